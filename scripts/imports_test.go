@@ -18,11 +18,11 @@ var layers = []layer{
 	{"front", []string{"cli", "progress"}},
 	{"run", []string{"run", "doctor", "flowverse", "flowtest"}},
 	{"flow", []string{"flow", "effect", "journal"}},
-	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway"}},
+	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "toolserver"}},
 	{"machine", []string{"fence", "machine", "supervisor"}},
 	{"base", []string{
 		"atomicfile", "budget", "epic", "event", "filesync", "grant",
-		"paths", "price", "scaffold", "schema", "secret", "settings", "spec", "suggest", "textfile", "version",
+		"paths", "price", "scaffold", "schema", "secret", "settings", "skill", "spec", "suggest", "textfile", "version",
 	}},
 }
 

@@ -53,6 +53,14 @@ type Spec struct {
 	// Only an adapter with [CanDisallow] obeys it.
 	DisallowedTools []string
 
+	// Hooks are the moments, of those among the manifest's capabilities, at which to call [Host.Hook].
+	Hooks []Moment
+	// MCP are servers whose tools the model must be offered. It needs [CanMCP].
+	MCP []MCPServer
+	// Skills, unless "", is a folder that holds the manifest's Skills folder. The
+	// CLI must find the skills there, beside the user's own.
+	Skills string
+
 	// Patience is how long the CLI may take over one step of setting up; see [Spec.SetUp].
 	Patience time.Duration
 }
@@ -125,6 +133,9 @@ type Host interface {
 	// Ask puts the agent's question to a person. The answer is "" when nobody
 	// is there.
 	Ask(ctx context.Context, question Question) (string, error)
+	// Hook tells the flow of a moment in Spec.Hooks, and waits for its verdict,
+	// which may take long. With no answer to be had, the verdict is a block.
+	Hook(ctx context.Context, hook Hook) Verdict
 	// ReadLog returns the first file under Spec.Home that pattern matches, from
 	// offset to its end. The file must be, or lie in, what the manifest's
 	// Sessions name for the identified conversation. If there is none yet, the

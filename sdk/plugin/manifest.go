@@ -82,6 +82,10 @@ type Manifest struct {
 	Rivals  []Rival           `json:"rivals,omitempty"`
 	Catalog Catalog           `json:"catalog,omitzero"`
 
+	// Skills is where under [Spec.Skills] the CLI expects a folder for each skill,
+	// such as "." or ".claude/skills". With none, skills are listed in the prompt.
+	Skills string `json:"skills,omitempty"`
+
 	// TrialModel is the model to name when the CLI runs against the scripted
 	// model, if its default will not do.
 	TrialModel string `json:"trial_model,omitempty"`
@@ -129,7 +133,11 @@ const (
 	CanPrice     Capability = "cost"      // report a turn's cost
 	CanPursue    Capability = "goal"      // work on a [Turn.Goal] until it judges it met
 	CanDisallow  Capability = "disallow"  // withhold [Spec.DisallowedTools] from the model
+	CanMCP       Capability = "mcp"       // offer the tools of [Spec.MCP]
 )
 
 // Capabilities lists every capability that this SDK knows.
-var Capabilities = []Capability{CanResume, CanFork, CanSteer, CanInterrupt, CanSchema, CanAsk, CanCount, CanPrice, CanPursue, CanDisallow}
+var Capabilities = []Capability{
+	CanResume, CanFork, CanSteer, CanInterrupt, CanSchema, CanAsk, CanCount, CanPrice, CanPursue, CanDisallow, CanMCP,
+	PreToolUse, PermissionRequest, SubagentStart, SubagentStop,
+}

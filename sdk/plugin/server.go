@@ -138,7 +138,7 @@ func (s *servedSession) steer(ctx context.Context, steer *wire.Steer) {
 }
 
 func decodeSpec(open *wire.Open) Spec {
-	return Spec{
+	spec := Spec{
 		Model:    open.GetModel(),
 		Effort:   open.GetEffort(),
 		Workdir:  open.GetWorkdir(),
@@ -155,5 +155,13 @@ func decodeSpec(open *wire.Open) Spec {
 		Account:         open.GetAccount(),
 		Variables:       open.GetVariables(),
 		DisallowedTools: open.GetDisallowedTools(),
+		Skills:          open.GetSkills(),
 	}
+	for _, moment := range open.GetHooks() {
+		spec.Hooks = append(spec.Hooks, Moment(moment))
+	}
+	for _, server := range open.GetMcp() {
+		spec.MCP = append(spec.MCP, MCPServer{Name: server.GetName(), URL: server.GetUrl(), Token: server.GetToken()})
+	}
+	return spec
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"strconv"
 
 	"hmz.local/core/internal/event"
 	"hmz.local/sdk/plugin"
@@ -39,6 +40,7 @@ func (h host) Emit(reported []plugin.Event) {
 			events = append(events, template)
 		}
 		if r.Kind == plugin.Notice {
+			defer h.notify(r.Text)
 			defer h.retrying(r.Text)
 		}
 	}
@@ -53,6 +55,12 @@ func (h host) Identify(id string) {
 }
 
 func (h host) Ask(ctx context.Context, question plugin.Question) (string, error) {
+	if _, answer, err := h.callFlow(ctx, askUser, map[string]any{"question": question.Text, "options": append([]string{}, question.Options...)}); err != nil {
+		return "", err
+	} else if answer != nil {
+		h.notice("the flow answered " + strconv.Quote(question.Text) + ": " + *answer)
+		return *answer, nil
+	}
 	if t := h.currentTurn(); t != nil {
 		defer t.watchdog.Load().pause()()
 		defer t.meter.Pause()()

@@ -23,14 +23,14 @@ func (s *Session) openRoute() (endpoint plugin.Endpoint, err error) {
 		return endpoint, err
 	}
 	payer := s.chain.Payer(s.at)
-	endpoint, s.closeRoute = gate.Open(gateway.Route{
+	endpoint, release := gate.Open(gateway.Route{
 		Dialect: s.agent.Adapter.Manifest.Dialect, Upstream: *s.agent.Account.Upstream,
 		Admit:     func() error { return s.admit(payer) },
 		Spend:     s.counted,
 		Uncounted: s.uncounted,
 		Failed:    func(why *failure.Error) { s.refused(payer, why) },
 	})
-	s.gateAddr = gate.Addr()
+	s.gateAddr, s.releases = gate.Addr(), append(s.releases, release)
 	return endpoint, nil
 }
 

@@ -21,10 +21,11 @@ type Session struct {
 	places []Agent
 	chain  failover.Chain
 
-	files      *client.Files // of wire
-	closeRoute func()        // nil unless wire goes through the gateway
-	gateAddr   string
-	answered   bool // some turn ended well, so there is a history to lose
+	files     *client.Files // of wire
+	releases  []func()      // of what wire is lent at the gateway
+	gateAddr  string
+	skillList string // for the next prompt, if the CLI cannot find skills itself
+	answered  bool   // some turn ended well, so there is a history to lose
 
 	// mu guards the fields below, which the adapter's and the gateway's reports touch.
 	// The first five change only while neither is connected.
@@ -34,6 +35,7 @@ type Session struct {
 	home      string          // the CLI's
 	parent    Conversation    // zero unless this is a fork
 	wire      *client.Session // nil before the first turn
+	kit       Kit             // of wire
 	own       Conversation    // zero until the CLI has named it
 	turn      *turn           // nil between turns
 	last      *turn           // pays for a request that outlasts it
@@ -74,7 +76,12 @@ func (s *Session) attempt(ctx context.Context, prompt plugin.Turn) (plugin.Answe
 			return plugin.Answer{}, err
 		}
 	}
-	return s.wire.Turn(ctx, prompt)
+	prompt.Prompt += s.skillList
+	answer, err := s.wire.Turn(ctx, prompt)
+	if err == nil {
+		s.skillList = ""
+	}
+	return answer, err
 }
 
 func (s *Session) connect(ctx context.Context) error {
@@ -105,12 +112,16 @@ func (s *Session) connect(ctx context.Context) error {
 		return err
 	}
 	account := s.agent.Account
-	wire, err := running.Open(plugin.Spec{
+	spec := plugin.Spec{
 		Name: listing.Name, Program: program,
 		Model: s.agent.Model, Effort: s.agent.Effort, Workdir: s.env.Dir, Home: s.home,
 		Resume: from.ID, Fork: fork, Root: os.Geteuid() == 0, Fenced: s.env.Site != nil,
 		Endpoint: endpoint, Account: s.agent.Provider() != "", Variables: account.Variables, DisallowedTools: account.DisallowedTools,
-	}, host{s, s.files})
+	}
+	if err := s.hand(&spec); err != nil {
+		return err
+	}
+	wire, err := running.Open(spec, host{s, s.files})
 	s.locked(func() { s.wire = wire })
 	return err
 }
@@ -118,13 +129,15 @@ func (s *Session) connect(ctx context.Context) error {
 func (s *Session) disconnect() {
 	if s.wire != nil {
 		s.wire.Close()
-		s.files.RemoveScratch()
 		s.locked(func() { s.wire = nil })
 	}
-	if s.closeRoute != nil {
-		s.closeRoute()
-		s.closeRoute, s.gateAddr = nil, ""
+	if s.files != nil {
+		s.files.RemoveScratch()
 	}
+	for _, release := range s.releases {
+		release()
+	}
+	s.releases, s.gateAddr = nil, ""
 }
 
 // ID returns the CLI's name for the conversation, or "" until it has given one.

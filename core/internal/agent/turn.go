@@ -26,6 +26,8 @@ type Request struct {
 	// Late is told of what the CLI spends between this turn and the next.
 	Late       func(event.Usage)
 	Transcript Transcript // of the session's earlier turns
+	Kit        Kit
+	Callback   Callback // needed if Kit has moments or tools
 }
 
 // A Reply is an agent's answer.
@@ -47,6 +49,7 @@ type turn struct {
 	identified func(Conversation)
 	late       func(event.Usage)
 	transcript Transcript
+	callback   Callback
 	watchdog   atomic.Pointer[watchdog] // of the latest try
 
 	// Guarded by the session's mutex.
@@ -60,7 +63,7 @@ type turn struct {
 // Turn gives the agent a prompt and waits for its answer. When ctx ends, the
 // CLI is interrupted and Turn returns ctx's cause.
 func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
-	if err := cmp.Or(s.checkGoal(request.Prompt), request.Meter.Check()); err != nil {
+	if err := cmp.Or(s.checkGoal(request.Prompt), request.Meter.Check(), s.equip(request.Kit)); err != nil {
 		return Reply{}, err
 	}
 	ctx, release := request.Meter.GuardTurn(ctx)
@@ -69,7 +72,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	began := time.Now()
 	t := &turn{
 		step: s.crew.run.NextStep(), meter: request.Meter, call: request.Call, transcript: request.Transcript,
-		identified: request.Identified, late: request.Late, cut: func(error) {},
+		identified: request.Identified, late: request.Late, callback: request.Callback, cut: func(error) {},
 	}
 	t.watchdog.Store(new(watchdog))
 	s.locked(func() { s.turn, s.last = t, t })

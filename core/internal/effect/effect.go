@@ -39,15 +39,17 @@ type Turn struct {
 	Budget  budget.Limits   `json:"budget,omitzero"`
 	// Last closes the session after this turn, however the turn ends.
 	Last bool `json:"last,omitempty"`
+	Kit  Kit  `json:"-"`
 
 	Result TurnResult `json:"-"`
 }
 
 // TurnResult is an agent's answer.
 type TurnResult struct {
-	Text  string          `json:"text"`
-	Value json.RawMessage `json:"value,omitempty"` // set with a schema, and valid by it
-	Usage event.Usage     `json:"usage"`
+	Text    string          `json:"text"`
+	Value   json.RawMessage `json:"value,omitempty"` // set with a schema, and valid by it
+	Usage   event.Usage     `json:"usage"`
+	Seconds float64         `json:"seconds,omitempty"` // counted against its budget
 }
 
 // Close ends a session and its CLI.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -17,8 +18,16 @@ import (
 // An actor is an agent as one call of a flow has it.
 type actor struct {
 	Agent
-	role  string // in the run's own flow
-	grant grant.Grant
+	role   string // in the run's own flow
+	grant  grant.Grant
+	skills effect.Skills
+	hooks  *hooks // shared with those derived from it
+}
+
+// as returns the agent with what a flow declares for a role, and no hooks.
+func (a actor) as(f *Flow, role Role) actor {
+	a.grant, a.skills, a.hooks = role.Grant, effect.Skills{Flow: f.Path, Refs: role.Skills}, newHooks()
+	return a
 }
 
 func newAgent(name string, a actor, workspace envArg) *object {
@@ -27,6 +36,8 @@ func newAgent(name string, a actor, workspace envArg) *object {
 		"cli":    starlark.String(a.CLI),
 		"model":  starlark.String(a.Model),
 		"effort": starlark.String(a.Effort),
+		"on":     builtin("on", a.on),
+		"tool":   builtin("tool", a.offer),
 		"session": builtin("session", func(c call) (starlark.Value, error) {
 			env := workspace
 			if err := c.unpackKeywords(0, "env??", &env); err != nil {
@@ -35,11 +46,16 @@ func newAgent(name string, a actor, workspace envArg) *object {
 			return newSession(c, a, env).object(), nil
 		}),
 		"derive": builtin("derive", func(c call) (starlark.Value, error) {
-			wanted, err := readGrant(c)
+			derived := a
+			wanted, err := readGrant(c, "skills??", (*stringList)(&derived.skills.Refs))
 			if err != nil {
 				return nil, err
 			}
-			derived := a
+			for _, ref := range derived.skills.Refs {
+				if !slices.Contains(a.skills.Refs, ref) {
+					return nil, c.errorf("%s has no skill %q, and a derived agent is never given more", name, ref)
+				}
+			}
 			if derived.grant, err = a.grant.Narrow(wanted); err != nil {
 				return nil, c.errorf("%w", err)
 			}

@@ -41,6 +41,7 @@ type call struct {
 	args   starlark.Tuple
 	kwargs []starlark.Tuple
 	grant  grant.Grant // of its effects
+	site   string      // where it was made, if its thread runs no Starlark
 }
 
 func builtin(name string, fn func(call) (starlark.Value, error)) *starlark.Builtin {
@@ -70,7 +71,7 @@ func (c call) where() string {
 			return position.String()
 		}
 	}
-	return ""
+	return c.site
 }
 
 func (c call) errorf(format string, args ...any) error {
@@ -89,10 +90,16 @@ func attempt(c call) (starlark.Value, error) {
 	if err == nil {
 		return newAttempt(c.thread, value, nil)
 	}
-	if b := branchOf(c.thread); effect.IsFatal(err) || guardOf(c.thread).breach != nil || b != nil && b.halted() != nil {
+	if !catchable(c, err) {
 		return nil, err // as it is, or each nested attempt would copy the stack again
 	}
 	return newAttempt(c.thread, nil, errorOf(err))
+}
+
+// catchable reports whether a flow may go on after err.
+func catchable(c call, err error) bool {
+	b := branchOf(c.thread)
+	return !effect.IsFatal(err) && guardOf(c.thread).breach == nil && (b == nil || b.halted() == nil)
 }
 
 func newAttempt(thread *starlark.Thread, value starlark.Value, fault *Error) (starlark.Value, error) {

@@ -150,8 +150,7 @@ func (f *frame) cast(given dictOf[starlark.Value], caller *frame) error {
 		}
 		if filled {
 			faults = append(faults, a.covers(role))
-			a.grant = role.Grant
-			f.agents[role.Name] = a
+			f.agents[role.Name] = a.as(f.flow, role)
 		} else if !role.Optional {
 			faults = append(faults, fmt.Errorf("role %s has no agent; add agents = {%[1]q: ctx.agents.NAME}", role.Name))
 		}

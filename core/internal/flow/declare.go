@@ -87,12 +87,7 @@ func (m *Module) checkName(name string) error {
 
 // checkSignature makes sure that fn can be called with ctx alone.
 func checkSignature(fn *starlark.Function) error {
-	named := fn.NumParams()
-	for _, variadic := range []bool{fn.HasVarargs(), fn.HasKwargs()} {
-		if variadic {
-			named--
-		}
-	}
+	named := namedParams(fn)
 	fits := named > fn.NumKwonlyParams()
 	for i := 1; i < named; i++ {
 		fits = fits && fn.ParamDefault(i) != nil
@@ -101,6 +96,17 @@ func checkSignature(fn *starlark.Function) error {
 		return fmt.Errorf("%s must take one argument, as in def %[1]s(ctx)", fn.Name())
 	}
 	return nil
+}
+
+// namedParams leaves out *args and **kwargs.
+func namedParams(fn *starlark.Function) int {
+	named := fn.NumParams()
+	for _, variadic := range []bool{fn.HasVarargs(), fn.HasKwargs()} {
+		if variadic {
+			named--
+		}
+	}
+	return named
 }
 
 // describe takes the file's docstring for the flow that is named like the file,
@@ -165,11 +171,11 @@ func (f *Flow) setTask(mode string, module *Module) error {
 	return nil
 }
 
-// declareAgent is agent(GRANT, needs=, cli=, optional=).
+// declareAgent is agent(GRANT, skills=, needs=, cli=, optional=).
 func declareAgent(c call) (starlark.Value, error) {
 	var role Role
 	var err error
-	role.Grant, err = unpackGrant(c, "needs?", (*stringList)(&role.Needs), "cli?", &role.CLI, "optional?", &role.Optional)
+	role.Grant, err = unpackGrant(c, "skills?", (*stringList)(&role.Skills), "needs?", (*stringList)(&role.Needs), "cli?", &role.CLI, "optional?", &role.Optional)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,8 @@ type Role struct {
 	Name     string      `json:"name"`
 	CLI      string      `json:"cli,omitempty"` // the only CLI that may fill it
 	Optional bool        `json:"optional"`
-	Needs    []string    `json:"needs,omitempty"` // capabilities of the CLI
+	Needs    []string    `json:"needs,omitempty"`  // capabilities of the CLI
+	Skills   []string    `json:"skills,omitempty"` // each a name or a git URL
 	Grant    grant.Grant `json:"grant"`
 }
 
@@ -81,6 +82,8 @@ type Input struct {
 
 // An Agent is what a flow may know of whoever fills a role.
 type Agent struct {
-	CLI, Model, Effort    string
-	Aliases, Capabilities []string // of the CLI
+	CLI, Model, Effort string
+	Aliases            []string
+	Capabilities       []string          // that the CLI and all its fallbacks have
+	Lacking            map[string]string // for a capability of the CLI, a fallback without it
 }

@@ -41,6 +41,11 @@ func (m *Module) readsTask() bool {
 	})
 }
 
+// MayHook reports whether the flow's module has the words that set a hook or offer a tool.
+func (f *Flow) MayHook() bool {
+	return slices.ContainsFunc(f.module.attributes(), func(dot *syntax.DotExpr) bool { return dot.Name.Name == "on" || dot.Name.Name == "tool" })
+}
+
 // Warnings lists likely mistakes that a run would meet late or never. It goes by
 // names alone, so it sees ctx.params.x but not an alias of ctx.params.
 func (m *Module) Warnings() []string {

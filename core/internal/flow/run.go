@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -24,6 +25,7 @@ type frame struct {
 	agents    map[string]actor
 	envs      map[string]envArg
 	workspace envArg
+	sessions  []*session // that have had a turn, and may be open
 }
 
 // Run calls the flow's function and returns its result as JSON, with no step
@@ -69,7 +71,7 @@ func (f *Flow) newFrame(input Input) (*frame, error) {
 	}
 	for _, role := range f.Roles {
 		if filled, ok := input.Agents[role.Name]; ok {
-			top.agents[role.Name] = actor{Agent: filled, role: role.Name, grant: role.Grant}
+			top.agents[role.Name] = actor{Agent: filled, role: role.Name}.as(f, role)
 		} else if !role.Optional {
 			return nil, raise(failure.Missing, "no agent fills the role %s", role.Name)
 		}
@@ -82,7 +84,12 @@ func (f *frame) run(thread *starlark.Thread) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return starlark.Call(thread, f.flow.function, starlark.Tuple{argument}, nil)
+	value, err := starlark.Call(thread, f.flow.function, starlark.Tuple{argument}, nil)
+	c := call{thread: thread, name: "session"}
+	for i := 0; i < len(f.sessions) && (err == nil || catchable(c, err)); i++ { // a hook may open more
+		err = cmp.Or(err, f.sessions[i].end(c, false))
+	}
+	return value, err
 }
 
 func contextAttrs() []string {

@@ -132,11 +132,12 @@ func (b *branch) cancel(why *Error) {
 		return
 	}
 	b.cancelled = why
-	switch b.awaited.Effect.(type) {
+	switch e := b.awaited.Effect.(type) {
 	case nil, *effect.Enter, *effect.Leave:
 	case *effect.Turn:
-		// A budget that wants the turns in flight cut off does that itself.
-		if why.Failure.Kind != failure.Budget {
+		// A budget that wants the turns in flight cut off does that itself. But no
+		// turn can go on without the branch that answers its hooks.
+		if why.Failure.Kind != failure.Budget || e.Kit.Listens() {
 			b.queue.Interrupt(b.awaited.ID, why.Failure)
 		}
 	default:
@@ -180,7 +181,7 @@ func perform(c call, e effect.Effect) error {
 	case *effect.Print:
 		guardOf(c.thread).taken = 0
 		fault = worldError("", b.queue.Tell(effect.Step{Call: b.frame.id, Effect: e}))
-	case *effect.Sleep, *effect.Now, *effect.Usage, *effect.Close:
+	case *effect.Sleep, *effect.Now, *effect.Usage, *effect.Close, *effect.Listen:
 		fault = b.await(c, e)
 	default:
 		b.lastFailure = ""

@@ -6,7 +6,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/grant"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -14,7 +13,8 @@ import (
 type session struct {
 	effect.Session
 	env    envArg
-	grant  grant.Grant
+	actor  actor
+	value  *object
 	turns  int  // begun
 	busy   bool // some branch waits for its turn
 	closed bool
@@ -26,16 +26,20 @@ type session struct {
 func newSession(c call, a actor, env envArg) *session {
 	b := branchOf(c.thread)
 	b.sessions++
-	return &session{Session: effect.Session{ID: b.path + "/" + strconv.Itoa(b.sessions), Role: a.role, Env: env.name()}, env: env, grant: a.grant}
+	return &session{Session: effect.Session{ID: b.path + "/" + strconv.Itoa(b.sessions), Role: a.role, Env: env.name()}, env: env, actor: a}
 }
 
 func (s *session) object() *object {
-	return newObject("session", starlark.StringDict{
+	if s.value != nil {
+		return s.value // so that a hook's session compares equal to the flow's
+	}
+	s.value = newObject("session", starlark.StringDict{
 		"turn":  builtin("turn", s.turn),
 		"fork":  builtin("fork", s.fork),
 		"steer": builtin("steer", s.steer),
 		"close": builtin("close", s.close),
 	})
+	return s.value
 }
 
 // turn is turn(prompt, schema=, budget=).
@@ -55,26 +59,6 @@ func (s *session) turn(c call) (starlark.Value, error) {
 	return s.take(c, turn)
 }
 
-func (s *session) take(c call, turn *effect.Turn) (starlark.Value, error) {
-	turn.Session = s.Session
-	s.turns++
-	s.busy = true
-	err := perform(c.under(s.grant), turn)
-	s.busy = false
-	if err != nil {
-		return nil, err
-	}
-	value, err := fromJSON(c.thread, turn.Result.Value)
-	if err != nil {
-		return nil, err
-	}
-	return newObject("answer", starlark.StringDict{
-		"text":  starlark.String(turn.Result.Text),
-		"value": value,
-		"usage": newUsage(turn.Result.Usage),
-	}), nil
-}
-
 // fork is fork(env=).
 func (s *session) fork(c call) (starlark.Value, error) {
 	env := s.env
@@ -86,7 +70,7 @@ func (s *session) fork(c call) (starlark.Value, error) {
 	case s.busy:
 		return nil, c.errorf("the session is in a turn; fork it before or after")
 	}
-	fork := newSession(c, actor{role: s.Role, grant: s.grant}, env)
+	fork := newSession(c, s.actor, env)
 	fork.Parent, fork.parent, fork.parentTurns = s.ID, s, s.turns
 	return fork.object(), nil
 }
@@ -113,10 +97,5 @@ func (s *session) close(c call) (starlark.Value, error) {
 	if s.busy {
 		return nil, c.errorf("the session is in a turn; race() can interrupt that")
 	}
-	running := s.turns > 0 && !s.closed
-	s.closed = true
-	if !running {
-		return starlark.None, nil
-	}
-	return starlark.None, perform(c, &effect.Close{Session: s.ID})
+	return starlark.None, s.end(c, true)
 }

@@ -28,6 +28,14 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer l.requests.Done()
+	if l.handler != nil {
+		defer l.cutOnClose(w)()
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(l.alive, cancel)()
+		l.handler.ServeHTTP(w, r.WithContext(ctx))
+		return
+	}
 	billed, allowed := paths[l.Dialect][r.Method+" "+r.URL.EscapedPath()]
 	if !allowed {
 		refuse(w, http.StatusNotFound, "hmz's gateway passes only the model's own API, and not this path")

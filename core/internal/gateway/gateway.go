@@ -65,6 +65,7 @@ type Gateway struct {
 // A lease is a route for as long as its token lives.
 type lease struct {
 	Route
+	handler  http.Handler // serves in place of the route, unless nil
 	token    string
 	alive    context.Context
 	requests sync.WaitGroup
@@ -98,8 +99,17 @@ func (g *Gateway) Addr() string { return g.addr }
 // kills the token and cuts the requests in flight. After that none of route's
 // functions is called, so none of them may call it.
 func (g *Gateway) Open(route Route) (plugin.Endpoint, func()) {
+	return g.lend(&lease{Route: route.withDefaults()})
+}
+
+// Serve is Open for a server of hmz's own, so that a CLI needs to reach only one port.
+func (g *Gateway) Serve(handler http.Handler) (plugin.Endpoint, func()) {
+	return g.lend(&lease{handler: handler})
+}
+
+func (g *Gateway) lend(l *lease) (plugin.Endpoint, func()) {
 	alive, cut := context.WithCancel(context.Background())
-	l := &lease{Route: route.withDefaults(), token: "hmz-" + rand.Text(), alive: alive}
+	l.token, l.alive = "hmz-"+rand.Text(), alive
 	digest := sha256.Sum256([]byte(l.token))
 	l.close = func() {
 		g.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"hmz.local/core/internal/agent"
@@ -49,7 +50,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		stream: stream, people: people, meter: meter, agents: r.agents, prices: r.prices,
 		crew:    agent.NewCrew(crewRun{stream, people}, record.Dir(), r.earlierEpics(), r.prices, r.masker),
 		envs:    r.newEnvTable(machine.Local{Held: record.Held()}, fences),
-		journal: log, lineage: r.lineage, rewound: r.rewound,
+		journal: log, lineage: r.lineage, rewound: r.rewound, skills: r.skillsFor,
 		sessions: map[string]openSession{}, transcripts: map[string]agent.Transcript{},
 		scopes: map[string]*scope{}, announcements: map[string][]event.Event{},
 	}
@@ -173,8 +174,13 @@ func (r *Run) input() flow.Input {
 	input.Workdirs = r.workdirs()
 	for _, a := range r.agents {
 		filled := flow.Agent{CLI: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Aliases: a.Adapter.Manifest.Aliases}
+		filled.Lacking = map[string]string{}
 		for _, capability := range a.Adapter.Manifest.Capabilities {
-			filled.Capabilities = append(filled.Capabilities, string(capability))
+			if i := slices.IndexFunc(a.Fallbacks, func(f agent.Agent) bool { return !f.Adapter.Manifest.Can(capability) }); i >= 0 {
+				filled.Lacking[string(capability)] = a.Fallbacks[i].Adapter.Name
+			} else {
+				filled.Capabilities = append(filled.Capabilities, string(capability))
+			}
 		}
 		input.Agents[a.Role] = filled
 	}

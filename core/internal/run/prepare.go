@@ -106,7 +106,7 @@ func Prepare(ctx context.Context, request Request) (*Run, error) {
 	if err := errors.Join(append(faults, r.checkMetering(ctx), r.castEnvs(ctx, preset.Envs))...); err != nil {
 		return nil, err
 	}
-	if err := r.checkFences(ctx); err != nil {
+	if err := errors.Join(r.checkFences(ctx), r.checkHooks(ctx)); err != nil {
 		return nil, err
 	}
 	r.noteStrayDefaults(defaults)

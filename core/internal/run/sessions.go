@@ -47,7 +47,14 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *scope, e *effect
 	defer w.steering.begin(ctx, e.Session.ID, session)()
 	meter, stop := w.turnMeter(ctx, step.ID, in, e.Budget)
 	defer stop()
+	kit, err := w.kit(ctx, e.Kit)
+	if err != nil {
+		return err
+	}
+	hooked, hangUp := context.WithCancel(ctx)
+	defer hangUp()
 	reply, err := session.Turn(ctx, agent.Request{
+		Kit: kit, Callback: w.callback(hooked, e.Session.ID),
 		Prompt: e.Prompt, Schema: e.Schema, Meter: meter, Call: w.recordOf(in), Transcript: w.transcriptOf(e.Session),
 		Late: func(usage event.Usage) { w.count(in, agent.Reply{Usage: usage}, errLate) },
 		Identified: func(c agent.Conversation) {
@@ -55,6 +62,9 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *scope, e *effect
 		},
 	})
 	e.Result = effect.TurnResult{Text: w.stream.masker.Text(reply.Text), Value: w.stream.masker.Bytes(reply.Value), Usage: reply.Usage}
+	if e.Budget.Duration != nil {
+		e.Result.Seconds = meter.Elapsed().Seconds()
+	}
 	if w.count(in, reply, err); err == nil {
 		w.transcribe(e)
 	}

@@ -18,6 +18,7 @@ import (
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/skill"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -41,6 +42,8 @@ type world struct {
 	tally tally // of this epic alone
 
 	steering *steering
+	board    switchboard
+	skills   func(context.Context, effect.Skills) ([]*skill.Skill, error)
 	answered sync.Map // the sessions with a replayed answer
 
 	mu            sync.Mutex
@@ -54,6 +57,9 @@ type world struct {
 func (w *world) Do(ctx context.Context, step effect.Step) error {
 	in := w.scope(step.Call)
 	w.recordOf(in)
+	if listen, ok := step.Effect.(*effect.Listen); ok { // which is no work, and ends with its turn
+		return w.board.listen(ctx, listen)
+	}
 	defer in.meter.Work()()
 	err := w.dispatch(ctx, step, in)
 	switch {

@@ -48,14 +48,7 @@ func (a *Adapter) Open(spec plugin.Spec, host Host) (*Session, error) {
 	}
 	s := &Session{adapter: a, host: host, ctx: ctx, cancel: cancel, stream: stream, outcomes: make(chan *wire.Outcome, 1)}
 	s.workers.Go(s.receive)
-	s.send(&wire.Order{Order: &wire.Order_Open{Open: &wire.Open{
-		Model: wire.Text(spec.Model), Effort: wire.Text(spec.Effort),
-		Workdir: wire.Text(spec.Workdir), Home: wire.Text(spec.Home),
-		Resume: spec.Resume, Fork: spec.Fork, Root: spec.Root, Fenced: spec.Fenced,
-		Name: spec.Name, Program: wire.Text(spec.Program), PatienceMs: spec.Patience.Milliseconds(),
-		EndpointUrl: spec.Endpoint.URL, EndpointToken: spec.Endpoint.Token,
-		Account: spec.Account, Variables: spec.Variables, DisallowedTools: spec.DisallowedTools,
-	}}})
+	s.send(&wire.Order{Order: &wire.Order_Open{Open: encodeSpec(spec)}})
 	return s, nil
 }
 
@@ -218,6 +211,10 @@ func (s *Session) perform(ctx context.Context, call *wire.Call, reply *wire.Repl
 		answer, err := s.host.Ask(ctx, plugin.Question{Text: asked.Ask.GetText(), Options: asked.Ask.GetOptions()})
 		reply.Answer = wire.Text(answer)
 		return err
+	case *wire.Call_Hook:
+		verdict, err := s.host.Hook(ctx, decodeHook(asked.Hook))
+		reply.Block, reply.Answer = verdict.Block, wire.Text(verdict.Reason)
+		return err
 	case *wire.Call_ReadLog:
 		reply.Data, err = s.host.ReadLog(asked.ReadLog.GetPattern(), asked.ReadLog.GetOffset())
 		return err
@@ -227,15 +224,4 @@ func (s *Session) perform(ctx context.Context, call *wire.Call, reply *wire.Repl
 	default:
 		return failure.New(failure.Unsupported, "the adapter needs something that this hmz cannot do; update hmz")
 	}
-}
-
-func decodeUsage(spent *wire.Spent) []plugin.Usage {
-	usage := make([]plugin.Usage, len(spent.GetModels()))
-	for i, u := range spent.GetModels() {
-		usage[i] = plugin.Usage{
-			Model: u.GetModel(), Input: u.GetInput(), Output: u.GetOutput(),
-			CacheRead: u.GetCacheRead(), CacheWrite: u.GetCacheWrite(), Reasoning: u.GetReasoning(), Cost: u.Cost,
-		}
-	}
-	return usage
 }

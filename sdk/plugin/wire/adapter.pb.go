@@ -175,6 +175,9 @@ type Open struct {
 	Account         bool                   `protobuf:"varint,14,opt,name=account,proto3" json:"account,omitempty"`
 	Variables       []string               `protobuf:"bytes,15,rep,name=variables,proto3" json:"variables,omitempty"`
 	DisallowedTools []string               `protobuf:"bytes,16,rep,name=disallowed_tools,json=disallowedTools,proto3" json:"disallowed_tools,omitempty"`
+	Hooks           []string               `protobuf:"bytes,17,rep,name=hooks,proto3" json:"hooks,omitempty"`
+	Mcp             []*McpServer           `protobuf:"bytes,18,rep,name=mcp,proto3" json:"mcp,omitempty"`
+	Skills          string                 `protobuf:"bytes,19,opt,name=skills,proto3" json:"skills,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -321,6 +324,87 @@ func (x *Open) GetDisallowedTools() []string {
 	return nil
 }
 
+func (x *Open) GetHooks() []string {
+	if x != nil {
+		return x.Hooks
+	}
+	return nil
+}
+
+func (x *Open) GetMcp() []*McpServer {
+	if x != nil {
+		return x.Mcp
+	}
+	return nil
+}
+
+func (x *Open) GetSkills() string {
+	if x != nil {
+		return x.Skills
+	}
+	return ""
+}
+
+type McpServer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Url           string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	Token         string                 `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *McpServer) Reset() {
+	*x = McpServer{}
+	mi := &file_adapter_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *McpServer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*McpServer) ProtoMessage() {}
+
+func (x *McpServer) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use McpServer.ProtoReflect.Descriptor instead.
+func (*McpServer) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *McpServer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *McpServer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *McpServer) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
 // Turn is answered by exactly one Outcome.
 type Turn struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -332,7 +416,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_adapter_proto_msgTypes[2]
+	mi := &file_adapter_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +428,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[2]
+	mi := &file_adapter_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +441,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{2}
+	return file_adapter_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Turn) GetPrompt() string {
@@ -383,7 +467,7 @@ type Interrupt struct {
 
 func (x *Interrupt) Reset() {
 	*x = Interrupt{}
-	mi := &file_adapter_proto_msgTypes[3]
+	mi := &file_adapter_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +479,7 @@ func (x *Interrupt) String() string {
 func (*Interrupt) ProtoMessage() {}
 
 func (x *Interrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[3]
+	mi := &file_adapter_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +492,7 @@ func (x *Interrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupt.ProtoReflect.Descriptor instead.
 func (*Interrupt) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{3}
+	return file_adapter_proto_rawDescGZIP(), []int{4}
 }
 
 // Steer is answered by one Steered.
@@ -422,7 +506,7 @@ type Steer struct {
 
 func (x *Steer) Reset() {
 	*x = Steer{}
-	mi := &file_adapter_proto_msgTypes[4]
+	mi := &file_adapter_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +518,7 @@ func (x *Steer) String() string {
 func (*Steer) ProtoMessage() {}
 
 func (x *Steer) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[4]
+	mi := &file_adapter_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +531,7 @@ func (x *Steer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steer.ProtoReflect.Descriptor instead.
 func (*Steer) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{4}
+	return file_adapter_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Steer) GetId() uint64 {
@@ -469,15 +553,16 @@ type Reply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Failure       *Failure               `protobuf:"bytes,2,opt,name=failure,proto3" json:"failure,omitempty"`
-	Answer        string                 `protobuf:"bytes,3,opt,name=answer,proto3" json:"answer,omitempty"` // to an Ask; the path, to a WriteScratch
+	Answer        string                 `protobuf:"bytes,3,opt,name=answer,proto3" json:"answer,omitempty"` // to an Ask; the path, to a WriteScratch; the reason, to a Hook
 	Data          []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`     // to a ReadLog
+	Block         bool                   `protobuf:"varint,5,opt,name=block,proto3" json:"block,omitempty"`  // to a Hook
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_adapter_proto_msgTypes[5]
+	mi := &file_adapter_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +574,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[5]
+	mi := &file_adapter_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +587,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{5}
+	return file_adapter_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -533,6 +618,13 @@ func (x *Reply) GetData() []byte {
 	return nil
 }
 
+func (x *Reply) GetBlock() bool {
+	if x != nil {
+		return x.Block
+	}
+	return false
+}
+
 // Reports is a batch of what a session tells the host, in order.
 type Reports struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -543,7 +635,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_adapter_proto_msgTypes[6]
+	mi := &file_adapter_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +647,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[6]
+	mi := &file_adapter_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +660,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{6}
+	return file_adapter_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reports) GetReports() []*Report {
@@ -597,7 +689,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_adapter_proto_msgTypes[7]
+	mi := &file_adapter_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +701,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[7]
+	mi := &file_adapter_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +714,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{7}
+	return file_adapter_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Report) GetReport() isReport_Report {
@@ -767,7 +859,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_adapter_proto_msgTypes[8]
+	mi := &file_adapter_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +871,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[8]
+	mi := &file_adapter_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +884,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{8}
+	return file_adapter_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Event) GetKind() string {
@@ -827,7 +919,7 @@ type Spent struct {
 
 func (x *Spent) Reset() {
 	*x = Spent{}
-	mi := &file_adapter_proto_msgTypes[9]
+	mi := &file_adapter_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +931,7 @@ func (x *Spent) String() string {
 func (*Spent) ProtoMessage() {}
 
 func (x *Spent) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[9]
+	mi := &file_adapter_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +944,7 @@ func (x *Spent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spent.ProtoReflect.Descriptor instead.
 func (*Spent) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{9}
+	return file_adapter_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Spent) GetModels() []*Usage {
@@ -877,7 +969,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_adapter_proto_msgTypes[10]
+	mi := &file_adapter_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +981,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[10]
+	mi := &file_adapter_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +994,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{10}
+	return file_adapter_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Usage) GetModel() string {
@@ -966,7 +1058,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_adapter_proto_msgTypes[11]
+	mi := &file_adapter_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1070,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[11]
+	mi := &file_adapter_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1083,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{11}
+	return file_adapter_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Outcome) GetText() string {
@@ -1032,7 +1124,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_adapter_proto_msgTypes[12]
+	mi := &file_adapter_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1136,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[12]
+	mi := &file_adapter_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1149,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{12}
+	return file_adapter_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Steered) GetId() uint64 {
@@ -1085,6 +1177,7 @@ type Call struct {
 	//	*Call_Ask
 	//	*Call_ReadLog
 	//	*Call_WriteScratch
+	//	*Call_Hook
 	Call          isCall_Call `protobuf_oneof:"call"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1092,7 +1185,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1197,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1210,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{13}
+	return file_adapter_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1170,6 +1263,15 @@ func (x *Call) GetWriteScratch() *WriteScratch {
 	return nil
 }
 
+func (x *Call) GetHook() *Hook {
+	if x != nil {
+		if x, ok := x.Call.(*Call_Hook); ok {
+			return x.Hook
+		}
+	}
+	return nil
+}
+
 type isCall_Call interface {
 	isCall_Call()
 }
@@ -1190,6 +1292,10 @@ type Call_WriteScratch struct {
 	WriteScratch *WriteScratch `protobuf:"bytes,5,opt,name=write_scratch,json=writeScratch,proto3,oneof"`
 }
 
+type Call_Hook struct {
+	Hook *Hook `protobuf:"bytes,6,opt,name=hook,proto3,oneof"`
+}
+
 func (*Call_Start) isCall_Call() {}
 
 func (*Call_Ask) isCall_Call() {}
@@ -1197,6 +1303,8 @@ func (*Call_Ask) isCall_Call() {}
 func (*Call_ReadLog) isCall_Call() {}
 
 func (*Call_WriteScratch) isCall_Call() {}
+
+func (*Call_Hook) isCall_Call() {}
 
 // Start asks for the manifest's program. On success the host also opens a Pipe.
 type Start struct {
@@ -1209,7 +1317,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1329,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1342,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{14}
+	return file_adapter_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Start) GetArgs() []string {
@@ -1261,7 +1369,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1381,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1394,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{15}
+	return file_adapter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ask) GetText() string {
@@ -1315,7 +1423,7 @@ type ReadLog struct {
 
 func (x *ReadLog) Reset() {
 	*x = ReadLog{}
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1435,7 @@ func (x *ReadLog) String() string {
 func (*ReadLog) ProtoMessage() {}
 
 func (x *ReadLog) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1448,7 @@ func (x *ReadLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLog.ProtoReflect.Descriptor instead.
 func (*ReadLog) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{16}
+	return file_adapter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReadLog) GetPattern() string {
@@ -1368,7 +1476,7 @@ type WriteScratch struct {
 
 func (x *WriteScratch) Reset() {
 	*x = WriteScratch{}
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1488,7 @@ func (x *WriteScratch) String() string {
 func (*WriteScratch) ProtoMessage() {}
 
 func (x *WriteScratch) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1501,7 @@ func (x *WriteScratch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteScratch.ProtoReflect.Descriptor instead.
 func (*WriteScratch) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{17}
+	return file_adapter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WriteScratch) GetName() string {
@@ -1410,6 +1518,91 @@ func (x *WriteScratch) GetContent() []byte {
 	return nil
 }
 
+// Hook says that a moment has come, and waits for the flow's verdict.
+type Hook struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Moment        string                 `protobuf:"bytes,1,opt,name=moment,proto3" json:"moment,omitempty"`
+	Tool          string                 `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	Input         []byte                 `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
+	Command       string                 `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	Subagent      string                 `protobuf:"bytes,5,opt,name=subagent,proto3" json:"subagent,omitempty"`
+	Text          string                 `protobuf:"bytes,6,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hook) Reset() {
+	*x = Hook{}
+	mi := &file_adapter_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hook) ProtoMessage() {}
+
+func (x *Hook) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hook.ProtoReflect.Descriptor instead.
+func (*Hook) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Hook) GetMoment() string {
+	if x != nil {
+		return x.Moment
+	}
+	return ""
+}
+
+func (x *Hook) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Hook) GetInput() []byte {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *Hook) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *Hook) GetSubagent() string {
+	if x != nil {
+		return x.Subagent
+	}
+	return ""
+}
+
+func (x *Hook) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type Failure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -1421,7 +1614,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1626,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1639,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{18}
+	return file_adapter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Failure) GetKind() string {
@@ -1485,7 +1678,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1690,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1703,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{19}
+	return file_adapter_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Output) GetOutput() isOutput_Output {
@@ -1579,7 +1772,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1784,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1797,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{20}
+	return file_adapter_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Exit) GetStatus() int32 {
@@ -1632,7 +1825,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1837,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1850,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{21}
+	return file_adapter_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Input) GetData() []byte {
@@ -1685,7 +1878,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\tinterrupt\x18\x03 \x01(\v2\x19.hmz.adapter.v1.InterruptH\x00R\tinterrupt\x12-\n" +
 	"\x05steer\x18\x04 \x01(\v2\x15.hmz.adapter.v1.SteerH\x00R\x05steer\x12-\n" +
 	"\x05reply\x18\x05 \x01(\v2\x15.hmz.adapter.v1.ReplyH\x00R\x05replyB\a\n" +
-	"\x05order\"\xb6\x03\n" +
+	"\x05order\"\x91\x04\n" +
 	"\x04Open\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x02 \x01(\tR\x06effort\x12\x18\n" +
@@ -1704,19 +1897,27 @@ const file_adapter_proto_rawDesc = "" +
 	"patienceMs\x12\x18\n" +
 	"\aaccount\x18\x0e \x01(\bR\aaccount\x12\x1c\n" +
 	"\tvariables\x18\x0f \x03(\tR\tvariables\x12)\n" +
-	"\x10disallowed_tools\x18\x10 \x03(\tR\x0fdisallowedTools\"6\n" +
+	"\x10disallowed_tools\x18\x10 \x03(\tR\x0fdisallowedTools\x12\x14\n" +
+	"\x05hooks\x18\x11 \x03(\tR\x05hooks\x12+\n" +
+	"\x03mcp\x18\x12 \x03(\v2\x19.hmz.adapter.v1.McpServerR\x03mcp\x12\x16\n" +
+	"\x06skills\x18\x13 \x01(\tR\x06skills\"G\n" +
+	"\tMcpServer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\"6\n" +
 	"\x04Turn\x12\x16\n" +
 	"\x06prompt\x18\x01 \x01(\tR\x06prompt\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\fR\x06schema\"\v\n" +
 	"\tInterrupt\"+\n" +
 	"\x05Steer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"v\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\x8c\x01\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x121\n" +
 	"\afailure\x18\x02 \x01(\v2\x17.hmz.adapter.v1.FailureR\afailure\x12\x16\n" +
 	"\x06answer\x18\x03 \x01(\tR\x06answer\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\";\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x14\n" +
+	"\x05block\x18\x05 \x01(\bR\x05block\";\n" +
 	"\aReports\x120\n" +
 	"\areports\x18\x01 \x03(\v2\x16.hmz.adapter.v1.ReportR\areports\"\xd8\x02\n" +
 	"\x06Report\x12-\n" +
@@ -1753,13 +1954,14 @@ const file_adapter_proto_rawDesc = "" +
 	"\x06closed\x18\x04 \x01(\bR\x06closed\"L\n" +
 	"\aSteered\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x121\n" +
-	"\afailure\x18\x02 \x01(\v2\x17.hmz.adapter.v1.FailureR\afailure\"\xf1\x01\n" +
+	"\afailure\x18\x02 \x01(\v2\x17.hmz.adapter.v1.FailureR\afailure\"\x9d\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
 	"\x05start\x18\x02 \x01(\v2\x15.hmz.adapter.v1.StartH\x00R\x05start\x12'\n" +
 	"\x03ask\x18\x03 \x01(\v2\x13.hmz.adapter.v1.AskH\x00R\x03ask\x124\n" +
 	"\bread_log\x18\x04 \x01(\v2\x17.hmz.adapter.v1.ReadLogH\x00R\areadLog\x12C\n" +
-	"\rwrite_scratch\x18\x05 \x01(\v2\x1c.hmz.adapter.v1.WriteScratchH\x00R\fwriteScratchB\x06\n" +
+	"\rwrite_scratch\x18\x05 \x01(\v2\x1c.hmz.adapter.v1.WriteScratchH\x00R\fwriteScratch\x12*\n" +
+	"\x04hook\x18\x06 \x01(\v2\x14.hmz.adapter.v1.HookH\x00R\x04hookB\x06\n" +
 	"\x04call\"\x85\x01\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x120\n" +
@@ -1775,7 +1977,14 @@ const file_adapter_proto_rawDesc = "" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\"<\n" +
 	"\fWriteScratch\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\acontent\x18\x02 \x01(\fR\acontent\"R\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\"\x92\x01\n" +
+	"\x04Hook\x12\x16\n" +
+	"\x06moment\x18\x01 \x01(\tR\x06moment\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x14\n" +
+	"\x05input\x18\x03 \x01(\fR\x05input\x12\x18\n" +
+	"\acommand\x18\x04 \x01(\tR\acommand\x12\x1a\n" +
+	"\bsubagent\x18\x05 \x01(\tR\bsubagent\x12\x12\n" +
+	"\x04text\x18\x06 \x01(\tR\x04text\"R\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
@@ -1807,63 +2016,67 @@ func file_adapter_proto_rawDescGZIP() []byte {
 	return file_adapter_proto_rawDescData
 }
 
-var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_adapter_proto_goTypes = []any{
 	(*Order)(nil),        // 0: hmz.adapter.v1.Order
 	(*Open)(nil),         // 1: hmz.adapter.v1.Open
-	(*Turn)(nil),         // 2: hmz.adapter.v1.Turn
-	(*Interrupt)(nil),    // 3: hmz.adapter.v1.Interrupt
-	(*Steer)(nil),        // 4: hmz.adapter.v1.Steer
-	(*Reply)(nil),        // 5: hmz.adapter.v1.Reply
-	(*Reports)(nil),      // 6: hmz.adapter.v1.Reports
-	(*Report)(nil),       // 7: hmz.adapter.v1.Report
-	(*Event)(nil),        // 8: hmz.adapter.v1.Event
-	(*Spent)(nil),        // 9: hmz.adapter.v1.Spent
-	(*Usage)(nil),        // 10: hmz.adapter.v1.Usage
-	(*Outcome)(nil),      // 11: hmz.adapter.v1.Outcome
-	(*Steered)(nil),      // 12: hmz.adapter.v1.Steered
-	(*Call)(nil),         // 13: hmz.adapter.v1.Call
-	(*Start)(nil),        // 14: hmz.adapter.v1.Start
-	(*Ask)(nil),          // 15: hmz.adapter.v1.Ask
-	(*ReadLog)(nil),      // 16: hmz.adapter.v1.ReadLog
-	(*WriteScratch)(nil), // 17: hmz.adapter.v1.WriteScratch
-	(*Failure)(nil),      // 18: hmz.adapter.v1.Failure
-	(*Output)(nil),       // 19: hmz.adapter.v1.Output
-	(*Exit)(nil),         // 20: hmz.adapter.v1.Exit
-	(*Input)(nil),        // 21: hmz.adapter.v1.Input
-	nil,                  // 22: hmz.adapter.v1.Start.EnvEntry
+	(*McpServer)(nil),    // 2: hmz.adapter.v1.McpServer
+	(*Turn)(nil),         // 3: hmz.adapter.v1.Turn
+	(*Interrupt)(nil),    // 4: hmz.adapter.v1.Interrupt
+	(*Steer)(nil),        // 5: hmz.adapter.v1.Steer
+	(*Reply)(nil),        // 6: hmz.adapter.v1.Reply
+	(*Reports)(nil),      // 7: hmz.adapter.v1.Reports
+	(*Report)(nil),       // 8: hmz.adapter.v1.Report
+	(*Event)(nil),        // 9: hmz.adapter.v1.Event
+	(*Spent)(nil),        // 10: hmz.adapter.v1.Spent
+	(*Usage)(nil),        // 11: hmz.adapter.v1.Usage
+	(*Outcome)(nil),      // 12: hmz.adapter.v1.Outcome
+	(*Steered)(nil),      // 13: hmz.adapter.v1.Steered
+	(*Call)(nil),         // 14: hmz.adapter.v1.Call
+	(*Start)(nil),        // 15: hmz.adapter.v1.Start
+	(*Ask)(nil),          // 16: hmz.adapter.v1.Ask
+	(*ReadLog)(nil),      // 17: hmz.adapter.v1.ReadLog
+	(*WriteScratch)(nil), // 18: hmz.adapter.v1.WriteScratch
+	(*Hook)(nil),         // 19: hmz.adapter.v1.Hook
+	(*Failure)(nil),      // 20: hmz.adapter.v1.Failure
+	(*Output)(nil),       // 21: hmz.adapter.v1.Output
+	(*Exit)(nil),         // 22: hmz.adapter.v1.Exit
+	(*Input)(nil),        // 23: hmz.adapter.v1.Input
+	nil,                  // 24: hmz.adapter.v1.Start.EnvEntry
 }
 var file_adapter_proto_depIdxs = []int32{
 	1,  // 0: hmz.adapter.v1.Order.open:type_name -> hmz.adapter.v1.Open
-	2,  // 1: hmz.adapter.v1.Order.turn:type_name -> hmz.adapter.v1.Turn
-	3,  // 2: hmz.adapter.v1.Order.interrupt:type_name -> hmz.adapter.v1.Interrupt
-	4,  // 3: hmz.adapter.v1.Order.steer:type_name -> hmz.adapter.v1.Steer
-	5,  // 4: hmz.adapter.v1.Order.reply:type_name -> hmz.adapter.v1.Reply
-	18, // 5: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
-	7,  // 6: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
-	8,  // 7: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
-	9,  // 8: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
-	11, // 9: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
-	12, // 10: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
-	13, // 11: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
-	10, // 12: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
-	18, // 13: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
-	18, // 14: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
-	14, // 15: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
-	15, // 16: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
-	16, // 17: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
-	17, // 18: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
-	22, // 19: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
-	20, // 20: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	0,  // 21: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	19, // 22: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	6,  // 23: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	21, // 24: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	23, // [23:25] is the sub-list for method output_type
-	21, // [21:23] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	3,  // 1: hmz.adapter.v1.Order.turn:type_name -> hmz.adapter.v1.Turn
+	4,  // 2: hmz.adapter.v1.Order.interrupt:type_name -> hmz.adapter.v1.Interrupt
+	5,  // 3: hmz.adapter.v1.Order.steer:type_name -> hmz.adapter.v1.Steer
+	6,  // 4: hmz.adapter.v1.Order.reply:type_name -> hmz.adapter.v1.Reply
+	2,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
+	20, // 6: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
+	8,  // 7: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
+	9,  // 8: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
+	10, // 9: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
+	12, // 10: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
+	13, // 11: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
+	14, // 12: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
+	11, // 13: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
+	20, // 14: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
+	20, // 15: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
+	15, // 16: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
+	16, // 17: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
+	17, // 18: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
+	18, // 19: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
+	19, // 20: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
+	24, // 21: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	22, // 22: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
+	0,  // 23: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	21, // 24: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	7,  // 25: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	23, // 26: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	25, // [25:27] is the sub-list for method output_type
+	23, // [23:25] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }
@@ -1878,7 +2091,7 @@ func file_adapter_proto_init() {
 		(*Order_Steer)(nil),
 		(*Order_Reply)(nil),
 	}
-	file_adapter_proto_msgTypes[7].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[8].OneofWrappers = []any{
 		(*Report_Event)(nil),
 		(*Report_Identity)(nil),
 		(*Report_Spent)(nil),
@@ -1888,14 +2101,15 @@ func file_adapter_proto_init() {
 		(*Report_Withdraw)(nil),
 		(*Report_Stop)(nil),
 	}
-	file_adapter_proto_msgTypes[10].OneofWrappers = []any{}
-	file_adapter_proto_msgTypes[13].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[11].OneofWrappers = []any{}
+	file_adapter_proto_msgTypes[14].OneofWrappers = []any{
 		(*Call_Start)(nil),
 		(*Call_Ask)(nil),
 		(*Call_ReadLog)(nil),
 		(*Call_WriteScratch)(nil),
+		(*Call_Hook)(nil),
 	}
-	file_adapter_proto_msgTypes[19].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[21].OneofWrappers = []any{
 		(*Output_Process)(nil),
 		(*Output_Data)(nil),
 		(*Output_Exit)(nil),
@@ -1906,7 +2120,7 @@ func file_adapter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_adapter_proto_rawDesc), len(file_adapter_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ type Config struct {
 	Sessions []string
 	// Answer plays the person. Nil is nobody.
 	Answer func(plugin.Question) string
+	Hook   func(plugin.Hook) plugin.Verdict // nil allows all
 	// Start runs the CLI. Nil is [StartProcess].
 	Start func(argv []string, dir string, env []string) (client.Process, error)
 }

@@ -46,6 +46,13 @@ func (r *recorder) Ask(_ context.Context, question plugin.Question) (string, err
 	return r.config.Answer(question), nil
 }
 
+func (r *recorder) Hook(_ context.Context, hook plugin.Hook) (plugin.Verdict, error) {
+	if r.config.Hook == nil {
+		return plugin.Verdict{}, nil
+	}
+	return r.config.Hook(hook), nil
+}
+
 func (r *recorder) Identify(id string) {
 	r.Own(id)
 	r.update(func() { r.id = id })

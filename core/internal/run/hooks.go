@@ -1,0 +1,97 @@
+package run
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"sync"
+
+	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/toolserver"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// A switchboard joins the calls of running CLIs to the branches that listen for them.
+type switchboard struct {
+	lines   sync.Map // session → chan effect.Hook
+	waiting sync.Map // ticket → chan effect.Verdict
+}
+
+func (b *switchboard) line(session string) chan effect.Hook {
+	line, _ := b.lines.LoadOrStore(session, make(chan effect.Hook))
+	return line.(chan effect.Hook)
+}
+
+func (b *switchboard) listen(ctx context.Context, e *effect.Listen) error {
+	if caller, waits := b.waiting.LoadAndDelete(e.Verdict.Ticket); waits {
+		caller.(chan effect.Verdict) <- e.Verdict
+	}
+	select {
+	case e.Result = <-b.line(e.Session):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// callback returns the way to the flow for one turn, which ends with turnCtx.
+func (w *world) callback(turnCtx context.Context, session string) agent.Callback {
+	return func(ctx context.Context, moment string, fields map[string]any) (bool, *string, error) {
+		hook := effect.Hook{Ticket: rand.Text(), Moment: moment, Fields: map[string]json.RawMessage{}}
+		for name, value := range fields {
+			raw, err := json.Marshal(value)
+			if err != nil {
+				return false, nil, err
+			}
+			hook.Fields[name] = w.stream.masker.Bytes(raw)
+		}
+		answered := make(chan effect.Verdict, 1)
+		w.board.waiting.Store(hook.Ticket, answered)
+		defer w.board.waiting.Delete(hook.Ticket)
+		for line := w.board.line(session); ; line = nil {
+			select {
+			case line <- hook:
+			case verdict := <-answered:
+				return verdict.Block, verdict.Text, nil
+			case <-ctx.Done():
+				return false, nil, context.Cause(ctx)
+			case <-turnCtx.Done():
+				return false, nil, context.Cause(turnCtx)
+			}
+		}
+	}
+}
+
+func (w *world) kit(ctx context.Context, kit effect.Kit) (whole agent.Kit, err error) {
+	whole.Moments = kit.Moments
+	whole.Skills, err = w.skills(ctx, kit.Skills)
+	for _, tool := range kit.Tools {
+		whole.Tools = append(whole.Tools, toolserver.Tool(tool))
+	}
+	return whole, err
+}
+
+// checkHooks plays the flow up to its first effect, to refuse a hook or a tool that a CLI cannot take.
+func (r *Run) checkHooks(ctx context.Context) error {
+	if !r.flow.MayHook() {
+		return nil
+	}
+	_, err := r.flow.Run(ctx, r.input(), effect.Concurrently(ctx, closedWorld{}))
+	if _, fromFlow := errors.AsType[*flow.Error](err); fromFlow && failure.KindOf(err) == failure.Unsupported {
+		return err
+	}
+	return nil
+}
+
+// A closedWorld ends a flow at its first effect.
+type closedWorld struct{}
+
+func (closedWorld) Do(_ context.Context, step effect.Step) error {
+	if _, prints := step.Effect.(*effect.Print); prints {
+		return nil
+	}
+	return effect.Fatal(failure.New(failure.Stopped, "the check is over"))
+}

@@ -1,0 +1,43 @@
+package client
+
+import (
+	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/wire"
+)
+
+func encodeSpec(spec plugin.Spec) *wire.Open {
+	open := &wire.Open{
+		Model: wire.Text(spec.Model), Effort: wire.Text(spec.Effort),
+		Workdir: wire.Text(spec.Workdir), Home: wire.Text(spec.Home),
+		Resume: spec.Resume, Fork: spec.Fork, Root: spec.Root, Fenced: spec.Fenced,
+		Name: spec.Name, Program: wire.Text(spec.Program), PatienceMs: spec.Patience.Milliseconds(),
+		EndpointUrl: spec.Endpoint.URL, EndpointToken: spec.Endpoint.Token,
+		Account: spec.Account, Variables: spec.Variables, DisallowedTools: spec.DisallowedTools,
+		Skills: wire.Text(spec.Skills),
+	}
+	for _, moment := range spec.Hooks {
+		open.Hooks = append(open.Hooks, string(moment))
+	}
+	for _, server := range spec.MCP {
+		open.Mcp = append(open.Mcp, &wire.McpServer{Name: server.Name, Url: server.URL, Token: server.Token})
+	}
+	return open
+}
+
+func decodeHook(hook *wire.Hook) plugin.Hook {
+	return plugin.Hook{
+		Moment: plugin.Moment(hook.GetMoment()), Tool: hook.GetTool(), Input: hook.GetInput(), Command: hook.GetCommand(),
+		Subagent: hook.GetSubagent(), Text: hook.GetText(),
+	}
+}
+
+func decodeUsage(spent *wire.Spent) []plugin.Usage {
+	usage := make([]plugin.Usage, len(spent.GetModels()))
+	for i, u := range spent.GetModels() {
+		usage[i] = plugin.Usage{
+			Model: u.GetModel(), Input: u.GetInput(), Output: u.GetOutput(),
+			CacheRead: u.GetCacheRead(), CacheWrite: u.GetCacheWrite(), Reasoning: u.GetReasoning(), Cost: u.Cost,
+		}
+	}
+	return usage
+}

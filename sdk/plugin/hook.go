@@ -1,0 +1,61 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"hmz.local/sdk/plugin/wire"
+)
+
+// A Moment is a point inside a CLI's turn at which a flow can be called. An
+// adapter that reports one lists it among its capabilities.
+type Moment = Capability
+
+// The moments that adapters report. The host has the rest from what it sees itself.
+const (
+	// PreToolUse comes before every use of a tool. A block must bind.
+	PreToolUse Moment = "pre_tool_use"
+	// PermissionRequest comes where the CLI would ask a person for leave. A block refuses it.
+	PermissionRequest Moment = "permission_request"
+	SubagentStart     Moment = "subagent_start"
+	SubagentStop      Moment = "subagent_stop"
+)
+
+// A Hook is a moment that has come.
+type Hook struct {
+	Moment  Moment
+	Tool    string          // the CLI's name for it
+	Input   json.RawMessage // the tool's arguments, as the CLI has them
+	Command string          // the shell command, if the tool runs one
+
+	Subagent string // its name
+	Text     string // its task at the start, and its last words at the stop
+}
+
+// A Verdict is a flow's answer to a [Hook].
+type Verdict struct {
+	Block  bool
+	Reason string // for the model
+}
+
+// An MCPServer offers tools over MCP's streamable HTTP, on the loopback.
+type MCPServer struct {
+	Name, URL string
+	// Token goes in the header "Authorization: Bearer". Keep it out of Command.Args.
+	Token string
+}
+
+// Hooked reports whether the flow listens for a moment.
+func (s Spec) Hooked(moment Moment) bool { return slices.Contains(s.Hooks, moment) }
+
+func (h *remoteHost) Hook(ctx context.Context, hook Hook) Verdict {
+	reply, err := h.call(ctx, &wire.Call{Id: h.server.lastCall.Add(1), Call: &wire.Call_Hook{Hook: &wire.Hook{
+		Moment: string(hook.Moment), Tool: wire.Text(hook.Tool), Input: hook.Input, Command: wire.Text(hook.Command),
+		Subagent: wire.Text(hook.Subagent), Text: wire.Text(hook.Text),
+	}}})
+	if err != nil {
+		return Verdict{Block: true, Reason: "the flow gave no answer: " + err.Error()}
+	}
+	return Verdict{Block: reply.GetBlock(), Reason: reply.GetAnswer()}
+}
