@@ -45,6 +45,7 @@ var manifest = plugin.Manifest{
 	// the answer.
 	Capabilities: []plugin.Capability{
 		plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt, plugin.CanAsk, plugin.CanCount, plugin.CanPursue,
+		plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
 	},
 }
 

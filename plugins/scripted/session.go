@@ -23,24 +23,8 @@ type session struct {
 	unheard int        // steers that the CLI has not yet taken
 }
 
-// open has the host start the CLI. The script's path stands where a model's
-// name would.
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
-	args := []string{"agent"}
-	if spec.Model != "" {
-		args = append(args, "--script", spec.Model)
-	}
-	if spec.Resume != "" {
-		args = append(args, "--resume", spec.Resume)
-	}
-	if spec.Fork {
-		args = append(args, "--fork")
-	}
-	command := plugin.Command{Args: args}
-	if spec.Endpoint.URL != "" {
-		command.Env = map[string]string{agent.URLVar: spec.Endpoint.URL, agent.KeyVar: spec.Endpoint.Token}
-	}
-	process, err := host.Start(ctx, command)
+	process, err := host.Start(ctx, command(spec))
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +124,15 @@ func (s *session) relay(ctx context.Context, message agent.Message) {
 		s.unheard--
 		s.mu.Unlock()
 		s.host.Emit(plugin.Event{Kind: plugin.Took, Text: message.Text})
+	case agent.Raised:
+		switch verdict := s.host.Hook(ctx, *message.Hook); {
+		case ctx.Err() != nil:
+			s.send(agent.Interrupt, "")
+		case verdict.Block:
+			s.send(agent.Answer, "blocked: "+verdict.Reason)
+		default:
+			s.send(agent.Answer, "")
+		}
 	case agent.Asked:
 		if answer, err := s.host.Ask(ctx, plugin.Question{Text: message.Text}); err != nil {
 			s.send(agent.Interrupt, "")

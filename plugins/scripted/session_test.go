@@ -27,6 +27,7 @@ func TestAdapter(t *testing.T) {
 		"script":          testScript,
 		"model":           testModel,
 		"resume and fork": testResumeAndFork,
+		"hooks":           testHooks,
 		"steer":           testSteer,
 		"interrupt":       testInterrupt,
 	} {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"hmz.local/sdk/plugin/failure"
 )
@@ -18,7 +19,8 @@ import (
 const Version = "0.1.0"
 
 type agent struct {
-	script script // nil obeys the directives in each prompt
+	script script   // nil obeys the directives in each prompt
+	hooks  []string // the moments to raise
 	log    *conversation
 	inbox  chan Message // closed with the standard input
 	out    *json.Encoder
@@ -30,6 +32,7 @@ func Main(args []string) int {
 	scriptPath := flags.String("script", "", "the YAML `file` to follow")
 	resume := flags.String("resume", "", "the `id` of the conversation to go on with")
 	fork := flags.Bool("fork", false, "go on under a new id")
+	hooks := flags.String("hooks", "", "the `moments` to raise, with commas between")
 	version := flags.Bool("version", false, "print the version")
 	models := flags.Bool("models", false, "print the models, as JSON")
 	signIn := flags.Bool("login", false, "keep a key from the standard input")
@@ -49,7 +52,7 @@ func Main(args []string) int {
 		return 0
 	}
 
-	a := &agent{inbox: make(chan Message), out: json.NewEncoder(os.Stdout)}
+	a := &agent{hooks: strings.Split(*hooks, ","), inbox: make(chan Message), out: json.NewEncoder(os.Stdout)}
 	if err := a.load(*scriptPath, *resume, *fork); err != nil {
 		a.send(failed(err))
 		return 1

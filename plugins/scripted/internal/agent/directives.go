@@ -9,16 +9,18 @@ import (
 // directive returns what makes the step of that name, or nil.
 func directive(name string) func(argument string) step {
 	return map[string]func(string) step{
-		"SAY":     say,
-		"RUN":     run,
-		"ASK":     ask,
-		"MODEL":   consult,
-		"FAIL":    fail,
-		"HANG":    numeric(sleep),
-		"EVENTS":  numeric(chatter),
-		"BIG":     numeric(sayBytes),
-		"EXIT":    numeric(exit),
-		"HISTORY": func(string) step { return sayHistory },
+		"SAY":      say,
+		"RUN":      run,
+		"ASK":      ask,
+		"TOOL":     useTool,
+		"DELEGATE": delegate,
+		"MODEL":    consult,
+		"FAIL":     fail,
+		"HANG":     numeric(sleep),
+		"EVENTS":   numeric(chatter),
+		"BIG":      numeric(sayBytes),
+		"EXIT":     numeric(exit),
+		"HISTORY":  func(string) step { return sayHistory },
 	}[name]
 }
 
@@ -45,6 +47,10 @@ func obey(prompt string) []step {
 	}
 	return steps
 }
+
+// unescape turns square brackets into the angle brackets of an inner directive,
+// which would have ended the outer one.
+func unescape(text string) string { return strings.NewReplacer("[[", "<<", "]]", ">>").Replace(text) }
 
 func numeric(makeStep func(float64) step) func(string) step {
 	const most = 1 << 30

@@ -30,25 +30,17 @@ type completion struct {
 	}
 }
 
-// consult says what the model server answers. Square brackets stand for the
-// angle brackets of the server's own directives, which would end this one.
+// consult says what the model server answers.
 func consult(text string) step {
-	text = strings.NewReplacer("[[", "<<", "]]", ">>").Replace(text)
 	return func(t *turn) error {
-		ctx, cancel := context.WithCancel(context.Background())
 		var answer completion
-		var requestErr error
-		done := make(chan struct{})
-		go func() {
-			defer close(done)
-			answer, requestErr = complete(ctx, text)
-		}()
-		_, err := t.await(done, "")
-		cancel()
-		<-done
+		err := t.meanwhile(func(ctx context.Context) (err error) {
+			answer, err = complete(ctx, unescape(text))
+			return err
+		})
 		t.consulted = true
 		t.input, t.output = t.input+answer.Usage.Input, t.output+answer.Usage.Output
-		if err := cmp.Or(err, requestErr); err != nil {
+		if err != nil {
 			return err
 		}
 		return say(answer.Choices[0].Message.Content)(t)

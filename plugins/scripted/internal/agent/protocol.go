@@ -1,5 +1,7 @@
 package agent
 
+import "hmz.local/sdk/plugin"
+
 // A Message is one line of JSON, to or from the CLI.
 type Message struct {
 	Type Type   `json:"type"`
@@ -9,6 +11,8 @@ type Message struct {
 	Input  int64    `json:"input,omitempty"`  // of Done and Failed
 	Tokens int64    `json:"tokens,omitempty"` // of Done and Failed
 	Cost   *float64 `json:"cost,omitempty"`   // of Done and Failed
+
+	Hook *plugin.Hook `json:"hook,omitempty"` // of Raised
 }
 
 // A Type says what a [Message] means.
@@ -19,7 +23,7 @@ const (
 	Prompt    Type = "prompt"    // begins a turn
 	Steer     Type = "steer"     // adds to the turn; always answered by Took
 	Interrupt Type = "interrupt" // fails the turn, if one is running
-	Answer    Type = "answer"    // replies to Asked
+	Answer    Type = "answer"    // replies to Asked, or to Raised: with words to block, or none
 )
 
 // What the CLI writes. Its first message is Ready or Failed.
@@ -28,6 +32,7 @@ const (
 	Said   Type = "said"
 	Used   Type = "used" // Text is a tool's name and its argument
 	Asked  Type = "asked"
+	Raised Type = "raised"
 	Took   Type = "took"
 	Done   Type = "done"   // ends a turn; Text is the answer
 	Failed Type = "failed" // ends a turn

@@ -70,6 +70,10 @@ func (e *entry) set(key string, value *yaml.Node) error {
 		return addStep(e, value, say)
 	case "run":
 		return addStep(e, value, run)
+	case "tool":
+		return addStep(e, value, useTool)
+	case "delegate":
+		return addStep(e, value, delegate)
 	case "ask":
 		return addStep(e, value, ask)
 	case "fail":
@@ -92,7 +96,7 @@ func (e *entry) set(key string, value *yaml.Node) error {
 		e.steps = append(e.steps, say(string(text)))
 		return err
 	}
-	return errors.New("no such key; use one of: when, say, run, write, value, ask, fail, sleep, tokens, cost")
+	return errors.New("no such key; use one of: when, say, run, write, value, tool, delegate, ask, fail, sleep, tokens, cost")
 }
 
 func addStep[T any](e *entry, value *yaml.Node, makeStep func(T) step) error {

@@ -30,7 +30,7 @@ func say(text string) step {
 // run says what a command prints. As for a real agent, a command that fails
 // does not fail the turn.
 func run(command string) step {
-	return func(t *turn) error {
+	return guarded("run", command, object{"command": command}, func(t *turn) error {
 		t.send(Message{Type: Used, Text: "run " + command})
 		ctx, kill := context.WithCancel(context.Background())
 		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
@@ -55,17 +55,17 @@ func run(command string) step {
 			return say(text)(t)
 		}
 		return nil
-	}
+	})
 }
 
 func write(path, content string) step {
-	return func(t *turn) error {
+	return guarded("write", "", object{"path": path, "content": content}, func(t *turn) error {
 		t.send(Message{Type: Used, Text: "write " + path})
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return err
 		}
 		return os.WriteFile(path, []byte(content), 0o666)
-	}
+	})
 }
 
 func ask(question string) step {

@@ -1,6 +1,11 @@
 package agent
 
-import "hmz.local/sdk/plugin/failure"
+import (
+	"cmp"
+	"context"
+
+	"hmz.local/sdk/plugin/failure"
+)
 
 const defaultTokens = 100
 
@@ -56,6 +61,21 @@ func (t *turn) work() error {
 		}
 	}
 	return nil
+}
+
+// meanwhile listens while work runs, and cancels it at an interrupt.
+func (t *turn) meanwhile(work func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	var workErr error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		workErr = work(ctx)
+	}()
+	_, err := t.await(done, "")
+	cancel()
+	<-done
+	return cmp.Or(err, workErr)
 }
 
 // await returns when done is closed or a message of the type wake arrives,

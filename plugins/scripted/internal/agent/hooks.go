@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"encoding/json"
+	"slices"
+
+	"hmz.local/sdk/plugin"
+)
+
+// raise waits for the verdict on a moment, if anybody listens for it.
+func (t *turn) raise(hook plugin.Hook) (refusal string, err error) {
+	if !slices.Contains(t.hooks, string(hook.Moment)) {
+		return "", nil
+	}
+	t.send(Message{Type: Raised, Hook: &hook})
+	return t.await(nil, Answer)
+}
+
+// guarded takes a step only if no hook blocks it. Every tool needs leave.
+func guarded(tool, command string, input any, use step) step {
+	return func(t *turn) error {
+		arguments, err := json.Marshal(input)
+		if err != nil {
+			return err
+		}
+		for _, moment := range []plugin.Moment{plugin.PreToolUse, plugin.PermissionRequest} {
+			refusal, err := t.raise(plugin.Hook{Moment: moment, Tool: tool, Input: arguments, Command: command})
+			if err != nil {
+				return err
+			}
+			if refusal != "" {
+				return say(refusal)(t)
+			}
+		}
+		return use(t)
+	}
+}
+
+// delegate has a sub-agent obey the directives in task.
+func delegate(task string) step {
+	const name = "helper"
+	return guarded("delegate", "", object{"task": task}, func(t *turn) error {
+		if _, err := t.raise(plugin.Hook{Moment: plugin.SubagentStart, Subagent: name, Text: task}); err != nil {
+			return err
+		}
+		for _, next := range obey(unescape(task)) {
+			if err := next(t); err != nil {
+				return err
+			}
+		}
+		_, err := t.raise(plugin.Hook{Moment: plugin.SubagentStop, Subagent: name, Text: t.answer})
+		return err
+	})
+}
