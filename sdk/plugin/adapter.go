@@ -55,6 +55,8 @@ type Spec struct {
 
 	// Hooks are the moments, of those among the manifest's capabilities, at which to call [Host.Hook].
 	Hooks []Moment
+	// HookServer comes with Hooks if the manifest asks for it; see [HookTool].
+	HookServer MCPServer
 	// MCP are servers whose tools the model must be offered. It needs [CanMCP].
 	MCP []MCPServer
 	// Skills, unless "", is a folder that holds the manifest's Skills folder. The

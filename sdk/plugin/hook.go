@@ -46,6 +46,22 @@ type MCPServer struct {
 	Token string
 }
 
+// HookTool is the one tool of [Spec.HookServer], and does what [Host.Hook] does. Its
+// arguments are the fields of a [Hook], and "shell": the name of the tool whose input
+// has the command. Its text is {} or {"decision":"block","reason":"…"}.
+const HookTool = "hook"
+
+// CommandIn returns the "command" of a shell tool's input.
+func CommandIn(input json.RawMessage) string {
+	var fields struct{ Command string }
+	_ = json.Unmarshal(input, &fields) // another shape has none
+	return fields.Command
+}
+
+func decodeServer(server *wire.McpServer) MCPServer {
+	return MCPServer{Name: server.GetName(), URL: server.GetUrl(), Token: server.GetToken()}
+}
+
 // Hooked reports whether the flow listens for a moment.
 func (s Spec) Hooked(moment Moment) bool { return slices.Contains(s.Hooks, moment) }
 

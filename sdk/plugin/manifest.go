@@ -86,6 +86,9 @@ type Manifest struct {
 	// such as "." or ".claude/skills". With none, skills are listed in the prompt.
 	Skills string `json:"skills,omitempty"`
 
+	// HookServer asks for [Spec.HookServer], for a CLI whose hooks cannot reach its standard output.
+	HookServer bool `json:"hook_server,omitempty"`
+
 	// TrialModel is the model to name when the CLI runs against the scripted
 	// model, if its default will not do.
 	TrialModel string `json:"trial_model,omitempty"`

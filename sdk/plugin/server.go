@@ -161,7 +161,10 @@ func decodeSpec(open *wire.Open) Spec {
 		spec.Hooks = append(spec.Hooks, Moment(moment))
 	}
 	for _, server := range open.GetMcp() {
-		spec.MCP = append(spec.MCP, MCPServer{Name: server.GetName(), URL: server.GetUrl(), Token: server.GetToken()})
+		spec.MCP = append(spec.MCP, decodeServer(server))
+	}
+	if server := open.GetHookServer(); server != nil {
+		spec.HookServer = decodeServer(server)
 	}
 	return spec
 }

@@ -10,6 +10,7 @@ import (
 	"hmz.local/core/internal/skill"
 	"hmz.local/core/internal/toolserver"
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -47,6 +48,12 @@ func (s *Session) hand(spec *plugin.Spec) error {
 	for _, moment := range s.kit.Moments {
 		if moment != askUser && moment != notification {
 			spec.Hooks = append(spec.Hooks, plugin.Moment(moment))
+		}
+	}
+	if len(spec.Hooks) > 0 && s.agent.Adapter.Manifest.HookServer {
+		var err error
+		if spec.HookServer, err = s.serveMCP(client.HookServerName, client.HookHandler(host{s, s.files})); err != nil {
+			return err
 		}
 	}
 	if len(s.kit.Tools) > 0 {
@@ -108,9 +115,4 @@ func (h host) Hook(ctx context.Context, hook plugin.Hook) (plugin.Verdict, error
 	}
 	h.notice("the flow blocked " + hook.Tool + ": " + *reason)
 	return plugin.Verdict{Block: true, Reason: *reason}, nil
-}
-
-// notify tells the flow of a CLI's notice. Only the turn's end cuts it short, and that is reported elsewhere.
-func (s *Session) notify(message string) {
-	_, _, _ = s.callFlow(context.Background(), notification, map[string]any{"message": message})
 }

@@ -14,6 +14,7 @@ package acp
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"sync"
 
@@ -31,6 +32,10 @@ type Quirks struct {
 	// Mode, unless empty, is the session mode that turns the CLI's approvals off.
 	// Whatever it still asks is allowed.
 	Mode string
+	// ForkDropsMCP marks a CLI that ignores the servers in a request to fork.
+	ForkDropsMCP bool
+	// Commands, unless nil, gets each update of the CLI's slash commands.
+	Commands func(update json.RawMessage)
 }
 
 // A Session is one conversation, on a process of its own.
@@ -89,11 +94,14 @@ func (s *Session) initialize(ctx context.Context) error {
 	return nil
 }
 
-// converse begins, resumes or forks a conversation. The list of MCP servers is
-// always there and always empty: some agents need one, and some refuse any entry.
+// converse begins, resumes or forks a conversation.
 func (s *Session) converse(ctx context.Context) (offer opened, err error) {
+	servers, err := s.mcpServers()
+	if err != nil {
+		return offer, err
+	}
 	if s.spec.Resume == "" {
-		request := protocol.NewSessionRequest{Cwd: s.spec.Workdir, McpServers: []protocol.McpServer{}}
+		request := protocol.NewSessionRequest{Cwd: s.spec.Workdir, McpServers: servers}
 		err = s.setUp(ctx, protocol.AgentMethodSessionNew, request, &offer)
 		return offer, err
 	}
@@ -102,13 +110,16 @@ func (s *Session) converse(ctx context.Context) (offer opened, err error) {
 		return offer, err
 	}
 	old := protocol.SessionId(s.spec.Resume)
-	request := protocol.LoadSessionRequest{SessionId: old, Cwd: s.spec.Workdir, McpServers: []protocol.McpServer{}}
+	request := protocol.LoadSessionRequest{SessionId: old, Cwd: s.spec.Workdir, McpServers: servers}
 	err = s.setUp(ctx, method, request, &offer)
 	if isUnexplainedRefusal(err) { // each agent has another code for an id that it does not know
 		return offer, failure.New(failure.Lost, "cannot go on with the conversation %s: %v", old, err)
 	}
 	if !s.spec.Fork {
 		offer.SessionId = old
+	} else if err == nil && s.quirks.ForkDropsMCP && len(servers) > 0 {
+		request.SessionId = offer.SessionId
+		err = s.reopen(ctx, request)
 	}
 	return offer, err
 }

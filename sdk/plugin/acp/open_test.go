@@ -80,6 +80,7 @@ func TestOpenFails(t *testing.T) {
 		"no id":              {lines: script{"session/new": {result(`{}`)}}, kind: failure.Failed, words: "no id"},
 		"signed out":         {lines: script{"session/new": {refusal(`{"code":-32000,"message":"No"}`)}}, kind: failure.Refused, words: "Log in"},
 		"cannot resume":      {plugin.Spec{Resume: "s1"}, nil, failure.Lost, "cannot resume"},
+		"no MCP over HTTP":   {plugin.Spec{MCP: []plugin.MCPServer{{Name: "flow"}}}, nil, failure.Unsupported, "no MCP server"},
 		"cannot fork":        {plugin.Spec{Resume: "s1", Fork: true}, nil, failure.Unsupported, "cannot fork"},
 		"unknown id":         {plugin.Spec{Resume: "s1"}, loads(`{"code":-32002,"message":"Not found"}`), failure.Lost, "Not found"},
 		"resume, signed out": {plugin.Spec{Resume: "s1"}, loads(`{"code":-32000,"message":"No"}`), failure.Refused, "Log in"},

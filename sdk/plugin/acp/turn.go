@@ -79,7 +79,11 @@ func (s *Session) onNotification(method string, params json.RawMessage) {
 		SessionID protocol.SessionId
 		Update    update
 	}
-	if s.turn != nil && method == protocol.ClientMethodSessionUpdate && jsonrpc.Decode(params, &note) && note.SessionID == s.id {
+	switch {
+	case method != protocol.ClientMethodSessionUpdate || !jsonrpc.Decode(params, &note):
+	case note.Update.Kind == "available_commands_update" && s.quirks.Commands != nil:
+		s.quirks.Commands(params)
+	case s.turn != nil && note.SessionID == s.id:
 		s.turn.add(note.Update)
 	}
 }

@@ -19,9 +19,16 @@ func encodeSpec(spec plugin.Spec) *wire.Open {
 		open.Hooks = append(open.Hooks, string(moment))
 	}
 	for _, server := range spec.MCP {
-		open.Mcp = append(open.Mcp, &wire.McpServer{Name: server.Name, Url: server.URL, Token: server.Token})
+		open.Mcp = append(open.Mcp, encodeServer(server))
+	}
+	if spec.HookServer.URL != "" {
+		open.HookServer = encodeServer(spec.HookServer)
 	}
 	return open
+}
+
+func encodeServer(server plugin.MCPServer) *wire.McpServer {
+	return &wire.McpServer{Name: server.Name, Url: server.URL, Token: server.Token}
 }
 
 func decodeHook(hook *wire.Hook) plugin.Hook {

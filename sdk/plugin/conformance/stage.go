@@ -25,6 +25,7 @@ type stage struct {
 	// modelled is false for a CLI with no model, which obeys directives itself.
 	modelled bool
 	tamper   tamper
+	kit      kit
 
 	session *harness.Session // nil between processes
 	id      string           // of the conversation, once its first process has gone
@@ -129,6 +130,9 @@ func homeIn(env []string, home plugin.Home) string {
 
 func (s *stage) close() {
 	s.model.Close()
+	if s.kit.stop != nil {
+		s.kit.stop()
+	}
 	_ = os.RemoveAll(s.root) // a leftover in /tmp harms nothing
 }
 

@@ -46,6 +46,10 @@ func suite() [][]check {
 		{"broken-stream", "", (*stage).reportsBrokenStream},
 		{"fork", plugin.CanFork, (*stage).forks},
 		{"schema", plugin.CanSchema, (*stage).holdsToSchema},
+		{"veto", plugin.PreToolUse, (*stage).obeysVeto},
+		{"permission", plugin.PermissionRequest, (*stage).asksLeave},
+		{"mcp", plugin.CanMCP, (*stage).callsTool},
+		{"skill", "", (*stage).findsSkill},
 	}, {
 		{"lost", plugin.CanResume, (*stage).failsAsLost},
 	}, {

@@ -18,6 +18,7 @@ import (
 //
 //	RUN<<command>>        call the CLI's shell tool
 //	CALL<<name json>>     call any tool
+//	TOOL<<name json>>     call an MCP server's tool, whatever prefix the CLI gives it
 //	SAY<<text>>           say text, with the next call or as the answer
 //	BIG<<n>>              say n bytes
 //	FAIL<<status words>>  answer with that HTTP status; the words are optional
@@ -25,14 +26,14 @@ import (
 //
 // With nothing to say, it answers "RESULT: " and the last tool's output, or "ok"
 // if it called none. A request that offers no tools, such as one for a title,
-// skips RUN and CALL. A directive ends at the last ">>" in a run of ">", and
+// skips the calls. A directive ends at the last ">>" in a run of ">", and
 // none can hold another, unless JSON escapes hide the inner one.
 func Obey(request Request) Reply {
 	directives, results := newestDirectives(request.History)
 	var reply Reply
 	calls := 0
 	for _, d := range directives {
-		isCall := d.verb == "RUN" || d.verb == "CALL"
+		isCall := d.verb == "RUN" || d.verb == "CALL" || d.verb == "TOOL"
 		if calls < len(results) { // carried out by an earlier reply
 			if isCall {
 				calls++
@@ -44,6 +45,11 @@ func Obey(request Request) Reply {
 		}
 		if err := d.apply(&reply); err != nil {
 			return Reply{Status: http.StatusBadRequest, Text: d.verb + ": " + err.Error()}
+		}
+		if d.verb == "TOOL" {
+			if reply.Call = mcpCall(request, *reply.Call); reply.Call == nil {
+				reply.Text = "no such tool was offered"
+			}
 		}
 		if isCall || reply.Status != 0 {
 			return reply
@@ -61,7 +67,7 @@ var errNoStatus = errors.New("want an HTTP status from 400 to 599")
 type directive struct{ verb, argument string }
 
 var directivePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)(RUN|CALL|SAY|BIG|FAIL|HANG)<<(.*?>*)>>`)
+	return regexp.MustCompile(`(?s)(RUN|CALL|TOOL|SAY|BIG|FAIL|HANG)<<(.*?>*)>>`)
 })
 
 // newestDirectives also returns the tools' results that came after them.
@@ -88,7 +94,7 @@ func (d directive) apply(reply *Reply) error {
 	switch d.verb {
 	case "RUN":
 		reply.Shell = d.argument
-	case "CALL":
+	case "CALL", "TOOL":
 		reply.Call = &Call{Name: first}
 		return json.Unmarshal([]byte(cmp.Or(rest, "{}")), &reply.Call.Arguments)
 	case "SAY":

@@ -178,6 +178,7 @@ type Open struct {
 	Hooks           []string               `protobuf:"bytes,17,rep,name=hooks,proto3" json:"hooks,omitempty"`
 	Mcp             []*McpServer           `protobuf:"bytes,18,rep,name=mcp,proto3" json:"mcp,omitempty"`
 	Skills          string                 `protobuf:"bytes,19,opt,name=skills,proto3" json:"skills,omitempty"`
+	HookServer      *McpServer             `protobuf:"bytes,20,opt,name=hook_server,json=hookServer,proto3" json:"hook_server,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -343,6 +344,13 @@ func (x *Open) GetSkills() string {
 		return x.Skills
 	}
 	return ""
+}
+
+func (x *Open) GetHookServer() *McpServer {
+	if x != nil {
+		return x.HookServer
+	}
+	return nil
 }
 
 type McpServer struct {
@@ -1878,7 +1886,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\tinterrupt\x18\x03 \x01(\v2\x19.hmz.adapter.v1.InterruptH\x00R\tinterrupt\x12-\n" +
 	"\x05steer\x18\x04 \x01(\v2\x15.hmz.adapter.v1.SteerH\x00R\x05steer\x12-\n" +
 	"\x05reply\x18\x05 \x01(\v2\x15.hmz.adapter.v1.ReplyH\x00R\x05replyB\a\n" +
-	"\x05order\"\x91\x04\n" +
+	"\x05order\"\xcd\x04\n" +
 	"\x04Open\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x02 \x01(\tR\x06effort\x12\x18\n" +
@@ -1900,7 +1908,9 @@ const file_adapter_proto_rawDesc = "" +
 	"\x10disallowed_tools\x18\x10 \x03(\tR\x0fdisallowedTools\x12\x14\n" +
 	"\x05hooks\x18\x11 \x03(\tR\x05hooks\x12+\n" +
 	"\x03mcp\x18\x12 \x03(\v2\x19.hmz.adapter.v1.McpServerR\x03mcp\x12\x16\n" +
-	"\x06skills\x18\x13 \x01(\tR\x06skills\"G\n" +
+	"\x06skills\x18\x13 \x01(\tR\x06skills\x12:\n" +
+	"\vhook_server\x18\x14 \x01(\v2\x19.hmz.adapter.v1.McpServerR\n" +
+	"hookServer\"G\n" +
 	"\tMcpServer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +
@@ -2051,32 +2061,33 @@ var file_adapter_proto_depIdxs = []int32{
 	5,  // 3: hmz.adapter.v1.Order.steer:type_name -> hmz.adapter.v1.Steer
 	6,  // 4: hmz.adapter.v1.Order.reply:type_name -> hmz.adapter.v1.Reply
 	2,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
-	20, // 6: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
-	8,  // 7: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
-	9,  // 8: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
-	10, // 9: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
-	12, // 10: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
-	13, // 11: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
-	14, // 12: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
-	11, // 13: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
-	20, // 14: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
-	20, // 15: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
-	15, // 16: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
-	16, // 17: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
-	17, // 18: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
-	18, // 19: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
-	19, // 20: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
-	24, // 21: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
-	22, // 22: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	0,  // 23: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	21, // 24: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	7,  // 25: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	23, // 26: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	25, // [25:27] is the sub-list for method output_type
-	23, // [23:25] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	2,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
+	20, // 7: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
+	8,  // 8: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
+	9,  // 9: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
+	10, // 10: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
+	12, // 11: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
+	13, // 12: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
+	14, // 13: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
+	11, // 14: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
+	20, // 15: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
+	20, // 16: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
+	15, // 17: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
+	16, // 18: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
+	17, // 19: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
+	18, // 20: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
+	19, // 21: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
+	24, // 22: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	22, // 23: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
+	0,  // 24: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	21, // 25: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	7,  // 26: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	23, // 27: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	26, // [26:28] is the sub-list for method output_type
+	24, // [24:26] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }

@@ -32,6 +32,7 @@ type Session struct {
 	adapter *client.Adapter
 	session *client.Session
 	host    *recorder
+	stop    func() // ends the hook server
 	close   sync.Once
 }
 
@@ -46,12 +47,20 @@ func Open(ctx context.Context, config Config) (*Session, error) {
 	}
 	files := &client.Files{Home: config.Spec.Home, Sessions: config.Sessions, Prefix: "hmz-test-"}
 	host := &recorder{config: config, Files: files, changed: make(chan struct{})}
+	stop := func() {}
+	if len(config.Spec.Hooks) > 0 {
+		if config.Spec.HookServer, stop, err = ServeMCP(ctx, client.HookServerName, client.HookHandler(host)); err != nil {
+			adapter.Close()
+			return nil, err
+		}
+	}
 	session, err := adapter.Open(config.Spec, host)
 	if err != nil {
+		stop()
 		adapter.Close()
 		return nil, err
 	}
-	return &Session{adapter: adapter, session: session, host: host}, nil
+	return &Session{adapter: adapter, session: session, host: host, stop: stop}, nil
 }
 
 // A Result is all that the adapter reported of one turn.
@@ -115,6 +124,7 @@ func (s *Session) Close() {
 	s.close.Do(func() {
 		s.session.Close()
 		s.adapter.Close()
+		s.stop()
 		s.host.RemoveScratch()
 	})
 }
