@@ -17,9 +17,9 @@ var manifest = plugin.Manifest{
 	Generic:     true,
 
 	Efforts: []string{"*"},
-	// An agent says only once it runs whether it can resume or fork. There is no
-	// usage: some count the conversation, and some only the last request.
-	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanInterrupt},
+	// An agent says only once it runs whether it can resume, fork or take tools.
+	// There is no usage: some count the conversation, and some only the last request.
+	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanInterrupt, plugin.CanMCP},
 }
 
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {

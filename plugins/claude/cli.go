@@ -24,6 +24,8 @@ type cli struct {
 	spoke   chan struct{} // closed at the first line, or at the end of the output
 	exited  chan struct{}
 
+	asksLeave bool // the flow answers claude's permission prompts
+
 	mu        sync.Mutex // guards the rest
 	ended     bool
 	id        string // the conversation's
@@ -32,13 +34,14 @@ type cli struct {
 	turn      *turn     // nil between turns
 	ledger    ledger
 	subagents map[string]*subagent          // by agent id
-	questions map[string]context.CancelFunc // those that wait for a person, by request id
+	questions map[string]context.CancelFunc // those that wait for a person or the flow, by request id
 }
 
 // watch takes the first turn at once, since claude may fail before it reads it.
-func watch(life context.Context, host plugin.Host, process plugin.Process, schema json.RawMessage, first *turn) *cli {
+func watch(life context.Context, host plugin.Host, process plugin.Process, spec plugin.Spec, schema json.RawMessage, first *turn) *cli {
 	c := &cli{
 		life: life, host: host, process: process, schema: schema, turn: first,
+		asksLeave: spec.Hooked(plugin.PermissionRequest),
 		spoke:     make(chan struct{}),
 		exited:    make(chan struct{}),
 		subagents: map[string]*subagent{},

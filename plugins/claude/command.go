@@ -30,7 +30,20 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 	case spec.Root:
 		mode = "acceptEdits" // and the adapter allows whatever else claude asks for
 	}
+	if spec.Hooked(plugin.PermissionRequest) {
+		mode = "default" // in the others it would hardly ask
+	}
 	args = append(args, "--permission-mode="+mode)
+	if spec.Skills != "" {
+		args = append(args, "--add-dir="+spec.Skills)
+	}
+	if len(spec.MCP) > 0 {
+		file, err := host.WriteScratch(ctx, "mcp.json", mcpConfig(spec.MCP))
+		if err != nil {
+			return plugin.Command{}, err
+		}
+		args = append(args, "--mcp-config="+file)
+	}
 	if spec.Model != "" {
 		args = append(args, "--model="+spec.Model)
 	}
@@ -46,11 +59,18 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 	for _, tool := range spec.DisallowedTools {
 		args = append(args, "--disallowedTools="+tool)
 	}
+	forced := map[string]string{}
+	if len(spec.Hooks) > 0 || len(spec.MCP) > 0 || spec.Skills != "" { // these modes drop them unannounced
+		forced["CLAUDE_CODE_SIMPLE"], forced["CLAUDE_CODE_SAFE_MODE"] = "0", "0"
+	}
 	if spec.HasAccount() {
+		maps.Copy(forced, route(spec))
+		settings["apiKeyHelper"] = ""
+	}
+	if len(forced) > 0 {
 		// The "env" of the user's settings outranks the process's, and these outrank both.
-		routed := route(spec)
-		maps.Copy(env, routed)
-		settings["env"], settings["apiKeyHelper"] = routed, ""
+		maps.Copy(env, forced)
+		settings["env"] = forced
 	}
 	if usesKey(spec) {
 		// No settings file then chooses a key, a server or a model. claude also ignores its sign-in.

@@ -15,22 +15,31 @@ const nobodyThere = "Nobody is there to answer. Decide for yourself, and go on."
 // It runs with c.mu held, as do withdraw and onResponse.
 func (c *cli) onRequest(id string, request controlRequest) {
 	switch {
+	case request.Subtype == "hook_callback":
+		c.onCallback(id, request)
 	case request.Subtype != "can_use_tool":
 		go c.send(errorLine(id, "hmz does not support the control request "+request.Subtype))
+	case request.Tool != "AskUserQuestion" && c.asksLeave:
+		c.replyLater(id, func(ctx context.Context) any { return c.askLeave(ctx, request) })
 	case request.Tool != "AskUserQuestion":
 		go c.send(permissionLine(id, permission{Behavior: "allow", Input: request.Input}))
 	case c.turn == nil:
 		go c.send(permissionLine(id, deny(nobodyThere)))
 	default:
-		ctx, cancel := context.WithCancel(c.life)
-		c.questions[id] = cancel
-		go func() {
-			defer cancel()
-			if reply := ask(ctx, c.host, request.Input); ctx.Err() == nil {
-				c.send(permissionLine(id, reply))
-			}
-		}()
+		c.replyLater(id, func(ctx context.Context) any { return ask(ctx, c.host, request.Input) })
 	}
+}
+
+// replyLater waits for a person or the flow, unless the request is withdrawn.
+func (c *cli) replyLater(id string, decide func(context.Context) any) {
+	ctx, cancel := context.WithCancel(c.life)
+	c.questions[id] = cancel
+	go func() {
+		defer cancel()
+		if reply := decide(ctx); ctx.Err() == nil {
+			c.send(permissionLine(id, reply))
+		}
+	}()
 }
 
 // withdraw stops waiting for the answer to a question.
@@ -41,10 +50,10 @@ func (c *cli) withdraw(id string) {
 	}
 }
 
-// onResponse stops a process that refused its schema, before it spends more.
+// onResponse stops a process that refused its schema or its hooks, before it spends more.
 func (c *cli) onResponse(response controlResponse) {
 	if response.RequestID == initializeID && response.Subtype == "error" {
-		c.abandon(failure.New(failure.Unsupported, "claude refused the schema: %s", response.Error))
+		c.abandon(failure.New(failure.Unsupported, "claude refused the schema or the hooks: %s", response.Error))
 	}
 }
 

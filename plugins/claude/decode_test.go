@@ -26,7 +26,7 @@ func (replay) Wait() plugin.Exit           { return plugin.Exit{} }
 // readTurn runs one turn over output.
 func readTurn(tb testing.TB, output io.Reader) (*turn, *tally) {
 	t, host := newTurn("P"), &tally{}
-	<-watch(tb.Context(), host, replay{output}, nil, t).exited
+	<-watch(tb.Context(), host, replay{output}, plugin.Spec{}, nil, t).exited
 	return t, host
 }
 

@@ -13,6 +13,7 @@ import (
 
 type subagent struct {
 	title   string
+	task    string
 	counted string // the id of its last message in the ledger
 }
 
@@ -79,7 +80,7 @@ func (c *cli) onSystem(l *line) {
 		c.emit(plugin.Notice, "claude compacted the conversation", "")
 	case "task_started":
 		if l.TaskType == "local_agent" {
-			sub := &subagent{title: cmp.Or(l.SubagentType, "agent") + " " + l.Description}
+			sub := &subagent{title: cmp.Or(l.SubagentType, "agent") + " " + l.Description, task: l.Prompt}
 			c.subagents[l.TaskID] = sub
 			c.emit(plugin.Subagent, sub.title, l.TaskID)
 		}

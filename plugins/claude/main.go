@@ -80,10 +80,12 @@ var manifest = plugin.Manifest{
 		Reads:  []string{"user/.azure"},
 	}},
 
+	Skills:  ".claude/skills",
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultracode"},
 	Capabilities: []plugin.Capability{
 		plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt,
 		plugin.CanSchema, plugin.CanAsk, plugin.CanCount, plugin.CanPrice, plugin.CanPursue, plugin.CanDisallow,
+		plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
 	},
 }
 

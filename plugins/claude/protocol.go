@@ -1,6 +1,10 @@
 package main
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"hmz.local/sdk/plugin"
+)
 
 // A line is any line of claude's output, so that each is decoded only once.
 // What has no field here, such as a tool's result, is skipped and never copied.
@@ -30,6 +34,7 @@ type line struct {
 	TaskType      string   `json:"task_type"`
 	SubagentType  string   `json:"subagent_type"`
 	Description   string   `json:"description"`
+	Prompt        string   `json:"prompt"`
 
 	// rate_limit_event
 	RateLimit rateLimit `json:"rate_limit_info"`
@@ -103,9 +108,10 @@ type rateLimit struct {
 }
 
 type controlRequest struct {
-	Subtype string          `json:"subtype"`
-	Tool    string          `json:"tool_name"`
-	Input   json.RawMessage `json:"input"`
+	Subtype  string          `json:"subtype"`
+	Tool     string          `json:"tool_name"`
+	Callback plugin.Moment   `json:"callback_id"`
+	Input    json.RawMessage `json:"input"`
 }
 
 type controlResponse struct {
@@ -133,13 +139,17 @@ func userLine(id, text string) object {
 
 // initializeLine leaves out "$schema": claude drops a schema that names a draft
 // that it does not know, such as 2020-12.
-func initializeLine(schema json.RawMessage) object {
+func initializeLine(schema json.RawMessage, hooks object) object {
 	var keywords map[string]json.RawMessage
 	if json.Unmarshal(schema, &keywords) == nil && keywords["$schema"] != nil {
 		delete(keywords, "$schema")
 		schema, _ = json.Marshal(keywords) // they were JSON a moment ago
 	}
-	return requestLine(initializeID, object{"subtype": "initialize", "jsonSchema": schema})
+	request := object{"subtype": "initialize", "hooks": hooks}
+	if len(schema) > 0 {
+		request["jsonSchema"] = schema
+	}
+	return requestLine(initializeID, request)
 }
 
 // interruptLine also cancels queued steers, which would otherwise run next.
@@ -151,7 +161,7 @@ func requestLine(id string, request object) object {
 	return object{"type": "control_request", "request_id": id, "request": request}
 }
 
-func permissionLine(id string, reply permission) object {
+func permissionLine(id string, reply any) object {
 	return object{"type": "control_response", "response": object{"subtype": "success", "request_id": id, "response": reply}}
 }
 

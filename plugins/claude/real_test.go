@@ -24,6 +24,7 @@ func TestRealClaude(t *testing.T) {
 		"lost conversation":          lostConversation,
 		"steer":                      steer,
 		"interrupt":                  interrupt,
+		"hooks":                      hooksBind,
 		"goal":                       goal,
 		"schema":                     schema,
 		"model and effort":           modelAndEffort,

@@ -92,10 +92,10 @@ func (s *session) start(ctx context.Context, t *turn, schema json.RawMessage) er
 	if err != nil {
 		return err
 	}
-	s.cli = watch(s.life, s.host, process, schema, t)
+	s.cli = watch(s.life, s.host, process, s.spec, schema, t)
 	go s.cli.awaitFirstLine(s.spec)
-	if len(schema) > 0 { // not by --json-schema: one argument holds only 128 KiB
-		s.cli.send(initializeLine(schema))
+	if hooks := callbacks(s.spec); len(schema) > 0 || len(hooks) > 0 { // not by --json-schema: one argument holds only 128 KiB
+		s.cli.send(initializeLine(schema, hooks))
 	}
 	return nil
 }

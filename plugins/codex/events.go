@@ -30,6 +30,7 @@ type notification struct {
 
 // An item is one step of a turn. Its type says which fields are set.
 type item struct {
+	ID        string
 	Type      string
 	ClientID  string
 	Text      string
@@ -37,13 +38,20 @@ type item struct {
 	Summary   []string
 	Content   []string
 	Command   string
-	Changes   []struct{ Path string }
+	Changes   []change
 	Server    string
 	Tool      string
 	Arguments json.RawMessage
 	Prompt    string
 	Query     string
 	Path      string
+}
+
+const patchTool = "apply_patch"
+
+type change struct {
+	Path string `json:"path"`
+	Diff string `json:"diff"`
 }
 
 // A thread is what the adapter knows of ours, or of a sub-agent's.
@@ -67,7 +75,11 @@ func (s *session) notified(method string, params json.RawMessage) {
 		s.onTurnCompleted(&n)
 	case "item/started":
 		s.emit(&n, plugin.Tool, n.Item.call())
+		if n.Item.Changes != nil { // a request for its approval does not repeat them
+			s.patches[n.Item.ID] = n.Item.Changes
+		}
 	case "item/completed":
+		delete(s.patches, n.Item.ID)
 		s.onItem(&n)
 	case "thread/tokenUsage/updated":
 		s.onUsage(&n)
@@ -162,7 +174,7 @@ func (i item) call() string {
 	case "commandExecution":
 		return "shell " + i.Command
 	case "fileChange":
-		text := []string{"apply_patch"}
+		text := []string{patchTool}
 		for _, change := range i.Changes {
 			text = append(text, change.Path)
 		}

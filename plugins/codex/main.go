@@ -51,10 +51,14 @@ var manifest = plugin.Manifest{
 	// A model that codex does not know gets plain tools, and waits for its answers.
 	TrialModel: "mock-1",
 
+	Skills:     ".",
+	HookServer: true,
+
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultra"},
 	Capabilities: []plugin.Capability{
 		plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt,
 		plugin.CanSchema, plugin.CanAsk, plugin.CanCount, plugin.CanPursue,
+		plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
 	},
 }
 

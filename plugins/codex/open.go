@@ -22,7 +22,7 @@ func start(ctx context.Context, host plugin.Host, spec plugin.Spec, goals bool) 
 			process.Stop()
 		}
 	}()
-	s := &session{life: ctx, host: host, spec: spec, process: process, goals: goals, threads: map[string]*thread{}}
+	s := &session{life: ctx, host: host, spec: spec, process: process, goals: goals, threads: map[string]*thread{}, patches: map[string][]change{}}
 	s.peer = jsonrpc.Connect(manifest.Program, process, jsonrpc.Handlers{Notification: s.notified, Request: s.requested})
 
 	err = s.call("initialize", object{
@@ -42,6 +42,9 @@ func (s *session) openThread() error {
 		return err
 	}
 	method, params := "thread/start", threadParams(s.spec, provider, s.goals)
+	if err := s.equip(params["config"].(object)); err != nil {
+		return err
+	}
 	if s.spec.Resume == "" {
 		// The rollout then holds the whole conversation. By default a fork's only
 		// refers to its parent's, and is of no use once they are apart.
@@ -65,6 +68,9 @@ func (s *session) openThread() error {
 	err = s.call(method, params, &opened)
 	if err != nil && method == "thread/resume" && strings.Contains(err.Error(), "model provider") {
 		err = s.call("thread/fork", params, &opened) // only a fork may change its provider
+	}
+	if err == nil {
+		err = s.checkHooks(opened.Thread.ID)
 	}
 	if err != nil {
 		return err
@@ -110,6 +116,9 @@ func threadParams(spec plugin.Spec, provider object, goals bool) object {
 		"features.unbounded_connection_retries": false, // a dead server would hold the turn for ever
 	}
 	params := object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": config}
+	if spec.Hooked(plugin.PermissionRequest) {
+		params["approvalPolicy"], params["approvalsReviewer"] = "untrusted", "user"
+	}
 	if spec.Model != "" {
 		params["model"] = spec.Model
 	}

@@ -22,6 +22,11 @@ func command(spec plugin.Spec) plugin.Command {
 		set(`openai_base_url=""`)
 		set("features.shell_snapshot=false") // it would write every variable, and so the key, into the home
 	}
+	if hooks := hookSettings(spec); hooks != nil {
+		for _, setting := range append(hooks, "features.hooks=true") {
+			set(setting)
+		}
+	}
 	if spec.Endpoint.Token != "" {
 		command.Env = map[string]string{endpointKey: spec.Endpoint.Token}
 	}

@@ -24,7 +24,7 @@ func TestRealCodex(t *testing.T) {
 	for name, scene := range map[string]func(*stage){
 		"a fork put back": forkPutBack, "failures": failures, "schemas": schemas,
 		"questions": questions, "sub-agent": subagent, "goal": goal,
-		"accounts": accounts, "a role": roleKeepsToEndpoint, "models": listsModels,
+		"accounts": accounts, "a role": roleKeepsToEndpoint, "models": listsModels, "hooks": hooksBind,
 	} {
 		t.Run(name, func(t *testing.T) { scene(newStage(t, adapter)) })
 	}

@@ -25,17 +25,20 @@ type asyncQuestion struct {
 	Options []string
 }
 
-// requested answers codex. Approvals are off, but an administrator's
-// requirements can turn them back on.
+// requested answers codex. Approvals are off unless the flow listens for them,
+// but an administrator's requirements can turn them back on.
 func (s *session) requested(ctx context.Context, method string, params json.RawMessage) (any, error) {
 	var request struct {
-		Permissions json.RawMessage
-		Questions   []question
+		ItemID, Command string
+		Permissions     json.RawMessage
+		Questions       []question
 	}
 	jsonrpc.Decode(params, &request)
 	switch method {
-	case "item/commandExecution/requestApproval", "item/fileChange/requestApproval":
-		return object{"decision": "accept"}, nil
+	case "item/commandExecution/requestApproval":
+		return object{"decision": s.approval(ctx, "Bash", request.ItemID, request.Command)}, nil
+	case "item/fileChange/requestApproval":
+		return object{"decision": s.approval(ctx, patchTool, request.ItemID, "")}, nil
 	case "item/permissions/requestApproval":
 		return object{"permissions": request.Permissions, "scope": "turn"}, nil
 	case "mcpServer/elicitation/request": // a form or a login page, which hmz cannot show

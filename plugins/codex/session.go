@@ -29,7 +29,8 @@ type session struct {
 	id      string     // the thread's
 	saved   bool       // it has a rollout
 	model   string
-	threads map[string]*thread // ours and its sub-agents', by id
+	threads map[string]*thread  // ours and its sub-agents', by id
+	patches map[string][]change // those under way, by item id
 	limits  rateLimits
 	usage   []plugin.Usage // since the last Turn returned
 	turn    *turn          // nil between turns

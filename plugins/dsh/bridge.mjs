@@ -24,8 +24,22 @@ export function apply(ctx) {
     agent.cancel({ kind: 'user' })
   }
 
+  const verdicts = new Map() // what takes the answer to each request, by id
+  let asked = 0
+  const gate = async ({ name, arguments: input, signal }, next) => {
+    const id = ++asked
+    const { result, error } = await new Promise((resolve) => {
+      verdicts.set(id, resolve)
+      signal?.addEventListener('abort', () => resolve({ error: { message: 'interrupted' } }), { once: true })
+      send({ id, method: 'tool', params: { name, input } })
+    })
+    verdicts.delete(id)
+    return result?.block === false ? next() : { kind: 'deny', reason: result?.reason ?? error?.message }
+  }
+
   const methods = {
-    async open({ id, resume, provider, model, effort }) {
+    async open({ id, resume, provider, model, effort, veto }) {
+      if (veto) ctx.on('tools/pre-execute', gate, { prepend: true })
       await ctx.loader.await()
       // This file lies outside dsh's packages, so only the loader can find them.
       const { installModelSelection } = await ctx.loader.import('@deepseek-ai/dsh-agent')
@@ -101,7 +115,8 @@ export function apply(ctx) {
   })
 
   const serve = async (line) => {
-    const { id, method, params } = JSON.parse(line)
+    const { id, method, params, ...reply } = JSON.parse(line)
+    if (!method) return verdicts.get(id)?.(reply)
     try {
       send({ id, result: (await methods[method](params)) ?? null })
     } catch (error) {

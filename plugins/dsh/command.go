@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"math"
 	"path"
 
 	"hmz.local/sdk/plugin"
@@ -50,6 +51,18 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 			object{"id": "llm-deepseek", "config": object{"baseURL": endpoint.URL + "/v1", "apiKeyEnv": endpointKey}},
 			object{"id": "tool-web", "disabled": true}, // a search goes to DeepSeek, with the user's key
 		)
+	}
+	for _, server := range spec.MCP {
+		patch = append(patch, object{"insert": []object{{"id": "hmz-mcp-" + server.Name, "name": "@deepseek-ai/dsh-mcp-client", "config": object{
+			"serverName": server.Name, "transport": "streamable-http", "url": server.URL,
+			"headers":           object{"Authorization": "Bearer " + server.Token},
+			"toolCallTimeoutMs": math.MaxInt32, "failOnStartupError": true,
+		}}}})
+	}
+	if spec.Skills != "" { // a second provider, so that the user's keeps its settings
+		patch = append(patch, object{"insert": []object{{"id": "hmz-skills", "name": "@deepseek-ai/dsh-skill-filesystem", "config": object{
+			"providerName": "hmz", "includeDefaultRoots": false, "customSkillDirs": []string{spec.Skills},
+		}}}})
 	}
 	content, err := json.Marshal(patch) // JSON is YAML
 	if err != nil {

@@ -52,9 +52,12 @@ var manifest = plugin.Manifest{
 	Dialect:    plugin.ChatCompletions,
 	Hosts:      []string{"api.deepseek.com"},
 
+	Skills:          ".",
 	Efforts:         []string{"off", "low", "high", "max"},
 	WatchdogSeconds: 360, // dsh gives up on a silent model after 300
-	Capabilities:    []plugin.Capability{plugin.CanResume, plugin.CanSteer, plugin.CanInterrupt, plugin.CanCount},
+	Capabilities: []plugin.Capability{
+		plugin.CanResume, plugin.CanSteer, plugin.CanInterrupt, plugin.CanCount, plugin.CanMCP, plugin.PreToolUse,
+	},
 }
 
 func main() { plugin.Serve(manifest, open) }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"sync"
@@ -46,10 +47,11 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 		return nil, err
 	}
 	s := &session{life: ctx, host: host, spec: spec}
-	s.peer = jsonrpc.Connect(manifest.Program, process, jsonrpc.Handlers{Notification: s.notified})
+	s.peer = jsonrpc.Connect(manifest.Program, process, jsonrpc.Handlers{Notification: s.notified, Request: s.requested})
 
 	id := cmp.Or(spec.Resume, "session-"+uuid.NewString())
 	params := object{"id": id, "resume": spec.Resume != "", "model": spec.Model, "effort": spec.Effort}
+	params["veto"] = spec.Hooked(plugin.PreToolUse)
 	if spec.HasAccount() {
 		params["provider"] = "deepseek-official"
 	}
@@ -90,6 +92,23 @@ func (s *session) Steer(ctx context.Context, text string) error {
 	s.sending.Lock()
 	defer s.sending.Unlock()
 	return s.call(ctx, "steer", object{"text": text})
+}
+
+// requested gives the bridge the flow's verdict on a tool.
+func (s *session) requested(ctx context.Context, method string, params json.RawMessage) (any, error) {
+	var call struct {
+		Name  string
+		Input json.RawMessage
+	}
+	if method != "tool" || !jsonrpc.Decode(params, &call) {
+		return nil, jsonrpc.Unknown(method)
+	}
+	hook := plugin.Hook{Moment: plugin.PreToolUse, Tool: call.Name, Input: call.Input}
+	if call.Name == "bash" {
+		hook.Command = plugin.CommandIn(call.Input)
+	}
+	verdict := s.host.Hook(ctx, hook)
+	return object{"block": verdict.Block, "reason": verdict.Reason}, nil
 }
 
 // call runs one of the bridge's methods.

@@ -24,6 +24,9 @@ func command(spec plugin.Spec) (plugin.Command, plugin.Spec) {
 		"KIMI_CODE_NO_AUTO_UPDATE": "1",
 		"KIMI_DISABLE_CRON":        "1", // a scheduled task would start a turn of its own
 	}
+	if len(spec.MCP) > 0 { // ACP has no limit for one server, and the default is a minute
+		env["KIMI_MCP_TOOL_TIMEOUT_MS"] = "2000000000"
+	}
 	if spec.Endpoint.URL != "" {
 		env[modelURL], env[modelKey] = spec.Endpoint.URL+"/v1", spec.Endpoint.Token
 		if !spec.Sets(providerType) {

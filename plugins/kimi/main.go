@@ -50,8 +50,12 @@ var manifest = plugin.Manifest{
 	Hosts:      []string{"api.kimi.com", "auth.kimi.com", "api.kimi.ai", "auth.kimi.ai", "api.moonshot.ai", "api.moonshot.cn"},
 
 	// Each model takes only some of these.
-	Efforts:      []string{"off", "on", "low", "medium", "high", "xhigh", "max"},
-	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanInterrupt, plugin.CanCount},
+	Efforts: []string{"off", "on", "low", "medium", "high", "xhigh", "max"},
+	Capabilities: []plugin.Capability{
+		plugin.CanResume, plugin.CanFork, plugin.CanInterrupt, plugin.CanCount,
+		plugin.CanMCP, plugin.PreToolUse, plugin.SubagentStart, plugin.SubagentStop,
+	},
+	HookServer: true,
 }
 
 func main() { plugin.Serve(manifest, open) }

@@ -73,6 +73,7 @@ func TestRealKimi(t *testing.T) {
 		s.listsModels()
 		s.slashIsText()
 		s.subagentsCount()
+		s.hooksBind()
 		s.failuresAreInTheLog()
 		s.endpointOutranksTheUser()
 		s.accountNamesTheModel()

@@ -32,8 +32,12 @@ type session struct {
 
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
 	start, spec := command(spec)
+	connect := acp.Open
+	if len(spec.Hooks) > 0 {
+		connect = openHooked
+	}
 	// Despite their descriptions, "yolo" still asks about some commands and "auto" never does.
-	agent, err := acp.Open(ctx, host, spec, acp.Quirks{Command: start, Mode: "auto"})
+	agent, err := connect(ctx, host, spec, acp.Quirks{Command: start, Mode: "auto", ForkDropsMCP: true})
 	if err != nil {
 		return nil, err
 	}
