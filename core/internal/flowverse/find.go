@@ -1,6 +1,7 @@
 package flowverse
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +14,7 @@ import (
 )
 
 // Find returns the flow that ref names, and loads no other module. A ref is a
-// name, @verse/name or a path, and may end in :flow to pick one of several.
+// [@verse/][owner/]name, a path or git+URL, and may end in :flow to pick one of several.
 func Find(workspace, ref string) (*flow.Flow, error) {
 	module, name, err := open(workspace, ref)
 	if err != nil {
@@ -50,6 +51,12 @@ func locateFrom(workspace, caller, place string) (source, error) {
 		return locatePath(dir, place)
 	case filepath.Base(caller) == entryFile:
 		dir = filepath.Dir(dir)
+	}
+	if own, _, installed := installedAt(caller); installed {
+		if dir == own.dir {
+			return locate(workspace, place, own)
+		}
+		return locate(workspace, place, own, folder("", dir)) // then its owner's other flows
 	}
 	return locate(workspace, place, folder("", dir))
 }
@@ -99,8 +106,10 @@ func locate(workspace, place string, near ...verse) (source, error) {
 	switch {
 	case place == "":
 		return source{}, errors.New("no flow is named; `hmz flow list` shows them")
+	case IsGit(place):
+		return new(Pins).locate(context.Background(), place)
 	case strings.Contains(place, "://"):
-		return source{}, errors.New("a flow cannot be run from a URL; clone it and give its path")
+		return source{}, errors.New("a flow in a repository is written git+URL[@REV][#SUBDIR]")
 	case isPath(place):
 		return locatePath(workspace, place)
 	}
@@ -108,38 +117,49 @@ func locate(workspace, place string, near ...verse) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
-	if qualified, ok := strings.CutPrefix(place, "@"); ok {
-		verseName, module, _ := strings.Cut(qualified, "/")
-		var names []string
-		for _, v := range all {
-			if v.name == verseName {
-				return locateName([]verse{v}, "@"+v.name+"/", module)
-			}
-			names = append(names, v.name)
-		}
-		return source{}, fmt.Errorf("there is no flowverse %q; %s", verseName, suggest.Hint(verseName, names))
+	qualified, ok := strings.CutPrefix(place, "@")
+	if !ok {
+		return locateName(append(near, all...), "", place)
 	}
-	if strings.Contains(place, "/") {
-		return source{}, fmt.Errorf("there is no flow %q; for a path, write ./%[1]s", place)
+	verseName, module, _ := strings.Cut(qualified, "/")
+	var names []string
+	for _, v := range all {
+		names = append(names, v.name)
 	}
-	return locateName(append(near, all...), "", place)
+	if all = slices.DeleteFunc(all, func(v verse) bool { return v.name != verseName }); len(all) == 0 {
+		return source{}, fmt.Errorf("there is no flowverse %q; %s", verseName, suggest.Hint(verseName, slices.Compact(names)))
+	}
+	return locateName(all, "@"+verseName+"/", module)
 }
 
 // locateName searches verses in order. The prefix is how the user named them.
 func locateName(verses []verse, prefix, module string) (source, error) {
+	owned := strings.Contains(module, "/")
 	for _, v := range verses {
-		if found, ok := v.lookup(module); ok && !skipped(module) {
+		if skipped(module) || owned && !v.installed {
+			continue
+		}
+		if found, ok := v.lookup(module); ok {
 			return found, nil
 		}
 	}
 	var known []string
-	for _, v := range verses {
-		sources, _ := v.sources() // only for the hint
+	for _, v := range verses { // only for the hint
+		sources, _ := v.sources()
 		for _, s := range sources {
-			known = append(known, s.module)
+			known = append(known, s.id())
+		}
+		if !v.installed {
+			continue
+		}
+		if index, _ := v.index(); index.Offers(module) {
+			return source{}, fmt.Errorf("flow %s is not installed; run `hmz flow install @%s/%s`", prefix+module, v.name, module)
 		}
 	}
-	if len(known) == 0 {
+	switch {
+	case owned && prefix == "":
+		return source{}, fmt.Errorf("there is no flow %q; for a path, write ./%[1]s", module)
+	case len(known) == 0:
 		return source{}, fmt.Errorf("there is no flow %q; %s holds none", prefix+module, verses[0].dir)
 	}
 	slices.Sort(known)

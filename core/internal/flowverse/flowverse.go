@@ -1,6 +1,7 @@
-// Package flowverse finds flows by name. A flowverse is a place that holds
-// them: the project's .hmz/flows (local), the user's ~/.hmz/flows (user), and the
-// flows inside the binary (official), searched in that order.
+// Package flowverse finds and installs flows. A flowverse is a place that holds
+// them: the project's .hmz/flows (local), the user's ~/.hmz/flows (user), the
+// flows inside the binary (official), and what was installed from each index
+// that the user added, searched in that order.
 package flowverse
 
 import (
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,8 +24,13 @@ const (
 	extension   = ".star"
 	entryFile   = "flow" + extension // of a module that is a folder
 	testSuffix  = "_test"
-	officialDir = "@official"
+	pythonEntry = "__init__.py"
+	official    = "official"
+	officialDir = "@" + official
 )
+
+// ErrPython is in the error for a flow that is written in Python.
+var ErrPython = errors.New("is a Python flow, and flows are now Starlark; docs/porting.md says how to port it")
 
 //go:embed shipped/*.star
 var shipped embed.FS
@@ -33,13 +40,15 @@ type verse struct {
 	name  string
 	dir   string // as shown to the user
 	files fs.FS
+	// installed says that it holds releases, each under [owner/]name with a record.
+	installed bool
 }
 
-func folder(name, dir string) verse { return verse{name, dir, os.DirFS(dir)} }
+func folder(name, dir string) verse { return verse{name: name, dir: dir, files: os.DirFS(dir)} }
 
 func officialVerse() verse {
 	files, _ := fs.Sub(shipped, "shipped") // fails only for an invalid name
-	return verse{"official", officialDir, files}
+	return verse{name: official, dir: officialDir, files: files}
 }
 
 func projectFlows(workspace string) string { return filepath.Join(paths.Project(workspace), "flows") }
@@ -50,7 +59,8 @@ func verses(workspace string) ([]verse, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []verse{folder("local", projectFlows(workspace)), folder("user", user), officialVerse()}, nil
+	added, err := stored()
+	return append([]verse{folder("local", projectFlows(workspace)), folder("user", user), officialVerse()}, added...), err
 }
 
 // A source is the file of one module.
@@ -62,14 +72,25 @@ type source struct {
 
 func (s source) path() string { return filepath.Join(s.verse.dir, s.file) }
 
+// id is the name that finds the module in its verse.
+func (s source) id() string {
+	if s.verse.installed {
+		return filepath.Dir(s.file)
+	}
+	return s.module
+}
+
 // lookup finds a module's file. A folder wins over a file, and Starlark over
 // Python, which is found only so that load can say what to do with it. A file
 // that is there but out of reach counts as found: passing over it would run
 // another flow of the same name.
 func (v verse) lookup(module string) (source, bool) {
+	if v.installed {
+		return v.lookupInstalled(module)
+	}
 	candidates := []string{module + extension, module + ".py"}
 	if info, err := fs.Stat(v.files, module); err == nil && info.IsDir() {
-		candidates = []string{module + "/" + entryFile, module + extension, module + "/__init__.py", module + ".py"}
+		candidates = []string{module + "/" + entryFile, module + extension, module + "/" + pythonEntry, module + ".py"}
 	}
 	for _, file := range candidates {
 		if _, err := fs.Lstat(v.files, file); err == nil || errors.Is(err, fs.ErrPermission) {
@@ -81,15 +102,9 @@ func (v verse) lookup(module string) (source, bool) {
 
 // sources lists the verse's modules by name.
 func (v verse) sources() ([]source, error) {
-	entries, err := fs.ReadDir(v.files, ".")
+	names, err := v.names()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot list %s: %w", v.dir, err)
-	}
-	var names []string
-	for _, entry := range entries {
-		if name := moduleName(entry.Name()); !skipped(name) && !strings.HasSuffix(entry.Name(), testFile) {
-			names = append(names, name)
-		}
 	}
 	slices.Sort(names)
 	var found []source
@@ -99,6 +114,20 @@ func (v verse) sources() ([]source, error) {
 		}
 	}
 	return found, nil
+}
+
+func (v verse) names() (names []string, err error) {
+	if v.installed {
+		records, err := v.records()
+		return slices.Collect(maps.Keys(records)), err
+	}
+	entries, err := fs.ReadDir(v.files, ".")
+	for _, entry := range entries {
+		if name := moduleName(entry.Name()); !skipped(name) && !strings.HasSuffix(entry.Name(), testFile) {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 func moduleName(file string) string {
@@ -111,7 +140,7 @@ func skipped(name string) bool { return name == "" || name[0] == '_' || name[0] 
 // load compiles the module and runs its top level.
 func (s source) load() (*flow.Module, error) {
 	if strings.HasSuffix(s.file, ".py") {
-		return nil, fmt.Errorf("%s is a Python flow, and flows are now Starlark; docs/porting.md says how to port it", s.path())
+		return nil, fmt.Errorf("%s %w", s.path(), ErrPython)
 	}
 	text, err := s.open()
 	if err != nil {

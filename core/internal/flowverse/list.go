@@ -5,7 +5,7 @@ import "hmz.local/core/internal/flow"
 // An Entry is a flow, or a module that could not be loaded.
 type Entry struct {
 	Name  string // the ref to type
-	Verse string // local, user or official
+	Verse string // local, user, official or an added one
 	Path  string
 	Flow  *flow.Flow // nil if Err is set
 	Err   error
@@ -31,17 +31,17 @@ func List(workspace string) ([]Entry, error) {
 			entries = append(entries, Entry{Name: "@" + v.name, Verse: v.name, Path: v.dir, Err: err})
 		}
 		for _, s := range sources {
-			entries = append(entries, s.entries(taken[s.module])...)
-			taken[s.module] = true
+			entries = append(entries, s.entries(taken[s.id()])...)
+			taken[s.id()] = true
 		}
 	}
 	return entries, nil
 }
 
 func (s source) entries(shadowed bool) []Entry {
-	base := Entry{Name: s.module, Verse: s.verse.name, Path: s.path(), Shadowed: shadowed}
+	base := Entry{Name: s.id(), Verse: s.verse.name, Path: s.path(), Shadowed: shadowed}
 	if shadowed {
-		base.Name = "@" + s.verse.name + "/" + s.module
+		base.Name = "@" + s.verse.name + "/" + s.id()
 	}
 	module, err := s.load()
 	if err != nil {

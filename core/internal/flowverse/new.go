@@ -21,14 +21,8 @@ var starterTests string
 // the flow's path. It never replaces a file.
 func New(workspace, name string) (path string, err error) {
 	name = strings.TrimSuffix(name, extension)
-	if err := flow.CheckName(name); err != nil {
+	if err := checkNewName(name); err != nil {
 		return "", err
-	}
-	if skipped(name) || moduleName(name) != name {
-		return "", fmt.Errorf("a flow called %q could not be found by name; choose one that neither starts with _ nor ends like a file", name)
-	}
-	if strings.HasSuffix(name, testSuffix) {
-		return "", fmt.Errorf("%s%s would be taken for a file of tests; choose a name that does not end in %s", name, extension, testSuffix)
 	}
 	local := folder("local", projectFlows(workspace))
 	// A Python flow is no obstacle: the new file is where its port goes.
@@ -47,6 +41,19 @@ func New(workspace, name string) (path string, err error) {
 		return "", errors.Join(err, os.Remove(path))
 	}
 	return path, nil
+}
+
+func checkNewName(name string) error {
+	if err := flow.CheckName(name); err != nil {
+		return err
+	}
+	if skipped(name) || moduleName(name) != name {
+		return fmt.Errorf("a flow called %q could not be found by name; choose one that neither starts with _ nor ends like a file", name)
+	}
+	if strings.HasSuffix(name, testSuffix) {
+		return fmt.Errorf("%s%s would be taken for a file of tests; choose a name that does not end in %s", name, extension, testSuffix)
+	}
+	return nil
 }
 
 func create(path, template, name string) error {
