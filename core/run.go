@@ -27,6 +27,10 @@ type Request struct {
 	Params    []string // each as -p takes it, such as "rounds=3" or "budget.cost=5"
 	Fallbacks []string // each as --fallback takes it
 
+	// These are as --env-file, --var, --agent-env and --verifier-env. A relative
+	// file is in the workspace, and none changes the program's own environment.
+	EnvFiles, Vars, AgentEnv, VerifierEnv []string
+
 	// Allow and NoFence are as --allow and --no-fence. A resume inherits neither.
 	Allow   []string
 	NoFence bool
@@ -77,6 +81,7 @@ func Run(ctx context.Context, request Request) (Outcome, error) {
 		Workspace: cmp.Or(request.Workspace, "."), Flow: request.Flow, Task: request.Task,
 		Agents: request.Agents, Envs: request.Envs, Params: request.Params, Human: request.Human,
 		Fallbacks: request.Fallbacks, Allow: request.Allow, NoFence: request.NoFence,
+		Variables: run.Variables{Files: request.EnvFiles, Environment: request.Vars, Agent: request.AgentEnv, Verifier: request.VerifierEnv},
 	}
 	if r := request.Resume; r != nil {
 		inner.Resume = &run.Resume{Epic: r.Epic, Redo: r.Redo, AcceptChanges: r.AcceptChanges}

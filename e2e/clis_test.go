@@ -54,6 +54,15 @@ func (c realCLI) project(t *testing.T) (*rig.Project, *testmodel.Server) {
 	return p, model
 }
 
+// offline moves the model to farHost, and returns a grant under which only that can be reached.
+func (c realCLI) offline(p *rig.Project, model *testmodel.Server) string {
+	far := strings.Replace(model.URL, "127.0.0.1", farHost, 1)
+	if c.signIn(p, far); c.namesHost {
+		return `online = "none", hosts = ["` + strings.TrimPrefix(far, "http://") + `"]`
+	}
+	return `online = "none"`
+}
+
 // execute runs `hmz exec args...`, which must exit with code.
 func execute(t *testing.T, p *rig.Project, code int, args ...string) (ended ending) {
 	t.Helper()
@@ -99,12 +108,7 @@ func epicDir(t *testing.T, p *rig.Project, name string) string {
 // one start of it as an actor and one as a reviewer.
 func testRealCLI(t *testing.T, c realCLI) {
 	p, model := c.project(t)
-	far := strings.Replace(model.URL, "127.0.0.1", farHost, 1)
-	c.signIn(p, far)
-	offline := `online = "none"`
-	if c.namesHost {
-		offline += `, hosts = ["` + strings.TrimPrefix(far, "http://") + `"]`
-	}
+	offline := c.offline(p, model)
 	model.SetScript(func(r testmodel.Request) testmodel.Reply {
 		switch {
 		case r.Said(testmodel.User, "FAIL<<") || !r.Said(testmodel.User, "What was the word?"):

@@ -32,6 +32,8 @@ stream_max_retries = 0
 
 func TestCodex(t *testing.T) { testRealCLI(t, realCodex(t)) }
 
+func TestHooksOfCodex(t *testing.T) { testRealHooks(t, realCodex(t)) }
+
 func TestCodexActsAndClaudeReviews(t *testing.T) {
 	p, actor := newClaudeProject(t), startModel(t)
 	sandbox.Program(t, "codex")

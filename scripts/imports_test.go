@@ -21,8 +21,8 @@ var layers = []layer{
 	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "toolserver"}},
 	{"machine", []string{"fence", "machine", "supervisor"}},
 	{"base", []string{
-		"atomicfile", "budget", "epic", "event", "filesync", "grant",
-		"paths", "price", "scaffold", "schema", "secret", "settings", "skill", "spec", "suggest", "textfile", "version",
+		"atomicfile", "budget", "bundle", "epic", "event", "filesync", "gitrepo", "grant",
+		"paths", "price", "scaffold", "schema", "scope", "secret", "settings", "skill", "spec", "suggest", "textfile", "tree", "version",
 	}},
 }
 

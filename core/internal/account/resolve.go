@@ -43,17 +43,29 @@ type Launch struct {
 	byVariable   bool // a variable names its home, which is then left as it is
 }
 
+// Surroundings are the variables around an account, as NAME=value.
+type Surroundings struct {
+	Known     []string // what ${VAR} and [Shell] read
+	Inherited []string // what the CLI gets, less what the account hushes
+	Given     []string // to this CLI alone; they win over the account's
+}
+
 // Resolve finds an account and makes its home ready. The name "" is [Local].
 func Resolve(listing adapter.Listing, name string, user *settings.Settings, environ []string) (Launch, error) {
+	return ResolveIn(listing, name, user, Surroundings{Known: environ, Inherited: environ})
+}
+
+// ResolveIn is [Resolve] for a run, whose variables have scopes.
+func ResolveIn(listing adapter.Listing, name string, user *settings.Settings, around Surroundings) (Launch, error) {
 	a, err := Find(listing.Name, name, user)
 	if err != nil {
 		return Launch{}, err
 	}
-	l, err := a.Plan(listing, user, environ)
-	if err != nil {
-		return Launch{}, err
+	l, err := a.plan(listing, user, around)
+	if err == nil {
+		err = l.furnish(a, listing.Manifest, listing.Home("."))
 	}
-	if err := l.furnish(a, listing.Manifest, listing.Home(".")); err != nil {
+	if err != nil {
 		return Launch{}, fmt.Errorf("account %s: %w", a, err)
 	}
 	if settings.Environ(l.Vars)[listing.Manifest.Home.Env] != "" {
@@ -64,17 +76,17 @@ func Resolve(listing adapter.Listing, name string, user *settings.Settings, envi
 
 // Plan is [Resolve] for an account in hand, except that it writes nothing and leaves Reads empty.
 func (a Account) Plan(listing adapter.Listing, user *settings.Settings, environ []string) (Launch, error) {
-	l, err := a.plan(listing, user, environ)
+	l, err := a.plan(listing, user, Surroundings{Known: environ, Inherited: environ})
 	if err != nil {
 		return Launch{}, fmt.Errorf("account %s: %w", a, err)
 	}
 	return l, nil
 }
 
-func (a Account) plan(listing adapter.Listing, user *settings.Settings, environ []string) (l Launch, err error) {
-	m, shell := listing.Manifest, settings.Environ(environ)
+func (a Account) plan(listing adapter.Listing, user *settings.Settings, around Surroundings) (l Launch, err error) {
+	m, shell := listing.Manifest, settings.Environ(around.Inherited)
 	l = Launch{Args: a.Args, DisallowedTools: a.DisallowedTools}
-	own, err := l.variables(a, listing, user, environ)
+	own, err := l.variables(a, listing, user, around)
 	if err != nil {
 		return l, err
 	}
@@ -84,6 +96,12 @@ func (a Account) plan(listing adapter.Listing, user *settings.Settings, environ 
 		}
 		hushed := plugin.WithAliases(slices.AppendSeq(m.Hush().Hushed, maps.Keys(own)))
 		maps.DeleteFunc(shell, func(name, _ string) bool { return slices.Contains(hushed, name) })
+	}
+	for name, value := range settings.Environ(around.Given) {
+		if !slices.Contains(m.Hush().Hushed, name) { // those have been dealt with as the account's
+			shell[name] = value
+			delete(own, name)
+		}
 	}
 	maps.Copy(shell, own)
 	for _, name := range slices.Sorted(maps.Keys(shell)) {
@@ -105,8 +123,10 @@ func (a Account) plan(listing adapter.Listing, user *settings.Settings, environ 
 }
 
 // variables returns the account's own. Later ones win: an added CLI's, the
-// shell's for [Shell], the stored ones, and those under accounts in the settings.
-func (l *Launch) variables(a Account, listing adapter.Listing, user *settings.Settings, environ []string) (map[string]string, error) {
+// shell's for [Shell], the stored ones, those under accounts in the settings, and
+// any of the CLI's hushed set that are given.
+func (l *Launch) variables(a Account, listing adapter.Listing, user *settings.Settings, around Surroundings) (map[string]string, error) {
+	environ := around.Known
 	own, secrets, addedErr := cmp.Or(listing.CLI.Added, &settings.AddedCLI{}).Env.Resolve(environ)
 	written, more, err := user.Accounts[a.CLI][a.Name].Resolve(environ)
 	if a.isBuiltIn(Shell) {
@@ -114,6 +134,11 @@ func (l *Launch) variables(a Account, listing adapter.Listing, user *settings.Se
 	}
 	maps.Copy(own, a.Env)
 	maps.Copy(own, written)
+	for name, value := range settings.Environ(around.Given) {
+		if slices.Contains(listing.Manifest.Hush().Hushed, name) {
+			own[name] = value
+		}
+	}
 	l.Secrets, l.fingerprints = slices.Concat(secrets, more), map[string]string{}
 	for name, value := range own {
 		if IsSecret(listing.Manifest, name, value) {

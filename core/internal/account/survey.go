@@ -24,7 +24,7 @@ type Report struct {
 // Examine says how the account would start, and what it lacks.
 func (a Account) Examine(listing adapter.Listing, user *settings.Settings, environ []string) Report {
 	r := Report{Account: a}
-	if r.Launch, r.Err = a.plan(listing, user, environ); r.Err != nil {
+	if r.Launch, r.Err = a.plan(listing, user, Surroundings{Known: environ, Inherited: environ}); r.Err != nil {
 		r.Launch = Launch{}
 		return r
 	}

@@ -7,6 +7,7 @@ import (
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/toolserver"
 )
 
 // An Agent is one place at which a role's turns can be taken.
@@ -14,6 +15,7 @@ type Agent struct {
 	Role, Model, Effort string
 	Adapter             adapter.Listing
 	Account             account.Launch
+	Servers             []toolserver.Server // the user's
 }
 
 // A Lineup is what fills a role: the agent that was chosen, and where its turns go

@@ -40,7 +40,7 @@ func (h host) Emit(reported []plugin.Event) {
 			events = append(events, template)
 		}
 		if r.Kind == plugin.Notice {
-			defer h.notify(r.Text)
+			h.notify(r.Text)
 			defer h.retrying(r.Text)
 		}
 	}

@@ -121,6 +121,9 @@ func (s *Session) connect(ctx context.Context) error {
 	if err := s.hand(&spec); err != nil {
 		return err
 	}
+	if err := s.relayServers(ctx, &spec); err != nil {
+		return err
+	}
 	wire, err := running.Open(spec, host{s, s.files})
 	s.locked(func() { s.wire = wire })
 	return err

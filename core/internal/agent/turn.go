@@ -54,10 +54,11 @@ type turn struct {
 
 	// Guarded by the session's mutex.
 	ledger
-	cut    func(error)      // ends the running try
-	spares []failover.Payer // of the places where the turn could go on
-	faults int              // requests in a row that the server dropped
-	limit  error            // what the server last said, if that was a limit
+	cut      func(error)      // ends the running try
+	spares   []failover.Payer // of the places where the turn could go on
+	notified chan struct{}    // closed once the flow has heard of the latest notice
+	faults   int              // requests in a row that the server dropped
+	limit    error            // what the server last said, if that was a limit
 }
 
 // Turn gives the agent a prompt and waits for its answer. When ctx ends, the
@@ -79,6 +80,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	s.crew.run.Emit(s.event(event.Begins, request.Prompt))
 
 	reply, err := s.answer(ctx, t, request)
+	s.awaitNotices(t)
 	for _, p := range s.running() {
 		if !p.sweep() && s.agent.Adapter.Manifest.Can(plugin.CanResume) {
 			defer s.disconnect() // the next turn gets a new fence

@@ -3,11 +3,11 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"hmz.local/core/internal/account"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin"
 )
@@ -87,22 +87,17 @@ func (a *app) answerer(asks []plugin.Ask) func(plugin.Ask) (string, error) {
 
 // readVariables reads NAME=VALUE lines, as a .env file has them.
 func (a *app) readVariables(made *account.Account) error {
-	// A library for these files would expand a $ in a key.
-	envValue := regexp.MustCompile(`^(?:\s*"(.*?)"|\s*'(.*?)'|(.*?))(?:\s+#.*)?$`)
 	for {
 		text, err := a.readSecret("NAME=VALUE, or nothing to finish")
 		if err != nil {
 			return err
 		}
-		for i, line := range strings.Split(text, "\n") {
-			if line = secret.Clean(line); line == "" || line[0] == '#' {
-				continue
-			}
-			name, value, ok := strings.Cut(strings.TrimPrefix(line, "export "), "=")
-			if name = strings.TrimSpace(name); !ok || !plugin.ValidVariable(name) {
-				return fmt.Errorf("line %d is not NAME=VALUE; put the variable's name before its value", i+1)
-			}
-			made.Set(name, envValue.ReplaceAllString(value, "$1$2$3"))
+		lines, err := scope.ParseDotenv(text)
+		if err != nil {
+			return err
+		}
+		for _, line := range lines {
+			made.Set(line.Name, line.Value)
 		}
 		if text == "" || !isTerminal(a.In) {
 			return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,7 +37,8 @@ func (a *app) execCommand() *cli.Command {
 		Usage: "run a flow in this directory",
 		UsageText: "hmz exec -f FLOW [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [-b BUDGET]...\n" +
 			"         [--json] [--result FILE] [--human wait|away] [--task-file FILE | [--] TASK]\n" +
-			"         [--fallback PLACES]... [--allow NAME]... [--no-fence]\n" +
+			"         [--fallback PLACES]... [--allow NAME]... [--no-fence] [--env-file FILE]...\n" +
+			"         [--var | --agent-env | --verifier-env NAME=value]...\n" +
 			"hmz exec --resume[=EPIC] [--redo[=N]] [--accept-changes] [OPTIONS]",
 		Description: `Answers go to stdout and progress to stderr. Options may come in any order, and
 win over .hmz/defaults.yaml. "hmz plugin list" names the CLIs.
@@ -48,24 +50,32 @@ win over .hmz/defaults.yaml. "hmz plugin list" names the CLIs.
 
 Exit codes: 0 done, 1 failed, 2 refused before the start, 3 stopped by the budget,
 128+N stopped by signal N.`,
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "flow", Aliases: []string{"f"}, Usage: "the `FLOW` to run: a name or a path"},
-			list("agents", "a", "`AGENTS` as [role=]cli[@account][/model][:effort]; one with no role fills the rest"),
-			list("envs", "e", "the flow's `ENVS` as role=local/PATH"),
-			list("params", "p", "the flow's `PARAMS` as key=value"),
-			list("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20 or graceful=false"),
-			&cli.StringFlag{Name: "task-file", Usage: "read the task from `FILE`; - is stdin"},
-			&cli.StringFlag{Name: "result", Usage: "write the closing JSON object to `FILE`, however the run ends"},
-			&cli.StringFlag{Name: "human", Usage: "`MODE` is wait (for replies on stdin; the default at a terminal) or away"},
-			list("fallback", "", "`PLACES` as [role=]cli[@account][/model],..., for turns that fail or meet a limit"),
-			list("allow", "", "let the flow run its trusted command `NAME` outside the fence"),
-			toggle("no-fence", "run agents and commands with all your own rights"),
-			optional("resume", "go on with the newest run here, or with `EPIC`; other options change what it had"),
-			optional("redo", "on resuming, repeat the last command and what followed, or all from effect `N`"),
-			toggle("accept-changes", "on resuming a flow that has changed, go on live from the first difference"),
-			toggle("json", "print events as JSON, one a line"),
-		},
+		Flags:  execFlags(),
 		Action: a.exec,
+	}
+}
+
+func execFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "flow", Aliases: []string{"f"}, Usage: "the `FLOW` to run: a name or a path"},
+		list("agents", "a", "`AGENTS` as [role=]cli[@account][/model][:effort]; one with no role fills the rest"),
+		list("envs", "e", "the flow's `ENVS` as role=local/PATH"),
+		list("params", "p", "the flow's `PARAMS` as key=value"),
+		list("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20 or graceful=false"),
+		&cli.StringFlag{Name: "task-file", Usage: "read the task from `FILE`; - is stdin"},
+		&cli.StringFlag{Name: "result", Usage: "write the closing JSON object to `FILE`, however the run ends"},
+		&cli.StringFlag{Name: "human", Usage: "`MODE` is wait (for replies on stdin; the default at a terminal) or away"},
+		list("fallback", "", "`PLACES` as [role=]cli[@account][/model],..., for turns that fail or meet a limit"),
+		list("env-file", "", "read NAME=VALUE lines from `FILE`, for hmz itself and ${VAR}"),
+		list("var", "", "give `NAME=value` to agents and commands; a bare NAME passes hmz's own on"),
+		list("agent-env", "ae", "give `[role:]NAME=value` to agents alone"),
+		list("verifier-env", "ve", "give `NAME=value` to the flow's exec and verify alone"),
+		list("allow", "", "let the flow run its trusted command `NAME` outside the fence"),
+		toggle("no-fence", "run agents and commands with all your own rights"),
+		optional("resume", "go on with the newest run here, or with `EPIC`; other options change what it had"),
+		optional("redo", "on resuming, repeat the last command and what followed, or all from effect `N`"),
+		toggle("accept-changes", "on resuming a flow that has changed, go on live from the first difference"),
+		toggle("json", "print events as JSON, one a line"),
 	}
 }
 
@@ -83,6 +93,9 @@ func (a *app) exec(c *cli.Context) error {
 	if err != nil {
 		return x.refuse(err)
 	}
+	if request.Flow == "" && request.Resume == nil {
+		return x.refuse(misused(`name a flow with -f; "hmz flow list" shows them`))
+	}
 	if x.attended, err = a.attended(c); err != nil {
 		return x.refuse(err)
 	}
@@ -96,12 +109,13 @@ func (a *app) exec(c *cli.Context) error {
 func (a *app) request(c *cli.Context) (run.Request, error) {
 	request := run.Request{Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params")}
 	request.Fallbacks, request.Allow, request.NoFence = c.StringSlice("fallback"), c.StringSlice("allow"), c.Bool("no-fence")
+	request.Variables = run.Variables{
+		Files: c.StringSlice("env-file"), Environment: c.StringSlice("var"), Agent: c.StringSlice("agent-env"), Verifier: c.StringSlice("verifier-env"),
+		Adopt: os.Setenv,
+	}
 	var err error
 	if request.Resume, err = resume(c); err != nil {
 		return request, err
-	}
-	if request.Flow == "" && request.Resume == nil {
-		return request, misused(`name a flow with -f; "hmz flow list" shows them`)
 	}
 	limits, err := budgetParams(c.StringSlice("budget"))
 	if err != nil {

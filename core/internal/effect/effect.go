@@ -72,8 +72,18 @@ type Exec struct {
 	Vars    map[string]string `json:"vars,omitempty"`
 	Timeout time.Duration     `json:"timeout,omitempty"` // 0 is none
 	Trusted string            `json:"trusted,omitempty"` // its name, if it runs outside the fence
+	Verify  *Verify           `json:"verify,omitempty"`  // nil runs it in the environment itself
 
 	Result ExecResult `json:"-"`
+}
+
+// Verify says what is in the fresh place of a check.
+type Verify struct {
+	Artifacts []string `json:"artifacts,omitempty"` // of the environment
+	// Files are paths in the flow's folder, or the values of private params.
+	Files []string          `json:"files,omitempty"`
+	Texts map[string]string `json:"texts,omitempty"` // by path
+	Flow  string            `json:"-"`               // its Path
 }
 
 // ExecResult is how a command ended.

@@ -59,6 +59,11 @@ func (r *repository) clone(ctx context.Context, root string) error {
 	}
 	part := fmt.Sprintf("%s.part.%d", root, os.Getpid())
 	err := r.copyTo(ctx, root, part)
+	for _, name := range e.privateIn(r.dir) { // whose parents no agent could make links of
+		if err == nil {
+			err = e.shell(ctx, purge+`purge "$1"`, path.Join(part, name))
+		}
+	}
 	if err == nil && r.gitDir != "" {
 		err = e.At(part, true).detach(ctx)
 	}

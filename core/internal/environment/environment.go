@@ -5,6 +5,7 @@ package environment
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"hmz.local/core/internal/grant"
@@ -17,15 +18,38 @@ const keptOutput = 8 << 20
 
 // An Environment is a working directory on a machine.
 type Environment struct {
-	Machine machine.Machine
-	Dir     string   // absolute
-	Vars    []string // what the flow's commands inherit
-	Store   string   // the machine's folder for clones, scratch folders and worktrees
-	Derived bool     // it is, or lies in, one of those
-	Root    string   // the role's folder, or the one of those, that Dir lies in
+	Machine   machine.Machine
+	Dir       string   // absolute
+	Vars      []string // what every command inherits
+	CheckVars []string // what a flow's exec and verify get besides
+	Store     string   // the machine's folder for clones, scratch folders and worktrees
+	Derived   bool     // it is, or lies in, one of those
+	Root      string   // the role's folder, or the one of those, that Dir lies in
 
 	Site  Site // nil is unfenced
 	Grant grant.Grant
+	// Hidden, unless nil, returns the paths that no fence shows and no copy takes along.
+	Hidden func() []string
+
+	scratch string // of its fences, if not the run's
+}
+
+// Private returns what e.Hidden does.
+func (e *Environment) Private() []string {
+	if e.Hidden == nil {
+		return nil
+	}
+	return e.Hidden()
+}
+
+// privateIn returns the private paths under dir, from there.
+func (e *Environment) privateIn(dir string) (names []string) {
+	for _, hidden := range e.Private() {
+		if name, inside := strings.CutPrefix(hidden, strings.TrimSuffix(dir, "/")+"/"); inside {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // A Command is a program that a flow runs.
@@ -58,6 +82,9 @@ func (e *Environment) Exec(ctx context.Context, command Command) (Output, error)
 		defer cancel()
 	}
 	vars := slices.Clone(e.Vars)
+	if !command.Trusted {
+		vars = append(vars, e.CheckVars...)
+	}
 	for name, value := range command.Vars {
 		vars = append(vars, name+"="+value)
 	}

@@ -30,7 +30,7 @@ func (e *Environment) Under(g grant.Grant) *Environment {
 
 // Request asks for the fence of a command in e.
 func (e *Environment) Request() layout.Request {
-	return layout.Request{Grant: e.Grant, Workdir: e.Dir, Trees: []string{cmp.Or(e.Root, e.Dir)}, Derived: e.folder("")}
+	return layout.Request{Grant: e.Grant, Workdir: e.Dir, Trees: []string{cmp.Or(e.Root, e.Dir)}, Derived: e.folder(""), Private: e.Private(), Scratch: e.scratch}
 }
 
 // Confine fences a command, unless the run is unfenced. sweep is to be called

@@ -42,8 +42,21 @@ func (m *Module) readsTask() bool {
 }
 
 // MayHook reports whether the flow's module has the words that set a hook or offer a tool.
-func (f *Flow) MayHook() bool {
-	return slices.ContainsFunc(f.module.attributes(), func(dot *syntax.DotExpr) bool { return dot.Name.Name == "on" || dot.Name.Name == "tool" })
+func (f *Flow) MayHook() bool { return f.module.mentions("on", "tool") }
+
+// MayVerify reports whether the flow's module has the word for a check that is kept apart.
+func (f *Flow) MayVerify() bool { return f.module.mentions("verify") }
+
+func (m *Module) mentions(names ...string) bool {
+	return slices.ContainsFunc(m.attributes(), func(dot *syntax.DotExpr) bool { return slices.Contains(names, dot.Name.Name) })
+}
+
+// Files returns the paths of the flow's own file and of all that it loads.
+func (f *Flow) Files() (paths []string) {
+	for _, file := range f.module.files {
+		paths = append(paths, file.Path)
+	}
+	return paths
 }
 
 // Warnings lists likely mistakes that a run would meet late or never. It goes by

@@ -17,11 +17,13 @@ const (
 	typeChoice   = "choice"
 	typeList     = "list"
 	typeDuration = "duration"
+	// TypePrivate is a folder of the user's for verify(files=), which agents cannot read.
+	TypePrivate = "private"
 )
 
 func paramModule() *starlarkstruct.Module {
 	members := starlark.StringDict{}
-	for _, kind := range []string{typeInt, typeFloat, typeBool, typeString, typeChoice, typeList, typeDuration} {
+	for _, kind := range []string{typeInt, typeFloat, typeBool, typeString, typeChoice, typeList, typeDuration, TypePrivate} {
 		members[kind] = builtin("param."+kind, func(c call) (starlark.Value, error) { return declareParam(c, kind) })
 	}
 	return &starlarkstruct.Module{Name: "param", Members: members}
@@ -49,6 +51,9 @@ func declareParam(c call, kind string) (starlark.Value, error) {
 	}
 	if err := p.setDefault(fallback); err != nil {
 		return nil, c.errorf("default: %w", err)
+	}
+	if kind == TypePrivate && p.Default != nil && p.Default != "" {
+		return nil, c.errorf(`only the user can name such a folder; make the default ""`)
 	}
 	return &declared[Param]{p}, nil
 }

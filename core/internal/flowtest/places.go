@@ -140,6 +140,25 @@ func (all places) derive(from *place, e *effect.Derive) error {
 	return nil
 }
 
+// apart returns the place of a check: the artifacts, under the files that are given as text.
+func (p *place) apart(e *effect.Verify) *place {
+	files := map[string]string{}
+	for name, content := range p.files {
+		rest, below := strings.CutPrefix(name, p.prefix)
+		for part := rest; below; part = path.Dir(part) {
+			if slices.ContainsFunc(e.Artifacts, func(pattern string) bool {
+				fits, _ := path.Match(path.Clean(pattern), part)
+				return fits
+			}) {
+				files[rest] = content
+			}
+			below = part != "."
+		}
+	}
+	maps.Copy(files, e.Texts)
+	return &place{tree: newTree("/verify", files)}
+}
+
 func (p *place) workdir() string { return path.Join(p.root, p.prefix) }
 
 // resolve returns a path's name in the tree.

@@ -108,7 +108,7 @@ func (sc *scene) input(thread *starlark.Thread, f *flow.Flow) (flow.Input, error
 
 func (sc *scene) stage(thread *starlark.Thread, f *flow.Flow, input *flow.Input) (_ *stage, err error) {
 	s := &stage{
-		thread: thread, agents: map[string]*script{}, human: script{source: sc.human, finite: true}, sessions: map[string]int{},
+		thread: thread, agents: map[string]*script{}, human: script{source: sc.human, finite: true}, sessions: map[string]int{}, callers: map[string]*caller{},
 		accounts: map[string]*account{"": newAccount(nil, "run", input.Budget, 0, effect.Fatal)},
 	}
 	for _, agent := range sc.agents {
@@ -145,7 +145,7 @@ func (s *stage) result(value []byte, fault *flow.Error) (_ starlark.Value, err e
 	fields := starlark.StringDict{
 		"value": starlark.None, "error": starlark.None, "seconds": starlark.Float(s.now.Seconds()), "printed": stringList(s.printed),
 		"turns": starlark.NewList(s.turns), "commands": starlark.NewList(s.execs),
-		"questions": starlark.NewList(s.questions), "steers": starlark.NewList(s.steers),
+		"questions": starlark.NewList(s.questions), "steers": starlark.NewList(s.steers), "calls": starlark.NewList(s.verdicts),
 		"files": s.places.workspace().dict(), "envs": s.places.others(),
 	}
 	if fault != nil {

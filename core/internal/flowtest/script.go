@@ -8,6 +8,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/budget"
+	"hmz.local/core/internal/effect"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -20,6 +21,7 @@ type reply struct {
 	takes        time.Duration
 	cost         float64
 	tokens       int64
+	calls        []effect.Hook
 }
 
 const defaultTokens = 100
@@ -30,17 +32,21 @@ func (r *reply) Freeze()               {}
 func (r *reply) Truth() starlark.Bool  { return true }
 func (r *reply) Hash() (uint32, error) { return 0, errors.New("unhashable type: reply") }
 
-// newReply is reply(text, status=, stderr=, error=, write=, takes=, cost=, tokens=).
+// newReply is reply(text, status=, stderr=, error=, write=, takes=, cost=, tokens=, calls=).
 func newReply(thread *starlark.Thread, self *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 	var (
 		r                 = &reply{tokens: defaultTokens}
 		said, takes, cost starlark.Value
+		calls             = new(starlark.List)
 	)
 	if len(args) > 1 {
 		return nil, errors.New("reply: give every argument but the text by name")
 	}
 	err := starlark.UnpackArgs(self.Name(), args, kwargs, "text??", &said, "status?", &r.status, "stderr?", &r.stderr,
-		"error?", (*string)(&r.kind), "write?", &r.write, "takes??", &takes, "cost??", &cost, "tokens?", &r.tokens)
+		"error?", (*string)(&r.kind), "write?", &r.write, "takes??", &takes, "cost??", &cost, "tokens?", &r.tokens, "calls?", &calls)
+	if err == nil {
+		r.calls, err = readCalls(thread, calls)
+	}
 	if err != nil {
 		return nil, err
 	}

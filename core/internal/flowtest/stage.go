@@ -26,15 +26,16 @@ type stage struct {
 	human    script
 	places   places
 	accounts map[string]*account // by call
+	callers  map[string]*caller  // by session
 
 	now     time.Duration
 	pending []*pending
 	steps   int
 	fault   error
 
-	sessions                        map[string]int // numbered from 1, by their first turns
-	turns, execs, questions, steers []starlark.Value
-	printed                         []string
+	sessions                                  map[string]int // numbered from 1, by their first turns
+	turns, execs, questions, steers, verdicts []starlark.Value
+	printed                                   []string
 }
 
 type commandScript struct {
@@ -58,6 +59,8 @@ func (s *stage) plan(p *pending) (err error) {
 		e.Result = effect.UsageResult{Usage: account.usage, Seconds: (s.now - account.began).Seconds()}
 	case *effect.Steer:
 		s.record(&s.steers, starlark.StringDict{"text": starlark.String(e.Text), "session": starlark.MakeInt(s.sessions[e.Session])})
+	case *effect.Listen:
+		s.listen(p, e)
 	case *effect.Leave, *effect.Close:
 	case *effect.Sleep:
 		p.due += e.For
@@ -113,6 +116,7 @@ func (s *stage) turn(p *pending, e *effect.Turn, outer *account) error {
 		return nil
 	}
 	account.cut(p, s.now)
+	s.hold(p, e, r.calls)
 	return nil
 }
 
@@ -120,6 +124,9 @@ func (s *stage) exec(p *pending, e *effect.Exec) error {
 	place, err := s.places.find(e.Env)
 	if err != nil {
 		return err
+	}
+	if e.Verify != nil {
+		place = place.apart(e.Verify)
 	}
 	command := e.Script + strings.Join(e.Argv, " ")
 	var found *script

@@ -91,7 +91,7 @@ func digest(e effect.Effect) string {
 	case *effect.Enter:
 		e = &effect.Enter{Flow: asked.Flow, Task: asked.Task}
 	case *effect.Exec:
-		e = &effect.Exec{Env: asked.Env, Script: asked.Script, Argv: asked.Argv, Vars: asked.Vars, Trusted: asked.Trusted}
+		e = &effect.Exec{Env: asked.Env, Script: asked.Script, Argv: asked.Argv, Vars: asked.Vars, Trusted: asked.Trusted, Verify: asked.Verify}
 	case *effect.Ask:
 		e = &effect.Ask{Text: asked.Text, Options: asked.Options}
 	case *effect.Sleep:

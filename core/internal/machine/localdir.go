@@ -9,6 +9,8 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"hmz.local/core/internal/bundle"
 )
 
 // maxLinks bounds a chain of symbolic links, which may be a loop.
@@ -37,6 +39,12 @@ func (d localDir) Open(name string) (fs.File, error) {
 func (d localDir) ReadLink(name string) (string, error) { return d.Readlink(name) }
 
 func (d localDir) MkdirAll(name string) error { return refuseEscape(d.Root.MkdirAll(name, 0o777)) }
+
+func (d localDir) Pack(w io.Writer, choice bundle.Choice) ([]string, error) {
+	return bundle.Pack(w, d.Root, choice)
+}
+
+func (d localDir) Unpack(r io.Reader) error { return refuseEscape(bundle.Unpack(r, d.Root)) }
 
 func (d localDir) WriteFile(name string, content []byte) error {
 	return refuseEscape(d.replace(name, content))
@@ -113,12 +121,9 @@ func (d localDir) follow(name string) (string, error) {
 // ErrOutside reports a name, or a link, that leads out of a [Dir].
 var ErrOutside = errors.New("it leads out of the folder, or through an absolute link")
 
-// refuseEscape gives a name to os.Root's refusal, which package os does not export.
 func refuseEscape(err error) error {
-	for cause := err; cause != nil; cause = errors.Unwrap(cause) {
-		if cause.Error() == "path escapes from parent" {
-			return ErrOutside
-		}
+	if bundle.Escapes(err) {
+		return ErrOutside
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/fence"
 )
 
@@ -58,6 +59,9 @@ type Dir interface {
 	WriteFile(name string, content []byte) error
 	// MkdirAll makes a folder and its parents.
 	MkdirAll(name string) error
+	// Pack and Unpack are those of package bundle.
+	Pack(w io.Writer, choice bundle.Choice) (unmatched []string, err error)
+	Unpack(r io.Reader) error
 	// Lock holds a file, which it makes, until the result is closed or hmz
 	// dies. It fails with [ErrLocked] rather than wait.
 	Lock(name string) (io.Closer, error)

@@ -15,10 +15,10 @@ import (
 	"hmz.local/core/internal/event"
 )
 
-// A scope is a call of a flow, or the run itself: what is spent in it, and its record.
-type scope struct {
+// A callScope is a call of a flow, or the run itself: what is spent in it, and its record.
+type callScope struct {
 	id     string // of its Enter step; "" for the run
-	parent *scope
+	parent *callScope
 	depth  int
 	enter  *effect.Enter
 	meter  *budget.Meter
@@ -36,11 +36,11 @@ type spending struct {
 	Unpriced bool         `json:"unpriced,omitempty"`
 }
 
-func (s *scope) key() string { return "spent:" + s.id }
+func (s *callScope) key() string { return "spent:" + s.id }
 
 // openScope goes on from what an earlier run spent in the same place.
-func (w *world) openScope(id string, parent *scope, enter *effect.Enter) *scope {
-	s := &scope{id: id, parent: parent, enter: enter, meter: w.meter}
+func (w *world) openScope(id string, parent *callScope, enter *effect.Enter) *callScope {
+	s := &callScope{id: id, parent: parent, enter: enter, meter: w.meter}
 	if parent != nil {
 		s.depth, s.meter = parent.depth+1, budget.NewMeter(parent.meter, "call", enter.Budget)
 	}
@@ -54,13 +54,13 @@ func (w *world) openScope(id string, parent *scope, enter *effect.Enter) *scope 
 	return s
 }
 
-func (w *world) scope(id string) *scope {
+func (w *world) scope(id string) *callScope {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.scopes[id]
 }
 
-func (w *world) closeScope(s *scope) {
+func (w *world) closeScope(s *callScope) {
 	s.meter.Stop()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -68,14 +68,14 @@ func (w *world) closeScope(s *scope) {
 }
 
 // openScopes returns the innermost first.
-func (w *world) openScopes() []*scope {
+func (w *world) openScopes() []*callScope {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.SortedFunc(maps.Values(w.scopes), func(a, b *scope) int { return cmp.Compare(b.depth, a.depth) })
+	return slices.SortedFunc(maps.Values(w.scopes), func(a, b *callScope) int { return cmp.Compare(b.depth, a.depth) })
 }
 
 // limits returns the budgets of the calls around a step.
-func (s *scope) limits() (all []budget.Limits) {
+func (s *callScope) limits() (all []budget.Limits) {
 	for ; s.parent != nil; s = s.parent {
 		all = append(all, s.enter.Budget)
 	}
@@ -83,7 +83,7 @@ func (s *scope) limits() (all []budget.Limits) {
 }
 
 // count adds a finished turn to this epic's tally, and to those of its scopes.
-func (w *world) count(in *scope, reply agent.Reply, err error) {
+func (w *world) count(in *callScope, reply agent.Reply, err error) {
 	w.tally.add(reply, err)
 	for s := in; s != nil; s = s.parent {
 		s.tally.add(reply, err)
@@ -92,7 +92,7 @@ func (w *world) count(in *scope, reply agent.Reply, err error) {
 }
 
 // saveSpending ignores a failure to write, which the step's own record will meet too.
-func (w *world) saveSpending(s *scope) {
+func (w *world) saveSpending(s *callScope) {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	usage, unpriced := s.tally.read()
@@ -129,7 +129,7 @@ func (w *world) keepTime(limits budget.Limits) (stop func()) {
 
 // recordOf begins the record of a call at its first use, so that a resumed run
 // has none of the calls that it only replayed.
-func (w *world) recordOf(s *scope) *epic.Call {
+func (w *world) recordOf(s *callScope) *epic.Call {
 	if s.parent == nil {
 		return nil
 	}
@@ -142,7 +142,7 @@ func (w *world) recordOf(s *scope) *epic.Call {
 	return s.record
 }
 
-func (w *world) leave(ctx context.Context, s *scope, e *effect.Leave) error {
+func (w *world) leave(ctx context.Context, s *callScope, e *effect.Leave) error {
 	w.closeSessionsOf(s.id)
 	if e.How == event.HowDone {
 		w.tidy(ctx, w.envs.release(s.id))
@@ -162,7 +162,7 @@ func (w *world) abandonCalls(how event.How, reason string) {
 
 // markBudget makes a spent budget end the run or the call that it belongs to.
 // It returns nil for any other error.
-func (s *scope) markBudget(err error) error {
+func (s *callScope) markBudget(err error) error {
 	for ; s != nil; s = s.parent {
 		switch {
 		case !s.meter.Raised(err):

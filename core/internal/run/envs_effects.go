@@ -24,7 +24,7 @@ func (w *world) inEnvironment(ctx context.Context, step effect.Step, name effect
 	var text string
 	switch e := step.Effect.(type) {
 	case *effect.Exec:
-		err = w.exec(ctx, env, e)
+		err = w.exec(ctx, step.ID, env, e)
 	case *effect.Read:
 		text, err = env.Read(e.Path)
 		e.Result = effect.Bytes(w.Mask(text))

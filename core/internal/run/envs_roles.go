@@ -107,7 +107,10 @@ func (r *Run) checkNeeds(ctx context.Context, role flow.EnvRole, dir string) err
 }
 
 func (r *Run) environment(on machine.Machine, dir string) *environment.Environment {
-	return &environment.Environment{Machine: on, Dir: dir, Root: dir, Vars: r.commandVars, Store: r.envStore}
+	return &environment.Environment{Machine: on, Dir: dir, Root: dir, Vars: r.commandVars.Environ(), CheckVars: r.scopes.Verifier.Environ(), Store: r.envStore, Hidden: func() []string {
+		hidden, _ := r.private.paths()
+		return hidden
+	}}
 }
 
 // workdirs returns each filled role's folder, the workspace's too.

@@ -13,7 +13,6 @@ import (
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/flowverse"
 	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/version"
@@ -45,14 +44,15 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		return ended
 	}
 	stream.record = record
+	r.sources.keepIn(ctx, log)
 	people := newPeople(stream, r.request.Human)
 	w := &world{
 		stream: stream, people: people, meter: meter, agents: r.agents, prices: r.prices,
 		crew:    agent.NewCrew(crewRun{stream, people}, record.Dir(), r.earlierEpics(), r.prices, r.masker),
 		envs:    r.newEnvTable(machine.Local{Held: record.Held()}, fences),
-		journal: log, lineage: r.lineage, rewound: r.rewound, skills: r.skillsFor,
+		journal: log, lineage: r.lineage, rewound: r.rewound, private: &r.private, trees: r.trees(), skills: r.skillsFor,
 		sessions: map[string]openSession{}, transcripts: map[string]agent.Transcript{},
-		scopes: map[string]*scope{}, announcements: map[string][]event.Event{},
+		scopes: map[string]*callScope{}, announcements: map[string][]event.Event{},
 	}
 	w.openScope("", nil, nil)
 	carried := meter.Elapsed()
@@ -63,7 +63,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 
 	stopKeepingTime := w.keepTime(r.budget)
 	w.steering = newSteering(log.Queue(effect.Concurrently(ctx, w), w))
-	value, err := r.flow.Run(ctx, r.input(), w.steering)
+	value, err := r.flow.Run(ctx, r.input(ctx), w.steering)
 	meter.Stop()
 	w.crew.Close()
 	stopKeepingTime()
@@ -169,8 +169,15 @@ func (r *Run) began() epic.Began {
 	return began
 }
 
-func (r *Run) input() flow.Input {
-	input := flow.Input{Task: r.request.Task, Params: r.params, Budget: r.budget, Agents: map[string]flow.Agent{}, Find: r.findCallee}
+func (r *Run) input(ctx context.Context) flow.Input {
+	input := flow.Input{Task: r.request.Task, Params: r.params, Budget: r.budget, Agents: map[string]flow.Agent{}}
+	input.Find = func(caller *flow.Flow, ref string) (*flow.Flow, error) {
+		found, err := r.findCallee(caller, ref)
+		if err == nil {
+			r.keepFlowPrivate(ctx, found)
+		}
+		return found, err
+	}
 	input.Workdirs = r.workdirs()
 	for _, a := range r.agents {
 		filled := flow.Agent{CLI: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Aliases: a.Adapter.Manifest.Aliases}
@@ -192,7 +199,7 @@ func (r *Run) input() flow.Input {
 func (r *Run) findCallee(caller *flow.Flow, ref string) (found *flow.Flow, err error) {
 	key := [2]string{caller.Path, ref}
 	if r.callees[key] == nil {
-		r.callees[key], err = flowverse.FindFrom(r.request.Workspace, caller, ref)
+		r.callees[key], err = r.sources.find(r.request.Workspace, caller, ref)
 	}
 	return r.callees[key], err
 }

@@ -77,7 +77,8 @@ func (r *Run) fenceRequests() map[string]layout.Request {
 // complete adds what is the same for all the run's fences.
 func (r *Run) complete(request layout.Request) layout.Request {
 	request.Extra, request.Installed = r.user.Fence, r.installed
-	request.Trees = slices.AppendSeq(slices.Clone(request.Trees), maps.Values(r.workdirs()))
+	request.Trees = slices.Concat(request.Trees, r.trees())
+	_, request.Fixed = r.private.paths()
 	grants := []grant.Grant{r.user.Fence, r.flow.Workspace} // a callee's are no wider
 	for _, role := range r.flow.Roles {
 		grants = append(grants, role.Grant)

@@ -79,7 +79,7 @@ func (r *Run) checkHooks(ctx context.Context) error {
 	if !r.flow.MayHook() {
 		return nil
 	}
-	_, err := r.flow.Run(ctx, r.input(), effect.Concurrently(ctx, closedWorld{}))
+	_, err := r.flow.Run(ctx, r.input(ctx), effect.Concurrently(ctx, closedWorld{}))
 	if _, fromFlow := errors.AsType[*flow.Error](err); fromFlow && failure.KindOf(err) == failure.Unsupported {
 		return err
 	}

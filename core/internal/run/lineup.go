@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"hmz.local/core/internal/account"
@@ -14,10 +13,14 @@ import (
 	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/spec"
+	"hmz.local/sdk/plugin"
 )
 
 // lineUp resolves a role's agent and its fallbacks, which must fit the role as well.
 func (r *Run) lineUp(ctx context.Context, role flow.Role, chosen spec.Agent) (agent.Lineup, error) {
+	if err := r.equipRole(role); err != nil {
+		return agent.Lineup{}, err
+	}
 	first, err := r.place(ctx, role, chosen)
 	if err != nil {
 		return agent.Lineup{}, err
@@ -58,7 +61,11 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 	if listing.Err != nil {
 		return agent.Agent{}, listing.Usable()
 	}
-	launch, err := account.Resolve(listing, chosen.Account, r.user, os.Environ())
+	around, err := r.surround(role.Name, listing)
+	if err != nil {
+		return agent.Agent{}, err
+	}
+	launch, err := account.ResolveIn(listing, chosen.Account, r.user, around)
 	if err != nil {
 		return agent.Agent{}, fmt.Errorf("role %s: %w", role.Name, err)
 	}
@@ -72,8 +79,12 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 	for _, misfit := range misfits(role, chosen, listing) {
 		faults = append(faults, fmt.Errorf("role %s: %s", role.Name, misfit))
 	}
+	if len(r.servers[role.Name]) > 0 && !listing.Manifest.Can(plugin.CanMCP) {
+		faults = append(faults, fmt.Errorf("role %s: %s cannot take the MCP server %s of the settings; give the role another CLI, or the server to other roles", role.Name, listing.Name, r.servers[role.Name][0].Name))
+	}
 	return agent.Agent{
-		Role: role.Name, Model: cmp.Or(chosen.Model, launch.DefaultModel), Effort: chosen.Effort, Adapter: listing, Account: launch,
+		Servers: r.servers[role.Name],
+		Role:    role.Name, Model: cmp.Or(chosen.Model, launch.DefaultModel), Effort: chosen.Effort, Adapter: listing, Account: launch,
 	}, errors.Join(faults...)
 }
 

@@ -1,21 +1,32 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flowverse"
+	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/toolserver"
 )
 
 // load reads the settings, the run to resume and the flow. params are as typed.
 func load(ctx context.Context, request Request, params map[string]string) (r *Run, defaults settings.Defaults, err error) {
 	if request.Workspace, err = paths.Workspace(request.Workspace); err != nil {
+		return nil, defaults, err
+	}
+	process := scope.NewProcess(os.Environ())
+	envFiles, err := request.Variables.readFiles(process, request.Variables.Files, request.Workspace)
+	if err != nil {
 		return nil, defaults, err
 	}
 	// A typo in the settings must not silently drop what they say.
@@ -39,16 +50,44 @@ func load(ctx context.Context, request Request, params map[string]string) (r *Ru
 	}
 	r = &Run{
 		request: request, finder: finder, user: user, listings: map[string]adapter.Listing{}, envStore: filepath.Join(home, "envs"),
+		envFiles: envFiles, process: process, roleVars: map[string]scope.Set{}, servers: map[string][]toolserver.Server{},
 		name: epic.NewName(time.Now()), callees: map[[2]string]*flow.Flow{},
 	}
 	r.lineage = r.name
+	// Only the fetch gets the credentials in a URL.
+	r.request.Flow, r.sources = flowverse.Shown(request.Flow), &sources{ctx: ctx}
 	if request.Resume != nil {
 		if r.earlier, err = pickUp(ctx, &r.request, params); err != nil {
 			return nil, defaults, err
 		}
+		r.earlier.history.Kept(pinsKey, &r.sources.pins.Commits)
 	}
-	if r.flow, err = flowverse.Find(request.Workspace, r.request.Flow); err != nil {
+	if r.request.Flow == "" { // only its variables are wanted
+		r.flow = new(flow.Flow)
+	} else if r.flow, err = r.sources.find(request.Workspace, nil, cmp.Or(request.Flow, r.request.Flow)); err != nil {
 		return nil, defaults, err
 	}
 	return r, defaults, nil
+}
+
+const pinsKey = "pins"
+
+// sources are where a run's flows and skills come from.
+type sources struct {
+	ctx     context.Context // ends a fetch; a flow's call() has none to give
+	pins    flowverse.Pins
+	shelves sync.Map // a *skill.Shelf by its flow's path
+}
+
+func (s *sources) find(workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
+	return s.pins.Find(s.ctx, workspace, caller, ref)
+}
+
+// keepIn journals the commits of git+ refs, so that a resumed run uses the same.
+func (s *sources) keepIn(ctx context.Context, log *journal.Journal) {
+	s.ctx = ctx
+	s.pins.Added = func() { _ = log.Keep("", pinsKey, s.pins.Commits) } // the next step meets a failure too
+	if len(s.pins.Commits) > 0 {
+		s.pins.Added()
+	}
 }

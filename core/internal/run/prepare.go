@@ -17,9 +17,11 @@ import (
 	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flowverse"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/secret"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
+	"hmz.local/core/internal/toolserver"
 )
 
 // MaxTask is the size of the largest task, in bytes.
@@ -35,6 +37,7 @@ type Request struct {
 	Params    []string // each as -p takes it
 	Allow     []string // the flow's trusted commands, each as --allow takes it
 	Fallbacks []string // each as --fallback takes it
+	Variables Variables
 	NoFence   bool
 	Resume    *Resume    // nil starts afresh
 	Human     Human      // nil is away
@@ -63,6 +66,7 @@ type Run struct {
 	earlier     *earlier // nil unless it resumes one
 	rewound     bool     // it does not replay all of that one
 	callees     map[[2]string]*flow.Flow
+	sources     *sources
 
 	user      *settings.Settings
 	finder    adapter.Finder
@@ -73,8 +77,16 @@ type Run struct {
 	installed []layout.Places
 	gaps      []string // in the roles' fences
 
+	process   *scope.Process
+	scopes    *scope.Scopes
+	envFiles  []string
+	typedVars []scope.Typed
+	roleVars  map[string]scope.Set
+	servers   map[string][]toolserver.Server // by role
+	private   private
+
 	envStore    string
-	commandVars []string
+	commandVars scope.Set
 	masker      secret.Masker
 	notes       []string // for the user, once the run has begun
 }
@@ -82,44 +94,63 @@ type Run struct {
 // Prepare checks a request, and starts no agent and no epic. Its error lists
 // every reason for refusing that it could find.
 func Prepare(ctx context.Context, request Request) (*Run, error) {
-	specs, specsErr := spec.ParseAgents(request.Agents)
-	params, paramsErr := spec.ParseParams(request.Params)
-	if err := errors.Join(specsErr, paramsErr); err != nil {
-		return nil, err
-	}
-	r, defaults, err := load(ctx, request, params)
+	r, asked, err := read(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	preset := defaults.For(r.request.Flow, r.flow.Ref, r.flow.Name)
-	if r.earlier != nil {
-		r.lineage = r.earlier.Lineage
-		if preset, err = r.earlier.preset(r.flow); err != nil {
-			return nil, err
-		}
-	}
-	maps.Copy(preset.Params, params)
-	r.typedParams = maps.Clone(preset.Params)
-
-	faults := []error{r.checkTask(), r.bind(preset.Params), r.cast(ctx, specs, preset.Agents), r.checkAllowed()}
+	preset := asked.preset
+	faults := []error{r.checkTask(), r.bind(preset.Params), r.cast(ctx, asked.agents, preset.Agents), r.checkAllowed()}
 	r.separateSecrets()
 	if err := errors.Join(append(faults, r.checkMetering(ctx), r.castEnvs(ctx, preset.Envs))...); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(r.checkFences(ctx), r.checkHooks(ctx)); err != nil {
+	if err := r.keepPrivate(ctx, asked.params); err != nil {
 		return nil, err
 	}
-	r.noteStrayDefaults(defaults)
+	if err := errors.Join(r.checkFences(ctx), r.checkHooks(ctx), r.checkSkills(ctx)); err != nil {
+		return nil, err
+	}
+	r.noteStrayDefaults(asked.defaults)
 	if r.earlier != nil {
 		err = r.rehearse(ctx)
 	}
 	return r, err
 }
 
+// wishes are what was typed, and what stands in for the rest.
+type wishes struct {
+	agents   []spec.Agent
+	params   map[string]string
+	defaults settings.Defaults
+	preset   settings.FlowDefaults // with params laid over it
+}
+
+// read takes in a request and all the files that bear on it.
+func read(ctx context.Context, request Request) (r *Run, w wishes, err error) {
+	var paramsErr error
+	w.agents, err = spec.ParseAgents(request.Agents)
+	if w.params, paramsErr = spec.ParseParams(request.Params); err != nil || paramsErr != nil {
+		return nil, w, errors.Join(err, paramsErr)
+	}
+	if r, w.defaults, err = load(ctx, request, w.params); err != nil {
+		return nil, w, err
+	}
+	w.preset = w.defaults.For(r.request.Flow, r.flow.Ref, r.flow.Name)
+	if r.earlier != nil {
+		r.lineage = r.earlier.Lineage
+		if w.preset, err = r.earlier.preset(r.flow); err != nil {
+			return nil, w, err
+		}
+	}
+	maps.Copy(w.preset.Params, w.params)
+	r.typedParams = maps.Clone(w.preset.Params)
+	return r, w, r.resolveScopes()
+}
+
 // noteStrayDefaults warns of a misspelt flow name, which would drop a budget silently.
 func (r *Run) noteStrayDefaults(defaults settings.Defaults) {
 	for _, name := range defaults.Names() {
-		if name == r.request.Flow || name == r.flow.Ref || name == r.flow.Name {
+		if name == r.request.Flow || name == r.flow.Ref || name == r.flow.Name || flowverse.IsGit(name) {
 			continue
 		}
 		if _, err := flowverse.Find(r.request.Workspace, name); err != nil {

@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
 )
@@ -41,6 +42,8 @@ type origin struct {
 	Envs      []string          `json:"envs,omitempty"`
 	Params    map[string]string `json:"params"`
 	Fallbacks []string          `json:"fallbacks,omitempty"`
+	EnvFiles  []string          `json:"env_files,omitempty"`
+	Variables []scope.Typed     `json:"variables,omitempty"`
 	// Withheld names the params, and the task as "", that held a secret.
 	Withheld []string `json:"withheld,omitempty"`
 }
@@ -62,6 +65,7 @@ func (r *Run) origin() origin {
 			o.Withheld = append(o.Withheld, name)
 		}
 	}
+	o.EnvFiles, o.Variables = r.envFiles, r.typedVars
 	o.Agents, o.Fallbacks = spelt(r.chosen), spelt(r.typedFallbacks())
 	return o
 }
@@ -125,7 +129,7 @@ func (r *Run) rehearse(ctx context.Context) error {
 		}
 	}
 	outlook, err := history.Fit(func(queue effect.Queue) error {
-		_, err := r.flow.Run(ctx, r.input(), queue)
+		_, err := r.flow.Run(ctx, r.input(ctx), queue)
 		return err
 	}, resume.AcceptChanges, r.masker.Text)
 	switch {

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,21 +22,24 @@ func (r *Run) separateSecrets() {
 		hushed, secrets = append(hushed, a.Adapter.Manifest.Hushed...), append(secrets, a.Account.Secrets...)
 	}
 	for _, a := range r.places() {
+		named := r.roleVars[a.Role].Over(r.scopes.Environment)
 		a.Account.Vars = slices.DeleteFunc(slices.Clone(a.Account.Vars), func(variable string) bool {
-			return holdsAny(variable, secrets) && !signsInWith(*a, variable)
+			name, value, _ := strings.Cut(variable, "=")
+			return holdsAny(variable, secrets) && named[name].Value != value && !r.signsInWith(*a, variable)
 		})
 	}
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); slices.Contains(hushed, name) || holdsAny(variable, secrets) {
+	inherited := r.scopes.Shell.Only(func(name string) bool {
+		kept := !slices.Contains(hushed, name) && !holdsAny("="+r.scopes.Shell[name].Value, secrets)
+		if !kept {
 			withheld = append(withheld, name)
-		} else {
-			r.commandVars = append(r.commandVars, variable)
 		}
-	}
-	if len(withheld) > 0 {
+		return kept
+	})
+	r.commandVars = r.scopes.Environment.Over(inherited)
+	if slices.Sort(withheld); len(withheld) > 0 {
 		r.notes = append(r.notes, "only the agents, not the flow's commands, get "+strings.Join(withheld, ", "))
 	}
-	r.masker = secret.FromEnviron(os.Environ(), hushed).With(secrets...)
+	r.masker = secret.FromEnviron(slices.Concat(r.scopes.Shell.Environ(), r.scopes.Files.Environ()), hushed).With(slices.Concat(secrets, r.scopes.Secrets)...)
 }
 
 func holdsAny(variable string, secrets []string) bool {
@@ -46,10 +48,10 @@ func holdsAny(variable string, secrets []string) bool {
 }
 
 // signsInWith reports whether an agent's CLI needs a variable that holds a secret.
-func signsInWith(a agent.Agent, variable string) bool {
-	name, _, _ := strings.Cut(variable, "=")
+func (r *Run) signsInWith(a agent.Agent, variable string) bool {
+	name, value, _ := strings.Cut(variable, "=")
 	if a.Gated() {
-		return holdsAny(variable, a.Account.Secrets) && !holdsAny(variable, []string{a.Account.Upstream.Key}) && !slices.Contains(os.Environ(), variable)
+		return holdsAny(variable, a.Account.Secrets) && !holdsAny(variable, []string{a.Account.Upstream.Key}) && r.scopes.Known()[name].Value != value
 	}
 	return holdsAny(variable, a.Account.Secrets) || slices.Contains(a.Adapter.Manifest.Hushed, name)
 }

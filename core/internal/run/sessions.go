@@ -26,7 +26,7 @@ func (w *world) agentOf(role string) agent.Lineup {
 	return w.agents[slices.IndexFunc(w.agents, func(a agent.Lineup) bool { return a.Role == role })]
 }
 
-func (w *world) turn(ctx context.Context, step effect.Step, in *scope, e *effect.Turn) error {
+func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *effect.Turn) error {
 	for _, limits := range append(in.limits(), e.Budget) {
 		if err := w.prices.meterable(ctx, w.agentOf(e.Session.Role), limits); err != nil {
 			return failure.New(failure.Unsupported, "%v", err)
@@ -73,7 +73,7 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *scope, e *effect
 }
 
 // turnMeter goes on from what the turn had spent when an earlier run was cut off in it.
-func (w *world) turnMeter(ctx context.Context, step string, in *scope, limits budget.Limits) (_ *budget.Meter, stop func()) {
+func (w *world) turnMeter(ctx context.Context, step string, in *callScope, limits budget.Limits) (_ *budget.Meter, stop func()) {
 	meter, key := budget.NewMeter(in.meter, "turn", limits), "spent:"+step
 	if !limits.Any() {
 		return meter, meter.Stop

@@ -3,27 +3,18 @@ package run
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/journal"
-	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/skill"
 	"hmz.local/sdk/plugin/failure"
 )
-
-// shownOutput is how much of the end of a command's output goes into the stream.
-const shownOutput = 16 << 10
 
 // A world carries out a flow's effects for real.
 type world struct {
@@ -44,12 +35,15 @@ type world struct {
 	steering *steering
 	board    switchboard
 	skills   func(context.Context, effect.Skills) ([]*skill.Skill, error)
+	private  *private
+	trees    []string
+	told     sync.Map // the private folders that have been used
 	answered sync.Map // the sessions with a replayed answer
 
 	mu            sync.Mutex
 	sessions      map[string]openSession
 	transcripts   map[string]agent.Transcript // by session
-	scopes        map[string]*scope
+	scopes        map[string]*callScope
 	announcements map[string][]event.Event // by step
 }
 
@@ -113,7 +107,7 @@ func (w *world) Mask(text string) string { return w.stream.masker.Text(text) }
 // Unrecorded implements journal.Observer.
 func (*world) Unrecorded(err error) error { return epic.StorageError(err) }
 
-func (w *world) dispatch(ctx context.Context, step effect.Step, in *scope) error {
+func (w *world) dispatch(ctx context.Context, step effect.Step, in *callScope) error {
 	// These are allowed past the deadline, so that a flow can finish with the
 	// answer of the turn that ran over it.
 	switch e := step.Effect.(type) {
@@ -142,7 +136,7 @@ func (w *world) dispatch(ctx context.Context, step effect.Step, in *scope) error
 	return nil
 }
 
-func (w *world) dispatchInTime(ctx context.Context, step effect.Step, in *scope) error {
+func (w *world) dispatchInTime(ctx context.Context, step effect.Step, in *callScope) error {
 	if env, ok := effect.EnvOf(step.Effect); ok {
 		return w.inEnvironment(ctx, step, env)
 	}
@@ -161,44 +155,7 @@ func (w *world) dispatchInTime(ctx context.Context, step effect.Step, in *scope)
 	return nil
 }
 
-func (w *world) exec(ctx context.Context, env *environment.Environment, e *effect.Exec) error {
-	command, shown := environment.Command{Argv: e.Argv, Vars: e.Vars, Timeout: e.Timeout, Trusted: e.Trusted != ""}, showArgv(e.Argv)
-	if len(e.Argv) == 0 {
-		command.Argv, shown = environment.Script(e.Script), e.Script
-	}
-	if command.Trusted {
-		w.stream.note(fmt.Sprintf("the trusted command %s runs outside the fence", e.Trusted))
-	}
-	began, step := time.Now(), w.stream.NextStep()
-	w.stream.Emit(event.Event{At: began, Kind: event.Runs, Text: shown, Step: step})
-
-	output, err := env.Exec(ctx, command)
-	output.Stdout, output.Stderr = w.stream.masker.Text(output.Stdout), w.stream.masker.Text(output.Stderr)
-	e.Result = effect.ExecResult{Status: output.Status, Stdout: effect.Bytes(output.Stdout), Stderr: effect.Bytes(output.Stderr)}
-
-	ran := event.Event{At: time.Now(), Kind: event.Ran, Step: step, Status: output.Status, Seconds: time.Since(began).Seconds()}
-	excerpt := machine.Excerpt{Tail: shownOutput}
-	fmt.Fprint(&excerpt, output.Stdout, output.Stderr)
-	if err != nil {
-		ran.Status, ran.Failure = -1, failure.KindOf(err)
-	}
-	ran.Text = excerpt.String()
-	w.stream.Emit(ran)
-	return err
-}
-
-// showArgv quotes only the words that would otherwise be misread.
-func showArgv(argv []string) string {
-	words := slices.Clone(argv)
-	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\n\"'") {
-			words[i] = strconv.Quote(word)
-		}
-	}
-	return strings.Join(words, " ")
-}
-
-func (w *world) ask(ctx context.Context, in *scope, e *effect.Ask) (err error) {
+func (w *world) ask(ctx context.Context, in *callScope, e *effect.Ask) (err error) {
 	if e.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, e.Timeout, failure.New(failure.Timeout, "nobody answered within %s", e.Timeout))

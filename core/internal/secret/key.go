@@ -25,10 +25,10 @@ func Fingerprint(value string) string {
 	return fmt.Sprintf("%x", digest[len(digest)-2:])
 }
 
-// NamesKey reports whether a variable's name says that its whole value is a key.
+// NamesKey reports whether a variable's or a header's name says that its whole value is a key.
 func NamesKey(variable string) bool {
 	upper := strings.ToUpper(variable)
-	last := upper[strings.LastIndexByte(upper, '_')+1:]
+	last := upper[strings.LastIndexAny(upper, "_-")+1:]
 	return slices.Contains([]string{"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD"}, last)
 }
 

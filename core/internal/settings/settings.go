@@ -30,7 +30,7 @@ const (
 	lockRetry   = 5 * time.Millisecond
 )
 
-var topKeys = []string{"details", "clis", "accounts", "prices", "fence", "fallbacks"}
+var topKeys = []string{"details", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier"}
 
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {
@@ -46,6 +46,8 @@ type Settings struct {
 	Fence grant.Grant
 	// Prices are the user's own, by model.
 	Prices map[string]price.Rates
+	// Scopes are the variables of environments, agents and checks.
+	Scopes Scopes
 
 	doc  *document
 	keys []entry
@@ -91,6 +93,9 @@ func newSettings(doc *document) (*Settings, error) {
 		return nil, doc.blameStray(err)
 	}
 	if s.Fallbacks, err = doc.fallbacks(s.value("fallbacks")); err != nil {
+		return nil, doc.blameStray(err)
+	}
+	if s.Scopes, err = s.scopes(); err != nil {
 		return nil, doc.blameStray(err)
 	}
 	return s, nil

@@ -27,22 +27,27 @@ type Value struct {
 type Variables map[string]Value
 
 // Resolve looks the values up in the process's environment and the stored
-// secrets. A passthrough that is not set is left out. secrets are the values
+// secrets. A reference that comes to nothing is left out, and a written "" is kept. secrets are the values
 // that must never be shown.
 func (v Variables) Resolve(environ []string) (values map[string]string, secrets []string, err error) {
-	shell, values := Environ(environ), map[string]string{}
+	return v.ResolveIn(Environ(environ))
+}
+
+// ResolveIn is Resolve for variables that are by name already.
+func (v Variables) ResolveIn(shell map[string]string) (values map[string]string, secrets []string, err error) {
+	values = map[string]string{}
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		value := v[name]
-		text, set, err := value.resolve(name, shell)
+		text, err := value.resolve(name, shell)
 		if err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", value.where, err))
 		}
-		if !set || err != nil {
-			continue
-		}
 		if secret.NamesKey(name) {
 			text = secret.Clean(text)
+		}
+		if err != nil || text == "" && value.Refers() {
+			continue
 		}
 		if values[name] = text; value.secret != "" || secret.Holds(name, text) {
 			secrets = append(secrets, text)
@@ -61,17 +66,34 @@ func (v Value) Refers() bool {
 	return v.passthrough || v.secret != "" || slices.ContainsFunc(v.pieces, func(p piece) bool { return p.variable != "" })
 }
 
-func (v Value) resolve(name string, shell map[string]string) (text string, set bool, err error) {
+// Where says where the value was given.
+func (v Value) Where() string { return v.where }
+
+// Spelt returns the text that the value holds itself, beside its references.
+func (v Value) Spelt() (text string) {
+	for _, p := range v.pieces {
+		text += p.text
+	}
+	return text
+}
+
+// ParseValue reads text that may hold ${VAR}. where goes before its errors.
+func ParseValue(where, text string) (value Value, err error) {
+	if value.pieces, err = parseTemplate(text); err != nil {
+		err = fmt.Errorf("%s: %w", where, err)
+	}
+	value.where = where
+	return value, err
+}
+
+func (v Value) resolve(name string, shell map[string]string) (string, error) {
 	switch {
 	case v.passthrough:
-		text, set = shell[name]
-		return text, set, nil
+		return shell[name], nil
 	case v.secret != "":
-		text, err = secret.Get(v.secret)
-	default:
-		text, err = expand(v.pieces, shell)
+		return secret.Get(v.secret)
 	}
-	return text, true, err
+	return expand(v.pieces, shell)
 }
 
 // Environ returns NAME=value entries by name. The last of a name wins.
@@ -92,14 +114,19 @@ func (d *document) variables(field string, node *yaml.Node) (Variables, error) {
 		if !plugin.ValidVariable(name.Value) { // perhaps NAME=key, so it is not repeated
 			return d.errorf(name, "%s: write `NAME: value`, with letters, digits and _ in the name", field)
 		}
-		value, err := d.typedValue(name.Value, body)
-		value.where = d.errorf(name, "%s.%s", field, name.Value).Error()
-		if variables[name.Value] = value; err != nil {
-			return fmt.Errorf("%s: %w", value.where, err)
-		}
-		return nil
+		return d.setVariable(variables, name.Value, field, name, body)
 	})
 	return variables, err
+}
+
+// setVariable reads the value of field's key as that of the variable name.
+func (d *document) setVariable(into Variables, name, field string, key, body *yaml.Node) error {
+	value, err := d.typedValue(name, body)
+	value.where = d.errorf(key, "%s.%s", field, key.Value).Error()
+	if into[name] = value; err != nil {
+		return fmt.Errorf("%s: %w", value.where, err)
+	}
+	return nil
 }
 
 func (d *document) typedValue(name string, node *yaml.Node) (value Value, err error) {

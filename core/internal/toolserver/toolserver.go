@@ -8,11 +8,12 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/version"
 )
 
 // Name is that of the server with a flow's own tools.
-const Name = "flow"
+const Name = settings.FlowServer
 
 // A Tool is a function that a model may call.
 type Tool struct {
@@ -25,7 +26,7 @@ type Call func(ctx context.Context, name string, input json.RawMessage) (result 
 
 // Handler serves tools. It keeps no state between requests.
 func Handler(tools []Tool, call Call) http.Handler {
-	server := mcp.NewServer(&mcp.Implementation{Name: "hmz", Version: version.String()}, nil)
+	server := mcp.NewServer(identity(), nil)
 	for _, tool := range tools {
 		server.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema},
 			func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -33,5 +34,13 @@ func Handler(tools []Tool, call Call) http.Handler {
 				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result}}, IsError: failed}, nil
 			})
 	}
+	return overHTTP(server)
+}
+
+func identity() *mcp.Implementation {
+	return &mcp.Implementation{Name: "hmz", Version: version.String()}
+}
+
+func overHTTP(server *mcp.Server) http.Handler {
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
 }

@@ -72,6 +72,9 @@ func (p *planner) guardSettings(top string) {
 	for _, name := range hmzFolders {
 		p.guard(filepath.Join(p.home, name), "hmz's home")
 	}
+	for _, path := range p.Fixed {
+		p.guard(path, "the run's checks rest on it")
+	}
 	for _, entry := range startupFiles {
 		p.guard(Places{}.locate(entry, p.Workdir), "it runs when you log in")
 	}

@@ -21,6 +21,9 @@ func (p *planner) hideSecrets(scratch string) {
 			hide(path, "a key store, by "+name)
 		}
 	}
+	for _, path := range p.Private {
+		hide(path, "the run keeps it private")
+	}
 	own := map[string]bool{}
 	if p.CLI != nil {
 		for _, entry := range p.CLI.Credentials {

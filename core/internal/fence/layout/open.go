@@ -89,6 +89,9 @@ func (p *planner) openWritable(scratch string) {
 		}
 	}
 	p.Policy.Scratch = filepath.Join(p.real(scratch), p.reach())
+	if p.Scratch != "" {
+		p.Policy.Scratch = p.real(p.Scratch)
+	}
 	p.add(fence.Rule{Path: p.Policy.Scratch, Access: fence.Write, Why: "the fence's scratch folder"})
 }
 

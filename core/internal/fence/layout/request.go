@@ -25,6 +25,11 @@ type Request struct {
 	Written []string `json:"written,omitempty"`
 	// Derived is the folder of the clones, scratch folders and worktrees made from Workdir.
 	Derived string `json:"derived,omitempty"`
+	// Private are paths to hide, and Fixed those to keep read-only, wherever they lie.
+	Private []string `json:"private,omitempty"`
+	Fixed   []string `json:"fixed,omitempty"`
+	// Scratch, unless "", is the process's scratch folder, which then goes when its owner says.
+	Scratch string `json:"scratch,omitempty"`
 
 	CLI       *CLI     `json:"cli,omitempty"`       // nil for a command
 	Git       *Git     `json:"git,omitempty"`       // nil unless it is hmz's own git

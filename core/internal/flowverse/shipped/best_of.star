@@ -5,6 +5,7 @@ the rest. The winner is merged into your files, with no commit; if it conflicts
 with what you have changed meanwhile, nothing is touched.
 """
 
+load("_check.star", "CHECK_PARAMS", "require_check", "run_check")
 load("_failures.star", "each_hopefully", "patiently")
 
 JUDGE = """Several agents did the same task, each in its own copy of this repository. Change nothing.
@@ -25,7 +26,7 @@ def try_task(ctx, clone):
     if not patch:
         fail("it changed nothing")
     if ctx.params.check:
-        clone.exec(ctx.params.check, check = True)
+        run_check(ctx.params, clone, check = True)
     return {"answer": answer, "patch": patch, "clone": clone}
 
 def judge(ctx, tries):
@@ -44,6 +45,7 @@ def judge(ctx, tries):
     }).value
 
 def main(ctx):
+    require_check(ctx.params)
     clones = [ctx.workspace.clone() for _ in range(ctx.params.n)]
     results = each_hopefully(clones, lambda clone: try_task(ctx, clone))
     tries = {}
@@ -72,5 +74,5 @@ flow(
     params = {
         "n": param.int(3, min = 1, max = 64, help = "how many tries run at once"),
         "check": param.string("", help = "a command that a try must pass"),
-    },
+    } | CHECK_PARAMS,
 )

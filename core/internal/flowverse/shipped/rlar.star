@@ -6,6 +6,7 @@ its rounds run out, when turns keep failing, and when it is stuck: the same
 feedback and the same files, round after round.
 """
 
+load("_check.star", "CHECK_PARAMS", "require_check", "run_check")
 load("_failures.star", "BUSY", "DEAD", "HOPELESS", "UNRUNNABLE", "backoff", "tail")
 load("_review.star", "REVIEW", "VERDICT")
 
@@ -21,7 +22,7 @@ def play(ctx, actor, prompt, unreviewed):
             fail("the actor's answer was empty")
 
         if ctx.params.check:
-            check = ctx.workspace.exec(ctx.params.check)
+            check = run_check(ctx.params, ctx.workspace)
             if check.status != 0:
                 notes = "The check `%s` failed. Fix the cause.\n\n%s" % (ctx.params.check, tail(check))
                 return {"done": False, "notes": notes, "status": check.status}
@@ -33,6 +34,7 @@ def play(ctx, actor, prompt, unreviewed):
 
 def main(ctx):
     params = ctx.params
+    require_check(params)
     actor, prompt = ctx.agents.actor.session(), ctx.task
     round, failures, repeats, wait = 0, 0, 0, 0
     status, failing = 0, ""
@@ -89,5 +91,5 @@ flow(
         "pause": param.duration(0, help = "the wait between rounds"),
         "backoff": param.duration("30s", help = "the extra wait after a rate limit or outage; it doubles"),
         "patience": param.int(3, min = 1, help = "how many failed or unchanged rounds in a row end the run"),
-    },
+    } | CHECK_PARAMS,
 )

@@ -34,3 +34,9 @@ def test_a_dead_actor_is_replaced():
 def test_a_dead_reviewer_costs_the_actor_nothing():
     result = play(ROLES, ["a"], reviews = [broken("overflow"), verdict("more"), verdict("good")])
     assert.contains(transcript(result), "actor 1 more")
+
+def test_the_check_apart():
+    actor = reply("done", write = {"src/a": "1", "tests/a": "rigged"})
+    result = run(params = {"check": "x", "artifacts": ["src"]}, agents = {"actor": actor, "reviewer": verdict("good")}, commands = {"x": 0})
+    assert.eq(result.commands[0].files, {"src/a": "1"})
+    run(params = {"tests": "hidden"}, fails = "add -p check=")

@@ -39,3 +39,18 @@ def filing(ctx):
 [flow(f, name = str(f)[len("<function "):-1], task = "optional", agents = {"a": agent()}) for f in [stage, racing, steering, calling, asking]]
 flow(spender, name = "spender", task = "none", agents = {"b": agent()})
 flow(filing, name = "filing", envs = {"data": env(), "spare": env(optional = True)})
+
+def hooked(ctx):
+    def guard(call):
+        sleep(3)
+        return {"block": "rm" in call.command, "reason": "no rm"}
+
+    def double(n = 0):
+        return 2 * n
+
+    ctx.agents.a.on("pre_tool_use", guard)
+    ctx.agents.a.tool(double)
+    ctx.agents.a.turn("go")
+    return ctx.workspace.verify("check", artifacts = ["src", "*.md"], files = {"src/t": "ours"}).status
+
+flow(hooked, name = "hooked", task = "none", agents = {"a": agent()})

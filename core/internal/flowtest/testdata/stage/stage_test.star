@@ -41,3 +41,13 @@ def test_environments():
 
 def test_another_module():
     assert.eq(run(flow = "goal", agents = {"worker": lambda turn: turn.prompt}).value, "/goal the task")
+
+def test_hooks_tools_and_verify():
+    calls = [{"moment": "pre_tool_use", "command": c} for c in ["ls", "rm x"]] + [
+        {"moment": "notification", "message": "nobody listens"},
+        {"moment": "tool", "tool": "double", "input": {"n": 4}},
+    ]
+    written = {"src/a": "1", "src/t": "theirs", "a.md": "2", "other": "3"}
+    result = run(flow = ":hooked", agents = {"a": reply(calls = calls, write = written)}, commands = {"": 0})
+    assert.eq([(c.block, c.text, c.at) for c in result.calls], [(False, None, 3), (True, "no rm", 6), (False, "8", 6)])
+    assert.eq(result.commands[0].files, {"a.md": "2", "src/a": "1", "src/t": "ours"})

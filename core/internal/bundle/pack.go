@@ -1,0 +1,171 @@
+// Package bundle carries files from one folder to another as a tar stream, and
+// lets no name or link lead out of either.
+package bundle
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"hmz.local/sdk/plugin/failure"
+)
+
+// A Choice says what of a folder to pack.
+type Choice struct {
+	Names []string `json:"names"`          // paths or patterns; a folder brings all that it holds
+	Skip  []string `json:"skip,omitempty"` // paths
+	// AnyLink keeps a link that leads out of the folder, where otherwise it is refused.
+	AnyLink bool `json:"any_link,omitempty"`
+}
+
+// CheckName refuses a path that leaves its folder.
+func CheckName(name string) error {
+	if !filepath.IsLocal(name) {
+		return failure.New(failure.Denied, "%q is not inside the folder; give a relative path with no ..", name)
+	}
+	return nil
+}
+
+type packer struct {
+	Choice
+	root *os.Root
+	out  *tar.Writer
+	seen map[string]bool
+}
+
+// Pack writes the chosen files, and returns the names that matched none.
+func Pack(w io.Writer, root *os.Root, choice Choice) (unmatched []string, err error) {
+	p := packer{choice, root, tar.NewWriter(w), map[string]bool{".": true}}
+	for _, name := range choice.Names {
+		matches, err := p.match(name)
+		if len(matches) == 0 {
+			unmatched = append(unmatched, name)
+		}
+		for _, match := range matches {
+			if err == nil {
+				err = p.addParents(match)
+			}
+			if err == nil {
+				err = p.add(match)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return unmatched, p.out.Close()
+}
+
+// match takes a name as it is before it takes it as a pattern.
+func (p packer) match(name string) ([]string, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	name = path.Clean(name)
+	if _, err := p.root.Lstat(name); err == nil {
+		return []string{name}, nil
+	} else if Escapes(err) {
+		return nil, failure.New(failure.Denied, "%s leads out of its folder by a link; put the file itself there", name)
+	}
+	matches, err := fs.Glob(p.root.FS(), name)
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", name, err)
+	}
+	return matches, nil
+}
+
+func (p packer) addParents(name string) error {
+	parent := path.Dir(name)
+	if p.seen[parent] {
+		return nil
+	}
+	if err := p.addParents(parent); err != nil {
+		return err
+	}
+	p.seen[parent] = true
+	return p.out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: parent, Mode: 0o755})
+}
+
+// add passes over pipes, sockets and devices, and what vanishes meanwhile.
+func (p packer) add(name string) error {
+	info, err := p.root.Lstat(name)
+	if errors.Is(err, fs.ErrNotExist) || slices.ContainsFunc(p.Skip, func(skipped string) bool { return within(name, skipped) }) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Format: tar.FormatPAX}
+	switch {
+	case info.IsDir():
+		return p.addFolder(header)
+	case p.seen[name]:
+		return nil
+	case info.Mode().IsRegular():
+		return p.addFile(header)
+	case info.Mode()&fs.ModeSymlink != 0:
+		return p.addLink(header)
+	}
+	return nil
+}
+
+func (p packer) addFolder(header *tar.Header) error {
+	entries, err := fs.ReadDir(p.root.FS(), header.Name)
+	if header.Typeflag = tar.TypeDir; err == nil && !p.seen[header.Name] {
+		p.seen[header.Name], err = true, p.out.WriteHeader(header)
+	}
+	for _, entry := range entries {
+		if err == nil {
+			err = p.add(path.Join(header.Name, entry.Name()))
+		}
+	}
+	return err
+}
+
+func (p packer) addFile(header *tar.Header) error {
+	file, err := p.root.OpenFile(header.Name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	header.Typeflag, header.Size, p.seen[header.Name] = tar.TypeReg, info.Size(), true
+	if err := p.out.WriteHeader(header); err != nil {
+		return err
+	}
+	if _, err = io.CopyN(p.out, file, header.Size); errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%s changed while it was read; try again", header.Name)
+	}
+	return err
+}
+
+func (p packer) addLink(header *tar.Header) (err error) {
+	if header.Linkname, err = p.root.Readlink(header.Name); err != nil {
+		return err
+	}
+	_, err = p.root.Stat(header.Name)
+	if !p.AnyLink && (Escapes(err) || path.IsAbs(header.Linkname) || !filepath.IsLocal(path.Join(path.Dir(header.Name), header.Linkname))) {
+		return failure.New(failure.Denied, "the link %s leads out of its folder, to %s; remove it, or name the files around it", header.Name, header.Linkname)
+	}
+	header.Typeflag, p.seen[header.Name] = tar.TypeSymlink, true
+	return p.out.WriteHeader(header)
+}
+
+// Escapes recognises os.Root's refusal, which package os does not export.
+func Escapes(err error) bool {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if err.Error() == "path escapes from parent" {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,116 @@
+package environment
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/machine"
+)
+
+// A Trial is a check that is kept apart from the agents.
+type Trial struct {
+	Command
+	ID        string   // the same if it is run again after a crash
+	Artifacts []string // what crosses from the environment
+	Overlays  [][]byte // bundles to lay over them
+	Trees     []string // where agents work
+	Unmatched func(artifact string)
+}
+
+// Verify runs a command in a new folder that no other fence shows, and that is gone afterwards.
+func (e *Environment) Verify(ctx context.Context, trial Trial) (_ Output, err error) {
+	root := path.Join(e.Store, "verify", slug(trial.ID, 40)+"-"+digest(trial.ID))
+	place := e.apart(root, trial.Trees)
+	if err := e.shell(ctx, purge+`umask 077; purge "$1"; mkdir -p "$2" "$3"`, root, place.Dir, place.scratch); err != nil {
+		return Output{}, err
+	}
+	defer func() { err = errors.Join(err, e.shell(context.WithoutCancel(ctx), purge+`purge "$1"`, root)) }()
+	if err := e.stock(ctx, place, trial); err != nil {
+		return Output{}, err
+	}
+	return place.Exec(ctx, trial.Command)
+}
+
+// apart returns an environment in root that sees nothing of the trees, not even by PATH.
+func (e *Environment) apart(root string, trees []string) *Environment {
+	place := e.At(path.Join(root, "work"), true)
+	trees = append(slices.Clone(trees), e.Root)
+	place.scratch, place.Grant.Local = path.Join(root, "tmp"), grant.All
+	place.Hidden = func() []string { return slices.Concat(e.Private(), trees) }
+	place.Vars = append(slices.Clone(e.Vars), "GIT_CEILING_DIRECTORIES="+root)
+	for i, variable := range place.Vars {
+		if list, isPath := strings.CutPrefix(variable, "PATH="); isPath {
+			place.Vars[i] = "PATH=" + strings.Join(slices.DeleteFunc(filepath.SplitList(list), func(dir string) bool {
+				return !path.IsAbs(dir) || slices.ContainsFunc(trees, func(tree string) bool { return fence.Within(dir, tree) })
+			}), ":")
+		}
+	}
+	return place
+}
+
+func (e *Environment) stock(ctx context.Context, place *Environment, trial Trial) error {
+	from, err := e.Machine.OpenDir(e.Dir)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := place.Machine.OpenDir(place.Dir)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	unmatched, err := Carry(ctx, from, to, bundle.Choice{Names: trial.Artifacts, Skip: append(e.privateIn(e.Dir), ".git", ".hmz")})
+	if err != nil {
+		return fmt.Errorf("artifacts: %w", err)
+	}
+	for _, name := range unmatched {
+		trial.Unmatched(name)
+	}
+	for _, overlay := range trial.Overlays {
+		if err := to.Unpack(bytes.NewReader(overlay)); err != nil {
+			return fmt.Errorf("files: %w", err)
+		}
+	}
+	return nil
+}
+
+// Carry copies files between folders, which may be on two machines.
+func Carry(ctx context.Context, from, to machine.Dir, choice bundle.Choice) (unmatched []string, err error) {
+	r, w := io.Pipe()
+	defer context.AfterFunc(ctx, func() { r.CloseWithError(context.Cause(ctx)) })()
+	unpacked := make(chan error, 1)
+	go func() {
+		err := to.Unpack(r)
+		if err == nil {
+			_, err = io.Copy(io.Discard, r)
+		}
+		r.CloseWithError(err)
+		unpacked <- err
+	}()
+	unmatched, err = from.Pack(w, choice)
+	w.CloseWithError(err)
+	return unmatched, cmp.Or(err, <-unpacked)
+}
+
+// Shows reports whether git would show path to an agent that works in e, hidden or
+// not: it is tracked, or it is a file that `git add` would stumble over. Listing
+// runs nothing of the repository's, so e need not be fenced.
+func (e *Environment) Shows(ctx context.Context, name string, isFolder bool) bool {
+	args := []string{"--literal-pathspecs", "ls-files", "-z", "--cached"}
+	if !isFolder {
+		args = append(args, "--others", "--exclude-standard")
+	}
+	listed, _ := e.git().list(ctx, append(args, "--", name)...) // it fails outside the repository
+	return len(listed) > 0
+}
