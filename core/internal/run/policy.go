@@ -18,16 +18,15 @@ import (
 // only the flow and what fills that role. It starts no run.
 func PolicyFor(ctx context.Context, request Request, role string) (fence.Policy, error) {
 	request.Resume = nil
-	specs, agentsErr := spec.ParseAgents(request.Agents)
-	envs, envsErr := spec.ParseEnvs(request.Envs)
-	if err := errors.Join(agentsErr, envsErr); err != nil {
-		return fence.Policy{}, err
-	}
-	r, defaults, err := load(ctx, request, nil)
+	envs, err := spec.ParseEnvs(request.Envs)
 	if err != nil {
 		return fence.Policy{}, err
 	}
-	preset := defaults.For(r.request.Flow, r.flow.Ref, r.flow.Name)
+	r, asked, err := read(ctx, request)
+	if err != nil {
+		return fence.Policy{}, err
+	}
+	specs, preset := asked.agents, asked.preset
 	key := "environment " + role
 	if i := slices.IndexFunc(r.flow.Roles, func(declared flow.Role) bool { return declared.Name == role }); i >= 0 {
 		declared := r.flow.Roles[i]
@@ -39,6 +38,9 @@ func PolicyFor(ctx context.Context, request Request, role string) (fence.Policy,
 		err = r.chooseEnv(ctx, declared, append(envs, preset.Envs...))
 	} else if effect.Env(role) != effect.Workspace {
 		err = errors.New(hinted(fmt.Sprintf("flow %s has no role %q", r.flow.Name, role), role, r.roleNames()))
+	}
+	if err == nil {
+		err = r.keepPrivate(ctx, nil)
 	}
 	if err != nil {
 		return fence.Policy{}, err
