@@ -12,7 +12,7 @@ CONCURRENT := $(addprefix ./core/internal/,adapter agent budget effect epic flow
 TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 
-.PHONY: build test race lint lint-format lint-tidy lint-generated lint-code generate demo bench tools
+.PHONY: build test race lint lint-format lint-tidy lint-generated lint-code generate demo bench tools servers
 
 build:
 	scripts/build.sh bin $(if $(VERSION),-ldflags '-X hmz.local/core/internal/version.value=$(VERSION)')
@@ -69,3 +69,6 @@ endif
 
 tools:
 	scripts/tools.sh
+
+servers:
+	scripts/servers.sh

@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"fmt"
+	"net"
+	"os/exec"
+	"sync"
+)
+
+// A door listens on the test's loopback and, like inetd, hands each connection
+// to a program in a box. No byte passes through this process.
+type door struct {
+	port    int
+	nsenter []string
+
+	mu       sync.Mutex
+	listener net.Listener // nil while shut
+	conns    map[*net.TCPConn]bool
+}
+
+func openDoor(t T, nsenter []string) *door {
+	t.Helper()
+	d := &door{port: freePort(t), nsenter: nsenter, conns: map[*net.TCPConn]bool{}}
+	check(t, d.open())
+	t.Cleanup(d.shut)
+	return d
+}
+
+func (d *door) open() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.listener != nil {
+		return nil
+	}
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", d.port))
+	if err != nil {
+		return err
+	}
+	d.listener = listener
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go d.serve(conn.(*net.TCPConn))
+		}
+	}()
+	return nil
+}
+
+func (d *door) serve(conn *net.TCPConn) {
+	defer conn.Close()
+	if cmd := d.admit(conn); cmd != nil {
+		_ = cmd.Wait() // the client sees how it went
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.conns, conn)
+}
+
+// admit holds the lock so that no program starts once the door is shut.
+func (d *door) admit(conn *net.TCPConn) *exec.Cmd {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.listener == nil {
+		return nil
+	}
+	socket, err := conn.File()
+	if err != nil {
+		return nil
+	}
+	defer socket.Close()
+	cmd := exec.Command(find("nsenter"), d.nsenter...)
+	cmd.Env = []string{"PATH=" + systemPath}
+	cmd.Stdin, cmd.Stdout = socket, socket
+	if cmd.Start() != nil {
+		return nil
+	}
+	d.conns[conn] = true
+	return cmd
+}
+
+func (d *door) cut() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for conn := range d.conns {
+		// Unlike Close, these act on the program's copy of the socket too.
+		_ = conn.CloseWrite()
+		_ = conn.CloseRead()
+	}
+}
+
+func (d *door) shut() {
+	d.mu.Lock()
+	if d.listener != nil {
+		d.listener.Close()
+		d.listener = nil
+	}
+	d.mu.Unlock()
+	d.cut()
+}
