@@ -30,7 +30,7 @@ const (
 	lockRetry   = 5 * time.Millisecond
 )
 
-var topKeys = []string{"details", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier"}
+var topKeys = []string{"details", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes"}
 
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {
@@ -48,6 +48,8 @@ type Settings struct {
 	Prices map[string]price.Rates
 	// Scopes are the variables of environments, agents and checks.
 	Scopes Scopes
+	// Runtimes are the saved machines, in the file's order.
+	Runtimes []Runtime
 
 	doc  *document
 	keys []entry
@@ -93,6 +95,9 @@ func newSettings(doc *document) (*Settings, error) {
 		return nil, doc.blameStray(err)
 	}
 	if s.Fallbacks, err = doc.fallbacks(s.value("fallbacks")); err != nil {
+		return nil, doc.blameStray(err)
+	}
+	if s.Runtimes, err = doc.runtimes(s.value("runtimes")); err != nil {
 		return nil, doc.blameStray(err)
 	}
 	if s.Scopes, err = s.scopes(); err != nil {

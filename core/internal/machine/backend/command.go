@@ -1,0 +1,133 @@
+package backend
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"hmz.local/core/internal/machine"
+	"hmz.local/sdk/plugin/failure"
+)
+
+const (
+	askTimeout   = time.Minute      // for a command that only asks, or removes
+	startTimeout = 10 * time.Minute // for one that may fetch an image
+	firstPause   = 50 * time.Millisecond
+	longestPause = 2 * time.Second
+)
+
+// command makes a child in a session of its own. A terminal's Ctrl-C then
+// leaves it to hmz, and it has no terminal to prompt on.
+func command(env []string, program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Env = env
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Second // a shared ssh connection may keep the pipes
+	if cmd.Err != nil {
+		cmd.Err = failure.New(failure.Missing, "%s is not on PATH; install it on this machine", program)
+	}
+	return cmd
+}
+
+// ask runs a short command and returns what it printed.
+func ask(ctx context.Context, cmd *exec.Cmd) (string, error) { return output(ctx, askTimeout, cmd) }
+
+// output returns what cmd printed, even if it failed. The error is in cmd's own words.
+func output(ctx context.Context, limit time.Duration, cmd *exec.Cmd) (string, error) {
+	var out bytes.Buffer
+	words := &machine.Excerpt{Head: 500, Tail: 1500}
+	cmd.Stdout, cmd.Stderr = &out, words
+	if err := cmp.Or(ctx.Err(), cmd.Err); err != nil {
+		return "", err
+	}
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
+	timed, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	defer context.AfterFunc(timed, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })()
+	err := cmd.Wait()
+	text, program := strings.TrimSpace(out.String()), filepath.Base(cmd.Path)
+	switch {
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
+		return text, nil
+	case ctx.Err() != nil:
+		return text, ctx.Err()
+	case timed.Err() != nil:
+		return text, failure.New(failure.Dropped, "%s gave no answer in %s", program, limit)
+	}
+	said := strings.Join(strings.Fields(words.String()), " ")
+	return text, errors.New(strings.TrimSuffix(cmp.Or(said, program+": "+err.Error()), "."))
+}
+
+// advise gives a program's own words a kind and the next step, unless they have both.
+func advise(err error, kind failure.Kind, next string) error {
+	if _, known := errors.AsType[*failure.Error](err); known || err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return failure.New(kind, "%s; %s", err, next)
+}
+
+// says reports whether err holds one of the phrases, which are in lower case.
+func says(err error, phrases ...string) bool {
+	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(err.Error()), phrase) })
+}
+
+// poll calls try, ever less often, until it is done or fails.
+func poll(ctx context.Context, try func() (done bool, err error)) error {
+	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
+		if done, err := try(); done || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+// untilEmpty waits until a listing prints nothing.
+func untilEmpty(ctx context.Context, what string, listing func() *exec.Cmd) error {
+	deadline := time.Now().Add(askTimeout)
+	return poll(ctx, func() (bool, error) {
+		left, err := ask(ctx, listing())
+		if err == nil && left != "" && time.Now().After(deadline) {
+			err = fmt.Errorf("%s has not ended after %s", what, askTimeout)
+		}
+		return left == "", err
+	})
+}
+
+// environ returns hmz's variables whose names pass keep.
+func environ(keep func(name string) bool) []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !keep(name)
+	})
+}
+
+// option returns --name=value, in one word so that a leading dash stays data, or nothing for "".
+func option(name, value string) []string {
+	if value == "" {
+		return nil
+	}
+	return []string{"--" + name + "=" + value}
+}
+
+// localPath expands a leading ~.
+func localPath(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path+"/", "~/") {
+		return home + path[1:]
+	}
+	return path
+}

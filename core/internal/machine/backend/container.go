@@ -1,0 +1,144 @@
+package backend
+
+import (
+	"context"
+	"encoding/csv"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hmz.local/core/internal/settings"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// hold keeps a container alive. Given a terminal to wait on, it needs no program but sh.
+const hold = "while :; do read -r line || sleep 3600 || exit; done"
+
+// containerArgs are the flags that `docker run` and `docker service create` share.
+func (o *order) containerArgs(mount string) []string {
+	args := append([]string{"--detach", "--name=" + o.name, "--init", "--tty", "--no-healthcheck", "--entrypoint=sh", "--user=" + o.user, "--env=HOME=/tmp"},
+		o.labelArgs()...)
+	if o.GPUs == 0 {
+		args = append(args, "--env=NVIDIA_VISIBLE_DEVICES=void") // a CUDA image asks for all
+	}
+	if mount != "" {
+		args = append(args, "--mount="+csvLine("type=bind", "source="+mount, "target="+mount))
+	}
+	return args
+}
+
+// csvLine quotes fields as docker reads --mount and --gpus.
+func csvLine(fields ...string) string {
+	var line strings.Builder
+	_ = csv.NewWriter(&line).WriteAll([][]string{fields}) // a Builder cannot fail
+	return strings.TrimSuffix(line.String(), "\n")
+}
+
+// underHome makes a workdir absolute, asking for the home only if it must.
+func underHome(workdir string, home func() (string, error)) (string, error) {
+	if workdir == "" {
+		return "", nil
+	}
+	rest, relative := strings.CutPrefix(workdir+"/", "/~/")
+	if !relative {
+		return path.Clean(workdir), nil
+	}
+	dir, err := home()
+	return path.Join(dir, rest), err
+}
+
+// homeOf asks a shell for its home, past whatever a login prints.
+func homeOf(ctx context.Context, shell func(string) *exec.Cmd) (string, error) {
+	text, err := ask(ctx, shell(`echo; echo "hmz-home:$HOME"`))
+	_, home, _ := strings.Cut(text, "hmz-home:")
+	if home, _, _ = strings.Cut(home, "\n"); err == nil && !path.IsAbs(home) {
+		return "", failure.New(failure.Missing, "there is no HOME there; give the workdir's whole path")
+	}
+	return home, advise(err, failure.Dropped, "check that the machine can be reached")
+}
+
+// localWorkdir returns a folder of this machine that is to be mounted.
+func localWorkdir(workdir string) (string, error) {
+	dir, err := underHome(workdir, os.UserHomeDir)
+	if err != nil || dir == "" {
+		return dir, err
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", failure.New(failure.Missing, "the workdir %q is not a folder on this machine; make it, or name another", dir)
+	}
+	return dir, nil
+}
+
+// workdir returns a folder of the daemon's host. The daemon itself refuses a missing one.
+func (d daemon) workdir(ctx context.Context, workdir string) (string, error) {
+	return underHome(workdir, func() (string, error) {
+		if d.ssh != nil {
+			return homeOf(ctx, d.ssh.Shell)
+		} else if d.here(ctx) {
+			return os.UserHomeDir()
+		}
+		return "", failure.New(failure.Missing, "hmz cannot learn the home on that daemon's host; give the workdir's whole path")
+	})
+}
+
+// shell returns the way into a container, as user if that is not "".
+func (d daemon) shell(rt settings.Runtime, container, user string) (func(string) *exec.Cmd, error) {
+	values, _, err := rt.ExecEnv.Resolve(os.Environ())
+	args := append([]string{"exec", "--interactive"}, option("user", user)...)
+	// Values stay out of argv, and travel under other names so that a PATH or a HOME does not steer the client.
+	var carried []string
+	var unpack strings.Builder
+	for i, name := range slices.Sorted(maps.Keys(values)) {
+		carrier := "HUMANIZE_EXEC_" + strconv.Itoa(i)
+		args, carried = append(args, "--env="+carrier), append(carried, carrier+"="+values[name])
+		fmt.Fprintf(&unpack, `export %s="$%s"; unset %[2]s; `, name, carrier)
+	}
+	args = append(args, "--", container)
+	sh := "sh"
+	if len(values) > 0 {
+		args, sh = append(args, "sh", "-c", unpack.String()+`exec "$@"`, "sh"), "/bin/sh" // PATH may be among them
+	}
+	return func(line string) *exec.Cmd {
+		cmd := d.command(slices.Concat(args, rt.ExecWrapper, []string{sh, "-c", line})...)
+		cmd.Env = append(cmd.Env, carried...)
+		return cmd
+	}, err
+}
+
+// owner returns the uid:gid of the workdir on another machine, where the user's
+// own ids mean nothing. It is "" if the image has no ls, or run_args choose the user.
+func (d daemon) owner(ctx context.Context, o *order, container string) string {
+	chosen := slices.ContainsFunc(o.rt.RunArgs, func(arg string) bool {
+		return strings.HasPrefix(arg, "-u") || strings.HasPrefix(arg+"=", "--user=")
+	})
+	if o.Workdir == "" || chosen || d.here(ctx) {
+		return ""
+	}
+	listing, err := ask(ctx, d.command("exec", "--", container, "ls", "-ldn", o.Workdir))
+	if fields := strings.Fields(listing); err == nil && len(fields) > 3 {
+		return fields[2] + ":" + fields[3]
+	}
+	return ""
+}
+
+// startFailure words why a container or a task did not start.
+func startFailure(err error) error {
+	switch {
+	case says(err, "bind source path does not exist"):
+		return advise(err, failure.Missing, "make the workdir on that machine, or name another")
+	case says(err, "executable file not found", "exec sh failed"):
+		return advise(err, failure.Missing, "use an image that has sh")
+	case says(err, "no such image", "pull access denied", "manifest unknown"):
+		return advise(err, failure.Missing, checkImage)
+	case says(err, "device driver", "minimum memory", "range of cpus"):
+		return advise(err, failure.Limit, "ask for what that machine can give")
+	}
+	return advise(err, failure.Failed, "check the runtime's image and run_args")
+}
+
+const checkImage = "check the image's name, and that you are logged in to its registry"
