@@ -10,10 +10,11 @@ var manifest = plugin.Manifest{
 	Description: "Claude Code, by Anthropic",
 	Aliases:     []string{"claude-code"},
 
-	Program:     "claude",
-	VersionArgs: []string{"--version"},
-	Install:     "npm install -g @anthropic-ai/claude-code",
-	Tested:      []string{"2.1.358"},
+	Program:       "claude",
+	VersionArgs:   []string{"--version"},
+	Install:       "npm install -g @anthropic-ai/claude-code",
+	SelfContained: true,
+	Tested:        []string{"2.1.358"},
 
 	Home: plugin.Home{Env: "CLAUDE_CONFIG_DIR", Default: "~/.claude"},
 	Sessions: []string{

@@ -18,10 +18,11 @@ var manifest = plugin.Manifest{
 	Version:     agent.Version,
 	Description: "An agent that follows a script: no model, no key, no network",
 
-	Program:     "hmz-plugin-scripted",
-	VersionArgs: []string{"agent", "--version"},
-	Install:     "make build",
-	Tested:      []string{agent.Version},
+	Program:       "hmz-plugin-scripted",
+	VersionArgs:   []string{"agent", "--version"},
+	Install:       "make build",
+	SelfContained: true,
+	Tested:        []string{agent.Version},
 
 	Home:        plugin.Home{Env: agent.HomeVar, Default: "~/" + agent.DefaultHome},
 	Sessions:    []string{"sessions/{id}.jsonl"},

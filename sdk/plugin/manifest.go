@@ -26,6 +26,9 @@ type Manifest struct {
 	VersionArgs []string `json:"version_args,omitempty"`
 	// Install is the command that installs Program.
 	Install string `json:"install,omitempty"`
+	// SelfContained says that Program, where it is no script, needs no other file
+	// of its own. The host may then send it to a machine that lacks it.
+	SelfContained bool `json:"self_contained,omitempty"`
 	// Tested lists the versions of Program that were run for real.
 	Tested []string `json:"tested,omitempty"`
 

@@ -12,6 +12,7 @@ import (
 
 	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/version"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
@@ -23,6 +24,8 @@ type CLI struct {
 	Version string // "" if it does not say
 	Err     error  // why it is missing or broken, or a [*MisfitError]
 
+	Allowed version.Range // by the project's pin
+
 	Added *settings.AddedCLI // nil unless the user added it
 	Args  []string           // the rest of an added CLI's command
 }
@@ -31,6 +34,9 @@ var versionPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\d+\.\d+(\.\d+)?(-[0-9A-Za-z.-]+)?`)
 })
 
+// VersionIn finds the version in what a CLI has printed, or returns "".
+func VersionIn(printed []byte) string { return string(versionPattern().Find(printed)) }
+
 // findCLI takes the first program whose version the project allows.
 func (f Finder) findCLI(ctx context.Context, l *Listing) {
 	manifest := l.Manifest
@@ -38,6 +44,7 @@ func (f Finder) findCLI(ctx context.Context, l *Listing) {
 		return
 	}
 	allowed := f.Lock.Pins[l.Name].CLI
+	defer func() { l.CLI.Allowed = allowed }()
 	dirs := programDirs()
 	if manifest.Program == filepath.Base(l.Path) {
 		dirs = []string{filepath.Dir(l.Path)} // it is its own CLI, and no other build may stand in
@@ -63,7 +70,7 @@ func (f Finder) findCLI(ctx context.Context, l *Listing) {
 func (f Finder) UseProgram(ctx context.Context, l *Listing, path string) {
 	added, args := l.CLI.Added, l.CLI.Args
 	l.CLI = f.inspect(ctx, path, l.Manifest)
-	l.CLI.Added, l.CLI.Args = added, args
+	l.CLI.Added, l.CLI.Args, l.CLI.Allowed = added, args, f.Lock.Pins[l.Name].CLI
 	if allowed := f.Lock.Pins[l.Name].CLI; l.CLI.Err == nil && !allowed.Holds(l.CLI.Version) {
 		l.CLI.Err = f.misfit(l.Name, fmt.Sprintf("the CLI %s at version %s", l.Manifest.Program, allowed), path+" is version "+cmp.Or(l.CLI.Version, "unknown"))
 	}
@@ -83,7 +90,7 @@ func (f Finder) inspect(ctx context.Context, path string, manifest plugin.Manife
 	if err != nil {
 		found.Err = fmt.Errorf("%s is installed but broken: `%s %s` %w%s", manifest.Program, path, question, err, installHint(manifest))
 	}
-	found.Version = string(versionPattern().Find(printed))
+	found.Version = VersionIn(printed)
 	return found
 }
 

@@ -15,6 +15,7 @@ type Agent struct {
 	Role, Model, Effort string
 	Adapter             adapter.Listing
 	Account             account.Launch
+	Abroad              account.Launch      // the same for another machine, with only the variables that are named
 	Servers             []toolserver.Server // the user's
 }
 

@@ -96,13 +96,18 @@ func (a *archive) update(manifest plugin.Manifest, home, id string) {
 }
 
 // collect moves every conversation out of its home. Its CLI must have ended. Of one
-// that has been in several homes, the copy that was used last is kept.
-func (a *archive) collect() {
+// that has been in several homes, the copy that was used last is kept. It
+// reports whether all are in the epic.
+func (a *archive) collect() (all bool) {
+	all = a.dir != ""
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, c := range slices.SortedFunc(maps.Values(a.tracked), func(x, y *holding) int { return x.used - y.used }) {
-		a.report(c, copyMatches(c.patterns, c.home, c.kept, a.filter.Move))
+		err := copyMatches(c.patterns, c.home, c.kept, a.filter.Move)
+		a.report(c, err)
+		all = all && err == nil
 	}
+	return all
 }
 
 func copyMatches(patterns []string, from, to string, transfer func(from, to string) error) error {

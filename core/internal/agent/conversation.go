@@ -47,7 +47,7 @@ func (s *Session) settleAt(place int, past Past) {
 	} else if past.Own.ID != "" {
 		parent = Conversation{} // it lacks the turns since the fork
 	}
-	s.locked(func() { s.at, s.agent, s.home, s.own, s.parent = place, agent, agent.home(s.env.Dir), own, parent })
+	s.locked(func() { s.at, s.agent, s.home, s.own, s.parent = place, agent, s.homeOf(agent), own, parent })
 	s.answered = past.Answered && own.ID != ""
 	if from := cmp.Or(past.Own.CLI, past.Parent.CLI); from != "" && own.ID == "" && parent.ID == "" {
 		s.locked(func() { s.uninformed = true })

@@ -6,6 +6,8 @@ package agent
 import (
 	"context"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -14,6 +16,8 @@ import (
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/gateway"
+	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -40,6 +44,9 @@ type Crew struct {
 	prices  Prices
 	archive *archive
 	pool    adapter.Pool
+	// landing stands for the homes of CLIs on other machines: their conversations pass through it.
+	landing string
+	sent    sync.Map // the programs that the user knows to have been sent
 
 	mu      sync.Mutex
 	open    map[*Session]bool
@@ -49,13 +56,19 @@ type Crew struct {
 // NewCrew returns a crew whose conversations are kept, masked, in epicDir. Those
 // that it goes on with are sought in the folders of the earlier epics, newest first.
 func NewCrew(run Run, epicDir string, earlier []string, prices Prices, masker secret.Masker) *Crew {
-	return &Crew{run: run, prices: prices, archive: newArchive(run, epicDir, earlier, masker), open: map[*Session]bool{}}
+	temporary, _ := paths.Machine() // the run has checked it
+	return &Crew{landing: filepath.Join(temporary, "landing-"+filepath.Base(epicDir)), run: run, prices: prices, archive: newArchive(run, epicDir, earlier, masker), open: map[*Session]bool{}}
 }
 
 // NewSession returns a conversation that goes on from past, which may be zero.
 // Nothing starts until its first turn.
-func (c *Crew) NewSession(lineup Lineup, env *environment.Environment, past Past) (*Session, error) {
-	s := &Session{crew: c, places: lineup.All(), chain: lineup.Chain, env: env}
+func (c *Crew) NewSession(id string, lineup Lineup, env *environment.Environment, past Past) (*Session, error) {
+	s := &Session{crew: c, places: lineup.All(), chain: lineup.Chain, env: env, id: id}
+	if s.far, _ = env.Machine.(machine.Remote); s.far != nil {
+		for i := range s.places {
+			s.places[i].Account = s.places[i].Abroad
+		}
+	}
 	at := past.placeAmong(s.places)
 	if listing := s.places[at].Adapter; past.Parent.ID != "" && !listing.Manifest.Can(plugin.CanFork) {
 		return nil, failure.New(failure.Unsupported, "%s cannot fork a conversation; start a new session, or give role %s another CLI", listing.Name, lineup.Role)
@@ -89,5 +102,7 @@ func (c *Crew) Close() {
 	if c.gateway != nil {
 		c.gateway.Close()
 	}
-	c.archive.collect()
+	if c.archive.collect() {
+		_ = os.RemoveAll(c.landing) // only empty folders are left
+	}
 }

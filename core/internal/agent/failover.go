@@ -15,6 +15,8 @@ const (
 	farOff = 10 * time.Second
 	// outage is how many dropped requests in a row mean that a server is down.
 	outage = 3
+	// maxRelinks ends a turn that loses its link each time.
+	maxRelinks = 10
 )
 
 // exchange gets one prompt answered, at whichever of the role's places will. The
@@ -22,7 +24,7 @@ const (
 func (s *Session) exchange(ctx context.Context, t *turn, prompt func() plugin.Turn) (plugin.Answer, error) {
 	course := s.chain.Begin(s.at)
 	var setback error
-	for {
+	for drops, relinks := s.drops(), 0; ; drops = s.drops() {
 		move, err := course.Next(time.Now(), setback)
 		if err == nil {
 			err = s.follow(ctx, t, move)
@@ -38,7 +40,10 @@ func (s *Session) exchange(ctx context.Context, t *turn, prompt func() plugin.Tu
 		if err == nil || ctx.Err() != nil || t.meter.Halted() != nil {
 			return answer, ending(ctx, t, err)
 		}
-		setback = err
+		if setback = err; s.drops() > drops && relinks < maxRelinks { // which is no fault of the place's
+			s.notice("the link was lost during the turn, which goes on once it is back")
+			setback, relinks = nil, relinks+1
+		}
 	}
 }
 
@@ -57,7 +62,7 @@ func (s *Session) follow(ctx context.Context, t *turn, move failover.Move) error
 	if move.Place != s.at {
 		s.disconnect()
 		_ = s.settle(t, false) // of requests that outlasted their try, which has been judged
-		s.crew.archive.update(s.agent.Adapter.Manifest, s.home, s.ID())
+		s.keepConversation()
 		s.settleAt(move.Place, s.past())
 	}
 	if move.Wait <= 0 {

@@ -6,13 +6,12 @@ import (
 
 	"hmz.local/core/internal/event"
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 )
 
 // A host is a session as its adapter sees it.
 type host struct {
 	*Session
-	*client.Files
+	*files
 }
 
 // adapterKinds are the events that an adapter may emit. The rest frame a turn
@@ -48,7 +47,7 @@ func (h host) Emit(reported []plugin.Event) {
 }
 
 func (h host) Identify(id string) {
-	h.Own(id)
+	h.files.own(id)
 	if id != "" {
 		h.identified(id)
 	}

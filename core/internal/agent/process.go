@@ -16,24 +16,25 @@ const keptStderr = 4 << 10
 
 // Start runs the manifest's program, and no other, for the adapter.
 func (h host) Start(ctx context.Context, command plugin.Command) (client.Process, error) {
-	listing := h.agent.Adapter
+	agent := h.berth.Agent
+	listing := agent.Adapter
 	if listing.CLI.Path == "" {
 		return nil, failure.New(failure.Adapter, "adapter %s starts a CLI but names no program in its manifest", listing.Name)
 	}
-	vars := slices.Clone(h.agent.Account.Vars)
+	vars := slices.Clone(agent.Account.Vars)
 	for name, value := range command.Env {
 		vars = append(vars, name+"="+value)
 	}
 	p := &cliProcess{session: h.Session, stderr: machine.Excerpt{Tail: keptStderr}}
 	process := machine.Command{
-		Argv: slices.Concat([]string{listing.CLI.Path}, listing.CLI.Args, command.Args, h.agent.Account.Args), Dir: h.env.Dir, Env: vars, Stderr: stderrOf{p},
+		Argv: slices.Concat([]string{listing.CLI.Path}, listing.CLI.Args, command.Args, agent.Account.Args), Dir: h.env.Dir, Files: h.scratch, Env: vars, Stderr: stderrOf{p},
 	}
 	request := h.env.Request()
-	if request.CLI = h.agent.Needs(vars); h.gateAddr != "" {
+	if request.CLI = agent.Needs(vars); h.gateAddr != "" {
 		request.CLI.Hosts = append(request.CLI.Hosts, h.gateAddr)
 	}
-	var err error
-	if p.sweep, err = h.env.Confine(&process, request, h.Parent); err != nil {
+	err := h.env.Confine(&process, request)
+	if err != nil {
 		return nil, err
 	}
 	if p.Process, err = h.env.Machine.Start(ctx, process); err != nil {
@@ -50,7 +51,6 @@ type cliProcess struct {
 	machine.Process
 	session *Session
 	stderr  machine.Excerpt
-	sweep   func() (whole bool)
 }
 
 func (p *cliProcess) Read(buffer []byte) (int, error) {
@@ -63,7 +63,6 @@ func (p *cliProcess) Exit() plugin.Exit {
 }
 
 func (p *cliProcess) Close() error {
-	p.sweep()
 	s := p.session
 	s.mu.Lock()
 	defer s.mu.Unlock()

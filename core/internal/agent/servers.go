@@ -44,15 +44,14 @@ func (s *Session) connectServer(ctx context.Context, server toolserver.Server) (
 	}
 	said := &machine.Excerpt{Tail: keptStderr}
 	command := machine.Command{Argv: server.Command, Dir: s.env.Dir, Env: slices.Concat(s.env.Vars, server.Vars), Stderr: said}
-	sweep, err := s.env.Confine(&command, s.env.Request(), "")
-	if err != nil {
+	if err := s.env.Confine(&command, s.env.Request()); err != nil {
 		return toolserver.Relay{}, err
 	}
 	process, err := s.env.Machine.Start(ctx, command)
 	if err != nil {
 		return toolserver.Relay{}, err
 	}
-	streams := serverProcess{process, sweep}
+	streams := serverProcess{process}
 	relay, err := toolserver.Join(ctx, streams)
 	if err != nil {
 		streams.Close()
@@ -61,14 +60,10 @@ func (s *Session) connectServer(ctx context.Context, server toolserver.Server) (
 	return relay, err
 }
 
-type serverProcess struct {
-	machine.Process
-	sweep func() bool
-}
+type serverProcess struct{ machine.Process }
 
 func (p serverProcess) Close() error {
 	p.Stop()
 	<-p.Done()
-	p.sweep()
 	return p.Process.Close()
 }

@@ -2,12 +2,11 @@ package agent
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/failover"
+	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
@@ -18,11 +17,14 @@ import (
 type Session struct {
 	crew   *Crew
 	env    *environment.Environment
+	far    machine.Remote // env's machine, unless that is this one
+	id     string         // the same in a resumed run
 	places []Agent
 	chain  failover.Chain
 
-	files     *client.Files // of wire
-	releases  []func()      // of what wire is lent at the gateway
+	files     *files   // of wire
+	berth     berth    // likewise
+	releases  []func() // of what wire is lent at the gateway
 	gateAddr  string
 	skillList string // for the next prompt, if the CLI cannot find skills itself
 	answered  bool   // some turn ended well, so there is a history to lose
@@ -32,7 +34,7 @@ type Session struct {
 	mu        sync.Mutex
 	at        int // in places
 	agent     Agent
-	home      string          // the CLI's
+	home      string          // the CLI's, or what stands for it here
 	parent    Conversation    // zero unless this is a fork
 	wire      *client.Session // nil before the first turn
 	kit       Kit             // of wire
@@ -58,6 +60,9 @@ func (s *Session) converse(ctx context.Context, t *turn, prompt plugin.Turn) (pl
 		answer, err = s.attempt(ctx, prompt)
 	}
 	if err != nil {
+		if s.wire == nil {
+			s.disconnect() // what was set up for a CLI that never started
+		}
 		return answer, err
 	}
 	if s.answered = true; s.uninformed {
@@ -70,7 +75,7 @@ func (s *Session) converse(ctx context.Context, t *turn, prompt plugin.Turn) (pl
 }
 
 func (s *Session) attempt(ctx context.Context, prompt plugin.Turn) (plugin.Answer, error) {
-	if s.wire == nil || !s.wire.Usable() {
+	if s.wire == nil || !s.wire.Usable() || s.drops() != s.berth.drops {
 		s.disconnect()
 		if err := s.connect(ctx); err != nil {
 			return plugin.Answer{}, err
@@ -99,29 +104,33 @@ func (s *Session) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	program, _ := filepath.EvalSymlinks(listing.CLI.Path) // if it is gone, starting it will say so
-	s.files = &client.Files{Home: s.home, Sessions: listing.Manifest.Sessions, Prefix: "hmz-" + listing.Name + "-"}
-	s.files.Own(from.ID)
-	if s.env.Site != nil {
-		if s.files.Parent, err = s.env.Site.Files(); err != nil {
-			return err
-		}
+	if err := s.findBerth(ctx, from); err != nil {
+		return err
 	}
+	scratch, err := s.env.Machine.PrivateDir(ctx)
+	if err != nil {
+		return err
+	}
+	s.files = &files{on: s.env.Machine, scratch: scratch, query: machine.LogQuery{Home: s.berth.home, ID: from.ID, Sessions: listing.Manifest.Sessions}}
+	s.onLink(func() { _ = machine.RemoveAll(s.env.Machine, scratch) }) // or it goes with the run
 	endpoint, err := s.openRoute()
 	if err != nil {
 		return err
 	}
 	account := s.agent.Account
 	spec := plugin.Spec{
-		Name: listing.Name, Program: program,
-		Model: s.agent.Model, Effort: s.agent.Effort, Workdir: s.env.Dir, Home: s.home,
-		Resume: from.ID, Fork: fork, Root: os.Geteuid() == 0, Fenced: s.env.Site != nil,
+		Name: listing.Name, Program: s.berth.program,
+		Model: s.agent.Model, Effort: s.agent.Effort, Workdir: s.env.Dir, Home: s.berth.home,
+		Resume: from.ID, Fork: fork, Root: s.berth.root, Fenced: s.env.Site != nil,
 		Endpoint: endpoint, Account: s.agent.Provider() != "", Variables: account.Variables, DisallowedTools: account.DisallowedTools,
 	}
 	if err := s.hand(&spec); err != nil {
 		return err
 	}
 	if err := s.relayServers(ctx, &spec); err != nil {
+		return err
+	}
+	if err := s.forwardGate(ctx, &spec); err != nil {
 		return err
 	}
 	wire, err := running.Open(spec, host{s, s.files})
@@ -133,9 +142,7 @@ func (s *Session) disconnect() {
 	if s.wire != nil {
 		s.wire.Close()
 		s.locked(func() { s.wire = nil })
-	}
-	if s.files != nil {
-		s.files.RemoveScratch()
+		s.fetchConversation()
 	}
 	for _, release := range s.releases {
 		release()
@@ -160,4 +167,5 @@ func (s *Session) locked(do func()) {
 func (s *Session) Close() {
 	s.disconnect()
 	s.crew.forget(s)
+	s.vacate()
 }

@@ -1,12 +1,10 @@
 package agent
 
 import (
-	"cmp"
 	"fmt"
 	"path"
-	"path/filepath"
-	"strings"
 
+	"hmz.local/core/internal/bundle"
 	"hmz.local/sdk/plugin"
 )
 
@@ -19,19 +17,18 @@ func (s *Session) mountSkills(spec *plugin.Spec) error {
 	}
 	const root = "skills"
 	folder, list := s.agent.Adapter.Manifest.Skills, ""
+	var all []bundle.File
 	for _, skill := range s.kit.Skills {
+		dir := path.Join(root, folder, skill.Name)
+		list += fmt.Sprintf("- %s (%s): %s\n", skill.Name, path.Join(s.files.scratch, dir, "SKILL.md"), skill.Description)
 		for _, file := range skill.Files {
-			name := path.Join(root, cmp.Or(folder, "."), skill.Name, file.Path)
-			written, err := s.files.WriteScratchMode(name, file.Data, file.Mode)
-			if err != nil {
-				return fmt.Errorf("cannot mount skill %s: %w", skill.Name, err)
-			}
-			if spec.Skills = filepath.Join(strings.TrimSuffix(written, name), root); file.Path == "SKILL.md" {
-				list += fmt.Sprintf("- %s (%s): %s\n", skill.Name, written, skill.Description)
-			}
+			all = append(all, bundle.File{Name: path.Join(dir, file.Path), Data: file.Data, Mode: 0o600 | file.Mode&0o100})
 		}
 	}
-	if folder == "" {
+	if err := s.files.write(all...); err != nil {
+		return fmt.Errorf("cannot mount the skills: %w", err)
+	}
+	if spec.Skills = path.Join(s.files.scratch, root); folder == "" {
 		spec.Skills, s.skillList = "", "\n\nYou have these skills. Read a skill's file before work that it applies to.\n"+list
 	}
 	return nil

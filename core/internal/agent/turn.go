@@ -82,11 +82,12 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	reply, err := s.answer(ctx, t, request)
 	s.awaitNotices(t)
 	for _, p := range s.running() {
-		if !p.sweep() && s.agent.Adapter.Manifest.Can(plugin.CanResume) {
+		// A login is not left on another machine between turns.
+		if (!p.Sweep() || s.berth.lent) && s.agent.Adapter.Manifest.Can(plugin.CanResume) {
 			defer s.disconnect() // the next turn gets a new fence
 		}
 	}
-	s.crew.archive.update(s.agent.Adapter.Manifest, s.home, s.ID())
+	s.keepConversation()
 
 	outcome := s.event(event.Result, reply.Text)
 	if flat := failure.From(err); flat != nil {

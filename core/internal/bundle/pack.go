@@ -21,6 +21,8 @@ import (
 type Choice struct {
 	Names []string `json:"names"`          // paths or patterns; a folder brings all that it holds
 	Skip  []string `json:"skip,omitempty"` // paths
+	// Exact takes each name as one entry: no pattern, and a folder without what it holds.
+	Exact bool `json:"exact,omitempty"`
 	// AnyLink keeps a link that leads out of the folder, where otherwise it is refused.
 	AnyLink bool `json:"any_link,omitempty"`
 }
@@ -36,14 +38,23 @@ func CheckName(name string) error {
 type packer struct {
 	Choice
 	root *os.Root
-	out  *tar.Writer
+	out  *tar.Writer // nil if the entries are only listed
 	seen map[string]bool
+	list func(Entry)
 }
 
 // Pack writes the chosen files, and returns the names that matched none.
 func Pack(w io.Writer, root *os.Root, choice Choice) (unmatched []string, err error) {
-	p := packer{choice, root, tar.NewWriter(w), map[string]bool{".": true}}
-	for _, name := range choice.Names {
+	p := packer{Choice: choice, root: root, out: tar.NewWriter(w)}
+	if unmatched, err = p.addAll(); err != nil {
+		return nil, err
+	}
+	return unmatched, p.out.Close()
+}
+
+func (p packer) addAll() (unmatched []string, err error) {
+	p.seen = map[string]bool{".": true}
+	for _, name := range p.Names {
 		matches, err := p.match(name)
 		if len(matches) == 0 {
 			unmatched = append(unmatched, name)
@@ -60,7 +71,7 @@ func Pack(w io.Writer, root *os.Root, choice Choice) (unmatched []string, err er
 			return nil, err
 		}
 	}
-	return unmatched, p.out.Close()
+	return unmatched, nil
 }
 
 // match takes a name as it is before it takes it as a pattern.
@@ -69,7 +80,7 @@ func (p packer) match(name string) ([]string, error) {
 		return nil, err
 	}
 	name = path.Clean(name)
-	if _, err := p.root.Lstat(name); err == nil {
+	if _, err := p.root.Lstat(name); err == nil || p.Exact {
 		return []string{name}, nil
 	} else if Escapes(err) {
 		return nil, failure.New(failure.Denied, "%s leads out of its folder by a link; put the file itself there", name)
@@ -89,8 +100,7 @@ func (p packer) addParents(name string) error {
 	if err := p.addParents(parent); err != nil {
 		return err
 	}
-	p.seen[parent] = true
-	return p.out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: parent, Mode: 0o755})
+	return p.write(&tar.Header{Typeflag: tar.TypeDir, Name: parent, Mode: 0o755})
 }
 
 // add passes over pipes, sockets and devices, and what vanishes meanwhile.
@@ -107,6 +117,9 @@ func (p packer) add(name string) error {
 		return p.addFolder(header)
 	case p.seen[name]:
 		return nil
+	case info.Mode().IsRegular() && p.out == nil:
+		header.Typeflag, header.Size = tar.TypeReg, info.Size()
+		return p.write(header)
 	case info.Mode().IsRegular():
 		return p.addFile(header)
 	case info.Mode()&fs.ModeSymlink != 0:
@@ -116,13 +129,24 @@ func (p packer) add(name string) error {
 }
 
 func (p packer) addFolder(header *tar.Header) error {
-	entries, err := fs.ReadDir(p.root.FS(), header.Name)
-	if header.Typeflag = tar.TypeDir; err == nil && !p.seen[header.Name] {
-		p.seen[header.Name], err = true, p.out.WriteHeader(header)
+	if header.Typeflag = tar.TypeDir; !p.seen[header.Name] {
+		if err := p.write(header); err != nil {
+			return err
+		}
 	}
+	if p.Exact {
+		return nil
+	}
+	folder, err := p.root.Open(header.Name) // not through fs.FS, which refuses a name that is not UTF-8
+	if err != nil {
+		return err
+	}
+	entries, err := folder.Readdirnames(0)
+	folder.Close()
+	slices.Sort(entries)
 	for _, entry := range entries {
 		if err == nil {
-			err = p.add(path.Join(header.Name, entry.Name()))
+			err = p.add(path.Join(header.Name, entry))
 		}
 	}
 	return err
@@ -138,14 +162,16 @@ func (p packer) addFile(header *tar.Header) error {
 	if err != nil {
 		return err
 	}
-	header.Typeflag, header.Size, p.seen[header.Name] = tar.TypeReg, info.Size(), true
-	if err := p.out.WriteHeader(header); err != nil {
+	header.Typeflag, header.Size = tar.TypeReg, info.Size()
+	if err := p.write(header); err != nil {
 		return err
 	}
-	if _, err = io.CopyN(p.out, file, header.Size); errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%s changed while it was read; try again", header.Name)
+	if n, err := pour(p.out, io.LimitReader(file, header.Size), header.Size); err != nil {
+		return err
+	} else if n < header.Size {
+		return fmt.Errorf("%s changed while it was read; try again", header.Name)
 	}
-	return err
+	return nil
 }
 
 func (p packer) addLink(header *tar.Header) (err error) {
@@ -156,8 +182,8 @@ func (p packer) addLink(header *tar.Header) (err error) {
 	if !p.AnyLink && (Escapes(err) || path.IsAbs(header.Linkname) || !filepath.IsLocal(path.Join(path.Dir(header.Name), header.Linkname))) {
 		return failure.New(failure.Denied, "the link %s leads out of its folder, to %s; remove it, or name the files around it", header.Name, header.Linkname)
 	}
-	header.Typeflag, p.seen[header.Name] = tar.TypeSymlink, true
-	return p.out.WriteHeader(header)
+	header.Typeflag = tar.TypeSymlink
+	return p.write(header)
 }
 
 // Escapes recognises os.Root's refusal, which package os does not export.

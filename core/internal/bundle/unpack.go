@@ -2,13 +2,14 @@ package bundle
 
 import (
 	"archive/tar"
+	"bytes"
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +21,14 @@ import (
 func Unpack(r io.Reader, root *os.Root) error {
 	return each(r, func(header *tar.Header, content io.Reader) error {
 		name, mode := path.Clean(header.Name), fs.FileMode(header.Mode).Perm()
-		if err := makeWay(root, name, header.Typeflag == tar.TypeDir); err != nil {
+		if err := CheckName(name); err != nil {
 			return err
+		}
+		// A file is replaced in one step, below.
+		if old, err := root.Lstat(name); err == nil && (old.IsDir() != (header.Typeflag == tar.TypeDir) || header.Typeflag == tar.TypeSymlink) {
+			if err := root.RemoveAll(name); err != nil {
+				return err
+			}
 		}
 		switch header.Typeflag {
 		case tar.TypeDir:
@@ -29,26 +36,32 @@ func Unpack(r io.Reader, root *os.Root) error {
 		case tar.TypeSymlink:
 			return root.Symlink(header.Linkname, name)
 		}
-		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(file, content)
-		if err = errors.Join(err, file.Close()); err != nil || header.ModTime.Unix() <= 0 {
-			return err
-		}
-		return root.Chtimes(name, header.ModTime, header.ModTime)
+		return replace(root, name, header, content)
 	})
 }
 
-func makeWay(root *os.Root, name string, forFolder bool) error {
-	if err := CheckName(name); err != nil {
+func replace(root *os.Root, name string, header *tar.Header, content io.Reader) error {
+	part := path.Join(path.Dir(name), "."+rand.Text()[:12]+".hmz-tmp")
+	file, err := root.OpenFile(part, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
 		return err
 	}
-	if old, err := root.Lstat(name); err != nil || old.IsDir() && forFolder {
-		return nil //nolint:nilerr // making the entry meets any fault that matters
+	_, err = pour(file, content, header.Size)
+	if err = cmp.Or(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Close()); err == nil && header.ModTime.Unix() > 0 {
+		err = root.Chtimes(part, header.ModTime, header.ModTime)
 	}
-	return root.RemoveAll(name)
+	if err == nil {
+		err = root.Rename(part, name)
+	}
+	if err != nil {
+		_ = root.Remove(part)
+	}
+	return err
+}
+
+// pour copies with a buffer that suits the size, which a file's own ReadFrom would not use.
+func pour(w io.Writer, r io.Reader, size int64) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, make([]byte, min(size+1, 256<<10)))
 }
 
 func each(r io.Reader, do func(*tar.Header, io.Reader) error) error {
@@ -89,22 +102,33 @@ func Select(w io.Writer, r io.Reader, name string) error {
 	return errors.Join(err, out.Close())
 }
 
-// Texts writes a stream of files that may be run, from their names and contents.
-func Texts(w io.Writer, texts map[string]string) error {
-	p := packer{out: tar.NewWriter(w), seen: map[string]bool{".": true}}
-	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		header := &tar.Header{Typeflag: tar.TypeReg, Name: path.Clean(name), Mode: 0o755, Size: int64(len(texts[name]))}
-		if err := CheckName(name); err != nil {
-			return err
+// A File, or an empty folder, is one that is in memory.
+type File struct {
+	Name string
+	Data []byte
+	Mode fs.FileMode
+}
+
+// Of returns a stream of files.
+func Of(files ...File) (*bytes.Buffer, error) {
+	var stream bytes.Buffer
+	p := packer{out: tar.NewWriter(&stream), seen: map[string]bool{".": true}}
+	for _, file := range files {
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: path.Clean(file.Name), Mode: int64(file.Mode.Perm()), Size: int64(len(file.Data))}
+		if file.Mode.IsDir() {
+			header.Typeflag = tar.TypeDir
 		}
-		if err := errors.Join(p.addParents(header.Name), p.out.WriteHeader(header)); err != nil {
-			return err
+		if err := CheckName(file.Name); err != nil {
+			return nil, err
 		}
-		if _, err := io.WriteString(p.out, texts[name]); err != nil {
-			return err
+		if err := errors.Join(p.addParents(header.Name), p.write(header)); err != nil {
+			return nil, err
+		}
+		if _, err := p.out.Write(file.Data); err != nil {
+			return nil, err
 		}
 	}
-	return p.out.Close()
+	return &stream, p.out.Close()
 }
 
 func within(name, folder string) bool {

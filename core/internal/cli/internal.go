@@ -26,7 +26,7 @@ type statusError struct {
 func (e *statusError) Error() string { return fmt.Sprint("exit status ", e.status) }
 
 func (a *app) internalCommand() *cli.Command {
-	group := a.group("internal", "parts of hmz, on their own", &cli.Command{
+	group := a.group("internal", "parts of hmz, on their own", a.anchorCommand(), &cli.Command{
 		Name: "fence", Usage: "run one command inside a fence",
 		UsageText: "hmz internal fence --policy JSON -- COMMAND [ARGUMENT...]",
 		Description: `The policy is an object with these keys, and what it does not grant is hidden:

@@ -8,6 +8,7 @@ const (
 	Worktree = "worktree"
 	Clone    = "clone"
 	Scratch  = "scratch"
+	Instance = "instance"
 )
 
 // EnvOf returns the environment whose files an effect works on.
@@ -46,6 +47,9 @@ type Derive struct {
 	Copy []string `json:"copy,omitempty"` // the files that a worktree takes along
 	ID   string   `json:"id,omitempty"`   // of a clone or scratch, if the flow chose it
 
+	Source      Env         `json:"source,omitempty"` // what an instance copies
+	SourceGrant grant.Grant `json:"-"`                // as [Step.Grant]
+
 	Result DeriveResult `json:"-"`
 }
 
@@ -56,7 +60,7 @@ type DeriveResult struct {
 	Root    Bytes `json:"root,omitempty"` // what [Remove] deletes: Workdir, or a folder above it
 }
 
-// Remove deletes a clone, a scratch folder or a worktree.
+// Remove deletes a clone, a scratch folder, an instance or a worktree.
 type Remove struct {
 	Env Env `json:"env"`
 }

@@ -22,9 +22,11 @@ type Environment struct {
 	Dir       string   // absolute
 	Vars      []string // what every command inherits
 	CheckVars []string // what a flow's exec and verify get besides
-	Store     string   // the machine's folder for clones, scratch folders and worktrees
-	Derived   bool     // it is, or lies in, one of those
-	Root      string   // the role's folder, or the one of those, that Dir lies in
+	// On another machine, [Environment.Reach] makes Vars of its own, less Hushed, and Named.
+	Named, Hushed []string
+	Store         string // the machine's folder for clones, scratch folders and worktrees
+	Derived       bool   // it is, or lies in, one of those
+	Root          string // the role's folder, or the one of those, that Dir lies in
 
 	Site  Site // nil is unfenced
 	Grant grant.Grant
@@ -92,11 +94,9 @@ func (e *Environment) Exec(ctx context.Context, command Command) (Output, error)
 	stderr := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
 	process := machine.Command{Argv: command.Argv, Dir: e.Dir, Env: vars, Stderr: stderr}
 	if !command.Trusted {
-		sweep, err := e.Confine(&process, e.Request(), "")
-		if err != nil {
+		if err := e.Confine(&process, e.Request()); err != nil {
 			return Output{}, err
 		}
-		defer sweep()
 	}
 	status, err := machine.Run(ctx, e.Machine, process, stdout)
 	return Output{Status: status, Stdout: stdout.String(), Stderr: stderr.String()}, err

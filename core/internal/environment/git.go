@@ -55,10 +55,7 @@ func (g git) fed(items []string, end string) git {
 
 // stream is the one place where hmz starts git.
 func (g git) stream(ctx context.Context, stdout io.Writer, args ...string) error {
-	vars := slices.DeleteFunc(slices.Clone(g.env.Vars), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(strayVariables, name)
-	})
+	vars := Without(g.env.Vars, strayVariables)
 	vars = append(vars, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0",
 		"GIT_AUTHOR_NAME=humanize", "GIT_AUTHOR_EMAIL="+author, "GIT_COMMITTER_NAME=humanize", "GIT_COMMITTER_EMAIL="+author)
 	if g.env.Derived {
@@ -80,11 +77,9 @@ func (g git) tool(ctx context.Context, command machine.Command, stdout io.Writer
 	if !g.unfenced {
 		request := g.env.Request()
 		request.Git = &g.needs
-		sweep, err := g.env.Confine(&command, request, "")
-		if err != nil {
+		if err := g.env.Confine(&command, request); err != nil {
 			return err
 		}
-		defer sweep()
 	}
 	return g.env.tool(ctx, command, g.input, stdout)
 }

@@ -12,7 +12,7 @@ import (
 
 func (r *repository) planMerge(ctx context.Context, from *repository, base, theirs string) (plan merge, err error) {
 	plan.Source = theirs
-	if from.gitDir == r.gitDir {
+	if from.env.Machine == r.env.Machine && from.gitDir == r.gitDir {
 		return plan, errors.New("the source lies in the same worktree; apply a clone() or a worktree()")
 	}
 	if err := r.fetch(ctx, from, base, theirs); err != nil {
@@ -54,7 +54,7 @@ func (r *repository) planMerge(ctx context.Context, from *repository, base, thei
 // fetch copies the objects of some trees that r lacks. They pass through hmz, so
 // the two repositories need not be on one machine.
 func (r *repository) fetch(ctx context.Context, from *repository, trees ...string) error {
-	if from.commonDir == r.commonDir {
+	if from.env.Machine == r.env.Machine && from.commonDir == r.commonDir {
 		return nil
 	}
 	wanted, err := from.line(ctx, append([]string{"rev-list", "--objects", "--no-object-names"}, trees...)...)

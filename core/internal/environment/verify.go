@@ -2,11 +2,9 @@ package environment
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"path/filepath"
 	"slices"
@@ -15,7 +13,6 @@ import (
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/grant"
-	"hmz.local/core/internal/machine"
 )
 
 // A Trial is a check that is kept apart from the agents.
@@ -60,47 +57,24 @@ func (e *Environment) apart(root string, trees []string) *Environment {
 }
 
 func (e *Environment) stock(ctx context.Context, place *Environment, trial Trial) error {
-	from, err := e.Machine.OpenDir(e.Dir)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	to, err := place.Machine.OpenDir(place.Dir)
-	if err != nil {
-		return err
-	}
-	defer to.Close()
-	unmatched, err := Carry(ctx, from, to, bundle.Choice{Names: trial.Artifacts, Skip: append(e.privateIn(e.Dir), ".git", ".hmz")})
+	unmatched, err := e.carryTo(ctx, place, bundle.Choice{Names: trial.Artifacts, Skip: append(e.privateIn(e.Dir), ".git", ".hmz")})
 	if err != nil {
 		return fmt.Errorf("artifacts: %w", err)
 	}
 	for _, name := range unmatched {
 		trial.Unmatched(name)
 	}
+	to, err := place.Machine.OpenDir(place.Dir)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
 	for _, overlay := range trial.Overlays {
 		if err := to.Unpack(bytes.NewReader(overlay)); err != nil {
 			return fmt.Errorf("files: %w", err)
 		}
 	}
 	return nil
-}
-
-// Carry copies files between folders, which may be on two machines.
-func Carry(ctx context.Context, from, to machine.Dir, choice bundle.Choice) (unmatched []string, err error) {
-	r, w := io.Pipe()
-	defer context.AfterFunc(ctx, func() { r.CloseWithError(context.Cause(ctx)) })()
-	unpacked := make(chan error, 1)
-	go func() {
-		err := to.Unpack(r)
-		if err == nil {
-			_, err = io.Copy(io.Discard, r)
-		}
-		r.CloseWithError(err)
-		unpacked <- err
-	}()
-	unmatched, err = from.Pack(w, choice)
-	w.CloseWithError(err)
-	return unmatched, cmp.Or(err, <-unpacked)
 }
 
 // Shows reports whether git would show path to an agent that works in e, hidden or

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"errors"
 	"fmt"
 
 	"go.starlark.net/starlark"
@@ -20,6 +21,9 @@ func (env environment) object() *object {
 	builtin := func(name string, method func(call) (starlark.Value, error)) *starlark.Builtin {
 		return builtin(name, func(c call) (starlark.Value, error) { return method(c.under(env.role.Grant)) })
 	}
+	if env.role.Pool {
+		return &object{kind: "pool", handle: env, attrs: starlark.StringDict{"instance": builtin("instance", env.instance)}}
+	}
 	return &object{kind: "environment", handle: env, attrs: starlark.StringDict{
 		"workdir":     starlark.String(env.workdir),
 		"exec":        builtin("exec", env.exec),
@@ -31,6 +35,7 @@ func (env environment) object() *object {
 		"worktree":    builtin("worktree", env.worktree),
 		"clone":       builtin("clone", env.temporary(effect.Clone)),
 		"scratch":     builtin("scratch", env.temporary(effect.Scratch)),
+		"instance":    builtin("instance", env.instance),
 		"remove":      builtin("remove", env.remove),
 		"snapshot":    builtin("snapshot", env.snapshot),
 		"snapshots":   builtin("snapshots", env.snapshots),
@@ -44,8 +49,10 @@ func (env environment) object() *object {
 type envArg struct{ *object }
 
 func (a *envArg) Unpack(v starlark.Value) error {
-	if _, ok := handleOf[environment](v); !ok {
+	if env, ok := handleOf[environment](v); !ok {
 		return fmt.Errorf("got %s, want an environment such as ctx.workspace", v.Type())
+	} else if env.role.Pool {
+		return errors.New("got a pool, want an environment such as its instance()")
 	}
 	a.object = v.(*object)
 	return nil

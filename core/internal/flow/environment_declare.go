@@ -17,7 +17,8 @@ import (
 type EnvRole struct {
 	Name     string      `json:"name"`
 	Optional bool        `json:"optional"`
-	Grant    grant.Grant `json:"grant"` // of the flow's commands there
+	Pool     bool        `json:"pool,omitempty"` // it has no folder, and only opens instances
+	Grant    grant.Grant `json:"grant"`          // of the flow's commands there
 	Needs    Needs       `json:"needs"`
 }
 
@@ -47,12 +48,12 @@ func (n Needs) String() string {
 	return strings.Join(terms, " ")
 }
 
-// declareEnv is env(GRANT, cpus=, memory=, gpus=, image=, optional=).
+// declareEnv is env(GRANT, cpus=, memory=, gpus=, image=, pool=, optional=).
 func declareEnv(c call) (starlark.Value, error) {
 	var role EnvRole
 	var err error
 	role.Grant, err = unpackGrant(c, "cpus??", &role.Needs.CPUs, "memory??", (*size)(&role.Needs.Memory), "gpus??", &role.Needs.GPUs,
-		"image??", &role.Needs.Image, "optional?", &role.Optional)
+		"image??", &role.Needs.Image, "pool?", &role.Pool, "optional?", &role.Optional)
 	if err == nil && min(role.Needs.CPUs, role.Needs.GPUs) < 0 {
 		err = c.errorf("cpus= and gpus= cannot be negative")
 	}
@@ -62,8 +63,8 @@ func declareEnv(c call) (starlark.Value, error) {
 func (f *Flow) setEnvs(workspace EnvRole, envs dictOf[*declared[EnvRole]]) error {
 	var faults []error
 	f.Workspace, f.WorkspaceNeeds = workspace.Grant, workspace.Needs
-	if workspace.Optional || workspace.Needs.Image != "" {
-		faults = append(faults, errors.New("the workspace is always the folder that the run starts in; optional= and image= belong in envs="))
+	if workspace.Optional || workspace.Pool || workspace.Needs.Image != "" {
+		faults = append(faults, errors.New("the workspace is always the folder that the run starts in; optional=, pool= and image= belong in envs="))
 	}
 	for _, entry := range envs {
 		role := entry.value.spec

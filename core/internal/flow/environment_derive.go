@@ -35,6 +35,16 @@ func (env environment) temporary(kind string) func(call) (starlark.Value, error)
 	}
 }
 
+// instance is instance(source), which is the workspace unless it is given.
+func (env environment) instance(c call) (starlark.Value, error) {
+	source := branchOf(c.thread).frame.workspace
+	if err := c.unpack("source??", &source); err != nil {
+		return nil, err
+	}
+	env.role.Pool = false
+	return env.derive(c, &effect.Derive{Env: env.name, Kind: effect.Instance, Source: source.name(), SourceGrant: source.env().role.Grant})
+}
+
 func (env environment) derive(c call, request *effect.Derive) (starlark.Value, error) {
 	if err := perform(c, request); err != nil {
 		return nil, err
@@ -48,7 +58,7 @@ func (env environment) remove(c call) (starlark.Value, error) {
 		return nil, err
 	}
 	if !env.removable {
-		return nil, c.errorf("only what clone(), scratch() or worktree() returned can be removed")
+		return nil, c.errorf("only what clone(), scratch(), instance() or worktree() returned can be removed")
 	}
 	return starlark.None, perform(c, &effect.Remove{Env: env.name})
 }

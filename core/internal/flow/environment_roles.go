@@ -45,6 +45,8 @@ func (f *frame) passEnvs(given dictOf[starlark.Value], caller *frame) error {
 		var env envArg
 		if entry.value == starlark.None {
 			delete(offered, entry.name)
+		} else if pool, _ := handleOf[environment](entry.value); pool.role.Pool {
+			offered[entry.name] = envArg{pool.object()}
 		} else if err := env.Unpack(entry.value); err != nil {
 			return fmt.Errorf("envs: %s %w", entry.name, err)
 		} else {
@@ -77,6 +79,8 @@ func (env environment) lend(role EnvRole) (envArg, error) {
 	has := env.role
 	var err error
 	switch {
+	case has.Pool && !role.Pool:
+		err = fmt.Errorf("%s needs a folder, and %s is a pool; pass its instance()", role.Name, has.Name)
 	case !has.Grant.Covers(role.Grant):
 		err = fmt.Errorf("%s asks for %s, but %s has only %s; widen it where this flow declares it", role.Name, role.Grant, has.Name, has.Grant)
 	case role.Needs.CPUs > has.Needs.CPUs || role.Needs.Memory > has.Needs.Memory || role.Needs.GPUs > has.Needs.GPUs:

@@ -94,7 +94,7 @@ func (all places) do(request effect.Effect) error {
 			return nil
 		})
 	case *effect.Derive:
-		return in(e.Env, func(p *place) error { return all.derive(p, e) })
+		return in(cmp.Or(e.Source, e.Env), func(p *place) error { return all.derive(p, e) })
 	case *effect.Remove:
 		all[e.Env].removed = true
 		return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
+	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/supervisor"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -21,6 +22,8 @@ type Local struct {
 	// Held, if set, stays open in every supervisor, so that a lock on it lasts
 	// until the last process of the run is gone.
 	Held *os.File
+	// Site is needed for PrivateDir, and for a command with a Layout.
+	Site *layout.Site
 }
 
 // Start implements [Machine].
@@ -28,7 +31,11 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	started, err := l.start(command)
+	sweep, err := l.lay(&command)
+	if err != nil {
+		return nil, err
+	}
+	started, err := l.start(command, sweep)
 	switch {
 	case errors.Is(err, syscall.E2BIG):
 		return nil, failure.New(failure.Limit, "the arguments and variables of %s are too long for this system; pass the text in a file", command.Argv[0])
@@ -40,7 +47,7 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	return started, nil
 }
 
-func (l Local) start(command Command) (_ *localProcess, err error) {
+func (l Local) start(command Command, sweep func() bool) (_ *localProcess, err error) {
 	var input, output, lifeline pipe
 	for _, p := range []*pipe{&input, &output, &lifeline} {
 		if p.read, p.write, err = os.Pipe(); err != nil {
@@ -72,11 +79,12 @@ func (l Local) start(command Command) (_ *localProcess, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &localProcess{pid: cmd.Process.Pid, input: input.write, output: output.read, lifeline: lifeline.write, done: make(chan struct{})}
+	p := &localProcess{pid: cmd.Process.Pid, input: input.write, output: output.read, lifeline: lifeline.write, done: make(chan struct{}), sweep: sweep}
 	go func() {
 		_ = cmd.Wait() // the status says it all
 		p.status = supervisor.Status(cmd.ProcessState.Sys().(syscall.WaitStatus))
 		release()
+		sweep()
 		closeAll(p.input, p.lifeline)
 		_ = p.output.SetReadDeadline(time.Now())
 		close(p.done)
@@ -97,6 +105,7 @@ type localProcess struct {
 	input, output, lifeline *os.File
 	done                    chan struct{}
 	status                  int
+	sweep                   func() bool
 }
 
 // Read stops waiting once the supervisor has gone, and takes only what the pipe
@@ -124,6 +133,7 @@ func (p *localProcess) CloseInput() error              { return p.input.Close() 
 func (p *localProcess) Stop()                          { closeAll(p.input, p.lifeline) }
 func (p *localProcess) Done() <-chan struct{}          { return p.done }
 func (p *localProcess) Status() int                    { return p.status }
+func (p *localProcess) Sweep() bool                    { return p.sweep() }
 func (p *localProcess) Close() error                   { return p.output.Close() }
 
 func (p *localProcess) CPUTime() time.Duration {

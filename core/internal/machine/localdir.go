@@ -44,6 +44,10 @@ func (d localDir) Pack(w io.Writer, choice bundle.Choice) ([]string, error) {
 	return bundle.Pack(w, d.Root, choice)
 }
 
+func (d localDir) List(choice bundle.Choice) ([]bundle.Entry, error) {
+	return bundle.List(d.Root, choice)
+}
+
 func (d localDir) Unpack(r io.Reader) error { return refuseEscape(bundle.Unpack(r, d.Root)) }
 
 func (d localDir) WriteFile(name string, content []byte) error {

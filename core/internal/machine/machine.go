@@ -12,6 +12,7 @@ import (
 
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/layout"
 )
 
 // A Machine starts processes and opens folders.
@@ -21,6 +22,24 @@ type Machine interface {
 	Start(ctx context.Context, command Command) (Process, error)
 	// OpenDir gives access to a folder, and to nothing outside it.
 	OpenDir(path string) (Dir, error)
+	// PrivateDir makes a folder that goes with the run, and that only a fence
+	// whose command names it in Files can read.
+	PrivateDir(ctx context.Context) (string, error)
+	// ReadLog reads a file of a conversation, as [client.Files] does.
+	ReadLog(ctx context.Context, query LogQuery) ([]byte, error)
+}
+
+// A LogQuery asks for the rest of one of a conversation's files.
+type LogQuery struct {
+	Home, ID, Pattern string
+	Sessions          []string // the manifest's patterns
+	Offset            int64
+}
+
+// A Notice is something that the user should hear, once, of a fence.
+type Notice struct {
+	Text string
+	Gap  bool // it is about the machine, and not about what a process did
 }
 
 // A Command is a process to start.
@@ -30,9 +49,14 @@ type Command struct {
 	Env    []string  // the whole environment; of two values for a name, the later wins
 	Stderr io.Writer // must not block
 
-	Fence *fence.Policy // nil is unfenced
+	// At most one of these is set. The machine makes a policy of a layout.
+	Fence  *fence.Policy
+	Layout *layout.Request
+	Files  string // from PrivateDir, or ""
 	// Blocked, if set, is told of each host that the fence keeps the command from.
 	Blocked func(host string)
+	// Tell must be set with Layout.
+	Tell func(Notice)
 }
 
 // A Process is a running command with all that it has started. Read is its
@@ -48,6 +72,9 @@ type Process interface {
 	Status() int
 	// CPUTime is what the live processes of the tree have used.
 	CPUTime() time.Duration
+	// Sweep undoes what the fence's mounts could not prevent, as also happens
+	// before Done. It reports whether the fence is still whole.
+	Sweep() bool
 	// Close releases the standard output, after Done.
 	Close() error
 }
@@ -59,7 +86,11 @@ type Dir interface {
 	WriteFile(name string, content []byte) error
 	// MkdirAll makes a folder and its parents.
 	MkdirAll(name string) error
-	// Pack and Unpack are those of package bundle.
+	RemoveAll(name string) error
+	// Sum digests the files at and under names, less any .git.
+	Sum(ctx context.Context, names []string) (string, error)
+	// List, Pack and Unpack are those of package bundle.
+	List(choice bundle.Choice) ([]bundle.Entry, error)
 	Pack(w io.Writer, choice bundle.Choice) (unmatched []string, err error)
 	Unpack(r io.Reader) error
 	// Lock holds a file, which it makes, until the result is closed or hmz

@@ -143,7 +143,7 @@ func (w *world) recordOf(s *callScope) *epic.Call {
 }
 
 func (w *world) leave(ctx context.Context, s *callScope, e *effect.Leave) error {
-	w.closeSessionsOf(s.id)
+	w.closeSessions(func(open openSession) bool { return open.call == s.id })
 	if e.How == event.HowDone {
 		w.tidy(ctx, w.envs.release(s.id))
 	}

@@ -3,24 +3,57 @@ package run
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"path"
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/journal"
 )
 
-// inEnvironment carries out an effect on the files of an environment.
+// maxRelinks ends an effect that loses its link each time.
+const maxRelinks = 5
+
+// inEnvironment carries out an effect on the files of an environment. One that a
+// lost link cuts off runs again, as it would after a crash.
 func (w *world) inEnvironment(ctx context.Context, step effect.Step, name effect.Env) error {
+	for relinks := 0; ; relinks++ {
+		drops := w.envs.drops(step, name)
+		err := w.onceIn(ctx, step, name)
+		if err == nil || ctx.Err() != nil || w.envs.drops(step, name) == drops || relinks == maxRelinks {
+			return err
+		}
+	}
+}
+
+func (w *world) onceIn(ctx context.Context, step effect.Step, name effect.Env) error {
+	if e, derives := step.Effect.(*effect.Derive); derives && e.Kind == effect.Instance {
+		return w.derive(ctx, step, nil, e) // a pool has no machine to reach
+	}
 	env, err := w.envs.get(ctx, name, step.Grant)
 	if err != nil {
 		return err
 	}
+	err = w.perform(ctx, step, env)
+	switch step.Effect.(type) {
+	case *effect.Read, *effect.Fingerprint, *effect.Snapshots, *effect.Diff:
+	case *effect.Derive:
+		err = cmp.Or(err, keep(ctx, env.Machine))
+	default:
+		err = cmp.Or(err, keepWork(ctx, env))
+	}
+	return err
+}
+
+// keepWork is keep after work in env. A role's own folder outlasts its machine.
+func keepWork(ctx context.Context, env *environment.Environment) error {
+	if !env.Derived {
+		return nil
+	}
+	return keep(ctx, env.Machine)
+}
+
+func (w *world) perform(ctx context.Context, step effect.Step, env *environment.Environment) (err error) {
 	var text string
 	switch e := step.Effect.(type) {
 	case *effect.Exec:
@@ -78,6 +111,8 @@ func (w *world) derive(ctx context.Context, step effect.Step, parent *environmen
 		derived, err = parent.Subdir(e.Path)
 	case effect.Worktree:
 		derived, root, err = parent.Worktree(ctx, environment.Worktree{Ref: e.Ref, Dir: e.Path, Copy: e.Copy}, w.memo(step))
+	case effect.Instance:
+		derived, root, err = w.instance(ctx, step, e)
 	default:
 		derived, root, err = w.temporary(ctx, step, parent, e)
 	}
@@ -95,7 +130,7 @@ func (w *world) temporary(ctx context.Context, step effect.Step, parent *environ
 		kind, fill = environment.Scratches, parent.Scratch
 	}
 	root = parent.Place(kind, cmp.Or(e.ID, w.lineage+"-"+step.ID))
-	f := w.envs.claim(root, step, e)
+	f := w.envs.claim(parent, root, step, e.Kind)
 	defer f.mu.Unlock()
 	if err = f.hold(ctx); err != nil {
 		w.envs.forget(f) // it is not this run's to remove
@@ -145,31 +180,10 @@ func (w *world) closeEnvs(ctx context.Context, how event.How) {
 	}
 	kept := w.envs.temporaries()
 	if len(kept) > 0 && how != event.HowDone {
-		w.stream.note(fmt.Sprintf("clones and scratch folders are kept for --resume: %d, in %s", len(kept), kept[0].parent.Store))
+		w.stream.note(fmt.Sprintf("clones and scratch folders are kept for --resume: %d, in %s", len(kept), path.Dir(kept[0].root)))
 	}
 	w.envs.drop(kept...)
-}
-
-// A stepMemo keeps a step's plan in the journal.
-type stepMemo struct {
-	journal   *journal.Journal
-	step, key string
-}
-
-// memo is keyed by the request too, since a changed flow may ask for something
-// else in the same place.
-func (w *world) memo(step effect.Step) stepMemo {
-	request, _ := json.Marshal(step.Effect) // it is plain data
-	sum := sha256.Sum256(request)
-	return stepMemo{w.journal, step.ID, fmt.Sprintf("%s:%s:%x", step.Effect.Op(), step.ID, sum[:8])}
-}
-
-func (m stepMemo) Recall(plan any) bool { return m.journal.Kept(m.key, plan) }
-
-func (m stepMemo) Keep(plan any) error {
-	err := m.journal.Keep(m.step, m.key, plan)
-	if err == nil {
-		err = m.journal.Sync()
+	if err := w.envs.close(ctx, how == event.HowDone); err != nil {
+		w.stream.note(w.Mask(err.Error()))
 	}
-	return epic.StorageError(err)
 }

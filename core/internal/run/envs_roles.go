@@ -25,7 +25,7 @@ func (r *Run) castEnvs(ctx context.Context, preset []spec.Env) error {
 		return err
 	}
 	given := slices.Concat(typed, preset)
-	faults := []error{r.checkNeeds(ctx, r.flow.WorkspaceRole(), r.request.Workspace)}
+	faults := []error{checkNeeds(ctx, r.flow.WorkspaceRole(), r.environment(machine.Local{}, r.request.Workspace))}
 	var roles []string
 	for _, role := range r.flow.Envs {
 		roles, faults = append(roles, role.Name), append(faults, r.chooseEnv(ctx, role, given))
@@ -51,14 +51,17 @@ func (r *Run) chooseEnv(ctx context.Context, role flow.EnvRole, given []spec.Env
 
 func (r *Run) fillEnv(ctx context.Context, role flow.EnvRole, chosen spec.Env) (err error) {
 	if chosen.Backend != spec.Local {
-		return fmt.Errorf("environment %s: this hmz cannot reach %s; use -e %[1]s=local/PATH", role.Name, chosen.Backend)
+		if err := r.choosePost(role, chosen); err != nil {
+			return fmt.Errorf("environment %s: %w", role.Name, err)
+		}
+		return nil
 	}
 	if chosen.Workdir, err = r.localWorkdir(chosen.Workdir); err != nil {
 		return fmt.Errorf("environment %s: %w", role.Name, err)
 	}
 	r.envs = append(r.envs, chosen)
 	r.notes = append(r.notes, fmt.Sprintf("environment %s is %s", role.Name, chosen.Workdir))
-	return r.checkNeeds(ctx, role, chosen.Workdir)
+	return checkNeeds(ctx, role, r.environment(machine.Local{}, chosen.Workdir))
 }
 
 // localWorkdir reads /~/x as under the home, and /./x and /../x as from the workspace.
@@ -81,12 +84,12 @@ func (r *Run) localWorkdir(typed string) (string, error) {
 	return found, nil
 }
 
-func (r *Run) checkNeeds(ctx context.Context, role flow.EnvRole, dir string) error {
+func checkNeeds(ctx context.Context, role flow.EnvRole, env *environment.Environment) error {
 	needs := role.Needs
 	if needs.CPUs == 0 && needs.Memory == 0 && needs.GPUs == 0 {
 		return nil
 	}
-	has, err := r.environment(machine.Local{}, dir).Resources(ctx, needs.GPUs > 0)
+	has, err := machine.Measure(ctx, env.Machine, env.Vars, needs.GPUs > 0)
 	if err != nil {
 		return fmt.Errorf("environment %s: %w", role.Name, err)
 	}

@@ -30,27 +30,28 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	defer release()
 	stream := &stream{masker: r.masker, sink: r.request.Sink, abort: abort, stopping: stopping.Done()}
 
-	fences, err := r.openSite(stream)
+	envs, err := r.openEnvs(ctx, stream)
 	var record *epic.Writer
 	var log *journal.Journal
 	if err == nil {
 		record, log, err = r.begin(ctx)
 	}
 	if err != nil {
-		fences.close()
+		_ = envs.close(ctx, false) // the first error is the one to tell
 		ended := r.ended(nil, err, meter)
 		ended.Ending.How = event.HowRefused
 		stream.show(ended)
 		return ended
 	}
-	stream.record = record
+	stream.recordIn(record)
+	envs.local.Held = record.Held()
 	r.sources.keepIn(ctx, log)
 	people := newPeople(stream, r.request.Human)
 	w := &world{
 		stream: stream, people: people, meter: meter, agents: r.agents, prices: r.prices,
 		crew:    agent.NewCrew(crewRun{stream, people}, record.Dir(), r.earlierEpics(), r.prices, r.masker),
-		envs:    r.newEnvTable(machine.Local{Held: record.Held()}, fences),
-		journal: log, lineage: r.lineage, rewound: r.rewound, private: &r.private, trees: r.trees(), skills: r.skillsFor,
+		envs:    envs,
+		journal: log, lineage: r.lineage, rewound: r.rewound, private: &r.private, trees: r.trees(), envFiles: r.envFiles, skills: r.skillsFor,
 		sessions: map[string]openSession{}, transcripts: map[string]agent.Transcript{},
 		scopes: map[string]*callScope{}, announcements: map[string][]event.Event{},
 	}
@@ -59,7 +60,9 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	for _, note := range r.notes {
 		stream.note(note)
 	}
-	fences.state(r.gaps)
+	for _, gap := range r.gaps {
+		envs.site.Tell(machine.Notice{Text: gap, Gap: true})
+	}
 
 	stopKeepingTime := w.keepTime(r.budget)
 	w.steering = newSteering(log.Queue(effect.Concurrently(ctx, w), w))
@@ -78,7 +81,6 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	ended := r.ended(value, err, meter)
 	ended.Usage, ended.Seconds = w.tally.spent(), (meter.Elapsed() - carried).Seconds()
 	w.closeEnvs(ctx, ended.Ending.How)
-	fences.close()
 	w.abandonCalls(ended.Ending.How, ended.Ending.Reason)
 	if err := record.End(ended); err != nil && ended.Ending.Kind != failure.Storage {
 		unrecorded := r.ended(value, err, meter)

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,8 @@ func (r *Run) checkFences(ctx context.Context) error {
 		plan, err := layout.Resolve(r.complete(requests[role]))
 		var gaps []string
 		if err == nil {
-			gaps, err = r.hold(requests[role], plan.Policy)
+			gaps, err = fence.Probe().Hold(plan.Policy)
+			err = cmp.Or(r.checkHosts(requests[role]), err)
 			for _, path := range plan.Missing {
 				gaps = append(gaps, path+" is granted for writing, but does not exist and cannot be made from inside the fence; make it first")
 			}
@@ -56,7 +58,7 @@ func (r *Run) fenceRequests() map[string]layout.Request {
 	requests := map[string]layout.Request{}
 	dirs := r.workdirs()
 	for _, role := range append(slices.Clone(r.flow.Envs), r.flow.WorkspaceRole()) {
-		if dir, filled := dirs[role.Name]; filled {
+		if dir, filled := dirs[role.Name]; filled && r.posts[role.Name] == nil {
 			requests["environment "+role.Name] = r.environment(machine.Local{}, dir).Under(role.Grant).Request()
 		}
 	}
@@ -94,79 +96,34 @@ func (r *Run) complete(request layout.Request) layout.Request {
 	return request
 }
 
-// hold returns the gaps that this machine leaves in a policy.
-func (r *Run) hold(request layout.Request, policy fence.Policy) (gaps []string, err error) {
-	if cli := request.CLI; cli != nil && !policy.Online && len(cli.Hosts)+len(request.Grant.Hosts) == 0 {
+// checkHosts refuses a fence in which an added CLI could do nothing.
+func (r *Run) checkHosts(request layout.Request) error {
+	if cli := request.CLI; cli != nil && request.Grant.Online != grant.All && len(cli.Hosts)+len(request.Grant.Hosts) == 0 {
 		if _, added := r.finder.Added[cli.Name]; added {
-			return nil, failure.New(failure.Sandboxed, "%s would reach no model offline; name its hosts under clis.%[1]s.hosts in the settings", cli.Name)
+			return failure.New(failure.Sandboxed, "%s would reach no model offline; name its hosts under clis.%[1]s.hosts in the settings", cli.Name)
 		}
 	}
-	return fence.Probe().Hold(policy)
+	return nil
 }
 
-// A site is the run's [environment.Site] on this machine.
+// A site is the run's [environment.Site] on one machine, or on those of one runtime.
 type site struct {
-	*layout.Site
 	run    *Run
 	stream *stream
-
-	told     sync.Map   // each gap and host that has been
-	sweeping sync.Mutex // or two branches would both find one file
+	where  string   // goes before a gap of another machine
+	told   sync.Map // each notice that has been
 }
 
-// openSite returns nil for an unfenced run.
-func (r *Run) openSite(stream *stream) (*site, error) {
-	if r.request.NoFence {
-		return nil, nil
-	}
-	opened, err := layout.Open()
-	if err != nil {
-		return nil, err
-	}
-	return &site{Site: opened, run: r, stream: stream}, nil
+func (s *site) Complete(request layout.Request) (layout.Request, error) {
+	return s.run.complete(request), s.run.checkHosts(request)
 }
 
-func (s *site) close() {
-	if s != nil {
-		_ = s.Close() // the next run removes what is left
+func (s *site) Tell(notice machine.Notice) {
+	e := event.Event{At: time.Now(), Kind: event.Notice, Text: notice.Text}
+	if notice.Gap {
+		e.Kind, e.Text = event.Note, s.where+e.Text
 	}
-}
-
-func (s *site) Lay(request layout.Request, files string) (*layout.Plan, error) {
-	plan, err := s.Site.Lay(s.run.complete(request), files)
-	if err != nil {
-		return nil, err
-	}
-	gaps, err := s.run.hold(request, plan.Policy)
-	s.state(gaps)
-	return plan, err
-}
-
-func (s *site) state(gaps []string) {
-	for _, gap := range gaps {
-		s.once(event.Note, gap)
-	}
-}
-
-func (s *site) Blocked(host string) {
-	s.once(event.Notice, fmt.Sprintf("the fence blocked %s; to open it, add it to hosts in the grant, or under fence in the settings", host))
-}
-
-func (s *site) Sweep(plan *layout.Plan) (whole bool) {
-	s.sweeping.Lock()
-	defer s.sweeping.Unlock()
-	for _, notice := range plan.Sweep() {
-		s.once(event.Notice, notice)
-	}
-	lapsed := plan.Lapsed()
-	for _, path := range lapsed {
-		s.once(event.Notice, path+" was replaced from outside during a turn or command, which could write it from then on; check it")
-	}
-	return len(lapsed) == 0
-}
-
-func (s *site) once(kind event.Kind, text string) {
-	if _, told := s.told.LoadOrStore(text, true); !told {
-		s.stream.Emit(event.Event{At: time.Now(), Kind: kind, Text: text})
+	if _, told := s.told.LoadOrStore(e.Text, true); !told {
+		s.stream.Emit(e)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/spec"
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // lineUp resolves a role's agent and its fallbacks, which must fit the role as well.
@@ -72,10 +73,12 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 	if launch.Program != "" && launch.Program != listing.CLI.Path {
 		r.finder.UseProgram(ctx, &listing, launch.Program)
 	}
-	if err := listing.Usable(); err != nil {
+	// Another machine may have the CLI that this one lacks.
+	if err := listing.Usable(); err != nil && (!r.abroad || failure.KindOf(err) != failure.Missing) {
 		return agent.Agent{}, err
 	}
-	var faults []error
+	abroad, err := r.launchAbroad(listing, chosen.Account, around)
+	faults := []error{err}
 	for _, misfit := range misfits(role, chosen, listing) {
 		faults = append(faults, fmt.Errorf("role %s: %s", role.Name, misfit))
 	}
@@ -84,7 +87,7 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 	}
 	return agent.Agent{
 		Servers: r.servers[role.Name],
-		Role:    role.Name, Model: cmp.Or(chosen.Model, launch.DefaultModel), Effort: chosen.Effort, Adapter: listing, Account: launch,
+		Role:    role.Name, Model: cmp.Or(chosen.Model, launch.DefaultModel), Effort: chosen.Effort, Adapter: listing, Account: launch, Abroad: abroad,
 	}, errors.Join(faults...)
 }
 

@@ -50,7 +50,7 @@ func load(ctx context.Context, request Request, params map[string]string) (r *Ru
 	}
 	r = &Run{
 		request: request, finder: finder, user: user, listings: map[string]adapter.Listing{}, envStore: filepath.Join(home, "envs"),
-		envFiles: envFiles, process: process, roleVars: map[string]scope.Set{}, servers: map[string][]toolserver.Server{},
+		posts: map[string]*post{}, envFiles: envFiles, process: process, roleVars: map[string]scope.Set{}, servers: map[string][]toolserver.Server{},
 		name: epic.NewName(time.Now()), callees: map[[2]string]*flow.Flow{},
 	}
 	r.lineage = r.name

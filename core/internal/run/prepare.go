@@ -55,8 +55,10 @@ type Run struct {
 	request Request
 	name    string
 	flow    *flow.Flow
-	agents  []agent.Lineup // in the order of the flow's roles
-	envs    []spec.Env     // with their folders in full
+	agents  []agent.Lineup   // in the order of the flow's roles
+	envs    []spec.Env       // with their folders in full
+	posts   map[string]*post // those of them on other machines, by role
+	abroad  bool             // there may be such
 	params  map[string]any
 	budget  budget.Limits
 
@@ -86,6 +88,7 @@ type Run struct {
 	private   private
 
 	envStore    string
+	hushed      []string // by the run's CLIs
 	commandVars scope.Set
 	masker      secret.Masker
 	notes       []string // for the user, once the run has begun
@@ -99,9 +102,13 @@ func Prepare(ctx context.Context, request Request) (*Run, error) {
 		return nil, err
 	}
 	preset := asked.preset
+	envs, _ := spec.ParseEnvs(request.Envs) // castEnvs tells of a fault
+	r.abroad = slices.ContainsFunc(append(envs, preset.Envs...), func(e spec.Env) bool { return e.Backend != spec.Local })
 	faults := []error{r.checkTask(), r.bind(preset.Params), r.cast(ctx, asked.agents, preset.Agents), r.checkAllowed()}
 	r.separateSecrets()
-	if err := errors.Join(append(faults, r.checkMetering(ctx), r.castEnvs(ctx, preset.Envs))...); err != nil {
+	faults = append(faults, r.checkMetering(ctx), r.castEnvs(ctx, preset.Envs))
+	r.masker = r.masker.With(r.scopes.Secrets...) // with the runtimes'
+	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
 	if err := r.keepPrivate(ctx, asked.params); err != nil {

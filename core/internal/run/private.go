@@ -113,7 +113,7 @@ func (r *Run) keepFlowPrivate(ctx context.Context, f *flow.Flow) {
 // seclude hides a path, unless git has it. Agents would then see it as deleted, and commit that.
 func (r *Run) seclude(ctx context.Context, path string, isFolder bool) {
 	list := &r.private.hidden
-	for dir := range maps.Values(r.workdirs()) {
+	for _, dir := range r.trees() {
 		env := r.environment(machine.Local{}, dir)
 		if env.Hidden = nil; env.Shows(ctx, path, isFolder) {
 			list = &r.private.shown
@@ -130,7 +130,9 @@ func (r *Run) holdsWork(dir string) bool {
 	return slices.ContainsFunc(append(r.trees(), r.scopes.Shell["HOME"].Value), func(tree string) bool { return fence.Within(tree, dir) })
 }
 
-func (r *Run) trees() []string { return slices.Sorted(maps.Values(r.workdirs())) }
+func (r *Run) trees() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Values(r.workdirs())), func(dir string) bool { return dir == "" }) // a pool has none
+}
 
 func freeze(dir string) frozenFolder {
 	var packed boundedBuffer

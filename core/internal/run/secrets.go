@@ -19,7 +19,7 @@ const minSecret = 8
 func (r *Run) separateSecrets() {
 	var hushed, secrets, withheld []string
 	for _, a := range r.places() {
-		hushed, secrets = append(hushed, a.Adapter.Manifest.Hushed...), append(secrets, a.Account.Secrets...)
+		hushed, secrets = append(hushed, a.Adapter.Manifest.Hushed...), slices.Concat(secrets, a.Account.Secrets, a.Abroad.Secrets)
 	}
 	for _, a := range r.places() {
 		named := r.roleVars[a.Role].Over(r.scopes.Environment)
@@ -35,6 +35,7 @@ func (r *Run) separateSecrets() {
 		}
 		return kept
 	})
+	r.hushed = hushed
 	r.commandVars = r.scopes.Environment.Over(inherited)
 	if slices.Sort(withheld); len(withheld) > 0 {
 		r.notes = append(r.notes, "only the agents, not the flow's commands, get "+strings.Join(withheld, ", "))

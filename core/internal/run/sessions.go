@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -17,6 +19,7 @@ import (
 type openSession struct {
 	*agent.Session
 	call string
+	on   machine.Machine
 }
 
 // conversationKey is where the journal keeps a session's [agent.Conversation].
@@ -61,6 +64,7 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 			_ = w.journal.Keep(step.ID, conversationKey(e.Session.ID), c) // the step's own record will fail too
 		},
 	})
+	err = cmp.Or(err, keepWork(ctx, env))
 	e.Result = effect.TurnResult{Text: w.stream.masker.Text(reply.Text), Value: w.stream.masker.Bytes(reply.Value), Usage: reply.Usage}
 	if e.Budget.Duration != nil {
 		e.Result.Seconds = meter.Elapsed().Seconds()
@@ -103,13 +107,13 @@ func (w *world) session(s effect.Session, env *environment.Environment, call str
 	if s.Parent != "" && !w.journal.Kept(conversationKey(s.Parent), &past.Parent) {
 		return nil, failure.New(failure.Lost, "there is no conversation to fork: no turn of the session reached its CLI")
 	}
-	session, err := w.crew.NewSession(w.agentOf(s.Role), env, past)
+	session, err := w.crew.NewSession(s.ID, w.agentOf(s.Role), env, past)
 	if err != nil {
 		return nil, err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.sessions[s.ID] = openSession{session, call}
+	w.sessions[s.ID] = openSession{session, call, env.Machine}
 	return session, nil
 }
 
@@ -173,11 +177,11 @@ func (w *world) close(id string) {
 	}
 }
 
-func (w *world) closeSessionsOf(call string) {
+func (w *world) closeSessions(chosen func(openSession) bool) {
 	var ids []string
 	w.mu.Lock()
 	for id, session := range w.sessions {
-		if session.call == call {
+		if chosen(session) {
 			ids = append(ids, id)
 		}
 	}

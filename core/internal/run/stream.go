@@ -23,8 +23,9 @@ type stream struct {
 	stopping <-chan struct{}
 	lastStep atomic.Int64
 
-	mu   sync.Mutex
-	sink event.Sink // nil if there is none, or once it has failed
+	mu    sync.Mutex
+	early []event.Event // from before there was an epic
+	sink  event.Sink    // nil if there is none, or once it has failed
 }
 
 // Emit takes the slice over.
@@ -34,10 +35,23 @@ func (s *stream) Emit(events ...event.Event) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.record.Write(events); err != nil {
+	if s.record == nil {
+		s.early = append(s.early, events...)
+	} else if err := s.record.Write(events); err != nil {
 		s.abort(err)
 	}
 	s.show(events...)
+}
+
+// recordIn begins to keep the events, those so far too.
+func (s *stream) recordIn(record *epic.Writer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.record = record; len(s.early) > 0 {
+		if err := record.Write(s.early); err != nil {
+			s.abort(err)
+		}
+	}
 }
 
 func (s *stream) show(events ...event.Event) {

@@ -94,3 +94,17 @@ func (r *Run) surround(role string, listing adapter.Listing) (account.Surroundin
 	credentials := s.Files.Only(func(name string) bool { return slices.Contains(listing.Manifest.Hush().Hushed, name) })
 	return account.Surroundings{Known: s.Known().Environ(), Inherited: s.Environment.Over(credentials.Over(s.Shell)).Environ(), Given: given.Environ()}, nil
 }
+
+// launchAbroad is for other machines, which inherit nothing. A key that the CLI would
+// take from the shell here stays here, behind the gateway.
+func (r *Run) launchAbroad(listing adapter.Listing, name string, around account.Surroundings) (account.Launch, error) {
+	if !r.abroad {
+		return account.Launch{}, nil
+	}
+	if around.Inherited = nil; name == "" || name == account.Local {
+		if gated, err := account.ResolveIn(listing, account.Shell, r.user, around); err == nil {
+			return gated, nil
+		}
+	}
+	return account.ResolveIn(listing, name, r.user, around)
+}

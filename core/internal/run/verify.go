@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -28,8 +29,12 @@ func (w *world) verify(ctx context.Context, step string, env *environment.Enviro
 		trial.Overlays = append(trial.Overlays, overlay)
 	}
 	if len(e.Texts) > 0 {
-		var texts bytes.Buffer
-		if err := bundle.Texts(&texts, e.Texts); err != nil {
+		var files []bundle.File
+		for _, name := range slices.Sorted(maps.Keys(e.Texts)) {
+			files = append(files, bundle.File{Name: name, Data: []byte(e.Texts[name]), Mode: 0o755})
+		}
+		texts, err := bundle.Of(files...)
+		if err != nil {
 			return environment.Output{}, err
 		}
 		w.frozen(e.Flow)

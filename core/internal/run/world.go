@@ -36,6 +36,7 @@ type world struct {
 	board    switchboard
 	skills   func(context.Context, effect.Skills) ([]*skill.Skill, error)
 	private  *private
+	envFiles []string
 	trees    []string
 	told     sync.Map // the private folders that have been used
 	answered sync.Map // the sessions with a replayed answer
@@ -144,7 +145,11 @@ func (w *world) dispatchInTime(ctx context.Context, step effect.Step, in *callSc
 	case *effect.Enter:
 		w.recordOf(w.openScope(step.ID, in, e))
 	case *effect.Remove:
-		return w.envs.remove(ctx, w.envs.place(e.Env).in)
+		in := w.envs.place(e.Env).in
+		if own := in.outpost(); own != nil {
+			w.closeSessions(func(s openSession) bool { return s.on == own })
+		}
+		return w.envs.remove(ctx, in)
 	case *effect.Ask:
 		return w.ask(ctx, in, e)
 	case *effect.Sleep:

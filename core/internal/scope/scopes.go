@@ -25,6 +25,11 @@ func New(process *Process, user settings.Scopes, typed []Typed) (*Scopes, error)
 	return s, errors.Join(envErr, verifierErr)
 }
 
+// On resolves the environment scope of a runtime with variables of its own.
+func (s *Scopes) On(runtime settings.Variables) (Set, error) {
+	return s.Resolve(s.user.Env, runtime, Layer(s.typed, VarFlag, ""))
+}
+
 // Agent resolves what a role alone is given.
 func (s *Scopes) Agent(role string) (Set, error) {
 	all, own := s.user.Agent, s.user.Roles[role]

@@ -68,12 +68,7 @@ func (f *Files) ReadLog(pattern string, offset int64) ([]byte, error) {
 }
 
 // WriteScratch implements [Host].
-func (f *Files) WriteScratch(name string, content []byte) (string, error) {
-	return f.WriteScratchMode(name, content, 0o600)
-}
-
-// WriteScratchMode is WriteScratch for a file that may be a program.
-func (f *Files) WriteScratchMode(name string, content []byte, mode fs.FileMode) (_ string, err error) {
+func (f *Files) WriteScratch(name string, content []byte) (_ string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.scratch == "" {
@@ -89,7 +84,7 @@ func (f *Files) WriteScratchMode(name string, content []byte, mode fs.FileMode) 
 	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return "", err
 	}
-	return filepath.Join(f.scratch, name), root.WriteFile(name, content, 0o600|mode&0o100)
+	return filepath.Join(f.scratch, name), root.WriteFile(name, content, 0o600)
 }
 
 // RemoveScratch removes what WriteScratch wrote, once the session has closed.

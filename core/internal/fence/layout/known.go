@@ -36,6 +36,7 @@ var startupFiles = []string{
 	"user/.profile", "user/.bashrc", "user/.bash_profile", "user/.bash_login", "user/.bash_logout", "user/.bash_aliases",
 	"user/.zshenv", "user/.zprofile", "user/.zshrc", "user/.zlogin", "config/fish", "user/.ssh",
 	"config/systemd", "config/autostart", "user/Library/LaunchAgents",
+	"user/.cache/humanize", // where another machine's hmz puts itself
 }
 
 // hmzFolders are a project's or a user's. The former becomes .hmz at hmz's next start.

@@ -69,13 +69,19 @@ type Git struct {
 
 // Home returns the folder where a CLI keeps its state, or "" if it has none. A
 // relative one is taken under workdir, as the CLI itself would.
-func Home(home plugin.Home, workdir string) string {
+func Home(home plugin.Home, workdir string) string { return HomeUnder(home, workdir, os.Getenv) }
+
+// HomeUnder is [Home] with the variables of any machine.
+func HomeUnder(home plugin.Home, workdir string, getenv func(string) string) string {
 	dir := home.Default
-	if set := os.Getenv(home.Env); set != "" {
+	if set := getenv(home.Env); set != "" {
 		dir = filepath.Join(set, home.Sub)
 	}
 	if dir == "" {
 		return ""
+	}
+	if rest, inHome := strings.CutPrefix(dir, "~/"); inHome && getenv("HOME") != "" {
+		return filepath.Join(getenv("HOME"), rest)
 	}
 	return absolute(dir, workdir)
 }

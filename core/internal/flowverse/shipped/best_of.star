@@ -2,7 +2,8 @@
 
 A try is out if it fails, changes nothing or fails the check. A judge picks among
 the rest. The winner is merged into your files, with no commit; if it conflicts
-with what you have changed meanwhile, nothing is touched.
+with what you have changed meanwhile, nothing is touched. With -e pool=RUNTIME each
+try gets a machine of its own.
 """
 
 load("_check.star", "CHECK_PARAMS", "require_check", "run_check")
@@ -20,14 +21,26 @@ stubs, hard-coded results and weakened tests. Give its number, and say why.
 # Of each patch, so many bytes go into the judge's prompt.
 SHOWN = 40000
 
-def try_task(ctx, clone):
-    answer = patiently(ctx.agents.worker, ctx.task, env = clone).text
-    patch = clone.diff()
+def work(ctx, place):
+    answer = patiently(ctx.agents.worker, ctx.task, env = place).text
+    patch = place.diff()
     if not patch:
         fail("it changed nothing")
     if ctx.params.check:
-        run_check(ctx.params, clone, check = True)
-    return {"answer": answer, "patch": patch, "clone": clone}
+        run_check(ctx.params, place, check = True)
+    return {"answer": answer, "patch": patch}
+
+def try_task(ctx, clone):
+    if not ctx.envs.pool:
+        return dict(work(ctx, clone), clone = clone)
+
+    # The machine goes back as soon as the try is over, for one that waits.
+    instance = ctx.envs.pool.instance(clone)
+    tried = attempt(lambda: (work(ctx, instance), clone.apply(instance))[0])
+    instance.remove()
+    if not tried.ok:
+        fail(tried.error)
+    return dict(tried.value, clone = clone)
 
 def judge(ctx, tries):
     if len(tries) == 1:
@@ -71,6 +84,7 @@ def main(ctx):
 flow(
     main,
     agents = {"worker": agent(), "judge": agent(local = "read")},
+    envs = {"pool": env(pool = True, optional = True)},
     params = {
         "n": param.int(3, min = 1, max = 64, help = "how many tries run at once"),
         "check": param.string("", help = "a command that a try must pass"),

@@ -1,4 +1,4 @@
-package environment
+package machine
 
 import (
 	"context"
@@ -11,14 +11,14 @@ import (
 
 // Resources is what a machine offers to an environment's commands.
 type Resources struct {
-	CPUs   int
-	Memory int64 // in bytes
-	GPUs   int
+	CPUs   int   `json:"cpus"`
+	Memory int64 `json:"memory"` // in bytes
+	GPUs   int   `json:"gpus"`
 }
 
-// probe prints a fact a line, and needs nothing but sh. A control group may
+// measuring prints a fact a line, and needs nothing but sh. A control group may
 // allow less than the machine has, at any of its levels.
-const probe = `
+const measuring = `
 echo cpus $(unset OMP_NUM_THREADS OMP_THREAD_LIMIT; nproc || getconf _NPROCESSORS_ONLN)
 echo memory $(sysctl -n hw.memsize)
 [ ! -r /proc/meminfo ] || while read -r key kib _; do [ "$key" != MemTotal: ] || echo memory $((kib * 1024)); done </proc/meminfo
@@ -33,17 +33,19 @@ echo memory $(cat /sys/fs/cgroup/memory/memory.limit_in_bytes)
 [ -z "${CUDA_VISIBLE_DEVICES+set}" ] || echo "visible $CUDA_VISIBLE_DEVICES"
 [ -z "$1" ] || nvidia-smi --query-gpu=uuid --format=csv,noheader`
 
-// Resources asks the machine. GPUs are counted only on request, which can take seconds.
-func (e *Environment) Resources(ctx context.Context, gpus bool) (Resources, error) {
-	argv := []string{"/bin/sh", "-c", probe, "sh"}
+// Measure asks the machine. GPUs are counted only on request, which can take seconds.
+func Measure(ctx context.Context, on Machine, env []string, gpus bool) (Resources, error) {
+	argv := []string{"/bin/sh", "-c", measuring, "sh"}
 	if gpus {
 		argv = append(argv, "gpus")
 	}
-	output, err := e.Exec(ctx, Command{Argv: argv, Timeout: time.Minute})
-	if err != nil {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	var output strings.Builder
+	if _, err := Run(ctx, on, Command{Argv: argv, Dir: "/", Env: env}, &output); err != nil {
 		return Resources{}, fmt.Errorf("cannot count the machine's CPUs, memory and GPUs: %w", err)
 	}
-	return parseResources(output.Stdout), nil
+	return parseResources(output.String()), nil
 }
 
 func parseResources(facts string) Resources {

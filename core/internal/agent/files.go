@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"context"
+	"path"
+	"sync"
+
+	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/machine"
+)
+
+// files serves an adapter's ReadLog and WriteScratch, on the CLI's machine.
+type files struct {
+	on      machine.Machine
+	scratch string
+
+	owning sync.Mutex
+	query  machine.LogQuery
+}
+
+// own lets the adapter read the files of the conversation with this id.
+func (f *files) own(id string) {
+	f.owning.Lock()
+	defer f.owning.Unlock()
+	f.query.ID = id
+}
+
+func (f *files) ReadLog(pattern string, offset int64) ([]byte, error) {
+	f.owning.Lock()
+	query := f.query
+	f.owning.Unlock()
+	query.Pattern, query.Offset = pattern, offset
+	return f.on.ReadLog(context.Background(), query)
+}
+
+func (f *files) WriteScratch(name string, content []byte) (string, error) {
+	return path.Join(f.scratch, name), f.write(bundle.File{Name: name, Data: content, Mode: 0o600})
+}
+
+func (f *files) write(all ...bundle.File) error { return writeFiles(f.on, f.scratch, all) }
+
+func writeFiles(on machine.Machine, folder string, all []bundle.File) error {
+	stream, err := bundle.Of(all...)
+	if err != nil {
+		return err
+	}
+	dir, err := machine.MakeDir(on, folder)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Unpack(stream)
+}

@@ -1,0 +1,156 @@
+package anchor
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/backend"
+	"hmz.local/sdk/plugin/failure"
+)
+
+const (
+	marker = "hmz-anchor: "
+	// patience is for each answer before the link is up.
+	patience = 90 * time.Second
+	// goodbye lets a far end stop its processes, which get two seconds.
+	goodbye = 5 * time.Second
+)
+
+// bootstrap tells its platform, hears of a digest and a size, and asks for that
+// hmz unless it has it. It is one line, and no text of a user's is in it.
+const bootstrap = `d=CACHE; echo; echo "MARK$(uname -sm)"; read -r sum size || exit; f=$d/humanize-$sum; ` +
+	`whole() { [ -x "$1" ] && s=$({ sha256sum || shasum -a 256; } <"$1" 2>/dev/null) && [ "${s%% *}" = "$sum" ]; }; ` +
+	`if whole "$f"; then touch "$f"; else mkdir -p "$d" && : >"$f.$$" && chmod 700 "$f.$$" || exit; echo MARKsend; head -c "$size" >"$f.$$"; ` +
+	`whole "$f.$$" || { rm -f "$f.$$"; echo "hmz did not arrive whole in $d, or it cannot be run there, or there is no sha256sum" >&2; exit 1; }; ` +
+	`mv "$f.$$" "$f"; find "$d" -maxdepth 1 -name "humanize-*" -mtime +13 -exec rm -f {} + 2>/dev/null; fi; ` +
+	`cd 2>/dev/null; exec "$f" internal anchor serve --stdio`
+
+// Dial puts hmz on a lease's machine if need be, and links to it. A link ends the one before it with the same key.
+func Dial(ctx context.Context, lease backend.Lease, key string) (*Link, error) {
+	facts, cache := lease.Facts(), `$HOME/.cache/humanize`
+	if facts.Contained {
+		cache = "/tmp/humanize"
+	}
+	t, err := launch(lease.Shell(strings.NewReplacer("CACHE", cache, "MARK", marker).Replace(bootstrap)))
+	if err != nil {
+		return nil, failure.New(failure.Missing, "cannot reach %s: %v", facts.Name, err)
+	}
+	defer context.AfterFunc(ctx, t.kill)()
+	var l *Link
+	if err = t.handshake(); err == nil {
+		l, err = open(ctx, t, facts.Name, key, t.said)
+	}
+	if err == nil {
+		return l, nil
+	}
+	t.Close()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if _, named := errors.AsType[*failure.Error](err); named {
+		return nil, fmt.Errorf("%s: %w", facts.Name, err)
+	}
+	return nil, failure.New(failure.Dropped, "cannot reach %s: %s", facts.Name, cmp.Or(t.said(), err.Error()))
+}
+
+// A transport is the command whose standard streams lead to the far end.
+type transport struct {
+	*bufio.Reader
+	io.WriteCloser
+	cmd     *exec.Cmd
+	closing sync.Once
+
+	mu     sync.Mutex
+	stderr machine.Excerpt
+}
+
+type stderrOf struct{ *transport }
+
+func (t stderrOf) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.stderr.Write(data)
+}
+
+func (t *transport) said() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(strings.ReplaceAll(t.stderr.String(), "\r", ""))
+}
+
+func launch(cmd *exec.Cmd) (t *transport, err error) {
+	t = &transport{cmd: cmd, stderr: machine.Excerpt{Tail: 2 << 10}}
+	cmd.Stderr, cmd.WaitDelay = stderrOf{t}, 100*time.Millisecond // a shared connection keeps the pipe
+	if t.WriteCloser, err = cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	t.Reader = bufio.NewReaderSize(output, 64<<10)
+	return t, cmd.Start()
+}
+
+// kill asks first, so that srun can end its step.
+func (t *transport) kill() {
+	_ = t.cmd.Process.Signal(syscall.SIGTERM)
+	time.AfterFunc(time.Second, func() { _ = t.cmd.Process.Kill() })
+}
+
+// Close ends the far end's input, and waits for it to go.
+func (t *transport) Close() error {
+	t.closing.Do(func() {
+		t.WriteCloser.Close()
+		defer time.AfterFunc(goodbye, t.kill).Stop()
+		_ = t.cmd.Wait() // its words say more than its status
+	})
+	return nil
+}
+
+func (t *transport) handshake() error {
+	system, err := t.hear()
+	if err != nil {
+		return err
+	}
+	hmz, err := hmzFor(strings.NewReplacer(" ", "/", "x86_64", "amd64", "aarch64", "arm64").Replace(strings.ToLower(system)))
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintln(t, hmz.digest, hmz.size); err != nil {
+		return err
+	}
+	word, err := t.hear()
+	if err == nil && word == "send" {
+		if _, err = io.Copy(t, hmz.content()); err == nil {
+			_, err = t.hear()
+		}
+	}
+	return err
+}
+
+// hear returns what follows the next marker, past any chatter of a login shell.
+func (t *transport) hear() (string, error) {
+	late := time.AfterFunc(patience, t.kill)
+	for {
+		line, err := t.ReadSlice('\n')
+		if _, said, marked := strings.Cut(string(line), marker); marked && err == nil {
+			late.Stop()
+			return strings.TrimSpace(said), nil
+		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			if !late.Stop() {
+				return "", fmt.Errorf("it did not answer within %s", patience)
+			}
+			return "", errors.New("it hung up without a word")
+		}
+	}
+}

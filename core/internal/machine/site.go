@@ -1,0 +1,53 @@
+package machine
+
+import (
+	"context"
+	"sync"
+
+	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/layout"
+	"hmz.local/sdk/plugin/client"
+)
+
+// sweeping keeps two processes' sweeps from both finding one file.
+var sweeping sync.Mutex
+
+// lay gives the command the fence that it asks for, and returns the sweep of that.
+func (l Local) lay(command *Command) (sweep func() bool, err error) {
+	if command.Layout == nil {
+		return func() bool { return true }, nil
+	}
+	plan, err := l.Site.Lay(*command.Layout, command.Files)
+	if err != nil {
+		return nil, err
+	}
+	gaps, err := fence.Probe().Hold(plan.Policy)
+	for _, gap := range gaps {
+		command.Tell(Notice{Text: gap, Gap: true})
+	}
+	command.Fence = &plan.Policy
+	return func() bool { return sweepUp(plan, command.Tell) }, err
+}
+
+func sweepUp(plan *layout.Plan, tell func(Notice)) (whole bool) {
+	sweeping.Lock()
+	defer sweeping.Unlock()
+	for _, notice := range plan.Sweep() {
+		tell(Notice{Text: notice})
+	}
+	lapsed := plan.Lapsed()
+	for _, path := range lapsed {
+		tell(Notice{Text: path + " was replaced from outside during a turn or command, which could write it from then on; check it"})
+	}
+	return len(lapsed) == 0
+}
+
+// PrivateDir implements [Machine].
+func (l Local) PrivateDir(context.Context) (string, error) { return l.Site.Files() }
+
+// ReadLog implements [Machine].
+func (Local) ReadLog(_ context.Context, query LogQuery) ([]byte, error) {
+	files := client.Files{Home: query.Home, Sessions: query.Sessions}
+	files.Own(query.ID)
+	return files.ReadLog(query.Pattern, query.Offset)
+}

@@ -1,0 +1,193 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/backend"
+	"hmz.local/core/internal/machine/outpost"
+	"hmz.local/core/internal/scope"
+	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/spec"
+)
+
+// A post is an environment role on other machines.
+type post struct {
+	role    flow.EnvRole
+	choices []choice // the runtime, then its fallbacks; once the run has begun, the one that serves
+}
+
+type choice struct {
+	settings.Runtime
+	env  spec.Env
+	vars scope.Set
+}
+
+// choosePost looks a runtime up, and reaches nothing yet.
+func (r *Run) choosePost(role flow.EnvRole, chosen spec.Env) error {
+	first, err := r.user.Runtime(chosen.Backend, chosen.Provider)
+	if err != nil {
+		return err
+	}
+	fallbacks, err := r.user.FallbacksOf(first)
+	if r.earlier != nil {
+		fallbacks = nil // the work so far is not there
+	}
+	p := &post{role: role}
+	for i, runtime := range append([]settings.Runtime{first}, fallbacks...) {
+		c := choice{Runtime: runtime, env: chosen}
+		saved := runtime.Workdir
+		if strings.HasPrefix(saved, "~") {
+			saved = "/" + saved
+		}
+		if c.env.Workdir = cmp.Or(chosen.Workdir, saved); i > 0 {
+			c.env = spec.Env{Role: role.Name, Backend: runtime.Backend, Provider: runtime.Name, Workdir: cmp.Or(saved, p.choices[0].env.Workdir)}
+		}
+		if role.Pool {
+			c.env.Workdir = ""
+		} else if c.env.Workdir == "" {
+			return fmt.Errorf("%s has no workdir; write %s/PATH, or save one with the runtime", runtime, chosen)
+		}
+		var varsErr error
+		c.vars, varsErr = r.scopes.On(runtime.Env)
+		p.choices, err = append(p.choices, c), errors.Join(err, varsErr)
+	}
+	r.posts[role.Name], r.envs = p, append(r.envs, p.choices[0].env)
+	return err
+}
+
+// openEnvs brings every machine up, at once, and checks it. The table is to be closed, after an error too.
+func (r *Run) openEnvs(ctx context.Context, stream *stream) (t *envTable, err error) {
+	t = &envTable{places: map[effect.Env]place{}, folders: map[location]*folder{}, local: &machine.Local{}, site: &site{run: r, stream: stream}}
+	t.newOutpost = func(of *post, name string) *outpost.Outpost {
+		return outpost.New(ctx, r.planFor(of.role, of.choices[0], name, stream))
+	}
+	if t.local.Site, err = layout.Open(); err != nil {
+		return t, err
+	}
+	for role, dir := range r.workdirs() {
+		t.places[effect.Env(role)] = place{Environment: r.fenced(r.environment(t.local, dir), t.site)}
+	}
+	var opening sync.WaitGroup
+	reached := slices.Clone(r.envs)
+	waiting, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	for i, env := range r.envs {
+		if p := r.posts[env.Role]; p != nil {
+			opening.Go(func() {
+				var err error
+				if reached[i], err = r.openPost(waiting, ctx, t, p); err != nil {
+					giveUp(err)
+				}
+			})
+		}
+	}
+	opening.Wait()
+	r.envs = reached
+	return t, context.Cause(waiting)
+}
+
+func (r *Run) fenced(env *environment.Environment, s *site) *environment.Environment {
+	if !r.request.NoFence {
+		env.Site = s
+	}
+	return env
+}
+
+// planFor is for the role's own machine if name is "", and otherwise for an instance's.
+func (r *Run) planFor(role flow.EnvRole, c choice, name string, stream *stream) outpost.Plan {
+	key, needs := fmt.Sprintf("%s-%.4x", r.lineage, sha256.Sum256([]byte(role.Name+" "+name))), role.Needs
+	plan := outpost.Plan{User: r.user, Runtime: c.Runtime, Key: key, Backup: filepath.Join(r.envStore, "mirrors", key), Proven: name != ""}
+	plan.Want = backend.Want{
+		Role: role.Name, CPUs: needs.CPUs, GPUs: needs.GPUs, Memory: needs.Memory, Image: needs.Image, Queue: name != "",
+		Tell: func(text string) { stream.note("environment " + role.Name + ": " + text) },
+	}
+	if name == "" {
+		plan.Want.Workdir = c.env.Workdir
+	}
+	return plan
+}
+
+// openPost takes the first of a post's runtimes that will do. Its machine lasts as long as life.
+func (r *Run) openPost(ctx, life context.Context, t *envTable, p *post) (spec.Env, error) {
+	for stream := t.site.stream; ; p.choices = p.choices[1:] {
+		c := &p.choices[0]
+		far := outpost.New(life, r.planFor(p.role, *c, "", stream))
+		env := r.fenced(r.environment(far, ""), &site{run: r, stream: stream, where: "on " + c.Runtime.String() + ": "})
+		env.Named, env.Hushed = c.vars.Environ(), r.hushed
+		err := r.inspect(ctx, far, env, p.role, c)
+		if err != nil || p.role.Pool {
+			err = errors.Join(err, far.Release(ctx))
+		}
+		switch {
+		case err == nil:
+			stream.note("environment " + strings.Replace(c.env.String(), "=", " is ", 1))
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.places[effect.Env(p.role.Name)], t.outposts = place{Environment: env, of: p}, append(t.outposts, far)
+			return c.env, nil
+		case len(p.choices) == 1 || ctx.Err() != nil:
+			return c.env, fmt.Errorf("environment %s: %w", p.role.Name, err)
+		}
+		stream.note(fmt.Sprintf("environment %s: %v; trying %s", p.role.Name, err, p.choices[1].Runtime))
+	}
+}
+
+// inspect settles the workdir, and refuses a machine that is too small or cannot hold the fence.
+func (r *Run) inspect(ctx context.Context, far *outpost.Outpost, env *environment.Environment, role flow.EnvRole, c *choice) error {
+	reached, err := env.Reach(ctx)
+	if err != nil {
+		return err
+	}
+	leased := far.Leased()
+	dir := cmp.Or(leased.Workdir, "/~")
+	if rest, inHome := strings.CutPrefix(dir+"/", "/~/"); inHome {
+		dir = path.Join(settings.Environ(reached.Vars)["HOME"], rest)
+	}
+	if dir, err = reached.Resolve(ctx, dir); err != nil {
+		return fmt.Errorf("%s has no folder %s that you can enter; make it, or name another", leased.Name, cmp.Or(leased.Workdir, "~"))
+	}
+	if env.Dir, env.Root, reached.Dir, reached.Root = dir, dir, dir, dir; !role.Pool {
+		c.env.Workdir = dir
+	}
+	if !leased.Contained { // whose engine has seen to it
+		if err := checkNeeds(ctx, role, reached); err != nil {
+			return err
+		}
+	}
+	if role.Pool {
+		role.Grant.Local = role.Grant.User // the home stands in for an instance
+	}
+	_, err = reached.Under(role.Grant).Exec(ctx, environment.Command{Argv: environment.Script(":")})
+	return err
+}
+
+// close gives every machine back. Unless the run is done, what was brought back from them stays.
+func (t *envTable) close(ctx context.Context, done bool) error {
+	var closing sync.WaitGroup
+	faults := make([]error, len(t.outposts))
+	for i, far := range t.outposts {
+		closing.Go(func() {
+			if faults[i] = far.Release(ctx); done {
+				faults[i] = errors.Join(faults[i], far.Forget())
+			}
+		})
+	}
+	if closing.Wait(); t.local.Site != nil {
+		_ = t.local.Site.Close() // the next run removes what is left
+	}
+	return errors.Join(faults...)
+}
