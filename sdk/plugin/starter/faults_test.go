@@ -25,7 +25,7 @@ var faulty = map[string]struct {
 }{
 	"careless": {
 		openCareless, plugin.Capabilities,
-		"endpoint tool usage cost refused steer long-prompt death session-files resume fork schema lost handshake",
+		"endpoint tool usage cost refused steer long-prompt death session-files resume fork schema veto permission mcp skill lost handshake",
 	},
 	"brittle": {
 		openBrittle, []plugin.Capability{plugin.CanInterrupt},
@@ -42,6 +42,9 @@ func init() {
 	}
 	if adapter, ok := faulty[name]; ok {
 		manifest.Sessions, manifest.Capabilities = []string{"elsewhere/{id}"}, adapter.claims
+		if name == "careless" {
+			manifest.Skills = "."
+		}
 		plugin.Serve(manifest, adapter.open)
 		os.Exit(0)
 	}
