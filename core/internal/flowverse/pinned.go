@@ -54,13 +54,13 @@ func Shown(ref string) string {
 	if err != nil {
 		return "git+"
 	}
-	shown := "git+" + r.url.String()
-	for _, part := range [][2]string{{"@", r.rev}, {"#", r.subdir}, {":", name}} {
-		if part[1] != "" {
-			shown += part[0] + part[1]
+	after := func(mark, part string) string {
+		if part == "" {
+			return ""
 		}
+		return mark + part
 	}
-	return shown
+	return "git+" + r.url.String() + after("@", r.rev) + after("#", r.subdir) + after(":", name)
 }
 
 // Pins hold the commit that each branch or tag had when a run first asked for it.
