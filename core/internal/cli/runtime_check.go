@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"hmz.local/core/internal/machine/anchor"
+	"hmz.local/core/internal/machine/backend"
+	"hmz.local/core/internal/settings"
+)
+
+func (a *app) runtimeCheck(c *cli.Context) error {
+	kind, name, rest := runtimeArgs(c)
+	if len(rest) > 0 {
+		return misused("name one runtime, as BACKEND@NAME")
+	}
+	user, err := settings.Load()
+	if err != nil {
+		return refused(err)
+	}
+	rt, err := user.Runtime(kind, name)
+	if err == nil {
+		_, err = user.FallbacksOf(rt)
+	}
+	if err != nil {
+		return refused(err)
+	}
+	ctx, stop := context.WithCancelCause(c.Context)
+	defer stop(nil)
+	signals := watchSignals(stop)
+	defer signals.close()
+	var report anchor.Report
+	lease, err := backend.Acquire(ctx, user, rt, backend.Want{Role: "check", Workdir: rt.Workdir, Tell: func(text string) { a.tell("%s", text) }})
+	if err == nil {
+		report, err = anchor.Survey(ctx, lease)
+		err = errors.Join(err, lease.Release(context.WithoutCancel(ctx)))
+	}
+	if signal := signals.received(); signal != 0 {
+		return &outcome{signal: signal}
+	}
+	if err != nil {
+		return err
+	}
+	var rows table
+	rows.field("machine", report.Name)
+	rows.field("platform", report.Platform)
+	rows.field("cpus", strconv.Itoa(report.CPUs))
+	rows.field("memory", backend.Size(report.Memory))
+	rows.field("gpus", strconv.Itoa(report.GPUs))
+	rows.field("git", map[bool]string{true: "yes", false: "no"}[report.Git])
+	rows.field("fence", fenceMeans(report))
+	rows.field("fix", report.Fence.Fix)
+	return a.list(c, report, rows)
+}
+
+func fenceMeans(report anchor.Report) string {
+	var means []string
+	for name, has := range map[string]bool{
+		"namespaces": report.Fence.Namespaces, "landlock": report.Fence.Landlock > 0, "seccomp": report.Fence.Seccomp, "seatbelt": report.Fence.Seatbelt,
+	} {
+		if has {
+			means = append(means, name)
+		}
+	}
+	slices.Sort(means)
+	return cmp.Or(strings.Join(means, ", "), "none")
+}

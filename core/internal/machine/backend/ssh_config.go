@@ -1,0 +1,93 @@
+package backend
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/textfile"
+)
+
+const (
+	configLimit  = 16 << 20
+	includeDepth = 16 // as in ssh
+)
+
+// ConfigHosts returns the names on the Host lines of an ssh config and its
+// Includes, less the patterns. With no path it reads ~/.ssh/config. The rest
+// of the file is ssh's own to read.
+func ConfigHosts(path string) ([]string, error) {
+	if path == "" {
+		path = localPath("~/.ssh/config")
+	}
+	var hosts []string
+	err := readHosts(path, 0, map[string]bool{}, &hosts)
+	return hosts, err
+}
+
+func readHosts(path string, depth int, read map[string]bool, hosts *[]string) error {
+	if depth > includeDepth {
+		return fmt.Errorf("%s: Includes nest more than %d deep", path, includeDepth)
+	}
+	read[path] = true
+	text, err := textfile.Read(path, configLimit)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(text)) {
+		keyword, words := configLine(line)
+		for _, word := range words {
+			switch keyword {
+			case "host":
+				if !strings.ContainsAny(word, "*?!") && !slices.Contains(*hosts, word) {
+					*hosts = append(*hosts, word)
+				}
+			case "include":
+				if word = localPath(word); !filepath.IsAbs(word) {
+					word = filepath.Join(localPath("~/.ssh"), word)
+				}
+				files, _ := filepath.Glob(word) // like ssh, it passes over what matches nothing
+				for _, file := range files {
+					if info, err := os.Stat(file); err != nil || info.IsDir() || read[file] {
+						continue
+					}
+					if err := readHosts(file, depth+1, read, hosts); err != nil {
+						return err
+					}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// configLine splits `Keyword word "a word" # comment`, where = may follow the keyword.
+func configLine(line string) (keyword string, words []string) {
+	line = strings.TrimSpace(line)
+	end := strings.IndexAny(line, " \t=")
+	if end < 0 {
+		return "", nil
+	}
+	var word strings.Builder
+	var quote rune
+	for _, c := range strings.TrimLeft(line[end:], " \t=") + " " {
+		switch {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote != 0:
+			word.WriteRune(c)
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '#' && word.Len() == 0:
+			return strings.ToLower(line[:end]), words
+		case c != ' ' && c != '\t':
+			word.WriteRune(c)
+		case word.Len() > 0:
+			words = append(words, word.String())
+			word.Reset()
+		}
+	}
+	return strings.ToLower(line[:end]), words
+}
