@@ -91,12 +91,12 @@ func (s swarm) prepare(ctx context.Context, o *order) (err error) {
 	return err
 }
 
+// serviceArgs sets no ceiling from the runtime's figures, which may be more than any one node has.
 func (o *order) serviceArgs() []string {
-	cpus, memory := o.ceiling()
 	mount := strings.ReplaceAll(o.Workdir, "{{", `{{"{{"}}`) // Swarm reads a mount as a template
 	args := slices.Concat([]string{"service", "create", "--quiet", "--no-resolve-image", "--restart-condition=none", "--stop-grace-period=1s"},
 		o.containerArgs(mount), option("workdir", o.Workdir),
-		option("limit-cpu", amount(cpus)), option("limit-memory", amount(memory)),
+		option("limit-cpu", amount(o.CPUs)), option("limit-memory", amount(o.Memory)),
 		option("reserve-cpu", amount(o.CPUs)), option("reserve-memory", amount(o.Memory)))
 	if o.GPUs > 0 {
 		args = append(args, "--generic-resource="+o.rt.GPUResource+"="+amount(o.GPUs))
