@@ -81,7 +81,7 @@ func (f *folder) isRemoved() bool {
 
 // hold keeps other runs from a clone or a scratch folder. f.mu is held.
 func (f *folder) hold(ctx context.Context) (err error) {
-	if f.lock != nil || f.kind == effect.Worktree || f.kind == effect.Instance {
+	if f.lock != nil || f.kind == effect.Worktree || f.outpost() != nil {
 		return nil
 	}
 	parent, err := f.parent.Reach(ctx)

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -111,9 +113,15 @@ func (h hello) serve(s *server, _ *conn) (any, error) {
 	}
 	store := fence.Resolved(filepath.Join(home, "envs"))
 	return greeting{Fence: fence.Probe(), Facts: machine.Facts{
-		Platform: runtime.GOOS + "/" + runtime.GOARCH, Root: os.Geteuid() == 0, Env: os.Environ(),
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, Root: os.Geteuid() == 0, Env: slices.DeleteFunc(os.Environ(), isOfSSH),
 		Store: store, Homes: filepath.Join(store, homesFolder, h.Key),
 	}}, nil
+}
+
+// isOfSSH spots the variables of the link itself. With them bash would read
+// ~/.bashrc before each command, and a forwarded agent would sign for anyone.
+func isOfSSH(variable string) bool {
+	return strings.HasPrefix(variable, "SSH_") || strings.HasPrefix(variable, "SSH2_")
 }
 
 // homesFolder holds, in a store, the homes of CLIs that run under an account.
