@@ -77,7 +77,7 @@ func (s *Session) serveMCP(name string, handler http.Handler) (plugin.MCPServer,
 	return plugin.MCPServer{Name: name, URL: endpoint.URL + "/mcp", Token: endpoint.Token}, nil
 }
 
-// callFlow waits for the flow's answer. The turn's clocks stand meanwhile.
+// callFlow waits for the flow's answer. The watchdog stands meanwhile.
 func (s *Session) callFlow(ctx context.Context, moment string, fields map[string]any) (block bool, text *string, err error) {
 	var t *turn
 	var listened bool
@@ -89,7 +89,7 @@ func (s *Session) callFlow(ctx context.Context, moment string, fields map[string
 		return false, nil, failure.New(failure.Denied, "the session has no turn running")
 	}
 	defer t.watchdog.Load().pause()()
-	defer t.meter.Pause()()
+	defer t.meter.Delegate()()
 	return t.callback(ctx, moment, fields)
 }
 

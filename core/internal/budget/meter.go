@@ -73,6 +73,9 @@ func (m *Meter) Work() (done func()) { return m.count(func(m *Meter) *int { retu
 // effects under it do.
 func (m *Meter) Pause() (resume func()) { return m.count(func(m *Meter) *int { return &m.waiting }) }
 
+// Delegate is Pause for the meters above: another effect now does this one's work, or its waiting.
+func (m *Meter) Delegate() (resume func()) { return m.parent.Pause() }
+
 func (m *Meter) count(counter func(*Meter) *int) (undo func()) {
 	add := func(n int) { m.each(func(m *Meter) { m.change(func() { *counter(m) += n }) }) }
 	add(1)

@@ -23,6 +23,8 @@ type Choice struct {
 	Skip  []string `json:"skip,omitempty"` // paths
 	// AnyLink keeps a link that leads out of the folder, where otherwise it is refused.
 	AnyLink bool `json:"any_link,omitempty"`
+	// Lenient are paths under which such a link is passed over.
+	Lenient []string `json:"lenient,omitempty"`
 }
 
 // CheckName refuses a path that leaves its folder.
@@ -154,7 +156,10 @@ func (p packer) addLink(header *tar.Header) (err error) {
 	}
 	_, err = p.root.Stat(header.Name)
 	if !p.AnyLink && (Escapes(err) || path.IsAbs(header.Linkname) || !filepath.IsLocal(path.Join(path.Dir(header.Name), header.Linkname))) {
-		return failure.New(failure.Denied, "the link %s leads out of its folder, to %s; remove it, or name the files around it", header.Name, header.Linkname)
+		if slices.ContainsFunc(p.Lenient, func(folder string) bool { return within(header.Name, path.Clean(folder)) }) {
+			return nil
+		}
+		return failure.New(failure.Denied, "the link %s leads out of its folder, or is absolute: %s; remove it, or name the files around it", header.Name, header.Linkname)
 	}
 	header.Typeflag, p.seen[header.Name] = tar.TypeSymlink, true
 	return p.out.WriteHeader(header)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,7 +14,7 @@ import (
 func (a *app) doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name: "doctor", Usage: "check the settings, the adapters, the accounts and the fence, and say how to mend them",
-		UsageText: "hmz doctor [--json]\nhmz doctor --why PATH|HOST -f FLOW [--role ROLE] [-a AGENTS]... [-e ENVS]... [--json]",
+		UsageText: "hmz doctor [--json]\nhmz doctor --why PATH|HOST -f FLOW [--role ROLE] [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [--json]",
 		Description: `Exits 1 if it finds a fault. With --why it names the rule of the fence that decides
 a path or a host, for each role and for the flow's commands ("workspace"):
 
@@ -24,6 +25,7 @@ a path or a host, for each role and for the flow's commands ("workspace"):
 			&cli.StringFlag{Name: "role", Usage: "only this `ROLE`"},
 			list("agents", "a", "`AGENTS`, as hmz exec takes them"),
 			list("envs", "e", "`ENVS`, as hmz exec takes them"),
+			list("params", "p", "`PARAMS`, as hmz exec takes them"),
 			jsonFlag(),
 		},
 		Action: a.action(0, 0, inWorkspace(a.doctor)),
@@ -52,10 +54,13 @@ func (a *app) why(c *cli.Context, workspace string) error {
 	if c.String("why") == "" || c.String("flow") == "" {
 		return misused("give both --why, with a path or a host, and -f, with the flow whose fence is meant")
 	}
-	request := run.Request{Workspace: workspace, Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs")}
+	request := run.Request{Workspace: workspace, Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params")}
 	verdicts, err := doctor.Why(c.Context, request, c.String("role"), c.String("why"))
 	if err != nil {
 		return refused(err)
+	}
+	if target := c.String("why"); len(verdicts) > 0 && strings.HasPrefix(verdicts[0].Target, target+":") {
+		a.tell("%s is taken for a host; for a file, write ./%[1]s", target)
 	}
 	rows := table{{"ROLE", "ACCESS", "RULE", "WHY"}}
 	for _, v := range verdicts {

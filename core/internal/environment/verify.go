@@ -60,6 +60,8 @@ func (e *Environment) apart(root string, trees []string) *Environment {
 }
 
 func (e *Environment) stock(ctx context.Context, place *Environment, trial Trial) error {
+	// A virtualenv links to the system's Python, and is no fault of the agent's. Outside a repository nothing is ignored.
+	ignored, _ := e.git().list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	from, err := e.Machine.OpenDir(e.Dir)
 	if err != nil {
 		return err
@@ -70,7 +72,7 @@ func (e *Environment) stock(ctx context.Context, place *Environment, trial Trial
 		return err
 	}
 	defer to.Close()
-	unmatched, err := Carry(ctx, from, to, bundle.Choice{Names: trial.Artifacts, Skip: append(e.privateIn(e.Dir), ".git", ".hmz")})
+	unmatched, err := Carry(ctx, from, to, bundle.Choice{Names: trial.Artifacts, Lenient: ignored, Skip: append(e.privateIn(e.Dir), ".git", ".hmz")})
 	if err != nil {
 		return fmt.Errorf("artifacts: %w", err)
 	}

@@ -120,7 +120,7 @@ func cancellation(err error) *Error {
 			return fault
 		}
 	}
-	return &Error{Failure: failure.New(failure.Interrupted, "the flow no longer needs this branch"), fatal: true, needless: true}
+	return &Error{Failure: failure.New(failure.Interrupted, "the flow no longer waits for this"), fatal: true, needless: true}
 }
 
 func (b *branch) spawn(index int, j job) {

@@ -47,6 +47,20 @@ func (f *Flow) MayHook() bool { return f.module.mentions("on", "tool") }
 // MayVerify reports whether the flow's module has the word for a check that is kept apart.
 func (f *Flow) MayVerify() bool { return f.module.mentions("verify") }
 
+// LaysOwnFiles reports whether the flow may have files for a check, as against only the user's.
+func (f *Flow) LaysOwnFiles() (found bool) {
+	for _, file := range f.module.files {
+		syntax.Walk(file, func(node syntax.Node) bool {
+			if argument, ok := node.(*syntax.BinaryExpr); ok && argument.Op == syntax.EQ {
+				name, _ := argument.X.(*syntax.Ident)
+				found = found || name != nil && name.Name == "files"
+			}
+			return !found
+		})
+	}
+	return found && !slices.ContainsFunc(f.Params, func(p Param) bool { return p.Type == TypePrivate })
+}
+
 func (m *Module) mentions(names ...string) bool {
 	return slices.ContainsFunc(m.attributes(), func(dot *syntax.DotExpr) bool { return slices.Contains(names, dot.Name.Name) })
 }

@@ -42,8 +42,12 @@ func (s *session) converse(c call, turn *effect.Turn) (whole effect.TurnResult, 
 		frame := branchOf(c.thread).frame
 		frame.sessions = append(frame.sessions, s)
 	}
-	for again := 0; ; again++ {
+	for again, limits := 0, turn.Budget; ; again++ {
 		if err := s.exchange(c, turn); err != nil {
+			if fault := errorOf(err); again > 0 && fault.Failure.Kind == failure.Budget && catchable(c, err) {
+				fault.Failure = failure.New(failure.Budget, "the turn's budget is spent (%s) after %d block(s) of the stop hook", limits, again)
+				return whole, fault
+			}
 			return whole, err
 		}
 		whole.Text, whole.Value = turn.Result.Text, turn.Result.Value

@@ -56,6 +56,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	}
 	w.openScope("", nil, nil)
 	carried := meter.Elapsed()
+	r.private.tell = stream.note
 	for _, note := range r.notes {
 		stream.note(note)
 	}

@@ -40,7 +40,11 @@ func PolicyFor(ctx context.Context, request Request, role string) (fence.Policy,
 		err = errors.New(hinted(fmt.Sprintf("flow %s has no role %q", r.flow.Name, role), role, r.roleNames()))
 	}
 	if err == nil {
-		err = r.keepPrivate(ctx, nil)
+		r.params = map[string]any{} // only the private ones bear on a fence, and the rest may be missing
+		for name, text := range preset.Params {
+			r.params[name] = text
+		}
+		err = r.keepPrivate(ctx, asked.params)
 	}
 	if err != nil {
 		return fence.Policy{}, err

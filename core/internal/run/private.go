@@ -26,7 +26,8 @@ const maxPrivate = 256 << 20
 type private struct {
 	mu      sync.Mutex // callees add to it
 	hidden  []string
-	shown   []string                // git would show them, so they are only read-only
+	shown   []string // git would show them, so they are only read-only
+	tell    func(note string)
 	folders map[string]frozenFolder // by the flow's path, or by the param's value
 }
 
@@ -47,6 +48,7 @@ func (p *private) paths() (hidden, shown []string) {
 // the .env files. typed are the params that the user gave, as against the project.
 func (r *Run) keepPrivate(ctx context.Context, typed map[string]string) error {
 	r.private.folders = map[string]frozenFolder{}
+	r.private.tell = func(note string) { r.notes = append(r.notes, note) }
 	r.keepFlowPrivate(ctx, r.flow)
 	for _, file := range r.envFiles {
 		if file = fence.Resolved(file); r.inTree(file) {
@@ -82,7 +84,7 @@ func (r *Run) keepParamPrivate(ctx context.Context, name, typed string, vouched 
 	}
 	frozen := freeze(dir)
 	r.params[name], r.private.folders[dir] = dir, frozen
-	r.seclude(ctx, dir, true)
+	r.seclude(ctx, dir, true, true)
 	return frozen.err
 }
 
@@ -96,7 +98,7 @@ func (r *Run) keepFlowPrivate(ctx context.Context, f *flow.Flow) {
 	dir := fence.Resolved(filepath.Dir(f.Path))
 	if filepath.Base(f.Path) == "flow.star" && filepath.IsAbs(f.Path) && !r.holdsWork(dir) {
 		r.private.folders[f.Path] = freeze(dir)
-		r.seclude(ctx, dir, true)
+		r.seclude(ctx, dir, true, f.LaysOwnFiles())
 		return
 	}
 	r.private.folders[f.Path] = frozenFolder{
@@ -105,13 +107,13 @@ func (r *Run) keepFlowPrivate(ctx context.Context, f *flow.Flow) {
 	}
 	for _, file := range f.Files() {
 		if filepath.IsAbs(file) {
-			r.seclude(ctx, fence.Resolved(file), false)
+			r.seclude(ctx, fence.Resolved(file), false, f.LaysOwnFiles())
 		}
 	}
 }
 
 // seclude hides a path, unless git has it. Agents would then see it as deleted, and commit that.
-func (r *Run) seclude(ctx context.Context, path string, isFolder bool) {
+func (r *Run) seclude(ctx context.Context, path string, isFolder, holdsChecks bool) {
 	list := &r.private.hidden
 	for dir := range maps.Values(r.workdirs()) {
 		env := r.environment(machine.Local{}, dir)
@@ -119,7 +121,9 @@ func (r *Run) seclude(ctx context.Context, path string, isFolder bool) {
 			list = &r.private.shown
 		}
 	}
-	*list = append(*list, path)
+	if *list = append(*list, path); list == &r.private.shown && holdsChecks {
+		r.private.tell("agents can read, but not change, the checks in " + path + ", since git has files of it; to hide them, keep it out of the repository")
+	}
 }
 
 func (r *Run) inTree(path string) bool {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/effect"
@@ -32,7 +31,6 @@ func (w *world) verify(ctx context.Context, step string, env *environment.Enviro
 		if err := bundle.Texts(&texts, e.Texts); err != nil {
 			return environment.Output{}, err
 		}
-		w.frozen(e.Flow)
 		trial.Overlays = append(trial.Overlays, texts.Bytes())
 	}
 	return env.Verify(ctx, trial)
@@ -44,7 +42,9 @@ func (w *world) overlay(flow, name string) ([]byte, error) {
 	if filepath.IsAbs(name) {
 		key, part = name, "."
 	}
-	folder, known := w.frozen(key)
+	w.private.mu.Lock()
+	folder, known := w.private.folders[key]
+	w.private.mu.Unlock()
 	switch {
 	case !known || key != flow && key != folder.path:
 		return nil, failure.New(failure.Denied, "%s is neither in the flow's folder nor the value of a param.private()", name)
@@ -59,16 +59,4 @@ func (w *world) overlay(flow, name string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", folder.path, err)
 	}
 	return selected.Bytes(), nil
-}
-
-// frozen returns a private folder, and tells the user once if it could not be hidden.
-func (w *world) frozen(key string) (frozenFolder, bool) {
-	w.private.mu.Lock()
-	folder, known := w.private.folders[key]
-	shown := slices.Contains(w.private.shown, folder.path)
-	w.private.mu.Unlock()
-	if _, told := w.told.LoadOrStore(key, true); shown && !told {
-		w.stream.note(fmt.Sprintf("agents can read, but not change, the checks in %s, since git has them; to hide them, keep them out of the repository", folder.path))
-	}
-	return folder, known
 }

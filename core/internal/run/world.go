@@ -37,7 +37,6 @@ type world struct {
 	skills   func(context.Context, effect.Skills) ([]*skill.Skill, error)
 	private  *private
 	trees    []string
-	told     sync.Map // the private folders that have been used
 	answered sync.Map // the sessions with a replayed answer
 
 	mu            sync.Mutex

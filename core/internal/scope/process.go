@@ -78,7 +78,7 @@ func (p *Process) Read(path string) error {
 	} else if err != nil {
 		return fmt.Errorf("--env-file: %w", err)
 	}
-	lines, err := ParseDotenv(string(text))
+	lines, err := ParseDotenv(strings.ReplaceAll(string(text), "\r", "\n"))
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -132,5 +132,9 @@ func (p *Process) Resolve(layers ...settings.Variables) (Set, error) {
 
 // Hides reports whether a variable's whole value must not be shown.
 func (p *Process) Hides(name, value string) bool {
-	return secret.Holds(name, value) || slices.Contains(p.Secrets, value) && value != ""
+	// Masking too much costs little in a listing, so any word of the name counts.
+	suspect := slices.ContainsFunc(strings.Split(strings.ToUpper(name), "_"), func(word string) bool {
+		return secret.NamesKey(word) || slices.Contains([]string{"PASS", "PASSWD", "PASSPHRASE", "PAT", "AUTH", "CREDENTIAL", "CREDENTIALS", "DSN", "COOKIE"}, word)
+	})
+	return value != "" && (suspect && value[0] != '/' || secret.Holds(name, value) || slices.Contains(p.Secrets, value))
 }

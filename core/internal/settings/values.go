@@ -40,7 +40,8 @@ func (v Variables) ResolveIn(shell map[string]string) (values map[string]string,
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		value := v[name]
 		text, err := value.resolve(name, shell)
-		if err != nil {
+		// One key of the file may stand for two variables.
+		if err != nil && !slices.ContainsFunc(faults, func(known error) bool { return strings.HasPrefix(known.Error(), value.where+": ") }) {
 			faults = append(faults, fmt.Errorf("%s: %w", value.where, err))
 		}
 		if secret.NamesKey(name) {
