@@ -57,7 +57,9 @@ func (e *Environment) apart(root string, trees []string) *Environment {
 }
 
 func (e *Environment) stock(ctx context.Context, place *Environment, trial Trial) error {
-	unmatched, err := e.carryTo(ctx, place, bundle.Choice{Names: trial.Artifacts, Skip: append(e.privateIn(e.Dir), ".git", ".hmz")})
+	// A virtualenv links to the system's Python, and is no fault of the agent's. Outside a repository nothing is ignored.
+	ignored, _ := e.git().list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	unmatched, err := e.carryTo(ctx, place, bundle.Choice{Names: trial.Artifacts, Lenient: ignored, Skip: append(e.privateIn(e.Dir), ".git", ".hmz")})
 	if err != nil {
 		return fmt.Errorf("artifacts: %w", err)
 	}

@@ -38,7 +38,6 @@ type world struct {
 	private  *private
 	envFiles []string
 	trees    []string
-	told     sync.Map // the private folders that have been used
 	answered sync.Map // the sessions with a replayed answer
 
 	mu            sync.Mutex
