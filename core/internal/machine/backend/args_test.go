@@ -51,7 +51,7 @@ func TestSSHArgs(t *testing.T) {
 	if err := host.Shell(":").Err; failure.KindOf(err) != failure.Denied {
 		t.Errorf("an open folder gave %v", err)
 	}
-	for value, shared := range map[string]bool{"": false, " Off ": false, "0": false, "false": false, "yes": true} {
+	for value, shared := range map[string]bool{"": false, "Off\r": false, "0": false, "false": false, "yes": true} {
 		if t.Setenv("HUMANIZE_SSH_REUSE", value); slices.Contains(host.Shell(":").Args, "ControlMaster=auto") != shared {
 			t.Errorf("HUMANIZE_SSH_REUSE=%q", value)
 		}

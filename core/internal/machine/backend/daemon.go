@@ -71,11 +71,10 @@ func (d daemon) shim() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	script := "#!/bin/sh\nPATH=${PATH#*:}\nexec ssh"
-	for _, word := range options {
-		script += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	for i, word := range options {
+		options[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
-	script += " \"$@\"\n"
+	script := "#!/bin/sh\nPATH=${PATH#*:}\nexec ssh " + strings.Join(options, " ") + " \"$@\"\n"
 	machineDir, err := paths.Machine()
 	if err != nil {
 		return "", err
