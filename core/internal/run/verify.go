@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/effect"
