@@ -1,0 +1,158 @@
+package settings
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"hmz.local/core/internal/budget"
+	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/spec"
+)
+
+const (
+	workspacesKey = "workspaces"
+	durationParam = spec.BudgetPrefix + "duration"
+)
+
+// member returns what a chain of keys leads to, or a null.
+func (s *Settings) member(keys ...string) (*yaml.Node, error) {
+	node := s.doc.root
+	for _, key := range keys {
+		pairs, err := s.doc.entries(node)
+		at := slices.IndexFunc(pairs, func(pair entry) bool { return pair.key.Value == key })
+		if at < 0 {
+			return &yaml.Node{}, err
+		}
+		node = pairs[at].value
+	}
+	return node, nil
+}
+
+// LastFlow returns the flow that was last set up in a workspace, or "".
+func (s *Settings) LastFlow(workspace string) (string, error) {
+	node, err := s.member(workspacesKey, workspace, "flow")
+	if err != nil || isNull(node) {
+		return "", err
+	}
+	return s.doc.word(node)
+}
+
+// Remembered returns what was last chosen for a flow in a workspace. These
+// entries are read only here, so that a fault in them refuses no run.
+func (s *Settings) Remembered(workspace, flow string) (chosen FlowDefaults, found bool, err error) {
+	node, err := s.member(workspacesKey, workspace, "flows", flow)
+	if err != nil || node.IsZero() {
+		return FlowDefaults{Params: map[string]string{}}, false, err
+	}
+	pairs, err := s.doc.entries(node)
+	if err != nil {
+		return FlowDefaults{Params: map[string]string{}}, false, err
+	}
+	ours := &yaml.Node{Kind: yaml.MappingNode}
+	for _, pair := range pairs {
+		if slices.Contains([]string{"agents", "envs", "params", "budget"}, pair.key.Value) {
+			ours.Content = append(ours.Content, pair.key, pair.value)
+		}
+	}
+	chosen, err = s.doc.flowDefaults(ours)
+	if d, fault := budget.ParseDuration(chosen.Params[durationParam]); fault == nil {
+		plain := budget.Limits{Duration: &d}.String() // as a person would type it
+		if again, _ := budget.ParseDuration(plain); again == d && d > 0 {
+			chosen.Params[durationParam] = plain
+		}
+	}
+	return chosen, err == nil, err
+}
+
+// Remember keeps the choices for a flow, and makes it the workspace's last.
+// Whatever holds a secret is left out.
+func Remember(workspace, flow string, chosen FlowDefaults) error {
+	body, masker := &yaml.Node{Kind: yaml.MappingNode}, secret.FromEnviron(os.Environ(), nil)
+	keep := func(group, key, value string) {
+		if !secret.Holds(strings.ToUpper(key), value) && masker.Text(value) == value {
+			put(section(body, group, yaml.MappingNode), key, scalar(value))
+		}
+	}
+	for _, agent := range chosen.Agents {
+		role := agent.Role
+		agent.Role = ""
+		keep("agents", role, agent.String())
+	}
+	for _, env := range chosen.Envs {
+		keep("envs", env.Role, strings.TrimPrefix(env.String(), env.Role+"="))
+	}
+	for _, key := range slices.Sorted(maps.Keys(chosen.Params)) {
+		if limit, ok := strings.CutPrefix(key, spec.BudgetPrefix); ok {
+			put(section(body, "budget", yaml.MappingNode), limit, limitNode(limit, chosen.Params[key]))
+		} else {
+			keep("params", key, chosen.Params[key])
+		}
+	}
+	return Update(func(root *yaml.Node) error {
+		here, err := descend(root, workspacesKey, workspace)
+		if err != nil {
+			return err
+		}
+		put(here, "flow", scalar(flow))
+		flows, err := descend(here, "flows")
+		if err == nil {
+			put(flows, flow, body)
+		}
+		return err
+	})
+}
+
+// limitNode spells a duration in ISO 8601, as epic.jsonl does.
+func limitNode(key, text string) *yaml.Node {
+	var limits budget.Limits
+	if limits.Set(key, text) == nil && limits.Duration != nil {
+		var written struct{ Duration string }
+		if data, err := json.Marshal(limits); err == nil && json.Unmarshal(data, &written) == nil {
+			text = written.Duration
+		}
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: text}
+}
+
+// Forget drops all that is remembered of a workspace.
+func Forget(workspace string) error {
+	return Update(func(root *yaml.Node) error {
+		all, err := descend(root, workspacesKey)
+		if err == nil {
+			drop(all, workspace)
+			dropEmpty(root, workspacesKey)
+		}
+		return err
+	})
+}
+
+// descend is [section] for a chain of mappings that loading has not checked.
+func descend(node *yaml.Node, keys ...string) (*yaml.Node, error) {
+	for _, key := range keys {
+		if node = section(node, key, yaml.MappingNode); node.Kind != yaml.MappingNode {
+			return nil, fmt.Errorf("%s:%d: `key: value` lines are needed under %s; mend or remove it", fileName, node.Line, key)
+		}
+	}
+	return node, nil
+}
+
+// put sets a key's value, and keeps the comment beside the old one.
+func put(mapping *yaml.Node, key string, value *yaml.Node) {
+	if at := indexOf(mapping, key); at >= 0 {
+		value.LineComment, mapping.Content[at+1] = mapping.Content[at+1].LineComment, value
+	} else {
+		mapping.Content = append(mapping.Content, scalar(key), value)
+	}
+}
+
+func drop(mapping *yaml.Node, key string) {
+	if at := indexOf(mapping, key); at >= 0 {
+		mapping.Content = slices.Delete(mapping.Content, at, at+2)
+	}
+}

@@ -1,0 +1,184 @@
+package menu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flowverse"
+	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/skill"
+)
+
+// Flows picks a flow and sets it up. With a name it starts at that flow's setup.
+func Flows(workspace, name string) Screen {
+	m := newMenu(workspace)
+	var rows []row
+	list := &page{title: "Flows", filters: true, roomy: true, rows: func() []row { return rows }}
+	list.own = func(ref string) row {
+		return row{label: flowverse.Shown(ref), cells: []cell{{"as a name, a path or git+URL", dim}}, verb: "set up", do: func() tea.Cmd { return m.setUp(ref) }}
+	}
+	list.reload = func() tea.Cmd {
+		return m.load(list, "Reading the flows", func(ctx context.Context) (step, error) {
+			entries, err := flowverse.List(workspace)
+			var found []row
+			for _, entry := range entries {
+				found = append(found, m.flowRow(entry))
+			}
+			found = append(found, m.offerRows(ctx, list)...)
+			last := name
+			if user, err := settings.Load(); err == nil && last == "" { // the setup tells of a fault
+				last, _ = user.LastFlow(workspace)
+			}
+			return func() tea.Cmd {
+				first := rows == nil && list.query == ""
+				rows = found
+				if list.all = rows; first {
+					list.filter()
+					list.point(last)
+				}
+				return nil
+			}, err
+		})
+	}
+	m.pages = []*page{list}
+	m.start = func() tea.Cmd {
+		if name == "" {
+			return list.reload()
+		}
+		return tea.Batch(list.reload(), m.setUp(name))
+	}
+	return m
+}
+
+func (m *menu) flowRow(e flowverse.Entry) row {
+	if e.Err != nil {
+		return row{label: e.Name, cells: []cell{{e.Verse, dim}, {"cannot be loaded", red}}, help: says(e.Err.Error())}
+	}
+	text := e.Flow.Description
+	if e.Shadowed {
+		text = "(shadowed) " + text
+	}
+	return row{
+		label: e.Name, cells: []cell{{e.Verse, dim}, {text, plain}}, help: func() string { return describe(e.Flow) },
+		verb: "set up", do: func() tea.Cmd { return m.setUp(e.Name) },
+	}
+}
+
+// describe puts what a flow may do before its long text, which could push that out of sight.
+func describe(f *flow.Flow) string {
+	var about facts
+	for _, command := range f.Trusted {
+		about.add("Unfenced", command.Name+": "+command.String())
+	}
+	about.add("Source", f.Path)
+	for _, role := range f.Roles {
+		about.add("Role "+role.Name, role.Grant.String())
+		for _, ref := range role.Skills {
+			about.add("Skill", skill.Shown(ref))
+		}
+	}
+	for _, role := range f.Envs {
+		about.add("Env "+role.Name, role.Grant.String())
+	}
+	about.add("Commands", f.Workspace.String())
+	if f.Endless {
+		about.add("Endless", "it runs until its budget is spent")
+	}
+	more := strings.TrimPrefix(strings.TrimSpace(f.Doc), f.Description)
+	return paragraphs(clip(f.Description, 240), about.String(), reflow(more))
+}
+
+// reflow joins the lines of a docstring's plain paragraphs, which were broken for another width.
+func reflow(doc string) string {
+	parts := strings.Split(clip(doc, paneLimit), "\n\n")
+	for i, part := range parts {
+		if !strings.Contains(part, "\n ") && !strings.Contains(part, "\n-") && !strings.Contains(part, "\n*") {
+			parts[i] = strings.ReplaceAll(part, "\n", " ")
+		}
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+// offerRows lists what the added flowverses offer and is not installed.
+func (m *menu) offerRows(ctx context.Context, list *page) (rows []row) {
+	broken := func(name string, err error) {
+		rows = append(rows, row{label: name, cells: []cell{{"", dim}, {"cannot be read", red}}, help: says(err.Error())})
+	}
+	verses, err := flowverse.Verses(ctx, m.workspace)
+	if err != nil {
+		broken("flowverses", err)
+	}
+	for _, verse := range verses {
+		if verse.Error != "" {
+			broken("@"+verse.Name, errors.New(verse.Error))
+		}
+		if verse.Offered == 0 {
+			continue
+		}
+		offers, err := flowverse.Offers(verse.Name)
+		if err != nil {
+			broken("@"+verse.Name, err)
+		}
+		seen := map[string]bool{}
+		for _, offer := range offers {
+			seen[offer.Flow] = seen[offer.Flow] || offer.Installed
+		}
+		for _, offer := range offers {
+			if !seen[offer.Flow] && offer.Error == "" && !offer.Python {
+				seen[offer.Flow], rows = true, append(rows, m.offerRow(list, "@"+verse.Name+"/"+offer.Flow, offer))
+			}
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	return slices.Concat([]row{heading("Not installed")}, rows)
+}
+
+func (m *menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
+	var about facts
+	about.add("Source", offer.Repo)
+	about.add("Licence", offer.License)
+	about.add("Needs", strings.Join(offer.Needs(), ", "))
+	return row{
+		label: ref, cells: []cell{{offer.Version, dim}, {offer.Description, plain}},
+		help: says(paragraphs(offer.Description, about.String(), "Installing fetches it, runs nothing, and shows what it asks for.")),
+		verb: "install", do: func() tea.Cmd {
+			return m.wait("Installing "+ref, func(ctx context.Context) (step, error) {
+				changes, err := flowverse.Install(ctx, ref)
+				if err != nil {
+					return list.reload, err // some of what it needs may be there now
+				}
+				return func() tea.Cmd { return tea.Batch(list.reload(), m.open(m.installed(list, ref, changes))) }, nil
+			})
+		},
+	}
+}
+
+func (m *menu) installed(list *page, ref string, changes []flowverse.Change) *page {
+	var texts []string
+	for _, change := range changes {
+		var asks facts
+		for _, ask := range change.Asks {
+			asks.add(ask.Kind+" "+ask.Name, ask.Text)
+		}
+		texts = append(texts, change.Ref+" "+change.Version+" asks for:\n"+cmp.Or(asks.String(), "nothing"))
+	}
+	return &page{title: ref, intro: "It is installed.", about: paragraphs(texts...), rows: func() []row {
+		return []row{
+			button("Set it up", "", func() tea.Cmd { m.back(); return m.setUp(ref) }),
+			button("Uninstall it", "", func() tea.Cmd {
+				return m.commit(list, "Uninstalled "+ref+".", func(ctx context.Context) error {
+					_, err := flowverse.Uninstall(ctx, ref)
+					return err
+				})
+			}),
+		}
+	}}
+}

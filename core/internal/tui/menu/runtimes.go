@@ -1,0 +1,80 @@
+package menu
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/settings"
+)
+
+func (m *menu) runtimes() tea.Cmd {
+	const about = "A runtime is a saved machine for a flow's environments: an ssh host, a Docker daemon, a swarm or a Slurm cluster."
+	return m.shelf("Runtimes", "Add a runtime", about, m.addRuntime, func(ctx context.Context, list *page) (rows []row, err error) {
+		printed, _, err := m.hmz(ctx, "", "runtime", "list", "--json")
+		if err != nil {
+			return nil, err
+		}
+		var saved []struct {
+			Backend, Name, Where, Workdir, Image string
+			Fallback                             []string
+		}
+		err = json.Unmarshal([]byte(printed), &saved)
+		for _, r := range saved {
+			name := r.Backend + "@" + r.Name
+			var about facts
+			about.add("Where", r.Where)
+			about.add("Workdir", r.Workdir)
+			about.add("Image", r.Image)
+			about.add("Fallback", strings.Join(r.Fallback, ", "))
+			rows = append(rows, row{
+				label: name, cells: []cell{{r.Where, plain}}, help: about.String, verb: "remove",
+				do: m.remove(list, name, about.String(), func(context.Context) error { return settings.RemoveRuntime(r.Backend, r.Name) }),
+			})
+		}
+		return rows, err
+	})
+}
+
+func (m *menu) addRuntime(list *page) tea.Cmd {
+	return m.open(&page{title: "Add", rows: func() (rows []row) {
+		for _, backend := range settings.Backends() {
+			rows = append(rows, button(backend, "", func() tea.Cmd { return m.open(m.runtimeForm(list, backend)) }))
+		}
+		return rows
+	}})
+}
+
+func (m *menu) runtimeForm(list *page, backend string) *page {
+	// The backend's own keys matter most, so those that all share go last.
+	keys := slices.DeleteFunc(settings.RuntimeKeys(backend), func(key string) bool { return key == "made" })
+	shared := len(settings.RuntimeKeys("")) - 1
+	keys = slices.Concat(keys[shared:], keys[:shared])
+	name, values := "", make([]string, len(keys))
+	fields := func() []row {
+		rows := []row{must(input("Name", &name, "", "A flow's environment is then "+backend+"@NAME.", nil), true)}
+		for i, key := range keys {
+			rows = append(rows, input(key, &values[i], "-", "Write a list as [a, b] and a mapping as {a: b}. docs/runtimes.md explains each key.", nil))
+		}
+		return rows
+	}
+	return edits(backend, func() string { return fmt.Sprint(name, values) }, fields, func() tea.Cmd {
+		if name == "" {
+			m.fault = errors.New("the runtime needs a name")
+			return nil
+		}
+		var pairs []string
+		for i, key := range keys {
+			if values[i] != "" {
+				pairs = append(pairs, key+"="+values[i])
+			}
+		}
+		notice := fmt.Sprintf("Saved %s@%s. Try it with `hmz runtime check %[1]s@%[2]s`.", backend, name)
+		return m.commit(list, notice, func(context.Context) error { return settings.AddRuntime(backend, name, pairs) })
+	})
+}

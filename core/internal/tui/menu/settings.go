@@ -1,0 +1,118 @@
+package menu
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/suggest"
+)
+
+// SettingsPages returns the pages that [Settings] can start at.
+func SettingsPages() []string {
+	return []string{"general", "accounts", "fallbacks", "runtimes", "workspace"}
+}
+
+// Settings edits the user's settings and accounts. It starts at the page whose
+// name begins as given, or for "" at the list of them.
+func Settings(workspace, name string) Screen {
+	m := newMenu(workspace)
+	entry := func(label, note string, do step) row {
+		return row{label: label, cells: []cell{{note, dim}}, verb: "open", do: do}
+	}
+	home := &page{title: "Settings"}
+	rows := []row{
+		entry("General", "details and notifications", m.general),
+		entry("Accounts", "sign-ins and keys", m.accounts),
+		entry("Fallbacks", "what follows a failed turn", m.fallbacks),
+		entry("Runtimes", "other machines", m.runtimes),
+		entry("Workspace", "forget how flows were set up here", func() tea.Cmd {
+			return m.confirm("Workspace", "Forget the last flow, and how each was set up here? The epics and .hmz/defaults.yaml stay.",
+				workspace, "Yes, forget", func() tea.Cmd {
+					return m.commit(home, "This workspace is forgotten.", func(context.Context) error { return settings.Forget(workspace) })
+				})
+		}),
+	}
+	home.rows = func() []row { return rows }
+	m.pages = []*page{home}
+	m.start = func() tea.Cmd {
+		if name == "" {
+			return nil
+		}
+		for i, known := range SettingsPages() {
+			if strings.HasPrefix(known, strings.ToLower(name)) {
+				home.cursor = i
+				m.refresh()
+				return rows[i].do()
+			}
+		}
+		m.fault = fmt.Errorf("there is no page %.40q; %s", name, suggest.Hint(name, SettingsPages()))
+		return nil
+	}
+	return m
+}
+
+// edits makes a form whose changes wait for Save. state spells all that it holds.
+func edits(title string, state func() string, fields func() []row, save step) *page {
+	before := state()
+	return &page{
+		title: title, keys: []action{{"ctrl+s", "save", save}}, dirty: func() bool { return state() != before },
+		rows: func() []row { return append(fields(), heading(""), button("Save", "", save)) },
+	}
+}
+
+func (m *menu) general() tea.Cmd {
+	return m.wait("Reading", func(context.Context) (step, error) {
+		user, err := settings.Load()
+		if err != nil {
+			return nil, err
+		}
+		details, notify := user.Details, ""
+		if err := user.Decode("notify", &notify); err != nil {
+			return nil, err
+		}
+		fields := func() []row {
+			return []row{
+				{
+					label: "Details", cells: valueOr(map[bool]string{true: "on"}[details], "off"), help: says("Show tool calls and reasoning in transcripts."),
+					verb: "switch", do: func() tea.Cmd { details = !details; return nil },
+				},
+				input("Notify", &notify, "no command", "A command to run when a run ends, asks or meets a limit. It gets the event as JSON on stdin.", nil),
+			}
+		}
+		save := func() tea.Cmd {
+			return m.commit(m.pages[0], "Saved.", func(context.Context) error { return settings.SetGeneral(details, notify) })
+		}
+		return func() tea.Cmd {
+			return m.open(edits("General", func() string { return fmt.Sprint(details, notify) }, fields, save))
+		}, nil
+	})
+}
+
+// shelf is a list of saved things that read gives, above a button that adds one.
+func (m *menu) shelf(title, add, about string, adder func(*page) tea.Cmd, read func(context.Context, *page) ([]row, error)) tea.Cmd {
+	var rows []row
+	p := &page{title: title, about: about, filters: true, rows: func() []row { return rows }}
+	p.reload = func() tea.Cmd {
+		return m.load(p, "Reading", func(ctx context.Context) (step, error) {
+			found, err := read(ctx, p)
+			return func() tea.Cmd {
+				rows, p.query = append(found, button(add, "", func() tea.Cmd { return adder(p) })), ""
+				return nil
+			}, err
+		})
+	}
+	return m.open(p)
+}
+
+// remove asks first, and then goes back to the list.
+func (m *menu) remove(list *page, name, about string, remove func(context.Context) error) step {
+	return func() tea.Cmd {
+		return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
+			return m.commit(list, "Removed "+name+".", remove)
+		})
+	}
+}

@@ -1,0 +1,127 @@
+package menu
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flowverse"
+	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/spec"
+)
+
+// A Setup is a flow and what the user chose for it. The run takes the rest
+// from the project's defaults, so a later change to those still counts.
+type Setup struct {
+	Flow   string
+	Agents []spec.Agent
+	Envs   []spec.Env
+	Params map[string]string // the budget's too
+	// Allow names the trusted commands that the user let through, for one run.
+	Allow []string
+}
+
+// Request returns the request that runs the setup on a task.
+func (s Setup) Request(workspace, task string) run.Request {
+	request := run.Request{Workspace: workspace, Flow: s.Flow, Task: task, Allow: slices.Clone(s.Allow)}
+	for _, agent := range s.Agents {
+		request.Agents = append(request.Agents, agent.String())
+	}
+	for _, env := range s.Envs {
+		request.Envs = append(request.Envs, env.String())
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Params)) {
+		request.Params = append(request.Params, key+"="+s.Params[key])
+	}
+	return request
+}
+
+// Remembered returns how a flow, or for "" the last one, was set up in a
+// workspace. It reports false if that is not enough for a run: the flow was never
+// set up, has changed since, or has trusted commands to ask about. Flow is set
+// even then, if it is known, and [Flows] shows what is wanting.
+func Remembered(workspace, flow string) (Setup, bool) {
+	user, err := settings.Load()
+	if err == nil && flow == "" {
+		flow, err = user.LastFlow(workspace)
+	}
+	if err != nil || flow == "" || flowverse.IsGit(flow) { // that would wait for the network
+		return Setup{Flow: flow}, false
+	}
+	d, err := newDraft(workspace, flow, user)
+	if err != nil {
+		return Setup{Flow: flow}, false
+	}
+	label, _ := d.lack()
+	return d.Setup, d.known && label == "" && len(d.flow.Trusted) == 0
+}
+
+// A draft is a setup being made.
+type draft struct {
+	Setup
+	flow   *flow.Flow
+	preset settings.FlowDefaults // the project's
+	known  bool                  // it was remembered
+}
+
+// newDraft returns a draft even beside an error, if only what was remembered is at fault.
+func newDraft(workspace, name string, user *settings.Settings) (*draft, error) {
+	f, errFlow := flowverse.Find(workspace, name)
+	defaults, errDefaults := settings.LoadDefaults(workspace)
+	if err := errors.Join(errFlow, errDefaults); err != nil {
+		return nil, err
+	}
+	last, known, err := user.Remembered(workspace, flowverse.Shown(name))
+	d := &draft{Setup: Setup{Flow: name, Params: map[string]string{}}, flow: f, preset: defaults.For(name, f.Ref, f.Name), known: known}
+	// Only what the flow still declares is taken over.
+	for _, role := range f.Roles {
+		if agent, ok := agentOf(role, last.Agents); ok {
+			d.Agents = append(d.Agents, agent)
+		}
+	}
+	d.Envs = slices.DeleteFunc(last.Envs, func(e spec.Env) bool {
+		return !slices.ContainsFunc(f.Envs, func(role flow.EnvRole) bool { return role.Name == e.Role })
+	})
+	for key, value := range last.Params {
+		if d.check(key, value) == nil {
+			d.Params[key] = value
+		}
+	}
+	return d, err
+}
+
+func agentOf(role flow.Role, agents []spec.Agent) (spec.Agent, bool) {
+	at := slices.IndexFunc(agents, func(a spec.Agent) bool { return a.Role == role.Name })
+	if at < 0 && !role.Optional {
+		at = slices.IndexFunc(agents, func(a spec.Agent) bool { return a.Role == "" })
+	}
+	if at < 0 {
+		return spec.Agent{Role: role.Name}, false
+	}
+	agent := agents[at]
+	agent.Role = role.Name
+	return agent, true
+}
+
+// agent returns who fills a role: the user's choice, else the project's.
+func (d *draft) agent(role flow.Role) spec.Agent {
+	agent, ok := agentOf(role, d.Agents)
+	if !ok {
+		agent, _ = agentOf(role, d.preset.Agents)
+	}
+	return agent
+}
+
+func (d *draft) setAgent(agent spec.Agent) {
+	if d.Agents = slices.DeleteFunc(d.Agents, func(a spec.Agent) bool { return a.Role == agent.Role }); agent.CLI != "" {
+		d.Agents = append(d.Agents, agent)
+	}
+}
+
+func (d *draft) setEnv(env spec.Env) {
+	if d.Envs = slices.DeleteFunc(d.Envs, func(e spec.Env) bool { return e.Role == env.Role }); env.Backend != "" {
+		d.Envs = append(d.Envs, env)
+	}
+}
