@@ -1,0 +1,146 @@
+package transcript
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/progress"
+	"hmz.local/core/internal/tui/ink"
+	"hmz.local/core/internal/tui/markup"
+)
+
+const (
+	// lookBack is how many earlier entries can bear on how one is drawn.
+	lookBack = 64
+	// How many rows are shown without details.
+	promptRows = 6
+	outputRows = 8
+)
+
+func (t *Transcript) drawn(i int) []ink.Row {
+	e := t.entries[i]
+	if e.width == t.width {
+		return e.rows
+	}
+	e.rows, e.width = t.draw(i), t.width
+	if len(e.rows) > 0 && !t.view.Chat && e.Agent != "" && (i == 0 || e.Kind == event.Begins || t.entries[i-1].Agent != e.Agent || t.entries[i-1].Step != e.Step) {
+		e.rows = append([]ink.Row{{}, speaker(&e.Event)}, e.rows...)
+	} else if len(e.rows) > 0 && !t.tight(i) {
+		e.rows = append([]ink.Row{{}}, e.rows...)
+	}
+	return e.rows
+}
+
+// tight reports whether an entry belongs with the one before, with no blank row between.
+func (t *Transcript) tight(i int) bool {
+	switch kind := t.entries[i].Kind; {
+	case i == 0:
+		return false
+	case kind == event.Tool, kind == event.Printed, kind == event.Note:
+		return t.entries[i-1].Kind == kind
+	case kind == event.Ran:
+		return t.entries[i-1].Step == t.entries[i].Step
+	default:
+		return kind == event.Answered
+	}
+}
+
+func speaker(e *event.Event) ink.Row {
+	return ink.Row{Text: (ink.Bold | ink.Magenta).Line(e.Agent) + " " + ink.Dim.Line(Place(e.CLI, e.Account, e.Model))}
+}
+
+// Place writes an agent as -a takes it.
+func Place(cli, account, model string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(cli+"@"+account, "@")+"/"+model, "/")
+}
+
+// earlier returns the last event of a kind in the same step as entry i, or an empty one.
+func (t *Transcript) earlier(i int, kind event.Kind) *event.Event {
+	for j := i - 1; j >= max(i-lookBack, 0); j-- {
+		if e := t.entries[j]; e.Step == t.entries[i].Step && e.Kind == kind && e.Whose == "" {
+			return &e.Event
+		}
+	}
+	return new(event.Event)
+}
+
+func (t *Transcript) draw(i int) []ink.Row {
+	e, width := &t.entries[i].Event, t.width-2
+	text := strings.TrimSpace(e.Text)
+	marked := func(mark string, colour, style ink.Style) []ink.Row {
+		return ink.Mark(colour.Paint(mark), style.Rows(text, width))
+	}
+	switch e.Kind {
+	case event.Begins:
+		if t.view.Chat {
+			return ink.Mark(ink.Bold.Paint("›"), t.shorten(ink.Bold.Rows(text, width), 3*promptRows))
+		}
+		return ink.Mark(ink.Dim.Paint("›"), t.shorten(ink.Dim.Rows(text, width), promptRows))
+	case event.Took, event.Answered:
+		return ink.Mark(ink.Bold.Paint("›"), t.shorten(ink.Bold.Rows(text, width), 3*promptRows))
+	case event.Result:
+		if text == strings.TrimSpace(t.earlier(i, event.Text).Text) {
+			return nil
+		}
+		return ink.Mark("●", markup.Markdown(e.Text, width))
+	case event.Text:
+		return ink.Mark(bullet(e), markup.Markdown(e.Text, width))
+	case event.Reasoning:
+		return marked("∴", ink.Dim, ink.Dim|ink.Italic)
+	case event.Tool, event.Subagent:
+		return ink.Mark(ink.Green.Paint(bullet(e)), markup.Tool(text, width))
+	case event.SubagentEnds:
+		return ink.Mark(ink.Dim.Paint("○"), ink.Dim.Rows("finished: "+progress.Line(text, 160), width))
+	case event.Asks:
+		return marked("?", ink.Yellow|ink.Bold, ink.Yellow)
+	case event.Notice, event.Note:
+		return marked("!", ink.Yellow|ink.Bold, ink.Yellow)
+	case event.Failed:
+		return marked("✗", ink.Red, ink.Red)
+	case event.Ends:
+		usage := cmp.Or(t.earlier(i, event.Result).Usage, t.earlier(i, event.Failed).Usage)
+		return ink.Mark(ink.Dim.Paint("✻"), ink.Dim.Rows(ink.Dotted("Worked for "+progress.Seconds(e.Seconds), Spending(usage)), width))
+	case event.Printed:
+		return ink.Mark(ink.Dim.Paint("·"), ink.Plain.Rows(strings.TrimRight(e.Text, "\n"), width))
+	case event.Runs:
+		return ink.Mark(ink.Bold.Paint("$"), t.shorten(ink.Bold.Rows(text, width), promptRows))
+	case event.Ran:
+		return ink.Mark(" ", t.ran(e, width))
+	case event.Ended:
+		return ended(e, width, t.view.Chat)
+	default: // a kind from a later release
+		return nil
+	}
+}
+
+// bullet tells a sub-agent's lines from the agent's own.
+func bullet(e *event.Event) string {
+	if e.Whose != "" {
+		return "○"
+	}
+	return "●"
+}
+
+func (t *Transcript) shorten(rows []ink.Row, limit int) []ink.Row {
+	if t.view.Details || len(rows) <= limit+1 {
+		return rows
+	}
+	return append(rows[:limit:limit], ink.Row{Text: ink.Dim.Paint(fmt.Sprintf("… %d more lines", len(rows)-limit))})
+}
+
+func (t *Transcript) ran(e *event.Event, width int) (rows []ink.Row) {
+	if output := strings.TrimRight(e.Text, "\r\n"); output != "" {
+		rows = ink.Fold(width-2, ink.Span{Text: output, Style: ink.Dim})
+	}
+	if cut := len(rows) - outputRows; cut > 1 && !t.view.Details {
+		rows = append([]ink.Row{{Text: ink.Dim.Paint(fmt.Sprintf("… %d lines before", cut))}}, rows[cut:]...)
+	}
+	style := ink.Dim
+	if e.Status != 0 || e.Failure != "" {
+		style = ink.Red
+	}
+	outcome := cmp.Or(string(e.Failure), fmt.Sprint("status ", e.Status))
+	return append(markup.Gutter(rows), style.Rows(ink.Dotted(outcome, progress.Seconds(e.Seconds)), width)...)
+}
