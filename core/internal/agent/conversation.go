@@ -117,5 +117,5 @@ func (c *Crew) Salvage(lineup Lineup, left Conversation) {
 }
 
 func (s *Session) note(format string, args ...any) {
-	s.crew.run.Emit(event.Event{At: time.Now(), Kind: event.Note, Text: fmt.Sprintf(format, args...)})
+	s.run.Emit(event.Event{At: time.Now(), Kind: event.Note, Text: fmt.Sprintf(format, args...)})
 }

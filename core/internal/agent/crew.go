@@ -63,7 +63,7 @@ func NewCrew(run Run, epicDir string, earlier []string, prices Prices, masker se
 // NewSession returns a conversation that goes on from past, which may be zero.
 // Nothing starts until its first turn.
 func (c *Crew) NewSession(id string, lineup Lineup, env *environment.Environment, past Past) (*Session, error) {
-	s := &Session{crew: c, places: lineup.All(), chain: lineup.Chain, env: env, id: id}
+	s := &Session{crew: c, run: c.run, places: lineup.All(), chain: lineup.Chain, env: env, id: id}
 	if s.far, _ = env.Machine.(machine.Remote); s.far != nil {
 		for i := range s.places {
 			s.places[i].Account = s.places[i].Abroad

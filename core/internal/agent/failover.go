@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/failover"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -57,7 +58,9 @@ func ending(ctx context.Context, t *turn, err error) error {
 
 func (s *Session) follow(ctx context.Context, t *turn, move failover.Move) error {
 	if move.Notice != "" {
-		s.notice(move.Notice)
+		notice := s.event(event.Notice, move.Notice)
+		notice.Failure = move.Limit
+		s.run.Emit(notice)
 	}
 	if move.Place != s.at {
 		s.disconnect()
@@ -94,7 +97,7 @@ func (s *Session) try(ctx context.Context, t *turn, prompt plugin.Turn) (plugin.
 	var limit error
 	s.locked(func() { limit = t.limit })
 	if unpriced := s.settle(t, err == nil); unpriced != nil && ctx.Err() == nil && t.meter.Halted() == nil {
-		s.crew.run.Abort(unpriced)
+		s.run.Abort(unpriced)
 		return plugin.Answer{}, unpriced
 	}
 	if err != nil {

@@ -43,7 +43,7 @@ func (h host) Emit(reported []plugin.Event) {
 			defer h.retrying(r.Text)
 		}
 	}
-	h.crew.run.Emit(events...)
+	h.run.Emit(events...)
 }
 
 func (h host) Identify(id string) {
@@ -64,5 +64,5 @@ func (h host) Ask(ctx context.Context, question plugin.Question) (string, error)
 		defer t.watchdog.Load().pause()()
 		defer t.meter.Pause()()
 	}
-	return h.crew.run.Ask(ctx, h.event(event.Asks, question.Text), question.Options)
+	return h.run.Ask(ctx, h.event(event.Asks, question.Text), question.Options)
 }

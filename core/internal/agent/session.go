@@ -16,6 +16,7 @@ import (
 // the CLI or the adapter. Its turns must not overlap.
 type Session struct {
 	crew   *Crew
+	run    Run // the crew's, or one that hears nothing of a side question
 	env    *environment.Environment
 	far    machine.Remote // env's machine, unless that is this one
 	id     string         // the same in a resumed run

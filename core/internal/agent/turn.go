@@ -72,12 +72,12 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 
 	began := time.Now()
 	t := &turn{
-		step: s.crew.run.NextStep(), meter: request.Meter, call: request.Call, transcript: request.Transcript,
+		step: s.run.NextStep(), meter: request.Meter, call: request.Call, transcript: request.Transcript,
 		identified: request.Identified, late: request.Late, callback: request.Callback, cut: func(error) {},
 	}
 	t.watchdog.Store(new(watchdog))
 	s.locked(func() { s.turn, s.last = t, t })
-	s.crew.run.Emit(s.event(event.Begins, request.Prompt))
+	s.run.Emit(s.event(event.Begins, request.Prompt))
 
 	reply, err := s.answer(ctx, t, request)
 	s.awaitNotices(t)
@@ -143,4 +143,4 @@ func (s *Session) event(kind event.Kind, text string) event.Event {
 	return e
 }
 
-func (s *Session) notice(text string) { s.crew.run.Emit(s.event(event.Notice, text)) }
+func (s *Session) notice(text string) { s.run.Emit(s.event(event.Notice, text)) }

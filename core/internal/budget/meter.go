@@ -110,6 +110,13 @@ func (m *Meter) Elapsed() time.Duration {
 	return m.elapsedLocked()
 }
 
+// Ticking reports whether the clock is running.
+func (m *Meter) Ticking() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.running
+}
+
 func (m *Meter) elapsedLocked() time.Duration {
 	if !m.running {
 		return m.elapsed

@@ -42,6 +42,7 @@ type Began struct {
 	Budget    budget.Limits  `json:"budget"`
 	Version   string         `json:"version,omitempty"` // of hmz
 	Envs      []string       `json:"envs"`              // each as -e takes it
+	Socket    string         `json:"socket,omitempty"`  // where the run answers while it lasts
 }
 
 // An Agent is what filled one role.

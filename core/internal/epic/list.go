@@ -32,11 +32,25 @@ func All(workspace string) (iter.Seq[Summary], error) {
 	}
 	return func(yield func(Summary) bool) {
 		for _, dir := range dirs {
-			if s, err := summarize(dir); err == nil && s.ranIn(workspace) && !yield(s) {
+			if s, err := Open(dir); err == nil && s.ranIn(workspace) && !yield(s) {
 				return
 			}
 		}
 	}, nil
+}
+
+// Live returns those of [All] that are running, and reads no other.
+func Live(workspace string) (live []Summary, err error) {
+	dirs, err := folders(workspace)
+	for _, dir := range dirs {
+		if !isHeld(dir) {
+			continue
+		}
+		if s, err := Open(dir); err == nil && s.State == Running && s.ranIn(workspace) {
+			live = append(live, s)
+		}
+	}
+	return live, err
 }
 
 // Find returns the epic of workspace that name picks out: by its whole name,
@@ -53,7 +67,7 @@ func Find(workspace, name string) (Summary, error) {
 		if !matches(filepath.Base(dir), name) {
 			continue
 		}
-		s, err := summarize(dir)
+		s, err := Open(dir)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:

@@ -44,7 +44,7 @@ type Summary struct {
 // events.jsonl has none.
 func (s Summary) Events() iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		file, err := os.Open(filepath.Join(s.Dir, eventsFile))
+		file, err := os.Open(EventsPath(s.Dir))
 		if err != nil {
 			if !errors.Is(err, fs.ErrNotExist) {
 				yield(event.Event{}, err)
@@ -63,7 +63,11 @@ func (s Summary) Events() iter.Seq2[event.Event, error] {
 	}
 }
 
-func summarize(dir string) (Summary, error) {
+// EventsPath returns the file that has the events of the epic in dir.
+func EventsPath(dir string) string { return filepath.Join(dir, eventsFile) }
+
+// Open reads the epic in dir as it is now.
+func Open(dir string) (Summary, error) {
 	file, err := os.Open(filepath.Join(dir, recordFile))
 	if err != nil {
 		return Summary{}, err

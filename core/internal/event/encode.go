@@ -114,6 +114,15 @@ func (b *jsonBuffer) fullKeys(e *Event) {
 	b.textIfSet(`,"account":`, e.Account)
 	b.textIfSet(`,"failure":`, string(e.Failure))
 	b.integerIfSet(`,"status":`, int64(e.Status))
+	b.textIfSet(`,"question":`, e.Question)
+	b.textIfSet(`,"by":`, e.By)
+	if len(e.Options) > 0 {
+		b.text(`,"options":[`, e.Options[0])
+		for _, option := range e.Options[1:] {
+			b.text(",", option)
+		}
+		b.raw("]")
+	}
 	if e.Seconds != 0 {
 		b.float(`,"seconds":`, e.Seconds)
 	}

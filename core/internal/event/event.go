@@ -35,6 +35,7 @@ const (
 	Runs     Kind = "runs"     // a command that the flow starts
 	Ran      Kind = "ran"      // the end of that command's output
 	Answered Kind = "answered" // a person's reply
+	Said     Kind = "said"     // a person's words for an agent, which may have to wait
 	Ended    Kind = "ended"    // always the last event; see [Ending]
 )
 
@@ -57,10 +58,21 @@ type Event struct {
 	Step int
 
 	Usage   *Usage       // on Result and Failed: of this turn alone
-	Failure failure.Kind // on Failed
+	Failure failure.Kind // on Failed, and on a Notice of a limit
 	Seconds float64      // on Ends and Ran: how long it took
 	Status  int          // on Ran: the exit status
 	Ending  *Ending      // on Ended
+
+	Question string   // on Asks and Answered: its id; "" if nobody was there to wait for
+	Options  []string // on Asks
+	By       string   // on Said and Answered: the front end, as name@kind
+}
+
+// Alerts reports whether a person who is elsewhere would want to know: the run
+// has ended, waits for an answer, or has met a limit.
+func (e *Event) Alerts() bool {
+	limited := e.Failure == failure.Throttled || e.Failure == failure.Spent
+	return e.Kind == Ended || e.Kind == Asks && e.Question != "" || limited
 }
 
 // Usage is what one turn, or a whole run, consumed.

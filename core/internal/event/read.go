@@ -30,7 +30,7 @@ func Read(r io.Reader) iter.Seq2[Event, error] {
 			if len(bytes.TrimSpace(line)) == 0 {
 				continue
 			}
-			e, err := decode(line)
+			e, err := Decode(line)
 			if err != nil {
 				err = fmt.Errorf("line %d is not an event: %w", number, err)
 			}
@@ -62,9 +62,14 @@ type record struct {
 		Input *int64 `json:"input"` // there exactly when the event has a Usage
 	} `json:"spent"`
 	*Ending
+
+	Question string   `json:"question"`
+	Options  []string `json:"options"`
+	By       string   `json:"by"`
 }
 
-func decode(line []byte) (Event, error) {
+// Decode reads one line of the [Full] format.
+func Decode(line []byte) (Event, error) {
 	var r record
 	if err := json.Unmarshal(line, &r); err != nil {
 		return Event{}, err
@@ -72,6 +77,7 @@ func decode(line []byte) (Event, error) {
 	e := Event{
 		Kind: r.Kind, Text: r.Text, Agent: r.Agent, CLI: r.CLI, Model: r.Model, Account: r.Account, Session: r.Session, Whose: r.Whose,
 		Step: r.Step, Failure: r.Failure, Seconds: r.Seconds, Status: r.Status, Ending: r.Ending,
+		Question: r.Question, Options: r.Options, By: r.By,
 	}
 	sinceEpoch, err := time.ParseDuration(r.At.String() + "s") // exact, unlike a float
 	if err != nil {

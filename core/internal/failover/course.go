@@ -21,7 +21,8 @@ const (
 type Move struct {
 	Place  int
 	Wait   time.Duration
-	Notice string // for the user; "" if nothing is out of the ordinary
+	Notice string       // for the user; "" if nothing is out of the ordinary
+	Limit  failure.Kind // set if a limit is the reason
 }
 
 // A Course is the way of one turn through a chain.
@@ -76,7 +77,7 @@ func (c *Course) Next(now time.Time, failed error) (Move, error) {
 	}
 	t.retries++
 	wait := backoff(rule.Policy, t.retries)
-	return Move{c.at, wait, fmt.Sprintf("%strying again in %s (%d of %d)", why, wait.Round(100*time.Millisecond), t.retries, max(least, rule.Tries))}, nil
+	return Move{Place: c.at, Wait: wait, Notice: fmt.Sprintf("%strying again in %s (%d of %d)", why, wait.Round(100*time.Millisecond), t.retries, max(least, rule.Tries))}, nil
 }
 
 // Spares returns who pays at the other places that have not failed this turn for good.
@@ -124,6 +125,11 @@ func (c *Course) choose(now time.Time, why string, failed error) (Move, error) {
 			best.Wait.Round(time.Second), now.Add(best.Wait).Local().Format("Mon 15:04:05"), name)
 	case best.Place != c.at:
 		best.Notice = cmp.Or(why, Name(c.Places[c.at])+" is resting; ") + "going on with " + name
+	}
+	if kind := failure.KindOf(failed); kind == failure.Throttled || kind == failure.Spent {
+		best.Limit = kind
+	} else if best.Wait > 0 {
+		best.Limit = failure.Throttled
 	}
 	c.at = best.Place
 	return best, nil

@@ -97,6 +97,7 @@ func (w *world) saveSpending(s *callScope) {
 	defer s.saving.Unlock()
 	usage, unpriced := s.tally.read()
 	_ = w.journal.Keep(s.id, s.key(), spending{s.meter.Spent(), usage, unpriced})
+	w.stream.server.Wake()
 }
 
 // keepTime saves the clocks now and then, so that a kill in a long turn gives

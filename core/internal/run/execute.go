@@ -34,10 +34,11 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	var record *epic.Writer
 	var log *journal.Journal
 	if err == nil {
-		record, log, err = r.begin(ctx)
+		record, log, err = r.begin(ctx, stream)
 	}
 	if err != nil {
 		_ = envs.close(ctx, false) // the first error is the one to tell
+		stream.server.Close()
 		ended := r.ended(nil, err, meter)
 		ended.Ending.How = event.HowRefused
 		stream.show(ended)
@@ -46,7 +47,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	stream.recordIn(record)
 	envs.local.Held = record.Held()
 	r.sources.keepIn(ctx, log)
-	people := newPeople(stream, r.request.Human)
+	people := newPeople(stream, r.request)
 	w := &world{
 		stream: stream, people: people, meter: meter, agents: r.agents, prices: r.prices,
 		crew:    agent.NewCrew(crewRun{stream, people}, record.Dir(), r.earlierEpics(), r.prices, r.masker),
@@ -67,7 +68,9 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 
 	stopKeepingTime := w.keepTime(r.budget)
 	w.steering = newSteering(log.Queue(effect.Concurrently(ctx, w), w))
+	desk := r.openDesk(ctx, w)
 	value, err := r.flow.Run(ctx, r.input(ctx), w.steering)
+	desk.close()
 	meter.Stop()
 	w.crew.Close()
 	stopKeepingTime()
@@ -87,13 +90,15 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		unrecorded := r.ended(value, err, meter)
 		ended.Text, ended.Ending = unrecorded.Text, unrecorded.Ending
 	}
+	desk.ended(ended)
 	stream.show(ended)
 	return ended
 }
 
 // begin makes the epic and its journal, or neither.
-func (r *Run) begin(ctx context.Context) (*epic.Writer, *journal.Journal, error) {
+func (r *Run) begin(ctx context.Context, stream *stream) (*epic.Writer, *journal.Journal, error) {
 	began := r.began()
+	began.Socket = r.listen(&stream.server)
 	var history *journal.History
 	if r.earlier != nil {
 		held, _, err := claim(ctx, r.earlier.Summary)

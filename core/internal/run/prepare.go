@@ -42,6 +42,16 @@ type Request struct {
 	Resume    *Resume    // nil starts afresh
 	Human     Human      // nil is away
 	Sink      event.Sink // may be nil
+	Notify    string     // as --notify; "" is the settings'
+
+	// Detached has questions wait for a front end, although there is no Human.
+	Detached bool
+	// Away begins the run as if a front end had said that it is away.
+	Away bool
+	// Began, unless nil, is called once front ends can attach to the epic in dir.
+	Began func(dir string)
+	// Ended, unless nil, is called before they learn that the run is over.
+	Ended func(event.Event)
 }
 
 // A Human answers questions. It is asked one at a time.

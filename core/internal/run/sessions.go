@@ -56,14 +56,16 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 	}
 	hooked, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	prompt, leave := w.desk.seat(ctx, e, session, env)
 	reply, err := session.Turn(ctx, agent.Request{
 		Kit: kit, Callback: w.callback(hooked, e.Session.ID),
-		Prompt: e.Prompt, Schema: e.Schema, Meter: meter, Call: w.recordOf(in), Transcript: w.transcriptOf(e.Session),
+		Prompt: prompt, Schema: e.Schema, Meter: meter, Call: w.recordOf(in), Transcript: w.transcriptOf(e.Session),
 		Late: func(usage event.Usage) { w.count(in, agent.Reply{Usage: usage}, errLate) },
 		Identified: func(c agent.Conversation) {
 			_ = w.journal.Keep(step.ID, conversationKey(e.Session.ID), c) // the step's own record will fail too
 		},
 	})
+	leave(len(reply.Closing) > 0 && ctx.Err() == nil)
 	err = cmp.Or(err, keepWork(ctx, env))
 	e.Result = effect.TurnResult{Text: w.stream.masker.Text(reply.Text), Value: w.stream.masker.Bytes(reply.Value), Usage: reply.Usage}
 	if e.Budget.Duration != nil {
@@ -173,6 +175,7 @@ func (w *world) close(id string) {
 	delete(w.sessions, id)
 	w.mu.Unlock()
 	if open {
+		w.desk.unseat(id)
 		session.Close()
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -22,10 +23,12 @@ type stream struct {
 	abort    func(error)
 	stopping <-chan struct{}
 	lastStep atomic.Int64
+	server   live.Server
 
-	mu    sync.Mutex
-	early []event.Event // from before there was an epic
-	sink  event.Sink    // nil if there is none, or once it has failed
+	mu       sync.Mutex
+	notifier *notifier     // nil if there is no command
+	early    []event.Event // from before there was an epic
+	sink     event.Sink    // nil if there is none, or once it has failed
 }
 
 // Emit takes the slice over.
@@ -40,6 +43,8 @@ func (s *stream) Emit(events ...event.Event) {
 	} else if err := s.record.Write(events); err != nil {
 		s.abort(err)
 	}
+	s.server.Wake()
+	s.notifier.tell(events)
 	s.show(events...)
 }
 
@@ -81,6 +86,7 @@ func (s *stream) Opened(opened epic.Opened) {
 	if err := s.record.Opened(opened); err != nil {
 		s.abort(err)
 	}
+	s.server.Wake()
 }
 
 func (s *stream) NextStep() int   { return int(s.lastStep.Add(1)) }

@@ -33,6 +33,7 @@ type world struct {
 	tally tally // of this epic alone
 
 	steering *steering
+	desk     *desk
 	board    switchboard
 	skills   func(context.Context, effect.Skills) ([]*skill.Skill, error)
 	private  *private
@@ -54,6 +55,7 @@ func (w *world) Do(ctx context.Context, step effect.Step) error {
 	if listen, ok := step.Effect.(*effect.Listen); ok { // which is no work, and ends with its turn
 		return w.board.listen(ctx, listen)
 	}
+	defer w.desk.track(step, in)()
 	defer in.meter.Work()()
 	err := w.dispatch(ctx, step, in)
 	switch {

@@ -30,12 +30,14 @@ const (
 	lockRetry   = 5 * time.Millisecond
 )
 
-var topKeys = []string{"details", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes"}
+var topKeys = []string{"details", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes"}
 
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {
 	// Details shows tool calls and reasoning.
 	Details bool
+	// Notify is a command to run when a run ends, asks or meets a limit.
+	Notify string
 	// CLIs are the agents that the user added, by name.
 	CLIs map[string]AddedCLI
 	// Fallbacks say what follows a failed turn.
@@ -80,6 +82,9 @@ func newSettings(doc *document) (*Settings, error) {
 	}
 	s := &Settings{doc: doc, keys: keys}
 	if err := s.Decode("details", &s.Details); err != nil {
+		return nil, err
+	}
+	if err := s.Decode("notify", &s.Notify); err != nil {
 		return nil, err
 	}
 	if s.CLIs, err = doc.addedCLIs(s.value("clis")); err != nil {

@@ -1,0 +1,199 @@
+package live
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"hmz.local/core/internal/live/socket"
+	"hmz.local/core/internal/paths"
+)
+
+// A Host is a run as its [Server] directs it. by names a front end.
+type Host interface {
+	// Status leaves Claim and Clients to the server.
+	Status() Status
+	Say(by, to, text string) error
+	Answer(by, question, text string) error
+	Stop(by string, force bool)
+	SetAway(away bool) error
+	// SetClaimed must not call the server.
+	SetClaimed(claimed bool)
+	Aside(ctx context.Context, to, question string) (string, error)
+	Mask(text string) string
+}
+
+// A Server is a run's end of its socket. The zero one has no socket, and does nothing.
+type Server struct {
+	listener *socket.Listener
+	host     Host
+	stop     context.CancelFunc
+	owed     atomic.Int32 // replies
+	// changed is closed at the next Wake. It is nil while no watcher waits.
+	changed atomic.Pointer[chan struct{}]
+
+	mu      sync.Mutex // guards the rest
+	clients []client
+	claim   client
+}
+
+type client struct{ token, name string }
+
+// Listen makes the socket of the named epic. Front ends wait there until Serve.
+func (s *Server) Listen(epic string) (path string, err error) {
+	dir, err := paths.Machine()
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, socketPrefix+epic+socketSuffix)
+	if s.listener, err = socket.Listen(path); err != nil {
+		return "", err
+	}
+	return path, nil
+}
+
+// Serve begins to answer for host.
+func (s *Server) Serve(host Host) {
+	if s.listener == nil {
+		return
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.host, s.stop = host, stop
+	go s.listener.Serve(func(conn net.Conn) { s.handle(ctx, conn) })
+}
+
+// Close hangs up on every front end, which tells them that the run is over.
+func (s *Server) Close() {
+	if s.listener != nil {
+		s.listener.Close()
+		s.listener = nil
+	}
+	if s.stop != nil {
+		s.stop()
+	}
+	// The process may exit next, and whoever stopped or answered it is owed a reply.
+	for deadline := time.Now().Add(patience); s.owed.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (s *Server) handle(serving context.Context, conn net.Conn) {
+	keep := context.AfterFunc(serving, func() { _ = conn.Close() })
+	defer keep()
+	var asked request
+	if json.NewDecoder(io.LimitReader(conn, 7*MaxText)).Decode(&asked) != nil { // JSON may spell a byte with six
+		return
+	}
+	ctx, leave := context.WithCancel(serving)
+	defer leave()
+	go func() {
+		_, _ = io.Copy(io.Discard, conn)
+		leave()
+	}()
+	out := json.NewEncoder(conn)
+	switch {
+	case asked.Op == opWatch:
+		s.watch(ctx, out)
+	case asked.Protocol != protocol:
+		_ = out.Encode(reply{Error: "another release of hmz started this run; direct it with that one"})
+	case asked.Op == opJoin:
+		defer s.join(asked.Client, s.host.Mask(asked.Text))()
+		_ = out.Encode(reply{})
+		<-ctx.Done()
+	default:
+		keep()
+		s.owed.Add(1)
+		defer s.owed.Add(-1)
+		text, err := s.obey(ctx, asked)
+		answer := reply{Text: s.host.Mask(text)}
+		if err != nil {
+			answer.Error = s.host.Mask(err.Error())
+		}
+		s.Wake()
+		_ = out.Encode(answer) // whoever asked may have left
+	}
+}
+
+func (s *Server) obey(ctx context.Context, asked request) (string, error) {
+	s.mu.Lock()
+	by, claim := s.find(asked.Client), s.claim
+	s.mu.Unlock()
+	switch asked.Op {
+	case opSay:
+		return "", s.host.Say(by.name, asked.To, asked.Text)
+	case opStop:
+		s.host.Stop(by.name, asked.On)
+		return "", nil
+	case opAside:
+		return s.host.Aside(ctx, asked.To, asked.Text)
+	case opClaim:
+		return "", s.setClaim(asked.Client, asked.On)
+	case opAnswer, opAway:
+		if err := claim.bars(by); err != nil {
+			return "", err
+		} else if asked.Op == opAway {
+			return "", s.host.SetAway(asked.On)
+		}
+		return "", s.host.Answer(by.name, asked.To, asked.Text)
+	}
+	return "", fmt.Errorf("this run cannot %.40q; a later release of hmz can", asked.Op)
+}
+
+func (c client) bars(other client) error {
+	if c.token == "" || c == other {
+		return nil
+	}
+	return fmt.Errorf("%s has claimed this run's questions; answer there, or leave there first", c.name)
+}
+
+// find needs s.mu.
+func (s *Server) find(token string) client {
+	if i := slices.IndexFunc(s.clients, func(c client) bool { return c.token == token }); i >= 0 {
+		return s.clients[i]
+	}
+	return client{name: "somebody"}
+}
+
+func (s *Server) setClaim(token string, claimed bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	by := s.find(token)
+	if by.token == "" {
+		return errors.New("this front end is not attached; attach again")
+	} else if err := s.claim.bars(by); err != nil {
+		return err
+	}
+	if s.claim = (client{}); claimed {
+		s.claim = by
+	}
+	s.host.SetClaimed(claimed)
+	return nil
+}
+
+func (s *Server) join(token, name string) (leave func()) {
+	defer s.Wake()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	joined := client{token, name}
+	for n := 2; slices.ContainsFunc(s.clients, func(c client) bool { return c.name == joined.name }); n++ {
+		joined.name = fmt.Sprintf("%s#%d", name, n)
+	}
+	s.clients = append(s.clients, joined)
+	return func() {
+		defer s.Wake()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.clients = slices.DeleteFunc(s.clients, func(c client) bool { return c == joined }); s.claim == joined {
+			s.claim = client{}
+			s.host.SetClaimed(false)
+		}
+	}
+}
