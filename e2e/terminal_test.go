@@ -98,7 +98,7 @@ func TestChatAtATerminal(t *testing.T) {
 	term.press(ctrlD)
 	term.expect("hmz epic show")
 	term.exits(0)
-	if screen := term.screen(); strings.Count(screen, "Hello!") != 1 || strings.Contains(screen, "\x1b]") {
+	if screen := term.screen(); strings.Count(screen, "Hello!") != 1 || strings.Count(screen, "\x1b]") != strings.Count(screen, "\x1b]9;hmz: ") {
 		t.Error("want the answer once, and without its control sequence")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 
@@ -18,8 +19,8 @@ const epicArgument = `EPIC is a name, the start of one, or its closing hex digit
 newest epic of this directory is meant.`
 
 func (a *app) epicCommand() *cli.Command {
-	return a.group("epic", "look at the records of runs",
-		&cli.Command{
+	return a.group("epic", "look at runs, and direct the live ones", append([]*cli.Command{
+		{
 			Name: "list", Usage: "list this directory's epics, newest first",
 			UsageText: "hmz epic list [--all] [--limit N] [--json]",
 			Flags: []cli.Flag{
@@ -29,18 +30,27 @@ func (a *app) epicCommand() *cli.Command {
 			},
 			Action: a.action(0, 0, inWorkspace(a.epicList)),
 		},
-		&cli.Command{
+		{
 			Name: "show", Usage: "say what a run was given, and how it ended",
 			UsageText: "hmz epic show [EPIC] [--effects] [--json]", Description: epicArgument,
 			Flags:  []cli.Flag{toggle("effects", "list the finished effects instead, by the numbers that --redo takes"), jsonFlag()},
 			Action: a.action(0, 1, withEpic(a.epicShow)),
 		},
-		&cli.Command{
+		{
 			Name: "log", Usage: "print what happened in a run, step by step",
-			UsageText: "hmz epic log [EPIC] [--json]", Description: epicArgument,
-			Flags:  []cli.Flag{toggle("json", "print the events as hmz exec --json does")},
-			Action: a.action(0, 1, withEpic(a.epicLog)),
-		})
+			UsageText: "hmz epic log [-f] [EPIC] [--json]", Description: epicArgument + " With -f, a live one comes first.",
+			Flags: []cli.Flag{
+				&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on printing until the run ends", DisableDefaultText: true},
+				toggle("json", "print the events as hmz exec --json does"),
+			},
+			Action: a.action(0, 1, func(c *cli.Context) error {
+				if c.Bool("follow") {
+					return inWorkspace(a.epicFollow)(c)
+				}
+				return withEpic(a.epicLog)(c)
+			}),
+		},
+	}, a.liveCommands()...)...)
 }
 
 func withEpic(do func(*cli.Context, epic.Summary) error) cli.ActionFunc {
@@ -94,7 +104,7 @@ func (a *app) epicShow(c *cli.Context, summary epic.Summary) error {
 	if c.Bool("effects") {
 		return a.epicEffects(c, summary)
 	}
-	details := epicDetails{epicView: newEpicView(summary)}
+	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary)}
 	if !summary.EndedAt.IsZero() {
 		for e, err := range summary.Events() {
 			if err != nil {
@@ -114,12 +124,7 @@ func (a *app) epicShow(c *cli.Context, summary epic.Summary) error {
 
 func (a *app) epicLog(c *cli.Context, summary epic.Summary) error {
 	out := bufio.NewWriter(a.Out)
-	var sink event.Sink = progress.New(out, progress.Options{
-		Name: "hmz", Detail: progress.Transcript, Colour: progress.Colour(a.Getenv, isTerminal(a.Out)),
-	})
-	if c.Bool("json") {
-		sink = event.NewEncoder(a.jsonOut(), summary.Name, event.Public)
-	}
+	sink := a.logSink(c, out, summary)
 	for e, err := range summary.Events() {
 		if err == nil {
 			err = sink.Write([]event.Event{e})
@@ -135,4 +140,11 @@ func (a *app) epicLog(c *cli.Context, summary epic.Summary) error {
 		a.tell("hmz epic log: this epic is %s", summary.State)
 	}
 	return nil
+}
+
+func (a *app) logSink(c *cli.Context, out io.Writer, summary epic.Summary) event.Sink {
+	if c.Bool("json") {
+		return event.NewEncoder(a.jsonOut(), summary.Name, event.Public)
+	}
+	return progress.New(out, progress.Options{Name: "hmz", Detail: progress.Transcript, Colour: progress.Colour(a.Getenv, isTerminal(a.Out))})
 }

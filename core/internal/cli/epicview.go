@@ -11,6 +11,7 @@ import (
 
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/spec"
 )
@@ -68,6 +69,7 @@ type epicDetails struct {
 	epicView
 	Value json.RawMessage `json:"value"`
 	Trace string          `json:"trace"`
+	Live  *live.Status    `json:"live"` // nil once it is over
 }
 
 func newEpicView(s epic.Summary) epicView {
@@ -168,7 +170,7 @@ func (d epicDetails) String() string {
 	for _, s := range d.Sessions {
 		sessions.add(s.Role, spec.Agent{CLI: s.CLI, Account: s.Account}.String(), s.ID, s.Where)
 	}
-	return facts.String() + section("Task", d.Task) + section("Agents", agents.String()) +
+	return facts.String() + section("Waiting for", waitingFor(d.Live)) + section("Task", d.Task) + section("Agents", agents.String()) +
 		section("Environments", strings.Join(d.Envs, "\n")) +
 		section("Params", params.String()) + section("Sessions", sessions.String()) +
 		section("Value", valueText(d.Value)) + section("Trace", d.Trace) +

@@ -38,7 +38,7 @@ func (a *app) execCommand() *cli.Command {
 		UsageText: "hmz exec -f FLOW [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [-b BUDGET]...\n" +
 			"         [--json] [--result FILE] [--human wait|away] [--task-file FILE | [--] TASK]\n" +
 			"         [--fallback PLACES]... [--allow NAME]... [--no-fence] [--env-file FILE]...\n" +
-			"         [--var | --agent-env | --verifier-env NAME=value]...\n" +
+			"         [--var | --agent-env | --verifier-env NAME=value]... [--detach] [--notify CMD]\n" +
 			"hmz exec --resume[=EPIC] [--redo[=N]] [--accept-changes] [OPTIONS]",
 		Description: `Answers go to stdout and progress to stderr. Options may come in any order, and
 win over .hmz/defaults.yaml. "hmz plugin list" names the CLIs.
@@ -75,6 +75,8 @@ func execFlags() []cli.Flag {
 		optional("resume", "go on with the newest run here, or with `EPIC`; other options change what it had"),
 		optional("redo", "on resuming, repeat the last command and what followed, or all from effect `N`"),
 		toggle("accept-changes", "on resuming a flow that has changed, go on live from the first difference"),
+		toggle("detach", "leave the run going, and print its epic's name; its questions wait for hmz epic answer"),
+		&cli.StringFlag{Name: "notify", Usage: "run `CMD` when the run ends, asks or meets a limit, with the event as JSON on stdin"},
 		toggle("json", "print events as JSON, one a line"),
 	}
 }
@@ -101,6 +103,10 @@ func (a *app) exec(c *cli.Context) error {
 	}
 	if request.Task, err = a.task(c); err != nil {
 		return x.refuse(err)
+	}
+	if request.Notify = c.String("notify"); c.Bool("detach") {
+		request.Away = c.String("human") == "away"
+		return x.detach(c.Context, request)
 	}
 	return x.supervise(c.Context, request)
 }
@@ -169,7 +175,7 @@ func (a *app) attended(c *cli.Context) (bool, error) {
 		return false, nil
 	case mode != "wait":
 		return false, misused("--human cannot be %q; %s", mode, suggest.Hint(mode, []string{"wait", "away"}))
-	case c.String("task-file") == "-" && !isTerminal(a.In):
+	case c.String("task-file") == "-" && !isTerminal(a.In) && !c.Bool("detach"):
 		return false, errors.New("--human wait and --task-file - both need stdin; put the task in a file")
 	}
 	return true, nil

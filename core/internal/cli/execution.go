@@ -61,6 +61,9 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 			return nil // reported below, as every other refusal is
 		}
 		_ = printer.Write(batch) // losing the progress is no reason to lose the run
+		if ctx.Err() == nil {    // whoever stopped it knows
+			x.alert(batch)
+		}
 		if encoder == nil {
 			return nil
 		}
@@ -68,9 +71,7 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 	})
 	prepared, err := run.Prepare(ctx, request)
 	if err != nil && ctx.Err() != nil {
-		ending := event.Ending{How: event.HowStopped, Kind: failure.Stopped, Reason: context.Cause(ctx).Error()}
-		x.tell("hmz exec: stopped -- %s", ending.Reason)
-		return &outcome{ending: ending, undelivered: x.closeUnbegun(ending)}
+		return x.stoppedEarly(ctx)
 	}
 	if err != nil {
 		return x.refuse(err)
@@ -90,6 +91,13 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 		x.tell("hmz exec: go on with: hmz exec --resume=%s", name)
 	}
 	return &outcome{ending: *ended.Ending, undelivered: errors.Join(out.err, x.save(ended))}
+}
+
+// stoppedEarly ends a run that was stopped before it began.
+func (x *execution) stoppedEarly(ctx context.Context) *outcome {
+	ending := event.Ending{How: event.HowStopped, Kind: failure.Stopped, Reason: context.Cause(ctx).Error()}
+	x.tell("hmz exec: stopped -- %s", ending.Reason)
+	return &outcome{ending: ending, undelivered: x.closeUnbegun(ending)}
 }
 
 func isRefusal(e event.Event) bool { return e.Ending != nil && e.Ending.How == event.HowRefused }

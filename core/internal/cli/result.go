@@ -18,8 +18,9 @@ import (
 
 // A resultFile is where --result puts the closing object.
 type resultFile struct {
-	path  string // as typed; "" for none
-	write func(object []byte) error
+	path   string // as typed; "" for none
+	write  func(object []byte) error
+	target string // the regular file that is replaced; "" for a stream
 }
 
 // openResult checks that path can be written, and leaves nothing there for an
@@ -28,40 +29,40 @@ func (s Streams) openResult(path string) (resultFile, error) {
 	if path == "" {
 		return resultFile{}, nil
 	}
-	write, err := s.resultWriter(path)
+	write, target, err := s.resultWriter(path)
 	if err != nil {
 		return resultFile{}, resultError(path, err)
 	}
-	return resultFile{path: path, write: write}, nil
+	return resultFile{path: path, write: write, target: target}, nil
 }
 
-func (s Streams) resultWriter(path string) (func([]byte) error, error) {
+func (s Streams) resultWriter(path string) (write func([]byte) error, target string, err error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(path, "/"):
 		return replacing(path)
 	case err != nil:
-		return nil, err
+		return nil, "", err
 	case info.IsDir():
-		return nil, unix.EISDIR
+		return nil, "", unix.EISDIR
 	}
 	for _, stream := range []io.Writer{s.Out, s.Err} {
 		if isFile(stream, info) { // to replace it would lose the run's output
 			return func(object []byte) error {
 				_, err := guarded(stream, escapeControls).Write(object)
 				return err
-			}, nil
+			}, "", nil
 		}
 	}
 	if err := unix.Access(path, unix.W_OK); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if !info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/") {
-		return func(object []byte) error { return appendTo(path, object) }, nil
+		return func(object []byte) error { return appendTo(path, object) }, "", nil
 	}
-	target, err := filepath.EvalSymlinks(path)
+	target, err = filepath.EvalSymlinks(path)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	return replacing(target)
 }
@@ -75,14 +76,14 @@ func isFile(stream io.Writer, want fs.FileInfo) bool {
 	return err == nil && os.SameFile(info, want)
 }
 
-// replacing returns a function that replaces a file in one step.
-func replacing(path string) (func([]byte) error, error) {
+// replacing returns a function that replaces a file in one step, and its path.
+func replacing(path string) (func([]byte) error, string, error) {
 	beside := renameio.WithTempDir(filepath.Dir(path))
 	trial, err := renameio.NewPendingFile(path, beside)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	return func(object []byte) error { return renameio.WriteFile(path, object, 0o666, beside) }, trial.Cleanup()
+	return func(object []byte) error { return renameio.WriteFile(path, object, 0o666, beside) }, path, trial.Cleanup()
 }
 
 func appendTo(path string, object []byte) error {

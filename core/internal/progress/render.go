@@ -69,7 +69,13 @@ func (p *Printer) renderStep(e *event.Event) {
 	case event.Asks:
 		p.asked(e)
 	case event.Answered:
-		p.transcribe(">", e.Text)
+		if e.By == "" {
+			p.transcribe(">", e.Text)
+		} else {
+			p.line(dim, ">", dim, e.By+": "+e.Text)
+		}
+	case event.Said:
+		p.line(dim, ">", dim, e.By+" to "+e.Agent+": "+e.Text)
 	default: // a kind from a later release, in an epic that it wrote
 	}
 }
@@ -172,7 +178,7 @@ func (p *Printer) ran(e *event.Event) {
 func (p *Printer) asked(e *event.Event) {
 	switch {
 	case p.options.Detail >= Transcript:
-		p.question(e.Text, nil)
+		p.question(e.Text, e.Options)
 	case !p.options.Prompted:
 		p.line(dim, "?", dim, dotted(e.Text, "nobody is here to answer"))
 	}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"hmz.local/core/internal/daemon"
+	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/progress"
+	"hmz.local/core/internal/run"
+)
+
+// detach starts the run as a process of its own, and prints its epic's name.
+func (x *execution) detach(ctx context.Context, request run.Request) error {
+	result, err := x.result.lasting()
+	if err != nil {
+		return x.refuse(err)
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	signals := watchSignals(stop)
+	defer signals.close()
+	request.Sink = progress.New(x.Err, progress.Options{
+		Name: "hmz exec", Detail: progress.Steps, Colour: progress.Colour(x.Getenv, isTerminal(x.Err)),
+	})
+	summary, err := daemon.Detach(ctx, request, result)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		stopped := x.stoppedEarly(ctx)
+		stopped.signal = signals.received()
+		return stopped
+	case err != nil:
+		return x.refuse(err)
+	}
+	x.tell("hmz exec: follow it with: hmz epic log -f %s", summary.Name)
+	if x.json {
+		return x.print(jsonText(map[string]string{"epic": summary.Name}) + "\n")
+	}
+	return x.print(summary.Name + "\n")
+}
+
+// lasting returns the file's whole path, for a process that has none of this one's streams.
+func (r resultFile) lasting() (string, error) {
+	if r.path == "" {
+		return "", nil
+	} else if r.target == "" {
+		return "", fmt.Errorf("a detached run cannot write --result to %s; name a regular file", r.path)
+	}
+	return filepath.Abs(r.target)
+}
+
+// alert has the terminal, if stderr is one, notify the person of events that call for it.
+func (s Streams) alert(batch []event.Event) {
+	for i := range batch {
+		if batch[i].Alerts() && isTerminal(s.Err) && s.Getenv("TERM") != "dumb" {
+			_, _ = fmt.Fprint(s.Err, progress.Alert(batch[i])) // nowhere is left to report this
+		}
+	}
+}
