@@ -47,6 +47,7 @@ func (a *app) root() *cli.Command {
 	root.Description = `A flow is a short program that gives agents their turns and checks their work.
 Each run is recorded as an epic. To begin:
 
+  hmz                                       # the terminal interface
   hmz plugin list                           # which CLIs hmz can drive here
   hmz flow list                             # which flows there are
   hmz exec -f rlar -a CLI "fix the tests"   # one agent works, another reviews
@@ -56,7 +57,7 @@ Each run is recorded as an epic. To begin:
 		if c.Bool("version") {
 			return a.print(fmt.Sprintf("hmz %s\n", version.String()))
 		}
-		return cli.ShowAppHelp(c)
+		return a.home(c)
 	})
 	return root
 }

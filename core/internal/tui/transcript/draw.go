@@ -42,6 +42,8 @@ func (t *Transcript) tight(i int) bool {
 		return t.entries[i-1].Kind == kind
 	case kind == event.Ran:
 		return t.entries[i-1].Step == t.entries[i].Step
+	case kind == event.Took:
+		return t.entries[i-1].Kind == event.Said
 	default:
 		return kind == event.Answered
 	}
@@ -78,7 +80,9 @@ func (t *Transcript) draw(i int) []ink.Row {
 			return ink.Mark(ink.Bold.Paint("›"), t.shorten(ink.Bold.Rows(text, width), 3*promptRows))
 		}
 		return ink.Mark(ink.Dim.Paint("›"), t.shorten(ink.Dim.Rows(text, width), promptRows))
-	case event.Took, event.Answered:
+	case event.Took:
+		return []ink.Row{{Text: ink.Fit(ink.Dim.Line("↳ heard: "+text), t.width)}}
+	case event.Said, event.Answered:
 		return ink.Mark(ink.Bold.Paint("›"), t.shorten(ink.Bold.Rows(text, width), 3*promptRows))
 	case event.Result:
 		if text == strings.TrimSpace(t.earlier(i, event.Text).Text) {

@@ -1,0 +1,97 @@
+package tui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"hmz.local/core/internal/daemon"
+	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/flowverse"
+	"hmz.local/core/internal/live"
+	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/tui/history"
+	"hmz.local/core/internal/tui/menu"
+)
+
+// A host is all that the interface needs from outside. Any of it may be slow,
+// so only commands call it.
+type host interface {
+	start(ctx context.Context, request run.Request) (epic.Summary, error)
+	attach(ctx context.Context, name string) (live.Run, error)
+	// running names the workspace's newest live run, or is "".
+	running(ctx context.Context) (string, error)
+	remembered(flow string) (menu.Setup, bool)
+	// preset reports whether a flow can start on the project's defaults alone.
+	preset(flow string) bool
+	needsTask(flow string) (bool, error)
+	flows() []choice
+	clis(ctx context.Context) ([]foundCLI, error)
+	details() (bool, error)
+	history() ([]string, error)
+	record(line string) error
+}
+
+type system struct{ workspace string }
+
+func (system) start(ctx context.Context, request run.Request) (epic.Summary, error) {
+	return daemon.Start(ctx, request)
+}
+
+func (s system) attach(ctx context.Context, name string) (live.Run, error) {
+	summary, err := epic.Find(s.workspace, name)
+	if err != nil {
+		var elsewhere error
+		if summary, elsewhere = epic.Find("", name); elsewhere != nil {
+			return nil, errors.Join(err, elsewhere)
+		}
+	}
+	return live.Attach(ctx, summary, "tui")
+}
+
+func (s system) running(ctx context.Context) (name string, err error) {
+	runs, err := daemon.Runs(ctx)
+	runs = slices.DeleteFunc(runs, func(r epic.Summary) bool { return r.Began.Workspace != s.workspace })
+	if len(runs) == 0 {
+		return "", err
+	}
+	return slices.MaxFunc(runs, func(a, b epic.Summary) int { return a.BeganAt.Compare(b.BeganAt) }).Name, nil
+}
+
+func (s system) remembered(flow string) (menu.Setup, bool) { return menu.Remembered(s.workspace, flow) }
+
+func (s system) preset(flow string) bool {
+	defaults, err := settings.LoadDefaults(s.workspace)
+	found, missing := flowverse.Find(s.workspace, flow)
+	if err != nil || missing != nil {
+		return true // the run will say what is wrong
+	}
+	given := defaults.For(flow, found.Ref, found.Name)
+	return (len(found.Roles) == 0 || len(given.Agents) > 0) && len(found.Trusted) == 0 && !found.Endless
+}
+
+func (s system) needsTask(flow string) (bool, error) {
+	found, err := flowverse.Find(s.workspace, flow)
+	return err == nil && found.NeedsTask, err
+}
+
+func (s system) flows() (flows []choice) {
+	entries, _ := flowverse.List(s.workspace) // /flow says what is broken
+	for _, entry := range entries {
+		if entry.Flow != nil && !entry.Flow.Hidden {
+			flows = append(flows, choice{entry.Name, entry.Flow.Description})
+		}
+	}
+	slices.SortStableFunc(flows, func(a, b choice) int { return cmp.Compare(a.word, b.word) })
+	return flows
+}
+
+func (system) details() (bool, error) {
+	user, err := settings.Load()
+	return err == nil && user.Details, err
+}
+
+func (s system) history() ([]string, error) { return history.Load(s.workspace) }
+func (s system) record(line string) error   { return history.Append(s.workspace, line) }

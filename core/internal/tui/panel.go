@@ -1,0 +1,87 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"hmz.local/core/internal/live"
+	"hmz.local/core/internal/progress"
+	"hmz.local/core/internal/tui/ink"
+)
+
+const maxUndelivered = 5
+
+// panel returns at most room lines, of what needs the person's eye.
+func (m *model) panel(room int) (lines []string) {
+	if m.leaving {
+		detach := "leave it running; hmz returns to it"
+		if m.held {
+			detach = "leave; runs started here stop, as HUMANIZE_DAEMON is off"
+		}
+		lines = []string{
+			"", (ink.Bold | ink.Yellow).Paint("The run is still going."),
+			"  " + accent.Paint("d") + "    " + detach,
+			"  " + accent.Paint("s") + "    stop it and leave",
+			"  " + accent.Paint("esc") + "  stay",
+		}
+		return lines[max(len(lines)-room, 0):]
+	}
+	if choices := m.choices(); len(choices) > 0 {
+		return append([]string{""}, m.choiceLines(choices, max(room-1, 1))...)
+	}
+	if m.notice.Text != "" {
+		rows := m.notice.Style.Rows(m.notice.Text[:min(len(m.notice.Text), 4000)], m.width-2)
+		lines = ink.Texts(ink.Mark(m.notice.Style.Paint("!"), rows[:min(len(rows), max(room-1, 1))]))
+	}
+	if m.link.live() && m.page == logPage {
+		if q := m.link.question(); q != nil && !m.link.betweenTurns() {
+			lines = append(lines, m.questionLines(q, room-1-len(lines))...)
+		}
+		lines = append(m.undelivered(min(room-1-len(lines), maxUndelivered)), lines...)
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return append([]string{""}, lines...)
+}
+
+// questionLines keeps the cursor's option in view. The transcript has the whole question.
+func (m *model) questionLines(q *live.Question, room int) []string {
+	title := cmp.Or(q.Role, m.link.epic.Began.Flow) + " asks"
+	if more := len(m.link.status.Questions) - 1; more > 0 {
+		title += fmt.Sprintf(" (%d more wait)", more)
+	}
+	shown := max(min(len(q.Options), room-1), 0)
+	head := ink.Wrap(m.width, ink.Span{Text: progress.Line(title, 80) + ": ", Style: ink.Yellow}, ink.Span{Text: progress.Line(q.Text, 2*m.width), Style: ink.Bold})
+	lines := ink.Texts(head[:min(len(head), max(room-shown, 1))])
+	top := max(min(m.link.option, len(q.Options))-shown, 0)
+	for i := top; i < top+shown; i++ {
+		pointer, style := pointerAt(i+1 == m.link.option)
+		line := pointer + ink.Yellow.Paint(fmt.Sprint(i+1, ". ")) + style.Line(q.Options[i])
+		if rest := len(q.Options) - i - 1; i == top+shown-1 && rest > 0 {
+			line = ink.Ends(line, ink.Dim.Paint(fmt.Sprintf("↓ %d more", rest)), m.width)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func (m *model) undelivered(room int) (lines []string) {
+	l, count := m.link, 0
+	for _, s := range slices.Backward(l.status.Sessions) {
+		if l.tab.role != "" && s.Role != l.tab.role || l.tab.key != "" && s.Key != l.tab.key {
+			continue
+		}
+		for _, words := range slices.Backward(s.Waiting) {
+			if count++; count <= room {
+				lines = append(lines, ink.Ends(ink.Dim.Paint("› ")+ink.Plain.Line(words), ink.Dim.Line("waits for "+s.Key), m.width))
+			}
+		}
+	}
+	if room > 1 && count > room {
+		lines[room-1] = ink.Dim.Paint(fmt.Sprintf("… %d earlier lines wait too", count-room+1))
+	}
+	slices.Reverse(lines)
+	return lines
+}

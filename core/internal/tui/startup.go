@@ -1,0 +1,61 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+
+	tea "charm.land/bubbletea/v2"
+)
+
+func (m *model) loadSettings() tea.Cmd {
+	return func() tea.Msg {
+		details, err := m.host.details()
+		return then(func() tea.Cmd {
+			if details != m.usualDetails {
+				m.usualDetails = details
+				m.setDetails(details)
+			}
+			return m.fail(err)
+		})
+	}
+}
+
+func (m *model) loadPast() tea.Cmd {
+	return func() tea.Msg {
+		setup, _ := m.host.remembered("")
+		lines, err := m.host.history()
+		return then(func() tea.Cmd {
+			m.flow = cmp.Or(m.flow, setup.Flow)
+			if m.recall.Prepend(lines); err != nil {
+				return m.fail(fmt.Errorf("reading the history: %w", err))
+			}
+			return nil
+		})
+	}
+}
+
+// findRun attaches to the workspace's live run, unless the person has been quicker.
+func (m *model) findRun() tea.Cmd {
+	return func() tea.Msg {
+		name, err := m.host.running(m.ctx)
+		return then(func() tea.Cmd {
+			switch {
+			case m.link != nil || m.starting != "":
+				return nil
+			case name != "":
+				return m.attach(name)
+			}
+			return tea.Batch(m.fail(err), m.findCLIs())
+		})
+	}
+}
+
+func (m *model) findCLIs() tea.Cmd {
+	return func() tea.Msg {
+		clis, err := m.host.clis(m.ctx)
+		return then(func() tea.Cmd {
+			m.clis, m.looked = clis, true
+			return m.fail(err)
+		})
+	}
+}

@@ -1,0 +1,88 @@
+package tui
+
+import (
+	"fmt"
+
+	"hmz.local/core/internal/tui/ink"
+)
+
+// welcome says which CLIs there are, and what to do next.
+func (m *model) welcome(height int) []ink.Row {
+	first := [2]string{"a task", "start " + m.flowName() + " on it"}
+	switch {
+	case m.flowName() != chatFlow:
+	case m.looked && (len(m.clis) == 0 || m.clis[0].fault != ""):
+		first = [2]string{"first", "install one of these CLIs, and sign in to it"}
+	default:
+		first = [2]string{"a message", "chat with an agent in this folder"}
+	}
+	next := pairs("Next", m.width, first,
+		[2]string{"$flow task", "start a flow; $ lists them"},
+		[2]string{"/flow", "pick a flow, and set up its agents and budget"},
+		[2]string{"/settings", "add accounts and keys"},
+		[2]string{"/epics", "look at past runs, or resume one"})
+
+	rows := []ink.Row{{}, {Text: ink.Bold.Paint("CLIs")}}
+	add := func(line string) { rows = append(rows, ink.Row{Text: "  " + line}) }
+	switch room := max(height-len(next)-len(rows), 2); {
+	case !m.looked:
+		add(ink.Dim.Paint("looking…"))
+	case len(m.clis) == 0:
+		add(ink.Yellow.Paint("No adapters: put hmz-plugin-<name> on PATH or beside hmz."))
+	default:
+		for i, cli := range m.clis {
+			if rest := len(m.clis) - i; i == room-1 && rest > 1 {
+				add(ink.Dim.Paint(fmt.Sprintf("… and %d more; hmz plugin list has them all", rest)))
+				break
+			}
+			add(cli.line())
+		}
+	}
+	return append(rows, next...)
+}
+
+func (c foundCLI) line() string {
+	name := ink.Pad(ink.Plain.Line(c.name), 12)
+	switch {
+	case c.missing:
+		return ink.Dim.Paint("- "+name) + ink.Dim.Line("not installed: "+c.fault)
+	case c.fault != "":
+		return ink.Red.Paint("✗ ") + name + ink.Red.Line(c.fault)
+	case c.signedIn:
+		return ink.Green.Paint("✓ ") + name + ink.Dim.Line(ink.Dotted(c.version, "has a sign-in"))
+	}
+	return ink.Green.Paint("✓ ") + name + ink.Dim.Line(c.version)
+}
+
+// pairs draws a titled list of things to type, and what each does.
+func pairs(title string, width int, list ...[2]string) []ink.Row {
+	column := 14
+	for _, pair := range list {
+		column = max(column, ink.Width(pair[0])+2)
+	}
+	rows := []ink.Row{{}, {Text: ink.Bold.Paint(title)}}
+	for _, pair := range list {
+		about := ink.Plain.Rows(pair[1], width-column-2)
+		rows = append(rows, ink.Hang("  "+ink.Pad(ink.Blue.Paint(pair[0]), column), ink.Pad("", column+2), about)...)
+	}
+	return rows
+}
+
+func help(width int) []ink.Row {
+	list := [][2]string{{"$flow task", "start a flow"}}
+	for _, c := range commands() {
+		list = append(list, [2]string{c.name + " " + c.argument, c.about})
+	}
+	return append(pairs("Commands", width, list...), pairs("Keys", width, [][2]string{
+		{"enter", "start the flow, answer its question, or steer it"},
+		{"shift+enter ctrl+j", "new line"},
+		{"↑ ↓", "history, completions, options"},
+		{"shift+tab tab", "next or previous agent; tab also completes"},
+		{"← →", "to the monitor and back, when nothing is typed"},
+		{"pgup pgdn wheel", "scroll; esc returns to the end"},
+		{"ctrl+o", "details on or off"},
+		{"ctrl+c", "clear the text; twice, stop the run or quit"},
+		{"ctrl+q", "leave"},
+		{"drag", "copy; also a double or triple click"},
+	}...)...)
+}
