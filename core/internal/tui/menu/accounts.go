@@ -56,18 +56,18 @@ func aboutAccount(r account.Report) string {
 
 func (m *menu) accountPage(list *page, r *roster, report account.Report) *page {
 	a, name := report.Account, report.Account.String()
-	rows := []row{button("Test", "", func() tea.Cmd {
+	rows := []row{button("Test", func() tea.Cmd {
 		return m.wait("Testing", func(ctx context.Context) (step, error) {
 			printed, _, err := m.hmz(ctx, "", "account", "test", name)
 			return func() tea.Cmd { m.notice = printed; return nil }, err
 		})
 	})}
 	if way, err := account.FindWay(r.cli(a.CLI).Manifest, a.Way); err == nil && len(way.Login) > 0 && report.Launch.Upstream == nil {
-		rows = append(rows, button("Sign in", "", func() tea.Cmd { return m.handOver(list, "Signed "+name+" in.", "account", "login", name) }))
+		rows = append(rows, button("Sign in", func() tea.Cmd { return m.handOver(list, "Signed "+name+" in.", "account", "login", name) }))
 	}
 	if a.Stored() || report.Err != nil && a.Name != account.Shell { // a damaged one can go too
 		const about = "Its key and its home are deleted. A folder that it adopted stays."
-		rows = append(rows, button("Remove", "", func() tea.Cmd {
+		rows = append(rows, button("Remove", func() tea.Cmd {
 			return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
 				return m.tell(list, "Removing", "", "account", "remove", name)
 			})

@@ -109,7 +109,7 @@ func (m *menu) agentPage(r *roster, role flow.Role, agent spec.Agent, set func(s
 				return cmd
 			}))
 		}
-		return append(rows, heading(""), button("Done", "", m.back))
+		return append(rows, heading(""), button("Done", m.back))
 	}}
 }
 

@@ -119,5 +119,5 @@ func (e *editor) view(width int) string {
 	if e.at < len(e.text) {
 		under, after = show(e.at, e.at+1), show(e.at+1, e.at+width+1)
 	}
-	return tail(before, width-ansi.StringWidth(under)) + reverse.paint(under) + after
+	return tail(before, width-ansi.StringWidth(under)) + reverse.Paint(under) + after
 }

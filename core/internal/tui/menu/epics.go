@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/spec"
 )
@@ -59,7 +60,7 @@ func (m *menu) showEpics(scope, query string) tea.Cmd {
 }
 
 func (m *menu) epicRow(s epic.Summary, withWorkspace bool) row {
-	style := map[string]tone{epic.Running: accent, "done": green, "failed": red}[s.State]
+	style := map[string]tone{epic.Running: accent, string(event.HowDone): green, string(event.HowFailed): red}[s.State]
 	if style == plain {
 		style = yellow
 	}
@@ -72,7 +73,7 @@ func (m *menu) epicRow(s epic.Summary, withWorkspace bool) row {
 		r.cells = append(r.cells, cell{clip(filepath.Base(s.Began.Workspace), 20), dim})
 	}
 	r.cells = append(r.cells, cell{progress.Line(s.Began.Task, 200), plain})
-	if s.Began.Resumable && s.State != epic.Running && s.State != "done" {
+	if s.Began.Resumable && s.Began.Workspace == m.workspace && s.State != epic.Running && s.State != string(event.HowDone) {
 		r.keys = []action{{"ctrl+r", "resume", func() tea.Cmd { return m.end(Resume{s}) }}}
 	}
 	return r

@@ -1,10 +1,7 @@
 package menu
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -103,82 +100,4 @@ func reflow(doc string) string {
 		}
 	}
 	return strings.Join(parts, "\n\n")
-}
-
-// offerRows lists what the added flowverses offer and is not installed.
-func (m *menu) offerRows(ctx context.Context, list *page) (rows []row) {
-	broken := func(name string, err error) {
-		rows = append(rows, row{label: name, cells: []cell{{"", dim}, {"cannot be read", red}}, help: says(err.Error())})
-	}
-	verses, err := flowverse.Verses(ctx, m.workspace)
-	if err != nil {
-		broken("flowverses", err)
-	}
-	for _, verse := range verses {
-		if verse.Error != "" {
-			broken("@"+verse.Name, errors.New(verse.Error))
-		}
-		if verse.Offered == 0 {
-			continue
-		}
-		offers, err := flowverse.Offers(verse.Name)
-		if err != nil {
-			broken("@"+verse.Name, err)
-		}
-		seen := map[string]bool{}
-		for _, offer := range offers {
-			seen[offer.Flow] = seen[offer.Flow] || offer.Installed
-		}
-		for _, offer := range offers {
-			if !seen[offer.Flow] && offer.Error == "" && !offer.Python {
-				seen[offer.Flow], rows = true, append(rows, m.offerRow(list, "@"+verse.Name+"/"+offer.Flow, offer))
-			}
-		}
-	}
-	if len(rows) == 0 {
-		return nil
-	}
-	return slices.Concat([]row{heading("Not installed")}, rows)
-}
-
-func (m *menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
-	var about facts
-	about.add("Source", offer.Repo)
-	about.add("Licence", offer.License)
-	about.add("Needs", strings.Join(offer.Needs(), ", "))
-	return row{
-		label: ref, cells: []cell{{offer.Version, dim}, {offer.Description, plain}},
-		help: says(paragraphs(offer.Description, about.String(), "Installing fetches it, runs nothing, and shows what it asks for.")),
-		verb: "install", do: func() tea.Cmd {
-			return m.wait("Installing "+ref, func(ctx context.Context) (step, error) {
-				changes, err := flowverse.Install(ctx, ref)
-				if err != nil {
-					return list.reload, err // some of what it needs may be there now
-				}
-				return func() tea.Cmd { return tea.Batch(list.reload(), m.open(m.installed(list, ref, changes))) }, nil
-			})
-		},
-	}
-}
-
-func (m *menu) installed(list *page, ref string, changes []flowverse.Change) *page {
-	var texts []string
-	for _, change := range changes {
-		var asks facts
-		for _, ask := range change.Asks {
-			asks.add(ask.Kind+" "+ask.Name, ask.Text)
-		}
-		texts = append(texts, change.Ref+" "+change.Version+" asks for:\n"+cmp.Or(asks.String(), "nothing"))
-	}
-	return &page{title: ref, intro: "It is installed.", about: paragraphs(texts...), rows: func() []row {
-		return []row{
-			button("Set it up", "", func() tea.Cmd { m.back(); return m.setUp(ref) }),
-			button("Uninstall it", "", func() tea.Cmd {
-				return m.commit(list, "Uninstalled "+ref+".", func(ctx context.Context) error {
-					_, err := flowverse.Uninstall(ctx, ref)
-					return err
-				})
-			}),
-		}
-	}}
 }

@@ -48,10 +48,13 @@ func (m *menu) frame() (f frame) {
 		f.listWidth = m.width * 11 / 20
 		f.paneWidth = m.width - f.listWidth - 4
 	}
-	if f.intro = wrap(p.intro, f.listWidth-4); len(f.intro) > 0 {
-		f.intro = append(f.intro[:min(len(f.intro), body/2)], "")
-	}
 	f.paneText, f.paneTone = m.paneText()
+	if f.intro = wrap(clip(p.intro, paneLimit), f.listWidth-4); len(f.intro) > body/2 {
+		f.intro = append(f.intro[:body/2], "…")
+		f.paneText = cmp.Or(f.paneText, p.intro) // nobody should agree to what they cannot read
+	} else if len(f.intro) > 0 {
+		f.intro = append(f.intro, "")
+	}
 	f.pane = wrap(clip(f.paneText, paneLimit), f.paneWidth)
 	room := body - len(f.intro)
 	if f.beside {

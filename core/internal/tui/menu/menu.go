@@ -28,7 +28,7 @@ type Chosen struct{ Setup Setup }
 // Attach asks for a run to be shown, live or past.
 type Attach struct{ Epic epic.Summary }
 
-// Resume asks for a run to be resumed, in its own workspace.
+// Resume asks for a run of this workspace to be resumed.
 type Resume struct{ Epic epic.Summary }
 
 type menu struct {

@@ -3,8 +3,6 @@ package menu
 import (
 	"slices"
 	"strings"
-
-	tea "charm.land/bubbletea/v2"
 )
 
 // A page is one list or form. All its text may be a stranger's; the view cleans it.
@@ -64,9 +62,7 @@ func says(text string) func() string { return func() string { return text } }
 
 func heading(text string) row { return row{label: text, gap: true} }
 
-func button(label, help string, do step) row {
-	return row{label: label, help: says(help), verb: "choose", do: do}
-}
+func button(label string, do step) row { return row{label: label, verb: "choose", do: do} }
 
 // valueOr shows a value, or dimly what stands in for none.
 func valueOr(value, otherwise string) []cell {
@@ -99,7 +95,7 @@ func (m *menu) refresh() {
 		}
 	}
 	p.filter()
-	if same := func(r row) bool { return !r.gap && r.label == was.label }; !was.transient && !same(p.current()) {
+	if same := func(r row) bool { return !r.gap && !r.transient && r.label == was.label }; !was.transient && !same(p.current()) {
 		if at := slices.IndexFunc(p.shown, same); at >= 0 {
 			p.cursor = at
 		}
@@ -113,9 +109,9 @@ func (p *page) filter() {
 		words := strings.Fields(strings.ToLower(query))
 		var ranks [3][]row
 		for _, r := range p.all {
-			text := r.label + " " + r.also
+			texts := []string{r.label, r.also}
 			for _, c := range r.cells {
-				text += " " + c.text
+				texts = append(texts, c.text)
 			}
 			switch {
 			case r.gap:
@@ -123,12 +119,14 @@ func (p *page) filter() {
 				ranks[0] = append(ranks[0], r)
 			case holdsAll(r.label, words):
 				ranks[1] = append(ranks[1], r)
-			case holdsAll(text, words):
+			case holdsAll(strings.Join(texts, " "), words):
 				ranks[2] = append(ranks[2], r)
 			}
 		}
 		if p.shown = slices.Concat(ranks[:]...); p.own != nil && len(ranks[0]) == 0 {
-			p.shown = append(p.shown, p.own(query))
+			own := p.own(query)
+			own.transient = true // a match that is still loading will be the better one
+			p.shown = append(p.shown, own)
 		}
 	}
 	p.land(p.cursor, 1)
@@ -164,37 +162,4 @@ func (p *page) point(label string) {
 	if at := slices.IndexFunc(p.shown, func(r row) bool { return !r.gap && r.label == label }); at >= 0 {
 		p.cursor = at
 	}
-}
-
-// confirm asks before something that cannot be taken back. The cursor starts on no.
-func (m *menu) confirm(title, question, about, yes string, do step) tea.Cmd {
-	return m.open(&page{title: title, intro: question, about: about, rows: func() []row {
-		return []row{button("No", "", m.back), button(yes, "", func() tea.Cmd {
-			m.back()
-			return do()
-		})}
-	}})
-}
-
-// option is a row that hands set its value and goes back.
-func (m *menu) option(label, note, value string, set func(string)) row {
-	return row{label: label, cells: []cell{{note, dim}}, verb: "choose", do: func() tea.Cmd {
-		set(value)
-		return m.back()
-	}}
-}
-
-// pick offers some words, after a row for none of them if that has a label.
-func (m *menu) pick(title, none string, words []string, now string, set func(string)) tea.Cmd {
-	p := &page{title: title, filters: true, rows: func() (rows []row) {
-		if none != "" {
-			rows = append(rows, m.option(none, "", "", set))
-		}
-		for _, word := range words {
-			rows = append(rows, m.option(word, "", word, set))
-		}
-		return rows
-	}}
-	defer p.point(now)
-	return m.open(p)
 }

@@ -44,7 +44,7 @@ func (m *menu) runtimes() tea.Cmd {
 func (m *menu) addRuntime(list *page) tea.Cmd {
 	return m.open(&page{title: "Add", rows: func() (rows []row) {
 		for _, backend := range settings.Backends() {
-			rows = append(rows, button(backend, "", func() tea.Cmd { return m.open(m.runtimeForm(list, backend)) }))
+			rows = append(rows, button(backend, func() tea.Cmd { return m.open(m.runtimeForm(list, backend)) }))
 		}
 		return rows
 	}})

@@ -60,7 +60,7 @@ func edits(title string, state func() string, fields func() []row, save step) *p
 	before := state()
 	return &page{
 		title: title, keys: []action{{"ctrl+s", "save", save}}, dirty: func() bool { return state() != before },
-		rows: func() []row { return append(fields(), heading(""), button("Save", "", save)) },
+		rows: func() []row { return append(fields(), heading(""), button("Save", save)) },
 	}
 }
 
@@ -70,10 +70,7 @@ func (m *menu) general() tea.Cmd {
 		if err != nil {
 			return nil, err
 		}
-		details, notify := user.Details, ""
-		if err := user.Decode("notify", &notify); err != nil {
-			return nil, err
-		}
+		details, notify := user.Details, user.Notify
 		fields := func() []row {
 			return []row{
 				{
@@ -97,12 +94,11 @@ func (m *menu) shelf(title, add, about string, adder func(*page) tea.Cmd, read f
 	var rows []row
 	p := &page{title: title, about: about, filters: true, rows: func() []row { return rows }}
 	p.reload = func() tea.Cmd {
+		p.search("") // or what was just added might be hidden
 		return m.load(p, "Reading", func(ctx context.Context) (step, error) {
 			found, err := read(ctx, p)
-			return func() tea.Cmd {
-				rows, p.query = append(found, button(add, "", func() tea.Cmd { return adder(p) })), ""
-				return nil
-			}, err
+			found = append(found, button(add, func() tea.Cmd { return adder(p) }))
+			return func() tea.Cmd { rows = found; return nil }, err
 		})
 	}
 	return m.open(p)

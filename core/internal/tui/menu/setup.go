@@ -63,7 +63,7 @@ type draft struct {
 	Setup
 	flow   *flow.Flow
 	preset settings.FlowDefaults // the project's
-	known  bool                  // it was remembered
+	known  bool                  // it was remembered, and still fits
 }
 
 // newDraft returns a draft even beside an error, if only what was remembered is at fault.
@@ -87,6 +87,8 @@ func newDraft(workspace, name string, user *settings.Settings) (*draft, error) {
 	for key, value := range last.Params {
 		if d.check(key, value) == nil {
 			d.Params[key] = value
+		} else {
+			d.known = false // the user should see what takes its place
 		}
 	}
 	return d, err

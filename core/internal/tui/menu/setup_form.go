@@ -70,7 +70,7 @@ func (f form) suggest() {
 }
 
 func (f form) rows() (rows []row) {
-	rows = []row{button(useLabel, "", f.use)}
+	rows = []row{button(useLabel, f.use)}
 	section := func(title string, count int, each func(int) row) {
 		for i := range count {
 			if i == 0 {

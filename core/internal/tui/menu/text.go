@@ -7,29 +7,21 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"hmz.local/core/internal/progress"
+	"hmz.local/core/internal/tui/ink"
 )
 
-// A tone is an attribute or one of the terminal's own colours, which suit its
-// background. Under NO_COLOR, Bubble Tea drops the colours.
-type tone string
+type tone = ink.Style
 
 const (
-	plain   tone = ""
-	bold    tone = "1"
-	dim     tone = "2"
-	reverse tone = "7"
-	red     tone = "31"
-	green   tone = "32"
-	yellow  tone = "33"
-	accent  tone = "1;36"
+	plain   = ink.Plain
+	bold    = ink.Bold
+	dim     = ink.Dim
+	reverse = ink.Reverse
+	red     = ink.Red
+	green   = ink.Green
+	yellow  = ink.Yellow
+	accent  = ink.Bold | ink.Cyan
 )
-
-func (t tone) paint(text string) string {
-	if t == plain || text == "" {
-		return text
-	}
-	return "\x1b[" + string(t) + "m" + text + "\x1b[m"
-}
 
 // clip bounds the work that a huge text can cause.
 func clip(text string, size int) string {

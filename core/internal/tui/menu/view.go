@@ -18,16 +18,16 @@ func (m *menu) View() string {
 	body = append(body, fill(m.list(f), f.listHeight)...)
 	pane := slices.Clone(f.pane[:min(len(f.pane), f.paneHeight)])
 	for i, line := range pane {
-		if pane[i] = f.paneTone.paint(line); i == len(pane)-1 && len(f.pane) > len(pane) {
-			pane[i] = f.paneTone.paint(fit(line+" …", f.paneWidth))
+		if pane[i] = f.paneTone.Paint(line); i == len(pane)-1 && len(f.pane) > len(pane) {
+			pane[i] = f.paneTone.Paint(fit(line+"…", f.paneWidth))
 		}
 	}
 	if f.beside {
 		for i, line := range fill(pane, len(body)) {
-			body[i] = pad(ansi.Truncate(body[i], f.listWidth-1, "…"), f.listWidth) + dim.paint("│") + " " + line
+			body[i] = pad(ansi.Truncate(body[i], f.listWidth-1, "…"), f.listWidth) + dim.Paint("│") + " " + line
 		}
 	} else if len(pane) > 0 {
-		body = append(body, " "+dim.paint(strings.Repeat("─", max(m.width-2, 0))))
+		body = append(body, " "+dim.Paint(strings.Repeat("─", max(m.width-2, 0))))
 		for _, line := range pane {
 			body = append(body, "  "+line)
 		}
@@ -49,31 +49,40 @@ func (m *menu) breadcrumb(f frame) string {
 	p, state := m.page(), ""
 	switch work := cmp.Or(m.busy, p.loading); {
 	case work != "":
-		state = yellow.paint(fit(work, m.width/2) + "…")
+		state = yellow.Paint(fit(work, m.width/2) + "…")
 	case len(p.shown) > f.listHeight:
-		state = dim.paint(fmt.Sprintf("%d/%d", p.cursor+1, len(p.shown)))
+		state = dim.Paint(fmt.Sprintf("%d/%d", entries(p.shown[:p.cursor+1]), entries(p.shown)))
 	case len(p.wrapped) > f.listHeight:
-		state = dim.paint(fmt.Sprintf("%d%%", 100*(p.top+f.listHeight)/len(p.wrapped)))
+		state = dim.Paint(fmt.Sprintf("%d%%", 100*(p.top+f.listHeight)/len(p.wrapped)))
 	case p.dirty != nil && p.dirty():
-		state = yellow.paint("not saved")
+		state = yellow.Paint("not saved")
 	}
 	room := m.width - ansi.StringWidth(state) - 3
-	var trail string
+	var trail strings.Builder
 	for _, above := range m.pages[:len(m.pages)-1] {
-		trail += fit(above.title, 30) + " › "
+		trail.WriteString(fit(above.title, 30) + " › ")
 	}
 	title := fit(p.title, room-2)
-	return " " + pad(dim.paint(tail(trail, room-ansi.StringWidth(title)))+bold.paint(title), room+1) + state
+	return " " + pad(dim.Paint(tail(trail.String(), room-ansi.StringWidth(title)))+bold.Paint(title), room+1) + state
+}
+
+func entries(rows []row) (count int) {
+	for i := range rows {
+		if !rows[i].gap {
+			count++
+		}
+	}
+	return count
 }
 
 func (p *page) prompt(width int) string {
 	switch {
 	case p.query != "":
-		return " " + accent.paint("/") + " " + tail(p.query, width-5) + reverse.paint(" ")
+		return " " + accent.Paint("/") + " " + tail(p.query, width-5) + reverse.Paint(" ")
 	case p.own != nil:
-		return " " + dim.paint("/ type to filter, or to give your own")
+		return " " + dim.Paint("/ type to filter, or to give your own")
 	case p.filters:
-		return " " + dim.paint("/ type to filter")
+		return " " + dim.Paint("/ type to filter")
 	}
 	return ""
 }
@@ -90,18 +99,18 @@ func (m *menu) list(f frame) (lines []string) {
 	case len(lines) > 0, p.loading != "", p.fault != nil:
 		return lines
 	case p.query != "":
-		return []string{"   " + dim.paint("Nothing matches.")}
+		return []string{"   " + dim.Paint("Nothing matches.")}
 	}
-	return []string{"   " + dim.paint(p.empty)}
+	return []string{"   " + dim.Paint(p.empty)}
 }
 
 func (m *menu) line(r row, selected bool, width int) string {
 	if r.gap {
-		return " " + bold.paint(fit(r.label, width-1))
+		return " " + bold.Paint(fit(r.label, width-1))
 	}
 	line, style := "   ", plain
 	if selected {
-		line, style = " "+accent.paint("›")+" ", accent
+		line, style = " "+accent.Paint("›")+" ", accent
 	}
 	cells := append([]cell{{r.label, style}}, r.cells...)
 	if len(cells) == 2 && cells[1].text == "" {
@@ -111,16 +120,16 @@ func (m *menu) line(r row, selected bool, width int) string {
 		room, widths := width-ansi.StringWidth(line), m.page().widths
 		switch {
 		case i == 1 && selected && m.editor != nil:
-			return ansi.Truncate(line+m.editor.view(room), width, "")
+			return ansi.Truncate(line+m.editor.view(max(room, 1)), width, "")
 		case i == len(cells)-1:
-			return line + c.tone.paint(fit(c.text, room))
+			return line + c.tone.Paint(fit(c.text, room))
 		case i < len(widths):
 			room = max(widths[i], widthOf(c.text))
 		default:
 			room = widthOf(c.text)
 		}
 		room = min(room, width*2/5)
-		line += pad(c.tone.paint(fit(c.text, room)), room+2)
+		line += pad(c.tone.Paint(fit(c.text, room)), room+2)
 	}
 	return line
 }
@@ -129,10 +138,10 @@ func (m *menu) line(r row, selected bool, width int) string {
 func (m *menu) keyLine() string {
 	var hints []string
 	if p := m.page(); m.busy == "" && m.editor == nil && (len(p.shown) > 1 || len(p.wrapped) > m.height-chrome) {
-		hints = append(hints, "↑↓ "+dim.paint("move"))
+		hints = append(hints, "↑↓ "+dim.Paint("move"))
 	}
 	for _, a := range m.actions() {
-		hints = append(hints, a.key+" "+dim.paint(a.verb))
+		hints = append(hints, a.key+" "+dim.Paint(a.verb))
 	}
 	for len(hints) > 1 && ansi.StringWidth(strings.Join(hints, "  ")) >= m.width {
 		hints = hints[1:]
