@@ -34,8 +34,8 @@ func (s system) clis(ctx context.Context) (found []foundCLI, err error) {
 	for _, l := range finder.List(ctx) {
 		cli := foundCLI{name: l.Name, version: l.CLI.Version}
 		switch err := cmp.Or(l.Err, l.CLI.Err); {
-		case l.Err == nil && l.Manifest.Program == "" && l.CLI.Added == nil:
-			continue // an adapter with no CLI
+		case l.Err == nil && l.CLI.Added == nil && (l.Manifest.Program == "" || strings.HasPrefix(l.Manifest.Program, plugin.BinaryPrefix)):
+			continue // an adapter with no CLI, or a stand-in that is its own
 		case err == nil:
 			cli.signedIn = s.signedIn(l)
 		case l.Err == nil && l.CLI.Path == "":

@@ -76,6 +76,7 @@ func (f *fake) needsTask(flow string) (bool, error) {
 
 func (f *fake) remembered(string) (menu.Setup, bool)     { return menu.Setup{}, false }
 func (f *fake) preset(flow string) bool                  { return flow == "review" }
+func (f *fake) prefer(string) error                      { return nil }
 func (f *fake) flows() []choice                          { return []choice{{"chat", "Talk."}, {"review", "Look twice."}} }
 func (f *fake) clis(context.Context) ([]foundCLI, error) { return f.found, nil }
 func (f *fake) details() (bool, error)                   { return false, nil }

@@ -95,6 +95,8 @@ func (m *model) follow(l *link) tea.Cmd {
 
 func (m *model) take(l *link, u live.Update) tea.Cmd {
 	var news tea.Cmd
+	// A session's first prompt is known to be its own only once an event has its id.
+	first := l.tab.id != "" && l.log.Held() == 0 && slices.ContainsFunc(u.Records, func(r live.Record) bool { return r.Session == l.tab.id })
 	l.log.Append(u.Records)
 	for _, record := range u.Records {
 		l.end, l.losses = record.Next, 0
@@ -108,6 +110,9 @@ func (m *model) take(l *link, u live.Update) tea.Cmd {
 		case l.tab.role != "" && record.Agent != l.tab.role && record.Kind == event.Text:
 			l.unread[record.Agent] = true
 		}
+	}
+	if first {
+		l.show(l.tab, m.details)
 	}
 	if u.Status != nil {
 		m.takeStatus(l, *u.Status)
@@ -139,6 +144,11 @@ func (m *model) wantPage() tea.Cmd {
 	}
 	log := m.link.log
 	log.Resize(m.width, m.frame().bodyHeight)
+	if q := m.link.question(); q != nil && m.fitsPanel(q) {
+		log.Aloft = q.ID
+	} else {
+		log.Aloft = ""
+	}
 	read := log.Want(m.link.run)
 	if read == nil {
 		return nil

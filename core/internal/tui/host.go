@@ -26,6 +26,8 @@ type host interface {
 	remembered(flow string) (menu.Setup, bool)
 	// preset reports whether a flow can start on the project's defaults alone.
 	preset(flow string) bool
+	// prefer makes a flow the one that the workspace opens on.
+	prefer(flow string) error
 	needsTask(flow string) (bool, error)
 	flows() []choice
 	clis(ctx context.Context) ([]foundCLI, error)
@@ -70,6 +72,19 @@ func (s system) preset(flow string) bool {
 	}
 	given := defaults.For(flow, found.Ref, found.Name)
 	return (len(found.Roles) == 0 || len(given.Agents) > 0) && len(found.Trusted) == 0 && !found.Endless
+}
+
+func (s system) prefer(flow string) error {
+	user, err := settings.Load()
+	if err != nil {
+		return err
+	}
+	flow = flowverse.Shown(flow)
+	chosen, _, err := user.Remembered(s.workspace, flow)
+	if last, _ := user.LastFlow(s.workspace); err != nil || cmp.Or(last, chatFlow) == flow {
+		return err
+	}
+	return settings.Remember(s.workspace, flow, chosen)
 }
 
 func (s system) needsTask(flow string) (bool, error) {

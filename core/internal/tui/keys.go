@@ -69,7 +69,7 @@ func (m *model) emptyKey(name string) bool {
 	by := map[string]int{"up": -1, "down": 1}[name]
 	switch q := l.question(); {
 	case name == "left" && m.page == logPage && l != nil:
-		m.page = monitorPage
+		m.page, m.notice = monitorPage, ink.Span{}
 	case name == "right" && monitoring:
 		m.page = logPage
 	case name == "ctrl+t" && monitoring:
@@ -138,6 +138,7 @@ func (m *model) escape() {
 func (m *model) turnTab(by int) {
 	if l := m.link; l != nil {
 		tabs := l.tabs()
+		m.notice = ink.Span{}
 		l.show(tabs[(slices.Index(tabs, l.tab)+by+len(tabs))%len(tabs)], m.details)
 	}
 }

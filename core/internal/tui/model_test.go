@@ -61,6 +61,16 @@ func TestSteeringGoesToTheAgentInView(t *testing.T) {
 	})
 }
 
+func TestASessionsViewGainsItsFirstPrompt(t *testing.T) {
+	onStage(t, &fake{flow: "review"}, func(s *stage) {
+		s.emit(event.Event{Kind: event.Begins, Agent: "actor", Step: 1, Text: "mine"}, event.Event{Kind: event.Begins, Agent: "actor", Step: 2, Text: "another's"})
+		s.report(live.Status{Sessions: []live.Session{{Key: "actor/1", Role: "actor", ID: "s1"}}})
+		s.press("left", "enter")
+		s.emit(event.Event{Kind: event.Text, Agent: "actor", Step: 1, Session: "s1", Text: "an answer"})
+		s.shows("mine", "an answer", "!another's")
+	})
+}
+
 func TestQuestions(t *testing.T) {
 	onStage(t, &fake{flow: "review"}, func(s *stage) {
 		s.report(live.Status{})
@@ -69,7 +79,7 @@ func TestQuestions(t *testing.T) {
 			s.report(live.Status{Questions: []live.Question{{ID: id, Text: "Which?", Options: []string{"red", "blue"}}}})
 		}
 		ask("q1")
-		s.shows("Which?", "1. red", "2. blue", "waits for you")
+		s.shows("Which?", "1. red", "2. blue", "waits for you", "!? Which?")
 		s.press("enter", "enter")
 		s.enter("2")
 		ask("q2")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
@@ -46,15 +47,23 @@ func (m *model) panel(room int) (lines []string) {
 	return append([]string{""}, lines...)
 }
 
-// questionLines keeps the cursor's option in view. The transcript has the whole question.
-func (m *model) questionLines(q *live.Question, room int) []string {
-	title := cmp.Or(q.Role, m.link.epic.Began.Flow) + " asks"
+// fitsPanel reports whether the panel shows all of a question. Otherwise the transcript does.
+func (m *model) fitsPanel(q *live.Question) bool {
+	return !strings.Contains(q.Text, "\n") && len(q.Text) < m.width-len(m.asker(q))-2
+}
+
+func (m *model) asker(q *live.Question) string {
+	title := progress.Line(cmp.Or(q.Role, m.link.epic.Began.Flow), 24) + " asks"
 	if more := len(m.link.status.Questions) - 1; more > 0 {
 		title += fmt.Sprintf(" (%d more wait)", more)
 	}
+	return title
+}
+
+// questionLines keeps the cursor's option in view.
+func (m *model) questionLines(q *live.Question, room int) []string {
 	shown := max(min(len(q.Options), room-1), 0)
-	head := ink.Wrap(m.width, ink.Span{Text: progress.Line(title, 80) + ": ", Style: ink.Yellow}, ink.Span{Text: progress.Line(q.Text, 2*m.width), Style: ink.Bold})
-	lines := ink.Texts(head[:min(len(head), max(room-shown, 1))])
+	lines := []string{ink.Yellow.Paint(m.asker(q)+": ") + ink.Bold.Line(q.Text)}
 	top := max(min(m.link.option, len(q.Options))-shown, 0)
 	for i := top; i < top+shown; i++ {
 		pointer, style := pointerAt(i+1 == m.link.option)

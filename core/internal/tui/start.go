@@ -76,6 +76,7 @@ func (m *model) plan(flow, task string) (p plan, err error) {
 		request.Agents = []string{clis[first].name}
 	}
 	p.request = &request
+	_ = m.host.prefer(p.flow) // settings that cannot be written must not keep a run from starting
 	return p, nil
 }
 

@@ -121,7 +121,7 @@ func (m *model) hints() (hints []string) {
 	case m.leaving:
 		return nil
 	case len(m.choices()) > 0:
-		return []string{"↑↓ choose", "tab complete", "esc close"}
+		return []string{fmt.Sprintf("↑↓ %d of %d", m.completion.cursor+1, len(m.choices())), "tab complete", "esc close"}
 	case !m.editor.Empty():
 		return []string{"ctrl+c clear", "ctrl+j newline", "enter send"}
 	case m.page == monitorPage:

@@ -14,6 +14,9 @@ import (
 const (
 	accent        = ink.Bold | ink.Blue
 	maxEditorRows = 10
+	// ownCursor is encoded as the terminal's default shape. Bubble Tea's own
+	// default is a blinking block, which it leaves behind.
+	ownCursor = tea.CursorBlock - 1
 )
 
 // A frame is what lies under the body: the panel, the editor and the status line.
@@ -47,7 +50,7 @@ func (m *model) View() tea.View {
 	}
 	view.Content = strings.Join(lines, "\n")
 	if y := len(lines) - len(f.foot) + f.cursor.Y; !m.leaving && y >= 0 {
-		view.Cursor = tea.NewCursor(min(f.cursor.X, m.width-1), y)
+		view.Cursor = &tea.Cursor{Position: tea.Position{X: min(f.cursor.X, m.width-1), Y: y}, Shape: ownCursor}
 	}
 	return view
 }
@@ -103,7 +106,7 @@ func (m *model) body(height int) (rows []ink.Row) {
 		m.offset = max(min(m.offset, len(rows)-height), 0)
 		rows = rows[m.offset:]
 	case m.link == nil:
-		rows = m.welcome(height)
+		rows = m.welcome(m.height - 4) // as if no panel were open, so that it holds still
 	case m.page == asidePage:
 		rows = m.asideRows(height)
 	case m.page == monitorPage:

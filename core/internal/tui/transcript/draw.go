@@ -21,11 +21,15 @@ const (
 
 func (t *Transcript) drawn(i int) []ink.Row {
 	e := t.entries[i]
+	if e.Kind == event.Asks && e.Question != "" && e.Question == t.Aloft {
+		return nil
+	}
 	if e.width == t.width {
 		return e.rows
 	}
 	e.rows, e.width = t.draw(i), t.width
-	if len(e.rows) > 0 && !t.view.Chat && e.Agent != "" && (i == 0 || e.Kind == event.Begins || t.entries[i-1].Agent != e.Agent || t.entries[i-1].Step != e.Step) {
+	sameTurn := i > 0 && e.Kind != event.Begins && t.entries[i-1].Agent == e.Agent && t.entries[i-1].Step == e.Step
+	if len(e.rows) > 0 && !t.view.Chat && e.Agent != "" && !sameTurn {
 		e.rows = append([]ink.Row{{}, speaker(&e.Event)}, e.rows...)
 	} else if len(e.rows) > 0 && !t.tight(i) {
 		e.rows = append([]ink.Row{{}}, e.rows...)
@@ -49,8 +53,13 @@ func (t *Transcript) tight(i int) bool {
 	}
 }
 
+// speaker gives the step too, which tells a role's overlapping turns apart.
 func speaker(e *event.Event) ink.Row {
-	return ink.Row{Text: (ink.Bold | ink.Magenta).Line(e.Agent) + " " + ink.Dim.Line(Place(e.CLI, e.Account, e.Model))}
+	step := ""
+	if e.Step > 0 {
+		step = fmt.Sprint("step ", e.Step)
+	}
+	return ink.Row{Text: (ink.Bold | ink.Magenta).Line(e.Agent) + " " + ink.Dim.Line(ink.Dotted(Place(e.CLI, e.Account, e.Model), step))}
 }
 
 // Place writes an agent as -a takes it.

@@ -41,6 +41,9 @@ type Transcript struct {
 	unmarked load
 	loading  bool
 
+	// Aloft is the id of a question that is shown elsewhere, and so not here.
+	Aloft string
+
 	width, height int
 	// The foot of the screen is the last row, or else this many rows of an entry.
 	scrolled bool
