@@ -32,6 +32,7 @@ type Meter struct {
 	stopped          bool
 	working, waiting int // effects under it, and those of them that wait for a person
 	alarm            *time.Timer
+	switched         func()
 }
 
 // NewMeter starts a meter and its clock. parent may be nil.
@@ -94,7 +95,10 @@ func (m *Meter) change(edit func()) {
 	defer m.mu.Unlock()
 	m.elapsed, m.since = m.elapsedLocked(), time.Now()
 	edit()
-	m.running = !m.stopped && (m.waiting == 0 || m.waiting < m.working)
+	was := m.running
+	if m.running = !m.stopped && (m.waiting == 0 || m.waiting < m.working); m.running != was && m.switched != nil {
+		m.switched()
+	}
 	if m.alarm != nil {
 		m.alarm.Stop()
 	}
@@ -108,13 +112,6 @@ func (m *Meter) Elapsed() time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.elapsedLocked()
-}
-
-// Ticking reports whether the clock is running.
-func (m *Meter) Ticking() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.running
 }
 
 func (m *Meter) elapsedLocked() time.Duration {

@@ -38,9 +38,10 @@ func (a *app) epicCommand() *cli.Command {
 		},
 		{
 			Name: "log", Usage: "print what happened in a run, step by step",
-			UsageText: "hmz epic log [-f] [EPIC] [--json]", Description: epicArgument + " With -f, a live one comes first.",
+			UsageText: "hmz epic log [-f] [--tail N] [EPIC] [--json]", Description: epicArgument + " With -f, a live one comes first.",
 			Flags: []cli.Flag{
 				&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on printing until the run ends", DisableDefaultText: true},
+				&cli.StringFlag{Name: "tail", Usage: "begin with the last `N` events"},
 				toggle("json", "print the events as hmz exec --json does"),
 			},
 			Action: a.action(0, 1, func(c *cli.Context) error {
@@ -64,7 +65,7 @@ func withEpic(do func(*cli.Context, epic.Summary) error) cli.ActionFunc {
 }
 
 func (a *app) epicList(c *cli.Context, workspace string) error {
-	limit, err := limitOf(c)
+	limit, err := limitOf(c, "limit")
 	if err != nil {
 		return err
 	}
@@ -89,13 +90,13 @@ func (a *app) epicList(c *cli.Context, workspace string) error {
 	return nil
 }
 
-func limitOf(c *cli.Context) (int, error) {
-	if !c.IsSet("limit") {
+func limitOf(c *cli.Context, flag string) (int, error) {
+	if !c.IsSet(flag) {
 		return math.MaxInt, nil
 	}
-	limit, err := strconv.Atoi(c.String("limit"))
+	limit, err := strconv.Atoi(c.String(flag))
 	if err != nil || limit < 1 {
-		return 0, misused("--limit takes a whole number from 1, not %q", c.String("limit"))
+		return 0, misused("--%s takes a whole number from 1, not %q", flag, c.String(flag))
 	}
 	return limit, nil
 }
@@ -123,6 +124,10 @@ func (a *app) epicShow(c *cli.Context, summary epic.Summary) error {
 }
 
 func (a *app) epicLog(c *cli.Context, summary epic.Summary) error {
+	if c.IsSet("tail") {
+		_, err := printTail(c, summary, a.logSink(c, a.Out, summary))
+		return err
+	}
 	out := bufio.NewWriter(a.Out)
 	sink := a.logSink(c, out, summary)
 	for e, err := range summary.Events() {

@@ -125,8 +125,12 @@ func (a *app) epicFollow(c *cli.Context, workspace string) error {
 	}
 	defer run.Close()
 	sink, state, hinted := a.logSink(c, a.Out, summary), "", ""
-	err = run.Follow(c.Context, 0, func(u live.Update) error {
-		if err := sink.Write(each(u.Records, func(r live.Record) event.Event { return r.Event })); err != nil || u.Status == nil {
+	offset, err := printTail(c, summary, sink)
+	if err != nil {
+		return err
+	}
+	err = run.Follow(c.Context, offset, func(u live.Update) error {
+		if err := sink.Write(eventsOf(u.Records)); err != nil || u.Status == nil {
 			return err
 		}
 		if open := u.Status.Questions; len(open) > 0 && open[0].ID != hinted {
@@ -140,4 +144,21 @@ func (a *app) epicFollow(c *cli.Context, workspace string) error {
 		a.tell("hmz epic log: this epic is %s", state)
 	}
 	return err
+}
+
+// printTail prints what --tail asks for, if anything, and returns where that ends.
+func printTail(c *cli.Context, summary epic.Summary, sink event.Sink) (offset int64, err error) {
+	limit, err := limitOf(c, "tail")
+	if err != nil || !c.IsSet("tail") {
+		return 0, err
+	}
+	records, err := live.Before(summary.Dir, live.End, limit)
+	if err != nil || len(records) == 0 {
+		return 0, err
+	}
+	return records[len(records)-1].Next, sink.Write(eventsOf(records))
+}
+
+func eventsOf(records []live.Record) []event.Event {
+	return each(records, func(r live.Record) event.Event { return r.Event })
 }

@@ -43,6 +43,7 @@ type Began struct {
 	Version   string         `json:"version,omitempty"` // of hmz
 	Envs      []string       `json:"envs"`              // each as -e takes it
 	Socket    string         `json:"socket,omitempty"`  // where the run answers while it lasts
+	Ticket    string         `json:"ticket,omitempty"`  // what it asks of those who connect
 }
 
 // An Agent is what filled one role.

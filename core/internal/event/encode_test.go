@@ -37,6 +37,7 @@ func TestPublicStream(t *testing.T) {
 func TestFullKeepsEveryField(t *testing.T) {
 	events := rapid.MakeCustom[Event](rapid.MakeConfig{Types: map[reflect.Type]*rapid.Generator[any]{
 		reflect.TypeFor[time.Time]():       rapid.Map(rapid.Int64Min(1), func(n int64) any { return time.Unix(0, n) }),
+		reflect.TypeFor[[]string]():        rapid.OneOf(rapid.Just[[]string](nil), rapid.SliceOfN(rapid.String(), 1, 3)).AsAny(),
 		reflect.TypeFor[json.RawMessage](): rapid.SampledFrom([]json.RawMessage{nil, []byte(`{"a":"<"}`)}).AsAny(),
 	}})
 	rapid.Check(t, func(t *rapid.T) {

@@ -79,7 +79,7 @@ func (a *attachment) send(ctx context.Context, asked request) (conn net.Conn, ha
 		onClose()
 		cut()
 	}
-	asked.Protocol, asked.Client = protocol, a.token
+	asked.Protocol, asked.Ticket, asked.Client = protocol, a.summary.Began.Ticket, a.token
 	if err := json.NewEncoder(conn).Encode(asked); err != nil {
 		hangUp()
 		return nil, nil, err

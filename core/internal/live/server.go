@@ -2,13 +2,13 @@ package live
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/subtle"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +34,7 @@ type Host interface {
 // A Server is a run's end of its socket. The zero one has no socket, and does nothing.
 type Server struct {
 	listener *socket.Listener
+	ticket   string
 	host     Host
 	stop     context.CancelFunc
 	owed     atomic.Int32 // replies
@@ -45,19 +46,18 @@ type Server struct {
 	claim   client
 }
 
-type client struct{ token, name string }
-
-// Listen makes the socket of the named epic. Front ends wait there until Serve.
-func (s *Server) Listen(epic string) (path string, err error) {
+// Listen makes the socket of the named epic, which must record what it returns.
+// Front ends wait there until Serve.
+func (s *Server) Listen(epic string) (path, ticket string, err error) {
 	dir, err := paths.Machine()
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	path = filepath.Join(dir, socketPrefix+epic+socketSuffix)
+	path, s.ticket = filepath.Join(dir, socketPrefix+epic+socketSuffix), rand.Text()
 	if s.listener, err = socket.Listen(path); err != nil {
-		return "", err
+		return "", "", err
 	}
-	return path, nil
+	return path, s.ticket, nil
 }
 
 // Serve begins to answer for host.
@@ -90,6 +90,9 @@ func (s *Server) handle(serving context.Context, conn net.Conn) {
 	defer keep()
 	var asked request
 	if json.NewDecoder(io.LimitReader(conn, 7*MaxText)).Decode(&asked) != nil { // JSON may spell a byte with six
+		return
+	}
+	if subtle.ConstantTimeCompare([]byte(asked.Ticket), []byte(s.ticket)) != 1 {
 		return
 	}
 	ctx, leave := context.WithCancel(serving)
@@ -145,55 +148,4 @@ func (s *Server) obey(ctx context.Context, asked request) (string, error) {
 		return "", s.host.Answer(by.name, asked.To, asked.Text)
 	}
 	return "", fmt.Errorf("this run cannot %.40q; a later release of hmz can", asked.Op)
-}
-
-func (c client) bars(other client) error {
-	if c.token == "" || c == other {
-		return nil
-	}
-	return fmt.Errorf("%s has claimed this run's questions; answer there, or leave there first", c.name)
-}
-
-// find needs s.mu.
-func (s *Server) find(token string) client {
-	if i := slices.IndexFunc(s.clients, func(c client) bool { return c.token == token }); i >= 0 {
-		return s.clients[i]
-	}
-	return client{name: "somebody"}
-}
-
-func (s *Server) setClaim(token string, claimed bool) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	by := s.find(token)
-	if by.token == "" {
-		return errors.New("this front end is not attached; attach again")
-	} else if err := s.claim.bars(by); err != nil {
-		return err
-	}
-	if s.claim = (client{}); claimed {
-		s.claim = by
-	}
-	s.host.SetClaimed(claimed)
-	return nil
-}
-
-func (s *Server) join(token, name string) (leave func()) {
-	defer s.Wake()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	joined := client{token, name}
-	for n := 2; slices.ContainsFunc(s.clients, func(c client) bool { return c.name == joined.name }); n++ {
-		joined.name = fmt.Sprintf("%s#%d", name, n)
-	}
-	s.clients = append(s.clients, joined)
-	return func() {
-		defer s.Wake()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.clients = slices.DeleteFunc(s.clients, func(c client) bool { return c == joined }); s.claim == joined {
-			s.claim = client{}
-			s.host.SetClaimed(false)
-		}
-	}
 }

@@ -15,6 +15,7 @@ const MaxText = 16 << 20
 // Closing the connection calls it off.
 type request struct {
 	Protocol int    `json:"protocol"`
+	Ticket   string `json:"ticket"` // from the epic, which even a fence that lets sockets through hides
 	Op       string `json:"op"`
 	Client   string `json:"client"` // a token, the same on all of one front end's connections
 	To       string `json:"to,omitempty"`

@@ -29,13 +29,13 @@ type desk struct {
 	asides   int
 }
 
-// listen returns the path of the run's new socket, or "".
-func (r *Run) listen(server *live.Server) string {
-	path, err := server.Listen(r.name)
+// listen returns the path of the run's new socket and its ticket, or "".
+func (r *Run) listen(server *live.Server) (path, ticket string) {
+	path, ticket, err := server.Listen(r.name)
 	if err != nil {
 		r.notes = append(r.notes, fmt.Sprintf("this run can be read but not directed, since it has no socket: %v; set TMPDIR to a local folder", err))
 	}
-	return path
+	return path, ticket
 }
 
 func (r *Run) openDesk(ctx context.Context, w *world) *desk {
@@ -46,6 +46,8 @@ func (r *Run) openDesk(ctx context.Context, w *world) *desk {
 	w.stream.mu.Lock()
 	w.stream.notifier = r.newNotifier(d.note)
 	w.stream.mu.Unlock()
+	w.meter.OnSwitch(w.stream.server.Wake)
+	context.AfterFunc(ctx, w.stream.server.Wake)
 	w.stream.server.Serve(d)
 	if r.request.Began != nil {
 		r.request.Began(w.stream.record.Dir())

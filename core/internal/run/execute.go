@@ -98,7 +98,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 // begin makes the epic and its journal, or neither.
 func (r *Run) begin(ctx context.Context, stream *stream) (*epic.Writer, *journal.Journal, error) {
 	began := r.began()
-	began.Socket = r.listen(&stream.server)
+	began.Socket, began.Ticket = r.listen(&stream.server)
 	var history *journal.History
 	if r.earlier != nil {
 		held, _, err := claim(ctx, r.earlier.Summary)
