@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages of the real servers that the tests start in
-# namespaces of their own: sshd, Docker and Slurm. It starts no service, and
+# namespaces of their own: sshd, Docker, Slurm and tmux. It starts no service, and
 # installs only what is missing.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -16,6 +16,7 @@ need munged    munge
 need slurmctld slurmctld
 need slurmd    slurmd
 need sbatch    slurm-client
+need tmux      tmux
 # The image has only git's libraries.
 if ! busybox=$(command -v busybox) || ldd "$busybox" &>/dev/null; then
 	missing+=(busybox-static)

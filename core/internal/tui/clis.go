@@ -23,6 +23,8 @@ type foundCLI struct {
 
 // clis puts first the one that chat takes when nothing is set up.
 func (s system) clis(ctx context.Context) (found []foundCLI, err error) {
+	s.looking.RLock()
+	defer s.looking.RUnlock()
 	user, err := settings.Load()
 	if err != nil {
 		return nil, err

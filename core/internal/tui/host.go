@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"hmz.local/core/internal/daemon"
 	"hmz.local/core/internal/epic"
@@ -36,7 +37,10 @@ type host interface {
 	record(line string) error
 }
 
-type system struct{ workspace string }
+type system struct {
+	workspace string
+	looking   *sync.RWMutex // read-locked while CLIs are asked for their versions
+}
 
 func (system) start(ctx context.Context, request run.Request) (epic.Summary, error) {
 	return daemon.Start(ctx, request)

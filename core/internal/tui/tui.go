@@ -10,6 +10,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"sync"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
@@ -23,8 +24,10 @@ import (
 // them, or "".
 func Run(ctx context.Context, workspace string, in, out *os.File) (farewell string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
+	outside := system{workspace, new(sync.RWMutex)}
+	defer outside.looking.Lock() // waits until cancel has ended the CLIs that were being asked
 	defer cancel()
-	m := newModel(ctx, workspace, system{workspace})
+	m := newModel(ctx, workspace, outside)
 	m.held = daemon.Held()
 	if width, height, err := term.GetSize(int(out.Fd())); err == nil && width > 0 && height > 0 {
 		m.width, m.height = width, height
