@@ -11,11 +11,20 @@ PACKAGES := $(MODULES:%=./%/...)
 CONCURRENT := $(addprefix ./core/internal/,adapter agent budget effect epic flow machine run)
 TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
+STAMP := $(if $(VERSION),-ldflags '-X hmz.local/core/internal/version.value=$(VERSION)')
 
-.PHONY: build test race lint lint-format lint-tidy lint-generated lint-code generate demo bench tools servers
+.PHONY: build dist test race lint lint-format lint-tidy lint-generated lint-code generate demo bench tools servers
 
 build:
-	scripts/build.sh bin $(if $(VERSION),-ldflags '-X hmz.local/core/internal/version.value=$(VERSION)')
+	scripts/build.sh bin $(STAMP)
+
+# hmz for other machines, which it seeks here, beside itself and on PATH.
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+dist:
+	@for platform in $(PLATFORMS); do \
+		echo dist/hmz-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -o dist/hmz-$$platform $(STAMP) ./core/cmd/hmz || exit; \
+	done
 
 # Tests of a real CLI skip until `make tools` has installed it. Go's cache of
 # results is off: many tests read or run files outside their own module.

@@ -57,7 +57,7 @@ func TestBestOfSpreadsItsTries(t *testing.T) {
 					turns++
 				}
 			}
-			if _, stderr := first.wait(); !strings.Contains(stderr, "waiting") || target.left() == "" {
+			if _, stderr := first.wait(); !strings.Contains(stderr, "waiting") && !strings.Contains(stderr, "pending") || target.left() == "" {
 				t.Fatalf("no try waited, or the kill left no machine to clear away:\n%s", stderr)
 			}
 

@@ -29,6 +29,8 @@ func memory(l *lab) ([]figure, error) {
 	}, nil
 }
 
+var errUnseen = errors.New("hmz and its adapter were not both seen in /proc")
+
 type peaks struct{ hmz, adapter float64 }
 
 // peakMemory watches each process's own high-water mark. The figure that wait4
@@ -46,7 +48,7 @@ func peakMemory(cmd *exec.Cmd) (peaks, error) {
 		select {
 		case err := <-done:
 			if err == nil && (peak.hmz == 0 || peak.adapter == 0) {
-				err = errors.New("hmz and its adapter were not both seen in /proc")
+				err = errUnseen
 			}
 			return peak, explain(cmd, err)
 		case <-tick:

@@ -59,7 +59,7 @@ func execFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "flow", Aliases: []string{"f"}, Usage: "the `FLOW` to run: a name or a path"},
 		list("agents", "a", "`AGENTS` as [role=]cli[@account][/model][:effort]; one with no role fills the rest"),
-		list("envs", "e", "the flow's `ENVS` as role=local/PATH"),
+		list("envs", "e", "the flow's `ENVS` as role=backend[@runtime][/workdir], such as box=ssh@gpu/~/app"),
 		list("params", "p", "the flow's `PARAMS` as key=value"),
 		list("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20 or graceful=false"),
 		&cli.StringFlag{Name: "task-file", Usage: "read the task from `FILE`; - is stdin"},

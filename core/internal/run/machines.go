@@ -46,6 +46,9 @@ func (r *Run) choosePost(role flow.EnvRole, chosen spec.Env) error {
 	if r.earlier != nil {
 		fallbacks = nil // the work so far is not there
 	}
+	if first, _, _ := strings.Cut(strings.TrimPrefix(chosen.Workdir, "/"), "/"); first == "." || first == ".." {
+		chosen.Workdir = path.Join(r.request.Workspace, chosen.Workdir)
+	}
 	p := &post{role: role}
 	for i, runtime := range append([]settings.Runtime{first}, fallbacks...) {
 		c := choice{Runtime: runtime, env: chosen}
@@ -112,7 +115,7 @@ func (r *Run) planFor(role flow.EnvRole, c choice, name string, stream *stream) 
 	key, needs := fmt.Sprintf("%s-%.4x", r.lineage, sha256.Sum256([]byte(role.Name+" "+name))), role.Needs
 	plan := outpost.Plan{User: r.user, Runtime: c.Runtime, Key: key, Backup: filepath.Join(r.envStore, "mirrors", key), Proven: name != ""}
 	plan.Want = backend.Want{
-		Role: role.Name, CPUs: needs.CPUs, GPUs: needs.GPUs, Memory: needs.Memory, Image: needs.Image, Queue: name != "",
+		Role: role.Name, CPUs: needs.CPUs, GPUs: needs.GPUs, Memory: needs.Memory, Image: needs.Image, Queue: name != "" || role.Pool,
 		Tell: func(text string) { stream.note("environment " + role.Name + ": " + text) },
 	}
 	if name == "" {

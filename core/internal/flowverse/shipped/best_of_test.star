@@ -36,3 +36,9 @@ def test_a_conflict_loses_nothing():
     judge = reply({"winner": 1, "why": ""}, write = {"a.txt": "mine"})
     result = run(agents = {"worker": wrote("theirs"), "judge": judge}, fails = "conflict:")
     assert.eq((result.files, len(result.envs)), ({"a.txt": "mine"}, 3))
+
+def test_a_pool_takes_the_tries_and_is_given_back():
+    worker = [reply("no", error = "failed"), reply("yes", write = {"a": "1"})]
+    result = run(params = {"n": 2}, envs = {"pool": {}}, agents = {"worker": worker})
+    assert.eq((result.files, result.envs.keys()), ({"a": "1"}, ["/pool"]))
+    assert.contains(result.turns[1].workdir, "instance")
