@@ -2,7 +2,6 @@ package cli
 
 import (
 	"io"
-	"net"
 	"os/signal"
 	"syscall"
 
@@ -32,14 +31,13 @@ func (a *app) anchorServe(c *cli.Context) error {
 
 // stdio joins two streams into one that can be closed while it is read.
 func stdio(in io.Reader, out io.Writer) io.ReadWriteCloser {
-	near, far := net.Pipe()
+	r, w := io.Pipe()
 	go func() {
-		_, _ = io.CopyBuffer(struct{ io.Writer }{far}, struct{ io.Reader }{in}, make([]byte, 256<<10)) // its end is the link's
-		far.Close()
+		_, err := io.CopyBuffer(w, struct{ io.Reader }{in}, make([]byte, 256<<10))
+		w.CloseWithError(err)
 	}()
-	go func() {
-		_, _ = io.CopyBuffer(struct{ io.Writer }{out}, far, make([]byte, 256<<10))
-		far.Close()
-	}()
-	return near
+	return struct {
+		io.ReadCloser
+		io.Writer
+	}{r, out}
 }

@@ -37,10 +37,7 @@ const cloneScript = purge + copyTree + `
 // Clone copies e into the held folder at root, unless that is there. In a
 // repository it copies the whole worktree, and returns e's place in the copy.
 func (e *Environment) Clone(ctx context.Context, root string) (*Environment, error) {
-	r, err := e.repository(ctx)
-	if _, plain := errors.AsType[noRepositoryError](err); plain {
-		r, err = &repository{git: e.git()}, nil
-	}
+	r, err := e.tree(ctx)
 	if err != nil {
 		return nil, e.cannot("clone", err)
 	}
@@ -50,6 +47,15 @@ func (e *Environment) Clone(ctx context.Context, root string) (*Environment, err
 		}
 	}
 	return e.At(path.Join(root, r.prefix), true), nil
+}
+
+// tree is what a copy of e takes: its repository, or with no git folder, e itself.
+func (e *Environment) tree(ctx context.Context) (*repository, error) {
+	r, err := e.repository(ctx)
+	if _, plain := errors.AsType[noRepositoryError](err); plain {
+		return &repository{git: e.git()}, nil
+	}
+	return r, err
 }
 
 func (r *repository) clone(ctx context.Context, root string) error {

@@ -58,6 +58,9 @@ def instances(ctx, env):
     copy.exec("mv sent back; chmod +x back", check = True)
     same("an instance", ctx.workspace.apply(copy).files, ["back", "sent"])
     copy.remove()
+    tree = env.worktree(env.snapshot())
+    same("one of a worktree", env.instance(tree).exec("cat kept; git status -s kept").stdout, "1\n")
+    tree.remove()
     same("a removed one", kind(copy.read, "back"), "not_found")
 
 def main(ctx):
