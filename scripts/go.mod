@@ -3,13 +3,13 @@ module hmz.local/scripts
 go 1.26.0
 
 require (
+	golang.org/x/sys v0.51.0
 	google.golang.org/grpc v1.85.0
 	hmz.local/sdk/plugin v0.0.0
 )
 
 require (
 	golang.org/x/net v0.60.0 // indirect
-	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/text v0.42.0 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260817212433-ac3dfec99bb1 // indirect
 	google.golang.org/grpc/cmd/protoc-gen-go-grpc v1.6.2 // indirect
