@@ -26,7 +26,7 @@ func (r *Run) cast(ctx context.Context, typed, preset []spec.Agent) error {
 func (r *Run) fill(ctx context.Context, roles []flow.Role, typed, preset []spec.Agent) error {
 	var faults []error
 	for _, role := range roles {
-		chosen, ok := choose(role, typed, preset)
+		chosen, ok := Choose(role, typed, preset)
 		if !ok {
 			if !role.Optional {
 				faults = append(faults, fmt.Errorf("role %s has no agent: add -a %s=CLI, or -a CLI for every role; `hmz plugin list` shows the CLIs", role.Name, role.Name))
@@ -61,9 +61,9 @@ func (r *Run) unknownRoles(specs []spec.Agent) (faults []error) {
 	return faults
 }
 
-// choose takes the first source that has an agent for role. One that names no
+// Choose takes the first source that has an agent for role. One that names no
 // role never fills an optional one, which costs money and was not asked for.
-func choose(role flow.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
+func Choose(role flow.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
 	for _, specs := range sources {
 		for _, name := range []string{role.Name, ""} {
 			i := slices.IndexFunc(specs, func(s spec.Agent) bool { return s.Role == name })
@@ -75,8 +75,8 @@ func choose(role flow.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
 	return spec.Agent{CLI: role.CLI}, role.CLI != "" && !role.Optional
 }
 
-// misfits lists why chosen cannot fill role.
-func misfits(role flow.Role, chosen spec.Agent, listing adapter.Listing) (reasons []string) {
+// Misfits lists why chosen cannot fill role.
+func Misfits(role flow.Role, chosen spec.Agent, listing adapter.Listing) (reasons []string) {
 	manifest := listing.Manifest
 	if role.CLI != "" && role.CLI != listing.Name && !slices.Contains(manifest.Aliases, role.CLI) {
 		reasons = append(reasons, fmt.Sprintf("the flow allows only %s here, not %s; add -a %s=%s", role.CLI, listing.Name, role.Name, role.CLI))

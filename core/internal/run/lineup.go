@@ -79,7 +79,7 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 	}
 	abroad, err := r.launchAbroad(listing, chosen.Account, around)
 	faults := []error{err}
-	for _, misfit := range misfits(role, chosen, listing) {
+	for _, misfit := range Misfits(role, chosen, listing) {
 		faults = append(faults, fmt.Errorf("role %s: %s", role.Name, misfit))
 	}
 	if len(r.servers[role.Name]) > 0 && !listing.Manifest.Can(plugin.CanMCP) {

@@ -46,7 +46,7 @@ func Reaches(ctx context.Context, request Request) ([]Reach, error) {
 	}
 	r.flow.Roles = slices.Clone(roles)
 	for i, role := range roles {
-		_, filled := choose(role, asked.agents, asked.preset.Agents)
+		_, filled := Choose(role, asked.agents, asked.preset.Agents)
 		if r.flow.Roles[i].Optional = !filled; !filled {
 			err = errors.Join(err, r.equipRole(role))
 		}

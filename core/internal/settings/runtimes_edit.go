@@ -141,29 +141,3 @@ func dropEmpty(mapping *yaml.Node, key string) {
 		mapping.Content = slices.Delete(mapping.Content, at, at+2)
 	}
 }
-
-// section returns the mapping or list under key, which it makes if need be.
-func section(mapping *yaml.Node, key string, kind yaml.Kind) *yaml.Node {
-	at := indexOf(mapping, key)
-	if at < 0 {
-		at, mapping.Content = len(mapping.Content), append(mapping.Content, scalar(key), &yaml.Node{Kind: kind})
-	}
-	node := resolve(mapping.Content[at+1])
-	if len(node.Content) == 0 {
-		node.Kind, node.Tag, node.Value, node.Style = kind, "", "", 0
-	}
-	return node
-}
-
-func indexOf(mapping *yaml.Node, key string) int {
-	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == key {
-			return i
-		}
-	}
-	return -1
-}
-
-func scalar(text string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-}

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -130,29 +129,4 @@ func Forget(workspace string) error {
 		}
 		return err
 	})
-}
-
-// descend is [section] for a chain of mappings that loading has not checked.
-func descend(node *yaml.Node, keys ...string) (*yaml.Node, error) {
-	for _, key := range keys {
-		if node = section(node, key, yaml.MappingNode); node.Kind != yaml.MappingNode {
-			return nil, fmt.Errorf("%s:%d: `key: value` lines are needed under %s; mend or remove it", fileName, node.Line, key)
-		}
-	}
-	return node, nil
-}
-
-// put sets a key's value, and keeps the comment beside the old one.
-func put(mapping *yaml.Node, key string, value *yaml.Node) {
-	if at := indexOf(mapping, key); at >= 0 {
-		value.LineComment, mapping.Content[at+1] = mapping.Content[at+1].LineComment, value
-	} else {
-		mapping.Content = append(mapping.Content, scalar(key), value)
-	}
-}
-
-func drop(mapping *yaml.Node, key string) {
-	if at := indexOf(mapping, key); at >= 0 {
-		mapping.Content = slices.Delete(mapping.Content, at, at+2)
-	}
 }

@@ -7,15 +7,16 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
-	"hmz.local/sdk/plugin"
 )
 
 // A roster is the CLIs and accounts of this machine.
@@ -51,16 +52,12 @@ func (r *roster) cli(name string) adapter.Listing {
 
 // unfit says why a CLI is not offered for a role. The run has the last word.
 func unfit(l adapter.Listing, role flow.Role) error {
-	if role.CLI != "" && role.CLI != l.Name && !slices.Contains(l.Manifest.Aliases, role.CLI) {
-		return fmt.Errorf("the flow allows only %s here", role.CLI)
-	}
 	if err := l.Usable(); err != nil {
 		return err
 	}
-	for _, need := range role.Needs {
-		if !l.Manifest.Can(plugin.Capability(need)) {
-			return fmt.Errorf("the flow needs the capability %q, which %s lacks", need, l.Name)
-		}
+	if reasons := run.Misfits(role, spec.Agent{}, l); len(reasons) > 0 {
+		reason, _, _ := strings.Cut(reasons[0], ";") // its advice is for the command line
+		return errors.New(reason)
 	}
 	return nil
 }

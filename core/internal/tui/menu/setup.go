@@ -94,25 +94,16 @@ func newDraft(workspace, name string, user *settings.Settings) (*draft, error) {
 	return d, err
 }
 
-func agentOf(role flow.Role, agents []spec.Agent) (spec.Agent, bool) {
-	at := slices.IndexFunc(agents, func(a spec.Agent) bool { return a.Role == role.Name })
-	if at < 0 && !role.Optional {
-		at = slices.IndexFunc(agents, func(a spec.Agent) bool { return a.Role == "" })
-	}
-	if at < 0 {
-		return spec.Agent{Role: role.Name}, false
-	}
-	agent := agents[at]
+// agentOf returns whom the sources name for a role, and not the CLI that the flow itself insists on.
+func agentOf(role flow.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
+	agent, ok := run.Choose(flow.Role{Name: role.Name, Optional: role.Optional}, sources...)
 	agent.Role = role.Name
-	return agent, true
+	return agent, ok
 }
 
 // agent returns who fills a role: the user's choice, else the project's.
 func (d *draft) agent(role flow.Role) spec.Agent {
-	agent, ok := agentOf(role, d.Agents)
-	if !ok {
-		agent, _ = agentOf(role, d.preset.Agents)
-	}
+	agent, _ := agentOf(role, d.Agents, d.preset.Agents)
 	return agent
 }
 
