@@ -29,7 +29,7 @@ dist:
 # Tests of a real CLI skip until `make tools` has installed it. Go's cache of
 # results is off: many tests read or run files outside their own module.
 test:
-	go test -count=1 $(PACKAGES)
+	go test -count=1 -timeout 19m $(PACKAGES)
 
 race:
 	CGO_ENABLED=1 go test -race $(CONCURRENT)

@@ -95,6 +95,21 @@ flow(main, agents = {"a": agent()}, envs = {"far": env()})
 	if left := filesUnder(server.Home, server.TempDir); strings.Contains(left, "sign-in") {
 		t.Errorf("the login was left there:\n%s", left)
 	}
+
+	p.Write("nested.star", `
+def main(ctx):
+    def inner():
+        """Asks another."""
+        return attempt(lambda: ctx.agents.b.turn("hi", env = ctx.envs.far)).error.message
+
+    ctx.agents.a.tool(inner)
+    return ctx.agents.a.turn("TOOL<<inner>>", env = ctx.envs.far).text
+
+flow(main, agents = {"a": agent(), "b": agent()}, envs = {"far": env()})
+`)
+	if ended := execute(t, p, 0, "-f", "./nested.star", "-a", "scripted@me", "-e", "far="+target.spec+"/~"); !strings.Contains(fmt.Sprint(ended.Value), "is lent to the turn") {
+		t.Errorf("a turn within a turn gave %v", ended.Value)
+	}
 }
 
 func TestAMachineThatWillNotDo(t *testing.T) {
@@ -121,4 +136,18 @@ func TestAMachineThatWillNotDo(t *testing.T) {
 	must(t, os.RemoveAll(p.Home+"/.hmz/epics"))
 	server.Down()
 	refuses("Connection refused", "./far.star", target.spec+"/~")
+}
+
+func TestAProfileLeavesTheLinkAlone(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	target, server := sshTarget(t, p)
+	must(t, os.WriteFile(filepath.Join(server.Home, ".profile"), []byte(`read -r reply; export FROM=profile
+(until [ -e began ]; do sleep 0.05; done; echo "you have mail"; touch told) &
+`), 0o600))
+	p.Write("far.star", farTurn)
+	ended := execute(t, p, 0, "-f", "./far.star", "-a", "scripted", "-e", "far="+target.spec+"/~", "RUN<<echo $FROM | tee -a began; until [ -e told ]; do sleep 0.05; done>>")
+	if began := server.Run("cat began"); !strings.HasSuffix(strings.TrimSpace(began), "profile") || strings.Count(began, "profile") != 1 {
+		t.Errorf("the turn wrote %q, and gave %v", began, ended.Value)
+	}
 }

@@ -78,3 +78,31 @@ func TestBestOfSpreadsItsTries(t *testing.T) {
 		})
 	}
 }
+
+func TestAContainerSparesWorktreesAndNeverWaitsForItself(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	target, mine := targetFor(t, p, "docker"), filepath.Join(sandbox.TempDir(t), "mine")
+	settings := filepath.Join(p.Home, ".hmz", "settings.yaml")
+	saved, _ := os.ReadFile(settings)
+	must(t, os.WriteFile(settings, []byte(strings.Replace(string(saved), "max_containers: 3", "max_containers: 1", 1)), 0o600))
+	p.Wait(p.Exec("git", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "first"))
+	p.Wait(p.Exec("git", "worktree", "add", mine))
+	p.Write("box.star", `
+def main(ctx):
+    ctx.envs.box.exec("git worktree prune")
+    ctx.envs.box.worktree().write("work", "kept")
+    return attempt(ctx.envs.box.instance).error.message
+
+flow(main, envs = {"box": env()})
+`)
+	if ended := execute(t, p, 0, "-f", "./box.star", "-e", "box="+target.spec+"/./"); !strings.Contains(fmt.Sprint(ended.Value), "this run's own") {
+		t.Errorf("an instance that could never fit gave %v", ended.Value)
+	}
+	if status := p.Wait(p.Exec("git", "-C", mine, "status")); status.Code != 0 {
+		t.Errorf("the user's worktree: %s", status.Stderr)
+	}
+	if !there(filepath.Join(p.Home, ".hmz/envs/mirrors/*/*/worktrees/*/work")) {
+		t.Error("the container's worktree is lost")
+	}
+}

@@ -33,7 +33,7 @@ func TestSteerLeaveAndAnswerFromASecondTerminal(t *testing.T) {
 	waitUntil(t, "claude works", func() bool { _, err := os.Stat(filepath.Join(p.Dir, "began")); return err == nil })
 	first.expect("Steer the agent")
 	first.enter("SAY<<painted>>")
-	first.expect("waits for actor/1")
+	first.expect("\n› SAY<<painted>>\n\n", "Steer the agent")
 	first.press("C-q")
 	first.expect("still going")
 	first.press("d")

@@ -37,7 +37,7 @@ func (s *Session) fetchConversation() {
 		}
 	}
 	s.berth.stranded = true
-	s.note("a conversation of role %s stays in %s on its machine: %v", s.agent.Role, s.berth.home, err)
+	s.note("the epic lacks the latest of a conversation of role %s, which could not be brought from %s on its machine: %v", s.agent.Role, s.berth.home, err)
 }
 
 // vacate removes what a closed session has left on another machine. Whatever stays is only a copy.

@@ -24,6 +24,7 @@ import (
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/settings"
+	"hmz.local/sdk/plugin/failure"
 )
 
 const (
@@ -85,6 +86,9 @@ func (s *Session) lend(ctx context.Context, l *login, folder string) error {
 	}
 	lock := flock.New(filepath.Join(dir, fmt.Sprintf(".login.%.8x.lock", sha256.Sum256([]byte(s.agent.Account.Home)))))
 	if held, _ := lock.TryLock(); !held {
+		if slices.ContainsFunc(s.currentTurn().callers, func(c *Session) bool { return c.berth.lent && c.agent.Account.Home == s.agent.Account.Home }) {
+			return failure.New(failure.Unsupported, "the login %s is lent to the turn whose hook or tool asks for this one; give this role another account, or run it here", s.agent.Account.Name)
+		}
 		s.notice(fmt.Sprintf("waiting for the login %s, which another turn has on another machine", s.agent.Account.Name))
 		defer s.currentTurn().watchdog.Load().pause()()
 		if _, err := lock.TryLockContext(ctx, rotationPoll/5); err != nil {

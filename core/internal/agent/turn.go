@@ -28,6 +28,8 @@ type Request struct {
 	Transcript Transcript // of the session's earlier turns
 	Kit        Kit
 	Callback   Callback // needed if Kit has moments or tools
+	// Callers are the sessions whose own turns cannot end before this one.
+	Callers []*Session
 }
 
 // A Reply is an agent's answer.
@@ -50,6 +52,7 @@ type turn struct {
 	late       func(event.Usage)
 	transcript Transcript
 	callback   Callback
+	callers    []*Session
 	watchdog   atomic.Pointer[watchdog] // of the latest try
 
 	// Guarded by the session's mutex.
@@ -73,7 +76,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	began := time.Now()
 	t := &turn{
 		step: s.run.NextStep(), meter: request.Meter, call: request.Call, transcript: request.Transcript,
-		identified: request.Identified, late: request.Late, callback: request.Callback, cut: func(error) {},
+		identified: request.Identified, late: request.Late, callback: request.Callback, callers: request.Callers, cut: func(error) {},
 	}
 	t.watchdog.Store(new(watchdog))
 	s.locked(func() { s.turn, s.last = t, t })

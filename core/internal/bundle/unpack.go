@@ -102,7 +102,7 @@ func Select(w io.Writer, r io.Reader, name string) error {
 	return errors.Join(err, out.Close())
 }
 
-// A File, or an empty folder, is one that is in memory.
+// A File is one in memory, or an empty folder.
 type File struct {
 	Name string
 	Data []byte

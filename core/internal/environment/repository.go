@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -43,7 +44,11 @@ func (e *Environment) repository(ctx context.Context) (*repository, error) {
 	case statusOf(err) == 127:
 		return nil, noRepositoryError{failure.New(failure.Missing, "git is not on PATH; install it")}
 	case statusOf(err) != 0 && strings.Contains(err.Error(), "not a git repository"):
-		return nil, noRepositoryError{errors.New("it is not in a git repository; run `git init` there")}
+		advice := "run `git init` there"
+		if _, isFar := e.Machine.(machine.Remote); isFar {
+			advice = "a container sees only its workdir, so name the top of a repository that is no linked worktree, or " + advice
+		}
+		return nil, noRepositoryError{errors.New("it is not in a git repository; " + advice)}
 	case err != nil:
 		return nil, err
 	case len(lines) < 4 || !strings.HasPrefix(lines[0], "/") || !strings.HasPrefix(lines[1], "/") || strings.HasPrefix(lines[3], "/"):

@@ -9,6 +9,7 @@ import (
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/machine/outpost"
 )
 
 // maxRelinks ends an effect that loses its link each time.
@@ -180,7 +181,11 @@ func (w *world) closeEnvs(ctx context.Context, how event.How) {
 	}
 	kept := w.envs.temporaries()
 	if len(kept) > 0 && how != event.HowDone {
-		w.stream.note(fmt.Sprintf("clones and scratch folders are kept for --resume: %d, in %s", len(kept), path.Dir(kept[0].root)))
+		where := path.Dir(kept[0].root)
+		if far, isFar := kept[0].parent.Machine.(*outpost.Outpost); isFar && far.Contained() {
+			where = path.Join(w.envs.site.run.envStore, "mirrors")
+		}
+		w.stream.note(fmt.Sprintf("clones and scratch folders are kept for --resume: %d, in %s", len(kept), where))
 	}
 	w.envs.drop(kept...)
 	if err := w.envs.close(ctx, how == event.HowDone); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/grant"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -26,6 +28,10 @@ func (r *Run) checkFences(ctx context.Context) error {
 	}
 	if r.earlier != nil && !r.earlier.Began.Fenced {
 		r.notes = append(r.notes, r.earlier.Name+" was unfenced, and this run is fenced; add --no-fence to go on without one")
+	}
+	if r.request.Detached && fence.Probe().Namespaces {
+		// The user is likely to write a flow while this run lasts, and a new folder would be taken for an agent's.
+		_ = os.Mkdir(paths.Project(r.request.Workspace), 0o755) // failing that, the sweep stays in force
 	}
 	var silent []string
 	r.installed, silent = r.finder.Installed(ctx)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"strings"
 	"sync"
 
 	"hmz.local/core/internal/agent"
@@ -18,6 +19,7 @@ import (
 type switchboard struct {
 	lines   sync.Map // session → chan effect.Hook
 	waiting sync.Map // ticket → chan effect.Verdict
+	callers sync.Map // the path of a branch that serves a call → session
 }
 
 func (b *switchboard) line(session string) chan effect.Hook {
@@ -25,16 +27,34 @@ func (b *switchboard) line(session string) chan effect.Hook {
 	return line.(chan effect.Hook)
 }
 
-func (b *switchboard) listen(ctx context.Context, e *effect.Listen) error {
+func (b *switchboard) listen(ctx context.Context, step string, e *effect.Listen) error {
+	branch, _, _ := strings.Cut(step, "#")
+	b.callers.Delete(branch)
 	if caller, waits := b.waiting.LoadAndDelete(e.Verdict.Ticket); waits {
 		caller.(chan effect.Verdict) <- e.Verdict
 	}
 	select {
 	case e.Result = <-b.line(e.Session):
+		b.callers.Store(branch, e.Session)
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// around returns the sessions that wait for a step, since it is part of a hook or a tool of theirs.
+func (w *world) around(step string) (callers []*agent.Session) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for end, c := range step {
+		if c != '.' && c != '#' {
+			continue
+		}
+		if id, serves := w.board.callers.Load(step[:end]); serves && w.sessions[id.(string)].Session != nil {
+			callers = append(callers, w.sessions[id.(string)].Session)
+		}
+	}
+	return callers
 }
 
 // callback returns the way to the flow for one turn, which ends with turnCtx.

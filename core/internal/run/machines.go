@@ -76,7 +76,11 @@ func (r *Run) choosePost(role flow.EnvRole, chosen spec.Env) error {
 func (r *Run) openEnvs(ctx context.Context, stream *stream) (t *envTable, err error) {
 	t = &envTable{places: map[effect.Env]place{}, folders: map[location]*folder{}, local: &machine.Local{}, site: &site{run: r, stream: stream}}
 	t.newOutpost = func(of *post, name string) *outpost.Outpost {
-		return outpost.New(ctx, r.planFor(of.role, of.choices[0], name, stream))
+		plan := r.planFor(of.role, of.choices[0], name, stream)
+		for _, p := range r.posts {
+			plan.Want.Beside = append(plan.Want.Beside, t.places[effect.Env(p.role.Name)].Machine.(*outpost.Outpost).Leased().Holding)
+		}
+		return outpost.New(ctx, plan)
 	}
 	if t.local.Site, err = layout.Open(); err != nil {
 		return t, err
@@ -129,7 +133,7 @@ func (r *Run) openPost(ctx, life context.Context, t *envTable, p *post) (spec.En
 	for stream := t.site.stream; ; p.choices = p.choices[1:] {
 		c := &p.choices[0]
 		far := outpost.New(life, r.planFor(p.role, *c, "", stream))
-		env := r.fenced(r.environment(far, ""), &site{run: r, stream: stream, where: "on " + c.Runtime.String() + ": "})
+		env := r.fenced(r.environment(far, ""), &site{run: r, stream: stream, where: "on " + c.String() + ": "})
 		env.Named, env.Hushed = c.vars.Environ(), r.hushed
 		err := r.inspect(ctx, far, env, p.role, c)
 		if err != nil || p.role.Pool {
@@ -178,13 +182,16 @@ func (r *Run) inspect(ctx context.Context, far *outpost.Outpost, env *environmen
 	return err
 }
 
-// close gives every machine back. Unless the run is done, what was brought back from them stays.
+// close gives every machine back. Unless the run is done and made no worktree, what was brought back from them stays.
 func (t *envTable) close(ctx context.Context, done bool) error {
 	var closing sync.WaitGroup
 	faults := make([]error, len(t.outposts))
 	for i, far := range t.outposts {
 		closing.Go(func() {
-			if faults[i] = far.Release(ctx); done {
+			faults[i] = far.Release(ctx)
+			if kept := far.Worktrees(); done && kept != "" {
+				t.site.stream.note("worktrees that were made in a container are kept in " + kept + "; `git worktree prune` forgets them")
+			} else if done {
 				faults[i] = errors.Join(faults[i], far.Forget())
 			}
 		})

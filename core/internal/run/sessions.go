@@ -58,7 +58,7 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 	defer hangUp()
 	prompt, leave := w.desk.seat(ctx, e, session, env)
 	reply, err := session.Turn(ctx, agent.Request{
-		Kit: kit, Callback: w.callback(hooked, e.Session.ID),
+		Kit: kit, Callback: w.callback(hooked, e.Session.ID), Callers: w.around(step.ID),
 		Prompt: prompt, Schema: e.Schema, Meter: meter, Call: w.recordOf(in), Transcript: w.transcriptOf(e.Session),
 		Late: func(usage event.Usage) { w.count(in, agent.Reply{Usage: usage}, errLate) },
 		Identified: func(c agent.Conversation) {

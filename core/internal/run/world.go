@@ -53,7 +53,7 @@ func (w *world) Do(ctx context.Context, step effect.Step) error {
 	in := w.scope(step.Call)
 	w.recordOf(in)
 	if listen, ok := step.Effect.(*effect.Listen); ok { // which is no work, and ends with its turn
-		return w.board.listen(ctx, listen)
+		return w.board.listen(ctx, step.ID, listen)
 	}
 	defer w.desk.track(step, in)()
 	defer in.meter.Work()()

@@ -104,7 +104,7 @@ func (m *model) clear(string) tea.Cmd {
 		return nil
 	}
 	var stopped tea.Cmd
-	if l.live() && !l.betweenTurns() {
+	if l.live() && !l.betweenTurns() && len(l.status.Clients) <= 1 {
 		run := l.run
 		l.over, stopped = true, m.inOrder(func() error { return run.Stop(m.ctx, false) }, m.fail)
 	}

@@ -48,6 +48,7 @@ type model struct {
 	held          bool // runs end with this process
 
 	editor     editor.Editor
+	meant      addressee // of its text, when the typing began
 	recall     history.Recall
 	completion completion
 	notice     ink.Span
@@ -84,6 +85,9 @@ func (m *model) later(d time.Duration, do then) tea.Cmd {
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	cmd := m.handle(msg)
+	if m.editor.Empty() {
+		m.meant = m.addressee()
+	}
 	return m, tea.Batch(cmd, m.wantPage(), m.wantTick())
 }
 

@@ -31,7 +31,7 @@ func TestAFirstChatTakesTheFirstUsableCLI(t *testing.T) {
 
 func TestWhatIsRefusedComesBackToTheEditor(t *testing.T) {
 	onStage(t, &fake{}, func(s *stage) {
-		for typed, why := range map[string]string{"hi": "no coding-agent CLI", "$nope x": "no flow is named nope", "/stpo": `"/stop"`, "/details maybe": "usage: /details"} {
+		for typed, why := range map[string]string{"hi": "no coding-agent CLI", "$nope x": "no flow is named nope", "/stopp": `"/stop"`, "/details maybe": "usage: /details"} {
 			s.enter(typed)
 			s.shows(why, "› "+typed)
 			s.press("ctrl+c")
@@ -165,4 +165,33 @@ func TestALostRun(t *testing.T) {
 		s.wait(time.Minute)
 		s.shows("does not answer", "refused by the fake")
 	})
+}
+
+func TestALineIsNotSentWhereItWasNotMeant(t *testing.T) {
+	onStage(t, &fake{flow: "review"}, func(s *stage) {
+		s.report(live.Status{Questions: []live.Question{{ID: "q1", Text: "Delete tmp?"}}})
+		s.write("yes")
+		s.report(live.Status{Questions: []live.Question{{ID: "q2", Text: "Drop prod?"}}})
+		s.press("enter")
+		s.shows("came as you typed", "? yes")
+		s.did()
+		s.press("enter")
+		s.did("answer q2 yes")
+
+		s.write("skip the slow ones")
+		s.emit(event.Event{Kind: event.Ended, Ending: &event.Ending{How: event.HowDone}})
+		s.press("enter")
+		s.shows("ended as you typed", "› skip the slow ones")
+		s.did()
+	})
+}
+
+func TestClearLeavesASharedChatRunning(t *testing.T) {
+	for want, clients := range map[string][]string{"stop false": {"me@tui"}, "": {"me@tui", "you@tui"}} {
+		onStage(t, &fake{flow: "chat"}, func(s *stage) {
+			s.report(live.Status{Clients: clients})
+			s.enter("/clear")
+			s.did(slices.DeleteFunc([]string{want}, func(did string) bool { return did == "" })...)
+		})
+	}
 }

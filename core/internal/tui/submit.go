@@ -22,6 +22,9 @@ func (m *model) submit() tea.Cmd {
 	if m.starting != "" && !command {
 		return nil // the text stays, to be sent in a moment
 	}
+	if plain := !command && text != "" && !strings.HasPrefix(word, "$") && m.page != asidePage; plain && m.misaddressed() {
+		return nil
+	}
 	m.editor.Set("")
 	m.notice, m.completion.dismissed = ink.Span{}, false
 	if m.page == helpPage || m.page == monitorPage && !command {

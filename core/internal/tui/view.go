@@ -89,6 +89,8 @@ func (m *model) prompt() (mark string, style ink.Style, placeholder string) {
 		return "›", ink.Dim, "Send a message"
 	case !l.live():
 		return "›", ink.Dim, "Give " + m.flowName() + " a task"
+	case q != nil && len(q.Options) > 0 && q.Role == "": // a flow takes only its options
+		return "?", ink.Yellow, "Pick with a number or ↑↓"
 	case q != nil && len(q.Options) > 0:
 		return "?", ink.Yellow, "Pick with a number or ↑↓, or answer in your own words"
 	case q != nil:

@@ -35,17 +35,21 @@ func (m *model) welcome(height int) []ink.Row {
 				add(ink.Dim.Paint(fmt.Sprintf("… and %d more; hmz plugin list has them all", rest)))
 				break
 			}
-			add(cli.line())
+			add(cli.line(m.width - 2))
 		}
 	}
 	return append(rows, next...)
 }
 
-func (c foundCLI) line() string {
+func (c foundCLI) line(width int) string {
 	name := ink.Pad(ink.Plain.Line(c.name), 12)
 	switch {
 	case c.missing:
-		return ink.Dim.Paint("- "+name) + ink.Dim.Line("not installed: "+c.fault)
+		line := "not installed: " + c.fault
+		if ink.Width("- "+name+line) > width { // half a command is of no use
+			line = "not installed; see hmz plugin show " + c.name
+		}
+		return ink.Dim.Paint("- "+name) + ink.Dim.Line(line)
 	case c.fault != "":
 		return ink.Red.Paint("✗ ") + name + ink.Red.Line(c.fault)
 	case c.signedIn:

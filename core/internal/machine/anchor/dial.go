@@ -150,7 +150,7 @@ func (t *transport) hear() (string, error) {
 			if !late.Stop() {
 				return "", fmt.Errorf("it did not answer within %s", patience)
 			}
-			return "", errors.New("it hung up without a word")
+			return "", errors.New("it hung up without a word; see that its ~/.profile does not exit or exec another shell")
 		}
 	}
 }

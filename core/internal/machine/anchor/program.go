@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -103,8 +104,9 @@ func (c sendCall) serve(_ *server, from *conn) (any, error) {
 	}
 	path := filepath.Join(filepath.Dir(self), "cli-"+filepath.Base(c.Digest), filepath.Base(c.Name))
 	if _, err := os.Stat(path); err == nil { // it was checked before it got that name
-		return path, nil
+		return path, os.Chtimes(filepath.Dir(path), time.Now(), time.Now())
 	}
+	removeIdle(filepath.Dir(self))
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), from.answer("", nil)); err != nil {
 		return nil, err
 	}
@@ -117,4 +119,15 @@ func (c sendCall) serve(_ *server, from *conn) (any, error) {
 		return nil, errors.Join(errors.New("the program did not arrive whole"), err)
 	}
 	return path, part.CloseAtomicallyReplace()
+}
+
+// removeIdle deletes the CLIs of a cache that have been unused for as long as its copies of hmz may be.
+func removeIdle(cache string) {
+	entries, _ := os.ReadDir(cache)
+	for _, entry := range entries {
+		digest, isCLI := strings.CutPrefix(entry.Name(), "cli-")
+		if info, err := entry.Info(); err == nil && isCLI && len(digest) == 2*sha256.Size && time.Since(info.ModTime()) > 14*24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(cache, entry.Name())) // it is only a cache
+		}
+	}
 }

@@ -80,16 +80,19 @@ func acquire(ctx context.Context, user *settings.Settings, rt settings.Runtime, 
 	if lack := o.lack(nil); lack != "" {
 		return nil, failure.New(failure.Limit, "%s; ask for less, or give the runtime more", lack)
 	}
-	var lease Lease
+	var opened Lease
 	if err = poll(ctx, func() (bool, error) { return allocate(ctx, e, o) }); err == nil {
-		lease, err = e.open(ctx, o)
+		opened, err = e.open(ctx, o)
+	}
+	if l, ok := opened.(*lease); ok && err == nil {
+		l.facts.Holding = o.name
 	}
 	if err != nil && o.placed {
 		if left := e.remove(context.WithoutCancel(ctx), o.name); left != nil {
 			err = fmt.Errorf("%w\n%s may be left, until the next run removes it: %w", err, o.name, left)
 		}
 	}
-	return lease, err
+	return opened, err
 }
 
 func checkPlacement(rt settings.Runtime) error {
@@ -123,6 +126,9 @@ func allocate(ctx context.Context, e engine, o *order) (placed bool, err error) 
 	if lack := o.lack(held); lack != "" {
 		if !o.Queue {
 			return false, failure.New(failure.Limit, "%s; wait for another run to end, or give the runtime more", lack)
+		}
+		if lack := o.lack(slices.DeleteFunc(held, func(h holding) bool { return !slices.Contains(o.Beside, h.name) })); lack != "" {
+			return false, failure.New(failure.Limit, "%s, by this run's own environments; give the runtime more, or declare the role with pool = True", lack)
 		}
 		o.tell("waiting for room: " + lack)
 		return false, nil

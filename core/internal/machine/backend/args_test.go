@@ -38,7 +38,7 @@ func TestSSHArgs(t *testing.T) {
 	holds(t, cmd.Args, "HostName=10.0.0.1", `IdentityFile="/a \"b\"/100%%"`, "ControlPersist=120")
 	at := func(word string) int { return slices.Index(cmd.Args, word) }
 	if at("BatchMode=yes") > at("BatchMode=no") || at("ConnectTimeout=3") > at("ConnectTimeout=15") ||
-		!slices.Equal(cmd.Args[at("--"):], []string{"--", "box", "exec sh -lc 'echo $A'"}) || !cmd.SysProcAttr.Setsid {
+		!slices.Equal(cmd.Args[at("--"):], []string{"--", "box", "exec sh -c '" + login + "' 'echo $A'"}) || !cmd.SysProcAttr.Setsid {
 		t.Errorf("args: %q", cmd.Args)
 	}
 	holds(t, cmd.Env, neverAsk)

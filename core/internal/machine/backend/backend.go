@@ -20,6 +20,8 @@ type Want struct {
 
 	// Queue waits for room in a runtime that is full, where otherwise that is an error.
 	Queue bool
+	// Beside are the [Facts.Holding] of machines that stay until this one has gone, so no wait frees them.
+	Beside []string
 	// Tell is given a line for the user whenever the reason for waiting changes.
 	Tell func(text string)
 }
@@ -39,6 +41,7 @@ type Lease interface {
 // Facts describe a lease.
 type Facts struct {
 	Name    string // for a person: the host, the container or the job
+	Holding string // what its engine calls it, or ""
 	Workdir string // the Want's; a container's is absolute, and others may still begin with /~/
 	// Contained says that all outside the workdir goes with the machine, and that /tmp is its home.
 	Contained bool

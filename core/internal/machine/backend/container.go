@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,6 +73,29 @@ func localWorkdir(workdir string) (string, error) {
 		return "", failure.New(failure.Missing, "the workdir %q is not a folder on this machine; make it, or name another", dir)
 	}
 	return dir, nil
+}
+
+// otherWorktrees returns the git folders of the user's worktrees that a container
+// would not see, and that `git worktree prune` there would therefore delete.
+func otherWorktrees(workdir string) (gitDirs []string) {
+	top, err := filepath.EvalSymlinks(workdir)
+	if workdir == "" || err != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(path.Join(top, ".git/worktrees"))
+	for _, entry := range entries {
+		name := path.Join(".git/worktrees", entry.Name())
+		// An agent may have planted a link, which the daemon would follow.
+		if resolved, _ := filepath.EvalSymlinks(path.Join(top, name)); resolved != path.Join(top, name) {
+			continue
+		}
+		pointer, _ := os.ReadFile(path.Join(top, name, "gitdir"))
+		dotGit := strings.TrimSpace(string(pointer))
+		if _, err := os.Stat(dotGit); err == nil && !strings.HasPrefix(dotGit, top+"/") {
+			gitDirs = append(gitDirs, path.Join(workdir, name))
+		}
+	}
+	return gitDirs
 }
 
 // workdir returns a folder of the daemon's host. The daemon itself refuses a missing one.

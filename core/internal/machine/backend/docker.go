@@ -50,6 +50,7 @@ func (d docker) prepare(ctx context.Context, o *order) error {
 	here := d.here(ctx)
 	if here {
 		o.Workdir, err = localWorkdir(o.Workdir)
+		o.fixed = otherWorktrees(o.Workdir)
 	} else {
 		o.Workdir, err = d.workdir(ctx, o.Workdir)
 	}
@@ -97,6 +98,9 @@ func (o *order) dockerArgs() []string {
 	cpus, memory := o.ceiling()
 	args := slices.Concat([]string{"run"}, o.containerArgs(o.Workdir), option("workdir", o.Workdir), option("runtime", o.rt.OCIRuntime),
 		option("cpus", amount(cpus)), option("memory", amount(memory)), option("memory-swap", amount(memory)))
+	for _, dir := range o.fixed {
+		args = append(args, "--mount="+csvLine("type=bind", "source="+dir, "target="+dir, "readonly"))
+	}
 	if ids := strings.Join(o.gpus, ","); ids != "" {
 		args = append(args, "--gpus="+csvLine("device="+ids))
 	}

@@ -32,11 +32,12 @@ const (
 // An order is a Want on its way to being a lease.
 type order struct {
 	Want
-	rt   settings.Runtime
-	name string
-	user string   // whom a container runs as
-	gpus []string // the ids that it was given
-	job  string   // Slurm's number for it
+	rt    settings.Runtime
+	name  string
+	user  string   // whom a container runs as
+	gpus  []string // the ids that it was given
+	fixed []string // folders of the workdir to mount read-only
+	job   string   // Slurm's number for it
 
 	placed bool // the engine may know of it
 	told   string

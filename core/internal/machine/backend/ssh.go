@@ -20,6 +20,8 @@ import (
 
 const (
 	neverAsk = "SSH_ASKPASS_REQUIRE=never"
+	// login runs $0 after the profile, which neither reads the link nor writes to it, then or later.
+	login = `exec sh -lc "exec <&8 >&9 8<&- 9>&-; $0" 8<&0 9>&1 </dev/null >&2`
 	// A socket's path holds 103 bytes on macOS, and ssh adds /%C, -<hex8> and a suffix of 17.
 	longestSocketDir = 103 - 41 - 9 - 17
 )
@@ -41,14 +43,14 @@ func acquireSSH(ctx context.Context, rt settings.Runtime, want Want) (Lease, err
 		return nil, ctx.Err()
 	}
 	host := sshHost{rt, want.Workdir}
-	_, err := ask(ctx, host.Shell("true"))
+	_, err := ask(ctx, host.run("true"))
 	switch {
 	case says(err, "host key"):
 		return nil, advise(err, failure.Dropped, "connect once with ssh yourself, to check the host's key")
 	case says(err, "permission denied"):
 		return nil, advise(err, failure.Dropped, "hmz answers no prompt, so load a key with ssh-add or set identity_file")
 	case err != nil:
-		return nil, advise(err, failure.Dropped, "check that `ssh "+host.destination()+"` works without a prompt")
+		return nil, advise(err, failure.Dropped, "check that `"+host.typed()+"` works without a prompt")
 	}
 	return host, nil
 }
@@ -58,13 +60,30 @@ func (h sshHost) Facts() Facts                { return Facts{Name: h.destination
 func (sshHost) Gone(context.Context) bool     { return false }
 func (sshHost) Release(context.Context) error { return nil }
 
+// typed is how a person would connect.
+func (h sshHost) typed() string {
+	words := []string{"ssh"}
+	if h.rt.Port != 0 {
+		words = append(words, "-p", strconv.Itoa(h.rt.Port))
+	}
+	if h.rt.User != "" {
+		words = append(words, "-l", h.rt.User)
+	}
+	return strings.Join(append(words, h.destination()), " ")
+}
+
 // Shell quotes the line in the one way that sh, fish and csh all read alike.
 func (h sshHost) Shell(line string) *exec.Cmd {
-	args, err := h.options()
-	cmd := command(append(os.Environ(), neverAsk), "ssh", append(args, "--", h.destination(), "exec sh -lc '"+line+"'")...)
+	cmd := h.run("exec sh -c '" + login + "' '" + line + "'")
 	if strings.ContainsAny(line, "'\\!\n") {
-		err = fmt.Errorf("a login shell would misread %.80q", line)
+		cmd.Err = fmt.Errorf("a login shell would misread %.80q", line)
 	}
+	return cmd
+}
+
+func (h sshHost) run(line string) *exec.Cmd {
+	args, err := h.options()
+	cmd := command(append(os.Environ(), neverAsk), "ssh", append(args, "--", h.destination(), line)...)
 	cmd.Err = cmp.Or(cmd.Err, err)
 	return cmd
 }

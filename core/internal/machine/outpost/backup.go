@@ -3,7 +3,10 @@ package outpost
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
+	"path/filepath"
 
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/machine"
@@ -39,6 +42,14 @@ func (o *Outpost) restock(ctx context.Context, link *anchor.Link) error {
 func (o *Outpost) Contained() bool {
 	_, err := os.Stat(o.plan.Backup)
 	return err == nil
+}
+
+// Worktrees returns the folder of the backup that has some, or "".
+func (o *Outpost) Worktrees() string {
+	if found, _ := fs.Glob(os.DirFS(o.plan.Backup), "*/worktrees/*/.git"); len(found) > 0 {
+		return filepath.Join(o.plan.Backup, path.Dir(path.Dir(found[0])))
+	}
+	return ""
 }
 
 // Forget deletes the backup.

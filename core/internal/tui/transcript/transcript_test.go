@@ -131,13 +131,13 @@ func TestViews(t *testing.T) {
 		{Role: "a"}:                 "prompt first second ",
 		{Role: "a", Session: "s1"}:  "prompt first ",
 	} {
-		got := ""
+		var got strings.Builder
 		for _, part := range strings.Split(d.screen(New(view, 0, int64(len(events)))), "[")[1:] {
 			word, _, _ := strings.Cut(part, "]")
-			got += word + " "
+			got.WriteString(word + " ")
 		}
-		if got != want {
-			t.Errorf("%+v shows %q, want %q", view, got, want)
+		if got.String() != want {
+			t.Errorf("%+v shows %q, want %q", view, got.String(), want)
 		}
 	}
 }
