@@ -8,7 +8,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 MODULES := $(patsubst %/go.mod,%,$(wildcard */go.mod */*/go.mod))
 PACKAGES := $(MODULES:%=./%/...)
 # The packages where goroutines meet. The race detector compiles all again.
-CONCURRENT := $(addprefix ./core/internal/,adapter agent budget effect epic flow machine run)
+CONCURRENT := $(addprefix ./core/internal/,adapter agent budget daemon effect epic flow live machine machine/anchor)
 TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 STAMP := $(if $(VERSION),-ldflags '-X hmz.local/core/internal/version.value=$(VERSION)')
