@@ -68,16 +68,20 @@ func (h *remoteHost) Emit(event Event) {
 func (h *remoteHost) Spend(usage ...Usage) {
 	spent := &wire.Spent{}
 	for _, u := range usage {
-		encoded := &wire.Usage{
-			Model: wire.Text(u.Model), Input: u.Input, Output: u.Output,
-			CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Reasoning: u.Reasoning,
-		}
-		if u.Cost != nil {
-			encoded.Cost = new(*u.Cost) // the caller may change its own before this is sent
-		}
-		spent.Models = append(spent.Models, encoded)
+		spent.Models = append(spent.Models, encodeUsage(u))
 	}
 	h.report(&wire.Report{Report: &wire.Report_Spent{Spent: spent}})
+}
+
+func encodeUsage(u Usage) *wire.Usage {
+	encoded := &wire.Usage{
+		Model: wire.Text(u.Model), Input: u.Input, Output: u.Output,
+		CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Reasoning: u.Reasoning,
+	}
+	if u.Cost != nil {
+		encoded.Cost = new(*u.Cost) // the caller may change its own before this is sent
+	}
+	return encoded
 }
 
 func (h *remoteHost) Ask(ctx context.Context, question Question) (string, error) {

@@ -140,10 +140,11 @@ const (
 	CanPursue    Capability = "goal"      // work on a [Turn.Goal] until it judges it met
 	CanDisallow  Capability = "disallow"  // withhold [Spec.DisallowedTools] from the model
 	CanMCP       Capability = "mcp"       // offer the tools of [Spec.MCP]
+	CanTrace     Capability = "trace"     // turn the CLI's logs into spans; [Serve] adds it for [WithTracer]
 )
 
 // Capabilities lists every capability that this SDK knows.
 var Capabilities = []Capability{
-	CanResume, CanFork, CanSteer, CanInterrupt, CanSchema, CanAsk, CanCount, CanPrice, CanPursue, CanDisallow, CanMCP,
+	CanResume, CanFork, CanSteer, CanInterrupt, CanSchema, CanAsk, CanCount, CanPrice, CanPursue, CanDisallow, CanMCP, CanTrace,
 	PreToolUse, PermissionRequest, SubagentStart, SubagentStop,
 }

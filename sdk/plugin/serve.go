@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,15 +19,26 @@ import (
 
 // Serve is an adapter's whole main. With the argument "describe" it prints the
 // manifest. Started by hmz, it serves sessions until hmz ends.
-func Serve(manifest Manifest, open OpenFunc) {
+func Serve(manifest Manifest, open OpenFunc, options ...Option) {
+	served := &server{name: manifest.Name, open: open}
+	for _, option := range options {
+		option(served)
+	}
 	manifest.Protocol = Protocol
-	if err := serve(manifest.Hush(), open); err != nil {
+	manifest.Capabilities = slices.DeleteFunc(slices.Clone(manifest.Capabilities), func(c Capability) bool { return c == CanTrace })
+	if served.tracer != nil {
+		manifest.Capabilities = append(manifest.Capabilities, CanTrace)
+	}
+	if err := serve(manifest.Hush(), served); err != nil {
 		fmt.Fprintf(os.Stderr, "%s%s: %v\n", BinaryPrefix, manifest.Name, err)
 		os.Exit(2)
 	}
 }
 
-func serve(manifest Manifest, open OpenFunc) error {
+// An Option gives [Serve] a part that not every adapter has.
+type Option func(*server)
+
+func serve(manifest Manifest, served *server) error {
 	if err := manifest.Validate(); err != nil {
 		return fmt.Errorf("bad manifest: %w", err)
 	}
@@ -44,7 +56,7 @@ func serve(manifest Manifest, open OpenFunc) error {
 
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: wire.Handshake(Protocol),
-		Plugins:         goplugin.PluginSet{wire.PluginName: &server{name: manifest.Name, open: open}},
+		Plugins:         goplugin.PluginSet{wire.PluginName: served},
 		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			return grpc.NewServer(append(options,

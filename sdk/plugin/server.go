@@ -19,8 +19,9 @@ type server struct {
 	wire.UnimplementedAdapterServer
 	goplugin.NetRPCUnsupportedPlugin
 
-	name string
-	open OpenFunc
+	name   string
+	open   OpenFunc
+	tracer Tracer // or nil
 
 	lastCall atomic.Uint64
 	starting sync.Map // call id → chan *process, until its Pipe arrives
@@ -58,6 +59,10 @@ func (s *server) Session(stream wire.Adapter_SessionServer) error {
 	}
 }
 
+func (s *server) panicked(cause any) error {
+	return failure.New(failure.Adapter, "%s%s panicked: %v\n%s", BinaryPrefix, s.name, cause, debug.Stack())
+}
+
 // A servedSession ties the adapter's Session to its stream.
 type servedSession struct {
 	server *server
@@ -82,8 +87,7 @@ func (s *servedSession) takeTurn(sessionCtx, turnCtx context.Context, turn Turn)
 	// One conversation's bug should not end the others that share this process.
 	defer func() {
 		if cause := recover(); cause != nil {
-			err := failure.New(failure.Adapter, "%s%s panicked: %v\n%s", BinaryPrefix, s.server.name, cause, debug.Stack())
-			outcome = &wire.Outcome{Failure: wire.NewFailure(err), Closed: true}
+			outcome = &wire.Outcome{Failure: wire.NewFailure(s.server.panicked(cause)), Closed: true}
 		}
 	}()
 	session := s.current()

@@ -38,13 +38,17 @@ func decodeHook(hook *wire.Hook) plugin.Hook {
 	}
 }
 
-func decodeUsage(spent *wire.Spent) []plugin.Usage {
+func decodeSpent(spent *wire.Spent) []plugin.Usage {
 	usage := make([]plugin.Usage, len(spent.GetModels()))
 	for i, u := range spent.GetModels() {
-		usage[i] = plugin.Usage{
-			Model: u.GetModel(), Input: u.GetInput(), Output: u.GetOutput(),
-			CacheRead: u.GetCacheRead(), CacheWrite: u.GetCacheWrite(), Reasoning: u.GetReasoning(), Cost: u.Cost,
-		}
+		usage[i] = decodeUsage(u)
 	}
 	return usage
+}
+
+func decodeUsage(u *wire.Usage) plugin.Usage {
+	return plugin.Usage{
+		Model: u.GetModel(), Input: u.GetInput(), Output: u.GetOutput(),
+		CacheRead: u.GetCacheRead(), CacheWrite: u.GetCacheWrite(), Reasoning: u.GetReasoning(), Cost: u.Cost,
+	}
 }

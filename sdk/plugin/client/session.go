@@ -169,7 +169,7 @@ func (s *Session) obey(report *wire.Report) {
 	case *wire.Report_Identity:
 		s.host.Identify(report.Identity)
 	case *wire.Report_Spent:
-		s.host.Spend(decodeUsage(report.Spent))
+		s.host.Spend(decodeSpent(report.Spent))
 	case *wire.Report_Outcome:
 		select {
 		case s.outcomes <- report.Outcome:

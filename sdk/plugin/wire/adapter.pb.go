@@ -1875,6 +1875,220 @@ func (x *Input) GetClose() bool {
 	return false
 }
 
+// Logs names one conversation's files.
+type Logs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Dir           string                 `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"` // absolute, and laid out like the CLI's home
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Logs) Reset() {
+	*x = Logs{}
+	mi := &file_adapter_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Logs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Logs) ProtoMessage() {}
+
+func (x *Logs) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Logs.ProtoReflect.Descriptor instead.
+func (*Logs) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Logs) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *Logs) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// Spans is a batch of a trace. Only the last has skipped and failure.
+type Spans struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Spans         []*Span                `protobuf:"bytes,1,rep,name=spans,proto3" json:"spans,omitempty"`
+	Skipped       int64                  `protobuf:"varint,2,opt,name=skipped,proto3" json:"skipped,omitempty"` // lines that were cut or unknown
+	Failure       *Failure               `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spans) Reset() {
+	*x = Spans{}
+	mi := &file_adapter_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spans) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spans) ProtoMessage() {}
+
+func (x *Spans) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spans.ProtoReflect.Descriptor instead.
+func (*Spans) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Spans) GetSpans() []*Span {
+	if x != nil {
+		return x.Spans
+	}
+	return nil
+}
+
+func (x *Spans) GetSkipped() int64 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *Spans) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+type Span struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Start         int64                  `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"` // Unix microseconds
+	End           int64                  `protobuf:"varint,4,opt,name=end,proto3" json:"end,omitempty"`
+	Whose         string                 `protobuf:"bytes,5,opt,name=whose,proto3" json:"whose,omitempty"`
+	Text          string                 `protobuf:"bytes,6,opt,name=text,proto3" json:"text,omitempty"`
+	Usage         *Usage                 `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
+	Failed        bool                   `protobuf:"varint,8,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Span) Reset() {
+	*x = Span{}
+	mi := &file_adapter_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Span) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Span) ProtoMessage() {}
+
+func (x *Span) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Span.ProtoReflect.Descriptor instead.
+func (*Span) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Span) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Span) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Span) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Span) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *Span) GetWhose() string {
+	if x != nil {
+		return x.Whose
+	}
+	return ""
+}
+
+func (x *Span) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Span) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Span) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
 var File_adapter_proto protoreflect.FileDescriptor
 
 const file_adapter_proto_rawDesc = "" +
@@ -2009,10 +2223,27 @@ const file_adapter_proto_rawDesc = "" +
 	"\x06stderr\x18\x02 \x01(\tR\x06stderr\"1\n" +
 	"\x05Input\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x14\n" +
-	"\x05close\x18\x02 \x01(\bR\x05close2\x83\x01\n" +
+	"\x05close\x18\x02 \x01(\bR\x05close\"(\n" +
+	"\x04Logs\x12\x10\n" +
+	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x80\x01\n" +
+	"\x05Spans\x12*\n" +
+	"\x05spans\x18\x01 \x03(\v2\x14.hmz.adapter.v1.SpanR\x05spans\x12\x18\n" +
+	"\askipped\x18\x02 \x01(\x03R\askipped\x121\n" +
+	"\afailure\x18\x03 \x01(\v2\x17.hmz.adapter.v1.FailureR\afailure\"\xc5\x01\n" +
+	"\x04Span\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05start\x18\x03 \x01(\x03R\x05start\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\x03R\x03end\x12\x14\n" +
+	"\x05whose\x18\x05 \x01(\tR\x05whose\x12\x12\n" +
+	"\x04text\x18\x06 \x01(\tR\x04text\x12+\n" +
+	"\x05usage\x18\a \x01(\v2\x15.hmz.adapter.v1.UsageR\x05usage\x12\x16\n" +
+	"\x06failed\x18\b \x01(\bR\x06failed2\xbb\x01\n" +
 	"\aAdapter\x12=\n" +
 	"\aSession\x12\x15.hmz.adapter.v1.Order\x1a\x17.hmz.adapter.v1.Reports(\x010\x01\x129\n" +
-	"\x04Pipe\x12\x16.hmz.adapter.v1.Output\x1a\x15.hmz.adapter.v1.Input(\x010\x01B\x1bZ\x19hmz.local/sdk/plugin/wireb\x06proto3"
+	"\x04Pipe\x12\x16.hmz.adapter.v1.Output\x1a\x15.hmz.adapter.v1.Input(\x010\x01\x126\n" +
+	"\x05Trace\x12\x14.hmz.adapter.v1.Logs\x1a\x15.hmz.adapter.v1.Spans0\x01B\x1bZ\x19hmz.local/sdk/plugin/wireb\x06proto3"
 
 var (
 	file_adapter_proto_rawDescOnce sync.Once
@@ -2026,7 +2257,7 @@ func file_adapter_proto_rawDescGZIP() []byte {
 	return file_adapter_proto_rawDescData
 }
 
-var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_adapter_proto_goTypes = []any{
 	(*Order)(nil),        // 0: hmz.adapter.v1.Order
 	(*Open)(nil),         // 1: hmz.adapter.v1.Open
@@ -2052,7 +2283,10 @@ var file_adapter_proto_goTypes = []any{
 	(*Output)(nil),       // 21: hmz.adapter.v1.Output
 	(*Exit)(nil),         // 22: hmz.adapter.v1.Exit
 	(*Input)(nil),        // 23: hmz.adapter.v1.Input
-	nil,                  // 24: hmz.adapter.v1.Start.EnvEntry
+	(*Logs)(nil),         // 24: hmz.adapter.v1.Logs
+	(*Spans)(nil),        // 25: hmz.adapter.v1.Spans
+	(*Span)(nil),         // 26: hmz.adapter.v1.Span
+	nil,                  // 27: hmz.adapter.v1.Start.EnvEntry
 }
 var file_adapter_proto_depIdxs = []int32{
 	1,  // 0: hmz.adapter.v1.Order.open:type_name -> hmz.adapter.v1.Open
@@ -2077,17 +2311,22 @@ var file_adapter_proto_depIdxs = []int32{
 	17, // 19: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
 	18, // 20: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
 	19, // 21: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
-	24, // 22: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	27, // 22: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
 	22, // 23: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	0,  // 24: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	21, // 25: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	7,  // 26: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	23, // 27: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	26, // [26:28] is the sub-list for method output_type
-	24, // [24:26] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	26, // 24: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
+	20, // 25: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
+	11, // 26: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
+	0,  // 27: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	21, // 28: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	24, // 29: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
+	7,  // 30: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	23, // 31: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	25, // 32: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
+	30, // [30:33] is the sub-list for method output_type
+	27, // [27:30] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }
@@ -2131,7 +2370,7 @@ func file_adapter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_adapter_proto_rawDesc), len(file_adapter_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Adapter_Session_FullMethodName = "/hmz.adapter.v1.Adapter/Session"
 	Adapter_Pipe_FullMethodName    = "/hmz.adapter.v1.Adapter/Pipe"
+	Adapter_Trace_FullMethodName   = "/hmz.adapter.v1.Adapter/Trace"
 )
 
 // AdapterClient is the client API for Adapter service.
@@ -38,6 +39,9 @@ type AdapterClient interface {
 	// Pipe carries the streams of one process that the adapter asked for. It is
 	// a call of its own so that unread output holds up no order.
 	Pipe(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Output, Input], error)
+	// Trace reads one conversation's logs. Only an adapter with the capability
+	// "trace" serves it.
+	Trace(ctx context.Context, in *Logs, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Spans], error)
 }
 
 type adapterClient struct {
@@ -74,6 +78,25 @@ func (c *adapterClient) Pipe(ctx context.Context, opts ...grpc.CallOption) (grpc
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Adapter_PipeClient = grpc.BidiStreamingClient[Output, Input]
 
+func (c *adapterClient) Trace(ctx context.Context, in *Logs, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Spans], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Adapter_ServiceDesc.Streams[2], Adapter_Trace_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Logs, Spans]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Adapter_TraceClient = grpc.ServerStreamingClient[Spans]
+
 // AdapterServer is the server API for Adapter service.
 // All implementations must embed UnimplementedAdapterServer
 // for forward compatibility.
@@ -86,6 +109,9 @@ type AdapterServer interface {
 	// Pipe carries the streams of one process that the adapter asked for. It is
 	// a call of its own so that unread output holds up no order.
 	Pipe(grpc.BidiStreamingServer[Output, Input]) error
+	// Trace reads one conversation's logs. Only an adapter with the capability
+	// "trace" serves it.
+	Trace(*Logs, grpc.ServerStreamingServer[Spans]) error
 	mustEmbedUnimplementedAdapterServer()
 }
 
@@ -101,6 +127,9 @@ func (UnimplementedAdapterServer) Session(grpc.BidiStreamingServer[Order, Report
 }
 func (UnimplementedAdapterServer) Pipe(grpc.BidiStreamingServer[Output, Input]) error {
 	return status.Error(codes.Unimplemented, "method Pipe not implemented")
+}
+func (UnimplementedAdapterServer) Trace(*Logs, grpc.ServerStreamingServer[Spans]) error {
+	return status.Error(codes.Unimplemented, "method Trace not implemented")
 }
 func (UnimplementedAdapterServer) mustEmbedUnimplementedAdapterServer() {}
 func (UnimplementedAdapterServer) testEmbeddedByValue()                 {}
@@ -137,6 +166,17 @@ func _Adapter_Pipe_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Adapter_PipeServer = grpc.BidiStreamingServer[Output, Input]
 
+func _Adapter_Trace_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(Logs)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdapterServer).Trace(m, &grpc.GenericServerStream[Logs, Spans]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Adapter_TraceServer = grpc.ServerStreamingServer[Spans]
+
 // Adapter_ServiceDesc is the grpc.ServiceDesc for Adapter service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -156,6 +196,11 @@ var Adapter_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Adapter_Pipe_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "Trace",
+			Handler:       _Adapter_Trace_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "adapter.proto",
