@@ -72,11 +72,10 @@ func (a *app) epicList(c *cli.Context, workspace string) error {
 	if c.Bool("all") {
 		workspace = ""
 	}
-	epics, err := epic.List(workspace)
+	epics, _, err := epic.Page(epic.Query{Workspace: workspace, Limit: limit})
 	if err != nil {
 		return err
 	}
-	epics = epics[:min(len(epics), limit)]
 	switch {
 	case c.Bool("json"):
 		return a.printJSON(each(epics, newEpicView))

@@ -7,62 +7,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/spec"
 )
 
-// An epicView is an epic as `hmz epic list --json` gives it.
-type epicView struct {
-	Name      string         `json:"name"`
-	State     string         `json:"state"`
-	Reason    string         `json:"reason"`
-	Flow      string         `json:"flow"`
-	Ref       string         `json:"ref"`
-	Task      string         `json:"task"`
-	Workspace string         `json:"workspace"`
-	Dir       string         `json:"dir"`
-	BeganAt   time.Time      `json:"began_at"`
-	EndedAt   *time.Time     `json:"ended_at"`
-	PickedUp  string         `json:"picked_up"`
-	Fenced    bool           `json:"fenced"`
-	Agents    []agentView    `json:"agents"`
-	Envs      []string       `json:"envs"`
-	Params    map[string]any `json:"params"`
-	Budget    budget.Limits  `json:"budget"`
-	Usage     *usageView     `json:"usage"`
-	Sessions  []sessionView  `json:"sessions"`
-}
-
-type agentView struct {
-	Role           string `json:"role"`
-	CLI            string `json:"cli"`
-	Account        string `json:"account"`
-	Model          string `json:"model"`
-	Effort         string `json:"effort"`
-	CLIVersion     string `json:"cli_version"`
-	AdapterVersion string `json:"adapter_version"`
-	AdapterSHA256  string `json:"adapter_sha256"`
-}
-
-type usageView struct {
-	Cost         *float64 `json:"cost"`
-	OutputTokens int64    `json:"output_tokens"`
-	Seconds      float64  `json:"seconds"`
-}
-
-type sessionView struct {
-	Role    string `json:"role"`
-	CLI     string `json:"cli"`
-	Account string `json:"account"`
-	ID      string `json:"id"`
-	Where   string `json:"where"`
-	Parent  string `json:"parent"`
-}
+// An epicView puts an epic into words.
+type epicView struct{ epic.View }
 
 // epicDetails adds what only a pass over the events can tell.
 type epicDetails struct {
@@ -72,37 +25,7 @@ type epicDetails struct {
 	Live  *live.Status    `json:"live"` // nil once it is over
 }
 
-func newEpicView(s epic.Summary) epicView {
-	view := epicView{
-		Name: s.Name, State: s.State, Reason: s.Reason, Flow: s.Began.Flow, Ref: s.Began.Ref, Task: s.Began.Task,
-		Workspace: s.Began.Workspace, Dir: s.Dir, BeganAt: s.BeganAt, PickedUp: s.Began.PickedUp, Fenced: s.Began.Fenced,
-		Envs: append([]string{}, s.Began.Envs...), Params: map[string]any{}, Budget: s.Began.Budget,
-		Agents: each(s.Began.Agents, func(a epic.Agent) agentView {
-			return agentView{
-				Role: a.Agent, CLI: a.Backend, Account: a.Provider, Model: a.Model, Effort: a.Effort,
-				CLIVersion: a.CLIVersion, AdapterVersion: a.AdapterVersion, AdapterSHA256: a.AdapterSHA256,
-			}
-		}),
-		Sessions: each(s.Sessions, func(o epic.Opened) sessionView {
-			where, account := o.Where, o.Provider
-			if account == "local" {
-				account = ""
-			}
-			if s.State == epic.Unfinished && o.Home != "" {
-				where = o.Home // the run never moved them
-			}
-			return sessionView{Role: o.Agent, CLI: o.Backend, Account: account, ID: o.Session, Where: where, Parent: o.Parent}
-		}),
-	}
-	maps.Copy(view.Params, s.Began.Params)
-	if !s.EndedAt.IsZero() {
-		view.EndedAt = &s.EndedAt
-	}
-	if s.Usage != nil {
-		view.Usage = &usageView{Cost: s.Usage.Cost, OutputTokens: s.Usage.OutputTokens, Seconds: s.Usage.Seconds}
-	}
-	return view
-}
+func newEpicView(s epic.Summary) epicView { return epicView{s.View()} }
 
 // took, output and cost give "" for what is not known.
 func (v epicView) took() string {

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -31,7 +29,7 @@ func All(workspace string) (iter.Seq[Summary], error) {
 		return nil, err
 	}
 	return func(yield func(Summary) bool) {
-		for _, dir := range dirs {
+		for dir := range dirs {
 			if s, err := Open(dir); err == nil && s.ranIn(workspace) && !yield(s) {
 				return
 			}
@@ -42,7 +40,10 @@ func All(workspace string) (iter.Seq[Summary], error) {
 // Live returns those of [All] that are running, and reads no other.
 func Live(workspace string) (live []Summary, err error) {
 	dirs, err := folders(workspace)
-	for _, dir := range dirs {
+	if err != nil {
+		return nil, err
+	}
+	for dir := range dirs {
 		if !isHeld(dir) {
 			continue
 		}
@@ -50,7 +51,7 @@ func Live(workspace string) (live []Summary, err error) {
 			live = append(live, s)
 		}
 	}
-	return live, err
+	return live, nil
 }
 
 // Find returns the epic of workspace that name picks out: by its whole name,
@@ -63,7 +64,7 @@ func Find(workspace, name string) (Summary, error) {
 	}
 	var found []Summary
 	var damage error
-	for _, dir := range dirs {
+	for dir := range dirs {
 		if !matches(filepath.Base(dir), name) {
 			continue
 		}
@@ -114,37 +115,3 @@ func (s Summary) ranIn(workspace string) bool {
 	return workspace == "" || s.Began.Workspace == string([]rune(workspace))
 }
 
-// folders returns the folders that may be epics of workspace, newest first.
-func folders(workspace string) ([]string, error) {
-	epics, err := root()
-	if err != nil {
-		return nil, err
-	}
-	var dirs []string
-	if workspace != "" {
-		dirs, err = children(filepath.Join(epics, paths.Key(workspace)))
-	} else {
-		var keys []string
-		keys, err = children(epics)
-		for _, key := range keys {
-			more, _ := children(key) // one unreadable workspace hides no other
-			dirs = append(dirs, more...)
-		}
-	}
-	slices.SortFunc(dirs, func(a, b string) int { return strings.Compare(filepath.Base(b), filepath.Base(a)) })
-	return dirs, err
-}
-
-func children(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot list the epics: %w", err)
-	}
-	var dirs []string
-	for _, entry := range entries {
-		if !entry.Type().IsRegular() {
-			dirs = append(dirs, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return dirs, nil
-}

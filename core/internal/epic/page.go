@@ -1,0 +1,54 @@
+package epic
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Query picks a page of epics. An empty string leaves none out.
+type Query struct {
+	Workspace, State, Flow string
+	// Words must all be in the name, flow, task, workspace, reason or agents, in any case.
+	Words string
+	// Before is an epic's name. Unlike Offset, it keeps its place when a run begins.
+	Before        string
+	Offset, Limit int
+}
+
+// Page returns the epics that q picks, newest first, and whether more follow.
+// It reads none beyond the next.
+func Page(q Query) (page []Summary, more bool, err error) {
+	dirs, err := folders(q.Workspace)
+	if err != nil {
+		return nil, false, err
+	}
+	words := strings.Fields(strings.ToLower(q.Words))
+	for dir := range dirs {
+		if q.Before != "" && filepath.Base(dir) >= q.Before || q.State == Running && !isHeld(dir) {
+			continue
+		}
+		switch s, err := Open(dir); {
+		case err != nil, !s.ranIn(q.Workspace), q.State != "" && s.State != q.State, q.Flow != "" && s.Began.Flow != q.Flow, !s.mentions(words):
+		case q.Offset > 0:
+			q.Offset--
+		case len(page) == q.Limit:
+			return page, true, nil
+		default:
+			page = append(page, s)
+		}
+	}
+	return page, false, nil
+}
+
+func (s Summary) mentions(words []string) bool {
+	if len(words) == 0 {
+		return true
+	}
+	parts := []string{s.Name, s.Began.Flow, s.Began.Task, s.Began.Workspace, s.Reason}
+	for _, a := range s.Began.Agents {
+		parts = append(parts, a.Agent, a.Backend, a.Model, a.Provider)
+	}
+	text := strings.ToLower(strings.Join(parts, "\n"))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
