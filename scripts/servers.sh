@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages of the real servers that the tests start in
-# namespaces of their own: sshd, Docker, Slurm and tmux. It starts no service, and
+# namespaces of their own: sshd, Docker, Slurm, tmux and Chromium. It starts no service, and
 # installs only what is missing.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -17,6 +17,7 @@ need slurmctld slurmctld
 need slurmd    slurmd
 need sbatch    slurm-client
 need tmux      tmux
+need chromium  chromium
 # The image has only git's libraries.
 if ! busybox=$(command -v busybox) || ldd "$busybox" &>/dev/null; then
 	missing+=(busybox-static)
