@@ -16,10 +16,10 @@ import (
 // their parent.
 var layers = []layer{
 	{"front", []string{"cli", "daemon", "progress", "tui"}},
-	{"run", []string{"run", "doctor", "flowverse", "flowtest", "live"}},
+	{"run", []string{"run", "trace", "doctor", "flowverse", "flowtest", "live"}},
 	{"flow", []string{"flow", "effect", "journal"}},
 	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "toolserver"}},
-	{"machine", []string{"fence", "machine", "supervisor"}},
+	{"machine", []string{"fence", "machine", "profile", "supervisor"}},
 	{"base", []string{
 		"atomicfile", "budget", "bundle", "epic", "event", "filesync", "gitrepo", "grant",
 		"paths", "price", "scaffold", "schema", "scope", "secret", "settings", "skill", "spec", "suggest", "textfile", "tree", "version",
