@@ -15,8 +15,8 @@ import (
 // may import from its own layer and from those below. Subpackages go with
 // their parent.
 var layers = []layer{
-	{"front", []string{"cli", "daemon", "progress", "tui"}},
-	{"run", []string{"run", "trace", "doctor", "flowverse", "flowtest", "live"}},
+	{"front", []string{"cli", "daemon", "progress", "tui", "web"}},
+	{"run", []string{"run", "trace", "doctor", "export", "flowverse", "flowtest", "live"}},
 	{"flow", []string{"flow", "effect", "journal"}},
 	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "toolserver"}},
 	{"machine", []string{"fence", "machine", "profile", "supervisor"}},

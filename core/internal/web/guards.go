@@ -1,0 +1,92 @@
+package web
+
+import (
+	"crypto/subtle"
+	"mime"
+	"net"
+	"net/http"
+	"net/netip"
+	"path"
+	"strings"
+)
+
+const (
+	bodyLimit = 1 << 20
+	policy    = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+	signIn    = "open the address that `hmz web` printed; each start has a new key"
+)
+
+// ServeHTTP is the only way to a route, so none can miss a guard.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	for name, value := range map[string]string{
+		"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer",
+		"X-Frame-Options": "DENY", "Cross-Origin-Resource-Policy": "same-origin", "Cache-Control": "no-store",
+	} {
+		w.Header().Set(name, value)
+	}
+	var err error
+	switch {
+	case !loopback(r.RemoteAddr) || !loopback(r.Host): // a site can point its own name at 127.0.0.1
+		err = fail(http.StatusForbidden, "hmz web answers only on the loopback; use 127.0.0.1 or localhost")
+	case strings.HasPrefix(r.URL.Path, "/api/"):
+		err = s.serveAPI(w, r)
+	case r.URL.Path == "/" && r.URL.Query().Has("key"):
+		err = s.admit(w, r)
+	default:
+		err = serveStatic(w, r)
+	}
+	if err != nil {
+		writeError(w, err)
+	}
+}
+
+func loopback(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		host = strings.Trim(address, "[]")
+	}
+	ip, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}
+
+func (s *Server) isKey(text string) bool {
+	return subtle.ConstantTimeCompare([]byte(text), []byte(s.key)) == 1
+}
+
+// cookie names the port, since a browser shares its cookies among a host's ports.
+func (s *Server) cookie() string { return "hmz-" + s.port }
+
+// admit trades the key for a cookie, and takes it out of the address bar.
+func (s *Server) admit(w http.ResponseWriter, r *http.Request) error {
+	if !s.isKey(r.URL.Query().Get("key")) {
+		return fail(http.StatusForbidden, "that is not this server's key; %s", signIn)
+	}
+	http.SetCookie(w, &http.Cookie{Name: s.cookie(), Value: s.key, Path: "/api/", HttpOnly: true, SameSite: http.SameSiteStrictMode})
+	http.Redirect(w, r, "/", http.StatusSeeOther)
+	return nil
+}
+
+func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
+	if cookie, err := r.Cookie(s.cookie()); err != nil || !s.isKey(cookie.Value) {
+		return fail(http.StatusUnauthorized, "this browser is not signed in; %s", signIn)
+	}
+	// To SameSite, a page on another port of the loopback is the same site.
+	site, writes := r.Header.Get("Sec-Fetch-Site"), r.Method != http.MethodGet && r.Method != http.MethodHead
+	if site != "" && site != "same-origin" && site != "none" || writes && r.Header.Get("Origin") != "http://"+r.Host {
+		return fail(http.StatusForbidden, "only hmz's own pages may ask this; a POST needs the header Origin: http://%s", r.Host)
+	}
+	if _, pattern := s.api.Handler(r); pattern == "" || path.Clean(r.URL.Path) != r.URL.Path {
+		return fail(http.StatusNotFound, "there is no route %.10s %.100s; see docs/web-api.md", r.Method, r.URL.Path)
+	}
+	switch kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+	case !writes:
+	case kind != "application/json":
+		return fail(http.StatusUnsupportedMediaType, "send the body as Content-Type: application/json")
+	case r.ContentLength < 0 || r.ContentLength == 0 && r.Header.Get("Content-Length") == "":
+		return fail(http.StatusLengthRequired, "send the body with a Content-Length")
+	case r.ContentLength > bodyLimit:
+		return fail(http.StatusRequestEntityTooLarge, "the body is over 1 MiB; put a long text in a file, and name that")
+	}
+	s.api.ServeHTTP(w, r)
+	return nil
+}

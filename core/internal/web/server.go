@@ -1,0 +1,94 @@
+// Package web serves hmz's web interface on the loopback: embedded pages, and
+// the API that they call. docs/web.md has the guards and docs/web-api.md the routes.
+package web
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// A Server is one start of the interface, with a key of its own.
+type Server struct {
+	ctx       context.Context // ends when the server does
+	workspace string          // where it was started
+	key       string
+	port      string
+	listener  net.Listener
+	api       *http.ServeMux
+}
+
+// tables each add some routes to a new server. A file adds its own with
+//
+//	func init() { tables = append(tables, func(s *Server) { s.get("flows", s.flows) }) }
+var tables []func(*Server)
+
+// Listen takes a port of the loopback, or for 0 any free one. The server ends with ctx.
+func Listen(ctx context.Context, workspace string, port int) (*Server, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another --port, or leave it out for any free one", err)
+	}
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // it never fails
+	s := &Server{ctx: ctx, workspace: workspace, key: base64.RawURLEncoding.EncodeToString(key), listener: listener, api: http.NewServeMux()}
+	_, s.port, _ = net.SplitHostPort(listener.Addr().String())
+	for _, add := range tables {
+		add(s)
+	}
+	return s, nil
+}
+
+// URL returns the address that signs a browser in. It holds the key.
+func (s *Server) URL() string { return "http://127.0.0.1:" + s.port + "/?key=" + s.key }
+
+// Serve answers until the server's context ends, which ends every request's too.
+func (s *Server) Serve() error {
+	server := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return s.ctx }}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(s.listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-s.ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), 2*time.Second)
+	defer cancel()
+	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}
+
+// handle adds a route that writes its own response, such as a stream or a
+// download. path follows /api/, and may hold a {wildcard}. An error that do
+// returns is sent as JSON, so it must not have written by then.
+func (s *Server) handle(method, path string, do func(http.ResponseWriter, *http.Request) error) {
+	s.api.HandleFunc(method+" /api/"+path, func(w http.ResponseWriter, r *http.Request) {
+		if err := do(w, r); err != nil {
+			writeError(w, err)
+		}
+	})
+}
+
+// get adds a route that answers with JSON.
+func (s *Server) get(path string, do func(*http.Request) (any, error)) {
+	s.handle(http.MethodGet, path, answer(do))
+}
+
+// post adds a route that takes a JSON object with Body's fields. A nil answer is sent as {}.
+func post[Body any](s *Server, path string, do func(*http.Request, Body) (any, error)) {
+	s.handle(http.MethodPost, path, answer(func(r *http.Request) (any, error) {
+		var body Body
+		if err := decode(r, &body); err != nil {
+			return nil, err
+		}
+		return do(r, body)
+	}))
+}

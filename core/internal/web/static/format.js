@@ -1,0 +1,43 @@
+// Writes figures and times for people.
+
+/** An unknown cost is never shown as nothing spent. @param {number | null | undefined} dollars */
+export function cost(dollars) {
+  if (dollars === null || dollars === undefined) return "unknown";
+  if (dollars > 0 && dollars < 0.005) return "<$0.01";
+  return dollars.toLocaleString("en-US", { style: "currency", currency: "USD" });
+}
+
+/** 1234567 is "1.2M". @param {number} n */
+export function count(n) {
+  return n.toLocaleString("en-US", { notation: "compact", maximumFractionDigits: 1 });
+}
+
+/** @param {number} n @param {string} noun */
+export function plural(n, noun) {
+  return `${n.toLocaleString("en-US")} ${noun}${n === 1 ? "" : "s"}`;
+}
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  if (seconds < 0.9995) return `${Math.round(seconds * 1000)}ms`;
+  if (seconds < 9.95) return `${seconds.toFixed(1)}s`;
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m ${whole % 60}s`;
+  return `${Math.floor(whole / 3600)}h ${Math.floor((whole % 3600) / 60)}m`;
+}
+
+/** @param {string | number | Date} time */
+export function when(time) {
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
+/** @param {string | number | Date} time */
+export function ago(time) {
+  const minutes = Math.floor((Date.now() - new Date(time).getTime()) / 60000);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes}m ago`;
+  if (minutes < 24 * 60) return `${Math.floor(minutes / 60)}h ago`;
+  if (minutes < 7 * 24 * 60) return `${Math.floor(minutes / (24 * 60))}d ago`;
+  return new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
+}
