@@ -59,7 +59,7 @@ func ending(ctx context.Context, t *turn, err error) error {
 func (s *Session) follow(ctx context.Context, t *turn, move failover.Move) error {
 	if move.Notice != "" {
 		notice := s.event(event.Notice, move.Notice)
-		notice.Failure = move.Limit
+		notice.Failure, notice.Seconds = move.Limit, max(0, move.Wait.Seconds())
 		s.run.Emit(notice)
 	}
 	if move.Place != s.at {

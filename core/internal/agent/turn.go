@@ -21,6 +21,8 @@ type Request struct {
 	Schema json.RawMessage // optional
 	Meter  *budget.Meter   // the turn's own, under the run's
 	Call   *epic.Call      // the record of the call that it is in, if any
+	// Numbered, unless nil, is told the Step of the turn's events.
+	Numbered func(step int)
 	// Identified is told as soon as the conversation has a name, or a new one.
 	Identified func(Conversation)
 	// Late is told of what the CLI spends between this turn and the next.
@@ -77,6 +79,9 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	t := &turn{
 		step: s.run.NextStep(), meter: request.Meter, call: request.Call, transcript: request.Transcript,
 		identified: request.Identified, late: request.Late, callback: request.Callback, callers: request.Callers, cut: func(error) {},
+	}
+	if request.Numbered != nil {
+		request.Numbered(t.step)
 	}
 	t.watchdog.Store(new(watchdog))
 	s.locked(func() { s.turn, s.last = t, t })

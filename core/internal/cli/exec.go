@@ -39,6 +39,7 @@ func (a *app) execCommand() *cli.Command {
 			"         [--json] [--result FILE] [--human wait|away] [--task-file FILE | [--] TASK]\n" +
 			"         [--fallback PLACES]... [--allow NAME]... [--no-fence] [--env-file FILE]...\n" +
 			"         [--var | --agent-env | --verifier-env NAME=value]... [--detach] [--notify CMD]\n" +
+			"         [--profile]\n" +
 			"hmz exec --resume[=EPIC] [--redo[=N]] [--accept-changes] [OPTIONS]",
 		Description: `Answers go to stdout and progress to stderr. Options may come in any order, and
 win over .hmz/defaults.yaml. "hmz plugin list" names the CLIs.
@@ -77,6 +78,7 @@ func execFlags() []cli.Flag {
 		toggle("accept-changes", "on resuming a flow that has changed, go on live from the first difference"),
 		toggle("detach", "leave the run going, and print its epic's name; its questions wait for hmz epic answer"),
 		&cli.StringFlag{Name: "notify", Usage: "run `CMD` when the run ends, asks or meets a limit, with the event as JSON on stdin"},
+		toggle("profile", "sample the run's processes, for hmz epic trace"),
 		toggle("json", "print events as JSON, one a line"),
 	}
 }
@@ -115,6 +117,7 @@ func (a *app) exec(c *cli.Context) error {
 func (a *app) request(c *cli.Context) (run.Request, error) {
 	request := run.Request{Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params")}
 	request.Fallbacks, request.Allow, request.NoFence = c.StringSlice("fallback"), c.StringSlice("allow"), c.Bool("no-fence")
+	request.Profile = c.Bool("profile")
 	request.Variables = run.Variables{
 		Files: c.StringSlice("env-file"), Environment: c.StringSlice("var"), Agent: c.StringSlice("agent-env"), Verifier: c.StringSlice("verifier-env"),
 		Adopt: os.Setenv,

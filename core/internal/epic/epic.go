@@ -37,6 +37,7 @@ type Began struct {
 	Fenced    bool           `json:"fenced"`
 	Allowed   []string       `json:"allowed,omitempty"` // the trusted commands
 	Grant     any            `json:"grant,omitempty"`   // of the commands in the workspace
+	Profile   bool           `json:"profile,omitempty"`
 	Agents    []Agent        `json:"agents"`
 	Params    map[string]any `json:"params"` // numbers are read back as [json.Number]
 	Budget    budget.Limits  `json:"budget"`

@@ -59,7 +59,7 @@ type Event struct {
 
 	Usage   *Usage       // on Result and Failed: of this turn alone
 	Failure failure.Kind // on Failed, and on a Notice of a limit
-	Seconds float64      // on Ends and Ran: how long it took
+	Seconds float64      // on Ends and Ran: how long it took; on a Notice of a wait: how long it is to last
 	Status  int          // on Ran: the exit status
 	Ending  *Ending      // on Ended
 

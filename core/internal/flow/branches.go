@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -97,7 +98,7 @@ func gather(c call, jobs []job, limit branchLimit, settle func(i int, ended *bra
 			err = tooManyBranches()
 		default:
 			begun++
-			b.spawn(first+begun, jobs[begun-1])
+			b.spawn(c.name, first+begun, jobs[begun-1])
 		}
 	}
 	b.cancelChildren(cancellation(err))
@@ -123,8 +124,9 @@ func cancellation(err error) *Error {
 	return &Error{Failure: failure.New(failure.Interrupted, "the flow no longer waits for this"), fatal: true, needless: true}
 }
 
-func (b *branch) spawn(index int, j job) {
+func (b *branch) spawn(how string, index int, j job) {
 	child := &branch{scheduler: b.scheduler, path: b.path + "." + strconv.Itoa(index), frame: b.frame, parent: b, index: index}
+	child.via = strings.TrimPrefix(b.via+"."+how, ".")
 	b.children[index] = child
 	b.live++
 	child.begin(guardOf(b.first).newThread(), func(thread *starlark.Thread) (starlark.Value, error) {

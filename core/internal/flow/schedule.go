@@ -33,6 +33,7 @@ type scheduler struct {
 type branch struct {
 	*scheduler
 	path  string
+	via   string // as in [effect.Step]
 	frame *frame // the call that it is in
 
 	steps, sessions, spawned int    // how many it has made, to name the next
@@ -159,7 +160,7 @@ func (b *branch) lastStep() string { return b.path + "#" + strconv.Itoa(b.steps)
 func (b *branch) await(c call, e effect.Effect) *Error {
 	b.steps++
 	id := b.lastStep()
-	b.awaited = effect.Step{ID: id, Call: b.frame.id, Where: c.where(), Effect: e, Grant: c.grant}
+	b.awaited = effect.Step{ID: id, Call: b.frame.id, Where: c.where(), Via: b.via, Effect: e, Grant: c.grant}
 	b.waiting[id] = b
 	guardOf(c.thread).taken = 0
 	b.queue.Start(b.awaited)

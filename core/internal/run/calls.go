@@ -139,6 +139,7 @@ func (w *world) recordOf(s *callScope) *epic.Call {
 		if s.record, err = w.stream.record.Called(w.recordOf(s.parent), s.enter.Flow, w.Mask(s.enter.Task)); err != nil {
 			w.stream.abort(err)
 		}
+		w.stream.beginStep(epic.Step{ID: s.id, Op: s.enter.Op(), About: s.enter.Flow})
 	})
 	return s.record
 }

@@ -33,6 +33,7 @@ func (w *world) exec(ctx context.Context, id string, env *environment.Environmen
 		w.stream.note(fmt.Sprintf("the trusted command %s runs outside the fence", e.Trusted))
 	}
 	began, step := time.Now(), w.stream.NextStep()
+	w.stream.steps.number(id, step)
 	w.stream.Emit(event.Event{At: began, Kind: event.Runs, Text: shown, Step: step})
 
 	output, err := run(ctx, command)

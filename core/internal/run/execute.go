@@ -45,6 +45,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		return ended
 	}
 	stream.recordIn(record)
+	stopTiming := r.startTiming(stream)
 	envs.local.Held = record.Held()
 	r.sources.keepIn(ctx, log)
 	people := newPeople(stream, r.request)
@@ -55,6 +56,9 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		journal: log, lineage: r.lineage, rewound: r.rewound, private: &r.private, trees: r.trees(), envFiles: r.envFiles, skills: r.skillsFor,
 		sessions: map[string]openSession{}, transcripts: map[string]agent.Transcript{},
 		scopes: map[string]*callScope{}, announcements: map[string][]event.Event{},
+	}
+	if w.diffs.stream = stream; r.user.Diffs {
+		w.diffs.record = record
 	}
 	w.openScope("", nil, nil)
 	carried := meter.Elapsed()
@@ -86,6 +90,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	ended.Usage, ended.Seconds = w.tally.spent(), (meter.Elapsed() - carried).Seconds()
 	w.closeEnvs(ctx, ended.Ending.How)
 	w.abandonCalls(ended.Ending.How, ended.Ending.Reason)
+	stopTiming()
 	if err := record.End(ended); err != nil && ended.Ending.Kind != failure.Storage {
 		unrecorded := r.ended(value, err, meter)
 		ended.Text, ended.Ending = unrecorded.Text, unrecorded.Ending
@@ -158,7 +163,7 @@ func (r *Run) ended(value json.RawMessage, err error, meter *budget.Meter) event
 func (r *Run) began() epic.Began {
 	began := epic.Began{
 		Flow: r.request.Flow, Ref: r.flow.Ref, Task: r.masker.Text(r.request.Task), Workspace: r.request.Workspace,
-		Fenced: !r.request.NoFence, Allowed: r.allowed,
+		Fenced: !r.request.NoFence, Allowed: r.allowed, Profile: r.request.Profile,
 		Resumable: true, Grant: r.flow.Workspace, Envs: r.envSpecs(), Params: map[string]any{}, Budget: r.budget, Version: version.String(),
 	}
 	for name, value := range r.params {

@@ -120,7 +120,7 @@ func (r *Run) planFor(role flow.EnvRole, c choice, name string, stream *stream) 
 	plan := outpost.Plan{User: r.user, Runtime: c.Runtime, Key: key, Backup: filepath.Join(r.envStore, "mirrors", key), Proven: name != ""}
 	plan.Want = backend.Want{
 		Role: role.Name, CPUs: needs.CPUs, GPUs: needs.GPUs, Memory: needs.Memory, Image: needs.Image, Queue: name != "" || role.Pool,
-		Tell: func(text string) { stream.note("environment " + role.Name + ": " + text) },
+		Tell: func(text string) { stream.note("environment " + role.Name + ": " + text) }, Waiting: stream.awaitRoom,
 	}
 	if name == "" {
 		plan.Want.Workdir = c.env.Workdir

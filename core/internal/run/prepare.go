@@ -39,6 +39,7 @@ type Request struct {
 	Fallbacks []string // each as --fallback takes it
 	Variables Variables
 	NoFence   bool
+	Profile   bool       // samples this process's descendants into the epic
 	Resume    *Resume    // nil starts afresh
 	Human     Human      // nil is away
 	Sink      event.Sink // may be nil

@@ -56,16 +56,19 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 	}
 	hooked, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	saveDiff := w.diffs.watch(ctx, e.Session.ID, env)
 	prompt, leave := w.desk.seat(ctx, e, session, env)
 	reply, err := session.Turn(ctx, agent.Request{
 		Kit: kit, Callback: w.callback(hooked, e.Session.ID), Callers: w.around(step.ID),
 		Prompt: prompt, Schema: e.Schema, Meter: meter, Call: w.recordOf(in), Transcript: w.transcriptOf(e.Session),
-		Late: func(usage event.Usage) { w.count(in, agent.Reply{Usage: usage}, errLate) },
+		Numbered: func(number int) { w.stream.steps.number(step.ID, number) },
+		Late:     func(usage event.Usage) { w.count(in, agent.Reply{Usage: usage}, errLate) },
 		Identified: func(c agent.Conversation) {
 			_ = w.journal.Keep(step.ID, conversationKey(e.Session.ID), c) // the step's own record will fail too
 		},
 	})
 	leave(len(reply.Closing) > 0 && ctx.Err() == nil)
+	saveDiff(reply)
 	err = cmp.Or(err, keepWork(ctx, env))
 	e.Result = effect.TurnResult{Text: w.stream.masker.Text(reply.Text), Value: w.stream.masker.Bytes(reply.Value), Usage: reply.Usage}
 	if e.Budget.Duration != nil {
@@ -177,6 +180,7 @@ func (w *world) close(id string) {
 	if open {
 		w.desk.unseat(id)
 		session.Close()
+		w.diffs.forget(id)
 	}
 }
 

@@ -24,6 +24,7 @@ type stream struct {
 	stopping <-chan struct{}
 	lastStep atomic.Int64
 	server   live.Server
+	steps    stepLog
 
 	mu       sync.Mutex
 	notifier *notifier     // nil if there is no command

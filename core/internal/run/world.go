@@ -35,6 +35,7 @@ type world struct {
 	steering *steering
 	desk     *desk
 	board    switchboard
+	diffs    diffs
 	skills   func(context.Context, effect.Skills) ([]*skill.Skill, error)
 	private  *private
 	envFiles []string
@@ -57,7 +58,7 @@ func (w *world) Do(ctx context.Context, step effect.Step) error {
 	}
 	defer w.desk.track(step, in)()
 	defer in.meter.Work()()
-	err := w.dispatch(ctx, step, in)
+	err := w.timed(step, func() error { return w.dispatch(ctx, step, in) })
 	switch {
 	case err == nil:
 		return nil

@@ -74,6 +74,7 @@ func acquire(ctx context.Context, user *settings.Settings, rt settings.Runtime, 
 		return d.borrow(ctx, want)
 	}
 	o := newOrder(rt, want)
+	defer o.endWait()
 	if err := e.prepare(ctx, o); err != nil {
 		return nil, err
 	}
@@ -136,6 +137,7 @@ func allocate(ctx context.Context, e engine, o *order) (placed bool, err error) 
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
+	o.endWait()
 	// A client that is killed midway may have its request carried out after the clean-up has looked.
 	o.placed = true
 	return true, e.create(context.WithoutCancel(ctx), o)

@@ -24,6 +24,8 @@ type Want struct {
 	Beside []string
 	// Tell is given a line for the user whenever the reason for waiting changes.
 	Tell func(text string)
+	// Waiting, unless nil, is told when each such wait begins and when it is over.
+	Waiting func(reason string) (over func())
 }
 
 // A Lease is a machine that is held until it is released.

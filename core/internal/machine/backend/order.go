@@ -39,8 +39,9 @@ type order struct {
 	fixed []string // folders of the workdir to mount read-only
 	job   string   // Slurm's number for it
 
-	placed bool // the engine may know of it
-	told   string
+	placed   bool // the engine may know of it
+	told     string
+	waitOver func()
 }
 
 // A holding is a container, a service or a job with hmz's labels.
@@ -72,7 +73,18 @@ func (o *order) tell(text string) {
 	if text != o.told && o.Tell != nil {
 		o.Tell(o.rt.String() + ": " + text)
 	}
+	if text != o.told && o.Waiting != nil {
+		o.endWait()
+		o.waitOver = o.Waiting(o.rt.String() + ": " + text)
+	}
 	o.told = text
+}
+
+func (o *order) endWait() {
+	if o.waitOver != nil {
+		o.waitOver()
+		o.waitOver = nil
+	}
 }
 
 func (o *order) labels() map[string]string {
