@@ -51,7 +51,7 @@ func (a *app) epicCommand() *cli.Command {
 				return withEpic(a.epicLog)(c)
 			}),
 		},
-	}, a.liveCommands()...)...)
+	}, append(a.liveCommands(), a.exportCommands()...)...)...)
 }
 
 func withEpic(do func(*cli.Context, epic.Summary) error) cli.ActionFunc {

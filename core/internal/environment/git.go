@@ -53,8 +53,7 @@ func (g git) fed(items []string, end string) git {
 	return g
 }
 
-// stream is the one place where hmz starts git.
-func (g git) stream(ctx context.Context, stdout io.Writer, args ...string) error {
+func (g git) variables() []string {
 	vars := Without(g.env.Vars, strayVariables)
 	vars = append(vars, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0",
 		"GIT_AUTHOR_NAME=humanize", "GIT_AUTHOR_EMAIL="+author, "GIT_COMMITTER_NAME=humanize", "GIT_COMMITTER_EMAIL="+author)
@@ -65,10 +64,14 @@ func (g git) stream(ctx context.Context, stdout io.Writer, args ...string) error
 	if g.index != "" {
 		vars = append(vars, "GIT_INDEX_FILE="+g.index)
 	}
+	return vars
+}
+
+func (g git) stream(ctx context.Context, stdout io.Writer, args ...string) error {
 	if args[0] == "diff-tree" {
 		args = slices.Insert(slices.Clone(args), 1, "--no-ext-diff", "--no-textconv")
 	}
-	command := machine.Command{Argv: slices.Concat(quietGit, args), Dir: g.dir, Env: vars}
+	command := machine.Command{Argv: slices.Concat(quietGit, args), Dir: g.dir, Env: g.variables()}
 	return g.tool(ctx, command, stdout)
 }
 

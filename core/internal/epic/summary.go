@@ -38,6 +38,7 @@ type Summary struct {
 	Value    json.RawMessage `json:"value"` // what the flow returned; nil if nothing
 	Usage    *Usage          `json:"usage"` // nil until the run has ended
 	Sessions []Opened        `json:"sessions"`
+	Imported bool            `json:"imported"` // from an archive, to look at
 }
 
 // Events yields the run's events as [event.Read] does. An epic that kept no
@@ -89,6 +90,7 @@ func Open(dir string) (Summary, error) {
 	if s.Began.Workspace == "" {
 		return Summary{}, fmt.Errorf("%s is damaged: it does not say how the run began", file.Name())
 	}
+	s.disown()
 	return s, nil
 }
 

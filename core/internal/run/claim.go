@@ -16,7 +16,9 @@ import (
 func findResumable(request Request) (epic.Summary, error) {
 	if request.Resume.Epic != "" {
 		found, err := epic.Find(request.Workspace, request.Resume.Epic)
-		if err == nil && !journal.Exists(found.Dir) {
+		if err == nil && found.Imported {
+			err = fmt.Errorf("%s was imported, to look at; resume it where it ran", found.Name)
+		} else if err == nil && !journal.Exists(found.Dir) {
 			err = fmt.Errorf("%s has no journal, so it cannot be resumed; start the run anew", found.Name)
 		}
 		return found, err

@@ -44,6 +44,9 @@ func (m Masker) With(secrets ...string) Masker {
 	return Masker{slices.Compact(values)}
 }
 
+// Values returns the secrets, longest first.
+func (m Masker) Values() []string { return slices.Clone(m.values) }
+
 func namedLikeSecret(name string) bool {
 	return slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD", "HEADERS", "AUTH_CONTENT"}, func(suffix string) bool {
 		return strings.HasSuffix(strings.ToUpper(name), suffix)

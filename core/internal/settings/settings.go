@@ -30,12 +30,14 @@ const (
 	lockRetry   = 5 * time.Millisecond
 )
 
-var topKeys = []string{"details", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes"}
+var topKeys = []string{"details", "diffs", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes"}
 
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {
 	// Details shows tool calls and reasoning.
 	Details bool
+	// Diffs records what each turn changes in a git repository.
+	Diffs bool
 	// Notify is a command to run when a run ends, asks or meets a limit.
 	Notify string
 	// CLIs are the agents that the user added, by name.
@@ -82,6 +84,10 @@ func newSettings(doc *document) (*Settings, error) {
 	}
 	s := &Settings{doc: doc, keys: keys}
 	if err := s.Decode("details", &s.Details); err != nil {
+		return nil, err
+	}
+	s.Diffs = true
+	if err := s.Decode("diffs", &s.Diffs); err != nil {
 		return nil, err
 	}
 	if err := s.Decode("notify", &s.Notify); err != nil {
