@@ -13,7 +13,7 @@ type Step struct {
 	ID     string
 	Call   string // the ID of the enclosing call's [Enter]; "" at the top
 	Where  string // the file and line that asked for it
-	Via    string // what made each branch on the way to it, such as "each.race"
+	Via    string // what made each branch on the way to it, such as "each/race"
 	Effect Effect
 	// Grant fences the processes of a turn, or of an effect on an environment. It is
 	// no part of the record, so a resumed run may be given more room.

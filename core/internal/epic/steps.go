@@ -23,7 +23,7 @@ type Step struct {
 	Op    string  `json:"op,omitempty"`
 	About string  `json:"about,omitempty"`
 	Where string  `json:"where,omitempty"`
-	Via   string  `json:"via,omitempty"`  // what made each branch on the way to it, as "each.race"
+	Via   string  `json:"via,omitempty"`  // what made each branch on the way to it, as "each/race"
 	Event int     `json:"step,omitempty"` // its number in events.jsonl
 	Ended bool    `json:"ended,omitempty"`
 	Error string  `json:"error,omitempty"`

@@ -126,7 +126,7 @@ func cancellation(err error) *Error {
 
 func (b *branch) spawn(how string, index int, j job) {
 	child := &branch{scheduler: b.scheduler, path: b.path + "." + strconv.Itoa(index), frame: b.frame, parent: b, index: index}
-	child.via = strings.TrimPrefix(b.via+"."+how, ".")
+	child.via = strings.TrimPrefix(b.via+"/"+how, "/")
 	b.children[index] = child
 	b.live++
 	child.begin(guardOf(b.first).newThread(), func(thread *starlark.Thread) (starlark.Value, error) {

@@ -16,17 +16,9 @@ type turn struct {
 	*slice
 	first event.Event
 	in    *session // the latest that its events name
-	early []detail // from before any did
+	early story    // from before any did
 	kept  []*slice // what only hmz knows of: waits, notices and steered words
 	asked map[string]*slice
-	wait  *slice // for a limit or a retry, until the next event
-}
-
-// A detail is a slice that a CLI's own log would tell better.
-type detail struct {
-	*slice
-	whose  string // the sub-agent that did it
-	starts string // the sub-agent that it started
 }
 
 func (b *builder) readEvents() error {
@@ -75,13 +67,10 @@ func (b *builder) inRun(e *event.Event) {
 }
 
 func (b *builder) inTurn(t *turn, e *event.Event) {
-	if t.wait != nil && e.At.UnixMicro() < t.wait.end() && e.Kind == event.Failed {
-		t.wait.finish(e.At) // it was cut short
-	}
 	if e.Session != "" && (t.in == nil || t.in.id != e.Session || t.in.cli != e.CLI) {
 		t.in = b.session(e.Agent, e.CLI, e.Session, e.Model)
-		t.in.since = min(t.in.since, t.Start)
-		t.in.details, t.early = append(t.in.details, t.early...), nil
+		t.in.append(t.early)
+		t.early = story{}
 	}
 	mark := func(cat, name string) *slice { return newSlice(cat, name, e.At, args{Text: clip(e.Text)}) }
 	switch e.Kind {
@@ -90,14 +79,17 @@ func (b *builder) inTurn(t *turn, e *event.Event) {
 	case event.Tool:
 		t.tell(detail{slice: toolSlice(e), whose: e.Whose})
 	case event.Subagent:
-		t.tell(detail{slice: toolSlice(e), starts: e.Whose})
+		call := detail{slice: toolSlice(e)}
+		t.tell(call)
+		whole := newSlice(catSession, call.Name, e.At, args{Step: e.Step, Prompt: call.Args.Input})
+		t.story().subagents = append(t.story().subagents, subagent{e.Whose, whole, call})
 	case event.SubagentEnds:
 		t.tell(detail{slice: mark(catEvent, "ends"), whose: e.Whose})
 	case event.Notice:
 		if e.Seconds > 0 {
-			t.wait = mark(catWait, e.Text).finish(e.At.Add(time.Duration(e.Seconds * float64(time.Second))))
-			t.wait.Args.Error = string(e.Failure)
-			t.keep(t.wait)
+			wait := mark(catWait, e.Text).finish(e.At.Add(time.Duration(e.Seconds * float64(time.Second))))
+			wait.Args.Error = string(e.Failure)
+			t.keep(wait)
 			break
 		}
 		fallthrough
@@ -129,12 +121,16 @@ func toolSlice(e *event.Event) *slice {
 	return newSlice(catTool, name, e.At, args{Tool: label(name), Input: clip(input)})
 }
 
-func (t *turn) tell(d detail) {
-	if d.Args.Step = t.Args.Step; t.in == nil {
-		t.early = append(t.early, d)
-	} else {
-		t.in.details = append(t.in.details, d)
+func (t *turn) story() *story {
+	if t.in == nil {
+		return &t.early
 	}
+	return &t.in.story
+}
+
+func (t *turn) tell(d detail) {
+	d.Args.Step = t.Args.Step
+	t.story().details = append(t.story().details, d)
 }
 
 func (t *turn) keep(s *slice) {

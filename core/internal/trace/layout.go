@@ -89,7 +89,7 @@ func lanesOf(all []*slice) (lanes []*lane) {
 		if a.Start != b.Start {
 			return cmp.Compare(a.Start, b.Start)
 		}
-		return a.rank() - b.rank()
+		return cmp.Or(a.rank()-b.rank(), cmp.Compare(min(b.Dur, 2), min(a.Dur, 2))) // an instant goes inside the others
 	})
 	for _, s := range all {
 		if !slices.ContainsFunc(lanes, func(l *lane) bool { return l.take(s) }) {

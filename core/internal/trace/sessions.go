@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,16 +16,14 @@ import (
 type session struct {
 	role, cli, id, model string
 
-	since   int64 // when its first turn of this epic began
-	turns   []*turn
-	details []detail
-	source  string
+	turns []*turn
+	story
 }
 
 func (s *session) key() string { return s.cli + ":" + s.id }
 
 func (b *builder) session(role, cli, id, model string) *session {
-	s := &session{role: role, cli: cli, id: id, model: model, since: math.MaxInt64, source: "events"}
+	s := &session{role: role, cli: cli, id: id, model: model, story: story{source: "events"}}
 	key := [2]string{role, s.key()}
 	if known := b.byKey[key]; known != nil && id != "" {
 		return known
@@ -41,7 +38,7 @@ func (b *builder) seatTurns() {
 		t := b.turns[step]
 		if t.in == nil { // its CLI never named a conversation
 			t.in = b.session(t.first.Agent, t.first.CLI, "", t.first.Model)
-			t.in.details = t.early
+			t.in.append(t.early)
 		}
 		t.in.turns = append(t.in.turns, t)
 		for _, s := range t.kept { // no wait outlasts its turn
@@ -55,7 +52,7 @@ func (b *builder) seatTurns() {
 // strands returns the session's own, then its sub-agents'.
 func (s *session) strands() (all []*strand) {
 	byAgent, key := map[string]*strand{}, s.key()
-	add := func(whose string, inner *slice) *strand {
+	strandOf := func(whose string, inner *slice) *strand {
 		in := byAgent[whose]
 		if in == nil {
 			in = &strand{title: "main", whole: newSlice(catSession, cmp.Or(whose, key), time.UnixMicro(inner.Start), args{Session: key, Source: s.source})}
@@ -64,9 +61,11 @@ func (s *session) strands() (all []*strand) {
 			}
 			byAgent[whose], all = in, append(all, in)
 		}
-		inner.Args.Session = key
-		in.add(inner)
 		return in
+	}
+	add := func(whose string, inner *slice) {
+		inner.Args.Session = key
+		strandOf(whose, inner).add(inner)
 	}
 	for _, t := range s.turns {
 		add("", t.slice)
@@ -75,12 +74,21 @@ func (s *session) strands() (all []*strand) {
 		}
 	}
 	for _, d := range s.details {
-		if in := add(d.whose, d.slice); d.starts != "" {
-			child := add(d.starts, newSlice(catEvent, "begins", time.UnixMicro(d.Start), args{Step: d.Args.Step, Text: d.Args.Input}))
-			child.from, child.depth, child.title = d.slice, in.depth+1, "subagent"+ordinal(" ", in.depth)
-			if d.Name != "" {
-				child.title += " · " + d.Name
-			}
+		add(d.whose, d.slice)
+	}
+	slices.SortStableFunc(s.subagents, func(a, b subagent) int { return cmp.Compare(a.whole.Start, b.whole.Start) })
+	for _, a := range s.subagents {
+		if a.id == "" {
+			continue
+		}
+		child := strandOf(a.id, a.whole)
+		a.whole.cover(child.whole)
+		a.whole.Args.Session, child.whole, child.from = key, a.whole, a.from.slice
+		if parent := byAgent[a.from.whose]; parent != nil {
+			child.depth = parent.depth + 1
+		}
+		if child.title = "subagent" + ordinal(" ", child.depth-1); a.whole.Name != "subagent" {
+			child.title += " · " + a.whole.Name
 		}
 	}
 	return all

@@ -3,9 +3,13 @@
 package trace
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"hmz.local/core/internal/epic"
@@ -14,7 +18,8 @@ import (
 
 // A Report says what a trace lacks.
 type Report struct {
-	Skipped int // lines that were cut or unknown
+	Skipped    int      // lines that were cut or unknown
+	FromEvents []string // why some sessions are drawn without their logs
 }
 
 // Write writes the trace of an epic as it is now: ended, live, unfinished or imported.
@@ -30,14 +35,26 @@ func WriteReporting(ctx context.Context, summary epic.Summary, w io.Writer) (Rep
 		turns: map[int]*turn{}, commands: map[int]*slice{}, byKey: map[[2]string]*session{},
 	}
 	whole := b.begin(catFlow, summary.Began.Flow, summary.BeganAt, args{Prompt: clip(summary.Began.Task), Error: string(summary.Kind)})
-	if err := b.readEvents(); err != nil {
+	if err := errors.Join(b.readEvents(), b.readSteps()); err != nil {
 		return b.report, err
 	}
 	b.closeOpen(whole)
 	b.seatTurns()
-	other := map[string]string{"workspace": summary.Began.Workspace, "selected": summary.Name, "state": summary.State}
-	processes := append([]*process{b.flow(whole)}, b.agents(other)...)
-	other["skipped"] = strconv.Itoa(b.report.Skipped)
+	b.readLogs()
+	programs, err := b.programs()
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return b.report, err
+	}
+	other := map[string]string{
+		"workspace": summary.Began.Workspace, "selected": summary.Name, "state": summary.State, "skipped": strconv.Itoa(b.report.Skipped),
+	}
+	if len(b.report.FromEvents) > 0 {
+		other["from_events"] = strings.Join(b.report.FromEvents, "; ")
+	}
+	if len(programs) > 0 {
+		other["programs"] = strconv.Itoa(len(programs))
+	}
+	processes := slices.Concat([]*process{b.flow(whole)}, b.agents(other), programs)
 	return b.report, writeChrome(w, processes, other)
 }
 
@@ -52,6 +69,7 @@ type builder struct {
 
 	turns    map[int]*turn // by step, as the next
 	commands map[int]*slice
+	steps    []*step
 	marks    []*slice // of the flow's
 	sessions []*session
 	byKey    map[[2]string]*session
