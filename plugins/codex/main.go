@@ -62,4 +62,4 @@ var manifest = plugin.Manifest{
 	},
 }
 
-func main() { plugin.Serve(manifest, open) }
+func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace)) }

@@ -11,6 +11,13 @@ type tokens struct {
 	Reasoning  int64 `json:"reasoningOutputTokens"`
 }
 
+func (t tokens) of(model string) plugin.Usage {
+	return plugin.Usage{
+		Model: model, Input: max(0, t.Input-t.CacheRead-t.CacheWrite), Output: t.Output,
+		CacheRead: t.CacheRead, CacheWrite: t.CacheWrite, Reasoning: t.Reasoning,
+	}
+}
+
 // onUsage counts one request. codex also repeats its latest figures: under an
 // old turn's id after a resume or a fork, and with the same total after an error.
 // What a sub-agent uses between turns counts in the next. s.mu is held.
@@ -21,10 +28,7 @@ func (s *session) onUsage(n *notification) {
 	if !isNew || last == (tokens{}) {
 		return
 	}
-	s.usage = plugin.AddUsage(s.usage, plugin.Usage{
-		Model: s.model, Input: max(0, last.Input-last.CacheRead-last.CacheWrite), Output: last.Output,
-		CacheRead: last.CacheRead, CacheWrite: last.CacheWrite, Reasoning: last.Reasoning,
-	})
+	s.usage = plugin.AddUsage(s.usage, last.of(s.model))
 	s.spend()
 }
 

@@ -13,19 +13,36 @@ import (
 // An event has the fields of all that the bridge passes on.
 type event struct {
 	Whose   string // a sub-agent's session
-	Message struct{ Content []struct{ Type, Text string } }
+	Message message
 	Text    string // of a steer
 
 	Name, Arguments string // of a tool
 
 	Model string
-	Usage struct{ InputTokens, OutputTokens, CacheReadTokens, CacheWriteTokens, ReasoningTokens int64 }
+	Usage tokens
 
 	Retry   int
 	DelayMS float64
 	Failure modelError
 
 	Reason reason
+}
+
+type message struct {
+	Source  struct{ Kind, Model string }
+	Content []struct {
+		Type, Text, ToolCallID string
+		IsError                bool
+	}
+}
+
+type tokens struct{ InputTokens, OutputTokens, CacheReadTokens, CacheWriteTokens, ReasoningTokens int64 }
+
+func (t tokens) of(model string) plugin.Usage {
+	return plugin.Usage{
+		Model: model, Input: t.InputTokens, Output: t.OutputTokens,
+		CacheRead: t.CacheReadTokens, CacheWrite: t.CacheWriteTokens, Reasoning: t.ReasoningTokens,
+	}
 }
 
 func (s *session) notified(method string, params json.RawMessage) {
@@ -36,10 +53,7 @@ func (s *session) notified(method string, params json.RawMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if method == "usage" { // what a background job uses between turns counts in the next
-		s.usage = plugin.AddUsage(s.usage, plugin.Usage{
-			Model: e.Model, Input: e.Usage.InputTokens, Output: e.Usage.OutputTokens,
-			CacheRead: e.Usage.CacheReadTokens, CacheWrite: e.Usage.CacheWriteTokens, Reasoning: e.Usage.ReasoningTokens,
-		})
+		s.usage = plugin.AddUsage(s.usage, e.Usage.of(e.Model))
 		s.spend()
 	} else if s.turn != nil {
 		s.onEvent(method, &e)
@@ -62,8 +76,8 @@ func (s *session) onEvent(method string, e *event) {
 	}
 	switch method {
 	case "assistant/message":
-		text := e.blocks("text")
-		emit(plugin.Reasoning, e.blocks("reasoning"))
+		text := e.Message.blocks("text")
+		emit(plugin.Reasoning, e.Message.blocks("reasoning"))
 		emit(plugin.Text, text)
 		if e.Whose == "" && text != "" {
 			s.turn.text = text
@@ -88,9 +102,9 @@ func (s *session) onEvent(method string, e *event) {
 	}
 }
 
-func (e *event) blocks(kind string) string {
+func (m *message) blocks(kind string) string {
 	var text strings.Builder
-	for _, block := range e.Message.Content {
+	for _, block := range m.Content {
 		if block.Type == kind {
 			text.WriteString(block.Text)
 		}

@@ -58,4 +58,4 @@ var manifest = plugin.Manifest{
 	HookServer: true,
 }
 
-func main() { plugin.Serve(manifest, open) }
+func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace)) }

@@ -18,7 +18,7 @@ type record struct {
 
 	Model      string // llm.request: the server's name for it; usage.record: kimi's alias
 	ModelAlias string
-	Usage      struct{ InputOther, Output, InputCacheRead, InputCacheCreation int64 }
+	Usage      tokens
 
 	NextAttempt, MaxAttempts int // turn.step.retrying
 	DelayMS                  float64
@@ -32,6 +32,8 @@ type record struct {
 		Details       struct{ StatusCode int }
 	}
 }
+
+type tokens struct{ InputOther, Output, InputCacheRead, InputCacheCreation int64 }
 
 // kindsByCode are for the failures that a status and the words do not explain.
 var kindsByCode = map[string]failure.Kind{

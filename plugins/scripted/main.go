@@ -54,5 +54,5 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == "agent" {
 		os.Exit(agent.Main(os.Args[2:]))
 	}
-	plugin.Serve(manifest, open)
+	plugin.Serve(manifest, open, plugin.WithTracer(trace))
 }

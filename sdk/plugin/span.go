@@ -11,7 +11,7 @@ const (
 	SpanLLM      SpanKind = "llm"      // the model; nothing
 	SpanTool     SpanKind = "tool"     // the tool; its input
 	SpanMessage  SpanKind = "message"  // "assistant", or "user" for words within a turn; the message
-	SpanSubagent SpanKind = "subagent" // its type, or "subagent"; its job
+	SpanSubagent SpanKind = "subagent" // one turn of a sub-agent: its type, or "subagent"; its prompt
 )
 
 // MaxSpanText is how many bytes of a span's Name and Text are kept.

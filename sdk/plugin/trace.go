@@ -1,8 +1,16 @@
 package plugin
 
-import "io/fs"
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"time"
 
-// A Trace is one run of a [Tracer].
+	"hmz.local/sdk/plugin/failure"
+)
+
+// A Trace is one run of a [Tracer], which finds its logs and calls [Follow] on each.
 type Trace struct {
 	Home fs.FS // laid out like the CLI's home
 	ID   string
@@ -16,4 +24,112 @@ func (tracer Tracer) Run(home fs.FS, id string, each func(Span)) (skipped int, e
 	trace := &Trace{Home: home, ID: id, emit: each}
 	err = tracer(trace)
 	return trace.skipped, err
+}
+
+// Find returns the first path that matches pattern, in which "{id}" stands for
+// the conversation's id. With none, the failure's kind is failure.NotFound.
+func (t *Trace) Find(pattern string) (string, error) {
+	for _, filled := range SessionPatterns([]string{pattern}, t.ID) {
+		if names, _ := fs.Glob(t.Home, filled); len(names) > 0 {
+			return names[0], nil
+		}
+	}
+	return "", failure.New(failure.NotFound, "no file matches %s for the conversation %q", pattern, t.ID)
+}
+
+// Open opens a file under Home. It refuses a pipe or a device, which might never end.
+func (t *Trace) Open(name string) (fs.File, error) {
+	if info, err := fs.Stat(t.Home, name); err == nil && !info.Mode().IsRegular() {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: errors.New("not a regular file")}
+	}
+	return t.Home.Open(name)
+}
+
+// A Log is one agent's file of JSON lines.
+type Log struct {
+	Name string // under [Trace.Home]
+	// Whose and Type are the id and the type of a sub-agent. Each of its turns is a [SpanSubagent].
+	Whose, Type string
+	// ForkMark, unless "", is how the line starts that a fork puts after the history
+	// that it copied. Only what follows the last such line is read.
+	ForkMark string
+}
+
+// A Record is one line of a [Log].
+type Record interface {
+	// At returns the line's time. One that is not after 1970 means that it has none.
+	At() time.Time
+}
+
+// Follow decodes each line of log into a new R, and has read tell the [Track] what
+// happened there. A field of another shape than R's stays empty. A line is skipped
+// and counted if it is not JSON, is longer than [MaxLine], or read does not know it.
+func Follow[R Record](trace *Trace, log Log, read func(track *Track, record *R) (known bool)) error {
+	history, err := trace.historyLines(log)
+	if err != nil {
+		return err
+	}
+	track := &Track{trace: trace, log: log, open: map[string]*Span{}}
+	defer track.closeTurn()
+	return trace.eachLine(log.Name, func(line []byte) {
+		if history--; history >= 0 {
+			return
+		}
+		record := new(R)
+		if err := json.Unmarshal(line, record); err != nil {
+			if _, otherShape := errors.AsType[*json.UnmarshalTypeError](err); !otherShape {
+				trace.skipped++
+				return
+			}
+		}
+		if at := (*record).At(); at.Unix() > 0 && at.Year() < 10000 {
+			track.now = at
+		}
+		if !read(track, record) {
+			trace.skipped++
+		}
+	})
+}
+
+func (t *Trace) historyLines(log Log) (history int, err error) {
+	if log.ForkMark == "" {
+		return 0, nil
+	}
+	lines, mark := 0, []byte(log.ForkMark)
+	err = t.eachLine(log.Name, func(line []byte) {
+		if lines++; bytes.HasPrefix(line, mark) {
+			history = lines
+		}
+	})
+	return history, err
+}
+
+// eachLine gives nil for a line that is too long.
+func (t *Trace) eachLine(name string, each func(line []byte)) error {
+	file, err := t.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	lines := Lines(file)
+	for cut, more := false, true; more; {
+		more = false
+		for line, err := range lines {
+			switch {
+			case failure.KindOf(err) == failure.Limit:
+				if !cut {
+					each(nil)
+				}
+				cut, more = true, true
+			case err != nil:
+				return err
+			case cut && !json.Valid(line): // the rest of it
+				cut = false
+			default:
+				cut = false
+				each(line)
+			}
+		}
+	}
+	return nil
 }

@@ -43,6 +43,7 @@ func (s *stage) turn(ctx context.Context, prompt string) harness.Result {
 	if err := s.connect(ctx); err != nil {
 		return harness.Result{Err: err}
 	}
+	s.diary.note(prompt)
 	return s.session.Turn(ctx, plugin.Turn{Prompt: prompt})
 }
 

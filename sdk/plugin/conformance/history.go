@@ -74,6 +74,7 @@ func (s *stage) resumes(ctx context.Context) error {
 func (s *stage) forks(ctx context.Context) error {
 	s.hangUp()
 	s.config.Spec.Resume, s.config.Spec.Fork = s.id, true
+	s.diary = diary{before: s.model.Tokens()}
 	defer func() { s.config.Spec.Resume, s.config.Spec.Fork = "", false }()
 	if err := s.remembers(ctx); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/client"
@@ -26,13 +27,15 @@ type stage struct {
 	modelled bool
 	tamper   tamper
 	kit      kit
+	began    time.Time
+	diary    diary
 
 	session *harness.Session // nil between processes
 	id      string           // of the conversation, once its first process has gone
 }
 
 func newStage(subject Subject, manifest plugin.Manifest) (*stage, error) {
-	s := &stage{manifest: manifest, token: word("token")}
+	s := &stage{manifest: manifest, token: word("token"), began: time.Now()}
 	s.modelled = manifest.Dialect != "" && !manifest.Modelless || strings.Contains(strings.Join(slices.Concat(subject.Args, subject.Env), " "), URLPlaceholder)
 	if !s.modelled && (manifest.Generic || len(manifest.Hosts) > 0) {
 		return nil, errors.New("nothing points the CLI at the scripted model: give it a variable in which " +

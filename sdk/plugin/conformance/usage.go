@@ -34,10 +34,16 @@ func (s *stage) wantUsage(got harness.Result, answers int64, before testmodel.To
 	}
 	now := s.model.Tokens()
 	served := testmodel.Tokens{Input: now.Input - before.Input, Output: now.Output - before.Output}
-	if s.modelled && (input < answers*testmodel.InputTokens || input > served.Input || output < answers*testmodel.OutputTokens || output > served.Output) {
+	if s.modelled && !within(testmodel.Tokens{Input: input, Output: output}, answers, served) {
 		return fmt.Errorf("the turn reported %d input and %d output tokens; the model served it %d and %d", input, output, served.Input, served.Output)
 	}
 	return nil
+}
+
+// within reports whether used is at least so many answers, and at most what was served.
+func within(used testmodel.Tokens, answers int64, served testmodel.Tokens) bool {
+	return used.Input >= answers*testmodel.InputTokens && used.Input <= served.Input &&
+		used.Output >= answers*testmodel.OutputTokens && used.Output <= served.Output
 }
 
 // prices takes two like turns: a running total would make the second dearer.

@@ -25,7 +25,7 @@ var faulty = map[string]struct {
 }{
 	"careless": {
 		openCareless, plugin.Capabilities,
-		"endpoint tool usage cost refused steer long-prompt death session-files resume fork schema veto permission mcp skill lost handshake",
+		"endpoint tool usage cost trace refused steer long-prompt death session-files resume fork trace-fork schema veto permission mcp skill lost handshake",
 	},
 	"brittle": {
 		openBrittle, []plugin.Capability{plugin.CanInterrupt},
@@ -42,10 +42,11 @@ func init() {
 	}
 	if adapter, ok := faulty[name]; ok {
 		manifest.Sessions, manifest.Capabilities = []string{"elsewhere/{id}"}, adapter.claims
+		var options []plugin.Option
 		if name == "careless" {
-			manifest.Skills = "."
+			manifest.Skills, options = ".", []plugin.Option{plugin.WithTracer(func(*plugin.Trace) error { return nil })}
 		}
-		plugin.Serve(manifest, adapter.open)
+		plugin.Serve(manifest, adapter.open, options...)
 		os.Exit(0)
 	}
 }

@@ -36,5 +36,5 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == "standin" {
 		os.Exit(standin(os.Args[2:]))
 	}
-	plugin.Serve(manifest, open)
+	plugin.Serve(manifest, open) // if your CLI keeps logs, add plugin.WithTracer
 }

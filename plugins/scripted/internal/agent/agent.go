@@ -62,7 +62,9 @@ func Main(args []string) int {
 	for message := range a.inbox {
 		switch message.Type {
 		case Prompt:
-			a.send(a.take(message))
+			end := a.take(message)
+			a.log.note(Message{Type: end.Type, Kind: end.Kind, Input: end.Input, Tokens: end.Tokens, Cost: end.Cost})
+			a.send(end)
 		case Steer: // it crossed the turn's end, so it only joins the history
 			if err := a.hear(message); err != nil {
 				fmt.Fprintln(os.Stderr, err)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -9,11 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"hmz.local/sdk/plugin/failure"
 )
 
-// A conversation is all that the agent was told, kept in sessions/<id>.jsonl.
+// A conversation is all that the agent was told. Its log, sessions/<id>.jsonl, also has what the agent did.
 type conversation struct {
 	id       string
 	dir      string
@@ -38,7 +40,10 @@ func openConversation(resume string, fork bool) (*conversation, error) {
 		return nil, err
 	}
 	fresh := &conversation{id: strings.ToLower(rand.Text()), dir: c.dir}
-	return fresh, fresh.add(c.messages...)
+	if err := fresh.add(c.messages...); err != nil || !fork {
+		return fresh, err
+	}
+	return fresh, fresh.write(Message{Type: Forked})
 }
 
 func (c *conversation) path() string { return filepath.Join(c.dir, filepath.Base(c.id)+".jsonl") }
@@ -58,18 +63,29 @@ func (c *conversation) read() error {
 		} else if err != nil {
 			return failure.New(failure.Lost, "%s is damaged: %v", c.path(), err)
 		}
-		c.messages = append(c.messages, message)
+		if message.Type == Prompt || message.Type == Steer {
+			c.messages = append(c.messages, message)
+		}
 	}
 }
 
 func (c *conversation) add(messages ...Message) error {
 	c.messages = append(c.messages, messages...)
+	return c.write(messages...)
+}
+
+// note logs what the agent did. Only a trace reads that, so no turn fails over it.
+func (c *conversation) note(message Message) { _ = c.write(message) }
+
+func (c *conversation) write(messages ...Message) error {
 	file, err := os.OpenFile(c.path(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	encoder := json.NewEncoder(file)
+	encoder.SetEscapeHTML(false)
 	for _, message := range messages {
+		message.Time = cmp.Or(message.Time, time.Now().UnixMicro())
 		err = errors.Join(err, encoder.Encode(message))
 	}
 	return errors.Join(err, file.Close())

@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // raise waits for the verdict on a moment, if anybody listens for it.
@@ -23,6 +25,10 @@ func guarded(tool, command string, input any, use step) step {
 		if err != nil {
 			return err
 		}
+		t.calls++
+		end := Message{Type: Returned, Call: t.calls, Kind: string(failure.Failed)}
+		t.log.note(Message{Type: Called, Call: t.calls, Tool: tool, Text: cmp.Or(command, string(arguments))})
+		defer func() { t.log.note(end) }()
 		for _, moment := range []plugin.Moment{plugin.PreToolUse, plugin.PermissionRequest} {
 			refusal, err := t.raise(plugin.Hook{Moment: moment, Tool: tool, Input: arguments, Command: command})
 			if err != nil {
@@ -32,7 +38,10 @@ func guarded(tool, command string, input any, use step) step {
 				return say(refusal)(t)
 			}
 		}
-		return use(t)
+		if err = use(t); err == nil {
+			end.Kind = ""
+		}
+		return err
 	}
 }
 

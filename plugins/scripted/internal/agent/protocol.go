@@ -13,6 +13,10 @@ type Message struct {
 	Cost   *float64 `json:"cost,omitempty"`   // of Done and Failed
 
 	Hook *plugin.Hook `json:"hook,omitempty"` // of Raised
+
+	Time int64  `json:"time,omitempty"` // in the log: Unix microseconds
+	Call int    `json:"call,omitempty"` // of Called and Returned: the number in the turn
+	Tool string `json:"tool,omitempty"` // of Called
 }
 
 // A Type says what a [Message] means.
@@ -36,4 +40,11 @@ const (
 	Took   Type = "took"
 	Done   Type = "done"   // ends a turn; Text is the answer
 	Failed Type = "failed" // ends a turn
+)
+
+// What only the log has, beside Prompt, Steer, Said, Done and Failed.
+const (
+	Forked   Type = "forked"   // what comes before was copied
+	Called   Type = "called"   // Text is the tool's input
+	Returned Type = "returned" // has a Kind if the tool failed
 )

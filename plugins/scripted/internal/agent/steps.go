@@ -21,6 +21,7 @@ func say(text string) step {
 	return func(t *turn) error {
 		t.answer = text
 		if text != "" {
+			t.log.note(Message{Type: Said, Text: text})
 			t.send(Message{Type: Said, Text: text})
 		}
 		return nil
@@ -108,7 +109,12 @@ func chatter(events float64) step {
 }
 
 func sayBytes(size float64) step {
-	return func(t *turn) error { return say(strings.Repeat("x", int(size)))(t) }
+	return func(t *turn) error { // like chatter, it leaves its filler out of the log
+		if t.answer = strings.Repeat("x", int(size)); t.answer != "" {
+			t.send(Message{Type: Said, Text: t.answer})
+		}
+		return nil
+	}
 }
 
 func sayHistory(t *turn) error {

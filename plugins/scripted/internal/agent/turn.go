@@ -16,6 +16,7 @@ type turn struct {
 	*agent
 	steps  []step // those still to take
 	answer string // the last thing said
+	calls  int    // of tools, so far
 
 	consulted     bool // a model server was asked, so its counts are the turn's
 	input, output int64

@@ -95,6 +95,12 @@ func (s *Session) ID() (id string) {
 	return id
 }
 
+// Trace returns the spans of the conversation's logs so far, and how many lines were skipped.
+func (s *Session) Trace(ctx context.Context) (spans []plugin.Span, skipped int, err error) {
+	skipped, err = s.adapter.Trace(ctx, s.host.Home, s.ID(), func(span plugin.Span) { spans = append(spans, span) })
+	return spans, skipped, err
+}
+
 // Starts returns the commands that the adapter has asked for.
 func (s *Session) Starts() (starts []plugin.Command) {
 	s.host.update(func() { starts = slices.Clone(s.host.starts) })
