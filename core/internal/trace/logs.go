@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"time"
 	"unicode/utf8"
 
 	"hmz.local/core/internal/account"
@@ -120,7 +119,7 @@ func (r *logReader) readIn(tracer *client.Adapter, home string, s *session) erro
 	told := story{source: "logs"}
 	skipped, err := tracer.Trace(r.ctx, home, s.id, func(span plugin.Span) {
 		earlier := r.summary.Began.PickedUp != "" && span.Start.Before(r.summary.BeganAt)
-		later := outside && span.Start.After(r.last.Add(time.Second))
+		later := outside && span.Start.After(r.last)
 		if earlier || later { // of another epic in the same conversation
 			return
 		}
