@@ -20,6 +20,7 @@ type View struct {
 	BeganAt   time.Time      `json:"began_at"`
 	EndedAt   *time.Time     `json:"ended_at"`
 	PickedUp  string         `json:"picked_up"`
+	Imported  bool           `json:"imported"`
 	Fenced    bool           `json:"fenced"`
 	Agents    []agentView    `json:"agents"`
 	Envs      []string       `json:"envs"`
@@ -55,7 +56,7 @@ func (s Summary) View() View {
 		Name: s.Name, State: s.State, Reason: s.Reason, Flow: s.Began.Flow, Ref: s.Began.Ref, Task: s.Began.Task,
 		Workspace: s.Began.Workspace, Dir: s.Dir, BeganAt: s.BeganAt, PickedUp: s.Began.PickedUp, Fenced: s.Began.Fenced,
 		Envs: append([]string{}, s.Began.Envs...), Params: map[string]any{}, Budget: s.Began.Budget, Usage: s.Usage,
-		Agents: []agentView{}, Sessions: []sessionView{},
+		Imported: s.Imported, Agents: []agentView{}, Sessions: []sessionView{},
 	}
 	maps.Copy(view.Params, s.Began.Params)
 	if !s.EndedAt.IsZero() {

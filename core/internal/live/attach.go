@@ -23,6 +23,9 @@ const patience = time.Second
 // ErrOver is in the error of directing a run that has ended.
 var ErrOver = errors.New("the run is over")
 
+// ErrUnreachable is in the error of directing a run that goes on, but does not answer.
+var ErrUnreachable = errors.New("cannot reach")
+
 type attachment struct {
 	summary epic.Summary
 	token   string
@@ -111,7 +114,7 @@ func (a *attachment) unreachable(why error) error {
 	if err == nil && now.State != epic.Running {
 		return fmt.Errorf("%w (%s is %s); `hmz epic log %[2]s` shows what it did", ErrOver, now.Name, now.State)
 	}
-	return fmt.Errorf("cannot reach %s: %w; if it still runs, signal its process on the machine that started it", a.summary.Name, why)
+	return fmt.Errorf("%w %s: %w; if it still runs, signal its process on the machine that started it", ErrUnreachable, a.summary.Name, why)
 }
 
 func (a *attachment) tell(ctx context.Context, asked request) error {
