@@ -12,6 +12,7 @@ import (
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/plugintest"
 	"hmz.local/sdk/plugin/sandbox"
 	"hmz.local/sdk/plugin/testmodel"
 )
@@ -234,6 +235,12 @@ func subagentAndFiles(s *stage) {
 			s.Errorf("%+v is not the sub-agent's (%q)", event, whose)
 		}
 	}
+	s.until("the trace has the sub-agent", func() bool {
+		spans, _, _ := session.Trace(s.ctx) // claude writes its logs a little later
+		outline := plugintest.Outline(spans)
+		return strings.Contains(outline, whose+" subagent general-purpose RUN") && strings.Contains(outline, whose+" tool Bash") &&
+			strings.Count(outline, " 1000+0>100") == 4
+	})
 
 	session.Close()
 	for _, pattern := range manifest.Sessions {

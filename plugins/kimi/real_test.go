@@ -135,6 +135,11 @@ func (s *stage) subagentsCount() {
 	s.wantEvent(got, plugin.Subagent, "coder look round")
 	s.wantEvent(got, plugin.SubagentEnds, "coder look round")
 	s.wantUsage(got, "mock-1", 3)
+	spans, _, err := s.session.Trace(s.Context())
+	if outline := plugintest.Outline(spans); err != nil || !strings.Contains(outline, "agent-0 subagent coder") ||
+		!strings.Contains(outline, "agent-0 llm mock-1 1000+0>100") {
+		s.Errorf("error %v; want the sub-agent in the trace:\n%s", err, outline)
+	}
 }
 
 func (s *stage) failuresAreInTheLog() {
