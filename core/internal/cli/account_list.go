@@ -17,37 +17,6 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// An accountView is an account as `hmz account list` gives it: names and
-// fingerprints, never a variable's value.
-type accountView struct {
-	CLI             string            `json:"cli"`
-	Name            string            `json:"name"`
-	Way             string            `json:"way"`
-	Recipe          string            `json:"recipe"`
-	Route           string            `json:"route"` // "" if Error hides it
-	URL             string            `json:"url"`
-	Variables       []string          `json:"variables"`
-	Fingerprints    map[string]string `json:"fingerprints"`
-	Home            string            `json:"home"`
-	Adopted         bool              `json:"adopted"`
-	Program         string            `json:"program"`
-	Models          []string          `json:"models"`
-	DisallowedTools []string          `json:"disallowed_tools"`
-	RestingUntil    time.Time         `json:"resting_until,omitzero"`
-	Error           string            `json:"error"`
-}
-
-func newAccountView(r account.Report) accountView {
-	a := r.Account
-	return accountView{
-		CLI: a.CLI, Name: a.Name, Way: a.Way, Recipe: a.Recipe, Route: r.Route, URL: r.Launch.Server(),
-		Variables: append([]string{}, slices.Sorted(maps.Keys(a.Env))...), Fingerprints: r.Launch.Fingerprints(),
-		Home: cmp.Or(r.Launch.Home, a.Home), Adopted: a.Home != "", Program: a.Program,
-		Models:          append([]string{}, slices.Concat(a.Models, a.AddedModels)...),
-		DisallowedTools: append([]string{}, a.DisallowedTools...), RestingUntil: r.Resting, Error: errorText(r.Err),
-	}
-}
-
 func restNote(until time.Time) string {
 	if until.IsZero() {
 		return ""
@@ -96,7 +65,7 @@ func (a *app) accountList(c *cli.Context) error {
 	reports := slices.DeleteFunc(account.Survey(listings, user, os.Environ()), func(r account.Report) bool {
 		return c.NArg() > 0 && r.Account.CLI != listings[0].Name
 	})
-	views := each(reports, newAccountView)
+	views := each(reports, account.Report.View)
 	if len(views) == 0 && !c.Bool("json") {
 		a.tell("No accounts, so each CLI uses its own sign-in and goes direct. Make one with `hmz account add CLI@NAME`.")
 		return nil

@@ -36,30 +36,12 @@ func (a *app) flowCommand() *cli.Command {
 	}, a.flowInstallCommands()...)...)
 }
 
-// A flowEntry is a flow as `hmz flow list --json` gives it.
-type flowEntry struct {
-	Name        string `json:"name"`
-	Verse       string `json:"verse"`
-	Path        string `json:"path"`
-	Description string `json:"description"`
-	Shadowed    bool   `json:"shadowed"`
-	Error       string `json:"error"`
-}
-
-func newFlowEntry(e flowverse.Entry) flowEntry {
-	entry := flowEntry{Name: e.Name, Verse: e.Verse, Path: e.Path, Shadowed: e.Shadowed, Error: errorText(e.Err)}
-	if e.Flow != nil {
-		entry.Description = e.Flow.Description
-	}
-	return entry
-}
-
 func (a *app) flowList(c *cli.Context, workspace string) error {
 	found, err := flowverse.List(workspace)
 	if err != nil {
 		return err
 	}
-	entries := each(found, newFlowEntry)
+	entries := each(found, flowverse.Entry.View)
 	if c.Bool("json") {
 		return a.printJSON(entries)
 	}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"net"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -62,36 +60,7 @@ func runtimeArgs(c *cli.Context) (kind, name string, rest []string) {
 	return kind, name, rest
 }
 
-// A runtimeView is a runtime as `hmz runtime list` gives it, with no variable's value.
-type runtimeView struct {
-	Backend  string   `json:"backend"`
-	Name     string   `json:"name"`
-	Where    string   `json:"where"`
-	Workdir  string   `json:"workdir"`
-	Image    string   `json:"image"`
-	CPUs     float64  `json:"cpus"`
-	Memory   int64    `json:"memory"`
-	GPUs     []string `json:"gpus"`
-	Max      int      `json:"max"`
-	Fallback []string `json:"fallback"`
-	Made     string   `json:"made"`
-}
-
-func newRuntimeView(r settings.Runtime) runtimeView {
-	where := cmp.Or(r.Alias, r.Host, r.Endpoint, r.Partition, "local")
-	if r.Port != 0 {
-		where = net.JoinHostPort(where, strconv.Itoa(r.Port))
-	}
-	if inside := cmp.Or(r.User, r.Container); inside != "" {
-		where = inside + "@" + where
-	}
-	return runtimeView{
-		Backend: r.Backend, Name: r.Name, Where: where, Workdir: r.Workdir, Image: r.Image, CPUs: r.CPUs, Memory: r.Memory,
-		GPUs: append([]string{}, r.GPUs...), Max: r.Most, Fallback: append([]string{}, r.Fallback...), Made: cmp.Or(r.Made, "typed"),
-	}
-}
-
-func (v runtimeView) limits() string {
+func runtimeLimits(v settings.RuntimeView) string {
 	var limits []string
 	add := func(set bool, format string, value any) {
 		if set {
@@ -110,14 +79,14 @@ func (a *app) runtimeList(c *cli.Context) error {
 	if err != nil {
 		return refused(err)
 	}
-	views := each(user.Runtimes, newRuntimeView)
+	views := each(user.Runtimes, settings.Runtime.View)
 	if len(views) == 0 && !c.Bool("json") {
 		a.tell("No runtimes. Save one with `hmz runtime add BACKEND NAME`, or your ssh hosts with `hmz runtime import`.")
 		return nil
 	}
 	rows := table{{"RUNTIME", "WHERE", "WORKDIR", "LIMITS", "FALLBACK"}}
 	for _, v := range views {
-		rows.add(v.Backend+"@"+v.Name, v.Where, cmp.Or(v.Workdir, "-"), cmp.Or(v.limits(), "-"), cmp.Or(strings.Join(v.Fallback, ","), "-"))
+		rows.add(v.Backend+"@"+v.Name, v.Where, cmp.Or(v.Workdir, "-"), cmp.Or(runtimeLimits(v), "-"), cmp.Or(strings.Join(v.Fallback, ","), "-"))
 	}
 	return a.list(c, views, rows)
 }

@@ -10,7 +10,7 @@ import (
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/run"
-	"hmz.local/core/internal/tui/menu"
+	"hmz.local/core/internal/setup"
 )
 
 // A fake is both the host and its one run. An empty update breaks the connection.
@@ -74,7 +74,7 @@ func (f *fake) needsTask(flow string) (bool, error) {
 	return flow == "review", nil
 }
 
-func (f *fake) remembered(string) (menu.Setup, bool)     { return menu.Setup{}, false }
+func (f *fake) remembered(string) (setup.Setup, bool)    { return setup.Setup{}, false }
 func (f *fake) preset(flow string) bool                  { return flow == "review" }
 func (f *fake) prefer(string) error                      { return nil }
 func (f *fake) flows() []choice                          { return []choice{{"chat", "Talk."}, {"review", "Look twice."}} }

@@ -13,8 +13,8 @@ import (
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/tui/history"
-	"hmz.local/core/internal/tui/menu"
 )
 
 // A host is all that the interface needs from outside. Any of it may be slow,
@@ -24,7 +24,7 @@ type host interface {
 	attach(ctx context.Context, name string) (live.Run, error)
 	// running names the workspace's newest live run, or is "".
 	running(ctx context.Context) (string, error)
-	remembered(flow string) (menu.Setup, bool)
+	remembered(flow string) (setup.Setup, bool)
 	// preset reports whether a flow can start on the project's defaults alone.
 	preset(flow string) bool
 	// prefer makes a flow the one that the workspace opens on.
@@ -66,7 +66,9 @@ func (s system) running(ctx context.Context) (name string, err error) {
 	return slices.MaxFunc(runs, func(a, b epic.Summary) int { return a.BeganAt.Compare(b.BeganAt) }).Name, nil
 }
 
-func (s system) remembered(flow string) (menu.Setup, bool) { return menu.Remembered(s.workspace, flow) }
+func (s system) remembered(flow string) (setup.Setup, bool) {
+	return setup.Remembered(s.workspace, flow)
+}
 
 func (s system) preset(flow string) bool {
 	defaults, err := settings.LoadDefaults(s.workspace)

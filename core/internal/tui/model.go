@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/tui/editor"
 	"hmz.local/core/internal/tui/history"
 	"hmz.local/core/internal/tui/ink"
@@ -56,8 +57,8 @@ type model struct {
 	armings    int
 	leaving    bool // /exit is asking what to do with the run
 
-	flow     string      // what a plain line starts
-	setup    *menu.Setup // chosen for it in this terminal
+	flow     string       // what a plain line starts
+	setup    *setup.Setup // chosen for it in this terminal
 	pending  *draft
 	starting string // what is being started or attached to
 	link     *link  // nil until there is a run

@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/tui/menu"
 )
 
@@ -80,9 +81,9 @@ func (m *model) plan(flow, task string) (p plan, err error) {
 	return p, nil
 }
 
-func (m *model) chosen(setup menu.Setup) tea.Cmd {
+func (m *model) chosen(made setup.Setup) tea.Cmd {
 	waiting := m.pending
-	m.menu, m.pending, m.setup, m.flow = nil, nil, &setup, setup.Flow
+	m.menu, m.pending, m.setup, m.flow = nil, nil, &made, made.Flow
 	if waiting != nil && waiting.task != "" {
 		return m.startChosen(waiting.task, waiting.typed)
 	}

@@ -10,16 +10,17 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/account"
+	"hmz.local/core/internal/setup"
 )
 
 func (m *menu) accounts() tea.Cmd {
 	const about = "An account is one sign-in or key for one CLI. Without one, a CLI uses its own sign-in."
 	return m.shelf("Accounts", "Add an account", about, m.addAccount, func(ctx context.Context, list *page) (rows []row, err error) {
-		r, err := m.survey(ctx)
+		r, err := setup.Survey(ctx, m.workspace)
 		if err != nil {
 			return nil, err
 		}
-		for _, report := range r.accounts {
+		for _, report := range r.Accounts {
 			a := report.Account
 			rows = append(rows, row{
 				label: a.String(), cells: []cell{{cmp.Or(a.Recipe, a.Way, "-"), dim}, stateOf(report)}, help: says(aboutAccount(report)),
@@ -54,15 +55,15 @@ func aboutAccount(r account.Report) string {
 	return about.String()
 }
 
-func (m *menu) accountPage(list *page, r *roster, report account.Report) *page {
+func (m *menu) accountPage(list *page, r *setup.Roster, report account.Report) *page {
 	a, name := report.Account, report.Account.String()
 	rows := []row{button("Test", func() tea.Cmd {
 		return m.wait("Testing", func(ctx context.Context) (step, error) {
-			printed, _, err := m.hmz(ctx, "", "account", "test", name)
+			printed, _, err := setup.Hmz(ctx, m.workspace, "", "account", "test", name)
 			return func() tea.Cmd { m.notice = printed; return nil }, err
 		})
 	})}
-	if way, err := account.FindWay(r.cli(a.CLI).Manifest, a.Way); err == nil && len(way.Login) > 0 && report.Launch.Upstream == nil {
+	if way, err := account.FindWay(r.CLI(a.CLI).Manifest, a.Way); err == nil && len(way.Login) > 0 && report.Launch.Upstream == nil {
 		rows = append(rows, button("Sign in", func() tea.Cmd { return m.handOver(list, "Signed "+name+" in.", "account", "login", name) }))
 	}
 	if a.Stored() || report.Err != nil && a.Name != account.Shell { // a damaged one can go too
@@ -79,7 +80,7 @@ func (m *menu) accountPage(list *page, r *roster, report account.Report) *page {
 // tell waits for a command, and goes back to a list with what it said.
 func (m *menu) tell(list *page, label, stdin string, args ...string) tea.Cmd {
 	return m.wait(label, func(ctx context.Context) (step, error) {
-		_, told, err := m.hmz(ctx, stdin, args...)
+		_, told, err := setup.Hmz(ctx, m.workspace, stdin, args...)
 		if err != nil {
 			return list.reload, err // an account stays if only its sign-in failed
 		}

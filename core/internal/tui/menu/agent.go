@@ -1,66 +1,16 @@
 package menu
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/account"
-	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/run"
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/spec"
 )
-
-// A roster is the CLIs and accounts of this machine.
-type roster struct {
-	user     *settings.Settings
-	clis     []adapter.Listing
-	accounts []account.Report
-}
-
-func (m *menu) survey(ctx context.Context) (*roster, error) {
-	user, err := settings.Load()
-	if err != nil {
-		return nil, err
-	}
-	finder, err := adapter.NewFinder(user, m.workspace)
-	if err != nil {
-		return nil, err
-	}
-	clis := finder.List(ctx)
-	accounts := account.Survey(clis, user, os.Environ())
-	clis = slices.DeleteFunc(clis, func(l adapter.Listing) bool { return l.Manifest.Generic && l.CLI.Added == nil })
-	return &roster{user, clis, accounts}, nil
-}
-
-func (r *roster) cli(name string) adapter.Listing {
-	for _, l := range r.clis {
-		if l.Name == name || slices.Contains(l.Manifest.Aliases, name) {
-			return l
-		}
-	}
-	return adapter.Listing{Name: name, Err: fmt.Errorf("no adapter is named %s", name)}
-}
-
-// unfit says why a CLI is not offered for a role. The run has the last word.
-func unfit(l adapter.Listing, role flow.Role) error {
-	if err := l.Usable(); err != nil {
-		return err
-	}
-	if reasons := run.Misfits(role, spec.Agent{}, l); len(reasons) > 0 {
-		reason, _, _ := strings.Cut(reasons[0], ";") // its advice is for the command line
-		return errors.New(reason)
-	}
-	return nil
-}
 
 // place writes an agent without its role.
 func place(agent spec.Agent) string {
@@ -69,7 +19,7 @@ func place(agent spec.Agent) string {
 }
 
 // agentPage chooses a CLI, an account, a model and an effort, and tells set of each change.
-func (m *menu) agentPage(r *roster, role flow.Role, agent spec.Agent, set func(spec.Agent)) *page {
+func (m *menu) agentPage(r *setup.Roster, role flow.Role, agent spec.Agent, set func(spec.Agent)) *page {
 	change := func(part *string) func(string) {
 		return func(value string) { *part = value; set(agent) }
 	}
@@ -88,7 +38,7 @@ func (m *menu) agentPage(r *roster, role flow.Role, agent spec.Agent, set func(s
 		if agent.CLI == "" {
 			return rows
 		}
-		l := r.cli(agent.CLI)
+		l := r.CLI(agent.CLI)
 		rows = append(rows,
 			part("Account", agent.Account, "the CLI's own sign-in", "Add others in /settings.", func() tea.Cmd {
 				return m.pickAccount(r, l.Name, agent.Account, change(&agent.Account))
@@ -110,11 +60,11 @@ func (m *menu) agentPage(r *roster, role flow.Role, agent spec.Agent, set func(s
 	}}
 }
 
-func (m *menu) pickCLI(r *roster, role flow.Role, now string, set func(string)) tea.Cmd {
+func (m *menu) pickCLI(r *setup.Roster, role flow.Role, now string, set func(string)) tea.Cmd {
 	p := &page{title: "CLI", filters: true, empty: "No adapter was found; see `hmz doctor`.", rows: func() []row {
 		var fit, others []row
-		for _, l := range r.clis {
-			if err := unfit(l, role); err != nil {
+		for _, l := range r.CLIs {
+			if err := setup.Unfit(l, role); err != nil {
 				others = append(others, row{label: l.Name, cells: []cell{{err.Error(), yellow}}, help: says(err.Error())})
 			} else {
 				fit = append(fit, m.option(l.Name, l.CLI.Version, l.Name, set))
@@ -126,10 +76,10 @@ func (m *menu) pickCLI(r *roster, role flow.Role, now string, set func(string)) 
 	return m.open(p)
 }
 
-func (m *menu) pickAccount(r *roster, cli, now string, set func(string)) tea.Cmd {
+func (m *menu) pickAccount(r *setup.Roster, cli, now string, set func(string)) tea.Cmd {
 	p := &page{title: "Account", filters: true, rows: func() []row {
 		rows := []row{m.option(account.Local, "the CLI's own sign-in", "", set)}
-		for _, report := range r.accounts {
+		for _, report := range r.Accounts {
 			if name := report.Account.Name; report.Account.CLI == cli && name != account.Local {
 				option := m.option(name, "", name, set)
 				option.cells, option.help = []cell{stateOf(report)}, says(aboutAccount(report))
@@ -144,17 +94,13 @@ func (m *menu) pickAccount(r *roster, cli, now string, set func(string)) tea.Cmd
 
 // typedPart offers a model or an effort of the user's own, if -a could carry it.
 func (m *menu) typedPart(agent spec.Agent, text string, set func(string)) row {
-	read, err := spec.ParseAgents([]string{agent.String()})
-	if err == nil && read[0] != agent {
-		err = fmt.Errorf("%q would be read as something else", text)
-	}
-	if err != nil {
+	if err := setup.CheckAgent(agent); err != nil {
 		return row{label: text, cells: []cell{{"cannot be used", red}}, help: says(err.Error())}
 	}
 	return m.option(text, "as typed", text, set)
 }
 
-func (m *menu) pickModel(r *roster, agent spec.Agent, set func(string)) tea.Cmd {
+func (m *menu) pickModel(r *setup.Roster, agent spec.Agent, set func(string)) tea.Cmd {
 	var models []account.Model
 	p := &page{title: "Model", filters: true}
 	p.own = func(text string) row { return m.typedPart(spec.Agent{CLI: agent.CLI, Model: text}, text, set) }
@@ -167,18 +113,9 @@ func (m *menu) pickModel(r *roster, agent spec.Agent, set func(string)) tea.Cmd 
 	}
 	p.reload = func() tea.Cmd {
 		return m.load(p, "Asking for the models", func(ctx context.Context) (step, error) {
-			l := r.cli(agent.CLI)
-			found, errFind := account.Find(l.Name, agent.Account, r.user)
-			launch, errResolve := account.Resolve(l, agent.Account, r.user, os.Environ())
-			if err := cmp.Or(l.Err, errFind, errResolve); err != nil {
-				return nil, err
-			}
-			catalog, err := found.Catalog(ctx, l, launch, false)
-			if errors.Is(err, errors.ErrUnsupported) {
-				err = nil // a name can still be typed
-			}
+			found, err := r.Models(ctx, agent.CLI, agent.Account, false)
 			return func() tea.Cmd {
-				models = catalog.Models
+				models = found
 				if m.refresh(); p.query == "" && p.cursor == 0 {
 					p.point(agent.Model)
 				}

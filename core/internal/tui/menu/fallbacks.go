@@ -13,6 +13,7 @@ import (
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/spec"
 )
 
@@ -46,7 +47,7 @@ func (m *menu) fallbacks() tea.Cmd {
 
 func (m *menu) addFallback(list *page) tea.Cmd {
 	return m.wait("Looking for CLIs", func(ctx context.Context) (step, error) {
-		r, err := m.survey(ctx)
+		r, err := setup.Survey(ctx, m.workspace)
 		if err != nil {
 			return nil, err
 		}
@@ -54,7 +55,7 @@ func (m *menu) addFallback(list *page) tea.Cmd {
 	})
 }
 
-func (m *menu) fallbackForm(list *page, r *roster) *page {
+func (m *menu) fallbackForm(list *page, r *setup.Roster) *page {
 	var f settings.Fallback
 	var tries, timeout string
 	placeRow := func(label, otherwise, help string, agent spec.Agent, set func(spec.Agent)) row {

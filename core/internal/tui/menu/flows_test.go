@@ -8,6 +8,7 @@ import (
 	"hmz.local/core/internal/flowverse"
 	"hmz.local/core/internal/gitrepo/gittest"
 	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/tui/menu"
 )
 
@@ -23,7 +24,7 @@ const (
 	pusher = body + `flow(main, trusted = {"push": ["git", "push"]})` + "\n"
 )
 
-func (u *user) chosen() menu.Setup {
+func (u *user) chosen() setup.Setup {
 	u.t.Helper()
 	chosen, ok := u.last.(menu.Chosen)
 	if !ok {
@@ -57,16 +58,16 @@ func TestAFlowIsSetUpAndRemembered(t *testing.T) {
 	w.lacks("settings.yaml", madeUp)
 
 	want.Params = append([]string{"budget.duration=1h30m"}, want.Params[2:]...)
-	if setup, ok := menu.Remembered(w.workspace, ""); !ok || !reflect.DeepEqual(setup.Request(w.workspace, "go"), want) {
+	if setup, ok := setup.Remembered(w.workspace, ""); !ok || !reflect.DeepEqual(setup.Request(w.workspace, "go"), want) {
 		t.Fatalf("remembered %v, %+v", ok, setup)
 	}
-	if _, ok := menu.Remembered(t.TempDir(), ""); ok {
+	if _, ok := setup.Remembered(t.TempDir(), ""); ok {
 		t.Fatal("another workspace remembers it")
 	}
 
 	// What no longer fits the flow is dropped, and the user is asked again.
 	w.project("flows/forge.star", body+`flow(main, params = {"rounds": param.int(1, max = 5)})`)
-	if setup, ok := menu.Remembered(w.workspace, ""); ok || setup.Flow != "forge" || len(setup.Agents)+len(setup.Envs) != 0 || len(setup.Params) != 1 {
+	if setup, ok := setup.Remembered(w.workspace, ""); ok || setup.Flow != "forge" || len(setup.Agents)+len(setup.Envs) != 0 || len(setup.Params) != 1 {
 		t.Fatalf("remembered %v, %+v", ok, setup)
 	}
 	open(t, menu.Settings(w.workspace, "workspace")).choose("Yes").sees("forgotten")
@@ -97,7 +98,7 @@ func TestATrustedCommandIsAskedAboutEachTime(t *testing.T) {
 		if !reflect.DeepEqual(request.Allow, []string{"push"}) {
 			t.Fatalf("got %+v", request)
 		}
-		if setup, ok := menu.Remembered(w.workspace, "pusher"); ok || setup.Allow != nil {
+		if setup, ok := setup.Remembered(w.workspace, "pusher"); ok || setup.Allow != nil {
 			t.Fatalf("remembered %v, %+v", ok, setup)
 		}
 	}
@@ -128,7 +129,7 @@ func TestFaultsAreShownWithTheirCause(t *testing.T) {
 	for text, cause := range map[string]string{"details: [\n": "YAML", "workspaces: [a]\n": "lines are needed"} {
 		w.settings(text)
 		u := open(t, menu.Flows(w.workspace, "chat")).sees(cause).keys("ctrl+s")
-		if _, ok := menu.Remembered(w.workspace, ""); ok || u.last != nil || w.read("settings.yaml") != text {
+		if _, ok := setup.Remembered(w.workspace, ""); ok || u.last != nil || w.read("settings.yaml") != text {
 			t.Fatalf("%q: ended with %#v, and left %q", text, u.last, w.read("settings.yaml"))
 		}
 	}

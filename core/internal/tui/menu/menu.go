@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/setup"
 )
 
 // A Screen fills the terminal. It gets every message while it is open, a
@@ -23,7 +24,7 @@ type Screen interface {
 type Closed struct{}
 
 // Chosen says that the user has set a flow up.
-type Chosen struct{ Setup Setup }
+type Chosen struct{ Setup setup.Setup }
 
 // Attach asks for a run to be shown, live or past.
 type Attach struct{ Epic epic.Summary }

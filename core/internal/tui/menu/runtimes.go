@@ -5,18 +5,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/setup"
 )
 
 func (m *menu) runtimes() tea.Cmd {
 	const about = "A runtime is a saved machine for a flow's environments: an ssh host, a Docker daemon, a swarm or a Slurm cluster."
 	return m.shelf("Runtimes", "Add a runtime", about, m.addRuntime, func(ctx context.Context, list *page) (rows []row, err error) {
-		printed, _, err := m.hmz(ctx, "", "runtime", "list", "--json")
+		printed, _, err := setup.Hmz(ctx, m.workspace, "", "runtime", "list", "--json")
 		if err != nil {
 			return nil, err
 		}
@@ -51,10 +51,7 @@ func (m *menu) addRuntime(list *page) tea.Cmd {
 }
 
 func (m *menu) runtimeForm(list *page, backend string) *page {
-	// The backend's own keys matter most, so those that all share go last.
-	keys := slices.DeleteFunc(settings.RuntimeKeys(backend), func(key string) bool { return key == "made" })
-	shared := len(settings.RuntimeKeys("")) - 1
-	keys = slices.Concat(keys[shared:], keys[:shared])
+	keys := setup.RuntimeKeys(backend)
 	name, values := "", make([]string, len(keys))
 	fields := func() []row {
 		rows := []row{must(input("Name", &name, "", "A flow's environment is then "+backend+"@NAME.", nil), true)}

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flowverse"
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/spec"
 )
 
@@ -20,22 +19,22 @@ const useLabel = "Save and use"
 // A form is the page that sets a flow up.
 type form struct {
 	*menu
-	*draft
-	roster *roster
+	*setup.Draft
+	roster *setup.Roster
 }
 
 func (m *menu) setUp(name string) tea.Cmd {
 	return m.wait("Reading "+flowverse.Shown(name), func(ctx context.Context) (step, error) {
-		r, err := m.survey(ctx)
+		r, err := setup.Survey(ctx, m.workspace)
 		if err != nil {
 			return nil, err
 		}
-		d, err := newDraft(m.workspace, name, r.user)
+		d, err := setup.NewDraft(m.workspace, name, r.User)
 		if d == nil {
 			return nil, err
 		}
 		f := form{m, d, r}
-		f.suggest()
+		d.Suggest(m.workspace, r)
 		return func() tea.Cmd { return m.openForm(f) }, err
 	})
 }
@@ -44,29 +43,12 @@ func (m *menu) openForm(f form) tea.Cmd {
 	state := func() string { return fmt.Sprint(f.Agents, f.Envs, f.Params) }
 	before := state()
 	p := &page{
-		title: flowverse.Shown(f.Flow), about: describe(f.flow), rows: f.rows,
+		title: flowverse.Shown(f.Flow), about: describe(f.Declared), rows: f.rows,
 		keys: []action{{"ctrl+s", "save and use", f.use}}, dirty: func() bool { return state() != before },
 	}
-	label, _ := f.lack()
+	label, _ := f.Lack()
 	defer p.point(cmp.Or(label, useLabel))
 	return m.open(p)
-}
-
-// suggest fills the open roles, with the agent last used here if it fits, and else the first CLI that does.
-func (f form) suggest() {
-	last, _ := f.roster.user.LastFlow(f.workspace) // a suggestion can do without
-	used, _, _ := f.roster.user.Remembered(f.workspace, last)
-	for _, l := range f.roster.clis {
-		used.Agents = append(used.Agents, spec.Agent{CLI: l.Name})
-	}
-	for _, role := range f.flow.Roles {
-		at := slices.IndexFunc(used.Agents, func(a spec.Agent) bool { return unfit(f.roster.cli(a.CLI), role) == nil })
-		if at >= 0 && !role.Optional && f.agent(role).CLI == "" {
-			agent := used.Agents[at]
-			agent.Role = role.Name
-			f.setAgent(agent)
-		}
-	}
 }
 
 func (f form) rows() (rows []row) {
@@ -79,9 +61,9 @@ func (f form) rows() (rows []row) {
 			rows = append(rows, each(i))
 		}
 	}
-	section("Agents", len(f.flow.Roles), func(i int) row { return f.roleRow(f.flow.Roles[i]) })
-	section("Machines", len(f.flow.Envs), func(i int) row { return f.envRow(f.flow.Envs[i]) })
-	section("Params", len(f.flow.Params), func(i int) row { return f.paramRow(f.flow.Params[i]) })
+	section("Agents", len(f.Declared.Roles), func(i int) row { return f.roleRow(f.Declared.Roles[i]) })
+	section("Machines", len(f.Declared.Envs), func(i int) row { return f.envRow(f.Declared.Envs[i]) })
+	section("Params", len(f.Declared.Params), func(i int) row { return f.paramRow(f.Declared.Params[i]) })
 	return append(rows, f.budgetRows()...)
 }
 
@@ -104,8 +86,8 @@ func resets(own string, reset func()) []action {
 }
 
 func (f form) roleRow(role flow.Role) row {
-	own, _ := agentOf(role, f.Agents)
-	project, _ := agentOf(role, f.preset.Agents)
+	own, _ := setup.AgentOf(role, f.Agents)
+	project, _ := setup.AgentOf(role, f.Preset.Agents)
 	var about facts
 	about.add("Grant", role.Grant.String())
 	about.add("Only", role.CLI)
@@ -116,19 +98,19 @@ func (f form) roleRow(role flow.Role) row {
 	}
 	return row{
 		label: role.Name, cells: shown(place(own), place(project), otherwise, otherwise == ""), help: about.String,
-		keys: resets(own.CLI, func() { f.setAgent(spec.Agent{Role: role.Name}) }),
-		verb: "change", do: func() tea.Cmd { return f.open(f.agentPage(f.roster, role, f.agent(role), f.setAgent)) },
+		keys: resets(own.CLI, func() { f.SetAgent(spec.Agent{Role: role.Name}) }),
+		verb: "change", do: func() tea.Cmd { return f.open(f.agentPage(f.roster, role, f.Agent(role), f.SetAgent)) },
 	}
 }
 
 func (f form) envRow(role flow.EnvRole) row {
-	own := envOf(role.Name, f.Envs)
+	own := setup.EnvOf(role.Name, f.Envs)
 	var about facts
 	about.add("Grant", role.Grant.String())
 	about.add("Needs", role.Needs.String())
 	return row{
-		label: role.Name, cells: shown(own, envOf(role.Name, f.preset.Envs), "none (optional)", !role.Optional), help: about.String,
-		keys: resets(own, func() { f.setEnv(spec.Env{Role: role.Name}) }),
+		label: role.Name, cells: shown(own, setup.EnvOf(role.Name, f.Preset.Envs), "none (optional)", !role.Optional), help: about.String,
+		keys: resets(own, func() { f.SetEnv(spec.Env{Role: role.Name}) }),
 		verb: "change", do: func() tea.Cmd { return f.open(f.machines(role.Name)) },
 	}
 }
@@ -137,19 +119,19 @@ func (f form) machines(role string) *page {
 	choice := func(place, note string) row {
 		env, err := spec.ParseEnv(role, place)
 		if err == nil && env.Backend != spec.Local {
-			_, err = f.roster.user.Runtime(env.Backend, env.Provider)
+			_, err = f.roster.User.Runtime(env.Backend, env.Provider)
 		}
 		if err != nil {
 			return row{label: place, cells: []cell{{"cannot be used", red}}, help: says(err.Error())}
 		}
-		return f.option(place, note, "", func(string) { f.setEnv(env) })
+		return f.option(place, note, "", func(string) { f.SetEnv(env) })
 	}
 	return &page{
 		title: role, filters: true, own: func(text string) row { return choice(text, "as typed") },
 		about: "Pick a saved runtime, or type what -e takes: local/PATH, docker/PATH, ssh@NAME/PATH or ssh@[user@host:port]/PATH.",
 		empty: "No runtime is saved.",
 		rows: func() (rows []row) {
-			for _, saved := range f.roster.user.Runtimes {
+			for _, saved := range f.roster.User.Runtimes {
 				rows = append(rows, choice(saved.String(), saved.Workdir))
 			}
 			return rows
@@ -159,7 +141,7 @@ func (f form) machines(role string) *page {
 
 // use asks about each trusted command in turn, then remembers the setup and hands it over.
 func (f form) use() tea.Cmd {
-	if label, why := f.lack(); why != nil {
+	if label, why := f.Lack(); why != nil {
 		f.page().point(label)
 		f.fault = why
 		return nil
@@ -168,18 +150,17 @@ func (f form) use() tea.Cmd {
 }
 
 func (f form) allow(allowed []string) tea.Cmd {
-	if len(allowed) < len(f.flow.Trusted) {
-		command := f.flow.Trusted[len(allowed)]
+	if len(allowed) < len(f.Declared.Trusted) {
+		command := f.Declared.Trusted[len(allowed)]
 		return f.confirm("Allow "+command.Name, "The flow runs this command outside the fence, with all your own rights. Allow it for one run?",
 			command.String(), "Yes, allow it", func() tea.Cmd { return f.allow(append(allowed, command.Name)) })
 	}
-	setup := f.Setup
-	setup.Allow = allowed
+	chosen := f.Setup
+	chosen.Allow = allowed
 	return f.wait("Saving", func(context.Context) (step, error) {
-		chosen := settings.FlowDefaults{Agents: setup.Agents, Envs: setup.Envs, Params: setup.Params}
-		if err := settings.Remember(f.workspace, flowverse.Shown(setup.Flow), chosen); err != nil {
+		if err := chosen.Remember(f.workspace); err != nil {
 			return nil, err
 		}
-		return func() tea.Cmd { return f.end(Chosen{setup}) }, nil
+		return func() tea.Cmd { return f.end(Chosen{chosen}) }, nil
 	})
 }

@@ -2,21 +2,19 @@ package menu
 
 import (
 	"cmp"
-	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/spec"
 )
 
 // valueRow is a param or a limit. One with choices is picked, or with two flipped.
 func (f form) valueRow(label, key, otherwise, help string, required bool, choices ...string) row {
-	own, project := f.Params[key], f.preset.Params[key]
+	own, project := f.Params[key], f.Preset.Params[key]
 	set := func(text string) {
 		if f.Params[key] = text; text == "" {
 			delete(f.Params, key)
@@ -26,7 +24,7 @@ func (f form) valueRow(label, key, otherwise, help string, required bool, choice
 	now := cmp.Or(own, project, otherwise)
 	switch len(choices) {
 	case 0:
-		r.field = &field{value: cmp.Or(own, project), set: set, check: func(text string) error { return f.check(key, text) }}
+		r.field = &field{value: cmp.Or(own, project), set: set, check: func(text string) error { return f.Check(key, text) }}
 		if name := strings.ToUpper(key); secret.NamesKey(name) || secret.Holds(name, own) {
 			r.help = says(paragraphs(help, "This looks like a secret, so it is not remembered."))
 			return hide(r)
@@ -52,10 +50,10 @@ func (f form) paramRow(p flow.Param) row {
 		choices = []string{"true", "false"}
 	}
 	if p.Min != nil {
-		form += ", from " + spell(p, *p.Min)
+		form += ", from " + setup.Spell(p, *p.Min)
 	}
 	if p.Max != nil {
-		form += ", up to " + spell(p, *p.Max)
+		form += ", up to " + setup.Spell(p, *p.Max)
 	}
 	if len(p.Choices) > 0 {
 		form = "One of " + strings.Join(p.Choices, ", ")
@@ -63,29 +61,12 @@ func (f form) paramRow(p flow.Param) row {
 	if form != "" {
 		form += "."
 	}
-	return f.valueRow(p.Name, p.Name, cmp.Or(spell(p, p.Default), "none"), p.Help+"\n"+form, p.Required, choices...)
-}
-
-// spell writes a param's value as it would be typed.
-func spell(p flow.Param, value any) string {
-	switch value := value.(type) {
-	case nil:
-		return ""
-	case []string:
-		return strings.Join(value, ",")
-	case float64:
-		if p.Type == "duration" {
-			text := time.Duration(value * float64(time.Second)).String()
-			return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text)
-		}
-		return strconv.FormatFloat(value, 'f', -1, 64)
-	}
-	return fmt.Sprint(value)
+	return f.valueRow(p.Name, p.Name, cmp.Or(setup.Spell(p, p.Default), "none"), p.Help+"\n"+form, p.Required, choices...)
 }
 
 func (f form) budgetRows() []row {
 	title := "Budget"
-	if f.flow.Endless {
+	if f.Declared.Endless {
 		title = "Budget (this flow needs one)"
 	}
 	limit := func(key, otherwise, help string, required bool, choices ...string) row {
@@ -93,7 +74,7 @@ func (f form) budgetRows() []row {
 	}
 	return []row{
 		heading(title),
-		limit("duration", "no limit", "How long the run may work, as 45m or 8h.", f.lacksBudget()),
+		limit("duration", "no limit", "How long the run may work, as 45m or 8h.", f.LacksBudget()),
 		limit("cost", "no limit", "US dollars at list price, as 20.", false),
 		limit("output_tokens", "no limit", "Tokens that the agents may write, as 200k.", false),
 		limit("graceful", "true", "Whether the turn in flight may finish once the budget is spent.", false, "true", "false"),

@@ -1,4 +1,6 @@
-package menu
+// Package setup holds what the menus and the web pages share: a flow's setup as it
+// is being made, the CLIs that could fill it, and the form that adds an account.
+package setup
 
 import (
 	"errors"
@@ -41,7 +43,7 @@ func (s Setup) Request(workspace, task string) run.Request {
 // Remembered returns how a flow, or for "" the last one, was set up in a
 // workspace. It reports false if that is not enough for a run: the flow was never
 // set up, has changed since, or has trusted commands to ask about. Flow is set
-// even then, if it is known, and [Flows] shows what is wanting.
+// even then, if it is known.
 func Remembered(workspace, flow string) (Setup, bool) {
 	user, err := settings.Load()
 	if err == nil && flow == "" {
@@ -50,34 +52,34 @@ func Remembered(workspace, flow string) (Setup, bool) {
 	if err != nil || flow == "" || flowverse.IsGit(flow) { // that would wait for the network
 		return Setup{Flow: flow}, false
 	}
-	d, err := newDraft(workspace, flow, user)
+	d, err := NewDraft(workspace, flow, user)
 	if err != nil {
 		return Setup{Flow: flow}, false
 	}
-	label, _ := d.lack()
-	return d.Setup, d.known && label == "" && len(d.flow.Trusted) == 0
+	label, _ := d.Lack()
+	return d.Setup, d.known && label == "" && len(d.Declared.Trusted) == 0
 }
 
-// A draft is a setup being made.
-type draft struct {
+// A Draft is a setup being made.
+type Draft struct {
 	Setup
-	flow   *flow.Flow
-	preset settings.FlowDefaults // the project's
-	known  bool                  // it was remembered, and still fits
+	Declared *flow.Flow
+	Preset   settings.FlowDefaults // the project's
+	known    bool                  // it was remembered, and still fits
 }
 
-// newDraft returns a draft even beside an error, if only what was remembered is at fault.
-func newDraft(workspace, name string, user *settings.Settings) (*draft, error) {
+// NewDraft returns a draft even beside an error, if only what was remembered is at fault.
+func NewDraft(workspace, name string, user *settings.Settings) (*Draft, error) {
 	f, errFlow := flowverse.Find(workspace, name)
 	defaults, errDefaults := settings.LoadDefaults(workspace)
 	if err := errors.Join(errFlow, errDefaults); err != nil {
 		return nil, err
 	}
 	last, known, err := user.Remembered(workspace, flowverse.Shown(name))
-	d := &draft{Setup: Setup{Flow: name, Params: map[string]string{}}, flow: f, preset: defaults.For(name, f.Ref, f.Name), known: known}
+	d := &Draft{Setup: Setup{Flow: name, Params: map[string]string{}}, Declared: f, Preset: defaults.For(name, f.Ref, f.Name), known: known}
 	// Only what the flow still declares is taken over.
 	for _, role := range f.Roles {
-		if agent, ok := agentOf(role, last.Agents); ok {
+		if agent, ok := AgentOf(role, last.Agents); ok {
 			d.Agents = append(d.Agents, agent)
 		}
 	}
@@ -85,7 +87,7 @@ func newDraft(workspace, name string, user *settings.Settings) (*draft, error) {
 		return !slices.ContainsFunc(f.Envs, func(role flow.EnvRole) bool { return role.Name == e.Role })
 	})
 	for key, value := range last.Params {
-		if d.check(key, value) == nil {
+		if d.Check(key, value) == nil {
 			d.Params[key] = value
 		} else {
 			d.known = false // the user should see what takes its place
@@ -94,27 +96,34 @@ func newDraft(workspace, name string, user *settings.Settings) (*draft, error) {
 	return d, err
 }
 
-// agentOf returns whom the sources name for a role, and not the CLI that the flow itself insists on.
-func agentOf(role flow.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
+// AgentOf returns whom the sources name for a role, and not the CLI that the flow itself insists on.
+func AgentOf(role flow.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
 	agent, ok := run.Choose(flow.Role{Name: role.Name, Optional: role.Optional}, sources...)
 	agent.Role = role.Name
 	return agent, ok
 }
 
-// agent returns who fills a role: the user's choice, else the project's.
-func (d *draft) agent(role flow.Role) spec.Agent {
-	agent, _ := agentOf(role, d.Agents, d.preset.Agents)
+// Agent returns who fills a role: the user's choice, else the project's.
+func (d *Draft) Agent(role flow.Role) spec.Agent {
+	agent, _ := AgentOf(role, d.Agents, d.Preset.Agents)
 	return agent
 }
 
-func (d *draft) setAgent(agent spec.Agent) {
+// SetAgent fills a role, or with no CLI empties it.
+func (d *Draft) SetAgent(agent spec.Agent) {
 	if d.Agents = slices.DeleteFunc(d.Agents, func(a spec.Agent) bool { return a.Role == agent.Role }); agent.CLI != "" {
 		d.Agents = append(d.Agents, agent)
 	}
 }
 
-func (d *draft) setEnv(env spec.Env) {
+// SetEnv fills an environment, or with no backend empties it.
+func (d *Draft) SetEnv(env spec.Env) {
 	if d.Envs = slices.DeleteFunc(d.Envs, func(e spec.Env) bool { return e.Role == env.Role }); env.Backend != "" {
 		d.Envs = append(d.Envs, env)
 	}
+}
+
+// Remember keeps the setup for the next run in a workspace.
+func (s Setup) Remember(workspace string) error {
+	return settings.Remember(workspace, flowverse.Shown(s.Flow), settings.FlowDefaults{Agents: s.Agents, Envs: s.Envs, Params: s.Params})
 }
