@@ -13,7 +13,7 @@ TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 STAMP := $(if $(VERSION),-ldflags '-X hmz.local/core/internal/version.value=$(VERSION)')
 
-.PHONY: build dist test race lint lint-format lint-tidy lint-generated lint-code generate demo bench tools servers
+.PHONY: build dist test race lint lint-format lint-tidy lint-generated lint-web lint-code generate demo bench tools servers
 
 build:
 	scripts/build.sh bin $(STAMP)
@@ -34,7 +34,7 @@ test:
 race:
 	CGO_ENABLED=1 go test -race $(CONCURRENT)
 
-lint: lint-format lint-tidy lint-generated lint-code
+lint: lint-format lint-tidy lint-generated lint-web lint-code
 
 lint-format:
 	@files=$$(gofmt -l $(MODULES)) && test -z "$$files" || { echo "run gofmt -w on:" $$files; exit 1; }
@@ -52,6 +52,10 @@ lint-generated:
 			diff -u $$file "$$fresh/$$file" || { echo "run 'make generate'"; exit 1; }; \
 		done
 	@go run ./scripts/clitable -check
+
+lint-web:
+	@scripts/tools.sh node tsc
+	PATH=$(TOOLS):$$PATH tsc --project core/internal/web
 
 lint-code:
 	@scripts/tools.sh golangci-lint

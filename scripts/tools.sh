@@ -10,6 +10,7 @@ pins() {
 	conda golangci-lint  golangci-lint=2.12.2
 	conda buf            buf=1.66.0
 	conda node           nodejs=24                           npm npx
+	npm   tsc            typescript@7.1.2
 	npm   claude         @anthropic-ai/claude-code@2.1.358
 	npm   kimi           @moonshot-ai/kimi-code@2.1.0
 	npm   opencode       opencode-ai@1.19.5

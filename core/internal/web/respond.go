@@ -48,11 +48,13 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 }
 
 func writeError(w http.ResponseWriter, err error) {
-	status := http.StatusConflict
+	status, text := http.StatusConflict, err.Error()
 	if chosen, ok := errors.AsType[*statusError](err); ok {
 		status = chosen.status
+	} else {
+		text = knownSecrets().Text(text)
 	}
-	_ = writeJSON(w, status, map[string]string{"error": secret.HideKeys(err.Error())}) // text always encodes
+	_ = writeJSON(w, status, map[string]string{"error": secret.HideKeys(text)}) // text always encodes
 }
 
 // decode reads a body whose size the guards have checked.

@@ -6,7 +6,7 @@
 /**
  * Attributes by name. A function listens, as `onclick`. true sets an empty
  * attribute, and false, null or undefined none. `style` is an object of CSS properties.
- * @typedef {Record<string, string | number | boolean | null | undefined | Record<string, string | number> | ((event: any) => unknown)>} Attributes
+ * @typedef {Record<string, string | number | boolean | null | undefined | Record<string, string | number> | ((event: any) => void)>} Attributes
  */
 
 /** @param {Child[]} children @returns {(Node | string)[]} */

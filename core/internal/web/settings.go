@@ -1,0 +1,118 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strings"
+
+	"hmz.local/core/internal/budget"
+	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/setup"
+	"hmz.local/core/internal/spec"
+	"hmz.local/core/internal/version"
+)
+
+func init() {
+	tables = append(tables, func(s *Server) {
+		s.get("settings", fromSettings(s.showGeneral))
+		post(s, "settings", setGeneral)
+		post(s, "settings/forget", s.forgetWorkspace)
+		s.get("fallbacks", fromSettings(listFallbacks))
+		post(s, "fallbacks", addFallback)
+		post(s, "fallbacks/clear", clearFallback)
+	})
+}
+
+func fromSettings(view func(*settings.Settings) any) func(*http.Request) (any, error) {
+	return masked(func(*http.Request) (any, error) {
+		user, err := settings.Load()
+		if err != nil {
+			return nil, err
+		}
+		return view(user), nil
+	})
+}
+
+// showGeneral gives only the notify command's program: a webhook's address is a secret that no pattern finds.
+func (s *Server) showGeneral(user *settings.Settings) any {
+	var program string
+	if words := strings.Fields(user.Notify); len(words) > 0 {
+		if program, _, _ = strings.Cut(words[0], "="); program != user.Notify {
+			program += " …"
+		}
+	}
+	return map[string]any{"workspace": s.workspace, "version": version.String(), "details": user.Details, "notify": program}
+}
+
+type generalBody struct {
+	Details *bool   `json:"details"`
+	Notify  *string `json:"notify"`
+}
+
+func setGeneral(_ *http.Request, body generalBody) (any, error) {
+	user, err := settings.Load()
+	if err != nil {
+		return nil, err
+	}
+	return told("Saved."), settings.SetGeneral(*cmp.Or(body.Details, &user.Details), *cmp.Or(body.Notify, &user.Notify))
+}
+
+type forgetBody struct {
+	Workspace string `json:"workspace"`
+}
+
+func (s *Server) forgetWorkspace(_ *http.Request, body forgetBody) (any, error) {
+	workspace, err := s.folder(body.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	return told("This workspace is forgotten."), settings.Forget(workspace)
+}
+
+func listFallbacks(user *settings.Settings) any {
+	return map[string]any{"policies": settings.Policies(), "fallbacks": convert(user.Fallbacks, func(f settings.Fallback) any {
+		var timeout string
+		if f.Timeout > 0 {
+			timeout = budget.Limits{Duration: &f.Timeout}.String()
+		}
+		return map[string]any{"spec": f.Place.String(), "to": convert(f.To, spec.Agent.String), "tries": f.Tries, "policy": f.Policy, "timeout": timeout}
+	})}
+}
+
+type fallbackBody struct {
+	Spec    agentParts   `json:"spec"`
+	To      []agentParts `json:"to"`
+	Tries   uint16       `json:"tries"`
+	Policy  string       `json:"policy"`
+	Timeout string       `json:"timeout"`
+}
+
+func addFallback(_ *http.Request, body fallbackBody) (_ any, err error) {
+	f := settings.Fallback{Place: spec.Agent(body.Spec), Tries: int(body.Tries), Policy: body.Policy}
+	if f.Place.CLI == "" || len(body.To)+f.Tries == 0 {
+		return nil, errors.New("a fallback needs the place that it is for, and retries or a place that takes over")
+	}
+	if body.Timeout != "" {
+		f.Timeout, err = budget.ParseDuration(body.Timeout)
+	}
+	for _, place := range body.To {
+		f.To, err = append(f.To, spec.Agent(place)), cmp.Or(err, setup.CheckAgent(spec.Agent(place)))
+	}
+	if err = cmp.Or(err, setup.CheckAgent(f.Place)); err != nil {
+		return nil, err
+	}
+	return told("Saved the fallback of " + f.Place.String() + "."), settings.AddFallback(f)
+}
+
+type clearBody struct {
+	Spec string `json:"spec"`
+}
+
+func clearFallback(_ *http.Request, body clearBody) (any, error) {
+	place, err := spec.ParseAgent("", body.Spec)
+	if err != nil {
+		return nil, err
+	}
+	return told("Removed the fallback of " + place.String() + "."), settings.RemoveFallback(place)
+}

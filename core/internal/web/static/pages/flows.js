@@ -1,0 +1,55 @@
+// #/flows lists the flows, and #/flows/NAME says what one does and may do.
+
+import { get } from "../api.js";
+import { badge, empty, fill, h, heading } from "../dom.js";
+import { input, section, table } from "../forms.js";
+import { formOf } from "../setup.js";
+
+/** @import {Flow, FlowEntry, FlowList} from "../types.js" */
+
+/** @type {import("../app.js").Page["render"]} */
+export async function render(root, { path }, signal) {
+  if (path.length > 0) return show(root, await get("flow", { name: path.join("/") }, signal));
+  const { workspace, flows } = /** @type {FlowList} */ (await get("flows", {}, signal));
+  const search = input({ type: "search", placeholder: "Search flows", "aria-label": "Search flows", oninput: draw });
+  const list = h("div");
+  function draw() {
+    const found = flows.filter((flow) => `${flow.name} ${flow.verse} ${flow.description}`.toLowerCase().includes(search.value.trim().toLowerCase()));
+    fill(list, found.length > 0
+      ? table([["Flow", "name whole"], ["What it does"], ["From", "roomy whole"], ["", "actions roomy"]], found.map(row))
+      : empty("No flow matches", ["Write your own with ", h("code", {}, "hmz flow new NAME"), "."]));
+  }
+  draw();
+  fill(root, heading("Flows", ["Those that can run in ", h("code", {}, workspace)], search), list);
+}
+
+/** @param {string} name @param {string} classes */
+function startLink(name, classes) {
+  return h("a", { class: `button ${classes}`, href: `#/start?flow=${encodeURIComponent(name)}`, "aria-label": `Start ${name}` }, "Start");
+}
+
+/** @param {FlowEntry} flow */
+function row({ name, verse, description, shadowed, error }) {
+  if (error) return [name, h("span", { class: "fault" }, error), badge(verse), null];
+  return [h("a", { href: `#/flows/${encodeURIComponent(name)}` }, name), [shadowed && badge("shadowed", "warn"), " ", description], badge(verse, verse === "official" ? "" : "info"), startLink(name, "quiet")];
+}
+
+/** @param {HTMLElement} root @param {Flow} flow */
+function show(root, flow) {
+  const more = flow.doc.trim().replace(flow.description, "").trim();
+  /** @param {(string | false | undefined)[]} terms */
+  const small = (...terms) => h("small", {}, terms.filter(Boolean).join(" · "));
+  root.classList.add("narrow");
+  fill(root,
+    heading([flow.name, " ", flow.endless && badge("endless", "info")], flow.description, h("a", { class: "button", href: "#/flows" }, "All flows"), startLink(flow.name, "primary")),
+    h("section", { class: "card stack" }, more && h("p", { class: "prose" }, more), h("dl", { class: "facts" },
+      h("dt", {}, "Source"), h("dd", {}, h("code", {}, flow.path)),
+      h("dt", {}, "Its commands"), h("dd", {}, h("code", {}, flow.grant)),
+      h("dt", {}, "Task"), h("dd", {}, flow.needs_task ? "Needed" : flow.takes_task ? "Optional" : "None"))),
+    flow.trusted.length > 0 && section("Trusted commands", "They run outside the fence, if you allow them.", flow.trusted.map(({ name, command }) => h("pre", {}, `${name}: ${command}`))),
+    flow.roles.length > 0 && table([["Role", "name"], ["May reach"]], flow.roles.map((role) => [
+      [role.name, small(role.optional && "optional", role.cli && `only ${role.cli}`, role.needs && `needs ${role.needs.join(", ")}`, role.skills?.join(", "))], h("code", {}, role.grant)])),
+    flow.envs.length > 0 && table([["Environment", "name"], ["May reach"]], flow.envs.map((env) => [[env.name, small(env.optional && "optional", env.needs)], h("code", {}, env.grant)])),
+    flow.params.length > 0 && table([["Param", "name whole"], ["Default", "name"], ["Meaning"]], flow.params.map((param) => [
+      param.name, param.required ? badge("required", "warn") : h("code", {}, param.default || "–"), [param.help, small(param.choices?.join(", ") ?? formOf(param))]])));
+}

@@ -1,0 +1,98 @@
+import { get, post } from "../api.js";
+import { badge, confirm, empty, fill, h, toast } from "../dom.js";
+import { when } from "../format.js";
+import { action, field, filled, formDialog, input, option, select, table } from "../forms.js";
+
+/** @import {Account, Backend, Way} from "../types.js" */
+/** @import {Change, Tab} from "../pages/settings.js" */
+
+/** @type {Tab} */
+export async function accounts(change, signal) {
+  const all = /** @type {Account[]} */ ((await get("accounts", {}, signal)).accounts);
+  return [
+    h("div", { class: "row" }, h("p", { class: "grow muted" }, "An account is one sign-in or key for one CLI."),
+      action("Add an account", "primary", async () => add((await get("backends", {}, signal)).backends, change))),
+    all.length > 0
+      ? table([["Account", "name"], ["Route", "roomy"], ["Key's fingerprint", "roomy"], ["State"], ["", "actions"]], all.map((account) => row(account, change)))
+      : empty("No accounts", "Each CLI uses its own sign-in until you add one."),
+  ];
+}
+
+/** @param {Account} account @param {Change} change */
+function row(account, change) {
+  const { cli, name, error, resting_until: resting } = account;
+  const [whose, label, keys] = [{ cli, name }, `${cli}@${name}`, Object.values(account.fingerprints)];
+  function copy() {
+    const to = input({ name: "to", required: true });
+    formDialog(`Copy ${label}`, "Copy", [field("Name of the copy", to, "It has the same keys, and a home of its own.")], () => change("accounts/copy", { ...whose, to: to.value.trim() }));
+  }
+  return [
+    [label, h("small", {}, account.recipe || account.way)],
+    [account.route || "–", h("small", {}, account.url)],
+    h("code", {}, keys.join(", ") || "–"),
+    error ? h("span", { class: "fault" }, error) : resting ? [badge("limited", "warn"), h("small", {}, `until ${when(resting)}`)] : badge("ready", "good"),
+    [
+      action("Test", "quiet", async () => toast((await post("accounts/test", whose)).told)),
+      account.stored && !account.adopted && keys.length > 0 && action("Copy", "quiet", copy),
+      (account.stored || (error && name !== "env")) && action("Remove", "quiet danger", async () =>
+        (await confirm(`Remove ${label}?`, "Its key and its home are deleted. A folder that it adopted stays.", "Remove")) && change("accounts/remove", whose)),
+    ],
+  ];
+}
+
+/** @param {Backend[]} backends @param {Change} change */
+function add(backends, change) {
+  if (backends.length === 0) throw new Error("No adapter was found; see hmz doctor.");
+  const cli = select(backends.map(({ name }) => option(name)), backends.find(({ error }) => !error)?.name ?? "", { name: "cli", onchange: listWays });
+  const way = h("select", { name: "way", onchange: ask });
+  const name = input({ name: "name", required: true, placeholder: "work" });
+  const questions = h("div", { class: "stack" });
+  const ways = () => backends[cli.selectedIndex]?.ways ?? [];
+  let answers = () => ({});
+
+  function listWays() {
+    fill(way, ways().map(({ name, recipe }) => option(name, recipe ? `${name} (recipe)` : name)));
+    way.selectedIndex = Math.max(0, ways().findIndex((one) => !one.signs_in));
+    ask();
+  }
+  function ask() {
+    const chosen = ways()[way.selectedIndex];
+    if (!chosen) return;
+    const { fields, value } = questionsOf(cli.value, chosen);
+    answers = value;
+    fill(questions, h("p", { class: "muted small" }, chosen.help), ...fields);
+  }
+
+  listWays();
+  formDialog("Add an account", "Add", [h("div", { class: "fields pair" }, field("CLI", cli), field("Way", way)), field("Name", name), questions],
+    () => change("accounts", { cli: cli.value, name: name.value.trim(), ...answers() }));
+}
+
+/** @param {string} cli @param {Way} way */
+function questionsOf(cli, way) {
+  const by = way.recipe ? { recipe: way.name } : { way: way.name };
+  if (way.signs_in) {
+    const home = input({ name: "home", class: "mono", required: true });
+    const help = ["A new sign-in needs a terminal: ", h("code", {}, `hmz account add ${cli}@NAME --way ${way.name}`)];
+    return { fields: [field("A folder that is signed in already", home, help)], value: () => ({ ...by, home: home.value.trim() }) };
+  }
+  const asks = way.asks.map((ask) => ({
+    ask, box: input({ name: ask.variable, type: ask.secret ? "password" : "text", placeholder: ask.default, required: !ask.optional && !ask.default }),
+  }));
+  /** @type {[HTMLInputElement, HTMLInputElement][]} */
+  const variables = [];
+  const more = action("Add a variable", "", () => {
+    const [name, value] = [input({ class: "mono" }), input({ type: "password" })];
+    variables.push([name, value]);
+    more.before(h("div", { class: "fields pair" }, field("Variable", name), field("Value", value)));
+    name.focus();
+  });
+  const models = input({ name: "models", placeholder: way.models.join(",") || "the server's own list", required: way.recipe && way.models.length === 0 });
+  return {
+    fields: [asks.map(({ ask, box }) => field(ask.prompt, box, ask.variable)), way.free && more, field("Models", models, "Its whole list, as A,B. The first is the default.")],
+    value: () => ({
+      ...by, models: models.value.trim(),
+      answers: { ...filled(asks.map(({ ask, box }) => [ask.variable, box])), ...filled(variables.map(([name, value]) => [name.value.trim(), value])) },
+    }),
+  };
+}

@@ -1,0 +1,31 @@
+import { get } from "../api.js";
+import { confirm, h, messageOf, toast } from "../dom.js";
+import { action, check, field, formDialog, input, section } from "../forms.js";
+
+/** @type {import("../pages/settings.js").Tab} */
+export async function general(change, signal) {
+  const now = /** @type {{workspace: string, version: string, details: boolean, notify: string}} */ (await get("settings", {}, signal));
+  const details = h("input", { type: "checkbox", name: "details", checked: now.details });
+  details.onchange = () => change("settings", { details: details.checked }).catch((error) => {
+    details.checked = now.details;
+    toast(messageOf(error), "bad");
+  });
+
+  function setNotify() {
+    const command = input({ name: "notify", class: "mono", required: true });
+    formDialog("Notify", "Save", [field("Command", command, "It gets the event as JSON on stdin.")], () => change("settings", { notify: command.value }));
+  }
+
+  const forgets = "The flows will need setting up again. The runs and .hmz/defaults.yaml stay.";
+  return [
+    section("Transcripts", "", check(details, "Show details", "Tool calls and reasoning, in the terminal interface.")),
+    section("Notify", "A command to run when a run ends, asks or meets a limit. Its arguments are not shown, since they may be secret.",
+      h("div", { class: "row" }, now.notify ? h("code", { class: "grow clip" }, now.notify) : h("span", { class: "grow muted" }, "No command"),
+        now.notify && action("Remove", "danger", async () => (await confirm("Remove the notify command?", now.notify, "Remove")) && change("settings", { notify: "" })),
+        action(now.notify ? "Replace" : "Set a command", "", setNotify))),
+    section("Workspace", "hmz remembers the last flow that ran here, and how each was set up.",
+      h("div", { class: "row" }, h("code", { class: "grow clip", title: now.workspace }, now.workspace),
+        action("Forget", "danger", async () => (await confirm("Forget this workspace?", forgets, "Forget")) && change("settings/forget", {})))),
+    h("p", { class: "muted small" }, `hmz ${now.version}`),
+  ];
+}

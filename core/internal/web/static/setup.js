@@ -1,0 +1,69 @@
+// The part of the start form that a flow's declaration decides.
+
+import { agentFields } from "./agent.js";
+import { h } from "./dom.js";
+import { check, field, filled, input, option, section, select, suggesting } from "./forms.js";
+
+/** @import {Backend, Flow, Param, Runtime} from "./types.js" */
+
+/** @type {Record<string, string>} */
+const forms = { int: "A whole number", float: "A number", list: "A list, as a,b", duration: "A duration, as 90s or 1h30m", private: "A folder that the agents cannot read" };
+
+/** What a param's value looks like. @param {Param} param */
+export function formOf({ type, min, max }) {
+  return [forms[type], min && `from ${min}`, max && `up to ${max}`].filter(Boolean).join(", ");
+}
+
+/** An empty control leaves the param to the project, or to the flow. @param {Param} param @param {string} nothing */
+function control(param, nothing) {
+  const otherwise = param.project ? `${param.project} (project)` : param.default;
+  const choices = param.type === "bool" ? ["true", "false"] : param.choices;
+  const attributes = { name: param.name, required: param.required && !param.project };
+  if (choices) return select([option("", param.project ? otherwise : otherwise ? `${otherwise} (default)` : "Choose…"), ...choices.map((choice) => option(choice))], param.chosen, attributes);
+  return input({ ...attributes, type: param.secret ? "password" : "text", value: param.chosen, placeholder: otherwise || (param.required ? "required" : nothing) });
+}
+
+/** @type {Record<string, [label: string, help: string, more?: Partial<Param>]>} */
+const limits = {
+  "budget.duration": ["Duration", "As 45m or 8h"],
+  "budget.cost": ["Cost", "US dollars at list price"],
+  "budget.output_tokens": ["Output tokens", "As 200k"],
+  "budget.graceful": ["Graceful", "Let the last turn finish", { type: "bool", default: "true" }],
+};
+
+/** @param {Flow} flow @param {Backend[]} backends @param {Runtime[]} runtimes */
+export function setupFields(flow, backends, runtimes) {
+  const roles = flow.roles.map((role) => {
+    const none = role.project ? `${role.project} (project)` : role.optional ? "nobody" : undefined;
+    return { role, ...agentFields(backends, { chosen: role.chosen, unfit: role.unfit, none }) };
+  });
+  const places = runtimes.map(({ backend, name }) => `${backend}@${name}`);
+  const envs = flow.envs.map((env) => {
+    const placeholder = env.project ? `${env.project} (project)` : env.optional ? "none" : "required";
+    return { env, ...suggesting({ name: env.name, value: env.chosen, placeholder, required: !env.optional && !env.project }, places) };
+  });
+  const params = flow.params.map((param) => ({ param, box: control(param, "none") }));
+  const budget = flow.budget.map((param) => ({ param, box: control({ ...param, ...limits[param.name]?.[2] }, "no limit") }));
+  const trusted = flow.trusted.map((command) => ({ ...command, box: h("input", { type: "checkbox", required: true }) }));
+
+  const sections = [
+    roles.length > 0 && section("Agents", backends.every(({ error }) => error) && "No coding-agent CLI is ready; hmz doctor says what each lacks.",
+      roles.map(({ role, element }) => h("fieldset", {}, h("legend", {}, h("b", {}, role.name), h("span", { class: "muted small" }, role.grant)), element))),
+    envs.length > 0 && section("Environments", "A saved runtime, or local/PATH, docker/PATH, ssh@NAME/PATH or ssh@[user@host:port]/PATH.",
+      h("div", { class: "fields pair" }, envs.map(({ env, parts }) => field(env.name, parts, [env.needs, env.grant].filter(Boolean).join(" · "))))),
+    params.length > 0 && section("Params", "",
+      h("div", { class: "fields pair" }, params.map(({ param, box }) => field(param.name, box, param.help || formOf(param))))),
+    section("Budget", flow.endless && "This flow runs until its budget is spent, so it needs one.",
+      h("div", { class: "fields" }, budget.map(({ param, box }) => field(limits[param.name]?.[0] ?? param.name, box, limits[param.name]?.[1])))),
+    trusted.length > 0 && section("Trusted commands", "The flow runs these outside the fence, with all your own rights. Allow each for this one run.",
+      trusted.map(({ name, command, box }) => check(box, name, h("code", {}, command)))),
+  ];
+  const value = () => ({
+    flow: flow.name,
+    agents: Object.fromEntries(roles.filter((one) => one.value().cli).map((one) => [one.role.name, one.value()])),
+    envs: filled(envs.map(({ env, box }) => [env.name, box])),
+    params: filled([...params, ...budget].map(({ param, box }) => [param.name, box])),
+    allow: trusted.filter(({ box }) => box.checked).map(({ name }) => name),
+  });
+  return { sections, value };
+}
