@@ -1,0 +1,147 @@
+// A window on a run's events, which slides as it is scrolled and as the run goes on.
+
+import { h } from "../dom.js";
+import { entry } from "./entry.js";
+import { report } from "./parts.js";
+
+/** @typedef {import("./types.js").Line} Line */
+/** @typedef {import("./types.js").Lines} Lines */
+
+const PAGE = 200;
+const WINDOW = 3 * PAGE;
+/** How near an edge, in pixels, the next page is fetched. */
+const REACH = 600;
+
+export class Transcript {
+  /** The role whose events are shown, or "" for all. */
+  agent = "";
+  /** All of that role's from #from to #to. @type {Line[]} */
+  #lines = [];
+  #from = 0;
+  #to = 0;
+  /** @type {Map<Line, {node: HTMLElement, stamp: string}>} */
+  #drawn = new Map();
+  #pinned = true;
+  /** Counts the moves of the window, so that a late page is dropped. */
+  #visit = 0;
+  #loading = false;
+  #scrolled = 0;
+  #list = h("div", { class: "entries" });
+  #scroller = h("div", { class: "scroller", tabindex: 0, role: "log", "aria-label": "Transcript", "aria-live": "off", onscroll: () => this.#onScroll() }, this.#list);
+  #first = h("button", { onclick: () => this.jump(0) }, "↑ Start");
+  #last = h("button", { onclick: () => this.jump() }, "↓ Latest");
+  node = h("div", { class: "transcript" }, this.#scroller, h("div", { class: "jumps" }, this.#first, this.#last));
+
+  /** @param {import("./feed.js").Feed} feed @param {import("./types.js").Go} go @param {Lines} latest */
+  constructor(feed, go, latest) {
+    this.feed = feed;
+    this.go = go;
+    [this.#lines, this.#from, this.#to] = [latest.records, latest.from, latest.to];
+    feed.onLine = (line) => this.#hear(line);
+    feed.watchers.push(() => this.paint());
+    this.#scroller.addEventListener("keydown", (event) => {
+      if (event.key !== "Home" && event.key !== "End") return;
+      event.preventDefault();
+      this.jump(event.key === "Home" ? 0 : undefined);
+    });
+    new ResizeObserver(() => this.paint()).observe(this.#scroller);
+  }
+
+  /** Moves the window to an offset, or else to the end. @param {number} [offset] */
+  async jump(offset, agent = this.agent) {
+    const visit = ++this.#visit;
+    /** @type {Lines | void} */
+    const page = await this.feed.read("events", { after: offset, agent, limit: PAGE }).catch(report);
+    if (!page || visit !== this.#visit) return;
+    this.#visit++;
+    [this.agent, this.#lines, this.#from, this.#to, this.#pinned] = [agent, page.records, page.from, page.to, offset === undefined];
+    this.#scrolled = this.#scroller.scrollTop = 0;
+    this.paint();
+  }
+
+  /** A line is taken only if it adjoins the window. Any other is fetched when it is scrolled to. @param {Line} line */
+  #hear(line) {
+    if (this.#to < this.feed.at || line.offset < this.#to || (!this.#pinned && this.#lines.length >= WINDOW)) return;
+    this.#to = line.next;
+    if (!this.agent || line.event.agent === this.agent) this.#lines.push(line);
+    this.#trim("from");
+  }
+
+  /** @param {"from" | "to"} side */
+  #trim(side) {
+    const extra = this.#lines.length - WINDOW;
+    if (extra <= 0) return;
+    if (side === "from") this.#from = this.#lines.splice(0, extra)[extra - 1].next;
+    else this.#to = this.#lines.splice(WINDOW)[0].offset;
+  }
+
+  get #below() {
+    return this.#scroller.scrollHeight - this.#scroller.scrollTop - this.#scroller.clientHeight;
+  }
+
+  #onScroll() {
+    const top = this.#scroller.scrollTop;
+    if (top === this.#scrolled || !this.#scroller.clientHeight) return;
+    this.#pinned = (this.#pinned && top > this.#scrolled) || (this.#below < 8 && this.#to >= this.feed.at);
+    this.#scrolled = top;
+    this.#reach();
+  }
+
+  async #reach() {
+    const behind = this.#to < this.feed.at;
+    this.#first.hidden = this.#from === 0 && this.#scroller.scrollTop < REACH;
+    this.#last.hidden = this.#pinned || (!behind && this.#below < 8);
+    const later = behind && this.#below < REACH;
+    if (this.#loading || !(later || (this.#from > 0 && this.#scroller.scrollTop < REACH))) return;
+    const [visit, edge] = [this.#visit, later ? this.#to : this.#from];
+    this.#loading = true;
+    /** @type {Lines | void} */
+    const page = await this.feed.read("events", { [later ? "after" : "before"]: edge, agent: this.agent, limit: PAGE }).catch(report);
+    this.#loading = false;
+    if (!page) return;
+    if (visit === this.#visit && edge === (later ? this.#to : this.#from)) {
+      if (later) [this.#lines, this.#to] = [this.#lines.concat(page.records), page.more ? page.to : Math.max(page.to, Math.min(edge + 1, this.feed.at))];
+      else [this.#lines, this.#from] = [page.records.concat(this.#lines), page.more ? page.from : 0];
+      this.#trim(later ? "from" : "to");
+    }
+    this.paint();
+  }
+
+  paint() {
+    if (!this.#scroller.clientHeight) return;
+    if (this.#scroller.scrollTop < this.#scrolled && this.#below >= 8) this.#pinned = false; // its event may be yet to come
+    const anchor = this.#lines.map((line) => this.#drawn.get(line)?.node).find((node) => node && !node.hidden && node.offsetTop + node.offsetHeight > this.#scroller.scrollTop);
+    const gap = (anchor?.offsetTop ?? 0) - this.#scroller.scrollTop;
+    this.#draw();
+    if (this.#pinned) this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    else if (anchor?.isConnected && anchor.offsetTop - gap !== this.#scroller.scrollTop) this.#scroller.scrollTop = anchor.offsetTop - gap;
+    this.#scrolled = this.#scroller.scrollTop;
+    this.#reach();
+  }
+
+  #draw() {
+    const old = this.#drawn;
+    this.#drawn = new Map();
+    /** @type {Map<number | undefined, string>} */
+    const lastSaid = new Map();
+    let speaker = "";
+    for (const line of this.#lines) {
+      const e = line.event;
+      const stamp = e.kind === "ends" ? JSON.stringify(this.feed.steps.get(e.step ?? 0) ?? "") : "";
+      const kept = old.get(line);
+      const node = kept?.stamp === stamp ? kept.node : entry(line, this.feed, this.go);
+      this.#drawn.set(line, { node, stamp });
+      node.hidden = e.kind === "result" && e.text.trim() === (lastSaid.get(e.step) ?? "");
+      if (e.kind === "text" && !e.whose) lastSaid.set(e.step, e.text.trim());
+      if (node.hidden) continue;
+      node.classList.toggle("opens", speaker !== `${e.agent} ${e.step}`);
+      speaker = `${e.agent} ${e.step}`;
+    }
+    for (const [line, { node }] of old) if (this.#drawn.get(line)?.node !== node) node.remove();
+    let next = this.#list.firstChild;
+    for (const { node } of this.#drawn.values()) {
+      if (node === next) next = node.nextSibling;
+      else this.#list.insertBefore(node, next);
+    }
+  }
+}
