@@ -214,3 +214,20 @@ flow(main, agents = {"actor": agent()})
 		t.Errorf("the command %+v has the processes %+v", commands[0], trace.of("process"))
 	}
 }
+
+func TestTraceOfARestingAccount(t *testing.T) {
+	v := newVendor(t, "scripted@one")
+	v.flow(`
+    a.turn("MODEL<<hello>>")`)
+	v.model.SetScript(func(r testmodel.Request) testmodel.Reply {
+		if len(v.model.Requests()) == 1 {
+			return limited(1)
+		}
+		return testmodel.Obey(r)
+	})
+	v.hmz(0, nil, "exec", "-f", "it", "-a", "scripted@one")
+	waits := traceOf(t, v.Project).of("wait")
+	if len(waits) != 1 || waits[0].Args.Error != "throttled" || waits[0].Args.Step != 1 || waits[0].Dur <= 1 {
+		t.Errorf("the waits are %+v", waits)
+	}
+}

@@ -112,7 +112,15 @@ func queues(t *testing.T, rt settings.Runtime, want Want, held Lease, reason str
 			must(t, held.Release(t.Context()))
 		}
 	}
+	begun, over := 0, 0
+	want.Waiting = func(string) func() {
+		begun++
+		return func() { over++ }
+	}
 	next := take(t, rt, want)
+	if begun != len(told) || over != begun {
+		t.Errorf("%d waits began and %d ended, for the reasons %q", begun, over, told)
+	}
 	if len(told) == 0 || !strings.Contains(told[0], reason) || !held.Gone(t.Context()) || next.Gone(t.Context()) {
 		t.Errorf("told %q; gone: %v, %v", told, held.Gone(t.Context()), next.Gone(t.Context()))
 	}
