@@ -95,7 +95,7 @@ func traceItem(track *plugin.Track, p *payload) (known bool) {
 		track.Call(p.CallID, p.Name, cmp.Or(p.Arguments, p.Input))
 	case "function_call_output", "custom_tool_call_output":
 		track.Result(p.CallID, commandFailed(p.Output))
-	case "message", "reasoning": // events repeat them, without what codex adds for the model
+	case "message", "reasoning", "additional_tools": // events repeat them, without what codex adds for the model
 	default:
 		return false
 	}
