@@ -95,6 +95,7 @@ export function form(verb, fields, submit, beside) {
 
 /** A form in a dialog, which closes once submit succeeds, or when the page is left. @param {string} title @param {string} verb @param {Child[]} fields @param {() => Promise<unknown>} submit */
 export function formDialog(title, verb, fields, submit) {
+  /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", {}, title),
     form(verb, fields, () => submit().then(() => dialog.close()), h("button", { type: "button", onclick: () => dialog.close() }, "Cancel")));
   document.querySelector(".page")?.append(dialog);
