@@ -71,15 +71,20 @@ func (d deck) writeHome(rel, text string) {
 	must(d.t, os.WriteFile(path, []byte(text), 0o700))
 }
 
-func TestWebOpensTheBrowserThroughAPrivateFile(t *testing.T) {
-	t.Parallel()
-	d := newDeck(t)
+// openThroughFile also returns all the arguments that the browser was given.
+func openThroughFile(d deck) (portal, string) {
 	d.writeHome("browser", "#!/bin/sh\necho \"$@\" >~/argv.part; mv ~/argv.part ~/argv\n")
 	d.Setenv("BROWSER", filepath.Join(d.Home, "browser"))
 	p := openPortal(d)
 	d.fileHas(filepath.Join(d.Home, "argv"), "open.html")
 	argv, _ := os.ReadFile(filepath.Join(d.Home, "argv"))
-	file := strings.TrimSpace(string(argv))
+	return p, strings.TrimSpace(string(argv))
+}
+
+func TestWebOpensTheBrowserThroughAPrivateFile(t *testing.T) {
+	t.Parallel()
+	d := newDeck(t)
+	p, file := openThroughFile(d)
 	d.fileHas(file, p.url)
 	if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the browser's file: %v, %v", info, err)
@@ -123,6 +128,7 @@ runtimes: {ssh: {box: {host: 127.0.0.1, env: {PLAIN: canary-of-a-runtime}, workd
 	} {
 		p.call(route, "", 200, words)
 	}
+	p.call("accounts/remove", `{"cli":"scripted","name":"twin"}`, 200, "Removed scripted@twin")
 	p.call("settings", `{"details":true}`, 200, "Saved")
 	d.fileHas(filepath.Join(d.Home, ".hmz/settings.yaml"), "canary-of-a-hook")
 }

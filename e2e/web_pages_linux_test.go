@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"hmz.local/e2e/internal/rig"
 )
 
@@ -39,10 +41,14 @@ func TestWebPagesSetUpAndStartARun(t *testing.T) {
 	d.Write(".hmz/flows/ship.star", shipFlow)
 	d.Write("big.yaml", "- {say: done, tokens: 4200, cost: 1.25}\n")
 	d.writeHome(".ssh/config", "Host lab\n  HostName 127.0.0.1\n")
-	p := openPortal(d, "--no-open")
+	p, file := openThroughFile(d)
 	b.open(p.origin + "/#/usage")
 	b.sees("[role=alert]", "not signed in")
-	b.open(p.url)
+	b.open("file://" + file)
+	waitUntil(t, "the file has led to the page", func() bool { // which no script can wait for
+		at, _ := chromedp.Run(b.tab, chromedp.Evaluate[string](`document.querySelector("main") ? location.href : ""`))
+		return at == p.origin+"/"
+	})
 	b.click("nav a", "Usage")
 	b.sees(".empty", "No turns")
 
@@ -102,13 +108,12 @@ func TestWebPagesSetUpAndStartARun(t *testing.T) {
 	b.set("[name=cli]", "scripted")
 	b.press("[name=model]", "big.yaml")
 	b.press("[name=task]", "Mend the build")
+	b.looksRight("start")
 	b.set("[name=tone]", "bold")
 	b.click("label", "push")
 	b.press("[name=rounds]", "0\r")
 	b.sees("[role=alert]", "rounds")
 	b.looksRight("start-refused")
-	b.eval("scrollTo(0, 0)")
-	b.looksRight("start")
 	b.set("[name=rounds]", "5")
 	b.click("button", "Start run")
 	b.until(`location.hash.startsWith("#/runs/")`)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/account"
+	"hmz.local/core/internal/adapter"
 	"hmz.local/sdk/plugin"
 )
 
@@ -16,6 +17,18 @@ type Application struct {
 	Way                     plugin.Way
 	Recipe                  plugin.Recipe
 	Answers                 []string // to the way's questions
+}
+
+// Applications returns a blank one for each of the CLI's ways and recipes.
+func Applications(l adapter.Listing) (all []Application) {
+	for _, way := range account.Ways(l.Manifest) {
+		all = append(all, Application{CLI: l.Name, Manifest: l.Manifest, Way: way})
+	}
+	for _, recipe := range l.Manifest.Recipes {
+		way, _, _ := new(account.Account).Cook(l.Manifest, recipe.Name) // the name is the manifest's own
+		all = append(all, Application{CLI: l.Name, Manifest: l.Manifest, Way: way, Recipe: recipe})
+	}
+	return all
 }
 
 // Free reports whether the user names the variables.

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/account"
-	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/secret"
 	"hmz.local/core/internal/setup"
@@ -39,18 +38,6 @@ func (s *Server) listAccounts(r *http.Request) (any, error) {
 		Stored bool `json:"stored"`
 	}
 	return map[string]any{"accounts": convert(roster.Accounts, func(r account.Report) view { return view{r.View(), r.Account.Stored()} })}, nil
-}
-
-// applications returns a blank one for each of the CLI's ways and recipes.
-func applications(l adapter.Listing) (all []setup.Application) {
-	for _, way := range account.Ways(l.Manifest) {
-		all = append(all, setup.Application{CLI: l.Name, Manifest: l.Manifest, Way: way})
-	}
-	for _, recipe := range l.Manifest.Recipes {
-		way, _, _ := new(account.Account).Cook(l.Manifest, recipe.Name) // the name is the manifest's own
-		all = append(all, setup.Application{CLI: l.Name, Manifest: l.Manifest, Way: way, Recipe: recipe})
-	}
-	return all
 }
 
 func newWayView(a setup.Application) map[string]any {
@@ -88,7 +75,7 @@ func (s *Server) addAccount(r *http.Request, body accountBody) (any, error) {
 		return nil, err
 	}
 	l := roster.CLI(body.CLI)
-	all := applications(l)
+	all := setup.Applications(l)
 	at := slices.IndexFunc(all, func(a setup.Application) bool {
 		return a.Recipe.Name == body.Recipe && (body.Recipe != "" || a.Way.Name == body.Way)
 	})

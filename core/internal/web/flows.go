@@ -171,7 +171,7 @@ func (s *Server) listBackends(r *http.Request) (any, error) {
 		own := slices.DeleteFunc(slices.Clone(roster.Accounts), func(r account.Report) bool { return r.Account.CLI != l.Name })
 		backends = append(backends, map[string]any{
 			"name": l.Name, "version": l.CLI.Version, "error": fault, "efforts": append([]string{}, l.Manifest.Efforts...),
-			"accounts": convert(own, func(r account.Report) string { return r.Account.Name }), "ways": convert(applications(l), newWayView),
+			"accounts": convert(own, func(r account.Report) string { return r.Account.Name }), "ways": convert(setup.Applications(l), newWayView),
 		})
 	}
 	return map[string]any{"backends": backends}, nil

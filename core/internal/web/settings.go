@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strings"
 
@@ -90,16 +89,11 @@ type fallbackBody struct {
 
 func addFallback(_ *http.Request, body fallbackBody) (_ any, err error) {
 	f := settings.Fallback{Place: spec.Agent(body.Spec), Tries: int(body.Tries), Policy: body.Policy}
-	if f.Place.CLI == "" || len(body.To)+f.Tries == 0 {
-		return nil, errors.New("a fallback needs the place that it is for, and retries or a place that takes over")
-	}
 	if body.Timeout != "" {
 		f.Timeout, err = budget.ParseDuration(body.Timeout)
 	}
-	for _, place := range body.To {
-		f.To, err = append(f.To, spec.Agent(place)), cmp.Or(err, setup.CheckAgent(spec.Agent(place)))
-	}
-	if err = cmp.Or(err, setup.CheckAgent(f.Place)); err != nil {
+	f.To = convert(body.To, func(place agentParts) spec.Agent { return spec.Agent(place) })
+	if err = cmp.Or(setup.CheckFallback(f), err); err != nil {
 		return nil, err
 	}
 	return told("Saved the fallback of " + f.Place.String() + "."), settings.AddFallback(f)

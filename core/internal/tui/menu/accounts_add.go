@@ -10,7 +10,6 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/setup"
 	"hmz.local/sdk/plugin"
@@ -42,21 +41,22 @@ func (m *menu) addAccount(list *page) tea.Cmd {
 func (m *menu) ways(list *page, l adapter.Listing) *page {
 	entry := func(label, note, help string, a setup.Application) row {
 		return row{label: label, cells: valueOr("", note), help: says(help), verb: "choose", do: func() tea.Cmd {
-			a.CLI, a.Manifest, a.Answers = l.Name, l.Manifest, make([]string, len(a.Way.Asks))
+			a.Answers = make([]string, len(a.Way.Asks))
 			return m.open(m.accountForm(list, new(a), label))
 		}}
 	}
 	rows := []row{heading("Ways")}
-	for _, way := range account.Ways(l.Manifest) {
-		rows = append(rows, entry(way.Name, way.Help, way.Help, setup.Application{Way: way}))
-	}
-	for i, recipe := range l.Manifest.Recipes {
-		if i == 0 {
+	for _, a := range setup.Applications(l) {
+		recipe := a.Recipe
+		if a.Name = recipe.Name; recipe.Name == "" {
+			rows = append(rows, entry(a.Way.Name, a.Way.Help, a.Way.Help, a))
+			continue
+		}
+		if recipe.Name == l.Manifest.Recipes[0].Name {
 			rows = append(rows, heading("Other vendors and local servers"))
 		}
-		way, _, _ := new(account.Account).Cook(l.Manifest, recipe.Name) // the name is the manifest's own
 		help := strings.Join(slices.Concat([]string{recipe.Description}, recipe.Caveats), "\n")
-		rows = append(rows, entry(recipe.Name, recipe.Description, help, setup.Application{Way: way, Recipe: recipe, Name: recipe.Name}))
+		rows = append(rows, entry(recipe.Name, recipe.Description, help, a))
 	}
 	return &page{title: l.Name, filters: true, rows: func() []row { return rows }}
 }

@@ -2,7 +2,6 @@ package menu
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -91,8 +90,7 @@ func (m *menu) fallbackForm(list *page, r *setup.Roster) *page {
 		// Both were checked as they were typed, and are 0 if empty.
 		f.Tries, _ = strconv.Atoi(tries)
 		f.Timeout, _ = budget.ParseDuration(timeout)
-		if f.Place.CLI == "" || len(f.To)+f.Tries == 0 {
-			m.fault = errors.New("a fallback needs the place that it is for, and retries or a place that takes over")
+		if m.fault = setup.CheckFallback(f); m.fault != nil {
 			return nil
 		}
 		return m.commit(list, "Saved the fallback of "+f.Place.String()+".", func(context.Context) error { return settings.AddFallback(f) })

@@ -76,11 +76,11 @@ export function failure(error, retry) {
   return h("div", { class: "notice bad", role: "alert" }, h("span", {}, messageOf(error)), retry && h("button", { type: "button", onclick: retry }, "Try again"));
 }
 
-/** Says something for a few seconds. @param {string} text @param {"" | "bad"} [tone] */
+/** Says something for a few seconds, in place of what was said before. @param {string} text @param {"" | "bad"} [tone] */
 export function toast(text, tone = "") {
   const note = h("div", { class: `toast ${tone}` }, text);
-  document.querySelector(".toasts")?.append(note);
-  setTimeout(() => note.remove(), tone ? 10000 : 4000);
+  document.querySelector(".toasts")?.replaceChildren(note);
+  setTimeout(() => note.remove(), (tone ? 8000 : 3000) + 40 * text.length);
 }
 
 /** Asks before something that cannot be undone. @param {string} title @param {Child} about @param {string} verb @returns {Promise<boolean>} */

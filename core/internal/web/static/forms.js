@@ -78,7 +78,7 @@ export function action(label, classes, work) {
 export function form(verb, fields, submit, beside) {
   const button = h("button", { class: "primary" }, verb);
   const fault = h("div", { class: "unless-empty" });
-  const element = h("form", { class: "stack" }, ...fields, fault, h("div", { class: "row end" }, beside, button));
+  const element = h("form", { class: "stack" }, ...fields, h("footer", { class: "stack" }, fault, h("div", { class: "row end" }, beside, button)));
   element.onsubmit = (event) => {
     event.preventDefault();
     fill(fault);

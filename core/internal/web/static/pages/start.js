@@ -12,6 +12,9 @@ const draftKey = "hmz.task";
 /** @type {import("../app.js").Page["render"]} */
 export async function render(root, { query }, signal) {
   const workspace = input({ name: "workspace", class: "mono", value: query.get("workspace"), required: true, onchange: () => load(true) });
+  workspace.onkeydown = (event) => {
+    if (event.key === "Enter") event.preventDefault(), task.focus(); // the form is about to change
+  };
   const picker = h("select", { name: "flow", required: true, onchange: () => load(false) });
   const task = h("textarea", { name: "task", rows: 4, placeholder: "What should the agents do?", oninput: () => sessionStorage.setItem(draftKey, task.value) });
   const [about, taskField, rest] = [h("span"), field("Task", task), h("div", { class: "stack" })];

@@ -46,7 +46,7 @@ function add(backends, change) {
   const cli = select(backends.map(({ name }) => option(name)), backends.find(({ error }) => !error)?.name ?? "", { name: "cli", onchange: listWays });
   const way = h("select", { name: "way", onchange: ask });
   const name = input({ name: "name", required: true, placeholder: "work" });
-  const questions = h("div", { class: "stack" });
+  const [questions, help] = [h("div", { class: "stack" }), h("span")];
   const ways = () => backends[cli.selectedIndex]?.ways ?? [];
   let answers = () => ({});
 
@@ -60,11 +60,12 @@ function add(backends, change) {
     if (!chosen) return;
     const { fields, value } = questionsOf(cli.value, chosen);
     answers = value;
-    fill(questions, h("p", { class: "muted small" }, chosen.help), ...fields);
+    help.textContent = chosen.help;
+    fill(questions, ...fields);
   }
 
   listWays();
-  formDialog("Add an account", "Add", [h("div", { class: "fields pair" }, field("CLI", cli), field("Way", way)), field("Name", name), questions],
+  formDialog("Add an account", "Add", [h("div", { class: "fields pair" }, field("CLI", cli), field("Way", way, help)), field("Name", name), questions],
     () => change("accounts", { cli: cli.value, name: name.value.trim(), ...answers() }));
 }
 
