@@ -93,7 +93,7 @@ func (b *browser) until(expression string) {
 	b.t.Helper()
 	for deadline := time.Now().Add(time.Minute); b.eval("!!("+expression+")") != "true"; time.Sleep(30 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("gave up waiting for %s; the page says:\n%.3000s", expression, b.eval("document.body.innerText"))
+			b.t.Fatalf("gave up waiting for %s; the page says:\n%.3000s", expression, b.eval("document.body.innerText.replace(/\\s+/g, ' ')"))
 		}
 	}
 }

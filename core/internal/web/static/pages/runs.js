@@ -94,6 +94,6 @@ export async function render(root, { query }, signal) {
     event.preventDefault();
     stops[at + move]?.focus();
   });
-  root.append(heading("Runs", "Of every workspace on this machine, newest first."), h("div", { class: "row run-filters" }, search, status.node, flow.node, workspace.node), instead, table, pager);
+  root.append(heading("Runs", "Of every workspace, newest first."), h("div", { class: "row run-filters" }, search, status.node, flow.node, workspace.node), instead, table, pager);
   await load();
 }

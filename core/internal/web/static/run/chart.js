@@ -174,7 +174,7 @@ export class Chart {
         const picked = slice === this.picked?.slice;
         if (right < covered + 1 && !picked) continue;
         covered = right;
-        const colour = slice.args.error ? "var(--bad)" : slice.cat === "wait" ? "var(--warn)" : this.colour(owner);
+        const colour = slice.args.error || slice.args.status ? "var(--bad)" : slice.cat === "wait" ? "var(--warn)" : this.colour(slice.args.agent || owner);
         ink(colour, slice.cat === "turn" ? 0.38 : 0.2), pen.beginPath(), pen.roundRect(left, y + 2, right - left, ROW - 5, 3), pen.fill();
         ink(colour), pen.fillRect(left, y + 2, 2, ROW - 5);
         ink("var(--text)");

@@ -1,7 +1,7 @@
 // Turns a Chrome trace into rows of bars.
 
 /**
- * @typedef {{name?: string, step?: number, error?: string, unfinished?: boolean, prompt?: string, input?: string, output?: string, text?: string,
+ * @typedef {{name?: string, agent?: string, step?: number, status?: number, error?: string, unfinished?: boolean, prompt?: string, input?: string, output?: string, text?: string,
  *   argv?: string[], usage?: {output: number, cost: number | null}}} Facts
  */
 /** @typedef {{ph: string, pid: number, tid: number, cat: string, name: string, ts: number, dur: number, args: Facts}} Slice */

@@ -58,7 +58,7 @@ function spending(feed) {
     figure("Time", seconds, secondsIn(budget.duration), (n) => duration(n).replace(/ 0[ms]$/, "")),
     figure("Cost", usage.cost, typeof budget.cost === "number" ? budget.cost : null, cost),
     figure("Output tokens", usage.output, budget.output_tokens, count),
-    h("div", {}, h("span", {}, "Work"), h("p", {}, h("b", {}, plural(turns.length, "turn")), failed > 0 && ` ${failed} failed`, " ",
+    h("div", {}, h("span", {}, run.picked_up ? "Work since resuming" : "Work"), h("p", {}, h("b", {}, plural(turns.length, "turn")), failed > 0 && ` ${failed} failed`, " ",
       diffs.length > 0 && plusMinus({ added: sum(diffs.map((diff) => diff.added)), removed: sum(diffs.map((diff) => diff.removed)) }))),
   ];
 }

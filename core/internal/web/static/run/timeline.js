@@ -5,7 +5,7 @@ import { cost, count, duration } from "../format.js";
 import { Chart } from "./chart.js";
 import { dotted, runPath, update } from "./parts.js";
 
-const LONGEST = 8;
+const LONGEST = 7;
 
 /** @param {import("./feed.js").Feed} feed @param {import("./types.js").Go} go @returns {import("./types.js").Panel} */
 export function timeline(feed, go) {
@@ -57,7 +57,7 @@ function describe({ picked, lanes }, go) {
   const { usage, step } = args;
   const texts = { Prompt: args.prompt, Input: args.input ?? args.argv?.join(" "), Text: args.text, Output: args.output };
   return [
-    h("div", { class: "row" }, h("h2", { class: "clip grow" }, name), args.error && badge(args.error, "bad"), args.unfinished && badge("unfinished"),
+    h("div", { class: "row" }, h("h2", { class: "clip grow" }, name), args.error && badge(args.error, "bad"), args.status ? badge(`exit ${args.status}`, "bad") : null, args.unfinished && badge("unfinished"),
       step ? h("button", { onclick: () => go("transcript", step) }, "Show in transcript") : null),
     h("p", { class: "muted small" }, dotted(`${lanes.rows[picked.row].owner} ${cat}`, `at ${duration((ts - lanes.start) / 1e6)}`, dur > 1 && `took ${duration(dur / 1e6)}`,
       usage && `${count(usage.output)} output tokens`, typeof usage?.cost === "number" && cost(usage.cost))),

@@ -131,7 +131,8 @@ export class Transcript {
       const kept = old.get(line);
       const node = kept?.stamp === stamp ? kept.node : entry(line, this.feed, this.go);
       this.#drawn.set(line, { node, stamp });
-      node.hidden = e.kind === "result" && e.text.trim() === (lastSaid.get(e.step) ?? "");
+      // An answer repeats the last message, and an open question is on the desk.
+      node.hidden = e.kind === "result" ? e.text.trim() === (lastSaid.get(e.step) ?? "") : e.kind === "asks" && Boolean(this.feed.status?.questions?.some(({ id }) => id === e.question));
       if (e.kind === "text" && !e.whose) lastSaid.set(e.step, e.text.trim());
       if (node.hidden) continue;
       node.classList.toggle("opens", speaker !== `${e.agent} ${e.step}`);

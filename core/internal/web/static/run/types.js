@@ -12,7 +12,7 @@
 
 /**
  * @typedef {{at: number, kind: string, text: string, agent: string, cli: string, model: string, whose: string, cost: number | null,
- *   spent: {output?: number}, account?: string, step?: number, failure?: string, status?: number, seconds?: number, by?: string,
+ *   spent: {output?: number}, account?: string, step?: number, failure?: string, status?: number, seconds?: number, by?: string, question?: string,
  *   how?: string, reason?: string, value?: unknown, trace?: string, success?: boolean}} RunEvent
  */
 
