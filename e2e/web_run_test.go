@@ -127,7 +127,7 @@ func TestWebRunFromStartToResume(t *testing.T) {
 	b.sees(".run-title", "resumes an earlier run")
 	b.click(".question button", "red")
 	b.sees(".outcome", "finished")
-	b.sees(".run-figures", "$0.30") // the turn and the side question of the run that it resumes
+	b.sees(".run-figures", "$0.30")                                                                                // the turn and the side question of the run that it resumes
 	b.want(`fetch(`+showing("a", "Export")+`.href).then(r => r.bytes()).then(file => file.slice(0, 2))`, "31,139") // gzip
 
 	b.visit("#/runs?status=stopped")

@@ -114,4 +114,3 @@ func notFound(workspace, name string) error {
 func (s Summary) ranIn(workspace string) bool {
 	return workspace == "" || s.Began.Workspace == string([]rune(workspace))
 }
-

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -23,10 +24,11 @@ func TestPagesMergeWorkspacesAndSeeNewRuns(t *testing.T) {
 	want := func(q Query, want string) {
 		t.Helper()
 		page, more, err := Page(q)
-		got := ""
+		var names []string
 		for _, s := range page {
-			got += s.Name
+			names = append(names, s.Name)
 		}
+		got := strings.Join(names, "")
 		if more {
 			got += "…"
 		}
