@@ -9,7 +9,6 @@ import { report, runPath } from "./parts.js";
 export class Feed {
   /** @type {import("./types.js").Status | undefined} */ status;
   /** @type {Map<number, Step>} */ steps = new Map();
-  /** @type {import("./types.js").RunEvent | undefined} */ ending;
   /** Hears each record before `at` moves past it. @type {(line: Line) => void} */ onLine = () => {};
   /** Each is called, at most once a frame, when anything has changed. @type {(() => void)[]} */ watchers = [];
   /** How far the stream has come. */ at = 0;
@@ -99,7 +98,6 @@ export class Feed {
 
   /** The outline and the stream overlap, so an event may come twice, or before its step's first. @param {Line} line */
   #take({ offset, event: e }) {
-    if (e.kind === "ended") this.ending = e;
     if (!e.step || e.whose) return;
     const step = this.steps.get(e.step) ?? { step: e.step, agent: e.agent, text: "", offset, at: e.at };
     if (e.kind === "begins" || e.kind === "runs") Object.assign(step, { text: e.text.slice(0, 200), offset, at: e.at });

@@ -36,7 +36,7 @@ export function lanesOf(events) {
   for (const { pid, name, levels } of tracks.values()) {
     const [owner = ""] = (processes.get(pid) ?? "").split(" · ");
     levels.forEach((slices, depth) => {
-      rows.push({ owner, group: pid === last ? "" : owner, label: depth > 0 || name === "main" ? "" : name, slices });
+      rows.push({ owner, group: pid === last ? "" : owner, label: depth > 0 || /^main$| ~\d+$/.test(name) ? "" : name.replace(/^main /, `${owner} `), slices });
       last = pid;
     });
   }

@@ -44,6 +44,8 @@ export class Transcript {
       event.preventDefault();
       this.jump(event.key === "Home" ? 0 : undefined);
     });
+    // What is being unfolded to be read must not be scrolled away.
+    this.#list.addEventListener("click", ({ target }) => target instanceof Element && target.closest("details:not([open]), .quiet") && (this.#pinned = false));
     new ResizeObserver(() => this.paint()).observe(this.#scroller);
   }
 
