@@ -47,7 +47,8 @@ func TestAnExportHoldsNoSecretAndImportsElsewhere(t *testing.T) {
 	p, other := newProject(t), newProject(t)
 	canaries := []string{"stored-after-the-run", "ghp_0123456789abcdefghij", "hunter2hunter2", "in-a-url"}
 	text := "see " + canaries[0] + " " + canaries[1] + " DB_PASSWORD=" + canaries[2] + " https://me:" + canaries[3] + "@example.com/"
-	name := execute(t, p, 0, "-f", "chat", "-a", "scripted", "RUN<<echo "+text+" | tee note>>").Epic
+	cutInATrace := strings.Repeat("x", 78) + " " + canaries[0] + "\n"
+	name := execute(t, p, 0, "-f", "chat", "-a", "scripted", cutInATrace+"RUN<<echo "+text+" | tee note>>").Epic
 	set := p.Command("secret", "set", "late")
 	set.Stdin = strings.NewReader(canaries[0])
 	p.Wait(set)
@@ -60,7 +61,7 @@ func TestAnExportHoldsNoSecretAndImportsElsewhere(t *testing.T) {
 		}
 	}
 	for _, canary := range canaries {
-		if strings.Contains(content, canary) {
+		if strings.Contains(content, canary[:min(len(canary), 12)]) {
 			t.Errorf("the archive holds %s", canary)
 		}
 	}
@@ -80,5 +81,28 @@ func TestAnExportHoldsNoSecretAndImportsElsewhere(t *testing.T) {
 	}
 	if !there(filepath.Join(epicDir(t, other, name), "sessions/scripted/sessions/*.jsonl")) {
 		t.Error("the conversation was not imported")
+	}
+}
+
+func TestDiffsOfDerivedFoldersHoldNoLineOfASecret(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.Setenv("SIGNING_KEY", "the-first-line-of-a-key\nthe-second-line-of-a-key")
+	p.Wait(p.Exec("git", "-c", "user.name=t", "-c", "user.email=t@localhost", "commit", "--allow-empty", "-m", "first"))
+	p.Write("f.star", `
+def main(ctx):
+    for env in [ctx.workspace.clone(), ctx.workspace.worktree(), ctx.workspace.subdir("in")]:
+        ctx.agents.a.turn("RUN<<for n in first second; do echo the-$n-line-of-a-key; done >key>>", env = env)
+
+flow(main, agents = {"a": agent()})
+`)
+	patches, _ := filepath.Glob(filepath.Join(epicDir(t, p, execute(t, p, 0, "-f", "./f.star", "-a", "scripted").Epic), "diffs/*"))
+	if len(patches) != 3 {
+		t.Errorf("the patches are %q", patches)
+	}
+	for _, name := range patches {
+		if patch, _ := os.ReadFile(name); strings.Count(string(patch), "\n+****") != 2 {
+			t.Errorf("%s is\n%s", name, patch)
+		}
 	}
 }

@@ -57,7 +57,7 @@ func manifestOf(s epic.Summary) manifest {
 		Workspace: map[string]string{"at": s.Began.Workspace},
 		Agents:    []agentFacts{}, Envs: s.Began.Envs, Sessions: []sessionFacts{}, Redacted: rules,
 	}
-	if s.EndedAt.IsZero() {
+	if s.State == epic.Unfinished {
 		m.Run.How = "left unfinished"
 	}
 	for _, a := range s.Began.Agents {

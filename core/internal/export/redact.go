@@ -35,7 +35,8 @@ type shape struct {
 }
 
 type redactor struct {
-	values [][]byte // longest first
+	values [][]byte      // longest first
+	byLine secret.Masker // for plain files
 	shapes []shape
 	quoted *regexp.Regexp // NAME="value", outside JSON
 }
@@ -55,27 +56,72 @@ func newRedactor(summary epic.Summary) (*redactor, error) {
 
 func redactorOf(values []string) *redactor {
 	const (
-		start = `(^|[^\w]|\\[nrt])`
-		quote = `\\(?:\\\\)*"` // inside a JSON string, at any depth
-		name  = `(?i:token|secret|api[_-]?key|access_key|secret_key|password|credential)`
+		pemHeader = `(?:Proc-Type|DEK-Info): [\w,-]+`
+		start     = `(^|[^\w]|\\[nrt])`
+		quote     = `\\(?:\\\\)*"` // inside a JSON string, at any depth
+		name      = `(?i:token|secret|api[_-]?key|access_key|secret_key|password|credential)`
 	)
 	named := []string{"token", "secret", "key", "password", "credential"}
 	r := &redactor{quoted: regexp.MustCompile(`(` + name + `=")[^"\n]+`), shapes: []shape{
 		{[]string{"k-", "gh", "github_pat_", "glpat-", "xai-", "xox", "hf_", "gsk_", "aiza"}, regexp.MustCompile(start + `(?:[sp]k-|gh[pousr]_|github_pat_|glpat-|xai-|xox[bp]-|hf_|gsk_|AIza)[\w-]{12,}`)},
 		{[]string{"eyj"}, regexp.MustCompile(`()eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)},
 		{[]string{"bearer "}, regexp.MustCompile(`((?i:bearer) +)[\w.~+/=-]{8,}`)},
-		{[]string{"private key-"}, regexp.MustCompile(`(BEGIN [A-Z ]*PRIVATE KEY-----)(?:\\+[nr]|[\w+/=\t →])+`)},
+		{[]string{"private key-"}, regexp.MustCompile(`(BEGIN [A-Z ]*PRIVATE KEY-----)(?:` + pemHeader + `|\\+[nr]|[\w+/=\t →])+`)},
 		{[]string{"@"}, regexp.MustCompile(`(://)[^/\s@"\\]+(@)`)},
+		{[]string{"…"}, regexp.MustCompile(`(://)[^/\s@"\\:]*:[^/\s@"\\]+(…)`)}, // cut before its @
 		{append(named, `"ticket"`), regexp.MustCompile(`((?:` + name + `|"ticket)" *: *")(?:[^"\\]|\\.)+`)},
 		{named, regexp.MustCompile(`(` + name + `(?:` + quote + ` *: *` + quote + `|=(?:` + quote + `|')?))[^\s"'\\&]+`)},
 		{[]string{"key=", "sig", "auth="}, regexp.MustCompile(`((?:[?&]|\\u0026)(?i:key|sig|signature|x-amz-signature|auth)=)[^\s"'\\&]+`)},
 	}}
 	for _, value := range values {
-		quoted, _ := json.Marshal(value) // a string always can be
-		r.values = append(r.values, []byte(value), quoted[1:len(quoted)-1])
+		for _, spelling := range spellings(value) {
+			r.values = append(r.values, []byte(spelling))
+		}
 	}
+	r.byLine = secret.Masker{}.With(values...).ByLine()
 	slices.SortStableFunc(r.values, func(a, b []byte) int { return cmp.Compare(len(b), len(a)) })
 	return r
+}
+
+// spellings returns a value as it is, in a JSON string, and in JSON within one, as a tool's input is.
+func spellings(value string) []string {
+	all := []string{value}
+	for range 2 {
+		for _, text := range all {
+			for _, escapeHTML := range []bool{false, true} {
+				var quoted strings.Builder
+				encoder := json.NewEncoder(&quoted)
+				encoder.SetEscapeHTML(escapeHTML)
+				_ = encoder.Encode(text) // a string always can be
+				all = append(all, quoted.String()[1:quoted.Len()-len("\"\n")])
+			}
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// stumps redacts the start of a value before an ellipsis: a trace or an event may have cut it anywhere.
+func (r *redactor) stumps(line []byte) []byte {
+	const ellipsis, least = "…", 6
+	if !bytes.Contains(line, []byte(ellipsis)) {
+		return line
+	}
+	parts := bytes.Split(line, []byte(ellipsis))
+	for i, part := range parts[:len(parts)-1] {
+		longest := 0
+		for _, value := range r.values {
+			for n := min(len(value), len(part)); n >= least && n > longest; n-- {
+				if value[n-1] == part[len(part)-1] && bytes.HasSuffix(part, value[:n]) {
+					longest = n
+				}
+			}
+		}
+		if longest > 0 {
+			parts[i] = slices.Concat(part[:len(part)-longest], []byte(redacted))
+		}
+	}
+	return bytes.Join(parts, []byte(ellipsis))
 }
 
 func (r *redactor) line(line []byte) []byte {
@@ -84,6 +130,7 @@ func (r *redactor) line(line []byte) []byte {
 			line = bytes.ReplaceAll(line, value, []byte(redacted))
 		}
 	}
+	line = r.stumps(line)
 	lower := bytes.ToLower(line)
 	for _, s := range r.shapes {
 		if slices.ContainsFunc(s.clues, func(clue string) bool { return bytes.Contains(lower, []byte(clue)) }) {
@@ -102,12 +149,16 @@ func (r *redactor) copy(w io.Writer, from io.Reader, isJSON bool) error {
 		case isJSON:
 		case marks:
 			inKey = !bytes.Contains(line, []byte("-----END"))
+		case inKey && (bytes.Contains(line, []byte("Proc-Type: ")) || bytes.Contains(line, []byte("DEK-Info: "))): // the body is still to come
 		case inKey && len(line) > 1 && !bytes.ContainsAny(bytes.TrimSpace(line), " ("):
 			line = append(line[:1], redacted+"\n"...) // a patch keeps its mark
 		default:
 			line, inKey = r.quoted.ReplaceAll(line, []byte("${1}"+redacted)), false
 		}
-		_, _ = out.Write(r.line(line)) // Flush reports a failure
+		if line = r.line(line); !isJSON {
+			line = r.byLine.Bytes(line)
+		}
+		_, _ = out.Write(line) // Flush reports a failure
 		if errors.Is(err, io.EOF) {
 			return out.Flush()
 		} else if err != nil {

@@ -14,12 +14,14 @@ var samples = map[string]string{
 	"https://me:pw@host/x?sig=abc&page=2":                 "https://[redacted]@host/x?sig=[redacted]&page=2",
 	`NPM_TOKEN=abc DB_PASSWORD="def" tokens=12`:           `NPM_TOKEN=[redacted] DB_PASSWORD="[redacted]" tokens=12`,
 	`{"api_key": "abc", "tokens": "12"}`:                  `{"api_key": "[redacted]", "tokens": "12"}`,
-	"token=\\":                                            "token=\\",
+	`cut: known "va…, https://me:p4ssw…`:                  "cut: [redacted]…, https://[redacted]…",
+	`a "b&c" secret, {"in":"a \"b&c\" secret"}`:           `[redacted], {"in":"[redacted]"}`,
+	"token=\\": "token=\\",
 }
 
 func redact(t *testing.T, text string, isJSON bool) string {
 	var out strings.Builder
-	if err := redactorOf([]string{`known "va\lue"`}).copy(&out, strings.NewReader(text), isJSON); err != nil {
+	if err := redactorOf([]string{`known "va\lue"`, `a "b&c" secret`, "the first of two lines\nthe second of them"}).copy(&out, strings.NewReader(text), isJSON); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -40,11 +42,17 @@ func TestSecretsGoFromTextAndFromJSON(t *testing.T) {
 			t.Errorf("%q became %q, and in JSON %q; want %q", text, plain, quoted, want)
 		}
 	}
-	const key = "+-----BEGIN RSA PRIVATE KEY-----\n+MIIEowIBAAKC\n+-----END RSA PRIVATE KEY-----\n+after\n"
+	const key = "+-----BEGIN RSA PRIVATE KEY-----\n+Proc-Type: 4,ENCRYPTED\n+DEK-Info: AES-128-CBC,0A\n+\n+MIIEowIBAAKC\n+-----END RSA PRIVATE KEY-----\n+after\n"
 	for _, got := range []string{redact(t, key, false), inJSON(t, key)} {
 		if strings.Contains(got, "IIEow") || !strings.HasSuffix(got, "+after\n") {
 			t.Errorf("a private key became %q", got)
 		}
+	}
+}
+
+func TestASecretOfSeveralLinesGoesFromAPatch(t *testing.T) {
+	if got := redact(t, "+the first of two lines\n+the second of them\n", false); strings.Contains(got, "the") {
+		t.Errorf("it became %q", got)
 	}
 }
 

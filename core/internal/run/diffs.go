@@ -47,7 +47,7 @@ func (d *diffs) watch(ctx context.Context, session string, env *environment.Envi
 			if err != nil || patch == "" {
 				return err
 			}
-			return d.record.Diff(reply.Closing[0].Step, []byte(d.stream.masker.Text(patch)))
+			return d.record.Diff(reply.Closing[0].Step, []byte(d.stream.masker.ByLine().Text(patch)))
 		})
 	}
 }

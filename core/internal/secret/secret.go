@@ -44,6 +44,21 @@ func (m Masker) With(secrets ...string) Masker {
 	return Masker{slices.Compact(values)}
 }
 
+// ByLine returns a masker for text that marks each line, as a patch does: it also
+// masks the long lines of a secret that has several. It may not keep JSON valid.
+func (m Masker) ByLine() Masker {
+	var lines []string
+	for _, value := range m.values {
+		for line := range strings.Lines(value) {
+			// PEM's own marks stay, since an export knows other keys by them.
+			if line = strings.TrimSpace(line); len(line) >= minOther && !strings.HasPrefix(line, "-----") {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return m.With(lines...)
+}
+
 // Values returns the secrets, longest first.
 func (m Masker) Values() []string { return slices.Clone(m.values) }
 
