@@ -136,6 +136,28 @@ func TestWebRunFromStartToResume(t *testing.T) {
 	b.sees(".empty", "No run fits")
 }
 
+func TestWebHiddenTabsLeaveConnectionsFree(t *testing.T) {
+	t.Parallel()
+	d := newDeck(t)
+	d.flow("twice", `print("one")`, `ctx.human.ask("First?")`, `print("two")`, `ctx.human.ask("Second?")`)
+	b, epic := browse(d), d.detach("twice")
+	b.visit("#/runs/" + epic)
+	b.sees(".question", "First?")
+	hide := func(hidden bool) {
+		b.eval(fmt.Sprintf(`(Object.defineProperty(document, "hidden", {value: %t, configurable: true}), document.dispatchEvent(new Event("visibilitychange")))`, hidden))
+	}
+	b.eval(`Promise.all([1, 2, 3, 4, 5].map(() => new Promise(open => new EventSource("/api/held/stream?run=` + epic + `").onopen = open)))`)
+	hide(true)
+	b.want(`fetch("/api/runs/`+epic+`/bundle").then(r => r.bytes()).then(file => file[0])`, "31") // with the connection that the page gave up
+	d.hmz(0, "", "epic", "answer", "yes")
+	hide(false)
+	b.sees(".question", "Second?")
+	b.want(`[...document.querySelectorAll("[data-kind=printed] .body")].map(e => e.textContent)`, "one,two")
+
+	b.visit("#/usage?days=14")
+	b.until(`document.querySelector("[aria-label=Period]")?.value == 14`)
+}
+
 func TestWebScrollsALongTranscript(t *testing.T) {
 	t.Parallel()
 	d := newDeck(t)

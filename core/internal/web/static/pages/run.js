@@ -49,11 +49,12 @@ export async function render(root, { path: [name, tab = "transcript", step] }, s
   };
   const tabs = h("nav", { class: "tabs", "aria-label": "Views of the run" },
     Object.keys(panels).map((tab) => h("button", { "data-tab": tab, onclick: () => go(tab) }, tab[0].toUpperCase() + tab.slice(1))));
-  feed.watchers.push(() => {
+  feed.onUnseen = () => {
     const asks = Boolean(feed.status?.questions?.length);
     tabs.classList.toggle("asks", asks);
     document.title = `${asks ? "Question · " : ""}${firstLine(feed.run.task).slice(0, 60) || feed.run.flow} · hmz`;
-  });
+  };
+  feed.watchers.push(feed.onUnseen);
   root.classList.add("run");
   root.append(summary(feed), tabs, ...Object.values(panels).map((panel) => panel.node));
   feed.follow(latest.to);

@@ -26,7 +26,8 @@ function dated(day) {
 
 /** @type {import("../app.js").Page["render"]} */
 export async function render(root, { query }, signal) {
-  const days = select([7, 30, 90, 365].map((n) => option(String(n), `Last ${n} days`)), query.get("days") ?? "30", { "aria-label": "Period" });
+  const period = query.get("days") || "30";
+  const days = select([...new Set(["7", "30", "90", "365", period])].map((n) => option(n, `Last ${plural(Number(n), "day")}`)), period, { "aria-label": "Period" });
   let usage = /** @type {Usage} */ (await get("usage", { days: days.value }, signal));
   const measure = select([option("cost", "Cost"), option("tokens", "Tokens")], usage.total.cost ? "cost" : "tokens", { "aria-label": "Measure", onchange: draw });
   const grouping = select([option("days", "By day"), option("models", "By model"), option("accounts", "By account")], "days", { "aria-label": "Rows of the table", onchange: drawTable });

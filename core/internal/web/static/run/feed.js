@@ -6,11 +6,14 @@ import { report, runPath } from "./parts.js";
 /** @typedef {import("./types.js").Line} Line */
 /** @typedef {import("./types.js").Step} Step */
 
+const HIDDEN_REST = 20_000; // milliseconds
+
 export class Feed {
   /** @type {import("./types.js").Status | undefined} */ status;
   /** @type {Map<number, Step>} */ steps = new Map();
   /** Hears each record before `at` moves past it. @type {(line: Line) => void} */ onLine = () => {};
   /** Each is called, at most once a frame, when anything has changed. @type {(() => void)[]} */ watchers = [];
+  /** Hears of each change while the tab is hidden. */ onUnseen = () => {};
   /** How far the stream has come. */ at = 0;
   /** Why the stream is down, or "". */ trouble = "";
   #client = "";
@@ -61,14 +64,22 @@ export class Feed {
   follow(offset) {
     if (this.signal.aborted) return;
     this.at = offset;
-    const stream = new EventSource(`/api/held/stream?${new URLSearchParams({ run: this.run.name, after: String(offset) })}`);
-    const clock = setInterval(() => this.live && this.#changed(), 1000);
-    const close = () => (stream.close(), clearInterval(clock));
+    this.#connect();
+    this.#outline(offset).catch(report);
+  }
+
+  /** A browser has six connections to a server for all its tabs, so a hidden one only looks in now and then. */
+  #connect() {
+    if (this.signal.aborted) return;
+    const stream = new EventSource(`/api/held/stream?${new URLSearchParams({ run: this.run.name, after: String(this.at) })}`);
+    const restIfHidden = () => document.hidden && this.live && (close(), this.#rest());
+    const clock = setInterval(() => this.live && (this.#changed(), restIfHidden()), 1000);
+    const close = () => (stream.close(), clearInterval(clock), this.signal.removeEventListener("abort", close));
     this.signal.addEventListener("abort", close);
     /** @param {string} kind @param {(data: any) => void} take */
     const on = (kind, take) => stream.addEventListener(kind, ({ data }) => (take(data && JSON.parse(data)), this.#changed()));
     on("hello", ({ client }) => ((this.#client = client), (this.trouble = "")));
-    on("standing", (status) => (this.status = status));
+    on("standing", (status) => ((this.status = status), restIfHidden())); // at once, since a hidden tab's timers may be a minute late
     on("record", (/** @type {Line} */ line) => {
       this.onLine(line);
       this.#take(line);
@@ -82,7 +93,12 @@ export class Feed {
       this.trouble = error;
       get(runPath(this.run.name), {}, this.signal).then((run) => ((this.run = run), this.#changed()), report);
     });
-    this.#outline(offset).catch(report);
+  }
+
+  #rest() {
+    const wake = () => (clearTimeout(timer), document.removeEventListener("visibilitychange", wake), this.#connect());
+    const timer = setTimeout(wake, HIDDEN_REST);
+    document.addEventListener("visibilitychange", wake);
   }
 
   /** @param {number} until */
@@ -118,6 +134,8 @@ export class Feed {
   }
 
   #changed() {
+    // A hidden tab has no frames, but its title must tell of a question.
+    if (document.hidden && !this.signal.aborted) this.onUnseen();
     this.#frame ||= requestAnimationFrame(() => {
       this.#frame = 0;
       if (this.signal.aborted) return;

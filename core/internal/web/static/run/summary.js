@@ -36,7 +36,8 @@ export function summary(feed) {
 /** @param {Feed} feed */
 function outcome({ run, state, live }) {
   const value = run.value ?? "";
-  const text = state === "unfinished" ? "Its process went before the run could record an end." : run.reason || (typeof value === "string" ? value : JSON.stringify(value));
+  const unfinished = run.imported ? "It had recorded no end when it was exported." : "Its process went before the run could record an end.";
+  const text = state === "unfinished" ? unfinished : run.reason || (typeof value === "string" ? value : JSON.stringify(value));
   return !live && text && h("p", { class: `notice outcome ${toneOf(state)}` }, h("span", { class: "clip", title: text.slice(0, 1000) }, firstLine(text)));
 }
 
