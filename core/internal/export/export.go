@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -88,7 +89,7 @@ func (p *packer) pack(ctx context.Context) error {
 			m.Sessions[i].Logs, m.Sessions[i].Because = append(m.Sessions[i].Logs, name), ""
 		}
 	}
-	m.Held = append(p.held, manifestFile)
+	m.Held = slices.Concat(p.held, []string{manifestFile})
 	text, err := json.MarshalIndent(m, "", "  ")
 	return cmp.Or(err, p.add(manifestFile, strings.NewReader(string(text)+"\n")))
 }
