@@ -1,6 +1,9 @@
 package machine
 
-import "context"
+import (
+	"context"
+	"os"
+)
 
 // A Remote is a machine at the far end of a link, which is made again when it drops.
 type Remote interface {
@@ -21,7 +24,18 @@ type Facts struct {
 	Name     string // for a person
 	Platform string // as GOOS/GOARCH
 	Root     bool
+	Self     string   // the path of its hmz
+	Grafts   bool     // its fences can show a folder at another path
 	Env      []string // its own
 	Store    string   // the folder of its clones, scratch folders and worktrees
 	Homes    string   // a folder for CLIs' homes, which goes when the run gives the machine back
+}
+
+// Self returns the path of the program that serves a machine: hmz, or one that embeds it.
+func Self(ctx context.Context, on Machine) (string, error) {
+	if far, isFar := on.(Remote); isFar {
+		facts, err := far.Facts(ctx)
+		return facts.Self, err
+	}
+	return os.Executable()
 }

@@ -111,10 +111,11 @@ func (h hello) serve(s *server, _ *conn) (any, error) {
 	if s.local.Held, err = takeOver(s.ctx, h.Key); err != nil {
 		return nil, err
 	}
+	self, _ := os.Executable() // whatever needs it will fail to start
 	store := fence.Resolved(filepath.Join(home, "envs"))
 	return greeting{Fence: fence.Probe(), Facts: machine.Facts{
 		Platform: runtime.GOOS + "/" + runtime.GOARCH, Root: os.Geteuid() == 0, Env: slices.DeleteFunc(os.Environ(), isOfSSH),
-		Store: store, Homes: filepath.Join(store, homesFolder, h.Key),
+		Self: self, Grafts: fence.Probe().Namespaces, Store: store, Homes: filepath.Join(store, homesFolder, h.Key),
 	}}, nil
 }
 
