@@ -18,8 +18,8 @@ var layers = []layer{
 	{"front", []string{"cli", "daemon", "progress", "tui", "web"}},
 	{"run", []string{"run", "trace", "doctor", "export", "flowverse", "flowtest", "live", "setup"}},
 	{"flow", []string{"flow", "effect", "journal"}},
-	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "toolserver"}},
-	{"machine", []string{"fence", "machine", "profile", "supervisor"}},
+	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "tether", "toolserver"}},
+	{"machine", []string{"fence", "machine", "mirror", "profile", "supervisor"}},
 	{"base", []string{
 		"atomicfile", "budget", "bundle", "epic", "event", "filesync", "gitrepo", "grant",
 		"paths", "price", "scaffold", "schema", "scope", "secret", "settings", "skill", "spec", "suggest", "textfile", "tree", "usage", "version",

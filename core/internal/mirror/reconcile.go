@@ -1,0 +1,180 @@
+package mirror
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+)
+
+// maxRounds ends a sync of files that never stop changing. They stay pending.
+const maxRounds = 6
+
+// A round is how one pass over a plan went.
+type round struct {
+	again  bool
+	denied []string
+	err    error
+}
+
+func (n *near) reconcile(full bool) error {
+	for i := range maxRounds {
+		if err := n.scan(full && i == 0); err != nil {
+			return err
+		}
+		r := n.carry(n.plan())
+		if len(r.denied) == 1 {
+			n.notify("%s", r.denied[0])
+		} else if len(r.denied) > 1 {
+			n.notify("%s; so too for %d more", r.denied[0], len(r.denied)-1)
+		}
+		if r.err != nil || !r.again || n.wire.lost != nil {
+			return r.err
+		}
+	}
+	return nil
+}
+
+func (n *near) scan(full bool) error {
+	n.wire.send(request{Verb: verbScan, Full: full})
+	n.wire.flush()
+	err := n.scanHere(full)
+	for more := true; more; {
+		var r reply
+		if !n.wire.receive(&r) {
+			return n.wire.lost
+		}
+		for _, c := range r.Changes {
+			if !crosses(c.Name) || c.Stamp.Kind > symlink || len(n.there) > 2*maxEntries {
+				n.wire.lost = fmt.Errorf("the far end reported %q", c.Name)
+				return n.wire.lost
+			}
+			n.setThere(c.Name, c.Stamp)
+		}
+		if more = r.More; r.Fault != nil {
+			err = fmt.Errorf("on the target: %w", r.Fault)
+		}
+	}
+	return err
+}
+
+func (n *near) setThere(name string, now stamp) {
+	n.there[name], n.pending[name] = now, true
+	if now.Kind == absent {
+		delete(n.there, name)
+	}
+}
+
+func (n *near) carry(p plan) (r round) {
+	for _, name := range p.conflicts {
+		r.again = true
+		n.judge(&r, name, "set aside", n.setAside(name))
+	}
+	if len(p.conflicts) > 0 && r.err == nil {
+		return r // the next plan knows of the copies
+	}
+	n.push(&r, p.pushes)
+	n.pull(&r, p.pulls)
+	n.compareCopies(&r)
+	return r
+}
+
+// pipeline sends requests while receive takes their answers, so that many files cost one round trip.
+func (n *near) pipeline(send, receive func()) {
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		send()
+		n.wire.flush()
+	})
+	receive()
+	if n.wire.lost != nil {
+		go n.link.Close() // frees the sender
+	}
+	sending.Wait()
+}
+
+func (n *near) push(r *round, edits []edit) {
+	n.pipeline(func() {
+		for _, e := range edits {
+			if n.wire.send(request{Verb: verbApply, Edit: e}) && e.needsContent() {
+				n.wire.sendFile(n.here, e.Name)
+			}
+		}
+	}, func() {
+		for _, e := range edits {
+			var done reply
+			if !n.wire.receive(&done) {
+				return
+			}
+			if done.Fault == nil {
+				n.setThere(e.Name, done.Stamp)
+				n.settle(e.Name, pair{e.New, done.Stamp})
+			}
+			n.judge(r, e.Name, "written to the target", done.Fault)
+		}
+	})
+}
+
+func (n *near) pull(r *round, edits []edit) {
+	var rest []edit
+	// Large files go last, when their folders are there. What gets no placeholder is fetched after all.
+	var large []edit
+	for _, e := range edits {
+		if _, compared := n.aside[e.Name]; e.needsContent() && e.New.Size > eagerSize && !compared {
+			large = append(large, e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	n.fetch(r, rest)
+	rest = nil
+	for _, e := range large {
+		if now, ok := n.hollow.place(n.here, e); ok {
+			n.settle(e.Name, pair{now, e.New})
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	n.fetch(r, rest)
+}
+
+func (n *near) fetch(r *round, edits []edit) {
+	n.pipeline(func() {
+		for _, e := range edits {
+			if e.needsContent() {
+				n.wire.send(request{Verb: verbGet, Edit: edit{Name: e.Name}})
+			}
+		}
+	}, func() {
+		for _, e := range edits {
+			if n.wire.lost != nil {
+				return
+			}
+			now, err := n.here.apply(e, n.wire.receiveFile)
+			if err == nil {
+				n.settle(e.Name, pair{now, e.New})
+				n.hollow.follow(e, now)
+			}
+			n.judge(r, e.Name, "fetched from the target", faultOf(err))
+		}
+	})
+}
+
+func (n *near) judge(r *round, name, action string, f *fault) {
+	if f == nil {
+		delete(n.refused, name)
+		return
+	}
+	n.here.suspect(name)
+	switch f.Cause {
+	case moved:
+		r.again = true
+	case occupied:
+		n.forget(name) // so the folder comes back
+		r.again = true
+	case denied:
+		n.refused[name] = n.now(name)
+		r.denied = append(r.denied, fmt.Sprintf("%q could not be %s (%s), so the mirror differs there", name, action, f.Text))
+	default:
+		r.err = cmp.Or(r.err, fmt.Errorf("%q could not be %s, and is tried again at the next sync: %w", name, action, f))
+	}
+}
