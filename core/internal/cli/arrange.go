@@ -32,6 +32,8 @@ func arrange(root *cli.Command, words []string) invocation {
 			s.help = true
 		case isOption(word):
 			s.option(word)
+		case s.command.Args && (len(s.options) > 0 || s.command.Command(word) == nil): // a program, and its own options
+			s.operands, s.words = append([]string{word}, s.words...), nil
 		case len(s.command.Subcommands) > 0:
 			s.descend(word)
 		default:

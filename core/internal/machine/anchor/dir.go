@@ -21,7 +21,7 @@ type Target struct{ Dir, Name string }
 
 // in calls do with the target's folder.
 func in[T any](s *server, t Target, do func(machine.Dir) (T, error)) (any, error) {
-	d, err := s.local.OpenDir(t.Dir)
+	d, err := s.openDir(t.Dir)
 	if err != nil {
 		return nil, err
 	}

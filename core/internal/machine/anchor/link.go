@@ -20,8 +20,11 @@ var longAgo, never = time.Unix(1, 0), time.Time{}
 
 // A Link is one connection to a far hmz.
 type Link struct {
-	Facts machine.Facts
-	Fence fence.Means
+	Facts   machine.Facts
+	Fence   fence.Means
+	Exports []Export // with none, file requests go anywhere
+	Host    string
+	PID     int
 
 	session *yamux.Session
 	said    func() string // the transport's last words
@@ -44,7 +47,7 @@ func open(ctx context.Context, stream io.ReadWriteCloser, name, key string, said
 		return nil, err
 	}
 	greeted.Facts.Name = name
-	l.Facts, l.Fence = greeted.Facts, greeted.Fence
+	l.Facts, l.Fence, l.Exports, l.Host, l.PID = greeted.Facts, greeted.Fence, greeted.Exports, greeted.Host, greeted.PID
 	go l.serveForwards()
 	return l, nil
 }

@@ -46,7 +46,13 @@ func (m Machine) PrivateDir(ctx context.Context) (dir string, err error) {
 	return dir, err
 }
 
-func (privateDirCall) serve(s *server, _ *conn) (any, error) { return s.local.PrivateDir(s.ctx) }
+func (privateDirCall) serve(s *server, _ *conn) (any, error) {
+	dir, err := s.local.PrivateDir(s.ctx)
+	if err == nil {
+		s.private.Store(dir, true)
+	}
+	return dir, err
+}
 
 type logCall machine.LogQuery
 

@@ -27,15 +27,18 @@ const serving = marker + "serving"
 
 // A server is the far end of one link.
 type server struct {
-	ctx   context.Context //nolint:containedctx // it ends with the link
-	stop  context.CancelFunc
-	local machine.Local
+	ctx     context.Context //nolint:containedctx // it ends with the link
+	stop    context.CancelFunc
+	local   machine.Local
+	exports []Export
+	private sync.Map // the paths of its private folders
 
 	streams, processes sync.Map // by the ID of a start
 }
 
 // Serve answers on a stream until it ends or ctx does. By then nothing that it started is left.
-func Serve(ctx context.Context, stream io.ReadWriteCloser) error {
+// With exports, its file requests stay within them.
+func Serve(ctx context.Context, stream io.ReadWriteCloser, exports ...Export) error {
 	site, err := layout.Open()
 	if err != nil {
 		return err
@@ -48,7 +51,7 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser) error {
 	if err != nil {
 		return err
 	}
-	s := &server{local: machine.Local{Site: site}}
+	s := &server{local: machine.Local{Site: site}, exports: exports}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	context.AfterFunc(s.ctx, func() { session.Close() })
 	var calls sync.WaitGroup
@@ -63,6 +66,7 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser) error {
 	calls.Wait()
 	if s.local.Held != nil {
 		_ = os.Remove(s.local.Held.Name()) // a leftover is only an empty claim
+		s.local.Held.Close()
 	}
 	return nil
 }
@@ -73,7 +77,9 @@ func (s *server) handle(c *conn) {
 	if c.decoder.Decode(&request) != nil {
 		return
 	}
-	if reply, err := request.serve(s, c); reply != nil || err != nil {
+	if err := s.admit(request); err != nil {
+		_ = c.answer(nil, err)
+	} else if reply, err := request.serve(s, c); reply != nil || err != nil {
 		_ = c.answer(reply, err) // the near end sees the link fail
 	}
 }
@@ -96,9 +102,15 @@ type hello struct {
 
 // A greeting answers hello.
 type greeting struct {
-	Facts machine.Facts
-	Fence fence.Means
+	Facts   machine.Facts
+	Fence   fence.Means
+	Exports []Export
+	Host    string
+	PID     int
 }
+
+// servers holds those of this process by their keys. A listener has several.
+var servers sync.Map
 
 func (h hello) serve(s *server, _ *conn) (any, error) {
 	if h.Protocol != protocol {
@@ -108,12 +120,17 @@ func (h hello) serve(s *server, _ *conn) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if earlier, found := servers.Swap(h.Key, s); found && earlier != s {
+		earlier.(*server).stop()
+	}
+	context.AfterFunc(s.ctx, func() { servers.CompareAndDelete(h.Key, s) })
 	if s.local.Held, err = takeOver(s.ctx, h.Key); err != nil {
 		return nil, err
 	}
 	self, _ := os.Executable() // whatever needs it will fail to start
 	store := fence.Resolved(filepath.Join(home, "envs"))
-	return greeting{Fence: fence.Probe(), Facts: machine.Facts{
+	host, _ := os.Hostname() // it is only shown
+	return greeting{Fence: fence.Probe(), Exports: s.exports, Host: host, PID: os.Getpid(), Facts: machine.Facts{
 		Platform: runtime.GOOS + "/" + runtime.GOARCH, Root: os.Geteuid() == 0, Env: slices.DeleteFunc(os.Environ(), isOfSSH),
 		Self: self, Grafts: fence.Probe().Namespaces, Store: store, Homes: filepath.Join(store, homesFolder, h.Key),
 	}}, nil
@@ -148,7 +165,7 @@ func takeOver(ctx context.Context, key string) (*os.File, error) {
 				return held, os.WriteFile(name, []byte(strconv.Itoa(os.Getpid())), 0o600)
 			}
 		} else if text, _ := io.ReadAll(held); !told {
-			if pid, _ := strconv.Atoi(string(text)); pid > 1 {
+			if pid, _ := strconv.Atoi(string(text)); pid > 1 && pid != os.Getpid() {
 				_, told = syscall.Kill(pid, syscall.SIGTERM), true
 			}
 		}

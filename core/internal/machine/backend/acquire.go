@@ -60,9 +60,6 @@ func Acquire(ctx context.Context, user *settings.Settings, rt settings.Runtime, 
 }
 
 func acquire(ctx context.Context, user *settings.Settings, rt settings.Runtime, want Want) (Lease, error) {
-	if err := checkPlacement(rt); err != nil {
-		return nil, err
-	}
 	if rt.Backend == settings.SSH {
 		return acquireSSH(ctx, rt, want)
 	}
@@ -94,18 +91,6 @@ func acquire(ctx context.Context, user *settings.Settings, rt settings.Runtime, 
 		}
 	}
 	return opened, err
-}
-
-func checkPlacement(rt settings.Runtime) error {
-	for _, entry := range rt.Affinity {
-		if entry != "self" && entry != "native" {
-			return failure.New(failure.Unsupported, "affinity %s is not supported: the CLI runs on the machine itself; remove the key, or write self", entry)
-		}
-	}
-	if rt.Via == "tcp" {
-		return failure.New(failure.Unsupported, "via: tcp is not supported; remove the key, or write srun")
-	}
-	return nil
 }
 
 // allocate places the order if there is room, under the runtime's lock.

@@ -115,8 +115,6 @@ func TestWhatCannotBeUsedIsRefused(t *testing.T) {
 	for _, backend := range settings.Backends() {
 		refuses(t, settings.Runtime{Backend: backend, Host: "h"}, Want{}, failure.Missing, "is not on PATH")
 	}
-	refuses(t, settings.Runtime{Backend: settings.Slurm, Via: "tcp"}, Want{}, failure.Unsupported, "write srun")
-	refuses(t, settings.Runtime{Backend: settings.Docker, Affinity: []string{"local"}}, Want{}, failure.Unsupported, "write self")
 }
 
 // appleStandIn keeps each container as a file of JSON, and runs commands on this machine.

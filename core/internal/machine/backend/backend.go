@@ -45,6 +45,8 @@ type Facts struct {
 	Name    string // for a person: the host, the container or the job
 	Holding string // what its engine calls it, or ""
 	Workdir string // the Want's; a container's is absolute, and others may still begin with /~/
+	// Address, unless "", is a host to link to over TCP. Shell then only starts the listener.
+	Address string
 	// Contained says that all outside the workdir goes with the machine, and that /tmp is its home.
 	Contained bool
 }

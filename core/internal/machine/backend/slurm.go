@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"os"
@@ -81,17 +82,38 @@ func (s slurm) open(ctx context.Context, o *order) (Lease, error) {
 	if err := s.await(ctx, o); err != nil {
 		return nil, err
 	}
-	// Without --unbuffered a step's output waits for the end of each line.
-	step := slices.Concat([]string{"--jobid=" + o.job, "--overlap", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet", "--mpi=none", "--chdir=/", "--export=HOME,USER"},
-		option("cpus-per-task", amount(o.CPUs)))
+	facts := Facts{Name: o.name, Workdir: o.Workdir}
+	if s.rt.Via == "tcp" {
+		var err error
+		if facts.Address, err = nodeAddress(ctx, o.job); err != nil {
+			return nil, advise(err, failure.Dropped, checkCluster)
+		}
+	}
 	return &lease{
-		facts: Facts{Name: o.name, Workdir: o.Workdir},
-		shell: func(line string) *exec.Cmd {
-			return slurmCommand("srun", slices.Concat(step, []string{"/bin/sh", "-lc", line})...)
-		},
+		facts: facts, shell: stepIn(o.job, o.CPUs),
 		gone:    func(ctx context.Context) bool { return ended(ctx, s, o.name) },
 		release: func(ctx context.Context) error { return s.remove(ctx, o.name) },
 	}, nil
+}
+
+func stepIn(job string, cpus int) func(line string) *exec.Cmd {
+	// Without --unbuffered a step's output waits for the end of each line.
+	step := slices.Concat([]string{"--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet", "--mpi=none", "--chdir=/", "--export=HOME,USER"},
+		option("cpus-per-task", amount(cpus)))
+	return func(line string) *exec.Cmd {
+		return slurmCommand("srun", slices.Concat(step, []string{"/bin/sh", "-lc", line})...)
+	}
+}
+
+// nodeAddress returns where Slurm itself reaches a job's node, whose name need not resolve.
+func nodeAddress(ctx context.Context, job string) (string, error) {
+	node, err := ask(ctx, squeue("--jobs="+job, "--format=%B"))
+	if err != nil {
+		return "", err
+	}
+	addresses, err := ask(ctx, slurmCommand("sinfo", "--noheader", "--all", "--Node", "--nodes="+node, "--format=%o"))
+	address, _, _ := strings.Cut(addresses, "\n") // there is a line for each of its partitions
+	return cmp.Or(address, node), err
 }
 
 // await waits in Slurm's queue even without Want.Queue, since every job passes through it.
