@@ -155,6 +155,7 @@ func (n *near) save() error {
 
 func (n *near) close(discard bool) error {
 	defer func() { n.claim = nil }()
+	_ = n.scanHere(false) // lets go of placeholders that were replaced; a fault recurs below
 	n.hollow.abandon()
 	err := n.scanHere(true)
 	if err == nil && discard && !n.holdsEdits() {

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"io"
-	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -174,7 +173,7 @@ func (p *placeholders) list() []change {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	all := slices.Clone(p.stale)
-	for one := range maps.Values(p.waiting) {
+	for _, one := range p.waiting {
 		all = append(all, change{one.name, one.stamp})
 	}
 	return all

@@ -64,6 +64,9 @@ func (n *near) plan() (p plan) {
 		now, was := n.now(name), n.base[name]
 		here, there := now.Here, now.There
 		refused, wasRefused := n.refused[name]
+		if here.Kind == absent && there.Kind == folder && ours[name] && theirs[name] {
+			wasRefused = false // it was the removal that was denied, and now the folder is wanted back
+		}
 		switch {
 		case here == there && here.Kind != regular:
 			n.settle(name, now)

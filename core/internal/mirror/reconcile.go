@@ -115,9 +115,8 @@ func (n *near) push(r *round, edits []edit) {
 }
 
 func (n *near) pull(r *round, edits []edit) {
-	var rest []edit
 	// Large files go last, when their folders are there. What gets no placeholder is fetched after all.
-	var large []edit
+	var rest, large []edit
 	for _, e := range edits {
 		if _, compared := n.aside[e.Name]; e.needsContent() && e.New.Size > eagerSize && !compared {
 			large = append(large, e)
