@@ -81,6 +81,8 @@ var manifest = plugin.Manifest{
 		Reads:  []string{"user/.azure"},
 	}},
 
+	Shell: plugin.Shell{Prefix: "CLAUDE_CODE_SHELL_PREFIX", Report: `pwd -P >\| ('[^']+'|\S+)$`},
+
 	Skills:  ".claude/skills",
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultracode"},
 	Capabilities: []plugin.Capability{

@@ -15,6 +15,7 @@ var manifest = plugin.Manifest{
 	Tested:      []string{"0.177.3"},
 
 	Home:        plugin.Home{Env: "CODEX_HOME", Default: "~/.codex"},
+	Shell:       plugin.Shell{Login: true, Path: true},
 	Sessions:    []string{"sessions/*/*/*/rollout-*{id}.jsonl"},
 	Credentials: []string{"home/auth.json"},
 	Config: []string{

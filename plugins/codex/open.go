@@ -115,6 +115,9 @@ func threadParams(spec plugin.Spec, provider object, goals bool) object {
 		"features.instant_interrupt":            false, // a steer would drop a request, uncounted
 		"features.unbounded_connection_retries": false, // a dead server would hold the turn for ever
 	}
+	if spec.Anchored {
+		config["features.shell_snapshot"] = false // or each command would name files of this machine
+	}
 	params := object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": config}
 	if spec.Hooked(plugin.PermissionRequest) {
 		params["approvalPolicy"], params["approvalsReviewer"] = "untrusted", "user"

@@ -25,6 +25,7 @@ var manifest = plugin.Manifest{
 	Tested:        []string{agent.Version},
 
 	Home:        plugin.Home{Env: agent.HomeVar, Default: "~/" + agent.DefaultHome},
+	Shell:       plugin.Shell{Variable: agent.ShellVar},
 	Sessions:    []string{"sessions/{id}.jsonl"},
 	Credentials: []string{"home/" + agent.SignIn},
 

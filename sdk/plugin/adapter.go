@@ -40,6 +40,8 @@ type Spec struct {
 
 	Root   bool // the CLI runs as uid 0
 	Fenced bool // the CLI runs inside hmz's fence
+	// Anchored says that its commands run on another machine, where no path but Workdir means the same.
+	Anchored bool
 
 	// Endpoint, unless zero, is a model server that the CLI must use instead of
 	// its own sign-in. An adapter whose manifest has a Dialect wires it in.

@@ -89,6 +89,9 @@ type Manifest struct {
 	// such as "." or ".claude/skills". With none, skills are listed in the prompt.
 	Skills string `json:"skills,omitempty"`
 
+	// Shell says how the CLI is made to run its commands through a shim. With none, it cannot be anchored.
+	Shell Shell `json:"shell,omitzero"`
+
 	// HookServer asks for [Spec.HookServer], for a CLI whose hooks cannot reach its standard output.
 	HookServer bool `json:"hook_server,omitempty"`
 
@@ -111,6 +114,22 @@ type Home struct {
 	Env     string `json:"env,omitempty"`
 	Sub     string `json:"sub,omitempty"`
 	Default string `json:"default"` // starts with "~/"
+}
+
+// Shell lists the ways in which a CLI finds the shell for its agent's commands.
+// The host uses each that is set. That shell must be called with -c.
+type Shell struct {
+	// Variable names one that holds the shell's path.
+	Variable string `json:"variable,omitempty"`
+	// Prefix names one that holds a program, which gets each command as its last argument.
+	Prefix string `json:"prefix,omitempty"`
+	// Path says that it seeks bash on PATH.
+	Path bool `json:"path,omitempty"`
+	// Login says that it takes the user's shell from /etc/passwd.
+	Login bool `json:"login,omitempty"`
+	// Report is a regular expression for a command, whose one group is the path of a
+	// small file that the command writes for the CLI to read. The host brings it back.
+	Report string `json:"report,omitempty"`
 }
 
 // A Dialect is a model API.

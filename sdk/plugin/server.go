@@ -151,6 +151,7 @@ func decodeSpec(open *wire.Open) Spec {
 		Fork:     open.GetFork(),
 		Root:     open.GetRoot(),
 		Fenced:   open.GetFenced(),
+		Anchored: open.GetAnchored(),
 		Name:     open.GetName(),
 		Program:  open.GetProgram(),
 		Endpoint: Endpoint{URL: open.GetEndpointUrl(), Token: open.GetEndpointToken()},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -49,6 +50,10 @@ func (m Manifest) Validate() error {
 		require(slices.Contains([]string{"home", "user", "config", "work"}, base) && fs.ValidPath(rest) && rest != ".",
 			"path %q must name a file or folder under home/, user/, config/ or work/", place)
 		require(base != "home" || m.Home != Home{}, "path %q needs a home", place)
+	}
+	if m.Shell.Report != "" {
+		report, err := regexp.Compile(m.Shell.Report)
+		require(err == nil && report.NumSubexp() == 1, "the shell's report %q must be a regular expression with one group", m.Shell.Report)
 	}
 	m.validateAccounts(require)
 	return errors.Join(faults...)

@@ -113,7 +113,7 @@ func (s *Session) furnish(ctx context.Context, b *berth, facts machine.Facts) (e
 	for place, content := range manifest.Seeds {
 		seeds = append(seeds, bundle.File{Name: strings.TrimPrefix(place, "home/"), Data: []byte(content), Mode: 0o600})
 	}
-	if err := writeFiles(s.far, b.home, seeds); err != nil || !b.lent {
+	if err := machine.WriteFiles(s.far, b.home, seeds); err != nil || !b.lent {
 		return err
 	}
 	return s.lend(ctx, login, b.folder)

@@ -83,23 +83,23 @@ func (s *Session) identified(id string) {
 	t, uninformed := s.turn, s.uninformed
 	s.mu.Unlock()
 	if t == nil {
-		s.crew.record(s.agent, c, nil)
+		s.crew.record(s.agent, c, s.placement.Harness, nil)
 		return
 	}
 	// After a kill, one that lacks the transcript would pass for the whole history.
 	if !uninformed && (from.ID != id || from.Home != s.home) {
 		t.identified(c)
 	}
-	s.crew.record(s.agent, c, t.call)
+	s.crew.record(s.agent, c, s.placement.Harness, t.call)
 }
 
 // record has the epic keep a conversation, and lists it there once.
-func (c *Crew) record(agent Agent, conversation Conversation, in *epic.Call) {
+func (c *Crew) record(agent Agent, conversation Conversation, harness string, in *epic.Call) {
 	where, isNew := c.archive.track(agent.Adapter.Manifest, conversation.Home, conversation.ID)
 	if !isNew {
 		return
 	}
-	opened := epic.Opened{Agent: agent.Role, Backend: conversation.CLI, Provider: agent.Provider(), Session: conversation.ID, Where: where, Home: conversation.Home, In: in}
+	opened := epic.Opened{Agent: agent.Role, Backend: conversation.CLI, Provider: agent.Provider(), Session: conversation.ID, Where: where, Home: conversation.Home, Harness: harness, In: in}
 	if len(conversation.Parents) > 0 {
 		opened.Parent = conversation.Parents[0]
 	}
@@ -112,7 +112,7 @@ func (c *Crew) Salvage(lineup Lineup, left Conversation) {
 	agent := lineup.All()[Past{Own: left}.placeAmong(lineup.All())]
 	manifest := agent.Adapter.Manifest
 	if left.CLI == agent.Adapter.Name && c.archive.wants(manifest, left) && c.archive.restore(manifest, left, left.Home) == nil {
-		c.record(agent, left, nil)
+		c.record(agent, left, "", nil)
 	}
 }
 

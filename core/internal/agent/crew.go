@@ -4,6 +4,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/tether"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -44,6 +46,7 @@ type Crew struct {
 	prices  Prices
 	archive *archive
 	pool    adapter.Pool
+	mirrors tether.Mirrors
 	// landing stands for the homes of CLIs on other machines: their conversations pass through it.
 	landing string
 	sent    sync.Map // the programs that the user knows to have been sent
@@ -62,9 +65,9 @@ func NewCrew(run Run, epicDir string, earlier []string, prices Prices, masker se
 
 // NewSession returns a conversation that goes on from past, which may be zero.
 // Nothing starts until its first turn.
-func (c *Crew) NewSession(id string, lineup Lineup, env *environment.Environment, past Past) (*Session, error) {
-	s := &Session{crew: c, run: c.run, places: lineup.All(), chain: lineup.Chain, env: env, id: id}
-	if s.far, _ = env.Machine.(machine.Remote); s.far != nil {
+func (c *Crew) NewSession(id string, lineup Lineup, env *environment.Environment, placement Placement, past Past) (*Session, error) {
+	s := &Session{crew: c, run: c.run, places: lineup.All(), chain: lineup.Chain, env: env, id: id, placement: placement, on: cmp.Or(placement.Near, env.Machine)}
+	if s.far, _ = s.on.(machine.Remote); s.far != nil {
 		for i := range s.places {
 			s.places[i].Account = s.places[i].Abroad
 		}
@@ -98,6 +101,7 @@ func (c *Crew) Close() {
 		closing.Go(s.Close)
 	}
 	closing.Wait()
+	c.mirrors.Close()
 	c.pool.Close()
 	if c.gateway != nil {
 		c.gateway.Close()

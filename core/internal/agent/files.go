@@ -37,17 +37,4 @@ func (f *files) WriteScratch(name string, content []byte) (string, error) {
 	return path.Join(f.scratch, name), f.write(bundle.File{Name: name, Data: content, Mode: 0o600})
 }
 
-func (f *files) write(all ...bundle.File) error { return writeFiles(f.on, f.scratch, all) }
-
-func writeFiles(on machine.Machine, folder string, all []bundle.File) error {
-	stream, err := bundle.Of(all...)
-	if err != nil {
-		return err
-	}
-	dir, err := machine.MakeDir(on, folder)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Unpack(stream)
-}
+func (f *files) write(all ...bundle.File) error { return machine.WriteFiles(f.on, f.scratch, all) }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -90,7 +91,12 @@ func (s *Session) callFlow(ctx context.Context, moment string, fields map[string
 	}
 	defer t.watchdog.Load().pause()()
 	defer t.meter.Delegate()()
-	return t.callback(ctx, moment, fields)
+	// The flow may look at the files, and change them.
+	if err := s.tied().Flush(ctx); err != nil {
+		return false, nil, err
+	}
+	block, text, err = t.callback(ctx, moment, fields)
+	return block, text, cmp.Or(err, s.tied().Flush(ctx))
 }
 
 func (s *Session) useTool(ctx context.Context, name string, input json.RawMessage) (result string, failed bool) {

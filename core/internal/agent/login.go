@@ -100,7 +100,7 @@ func (s *Session) lend(ctx context.Context, l *login, folder string) error {
 		l.lent[file.Name] = file.Data
 	}
 	var watching sync.WaitGroup
-	err = writeFiles(s.far, folder, files)
+	err = machine.WriteFiles(s.far, folder, files)
 	watching.Go(func() {
 		for last := false; !last && s.drops() == drops; {
 			select {

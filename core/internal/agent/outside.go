@@ -25,13 +25,14 @@ func (s *Session) Forkable() (c Conversation) {
 
 // NewAside returns a session with none of the user's tool servers, whose turns
 // the run does not hear of. parent may be zero.
-func (c *Crew) NewAside(id string, lineup Lineup, env *environment.Environment, parent Conversation) (*Session, error) {
+func (c *Crew) NewAside(id string, lineup Lineup, env *environment.Environment, placement Placement, parent Conversation) (*Session, error) {
 	places := lineup.All()
 	for i := range places {
 		places[i].Servers = nil
 	}
 	lineup.Agent, lineup.Fallbacks = places[0], places[1:]
-	s, err := c.NewSession(id, lineup, env, Past{Parent: parent})
+	placement.Sidecars = nil
+	s, err := c.NewSession(id, lineup, env, placement, Past{Parent: parent})
 	if err == nil {
 		s.run = unheard{c.run}
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -37,7 +38,8 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 	if err != nil {
 		return nil, err
 	}
-	if p.Process, err = h.env.Machine.Start(ctx, process); err != nil {
+	h.tied().Wrap(&process, slices.Collect(maps.Keys(command.Env)))
+	if p.Process, err = h.Session.on.Start(ctx, process); err != nil {
 		return nil, err
 	}
 	h.mu.Lock()
@@ -93,5 +95,5 @@ func (s *Session) cpuTime() (total time.Duration) {
 	for _, p := range s.running() {
 		total += p.CPUTime()
 	}
-	return total
+	return total + s.tied().CPUTime()
 }

@@ -21,12 +21,7 @@ import (
 // findProgram seeks the CLI on another machine, and failing that sends this one's.
 func (s *Session) findProgram(ctx context.Context, b *berth, facts machine.Facts) (err error) {
 	cli, vars := &b.Adapter.CLI, settings.Environ(b.Account.Vars)
-	name, own := b.Adapter.Manifest.Program, cli.Path
-	if cli.Added != nil {
-		if name = cli.Added.Command[0]; strings.HasPrefix(name, "~/") {
-			name = path.Join(vars["HOME"], name[2:])
-		}
-	}
+	name, here := b.programName(vars), b.Agent
 	if cli.Path, b.program, err = s.far.Find(ctx, name, vars["PATH"]); err != nil {
 		return err
 	}
@@ -41,9 +36,9 @@ func (s *Session) findProgram(ctx context.Context, b *berth, facts machine.Facts
 		}
 		why = fmt.Sprintf("is version %s on %s, and the project pins %s", cmp.Or(version, "unknown"), facts.Name, cli.Allowed)
 	}
-	own, _ = filepath.EvalSymlinks(own) // "" is no program
-	if !b.Adapter.Manifest.SelfContained || facts.Platform != runtime.GOOS+"/"+runtime.GOARCH || !isNative(own) {
-		return failure.New(failure.Missing, "%s %s, and cannot be sent there; install it there with: %s", name, why, cmp.Or(b.Adapter.Manifest.Install, "its own installer"))
+	own, err := here.sendable(facts, name, why)
+	if err != nil {
+		return err
 	}
 	if _, told := s.crew.sent.LoadOrStore(name, true); !told {
 		s.note("%s %s, which gets this machine's copy", name, why)
@@ -55,6 +50,25 @@ func (s *Session) findProgram(ctx context.Context, b *berth, facts machine.Facts
 	b.program = cli.Path
 	_, err = s.versionOf(ctx, *b)
 	return err
+}
+
+func (a Agent) programName(vars map[string]string) string {
+	added := a.Adapter.CLI.Added
+	if added == nil {
+		return a.Adapter.Manifest.Program
+	} else if rest, inHome := strings.CutPrefix(added.Command[0], "~/"); inHome {
+		return path.Join(vars["HOME"], rest)
+	}
+	return added.Command[0]
+}
+
+// sendable returns this machine's copy of the CLI, if it would run on another. why says what is wrong with that one's.
+func (a Agent) sendable(facts machine.Facts, name, why string) (string, error) {
+	own, _ := filepath.EvalSymlinks(a.Adapter.CLI.Path) // "" is no program
+	if !a.Adapter.Manifest.SelfContained || facts.Platform != runtime.GOOS+"/"+runtime.GOARCH || !isNative(own) {
+		return "", failure.New(failure.Missing, "%s %s, and cannot be sent there; install it there with: %s", name, why, cmp.Or(a.Adapter.Manifest.Install, "its own installer"))
+	}
+	return own, nil
 }
 
 func (s *Session) versionOf(ctx context.Context, b berth) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/tether"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
@@ -15,13 +16,15 @@ import (
 // A Session is one conversation with an agent. It outlives any one process of
 // the CLI or the adapter. Its turns must not overlap.
 type Session struct {
-	crew   *Crew
-	run    Run // the crew's, or one that hears nothing of a side question
-	env    *environment.Environment
-	far    machine.Remote // env's machine, unless that is this one
-	id     string         // the same in a resumed run
-	places []Agent
-	chain  failover.Chain
+	crew      *Crew
+	run       Run // the crew's, or one that hears nothing of a side question
+	env       *environment.Environment
+	placement Placement
+	on        machine.Machine // the CLI's
+	far       machine.Remote  // the same, unless that is this one
+	id        string          // the same in a resumed run
+	places    []Agent
+	chain     failover.Chain
 
 	files     *files   // of wire
 	berth     berth    // likewise
@@ -38,6 +41,7 @@ type Session struct {
 	home      string          // the CLI's, or what stands for it here
 	parent    Conversation    // zero unless this is a fork
 	wire      *client.Session // nil before the first turn
+	tether    *tether.Tether  // of wire, if it has one
 	kit       Kit             // of wire
 	own       Conversation    // zero until the CLI has named it
 	turn      *turn           // nil between turns
@@ -76,18 +80,21 @@ func (s *Session) converse(ctx context.Context, t *turn, prompt plugin.Turn) (pl
 }
 
 func (s *Session) attempt(ctx context.Context, prompt plugin.Turn) (plugin.Answer, error) {
-	if s.wire == nil || !s.wire.Usable() || s.drops() != s.berth.drops {
+	if s.wire == nil || !s.wire.Usable() || s.drops() != s.berth.drops || s.tied().Stale() {
 		s.disconnect()
 		if err := s.connect(ctx); err != nil {
 			return plugin.Answer{}, err
 		}
+	}
+	if err := s.tied().Settle(ctx); err != nil {
+		return plugin.Answer{}, err
 	}
 	prompt.Prompt += s.skillList
 	answer, err := s.wire.Turn(ctx, prompt)
 	if err == nil {
 		s.skillList = ""
 	}
-	return answer, err
+	return answer, s.sendEdits(ctx, err)
 }
 
 func (s *Session) connect(ctx context.Context) error {
@@ -108,12 +115,12 @@ func (s *Session) connect(ctx context.Context) error {
 	if err := s.findBerth(ctx, from); err != nil {
 		return err
 	}
-	scratch, err := s.env.Machine.PrivateDir(ctx)
+	scratch, err := s.on.PrivateDir(ctx)
 	if err != nil {
 		return err
 	}
-	s.files = &files{on: s.env.Machine, scratch: scratch, query: machine.LogQuery{Home: s.berth.home, ID: from.ID, Sessions: listing.Manifest.Sessions}}
-	s.onLink(func() { _ = machine.RemoveAll(s.env.Machine, scratch) }) // or it goes with the run
+	s.files = &files{on: s.on, scratch: scratch, query: machine.LogQuery{Home: s.berth.home, ID: from.ID, Sessions: listing.Manifest.Sessions}}
+	s.onLink(func() { _ = machine.RemoveAll(s.on, scratch) }) // or it goes with the run
 	endpoint, err := s.openRoute()
 	if err != nil {
 		return err
@@ -132,6 +139,9 @@ func (s *Session) connect(ctx context.Context) error {
 		return err
 	}
 	if err := s.forwardGate(ctx, &spec); err != nil {
+		return err
+	}
+	if err := s.tie(ctx, &spec); err != nil {
 		return err
 	}
 	wire, err := running.Open(spec, host{s, s.files})

@@ -67,11 +67,12 @@ type Opened struct {
 	Backend  string `json:"backend"`
 	Provider string `json:"provider"` // "" is recorded as "local"
 	Session  string `json:"session"`
-	Name     string `json:"name"`             // made from the above by [Writer.Opened]
-	Where    string `json:"where"`            // sessions/<cli>, or an absolute path
-	Home     string `json:"home,omitempty"`   // the CLI's, where the files of a killed run still are
-	Parent   string `json:"parent,omitempty"` // the session that it was forked from
-	In       *Call  `json:"-"`                // the call that opened it
+	Name     string `json:"name"`              // made from the above by [Writer.Opened]
+	Where    string `json:"where"`             // sessions/<cli>, or an absolute path
+	Home     string `json:"home,omitempty"`    // the CLI's, where the files of a killed run still are
+	Parent   string `json:"parent,omitempty"`  // the session that it was forked from
+	Harness  string `json:"harness,omitempty"` // for work on another machine, the entry of an affinity that the CLI ran at
+	In       *Call  `json:"-"`                 // the call that opened it
 }
 
 // Usage is what a whole run spent.

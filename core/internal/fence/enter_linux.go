@@ -69,7 +69,7 @@ func (o order) mount(policy Policy) error {
 	if err := coverSockets(o.Sockets); err != nil {
 		return err
 	}
-	return os.Chdir(dir) // the old one lies under the new mounts
+	return os.Chdir(policy.Moved(dir)) // the old one lies under the new mounts
 }
 
 func (o order) setVariables(proxy string) error {

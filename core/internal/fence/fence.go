@@ -37,6 +37,8 @@ type Policy struct {
 	Hosts []string `json:"hosts,omitempty"`
 	// Scratch is a writable folder for TMPDIR, and for caches that would otherwise not be.
 	Scratch string `json:"tmp"`
+	// Grafts come from [Policy.With], and need namespaces.
+	Grafts []Graft `json:"grafts,omitempty"`
 }
 
 // RuleFor returns the rule that decides an absolute path without links.

@@ -28,6 +28,9 @@ const (
 // Hold returns the hardening of policy that these means cannot give, a sentence
 // each. It fails as [failure.Sandboxed] if they cannot hold a level.
 func (m Means) Hold(policy Policy) (gaps []string, err error) {
+	if len(policy.Grafts) > 0 && !m.Namespaces {
+		return nil, failure.New(failure.Sandboxed, "this machine cannot show a folder at another path without user namespaces: %s", m.Fix)
+	}
 	if m.Seatbelt {
 		gaps = []string{"On macOS, the names of hidden files can be looked up, and the keychain is as open as it is to you."}
 		if !policy.Online {

@@ -26,6 +26,11 @@ func mount(policy Policy) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)
 	}
+	for _, graft := range policy.Grafts {
+		if err := graft.attach(); err != nil {
+			return fmt.Errorf("showing %s at %s: %w", graft.From, graft.At, err)
+		}
+	}
 	layers, err := prepareLayers(policy)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ var predeclared = sync.OnceValue(func() starlark.StringDict {
 		"flow":     builtin("flow", declareFlow),
 		"agent":    builtin("agent", declareAgent),
 		"env":      builtin("env", declareEnv),
+		"sidecar":  builtin("sidecar", declareSidecar),
 		"param":    paramModule(),
 		"attempt":  builtin("attempt", attempt),
 		"each":     builtin("each", each),

@@ -39,6 +39,8 @@ func (*declared[T]) Type() string {
 	switch any(new(T)).(type) {
 	case *Role:
 		return "agent(...)"
+	case *Sidecar:
+		return "sidecar(...)"
 	case *Param:
 		return "param.<type>(...)"
 	}
@@ -68,7 +70,7 @@ func declareFlow(c call) (starlark.Value, error) {
 	f.Ref = module.Name + ":" + f.Name
 	f.describe(module)
 	if err := errors.Join(module.checkName(f.Name), checkSignature(f.function),
-		f.setRoles(roles), f.setEnvs(workspace.spec, envs), f.setParams(params), f.setTrusted(trusted), f.setTask(task, module)); err != nil {
+		f.setRoles(roles), f.setEnvs(workspace.spec, envs), f.setParams(params), f.setTrusted(trusted), f.setTask(task, module), f.checkSidecars()); err != nil {
 		return nil, c.errorf("%w", err)
 	}
 	module.Flows = append(module.Flows, f)
@@ -171,11 +173,12 @@ func (f *Flow) setTask(mode string, module *Module) error {
 	return nil
 }
 
-// declareAgent is agent(GRANT, skills=, needs=, cli=, optional=).
+// declareAgent is agent(GRANT, skills=, needs=, cli=, optional=, sidecars=).
 func declareAgent(c call) (starlark.Value, error) {
 	var role Role
 	var err error
-	role.Grant, err = unpackGrant(c, "skills?", (*stringList)(&role.Skills), "needs?", (*stringList)(&role.Needs), "cli?", &role.CLI, "optional?", &role.Optional)
+	role.Grant, err = unpackGrant(c, "skills?", (*stringList)(&role.Skills), "needs?", (*stringList)(&role.Needs), "cli?", &role.CLI, "optional?", &role.Optional,
+		"sidecars?", (*sidecarList)(&role.Sidecars))
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,7 @@ type Role struct {
 	Optional bool        `json:"optional"`
 	Needs    []string    `json:"needs,omitempty"`  // capabilities of the CLI
 	Skills   []string    `json:"skills,omitempty"` // each a name or a git URL
+	Sidecars []Sidecar   `json:"sidecars,omitempty"`
 	Grant    grant.Grant `json:"grant"`
 }
 

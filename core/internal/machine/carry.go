@@ -121,3 +121,17 @@ func RemoveAll(on Machine, name string) error {
 	defer parent.Close()
 	return parent.RemoveAll(path.Base(name))
 }
+
+// WriteFiles puts files in a folder, which it makes as [MakeDir] does.
+func WriteFiles(on Machine, folder string, all []bundle.File) error {
+	stream, err := bundle.Of(all...)
+	if err != nil {
+		return err
+	}
+	dir, err := MakeDir(on, folder)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Unpack(stream)
+}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
+	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/supervisor"
 	"hmz.local/sdk/plugin/failure"
@@ -32,6 +34,9 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 		return nil, context.Cause(ctx)
 	}
 	sweep, err := l.lay(&command)
+	if err == nil {
+		err = graft(&command)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +72,7 @@ func (l Local) start(command Command, sweep func() bool) (_ *localProcess, err e
 	if err != nil {
 		return nil, err
 	}
-	cmd.Dir, cmd.Env = command.Dir, append(slices.Clip(command.Env), "PWD="+command.Dir)
+	cmd.Dir, cmd.Env = command.Dir, append(slices.Clip(command.Env), "PWD="+cmp.Or(command.Fence, new(fence.Policy)).Moved(command.Dir))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = input.read, output.write, command.Stderr
 	cmd.WaitDelay = time.Second
 	release := func() {}
@@ -135,6 +140,10 @@ func (p *localProcess) Done() <-chan struct{}          { return p.done }
 func (p *localProcess) Status() int                    { return p.status }
 func (p *localProcess) Sweep() bool                    { return p.sweep() }
 func (p *localProcess) Close() error                   { return p.output.Close() }
+
+func (p *localProcess) Signal(signal syscall.Signal) {
+	_, _ = p.lifeline.Write([]byte{byte(signal)}) // it may have ended
+}
 
 func (p *localProcess) CPUTime() time.Duration {
 	var seconds float64

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"hmz.local/core/internal/bundle"
@@ -53,6 +54,8 @@ type Command struct {
 	Fence  *fence.Policy
 	Layout *layout.Request
 	Files  string // from PrivateDir, or ""
+	// Grafts are made in the fence, or with none in one that allows all. Dir is a path from before them.
+	Grafts []fence.Graft
 	// Blocked, if set, is told of each host that the fence keeps the command from.
 	Blocked func(host string)
 	// Tell must be set with Layout.
@@ -66,6 +69,8 @@ type Process interface {
 	CloseInput() error
 	// Stop begins to end the whole tree: SIGTERM, then SIGKILL.
 	Stop()
+	// Signal sends a signal to the command's process group.
+	Signal(signal syscall.Signal)
 	// Done is closed when the tree is gone and Command.Stderr has had everything.
 	Done() <-chan struct{}
 	// Status, after Done, is the exit status, or 128 plus a signal's number.

@@ -29,6 +29,20 @@ func (l Local) lay(command *Command) (sweep func() bool, err error) {
 	return func() bool { return sweepUp(plan, command.Tell) }, err
 }
 
+func graft(command *Command) (err error) {
+	for _, g := range command.Grafts {
+		policy := fence.Policy{Rules: []fence.Rule{{Path: "/", Access: fence.Write}}, Online: true}
+		if command.Fence != nil {
+			policy = *command.Fence
+		}
+		if policy, err = policy.With(g); err != nil {
+			return err
+		}
+		command.Fence = &policy
+	}
+	return nil
+}
+
 func sweepUp(plan *layout.Plan, tell func(Notice)) (whole bool) {
 	sweeping.Lock()
 	defer sweeping.Unlock()

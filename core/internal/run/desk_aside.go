@@ -57,13 +57,14 @@ func (d *desk) openAside(ctx context.Context, to string) (_ *agent.Session, prom
 		return nil, "", err
 	}
 	var (
-		role   string
-		env    *environment.Environment
-		parent agent.Conversation
+		role      string
+		env       *environment.Environment
+		parent    agent.Conversation
+		placement agent.Placement
 	)
 	if len(seats) > 0 {
 		s := seats[len(seats)-1]
-		role, env, parent = s.role, s.env, s.session.Forkable()
+		role, env, parent, placement = s.role, s.env, s.session.Forkable(), s.session.Placement()
 	} else {
 		role = roles[0]
 		if env, err = d.envs.get(ctx, effect.Workspace, d.run.roleOf(d.agentOf(role).Agent).Grant); err != nil {
@@ -79,7 +80,7 @@ func (d *desk) openAside(ctx context.Context, to string) (_ *agent.Session, prom
 	if prompt = asideBrief; parent.ID == "" {
 		prompt += d.summary(role)
 	}
-	session, err := d.crew.NewAside(id, d.agentOf(role), env, parent)
+	session, err := d.crew.NewAside(id, d.agentOf(role), env, placement, parent)
 	return session, prompt, err
 }
 

@@ -21,10 +21,11 @@ type envTable struct {
 	// newOutpost returns a machine of a runtime for an instance.
 	newOutpost func(of *post, name string) *outpost.Outpost
 
-	mu       sync.Mutex
-	outposts []*outpost.Outpost
-	places   map[effect.Env]place
-	folders  map[location]*folder // until removed
+	mu        sync.Mutex
+	outposts  []*outpost.Outpost
+	harnesses map[string]*outpost.Outpost // by their entries in affinities
+	places    map[effect.Env]place
+	folders   map[location]*folder // until removed
 }
 
 type location struct {

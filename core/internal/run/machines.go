@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/fence/layout"
@@ -26,8 +27,9 @@ import (
 
 // A post is an environment role on other machines.
 type post struct {
-	role    flow.EnvRole
-	choices []choice // the runtime, then its fallbacks; once the run has begun, the one that serves
+	role       flow.EnvRole
+	choices    []choice                   // the runtime, then its fallbacks; once the run has begun, the one that serves
+	placements map[string]agent.Placement // by agent role
 }
 
 type choice struct {
@@ -74,11 +76,13 @@ func (r *Run) choosePost(role flow.EnvRole, chosen spec.Env) error {
 
 // openEnvs brings every machine up, at once, and checks it. The table is to be closed, after an error too.
 func (r *Run) openEnvs(ctx context.Context, stream *stream) (t *envTable, err error) {
-	t = &envTable{places: map[effect.Env]place{}, folders: map[location]*folder{}, local: &machine.Local{}, site: &site{run: r, stream: stream}}
+	t = &envTable{places: map[effect.Env]place{}, folders: map[location]*folder{}, harnesses: map[string]*outpost.Outpost{}, local: &machine.Local{}, site: &site{run: r, stream: stream}}
 	t.newOutpost = func(of *post, name string) *outpost.Outpost {
 		plan := r.planFor(of.role, of.choices[0], name, stream)
 		for _, p := range r.posts {
-			plan.Want.Beside = append(plan.Want.Beside, t.places[effect.Env(p.role.Name)].Machine.(*outpost.Outpost).Leased().Holding)
+			if opened := t.places[effect.Env(p.role.Name)]; opened.of != nil {
+				plan.Want.Beside = append(plan.Want.Beside, opened.Machine.(*outpost.Outpost).Leased().Holding)
+			}
 		}
 		return outpost.New(ctx, plan)
 	}
@@ -136,6 +140,9 @@ func (r *Run) openPost(ctx, life context.Context, t *envTable, p *post) (spec.En
 		env := r.fenced(r.environment(far, ""), &site{run: r, stream: stream, where: "on " + c.String() + ": "})
 		env.Named, env.Hushed = c.vars.Environ(), r.hushed
 		err := r.inspect(ctx, far, env, p.role, c)
+		if err == nil {
+			err = r.placeRoles(ctx, t, p, env)
+		}
 		if err != nil || p.role.Pool {
 			err = errors.Join(err, far.Release(ctx))
 		}

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"hmz.local/core/internal/agent"
@@ -112,7 +113,11 @@ func (w *world) session(s effect.Session, env *environment.Environment, call str
 	if s.Parent != "" && !w.journal.Kept(conversationKey(s.Parent), &past.Parent) {
 		return nil, failure.New(failure.Lost, "there is no conversation to fork: no turn of the session reached its CLI")
 	}
-	session, err := w.crew.NewSession(s.ID, w.agentOf(s.Role), env, past)
+	placement := w.envs.placementOf(s.Role, w.envs.place(s.Env), env)
+	if placement.Near != nil {
+		w.envs.site.Tell(machine.Notice{Gap: true, Text: fmt.Sprintf("role %s is anchored: its CLI runs on %s, and its commands on %s", s.Role, placement.Harness, placement.Target)})
+	}
+	session, err := w.crew.NewSession(s.ID, w.agentOf(s.Role), env, placement, past)
 	if err != nil {
 		return nil, err
 	}

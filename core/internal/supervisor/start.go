@@ -43,7 +43,8 @@ func invoked(verb string) (argv []string, ok bool) {
 // Command returns a command that runs argv under a supervisor. It exits with
 // argv's status, 128 plus the signal that ended it, or a shell's 126 or 127.
 //
-// lifeline is a pipe's read end; closing the other end stops the whole tree.
+// lifeline is a pipe's read end; closing the other end stops the whole tree,
+// and a byte is a signal for the command's process group.
 // held, if not nil, stays open in the supervisor until the tree is gone, and so
 // does a lock on it.
 func Command(argv []string, lifeline, held *os.File) (*exec.Cmd, error) {

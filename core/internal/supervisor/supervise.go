@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -32,7 +31,10 @@ func supervise(argv []string, start func(argv []string) (pid int, err error)) in
 		return cannotRun(argv[0], err)
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
+		lifeline, number := os.NewFile(lifelineFD, "lifeline"), make([]byte, 1)
+		for n, _ := lifeline.Read(number); n > 0; n, _ = lifeline.Read(number) {
+			_ = syscall.Kill(-leader, syscall.Signal(number[0]))
+		}
 		stop <- syscall.SIGTERM
 	}()
 	var deadline atomic.Pointer[time.Time] // set once stopping

@@ -9,7 +9,7 @@ func encodeSpec(spec plugin.Spec) *wire.Open {
 	open := &wire.Open{
 		Model: wire.Text(spec.Model), Effort: wire.Text(spec.Effort),
 		Workdir: wire.Text(spec.Workdir), Home: wire.Text(spec.Home),
-		Resume: spec.Resume, Fork: spec.Fork, Root: spec.Root, Fenced: spec.Fenced,
+		Resume: spec.Resume, Fork: spec.Fork, Root: spec.Root, Fenced: spec.Fenced, Anchored: spec.Anchored,
 		Name: spec.Name, Program: wire.Text(spec.Program), PatienceMs: spec.Patience.Milliseconds(),
 		EndpointUrl: spec.Endpoint.URL, EndpointToken: spec.Endpoint.Token,
 		Account: spec.Account, Variables: spec.Variables, DisallowedTools: spec.DisallowedTools,

@@ -179,6 +179,7 @@ type Open struct {
 	Mcp             []*McpServer           `protobuf:"bytes,18,rep,name=mcp,proto3" json:"mcp,omitempty"`
 	Skills          string                 `protobuf:"bytes,19,opt,name=skills,proto3" json:"skills,omitempty"`
 	HookServer      *McpServer             `protobuf:"bytes,20,opt,name=hook_server,json=hookServer,proto3" json:"hook_server,omitempty"`
+	Anchored        bool                   `protobuf:"varint,21,opt,name=anchored,proto3" json:"anchored,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -351,6 +352,13 @@ func (x *Open) GetHookServer() *McpServer {
 		return x.HookServer
 	}
 	return nil
+}
+
+func (x *Open) GetAnchored() bool {
+	if x != nil {
+		return x.Anchored
+	}
+	return false
 }
 
 type McpServer struct {
@@ -2100,7 +2108,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\tinterrupt\x18\x03 \x01(\v2\x19.hmz.adapter.v1.InterruptH\x00R\tinterrupt\x12-\n" +
 	"\x05steer\x18\x04 \x01(\v2\x15.hmz.adapter.v1.SteerH\x00R\x05steer\x12-\n" +
 	"\x05reply\x18\x05 \x01(\v2\x15.hmz.adapter.v1.ReplyH\x00R\x05replyB\a\n" +
-	"\x05order\"\xcd\x04\n" +
+	"\x05order\"\xe9\x04\n" +
 	"\x04Open\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x02 \x01(\tR\x06effort\x12\x18\n" +
@@ -2124,7 +2132,8 @@ const file_adapter_proto_rawDesc = "" +
 	"\x03mcp\x18\x12 \x03(\v2\x19.hmz.adapter.v1.McpServerR\x03mcp\x12\x16\n" +
 	"\x06skills\x18\x13 \x01(\tR\x06skills\x12:\n" +
 	"\vhook_server\x18\x14 \x01(\v2\x19.hmz.adapter.v1.McpServerR\n" +
-	"hookServer\"G\n" +
+	"hookServer\x12\x1a\n" +
+	"\banchored\x18\x15 \x01(\bR\banchored\"G\n" +
 	"\tMcpServer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +

@@ -3,6 +3,7 @@ package anchor
 import (
 	"context"
 	"sync"
+	"syscall"
 	"time"
 
 	"hmz.local/core/internal/fence"
@@ -20,6 +21,7 @@ type startCall struct {
 	Dir, Files string
 	Fence      *fence.Policy
 	Layout     *layout.Request
+	Grafts     []fence.Graft
 }
 
 // An attachCall goes on as the standard input and output of a start.
@@ -27,8 +29,9 @@ type attachCall struct{ ID int64 }
 
 // A probeCall asks about a running process.
 type probeCall struct {
-	ID    int64
-	Sweep bool
+	ID     int64
+	Sweep  bool
+	Signal syscall.Signal
 }
 
 type probed struct {
@@ -54,7 +57,7 @@ func (m Machine) Start(ctx context.Context, command machine.Command) (machine.Pr
 		return nil, err
 	}
 	p := &process{link: l, id: l.starts.Add(1), command: command, done: make(chan struct{})}
-	start := startCall{ID: p.id, Argv: command.Argv, Env: command.Env, Dir: command.Dir, Files: command.Files, Fence: command.Fence, Layout: command.Layout}
+	start := startCall{ID: p.id, Argv: command.Argv, Env: command.Env, Dir: command.Dir, Files: command.Files, Fence: command.Fence, Layout: command.Layout, Grafts: command.Grafts}
 	if p.control, err = l.begin(start); err != nil {
 		return nil, err
 	}
@@ -135,7 +138,11 @@ func (p *process) Close() error                   { return p.streams.Close() }
 func (p *process) CPUTime() time.Duration         { return p.probe(false).CPU }
 func (p *process) Sweep() bool                    { return !p.probe(true).Lapsed }
 
+func (p *process) Signal(signal syscall.Signal) {
+	_ = p.link.ask(context.Background(), probeCall{ID: p.id, Signal: signal}, new(probed)) // a lost process has ended
+}
+
 func (p *process) probe(sweep bool) (found probed) {
-	_ = p.link.ask(context.Background(), probeCall{p.id, sweep}, &found) // a lost process has nothing to tell
+	_ = p.link.ask(context.Background(), probeCall{ID: p.id, Sweep: sweep}, &found) // a lost process has nothing to tell
 	return found
 }

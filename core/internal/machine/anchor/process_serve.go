@@ -48,7 +48,7 @@ func (start startCall) serve(s *server, c *conn) (any, error) {
 	// A report that cannot be sent has no reader left.
 	process, err := s.local.Start(s.ctx, machine.Command{
 		Argv: start.Argv, Dir: start.Dir, Env: start.Env, Stderr: stderrReports{c},
-		Fence: start.Fence, Layout: start.Layout, Files: start.Files,
+		Fence: start.Fence, Layout: start.Layout, Files: start.Files, Grafts: start.Grafts,
 		Blocked: func(host string) { _ = c.send(report{Blocked: host}) },
 		Tell:    func(notice machine.Notice) { _ = c.send(report{Notice: notice}) },
 	})
@@ -82,6 +82,9 @@ func relay(ctx context.Context, process machine.Process, control, streams *conn)
 func (p probeCall) serve(s *server, _ *conn) (any, error) {
 	switch process, running := s.processes.Load(p.ID); {
 	case !running:
+		return probed{}, nil
+	case p.Signal != 0:
+		process.(machine.Process).Signal(p.Signal)
 		return probed{}, nil
 	case p.Sweep:
 		return probed{Lapsed: !process.(machine.Process).Sweep()}, nil

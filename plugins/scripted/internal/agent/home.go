@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// ShellVar names the shell for commands, in place of /bin/sh.
+const ShellVar = "HMZ_SCRIPTED_SHELL"
+
 // The CLI's home is $HomeVar, else DefaultHome in the user's.
 const (
 	HomeVar     = "HMZ_SCRIPTED_HOME"

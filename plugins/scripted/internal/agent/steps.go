@@ -34,7 +34,7 @@ func run(command string) step {
 	return guarded("run", command, object{"command": command}, func(t *turn) error {
 		t.send(Message{Type: Used, Text: "run " + command})
 		ctx, kill := context.WithCancel(context.Background())
-		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+		cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv(ShellVar), "/bin/sh"), "-c", command)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 		cmd.WaitDelay = time.Second // a background child may hold the output for ever

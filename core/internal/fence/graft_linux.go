@@ -1,0 +1,80 @@
+package fence
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+func (g Graft) attach() error {
+	source, err := clone(unix.AT_FDCWD, g.From, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(source)
+	there := g.At
+	for _, err := os.Lstat(there); absent(err); _, err = os.Lstat(there) {
+		there = filepath.Dir(there)
+	}
+	if there != g.At {
+		if err := standIn(there); err != nil {
+			return fmt.Errorf("making room in %s: %w", there, err)
+		}
+		if err := os.MkdirAll(g.At, 0o755); err != nil {
+			return err
+		}
+	}
+	return unix.MoveMount(source, "", unix.AT_FDCWD, g.At, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// standIn replaces a folder by one in memory with the same entries, so that a
+// mount point can be made there without the right to, and without a trace.
+func standIn(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	// Taken first, since the new folder hides them.
+	sources, links := map[string]int{}, map[string]string{}
+	for _, entry := range entries {
+		name := filepath.Join(dir, entry.Name())
+		if link, err := os.Readlink(name); err == nil {
+			links[name] = link
+		} else if fd, err := clone(unix.AT_FDCWD, name, 0); err == nil {
+			defer unix.Close(fd)
+			sources[name] = fd
+		} else if !absent(err) {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	folder, err := emptyFolder()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(folder)
+	for name, link := range links {
+		err = cmp.Or(err, unix.Symlinkat(link, folder, filepath.Base(name)))
+	}
+	err = cmp.Or(err, unix.MoveMount(folder, "", unix.AT_FDCWD, dir, unix.MOVE_MOUNT_F_EMPTY_PATH))
+	for _, entry := range entries {
+		source, isMounted := sources[filepath.Join(dir, entry.Name())]
+		if !isMounted || err != nil {
+			continue
+		} else if entry.IsDir() {
+			err = unix.Mkdirat(folder, entry.Name(), 0o755)
+		} else {
+			err = unix.Mknodat(folder, entry.Name(), unix.S_IFREG, 0)
+		}
+		if moveErr := unix.MoveMount(source, "", folder, entry.Name(), unix.MOVE_MOUNT_F_EMPTY_PATH); !absent(moveErr) { // it has been deleted since
+			err = cmp.Or(err, moveErr)
+		}
+	}
+	if dir != "/" || err != nil {
+		return err
+	}
+	// A mount on the root is not seen until it is made the root.
+	return cmp.Or(unix.Fchdir(folder), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/"))
+}

@@ -1,0 +1,52 @@
+package run
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/tether"
+)
+
+// sidecarsOf returns those of a role whose environments are filled, for an agent with that grant.
+func (t *envTable) sidecarsOf(role string, agents grant.Grant) (sidecars []tether.Sidecar) {
+	f := t.site.run.flow
+	for _, s := range f.Roles[slices.IndexFunc(f.Roles, func(r flow.Role) bool { return r.Name == role })].Sidecars {
+		if t.place(effect.Env(s.Env)).Environment == nil {
+			continue
+		}
+		g := f.Envs[slices.IndexFunc(f.Envs, func(e flow.EnvRole) bool { return e.Name == s.Env })].Grant
+		if agents.Local != grant.All && g.Local != grant.None { // or a reviewer could write through it
+			g = readOnly(g)
+			g.Local = agents.Local
+		}
+		sidecars = append(sidecars, tether.Sidecar{
+			Name: s.Env, Programs: s.Programs, Vars: s.Vars, Timeout: time.Duration(s.Seconds * float64(time.Second)),
+			Reach: func(ctx context.Context) (*environment.Environment, error) { return t.bare(ctx, effect.Env(s.Env), g) },
+		})
+	}
+	return sidecars
+}
+
+// bare returns an environment with only the variables of its machine and its runtime.
+func (t *envTable) bare(ctx context.Context, name effect.Env, g grant.Grant) (*environment.Environment, error) {
+	env, err := t.get(ctx, name, g)
+	if err != nil {
+		return nil, err
+	}
+	if t.place(name).of != nil {
+		env.Vars = environment.Without(env.Vars, slices.DeleteFunc(slices.Collect(maps.Keys(t.site.run.scopes.Environment)), func(name string) bool { return name == "PATH" }))
+		return env, nil
+	}
+	env.Vars = slices.DeleteFunc(slices.Clone(env.Vars), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !slices.Contains([]string{"PATH", "HOME", "USER", "LANG", "TZ"}, name)
+	})
+	return env, nil
+}

@@ -1,0 +1,138 @@
+package tether
+
+import (
+	"context"
+	"encoding/json"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/version"
+	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// The shims that stand for a shell. Any other is named as a sidecar's program.
+const (
+	shellShim  = "bash"       // takes -c SCRIPT
+	scriptShim = "hmz-script" // takes the script as its last argument
+)
+
+// An outfit is the shims on one machine.
+type outfit struct {
+	folder  string
+	address string // that leads from there to the tether; "" if there are no shims
+	drops   int
+	grafts  []fence.Graft
+}
+
+func (o outfit) bin() string { return path.Join(o.folder, "shims") }
+
+func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+func (t *Tether) equip(ctx context.Context, on machine.Machine, folder string, programs []string) (o outfit, err error) {
+	if o = (outfit{folder: folder, drops: dropsOf(on)}); len(programs) == 0 {
+		return o, nil
+	}
+	self, err := machine.Self(ctx, on)
+	o.address = strings.TrimPrefix(t.endpoint.URL, "http://")
+	if far, isFar := on.(machine.Remote); isFar && err == nil {
+		o.address, err = far.Forward(ctx, o.address)
+	}
+	if err != nil {
+		return o, err
+	}
+	// In a file, since a CLI may keep a variable from its commands.
+	way, _ := json.Marshal(door{o.address, t.endpoint.Token}) // strings
+	files := []bundle.File{
+		{Name: "door", Data: way, Mode: 0o600},
+		// A login shell's profile may set PATH anew, and bash reads this after it.
+		{Name: "bash-env", Data: []byte("case $PATH in " + quoted(o.bin()) + ":*) ;; *) PATH=" + quoted(o.bin()) + ":$PATH ;; esac\n"), Mode: 0o600},
+	}
+	for _, program := range programs {
+		script := "#!/bin/sh\nexec " + quoted(self) + " internal shim " + quoted(path.Join(folder, "door")) + " " + quoted(program) + ` "$@"` + "\n"
+		files = append(files, bundle.File{Name: "shims/" + program, Data: []byte(script), Mode: 0o700})
+	}
+	return o, machine.WriteFiles(on, folder, files)
+}
+
+// lead lets a command reach the tether, and with onPath has it find the shims first.
+func (o outfit) lead(command *machine.Command, onPath bool) {
+	if o.address == "" {
+		return
+	}
+	if request := command.Layout; request != nil && request.CLI != nil {
+		request.CLI.Hosts = append(slices.Clone(request.CLI.Hosts), o.address)
+	}
+	if onPath {
+		command.Env = append(slices.Clone(command.Env), o.path(command.Env), "BASH_ENV="+path.Join(o.folder, "bash-env"))
+	}
+}
+
+func (o outfit) path(vars []string) string {
+	return "PATH=" + o.bin() + ":" + settings.Environ(vars)["PATH"]
+}
+
+func (t *Tether) shellVariables(vars []string) []string {
+	added := []string{"HUMANIZE=" + version.String(), "HUMANIZE_WORKSPACE=" + t.Target.Dir, "HUMANIZE_TARGET=" + t.Name}
+	if t.Shell.Variable != "" {
+		added = append(added, t.Shell.Variable+"="+path.Join(t.near.bin(), shellShim))
+	}
+	if t.Shell.Prefix != "" {
+		added = append(added, t.Shell.Prefix+"="+path.Join(t.near.bin(), scriptShim))
+	}
+	if t.Shell.Path {
+		added = append(added, t.near.path(vars))
+	}
+	return added
+}
+
+// redirectLogin gives the CLI a user database in which every shell is the shim.
+func (t *Tether) redirectLogin(ctx context.Context) error {
+	if !t.Shell.Login {
+		return nil
+	}
+	if err := Check(ctx, t.Near, t.Shell); err != nil {
+		return err
+	}
+	etc, err := t.Near.OpenDir("/etc")
+	if err != nil {
+		return err
+	}
+	defer etc.Close()
+	users, err := fs.ReadFile(etc, "passwd")
+	var changed []byte
+	for line := range strings.Lines(string(users)) {
+		changed = append(changed, line[:strings.LastIndex(line, ":")+1]+path.Join(t.near.bin(), shellShim)+"\n"...)
+	}
+	if err != nil {
+		return err
+	}
+	t.near.grafts = []fence.Graft{{From: path.Join(t.Files, "passwd"), At: "/etc/passwd"}}
+	return machine.WriteFiles(t.Near, t.Files, []bundle.File{{Name: "passwd", Data: changed, Mode: 0o644}})
+}
+
+// Check refuses a CLI whose shell cannot be redirected on a machine.
+func Check(ctx context.Context, near machine.Machine, shell plugin.Shell) error {
+	grafts, err := canGraft(ctx, near)
+	switch {
+	case shell == plugin.Shell{}:
+		return failure.New(failure.Unsupported, "its adapter does not say how to redirect its shell")
+	case err == nil && shell.Login && !grafts:
+		return failure.New(failure.Unsupported, "its shell can be redirected only with user namespaces; see `hmz doctor`")
+	}
+	return err
+}
+
+func canGraft(ctx context.Context, on machine.Machine) (bool, error) {
+	if far, isFar := on.(machine.Remote); isFar {
+		facts, err := far.Facts(ctx)
+		return facts.Grafts, err
+	}
+	return fence.Probe().Namespaces, nil
+}
