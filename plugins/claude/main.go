@@ -81,7 +81,11 @@ var manifest = plugin.Manifest{
 		Reads:  []string{"user/.azure"},
 	}},
 
-	Shell: plugin.Shell{Prefix: "CLAUDE_CODE_SHELL_PREFIX", Report: `pwd -P >\| ('[^']+'|\S+)$`},
+	Shell: plugin.Shell{
+		Prefix: "CLAUDE_CODE_SHELL_PREFIX",
+		Omit:   `^source .*?/shell-snapshots/.*? 2>/dev/null \|\| true && `, // this machine's PATH and aliases
+		Report: `pwd -P >\| ('[^']+'|\S+)$`,                                 // where the next command starts
+	},
 
 	Skills:  ".claude/skills",
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultracode"},

@@ -127,6 +127,8 @@ type Shell struct {
 	Path bool `json:"path,omitempty"`
 	// Login says that it takes the user's shell from /etc/passwd.
 	Login bool `json:"login,omitempty"`
+	// Omit is a regular expression for the part of a command that is only for the CLI's own machine.
+	Omit string `json:"omit,omitempty"`
 	// Report is a regular expression for a command, whose one group is the path of a
 	// small file that the command writes for the CLI to read. The host brings it back.
 	Report string `json:"report,omitempty"`

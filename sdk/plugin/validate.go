@@ -51,6 +51,8 @@ func (m Manifest) Validate() error {
 			"path %q must name a file or folder under home/, user/, config/ or work/", place)
 		require(base != "home" || m.Home != Home{}, "path %q needs a home", place)
 	}
+	_, err := regexp.Compile(m.Shell.Omit)
+	require(err == nil, "what the shell omits, %q, must be a regular expression", m.Shell.Omit)
 	if m.Shell.Report != "" {
 		report, err := regexp.Compile(m.Shell.Report)
 		require(err == nil && report.NumSubexp() == 1, "the shell's report %q must be a regular expression with one group", m.Shell.Report)

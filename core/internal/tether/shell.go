@@ -36,6 +36,9 @@ func (t *Tether) shellJob(c call) (j job, err error) {
 		return j, errors.New("no command was given")
 	}
 	j.on, j.Dir = t.Target.Machine, cmp.Or(c.Dir, t.Target.Dir)
+	if omit, err := regexp.Compile(t.Shell.Omit); err == nil { // which the manifest's check has seen to
+		script[0] = omit.ReplaceAllString(script[0], "")
+	}
 	script[0], j.after = t.divertReport(script[0])
 	j.Argv = append([]string{"/bin/sh", "-c", eitherShell, "sh"}, script...)
 	j.Env = slices.Concat(t.Target.Vars, t.crossing(c.Env), t.Target.Named)
