@@ -92,7 +92,7 @@ func (t *tree) install(e edit, part *os.File, content func(io.Writer) error) (no
 	name := partName(e.Name, part)
 	defer func() {
 		if err != nil {
-			t.root.Remove(name)
+			_ = t.root.Remove(name)
 		}
 	}()
 	if err = content(part); err != nil {
@@ -129,7 +129,7 @@ func (t *tree) alter(e edit) (stamp, error) {
 		if err := t.root.Symlink(e.New.Link, part); err != nil {
 			return stamp{}, err
 		}
-		defer t.root.Remove(part)
+		defer func() { _ = t.root.Remove(part) }()
 		return stamp{Kind: symlink, Link: e.New.Link}, t.root.Rename(part, e.Name)
 	case folder:
 		if e.Old.Kind == absent {

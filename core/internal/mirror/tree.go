@@ -170,7 +170,7 @@ func (t *tree) read(name string) (map[string]stamp, error) {
 			return nil, err
 		case isPart(base):
 			if now.Kind == regular && time.Since(time.Unix(0, now.Ctime)) > time.Hour {
-				t.root.Remove(child) // an end was killed as it wrote this
+				_ = t.root.Remove(child) // an end was killed as it wrote this
 			}
 		case child != t.ignored:
 			found[child] = now
