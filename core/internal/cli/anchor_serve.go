@@ -83,10 +83,11 @@ func takeVariable(name string) string {
 	return os.Getenv(name)
 }
 
-// untilSignalled counts a hang-up and a broken pipe too, which must leave time to end what was started.
+// untilSignalled leaves time to end what was started.
 func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // any one pipe or socket raises it, and only that write should fail
 	signals := []os.Signal{syscall.SIGINT, syscall.SIGHUP}
-	return signal.NotifyContext(ctx, append(slices.DeleteFunc(signals, signal.Ignored), syscall.SIGTERM, syscall.SIGPIPE)...)
+	return signal.NotifyContext(ctx, append(slices.DeleteFunc(signals, signal.Ignored), syscall.SIGTERM)...)
 }
 
 func (a *app) anchorServe(c *cli.Context) error {

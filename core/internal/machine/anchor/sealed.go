@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	"hmz.local/core/internal/machine/seal"
@@ -94,7 +95,10 @@ func (t *transport) sidestep(ctx context.Context, host string) (io.ReadWriteClos
 	if err != nil {
 		return nil, err
 	}
-	_, port, _ := net.SplitHostPort(address)
+	_, port, err := net.SplitHostPort(strings.TrimPrefix(address, listening))
+	if err != nil {
+		return nil, err
+	}
 	stream, err := TCP(net.JoinHostPort(host, port)).seal(ctx, seal.NewKey(token))
 	if err != nil {
 		return nil, failure.New(failure.Dropped, "%v; open its ports to this machine, or write via: srun", err)

@@ -66,18 +66,19 @@ func (m Meeting) settle(ctx context.Context, c net.Conn, role string, other intr
 	}
 	_, _ = fmt.Fprintln(c, result) // a failure shows in the answer
 	way, err := readLine(c)
+	kept, spare := c, punched
 	if way == direct && punched != nil {
-		c, punched = punched, c
+		kept, spare = punched, c
 	}
-	if punched != nil {
-		punched.Close()
+	if spare != nil {
+		spare.Close()
 	}
 	if err != nil {
 		c.Close()
 		return nil, fmt.Errorf("the other end left the meeting: %w", err)
 	}
 	m.Log.Info("met", "peer", other.address, "way", way)
-	return c, c.SetDeadline(time.Time{})
+	return kept, kept.SetDeadline(time.Time{})
 }
 
 // Listen waits at the meeting for one caller after another. Only the first failure to reach the broker is an error.

@@ -83,6 +83,9 @@ func (o Options) meeting(text string) (m rendezvous.Meeting, key seal.Key, err e
 	if err != nil {
 		return m, key, err
 	}
+	if usual, _, _ := brokerAt(""); host == "" {
+		host = usual
+	}
 	if host == "" {
 		host = outwardAddress()
 	}

@@ -49,8 +49,7 @@ func Parse(text string, o Options) (t Target, err error) {
 		return t, err
 	}
 	scheme, rest, _ := strings.Cut(text, "://")
-	place, _, _ := strings.Cut(rest, "?")
-	t = Target{Scheme: scheme, Name: scheme + "://" + place}
+	t = Target{Scheme: scheme, Name: text}
 	switch scheme {
 	case "tcp":
 		host, port, _ := net.SplitHostPort(rest)
