@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"hmz.local/e2e/internal/rig"
 	"hmz.local/sdk/plugin/sandbox"
 	"hmz.local/sdk/plugin/sandbox/cluster"
 )
@@ -86,4 +87,17 @@ func TestAnchorAnchored(t *testing.T) {
 	}
 	p.Write("mine", "")
 	anchorSays(t, p.Run(append(options, "--shadow", p.Dir, "true")...), 2, "--force")
+}
+
+func TestAnchorRealClaude(t *testing.T) {
+	t.Parallel()
+	p, _ := realClaude().project(t)
+	p.Setenv("HUMANIZE_RENDEZVOUS", "127.0.0.1")
+	server := anchorTo(t, p, "local", "")
+	prompt := `CALL<<Write {"file_path": "` + farApp + `/in", "content": "quiet words"}>> RUN<</run/far/bin/shout <in; env >seen>>`
+	anchorSays(t, p.Run(anchorArgs("--target", "ssh://"+server.Host+"?F="+server.Config, "--workspace", farApp, "--fence", "{}",
+		"claude", "--allowedTools=Write,Bash", "-p", prompt)...), 0, "QUIET WORDS")
+	if seen := server.Run("cat " + farApp + "/seen"); strings.Contains(seen, rig.Canary) {
+		t.Errorf("the command had\n%s", seen)
+	}
 }

@@ -133,7 +133,7 @@ def main(ctx):
 
 flow(main, envs = {"there": env()})
 `)
-	execute(t, p, 0, "-f", "./job.star", "-e", "there="+scheduler.spec+p.Dir)
+	execute(t, p, 0, "--no-fence", "-f", "./job.star", "-e", "there="+scheduler.spec+p.Dir)
 	if server := p.Read("server"); !strings.HasSuffix(server, "--listen\x00:0\x00--token-stdin\x00") || !strings.Contains(p.Read("variables"), "SLURM_JOB_ID") || scheduler.left() != "" {
 		t.Errorf("the server was %q, and left is %q", server, scheduler.left())
 	}
