@@ -26,10 +26,13 @@ dist:
 		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -o dist/hmz-$$platform $(STAMP) ./core/cmd/hmz || exit; \
 	done
 
+# Many tests wait for a server, so one more runs than there are processors.
+PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+
 # Tests of a real CLI skip until `make tools` has installed it. Go's cache of
 # results is off: many tests read or run files outside their own module.
 test:
-	go test -count=1 -timeout 19m $(PACKAGES)
+	go test -count=1 -timeout 19m -parallel $(PARALLEL) $(PACKAGES)
 
 race:
 	CGO_ENABLED=1 go test -race $(CONCURRENT)
