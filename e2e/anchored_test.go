@@ -90,6 +90,25 @@ flow(main, agents = {"a": agent(online = "none")}, envs = {"far": env()})
 	}
 }
 
+func TestRolesWithOtherGrantsShareAMirror(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	server := anchorTo(t, p, "local", "")
+	server.Run(`cd ` + farApp + `; echo '- write: {sub/note: a}' >narrow.yaml; echo '- write: {top: b, .hmz/flows/x.star: c}' >wide.yaml`)
+	p.Write("share.star", `
+def main(ctx):
+    for role in [ctx.agents.narrow, ctx.agents.wide]:
+        role.turn("go", env = ctx.envs.far)
+    return ctx.envs.far.read("sub/note") + ctx.envs.far.read("top")
+
+flow(main, agents = {"narrow": agent(local = "read", write = ["sub"]), "wide": agent()}, envs = {"far": env()})
+`)
+	ran := p.Run("exec", "--json", "-f", "./share.star", "-a", "narrow=scripted/narrow.yaml", "-a", "wide=scripted/wide.yaml", "-e", "far=ssh@far")
+	if endingOf(t, ran).Value != "ab" || strings.Count(noticesOf(ran), "is set aside") != 1 || there(filepath.Join(p.Home, ".hmz/envs/mirrors/anchored/*/.hmz")) {
+		t.Errorf("got %v\n%s", endingOf(t, ran), noticesOf(ran))
+	}
+}
+
 func TestALostLinkLosesNoEdit(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

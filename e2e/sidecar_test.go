@@ -36,3 +36,35 @@ flow(main, agents = {"a": agent(online = "none", sidecars = ROUTED), "reader": a
 		}
 	}
 }
+
+func TestAnAnchoredAgentsSidecarGetsTheSecretThatItNames(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	anchorTo(t, p, "local", "")
+	p.Write("side.star", `
+def main(ctx):
+    return ctx.agents.a.turn("RUN<<echo [$NPM_TOKEN] $(printenv NPM_TOKEN OTHER_TOKEN | wc -c)>>", env = ctx.envs.far).text.strip()
+
+flow(main, agents = {"a": agent(sidecars = [sidecar("side", ["printenv"], vars = ["NPM_TOKEN"])])}, envs = {"far": env(), "side": env()})
+`)
+	ended := execute(t, p, 0, "-f", "./side.star", "-a", "scripted", "-e", "far=ssh@far", "-e", "side=ssh@far", "--ae", "NPM_TOKEN=allowed", "--ae", "OTHER_TOKEN=kept")
+	if ended.Value != "[] 8" {
+		t.Errorf("got %q", ended.Value)
+	}
+}
+
+func TestFlowShowGivesSidecarsAndTheirFaults(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	for sidecars, want := range map[string]string{
+		`[sidecar("s", ["npm"], vars = ["A"])]`:   "runs npm in s, for up to 10m0s, with A",
+		`[sidecar("s", ["npm"], vars = ["A=1"])]`: "vars takes names alone",
+		`["npm"]`: "got a string in the list",
+		`""`:      "want a list",
+	} {
+		p.Write("s.star", `flow(lambda ctx: None, agents = {"a": agent(sidecars = `+sidecars+`)}, envs = {"s": env()})`)
+		if ran := p.Run("flow", "show", "./s.star"); !strings.Contains(ran.Stdout+ran.Stderr, want) {
+			t.Errorf("%s: got %+v", sidecars, ran)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -32,40 +33,92 @@ type mirrorKey struct {
 }
 
 type shared struct {
-	turn *semaphore.Weighted // guards the rest
+	turn *semaphore.Weighted // guards the rest, so that no mirror closes under another CLI's sync
 	*mirror.Mirror
-	dir               string
-	writes, transient bool // writes: the fence of its far end lets it
+	dir       string
+	grant     grant.Grant // of its far end: what any of its CLIs may do with files
+	transient bool
 }
 
-// get opens a mirror anew if an end has gone, or if t may write and its far end may not.
-func (m *Mirrors) get(ctx context.Context, t *Tether) (*mirror.Mirror, error) {
-	key := mirrorKey{t.Near, t.Target.Machine, t.Name + t.Target.Dir}
-	if t.Target.Grant.Local == grant.None {
-		key.target += " (hidden)" // it would take all that it cannot see for deleted
-	}
-	entry, _ := m.all.LoadOrStore(key, &shared{turn: semaphore.NewWeighted(1), dir: m.Dir, transient: t.Transient})
-	s, writes := entry.(*shared), t.Target.Grant.Local == grant.All || len(t.Target.Grant.Write) > 0
+// take returns t's mirror, which need not be open, for t alone until it releases the turn.
+func (m *Mirrors) take(ctx context.Context, t *Tether) (*shared, error) {
+	key := mirrorKey{t.Near, t.Target.Machine, t.mirrorName()}
+	entry, _ := m.all.LoadOrStore(key, &shared{turn: semaphore.NewWeighted(1), dir: m.Dir, grant: t.Target.Grant, transient: t.Transient})
+	s := entry.(*shared)
 	if s.turn.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
-	defer s.turn.Release(1)
-	if s.Mirror != nil && !s.Broken() && (s.writes || !writes) {
-		return s.Mirror, nil
-	} else if s.Mirror != nil {
+	return s, nil
+}
+
+func (t *Tether) mirrorName() string {
+	if t.Target.Grant.Local == grant.None {
+		return t.Name + t.Target.Dir + " (hidden)" // it would take all that it cannot see for deleted
+	}
+	return t.Name + t.Target.Dir
+}
+
+// sync opens the mirror anew if an end has gone, or if t may do what its far end may not.
+func (s *shared) sync(ctx context.Context, t *Tether, full bool) (notices []string, err error) {
+	carry := func(full bool) error {
+		more, err := s.Sync(ctx, full)
+		notices = append(notices, more...)
+		return err
+	}
+	wider, grew := widened(s.grant, t.Target.Grant)
+	if isOpen := s.Mirror != nil && !s.Broken(); !isOpen || grew {
+		if isOpen {
+			_ = carry(false) // or another CLI's removals would be undone; a fault shows again below
+		}
+		s.grant = wider
+		if err := s.open(ctx, t); err != nil {
+			return notices, err
+		}
+	}
+	if err := carry(full); err != nil || !full {
+		return notices, err
+	}
+	if !s.Sweep() { // a guard has lapsed, and only a new fence has it again
+		return notices, s.open(ctx, t)
+	}
+	err = carry(false) // what was set aside must leave the mirror, or the CLI's own fence would do it again
+	return notices, err
+}
+
+func (s *shared) open(ctx context.Context, t *Tether) error {
+	if s.Mirror != nil {
 		s.Close(false)
 	}
-	config, err := t.mirrorConfig(ctx, mirror.Config{Target: key.target, Dir: s.dir, Force: m.Force})
+	config, err := t.mirrorConfig(ctx, mirror.Config{Target: t.mirrorName(), Dir: s.dir, Force: t.Mirrors.Force}, s.grant)
 	if s.Mirror = nil; err == nil {
 		s.Mirror, err = mirror.Open(ctx, config)
 	}
 	if err == nil {
-		s.dir, s.writes = s.Dir(), writes
+		s.dir = s.Dir()
 	}
-	return s.Mirror, err
+	return err
 }
 
-func (t *Tether) mirrorConfig(ctx context.Context, config mirror.Config) (mirror.Config, error) {
+// widened returns g with what other may do in the workdir, and whether that is more.
+func widened(g, other grant.Grant) (_ grant.Grant, grew bool) {
+	if g.Local == grant.All {
+		return g, false
+	} else if other.Local == grant.All {
+		return other, true
+	}
+	add := func(list *[]string, names []string) {
+		for _, name := range names {
+			if !slices.Contains(*list, name) {
+				*list, grew = append(slices.Clip(*list), name), true
+			}
+		}
+	}
+	add(&g.Read, other.Read)
+	add(&g.Write, other.Write)
+	return g, grew
+}
+
+func (t *Tether) mirrorConfig(ctx context.Context, config mirror.Config, g grant.Grant) (mirror.Config, error) {
 	vars, usual := os.Environ(), ""
 	if far, isFar := t.Near.(machine.Remote); isFar {
 		facts, err := far.Facts(ctx)
@@ -95,7 +148,9 @@ func (t *Tether) mirrorConfig(ctx context.Context, config mirror.Config) (mirror
 	}
 	config.Far = func(ctx context.Context, args []string) (machine.Process, error) {
 		command := machine.Command{Dir: t.Target.Dir, Env: t.Target.Vars}
-		if err := confine(t.Target, &command, ""); err != nil {
+		target := *t.Target
+		target.Grant = g
+		if err := confine(&target, &command, ""); err != nil {
 			return nil, err
 		}
 		return start(ctx, t.Target.Machine, command, args)

@@ -12,6 +12,7 @@ import (
 
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -49,12 +50,27 @@ func (t *Tether) sidecarJob(ctx context.Context, c call) (j job, err error) {
 	}
 	j = job{on: env.Machine, timeout: sidecar.Timeout}
 	j.Argv, j.Dir, j.Env = append([]string{c.Program}, c.Args...), path.Join(env.Dir, path.Clean(dir)[len(root):]), slices.Clone(env.Vars)
-	for _, variable := range c.Env {
+	for _, variable := range slices.Concat(t.keptBack(), c.Env) {
 		if name, _, _ := strings.Cut(variable, "="); slices.Contains(sidecar.Vars, name) {
 			j.Env = append(j.Env, variable)
 		}
 	}
 	return j, confine(env, &j.Command, "")
+}
+
+// keptBack returns an anchored CLI's variables that its commands lack, less its account's.
+// A sidecar that names one gets it from here, so it never passes the target.
+func (t *Tether) keptBack() []string {
+	if t.Mirrors == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(t.cliVars), func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		return !secret.Holds(name, value) || slices.Contains(t.Private, name) ||
+			slices.ContainsFunc(t.Secrets, func(key string) bool { return key != "" && strings.Contains(value, key) })
+	})
 }
 
 // share is false of two folders with no name in common. More could not be asked while others write.

@@ -58,6 +58,7 @@ type Tether struct {
 
 	mu      sync.Mutex
 	running map[machine.Process]bool
+	cliVars []string // as it was started
 }
 
 // Tie opens the mirror, if there is to be one, and writes the shims.
@@ -86,13 +87,10 @@ func Tie(ctx context.Context, config Config) (_ *Tether, err error) {
 	if t.far, err = t.equip(ctx, t.Target.Machine, folder, t.routed()); err != nil {
 		return nil, err
 	}
-	defer t.Wait()()
-	m, err := t.Mirrors.get(ctx, t)
-	if err == nil {
-		t.mirrorDir = m.Dir()
-		err = t.Flush(ctx) // the fence guards what it finds there
+	if err = t.Flush(ctx); err != nil { // the fence guards what it finds there
+		return nil, err
 	}
-	return t, err
+	return t, nil
 }
 
 // Wrap turns a command that is laid out for the target's workdir into one for Near.
@@ -102,7 +100,7 @@ func (t *Tether) Wrap(command *machine.Command, added []string) {
 		return
 	}
 	t.mu.Lock()
-	t.Private = slices.Concat(t.Private, added)
+	t.Private, t.cliVars = slices.Concat(t.Private, added), slices.Clone(command.Env)
 	t.mu.Unlock()
 	if t.Mirrors == nil {
 		t.near.lead(command, true)
@@ -137,16 +135,16 @@ func (t *Tether) cross(ctx context.Context, full bool) (notices []string, err er
 		return nil, nil
 	}
 	defer t.Wait()()
-	m, err := t.Mirrors.get(ctx, t)
+	s, err := t.Mirrors.take(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	notices, err = m.Sync(ctx, full)
+	if notices, err = s.sync(ctx, t, full); t.mirrorDir == "" { // only within Tie
+		t.mirrorDir = s.dir
+	}
+	s.turn.Release(1)
 	for _, notice := range notices {
 		t.Tell(notice)
-	}
-	if full {
-		m.Sweep()
 	}
 	return notices, err
 }
