@@ -74,6 +74,9 @@ func roleTerms(role flow.Role) string {
 	if len(role.Skills) > 0 {
 		terms = append(terms, "skills "+strings.Join(role.Skills, ", "))
 	}
+	for _, sidecar := range role.Sidecars {
+		terms = append(terms, sidecar.String())
+	}
 	return strings.Join(terms, "; ")
 }
 

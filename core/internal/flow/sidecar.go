@@ -21,6 +21,14 @@ type Sidecar struct {
 	Seconds  float64  `json:"timeout"`
 }
 
+func (s Sidecar) String() string {
+	text := fmt.Sprintf("runs %s in %s, for up to %s", strings.Join(s.Programs, ", "), s.Env, time.Duration(s.Seconds*float64(time.Second)))
+	if len(s.Vars) > 0 {
+		text += ", with " + strings.Join(s.Vars, ", ")
+	}
+	return text
+}
+
 // declareSidecar is sidecar(env, programs, vars=, timeout=).
 func declareSidecar(c call) (starlark.Value, error) {
 	var s Sidecar
@@ -32,8 +40,13 @@ func declareSidecar(c call) (starlark.Value, error) {
 		return nil, c.errorf(`name the programs to route, such as ["npm"]`)
 	}
 	for _, program := range s.Programs {
-		if !paths.IsName(strings.ReplaceAll(program, "+", "x")) || slices.Contains([]string{"bash", "sh", "env"}, program) || strings.HasPrefix(program, "hmz") {
+		if !paths.IsName(strings.ReplaceAll(program, "+", "x")) || slices.Contains([]string{"bash", "dash", "sh", "zsh", "env"}, program) || strings.HasPrefix(program, "hmz") {
 			return nil, c.errorf("%q cannot be routed; name a program with no folder, and no shell", program)
+		}
+	}
+	for _, variable := range s.Vars {
+		if name, _, hasValue := strings.Cut(variable, "="); hasValue || name == "" {
+			return nil, c.errorf("vars takes names alone; give %q its value with --agent-env", name)
 		}
 	}
 	return &declared[Sidecar]{s}, nil
@@ -43,15 +56,16 @@ func declareSidecar(c call) (starlark.Value, error) {
 type sidecarList []Sidecar
 
 func (l *sidecarList) Unpack(v starlark.Value) error {
-	items, ok := v.(starlark.Indexable)
-	for i := 0; ok && i < items.Len(); i++ {
-		var item *declared[Sidecar]
-		if item, ok = items.Index(i).(*declared[Sidecar]); ok {
-			*l = append(*l, item.spec)
-		}
-	}
+	items, ok := v.(starlark.Sequence)
 	if !ok {
 		return fmt.Errorf("got %s, want a list of sidecar(...)", v.Type())
+	}
+	for value := range starlark.Elements(items) {
+		item, ok := value.(*declared[Sidecar])
+		if !ok {
+			return fmt.Errorf(`got a %s in the list, want sidecar("ENV", ["PROGRAM"])`, value.Type())
+		}
+		*l = append(*l, item.spec)
 	}
 	return nil
 }
