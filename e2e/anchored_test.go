@@ -134,6 +134,16 @@ flow(main, agents = {"a": agent()}, envs = {"far": env()})
 	}
 }
 
+func TestAWorkdirThatWouldCoverTheHomeTakesTheNextEntry(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	anchorTo(t, p, "local, self", "")
+	ended := execute(t, p, 0, "-f", "./far.star", "-a", "scripted", "-e", "far=ssh@far"+p.Home, "SAY<<hi>>")
+	if record, _ := os.ReadFile(filepath.Join(epicDir(t, p, ended.Epic), "epic.jsonl")); !strings.Contains(string(record), `"harness":"self"`) {
+		t.Errorf("the epic says\n%s", record)
+	}
+}
+
 func TestACLIThatCannotBeAnchoredIsRefusedUpFront(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

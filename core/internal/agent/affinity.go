@@ -47,6 +47,11 @@ func (a Agent) isOn(ctx context.Context, far machine.Remote) (bool, error) {
 
 // CheckPlace says why a role's CLIs cannot work in env from near, which is nil for env's own machine.
 func (l Lineup) CheckPlace(ctx context.Context, near machine.Machine, env *environment.Environment) error {
+	if _, isFar := near.(machine.Remote); near != nil && !isFar {
+		if err := tether.CheckRoom(env.Dir); err != nil {
+			return err
+		}
+	}
 	for _, a := range l.All() {
 		a.Abroad.Vars = slices.Concat(env.Named, a.Abroad.Vars)
 		on := env.Machine
