@@ -26,11 +26,17 @@ type Manifest struct {
 	VersionArgs []string `json:"version_args,omitempty"`
 	// Install is the command that installs Program.
 	Install string `json:"install,omitempty"`
+	// Least is the oldest version of Program that works, in SemVer.
+	Least string `json:"least,omitempty"`
+	// SignIn is the command that signs Program in.
+	SignIn string `json:"sign_in,omitempty"`
 	// SelfContained says that Program, where it is no script, needs no other file
 	// of its own. The host may then send it to a machine that lacks it.
 	SelfContained bool `json:"self_contained,omitempty"`
 	// Tested lists the versions of Program that were run for real.
 	Tested []string `json:"tested,omitempty"`
+	// Unverified says that none was. [Serve] fills it in.
+	Unverified bool `json:"unverified,omitempty"`
 
 	Home Home `json:"home,omitzero"`
 	// Sessions are glob patterns, under Home, for the files and folders of one

@@ -25,6 +25,7 @@ func Serve(manifest Manifest, open OpenFunc, options ...Option) {
 		option(served)
 	}
 	manifest.Protocol = Protocol
+	manifest.Unverified = manifest.Program != "" && len(manifest.Tested) == 0
 	manifest.Capabilities = slices.DeleteFunc(slices.Clone(manifest.Capabilities), func(c Capability) bool { return c == CanTrace })
 	if served.tracer != nil {
 		manifest.Capabilities = append(manifest.Capabilities, CanTrace)
