@@ -13,7 +13,7 @@ TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 STAMP := $(if $(VERSION),-ldflags '-X hmz.local/core/internal/version.value=$(VERSION)')
 
-.PHONY: build dist test race lint lint-format lint-tidy lint-generated lint-web lint-code generate demo bench tools servers
+.PHONY: build dist test test-clis race lint lint-format lint-tidy lint-generated lint-web lint-code generate demo bench tools servers
 
 build:
 	scripts/build.sh bin $(STAMP)
@@ -33,6 +33,14 @@ PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 # results is off: many tests read or run files outside their own module.
 test:
 	go test -count=1 -timeout 19m -parallel $(PARALLEL) $(PACKAGES)
+
+CLI_TESTS := TestCLIs|RealCLIs|Claude|Codex|Kimi|Dsh|Opencode
+
+# Every real CLI, with those that CI leaves out. None may be skipped.
+test-clis:
+	scripts/tools.sh --all
+	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) $(filter ./plugins/% ./sdk/%,$(PACKAGES))
+	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) ./e2e -run '$(CLI_TESTS)'
 
 race:
 	CGO_ENABLED=1 go test -race $(CONCURRENT)

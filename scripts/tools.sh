@@ -2,7 +2,8 @@
 # Installs the linters and the real CLIs that the tests drive, at pinned
 # versions, as .tools/bin/<name>. What is already there at its pin is skipped.
 #
-# usage: scripts/tools.sh [NAME...]    (default: everything)
+# usage: scripts/tools.sh [NAME...]    (default: all but the extras)
+#        scripts/tools.sh --all
 set -euo pipefail
 
 pins() {
@@ -15,7 +16,19 @@ pins() {
 	npm   kimi           @moonshot-ai/kimi-code@2.1.0
 	npm   opencode       opencode-ai@1.19.5
 	npm   codex          @openai/codex@0.177.3
+	npm   qwen           @qwen-code/qwen-code@0.24.4
+	npm   pi             @earendil-works/pi-coding-agent@1.10.0
 	provide from_dsh dsh "$(dsh_packages)"
+}
+
+# The CLIs that only `make test-clis` runs.
+extras() {
+	npm   bun            bun@1.5.0                           # omp runs on it
+	npm   omp            @oh-my-pi/pi-coding-agent@18.2.3
+	npm   grok           @xai-official/grok@1.0.41
+	npm   copilot        @github/copilot@1.0.102
+	npm   cline          cline@3.0.76
+	npm   gemini         @google/gemini-cli@0.72.0
 }
 
 # dsh names most of what it needs as peers, which npm cannot resolve, and does
@@ -27,6 +40,8 @@ dsh_packages() {
 }
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+all=
+[[ ${1-} != --all ]] || { all=yes; set --; }
 wanted=" $* "
 umask 022
 
@@ -80,6 +95,7 @@ conda() { provide from_conda "$@"; }
 npm() { provide from_npm "$@"; }
 
 pins
+[[ -z $all && $# == 0 ]] || extras
 for name in "$@"; do
 	if [[ ! -x $tools/bin/$name ]]; then
 		echo "tools: no tool is named $name; see the pins in $0" >&2

@@ -22,7 +22,10 @@ import (
 	"testing"
 )
 
-const systemPath = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+const (
+	systemPath = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+	allVar     = "HMZ_ALL_CLIS"
+)
 
 // Both are set by Run, before any test starts.
 var (
@@ -64,6 +67,16 @@ func Program(t testing.TB, name string) string {
 		giveUp("the real %s is not installed: run `make tools`", name)
 	}
 	return path
+}
+
+// Extra is [Program] for a CLI that only `make test-clis` installs. It skips the
+// test, even in CI, unless HMZ_ALL_CLIS is "1".
+func Extra(t testing.TB, name string) string {
+	t.Helper()
+	if os.Getenv(allVar) != "1" {
+		t.Skipf("the real %s runs only with %s=1, as in `make test-clis`", name, allVar)
+	}
+	return Program(t, name)
 }
 
 // Env returns a whole environment: a fresh HOME and TMPDIR, and a PATH of the
