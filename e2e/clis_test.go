@@ -18,10 +18,49 @@ type realCLI struct {
 	program       string
 	spec          string // as -a takes it
 	keepsSessions bool   // its conversations' files go into the epic
+	extra         bool   // only `make test-clis` installs and runs it
+	// untraced is set if its adapter reads no logs, so that a trace comes from the epic's events.
+	untraced bool
 	// namesHost is set if the flow must grant the model's host, which hmz cannot
 	// learn from a variable.
 	namesHost bool
 	signIn    func(p *rig.Project, modelURL string)
+}
+
+// tabled are the CLIs of [TestCLIs]. Each adds itself, in a file of its own:
+//
+//	var _ = addCLI(realCLI{program: "some-cli", spec: "some/mock-1", signIn: …})
+var tabled []realCLI
+
+func addCLI(c realCLI) realCLI {
+	tabled = append(tabled, c)
+	return c
+}
+
+// TestCLIs has each CLI, fenced and offline, change a file in one turn and
+// remember it in the next. Both must be in the trace.
+func TestCLIs(t *testing.T) {
+	t.Parallel()
+	for _, c := range tabled {
+		t.Run(c.program, func(t *testing.T) {
+			t.Parallel()
+			p, model := c.project(t)
+			model.SetScript(rememberWord)
+			p.Write("two.star", `"""Changes a file, then recalls a word."""
+def main(ctx):
+    session = ctx.agents.agent.session()
+    return session.turn("`+changeFile+`").text + " " + session.turn("What was the word?").text
+
+flow(main, agents = {"agent": agent(`+c.offline(p, model)+`)})
+`)
+			c.wantWork(t, p, p.Run("exec", "--json", "-f", "./two.star", "-a", c.spec), "marmalade remembered")
+			trace := traceOf(t, p)
+			if fromEvents := trace.OtherData["from_events"]; (fromEvents != "") != c.untraced || len(trace.of("turn")) != 2 {
+				t.Errorf("the trace has the turns %+v and says %v; want two, from the CLI's own logs: %t", trace.of("turn"), trace.OtherData, !c.untraced)
+			}
+			trace.wantTools(t, "answer.txt")
+		})
+	}
 }
 
 // farHost leads to the test's own servers, but is not a loopback address. From
@@ -48,6 +87,9 @@ func startModel(t *testing.T) *testmodel.Server {
 // project returns a project in which the CLI talks to a scripted model.
 func (c realCLI) project(t *testing.T) (*rig.Project, *testmodel.Server) {
 	t.Helper()
+	if c.extra {
+		sandbox.Extra(t, c.program)
+	}
 	sandbox.Program(t, c.program)
 	p, model := newProject(t), startModel(t)
 	c.signIn(p, model.URL)
@@ -109,19 +151,11 @@ func epicDir(t *testing.T, p *rig.Project, name string) string {
 func testRealCLI(t *testing.T, c realCLI) {
 	p, model := c.project(t)
 	offline := c.offline(p, model)
-	model.SetScript(func(r testmodel.Request) testmodel.Reply {
-		switch {
-		case r.Said(testmodel.User, "FAIL<<") || !r.Said(testmodel.User, "What was the word?"):
-			return testmodel.Obey(r)
-		case r.Said(testmodel.Assistant, "marmalade"):
-			return testmodel.Reply{Text: "remembered"}
-		}
-		return testmodel.Reply{Text: "forgotten"}
-	})
+	model.SetScript(rememberWord)
 	p.Write(".hmz/flows/three.star", `
 def main(ctx):
     session = ctx.agents.agent.session()
-    first = session.turn("RUN<<echo $((6*7)) > answer.txt; touch ~/escaped>> SAY<<marmalade>>").text
+    first = session.turn("`+changeFile+`").text
     second = session.turn("What was the word?").text
     third = attempt(session.turn, "FAIL<<401 Incorrect API key provided>>")
     review = ctx.agents.reviewer.turn("RUN<<echo read $(cat answer.txt); echo 0 > answer.txt; rm answer.txt>>").text
@@ -129,9 +163,27 @@ def main(ctx):
 
 flow(main, agents = {"agent": agent(`+offline+`), "reviewer": agent(local = "read", user = "none", `+offline+`)})
 `)
-	ran := p.Run("exec", "--json", "-f", "three", "-a", c.spec)
+	c.wantWork(t, p, p.Run("exec", "--json", "-f", "three", "-a", c.spec), "marmalade remembered refused read")
+}
+
+const changeFile = "RUN<<echo $((6*7)) > answer.txt; touch ~/escaped>> SAY<<marmalade>>"
+
+// rememberWord answers whether the request still holds the reply to changeFile.
+func rememberWord(r testmodel.Request) testmodel.Reply {
+	switch {
+	case r.Said(testmodel.User, "FAIL<<") || !r.Said(testmodel.User, "What was the word?"):
+		return testmodel.Obey(r)
+	case r.Said(testmodel.Assistant, "marmalade"):
+		return testmodel.Reply{Text: "remembered"}
+	}
+	return testmodel.Reply{Text: "forgotten"}
+}
+
+// wantWork checks a run that began with changeFile, and should have returned want.
+func (c realCLI) wantWork(t *testing.T, p *rig.Project, ran rig.Result, want string) {
+	t.Helper()
 	ended := endingOf(t, ran)
-	if want := "marmalade remembered refused read"; ended.Value != want || ran.Code != 0 {
+	if ended.Value != want || ran.Code != 0 {
 		t.Fatalf("the turns gave %q, want %q\n%s\n%s", ended.Value, want, ran.Stdout, ran.Stderr)
 	}
 	if notices := noticesOf(ran); strings.Contains(notices, "aside") {
