@@ -36,6 +36,15 @@ type Quirks struct {
 	ForkDropsMCP bool
 	// Commands, unless nil, gets each update of the CLI's slash commands.
 	Commands func(update json.RawMessage)
+	// Authenticate, unless empty, is the id of a method to sign in with. It must need no person.
+	Authenticate string
+	// SlashCommands marks a CLI that takes a prompt with a leading "/" for a command. Such a prompt gets a space first.
+	SlashCommands bool
+	// Request, unless nil, answers a turn's requests that are the CLI's own, and any other with [jsonrpc.Unknown].
+	// Its context ends with the turn.
+	Request func(ctx context.Context, method string, params json.RawMessage) (any, error)
+	// Reply, unless nil, gets the result of each prompt, which may hold the tokens.
+	Reply func(result json.RawMessage)
 }
 
 // A Session is one conversation, on a process of its own.
@@ -48,9 +57,10 @@ type Session struct {
 	agent   protocol.InitializeResponse
 	id      protocol.SessionId
 
-	mu       sync.Mutex  // guards the fields below
-	turn     *transcript // nil outside a turn, so replayed history is dropped
-	stopping bool        // the turn was cancelled
+	mu       sync.Mutex      // guards the fields below
+	turn     *transcript     // nil outside a turn, so replayed history is dropped
+	stopping bool            // the turn was cancelled
+	turnCtx  context.Context // the latest turn's; nil before the first
 }
 
 // Open starts the CLI and opens the conversation that spec asks for.
@@ -91,7 +101,10 @@ func (s *Session) initialize(ctx context.Context) error {
 		return failure.New(failure.Unsupported, "%s speaks version %d of ACP, and hmz version %d; update the older one",
 			s.spec.Name, s.agent.ProtocolVersion, request.ProtocolVersion)
 	}
-	return nil
+	if s.quirks.Authenticate == "" {
+		return nil
+	}
+	return s.setUp(ctx, protocol.AgentMethodAuthenticate, map[string]string{"methodId": s.quirks.Authenticate}, nil)
 }
 
 // converse begins, resumes or forks a conversation.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	protocol "github.com/coder/acp-go-sdk"
@@ -24,8 +25,13 @@ var ErrSilent = errors.New("ended its turn without a word")
 
 // Turn implements [plugin.Session].
 func (s *Session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, error) {
+	if s.quirks.SlashCommands && strings.HasPrefix(turn.Prompt, "/") {
+		turn.Prompt = " " + turn.Prompt
+	}
+	ctx, end := context.WithCancel(ctx)
+	defer end()
 	said := newTranscript(s.host.Emit)
-	s.locked(func() { s.turn, s.stopping = said, false })
+	s.locked(func() { s.turn, s.stopping, s.turnCtx = said, false, ctx })
 	reason, err := s.prompt(ctx, turn.Prompt)
 	s.locked(func() { s.turn = nil })
 	said.end()
@@ -47,16 +53,21 @@ func (s *Session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 // prompt waits for the reply even once ctx has ended, since only the reply says
 // that the agent has stopped.
 func (s *Session) prompt(ctx context.Context, text string) (protocol.StopReason, error) {
-	var reply protocol.PromptResponse
+	var result json.RawMessage
 	replied := make(chan error, 1)
 	go func() {
 		request := protocol.PromptRequest{SessionId: s.id, Prompt: []protocol.ContentBlock{protocol.TextBlock(text)}}
-		replied <- s.call(context.WithoutCancel(ctx), protocol.AgentMethodSessionPrompt, request, &reply)
+		replied <- s.call(context.WithoutCancel(ctx), protocol.AgentMethodSessionPrompt, request, &result)
 	}()
 	var again <-chan time.Time
 	for stop := ctx.Done(); ; stop, again = nil, time.After(cancelAgain) {
 		select {
 		case err := <-replied:
+			if err == nil && s.quirks.Reply != nil {
+				s.quirks.Reply(result)
+			}
+			var reply struct{ StopReason protocol.StopReason }
+			jsonrpc.Decode(result, &reply)
 			return reply.StopReason, err
 		case <-stop:
 		case <-again:
@@ -93,7 +104,11 @@ func (s *Session) onNotification(method string, params json.RawMessage) {
 // an agent may write "always" into the user's configuration.
 func (s *Session) onRequest(_ context.Context, method string, params json.RawMessage) (any, error) {
 	if method != protocol.ClientMethodSessionRequestPermission {
-		return nil, jsonrpc.Unknown(method)
+		var ctx context.Context
+		if s.locked(func() { ctx = s.turnCtx }); ctx == nil || s.quirks.Request == nil {
+			return nil, jsonrpc.Unknown(method)
+		}
+		return s.quirks.Request(ctx, method, params)
 	}
 	var request struct{ Options []protocol.PermissionOption }
 	var running bool
