@@ -36,6 +36,13 @@ type Quirks struct {
 	ForkDropsMCP bool
 	// Commands, unless nil, gets each update of the CLI's slash commands.
 	Commands func(update json.RawMessage)
+	// Intercept, unless nil, sees each notification of a turn first, and reports whether
+	// the driver should leave it alone. Calls never overlap, and none outlasts the turn.
+	Intercept func(method string, params json.RawMessage) (taken bool)
+	// Fork, unless nil, copies Spec.Resume by a method of the CLI's own. The copy is then resumed.
+	Fork func(call func(method string, params, result any) error) (id string, err error)
+	// ModelName, unless nil, turns the value of a model that the CLI offers into the name that users know.
+	ModelName func(value string) string
 	// Authenticate, unless empty, is the id of a method to sign in with. It must need no person.
 	Authenticate string
 	// SlashCommands marks a CLI that takes a prompt with a leading "/" for a command. Such a prompt gets a space first.
@@ -56,6 +63,7 @@ type Session struct {
 	peer    *jsonrpc.Peer
 	agent   protocol.InitializeResponse
 	id      protocol.SessionId
+	model   string
 
 	mu       sync.Mutex      // guards the fields below
 	turn     *transcript     // nil outside a turn, so replayed history is dropped
@@ -91,6 +99,9 @@ func Open(ctx context.Context, host plugin.Host, spec plugin.Spec, quirks Quirks
 // ID returns the agent's name for the conversation.
 func (s *Session) ID() string { return string(s.id) }
 
+// Model returns the model that the conversation was opened on, or "" if the agent does not say.
+func (s *Session) Model() string { return s.model }
+
 // initialize offers no files and no terminal, so the agent uses its own.
 func (s *Session) initialize(ctx context.Context) error {
 	request := protocol.InitializeRequest{ProtocolVersion: protocol.ProtocolVersionNumber}
@@ -118,6 +129,11 @@ func (s *Session) converse(ctx context.Context) (offer opened, err error) {
 		err = s.setUp(ctx, protocol.AgentMethodSessionNew, request, &offer)
 		return offer, err
 	}
+	if s.spec.Fork && s.quirks.Fork != nil {
+		if err := s.forkItsOwnWay(ctx); err != nil {
+			return offer, err
+		}
+	}
 	method, err := s.wayBack()
 	if err != nil {
 		return offer, err
@@ -135,6 +151,16 @@ func (s *Session) converse(ctx context.Context) (offer opened, err error) {
 		err = s.reopen(ctx, request)
 	}
 	return offer, err
+}
+
+// forkItsOwnWay leaves a spec that resumes the copy.
+func (s *Session) forkItsOwnWay(ctx context.Context) error {
+	id, err := s.quirks.Fork(func(method string, params, result any) error { return s.setUp(ctx, method, params, result) })
+	if isUnexplainedRefusal(err) {
+		return failure.New(failure.Lost, "cannot fork the conversation %s: %v", s.spec.Resume, err)
+	}
+	s.spec.Resume, s.spec.Fork = id, false
+	return err
 }
 
 // wayBack picks the method that returns to a conversation, from those announced.

@@ -44,6 +44,9 @@ func (s *Session) configure(ctx context.Context, offer opened) error {
 			return err
 		}
 	}
+	if option := find(offer.ConfigOptions, protocol.SessionConfigOptionCategoryModel); option != nil {
+		s.model = string(option.CurrentValue)
+	}
 	if s.spec.Effort == "" {
 		return nil
 	}
@@ -68,6 +71,11 @@ func (s *Session) chooseModel(ctx context.Context, offer *opened) error {
 	}
 	if len(offered) == 0 {
 		return failure.New(failure.Unsupported, "%s offers no choice of model; leave out /%s, and set it in the CLI's own configuration", s.spec.Name, s.spec.Model)
+	}
+	if s.quirks.ModelName != nil {
+		for i := range offered {
+			offered[i].Name = s.quirks.ModelName(string(offered[i].Value))
+		}
 	}
 	value, err := s.pick(failure.Retired, "model", s.spec.Model, offered)
 	switch {

@@ -49,6 +49,7 @@ func explain(message string, data json.RawMessage) (words string, status int) {
 	var fields struct {
 		Details, Message, Error string
 		StatusCode, Status      int
+		HTTPStatus              int `json:"http_status"`
 	}
 	var text string
 	jsonrpc.Decode(data, &fields)
@@ -57,7 +58,7 @@ func explain(message string, data json.RawMessage) (words string, status int) {
 	if cause := cmp.Or(text, fields.Details, fields.Message, fields.Error); !strings.Contains(message, cause) {
 		words += ": " + cause
 	}
-	return words, cmp.Or(fields.StatusCode, fields.Status, leadingStatus(words))
+	return words, cmp.Or(fields.StatusCode, fields.Status, fields.HTTPStatus, leadingStatus(words))
 }
 
 // leadingStatus finds the status in "Internal error: 429 slow down". Any other

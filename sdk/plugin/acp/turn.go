@@ -91,6 +91,7 @@ func (s *Session) onNotification(method string, params json.RawMessage) {
 		Update    update
 	}
 	switch {
+	case s.turn != nil && s.quirks.Intercept != nil && s.quirks.Intercept(method, params):
 	case method != protocol.ClientMethodSessionUpdate || !jsonrpc.Decode(params, &note):
 	case note.Update.Kind == "available_commands_update" && s.quirks.Commands != nil:
 		s.quirks.Commands(params)
