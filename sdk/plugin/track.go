@@ -23,6 +23,14 @@ type Track struct {
 	open       map[string]*Span // the calls with no result, by id
 }
 
+// SetClock sets the time of what follows, for a line that tells of several moments.
+// A time that is not after 1970 changes nothing.
+func (t *Track) SetClock(at time.Time) {
+	if at.Unix() > 0 && at.Year() < 10000 {
+		t.now = at
+	}
+}
+
 // BeginTurn starts a turn. If one is open, that ends with the last thing done in it.
 func (t *Track) BeginTurn() {
 	t.closeTurn()
@@ -36,6 +44,13 @@ func (t *Track) BeginTurn() {
 func (t *Track) FailTurn() {
 	if t.turn != nil {
 		t.turn.Failed, t.active = true, t.now
+	}
+}
+
+// RecoverTurn takes back FailTurn, for a log that tells of a retry only by going on.
+func (t *Track) RecoverTurn() {
+	if t.turn != nil {
+		t.turn.Failed = false
 	}
 }
 
