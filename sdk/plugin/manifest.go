@@ -19,6 +19,11 @@ type Manifest struct {
 	// Program is the CLI's executable, sought on PATH. It is empty for an
 	// adapter that starts none.
 	Program string `json:"program,omitempty"`
+	// Args follow Program whenever the host starts it, before the adapter's own. They are for a preset.
+	Args []string `json:"args,omitempty"`
+	// Presets are more CLIs that the adapter drives, which differ only in their
+	// facts. An adapter or an added CLI of the same name wins over one.
+	Presets []Manifest `json:"presets,omitempty"`
 	// Generic marks an adapter with no Program of its own, which serves the CLIs
 	// that a user adds under `clis` in the settings.
 	Generic bool `json:"generic,omitempty"`
@@ -26,7 +31,7 @@ type Manifest struct {
 	VersionArgs []string `json:"version_args,omitempty"`
 	// Install is the command that installs Program.
 	Install string `json:"install,omitempty"`
-	// Least is the oldest version of Program that works, in SemVer.
+	// Least is the oldest version of Program that works.
 	Least string `json:"least,omitempty"`
 	// SignIn is the command that signs Program in.
 	SignIn string `json:"sign_in,omitempty"`

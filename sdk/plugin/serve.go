@@ -24,13 +24,11 @@ func Serve(manifest Manifest, open OpenFunc, options ...Option) {
 	for _, option := range options {
 		option(served)
 	}
-	manifest.Protocol = Protocol
-	manifest.Unverified = manifest.Program != "" && len(manifest.Tested) == 0
 	manifest.Capabilities = slices.DeleteFunc(slices.Clone(manifest.Capabilities), func(c Capability) bool { return c == CanTrace })
 	if served.tracer != nil {
 		manifest.Capabilities = append(manifest.Capabilities, CanTrace)
 	}
-	if err := serve(manifest.Hush(), served); err != nil {
+	if err := serve(manifest.completed(), served); err != nil {
 		fmt.Fprintf(os.Stderr, "%s%s: %v\n", BinaryPrefix, manifest.Name, err)
 		os.Exit(2)
 	}

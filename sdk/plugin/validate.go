@@ -58,6 +58,7 @@ func (m Manifest) Validate() error {
 		require(err == nil && report.NumSubexp() == 1, "the shell's report %q must be a regular expression with one group", m.Shell.Report)
 	}
 	m.validateAccounts(require)
+	m.validatePresets(require)
 	return errors.Join(faults...)
 }
 

@@ -22,12 +22,12 @@ import (
 type CLI struct {
 	Path    string // "" if it is not installed
 	Version string // "" if it does not say
-	Err     error  // why it is missing or broken, or a [*MisfitError]
+	Err     error  // why it is missing or broken, a [*MisfitError] or an [*OldError]
 
 	Allowed version.Range // by the project's pin
 
 	Added *settings.AddedCLI // nil unless the user added it
-	Args  []string           // the rest of an added CLI's command
+	Args  []string           // the rest of a preset's or an added CLI's command
 }
 
 var versionPattern = sync.OnceValue(func() *regexp.Regexp {
@@ -44,7 +44,7 @@ func (f Finder) findCLI(ctx context.Context, l *Listing) {
 		return
 	}
 	allowed := f.Lock.Pins[l.Name].CLI
-	defer func() { l.CLI.Allowed = allowed }()
+	defer func() { l.CLI.Allowed, l.CLI.Args = allowed, manifest.Args }()
 	dirs := programDirs()
 	if manifest.Program == filepath.Base(l.Path) {
 		dirs = []string{filepath.Dir(l.Path)} // it is its own CLI, and no other build may stand in
@@ -87,10 +87,10 @@ func (f Finder) inspect(ctx context.Context, path string, manifest plugin.Manife
 	printed, err := cached(question, path, f.maxAge(), func() ([]byte, error) {
 		return client.Query(ctx, os.Environ(), path, manifest.VersionArgs...)
 	})
-	if err != nil {
+	found.Version = VersionIn(printed)
+	if found.Err = checkAge(found, manifest); err != nil {
 		found.Err = fmt.Errorf("%s is installed but broken: `%s %s` %w%s", manifest.Program, path, question, err, installHint(manifest))
 	}
-	found.Version = VersionIn(printed)
 	return found
 }
 

@@ -77,7 +77,7 @@ func (f Finder) Installed(ctx context.Context) (places []layout.Places, silent [
 			return nil, ctx.Err()
 		})
 	})
-	for _, l := range listings {
+	for _, l := range withPresets(listings) {
 		if l.Err == nil {
 			places = append(places, l.Places())
 		} else if l.Path != "" {

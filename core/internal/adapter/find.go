@@ -49,12 +49,13 @@ func NewFinder(user *settings.Settings, workspace string) (Finder, error) {
 
 // A Listing is an adapter as it was found.
 type Listing struct {
-	Name     string // the adapter's, or that of an added CLI which it serves
+	Name     string // the adapter's, or that of a preset or an added CLI which it serves
 	Path     string
 	Manifest plugin.Manifest
 	SHA256   string // "" unless the project pins it
 	Err      error  // why the adapter is broken, or a [*MisfitError]
 	CLI      CLI
+	Preset   bool // Manifest is that of one of the adapter's presets
 }
 
 // Usable returns why no run could use this adapter, or nil.
@@ -70,10 +71,17 @@ func (l Listing) Usable() error {
 	return l.CLI.Err
 }
 
-// List returns every adapter and added CLI, by name. A broken one is listed
-// with its fault.
+// List returns every adapter, preset and added CLI, by name. A broken one is
+// listed with its fault.
 func (f Finder) List(ctx context.Context) []Listing {
-	adapters := f.survey(ctx, surveyPatience, f.findCLI)
+	adapters := withPresets(f.survey(ctx, surveyPatience, nil))
+	var sought sync.WaitGroup
+	for i := range adapters {
+		if _, added := f.Added[adapters[i].Name]; !added {
+			sought.Go(func() { f.findCLI(ctx, &adapters[i]) })
+		}
+	}
+	sought.Wait()
 	byName := map[string]Listing{}
 	for _, l := range adapters {
 		byName[l.Name] = l
@@ -88,7 +96,7 @@ func (f Finder) List(ctx context.Context) []Listing {
 	return all
 }
 
-// Show returns the added CLI or the adapter with this name or alias. The error
+// Show returns the added CLI, the adapter or the preset with this name or alias. The error
 // says that there is none.
 func (f Finder) Show(ctx context.Context, name string) (Listing, error) {
 	if _, added := f.Added[name]; added {
@@ -108,10 +116,12 @@ func (f Finder) find(ctx context.Context, name string) (Listing, error) {
 			return found, nil
 		}
 	}
-	aliased := func(l Listing) bool { return l.Err == nil && slices.Contains(l.Manifest.Aliases, name) }
+	meant := func(l Listing) bool {
+		return l.Err == nil && (l.Name == name || slices.Contains(l.Manifest.Aliases, name))
+	}
 	known := slices.Sorted(maps.Keys(f.Added))
-	for _, other := range f.surveyFor(ctx, aliased) {
-		if aliased(other) {
+	for _, other := range f.surveyFor(ctx, meant) {
+		if meant(other) {
 			return other, nil
 		}
 		known = append(known, other.Name)
@@ -126,10 +136,10 @@ func (f Finder) find(ctx context.Context, name string) (Listing, error) {
 // surveyFor starts no adapter if a cached manifest is wanted, so that one
 // which hangs slows no other.
 func (f Finder) surveyFor(ctx context.Context, wanted func(Listing) bool) []Listing {
-	if known := f.survey(ctx, 0, nil); slices.ContainsFunc(known, wanted) {
+	if known := withPresets(f.survey(ctx, 0, nil)); slices.ContainsFunc(known, wanted) {
 		return known
 	}
-	return f.survey(ctx, surveyPatience, nil)
+	return withPresets(f.survey(ctx, surveyPatience, nil))
 }
 
 // survey describes one adapter of each name, all at once. then may be nil.

@@ -35,6 +35,7 @@ const (
 	pluginReady      = "ready"
 	pluginBroken     = "broken"
 	pluginCLIMissing = "cli_missing"
+	pluginCLIOld     = "cli_old"
 	pluginCLIBroken  = "cli_broken"
 	pluginMisfit     = "misfit"
 )
@@ -45,6 +46,7 @@ type pluginView struct {
 	Path       string           `json:"path"`
 	State      string           `json:"state"`
 	Pinned     bool             `json:"pinned"`
+	Unverified bool             `json:"unverified"`
 	Error      string           `json:"error"`
 	CLIPath    string           `json:"cli_path"`
 	CLIVersion string           `json:"cli_version"`
@@ -55,10 +57,13 @@ func newPluginView(l adapter.Listing) pluginView {
 	view := pluginView{
 		Name: l.Name, Path: l.Path, State: pluginReady, Error: errorText(cmp.Or(l.Err, l.CLI.Err)),
 		CLIPath: l.CLI.Path, CLIVersion: l.CLI.Version, Manifest: &l.Manifest, Pinned: l.SHA256 != "",
+		Unverified: l.Manifest.Program != "" && len(l.Manifest.Tested) == 0,
 	}
-	switch {
+	switch _, old := errors.AsType[*adapter.OldError](l.CLI.Err); {
 	case l.Err != nil:
 		view.State, view.Manifest = pluginBroken, nil
+	case old:
+		view.State = pluginCLIOld
 	case l.CLI.Err != nil && l.CLI.Path == "":
 		view.State = pluginCLIMissing
 	case l.CLI.Err != nil:
@@ -104,13 +109,24 @@ func (a *app) pluginList(c *cli.Context) error {
 		a.tell(`No adapters. Put a program %s<name> on PATH or beside hmz, as "make build" does.`, plugin.BinaryPrefix)
 		return nil
 	}
-	rows := table{{"NAME", "VERSION", "CLI", "STATE", "NOTE"}}
+	rows := table{{"NAME", "VERSION", "CLI", "STATE", "TESTED", "NOTE"}}
 	for _, view := range views {
 		manifest := cmp.Or(view.Manifest, &plugin.Manifest{})
-		rows.add(view.Name, cmp.Or(manifest.Version, "-"), cmp.Or(view.CLIVersion, "-"), view.State,
-			cmp.Or(view.Error, manifest.Description))
+		note := cmp.Or(view.Error, manifest.Description)
+		if view.State == pluginCLIMissing && manifest.Install != "" {
+			note = "to install: " + manifest.Install
+		}
+		rows.add(view.Name, cmp.Or(manifest.Version, "-"), cmp.Or(view.CLIVersion, "-"), view.State, cmp.Or(view.tested(), "-"), note)
 	}
 	return a.print(rows.String())
+}
+
+// tested gives the versions of the CLI that were run for real.
+func (v pluginView) tested() string {
+	if v.Unverified {
+		return "unverified"
+	}
+	return strings.Join(cmp.Or(v.Manifest, &plugin.Manifest{}).Tested, ", ")
 }
 
 func (a *app) pluginShow(c *cli.Context) error {
@@ -140,8 +156,11 @@ func (v pluginView) String() string {
 	facts.field("Aliases", strings.Join(m.Aliases, ", "))
 	facts.field("CLI", cmp.Or(v.CLIPath, m.Program))
 	facts.field("CLI version", v.CLIVersion)
-	facts.field("Tested with", strings.Join(m.Tested, ", "))
+	facts.field("Least version", m.Least)
+	facts.field("Tested with", v.tested())
 	facts.field("Install", m.Install)
+	facts.field("Sign in", m.SignIn)
+	facts.field("Presets", strings.Join(each(m.Presets, func(p plugin.Manifest) string { return p.Name }), ", "))
 	facts.field("Efforts", strings.Join(m.Efforts, ", "))
 	facts.field("Capabilities", strings.Join(each(m.Capabilities, func(c plugin.Capability) string { return string(c) }), ", "))
 	facts.field("Ways", strings.Join(each(account.Ways(*m), func(w plugin.Way) string { return w.Name }), ", "))

@@ -20,8 +20,8 @@ func (a *app) pluginTestCommand() *cli.Command {
 		Name: "test", Usage: "check an adapter on its installed CLI, against a scripted model",
 		UsageText: "hmz plugin test NAME [--var NAME=value]... [--json]",
 		Description: `Run it after an upgrade of the CLI. The CLI gets a fresh home and none of your
-variables, so it has no sign-in to spend. Point an added CLI at the scripted model
-with --var, where {url} and {token} stand for the model's address and key.`,
+variables, so it has no sign-in to spend. Point a preset or an added CLI at the
+scripted model with --var, where {url} and {token} stand for its address and key.`,
 		Flags: []cli.Flag{
 			listFlag{&cli.StringSliceFlag{Name: "var", Usage: "give the CLI a variable, as `NAME=value`", KeepSpace: true}},
 			jsonFlag(),
@@ -61,10 +61,14 @@ func (a *app) pluginTest(c *cli.Context) error {
 	signals := watchSignals(stop)
 	defer signals.close()
 	a.tell("Testing %s on %s.", listing.Path, strings.TrimSpace(listing.CLI.Path+" "+listing.CLI.Version))
-	results, err := conformance.Run(ctx, conformance.Subject{
-		Adapter: listing.Path, Program: listing.CLI.Path, Name: listing.Name, Args: listing.CLI.Args,
+	subject := conformance.Subject{
+		Adapter: listing.Path, Program: listing.CLI.Path, Name: listing.Name, Preset: listing.Preset,
 		Env: c.StringSlice("var"), Start: startSupervised,
-	})
+	}
+	if listing.CLI.Added != nil {
+		subject.Args = listing.CLI.Args
+	}
+	results, err := conformance.Run(ctx, subject)
 	if signal := signals.received(); signal != 0 {
 		return &outcome{signal: signal}
 	}

@@ -77,7 +77,7 @@ func toPin(c *cli.Context, finder adapter.Finder) (listings []adapter.Listing, e
 		names = c.Args().Slice()
 	}
 	if len(names) == 0 {
-		listings = slices.DeleteFunc(adapter.Finder{Afresh: true}.List(c.Context), func(l adapter.Listing) bool { return cmp.Or(l.Err, l.CLI.Err) != nil })
+		listings = slices.DeleteFunc(adapter.Finder{Afresh: true}.List(c.Context), func(l adapter.Listing) bool { return l.Preset || cmp.Or(l.Err, l.CLI.Err) != nil })
 		if len(listings) == 0 {
 			err = errors.New("no adapter is ready to be pinned; `hmz plugin list` says why")
 		}
@@ -89,6 +89,9 @@ func toPin(c *cli.Context, finder adapter.Finder) (listings []adapter.Listing, e
 			unpinned.Added = finder.Added
 		}
 		listing, err := unpinned.Show(c.Context, name)
+		if listing.Preset {
+			err = fmt.Errorf("%s is a preset, whose CLI cannot be pinned; pin its adapter with `hmz plugin pin %s`", name, listing.Manifest.Name)
+		}
 		// With a range, the CLI need not be here yet.
 		if err == nil && (listing.Err != nil || listing.CLI.Err != nil && !c.IsSet("cli")) {
 			err = listing.Usable()

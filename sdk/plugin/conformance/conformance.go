@@ -32,6 +32,8 @@ type Subject struct {
 	// Name is that of an added CLI, and Args is the rest of its command.
 	Name string
 	Args []string
+	// Preset says that Name is one of the manifest's Presets.
+	Preset bool
 	// Env adds to the CLI's environment, which is otherwise this process's PATH,
 	// a fresh HOME and TMPDIR, and a proxy that lets nothing through.
 	Env []string
@@ -68,6 +70,13 @@ func Run(ctx context.Context, subject Subject) ([]Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", subject.Adapter, err)
 	}
+	if subject.Preset {
+		var found bool
+		if manifest, found = manifest.Preset(subject.Name); !found {
+			return nil, fmt.Errorf("%s has no preset named %q", subject.Adapter, subject.Name)
+		}
+	}
+	subject.Args = slices.Concat(manifest.Args, subject.Args)
 	lanes := suite()
 	stages := make([]*stage, len(lanes))
 	for i := range lanes {
