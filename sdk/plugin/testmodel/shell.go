@@ -19,6 +19,9 @@ func shellCall(tools []Tool, command string) *Call {
 			return &Call{Name: tool.Name, Arguments: marshal(shellArguments(tool.Schema, command))}
 		}
 	}
+	if (Request{Tools: tools}).Offers("run_commands") {
+		return &Call{Name: "run_commands", Arguments: marshal(object{"commands": []string{command}})}
+	}
 	if (Request{Tools: tools}).Offers("exec") { // its input is JavaScript, which can reach the shell
 		program := "text((await tools.exec_command(" + string(marshal(object{"cmd": command})) + ")).output)"
 		return &Call{Name: "exec", Arguments: marshal(program)}

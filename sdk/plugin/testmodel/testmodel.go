@@ -1,12 +1,14 @@
 // Package testmodel is a scripted model on loopback, so that real coding-agent
 // CLIs can run with no vendor, key or network.
 //
-// It speaks Anthropic Messages, OpenAI Responses and Chat Completions, streamed
-// or not. A [Script] decides each answer; the default is [Obey], which follows
+// It speaks Anthropic Messages, OpenAI Responses, Chat Completions and the Gemini
+// API, streamed or not.
+// A [Script] decides each answer; the default is [Obey], which follows
 // directives in the prompt. Every answer costs [InputTokens] and [OutputTokens].
 package testmodel
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -71,7 +73,13 @@ type object = map[string]any
 
 // ServeHTTP picks the dialect by the last element of the path.
 func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch path.Base(r.URL.Path) {
+	last := path.Base(r.URL.Path)
+	if model, verb, _ := strings.Cut(last, ":"); verb == "generateContent" || verb == "streamGenerateContent" {
+		decode := func(body []byte) (Request, error) { return decodeGemini(body, model, verb != "generateContent") }
+		m.answer(w, r, dialect{decode: decode, encode: encodeGemini})
+		return
+	}
+	switch last {
 	case "messages":
 		m.answer(w, r, dialect{decode: decodeMessages, encode: encodeMessages})
 	case "responses":
@@ -128,9 +136,7 @@ func readRequest(r *http.Request, d dialect) (Request, error) {
 	}
 	request, err := d.decode(body)
 	request.Path, request.Body = r.URL.Path, body
-	if request.Key = r.Header.Get("X-Api-Key"); request.Key == "" {
-		request.Key = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	}
+	request.Key = cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	return request, err
 }
 

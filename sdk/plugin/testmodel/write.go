@@ -40,7 +40,7 @@ var errorTypes = map[int]string{
 	529: "overloaded_error",
 }
 
-// writeError sends a body that the clients of all three dialects can read.
+// writeError sends a body that the clients of every dialect can read.
 func writeError(w http.ResponseWriter, reply Reply) {
 	if reply.Body != "" {
 		w.WriteHeader(reply.Status)
