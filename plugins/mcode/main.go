@@ -1,0 +1,53 @@
+// Command hmz-plugin-mcode is hmz's adapter for MiniMax Code. It holds one
+// `mcode acp` for each conversation.
+package main
+
+import "hmz.local/sdk/plugin"
+
+var manifest = plugin.Manifest{
+	Name:        "mcode",
+	Version:     "0.1.0",
+	Description: "MiniMax Code, by MiniMax",
+	Aliases:     []string{"minimax", "minimax-code"},
+
+	Program:     "mcode",
+	VersionArgs: []string{"--version"},
+	Install:     "curl -fsSL https://filecdn.minimax.chat/public/install.sh | bash",
+	SignIn:      "mcode login --region global",
+
+	Home:        plugin.Home{Env: "MINIMAX_DATA_DIR", Default: "~/.minimax"},
+	Credentials: []string{"home/auth", "home/config.yaml", "home/codex-auth.json"},
+	Config: []string{
+		"home/config.yaml", "home/mcp.json", "home/mcp/mcp.json", "home/AGENTS.md", "home/skills", "home/plugins",
+		"work/.mcp.json", "work/.minimax/skills", "work/.agents/skills", "work/.claude/skills",
+	},
+	Reads:  []string{"user/.agents", "user/.minimax-code"}, // the second is its installation, with a Node.js
+	Shared: []string{"mcp.json", "AGENTS.md", "skills", "plugins"},
+
+	Hushed: []string{
+		"MCODE_API_BASE_URL", "MCODE_AUTH_BASE_URL", "MCODE_AUTH_PROVIDER", "MCODE_CLIENT_ID", "MCODE_REGION",
+		"MCODE_GATEWAY_FORMAT", "MCODE_GATEWAY_MODEL", "MCODE_GATEWAY_URL", "MINIMAX_API_KEY", "MINIMAX_CN_API_KEY",
+	},
+	Ways: []plugin.Way{
+		{Name: "login", Help: "sign in with a global account", Login: []string{"login", "--region", "global"}},
+		{Name: "login-cn", Help: "sign in with an account of mainland China", Login: []string{"login", "--region", "cn"}},
+		keyWay("key", "a MiniMax API key of the global platform", "en"),
+		keyWay("key-cn", "a MiniMax API key of mainland China", "cn"),
+	},
+	// No Hosts: its web search goes through the model's, so an offline role would not be offline.
+
+	// Each model takes only some of these.
+	Efforts:      []string{"low", "medium", "high", "xhigh", "max"},
+	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanInterrupt, plugin.CanCount, plugin.CanMCP},
+}
+
+// keyWay has mcode save the key in the account's config.yaml, from which its turns take it.
+func keyWay(name, help, region string) plugin.Way {
+	return plugin.Way{
+		Name: name, Help: help, Login: []string{"provider", "set-minimax-key"},
+		Asks: []plugin.Ask{{Variable: "MCODE_PROVIDER_API_KEY", Prompt: "API key", Secret: true}},
+		Sets: map[string]string{"MAVIS_REGION": region},
+	}
+}
+
+func main() { plugin.Serve(manifest, open) }
