@@ -36,6 +36,8 @@ type Quirks struct {
 	ForkDropsMCP bool
 	// Commands, unless nil, gets each update of the CLI's slash commands.
 	Commands func(update json.RawMessage)
+	// PromptMeta goes with each prompt, as its _meta.
+	PromptMeta map[string]any
 	// Intercept, unless nil, sees each notification of a turn first, and reports whether
 	// the driver should leave it alone. Calls never overlap, and none outlasts the turn.
 	Intercept func(method string, params json.RawMessage) (taken bool)

@@ -56,7 +56,11 @@ func (s *Session) prompt(ctx context.Context, text string) (protocol.StopReason,
 	var result json.RawMessage
 	replied := make(chan error, 1)
 	go func() {
-		request := protocol.PromptRequest{SessionId: s.id, Prompt: []protocol.ContentBlock{protocol.TextBlock(text)}}
+		request := struct {
+			SessionID protocol.SessionId      `json:"sessionId"`
+			Prompt    []protocol.ContentBlock `json:"prompt"`
+			Meta      map[string]any          `json:"_meta,omitempty"`
+		}{s.id, []protocol.ContentBlock{protocol.TextBlock(text)}, s.quirks.PromptMeta}
 		replied <- s.call(context.WithoutCancel(ctx), protocol.AgentMethodSessionPrompt, request, &result)
 	}()
 	var again <-chan time.Time
