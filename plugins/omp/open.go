@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+
+	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/family/pi"
+)
+
+var cli = pi.CLI{Name: "omp", ResumeFlag: "--resume", Settled: "agent_end", Greeting: []pi.Order{
+	{"type": "negotiate_protocol", "protocolVersion": 2}, // the first cuts a record down to 1 MiB
+	{"type": "set_subagent_subscription", "level": "events"},
+}}
+
+type object = map[string]any
+
+func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
+	content, err := json.Marshal(settings(spec)) // JSON is YAML
+	if err != nil {
+		return nil, err
+	}
+	file, err := host.WriteScratch(ctx, "hmz.yml", content)
+	if err != nil {
+		return nil, err
+	}
+	// A title is a paid request. Started in ~, omp would move to another folder.
+	return cli.Open(ctx, host, spec, "--config", file, "--approval-mode", "yolo", "--no-title", "--allow-home")
+}
+
+// settings go on top of the user's, for this process alone.
+func settings(spec plugin.Spec) object {
+	off := object{"enabled": false}
+	all := object{
+		// A job in the background would outlive an interrupt, and start turns that nobody asked for.
+		"async": off, "bash": object{"autoBackground": off}, "eval": object{"autoBackground": off},
+
+		"interruptMode": "wait", // a steer does not cut a tool short
+		"marketplace":   object{"autoUpdate": "off"},
+	}
+	if model, served := pi.Model(spec); served { // no side job or fallback may go past the server
+		roles := object{}
+		for _, role := range []string{"default", "smol", "slow", "vision", "plan", "commit", "tiny", "task", "advisor"} {
+			roles[role] = model
+		}
+		all["modelRoles"], all["retry"] = roles, object{"modelFallback": false}
+	}
+	return all
+}

@@ -1,0 +1,92 @@
+package pi
+
+import (
+	"slices"
+
+	"hmz.local/sdk/plugin"
+)
+
+// No CLI of the family reads these; the extension does. hmz's gateway takes the first
+// two, and knows one API for each CLI. A server of another API has the rest.
+const (
+	gatewayURL = "PI_GATEWAY_URL"
+	gatewayKey = "PI_GATEWAY_KEY"
+	serverURL  = "PI_SERVER_URL"
+	serverKey  = "PI_SERVER_KEY"
+	serverAPI  = "PI_SERVER_API"
+)
+
+// These only tell the fence which cloud to open.
+const (
+	useBedrock = "PI_USE_BEDROCK"
+	useVertex  = "PI_USE_VERTEX"
+)
+
+// Manifest returns m with the facts that the family shares.
+func Manifest(m plugin.Manifest) plugin.Manifest {
+	m.VersionArgs = []string{"--version"}
+	m.Sessions = append([]string{Log}, m.Sessions...)
+	m.Endpoint, m.Dialect, m.Keys = gatewayURL, plugin.ChatCompletions, []plugin.Key{{Variable: gatewayKey, Bearer: true}}
+	m.Ways = append(m.Ways, ways()...)
+	m.Hosts = slices.Concat(m.Hosts, []string{
+		"api.anthropic.com", "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com",
+		"generativelanguage.googleapis.com", "api.x.ai", "auth.x.ai", "openrouter.ai", "api.deepseek.com",
+		"api.github.com", "api.individual.githubcopilot.com", "api.kimi.com", "auth.kimi.com", "api.groq.com", "api.mistral.ai",
+	})
+	m.Clouds = append(m.Clouds, plugin.Cloud{
+		Switch: useBedrock, Region: "AWS_REGION", DefaultRegion: "us-east-1", Reads: []string{"user/.aws"},
+		Hosts: []string{"bedrock-runtime.{region}.amazonaws.com", "bedrock.{region}.amazonaws.com", "sts.{region}.amazonaws.com"},
+	}, plugin.Cloud{
+		Switch: useVertex, Region: "GOOGLE_CLOUD_LOCATION", Reads: []string{"user/.config/gcloud"},
+		Hosts: []string{"{region}-aiplatform.googleapis.com", "aiplatform.googleapis.com", "oauth2.googleapis.com"},
+	})
+	m.TrialModel = "mock-1"
+	m.Efforts = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
+	m.Capabilities = []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt, plugin.CanCount}
+	return m
+}
+
+func ways() []plugin.Way {
+	secret := func(variable string) plugin.Ask {
+		return plugin.Ask{Variable: variable, Prompt: "API key", Secret: true}
+	}
+	key := func(name, vendor, variable string) plugin.Way {
+		return plugin.Way{Name: name + "-key", Help: "an API key of " + vendor, Asks: []plugin.Ask{secret(variable)}}
+	}
+	server := func(name, title, api, prompt string) plugin.Way {
+		return plugin.Way{
+			Name: name + "-gateway", Help: "another server of the " + title + " API", Sets: map[string]string{serverAPI: api},
+			Asks: []plugin.Ask{{Variable: serverURL, Prompt: prompt}, secret(serverKey)},
+		}
+	}
+	return []plugin.Way{
+		key("anthropic", "Anthropic", "ANTHROPIC_API_KEY"),
+		key("openai", "OpenAI", "OPENAI_API_KEY"),
+		key("gemini", "Google AI Studio", "GEMINI_API_KEY"),
+		key("xai", "xAI", "XAI_API_KEY"),
+		key("openrouter", "OpenRouter", "OPENROUTER_API_KEY"),
+		key("deepseek", "DeepSeek", "DEEPSEEK_API_KEY"),
+		key("groq", "Groq", "GROQ_API_KEY"),
+		key("mistral", "Mistral", "MISTRAL_API_KEY"),
+		{Name: "anthropic-token", Help: "a Claude subscription's token", Asks: []plugin.Ask{
+			{Variable: "ANTHROPIC_OAUTH_TOKEN", Prompt: "Token", Secret: true},
+		}},
+		{Name: "openai-gateway", Help: "another server of the Chat Completions API", Asks: []plugin.Ask{
+			{Variable: gatewayURL, Prompt: "The server's URL, with its /v1"}, secret(gatewayKey),
+		}},
+		server("anthropic", "Anthropic Messages", "anthropic-messages", "The server's URL"),
+		server("gemini", "Gemini", "google-generative-ai", "The server's URL, with its /v1beta"),
+		{Name: "bedrock", Help: "Amazon Bedrock", Sets: map[string]string{useBedrock: "1"}, Asks: []plugin.Ask{
+			{Variable: "AWS_REGION", Prompt: "AWS region", Default: "us-east-1"},
+			{Variable: "AWS_PROFILE", Prompt: "AWS profile", Optional: true},
+			{Variable: "AWS_BEARER_TOKEN_BEDROCK", Prompt: "Bedrock API key, in place of a profile", Secret: true, Optional: true},
+		}},
+		{Name: "vertex", Help: "Google Vertex AI, with gcloud's sign-in", Sets: map[string]string{useVertex: "1"}, Asks: []plugin.Ask{
+			{Variable: "GOOGLE_CLOUD_PROJECT", Prompt: "Google Cloud project"},
+			{Variable: "GOOGLE_CLOUD_LOCATION", Prompt: "Region", Default: "us-central1"},
+		}},
+		{Name: "azure", Help: "Azure OpenAI", Asks: []plugin.Ask{
+			{Variable: "AZURE_OPENAI_BASE_URL", Prompt: "The resource's URL"}, secret("AZURE_OPENAI_API_KEY"),
+		}},
+	}
+}
