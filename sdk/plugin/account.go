@@ -71,6 +71,8 @@ type Catalog struct {
 	// between. An array on the way stands for each of its items, and an object
 	// at the end for its keys.
 	Path string `json:"path"`
+	// Pattern, for a CLI that prints no JSON, is a regular expression whose one group is a name.
+	Pattern string `json:"pattern,omitempty"`
 }
 
 // Hush returns m with every variable that its ways, keys, clouds and

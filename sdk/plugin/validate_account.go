@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,7 +17,11 @@ func (m Manifest) validateAccounts(require requirement) {
 	require(len(m.Keys) == 0 || m.Dialect != "" && m.Endpoint != "", "keys need a dialect and an endpoint variable")
 	require(len(m.EndpointAliases) == 0 || m.Endpoint != "", "an endpoint's aliases need an endpoint variable")
 	require(m.DefaultURL == "" || validURL(m.DefaultURL), "the default URL %q must be http(s), with no password, query or /v1", m.DefaultURL)
-	require(len(m.Catalog.Args) == 0 || m.Catalog.Path != "", "the catalog has no path")
+	require(len(m.Catalog.Args) == 0 || m.Catalog.Path != "" || m.Catalog.Pattern != "", "the catalog has no path")
+	if m.Catalog.Pattern != "" {
+		pattern, err := regexp.Compile(m.Catalog.Pattern)
+		require(err == nil && pattern.NumSubexp() == 1, "the catalog's pattern must be a regular expression with one group")
+	}
 	for _, shared := range m.Shared {
 		require(fs.ValidPath(shared) && shared != "." && m.Home != Home{}, "shared %q must name a file or folder under the home", shared)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +28,16 @@ func Models(ctx context.Context, catalog plugin.Catalog, env []string, path stri
 		return nil, fmt.Errorf("asked for its models, %s %w", path, err)
 	}
 	var names []string
-	for decoder := json.NewDecoder(bytes.NewReader(printed)); decoder.More(); {
+	if catalog.Pattern != "" {
+		pattern, err := regexp.Compile(catalog.Pattern)
+		if err != nil {
+			return nil, err
+		}
+		for _, match := range pattern.FindAllSubmatch(printed, -1) {
+			names = append(names, string(match[len(match)-1]))
+		}
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(printed)); catalog.Pattern == "" && decoder.More(); {
 		var value any
 		if err := decoder.Decode(&value); err != nil {
 			return nil, fmt.Errorf("asked for its models, %s printed no JSON: %w", path, err)
