@@ -83,7 +83,7 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	case spec.Sets(keyVar): // the variable alone does not outrank a sign-in
 		quirks.Authenticate = "gemini-api-key"
 	case spec.Account && !spec.Sets(adcVar) && !spec.Sets(gatewayVar):
-		return nil, failure.New(failure.Refused, "this account has no key, so agy would use your own sign-in; give it %s with `hmz account update`", keyVar)
+		return nil, failure.New(failure.Refused, "this account has no key, so agy would use your own sign-in; use one made by `hmz account add --way key`")
 	}
 	return acp.Open(ctx, host, spec, quirks)
 }

@@ -58,7 +58,7 @@ var manifest = plugin.Manifest{
 
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
 	if spec.Account && !spec.Sets(keyVar) && !spec.Sets(tokenVar) {
-		return nil, failure.New(failure.Refused, "this account has no key, so cursor-agent would use your own sign-in; give it %s with `hmz account update`", keyVar)
+		return nil, failure.New(failure.Refused, "this account has no key, so cursor-agent would use your own sign-in; use one made by `hmz account add --way key`")
 	}
 	args := []string{"--force"}
 	if spec.Fenced {
