@@ -15,7 +15,7 @@ var manifest = pi.Manifest(plugin.Manifest{
 	Program: "omp",
 	Install: "npm install -g bun @oh-my-pi/pi-coding-agent",
 	Least:   "18.2.3",
-	SignIn:  "omp /login",
+	SignIn:  "omp auth-broker login",
 	Tested:  []string{"18.2.3"},
 
 	Home:        plugin.Home{Env: "PI_CODING_AGENT_DIR", Default: "~/.omp/agent"},

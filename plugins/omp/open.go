@@ -25,7 +25,11 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 		return nil, err
 	}
 	// A title is a paid request. Started in ~, omp would move to another folder.
-	return cli.Open(ctx, host, spec, "--config", file, "--approval-mode", "yolo", "--no-title", "--allow-home")
+	args := []string{"--config", file, "--approval-mode", "yolo", "--no-title", "--allow-home"}
+	if _, served := pi.Model(spec); served { // omp would seek a name with a colon before the extension has added it
+		args = append(args, "--model", "@default")
+	}
+	return cli.Open(ctx, host, spec, args...)
 }
 
 // settings go on top of the user's, for this process alone.

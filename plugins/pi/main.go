@@ -15,7 +15,7 @@ var manifest = pi.Manifest(plugin.Manifest{
 
 	Program: "pi",
 	Install: "npm install -g @earendil-works/pi-coding-agent",
-	Least:   "1.1.0",
+	Least:   "1.0.4", // the first with every flag that is used here
 	SignIn:  "pi auth login PROVIDER",
 	Tested:  []string{"1.10.0"},
 

@@ -1,24 +1,20 @@
 // hmz loads this into the CLI, so that none of the user's files has to change.
 // In HMZ_PI, url, key and api are the names of variables.
-import { realpathSync } from "node:fs";
+import { realpathSync, writeSync } from "node:fs";
+import { getModels } from "@earendil-works/pi-ai";
 
 const vendors = ["openai", "anthropic", "google", "deepseek", "xai", "mistral", "groq", "openrouter"];
 
-// The CLI's own catalogue has the limits of a vendor's model, whoever serves it.
-async function lookUp(id) {
-  const { getModels } = await import("@earendil-works/pi-ai");
-  return vendors.flatMap((vendor) => getModels(vendor)).find((model) => model.id === id);
-}
-
-export default async function (cli) {
+export default function (cli) {
   const { workdir, url, key, api, model, thinks } = JSON.parse(process.env.HMZ_PI);
   if (realpathSync(process.cwd()) !== realpathSync(workdir)) {
-    console.error(`Session found in different project: ${process.cwd()}`); // as pi says it
-    process.exit(1);
+    writeSync(2, `Session found in different project: ${process.cwd()}\n`); // as pi says it
+    process.kill(process.pid, "SIGKILL"); // omp does not let an extension exit
   }
   if (!url) return;
 
-  const known = await lookUp(model).catch(() => undefined);
+  // The CLI's own catalogue has the limits of a vendor's model, whoever serves it.
+  const known = vendors.flatMap((vendor) => getModels(vendor)).find(({ id }) => id === model);
   cli.registerProvider("hmz", {
     baseUrl: process.env[url],
     apiKey: key,

@@ -89,7 +89,7 @@ func (cli CLI) command(ctx context.Context, host plugin.Host, spec plugin.Spec) 
 		return plugin.Command{}, err
 	}
 	env["HMZ_PI"] = string(encoded)
-	module, err := host.WriteScratch(ctx, "hmz.mjs", extension)
+	module, err := host.WriteScratch(ctx, "hmz.ts", extension) // an .mjs could not import the CLI's packages
 
 	// The folder is named, since a setting or a variable could move the logs out of hmz's sight.
 	args := []string{"--mode", "rpc", "--extension", module, "--session-dir", path.Join(spec.Home, "sessions", "hmz")}
