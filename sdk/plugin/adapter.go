@@ -156,6 +156,10 @@ type Host interface {
 type Command struct {
 	Args []string
 	Env  map[string]string
+	// Output, unless "", is a file of the conversation, named as for [Host.ReadLog],
+	// that takes the standard output. It is replaced only if the CLI exits with 0.
+	// So a CLI with one store for all conversations can export one for the epic.
+	Output string
 }
 
 // A Process is a running CLI. Read is its standard output and Write its

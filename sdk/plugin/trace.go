@@ -82,9 +82,7 @@ func Follow[R Record](trace *Trace, log Log, read func(track *Track, record *R) 
 				return
 			}
 		}
-		if at := (*record).At(); at.Unix() > 0 && at.Year() < 10000 {
-			track.now = at
-		}
+		track.SetClock((*record).At())
 		if !read(track, record) {
 			trace.skipped++
 		}

@@ -7,6 +7,7 @@ import (
 
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/machine"
+	"hmz.local/sdk/plugin/client"
 )
 
 // files serves an adapter's ReadLog and WriteScratch, on the CLI's machine.
@@ -31,6 +32,15 @@ func (f *files) ReadLog(pattern string, offset int64) ([]byte, error) {
 	f.owning.Unlock()
 	query.Pattern, query.Offset = pattern, offset
 	return f.on.ReadLog(context.Background(), query)
+}
+
+// redirect makes argv obey a command's Output.
+func (f *files) redirect(argv []string, output string) ([]string, error) {
+	f.owning.Lock()
+	defer f.owning.Unlock()
+	owned := client.Files{Home: f.query.Home, Sessions: f.query.Sessions}
+	owned.Own(f.query.ID)
+	return owned.Redirect(argv, output)
 }
 
 func (f *files) WriteScratch(name string, content []byte) (string, error) {

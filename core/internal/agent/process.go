@@ -27,15 +27,16 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 		vars = append(vars, name+"="+value)
 	}
 	p := &cliProcess{session: h.Session, stderr: machine.Excerpt{Tail: keptStderr}}
-	process := machine.Command{
-		Argv: slices.Concat([]string{listing.CLI.Path}, listing.CLI.Args, command.Args, agent.Account.Args), Dir: h.env.Dir, Files: h.scratch, Env: vars, Stderr: stderrOf{p},
+	argv, err := h.redirect(slices.Concat([]string{listing.CLI.Path}, listing.CLI.Args, command.Args, agent.Account.Args), command.Output)
+	if err != nil {
+		return nil, err
 	}
+	process := machine.Command{Argv: argv, Dir: h.env.Dir, Files: h.scratch, Env: vars, Stderr: stderrOf{p}}
 	request := h.env.Request()
 	if request.CLI = agent.Needs(vars); h.gateAddr != "" {
 		request.CLI.Hosts = append(request.CLI.Hosts, h.gateAddr)
 	}
-	err := h.env.Confine(&process, request)
-	if err != nil {
+	if err := h.env.Confine(&process, request); err != nil {
 		return nil, err
 	}
 	h.tied().Wrap(&process, slices.Collect(maps.Keys(command.Env)))

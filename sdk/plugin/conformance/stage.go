@@ -94,6 +94,10 @@ func (s *stage) configure(subject Subject) error {
 			Workdir: filepath.Join(s.root, "work"), Home: homeIn(env, s.manifest.Home), Root: os.Geteuid() == 0,
 		},
 		Start: func(argv []string, dir string, env []string) (client.Process, error) {
+			if argv[0] != subject.Program { // for a Command.Output, which has no stream to tamper with
+				at := slices.Index(argv, subject.Program) + 1
+				return start(slices.Concat(argv[:at], args, argv[at:]), dir, env)
+			}
 			process, err := start(slices.Concat(argv[:1], args, argv[1:]), dir, env)
 			if err != nil {
 				return nil, err

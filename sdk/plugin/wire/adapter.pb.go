@@ -1324,9 +1324,11 @@ func (*Call_Hook) isCall_Call() {}
 
 // Start asks for the manifest's program. On success the host also opens a Pipe.
 type Start struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Args          []string               `protobuf:"bytes,1,rep,name=args,proto3" json:"args,omitempty"`
-	Env           map[string]string      `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Args  []string               `protobuf:"bytes,1,rep,name=args,proto3" json:"args,omitempty"`
+	Env   map[string]string      `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// One of this conversation's files, to take the standard output.
+	Output        string `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1373,6 +1375,13 @@ func (x *Start) GetEnv() map[string]string {
 		return x.Env
 	}
 	return nil
+}
+
+func (x *Start) GetOutput() string {
+	if x != nil {
+		return x.Output
+	}
+	return ""
 }
 
 type Ask struct {
@@ -2195,10 +2204,11 @@ const file_adapter_proto_rawDesc = "" +
 	"\bread_log\x18\x04 \x01(\v2\x17.hmz.adapter.v1.ReadLogH\x00R\areadLog\x12C\n" +
 	"\rwrite_scratch\x18\x05 \x01(\v2\x1c.hmz.adapter.v1.WriteScratchH\x00R\fwriteScratch\x12*\n" +
 	"\x04hook\x18\x06 \x01(\v2\x14.hmz.adapter.v1.HookH\x00R\x04hookB\x06\n" +
-	"\x04call\"\x85\x01\n" +
+	"\x04call\"\x9d\x01\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x120\n" +
-	"\x03env\x18\x02 \x03(\v2\x1e.hmz.adapter.v1.Start.EnvEntryR\x03env\x1a6\n" +
+	"\x03env\x18\x02 \x03(\v2\x1e.hmz.adapter.v1.Start.EnvEntryR\x03env\x12\x16\n" +
+	"\x06output\x18\x03 \x01(\tR\x06output\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"3\n" +

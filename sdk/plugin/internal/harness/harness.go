@@ -46,6 +46,7 @@ func Open(ctx context.Context, config Config) (*Session, error) {
 		return nil, err
 	}
 	files := &client.Files{Home: config.Spec.Home, Sessions: config.Sessions, Prefix: "hmz-test-"}
+	files.Own(config.Spec.Resume)
 	host := &recorder{config: config, Files: files, changed: make(chan struct{})}
 	stop := func() {}
 	if len(config.Spec.Hooks) > 0 {

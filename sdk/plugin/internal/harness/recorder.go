@@ -36,7 +36,11 @@ func (r *recorder) Start(_ context.Context, command plugin.Command) (client.Proc
 	for name, value := range command.Env {
 		env = append(env, name+"="+value)
 	}
-	return r.config.Start(slices.Concat([]string{r.config.Program}, command.Args), r.config.Spec.Workdir, env)
+	argv, err := r.Redirect(slices.Concat([]string{r.config.Program}, command.Args), command.Output)
+	if err != nil {
+		return nil, err
+	}
+	return r.config.Start(argv, r.config.Spec.Workdir, env)
 }
 
 func (r *recorder) Ask(_ context.Context, question plugin.Question) (string, error) {
