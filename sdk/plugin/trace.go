@@ -89,6 +89,16 @@ func Follow[R Record](trace *Trace, log Log, read func(track *Track, record *R) 
 	})
 }
 
+// Tell is [Follow] for a log that is not JSON lines: tell reads it by itself, and sets the track's clock.
+func (t *Trace) Tell(log Log, tell func(track *Track)) {
+	track := &Track{trace: t, log: log, open: map[string]*Span{}}
+	defer track.closeTurn()
+	tell(track)
+}
+
+// Skip counts something that the tracer could not read.
+func (t *Trace) Skip() { t.skipped++ }
+
 func (t *Trace) historyLines(log Log) (history int, err error) {
 	if log.ForkMark == "" {
 		return 0, nil

@@ -31,6 +31,9 @@ func (t *Track) SetClock(at time.Time) {
 	}
 }
 
+// Touch makes the open turn last at least until now.
+func (t *Track) Touch() { t.active = t.now }
+
 // BeginTurn starts a turn. If one is open, that ends with the last thing done in it.
 func (t *Track) BeginTurn() {
 	t.closeTurn()

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"testing"
+
+	"hmz.local/sdk/plugin/conformance"
+	"hmz.local/sdk/plugin/plugintest"
+	"hmz.local/sdk/plugin/sandbox"
+)
+
+func TestMain(m *testing.M) { sandbox.Main(m) }
+
+func TestConformance(t *testing.T) {
+	conformance.Test(t, conformance.Subject{Program: sandbox.Program(t, "opencode"), Adapter: plugintest.Build(t, ".")})
+}

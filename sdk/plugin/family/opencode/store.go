@@ -1,0 +1,102 @@
+package opencode
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// A store is the CLI's database, which only its own commands touch.
+type store struct {
+	host plugin.Host
+	spec plugin.Spec
+	env  map[string]string
+}
+
+// exportName is the file for the export of id, which is the conversation or a sub-agent of it.
+func exportName(conversation, id string) string {
+	return strings.Replace(exports, plugin.SessionPlaceholder, conversation, 1) + "/" + id + ".json"
+}
+
+func validID(id string) bool {
+	return !strings.HasPrefix(id, "-") && plugin.SessionPatterns([]string{exports}, id) != nil
+}
+
+func (s store) run(ctx context.Context, output string, args ...string) error {
+	return s.spec.SetUp(ctx, args[0], func(ctx context.Context) error {
+		process, err := s.host.Start(ctx, plugin.Command{Args: args, Env: s.env, Output: output})
+		if err != nil {
+			return err
+		}
+		defer context.AfterFunc(ctx, process.Stop)()
+		_ = process.CloseInput() // it may have ended
+		if exit := process.Wait(); exit.Status != 0 {
+			return exit.Failure(s.spec.Name + " " + args[0])
+		}
+		return nil
+	})
+}
+
+func (s store) read(ctx context.Context, name string) (*export, []byte, error) {
+	text, err := s.host.ReadLog(ctx, name, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	e, err := decode(text)
+	return e, text, err
+}
+
+// decode leaves a field of another shape empty.
+func decode(text []byte) (*export, error) {
+	var e export
+	err := json.Unmarshal(text, &e)
+	if _, otherShape := errors.AsType[*json.UnmarshalTypeError](err); e.Info.ID == "" || err != nil && !otherShape {
+		return nil, errors.Join(errors.New("the export holds no whole conversation"), err)
+	}
+	return &e, nil
+}
+
+func (s store) export(ctx context.Context, conversation, id string) (*export, error) {
+	name := exportName(conversation, id)
+	if err := s.run(ctx, name, "export", id); err != nil {
+		return nil, err
+	}
+	e, _, err := s.read(ctx, name)
+	return e, err
+}
+
+// recall returns the conversation to go on with, and sees that the store has it. The
+// store may be another account's or machine's, and an import adds only what it lacks.
+func (s store) recall(ctx context.Context) (*export, error) {
+	id := s.spec.Resume
+	lost := failure.New(failure.Lost, "%s has no conversation %q; start a new session", s.spec.Name, id)
+	if !validID(id) {
+		return nil, lost
+	}
+	past, kept, err := s.read(ctx, exportName(id, id))
+	if err != nil {
+		past, err = s.export(ctx, id, id)
+		kept = nil
+	}
+	switch {
+	case err != nil && strings.Contains(err.Error(), "Session not found"):
+		return nil, lost
+	case err != nil:
+		return nil, err
+	case !sameFolder(past.Info.Directory, s.spec.Workdir): // its tools would go on working in the first
+		return nil, failure.New(failure.Unsupported, "%s cannot move a conversation from %s to %s; start a new session there", s.spec.Name, past.Info.Directory, s.spec.Workdir)
+	case kept == nil:
+		return past, nil
+	}
+	return past, s.run(ctx, "", "import", filepath.Join(s.spec.Home, exportName(id, id)))
+}
+
+func sameFolder(resolved, workdir string) bool {
+	target, _ := filepath.EvalSymlinks(workdir) // it may be on another machine
+	return resolved == filepath.Clean(workdir) || resolved != "" && resolved == target
+}
