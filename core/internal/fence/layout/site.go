@@ -94,19 +94,21 @@ func (s *Site) Lay(request Request, files string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	needed := []string{plan.Policy.Scratch}
+	needed := map[string]string{plan.Policy.Scratch: plan.Policy.Scratch} // a writable path → the folder that it needs
 	if cli := request.CLI; cli != nil {
-		needed = append(needed, Home(cli.Home, request.Workdir))
+		home := Home(cli.Home, request.Workdir)
+		needed[home] = home
 		for _, entry := range cli.State {
 			// A name such as state.json is a file's, which only its CLI can begin.
-			if path := cli.locate(entry, request.Workdir); !strings.Contains(filepath.Base(path)[1:], ".") {
-				needed = append(needed, path)
+			path := cli.locate(entry, request.Workdir)
+			if needed[path] = path; strings.Contains(filepath.Base(path)[1:], ".") {
+				needed[path] = filepath.Dir(path)
 			}
 		}
 	}
 	made := false
-	for _, dir := range needed {
-		if dir != "" && !exists(dir) && plan.Policy.RuleFor(links{}.real(dir)).Access == fence.Write {
+	for path, dir := range needed {
+		if dir != "" && !exists(dir) && plan.Policy.RuleFor(links{}.real(path)).Access == fence.Write {
 			if err := os.MkdirAll(dir, 0o700); err != nil {
 				return nil, failure.New(failure.Sandboxed, "cannot make a folder that the fence needs: %v", err)
 			}
