@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/acp"
+)
+
+// poll is how often the log is read while a turn runs.
+const poll = 300 * time.Millisecond
+
+// A session is an ACP conversation and its log.
+type session struct {
+	life      context.Context
+	agent     *acp.Session
+	log       requestLog
+	subagents subagents
+}
+
+func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
+	start, err := command(ctx, host, spec)
+	if err != nil {
+		return nil, err
+	}
+	// The command has both, but a resumed conversation goes back to the model that it had.
+	if spec.Effort = ""; spec.Resume == "" {
+		spec.Model = ""
+	}
+	s := &session{life: ctx, subagents: subagents{emit: host.Emit, titles: map[string]string{}}}
+	s.agent, err = acp.Open(ctx, host, spec, acp.Quirks{Command: start, Intercept: s.subagents.intercept, ModelName: modelName, SlashCommands: true})
+	if err != nil {
+		return nil, err
+	}
+	s.log = requestLog{host: host, pattern: strings.Replace(chatLog, "{id}", s.agent.ID(), 1)}
+	if spec.Resume != "" {
+		_, err = s.log.newLines(ctx) // history
+	}
+	return s, err
+}
+
+// modelName finds NAME in "NAME(openai)" and "$runtime|openai|NAME(openai)".
+func modelName(value string) string {
+	name := value[strings.LastIndexByte(value, '|')+1:]
+	if i := strings.LastIndexByte(name, '('); i > 0 {
+		return name[:i]
+	}
+	return name
+}
+
+func (s *session) Turn(ctx context.Context, turn plugin.Turn) (answer plugin.Answer, err error) {
+	s.log.usage = nil
+	replied := make(chan struct{})
+	go func() {
+		defer close(replied)
+		answer, err = s.agent.Turn(ctx, turn)
+	}()
+	for {
+		select {
+		case <-time.After(poll):
+			s.log.read(s.life)
+		case <-replied:
+			s.log.read(s.life)
+			s.subagents.endAll()
+			if err == nil && len(s.log.usage) == 0 {
+				err = s.log.unreadable()
+			}
+			return answer, err
+		}
+	}
+}
