@@ -21,7 +21,6 @@ var manifest = pi.Manifest(plugin.Manifest{
 	Home:        plugin.Home{Env: "PI_CODING_AGENT_DIR", Default: "~/.omp/agent"},
 	Sessions:    []string{"sessions/*/*_{id}"}, // sub-agents' logs, and long outputs
 	Credentials: []string{"home/agent.db", "home/agent.db-wal", "home/models.yml", "home/.env"},
-	State:       []string{"user/.omp/logs"},
 	Config: []string{
 		"home/config.yml", "home/config.yaml", "home/settings.json", "home/models.yml", "home/models.yaml", "home/models.json",
 		"home/.env", "home/mcp.json", "home/.mcp.json", "home/ssh.json", "home/lsp.json", "home/AGENTS.md", "home/RULES.md",
@@ -32,7 +31,7 @@ var manifest = pi.Manifest(plugin.Manifest{
 		"work/.claude", "work/.codex", "work/.cursor", "work/.gemini", "work/.opencode", "work/opencode.json",
 		"work/.windsurf", "work/.vscode/mcp.json",
 	},
-	Reads: []string{"user/.agents", "user/.omp/natives", "user/.omp/plugins"},
+	Reads: []string{"user/.agents", "user/.omp/natives"},
 
 	Hushed: hushed,
 	Clouds: []plugin.Cloud{{Switch: "CLAUDE_CODE_USE_FOUNDRY", Endpoint: "FOUNDRY_BASE_URL"}},

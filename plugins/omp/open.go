@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/family/pi"
@@ -29,7 +30,17 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if _, served := pi.Model(spec); served { // omp would seek a name with a colon before the extension has added it
 		args = append(args, "--model", "@default")
 	}
-	return cli.Open(ctx, host, spec, args...)
+	return cli.Open(ctx, host, spec, plugin.Command{Args: args, Env: confine(spec)})
+}
+
+// confine moves ~/.omp, but for the home in it, to the fence's private memory. omp must write
+// in ~/.omp/run, where an omp outside the fence keeps the sockets of brokers that start commands.
+func confine(spec plugin.Spec) map[string]string {
+	if !spec.Fenced {
+		return nil
+	}
+	const deepestHome = 32 // omp joins the first variable to ~
+	return map[string]string{"PI_CONFIG_DIR": strings.Repeat("../", deepestHome) + "dev/shm/omp", "PI_CODING_AGENT_DIR": spec.Home}
 }
 
 // settings go on top of the user's, for this process alone.

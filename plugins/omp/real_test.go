@@ -30,7 +30,6 @@ func TestSubagent(t *testing.T) {
 	if got.Answer.Text != "done" || !pitest.Emitted(got, plugin.Subagent, true) || !pitest.Emitted(got, plugin.Tool, true) || !pitest.Emitted(got, plugin.SubagentEnds, true) {
 		t.Fatalf("got %+v", got)
 	}
-	t.Log(got, u.Model.Tokens())
 	if len(got.Usage) != 1 || got.Usage[0].Output < 3*testmodel.OutputTokens {
 		t.Errorf("the usage %+v lacks the sub-agent's", got.Usage)
 	}

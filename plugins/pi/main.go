@@ -49,7 +49,7 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if spec.Skills != "" {
 		args = append(args, "--skill", spec.Skills)
 	}
-	return cli.Open(ctx, host, spec, args...)
+	return cli.Open(ctx, host, spec, plugin.Command{Args: args})
 }
 
 func main() { plugin.Serve(manifest, open, plugin.WithTracer(pi.Trace)) }

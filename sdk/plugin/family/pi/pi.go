@@ -47,13 +47,14 @@ func Model(spec plugin.Spec) (name string, served bool) {
 	return spec.Model, false
 }
 
-// Open starts the CLI, with args after those that the family shares.
-func (cli CLI) Open(ctx context.Context, host plugin.Host, spec plugin.Spec, args ...string) (plugin.Session, error) {
+// Open starts the CLI, with own added to the command that the family shares.
+func (cli CLI) Open(ctx context.Context, host plugin.Host, spec plugin.Spec, own plugin.Command) (plugin.Session, error) {
 	command, err := cli.command(ctx, host, spec)
 	if err != nil {
 		return nil, err
 	}
-	command.Args = append(command.Args, args...)
+	command.Args = append(command.Args, own.Args...)
+	maps.Copy(command.Env, own.Env)
 	process, err := host.Start(ctx, command)
 	if err != nil {
 		return nil, err
