@@ -1,5 +1,6 @@
 // Command hmz-plugin-acp is hmz's adapter for any agent that speaks the Agent
-// Client Protocol. It serves the CLIs that a user adds under `clis` in the settings.
+// Client Protocol. It serves its presets, and the CLIs that a user adds under
+// `clis` in the settings.
 package main
 
 import (
@@ -15,8 +16,9 @@ var manifest = plugin.Manifest{
 	Version:     "0.1.0",
 	Description: "any agent that speaks the Agent Client Protocol",
 	Generic:     true,
+	Presets:     []plugin.Manifest{cline, copilot, gemini, glm, goose},
 
-	Efforts: []string{"*"},
+	Efforts: anyEffort,
 	// An agent says only once it runs whether it can resume, fork or take tools.
 	// There is no usage: some count the conversation, and some only the last request.
 	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanInterrupt, plugin.CanMCP},
@@ -26,7 +28,14 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if spec.Endpoint != (plugin.Endpoint{}) {
 		return nil, failure.New(failure.Unsupported, "hmz cannot point %s at a model server; do that in the CLI's own configuration", spec.Name)
 	}
-	return acp.Open(ctx, host, spec, acp.Quirks{})
+	var quirks acp.Quirks
+	switch spec.Name {
+	case copilot.Name:
+		return openCopilot(ctx, host, spec)
+	case cline.Name: // or it may hand the conversation to its hub, a daemon outside the fence
+		quirks.Command.Env = map[string]string{"CLINE_SESSION_BACKEND_MODE": "local", "CLINE_NO_AUTO_UPDATE": "1"}
+	}
+	return acp.Open(ctx, host, spec, quirks)
 }
 
 func main() { plugin.Serve(manifest, open) }

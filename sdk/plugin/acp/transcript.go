@@ -40,8 +40,9 @@ type transcript struct {
 }
 
 type toolCall struct {
-	name  string
-	input json.RawMessage
+	name      string
+	input     json.RawMessage
+	announced bool // some agents update a call first
 }
 
 func newTranscript(emit func(plugin.Event)) *transcript {
@@ -86,11 +87,12 @@ func (t *transcript) endMessage() {
 // they may be in part, and later titles describe the call rather than name it.
 func (t *transcript) addCall(u update) {
 	call := t.calls[u.CallID]
-	if call == nil || u.Kind == "tool_call" && !slices.Contains(t.waiting, call) { // ids get reused
+	if call == nil || u.Kind == "tool_call" && call.announced && !slices.Contains(t.waiting, call) { // ids get reused
 		t.endMessage()
 		call = &toolCall{name: cmp.Or(u.Name, u.Title, "tool")}
 		t.calls[u.CallID], t.waiting = call, append(t.waiting, call)
 	}
+	call.announced = call.announced || u.Kind == "tool_call"
 	if !slices.Contains(t.waiting, call) {
 		return
 	}

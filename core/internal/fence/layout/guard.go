@@ -40,6 +40,12 @@ func (p *planner) guardUnless(path, why string, harmless func(path string) bool)
 	}
 }
 
+// isEmptyDir spares a folder that a CLI makes at its start. It stays watched.
+func isEmptyDir(path string) bool {
+	entries, err := os.ReadDir(path)
+	return err == nil && len(entries) == 0
+}
+
 // projects returns the writable folders that a person may later run git, hmz or a CLI in.
 func (p *planner) projects(more ...string) []string {
 	dirs := slices.AppendSeq(slices.Concat(p.trees, more), maps.Keys(p.named))
@@ -66,7 +72,7 @@ func (p *planner) guardSettings(top string) {
 	}
 	for _, cli := range clis {
 		for _, entry := range cli.Config {
-			p.guard(cli.locate(entry, p.Workdir), "settings that "+cli.Name+" obeys")
+			p.guardUnless(cli.locate(entry, p.Workdir), "settings that "+cli.Name+" obeys", isEmptyDir)
 		}
 	}
 	for _, name := range hmzFolders {
