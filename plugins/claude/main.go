@@ -13,6 +13,7 @@ var manifest = plugin.Manifest{
 	Program:       "claude",
 	VersionArgs:   []string{"--version"},
 	Install:       "npm install -g @anthropic-ai/claude-code",
+	SignIn:        "claude auth login",
 	SelfContained: true,
 	Tested:        []string{"2.1.358"},
 

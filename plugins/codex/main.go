@@ -12,6 +12,7 @@ var manifest = plugin.Manifest{
 	Program:     "codex",
 	VersionArgs: []string{"--version"},
 	Install:     "npm install -g @openai/codex",
+	SignIn:      "codex login",
 	Tested:      []string{"0.177.3"},
 
 	Home:        plugin.Home{Env: "CODEX_HOME", Default: "~/.codex"},

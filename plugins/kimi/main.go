@@ -13,6 +13,7 @@ var manifest = plugin.Manifest{
 	Program:     "kimi",
 	VersionArgs: []string{"--version"},
 	Install:     "npm install -g @moonshot-ai/kimi-code",
+	SignIn:      "kimi login",
 	Tested:      []string{"2.1.0"},
 
 	Home:        plugin.Home{Env: "KIMI_CODE_HOME", Default: "~/.kimi-code"},

@@ -23,6 +23,7 @@ type CLI struct {
 	Path    string // "" if it is not installed
 	Version string // "" if it does not say
 	Err     error  // why it is missing or broken, a [*MisfitError] or an [*OldError]
+	Hides   string // a note, if it is an added CLI with the name of an adapter
 
 	Allowed version.Range // by the project's pin
 
@@ -80,6 +81,12 @@ func (f Finder) inspect(ctx context.Context, path string, manifest plugin.Manife
 	found := CLI{Path: path}
 	if len(manifest.VersionArgs) == 0 {
 		return found
+	}
+	// A CLI may have updated itself past its package, so a pin or a refusal rests on its own word.
+	if f.glance && len(f.Lock.Pins[manifest.Name].CLI) == 0 {
+		if found.Version = packagedVersion(path); found.Version != "" && checkAge(found, manifest) == nil {
+			return found
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

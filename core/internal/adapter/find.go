@@ -32,6 +32,8 @@ type Finder struct {
 	// Afresh asks programs again rather than trust the cache, which cannot see
 	// through a version manager's shim.
 	Afresh bool
+
+	glance bool // a CLI's package may answer for it
 }
 
 func (f Finder) maxAge() time.Duration {
@@ -75,6 +77,7 @@ func (l Listing) Usable() error {
 // listed with its fault.
 func (f Finder) List(ctx context.Context) []Listing {
 	adapters := withPresets(f.survey(ctx, surveyPatience, nil))
+	f.glance = !f.Afresh
 	var sought sync.WaitGroup
 	for i := range adapters {
 		if _, added := f.Added[adapters[i].Name]; !added {
@@ -199,5 +202,8 @@ func (f Finder) serve(name string, adapters []Listing) Listing {
 	}
 	l := adapters[i]
 	l.Name, l.CLI = name, findAdded(name, f.Added[name])
+	if slices.Contains(installedNames(), name) || slices.ContainsFunc(adapters, func(other Listing) bool { return other.Name == name }) {
+		l.CLI.Hides = fmt.Sprintf("clis.%s in the settings hides the adapter for %[1]s; remove or rename it to use that", name)
+	}
 	return l
 }

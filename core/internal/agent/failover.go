@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"hmz.local/core/internal/event"
@@ -103,7 +104,16 @@ func (s *Session) try(ctx context.Context, t *turn, prompt plugin.Turn) (plugin.
 	if err != nil {
 		err = cmp.Or(context.Cause(tryCtx), limit, err) // these have the reset, which few CLIs pass on
 	}
-	return answer, err
+	return answer, s.agent.withSignIn(err)
+}
+
+// withSignIn adds the command that mends a refusal, unless an account is in force, for which it would do nothing.
+func (a Agent) withSignIn(err error) error {
+	command := a.Adapter.Manifest.SignIn
+	if failure.KindOf(err) != failure.Refused || command == "" || a.Account.Name != "" {
+		return err
+	}
+	return fmt.Errorf("%w; if %s is not signed in, run: %s", err, a.Adapter.Name, command)
 }
 
 // refused hears of a request that the model's server turned down, and spares the

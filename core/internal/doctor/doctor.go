@@ -91,23 +91,37 @@ func git(ctx context.Context) Finding {
 }
 
 func adapters(listings []adapter.Listing) (findings []Finding) {
+	var absent []string // nobody has every CLI
 	for _, l := range listings {
+		optional := failure.KindOf(l.CLI.Err) == failure.Missing && l.CLI.Added == nil && (l.SHA256 == "" || l.Preset)
+		if optional && l.CLI.Path == "" {
+			absent = append(absent, l.Name)
+			continue
+		}
 		f := found("adapters", l.Name, strings.TrimSpace(l.CLI.Path+" "+l.CLI.Version), nil)
 		switch tested := l.Manifest.Tested; {
 		case l.Err != nil && l.Path != "":
 			f.State, f.Detail = Fault, l.Usable().Error()+"; update or remove it"
 		case cmp.Or(l.Err, l.CLI.Err) != nil:
 			f.State, f.Detail = Fault, l.Usable().Error()
-			if failure.KindOf(l.CLI.Err) == failure.Missing && l.CLI.Added == nil && l.SHA256 == "" {
-				f.State = Note // nobody has every CLI
+			if optional {
+				f.State = Note
 			}
+		case l.CLI.Hides != "":
+			f.State, f.Detail = Note, l.CLI.Hides
 		case l.CLI.Path == "":
 			f.Detail = l.Manifest.Description
+		case l.Manifest.Unverified:
+			f.State = Note
+			f.Detail += fmt.Sprintf(" is unverified: no version was run for real; try it with `hmz plugin test %s`", l.Name)
 		case l.CLI.Version != "" && len(tested) > 0 && !slices.Contains(tested, l.CLI.Version):
 			f.State = Note
 			f.Detail += fmt.Sprintf(" is not the version that was tested (%s); try it with `hmz plugin test %s`", strings.Join(tested, ", "), l.Name)
 		}
 		findings = append(findings, f)
+	}
+	if absent != nil {
+		findings = append(findings, Finding{"adapters", "not installed", Note, strings.Join(absent, ", ") + "; `hmz plugin list` says how to get each"})
 	}
 	if len(findings) == 0 {
 		return []Finding{{"adapters", "any", Fault, "there is none; put hmz-plugin-<name> on PATH or beside hmz"}}

@@ -19,6 +19,7 @@ type foundCLI struct {
 	fault         string // why it cannot be used, or ""
 	missing       bool   // the fault is only that, and says how to install it
 	signedIn      bool   // as far as can be seen without starting it
+	unverified    bool
 }
 
 // clis puts first the one that chat takes when nothing is set up.
@@ -34,10 +35,12 @@ func (s system) clis(ctx context.Context) (found []foundCLI, err error) {
 		return nil, err
 	}
 	for _, l := range finder.List(ctx) {
-		cli := foundCLI{name: l.Name, version: l.CLI.Version}
+		cli := foundCLI{name: l.Name, version: l.CLI.Version, unverified: l.Manifest.Unverified}
 		switch err := cmp.Or(l.Err, l.CLI.Err); {
 		case l.Err == nil && l.CLI.Added == nil && (l.Manifest.Program == "" || strings.HasPrefix(l.Manifest.Program, plugin.BinaryPrefix)):
 			continue // an adapter with no CLI, or a stand-in that is its own
+		case l.Preset && l.CLI.Path == "":
+			continue // `hmz plugin list` has these
 		case err == nil:
 			cli.signedIn = s.signedIn(l)
 		case l.Err == nil && l.CLI.Path == "":
@@ -52,7 +55,7 @@ func (s system) clis(ctx context.Context) (found []foundCLI, err error) {
 }
 
 func (c foundCLI) rank() int {
-	return slices.Index([]bool{c.signedIn, c.fault == "", !c.missing, true}, true)
+	return slices.Index([]bool{c.signedIn, c.fault == "" && !c.unverified, c.fault == "", !c.missing, !c.unverified, true}, true)
 }
 
 func (s system) signedIn(l adapter.Listing) bool {

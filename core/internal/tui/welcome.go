@@ -6,6 +6,9 @@ import (
 	"hmz.local/core/internal/tui/ink"
 )
 
+// fewMissing is how many CLIs that are not installed are worth a line each, once there is one to use.
+const fewMissing = 3
+
 // welcome says which CLIs there are, and what to do next.
 func (m *model) welcome(height int) []ink.Row {
 	first := [2]string{"a task", "start " + m.flowName() + " on it"}
@@ -31,7 +34,12 @@ func (m *model) welcome(height int) []ink.Row {
 		add(ink.Yellow.Paint("No adapters: put hmz-plugin-<name> on PATH or beside hmz."))
 	default:
 		for i, cli := range m.clis {
-			if rest := len(m.clis) - i; i == room-1 && rest > 1 {
+			rest := len(m.clis) - i
+			if cli.missing && m.clis[0].fault == "" && rest > fewMissing {
+				add(ink.Dim.Paint(fmt.Sprintf("… and %d not installed; see hmz plugin list", rest)))
+				break
+			}
+			if i == room-1 && rest > 1 {
 				add(ink.Dim.Paint(fmt.Sprintf("… and %d more; hmz plugin list has them all", rest)))
 				break
 			}
