@@ -13,10 +13,18 @@ TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 STAMP := $(if $(VERSION),-ldflags '-X hmz.local/core/internal/version.value=$(VERSION)')
 
-.PHONY: build dist test test-clis race lint lint-format lint-tidy lint-generated lint-web lint-code generate demo bench tools servers
+.PHONY: build install dist test test-clis race lint lint-format lint-tidy lint-generated lint-web lint-code generate demo bench tools servers
 
 build:
 	scripts/build.sh bin $(STAMP)
+
+# `make install ADAPTERS="claude codex"` builds and installs only those adapters.
+PREFIX ?= /usr/local
+install:
+	@built=$$(mktemp -d) && trap 'rm -rf "$$built"' EXIT && \
+		ADAPTERS='$(ADAPTERS)' scripts/build.sh "$$built" $(STAMP) && \
+		(umask 022 && mkdir -p "$(DESTDIR)$(PREFIX)/bin") && install -m 755 "$$built"/hmz* "$(DESTDIR)$(PREFIX)/bin" && \
+		echo "installed in $(DESTDIR)$(PREFIX)/bin:" $$(ls "$$built")
 
 # hmz for other machines, which it seeks here, beside itself and on PATH.
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64

@@ -1,7 +1,7 @@
 #!/bin/sh
-# Builds hmz and every adapter under plugins/, static, for any user to run.
+# Builds hmz and the adapters under plugins/, static, for any user to run.
 #
-# usage: scripts/build.sh DIR [GO BUILD FLAG...]
+# usage: [ADAPTERS="NAME..."] scripts/build.sh DIR [GO BUILD FLAG...]
 set -eu
 umask 022
 mkdir -p "$1/.build"
@@ -9,10 +9,19 @@ bin=$(cd "$1" && pwd)
 shift
 cd "$(dirname "$0")/.."
 
+folders=
+for name in ${ADAPTERS:-$(ls plugins)}; do
+	if [ ! -d "plugins/$name" ]; then
+		echo "build: no adapter is named $name; use some of:" $(ls plugins) >&2
+		exit 2
+	fi
+	folders="$folders ./plugins/$name"
+done
+
 # One invocation links them side by side, but names each after its folder.
-CGO_ENABLED=0 go build -o "$bin/.build/" "$@" ./core/cmd/hmz ./plugins/*/
+CGO_ENABLED=0 go build -o "$bin/.build/" "$@" ./core/cmd/hmz $folders
 ln -f "$bin/.build/hmz" "$bin/hmz"
-for folder in plugins/*/; do
+for folder in $folders; do
 	name=$(basename "$folder")
 	ln -f "$bin/.build/$name" "$bin/hmz-plugin-$name"
 done

@@ -3,6 +3,7 @@ module hmz.local/scripts
 go 1.26.0
 
 require (
+	github.com/hashicorp/go-plugin v1.8.0
 	golang.org/x/sys v0.51.0
 	google.golang.org/grpc v1.85.0
 	hmz.local/sdk/plugin v0.0.0

@@ -62,7 +62,7 @@ func (l *lab) furnish() error {
 			return err
 		}
 	}
-	build := exec.Command("go", "build", "-o", l.path("bin")+"/", "hmz.local/scripts/bench/bare", "hmz.local/scripts/bench/standin", "hmz.local/scripts/bench/pinger", "hmz.local/scripts/bench/drain")
+	build := exec.Command("go", "build", "-o", l.path("bin")+"/", "hmz.local/scripts/bench/bare", "hmz.local/scripts/bench/standin", "hmz.local/scripts/bench/pinger", "hmz.local/scripts/bench/drain", "hmz.local/scripts/bench/emptyplugin")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the baseline: %w\n%s", err, output)

@@ -24,6 +24,10 @@ const (
 type manifest struct {
 	Name, Description    string
 	Tested, Capabilities []string
+	Unverified           bool
+	Presets              []manifest
+
+	adapter string // which has it as a preset, or else its own name
 }
 
 func main() {
@@ -59,45 +63,58 @@ func run(check bool) error {
 	return os.WriteFile(page, []byte(fresh), 0o666)
 }
 
-func describeAll() ([]manifest, error) {
+// describeAll builds every adapter in one command, and returns their manifests and their presets', by name.
+func describeAll() (manifests []manifest, err error) {
+	bin, err := os.MkdirTemp("", "clitable")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(bin)
 	modules, _ := filepath.Glob("plugins/*/go.mod") // the pattern is sound
-	manifests := make([]manifest, len(modules))
-	for i, module := range modules {
-		describe := exec.Command("go", "run", "./"+filepath.Dir(module), "describe")
+	build := exec.Command("go", "build", "-ldflags=-s", "-o", bin+"/")
+	for _, module := range modules {
+		build.Args = append(build.Args, "./"+filepath.Dir(module))
+	}
+	if printed, err := build.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("building the adapters: %w\n%s", err, printed)
+	}
+	for _, module := range modules {
+		var m manifest
+		describe := exec.Command(filepath.Join(bin, filepath.Base(filepath.Dir(module))), "describe")
 		describe.Stderr = os.Stderr
 		printed, err := describe.Output()
-		if err := cmp.Or(err, json.Unmarshal(printed, &manifests[i])); err != nil {
+		if err := cmp.Or(err, json.Unmarshal(printed, &m)); err != nil {
 			return nil, fmt.Errorf("%s: %w", describe, err)
 		}
+		for _, listed := range append(m.Presets, m) {
+			listed.adapter = m.Name
+			manifests = append(manifests, listed)
+		}
 	}
+	slices.SortFunc(manifests, func(a, b manifest) int { return cmp.Compare(a.Name, b.Name) })
 	return manifests, nil
 }
 
 func table(manifests []manifest) string {
-	var capabilities []string
+	rows := []string{row("CLI", "What it is", "Run for real", "Capabilities"), "|---|---|---|---|\n"}
 	for _, m := range manifests {
-		capabilities = append(capabilities, m.Capabilities...)
-	}
-	slices.Sort(capabilities)
-	capabilities = slices.Compact(capabilities)
-
-	heads := append([]string{"Adapter", "Drives", "Tested with"}, capabilities...)
-	rows := []string{row(heads), strings.Repeat("|---", len(heads)) + "|\n"}
-	for _, m := range manifests {
-		cells := []string{link(m.Name), m.Description, strings.Join(m.Tested, ", ")}
-		for _, capability := range capabilities {
-			cells = append(cells, map[bool]string{true: "yes"}[slices.Contains(m.Capabilities, capability)])
+		about, tested := m.Description, cmp.Or(strings.Join(m.Tested, ", "), "-")
+		if m.adapter != m.Name {
+			about += "; a preset of `" + m.adapter + "`"
 		}
-		rows = append(rows, row(cells))
+		if m.Unverified {
+			tested = "*unverified*"
+		}
+		rows = append(rows, row(link(m.Name, m.adapter), about, tested, strings.Join(slices.Sorted(slices.Values(m.Capabilities)), ", ")))
 	}
 	return strings.Join(rows, "")
 }
 
-func row(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
 // link leads to the adapter's own page, if it has one.
-func link(name string) string {
-	for _, target := range []string{"clis/" + name + ".md", name + ".md"} {
+func link(name, adapter string) string {
+	for _, target := range []string{"clis/" + adapter + ".md", adapter + ".md"} {
 		if _, err := os.Stat(filepath.Join(filepath.Dir(page), target)); err == nil {
 			return fmt.Sprintf("[%s](%s)", name, target)
 		}
