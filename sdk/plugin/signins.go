@@ -14,6 +14,7 @@ func KnownSignIns() []Manifest {
 		{Name: "mimo", Home: Home{Env: "XDG_DATA_HOME", Sub: "mimocode", Default: "~/.local/share/mimocode"}, Credentials: []string{"home/auth.json", "home/mcp-auth.json"}},
 		{Name: "grok", Home: Home{Env: "GROK_HOME", Default: "~/.grok"}, Credentials: []string{"home/auth.json", "home/mcp_credentials.json"}},
 		{Name: "pi", Home: Home{Env: "PI_CODING_AGENT_DIR", Default: "~/.pi/agent"}, Credentials: []string{"home/auth.json"}},
+		{Name: "omp", Home: Home{Env: "PI_CODING_AGENT_DIR", Default: "~/.omp/agent"}, Credentials: []string{"home/agent.db", "home/agent.db-wal", "home/.env"}},
 		{Name: "agy", Credentials: []string{"user/.gemini/antigravity-cli/antigravity-oauth-token"}},
 		{Name: "gemini", Credentials: []string{"user/.gemini/oauth_creds.json"}},
 		{Name: "qwen", Home: Home{Env: "QWEN_HOME", Default: "~/.qwen"}, Credentials: []string{"home/oauth_creds.json"}},
