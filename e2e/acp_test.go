@@ -9,11 +9,11 @@ import (
 	"hmz.local/e2e/internal/rig"
 )
 
-// opencode offers efforts only once the model that thinks has been chosen.
+// An added CLI wins over the adapter of its name. opencode offers efforts only once the model that thinks has been chosen.
 func TestOpencodeAsAnAddedCLI(t *testing.T) {
 	t.Parallel()
-	testRealCLI(t, realCLI{program: "opencode", spec: "mine/mock/thinker:high", signIn: func(p *rig.Project, modelURL string) {
-		settings := "clis:\n  mine:\n    command: [opencode, acp]\n    hosts: ['" + strings.TrimPrefix(modelURL, "http://") + "']\n" +
+	testRealCLI(t, realCLI{program: "opencode", spec: "opencode/mock/thinker:high", signIn: func(p *rig.Project, modelURL string) {
+		settings := "clis:\n  opencode:\n    command: [opencode, acp]\n    hosts: ['" + strings.TrimPrefix(modelURL, "http://") + "']\n" +
 			"    state: [~/.local/share/opencode, ~/.local/state/opencode, ~/.config/opencode]\n"
 		if err := os.WriteFile(filepath.Join(p.Home, ".hmz", "settings.yaml"), []byte(settings), 0o600); err != nil {
 			t.Fatal(err)

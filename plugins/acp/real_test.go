@@ -10,9 +10,10 @@ import (
 
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
+// CI runs the suite on opencode under its own adapter, and this one in e2e.
 func TestConformanceOnOpencode(t *testing.T) {
 	conformance.Test(t, conformance.Subject{
-		Program: sandbox.Program(t, "opencode"),
+		Program: sandbox.Extra(t, "opencode"),
 		Adapter: plugintest.Build(t, "."),
 		Name:    "opencode",
 		Args:    []string{"acp"},

@@ -15,7 +15,7 @@ var manifest = plugin.Manifest{
 
 	Program:       "opencode",
 	Install:       "npm install -g opencode-ai",
-	Least:         "1.18.0",
+	Least:         "1.19.5",
 	Tested:        []string{"1.19.5"},
 	SelfContained: true,
 

@@ -90,6 +90,9 @@ func (a *app) subject(c *cli.Context) (s subject, err error) {
 	if s.listing.Err != nil || s.listing.Manifest.Generic && s.listing.CLI.Added == nil {
 		return s, refused(s.listing.Usable())
 	}
+	if s.listing.CLI.Hides != "" {
+		a.tell("note: %s", s.listing.CLI.Hides)
+	}
 	s.name = name
 	s.user, err = settings.Load()
 	return s, refused(err)

@@ -48,6 +48,7 @@ type pluginView struct {
 	Pinned     bool             `json:"pinned"`
 	Unverified bool             `json:"unverified"`
 	Error      string           `json:"error"`
+	Note       string           `json:"note,omitempty"`
 	CLIPath    string           `json:"cli_path"`
 	CLIVersion string           `json:"cli_version"`
 	Manifest   *plugin.Manifest `json:"manifest"` // nil if broken
@@ -56,7 +57,7 @@ type pluginView struct {
 func newPluginView(l adapter.Listing) pluginView {
 	view := pluginView{
 		Name: l.Name, Path: l.Path, State: pluginReady, Error: errorText(cmp.Or(l.Err, l.CLI.Err)),
-		CLIPath: l.CLI.Path, CLIVersion: l.CLI.Version, Manifest: &l.Manifest, Pinned: l.SHA256 != "",
+		Note: l.CLI.Hides, CLIPath: l.CLI.Path, CLIVersion: l.CLI.Version, Manifest: &l.Manifest, Pinned: l.SHA256 != "",
 		Unverified: l.Manifest.Program != "" && len(l.Manifest.Tested) == 0,
 	}
 	switch _, old := errors.AsType[*adapter.OldError](l.CLI.Err); {
@@ -112,7 +113,7 @@ func (a *app) pluginList(c *cli.Context) error {
 	rows := table{{"NAME", "VERSION", "CLI", "STATE", "TESTED", "NOTE"}}
 	for _, view := range views {
 		manifest := cmp.Or(view.Manifest, &plugin.Manifest{})
-		note := cmp.Or(view.Error, manifest.Description)
+		note := cmp.Or(view.Error, view.Note, manifest.Description)
 		if view.State == pluginCLIMissing && manifest.Install != "" {
 			note = "to install: " + manifest.Install
 		}
@@ -146,6 +147,7 @@ func (v pluginView) String() string {
 	facts.field("Adapter", v.Name)
 	facts.field("State", v.State)
 	facts.field("Error", v.Error)
+	facts.field("Note", v.Note)
 	facts.field("Path", v.Path)
 	m := v.Manifest
 	if m == nil {

@@ -85,6 +85,9 @@ func (c CLI) point(spec plugin.Spec, env map[string]string, config object) (plug
 // seclude keeps all settings but hmz's from an account. The user's could hold another
 // key, and the repository's could send the account's to any server.
 func (c CLI) seclude(ctx context.Context, host plugin.Host, spec plugin.Spec, env map[string]string, config object) error {
+	if file := c.projectPlugin(spec.Workdir); file != "" {
+		return failure.New(failure.Unsupported, "%s would run a plugin from %s, which could use the account's key; remove that, or use %[1]s with no account", spec.Name, file)
+	}
 	var folder string
 	for name, content := range map[string]string{
 		// With these the CLI finds nothing to write there, and nothing to fetch from npm.

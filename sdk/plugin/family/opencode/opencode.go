@@ -39,7 +39,7 @@ func (c CLI) Manifest(m plugin.Manifest) plugin.Manifest {
 	for _, folder := range []string{"config/" + c.App, "work/." + c.App} {
 		for _, name := range []string{
 			c.App + ".json", c.App + ".jsonc", "config.json", "tui.json", "tui.jsonc", "AGENTS.md", "agent", "agents",
-			"command", "commands", "mode", "modes", "plugin", "plugins", "skill", "skills", "tool", "tools",
+			"command", "commands", "mode", "modes", "plugin", "plugins", "skill", "skills", "tool", "tools", "node_modules", "package.json",
 		} {
 			m.Config = append(m.Config, folder+"/"+name)
 		}

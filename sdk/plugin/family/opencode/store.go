@@ -24,7 +24,7 @@ func exportName(conversation, id string) string {
 }
 
 func validID(id string) bool {
-	return !strings.HasPrefix(id, "-") && plugin.SessionPatterns([]string{exports}, id) != nil
+	return strings.HasPrefix(id, "ses") && plugin.SessionPatterns([]string{exports}, id) != nil
 }
 
 func (s store) run(ctx context.Context, output string, args ...string) error {
