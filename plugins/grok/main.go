@@ -33,6 +33,9 @@ var manifest = plugin.Manifest{
 	State: []string{"home/installed-plugins/registry.lock"},
 	Seeds: map[string]string{"home/config.toml": "[marketplace]\ndefault_skills_installs_purged = true\n"},
 	Reads: []string{"user/.agents"},
+
+	SeedDefault: true,
+
 	// Not config.toml: it holds keys and other servers.
 	Shared: []string{"AGENTS.md", "lsp.json", "agents", "commands", "hooks", "personas", "plugins", "roles", "rules", "skills", "workflows"},
 

@@ -62,6 +62,8 @@ type Manifest struct {
 	// Seeds gives first contents to entries of Config that the CLI makes by itself in
 	// a home that is not its default. The host writes them first, so that the fence can guard them.
 	Seeds map[string]string `json:"seeds,omitempty"`
+	// SeedDefault says that the CLI makes them in its default home too. No file there is replaced.
+	SeedDefault bool `json:"seed_default,omitempty"`
 	// Reads is what the CLI must read, although hidden or outside the grant.
 	Reads []string `json:"reads,omitempty"`
 
@@ -75,7 +77,8 @@ type Manifest struct {
 	EndpointAliases []string `json:"endpoint_aliases,omitempty"`
 	// Dialect is the API that the CLI speaks to that server.
 	Dialect Dialect `json:"dialect,omitempty"`
-	// Hosts are where the CLI's model and sign-in are.
+	// Hosts are where the CLI's model and sign-in are. With none and no Dialect, an
+	// offline role that names no host is refused, unless the CLI is Modelless.
 	Hosts []string `json:"hosts,omitempty"`
 	// Clouds are the other providers that a variable can switch the CLI to.
 	Clouds []Cloud `json:"clouds,omitempty"`

@@ -97,6 +97,9 @@ func (l *Launch) furnish(a Account, m plugin.Manifest, users string) error {
 // seed writes the settings that the CLI would make by itself, which the fence
 // would then set aside. That is all that a failure here costs.
 func seed(m plugin.Manifest, dir string) {
+	if m.SeedDefault {
+		_ = os.MkdirAll(dir, 0o700) // the CLI may never have started
+	}
 	home, err := os.OpenRoot(dir)
 	if err != nil {
 		return

@@ -68,8 +68,8 @@ func ResolveIn(listing adapter.Listing, name string, user *settings.Settings, ar
 	if err != nil {
 		return Launch{}, fmt.Errorf("account %s: %w", a, err)
 	}
-	if settings.Environ(l.Vars)[listing.Manifest.Home.Env] != "" {
-		seed(listing.Manifest, cmp.Or(l.Home, listing.Home(".")))
+	if m := listing.Manifest; settings.Environ(l.Vars)[m.Home.Env] != "" || m.SeedDefault && listing.CLI.Path != "" {
+		seed(m, cmp.Or(l.Home, listing.Home(".")))
 	}
 	return l, nil
 }

@@ -30,6 +30,7 @@ func (l Listing) Needs(vars []string) *layout.CLI {
 
 	m := l.Manifest
 	cli := &layout.CLI{Places: l.Places(), Program: l.CLI.Path, State: m.State, Reads: m.Reads, Hosts: slices.Clone(m.Hosts)}
+	cli.NeedsHost = m.Dialect == "" && !m.Modelless
 	if added := l.CLI.Added; added != nil {
 		cli.State, cli.Hosts = slices.Concat(cli.State, added.State), append(cli.Hosts, added.Hosts...)
 	}

@@ -102,12 +102,17 @@ func (r *Run) complete(request layout.Request) layout.Request {
 	return request
 }
 
-// checkHosts refuses a fence in which an added CLI could do nothing.
+// checkHosts refuses a fence in which a CLI could do nothing.
 func (r *Run) checkHosts(request layout.Request) error {
-	if cli := request.CLI; cli != nil && request.Grant.Online != grant.All && len(cli.Hosts)+len(request.Grant.Hosts) == 0 {
-		if _, added := r.finder.Added[cli.Name]; added {
-			return failure.New(failure.Sandboxed, "%s would reach no model offline; name its hosts under clis.%[1]s.hosts in the settings", cli.Name)
-		}
+	cli := request.CLI
+	if cli == nil || request.Grant.Online == grant.All || len(cli.Hosts)+len(request.Grant.Hosts)+len(r.user.Fence.Hosts) > 0 {
+		return nil
+	}
+	if _, added := r.finder.Added[cli.Name]; added {
+		return failure.New(failure.Sandboxed, "%s would reach no model offline; name its hosts under clis.%[1]s.hosts in the settings", cli.Name)
+	}
+	if cli.NeedsHost {
+		return failure.New(failure.Sandboxed, "%s would reach no model offline, since its adapter opens no host; use another CLI for this role, or name its servers in the role's hosts", cli.Name)
 	}
 	return nil
 }

@@ -59,6 +59,8 @@ type CLI struct {
 	State   []string `json:"state,omitempty"`
 	Reads   []string `json:"reads,omitempty"`
 	Hosts   []string `json:"hosts,omitempty"`
+	// NeedsHost says that only a host can lead it to a model, since no gateway speaks its API.
+	NeedsHost bool `json:"-"`
 }
 
 // Git is what one of hmz's git commands needs beside the repository's git folder.
