@@ -41,10 +41,14 @@ func (p *planner) guardUnless(path, why string, harmless func(path string) bool)
 }
 
 // isEmptyDir spares a folder that a CLI makes at its start. It stays watched.
+// One in the place of a file would keep the CLI from reading or saving that.
 func isEmptyDir(path string) bool {
 	entries, err := os.ReadDir(path)
-	return err == nil && len(entries) == 0
+	return err == nil && len(entries) == 0 && !namesFile(path)
 }
+
+// namesFile tells state.json from plugins and .tool.
+func namesFile(path string) bool { return strings.Contains(filepath.Base(path)[1:], ".") }
 
 // projects returns the writable folders that a person may later run git, hmz or a CLI in.
 func (p *planner) projects(more ...string) []string {

@@ -101,7 +101,7 @@ func (s *Site) Lay(request Request, files string) (*Plan, error) {
 		for _, entry := range cli.State {
 			// A name such as state.json is a file's, which only its CLI can begin.
 			path := cli.locate(entry, request.Workdir)
-			if needed[path] = path; strings.Contains(filepath.Base(path)[1:], ".") {
+			if needed[path] = path; namesFile(path) {
 				needed[path] = filepath.Dir(path)
 			}
 		}
