@@ -24,6 +24,8 @@ var manifest = plugin.Manifest{
 
 	Home:     plugin.Home{Env: "QWEN_HOME", Default: "~/.qwen"},
 	Sessions: []string{chatLog, subagentLogs},
+
+	Credentials: []string{"home/oauth_creds.json", "home/mcp-oauth-tokens.json"},
 	Config: []string{
 		"home/settings.json", "home/.env", "home/trustedFolders.json", "home/QWEN.md", "home/AGENTS.md",
 		"home/agents", "home/commands", "home/extensions", "home/hooks", "home/rules", "home/skills", "home/workflows",
