@@ -26,6 +26,7 @@ var manifest = pi.Manifest(plugin.Manifest{
 		"home/.env", "home/mcp.json", "home/.mcp.json", "home/ssh.json", "home/lsp.json", "home/AGENTS.md", "home/RULES.md",
 		"home/SYSTEM.md", "home/APPEND_SYSTEM.md", "home/agents", "home/commands", "home/extensions", "home/hooks",
 		"home/instructions", "home/modules", "home/prompts", "home/rules", "home/skills", "home/tools",
+		"user/.omp/plugins", "user/.omp/.env",
 		"work/.omp", "work/.env", "work/bunfig.toml", "work/.mcp.json", "work/mcp.json", "work/.agent", "work/.agents",
 		// omp also takes tools, hooks and servers from other agents' folders.
 		"work/.claude", "work/.codex", "work/.cursor", "work/.gemini", "work/.opencode", "work/opencode.json",

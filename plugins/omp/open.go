@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"strings"
 
@@ -40,7 +41,9 @@ func confine(spec plugin.Spec) map[string]string {
 		return nil
 	}
 	const deepestHome = 32 // omp joins the first variable to ~
-	return map[string]string{"PI_CONFIG_DIR": strings.Repeat("../", deepestHome) + "dev/shm/omp", "PI_CODING_AGENT_DIR": spec.Home}
+	// Without namespaces /dev/shm is everyone's, and omp would load plugins left under a known name.
+	root := "dev/shm/omp-" + rand.Text()[:12]
+	return map[string]string{"PI_CONFIG_DIR": strings.Repeat("../", deepestHome) + root, "PI_CODING_AGENT_DIR": spec.Home}
 }
 
 // settings go on top of the user's, for this process alone.

@@ -36,7 +36,7 @@ func (c CLI) Manifest(m plugin.Manifest) plugin.Manifest {
 	m.Reads = append(m.Reads, "user/."+c.App, "user/.agents")
 	m.Config = append(m.Config, "work/"+c.App+".json", "work/"+c.App+".jsonc", "work/.agents/skills")
 	// Not the whole folders: the CLI ends if it cannot write a .gitignore in each.
-	for _, folder := range []string{"config/" + c.App, "work/." + c.App} {
+	for _, folder := range []string{"config/" + c.App, "user/." + c.App, "work/." + c.App} {
 		for _, name := range []string{
 			c.App + ".json", c.App + ".jsonc", "config.json", "tui.json", "tui.jsonc", "AGENTS.md", "agent", "agents",
 			"command", "commands", "mode", "modes", "plugin", "plugins", "skill", "skills", "tool", "tools", "node_modules", "package.json",
