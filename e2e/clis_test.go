@@ -32,9 +32,9 @@ type realCLI struct {
 //	var _ = addCLI(realCLI{program: "some-cli", spec: "some/mock-1", signIn: …})
 var tabled []realCLI
 
-func addCLI(c realCLI) realCLI {
+func addCLI(c realCLI) struct{} {
 	tabled = append(tabled, c)
-	return c
+	return struct{}{}
 }
 
 // TestCLIs has each CLI, fenced and offline, change a file in one turn and

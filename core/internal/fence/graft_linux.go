@@ -63,7 +63,8 @@ func standIn(dir string) error {
 		source, isMounted := sources[filepath.Join(dir, entry.Name())]
 		if !isMounted || err != nil {
 			continue
-		} else if entry.IsDir() {
+		}
+		if entry.IsDir() {
 			err = unix.Mkdirat(folder, entry.Name(), 0o755)
 		} else {
 			err = unix.Mknodat(folder, entry.Name(), unix.S_IFREG, 0)

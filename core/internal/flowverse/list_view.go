@@ -1,7 +1,5 @@
 package flowverse
 
-import ()
-
 // An EntryView is a flow as `hmz flow list --json` gives it.
 type EntryView struct {
 	Name        string `json:"name"`
