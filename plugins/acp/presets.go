@@ -147,7 +147,7 @@ var glm = plugin.Manifest{
 	Hosts:  []string{"api.z.ai"},
 
 	Efforts:      anyEffort,
-	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanInterrupt},
+	Capabilities: []plugin.Capability{plugin.CanInterrupt},
 }
 
 // key is the one way to make an account, whose CLI then goes direct.
