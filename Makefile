@@ -51,7 +51,7 @@ test-clis:
 	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) ./e2e -run '$(CLI_TESTS)'
 
 race:
-	CGO_ENABLED=1 go test -race $(CONCURRENT)
+	CGO_ENABLED=1 go test -race $(RACE_FLAGS) $(CONCURRENT)
 
 lint: lint-format lint-tidy lint-generated lint-web lint-code
 
