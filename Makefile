@@ -79,7 +79,7 @@ lint-web:
 lint-code:
 	@scripts/tools.sh golangci-lint
 	go vet $(PACKAGES)
-	GOOS=darwin GOARCH=arm64 go build $(PACKAGES)
+	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' $(PACKAGES)
 	$(TOOLS)/golangci-lint run $(PACKAGES)
 
 generate:

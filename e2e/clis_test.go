@@ -29,13 +29,10 @@ type realCLI struct {
 
 // tabled are the CLIs of [TestCLIs]. Each adds itself, in a file of its own:
 //
-//	var _ = addCLI(realCLI{program: "some-cli", spec: "some/mock-1", signIn: …})
+//	func init() { addCLI(realCLI{program: "some-cli", spec: "some/mock-1", signIn: …}) }
 var tabled []realCLI
 
-func addCLI(c realCLI) struct{} {
-	tabled = append(tabled, c)
-	return struct{}{}
-}
+func addCLI(c realCLI) { tabled = append(tabled, c) }
 
 // TestCLIs has each CLI, fenced and offline, change a file in one turn and
 // remember it in the next. Both must be in the trace.

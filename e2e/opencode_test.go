@@ -11,11 +11,13 @@ import (
 	"hmz.local/sdk/plugin/testmodel"
 )
 
-var _ = addCLI(realCLI{program: "opencode", spec: "opencode/mock/plain", keepsSessions: true, namesHost: true, signIn: func(p *rig.Project, modelURL string) {
-	p.Setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
-	p.Setenv("OPENCODE_CONFIG_CONTENT", `{"provider":{"mock":{"npm":"@ai-sdk/openai-compatible",`+
-		`"options":{"baseURL":"`+modelURL+`/v1","apiKey":"made-up-key"},"models":{"plain":{}}}}}`)
-}})
+func init() {
+	addCLI(realCLI{program: "opencode", spec: "opencode/mock/plain", keepsSessions: true, namesHost: true, signIn: func(p *rig.Project, modelURL string) {
+		p.Setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
+		p.Setenv("OPENCODE_CONFIG_CONTENT", `{"provider":{"mock":{"npm":"@ai-sdk/openai-compatible",`+
+			`"options":{"baseURL":"`+modelURL+`/v1","apiKey":"made-up-key"},"models":{"plain":{}}}}}`)
+	}})
+}
 
 func addOpencodeRecipe(p *rig.Project, url string) rig.Result {
 	add := p.Command("account", "add", "opencode@lab", "--recipe", "chat-completions-via-opencode", "--url", url+"/v1", "--models", "acme/chat-1")

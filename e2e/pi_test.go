@@ -10,10 +10,10 @@ import (
 	"hmz.local/sdk/plugin/sandbox"
 )
 
-var (
-	_ = addCLI(realCLI{program: "pi", spec: "pi/mine/mock-1", keepsSessions: true, namesHost: true, signIn: listModel(".pi/agent/models.json")})
-	_ = addCLI(realCLI{program: "omp", spec: "omp/mine/mock-1", keepsSessions: true, namesHost: true, extra: true, signIn: listModel(".omp/agent/models.yml")})
-)
+func init() {
+	addCLI(realCLI{program: "pi", spec: "pi/mine/mock-1", keepsSessions: true, namesHost: true, signIn: listModel(".pi/agent/models.json")})
+	addCLI(realCLI{program: "omp", spec: "omp/mine/mock-1", keepsSessions: true, namesHost: true, extra: true, signIn: listModel(".omp/agent/models.yml")})
+}
 
 // listModel adds a provider as a user would, in a file under ~.
 func listModel(name string) func(*rig.Project, string) {

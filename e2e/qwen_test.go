@@ -8,10 +8,12 @@ import (
 	"hmz.local/sdk/plugin/testmodel"
 )
 
-var _ = addCLI(realCLI{program: "qwen", spec: "qwen/mock-1", keepsSessions: true, signIn: func(p *rig.Project, modelURL string) {
-	p.Setenv("OPENAI_API_KEY", rig.Canary)
-	p.Setenv("OPENAI_BASE_URL", modelURL+"/v1")
-}})
+func init() {
+	addCLI(realCLI{program: "qwen", spec: "qwen/mock-1", keepsSessions: true, signIn: func(p *rig.Project, modelURL string) {
+		p.Setenv("OPENAI_API_KEY", rig.Canary)
+		p.Setenv("OPENAI_BASE_URL", modelURL+"/v1")
+	}})
+}
 
 // Left alone, qwen would sit out each Retry-After with no word over ACP. The gateway
 // sees the limit by itself; without it, the adapter finds it in qwen's log.

@@ -16,8 +16,9 @@ import (
 
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
+// Each turn starts opencode twice, which is too slow for CI. That runs its e2e tests.
 func TestConformance(t *testing.T) {
-	conformance.Test(t, conformance.Subject{Program: sandbox.Program(t, "opencode"), Adapter: plugintest.Build(t, ".")})
+	conformance.Test(t, conformance.Subject{Program: sandbox.Extra(t, "opencode"), Adapter: plugintest.Build(t, ".")})
 }
 
 func TestSubagentsCountAndAConversationMoves(t *testing.T) {
