@@ -1,3 +1,4 @@
 version: v2
 breaking:
-  use: [WIRE]
+  # WIRE would let a call go, or a field be renamed under adapters that import this package.
+  use: [FILE]
