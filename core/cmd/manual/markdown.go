@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// reference returns every command that help shows, as one page of Markdown.
+func reference(root *cli.Command) string {
+	var page strings.Builder
+	page.WriteString("# Commands\n\n<!-- `make generate` writes this page from the commands' own help. -->\n\n" +
+		"Every command and option, as `--help` and `man hmz` give them. [cli.md](cli.md) explains their use.\n\n" +
+		"| Command | Does |\n|---|---|\n")
+	for _, command := range root.VisibleCommands() {
+		fmt.Fprintf(&page, "| [`hmz %s`](#hmz-%[1]s) | %s |\n", command.Name, sentence(command.Usage))
+	}
+	walk(root, root.Name, func(command *cli.Command, name string) {
+		fmt.Fprintf(&page, "\n%s %s\n\n%s.\n\n%s", strings.Repeat("#", max(2, len(strings.Fields(name)))), name, sentence(command.Usage), code(command.UsageText))
+		if command.Description != "" {
+			page.WriteString("\n" + description(command.Description))
+		}
+		for i, flag := range command.VisibleFlags() {
+			if i == 0 {
+				page.WriteString("\n| Option | Meaning |\n|---|---|\n")
+			}
+			spelling, meaning := describe(flag)
+			fmt.Fprintf(&page, "| `%s` | %s |\n", strings.ReplaceAll(spelling, "|", `\|`), escape(meaning))
+		}
+	})
+	return page.String()
+}
+
+// walk visits a command, and then those below it that help shows.
+func walk(command *cli.Command, name string, visit func(command *cli.Command, name string)) {
+	visit(command, name)
+	for _, sub := range command.VisibleCommands() {
+		walk(sub, name+" "+sub.Name, visit)
+	}
+}
+
+// describe splits a flag's line of help.
+func describe(flag cli.Flag) (spelling, meaning string) {
+	spelling, meaning, _ = strings.Cut(flag.String(), "\t")
+	return spelling, meaning
+}
+
+// description converts help's text. A paragraph with indents or columns keeps them.
+func description(text string) string {
+	var paragraphs []string
+	for paragraph := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n\n") {
+		if strings.Contains(paragraph, "  ") {
+			paragraphs = append(paragraphs, code(regexp.MustCompile(`(?m)^  `).ReplaceAllString(paragraph, "")))
+		} else {
+			paragraphs = append(paragraphs, escape(paragraph)+"\n")
+		}
+	}
+	return strings.Join(paragraphs, "\n")
+}
+
+func code(text string) string { return "```\n" + text + "\n```\n" }
+
+func sentence(text string) string {
+	return escape(regexp.MustCompile(`^.`).ReplaceAllStringFunc(text, strings.ToUpper))
+}
+
+var markup = regexp.MustCompile(`[\\*_<>\[\]|~]`)
+
+func escape(text string) string { return markup.ReplaceAllString(text, `\$0`) }
