@@ -1,5 +1,5 @@
-# build, test, demo and bench need only Go. lint and generate install their
-# tools into .tools/, as `make tools` does.
+# build, install, test, demo and bench need only Go. lint, generate and dist
+# install their tools into .tools/, as `make tools` does.
 
 # One set of flags for every target, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -11,28 +11,42 @@ PACKAGES := $(MODULES:%=./%/...)
 CONCURRENT := $(addprefix ./core/internal/,adapter agent budget daemon effect epic flow live machine machine/anchor)
 TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
-STAMP := $(if $(VERSION),-ldflags '-X hmz.local/core/internal/version.value=$(VERSION)')
 
-.PHONY: build install dist test test-clis race lint lint-format lint-tidy lint-generated lint-web lint-code generate demo bench tools servers
+# Set these on the command line. The shell's own are ignored: a SENTRY_DSN there
+# is some other program's.
+VERSION :=
+RELEASES :=
+SENTRY_DSN :=
+RELEASE = $(VERSION:v%=%)
+stamp = $(if $2,-X hmz.local/core/internal/$1=$2)
+STAMP = $(strip $(call stamp,version.value,$(RELEASE)) $(call stamp,update.defaultFeed,$(RELEASES)) $(call stamp,crash.dsn,$(SENTRY_DSN)))
+
+.PHONY: build install uninstall dist dist-adapters test test-clis test-install race generate demo bench tools servers
+.PHONY: lint lint-format lint-tidy lint-generated lint-protocol lint-web lint-code
 
 build:
-	scripts/build.sh bin $(STAMP)
+	scripts/build.sh bin $(if $(STAMP),-ldflags '$(STAMP)')
 
 # `make install ADAPTERS="claude codex"` builds and installs only those adapters.
 PREFIX ?= /usr/local
 install:
-	@built=$$(mktemp -d) && trap 'rm -rf "$$built"' EXIT && \
-		ADAPTERS='$(ADAPTERS)' scripts/build.sh "$$built" $(STAMP) && \
-		(umask 022 && mkdir -p "$(DESTDIR)$(PREFIX)/bin") && install -m 755 "$$built"/hmz* "$(DESTDIR)$(PREFIX)/bin" && \
-		echo "installed in $(DESTDIR)$(PREFIX)/bin:" $$(ls "$$built")
+	@ADAPTERS='$(ADAPTERS)' STAMP='$(STAMP)' scripts/dist/install.sh "$(DESTDIR)$(PREFIX)"
 
-# hmz for other machines, which it seeks here, beside itself and on PATH.
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)" && rm -rf bin/hmz $(patsubst plugins/%,bin/hmz-plugin-%,$(wildcard plugins/*)) \
+		share/doc/hmz share/man/man1/hmz.1 share/man/man1/hmz-*.1 \
+		share/bash-completion/completions/hmz share/zsh/site-functions/_hmz share/fish/vendor_completions.d/hmz.fish
+
+# docs/install.md lists what these write.
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+DIST := dist
+PACK = VERSION='$(RELEASE)' PLATFORMS='$(PLATFORMS)' ADAPTERS='$(ADAPTERS)' STAMP='$(STAMP)' scripts/dist/pack.sh
+dist dist-adapters: RELEASE = $(or $(VERSION:v%=%),0.0.0-dev)
 dist:
-	@for platform in $(PLATFORMS); do \
-		echo dist/hmz-$$platform; \
-		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -o dist/hmz-$$platform $(STAMP) ./core/cmd/hmz || exit; \
-	done
+	@$(PACK) hmz "$(DIST)"
+
+dist-adapters:
+	@$(PACK) adapters "$(DIST)"
 
 # Many tests wait for a server, so one more runs than there are processors.
 PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
@@ -50,10 +64,18 @@ test-clis:
 	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) $(filter ./plugins/% ./sdk/%,$(PACKAGES))
 	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) ./e2e -run '$(CLI_TESTS)'
 
+# Installs from the deb, the rpm, the archive and a clone of HEAD, and runs real
+# claude from each. It needs root, and changes nothing outside /tmp.
+test-install:
+	@scripts/tools.sh claude
+	@dist=$$(mktemp -d) && trap 'rm -rf "$$dist"' EXIT && \
+		$(MAKE) dist DIST="$$dist" VERSION=1.2.3 PLATFORMS=linux-$$(go env GOARCH) ADAPTERS=claude && \
+		CI=true HMZ_TEST_BIN="$$dist" go test -count=1 -timeout 19m ./e2e -v -run TestInstall -dist "$$dist"
+
 race:
 	CGO_ENABLED=1 go test -race $(RACE_FLAGS) $(CONCURRENT)
 
-lint: lint-format lint-tidy lint-generated lint-web lint-code
+lint: lint-format lint-tidy lint-generated lint-protocol lint-web lint-code
 
 lint-format:
 	@files=$$(gofmt -l $(MODULES)) && test -z "$$files" || { echo "run gofmt -w on:" $$files; exit 1; }
@@ -71,6 +93,10 @@ lint-generated:
 			diff -u $$file "$$fresh/$$file" || { echo "run 'make generate'"; exit 1; }; \
 		done
 	@go run ./scripts/clitable -check
+	@go run ./core/cmd/manual -check
+
+lint-protocol:
+	scripts/breaking.sh
 
 lint-web:
 	@scripts/tools.sh node tsc
@@ -86,6 +112,7 @@ generate:
 	@scripts/tools.sh buf
 	cd $(WIRE) && $(TOOLS)/buf generate
 	go run ./scripts/clitable
+	go run ./core/cmd/manual
 
 demo: build
 	@examples/demo.sh bin

@@ -21,8 +21,9 @@ pins() {
 	provide from_dsh dsh "$(dsh_packages)"
 }
 
-# The CLIs that only `make test-clis` runs.
+# What only `make dist` needs, and the CLIs that only `make test-clis` runs.
 extras() {
+	provide from_go nfpm github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 	npm   bun            bun@1.5.0                           # omp runs on it
 	npm   omp            @oh-my-pi/pi-coding-agent@18.2.3
 	npm   grok           @xai-official/grok@1.0.41
@@ -75,6 +76,10 @@ from_conda() {
 		exit 1
 	fi
 	micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2"
+}
+
+from_go() {
+	GOBIN=$1/bin go install "$2"
 }
 
 from_npm() {
