@@ -1,27 +1,55 @@
 #!/usr/bin/env bash
-# Installs the Debian packages of the real servers that the tests start in
-# namespaces of their own: sshd, Docker, Slurm, tmux and Chromium. It starts no service, and
-# installs only what is missing.
+# Installs the Debian packages that the tests, the race detector and the
+# benchmarks need, among them the real servers that tests start in namespaces of
+# their own. It starts no service, and installs only what is missing.
+#
+# usage: scripts/servers.sh [--first]    (only what tools.sh and go need)
 set -euo pipefail
-PATH=$PATH:/usr/sbin:/sbin
+# Tests see only the system's folders, and not a python3 of pyenv's, say.
+PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 missing=()
-need() { command -v "$1" >/dev/null || missing+=("$2"); }
-#    program   package
-need ip        iproute2
-need ssh       openssh-client
-need sshd      openssh-server
-need dockerd   docker.io
-need munged    munge
-need slurmctld slurmctld
-need slurmd    slurmd
-need sbatch    slurm-client
-need tmux      tmux
-need chromium  chromium
-# The image has only git's libraries.
-if ! busybox=$(command -v busybox) || ldd "$busybox" &>/dev/null; then
-	missing+=(busybox-static)
-fi
+need() { command -v "$1" >/dev/null || [[ $1 == /* && -e $1 ]] || missing+=("$2"); }
+
+# Downloads need the certificates. npm compiles kimi's node-pty with the rest,
+# and the race detector needs cgo.
+first() {
+	need update-ca-certificates ca-certificates
+	need /usr/include/stdlib.h  libc6-dev
+	need gcc                    gcc
+	need g++                    g++
+	need python3                python3
+}
+
+rest() {
+	#    program   package
+	need ip        iproute2
+	need unshare   util-linux
+	need mount     mount
+	need ps        procps # the real CLIs run it
+	need ssh       openssh-client
+	need sshd      openssh-server
+	need dockerd   docker.io
+	need munged    munge
+	need slurmctld slurmctld
+	need slurmd    slurmd
+	need sbatch    slurm-client
+	need tmux      tmux
+	need chromium  chromium
+	need zsh       zsh
+	need fish      fish
+	need man       man-db     # make test-install
+	need rpm       rpm        # make test-install
+	need bwrap     bubblewrap # make bench
+	need rsync     rsync      # make bench
+	# The image has only git's libraries.
+	if ! busybox=$(command -v busybox) || ldd "$busybox" &>/dev/null; then
+		missing+=(busybox-static)
+	fi
+}
+
+first
+[[ ${1-} == --first ]] || rest
 ((${#missing[@]})) || exit 0
 
 if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
