@@ -60,7 +60,9 @@ func hmzFor(platform string) (program, error) {
 			return readProgram(path)
 		}
 	}
-	return program{}, failure.New(failure.Missing, "it needs a static hmz for %s; run `make dist`, and put dist/%s beside hmz or on PATH", platform, name)
+	return program{}, failure.New(failure.Missing,
+		"it needs a static hmz for %s; put the %s of this release on PATH, or in hmz's source run `make dist PLATFORMS=%s`, which writes dist/%[2]s",
+		platform, name, strings.TrimPrefix(name, "hmz-"))
 }
 
 // buildOf returns the platform of a static hmz, and "" for any other file.
