@@ -7,6 +7,7 @@ require (
 	github.com/charmbracelet/colorprofile v0.4.3
 	github.com/charmbracelet/x/ansi v0.12.0
 	github.com/cpuguy83/go-md2man/v2 v2.0.7
+	github.com/getsentry/sentry-go v0.50.0
 	github.com/gofrs/flock v0.13.2
 	github.com/google/jsonschema-go v0.4.4
 	github.com/google/renameio/v2 v2.0.2
