@@ -84,6 +84,7 @@ func TestInstall(t *testing.T) {
 func useInstalled(p *claudeProject, root, prefix string, zshFinds bool) {
 	t := p.t
 	p.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
+	p.Setenv("XDG_DATA_DIRS", "/usr/local/share:/usr/share") // as a desktop sets it, for fish
 	nobody := p.Exec("true")
 	p.runAs(nobody, 65534)
 	asUser := func(argv ...string) rig.Result {

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Builds hmz and the adapters under plugins/, static, for any user to run.
 #
-# usage: [ADAPTERS="NAME..."] scripts/build.sh DIR [GO BUILD FLAG...]
+# usage: [ADAPTERS="NAME..."] [ONLY_ADAPTERS=1] scripts/build.sh DIR [GO BUILD FLAG...]
 set -eu
 umask 022
 mkdir -p "$1/.build"
@@ -18,9 +18,12 @@ for name in ${ADAPTERS:-$(ls plugins)}; do
 	folders="$folders ./plugins/$name"
 done
 
+host=./core/cmd/hmz
+[ -z "${ONLY_ADAPTERS-}" ] || host=
+
 # One invocation links them side by side, but names each after its folder.
-CGO_ENABLED=0 go build -o "$bin/.build/" "$@" ./core/cmd/hmz $folders
-ln -f "$bin/.build/hmz" "$bin/hmz"
+CGO_ENABLED=0 go build -o "$bin/.build/" "$@" $host $folders
+[ -z "$host" ] || ln -f "$bin/.build/hmz" "$bin/hmz"
 for folder in $folders; do
 	name=$(basename "$folder")
 	ln -f "$bin/.build/$name" "$bin/hmz-plugin-$name"

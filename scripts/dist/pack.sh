@@ -53,6 +53,7 @@ pack_hmz() {
 
 pack_adapters() {
 	local platform adapter version name
+	export ONLY_ADAPTERS=1
 	# Only a build for this machine can be asked for its manifest.
 	"$checkout/scripts/build.sh" "$work/native" -ldflags '-s -w'
 	for platform in $PLATFORMS; do
