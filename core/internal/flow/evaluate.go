@@ -19,6 +19,9 @@ func (s Source) Evaluate(more starlark.StringDict) (starlark.StringDict, error) 
 // can have no effect. The error is an [*Error] that starts with its position.
 func Compute(ctx context.Context, code func(*starlark.Thread) error) error {
 	thread := newThread(maxSteps, 1000, nil)
+	memory := guardOf(thread).memory
+	memory.follow(thread)
+	defer memory.follow(nil)
 	defer context.AfterFunc(ctx, func() { thread.Cancel("stopped") })()
 	if fault := interpret(thread, func() error { return code(thread) }); fault != nil {
 		fault.locate()

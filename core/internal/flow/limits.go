@@ -1,7 +1,7 @@
 package flow
 
 import (
-	"runtime/metrics"
+	"cmp"
 
 	"go.starlark.net/starlark"
 
@@ -24,6 +24,7 @@ type guard struct {
 	steps  uint64 // allowed between two effects, over all its threads
 	stride uint64
 	more   func() *Error
+	memory *memoryWatch
 	taken  uint64 // since the last effect
 	breach *Error // why it stopped the threads
 }
@@ -31,7 +32,7 @@ type guard struct {
 // newThread returns a thread that may take so many steps between two effects.
 // Every stride steps it checks that, the depth of calls, and more (if not nil).
 func newThread(steps, stride uint64, more func() *Error) *starlark.Thread {
-	return (&guard{steps: steps, stride: stride, more: more}).newThread()
+	return (&guard{steps: steps, stride: stride, more: more, memory: newMemoryWatch(maxHeld)}).newThread()
 }
 
 // newThread charges a stride in advance, or many short threads would cost nothing.
@@ -62,14 +63,9 @@ func (g *guard) check(thread *starlark.Thread) {
 
 // newDeclaringThread also watches memory, since a few steps can double a string.
 func newDeclaringThread() *starlark.Thread {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	allocated := func() uint64 {
-		metrics.Read(sample)
-		return sample[0].Value.Uint64()
-	}
-	start := allocated()
+	start := readMetric(heapAllocated)
 	return newThread(maxDeclareSteps, 8, func() *Error {
-		if allocated()-start > maxDeclareBytes {
+		if readMetric(heapAllocated)-start > maxDeclareBytes {
 			return raise(failure.Limit, "the top level uses more than %d MiB; move the work into the flow's function", maxDeclareBytes>>20)
 		}
 		return nil
@@ -88,7 +84,9 @@ func interpret(thread *starlark.Thread, code func() error) *Error {
 		return nil
 	}
 	fault := errorOf(err)
-	if breach := guardOf(thread).breach; breach != nil {
+	g := guardOf(thread)
+	g.breach = cmp.Or(g.breach, g.memory.breach())
+	if breach := g.breach; breach != nil {
 		fault.Failure, fault.cause, fault.fatal, fault.needless, fault.call = breach.Failure, breach.cause, true, false, ""
 	}
 	return fault

@@ -39,6 +39,7 @@ type branch struct {
 	steps, sessions, spawned int    // how many it has made, to name the next
 	lastFailure              string // the ID of its latest piece of work, if that failed
 
+	thread  *starlark.Thread
 	advance func() (struct{}, bool)
 	yield   func(struct{}) bool
 
@@ -62,6 +63,7 @@ func branchOf(thread *starlark.Thread) *branch {
 
 // begin readies b to run body on thread.
 func (b *branch) begin(thread *starlark.Thread, body func(*starlark.Thread) (starlark.Value, error)) {
+	b.thread = thread
 	thread.SetLocal(branchKey, b)
 	b.advance, _ = iter.Pull(func(yield func(struct{}) bool) { // every branch runs to its end
 		b.yield = yield
@@ -96,6 +98,9 @@ func (s *scheduler) run() {
 
 // run lets b go on until it waits or ends. It returns a parent that waited for that.
 func (b *branch) run() *branch {
+	memory := guardOf(b.thread).memory
+	memory.follow(b.thread)
+	defer memory.follow(nil)
 	if _, waits := b.advance(); waits || b.parent == nil {
 		return nil
 	}

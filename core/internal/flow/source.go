@@ -53,7 +53,7 @@ func compile(source Source, builtins starlark.StringDict) (*unit, []*syntax.File
 
 func (c *compiler) compile(name, label string, text []byte) (*unit, error) {
 	if len(text) > MaxSource {
-		return nil, raise(failure.Limit, "%s is larger than a flow may be (1 MiB)", label)
+		return nil, raise(failure.Limit, "%s is larger than a flow may be (1 MiB); move a part into a file that it loads", label)
 	}
 	options := syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
 	file, program, err := starlark.SourceProgramOptions(&options, label, text, c.builtins.Has)
