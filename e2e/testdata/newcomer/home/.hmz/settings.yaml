@@ -1,0 +1,13 @@
+# The model's port differs at each test, so both accounts take it from a variable.
+details: true
+env:
+  LAST_WORD: after
+accounts:
+  scripted:
+    paid:
+      env:
+        HMZ_SCRIPTED_URL: ${MODEL_URL}
+    team:
+      env:
+        HMZ_SCRIPTED_KEY: {secret: team-key}
+        HMZ_SCRIPTED_URL: ${MODEL_URL}
