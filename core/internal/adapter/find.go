@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -58,6 +59,8 @@ type Listing struct {
 	Err      error  // why the adapter is broken, or a [*MisfitError]
 	CLI      CLI
 	Preset   bool // Manifest is that of one of the adapter's presets
+
+	held *os.File // closed when it is collected
 }
 
 // Usable returns why no run could use this adapter, or nil.
@@ -103,10 +106,13 @@ func (f Finder) List(ctx context.Context) []Listing {
 // says that there is none.
 func (f Finder) Show(ctx context.Context, name string) (Listing, error) {
 	if _, added := f.Added[name]; added {
-		return f.serve(name, f.surveyFor(ctx, isGeneric)), nil
+		found := f.serve(name, f.surveyFor(ctx, isGeneric))
+		found.hold()
+		return found, nil
 	}
 	found, err := f.find(ctx, name)
 	if err == nil {
+		found.hold()
 		f.findCLI(ctx, &found)
 	}
 	return found, err

@@ -72,11 +72,11 @@ func checksum(path string) (string, error) {
 }
 
 // unchanged guards a later start, which may come days after the adapter was found.
-func (l Listing) unchanged() error {
+func (l Listing) unchanged(program string) error {
 	if l.SHA256 == "" {
 		return nil
 	}
-	sum, err := checksum(l.Path)
+	sum, err := checksum(program)
 	if err == nil && sum != l.SHA256 {
 		err = fmt.Errorf("%s has changed since the run began, and is no longer the build that the project pins; restore it, or pin it again", l.Path)
 	}

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"hmz.local/core/internal/paths"
@@ -32,14 +33,16 @@ func (p *Pool) Get(ctx context.Context, listing Listing) (*client.Adapter, error
 		return s.running, nil
 	}
 	s.close()
-	if err := listing.unchanged(); err != nil {
+	program := listing.program()
+	defer runtime.KeepAlive(listing.held)
+	if err := listing.unchanged(program); err != nil {
 		return nil, failure.New(failure.Adapter, "%v", err)
 	}
 	private, err := paths.Machine()
 	if err != nil {
 		return nil, err
 	}
-	s.running, err = client.Launch(ctx, listing.Path, private)
+	s.running, err = client.Launch(ctx, program, private)
 	return s.running, err
 }
 
