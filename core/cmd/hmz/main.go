@@ -6,9 +6,11 @@ import (
 	"os"
 
 	"hmz.local/core/internal/cli"
+	"hmz.local/core/internal/crash"
 )
 
 func main() {
+	defer crash.Watch() // os.Exit skips this, so only a panic pays for it
 	streams := cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv}
 	os.Exit(cli.Main(context.Background(), os.Args[1:], streams))
 }

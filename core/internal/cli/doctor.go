@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/doctor"
 	"hmz.local/core/internal/run"
 )
@@ -14,7 +15,7 @@ import (
 func (a *app) doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name: "doctor", Usage: "check the settings, the adapters, the accounts and the fence, and say how to mend them",
-		UsageText: "hmz doctor [--json]\nhmz doctor --why PATH|HOST -f FLOW [--role ROLE] [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [--json]",
+		UsageText: "hmz doctor [--json]\nhmz doctor --report\nhmz doctor --why PATH|HOST -f FLOW [--role ROLE] [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [--json]",
 		Description: `Exits 1 if it finds a fault. With --why it names the rule of the fence that decides
 a path or a host, for each role and for the flow's commands ("workspace"):
 
@@ -26,6 +27,7 @@ a path or a host, for each role and for the flow's commands ("workspace"):
 			list("agents", "a", "`AGENTS`, as hmz exec takes them"),
 			list("envs", "e", "`ENVS`, as hmz exec takes them"),
 			list("params", "p", "`PARAMS`, as hmz exec takes them"),
+			toggle("report", "say whether error reports are sent, and print one of each sort; sends nothing"),
 			jsonFlag(),
 		},
 		Action: a.action(0, 0, inWorkspace(a.doctor)),
@@ -33,8 +35,14 @@ a path or a host, for each role and for the flow's commands ("workspace"):
 }
 
 func (a *app) doctor(c *cli.Context, workspace string) error {
-	if c.IsSet("why") || c.IsSet("flow") || c.IsSet("role") {
+	switch why := c.IsSet("why") || c.IsSet("flow") || c.IsSet("role"); {
+	case why && c.Bool("report"):
+		return misused("give --report or --why, not both")
+	case why:
 		return a.why(c, workspace)
+	case c.Bool("report"):
+		a.tell("%s\n%s\n%s", crash.Current(), crash.Sent, crash.Withheld)
+		return a.printJSON(crash.Preview())
 	}
 	findings, faults := doctor.Examine(c.Context, workspace), 0
 	var rows table

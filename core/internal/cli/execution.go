@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/run"
@@ -76,6 +77,7 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 	if err != nil {
 		return x.refuse(err)
 	}
+	crash.Watch() // only now, since --env-file may hold HUMANIZE_SENTRY
 	name := prepared.Epic()
 	x.epic.Store(name)
 	if x.json {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/tui"
 )
 
@@ -16,6 +17,7 @@ func (a *app) home(c *cli.Context) error {
 		return cli.ShowAppHelp(c)
 	}
 	return inWorkspace(func(c *cli.Context, workspace string) error {
+		crash.Watch()
 		farewell, err := tui.Run(c.Context, workspace, in, out)
 		if farewell != "" {
 			a.tell("%s", farewell)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/daemon"
 	"hmz.local/core/internal/web"
 )
@@ -39,6 +40,12 @@ func (a *app) web(c *cli.Context, workspace string) error {
 	if err := a.print(server.URL() + "\n"); err != nil {
 		return err
 	}
+	crash.Watch()
+	go func() {
+		if notice := server.Notice(); notice != "" {
+			a.tell("%s", notice)
+		}
+	}()
 	if !c.Bool("no-open") {
 		remove, err := server.Open()
 		defer remove()

@@ -17,6 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/run"
 	"hmz.local/sdk/plugin/failure"
@@ -100,6 +101,7 @@ func host() error {
 	carry(ctx, o.Request, func(r report) {
 		if r.Dir != "" {
 			stay()
+			crash.Watch()
 			name = filepath.Base(r.Dir)
 			logTo(filepath.Join(r.Dir, "host.log"))
 		}

@@ -95,6 +95,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		unrecorded := r.ended(value, err, meter)
 		ended.Text, ended.Ending = unrecorded.Text, unrecorded.Ending
 	}
+	r.report(ended.Ending.Kind)
 	desk.ended(ended)
 	stream.show(ended)
 	return ended

@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"strconv"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -23,6 +24,21 @@ func SetGeneral(details bool, notify string) error {
 		} else {
 			put(root, "notify", scalar(notify))
 		}
+		return nil
+	})
+}
+
+// Reports returns enable_sentry, which is nil until it is answered, and sentry_dsn.
+// Loading does not check them, so that a fault in them refuses no run.
+func (s *Settings) Reports() (consent *bool, dsn string, err error) {
+	err = errors.Join(s.Decode("enable_sentry", &consent), s.Decode("sentry_dsn", &dsn))
+	return consent, strings.TrimSpace(dsn), err
+}
+
+// SetReports writes enable_sentry.
+func SetReports(consent bool) error {
+	return Update(func(root *yaml.Node) error {
+		put(root, "enable_sentry", &yaml.Node{Kind: yaml.ScalarNode, Value: strconv.FormatBool(consent)})
 		return nil
 	})
 }

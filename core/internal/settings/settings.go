@@ -30,7 +30,7 @@ const (
 	lockRetry   = 5 * time.Millisecond
 )
 
-var topKeys = []string{"details", "diffs", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes"}
+var topKeys = []string{"details", "diffs", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes", "enable_sentry", "sentry_dsn"}
 
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/live"
@@ -18,6 +19,8 @@ type fake struct {
 	flow    string // of the run; "" until there is one
 	found   []foundCLI
 	refuses bool
+	newer   string
+	consent crash.Status
 	updates chan live.Update
 
 	mu      sync.Mutex
@@ -80,6 +83,8 @@ func (f *fake) prefer(string) error                      { return nil }
 func (f *fake) flows() []choice                          { return []choice{{"chat", "Talk."}, {"review", "Look twice."}} }
 func (f *fake) clis(context.Context) ([]foundCLI, error) { return f.found, nil }
 func (f *fake) details() (bool, error)                   { return false, nil }
+func (f *fake) release(context.Context) string           { return f.newer }
+func (f *fake) reports() crash.Status                    { return f.consent }
 func (f *fake) history() ([]string, error)               { return []string{"from last week"}, nil }
 func (f *fake) record(line string) error                 { f.lines = append(f.lines, line); return nil }
 

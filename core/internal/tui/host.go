@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/daemon"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/flowverse"
@@ -15,6 +16,7 @@ import (
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/tui/history"
+	"hmz.local/core/internal/update"
 )
 
 // A host is all that the interface needs from outside. Any of it may be slow,
@@ -33,6 +35,9 @@ type host interface {
 	flows() []choice
 	clis(ctx context.Context) ([]foundCLI, error)
 	details() (bool, error)
+	// release returns a line about a newer hmz, or "".
+	release(ctx context.Context) string
+	reports() crash.Status
 	history() ([]string, error)
 	record(line string) error
 }
@@ -113,6 +118,9 @@ func (system) details() (bool, error) {
 	user, err := settings.Load()
 	return err == nil && user.Details, err
 }
+
+func (system) release(ctx context.Context) string { return update.Notice(ctx) }
+func (system) reports() crash.Status              { return crash.Current() }
 
 func (s system) history() ([]string, error) { return history.Load(s.workspace) }
 func (s system) record(line string) error   { return history.Append(s.workspace, line) }

@@ -26,6 +26,7 @@ func (m *model) key(key tea.KeyPressMsg) tea.Cmd {
 	}
 	switch name {
 	case "enter":
+		m.newer = ""
 		return m.submit()
 	case "ctrl+c":
 		return m.interrupt()
@@ -130,6 +131,8 @@ func (m *model) escape() {
 		m.page = logPage
 	case m.notice.Text != "":
 		m.notice = ink.Span{}
+	case m.newer != "":
+		m.newer = ""
 	case m.link != nil:
 		m.link.log.Follow()
 	}

@@ -7,6 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/secret"
 	"hmz.local/core/internal/setup"
@@ -66,6 +67,8 @@ type model struct {
 
 	clis   []foundCLI
 	looked bool // for the CLIs
+
+	newer string // a line about a newer hmz, until enter or esc
 }
 
 // A then is how a command's result changes the model.
@@ -77,7 +80,9 @@ func newModel(ctx context.Context, workspace string, h host) *model {
 
 func (m *model) Init() tea.Cmd {
 	// Nothing competes with the first frame.
-	return m.later(15*time.Millisecond, func() tea.Cmd { return tea.Batch(m.loadSettings(), m.loadPast(), m.findRun()) })
+	return m.later(15*time.Millisecond, func() tea.Cmd {
+		return tea.Batch(m.loadSettings(), m.loadPast(), m.findRun(), m.findRelease(), m.askAboutReports())
+	})
 }
 
 func (m *model) later(d time.Duration, do then) tea.Cmd {
@@ -85,11 +90,28 @@ func (m *model) later(d time.Duration, do then) tea.Cmd {
 }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	defer crash.Notice()
 	cmd := m.handle(msg)
 	if m.editor.Empty() {
 		m.meant = m.addressee()
 	}
-	return m, tea.Batch(cmd, m.wantPage(), m.wantTick())
+	return m, noticed(tea.Batch(cmd, m.wantPage(), m.wantTick()))
+}
+
+// noticed has a command's panic reported before Bubble Tea recovers from it.
+func noticed(cmd tea.Cmd) tea.Cmd {
+	if cmd == nil {
+		return nil
+	}
+	return func() tea.Msg {
+		defer crash.Notice()
+		msg := cmd()
+		batch, _ := msg.(tea.BatchMsg)
+		for i := range batch {
+			batch[i] = noticed(batch[i])
+		}
+		return msg
+	}
 }
 
 func (m *model) handle(msg tea.Msg) tea.Cmd {

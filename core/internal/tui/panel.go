@@ -41,6 +41,10 @@ func (m *model) panel(room int) (lines []string) {
 		}
 		lines = append(m.undelivered(min(room-1-len(lines), maxUndelivered)), lines...)
 	}
+	if len(lines) == 0 && m.newer != "" && room > 1 {
+		rows := ink.Dim.Rows(m.newer, m.width)
+		lines = ink.Texts(rows[:min(len(rows), room-1)])
+	}
 	if len(lines) == 0 {
 		return nil
 	}

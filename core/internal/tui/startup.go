@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/tui/menu"
 )
 
 func (m *model) loadSettings() tea.Cmd {
@@ -46,6 +48,29 @@ func (m *model) findRun() tea.Cmd {
 				return m.attach(name)
 			}
 			return tea.Batch(m.fail(err), m.findCLIs())
+		})
+	}
+}
+
+func (m *model) findRelease() tea.Cmd {
+	return func() tea.Msg {
+		line := m.host.release(m.ctx)
+		return then(func() tea.Cmd {
+			m.newer = line
+			return nil
+		})
+	}
+}
+
+// askAboutReports waits for another start if the person has begun to type.
+func (m *model) askAboutReports() tea.Cmd {
+	return func() tea.Msg {
+		status := m.host.reports()
+		return then(func() tea.Cmd {
+			if !status.Unasked() || m.menu != nil || !m.editor.Empty() {
+				return nil
+			}
+			return m.open(menu.Consent(status))
 		})
 	}
 }

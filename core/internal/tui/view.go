@@ -7,6 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/tui/ink"
 )
@@ -27,6 +28,7 @@ type frame struct {
 }
 
 func (m *model) View() tea.View {
+	defer crash.Notice()
 	view := tea.View{AltScreen: true, ReportFocus: true, MouseMode: tea.MouseModeCellMotion}
 	view.WindowTitle = "hmz · " + progress.Line(filepath.Base(m.workspace), 40)
 	if m.menu != nil {

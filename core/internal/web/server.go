@@ -11,7 +11,11 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
+
+	"hmz.local/core/internal/crash"
+	"hmz.local/core/internal/update"
 )
 
 // A Server is one start of the interface, with a key of its own.
@@ -22,6 +26,7 @@ type Server struct {
 	port      string
 	listener  net.Listener
 	api       *http.ServeMux
+	notice    func() string
 }
 
 // tables each add some routes to a new server. A file adds its own with
@@ -39,6 +44,7 @@ func Listen(ctx context.Context, workspace string, port int) (*Server, error) {
 	_, _ = rand.Read(key) // it never fails
 	s := &Server{ctx: ctx, workspace: workspace, key: base64.RawURLEncoding.EncodeToString(key), listener: listener, api: http.NewServeMux()}
 	_, s.port, _ = net.SplitHostPort(listener.Addr().String())
+	s.notice = sync.OnceValue(func() string { return update.Notice(ctx) })
 	for _, add := range tables {
 		add(s)
 	}
@@ -47,6 +53,9 @@ func Listen(ctx context.Context, workspace string, port int) (*Server, error) {
 
 // URL returns the address that signs a browser in. It holds the key.
 func (s *Server) URL() string { return "http://127.0.0.1:" + s.port + "/?key=" + s.key }
+
+// Notice returns a line about a newer release, or "". Its first call may wait for the feed.
+func (s *Server) Notice() string { return s.notice() }
 
 // Serve answers until the server's context ends, which ends every request's too.
 func (s *Server) Serve() error {
@@ -71,6 +80,7 @@ func (s *Server) Serve() error {
 // returns is sent as JSON, so it must not have written by then.
 func (s *Server) handle(method, path string, do func(http.ResponseWriter, *http.Request) error) {
 	s.api.HandleFunc(method+" /api/"+path, func(w http.ResponseWriter, r *http.Request) {
+		defer crash.Notice() // net/http recovers
 		if err := do(w, r); err != nil {
 			writeError(w, err)
 		}

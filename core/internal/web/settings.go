@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/budget"
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/spec"
@@ -16,6 +17,8 @@ func init() {
 	tables = append(tables, func(s *Server) {
 		s.get("settings", fromSettings(s.showGeneral))
 		post(s, "settings", setGeneral)
+		post(s, "settings/reports", setReports)
+		s.get("update", func(*http.Request) (any, error) { return map[string]string{"notice": s.Notice()}, nil })
 		post(s, "settings/forget", s.forgetWorkspace)
 		s.get("fallbacks", fromSettings(listFallbacks))
 		post(s, "fallbacks", addFallback)
@@ -41,7 +44,11 @@ func (s *Server) showGeneral(user *settings.Settings) any {
 			program += " …"
 		}
 	}
-	return map[string]any{"workspace": s.workspace, "version": version.String(), "details": user.Details, "notify": program}
+	status := crash.StatusOf(user)
+	reports := map[string]any{
+		"server": status.Server, "enabled": status.Setting, "status": status.String(), "sent": crash.Sent, "withheld": crash.Withheld,
+	}
+	return map[string]any{"workspace": s.workspace, "version": version.String(), "details": user.Details, "notify": program, "reports": reports}
 }
 
 type generalBody struct {
@@ -55,6 +62,17 @@ func setGeneral(_ *http.Request, body generalBody) (any, error) {
 		return nil, err
 	}
 	return told("Saved."), settings.SetGeneral(*cmp.Or(body.Details, &user.Details), *cmp.Or(body.Notify, &user.Notify))
+}
+
+type reportsBody struct {
+	Enabled *bool `json:"enabled"`
+}
+
+func setReports(_ *http.Request, body reportsBody) (any, error) {
+	if body.Enabled == nil {
+		return nil, fail(http.StatusBadRequest, "give enabled, as true or false")
+	}
+	return told("Saved."), crash.Answer(*body.Enabled)
 }
 
 type forgetBody struct {

@@ -13,7 +13,7 @@ import (
 
 // SettingsPages returns the pages that [Settings] can start at.
 func SettingsPages() []string {
-	return []string{"general", "accounts", "fallbacks", "runtimes", "workspace"}
+	return []string{"general", "accounts", "fallbacks", "runtimes", "workspace", "reports"}
 }
 
 // Settings edits the user's settings and accounts. It starts at the page whose
@@ -35,6 +35,7 @@ func Settings(workspace, name string) Screen {
 					return m.commit(home, "This workspace is forgotten.", func(context.Context) error { return settings.Forget(workspace) })
 				})
 		}),
+		entry("Reports", "whether hmz reports its own faults", m.reports),
 	}
 	home.rows = func() []row { return rows }
 	m.pages = []*page{home}

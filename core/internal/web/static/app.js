@@ -1,5 +1,6 @@
 // The router. A page is a module in pages/ that exports render(root, args, signal).
 
+import { get } from "./api.js";
 import { empty, failure, h } from "./dom.js";
 
 /**
@@ -54,3 +55,9 @@ addEventListener("keydown", (event) => {
   }
 });
 route();
+
+get("update").then(({ notice }) => {
+  if (!notice) return;
+  const bar = h("aside", { class: "notice info release" }, h("span", {}, notice), h("button", { type: "button", onclick: () => bar.remove() }, "Dismiss"));
+  main.before(bar);
+}, () => {}); // the page itself says when the server is gone
