@@ -48,7 +48,7 @@ func (d *document) fallbacks(node *yaml.Node) (all []Fallback, err error) {
 func (d *document) fallback(node *yaml.Node) (f Fallback, err error) {
 	err = d.each(node, func(key, value *yaml.Node) (err error) {
 		switch {
-		case isNull(value):
+		case isNull(value), key.Value == "policy" && value.Kind == yaml.ScalarNode && value.Value == "":
 		case key.Value == "spec":
 			f.Place, err = spec.ParseAgent("", value.Value)
 		case key.Value == "to":

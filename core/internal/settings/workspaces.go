@@ -19,6 +19,9 @@ const (
 	durationParam = spec.BudgetPrefix + "duration"
 )
 
+// choiceKeys are those of a remembered flow that hmz reads and writes.
+var choiceKeys = []string{"agents", "envs", "params", "budget"}
+
 // member returns what a chain of keys leads to, or a null.
 func (s *Settings) member(keys ...string) (*yaml.Node, error) {
 	node := s.doc.root
@@ -39,13 +42,17 @@ func (s *Settings) LastFlow(workspace string) (string, error) {
 	if err != nil || isNull(node) {
 		return "", err
 	}
-	return s.doc.word(node)
+	name, err := s.doc.word(node)
+	return s.flowName(name), err
 }
 
 // Remembered returns what was last chosen for a flow in a workspace. These
 // entries are read only here, so that a fault in them refuses no run.
 func (s *Settings) Remembered(workspace, flow string) (chosen FlowDefaults, found bool, err error) {
 	node, err := s.member(workspacesKey, workspace, "flows", flow)
+	if former := strings.TrimPrefix(flow, "@"); err == nil && node.IsZero() && s.flowName(former) == flow {
+		node, err = s.member(workspacesKey, workspace, "flows", former)
+	}
 	if err != nil || node.IsZero() {
 		return FlowDefaults{Params: map[string]string{}}, false, err
 	}
@@ -55,8 +62,12 @@ func (s *Settings) Remembered(workspace, flow string) (chosen FlowDefaults, foun
 	}
 	ours := &yaml.Node{Kind: yaml.MappingNode}
 	for _, pair := range pairs {
-		if slices.Contains([]string{"agents", "envs", "params", "budget"}, pair.key.Value) {
-			ours.Content = append(ours.Content, pair.key, pair.value)
+		if slices.Contains(choiceKeys, pair.key.Value) {
+			choices, err := s.doc.currentChoices(pair)
+			if err != nil {
+				return FlowDefaults{Params: map[string]string{}}, false, err
+			}
+			ours.Content = append(ours.Content, pair.key, choices)
 		}
 	}
 	chosen, err = s.doc.flowDefaults(ours)
@@ -101,10 +112,25 @@ func Remember(workspace, flow string, chosen FlowDefaults) error {
 		put(here, "flow", scalar(flow))
 		flows, err := descend(here, "flows")
 		if err == nil {
+			body.Content = append(body.Content, otherKeys(flows, flow)...)
 			put(flows, flow, body)
 		}
 		return err
 	})
+}
+
+// otherKeys returns the pairs of a remembered flow that are not choices.
+func otherKeys(flows *yaml.Node, flow string) (pairs []*yaml.Node) {
+	at := indexOf(flows, flow)
+	if at < 0 || flows.Content[at+1].Kind != yaml.MappingNode {
+		return nil
+	}
+	for pair := range slices.Chunk(flows.Content[at+1].Content, 2) {
+		if !slices.Contains(choiceKeys, pair[0].Value) && pair[0].Tag != mergeTag {
+			pairs = append(pairs, pair...)
+		}
+	}
+	return pairs
 }
 
 // limitNode spells a duration in ISO 8601, as epic.jsonl does.
