@@ -64,7 +64,8 @@ func (a Account) signedIn(listing adapter.Listing, l Launch) bool {
 	dir, _ := a.folder() // it was found once already
 	return l.Home == "" || len(m.Credentials) == 0 || slices.ContainsFunc(m.Credentials, func(place string) bool {
 		path := filepath.Join(dir, place)
-		if rest, inHome := strings.CutPrefix(place, "home/"); inHome {
+		_, absent := os.Lstat(path) // it may wait there for lowerSignIn
+		if rest, inHome := strings.CutPrefix(place, "home/"); inHome && (absent != nil || a.Home != "" || l.byVariable) {
 			path = filepath.Join(l.Home, rest)
 		}
 		info, err := os.Stat(path)

@@ -75,6 +75,9 @@ func (l *Launch) furnish(a Account, m plugin.Manifest, users string) error {
 	if l.byVariable || fence.Resolved(l.Home) == fence.Resolved(users) {
 		return nil
 	}
+	if err := a.lowerSignIn(m); err != nil {
+		return err
+	}
 	home, err := os.OpenRoot(l.Home) // agents write there, so no link in it may lead hmz out
 	if err != nil {
 		return err

@@ -96,3 +96,10 @@ func TestAServerThatGivesNoList(t *testing.T) {
 		wantError(t, err, want)
 	}
 }
+
+func TestTheCLIsOwnCatalogIsNamedLikeNoAccount(t *testing.T) {
+	freshHome(t)
+	if path, err := catalogPath("tool", Local); !strings.HasSuffix(path, "/models/tool/_local.json") || CheckName("_local") == nil {
+		t.Errorf("got %s, %v", path, err)
+	}
+}
