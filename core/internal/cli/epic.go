@@ -105,7 +105,7 @@ func (a *app) epicShow(c *cli.Context, summary epic.Summary) error {
 	if c.Bool("effects") {
 		return a.epicEffects(c, summary)
 	}
-	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary)}
+	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary), python: summary.Python}
 	if !summary.EndedAt.IsZero() {
 		for e, err := range summary.Events() {
 			if err != nil {
@@ -124,6 +124,9 @@ func (a *app) epicShow(c *cli.Context, summary epic.Summary) error {
 }
 
 func (a *app) epicLog(c *cli.Context, summary epic.Summary) error {
+	if summary.Python {
+		a.tell("hmz epic log: the Python humanize wrote this epic, and kept no events; `hmz epic trace %s` has its conversations", summary.Name)
+	}
 	if c.IsSet("tail") {
 		_, err := printTail(c, summary, a.logSink(c, a.Out, summary))
 		return err

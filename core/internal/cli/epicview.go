@@ -23,6 +23,8 @@ type epicDetails struct {
 	Value json.RawMessage `json:"value"`
 	Trace string          `json:"trace"`
 	Live  *live.Status    `json:"live"` // nil once it is over
+
+	python bool // its record does not say whether it was fenced, and it has no events
 }
 
 func newEpicView(s epic.Summary) epicView { return epicView{s.View()} }
@@ -75,7 +77,7 @@ func (d epicDetails) String() string {
 	facts.field("Flow", d.Flow)
 	facts.field("Resumes", d.PickedUp)
 	facts.field("Workspace", d.Workspace)
-	if !d.Fenced {
+	if !d.Fenced && !d.python {
 		facts.field("Fence", "none")
 	}
 	facts.field("Began", d.BeganAt.Local().Format("2006-01-02 15:04:05 MST"))
@@ -93,11 +95,15 @@ func (d epicDetails) String() string {
 	for _, s := range d.Sessions {
 		sessions.add(s.Role, spec.Agent{CLI: s.CLI, Account: s.Account}.String(), s.ID, s.Where)
 	}
+	more := "Every step: hmz epic log "
+	if d.python {
+		more = "Its conversations: hmz epic trace "
+	}
 	return facts.String() + section("Waiting for", waitingFor(d.Live)) + section("Task", d.Task) + section("Agents", agents.String()) +
 		section("Environments", strings.Join(d.Envs, "\n")) +
 		section("Params", params.String()) + section("Sessions", sessions.String()) +
 		section("Value", valueText(d.Value)) + section("Trace", d.Trace) +
-		"\nEvery step: hmz epic log " + d.Name + "\n"
+		"\n" + more + d.Name + "\n"
 }
 
 // valueText gives a string as it is, nothing for null, and other values as JSON.

@@ -39,6 +39,11 @@ type Summary struct {
 	Usage    *Usage          `json:"usage"` // nil until the run has ended
 	Sessions []Opened        `json:"sessions"`
 	Imported bool            `json:"imported"` // from an archive, to look at
+	// Python says that the Python humanize wrote it: it has no events, does not
+	// say whether it was fenced, and cannot be resumed.
+	Python bool `json:"-"`
+
+	called bool // a sub-flow
 }
 
 // Events yields the run's events as [event.Read] does. An epic that kept no
@@ -79,19 +84,28 @@ func Open(dir string) (Summary, error) {
 	if isHeld(dir) {
 		s.State = Running
 	}
-	for lines := bufio.NewReader(file); err == nil; {
-		var line []byte
-		line, err = lines.ReadBytes('\n')
-		s.take(line)
-	}
-	if !errors.Is(err, io.EOF) {
+	if err := eachLine(file, s.take); err != nil {
 		return Summary{}, err
 	}
 	if s.Began.Workspace == "" {
 		return Summary{}, fmt.Errorf("%s is damaged: it does not say how the run began", file.Name())
 	}
+	if s.Python && s.called {
+		s.takeCalledSessions()
+	}
 	s.disown()
 	return s, nil
+}
+
+func eachLine(file io.Reader, take func([]byte)) error {
+	for lines := bufio.NewReader(file); ; {
+		line, err := lines.ReadBytes('\n')
+		if take(line); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 }
 
 // take adds one line to s. It skips a torn line and an unknown event.
@@ -107,11 +121,15 @@ func (s *Summary) take(line []byte) {
 		began := lenient[struct {
 			Began
 			Budget json.RawMessage `json:"budget"`
+			Fenced *bool           `json:"fenced"`
 		}](line)
-		s.Began, s.BeganAt = began.Began, at
+		s.Began, s.BeganAt, s.Python = began.Began, at, began.Fenced == nil
+		s.Began.Fenced = !s.Python && *began.Fenced
 		_ = json.Unmarshal(began.Budget, &s.Began.Budget)
 	case "opened":
 		s.Sessions = append(s.Sessions, lenient[Opened](line))
+	case "called":
+		s.called = true
 	case "usage":
 		s.Usage = new(lenient[Usage](line))
 	case "ended":

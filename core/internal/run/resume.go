@@ -76,6 +76,9 @@ func pickUp(ctx context.Context, request *Request, typed map[string]string) (*ea
 	if err != nil {
 		return nil, err
 	}
+	if summary.Python {
+		return nil, fmt.Errorf("%s is a run of the Python humanize, which hmz cannot resume; finish it there, or start it anew (docs/differences.md)", summary.Name)
+	}
 	held, summary, err := claim(ctx, summary)
 	if err != nil {
 		return nil, err
