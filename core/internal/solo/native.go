@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/version"
 )
 
 // Native runs the program on the target, and returns its status.
@@ -33,6 +34,7 @@ func Native(ctx context.Context, r Request) (status int, err error) {
 	} else if program == "" {
 		return 0, MissingError{fmt.Errorf("%s has no %s on its PATH; install it there%s", r.Target, r.Argv[0], strings.TrimSuffix(": "+r.Installs, ": "))}
 	}
+	command.Env = append(slices.Clone(command.Env), "HUMANIZE="+version.String(), "HUMANIZE_TARGET="+r.Target, "HUMANIZE_WORKSPACE="+s.there.Dir)
 	for _, name := range s.accountVariables() {
 		if value, set := os.LookupEnv(name); set && !slices.Contains(r.Hush, name) && !slices.Contains(r.Private, name) {
 			command.Env = append(command.Env, name+"="+value)
