@@ -1,0 +1,22 @@
+package main
+
+import (
+	"context"
+	"testing"
+
+	"hmz.local/sdk/plugin"
+)
+
+// A scratchless host names each file and writes none.
+type scratchless struct{ plugin.Host }
+
+func (scratchless) WriteScratch(_ context.Context, name string, _ []byte) (string, error) {
+	return "/scratch/" + name, nil
+}
+
+func TestEachSessionHasItsOwnSettings(t *testing.T) {
+	start, err := command(t.Context(), scratchless{}, plugin.Spec{})
+	if err != nil || start.Env["QWEN_CODE_SYSTEM_SETTINGS_PATH"] != "/scratch/settings.json" {
+		t.Errorf("got the variables %v, and %v", start.Env, err)
+	}
+}
