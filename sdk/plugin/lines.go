@@ -45,7 +45,7 @@ func readLine(reader *bufio.Reader) ([]byte, error) {
 	for size := 0; ; {
 		part, err := reader.ReadSlice('\n')
 		if size += len(bytes.TrimSuffix(part, []byte("\n"))); size > MaxLine {
-			return nil, failure.New(failure.Limit, "the CLI wrote a line of more than %d MiB", MaxLine>>20)
+			return nil, failure.New(failure.Limit, "the CLI wrote a line of more than %d MiB; have the agent put large output in a file", MaxLine>>20)
 		}
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):

@@ -63,7 +63,9 @@ func Query(ctx context.Context, env []string, path string, args ...string) ([]by
 func query(ctx context.Context, env []string, input string, limit int, path string, args []string) ([]byte, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stdout := &head{limit: limit, overflow: func() { cancel(fmt.Errorf("printed more than %d MiB", limit>>20)) }}
+	stdout := &head{limit: limit, overflow: func() {
+		cancel(fmt.Errorf("printed more than %d MiB; update it, or tell its author", limit>>20))
+	}}
 	stderr := &head{limit: 1 << 10}
 
 	command := exec.CommandContext(ctx, path, args...)
