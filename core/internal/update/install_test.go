@@ -124,6 +124,7 @@ func TestOtherInstallersAreLeftTheirOwn(t *testing.T) {
 		"brew upgrade": {root + "/Cellar/hmz/1.0.0/bin/hmz", "1.0.0"},
 		"Nix":          {"/nix/store/made-up-hmz/bin/hmz", "1.0.0"},
 		"make install": {root + "/bin/hmz", "dev"},
+		"from source":  {root + "/bin/hmz", "0.0.0-dev"},
 	} {
 		if err := here.Updatable(); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v", here.Path, err)

@@ -42,7 +42,8 @@ func (i Installation) Updatable() error {
 	return nil
 }
 
-func (i Installation) fromSource() bool { return !version.Valid(i.Version) }
+// fromSource covers "dev", and the 0.0.0-dev of an archive that was given no version.
+func (i Installation) fromSource() bool { return !version.Newer(i.Version, "0.0.0") }
 
 func (i Installation) dir() string { return filepath.Dir(i.Path) }
 
