@@ -1,0 +1,157 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// check holds what the flow got against what the agent did, what the epics
+// showed and what the conversation remembers.
+func (r *soakRun) check() error {
+	log, err := os.ReadFile(filepath.Join(r.dir, "turns"))
+	if err != nil {
+		return err
+	}
+	shown, err := r.results()
+	if err != nil {
+		return err
+	}
+	if err := checkTurns(r.turns, r.last.Value.Answers, strings.Split(strings.TrimSpace(string(log)), "\n"), shown, r.last.Value.History); err != nil {
+		return fmt.Errorf("%s: %w", filepath.Base(r.dir), err)
+	}
+	return nil
+}
+
+func checkTurns(turns int, answers, executions, shown []string, history string) error {
+	number := func(line string) string { return line[:min(len(line), len("100000"))] }
+	last, latest := map[string]string{}, ""
+	for _, line := range executions {
+		if number(line) < latest {
+			return fmt.Errorf("turn %s ran again after turn %s", number(line), latest)
+		}
+		latest, last[number(line)] = number(line), line
+	}
+	if len(answers) != turns {
+		return fmt.Errorf("the flow got %d answers for %d turns", len(answers), turns)
+	}
+	for n, answer := range answers {
+		name := strconv.Itoa(firstTurn + n)
+		if answer != last[name] || answer == "" {
+			return fmt.Errorf("the flow got %q for turn %s, which last ran as %q", answer, name, last[name])
+		}
+		if !strings.Contains(history, "echo "+name) {
+			return fmt.Errorf("the conversation has lost turn %s", name)
+		}
+	}
+	for _, result := range shown {
+		if result != last[number(result)] {
+			return fmt.Errorf("a turn had finished as %q, and then ran or was shown again", result)
+		}
+		delete(last, number(result))
+	}
+	return nil
+}
+
+// results returns the answers to numbered turns that the run's epics recorded.
+func (r *soakRun) results() (shown []string, err error) {
+	for _, name := range r.files("events.jsonl") {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(string(text)) {
+			var e struct{ Kind, Text string }
+			if json.Unmarshal([]byte(line), &e) == nil && e.Kind == "result" && !strings.HasPrefix(e.Text, "RUN<<") { // a kill may tear a line
+				shown = append(shown, e.Text)
+			}
+		}
+	}
+	if len(shown) == 0 {
+		err = fmt.Errorf("the epics of %s have no result", r.dir)
+	}
+	return shown, err
+}
+
+// checkFolders allows only what docs/files.md says outlasts the runs.
+func (s *soak) checkFolders() error {
+	machine := s.path(fmt.Sprintf("tmp/humanize-%d", os.Geteuid()))
+	lasting := []string{machine, machine + "/adapters", machine + "/daemon.lock", machine + "/daemon.log"}
+	above, _ := filepath.Glob(s.path("tmp/*"))
+	inside, _ := filepath.Glob(machine + "/*")
+	if left := slices.DeleteFunc(append(above, inside...), func(name string) bool { return slices.Contains(lasting, name) }); len(left) > 0 {
+		return fmt.Errorf("these were left: %s", strings.Join(left, ", "))
+	}
+	return nil
+}
+
+// awaitQuiet waits until no process is left, and returns how many descriptors the daemon had meanwhile.
+func awaitQuiet() (float64, error) {
+	var counts []float64
+	for deadline := time.Now().Add(soakPatience / 4); ; time.Sleep(soakTick) {
+		family := descendants()
+		switch {
+		case len(family) == 0 && len(counts) == 0:
+			return 0, errors.New("no daemon outlasted the runs")
+		case len(family) == 0:
+			return median(counts), nil
+		case time.Now().After(deadline):
+			return 0, fmt.Errorf("these processes were left: %v", family)
+		case len(family) == 1 && family[0].role == daemonRole:
+			counts = append(counts, family[0].descriptors())
+		}
+	}
+}
+
+// gauges follow the descriptors of each process that carries a run.
+type gauges map[int]*gauge
+
+type gauge struct {
+	executions int // of its run, when last read
+	counts     []float64
+}
+
+// read counts only while turns are being taken, since a run has fewer while it starts or waits.
+func (all gauges) read(family []process, runs []*soakRun) {
+	for _, p := range family {
+		if p.role != hostRole {
+			continue
+		}
+		dir := p.dir()
+		at := slices.IndexFunc(runs, func(r *soakRun) bool { return r.dir == dir })
+		if at < 0 {
+			continue // it has just gone
+		}
+		now := runs[at].executions()
+		if g := all[p.pid]; g == nil {
+			all[p.pid] = &gauge{executions: now}
+		} else if now > g.executions {
+			g.executions, g.counts = now, append(g.counts, p.descriptors())
+		}
+	}
+}
+
+// worst returns the medians, over the first and the last third of its turns, of the process that grew most.
+func (all gauges) worst() (early, late float64, err error) {
+	const fewest, slack = 5, 2 // a turn opens a file or two for a moment
+	for _, g := range all {
+		if third := len(g.counts) / 3; third >= fewest {
+			if first, last := median(g.counts[:third]), median(g.counts[len(g.counts)-third:]); early == 0 || last-first > late-early {
+				early, late = first, last
+			}
+		}
+	}
+	switch {
+	case early == 0:
+		err = errors.New("no run lasted long enough to count its descriptors; raise -soak-turns")
+	case late > early+slack:
+		err = fmt.Errorf("a run's descriptors grew from %g to %g", early, late)
+	}
+	return early, late, err
+}
