@@ -16,13 +16,13 @@ import (
 // their parent.
 var layers = []layer{
 	{"front", []string{"cli", "daemon", "progress", "tui", "web"}},
-	{"run", []string{"run", "trace", "doctor", "export", "flowverse", "flowtest", "live", "setup", "solo"}},
+	{"run", []string{"run", "trace", "doctor", "export", "flowverse", "flowtest", "gc", "live", "setup", "solo"}},
 	{"flow", []string{"flow", "effect", "journal"}},
 	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "tether", "toolserver"}},
 	{"machine", []string{"fence", "machine", "mirror", "profile", "supervisor"}},
 	{"base", []string{
-		"atomicfile", "budget", "bundle", "epic", "event", "filesync", "gitrepo", "grant",
-		"paths", "price", "scaffold", "schema", "scope", "secret", "settings", "skill", "spec", "suggest", "textfile", "tree", "usage", "version",
+		"atomicfile", "budget", "bundle", "crash", "epic", "event", "filesync", "gitrepo", "grant",
+		"paths", "price", "scaffold", "schema", "scope", "secret", "settings", "skill", "spec", "suggest", "textfile", "tree", "update", "usage", "version",
 	}},
 }
 

@@ -74,7 +74,9 @@ func (r *repository) clone(ctx context.Context, root string) error {
 		err = e.At(part, true).detach(ctx)
 	}
 	if err == nil {
-		err = e.shell(ctx, `mv "$1" "$2"`, part, root)
+		err = e.shell(ctx, `
+			[ -z "$3" ] || { rm -rf "$1/$4"; printf %s "$5" >"$1/$4"; }
+			mv "$1" "$2"`, part, root, r.gitDir, originFile, e.Dir)
 	}
 	if err != nil {
 		_ = e.Empty(context.WithoutCancel(ctx), root) // the first error is the one to tell

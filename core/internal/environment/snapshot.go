@@ -17,6 +17,7 @@ const (
 	snapshotRefs = "refs/hmz/snapshots/"
 	// snapshotSubject is followed by a time finer than git's own, to sort by.
 	snapshotSubject = "hmz snapshot "
+	indexSubject    = "hmz index"
 )
 
 // Snapshot keeps HEAD, the index and the files at a ref, and changes nothing else.
@@ -39,7 +40,7 @@ func (e *Environment) Snapshot(ctx context.Context, name string) (ref string, er
 		if err != nil {
 			return err
 		}
-		if commit, err = r.commitTree(ctx, cmp.Or(staged, files), "hmz index", commit); err != nil {
+		if commit, err = r.commitTree(ctx, cmp.Or(staged, files), indexSubject, commit); err != nil {
 			return err
 		}
 		if commit, err = r.commitTree(ctx, files, snapshotSubject+now.Format("2006-01-02T15:04:05.000000000Z"), commit); err != nil {

@@ -19,7 +19,7 @@ import (
 const (
 	Clones    = "clones"
 	Scratches = "scratch"
-	worktrees = "worktrees"
+	Worktrees = "worktrees"
 )
 
 // Place returns where the clone or the scratch folder with that id lies.
@@ -28,8 +28,11 @@ func (e *Environment) Place(folder, id string) string {
 }
 
 func (e *Environment) folder(name string) string {
-	return path.Join(e.Store, slug(path.Base(e.Dir), 32)+"-"+digest(e.Dir), name)
+	return path.Join(e.Store, family(e.Dir), name)
 }
+
+// family names the folder of all that is derived from dir.
+func family(dir string) string { return slug(path.Base(dir), 32) + "-" + digest(dir) }
 
 // slug leaves no dot, so that no name can pass for another's .lock or .part.
 func slug(text string, length int) string {

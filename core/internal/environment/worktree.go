@@ -73,7 +73,7 @@ func (e *Environment) placeWorktree(ctx context.Context, wanted Worktree) (strin
 		if wanted.Ref == "HEAD" {
 			name = "head"
 		}
-		return path.Join(e.folder(worktrees), name+"-"+randomHex(4)), e.shell(ctx, `umask 077; mkdir -p "$1"`, e.folder(worktrees))
+		return path.Join(e.folder(Worktrees), name+"-"+randomHex(4)), e.shell(ctx, `umask 077; mkdir -p "$1"`, e.folder(Worktrees))
 	}
 	if strings.HasPrefix(wanted.Dir, "~") {
 		return "", fmt.Errorf("dir = %q: ~ is not expanded; give the whole path", wanted.Dir)

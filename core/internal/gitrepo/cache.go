@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/blake2b"
 
@@ -25,6 +26,7 @@ func (u URL) Pinned(commit string) (dir string, there bool, err error) {
 	digest, _ := blake2b.New(8, nil) // fails only for a bad size
 	digest.Write([]byte(u.shown))
 	dir = filepath.Join(machine, "pinned", fmt.Sprintf("%x", digest.Sum(nil)), commit)
+	_ = os.Chtimes(dir, time.Time{}, time.Now()) // hmz gc goes by the last use; it may not be there
 	return dir, isClone(dir), nil
 }
 

@@ -8,13 +8,15 @@ import (
 	"strings"
 )
 
+const conflictMark = ".hmz-conflict-"
+
 // setAside renames our version of a name, so that theirs can be taken.
 func (n *near) setAside(name string) *fault {
 	dir, base := path.Split(name)
 	if len(base) > 230 { // a name has 255 bytes at most
 		base = strings.ToValidUTF8(base[:230], "")
 	}
-	copied := dir + base + ".hmz-conflict-" + strings.ToLower(rand.Text()[:4])
+	copied := dir + base + conflictMark + strings.ToLower(rand.Text()[:4])
 	if taken := n.now(copied); taken != (pair{}) {
 		return &fault{Cause: moved}
 	}

@@ -53,29 +53,37 @@ func claimFolder(c call) (*claim, error) {
 	}
 }
 
-func claimAt(dir string, c call) (*claim, error) {
+func recordsFolder() (string, error) {
 	records := cmp.Or(os.Getenv("HUMANIZE_SHADOWS"), "~/.cache/humanize/shadows")
-	if records == "~" || strings.HasPrefix(records, "~/") {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, err
-		}
-		records = home + records[1:]
+	if records != "~" && !strings.HasPrefix(records, "~/") {
+		return records, nil
+	}
+	home, err := os.UserHomeDir()
+	return home + records[1:], err
+}
+
+func claimAt(dir string, c call) (*claim, error) {
+	records, err := recordsFolder()
+	if err != nil {
+		return nil, err
 	}
 	if err := errors.Join(os.MkdirAll(records, 0o700), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, fmt.Errorf("making the mirror: %w", err)
 	}
-	dir, err := paths.Workspace(dir)
-	if err != nil {
+	if dir, err = paths.Workspace(dir); err != nil {
 		return nil, err
 	}
-	held := &claim{record: record{dir, c.Target, identify(dir).Inode}, stem: filepath.Join(records, digest(dir))}
+	held := &claim{record: record{Shadow: dir, Target: c.Target}, stem: filepath.Join(records, digest(dir))}
 	held.lock = flock.New(held.stem + ".lock")
 	if locked, err := held.lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
 		return nil, failure.New(failure.Contended, "another run is using the mirror %s; wait for it, or name another folder", dir)
 	}
+	if err := os.MkdirAll(dir, 0o700); err != nil { // whoever had the lock may have removed it
+		return nil, fmt.Errorf("making the mirror: %w", err)
+	}
+	held.Inode = identify(dir).Inode
 	var found record
 	text, _ := os.ReadFile(held.stem + ".json") // a record that cannot be read is none
 	held.ours = json.Unmarshal(text, &found) == nil && found == held.record
@@ -99,19 +107,22 @@ type saved struct {
 // adopt writes the record if it is new, and otherwise returns what was saved.
 // Without a base nothing is lost: files on both sides are compared.
 func (c *claim) adopt() (saved, error) {
-	var s saved
-	if !c.ours {
-		os.Remove(c.stem + ".base")
-		text, _ := json.Marshal(c.record)
-		return s, atomicfile.Write(c.stem+".json", append(text, '\n'), 0o600)
+	if c.ours {
+		return readBase(c.stem), nil
 	}
-	if file, err := os.Open(c.stem + ".base"); err == nil {
+	os.Remove(c.stem + ".base")
+	text, _ := json.Marshal(c.record)
+	return saved{}, atomicfile.Write(c.stem+".json", append(text, '\n'), 0o600)
+}
+
+func readBase(stem string) (s saved) {
+	if file, err := os.Open(stem + ".base"); err == nil {
 		defer file.Close()
 		if gob.NewDecoder(bufio.NewReader(file)).Decode(&s) != nil {
-			return saved{}, nil
+			return saved{}
 		}
 	}
-	return s, nil
+	return s
 }
 
 func (c *claim) save(s saved) error {

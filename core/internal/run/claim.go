@@ -43,9 +43,15 @@ func claim(ctx context.Context, s epic.Summary) (_ io.Closer, _ epic.Summary, er
 	const patience, poll = 10 * time.Second, 10 * time.Millisecond
 	live := fmt.Errorf("%s is still running, so it cannot be picked up; stop it, or name another with --resume=EPIC", s.Name)
 	held, err := journal.Hold(s.Dir)
-	if errors.Is(err, journal.ErrHeld) {
+	switch {
+	case !journal.Exists(s.Dir): // hmz gc had the lock first
+		if err == nil {
+			held.Close()
+		}
+		return nil, s, fmt.Errorf("%s has just been removed, so it cannot be resumed; start the run anew", s.Name)
+	case errors.Is(err, journal.ErrHeld):
 		return nil, s, live
-	} else if err != nil {
+	case err != nil:
 		return nil, s, err
 	}
 	for deadline := time.Now().Add(patience); s.State == epic.Running && err == nil; {
