@@ -2,9 +2,11 @@ package adapter
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"hmz.local/core/internal/fence/layout"
@@ -63,27 +65,58 @@ func hostOf(address string) string {
 	return parsed.Host
 }
 
-// Installed returns the places of every adapter's CLI. A manifest that is not
-// cached gets only a moment, and an adapter that misses it is left alone for a minute.
-// silent names the adapters that gave none.
+// Installed returns the places of every adapter's CLI. silent names the adapters that gave no manifest.
 func (f Finder) Installed(ctx context.Context) (places []layout.Places, silent []string) {
-	const moment = 500 * time.Millisecond
 	f.Afresh = false
-	listings := f.survey(ctx, 0, func(ctx context.Context, l *Listing) {
-		if l.Err == nil || l.Path == "" {
-			return
-		}
-		_, _ = cached("was asked", l.Path, time.Minute, func() ([]byte, error) {
-			*l = f.describe(ctx, l.Name, moment)
-			return nil, ctx.Err()
-		})
-	})
-	for _, l := range withPresets(listings) {
-		if l.Err == nil {
-			places = append(places, l.Places())
-		} else if l.Path != "" {
-			silent = append(silent, l.Name)
+	names := f.names()
+	found, faults := make([][]layout.Places, len(names)), make([]error, len(names))
+	var all sync.WaitGroup
+	for i, name := range names {
+		all.Go(func() { found[i], faults[i] = f.places(ctx, name) })
+	}
+	all.Wait()
+	for i, name := range names {
+		if faults[i] != nil {
+			silent = append(silent, name)
 		}
 	}
-	return places, silent
+	return slices.Concat(found...), silent
+}
+
+// places are cached apart from the manifests, since every fenced run wants those of all adapters.
+func (f Finder) places(ctx context.Context, name string) (places []layout.Places, err error) {
+	path, _, _ := f.choose(name) // a misfit is never run
+	if path == "" {
+		return nil, nil
+	}
+	encoded, err := cached("places", path, cacheAge, func() ([]byte, error) {
+		l := f.describeBriefly(ctx, name)
+		if l.Err != nil {
+			return nil, l.Err
+		}
+		var all []layout.Places
+		for _, cli := range append(l.presets(), l) {
+			all = append(all, cli.Places())
+		}
+		return json.Marshal(all)
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(encoded, &places)
+	return places, err
+}
+
+// describeBriefly gives a manifest that is not cached only a moment, and leaves an
+// adapter that misses it alone for a minute.
+func (f Finder) describeBriefly(ctx context.Context, name string) Listing {
+	const moment = 500 * time.Millisecond
+	l := f.describe(ctx, name, 0)
+	if l.Err != nil && l.Path != "" {
+		_, _ = cached("was asked", l.Path, time.Minute, func() ([]byte, error) {
+			l = f.describe(ctx, name, moment)
+			return nil, ctx.Err()
+		})
+	}
+	return l
 }

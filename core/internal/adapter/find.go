@@ -76,7 +76,7 @@ func (l Listing) Usable() error {
 // List returns every adapter, preset and added CLI, by name. A broken one is
 // listed with its fault.
 func (f Finder) List(ctx context.Context) []Listing {
-	adapters := withPresets(f.survey(ctx, surveyPatience, nil))
+	adapters := withPresets(f.survey(ctx, surveyPatience))
 	f.glance = !f.Afresh
 	var sought sync.WaitGroup
 	for i := range adapters {
@@ -139,23 +139,24 @@ func (f Finder) find(ctx context.Context, name string) (Listing, error) {
 // surveyFor starts no adapter if a cached manifest is wanted, so that one
 // which hangs slows no other.
 func (f Finder) surveyFor(ctx context.Context, wanted func(Listing) bool) []Listing {
-	if known := withPresets(f.survey(ctx, 0, nil)); slices.ContainsFunc(known, wanted) {
+	if known := withPresets(f.survey(ctx, 0)); slices.ContainsFunc(known, wanted) {
 		return known
 	}
-	return withPresets(f.survey(ctx, surveyPatience, nil))
+	return withPresets(f.survey(ctx, surveyPatience))
 }
 
-// survey describes one adapter of each name, all at once. then may be nil.
-func (f Finder) survey(ctx context.Context, timeout time.Duration, then func(context.Context, *Listing)) []Listing {
-	names := slices.Compact(slices.Sorted(slices.Values(append(installedNames(), f.Lock.Names()...))))
+// names are those of the adapters that are installed or pinned.
+func (f Finder) names() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(installedNames(), f.Lock.Names()...))))
+}
+
+// survey describes one adapter of each name, all at once.
+func (f Finder) survey(ctx context.Context, timeout time.Duration) []Listing {
+	names := f.names()
 	listings := make([]Listing, len(names))
 	var all sync.WaitGroup
 	for i, name := range names {
-		all.Go(func() {
-			if listings[i] = f.describe(ctx, name, timeout); then != nil {
-				then(ctx, &listings[i])
-			}
-		})
+		all.Go(func() { listings[i] = f.describe(ctx, name, timeout) })
 	}
 	all.Wait()
 	return listings

@@ -35,15 +35,31 @@ func programDirs() []string {
 
 // installedNames returns the name of every adapter, perhaps more than once.
 func installedNames() (names []string) {
+	listed := map[string]bool{}
 	for _, dir := range searchDirs() {
-		entries, _ := os.ReadDir(dir) // PATH often names folders that are gone
-		for _, entry := range entries {
-			name, ok := strings.CutPrefix(entry.Name(), plugin.BinaryPrefix)
-			if ok && plugin.ValidName(name) && isExecutable(filepath.Join(dir, entry.Name())) {
+		real, err := filepath.EvalSymlinks(dir) // PATH often names folders that are gone, and /bin beside /usr/bin
+		if err != nil || listed[real] {
+			continue
+		}
+		listed[real] = true
+		for _, file := range filesIn(dir) {
+			name, ok := strings.CutPrefix(file, plugin.BinaryPrefix)
+			if ok && plugin.ValidName(name) && isExecutable(filepath.Join(dir, file)) {
 				names = append(names, name)
 			}
 		}
 	}
+	return names
+}
+
+// filesIn spares the sorting and the entries of os.ReadDir, which /usr/bin makes costly.
+func filesIn(dir string) []string {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(0) // as many as can be read
 	return names
 }
 

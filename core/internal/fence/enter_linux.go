@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Enter builds the fence that [Start] orders over the descriptor link, and gives
+// Enter builds the fence that [Builder.Build] orders over the descriptor link, and gives
 // this process the command's variables. It confines only the calling thread,
-// which must be locked, and whatever that starts. Start reports any error.
+// which must be locked, and whatever that starts. Build reports any error.
 func Enter(link int) error {
 	file := os.NewFile(uintptr(link), "fence")
 	defer file.Close()

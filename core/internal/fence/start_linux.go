@@ -28,49 +28,91 @@ type report struct {
 // maxDoors is how many descriptors the kernel passes in one message.
 const maxDoors = 253
 
-// Start starts cmd, which must call [Enter] with the descriptor after its
-// ExtraFiles, and returns once the fence is up. If it is not, cmd has ended.
-// Offline it returns the wanted doors and the proxy's, which the caller closes.
-func Start(cmd *exec.Cmd, policy Policy, means Means, wanted []Door) ([]Door, error) {
-	if _, err := means.Hold(policy); err != nil {
-		return nil, err
-	}
-	// The variables go with the order, so that none such as LD_PRELOAD acts before the fence is up.
-	given := order{Policy: policy, Means: means, Doors: wanted}
-	for _, variable := range cmd.Env {
-		given.Env = append(given.Env, []byte(variable))
-	}
+// A Builder is a process that waits to be told which fence to build round its command.
+type Builder struct {
+	cmd    *exec.Cmd
+	link   *os.File
+	means  Means
+	online bool
+}
+
+// Start starts cmd, which must call [Enter] with the descriptor after its ExtraFiles.
+// It needs no policy yet, so one can be made while the process starts.
+func Start(cmd *exec.Cmd, means Means, online bool) (*Builder, error) {
+	// The command's variables go with the order, so that none such as LD_PRELOAD acts before the fence is up.
 	cmd.Env = []string{"GOMAXPROCS=1"} // it starts sooner with fewer threads
-	var err error
 	if means.Namespaces {
-		isolate(cmd.SysProcAttr, policy.Online)
-		if means.abi(policy) < abiSockets {
-			if given.Sockets, err = socketsOutside(policy); err != nil {
-				return nil, Failed(err)
-			}
-		}
+		isolate(cmd.SysProcAttr, online)
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
 	near, far := os.NewFile(uintptr(pair[0]), "fence"), os.NewFile(uintptr(pair[1]), "fence")
-	defer near.Close()
+	defer far.Close()
 	cmd.ExtraFiles = append(cmd.ExtraFiles, far)
-	err = cmd.Start()
-	far.Close()
+	if err = cmd.Start(); err == nil {
+		return &Builder{cmd, near, means, online}, nil
+	}
+	near.Close()
 	if absent(err) || errors.Is(err, unix.E2BIG) {
 		return nil, err // the command's own fault
-	} else if err != nil {
-		return nil, Failed(err)
 	}
-	doors, err := given.send(near)
+	return nil, Failed(err)
+}
+
+// Abandon ends the process, whose command has not run.
+func (b *Builder) Abandon() {
+	_ = b.cmd.Process.Kill()
+	_ = b.cmd.Wait()
+	b.link.Close()
+}
+
+// Build returns once the fence is up. If it is not, the process has ended.
+// Offline it returns the wanted doors and the proxy's, which the caller closes.
+func (b *Builder) Build(policy Policy, env []string, wanted []Door) (doors []Door, err error) {
+	if _, err = b.means.Hold(policy); err == nil {
+		if doors, err = b.order(policy, env, wanted); err != nil {
+			err = Failed(err)
+		}
+	}
 	if err != nil {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-		return nil, Failed(err)
+		b.Abandon()
+		return nil, err
 	}
+	b.link.Close()
 	return doors, nil
+}
+
+func (b *Builder) order(policy Policy, env []string, wanted []Door) (_ []Door, err error) {
+	if policy.Online != b.online {
+		return nil, errors.New("its process was started with another network")
+	}
+	given := order{Policy: policy, Means: b.means, Doors: wanted}
+	for _, variable := range env {
+		given.Env = append(given.Env, []byte(variable))
+	}
+	if b.means.Namespaces && b.means.abi(policy) < abiSockets {
+		if given.Sockets, err = socketsOutside(policy); err != nil {
+			return nil, err
+		}
+	}
+	if b.means.Namespaces && len(policy.Grafts) == 0 {
+		given.Policy.Rules = mountable(policy.Rules)
+	}
+	return given.send(b.link)
+}
+
+// mountable leaves out the hardening of paths that are not there, which no mount could
+// hold. That is most of the rules.
+func mountable(rules []Rule) (kept []Rule) {
+	for _, rule := range rules {
+		if !rule.Hardening || !absent(unix.Lstat(rule.Path, new(unix.Stat_t))) {
+			rule.Why = ""
+			kept = append(kept, rule)
+		}
+	}
+	return kept
 }
 
 func (o order) send(link *os.File) ([]Door, error) {

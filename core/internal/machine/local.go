@@ -33,15 +33,20 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	sweep, err := l.lay(&command)
-	if err == nil {
-		err = graft(&command)
-	}
-	if err != nil {
-		return nil, err
-	}
-	started, err := l.start(command, sweep)
+	sweep := func() bool { return true }
+	var refusal error
+	started, err := l.start(&command, func() error {
+		if command.Layout != nil {
+			sweep, refusal = l.lay(&command)
+		}
+		if refusal == nil {
+			refusal = graft(&command)
+		}
+		return refusal
+	}, func() bool { return sweep() })
 	switch {
+	case refusal != nil:
+		return nil, refusal
 	case errors.Is(err, syscall.E2BIG):
 		return nil, failure.New(failure.Limit, "the arguments and variables of %s are too long for this system; pass the text in a file", command.Argv[0])
 	case errors.Is(err, os.ErrNotExist):
@@ -52,7 +57,7 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	return started, nil
 }
 
-func (l Local) start(command Command, sweep func() bool) (_ *localProcess, err error) {
+func (l Local) start(command *Command, lay func() error, sweep func() bool) (_ *localProcess, err error) {
 	var input, output, lifeline pipe
 	for _, p := range []*pipe{&input, &output, &lifeline} {
 		if p.read, p.write, err = os.Pipe(); err != nil {
@@ -72,14 +77,14 @@ func (l Local) start(command Command, sweep func() bool) (_ *localProcess, err e
 	if err != nil {
 		return nil, err
 	}
-	cmd.Dir, cmd.Env = command.Dir, append(slices.Clip(command.Env), "PWD="+cmp.Or(command.Fence, new(fence.Policy)).Moved(command.Dir))
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = input.read, output.write, command.Stderr
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Dir, input.read, output.write, command.Stderr
 	cmd.WaitDelay = time.Second
 	release := func() {}
-	if command.Fence == nil {
+	if command.Fence == nil && command.Layout == nil && len(command.Grafts) == 0 {
+		cmd.Env = command.environ()
 		err = cmd.Start()
 	} else {
-		release, err = startFenced(cmd, command)
+		release, err = startFenced(cmd, command, lay)
 	}
 	if err != nil {
 		return nil, err
@@ -95,6 +100,10 @@ func (l Local) start(command Command, sweep func() bool) (_ *localProcess, err e
 		close(p.done)
 	}()
 	return p, nil
+}
+
+func (c *Command) environ() []string {
+	return append(slices.Clip(c.Env), "PWD="+cmp.Or(c.Fence, new(fence.Policy)).Moved(c.Dir))
 }
 
 type pipe struct{ read, write *os.File }

@@ -14,7 +14,10 @@ import (
 
 // startFenced starts cmd, a supervisor whose Args end in command.Argv, with the
 // command under a Seatbelt profile. release is called once it has ended.
-func startFenced(cmd *exec.Cmd, command Command) (release func(), err error) {
+func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release func(), err error) {
+	if err := lay(); err != nil {
+		return nil, err
+	}
 	policy := *command.Fence
 	if _, err := fence.Probe().Hold(policy); err != nil {
 		return nil, err
@@ -44,6 +47,6 @@ func startFenced(cmd *exec.Cmd, command Command) (release func(), err error) {
 		return nil, fence.Failed(fmt.Errorf("%w: %s", err, said))
 	}
 	cmd.Args = slices.Insert(cmd.Args, len(cmd.Args)-len(command.Argv), wrapper...)
-	cmd.Env = policy.Environ(cmd.Env, through)
+	cmd.Env = policy.Environ(command.environ(), through)
 	return release, cmd.Start()
 }

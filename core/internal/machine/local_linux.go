@@ -16,9 +16,17 @@ import (
 // probe is replaced by tests, to build fences as an older kernel would.
 var probe = fence.Probe
 
-// startFenced starts cmd, a supervisor of command, inside command's fence.
-// release is called once it has ended.
-func startFenced(cmd *exec.Cmd, command Command) (release func(), err error) {
+// startFenced starts cmd, a supervisor of command, inside the fence that lay
+// gives command. release is called once it has ended.
+func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release func(), err error) {
+	builder, err := supervisor.StartFenced(cmd, probe(), command.online())
+	if err != nil {
+		return nil, err
+	}
+	if err := lay(); err != nil {
+		builder.Abandon()
+		return nil, err
+	}
 	var wanted []fence.Door
 	taken := map[netip.AddrPort]bool{}
 	for _, forward := range proxy.Forwards(command.Fence.Hosts) {
@@ -27,19 +35,27 @@ func startFenced(cmd *exec.Cmd, command Command) (release func(), err error) {
 		}
 		taken[forward.At] = true
 	}
-	doors, err := supervisor.StartFenced(cmd, *command.Fence, probe(), wanted)
+	doors, err := builder.Build(*command.Fence, command.environ(), wanted)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	for _, door := range doors {
-		serving.Go(func() { answer(ctx, door, command) })
+		serving.Go(func() { answer(ctx, door, *command) })
 	}
 	return func() {
 		cancel()
 		serving.Wait()
 	}, nil
+}
+
+// online is what the command's fence will say, and is known before that is laid.
+func (c *Command) online() bool {
+	if c.Layout != nil {
+		return c.Layout.Online()
+	}
+	return c.Fence == nil || c.Fence.Online
 }
 
 // answer serves a door of an offline fence until ctx ends.

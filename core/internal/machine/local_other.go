@@ -11,6 +11,6 @@ import (
 
 // startFenced starts cmd, a supervisor whose Args end in command.Argv, inside
 // command's fence. release is called once it has ended.
-func startFenced(*exec.Cmd, Command) (release func(), err error) {
+func startFenced(*exec.Cmd, *Command, func() error) (release func(), err error) {
 	return nil, fence.Failed(errors.New("hmz has none for this system"))
 }

@@ -14,9 +14,6 @@ var sweeping sync.Mutex
 
 // lay gives the command the fence that it asks for, and returns the sweep of that.
 func (l Local) lay(command *Command) (sweep func() bool, err error) {
-	if command.Layout == nil {
-		return func() bool { return true }, nil
-	}
 	plan, err := l.Site.Lay(*command.Layout, command.Files)
 	if err != nil {
 		return nil, err

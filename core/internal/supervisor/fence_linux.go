@@ -19,8 +19,8 @@ const (
 	confineVerb = "confine"
 )
 
-// StartFenced starts what [Command] returned inside a fence, as [fence.Start] does.
-func StartFenced(cmd *exec.Cmd, policy fence.Policy, means fence.Means, wanted []fence.Door) ([]fence.Door, error) {
+// StartFenced starts what [Command] returned as the builder of its fence, as [fence.Start] does.
+func StartFenced(cmd *exec.Cmd, means fence.Means, online bool) (*fence.Builder, error) {
 	argv := cmd.Args[len(invocation(superviseVerb)):]
 	if means.Namespaces {
 		cmd.Args = append(invocation(encloseVerb), argv...)
@@ -28,7 +28,7 @@ func StartFenced(cmd *exec.Cmd, policy fence.Policy, means fence.Means, wanted [
 		// Without a PID namespace, the supervisor is safe only if it never shares the command's confinement.
 		cmd.Args = slices.Concat(invocation(superviseVerb), []string{cmd.Path}, invocation(confineVerb)[1:], argv)
 	}
-	return fence.Start(cmd, policy, means, wanted)
+	return fence.Start(cmd, means, online)
 }
 
 func serveFence() {

@@ -22,18 +22,21 @@ func (p *planner) guardUnless(path, why string, harmless func(path string) bool)
 	p.guarded[path] = true
 	real, passed := p.follow(path)
 	for _, l := range passed {
-		if rule := p.Policy.RuleFor(l.at); rule.Access == fence.Write && !p.named[l.at] {
+		if rule := p.ruleFor(l.at); rule.Access == fence.Write && !p.named[l.at] {
 			p.watches = append(p.watches, watch{tree: rule.Path, path: l.at, link: l.to, why: why})
 		}
 	}
 	if p.named[real] {
 		return
 	}
-	if above := p.Policy.RuleFor(filepath.Dir(real)); above.Access == fence.Write && !exists(real) {
+	if above := p.ruleFor(filepath.Dir(real)); above.Access == fence.Write && p.links[real].missing {
 		p.watches = append(p.watches, watch{tree: above.Path, path: real, why: why, harmless: harmless})
 	}
 	if p.access(real) == fence.Write {
 		p.add(fence.Rule{Path: real, Access: fence.Read, Why: why, Hardening: true})
+		if p.links[real].missing {
+			return
+		}
 		if info, err := os.Lstat(real); err == nil {
 			p.mounted[real] = info
 		}

@@ -62,8 +62,7 @@ func (p *planner) keeps(path string) bool {
 func (p *planner) prune() {
 	var kept []fence.Rule
 	for i, rule := range p.Policy.Rules {
-		overruled := slices.ContainsFunc(p.Policy.Rules[i+1:], func(later fence.Rule) bool { return later.Path == rule.Path })
-		if !overruled && (!rule.Hardening || rule.Access != fence.Hidden || p.access(filepath.Dir(rule.Path)) != fence.Hidden) {
+		if p.latest[rule.Path] == i && (!rule.Hardening || rule.Access != fence.Hidden || p.access(filepath.Dir(rule.Path)) != fence.Hidden) {
 			kept = append(kept, rule)
 		}
 	}

@@ -1,9 +1,11 @@
 package layout
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // maxLinks is where the kernel gives up too.
@@ -11,27 +13,45 @@ const maxLinks = 40
 
 type link struct{ at, to string }
 
-// links remembers where each path that was looked at leads: "" for no link.
-type links map[string]string
+// links remembers what is at each path that was looked at.
+type links map[string]sight
+
+type sight struct {
+	to      string // "" for no link
+	missing bool   // or out of reach
+}
+
+// look asks the system only if the folder is there. Most guarded paths lie in one that is not.
+func (known links) look(dir, name string) (path string, seen sight) {
+	if name == "" || name == "." || name == ".." {
+		path = filepath.Join(dir, name)
+		return path, known[path]
+	}
+	path = strings.TrimSuffix(dir, "/") + "/" + name
+	seen, ok := known[path]
+	if !ok {
+		if seen.missing = known[dir].missing; !seen.missing {
+			to, err := os.Readlink(path)
+			seen = sight{to, err != nil && !errors.Is(err, syscall.EINVAL)}
+		}
+		known[path] = seen
+	}
+	return path, seen
+}
 
 // follow resolves an absolute path that need not exist, and lists the links on the way.
 func (known links) follow(path string) (real string, passed []link) {
 	real = "/"
-	for rest := path; rest != ""; {
+	for rest := strings.TrimPrefix(path, "/"); rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(real, name)
-		to, seen := known[next]
-		if !seen {
-			to, _ = os.Readlink(next)
-			known[next] = to
-		}
-		if to == "" || len(passed) == maxLinks {
+		next, seen := known.look(real, name)
+		if seen.to == "" || len(passed) == maxLinks {
 			real = next
 			continue
 		}
-		passed, rest = append(passed, link{next, to}), to+"/"+rest
-		if filepath.IsAbs(to) {
+		passed, rest = append(passed, link{next, seen.to}), seen.to+"/"+rest
+		if filepath.IsAbs(seen.to) {
 			real = "/"
 		}
 	}

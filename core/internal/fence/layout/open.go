@@ -29,7 +29,7 @@ func (p *planner) open(path string, access fence.Access, why string) (planted st
 	}
 	if access == fence.Write || !p.allows(real, access) {
 		// A window in what hardening hides holds no more than that hardening does.
-		window := access == fence.Read && p.Policy.RuleFor(real).Hardening
+		window := access == fence.Read && p.ruleFor(real).Hardening
 		p.add(fence.Rule{Path: real, Access: access, Why: why, Hardening: window})
 	}
 	return ""
@@ -78,7 +78,7 @@ func (p *planner) openWritable(scratch string) {
 			p.Missing = append(p.Missing, path)
 		}
 		p.require(path, fence.Write, why)
-		if rule := p.Policy.RuleFor(p.real(path)); rule.Path == p.real(path) && rule.Why == why {
+		if rule := p.ruleFor(p.real(path)); rule.Path == p.real(path) && rule.Why == why {
 			p.named[rule.Path] = true
 		}
 	})
@@ -149,7 +149,7 @@ func (p *planner) openProgram(path, why string) {
 	if fence.Within(filepath.Join(p.home, ".local"), tree) || filepath.Dir(tree) == "/" {
 		return // it lies among things that are not its own
 	}
-	if rule := p.Policy.RuleFor(tree); !rule.Hardening || rule.Path != tree {
+	if rule := p.ruleFor(tree); !rule.Hardening || rule.Path != tree {
 		p.open(tree, fence.Read, why)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/grant"
@@ -34,6 +35,7 @@ type planner struct {
 	trees, written []string        // resolved
 	named          map[string]bool // made writable by name, which no hardening undoes
 	guarded        map[string]bool
+	latest         map[string]int // the index of each path's last rule
 	faults         []error
 }
 
@@ -44,7 +46,7 @@ func Resolve(request Request) (*Plan, error) {
 
 func resolve(request Request, scratch, files string) (*Plan, error) {
 	p := &planner{Request: request, links: links{}, named: map[string]bool{}, guarded: map[string]bool{}}
-	p.mounted = map[string]os.FileInfo{}
+	p.mounted, p.latest = map[string]os.FileInfo{}, map[string]int{}
 	p.home = p.real(absolute("~", "/"))
 	hmzHome, err := paths.Home()
 	if err != nil {
@@ -71,7 +73,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	p.guardSettings(repo.top)
 	p.guardGit(repo)
 
-	if p.Policy.Online = p.Grant.Online == grant.All; !p.Policy.Online {
+	if p.Policy.Online = p.Online(); !p.Policy.Online {
 		p.Policy.Hosts = slices.Concat(p.Grant.Hosts, p.Extra.Hosts, cmp.Or(p.CLI, &CLI{}).Hosts)
 	}
 	p.prune()
@@ -114,9 +116,22 @@ func inAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return fence.Within(path, dir) })
 }
 
-func (p *planner) add(rule fence.Rule) { p.Policy.Rules = append(p.Policy.Rules, rule) }
+func (p *planner) add(rule fence.Rule) {
+	p.latest[rule.Path] = len(p.Policy.Rules)
+	p.Policy.Rules = append(p.Policy.Rules, rule)
+}
 
-func (p *planner) access(path string) fence.Access { return p.Policy.RuleFor(path).Access }
+// ruleFor is [fence.Policy.RuleFor] without a look at every rule.
+func (p *planner) ruleFor(path string) fence.Rule {
+	for dir := filepath.Clean(path); filepath.IsAbs(dir); dir = dir[:max(strings.LastIndexByte(dir, '/'), 1)] {
+		if i, ok := p.latest[dir]; ok { // as "/" always is
+			return p.Policy.Rules[i]
+		}
+	}
+	return fence.Rule{Access: fence.Hidden}
+}
+
+func (p *planner) access(path string) fence.Access { return p.ruleFor(path).Access }
 
 func (p *planner) allows(path string, access fence.Access) bool {
 	return p.access(path) == fence.Write || p.access(path) == access

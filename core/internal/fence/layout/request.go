@@ -36,6 +36,9 @@ type Request struct {
 	Installed []Places `json:"installed,omitempty"` // of every CLI
 }
 
+// Online reports whether the fence will leave the whole network open.
+func (r Request) Online() bool { return r.Grant.Online == grant.All }
+
 // Places are a CLI's files, spelt as in its manifest.
 type Places struct {
 	Name        string      `json:"name"`
