@@ -8,6 +8,10 @@ import (
 	"sync"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"hmz.local/sdk/plugin"
 )
 
@@ -98,15 +102,17 @@ func (c *cli) read() error {
 		l = line{}
 		// Line types share field names but not their shapes. A field of another
 		// shape is left empty, and the rest is still decoded.
-		if err := json.Unmarshal(data, &l); err == nil || isOtherShape(err) {
+		if err := jsonv2.Unmarshal(data, &l, lenient); err == nil || isOtherShape(err) {
 			c.handle(&l)
 		}
 	}
 	return c.process.Wait().Failure(manifest.Program)
 }
 
+var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsonv1.ReportErrorsWithLegacySemantics(true))
+
 func isOtherShape(err error) bool {
-	_, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	_, ok := errors.AsType[*jsonv1.UnmarshalTypeError](err)
 	return ok
 }
 

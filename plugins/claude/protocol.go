@@ -45,7 +45,7 @@ type line struct {
 
 	// result
 	Answers        []string              `json:"user_message_uuids"`
-	Origin         struct{ Kind string } `json:"origin"`
+	Origin         origin                `json:"origin"`
 	Result         string                `json:"result"`
 	Structured     json.RawMessage       `json:"structured_output"`
 	IsError        bool                  `json:"is_error"`
@@ -61,6 +61,10 @@ type line struct {
 	RequestID string          `json:"request_id"`
 	Request   controlRequest  `json:"request"`
 	Response  controlResponse `json:"response"`
+}
+
+type origin struct {
+	Kind string `json:"kind"`
 }
 
 type message struct {
