@@ -17,10 +17,13 @@ func Machine() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", fmt.Errorf("%w; set TMPDIR to a folder that you can write", err)
-	}
 	info, err := os.Lstat(dir)
+	if err != nil {
+		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", fmt.Errorf("%w; set TMPDIR to a folder that you can write", err)
+		}
+		info, err = os.Lstat(dir)
+	}
 	if err != nil {
 		return "", err
 	}

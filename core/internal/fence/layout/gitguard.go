@@ -35,12 +35,12 @@ func (p *planner) guardGit(own repository) {
 			p.guardRepository(other, own)
 		} else if p.Git == nil {
 			// `git init` may make one, with nothing in it that runs.
-			p.watches = append(p.watches, watch{tree: tree, path: dotGit, why: gitPointer, harmless: isDir})
+			p.watches = append(p.watches, watch{tree: tree, path: dotGit, gone: dotGit, why: gitPointer, harmless: isDir})
 			for _, w := range []watch{
 				{path: "config", why: gitSettings, harmless: plainConfig}, {path: "hooks", why: gitHooks, harmless: onlySamples},
 				{path: "commondir", why: gitPointer}, {path: "config.worktree", why: gitSettings},
 			} {
-				w.tree, w.path = tree, filepath.Join(dotGit, w.path)
+				w.tree, w.gone, w.path = tree, dotGit, filepath.Join(dotGit, w.path)
 				p.watches = append(p.watches, w)
 			}
 		}

@@ -30,7 +30,7 @@ func (p *planner) guardUnless(path, why string, harmless func(path string) bool)
 		return
 	}
 	if above := p.ruleFor(filepath.Dir(real)); above.Access == fence.Write && p.links[real].missing {
-		p.watches = append(p.watches, watch{tree: above.Path, path: real, why: why, harmless: harmless})
+		p.watches = append(p.watches, watch{tree: above.Path, path: real, gone: p.firstMissing(real), why: why, harmless: harmless})
 	}
 	if p.access(real) == fence.Write {
 		p.add(fence.Rule{Path: real, Access: fence.Read, Why: why, Hardening: true})

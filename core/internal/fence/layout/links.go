@@ -63,6 +63,14 @@ func (known links) real(path string) string {
 	return real
 }
 
+// firstMissing returns the shortest part of a resolved path that is not there.
+func (known links) firstMissing(real string) string {
+	for known[filepath.Dir(real)].missing {
+		real = filepath.Dir(real)
+	}
+	return real
+}
+
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil

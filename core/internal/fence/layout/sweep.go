@@ -3,16 +3,19 @@ package layout
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // A watch is a guarded path that no mount holds.
 type watch struct {
 	tree, path string // path lies in tree, which is writable
+	gone       string // the first part of path that was not there, or ""
 	link       string // where it led; "" if it was not there
 	why        string
 	harmless   func(path string) bool // may be nil
@@ -21,8 +24,12 @@ type watch struct {
 // Sweep sets aside each guarded file that has appeared since the plan was made,
 // puts back each guarded link, and says what it did.
 func (p *Plan) Sweep() (notices []string) {
+	stillGone := map[string]bool{"": false}
 	for _, w := range p.watches {
-		if !w.changed() {
+		if _, seen := stillGone[w.gone]; !seen { // one look serves all the watches in a missing folder
+			stillGone[w.gone] = errors.Is(syscall.Lstat(w.gone, new(syscall.Stat_t)), syscall.ENOENT)
+		}
+		if stillGone[w.gone] || !w.changed() {
 			continue
 		}
 		switch name, aside, err := w.undo(); {
