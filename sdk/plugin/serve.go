@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 
@@ -51,6 +52,8 @@ func serve(manifest Manifest, served *server) error {
 	if err != nil {
 		return fmt.Errorf("this is an adapter, which hmz starts: try `hmz plugin show %s`, or the argument `describe`", manifest.Name)
 	}
+	// An adapter hands each message from goroutine to goroutine, and waking a second thread costs more than it saves.
+	runtime.GOMAXPROCS(1)
 	go exitWithHost(os.NewFile(uintptr(lifeline), "lifeline"))
 
 	goplugin.Serve(&goplugin.ServeConfig{
