@@ -33,6 +33,7 @@ func (r *Run) checkFences(ctx context.Context) error {
 		// The user is likely to write a flow while this run lasts, and a new folder would be taken for an agent's.
 		_ = os.Mkdir(paths.Project(r.request.Workspace), 0o755) // failing that, the sweep stays in force
 	}
+	go fence.Probe() // which forks, while the rest reads
 	var silent []string
 	r.installed, silent = r.finder.Installed(ctx)
 	r.installed = append(r.installed, r.accountHomes()...)
@@ -40,23 +41,32 @@ func (r *Run) checkFences(ctx context.Context) error {
 		r.gaps = append(r.gaps, "the adapter "+name+" gave no manifest, so the fence does not know its CLI's settings; see `hmz plugin list`")
 	}
 	requests := r.fenceRequests()
-	var faults []error
-	for _, role := range slices.Sorted(maps.Keys(requests)) {
-		plan, err := layout.Resolve(r.complete(requests[role]))
-		var gaps []string
-		if err == nil {
-			gaps, err = fence.Probe().Hold(plan.Policy)
-			err = cmp.Or(r.checkHosts(requests[role]), err)
-			for _, path := range plan.Missing {
-				gaps = append(gaps, path+" is granted for writing, but does not exist and cannot be made from inside the fence; make it first")
+	roles := slices.Sorted(maps.Keys(requests))
+	gaps, faults := make([][]string, len(roles)), make([]error, len(roles))
+	var checking sync.WaitGroup
+	for i, role := range roles {
+		request := r.complete(requests[role])
+		checking.Go(func() {
+			if gaps[i], faults[i] = r.checkFence(request); faults[i] != nil {
+				faults[i] = fmt.Errorf("%s: %w", role, faults[i])
 			}
-		}
-		if err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", role, err))
-		}
-		r.gaps = append(r.gaps, gaps...)
+		})
 	}
+	checking.Wait()
+	r.gaps = append(r.gaps, slices.Concat(gaps...)...)
 	return errors.Join(faults...)
+}
+
+func (r *Run) checkFence(request layout.Request) (gaps []string, err error) {
+	plan, err := layout.Resolve(request)
+	if err != nil {
+		return nil, err
+	}
+	gaps, err = fence.Probe().Hold(plan.Policy)
+	for _, path := range plan.Missing {
+		gaps = append(gaps, path+" is granted for writing, but does not exist and cannot be made from inside the fence; make it first")
+	}
+	return gaps, cmp.Or(r.checkHosts(request), err)
 }
 
 // fenceRequests returns, by role, what each agent and each environment's commands ask for.

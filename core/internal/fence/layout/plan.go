@@ -45,8 +45,9 @@ func Resolve(request Request) (*Plan, error) {
 }
 
 func resolve(request Request, scratch, files string) (*Plan, error) {
-	p := &planner{Request: request, links: links{}, named: map[string]bool{}, guarded: map[string]bool{}}
-	p.mounted, p.latest = map[string]os.FileInfo{}, map[string]int{}
+	const room = 256 // growing these to their usual size would be much of the work
+	p := &planner{Request: request, links: make(links, 2*room), named: map[string]bool{}, guarded: make(map[string]bool, room), latest: make(map[string]int, room)}
+	p.mounted, p.Policy.Rules = map[string]os.FileInfo{}, make([]fence.Rule, 0, room)
 	p.home = p.real(absolute("~", "/"))
 	hmzHome, err := paths.Home()
 	if err != nil {
