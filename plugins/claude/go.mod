@@ -4,7 +4,7 @@ go 1.26.0
 
 require hmz.local/sdk/plugin v0.0.0
 
-require github.com/go-json-experiment/json v1.27.2 // indirect
+require github.com/go-json-experiment/json v1.27.2
 
 require (
 	github.com/fatih/color v1.13.0 // indirect
