@@ -19,6 +19,15 @@ type layer struct {
 // cover reports an empty folder that stands in for a hidden one.
 func (l layer) cover() bool { return l.Access == Hidden && l.isDir }
 
+// excused reports whether err only says that what l hardens has just gone, as
+// another run's scratch folder does. The kernel then drops the mounts on it.
+func (l layer) excused(err error) bool {
+	if l.Hardening && errors.Is(err, unix.EINVAL) {
+		_, err = os.Lstat(l.Path)
+	}
+	return l.Hardening && absent(err)
+}
+
 // mount makes the file system look as policy says, which must come from
 // [Policy.withDevices]. What no rule covers is left for Landlock to hide, so that
 // links such as /bin still lead somewhere.
@@ -43,14 +52,13 @@ func mount(policy Policy) error {
 		return fmt.Errorf("making / read-only: %w", err)
 	}
 	for _, l := range layers {
-		// What hardening covers may have just gone, as another run's scratch folder does.
-		if err := l.attach(policy); err != nil && (!l.Hardening || !absent(err)) {
+		if err := l.attach(policy); err != nil && !l.excused(err) {
 			return fmt.Errorf("mounting %s: %w", l.Path, err)
 		}
 	}
 	for _, l := range layers {
 		if l.cover() {
-			if err := restrict(l.fd, "", unix.AT_EMPTY_PATH, unix.MOUNT_ATTR_RDONLY); err != nil {
+			if err := restrict(l.fd, "", unix.AT_EMPTY_PATH, unix.MOUNT_ATTR_RDONLY); err != nil && !l.excused(err) {
 				return fmt.Errorf("sealing %s: %w", l.Path, err)
 			}
 		}
@@ -117,7 +125,7 @@ func pinParents(policy Policy, layers []layer) error {
 			if policy.RuleFor(filepath.Dir(dir)).Access != Write {
 				continue
 			}
-			if err := bind(dir, dir, 0); err != nil {
+			if err := bind(dir, dir, 0); err != nil && !l.excused(err) {
 				return fmt.Errorf("pinning %s: %w", dir, err)
 			}
 		}
