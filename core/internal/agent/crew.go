@@ -45,7 +45,7 @@ type Crew struct {
 	run     Run
 	prices  Prices
 	archive *archive
-	pool    adapter.Pool
+	pool    *adapter.Pool
 	mirrors tether.Mirrors
 	// landing stands for the homes of CLIs on other machines: their conversations pass through it.
 	landing string
@@ -58,9 +58,9 @@ type Crew struct {
 
 // NewCrew returns a crew whose conversations are kept, masked, in epicDir. Those
 // that it goes on with are sought in the folders of the earlier epics, newest first.
-func NewCrew(run Run, epicDir string, earlier []string, prices Prices, masker secret.Masker) *Crew {
+func NewCrew(run Run, pool *adapter.Pool, epicDir string, earlier []string, prices Prices, masker secret.Masker) *Crew {
 	temporary, _ := paths.Machine() // the run has checked it
-	return &Crew{landing: filepath.Join(temporary, "landing-"+filepath.Base(epicDir)), run: run, prices: prices, archive: newArchive(run, epicDir, earlier, masker), open: map[*Session]bool{}}
+	return &Crew{landing: filepath.Join(temporary, "landing-"+filepath.Base(epicDir)), run: run, pool: pool, prices: prices, archive: newArchive(run, epicDir, earlier, masker), open: map[*Session]bool{}}
 }
 
 // NewSession returns a conversation that goes on from past, which may be zero.
@@ -89,7 +89,7 @@ func (c *Crew) forget(s *Session) {
 	delete(c.open, s)
 }
 
-// Close ends every CLI and adapter, then moves the conversations into the epic.
+// Close ends every CLI, then moves the conversations into the epic.
 // No turn may be running.
 func (c *Crew) Close() {
 	c.mu.Lock()
@@ -102,7 +102,6 @@ func (c *Crew) Close() {
 	}
 	closing.Wait()
 	c.mirrors.Close()
-	c.pool.Close()
 	if c.gateway != nil {
 		c.gateway.Close()
 	}

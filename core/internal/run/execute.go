@@ -4,9 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
+	"sync"
 	"time"
 
+	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/effect"
@@ -15,7 +16,6 @@ import (
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/version"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -30,6 +30,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	defer release()
 	stream := &stream{masker: r.masker, sink: r.request.Sink, abort: abort, stopping: stopping.Done()}
 
+	adapters := r.warmAdapters(ctx)
 	envs, err := r.openEnvs(ctx, stream)
 	var record *epic.Writer
 	var log *journal.Journal
@@ -38,6 +39,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	}
 	if err != nil {
 		_ = envs.close(ctx, false) // the first error is the one to tell
+		adapters.Close()
 		stream.server.Close()
 		ended := r.ended(nil, err, meter)
 		ended.Ending.How = event.HowRefused
@@ -51,7 +53,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	people := newPeople(stream, r.request)
 	w := &world{
 		stream: stream, people: people, meter: meter, agents: r.agents, prices: r.prices,
-		crew:    agent.NewCrew(crewRun{stream, people}, record.Dir(), r.earlierEpics(), r.prices, r.masker),
+		crew:    agent.NewCrew(crewRun{stream, people}, adapters, record.Dir(), r.earlierEpics(), r.prices, r.masker),
 		envs:    envs,
 		journal: log, lineage: r.lineage, rewound: r.rewound, private: &r.private, trees: r.trees(), envFiles: r.envFiles, skills: r.skillsFor,
 		sessions: map[string]openSession{}, transcripts: map[string]agent.Transcript{},
@@ -77,6 +79,8 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	desk.close()
 	meter.Stop()
 	w.crew.Close()
+	var closing sync.WaitGroup
+	closing.Go(adapters.Close) // while the record is synced
 	stopKeepingTime()
 	_ = log.Close() // every step has been synced already
 	if cause := context.Cause(ctx); err == nil && failure.KindOf(cause) == failure.Storage {
@@ -95,10 +99,22 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		unrecorded := r.ended(value, err, meter)
 		ended.Text, ended.Ending = unrecorded.Text, unrecorded.Ending
 	}
+	closing.Wait()
 	r.report(ended.Ending.Kind)
 	desk.ended(ended)
 	stream.show(ended)
 	return ended
+}
+
+// warmAdapters starts those of the roles, and none of a fallback.
+func (r *Run) warmAdapters(ctx context.Context) *adapter.Pool {
+	var listings []adapter.Listing
+	for _, a := range r.agents {
+		listings = append(listings, a.Adapter)
+	}
+	pool := new(adapter.Pool)
+	pool.Warm(ctx, listings)
+	return pool
 }
 
 // begin makes the epic and its journal, or neither.
@@ -159,63 +175,6 @@ func (r *Run) ended(value json.RawMessage, err error, meter *budget.Meter) event
 		}
 	}
 	return event.Event{At: time.Now(), Kind: event.Ended, Text: ending.Reason, Ending: ending}
-}
-
-func (r *Run) began() epic.Began {
-	began := epic.Began{
-		Flow: r.request.Flow, Ref: r.flow.Ref, Task: r.masker.Text(r.request.Task), Workspace: r.request.Workspace,
-		Fenced: !r.request.NoFence, Allowed: r.allowed, Profile: r.request.Profile,
-		Resumable: true, Grant: r.flow.Workspace, Envs: r.envSpecs(), Params: map[string]any{}, Budget: r.budget, Version: version.String(),
-	}
-	for name, value := range r.params {
-		if masked := r.masker.Text(r.typedParams[name]); masked != r.typedParams[name] {
-			value = masked
-		}
-		began.Params[name] = value
-	}
-	for _, a := range r.agents {
-		began.Agents = append(began.Agents, epic.Agent{
-			Agent: a.Role, Backend: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Provider: a.Provider(), Grant: r.roleOf(a.Agent).Grant,
-			Adapter: a.Adapter.Manifest.Name, AdapterVersion: a.Adapter.Manifest.Version, AdapterSHA256: a.Adapter.SHA256,
-			CLIVersion: a.Adapter.CLI.Version,
-		})
-	}
-	return began
-}
-
-func (r *Run) input(ctx context.Context) flow.Input {
-	input := flow.Input{Task: r.request.Task, Params: r.params, Budget: r.budget, Agents: map[string]flow.Agent{}}
-	input.Find = func(caller *flow.Flow, ref string) (*flow.Flow, error) {
-		found, err := r.findCallee(caller, ref)
-		if err == nil {
-			r.keepFlowPrivate(ctx, found)
-		}
-		return found, err
-	}
-	input.Workdirs = r.workdirs()
-	for _, a := range r.agents {
-		filled := flow.Agent{CLI: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Aliases: a.Adapter.Manifest.Aliases}
-		filled.Lacking = map[string]string{}
-		for _, capability := range a.Adapter.Manifest.Capabilities {
-			if i := slices.IndexFunc(a.Fallbacks, func(f agent.Agent) bool { return !f.Adapter.Manifest.Can(capability) }); i >= 0 {
-				filled.Lacking[string(capability)] = a.Fallbacks[i].Adapter.Name
-			} else {
-				filled.Capabilities = append(filled.Capabilities, string(capability))
-			}
-		}
-		input.Agents[a.Role] = filled
-	}
-	return input
-}
-
-// findCallee reads each flow once, so that an edit during the run, an agent's
-// included, does not change it between two calls.
-func (r *Run) findCallee(caller *flow.Flow, ref string) (found *flow.Flow, err error) {
-	key := [2]string{caller.Path, ref}
-	if r.callees[key] == nil {
-		r.callees[key], err = r.sources.find(r.request.Workspace, caller, ref)
-	}
-	return r.callees[key], err
 }
 
 // crewRun is the run as its agents see it.
