@@ -106,5 +106,5 @@ func commandError(exec *effect.Exec) *Error {
 	if said != "" {
 		said = ": " + said[strings.LastIndexByte(said, '\n')+1:]
 	}
-	return raise(failure.Command, "%.80q exited with status %d%.300s", exec.Script+strings.Join(exec.Argv, " "), exec.Result.Status, said)
+	return raise(failure.Command, "%.80q exited with status %d%.300s", exec.Command(), exec.Result.Status, said)
 }

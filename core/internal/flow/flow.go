@@ -1,6 +1,6 @@
 // Package flow declares and runs flows, which are Starlark functions.
 //
-// [Load] executes a file's top level, which can only compute and declare.
+// [Source.Load] executes a file's top level, which can only compute and declare.
 // [Flow.Run] calls one declared function. Whatever that function does to the
 // world is an effect, and every effect goes through one function, perform, to
 // an [effect.Queue]. Given the same results in the same order, a flow asks for
@@ -59,7 +59,7 @@ type Role struct {
 // A Param is a typed setting of a flow.
 type Param struct {
 	Name string `json:"name"`
-	Type string `json:"type"` // int, float, bool, string, choice, list or duration
+	Type string `json:"type"` // int, float, bool, string, choice, list, duration or private
 	Help string `json:"help,omitempty"`
 	// Default is nil or has the type that [Flow.Bind] gives.
 	Default  any      `json:"default"`

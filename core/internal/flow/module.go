@@ -25,11 +25,7 @@ const moduleKey = "module"
 
 // Load is [Source.Load] for a file that loads no other.
 func Load(name, path string, text []byte) (*Module, error) {
-	return load(name, path, text, predeclared())
-}
-
-func load(name, path string, text []byte, builtins starlark.StringDict) (*Module, error) {
-	return Source{Path: path, Text: text}.load(name, builtins)
+	return Source{Path: path, Text: text}.Load(name)
 }
 
 // Load executes the source's top level, as the module called name. That has no
@@ -119,4 +115,12 @@ func dedent(doc string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Files returns the paths of the flow's own file and of all that it loads.
+func (f *Flow) Files() (paths []string) {
+	for _, file := range f.module.files {
+		paths = append(paths, file.Path)
+	}
+	return paths
 }

@@ -64,7 +64,7 @@ func runScript(t *testing.T, path, source string) error {
 	builtins := maps.Clone(predeclared())
 	maps.Copy(builtins, assert)
 	builtins["effects"], builtins["replies"] = builtin("effects", world.effects), builtin("replies", world.queue)
-	module, err := load("test", path, []byte(source), builtins)
+	module, err := Source{Path: path, Text: []byte(source)}.load("test", builtins)
 	if err != nil {
 		return err
 	}

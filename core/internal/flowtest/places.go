@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,12 +17,6 @@ import (
 	"hmz.local/core/internal/flow"
 	"hmz.local/sdk/plugin/failure"
 )
-
-// A place is an environment: a folder of a tree.
-type place struct {
-	*tree
-	prefix string // "", or ending in a slash
-}
 
 type places map[effect.Env]*place
 
@@ -76,42 +69,46 @@ func (all places) others() *starlark.Dict {
 
 // do carries out an effect on files.
 func (all places) do(request effect.Effect) error {
-	in := func(name effect.Env, do func(*place) error) error {
-		p, err := all.find(name)
-		if err != nil {
-			return err
-		}
-		return do(p)
-	}
+	name, onFiles := effect.EnvOf(request)
 	switch e := request.(type) {
-	case *effect.Read:
-		return in(e.Env, func(p *place) error { return p.read(e) })
-	case *effect.Write:
-		return in(e.Env, func(p *place) error { return p.write(entries{{e.Path, starlark.String(e.Content)}}) })
-	case *effect.Fingerprint:
-		return in(e.Env, func(p *place) error {
-			e.Result = fmt.Sprintf("%x", sha256.Sum256([]byte(p.dict().String())))
-			return nil
-		})
-	case *effect.Derive:
-		return in(cmp.Or(e.Source, e.Env), func(p *place) error { return all.derive(p, e) })
 	case *effect.Remove:
 		all[e.Env].removed = true
 		return nil
-	case *effect.Snapshot:
-		return in(e.Env, func(p *place) error { e.Result = p.snapshot(e.Name); return nil })
-	case *effect.Snapshots:
-		return in(e.Env, func(p *place) error { e.Result = slices.Clone(p.refs); return nil })
-	case *effect.Rewind:
-		return in(e.Env, func(p *place) error { p.files = p.at(e.Ref, p.base); return nil })
-	case *effect.Diff:
-		return in(e.Env, func(p *place) error { e.Result = p.diff(e.Since); return nil })
-	case *effect.Apply:
-		return in(e.Env, func(p *place) error {
-			return in(e.Source, func(source *place) error { return p.apply(source.tree, e) })
-		})
+	case *effect.Derive:
+		name = cmp.Or(e.Source, e.Env)
 	}
-	return failure.New(failure.Unsupported, "a test cannot %s", request.Op())
+	if !onFiles {
+		return failure.New(failure.Unsupported, "a test cannot %s", request.Op())
+	}
+	p, err := all.find(name)
+	if err != nil {
+		return err
+	}
+	switch e := request.(type) {
+	case *effect.Read:
+		return p.read(e)
+	case *effect.Write:
+		return p.write(entries{{e.Path, starlark.String(e.Content)}})
+	case *effect.Fingerprint:
+		e.Result = fmt.Sprintf("%x", sha256.Sum256([]byte(p.dict().String())))
+	case *effect.Derive:
+		return all.derive(p, e)
+	case *effect.Snapshot:
+		e.Result = p.snapshot(e.Name)
+	case *effect.Snapshots:
+		e.Result = slices.Clone(p.refs)
+	case *effect.Rewind:
+		p.files = p.at(e.Ref, p.base)
+	case *effect.Diff:
+		e.Result = p.diff(e.Since)
+	case *effect.Apply:
+		source, err := all.find(e.Source)
+		if err != nil {
+			return err
+		}
+		return p.apply(source.tree, e)
+	}
+	return nil
 }
 
 func (all places) derive(from *place, e *effect.Derive) error {
@@ -138,71 +135,4 @@ func (all places) derive(from *place, e *effect.Derive) error {
 	e.Result = effect.DeriveResult{Env: effect.Env("#" + strconv.Itoa(len(all))), Workdir: effect.Bytes(made.workdir())}
 	all[e.Result.Env] = made
 	return nil
-}
-
-// apart returns the place of a check: the artifacts, under the files that are given as text.
-func (p *place) apart(e *effect.Verify) *place {
-	files := map[string]string{}
-	for name, content := range p.files {
-		rest, below := strings.CutPrefix(name, p.prefix)
-		for part := rest; below; part = path.Dir(part) {
-			if slices.ContainsFunc(e.Artifacts, func(pattern string) bool {
-				fits, _ := path.Match(path.Clean(pattern), part)
-				return fits
-			}) {
-				files[rest] = content
-			}
-			below = part != "."
-		}
-	}
-	maps.Copy(files, e.Texts)
-	return &place{tree: newTree("/verify", files)}
-}
-
-func (p *place) workdir() string { return path.Join(p.root, p.prefix) }
-
-// resolve returns a path's name in the tree.
-func (p *place) resolve(name string) (string, error) {
-	relative := strings.TrimPrefix(name, p.workdir()+"/")
-	if !filepath.IsLocal(relative) {
-		return "", failure.New(failure.Denied, "%q is outside %s", name, p.workdir())
-	}
-	return path.Join(p.prefix, relative), nil
-}
-
-func (p *place) read(e *effect.Read) error {
-	name, err := p.resolve(e.Path)
-	content, found := p.files[name]
-	if err == nil && !found {
-		err = failure.New(failure.NotFound, "cannot read %s: no such file", e.Path)
-	}
-	e.Result = effect.Bytes(content)
-	return err
-}
-
-// write sets files to strings, and deletes those that are None.
-func (p *place) write(files entries) error {
-	if err := files.checkFiles(); err != nil {
-		return err
-	}
-	for _, file := range files {
-		name, err := p.resolve(file.name)
-		if err != nil {
-			return err
-		}
-		if delete(p.files, name); file.value != starlark.None {
-			p.files[name] = plain(file.value)
-		}
-	}
-	return nil
-}
-
-func (p *place) dict() *starlark.Dict {
-	below := map[string]string{}
-	for name, content := range p.files {
-		if rest, ok := strings.CutPrefix(name, p.prefix); ok {
-			below[rest] = content
-		}
-	}
-	return stringDict(below)
 }

@@ -128,7 +128,7 @@ func (s *stage) exec(p *pending, e *effect.Exec) error {
 	if e.Verify != nil {
 		place = place.apart(e.Verify)
 	}
-	command := e.Script + strings.Join(e.Argv, " ")
+	command := e.Command()
 	var found *script
 	if i := slices.IndexFunc(s.commands, func(c commandScript) bool { return strings.Contains(command, c.part) }); i >= 0 {
 		found = s.commands[i].script

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"reflect"
-	"strings"
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/sdk/plugin/failure"
@@ -105,18 +104,8 @@ func digest(e effect.Effect) string {
 // about gives the start of what a step asks, for a person. It masks before it
 // cuts, or half of a secret would slip through.
 func about(e effect.Effect, mask func(string) string) string {
-	var text string
+	text := effect.Subject(e)
 	switch e := e.(type) {
-	case *effect.Turn:
-		text = e.Session.Role + ": " + e.Prompt
-	case *effect.Exec:
-		text = e.Script + strings.Join(e.Argv, " ")
-	case *effect.Read:
-		text = e.Path
-	case *effect.Write:
-		text = e.Path
-	case *effect.Ask:
-		text = e.Text
 	case *effect.Enter:
 		text = e.Flow
 	case *effect.Remove:

@@ -44,10 +44,6 @@ func (r *Run) fill(ctx context.Context, roles []flow.Role, typed, preset []spec.
 	return errors.Join(faults...)
 }
 
-func (r *Run) roleOf(a agent.Agent) flow.Role {
-	return r.flow.Roles[slices.IndexFunc(r.flow.Roles, func(role flow.Role) bool { return role.Name == a.Role })]
-}
-
 func (r *Run) unknownRoles(specs []spec.Agent) (faults []error) {
 	var roles []string
 	for _, role := range r.flow.Roles {
@@ -101,4 +97,17 @@ func hinted(message, typed string, known []string) string {
 		return message + "; " + hint
 	}
 	return message
+}
+
+// role returns the flow's role of that name, if it declares one.
+func (r *Run) role(name string) (role flow.Role, declared bool) {
+	if i := slices.IndexFunc(r.flow.Roles, func(role flow.Role) bool { return role.Name == name }); i >= 0 {
+		return r.flow.Roles[i], true
+	}
+	return role, false
+}
+
+func (r *Run) roleOf(a agent.Agent) flow.Role {
+	role, _ := r.role(a.Role) // an agent fills a declared one
+	return role
 }

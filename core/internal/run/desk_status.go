@@ -105,24 +105,6 @@ func (d *desk) branchesNow() (branches []live.Branch) {
 	return branches
 }
 
-func about(e effect.Effect) string {
-	switch e := e.(type) {
-	case *effect.Turn:
-		return e.Session.Role + ": " + e.Prompt
-	case *effect.Exec:
-		return e.Script + strings.Join(e.Argv, " ")
-	case *effect.Read:
-		return e.Path
-	case *effect.Write:
-		return e.Path
-	case *effect.Ask:
-		return e.Text
-	case *effect.Sleep:
-		return e.For.String()
-	}
-	return ""
-}
-
 // resting returns the run's accounts that have met a limit, the first to wake first.
 func (d *desk) resting() (rests []live.Rest) {
 	seen := map[failover.Payer]bool{}

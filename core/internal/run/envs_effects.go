@@ -3,12 +3,10 @@ package run
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"path"
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/outpost"
 )
 
@@ -104,91 +102,27 @@ func (w *world) apply(ctx context.Context, step effect.Step, target *environment
 	return err
 }
 
-func (w *world) derive(ctx context.Context, step effect.Step, parent *environment.Environment, e *effect.Derive) (err error) {
-	var derived *environment.Environment
-	var root string
-	switch e.Kind {
-	case effect.Subdir:
-		derived, err = parent.Subdir(e.Path)
-	case effect.Worktree:
-		derived, root, err = parent.Worktree(ctx, environment.Worktree{Ref: e.Ref, Dir: e.Path, Copy: e.Copy}, w.memo(step))
-	case effect.Instance:
-		derived, root, err = w.instance(ctx, step, e)
-	default:
-		derived, root, err = w.temporary(ctx, step, parent, e)
+// keep brings back what would be lost with a machine.
+func keep(ctx context.Context, on machine.Machine) error {
+	if far, isFar := on.(*outpost.Outpost); isFar {
+		return far.Keep(ctx)
 	}
-	if err == nil {
-		e.Result = effect.DeriveResult{Env: effect.Env(step.ID), Workdir: effect.Bytes(derived.Dir), Root: effect.Bytes(root)}
-		w.envs.add(step, e)
-	}
-	return err
+	return nil
 }
 
-// temporary makes a clone or a scratch folder. One with an id is taken as it is found.
-func (w *world) temporary(ctx context.Context, step effect.Step, parent *environment.Environment, e *effect.Derive) (derived *environment.Environment, root string, err error) {
-	kind, fill := environment.Clones, parent.Clone
-	if e.Kind == effect.Scratch {
-		kind, fill = environment.Scratches, parent.Scratch
-	}
-	root = parent.Place(kind, cmp.Or(e.ID, w.lineage+"-"+step.ID))
-	f := w.envs.claim(parent, root, step, e.Kind)
-	defer f.mu.Unlock()
-	if err = f.hold(ctx); err != nil {
-		w.envs.forget(f) // it is not this run's to remove
-		return nil, "", err
-	}
-	switch {
-	case e.ID != "":
-	case w.rewound && parent.Exists(root):
-		var aside string
-		if aside, err = parent.SetAside(ctx, root, path.Base(w.stream.record.Dir())); err == nil {
-			w.stream.note(fmt.Sprintf("the %s is made anew; what it held is in %s", e.Kind, aside))
-		}
-	default:
-		err = parent.Empty(ctx, root) // a kill came before anything could use it
-	}
-	if err == nil {
-		derived, err = fill(ctx, root)
-	}
-	return derived, root, err
-}
-
-// recallEnvs follows a replayed step in the table, and touches no file.
-func (w *world) recallEnvs(step effect.Step) {
+// drops counts the lost links of the machines that an effect works on.
+func (t *envTable) drops(step effect.Step, name effect.Env) (count int) {
+	names := []effect.Env{name, effect.Env(step.ID + " host")}
 	switch e := step.Effect.(type) {
+	case *effect.Apply:
+		names = append(names, e.Source)
 	case *effect.Derive:
-		w.envs.add(step, e)
-	case *effect.Remove:
-		w.envs.drop(w.envs.place(e.Env).in)
-	case *effect.Leave:
-		if e.How == event.HowDone {
-			w.envs.drop(w.envs.release(step.Call)...)
+		names = append(names, e.Source)
+	}
+	for _, name := range names {
+		if p := t.place(name); p.of != nil && p.Machine != nil {
+			count += p.Machine.(machine.Remote).Drops()
 		}
 	}
-}
-
-// tidy removes folders whose work is done. A failure to do so does not undo that work.
-func (w *world) tidy(ctx context.Context, folders []*folder) {
-	if err := w.envs.removeAll(context.WithoutCancel(ctx), folders); err != nil {
-		w.stream.note(w.Mask(err.Error()))
-	}
-}
-
-// closeEnvs keeps the clones and scratch folders of a run that may yet be resumed.
-func (w *world) closeEnvs(ctx context.Context, how event.How) {
-	if how == event.HowDone {
-		w.tidy(ctx, w.envs.temporaries())
-	}
-	kept := w.envs.temporaries()
-	if len(kept) > 0 && how != event.HowDone {
-		where := path.Dir(kept[0].root)
-		if far, isFar := kept[0].parent.Machine.(*outpost.Outpost); isFar && far.Contained() {
-			where = path.Join(w.envs.site.run.envStore, "mirrors")
-		}
-		w.stream.note(fmt.Sprintf("clones and scratch folders are kept for --resume: %d, in %s", len(kept), where))
-	}
-	w.envs.drop(kept...)
-	if err := w.envs.close(ctx, how == event.HowDone); err != nil {
-		w.stream.note(w.Mask(err.Error()))
-	}
+	return count
 }

@@ -8,7 +8,6 @@ import (
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/outpost"
 )
 
@@ -74,29 +73,4 @@ func (t *envTable) dismantle(ctx context.Context, f *folder, own *outpost.Outpos
 		err = f.destroy(ctx)
 	}
 	return errors.Join(err, own.Release(ctx), own.Forget())
-}
-
-// keep brings back what would be lost with a machine.
-func keep(ctx context.Context, on machine.Machine) error {
-	if far, isFar := on.(*outpost.Outpost); isFar {
-		return far.Keep(ctx)
-	}
-	return nil
-}
-
-// drops counts the lost links of the machines that an effect works on.
-func (t *envTable) drops(step effect.Step, name effect.Env) (count int) {
-	names := []effect.Env{name, effect.Env(step.ID + " host")}
-	switch e := step.Effect.(type) {
-	case *effect.Apply:
-		names = append(names, e.Source)
-	case *effect.Derive:
-		names = append(names, e.Source)
-	}
-	for _, name := range names {
-		if p := t.place(name); p.of != nil && p.Machine != nil {
-			count += p.Machine.(machine.Remote).Drops()
-		}
-	}
-	return count
 }

@@ -3,10 +3,15 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"sync"
 
 	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/machine/outpost"
 )
 
 // forget takes a folder out of the table. f.mu is held.
@@ -93,4 +98,50 @@ func (t *envTable) removeAll(ctx context.Context, folders []*folder) (err error)
 		err = errors.Join(err, t.remove(ctx, f))
 	}
 	return err
+}
+
+// close gives every machine back. Unless the run is done and made no worktree, what was brought back from them stays.
+func (t *envTable) close(ctx context.Context, done bool) error {
+	var closing sync.WaitGroup
+	faults := make([]error, len(t.outposts))
+	for i, far := range t.outposts {
+		closing.Go(func() {
+			faults[i] = far.Release(ctx)
+			if kept := far.Worktrees(); done && kept != "" {
+				t.site.stream.note("worktrees that were made in a container are kept in " + kept + "; `git worktree prune` forgets them")
+			} else if done {
+				faults[i] = errors.Join(faults[i], far.Forget())
+			}
+		})
+	}
+	if closing.Wait(); t.local.Site != nil {
+		_ = t.local.Site.Close() // the next run removes what is left
+	}
+	return errors.Join(faults...)
+}
+
+// tidy removes folders whose work is done. A failure to do so does not undo that work.
+func (w *world) tidy(ctx context.Context, folders []*folder) {
+	if err := w.envs.removeAll(context.WithoutCancel(ctx), folders); err != nil {
+		w.stream.note(w.Mask(err.Error()))
+	}
+}
+
+// closeEnvs keeps the clones and scratch folders of a run that may yet be resumed.
+func (w *world) closeEnvs(ctx context.Context, how event.How) {
+	if how == event.HowDone {
+		w.tidy(ctx, w.envs.temporaries())
+	}
+	kept := w.envs.temporaries()
+	if len(kept) > 0 && how != event.HowDone {
+		where := path.Dir(kept[0].root)
+		if far, isFar := kept[0].parent.Machine.(*outpost.Outpost); isFar && far.Contained() {
+			where = path.Join(w.envs.site.run.envStore, "mirrors")
+		}
+		w.stream.note(fmt.Sprintf("clones and scratch folders are kept for --resume: %d, in %s", len(kept), where))
+	}
+	w.envs.drop(kept...)
+	if err := w.envs.close(ctx, how == event.HowDone); err != nil {
+		w.stream.note(w.Mask(err.Error()))
+	}
 }

@@ -4,15 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"strings"
 	"sync"
 
 	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/toolserver"
-	"hmz.local/sdk/plugin/failure"
 )
 
 // A switchboard joins the calls of running CLIs to the branches that listen for them.
@@ -92,26 +89,4 @@ func (w *world) kit(ctx context.Context, kit effect.Kit) (whole agent.Kit, err e
 		whole.Tools = append(whole.Tools, toolserver.Tool(tool))
 	}
 	return whole, err
-}
-
-// checkHooks plays the flow up to its first effect, to refuse a hook or a tool that a CLI cannot take.
-func (r *Run) checkHooks(ctx context.Context) error {
-	if !r.flow.MayHook() {
-		return nil
-	}
-	_, err := r.flow.Run(ctx, r.input(ctx), effect.Concurrently(ctx, closedWorld{}))
-	if _, fromFlow := errors.AsType[*flow.Error](err); fromFlow && failure.KindOf(err) == failure.Unsupported {
-		return err
-	}
-	return nil
-}
-
-// A closedWorld ends a flow at its first effect.
-type closedWorld struct{}
-
-func (closedWorld) Do(_ context.Context, step effect.Step) error {
-	if _, prints := step.Effect.(*effect.Print); prints {
-		return nil
-	}
-	return effect.Fatal(failure.New(failure.Stopped, "the check is over"))
 }

@@ -106,7 +106,8 @@ func (r *Run) readFallbacks() error {
 		}
 		maps.Copy(r.fallbacks, kept)
 		maps.DeleteFunc(r.fallbacks, func(name string, _ []spec.Agent) bool {
-			return name != "" && !slices.ContainsFunc(r.flow.Roles, func(role flow.Role) bool { return role.Name == name })
+			_, declared := r.role(name)
+			return name != "" && !declared
 		})
 	}
 	typed, err := failover.ParseFlags(r.request.Fallbacks)

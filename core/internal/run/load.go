@@ -5,14 +5,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flowverse"
-	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/settings"
@@ -68,26 +66,4 @@ func load(ctx context.Context, request Request, params map[string]string) (r *Ru
 		return nil, defaults, err
 	}
 	return r, defaults, nil
-}
-
-const pinsKey = "pins"
-
-// sources are where a run's flows and skills come from.
-type sources struct {
-	ctx     context.Context // ends a fetch; a flow's call() has none to give
-	pins    flowverse.Pins
-	shelves sync.Map // a *skill.Shelf by its flow's path
-}
-
-func (s *sources) find(workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
-	return s.pins.Find(s.ctx, workspace, caller, ref)
-}
-
-// keepIn journals the commits of git+ refs, so that a resumed run uses the same.
-func (s *sources) keepIn(ctx context.Context, log *journal.Journal) {
-	s.ctx = ctx
-	s.pins.Added = func() { _ = log.Keep("", pinsKey, s.pins.Commits) } // the next step meets a failure too
-	if len(s.pins.Commits) > 0 {
-		s.pins.Added()
-	}
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/fence/layout"
@@ -20,59 +19,9 @@ import (
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/backend"
 	"hmz.local/core/internal/machine/outpost"
-	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
 )
-
-// A post is an environment role on other machines.
-type post struct {
-	role       flow.EnvRole
-	choices    []choice                   // the runtime, then its fallbacks; once the run has begun, the one that serves
-	placements map[string]agent.Placement // by agent role
-}
-
-type choice struct {
-	settings.Runtime
-	env  spec.Env
-	vars scope.Set
-}
-
-// choosePost looks a runtime up, and reaches nothing yet.
-func (r *Run) choosePost(role flow.EnvRole, chosen spec.Env) error {
-	first, err := r.user.Runtime(chosen.Backend, chosen.Provider)
-	if err != nil {
-		return err
-	}
-	fallbacks, err := r.user.FallbacksOf(first)
-	if r.earlier != nil {
-		fallbacks = nil // the work so far is not there
-	}
-	if first, _, _ := strings.Cut(strings.TrimPrefix(chosen.Workdir, "/"), "/"); first == "." || first == ".." {
-		chosen.Workdir = path.Join(r.request.Workspace, chosen.Workdir)
-	}
-	p := &post{role: role}
-	for i, runtime := range append([]settings.Runtime{first}, fallbacks...) {
-		c := choice{Runtime: runtime, env: chosen}
-		saved := runtime.Workdir
-		if strings.HasPrefix(saved, "~") {
-			saved = "/" + saved
-		}
-		if c.env.Workdir = cmp.Or(chosen.Workdir, saved); i > 0 {
-			c.env = spec.Env{Role: role.Name, Backend: runtime.Backend, Provider: runtime.Name, Workdir: cmp.Or(saved, p.choices[0].env.Workdir)}
-		}
-		if role.Pool {
-			c.env.Workdir = ""
-		} else if c.env.Workdir == "" {
-			return fmt.Errorf("%s has no workdir; write %s/PATH, or save one with the runtime", runtime, chosen)
-		}
-		var varsErr error
-		c.vars, varsErr = r.scopes.On(runtime.Env)
-		p.choices, err = append(p.choices, c), errors.Join(err, varsErr)
-	}
-	r.posts[role.Name], r.envs = p, append(r.envs, p.choices[0].env)
-	return err
-}
 
 // openEnvs brings every machine up, at once, and checks it. The table is to be closed, after an error too.
 func (r *Run) openEnvs(ctx context.Context, stream *stream) (t *envTable, err error) {
@@ -187,24 +136,4 @@ func (r *Run) inspect(ctx context.Context, far *outpost.Outpost, env *environmen
 	}
 	_, err = reached.Under(role.Grant).Exec(ctx, environment.Command{Argv: environment.Script(":")})
 	return err
-}
-
-// close gives every machine back. Unless the run is done and made no worktree, what was brought back from them stays.
-func (t *envTable) close(ctx context.Context, done bool) error {
-	var closing sync.WaitGroup
-	faults := make([]error, len(t.outposts))
-	for i, far := range t.outposts {
-		closing.Go(func() {
-			faults[i] = far.Release(ctx)
-			if kept := far.Worktrees(); done && kept != "" {
-				t.site.stream.note("worktrees that were made in a container are kept in " + kept + "; `git worktree prune` forgets them")
-			} else if done {
-				faults[i] = errors.Join(faults[i], far.Forget())
-			}
-		})
-	}
-	if closing.Wait(); t.local.Site != nil {
-		_ = t.local.Site.Close() // the next run removes what is left
-	}
-	return errors.Join(faults...)
 }

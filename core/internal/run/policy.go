@@ -28,8 +28,7 @@ func PolicyFor(ctx context.Context, request Request, role string) (fence.Policy,
 	}
 	specs, preset := asked.agents, asked.preset
 	key := "environment " + role
-	if i := slices.IndexFunc(r.flow.Roles, func(declared flow.Role) bool { return declared.Name == role }); i >= 0 {
-		declared := r.flow.Roles[i]
+	if declared, ok := r.role(role); ok {
 		declared.Optional = false
 		key, err = "role "+role, errors.Join(append(r.unknownRoles(specs), r.fill(ctx, []flow.Role{declared}, specs, preset.Agents))...)
 	} else if i := slices.IndexFunc(r.flow.Envs, func(declared flow.EnvRole) bool { return declared.Name == role }); i >= 0 {

@@ -12,7 +12,6 @@ import (
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/scope"
@@ -116,37 +115,22 @@ func (e *earlier) preset(f *flow.Flow) (settings.FlowDefaults, error) {
 	return preset, errors.Join(err, envsErr)
 }
 
-// rehearse settles what will be replayed, so that a changed flow is refused
-// before anything has started.
-func (r *Run) rehearse(ctx context.Context) error {
-	resume, history := r.request.Resume, r.earlier.history
-	finished := history.Succeeded()
-	if redo := resume.Redo; redo != 0 {
-		if redo == LastCommand {
-			if redo = history.LastCommand(); redo == 0 {
-				return errors.New("the run finished no command to redo; give --redo=N, from `hmz epic show --effects`")
+// earlierEpics returns the folders of the runs that this one goes on from, newest first.
+func (r *Run) earlierEpics() (dirs []string) {
+	if r.earlier == nil {
+		return nil
+	}
+	all, err := epic.All(r.request.Workspace)
+	if err != nil {
+		return []string{r.earlier.Dir}
+	}
+	next := r.earlier.Name
+	for s := range all {
+		if s.Name == next {
+			if dirs, next = append(dirs, s.Dir), s.Began.PickedUp; next == "" {
+				break
 			}
 		}
-		if err := history.Redo(redo); err != nil {
-			return err
-		}
 	}
-	outlook, err := history.Fit(func(queue effect.Queue) error {
-		_, err := r.flow.Run(ctx, r.input(ctx), queue)
-		return err
-	}, resume.AcceptChanges, r.masker.Text)
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case err != nil:
-		return fmt.Errorf("the flow has changed since %s: %w; undo the change, or add --accept-changes to go on live from there", r.earlier.Name, err)
-	case !outlook.Live && outlook.Err == nil && r.earlier.State == string(event.HowDone):
-		return fmt.Errorf("nothing to resume: %s is done; --redo=N repeats it from an effect of `hmz epic show --effects`", r.earlier.Name)
-	}
-	r.rewound = history.Succeeded() < finished
-	r.notes = append(r.notes, fmt.Sprintf("going on from %s, after %d finished effects", r.earlier.Name, len(history.Entries())))
-	if !outlook.Live && outlook.Err != nil {
-		r.notes = append(r.notes, "the flow ends as it did before; mend it or its params, or add --redo to repeat its last command")
-	}
-	return nil
+	return dirs
 }

@@ -25,11 +25,11 @@ func (r *Run) separateSecrets() {
 		named := r.roleVars[a.Role].Over(r.scopes.Environment)
 		a.Account.Vars = slices.DeleteFunc(slices.Clone(a.Account.Vars), func(variable string) bool {
 			name, value, _ := strings.Cut(variable, "=")
-			return holdsAny(variable, secrets) && named[name].Value != value && !r.signsInWith(*a, variable)
+			return holdsAny(value, secrets) && named[name].Value != value && !r.signsInWith(*a, name, value)
 		})
 	}
 	inherited := r.scopes.Shell.Only(func(name string) bool {
-		kept := !slices.Contains(hushed, name) && !holdsAny("="+r.scopes.Shell[name].Value, secrets)
+		kept := !slices.Contains(hushed, name) && !holdsAny(r.scopes.Shell[name].Value, secrets)
 		if !kept {
 			withheld = append(withheld, name)
 		}
@@ -43,18 +43,16 @@ func (r *Run) separateSecrets() {
 	r.masker = secret.FromEnviron(slices.Concat(r.scopes.Shell.Environ(), r.scopes.Files.Environ()), hushed).With(slices.Concat(secrets, r.scopes.Secrets)...)
 }
 
-func holdsAny(variable string, secrets []string) bool {
-	_, value, _ := strings.Cut(variable, "=")
+func holdsAny(value string, secrets []string) bool {
 	return slices.ContainsFunc(secrets, func(s string) bool { return len(s) >= minSecret && strings.Contains(value, s) })
 }
 
 // signsInWith reports whether an agent's CLI needs a variable that holds a secret.
-func (r *Run) signsInWith(a agent.Agent, variable string) bool {
-	name, value, _ := strings.Cut(variable, "=")
+func (r *Run) signsInWith(a agent.Agent, name, value string) bool {
 	if a.Gated() {
-		return holdsAny(variable, a.Account.Secrets) && !holdsAny(variable, []string{a.Account.Upstream.Key}) && r.scopes.Known()[name].Value != value
+		return holdsAny(value, a.Account.Secrets) && !holdsAny(value, []string{a.Account.Upstream.Key}) && r.scopes.Known()[name].Value != value
 	}
-	return holdsAny(variable, a.Account.Secrets) || slices.Contains(a.Adapter.Manifest.Hushed, name)
+	return holdsAny(value, a.Account.Secrets) || slices.Contains(a.Adapter.Manifest.Hushed, name)
 }
 
 // accountHomes returns the homes of the run's accounts, and every adopted one. Such

@@ -16,12 +16,13 @@ import (
 
 // sidecarsOf returns those of a role whose environments are filled, for an agent with that grant.
 func (t *envTable) sidecarsOf(role string, agents grant.Grant) (sidecars []tether.Sidecar) {
-	f := t.site.run.flow
-	for _, s := range f.Roles[slices.IndexFunc(f.Roles, func(r flow.Role) bool { return r.Name == role })].Sidecars {
+	envs := t.site.run.flow.Envs
+	declared, _ := t.site.run.role(role)
+	for _, s := range declared.Sidecars {
 		if t.place(effect.Env(s.Env)).Environment == nil {
 			continue
 		}
-		g := f.Envs[slices.IndexFunc(f.Envs, func(e flow.EnvRole) bool { return e.Name == s.Env })].Grant
+		g := envs[slices.IndexFunc(envs, func(e flow.EnvRole) bool { return e.Name == s.Env })].Grant
 		if agents.Local != grant.All && g.Local != grant.None { // or a reviewer could write through it
 			g = readOnly(g)
 			g.Local = agents.Local

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -13,8 +12,6 @@ import (
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/profile"
-	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -84,7 +81,7 @@ func (w *world) timed(step effect.Step, dispatch func() error) error {
 	}
 	w.stream.beginStep(line)
 	err := dispatch()
-	w.stream.steps.end(step.ID, kindOf(err))
+	w.stream.steps.end(step.ID, failure.KindOf(err))
 	return err
 }
 
@@ -95,43 +92,10 @@ func errorOfCall(e *effect.Leave) string {
 	return string(e.How)
 }
 
-func kindOf(err error) failure.Kind {
-	if err == nil {
-		return ""
+// about puts an effect into words, for the step log and the status.
+func about(e effect.Effect) string {
+	if sleep, ok := e.(*effect.Sleep); ok {
+		return sleep.For.String()
 	}
-	return failure.KindOf(err)
-}
-
-// startTiming begins the records that only a trace reads.
-func (r *Run) startTiming(s *stream) (stop func()) {
-	steps, err := s.record.CreateLines(epic.StepsFile)
-	if err != nil {
-		s.abort(epic.StorageError(err))
-		return func() {}
-	}
-	s.steps.writeTo(steps)
-	stopProfile := func() {}
-	if r.request.Profile {
-		stopProfile = r.startProfile(s)
-	}
-	return func() {
-		stopProfile()
-		s.steps.writeTo(io.Discard)
-		_ = steps.Close() // no line is buffered
-	}
-}
-
-func (r *Run) startProfile(s *stream) (stop func()) {
-	out, err := s.record.CreateLines(epic.ProfileFile)
-	if err != nil {
-		s.abort(epic.StorageError(err))
-		return func() {}
-	}
-	stopSampling := profile.Start(os.Getpid(), out, func(text string) string { return secret.HideKeys(s.masker.Text(text)) })
-	return func() {
-		if err := stopSampling(); err != nil {
-			s.note("the profile is not whole: " + err.Error())
-		}
-		_ = out.Close() // no line is buffered
-	}
+	return effect.Subject(e)
 }

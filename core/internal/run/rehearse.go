@@ -1,0 +1,69 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/flow"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// rehearse settles what will be replayed, so that a changed flow is refused
+// before anything has started.
+func (r *Run) rehearse(ctx context.Context) error {
+	resume, history := r.request.Resume, r.earlier.history
+	finished := history.Succeeded()
+	if redo := resume.Redo; redo != 0 {
+		if redo == LastCommand {
+			if redo = history.LastCommand(); redo == 0 {
+				return errors.New("the run finished no command to redo; give --redo=N, from `hmz epic show --effects`")
+			}
+		}
+		if err := history.Redo(redo); err != nil {
+			return err
+		}
+	}
+	outlook, err := history.Fit(func(queue effect.Queue) error {
+		_, err := r.flow.Run(ctx, r.input(ctx), queue)
+		return err
+	}, resume.AcceptChanges, r.masker.Text)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil:
+		return fmt.Errorf("the flow has changed since %s: %w; undo the change, or add --accept-changes to go on live from there", r.earlier.Name, err)
+	case !outlook.Live && outlook.Err == nil && r.earlier.State == string(event.HowDone):
+		return fmt.Errorf("nothing to resume: %s is done; --redo=N repeats it from an effect of `hmz epic show --effects`", r.earlier.Name)
+	}
+	r.rewound = history.Succeeded() < finished
+	r.notes = append(r.notes, fmt.Sprintf("going on from %s, after %d finished effects", r.earlier.Name, len(history.Entries())))
+	if !outlook.Live && outlook.Err != nil {
+		r.notes = append(r.notes, "the flow ends as it did before; mend it or its params, or add --redo to repeat its last command")
+	}
+	return nil
+}
+
+// checkHooks plays the flow up to its first effect, to refuse a hook or a tool that a CLI cannot take.
+func (r *Run) checkHooks(ctx context.Context) error {
+	if !r.flow.MayHook() {
+		return nil
+	}
+	_, err := r.flow.Run(ctx, r.input(ctx), effect.Concurrently(ctx, closedWorld{}))
+	if _, fromFlow := errors.AsType[*flow.Error](err); fromFlow && failure.KindOf(err) == failure.Unsupported {
+		return err
+	}
+	return nil
+}
+
+// A closedWorld ends a flow at its first effect.
+type closedWorld struct{}
+
+func (closedWorld) Do(_ context.Context, step effect.Step) error {
+	if _, prints := step.Effect.(*effect.Print); prints {
+		return nil
+	}
+	return effect.Fatal(failure.New(failure.Stopped, "the check is over"))
+}
