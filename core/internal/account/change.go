@@ -92,7 +92,7 @@ func (a *Account) Adopt(m plugin.Manifest, dir string) (err error) {
 	if m.Home.Env == "" {
 		return fmt.Errorf("hmz knows no variable that moves the home of %s; leave out --home, and name the variable with --set", a.CLI)
 	}
-	if a.Home, err = Absolute(dir); err != nil {
+	if a.Home, err = absolute(dir); err != nil {
 		return err
 	}
 	if info, err := os.Stat(a.Home); err != nil || !info.IsDir() {
@@ -107,7 +107,7 @@ func (a *Account) UseProgram(program string) (err error) {
 		return nil
 	}
 	if strings.Contains(program, "/") {
-		a.Program, err = Absolute(program)
+		a.Program, err = absolute(program)
 	}
 	if err == nil {
 		_, err = exec.LookPath(a.Program)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -27,7 +26,7 @@ func (l *Launch) locate(a Account, m plugin.Manifest, own map[string]string) err
 		return err
 	}
 	named := cmp.Or(a.Home, own[m.Home.Env])
-	if own[m.Home.Env], err = Absolute(cmp.Or(named, filepath.Join(dir, "home"))); err != nil {
+	if own[m.Home.Env], err = absolute(cmp.Or(named, filepath.Join(dir, "home"))); err != nil {
 		return err
 	}
 	if l.byVariable = named != "" && a.Home == ""; named != "" {
@@ -151,46 +150,8 @@ func (l Launch) Unshare(m plugin.Manifest, users string) error {
 	return errors.Join(faults...)
 }
 
-// holdsSignIn keeps a login from being shared, whatever a manifest says: a
-// token that rotates would be revoked for both.
-func holdsSignIn(m plugin.Manifest, entry string) bool {
-	return slices.ContainsFunc(m.Credentials, func(place string) bool {
-		return fence.Within("/"+place, "/home/"+entry) || fence.Within("/home/"+entry, "/"+place)
-	})
-}
-
-// gather brings the account's own user/ files into its home, if the CLI seeks
-// them there once its home is moved.
-func gather(a Account, m plugin.Manifest, home *os.Root) error {
-	dir, err := a.folder()
-	if err != nil || a.Home != "" {
-		return err
-	}
-	for _, place := range m.Credentials {
-		name, outside := strings.CutPrefix(place, "user/")
-		if !outside || m.Moves[place] != "" || !slices.Contains(m.Credentials, "home/"+name) {
-			continue
-		}
-		if _, err := home.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		from := filepath.Join(dir, place)
-		if info, err := os.Lstat(from); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		content, err := os.ReadFile(from)
-		if err == nil {
-			err = home.WriteFile(name, content, 0o600)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Absolute reads ~ as the user's home, and a relative path as from here.
-func Absolute(name string) (string, error) {
+// absolute reads ~ as the user's home, and a relative path as from here.
+func absolute(name string) (string, error) {
 	if name != "~" && !strings.HasPrefix(name, "~/") {
 		return filepath.Abs(name)
 	}

@@ -26,17 +26,10 @@ func serverModels(ctx context.Context, dialect plugin.Dialect, server gateway.Up
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range server.Headers {
-		request.Header.Set(name, value)
-	}
+	server.Sign(request.Header)
 	if dialect == plugin.AnthropicMessages {
 		request.Header.Set("Anthropic-Version", "2023-06-01")
 		request.URL.RawQuery = "limit=1000" // or the list stops at 20
-	}
-	if server.Key != "" && server.Bearer {
-		request.Header.Set("Authorization", "Bearer "+server.Key)
-	} else if server.Key != "" {
-		request.Header.Set("X-Api-Key", server.Key)
 	}
 	response, err := (&http.Client{CheckRedirect: sameHost}).Do(request)
 	if err != nil {

@@ -6,8 +6,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"hmz.local/core/internal/fence"
 	"hmz.local/sdk/plugin"
 )
 
@@ -30,6 +32,44 @@ func (a Account) lowerSignIn(m plugin.Manifest) error {
 			continue
 		}
 		if err := parent.Rename(name, to); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// holdsSignIn keeps a login from being shared, whatever a manifest says: a
+// token that rotates would be revoked for both.
+func holdsSignIn(m plugin.Manifest, entry string) bool {
+	return slices.ContainsFunc(m.Credentials, func(place string) bool {
+		return fence.Within("/"+place, "/home/"+entry) || fence.Within("/home/"+entry, "/"+place)
+	})
+}
+
+// gather brings the account's own user/ files into its home, if the CLI seeks
+// them there once its home is moved.
+func gather(a Account, m plugin.Manifest, home *os.Root) error {
+	dir, err := a.folder()
+	if err != nil || a.Home != "" {
+		return err
+	}
+	for _, place := range m.Credentials {
+		name, outside := strings.CutPrefix(place, "user/")
+		if !outside || m.Moves[place] != "" || !slices.Contains(m.Credentials, "home/"+name) {
+			continue
+		}
+		if _, err := home.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		from := filepath.Join(dir, place)
+		if info, err := os.Lstat(from); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		content, err := os.ReadFile(from)
+		if err == nil {
+			err = home.WriteFile(name, content, 0o600)
+		}
+		if err != nil {
 			return err
 		}
 	}

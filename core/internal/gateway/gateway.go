@@ -25,16 +25,6 @@ import (
 
 const patience = 30 * time.Second
 
-// An Upstream is a model server and how to sign in to it.
-type Upstream struct {
-	// URL is the base that the vendor gives. "/v1" may be left off its end. In
-	// OpenAI's dialects, one with a version of its own, such as /v4, gets no "/v1".
-	URL     string
-	Key     string // "" sends none
-	Bearer  bool   // the key goes in Authorization rather than x-api-key
-	Headers map[string]string
-}
-
 // A Route is where one session's requests go. Its functions may be nil, and
 // their calls may overlap. Each is called before the CLI sees what caused it.
 type Route struct {

@@ -11,8 +11,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 
 	"hmz.local/sdk/plugin"
@@ -28,24 +26,6 @@ var paths = map[plugin.Dialect]map[string]bool{
 		"POST /v1/responses/input_tokens": false, "GET /v1/models": false,
 	},
 	plugin.ChatCompletions: {"POST /v1/chat/completions": true, "GET /v1/models": false},
-}
-
-// Locate returns the address at the server of a path such as "/v1/models".
-func (u Upstream) Locate(dialect plugin.Dialect, path string) (*url.URL, error) {
-	target, err := url.Parse(u.URL)
-	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return nil, errors.New("the account's endpoint is not an http or https URL; mend it with `hmz account update`")
-	}
-	base := strings.TrimRight(target.Path, "/")
-	if dialect == plugin.AnthropicMessages || !slices.ContainsFunc(strings.Split(base, "/"), isVersion) {
-		base = strings.TrimSuffix(base, "/v1") + "/v1"
-	}
-	target.Path, target.RawPath = base+strings.TrimPrefix(path, "/v1"), ""
-	return target, nil
-}
-
-func isVersion(segment string) bool {
-	return len(segment) > 1 && segment[0] == 'v' && '0' <= segment[1] && segment[1] <= '9'
 }
 
 // outgoing returns the request to send in place of the CLI's.
@@ -66,16 +46,7 @@ func (l *lease) outgoing(ctx context.Context, in *http.Request, body []byte) (*h
 			out.Header[name] = values
 		}
 	}
-	for name, value := range l.Headers {
-		out.Header.Set(name, value)
-	}
-	switch {
-	case l.Key == "":
-	case l.Bearer:
-		out.Header.Set("Authorization", "Bearer "+l.Key)
-	default:
-		out.Header.Set("X-Api-Key", l.Key)
-	}
+	l.Sign(out.Header)
 	out.Header.Set("Accept-Encoding", "identity") // a compressor holds a stream back
 	return out, nil
 }
