@@ -35,7 +35,7 @@ func (a Agent) Gated() bool { return a.Account.Upstream != nil }
 
 // Provider names the account, and is "" for the CLI's own sign-in.
 func (a Agent) Provider() string {
-	if a.Account.Name == "local" {
+	if a.Account.Name == account.Local {
 		return ""
 	}
 	return a.Account.Name

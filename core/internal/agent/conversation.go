@@ -2,12 +2,9 @@ package agent
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"time"
 
 	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
 	"hmz.local/sdk/plugin"
 )
 
@@ -114,8 +111,4 @@ func (c *Crew) Salvage(lineup Lineup, left Conversation) {
 	if left.CLI == agent.Adapter.Name && c.archive.wants(manifest, left) && c.archive.restore(manifest, left, left.Home) == nil {
 		c.record(agent, left, "", nil)
 	}
-}
-
-func (s *Session) note(format string, args ...any) {
-	s.run.Emit(event.Event{At: time.Now(), Kind: event.Note, Text: fmt.Sprintf(format, args...)})
 }

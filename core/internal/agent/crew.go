@@ -83,6 +83,12 @@ func (c *Crew) NewSession(id string, lineup Lineup, env *environment.Environment
 	return s, nil
 }
 
+func (c *Crew) sessions() []*Session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.open))
+}
+
 func (c *Crew) forget(s *Session) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,12 +98,8 @@ func (c *Crew) forget(s *Session) {
 // Close ends every CLI, then moves the conversations into the epic.
 // No turn may be running.
 func (c *Crew) Close() {
-	c.mu.Lock()
-	open := slices.Collect(maps.Keys(c.open))
-	c.mu.Unlock()
-
 	var closing sync.WaitGroup
-	for _, s := range open {
+	for _, s := range c.sessions() {
 		closing.Go(s.Close)
 	}
 	closing.Wait()
@@ -107,5 +109,18 @@ func (c *Crew) Close() {
 	}
 	if c.archive.collect() {
 		_ = os.RemoveAll(c.landing) // only empty folders are left
+	}
+}
+
+// Halt ends every CLI now, without the time that an interrupted one is given.
+func (c *Crew) Halt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for s := range c.open {
+		go func() {
+			for _, p := range s.running() {
+				go p.Stop()
+			}
+		}()
 	}
 }

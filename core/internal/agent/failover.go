@@ -59,7 +59,7 @@ func ending(ctx context.Context, t *turn, err error) error {
 
 func (s *Session) follow(ctx context.Context, t *turn, move failover.Move) error {
 	if move.Notice != "" {
-		notice := s.event(event.Notice, move.Notice)
+		notice := s.Event(event.Notice, move.Notice)
 		notice.Failure, notice.Seconds = move.Limit, max(0, move.Wait.Seconds())
 		s.run.Emit(notice)
 	}
@@ -119,7 +119,7 @@ func (a Agent) withSignIn(err error) error {
 // refused hears of a request that the model's server turned down, and spares the
 // CLI those retries that are of no use.
 func (s *Session) refused(payer failover.Payer, why *failure.Error) {
-	limited := isLimit(why.Kind)
+	limited := failover.IsLimit(why.Kind)
 	if limited && time.Until(why.ResetAt) > 0 {
 		failover.Rest(payer, why.ResetAt)
 	}
@@ -149,9 +149,7 @@ func (s *Session) retrying(notice string) {
 	kind := failure.Classify(0, notice)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t := s.turn; t != nil && !s.agent.Gated() && isLimit(kind) && failover.AnyFree(t.spares) {
+	if t := s.turn; t != nil && !s.agent.Gated() && failover.IsLimit(kind) && failover.AnyFree(t.spares) {
 		t.cut(failure.New(kind, "%s", notice))
 	}
 }
-
-func isLimit(kind failure.Kind) bool { return kind == failure.Throttled || kind == failure.Spent }

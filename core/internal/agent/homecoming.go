@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"maps"
 	"path"
 	"slices"
 
@@ -67,8 +66,5 @@ func (s *Session) vacate() {
 
 // isOpen reports whether a session of the run is in the conversation with that id.
 func (c *Crew) isOpen(id string) bool {
-	c.mu.Lock()
-	open := slices.Collect(maps.Keys(c.open))
-	c.mu.Unlock()
-	return slices.ContainsFunc(open, func(s *Session) bool { return s.ID() == id })
+	return slices.ContainsFunc(c.sessions(), func(s *Session) bool { return s.ID() == id })
 }

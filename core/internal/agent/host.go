@@ -28,10 +28,8 @@ var adapterKinds = map[plugin.EventKind]event.Kind{
 
 func (h host) Emit(reported []plugin.Event) {
 	// A reader that is slow to take these does not make the CLI silent.
-	if t := h.currentTurn(); t != nil {
-		defer t.watchdog.Load().pause()()
-	}
-	template := h.event("", "")
+	defer h.pauseWatchdog()()
+	template := h.Event("", "")
 	events := make([]event.Event, 0, len(reported))
 	for _, r := range reported {
 		if kind, ok := adapterKinds[r.Kind]; ok {
@@ -64,5 +62,5 @@ func (h host) Ask(ctx context.Context, question plugin.Question) (string, error)
 		defer t.watchdog.Load().pause()()
 		defer t.meter.Pause()()
 	}
-	return h.run.Ask(ctx, h.event(event.Asks, question.Text), question.Options)
+	return h.run.Ask(ctx, h.Event(event.Asks, question.Text), question.Options)
 }

@@ -90,7 +90,7 @@ func (s *Session) lend(ctx context.Context, l *login, folder string) error {
 			return failure.New(failure.Unsupported, "the login %s is lent to the turn whose hook or tool asks for this one; give this role another account, or run it here", s.agent.Account.Name)
 		}
 		s.notice(fmt.Sprintf("waiting for the login %s, which another turn has on another machine", s.agent.Account.Name))
-		defer s.currentTurn().watchdog.Load().pause()()
+		defer s.pauseWatchdog()()
 		if _, err := lock.TryLockContext(ctx, rotationPoll/5); err != nil {
 			return errors.Join(context.Cause(ctx), lock.Close())
 		}

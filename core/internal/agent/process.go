@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/version"
+	"hmz.local/core/internal/tether"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
@@ -28,7 +28,7 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 		vars = append(vars, name+"="+value)
 	}
 	if h.far != nil && h.placement.Near == nil { // an anchored CLI has these from its tether
-		vars = append(vars, "HUMANIZE="+version.String(), "HUMANIZE_TARGET="+h.placement.Target, "HUMANIZE_WORKSPACE="+h.env.Dir)
+		vars = append(vars, tether.Markers(h.placement.Target, h.env.Dir)...)
 	}
 	p := &cliProcess{session: h.Session, stderr: machine.Excerpt{Tail: keptStderr}}
 	argv, err := h.redirect(slices.Concat([]string{listing.CLI.Path}, listing.CLI.Args, command.Args, agent.Account.Args), command.Output)

@@ -43,7 +43,7 @@ func (s *Session) findProgram(ctx context.Context, b *berth, facts machine.Facts
 	if _, told := s.crew.sent.LoadOrStore(name, true); !told {
 		s.note("%s %s, which gets this machine's copy", name, why)
 	}
-	defer s.currentTurn().watchdog.Load().pause()()
+	defer s.pauseWatchdog()()
 	if cli.Path, err = s.far.Send(ctx, own, name); err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (s *Session) relayServers(ctx context.Context, spec *plugin.Spec) error {
 // connectServer starts a command in a fence of its own with the role's grant,
 // since the model steers it.
 func (s *Session) connectServer(ctx context.Context, server toolserver.Server) (toolserver.Relay, error) {
-	defer s.currentTurn().watchdog.Load().pause()()
+	defer s.pauseWatchdog()()
 	ctx, cancel := context.WithTimeout(ctx, serverPatience)
 	defer cancel()
 	if server.URL != "" {

@@ -60,21 +60,6 @@ func (s *Session) tied() (tied *tether.Tether) {
 	return tied
 }
 
-func (s *Session) pauseWatchdog() (resume func()) {
-	if t := s.currentTurn(); t != nil {
-		return t.watchdog.Load().pause()
-	}
-	return func() {}
-}
-
-func (s *Session) cut(why error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.turn != nil {
-		s.turn.cut(why)
-	}
-}
-
 // sendEdits ends an anchored exchange, however that went.
 func (s *Session) sendEdits(ctx context.Context, outcome error) error {
 	tied := s.tied()

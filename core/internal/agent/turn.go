@@ -85,7 +85,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	}
 	t.watchdog.Store(new(watchdog))
 	s.locked(func() { s.turn, s.last = t, t })
-	s.run.Emit(s.event(event.Begins, request.Prompt))
+	s.run.Emit(s.Event(event.Begins, request.Prompt))
 
 	reply, err := s.answer(ctx, t, request)
 	s.awaitNotices(t)
@@ -97,11 +97,11 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	}
 	s.keepConversation()
 
-	outcome := s.event(event.Result, reply.Text)
+	outcome := s.Event(event.Result, reply.Text)
 	if flat := failure.From(err); flat != nil {
 		outcome.Kind, outcome.Text, outcome.Failure = event.Failed, flat.Message, flat.Kind
 	}
-	ends := s.event(event.Ends, "")
+	ends := s.Event(event.Ends, "")
 	ends.Seconds = time.Since(began).Seconds()
 	s.locked(func() { s.turn, reply.Usage = nil, t.total() })
 	outcome.Usage = new(reply.Usage)
@@ -138,17 +138,17 @@ func (s *Session) currentTurn() *turn {
 	return s.turn
 }
 
-func (s *Session) event(kind event.Kind, text string) event.Event {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	e := event.Event{
-		At: time.Now(), Kind: kind, Text: text,
-		Agent: s.agent.Role, CLI: s.agent.Adapter.Name, Model: s.agent.Model, Account: s.agent.Provider(), Session: s.own.ID,
+func (s *Session) pauseWatchdog() (resume func()) {
+	if t := s.currentTurn(); t != nil {
+		return t.watchdog.Load().pause()
 	}
-	if s.turn != nil {
-		e.Step = s.turn.step
-	}
-	return e
+	return func() {}
 }
 
-func (s *Session) notice(text string) { s.run.Emit(s.event(event.Notice, text)) }
+func (s *Session) cut(why error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.turn != nil {
+		s.turn.cut(why)
+	}
+}

@@ -33,7 +33,7 @@ func ChainFor(first spec.Agent, rules []settings.Fallback, flagged []spec.Agent)
 		if place.CLI == first.CLI {
 			list, place.Model, place.Effort = &own, cmp.Or(place.Model, first.Model), cmp.Or(place.Effort, first.Effort)
 		}
-		if !slices.ContainsFunc(*list, func(known spec.Agent) bool { return Name(known) == Name(place) }) {
+		if !slices.ContainsFunc(*list, func(known spec.Agent) bool { return nameOf(known) == nameOf(place) }) {
 			*list = append(*list, place)
 		}
 	}
@@ -49,16 +49,16 @@ func ChainFor(first spec.Agent, rules []settings.Fallback, flagged []spec.Agent)
 func ruleFor(place spec.Agent, rules []settings.Fallback) settings.Fallback {
 	anyModel := place
 	anyModel.Model = ""
-	for _, name := range []string{Name(place), Name(anyModel)} {
-		if i := slices.IndexFunc(rules, func(rule settings.Fallback) bool { return Name(rule.Place) == name }); i >= 0 {
+	for _, name := range []string{nameOf(place), nameOf(anyModel)} {
+		if i := slices.IndexFunc(rules, func(rule settings.Fallback) bool { return nameOf(rule.Place) == name }); i >= 0 {
 			return rules[i]
 		}
 	}
 	return settings.Fallback{}
 }
 
-// Name spells a place without its role and effort.
-func Name(place spec.Agent) string {
+// nameOf spells a place without its role and effort.
+func nameOf(place spec.Agent) string {
 	if place.Account == "local" {
 		place.Account = ""
 	}

@@ -59,10 +59,10 @@ func (c *Course) Next(now time.Time, failed error) (Move, error) {
 		return Move{}, failed
 	}
 	t.since = cmp.Or(t.since, now)
-	why := fmt.Sprintf("%s: %s; ", Name(c.Places[c.at]), fault.Kind)
+	why := fmt.Sprintf("%s: %s; ", nameOf(c.Places[c.at]), fault.Kind)
 	retry := least >= 0 && t.retries < max(least, rule.Tries) && (rule.Timeout == 0 || now.Sub(t.since) < rule.Timeout)
 
-	if fault.Kind == failure.Throttled || fault.Kind == failure.Spent {
+	if IsLimit(fault.Kind) {
 		if t.until = now.Add(blindRest); !fault.ResetAt.IsZero() && c.resets < maxResets {
 			c.resets++
 			t.until = now.Add(max(fault.ResetAt.Sub(now), time.Second))
@@ -119,14 +119,14 @@ func (c *Course) choose(now time.Time, why string, failed error) (Move, error) {
 	if best.Place < 0 {
 		return Move{}, failed
 	}
-	switch name := Name(c.Places[best.Place]); {
+	switch name := nameOf(c.Places[best.Place]); {
 	case best.Wait > 0:
 		best.Notice = fmt.Sprintf("%swaiting %s, until %s, for the limit of %s to lift", why,
 			best.Wait.Round(time.Second), now.Add(best.Wait).Local().Format("Mon 15:04:05"), name)
 	case best.Place != c.at:
-		best.Notice = cmp.Or(why, Name(c.Places[c.at])+" is resting; ") + "going on with " + name
+		best.Notice = cmp.Or(why, nameOf(c.Places[c.at])+" is resting; ") + "going on with " + name
 	}
-	if kind := failure.KindOf(failed); kind == failure.Throttled || kind == failure.Spent {
+	if kind := failure.KindOf(failed); IsLimit(kind) {
 		best.Limit = kind
 	} else if best.Wait > 0 {
 		best.Limit = failure.Throttled

@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"hmz.local/core/internal/paths"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // A Payer is what meets a limit: an account, while it has one key.
@@ -69,3 +70,6 @@ func restingUntil(payer Payer) (until time.Time) {
 func AnyFree(payers []Payer) bool {
 	return slices.ContainsFunc(payers, func(payer Payer) bool { return Resting(payer).IsZero() })
 }
+
+// IsLimit reports whether a failure of that kind lifts with time, so that its payer should rest.
+func IsLimit(kind failure.Kind) bool { return kind == failure.Throttled || kind == failure.Spent }

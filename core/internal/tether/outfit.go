@@ -13,8 +13,6 @@ import (
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/version"
-	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/failure"
 )
 
 // The shims that stand for a shell. Any other is named as a sidecar's program.
@@ -79,7 +77,7 @@ func (o outfit) path(vars []string) string {
 }
 
 func (t *Tether) shellVariables(vars []string) []string {
-	added := []string{"HUMANIZE=" + version.String(), "HUMANIZE_WORKSPACE=" + t.Target.Dir, "HUMANIZE_TARGET=" + t.Name}
+	added := Markers(t.Name, t.Target.Dir)
 	if t.Shell.Variable != "" {
 		added = append(added, t.Shell.Variable+"="+path.Join(t.near.bin(), shellShim))
 	}
@@ -106,33 +104,18 @@ func (t *Tether) redirectLogin(ctx context.Context) error {
 	}
 	defer etc.Close()
 	users, err := fs.ReadFile(etc, "passwd")
+	if err != nil {
+		return err
+	}
 	var changed []byte
 	for line := range strings.Lines(string(users)) {
 		changed = append(changed, line[:strings.LastIndex(line, ":")+1]+path.Join(t.near.bin(), shellShim)+"\n"...)
-	}
-	if err != nil {
-		return err
 	}
 	t.near.grafts = []fence.Graft{{From: path.Join(t.Files, "passwd"), At: "/etc/passwd"}}
 	return machine.WriteFiles(t.Near, t.Files, []bundle.File{{Name: "passwd", Data: changed, Mode: 0o644}})
 }
 
-// Check refuses a CLI whose shell cannot be redirected on a machine.
-func Check(ctx context.Context, near machine.Machine, shell plugin.Shell) error {
-	grafts, err := canGraft(ctx, near)
-	switch {
-	case shell == plugin.Shell{}:
-		return failure.New(failure.Unsupported, "its adapter does not say how to redirect its shell")
-	case err == nil && shell.Login && !grafts:
-		return failure.New(failure.Unsupported, "its shell can be redirected only with user namespaces; see `hmz doctor`")
-	}
-	return err
-}
-
-func canGraft(ctx context.Context, on machine.Machine) (bool, error) {
-	if far, isFar := on.(machine.Remote); isFar {
-		facts, err := far.Facts(ctx)
-		return facts.Grafts, err
-	}
-	return fence.Probe().Namespaces, nil
+// Markers are the variables that tell a program that it works on a target, and where.
+func Markers(target, workdir string) []string {
+	return []string{"HUMANIZE=" + version.String(), "HUMANIZE_TARGET=" + target, "HUMANIZE_WORKSPACE=" + workdir}
 }

@@ -14,51 +14,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 )
 
 const statusCannotRun = 126
-
-// A door is how a shim reaches its tether.
-type door struct{ Address, Token string }
-
-// A call is a shim's first message.
-type call struct {
-	Program, Dir string
-	Args, Env    []string
-}
-
-// A frame is any later message, either way.
-type frame struct {
-	Kind   int
-	Data   []byte
-	Number int
-	Path   string
-}
-
-const (
-	input  = iota // empty at the end; the next waits for taken
-	output        // the numbers of these three are their descriptors'
-	errput
-	taken
-	signalled // with a Number
-	report    // Data is for the file at Path
-	exited    // with a Number
-)
-
-type wire struct {
-	*gob.Decoder
-	mu  sync.Mutex
-	out *gob.Encoder
-}
-
-// send drops a failure, which the reading side meets too.
-func (w *wire) send(message any) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	_ = w.out.Encode(message)
-}
 
 // As with the supervisor, any program that embeds the host is its own shim.
 func init() {
@@ -134,8 +93,6 @@ func knock(doorFile string) (*wire, error) {
 	}
 	return &wire{Decoder: gob.NewDecoder(in), out: gob.NewEncoder(conn)}, nil
 }
-
-const welcome = "hmz shim\n"
 
 // scriptOf returns the command in a shell's arguments, and what follows it.
 func scriptOf(args []string) (script []string, found bool) {

@@ -1,7 +1,5 @@
 package agent
 
-// This file has what a person does to a session from outside the flow.
-
 import (
 	"context"
 
@@ -9,9 +7,6 @@ import (
 	"hmz.local/core/internal/event"
 	"hmz.local/sdk/plugin"
 )
-
-// Event returns an event that says whose session this is, and where it now works.
-func (s *Session) Event(kind event.Kind, text string) event.Event { return s.event(kind, text) }
 
 // Forkable returns the conversation, if its CLI can fork it and has had all of it.
 func (s *Session) Forkable() (c Conversation) {
@@ -46,16 +41,3 @@ func (unheard) NextStep() int       { return 0 }
 func (unheard) Abort(error)         {}
 
 func (unheard) Ask(context.Context, event.Event, []string) (string, error) { return "", nil }
-
-// Halt ends every CLI now, without the time that an interrupted one is given.
-func (c *Crew) Halt() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for s := range c.open {
-		go func() {
-			for _, p := range s.running() {
-				go p.Stop()
-			}
-		}()
-	}
-}

@@ -1,12 +1,15 @@
 package tether
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/machine"
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -27,4 +30,24 @@ func CheckRoom(workdir string) error {
 		return failure.New(failure.Unsupported, "without user namespaces the mirror must be at %s, which is in use here or not yours to make; see `hmz doctor`", workdir)
 	}
 	return nil
+}
+
+// Check refuses a CLI whose shell cannot be redirected on a machine.
+func Check(ctx context.Context, near machine.Machine, shell plugin.Shell) error {
+	grafts, err := canGraft(ctx, near)
+	switch {
+	case shell == plugin.Shell{}:
+		return failure.New(failure.Unsupported, "its adapter does not say how to redirect its shell")
+	case err == nil && shell.Login && !grafts:
+		return failure.New(failure.Unsupported, "its shell can be redirected only with user namespaces; see `hmz doctor`")
+	}
+	return err
+}
+
+func canGraft(ctx context.Context, on machine.Machine) (bool, error) {
+	if far, isFar := on.(machine.Remote); isFar {
+		facts, err := far.Facts(ctx)
+		return facts.Grafts, err
+	}
+	return fence.Probe().Namespaces, nil
 }
