@@ -15,9 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/textfile"
 )
 
 const (
@@ -61,23 +59,6 @@ func verses(workspace string) ([]verse, error) {
 	}
 	added, err := stored()
 	return append([]verse{folder("local", projectFlows(workspace)), folder("user", user), officialVerse()}, added...), err
-}
-
-// A source is the file of one module.
-type source struct {
-	verse  verse
-	module string
-	file   string // within the verse
-}
-
-func (s source) path() string { return filepath.Join(s.verse.dir, s.file) }
-
-// id is the name that finds the module in its verse.
-func (s source) id() string {
-	if s.verse.installed {
-		return filepath.Dir(s.file)
-	}
-	return s.module
 }
 
 // lookup finds a module's file. A folder wins over a file, and Starlark over
@@ -136,55 +117,3 @@ func moduleName(file string) string {
 
 // skipped reports whether a name is left to helpers and editors' files.
 func skipped(name string) bool { return name == "" || name[0] == '_' || name[0] == '.' }
-
-// load compiles the module and runs its top level.
-func (s source) load() (*flow.Module, error) {
-	if strings.HasSuffix(s.file, ".py") {
-		return nil, fmt.Errorf("%s %w", s.path(), ErrPython)
-	}
-	text, err := s.open()
-	if err != nil {
-		return nil, err
-	}
-	return text.Load(s.module)
-}
-
-func (s source) open() (flow.Source, error) {
-	text, err := read(s.verse.files, s.file, s.path())
-	return flow.Source{Path: s.path(), Text: text, Read: s.readBeside}, err
-}
-
-// readBeside reads a file in the source's folder, and follows no link out of it.
-func (s source) readBeside(file string) ([]byte, error) {
-	dir := filepath.Dir(s.path())
-	if s.verse.dir == officialDir {
-		return read(s.verse.files, file, filepath.Join(dir, file))
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	return read(root.FS(), file, filepath.Join(dir, file))
-}
-
-func read(files fs.FS, name, label string) (text []byte, err error) {
-	defer func() {
-		if cause, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("cannot read %s: %w", label, cause.Err)
-		}
-	}()
-	info, err := fs.Stat(files, name)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() { // opening a pipe would wait for ever
-		return nil, fmt.Errorf("%s is not a regular file", label)
-	}
-	file, err := files.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return textfile.ReadFrom(file, label, flow.MaxSource)
-}

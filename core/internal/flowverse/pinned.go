@@ -82,11 +82,7 @@ func (p *Pins) Find(ctx context.Context, workspace string, caller *flow.Flow, re
 	if err != nil {
 		return nil, err
 	}
-	module, err := found.load()
-	if err != nil {
-		return nil, err
-	}
-	return module.Flow(name)
+	return found.flow(name)
 }
 
 func (p *Pins) locate(ctx context.Context, place string) (source, error) {

@@ -74,11 +74,7 @@ func (t TestFile) Find(workspace, ref string) (_ *flow.Flow, err error) {
 			return nil, err
 		}
 	}
-	module, err := subject.load()
-	if err != nil {
-		return nil, err
-	}
-	return module.Flow(name)
+	return subject.flow(name)
 }
 
 func (t TestFile) subject() source {

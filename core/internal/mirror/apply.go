@@ -22,8 +22,6 @@ type edit struct {
 
 func (e edit) needsContent() bool { return e.New.Kind == regular && !e.ModeOnly }
 
-func errMoved(name string) error { return &fault{moved, name + " changed meanwhile"} }
-
 // apply makes an edit and returns the name's new stamp. If the edit needs
 // content, apply calls content once, whatever else happens.
 func (t *tree) apply(e edit, content func(io.Writer) error) (now stamp, err error) {

@@ -143,14 +143,6 @@ func (t *tree) list(name string) error {
 	return nil
 }
 
-// unlessUnreadable lets what cannot be read stay as it was last seen.
-func unlessUnreadable(err error) error {
-	if cause := faultOf(err).Cause; cause == denied || cause == moved {
-		return nil
-	}
-	return err
-}
-
 func (t *tree) read(name string) (map[string]stamp, error) {
 	dir, err := t.root.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {

@@ -6,47 +6,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
-	"slices"
-	"syscall"
-	"time"
-
-	"github.com/hashicorp/yamux"
 
 	"hmz.local/sdk/plugin/failure"
 )
-
-// An end is entered here, so that a program which embeds hmz can be one.
-func init() {
-	if len(os.Args) != 4 {
-		return
-	}
-	for name, serve := range map[string]func(*yamux.Session){"near": serveNear, "far": serveFar} {
-		if slices.Equal(os.Args[1:], invocation(name)) {
-			serve(multiplex(yamux.Server, pipes{os.Stdin, os.Stdout, os.Stdout.Close}))
-			os.Exit(0)
-		}
-	}
-}
-
-func invocation(end string) []string { return []string{"internal", "mirror", end} }
-
-type pipes struct {
-	io.Reader
-	io.Writer
-	close func() error
-}
-
-func (p pipes) Close() error { return p.close() }
-
-func multiplex(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), conn io.ReadWriteCloser) *yamux.Session {
-	config := yamux.DefaultConfig()
-	// The links underneath find out whether a machine is alive.
-	config.EnableKeepAlive, config.StreamOpenTimeout, config.ConnectionWriteTimeout = false, 0, time.Hour
-	config.MaxStreamWindowSize, config.LogOutput = 4<<20, io.Discard
-	session, _ := side(conn, config) // fails only for a bad config
-	return session
-}
 
 type verb uint8
 
@@ -91,43 +53,6 @@ type chunk struct {
 	Data  []byte
 	Last  bool
 	Fault *fault
-}
-
-// A fault is why one name could not cross.
-type fault struct {
-	Cause cause
-	Text  string
-}
-
-type cause uint8
-
-const (
-	failed   cause = iota
-	moved          // it is no longer as it was last seen
-	denied         // trying again would not help
-	occupied       // the folder holds something that does not cross
-	tooMany
-)
-
-func (f *fault) Error() string { return f.Text }
-
-func faultOf(err error) *fault {
-	if err == nil {
-		return nil
-	}
-	if f, ok := errors.AsType[*fault](err); ok {
-		return f
-	}
-	f := &fault{Text: err.Error()}
-	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
-	case syscall.ENOENT, syscall.ENOTDIR, syscall.EEXIST, syscall.EISDIR, syscall.ELOOP:
-		f.Cause = moved
-	case syscall.EACCES, syscall.EPERM, syscall.EROFS, syscall.EBUSY: // the last two from a fence's mounts
-		f.Cause, f.Text = denied, errno.Error()
-	case syscall.ENOTEMPTY:
-		f.Cause = occupied
-	}
-	return f
 }
 
 // A wire is a stream between the ends. One goroutine may send while another receives.

@@ -3,7 +3,6 @@ package budget
 import (
 	"fmt"
 	"math/big"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -87,20 +86,4 @@ func sumUnits(text, letters string, units ...time.Duration) *big.Rat {
 
 func scale(count *big.Rat, unit time.Duration) *big.Rat {
 	return count.Mul(count, big.NewRat(int64(unit), 1))
-}
-
-// spell splits d into whole days and the rest, as in "2d" and "1h30m". Either
-// may be empty, but not both.
-func spell(d time.Duration) (days, rest string) {
-	count := func(n time.Duration, letter string) string {
-		if n == 0 {
-			return ""
-		}
-		return strconv.FormatInt(int64(n), 10) + letter
-	}
-	rest = count(d%day/time.Hour, "h") + count(d%time.Hour/time.Minute, "m")
-	if seconds := d % time.Minute; seconds != 0 || d == 0 {
-		rest += strconv.FormatFloat(float64(seconds)/float64(time.Second), 'f', -1, 64) + "s"
-	}
-	return count(d/day, "d"), rest
 }

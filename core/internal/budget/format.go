@@ -7,6 +7,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // String describes the limits to a person: "1h30m, $5, 200k output tokens".
@@ -81,4 +82,20 @@ func (l *Limits) UnmarshalJSON(data []byte) error {
 	}
 	*l = read
 	return nil
+}
+
+// spell splits d into whole days and the rest, as in "2d" and "1h30m". Either
+// may be empty, but not both.
+func spell(d time.Duration) (days, rest string) {
+	count := func(n time.Duration, letter string) string {
+		if n == 0 {
+			return ""
+		}
+		return strconv.FormatInt(int64(n), 10) + letter
+	}
+	rest = count(d%day/time.Hour, "h") + count(d%time.Hour/time.Minute, "m")
+	if seconds := d % time.Minute; seconds != 0 || d == 0 {
+		rest += strconv.FormatFloat(float64(seconds)/float64(time.Second), 'f', -1, 64) + "s"
+	}
+	return count(d/day, "d"), rest
 }
