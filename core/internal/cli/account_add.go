@@ -42,7 +42,7 @@ func (a *app) accountAdd(c *cli.Context) error {
 		return misused("%w", errNoAccountNamed)
 	}
 	m, made := s.listing.Manifest, account.Account{CLI: s.listing.Name, Name: s.name}
-	way, caveats, err := a.begin(c, m, &made)
+	way, caveats, err := a.chooseWay(c, m, &made)
 	if err == nil {
 		err = cmp.Or(account.CheckFree(made.CLI, made.Name, c.Bool("replace")), applyFlags(c, m, &made), made.Vet(m))
 	}
@@ -72,7 +72,7 @@ func (a *app) accountAdd(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	a.tell("Added %s (%s). Use it as -a %[1]s.", made, summary(launch))
+	a.tell("Added %s (%s). Use it as -a %[1]s.", made, launchSummary(launch))
 	for _, caveat := range caveats {
 		a.tell("note: %s", caveat)
 	}
@@ -80,8 +80,8 @@ func (a *app) accountAdd(c *cli.Context) error {
 	return nil
 }
 
-// begin starts the account from its recipe or its way.
-func (a *app) begin(c *cli.Context, m plugin.Manifest, made *account.Account) (way plugin.Way, caveats []string, err error) {
+// chooseWay starts the account from its recipe or its way.
+func (a *app) chooseWay(c *cli.Context, m plugin.Manifest, made *account.Account) (way plugin.Way, caveats []string, err error) {
 	switch {
 	case c.IsSet("recipe") && c.IsSet("way"):
 		return way, nil, misused("give --way or --recipe, not both")

@@ -28,8 +28,8 @@ func keysOf(fingerprints map[string]string) string {
 	return strings.Join(slices.Sorted(maps.Values(fingerprints)), ",")
 }
 
-// summary says in a few words what was stored.
-func summary(launch account.Launch) string {
+// launchSummary says in a few words what was stored.
+func launchSummary(launch account.Launch) string {
 	words := []string{"direct"}
 	if launch.Upstream != nil {
 		words = []string{"through the gateway to " + launch.Server()}
@@ -78,7 +78,7 @@ func (a *app) accountList(c *cli.Context) error {
 		}
 		rows.add(v.CLI+"@"+v.Name, cmp.Or(v.Recipe, v.Way, "-"), cmp.Or(v.Route, "-"), cmp.Or(keysOf(v.Fingerprints), "-"), cmp.Or(v.Error, note+restNote(v.RestingUntil)))
 	}
-	return a.list(c, views, rows)
+	return a.printList(c, views, rows)
 }
 
 func (a *app) accountTest(c *cli.Context) error {
@@ -124,7 +124,7 @@ func (a *app) accountModels(c *cli.Context) error {
 	for _, model := range catalog.Models {
 		rows.add(model.Name)
 	}
-	return a.list(c, catalog.Models, rows)
+	return a.printList(c, catalog.Models, rows)
 }
 
 func (a *app) accountRecipes(c *cli.Context) error {
@@ -139,20 +139,10 @@ func (a *app) accountRecipes(c *cli.Context) error {
 	views, rows := []view{}, table{{"CLI", "RECIPE", "NEEDS", "VERIFIED", "URL", "SOURCE"}}
 	for _, listing := range listings {
 		for _, r := range listing.Manifest.Recipes {
-			var needs []string
-			for need, needed := range map[string]bool{"key": !r.Keyless, "models": len(r.Models) == 0, "url": r.URL == ""} {
-				if needed {
-					needs = append(needs, need)
-				}
-			}
-			slices.Sort(needs)
-			verified := "no"
-			if r.Verified {
-				verified = "yes"
-			}
+			needs := namesOfTrue(map[string]bool{"key": !r.Keyless, "models": len(r.Models) == 0, "url": r.URL == ""})
 			views = append(views, view{listing.Name, r})
-			rows.add(listing.Name, r.Name, cmp.Or(strings.Join(needs, ", "), "-"), verified, cmp.Or(r.URL, "-"), r.Source)
+			rows.add(listing.Name, r.Name, cmp.Or(needs, "-"), yesNo(r.Verified), cmp.Or(r.URL, "-"), r.Source)
 		}
 	}
-	return a.list(c, views, rows)
+	return a.printList(c, views, rows)
 }

@@ -19,7 +19,7 @@ func accountFlags() []cli.Flag {
 		&cli.StringFlag{Name: "models", Usage: "its whole list of models, `A,B`; the first is the default"},
 		&cli.StringFlag{Name: "add-models", Usage: "models `A,B` to list beside the catalogue"},
 		&cli.StringFlag{Name: "disallow", Usage: "the CLI's tools `A,B` that the model is not offered"},
-		repeated("set", "give it the variable `NAME=VALUE`, which is no key"),
+		repeated("set", "", "give it the variable `NAME=VALUE`, which is no key"),
 		&cli.StringFlag{Name: "home", Usage: "adopt `DIR`, a home of the CLI's that exists"},
 		&cli.StringFlag{Name: "program", Usage: "start `FILE` in place of the CLI on PATH"},
 		toggle("share", "link your settings and skills into its home (the default, unless it is adopted)"),
@@ -27,10 +27,6 @@ func accountFlags() []cli.Flag {
 		toggle("direct", "hand the key to the CLI, and bypass the gateway"),
 		toggle("no-direct", "keep the key in the gateway (the default)"),
 	}
-}
-
-func repeated(name, usage string) cli.Flag {
-	return listFlag{&cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true}}
 }
 
 // applyFlags changes what the options name, and nothing else.
@@ -73,35 +69,13 @@ func applyFlags(c *cli.Context, m plugin.Manifest, into *account.Account) error 
 	return errors.Join(either(c, "no-share", "share", &into.Private), either(c, "direct", "no-direct", &into.Direct))
 }
 
-// either reads a pair of opposite toggles.
-func either(c *cli.Context, on, off string, into *bool) error {
-	switch {
-	case c.IsSet(on) && c.IsSet(off):
-		return misused("give --%s or --%s, not both", on, off)
-	case c.IsSet(on):
-		*into = c.Bool(on)
-	case c.IsSet(off):
-		*into = !c.Bool(off)
-	}
-	return nil
-}
-
-func commaList(text string) (items []string) {
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
 func (a *app) accountUpdateCommand() *cli.Command {
 	return &cli.Command{
 		Name: "update", Usage: "change what the options name, and leave the rest",
 		UsageText:   "hmz account update CLI@NAME [--key] [OPTIONS]",
 		Description: `An empty value, as in --models="", clears a list, a home or a program.`,
 		Flags: slices.Concat([]cli.Flag{toggle("key", "replace its key, from stdin or a hidden prompt")},
-			accountFlags(), []cli.Flag{repeated("unset", "take the variable `NAME` away")}),
+			accountFlags(), []cli.Flag{repeated("unset", "", "take the variable `NAME` away")}),
 		Action: a.keyAction(2, a.accountUpdate),
 	}
 }
@@ -157,7 +131,7 @@ func (a *app) accountUpdate(c *cli.Context) error {
 		err = launch.Unshare(m, s.listing.Home("."))
 	}
 	if err == nil {
-		a.tell("Updated %s (%s).", changed, summary(launch))
+		a.tell("Updated %s (%s).", changed, launchSummary(launch))
 	}
 	return err
 }

@@ -17,8 +17,6 @@ import (
 	"hmz.local/core/internal/solo"
 )
 
-const exitNoProgram = 127
-
 func (a *app) anchorCommand() *cli.Command {
 	return &cli.Command{
 		Name: "anchor", Usage: "run an agent here whose work happens on another machine", Args: true,

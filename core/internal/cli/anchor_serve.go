@@ -3,18 +3,15 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"os"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -81,13 +78,6 @@ func (a *app) anchorLog(c *cli.Context, level slog.Level) (*slog.Logger, error) 
 func takeVariable(name string) string {
 	defer os.Unsetenv(name)
 	return os.Getenv(name)
-}
-
-// untilSignalled leaves time to end what was started.
-func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // any one pipe or socket raises it, and only that write should fail
-	signals := []os.Signal{syscall.SIGINT, syscall.SIGHUP}
-	return signal.NotifyContext(ctx, append(slices.DeleteFunc(signals, signal.Ignored), syscall.SIGTERM)...)
 }
 
 func (a *app) anchorServe(c *cli.Context) error {

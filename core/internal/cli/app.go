@@ -58,7 +58,7 @@ Each run is recorded as an epic. To begin:
 		if c.Bool("version") {
 			return a.print(fmt.Sprintf("hmz %s\n", version.String()))
 		}
-		return a.home(c)
+		return a.openTUI(c)
 	})
 	return root
 }
@@ -105,8 +105,5 @@ func inWorkspace(do func(c *cli.Context, workspace string) error) cli.ActionFunc
 	}
 }
 
-func toggle(name, usage string) cli.Flag {
-	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
-}
-
-func jsonFlag() cli.Flag { return toggle("json", "print JSON") }
+// Tree returns hmz's commands, for writing their manual. They cannot be run.
+func Tree() *cli.Command { return new(app).root() }

@@ -49,18 +49,6 @@ func arrange(root *cli.Command, words []string) invocation {
 	return call
 }
 
-// An optionalFlag takes a value only after "=".
-type optionalFlag struct{ *cli.StringFlag }
-
-func optional(name, usage string) cli.Flag {
-	return optionalFlag{&cli.StringFlag{Name: name, Usage: usage}}
-}
-
-func (f optionalFlag) String() string {
-	name, usage, _ := strings.Cut(f.StringFlag.String(), "\t")
-	return strings.Replace(name, " ", "[=", 1) + "]\t" + usage
-}
-
 // A sorter holds the state of [arrange].
 type sorter struct {
 	words                   []string // yet to be read

@@ -24,9 +24,9 @@ a path or a host, for each role and for the flow's commands ("workspace"):
 			&cli.StringFlag{Name: "why", Usage: "explain what the fence makes of `TARGET`, a path or a host"},
 			&cli.StringFlag{Name: "flow", Aliases: []string{"f"}, Usage: "the `FLOW` whose grants are meant"},
 			&cli.StringFlag{Name: "role", Usage: "only this `ROLE`"},
-			list("agents", "a", "`AGENTS`, as hmz exec takes them"),
-			list("envs", "e", "`ENVS`, as hmz exec takes them"),
-			list("params", "p", "`PARAMS`, as hmz exec takes them"),
+			repeated("agents", "a", "`AGENTS`, as hmz exec takes them"),
+			repeated("envs", "e", "`ENVS`, as hmz exec takes them"),
+			repeated("params", "p", "`PARAMS`, as hmz exec takes them"),
 			toggle("report", "say whether error reports are sent, and print one of each sort; sends nothing"),
 			jsonFlag(),
 		},
@@ -39,7 +39,7 @@ func (a *app) doctor(c *cli.Context, workspace string) error {
 	case why && c.Bool("report"):
 		return misused("give --report or --why, not both")
 	case why:
-		return a.why(c, workspace)
+		return a.doctorWhy(c, workspace)
 	case c.Bool("report"):
 		a.tell("%s\n%s\n%s", crash.Current(), crash.Sent, crash.Withheld)
 		return a.printJSON(crash.Preview())
@@ -51,14 +51,14 @@ func (a *app) doctor(c *cli.Context, workspace string) error {
 			faults++
 		}
 	}
-	err := a.list(c, findings, rows)
+	err := a.printList(c, findings, rows)
 	if err == nil && faults > 0 {
 		err = fmt.Errorf("%d of %d checks found a fault", faults, len(findings))
 	}
 	return err
 }
 
-func (a *app) why(c *cli.Context, workspace string) error {
+func (a *app) doctorWhy(c *cli.Context, workspace string) error {
 	if c.String("why") == "" || c.String("flow") == "" {
 		return misused("give both --why, with a path or a host, and -f, with the flow whose fence is meant")
 	}
@@ -74,13 +74,5 @@ func (a *app) why(c *cli.Context, workspace string) error {
 	for _, v := range verdicts {
 		rows.add(v.Role, v.Access, cmp.Or(v.Rule, "-"), v.Why)
 	}
-	return a.list(c, verdicts, rows)
-}
-
-// list prints items under --json, and otherwise rows.
-func (a *app) list(c *cli.Context, items any, rows table) error {
-	if c.Bool("json") {
-		return a.printJSON(items)
-	}
-	return a.print(rows.String())
+	return a.printList(c, verdicts, rows)
 }

@@ -21,7 +21,7 @@ func (a *app) envCommand() *cli.Command {
 }
 
 func (a *app) envShow(c *cli.Context) error {
-	request, err := a.request(c)
+	request, err := runRequest(c)
 	if err != nil {
 		return refused(err)
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"strconv"
 
 	"github.com/urfave/cli/v2"
 
@@ -88,17 +86,6 @@ func (a *app) epicList(c *cli.Context, workspace string) error {
 		a.tell(`No epics in this directory. "hmz exec" starts a run; --all lists those of others.`)
 	}
 	return nil
-}
-
-func limitOf(c *cli.Context, flag string) (int, error) {
-	if !c.IsSet(flag) {
-		return math.MaxInt, nil
-	}
-	limit, err := strconv.Atoi(c.String(flag))
-	if err != nil || limit < 1 {
-		return 0, misused("--%s takes a whole number from 1, not %q", flag, c.String(flag))
-	}
-	return limit, nil
 }
 
 func (a *app) epicShow(c *cli.Context, summary epic.Summary) error {

@@ -20,9 +20,6 @@ func (a *app) epicEffects(c *cli.Context, summary epic.Summary) error {
 	if err != nil {
 		return refused(err)
 	}
-	if c.Bool("json") {
-		return a.printJSON(history.Entries())
-	}
 	rows := table{{"N", "EFFECT", "ENDED", "ABOUT", "WHERE"}}
 	for _, entry := range history.Entries() {
 		ended := "ok"
@@ -31,5 +28,5 @@ func (a *app) epicEffects(c *cli.Context, summary epic.Summary) error {
 		}
 		rows.add(strconv.Itoa(entry.Number), entry.Op, ended, progress.Line(entry.About, proseWidth), entry.Where)
 	}
-	return a.print(rows.String())
+	return a.printList(c, history.Entries(), rows)
 }

@@ -1,35 +1,6 @@
 package cli
 
-import (
-	"errors"
-	"fmt"
-	"maps"
-	"os"
-	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/urfave/cli/v2"
-
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/progress"
-	"hmz.local/core/internal/run"
-	"hmz.local/core/internal/spec"
-	"hmz.local/core/internal/suggest"
-	"hmz.local/core/internal/textfile"
-)
-
-// A listFlag may be repeated. In help it is named once, as any other flag is.
-type listFlag struct{ *cli.StringSliceFlag }
-
-func (f listFlag) String() string {
-	return (&cli.StringFlag{Name: f.Name, Aliases: f.Aliases, Usage: f.Usage}).String()
-}
-
-func list(name, short, usage string) cli.Flag {
-	return listFlag{&cli.StringSliceFlag{Name: name, Aliases: strings.Fields(short), Usage: usage, KeepSpace: true}}
-}
+import "github.com/urfave/cli/v2"
 
 func (a *app) execCommand() *cli.Command {
 	return &cli.Command{
@@ -59,19 +30,19 @@ Exit codes: 0 done, 1 failed, 2 refused before the start, 3 stopped by the budge
 func execFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "flow", Aliases: []string{"f"}, Usage: "the `FLOW` to run: a name or a path"},
-		list("agents", "a", "`AGENTS` as [role=]cli[@account][/model][:effort]; one with no role fills the rest"),
-		list("envs", "e", "the flow's `ENVS` as role=backend[@runtime][/workdir], such as box=ssh@gpu/~/app"),
-		list("params", "p", "the flow's `PARAMS` as key=value"),
-		list("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20 or graceful=false"),
+		repeated("agents", "a", "`AGENTS` as [role=]cli[@account][/model][:effort]; one with no role fills the rest"),
+		repeated("envs", "e", "the flow's `ENVS` as role=backend[@runtime][/workdir], such as box=ssh@gpu/~/app"),
+		repeated("params", "p", "the flow's `PARAMS` as key=value"),
+		repeated("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20 or graceful=false"),
 		&cli.StringFlag{Name: "task-file", Usage: "read the task from `FILE`; - is stdin"},
 		&cli.StringFlag{Name: "result", Usage: "write the closing JSON object to `FILE`, however the run ends"},
 		&cli.StringFlag{Name: "human", Usage: "`MODE` is wait (for replies on stdin; the default at a terminal) or away"},
-		list("fallback", "", "`PLACES` as [role=]cli[@account][/model],..., for turns that fail or meet a limit"),
-		list("env-file", "", "read NAME=VALUE lines from `FILE`, for hmz itself and ${VAR}"),
-		list("var", "", "give `NAME=value` to agents and commands; a bare NAME passes hmz's own on"),
-		list("agent-env", "ae", "give `[role:]NAME=value` to agents alone"),
-		list("verifier-env", "ve", "give `NAME=value` to the flow's exec and verify alone"),
-		list("allow", "", "let the flow run its trusted command `NAME` outside the fence"),
+		repeated("fallback", "", "`PLACES` as [role=]cli[@account][/model],..., for turns that fail or meet a limit"),
+		repeated("env-file", "", "read NAME=VALUE lines from `FILE`, for hmz itself and ${VAR}"),
+		repeated("var", "", "give `NAME=value` to agents and commands; a bare NAME passes hmz's own on"),
+		repeated("agent-env", "ae", "give `[role:]NAME=value` to agents alone"),
+		repeated("verifier-env", "ve", "give `NAME=value` to the flow's exec and verify alone"),
+		repeated("allow", "", "let the flow run its trusted command `NAME` outside the fence"),
 		toggle("no-fence", "run agents and commands with all your own rights"),
 		optional("resume", "go on with the newest run here, or with `EPIC`; other options change what it had"),
 		optional("redo", "on resuming, repeat the last command and what followed, or all from effect `N`"),
@@ -93,7 +64,7 @@ func (a *app) exec(c *cli.Context) error {
 	case unwritable != nil:
 		return x.refuse(unwritable)
 	}
-	request, err := a.request(c)
+	request, err := runRequest(c)
 	if err != nil {
 		return x.refuse(err)
 	}
@@ -111,99 +82,4 @@ func (a *app) exec(c *cli.Context) error {
 		return x.detach(c.Context, request)
 	}
 	return x.supervise(c.Context, request)
-}
-
-// request reads what to run and with whom.
-func (a *app) request(c *cli.Context) (run.Request, error) {
-	request := run.Request{Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params")}
-	request.Fallbacks, request.Allow, request.NoFence = c.StringSlice("fallback"), c.StringSlice("allow"), c.Bool("no-fence")
-	request.Profile = c.Bool("profile")
-	request.Variables = run.Variables{
-		Files: c.StringSlice("env-file"), Environment: c.StringSlice("var"), Agent: c.StringSlice("agent-env"), Verifier: c.StringSlice("verifier-env"),
-		Adopt: os.Setenv,
-	}
-	var err error
-	if request.Resume, err = resume(c); err != nil {
-		return request, err
-	}
-	limits, err := budgetParams(c.StringSlice("budget"))
-	if err != nil {
-		return request, err
-	}
-	request.Params = append(request.Params, limits...)
-	request.Workspace, err = paths.Workspace(".")
-	return request, err
-}
-
-// resume returns nil for a run that starts afresh. --redo and --accept-changes
-// can mean nothing but a resume.
-func resume(c *cli.Context) (*run.Resume, error) {
-	if !c.IsSet("resume") && !c.IsSet("redo") && !c.Bool("accept-changes") {
-		return nil, nil
-	}
-	r := &run.Resume{Epic: c.String("resume"), AcceptChanges: c.Bool("accept-changes")}
-	if word := c.Args().First(); r.Epic == "" && word != "" {
-		if found, err := epic.Find("", word); err == nil && len(word) >= 6 {
-			return nil, misused("%q would be taken as a new task; write --resume=%s", word, found.Name)
-		}
-	}
-	if text := c.String("redo"); text != "" {
-		if r.Redo, _ = strconv.Atoi(text); r.Redo < 1 {
-			return nil, misused("--redo=%s is not the number of an effect; `hmz epic show --effects` lists them", text)
-		}
-	} else if c.IsSet("redo") {
-		r.Redo = run.LastCommand
-	}
-	return r, nil
-}
-
-// budgetParams spells each item of -b as one of -p.
-func budgetParams(lists []string) ([]string, error) {
-	limits, err := spec.ParseParams(lists)
-	if syntax, ok := errors.AsType[*spec.SyntaxError](err); ok {
-		syntax.Flag = "-b"
-	}
-	return each(slices.Sorted(maps.Keys(limits)), func(key string) string {
-		return spec.BudgetPrefix + strings.TrimPrefix(key, spec.BudgetPrefix) + "=" + limits[key]
-	}), err
-}
-
-// attended reports whether there is a person to ask.
-func (a *app) attended(c *cli.Context) (bool, error) {
-	switch mode := c.String("human"); {
-	case !c.IsSet("human"):
-		// With stderr in a file, the run would wait at a question that nobody sees.
-		return isTerminal(a.In) && isTerminal(a.Err), nil
-	case mode == "away":
-		return false, nil
-	case mode != "wait":
-		return false, misused("--human cannot be %q; %s", mode, suggest.Hint(mode, []string{"wait", "away"}))
-	case c.String("task-file") == "-" && !isTerminal(a.In) && !c.Bool("detach"):
-		return false, errors.New("--human wait and --task-file - both need stdin; put the task in a file")
-	}
-	return true, nil
-}
-
-func (a *app) task(c *cli.Context) (string, error) {
-	switch {
-	case c.NArg() > 1:
-		return "", misused("unexpected argument %q; put the whole task in quotes", progress.Line(c.Args().Get(1), proseWidth))
-	case !c.IsSet("task-file"):
-		return c.Args().First(), nil
-	case c.NArg() > 0:
-		return "", misused("give the task or --task-file, not both")
-	}
-	var (
-		task []byte
-		err  error
-	)
-	if path := c.String("task-file"); path == "-" {
-		task, err = textfile.ReadFrom(a.In, "standard input", run.MaxTask)
-	} else {
-		task, err = textfile.Read(path, run.MaxTask)
-	}
-	if err != nil {
-		return "", fmt.Errorf("--task-file: %w", err)
-	}
-	return string(task), nil
 }

@@ -2,11 +2,8 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
 
 	"hmz.local/core/internal/daemon"
-	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/run"
 )
@@ -38,23 +35,4 @@ func (x *execution) detach(ctx context.Context, request run.Request) error {
 		return x.print(jsonText(map[string]string{"epic": summary.Name}) + "\n")
 	}
 	return x.print(summary.Name + "\n")
-}
-
-// lasting returns the file's whole path, for a process that has none of this one's streams.
-func (r resultFile) lasting() (string, error) {
-	if r.path == "" {
-		return "", nil
-	} else if r.target == "" {
-		return "", fmt.Errorf("a detached run cannot write --result to %s; name a regular file", r.path)
-	}
-	return filepath.Abs(r.target)
-}
-
-// alert has the terminal, if stderr is one, notify the person of events that call for it.
-func (s Streams) alert(batch []event.Event) {
-	for i := range batch {
-		if batch[i].Alerts() && isTerminal(s.Err) && s.Getenv("TERM") != "dumb" {
-			_, _ = fmt.Fprint(s.Err, progress.Alert(batch[i])) // nowhere is left to report this
-		}
-	}
 }

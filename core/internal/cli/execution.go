@@ -3,10 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"hmz.local/core/internal/crash"
@@ -142,31 +141,11 @@ func closing(ending event.Ending) event.Event {
 	return event.Event{At: time.Now(), Kind: event.Ended, Ending: &ending}
 }
 
-// A lifeline is a run's stdout. The first write that fails stops the run, and
-// the rest are dropped, so that the run can still end in good order.
-type lifeline struct {
-	out  io.Writer
-	stop context.CancelCauseFunc
-	err  error
-}
-
-// through returns a writer to the lifeline, with a filter for terminals.
-func (l *lifeline) through(filter func(string) string) io.Writer {
-	out := guarded(l.out, filter)
-	return writerFunc(func(p []byte) (int, error) {
-		if l.err != nil {
-			return len(p), nil
+// alert has the terminal, if stderr is one, notify the person of events that call for it.
+func (s Streams) alert(batch []event.Event) {
+	for i := range batch {
+		if batch[i].Alerts() && isTerminal(s.Err) && s.Getenv("TERM") != "dumb" {
+			_, _ = fmt.Fprint(s.Err, progress.Alert(batch[i])) // nowhere is left to report this
 		}
-		if _, err := out.Write(p); errors.Is(err, syscall.EPIPE) {
-			l.fail(failure.New(failure.Stopped, "standard output was closed"))
-		} else if err != nil {
-			l.fail(failure.New(failure.Stopped, "standard output is lost: %v", err))
-		}
-		return len(p), nil
-	})
-}
-
-func (l *lifeline) fail(err error) {
-	l.err = err
-	l.stop(err)
+	}
 }

@@ -13,11 +13,13 @@ import (
 )
 
 const (
-	exitOK      = 0
-	exitFailed  = 1
-	exitRefused = 2
-	exitBudget  = 3
-	exitSignal  = 128 // plus the signal's number
+	exitOK        = 0
+	exitFailed    = 1
+	exitRefused   = 2
+	exitBudget    = 3
+	exitCannotRun = 126
+	exitNoProgram = 127
+	exitSignal    = 128 // plus the signal's number
 )
 
 // A refusal is bad input, found before anything was done.
@@ -64,6 +66,14 @@ func (o *outcome) code() int {
 		return exitFailed
 	}
 }
+
+// A statusError is the status of a command that hmz ran in the caller's place.
+type statusError struct {
+	cause  error // why it did not run, or nil
+	status int
+}
+
+func (e *statusError) Error() string { return fmt.Sprint("exit status ", e.status) }
 
 // exit reports what a command returned, and gives the exit code for it.
 func (a *app) exit(call invocation, err error) int {

@@ -42,9 +42,6 @@ func (a *app) flowList(c *cli.Context, workspace string) error {
 		return err
 	}
 	entries := each(found, flowverse.Entry.View)
-	if c.Bool("json") {
-		return a.printJSON(entries)
-	}
 	rows := table{{"FLOW", "FROM", "DESCRIPTION"}}
 	for i, entry := range entries {
 		switch {
@@ -57,7 +54,7 @@ func (a *app) flowList(c *cli.Context, workspace string) error {
 		}
 		rows.add(entry.Name, entry.Verse, entry.Description)
 	}
-	return a.print(rows.String())
+	return a.printList(c, entries, rows)
 }
 
 func (a *app) flowShow(c *cli.Context, workspace string) error {

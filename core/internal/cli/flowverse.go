@@ -63,9 +63,6 @@ func (a *app) flowverseList(c *cli.Context, workspace string) error {
 	if err != nil {
 		return err
 	}
-	if c.Bool("json") {
-		return a.printJSON(summaries)
-	}
 	rows := table{{"FLOWVERSE", "FLOWS", "OFFERED", "FROM"}}
 	for _, s := range summaries {
 		offered := "-"
@@ -74,16 +71,13 @@ func (a *app) flowverseList(c *cli.Context, workspace string) error {
 		}
 		rows.add(s.Name, fmt.Sprint(s.Flows), offered, cmp.Or(s.Error, s.URL, s.Path))
 	}
-	return a.print(rows.String())
+	return a.printList(c, summaries, rows)
 }
 
 func (a *app) flowverseOffers(c *cli.Context) error {
 	offers, err := flowverse.Offers(strings.TrimPrefix(c.Args().First(), "@"))
 	if err != nil {
 		return refused(err)
-	}
-	if c.Bool("json") {
-		return a.printJSON(offers)
 	}
 	rows := table{{"FLOW", "VERSION", "STATE", "DESCRIPTION"}}
 	for _, offer := range offers {
@@ -98,7 +92,7 @@ func (a *app) flowverseOffers(c *cli.Context) error {
 		}
 		rows.add(offer.Flow, offer.Version, state, cmp.Or(offer.Error, offer.Description))
 	}
-	return a.print(rows.String())
+	return a.printList(c, offers, rows)
 }
 
 func (a *app) flowverseAdd(c *cli.Context, workspace string) error {

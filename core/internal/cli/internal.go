@@ -15,16 +15,6 @@ import (
 	"hmz.local/core/internal/machine"
 )
 
-const exitCannotRun = 126
-
-// A statusError is the status of a command that hmz ran in the caller's place.
-type statusError struct {
-	cause  error // why it did not run, or nil
-	status int
-}
-
-func (e *statusError) Error() string { return fmt.Sprint("exit status ", e.status) }
-
 func (a *app) internalCommand() *cli.Command {
 	group := a.group("internal", "parts of hmz, on their own", a.anchorCommand(), &cli.Command{
 		Name: "fence", Usage: "run one command inside a fence",

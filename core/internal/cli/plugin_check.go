@@ -23,7 +23,7 @@ func (a *app) pluginTestCommand() *cli.Command {
 variables, so it has no sign-in to spend. Point a preset or an added CLI at the
 scripted model with --var, where {url} and {token} stand for its address and key.`,
 		Flags: []cli.Flag{
-			listFlag{&cli.StringSliceFlag{Name: "var", Usage: "give the CLI a variable, as `NAME=value`", KeepSpace: true}},
+			repeated("var", "", "give the CLI a variable, as `NAME=value`"),
 			jsonFlag(),
 		},
 		Action: a.action(1, 1, a.pluginTest),
@@ -90,10 +90,7 @@ func (a *app) printChecks(c *cli.Context, report checkReport) (err error) {
 	if report.Passed = failed == nil; !report.Passed {
 		err = fmt.Errorf("%s failed these checks: %s", report.Name, strings.Join(failed, ", "))
 	}
-	if c.Bool("json") {
-		return cmp.Or(a.printJSON(report), err)
-	}
-	return cmp.Or(a.print(rows.String()), err)
+	return cmp.Or(a.printList(c, report, rows), err)
 }
 
 // startSupervised starts a CLI as a run would, so that nothing outlives hmz.

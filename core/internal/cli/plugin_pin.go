@@ -125,10 +125,5 @@ func (a *app) pluginVerify(c *cli.Context) error {
 		views, faults = append(views, view), append(faults, err)
 		rows.add(name, view.State, cmp.Or(view.Path, "-"), cmp.Or(view.CLIPath, "-"))
 	}
-	if c.Bool("json") {
-		err = a.printJSON(views)
-	} else {
-		err = a.print(rows.String())
-	}
-	return cmp.Or(refused(errors.Join(faults...)), err)
+	return cmp.Or(refused(errors.Join(faults...)), a.printList(c, views, rows))
 }

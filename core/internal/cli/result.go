@@ -116,3 +116,13 @@ func resultError(path string, err error) error {
 	}
 	return fmt.Errorf("cannot write --result %s: %w", path, err)
 }
+
+// lasting returns the file's whole path, for a process that has none of this one's streams.
+func (r resultFile) lasting() (string, error) {
+	if r.path == "" {
+		return "", nil
+	} else if r.target == "" {
+		return "", fmt.Errorf("a detached run cannot write --result to %s; name a regular file", r.path)
+	}
+	return filepath.Abs(r.target)
+}

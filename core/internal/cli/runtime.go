@@ -88,7 +88,7 @@ func (a *app) runtimeList(c *cli.Context) error {
 	for _, v := range views {
 		rows.add(v.Backend+"@"+v.Name, v.Where, cmp.Or(v.Workdir, "-"), cmp.Or(runtimeLimits(v), "-"), cmp.Or(strings.Join(v.Fallback, ","), "-"))
 	}
-	return a.list(c, views, rows)
+	return a.printList(c, views, rows)
 }
 
 func (a *app) runtimeAdd(c *cli.Context) error {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -53,21 +51,10 @@ func (a *app) runtimeCheck(c *cli.Context) error {
 	rows.field("cpus", strconv.Itoa(report.CPUs))
 	rows.field("memory", backend.Size(report.Memory))
 	rows.field("gpus", strconv.Itoa(report.GPUs))
-	rows.field("git", map[bool]string{true: "yes", false: "no"}[report.Git])
-	rows.field("fence", fenceMeans(report))
-	rows.field("fix", report.Fence.Fix)
-	return a.list(c, report, rows)
-}
-
-func fenceMeans(report anchor.Report) string {
-	var means []string
-	for name, has := range map[string]bool{
+	rows.field("git", yesNo(report.Git))
+	rows.field("fence", cmp.Or(namesOfTrue(map[string]bool{
 		"namespaces": report.Fence.Namespaces, "landlock": report.Fence.Landlock > 0, "seccomp": report.Fence.Seccomp, "seatbelt": report.Fence.Seatbelt,
-	} {
-		if has {
-			means = append(means, name)
-		}
-	}
-	slices.Sort(means)
-	return cmp.Or(strings.Join(means, ", "), "none")
+	}), "none"))
+	rows.field("fix", report.Fence.Fix)
+	return a.printList(c, report, rows)
 }

@@ -54,7 +54,7 @@ func (a *app) secretList(c *cli.Context) error {
 	for _, entry := range entries {
 		rows.add(entry.Name, entry.Fingerprint, entry.Changed.Local().Format(time.DateTime))
 	}
-	return a.list(c, entries, rows)
+	return a.printList(c, entries, rows)
 }
 
 func (a *app) secretSet(c *cli.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"sync/atomic"
 	"syscall"
 
@@ -58,3 +59,10 @@ func (w *signalWatch) received() syscall.Signal { return syscall.Signal(w.first.
 // close ends the watch. The signals stay caught, so that a late one cannot
 // change the exit code of a process that is about to end.
 func (w *signalWatch) close() { close(w.closed) }
+
+// untilSignalled leaves time to end what was started.
+func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // any one pipe or socket raises it, and only that write should fail
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGHUP}
+	return signal.NotifyContext(ctx, append(slices.DeleteFunc(signals, signal.Ignored), syscall.SIGTERM)...)
+}

@@ -9,8 +9,8 @@ import (
 	"hmz.local/core/internal/tui"
 )
 
-// home opens the terminal interface, or prints help where that could not be drawn.
-func (a *app) home(c *cli.Context) error {
+// openTUI opens the terminal interface, or prints help where that could not be drawn.
+func (a *app) openTUI(c *cli.Context) error {
 	in, _ := a.In.(*os.File)
 	out, _ := a.Out.(*os.File)
 	if !isTerminal(a.In) || !isTerminal(a.Out) || a.Getenv("TERM") == "dumb" {
