@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/epic"
@@ -19,7 +17,7 @@ func (a *app) exportCommands() []*cli.Command {
 		{
 			Name: "export", Usage: "pack a run into an archive, less its secrets",
 			UsageText: "hmz epic export [EPIC] [-o FILE]", Description: epicArgument,
-			Flags:  []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to `FILE` instead of .hmz/EPIC" + export.Suffix + "; - is stdout"}},
+			Flags:  []cli.Flag{outputFlag(".hmz/EPIC" + export.Suffix)},
 			Action: a.action(0, 1, withEpic(a.epicExport)),
 		},
 		{
@@ -31,31 +29,19 @@ func (a *app) exportCommands() []*cli.Command {
 }
 
 func (a *app) epicExport(c *cli.Context, summary epic.Summary) error {
-	name := c.String("output")
-	if name == "-" && isTerminal(a.Out) {
-		return misused("an archive is not for a terminal; pipe it, or name a file")
-	} else if name == "-" {
-		return export.Write(c.Context, summary, a.Out)
+	write := func(w io.Writer) error { return export.Write(c.Context, summary, w) }
+	if c.String("output") == "-" {
+		if isTerminal(a.Out) {
+			return misused("an archive is not for a terminal; pipe it, or name a file")
+		}
+		return write(a.Out)
 	}
-	if info, err := os.Stat(name); name == "" || err == nil && info.IsDir() {
-		name = filepath.Join(cmp.Or(name, paths.Project(summary.Began.Workspace)), summary.Name+export.Suffix)
-		_ = os.Mkdir(filepath.Dir(name), 0o755) // the next step says if it is not there
-	} else if err == nil && !info.Mode().IsRegular() {
-		return misused("%s is not a regular file; use -o - and redirect it", name)
-	}
-	file, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)), renameio.WithStaticPermissions(0o600))
+	path, err := output{paths.Project(summary.Began.Workspace), summary.Name + export.Suffix, 0o755}.save(c, write)
 	if err != nil {
-		return refused(fmt.Errorf("cannot write %s; name another with -o: %w", name, err))
-	}
-	defer func() { _ = file.Cleanup() }()
-	if err := export.Write(c.Context, summary, file); err != nil {
-		return err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	a.tell("It holds the run's prompts and code. Secrets are found by value and by shape, so look before you share it.")
-	return a.print(name + "\n")
+	return a.print(path + "\n")
 }
 
 func (a *app) epicImport(c *cli.Context, workspace string) error {
@@ -64,9 +50,11 @@ func (a *app) epicImport(c *cli.Context, workspace string) error {
 		return refused(err)
 	}
 	defer file.Close()
-	summary, err := export.Import(c.Context, file, workspace)
-	if err != nil {
-		return refused(fmt.Errorf("cannot import %s: %w", file.Name(), err))
-	}
-	return a.print(summary.Name + "\n")
+	return interruptible(func(c *cli.Context) error { // only now, since nothing ends a wait to open a pipe
+		summary, err := export.Import(c.Context, file, workspace)
+		if err != nil {
+			return refused(fmt.Errorf("cannot import %s: %w", file.Name(), err))
+		}
+		return a.print(summary.Name + "\n")
+	})(c)
 }

@@ -3,11 +3,9 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/epic"
@@ -18,36 +16,22 @@ func (a *app) traceCommand() *cli.Command {
 	return &cli.Command{
 		Name: "trace", Usage: "write a run's timeline, for Perfetto to open",
 		UsageText: "hmz epic trace [EPIC] [-o FILE]", Description: epicArgument,
-		Flags:  []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to `FILE` instead of the epic's traces/; - is stdout"}},
+		Flags:  []cli.Flag{outputFlag("the epic's traces/")},
 		Action: a.action(0, 1, withEpic(a.epicTrace)),
 	}
 }
 
 func (a *app) epicTrace(c *cli.Context, summary epic.Summary) error {
-	name, own := c.String("output"), time.Now().UTC().Format("20060102T150405Z")+".trace.json"
-	switch info, err := os.Stat(name); {
-	case name == "-":
-		return a.writeTrace(c, summary, a.jsonOut())
-	case name == "":
-		name = filepath.Join(summary.Dir, "traces", own)
-		_ = os.Mkdir(filepath.Dir(name), 0o700) // the next step says if it is not there
-	case err == nil && info.IsDir():
-		name = filepath.Join(name, own)
-	case err == nil && !info.Mode().IsRegular():
-		return misused("%s is not a regular file; use -o - and redirect it", name)
+	write := func(w io.Writer) error { return a.writeTrace(c, summary, w) }
+	if c.String("output") == "-" {
+		return write(a.jsonOut())
 	}
-	file, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)), renameio.WithStaticPermissions(0o600))
+	name := time.Now().UTC().Format("20060102T150405Z") + ".trace.json"
+	path, err := output{filepath.Join(summary.Dir, "traces"), name, 0o700}.save(c, write)
 	if err != nil {
-		return refused(fmt.Errorf("cannot write %s; name another with -o: %w", name, err))
-	}
-	defer func() { _ = file.Cleanup() }()
-	if err := a.writeTrace(c, summary, file); err != nil {
 		return err
 	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return a.print(name + "\n")
+	return a.print(path + "\n")
 }
 
 func (a *app) writeTrace(c *cli.Context, summary epic.Summary, w io.Writer) error {

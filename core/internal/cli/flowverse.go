@@ -2,13 +2,9 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -43,16 +39,13 @@ func (a *app) flowverseCommand() *cli.Command {
 // fetching lets a signal end git, which is out of the terminal's reach. Every
 // error but git's is a refusal.
 func fetching(do cli.ActionFunc) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		var stop context.CancelFunc
-		c.Context, stop = signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
-		defer stop()
+	return interruptible(func(c *cli.Context) error {
 		err := do(c)
 		if errors.Is(err, gitrepo.ErrFetch) {
 			return err
 		}
 		return refused(err)
-	}
+	})
 }
 
 func (a *app) flowverseList(c *cli.Context, workspace string) error {

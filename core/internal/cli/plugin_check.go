@@ -26,7 +26,7 @@ scripted model with --var, where {url} and {token} stand for its address and key
 			repeated("var", "", "give the CLI a variable, as `NAME=value`"),
 			jsonFlag(),
 		},
-		Action: a.action(1, 1, a.pluginTest),
+		Action: a.action(1, 1, interruptible(a.pluginTest)),
 	}
 }
 
@@ -56,10 +56,6 @@ func (a *app) pluginTest(c *cli.Context) error {
 		return refused(err)
 	}
 
-	ctx, stop := context.WithCancelCause(c.Context)
-	defer stop(nil)
-	signals := watchSignals(stop)
-	defer signals.close()
 	a.tell("Testing %s on %s.", listing.Path, strings.TrimSpace(listing.CLI.Path+" "+listing.CLI.Version))
 	subject := conformance.Subject{
 		Adapter: listing.Path, Program: listing.CLI.Path, Name: listing.Name, Preset: listing.Preset,
@@ -68,11 +64,8 @@ func (a *app) pluginTest(c *cli.Context) error {
 	if listing.CLI.Added != nil {
 		subject.Args = listing.CLI.Args
 	}
-	results, err := conformance.Run(ctx, subject)
-	if signal := signals.received(); signal != 0 {
-		return &outcome{signal: signal}
-	}
-	if err != nil {
+	results, err := conformance.Run(c.Context, subject)
+	if err = cmp.Or(context.Cause(c.Context), err); err != nil {
 		return refused(err)
 	}
 	return a.printChecks(c, checkReport{Name: listing.Name, Version: listing.Manifest.Version, CLIVersion: listing.CLI.Version, Checks: results})

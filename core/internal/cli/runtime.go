@@ -42,7 +42,7 @@ func (a *app) runtimeCommand() *cli.Command {
 		&cli.Command{
 			Name: "check", Usage: "get a machine from a runtime, say what it offers, and give it back",
 			UsageText: "hmz runtime check BACKEND[@NAME] [--json]", Flags: []cli.Flag{jsonFlag()},
-			Action: a.action(1, 2, a.runtimeCheck),
+			Action: a.action(1, 2, interruptible(a.runtimeCheck)),
 		},
 		&cli.Command{
 			Name: "remove", Usage: "delete a saved runtime that no other names",

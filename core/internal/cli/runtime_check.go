@@ -29,20 +29,14 @@ func (a *app) runtimeCheck(c *cli.Context) error {
 	if err != nil {
 		return refused(err)
 	}
-	ctx, stop := context.WithCancelCause(c.Context)
-	defer stop(nil)
-	signals := watchSignals(stop)
-	defer signals.close()
+
 	var report anchor.Report
-	lease, err := backend.Acquire(ctx, user, rt, backend.Want{Role: "check", Workdir: rt.Workdir, Tell: func(text string) { a.tell("%s", text) }})
+	lease, err := backend.Acquire(c.Context, user, rt, backend.Want{Role: "check", Workdir: rt.Workdir, Tell: func(text string) { a.tell("%s", text) }})
 	if err == nil {
-		report, err = anchor.Survey(ctx, lease)
-		err = errors.Join(err, lease.Release(context.WithoutCancel(ctx)))
+		report, err = anchor.Survey(c.Context, lease)
+		err = errors.Join(err, lease.Release(context.WithoutCancel(c.Context)))
 	}
-	if signal := signals.received(); signal != 0 {
-		return &outcome{signal: signal}
-	}
-	if err != nil {
+	if err = cmp.Or(context.Cause(c.Context), err); err != nil {
 		return err
 	}
 	var rows table

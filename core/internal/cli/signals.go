@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
 	"hmz.local/sdk/plugin/failure"
@@ -65,4 +66,21 @@ func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // any one pipe or socket raises it, and only that write should fail
 	signals := []os.Signal{syscall.SIGINT, syscall.SIGHUP}
 	return signal.NotifyContext(ctx, append(slices.DeleteFunc(signals, signal.Ignored), syscall.SIGTERM)...)
+}
+
+// interruptible has a signal end do's context and not the process, so that do can
+// clear up. If do then fails, the exit code is the signal's.
+func interruptible(do cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		var stop context.CancelCauseFunc
+		c.Context, stop = context.WithCancelCause(c.Context)
+		defer stop(nil)
+		signals := watchSignals(stop)
+		defer signals.close()
+		err := do(c)
+		if signal := signals.received(); signal != 0 && err != nil {
+			return &outcome{signal: signal}
+		}
+		return err
+	}
 }
