@@ -41,14 +41,6 @@ func hold(ctx context.Context, request run.Request) (epic.Summary, error) {
 	}
 }
 
-// Holding counts the runs that would end with this process.
-func Holding() (runs int) {
-	for range held.Range {
-		runs++
-	}
-	return runs
-}
-
 // StopHeld stops the runs that this process holds, and waits for their ends or
 // for ctx's. Call it before exiting. They can be resumed.
 func StopHeld(ctx context.Context) error {

@@ -27,9 +27,6 @@ func Held() bool {
 	return slices.Contains([]string{"off", "0", "no"}, strings.ToLower(strings.TrimSpace(os.Getenv("HUMANIZE_DAEMON"))))
 }
 
-// Runs lists the live runs of all workspaces, newest first. It starts nothing.
-func Runs(context.Context) ([]epic.Summary, error) { return epic.Live("") }
-
 // Start begins a run whose questions wait for a front end, and returns once its
 // epic exists. request.Sink gets the events up to then, and request.Human is not
 // used. Ending ctx before then stops the run, and afterwards does nothing.

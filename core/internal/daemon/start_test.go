@@ -112,8 +112,12 @@ func TestClaimAndAway(t *testing.T) {
 		summary, err := Start(starting, request)
 		started()
 		must(t, err)
-		if runs, err := Runs(t.Context()); err != nil || len(runs) != 1 || (Holding() == 1) != Held() {
-			t.Fatalf("%d runs are live and %d held: %v", len(runs), Holding(), err)
+		holding := 0
+		for range held.Range {
+			holding++
+		}
+		if runs, err := epic.Live(""); err != nil || len(runs) != 1 || (holding == 1) != Held() {
+			t.Fatalf("%d runs are live and %d held: %v", len(runs), holding, err)
 		}
 		first, second, ctx := attach(t, summary), attach(t, summary), t.Context()
 		must(t, first.SetClaim(ctx, true))
@@ -154,7 +158,7 @@ func TestAStartThatIsRefusedOrCalledOffLeavesNoRun(t *testing.T) {
 		if _, err := Start(ctx, request); !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
-		runs, err := Runs(t.Context())
+		runs, err := epic.Live("")
 		must(t, err)
 		for _, summary := range runs { // it may have begun already
 			await(t, attach(t, summary), func(s *live.Status) bool { return s.State == "stopped" })

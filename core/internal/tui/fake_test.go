@@ -63,7 +63,7 @@ func (f *fake) attach(context.Context, string) (live.Run, error) {
 	return f, nil
 }
 
-func (f *fake) running(context.Context) (string, error) {
+func (f *fake) running() (string, error) {
 	if f.flow == "" {
 		return "", nil
 	}

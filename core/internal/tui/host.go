@@ -25,7 +25,7 @@ type host interface {
 	start(ctx context.Context, request run.Request) (epic.Summary, error)
 	attach(ctx context.Context, name string) (live.Run, error)
 	// running names the workspace's newest live run, or is "".
-	running(ctx context.Context) (string, error)
+	running() (string, error)
 	remembered(flow string) (setup.Setup, bool)
 	// preset reports whether a flow can start on the project's defaults alone.
 	preset(flow string) bool
@@ -62,13 +62,12 @@ func (s system) attach(ctx context.Context, name string) (live.Run, error) {
 	return live.Attach(ctx, summary, "tui")
 }
 
-func (s system) running(ctx context.Context) (name string, err error) {
-	runs, err := daemon.Runs(ctx)
-	runs = slices.DeleteFunc(runs, func(r epic.Summary) bool { return r.Began.Workspace != s.workspace })
+func (s system) running() (name string, err error) {
+	runs, err := epic.Live(s.workspace)
 	if len(runs) == 0 {
 		return "", err
 	}
-	return slices.MaxFunc(runs, func(a, b epic.Summary) int { return a.BeganAt.Compare(b.BeganAt) }).Name, nil
+	return runs[0].Name, nil
 }
 
 func (s system) remembered(flow string) (setup.Setup, bool) {

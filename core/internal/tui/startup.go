@@ -39,7 +39,7 @@ func (m *model) loadPast() tea.Cmd {
 // findRun attaches to the workspace's live run, unless the person has been quicker.
 func (m *model) findRun() tea.Cmd {
 	return func() tea.Msg {
-		name, err := m.host.running(m.ctx)
+		name, err := m.host.running()
 		return then(func() tea.Cmd {
 			switch {
 			case m.link != nil || m.starting != "":

@@ -17,17 +17,6 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-func init() {
-	tables = append(tables, func(s *Server) {
-		s.get("accounts", masked(s.listAccounts))
-		post(s, "accounts", s.addAccount)
-		post(s, "accounts/remove", s.accountCommand("remove"))
-		post(s, "accounts/test", s.accountCommand("test"))
-		post(s, "accounts/models", s.accountModels)
-		post(s, "accounts/copy", s.copyAccount)
-	})
-}
-
 func (s *Server) listAccounts(r *http.Request) (any, error) {
 	roster, err := setup.Survey(r.Context(), s.workspace)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/account"
+	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flowverse"
 	"hmz.local/core/internal/paths"
@@ -18,14 +19,6 @@ import (
 	"hmz.local/core/internal/skill"
 	"hmz.local/core/internal/spec"
 )
-
-func init() {
-	tables = append(tables, func(s *Server) {
-		s.get("flows", masked(s.listFlows))
-		s.get("flow", masked(s.showFlow))
-		s.get("backends", masked(s.listBackends))
-	})
-}
 
 // folder returns the workspace that a request names, or for "" the server's own.
 func (s *Server) folder(named string) (string, error) {
@@ -118,7 +111,7 @@ func (s *Server) showFlow(r *http.Request) (any, error) {
 			return envField{role, role.Grant.String(), role.Needs.String(), setup.EnvOf(role.Name, d.Envs), setup.EnvOf(role.Name, d.Preset.Envs)}
 		}),
 		"params": convert(f.Params, func(p flow.Param) paramField { return newParamField(d, p) }),
-		"budget": convert([]string{"duration", "cost", "output_tokens", "graceful"}, func(limit string) paramField {
+		"budget": convert(budget.Keys(), func(limit string) paramField {
 			return newParamField(d, flow.Param{Name: spec.BudgetPrefix + limit})
 		}),
 		"trusted": convert(f.Trusted, func(t flow.Trusted) any { return map[string]string{"name": t.Name, "command": t.String()} }),
@@ -147,10 +140,16 @@ func newParamField(d *setup.Draft, p flow.Param) paramField {
 		field.Max = setup.Spell(p, *p.Max)
 	}
 	if field.Secret = secret.NamesKey(p.Name) || secret.LooksLikeKey(field.Chosen+" "+field.Project+" "+field.Default); field.Secret {
-		stars := func(text string) string { return "****"[:4*min(len(text), 1)] }
 		field.Chosen, field.Project, field.Default = "", stars(field.Project), stars(field.Default)
 	}
 	return field
+}
+
+func stars(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "****"
 }
 
 func (s *Server) listBackends(r *http.Request) (any, error) {

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
 
-	"hmz.local/core/internal/daemon"
 	"hmz.local/core/internal/live"
-	"hmz.local/core/internal/run"
 )
 
 // An address names a run, and perhaps the stream on whose behalf it is directed.
@@ -36,46 +33,14 @@ type (
 	}
 )
 
-// A switchboard has the attachment of each open stream, by its client id.
-type switchboard struct{ streams sync.Map }
-
-func init() {
-	tables = append(tables, func(s *Server) {
-		b := new(switchboard)
-		s.get("held", func(r *http.Request) (any, error) {
-			runs, err := daemon.Runs(r.Context())
-			return newRunPage(runs, false), err
-		})
-		s.handle(http.MethodGet, "held/stream", b.stream)
-		post(s, "held/resume", resumeRun)
-		post(s, "held/say", direct(b, func(ctx context.Context, to live.Run, o speech) (any, error) { return nil, to.Say(ctx, o.To, o.Text) }))
-		post(s, "held/answer", direct(b, answerQuestion))
-		post(s, "held/afk", direct(b, func(ctx context.Context, to live.Run, o absence) (any, error) { return nil, to.SetAway(ctx, o.Away) }))
-		for path, force := range map[string]bool{"held/stop": false, "held/force": true} {
-			post(s, path, direct(b, func(ctx context.Context, to live.Run, _ address) (any, error) { return nil, to.Stop(ctx, force) }))
-		}
-		for path, claimed := range map[string]bool{"held/claim": true, "held/release": false} {
-			post(s, path, direct(b, func(ctx context.Context, to live.Run, o address) (any, error) {
-				if _, open := b.streams.Load(o.Client); !open {
-					return nil, fail(http.StatusBadRequest, `a claim lasts as long as a stream; give an open one's "client"`)
-				}
-				return nil, to.SetClaim(ctx, claimed)
-			}))
-		}
-		post(s, "btw", direct(b, func(ctx context.Context, to live.Run, o speech) (any, error) {
-			text, err := to.Aside(ctx, o.To, o.Text)
-			return map[string]string{"answer": text}, err
-		}))
-	})
-}
-
-func direct[Order interface{ where() address }](b *switchboard, do func(context.Context, live.Run, Order) (any, error)) func(*http.Request, Order) (any, error) {
+// direct hands do the run that an order names: its stream's attachment if it has one, else a new one.
+func direct[Order interface{ where() address }](s *Server, do func(context.Context, live.Run, Order) (any, error)) func(*http.Request, Order) (any, error) {
 	return func(r *http.Request, order Order) (any, error) {
 		summary, err := findRun(order.where().Run)
 		if err != nil {
 			return nil, err
 		}
-		stream, _ := b.streams.Load(order.where().Client)
+		stream, _ := s.streams.Load(order.where().Client)
 		to, open := stream.(live.Run)
 		if !open || to.Summary().Name != summary.Name {
 			if to, err = live.Attach(r.Context(), summary, "web"); err != nil {
@@ -99,11 +64,28 @@ func answerQuestion(ctx context.Context, to live.Run, o reply) (any, error) {
 	return nil, to.Answer(ctx, o.Question, o.Text)
 }
 
-func resumeRun(r *http.Request, o address) (any, error) {
-	earlier, err := findRun(o.Run)
-	if err != nil {
-		return nil, err
+func say(ctx context.Context, to live.Run, o speech) (any, error) {
+	return nil, to.Say(ctx, o.To, o.Text)
+}
+
+func askAside(ctx context.Context, to live.Run, o speech) (any, error) {
+	text, err := to.Aside(ctx, o.To, o.Text)
+	return map[string]string{"answer": text}, err
+}
+
+func setAway(ctx context.Context, to live.Run, o absence) (any, error) {
+	return nil, to.SetAway(ctx, o.Away)
+}
+
+func stopRun(force bool) func(context.Context, live.Run, address) (any, error) {
+	return func(ctx context.Context, to live.Run, _ address) (any, error) { return nil, to.Stop(ctx, force) }
+}
+
+func (s *Server) setClaim(claimed bool) func(context.Context, live.Run, address) (any, error) {
+	return func(ctx context.Context, to live.Run, o address) (any, error) {
+		if _, open := s.streams.Load(o.Client); !open {
+			return nil, fail(http.StatusBadRequest, `a claim lasts as long as a stream; give an open one's "client"`)
+		}
+		return nil, to.SetClaim(ctx, claimed)
 	}
-	begun, err := daemon.Start(r.Context(), run.Request{Workspace: earlier.Began.Workspace, Resume: &run.Resume{Epic: earlier.Name}})
-	return begun.View(), err
 }

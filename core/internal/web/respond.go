@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"hmz.local/core/internal/secret"
@@ -75,4 +76,17 @@ func decode(r *http.Request, into any) error {
 		return fail(http.StatusBadRequest, "%.200s; see docs/web-api.md", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
+}
+
+func wholeNumber(name, text string, unset, least, most int) (int, error) {
+	if text == "" {
+		return unset, nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least {
+		return 0, fail(http.StatusBadRequest, "%s takes a whole number from %d, not %.40q", name, least, text)
+	} else if n > most {
+		return 0, fail(http.StatusBadRequest, "%s is at most %d; ask for the rest as another page", name, most)
+	}
+	return n, nil
 }

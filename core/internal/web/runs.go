@@ -2,46 +2,19 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"io"
 	"math"
-	"mime"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/export"
 	"hmz.local/core/internal/journal"
-	"hmz.local/core/internal/trace"
 	"hmz.local/sdk/plugin/failure"
 )
-
-func init() {
-	tables = append(tables, func(s *Server) {
-		s.get("runs", listRuns)
-		s.get("runs/{name}", ofRun(showRun))
-		s.get("runs/{name}/events", ofRun(pageEvents))
-		s.get("runs/{name}/events/{offset}", ofRun(wholeEvent))
-		s.get("runs/{name}/diffs", ofRun(listDiffs))
-		s.get("runs/{name}/diffs/{step}", ofRun(showDiff))
-		s.handle(http.MethodGet, "runs/{name}/trace", download(".trace.json", "application/json", trace.Write))
-		s.handle(http.MethodGet, "runs/{name}/bundle", download(".epic.tar.gz", "application/gzip", export.Write))
-	})
-}
 
 type runPage struct {
 	Runs []epic.View `json:"runs"`
 	More bool        `json:"more"`
-}
-
-func newRunPage(runs []epic.Summary, more bool) runPage {
-	page := runPage{Runs: []epic.View{}, More: more}
-	for _, summary := range runs {
-		page.Runs = append(page.Runs, summary.View())
-	}
-	return page
 }
 
 func listRuns(r *http.Request) (any, error) {
@@ -59,20 +32,12 @@ func listRuns(r *http.Request) (any, error) {
 		Workspace: asked.Get("workspace"), State: state, Flow: asked.Get("flow"), Words: asked.Get("q"), Before: asked.Get("before"),
 		Offset: offset, Limit: limit,
 	})
-	return newRunPage(runs, more), err
+	return runPage{convert(runs, epic.Summary.View), more}, err
 }
 
-func wholeNumber(name, text string, unset, least, most int) (int, error) {
-	if text == "" {
-		return unset, nil
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < least {
-		return 0, fail(http.StatusBadRequest, "%s takes a whole number from %d, not %.40q", name, least, text)
-	} else if n > most {
-		return 0, fail(http.StatusBadRequest, "%s is at most %d; ask for the rest as another page", name, most)
-	}
-	return n, nil
+func listLive(*http.Request) (any, error) {
+	runs, err := epic.Live("")
+	return runPage{Runs: convert(runs, epic.Summary.View)}, err
 }
 
 func findRun(name string) (epic.Summary, error) {
@@ -102,34 +67,4 @@ func showRun(_ *http.Request, s epic.Summary) (any, error) {
 		Value     json.RawMessage `json:"value"`
 		Resumable bool            `json:"resumable"`
 	}{s.View(), s.Value, s.State != epic.Running && s.State != "done" && !s.Imported && journal.Exists(s.Dir)}, nil
-}
-
-func download(suffix, kind string, write func(context.Context, epic.Summary, io.Writer) error) func(http.ResponseWriter, *http.Request) error {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		summary, err := findRun(r.PathValue("name"))
-		if err != nil {
-			return err
-		}
-		file := &attachment{to: w, name: summary.Name + suffix, kind: kind}
-		if err = write(r.Context(), summary, file); err != nil && file.begun {
-			panic(http.ErrAbortHandler) // so that half a file does not pass for a whole one
-		}
-		return err
-	}
-}
-
-// An attachment sends its headers with its first bytes, so that an early error is not saved as the file.
-type attachment struct {
-	to         http.ResponseWriter
-	name, kind string
-	begun      bool
-}
-
-func (a *attachment) Write(data []byte) (int, error) {
-	if !a.begun {
-		a.begun = true
-		a.to.Header().Set("Content-Type", a.kind)
-		a.to.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": a.name}))
-	}
-	return a.to.Write(data)
 }

@@ -14,17 +14,6 @@ import (
 	"hmz.local/core/internal/setup"
 )
 
-func init() {
-	tables = append(tables, func(s *Server) {
-		s.get("runtimes", fromSettings(listRuntimes))
-		s.get("runtimes/hosts", listHosts)
-		post(s, "runtimes", addRuntime)
-		post(s, "runtimes/remove", removeRuntime)
-		post(s, "runtimes/check", s.checkRuntime)
-		post(s, "runtimes/import", s.importHosts)
-	})
-}
-
 func listRuntimes(user *settings.Settings) any {
 	return map[string]any{
 		"runtimes": convert(user.Runtimes, settings.Runtime.View),

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/update"
+	"hmz.local/core/internal/usage"
 )
 
 // A Server is one start of the interface, with a key of its own.
@@ -27,12 +27,9 @@ type Server struct {
 	listener  net.Listener
 	api       *http.ServeMux
 	notice    func() string
+	ledger    usage.Ledger
+	streams   sync.Map // the [live.Run] of each open stream, by its client id
 }
-
-// tables each add some routes to a new server. A file adds its own with
-//
-//	func init() { tables = append(tables, func(s *Server) { s.get("flows", s.flows) }) }
-var tables []func(*Server)
 
 // Listen takes a port of the loopback, or for 0 any free one. The server ends with ctx.
 func Listen(ctx context.Context, workspace string, port int) (*Server, error) {
@@ -45,9 +42,7 @@ func Listen(ctx context.Context, workspace string, port int) (*Server, error) {
 	s := &Server{ctx: ctx, workspace: workspace, key: base64.RawURLEncoding.EncodeToString(key), listener: listener, api: http.NewServeMux()}
 	_, s.port, _ = net.SplitHostPort(listener.Addr().String())
 	s.notice = sync.OnceValue(func() string { return update.Notice(ctx) })
-	for _, add := range tables {
-		add(s)
-	}
+	s.addRoutes()
 	return s, nil
 }
 
@@ -73,32 +68,4 @@ func (s *Server) Serve() error {
 		return err
 	}
 	return server.Close()
-}
-
-// handle adds a route that writes its own response, such as a stream or a
-// download. path follows /api/, and may hold a {wildcard}. An error that do
-// returns is sent as JSON, so it must not have written by then.
-func (s *Server) handle(method, path string, do func(http.ResponseWriter, *http.Request) error) {
-	s.api.HandleFunc(method+" /api/"+path, func(w http.ResponseWriter, r *http.Request) {
-		defer crash.Notice() // net/http recovers
-		if err := do(w, r); err != nil {
-			writeError(w, err)
-		}
-	})
-}
-
-// get adds a route that answers with JSON.
-func (s *Server) get(path string, do func(*http.Request) (any, error)) {
-	s.handle(http.MethodGet, path, answer(do))
-}
-
-// post adds a route that takes a JSON object with Body's fields. A nil answer is sent as {}.
-func post[Body any](s *Server, path string, do func(*http.Request, Body) (any, error)) {
-	s.handle(http.MethodPost, path, answer(func(r *http.Request) (any, error) {
-		var body Body
-		if err := decode(r, &body); err != nil {
-			return nil, err
-		}
-		return do(r, body)
-	}))
 }

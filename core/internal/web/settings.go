@@ -5,26 +5,10 @@ import (
 	"net/http"
 	"strings"
 
-	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/setup"
-	"hmz.local/core/internal/spec"
 	"hmz.local/core/internal/version"
 )
-
-func init() {
-	tables = append(tables, func(s *Server) {
-		s.get("settings", fromSettings(s.showGeneral))
-		post(s, "settings", setGeneral)
-		post(s, "settings/reports", setReports)
-		s.get("update", func(*http.Request) (any, error) { return map[string]string{"notice": s.Notice()}, nil })
-		post(s, "settings/forget", s.forgetWorkspace)
-		s.get("fallbacks", fromSettings(listFallbacks))
-		post(s, "fallbacks", addFallback)
-		post(s, "fallbacks/clear", clearFallback)
-	})
-}
 
 func fromSettings(view func(*settings.Settings) any) func(*http.Request) (any, error) {
 	return masked(func(*http.Request) (any, error) {
@@ -49,6 +33,10 @@ func (s *Server) showGeneral(user *settings.Settings) any {
 		"server": status.Server, "enabled": status.Setting, "status": status.String(), "sent": crash.Sent, "withheld": crash.Withheld,
 	}
 	return map[string]any{"workspace": s.workspace, "version": version.String(), "details": user.Details, "notify": program, "reports": reports}
+}
+
+func (s *Server) showUpdate(*http.Request) (any, error) {
+	return map[string]string{"notice": s.Notice()}, nil
 }
 
 type generalBody struct {
@@ -85,46 +73,4 @@ func (s *Server) forgetWorkspace(_ *http.Request, body forgetBody) (any, error) 
 		return nil, err
 	}
 	return told("This workspace is forgotten."), settings.Forget(workspace)
-}
-
-func listFallbacks(user *settings.Settings) any {
-	return map[string]any{"policies": settings.Policies(), "fallbacks": convert(user.Fallbacks, func(f settings.Fallback) any {
-		var timeout string
-		if f.Timeout > 0 {
-			timeout = budget.Limits{Duration: &f.Timeout}.String()
-		}
-		return map[string]any{"spec": f.Place.String(), "to": convert(f.To, spec.Agent.String), "tries": f.Tries, "policy": f.Policy, "timeout": timeout}
-	})}
-}
-
-type fallbackBody struct {
-	Spec    agentParts   `json:"spec"`
-	To      []agentParts `json:"to"`
-	Tries   uint16       `json:"tries"`
-	Policy  string       `json:"policy"`
-	Timeout string       `json:"timeout"`
-}
-
-func addFallback(_ *http.Request, body fallbackBody) (_ any, err error) {
-	f := settings.Fallback{Place: spec.Agent(body.Spec), Tries: int(body.Tries), Policy: body.Policy}
-	if body.Timeout != "" {
-		f.Timeout, err = budget.ParseDuration(body.Timeout)
-	}
-	f.To = convert(body.To, func(place agentParts) spec.Agent { return spec.Agent(place) })
-	if err = cmp.Or(setup.CheckFallback(f), err); err != nil {
-		return nil, err
-	}
-	return told("Saved the fallback of " + f.Place.String() + "."), settings.AddFallback(f)
-}
-
-type clearBody struct {
-	Spec string `json:"spec"`
-}
-
-func clearFallback(_ *http.Request, body clearBody) (any, error) {
-	place, err := spec.ParseAgent("", body.Spec)
-	if err != nil {
-		return nil, err
-	}
-	return told("Removed the fallback of " + place.String() + "."), settings.RemoveFallback(place)
 }

@@ -7,11 +7,10 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/daemon"
+	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/setup"
 	"hmz.local/core/internal/spec"
 )
-
-func init() { tables = append(tables, func(s *Server) { post(s, "held/start", s.startRun) }) }
 
 type startBody struct {
 	Workspace string                `json:"workspace"`
@@ -58,4 +57,13 @@ func (s *Server) startRun(r *http.Request, body startBody) (any, error) {
 	}
 	_ = chosen.Remember(workspace) // the run has begun, whatever the settings allow
 	return map[string]string{"name": summary.Name}, nil
+}
+
+func resumeRun(r *http.Request, o address) (any, error) {
+	earlier, err := findRun(o.Run)
+	if err != nil {
+		return nil, err
+	}
+	begun, err := daemon.Start(r.Context(), run.Request{Workspace: earlier.Began.Workspace, Resume: &run.Resume{Epic: earlier.Name}})
+	return begun.View(), err
 }

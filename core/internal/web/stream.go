@@ -18,7 +18,7 @@ const keepAlive = 15 * time.Second
 
 // stream sends a run's events and its status as server-sent events. An id is an
 // offset in events.jsonl, so a reader can resume anywhere, even from another server.
-func (b *switchboard) stream(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) stream(w http.ResponseWriter, r *http.Request) error {
 	asked := r.URL.Query()
 	offset, err := wholeNumber("Last-Event-ID or after", cmp.Or(r.Header.Get("Last-Event-ID"), asked.Get("after")), 0, 0, math.MaxInt)
 	if err != nil {
@@ -34,8 +34,8 @@ func (b *switchboard) stream(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer run.Close()
 	client := rand.Text()
-	b.streams.Store(client, run)
-	defer b.streams.Delete(client)
+	s.streams.Store(client, run)
+	defer s.streams.Delete(client)
 
 	w.Header().Set("Content-Type", "text/event-stream")
 	out := &eventStream{w: w}
