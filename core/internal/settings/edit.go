@@ -57,3 +57,10 @@ func drop(mapping *yaml.Node, key string) {
 		mapping.Content = slices.Delete(mapping.Content, at, at+2)
 	}
 }
+
+func dropEmpty(mapping *yaml.Node, key string) {
+	at := indexOf(mapping, key)
+	if name := mapping.Content[at]; len(resolve(mapping.Content[at+1]).Content) == 0 && name.HeadComment+name.LineComment+name.FootComment == "" {
+		mapping.Content = slices.Delete(mapping.Content, at, at+2)
+	}
+}

@@ -49,7 +49,7 @@ func RemoveFallback(place spec.Agent) error {
 
 // editFallbacks hands change the list, and the index of place in it or -1.
 func editFallbacks(place spec.Agent, change func(list *yaml.Node, at int) error) error {
-	return Update(func(root *yaml.Node) error {
+	return update(func(root *yaml.Node) error {
 		s, err := Load() // under the lock, so it is what root holds
 		if err != nil {
 			return err

@@ -110,18 +110,17 @@ func RemoveRuntime(backend, name string) error {
 		if i := slices.IndexFunc(s.Runtimes, func(other Runtime) bool { return other.Names(r) }); i >= 0 {
 			return fmt.Errorf("%s names %s; change or remove that one first", s.Runtimes[i], r)
 		}
-		at := indexOf(named, name)
-		if at < 0 {
+		if indexOf(named, name) < 0 {
 			return fmt.Errorf("%s has no entry of its own in %s", r, s.doc.path)
 		}
-		named.Content = slices.Delete(named.Content, at, at+2)
+		drop(named, name)
 		return nil
 	})
 }
 
 // editRuntimes hands change the mapping runtimes.<backend>, and drops it if it ends up empty.
 func editRuntimes(backend string, change func(s *Settings, named *yaml.Node) error) error {
-	return Update(func(root *yaml.Node) error {
+	return update(func(root *yaml.Node) error {
 		s, err := Load() // under the lock, so it is what root holds
 		if err != nil {
 			return err
@@ -133,11 +132,4 @@ func editRuntimes(backend string, change func(s *Settings, named *yaml.Node) err
 		dropEmpty(root, "runtimes")
 		return err
 	})
-}
-
-func dropEmpty(mapping *yaml.Node, key string) {
-	at := indexOf(mapping, key)
-	if name := mapping.Content[at]; len(resolve(mapping.Content[at+1]).Content) == 0 && name.HeadComment+name.LineComment+name.FootComment == "" {
-		mapping.Content = slices.Delete(mapping.Content, at, at+2)
-	}
 }

@@ -127,7 +127,7 @@ func setAmount(field any, text string) (err error) {
 			return errors.New("write a number from 0")
 		}
 	case *int64:
-		*into, err = ParseBytes(text)
+		*into, err = parseBytes(text)
 	case *time.Duration:
 		if text != "0" {
 			*into, err = budget.ParseDuration(text)
@@ -136,8 +136,8 @@ func setAmount(field any, text string) (err error) {
 	return err
 }
 
-// ParseBytes reads bytes, or a size such as 512M, 16G or 1.5GiB, in powers of 1024.
-func ParseBytes(text string) (int64, error) {
+// parseBytes reads bytes, or a size such as 512M, 16G or 1.5GiB, in powers of 1024.
+func parseBytes(text string) (int64, error) {
 	number := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(strings.ReplaceAll(text, "_", "")), "B"), "I")
 	scale := 1.0
 	for i, unit := range []string{"K", "M", "G", "T"} {

@@ -32,7 +32,7 @@ func saved(t *testing.T, name, text string) {
 }
 
 func add(key string) error {
-	return Update(func(root *yaml.Node) error {
+	return update(func(root *yaml.Node) error {
 		root.Content = append(root.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, &yaml.Node{Kind: yaml.ScalarNode, Value: "1"})
 		return nil
 	})

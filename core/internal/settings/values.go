@@ -27,8 +27,8 @@ type Value struct {
 type Variables map[string]Value
 
 // Resolve looks the values up in the process's environment and the stored
-// secrets. A reference that comes to nothing is left out, and a written "" is kept. secrets are the values
-// that must never be shown.
+// secrets. A reference that comes to nothing is left out, and a written "" is
+// kept. secrets are the values that must never be shown.
 func (v Variables) Resolve(environ []string) (values map[string]string, secrets []string, err error) {
 	return v.ResolveIn(Environ(environ))
 }

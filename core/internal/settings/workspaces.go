@@ -104,7 +104,7 @@ func Remember(workspace, flow string, chosen FlowDefaults) error {
 			keep("params", key, chosen.Params[key])
 		}
 	}
-	return Update(func(root *yaml.Node) error {
+	return update(func(root *yaml.Node) error {
 		here, err := descend(root, workspacesKey, workspace)
 		if err != nil {
 			return err
@@ -147,7 +147,7 @@ func limitNode(key, text string) *yaml.Node {
 
 // Forget drops all that is remembered of a workspace.
 func Forget(workspace string) error {
-	return Update(func(root *yaml.Node) error {
+	return update(func(root *yaml.Node) error {
 		all, err := descend(root, workspacesKey)
 		if err == nil {
 			drop(all, workspace)
