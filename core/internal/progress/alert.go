@@ -17,7 +17,7 @@ func Alert(e event.Event) string {
 	case e.Kind == event.Asks:
 		text = strings.TrimSpace(e.Agent + " asks: " + e.Text)
 	case e.Ending != nil:
-		text = dotted(string(e.Ending.How), e.Ending.Reason)
+		text = Dotted(string(e.Ending.How), e.Ending.Reason)
 	}
 	// The prefix also keeps the text from being read as one of OSC 9's subcommands.
 	return "\x1b]9;hmz: " + Line(text, lineWidth) + "\x1b\\\a"

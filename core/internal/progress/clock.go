@@ -18,7 +18,7 @@ func (p *Printer) drawClock() {
 	}
 	oldest := p.running[0]
 	elapsed := max(time.Since(oldest.since), 0)
-	text := dotted("✻ Working for "+Elapsed(elapsed.Truncate(time.Second)), oldest.label)
+	text := Dotted("✻ Working for "+Elapsed(elapsed.Truncate(time.Second)), oldest.label)
 	if others := len(p.running) - 1; others > 0 {
 		text += fmt.Sprintf(" and %d more", others)
 	}

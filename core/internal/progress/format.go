@@ -2,6 +2,7 @@ package progress
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,16 +59,10 @@ func spending(usage *event.Usage) string {
 	if usage.Cost != nil {
 		cost = Money(*usage.Cost)
 	}
-	return dotted("input "+Count(usage.Input+usage.CacheRead+usage.CacheWrite), "output "+Count(usage.Output), cost)
+	return Dotted("input "+Count(usage.Input+usage.CacheRead+usage.CacheWrite), "output "+Count(usage.Output), cost)
 }
 
-// dotted joins the parts that are not empty.
-func dotted(parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, " · ")
+// Dotted joins the parts that are not empty.
+func Dotted(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), " · ")
 }

@@ -36,7 +36,7 @@ func (p *Printer) renderStep(e *event.Event) {
 	switch e.Kind {
 	case event.Begins:
 		p.start(e, e.Agent)
-		p.line(cyan, "●", bold, dotted(e.Agent+" is working", account(e)))
+		p.line(cyan, "●", bold, Dotted(e.Agent+" is working", account(e)))
 		p.transcribe("›", e.Text)
 	case event.Text:
 		p.said(e)
@@ -59,7 +59,7 @@ func (p *Printer) renderStep(e *event.Event) {
 		p.usage(e)
 	case event.Ends:
 		p.finish(e)
-		p.line(dim, "✻", dim, dotted("Worked for "+Seconds(e.Seconds), e.Agent))
+		p.line(dim, "✻", dim, Dotted("Worked for "+Seconds(e.Seconds), e.Agent))
 	case event.Runs:
 		p.start(e, e.Text)
 		p.line(cyan, "$", bold, Line(e.Text, lineWidth))
@@ -140,7 +140,7 @@ func (p *Printer) usage(e *event.Event) {
 		return
 	}
 	model := cmp.Or(e.Model, strings.Join(slices.Sorted(maps.Keys(e.Usage.Tokens)), ", "), e.CLI)
-	p.line(dim, "✻", dim, dotted(spending(e.Usage), model, account(e), e.Agent))
+	p.line(dim, "✻", dim, Dotted(spending(e.Usage), model, account(e), e.Agent))
 }
 
 // account is "" for a CLI's own sign-in.
@@ -172,7 +172,7 @@ func (p *Printer) ran(e *event.Event) {
 		colour = red
 	}
 	outcome := cmp.Or(string(e.Failure), fmt.Sprint("status ", e.Status))
-	p.line(colour, "✻", colour, dotted("Ran for "+Seconds(e.Seconds), outcome))
+	p.line(colour, "✻", colour, Dotted("Ran for "+Seconds(e.Seconds), outcome))
 }
 
 func (p *Printer) asked(e *event.Event) {
@@ -180,7 +180,7 @@ func (p *Printer) asked(e *event.Event) {
 	case p.options.Detail >= Transcript:
 		p.question(e.Text, e.Options)
 	case !p.options.Prompted:
-		p.line(dim, "?", dim, dotted(e.Text, "nobody is here to answer"))
+		p.line(dim, "?", dim, Dotted(e.Text, "nobody is here to answer"))
 	}
 }
 
@@ -216,7 +216,7 @@ func (p *Printer) ended(e *event.Event) {
 	p.note(colour, text)
 	total := Elapsed(e.At.Sub(p.began))
 	if spent(e.Usage) {
-		total = dotted(total, spending(e.Usage))
+		total = Dotted(total, spending(e.Usage))
 	}
 	p.note(dim, "total "+total)
 }

@@ -22,7 +22,7 @@ func (m *model) header() string {
 		totals = progress.Seconds(monitor.Seconds(&l.status, m.clock()))
 	}
 	if cost := l.status.Usage.Cost; cost != nil && *cost > 0 {
-		totals = ink.Dotted(progress.Money(*cost), totals)
+		totals = progress.Dotted(progress.Money(*cost), totals)
 	}
 	switch tabs := l.tabs(); {
 	case m.page == monitorPage:

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -64,15 +65,7 @@ func (l *link) betweenTurns() bool {
 // A tab is a transcript that can be turned to: everything, a role's, or a session's.
 type tab struct{ role, key, id string }
 
-func (t tab) label() string {
-	switch {
-	case t.key != "":
-		return t.key
-	case t.role != "":
-		return t.role
-	}
-	return "all"
-}
+func (t tab) label() string { return cmp.Or(t.key, t.role, "all") }
 
 // tabs leaves out those that would show the same as another.
 func (l *link) tabs() []tab {
@@ -98,12 +91,7 @@ func (l *link) hasSibling(s live.Session) bool {
 }
 
 // target names whom words go to, as [live.Run.Say] takes it.
-func (l *link) target() string {
-	if l.tab == (tab{}) {
-		return ""
-	}
-	return l.tab.label()
-}
+func (l *link) target() string { return cmp.Or(l.tab.key, l.tab.role) }
 
 // show turns to a tab, which is read afresh from disk.
 func (l *link) show(t tab, details bool) {

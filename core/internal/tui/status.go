@@ -24,12 +24,12 @@ func (m *model) statusLine() string {
 	if m.armed != "" {
 		return ink.Yellow.Paint(m.armed)
 	}
-	left := ink.Dotted(append(m.modes(), m.activity())...)
+	left := progress.Dotted(append(m.modes(), m.activity())...)
 	hints := m.hints()
-	for len(hints) > 0 && min(ink.Width(left), m.width*2/3)+2+ink.Width(ink.Dotted(hints...)) > m.width {
+	for len(hints) > 0 && min(ink.Width(left), m.width*2/3)+2+ink.Width(progress.Dotted(hints...)) > m.width {
 		hints = hints[1:]
 	}
-	return ink.Ends(left, ink.Dim.Paint(ink.Dotted(hints...)), m.width)
+	return ink.Ends(left, ink.Dim.Paint(progress.Dotted(hints...)), m.width)
 }
 
 func (m *model) modes() (modes []string) {
@@ -54,10 +54,10 @@ func (m *model) activity() string {
 	case m.starting != "":
 		return accent.Paint(m.spinner()) + " " + m.starting
 	case l == nil || l.betweenTurns():
-		return ink.Dim.Line(ink.Dotted(m.shownFlow(), m.directory()))
+		return ink.Dim.Line(progress.Dotted(m.shownFlow(), m.directory()))
 	case l.over:
 		style := cmp.Or(map[string]ink.Style{"done": ink.Green, "stopped": ink.Yellow}[l.status.State], ink.Red)
-		return ink.Dotted(style.Line(l.status.State), ink.Dim.Line(l.epic.Name))
+		return progress.Dotted(style.Line(l.status.State), ink.Dim.Line(l.epic.Name))
 	case l.losses > 0:
 		return ink.Yellow.Paint("reconnecting")
 	case l.stopping():
@@ -106,7 +106,7 @@ func (l *link) doing(now time.Time) string {
 	if len(l.status.Resting) > 0 {
 		resting = l.status.Resting[0].Account + " rests"
 	}
-	return ink.Dotted(who, progress.Elapsed(now.Sub(since)), resting)
+	return progress.Dotted(who, progress.Elapsed(now.Sub(since)), resting)
 }
 
 func (m *model) directory() string {

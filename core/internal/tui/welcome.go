@@ -3,6 +3,7 @@ package tui
 import (
 	"fmt"
 
+	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/tui/ink"
 )
 
@@ -61,7 +62,7 @@ func (c foundCLI) line(width int) string {
 	case c.fault != "":
 		return ink.Red.Paint("✗ ") + name + ink.Red.Line(c.fault)
 	case c.signedIn:
-		return ink.Green.Paint("✓ ") + name + ink.Dim.Line(ink.Dotted(c.version, "has a sign-in"))
+		return ink.Green.Paint("✓ ") + name + ink.Dim.Line(progress.Dotted(c.version, "has a sign-in"))
 	}
 	return ink.Green.Paint("✓ ") + name + ink.Dim.Line(c.version)
 }

@@ -12,7 +12,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/secret"
 )
 
 // maxRead is how much of the file's end is read, since nothing prunes it.
@@ -82,4 +84,13 @@ func Append(workspace, text string) error {
 	}
 	_, err = file.Write(append(data, '\n')) // one write, as other terminals share the file
 	return cmp.Or(err, file.Close())
+}
+
+// mask looks the secrets up each time, since one may have been stored a moment ago.
+func mask(text string) (string, error) {
+	masker, err := account.Masker()
+	if err != nil {
+		return "", err
+	}
+	return secret.HideKeys(masker.Text(text)), nil
 }

@@ -70,14 +70,3 @@ func Ends(left, right string, width int) string {
 	}
 	return Fit(Pad(left, width-Width(right)-2)+"  "+right, width)
 }
-
-// Dotted joins the parts that are not empty.
-func Dotted(parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, " · ")
-}

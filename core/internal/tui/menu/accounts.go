@@ -70,23 +70,9 @@ func (m *menu) accountPage(list *page, r *setup.Roster, report account.Report) *
 		const about = "Its key and its home are deleted. A folder that it adopted stays."
 		rows = append(rows, button("Remove", func() tea.Cmd {
 			return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
-				return m.tell(list, "Removing", "", "account", "remove", name)
+				return m.runUnseen(list, "Removing", "", "account", "remove", name)
 			})
 		}))
 	}
 	return &page{title: name, about: aboutAccount(report), rows: func() []row { return rows }}
-}
-
-// tell waits for a command, and goes back to a list with what it said.
-func (m *menu) tell(list *page, label, stdin string, args ...string) tea.Cmd {
-	return m.wait(label, func(ctx context.Context) (step, error) {
-		_, told, err := setup.Hmz(ctx, m.workspace, stdin, args...)
-		if err != nil {
-			return list.reload, err // an account stays if only its sign-in failed
-		}
-		return func() tea.Cmd {
-			m.notice = told
-			return m.backTo(list)
-		}, nil
-	})
 }

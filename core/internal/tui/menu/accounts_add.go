@@ -71,7 +71,7 @@ func (m *menu) accountForm(list *page, a *setup.Application, title string) *page
 		case a.SignsIn() && a.Home == "":
 			return m.handOver(list, "Added "+a.CLI+"@"+a.Name+".", args...)
 		}
-		return m.tell(list, "Adding", stdin, args...)
+		return m.runUnseen(list, "Adding", stdin, args...)
 	})
 }
 

@@ -95,7 +95,7 @@ func (m *menu) pickAccount(r *setup.Roster, cli, now string, set func(string)) t
 // typedPart offers a model or an effort of the user's own, if -a could carry it.
 func (m *menu) typedPart(agent spec.Agent, text string, set func(string)) row {
 	if err := setup.CheckAgent(agent); err != nil {
-		return row{label: text, cells: []cell{{"cannot be used", red}}, help: says(err.Error())}
+		return unusable(text, err)
 	}
 	return m.option(text, "as typed", text, set)
 }

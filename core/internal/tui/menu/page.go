@@ -163,3 +163,8 @@ func (p *page) point(label string) {
 		p.cursor = at
 	}
 }
+
+// unusable is a row that says why what was typed cannot be chosen.
+func unusable(label string, why error) row {
+	return row{label: label, cells: []cell{{"cannot be used", red}}, help: says(why.Error())}
+}

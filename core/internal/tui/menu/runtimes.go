@@ -2,7 +2,6 @@ package menu
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,17 +14,13 @@ import (
 
 func (m *menu) runtimes() tea.Cmd {
 	const about = "A runtime is a saved machine for a flow's environments: an ssh host, a Docker daemon, a swarm or a Slurm cluster."
-	return m.shelf("Runtimes", "Add a runtime", about, m.addRuntime, func(ctx context.Context, list *page) (rows []row, err error) {
-		printed, _, err := setup.Hmz(ctx, m.workspace, "", "runtime", "list", "--json")
+	return m.shelf("Runtimes", "Add a runtime", about, m.addRuntime, func(_ context.Context, list *page) (rows []row, err error) {
+		user, err := settings.Load()
 		if err != nil {
 			return nil, err
 		}
-		var saved []struct {
-			Backend, Name, Where, Workdir, Image string
-			Fallback                             []string
-		}
-		err = json.Unmarshal([]byte(printed), &saved)
-		for _, r := range saved {
+		for _, saved := range user.Runtimes {
+			r := saved.View()
 			name := r.Backend + "@" + r.Name
 			var about facts
 			about.add("Where", r.Where)
@@ -37,7 +32,7 @@ func (m *menu) runtimes() tea.Cmd {
 				do: m.remove(list, name, about.String(), func(context.Context) error { return settings.RemoveRuntime(r.Backend, r.Name) }),
 			})
 		}
-		return rows, err
+		return rows, nil
 	})
 }
 

@@ -1,6 +1,7 @@
 package menu
 
 import (
+	"context"
 	"io"
 	"os"
 	"strings"
@@ -20,5 +21,19 @@ func (m *menu) handOver(list *page, notice string, args ...string) tea.Cmd {
 			m.fault, m.notice = setup.Cause(err, told.String()), notice
 			return m.backTo(list)
 		}}
+	})
+}
+
+// runUnseen waits for a command, and goes back to a list with what it said.
+func (m *menu) runUnseen(list *page, label, stdin string, args ...string) tea.Cmd {
+	return m.wait(label, func(ctx context.Context) (step, error) {
+		_, told, err := setup.Hmz(ctx, m.workspace, stdin, args...)
+		if err != nil {
+			return list.reload, err // an account stays if only its sign-in failed
+		}
+		return func() tea.Cmd {
+			m.notice = told
+			return m.backTo(list)
+		}, nil
 	})
 }

@@ -56,15 +56,6 @@ func Settings(workspace, name string) Screen {
 	return m
 }
 
-// edits makes a form whose changes wait for Save. state spells all that it holds.
-func edits(title string, state func() string, fields func() []row, save step) *page {
-	before := state()
-	return &page{
-		title: title, keys: []action{{"ctrl+s", "save", save}}, dirty: func() bool { return state() != before },
-		rows: func() []row { return append(fields(), heading(""), button("Save", save)) },
-	}
-}
-
 func (m *menu) general() tea.Cmd {
 	return m.wait("Reading", func(context.Context) (step, error) {
 		user, err := settings.Load()
@@ -88,28 +79,4 @@ func (m *menu) general() tea.Cmd {
 			return m.open(edits("General", func() string { return fmt.Sprint(details, notify) }, fields, save))
 		}, nil
 	})
-}
-
-// shelf is a list of saved things that read gives, above a button that adds one.
-func (m *menu) shelf(title, add, about string, adder func(*page) tea.Cmd, read func(context.Context, *page) ([]row, error)) tea.Cmd {
-	var rows []row
-	p := &page{title: title, about: about, filters: true, rows: func() []row { return rows }}
-	p.reload = func() tea.Cmd {
-		p.search("") // or what was just added might be hidden
-		return m.load(p, "Reading", func(ctx context.Context) (step, error) {
-			found, err := read(ctx, p)
-			found = append(found, button(add, func() tea.Cmd { return adder(p) }))
-			return func() tea.Cmd { rows = found; return nil }, err
-		})
-	}
-	return m.open(p)
-}
-
-// remove asks first, and then goes back to the list.
-func (m *menu) remove(list *page, name, about string, remove func(context.Context) error) step {
-	return func() tea.Cmd {
-		return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
-			return m.commit(list, "Removed "+name+".", remove)
-		})
-	}
 }

@@ -122,7 +122,7 @@ func (f form) machines(role string) *page {
 			_, err = f.roster.User.Runtime(env.Backend, env.Provider)
 		}
 		if err != nil {
-			return row{label: place, cells: []cell{{"cannot be used", red}}, help: says(err.Error())}
+			return unusable(place, err)
 		}
 		return f.option(place, note, "", func(string) { f.SetEnv(env) })
 	}

@@ -98,7 +98,7 @@ func (p *sheet) sessions(s *live.Status, now time.Time) {
 			state = ink.Green.Paint("working " + progress.Elapsed(now.Sub(session.Since)))
 		}
 		if count := len(session.Waiting); count > 0 {
-			state = ink.Dotted(ink.Yellow.Paint(fmt.Sprint(count, " undelivered")), state)
+			state = progress.Dotted(ink.Yellow.Paint(fmt.Sprint(count, " undelivered")), state)
 		}
 		more := []string{"id " + cmp.Or(session.ID, "not known yet")}
 		for _, words := range session.Waiting {

@@ -59,7 +59,7 @@ func speaker(e *event.Event) ink.Row {
 	if e.Step > 0 {
 		step = fmt.Sprint("step ", e.Step)
 	}
-	return ink.Row{Text: (ink.Bold | ink.Magenta).Line(e.Agent) + " " + ink.Dim.Line(ink.Dotted(Place(e.CLI, e.Account, e.Model), step))}
+	return ink.Row{Text: (ink.Bold | ink.Magenta).Line(e.Agent) + " " + ink.Dim.Line(progress.Dotted(Place(e.CLI, e.Account, e.Model), step))}
 }
 
 // Place writes an agent as -a takes it.
@@ -84,15 +84,13 @@ func (t *Transcript) draw(i int) []ink.Row {
 		return ink.Mark(colour.Paint(mark), style.Rows(text, width))
 	}
 	switch e.Kind {
-	case event.Begins:
-		if t.view.Chat {
-			return ink.Mark(ink.Bold.Paint("›"), t.shorten(ink.Bold.Rows(text, width), 3*promptRows))
+	case event.Begins, event.Said, event.Answered:
+		if e.Kind == event.Begins && !t.view.Chat { // the flow's words, and not a person's
+			return ink.Mark(ink.Dim.Paint("›"), t.shorten(ink.Dim.Rows(text, width), promptRows))
 		}
-		return ink.Mark(ink.Dim.Paint("›"), t.shorten(ink.Dim.Rows(text, width), promptRows))
+		return ink.Mark(ink.Bold.Paint("›"), t.shorten(ink.Bold.Rows(text, width), 3*promptRows))
 	case event.Took:
 		return []ink.Row{{Text: ink.Fit(ink.Dim.Line("↳ heard: "+text), t.width)}}
-	case event.Said, event.Answered:
-		return ink.Mark(ink.Bold.Paint("›"), t.shorten(ink.Bold.Rows(text, width), 3*promptRows))
 	case event.Result:
 		if text == strings.TrimSpace(t.earlier(i, event.Text).Text) {
 			return nil
@@ -114,7 +112,7 @@ func (t *Transcript) draw(i int) []ink.Row {
 		return marked("✗", ink.Red, ink.Red)
 	case event.Ends:
 		usage := cmp.Or(t.earlier(i, event.Result).Usage, t.earlier(i, event.Failed).Usage)
-		return ink.Mark(ink.Dim.Paint("✻"), ink.Dim.Rows(ink.Dotted("Worked for "+progress.Seconds(e.Seconds), Spending(usage)), width))
+		return ink.Mark(ink.Dim.Paint("✻"), ink.Dim.Rows(progress.Dotted("Worked for "+progress.Seconds(e.Seconds), spending(usage)), width))
 	case event.Printed:
 		return ink.Mark(ink.Dim.Paint("·"), ink.Plain.Rows(strings.TrimRight(e.Text, "\n"), width))
 	case event.Runs:
@@ -155,5 +153,5 @@ func (t *Transcript) ran(e *event.Event, width int) (rows []ink.Row) {
 		style = ink.Red
 	}
 	outcome := cmp.Or(string(e.Failure), fmt.Sprint("status ", e.Status))
-	return append(markup.Gutter(rows), style.Rows(ink.Dotted(outcome, progress.Seconds(e.Seconds)), width)...)
+	return append(markup.Gutter(rows), style.Rows(progress.Dotted(outcome, progress.Seconds(e.Seconds)), width)...)
 }

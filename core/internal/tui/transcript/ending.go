@@ -10,19 +10,19 @@ import (
 	"hmz.local/core/internal/tui/markup"
 )
 
-// Spending writes what was used, or "" if the CLI reported nothing.
-func Spending(u *event.Usage) string {
+// spending writes what was used, or "" if the CLI reported nothing.
+func spending(u *event.Usage) string {
 	if u == nil {
 		return ""
 	}
 	tokens, cost := "", ""
 	if read := u.Input + u.CacheRead + u.CacheWrite; read+u.Output > 0 {
-		tokens = ink.Dotted("input "+progress.Count(read), "output "+progress.Count(u.Output))
+		tokens = progress.Dotted("input "+progress.Count(read), "output "+progress.Count(u.Output))
 	}
 	if u.Cost != nil && *u.Cost > 0 {
 		cost = progress.Money(*u.Cost)
 	}
-	return ink.Dotted(tokens, cost)
+	return progress.Dotted(tokens, cost)
 }
 
 func ended(e *event.Event, width int, chat bool) []ink.Row {
@@ -41,7 +41,7 @@ func ended(e *event.Event, width int, chat bool) []ink.Row {
 	if ending.Reason != "" {
 		head = append(head, ink.Span{Text: ": " + clip(ending.Reason), Style: style})
 	}
-	if spent := Spending(e.Usage); spent != "" {
+	if spent := spending(e.Usage); spent != "" {
 		head = append(head, ink.Span{Text: " · " + spent, Style: ink.Dim})
 	}
 	rows := ink.Wrap(width, head...)
