@@ -1,7 +1,6 @@
 package epic
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -34,9 +33,7 @@ type callLine struct {
 
 // Called begins the record of a call, and names it in its caller's.
 func (w *Writer) Called(under *Call, flow, task string) (*Call, error) {
-	var random [3]byte
-	_, _ = rand.Read(random[:]) // it never fails
-	c := &Call{under: under, flow: flow, file: fmt.Sprintf("epic.%.200s_%x.jsonl", unsafeInName().ReplaceAllString(flow, "-"), random)}
+	c := &Call{under: under, flow: flow, file: fmt.Sprintf("epic.%.200s_%s.jsonl", unsafeInName().ReplaceAllString(flow, "-"), randomSuffix())}
 	began := struct {
 		header
 		Flow      string `json:"flow"`

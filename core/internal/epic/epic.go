@@ -102,9 +102,13 @@ func newHeader(name string, at time.Time) header {
 // NewName returns a fresh name for a run that begins at now. Names sort by
 // that time.
 func NewName(now time.Time) string {
+	return now.UTC().Format("20060102T150405.000Z") + "-" + randomSuffix()
+}
+
+func randomSuffix() string {
 	var random [3]byte
 	_, _ = rand.Read(random[:]) // it never fails
-	return fmt.Sprintf("%s-%x", now.UTC().Format("20060102T150405.000Z"), random)
+	return fmt.Sprintf("%x", random)
 }
 
 func root() (string, error) {

@@ -92,13 +92,14 @@ func TestListAndFind(t *testing.T) {
 	create(t, "14-eee", "/\xff")
 	must(t, os.WriteFile(create(t, "2-ddd", "/a/b.c").Dir()+"/epic.jsonl", []byte("\x00\x00"), 0o600))
 	for workspace, want := range map[string]string{"/a/b.c": "12-bbb11-aaa", "": "14-eee13-ccc12-bbb11-aaa", "/\xff": "14-eee", "/none": ""} {
-		all, err := List(workspace)
+		all, err := All(workspace)
+		must(t, err)
 		var names strings.Builder
-		for _, s := range all {
+		for s := range all {
 			names.WriteString(s.Name)
 		}
-		if err != nil || names.String() != want {
-			t.Errorf("%q lists %q, %v", workspace, &names, err)
+		if names.String() != want {
+			t.Errorf("%q lists %q", workspace, &names)
 		}
 	}
 	for name, want := range map[string]string{"": "12-bbb", "11": "11-aaa", "BBB": "12-bbb", "1": "fits 2", "ccc": "another workspace", "ddd": "damaged", "..": "no epic"} {

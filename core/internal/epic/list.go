@@ -6,20 +6,10 @@ import (
 	"io/fs"
 	"iter"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"hmz.local/sdk/plugin/failure"
 )
-
-// List returns all that [All] yields.
-func List(workspace string) ([]Summary, error) {
-	all, err := All(workspace)
-	if err != nil {
-		return nil, err
-	}
-	return slices.AppendSeq([]Summary{}, all), nil
-}
 
 // All yields a workspace's epics, or every workspace's for "", newest first.
 // It reads each only when asked, and passes over one that cannot be read.

@@ -40,7 +40,7 @@ func Import(ctx context.Context, archive io.ReadSeeker, workspace string) (epic.
 	return epic.Import(name, workspace, func(dir string) error {
 		// The journal stays out: redacting has changed it, and a stranger's must not be replayed.
 		if err := unpack(ctx, archive, dir, func(member string) string {
-			if member == journal.FileName || !slices.ContainsFunc(records, func(pattern string) bool { fits, _ := path.Match(pattern, member); return fits }) {
+			if member == journal.FileName || !isRecord(member) {
 				return ""
 			}
 			return member
@@ -62,6 +62,13 @@ func Import(ctx context.Context, archive io.ReadSeeker, workspace string) (epic.
 			}
 			return path.Join(parts[0], clis[parts[1]], parts[2])
 		})
+	})
+}
+
+func isRecord(member string) bool {
+	return slices.ContainsFunc(records, func(pattern string) bool {
+		fits, _ := path.Match(pattern, member) // the patterns are sound
+		return fits
 	})
 }
 

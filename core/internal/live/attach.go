@@ -91,8 +91,8 @@ func (a *attachment) send(ctx context.Context, asked request) (conn net.Conn, ha
 }
 
 func (a *attachment) call(ctx context.Context, asked request) (string, error) {
-	if len(asked.Text) > MaxText {
-		return "", fmt.Errorf("the text is larger than %d MiB; put it in a file that the agent can read", MaxText>>20)
+	if len(asked.Text) > maxText {
+		return "", fmt.Errorf("the text is larger than %d MiB; put it in a file that the agent can read", maxText>>20)
 	}
 	var got reply
 	conn, hangUp, err := a.send(ctx, asked)

@@ -1,7 +1,6 @@
 package live
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,7 +26,7 @@ func (a *attachment) Follow(ctx context.Context, offset int64, each func(Update)
 	if offset, err = lineEnd(file, offset); err != nil {
 		return err
 	}
-	f := &follower{tail: tail{file, offset, bufio.NewReaderSize(nil, window)}, each: each}
+	f := &follower{tail: newTail(file, offset), each: each}
 	if err := f.listen(ctx, a); err != nil {
 		return err
 	}

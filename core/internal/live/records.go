@@ -47,6 +47,23 @@ func Before(dir string, offset int64, limit int) (records []Record, err error) {
 	return records, err
 }
 
+// After is [Before] in the other direction: at most limit events that begin at or after offset.
+func After(dir string, offset int64, limit int) (records []Record, err error) {
+	file, err := openEvents(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	offset, err = lineEnd(file, offset)
+	rest := newTail(file, offset)
+	for more := true; more && err == nil && len(records) < limit; {
+		var batch []Record
+		batch, more, err = rest.next()
+		records = append(records, batch...)
+	}
+	return records[:min(len(records), limit)], err
+}
+
 // openEvents takes an epic that kept no events for one with none.
 func openEvents(dir string) (*os.File, error) {
 	file, err := os.Open(epic.EventsPath(dir))
@@ -83,6 +100,10 @@ type tail struct {
 	file   *os.File
 	offset int64
 	lines  *bufio.Reader
+}
+
+func newTail(file *os.File, offset int64) tail {
+	return tail{file, offset, bufio.NewReaderSize(nil, window)}
 }
 
 // next returns a bounded batch, and whether there may be more already.

@@ -89,7 +89,7 @@ func (s *Server) handle(serving context.Context, conn net.Conn) {
 	keep := context.AfterFunc(serving, func() { _ = conn.Close() })
 	defer keep()
 	var asked request
-	if json.NewDecoder(io.LimitReader(conn, 7*MaxText)).Decode(&asked) != nil { // JSON may spell a byte with six
+	if json.NewDecoder(io.LimitReader(conn, 7*maxText)).Decode(&asked) != nil { // JSON may spell a byte with six
 		return
 	}
 	if subtle.ConstantTimeCompare([]byte(asked.Ticket), []byte(s.ticket)) != 1 {

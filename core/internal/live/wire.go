@@ -8,8 +8,8 @@ import (
 // protocol changes when a front end could misdirect a run of another release.
 const protocol = 1
 
-// MaxText is the most that can be said, answered or asked at once, in bytes.
-const MaxText = 16 << 20
+// maxText is the most that can be said, answered or asked at once, in bytes.
+const maxText = 16 << 20
 
 // A request is the one JSON object that a front end sends on a connection.
 // Closing the connection calls it off.

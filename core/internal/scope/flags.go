@@ -78,8 +78,8 @@ func Recall(earlier, typed []Typed) (all []Typed, err error) {
 	return append(all, typed...), err
 }
 
-// Layer returns what one flag gave to a role, or for "" to all.
-func Layer(typed []Typed, flag, role string) settings.Variables {
+// layerOf returns what one flag gave to a role, or for "" to all.
+func layerOf(typed []Typed, flag, role string) settings.Variables {
 	layer := settings.Variables{}
 	for _, t := range typed {
 		if t.Flag == flag && t.Role == role {

@@ -20,20 +20,20 @@ type Scopes struct {
 func New(process *Process, user settings.Scopes, typed []Typed) (*Scopes, error) {
 	s := &Scopes{Process: process, typed: typed, user: user}
 	var envErr, verifierErr error
-	s.Environment, envErr = s.Resolve(user.Env, Layer(typed, VarFlag, ""))
-	s.Verifier, verifierErr = s.Resolve(user.Verifier, Layer(typed, VerifierFlag, ""))
+	s.Environment, envErr = s.Resolve(user.Env, layerOf(typed, VarFlag, ""))
+	s.Verifier, verifierErr = s.Resolve(user.Verifier, layerOf(typed, VerifierFlag, ""))
 	return s, errors.Join(envErr, verifierErr)
 }
 
 // On resolves the environment scope of a runtime with variables of its own.
 func (s *Scopes) On(runtime settings.Variables) (Set, error) {
-	return s.Resolve(s.user.Env, runtime, Layer(s.typed, VarFlag, ""))
+	return s.Resolve(s.user.Env, runtime, layerOf(s.typed, VarFlag, ""))
 }
 
 // Agent resolves what a role alone is given.
 func (s *Scopes) Agent(role string) (Set, error) {
 	all, own := s.user.Agent, s.user.Roles[role]
-	set, err := s.Resolve(all.Git, all.Env, own.Git, own.Env, Layer(s.typed, AgentFlag, ""), Layer(s.typed, AgentFlag, role))
+	set, err := s.Resolve(all.Git, all.Env, own.Git, own.Env, layerOf(s.typed, AgentFlag, ""), layerOf(s.typed, AgentFlag, role))
 	if token := set[settings.GitToken]; token.Value != "" && all.Git[settings.GitToken].Where()+own.Git[settings.GitToken].Where() != "" {
 		s.lendToGit(set, token.From)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
 )
 
@@ -110,4 +111,26 @@ func CheckAlone(key, value string) error {
 		return errors.New("a comma right before NAME= would start another param; put a space after it")
 	}
 	return nil
+}
+
+// CheckFallback refuses one that would do nothing, or could not be read back.
+func CheckFallback(f settings.Fallback) error {
+	if f.Place.CLI == "" || len(f.To)+f.Tries == 0 {
+		return errors.New("a fallback needs the place that it is for, and retries or a place that takes over")
+	}
+	for _, place := range append([]spec.Agent{f.Place}, f.To...) {
+		if err := CheckAgent(place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckAgent refuses an agent that -a could not carry.
+func CheckAgent(agent spec.Agent) error {
+	read, err := spec.ParseAgents([]string{agent.String()})
+	if err == nil && (len(read) != 1 || read[0] != agent) {
+		err = fmt.Errorf("%.200q would be read as something else", agent)
+	}
+	return err
 }

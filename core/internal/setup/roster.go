@@ -77,15 +77,6 @@ func (r *Roster) Models(ctx context.Context, cli, name string, afresh bool) ([]a
 	return catalog.Models, err
 }
 
-// CheckAgent refuses an agent that -a could not carry.
-func CheckAgent(agent spec.Agent) error {
-	read, err := spec.ParseAgents([]string{agent.String()})
-	if err == nil && (len(read) != 1 || read[0] != agent) {
-		err = fmt.Errorf("%.200q would be read as something else", agent)
-	}
-	return err
-}
-
 // Suggest fills the open roles, with the agent last used here if it fits, and else the first CLI that does.
 func (d *Draft) Suggest(workspace string, r *Roster) {
 	last, _ := r.User.LastFlow(workspace) // a suggestion can do without

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"hmz.local/core/internal/paths"
 )
 
 const agentForm = "write [role=]cli[@account][/model][:effort]"
@@ -76,9 +78,9 @@ func ParseAgent(role, place string) (Agent, error) {
 		return Agent{}, errors.New("no CLI is named; " + agentForm)
 	case strings.Contains(head, ",") || hidesItem(model):
 		return Agent{}, errors.New("a comma parts two agents only right before role=; give each its own -a")
-	case !isName(cli):
+	case !paths.IsName(cli):
 		return Agent{}, fmt.Errorf("%.200q cannot name a CLI; %s", cli, agentForm)
-	case hasAccount && !isName(account):
+	case hasAccount && !paths.IsName(account):
 		return Agent{}, fmt.Errorf("%.200q cannot name an account; %s", account, agentForm)
 	case strings.ContainsFunc(model, unicode.IsControl):
 		return Agent{}, errors.New("the model's name has a control character; remove it")
@@ -120,14 +122,4 @@ func isEffort(text string) bool {
 		inWord = isLetter(r)
 	}
 	return inWord || text == ""
-}
-
-// isName matches [A-Za-z0-9][A-Za-z0-9._-]*, which is safe in a path.
-func isName(text string) bool {
-	for i, r := range text {
-		if fits := isLetter(r) || isDigit(r) || i > 0 && strings.ContainsRune("._-", r); !fits {
-			return false
-		}
-	}
-	return text != ""
 }

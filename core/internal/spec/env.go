@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/suggest"
 )
 
@@ -76,7 +77,7 @@ func ParseEnv(role, place string) (Env, error) {
 		problem = "ssh needs a machine; write ssh@RUNTIME/workdir or ssh@[user@host:port]/workdir"
 	case hasProvider && (backend == Local || provider == "" || provider == Local && backend != "ssh"):
 		problem = fmt.Sprintf("this machine takes no @; write %s%.200s", backend, env.Workdir)
-	case hasProvider && !isName(provider) && (backend != "ssh" || !isDestination(provider)):
+	case hasProvider && !paths.IsName(provider) && (backend != "ssh" || !isDestination(provider)):
 		problem = fmt.Sprintf("%.200q cannot name a runtime; only ssh takes an address, in brackets: ssh@[user@host:port]/workdir", provider)
 	case backend == Local && env.Workdir == "":
 		problem = "local needs a folder; write local/srv/repo, local/~/repo or local/./folder"

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -132,7 +133,7 @@ func (s *sheet) catchUp(path string) {
 		return
 	}
 	defer file.Close()
-	_, err = file.Seek(s.offset, 0)
+	_, err = file.Seek(s.offset, io.SeekStart)
 	for lines := bufio.NewReaderSize(file, 64<<10); err == nil; {
 		var line []byte
 		if line, err = lines.ReadBytes('\n'); err != nil {
