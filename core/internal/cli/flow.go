@@ -86,7 +86,7 @@ func (a *app) flowCheck(c *cli.Context, workspace string) error {
 	if err := flowverse.CheckSkills(flows); err != nil {
 		return err
 	}
-	return a.print(strings.Join(each(flows, func(f *flow.Flow) string { return f.Ref + ": ok\n" }), ""))
+	return a.print(strings.Join(each(flows, func(f *flow.Flow) string { return f.Name + ": ok\n" }), ""))
 }
 
 func (a *app) flowNew(c *cli.Context, workspace string) error {
