@@ -1,4 +1,4 @@
-// The shapes of docs/web-runs.md.
+// The shapes of the runs in docs/web-api.md.
 
 /** @typedef {{duration: string | null, cost: number | "Infinity" | null, output_tokens: number | null, graceful: boolean}} Budget */
 /** @typedef {{role: string, cli: string, account: string, model: string, effort: string, cli_version: string}} Agent */
