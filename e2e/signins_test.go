@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/known"
 )
 
 // A sign-in that only the adapter knows is readable where that adapter is not
@@ -21,20 +22,20 @@ func TestTheKnownSignInsAgreeWithTheAdapters(t *testing.T) {
 	if ran := newProject(t).Run("plugin", "list", "--json"); json.Unmarshal([]byte(ran.Stdout), &listed) != nil {
 		t.Fatalf("no list: %s%s", ran.Stdout, ran.Stderr)
 	}
-	for _, known := range plugin.KnownSignIns() {
-		i := slices.IndexFunc(listed, func(l listing) bool { return l.Name == known.Name })
+	for _, cli := range known.SignIns() {
+		i := slices.IndexFunc(listed, func(l listing) bool { return l.Name == cli.Name })
 		if i < 0 {
-			t.Fatalf("%s is not listed", known.Name)
+			t.Fatalf("%s is not listed", cli.Name)
 		}
 		own := listed[i].Manifest
 		for _, entry := range own.Credentials {
-			if known.Home == own.Home && !slices.Contains(known.Credentials, entry) && !strings.HasSuffix(entry, ".lock") {
-				t.Errorf("%s: KnownSignIns lacks %s", known.Name, entry)
+			if cli.Home == own.Home && !slices.Contains(cli.Credentials, entry) && !strings.HasSuffix(entry, ".lock") {
+				t.Errorf("%s: known.SignIns lacks %s", cli.Name, entry)
 			}
 		}
-		for _, entry := range known.Credentials {
+		for _, entry := range cli.Credentials {
 			if strings.HasPrefix(entry, "home/") && !slices.Contains(own.Credentials, entry) {
-				t.Errorf("%s: the manifest lacks %s", known.Name, entry)
+				t.Errorf("%s: the manifest lacks %s", cli.Name, entry)
 			}
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/secret"
 	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/known"
 )
 
 // A Launch says how to start a CLI under an account.
@@ -94,7 +95,7 @@ func (a Account) plan(listing adapter.Listing, user *settings.Settings, around S
 		if err := l.enter(a, m, own); err != nil {
 			return l, err
 		}
-		hushed := plugin.WithAliases(slices.AppendSeq(m.Hush().Hushed, maps.Keys(own)))
+		hushed := known.WithAliases(slices.AppendSeq(m.Hush().Hushed, maps.Keys(own)))
 		maps.DeleteFunc(shell, func(name, _ string) bool { return slices.Contains(hushed, name) })
 	}
 	for name, value := range settings.Environ(around.Given) {

@@ -1,6 +1,6 @@
 package layout
 
-import "hmz.local/sdk/plugin"
+import "hmz.local/sdk/plugin/known"
 
 // systemPaths are what any program needs to start, resolve names and check certificates.
 var systemPaths = []string{
@@ -44,7 +44,7 @@ var hmzFolders = []string{".hmz", ".humanize"}
 
 // signIns are those of the CLIs that a machine may have without their adapters.
 func signIns() (places []Places) {
-	for _, cli := range plugin.KnownSignIns() {
+	for _, cli := range known.SignIns() {
 		places = append(places, Places{Name: cli.Name, Home: cli.Home, Credentials: cli.Credentials})
 	}
 	return places
