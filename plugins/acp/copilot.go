@@ -9,7 +9,6 @@ import (
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/acp"
 	"hmz.local/sdk/plugin/failure"
-	"hmz.local/sdk/plugin/jsonrpc"
 )
 
 // A copilotSession finds the failures that copilot gives as a last fragment of
@@ -32,7 +31,7 @@ func (s *copilotSession) watch(_ string, params json.RawMessage) (taken bool) {
 			Content       struct{ Text string }
 		}
 	}
-	switch jsonrpc.Decode(params, &note); note.Update.SessionUpdate {
+	switch plugin.DecodeJSON(params, &note); note.Update.SessionUpdate {
 	case "agent_message_chunk":
 		s.last = note.Update.Content.Text
 	case "tool_call":

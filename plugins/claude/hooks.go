@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/jsonrpc"
 )
 
 // foreverSeconds is about the longest that a JavaScript timer can wait.
@@ -46,7 +45,7 @@ func (c *cli) onCallback(id string, request controlRequest) {
 		AgentType string          `json:"agent_type"`
 		Said      string          `json:"last_assistant_message"`
 	}
-	jsonrpc.Decode(request.Input, &event)
+	plugin.DecodeJSON(request.Input, &event)
 	hook := plugin.Hook{Moment: request.Callback, Subagent: event.AgentType, Text: event.Said}
 	if hook.Moment == plugin.PreToolUse {
 		hook = toolHook(hook.Moment, event.Tool, event.Input)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/jsonrpc"
 )
 
 // A notification has the fields of all those that the adapter reads.
@@ -63,7 +62,7 @@ type thread struct {
 // notified holds s.mu for the other methods of this file.
 func (s *session) notified(method string, params json.RawMessage) {
 	var n notification
-	if strings.HasSuffix(strings.ToLower(method), "delta") || !jsonrpc.Decode(params, &n) {
+	if strings.HasSuffix(strings.ToLower(method), "delta") || !plugin.DecodeJSON(params, &n) {
 		return
 	}
 	s.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/jsonrpc"
 )
@@ -69,7 +70,7 @@ func (e turnError) kind() failure.Kind {
 		return kinds[code]
 	}
 	var connection map[string]struct{ HTTPStatusCode int }
-	jsonrpc.Decode(e.Info, &connection)
+	plugin.DecodeJSON(e.Info, &connection)
 	for _, cause := range connection {
 		kind := failure.Classify(cause.HTTPStatusCode, e.words())
 		if kind == failure.Failed && cause.HTTPStatusCode == 0 {

@@ -33,7 +33,7 @@ func (s *session) requested(ctx context.Context, method string, params json.RawM
 		Permissions     json.RawMessage
 		Questions       []question
 	}
-	jsonrpc.Decode(params, &request)
+	plugin.DecodeJSON(params, &request)
 	switch method {
 	case "item/commandExecution/requestApproval":
 		return object{"decision": s.approval(ctx, "Bash", request.ItemID, request.Command)}, nil

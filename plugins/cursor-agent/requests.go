@@ -34,7 +34,7 @@ type choice struct {
 
 func (p person) answer(ctx context.Context, method string, params json.RawMessage) (any, error) {
 	var request struct{ Questions []question }
-	switch jsonrpc.Decode(params, &request); {
+	switch plugin.DecodeJSON(params, &request); {
 	case method != "cursor/ask_question" && method != "cursor/create_plan":
 		return nil, jsonrpc.Unknown(method)
 	case ctx.Err() != nil:

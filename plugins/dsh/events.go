@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/jsonrpc"
 )
 
 // An event has the fields of all that the bridge passes on.
@@ -47,7 +46,7 @@ func (t tokens) of(model string) plugin.Usage {
 
 func (s *session) notified(method string, params json.RawMessage) {
 	var e event
-	if !jsonrpc.Decode(params, &e) {
+	if !plugin.DecodeJSON(params, &e) {
 		return
 	}
 	s.mu.Lock()

@@ -100,7 +100,7 @@ func (s *session) requested(ctx context.Context, method string, params json.RawM
 		Name  string
 		Input json.RawMessage
 	}
-	if method != "tool" || !jsonrpc.Decode(params, &call) {
+	if method != "tool" || !plugin.DecodeJSON(params, &call) {
 		return nil, jsonrpc.Unknown(method)
 	}
 	hook := plugin.Hook{Moment: plugin.PreToolUse, Tool: call.Name, Input: call.Input}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/jsonrpc"
 )
 
 // A notification is the same on the wire and in updates.jsonl. Each kind fills some fields.
@@ -65,7 +64,7 @@ type subagent struct{ title, model string }
 // intercept takes grok's extensions, and leaves the protocol's own to the driver.
 func (s *session) intercept(method string, params json.RawMessage) (taken bool) {
 	var note notification
-	if method != "_x.ai/session_notification" || !jsonrpc.Decode(params, &note) {
+	if method != "_x.ai/session_notification" || !plugin.DecodeJSON(params, &note) {
 		return false
 	}
 	whose := note.SessionID

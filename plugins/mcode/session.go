@@ -10,7 +10,6 @@ import (
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/acp"
 	"hmz.local/sdk/plugin/failure"
-	"hmz.local/sdk/plugin/jsonrpc"
 )
 
 // open leaves mcode's permission mode alone, since that is not the conversation's
@@ -55,7 +54,7 @@ func count(host plugin.Host, model string, result json.RawMessage) {
 			Turn struct{ Model struct{ ModelID string } } `json:"minimax-code/turn"`
 		} `json:"_meta"`
 	}
-	jsonrpc.Decode(result, &reply)
+	plugin.DecodeJSON(result, &reply)
 	if used := reply.Usage; used != nil {
 		host.Spend(plugin.Usage{
 			Model: cmp.Or(reply.Meta.Turn.Model.ModelID, model), Input: used.InputTokens, Output: used.OutputTokens,

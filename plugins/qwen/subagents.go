@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/jsonrpc"
 )
 
 // subagents keeps sub-agents' words out of the answer. qwen sends them as the main
@@ -23,7 +22,7 @@ func (s *subagents) intercept(_ string, params json.RawMessage) (taken bool) {
 			Meta                              struct{ ToolName, ParentToolCallID string } `json:"_meta"`
 		}
 	}
-	jsonrpc.Decode(params, &note)
+	plugin.DecodeJSON(params, &note)
 	switch u := note.Update; {
 	case u.Meta.ParentToolCallID != "":
 		if u.SessionUpdate == "tool_call" {
@@ -37,7 +36,7 @@ func (s *subagents) intercept(_ string, params json.RawMessage) (taken bool) {
 			Description string
 			Type        string `json:"subagent_type"`
 		}{Type: "general-purpose"}
-		jsonrpc.Decode(u.RawInput, &input)
+		plugin.DecodeJSON(u.RawInput, &input)
 		s.titles[u.ToolCallID] = strings.TrimSpace(input.Type + " " + input.Description)
 		s.emit(plugin.Event{Kind: plugin.Subagent, Text: s.titles[u.ToolCallID], Whose: u.ToolCallID})
 	}

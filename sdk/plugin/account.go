@@ -96,12 +96,6 @@ func (m Manifest) Hush() Manifest {
 	return m
 }
 
-// HasAccount reports whether hmz, and not the CLI's own settings, chooses its key and server.
-func (s Spec) HasAccount() bool { return s.Account || len(s.Variables) > 0 || s.Endpoint.URL != "" }
-
-// Sets reports whether the account sets variable.
-func (s Spec) Sets(variable string) bool { return slices.Contains(s.Variables, variable) }
-
 // ValidVariable reports whether name can name an environment variable.
 func ValidVariable(name string) bool {
 	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"

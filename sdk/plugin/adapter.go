@@ -15,67 +15,12 @@ import (
 	"encoding/json"
 	"io"
 	"strings"
-	"time"
 )
 
 // An OpenFunc begins one conversation. It may start the CLI, or leave that to
 // the first turn. ctx lasts as long as the session. One adapter process serves
 // many sessions at once.
 type OpenFunc func(ctx context.Context, host Host, spec Spec) (Session, error)
-
-// A Spec says which conversation to open, and how.
-type Spec struct {
-	Name    string // what the user called the CLI: the manifest's name, or an added CLI's
-	Program string // the CLI's file, with links resolved
-	Model   string // "" is the CLI's default
-	Effort  string // "" or one of the manifest's
-	Workdir string // where the CLI is started
-	Home    string // the manifest's Home, resolved
-
-	// Resume is the id of a conversation to go on with. If the CLI does not
-	// know it, the failure's kind is failure.Lost.
-	Resume string
-	// Fork makes a new conversation that starts with Resume's history.
-	Fork bool
-
-	Root   bool // the CLI runs as uid 0
-	Fenced bool // the CLI runs inside hmz's fence
-	// Anchored says that its commands run on another machine, where no path but Workdir means the same.
-	Anchored bool
-
-	// Endpoint, unless zero, is a model server that the CLI must use instead of
-	// its own sign-in. An adapter whose manifest has a Dialect wires it in.
-	Endpoint Endpoint
-	// Account says that an account is in force, so that no key or server in the
-	// CLI's own settings may outrank its environment.
-	Account bool
-	// Variables are the names of the variables that the account sets.
-	Variables []string
-	// DisallowedTools are the CLI's tools that the model must not be offered.
-	// Only an adapter with [CanDisallow] obeys it.
-	DisallowedTools []string
-
-	// Hooks are the moments, of those among the manifest's capabilities, at which to call [Host.Hook].
-	Hooks []Moment
-	// HookServer comes with Hooks if the manifest asks for it; see [HookTool].
-	HookServer MCPServer
-	// MCP are servers whose tools the model must be offered. It needs [CanMCP].
-	MCP []MCPServer
-	// Skills, unless "", is a folder that holds the manifest's Skills folder. The
-	// CLI must find the skills there, beside the user's own.
-	Skills string
-
-	// Patience is how long the CLI may take over one step of setting up; see [Spec.SetUp].
-	Patience time.Duration
-}
-
-// An Endpoint is a model server that speaks the manifest's Dialect.
-type Endpoint struct {
-	URL string // with no path: the API is under URL + "/v1"
-	// Token is what to send as the key. It is no secret of the user's, but
-	// belongs in Command.Env rather than in Args.
-	Token string
-}
 
 // A Session is one conversation with a CLI.
 //
@@ -172,38 +117,6 @@ type Process interface {
 	Stop()
 	// Wait discards output that nobody has read and says how the process ended.
 	Wait() Exit
-}
-
-// An EventKind says what an [Event]'s text is.
-type EventKind string
-
-// The events that an adapter may emit.
-const (
-	Text         EventKind = "text"          // a whole message, not a fragment
-	Reasoning    EventKind = "reasoning"     // a whole block of thinking
-	Tool         EventKind = "tool"          // the tool's name, a space, its arguments
-	Subagent     EventKind = "subagent"      // its name, a space, its job
-	SubagentEnds EventKind = "subagent-ends" // the same text as its Subagent event
-	Took         EventKind = "took"          // steered words that reached the agent
-	Notice       EventKind = "notice"        // a wait or a retry of the CLI's
-)
-
-// An Event is something that the agent did.
-type Event struct {
-	Kind  EventKind
-	Text  string
-	Whose string // the id of the sub-agent that did it, else ""
-}
-
-// Usage is what one model consumed in one turn.
-type Usage struct {
-	Model      string
-	Input      int64 // without the cached tokens
-	Output     int64 // with Reasoning
-	CacheRead  int64
-	CacheWrite int64
-	Reasoning  int64
-	Cost       *float64 // US dollars, if the CLI says
 }
 
 // A Question is what an agent asks of a person.

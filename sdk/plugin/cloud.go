@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// RegionPlaceholder stands for the region in Cloud.Hosts.
-const RegionPlaceholder = "{region}"
+// regionPlaceholder stands for the region in Cloud.Hosts.
+const regionPlaceholder = "{region}"
 
 // A Cloud is a provider that a variable switches the CLI to. While it is on,
 // the fence opens its hosts and its key stores.
@@ -17,7 +17,7 @@ type Cloud struct {
 	DefaultRegion string `json:"default_region,omitempty"`
 	// Endpoint is the variable that points the CLI at another server of this cloud.
 	Endpoint string   `json:"endpoint,omitempty"`
-	Hosts    []string `json:"hosts,omitempty"`
+	Hosts    []string `json:"hosts,omitempty"` // each may hold "{region}"
 	Reads    []string `json:"reads,omitempty"` // as Manifest.Reads
 }
 
@@ -32,8 +32,8 @@ func (c Cloud) RegionalHosts(getenv func(string) string) (hosts []string) {
 	region := strings.ToLower(cmp.Or(getenv(c.Region), c.DefaultRegion))
 	isLabel := region != "" && strings.Trim(region, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 	for _, host := range c.Hosts {
-		if isLabel || !strings.Contains(host, RegionPlaceholder) {
-			hosts = append(hosts, strings.ReplaceAll(host, RegionPlaceholder, region))
+		if isLabel || !strings.Contains(host, regionPlaceholder) {
+			hosts = append(hosts, strings.ReplaceAll(host, regionPlaceholder, region))
 		}
 	}
 	return hosts

@@ -1,12 +1,6 @@
 package plugin
 
-import (
-	"context"
-	"encoding/json"
-	"slices"
-
-	"hmz.local/sdk/plugin/wire"
-)
+import "encoding/json"
 
 // A Moment is a point inside a CLI's turn at which a flow can be called. An
 // adapter that reports one lists it among its capabilities.
@@ -56,22 +50,4 @@ func CommandIn(input json.RawMessage) string {
 	var fields struct{ Command string }
 	_ = json.Unmarshal(input, &fields) // another shape has none
 	return fields.Command
-}
-
-func decodeServer(server *wire.McpServer) MCPServer {
-	return MCPServer{Name: server.GetName(), URL: server.GetUrl(), Token: server.GetToken()}
-}
-
-// Hooked reports whether the flow listens for a moment.
-func (s Spec) Hooked(moment Moment) bool { return slices.Contains(s.Hooks, moment) }
-
-func (h *remoteHost) Hook(ctx context.Context, hook Hook) Verdict {
-	reply, err := h.call(ctx, &wire.Call{Id: h.server.lastCall.Add(1), Call: &wire.Call_Hook{Hook: &wire.Hook{
-		Moment: string(hook.Moment), Tool: wire.Text(hook.Tool), Input: hook.Input, Command: wire.Text(hook.Command),
-		Subagent: wire.Text(hook.Subagent), Text: wire.Text(hook.Text),
-	}}})
-	if err != nil {
-		return Verdict{Block: true, Reason: "the flow gave no answer: " + err.Error()}
-	}
-	return Verdict{Block: reply.GetBlock(), Reason: reply.GetAnswer()}
 }

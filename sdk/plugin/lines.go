@@ -64,3 +64,11 @@ func WriteJSON(w io.Writer, v any) error {
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(v)
 }
+
+// DecodeJSON reads data into v, and reports whether it was JSON. A field of another
+// shape is left empty, so that one type can serve for many kinds of message.
+func DecodeJSON(data []byte, v any) bool {
+	err := json.Unmarshal(data, v)
+	_, otherShape := errors.AsType[*json.UnmarshalTypeError](err)
+	return err == nil || otherShape
+}

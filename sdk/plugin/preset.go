@@ -26,7 +26,7 @@ func (m Manifest) completed() Manifest {
 	return m.Hush()
 }
 
-func (m Manifest) validatePresets(require func(ok bool, format string, args ...any)) {
+func (m Manifest) validatePresets(require requirement) {
 	taken := []string{m.Name}
 	for _, preset := range m.Presets {
 		require(!slices.Contains(taken, preset.Name), "the name of the preset %q is taken", preset.Name)

@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	goplugin "github.com/hashicorp/go-plugin"
 
@@ -139,37 +138,4 @@ func (s *servedSession) steer(ctx context.Context, steer *wire.Steer) {
 		err = failure.New(failure.Unsupported, "%s cannot be steered", s.server.name)
 	}
 	s.host.report(&wire.Report{Report: &wire.Report_Steered{Steered: &wire.Steered{Id: steer.GetId(), Failure: wire.NewFailure(err)}}})
-}
-
-func decodeSpec(open *wire.Open) Spec {
-	spec := Spec{
-		Model:    open.GetModel(),
-		Effort:   open.GetEffort(),
-		Workdir:  open.GetWorkdir(),
-		Home:     open.GetHome(),
-		Resume:   open.GetResume(),
-		Fork:     open.GetFork(),
-		Root:     open.GetRoot(),
-		Fenced:   open.GetFenced(),
-		Anchored: open.GetAnchored(),
-		Name:     open.GetName(),
-		Program:  open.GetProgram(),
-		Endpoint: Endpoint{URL: open.GetEndpointUrl(), Token: open.GetEndpointToken()},
-		Patience: time.Duration(open.GetPatienceMs()) * time.Millisecond,
-
-		Account:         open.GetAccount(),
-		Variables:       open.GetVariables(),
-		DisallowedTools: open.GetDisallowedTools(),
-		Skills:          open.GetSkills(),
-	}
-	for _, moment := range open.GetHooks() {
-		spec.Hooks = append(spec.Hooks, Moment(moment))
-	}
-	for _, server := range open.GetMcp() {
-		spec.MCP = append(spec.MCP, decodeServer(server))
-	}
-	if server := open.GetHookServer(); server != nil {
-		spec.HookServer = decodeServer(server)
-	}
-	return spec
 }

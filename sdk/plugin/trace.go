@@ -69,18 +69,16 @@ func Follow[R Record](trace *Trace, log Log, read func(track *Track, record *R) 
 	if err != nil {
 		return err
 	}
-	track := &Track{trace: trace, log: log, open: map[string]*Span{}}
+	track := trace.newTrack(log)
 	defer track.closeTurn()
 	return trace.eachLine(log.Name, func(line []byte) {
 		if history--; history >= 0 {
 			return
 		}
 		record := new(R)
-		if err := json.Unmarshal(line, record); err != nil {
-			if _, otherShape := errors.AsType[*json.UnmarshalTypeError](err); !otherShape {
-				trace.skipped++
-				return
-			}
+		if !DecodeJSON(line, record) {
+			trace.skipped++
+			return
 		}
 		track.SetClock((*record).At())
 		if !read(track, record) {
@@ -91,7 +89,7 @@ func Follow[R Record](trace *Trace, log Log, read func(track *Track, record *R) 
 
 // Tell is [Follow] for a log that is not JSON lines: tell reads it by itself, and sets the track's clock.
 func (t *Trace) Tell(log Log, tell func(track *Track)) {
-	track := &Track{trace: t, log: log, open: map[string]*Span{}}
+	track := t.newTrack(log)
 	defer track.closeTurn()
 	tell(track)
 }

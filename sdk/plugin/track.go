@@ -23,6 +23,8 @@ type Track struct {
 	open       map[string]*Span // the calls with no result, by id
 }
 
+func (t *Trace) newTrack(log Log) *Track { return &Track{trace: t, log: log, open: map[string]*Span{}} }
+
 // SetClock sets the time of what follows, for a line that tells of several moments.
 // A time that is not after 1970 changes nothing.
 func (t *Track) SetClock(at time.Time) {

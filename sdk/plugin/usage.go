@@ -2,6 +2,17 @@ package plugin
 
 import "slices"
 
+// Usage is what one model consumed in one turn.
+type Usage struct {
+	Model      string
+	Input      int64 // without the cached tokens
+	Output     int64 // with Reasoning
+	CacheRead  int64
+	CacheWrite int64
+	Reasoning  int64
+	Cost       *float64 // US dollars, if the CLI says
+}
+
 // AddUsage adds one request's usage to sums, which has an entry for each model,
 // as [Host.Spend] wants. An entry's cost is known only if each request's was.
 func AddUsage(sums []Usage, request Usage) []Usage {

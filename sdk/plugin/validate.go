@@ -13,10 +13,8 @@ import (
 // SessionPlaceholder stands for a conversation's id in Manifest.Sessions.
 const SessionPlaceholder = "{id}"
 
-// Can reports whether the adapter declares capability.
-func (m Manifest) Can(capability Capability) bool {
-	return slices.Contains(m.Capabilities, capability)
-}
+// A requirement notes a fault unless ok.
+type requirement func(ok bool, format string, args ...any)
 
 // Validate reports every fault that would make a host misread m.
 func (m Manifest) Validate() error {
@@ -41,8 +39,8 @@ func (m Manifest) Validate() error {
 	places := slices.Concat(m.Credentials, m.State, m.Config, m.Reads)
 	for _, cloud := range m.Clouds {
 		require(cloud.Switch != "", "a cloud has no switch variable")
-		require(cloud.Region != "" || !strings.Contains(strings.Join(cloud.Hosts, " "), RegionPlaceholder),
-			"the hosts of the cloud %s hold %s, so it needs a region variable", cloud.Switch, RegionPlaceholder)
+		require(cloud.Region != "" || !strings.Contains(strings.Join(cloud.Hosts, " "), regionPlaceholder),
+			"the hosts of the cloud %s hold %s, so it needs a region variable", cloud.Switch, regionPlaceholder)
 		places = append(places, cloud.Reads...)
 	}
 	for _, place := range places {

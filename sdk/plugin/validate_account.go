@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// A requirement notes a fault unless ok.
-type requirement func(ok bool, format string, args ...any)
-
 func (m Manifest) validateAccounts(require requirement) {
 	for _, name := range m.Hush().Hushed {
 		require(ValidVariable(name), "%q cannot name a variable", name)

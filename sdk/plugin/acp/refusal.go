@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/jsonrpc"
 )
@@ -52,8 +53,8 @@ func explain(message string, data json.RawMessage) (words string, status int) {
 		HTTPStatus              int `json:"http_status"`
 	}
 	var text string
-	jsonrpc.Decode(data, &fields)
-	jsonrpc.Decode(data, &text)
+	plugin.DecodeJSON(data, &fields)
+	plugin.DecodeJSON(data, &text)
 	words = message
 	if cause := cmp.Or(text, fields.Details, fields.Message, fields.Error); !strings.Contains(message, cause) {
 		words += ": " + cause

@@ -71,7 +71,7 @@ func (s *Session) prompt(ctx context.Context, text string) (protocol.StopReason,
 				s.quirks.Reply(result)
 			}
 			var reply struct{ StopReason protocol.StopReason }
-			jsonrpc.Decode(result, &reply)
+			plugin.DecodeJSON(result, &reply)
 			return reply.StopReason, err
 		case <-stop:
 		case <-again:
@@ -96,7 +96,7 @@ func (s *Session) onNotification(method string, params json.RawMessage) {
 	}
 	switch {
 	case s.turn != nil && s.quirks.Intercept != nil && s.quirks.Intercept(method, params):
-	case method != protocol.ClientMethodSessionUpdate || !jsonrpc.Decode(params, &note):
+	case method != protocol.ClientMethodSessionUpdate || !plugin.DecodeJSON(params, &note):
 	case note.Update.Kind == "available_commands_update" && s.quirks.Commands != nil:
 		s.quirks.Commands(params)
 	case s.turn != nil && note.SessionID == s.id:
@@ -118,7 +118,7 @@ func (s *Session) onRequest(_ context.Context, method string, params json.RawMes
 	var request struct{ Options []protocol.PermissionOption }
 	var running bool
 	s.locked(func() { running = s.turn != nil && !s.stopping })
-	if running && jsonrpc.Decode(params, &request) {
+	if running && plugin.DecodeJSON(params, &request) {
 		for _, kind := range []protocol.PermissionOptionKind{protocol.PermissionOptionKindAllowOnce, protocol.PermissionOptionKindAllowAlways} {
 			for _, option := range request.Options {
 				if option.Kind == kind {

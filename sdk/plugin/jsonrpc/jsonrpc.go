@@ -16,8 +16,8 @@ import (
 
 // The error codes that a [Peer] sends.
 const (
-	MethodNotFound = -32601
-	InternalError  = -32603
+	methodNotFound = -32601
+	internalError  = -32603
 )
 
 // An Error is the answer to a request that failed.
@@ -31,7 +31,7 @@ func (e *Error) Error() string { return e.Message }
 
 // Unknown is the answer to a request that an adapter does not serve.
 func Unknown(method string) error {
-	return &Error{Code: MethodNotFound, Message: "hmz does not support " + method}
+	return &Error{Code: methodNotFound, Message: "hmz does not support " + method}
 }
 
 // Handlers take what the CLI sends unasked.
@@ -144,7 +144,7 @@ func (p *Peer) read(ctx context.Context, program string) error {
 			return fmt.Errorf("reading %s's output: %w", program, err)
 		}
 		var m message
-		if !Decode(line, &m) {
+		if !plugin.DecodeJSON(line, &m) {
 			continue
 		}
 		// The two sides number their requests apart, so the method decides.
@@ -171,18 +171,10 @@ func (p *Peer) serve(ctx context.Context, request message) {
 	case err != nil:
 		reply.Result = nil
 		if !errors.As(err, &reply.Error) {
-			reply.Error = &Error{Code: InternalError, Message: err.Error()}
+			reply.Error = &Error{Code: internalError, Message: err.Error()}
 		}
 	case reply.Result == nil:
 		reply.Result = json.RawMessage("null")
 	}
 	p.send(reply)
-}
-
-// Decode reads JSON into v, and reports whether it was JSON. A field of another
-// shape is left empty, so that one type can serve for many kinds of message.
-func Decode(data []byte, v any) bool {
-	err := json.Unmarshal(data, v)
-	_, otherShape := errors.AsType[*json.UnmarshalTypeError](err)
-	return err == nil || otherShape
 }

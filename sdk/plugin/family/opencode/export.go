@@ -3,6 +3,7 @@ package opencode
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -50,6 +51,14 @@ type part struct {
 		Time     struct{ Start, End int64 }
 		Metadata struct{ SessionID string } // of a sub-agent
 	}
+}
+
+func decode(text []byte) (*export, error) {
+	var e export
+	if !plugin.DecodeJSON(text, &e) || e.Info.ID == "" {
+		return nil, errors.New("the export holds no whole conversation")
+	}
+	return &e, nil
 }
 
 // own leaves out the history that a fork copied, which keeps its times.

@@ -2,8 +2,6 @@ package opencode
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"path/filepath"
 	"strings"
 
@@ -42,23 +40,12 @@ func (s store) run(ctx context.Context, output string, args ...string) error {
 	})
 }
 
-func (s store) read(ctx context.Context, name string) (*export, []byte, error) {
+func (s store) read(ctx context.Context, name string) (*export, error) {
 	text, err := s.host.ReadLog(ctx, name, 0)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	e, err := decode(text)
-	return e, text, err
-}
-
-// decode leaves a field of another shape empty.
-func decode(text []byte) (*export, error) {
-	var e export
-	err := json.Unmarshal(text, &e)
-	if _, otherShape := errors.AsType[*json.UnmarshalTypeError](err); e.Info.ID == "" || err != nil && !otherShape {
-		return nil, errors.Join(errors.New("the export holds no whole conversation"), err)
-	}
-	return &e, nil
+	return decode(text)
 }
 
 func (s store) export(ctx context.Context, conversation, id string) (*export, error) {
@@ -66,8 +53,7 @@ func (s store) export(ctx context.Context, conversation, id string) (*export, er
 	if err := s.run(ctx, name, "export", id); err != nil {
 		return nil, err
 	}
-	e, _, err := s.read(ctx, name)
-	return e, err
+	return s.read(ctx, name)
 }
 
 // recall returns the conversation to go on with, and sees that the store has it. The
@@ -78,10 +64,10 @@ func (s store) recall(ctx context.Context) (*export, error) {
 	if !validID(id) {
 		return nil, lost
 	}
-	past, kept, err := s.read(ctx, exportName(id, id))
-	if err != nil {
+	past, err := s.read(ctx, exportName(id, id))
+	exported := err == nil
+	if !exported {
 		past, err = s.export(ctx, id, id)
-		kept = nil
 	}
 	switch {
 	case err != nil && strings.Contains(err.Error(), "Session not found"):
@@ -90,7 +76,7 @@ func (s store) recall(ctx context.Context) (*export, error) {
 		return nil, err
 	case !sameFolder(past.Info.Directory, s.spec.Workdir): // its tools would go on working in the first
 		return nil, failure.New(failure.Unsupported, "%s cannot move a conversation from %s to %s; start a new session there", s.spec.Name, past.Info.Directory, s.spec.Workdir)
-	case kept == nil:
+	case !exported: // so it has just come from the store
 		return past, nil
 	}
 	return past, s.run(ctx, "", "import", filepath.Join(s.spec.Home, exportName(id, id)))

@@ -41,10 +41,10 @@ func traceExport(t *plugin.Trace, name, whose string) error {
 	if err != nil {
 		return err
 	}
-	e, _ := decode(text)
-	if e == nil {
+	e, err := decode(text)
+	if err != nil {
 		t.Skip()
-		return nil
+		return nil //nolint:nilerr // as Follow does with a cut line
 	}
 	agents := map[string][]message{}
 	for _, m := range e.own() {

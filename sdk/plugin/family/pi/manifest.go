@@ -25,7 +25,7 @@ const (
 // Manifest returns m with the facts that the family shares.
 func Manifest(m plugin.Manifest) plugin.Manifest {
 	m.VersionArgs = []string{"--version"}
-	m.Sessions = append([]string{Log}, m.Sessions...)
+	m.Sessions = append([]string{sessionLog}, m.Sessions...)
 	m.Endpoint, m.Dialect, m.Keys = gatewayURL, plugin.ChatCompletions, []plugin.Key{{Variable: gatewayKey, Bearer: true}}
 	m.Ways = append(m.Ways, ways()...)
 	m.Hosts = slices.Concat(m.Hosts, []string{

@@ -20,8 +20,8 @@ var extension []byte
 // provider is the CLI's name for the server that the extension adds.
 const provider = "hmz"
 
-// Log matches a conversation's log, under the CLI's home.
-const Log = "sessions/*/*_{id}.jsonl"
+// sessionLog matches a conversation's log, under the CLI's home.
+const sessionLog = "sessions/*/*_{id}.jsonl"
 
 // An Order is one command of the protocol.
 type Order = map[string]any

@@ -2,7 +2,6 @@ package pi
 
 import (
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"hmz.local/sdk/plugin"
@@ -71,7 +70,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 		*c = content{{Type: "text"}}
 		return json.Unmarshal(data, &(*c)[0].Text)
 	}
-	decode(data, (*[]block)(c))
+	plugin.DecodeJSON(data, (*[]block)(c))
 	return nil
 }
 
@@ -92,11 +91,4 @@ func (t tokens) of(model string) plugin.Usage {
 		Model: model, Input: t.Input, Output: t.Output, CacheRead: t.CacheRead, CacheWrite: t.CacheWrite,
 		Reasoning: max(t.Reasoning, t.ReasoningTokens),
 	}
-}
-
-// decode leaves empty a field of another shape, since records share names.
-func decode(data []byte, into any) bool {
-	err := json.Unmarshal(data, into)
-	_, otherShape := errors.AsType[*json.UnmarshalTypeError](err)
-	return err == nil || otherShape
 }

@@ -49,7 +49,7 @@ func (s *session) call(ctx context.Context, order Order) (data reply, err error)
 		if !response.Success {
 			return data, s.cli.failure(0, response.Error)
 		}
-		decode(response.Data, &data)
+		plugin.DecodeJSON(response.Data, &data)
 		return data, nil
 	case <-s.gone:
 		return data, s.death
@@ -75,7 +75,7 @@ func (s *session) read() {
 func (s *session) receive(line []byte) error {
 	var r record
 	// Most lines are such fragments, and one may repeat its whole message so far.
-	if bytes.HasPrefix(line, []byte(`{"type":"message_update"`)) || !decode(line, &r) {
+	if bytes.HasPrefix(line, []byte(`{"type":"message_update"`)) || !plugin.DecodeJSON(line, &r) {
 		return nil
 	}
 	switch r.Type {
@@ -109,7 +109,7 @@ func (s *session) assemble(chunk *record) error {
 		s.pieces = nil
 	}
 	var piece []byte
-	decode(chunk.Data, &piece)
+	plugin.DecodeJSON(chunk.Data, &piece)
 	if s.pieces = append(s.pieces, piece...); len(s.pieces) > plugin.MaxLine {
 		return failure.New(failure.Limit, "%s wrote a record of more than %d MiB", s.cli.Name, plugin.MaxLine>>20)
 	}

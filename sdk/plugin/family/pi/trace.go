@@ -26,7 +26,7 @@ func (e entry) At() time.Time {
 
 // Trace is the family's [plugin.Tracer].
 func Trace(t *plugin.Trace) error {
-	name, err := t.Find(Log)
+	name, err := t.Find(sessionLog)
 	if err != nil {
 		return err
 	}

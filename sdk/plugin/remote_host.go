@@ -93,6 +93,17 @@ func (h *remoteHost) Ask(ctx context.Context, question Question) (string, error)
 	return reply.GetAnswer(), err
 }
 
+func (h *remoteHost) Hook(ctx context.Context, hook Hook) Verdict {
+	reply, err := h.call(ctx, &wire.Call{Id: h.server.lastCall.Add(1), Call: &wire.Call_Hook{Hook: &wire.Hook{
+		Moment: string(hook.Moment), Tool: wire.Text(hook.Tool), Input: hook.Input, Command: wire.Text(hook.Command),
+		Subagent: wire.Text(hook.Subagent), Text: wire.Text(hook.Text),
+	}}})
+	if err != nil {
+		return Verdict{Block: true, Reason: "the flow gave no answer: " + err.Error()}
+	}
+	return Verdict{Block: reply.GetBlock(), Reason: reply.GetAnswer()}
+}
+
 func (h *remoteHost) ReadLog(ctx context.Context, pattern string, offset int64) (content []byte, err error) {
 	for {
 		read := &wire.ReadLog{Pattern: pattern, Offset: offset + int64(len(content))}

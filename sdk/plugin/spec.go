@@ -1,0 +1,128 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/wire"
+)
+
+// A Spec says which conversation to open, and how.
+type Spec struct {
+	Name    string // what the user called the CLI: the manifest's name, or an added CLI's
+	Program string // the CLI's file, with links resolved
+	Model   string // "" is the CLI's default
+	Effort  string // "" or one of the manifest's
+	Workdir string // where the CLI is started
+	Home    string // the manifest's Home, resolved
+
+	// Resume is the id of a conversation to go on with. If the CLI does not
+	// know it, the failure's kind is failure.Lost.
+	Resume string
+	// Fork makes a new conversation that starts with Resume's history.
+	Fork bool
+
+	Root   bool // the CLI runs as uid 0
+	Fenced bool // the CLI runs inside hmz's fence
+	// Anchored says that its commands run on another machine, where no path but Workdir means the same.
+	Anchored bool
+
+	// Endpoint, unless zero, is a model server that the CLI must use instead of
+	// its own sign-in. An adapter whose manifest has a Dialect wires it in.
+	Endpoint Endpoint
+	// Account says that an account is in force, so that no key or server in the
+	// CLI's own settings may outrank its environment.
+	Account bool
+	// Variables are the names of the variables that the account sets.
+	Variables []string
+	// DisallowedTools are the CLI's tools that the model must not be offered.
+	// Only an adapter with [CanDisallow] obeys it.
+	DisallowedTools []string
+
+	// Hooks are the moments, of those among the manifest's capabilities, at which to call [Host.Hook].
+	Hooks []Moment
+	// HookServer comes with Hooks if the manifest asks for it; see [HookTool].
+	HookServer MCPServer
+	// MCP are servers whose tools the model must be offered. It needs [CanMCP].
+	MCP []MCPServer
+	// Skills, unless "", is a folder that holds the manifest's Skills folder. The
+	// CLI must find the skills there, beside the user's own.
+	Skills string
+
+	// Patience is how long the CLI may take over one step of setting up; see [Spec.SetUp].
+	Patience time.Duration
+}
+
+// An Endpoint is a model server that speaks the manifest's Dialect.
+type Endpoint struct {
+	URL string // with no path: the API is under URL + "/v1"
+	// Token is what to send as the key. It is no secret of the user's, but
+	// belongs in Command.Env rather than in Args.
+	Token string
+}
+
+// HasAccount reports whether hmz, and not the CLI's own settings, chooses its key and server.
+func (s Spec) HasAccount() bool { return s.Account || len(s.Variables) > 0 || s.Endpoint.URL != "" }
+
+// Sets reports whether the account sets variable.
+func (s Spec) Sets(variable string) bool { return slices.Contains(s.Variables, variable) }
+
+// Hooked reports whether the flow listens for a moment.
+func (s Spec) Hooked(moment Moment) bool { return slices.Contains(s.Hooks, moment) }
+
+// defaultPatience allows for a cold start on a busy machine.
+const defaultPatience = 2 * time.Minute
+
+// SetUp runs one step of opening a session, such as a handshake, under a
+// deadline. If the CLI never answers, the error names the call.
+func (s Spec) SetUp(ctx context.Context, call string, step func(context.Context) error) error {
+	patience := cmp.Or(s.Patience, defaultPatience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := step(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return failure.New(failure.Timeout, "%s did not answer %s within %s", cmp.Or(s.Name, "the CLI"), call, patience)
+	}
+	return err
+}
+
+func decodeSpec(open *wire.Open) Spec {
+	spec := Spec{
+		Model:    open.GetModel(),
+		Effort:   open.GetEffort(),
+		Workdir:  open.GetWorkdir(),
+		Home:     open.GetHome(),
+		Resume:   open.GetResume(),
+		Fork:     open.GetFork(),
+		Root:     open.GetRoot(),
+		Fenced:   open.GetFenced(),
+		Anchored: open.GetAnchored(),
+		Name:     open.GetName(),
+		Program:  open.GetProgram(),
+		Endpoint: Endpoint{URL: open.GetEndpointUrl(), Token: open.GetEndpointToken()},
+		Patience: time.Duration(open.GetPatienceMs()) * time.Millisecond,
+
+		Account:         open.GetAccount(),
+		Variables:       open.GetVariables(),
+		DisallowedTools: open.GetDisallowedTools(),
+		Skills:          open.GetSkills(),
+	}
+	for _, moment := range open.GetHooks() {
+		spec.Hooks = append(spec.Hooks, Moment(moment))
+	}
+	for _, server := range open.GetMcp() {
+		spec.MCP = append(spec.MCP, decodeServer(server))
+	}
+	if server := open.GetHookServer(); server != nil {
+		spec.HookServer = decodeServer(server)
+	}
+	return spec
+}
+
+func decodeServer(server *wire.McpServer) MCPServer {
+	return MCPServer{Name: server.GetName(), URL: server.GetUrl(), Token: server.GetToken()}
+}
