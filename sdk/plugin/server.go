@@ -51,10 +51,18 @@ func (s *server) Session(stream wire.Adapter_SessionServer) error {
 		case *wire.Order_Interrupt:
 			interrupt()
 		case *wire.Order_Steer:
-			go served.steer(ctx, order.Steer)
+			go served.answerSteer(ctx, order.Steer)
 		case *wire.Order_Reply:
 			served.host.deliver(order.Reply)
 		}
+	}
+}
+
+// contain, when deferred, turns a panic into an error. One conversation's bug
+// should not end the others that share this process.
+func (s *server) contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = s.panicked(cause)
 	}
 }
 
@@ -83,9 +91,8 @@ func (s *servedSession) startTurn(sessionCtx context.Context, turn *wire.Turn) (
 }
 
 func (s *servedSession) takeTurn(sessionCtx, turnCtx context.Context, turn Turn) (outcome *wire.Outcome) {
-	// One conversation's bug should not end the others that share this process.
 	defer func() {
-		if cause := recover(); cause != nil {
+		if cause := recover(); cause != nil { // the session's state is in doubt, so it also closes
 			outcome = &wire.Outcome{Failure: wire.NewFailure(s.server.panicked(cause)), Closed: true}
 		}
 	}()
@@ -127,15 +134,18 @@ func (s *servedSession) current() Session {
 	return s.session
 }
 
-func (s *servedSession) steer(ctx context.Context, steer *wire.Steer) {
-	var err error
+func (s *servedSession) answerSteer(ctx context.Context, steer *wire.Steer) {
+	steered := &wire.Steered{Id: steer.GetId(), Failure: wire.NewFailure(s.steer(ctx, steer.GetText()))}
+	s.host.report(&wire.Report{Report: &wire.Report_Steered{Steered: steered}})
+}
+
+func (s *servedSession) steer(ctx context.Context, text string) (err error) {
+	defer s.server.contain(&err)
 	switch session := s.current().(type) {
 	case nil:
-		err = errors.New("no turn is running")
+		return errors.New("no turn is running")
 	case Steerer:
-		err = session.Steer(ctx, steer.GetText())
-	default:
-		err = failure.New(failure.Unsupported, "%s cannot be steered", s.server.name)
+		return session.Steer(ctx, text)
 	}
-	s.host.report(&wire.Report{Report: &wire.Report_Steered{Steered: &wire.Steered{Id: steer.GetId(), Failure: wire.NewFailure(err)}}})
+	return failure.New(failure.Unsupported, "%s cannot be steered", s.server.name)
 }

@@ -26,12 +26,7 @@ func (s *server) Trace(logs *wire.Logs, stream wire.Adapter_TraceServer) error {
 }
 
 func (s *server) trace(logs *wire.Logs, each func(Span)) (_ int, err error) {
-	// A tracer's bug should not end the sessions that share this process.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = s.panicked(cause)
-		}
-	}()
+	defer s.contain(&err)
 	if s.tracer == nil {
 		return 0, failure.New(failure.Unsupported, "%s has no tracer", s.name)
 	}
