@@ -15,7 +15,6 @@ package acp
 import (
 	"context"
 	"encoding/json"
-	"strings"
 	"sync"
 
 	protocol "github.com/coder/acp-go-sdk"
@@ -120,84 +119,6 @@ func (s *Session) initialize(ctx context.Context) error {
 	return s.setUp(ctx, protocol.AgentMethodAuthenticate, map[string]string{"methodId": s.quirks.Authenticate}, nil)
 }
 
-// converse begins, resumes or forks a conversation.
-func (s *Session) converse(ctx context.Context) (offer opened, err error) {
-	servers, err := s.mcpServers()
-	if err != nil {
-		return offer, err
-	}
-	if s.spec.Resume == "" {
-		request := protocol.NewSessionRequest{Cwd: s.spec.Workdir, McpServers: servers}
-		err = s.setUp(ctx, protocol.AgentMethodSessionNew, request, &offer)
-		return offer, err
-	}
-	if s.spec.Fork && s.quirks.Fork != nil {
-		if err := s.forkItsOwnWay(ctx); err != nil {
-			return offer, err
-		}
-	}
-	method, err := s.wayBack()
-	if err != nil {
-		return offer, err
-	}
-	old := protocol.SessionId(s.spec.Resume)
-	request := protocol.LoadSessionRequest{SessionId: old, Cwd: s.spec.Workdir, McpServers: servers}
-	err = s.setUp(ctx, method, request, &offer)
-	if isUnexplainedRefusal(err) { // each agent has another code for an id that it does not know
-		return offer, failure.New(failure.Lost, "cannot go on with the conversation %s: %v", old, err)
-	}
-	if !s.spec.Fork {
-		offer.SessionId = old
-	} else if err == nil && s.quirks.ForkDropsMCP && len(servers) > 0 {
-		request.SessionId = offer.SessionId
-		err = s.reopen(ctx, request)
-	}
-	return offer, err
-}
-
-// forkItsOwnWay leaves a spec that resumes the copy.
-func (s *Session) forkItsOwnWay(ctx context.Context) error {
-	id, err := s.quirks.Fork(func(method string, params, result any) error { return s.setUp(ctx, method, params, result) })
-	if isUnexplainedRefusal(err) {
-		return failure.New(failure.Lost, "cannot fork the conversation %s: %v", s.spec.Resume, err)
-	}
-	s.spec.Resume, s.spec.Fork = id, false
-	return err
-}
-
-// wayBack picks the method that returns to a conversation, from those announced.
-func (s *Session) wayBack() (string, error) {
-	switch can := s.agent.AgentCapabilities; {
-	case s.spec.Fork && can.SessionCapabilities.Fork != nil:
-		return protocol.AgentMethodSessionFork, nil
-	case s.spec.Fork:
-		return "", failure.New(failure.Unsupported, "%s cannot fork a conversation; start a new session", s.spec.Name)
-	case can.SessionCapabilities.Resume != nil: // spares the replay
-		return protocol.AgentMethodSessionResume, nil
-	case can.LoadSession:
-		return protocol.AgentMethodSessionLoad, nil
-	}
-	return "", failure.New(failure.Lost, "%s has ended and cannot resume a conversation; start a new session", s.spec.Name)
-}
-
 func (s *Session) setUp(ctx context.Context, method string, params, result any) error {
 	return s.spec.SetUp(ctx, method, func(ctx context.Context) error { return s.call(ctx, method, params, result) })
-}
-
-// signInHint names the ways to sign in that the agent announced.
-func (s *Session) signInHint() string {
-	var ways []string
-	for _, method := range s.agent.AuthMethods {
-		switch {
-		case method.Agent != nil:
-			ways = append(ways, method.Agent.Name)
-		case method.Terminal != nil:
-			ways = append(ways, method.Terminal.Name)
-		}
-	}
-	hint := "sign in with the CLI itself"
-	if len(ways) > 0 {
-		hint += " (" + strings.Join(ways, "; ") + ")"
-	}
-	return hint
 }

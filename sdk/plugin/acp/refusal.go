@@ -73,3 +73,21 @@ func leadingStatus(words string) int {
 	}
 	return 0
 }
+
+// signInHint names the ways to sign in that the agent announced.
+func (s *Session) signInHint() string {
+	var ways []string
+	for _, method := range s.agent.AuthMethods {
+		switch {
+		case method.Agent != nil:
+			ways = append(ways, method.Agent.Name)
+		case method.Terminal != nil:
+			ways = append(ways, method.Terminal.Name)
+		}
+	}
+	hint := "sign in with the CLI itself"
+	if len(ways) > 0 {
+		hint += " (" + strings.Join(ways, "; ") + ")"
+	}
+	return hint
+}
