@@ -8,6 +8,11 @@
 // The adapter never starts its CLI. It asks the [Host] to, and gets the
 // process's streams. So the host's supervisor, watchdog and choice of machine
 // hold for every adapter, and no adapter sees a key.
+//
+// Of the other packages, failure has the kinds of error. jsonrpc, acp and those
+// under family drive protocols that several CLIs share. conformance, plugintest,
+// sandbox and testmodel are for an adapter's tests. client, known and wire are
+// for hosts.
 package plugin
 
 import (

@@ -10,11 +10,12 @@ const BinaryPrefix = "hmz-plugin-"
 // A Manifest holds an adapter's facts. `hmz-plugin-<name> describe` prints it
 // as JSON, and the host acts on it without knowing the CLI.
 type Manifest struct {
-	Name        string   `json:"name"`     // as in hmz-plugin-<name> and -a <name>
-	Version     string   `json:"version"`  // the adapter's own, in SemVer
-	Protocol    int      `json:"protocol"` // filled in by Serve
-	Description string   `json:"description"`
-	Aliases     []string `json:"aliases,omitempty"`
+	Name        string `json:"name"`     // as in hmz-plugin-<name> and -a <name>
+	Version     string `json:"version"`  // the adapter's own, in SemVer
+	Protocol    int    `json:"protocol"` // filled in by Serve
+	Description string `json:"description"`
+	// Aliases are other names that a user may call the CLI by.
+	Aliases []string `json:"aliases,omitempty"`
 
 	// Program is the CLI's executable, sought on PATH. It is empty for an
 	// adapter that starts none.
@@ -88,16 +89,19 @@ type Manifest struct {
 	// DefaultURL is where a key goes while Endpoint is unset; the API is under DefaultURL + "/v1".
 	DefaultURL string `json:"default_url,omitempty"`
 	// Ways are the ways to make an account, the usual one first.
-	Ways    []Way    `json:"ways,omitempty"`
+	Ways []Way `json:"ways,omitempty"`
+	// Recipes are other vendors' servers that an account can use.
 	Recipes []Recipe `json:"recipes,omitempty"`
 	// Shared are the settings and skills, as paths under Home, that an account's
 	// home takes from the user's.
 	Shared []string `json:"shared,omitempty"`
 	// Moves gives, for a "user/" or "config/" entry of Credentials, the variable
 	// to set to the account's own path for it. An entry with none follows Home.Env.
-	Moves   map[string]string `json:"moves,omitempty"`
-	Rivals  []Rival           `json:"rivals,omitempty"`
-	Catalog Catalog           `json:"catalog,omitzero"`
+	Moves map[string]string `json:"moves,omitempty"`
+	// Rivals are settings that keep the CLI from starting behind the gateway.
+	Rivals []Rival `json:"rivals,omitempty"`
+	// Catalog says how the CLI lists its models. With none, the user names them.
+	Catalog Catalog `json:"catalog,omitzero"`
 
 	// Skills is where under [Spec.Skills] the CLI expects a folder for each skill,
 	// such as "." or ".claude/skills". With none, skills are listed in the prompt.
@@ -119,8 +123,9 @@ type Manifest struct {
 	// Efforts are the values allowed after the model; "*" allows any word.
 	Efforts []string `json:"efforts,omitempty"`
 	// WatchdogSeconds is how long a turn may be silent; 0 means 900.
-	WatchdogSeconds float64      `json:"watchdog_seconds,omitempty"`
-	Capabilities    []Capability `json:"capabilities,omitempty"`
+	WatchdogSeconds float64 `json:"watchdog_seconds,omitempty"`
+	// Capabilities are what the CLI can do, and the moments that it reports.
+	Capabilities []Capability `json:"capabilities,omitempty"`
 }
 
 // Home says where a CLI keeps its state: $Env/Sub if Env is set, else Default.
