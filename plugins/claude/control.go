@@ -22,9 +22,9 @@ func (c *cli) onRequest(id string, request controlRequest) {
 	case request.Tool != "AskUserQuestion" && c.asksLeave:
 		c.replyLater(id, func(ctx context.Context) any { return c.askLeave(ctx, request) })
 	case request.Tool != "AskUserQuestion":
-		go c.send(permissionLine(id, permission{Behavior: "allow", Input: request.Input}))
+		go c.send(replyLine(id, permission{Behavior: "allow", Input: request.Input}))
 	case c.turn == nil:
-		go c.send(permissionLine(id, deny(nobodyThere)))
+		go c.send(replyLine(id, deny(nobodyThere)))
 	default:
 		c.replyLater(id, func(ctx context.Context) any { return ask(ctx, c.host, request.Input) })
 	}
@@ -37,7 +37,7 @@ func (c *cli) replyLater(id string, decide func(context.Context) any) {
 	go func() {
 		defer cancel()
 		if reply := decide(ctx); ctx.Err() == nil {
-			c.send(permissionLine(id, reply))
+			c.send(replyLine(id, reply))
 		}
 	}()
 }

@@ -11,8 +11,6 @@ import (
 // foreverSeconds is about the longest that a JavaScript timer can wait.
 const foreverSeconds = 23 * 24 * 60 * 60
 
-const shellTool = "Bash"
-
 var hookEvents = map[plugin.Moment]string{
 	plugin.PreToolUse: "PreToolUse", plugin.SubagentStart: "SubagentStart", plugin.SubagentStop: "SubagentStop",
 }
@@ -30,7 +28,7 @@ func callbacks(spec plugin.Spec) object {
 
 func toolHook(moment plugin.Moment, tool string, input json.RawMessage) plugin.Hook {
 	hook := plugin.Hook{Moment: moment, Tool: tool, Input: input}
-	if tool == shellTool || tool == "Monitor" || tool == "PowerShell" {
+	if tool == "Bash" || tool == "Monitor" || tool == "PowerShell" {
 		hook.Command = plugin.CommandIn(input)
 	}
 	return hook

@@ -20,16 +20,12 @@ func route(spec plugin.Spec) map[string]string {
 	env := map[string]string{}
 	for _, name := range manifest.Hush().Hushed {
 		isClaudes := strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE_")
-		if isClaudes && name != configDir && !spec.Sets(name) {
+		outranksEndpoint := spec.Endpoint.URL != "" && (name == apiKey || strings.HasPrefix(name, "CLAUDE_CODE_USE_"))
+		if isClaudes && name != configDir && !spec.Sets(name) || outranksEndpoint {
 			env[name] = ""
 		}
 	}
 	if spec.Endpoint.URL != "" {
-		for _, name := range manifest.Hush().Hushed {
-			if name == apiKey || strings.HasPrefix(name, "CLAUDE_CODE_USE_") {
-				env[name] = ""
-			}
-		}
 		env[baseURL], env[authToken] = spec.Endpoint.URL, spec.Endpoint.Token
 	}
 	if usesKey(spec) && isForeign(spec.Model) { // such a server may have none of Anthropic's models
