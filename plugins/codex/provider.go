@@ -3,35 +3,11 @@ package main
 import (
 	"strings"
 
-	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
 // endpointProvider is the provider that stands for Spec.Endpoint, or for an account's own server.
 const endpointProvider = "hmz"
-
-// command says how to start codex.
-func command(spec plugin.Spec) plugin.Command {
-	command := plugin.Command{Args: []string{"app-server"}}
-	set := func(setting string) { command.Args = append(command.Args, "--config", setting) }
-	if spec.Fenced { // codex would unpack these into its skills folder, which is read-only there
-		set("skills.bundled.enabled=false")
-	}
-	if spec.HasAccount() { // an account's own arguments come later, and win
-		set("model_provider=openai")
-		set(`openai_base_url=""`)
-		set("features.shell_snapshot=false") // it would write every variable, and so the key, into the home
-	}
-	if hooks := hookSettings(spec); hooks != nil {
-		for _, setting := range append(hooks, "features.hooks=true") {
-			set(setting)
-		}
-	}
-	if spec.Endpoint.Token != "" {
-		command.Env = map[string]string{endpointKey: spec.Endpoint.Token}
-	}
-	return command
-}
 
 // provider returns nil unless hmz or the account gives a server or a key. By
 // itself, the app server takes neither from a variable.

@@ -1,0 +1,26 @@
+package main
+
+import "hmz.local/sdk/plugin"
+
+// command says how to start codex.
+func command(spec plugin.Spec) plugin.Command {
+	command := plugin.Command{Args: []string{"app-server"}}
+	set := func(setting string) { command.Args = append(command.Args, "--config", setting) }
+	if spec.Fenced { // codex would unpack these into its skills folder, which is read-only there
+		set("skills.bundled.enabled=false")
+	}
+	if spec.HasAccount() { // an account's own arguments come later, and win
+		set("model_provider=openai")
+		set(`openai_base_url=""`)
+		set("features.shell_snapshot=false") // it would write every variable, and so the key, into the home
+	}
+	if hooks := hookSettings(spec); hooks != nil {
+		for _, setting := range append(hooks, "features.hooks=true") {
+			set(setting)
+		}
+	}
+	if spec.Endpoint.Token != "" {
+		command.Env = map[string]string{endpointKey: spec.Endpoint.Token}
+	}
+	return command
+}
