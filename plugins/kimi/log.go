@@ -102,7 +102,7 @@ func (l *wireLog) handle(agent *agentLog, r *record) {
 				"kimi went round hmz's endpoint to its own model %q; remove [secondary_model] from its config.toml", r.ModelAlias)
 		}
 	case "usage.record":
-		l.count(r)
+		l.usage = plugin.AddUsage(l.usage, r.Usage.of(cmp.Or(l.models[r.Model], r.Model)))
 	case "turn.step.retrying":
 		l.host.Emit(plugin.Event{Kind: plugin.Notice, Text: r.retryNotice(), Whose: whose})
 	case "subagent.spawned":
@@ -112,19 +112,6 @@ func (l *wireLog) handle(agent *agentLog, r *record) {
 	case "subagent.completed", "subagent.failed", "subagent.cancelled":
 		l.setRunning(l.subagent(r.SubagentID), false)
 	}
-}
-
-func (l *wireLog) count(r *record) {
-	model := cmp.Or(l.models[r.Model], r.Model)
-	i := slices.IndexFunc(l.usage, func(u plugin.Usage) bool { return u.Model == model })
-	if i < 0 {
-		i, l.usage = len(l.usage), append(l.usage, plugin.Usage{Model: model})
-	}
-	sum := &l.usage[i]
-	sum.Input += r.Usage.InputOther
-	sum.Output += r.Usage.Output
-	sum.CacheRead += r.Usage.InputCacheRead
-	sum.CacheWrite += r.Usage.InputCacheCreation
 }
 
 // subagent returns a sub-agent's log, which is followed from this turn on.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -34,6 +35,10 @@ type record struct {
 }
 
 type tokens struct{ InputOther, Output, InputCacheRead, InputCacheCreation int64 }
+
+func (t tokens) of(model string) plugin.Usage {
+	return plugin.Usage{Model: model, Input: t.InputOther, Output: t.Output, CacheRead: t.InputCacheRead, CacheWrite: t.InputCacheCreation}
+}
 
 // kindsByCode are for the failures that a status and the words do not explain.
 var kindsByCode = map[string]failure.Kind{

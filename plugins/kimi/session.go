@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"path"
-	"strings"
 	"time"
 
 	"hmz.local/sdk/plugin"
@@ -37,7 +36,7 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 		connect = openHooked
 	}
 	// Despite their descriptions, "yolo" still asks about some commands and "auto" never does.
-	agent, err := connect(ctx, host, spec, acp.Quirks{Command: start, Mode: "auto", ForkDropsMCP: true})
+	agent, err := connect(ctx, host, spec, acp.Quirks{Command: start, Mode: "auto", ForkDropsMCP: true, SlashCommands: true})
 	if err != nil {
 		return nil, err
 	}
@@ -67,9 +66,6 @@ func checkWorkdir(ctx context.Context, host plugin.Host, dir, workdir string) er
 }
 
 func (s *session) Turn(ctx context.Context, turn plugin.Turn) (answer plugin.Answer, err error) {
-	if strings.HasPrefix(turn.Prompt, "/") { // kimi would take it for a command, and answer "Unknown ACP command"
-		turn.Prompt = " " + turn.Prompt
-	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s.log.beginTurn()

@@ -70,9 +70,7 @@ func traceEntry(track *plugin.Track, e *entry) (known bool) {
 	case "llm.request":
 		track.Request(e.Model)
 	case "usage.record": // step.end repeats it. Its own model is kimi's alias.
-		track.Respond("", plugin.Usage{
-			Input: e.Usage.InputOther, Output: e.Usage.Output, CacheRead: e.Usage.InputCacheRead, CacheWrite: e.Usage.InputCacheCreation,
-		})
+		track.Respond("", e.Usage.of(""))
 	case "context.append_loop_event":
 		switch event := &e.Event; event.Type {
 		case "content.part":
