@@ -33,24 +33,18 @@ func say(text string) step {
 func run(command string) step {
 	return guarded("run", command, object{"command": command}, func(t *turn) error {
 		t.send(Message{Type: Used, Text: "run " + command})
-		ctx, kill := context.WithCancel(context.Background())
-		cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv(ShellVar), "/bin/sh"), "-c", command)
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-		cmd.WaitDelay = time.Second // a background child may hold the output for ever
-
 		var output []byte
-		var runErr error
-		done := make(chan struct{})
-		go func() {
-			defer close(done)
-			output, runErr = cmd.CombinedOutput()
-		}()
-		_, err := t.await(done, "")
-		kill()
-		<-done
-		if err != nil || cmd.ProcessState == nil {
-			return cmp.Or(err, runErr)
+		if err := t.meanwhile(func(ctx context.Context) (err error) {
+			cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv(ShellVar), "/bin/sh"), "-c", command)
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+			cmd.WaitDelay = time.Second                                      // a background child may hold the output for ever
+			if output, err = cmd.CombinedOutput(); cmd.ProcessState == nil { // it never started
+				return err
+			}
+			return nil
+		}); err != nil {
+			return err
 		}
 		if text := strings.TrimSpace(string(output)); text != "" {
 			return say(text)(t)
