@@ -56,7 +56,7 @@ var manifest = plugin.Manifest{
 	Clouds: []plugin.Cloud{{
 		Switch: useVertex, Region: vertexRegion, DefaultRegion: "us-central1", Endpoint: "GOOGLE_VERTEX_BASE_URL",
 		Hosts: []string{"aiplatform.googleapis.com", "{region}-aiplatform.googleapis.com", "oauth2.googleapis.com"},
-		Reads: []string{"config/gcloud"},
+		Reads: []string{"user/.config/gcloud"}, // Google's library ignores XDG_CONFIG_HOME
 	}},
 
 	Efforts:      []string{"none", "low", "medium", "high", "xhigh", "max"},

@@ -26,7 +26,8 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 		return nil, err
 	}
 	// The command has both, but a resumed conversation goes back to the model that it had.
-	if spec.Effort = ""; spec.Resume == "" {
+	spec.Effort = ""
+	if spec.Resume == "" {
 		spec.Model = ""
 	}
 	s := &session{life: ctx, subagents: subagents{emit: host.Emit, titles: map[string]string{}}}
@@ -34,7 +35,7 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if err != nil {
 		return nil, err
 	}
-	s.log = requestLog{host: host, pattern: strings.Replace(chatLog, "{id}", s.agent.ID(), 1)}
+	s.log = requestLog{host: host, pattern: strings.Replace(chatLog, plugin.SessionPlaceholder, s.agent.ID(), 1)}
 	if spec.Resume != "" {
 		_, err = s.log.newLines(ctx) // history
 	}
