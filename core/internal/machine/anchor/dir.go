@@ -16,7 +16,7 @@ type dir struct {
 	path string
 }
 
-// A Target is a name in a far folder.
+// A Target is a name in a far folder. gob would drop it from a call if it were unexported.
 type Target struct{ Dir, Name string }
 
 // in calls do with the target's folder.
@@ -140,7 +140,7 @@ func (c listCall) serve(s *server, _ *conn) (any, error) {
 
 // Lock lasts as long as its call, and so no longer than the link.
 func (d dir) Lock(name string) (io.Closer, error) {
-	_, c, err := d.begin(lockCall{d.at(name)}, new(bool))
+	_, c, err := d.begin(d.Life, lockCall{d.at(name)}, new(bool))
 	if err != nil {
 		return nil, err
 	}
@@ -164,21 +164,6 @@ func (c lockCall) serve(s *server, from *conn) (any, error) {
 		<-s.untilHangUp(from).Done()
 	}
 	return nil, err
-}
-
-// begin makes a call that goes on after its first reply, if it has one.
-func (d dir) begin(request call, reply any) (*Link, *conn, error) {
-	l, err := d.Connect(d.Life)
-	if err != nil {
-		return nil, nil, err
-	}
-	c, err := l.begin(request)
-	if err == nil && reply != nil {
-		if err = l.await(d.Life, c, reply); err != nil {
-			c.Close()
-		}
-	}
-	return l, c, err
 }
 
 // An info is an [fs.FileInfo] on the wire.

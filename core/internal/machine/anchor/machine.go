@@ -29,6 +29,21 @@ func (m Machine) ask(ctx context.Context, request call, reply any) (err error) {
 	return err
 }
 
+// begin makes a call that goes on after its first reply, if it has one.
+func (m Machine) begin(ctx context.Context, request call, reply any) (*Link, *conn, error) {
+	l, err := m.Connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := l.begin(request)
+	if err == nil && reply != nil {
+		if err = l.await(ctx, c, reply); err != nil {
+			c.Close()
+		}
+	}
+	return l, c, err
+}
+
 // Facts implements [machine.Remote].
 func (m Machine) Facts(ctx context.Context) (machine.Facts, error) {
 	l, err := m.Connect(ctx)

@@ -79,7 +79,7 @@ func (f file) Stat() (fs.FileInfo, error) { return f.info, nil }
 
 func (d dir) Open(name string) (fs.File, error) {
 	var opened file
-	l, c, err := d.begin(readCall{d.at(name)}, &opened.info)
+	l, c, err := d.begin(d.Life, readCall{d.at(name)}, &opened.info)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (c readCall) serve(s *server, to *conn) (any, error) {
 }
 
 func (d dir) Pack(w io.Writer, choice bundle.Choice) (unmatched []string, err error) {
-	l, c, err := d.begin(packCall{d.at(""), choice}, nil)
+	l, c, err := d.begin(d.Life, packCall{d.at(""), choice}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (c packCall) serve(s *server, to *conn) (unmatched any, err error) {
 }
 
 func (d dir) Unpack(r io.Reader) error {
-	l, c, err := d.begin(unpackCall{d.at("")}, nil)
+	l, c, err := d.begin(d.Life, unpackCall{d.at("")}, nil)
 	if err != nil {
 		return err
 	}
