@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -28,7 +27,7 @@ type engine interface {
 	// create runs under the lock. When it returns, list shows the order.
 	create(ctx context.Context, o *order) error
 	// open waits until the order runs.
-	open(ctx context.Context, o *order) (Lease, error)
+	open(ctx context.Context, o *order) (*lease, error)
 	// remove waits until the name has gone. One that never was is no error.
 	remove(ctx context.Context, name string) error
 }
@@ -78,19 +77,20 @@ func acquire(ctx context.Context, user *settings.Settings, rt settings.Runtime, 
 	if lack := o.lack(nil); lack != "" {
 		return nil, failure.New(failure.Limit, "%s; ask for less, or give the runtime more", lack)
 	}
-	var opened Lease
+	var opened *lease
 	if err = poll(ctx, func() (bool, error) { return allocate(ctx, e, o) }); err == nil {
 		opened, err = e.open(ctx, o)
 	}
-	if l, ok := opened.(*lease); ok && err == nil {
-		l.facts.Holding = o.name
+	if err == nil {
+		opened.facts.Holding = o.name
+		return opened, nil
 	}
-	if err != nil && o.placed {
+	if o.placed {
 		if left := e.remove(context.WithoutCancel(ctx), o.name); left != nil {
 			err = fmt.Errorf("%w\n%s may be left, until the next run removes it: %w", err, o.name, left)
 		}
 	}
-	return opened, err
+	return nil, err
 }
 
 // allocate places the order if there is room, under the runtime's lock.
@@ -108,7 +108,7 @@ func allocate(ctx context.Context, e engine, o *order) (placed bool, err error) 
 	if err != nil {
 		return false, err
 	}
-	held, _ := sweep(ctx, e, all) // what would not go is counted as held
+	held := sweep(ctx, e, all)
 	if lack := o.lack(held); lack != "" {
 		if !o.Queue {
 			return false, failure.New(failure.Limit, "%s; wait for another run to end, or give the runtime more", lack)
@@ -128,40 +128,20 @@ func allocate(ctx context.Context, e engine, o *order) (placed bool, err error) 
 	return true, e.create(context.WithoutCancel(ctx), o)
 }
 
-// Sweep removes what a dead hmz of this user and host left on a runtime.
-func Sweep(ctx context.Context, user *settings.Settings, rt settings.Runtime) error {
-	if rt.Backend == settings.SSH || rt.Container != "" {
-		return nil
-	}
-	e, err := newEngine(user, rt)
-	var all []holding
-	if err == nil {
-		all, err = e.list(ctx)
-	}
-	if err == nil {
-		_, err = sweep(ctx, e, all)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", rt, err)
-	}
-	return nil
-}
-
-func sweep(ctx context.Context, e engine, all []holding) (kept []holding, err error) {
-	faults := make([]error, len(all))
+// sweep removes what a dead hmz of this user and host left, and returns the rest that runs, with what would not go.
+func sweep(ctx context.Context, e engine, all []holding) []holding {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i, h := range all {
 		if h.orphaned() {
 			group.Go(func() error {
-				faults[i] = e.remove(ctx, h.name)
-				all[i].ended = faults[i] == nil || h.ended
+				all[i].ended = e.remove(ctx, h.name) == nil || h.ended
 				return nil
 			})
 		}
 	}
-	_ = group.Wait() // the faults are gathered
-	return slices.DeleteFunc(all, func(h holding) bool { return h.ended }), errors.Join(faults...)
+	_ = group.Wait() // none fails
+	return slices.DeleteFunc(all, func(h holding) bool { return h.ended })
 }
 
 // A lease is a container, a task or a job.

@@ -20,6 +20,10 @@ const startApple = "start its service with `container system start`"
 
 func appleCommand(args ...string) *exec.Cmd { return command(os.Environ(), "container", args...) }
 
+func appleShell(container string) func(line string) *exec.Cmd {
+	return func(line string) *exec.Cmd { return appleCommand("exec", "--interactive", container, "sh", "-c", line) }
+}
+
 func (apple) list(ctx context.Context) (all []holding, err error) {
 	var containers []struct {
 		Status        json.RawMessage // a word, or an object that holds it
@@ -75,8 +79,8 @@ func (apple) create(ctx context.Context, o *order) error {
 	return startFailure(err)
 }
 
-func (a apple) open(ctx context.Context, o *order) (Lease, error) {
-	shell := func(line string) *exec.Cmd { return appleCommand("exec", "--interactive", o.name, "sh", "-c", line) }
+func (a apple) open(ctx context.Context, o *order) (*lease, error) {
+	shell := appleShell(o.name)
 	if _, err := ask(ctx, shell(":")); err != nil {
 		return nil, startFailure(err)
 	}

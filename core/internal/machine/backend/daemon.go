@@ -127,18 +127,6 @@ func (d daemon) info(ctx context.Context) (info daemonInfo, err error) {
 	return info, advise(cmp.Or(err, unreadable), failure.Dropped, checkDaemon)
 }
 
-// removeContainer also takes the anonymous volumes that its image asked for.
-func (d daemon) removeContainer(ctx context.Context, name string) error {
-	_, err := ask(ctx, d.command("rm", "--force", "--volumes", "--", name))
-	if says(err, "already in progress") {
-		return untilEmpty(ctx, name, func() *exec.Cmd { return d.command("ps", "--all", "--quiet", "--filter=name=^"+name+"$") })
-	}
-	if says(err, "no such container") {
-		return nil
-	}
-	return advise(err, failure.Dropped, "remove it with `docker rm --force "+name+"`")
-}
-
 // stopped reports whether the daemon says that a container does not run.
 func (d daemon) stopped(ctx context.Context, container string) bool {
 	running, err := ask(ctx, d.command("container", "inspect", "--format={{.State.Running}}", "--", container))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -112,7 +113,7 @@ func (d docker) create(ctx context.Context, o *order) error {
 	return startFailure(err)
 }
 
-func (d docker) open(ctx context.Context, o *order) (Lease, error) {
+func (d docker) open(ctx context.Context, o *order) (*lease, error) {
 	shell, err := d.shell(d.rt, o.name, cmp.Or(d.rt.ExecUser, d.owner(ctx, o, o.name)))
 	if err != nil {
 		return nil, err
@@ -131,7 +132,17 @@ func (d docker) open(ctx context.Context, o *order) (Lease, error) {
 	}, nil
 }
 
-func (d docker) remove(ctx context.Context, name string) error { return d.removeContainer(ctx, name) }
+// remove also takes the anonymous volumes that its image asked for.
+func (d docker) remove(ctx context.Context, name string) error {
+	_, err := ask(ctx, d.command("rm", "--force", "--volumes", "--", name))
+	if says(err, "already in progress") {
+		return untilEmpty(ctx, name, func() *exec.Cmd { return d.command("ps", "--all", "--quiet", "--filter=name=^"+name+"$") })
+	}
+	if says(err, "no such container") {
+		return nil
+	}
+	return advise(err, failure.Dropped, "remove it with `docker rm --force "+name+"`")
+}
 
 // borrow lends a container that is the user's own, and so is never started, counted or removed.
 func (d docker) borrow(ctx context.Context, want Want) (Lease, error) {

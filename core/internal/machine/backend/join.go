@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"os/exec"
 
 	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin/failure"
@@ -15,7 +14,7 @@ func Join(backend, name string) (Lease, error) {
 	case settings.Slurm:
 		l.facts.Name, l.shell = "job "+name, stepIn(name, 0)
 	case settings.AppleContainer:
-		l.shell = func(line string) *exec.Cmd { return appleCommand("exec", "--interactive", name, "sh", "-c", line) }
+		l.shell = appleShell(name)
 	default:
 		return nil, failure.New(failure.Unsupported, "%s has nothing to join", backend)
 	}

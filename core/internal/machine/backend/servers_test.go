@@ -165,8 +165,6 @@ func TestRealSlurm(t *testing.T) {
 		scheduler.Run("sbatch", "--hold", "--job-name="+name, "--comment="+comment.Encode(), "--wrap=true")
 	}
 	rt := settings.Runtime{Backend: settings.Slurm, Name: "hpc"}
-	must(t, Sweep(t.Context(), nobody, rt))
-	onlyOthers(t, scheduler.Run("squeue", "--noheader", "--format=%j"))
 	want := Want{Role: "a|b&c", CPUs: 3, Memory: 1 << 30}
 	l := take(t, rt, want)
 	carries(t, l)

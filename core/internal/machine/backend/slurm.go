@@ -78,7 +78,7 @@ func (slurm) create(ctx context.Context, o *order) error {
 	return advise(err, failure.Failed, "check the runtime's partition, account, qos, time and run_args")
 }
 
-func (s slurm) open(ctx context.Context, o *order) (Lease, error) {
+func (s slurm) open(ctx context.Context, o *order) (*lease, error) {
 	if err := s.await(ctx, o); err != nil {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func (s swarm) create(ctx context.Context, o *order) error {
 	return startFailure(err)
 }
 
-func (s swarm) open(ctx context.Context, o *order) (Lease, error) {
+func (s swarm) open(ctx context.Context, o *order) (*lease, error) {
 	t, err := s.await(ctx, o)
 	if err != nil {
 		return nil, err
