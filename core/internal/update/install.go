@@ -82,6 +82,7 @@ func (i Installation) install(ctx context.Context, release Release, most limits)
 	}
 	_ = dir.Sync() // after a power cut, each file is whole either way
 	s.replaceManuals()
+	s.noteOtherPlatforms()
 	return s.Result, nil
 }
 
@@ -167,6 +168,16 @@ func (s *stage) replaceManuals() {
 		}
 		if err != nil {
 			s.note("%s is still the old one: %v", manual.target, err)
+		}
+	}
+}
+
+// noteOtherPlatforms names the copies that hmz sends to other machines, which no archive holds.
+func (s *stage) noteOtherPlatforms() {
+	for _, pattern := range []string{"hmz-linux-*", "hmz-darwin-*"} {
+		names, _ := fs.Glob(os.DirFS(s.dir()), pattern) // the patterns are sound
+		for _, name := range names {
+			s.note("%s is still the old one; replace it with the new release's", filepath.Join(s.dir(), name))
 		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 )
 
 func TestOnlyWhatIsInstalledIsReplaced(t *testing.T) {
-	want := files{"bin/hmz-plugin-newer": adapterOf("3.0.0"), "bin/hmz-plugin-linked": "->hmz-plugin-own", "bin/hmz-plugin-own": "mine", "share/man/man1/hmz.1": "old"}
+	want := files{"bin/hmz-plugin-newer": adapterOf("3.0.0"), "bin/hmz-plugin-linked": "->hmz-plugin-own", "bin/hmz-plugin-own": "mine",
+		"bin/hmz-linux-arm64": "old", "share/man/man1/hmz.1": "old"}
 	here := installed(t, want)
 	must(t, os.MkdirAll(filepath.Join(here.dir(), stageFolder, "hmz"), 0o700)) // as a killed update leaves it
 	release := files{"bin/hmz": hmzOf("1.1.0"), "bin/hmz-plugin-a": adapterOf("0.2.0"), "share/man/man1/hmz.1": "new"}
@@ -26,7 +27,7 @@ func TestOnlyWhatIsInstalledIsReplaced(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "feed.json"), []byte("\ufeff"+feedText("v1.1.0", "hmz.tar.gz", archive)+"\r\n"), 0o600))
 	result, err := here.from(t, filepath.Join(dir, "feed.json"))
 	must(t, err)
-	if got := here.files(t); !maps.Equal(got, want) || !slices.Equal(result.Adapters, []string{"a"}) || len(result.Notes) != 2 {
+	if got := here.files(t); !maps.Equal(got, want) || !slices.Equal(result.Adapters, []string{"a"}) || len(result.Notes) != 3 {
 		t.Errorf("got %q and %q", got, result)
 	}
 	if info, err := os.Stat(here.Path); err != nil || info.Mode().Perm() != 0o750 {
