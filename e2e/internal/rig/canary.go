@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io/fs"
@@ -69,11 +70,27 @@ func (p *Project) watchCanary() {
 func (p *Project) searchFiles(folder string) {
 	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && !p.storesKeys(path) {
-			content, _ := os.ReadFile(path) // a test may have made it unreadable
-			p.wantNoCanary(path, string(content))
+			p.searchFile(path)
 		}
 		return nil
 	})
+}
+
+// searchFile reads pieces that overlap, since a file may be larger than memory.
+func (p *Project) searchFile(path string) {
+	file, err := os.Open(path)
+	if err != nil { // a test may have made it unreadable
+		return
+	}
+	defer file.Close()
+	piece := make([]byte, 64<<10)
+	for at := 0; err == nil; at += len(piece) - len(Canary) {
+		var n int
+		if n, err = file.ReadAt(piece, int64(at)); bytes.Contains(piece[:n], []byte(Canary)) {
+			p.wantNoCanary(path, string(piece[:n]))
+			return
+		}
+	}
 }
 
 func (p *Project) storesKeys(path string) bool {
