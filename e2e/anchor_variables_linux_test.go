@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"hmz.local/sdk/plugin/sandbox"
 )
@@ -68,6 +70,23 @@ func TestARemoteHomeFollowsTheLoginShell(t *testing.T) {
 		if moved := there(server.Home + "/.hmz/mark"); moved != (c[0] == "") {
 			t.Errorf("with HUMANIZE_HOME=%s, .humanize was moved: %t", c[0], moved)
 		}
+	}
+}
+
+func TestAMachineKeepsItsCopiesOfHmzForTwoWeeks(t *testing.T) {
+	p := anchorProject(t)
+	to, server := sshTarget(t, p)
+	cache := server.Home + "/.cache/humanize/"
+	must(t, os.MkdirAll(cache, 0o700))
+	for name, days := range map[string]int{"humanize-idle": 15, "humanize-used": 13} {
+		must(t, os.WriteFile(cache+name, nil, 0o700))
+		must(t, os.Chtimes(cache+name, time.Time{}, time.Now().AddDate(0, 0, -days)))
+	}
+	p.Write("far.star", `flow(lambda ctx: print(ctx.envs.far.exec("true").status), envs = {"far": env()})`)
+	anchorSays(t, p.Run("exec", "-f", "./far.star", "-e", "far="+to.spec+"/~"), 0)
+	left, _ := filepath.Glob(cache + "humanize-*")
+	if len(left) != 2 || left[1] != cache+"humanize-used" || len(left[0]) != len(cache+"humanize-")+2*sha256.Size {
+		t.Errorf("the cache holds %q", left)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -26,6 +27,14 @@ func TestAdaptersKeepTheirVariablesAndFiles(t *testing.T) {
 			must(t, json.Unmarshal([]byte(p.Wait(p.Exec(filepath.Join(rig.Bin(), "hmz-plugin-"+want.Name), "describe")).Stdout), &got))
 			if got.Home != want.Home || got.Endpoint != want.Endpoint || got.WatchdogSeconds != want.WatchdogSeconds {
 				t.Errorf("it has the home %+v, the endpoint %q and the watchdog %v", got.Home, got.Endpoint, got.WatchdogSeconds)
+			}
+			for _, cloud := range want.Clouds {
+				if !slices.ContainsFunc(got.Clouds, func(c plugin.Cloud) bool {
+					c.Hosts, c.Reads = nil, nil
+					return reflect.DeepEqual(c, cloud)
+				}) {
+					t.Errorf("it lacks the cloud %+v", cloud)
+				}
 			}
 			has := slices.Concat(got.Hush().Hushed, got.Credentials)
 			for _, name := range slices.Concat(want.Hushed, want.Credentials) {

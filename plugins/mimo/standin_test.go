@@ -20,6 +20,12 @@ func TestManifest(t *testing.T) {
 	}
 }
 
+func TestClaudesSignInIsLeftAlone(t *testing.T) {
+	if cli.Env["MIMOCODE_DISABLE_CLAUDE_CODE"] != "1" {
+		t.Errorf("it sets %q", cli.Env)
+	}
+}
+
 // standIn is the real opencode under mimo's name and variables.
 const standIn = `#!/bin/sh
 for name in CONFIG_CONTENT PERMISSION TEST_HOME DISABLE_AUTOUPDATE DISABLE_MODELS_FETCH DISABLE_PROJECT_CONFIG; do
