@@ -120,10 +120,13 @@ demo: build
 # `make bench ONLY=turn` runs the measurements named.
 bench: build
 ifneq ($(filter kills,$(or $(ONLY),kills)),)
-	HMZ_TEST_BIN=$(CURDIR)/bin go test ./e2e -v -run TestKillsLoseNoTurn -kills 200
+	HMZ_TEST_BIN=$(CURDIR)/bin go test -count=1 ./e2e -v -run TestKillsLoseNoTurn -kills 200
 endif
-ifneq ($(ONLY),kills)
-	go run ./scripts/bench -bin bin $(filter-out kills,$(ONLY))
+ifneq ($(filter limits,$(or $(ONLY),limits)),)
+	HMZ_TEST_BIN=$(CURDIR)/bin go test -count=1 -timeout 19m ./e2e -v -run 'TestLimits$$' -heavy
+endif
+ifneq ($(filter-out kills limits,$(or $(ONLY),all)),)
+	go run ./scripts/bench -bin bin $(filter-out kills limits,$(ONLY))
 endif
 
 tools:

@@ -119,7 +119,7 @@ func runLimits() []limit {
 			works: `counted`, code: 1, refusal: `took 100000000 steps without .*; is a loop missing its end`,
 		},
 		{
-			name: "flow memory", value: 15, memory: 8192, heavy: true,
+			name: "flow memory", value: 15, memory: 6144, heavy: true,
 			// Fifteen of these fit, however much else is thrown away. Past that the flow never stops by itself.
 			try: running(
 				`held = ["x" * (256 << 20) for _ in range(15 if N == 15 else 1000)]`,
