@@ -198,3 +198,14 @@ const fuzzParsers = `Promise.all([import("/run/markdown.js"), import("/run/chang
 	}
 	return "";
 })`
+
+func TestWebOptionsThatAreNumbers(t *testing.T) {
+	t.Parallel()
+	d := newDeck(t)
+	d.flow("workers", `return "took " + ctx.human.ask("How many?", options = ["2", "4", "8"])`)
+	b := browse(d)
+	b.visit("#/runs/" + d.detach("workers"))
+	b.click(".question button", "4") // the second, and 2 is an option too
+	b.sees(".outcome", "took")
+	b.want(`document.querySelector(".outcome").textContent`, "took 4")
+}

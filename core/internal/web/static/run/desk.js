@@ -10,10 +10,11 @@ import { firstLine, once, update } from "./parts.js";
 function questionForm(feed, { id, role, text, options }) {
   const input = h("input", { class: "grow", "aria-label": "Your answer", placeholder: "Your answer" });
   const answer = (/** @type {string} */ text) => feed.direct("held/answer", { question: id, text });
+  // By number, since an option may be shown masked, unless that number is another option's text.
+  const pick = (/** @type {string} */ option, /** @type {string} */ number) => answer(options?.includes(number) ? option : number);
   return h("form", { class: "question notice warn", "data-id": id, onsubmit: once(() => answer(input.value)) },
     h("small", {}, `${role || "The flow"} asks`), markdown(text),
-    // By number, since an option that is itself a number would pick another.
-    h("div", { class: "row" }, options?.map((option, i) => h("button", { type: "button", onclick: once(() => answer(String(i + 1))) }, option)), input, h("button", { class: "primary" }, "Answer")));
+    h("div", { class: "row" }, options?.map((option, i) => h("button", { type: "button", onclick: once(() => pick(option, String(i + 1))) }, option)), input, h("button", { class: "primary" }, "Answer")));
 }
 
 /** @param {Feed} feed */
