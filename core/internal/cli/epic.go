@@ -10,6 +10,7 @@ import (
 
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
 )
 
@@ -94,14 +95,10 @@ func (a *app) epicShow(c *cli.Context, summary epic.Summary) error {
 	}
 	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary), python: summary.Python}
 	if !summary.EndedAt.IsZero() {
-		for e, err := range summary.Events() {
-			if err != nil {
-				a.tell("hmz epic show: %v", err) // the summary is still worth having
-				break
-			}
-			if e.Ending != nil {
-				details.Value, details.Trace = e.Ending.Value, e.Ending.Trace
-			}
+		if last, err := live.Before(summary.Dir, live.End, 1); err != nil {
+			a.tell("hmz epic show: %v", err) // the summary is still worth having
+		} else if len(last) > 0 && last[0].Ending != nil {
+			details.Value, details.Trace = last[0].Ending.Value, last[0].Ending.Trace
 		}
 	}
 	if c.Bool("json") {

@@ -17,7 +17,7 @@ import (
 // An epicView puts an epic into words.
 type epicView struct{ epic.View }
 
-// epicDetails adds what only a pass over the events can tell.
+// epicDetails adds what only the last event, or the live run, can tell.
 type epicDetails struct {
 	epicView
 	Value json.RawMessage `json:"value"`
