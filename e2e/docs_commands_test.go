@@ -14,10 +14,14 @@ import (
 var (
 	quotedOrComment = regexp.MustCompile(`'[^']*'|"[^"]*"|(?m:(^| )#.*)`)
 	hmzLine         = regexp.MustCompile(`(?m)(?:^|[ (])hmz ([^|&;<>)\n]*)`)
+	promptedLine    = regexp.MustCompile(`(?m)^\$ .*`)
 	listedCommand   = regexp.MustCompile(`(?m)^   ([a-z]+)  `)
 	listedOptions   = regexp.MustCompile(`(?m)^   (--.*?)  `)
 	optionName      = regexp.MustCompile(`--?[a-z][a-z-]*`)
 )
+
+// unlisted are the commands that help leaves out, by their parent.
+var unlisted = map[string][]string{"": {"internal"}, " internal": {"report"}}
 
 // TestDocsNameRealCommands holds every hmz line, in a shell block or in prose,
 // against hmz's help. It runs none, since many name other machines.
@@ -31,10 +35,8 @@ func TestDocsNameRealCommands(t *testing.T) {
 	}
 	for _, page := range manual.Pages(t) {
 		for _, block := range page.Blocks {
-			if block.Language == "sh" {
-				for _, fault := range help.faults(block.Text) {
-					t.Errorf("%s: %s", block.Where, fault)
-				}
+			for _, fault := range help.faults(typedIn(block)) {
+				t.Errorf("%s: %s", block.Where, fault)
 			}
 		}
 		for _, span := range codeSpan.FindAllString(page.Prose, -1) {
@@ -46,6 +48,17 @@ func TestDocsNameRealCommands(t *testing.T) {
 			}
 		}
 	}
+}
+
+// typedIn returns the shell commands of a block, if it has any.
+func typedIn(block manual.Block) string {
+	switch block.Language {
+	case "sh":
+		return block.Text
+	case "console":
+		return strings.Join(promptedLine.FindAllString(block.Text, -1), "\n")
+	}
+	return ""
 }
 
 // helpPages asks hmz once for the help of each command.
@@ -70,9 +83,7 @@ func (h helpPages) of(command string) helpPage {
 	for _, found := range listedCommand.FindAllStringSubmatch(commands, -1) {
 		page.commands = append(page.commands, found[1])
 	}
-	if command == "" {
-		page.commands = append(page.commands, "internal") // hidden
-	}
+	page.commands = append(page.commands, unlisted[command]...)
 	for _, found := range listedOptions.FindAllStringSubmatch(text, -1) {
 		page.options = append(page.options, optionName.FindAllString(found[1], -1)...)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"hmz.local/e2e/internal/manual"
 	"hmz.local/e2e/internal/rig"
+	"hmz.local/sdk/plugin/sandbox"
 )
 
 // TestDocsExamples gives each example to the part of hmz that would read it.
@@ -20,6 +21,7 @@ func TestDocsExamples(t *testing.T) {
 	tries := map[string]func(*testing.T, *rig.Project, string){
 		"python": tryStarlark, "yaml": tryYAML, "json": tryJSON, "dotenv": tryDotenv, "markdown": trySkill,
 	}
+	tmp := sandbox.TempDir(t) // shared, so that each adapter describes itself once
 	for _, page := range manual.Pages(t) {
 		for _, block := range page.Blocks {
 			switch try := tries[block.Language]; {
@@ -27,9 +29,11 @@ func TestDocsExamples(t *testing.T) {
 			case try != nil:
 				t.Run(block.Where, func(t *testing.T) {
 					t.Parallel()
-					try(t, rig.New(t), block.Text)
+					p := rig.New(t)
+					p.Setenv("TMPDIR", tmp)
+					try(t, p, block.Text)
 				})
-			case !slices.Contains([]string{"sh", "go", "text", ""}, block.Language):
+			case !slices.Contains([]string{"sh", "console", "go", "text", ""}, block.Language):
 				t.Errorf("%s: no test tries a block of %s; if it is output, mark it as text", block.Where, block.Language)
 			}
 		}
@@ -84,7 +88,9 @@ func runExampleFlow(t *testing.T, p *rig.Project, text string) {
 	p.Write("agent.yaml", "- when: Score\n  value: {score: 9, why: Good.}\n- value: {done: true, notes: Good.}\n")
 	shellPasses(t, p, `mkdir -p ~/.hmz/flows; mv example ~/.hmz/flows; git add .; git commit -qm start
 		git init -q --bare ~/origin; git remote add origin ~/origin; git config push.default current`)
-	passes(t, p, "flow", "check", "example")
+	if check := p.Run("flow", "check", "example"); check.Code != 0 || check.Stderr != "" {
+		t.Fatalf("want a check with no warning, got %+v", check)
+	}
 
 	var declared struct {
 		NeedsTask bool `json:"needs_task"`
@@ -174,6 +180,7 @@ func tryJSON(t *testing.T, p *rig.Project, text string) {
 		return
 	}
 	p.Write("feed.json", strings.ReplaceAll(text, feed.Versions[0].Models[0].ID, "scripted"))
+	p.Setenv("TMPDIR", sandbox.TempDir(t)) // the table is cached there
 	p.Setenv("HUMANIZE_PRICES", filepath.Join(p.Dir, "feed.json"))
 	passes(t, p, "exec", "-f", "chat", "-a", "scripted/scripted", "-b", "cost=1", "hello")
 }
