@@ -168,6 +168,13 @@ func TestBind(t *testing.T) {
 	}
 }
 
+func TestASidecarUsesItsEnvironment(t *testing.T) {
+	got := mustLoad(t, `flow(lambda ctx: ctx.agents.a, agents = {"a": agent(sidecars = [sidecar("box", ["npm"])])}, envs = {"box": env(), "idle": env()})`).Warnings()
+	if len(got) != 1 || !strings.HasSuffix(got[0], "never uses its environment idle") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	got := mustLoad(t, `def main(ctx):
     while ctx.params.ronuds:

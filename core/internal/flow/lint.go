@@ -27,6 +27,9 @@ func (m *Module) Warnings() []string {
 		for _, role := range f.Roles {
 			roles = append(roles, role.Name)
 			unused("role", role.Name)
+			for _, sidecar := range role.Sidecars {
+				used[sidecar.Env] = true
+			}
 		}
 		for _, env := range f.Envs {
 			envs = append(envs, env.Name)
