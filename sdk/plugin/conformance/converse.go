@@ -11,6 +11,7 @@ import (
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/internal/harness"
+	"hmz.local/sdk/plugin/testmodel"
 )
 
 // connect makes sure of a session that can take a turn, as hmz would.
@@ -79,7 +80,20 @@ func (s *stage) during(ctx context.Context, prompt, sign string, act func(interr
 // has fallen silent.
 func (s *stage) duringSilence(ctx context.Context, act func(interrupt func())) (harness.Result, error) {
 	sign := word("silent")
-	return s.during(ctx, "SAY<<half>> RUN<<touch "+sign+">> HANG<<600>>", sign, func(interrupt func()) {
+	prompt := "SAY<<half>> RUN<<touch " + sign + ">>"
+	if !s.modelled {
+		prompt += " HANG<<600>>"
+	}
+	// Not by that directive: a CLI that dies before it has saved the answer may join the prompt to a later one.
+	s.model.SetScript(func(request testmodel.Request) testmodel.Reply {
+		reply := testmodel.Obey(request)
+		if reply.Shell == "" {
+			reply.Delay = 10 * time.Minute
+		}
+		return reply
+	})
+	defer s.model.SetScript(testmodel.Obey)
+	return s.during(ctx, prompt, sign, func(interrupt func()) {
 		asked := len(s.model.Requests())
 		eventually(time.Second/2, func() bool { return !s.modelled || len(s.model.Requests()) > asked })
 		act(interrupt)
