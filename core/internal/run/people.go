@@ -69,8 +69,11 @@ func (p *people) put(ctx context.Context, asks event.Event, options []string) (a
 		return "", true, p.countUnanswered()
 	}
 	defer p.stream.server.Wake()
-	if err := p.await(ctx, q, asks.Text); err != nil || q.away {
+	if err := p.await(ctx, q); err != nil || q.away {
 		return "", err == nil, err
+	}
+	if i := slices.Index(q.Options, q.answer); i >= 0 {
+		q.answer = options[i] // which was shown masked
 	}
 	answered := q.Event
 	answered.At, answered.Kind, answered.Text, answered.By, answered.Options = time.Now(), event.Answered, q.answer, q.by, nil
@@ -105,7 +108,7 @@ func (p *people) countUnanswered() error {
 }
 
 // await returns once q is closed. It asks the Human while nobody has claimed the questions.
-func (p *people) await(ctx context.Context, q *question, text string) (err error) {
+func (p *people) await(ctx context.Context, q *question) (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.open == q {
@@ -116,7 +119,7 @@ func (p *people) await(ctx context.Context, q *question, text string) (err error
 		if human == nil || claimed {
 			<-round.Done()
 		} else {
-			reply, unheard = human.Ask(round, text, q.options)
+			reply, unheard = human.Ask(round, q.Text, q.Options)
 		}
 		p.mu.Lock()
 		switch {

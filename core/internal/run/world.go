@@ -3,6 +3,8 @@ package run
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -162,14 +164,18 @@ func (w *world) dispatchInTime(ctx context.Context, step effect.Step, in *callSc
 	return nil
 }
 
-func (w *world) ask(ctx context.Context, in *callScope, e *effect.Ask) (err error) {
+func (w *world) ask(ctx context.Context, in *callScope, e *effect.Ask) error {
 	if e.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, e.Timeout, failure.New(failure.Timeout, "nobody answered within %s", e.Timeout))
 		defer cancel()
 	}
 	defer in.meter.Pause()()
-	e.Result.Text, e.Result.Away, err = w.people.put(ctx, event.Event{At: time.Now(), Kind: event.Asks, Text: e.Text}, e.Options)
+	answer, away, err := w.people.put(ctx, event.Event{At: time.Now(), Kind: event.Asks, Text: e.Text}, e.Options)
+	e.Result = effect.AskResult{Text: w.Mask(answer), Away: away}
+	if i := slices.Index(e.Options, answer); i >= 0 && e.Result.Text != answer {
+		e.Result.Text = strconv.Itoa(i + 1) // masked, it would match no option
+	}
 	return err
 }
 
