@@ -49,6 +49,7 @@ func PolicyFor(ctx context.Context, request Request, role string) (fence.Policy,
 		return fence.Policy{}, err
 	}
 	r.installed, _ = r.finder.Installed(ctx)
+	r.installed = append(r.installed, r.accountHomes()...)
 	plan, err := layout.Resolve(r.complete(r.fenceRequests()[key]))
 	if err != nil {
 		return fence.Policy{}, err
