@@ -85,6 +85,8 @@ func TestAnchorAnchored(t *testing.T) {
 		anchorSays(t, p.Run(append(append(options, fence...), "sh", "-c", script)...), 5, "edit "+server.Home+" along <>\n"+far+"/sub\n")
 		must(t, os.Remove(far+"/sub/c"))
 	}
+	strict := `"$SHELL" -euo pipefail -c 'echo $HOME; false | true; echo went on'`
+	anchorSays(t, p.Run(append(options, "sh", "-c", strict)...), 1, server.Home+"\n")
 	p.Write("mine", "")
 	anchorSays(t, p.Run(append(options, "--shadow", p.Dir, "true")...), 2, "--force")
 }

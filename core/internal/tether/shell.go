@@ -24,14 +24,15 @@ type job struct {
 	after   func(*wire) // may be nil
 }
 
-// eitherShell prefers bash, which CLIs write for, and takes a script and its arguments.
+// eitherShell prefers bash, which CLIs write for, and takes options, a script and its arguments.
 const eitherShell = `command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"`
 
 func (t *Tether) shellJob(c call) (j job, err error) {
-	script, _ := scriptOf(c.Args)
+	args := readShellArgs(c.Args)
 	if c.Program == scriptShim {
-		script = c.Args[max(0, len(c.Args)-1):]
+		args = shellArgs{operands: c.Args[max(0, len(c.Args)-1):]}
 	}
+	script := args.operands
 	if len(script) == 0 {
 		return j, errors.New("no command was given")
 	}
@@ -40,7 +41,7 @@ func (t *Tether) shellJob(c call) (j job, err error) {
 		script[0] = omit.ReplaceAllString(script[0], "")
 	}
 	script[0], j.after = t.divertReport(script[0])
-	j.Argv = append([]string{"/bin/sh", "-c", eitherShell, "sh"}, script...)
+	j.Argv = slices.Concat([]string{"/bin/sh", "-c", eitherShell, "sh"}, args.options, script)
 	j.Env = slices.Concat(t.Target.Vars, t.crossing(c.Env), t.Target.Named)
 	err = confine(t.Target, &j.Command, t.far.folder)
 	t.far.lead(&j.Command, true)
@@ -90,4 +91,35 @@ func (t *Tether) crossing(vars []string) []string {
 			slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
 			slices.ContainsFunc(clues, func(clue string) bool { return clue != "" && strings.Contains(value, clue) })
 	})
+}
+
+// shellArgs are what bash was called with.
+type shellArgs struct {
+	isCommand bool     // with -c
+	options   []string // those that change what a script does; not those of a login or a terminal
+	operands  []string // the script, and its arguments
+}
+
+func readShellArgs(args []string) (read shellArgs) {
+	for len(args) > 0 && strings.IndexAny(args[0], "-+") == 0 {
+		option := args[0]
+		if args = args[1:]; strings.HasPrefix(option, "--") {
+			if option == "--rcfile" || option == "--init-file" {
+				args = args[min(1, len(args)):]
+			}
+			continue
+		}
+		for _, letter := range option[1:] {
+			switch alone := option[:1] + string(letter); {
+			case letter == 'c':
+				read.isCommand = true
+			case strings.ContainsRune("eux", letter):
+				read.options = append(read.options, alone)
+			case strings.ContainsRune("oO", letter) && len(args) > 0:
+				read.options, args = append(read.options, alone, args[0]), args[1:]
+			}
+		}
+	}
+	read.operands = args
+	return read
 }

@@ -13,7 +13,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 )
 
@@ -33,7 +32,7 @@ func init() {
 }
 
 func shim(doorFile, program string, args []string) (status int, err error) {
-	if _, isCommand := scriptOf(args); program == shellShim && !isCommand {
+	if program == shellShim && !readShellArgs(args).isCommand {
 		return 0, ownShell(filepath.Dir(doorFile), args)
 	}
 	signals := make(chan os.Signal, 4)
@@ -92,17 +91,6 @@ func knock(doorFile string) (*wire, error) {
 		return nil, errors.New("its session has ended")
 	}
 	return &wire{Decoder: gob.NewDecoder(in), out: gob.NewEncoder(conn)}, nil
-}
-
-// scriptOf returns the command in a shell's arguments, and what follows it.
-func scriptOf(args []string) (script []string, found bool) {
-	for i, arg := range args {
-		if !strings.HasPrefix(arg, "-") {
-			return args[i:], found
-		}
-		found = found || !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c")
-	}
-	return nil, false
 }
 
 // ownShell becomes this machine's bash, for a script that is part of the CLI.
