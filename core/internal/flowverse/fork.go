@@ -4,22 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"go.starlark.net/syntax"
 
 	"hmz.local/core/internal/tree"
 )
 
-const (
-	maxModule = 64 << 20
-	stale     = 10 * time.Minute // a staged copy this old has no live writer
-)
+const maxModule = 64 << 20
 
 // Fork copies the module that ref names into the project's flows, as the folder
 // name or by default its own, and returns the copy's path. It replaces nothing.
@@ -43,7 +40,8 @@ func Fork(workspace, ref, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	staged, err := tree.Stage(dir, 0o777, stale)
+	const never = math.MaxInt64 // here what looks like a leftover may be the user's own
+	staged, err := tree.Stage(dir, 0o777, never)
 	if err != nil {
 		return "", err
 	}

@@ -1,9 +1,13 @@
 package flowverse_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"hmz.local/core/internal/flowtest"
 	"hmz.local/core/internal/flowverse"
@@ -39,5 +43,18 @@ func TestForksOfShippedFlowsPassTheirTests(t *testing.T) {
 		if _, err := flowverse.Fork(workspace, "@official/chat", name); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want %s", name, err, want)
 		}
+	}
+}
+
+func TestAForkLeavesTheUsersHiddenFoldersAlone(t *testing.T) {
+	gittest.Isolate(t)
+	workspace, long := t.TempDir(), time.Now().Add(-time.Hour)
+	backup := filepath.Join(workspace, ".hmz", "flows", ".chat.backup")
+	if err := errors.Join(os.MkdirAll(backup, 0o700), os.Chtimes(backup, long, long)); err != nil {
+		t.Fatal(err)
+	}
+	_, forkErr := flowverse.Fork(workspace, "chat", "")
+	if _, err := os.Stat(backup); err != nil || forkErr != nil {
+		t.Error(err, forkErr)
 	}
 }

@@ -11,10 +11,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"hmz.local/core/internal/flowverse/release"
 	"hmz.local/core/internal/tree"
 )
+
+// stale is the age at which a staged release has no live writer.
+const stale = 10 * time.Minute
 
 // A Change is a release that was installed.
 type Change struct {
