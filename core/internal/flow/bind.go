@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,10 +38,8 @@ func (f *Flow) Bind(params map[string]string) (map[string]any, error) {
 		bound[p.Name] = value
 	}
 	for _, name := range slices.Sorted(maps.Keys(params)) {
-		if len(names) == 0 {
-			faults = append(faults, fmt.Errorf("%s has no param %q; it takes none", f.Name, name))
-		} else if !slices.Contains(names, name) {
-			faults = append(faults, fmt.Errorf("%s has no param %q; %s", f.Name, name, suggest.Hint(name, names)))
+		if !slices.Contains(names, name) {
+			faults = append(faults, fmt.Errorf("%s has no param %q; %s", f.Name, name, cmp.Or(suggest.Hint(name, names), "it takes none")))
 		}
 	}
 	if len(faults) > 0 {

@@ -10,7 +10,7 @@ import (
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/suggest"
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -157,7 +157,7 @@ func (f *frame) cast(given dictOf[starlark.Value], caller *frame) error {
 	}
 	for _, entry := range given {
 		if !slices.Contains(names, entry.name) {
-			faults = append(faults, fmt.Errorf("it has no role %q; %s", entry.name, suggest.Hint(entry.name, names)))
+			faults = append(faults, fmt.Errorf("it has no role %q; %s", entry.name, hintDeclared(entry.name, names)))
 		}
 	}
 	return errors.Join(faults...)
@@ -170,7 +170,7 @@ func (a actor) covers(role Role) error {
 	}
 	for _, need := range role.Needs {
 		if !slices.Contains(a.Capabilities, need) {
-			return fmt.Errorf("role %s needs the capability %q, which %s lacks", role.Name, need, a.CLI)
+			return fmt.Errorf("role %s needs the capability %q, which %s lacks", role.Name, need, a.lacking(plugin.Capability(need)))
 		}
 	}
 	if !a.grant.Covers(role.Grant) {

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,7 +9,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/suggest"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -67,7 +65,7 @@ func (f *frame) passEnvs(given dictOf[starlark.Value], caller *frame) error {
 	}
 	for _, entry := range given {
 		if !slices.Contains(names, entry.name) {
-			faults = append(faults, fmt.Errorf("it has no environment %q; %s", entry.name, cmp.Or(suggest.Hint(entry.name, names), "it declares none")))
+			faults = append(faults, fmt.Errorf("it has no environment %q; %s", entry.name, hintDeclared(entry.name, names)))
 		}
 	}
 	return errors.Join(faults...)

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/suggest"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -108,4 +110,9 @@ func (e *Error) locate() {
 		e.Failure = failure.New(e.Failure.Kind, "%s: %s", e.where, e.Failure.Message)
 		e.where = ""
 	}
+}
+
+// hintDeclared gives the next step after a name that a flow does not declare.
+func hintDeclared(typed string, declared []string) string {
+	return cmp.Or(suggest.Hint(typed, declared), "it declares none")
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -51,10 +52,7 @@ func (m *Module) Warnings() []string {
 			continue // a loaded file may also serve flows that declare more
 		}
 		if names, ok := known[path]; ok && !slices.Contains(names, dot.Name.Name) {
-			hint := "the flow declares none"
-			if len(names) > 0 {
-				hint = suggest.Hint(dot.Name.Name, names)
-			}
+			hint := cmp.Or(suggest.Hint(dot.Name.Name, names), "the flow declares none")
 			warnings = append(warnings, fmt.Sprintf("%s: %s has no .%s; %s", dot.Name.NamePos, path, dot.Name.Name, hint))
 		}
 	}

@@ -69,7 +69,7 @@ func runScript(t *testing.T, path, source string) error {
 		return err
 	}
 	f, hour := module.Flows[0], time.Hour
-	input := Input{Task: "the task", Agents: map[string]Agent{"a": {CLI: "cli", Model: "big", Effort: "high"}, "b": {}}, Budget: budget.Limits{Duration: &hour}}
+	input := Input{Task: "the task", Agents: map[string]Agent{"a": {CLI: "cli", Model: "big", Effort: "high", Lacking: map[string]string{"fork": "other"}}, "b": {}}, Budget: budget.Limits{Duration: &hour}}
 	if input.Params, err = f.Bind(nil); err != nil {
 		t.Fatal(err)
 	}

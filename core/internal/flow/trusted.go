@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/suggest"
 )
 
 // A Trusted is a fixed command that runs outside the fence, if the user allows it.
@@ -46,7 +44,7 @@ func (f *Flow) trusted(name string) (Trusted, error) {
 			return t, nil
 		}
 	}
-	return Trusted{}, fmt.Errorf("flow %s has no trusted command %q; %s", f.Name, name, cmp.Or(suggest.Hint(name, names), "it declares none"))
+	return Trusted{}, fmt.Errorf("flow %s has no trusted command %q; %s", f.Name, name, hintDeclared(name, names))
 }
 
 // CheckAllowed makes sure that names are exactly the flow's trusted commands. fix

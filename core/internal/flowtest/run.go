@@ -160,10 +160,8 @@ func (s *stage) result(value []byte, fault *flow.Error) (_ starlark.Value, err e
 // only refuses the names that the flow does not declare.
 func (e entries) only(what string, known []string) error {
 	for _, entry := range e {
-		if len(known) == 0 {
-			return fmt.Errorf("the flow has no %s %q; it declares none", what, entry.name)
-		} else if !slices.Contains(known, entry.name) {
-			return fmt.Errorf("the flow has no %s %q; %s", what, entry.name, suggest.Hint(entry.name, known))
+		if !slices.Contains(known, entry.name) {
+			return fmt.Errorf("the flow has no %s %q; %s", what, entry.name, cmp.Or(suggest.Hint(entry.name, known), "it declares none"))
 		}
 	}
 	return nil

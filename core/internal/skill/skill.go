@@ -3,6 +3,7 @@ package skill
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -59,10 +60,7 @@ func Read(root, name string) (*Skill, error) {
 	}
 	entry := slices.IndexFunc(s.Files, func(f File) bool { return f.Path == entryFile })
 	if entry < 0 {
-		hint := "write it"
-		if known := Names(root); len(known) > 0 {
-			hint = suggest.Hint(name, known)
-		}
+		hint := cmp.Or(suggest.Hint(name, Names(root)), "write it")
 		return nil, fmt.Errorf("there is no %s; %s", filepath.Join(Folder, name, entryFile), hint)
 	}
 	// A CLI would miss the front matter behind a byte order mark.

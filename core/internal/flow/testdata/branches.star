@@ -72,8 +72,12 @@ def main(ctx):
         "but b has only local=read": {"agents": {"judge": ctx.agents.b}},
     }.items():
         assert.contains(attempt(call, ":sub", "go", **args).error.message, message)
+    assert.contains(attempt(call, ":alone", agents = judge).error.message, 'no role "judge"; it declares none')
+    assert.contains(attempt(call, ":picky", agents = judge).error.message, "which its fallback other lacks")
 
 flow(main, agents = {"a": agent(), "b": agent(local = "read")})
+flow(lambda ctx: None, name = "alone", task = "none")
+flow(lambda ctx: None, name = "picky", task = "none", agents = {"judge": agent(needs = ["fork"])})
 flow(sub, name = "sub", agents = {"judge": agent()}, params = {"n": param.int(1)})
 ---
 def main(ctx):
