@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"sync"
 
-	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -79,17 +78,14 @@ func (p *Pool) Close() {
 	closing.Wait()
 }
 
-func (s *slot) launch(ctx context.Context, listing Listing) error {
+func (s *slot) launch(ctx context.Context, listing Listing) (err error) {
 	s.close()
 	program := listing.program()
 	defer runtime.KeepAlive(listing.held)
 	if err := listing.unchanged(program); err != nil {
 		return failure.New(failure.Adapter, "%v", err)
 	}
-	private, err := paths.Machine()
-	if err == nil {
-		s.running, err = client.Launch(ctx, program, private)
-	}
+	s.running, err = launch(ctx, program)
 	return err
 }
 

@@ -6,7 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+
+	"hmz.local/core/internal/paths"
 )
 
 func scriptedListing(t *testing.T, script string) Listing {
@@ -44,5 +47,22 @@ func TestNothingWaitsForAWarmStartThatHangs(t *testing.T) {
 	pool.Close()
 	if fault := pool.slot(listing).fault; !errors.Is(fault, context.Canceled) {
 		t.Errorf("the start ended with %v", fault)
+	}
+}
+
+func TestALaunchRemovesTheSocketFolderOfAKilledOne(t *testing.T) {
+	listing := scriptedListing(t, "exit 1")
+	machine, _ := paths.Machine()
+	left := filepath.Join(machine, socketPrefix+"1")
+	other, err := os.Open(machine)
+	if err := errors.Join(err, os.Mkdir(left, 0o700), syscall.Flock(int(other.Fd()), syscall.LOCK_SH)); err != nil {
+		t.Fatal(err)
+	}
+	for _, otherLives := range []bool{true, false} {
+		_, _ = launch(t.Context(), listing.Path)
+		if _, err := os.Stat(left); (err == nil) != otherLives {
+			t.Errorf("the other launch lives: %t; its folder: %v", otherLives, err)
+		}
+		other.Close()
 	}
 }
