@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/machine"
 )
 
@@ -64,10 +65,14 @@ func (a *app) relay(ctx context.Context, policy fence.Policy, argv []string) (st
 		a.tell("hmz: %s", gap)
 	}
 	if policy.Scratch == "" {
-		if policy.Scratch, err = os.MkdirTemp("", "hmz-fence-"); err != nil {
+		site, err := layout.Open()
+		if err != nil {
 			return 0, err
 		}
-		defer os.RemoveAll(policy.Scratch)
+		defer site.Close()
+		if policy.Scratch, err = site.Files(); err != nil {
+			return 0, err
+		}
 	}
 	dir, noDir := os.Getwd()
 	noScratch := os.MkdirAll(policy.Scratch, 0o700)

@@ -156,6 +156,7 @@ func TestAGuardLapsesWithItsFile(t *testing.T) {
 
 func TestOpenRemovesOnlyDeadRunsFolders(t *testing.T) {
 	yard(t)
+	sh(t, `mkdir "$TMPDIR/hmz-fence-aaaaaaaa"`) // a kill came before its lock, or in the middle of its removal
 	var sites [3]*Site
 	for i := range sites {
 		var err error

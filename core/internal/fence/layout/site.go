@@ -14,11 +14,7 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-const (
-	scratchPrefix = "hmz-fence-"
-	// heldMark is made once the folder is locked, so that a new one never passes for a dead run's.
-	heldMark = ".held"
-)
+const scratchPrefix = "hmz-fence-"
 
 // A Site is where one run's fences stand on this machine. It is safe for concurrent use.
 type Site struct {
@@ -29,30 +25,40 @@ type Site struct {
 // Open makes the run's scratch folder, and removes those of dead runs.
 func Open() (*Site, error) {
 	for _, dir := range scratchFolders() {
-		if exists(filepath.Join(dir, heldMark)) {
-			if held, err := hold(dir); err == nil {
-				_ = (&Site{dir, held}).Close() // the next run tries again
-			}
+		if len(filepath.Base(dir)) != len(scratchPrefix)+randomLength {
+			continue
+		}
+		if held, err := hold(dir); err == nil {
+			_ = (&Site{dir, held}).Close() // the next run tries again
 		}
 	}
-	dir, err := filepath.Abs(filepath.Join(os.TempDir(), scratchPrefix+randomName()))
-	s := &Site{scratch: dir}
-	if err == nil {
-		err = os.Mkdir(dir, 0o700)
+	for {
+		dir, err := filepath.Abs(filepath.Join(os.TempDir(), scratchPrefix+randomName()))
+		if err == nil {
+			err = os.Mkdir(dir, 0o700)
+		}
+		if err != nil {
+			return nil, cannotOpen(err)
+		}
+		// Until it is locked, another run may take it for a dead one's.
+		switch held, err := hold(dir); {
+		case err == nil && exists(dir):
+			return &Site{dir, held}, nil
+		case err == nil:
+			held.Close()
+		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EWOULDBLOCK):
+			return nil, cannotOpen(errors.Join(err, os.Remove(dir)))
+		}
 	}
-	if err == nil {
-		s.held, err = hold(dir)
-	}
-	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, heldMark), nil, 0o600)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot make the fence's scratch folder: %w; set TMPDIR to a folder that you can write", err)
-	}
-	return s, nil
 }
 
-func randomName() string { return strings.ToLower(rand.Text()[:8]) }
+func cannotOpen(err error) error {
+	return fmt.Errorf("cannot make the fence's scratch folder: %w; set TMPDIR to a folder that you can write", err)
+}
+
+const randomLength = 8
+
+func randomName() string { return strings.ToLower(rand.Text()[:randomLength]) }
 
 // scratchFolders returns those of this user's runs.
 func scratchFolders() (dirs []string) {
