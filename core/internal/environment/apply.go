@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -97,7 +95,7 @@ func (r *repository) planApply(ctx context.Context, from *repository, base, thei
 	if err != nil || len(plan.Conflicts) == 0 {
 		return plan, err
 	}
-	if last, err := from.line(ctx, "rev-parse", "--verify", "--quiet", r.appliedRef()); err == nil && last != theirs {
+	if last, err := from.lookUp(ctx, r.appliedRef()); err == nil && last != "" && last != theirs {
 		return r.planMerge(ctx, from, last, theirs)
 	}
 	return plan, nil
@@ -115,50 +113,4 @@ func some(names []string) string {
 		text += fmt.Sprintf(" and %d more", len(names)-shown)
 	}
 	return text
-}
-
-// checkRoom refuses new files that would take the place of ignored ones, which
-// git would overwrite without a word.
-func (r *repository) checkRoom(changes []change) error {
-	dir, err := r.env.Machine.OpenDir(r.dir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	deleted := map[string]bool{}
-	for _, c := range changes {
-		deleted[c.path] = c.status == "D"
-	}
-	for _, c := range changes {
-		if c.status != "A" && (c.status != "T" || c.oldMode != nestedMode) {
-			continue
-		}
-		if name := inTheWay(dir, c.path, deleted); name != "" {
-			return failure.New(failure.Conflict, "the new %q would replace %q, which git ignores there; nothing was changed, so move that away first",
-				r.relative(c.path), r.relative(name))
-		}
-	}
-	return nil
-}
-
-// inTheWay returns a file at, above or below name that is not to be deleted.
-func inTheWay(dir fs.ReadLinkFS, name string, deleted map[string]bool) string {
-	for end := range len(name) + 1 {
-		if end < len(name) && name[end] != '/' {
-			continue
-		}
-		switch info, err := dir.Lstat(name[:end]); {
-		case err != nil, deleted[name[:end]]:
-			return ""
-		case !info.IsDir():
-			return name[:end]
-		}
-	}
-	entries, _ := fs.ReadDir(dir, name)
-	for _, entry := range entries {
-		if found := inTheWay(dir, path.Join(name, entry.Name()), deleted); found != "" {
-			return found
-		}
-	}
-	return ""
 }

@@ -2,18 +2,11 @@ package environment
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path"
 	"strings"
 )
-
-// copyTree defines a shell function that shares blocks where cp and the disk can.
-const copyTree = `copy() {
-	if cp --reflink=auto --version >/dev/null 2>&1; then cp -a --reflink=auto "$@"; else cp -a "$@"; fi
-}
-`
 
 // cloneScript copies $1 to $2, on its way to $5. If $1 is a worktree, $3 is its git
 // folder and $4 the one that it shares with others; the copy gets a .git of its own.
@@ -52,7 +45,7 @@ func (e *Environment) Clone(ctx context.Context, root string) (*Environment, err
 // tree is what a copy of e takes: its repository, or with no git folder, e itself.
 func (e *Environment) tree(ctx context.Context) (*repository, error) {
 	r, err := e.repository(ctx)
-	if _, plain := errors.AsType[noRepositoryError](err); plain {
+	if isPlain(err) {
 		return &repository{git: e.git()}, nil
 	}
 	return r, err
@@ -67,7 +60,7 @@ func (r *repository) clone(ctx context.Context, root string) error {
 	err := r.copyTo(ctx, root, part)
 	for _, name := range e.privateIn(r.dir) { // whose parents no agent could make links of
 		if err == nil {
-			err = e.shell(ctx, purge+`purge "$1"`, path.Join(part, name))
+			err = e.purge(ctx, path.Join(part, name))
 		}
 	}
 	if err == nil && r.gitDir != "" {
@@ -102,7 +95,7 @@ func (r *repository) copyTo(ctx context.Context, root, part string) error {
 // detach drops the settings that tie a new copy to its original, and marks
 // where the copy began.
 func (e *Environment) detach(ctx context.Context) error {
-	outside := git{env: e, dir: "/", unfenced: true} // inside, git would stumble over those very settings
+	outside := e.outside() // inside, git would stumble over those very settings
 	for _, file := range []string{"config", "config.worktree"} {
 		for _, key := range []string{"core.worktree", "core.bare"} {
 			const notSet = 5

@@ -6,15 +6,10 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"hmz.local/core/internal/grant"
 	"hmz.local/core/internal/machine"
-	"hmz.local/sdk/plugin/failure"
 )
-
-// keptOutput is how much of each end of a command's output a flow gets.
-const keptOutput = 8 << 20
 
 // An Environment is a working directory on a machine.
 type Environment struct {
@@ -36,68 +31,33 @@ type Environment struct {
 	scratch string // of its fences, if not the run's
 }
 
-// Private returns what e.Hidden does.
-func (e *Environment) Private() []string {
-	if e.Hidden == nil {
-		return nil
+// At returns an environment like e in another folder. own says that the folder
+// is in a clone, a scratch folder or a worktree of its own.
+func (e *Environment) At(dir string, own bool) *Environment {
+	derived := *e
+	derived.Dir, derived.Derived = dir, e.Derived || own
+	if own {
+		derived.Root = dir
 	}
-	return e.Hidden()
+	return &derived
 }
 
-// privateIn returns the private paths under dir, from there.
-func (e *Environment) privateIn(dir string) (names []string) {
-	for _, hidden := range e.Private() {
-		if name, inside := strings.CutPrefix(hidden, strings.TrimSuffix(dir, "/")+"/"); inside {
-			names = append(names, name)
-		}
+// Reach returns e fit for use. If its machine is another, that waits for the link.
+func (e *Environment) Reach(ctx context.Context) (*Environment, error) {
+	far, isFar := e.Machine.(machine.Remote)
+	if !isFar {
+		return e, nil
 	}
-	return names
+	facts, err := far.Facts(ctx)
+	reached := *e
+	reached.Store, reached.Vars = facts.Store, slices.Concat(Without(facts.Env, e.Hushed), e.Named)
+	return &reached, err
 }
 
-// A Command is a program that a flow runs.
-type Command struct {
-	Argv    []string
-	Vars    map[string]string
-	Timeout time.Duration // 0 is none
-	Trusted bool          // it runs outside the fence
-}
-
-// Script returns the arguments that run a shell script.
-func Script(text string) []string {
-	// Scripts are written for bash, but some containers have only sh.
-	return []string{"/bin/sh", "-c", `command -v bash >/dev/null && exec bash -c "$1"; eval "set --; $1"`, "sh", text}
-}
-
-// An Output is how a command ended.
-type Output struct {
-	Status         int
-	Stdout, Stderr string
-}
-
-// Exec runs a command to its end. Whatever it leaves running is ended too. On a
-// timeout or a stop, the error comes with the output so far.
-func (e *Environment) Exec(ctx context.Context, command Command) (Output, error) {
-	if command.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, command.Timeout,
-			failure.New(failure.Timeout, "the command did not finish within %s", command.Timeout))
-		defer cancel()
-	}
-	vars := slices.Clone(e.Vars)
-	if !command.Trusted {
-		vars = append(vars, e.CheckVars...)
-	}
-	for name, value := range command.Vars {
-		vars = append(vars, name+"="+value)
-	}
-	stdout := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
-	stderr := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
-	process := machine.Command{Argv: command.Argv, Dir: e.Dir, Env: vars, Stderr: stderr}
-	if !command.Trusted {
-		if err := e.Confine(&process, e.Request()); err != nil {
-			return Output{}, err
-		}
-	}
-	status, err := machine.Run(ctx, e.Machine, process, stdout)
-	return Output{Status: status, Stdout: stdout.String(), Stderr: stderr.String()}, err
+// Without returns the NAME=value entries whose names are not among names.
+func Without(vars, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(vars), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(names, name)
+	})
 }

@@ -1,11 +1,15 @@
 package environment
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"path"
 	"path/filepath"
+	"strings"
 
+	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -70,4 +74,55 @@ func (e *Environment) withFile(verb, path string, use func(dir machine.Dir, name
 		err = pathErr.Err // its path may be a temporary file's
 	}
 	return failure.New(kind, "cannot %s %s in %s: %v", verb, path, e.Dir, err)
+}
+
+// Subdir returns a folder inside e, and makes it if need be.
+func (e *Environment) Subdir(name string) (derived *Environment, err error) {
+	err = e.withFile("make", name, func(dir machine.Dir, name string) error {
+		derived = e.At(path.Join(e.Dir, name), false)
+		return dir.MkdirAll(name)
+	})
+	return derived, err
+}
+
+// Exists reports whether there is a folder at dir on e's machine.
+func (e *Environment) Exists(dir string) bool {
+	opened, err := e.Machine.OpenDir(dir)
+	if err == nil {
+		opened.Close()
+	}
+	return err == nil
+}
+
+func (e *Environment) has(folder, name string) (bool, error) {
+	dir, err := e.Machine.OpenDir(folder)
+	if err != nil {
+		return false, err
+	}
+	defer dir.Close()
+	if _, err = dir.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Resolve returns the path of a folder on e's machine, after links.
+func (e *Environment) Resolve(ctx context.Context, dir string) (string, error) {
+	var resolved strings.Builder
+	err := e.tool(ctx, machine.Command{Argv: []string{"/bin/sh", "-ec", `cd "$1"; pwd -P`, "sh", dir}, Dir: "/", Env: e.Vars}, nil, &resolved)
+	return strings.TrimSuffix(resolved.String(), "\n"), err
+}
+
+func (e *Environment) carryTo(ctx context.Context, target *Environment, choice bundle.Choice) (unmatched []string, err error) {
+	from, err := e.Machine.OpenDir(e.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer from.Close()
+	to, err := target.Machine.OpenDir(target.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer to.Close()
+	return machine.Carry(ctx, from, to, choice)
 }

@@ -2,8 +2,6 @@ package environment
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -40,10 +38,13 @@ type git struct {
 	index    string     // "" is the repository's own
 	input    io.Reader  // may be nil
 	needs    layout.Git // of its fence
-	unfenced bool       // it reads no repository
+	unfenced bool
 }
 
 func (e *Environment) git() git { return git{env: e, dir: e.Dir} }
+
+// outside returns a git that is in no repository, and so needs no fence.
+func (e *Environment) outside() git { return git{env: e, dir: "/", unfenced: true} }
 
 // fed returns g with items, each followed by end, as its input.
 func (g git) fed(items []string, end string) git {
@@ -110,41 +111,4 @@ func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 func (g git) shell(ctx context.Context, script string, args ...string) error {
 	argv := append([]string{"/bin/sh", "-ec", script, "sh"}, args...)
 	return g.tool(ctx, machine.Command{Argv: argv, Dir: g.dir, Env: g.env.Vars}, io.Discard)
-}
-
-// shell runs a script outside any fence, so it must follow no link of an agent's.
-func (e *Environment) shell(ctx context.Context, script string, args ...string) error {
-	return git{env: e, dir: "/", unfenced: true}.shell(ctx, script, args...)
-}
-
-// An exitError is a tool's own complaint.
-type exitError struct {
-	status int
-	said   string
-}
-
-func (e *exitError) Error() string { return e.said }
-
-// statusOf returns 0 unless err is a tool's exit with another status.
-func statusOf(err error) int {
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		return exit.status
-	}
-	return 0
-}
-
-func (e *Environment) tool(ctx context.Context, command machine.Command, stdin io.Reader, stdout io.Writer) error {
-	if stdin == nil {
-		stdin = strings.NewReader("")
-	}
-	said := &machine.Excerpt{Head: 1 << 10, Tail: 1 << 10}
-	command.Stderr = said
-	status, err := machine.Feed(ctx, e.Machine, command, stdin, stdout)
-	if err != nil || status == 0 {
-		return err
-	}
-	if text := strings.TrimSpace(said.String()); text != "" {
-		return &exitError{status, text}
-	}
-	return &exitError{status, fmt.Sprintf("%s exited with status %d", command.Argv[0], status)}
 }

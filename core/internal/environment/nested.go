@@ -25,7 +25,7 @@ func (r *repository) checkNested(ctx context.Context, from *repository, base, th
 		if !strings.HasPrefix(facts, nestedMode) {
 			continue
 		}
-		began, _ := from.line(ctx, "rev-parse", "--verify", "--quiet", base+":"+name) // "" if it is new
+		began, _ := from.lookUp(ctx, base+":"+name) // "" if it is new
 		source := from.env.At(path.Join(from.dir, name), false)
 		if source.untouched(ctx, strings.HasSuffix(facts, " "+began)) {
 			continue

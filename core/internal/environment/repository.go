@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -36,6 +37,11 @@ type repository struct {
 type noRepositoryError struct{ error }
 
 func (e noRepositoryError) Unwrap() error { return e.error }
+
+func isPlain(err error) bool {
+	_, plain := errors.AsType[noRepositoryError](err)
+	return plain
+}
 
 func (e *Environment) repository(ctx context.Context) (*repository, error) {
 	found, err := e.git().line(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix")
@@ -145,19 +151,8 @@ func (r *repository) commitTree(ctx context.Context, tree, message string, paren
 	return r.line(ctx, args...)
 }
 
-// withIndex calls work with a copy of the index. The copy keeps the time, by
-// which git tells which of its entries it can trust.
-func (r *repository) withIndex(ctx context.Context, work func(git) error) error {
-	g := r.git
-	g.index = fmt.Sprintf("%s/index.hmz-snapshot.%d", r.gitDir, os.Getpid())
-	defer func() { _ = r.shell(context.WithoutCancel(ctx), `rm -f "$1" "$1.lock"`, g.index) }()
-	if err := r.shell(ctx, `
-		rm -f "$2" "$2.lock"
-		for old in "$1".hmz-snapshot.*; do
-			[ ! -e "$old" ] || find "$old" -ctime +0 -exec rm -f {} + || true # left by a killed run
-		done
-		[ ! -e "$1" ] || cp -p "$1" "$2"`, r.gitDir+"/index", g.index); err != nil {
-		return err
-	}
-	return work(g)
+// belowGit saves a start of git where this machine can have no repository.
+func belowGit(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil || dir != filepath.Dir(dir) && belowGit(filepath.Dir(dir))
 }

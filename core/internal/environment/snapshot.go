@@ -3,12 +3,9 @@ package environment
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"strings"
 	"time"
-
-	"hmz.local/core/internal/machine"
 )
 
 // A snapshot is a commit of the files. Its parent is a commit of the index, whose
@@ -51,12 +48,6 @@ func (e *Environment) Snapshot(ctx context.Context, name string) (ref string, er
 	return ref, err
 }
 
-func randomHex(bytes int) string {
-	random := make([]byte, bytes)
-	rand.Read(random)
-	return fmt.Sprintf("%x", random)
-}
-
 // Snapshots returns the refs of the repository's snapshots, oldest first.
 func (e *Environment) Snapshots(ctx context.Context) (refs []string, err error) {
 	err = e.inRepository(ctx, "list the snapshots of", func(r *repository) error {
@@ -65,26 +56,4 @@ func (e *Environment) Snapshots(ctx context.Context) (refs []string, err error) 
 		return err
 	})
 	return refs, err
-}
-
-// Diff returns the changes as a patch. With no since, they are those since the
-// environment was derived, or else since HEAD.
-func (e *Environment) Diff(ctx context.Context, since string) (string, error) {
-	patch := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
-	err := e.inRepository(ctx, "diff", func(r *repository) (err error) {
-		if since == "" {
-			since, err = r.base(ctx)
-		} else {
-			since, err = r.commit(ctx, since)
-		}
-		if err != nil {
-			return err
-		}
-		files, err := r.files(ctx, since)
-		if err != nil {
-			return err
-		}
-		return r.stream(ctx, patch, "diff-tree", "--patch", "--find-renames", since, files, "--", notSpared)
-	})
-	return patch.String(), err
 }

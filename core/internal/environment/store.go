@@ -2,6 +2,7 @@ package environment
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -22,10 +23,18 @@ const (
 	Worktrees = "worktrees"
 )
 
+// The folders of a store that belong to no one working directory.
+const (
+	Instances = "instances"
+	Trials    = "verify"
+)
+
 // Place returns where the clone or the scratch folder with that id lies.
 func (e *Environment) Place(folder, id string) string {
-	return path.Join(e.folder(folder), slug(id, 40)+"-"+digest(id))
+	return path.Join(e.folder(folder), nameFor(id))
 }
+
+func nameFor(id string) string { return slug(id, 40) + "-" + digest(id) }
 
 func (e *Environment) folder(name string) string {
 	return path.Join(e.Store, family(e.Dir), name)
@@ -50,17 +59,6 @@ func digest(text string) string {
 	return fmt.Sprintf("%x", sum[:6])
 }
 
-// At returns an environment like e in another folder. own says that the folder
-// is in a clone, a scratch folder or a worktree of its own.
-func (e *Environment) At(dir string, own bool) *Environment {
-	derived := *e
-	derived.Dir, derived.Derived = dir, e.Derived || own
-	if own {
-		derived.Root = dir
-	}
-	return &derived
-}
-
 // Hold keeps other runs from the folder at root until the result is closed.
 func (e *Environment) Hold(ctx context.Context, root string) (io.Closer, error) {
 	if err := e.shell(ctx, `umask 077; mkdir -p "$1"`, path.Dir(root)); err != nil {
@@ -77,10 +75,6 @@ func (e *Environment) Hold(ctx context.Context, root string) (io.Closer, error) 
 	}
 	return lock, err
 }
-
-// purge defines a shell function that also removes read-only folders, such as a
-// Go module cache.
-const purge = `purge() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" || true; rm -rf "$@"; }; }` + "\n"
 
 // Empty deletes the held folder at root, with what a killed run left beside it.
 // It is renamed first, so that half of one is never taken for a whole.
@@ -115,20 +109,8 @@ func (e *Environment) Scratch(ctx context.Context, root string) (*Environment, e
 	return e.At(root, true), e.cannot("make a scratch folder for", e.shell(ctx, `mkdir -p "$1"`, root))
 }
 
-// Subdir returns a folder inside e, and makes it if need be.
-func (e *Environment) Subdir(name string) (derived *Environment, err error) {
-	err = e.withFile("make", name, func(dir machine.Dir, name string) error {
-		derived = e.At(path.Join(e.Dir, name), false)
-		return dir.MkdirAll(name)
-	})
-	return derived, err
-}
-
-// Exists reports whether there is a folder at dir on e's machine.
-func (e *Environment) Exists(dir string) bool {
-	opened, err := e.Machine.OpenDir(dir)
-	if err == nil {
-		opened.Close()
-	}
-	return err == nil
+func randomHex(bytes int) string {
+	random := make([]byte, bytes)
+	rand.Read(random)
+	return fmt.Sprintf("%x", random)
 }

@@ -2,8 +2,6 @@ package environment
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -42,11 +40,6 @@ func (e *Environment) Track(ctx context.Context) (*Tracker, error) {
 	var err error
 	t.env.scratch, err = e.Machine.PrivateDir(ctx)
 	return t, err
-}
-
-func belowGit(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil || dir != filepath.Dir(dir) && belowGit(filepath.Dir(dir))
 }
 
 // Mark notes the files as they are now.

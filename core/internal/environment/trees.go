@@ -2,6 +2,8 @@ package environment
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -105,11 +107,19 @@ func (r *repository) restore(ctx context.Context, before, after string, paths []
 	})
 }
 
-// A Memo carries an operation's plan over a crash, so that the operation, run
-// again, finishes what it began rather than start from half-changed files.
-type Memo interface {
-	// Recall reads what an earlier try kept, and reports whether there was any.
-	Recall(plan any) bool
-	// Keep returns once plan is safe on disk.
-	Keep(plan any) error
+// withIndex calls work with a copy of the index. The copy keeps the time, by
+// which git tells which of its entries it can trust.
+func (r *repository) withIndex(ctx context.Context, work func(git) error) error {
+	g := r.git
+	g.index = fmt.Sprintf("%s/index.hmz-snapshot.%d", r.gitDir, os.Getpid())
+	defer func() { _ = r.shell(context.WithoutCancel(ctx), `rm -f "$1" "$1.lock"`, g.index) }()
+	if err := r.shell(ctx, `
+		rm -f "$2" "$2.lock"
+		for old in "$1".hmz-snapshot.*; do
+			[ ! -e "$old" ] || find "$old" -ctime +0 -exec rm -f {} + || true # left by a killed run
+		done
+		[ ! -e "$1" ] || cp -p "$1" "$2"`, r.gitDir+"/index", g.index); err != nil {
+		return err
+	}
+	return work(g)
 }

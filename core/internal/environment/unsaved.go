@@ -7,27 +7,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 )
-
-// originFile, in a clone, names the folder that it was made from.
-const originFile = ".git/hmz-origin"
-
-// sharedRefs are the refs that outlast a worktree, as rev-list takes them.
-var sharedRefs = []string{"--exclude=refs/worktree/*", "--exclude=refs/bisect/*", "--exclude=refs/rewritten/*", "--glob=refs/*"}
 
 // Unsaved says what work would be lost with the clone or worktree at e.Dir, or
 // returns "". nested are the repositories inside it, from there.
 func (e *Environment) Unsaved(ctx context.Context, nested []string) (string, error) {
 	r, err := e.audited(ctx)
-	if _, plain := errors.AsType[noRepositoryError](err); plain || err == nil && r.dir != e.Dir {
+	if isPlain(err) || err == nil && r.dir != e.Dir {
 		return "it has no repository that could tell its work from copied files", nil
 	} else if err != nil {
 		return "", err
 	}
-	if r.locked() {
+	if locked, _ := e.has(r.gitDir, "locked"); locked {
 		return "it is locked by `git worktree lock`", nil
 	}
 	origin := r.origin(ctx)
@@ -36,11 +29,8 @@ func (e *Environment) Unsaved(ctx context.Context, nested []string) (string, err
 		if what != "" || err != nil {
 			break
 		}
-		var inner *repository
-		if inner, err = e.At(path.Join(e.Dir, name), false).audited(ctx); err != nil {
-			break
-		}
-		if inner.dir != path.Join(e.Dir, name) {
+		inner := r.inside(ctx, name)
+		if inner == nil {
 			return fmt.Sprintf("git cannot read the repository in %q", name), nil
 		}
 		if what, err = inner.unsaved(ctx, origin.inside(ctx, name)); what != "" {
@@ -48,41 +38,6 @@ func (e *Environment) Unsaved(ctx context.Context, nested []string) (string, err
 		}
 	}
 	return what, err
-}
-
-func (r *repository) locked() bool {
-	there, _ := r.env.has(r.gitDir, "locked")
-	return there
-}
-
-// origin returns the repository that r was made from, or nil if that is gone or unknown.
-func (r *repository) origin(ctx context.Context) *repository {
-	dir := path.Dir(r.commonDir)
-	if r.gitDir == r.commonDir {
-		// An agent can write that file, but not the name of the folder above its clone.
-		if dir, _ = r.env.Read(originFile); path.Base(path.Dir(path.Dir(r.dir))) != family(dir) {
-			return nil
-		}
-	}
-	outside := *r.env
-	outside.Dir, outside.Root, outside.Derived = dir, dir, false
-	origin, _ := outside.audited(ctx)
-	if origin == nil || origin.dir == r.dir {
-		return nil
-	}
-	return origin
-}
-
-// inside returns the nested repository at name, or nil. r may be nil.
-func (r *repository) inside(ctx context.Context, name string) *repository {
-	if r == nil {
-		return nil
-	}
-	inner, _ := r.env.At(path.Join(r.dir, name), false).audited(ctx)
-	if inner == nil || inner.dir != path.Join(r.dir, name) {
-		return nil
-	}
-	return inner
 }
 
 func (r *repository) unsaved(ctx context.Context, origin *repository) (string, error) {
@@ -101,11 +56,11 @@ func (r *repository) unsaved(ctx context.Context, origin *repository) (string, e
 		return lost, nil
 	}
 	held, err := origin.tips(ctx, sharedRefs...)
-	for _, id := range held {
-		own = append(own, "^"+id)
-	}
 	if err != nil {
 		return "", err
+	}
+	for _, id := range held {
+		own = append(own, "^"+id)
 	}
 	// git fails on a commit that it does not have.
 	alone, err := origin.fed(own, "\n").line(ctx, "rev-list", "--max-count=1", "--stdin", "--")

@@ -27,12 +27,12 @@ type Trial struct {
 
 // Verify runs a command in a new folder that no other fence shows, and that is gone afterwards.
 func (e *Environment) Verify(ctx context.Context, trial Trial) (_ Output, err error) {
-	root := path.Join(e.Store, "verify", slug(trial.ID, 40)+"-"+digest(trial.ID))
+	root := path.Join(e.Store, Trials, nameFor(trial.ID))
 	place := e.apart(root, trial.Trees)
 	if err := e.shell(ctx, purge+`umask 077; purge "$1"; mkdir -p "$2" "$3"`, root, place.Dir, place.scratch); err != nil {
 		return Output{}, err
 	}
-	defer func() { err = errors.Join(err, e.shell(context.WithoutCancel(ctx), purge+`purge "$1"`, root)) }()
+	defer func() { err = errors.Join(err, e.purge(context.WithoutCancel(ctx), root)) }()
 	if err := e.stock(ctx, place, trial); err != nil {
 		return Output{}, err
 	}
@@ -77,16 +77,4 @@ func (e *Environment) stock(ctx context.Context, place *Environment, trial Trial
 		}
 	}
 	return nil
-}
-
-// Shows reports whether git would show path to an agent that works in e, hidden or
-// not: it is tracked, or it is a file that `git add` would stumble over. Listing
-// runs nothing of the repository's, so e need not be fenced.
-func (e *Environment) Shows(ctx context.Context, name string, isFolder bool) bool {
-	args := []string{"--literal-pathspecs", "ls-files", "-z", "--cached"}
-	if !isFolder {
-		args = append(args, "--others", "--exclude-standard")
-	}
-	listed, _ := e.git().list(ctx, append(args, "--", name)...) // it fails outside the repository
-	return len(listed) > 0
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"path/filepath"
 	"strings"
@@ -114,29 +113,17 @@ func (e *Environment) takeAlong(ctx context.Context, names []string, to string) 
 	return nil
 }
 
-func (e *Environment) has(folder, name string) (bool, error) {
-	dir, err := e.Machine.OpenDir(folder)
-	if err != nil {
-		return false, err
-	}
-	defer dir.Close()
-	if _, err = dir.Lstat(name); errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
 // RemoveWorktree deletes a worktree that was made from e, with all its work.
 func (e *Environment) RemoveWorktree(ctx context.Context, root string) error {
 	if !e.Exists(e.Dir) {
-		return e.shell(ctx, purge+`purge "$1"`, root) // e was a clone, and git's record went with it
+		return e.purge(ctx, root) // e was a clone, and git's record went with it
 	}
 	return e.inRepository(ctx, "remove a worktree of", func(r *repository) error { return r.removeWorktree(ctx, root) })
 }
 
 func (r *repository) removeWorktree(ctx context.Context, root string) error {
 	// git itself refuses one that is half made, or half removed.
-	if err := r.env.shell(ctx, purge+`purge "$1"`, root); err != nil {
+	if err := r.env.purge(ctx, root); err != nil {
 		return err
 	}
 	if err := r.on(root).run(ctx, "worktree", "remove", "--force", "--force", "--", root); statusOf(err) == 0 {

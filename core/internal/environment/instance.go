@@ -5,32 +5,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/machine"
 )
-
-// Reach returns e fit for use. If its machine is another, that waits for the link.
-func (e *Environment) Reach(ctx context.Context) (*Environment, error) {
-	far, isFar := e.Machine.(machine.Remote)
-	if !isFar {
-		return e, nil
-	}
-	facts, err := far.Facts(ctx)
-	reached := *e
-	reached.Store, reached.Vars = facts.Store, slices.Concat(Without(facts.Env, e.Hushed), e.Named)
-	return &reached, err
-}
-
-// Without returns the NAME=value entries whose names are not among names.
-func Without(vars, names []string) []string {
-	return slices.DeleteFunc(slices.Clone(vars), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(names, name)
-	})
-}
 
 // Instance copies source to a folder of e's machine, as a clone with that id. Files at the
 // paths in keep stay behind. It returns the place of source's workdir in the copy, and the copy's root.
@@ -41,7 +19,7 @@ func (e *Environment) Instance(ctx context.Context, source *Environment, id stri
 	if err != nil {
 		return nil, "", source.cannot("copy", err)
 	}
-	root = path.Join(e.Store, "instances", slug(id, 40)+"-"+digest(id))
+	root = path.Join(e.Store, Instances, nameFor(id))
 	if err = e.shell(ctx, purge+`umask 077; purge "$1"; mkdir -p "$1"`, root); err == nil {
 		err = r.sendTo(ctx, e.At(root, true), id)
 	}
@@ -74,25 +52,4 @@ func (r *repository) sendTo(ctx context.Context, target *Environment, id string)
 	skipped := append(e.privateIn(r.dir), ".git/worktrees", ".git/index.lock")
 	_, err = e.At(from, true).carryTo(ctx, target, bundle.Choice{Names: []string{"."}, Skip: skipped, AnyLink: true})
 	return err
-}
-
-func (e *Environment) carryTo(ctx context.Context, target *Environment, choice bundle.Choice) (unmatched []string, err error) {
-	from, err := e.Machine.OpenDir(e.Dir)
-	if err != nil {
-		return nil, err
-	}
-	defer from.Close()
-	to, err := target.Machine.OpenDir(target.Dir)
-	if err != nil {
-		return nil, err
-	}
-	defer to.Close()
-	return machine.Carry(ctx, from, to, choice)
-}
-
-// Resolve returns the path of a folder on e's machine, after links.
-func (e *Environment) Resolve(ctx context.Context, dir string) (string, error) {
-	var resolved strings.Builder
-	err := e.tool(ctx, machine.Command{Argv: []string{"/bin/sh", "-ec", `cd "$1"; pwd -P`, "sh", dir}, Dir: "/", Env: e.Vars}, nil, &resolved)
-	return strings.TrimSuffix(resolved.String(), "\n"), err
 }

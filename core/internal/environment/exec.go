@@ -1,0 +1,61 @@
+package environment
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"hmz.local/core/internal/machine"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// keptOutput is how much of each end of a command's output a flow gets.
+const keptOutput = 8 << 20
+
+// A Command is a program that a flow runs.
+type Command struct {
+	Argv    []string
+	Vars    map[string]string
+	Timeout time.Duration // 0 is none
+	Trusted bool          // it runs outside the fence
+}
+
+// Script returns the arguments that run a shell script.
+func Script(text string) []string {
+	// Scripts are written for bash, but some containers have only sh.
+	return []string{"/bin/sh", "-c", `command -v bash >/dev/null && exec bash -c "$1"; eval "set --; $1"`, "sh", text}
+}
+
+// An Output is how a command ended.
+type Output struct {
+	Status         int
+	Stdout, Stderr string
+}
+
+// Exec runs a command to its end. Whatever it leaves running is ended too. On a
+// timeout or a stop, the error comes with the output so far.
+func (e *Environment) Exec(ctx context.Context, command Command) (Output, error) {
+	if command.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, command.Timeout,
+			failure.New(failure.Timeout, "the command did not finish within %s", command.Timeout))
+		defer cancel()
+	}
+	vars := slices.Clone(e.Vars)
+	if !command.Trusted {
+		vars = append(vars, e.CheckVars...)
+	}
+	for name, value := range command.Vars {
+		vars = append(vars, name+"="+value)
+	}
+	stdout := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
+	stderr := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
+	process := machine.Command{Argv: command.Argv, Dir: e.Dir, Env: vars, Stderr: stderr}
+	if !command.Trusted {
+		if err := e.Confine(&process, e.Request()); err != nil {
+			return Output{}, err
+		}
+	}
+	status, err := machine.Run(ctx, e.Machine, process, stdout)
+	return Output{Status: status, Stdout: stdout.String(), Stderr: stderr.String()}, err
+}
