@@ -115,7 +115,7 @@ fail("so that the clones stay")`)
 	}
 	h.expect(h.gc(), preview)
 	h.expect(h.gc(everything...), wanted)
-	if listed := h.sh(`git worktree list; git fsck; cat inherited b; ls -A ~/.hmz/.gc`); strings.Contains(listed, "clean-") || !strings.HasSuffix(listed, "mine\nnew") {
+	if listed := h.sh(`git worktree list; git fsck; cat inherited b; find ~/.hmz -name ".gc-*"`); strings.Contains(listed, "clean-") || !strings.HasSuffix(listed, "mine\nnew") {
 		t.Errorf("after gc:\n%s", listed)
 	}
 	h.hmz(0, "it holds a git repository", "gc", "--only", "scratch")
@@ -176,20 +176,40 @@ func TestGCFinishesAfterAKillAndFollowsNoLink(t *testing.T) {
 	h.Write("outside/clones/x/precious", "")
 	// A kill just after the rename leaves a worktree in the trash, and git's record of it.
 	h.sh(`cd ~/.hmz
-		mkdir -p .gc/forged envs/f/clones/c.part.1 envs/f/scratch envs/mirrors/anchored/unsent envs/mirrors/gone-00/f/worktrees/w "$2/pinned/u" "$2/skills/s"
-		mv envs/*/worktrees/head-* .gc/killed
-		cp "$1/mine/.git" .gc/forged
+		mkdir -p envs/.gc-forged envs/verify/v envs/f/clones/c.part.1 envs/f/scratch envs/mirrors/anchored/unsent envs/mirrors/gone-00/f/worktrees/w "$2/pinned/u" "$2/skills/s"
+		mv envs/*/worktrees/head-* envs/.gc-killed
+		cp "$1/mine/.git" envs/.gc-forged
 		touch envs/mirrors/anchored/unsent/edit
 		mkdir "$2/pinned/u/new" "$2/pinned/u/stale"; touch -d 2001-01-01 "$2/pinned/u/stale"
-		for link in envs/linked envs/f/scratch/linked envs/f/worktrees epics/linked envs/mirrors/linked .gc/linked "$2/pinned/linked"; do ln -s "$1/outside" "$link"; done`,
+		for link in envs/linked envs/f/scratch/linked envs/f/worktrees epics/linked envs/mirrors/linked envs/.gc-linked "$2/pinned/linked"; do ln -s "$1/outside" "$link"; done`,
 		h.Dir, h.machine(""))
 	h.expect(h.gc(everything...), map[string]string{
-		"c.part.1": "removed", "u/stale": "removed", "skills/s": "removed", "u/new": "kept: it was used",
+		"c.part.1": "removed", "verify/v": "removed", "epics/linked/clones": "kept: it lies behind", "u/stale": "removed", "skills/s": "removed", "u/new": "kept: it was used",
 		"anchored/unsent": `kept: "edit"`, "gone-00": "kept: it holds a container's work",
 	})
-	if got := h.sh(`ls outside/clones/x .git/worktrees ~/.hmz/.gc | grep -v : | xargs`); got != "mine linked precious" {
+	if got := h.sh(`ls outside/clones/x; ls .git/worktrees; cd ~/.hmz/envs; ls -d .gc-*`); got != "precious\nmine\n.gc-linked" {
 		t.Errorf("what is left is %q", got)
 	}
+}
+
+func TestGCHeedsRunsThatAreHardToSee(t *testing.T) {
+	t.Parallel()
+	h := newHeap(t)
+	// The big folders have been moved to another disk.
+	h.sh(`mkdir -p ~/.hmz; for name in epics envs; do mkdir ~/far-$name; ln -s ~/far-$name ~/.hmz/$name; done`)
+	h.run(1, "w.worktree()\nw.snapshot(\"s\")\nfail(\"stop\")")
+	needed := map[string]string{"worktrees ": "kept: a resume", "snapshots/s": "kept: a resume"}
+	h.expect(h.gc(append(everything, "--only", "worktrees,snapshots")...), needed)
+
+	h.sh(`cd ~/far-epics/*/*; mv epic.jsonl whole; echo torn >epic.jsonl`)
+	needed["epics "] = "is damaged"
+	h.expect(h.gc(everything...), needed)
+
+	h.sh(`cd ~/far-epics/*/*; mv whole epic.jsonl; printf $2 >"$1"`, h.machine(".anchor.guest.lock"), fmt.Sprint(os.Getpid()))
+	h.expect(h.gc(everything...), map[string]string{"epics ": "removed", "worktrees ": "of another machine", "snapshots/s": "of another machine"})
+	h.sh(`rm "$1"`, h.machine(".anchor.guest.lock"))
+	h.expect(h.gc(everything...), map[string]string{"worktrees ": "removed", "snapshots/s": "removed"})
+	h.sh(`test ! -e .git/worktrees/head-*`)
 }
 
 func TestGCRefusesBadInput(t *testing.T) {

@@ -23,8 +23,9 @@ func (a *app) gcCommand() *cli.Command {
 	return &cli.Command{
 		Name: "gc", Usage: "show what old runs take on disk, and remove it by age",
 		UsageText: "hmz gc [--older-than AGE] [--only KINDS] [--remove] [--json]",
-		Description: `Without --remove, nothing is removed. A live run, what a resume needs and work
-that exists nowhere else are always kept, each with the reason.
+		Description: `Without --remove, nothing is removed. A live run, a worktree or clone with work of
+its own, and what a remaining epic needs for a resume are kept, each with the reason.
+An epic that is removed cannot be resumed.
 
   hmz gc                            # what there is
   hmz gc --older-than 30d           # what would go

@@ -43,9 +43,9 @@ func lock(file *os.File, how int) error {
 	}
 }
 
-// isHeld reports whether any process of the run in dir is alive. The probe is
+// IsHeld reports whether any process of the run in dir is alive. The probe is
 // shared, so that two listings do not take each other for the run.
-func isHeld(dir string) bool {
+func IsHeld(dir string) bool {
 	file, err := os.Open(filepath.Join(dir, heldFile))
 	if err != nil {
 		return false

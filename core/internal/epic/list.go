@@ -34,7 +34,7 @@ func Live(workspace string) (live []Summary, err error) {
 		return nil, err
 	}
 	for dir := range dirs {
-		if !isHeld(dir) {
+		if !IsHeld(dir) {
 			continue
 		}
 		if s, err := Open(dir); err == nil && s.State == Running && s.ranIn(workspace) {

@@ -25,7 +25,7 @@ func Page(q Query) (page []Summary, more bool, err error) {
 	}
 	words := strings.Fields(strings.ToLower(q.Words))
 	for dir := range dirs {
-		if q.Before != "" && filepath.Base(dir) >= q.Before || q.State == Running && !isHeld(dir) {
+		if q.Before != "" && filepath.Base(dir) >= q.Before || q.State == Running && !IsHeld(dir) {
 			continue
 		}
 		switch s, err := Open(dir); {

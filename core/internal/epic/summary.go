@@ -81,7 +81,7 @@ func Open(dir string) (Summary, error) {
 	defer file.Close()
 	s := Summary{Name: filepath.Base(dir), Dir: dir, State: Unfinished, Sessions: []Opened{}}
 	// Probe before reading, or a run that ends in between would look unfinished.
-	if isHeld(dir) {
+	if IsHeld(dir) {
 		s.State = Running
 	}
 	if err := eachLine(file, s.take); err != nil {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/live/socket"
 	"hmz.local/core/internal/tree"
@@ -20,48 +20,50 @@ const (
 )
 
 func (c *collector) caches(ctx context.Context) {
-	judge := func(root, path string, inspect func(survey) error, remove func(survey) error) {
-		found := measure(path)
-		if remove == nil {
-			remove = func(found survey) error { return found.discardUnchanged(root) }
-		}
-		c.judge(ctx, candidate{
-			Item: found.item(Caches),
-			usedBy: func(l *lineage) bool {
-				return strings.HasPrefix(path, c.machine+"/pinned/") && l.mentions(filepath.Base(path))
-			},
-			inspect: func() error { return inspect(found) },
-			remove:  func() error { return remove(found) },
-		})
-	}
-	free := func(survey) error { return nil }
 	for _, path := range c.list(c.machine, "pinned", "*", "*") {
-		judge(c.machine, path, func(found survey) error {
+		one := cached(c.machine, measure(path))
+		one.usedBy = func(l *lineage) bool { return l.mentions(filepath.Base(path)) }
+		one.inspect = func() error {
 			if c.anyRunAnswers(ctx) { // of any home, since they share this folder
 				return kept("a live run may use it")
 			}
-			return settled(found)
-		}, nil)
-	}
-	for _, path := range c.list(c.machine, "skills", "*") {
-		if !strings.HasPrefix(filepath.Base(path), ".") {
-			judge(c.machine, path, free, func(found survey) error { return c.removeSkills(ctx, found) })
+			return settled(one.Item)
 		}
+		c.judge(ctx, one)
 	}
-	for _, path := range slices.Concat(c.list(c.machine, "adapters", "*"), c.list(c.machine, "models", "*", "*")) {
-		if !strings.HasPrefix(filepath.Base(path), ".") { // a file on its way
-			judge(c.machine, path, free, nil)
-		}
+	for _, path := range c.list(c.machine, "skills", visible) {
+		found := measure(path)
+		one := cached(c.machine, found)
+		one.remove = func() error { return c.removeSkills(ctx, found) }
+		c.judge(ctx, one)
 	}
-	for _, path := range c.list(c.home, "*") {
-		if strings.HasPrefix(filepath.Base(path), ".import-") { // of a killed `hmz epic import`
-			judge(c.home, path, settled, nil)
-		}
+	for _, path := range slices.Concat(c.list(c.machine, "adapters", visible), c.list(c.machine, "models", "*", visible)) {
+		c.judge(ctx, cached(c.machine, measure(path)))
+	}
+	for _, path := range c.list(c.home, ".import-*") { // of a killed `hmz epic import`
+		one := cached(c.home, measure(path))
+		one.inspect = func() error { return settled(one.Item) }
+		c.judge(ctx, one)
+	}
+	for _, path := range c.list(c.store, environment.Trials, "*") { // of a killed verify(); a resume makes it anew
+		found := measure(path)
+		one := cached(c.store, found)
+		one.inReach = func(l *lineage) bool { return l.mayHaveMade(found) }
+		c.judge(ctx, one)
 	}
 }
 
-func settled(found survey) error {
-	if time.Since(found.changed) < inUse {
+// cached returns a candidate that can be made again.
+func cached(root string, found survey) candidate {
+	return candidate{
+		Item:   found.item(Caches),
+		usedBy: func(*lineage) bool { return false },
+		remove: func() error { return found.discardUnchanged(root) },
+	}
+}
+
+func settled(item Item) error {
+	if time.Since(item.Changed) < inUse {
 		return kept("it was used within the last hour")
 	}
 	return nil

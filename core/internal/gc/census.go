@@ -3,24 +3,18 @@ package gc
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/journal"
-	"hmz.local/core/internal/spec"
 )
 
 // A census knows the epics of a home.
 type census struct {
-	home     string
+	archive  string
 	records  map[string]*record // by folder
 	dropped  map[string]bool    // the folders of those that have gone, or in a preview would
 	lineages []*lineage         // oldest first
@@ -28,38 +22,59 @@ type census struct {
 
 type record struct {
 	epic.Summary
-	live, journaled bool
+	live, journaled bool            // it is live after its ending too, until its last process has gone
+	unread          error           // why it has no summary
 	mentions        map[string]bool // nil until asked for
 }
 
-// A lineage is a run and its resumes, oldest first. Each reads the conversations of those before it.
-type lineage struct{ epics []*record }
-
-func takeCensus(home string) (*census, error) {
-	c := &census{home: home, records: map[string]*record{}, dropped: map[string]bool{}}
+func takeCensus(archive string) (*census, error) {
+	c := &census{archive: archive, records: map[string]*record{}, dropped: map[string]bool{}}
 	return c, c.refresh()
 }
 
-// refresh reads the epics that are new or were live.
+// refresh reads the epics that are new or may have changed.
 func (c *census) refresh() error {
-	dirs, err := children(c.home, "epics", "*", "*")
+	dirs, err := c.folders()
 	if err != nil {
 		return fmt.Errorf("cannot tell which runs are live: %w", err)
 	}
 	records := map[string]*record{}
 	for _, dir := range dirs {
-		if known := c.records[dir]; known != nil && !known.live {
+		if known := c.records[dir]; known != nil && !known.live && known.unread == nil {
 			records[dir] = known
-		} else if live := isHeld(dir); !c.dropped[dir] {
-			// A run takes its lock before its record can be read, so the probe comes last too.
-			if summary, err := epic.Open(dir); err == nil {
-				records[dir] = &record{Summary: summary, live: live || isHeld(dir), journaled: journal.Exists(dir)}
-			}
+		} else if !c.dropped[dir] {
+			records[dir] = readRecord(dir)
 		}
 	}
 	c.records = records
 	c.link()
 	return nil
+}
+
+// folders follows links, as a run does: one that is overlooked would lose what it needs.
+func (c *census) folders() (dirs []string, err error) {
+	keys, err := readDir(c.archive)
+	for _, key := range keys {
+		if strings.HasPrefix(key.Name(), ".") {
+			continue
+		}
+		entries, fault := readDir(filepath.Join(c.archive, key.Name()))
+		err = errors.Join(err, fault)
+		for _, entry := range entries {
+			if !entry.Type().IsRegular() {
+				dirs = append(dirs, filepath.Join(c.archive, key.Name(), entry.Name()))
+			}
+		}
+	}
+	return dirs, err
+}
+
+func readRecord(dir string) *record {
+	r := &record{live: epic.IsHeld(dir)}
+	r.Summary, r.unread = epic.Open(dir)
+	r.Dir, r.Name, r.journaled = dir, filepath.Base(dir), journal.Exists(dir)
+	r.live = r.live || epic.IsHeld(dir) // it may have begun in between
+	return r
 }
 
 func (c *census) link() {
@@ -99,69 +114,4 @@ func (r *record) earlier() string {
 		return ""
 	}
 	return filepath.Dir(r.Dir) + "/" + r.Began.PickedUp
-}
-
-// isHeld differs from an epic's state in being true after the ending, until the last process has gone.
-func isHeld(dir string) bool {
-	file, err := os.OpenFile(filepath.Join(dir, ".held"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
-}
-
-func (l *lineage) name() string { return l.epics[len(l.epics)-1].Name }
-
-func (l *lineage) live() bool {
-	return slices.ContainsFunc(l.epics, func(r *record) bool { return r.live })
-}
-
-func (l *lineage) resumable() bool {
-	for _, r := range slices.Backward(l.epics) {
-		if r.journaled && !r.Imported {
-			return r.State != string(event.HowDone)
-		}
-	}
-	return false
-}
-
-// hold takes the lock that a resume takes, on each epic.
-func (l *lineage) hold() (release func(), err error) {
-	var held []io.Closer
-	release = func() {
-		for _, lock := range held {
-			lock.Close()
-		}
-	}
-	for _, r := range l.epics {
-		lock, err := journal.Hold(r.Dir)
-		if errors.Is(err, journal.ErrHeld) {
-			err = kept(r.Name + " is being resumed")
-		}
-		if err == nil {
-			held = append(held, lock)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			release()
-			return nil, err
-		}
-	}
-	return release, nil
-}
-
-// workdirs returns the folders of this machine that it has worked in.
-func (l *lineage) workdirs() (dirs []string) {
-	for _, r := range l.epics {
-		if r.Imported {
-			continue // its paths are a stranger's
-		}
-		dirs = append(dirs, r.Began.Workspace)
-		for _, text := range r.Began.Envs {
-			role, place, _ := strings.Cut(text, "=")
-			if env, err := spec.ParseEnv(role, place); err == nil && env.Backend == "local" && filepath.IsAbs(env.Workdir) {
-				dirs = append(dirs, env.Workdir)
-			}
-		}
-	}
-	return dirs
 }

@@ -14,7 +14,7 @@ import (
 
 // derived judges the worktrees, the clones or the scratch folders, whose kinds name their folders too.
 func (c *collector) derived(ctx context.Context, kind Kind) {
-	for _, root := range c.list(c.home, "envs", "*", string(kind), "*") {
+	for _, root := range c.list(c.store, visible, string(kind), "*") {
 		if info, err := os.Lstat(root); err != nil || !info.IsDir() || ctx.Err() != nil {
 			continue
 		}
@@ -35,11 +35,6 @@ func (c *collector) derived(ctx context.Context, kind Kind) {
 	}
 }
 
-// mayHaveMade covers the time between making a folder and journaling it.
-func (l *lineage) mayHaveMade(found survey) bool {
-	return slices.ContainsFunc(l.epics, func(r *record) bool { return r.live && !found.changed.Before(r.BeganAt) })
-}
-
 func (c *collector) inspect(ctx context.Context, kind Kind, found survey) error {
 	if found.err != nil {
 		return keptIf("", found.err)
@@ -53,7 +48,7 @@ func (c *collector) inspect(ctx context.Context, kind Kind, found survey) error 
 	if worktree := c.dependent(found.path); worktree != "" {
 		return kept(fmt.Sprintf("it is the repository of the worktree %s", worktree))
 	}
-	env, err := c.git.at(c.home, found.path, true)
+	env, err := c.git.at(c.store, found.path, true)
 	if err != nil {
 		return keptIf("", err)
 	}
@@ -80,7 +75,7 @@ func (c *collector) dependent(root string) string {
 // removeDerived locks only now, since a run that asks for a locked folder fails.
 func (c *collector) removeDerived(kind Kind, found survey, whole string) error {
 	if kind == Worktrees { // only the run that made one uses it
-		return found.discardUnchanged(c.home)
+		return found.discardUnchanged(c.store)
 	}
 	dir, err := machine.Local{}.OpenDir(filepath.Dir(whole))
 	if err != nil {
@@ -95,5 +90,5 @@ func (c *collector) removeDerived(kind Kind, found survey, whole string) error {
 	}
 	defer lock.Close()
 	defer os.Remove(whole + ".lock") // a run makes it again
-	return found.discardUnchanged(c.home)
+	return found.discardUnchanged(c.store)
 }

@@ -1,8 +1,11 @@
 package gc
 
 import (
+	"cmp"
 	"context"
 	"slices"
+
+	"hmz.local/core/internal/fence"
 )
 
 // batch is how many lineages are removed between two looks for new epics.
@@ -49,7 +52,7 @@ func (c *collector) judgeLineages(lineages []*lineage) {
 				continue
 			}
 			if err == nil && c.Remove {
-				err = discard(c.home, item.Path)
+				err = discard(c.archive, item.Path)
 			}
 			if c.settle(item, err); err == nil {
 				c.census.drop(l.epics[n])
@@ -62,8 +65,13 @@ func (c *collector) weigh(l *lineage) (items []Item, verdict error) {
 	for _, r := range l.epics {
 		found := measure(r.Dir)
 		items = append(items, found.item(Epics))
-		if found.changed.After(c.cutoff) {
+		switch {
+		case found.changed.After(c.cutoff):
 			verdict = kept("the newer epic " + r.Name + " of the same run needs it")
+		case fence.Resolved(r.Dir) != r.Dir:
+			verdict = kept("it lies behind a symbolic link")
+		default:
+			verdict = cmp.Or(verdict, keptIf("", cmp.Or(r.unread, found.err)))
 		}
 	}
 	if l.live() {

@@ -4,13 +4,10 @@ package gc
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/tree"
 )
 
@@ -67,32 +64,29 @@ type Options struct {
 
 type collector struct {
 	Options
-	home, machine string // without symbolic links
-	cutoff        time.Time
-	census        *census
-	git           auditor
-	items         []Item
+	roots
+	cutoff time.Time
+	census *census
+	git    auditor
+	items  []Item
 }
 
 // Collect returns the items of the wanted kinds. With an error, it returns those that it has dealt with.
 func Collect(ctx context.Context, options Options) (_ []Item, err error) {
 	c := &collector{Options: options, cutoff: time.Now().Add(-options.OlderThan), items: []Item{}}
-	if c.home, err = resolved(paths.Home()); err != nil {
-		return nil, err
-	}
-	if c.machine, err = resolved(paths.Machine()); err != nil {
+	if c.roots, err = findRoots(); err != nil {
 		return nil, err
 	}
 	defer c.git.close()
 	if c.Remove {
-		unlock, err := tree.Lock(ctx, filepath.Join(c.home, lockFile))
+		unlock, err := tree.Lock(ctx, filepath.Join(c.home, ".gc.lock"))
 		if err != nil {
 			return nil, err
 		}
 		defer unlock()
 		c.emptyTrash()
 	}
-	if c.census, err = takeCensus(c.home); err != nil {
+	if c.census, err = takeCensus(c.archive); err != nil {
 		return nil, err
 	}
 	workdirs := append(c.census.workdirs(), c.Workspace) // before their epics go
@@ -114,15 +108,4 @@ func Collect(ctx context.Context, options Options) (_ []Item, err error) {
 		}
 	}
 	return c.items, context.Cause(ctx)
-}
-
-func resolved(dir string, err error) (string, error) {
-	if err != nil {
-		return "", err
-	}
-	found, err := filepath.EvalSymlinks(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return dir, nil
-	}
-	return found, err
 }

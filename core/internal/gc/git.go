@@ -2,7 +2,6 @@ package gc
 
 import (
 	"os"
-	"path/filepath"
 
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/fence/layout"
@@ -16,14 +15,14 @@ var gitVariables = []string{"PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBA
 // An auditor runs git in folders that agents have written: fenced, and offline.
 type auditor struct{ site *layout.Site }
 
-func (a *auditor) at(home, dir string, derived bool) (_ *environment.Environment, err error) {
+func (a *auditor) at(store, dir string, derived bool) (_ *environment.Environment, err error) {
 	if a.site == nil {
 		if a.site, err = layout.Open(); err != nil {
 			return nil, err
 		}
 	}
 	env := &environment.Environment{
-		Machine: machine.Local{Site: a.site}, Site: a, Dir: dir, Root: dir, Store: filepath.Join(home, "envs"), Derived: derived,
+		Machine: machine.Local{Site: a.site}, Site: a, Dir: dir, Root: dir, Store: store, Derived: derived,
 		Grant: grant.Grant{Local: grant.Read, User: grant.Read, System: grant.Read, Online: grant.None},
 	}
 	for _, name := range gitVariables {

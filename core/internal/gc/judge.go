@@ -3,6 +3,8 @@ package gc
 import (
 	"context"
 	"errors"
+
+	"hmz.local/core/internal/machine/anchor"
 )
 
 // A kept is a reason to leave something alone, as against a failure.
@@ -76,6 +78,9 @@ func (c *collector) removeUnneeded(one candidate) error {
 }
 
 func (c *collector) needed(one candidate) error {
+	if one.inReach != nil && anchor.Serving(c.machine) {
+		return kept("a run of another machine is at work here")
+	}
 	for _, l := range c.census.lineages {
 		switch live := l.live(); {
 		case live && one.usedBy(l):

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/journal"
 )
 
@@ -28,11 +27,6 @@ func (l *lineage) mentions(name string) bool {
 		}
 		return r.mentions[name] || r.mentions[anything]
 	})
-}
-
-// worksIn reports whether one of the lineage's own folders lies in dir.
-func (l *lineage) worksIn(dir string) bool {
-	return slices.ContainsFunc(l.workdirs(), func(workdir string) bool { return fence.Within(workdir, dir) })
 }
 
 // tail names a derived folder by what does not depend on how the home was spelt.

@@ -8,14 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/mirror"
 )
 
 func (c *collector) mirrors(ctx context.Context) {
-	for _, dir := range c.list(c.home, "envs", "mirrors", "anchored", "*") {
+	for _, dir := range c.list(c.store, "mirrors", "anchored", "*") {
 		c.anchored(ctx, measure(dir))
 	}
-	for _, dir := range c.list(c.home, "envs", "mirrors", "*") {
+	for _, dir := range c.list(c.store, "mirrors", "*") {
 		if filepath.Base(dir) != "anchored" {
 			c.backup(ctx, measure(dir))
 		}
@@ -43,18 +44,11 @@ func (c *collector) anchored(ctx context.Context, found survey) {
 				return err
 			}
 			defer release()
-			if err = found.discardUnchanged(c.home); err == nil {
+			if err = found.discardUnchanged(c.store); err == nil {
 				idle.Forget()
 			}
 			return err
 		},
-	})
-}
-
-func (l *lineage) worksElsewhere() bool {
-	return slices.ContainsFunc(l.epics[len(l.epics)-1].Began.Envs, func(text string) bool {
-		_, place, _ := strings.Cut(text, "=")
-		return !strings.HasPrefix(place, "local/")
 	})
 }
 
@@ -68,12 +62,12 @@ func (c *collector) backup(ctx context.Context, found survey) {
 		inReach: func(l *lineage) bool { return l.mayHaveMade(found) },
 		inspect: func() error {
 			// Their repositories and origins have the container's paths, so git cannot vouch for them here.
-			work := slices.Concat(c.list(found.path, "*", string(Worktrees), "*"), c.list(found.path, "*", string(Clones), "*"), c.list(found.path, "instances", "*"))
+			work := slices.Concat(c.list(found.path, "*", string(Worktrees), "*"), c.list(found.path, "*", string(Clones), "*"), c.list(found.path, environment.Instances, "*"))
 			if work = slices.DeleteFunc(work, func(path string) bool { return strings.HasSuffix(path, ".lock") }); len(work) > 0 {
 				return kept(fmt.Sprintf("it holds a container's work, such as %q", strings.TrimPrefix(work[0], found.path+"/")))
 			}
 			return c.inspect(ctx, Scratch, found)
 		},
-		remove: func() error { return found.discardUnchanged(c.home) },
+		remove: func() error { return found.discardUnchanged(c.store) },
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"hmz.local/core/internal/environment"
@@ -30,12 +29,12 @@ func (c *collector) snapshots(ctx context.Context, workdirs []string) {
 	judged := map[string]bool{}
 	for _, dir := range workdirs {
 		repo := at(dir)
-		if judged[repo.gitDir] || fence.Within(repo.gitDir, filepath.Join(c.home, "envs")) { // a clone's go with it
+		if judged[repo.gitDir] || fence.Within(repo.gitDir, c.store) { // a clone's go with it
 			continue
 		}
 		judged[repo.gitDir] = true
 		worksThere := func(l *lineage) bool {
-			return slices.ContainsFunc(l.workdirs(), func(dir string) bool { return at(dir).gitDir == repo.gitDir || at(dir).unknown })
+			return l.lost() || slices.ContainsFunc(l.workdirs(), func(dir string) bool { return at(dir).gitDir == repo.gitDir || at(dir).unknown })
 		}
 		for _, s := range repo.snapshots {
 			size, _ := s.Size(ctx) // a repository that is damaged fails the inspection too
@@ -58,10 +57,10 @@ func (c *collector) snapshots(ctx context.Context, workdirs []string) {
 }
 
 func (c *collector) repositoryAt(ctx context.Context, dir string) (repo repository) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() || !underGit(dir) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return repo
 	}
-	env, err := c.git.at(c.home, dir, false)
+	env, err := c.git.at(c.store, dir, false)
 	if err == nil {
 		repo.gitDir, repo.snapshots, err = env.KeptSnapshots(ctx)
 	}
@@ -69,10 +68,4 @@ func (c *collector) repositoryAt(ctx context.Context, dir string) (repo reposito
 		c.Warn(fmt.Errorf("cannot list the snapshots of %s: %w", dir, err))
 	}
 	return repo
-}
-
-// underGit saves a start of git where there can be no repository.
-func underGit(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil || dir != filepath.Dir(dir) && underGit(filepath.Dir(dir))
 }

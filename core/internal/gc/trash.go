@@ -13,11 +13,8 @@ import (
 	"hmz.local/core/internal/environment"
 )
 
-const (
-	lockFile = ".gc.lock"
-	// trashFolder, in the home and in the machine's folder, holds what is on its way out.
-	trashFolder = ".gc"
-)
+// trashPrefix begins the name, at the top of a root, of what is on its way out.
+const trashPrefix = ".gc-"
 
 // discard removes path, which lies in root. It vanishes in one step, by a rename.
 func discard(root, path string) error {
@@ -26,10 +23,7 @@ func discard(root, path string) error {
 		return err
 	}
 	defer within.Close()
-	if err := within.MkdirAll(trashFolder, 0o700); err != nil {
-		return err
-	}
-	name, trashed := strings.TrimPrefix(path, root+"/"), filepath.Join(trashFolder, rand.Text())
+	name, trashed := strings.TrimPrefix(path, root+"/"), trashPrefix+rand.Text()
 	if info, err := within.Lstat(name); err == nil && info.IsDir() && info.Mode().Perm()&0o200 == 0 {
 		_ = within.Chmod(name, 0o700) // moving a folder writes its "..", and the rename tells of a failure
 	}
@@ -41,11 +35,11 @@ func discard(root, path string) error {
 
 // emptyTrash finishes what a killed gc began.
 func (c *collector) emptyTrash() {
-	for _, root := range []string{c.home, c.machine} {
-		for _, path := range c.list(root, trashFolder, "*") {
+	for _, root := range []string{c.home, c.archive, c.store, c.machine} {
+		for _, path := range c.list(root, trashPrefix+"*") {
 			within, err := os.OpenRoot(root)
 			if err == nil {
-				err = errors.Join(purge(within, strings.TrimPrefix(path, root+"/")), within.Close())
+				err = errors.Join(purge(within, filepath.Base(path)), within.Close())
 			}
 			if err != nil {
 				c.Warn(err)
@@ -72,9 +66,9 @@ func purge(within *os.Root, name string) error {
 }
 
 // forgetWorktree deletes git's record of a trashed worktree. An agent could write
-// its .git, so the record must name in return a worktree of this home that has gone.
-func forgetWorktree(home *os.Root, name string) error {
-	record, isLinked := strings.CutPrefix(firstLine(home, name+"/.git"), "gitdir: ")
+// its .git, so the record must name in return a worktree of this store that has gone.
+func forgetWorktree(store *os.Root, name string) error {
+	record, isLinked := strings.CutPrefix(firstLine(store, name+"/.git"), "gitdir: ")
 	if !isLinked || filepath.Base(filepath.Dir(record)) != "worktrees" {
 		return nil
 	}
@@ -83,9 +77,9 @@ func forgetWorktree(home *os.Root, name string) error {
 		return nil //nolint:nilerr // it went with its repository
 	}
 	defer records.Close()
-	was, ours := strings.CutPrefix(firstLine(records, filepath.Base(record)+"/gitdir"), home.Name()+"/")
-	fits, _ := filepath.Match("envs/*/"+environment.Worktrees+"/*/.git", was)
-	if _, err := home.Lstat(filepath.Dir(was)); !ours || !fits || !errors.Is(err, fs.ErrNotExist) {
+	was, ours := strings.CutPrefix(firstLine(records, filepath.Base(record)+"/gitdir"), store.Name()+"/")
+	fits, _ := filepath.Match("*/"+environment.Worktrees+"/*/.git", was)
+	if _, err := store.Lstat(filepath.Dir(was)); !ours || !fits || !errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return records.RemoveAll(filepath.Base(record))

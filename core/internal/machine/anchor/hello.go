@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -79,7 +80,7 @@ func takeOver(ctx context.Context, key string) (*os.File, error) {
 	} else if !paths.IsName(key) {
 		return nil, fmt.Errorf("%q cannot name a link", key)
 	}
-	for name, told := filepath.Join(dir, ".anchor."+key+".lock"), false; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+	for name, told := filepath.Join(dir, claimName(key)), false; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		held, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
 		if err != nil {
 			return nil, err
@@ -97,4 +98,17 @@ func takeOver(ctx context.Context, key string) (*os.File, error) {
 		held.Close()
 	}
 	return nil, ctx.Err()
+}
+
+func claimName(key string) string { return ".anchor." + key + ".lock" }
+
+// Serving reports whether the machine's folder has the claim of a living server.
+// It takes no lock, which [takeOver] would answer with a signal.
+func Serving(machine string) bool {
+	claims, _ := fs.Glob(os.DirFS(machine), claimName("*"))
+	return slices.ContainsFunc(claims, func(name string) bool {
+		text, _ := os.ReadFile(filepath.Join(machine, name))
+		pid, _ := strconv.Atoi(string(text))
+		return pid > 0 && syscall.Kill(pid, 0) == nil
+	})
 }

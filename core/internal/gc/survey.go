@@ -1,44 +1,15 @@
 package gc
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// children returns what lies at steps below root, where "*" is any name. No step is a symbolic link.
-func children(root string, steps ...string) ([]string, error) {
-	if len(steps) == 0 {
-		return []string{root}, nil
-	}
-	entries, err := os.ReadDir(root)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, nil
-	}
-	var found []string
-	for _, entry := range entries {
-		if entry.Type()&fs.ModeSymlink == 0 && (steps[0] == "*" || steps[0] == entry.Name()) {
-			below, fault := children(filepath.Join(root, entry.Name()), steps[1:]...)
-			found, err = append(found, below...), errors.Join(err, fault)
-		}
-	}
-	return found, err
-}
-
-// list is children, with faults told to the user.
-func (c *collector) list(root string, steps ...string) []string {
-	found, err := children(root, steps...)
-	if err != nil {
-		c.Warn(err)
-	}
-	return found
-}
 
 // A survey is what one walk of a folder found.
 type survey struct {
@@ -53,23 +24,21 @@ type survey struct {
 
 func measure(root string) survey {
 	s := survey{path: root}
-	var device any
+	var top unix.Stat_t
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		var stat unix.Stat_t
 		if err == nil {
 			err = unix.Lstat(path, &stat)
 		}
 		if path == root {
-			device = stat.Dev
+			top = stat
 		}
-		if err == nil && entry.IsDir() && device != any(stat.Dev) {
+		if err == nil && entry.IsDir() && stat.Dev != top.Dev {
 			s.err = errors.New("another file system is mounted at " + path)
 			return filepath.SkipDir
 		}
 		if err != nil {
-			if s.err == nil {
-				s.err = err
-			}
+			s.err = cmp.Or(s.err, err)
 			return nil //nolint:nilerr // the rest still counts
 		}
 		s.bytes, s.touched = s.bytes+stat.Blocks*512, max(s.touched, stat.Ctim.Nano())
@@ -95,6 +64,8 @@ func (s survey) item(kind Kind) Item {
 func (s survey) discardUnchanged(root string) error {
 	if now := measure(s.path); now.touched != s.touched {
 		return kept("it has just changed")
+	} else if now.err != nil {
+		return keptIf("", now.err)
 	}
 	return discard(root, s.path)
 }
