@@ -11,13 +11,17 @@ import (
 // git has a session of its own, so no signal to hmz's terminal reaches it.
 func TestNoGitOutlivesAFetch(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+	for signal, args := range map[syscall.Signal][]string{
+		syscall.SIGINT:  {"flow", "show", "git+file://" + t.TempDir()},
+		syscall.SIGTERM: {"flow", "check", "git+file://" + t.TempDir()},
+		syscall.SIGHUP:  {"flowverse", "add", t.TempDir(), "slow"},
+	} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			p, bin := newProject(t), t.TempDir()
 			must(t, os.WriteFile(filepath.Join(bin, "git"), []byte("#!/bin/sh\nexec sleep 60\n"), 0o755))
 			p.Setenv("PATH", bin+":"+p.Getenv("PATH"))
-			hmz := p.Command("flowverse", "add", t.TempDir(), "slow")
+			hmz := p.Command(args...)
 			must(t, hmz.Start())
 			var tree []process
 			waitUntil(t, "git runs", func() bool {

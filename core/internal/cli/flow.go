@@ -20,12 +20,12 @@ func (a *app) flowCommand() *cli.Command {
 		{
 			Name: "show", Usage: "say what a flow does, what it takes and how to run it",
 			UsageText: "hmz flow show FLOW [--json]", Flags: []cli.Flag{jsonFlag()},
-			Action: a.action(1, 1, inWorkspace(a.flowShow)),
+			Action: a.action(1, 1, interruptible(inWorkspace(a.flowShow))),
 		},
 		{
 			Name: "check", Usage: "look for mistakes in a flow without running it",
 			UsageText: "hmz flow check FLOW",
-			Action:    a.action(1, 1, inWorkspace(a.flowCheck)),
+			Action:    a.action(1, 1, interruptible(inWorkspace(a.flowCheck))),
 		},
 		a.flowTestCommand(),
 		{
@@ -59,7 +59,7 @@ func (a *app) flowList(c *cli.Context, workspace string) error {
 
 func (a *app) flowShow(c *cli.Context, workspace string) error {
 	ref := c.Args().First()
-	found, err := flowverse.Find(workspace, ref)
+	found, err := new(flowverse.Pins).Find(c.Context, workspace, nil, ref)
 	if err != nil {
 		return refused(err)
 	}
@@ -71,7 +71,7 @@ func (a *app) flowShow(c *cli.Context, workspace string) error {
 }
 
 func (a *app) flowCheck(c *cli.Context, workspace string) error {
-	flows, warnings, err := flowverse.Check(workspace, c.Args().First())
+	flows, warnings, err := flowverse.Check(c.Context, workspace, c.Args().First())
 	for _, warning := range warnings {
 		a.tell("hmz flow check: warning: %s", warning)
 	}

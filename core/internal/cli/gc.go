@@ -3,12 +3,10 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os/signal"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -32,11 +30,11 @@ An epic that is removed cannot be resumed.
   hmz gc --older-than 30d --remove`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "older-than", Usage: "pick what has not changed for `AGE`, such as 12h, 30d or 8w; 0 is any age"},
-			&cli.StringSliceFlag{Name: "only", Usage: "look only at these `KINDS`: " + strings.Join(gcKindNames(), ", ")},
+			repeated("only", "", "look only at these `KINDS`: "+strings.Join(gcKindNames(), ", ")),
 			toggle("remove", "remove what --older-than picks"),
 			jsonFlag(),
 		},
-		Action: a.action(0, 0, inWorkspace(a.gc)),
+		Action: a.action(0, 0, interruptible(inWorkspace(a.gc))),
 	}
 }
 
@@ -83,9 +81,7 @@ func (a *app) gc(c *cli.Context, workspace string) error {
 		return err
 	}
 	options.Workspace, options.Warn = workspace, func(err error) { a.tell("hmz gc: %v", err) }
-	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-	items, fault := gc.Collect(ctx, options)
+	items, fault := gc.Collect(c.Context, options)
 	switch {
 	case items == nil:
 	case c.Bool("json"):

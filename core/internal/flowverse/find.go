@@ -1,6 +1,7 @@
 package flowverse
 
 import (
+	"context"
 	"strings"
 
 	"hmz.local/core/internal/flow"
@@ -9,11 +10,12 @@ import (
 // Find returns the flow that ref names, and loads no other module. A ref is a
 // [@verse/][owner/]name, a path or git+URL, and may end in :flow to pick one of several.
 func Find(workspace, ref string) (*flow.Flow, error) {
-	module, name, err := open(workspace, ref)
+	place, name := split(ref)
+	found, err := locate(workspace, place)
 	if err != nil {
 		return nil, err
 	}
-	return module.Flow(name)
+	return found.flow(name)
 }
 
 // FindFrom is [Find] for a flow that calls another. ":name" is a flow of the
@@ -33,8 +35,8 @@ func FindFrom(workspace string, caller *flow.Flow, ref string) (*flow.Flow, erro
 
 // Check loads the module that ref names. It returns its flows, or the one that
 // ref picks, and what looks wrong in the file.
-func Check(workspace, ref string) (flows []*flow.Flow, warnings []string, err error) {
-	module, name, err := open(workspace, ref)
+func Check(ctx context.Context, workspace, ref string) (flows []*flow.Flow, warnings []string, err error) {
+	module, name, err := open(ctx, workspace, ref)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -49,13 +51,18 @@ func Check(workspace, ref string) (flows []*flow.Flow, warnings []string, err er
 }
 
 // open loads ref's module and returns the name after the colon, if any.
-func open(workspace, ref string) (*flow.Module, string, error) {
+func open(ctx context.Context, workspace, ref string) (module *flow.Module, name string, err error) {
+	var found source
 	place, name := split(ref)
-	found, err := locate(workspace, place)
+	if IsGit(place) {
+		found, err = new(Pins).locate(ctx, place)
+	} else {
+		found, err = locate(workspace, place)
+	}
 	if err != nil {
 		return nil, "", err
 	}
-	module, err := found.load()
+	module, err = found.load()
 	return module, name, err
 }
 

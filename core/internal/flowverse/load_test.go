@@ -55,7 +55,7 @@ func TestLoad(t *testing.T) {
 		"a/lib/late.star":  "flow(lambda ctx: main(ctx))\nload('inner.star', 'main')",
 		"a/lib/inner.star": "def main(ctx):\n  return ctx.task",
 	})
-	flows, warnings, err := Check(workspace, "./a")
+	flows, warnings, err := Check(t.Context(), workspace, "./a")
 	if err != nil || len(warnings) > 0 || len(flows) != 1 || flows[0].Description != "shared" || !flows[0].NeedsTask {
 		t.Errorf("got %+v, %v, %v", flows, warnings, err)
 	}

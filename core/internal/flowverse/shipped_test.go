@@ -23,7 +23,7 @@ func TestShipped(t *testing.T) {
 	}
 	for _, entry := range entries {
 		t.Run(entry.Name, func(t *testing.T) {
-			_, warnings, errCheck := flowverse.Check(workspace, entry.Name)
+			_, warnings, errCheck := flowverse.Check(t.Context(), workspace, entry.Name)
 			files, errTests := flowverse.Tests(workspace, entry.Name)
 			if err := errors.Join(errCheck, errTests); err != nil || len(warnings) > 0 {
 				t.Fatal(err, warnings)
