@@ -21,7 +21,7 @@ var (
 )
 
 // unlisted are the commands that help leaves out, by their parent.
-var unlisted = map[string][]string{"": {"internal"}, " internal": {"report"}}
+var unlisted = map[string][]string{"": {"internal"}, "internal": {"report"}}
 
 // TestDocsNameRealCommands holds every hmz line, in a shell block or in prose,
 // against hmz's help. It runs none, since many name other machines.
@@ -83,7 +83,7 @@ func (h helpPages) of(command string) helpPage {
 	for _, found := range listedCommand.FindAllStringSubmatch(commands, -1) {
 		page.commands = append(page.commands, found[1])
 	}
-	page.commands = append(page.commands, unlisted[command]...)
+	page.commands = append(page.commands, unlisted[strings.TrimSpace(command)]...)
 	for _, found := range listedOptions.FindAllStringSubmatch(text, -1) {
 		page.options = append(page.options, optionName.FindAllString(found[1], -1)...)
 	}

@@ -28,7 +28,8 @@ var goImports = []string{
 
 func TestDocsGoCompiles(t *testing.T) {
 	t.Parallel()
-	body := goSurroundings
+	var body strings.Builder
+	body.WriteString(goSurroundings)
 	for _, page := range manual.Pages(t) {
 		for _, block := range page.Blocks {
 			if block.Language != "go" {
@@ -36,20 +37,20 @@ func TestDocsGoCompiles(t *testing.T) {
 			}
 			// The directive has the compiler name the page in its errors.
 			if strings.HasPrefix(block.Text, "func ") {
-				body += fmt.Sprintf("//line %s\n\n%s", block.Where, block.Text)
+				fmt.Fprintf(&body, "//line %s\n\n%s", block.Where, block.Text)
 			} else {
-				body += fmt.Sprintf("//line %s\nfunc _() {\n%s}\n", block.Where, block.Text)
+				fmt.Fprintf(&body, "//line %s\nfunc _() {\n%s}\n", block.Where, block.Text)
 			}
 		}
 	}
 	head := "package examples\n"
 	for _, name := range goImports {
-		if strings.Contains(body, path.Base(name)+".") {
+		if strings.Contains(body.String(), path.Base(name)+".") {
 			head += fmt.Sprintf("import %q\n", name)
 		}
 	}
 	p := rig.New(t)
-	p.Write("examples.go", head+body)
+	p.Write("examples.go", head+body.String())
 	// With the test's own environment, and so its build cache.
 	build := exec.CommandContext(t.Context(), "go", "build", filepath.Join(p.Dir, "examples.go"))
 	build.Dir = rig.Checkout()

@@ -62,7 +62,7 @@ func (h heap) expect(all []litter, wanted map[string]string) {
 	for key, want := range wanted {
 		found := false
 		for _, l := range all {
-			if !strings.Contains(l.Kind+" "+l.Path+" "+l.Ref, key) {
+			if !strings.Contains(l.Kind+":"+l.Path+" "+l.Ref, key) {
 				continue
 			}
 			_, err := os.Lstat(filepath.Join(l.Path, l.Ref))
@@ -104,7 +104,7 @@ fail("so that the clones stay")`)
 	h.expect(h.gc("--remove", "--older-than", "1h"), map[string]string{"": "recent"})
 	h.expect(h.gc(append(everything, "--only", "Worktrees,clones", "--only", "scratch,snapshots")...), map[string]string{"": "kept: a resume of"})
 	wanted := map[string]string{
-		"epics ": "removed", "worktrees/clean-": "removed", "clones/applied-": "removed", "scratch/plain-": "removed", "snapshots/plain": "removed",
+		"epics:": "removed", "worktrees/clean-": "removed", "clones/applied-": "removed", "scratch/plain-": "removed", "snapshots/plain": "removed",
 		"worktrees/edited-": `kept: the change to "a"`, "worktrees/hidden-": `kept: the change to "a"`, "worktrees/head-": `kept: the change to "c"`,
 		"worktrees/committed-": "kept: it has commits", "clones/stashed-": "kept: it has commits", "clones/nested-": `kept: in "built", it has commits`,
 		"clones/parent-": "kept: it is the repository of", "scratch/repo-": "kept: it holds a git", "snapshots/orphan": "kept: it has commits",
@@ -156,16 +156,16 @@ func TestGCLeavesLiveAndResumableRuns(t *testing.T) {
 	journal, err := os.Open(filepath.Join(first, "resume.jsonl"))
 	must(t, err)
 	must(t, syscall.Flock(int(journal.Fd()), syscall.LOCK_EX))
-	h.expect(h.gc("--remove", "--older-than", "30d"), map[string]string{first: "kept: " + filepath.Base(first) + " is being resumed", "worktrees ": "kept: a resume"})
+	h.expect(h.gc("--remove", "--older-than", "30d"), map[string]string{first: "kept: " + filepath.Base(first) + " is being resumed", "worktrees:": "kept: a resume"})
 	journal.Close()
 
 	second := strings.TrimSpace(h.hmz(0, "", "exec", "--detach", "--resume"))
 	h.asks(second)
-	h.expect(h.gc(everything...), map[string]string{"epics ": "is live", "worktrees ": "kept: the live run", "snapshots/old": "may use it"})
+	h.expect(h.gc(everything...), map[string]string{"epics:": "is live", "worktrees:": "kept: the live run", "snapshots/old": "may use it"})
 	h.hmz(0, "", "epic", "answer", second, "yes")
 	h.wantValue(second, "one\nSAY<<first>>")
 	waitUntil(t, "the run has gone", func() bool { return len(h.pids("host")) == 0 })
-	h.expect(h.gc("--remove", "--older-than", "30d"), map[string]string{first: "kept: the newer epic", second: "recent", "worktrees ": "removed"})
+	h.expect(h.gc("--remove", "--older-than", "30d"), map[string]string{first: "kept: the newer epic", second: "recent", "worktrees:": "removed"})
 	h.expect(h.gc(everything...), map[string]string{first: "removed", second: "removed", "snapshots/old": "removed"})
 }
 
@@ -198,17 +198,17 @@ func TestGCHeedsRunsThatAreHardToSee(t *testing.T) {
 	// The big folders have been moved to another disk.
 	h.sh(`mkdir -p ~/.hmz; for name in epics envs; do mkdir ~/far-$name; ln -s ~/far-$name ~/.hmz/$name; done`)
 	h.run(1, "w.worktree()\nw.snapshot(\"s\")\nfail(\"stop\")")
-	needed := map[string]string{"worktrees ": "kept: a resume", "snapshots/s": "kept: a resume"}
+	needed := map[string]string{"worktrees:": "kept: a resume", "snapshots/s": "kept: a resume"}
 	h.expect(h.gc(append(everything, "--only", "worktrees,snapshots")...), needed)
 
 	h.sh(`cd ~/far-epics/*/*; mv epic.jsonl whole; echo torn >epic.jsonl`)
-	needed["epics "] = "is damaged"
+	needed["epics:"] = "is damaged"
 	h.expect(h.gc(everything...), needed)
 
 	h.sh(`cd ~/far-epics/*/*; mv whole epic.jsonl; printf $2 >"$1"`, h.machine(".anchor.guest.lock"), fmt.Sprint(os.Getpid()))
-	h.expect(h.gc(everything...), map[string]string{"epics ": "removed", "worktrees ": "of another machine", "snapshots/s": "of another machine"})
+	h.expect(h.gc(everything...), map[string]string{"epics:": "removed", "worktrees:": "of another machine", "snapshots/s": "of another machine"})
 	h.sh(`rm "$1"`, h.machine(".anchor.guest.lock"))
-	h.expect(h.gc(everything...), map[string]string{"worktrees ": "removed", "snapshots/s": "removed"})
+	h.expect(h.gc(everything...), map[string]string{"worktrees:": "removed", "snapshots/s": "removed"})
 	h.sh(`test ! -e .git/worktrees/head-*`)
 }
 

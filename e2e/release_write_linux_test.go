@@ -109,8 +109,8 @@ func wantNothingLocal(t *testing.T, release, stage string) {
 func fillEveryField(v reflect.Value) {
 	switch {
 	case v.Kind() == reflect.Struct:
-		for i := range v.NumField() {
-			fillEveryField(v.Field(i))
+		for _, field := range v.Fields() {
+			fillEveryField(field)
 		}
 	case v.Type() == reflect.TypeFor[[]plugin.Manifest]():
 	case v.Kind() == reflect.Slice:

@@ -124,7 +124,7 @@ func (r *soakRun) once() error {
 		if err != nil {
 			return err
 		}
-		for syscall.Flock(int(held.Fd()), syscall.LOCK_SH) == syscall.EINTR { //nolint:errorlint // a bare errno
+		for syscall.Flock(int(held.Fd()), syscall.LOCK_SH) == syscall.EINTR {
 			continue
 		}
 		held.Close()

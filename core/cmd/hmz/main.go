@@ -10,7 +10,7 @@ import (
 )
 
 func main() {
-	defer crash.Watch() // os.Exit skips this, so only a panic pays for it
+	defer crash.Watch()
 	streams := cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv}
-	os.Exit(cli.Main(context.Background(), os.Args[1:], streams))
+	os.Exit(cli.Main(context.Background(), os.Args[1:], streams)) //nolint:gocritic // skips the watch, so that only a panic pays for it
 }

@@ -27,7 +27,7 @@ func panicsWith(value any) { panic(value) }
 var faults = map[string]func(){
 	"goroutine": func() { Watch(); go panicsWith(errors.New(forged)); select {} },
 	"main":      func() { defer Watch(); panicsWith(forged) },
-	"runtime":   func() { Watch(); _ = os.Args[len(os.Args)] },
+	"runtime":   func() { Watch(); _ = os.Args[1000] },
 	"recovered": func() {
 		Watch()
 		defer func() { _ = recover() }()

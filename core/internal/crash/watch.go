@@ -35,7 +35,7 @@ func Watch() {
 	})
 }
 
-// Notice, when deferred, reports a panic that a caller will recover from, and lets it go on.
+// Notice reports a panic that a caller will recover from, and lets it go on. Defer it.
 func Notice() {
 	value := recover()
 	if value == nil {
