@@ -43,14 +43,14 @@ func TestDocsGoCompiles(t *testing.T) {
 			}
 		}
 	}
-	head := "package examples\n"
+	head := []byte("package examples\n")
 	for _, name := range goImports {
 		if strings.Contains(body.String(), path.Base(name)+".") {
-			head += fmt.Sprintf("import %q\n", name)
+			head = fmt.Appendf(head, "import %q\n", name)
 		}
 	}
 	p := rig.New(t)
-	p.Write("examples.go", head+body.String())
+	p.Write("examples.go", string(head)+body.String())
 	// With the test's own environment, and so its build cache.
 	build := exec.CommandContext(t.Context(), "go", "build", filepath.Join(p.Dir, "examples.go"))
 	build.Dir = rig.Checkout()

@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flowverse"
 	"hmz.local/core/internal/paths"
@@ -47,7 +48,7 @@ func load(ctx context.Context, request Request, params map[string]string) (r *Ru
 		return nil, defaults, err
 	}
 	r = &Run{
-		request: request, finder: finder, user: user, listings: map[string]adapter.Listing{}, envStore: filepath.Join(home, "envs"),
+		request: request, finder: finder, user: user, listings: map[string]adapter.Listing{}, envStore: fence.Resolved(filepath.Join(home, "envs")),
 		posts: map[string]*post{}, envFiles: envFiles, process: process, roleVars: map[string]scope.Set{}, servers: map[string][]toolserver.Server{},
 		name: epic.NewName(time.Now()), callees: map[[2]string]*flow.Flow{},
 	}

@@ -20,7 +20,7 @@ type repository struct {
 // folder is known to belong to it.
 func (p *planner) findRepository() (repo repository, proven bool) {
 	for dir := p.Workdir; !exists(filepath.Join(dir, ".git")); repo.top = dir {
-		if dir = filepath.Dir(dir); dir == "/" || dir == p.hmzHome { // a home that is a repository is not a scratch folder's
+		if dir = filepath.Dir(dir); dir == "/" || dir == p.hmzHome || dir == p.store { // a home that is a repository is not a scratch folder's
 			return repository{}, false
 		}
 	}
@@ -86,7 +86,7 @@ func (p *planner) openRepository(repo repository) {
 			p.require(p.Git.Worktree, fence.Write, "hmz's git makes this worktree")
 		}
 	case repo.top == p.Workdir:
-	case fence.Within(repo.top, p.hmzHome) && p.Grant.User != grant.None:
+	case inAny(repo.top, []string{p.hmzHome, p.store}) && p.Grant.User != grant.None:
 		p.open(repo.top, fence.Read, "the clone or worktree that the workdir lies in")
 	case fence.Within(p.home, repo.top), p.access(repo.top) == fence.Hidden:
 		return // it is the user's rather than the project's, or git would take the hidden files for deleted

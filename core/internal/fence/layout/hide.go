@@ -41,6 +41,11 @@ func (p *planner) hideSecrets(scratch string) {
 		hide(filepath.Join(p.home, name), "hmz's home")
 	}
 	hide(p.hmzHome, "hmz's home")
+	for _, name := range []string{"providers", "secrets", "epics", "envs"} {
+		if moved := p.real(filepath.Join(p.hmzHome, name)); !fence.Within(moved, p.hmzHome) {
+			hide(moved, "hmz's home, by a link")
+		}
+	}
 	if machine, err := paths.Machine(); err == nil {
 		hide(machine, "hmz's folder for this machine, with its sockets")
 	}

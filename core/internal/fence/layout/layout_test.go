@@ -64,6 +64,8 @@ func TestRules(t *testing.T) {
 		{"a linked worktree", "git -C work worktree add -qd ../.hmz/a; git -C work worktree add -qd ../.hmz/b", "~/.hmz/a", grant.Grant{},
 			".hmz/a/file work/.git/objects work/.git/worktrees/a/index",
 			"work/file .hmz/a/.git work/.git/config work/.git/hooks work/.git/worktrees/a/commondir work/.git/worktrees/a/config.worktree work/.git/worktrees/b/HEAD", ".hmz/b"},
+		{"a home with links", "mkdir -p disk/e disk/w; ln -s ../disk/e .hmz/epics; ln -s ../disk/w .hmz/envs; git -C work worktree add -qd ../disk/w/a; mkdir disk/w/a/sub",
+			"~/disk/w/a/sub", grant.Grant{}, "disk/w/a/sub/file", "disk/notes disk/w/a/file", "disk/e/run disk/w/b"},
 		{"a submodule", "git -C work -c protocol.file.allow=always submodule -q add ../other lib", "~/work", grant.Grant{},
 			"work/lib/a work/.git/modules/lib/index", "work/lib/.git work/.git/modules/lib/config work/.git/modules/lib/hooks", ""},
 		{"in a submodule", "git -C work -c protocol.file.allow=always submodule -q add ../other lib", "~/work/lib", grant.Grant{},

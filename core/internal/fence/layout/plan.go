@@ -32,6 +32,7 @@ type planner struct {
 	Request
 	links
 	home, hmzHome  string
+	store          string          // where clones and worktrees are; a link may lead it out of hmzHome
 	trees, written []string        // resolved
 	named          map[string]bool // made writable by name, which no hardening undoes
 	guarded        map[string]bool
@@ -53,7 +54,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.hmzHome = p.real(hmzHome)
+	p.hmzHome, p.store = p.real(hmzHome), p.real(filepath.Join(hmzHome, "envs"))
 	if err := p.placeTrees(); err != nil {
 		return nil, err
 	}
