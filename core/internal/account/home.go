@@ -152,9 +152,9 @@ func (l Launch) Unshare(m plugin.Manifest, users string) error {
 
 // absolute reads ~ as the user's home, and a relative path as from here.
 func absolute(name string) (string, error) {
-	if name != "~" && !strings.HasPrefix(name, "~/") {
-		return filepath.Abs(name)
+	name, err := paths.Expand(name)
+	if err != nil {
+		return "", err
 	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, name[1:]), err
+	return filepath.Abs(name)
 }

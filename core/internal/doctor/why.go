@@ -13,6 +13,7 @@ import (
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/proxy"
 	"hmz.local/core/internal/flowverse"
+	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/run"
 )
 
@@ -66,9 +67,7 @@ func isPath(workspace, target string) bool {
 
 // locate resolves the links in as much of a path as exists.
 func locate(workspace, path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		path = home + path[1:]
-	}
+	path, _ = paths.Expand(path) // with no home, ~ is a name like any other
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(workspace, path)
 	}

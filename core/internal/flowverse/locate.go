@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/suggest"
 )
 
@@ -103,12 +104,9 @@ func locateName(verses []verse, prefix, module string) (source, error) {
 
 // locatePath finds a file, a module's folder, or either less its extension.
 func locatePath(workspace, path string) (source, error) {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return source{}, err
-		}
-		path = home + path[1:]
+	path, err := paths.Expand(path)
+	if err != nil {
+		return source{}, err
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(workspace, path)

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -54,12 +53,7 @@ func claimFolder(c call) (*claim, error) {
 }
 
 func recordsFolder() (string, error) {
-	records := cmp.Or(os.Getenv("HUMANIZE_SHADOWS"), "~/.cache/humanize/shadows")
-	if records != "~" && !strings.HasPrefix(records, "~/") {
-		return records, nil
-	}
-	home, err := os.UserHomeDir()
-	return home + records[1:], err
+	return paths.Expand(cmp.Or(os.Getenv("HUMANIZE_SHADOWS"), "~/.cache/humanize/shadows"))
 }
 
 func claimAt(dir string, c call) (*claim, error) {

@@ -100,3 +100,16 @@ func TestWorkspaceAndKey(t *testing.T) {
 		t.Errorf("a long path has the key %q", Key(deep))
 	}
 }
+
+func TestExpand(t *testing.T) {
+	t.Setenv("HOME", "/h")
+	for path, want := range map[string]string{"~": "/h", "~/a": "/h/a", "~bob/a": "~bob/a", "a/~/b": "a/~/b", "": ""} {
+		if got, err := Expand(path); got != want || err != nil {
+			t.Errorf("%q: got %q, %v", path, got, err)
+		}
+	}
+	t.Setenv("HOME", "")
+	if got, err := Expand("~/a"); got != "~/a" || err == nil {
+		t.Errorf("with no home: got %q, %v", got, err)
+	}
+}

@@ -3,10 +3,8 @@ package web
 import (
 	"cmp"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/budget"
@@ -22,9 +20,7 @@ import (
 
 // folder returns the workspace that a request names, or for "" the server's own.
 func (s *Server) folder(named string) (string, error) {
-	if user, err := os.UserHomeDir(); err == nil && (named == "~" || strings.HasPrefix(named, "~/")) {
-		named = user + named[1:]
-	}
+	named, _ = paths.Expand(named) // a ~ that stays is refused below
 	if named != "" && !filepath.IsAbs(named) {
 		return "", fail(http.StatusBadRequest, "give the workspace as a whole path, not %.200q", named)
 	}

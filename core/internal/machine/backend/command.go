@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -126,8 +127,6 @@ func option(name, value string) []string {
 
 // localPath expands a leading ~.
 func localPath(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path+"/", "~/") {
-		return home + path[1:]
-	}
+	path, _ = paths.Expand(path) // the program will say that it finds no such file
 	return path
 }
