@@ -81,7 +81,7 @@ var everything = []string{"--remove", "--older-than", "0"}
 func TestGCKeepsWorkThatExistsNowhereElse(t *testing.T) {
 	t.Parallel()
 	h := newHeap(t)
-	h.sh(`for name in clean edited committed hidden; do git branch $name; done; echo mine >inherited`)
+	h.sh(`for name in clean edited committed hidden aside; do git branch $name; done; echo mine >inherited`)
 	h.run(1, `
 work(w.worktree(ref = "clean"), "mkdir -p built/ro; touch built/ro/f; chmod 555 built/ro; ln -s %s built/out" % w.workdir)
 work(w.worktree(ref = "edited"), "echo two >a")
@@ -95,7 +95,13 @@ work(w.clone(id = "nested"), "git init -q built; git -C built commit -q --allow-
 work(w.clone(id = "parent").worktree(), "echo new >c")
 w.scratch(id = "plain").write("note", "x")
 work(w.scratch(id = "repo"), "git init -q")
+w.worktree(ref = "aside").exec("mkdir .hmz; touch .hmz/flow.star")
 w.snapshot("plain")
+w.write("draft", "precious")
+w.snapshot("draft")
+w.write("draft", "passing")
+w.snapshot("passing")
+work(w, "git add draft; git commit -qm passing; git rm -q draft; git commit -qm gone; git branch later")
 work(w, "git commit -q --allow-empty -m doomed")
 w.snapshot("orphan")
 w.rewind("plain")
@@ -108,12 +114,14 @@ fail("so that the clones stay")`)
 		"worktrees/edited-": `kept: the change to "a"`, "worktrees/hidden-": `kept: the change to "a"`, "worktrees/head-": `kept: the change to "c"`,
 		"worktrees/committed-": "kept: it has commits", "clones/stashed-": "kept: it has commits", "clones/nested-": `kept: in "built", it has commits`,
 		"clones/parent-": "kept: it is the repository of", "scratch/repo-": "kept: it holds a git", "snapshots/orphan": "kept: it has commits",
+		"snapshots/draft": `kept: it has the only copy of an uncommitted "draft"`, "snapshots/passing": "removed", "worktrees/aside-": "kept: the fence set",
 	}
 	preview := map[string]string{}
 	for key, want := range wanted {
 		preview[key] = strings.Replace(want, "removed", "removable", 1)
 	}
 	h.expect(h.gc(), preview)
+	h.hmz(0, "unfinished: without this", "gc", "--older-than", "0", "--only", "epics")
 	h.expect(h.gc(everything...), wanted)
 	if listed := h.sh(`git worktree list; git fsck; cat inherited b; find ~/.hmz -name ".gc-*"`); strings.Contains(listed, "clean-") || !strings.HasSuffix(listed, "mine\nnew") {
 		t.Errorf("after gc:\n%s", listed)

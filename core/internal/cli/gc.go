@@ -21,9 +21,9 @@ func (a *app) gcCommand() *cli.Command {
 	return &cli.Command{
 		Name: "gc", Usage: "show what old runs take on disk, and remove it by age",
 		UsageText: "hmz gc [--older-than AGE] [--only KINDS] [--remove] [--json]",
-		Description: `Without --remove, nothing is removed. A live run, a worktree or clone with work of
-its own, and what a remaining epic needs for a resume are kept, each with the reason.
-An epic that is removed cannot be resumed.
+		Description: `Without --remove, nothing is removed. A live run, a worktree, clone or snapshot with
+work of its own, and what a remaining epic needs for a resume are kept, each with the
+reason. An epic that is removed cannot be resumed.
 
   hmz gc                            # what there is
   hmz gc --older-than 30d           # what would go
@@ -123,6 +123,8 @@ func gcReport(items []gc.Item, options gc.Options, byAge bool) string {
 				fmt.Fprintf(&lines, "%s  %9s  %s\n", item.Changed.Local().Format(time.DateOnly), byteSize(item.Bytes), name)
 				if item.Reason != "" {
 					fmt.Fprintf(&lines, "    %s\n", progress.Line(item.Reason, cellWidth))
+				} else if item.Unfinished {
+					lines.WriteString("    unfinished: without this, its run cannot be resumed\n")
 				}
 			}
 		}

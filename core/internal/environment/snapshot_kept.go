@@ -2,6 +2,7 @@ package environment
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,25 +41,82 @@ func (e *Environment) KeptSnapshots(ctx context.Context) (gitDir string, kept []
 	return r.commonDir, kept, err
 }
 
+// usersRefs are those that hmz never removes, as rev-list takes them.
+var usersRefs = append([]string{"--exclude=refs/hmz/*"}, sharedRefs...)
+
 // alone lists what s has and no ref of the user's does.
-func (s KeptSnapshot) alone(ctx context.Context, options ...string) (int64, error) {
-	args := slices.Concat([]string{"rev-list"}, options, []string{s.id, "--not", "--exclude=refs/hmz/*"}, sharedRefs, []string{"--"})
-	text, err := s.in.line(ctx, args...)
+func (s KeptSnapshot) alone(ctx context.Context, options ...string) (string, error) {
+	return s.in.line(ctx, slices.Concat([]string{"rev-list"}, options, []string{s.id, "--not"}, usersRefs, []string{"--"})...)
+}
+
+// Size returns the bytes that git can free once the snapshot has gone.
+func (s KeptSnapshot) Size(ctx context.Context) (int64, error) {
+	text, err := s.alone(ctx, "--objects", "--disk-usage")
 	if err != nil {
 		return 0, err
 	}
 	return strconv.ParseInt(text, 10, 64)
 }
 
-// Size returns the bytes that git can free once the snapshot has gone.
-func (s KeptSnapshot) Size(ctx context.Context) (int64, error) {
-	return s.alone(ctx, "--objects", "--disk-usage")
+// Unsaved says what work would be lost with the snapshot, or returns "".
+func (s KeptSnapshot) Unsaved(ctx context.Context) (string, error) {
+	commit, err := s.alone(ctx, "--max-count=1", "--invert-grep", "--grep=^"+indexSubject+"$", "--grep=^"+snapshotSubject)
+	if err != nil {
+		return "", err
+	} else if commit != "" {
+		return "it has commits that are on no branch or tag", nil
+	}
+	blobs, err := s.ownBlobs(ctx)
+	if err == nil {
+		blobs, err = s.in.notOnDisk(ctx, blobs)
+	}
+	if err != nil {
+		return "", err
+	}
+	for _, b := range blobs { // it may have been committed since, and changed again
+		search := []string{"log", "--max-count=1", "--format=%H", "--no-patch", "--no-show-signature", "--full-history", "--find-object=" + b.id}
+		if commit, err := s.in.line(ctx, slices.Concat(search, usersRefs, []string{"--", ":(top,literal)" + b.name})...); commit == "" || err != nil {
+			return fmt.Sprintf("it has the only copy of an uncommitted %q", b.name), err
+		}
+	}
+	return "", nil
 }
 
-// HoldsCommits reports whether a commit other than a snapshot's would be lost with it.
-func (s KeptSnapshot) HoldsCommits(ctx context.Context) (bool, error) {
-	count, err := s.alone(ctx, "--count", "--invert-grep", "--grep=^"+indexSubject+"$", "--grep=^"+snapshotSubject)
-	return count > 0, err
+type blob struct{ id, name string }
+
+// ownBlobs returns the files of s that are at the tip of no ref of the user's.
+func (s KeptSnapshot) ownBlobs(ctx context.Context) (blobs []blob, err error) {
+	listing, err := s.alone(ctx, "--objects-edge-aggressive", "--filter=object:type=blob")
+	for line := range strings.SplitSeq(listing, "\n") {
+		if id, name, named := strings.Cut(line, " "); named {
+			blobs = append(blobs, blob{id, name})
+		}
+	}
+	return blobs, err
+}
+
+// notOnDisk leaves out the blobs that the repository's files still hold.
+func (r *repository) notOnDisk(ctx context.Context, blobs []blob) ([]blob, error) {
+	dir, err := r.env.Machine.OpenDir(r.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	var names []string
+	for _, b := range blobs {
+		if info, err := dir.Lstat(b.name); err == nil && info.Mode().IsRegular() {
+			names = append(names, "./"+b.name) // or git would unquote one that begins with a quote
+		}
+	}
+	if names == nil {
+		return blobs, nil
+	}
+	ids, err := r.fed(names, "\n").line(ctx, "hash-object", "--stdin-paths")
+	onDisk := map[string]bool{}
+	for id := range strings.FieldsSeq(ids) {
+		onDisk[id] = true
+	}
+	return slices.DeleteFunc(blobs, func(b blob) bool { return onDisk[b.id] }), err
 }
 
 // Delete fails if the name has been given to another snapshot since.

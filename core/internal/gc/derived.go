@@ -39,6 +39,9 @@ func (c *collector) inspect(ctx context.Context, kind Kind, found survey) error 
 	if found.err != nil {
 		return keptIf("", found.err)
 	}
+	if found.aside != "" {
+		return kept(fmt.Sprintf("the fence set a file aside in %q", found.aside))
+	}
 	if kind == Scratch {
 		if found.hasGit || len(found.nested) > 0 {
 			return kept("it holds a git repository")

@@ -64,7 +64,9 @@ func (c *collector) judgeLineages(lineages []*lineage) {
 func (c *collector) weigh(l *lineage) (items []Item, verdict error) {
 	for _, r := range l.epics {
 		found := measure(r.Dir)
-		items = append(items, found.item(Epics))
+		item := found.item(Epics)
+		item.Unfinished = l.resumable()
+		items = append(items, item)
 		switch {
 		case found.changed.After(c.cutoff):
 			verdict = kept("the newer epic " + r.Name + " of the same run needs it")

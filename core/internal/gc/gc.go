@@ -49,6 +49,8 @@ type Item struct {
 	Changed time.Time `json:"changed"`
 	State   State     `json:"state"`
 	Reason  string    `json:"reason,omitempty"`
+	// Unfinished marks the epics of a run that can be resumed for as long as they stay.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 // Options say what to look at, and whether to remove it.

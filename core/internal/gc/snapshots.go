@@ -42,13 +42,7 @@ func (c *collector) snapshots(ctx context.Context, workdirs []string) {
 				Item:    Item{Kind: Snapshots, Path: repo.gitDir, Ref: s.Ref, Bytes: size, Changed: s.Made.UTC()},
 				usedBy:  func(l *lineage) bool { return l.mentions(s.Ref) && worksThere(l) },
 				inReach: worksThere,
-				inspect: func() error {
-					holds, err := s.HoldsCommits(ctx)
-					if holds {
-						return kept("it has commits that are on no branch or tag")
-					}
-					return keptIf("", err)
-				},
+				inspect: func() error { return keptIf(s.Unsaved(ctx)) },
 				// git's own lock on the refs must not be left behind by an interrupt.
 				remove: func() error { return s.Delete(context.WithoutCancel(ctx)) },
 			})

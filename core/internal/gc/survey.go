@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"hmz.local/core/internal/fence/layout"
 )
 
 // A survey is what one walk of a folder found.
@@ -18,6 +20,7 @@ type survey struct {
 	changed time.Time // when any of it was last written
 	touched int64     // the latest ctime, which no program can set back
 	nested  []string  // the folders below path that have a .git
+	aside   string    // a folder with what the fence set aside, which git ignores
 	hasGit  bool
 	err     error // the first part that could not be read
 }
@@ -50,6 +53,8 @@ func measure(root string) survey {
 			s.hasGit = true
 		} else if entry.Name() == ".git" {
 			s.nested = append(s.nested, filepath.Dir(name))
+		} else if strings.Contains(entry.Name(), layout.AsideMark) {
+			s.aside = name
 		}
 		return nil
 	})

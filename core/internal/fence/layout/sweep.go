@@ -12,6 +12,9 @@ import (
 	"syscall"
 )
 
+// AsideMark is in the name of each folder that [Plan.Sweep] moves a file into.
+const AsideMark = ".hmz-aside-"
+
 // A watch is a guarded path that no mount holds.
 type watch struct {
 	tree, path string // path lies in tree, which is writable
@@ -88,7 +91,7 @@ func (w watch) undo() (path, aside string, err error) {
 	}
 	if path = filepath.Join(w.tree, name); info != nil {
 		// In a folder that git ignores, or the next commit would take it along.
-		folder := name + ".hmz-aside-" + strings.ToLower(rand.Text()[:6])
+		folder := name + AsideMark + strings.ToLower(rand.Text()[:6])
 		aside = filepath.Join(folder, "was-"+filepath.Base(name))
 		err = cmp.Or(root.Mkdir(folder, 0o700), root.WriteFile(folder+"/.gitignore", []byte("*\n"), 0o600), root.Rename(name, aside))
 		aside = filepath.Join(w.tree, aside)
