@@ -61,7 +61,7 @@ func StatusOf(user *settings.Settings) (s Status) {
 		return s
 	}
 	if parsed, err := sentry.NewDsn(s.dsn); err != nil { // whose text may repeat the key
-		s.Fault = "sentry_dsn is not of the form https://KEY@HOST/PROJECT"
+		s.Fault = "sentry_dsn is not of the form https://KEY@HOST/PROJECT; mend it in the settings"
 	} else {
 		s.Server = parsed.GetHost()
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/adapter"
+	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/version"
@@ -55,11 +56,19 @@ func Examine(ctx context.Context, workspace string) []Finding {
 	return slices.Concat([]Finding{
 		home(),
 		found("files", "machine folder", machine, machineErr),
-		found("files", "settings.yaml", "sound", settingsErr),
+		found("files", "settings.yaml", "sound", cmp.Or(settingsErr, reportsFault(user))),
 		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr),
 		found("files", "plugins.lock", fmt.Sprintf("%d adapters pinned", len(lock.Pins)), lockErr),
 		git(ctx),
 	}, adapters(listings), accounts(listings, user), fenceHere())
+}
+
+// reportsFault stops no run, so nothing else would tell of it.
+func reportsFault(user *settings.Settings) error {
+	if fault := crash.StatusOf(user).Fault; fault != "" {
+		return errors.New(fault)
+	}
+	return nil
 }
 
 func home() Finding {
