@@ -102,7 +102,7 @@ func TestAnUpdateLeavesLiveRunsUnharmed(t *testing.T) {
 	}))
 	defer server.Close()
 	d.Setenv("HUMANIZE_RELEASES", server.URL+"/feed.json")
-	d.hmz(1, "built from source", "update")
+	d.hmz(1, `built from source, as version "dev"; in its checkout run `+"`git pull && make install PREFIX=", "update")
 	d.Setenv("PATH", bin+":/usr/bin:/bin")
 	self := filepath.Join(bin, "hmz")
 	hmz := func(words string, args ...string) string {

@@ -67,7 +67,7 @@ func (r Release) Replaces(current string) bool {
 func (f Feed) Latest(ctx context.Context) (Release, error) {
 	release, err := f.read(ctx)
 	if err != nil {
-		return Release{}, fmt.Errorf("cannot read the release feed: %w; check HUMANIZE_RELEASES, or try again later", err)
+		return Release{}, fmt.Errorf("cannot read the release feed: %w; check that HUMANIZE_RELEASES names a releases.json, or try again later", err)
 	}
 	f.remember(release.Version)
 	return release, nil

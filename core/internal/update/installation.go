@@ -37,7 +37,7 @@ func (i Installation) Updatable() error {
 		return fmt.Errorf("%s was installed by %s; %s", i.Path, manager.name, manager.advice)
 	}
 	if i.fromSource() {
-		return fmt.Errorf("this hmz was built from source, as version %q; in its checkout run `git pull && make install`", i.Version)
+		return fmt.Errorf("this hmz was built from source, as version %q; in its checkout run `git pull && make install PREFIX=%q`", i.Version, filepath.Dir(i.dir()))
 	}
 	return nil
 }
