@@ -1,4 +1,4 @@
 name: greet
 version: 1.0.0
 repo: file:///mnt/origin
-commit: dca23fba978e3907c12d0300f3b2c31c015643a8
+commit: 28b3e77cae1508e549c59ee602ada8e301cab6d7
