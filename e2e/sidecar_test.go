@@ -18,7 +18,7 @@ def main(ctx):
     return "|".join([getattr(ctx.agents, role).turn("RUN<<%s>>" % command).text.strip() for role, command in [
         ("a", "cd sub; echo piped | busybox sh -c 'test -e /.dockerenv && cat >built; env >seen; exit 7'; echo $?"),
         ("a", "sleep 600; echo $?"),
-        ("a", """bash -lc 'busybox sh -c "trap \\"echo caught; exit 3\\" USR1; touch ready; while sleep 0.05; do :; done" & until [ -e ready ]; do :; done; kill -USR1 $!; wait $!; echo $?' 2>&1 | tail -n 2"""),
+        ("a", """bash -lc 'busybox sh -c "exec 2>/dev/null; trap \\"echo caught; exit 3\\" USR1; touch ready; while sleep 0.05; do :; done" & until [ -e ready ]; do :; done; kill -USR1 $!; wait $!; echo $?' 2>&1 | tail -n 2"""),
         ("reader", "busybox touch forbidden 2>/dev/null; echo $?"),
     ]])
 
