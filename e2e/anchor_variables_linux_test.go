@@ -17,7 +17,9 @@ func TestAnchorTellsAnAgentWhereItIs(t *testing.T) {
 	p.Setenv("HUMANIZE_TARGET", "local:"+far)
 	version := strings.Fields(p.Run("--version").Stdout)[1]
 	for _, mode := range []string{"--native", "--force"} {
-		anchorSays(t, p.Run(anchorArgs(mode, "env")...), 0, "HUMANIZE="+version, "HUMANIZE_TARGET=local", "HUMANIZE_WORKSPACE="+far+"\n", "\nPWD="+far+"\n")
+		ran := p.Run(anchorArgs(mode, "env")...)
+		ran.Stdout = "\n" + ran.Stdout // any variable may come first
+		anchorSays(t, ran, 0, "HUMANIZE="+version, "HUMANIZE_TARGET=local", "HUMANIZE_WORKSPACE="+far+"\n", "\nPWD="+far+"\n")
 	}
 }
 

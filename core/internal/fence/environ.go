@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -40,6 +41,7 @@ func (p Policy) Environ(env []string, proxy string) []string {
 	for name, value := range vars {
 		fenced = append(fenced, name+"="+value)
 	}
+	slices.Sort(fenced) // so that a command's output is the same each time
 	return fenced
 }
 
