@@ -37,7 +37,7 @@ func TestPlainHTTPIsOnlyForTheLoopback(t *testing.T) {
 func TestTheVariableOutranksTheBuild(t *testing.T) {
 	defer func(was string) { defaultFeed = was }(defaultFeed)
 	defaultFeed = "built-in"
-	for value, want := range map[string]Feed{"\tmine\r": "mine", "": "", "OFF": "", "0": "", "no": "", "None": ""} {
+	for value, want := range map[string]Feed{"\t mine \r": "mine", "": "", "OFF": "", "0": "", "no": "", "None": ""} {
 		t.Setenv("HUMANIZE_RELEASES", value)
 		if got, err := ConfiguredFeed(); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q, %v", value, got, err)
