@@ -2,12 +2,12 @@ package adapter
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
+	"hmz.local/core/internal/filelock"
 	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/client"
 )
@@ -27,9 +27,7 @@ func launch(ctx context.Context, program string) (*client.Adapter, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	for errors.Is(syscall.Flock(int(dir.Fd()), syscall.LOCK_SH), syscall.EINTR) {
-		continue
-	}
+	_ = filelock.Take(dir, syscall.LOCK_SH) // where there are no locks, nothing is swept either
 	defer sweepSockets(dir)
 	return client.Launch(ctx, program, machine)
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"hmz.local/core/internal/filelock"
 )
 
 // A lineFile is a file that grows by whole lines only.
@@ -34,15 +36,6 @@ func createFile(dir, name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
-// lock calls flock(2) until no signal interrupts it.
-func lock(file *os.File, how int) error {
-	for {
-		if err := syscall.Flock(int(file.Fd()), how); !errors.Is(err, syscall.EINTR) {
-			return os.NewSyscallError("flock", err)
-		}
-	}
-}
-
 // IsHeld reports whether any process of the run in dir is alive. The probe is
 // shared, so that two listings do not take each other for the run.
 func IsHeld(dir string) bool {
@@ -51,5 +44,5 @@ func IsHeld(dir string) bool {
 		return false
 	}
 	defer file.Close()
-	return errors.Is(lock(file, syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+	return errors.Is(filelock.Take(file, syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/filelock"
 	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -85,7 +86,7 @@ func (w *Writer) open(firstLine []byte) (err error) {
 	if w.held, err = createFile(w.dir, heldFile); err != nil {
 		return err
 	}
-	if err := lock(w.held, syscall.LOCK_EX); err != nil { // waits out a probe
+	if err := filelock.Take(w.held, syscall.LOCK_EX); err != nil { // waits out a probe
 		return err
 	}
 	reserve := make([]byte, reserveSize)

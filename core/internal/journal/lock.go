@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"hmz.local/core/internal/filelock"
 )
 
 // ErrHeld says that a live process writes the journal, or is picking it up.
@@ -26,15 +28,12 @@ func hold(path string, flag int, wait bool) (*os.File, error) {
 	if !wait {
 		how |= syscall.LOCK_NB
 	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(file.Fd()), how)
-	}
-	if err == nil {
+	if err = filelock.Take(file, how); err == nil {
 		return file, nil
 	}
 	file.Close()
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, ErrHeld
 	}
-	return nil, os.NewSyscallError("flock", err)
+	return nil, err
 }
