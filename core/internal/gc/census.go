@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/spec"
 )
 
 // A census knows the epics of a home.
@@ -24,6 +26,7 @@ type record struct {
 	epic.Summary
 	live, journaled bool            // it is live after its ending too, until its last process has gone
 	unread          error           // why it has no summary
+	workdirs        []string        // of this machine
 	mentions        map[string]bool // nil until asked for
 }
 
@@ -74,7 +77,21 @@ func readRecord(dir string) *record {
 	r.Summary, r.unread = epic.Open(dir)
 	r.Dir, r.Name, r.journaled = dir, filepath.Base(dir), journal.Exists(dir)
 	r.live = r.live || epic.IsHeld(dir) // it may have begun in between
+	if !r.Imported && r.unread == nil { // the paths of an imported one are a stranger's
+		r.workdirs = localWorkdirs(r.Began)
+	}
 	return r
+}
+
+func localWorkdirs(began epic.Began) []string {
+	dirs := []string{began.Workspace}
+	for _, text := range began.Envs {
+		role, place, _ := strings.Cut(text, "=")
+		if env, err := spec.ParseEnv(role, place); err == nil && env.Backend == "local" && filepath.IsAbs(env.Workdir) {
+			dirs = append(dirs, fence.Resolved(env.Workdir))
+		}
+	}
+	return dirs
 }
 
 func (c *census) link() {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -12,7 +11,6 @@ import (
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/journal"
-	"hmz.local/core/internal/spec"
 )
 
 // A lineage is a run and its resumes, oldest first. Each reads the conversations of those before it.
@@ -59,16 +57,7 @@ func (l *lineage) hold() (release func(), err error) {
 // workdirs returns the folders of this machine that it has worked in.
 func (l *lineage) workdirs() (dirs []string) {
 	for _, r := range l.epics {
-		if r.Imported || r.unread != nil { // the paths of an imported one are a stranger's
-			continue
-		}
-		dirs = append(dirs, r.Began.Workspace)
-		for _, text := range r.Began.Envs {
-			role, place, _ := strings.Cut(text, "=")
-			if env, err := spec.ParseEnv(role, place); err == nil && env.Backend == "local" && filepath.IsAbs(env.Workdir) {
-				dirs = append(dirs, fence.Resolved(env.Workdir))
-			}
-		}
+		dirs = append(dirs, r.workdirs...)
 	}
 	return dirs
 }
