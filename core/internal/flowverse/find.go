@@ -10,12 +10,7 @@ import (
 // Find returns the flow that ref names, and loads no other module. A ref is a
 // [@verse/][owner/]name, a path or git+URL, and may end in :flow to pick one of several.
 func Find(workspace, ref string) (*flow.Flow, error) {
-	place, name := split(ref)
-	found, err := locate(workspace, place)
-	if err != nil {
-		return nil, err
-	}
-	return found.flow(name)
+	return new(Pins).Find(context.Background(), workspace, nil, ref)
 }
 
 // FindFrom is [Find] for a flow that calls another. ":name" is a flow of the
@@ -36,7 +31,7 @@ func FindFrom(workspace string, caller *flow.Flow, ref string) (*flow.Flow, erro
 // Check loads the module that ref names. It returns its flows, or the one that
 // ref picks, and what looks wrong in the file.
 func Check(ctx context.Context, workspace, ref string) (flows []*flow.Flow, warnings []string, err error) {
-	module, name, err := open(ctx, workspace, ref)
+	module, name, err := new(Pins).open(ctx, workspace, ref)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -51,11 +46,11 @@ func Check(ctx context.Context, workspace, ref string) (flows []*flow.Flow, warn
 }
 
 // open loads ref's module and returns the name after the colon, if any.
-func open(ctx context.Context, workspace, ref string) (module *flow.Module, name string, err error) {
+func (p *Pins) open(ctx context.Context, workspace, ref string) (module *flow.Module, name string, err error) {
 	var found source
 	place, name := split(ref)
 	if IsGit(place) {
-		found, err = new(Pins).locate(ctx, place)
+		found, err = p.locate(ctx, place)
 	} else {
 		found, err = locate(workspace, place)
 	}

@@ -72,17 +72,14 @@ type Pins struct {
 
 // Find is [Find], or with a caller [FindFrom], under the pins.
 func (p *Pins) Find(ctx context.Context, workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
-	if !IsGit(ref) && caller == nil {
-		return Find(workspace, ref)
-	} else if !IsGit(ref) {
+	if caller != nil && !IsGit(ref) {
 		return FindFrom(workspace, caller, ref)
 	}
-	place, name := split(ref)
-	found, err := p.locate(ctx, place)
+	module, name, err := p.open(ctx, workspace, ref)
 	if err != nil {
 		return nil, err
 	}
-	return found.flow(name)
+	return module.Flow(name)
 }
 
 func (p *Pins) locate(ctx context.Context, place string) (source, error) {
