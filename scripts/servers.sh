@@ -3,7 +3,9 @@
 # benchmarks need, among them the real servers that tests start in namespaces of
 # their own. It starts no service, and installs only what is missing.
 #
-# usage: scripts/servers.sh [--first]    (only what tools.sh and go need)
+# usage: scripts/servers.sh              (what CI needs)
+#        scripts/servers.sh --first      (only what tools.sh and go need)
+#        scripts/servers.sh --projects   (also what `make test-projects` needs)
 set -euo pipefail
 # Tests see only the system's folders, and not a python3 of pyenv's, say.
 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
@@ -34,6 +36,7 @@ rest() {
 	need slurmctld slurmctld
 	need slurmd    slurmd
 	need sbatch    slurm-client
+	need gpg       gnupg
 	need tmux      tmux
 	need chromium  chromium
 	need zsh       zsh
@@ -48,8 +51,20 @@ rest() {
 	fi
 }
 
+# The tests serve Debian's repository of Maven artifacts in place of Maven Central.
+projects() {
+	local artifacts=/usr/share/maven-repo
+	need mvn                                                        maven
+	need javac                                                      default-jdk-headless
+	need $artifacts/junit/junit                                     junit4
+	need $artifacts/org/apache/maven/plugins/maven-compiler-plugin  libmaven-compiler-plugin-java
+	need $artifacts/org/apache/maven/plugins/maven-resources-plugin libmaven-resources-plugin-java
+	need $artifacts/org/apache/maven/plugins/maven-surefire-plugin  libsurefire-java
+}
+
 first
 [[ ${1-} == --first ]] || rest
+[[ ${1-} != --projects ]] || projects
 ((${#missing[@]})) || exit 0
 
 if ((EUID != 0)) || ! command -v apt-get >/dev/null; then

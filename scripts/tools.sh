@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Installs the linters and the real CLIs that the tests drive, at pinned
-# versions, as .tools/bin/<name>. What is already there at its pin is skipped.
+# Installs the linters, and the real CLIs and toolchains that the tests drive, at
+# pinned versions, as .tools/bin/<name>. What is already there at its pin is skipped.
 #
-# usage: scripts/tools.sh [NAME...]    (default: all but the extras)
-#        scripts/tools.sh --all
+# usage: scripts/tools.sh [NAME...]    (default: what CI needs)
+#        scripts/tools.sh --all        (also the extras)
+#        scripts/tools.sh --projects   (also the toolchains)
 set -euo pipefail
 
 pins() {
@@ -19,6 +20,22 @@ pins() {
 	npm   qwen           @qwen-code/qwen-code@0.24.4
 	npm   pi             @earendil-works/pi-coding-agent@1.10.0
 	provide from_dsh dsh "$(dsh_packages)"
+	conda pre-commit     "pre-commit=4.7.0 pytest=9.1.1 python=3.13 pip setuptools"
+	conda uv             uv=0.12.21                          uvx
+	conda git-lfs        git-lfs=3.7.1
+	npm   pnpm           pnpm@12.31.0
+	npm   husky          husky@9.1.7
+	npm   playwright-core playwright-core@1.66.1
+}
+
+# What only `make test-projects` runs. NAME@VERSION is a second version of NAME.
+toolchains() {
+	npm   pnpm@11        pnpm@11.29.2
+	npm   yarn           yarn@1.22.22
+	conda cargo          rust=1.96.0                         rustc rustdoc
+	conda mise           mise=2026.4.3
+	conda gradle         gradle=9.3.1
+	conda ccache         ccache=4.14
 }
 
 # What only `make dist` needs, and the CLIs that only `make test-clis` runs.
@@ -41,8 +58,11 @@ dsh_packages() {
 }
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
-all=
-[[ ${1-} != --all ]] || { all=yes; set --; }
+group=
+if [[ ${1-} == --all || ${1-} == --projects ]]; then
+	group=$1
+	set --
+fi
 wanted=" $* "
 umask 022
 
@@ -61,21 +81,23 @@ provide() {
 	fi
 	mkdir -p "$tools/bin"
 	for program in "$name" "$@"; do
-		if [[ ! -x $prefix/bin/$program ]]; then
+		if [[ ! -x $prefix/bin/${program%@*} ]]; then
 			echo "tools: $package has no program named $program" >&2
 			exit 1
 		fi
-		ln -sfn "../$name/bin/$program" "$tools/bin/$program"
+		ln -sfn "../$name/bin/${program%@*}" "$tools/bin/$program"
 	done
 }
 
 from_conda() {
+	local packages
+	read -ra packages <<<"$2"
 	if ! command -v micromamba >/dev/null; then
 		echo "tools: micromamba is needed to install $2 from conda-forge." >&2
 		echo "Install it (https://mamba.readthedocs.io) and run 'make tools' again." >&2
 		exit 1
 	fi
-	micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2"
+	micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${packages[@]}"
 }
 
 from_go() {
@@ -100,7 +122,8 @@ conda() { provide from_conda "$@"; }
 npm() { provide from_npm "$@"; }
 
 pins
-[[ -z $all && $# == 0 ]] || extras
+[[ $group != --all && $# == 0 ]] || extras
+[[ $group != --projects && $# == 0 ]] || toolchains
 for name in "$@"; do
 	if [[ ! -x $tools/bin/$name ]]; then
 		echo "tools: no tool is named $name; see the pins in $0" >&2
