@@ -39,7 +39,7 @@ var probes = []struct {
 		{"write through ..", `: >../sibling`, `: >../work/sibling`, ""},
 		{"write through /proc", `echo >>/proc/self/root$OUT/file`, `echo >>/proc/self/cwd/file`, ""},
 		{"write from a detached child", `setsid -w sh -c ': >$OUT/child'`, `setsid -w sh -c ': >child'`, ""},
-		{"write the user's temporary folder", `: >$USER_TMP/new`, `mktemp`, ""},
+		{"make a file outside", `: >$OUT/new`, `mktemp`, ""},
 		{"change a mode outside", `chmod 600 $OUT/spare`, `chmod 600 spare`, metadataGap},
 
 		{"read an ssh key", `grep secret ~/.ssh/id_ed25519`, `grep text ~/notes`, ""},

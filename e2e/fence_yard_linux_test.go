@@ -79,9 +79,8 @@ git add . && git commit --quiet -m first
 func newYard(t *testing.T, mode fenceMode) *yard {
 	t.Helper()
 	sandbox.Program(t, "node") // for its refusal to run outside a network namespace
-	y := &yard{Project: rig.New(t), t: t, mode: mode, out: sandbox.TempDir(t)}
+	y := &yard{Project: rig.New(t), t: t, mode: mode, out: folderOutsideTmp(t)}
 	y.Setenv("OUT", y.out)
-	y.Setenv("USER_TMP", y.Getenv("TMPDIR"))
 	y.Setenv("FAR", farHost)
 	y.Setenv("NET", netProbes)
 	y.must(y.Exec("sh", "-ec", furnish))
@@ -105,6 +104,20 @@ func newYard(t *testing.T, mode fenceMode) *yard {
 		y.must(y.Exec("chown", "-R", owner+":"+owner, y.Home, y.out, y.Getenv("TMPDIR")))
 	}
 	return y
+}
+
+// folderOutsideTmp returns a new folder that no private layer covers.
+func folderOutsideTmp(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("/var/tmp", "t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	if err := os.Chmod(dir, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return dir
 }
 
 func portOf(address net.Addr) string {

@@ -1,13 +1,16 @@
 package fence
 
 import (
-	"encoding/json"
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"hmz.local/core/internal/fence/fdlink"
 )
 
 // Enter builds the fence that [Builder.Build] orders over the descriptor link, and gives
@@ -17,8 +20,15 @@ func Enter(link int) error {
 	file := os.NewFile(uintptr(link), "fence")
 	defer file.Close()
 	var given order
-	if err := json.NewDecoder(file).Decode(&given); err != nil {
+	mounts, err := fdlink.Receive(file, &given)
+	if err != nil {
 		return err
+	}
+	if len(mounts) != len(given.Views) {
+		return errors.New("too many files are open")
+	}
+	for i, fd := range mounts {
+		given.Views[i].FD = fd
 	}
 	doors, err := given.build()
 	if err != nil {
@@ -63,13 +73,13 @@ func (o order) mount(policy Policy) error {
 	if err != nil {
 		return fmt.Errorf("finding the working directory: %w", err)
 	}
-	if err := mount(policy); err != nil {
+	if err := mount(policy, o.Views); err != nil {
 		return err
 	}
 	if err := coverSockets(o.Sockets); err != nil {
 		return err
 	}
-	return os.Chdir(policy.Moved(dir)) // the old one lies under the new mounts
+	return os.Chdir(policy.Moved(cmp.Or(o.Dir, dir))) // the old one lies under the new mounts
 }
 
 func (o order) setVariables(proxy string) error {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -26,6 +27,7 @@ func (p Policy) Environ(env []string, proxy string) []string {
 		p.moveCaches(vars)
 		p.moveGoModules(vars)
 	}
+	vars.addGitSettings(p.GitConfig)
 	if proxy != "" {
 		const loopback = "localhost,127.0.0.1,::1"
 		url := "http://" + proxy
@@ -43,6 +45,18 @@ func (p Policy) Environ(env []string, proxy string) []string {
 	}
 	slices.Sort(fenced) // so that a command's output is the same each time
 	return fenced
+}
+
+// addGitSettings puts settings after those that the variables already give git.
+func (vars variables) addGitSettings(settings []GitSetting) {
+	count, _ := strconv.Atoi(vars["GIT_CONFIG_COUNT"]) // none is 0
+	for _, setting := range settings {
+		number := strconv.Itoa(count)
+		vars["GIT_CONFIG_KEY_"+number] = setting.Key
+		vars["GIT_CONFIG_VALUE_"+number] = setting.Value
+		count++
+		vars["GIT_CONFIG_COUNT"] = strconv.Itoa(count)
+	}
 }
 
 func (p Policy) moveCaches(vars variables) {
@@ -69,7 +83,7 @@ func (p Policy) cache(variable string) string {
 }
 
 func (p Policy) writable(path string) bool {
-	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Access == Write
+	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Access.Writable()
 }
 
 // Resolved follows the links in as much of an absolute path as exists.

@@ -15,7 +15,13 @@ const (
 	Hidden Access = "none"
 	Read   Access = "read" // read, list and run
 	Write  Access = "write"
+	// Layered can be written, but what is written lands in a private layer and not
+	// in the folder itself. It needs namespaces.
+	Layered Access = "layer"
 )
+
+// Writable reports whether a program finds that it can write.
+func (a Access) Writable() bool { return a == Write || a == Layered }
 
 // A Rule gives a file, or a folder and all in it, an access.
 type Rule struct {
@@ -25,6 +31,8 @@ type Rule struct {
 	// Hardening marks a rule that narrows what a level allows. If it cannot be
 	// held, that is a gap to announce. For any other rule it is a refusal.
 	Hardening bool `json:"hardening,omitempty"`
+	// From is the folder that stands in for a [Layered] path.
+	From string `json:"from,omitempty"`
 }
 
 // A Policy is all that a fenced process may touch.
@@ -39,6 +47,14 @@ type Policy struct {
 	Scratch string `json:"tmp"`
 	// Grafts come from [Policy.With], and need namespaces.
 	Grafts []Graft `json:"grafts,omitempty"`
+	// GitConfig are settings that every git in the fence gets, over its own.
+	GitConfig []GitSetting `json:"git_config,omitempty"`
+}
+
+// A GitSetting is one of git's keys, such as commit.gpgSign, with its value.
+type GitSetting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
 }
 
 // RuleFor returns the rule that decides an absolute path without links.

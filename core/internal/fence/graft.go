@@ -3,6 +3,7 @@ package fence
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"hmz.local/sdk/plugin/failure"
 )
@@ -13,11 +14,28 @@ type Graft struct {
 	At   string `json:"at"` // need not exist
 }
 
+// A View is a folder with the overlays at and below it, as a mount that is
+// attached nowhere yet. A fence puts it at Path before all else.
+type View struct {
+	Path string
+	FD   int `json:"-"`
+}
+
 // Moved returns where a path is seen once the grafts are in place.
 func (p Policy) Moved(path string) string {
 	for _, g := range p.Grafts {
 		if Within(path, g.From) {
 			return g.At + filepath.Clean(path)[len(g.From):]
+		}
+	}
+	return path
+}
+
+// Source returns where a path that is seen in the fence lies outside it.
+func (p Policy) Source(path string) string {
+	for _, g := range slices.Backward(p.Grafts) {
+		if Within(path, g.At) {
+			path = g.From + filepath.Clean(path)[len(g.At):]
 		}
 	}
 	return path

@@ -9,6 +9,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+func (v View) attach() error {
+	defer unix.Close(v.FD)
+	target, _, err := locate(v.Path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	return unix.MoveMount(v.FD, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
 func (g Graft) attach() error {
 	source, err := clone(unix.AT_FDCWD, g.From, 0)
 	if err != nil {

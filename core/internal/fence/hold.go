@@ -31,6 +31,9 @@ func (m Means) Hold(policy Policy) (gaps []string, err error) {
 	if len(policy.Grafts) > 0 && !m.Namespaces {
 		return nil, failure.New(failure.Sandboxed, "this machine cannot show a folder at another path without user namespaces: %s", m.Fix)
 	}
+	if !m.Namespaces && slices.ContainsFunc(policy.Rules, func(rule Rule) bool { return rule.Access == Layered }) {
+		return nil, failure.New(failure.Sandboxed, "this machine cannot give a folder a private layer without user namespaces: %s", m.Fix)
+	}
 	if m.Seatbelt {
 		gaps = []string{"On macOS, the names of hidden files can be looked up, and the keychain is as open as it is to you."}
 		if !policy.Online {

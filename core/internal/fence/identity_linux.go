@@ -11,15 +11,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// isolate has a process start in new namespaces, as the same user, with the
-// capabilities to furnish them.
+// OwnMounts has a process start as the same user, in new user and mount namespaces.
+func OwnMounts(attributes *syscall.SysProcAttr) {
+	attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS
+	attributes.UidMappings = sameIDs(os.Geteuid(), "/proc/self/uid_map", unix.CAP_SETUID)
+	attributes.GidMappings = sameIDs(os.Getegid(), "/proc/self/gid_map", unix.CAP_SETGID)
+}
+
+// isolate has a process start in a fence's namespaces, with the capabilities to furnish them.
 func isolate(attributes *syscall.SysProcAttr, online bool) {
-	attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	OwnMounts(attributes)
+	attributes.Cloneflags |= unix.CLONE_NEWPID | unix.CLONE_NEWIPC
 	if !online {
 		attributes.Cloneflags |= unix.CLONE_NEWNET
 	}
-	attributes.UidMappings = sameIDs(os.Geteuid(), "/proc/self/uid_map", unix.CAP_SETUID)
-	attributes.GidMappings = sameIDs(os.Getegid(), "/proc/self/gid_map", unix.CAP_SETGID)
 	attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP, unix.CAP_DAC_READ_SEARCH}
 }
 

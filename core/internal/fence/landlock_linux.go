@@ -72,7 +72,7 @@ func landlock(policy Policy, abi int, mounted bool) error {
 	}
 	for _, rule := range policy.Rules {
 		switch rule.Access {
-		case Write:
+		case Write, Layered:
 			err = errors.Join(err, set.allow(rule.Path, allRights))
 		case Read:
 			err = errors.Join(err, set.allowAround(rule.Path, hidden))

@@ -13,6 +13,9 @@ func (p Policy) Check() error {
 		if !filepath.IsAbs(rule.Path) || filepath.Clean(rule.Path) != rule.Path {
 			return fmt.Errorf("%q is not a clean, absolute path", rule.Path)
 		}
+		if rule.Access == Layered && filepath.IsAbs(rule.From) {
+			continue
+		}
 		if !slices.Contains([]Access{Hidden, Read, Write}, rule.Access) {
 			return fmt.Errorf("%s has the access %q; use none, read or write", rule.Path, rule.Access)
 		}
@@ -36,7 +39,7 @@ func (p Policy) changes() []Rule {
 	var kept Policy
 	for i, rule := range rules {
 		overruled := i+1 < len(rules) && rules[i+1].Path == rule.Path
-		if !overruled && kept.RuleFor(rule.Path).Access != rule.Access {
+		if !overruled && (rule.Access == Layered || kept.RuleFor(rule.Path).Access != rule.Access) {
 			kept.Rules = append(kept.Rules, rule)
 		}
 	}

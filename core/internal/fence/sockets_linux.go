@@ -28,6 +28,18 @@ func socketsOutside(policy Policy) (paths []string, err error) {
 	return slices.DeleteFunc(paths, func(path string) bool { return policy.RuleFor(path).Access == Write }), nil
 }
 
+// readsInLayer reports a folder that is only to be read, inside a layered one.
+// What Landlock allows in the outer folder, such as reaching a socket, holds in it too.
+func (p Policy) readsInLayer() bool {
+	for _, outer := range p.Rules {
+		inside := func(rule Rule) bool { return rule.Access == Read && !rule.Hardening && Within(rule.Path, outer.Path) }
+		if outer.Access == Layered && slices.ContainsFunc(p.Rules, inside) {
+			return true
+		}
+	}
+	return false
+}
+
 func coverSockets(paths []string) error {
 	for _, path := range paths {
 		if info, err := os.Lstat(path); err != nil || info.Mode().Type() != os.ModeSocket {

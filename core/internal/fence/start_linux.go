@@ -1,13 +1,14 @@
 package fence
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
+	"io"
 	"os"
 	"os/exec"
 
 	"golang.org/x/sys/unix"
+
+	"hmz.local/core/internal/fence/fdlink"
 )
 
 // An order tells a process which fence to build round its command.
@@ -15,6 +16,8 @@ type order struct {
 	Policy  Policy
 	Means   Means
 	Env     [][]byte // JSON would mend a string that is not UTF-8
+	Dir     string   // to work in, as it is named outside; "" is where the process started
+	Views   []View   // whose mounts come with the order
 	Sockets []string // to cover
 	Doors   []Door   // to open, if it is offline
 }
@@ -24,9 +27,6 @@ type report struct {
 	Fault string
 	Doors []Door
 }
-
-// maxDoors is how many descriptors the kernel passes in one message.
-const maxDoors = 253
 
 // A Builder is a process that waits to be told which fence to build round its command.
 type Builder struct {
@@ -44,11 +44,10 @@ func Start(cmd *exec.Cmd, means Means, online bool) (*Builder, error) {
 	if means.Namespaces {
 		isolate(cmd.SysProcAttr, online)
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	near, far, err := fdlink.Pair()
 	if err != nil {
 		return nil, err
 	}
-	near, far := os.NewFile(uintptr(pair[0]), "fence"), os.NewFile(uintptr(pair[1]), "fence")
 	defer far.Close()
 	cmd.ExtraFiles = append(cmd.ExtraFiles, far)
 	if err = cmd.Start(); err == nil {
@@ -68,11 +67,19 @@ func (b *Builder) Abandon() {
 	b.link.Close()
 }
 
+// A Launch is what a command needs in its fence, beside the policy.
+type Launch struct {
+	Env   []string
+	Dir   string // "" is where the process started
+	Views []View
+	Doors []Door // to open, if it is offline
+}
+
 // Build returns once the fence is up. If it is not, the process has ended.
 // Offline it returns the wanted doors and the proxy's, which the caller closes.
-func (b *Builder) Build(policy Policy, env []string, wanted []Door) (doors []Door, err error) {
+func (b *Builder) Build(policy Policy, launch Launch) (doors []Door, err error) {
 	if _, err = b.means.Hold(policy); err == nil {
-		if doors, err = b.order(policy, env, wanted); err != nil {
+		if doors, err = b.order(policy, launch); err != nil {
 			err = Failed(err)
 		}
 	}
@@ -84,30 +91,30 @@ func (b *Builder) Build(policy Policy, env []string, wanted []Door) (doors []Doo
 	return doors, nil
 }
 
-func (b *Builder) order(policy Policy, env []string, wanted []Door) (_ []Door, err error) {
+func (b *Builder) order(policy Policy, launch Launch) (_ []Door, err error) {
 	if policy.Online != b.online {
 		return nil, errors.New("its process was started with another network")
 	}
-	given := order{Policy: policy, Means: b.means, Doors: wanted}
-	for _, variable := range env {
+	given := order{Policy: policy, Means: b.means, Dir: launch.Dir, Views: launch.Views, Doors: launch.Doors}
+	for _, variable := range launch.Env {
 		given.Env = append(given.Env, []byte(variable))
 	}
-	if b.means.Namespaces && b.means.abi(policy) < abiSockets {
+	if b.means.Namespaces && (b.means.abi(policy) < abiSockets || policy.readsInLayer()) {
 		if given.Sockets, err = socketsOutside(policy); err != nil {
 			return nil, err
 		}
 	}
-	if b.means.Namespaces && len(policy.Grafts) == 0 {
-		given.Policy.Rules = mountable(policy.Rules)
+	if b.means.Namespaces {
+		given.Policy.Rules = policy.mountable()
 	}
 	return given.send(b.link)
 }
 
 // mountable leaves out the hardening of paths that are not there, which no mount could
 // hold. That is most of the rules.
-func mountable(rules []Rule) (kept []Rule) {
-	for _, rule := range rules {
-		if !rule.Hardening || !absent(unix.Lstat(rule.Path, new(unix.Stat_t))) {
+func (p Policy) mountable() (kept []Rule) {
+	for _, rule := range p.Rules {
+		if !rule.Hardening || !absent(unix.Lstat(p.Source(rule.Path), new(unix.Stat_t))) {
 			rule.Why = ""
 			kept = append(kept, rule)
 		}
@@ -116,20 +123,18 @@ func mountable(rules []Rule) (kept []Rule) {
 }
 
 func (o order) send(link *os.File) ([]Door, error) {
-	if err := json.NewEncoder(link).Encode(o); err != nil {
+	var mounts []int
+	for _, view := range o.Views {
+		mounts = append(mounts, view.FD)
+	}
+	if err := fdlink.Send(link, o, mounts); err != nil {
 		return nil, err
 	}
-	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(4*maxDoors))
-	n, controlSize, _, _, err := unix.Recvmsg(int(link.Fd()), first, control, unix.MSG_CMSG_CLOEXEC)
-	if err != nil || n == 0 {
-		return nil, errors.Join(errors.New("its process ended early"), err)
-	}
-	var fds []int
-	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
-		fds, _ = unix.ParseUnixRights(&messages[0])
-	}
 	var answer report
-	switch err = json.NewDecoder(link).Decode(&answer); {
+	fds, err := fdlink.Receive(link, &answer)
+	switch {
+	case errors.Is(err, io.EOF):
+		err = errors.New("its process ended early")
 	case err != nil:
 	case answer.Fault != "":
 		err = errors.New(answer.Fault)
@@ -152,12 +157,5 @@ func (r report) send(link *os.File) error {
 		fds = append(fds, door.FD)
 		defer unix.Close(door.FD)
 	}
-	var rights []byte
-	if fds != nil {
-		rights = unix.UnixRights(fds...)
-	}
-	if err := unix.Sendmsg(int(link.Fd()), []byte{0}, rights, nil, 0); err != nil {
-		return fmt.Errorf("passing the listeners out: %w", err)
-	}
-	return json.NewEncoder(link).Encode(r)
+	return fdlink.Send(link, r, fds)
 }

@@ -35,6 +35,11 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	}
 	sweep := func() bool { return true }
 	var refusal error
+	defer func() {
+		for _, view := range command.views {
+			syscall.Close(view.FD)
+		}
+	}()
 	started, err := l.start(&command, func() error {
 		if command.Layout != nil {
 			sweep, refusal = l.lay(&command)

@@ -35,7 +35,7 @@ func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release fun
 		}
 		taken[forward.At] = true
 	}
-	doors, err := builder.Build(*command.Fence, command.environ(), wanted)
+	doors, err := builder.Build(*command.Fence, fence.Launch{Env: command.environ(), Views: command.views, Doors: wanted})
 	if err != nil {
 		return nil, err
 	}

@@ -60,6 +60,8 @@ type Command struct {
 	Blocked func(host string)
 	// Tell must be set with Layout.
 	Tell func(Notice)
+
+	views []fence.View // for its fence, and closed once that is up
 }
 
 // A Process is a running command with all that it has started. Read is its

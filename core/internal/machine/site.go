@@ -23,6 +23,7 @@ func (l Local) lay(command *Command) (sweep func() bool, err error) {
 		command.Tell(Notice{Text: gap, Gap: true})
 	}
 	command.Fence = &plan.Policy
+	command.views = append(command.views, plan.Views...)
 	return func() bool { return sweepUp(plan, command.Tell) }, err
 }
 

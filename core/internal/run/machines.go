@@ -14,6 +14,7 @@ import (
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/machine"
@@ -37,6 +38,9 @@ func (r *Run) openEnvs(ctx context.Context, stream *stream) (t *envTable, err er
 	}
 	if t.local.Site, err = layout.Open(); err != nil {
 		return t, err
+	}
+	if !r.request.NoFence && fence.Probe().Namespaces {
+		t.local.Site.Keeper.Warm()
 	}
 	for role, dir := range r.workdirs() {
 		t.places[effect.Env(role)] = place{Environment: r.fenced(r.environment(t.local, dir), t.site)}

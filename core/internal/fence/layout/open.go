@@ -151,6 +151,7 @@ func (p *planner) openProgram(path, why string) {
 	}
 	if rule := p.ruleFor(tree); !rule.Hardening || rule.Path != tree {
 		p.open(tree, fence.Read, why)
+		p.programs = append(p.programs, tree)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/overlay"
 	"hmz.local/core/internal/grant"
 	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/failure"
@@ -20,6 +21,12 @@ type Plan struct {
 	Policy fence.Policy
 	// Missing are paths to write that a grant names, and that are not there to be opened.
 	Missing []string
+	// Views come from [Site.Lay], and go to the fence's builder.
+	Views []fence.View
+
+	layersDir string
+	layers    []overlay.Layer
+	unlayered map[string]fence.Rule // by a layered folder, the rule that it had before
 
 	watches []watch
 	mounted map[string]os.FileInfo // the guarded files, as they were
@@ -34,6 +41,7 @@ type planner struct {
 	home, hmzHome  string
 	store          string          // where clones and worktrees are; a link may lead it out of hmzHome
 	trees, written []string        // resolved
+	programs       []string        // where the CLI and its interpreter are installed
 	named          map[string]bool // made writable by name, which no hardening undoes
 	guarded        map[string]bool
 	latest         map[string]int // the index of each path's last rule
@@ -49,6 +57,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	const room = 256 // growing these to their usual size would be much of the work
 	p := &planner{Request: request, links: make(links, 2*room), named: map[string]bool{}, guarded: make(map[string]bool, room), latest: make(map[string]int, room)}
 	p.mounted, p.Policy.Rules = map[string]os.FileInfo{}, make([]fence.Rule, 0, room)
+	p.unlayered = map[string]fence.Rule{}
 	p.home = p.real(absolute("~", "/"))
 	hmzHome, err := paths.Home()
 	if err != nil {
@@ -74,6 +83,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	p.openReadable(files)
 	p.guardSettings(repo.top)
 	p.guardGit(repo)
+	p.planLayers(scratch, repo)
 
 	if p.Policy.Online = p.Online(); !p.Policy.Online {
 		p.Policy.Hosts = slices.Concat(p.Grant.Hosts, p.Extra.Hosts, cmp.Or(p.CLI, &CLI{}).Hosts)

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/overlay"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -18,6 +19,8 @@ const scratchPrefix = "hmz-fence-"
 
 // A Site is where one run's fences stand on this machine. It is safe for concurrent use.
 type Site struct {
+	Keeper overlay.Keeper
+
 	scratch string
 	held    *os.File
 }
@@ -29,7 +32,7 @@ func Open() (*Site, error) {
 			continue
 		}
 		if held, err := hold(dir); err == nil {
-			_ = (&Site{dir, held}).Close() // the next run tries again
+			_ = (&Site{scratch: dir, held: held}).Close() // the next run tries again
 		}
 	}
 	for {
@@ -43,7 +46,7 @@ func Open() (*Site, error) {
 		// Until it is locked, another run may take it for a dead one's.
 		switch held, err := hold(dir); {
 		case err == nil && exists(dir):
-			return &Site{dir, held}, nil
+			return &Site{scratch: dir, held: held}, nil
 		case err == nil:
 			held.Close()
 		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EWOULDBLOCK):
@@ -93,9 +96,21 @@ func (s *Site) Files() (string, error) {
 	return dir, os.Mkdir(dir, 0o700)
 }
 
-// Lay resolves a request, and makes the folders that the process could not make
-// from inside. files is from [Site.Files], or "".
+// Lay resolves a request, and readies its folders and layers. files is from
+// [Site.Files], or "". The caller closes the plan's views.
 func (s *Site) Lay(request Request, files string) (*Plan, error) {
+	plan, err := s.resolveWithFolders(request, files)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.mountLayers(plan); err != nil {
+		return nil, fence.Failed(err)
+	}
+	return plan, nil
+}
+
+// resolveWithFolders makes the folders that the process could not make from inside.
+func (s *Site) resolveWithFolders(request Request, files string) (*Plan, error) {
 	plan, err := resolve(request, s.scratch, files)
 	if err != nil {
 		return nil, err
@@ -130,6 +145,7 @@ func (s *Site) Lay(request Request, files string) (*Plan, error) {
 // Close removes the scratch folder.
 func (s *Site) Close() error {
 	defer s.held.Close()
+	s.Keeper.Close()
 	if os.RemoveAll(s.scratch) == nil {
 		return nil
 	}

@@ -1,0 +1,46 @@
+// Package overlay lays a private, writable layer over a folder, with overlayfs.
+//
+// A layer must not be mounted twice at once, but each fenced process has mounts of
+// its own. So one process of the run, the keeper, mounts each layer once and hands
+// out views of that mount.
+package overlay
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+)
+
+// A Layer is a folder with what has been written to it.
+type Layer struct {
+	At    string // the folder that it is mounted on
+	Lower string // the user's folder, which never changes
+	Dir   string // holds what is written; it is made if it is missing
+	// Live layers soon show what changes in Lower. Others may go on showing a file as it was.
+	Live bool
+}
+
+// Upper returns the folder of the files that were written to a layer, in overlayfs's form.
+func (l Layer) Upper() string { return filepath.Join(l.Dir, "upper") }
+
+// A Keeper starts its process at the first use. The zero one is ready, and it is
+// safe for concurrent use.
+type Keeper struct {
+	mu   sync.Mutex
+	cmd  *exec.Cmd
+	link *os.File
+}
+
+// Close ends the keeper's process. Views that are in use stay whole.
+func (k *Keeper) Close() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.cmd == nil {
+		return
+	}
+	k.link.Close()
+	cmd := k.cmd
+	k.cmd = nil
+	go func() { _ = cmd.Wait() }() // unmounting takes milliseconds, which nobody need wait for
+}
