@@ -88,7 +88,8 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 		return x.refuse(errors.New(ended.Ending.Reason))
 	}
 	x.tell("hmz exec: see it with: hmz epic show %s", name)
-	if !ended.Ending.Success && ended.Ending.Kind != failure.Failed { // a flow's own verdict would stand
+	verdict := ended.Ending.Kind == failure.Failed && !ended.Ending.Halted // which a resume would only repeat
+	if !ended.Ending.Success && !verdict {
 		x.tell("hmz exec: go on with: hmz exec --resume=%s", name)
 	}
 	return &outcome{ending: *ended.Ending, undelivered: errors.Join(out.err, x.save(ended))}

@@ -20,6 +20,12 @@ type Leave struct {
 	Reason string    `json:"-"`
 }
 
+// Halt always fails, and so ends its flow. Only a resume makes it succeed. Its
+// message is no part of what it asks, so that it may be reworded.
+type Halt struct {
+	Message string `json:"-"`
+}
+
 // Now reads the clock.
 type Now struct {
 	Result time.Time `json:"-"`
@@ -41,6 +47,9 @@ func (*Enter) Op() string { return "call" }
 
 // Op implements [Effect].
 func (*Leave) Op() string { return "return" }
+
+// Op implements [Effect].
+func (*Halt) Op() string { return "halt" }
 
 // Op implements [Effect].
 func (*Now) Op() string { return "now" }

@@ -17,6 +17,8 @@ func Subject(e Effect) string {
 		return e.Path
 	case *Write:
 		return e.Path
+	case *Halt:
+		return e.Message
 	case *Ask:
 		return e.Text
 	}

@@ -111,6 +111,8 @@ type Ending struct {
 	// Success is true for a flow that returned, and for an endless one that
 	// its budget stopped.
 	Success bool `json:"success"`
+	// Halted is true for a flow that halt() ended, so that a resume goes on.
+	Halted bool `json:"-"`
 }
 
 // A Sink takes a run's events in order, one batch at a time and never from two

@@ -28,6 +28,7 @@ var predeclared = sync.OnceValue(func() starlark.StringDict {
 		"call":     builtin("call", callFlow),
 		"now":      builtin("now", now),
 		"fail":     builtin("fail", fail),
+		"halt":     builtin("halt", halt),
 		"sleep":    builtin("sleep", sleep),
 		"print":    builtin("print", printLine),
 		"json":     jsonModule(),
@@ -126,6 +127,15 @@ func newCaught(fault *Error) *caught {
 
 // fail(message, value=) ends the flow, or the nearest attempt.
 func fail(c call) (starlark.Value, error) {
+	fault, err := faultOf(c)
+	if err != nil {
+		return nil, err
+	}
+	return nil, fault
+}
+
+// faultOf reads the arguments of fail() or halt().
+func faultOf(c call) (*Error, error) {
 	var message, value starlark.Value
 	if err := c.unpackKeywords(1, "message", &message, "value?", &value); err != nil {
 		return nil, err
@@ -139,7 +149,7 @@ func fail(c call) (starlark.Value, error) {
 	if value != nil {
 		fault.Value = toJSONOrString(c.thread, value)
 	}
-	return nil, fault
+	return fault, nil
 }
 
 // sleep(duration) waits.

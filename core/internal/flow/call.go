@@ -64,14 +64,16 @@ func leave(c call, b *branch, fault *Error) *Error {
 			return fault // the call stays open, for a resume to go on with
 		}
 		ending.How, ending.Reason = event.HowFailed, fault.Error()
-		if fault.fatal {
+		if fault.fatal && !fault.Halted {
 			ending.How = event.HowStopped
 		}
 		if fault.call == b.frame.id {
 			fault = new(*fault)
 			fault.fatal, fault.call = false, ""
-			if b.frame.flow.Endless {
+			if b.frame.flow.Endless && !fault.Halted {
 				fault = nil
+			} else if fault.Halted {
+				b.lastFailure = fault.Origin // so that a resume passes the halt, if the caller fails for it
 			}
 		}
 	}

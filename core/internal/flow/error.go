@@ -25,6 +25,8 @@ type Error struct {
 	Value json.RawMessage
 	// Origin is the ID of the step whose failure led to this, if one did.
 	Origin string
+	// Halted marks an error that halt() raised.
+	Halted bool
 
 	fatal    bool   // attempt() lets it through
 	call     string // if set, it is fatal only inside that call
@@ -54,7 +56,7 @@ func errorOf(err error) *Error {
 	if !ok {
 		fault = &Error{Failure: failure.New(failure.Script, "%v", err)}
 	}
-	if eval, ok := errors.AsType[*starlark.EvalError](err); ok && fault.Trace == "" {
+	if eval, ok := errors.AsType[*starlark.EvalError](err); ok && fault.Trace == "" && !fault.Halted {
 		fault.record(eval.CallStack)
 	}
 	return fault

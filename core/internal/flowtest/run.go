@@ -22,6 +22,7 @@ type scene struct {
 	ref, task, fails                              string
 	params, budget, agents, commands, files, envs entries
 	human                                         starlark.Value
+	resumes                                       resumes
 	allow                                         *starlark.List
 }
 
@@ -36,7 +37,7 @@ func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starla
 	var sc scene
 	if err := starlark.UnpackArgs(self.Name(), nil, kwargs, "flow?", &sc.ref, "task?", &sc.task, "params?", &sc.params,
 		"budget?", &sc.budget, "agents?", &sc.agents, "commands?", &sc.commands, "human?", &sc.human,
-		"files?", &sc.files, "envs?", &sc.envs, "allow??", &sc.allow, "fails??", &sc.fails); err != nil {
+		"files?", &sc.files, "envs?", &sc.envs, "allow??", &sc.allow, "fails??", &sc.fails, "resumes??", &sc.resumes); err != nil {
 		return nil, err
 	}
 	f, err := s.find(sc.ref)
@@ -52,7 +53,7 @@ func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starla
 		return flowverse.FindFrom(s.workspace, caller, ref)
 	}
 
-	value, err := f.Run(s.ctx, input, world)
+	value, err := sc.play(s.ctx, f, input, world)
 	s.log = append(s.log, world.printed...)
 	if world.fault != nil {
 		return nil, world.fault
@@ -146,7 +147,7 @@ func (s *stage) result(value []byte, fault *flow.Error) (_ starlark.Value, err e
 		"value": starlark.None, "error": starlark.None, "seconds": starlark.Float(s.now.Seconds()), "printed": stringList(s.printed),
 		"turns": starlark.NewList(s.turns), "commands": starlark.NewList(s.execs),
 		"questions": starlark.NewList(s.questions), "steers": starlark.NewList(s.steers), "calls": starlark.NewList(s.verdicts),
-		"files": s.places.workspace().dict(), "envs": s.places.others(),
+		"files": s.places.workspace().dict(), "envs": s.places.others(), "failures": stringList(s.failures),
 	}
 	if fault != nil {
 		value, fields["error"] = fault.Value, starlark.String(errorText(fault))

@@ -35,7 +35,7 @@ type stage struct {
 
 	sessions                                  map[string]int // numbered from 1, by their first turns
 	turns, execs, questions, steers, verdicts []starlark.Value
-	printed                                   []string
+	printed, failures                         []string
 }
 
 type commandScript struct {
@@ -53,6 +53,8 @@ func (s *stage) plan(p *pending) (err error) {
 		return s.ask(p, e, account)
 	case *effect.Enter:
 		s.accounts[p.step.ID] = newAccount(account, "call", e.Budget, s.now, func(err error) error { return effect.EndCall(p.step.ID, err) })
+	case *effect.Halt:
+		return failure.New(failure.Failed, "%s", e.Message)
 	case *effect.Now:
 		e.Result = time.Unix(dawn, 0).Add(s.now)
 	case *effect.Usage:

@@ -97,10 +97,10 @@ func (h *History) Entries() []Entry {
 	return entries
 }
 
-// Succeeded counts the steps that did.
+// Succeeded counts the steps that did, but for halts, which do no work.
 func (h *History) Succeeded() (count int) {
 	for _, r := range h.steps {
-		if r.Error == nil {
+		if r.Error == nil && !r.isHalt() {
 			count++
 		}
 	}

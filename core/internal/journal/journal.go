@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ type Journal struct {
 	flush func() error
 
 	mu   sync.Mutex // guards the rest
-	file *os.File
+	file io.WriteCloser
 	sum  chain
 	kept map[string]json.RawMessage
 	err  error
@@ -29,35 +30,51 @@ type Journal struct {
 // Create makes the journal in an epic's folder, and holds it until Close. It
 // starts with request and with all of earlier, which may be nil.
 func Create(dir string, request any, earlier *History) (*Journal, error) {
+	j, lines, err := begin(request, earlier)
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, FileName)
+	if earlier == nil {
+		err = os.WriteFile(path, lines, 0o600) // the first step's sync will cover it
+	} else {
+		err = atomicfile.Write(path, lines, 0o600) // half a history would pass for a whole one
+	}
+	if err != nil {
+		return nil, err
+	}
+	file, err := hold(path, os.O_WRONLY|os.O_APPEND, true)
+	if err != nil {
+		return nil, err
+	}
+	j.file = file
+	j.flush = file.Sync
+	return j, nil
+}
+
+// begin returns a journal that has no file yet, and the lines that it starts with.
+func begin(request any, earlier *History) (*Journal, []byte, error) {
 	earlier = cmp.Or(earlier, &History{})
 	j := &Journal{past: earlier.steps, kept: map[string]json.RawMessage{}}
 	latest := map[string]record{}
 	for _, r := range earlier.keeps {
-		latest[r.Key], j.kept[r.Key] = r, r.Value
+		latest[r.Key] = r
+		j.kept[r.Key] = r.Value
 	}
-	head := record{Kind: kindHead, Version: version}
-	var err error
-	head.Request, err = json.Marshal(request)
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	head := record{Kind: kindHead, Version: version, Request: encoded}
 	keeps := slices.SortedFunc(maps.Values(latest), func(a, b record) int { return cmp.Compare(a.Key, b.Key) })
 	var lines []byte
 	for _, r := range slices.Concat([]record{head}, keeps, j.past) {
-		if err == nil {
-			lines, err = j.sum.appendLine(lines, r)
+		lines, err = j.sum.appendLine(lines, r)
+		if err != nil {
+			return nil, nil, err
 		}
 	}
-	path := filepath.Join(dir, FileName)
-	switch {
-	case err != nil:
-	case earlier.path == "":
-		err = os.WriteFile(path, lines, 0o600) // the first step's sync will cover it
-	default:
-		err = atomicfile.Write(path, lines, 0o600) // half a history would pass for a whole one
-	}
-	if err == nil {
-		j.file, err = hold(path, os.O_WRONLY|os.O_APPEND, true)
-		j.flush = j.file.Sync
-	}
-	return j, err
+	return j, lines, nil
 }
 
 // Keep notes a value that must outlive a crash, even in the middle of a step.

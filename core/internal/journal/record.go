@@ -50,6 +50,8 @@ type record struct {
 	Value json.RawMessage `json:"value,omitempty"`
 }
 
+func (r record) isHalt() bool { return r.Op == new(effect.Halt).Op() }
+
 // A chain is the checksum of all lines so far, so that a line which is changed,
 // lost or moved breaks it.
 type chain uint32

@@ -24,7 +24,8 @@ type Outlook struct {
 
 // Fit runs a flow against the history, touching nothing, and cuts the history
 // down to the steps that a resumed run should replay. If a step's failure ended
-// the flow, that step goes, unless an answer would go with it. If the flow has
+// the flow, that step goes, unless an answer would go with it; a halt comes back
+// as the last step, and succeeds. If the flow has
 // changed, Fit returns a [*ChangedError] or, with acceptChanges, drops the steps
 // that no longer fit.
 func (h *History) Fit(play func(effect.Queue) error, acceptChanges bool, mask func(string) string) (Outlook, error) {
@@ -33,13 +34,29 @@ func (h *History) Fit(play func(effect.Queue) error, acceptChanges bool, mask fu
 		return Outlook{}, first.changed
 	}
 	if fault, ok := errors.AsType[*flow.Error](first.Err); ok && !first.Live && fault.Origin != "" {
-		without := slices.DeleteFunc(slices.Clone(first.fitted), func(r record) bool { return r.ID == fault.Origin })
-		if second := rehearse(play, without, true, mask); answers(second.fitted) == answers(first.fitted) {
+		second := rehearse(play, retrying(first.fitted, fault.Origin), true, mask)
+		if answers(second.fitted) == answers(first.fitted) {
 			first = second
 		}
 	}
 	h.keepOnly(first.fitted)
 	return first.Outlook, nil
+}
+
+// retrying returns steps without the one whose failure ended the run. A halt
+// moves to the end instead, behind whatever other branches finished, and succeeds.
+func retrying(steps []record, id string) []record {
+	i := slices.IndexFunc(steps, func(r record) bool { return r.ID == id })
+	if i < 0 {
+		return steps
+	}
+	failed := steps[i]
+	rest := slices.Concat(steps[:i], steps[i+1:])
+	if !failed.isHalt() {
+		return rest
+	}
+	failed.Error = nil
+	return append(rest, failed)
 }
 
 // answers counts the steps that cost money or a person's time.
@@ -103,6 +120,8 @@ func (r *rehearsal) take() (record, *pending) {
 			// What interrupted it is not replayed, so it runs again.
 		case p != nil && p.digest == step.Digest:
 			return step, p
+		case step.isHalt() && step.Error != nil:
+			// The flow has been mended, and no longer halts here.
 		case !r.lenient:
 			r.changed = r.describe(step, p)
 		}

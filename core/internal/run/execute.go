@@ -172,6 +172,7 @@ func (r *Run) ended(value json.RawMessage, err error, meter *budget.Meter) event
 			ending.How = event.HowStopped
 		case fromFlow:
 			ending.Trace, ending.Value = flowErr.Trace, r.masker.Bytes(flowErr.Value)
+			ending.Halted = flowErr.Halted
 		}
 	}
 	return event.Event{At: time.Now(), Kind: event.Ended, Text: ending.Reason, Ending: ending}

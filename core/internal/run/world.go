@@ -126,6 +126,8 @@ func (w *world) dispatch(ctx context.Context, step effect.Step, in *callScope) e
 		w.stream.Emit(event.Event{At: time.Now(), Kind: event.Printed, Text: e.Text})
 	case *effect.Leave:
 		return w.leave(ctx, in, e)
+	case *effect.Halt:
+		return failure.New(failure.Failed, "%s", e.Message)
 	case *effect.Now:
 		e.Result = time.Now()
 	case *effect.Usage:

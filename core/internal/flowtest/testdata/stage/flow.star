@@ -54,3 +54,11 @@ def hooked(ctx):
     return ctx.workspace.verify("check", artifacts = ["src", "*.md"], files = {"src/t": "ours"}).status
 
 flow(hooked, name = "hooked", task = "none", agents = {"a": agent()})
+
+def halting(ctx):
+    ctx.agents.a.turn("once")
+    while ctx.workspace.exec(ctx.params.check).status:
+        attempt(halt, "still red", value = ctx.params.check)
+    return "green"
+
+flow(halting, name = "halting", agents = {"a": agent()}, params = {"check": param.string("test")})

@@ -51,3 +51,14 @@ def test_hooks_tools_and_verify():
     result = run(flow = ":hooked", agents = {"a": reply(calls = calls, write = written)}, commands = {"": 0})
     assert.eq([(c.block, c.text, c.at) for c in result.calls], [(False, None, 3), (True, "no rm", 6), (False, "8", 6)])
     assert.eq(result.commands[0].files, {"a.md": "2", "src/a": "1", "src/t": "ours"})
+
+def test_a_halt_is_a_failure():
+    result = run(flow = ":halting", agents = {"a": "ok"}, commands = {"test": 1}, fails = "failed: still red")
+    assert.eq([result.value, result.failures], ["test", []])
+
+def test_resumes_go_on_after_each_halt():
+    result = run(flow = ":halting", agents = {"a": "ok"}, commands = {"test": [1, 1, 0]}, resumes = [{}, {}])
+    assert.eq([result.value, result.failures, len(result.turns), len(result.commands)], ["green", ["failed: still red"] * 2, 1, 3])
+
+def test_a_resume_needs_a_failure():
+    run(flow = ":halting", agents = {"a": "ok"}, commands = {"test": 0}, resumes = [{}])  ### nothing for resume 1
