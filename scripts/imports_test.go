@@ -21,7 +21,7 @@ var layers = []layer{
 	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "tether", "toolserver"}},
 	{"machine", []string{"fence", "machine", "mirror", "profile", "supervisor"}},
 	{"base", []string{
-		"atomicfile", "budget", "bundle", "crash", "epic", "event", "filelock", "filesync", "gitrepo", "grant",
+		"atomicfile", "budget", "bundle", "crash", "epic", "event", "excerpt", "filelock", "filesync", "gitrepo", "grant",
 		"paths", "price", "scaffold", "schema", "scope", "secret", "settings", "skill", "spec", "suggest", "textfile", "tree", "update", "usage", "version",
 	}},
 }

@@ -33,7 +33,7 @@ const (
 	Note     Kind = "note"     // hmz's own word to the user, such as "this run is unfenced"
 	Printed  Kind = "printed"  // the flow's print()
 	Runs     Kind = "runs"     // a command that the flow starts
-	Ran      Kind = "ran"      // the end of that command's output
+	Ran      Kind = "ran"      // the end of its output, or the part that tells why it failed
 	Answered Kind = "answered" // a person's reply
 	Said     Kind = "said"     // a person's words for an agent, which may have to wait
 	Ended    Kind = "ended"    // always the last event; see [Ending]

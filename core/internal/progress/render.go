@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/excerpt"
 )
 
 // How much of a long text is shown. The epic keeps all of it.
@@ -15,6 +17,8 @@ const (
 	lineWidth   = 160
 	labelWidth  = 60
 	outputLines = 10
+	// failureLines is for the output of a command that failed.
+	failureLines = 15
 )
 
 func (p *Printer) render(e *event.Event) {
@@ -158,6 +162,10 @@ func spent(u *event.Usage) bool {
 
 func (p *Printer) ran(e *event.Event) {
 	lines, cut := lastLines(e.Text, outputLines)
+	if e.Status != 0 {
+		picked := excerpt.Pick(e.Text, excerpt.Budget{Lines: failureLines, Bytes: failureLines * lineWidth})
+		lines, cut = lastLines(picked, math.MaxInt)
+	}
 	if cut {
 		p.line(dim, "  │", dim, "…")
 	}

@@ -1,25 +1,18 @@
 package progress
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
-)
 
-// sequences matches whole colour, cursor and title sequences, so that their
-// parameters do not stay behind as litter. Safety does not rest on it: every
-// control character is dropped afterwards.
-var sequences = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-~])`)
-})
+	"hmz.local/core/internal/excerpt"
+)
 
 // Clean returns text with nothing in it that a terminal would obey, other than
 // newlines and tabs.
 func Clean(text string) string {
-	if strings.Contains(text, "\x1b") {
-		text = sequences().ReplaceAllString(text, "")
-	}
+	// Whole sequences go first, so that their parameters do not stay behind as
+	// litter. Safety does not rest on that: every control character is dropped next.
+	text = excerpt.Unstyled(text)
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\n', r == '\t':

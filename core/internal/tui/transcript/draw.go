@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/excerpt"
 	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/tui/ink"
 	"hmz.local/core/internal/tui/markup"
@@ -142,10 +143,14 @@ func (t *Transcript) shorten(rows []ink.Row, limit int) []ink.Row {
 }
 
 func (t *Transcript) ran(e *event.Event, width int) (rows []ink.Row) {
-	if output := strings.TrimRight(e.Text, "\r\n"); output != "" {
+	text, picks := e.Text, e.Status != 0 && !t.view.Details
+	if picks {
+		text = excerpt.Pick(text, excerpt.Budget{Lines: outputRows + 1, Bytes: outputRows * max(width, 160)})
+	}
+	if output := strings.TrimRight(text, "\r\n"); output != "" {
 		rows = ink.Fold(width-2, ink.Span{Text: output, Style: ink.Dim})
 	}
-	if cut := len(rows) - outputRows; cut > 1 && !t.view.Details {
+	if cut := len(rows) - outputRows; cut > 1 && !picks && !t.view.Details {
 		rows = append([]ink.Row{{Text: ink.Dim.Paint(fmt.Sprintf("… %d lines before", cut))}}, rows[cut:]...)
 	}
 	style := ink.Dim
