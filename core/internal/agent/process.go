@@ -30,7 +30,7 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 	if h.far != nil && h.placement.Near == nil { // an anchored CLI has these from its tether
 		vars = append(vars, tether.Markers(h.placement.Target, h.env.Dir)...)
 	}
-	p := &cliProcess{session: h.Session, stderr: machine.Excerpt{Tail: keptStderr}}
+	p := &cliProcess{session: h.Session, stderr: machine.Excerpt{Tail: searchedStderr}}
 	argv, err := h.redirect(slices.Concat([]string{listing.CLI.Path}, listing.CLI.Args, command.Args, agent.Account.Args), command.Output)
 	if err != nil {
 		return nil, err
@@ -44,6 +44,7 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 		return nil, err
 	}
 	h.tied().Wrap(&process, slices.Collect(maps.Keys(command.Env)))
+	h.watch.Store(h.env.Watch(h.Session.on, &process))
 	if p.Process, err = h.Session.on.Start(ctx, process); err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func (p *cliProcess) Read(buffer []byte) (int, error) {
 }
 
 func (p *cliProcess) Exit() plugin.Exit {
-	return plugin.Exit{Status: p.Status(), Stderr: p.stderr.String()}
+	return plugin.Exit{Status: p.Status(), Stderr: lastWords(&p.stderr)}
 }
 
 func (p *cliProcess) Close() error {

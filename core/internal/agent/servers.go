@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/toolserver"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -42,11 +43,12 @@ func (s *Session) connectServer(ctx context.Context, server toolserver.Server) (
 	if server.URL != "" {
 		return server.Dial(ctx)
 	}
-	said := &machine.Excerpt{Tail: keptStderr}
+	said := &machine.Excerpt{Tail: searchedStderr}
 	command := machine.Command{Argv: server.Command, Dir: s.env.Dir, Env: slices.Concat(s.env.Vars, server.Vars), Stderr: said}
 	if err := s.env.Confine(&command, s.env.Request()); err != nil {
 		return toolserver.Relay{}, err
 	}
+	watch := s.env.Watch(s.env.Machine, &command)
 	process, err := s.env.Machine.Start(ctx, command)
 	if err != nil {
 		return toolserver.Relay{}, err
@@ -55,7 +57,9 @@ func (s *Session) connectServer(ctx context.Context, server toolserver.Server) (
 	relay, err := toolserver.Join(ctx, streams)
 	if err != nil {
 		streams.Close()
-		err = failure.New(failure.Missing, "%s", strings.TrimSpace(err.Error()+"\n"+said.String()))
+		words := strings.TrimSpace(err.Error() + "\n" + lastWords(said))
+		words += "\n" + watch.Explain(ctx, words, scope.VarFlag+" ")
+		err = failure.New(failure.Missing, "%s", strings.TrimSpace(words))
 	}
 	return relay, err
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/failover"
@@ -32,6 +33,8 @@ type Session struct {
 	gateAddr  string
 	skillList string // for the next prompt, if the CLI cannot find skills itself
 	answered  bool   // some turn ended well, so there is a history to lose
+
+	watch atomic.Pointer[environment.Watch] // of the latest CLI process
 
 	// mu guards the fields below, which the adapter's and the gateway's reports touch.
 	// The first five change only while neither is connected.

@@ -88,6 +88,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	s.run.Emit(s.Event(event.Begins, request.Prompt))
 
 	reply, err := s.answer(ctx, t, request)
+	err = s.explain(ctx, err)
 	s.awaitNotices(t)
 	for _, p := range s.running() {
 		// A login is not left on another machine between turns.

@@ -86,13 +86,6 @@ type Verify struct {
 	Flow  string            `json:"-"`               // its Path
 }
 
-// ExecResult is how a command ended.
-type ExecResult struct {
-	Status int   `json:"status"`
-	Stdout Bytes `json:"stdout"`
-	Stderr Bytes `json:"stderr"`
-}
-
 // Read reads a whole file under an environment's root.
 type Read struct {
 	Env  Env    `json:"env"`

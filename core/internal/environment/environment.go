@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/grant"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/secret"
 )
 
 // An Environment is a working directory on a machine.
@@ -27,6 +28,11 @@ type Environment struct {
 	Grant grant.Grant
 	// Hidden, unless nil, returns the paths that no fence shows and no copy takes along.
 	Hidden func() []string
+
+	// UserVariables names all that hmz was given, and Masker hides the secrets among
+	// them. They serve to explain a failure.
+	UserVariables []string
+	Masker        secret.Masker
 
 	scratch string // of its fences, if not the run's
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/scope"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -30,14 +31,18 @@ func Script(text string) []string {
 type Output struct {
 	Status         int
 	Stdout, Stderr string
+	// Fence says what the fence withheld from a command that failed, and what lifts
+	// that. It is "" if the fence is not the cause.
+	Fence string
 }
 
 // Exec runs a command to its end. Whatever it leaves running is ended too. On a
 // timeout or a stop, the error comes with the output so far.
 func (e *Environment) Exec(ctx context.Context, command Command) (Output, error) {
+	limited := ctx
 	if command.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, command.Timeout,
+		limited, cancel = context.WithTimeoutCause(ctx, command.Timeout,
 			failure.New(failure.Timeout, "the command did not finish within %s", command.Timeout))
 		defer cancel()
 	}
@@ -56,6 +61,15 @@ func (e *Environment) Exec(ctx context.Context, command Command) (Output, error)
 			return Output{}, err
 		}
 	}
-	status, err := machine.Run(ctx, e.Machine, process, stdout)
-	return Output{Status: status, Stdout: stdout.String(), Stderr: stderr.String()}, err
+	watch := e.Watch(e.Machine, &process)
+	status, err := machine.Run(limited, e.Machine, process, stdout)
+	output := Output{Status: status, Stdout: stdout.String(), Stderr: stderr.String()}
+	if status != 0 || failure.KindOf(err) == failure.Timeout {
+		flag := scope.VerifierFlag
+		if command.Trusted {
+			flag = scope.VarFlag
+		}
+		output.Fence = watch.Explain(ctx, output.Stdout+"\n"+output.Stderr, flag+" ")
+	}
+	return output, err
 }

@@ -2,7 +2,6 @@ package environment
 
 import (
 	"cmp"
-	"fmt"
 
 	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/grant"
@@ -36,8 +35,6 @@ func (e *Environment) Confine(command *machine.Command, request layout.Request) 
 	}
 	request, err := e.Site.Complete(request)
 	command.Layout, command.Tell = &request, e.Site.Tell
-	command.Blocked = func(host string) {
-		e.Site.Tell(machine.Notice{Text: fmt.Sprintf("the fence blocked %s; to open it, add it to hosts in the grant, or under fence in the settings", host)})
-	}
+	command.Blocked = func(host string) { e.Site.Tell(blockedNotice(request, host)) }
 	return err
 }

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -81,30 +82,52 @@ func (env environment) run(c call, trial *effect.Verify, more ...any) (starlark.
 }
 
 func execute(c call, exec *effect.Exec, check bool) (starlark.Value, error) {
-	if err := perform(c, exec); err != nil {
+	err := perform(c, exec)
+	if err != nil && exec.Result.Status == effect.StatusCut {
+		return nil, timeoutError(c, exec, errorOf(err))
+	}
+	if err != nil {
 		return nil, err
 	}
-	result := newObject("output", starlark.StringDict{
-		"status": starlark.MakeInt(exec.Result.Status),
-		"stdout": starlark.String(exec.Result.Stdout),
-		"stderr": starlark.String(exec.Result.Stderr),
-	})
 	if check && exec.Result.Status != 0 {
-		fault := commandError(exec)
-		fault.Value, fault.Origin = toJSONOrString(c.thread, result), branchOf(c.thread).lastStep()
-		return nil, fault
+		return nil, commandError(c, exec)
 	}
-	return result, nil
+	return newOutput(exec.Result), nil
 }
 
-// commandError names a failed command and quotes its last line.
-func commandError(exec *effect.Exec) *Error {
-	said := strings.TrimSpace(string(exec.Result.Stderr))
-	if said == "" {
-		said = strings.TrimSpace(string(exec.Result.Stdout))
+func newOutput(result effect.ExecResult) starlark.Value {
+	return newObject("output", starlark.StringDict{
+		"status":  starlark.MakeInt(result.Status),
+		"stdout":  starlark.String(result.Stdout),
+		"stderr":  starlark.String(result.Stderr),
+		"excerpt": starlark.String(result.Excerpt()),
+		"fence":   starlark.String(result.Fence),
+	})
+}
+
+// commandError names a failed command, and quotes the line that tells why.
+func commandError(c call, exec *effect.Exec) *Error {
+	message := fmt.Sprintf("%.80q exited with status %d", exec.Command(), exec.Result.Status)
+	if cause := exec.Result.Cause(); cause != "" {
+		message += fmt.Sprintf("%.300s", ": "+cause)
 	}
-	if said != "" {
-		said = ": " + said[strings.LastIndexByte(said, '\n')+1:]
+	if exec.Result.Fence != "" {
+		message += "\n" + string(exec.Result.Fence)
 	}
-	return raise(failure.Command, "%.80q exited with status %d%.300s", exec.Command(), exec.Result.Status, said)
+	fault := raise(failure.Command, "%s", message)
+	fault.Value = toJSONOrString(c.thread, newOutput(exec.Result))
+	fault.Origin = branchOf(c.thread).lastStep()
+	return fault
+}
+
+// timeoutError gives the error of a command that ran out of time its output so far.
+func timeoutError(c call, exec *effect.Exec, fault *Error) *Error {
+	if fault.Failure.Kind != failure.Timeout { // its branch was cancelled meanwhile
+		return fault
+	}
+	if exec.Result.Fence != "" {
+		fault.Failure = failure.New(failure.Timeout, "%s\n%s", fault.Failure.Message, exec.Result.Fence)
+	}
+	fault.Value = toJSONOrString(c.thread, newOutput(exec.Result))
+	return fault
 }

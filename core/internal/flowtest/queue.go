@@ -27,11 +27,13 @@ func (p *pending) fail(at time.Duration, err error) {
 	p.due, p.finish = at, func() error { return err }
 }
 
-// limit fails p if it would take longer than timeout, where 0 is none.
-func (p *pending) limit(now, timeout time.Duration) {
-	if timeout > 0 && p.due > now+timeout {
-		p.fail(now+timeout, failure.New(failure.Timeout, "no answer within %s", timeout))
+// limit fails p if it would take longer than timeout, where 0 is none, and reports whether it did.
+func (p *pending) limit(now, timeout time.Duration) bool {
+	if timeout == 0 || p.due <= now+timeout {
+		return false
 	}
+	p.fail(now+timeout, failure.New(failure.Timeout, "no answer within %s", timeout))
+	return true
 }
 
 // Start implements [effect.Queue].

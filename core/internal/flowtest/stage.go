@@ -145,10 +145,12 @@ func (s *stage) exec(p *pending, e *effect.Exec) error {
 		return err
 	}
 	p.finish = func() error {
-		e.Result = effect.ExecResult{Status: r.status, Stdout: effect.Bytes(r.text), Stderr: effect.Bytes(r.stderr)}
+		e.Result = effect.NewExecResult(r.status, r.text, r.stderr, "")
 		return r.act(place)
 	}
-	p.limit(s.now, e.Timeout)
+	if p.limit(s.now, e.Timeout) { // the reply stands for its output so far
+		e.Result = effect.NewExecResult(effect.StatusCut, r.text, r.stderr, "")
+	}
 	return nil
 }
 

@@ -146,7 +146,8 @@ func (q *queue) settle(p *pending, outcome error) error {
 	if r.Error = failure.From(outcome); r.Error != nil {
 		r.Error.Message = string([]rune(r.Error.Message)) // as JSON will have it
 		r.Ends, r.Cut = effect.EndedCall(outcome), p.interrupted != nil
-	} else if result := resultOf(p.Effect); result != nil {
+	}
+	if result := resultOf(p.Effect); result != nil && effect.HasResult(p.Effect, outcome) {
 		r.Result, err = json.Marshal(result)
 	}
 	if err == nil {

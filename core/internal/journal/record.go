@@ -127,15 +127,16 @@ func resultOf(e effect.Effect) any {
 // deliver fills in e's result, and returns the step's error. A live step goes
 // through here too, so that it looks to the flow just as its replay will.
 func (r record) deliver(e effect.Effect) error {
-	switch result := resultOf(e); {
+	if result := resultOf(e); result != nil && (r.Error == nil || r.Result != nil) {
+		if err := json.Unmarshal(r.Result, result); err != nil {
+			return effect.Fatal(failure.New(failure.Storage, "the journal's result of %s cannot be read: %v", r.Where, err))
+		}
+	}
+	switch {
 	case r.Ends != "":
 		return effect.EndCall(r.Ends, r.Error)
 	case r.Error != nil:
 		return r.Error
-	case result != nil:
-		if err := json.Unmarshal(r.Result, result); err != nil {
-			return effect.Fatal(failure.New(failure.Storage, "the journal's result of %s cannot be read: %v", r.Where, err))
-		}
 	}
 	return nil
 }

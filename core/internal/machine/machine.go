@@ -13,6 +13,7 @@ import (
 
 	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/explain"
 	"hmz.local/core/internal/fence/layout"
 )
 
@@ -28,6 +29,8 @@ type Machine interface {
 	PrivateDir(ctx context.Context) (string, error)
 	// ReadLog reads a file of a conversation, as [client.Files] does.
 	ReadLog(ctx context.Context, query LogQuery) ([]byte, error)
+	// Explain says which of a failed command's complaints its fence accounts for.
+	Explain(ctx context.Context, query ExplainQuery) ([]explain.Finding, error)
 }
 
 // A LogQuery asks for the rest of one of a conversation's files.

@@ -11,12 +11,16 @@ import (
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/excerpt"
 	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin/failure"
 )
 
-// shownOutput is how much of the end of a command's output goes into the stream.
-const shownOutput = 16 << 10
+// How much of a command's output goes into the stream.
+const (
+	shownBytes = 16 << 10
+	shownLines = 400
+)
 
 func (w *world) exec(ctx context.Context, id string, env *environment.Environment, e *effect.Exec) error {
 	command, shown := environment.Command{Argv: e.Argv, Vars: e.Vars, Timeout: e.Timeout, Trusted: e.Trusted != ""}, showArgv(e.Argv)
@@ -37,18 +41,34 @@ func (w *world) exec(ctx context.Context, id string, env *environment.Environmen
 	w.stream.Emit(event.Event{At: began, Kind: event.Runs, Text: shown, Step: step})
 
 	output, err := run(ctx, command)
-	output.Stdout, output.Stderr = w.stream.masker.Text(output.Stdout), w.stream.masker.Text(output.Stderr)
-	e.Result = effect.ExecResult{Status: output.Status, Stdout: effect.Bytes(output.Stdout), Stderr: effect.Bytes(output.Stderr)}
-
-	ran := event.Event{At: time.Now(), Kind: event.Ran, Step: step, Status: output.Status, Seconds: time.Since(began).Seconds()}
-	excerpt := machine.Excerpt{Tail: shownOutput}
-	fmt.Fprint(&excerpt, output.Stdout, output.Stderr)
 	if err != nil {
-		ran.Status, ran.Failure = -1, failure.KindOf(err)
+		output.Status = effect.StatusCut
 	}
-	ran.Text = excerpt.String()
-	w.stream.Emit(ran)
+	result := effect.NewExecResult(output.Status, w.Mask(output.Stdout), w.Mask(output.Stderr), output.Fence)
+	if effect.HasResult(e, err) {
+		e.Result = result
+	}
+
+	now := time.Now()
+	events := []event.Event{{
+		At: now, Kind: event.Ran, Text: shownPart(result), Step: step,
+		Status: result.Status, Failure: failure.KindOf(err), Seconds: now.Sub(began).Seconds(),
+	}}
+	if output.Fence != "" {
+		events = append(events, event.Event{At: now, Kind: event.Notice, Text: output.Fence, Step: step})
+	}
+	w.stream.Emit(events...)
 	return err
+}
+
+// shownPart returns the end of a command's output, or if it failed the part that tells why.
+func shownPart(result effect.ExecResult) string {
+	if result.Status != 0 {
+		return excerpt.Pick(result.Output(), excerpt.Budget{Lines: shownLines, Bytes: shownBytes})
+	}
+	end := machine.Excerpt{Tail: shownBytes}
+	fmt.Fprint(&end, string(result.Stdout), string(result.Stderr))
+	return end.String()
 }
 
 // showArgv quotes only the words that would otherwise be misread.

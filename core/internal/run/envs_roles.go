@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,10 +111,15 @@ func checkNeeds(ctx context.Context, role flow.EnvRole, env *environment.Environ
 }
 
 func (r *Run) environment(on machine.Machine, dir string) *environment.Environment {
-	return &environment.Environment{Machine: on, Dir: dir, Root: dir, Vars: r.commandVars.Environ(), CheckVars: r.scopes.Verifier.Environ(), Store: r.envStore, Hidden: func() []string {
-		hidden, _ := r.private.paths()
-		return hidden
-	}}
+	return &environment.Environment{
+		Machine: on, Dir: dir, Root: dir, Store: r.envStore,
+		Vars: r.commandVars.Environ(), CheckVars: r.scopes.Verifier.Environ(),
+		UserVariables: slices.Collect(maps.Keys(r.scopes.Known())), Masker: r.masker,
+		Hidden: func() []string {
+			hidden, _ := r.private.paths()
+			return hidden
+		},
+	}
 }
 
 // workdirs returns each filled role's folder, the workspace's too.

@@ -17,8 +17,11 @@ def backoff(first, failures):
     return first * (1 << min(failures - 1, 6))
 
 def tail(output):
-    """Returns as much of a command's output as belongs in a prompt."""
-    return output.stdout[-4000:] + output.stderr[-4000:]
+    """Returns the part of a command's output that tells why it failed, and what the fence had to do with that.
+
+    output is a command's result, or the value of its failed attempt.
+    """
+    return output["excerpt"] if type(output) == "dict" else output.excerpt
 
 def patiently(speaker, prompt, **options):
     """Takes a turn of an agent or a session, and waits out up to three busy spells."""
