@@ -23,15 +23,7 @@ func (f *Flow) Bind(params map[string]string) (map[string]any, error) {
 	var faults []error
 	for _, p := range f.Params {
 		names = append(names, p.Name)
-		text, given := params[p.Name]
-		value, err := p.Default, error(nil)
-		if given {
-			if value, err = p.parse(text); err == nil {
-				err = p.check(value)
-			}
-		} else if p.Required {
-			err = fmt.Errorf("%s needs it; add -p %s=<%s>", f.Name, p.Name, p.Type)
-		}
+		value, err := p.bind(f.Name, params)
 		if err != nil {
 			faults = append(faults, fmt.Errorf("param %s: %w", p.Name, err))
 		}
@@ -46,6 +38,22 @@ func (f *Flow) Bind(params map[string]string) (map[string]any, error) {
 		return nil, errors.Join(faults...)
 	}
 	return bound, nil
+}
+
+// bind returns the param's value among those typed, or its default.
+func (p *Param) bind(flow string, params map[string]string) (any, error) {
+	text, given := params[p.Name]
+	if !given && p.Required {
+		return nil, fmt.Errorf("%s needs it; add -p %s=<%s>", flow, p.Name, p.Type)
+	}
+	if !given {
+		return p.Default, nil
+	}
+	value, err := p.parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return value, p.check(value)
 }
 
 // parse reads a value that a person typed.

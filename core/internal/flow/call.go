@@ -110,6 +110,7 @@ func newCall(c call, caller *frame, find Finder) (*frame, error) {
 	}
 	callee.flow = f
 	callee.params, err = f.Bind(paramTexts(c.thread, params))
+	callee.passedOn = branchOf(c.thread).paramsPassedOn(callee, params)
 	faults := []error{err, callee.cast(agents, caller), callee.passEnvs(envs, caller), caller.flow.vouchFor(f)}
 	if f.NeedsTask && strings.TrimSpace(callee.task) == "" {
 		faults = append(faults, errors.New("it needs a task"))

@@ -62,9 +62,11 @@ type Param struct {
 	Type string `json:"type"` // int, float, bool, string, choice, list, duration or private
 	Help string `json:"help,omitempty"`
 	// Default is nil or has the type that [Flow.Bind] gives.
-	Default  any      `json:"default"`
-	Required bool     `json:"required"`
-	Choices  []string `json:"choices,omitempty"`
+	Default  any  `json:"default"`
+	Required bool `json:"required"`
+	// Fixed says that a resume cannot change it, once the work so far depends on it.
+	Fixed   bool     `json:"fixed,omitempty"`
+	Choices []string `json:"choices,omitempty"`
 	// Min and Max bound a number, or a duration in seconds.
 	Min *float64 `json:"min,omitempty"`
 	Max *float64 `json:"max,omitempty"`
@@ -79,6 +81,7 @@ type Input struct {
 	// Workdirs is by role, and the workspace's is under its own name. An optional role may be absent.
 	Workdirs map[string]string
 	Find     Finder // for call()
+	Recall   Recall // nil unless the run is resumed
 }
 
 // An Agent is what a flow may know of whoever fills a role.

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 
@@ -40,7 +41,7 @@ func declareParam(c call, kind string) (starlark.Value, error) {
 	case typeChoice:
 		pairs, positional = append(pairs, "choices?", (*stringList)(&p.Choices)), 2
 	}
-	if err := c.unpackKeywords(positional, append(pairs, "help?", &p.Help)...); err != nil {
+	if err := c.unpackKeywords(positional, append(pairs, "help?", &p.Help, "fixed?", &p.Fixed)...); err != nil {
 		return nil, err
 	}
 	if kind == typeChoice && len(p.Choices) == 0 {
@@ -115,6 +116,18 @@ func (p *Param) convert(v starlark.Value) (any, error) {
 		return []string(items), err
 	}
 	return unpackAs[string](v)
+}
+
+// decode returns a bound value as the flow sees it.
+func (p *Param) decode(thread *starlark.Thread, encoded json.RawMessage) (starlark.Value, error) {
+	value, err := fromJSON(thread, encoded)
+	if err != nil {
+		return nil, err
+	}
+	if n, ok := starlark.AsFloat(value); ok && p.Type != typeInt {
+		return starlark.Float(n), nil // JSON does not tell 5.0 from 5
+	}
+	return value, nil
 }
 
 func unpackAs[T any](v starlark.Value) (value T, err error) {

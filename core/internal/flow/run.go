@@ -22,6 +22,8 @@ type frame struct {
 	budget  budget.Limits
 	bounded bool // it or a caller has a budget
 
+	passedOn []string // the params that are the run's own, handed down unchanged
+
 	agents    map[string]actor
 	envs      map[string]envArg
 	workspace envArg
@@ -46,7 +48,7 @@ func (f *Flow) runOn(ctx context.Context, thread *starlark.Thread, input Input, 
 		}
 		return nil
 	}
-	s := &scheduler{ctx: ctx, queue: queue, find: input.Find, first: thread, waiting: map[string]*branch{}}
+	s := &scheduler{ctx: ctx, queue: queue, find: input.Find, params: input.Params, recall: input.Recall, first: thread, waiting: map[string]*branch{}}
 	root := &branch{scheduler: s, path: "0", frame: top}
 	root.begin(thread, top.run)
 	s.run()
@@ -105,20 +107,13 @@ func (f *frame) newContext(thread *starlark.Thread) (*object, error) {
 			agents[role.Name] = newAgent(role.Name, a, f.workspace)
 		}
 	}
-	params := starlark.StringDict{}
-	for _, p := range f.flow.Params {
-		value, err := fromGo(thread, f.params[p.Name])
-		if err != nil {
-			return nil, err
-		}
-		if n, ok := starlark.AsFloat(value); ok && p.Type != typeInt {
-			value = starlark.Float(n) // JSON does not tell 5.0 from 5
-		}
-		params[p.Name] = value
+	params, err := f.paramsObject(thread)
+	if err != nil {
+		return nil, err
 	}
 	return newObject("ctx", starlark.StringDict{
 		"task":      starlark.String(f.task),
-		"params":    newObject("ctx.params", params),
+		"params":    params,
 		"agents":    newObject("ctx.agents", agents),
 		"envs":      f.envsObject(),
 		"workspace": f.workspace.object,
@@ -127,6 +122,22 @@ func (f *frame) newContext(thread *starlark.Thread) (*object, error) {
 		"trusted":   builtin("trusted", f.trusted),
 		"human":     newHuman(),
 	}), nil
+}
+
+func (f *frame) paramsObject(thread *starlark.Thread) (*object, error) {
+	params := newObject("ctx.params", starlark.StringDict{})
+	for _, p := range f.flow.Params {
+		value, err := p.decode(thread, paramJSON(f.params[p.Name]))
+		if err != nil {
+			return nil, err
+		}
+		params.attrs[p.Name] = value
+	}
+	if b := branchOf(thread); b != nil && b.recall != nil {
+		reader := &paramReader{scheduler: b.scheduler, frame: f, values: map[[2]string]starlark.Value{}}
+		params.read = reader.read
+	}
+	return params, nil
 }
 
 // usage() returns what this call of the flow has spent.

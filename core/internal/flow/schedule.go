@@ -23,6 +23,9 @@ type scheduler struct {
 	ctx     context.Context //nolint:containedctx // built-ins have no other way to get it
 	queue   effect.Queue
 	find    Finder
+	params  map[string]any // the run's own
+	recall  Recall
+	running *branch
 	first   *starlark.Thread // the others are made like it
 	ready   []*branch
 	waiting map[string]*branch // by the ID of a step
@@ -38,6 +41,8 @@ type branch struct {
 
 	steps, sessions, spawned int    // how many it has made, to name the next
 	lastFailure              string // the ID of its latest piece of work, if that failed
+
+	readings map[string]reading // its latest of each param, in a resumed run
 
 	thread  *starlark.Thread
 	advance func() (struct{}, bool)
@@ -98,6 +103,7 @@ func (s *scheduler) run() {
 
 // run lets b go on until it waits or ends. It returns a parent that waited for that.
 func (b *branch) run() *branch {
+	b.running = b
 	memory := guardOf(b.thread).memory
 	memory.follow(b.thread)
 	defer memory.follow(nil)
@@ -160,6 +166,11 @@ func (b *branch) cancelChildren(why *Error) {
 
 // lastStep returns the ID of the step that b made last.
 func (b *branch) lastStep() string { return b.path + "#" + strconv.Itoa(b.steps) }
+
+func (b *branch) nextStep() string { return b.path + "#" + strconv.Itoa(b.steps+1) }
+
+// progress changes whenever b has waited, for a step or for other branches.
+func (b *branch) progress() string { return b.lastStep() + "+" + strconv.Itoa(b.spawned) }
 
 // await gives the queue a step, and lets other branches run until it has ended.
 func (b *branch) await(c call, e effect.Effect) *Error {

@@ -17,6 +17,8 @@ type object struct {
 	attrs    starlark.StringDict
 	printing bool // String is under way, and a list has led back here
 	handle   any  // what it stands for, when a built-in takes it as an argument
+	// read, unless nil, gives an attribute's value in place of attrs.
+	read func(name string) (starlark.Value, error)
 }
 
 func newObject(kind string, attrs starlark.StringDict) *object {
@@ -38,10 +40,14 @@ func (o *object) Hash() (uint32, error) { return 0, fmt.Errorf("unhashable type:
 func (o *object) AttrNames() []string   { return o.attrs.Keys() }
 
 func (o *object) Attr(name string) (starlark.Value, error) {
-	if value, ok := o.attrs[name]; ok {
-		return value, nil
+	value, ok := o.attrs[name]
+	switch {
+	case !ok:
+		return nil, starlark.NoSuchAttrError(noAttr(o.kind, name, o.AttrNames())) // Starlark adds the nearest name
+	case o.read != nil:
+		return o.read(name)
 	}
-	return nil, starlark.NoSuchAttrError(noAttr(o.kind, name, o.AttrNames())) // Starlark adds the nearest name
+	return value, nil
 }
 
 func noAttr(kind, name string, known []string) string {
@@ -59,8 +65,9 @@ func (o *object) String() string {
 	defer func() { o.printing = false }()
 	var fields []string
 	for _, name := range o.AttrNames() {
-		if _, method := o.attrs[name].(*starlark.Builtin); !method {
-			fields = append(fields, name+" = "+o.attrs[name].String())
+		value, err := o.Attr(name)
+		if _, method := value.(*starlark.Builtin); err == nil && !method {
+			fields = append(fields, name+" = "+value.String())
 		}
 	}
 	return o.kind + "(" + strings.Join(fields, ", ") + ")"

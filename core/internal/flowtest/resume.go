@@ -60,8 +60,9 @@ func (sc *scene) play(ctx context.Context, f *flow.Flow, input flow.Input, world
 		if err != nil {
 			return nil, world.refuse(err)
 		}
+		before := maps.Clone(typed)
 		maps.Copy(typed, changes)
-		history, err = rehearse(ctx, f, &input, typed, tape)
+		history, err = rehearse(ctx, f, &input, before, typed, tape)
 		if err != nil {
 			return nil, world.refuse(fmt.Errorf("resume %d is refused: %w", i+1, err))
 		}
@@ -69,7 +70,7 @@ func (sc *scene) play(ctx context.Context, f *flow.Flow, input flow.Input, world
 }
 
 // rehearse gives input the typed params, and returns what the next run replays.
-func rehearse(ctx context.Context, f *flow.Flow, input *flow.Input, typed map[string]string, tape *journal.Tape) (*journal.History, error) {
+func rehearse(ctx context.Context, f *flow.Flow, input *flow.Input, before, typed map[string]string, tape *journal.Tape) (*journal.History, error) {
 	params, err := f.Bind(typed)
 	if err != nil {
 		return nil, err
@@ -79,10 +80,13 @@ func rehearse(ctx context.Context, f *flow.Flow, input *flow.Input, typed map[st
 	if err != nil {
 		return nil, err
 	}
-	_, err = history.Fit(func(queue effect.Queue) error {
+	play := func(queue effect.Queue, recall flow.Recall) error {
+		input.Recall = recall
 		_, err := f.Run(ctx, *input, queue)
 		return err
-	}, false, strings.Clone)
+	}
+	_, err = history.Fit(journal.Plan{Play: play, Mended: f.Mended(before, typed), Mask: strings.Clone})
+	input.Recall = history.Recall()
 	return history, err
 }
 

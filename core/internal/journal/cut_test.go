@@ -20,7 +20,10 @@ type writer struct {
 	source strings.Builder
 	count  int
 	races  bool
+	mends  bool // the flow halts here and there, and uses a param in all that it asks
 }
+
+const mendableParams = "PARAMS = {'word': param.string('')}\n"
 
 func (w *writer) function(depth int) string {
 	w.count++
@@ -40,12 +43,16 @@ func (w *writer) function(depth int) string {
 		if depth > 0 {
 			kind = w.IntN(9)
 		}
+		word, declared, passed := `""`, "", ""
+		if w.mends {
+			word, declared, passed = `"<%s>" % ctx.params.word`, ", params = PARAMS", ", params = {'word': ctx.params.word}"
+		}
 		var value string
 		switch kind {
 		case 0:
-			value = fmt.Sprintf(`ctx.workspace.exec(%s + " " + str(hash(str(got)))).stdout`, at)
+			value = fmt.Sprintf(`ctx.workspace.exec(%s + %s + " " + str(hash(str(got)))).stdout`, at, word)
 		case 1:
-			value = fmt.Sprintf(`attempt(ctx.agents.a.turn, %s + " %s").ok`, at, []string{"work", "FAIL"}[w.IntN(2)])
+			value = fmt.Sprintf(`attempt(ctx.agents.a.turn, %s + %s + " %s").ok`, at, word, []string{"work", "FAIL"}[w.IntN(2)])
 		case 2:
 			value = fmt.Sprintf(`[%s(ctx, %s + str(-i)) for i in range(2)]`, w.function(depth-1), at)
 		case 3:
@@ -58,10 +65,13 @@ func (w *writer) function(depth int) string {
 			value, w.races = "race("+some(branch)+")", true
 		default:
 			callee := w.function(depth - 1)
-			fmt.Fprintf(&w.source, "flow(lambda ctx: %s(ctx, ctx.task), name = %[1]q, agents = {'a': agent()})\n", callee)
-			value = fmt.Sprintf(`call(%q, %s)`, callee, at)
+			fmt.Fprintf(&w.source, "flow(lambda ctx: %s(ctx, ctx.task), name = %[1]q, agents = {'a': agent()}%s)\n", callee, declared)
+			value = fmt.Sprintf(`call(%q, %s%s)`, callee, at, passed)
 		}
 		body = append(body, "  got.append("+value+")\n")
+		if w.mends && w.IntN(6) == 0 {
+			body = append(body, "  halt('stop')\n")
+		}
 	}
 	fmt.Fprintf(&w.source, "def %s(ctx, at):\n  got = []\n  print(at)\n%s  return got\n", name, strings.Join(body, ""))
 	return name

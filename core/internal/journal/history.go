@@ -23,6 +23,7 @@ type History struct {
 	path  string
 	steps []record
 	keeps []record
+	move  *Move // nil unless the workspace has moved
 }
 
 // Exists reports whether the epic in dir has a journal.
@@ -105,6 +106,27 @@ func (h *History) Succeeded() (count int) {
 		}
 	}
 	return count
+}
+
+// A Copy is a worktree, a clone, a scratch folder or an instance that a step made.
+type Copy struct{ Kind, Root string }
+
+// Copies lists those that no step has removed, oldest first.
+func (h *History) Copies() (copies []Copy) {
+	removed := map[string]bool{}
+	for _, r := range h.steps {
+		if r.Op == new(effect.Remove).Op() && r.Error == nil {
+			removed[r.About] = true
+		}
+	}
+	for _, r := range h.steps {
+		folder, ok := r.derived()
+		made := Copy{r.Op, string(folder.Root)}
+		if ok && made.Root != "" && !removed[r.ID] && !slices.Contains(copies, made) {
+			copies = append(copies, made)
+		}
+	}
+	return copies
 }
 
 // LastCommand returns the number of the last step that ran a command, or 0.

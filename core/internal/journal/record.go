@@ -52,6 +52,15 @@ type record struct {
 
 func (r record) isHalt() bool { return r.Op == new(effect.Halt).Op() }
 
+// derived returns the folder that a step made, if it made one.
+func (r record) derived() (folder effect.DeriveResult, ok bool) {
+	switch r.Op {
+	case effect.Subdir, effect.Worktree, effect.Clone, effect.Scratch, effect.Instance:
+		ok = json.Unmarshal(r.Result, &folder) == nil
+	}
+	return folder, ok
+}
+
 // A chain is the checksum of all lines so far, so that a line which is changed,
 // lost or moved breaks it.
 type chain uint32
@@ -83,9 +92,17 @@ func (c *chain) readLine(line []byte) (r record, err error) {
 	return r, nil
 }
 
-// digest stands for what a step asks. Limits are left out, so that a flow can be
-// given more room without counting as changed.
-func digest(e effect.Effect) string {
+// digest stands for what a step asks.
+func digest(e effect.Effect) string { return digestOf(requestOf(e), e.Op()) }
+
+func digestOf(request []byte, op string) string {
+	sum := sha256.Sum256(append(request, op...))
+	return hex.EncodeToString(sum[:12])
+}
+
+// requestOf returns what a step asks, as JSON. Limits are left out, so that a flow can
+// be given more room without counting as changed.
+func requestOf(e effect.Effect) []byte {
 	switch asked := e.(type) {
 	case *effect.Turn:
 		e = &effect.Turn{Session: asked.Session, Prompt: asked.Prompt, Schema: asked.Schema, Last: asked.Last}
@@ -99,8 +116,7 @@ func digest(e effect.Effect) string {
 		e = &effect.Sleep{}
 	}
 	request, _ := json.Marshal(e) // effects are plain data
-	sum := sha256.Sum256(append(request, e.Op()...))
-	return hex.EncodeToString(sum[:12])
+	return request
 }
 
 // about gives the start of what a step asks, for a person. It masks before it

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,59 +17,6 @@ type ChangedError struct{ message string }
 
 func (e *ChangedError) Error() string { return e.message }
 
-// An Outlook is what a resumed run will do once it has replayed.
-type Outlook struct {
-	Live bool  // it has more to do
-	Err  error // otherwise, how it ends
-}
-
-// Fit runs a flow against the history, touching nothing, and cuts the history
-// down to the steps that a resumed run should replay. If a step's failure ended
-// the flow, that step goes, unless an answer would go with it; a halt comes back
-// as the last step, and succeeds. If the flow has
-// changed, Fit returns a [*ChangedError] or, with acceptChanges, drops the steps
-// that no longer fit.
-func (h *History) Fit(play func(effect.Queue) error, acceptChanges bool, mask func(string) string) (Outlook, error) {
-	first := rehearse(play, h.steps, acceptChanges, mask)
-	if first.changed != nil {
-		return Outlook{}, first.changed
-	}
-	if fault, ok := errors.AsType[*flow.Error](first.Err); ok && !first.Live && fault.Origin != "" {
-		second := rehearse(play, retrying(first.fitted, fault.Origin), true, mask)
-		if answers(second.fitted) == answers(first.fitted) {
-			first = second
-		}
-	}
-	h.keepOnly(first.fitted)
-	return first.Outlook, nil
-}
-
-// retrying returns steps without the one whose failure ended the run. A halt
-// moves to the end instead, behind whatever other branches finished, and succeeds.
-func retrying(steps []record, id string) []record {
-	i := slices.IndexFunc(steps, func(r record) bool { return r.ID == id })
-	if i < 0 {
-		return steps
-	}
-	failed := steps[i]
-	rest := slices.Concat(steps[:i], steps[i+1:])
-	if !failed.isHalt() {
-		return rest
-	}
-	failed.Error = nil
-	return append(rest, failed)
-}
-
-// answers counts the steps that cost money or a person's time.
-func answers(steps []record) (count int) {
-	for _, r := range steps {
-		if r.Error == nil && (r.Op == new(effect.Turn).Op() || r.Op == new(effect.Ask).Op()) {
-			count++
-		}
-	}
-	return count
-}
-
 var errRehearsed = effect.Fatal(errors.New("the rehearsal is over"))
 
 // A rehearsal is a queue with no world behind it.
@@ -79,17 +27,34 @@ type rehearsal struct {
 	next    int
 	lenient bool // it passes over steps that do not fit
 	mask    func(string) string
+	move    *Move
+	recall  flow.Recall
 
 	fitted  []record
 	changed *ChangedError
 	rest    []*pending // being failed, to unwind the flow
+	uses    []use
+	// liveSteps has, for each step that is not replayed, how many had been when it was asked for.
+	liveSteps map[string]int
 }
 
-func rehearse(play func(effect.Queue) error, steps []record, lenient bool, mask func(string) string) *rehearsal {
-	r := &rehearsal{board: board{pending: map[string]*pending{}}, steps: steps, lenient: lenient, mask: mask}
-	r.Err = play(r)
+func (p Plan) rehearse(steps []record, recall flow.Recall, lenient bool) *rehearsal {
+	r := &rehearsal{
+		board: board{pending: map[string]*pending{}}, liveSteps: map[string]int{},
+		steps: steps, lenient: lenient, mask: p.Mask, move: p.move, recall: recall,
+	}
+	r.Err = p.Play(r, func(u flow.Use) json.RawMessage {
+		value := recall(u)
+		r.uses = append(r.uses, use{Use: u, after: len(r.fitted), old: string(value)})
+		return value
+	})
 	r.take() // steps that are left over are a change too
 	return r
+}
+
+func (r *rehearsal) Start(step effect.Step) {
+	r.board.Start(step)
+	r.liveSteps[step.ID] = len(r.fitted)
 }
 
 func (*rehearsal) Tell(effect.Step) error { return nil }
@@ -97,6 +62,7 @@ func (*rehearsal) Tell(effect.Step) error { return nil }
 func (r *rehearsal) Next() (string, error) {
 	if step, p := r.take(); p != nil {
 		delete(r.pending, p.ID)
+		delete(r.liveSteps, p.ID)
 		r.fitted = append(r.fitted, step)
 		return p.ID, step.deliver(p.Effect)
 	}
@@ -119,6 +85,9 @@ func (r *rehearsal) take() (record, *pending) {
 		case step.Cut && (p == nil || p.interrupted == nil):
 			// What interrupted it is not replayed, so it runs again.
 		case p != nil && p.digest == step.Digest:
+			return step, p
+		case p != nil && r.move != nil && r.move.digest(p.Effect) == step.Digest:
+			step.Digest = p.digest
 			return step, p
 		case step.isHalt() && step.Error != nil:
 			// The flow has been mended, and no longer halts here.

@@ -21,6 +21,8 @@ type stage struct {
 	module *flow.Module
 	dir    string
 	mended bool // a turn that says FAIL succeeds, and so does the command "false"
+	// params are as typed now, and before as they were for the run that is resumed.
+	params, before map[string]string
 }
 
 func newStage(t *testing.T, source string) *stage {
@@ -32,9 +34,15 @@ func newStage(t *testing.T, source string) *stage {
 	return &stage{t: t, module: module, dir: t.TempDir()}
 }
 
-func (s *stage) run(queue effect.Queue) (json.RawMessage, error) {
+func (s *stage) run(queue effect.Queue, recall flow.Recall) (json.RawMessage, error) {
 	f, _ := s.module.Flow("demo")
+	params, err := f.Bind(s.params)
+	if err != nil {
+		s.t.Fatal(err)
+	}
 	return f.Run(s.t.Context(), flow.Input{
+		Params: params,
+		Recall: recall,
 		Agents: map[string]flow.Agent{"a": {}},
 		Find:   func(_ *flow.Flow, ref string) (*flow.Flow, error) { return s.module.Flow(ref) },
 	}, queue)
@@ -45,10 +53,12 @@ func (s *stage) fit(dir string, acceptChanges bool) (*History, Outlook, error) {
 	if err != nil {
 		return nil, Outlook{}, err
 	}
-	outlook, err := history.Fit(func(queue effect.Queue) error {
-		_, err := s.run(queue)
+	play := func(queue effect.Queue, recall flow.Recall) error {
+		_, err := s.run(queue, recall)
 		return err
-	}, acceptChanges, strings.Clone)
+	}
+	f, _ := s.module.Flow("demo")
+	outlook, err := history.Fit(Plan{Play: play, Mended: f.Mended(s.before, s.params), AcceptChanges: acceptChanges, Mask: strings.Clone})
 	return history, outlook, err
 }
 
@@ -72,7 +82,12 @@ func (s *stage) play(earlier *History, seed uint64) played {
 	j.flush = func() error { return nil } // thousands of real syncs would prove nothing more
 	world := &shuffler{Rand: rand.New(rand.NewPCG(seed, 2)), mended: s.mended, causes: map[string]error{}}
 	ear := &listener{Queue: j.Queue(world, world), steps: map[string]effect.Step{}}
-	value, err := s.run(ear)
+	var recall flow.Recall
+	if earlier != nil {
+		recall = earlier.Recall()
+	}
+	s.before = s.params
+	value, err := s.run(ear, recall)
 	file, _ := os.ReadFile(filepath.Join(s.dir, FileName))
 	return played{string(value), err, file, world.started, ear.heard}
 }
@@ -123,6 +138,8 @@ func (s *shuffler) Next() (string, error) {
 		if e.Result.Stdout = effect.Bytes(e.Script + "\xff"); e.Script == "false" && !s.mended {
 			e.Result.Status = 1
 		}
+	case *effect.Halt:
+		return step.ID, failure.New(failure.Failed, "%s", e.Message)
 	case *effect.Turn:
 		switch e.Result.Text = e.Prompt; {
 		case s.mended:

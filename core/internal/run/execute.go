@@ -76,6 +76,9 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	w.steering = newSteering(log.Queue(effect.Concurrently(ctx, w), w))
 	desk := r.openDesk(ctx, w)
 	value, err := r.flow.Run(ctx, r.input(ctx), w.steering)
+	if r.mends != nil && ctx.Err() == nil {
+		r.mends.warn(stream.note)
+	}
 	desk.close()
 	meter.Stop()
 	w.crew.Close()

@@ -43,6 +43,9 @@ func (r *Run) input(ctx context.Context) flow.Input {
 		}
 		return found, err
 	}
+	if r.mends != nil {
+		input.Recall = r.mends.recall
+	}
 	input.Workdirs = r.workdirs()
 	for _, a := range r.agents {
 		filled := flow.Agent{CLI: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Aliases: a.Adapter.Manifest.Aliases}

@@ -78,6 +78,7 @@ type Run struct {
 	lineage     string
 	earlier     *earlier // nil unless it resumes one
 	rewound     bool     // it does not replay all of that one
+	mends       *mends   // nil until a resume has been rehearsed
 	callees     map[[2]string]*flow.Flow
 	sources     *sources
 

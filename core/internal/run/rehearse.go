@@ -8,6 +8,7 @@ import (
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/journal"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -26,13 +27,20 @@ func (r *Run) rehearse(ctx context.Context) error {
 			return err
 		}
 	}
-	outlook, err := history.Fit(func(queue effect.Queue) error {
-		_, err := r.flow.Run(ctx, r.input(ctx), queue)
+	play := func(queue effect.Queue, recall flow.Recall) error {
+		input := r.input(ctx)
+		input.Recall = recall
+		_, err := r.flow.Run(ctx, input, queue)
 		return err
-	}, resume.AcceptChanges, r.masker.Text)
+	}
+	mended := r.earlier.mendedParams(r.flow, r.typedParams, r.masker)
+	outlook, err := history.Fit(journal.Plan{Play: play, Mended: mended, AcceptChanges: resume.AcceptChanges, Mask: r.masker.Text})
+	mendErr, unmendable := errors.AsType[*journal.MendError](err)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case unmendable:
+		return fmt.Errorf("%w; resume without -p %s, start a new run, or add --accept-changes to do again all that the new value changes", err, mendErr.Param)
 	case err != nil:
 		return fmt.Errorf("the flow has changed since %s: %w; undo the change, or add --accept-changes to go on live from there", r.earlier.Name, err)
 	case !outlook.Live && outlook.Err == nil && r.earlier.State == string(event.HowDone):
@@ -40,6 +48,10 @@ func (r *Run) rehearse(ctx context.Context) error {
 	}
 	r.rewound = history.Succeeded() < finished
 	r.notes = append(r.notes, fmt.Sprintf("going on from %s, after %d finished effects", r.earlier.Name, len(history.Entries())))
+	r.mends = &mends{old: history.Recall(), unread: outlook.Mended}
+	for _, name := range outlook.Mended {
+		r.notes = append(r.notes, fmt.Sprintf("param %s has its new value from here on; what was done with the old one stands", name))
+	}
 	if !outlook.Live && outlook.Err != nil {
 		r.notes = append(r.notes, "the flow ends as it did before; mend it or its params, or add --redo to repeat its last command")
 	}

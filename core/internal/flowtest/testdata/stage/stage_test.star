@@ -62,3 +62,7 @@ def test_resumes_go_on_after_each_halt():
 
 def test_a_resume_needs_a_failure():
     run(flow = ":halting", agents = {"a": "ok"}, commands = {"test": 0}, resumes = [{}])  ### nothing for resume 1
+
+def test_a_resume_mends_a_param():
+    result = run(flow = ":halting", agents = {"a": "ok"}, commands = {"test": 1, "true": 0}, resumes = [{}, {"check": "true"}])
+    assert.eq([len(result.turns), [c.command for c in result.commands]], [1, ["test", "test", "true"]])
