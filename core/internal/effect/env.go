@@ -34,6 +34,8 @@ func EnvOf(e Effect) (env Env, ok bool) {
 		return e.Env, true
 	case *Apply:
 		return e.Env, true
+	case Landing:
+		return e.where(), true
 	}
 	return "", false
 }

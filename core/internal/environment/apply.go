@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -23,60 +24,101 @@ type merge struct {
 	Conflicts [][]byte `json:"conflicts"` // bytes, since a path need not be UTF-8
 }
 
+// An application is the plan of an apply.
+type application struct {
+	merge
+	Process  int          `json:"process,omitempty"` // of the hmz that worked on it last
+	Transfer transferPlan `json:"transfer,omitzero"`
+}
+
 // Apply merges what has changed in source into e's files, and leaves HEAD and the
 // index alone. The whole merge is worked out before any file is written.
 func (e *Environment) Apply(ctx context.Context, source *Environment, mark bool, memo Memo) (applied Applied, err error) {
 	var (
-		plan         merge
 		from         *repository
 		base, theirs string
 	)
 	// One repository at a time, or two branches could wait for each other.
 	if err := source.inRepository(ctx, "take the changes of", func(r *repository) (err error) {
 		from = r
-		if base, err = r.base(ctx); err == nil {
-			theirs, err = r.files(ctx, base)
+		if base, err = r.base(ctx); err != nil {
+			return err
 		}
-		return err
+		theirs, err = r.files(ctx, base)
+		return r.blameNested(ctx, err)
 	}); err != nil {
 		return applied, err
 	}
-	planned := memo.Recall(&plan) && plan.Source == theirs
-	err = e.inRepository(ctx, "apply changes to", func(r *repository) (err error) {
-		if !planned {
-			if plan, err = r.planApply(ctx, from, base, theirs); err != nil {
-				return err
-			}
-		}
-		changes, err := r.changes(ctx, plan.Before, plan.After)
+	err = e.inRepository(ctx, "apply changes to", func(r *repository) error {
+		plan := new(application)
+		t := &transfer{r: r, plan: &plan.Transfer, save: func() error { return memo.Keep(plan) }}
+		finished, err := r.resumeApply(ctx, t, plan, theirs, memo)
 		if err != nil {
 			return err
 		}
-		var paths []string
-		for _, c := range changes {
-			paths, applied.Files = append(paths, c.path), append(applied.Files, r.relative(c.path))
+		if !finished {
+			if plan.merge, err = r.planApply(ctx, from, base, theirs); err != nil {
+				return err
+			}
 		}
-		for _, name := range plan.Conflicts {
-			applied.Conflicts = append(applied.Conflicts, r.relative(string(name)))
+		if applied, err = r.describeApply(ctx, plan.merge); err != nil {
+			return err
 		}
 		if len(applied.Conflicts) > 0 && !mark {
 			return failure.New(failure.Conflict, `both it and %s changed %s; nothing was changed (conflicts = "mark" leaves markers to resolve)`,
 				source.Dir, some(applied.Conflicts))
 		}
-		if !planned {
-			if err := r.checkRoom(changes); err != nil {
-				return err
-			}
-			if err := memo.Keep(plan); err != nil {
+		if !finished {
+			plan.Transfer = newTransferPlan(plan.Before, plan.After)
+			if err := t.carryOut(ctx, pass{}); err != nil {
 				return err
 			}
 		}
 		ctx := context.WithoutCancel(ctx)
-		if err := r.restore(ctx, plan.Before, plan.After, paths); err != nil {
+		if err := from.unlockOwnRef(ctx, r.appliedRef()); err != nil {
 			return err
 		}
 		return from.run(ctx, "update-ref", r.appliedRef(), theirs)
 	})
+	return applied, err
+}
+
+// resumeApply finishes the plan of an apply that was cut off, and reports whether
+// it did. A plan that no longer fits the source or the user's edits is taken back.
+func (r *repository) resumeApply(ctx context.Context, t *transfer, plan *application, theirs string, memo Memo) (finished bool, err error) {
+	if memo.Recall(plan) {
+		if err := r.shell(ctx, `rm -f "$1" "$1.lock"`, r.scratchIndex(plan.Process)); err != nil {
+			return false, err
+		}
+	}
+	plan.Process = os.Getpid()
+	if err := t.save(); err != nil {
+		return false, err
+	}
+	if plan.After == "" {
+		return false, nil
+	}
+	if plan.Source != theirs {
+		return false, t.takeBack(ctx, pass{})
+	}
+	if plan.Transfer.Token == "" {
+		plan.Transfer = newTransferPlan(plan.Before, plan.After)
+	}
+	err = t.carryOut(ctx, pass{})
+	if failure.KindOf(err) == failure.Conflict {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (r *repository) describeApply(ctx context.Context, plan merge) (applied Applied, err error) {
+	changes, err := r.changes(ctx, plan.Before, plan.After)
+	for _, c := range changes {
+		applied.Files = append(applied.Files, r.relative(c.path))
+	}
+	for _, name := range plan.Conflicts {
+		applied.Conflicts = append(applied.Conflicts, r.relative(string(name)))
+	}
 	return applied, err
 }
 

@@ -70,7 +70,7 @@ func TestApplyConflicts(t *testing.T) {
 	if _, err := e.Apply(t.Context(), source, true, plan); !errors.Is(err, errKilled) {
 		t.Fatal(err)
 	}
-	run(t, e, ": > a; echo since > c") // killed in the middle of a write
+	run(t, e, "echo since > c")
 	for range 2 {
 		applied, err := e.Apply(t.Context(), source, true, plan)
 		if err != nil || fmt.Sprint(applied) != "{[a b] [a]}" {

@@ -39,6 +39,7 @@ type git struct {
 	input    io.Reader  // may be nil
 	needs    layout.Git // of its fence
 	unfenced bool
+	asUser   bool // it commits under the user's name, not hmz's
 }
 
 func (e *Environment) git() git { return git{env: e, dir: e.Dir} }
@@ -56,8 +57,10 @@ func (g git) fed(items []string, end string) git {
 
 func (g git) variables() []string {
 	vars := Without(g.env.Vars, strayVariables)
-	vars = append(vars, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0",
-		"GIT_AUTHOR_NAME=humanize", "GIT_AUTHOR_EMAIL="+author, "GIT_COMMITTER_NAME=humanize", "GIT_COMMITTER_EMAIL="+author)
+	vars = append(vars, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0")
+	if !g.asUser {
+		vars = append(vars, "GIT_AUTHOR_NAME=humanize", "GIT_AUTHOR_EMAIL="+author, "GIT_COMMITTER_NAME=humanize", "GIT_COMMITTER_EMAIL="+author)
+	}
 	if g.env.Derived {
 		// A home that is a repository must not pass for a scratch folder's.
 		vars = append(vars, "GIT_CEILING_DIRECTORIES="+g.env.Store)
@@ -111,4 +114,11 @@ func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 func (g git) shell(ctx context.Context, script string, args ...string) error {
 	argv := append([]string{"/bin/sh", "-ec", script, "sh"}, args...)
 	return g.tool(ctx, machine.Command{Argv: argv, Dir: g.dir, Env: g.env.Vars}, io.Discard)
+}
+
+// script is shell for a script that starts git itself, which it does as the function quiet_git.
+func (g git) script(ctx context.Context, script string, args ...string) error {
+	definition := `quiet_git() { ` + strings.Join(quietGit, " ") + ` "$@"; }` + "\n"
+	argv := append([]string{"/bin/sh", "-ec", definition + script, "sh"}, args...)
+	return g.tool(ctx, machine.Command{Argv: argv, Dir: g.dir, Env: g.variables()}, io.Discard)
 }

@@ -18,37 +18,52 @@ func (r *repository) planMerge(ctx context.Context, from *repository, base, thei
 	if err := r.fetch(ctx, from, base, theirs); err != nil {
 		return plan, err
 	}
+	if err := r.fetchLFS(ctx, from, base, theirs); err != nil {
+		return plan, err
+	}
 	if theirs, err = r.sparing(ctx, theirs, base); err != nil {
 		return plan, err
 	}
 	if plan.Before, err = r.files(ctx, base); err != nil {
 		return plan, err
 	}
+	after, conflicts, err := r.mergeTrees(ctx, base, plan.Before, theirs)
+	plan.After, plan.Conflicts = after, toBytes(conflicts)
+	return plan, err
+}
+
+// mergeTrees merges into target what has changed from base to source. The files
+// that conflict have markers in the tree that it returns.
+func (r *repository) mergeTrees(ctx context.Context, base, target, source string) (tree string, conflicts []string, err error) {
 	// Before git 2.40, merge-tree finds the base only through commits.
 	parent, err := r.commitTree(ctx, base, "base")
 	if err != nil {
-		return plan, err
+		return "", nil, err
 	}
 	args := []string{"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"}
-	for _, side := range [][2]string{{plan.Before, "target"}, {theirs, "source"}} {
+	for _, side := range [][2]string{{target, "target"}, {source, "source"}} {
 		commit, err := r.commitTree(ctx, side[0], side[1], parent)
 		if err != nil {
-			return plan, err
+			return "", nil, err
 		}
 		args = append(args, commit+"^{/"+side[1]+"}") // the same commit, spelt so that the markers name the side
 	}
 	result, err := r.list(ctx, args...)
 	switch {
 	case statusOf(err) == 129:
-		return plan, failure.New(failure.Unsupported, "apply needs git 2.38 or later")
+		return "", nil, failure.New(failure.Unsupported, "merging needs git 2.38 or later")
 	case len(result) == 0 || err != nil && statusOf(err) != 1:
-		return plan, fmt.Errorf("git could not merge: %w", err)
+		return "", nil, fmt.Errorf("git could not merge: %w", err)
 	}
-	plan.After = result[0]
-	for _, name := range result[1:] {
-		plan.Conflicts = append(plan.Conflicts, []byte(name))
+	return result[0], result[1:], nil
+}
+
+// toBytes prepares paths for JSON, whose strings must be UTF-8.
+func toBytes(paths []string) (encoded [][]byte) {
+	for _, name := range paths {
+		encoded = append(encoded, []byte(name))
 	}
-	return plan, nil
+	return encoded
 }
 
 // fetch copies the objects of some trees that r lacks. They pass through hmz, so

@@ -32,7 +32,7 @@ func (r *repository) checkNested(ctx context.Context, from *repository, base, th
 		}
 		has, _ := r.env.At(path.Join(r.dir, name), false).Fingerprint(ctx) // "" if the target lacks it
 		if wanted, err := source.Fingerprint(ctx); err != nil || wanted != has {
-			return failure.New(failure.Conflict, "%s is a submodule or a nested repository with changes, which apply cannot carry; nothing was changed, so bring them over by hand", source.Dir)
+			return failure.New(failure.Conflict, "%s is a submodule or a nested repository with changes, which hmz cannot carry; nothing was changed, so bring them over by hand", source.Dir)
 		}
 	}
 	return nil
@@ -52,4 +52,27 @@ func (e *Environment) untouched(ctx context.Context, sameCommit bool) bool {
 	}
 	dirty, err := e.git().line(ctx, "status", "--porcelain")
 	return sameCommit && err == nil && dirty == ""
+}
+
+// blameNested replaces git's complaint about a repository that has no commit with the cause.
+func (r *repository) blameNested(ctx context.Context, err error) error {
+	if statusOf(err) == 0 {
+		return err
+	}
+	if nested := r.checkNewRepositories(ctx); failure.KindOf(nested) == failure.Conflict {
+		return nested
+	}
+	return err
+}
+
+// checkNewRepositories refuses a folder that `git init` or `git clone` has made a repository.
+func (r *repository) checkNewRepositories(ctx context.Context) error {
+	untracked, err := r.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	for _, name := range untracked {
+		if strings.HasSuffix(name, "/") {
+			return failure.New(failure.Conflict, "%q is a nested repository, whose files git cannot add to this one; remove %q, or have git ignore the folder",
+				r.relative(name), r.relative(name+".git"))
+		}
+	}
+	return err
 }

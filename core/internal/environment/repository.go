@@ -97,7 +97,7 @@ func (e *Environment) inRepository(ctx context.Context, verb string, work func(*
 		return err
 	}
 	defer release()
-	return e.cannot(verb, work(r))
+	return e.cannot(verb, r.blameFullDisk(work(r)))
 }
 
 func (e *Environment) cannot(verb string, err error) error {

@@ -7,28 +7,19 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// checkRoom refuses new files that would take the place of ignored ones, which
-// git would overwrite without a word.
-func (r *repository) checkRoom(changes []change) error {
-	dir, err := r.env.Machine.OpenDir(r.dir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	deleted := map[string]bool{}
-	for _, c := range changes {
-		deleted[c.path] = c.status == "D"
-	}
-	for _, c := range changes {
-		if c.status != "A" && (c.status != "T" || c.oldMode != nestedMode) {
-			continue
-		}
-		if name := inTheWay(dir, c.path, deleted); name != "" {
-			return failure.New(failure.Conflict, "the new %q would replace %q, which git ignores there; nothing was changed, so move that away first",
-				r.relative(c.path), r.relative(name))
+// checkRoom refuses new files that would take the place of files that are not to be deleted.
+func (r *repository) checkRoom(dir fs.ReadLinkFS, added []string, deleted map[string]bool) error {
+	for _, name := range added {
+		if found := inTheWay(dir, name, deleted); found != "" {
+			return r.noRoom(name, found)
 		}
 	}
 	return nil
+}
+
+func (r *repository) noRoom(name, found string) error {
+	return failure.New(failure.Conflict, "the new %q would replace %q, which git ignores or does not track there; nothing was changed, so move that away first",
+		r.relative(name), r.relative(found))
 }
 
 // inTheWay returns a file at, above or below name that is not to be deleted.

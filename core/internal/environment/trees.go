@@ -45,6 +45,7 @@ func (g git) addAll(ctx context.Context) (tree string, err error) {
 // A change is one path that differs between two trees.
 type change struct {
 	path, oldMode, oldID string
+	newMode, newID       string
 	status               string // A, D, M or T
 }
 
@@ -52,7 +53,7 @@ type change struct {
 func parseChanges(items []string) (changes []change) {
 	for pair := range slices.Chunk(items, 2) {
 		if fields := strings.Fields(strings.TrimPrefix(pair[0], ":")); len(fields) == 5 && len(pair) == 2 {
-			changes = append(changes, change{path: pair[1], oldMode: fields[0], oldID: fields[2], status: fields[4]})
+			changes = append(changes, change{path: pair[1], oldMode: fields[0], oldID: fields[2], newMode: fields[1], newID: fields[3], status: fields[4]})
 		}
 	}
 	return changes
@@ -111,7 +112,7 @@ func (r *repository) restore(ctx context.Context, before, after string, paths []
 // which git tells which of its entries it can trust.
 func (r *repository) withIndex(ctx context.Context, work func(git) error) error {
 	g := r.git
-	g.index = fmt.Sprintf("%s/index.hmz-snapshot.%d", r.gitDir, os.Getpid())
+	g.index = r.scratchIndex(os.Getpid())
 	defer func() { _ = r.shell(context.WithoutCancel(ctx), `rm -f "$1" "$1.lock"`, g.index) }()
 	if err := r.shell(ctx, `
 		rm -f "$2" "$2.lock"
@@ -122,4 +123,9 @@ func (r *repository) withIndex(ctx context.Context, work func(git) error) error 
 		return err
 	}
 	return work(g)
+}
+
+// scratchIndex is where the hmz with that process id keeps its copy of the index.
+func (r *repository) scratchIndex(process int) string {
+	return fmt.Sprintf("%s/index.hmz-snapshot.%d", r.gitDir, process)
 }

@@ -17,10 +17,13 @@ type environment struct {
 	removable bool
 }
 
+// method returns a built-in whose effects are held to the environment's grant.
+func (env environment) method(name string, method func(call) (starlark.Value, error)) *starlark.Builtin {
+	return builtin(name, func(c call) (starlark.Value, error) { return method(c.under(env.role.Grant)) })
+}
+
 func (env environment) object() *object {
-	builtin := func(name string, method func(call) (starlark.Value, error)) *starlark.Builtin {
-		return builtin(name, func(c call) (starlark.Value, error) { return method(c.under(env.role.Grant)) })
-	}
+	builtin := env.method
 	if env.role.Pool {
 		return &object{kind: "pool", handle: env, attrs: starlark.StringDict{"instance": builtin("instance", env.instance)}}
 	}
@@ -42,6 +45,13 @@ func (env environment) object() *object {
 		"rewind":      builtin("rewind", env.rewind),
 		"diff":        builtin("diff", env.diff),
 		"apply":       builtin("apply", env.apply),
+		"changes":     builtin("changes", env.changes),
+		"baseline":    builtin("baseline", env.baseline),
+		"restore":     builtin("restore", env.restore),
+		"pick":        builtin("pick", env.pick),
+		"ignored":     builtin("ignored", env.ignored),
+		"borrow":      builtin("borrow", env.borrow),
+		"branch":      builtin("branch", env.branch),
 	}}
 }
 

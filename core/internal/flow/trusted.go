@@ -47,11 +47,23 @@ func (f *Flow) trusted(name string) (Trusted, error) {
 	return Trusted{}, fmt.Errorf("flow %s has no trusted command %q; %s", f.Name, name, hintDeclared(name, names))
 }
 
-// CheckAllowed makes sure that names are exactly the flow's trusted commands. fix
-// says how to allow one, with %s for its name.
+// signing is what the user allows so that the commits which a run lands are signed.
+const signing = "sign"
+
+// AllowsSigning reports whether names allow signing, and not a trusted command of that name.
+func (f *Flow) AllowsSigning(names []string) bool {
+	_, err := f.trusted(signing)
+	return err != nil && slices.Contains(names, signing)
+}
+
+// CheckAllowed makes sure that names are exactly the flow's trusted commands, and
+// perhaps signing. fix says how to allow one, with %s for its name.
 func (f *Flow) CheckAllowed(names []string, fix string) error {
 	var faults []error
 	for _, name := range names {
+		if name == signing {
+			continue
+		}
 		_, err := f.trusted(name)
 		faults = append(faults, err)
 	}

@@ -107,6 +107,8 @@ func (all places) do(request effect.Effect) error {
 			return err
 		}
 		return p.apply(source.tree, e)
+	case effect.Landing:
+		return all.landing(p, e)
 	}
 	return nil
 }
@@ -124,7 +126,8 @@ func (all places) derive(from *place, e *effect.Derive) error {
 	case effect.Scratch:
 		made.tree, made.prefix = newTree(root, nil), ""
 	default:
-		made.tree = newTree(root, from.at(e.Ref, from.files))
+		made.tree = newTree(root, from.checkOut(e.Ref))
+		made.history = from.history
 		made.refs, made.snapshots = slices.Clone(from.refs), maps.Clone(from.snapshots)
 	}
 	for _, other := range all {

@@ -148,6 +148,7 @@ func (s *stage) result(value []byte, fault *flow.Error) (_ starlark.Value, err e
 		"turns": starlark.NewList(s.turns), "commands": starlark.NewList(s.execs),
 		"questions": starlark.NewList(s.questions), "steers": starlark.NewList(s.steers), "calls": starlark.NewList(s.verdicts),
 		"files": s.places.workspace().dict(), "envs": s.places.others(), "failures": stringList(s.failures),
+		"commits": stringList(s.places.workspace().history.log()), "branches": s.places.workspace().history.branches(),
 	}
 	if fault != nil {
 		value, fields["error"] = fault.Value, starlark.String(errorText(fault))

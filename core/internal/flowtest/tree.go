@@ -17,17 +17,18 @@ const snapshotRefs = "refs/hmz/snapshots/"
 // contents maps paths to whole files.
 type contents map[string]string
 
-// A tree stands for a checkout. It knows files, not lines or commits.
+// A tree stands for a checkout. It knows whole files, not lines.
 type tree struct {
 	root        string
 	files, base contents // now, and when it was made
 	refs        []effect.Bytes
 	snapshots   map[string]contents
+	history     *history // shared with its copies
 	removed     bool
 }
 
 func newTree(root string, from contents) *tree {
-	t := &tree{root: root, files: contents{}, base: maps.Clone(from), snapshots: map[string]contents{}}
+	t := &tree{root: root, files: contents{}, base: maps.Clone(from), snapshots: map[string]contents{}, history: newHistory()}
 	maps.Copy(t.files, from)
 	return t
 }
@@ -64,7 +65,7 @@ func same(a, b contents, name string) bool {
 func (t *tree) diff(since string) effect.Bytes {
 	var patch strings.Builder
 	before := t.at(since, t.base)
-	for _, name := range changed(before, t.files) {
+	for _, name := range t.changed(before) {
 		fmt.Fprintf(&patch, "diff --git a/%[1]s b/%[1]s\n--- a/%[1]s\n+++ b/%[1]s\n%s%s", name, lines("-", before[name]), lines("+", t.files[name]))
 	}
 	return effect.Bytes(patch.String())
@@ -81,7 +82,7 @@ func lines(prefix, text string) string {
 
 func (p *place) apply(source *tree, e *effect.Apply) error {
 	merged := maps.Clone(p.files)
-	for _, name := range changed(source.base, source.files) {
+	for _, name := range source.changed(source.base) {
 		if same(p.files, source.files, name) {
 			continue
 		}

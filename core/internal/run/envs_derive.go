@@ -65,6 +65,8 @@ func (w *world) recallEnvs(step effect.Step) {
 	switch e := step.Effect.(type) {
 	case *effect.Derive:
 		w.envs.add(step, e)
+	case *effect.Branch:
+		w.branches.recall(step, e)
 	case *effect.Remove:
 		w.envs.drop(w.envs.place(e.Env).in)
 	case *effect.Leave:

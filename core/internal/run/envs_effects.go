@@ -35,7 +35,7 @@ func (w *world) onceIn(ctx context.Context, step effect.Step, name effect.Env) e
 	}
 	err = w.perform(ctx, step, env)
 	switch step.Effect.(type) {
-	case *effect.Read, *effect.Fingerprint, *effect.Snapshots, *effect.Diff:
+	case *effect.Read, *effect.Fingerprint, *effect.Snapshots, *effect.Diff, *effect.Changes, *effect.Ignored, *effect.Tip:
 	case *effect.Derive:
 		err = cmp.Or(err, keep(ctx, env.Machine))
 	default:
@@ -80,6 +80,8 @@ func (w *world) perform(ctx context.Context, step effect.Step, env *environment.
 		e.Result = effect.Bytes(w.Mask(text))
 	case *effect.Apply:
 		err = w.apply(ctx, step, env, e)
+	case effect.Landing:
+		err = w.landing(ctx, step, env)
 	}
 	return err
 }

@@ -62,6 +62,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	if w.diffs.stream = stream; r.user.Diffs {
 		w.diffs.record = record
 	}
+	w.branches.maySign = r.flow.AllowsSigning(r.allowed)
 	w.openScope("", nil, nil)
 	carried := meter.Elapsed()
 	r.private.tell = stream.note
@@ -95,6 +96,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 
 	ended := r.ended(value, err, meter)
 	ended.Usage, ended.Seconds = w.tally.spent(), (meter.Elapsed() - carried).Seconds()
+	w.branches.release()
 	w.closeEnvs(ctx, ended.Ending.How)
 	w.abandonCalls(ended.Ending.How, ended.Ending.Reason)
 	stopTiming()

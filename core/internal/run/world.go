@@ -38,6 +38,7 @@ type world struct {
 	desk     *desk
 	board    switchboard
 	diffs    diffs
+	branches branches
 	skills   func(context.Context, effect.Skills) ([]*skill.Skill, error)
 	private  *private
 	envFiles []string
@@ -57,6 +58,9 @@ func (w *world) Do(ctx context.Context, step effect.Step) error {
 	w.recordOf(in)
 	if listen, ok := step.Effect.(*effect.Listen); ok { // which is no work, and ends with its turn
 		return w.board.listen(ctx, step.ID, listen)
+	}
+	if err := w.branches.holdRecalled(ctx, w.envs); err != nil {
+		return effect.Fatal(err)
 	}
 	defer w.desk.track(step, in)()
 	defer in.meter.Work()()

@@ -1,0 +1,154 @@
+package environment
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/machine"
+)
+
+// The names of what package managers install into a project, and of what tools keep for speed.
+var (
+	dependencyNames = []string{
+		"node_modules", "bower_components", ".yarn", ".pnp.*", ".venv", "__pypackages__", "*.egg-info", ".pixi",
+		"vendor", ".bundle", "deps", "Pods", ".dart_tool",
+	}
+	cacheNames = []string{"__pycache__", "*.pyc", ".pnpm-store", ".gradle", ".tox", ".nox", ".eslintcache", ".coverage", ".DS_Store"}
+)
+
+// Files that mark the folder they lie in, whatever its name.
+const (
+	virtualenvMarker = "pyvenv.cfg"
+	cacheMarker      = "CACHEDIR.TAG"
+)
+
+// Ignored is what a copy has that no commit or apply carries. Paths are from the environment.
+type Ignored struct {
+	New          []string // the files that the original lacks, less dependencies and caches
+	Dependencies []string // such as node_modules and .venv
+}
+
+// Ignored sorts the files of a copy that git ignores.
+func (e *Environment) Ignored(ctx context.Context, original *Environment) (Ignored, error) {
+	names, err := e.ignoredFiles(ctx)
+	if err != nil || len(names) == 0 {
+		return Ignored{}, err
+	}
+	ignored := sortIgnored(names)
+	if len(ignored.New) == 0 {
+		return ignored, nil
+	}
+	known, err := original.ignoredFiles(ctx)
+	ignored.New = slices.DeleteFunc(ignored.New, func(name string) bool {
+		_, found := slices.BinarySearch(known, name)
+		return found
+	})
+	return ignored, err
+}
+
+// sortIgnored counts every file as new that is no dependency and no cache.
+func sortIgnored(names []string) (ignored Ignored) {
+	markers := map[string]string{}
+	for _, name := range names {
+		base := path.Base(name)
+		if base == virtualenvMarker || base == cacheMarker && markers[path.Dir(name)] == "" {
+			markers[path.Dir(name)] = base
+		}
+	}
+	dependencies := map[string]bool{}
+nextFile:
+	for _, name := range names {
+		var above string
+		for part := range strings.SplitSeq(name, "/") {
+			above = path.Join(above, part)
+			if markers[above] == virtualenvMarker || matchesAny(dependencyNames, part) {
+				dependencies[above] = true
+				continue nextFile
+			}
+			if markers[above] == cacheMarker || matchesAny(cacheNames, part) {
+				continue nextFile
+			}
+		}
+		ignored.New = append(ignored.New, name)
+	}
+	ignored.Dependencies = slices.Sorted(maps.Keys(dependencies))
+	return ignored
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name) // the patterns are fixed, and sound
+		return matches
+	})
+}
+
+// ignoredFiles returns them in order.
+func (e *Environment) ignoredFiles(ctx context.Context) ([]string, error) {
+	var output strings.Builder
+	argv := slices.Concat(quietGit, []string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", ":/"})
+	if err := e.asCommand(ctx, argv, nil, &output); err != nil {
+		return nil, e.cannot("list the ignored files of", err)
+	}
+	names := strings.FieldsFunc(output.String(), func(r rune) bool { return r == 0 })
+	slices.Sort(names)
+	return names, nil
+}
+
+// unpackScript replaces some paths with the archive on its input. A folder that is a
+// mount can only be emptied.
+const unpackScript = `rm -rf "$@" 2>/dev/null; tar -xof -`
+
+// Borrow replaces some files and folders of a copy with those of source, ignored or not.
+func (e *Environment) Borrow(ctx context.Context, source *Environment, paths []string) error {
+	if !e.Derived {
+		return e.cannot("bring files into", errNoCopy)
+	}
+	const atOnce = 200 // well within any limit on a command's length
+	for chunk := range slices.Chunk(paths, atOnce) {
+		var names []string
+		for _, name := range chunk {
+			inside := strings.HasPrefix(path.Join(e.Dir, name), e.Root+"/")
+			if path.IsAbs(name) || !inside {
+				return e.cannot("bring files into", errors.New(some([]string{name})+" is not a relative path inside it"))
+			}
+			names = append(names, strings.TrimPrefix(path.Join(e.Dir, name), e.Root+"/"))
+		}
+		if err := e.receive(ctx, source, names); err != nil {
+			return e.cannot("bring files into", err)
+		}
+	}
+	return nil
+}
+
+// receive copies paths, which are from the top of both copies, through tar.
+func (e *Environment) receive(ctx context.Context, source *Environment, names []string) error {
+	for i, name := range names {
+		names[i] = "./" + name
+	}
+	archive, packer := io.Pipe()
+	packed := make(chan error)
+	go func() {
+		err := source.atTop().asCommand(ctx, append([]string{"tar", "-cf", "-"}, names...), nil, packer)
+		packer.Close()
+		packed <- err
+	}()
+	err := e.atTop().asCommand(ctx, append([]string{"/bin/sh", "-c", unpackScript, "sh"}, names...), archive, io.Discard)
+	archive.Close()
+	return errors.Join(err, <-packed)
+}
+
+func (e *Environment) atTop() *Environment { return e.At(e.Root, false) }
+
+// asCommand runs a tool in the fence of a flow's commands. Unlike hmz's own git, those see all of a copy.
+func (e *Environment) asCommand(ctx context.Context, argv []string, stdin io.Reader, stdout io.Writer) error {
+	command := machine.Command{Argv: argv, Dir: e.Dir, Env: Without(e.Vars, strayVariables)}
+	if err := e.Confine(&command, e.Request()); err != nil {
+		return err
+	}
+	return e.tool(ctx, command, stdin, stdout)
+}
