@@ -6,34 +6,29 @@ stays on a branch under hmz/plan/. Your uncommitted changes are left alone. The
 task, if there is one, is advice for every item.
 """
 
-load("_checklist.star", "parse")
+load("_checklist.star", "tick_edits")
 load("_failures.star", "hopefully", "patiently")
 load("_items.star", "PARAMS", "begin", "check_repository", "conclude", "failing", "finish", "git", "land", "row", "work")
+load("_plan_file.star", "left_open", "read_plan", "report_nothing_to_do", "task_of", "work_prompt")
 load("_review.star", "REVIEW", "VERDICT")
 
-WORK = """Do this item of a plan, and no other. Do not commit, and do not edit the plan.
+# Replaces one box, if it is still as it was read. To write back what read() gave would undo
+# an edit made meanwhile, and replace any secret with its mask. $4 and $5 are printf's formats.
+TICK = """file=$1 at=$2 size=$3
+[ "$(dd if="$file" bs=1 skip=$at count=$size | od -b)" = "$(printf "$4" | od -b)" ] || exit 0
+[ $(printf "$5" | wc -c) = $size ] && { printf "$5" | dd of="$file" bs=1 seek=$at conv=notrunc; exit; }
+new=$(mktemp) || exit
+{ dd if="$file" bs=1 count=$at && printf "$5" && tail -c +$((at + size + 1)) "$file"; } >"$new" && cat "$new" >"$file" && rm "$new\""""
 
-%s
+def octal(text):
+    return "".join(["\\%o" % octet for octet in text.elem_ords()])
 
-For context, the plan:
+def tick(env, file, item):
+    """Ticks the item's boxes. It looks afresh, since the plan may have been edited."""
+    for at, old, new in reversed(tick_edits(env.read(file), item)):
+        env.exec(["sh", "-c", TICK, "sh", file, str(at), str(len(old)), octal(old), octal(new)], check = True)
 
-%s"""
-
-# Changes one byte in place. To write back what read() gave would undo an edit made
-# meanwhile, and replace any secret with its mask.
-TICK = """file=$1; shift
-for at; do
-    [ "$(dd if="$file" bs=1 skip=$at count=3)" = "[ ]" ] || continue
-    printf x | dd of="$file" bs=1 seek=$((at + 1)) conv=notrunc || exit
-done"""
-
-def tick(env, file, title, nth):
-    """Ticks the nth item with that title. It looks afresh, since the plan may have been edited."""
-    namesakes = [item for item in parse(env.read(file)) if item["title"] == title]
-    if nth < len(namesakes) and namesakes[nth]["boxes"]:
-        env.exec(["sh", "-c", TICK, "sh", file] + [str(at) for at in namesakes[nth]["boxes"]], check = True)
-
-def do(ctx, job, plan, nth):
+def do(ctx, job, plan, item):
     file, tree = ctx.params.file.removeprefix(ctx.workspace.workdir + "/"), job["tree"]
 
     def review(account):
@@ -43,58 +38,48 @@ def do(ctx, job, plan, nth):
     def tick_in_commit(stage):
         # A plan with uncommitted edits is the user's to commit.
         if git(ctx.workspace, "ls-files", "--", file) and not git(ctx.workspace, "status", "--porcelain", "--", file):
-            tick(stage, file, job["title"], nth)
+            tick(stage, file, item)
 
-    work(ctx, tree, WORK % (job["task"], plan[:20000]), lambda account: failing(ctx, job, tree) or review(account))
+    def declined():
+        return item["optional"] and not tree.diff(since = job["base"])
+
+    def objection(account):
+        if declined():
+            return ""
+        return failing(ctx, job, tree) or review(account)
+
+    work(ctx, tree, work_prompt(ctx, plan, item), objection)
+    if declined():
+        return row(item["title"], "skipped", "it is optional, and the worker left it")
     return land(ctx, job, tick_in_commit)
 
-def read_plan(ctx):
-    file = ctx.params.file
-    plan = attempt(ctx.workspace.read, file)
-    if not plan.ok:
-        fail("%s; write the checklist there, or name it with -p file=PATH" % plan.error.message)
-    if "\0" in plan.value:
-        fail("%s is not UTF-8 text; save it as that" % file)
-    items = attempt(parse, plan.value)
-    if not items.ok:
-        fail("%s: %s" % (file, items.error.message))
-    if not items.value:
-        fail("%s has no checklist; write each item as a line like: - [ ] Add a test" % file)
-    return plan.value, items.value
-
 def main(ctx):
-    plan, items = read_plan(ctx)
-    if all([item["done"] for item in items]):
-        print("Every item in %s is ticked." % ctx.params.file)
-        return []
+    plan = read_plan(ctx)
+    if not plan["items"]:
+        return report_nothing_to_do(ctx, plan)
     check_repository(ctx)
 
-    rows, seen, stopped = [], {}, False
-    for item in items:
-        title = item["title"]
-        nth = seen.get(title, 0)
-        seen[title] = nth + 1
-        if item["done"]:
-            continue
+    rows, stopped = [], False
+    for item in plan["items"]:
         if stopped:
-            rows.append(row(title, "not started"))
+            rows.append(row(item["title"], "not started"))
             continue
 
-        print("%s:%d: %s" % (ctx.params.file, item["line"], title))
-        job = begin(ctx, title, (item["text"] + "\n\n" + ctx.task).strip())
-        done = hopefully(do, ctx, job, plan, nth)
+        print("%s:%d: %s" % (ctx.params.file, item["line"], item["title"]))
+        job = begin(ctx, item["title"], task_of(ctx, item))
+        done = hopefully(do, ctx, job, plan, item)
         rows.append(finish(job, "hmz/plan/", done))
-        if done.ok:
-            tick(ctx.workspace, ctx.params.file, title, nth)
+        if rows[-1]["result"] == "done":
+            tick(ctx.workspace, ctx.params.file, item)
         stopped = not done.ok and ctx.params.on_failure == "stop"
-    return conclude(rows)
+    return conclude(rows + left_open(ctx, plan))
 
 flow(
     main,
     task = "optional",
     agents = {"worker": agent(), "reviewer": agent(local = "read")},
     params = {
-        "file": param.string("PLAN.md", help = "the checklist"),
+        "file": param.string("PLAN.md", help = "the checklist", fixed = True),
         "on_failure": param.choice("stop", ["stop", "skip"], help = "what follows an item that fails"),
     } | PARAMS,
 )

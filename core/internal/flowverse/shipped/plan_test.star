@@ -1,4 +1,4 @@
-load("_checklist.star", "parse")
+load("_checklist_cases.star", "any_mix_of_lines", "boxes", "lines_that_are_named", "lists", "other_tools", "ticks_in_an_edited_plan")
 load("_git_script.star", "git", "ran", "results")
 
 PLAN = "- [x] Old\n- [ ] One\n- [ ] Two\n- [ ] Three\n"
@@ -12,7 +12,7 @@ def plan(text = PLAN, worker = work, reviewer = GOOD, commands = {}, fails = Non
     return run(files = {"PLAN.md": text}, params = params, agents = {"worker": worker, "reviewer": reviewer}, commands = git(**commands), fails = fails)
 
 def ticked(result):
-    return [int(command.command.split()[-1]) for command in ran(result, "dd if=")]
+    return [int(command.command.split()[-4]) for command in ran(result, "dd if=")]
 
 def test_a_review_and_a_commit_for_each():
     result = plan(reviewer = [BAD, GOOD])
@@ -51,39 +51,47 @@ def test_refusals_cost_nothing():
         plan(file = "TODO.md", fails = "-p file=PATH"),
         plan("Just prose.", fails = "PLAN.md has no checklist"),
         plan("-\0 \0[\0 \0]\0", fails = "not UTF-8"),
-        plan("\n- [] One", fails = "PLAN.md: line 2: a box needs a space"),
+        plan("- [x] Old\n```\n- [ ] One", fails = "PLAN.md: line 2 opens a code block that is never closed, and hides the item on line 3"),
+        plan("<!--\n- [ ] One", fails = "line 1 opens a comment"),
         plan(commands = {"rev-parse": 128}, fails = "needs a git repository"),
         plan(commands = {"git var": 128}, fails = "set user.name"),
         plan("- [X] All done"),
     ]:
         assert.eq(result.turns, [])
 
-def open_items(text):
-    items = [item for item in parse(text) if not item["done"]]
-    assert.eq([at for item in items for at in item["boxes"] if text[at:at + 3] != "[ ]"], [])
-    return [item["text"] for item in items]
+def test_a_line_that_is_left_out_is_named():
+    for text, done in [("- [x] Old\n- [?] Soup", []), ("- [ ] One\n- [?] Soup", [("One", "done")])]:
+        result = plan(text)
+        assert.eq(results(result), done + [("- [?] Soup", "skipped")])
+        assert.contains(result.printed[0], "PLAN.md:2: left out, since [?] is neither open nor ticked")
+        assert.lacks(str(result.printed), "Every item")
+
+def test_an_item_added_meanwhile_is_named():
+    result = plan("- [ ] One", commands = {"dd if=": reply(write = {"PLAN.md": "- [x] One\n- [ ] Two"})})
+    assert.eq(results(result), [("One", "done"), ("Two", "not started")])
+
+def test_an_optional_item_is_offered():
+    result = plan("- [ ]* One\n- [ ]* Two", worker = ["It adds nothing.", work])
+    assert.contains(result.turns[0].prompt, "optional")
+    assert.eq(results(result), [("One", "skipped"), ("Two", "done")])
+    assert.eq(([turn.role for turn in result.turns], ticked(result)), (["worker", "worker", "reviewer"], [13]))
+
+def test_the_worker_gets_its_section_of_a_long_plan():
+    filler = "- [x] " + "é" * 40 + "\n"
+    text = "# Shop\nUse Go.\n" + filler * 900 + "## Billing\nIn cents.\n" + filler * 900
+    text += "### Refunds\nNever twice.\n" + filler * 900 + "- [ ] Write the tests\n\nSee refund.go.\n" + filler * 900
+    worker, reviewer = plan(text).turns
+    for part in ["Use Go.", "In cents.", "Never twice.", "See refund.go.", "line 2707 of PLAN.md, under: Shop > Billing > Refunds"]:
+        assert.contains(worker.prompt, part)
+    assert.true(len(worker.prompt) < 30000)
+    assert.contains(reviewer.prompt, "Shop > Billing > Refunds")
 
 def test_checklists_as_people_write_them():
-    for text, want in {
-        "\ufeff* [ ] a\r\n+   [ ] é \r\n1. [X] c\r\n12)\t[ ] d": ["a", "é", "d"],
-        "- [ ] a\n  more\n\n\t- [ ] sub\n\nProse\n  - [ ] b": ["a\n  more\n\n\t- [ ] sub", "b"],
-        "- [ ] a\nwrapped\n# Next\n- plain\n  - [ ] b\n- other": ["a\nwrapped", "b"],
-        "- [x] a\n  - [ ] left over\n  - [x] c": ["left over"],
-        "````md\n```\n- [ ] no\n```\n````\n~~~\n- [ ] no\n~~~\n- [ ] a": ["a"],
-        "- [ ] a\n  ```\n- [ ] code\n  ```\n- [ ] b": ["a\n  ```\n- [ ] code\n  ```", "b"],
-        "- ```\n  - [ ] no\n  ```\n```inline```\n- [ ] a": ["a"],
-        "<!--\n- [ ] no\n-->\n<!-- - [ ] no -->\n- [ ] a": ["a"],
-        "- [ ]\n- [x](link)\n- [ ](link)\n[ ] bare\n-\n.\n**[ ] bold**": [],
-    }.items():
-        assert.eq(open_items(text), want)
+    lists()
+    boxes()
+    lines_that_are_named()
+    other_tools()
+    ticks_in_an_edited_plan()
 
-def test_any_mix_of_lines_gives_true_offsets():
-    lines = ["- [ ] a", "  * [ ] é\r", "\t1. [x] b", "", "```", "  ~~~", "<!--", "-->", "text", "-", "# h"]
-    seed = 1
-    for _ in range(300):
-        picked = []
-        for _ in range(8):
-            seed = seed * 48271 % 2147483647
-            picked.append(lines[seed % len(lines)])
-        text = "\n".join(picked)
-        assert.eq(open_items(text), open_items("\ufeff" + text.replace("\n", "\r\n")))
+def test_every_open_line_is_done_or_named():
+    any_mix_of_lines()
