@@ -1,6 +1,7 @@
 """The body of the endless loops."""
 
-load("_failures.star", "BUSY", "DEAD", "HOPELESS", "UNRUNNABLE", "backoff", "tail")
+load("_check.star", "CHECK_PARAMS", "check_round", "preflight")
+load("_failures.star", "BUSY", "DEAD", "HOPELESS", "backoff")
 
 PARAMS = {
     "rounds": param.int(0, min = 0, help = "the most turns to take; 0 is no cap"),
@@ -8,7 +9,7 @@ PARAMS = {
     "pause": param.duration("5s", help = "the wait between rounds"),
     "backoff": param.duration("30s", help = "the extra wait after a rate limit or outage; it doubles"),
     "patience": param.int(3, min = 1, help = "how many failed or unchanged rounds in a row end the run"),
-}
+} | CHECK_PARAMS
 
 def loop(ctx, agents, remember = False, then = None):
     """Gives the task to each of the agents in turn, round after round.
@@ -16,15 +17,15 @@ def loop(ctx, agents, remember = False, then = None):
     With remember, the one agent keeps its session. Once it has answered, then
     (if given) is the prompt in place of the task.
     """
-    params = ctx.params
+    feedback = preflight(ctx, ctx.workspace)
     session, prompt = agents[0].session() if remember else None, ctx.task
     round, failures, repeats, wait = 0, 0, 0, 0
-    status, failing = 0, ""
-    answer, feedback, seen = None, "", {}
+    failed, failing = None, ""
+    answer, seen = None, {}
 
-    while params.rounds == 0 or round < params.rounds:
+    while ctx.params.rounds == 0 or round < ctx.params.rounds:
         sleep(wait)
-        wait = params.pause
+        wait = ctx.params.pause
         agent = agents[round % len(agents)]
         round += 1
         print("round %d" % round + (": " + agent.role if len(agents) > 1 else ""))
@@ -34,33 +35,29 @@ def loop(ctx, agents, remember = False, then = None):
             fail(turn.error)
         if not turn.ok or not turn.value.text.strip():
             failures += 1
-            if failures == params.patience or failures == params.rounds:
+            if failures == ctx.params.patience or failures == ctx.params.rounds:
                 why = "the answer was empty" if turn.ok else turn.error.message
                 fail("gave up after %d failed turn(s) in a row: %s" % (failures, why))
             if not turn.ok and turn.error.kind in BUSY:
-                wait += backoff(params.backoff, failures)
+                wait += backoff(ctx.params.backoff, failures)
             if not turn.ok and turn.error.kind in DEAD and session:
                 session.close()
                 session, prompt = agent.session(), ctx.task
             continue
         answer, prompt, failures = turn.value.text, then or ctx.task, 0
 
-        if params.check:
-            check = ctx.workspace.exec(params.check)
-            if check.status == 0:
-                return answer
-            if check.status in UNRUNNABLE and status in UNRUNNABLE:
-                fail("the check `%s` cannot be run (status %d): %s" % (params.check, check.status, check.stderr[-400:].strip()))
-            status = check.status
-            failing = "; `%s` still fails with status %d" % (params.check, status)
-            feedback = "\n\n`%s` still fails:\n%s" % (params.check, tail(check))
+        failed = check_round(ctx, ctx.workspace, failed)
+        if ctx.params.check and not failed:
+            return answer
+        feedback = "\n\n" + failed["report"] if failed else ""
+        failing = "; `%s` still %s" % (ctx.params.check, failed["ending"]) if failed else ""
 
         state = (answer, ctx.workspace.fingerprint())
         repeats = repeats + 1 if state == seen.get(agent.role) else 0
         seen[agent.role] = state
-        if repeats == params.patience:
+        if repeats == ctx.params.patience:
             fail("stuck: the answer and the files have not changed for %d round(s)%s" % (repeats, failing), value = answer)
 
-    if params.check:
+    if ctx.params.check:
         fail("not done after %d round(s)%s" % (round, failing), value = answer)
     return answer

@@ -10,8 +10,11 @@ def editing(text):
     """Returns a script that says the same each time, but changes a file."""
     return lambda turn: reply(text, write = {"n": turn.files.get("n", "") + "."})
 
-def play(roles, answers, checks = [0], reviews = verdict("same"), fails = None, **params):
-    """Runs the loop for at most 40 turns. The roles share one list of answers, whose last repeats."""
+def play(roles, answers, checks = [0], reviews = verdict("same"), fails = None, before = 0, resumes = [], **params):
+    """Runs the loop for at most 40 turns. The roles share one list of answers, whose last repeats.
+
+    before is the check's reply in the preflight, and checks are its statuses after that.
+    """
     asked = []
 
     def speak(turn):
@@ -27,8 +30,9 @@ def play(roles, answers, checks = [0], reviews = verdict("same"), fails = None, 
         params = params,
         budget = {"output_tokens": 4000},
         agents = agents,
-        commands = {"x": [reply("." * 100000 + "FAIL", status = status) for status in checks]},
+        commands = {"x": [before] + [reply("." * 100000 + "FAIL", status = status) for status in checks]},
         fails = fails,
+        resumes = resumes,
     )
     assert.eq([len(turn.prompt) for turn in result.turns if len(turn.prompt) > 10000], [])
     return result
@@ -57,6 +61,41 @@ def hard_times(roles):
         assert.contains(play(roles, ["a"], [2], check = "x", rounds = rounds, fails = fails).error, "`x` still fails with status 2")
     result = play(roles, ["a"], [127, 1, 126, 127], check = "x", fails = "failed: the check `x` cannot be run")
     assert.eq(len(result.turns), 4)
+
+def checks_before_paying(roles):
+    result = play(roles, ["a"], check = "x", before = reply(stderr = "x: not found", status = 127), fails = "the check `x` cannot be run: x: not found")
+    assert.eq(result.turns, [])
+    assert.contains(result.error, "preflight=false")
+
+    result = play(roles, ["a"], setup = "x --init", check = "x", before = reply("no database", status = 3), fails = "the setup `x --init` fails with status 3")
+    assert.eq((result.turns, len(result.commands)), ([], 1))
+    assert.contains(result.error, "no database")
+
+    good = verdict("good")
+    missing = reply(stderr = "x: not found", status = 127)
+    for mended, commands in [({}, ["x", "x", "x"]), ({"check": "x2"}, ["x", "x2", "x2"]), ({"preflight": False}, ["x", "x"])]:
+        result = play(roles, ["a"], [0], good, check = "x", before = missing, resumes = [mended])
+        assert.eq(([command.command for command in result.commands], result.turns[0].prompt), (commands, "TASK"))
+
+    result = play(roles, ["a"], [127, 0], good, setup = "x --init", check = "x", resumes = [{}])
+    assert.eq([command.command for command in result.commands], ["x --init", "x", "x", "x"])
+
+    # A check that the worker broke stops the run too, and the resume does not pay for those turns again.
+    result = play(roles, ["a"], [127, 127, 0], good, check = "x", resumes = [{"check": "x2"}])
+    assert.eq((len([turn for turn in result.turns if turn.role != "reviewer"]), result.commands[-1].command), (2, "x2"))
+
+    result = play(roles, ["a"], [1, 0], good, setup = "x --init", check = "x")
+    assert.eq([command.command for command in result.commands], ["x --init", "x", "x"])
+    assert.true(result.turns[0].prompt.startswith("TASK"))
+    assert.contains(result.turns[0].prompt, "The check `x` fails with status 1")
+
+    result = play(roles, ["a"], [0], good, setup = "x --init", check = "x", preflight = False)
+    assert.eq(([command.command for command in result.commands], result.turns[0].prompt), (["x --init", "x"], "TASK"))
+
+    for timeout, seconds in [("1m", 60), (0, 7200)]:
+        result = play(roles, ["a"], [0], good, check = "x", before = reply("waiting for the lock", takes = "2h"), timeout = timeout)
+        assert.eq((result.turns[0].at, "times out" in result.turns[0].prompt), (seconds, timeout != 0))
+        assert.eq("waiting for the lock" in result.turns[0].prompt, timeout != 0)
 
 def endings(roles):
     """Only for the endless loops."""

@@ -26,8 +26,9 @@ def work(ctx, place):
     patch = place.diff()
     if not patch:
         fail("it changed nothing")
-    if ctx.params.check:
-        run_check(ctx.params, place, check = True)
+    failed = run_check(ctx, place)
+    if failed:
+        fail(failed["report"])
     return {"answer": answer, "patch": patch}
 
 def try_task(ctx, clone):
@@ -58,7 +59,7 @@ def judge(ctx, tries):
     }).value
 
 def main(ctx):
-    require_check(ctx.params)
+    require_check(ctx)
     clones = [ctx.workspace.clone() for _ in range(ctx.params.n)]
     results = each_hopefully(clones, lambda clone: try_task(ctx, clone))
     tries = {}

@@ -1,4 +1,4 @@
-load("_loop_cases.star", "a_dead_session_is_replaced", "broken", "endings", "failing_turns_are_never_done", "hard_times", "play", "transcript")
+load("_loop_cases.star", "a_dead_session_is_replaced", "broken", "checks_before_paying", "endings", "failing_turns_are_never_done", "hard_times", "play", "transcript")
 
 ROLES = ["agent"]
 
@@ -9,5 +9,6 @@ def test_sessions_and_prompts():
 def test_as_every_loop():
     failing_turns_are_never_done(ROLES)
     hard_times(ROLES)
+    checks_before_paying(ROLES)
     endings(ROLES)
     a_dead_session_is_replaced()

@@ -1,4 +1,4 @@
-load("_loop_cases.star", "broken", "endings", "failing_turns_are_never_done", "hard_times", "play", "transcript")
+load("_loop_cases.star", "broken", "checks_before_paying", "endings", "failing_turns_are_never_done", "hard_times", "play", "transcript")
 
 ROLES = ["first_chaser", "second_chaser"]
 
@@ -9,6 +9,7 @@ def test_sessions_and_prompts():
 def test_as_every_loop():
     failing_turns_are_never_done(ROLES)
     hard_times(ROLES)
+    checks_before_paying(ROLES)
     endings(ROLES)
 
 def test_stuck_when_each_repeats_itself():

@@ -6,12 +6,12 @@ its rounds run out, when turns keep failing, and when it is stuck: the same
 feedback and the same files, round after round.
 """
 
-load("_check.star", "CHECK_PARAMS", "require_check", "run_check")
-load("_failures.star", "BUSY", "DEAD", "HOPELESS", "UNRUNNABLE", "backoff", "tail")
+load("_check.star", "CHECK_PARAMS", "check_round", "preflight")
+load("_failures.star", "BUSY", "DEAD", "HOPELESS", "backoff")
 load("_review.star", "REVIEW", "VERDICT")
 
-def play(ctx, actor, prompt, unreviewed):
-    """Plays one round and returns its verdict, with the check's status.
+def play(ctx, actor, prompt, unreviewed, failed_before):
+    """Plays one round and returns its verdict, with how the check failed, if it did.
 
     The actor's account stays in unreviewed until it is judged, so after a failed
     review only the review is paid for again.
@@ -21,44 +21,45 @@ def play(ctx, actor, prompt, unreviewed):
         if not account.strip():
             fail("the actor's answer was empty")
 
-        if ctx.params.check:
-            check = run_check(ctx.params, ctx.workspace)
-            if check.status != 0:
-                notes = "The check `%s` failed. Fix the cause.\n\n%s" % (ctx.params.check, tail(check))
-                return {"done": False, "notes": notes, "status": check.status}
+        failed = check_round(ctx, ctx.workspace, failed_before)
+        if failed:
+            notes = "The check `%s` %s. Fix the cause.\n\n%s" % (ctx.params.check, failed["ending"], failed["output"])
+            return {"done": False, "notes": notes, "check": failed}
         unreviewed.append(account)
 
     verdict = ctx.agents.reviewer.turn(REVIEW % (ctx.task, unreviewed[0]), schema = VERDICT).value
     unreviewed.clear()
-    return dict(verdict, status = 0)
+    return dict(verdict, check = None)
+
+def first_prompt(ctx, notes):
+    return (ctx.task + "\n\n" + notes).strip()
 
 def main(ctx):
-    params = ctx.params
-    require_check(params)
-    actor, prompt = ctx.agents.actor.session(), ctx.task
+    notes = preflight(ctx, ctx.workspace).strip()
+    actor, prompt = ctx.agents.actor.session(), first_prompt(ctx, notes)
     round, failures, repeats, wait = 0, 0, 0, 0
-    status, failing = 0, ""
-    notes, unreviewed, seen = "", [], None
+    failed, failing = None, ""
+    unreviewed, seen = [], None
 
-    while params.rounds == 0 or round < params.rounds:
+    while ctx.params.rounds == 0 or round < ctx.params.rounds:
         sleep(wait)
-        wait = params.pause
+        wait = ctx.params.pause
         round += 1
         print("round %d" % round)
 
-        played = attempt(play, ctx, actor, prompt, unreviewed)
+        played = attempt(play, ctx, actor, prompt, unreviewed, failed)
         if not played.ok:
             failures += 1
             if played.error.kind in HOPELESS:
                 fail(played.error)
-            if failures == params.patience or failures == params.rounds:
+            if failures == ctx.params.patience or failures == ctx.params.rounds:
                 fail("gave up after %d failed round(s) in a row: %s" % (failures, played.error.message))
             print("round %d failed: %s" % (round, played.error.message))
             if played.error.kind in BUSY:
-                wait += backoff(params.backoff, failures)
+                wait += backoff(ctx.params.backoff, failures)
             if played.error.kind in DEAD and not unreviewed:
                 actor.close()
-                actor, prompt = ctx.agents.actor.session(), (ctx.task + "\n\n" + notes).strip()
+                actor, prompt = ctx.agents.actor.session(), first_prompt(ctx, notes)
             continue
         verdict, failures = played.value, 0
 
@@ -68,16 +69,14 @@ def main(ctx):
         if verdict["notes"].strip():
             prompt, notes = verdict["notes"], verdict["notes"]
 
-        if verdict["status"] in UNRUNNABLE and status in UNRUNNABLE:
-            fail("the check `%s` cannot be run (status %d)" % (params.check, verdict["status"]), value = notes)
-        status = verdict["status"]
-        failing = "; `%s` still fails with status %d" % (params.check, status) if status else ""
+        failed = verdict["check"]
+        failing = "; `%s` still %s" % (ctx.params.check, failed["ending"]) if failed else ""
 
         # A check's output holds timings, so its status is what can repeat.
-        state = (status or verdict["notes"], ctx.workspace.fingerprint())
+        state = (failed["status"] if failed else verdict["notes"], ctx.workspace.fingerprint())
         repeats = repeats + 1 if state == seen else 0
         seen = state
-        if repeats == params.patience:
+        if repeats == ctx.params.patience:
             fail("stuck: the feedback and the files have not changed for %d round(s)%s" % (repeats, failing), value = prompt)
 
     fail("not done after %d round(s)%s" % (round, failing), value = prompt)

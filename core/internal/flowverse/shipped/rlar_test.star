@@ -1,10 +1,11 @@
-load("_loop_cases.star", "broken", "editing", "failing_turns_are_never_done", "hard_times", "play", "transcript", "verdict")
+load("_loop_cases.star", "broken", "checks_before_paying", "editing", "failing_turns_are_never_done", "hard_times", "play", "transcript", "verdict")
 
 ROLES = ["actor"]
 
 def test_as_every_loop():
     failing_turns_are_never_done(ROLES)
     hard_times(ROLES)
+    checks_before_paying(ROLES)
 
 def test_the_check_then_the_review():
     result = play(ROLES, ["one", "two", "three"], [1, 0], [verdict("more"), verdict("good")], check = "x")
@@ -38,5 +39,5 @@ def test_a_dead_reviewer_costs_the_actor_nothing():
 def test_the_check_apart():
     actor = reply("done", write = {"src/a": "1", "tests/a": "rigged"})
     result = run(params = {"check": "x", "artifacts": ["src"]}, agents = {"actor": actor, "reviewer": verdict("good")}, commands = {"x": 0})
-    assert.eq(result.commands[0].files, {"src/a": "1"})
+    assert.eq(result.commands[1].files, {"src/a": "1"})
     run(params = {"tests": "hidden"}, fails = "add -p check=")
