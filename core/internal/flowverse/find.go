@@ -17,15 +17,20 @@ func Find(workspace, ref string) (*flow.Flow, error) {
 // caller's own module, a name is sought among the caller's neighbours first, and
 // a path is relative to the caller's file.
 func FindFrom(workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
+	return new(Pins).findFrom(workspace, caller, ref)
+}
+
+func (p *Pins) findFrom(workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
 	place, name := split(ref)
 	if place == "" && name != "" {
 		return caller.Module().Flow(name)
 	}
 	found, err := locateFrom(workspace, caller.Path, place)
+	module, err := p.load(place, found, err)
 	if err != nil {
 		return nil, err
 	}
-	return found.flow(name)
+	return module.Flow(name)
 }
 
 // Check loads the module that ref names. It returns its flows, or the one that
@@ -54,10 +59,7 @@ func (p *Pins) open(ctx context.Context, workspace, ref string) (module *flow.Mo
 	} else {
 		found, err = locate(workspace, place)
 	}
-	if err != nil {
-		return nil, "", err
-	}
-	module, err = found.load()
+	module, err = p.load(place, found, err)
 	return module, name, err
 }
 

@@ -63,17 +63,24 @@ func Shown(ref string) string {
 	return "git+" + r.url.String() + after("@", r.rev) + after("#", r.subdir) + after(":", name)
 }
 
-// Pins hold the commit that each branch or tag had when a run first asked for it.
+// Pins hold what a ref stood for when a run first asked for it.
 type Pins struct {
-	Commits map[string]string
-	// Added is called, if it is set, when Commits has grown.
+	Commits map[string]string // of each branch or tag
+	Shipped map[string]Texts  // by module
+	// Added is called, if it is set, when Commits or Shipped has grown.
 	Added func()
+}
+
+func (p *Pins) added() {
+	if p.Added != nil {
+		p.Added()
+	}
 }
 
 // Find is [Find], or with a caller [FindFrom], under the pins.
 func (p *Pins) Find(ctx context.Context, workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
 	if caller != nil && !IsGit(ref) {
-		return FindFrom(workspace, caller, ref)
+		return p.findFrom(workspace, caller, ref)
 	}
 	module, name, err := p.open(ctx, workspace, ref)
 	if err != nil {
@@ -100,9 +107,8 @@ func (p *Pins) locate(ctx context.Context, place string) (source, error) {
 		if p.Commits == nil {
 			p.Commits = map[string]string{}
 		}
-		if p.Commits[key] = filepath.Base(dir); p.Added != nil {
-			p.Added()
-		}
+		p.Commits[key] = filepath.Base(dir)
+		p.added()
 	}
 	name := moduleName(strings.TrimSuffix(path.Clean(r.subdir), "/"+entryFile))
 	if name = path.Base(name); name == "." || path.Clean(r.subdir) == entryFile {

@@ -59,7 +59,7 @@ func load(ctx context.Context, request Request, params map[string]string) (r *Ru
 		if r.earlier, err = pickUp(ctx, &r.request, params); err != nil {
 			return nil, defaults, err
 		}
-		r.earlier.history.Kept(pinsKey, &r.sources.pins.Commits)
+		r.sources.recall(r.earlier.history)
 	}
 	if r.request.Flow == "" { // only its variables are wanted
 		r.flow = new(flow.Flow)
