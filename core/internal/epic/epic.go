@@ -33,7 +33,9 @@ type Began struct {
 	Task      string         `json:"task"`
 	Workspace string         `json:"workspace"` // as [paths.Workspace] gives it
 	Resumable bool           `json:"resumable"`
-	PickedUp  string         `json:"picked_up,omitempty"` // the epic that this one resumes
+	PickedUp  string         `json:"picked_up,omitempty"`  // the epic that this one resumes
+	Folder    string         `json:"folder,omitempty"`     // the workspace's [paths.Identity]
+	MovedFrom string         `json:"moved_from,omitempty"` // the workspace of PickedUp, if that was another
 	Fenced    bool           `json:"fenced"`
 	Allowed   []string       `json:"allowed,omitempty"` // the trusted commands
 	Grant     any            `json:"grant,omitempty"`   // of the commands in the workspace

@@ -79,7 +79,7 @@ func Find(workspace, name string) (Summary, error) {
 	case damage != nil:
 		return Summary{}, damage
 	}
-	return Summary{}, notFound(workspace, name)
+	return findElsewhere(workspace, name)
 }
 
 func matches(epic, typed string) bool {
@@ -87,16 +87,24 @@ func matches(epic, typed string) bool {
 	return strings.HasPrefix(epic, typed) || strings.HasSuffix(epic, "-"+typed)
 }
 
-func notFound(workspace, name string) error {
+// findElsewhere returns an epic of the folder that has become workspace, or says why there is none.
+func findElsewhere(workspace, name string) (Summary, error) {
 	if name == "" {
-		return failure.New(failure.NotFound, "no run is recorded here yet; start one with `hmz exec`")
+		return Summary{}, failure.New(failure.NotFound, "no run is recorded here yet; start one with `hmz exec`")
 	}
 	if workspace != "" {
-		if s, err := Find("", name); err == nil {
-			return failure.New(failure.NotFound, "epic %s belongs to another workspace; run this in %q", s.Name, s.Began.Workspace)
+		s, err := Find("", name)
+		switch {
+		case err != nil:
+		case s.MovedTo(workspace):
+			return s, nil
+		case s.WorkspaceIsGone() && !s.Imported:
+			return Summary{}, failure.New(failure.NotFound, "that epic belongs to another workspace: %s", s.HowToMove(workspace))
+		default:
+			return Summary{}, failure.New(failure.NotFound, "epic %s belongs to another workspace; run this in %q", s.Name, s.Began.Workspace)
 		}
 	}
-	return failure.New(failure.NotFound, "no epic is named %q; `hmz epic list` shows the names", name)
+	return Summary{}, failure.New(failure.NotFound, "no epic is named %q; `hmz epic list` shows the names", name)
 }
 
 // ranIn tells apart workspaces that share a key. The conversion replaces

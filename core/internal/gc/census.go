@@ -127,8 +127,8 @@ func (c *census) workdirs() (dirs []string) {
 }
 
 func (r *record) earlier() string {
-	if r.Began.PickedUp == "" || r.Imported {
+	if r.Imported {
 		return ""
 	}
-	return filepath.Dir(r.Dir) + "/" + r.Began.PickedUp
+	return r.EarlierDir()
 }

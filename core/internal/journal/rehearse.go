@@ -13,9 +13,12 @@ import (
 )
 
 // A ChangedError says where a flow first asks for something other than it did.
-type ChangedError struct{ message string }
+type ChangedError struct {
+	Where   string // in the flow's source
+	problem string
+}
 
-func (e *ChangedError) Error() string { return e.message }
+func (e *ChangedError) Error() string { return e.Where + ": " + e.problem }
 
 var errRehearsed = effect.Fatal(errors.New("the rehearsal is over"))
 
@@ -105,15 +108,15 @@ func (r *rehearsal) describe(recorded record, asked *pending) *ChangedError {
 	}
 	switch {
 	case asked == nil && r.Err != nil:
-		return &ChangedError{fmt.Sprintf("%s: %s, but the flow now fails before that: %v", recorded.Where, was, r.Err)}
+		return &ChangedError{recorded.Where, fmt.Sprintf("%s, but the flow now fails before that: %v", was, r.Err)}
 	case asked == nil:
-		return &ChangedError{fmt.Sprintf("%s: %s, but the flow now returns before that", recorded.Where, was)}
+		return &ChangedError{recorded.Where, was + ", but the flow now returns before that"}
 	}
 	now := describe(asked.Effect.Op(), about(asked.Effect, r.mask))
 	if strings.HasSuffix(was, now) {
 		now = "a different " + asked.Effect.Op()
 	}
-	return &ChangedError{fmt.Sprintf("%s: %s, but the flow now asks for %s", asked.Where, was, now)}
+	return &ChangedError{asked.Where, fmt.Sprintf("%s, but the flow now asks for %s", was, now)}
 }
 
 func describe(op, about string) string {

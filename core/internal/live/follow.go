@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"path/filepath"
 	"time"
 
 	"hmz.local/core/internal/epic"
@@ -130,7 +129,7 @@ func recorded(s epic.Summary) *Status {
 		if s.Began.PickedUp == "" || s.Began.PickedUp >= s.Name {
 			break
 		}
-		s, err = epic.Open(filepath.Join(filepath.Dir(s.Dir), filepath.Base(s.Began.PickedUp)))
+		s, err = epic.Open(s.EarlierDir())
 	}
 	return status
 }

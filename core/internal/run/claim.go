@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/journal"
 )
 
@@ -28,13 +29,39 @@ func findResumable(request Request) (epic.Summary, error) {
 		return epic.Summary{}, err
 	}
 	for s := range all {
-		module, name, _ := strings.Cut(s.Began.Ref, ":")
-		named := request.Flow == "" || request.Flow == s.Began.Flow || request.Flow == s.Began.Ref || request.Flow == module && module == name
-		if named && journal.Exists(s.Dir) {
+		if request.couldResume(s) {
 			return s, nil
 		}
 	}
-	return epic.Summary{}, errors.New("nothing to resume: no such run is recorded here; `hmz epic list` shows them")
+	return findMoved(request)
+}
+
+// couldResume reports whether s has a journal, and is of the request's flow if that names one.
+func (request Request) couldResume(s epic.Summary) bool {
+	module, name, _ := strings.Cut(s.Began.Ref, ":")
+	named := request.Flow == "" || request.Flow == s.Began.Flow || request.Flow == s.Began.Ref || request.Flow == module && module == name
+	return named && journal.Exists(s.Dir)
+}
+
+// findMoved returns the newest run that the workspace had under another name.
+func findMoved(request Request) (epic.Summary, error) {
+	all, err := epic.All("")
+	if err != nil {
+		return epic.Summary{}, err
+	}
+	advice := ""
+	pickedUp := map[string]bool{}
+	for s := range all {
+		pickedUp[s.Began.PickedUp] = true
+		switch {
+		case !request.couldResume(s):
+		case s.MovedTo(request.Workspace):
+			return s, nil
+		case advice == "" && !pickedUp[s.Name] && s.State != string(event.HowDone) && s.WorkspaceIsGone():
+			advice = "\n" + s.HowToMove(request.Workspace)
+		}
+	}
+	return epic.Summary{}, errors.New("nothing to resume: no such run is recorded here; `hmz epic list` shows them" + advice)
 }
 
 // claim holds a run against every other resume, and returns it as it is now. It
@@ -70,7 +97,7 @@ func claim(ctx context.Context, s epic.Summary) (_ io.Closer, _ epic.Summary, er
 
 // checkLatest refuses a run whose conversations and clones another has taken over.
 func checkLatest(s epic.Summary) error {
-	all, err := epic.All(s.Began.Workspace)
+	all, err := epic.All("") // the other may be in a workspace that has moved
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/version"
 )
 
@@ -16,6 +17,10 @@ func (r *Run) began() epic.Began {
 		Flow: r.request.Flow, Ref: r.flow.Ref, Task: r.masker.Text(r.request.Task), Workspace: r.request.Workspace,
 		Fenced: !r.request.NoFence, Allowed: r.allowed, Profile: r.request.Profile,
 		Resumable: true, Grant: r.flow.Workspace, Envs: r.envSpecs(), Params: map[string]any{}, Budget: r.budget, Version: version.String(),
+	}
+	began.Folder = paths.Identity(r.request.Workspace)
+	if r.earlier != nil && r.earlier.move != nil {
+		began.MovedFrom = r.earlier.move.From
 	}
 	for name, value := range r.params {
 		if masked := r.masker.Text(r.typedParams[name]); masked != r.typedParams[name] {

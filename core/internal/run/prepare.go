@@ -130,10 +130,13 @@ func Prepare(ctx context.Context, request Request) (*Run, error) {
 		return nil, err
 	}
 	r.noteStrayDefaults(asked.defaults)
-	if r.earlier != nil {
-		err = r.rehearse(ctx)
+	if r.earlier == nil {
+		return r, nil
 	}
-	return r, err
+	if err := r.rehearse(ctx); err != nil {
+		return nil, err
+	}
+	return r, r.repairWorktrees(ctx)
 }
 
 // wishes are what was typed, and what stands in for the rest.

@@ -35,12 +35,15 @@ func (r *Run) rehearse(ctx context.Context) error {
 	}
 	mended := r.earlier.mendedParams(r.flow, r.typedParams, r.masker)
 	outlook, err := history.Fit(journal.Plan{Play: play, Mended: mended, AcceptChanges: resume.AcceptChanges, Mask: r.masker.Text})
+	changed, hasChanged := errors.AsType[*journal.ChangedError](err)
 	mendErr, unmendable := errors.AsType[*journal.MendError](err)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case unmendable:
 		return fmt.Errorf("%w; resume without -p %s, start a new run, or add --accept-changes to do again all that the new value changes", err, mendErr.Param)
+	case hasChanged && r.earlier.isStranded(changed):
+		return r.explainStranded(ctx)
 	case err != nil:
 		return fmt.Errorf("the flow has changed since %s: %w; undo the change, or add --accept-changes to go on live from there", r.earlier.Name, err)
 	case !outlook.Live && outlook.Err == nil && r.earlier.State == string(event.HowDone):
@@ -48,6 +51,9 @@ func (r *Run) rehearse(ctx context.Context) error {
 	}
 	r.rewound = history.Succeeded() < finished
 	r.notes = append(r.notes, fmt.Sprintf("going on from %s, after %d finished effects", r.earlier.Name, len(history.Entries())))
+	if move := r.earlier.move; move != nil {
+		r.notes = append(r.notes, fmt.Sprintf("the workspace has moved from %s to %s", move.From, move.To))
+	}
 	r.mends = &mends{old: history.Recall(), unread: outlook.Mended}
 	for _, name := range outlook.Mended {
 		r.notes = append(r.notes, fmt.Sprintf("param %s has its new value from here on; what was done with the old one stands", name))

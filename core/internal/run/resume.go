@@ -52,6 +52,7 @@ type earlier struct {
 	epic.Summary
 	origin
 	history *journal.History
+	move    *journal.Move // nil unless its workspace has moved
 }
 
 func (r *Run) origin() origin {
@@ -88,6 +89,9 @@ func pickUp(ctx context.Context, request *Request, typed map[string]string) (*ea
 		return nil, err
 	}
 	faults := []error{json.Unmarshal(e.history.Request, &e.origin)}
+	if e.MovedTo(request.Workspace) {
+		e.follow(request.Workspace)
+	}
 	for _, name := range e.Withheld {
 		if _, given := typed[name]; name != "" && !given {
 			faults = append(faults, fmt.Errorf("param %s held a secret, which was not stored; give -p %[1]s= again", name))
@@ -120,17 +124,16 @@ func (r *Run) earlierEpics() (dirs []string) {
 	if r.earlier == nil {
 		return nil
 	}
-	all, err := epic.All(r.request.Workspace)
-	if err != nil {
-		return []string{r.earlier.Dir}
-	}
-	next := r.earlier.Name
-	for s := range all {
-		if s.Name == next {
-			if dirs, next = append(dirs, s.Dir), s.Began.PickedUp; next == "" {
-				break
-			}
+	for s := r.earlier.Summary; !slices.Contains(dirs, s.Dir); {
+		dirs = append(dirs, s.Dir)
+		if s.EarlierDir() == "" {
+			break
 		}
+		next, err := epic.Open(s.EarlierDir())
+		if err != nil {
+			break // hmz gc or the user has removed it
+		}
+		s = next
 	}
 	return dirs
 }
