@@ -66,6 +66,26 @@ const hostileScript = `
   cost: 0.25
 `
 
+func TestWebResumeTakesAMendedParam(t *testing.T) {
+	t.Parallel()
+	d := newDeck(t)
+	d.Write(".hmz/flows/checks.star", `
+def main(ctx):
+    while ctx.workspace.exec(ctx.params.check).status:
+        halt(ctx.params.check + " fails")
+    return "%s passes for %s" % (ctx.params.check, ctx.params.items)
+
+flow(main, params = {"check": param.string("false"), "items": param.list(["a", "b"])})
+`)
+	halted := execute(t, d.Project, 1, "-f", "checks")
+	b := browse(d)
+	b.visit("#/runs/" + halted.Epic)
+	b.click("button", "Change params")
+	b.set("dialog [name=check]", "true")
+	b.click("dialog button", "Resume with these")
+	b.sees(".outcome", `true passes for ["a", "b"]`)
+}
+
 func TestWebRunFromStartToResume(t *testing.T) {
 	t.Parallel()
 	d := newDeck(t)

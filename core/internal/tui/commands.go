@@ -3,6 +3,7 @@ package tui
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -23,7 +24,7 @@ func commands() []command {
 	return []command{
 		{"/flow", "[flow]", "pick a flow, and set up its agents and budget", false, func(m *model, name string) tea.Cmd { return m.open(menu.Flows(m.workspace, name)) }},
 		{"/epics", "", "past and live runs", false, func(m *model, _ string) tea.Cmd { return m.open(menu.Epics(m.workspace)) }},
-		{"/resume", "[epic]", "go on with a run that did not finish", false, (*model).resume},
+		{"/resume", "[epic] [param=value]", "go on with a run that did not finish", false, (*model).resume},
 		{"/settings", "[page]", "settings and accounts", false, func(m *model, page string) tea.Cmd { return m.open(menu.Settings(m.workspace, page)) }},
 		{"/btw", "[question]", "ask on the side, unseen by the flow", true, (*model).btw},
 		{"/afk", onOff, "let questions find nobody there", true, (*model).afk},
@@ -62,14 +63,24 @@ func (m *model) setDetails(on bool) {
 	m.details = on
 }
 
-func (m *model) resume(name string) tea.Cmd {
+// resume takes an epic's name, then params as -p does. Either may be left out.
+func (m *model) resume(argument string) tea.Cmd {
 	if m.starting != "" {
 		return nil
+	}
+	name, params, _ := strings.Cut(argument, " ")
+	if strings.Contains(name, "=") || name == "-p" {
+		name, params = "", argument
+	}
+	request := run.Request{Workspace: m.workspace}
+	if params = strings.TrimSpace(params); params != "" {
+		request.Params = []string{strings.TrimPrefix(params, "-p ")}
 	}
 	if l := m.link; name == "" && l != nil && l.over && l.status.State != "done" {
 		name = l.epic.Name
 	}
-	return m.start(run.Request{Workspace: m.workspace, Resume: &run.Resume{Epic: name}}, "")
+	request.Resume = &run.Resume{Epic: name}
+	return m.start(request, "")
 }
 
 func (m *model) afk(word string) tea.Cmd {

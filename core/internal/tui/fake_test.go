@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"hmz.local/core/internal/crash"
@@ -50,7 +51,7 @@ func (f *fake) add(events ...event.Event) []live.Record {
 
 func (f *fake) start(_ context.Context, r run.Request) (epic.Summary, error) {
 	if r.Resume != nil {
-		return f.Summary(), f.call("resume %s", r.Resume.Epic)
+		return f.Summary(), f.call("%s", strings.Join(append([]string{"resume", r.Resume.Epic}, r.Params...), " "))
 	}
 	f.flow = r.Flow
 	return f.Summary(), f.call("start %s %v %s", r.Flow, r.Agents, r.Task)

@@ -159,6 +159,10 @@ func TestALostRun(t *testing.T) {
 		s.shows("process has gone", "/resume")
 		s.enter("/resume")
 		s.did("resume epic-1")
+		s.enter("/resume 4d9fe3 check=make test,rounds=5")
+		s.did("resume 4d9fe3 check=make test,rounds=5")
+		s.enter("/resume -p check=true")
+		s.did("resume  check=true")
 
 		s.fake.refuses = true
 		breakOff()

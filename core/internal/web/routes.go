@@ -22,7 +22,7 @@ func (s *Server) addRoutes() {
 	s.get("held", listLive)
 	s.handle(http.MethodGet, "held/stream", s.stream)
 	post(s, "held/start", s.startRun)
-	post(s, "held/resume", resumeRun)
+	post(s, "held/resume", s.resumeRun)
 	post(s, "held/say", direct(s, say))
 	post(s, "held/answer", direct(s, answerQuestion))
 	post(s, "held/afk", direct(s, setAway))

@@ -46,10 +46,8 @@ func (s *Server) startRun(r *http.Request, body startBody) (any, error) {
 		}
 		chosen.Envs = append(chosen.Envs, env)
 	}
-	for key, value := range body.Params {
-		if err := setup.CheckAlone(key, value); err != nil {
-			return nil, fmt.Errorf("param %.80s: %w", key, err)
-		}
+	if err := checkParams(body.Params); err != nil {
+		return nil, err
 	}
 	summary, err := daemon.Start(r.Context(), chosen.Request(workspace, body.Task))
 	if err != nil {
@@ -59,11 +57,34 @@ func (s *Server) startRun(r *http.Request, body startBody) (any, error) {
 	return map[string]string{"name": summary.Name}, nil
 }
 
-func resumeRun(r *http.Request, o address) (any, error) {
-	earlier, err := findRun(o.Run)
+type resumeBody struct {
+	address
+	Params map[string]string `json:"params"` // those that change, the budget's too
+}
+
+func (s *Server) resumeRun(r *http.Request, body resumeBody) (any, error) {
+	earlier, err := findRun(body.Run)
 	if err != nil {
 		return nil, err
 	}
-	begun, err := daemon.Start(r.Context(), run.Request{Workspace: earlier.Began.Workspace, Resume: &run.Resume{Epic: earlier.Name}})
+	if err := checkParams(body.Params); err != nil {
+		return nil, err
+	}
+	workspace := earlier.Began.Workspace
+	if earlier.WorkspaceIsGone() || earlier.MovedTo(s.workspace) {
+		workspace = s.workspace // the run follows its folder there, or says how it can
+	}
+	request := setup.Setup{Params: body.Params}.Request(workspace, "")
+	request.Resume = &run.Resume{Epic: earlier.Name}
+	begun, err := daemon.Start(r.Context(), request)
 	return begun.View(), err
+}
+
+func checkParams(params map[string]string) error {
+	for key, value := range params {
+		if err := setup.CheckAlone(key, value); err != nil {
+			return fmt.Errorf("param %.80s: %w", key, err)
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@
 import { badge, confirm, h } from "../dom.js";
 import { cost, count, duration, plural, when } from "../format.js";
 import { dotted, firstLine, folderOf, once, plusMinus, runPath, stateBadge, toneOf, update } from "./parts.js";
+import { resuming } from "./resume.js";
 
 /** @typedef {import("./feed.js").Feed} Feed */
 
@@ -11,7 +12,7 @@ export function summary(feed) {
   const [title, actions, notices, figures] = ["run-title", "row", "run-notices", "run-figures"].map((name) => h("div", { class: name }));
   const stop = once(() => feed.direct("held/stop"));
   const force = once(async () => (await confirm("Force the run to stop?", "Its CLIs are ended at once, in the middle of whatever they do.", "Force stop")) && feed.direct("held/force"));
-  const resume = once(async () => (location.hash = `#/${runPath((await feed.direct("held/resume")).name)}`));
+  const { resume, mend } = resuming(feed);
   const draw = () => {
     const { run, state } = feed;
     update(title,
@@ -23,6 +24,7 @@ export function summary(feed) {
       state === "running" && h("button", { class: "danger", onclick: stop }, "Stop"),
       state === "stopping" && h("button", { class: "danger", onclick: force }, "Force stop"),
       run.resumable && h("button", { class: "primary", onclick: resume }, "Resume"),
+      run.resumable && Object.keys(run.params).length > 0 && h("button", { onclick: mend }, "Change params"),
       h("a", { class: "button", href: `/api/${runPath(run.name, "bundle")}`, download: true, title: "Save the run as an archive, with secrets redacted" }, "Export"));
     update(notices, outcome(feed), feed.trouble && h("p", { class: "notice warn", role: "alert" }, feed.trouble),
       ...(feed.status?.resting ?? []).map((rest) => h("p", { class: "notice warn" }, `${rest.account} has met a limit, and rests until ${when(rest.until)}.`)));
