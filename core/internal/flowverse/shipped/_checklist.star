@@ -3,7 +3,7 @@
 load("_markdown.star", "LEADERS", "has_stray_box", "is_prose", "read_lines")
 
 # A line that begins with one of these looks like work to do, though it has no box.
-TODO_MARKS = ("TODO", "🚧", "⏳")
+TODO_MARKS = ("TODO", "( )", "🚧", "⏳")
 
 def parse(text):
     """Reads a plan, given the file's content. It returns a dict:
@@ -20,6 +20,7 @@ def parse(text):
     above it, and whether it is "optional".
     """
     lines, opener = read_lines(text)
+    drop_legend(lines)
     place_lines(lines)
     items = collect_items(lines)
 
@@ -41,6 +42,7 @@ def tick_edits(text, item):
     is ticked or gone, that was added since, or that can no longer be told from its namesakes.
     """
     lines, _ = read_lines(text)
+    drop_legend(lines)
     place_lines(lines)
     by_key = {key: line for line in lines for key in line["keys"]}
 
@@ -59,6 +61,13 @@ def with_ticked(text, item):
         parts += [text[done:at], new]
         done = at + len(old)
     return "".join(parts) + text[done:]
+
+def drop_legend(lines):
+    """Takes the box from lines such as "- [P] tasks run in parallel", in a plan that tags its items as spec-kit does."""
+    if not any(["[P]" in box["title"] for line in lines for box in line["boxes"]]):
+        return
+    for line in lines:
+        line["boxes"] = [box for box in line["boxes"] if box["was"] != "[P]"]
 
 def is_task_heading(line):
     """Reports whether the line is like "### Task 3: Title" or "### Iteration 2a"."""
@@ -101,6 +110,8 @@ def why_not_work(line):
     if line["hidden"]:
         looks_open = boxes or has_stray_box(line["words"].lstrip("`"))
         return "it is in " + line["hidden"] if looks_open else ""
+    if line["words"].lstrip(LEADERS).startswith("[ ]("):
+        return "its box is written like a link"
     if not line["boxes"]:
         return "its box does not begin the line" if has_stray_box(line["words"]) else ""
     if not boxes:

@@ -21,11 +21,11 @@ def lists():
         "- [ ] a\nwrapped\n# Next\n- plain\n  - [ ] b\n- other": ["a\nwrapped", "b"],
         "- [x] a\n  - [ ] left over\n  - [x] c": ["left over"],
         "- [ ] a\n  ```\n- [x] code\n  ```\n- [ ] b": ["a\n  ```\n- [x] code\n  ```", "b"],
-        "- [ ] T012 [P] [US1] Write test\n  `a_test.go`\n- [ ] T013 Next": ["T012 [P] [US1] Write test\n  `a_test.go`", "T013 Next"],
+        "- [ ] T012 [P] [US1] Write test\n  `a_test.go`\n- [ ] T013 Next\n\n- **[P]**: Parallel\n- [P] tasks differ": ["T012 [P] [US1] Write test\n  `a_test.go`", "T013 Next"],
         "- [ ] a\n> - [ ] b\n>   more\n>\n> - [ ] c": ["a", "b\n>   more", "c"],
         "## [ ] a\nnotes\n- [ ] b\n## [x] c\n- [ ] d": ["a\nnotes\n- [ ] b", "d"],
         "| | What |\n|-|-|\n| [ ] | a |\n| [x] | b |\n| c | [ ] d |": ["a", "c | d"],
-        "- [x](link)\n- [ ](link)\n[1] A source\n[a]: url\n[]string{}\n> [!NOTE]\n`[ ]` is a box\n-\n.": [],
+        "- [x](link)\n[1] A source\n[a]: url\n[]string{}\n> [!NOTE]\n`[ ]` is a box\n-\n.": [],
     }.items():
         assert.eq(texts(plan), want)
         assert.eq(named(plan), [])
@@ -44,7 +44,8 @@ def boxes():
 
 def lines_that_are_named():
     for plan, want in {
-        "- [?] a\n- [!] b\n- [>] c\n- [WIP] d\n- [ ] ~~e~~\n- [ ]": [1, 2, 3, 4, 5, 6],
+        "- [?] a\n- [!] b\n- [>] c\n- [WIP] d\n- [ ] ~~e~~\n- [ ]\n- [P] f": [1, 2, 3, 4, 5, 6, 7],
+        "- [..] a\n- [??] b\n- [Deferred] c\n- ( ) d\n- [ ](maybe) e": [1, 2, 3, 4, 5],
         "- Soup [ ]\nStep 1: [ ] Soup\n- [x] a [ ] b\n- TODO: Soup\n# TODO": [1, 2, 3, 4],
         "````md\n```\n- [ ] no\n```\n````\n~~~\n- [ ] no\n- [x] no\n~~~": [3, 7],
         "- ```\n  - [ ] no\n  ```\n```inline```": [2],

@@ -10,8 +10,11 @@ LEADERS = SPACES + BULLETS + ">_"
 OPEN_MARKS = ("", "-", "~", "/")
 DONE_MARKS = ("x", "✓", "✔", "✔\ufe0f", "✅", "☑", "√", "done")
 
-# Besides any single character, these words make a box of a pair of brackets.
-STATE_WORDS = ("todo", "to do", "wip", "doing", "in progress", "pending", "blocked", "open", "skip", "skipped")
+# Besides any single character and any punctuation, these words make a box of a pair of brackets.
+STATE_WORDS = (
+    "todo", "to do", "to-do", "tbd", "open", "pending", "next", "wip", "doing", "started", "partial", "in progress", "in-progress",
+    "blocked", "on hold", "later", "deferred", "failed", "skip", "skipped",
+)
 
 # Boxes that have no plain brackets: the box, whether it is open, and what it is once ticked.
 DRAWN_BOXES = [
@@ -59,7 +62,8 @@ def bracketed_box(words):
     if mark in DONE_MARKS:
         return box, "done"
     is_character = len(list(mark.rstrip("\ufe0f").codepoints())) == 1
-    if is_character and not mark.isdigit() or mark in STATE_WORDS:
+    is_punctuation = not mark.strip(".?!_-~*/<>=# ")
+    if is_character and not mark.isdigit() or is_punctuation or mark in STATE_WORDS:
         return box, "unknown"
     return "", ""
 

@@ -30,6 +30,9 @@ def read_plan(ctx):
     plan = parse(data.value)
     if plan["unclosed"]:
         fail("%s: %s; close it" % (file, plan["unclosed"]))
+    for item in plan["items"]:
+        if str(bytes(item["text"])) != item["text"]:  # str() replaces what is not UTF-8
+            fail("%s:%d: this item is not UTF-8 text, so the worker could not read it; save the file as UTF-8" % (file, item["line"]))
 
     for line in plan["named"]:
         print("%s:%d: left out, since %s: %s" % (file, line["line"], line["why"], line["text"][:200]))
