@@ -18,17 +18,21 @@ CANNOT_START = [
     (("Error: no test specified",), ""),  # the script that npm init writes
     (("",), "ERR_PNPM_NO_SCRIPT"),
     (("",), "ERR_PNPM_NO_IMPORTER_MANIFEST_FOUND"),
-    (("error Command \"", "ERR_PNPM_", "[ERR_PNPM_"), "\" not found"),  # yarn 1, pnpm
+    (("error Command \"", "× Command \"", "ERR_PNPM_", "[ERR_PNPM_"), "\" not found"),  # yarn 1, pnpm
     (("Usage Error: Couldn't find a script named",), ""),  # later yarn
+    (("error Couldn't find a package.json",), ""),  # yarn 1
     (("error: Script not found",), ""),  # bun
+    (("git: ",), "is not a git command"),
     (("error: Failed to spawn:",), ""),  # uv
     (("Command not found:",), ""),  # poetry
     (("ERROR: file or directory not found:",), ""),  # pytest
+    (("pytest: error: ", "python -m pytest: error: "), "unrecognized arguments"),
     (("go ",), ": unknown command"),
     (("go: ",), "go.mod file not found"),
     (("go: ", "pattern "), "main module"),
     (("error: no such command:", "error: could not find `Cargo.toml`"), ""),
     (("[ERROR] ",), "Unknown lifecycle phase"),
+    (("[ERROR] ",), "Could not create local repository"),
     (("[ERROR] ",), "there is no POM in this directory"),
     (("error: Justfile does not contain recipe", "error: No justfile found"), ""),
     (("bash: -c: ",), "syntax error"),
@@ -43,6 +47,7 @@ PYTHON_CANNOT_START = ("No module named ", "Error while finding module specifica
 MISSING_SCRIPT = [
     (": can't open file '", "'"),  # Python
     ("Error: Cannot find module '", "'"),  # Node
+    ("Could not find '", "'"),  # node --test
     (": 0: cannot open ", ": "),  # dash
     (": 0: Can't open ", "\n"),  # an older dash
     ("Can't open perl script \"", "\""),
@@ -52,6 +57,15 @@ MISSING_SCRIPT = [
 
 # How test runners begin a line about a test that ran. What is missing or withheld is then that test's trouble.
 TESTS_RAN = ("FAILED ", "FAIL: ", "--- FAIL: ", "not ok ", "Tests: ", "test result: ", "Ran ", "# tests ", "ℹ tests ")
+
+# Parts of the line in which a shell says that it cannot start a program.
+SHELL_CANNOT_START = ("not found", "No such file", "Permission denied", "cannot execute", "bad interpreter", "Is a directory")
+
+# Parts of a line, in lower case, about access that a program did not get.
+REFUSALS = ("read-only", "readonly", "erofs", "denied", "eacces", "not permitted", "writable")
+
+def has_any(line, parts):
+    return any([part in line for part in parts])
 
 def last_lines(text):
     lines = [line.strip()[:300] for line in text[-20000:].split("\n") if line.strip()]
@@ -86,9 +100,17 @@ def missing_script(line):
 def why_unrunnable(command, output):
     """Returns why a command that failed seems not to have run at all, or "" if it ran."""
     complaint = complaint_of(command, output)
-    if not output.fence or not complaint and ran_tests(output):
-        return complaint
-    return "%s\n%s" % (complaint or "the fence refused it", output.fence)
+    if complaint:
+        return (complaint + "\n" + output.fence).strip()
+    if output.fence and not ran_tests(output) and not only_warned(output):
+        return "it needs something outside the fence\n" + output.fence
+    return ""
+
+def only_warned(output):
+    """Reports whether a tool warned of what it could not reach, such as its cache, and went on."""
+    lines = (output.stdout[-100000:] + "\n" + output.stderr[-100000:]).lower().split("\n")
+    refusals = [line for line in lines if has_any(line, REFUSALS)]
+    return bool(refusals) and all(["warn" in line for line in refusals])
 
 def ran_tests(output):
     return any([line.startswith(TESTS_RAN) for line in last_lines(output.stdout) + last_lines(output.stderr)])
@@ -98,7 +120,8 @@ def complaint_of(command, output):
     errors = last_lines(output.stderr)
     lines = last_lines(output.stdout) + errors
     if output.status in UNRUNNABLE:
-        return "\n".join((errors or lines)[-3:] + ["(status %d)" % output.status])
+        telling = [line for line in lines if has_any(line, SHELL_CANNOT_START)]
+        return "\n".join((telling or lines)[-3:] + ["(status %d)" % output.status])
     if ran_tests(output):
         return ""
 
@@ -109,8 +132,11 @@ def complaint_of(command, output):
 
     # A file that the check needs but does not name is the worker's to write. A program on PATH is not.
     named = [word.strip("\"';()").rpartition("/")[2] for word in command.split()]
+    sourced = [name for before, name in zip(named, named[1:]) if before in ("source", ".")]
     for line in errors:
         if missing_script(line) and missing_script(line) in named:
+            return line
+        if any([line.endswith(name + ": No such file or directory") for name in sourced]):
             return line
     program = missing_program(errors[-1]) if errors else ""
     if program and "/" not in program:

@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"hmz.local/e2e/internal/rig"
+	"hmz.local/sdk/plugin/sandbox"
+)
+
+// TestPreflightKnowsRealTools holds the wording of real tools against what the
+// shipped flows take for a check that cannot run.
+func TestPreflightKnowsRealTools(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{
+		"Makefile":     "red:\n\t@exit 1\nlint:\n\tno-such-linter .\nbuild: unwritten.c\n\tcc unwritten.c\n",
+		"package.json": `{"name": "p", "version": "1.0.0", "scripts": {"test": "no-such-runner", "red": "node red.js"}}`,
+		"red.js":       `require("./unwritten")`,
+		"test_red.py":  "import unwritten\n",
+		"calls.sh":     `test "$(./unwritten 1 2)" = 3`,
+		"runs.sh":      "python3 unwritten.py | grep Hello",
+	}
+	cases := []struct {
+		tool  string // one that `make tools` installs
+		check string
+		cause string // "" if the check only fails
+	}{
+		{"", "pytset", "pytset: command not found"},
+		{"", "pytset | grep ok", "pytset: command not found"},
+		{"", "./calls.sh", "Permission denied"},
+		{"", "sh chekc.sh", "chekc.sh"},
+		{"", "source .venv/bin/activate && pytest", "activate: No such file"},
+		{"", "cd nowhere && make", "cd: nowhere"},
+		{"", `echo "unclosed`, "unexpected EOF"},
+		{"", "git dif", "is not a git command"},
+		{"", "make tset", "No rule to make target"},
+		{"", "make lint", "no-such-linter"},
+		{"", "python3 -m pytset", "No module named pytset"},
+		{"", "python3 chekc.py", "can't open file"},
+		{"node", "node chekc.js", "Cannot find module"},
+		{"npm", "npm test", "no-such-runner"},
+		{"npm", "npm run chekc", "Missing script"},
+		{"pnpm", "pnpm run chekc", "ERR_PNPM_NO_SCRIPT"},
+		{"pnpm", "pnpm exec chekc", `"chekc" not found`},
+		{"uv", "uv run --offline --no-project pytset", "Failed to spawn"},
+		{"cargo", "cargo test", "could not find `Cargo.toml`"},
+
+		{"", "grep Hello unwritten.txt", ""},
+		{"", "wc -l < unwritten.txt", ""},
+		{"", "make red", ""},
+		{"", "make build", ""},
+		{"", "sh calls.sh", ""},
+		{"", "sh runs.sh", ""},
+		{"", "python3 -m unittest", ""},
+		{"npm", "npm run red", ""},
+		{"", `{ printf 'warning: '; touch ~/cache; } 2>&1; exit 1`, ""},
+		{"", `touch ~/cache; echo 'FAILED test_cache'; exit 1`, ""},
+	}
+	for _, c := range cases {
+		t.Run(c.check, func(t *testing.T) {
+			t.Parallel()
+			if c.tool != "" {
+				sandbox.Program(t, c.tool)
+			}
+			p := rig.New(t)
+			for name, content := range files {
+				p.Write(name, content)
+			}
+			run := p.Run("exec", "-f", "rlar", "-a", "scripted", "-p", "check="+c.check, "FAIL<<refused>>")
+
+			paid := strings.Contains(run.Stderr, "is working")
+			_, cause, stopped := strings.Cut(run.Stderr, "cannot be run: ")
+			if c.cause == "" && (stopped || !paid) {
+				t.Errorf("want a turn, got:\n%s", run.Stderr)
+			}
+			if c.cause != "" && (paid || run.Code != 1 || !strings.Contains(cause, c.cause)) {
+				t.Errorf("want no turn, exit code 1 and the cause %q, got %d:\n%s", c.cause, run.Code, run.Stderr)
+			}
+		})
+	}
+}
