@@ -24,7 +24,11 @@ type session struct {
 }
 
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
-	process, err := host.Start(ctx, command(spec))
+	spare, err := spareScript(ctx, host, spec.Model)
+	if err != nil {
+		return nil, err
+	}
+	process, err := host.Start(ctx, command(spec, spare))
 	if err != nil {
 		return nil, err
 	}

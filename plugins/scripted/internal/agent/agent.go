@@ -30,6 +30,7 @@ type agent struct {
 func Main(args []string) int {
 	flags := flag.NewFlagSet("hmz-plugin-scripted agent", flag.ExitOnError)
 	scriptPath := flags.String("script", "", "the YAML `file` to follow")
+	spare := flags.String("spare", "", "the `file` to follow if that one cannot be read")
 	resume := flags.String("resume", "", "the `id` of the conversation to go on with")
 	fork := flags.Bool("fork", false, "go on under a new id")
 	hooks := flags.String("hooks", "", "the `moments` to raise, with commas between")
@@ -52,6 +53,9 @@ func Main(args []string) int {
 		return 0
 	}
 
+	if _, err := os.ReadFile(*scriptPath); err != nil && *spare != "" {
+		scriptPath = spare
+	}
 	a := &agent{hooks: strings.Split(*hooks, ","), inbox: make(chan Message), out: json.NewEncoder(os.Stdout)}
 	if err := a.load(*scriptPath, *resume, *fork); err != nil {
 		a.send(failed(err))
