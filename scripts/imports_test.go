@@ -19,7 +19,7 @@ var layers = []layer{
 	{"run", []string{"run", "trace", "doctor", "export", "flowverse", "flowtest", "gc", "live", "setup", "solo"}},
 	{"flow", []string{"flow", "effect", "journal"}},
 	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "tether", "toolserver"}},
-	{"machine", []string{"fence", "machine", "mirror", "profile", "supervisor"}},
+	{"machine", []string{"copies", "fence", "machine", "mirror", "profile", "supervisor"}},
 	{"base", []string{
 		"atomicfile", "budget", "bundle", "crash", "epic", "event", "excerpt", "filelock", "filesync", "gitrepo", "grant",
 		"paths", "price", "scaffold", "schema", "scope", "secret", "settings", "skill", "spec", "suggest", "textfile", "tree", "update", "usage", "version",

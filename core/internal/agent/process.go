@@ -28,7 +28,7 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 		vars = append(vars, name+"="+value)
 	}
 	if h.far != nil && h.placement.Near == nil { // an anchored CLI has these from its tether
-		vars = append(vars, tether.Markers(h.placement.Target, h.env.Dir)...)
+		vars = append(vars, tether.Markers(h.placement.Target, h.env.Shown())...)
 	}
 	p := &cliProcess{session: h.Session, stderr: machine.Excerpt{Tail: searchedStderr}}
 	argv, err := h.redirect(slices.Concat([]string{listing.CLI.Path}, listing.CLI.Args, command.Args, agent.Account.Args), command.Output)

@@ -128,10 +128,14 @@ func (s *Session) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	workdir, err := s.workdir(ctx)
+	if err != nil {
+		return err
+	}
 	account := s.agent.Account
 	spec := plugin.Spec{
 		Name: listing.Name, Program: s.berth.program,
-		Model: s.agent.Model, Effort: s.agent.Effort, Workdir: s.env.Dir, Home: s.berth.home,
+		Model: s.agent.Model, Effort: s.agent.Effort, Workdir: workdir, Home: s.berth.home,
 		Resume: from.ID, Fork: fork, Root: s.berth.root, Fenced: s.env.Site != nil,
 		Endpoint: endpoint, Account: s.agent.Provider() != "", Variables: account.Variables, DisallowedTools: account.DisallowedTools,
 	}

@@ -25,6 +25,14 @@ type Placement struct {
 // Placement returns the one that the session was made with.
 func (s *Session) Placement() Placement { return s.placement }
 
+// workdir returns the folder that the CLI finds itself in.
+func (s *Session) workdir(ctx context.Context) (string, error) {
+	if s.placement.Near == nil {
+		return s.env.Shown(), nil
+	}
+	return tether.Workdir(ctx, s.placement.Near, s.env)
+}
+
 // tie lets the CLI that is about to start run commands elsewhere, until the session disconnects.
 func (s *Session) tie(ctx context.Context, spec *plugin.Spec) error {
 	if spec.Anchored = s.placement.Near != nil; !spec.Anchored && len(s.placement.Sidecars) == 0 {

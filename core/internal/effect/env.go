@@ -47,6 +47,7 @@ type Derive struct {
 	Path string   `json:"path,omitempty"` // of a subdir; of a worktree, if the flow chose it
 	Ref  string   `json:"ref,omitempty"`  // what a worktree checks out
 	Copy []string `json:"copy,omitempty"` // the files that a worktree takes along
+	Bare bool     `json:"bare,omitempty"` // a worktree takes no other ignored file
 	ID   string   `json:"id,omitempty"`   // of a clone or scratch, if the flow chose it
 
 	Source      Env         `json:"source,omitempty"` // what an instance copies

@@ -84,9 +84,10 @@ func TestApplyReplacesNoIgnoredFile(t *testing.T) {
 	e := repo(t, "printf '.env\nbuild\nlog\n' > .gitignore; commit; echo mine > .env; mkdir build; touch build/o log")
 	before := run(t, e, listAll)
 	for _, script := range []string{"echo theirs > .env", "touch build", "mkdir log; touch log/f"} {
-		source := worktree(t, e)
+		source, _, err := e.Worktree(t.Context(), Worktree{Ref: "HEAD", Bare: true}, &memo{})
+		check(t, err)
 		run(t, source, "rm .gitignore;"+script)
-		_, err := e.Apply(t.Context(), source, true, &memo{})
+		_, err = e.Apply(t.Context(), source, true, &memo{})
 		refused(t, err, failure.Conflict, "which git ignores")
 	}
 	expect(t, e, listAll, before)

@@ -34,7 +34,8 @@ type Environment struct {
 	UserVariables []string
 	Masker        secret.Masker
 
-	scratch string // of its fences, if not the run's
+	scratch string     // of its fences, if not the run's
+	copy    *copyCache // nil in a role's own folder
 }
 
 // At returns an environment like e in another folder. own says that the folder
@@ -44,20 +45,29 @@ func (e *Environment) At(dir string, own bool) *Environment {
 	derived.Dir, derived.Derived = dir, e.Derived || own
 	if own {
 		derived.Root = dir
+		derived.copy = &copyCache{}
 	}
 	return &derived
+}
+
+// In returns an environment like e in a clone, a scratch folder or a worktree at root. dir is root, or lies in it.
+func (e *Environment) In(root, dir string) *Environment {
+	return e.At(root, true).At(dir, false)
 }
 
 // Reach returns e fit for use. If its machine is another, that waits for the link.
 func (e *Environment) Reach(ctx context.Context) (*Environment, error) {
 	far, isFar := e.Machine.(machine.Remote)
 	if !isFar {
-		return e, nil
+		return e, e.fitCopy(ctx)
 	}
 	facts, err := far.Facts(ctx)
 	reached := *e
 	reached.Store, reached.Vars = facts.Store, slices.Concat(Without(facts.Env, e.Hushed), e.Named)
-	return &reached, err
+	if err != nil {
+		return &reached, err
+	}
+	return &reached, reached.fitCopy(ctx)
 }
 
 // Without returns the NAME=value entries whose names are not among names.

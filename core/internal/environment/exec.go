@@ -39,6 +39,15 @@ type Output struct {
 // Exec runs a command to its end. Whatever it leaves running is ended too. On a
 // timeout or a stop, the error comes with the output so far.
 func (e *Environment) Exec(ctx context.Context, command Command) (Output, error) {
+	for {
+		output, err := e.execOnce(ctx, command)
+		if err != nil || output.Status == 0 || !e.freedEmptied(ctx) {
+			return output, err
+		}
+	}
+}
+
+func (e *Environment) execOnce(ctx context.Context, command Command) (_ Output, err error) {
 	limited := ctx
 	if command.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -56,10 +65,13 @@ func (e *Environment) Exec(ctx context.Context, command Command) (Output, error)
 	stdout := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
 	stderr := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
 	process := machine.Command{Argv: command.Argv, Dir: e.Dir, Env: vars, Stderr: stderr}
-	if !command.Trusted {
-		if err := e.Confine(&process, e.Request()); err != nil {
-			return Output{}, err
-		}
+	if command.Trusted {
+		err = e.detachFor(ctx, &process)
+	} else {
+		err = e.Confine(&process, e.Request())
+	}
+	if err != nil {
+		return Output{}, err
 	}
 	watch := e.Watch(e.Machine, &process)
 	status, err := machine.Run(limited, e.Machine, process, stdout)

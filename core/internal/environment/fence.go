@@ -25,11 +25,19 @@ func (e *Environment) Under(g grant.Grant) *Environment {
 
 // Request asks for the fence of a command in e.
 func (e *Environment) Request() layout.Request {
-	return layout.Request{Grant: e.Grant, Workdir: e.Dir, Trees: []string{cmp.Or(e.Root, e.Dir)}, Derived: e.folder(""), Private: e.Private(), Scratch: e.scratch}
+	return layout.Request{
+		Grant: e.Grant, Workdir: e.Dir, Trees: []string{cmp.Or(e.Root, e.Dir)},
+		Derived: e.folder(""), Copy: e.side(), Private: e.Private(), Scratch: e.scratch,
+	}
 }
 
 // Confine fences a command, unless the run is unfenced.
 func (e *Environment) Confine(command *machine.Command, request layout.Request) error {
+	if request.Git == nil {
+		if err := e.relocate(command); err != nil {
+			return err
+		}
+	}
 	if e.Site == nil {
 		return nil
 	}

@@ -108,8 +108,18 @@ func (e *Environment) has(folder, name string) (bool, error) {
 
 // Resolve returns the path of a folder on e's machine, after links.
 func (e *Environment) Resolve(ctx context.Context, dir string) (string, error) {
+	return e.enter(ctx, `cd "$1"`, dir)
+}
+
+// makeFolder is [Environment.Resolve] for a folder that it makes first.
+func (e *Environment) makeFolder(ctx context.Context, dir string) (string, error) {
+	return e.enter(ctx, `mkdir -p "$1"; cd "$1"`, dir)
+}
+
+// enter returns the folder that a script ends in.
+func (e *Environment) enter(ctx context.Context, script, dir string) (string, error) {
 	var resolved strings.Builder
-	err := e.tool(ctx, machine.Command{Argv: []string{"/bin/sh", "-ec", `cd "$1"; pwd -P`, "sh", dir}, Dir: "/", Env: e.Vars}, nil, &resolved)
+	err := e.tool(ctx, machine.Command{Argv: []string{"/bin/sh", "-ec", script + "; pwd -P", "sh", dir}, Dir: "/", Env: e.Vars}, nil, &resolved)
 	return strings.TrimSuffix(resolved.String(), "\n"), err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/fence"
 )
 
@@ -20,13 +21,16 @@ func (e *Environment) Instance(ctx context.Context, source *Environment, id stri
 		return nil, "", source.cannot("copy", err)
 	}
 	root = path.Join(e.Store, Instances, nameFor(id))
-	if err = e.shell(ctx, purge+`umask 077; purge "$1"; mkdir -p "$1"`, root); err == nil {
+	if err = e.shell(ctx, purge+`umask 077; purge "$1" "$2"; mkdir -p "$1"`, root, copies.SideOf(e.Store, root)); err == nil {
 		err = r.sendTo(ctx, e.At(root, true), id)
 	}
 	if err == nil && r.gitDir != "" {
 		err = e.At(root, true).detach(ctx)
 	}
-	return e.At(path.Join(root, r.prefix), true), root, source.cannot("copy", err)
+	if err == nil {
+		err = e.At(root, true).adopt(ctx, r.shownTop())
+	}
+	return e.In(root, path.Join(root, r.prefix)), root, source.cannot("copy", err)
 }
 
 func (r *repository) sendTo(ctx context.Context, target *Environment, id string) error {

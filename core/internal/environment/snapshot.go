@@ -28,7 +28,7 @@ func (e *Environment) Snapshot(ctx context.Context, name string) (ref string, er
 		var staged, files string
 		if err := r.withIndex(ctx, func(g git) (err error) {
 			staged, _ = g.line(ctx, "write-tree") // an index with conflicts has no tree
-			files, err = g.addAll(ctx)
+			files, err = r.addAllButCarried(ctx, g)
 			return err
 		}); err != nil {
 			return err

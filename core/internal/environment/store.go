@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/blake2b"
 
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -81,9 +82,8 @@ func (e *Environment) Hold(ctx context.Context, root string) (io.Closer, error) 
 func (e *Environment) Empty(ctx context.Context, root string) error {
 	return e.shell(ctx, purge+`
 		purge "$1".part.*
-		[ -e "$1" ] || exit 0
-		mv "$1" "$2"
-		purge "$2"`, root, fmt.Sprintf("%s.part.gone.%d", root, os.Getpid()))
+		[ ! -e "$1" ] || mv "$1" "$2"
+		purge "$2" "$3"`, root, fmt.Sprintf("%s.part.gone.%d", root, os.Getpid()), copies.SideOf(e.Store, root))
 }
 
 // SetAside moves the held folder at root out of the way, and says where to.

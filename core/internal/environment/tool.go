@@ -51,8 +51,8 @@ func (e *Environment) tool(ctx context.Context, command machine.Command, stdin i
 // Go module cache.
 const purge = `purge() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" || true; rm -rf "$@"; }; }` + "\n"
 
-func (e *Environment) purge(ctx context.Context, dir string) error {
-	return e.shell(ctx, purge+`purge "$1"`, dir)
+func (e *Environment) purge(ctx context.Context, dirs ...string) error {
+	return e.shell(ctx, purge+`purge "$@"`, dirs...)
 }
 
 // copyTree defines a shell function that shares blocks where cp and the disk can.

@@ -29,7 +29,7 @@ func (r *repository) files(ctx context.Context, since string) (tree string, err 
 				}
 			}
 		}
-		tree, err = g.addAll(ctx)
+		tree, err = r.addAllButCarried(ctx, g)
 		return err
 	})
 	return tree, err

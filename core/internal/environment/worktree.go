@@ -2,12 +2,14 @@ package environment
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
+	"hmz.local/core/internal/copies"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -16,6 +18,7 @@ type Worktree struct {
 	Ref  string
 	Dir  string   // absolute, or from the environment; "" is a new folder in the store
 	Copy []string // what to take along from the environment, if it has it and Ref does not
+	Bare bool     // it takes no other ignored file
 }
 
 // Worktree returns e's place in a new worktree, and that worktree's root.
@@ -35,13 +38,10 @@ func (e *Environment) Worktree(ctx context.Context, wanted Worktree, memo Memo) 
 		if err != nil {
 			return err
 		}
-		derived = e.At(path.Join(root, r.prefix), true)
-		err = r.addWorktree(ctx, root, commit)
+		made, err := r.makeWorktree(ctx, wanted, root, commit)
 		if err == nil {
-			err = e.takeAlong(ctx, wanted.Copy, derived.Dir)
-		}
-		if err == nil {
-			err = e.At(root, true).markBase(ctx)
+			root = made
+			derived = e.In(root, path.Join(root, r.prefix))
 		}
 		if err != nil && r.removeWorktree(context.WithoutCancel(ctx), root) == nil {
 			_ = memo.Keep(nil) // the place is free again; the first error is the one to tell
@@ -51,13 +51,66 @@ func (e *Environment) Worktree(ctx context.Context, wanted Worktree, memo Memo) 
 	return derived, root, err
 }
 
-func (r *repository) addWorktree(ctx context.Context, root, commit string) error {
-	// A fence can open only a folder that is there.
-	if err := r.env.shell(ctx, `mkdir -p "$1"`, root); err != nil {
-		return err
+// makeWorktree checks a commit out at root, and furnishes it. It returns root, after links.
+func (r *repository) makeWorktree(ctx context.Context, wanted Worktree, root, commit string) (string, error) {
+	e := r.env
+	names, err := r.wantedNames(wanted.Copy)
+	if err != nil {
+		return "", err
 	}
-	// Forced, so that git forgets a worktree whose folder was deleted by hand.
-	return r.on(root).run(ctx, "worktree", "add", "--quiet", "--detach", "--force", "--force", "--", root, commit)
+	root, err = e.makeFolder(ctx, root) // a fence can open only a folder that is there
+	if err != nil {
+		return "", err
+	}
+	var found inventory
+	var steps errgroup.Group
+	steps.Go(func() (err error) {
+		found, err = r.inventory(ctx, commit)
+		return err
+	})
+	steps.Go(func() error { return r.on(root).script(ctx, addWorktreeScript, root, commit, baseRef) })
+	if err := steps.Wait(); err != nil {
+		return "", err
+	}
+	order := r.order(found, root)
+	order.Bare, order.Wanted, order.Git.CommonDir = wanted.Bare, names, r.commonDir
+	order.Git.Repositories, err = r.embed(ctx, found.submodules, root, true)
+	if err != nil {
+		return "", err
+	}
+	furnished, err := e.Machine.Furnish(ctx, order)
+	if err != nil {
+		return "", err
+	}
+	if r.prefix != "" {
+		_, err = e.At(root, true).Subdir(r.prefix) // the commit may lack that folder
+	}
+	if err == nil && furnished.TookUntracked {
+		err = e.At(root, true).markBase(ctx)
+	}
+	return root, err
+}
+
+// addWorktreeScript checks out the commit $2 at $1, and keeps its tree at the ref $3.
+// It is forced, so that git forgets a worktree whose folder was deleted by hand. An LFS
+// file that cannot be had stays a pointer, as it is in the user's checkout.
+const addWorktreeScript = `
+	export GIT_LFS_SKIP_DOWNLOAD_ERRORS=1
+	quiet_git worktree add --quiet --detach --force --force -- "$1" "$2"
+	quiet_git -C "$1" update-ref "$3" "$2^{tree}"`
+
+// wantedNames checks what copy= lists, and returns it as from the top of the repository.
+func (r *repository) wantedNames(listed []string) (names []string, err error) {
+	for _, name := range listed {
+		if !filepath.IsLocal(name) {
+			return nil, failure.New(failure.Denied, "copy: %q is not a relative path inside the environment", name)
+		}
+		if _, err := r.env.has(r.env.Dir, path.Clean(name)); err != nil {
+			return nil, fmt.Errorf("copy: %w", err)
+		}
+		names = append(names, path.Join(r.prefix, name))
+	}
+	return names, nil
 }
 
 // on returns g with leave to make or remove the worktree at root.
@@ -88,42 +141,17 @@ func (e *Environment) placeWorktree(ctx context.Context, wanted Worktree) (strin
 	return root, err
 }
 
-// takeAlong copies files into the folder to, through no link that leads out of
-// either folder.
-func (e *Environment) takeAlong(ctx context.Context, names []string, to string) error {
-	if err := e.shell(ctx, `mkdir -p "$1"`, to); err != nil {
-		return err
-	}
-	for _, name := range names {
-		if !filepath.IsLocal(name) {
-			return failure.New(failure.Denied, "copy: %q is not a relative path inside the environment", name)
-		}
-		name = path.Clean(name)
-		here, errHere := e.has(e.Dir, name)
-		there, errThere := e.has(to, name)
-		if err := errors.Join(errHere, errThere); err != nil {
-			return fmt.Errorf("copy: %w", err)
-		}
-		if here && !there {
-			if err := e.shell(ctx, copyTree+`mkdir -p "${2%/*}"; copy "$1" "$2"`, path.Join(e.Dir, name), path.Join(to, name)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // RemoveWorktree deletes a worktree that was made from e, with all its work.
 func (e *Environment) RemoveWorktree(ctx context.Context, root string) error {
 	if !e.Exists(e.Dir) {
-		return e.purge(ctx, root) // e was a clone, and git's record went with it
+		return e.purge(ctx, root, copies.SideOf(e.Store, root)) // e was a clone, and git's record went with it
 	}
 	return e.inRepository(ctx, "remove a worktree of", func(r *repository) error { return r.removeWorktree(ctx, root) })
 }
 
 func (r *repository) removeWorktree(ctx context.Context, root string) error {
 	// git itself refuses one that is half made, or half removed.
-	if err := r.env.purge(ctx, root); err != nil {
+	if err := r.env.purge(ctx, root, copies.SideOf(r.env.Store, root)); err != nil {
 		return err
 	}
 	if err := r.on(root).run(ctx, "worktree", "remove", "--force", "--force", "--", root); statusOf(err) == 0 {

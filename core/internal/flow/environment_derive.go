@@ -18,9 +18,11 @@ func (env environment) subdir(c call) (starlark.Value, error) {
 // worktree is worktree(ref, dir=, copy=).
 func (env environment) worktree(c call) (starlark.Value, error) {
 	request := &effect.Derive{Env: env.name, Kind: effect.Worktree, Ref: "HEAD", Copy: []string{".env"}}
-	if err := c.unpackKeywords(1, "ref??", &request.Ref, "dir??", &request.Path, "copy??", (*stringList)(&request.Copy)); err != nil {
+	ignored := true
+	if err := c.unpackKeywords(1, "ref??", &request.Ref, "dir??", &request.Path, "copy??", (*stringList)(&request.Copy), "ignored??", &ignored); err != nil {
 		return nil, err
 	}
+	request.Bare = !ignored
 	return env.derive(c, request)
 }
 

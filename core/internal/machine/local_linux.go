@@ -19,6 +19,12 @@ var probe = fence.Probe
 // startFenced starts cmd, a supervisor of command, inside the fence that lay
 // gives command. release is called once it has ended.
 func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release func(), err error) {
+	var launch fence.Launch
+	if command.Layout != nil && command.Layout.Copy != "" && probe().Namespaces {
+		// A folder of a copy may be there only once the fence has mounted it.
+		cmd.Dir = "/"
+		launch.Dir = fence.Resolved(command.Dir)
+	}
 	builder, err := supervisor.StartFenced(cmd, probe(), command.online())
 	if err != nil {
 		return nil, err
@@ -35,7 +41,8 @@ func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release fun
 		}
 		taken[forward.At] = true
 	}
-	doors, err := builder.Build(*command.Fence, fence.Launch{Env: command.environ(), Views: command.views, Doors: wanted})
+	launch.Env, launch.Views, launch.Doors = command.environ(), command.views, wanted
+	doors, err := builder.Build(*command.Fence, launch)
 	if err != nil {
 		return nil, err
 	}

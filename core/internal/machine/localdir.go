@@ -17,7 +17,14 @@ import (
 const maxLinks = 40
 
 // OpenDir implements [Machine].
-func (Local) OpenDir(path string) (Dir, error) {
+func (l Local) OpenDir(path string) (Dir, error) {
+	record, err := l.layeredCopy(path)
+	if err != nil {
+		return nil, err
+	}
+	if record != nil {
+		return l.openLayered(record, path)
+	}
 	root, err := os.OpenRoot(path)
 	if err != nil {
 		return nil, err

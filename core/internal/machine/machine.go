@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/explain"
 	"hmz.local/core/internal/fence/layout"
@@ -29,6 +30,10 @@ type Machine interface {
 	PrivateDir(ctx context.Context) (string, error)
 	// ReadLog reads a file of a conversation, as [client.Files] does.
 	ReadLog(ctx context.Context, query LogQuery) ([]byte, error)
+	// Furnish fills a clone or a worktree, and records what it stands for.
+	Furnish(ctx context.Context, order copies.Order) (copies.Furnished, error)
+	// ChangeCopy changes the copy with that side folder, and reports whether there was anything to do.
+	ChangeCopy(ctx context.Context, side string, change copies.Change) (bool, error)
 	// Explain says which of a failed command's complaints its fence accounts for.
 	Explain(ctx context.Context, query ExplainQuery) ([]explain.Finding, error)
 }

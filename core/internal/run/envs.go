@@ -118,9 +118,10 @@ func (t *envTable) add(step effect.Step, e *effect.Derive) {
 	if e.Kind == effect.Instance {
 		parent = t.hostOf(step, e)
 	}
-	derived := place{parent.At(string(e.Result.Workdir), root != ""), parent.in, parent.of}
+	derived := place{parent.At(string(e.Result.Workdir), false), parent.in, parent.of}
 	if root != "" {
-		derived.Root, derived.in = root, t.claim(parent.Environment, root, step, e.Kind)
+		derived.Environment = parent.In(root, derived.Dir)
+		derived.in = t.claim(parent.Environment, root, step, e.Kind)
 		derived.in.mu.Unlock()
 	}
 	t.mu.Lock()

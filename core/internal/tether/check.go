@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin"
@@ -42,6 +43,16 @@ func Check(ctx context.Context, near machine.Machine, shell plugin.Shell) error 
 		return failure.New(failure.Unsupported, "its shell can be redirected only with user namespaces; see `hmz doctor`")
 	}
 	return err
+}
+
+// Workdir returns the folder that a CLI on the machine near finds itself in. That is where
+// the target's commands find themselves, if a mirror can be shown there.
+func Workdir(ctx context.Context, near machine.Machine, target *environment.Environment) (string, error) {
+	grafts, err := canGraft(ctx, near)
+	if !grafts {
+		return target.Dir, err // the mirror must really lie there, and so never at the path of a copy's original
+	}
+	return target.Shown(), err
 }
 
 func canGraft(ctx context.Context, on machine.Machine) (bool, error) {

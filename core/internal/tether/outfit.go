@@ -77,7 +77,7 @@ func (o outfit) path(vars []string) string {
 }
 
 func (t *Tether) shellVariables(vars []string) []string {
-	added := Markers(t.Name, t.Target.Dir)
+	added := Markers(t.Name, t.workdir)
 	if t.Shell.Variable != "" {
 		added = append(added, t.Shell.Variable+"="+path.Join(t.near.bin(), shellShim))
 	}

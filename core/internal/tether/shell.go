@@ -1,6 +1,7 @@
 package tether
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -68,6 +69,9 @@ func (t *Tether) divertReport(script string) (string, func(*wire)) {
 		if file, err := dir.Open(name); err == nil { // a script that fails writes none
 			defer file.Close()
 			data, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+			if rest, inWorkdir := bytes.CutPrefix(data, []byte(t.Target.Shown())); inWorkdir { // it names the folder that the script ended in
+				data = append([]byte(t.workdir), rest...)
+			}
 			w.send(frame{Kind: report, Path: wanted, Data: data})
 		}
 	}

@@ -55,6 +55,7 @@ type Tether struct {
 	stop      func()
 	near, far outfit // far is where commands run, and zero unless the CLI is anchored
 	mirrorDir string
+	workdir   string // at which an anchored CLI sees the mirror
 
 	mu      sync.Mutex
 	running map[machine.Process]bool
@@ -73,6 +74,9 @@ func Tie(ctx context.Context, config Config) (_ *Tether, err error) {
 	if t.Mirrors == nil {
 		t.near, err = t.equip(ctx, t.Near, t.Files, t.routed())
 		return t, err
+	}
+	if t.workdir, err = Workdir(ctx, t.Near, t.Target); err != nil {
+		return nil, err
 	}
 	if t.near, err = t.equip(ctx, t.Near, t.Files, []string{shellShim, scriptShim}); err != nil {
 		return nil, err
@@ -108,11 +112,12 @@ func (t *Tether) Wrap(command *machine.Command, added []string) {
 	}
 	t.near.lead(command, false)
 	command.Dir, command.Env = t.mirrorDir, append(command.Env, t.shellVariables(command.Env)...)
-	if command.Grafts = t.near.grafts; t.mirrorDir != t.Target.Dir {
-		command.Grafts = append(slices.Clone(command.Grafts), fence.Graft{From: t.mirrorDir, At: t.Target.Dir})
+	if command.Grafts = t.near.grafts; t.mirrorDir != t.workdir {
+		command.Grafts = append(slices.Clone(command.Grafts), fence.Graft{From: t.mirrorDir, At: t.workdir})
 	}
 	if request := command.Layout; request != nil {
 		request.Workdir, request.Trees, request.Derived = t.mirrorDir, append(slices.Clone(request.Trees), t.mirrorDir), ""
+		request.Copy = "" // that lies on the target
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/overlay"
 )
@@ -66,18 +67,30 @@ func (p *planner) ruleUnderLayer(path string) fence.Rule {
 // placeLayers returns the folder of this fence's layers. An agent and the commands that work
 // in one folder under one grant share them, as they would share the user's own.
 func (p *planner) placeLayers(scratch string) string {
-	facts, _ := json.Marshal([]any{p.Grant, []byte(p.Workdir)}) // plain data
-	name := fmt.Sprintf("layers-%.5x", sha256.Sum256(facts))
-	if p.Scratch != "" {
+	name := p.nameLayers(p.Workdir)
+	switch {
+	case p.Scratch != "":
 		return filepath.Join(filepath.Dir(p.real(p.Scratch)), name)
+	case p.copy != nil:
+		// They go with the copy, and so outlast a resume. They begin with what was built in the original.
+		p.warmLayersDir = filepath.Join(p.real(scratch), p.nameLayers(copies.Move(p.Workdir, p.copy.Root, p.copy.Original)))
+		return filepath.Join(p.copy.Side, name)
 	}
 	return filepath.Join(p.real(scratch), name)
+}
+
+func (p *planner) nameLayers(workdir string) string {
+	facts, _ := json.Marshal([]any{p.Grant, []byte(workdir)}) // plain data
+	return fmt.Sprintf("layers-%.5x", sha256.Sum256(facts))
 }
 
 // addLayer makes dir writable over lower, or over nothing if that is "".
 func (p *planner) addLayer(dir, lower string) {
 	folder := filepath.Join(p.layersDir, fmt.Sprintf("%.5x", sha256.Sum256([]byte(dir))))
 	layer := overlay.Layer{At: filepath.Join(folder, "view"), Lower: lower, Dir: folder, Live: dir == p.real(temporaryFiles)}
+	if p.warmLayersDir != "" && !layer.Live {
+		layer.Between = overlay.Layer{Dir: filepath.Join(p.warmLayersDir, filepath.Base(folder))}.Upper()
+	}
 	p.layers = append(p.layers, layer)
 	p.unlayered[dir] = p.ruleFor(dir)
 	p.add(fence.Rule{Path: dir, Access: fence.Layered, Why: layeredWhy, From: layer.At})

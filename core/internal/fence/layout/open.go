@@ -114,7 +114,7 @@ func (p *planner) openReadable(files string) {
 		}
 	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if filepath.IsAbs(dir) && !fence.Within(p.home, p.real(dir)) {
+		if filepath.IsAbs(dir) && !fence.Within(p.home, p.real(dir)) && !p.inOriginal(p.real(dir)) {
 			p.open(dir, fence.Read, "it is on PATH")
 		}
 	}

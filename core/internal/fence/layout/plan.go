@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/overlay"
 	"hmz.local/core/internal/grant"
@@ -23,6 +24,9 @@ type Plan struct {
 	Missing []string
 	// Views come from [Site.Lay], and go to the fence's builder.
 	Views []fence.View
+
+	copy        *copies.Record // nil unless the workdir lies in a clone or a worktree
+	mountPoints []string       // folders to make for that
 
 	layersDir string
 	layers    []overlay.Layer
@@ -42,6 +46,7 @@ type planner struct {
 	store          string          // where clones and worktrees are; a link may lead it out of hmzHome
 	trees, written []string        // resolved
 	programs       []string        // where the CLI and its interpreter are installed
+	warmLayersDir  string          // in a copy, the layers of its original
 	named          map[string]bool // made writable by name, which no hardening undoes
 	guarded        map[string]bool
 	latest         map[string]int // the index of each path's last rule
@@ -67,11 +72,18 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	if err := p.placeTrees(); err != nil {
 		return nil, err
 	}
+	if p.Copy != "" {
+		p.copy, err = copies.Load(p.Copy)
+		if err != nil {
+			return nil, err
+		}
+	}
 	p.level("/", "system", p.Grant.System)
 	if p.home != "/" {
 		p.level(p.home, "user", p.Grant.User)
 	}
 	p.hideSecrets(scratch)
+	p.hideOriginal()
 	p.level(p.Workdir, "local", p.Grant.Local)
 	p.named[p.Workdir] = true
 
@@ -83,12 +95,14 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	p.openReadable(files)
 	p.guardSettings(repo.top)
 	p.guardGit(repo)
+	p.openCopy()
 	p.planLayers(scratch, repo)
 
 	if p.Policy.Online = p.Online(); !p.Policy.Online {
 		p.Policy.Hosts = slices.Concat(p.Grant.Hosts, p.Extra.Hosts, cmp.Or(p.CLI, &CLI{}).Hosts)
 	}
 	p.prune()
+	p.showCopy()
 	return &p.Plan, errors.Join(p.faults...)
 }
 

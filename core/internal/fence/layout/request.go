@@ -25,6 +25,8 @@ type Request struct {
 	Written []string `json:"written,omitempty"`
 	// Derived is the folder of the clones, scratch folders and worktrees made from Workdir.
 	Derived string `json:"derived,omitempty"`
+	// Copy is the side folder of the clone or worktree that Workdir lies in, or "".
+	Copy string `json:"copy,omitempty"`
 	// Private are paths to hide, and Fixed those to keep read-only, wherever they lie.
 	Private []string `json:"private,omitempty"`
 	Fixed   []string `json:"fixed,omitempty"`

@@ -12,6 +12,7 @@ import (
 
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/overlay"
+	"hmz.local/core/internal/tree"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -106,6 +107,12 @@ func (s *Site) Lay(request Request, files string) (*Plan, error) {
 	if err := s.mountLayers(plan); err != nil {
 		return nil, fence.Failed(err)
 	}
+	if err := s.mountCopy(plan); err != nil {
+		for _, view := range plan.Views {
+			syscall.Close(view.FD)
+		}
+		return nil, fence.Failed(err)
+	}
 	return plan, nil
 }
 
@@ -146,15 +153,5 @@ func (s *Site) resolveWithFolders(request Request, files string) (*Plan, error) 
 func (s *Site) Close() error {
 	defer s.held.Close()
 	s.Keeper.Close()
-	if os.RemoveAll(s.scratch) == nil {
-		return nil
-	}
-	// Some caches, such as Go's modules, are read-only.
-	_ = filepath.WalkDir(s.scratch, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll tells of what stays
-		}
-		return nil
-	})
-	return os.RemoveAll(s.scratch)
+	return tree.Purge(s.scratch)
 }

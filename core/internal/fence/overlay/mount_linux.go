@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,8 +36,12 @@ func (l Layer) mount() error {
 		return err
 	}
 	// Descriptors stand in for the paths, which may hold a comma or a colon.
+	folders := []string{l.Upper(), work, l.At, l.Lower}
+	if _, err := os.Stat(l.Between); err == nil {
+		folders = slices.Insert(folders, 3, l.Between)
+	}
 	var paths []string
-	for _, path := range []string{l.Lower, l.Upper(), work, l.At} {
+	for _, path := range folders {
 		how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 		fd, err := unix.Openat2(unix.AT_FDCWD, path, how)
 		if err != nil {
@@ -45,8 +51,8 @@ func (l Layer) mount() error {
 		paths = append(paths, fmt.Sprint("/proc/self/fd/", fd))
 	}
 	// Unless it is volatile, an unmount waits until the whole disk is synced.
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,userxattr,volatile", paths[0], paths[1], paths[2])
-	if err := unix.Mount("hmz", paths[3], "overlay", unix.MS_NODEV, options); err != nil {
+	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s,userxattr,volatile", paths[0], paths[1], strings.Join(paths[3:], ":"))
+	if err := unix.Mount("hmz", paths[2], "overlay", unix.MS_NODEV, options); err != nil {
 		return fmt.Errorf("mounting overlayfs: %w", err)
 	}
 	_ = os.Chmod(filepath.Join(work, "work"), 0o700) // it has no mode, which would stop rm -r
@@ -67,7 +73,7 @@ func (l Layer) prepare(work string) error {
 		return fmt.Errorf("%s takes no extended attributes: %w", l.Dir, err)
 	}
 	lower, err := os.Stat(l.Lower)
-	if err != nil {
+	if err != nil || l.InPlace {
 		return err
 	}
 	if err := os.Mkdir(l.Upper(), 0o700); errors.Is(err, os.ErrExist) {

@@ -17,12 +17,21 @@ type Layer struct {
 	At    string // the folder that it is mounted on
 	Lower string // the user's folder, which never changes
 	Dir   string // holds what is written; it is made if it is missing
+	// Between, if it is there, is what has been written to another layer over Lower. It shows too.
+	Between string
 	// Live layers soon show what changes in Lower. Others may go on showing a file as it was.
 	Live bool
+	// InPlace has what is written lie in At itself, where it is seen outside the fence too.
+	InPlace bool
 }
 
 // Upper returns the folder of the files that were written to a layer, in overlayfs's form.
-func (l Layer) Upper() string { return filepath.Join(l.Dir, "upper") }
+func (l Layer) Upper() string {
+	if l.InPlace {
+		return l.At
+	}
+	return filepath.Join(l.Dir, "upper")
+}
 
 // A Keeper starts its process at the first use. The zero one is ready, and it is
 // safe for concurrent use.

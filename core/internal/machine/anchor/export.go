@@ -65,7 +65,7 @@ func (s *server) openDir(path string) (machine.Dir, error) {
 // admit refuses, where there are exports, the file requests that do not go through openDir.
 func (s *server) admit(request call) error {
 	switch request.(type) {
-	case logCall, sendCall:
+	case logCall, sendCall, furnishCall, changeCopyCall:
 		if len(s.exports) > 0 {
 			return errUnexported
 		}

@@ -30,6 +30,7 @@ type call interface {
 var register = sync.OnceFunc(func() {
 	for _, c := range []call{
 		hello{}, startCall{}, attachCall{}, probeCall{}, privateDirCall{}, logCall{}, findCall{}, sendCall{}, forwardCall{}, explainCall{},
+		furnishCall{}, changeCopyCall{},
 		statCall{}, readDirCall{}, readLinkCall{}, readCall{}, writeCall{}, mkdirCall{}, removeCall{}, lockCall{}, sumCall{}, listCall{}, packCall{}, unpackCall{},
 	} {
 		gob.Register(c)

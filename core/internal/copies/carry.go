@@ -1,0 +1,117 @@
+package copies
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// What is ignored is really copied while that is quick, since a layered folder is a mount
+// point, which cannot be renamed. The cost is counted in files.
+const (
+	copyBudget   = 1500
+	alwaysCopied = 32       // a folder this small is quicker to copy than to mount
+	bytesPerFile = 64 << 10 // so many bytes cost as much as one more file
+	layerCost    = 50       // of finding that a folder is large
+	mostLayers   = 256
+)
+
+// A carrier takes ignored files and folders along, each as a copy or as a layer.
+type carrier struct {
+	*copier
+	mayLayer  bool
+	real      Names // that must be really copied
+	inherited Names // that are layers in the source, whose written files the copy takes
+	split     Names // folders that hold something special, and so are taken entry by entry
+	budget    int
+
+	carried, layered []string
+}
+
+func (c *carrier) carry(name string) error {
+	info, err := c.from.Lstat(name)
+	if c.skip[name] || err != nil {
+		return nil //nolint:nilerr // it has vanished since git listed it, or cannot be reached
+	}
+	there, err := c.to.Lstat(name)
+	isNew := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case info.IsDir() && (isNew && c.split[name] || err == nil && there.IsDir()):
+		return c.carryEntries(name)
+	case !isNew:
+		return nil // the commit has a file there, or above it
+	}
+	c.carried = append(c.carried, name)
+	switch {
+	case c.inherited[name]:
+		c.layered = append(c.layered, name)
+	case info.IsDir() && c.deservesLayer(name, info):
+		c.layered = append(c.layered, name)
+		return c.makeLayer(name, info)
+	}
+	return c.copy(name)
+}
+
+func (c *carrier) carryEntries(name string) error {
+	entries, _ := fs.ReadDir(c.from.FS(), name) // as in carry
+	for _, entry := range entries {
+		if err := c.carry(filepath.Join(name, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *carrier) makeLayer(name string, info fs.FileInfo) error {
+	if err := c.to.MkdirAll(name, 0o777); err != nil {
+		return err
+	}
+	keepOwner(c.to, name, info)
+	return c.to.Chmod(name, info.Mode()&keptModes|0o700)
+}
+
+// deservesLayer reports whether a folder is too large to copy, and charges the budget.
+func (c *carrier) deservesLayer(name string, info fs.FileInfo) bool {
+	if !c.mayLayer || len(c.layered) == mostLayers || c.real.Covering(name) != "" || !isOwn(info) {
+		return false
+	}
+	limit := max(c.budget, alwaysCopied)
+	cost := costOf(c.from, name, limit)
+	if cost > limit {
+		c.budget -= layerCost
+		return true
+	}
+	c.budget -= cost
+	return false
+}
+
+// isOwn reports whether overlayfs can write a file, whose owner a namespace must know.
+func isOwn(info fs.FileInfo) bool {
+	owner := info.Sys().(*syscall.Stat_t)
+	return os.Geteuid() == 0 || int(owner.Uid) == os.Geteuid() && int(owner.Gid) == os.Getegid()
+}
+
+// costOf returns what copying a folder would take, or anything over limit.
+func costOf(root *os.Root, name string, limit int) (cost int) {
+	for folders := []string{name}; len(folders) > 0 && cost <= limit; folders = folders[1:] {
+		for _, info := range firstEntries(root, folders[0], limit+1-cost) {
+			cost += 1 + int(info.Size()/bytesPerFile)
+			if info.IsDir() {
+				folders = append(folders, filepath.Join(folders[0], info.Name()))
+			}
+		}
+	}
+	return cost
+}
+
+func firstEntries(root *os.Root, name string, most int) []fs.FileInfo {
+	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	entries, _ := dir.Readdir(most) // what cannot be read is not copied either
+	return entries
+}

@@ -1,0 +1,245 @@
+package copies
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"hmz.local/sdk/plugin/failure"
+)
+
+const (
+	// keptModes are the bits of a mode that a copy keeps.
+	keptModes = fs.ModePerm | fs.ModeSetgid | fs.ModeSticky
+	// largeFile is the size from which the disk is asked for room first, and spareRoom what must stay free then.
+	largeFile = 16 << 20
+	spareRoom = 256 << 20
+)
+
+// A copier copies files between two folders, in parallel, with their modes and times.
+// It follows no link out of either folder, and passes over what vanishes meanwhile.
+type copier struct {
+	from, to *os.Root
+	skip     Names // each name alone, without what lies in it
+	// lenient passes over what cannot be read too, such as the data of a database in a container.
+	lenient bool
+
+	ctx     context.Context //nolint:containedctx // a copier lasts for one call
+	workers *errgroup.Group
+
+	mu      sync.Mutex
+	folders []folder // that it has made
+}
+
+type folder struct {
+	name string
+	info fs.FileInfo
+}
+
+// A pair is one folder in the source and in the copy.
+type pair struct {
+	name     string
+	from, to *os.Root
+}
+
+func (p pair) close() {
+	p.from.Close()
+	p.to.Close()
+}
+
+func newCopier(ctx context.Context, from, to *os.Root) *copier {
+	c := &copier{from: from, to: to}
+	c.workers, c.ctx = errgroup.WithContext(ctx)
+	c.workers.SetLimit(2 * runtime.GOMAXPROCS(0))
+	return c
+}
+
+// copy begins to copy a file, or a folder with all in it. What the copy has already stays.
+func (c *copier) copy(name string) error {
+	if err := c.to.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	return c.entry(pair{".", c.from, c.to}, name)
+}
+
+// wait returns once all has been copied.
+func (c *copier) wait() error { return c.workers.Wait() }
+
+// seal gives the folders their modes and times, which must wait until nothing more is put in them.
+func (c *copier) seal() error {
+	slices.SortFunc(c.folders, func(a, b folder) int { return cmp.Compare(len(b.name), len(a.name)) })
+	for _, f := range c.folders {
+		if err := c.to.Chtimes(f.name, f.info.ModTime(), f.info.ModTime()); err != nil {
+			return err
+		}
+		if err := c.to.Chmod(f.name, f.info.Mode()&keptModes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *copier) entry(in pair, name string) error {
+	path := filepath.Join(in.name, name)
+	if c.skip[path] {
+		return nil
+	}
+	if err := context.Cause(c.ctx); err != nil {
+		return err
+	}
+	info, err := in.from.Lstat(name)
+	if err == nil {
+		err = c.create(in, name, info)
+	}
+	switch {
+	case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrExist):
+		return nil
+	case c.lenient && errors.Is(err, fs.ErrPermission):
+		return nil
+	case info != nil && info.IsDir():
+		return err // it names the file in that folder
+	}
+	return fmt.Errorf("copying %q: %w", path, err)
+}
+
+func (c *copier) create(in pair, name string, info fs.FileInfo) (err error) {
+	switch {
+	case info.IsDir():
+		return c.folder(in, name, info)
+	case info.Mode().IsRegular():
+		err = copyFile(in, name, info)
+	case info.Mode()&fs.ModeSymlink != 0:
+		err = copyLink(in, name)
+	case isWhiteout(info):
+		return makeWhiteout(in.to, name)
+	default:
+		return nil // a socket, a pipe or a device
+	}
+	if err != nil {
+		return err
+	}
+	keepOwner(in.to, name, info)
+	return nil
+}
+
+func (c *copier) folder(in pair, name string, info fs.FileInfo) error {
+	from, err := in.from.OpenRoot(name)
+	if err != nil {
+		return err
+	}
+	inner := pair{name: filepath.Join(in.name, name), from: from}
+	inner.to, err = c.makeFolder(in, name, info)
+	if err != nil {
+		from.Close()
+		return err
+	}
+	fill := func() error {
+		defer inner.close()
+		return c.fill(inner)
+	}
+	if c.workers.TryGo(fill) {
+		return nil
+	}
+	return fill()
+}
+
+// makeFolder also opens one that is there, but no link in its place.
+func (c *copier) makeFolder(in pair, name string, info fs.FileInfo) (*os.Root, error) {
+	if err := in.to.Mkdir(name, 0o700); err != nil {
+		if there, _ := in.to.Lstat(name); there == nil || !there.IsDir() {
+			return nil, err
+		}
+		return in.to.OpenRoot(name)
+	}
+	keepOwner(in.to, name, info)
+	c.mu.Lock()
+	c.folders = append(c.folders, folder{filepath.Join(in.name, name), info})
+	c.mu.Unlock()
+	return in.to.OpenRoot(name)
+}
+
+func (c *copier) fill(in pair) error {
+	dir, err := in.from.Open(".")
+	if err != nil {
+		return err
+	}
+	names, err := dir.Readdirnames(-1)
+	opaque := isOpaque(dir)
+	dir.Close()
+	if err == nil && opaque {
+		err = makeOpaque(in.to)
+	}
+	if err != nil {
+		return fmt.Errorf("copying %q: %w", in.name, err)
+	}
+	for _, name := range names {
+		if err := c.entry(in, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyFile shares the file's blocks where the disk can.
+func copyFile(in pair, name string, info fs.FileInfo) error {
+	// An agent may have put a pipe in its place.
+	source, err := in.from.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := in.to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(copyContent(target, source, info.Size()), target.Chmod(info.Mode()&keptModes), target.Close())
+	if err != nil {
+		return err
+	}
+	return in.to.Chtimes(name, info.ModTime(), info.ModTime())
+}
+
+func copyContent(target, source *os.File, size int64) error {
+	if size >= largeFile {
+		if shareBlocks(target, source) {
+			return nil
+		}
+		var disk unix.Statfs_t
+		if unix.Fstatfs(int(target.Fd()), &disk) == nil && disk.Bavail*uint64(disk.Bsize) < uint64(size+spareRoom) {
+			return failure.New(failure.Limit, "the disk has no room for its %d MiB; free some, or make a worktree with ignored = False", size>>20)
+		}
+	}
+	_, err := io.CopyN(target, source, size)
+	if errors.Is(err, io.EOF) {
+		return nil // it has shrunk meanwhile
+	}
+	return err
+}
+
+func copyLink(in pair, name string) error {
+	target, err := in.from.Readlink(name)
+	if err != nil {
+		return err
+	}
+	return in.to.Symlink(target, name)
+}
+
+// keepOwner does nothing for an ordinary user, who cannot give a file away.
+func keepOwner(in *os.Root, name string, info fs.FileInfo) {
+	owner := info.Sys().(*syscall.Stat_t)
+	if (owner.Uid != 0 || owner.Gid != 0) && os.Geteuid() == 0 {
+		_ = in.Lchown(name, int(owner.Uid), int(owner.Gid)) // root in a container may not know that owner
+	}
+}

@@ -1,0 +1,270 @@
+package copies
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/overlay"
+	"hmz.local/core/internal/tree"
+)
+
+// An Order asks for a copy to be filled and recorded. Its names are from the top of the source.
+type Order struct {
+	Store  string
+	Source string // the top of what is copied
+	Root   string // of the copy
+	// Into is the folder to fill, which is Root or will be renamed to it.
+	Into string
+	// Fenced says that the copy's commands will run in a fence.
+	Fenced bool
+
+	// Whole takes all of the source. Filled takes nothing, since Into has it all, and Source need not be on this machine.
+	Whole, Filled bool
+	// Ignored is what git ignores in the source. Unless the copy is Bare, it is all taken along.
+	Ignored []string
+	Bare    bool
+	// Wanted is really copied, ignored or not, unless the copy has it already.
+	Wanted []string
+	// Private stays behind.
+	Private []string
+
+	Git Git
+}
+
+// Furnished is the answer to an [Order].
+type Furnished struct {
+	// TookUntracked says that something of Wanted came along that git does not ignore.
+	TookUntracked bool
+}
+
+// Furnish carries out an order. Without a keeper the copy gets no layers, and is not mounted.
+func Furnish(ctx context.Context, order Order, keeper *overlay.Keeper) (Furnished, error) {
+	j := &job{Order: order, record: Record{Root: fence.Resolved(order.Root), Side: SideOf(order.Store, order.Root), Original: order.Source}}
+	if err := tree.Purge(j.record.Side); err != nil {
+		return Furnished{}, err
+	}
+	if err := os.MkdirAll(j.record.Side, 0o700); err != nil {
+		return Furnished{}, err
+	}
+	if err := j.inherit(ctx); err != nil {
+		return Furnished{}, err
+	}
+	j.record.IsHome = holdsAny(j.record.Original, os.Getenv("HOME"), "/usr")
+	coverable := !j.record.IsHome && !holdsAny(j.record.Original, order.Store, os.TempDir())
+	j.record.Mounted = order.Fenced && keeper != nil && fence.Probe().Namespaces && coverable
+	into, err := os.OpenRoot(order.Into)
+	if err != nil {
+		return Furnished{}, err
+	}
+	defer into.Close()
+	if order.Filled {
+		j.carried = slices.Sorted(maps.Keys(NamesOf(order.Ignored)))
+	} else if err := j.fill(ctx, into, keeper); err != nil {
+		return Furnished{}, err
+	}
+	if err := j.relocate(ctx, into); err != nil {
+		return Furnished{}, err
+	}
+	if err := j.record.prepareGit(ctx, order.Git, into); err != nil {
+		return Furnished{}, err
+	}
+	if err := j.record.preparePython(); err != nil {
+		return Furnished{}, err
+	}
+	if err := j.record.saveCarried(j.carried); err != nil {
+		return Furnished{}, err
+	}
+	return j.furnished, j.record.save()
+}
+
+// holdsAny reports whether one of the paths lies in dir.
+func holdsAny(dir string, paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return path != "" && fence.Within(fence.Resolved(path), dir) })
+}
+
+// A job is one order as it is carried out.
+type job struct {
+	Order
+	record    Record
+	inherited []string // the source's own layers
+	carried   []string
+	furnished Furnished
+}
+
+// inherit has the copy of a copy stand for the same original, with the same layers.
+func (j *job) inherit(ctx context.Context) error {
+	if j.Filled {
+		return nil
+	}
+	parent, err := Find(j.Store, j.Source)
+	if parent == nil {
+		return err
+	}
+	j.record.Original = Move(j.Source, parent.Root, parent.Original)
+	from := func(names []string) (inside []string) {
+		for _, name := range names {
+			if rest, isInside := strings.CutPrefix(filepath.Join(parent.Root, name), j.Source+"/"); isInside {
+				inside = append(inside, rest)
+			}
+		}
+		return inside
+	}
+	if slices.ContainsFunc(parent.Layered, func(name string) bool { return fence.Within(j.Source, filepath.Join(parent.Root, name)) }) {
+		_, err = Detach.Apply(ctx, parent.Side) // only a fence sees all of such a source
+		return err
+	}
+	carried, err := ReadCarried(os.DirFS(parent.Side))
+	// They stay ignored files, whatever an agent has done to .gitignore.
+	j.Ignored = slices.Concat(j.Ignored, from(carried))
+	j.inherited = from(parent.Layered)
+	if j.Whole {
+		j.Git.Repositories = append(j.Git.Repositories, from(parent.Repositories)...)
+	}
+	return err
+}
+
+// fill takes the files along.
+func (j *job) fill(ctx context.Context, into *os.Root, keeper *overlay.Keeper) error {
+	source, err := os.OpenRoot(j.Source)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	ignored, left := NamesOf(j.Ignored), j.leftBehind()
+	wanted := slices.DeleteFunc(slices.Clone(j.Wanted), func(name string) bool { return has(into, name) || !has(source, name) })
+	plain := newCopier(ctx, source, into)
+	if j.Whole {
+		plain.skip = maps.Clone(left)
+		maps.Copy(plain.skip, ignored)
+		if err := errors.Join(plain.fill(pair{".", source, into}), plain.wait()); err != nil {
+			return err
+		}
+	}
+	if err := j.carry(ctx, source, into, j.toCarry(ignored, NamesOf(wanted)), NamesOf(wanted)); err != nil {
+		return err
+	}
+	if err := j.settleLayers(ctx, into, keeper, NamesOf(wanted)); err != nil {
+		return err
+	}
+	if err := j.takeUntracked(ctx, source, into, wanted); err != nil {
+		return err
+	}
+	return plain.seal()
+}
+
+func has(root *os.Root, name string) bool {
+	_, err := root.Lstat(name)
+	return err == nil
+}
+
+// leftBehind is what is private, and hmz's own folders where they lie in the source.
+func (j *job) leftBehind() Names {
+	left := NamesOf(j.Private)
+	for _, dir := range []string{j.record.Root, j.Store, filepath.Dir(j.Store)} {
+		if name, inside := strings.CutPrefix(dir, j.Source+"/"); inside {
+			left[name] = true
+		}
+	}
+	return left
+}
+
+// toCarry returns the outermost of the ignored names that the copy is to have.
+func (j *job) toCarry(ignored, wanted Names) (names []string) {
+	all := j.Whole || !j.Bare && !j.record.IsHome
+	chosen := Names{}
+	for name := range ignored {
+		chosen[name] = all || wanted.Covering(name) != ""
+	}
+	for name := range wanted {
+		chosen[name] = chosen[name] || ignored.Covering(name) != ""
+	}
+	for name, isChosen := range chosen {
+		if isChosen && chosen.Covering(filepath.Dir(name)) == "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (j *job) carry(ctx context.Context, source, into *os.Root, names []string, wanted Names) error {
+	c := &carrier{copier: newCopier(ctx, source, into), real: wanted, inherited: NamesOf(j.inherited), budget: copyBudget}
+	c.skip, c.lenient = j.leftBehind(), true
+	c.split = c.skip.parents()
+	maps.Copy(c.split, c.inherited.parents())
+	// What lies below a layer must outlast it, as a folder of hmz's store need not.
+	c.mayLayer = j.record.Mounted && j.Source == j.record.Original && !fence.Within(j.Source, j.Store)
+	var err error
+	for _, name := range names {
+		if err == nil && c.skip.Covering(name) == "" {
+			err = c.carry(name)
+		}
+	}
+	if err := errors.Join(err, c.wait()); err != nil {
+		return err
+	}
+	j.carried, j.record.Layered = c.carried, c.layered
+	return c.seal()
+}
+
+// settleLayers really copies each layered folder that must not be mounted, or cannot be.
+func (j *job) settleLayers(ctx context.Context, into *os.Root, keeper *overlay.Keeper, wanted Names) error {
+	trial := j.record
+	trial.Root = fence.Resolved(j.Into) // the mounts move with that folder
+	trial.Layered = slices.DeleteFunc(slices.Clone(trial.Layered), func(name string) bool { return !trial.Mounted || wanted.Covering(name) != "" })
+	if len(trial.Layered) > 0 {
+		view, failed, err := trial.partialView(keeper)
+		if err != nil {
+			return err
+		}
+		syscall.Close(view.FD)
+		trial.Layered = slices.DeleteFunc(trial.Layered, func(name string) bool { return failed[name] != "" })
+	}
+	for _, name := range j.record.Layered {
+		if slices.Contains(trial.Layered, name) {
+			continue
+		}
+		if err := j.record.fillLayer(ctx, into, name); err != nil {
+			return err
+		}
+	}
+	j.record.Layered = trial.Layered
+	return nil
+}
+
+// takeUntracked copies what was asked for by name, and has not come along as ignored.
+func (j *job) takeUntracked(ctx context.Context, source, into *os.Root, wanted []string) error {
+	c := newCopier(ctx, source, into)
+	c.skip = j.leftBehind()
+	carried := NamesOf(j.carried)
+	maps.Copy(c.skip, carried)
+	var err error
+	for _, name := range wanted {
+		if err == nil && carried.Covering(name) == "" {
+			j.furnished.TookUntracked = true
+			err = c.copy(name)
+		}
+	}
+	if err := errors.Join(err, c.wait()); err != nil {
+		return fmt.Errorf("copy: %w", err)
+	}
+	return c.seal()
+}
+
+// relocate has the ignored files name the folder in which commands will find them.
+func (j *job) relocate(ctx context.Context, into *os.Root) error {
+	r := &j.record
+	r.Relocated = !r.Mounted
+	if r.IsHome {
+		return nil // a path in the home is seldom one of the project's
+	}
+	return newRelocator(into, r.Shown(r.Root), j.Source, r.Original).all(ctx, j.carried)
+}

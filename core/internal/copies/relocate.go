@@ -1,0 +1,159 @@
+package copies
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// largestScript bounds the files in which paths are sought. Launchers and lists of paths are small.
+const largestScript = 256 << 10
+
+// A relocator makes the links and the text files of a copy name another folder. A
+// virtualenv, a launcher in node_modules and a hook all hold the path that they were made at.
+type relocator struct {
+	root *os.Root
+	to   string
+	from []string // longest first, since one may lie in another
+}
+
+func newRelocator(root *os.Root, to string, from ...string) relocator {
+	r := relocator{root: root, to: to}
+	for _, dir := range from {
+		if dir != to && dir != "/" && !slices.Contains(r.from, dir) {
+			r.from = append(r.from, dir)
+		}
+	}
+	if len(r.from) > 0 {
+		r.from = append(r.from, to) // a path that is right already stays whole
+	}
+	slices.SortFunc(r.from, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return r
+}
+
+// all relocates the named files, and all in the named folders.
+func (r relocator) all(ctx context.Context, names []string) error {
+	if len(r.from) == 0 {
+		return nil
+	}
+	workers, ctx := errgroup.WithContext(ctx)
+	workers.SetLimit(2 * runtime.GOMAXPROCS(0))
+	var walk func(name string, info fs.FileInfo)
+	walk = func(name string, info fs.FileInfo) {
+		if !info.IsDir() {
+			workers.Go(func() error { return r.file(name, info) })
+			return
+		}
+		for _, inner := range firstEntries(r.root, name, -1) {
+			if ctx.Err() == nil {
+				walk(filepath.Join(name, inner.Name()), inner)
+			}
+		}
+	}
+	for _, name := range names {
+		if info, err := r.root.Lstat(name); err == nil {
+			walk(name, info)
+		}
+	}
+	stopped := context.Cause(ctx)
+	return cmp.Or(workers.Wait(), stopped)
+}
+
+func (r relocator) file(name string, info fs.FileInfo) (err error) {
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		err = r.link(name)
+	case info.Mode().IsRegular() && info.Size() <= largestScript && !strings.HasSuffix(name, ".pyc"):
+		err = r.script(name, info)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("mending the paths in %q: %w", name, err)
+	}
+	return nil
+}
+
+func (r relocator) link(name string) error {
+	target, err := r.root.Readlink(name)
+	if err != nil {
+		return err
+	}
+	moved := r.text(target)
+	if moved == target {
+		return nil
+	}
+	if err := r.root.Remove(name); err != nil {
+		return err
+	}
+	return r.root.Symlink(moved, name)
+}
+
+func (r relocator) script(name string, info fs.FileInfo) error {
+	content, err := r.root.ReadFile(name)
+	if err != nil || bytes.IndexByte(content, 0) >= 0 {
+		return err // a binary file's offsets must not move
+	}
+	moved := r.text(string(content))
+	if moved == string(content) {
+		return nil
+	}
+	if err := r.root.Chmod(name, info.Mode()|0o200); err != nil {
+		return err
+	}
+	if err := r.root.WriteFile(name, []byte(moved), 0); err != nil {
+		return err
+	}
+	return errors.Join(r.root.Chmod(name, info.Mode()), r.root.Chtimes(name, info.ModTime(), info.ModTime()))
+}
+
+// text replaces each whole path: /app and /app/x, but not /apple or /srv/app.
+func (r relocator) text(text string) string {
+	if !slices.ContainsFunc(r.from, func(dir string) bool { return strings.Contains(text, dir) }) {
+		return text
+	}
+	var moved strings.Builder
+	for at := 0; at < len(text); {
+		if dir := r.pathAt(text, at); dir != "" {
+			moved.WriteString(r.to)
+			at += len(dir)
+		} else {
+			moved.WriteByte(text[at])
+			at++
+		}
+	}
+	return moved.String()
+}
+
+// pathAt returns the one of r.from that begins at that place, or "".
+func (r relocator) pathAt(text string, at int) string {
+	if text[at] != '/' || at > 0 && continuesPath(text[:at]) {
+		return ""
+	}
+	for _, dir := range r.from {
+		if rest, begins := strings.CutPrefix(text[at:], dir); begins && (rest == "" || !inName(rest[0])) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// continuesPath reports whether a slash after text would be in the middle of a path or a URL.
+func continuesPath(text string) bool {
+	if strings.HasSuffix(text, "/") {
+		return !strings.HasSuffix(text, "file://")
+	}
+	return inName(text[len(text)-1]) || strings.ContainsAny(text[len(text)-1:], "})*")
+}
+
+func inName(c byte) bool {
+	return c >= 0x80 || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("._-+~@", c) >= 0
+}

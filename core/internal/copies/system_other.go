@@ -1,0 +1,18 @@
+//go:build !linux
+
+package copies
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// Only Linux has overlayfs, and so its marks.
+
+func isWhiteout(fs.FileInfo) bool             { return false }
+func makeWhiteout(*os.Root, string) error     { return errors.ErrUnsupported }
+func isOpaque(*os.File) bool                  { return false }
+func makeOpaque(*os.Root) error               { return errors.ErrUnsupported }
+func shareBlocks(_, _ *os.File) bool          { return false }
+func exchange(string, *os.Root, string) error { return errors.ErrUnsupported }
