@@ -48,6 +48,7 @@ func (env environment) object() *object {
 		"changes":     builtin("changes", env.changes),
 		"baseline":    builtin("baseline", env.baseline),
 		"restore":     builtin("restore", env.restore),
+		"patch":       builtin("patch", env.patch),
 		"pick":        builtin("pick", env.pick),
 		"ignored":     builtin("ignored", env.ignored),
 		"borrow":      builtin("borrow", env.borrow),

@@ -48,6 +48,25 @@ func (env environment) restore(c call) (starlark.Value, error) {
 	return starlark.None, perform(c, restore)
 }
 
+// patch is patch(path, edits).
+func (env environment) patch(c call) (starlark.Value, error) {
+	var edits *starlark.List
+	patch := &effect.Patch{In: env.in()}
+	if err := c.unpack("path", &patch.Path, "edits", &edits); err != nil {
+		return nil, err
+	}
+	for item := range edits.Elements() {
+		var edit effect.Edit
+		fields, _ := item.(starlark.Tuple)
+		if starlark.UnpackPositionalArgs("", fields, nil, 3, &edit.At, (*string)(&edit.Old), (*string)(&edit.New)) != nil {
+			return nil, c.errorf("edits has %.100s; want (offset, old, new)", item)
+		}
+		patch.Edits = append(patch.Edits, edit)
+	}
+	err := perform(c, patch)
+	return starlark.Bool(patch.Result), err
+}
+
 // pick is pick(commit).
 func (env environment) pick(c call) (starlark.Value, error) {
 	pick := &effect.Pick{In: env.in()}

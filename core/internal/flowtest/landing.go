@@ -161,6 +161,8 @@ func (all places) landing(p *place, request effect.Landing) error {
 		for _, name := range e.Paths {
 			p.files.take(p.base, path.Join(p.prefix, name))
 		}
+	case *effect.Patch:
+		return p.patch(e)
 	case *effect.Ignored:
 		e.Result = p.ignored(all[e.Source].files)
 	case *effect.Borrow:
@@ -187,6 +189,16 @@ func (p *place) land(e *effect.Land) error {
 	}
 	h.landed, e.Result.Commit = append(h.landed, e.Commit), e.Commit
 	return nil
+}
+
+func (p *place) patch(e *effect.Patch) error {
+	read := &effect.Read{Path: e.Path}
+	if err := p.read(read); err != nil {
+		return err
+	}
+	var content string
+	content, e.Result = e.Edits.Apply(string(read.Result))
+	return p.write(entries{{e.Path, starlark.String(content)}})
 }
 
 func (p *place) changes(since string) (changes []effect.Change) {

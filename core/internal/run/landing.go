@@ -36,6 +36,8 @@ func (w *world) landing(ctx context.Context, step effect.Step, env *environment.
 		err = w.changes(ctx, env, e)
 	case *effect.Restore:
 		err = env.Restore(ctx, e.Paths)
+	case *effect.Patch:
+		e.Result, err = env.Patch(e.Path, e.Edits.Apply)
 	case *effect.Ignored:
 		err = w.ignored(ctx, env, e)
 	case *effect.Borrow:
