@@ -77,8 +77,7 @@ func TestPlan(t *testing.T) {
 	t.Parallel()
 	const plan = "\ufeff# Plan\r\n\r\n* [X] Begin\r\n* [ ] Greet\r\n  - [ ] in English\r\n```\r\n- [ ] Sample\r\n```\r\n* [ ] Prove P=NP\r\n* [ ] Edit\r\n* [ ] Count\r\n"
 	s := newSample(t, map[string]string{"PLAN.md": plan, "count.txt": "0\n"})
-	s.Setenv("CHECKOUT", s.Dir)
-	s.open(s.Dir) // the worker also plays the user, who commits meanwhile
+	s.playUser()
 	worker := s.agent("worker", `
 - when: "Resolve the conflicts in: count.txt"
   run: grep -q '^<<<<<<< ' count.txt && echo 3 > count.txt
@@ -89,7 +88,7 @@ func TestPlan(t *testing.T) {
 - when: "plan.\n\nEdit"
   write: {edited.txt: "theirs\n"}
 - when: "plan.\n\nCount"
-  run: echo 1 > count.txt; cd "$CHECKOUT"; echo 2 > count.txt; git commit -qm Meanwhile count.txt
+  run: echo 1 > count.txt; $AS_USER "echo 2 > count.txt; git commit -qm Meanwhile count.txt"
 - say: I have no better idea.
 `)
 	reviewer := s.agent("reviewer", `

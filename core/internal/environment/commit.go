@@ -53,6 +53,9 @@ func (e *Environment) Commit(ctx context.Context, worktree *Environment, draft D
 	if draft.Hooks && failure.KindOf(err) == failure.Conflict {
 		return Committed{Refusal: err.Error()}, nil
 	}
+	if failure.KindOf(err) == failure.Denied {
+		return made, err
+	}
 	return made, worktree.cannot("commit the work in", c.copy.blameFullDisk(err))
 }
 

@@ -40,8 +40,9 @@ type lander struct {
 // moved, whatever was written can be taken back. It returns the commit that landed,
 // which signing changes, or "" if the branch is no longer at the commit's parent.
 func (e *Environment) Land(ctx context.Context, landing Landing, memo Memo) (landed string, err error) {
+	l := &lander{Landing: landing, memo: memo}
 	err = e.inRepository(ctx, "land a commit in", func(r *repository) error {
-		l := &lander{Landing: landing, r: r, memo: memo}
+		l.r = r
 		prepare := l.makePlan
 		if memo.Recall(&l.plan) {
 			prepare = l.unlock
@@ -52,13 +53,15 @@ func (e *Environment) Land(ctx context.Context, landing Landing, memo Memo) (lan
 		for range mostPasses {
 			ended, err := l.advance(ctx)
 			if ended || err != nil {
-				landed = l.landed
 				return err
 			}
 		}
 		return errChanged
 	})
-	return landed, err
+	if failure.KindOf(err) == failure.Conflict {
+		return "", errors.Unwrap(err) // which says all that the user needs
+	}
+	return l.landed, err
 }
 
 func (l *lander) makePlan(ctx context.Context) (err error) {
@@ -218,7 +221,7 @@ func (l *lander) spares(name string) bool {
 func (r *repository) checkSpared(ctx context.Context, before, after string) error {
 	names, err := r.list(ctx, "diff-tree", "-r", "-z", "--name-only", before, after, "--", spared)
 	if len(names) > 0 {
-		return failure.New(failure.Conflict, "it changes .hmz/, which hmz never merges: %s", some(names))
+		return failure.New(failure.Denied, "it changes .hmz/, which hmz never merges: %s", some(names))
 	}
 	return err
 }

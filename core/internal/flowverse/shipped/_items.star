@@ -1,16 +1,24 @@
-"""Does an item of work in a worktree, and lands it on the user's branch as one commit.
+"""Does an item of work in a worktree, and lands it as one commit on the branch that the run began on.
 
-The user's own files change only by a fast-forward, which git refuses if it would
-overwrite anything uncommitted. Work that does not land is kept on a branch.
+Work that does not land is kept, and a resume goes on with it. docs/landing.md has the steps.
 """
 
-load("_failures.star", "patiently", "tail")
+load("_check.star", "CHECK_PARAMS", "preflight_in_copy")
+load("_failures.star", "patiently")
+load("_fresh.star", "IGNORED", "changes_manifests", "check_afresh", "filling", "ignored_work", "name_some", "prepare")
+load("_message.star", "ASK", "fill", "find_message", "is_wanted", "request")
 
 PARAMS = {
     "check": param.string("", help = "a command that each item must pass, with the item in $ITEM"),
     "rounds": param.int(3, min = 1, help = "how many tries an item gets, and so does its merge"),
-    "copy": param.list([".env"], help = "ignored files that each worktree needs"),
-}
+    "message": param.string("{message}", help = "a template for commit messages, with {message} for the worker's, {item} and {epic}"),
+    "copy": param.list([".env"], help = "untracked files that each worktree needs; it has the ignored ones anyway"),
+} | CHECK_PARAMS
+
+AGAIN = """
+
+An earlier try at this did not land. What it did is in your working directory. This was the trouble:
+%s"""
 
 MERGE = """Work on this task is being merged with other changes made meanwhile:
 %s
@@ -19,60 +27,165 @@ MERGE = """Work on this task is being merged with other changes made meanwhile:
 
 Keep the intent of both sides. Do not commit."""
 
-# Safe to repeat, and content with nothing to commit. The fence hides the keys that sign.
-COMMIT = 'git add --all && { git diff --cached --quiet || git commit --quiet --no-gpg-sign "$@"; }'
-
-SPARES_HMZ = 'git add --all && git diff --cached --quiet "$1" -- :/.hmz'
-
-def git(env, *args):
-    return env.exec(["git"] + list(args), check = True).stdout.strip()
-
-def head(env):
-    return git(env, "rev-parse", "--verify", "HEAD")
-
-def commit(env, *args):
-    env.exec(["sh", "-c", COMMIT, "sh"] + list(args), check = True)
-    return head(env)
-
-def check_repository(ctx):
-    """Fails, before any turn is paid for, if nothing could be committed."""
-    if not attempt(head, ctx.workspace).ok:
-        fail("this flow needs a git repository with a commit; run git init and git commit first")
-    if not attempt(git, ctx.workspace, "var", "GIT_COMMITTER_IDENT").ok:
-        fail("git does not know who commits; set user.name and user.email with git config")
-    if ctx.workspace.exec(["git", "config", "--bool", "commit.gpgsign"]).stdout.strip() == "true":
-        print("The commits will be unsigned; git rebase --force-rebase signs them afterwards.")
-    if git(ctx.workspace, "status", "--porcelain"):
+def open_branch(ctx):
+    """Returns the branch that is checked out. It ends the run, before any turn is paid for, if nothing could land there."""
+    while True:
+        opened = attempt(ctx.workspace.branch)
+        if opened.ok:
+            break
+        halt(opened.error)
+    if opened.value.dirty:
         print("Your uncommitted changes stay as they are; the agents work from the last commit.")
+    return opened.value
 
-def worktree(ctx, base):
-    tree = ctx.workspace.worktree(ref = base, copy = ctx.params.copy)
+def worktree(ctx, commit):
+    return ctx.workspace.worktree(ref = commit, copy = ctx.params.copy)
 
-    # A copied file that this commit does not ignore would be committed, secrets and all.
-    git(tree, "clean", "--quiet", "--force", "-d")
-    return tree
+def preflight(ctx, branch, title):
+    """Tries the setup and the check for the first item. Returns what to add to its prompt."""
+    return preflight_in_copy(ctx, lambda: worktree(ctx, branch.tip().commit), {"ITEM": title})
 
-def begin(ctx, title, task):
-    """Returns a job: an item, and a worktree of the branch as it is now."""
-    base = head(ctx.workspace)
-    return {"title": title, "task": task, "base": base, "tree": worktree(ctx, base)}
+def new_job(branch, prefix, title, task, prompt, review = None, amend = None, spare = [], optional = False):
+    """Returns the state of an item. If it fails, its work goes on a branch whose name has the prefix.
 
-def failing(ctx, job, tree):
-    """Returns why the check fails in tree, or "" if it passes."""
-    if not ctx.params.check:
-        return ""
-    check = tree.exec(ctx.params.check, vars = {"ITEM": job["title"]})
-    if check.status == 0:
-        return ""
-    return "The check `%s` fails with status %d.\n\n%s" % (ctx.params.check, check.status, tail(check))
+    review(job) returns an objection, or "". amend(tree) adds to the commit, and returns the paths.
+    spare names the
+    files that only amend may change. An optional item may be left undone.
+    """
+    return {
+        "branch": branch,
+        "prefix": prefix,
+        "title": title,
+        "task": task,
+        "prompt": prompt,
+        "review": review,
+        "amend": amend,
+        "spare": spare,
+        "optional": optional,
+        "tree": None,  # the worker's worktree
+        "base": None,  # the commit that it was made from
+        "given": [],  # the ignored files that the setup made there
+        "conflicts": [],  # the paths that got markers there
+        "account": None,  # the worker's answer, unless its last turn failed
+        "message": title,  # until the worker writes one
+        "amended": [],  # the paths that amend changed for the last commit
+        "hook": None,  # the one that refused the last commit
+        "commit": None,  # the last one made of the tree; None if there was no change
+        "accepted": None,  # the last commit that was fit to land
+        "reviewed": False,
+        "declined": False,  # it is optional, and the worker changed nothing
+        "kept": None,  # the commit of the work on an item that failed
+        "row": None,  # how its last try ended
+    }
 
-def work(ctx, tree, prompt, objection):
-    """Has the worker go on until objection(its account) returns ""."""
-    session = ctx.agents.worker.session(env = tree)
+def open_tree(ctx, job):
+    """Gives the job a new worktree of the branch as it is now, with the work so far."""
+    old, work = job["tree"], job["accepted"] or job["kept"]
+    if old and not work and job["row"]:
+        return  # no commit can hold the work, so it goes on where it is
+
+    base = job["branch"].tip().commit
+    tree = worktree(ctx, base)
+
+    def fill_tree(tree):
+        given = prepare(ctx, tree)
+        conflicts = tree.pick(work) if work else []
+        if old:
+            tree.borrow(old, ignored_work(ctx, old, job["given"]))
+        if old and changes_manifests(old, job["branch"].start):
+            tree.borrow(old, old.ignored(ctx.workspace).dependencies)
+        return given, [path for path in conflicts if path not in job["spare"] + job["amended"]]
+
+    job["given"], job["conflicts"] = filling(tree, fill_tree)
+    if old:
+        old.remove()
+    job["tree"], job["base"] = tree, base
+    if work:
+        tree.restore(job["spare"] + job["amended"])
+
+def marked(job):
+    """Returns a complaint about the paths that still hold conflict markers, or ""."""
+    left = []
+    for path in job["conflicts"]:
+        file = attempt(job["tree"].read, path)  # to delete it may be the resolution
+        if file.ok and any([line.startswith(("<<<<<<< ", ">>>>>>> ")) for line in file.value.split("\n")]):
+            left.append(path)
+    return "Conflict markers are left in: " + ", ".join(left) if left else ""
+
+def commit(ctx, job):
+    """Commits the work under the project's hooks, on no branch. Returns a refusal, or ""."""
+    branch, tree = job["branch"], job["tree"]
+    job["amended"] = job["amend"](tree) if job["amend"] else []
+    message = fill(ctx.params.message, message = job["message"], item = job["title"], epic = branch.epic)
+    made = attempt(branch.commit, tree, job["base"], message, timeout = ctx.params.timeout)
+    tree.restore(job["amended"])
+    if not made.ok:
+        fail(made.error)
+    job["commit"], job["hook"] = made.value.commit, made.value.hook
+    if job["hook"] != "commit-msg":
+        return made.value.refusal
+    if not is_wanted(ctx):
+        fail("%s\nGive another template with hmz exec --resume -p message=TEXT" % made.value.refusal)
+    return "%s\n\nThe message was:\n%s\n\n%s" % (made.value.refusal, message, ASK)
+
+def check(ctx, job):
+    """Commits the work and checks that very commit. Returns what is wrong with it, or ""."""
+
+    def new_copy():
+        fresh = worktree(ctx, job["base"])
+        if job["commit"]:
+            filling(fresh, lambda fresh: fresh.pick(job["commit"]))
+        return fresh
+
+    vars = {"ITEM": job["title"]}
+    since = job["branch"].start
+    return check_afresh(ctx, job["tree"], new_copy, gather = lambda: commit(ctx, job), vars = vars, since = since, spare = job["spare"])
+
+def objection(ctx, job):
+    """Returns why the work may not land, or ""."""
+    tree = job["tree"]
+    markers = marked(job)
+    if markers:
+        return markers
+
+    changes = attempt(tree.changes)
+    if not changes.ok:
+        if changes.error.kind != "conflict":
+            fail(changes.error)
+        return changes.error.message
+    meddled = [path for path in job["spare"] if path in changes.value]
+    if meddled:
+        print("%s: the worker's changes to %s are left out" % (job["title"], ", ".join(meddled)))
+        tree.restore(meddled)
+
+    if len(changes.value) == len(meddled) and not job["accepted"]:
+        ignored = ignored_work(ctx, tree, job["given"])
+        if ignored:
+            return IGNORED % name_some(ignored)
+        if job["optional"]:
+            job["declined"] = True
+            return ""
+
+    failure = check(ctx, job)
+    if failure:
+        ignored = ignored_work(ctx, tree, job["given"])
+        return failure + ("\n" + IGNORED % name_some(ignored) if ignored else "")
+    return job["review"](job) if job["review"] and not job["reviewed"] else ""
+
+def work(ctx, job, prompt):
+    """Has the worker go on until there is no objection."""
+    session = ctx.agents.worker.session(env = job["tree"])
 
     def rounds(prompt):
         for _ in range(ctx.params.rounds):
-            prompt = objection(patiently(session, prompt).text)
+            job["account"] = None
+            answer = patiently(session, prompt).text
+            job["account"] = answer
+
+            # A worker who was asked for nothing but a message may well leave out the tags.
+            untagged = answer.strip() if job["hook"] == "commit-msg" else ""
+            job["message"] = find_message(answer) or untagged or job["message"]
+            prompt = objection(ctx, job)
             if not prompt:
                 return
         fail("not done after %d round(s): %s" % (ctx.params.rounds, prompt))
@@ -82,87 +195,100 @@ def work(ctx, tree, prompt, objection):
     if not worked.ok:
         fail(worked.error)
 
-def marked(tree, paths):
-    """Returns a complaint about the paths that still hold conflict markers, or ""."""
-    left = []
-    for path in paths:
-        file = attempt(tree.read, path)  # to delete it may be the resolution
-        if file.ok and any([line.startswith(("<<<<<<< ", ">>>>>>> ")) for line in file.value.split("\n")]):
-            left.append(path)
-    return "Conflict markers are left in: " + ", ".join(left) if left else ""
-
-def merge(ctx, job, stage, base, amend):
-    """Returns a commit of the job's work on top of base, made in the worktree stage."""
-    conflicts = stage.apply(job["tree"], conflicts = "mark").conflicts
-    if conflicts:
-        print("%s: resolving conflicts in %s" % (job["title"], ", ".join(conflicts)))
-        trouble = "Resolve the conflicts in: " + ", ".join(conflicts)
+def do(ctx, job):
+    """Makes a commit on top of the branch that is fit to land. Work that is there already gets a turn only if it needs one."""
+    open_tree(ctx, job)
+    if job["conflicts"] and (job["accepted"] or marked(job)):
+        print("%s: resolving conflicts in %s" % (job["title"], ", ".join(job["conflicts"])))
+        trouble = "Resolve the conflicts in: " + ", ".join(job["conflicts"])
+    elif job["account"] != None or job["accepted"]:
+        trouble = objection(ctx, job)
+    elif job["row"]:
+        trouble = job["row"]["note"]
     else:
-        trouble = failing(ctx, job, stage) if base != job["base"] else ""
-    if trouble:
-        work(ctx, stage, MERGE % (job["task"], trouble), lambda _: marked(stage, conflicts) or failing(ctx, job, stage))
-    if amend:
-        amend(stage)
-    return commit(stage, "--message", job["title"])
+        trouble = None
 
-def land(ctx, job, amend = None):
-    """Brings the job's work onto the branch and returns its row of the table.
+    if trouble and job["accepted"]:
+        work(ctx, job, MERGE % (job["task"], trouble))
+    elif trouble != "":
+        work(ctx, job, job["prompt"] + request(ctx, job["branch"]) + (AGAIN % trouble if trouble else ""))
+    job["accepted"], job["reviewed"] = job["commit"], True
 
-    amend(tree) may add to the commit.
-    """
-    if job["tree"].exec(["sh", "-c", SPARES_HMZ, "sh", job["base"]]).status != 0:
-        fail("it changes .hmz/, which hmz never merges; merge the branch yourself")
-    for _ in range(3):  # the user may commit while a merge is being checked
-        base = head(ctx.workspace)
-        stage = worktree(ctx, base)
-        merged = attempt(merge, ctx, job, stage, base, amend)
-        stage.remove()  # the work itself is still in the job's tree
-        if not merged.ok:
-            fail(merged.error)
-        if merged.value == base:
+def land(ctx, job):
+    """Brings the commit that do() made onto the branch, and returns the item's row of the table."""
+    branch = job["branch"]
+    for _ in range(5):  # the user may commit while a merge is being checked
+        if job["declined"]:
+            return row(job["title"], "skipped", "it is optional, and the worker left it")
+        if not job["commit"]:
             return row(job["title"], "done", "nothing to change")
-        forward = ctx.workspace.exec(["git", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merged.value])
-        if forward.status == 0:
-            return row(job["title"], "done", commit = merged.value)
-        if head(ctx.workspace) == base:
-            fail("git left your files alone: " + " ".join(forward.stderr.split()))
+        landed = branch.land(job["commit"], spare = job["spare"] + job["amended"]) if branch.tip().commit == job["base"] else None
+        if landed:
+            return row(job["title"], "done", commit = landed)
+        do(ctx, job)
     fail("the branch kept moving")
 
-def finish(job, prefix, landed):
-    """Removes the job's worktree and returns its row, given the attempt to land it."""
-    ended = landed.value
-    if not landed.ok:
-        ended = row(job["title"], "failed", landed.error.message)
-        kept = attempt(keep, job, prefix)
-        if not kept.ok or "nested repository" in ended["note"]:  # no branch can hold that
-            return dict(ended, note = "the work is in %s; %s" % (job["tree"].workdir, ended["note"]))
-        ended["branch"] = kept.value
-    job["tree"].remove()
-    return ended
+def finish(ctx, job, landed):
+    """Notes the item's row, given the attempt to land it, and removes the worktree unless only that can hold the work."""
+    earlier = job["row"]["branch"] if job["row"] else None
+    earlier_commit = job["kept"]
+    ended = landed.value if landed.ok else row(job["title"], "failed", landed.error.message)
+    job["row"] = ended
+    tree = job["tree"]
+    if not tree:
+        ended["branch"] = earlier
+        return
 
-def keep(job, prefix):
-    """Puts unfinished work on a branch of its own, and returns the name; None if there is no work."""
-    kept = commit(job["tree"], "--no-verify", "--message", "Unfinished: " + job["title"])
-    if kept == job["base"]:
+    kept = attempt(keep, job) if not landed.ok else None
+    if kept and not kept.ok:
+        job["kept"] = None
+        ended["note"] = "the work is in %s; %s" % (tree.workdir, ended["note"])
+        return
+    ended["branch"] = kept.value if kept else None
+    if earlier and earlier != ended["branch"]:
+        attempt(job["branch"].drop, earlier, earlier_commit)  # one that stays does no harm
+
+    # A check that has passed without the ignored files shows that the work does not need them.
+    proven = ctx.params.check and (landed.ok or job["accepted"])
+    ignored = [] if proven else ignored_work(ctx, tree, job["given"])
+    if ignored:
+        ended["note"] = ("git ignores %s, which you will find in %s; %s" % (name_some(ignored), tree.workdir, ended["note"])).removesuffix("; ")
+        return
+    tree.remove()
+    job["tree"] = None
+
+def keep(job):
+    """Puts work that has not landed on a branch of its own, and returns the name; None if there is no work."""
+    branch = job["branch"]
+    job["kept"] = job["accepted"] or branch.commit(job["tree"], job["base"], "Unfinished: " + job["title"], hooks = False).commit
+    if not job["kept"]:
         return None
     words = "".join([c if c in "abcdefghijklmnopqrstuvwxyz0123456789" else " " for c in job["title"].lower().elems()])
-    branch = prefix + "-".join(words[:40].split() + [kept[:7]])
-    git(job["tree"], "branch", "--force", branch, kept)
-    return branch
+    name = job["prefix"] + "-".join(words[:40].split() + [job["kept"][:7]])
+    branch.keep(name, job["kept"])
+    return name
+
+def is_open(job):
+    return not job["row"] or job["row"]["result"] == "failed"
 
 def row(item, result, note = "", commit = None):
     return {"item": item, "result": result, "commit": commit, "branch": None, "note": note}
 
+def headline(note):
+    """Returns the first line of a note, and the next too if the first leads up to it."""
+    lines = [line.strip() for line in note.split("\n") if line.strip()]
+    return " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
+
 def conclude(rows):
-    """Prints the closing table. Returns the rows, or fails with them if an item failed."""
+    """Prints the closing table, and returns the rows. If an item has failed it ends the run, and returns None to a resume."""
     cells = [("RESULT", "WHERE", "ITEM")]
     for r in rows:
-        note = " (%s)" % r["note"].split("\n")[0] if r["note"] else ""
+        note = " (%s)" % headline(r["note"]) if r["note"].strip() else ""
         cells.append((r["result"], r["branch"] or (r["commit"] or "-")[:7], r["item"] + note))
     widths = [max([len(line[i]) for line in cells]) + 2 for i in range(2)]
     print("\n".join([a + " " * (widths[0] - len(a)) + b + " " * (widths[1] - len(b)) + c for a, b, c in cells]))
 
     failed = [r for r in rows if r["result"] == "failed"]
-    if failed:
-        fail("%d of %d item(s) failed" % (len(failed), len(rows)), value = rows)
-    return rows
+    if not failed:
+        return rows
+    return halt("%d of %d item(s) failed" % (len(failed), len(rows)), value = rows)

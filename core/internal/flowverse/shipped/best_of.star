@@ -6,8 +6,9 @@ with what you have changed meanwhile, nothing is touched. With -e pool=RUNTIME e
 try gets a machine of its own.
 """
 
-load("_check.star", "CHECK_PARAMS", "require_check", "run_check")
+load("_check.star", "CHECK_PARAMS", "preflight_in_copy")
 load("_failures.star", "each_hopefully", "patiently")
+load("_fresh.star", "IGNORED", "check_afresh", "filling", "ignored_work", "name_some", "prepare", "using")
 
 JUDGE = """Several agents did the same task, each in its own copy of this repository. Change nothing.
 
@@ -18,39 +19,95 @@ Pick the try that does the whole task soundly; among equals, the simplest. Bewar
 stubs, hard-coded results and weakened tests. Give its number, and say why.
 """
 
+AGAIN = """
+
+An earlier try at this was not fit to apply. What it did is in your working directory. This was the trouble:
+%s"""
+
 # Of each patch, so many bytes go into the judge's prompt.
 SHOWN = 40000
 
-def work(ctx, place):
-    answer = patiently(ctx.agents.worker, ctx.task, env = place).text
-    patch = place.diff()
-    if not patch:
-        fail("it changed nothing")
-    failed = run_check(ctx, place)
-    if failed:
-        fail(failed["report"])
-    return {"answer": answer, "patch": patch}
+def on_machine(ctx, clone):
+    """Returns a clone that nothing else needs, or with a pool an instance in its place."""
+    return using(clone, ctx.envs.pool.instance) if ctx.envs.pool else clone
 
-def try_task(ctx, clone):
-    if not ctx.envs.pool:
-        return dict(work(ctx, clone), clone = clone)
+def work(ctx, entry, prompt):
+    """Has the worker take a turn at a try."""
+    clone = entry["clone"]
 
-    # The machine goes back as soon as the try is over, for one that waits.
-    instance = ctx.envs.pool.instance(clone)
-    tried = attempt(lambda: (work(ctx, instance), clone.apply(instance))[0])
-    instance.remove()
-    if not tried.ok:
-        fail(tried.error)
-    return dict(tried.value, clone = clone)
+    def turn(place):
+        if entry["given"] == None or place != clone:
+            entry["given"] = prepare(ctx, place)
+        entry["answer"] = patiently(ctx.agents.worker, prompt, env = place).text
+        entry["ignored"] = ignored_work(ctx, place, entry["given"])
+        if place != clone:
+            clone.apply(place)
+
+    entry["answer"] = None
+    if ctx.envs.pool:
+        using(ctx.envs.pool.instance(clone), turn)  # the machine goes back at once, for a try that waits
+    else:
+        turn(clone)
+
+def objection(ctx, entry):
+    """Returns why a try may not be applied, or "". It is checked on top of the user's files as they are now."""
+    clone = entry["clone"]
+
+    def bring_try(fresh):
+        conflicts = fresh.apply(clone, conflicts = "mark").conflicts
+        if conflicts:
+            fail("it conflicts with what you have changed meanwhile in %s; nothing was changed" % name_some(conflicts))
+
+    def new_copy():
+        fresh = ctx.workspace.clone()
+        filling(fresh, bring_try)
+        return on_machine(ctx, fresh)
+
+    entry["checked_on"] = ctx.workspace.fingerprint() if ctx.params.check else None
+    failure = check_afresh(ctx, clone, new_copy) if clone.changes() else "it changed nothing"
+    if failure and entry["ignored"]:
+        return failure + "\n" + IGNORED % name_some(entry["ignored"])
+    return failure
+
+def try_task(ctx, entry, prompt):
+    """Fails unless the try is fit to apply. One that a resume takes up gets a turn only if it still needs one."""
+    trouble = objection(ctx, entry) if entry["answer"] != None else None
+    if trouble == "":
+        return
+    work(ctx, entry, prompt + (AGAIN % trouble if trouble else ""))
+    trouble = objection(ctx, entry)
+    if trouble and entry["ignored"]:
+        # The worker cannot have known of this, since in its own copy all is well.
+        work(ctx, entry, prompt + AGAIN % trouble)
+        trouble = objection(ctx, entry)
+    if trouble:
+        fail(trouble)
+
+def fit_tries(ctx, entries, prompt):
+    """Returns the tries that are fit to apply, by number. With none it ends the run, and a resume tries them again."""
+    while True:
+        results = each_hopefully(entries, lambda entry: try_task(ctx, entry, prompt))
+        tries = {}
+        for number, result in enumerate(results, 1):
+            if result.ok:
+                tries[number] = entries[number - 1]
+            else:
+                print("try %d is out: %s" % (number, result.error.message))
+        if tries:
+            return tries
+        halt("none of the %d tries is fit to apply; the first: %s" % (len(results), results[0].error.message))
 
 def judge(ctx, tries):
     if len(tries) == 1:
         return {"winner": tries.keys()[0], "why": "it is the only one left"}
     prompt = JUDGE % ctx.task
     for number, entry in tries.items():
-        prompt += "\n## Try %d, in %s\n\n%s" % (number, entry["clone"].workdir, entry["patch"][:SHOWN])
-        if len(entry["patch"]) > SHOWN:
+        patch = entry["clone"].diff()
+        prompt += "\n## Try %d, in %s\n\n%s" % (number, entry["clone"].workdir, patch[:SHOWN])
+        if len(patch) > SHOWN:
             prompt += "\n(The patch goes on; read the rest in that folder.)\n"
+        if entry["ignored"]:
+            prompt += "\n(git ignores these new files, so they will be left behind: %s)\n" % name_some(entry["ignored"])
     return patiently(ctx.agents.judge, prompt, schema = {
         "type": "object",
         "required": ["winner", "why"],
@@ -58,28 +115,41 @@ def judge(ctx, tries):
         "properties": {"winner": {"type": "integer", "enum": tries.keys()}, "why": {"type": "string"}},
     }).value
 
+def apply(ctx, winner):
+    """Merges the winner into the user's files. If those have changed since its check, it is checked again first."""
+    for _ in range(3):
+        if not ctx.params.check or ctx.workspace.fingerprint() == winner["checked_on"]:
+            return ctx.workspace.apply(winner["clone"])
+        trouble = objection(ctx, winner)
+        if trouble:
+            winner["checked_on"] = None
+            fail("with what you have changed meanwhile, the winner is not fit to apply; nothing was changed. " + trouble)
+    fail("your files kept changing while the winner was checked with them; nothing was changed")
+
+def insist(fn, *args):
+    """Returns what fn does. If it fails, so does the run, with the clones kept, and a resume calls it again."""
+    while True:
+        tried = attempt(fn, *args)
+        if tried.ok:
+            return tried.value
+        halt(tried.error)
+
 def main(ctx):
-    require_check(ctx)
-    clones = [ctx.workspace.clone() for _ in range(ctx.params.n)]
-    results = each_hopefully(clones, lambda clone: try_task(ctx, clone))
-    tries = {}
-    for number, result in enumerate(results, 1):
-        if result.ok:
-            tries[number] = result.value
-        else:
-            print("try %d is out: %s" % (number, result.error.message))
-    if not tries:
-        fail("none of the %d tries is fit to apply; the first: %s" % (len(results), results[0].error.message))
+    insist(ctx.workspace.changes)  # where git cannot tell what has changed, no try could be applied
+    prompt = ctx.task + preflight_in_copy(ctx, lambda: on_machine(ctx, ctx.workspace.clone()))
+    entries = [{"clone": ctx.workspace.clone(), "given": None, "answer": None, "ignored": []} for _ in range(ctx.params.n)]
+    tries = fit_tries(ctx, entries, prompt)
 
     verdict = judge(ctx, tries)
     number = int(verdict["winner"])
     winner = tries[number]
     print("try %d, in %s, wins: %s" % (number, winner["clone"].workdir, verdict["why"]))
 
-    # A conflict ends the run here, with the clones kept for --resume.
-    applied = ctx.workspace.apply(winner["clone"])
-    for clone in clones:
-        clone.remove()
+    applied = insist(apply, ctx, winner)
+    if winner["ignored"]:
+        print("git ignores these new files, so they were not applied: " + name_some(winner["ignored"]))
+    for entry in entries:
+        entry["clone"].remove()
     return {"winner": number, "why": verdict["why"], "answer": winner["answer"], "files": applied.files}
 
 flow(
@@ -87,7 +157,7 @@ flow(
     agents = {"worker": agent(), "judge": agent(local = "read")},
     envs = {"pool": env(pool = True, optional = True)},
     params = {
-        "n": param.int(3, min = 1, max = 64, help = "how many tries run at once"),
+        "n": param.int(3, min = 1, max = 64, help = "how many tries run at once", fixed = True),
         "check": param.string("", help = "a command that a try must pass"),
     } | CHECK_PARAMS,
 )

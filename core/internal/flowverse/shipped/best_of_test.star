@@ -37,6 +37,33 @@ def test_a_conflict_loses_nothing():
     result = run(agents = {"worker": wrote("theirs"), "judge": judge}, fails = "conflict:")
     assert.eq((result.files, len(result.envs)), ({"a.txt": "mine"}, 3))
 
+def test_the_winner_is_checked_with_what_the_user_has_changed():
+    judge = reply({"winner": 1, "why": ""}, write = {"b.txt": "mine"})
+    commands = {"test": lambda check: int(len(check.files) > 1)}
+    result = run(params = {"check": "test"}, agents = {"worker": wrote("a"), "judge": judge}, commands = commands, fails = "is not fit to apply")
+    assert.eq(result.files, {"b.txt": "mine"})
+
+def test_an_ignored_file_cannot_pass_the_check():
+    writes = reply(write = {"a.txt": "a", "build/gen": "x"})
+    commands = {"test": lambda check: int("build/gen" not in check.files)}
+    scene = dict(params = {"n": 1, "check": "test"}, files = {".gitignore": "build/"}, commands = commands)
+    result = run(agents = {"worker": writes}, fails = "would be lost: build/gen", **scene)
+    assert.eq((result.files.keys(), result.envs.values()[0]["build/gen"]), ([".gitignore"], "x"))
+
+    result = run(agents = {"worker": [writes, reply(write = {".gitignore": ""})]}, **scene)
+    assert.contains(result.turns[1].prompt, "would be lost: build/gen")
+    assert.eq(result.value["files"], [".gitignore", "a.txt", "build/gen"])
+
+def test_a_resume_tries_again():
+    scene = dict(params = {"n": 1, "check": "test"}, agents = {"worker": [wrote("bad"), wrote("good")]})
+    commands = {"test": lambda check: int(check.files.get("a.txt") != "good"), "true": 0}
+    assert.eq(run(commands = commands, resumes = [{}], **scene).files, {"a.txt": "good"})
+    assert.eq(len(run(commands = commands, resumes = [{"check": "true"}], **scene).turns), 1)
+
+def test_the_setup_is_no_part_of_a_try():
+    result = run(params = {"n": 1, "setup": "setup"}, agents = {"worker": wrote("a")}, commands = {"setup": reply(write = {"db": ""})})
+    assert.eq(result.files, {"a.txt": "a"})
+
 def test_a_pool_takes_the_tries_and_is_given_back():
     worker = [reply("no", error = "failed"), reply("yes", write = {"a": "1"})]
     result = run(params = {"n": 2}, envs = {"pool": {}}, agents = {"worker": worker})

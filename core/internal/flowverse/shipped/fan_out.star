@@ -1,57 +1,70 @@
 """Do the task for each item that a command lists, side by side, then merge them one by one.
 
 Each line that the command prints is an item; it stands for {item} in the task.
-Each is done in its own worktree, then merged, checked again and committed on your
-branch. The worker resolves conflicts. The work on an item that fails stays on a
-branch under hmz/fan_out/. Your uncommitted changes are left alone.
+Each is done in its own worktree, then merged, checked again and committed on the
+branch that the run began on. The worker resolves conflicts. The work on an item
+that fails stays on a branch under hmz/fan_out/, and a resume tries it again. Your
+uncommitted changes are left alone.
 """
 
-load("_failures.star", "each_hopefully", "hopefully")
-load("_items.star", "PARAMS", "begin", "check_repository", "conclude", "failing", "finish", "land", "row", "work")
+load("_failures.star", "each_hopefully", "hopefully", "tail")
+load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight")
+load("_quoting.star", "unquote")
 
 # Each has a worktree until the merges begin.
 MOST_ITEMS = 1000
 
-def list_items(ctx):
-    listed = ctx.workspace.exec(ctx.params.items)
+def try_listing(ctx):
+    """Returns the items, and why they cannot be worked on, or ""."""
+    command = ctx.params.items
+    listed = ctx.workspace.exec(command)
 
     # grep and linters exit with 1 to say what they found, or that they found nothing.
     if listed.status > 1 or listed.status == 1 and listed.stderr.strip() and not listed.stdout.strip():
-        fail("`%s` failed with status %d: %s" % (ctx.params.items, listed.status, listed.stderr[-400:].strip()))
-    items = list(set([line.strip() for line in listed.stdout.split("\n") if line.strip()]))
+        return [], "`%s` failed with status %d: %s" % (command, listed.status, tail(listed).strip())
+    text = listed.stdout.removeprefix("\ufeff")
+    lines = text.split("\0") if "\0" in text else [unquote(line.strip()) for line in text.split("\n")]
+    items = list(set([line for line in lines if line.strip()]))
     if len(items) > MOST_ITEMS:
-        fail("`%s` lists %d items, and the most is %d; narrow it, as with head" % (ctx.params.items, len(items), MOST_ITEMS))
-    return items
+        return [], "`%s` lists %d items, and the most is %d; narrow it, as with head" % (command, len(items), MOST_ITEMS)
+    return items, ""
+
+def list_items(ctx):
+    while True:
+        items, obstacle = try_listing(ctx)
+        if not obstacle:
+            return items
+        halt(obstacle)
+
+def job_for(ctx, branch, item, note):
+    task = ctx.task.replace("{item}", item) if "{item}" in ctx.task else "%s\n\nThe item: %s" % (ctx.task, item)
+    prompt = task + "\n\nOther agents have the other items, so keep to this one. Do not commit." + note
+    return new_job(branch, "hmz/fan_out/", item, task, prompt)
 
 def main(ctx):
-    check_repository(ctx)
+    branch = open_branch(ctx)
     items = list_items(ctx)
     if not items:
         print("`%s` lists nothing to do." % ctx.params.items)
         return []
 
-    jobs = {}
+    # What the check said of the first item would mislead the others' workers.
+    note = preflight(ctx, branch, items[0])
+    jobs = [job_for(ctx, branch, item, note if item == items[0] or "ITEM" not in note and items[0] not in note else "") for item in items]
 
-    def fix(item):
-        task = ctx.task.replace("{item}", item) if "{item}" in ctx.task else "%s\n\nThe item: %s" % (ctx.task, item)
-        job = begin(ctx, item, task)
-        jobs[item] = job
-        prompt = task + "\n\nOther agents have the other items, so keep to this one. Do not commit."
-        work(ctx, job["tree"], prompt, lambda _: failing(ctx, job, job["tree"]))
-
-    rows = []
-    for item, fixed in zip(items, each_hopefully(items, fix, limit = ctx.params.limit)):
-        if item not in jobs:
-            rows.append(row(item, "failed", fixed.error.message))
-            continue
-        rows.append(finish(jobs[item], "hmz/fan_out/", hopefully(land, ctx, jobs[item]) if fixed.ok else fixed))
-    return conclude(rows)
+    while True:
+        open_jobs = [job for job in jobs if is_open(job)]
+        for job, done in zip(open_jobs, each_hopefully(open_jobs, lambda job: do(ctx, job), limit = ctx.params.limit)):
+            finish(ctx, job, hopefully(land, ctx, job) if done.ok else done)
+        rows = conclude([job["row"] for job in jobs])
+        if rows != None:
+            return rows
 
 flow(
     main,
     agents = {"worker": agent()},
     params = {
-        "items": param.string(help = "a command that prints one item a line"),
+        "items": param.string(help = "a command that prints one item a line", fixed = True),
         "limit": param.int(4, min = 1, help = "how many items are worked on at once"),
     } | PARAMS,
 )

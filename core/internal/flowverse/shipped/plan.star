@@ -1,78 +1,113 @@
 """Work through a Markdown checklist, with a review and a commit for each item.
 
-Each open item is done in a worktree, checked and reviewed, committed on your
-branch, and ticked. An item that fails stops the run or is skipped, and its work
-stays on a branch under hmz/plan/. Your uncommitted changes are left alone. The
-task, if there is one, is advice for every item.
+Each open item is done in a worktree, checked and reviewed, committed on the branch
+that the run began on, and ticked. An item that fails stops the run or is skipped;
+its work stays on a branch under hmz/plan/, and a resume tries it again. Your
+uncommitted changes are left alone. The task, if there is one, is advice for every item.
 """
 
 load("_checklist.star", "tick_edits")
 load("_failures.star", "hopefully", "patiently")
-load("_items.star", "PARAMS", "begin", "check_repository", "conclude", "failing", "finish", "git", "land", "row", "work")
-load("_plan_file.star", "left_open", "read_plan", "report_nothing_to_do", "task_of", "work_prompt")
+load("_fresh.star", "ignored_work", "name_some")
+load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight", "row")
+load("_plan_file.star", "left_open", "named_rows", "read_plan", "report_nothing_to_do", "task_of", "work_prompt")
 load("_review.star", "REVIEW", "VERDICT")
 
-# Replaces one box, if it is still as it was read. To write back what read() gave would undo
-# an edit made meanwhile, and replace any secret with its mask. $4 and $5 are printf's formats.
-TICK = """file=$1 at=$2 size=$3
-[ "$(dd if="$file" bs=1 skip=$at count=$size | od -b)" = "$(printf "$4" | od -b)" ] || exit 0
-[ $(printf "$5" | wc -c) = $size ] && { printf "$5" | dd of="$file" bs=1 seek=$at conv=notrunc; exit; }
-new=$(mktemp) || exit
-{ dd if="$file" bs=1 count=$at && printf "$5" && tail -c +$((at + size + 1)) "$file"; } >"$new" && cat "$new" >"$file" && rm "$new\""""
+def plan_path(ctx):
+    """Returns the plan's path as changes() would name it."""
+    parts = ctx.params.file.removeprefix(ctx.workspace.workdir + "/").split("/")
+    return "/".join([part for part in parts if part not in ("", ".")])
 
-def octal(text):
-    return "".join(["\\%o" % octet for octet in text.elem_ords()])
+def is_checked_out(branch):
+    tip = attempt(branch.tip)  # the user may have deleted the branch
+    return tip.ok and tip.value.checked_out
 
-def tick(env, file, item):
-    """Ticks the item's boxes. It looks afresh, since the plan may have been edited."""
-    for at, old, new in reversed(tick_edits(env.read(file), item)):
-        env.exec(["sh", "-c", TICK, "sh", file, str(at), str(len(old)), octal(old), octal(new)], check = True)
+def ticks_for(ctx, env, item):
+    """Returns the edits that tick the item in env's plan as it is now; None if env has no plan."""
+    data = attempt(env.read, plan_path(ctx))
+    return tick_edits(data.value, item) if data.ok else None
 
-def do(ctx, job, plan, item):
-    file, tree = ctx.params.file.removeprefix(ctx.workspace.workdir + "/"), job["tree"]
+def tick_in_commit(ctx, tree, item):
+    """Ticks the item in a worktree, if the plan is committed and has it. Returns the paths that this changed."""
+    edits = ticks_for(ctx, tree, item)
+    if not edits:
+        return []
+    before = tree.changes()
+    tree.patch(plan_path(ctx), edits)
+    return [path for path in tree.changes() if path not in before]  # the plan may be a link
 
-    def review(account):
-        verdict = patiently(ctx.agents.reviewer, REVIEW % (job["task"], account), env = tree, schema = VERDICT).value
-        return "" if verdict["done"] else verdict["notes"].strip() or "The reviewer says that the item is not done."
+def tick_in_checkout(ctx, job, item):
+    """Ticks what the item's commit could not, such as a plan that is not committed."""
+    for _ in range(3):  # the user may be editing it
+        edits = ticks_for(ctx, ctx.workspace, item)
+        if not edits or job["amended"] and not is_checked_out(job["branch"]):
+            return  # with another branch checked out, the file is that branch's
+        if ctx.workspace.patch(plan_path(ctx), edits):
+            return
 
-    def tick_in_commit(stage):
-        # A plan with uncommitted edits is the user's to commit.
-        if git(ctx.workspace, "ls-files", "--", file) and not git(ctx.workspace, "status", "--porcelain", "--", file):
-            tick(stage, file, item)
+def review(ctx, job):
+    prompt = REVIEW % (job["task"], job["account"])
+    ignored = [] if ctx.params.check else ignored_work(ctx, job["tree"], job["given"])
+    if ignored:
+        prompt += "\n\ngit ignores these new files, so they will not be committed. The task is not done if it needs them: " + name_some(ignored)
+    verdict = patiently(ctx.agents.reviewer, prompt, env = job["tree"], schema = VERDICT).value
+    return "" if verdict["done"] else verdict["notes"].strip() or "The reviewer says that the item is not done."
 
-    def declined():
-        return item["optional"] and not tree.diff(since = job["base"])
+def job_for(ctx, branch, plan, item, note):
+    return new_job(
+        branch,
+        "hmz/plan/",
+        item["title"],
+        task_of(ctx, item),
+        work_prompt(ctx, plan, item) + note,
+        review = lambda job: review(ctx, job),
+        amend = lambda tree: tick_in_commit(ctx, tree, item),
+        spare = [plan_path(ctx)],
+        optional = item["optional"],
+    )
 
-    def objection(account):
-        if declined():
-            return ""
-        return failing(ctx, job, tree) or review(account)
+def do_and_land(ctx, job):
+    do(ctx, job)
+    return land(ctx, job)
 
-    work(ctx, tree, work_prompt(ctx, plan, item), objection)
-    if declined():
-        return row(item["title"], "skipped", "it is optional, and the worker left it")
-    return land(ctx, job, tick_in_commit)
+def go_through(ctx, items, jobs, resumed):
+    """Tries each item that is not done, and returns a row for every item."""
+    rows, stopped = [], False
+    for item, job in zip(items, jobs):
+        if is_open(job) and resumed and is_checked_out(job["branch"]) and ticks_for(ctx, ctx.workspace, item) == []:
+            kept = job["row"]["branch"] if job["row"] else None
+            job["row"] = dict(row(item["title"], "skipped", "it has been ticked or removed meanwhile"), branch = kept)
+        if is_open(job) and not stopped:
+            print("%s:%d: %s" % (ctx.params.file, item["line"], item["title"]))
+            finish(ctx, job, hopefully(do_and_land, ctx, job))
+            if job["row"]["result"] == "done":
+                tick_in_checkout(ctx, job, item)
+            stopped = is_open(job) and ctx.params.on_failure == "stop"
+        rows.append(job["row"] or row(item["title"], "not started"))
+    return rows
 
 def main(ctx):
+    data = attempt(ctx.workspace.read, ctx.params.file).value
     plan = read_plan(ctx)
     if not plan["items"]:
         return report_nothing_to_do(ctx, plan)
-    check_repository(ctx)
+    branch = open_branch(ctx)
+    note = preflight(ctx, branch, plan["items"][0]["title"])
 
-    rows, stopped = [], False
-    for item in plan["items"]:
-        if stopped:
-            rows.append(row(item["title"], "not started"))
-            continue
+    # The run may have been halted since the plan was read, even while another run did the items.
+    if attempt(ctx.workspace.read, ctx.params.file).value != data and is_checked_out(branch):
+        plan = read_plan(ctx)
+        if not plan["items"]:
+            return report_nothing_to_do(ctx, plan)
+    jobs = [job_for(ctx, branch, plan, item, note if i == 0 else "") for i, item in enumerate(plan["items"])]
 
-        print("%s:%d: %s" % (ctx.params.file, item["line"], item["title"]))
-        job = begin(ctx, item["title"], task_of(ctx, item))
-        done = hopefully(do, ctx, job, plan, item)
-        rows.append(finish(job, "hmz/plan/", done))
-        if rows[-1]["result"] == "done":
-            tick(ctx.workspace, ctx.params.file, item)
-        stopped = not done.ok and ctx.params.on_failure == "stop"
-    return conclude(rows + left_open(ctx, plan))
+    resumed = False
+    while True:
+        rows = go_through(ctx, plan["items"], jobs, resumed)
+        rows = conclude(rows + (left_open(ctx, plan) if is_checked_out(branch) else named_rows(ctx, plan)))
+        if rows != None:
+            return rows
+        resumed = True
 
 flow(
     main,

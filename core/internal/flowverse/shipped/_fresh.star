@@ -1,0 +1,135 @@
+"""Runs the deciding check in a fresh copy, which holds just what would land.
+
+The worker's own copy cannot decide: it may have files that git ignores.
+"""
+
+load("_check.star", "run_check", "set_up", "setup_failure")
+
+# Files that say what a project depends on. requirements*.txt is one too.
+MANIFESTS = [
+    "package.json",
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "pnpm-workspace.yaml",
+    "yarn.lock",
+    "bun.lock",
+    "bower.json",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "Pipfile",
+    "Pipfile.lock",
+    "poetry.lock",
+    "uv.lock",
+    "pixi.toml",
+    "go.mod",
+    "Cargo.toml",
+    "Gemfile",
+    "Gemfile.lock",
+    "composer.json",
+    "composer.lock",
+    "mix.exs",
+    "Podfile",
+    "pubspec.yaml",
+]
+
+FRESH = "The check runs in a fresh copy of the project with your changes, less any that you made to files that git ignores."
+
+IGNORED = """git ignores these new files of yours, so they would be lost: %s
+If the work needs them, move them or change .gitignore so that git sees them. If it does not, delete them."""
+
+def name_some(paths):
+    return ", ".join(paths[:10]) + (" and %d more" % (len(paths) - 10) if len(paths) > 10 else "")
+
+def is_manifest(path):
+    name = path.rpartition("/")[2]
+    return name in MANIFESTS or "requirements" in path and name.endswith((".txt", ".in"))
+
+def changes_manifests(copy, since):
+    return any([is_manifest(path) for path in copy.changes(since = since)])
+
+def prepare(ctx, copy):
+    """Sets up a copy for a worker. Returns the ignored files that the setup made, which are not the worker's."""
+    if not ctx.params.setup:
+        return []
+    set_up(ctx, copy)
+    copy.baseline()
+    return copy.ignored(ctx.workspace).new
+
+def ignored_work(ctx, copy, given):
+    """Returns the new files in a worker's copy that git ignores. given is what prepare() returned."""
+    given = set(given)
+    return [path for path in copy.ignored(ctx.workspace).new if path not in given]
+
+def using(copy, fn):
+    """Returns fn(copy), and removes the copy however that ends."""
+    value = filling(copy, fn)
+    copy.remove()
+    return value
+
+def filling(copy, fn):
+    """Returns fn(copy), and removes the copy if that fails."""
+    filled = attempt(fn, copy)
+    if not filled.ok:
+        copy.remove()
+        fail(filled.error)
+    return filled.value
+
+def check_in(ctx, fresh, work, vars, taken, dependencies):
+    """Returns why the check fails in fresh, and the files that it edited and gave to work. taken are those given before."""
+    fresh.borrow(work, dependencies)
+    failure = setup_failure(ctx, fresh)
+    if failure:
+        return "In a fresh copy, " + failure, []
+    unchecked = fresh.baseline()
+    failed = run_check(ctx, fresh, vars)
+    if failed:
+        return failed["report"], []
+
+    changes = fresh.changes()
+    edited = [path for path, how in changes.items() if how != "added" and path not in taken]
+    if not edited:
+        return "", []
+
+    # A formatter's edits last, and they are what passed. A log or a date changes at every run, and is no part of the work.
+    fresh.baseline()
+    if run_check(ctx, fresh, vars):
+        return "", []  # it passed the work, but not its own edits
+    restless = fresh.changes()
+    lasting = [path for path in edited if path not in restless]
+    if not lasting:
+        return "", []
+    print("The check has changed %s, so that is taken and checked again." % name_some(lasting))
+    fresh.baseline(to = unchecked)
+    fresh.restore([path for path in changes | restless if path not in lasting])
+    work.apply(fresh)
+    return "", lasting
+
+def check_afresh(ctx, work, new_copy, gather = None, vars = {}, since = None, spare = []):
+    """Returns why the work in the copy work may not land, or "".
+
+    gather() is called whenever the work has changed, and returns an objection or "".
+    new_copy() returns a fresh copy with that work. If the check fails there, and a manifest
+    has changed since the commit since, it gets another try with the worker's dependencies.
+    The check's own edits are given to work, but for those to the files in spare.
+    """
+    taken = list(spare)
+
+    def check(dependencies):
+        return using(new_copy(), lambda fresh: check_in(ctx, fresh, work, vars, taken, dependencies))
+
+    for _ in range(3):
+        objection = gather() if gather else ""
+        if objection or not ctx.params.check:
+            return objection
+        failure, edited = check([])
+        dependencies = work.ignored(ctx.workspace).dependencies if failure and changes_manifests(work, since) else []
+        if dependencies:
+            failure, edited = check(dependencies)
+        if failure:
+            return failure.rstrip() + "\n\n" + FRESH
+        if not edited:
+            return ""
+        taken.extend(edited)
+    return "The check `%s` changes tracked files whenever it runs on this work, so what it passed is not what would land." % ctx.params.check
