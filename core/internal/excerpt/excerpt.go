@@ -66,7 +66,7 @@ func Headline(output string) string {
 	text := strings.TrimSpace(output)
 	const width = 300
 	if errorLines := findErrors(text); len(errorLines) > 0 {
-		return clip(strings.TrimSpace(Unstyled(lineAt(text, errorLines[0]))), width)
+		return clip(bare(lineAt(text, errorLines[0])), width)
 	}
 	last := lineBefore(text, len(text)+1)
 	for start := last; start >= 0; start = lineBefore(text, start) {
@@ -75,7 +75,7 @@ func Headline(output string) string {
 			break
 		}
 	}
-	return clip(strings.TrimSpace(Unstyled(lineAt(text, last))), width)
+	return clip(bare(lineAt(text, last)), width)
 }
 
 // findErrors returns where the lines that report an error start, the gravest

@@ -16,6 +16,7 @@ const (
 	ordinary              // anything else
 	hint                  // it has a word such as "failed"
 	errorLine             // it has the form of an error message
+	refusal               // the system turned something down
 	verdict               // a test runner or a runtime names what failed
 )
 
@@ -25,24 +26,30 @@ func isNotPass(r rank) bool { return r != pass }
 // How the lines of each rank begin, after their indentation.
 var (
 	passStarts    = []string{"--- PASS", "--- SKIP", "=== RUN", "=== PAUSE", "=== CONT", "ok ", "ok\t", "?   \t", "PASS ", "# Subtest:", "✓", "✔", "√"}
-	verdictStarts = []string{"--- FAIL", "E   ", "FAILED ", "not ok ", "panic: ", "✕ ", "✖ ", "× ", "● "}
-	errorStarts   = []string{"error", "fatal", "[error]", "npm error", "npm err!", "fail ", "fail:", "exception in thread", "caused by:"}
+	verdictStarts = []string{"--- FAIL", "E   ", "FAILED ", "not ok ", "panic: ", "✕ ", "✖ ", "● "}
+	errorStarts   = []string{"error", "fatal", "× ", "fail ", "fail:", "exception in thread", "caused by:"}
+	// A tool puts one of errorTags before every line of its report, stack frames and fields included.
+	errorTags   = []string{"[ERROR]", "npm error", "npm ERR!"}
+	fieldStarts = []string{"code ", "syscall ", "errno ", "path ", "A complete log"}
 )
 
 // Words in lower case, anywhere in a line.
 var (
 	errorWords = []string{
 		"error:", "error [", "error ts", "exception:", "err_", "panicked at", "segmentation fault", "command not found", ": not found",
-		"read-only file system", "permission denied", "operation not permitted", "no such file or directory", "no space left",
+		"no such file or directory",
 	}
-	hintWords = []string{"error", "fail", "cannot ", "can't ", "could not", "unable to", "not found", "expected", "assert", "timed out", "refused"}
+	refusalWords = []string{"read-only file system", "permission denied", "operation not permitted", "no space left"}
+	hintWords    = []string{"error", "fail", "cannot ", "can't ", "could not", "unable to", "not found", "expected", "assert", "timed out", "refused"}
 )
 
 func rankOf(line string) rank {
-	line = strings.TrimSpace(Unstyled(line))
+	line, tagged := cutErrorTag(bare(line))
 	switch {
 	case line == "", IsFrame(line):
 		return filler
+	case tagged && startsWithAny(line, fieldStarts):
+		return ordinary
 	case startsWithAny(line, passStarts), strings.HasSuffix(line, " ... ok"), strings.Contains(line, " PASSED"):
 		return pass
 	case startsWithAny(line, verdictStarts):
@@ -50,14 +57,49 @@ func rankOf(line string) rank {
 	}
 	lower := Lower(line)
 	switch {
-	case strings.Contains(lower, "warning:"), strings.Contains(lower, "warn "):
+	case IsWarning(lower):
 		return ordinary
-	case startsWithAny(lower, errorStarts), containsAny(lower, errorWords), isDiagnostic(line):
+	case containsAny(lower, refusalWords):
+		return refusal
+	case tagged, startsWithAny(lower, errorStarts), containsAny(lower, errorWords), isDiagnostic(line):
 		return errorLine
 	case containsAny(lower, hintWords):
 		return hint
 	}
 	return ordinary
+}
+
+// bare returns a line without its indentation and colours. A very long one keeps
+// its colours, which are slow to remove.
+func bare(line string) string {
+	if len(line) <= 4*widestLine {
+		line = Unstyled(line)
+	}
+	return strings.TrimSpace(line)
+}
+
+func cutErrorTag(line string) (rest string, tagged bool) {
+	for _, tag := range errorTags {
+		if rest, found := strings.CutPrefix(line, tag); found {
+			return strings.TrimSpace(rest), true
+		}
+	}
+	return line, false
+}
+
+// IsWarning reports whether a line in lower case only warns.
+func IsWarning(lower string) bool {
+	return strings.Contains(lower, "warning:") || strings.Contains(lower, "warn ")
+}
+
+// HasOwnError reports whether output has an error other than that the system turned something down.
+func HasOwnError(output string) bool {
+	for line := range strings.Lines(output) {
+		if r := rankOf(line); r == errorLine || r == verdict {
+			return true
+		}
+	}
+	return false
 }
 
 // IsFrame reports whether a line, less its indentation, belongs to a stack trace.
@@ -84,7 +126,7 @@ func isDiagnostic(line string) bool {
 // firstErrorWord returns where a line first speaks of an error, or -1.
 func firstErrorWord(line string) int {
 	lower := Lower(line)
-	for _, word := range slices.Concat(errorWords, hintWords) {
+	for _, word := range slices.Concat(refusalWords, errorWords, hintWords) {
 		if at := strings.Index(lower, word); at >= 0 {
 			return at
 		}
