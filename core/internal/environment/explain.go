@@ -60,6 +60,7 @@ func (w *Watch) Explain(ctx context.Context, output, flag string) string {
 	clues := explain.Read(w.masker.Text(output), w.withheld())
 	report := explain.Report{Unset: clues.Unset, Flag: flag}
 	request := w.command.Layout
+	report.Nameless = clues.Nameless && request != nil
 	if request == nil || len(clues.Paths)+len(clues.Blocked)+len(clues.Unreached) == 0 {
 		return report.String()
 	}

@@ -23,7 +23,7 @@ def main(ctx):
         check = ctx.workspace.exec(ctx.params.check)
         if check.status == 0:
             return answer.text  # the run's result
-        prompt = "`%s` failed. Fix the cause.\n\n%s%s" % (ctx.params.check, check.stdout[-4000:], check.stderr[-4000:])
+        prompt = "`%s` failed. Fix the cause.\n\n%s" % (ctx.params.check, check.excerpt)
 
     fail("the check still fails after %d rounds" % ctx.params.rounds)
 

@@ -9,6 +9,7 @@ package explain
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"hmz.local/core/internal/excerpt"
 )
@@ -23,6 +24,7 @@ const (
 	Missing                        // ENOENT
 	Busy                           // EBUSY, from replacing a file that is a mount
 	Unreachable                    // a connection failed, perhaps to a unix socket
+	Unmade                         // the program could not make a path, and gives no reason
 )
 
 // symptomPhrases are in lower case. The first that a line has decides.
@@ -37,6 +39,7 @@ var symptomPhrases = []struct {
 		"no such file", "nosuchfileexception", "enoent", "directory nonexistent", "not found", "cannot find", "could not find", "does not exist", "doesn't exist",
 	}},
 	{Unreachable, []string{"connection refused", "econnrefused", "cannot connect", "can't connect", "could not connect", "couldn't connect", "failed to connect"}},
+	{Unmade, []string{"could not create", "couldn't create", "cannot create", "can't create", "unable to create", "failed to create"}},
 }
 
 // A PathClue is one complaint about a path.
@@ -57,6 +60,8 @@ type Clues struct {
 	Unreached []string
 	// Unset are the withheld variables that the output asks for.
 	Unset []string
+	// Nameless says that something was read-only, and that the output never says what.
+	Nameless bool
 }
 
 // Withheld is what hmz knows that it kept from a process.
@@ -79,21 +84,32 @@ func Read(output string, withheld Withheld) Clues {
 	var clues Clues
 	var above []string // the latest last
 	seen := map[string]bool{}
+	hasOwnError := sync.OnceValue(func() bool { return excerpt.HasOwnError(output) })
 	for line := range strings.FieldsFuncSeq(excerpt.Unstyled(output), isLineEnd) {
 		line = strings.TrimSpace(line)
 		if line == "" || excerpt.IsFrame(line) {
 			continue
 		}
 		lower := excerpt.Lower(line)
+		if excerpt.IsWarning(lower) && hasOwnError() { // the program went on, and failed for another reason
+			continue
+		}
 		if clue, found := readPathClue(line, lower, above); found {
 			clues.addPath(clue, seen)
 		}
+		clues.Nameless = clues.Nameless || containsAny(lower, namelessPhrases)
 		clues.readHosts(lower, withheld.Hosts)
 		clues.readVariables(line, lower, withheld.Variables)
 		above = append(above[max(0, len(above)-lookBack+1):], line[:min(len(line), reach)])
 	}
+	if slices.ContainsFunc(clues.Paths, func(clue PathClue) bool { return clue.Symptom == ReadOnly }) {
+		clues.Nameless = false
+	}
 	return clues
 }
+
+// namelessPhrases point to the fence even without a path.
+var namelessPhrases = []string{"read-only file system", "attempt to write a readonly database"}
 
 func isLineEnd(r rune) bool { return r == '\n' || r == '\r' }
 
@@ -124,13 +140,21 @@ var unsetPhrases = []string{
 	"undefined", "not defined", "not found", "not present", "notpresent", "not provided", "keyerror", "is empty",
 }
 
+// vaguePhrases ask for a variable only if its name is unlike a word, as API_TOKEN is and DEBUG is not.
+var vaguePhrases = []string{"error", "fatal", "need", "no ", "set ", "export ", "provide"}
+
 func (c *Clues) readVariables(line, lower string, withheld []string) {
-	if len(withheld) == 0 || !containsAny(lower, unsetPhrases) {
+	if len(withheld) == 0 {
+		return
+	}
+	asks := containsAny(lower, unsetPhrases)
+	if !asks && !containsAny(lower, vaguePhrases) {
 		return
 	}
 	for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return !isWordCharacter(r) }) {
 		// A name with no capital, such as "_" or "key", is more likely a word of the message.
-		if word != strings.ToLower(word) && slices.Contains(withheld, word) {
+		isName := word != strings.ToLower(word) && (asks || strings.Contains(word, "_"))
+		if isName && slices.Contains(withheld, word) {
 			c.Unset = addOnce(c.Unset, word)
 		}
 	}

@@ -9,14 +9,18 @@ import (
 
 // Phrases in lower case.
 var (
-	// proxyPhrases are how programs report that the proxy turned them down. Some do not name the host.
-	proxyPhrases = []string{"proxy", "tunnel", "403", "forbidden", "does not let this role reach"}
+	// refusalPhrases are how programs report that the proxy turned them down. Some do not name the host.
+	refusalPhrases = []string{
+		"403 forbidden", "403: forbidden", "error: 403", "response 403", "code 403", "statuscode=403",
+		"tunnel failed", "tunnel error", "tunnel connection failed", "unsuccessful tunnel", "unable to tunnel",
+	}
 	// failurePhrases make a line that names a blocked host a complaint about it.
-	failurePhrases = []string{"error", "fail", "unable", "cannot", "could not", "couldn't", "refused"}
+	failurePhrases = []string{"error", "fail", "unable", "cannot", "could not", "couldn't", "refused", "forbidden", "403", "does not let this role reach"}
 	// directPhrases are how a program that went around the proxy fails.
 	directPhrases = []string{
 		"could not resolve", "unable to resolve", "name resolution", "name or service not known", "getaddrinfo", "enotfound", "eai_again", "no such host",
 		"unknownhostexception", "unknown host", "dial tcp", "dial udp", "network is unreachable", "enetunreach", "connection refused", "econnrefused", "failed to connect",
+		"connect eacces", "connect eperm",
 	}
 )
 
@@ -62,7 +66,7 @@ func (c *Clues) readHosts(lower string, blocked []string) {
 
 // readBlocked takes the blocked hosts that a complaint names. One about the proxy that names no host stands for them all.
 func (c *Clues) readBlocked(lower string, blocked []string) {
-	_, _, aboutProxy := findPhrase(lower, proxyPhrases)
+	aboutProxy := containsAny(lower, refusalPhrases)
 	if !aboutProxy && !containsAny(lower, failurePhrases) {
 		return
 	}
@@ -74,7 +78,7 @@ func (c *Clues) readBlocked(lower string, blocked []string) {
 			named = true
 		}
 	}
-	if named || !aboutProxy || strings.Contains(lower, "://") || !containsAny(lower, []string{"403", "forbidden", "tunnel"}) {
+	if named || !aboutProxy || strings.Contains(lower, "://") {
 		return
 	}
 	for _, address := range blocked {

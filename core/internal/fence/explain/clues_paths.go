@@ -2,6 +2,7 @@ package explain
 
 import (
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,9 @@ func readPathClue(line, lower string, above []string) (clue PathClue, found bool
 
 	// Node and Python put the path after the complaint. C and Go put it before.
 	clue.Paths = pathsIn(after)
+	if clue.Symptom == Unmade {
+		return unmadeClue(clue.Paths, after)
+	}
 	if len(clue.Paths) == 0 {
 		clue.Paths = pathsBefore(before)
 	}
@@ -52,6 +56,8 @@ func readPathClue(line, lower string, above []string) (clue PathClue, found bool
 	clue.Writes = clue.Folder || clue.Symptom == ReadOnly || clue.Symptom == Busy || containsAny(story, writeWords)
 
 	switch {
+	case clue.Symptom == Missing && strings.Contains(lower, "enoent: no such file or directory, mkdir "):
+		clue.Symptom = ReadOnly // Node's recursive mkdir reports that as ENOENT
 	case strings.Contains(story, "could not lock config file"): // git names the file, and failed to make its lock
 		for i := range clue.Paths {
 			clue.Paths[i] += ".lock"
@@ -62,6 +68,15 @@ func readPathClue(line, lower string, above []string) (clue PathClue, found bool
 		slices.Reverse(clue.Paths)
 	}
 	return clue, len(clue.Paths) > 0
+}
+
+// unmadeClue reads what follows "could not create". A reason there is none of the fence's, or it would have been the symptom.
+func unmadeClue(paths []string, after string) (clue PathClue, found bool) {
+	if len(paths) == 0 || !startsPath(paths[0]) || len(splitClauses(after)) > 1 {
+		return PathClue{}, false
+	}
+	isFolder := !strings.Contains(strings.TrimPrefix(filepath.Base(paths[0]), "."), ".")
+	return PathClue{Symptom: Unmade, Paths: paths[:1], Writes: true, Folder: isFolder}, true
 }
 
 // callsMkdir reports whether a Python traceback, whose error does not say so, ends in making a folder.
@@ -201,7 +216,9 @@ func isSentence(text string) bool {
 
 // cutAtClosing returns the text before the first mark that is not inside a word.
 func cutAtClosing(text, mark string) (inner string, found bool) {
-	for from := 0; ; {
+	const mostApostrophes = 3 // which keeps a line of open quotes from taking quadratic time
+	from := 0
+	for range mostApostrophes + 1 {
 		at := strings.Index(text[from:], mark)
 		if at < 0 {
 			return "", false
@@ -211,6 +228,7 @@ func cutAtClosing(text, mark string) (inner string, found bool) {
 			return text[:from-len(mark)], true
 		}
 	}
+	return "", false
 }
 
 func startsPath(text string) bool {

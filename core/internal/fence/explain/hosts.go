@@ -53,8 +53,12 @@ func (j *judge) unreachedHost(address string, blocked []string) (finding Finding
 		return Finding{}, false
 	}
 	wholeNetwork := Finding{Target: address, State: "is out of reach", Why: offline, Lift: Lift{Key: "online", Value: string(grant.All)}}
+	hasProxy := j.Means.Namespaces || j.Means.Seatbelt
+	wholeNetwork.Note = "Without namespaces, a fence cannot open one host alone."
+	if hasProxy {
+		wholeNetwork.Note = "The program does not use the proxy in HTTPS_PROXY, so it needs the whole network."
+	}
 	if len(proxy.Forwards([]string{address})) == 0 {
-		wholeNetwork.Note = "The program does not use the proxy in HTTPS_PROXY, so naming the host would not help it. The lift opens the whole network."
 		return wholeNetwork, strings.ContainsAny(host, ".:") || parsed.Port() == ""
 	}
 	// The fence has a loopback of its own. It is the cause only if a server listens on the machine's.
@@ -62,8 +66,7 @@ func (j *judge) unreachedHost(address string, blocked []string) (finding Finding
 	if forwarded || !listensOn(parsed.Port()) {
 		return Finding{}, false
 	}
-	if !j.Means.Namespaces && !j.Means.Seatbelt {
-		wholeNetwork.Note = "Without namespaces a fence cannot open one host alone."
+	if !hasProxy {
 		return wholeNetwork, true
 	}
 	return BlockedHost(address), true

@@ -11,6 +11,7 @@ import (
 
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/grant"
 )
 
 // mostFindings keeps a report short. Lifting these brings the next ones to light.
@@ -112,7 +113,7 @@ func (j *judge) firstWithheld(clue PathClue) (path string, need fence.Access, fo
 // lacked returns the access that a program lacked at path, if the fence is what
 // withheld it. A program that would fail outside the fence too lacked none.
 func (j *judge) lacked(path string, clue PathClue) (need fence.Access, found bool) {
-	rule := j.policy.RuleFor(path)
+	rule := j.ruleFor(path)
 	info, exists := j.stat(path)
 	if exists && isSocket(info) {
 		const abiOfSockets = 9
@@ -128,6 +129,8 @@ func (j *judge) lacked(path string, clue PathClue) (need fence.Access, found boo
 	switch clue.Symptom {
 	case ReadOnly:
 		return fence.Write, writable
+	case Unmade:
+		return fence.Write, writable && !exists
 	case Busy:
 		return fence.Write, exists && rule.Path == path
 	case Missing:
@@ -144,6 +147,19 @@ func (j *judge) lacked(path string, clue PathClue) (need fence.Access, found boo
 	default:
 		return "", false
 	}
+}
+
+// ruleFor returns the rule that decides a path. Under system = "none", /tmp is an
+// empty layer, and it is that level which hides what the user has there.
+func (j *judge) ruleFor(path string) fence.Rule {
+	rule := j.policy.RuleFor(path)
+	if rule.Access != fence.Layered || rule.Path != fence.Resolved("/tmp") || j.Request.Grant.System != grant.None {
+		return rule
+	}
+	if _, exists := j.stat(path); exists {
+		rule.Access, rule.Why = fence.Hidden, j.policy.RuleFor("/").Why
+	}
+	return rule
 }
 
 func needOf(clue PathClue) fence.Access {

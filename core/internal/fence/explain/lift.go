@@ -23,35 +23,16 @@ var (
 	}
 )
 
-// Path says what the fence makes of a path, and what would give more access to
-// it. There is no finding for a path that can be written.
-func Path(f Fence, path string) (rule fence.Rule, findings []Finding, err error) {
-	j, err := newJudge(f)
-	if err != nil {
-		return fence.Rule{}, nil, err
-	}
-	rule = j.policy.RuleFor(path)
-	looksLikeFolder := !strings.Contains(filepath.Base(path)[1:], ".")
-	switch rule.Access {
-	case fence.Hidden:
-		findings = append(findings, j.pathFinding(path, fence.Read, looksLikeFolder))
-	case fence.Read:
-		findings = append(findings, j.pathFinding(path, fence.Write, looksLikeFolder))
-	default:
-	}
-	return rule, findings, nil
-}
-
 // pathFinding explains a path at which a program lacked an access. isFolder
 // says what the path is to be, if it does not exist.
 func (j *judge) pathFinding(path string, need fence.Access, isFolder bool) Finding {
-	rule := j.policy.RuleFor(path)
+	rule := j.ruleFor(path)
 	finding := Finding{Target: j.show(path), State: "is read-only", Rule: j.show(rule.Path), Why: rule.Why}
 	if rule.Access == fence.Hidden {
 		finding.State = "is hidden"
 	}
 	if strings.Contains(rule.Why, "original") {
-		finding.Note = "This is a copy of that folder, and something in it still points there. " +
+		finding.Note = "The command works in a copy, and reached back into your checkout, so it would not have tested the copy. " +
 			"Give the flow a command that sets up each copy, such as one that installs the project again: -p setup=COMMAND"
 		return finding
 	}
@@ -62,9 +43,9 @@ func (j *judge) pathFinding(path string, need fence.Access, isFolder bool) Findi
 		finding.State = "is a socket out of reach"
 		finding.Note = "The program that listens there acts outside the fence for whoever reaches it."
 	case isKeyStore(guard):
-		finding.Note = "It holds keys (" + guard.Why + "), which an agent that can read it can use or send elsewhere."
+		finding.Note = "An agent that can read these keys can use them, or send them elsewhere."
 	case guard.Access == fence.Hidden:
-		finding.Note = "hmz keeps it from agents and commands on purpose (" + guard.Why + "), so use another path."
+		finding.Note = "hmz keeps it from agents and commands on purpose, so use another path."
 		return finding
 	case guard.Access == fence.Read && need == fence.Write:
 		open = guard.Path

@@ -18,13 +18,22 @@ type Report struct {
 	Grant, Extra grant.Grant
 	Machine      string // where the paths are; "" is this machine
 
+	Nameless bool // as in [Clues]
+
 	Unset []string // the names of withheld variables
 	Flag  string   // what goes before a name to pass that variable
 }
 
+const nameless = `The fence may be the cause: it keeps most paths outside the workdir read-only, and this error does not say which one it met.
+Once you know the path, put this in %s:
+  fence: {write: [PATH]}`
+
 // String words the report. It is "" if the fence is not the cause.
 func (r Report) String() string {
 	if len(r.Findings)+len(r.Unset) == 0 {
+		if r.Nameless {
+			return fmt.Sprintf(nameless, settings.Path())
+		}
 		return ""
 	}
 	lines := []string{"The fence withheld something that this error names:"}
