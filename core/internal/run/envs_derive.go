@@ -38,6 +38,7 @@ func (w *world) temporary(ctx context.Context, step effect.Step, parent *environ
 		kind, fill = environment.Scratches, parent.Scratch
 	}
 	root = parent.Place(kind, cmp.Or(e.ID, w.lineage+"-"+step.ID))
+	root = w.envs.namesake(parent, root, e.Kind)
 	f := w.envs.claim(parent, root, step, e.Kind)
 	defer f.mu.Unlock()
 	if err = f.hold(ctx); err != nil {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/spec"
@@ -34,23 +37,38 @@ func (e *earlier) follow(workspace string) {
 	}
 }
 
-// repairWorktrees points the earlier run's worktrees at their repository, if that has moved.
-func (r *Run) repairWorktrees(ctx context.Context) error {
-	if r.earlier.move == nil {
+// repairCopies points the earlier run's worktrees and clones at their original, if that has moved.
+func (r *Run) repairCopies(ctx context.Context) error {
+	move := r.earlier.move
+	if move == nil {
 		return nil
 	}
 	var roots []string
+	var faults []error
 	for _, made := range r.earlier.history.Copies() {
+		faults = append(faults, copies.Follow(ctx, r.envStore, made.Root, move.From, move.To))
 		if made.Kind == effect.Worktree {
 			roots = append(roots, made.Root)
 		}
 	}
-	var faults []error
 	for _, dir := range r.trees() {
 		faults = append(faults, r.environment(machine.Local{}, dir).RepairWorktrees(ctx, roots))
 	}
 	if err := errors.Join(faults...); err != nil {
-		return fmt.Errorf("the workspace has moved from %s: %w", r.earlier.move.From, err)
+		return fmt.Errorf("the workspace has moved from %s: %w", move.From, err)
 	}
 	return nil
+}
+
+// namesake returns the folder that the run has derived from parent under root's name,
+// or else root. The two differ if parent has moved since, as root is placed by its path.
+func (t *envTable) namesake(parent *environment.Environment, root, kind string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for at, f := range t.folders {
+		if at.on == parent.Machine && f.kind == kind && f.parent.Dir == parent.Dir && path.Base(at.root) == path.Base(root) {
+			return at.root
+		}
+	}
+	return root
 }

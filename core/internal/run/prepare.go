@@ -136,7 +136,7 @@ func Prepare(ctx context.Context, request Request) (*Run, error) {
 	if err := r.rehearse(ctx); err != nil {
 		return nil, err
 	}
-	return r, r.repairWorktrees(ctx)
+	return r, r.repairCopies(ctx)
 }
 
 // wishes are what was typed, and what stands in for the rest.
