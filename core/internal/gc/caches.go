@@ -2,10 +2,14 @@ package gc
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/live/socket"
@@ -45,12 +49,25 @@ func (c *collector) caches(ctx context.Context) {
 		one.inspect = func() error { return settled(one.Item) }
 		c.judge(ctx, one)
 	}
-	for _, path := range c.list(c.store, environment.Trials, "*") { // of a killed verify(); a resume makes it anew
+	// A resume makes the folder of a killed verify() anew.
+	for _, path := range slices.Concat(c.list(c.store, environment.Trials, "*"), c.straySides()) {
 		found := measure(path)
 		one := cached(c.store, found)
 		one.inReach = func(l *lineage) bool { return l.mayHaveMade(found) }
 		c.judge(ctx, one)
 	}
+}
+
+// straySides returns the side folders whose copies were never finished, or were deleted by hand.
+func (c *collector) straySides() []string {
+	return slices.DeleteFunc(c.list(c.store, copies.Folders, "*"), func(side string) bool {
+		record, err := copies.Load(side)
+		if record == nil {
+			return err != nil
+		}
+		_, err = os.Lstat(record.Root)
+		return !errors.Is(err, fs.ErrNotExist)
+	})
 }
 
 // cached returns a candidate that can be made again.

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/machine"
 )
 
@@ -26,9 +28,15 @@ func (c *collector) derived(ctx context.Context, kind Kind) {
 			Item:    found.item(kind),
 			usedBy:  func(l *lineage) bool { return !isPart && (l.mentions(tail(root)) || l.worksIn(root)) },
 			inReach: func(l *lineage) bool { return l.mayHaveMade(found) },
-			remove:  func() error { return c.removeDerived(kind, found, whole) },
+			remove: func() error {
+				if err := c.removeDerived(kind, found, whole); err != nil {
+					return err
+				}
+				return c.removeSide(root)
+			},
 		}
 		if !isPart {
+			one.Bytes += measure(copies.SideOf(c.store, root)).bytes
 			one.inspect = func() error { return c.inspect(ctx, kind, found) }
 		}
 		c.judge(ctx, one)
@@ -73,6 +81,15 @@ func (c *collector) dependent(root string) string {
 		}
 	}
 	return ""
+}
+
+// removeSide removes the record and the caches of a copy that has gone.
+func (c *collector) removeSide(root string) error {
+	err := discard(c.store, copies.SideOf(c.store, root))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // removeDerived locks only now, since a run that asks for a locked folder fails.

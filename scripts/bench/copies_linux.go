@@ -1,0 +1,145 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+func init() {
+	measurements["copy"] = usableCopy
+	measurements["rebuild"] = rebuildInCopy
+}
+
+const (
+	trackedFiles = 10_000
+	ignoredFiles = 50_000
+	filesAFolder = 50
+)
+
+// copyFlow runs its task in the workspace, or in a copy of it that stays.
+const copyFlow = `
+def main(ctx):
+    kinds = {"none": lambda: ctx.workspace, "worktree": ctx.workspace.worktree, "clone": ctx.workspace.clone}
+    halt(kinds[ctx.params.kind]().exec(ctx.task, check = True).stdout)
+
+flow(main, params = {"kind": param.string()})
+`
+
+// A checkout is a repository in the lab.
+type checkout struct {
+	*lab
+	dir string
+}
+
+// newCheckout commits files, which are keyed by their paths.
+func (l *lab) newCheckout(name string, files map[string]string) (checkout, error) {
+	c := checkout{l, l.path(name)}
+	err := os.WriteFile(l.path("copy.star"), []byte(copyFlow), 0o600)
+	for path, content := range files {
+		path = filepath.Join(c.dir, path)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+	}
+	if err != nil {
+		return c, err
+	}
+	return c, run(c.shell(`git init -q && git add . && git -c gc.auto=0 -c user.name=bench -c user.email=bench@localhost commit -qm first && git gc -q`))
+}
+
+func (c checkout) shell(script string) *exec.Cmd {
+	cmd := c.command("sh", "-ec", script)
+	cmd.Dir = c.dir
+	return cmd
+}
+
+// inCopy runs a script in a copy of that kind, and returns what hmz then says. The
+// flow halts, since a run that ends well would go on to remove a clone.
+func (c checkout) inCopy(kind, script string) (string, error) {
+	cmd := c.command(filepath.Join(c.bin, "hmz"), "exec", "-f", c.path("copy.star"), "-p", "kind="+kind, script+"; echo usable")
+	cmd.Dir = c.dir
+	err := cmd.Run()
+	said := fmt.Sprint(cmd.Stderr)
+	if !strings.Contains(said, "failed -- ") || !strings.Contains(said, "usable\n") {
+		return "", explain(cmd, errors.Join(err, errors.New("the script did not end well")))
+	}
+	return said, nil
+}
+
+// usableCopy measures the time until a command has read an ignored file in a new copy.
+func usableCopy(l *lab) ([]figure, error) {
+	files := map[string]string{".gitignore": "node_modules/\n"}
+	for i := range trackedFiles {
+		files[fmt.Sprintf("src/%d/%d.js", i/filesAFolder, i)] = strings.Repeat(fmt.Sprintf("export const value%d = %[1]d\n", i), 40)
+	}
+	for i := range ignoredFiles {
+		files[fmt.Sprintf("node_modules/%d/%d.js", i/filesAFolder, i)] = strings.Repeat(fmt.Sprintf("exports.value = %d\n", i), 40)
+	}
+	c, err := l.newCheckout("large", files)
+	if err != nil {
+		return nil, err
+	}
+	inCopy := func(kind string) func() error {
+		return func() error {
+			_, err := c.inCopy(kind, "test -s node_modules/0/0.js")
+			return err
+		}
+	}
+	plain := func() error { return run(c.shell(`git worktree add -q --detach "$(mktemp -d)"`)) }
+	ms, err := settledMedians(7, inCopy("none"), inCopy("worktree"), inCopy("clone"), plain)
+	if err != nil {
+		return nil, err
+	}
+	const against = "git worktree add"
+	return []figure{
+		{name: "a usable worktree", unit: "ms", value: ms[1] - ms[0], baseline: ms[3], against: against, target: 2},
+		{name: "a usable clone", unit: "ms", value: ms[2] - ms[0], baseline: ms[3], against: against, target: 2},
+	}, nil
+}
+
+// settledMedians is [medians] with the disk synced between the jobs, so that none waits for another's files.
+func settledMedians(rounds int, jobs ...func() error) ([]float64, error) {
+	var all []func() error
+	for _, job := range jobs {
+		all = append(all, job, func() error {
+			syscall.Sync()
+			return nil
+		})
+	}
+	ms, err := medians(rounds, all...)
+	var wanted []float64
+	for i := 0; i < len(ms); i += 2 {
+		wanted = append(wanted, ms[i])
+	}
+	return wanted, err
+}
+
+// rebuildInCopy counts the packages that Go compiles in a new worktree of a checkout that has been built.
+func rebuildInCopy(l *lab) ([]figure, error) {
+	files := map[string]string{"go.mod": "module example.test/bench\n\ngo 1.22\n"}
+	for i := range 20 {
+		files[fmt.Sprintf("p%d/p.go", i)] = fmt.Sprintf("package p\n\nfunc Value() int { return %d }\n", i)
+	}
+	c, err := l.newCheckout("module", files)
+	if err != nil {
+		return nil, err
+	}
+	goroot, err := exec.Command("go", "env", "GOROOT").Output()
+	if err != nil {
+		return nil, err
+	}
+	build := fmt.Sprintf("GOTOOLCHAIN=local GOPROXY=off %q build -v ./... 2>&1", filepath.Join(strings.TrimSpace(string(goroot)), "bin", "go"))
+	if err := run(c.shell(build)); err != nil {
+		return nil, err
+	}
+	plain, err := c.shell(`tree=$(mktemp -d); git worktree add -q --detach "$tree"; cd "$tree"; ` + build).Output()
+	if err != nil {
+		return nil, err
+	}
+	said, err := c.inCopy("worktree", build+" || exit")
+	compiled := func(output string) float64 { return float64(strings.Count(output, "example.test/bench/p")) }
+	return []figure{{name: "Go packages compiled again in a worktree", unit: "packages", value: compiled(said), baseline: compiled(string(plain)), against: "git worktree add", target: 0}}, err
+}
