@@ -47,7 +47,7 @@ def turns(ctx, env):
     agent = ctx.agents.a
     agent.tool(lambda: "from the flow", name = "ping")
     session = agent.session(env = env)
-    same("a turn", session.turn("RUN<<echo $NAMED $CHECKS $AGENTS; pwd>>").text.strip(), "1 3\n" + env.workdir)
+    same("a turn", session.turn("RUN<<echo $NAMED $CHECKS $AGENTS; pwd>>").text.strip(), "1 3\n" + env.exec("pwd").stdout.strip())
     same("a tool", session.turn("TOOL<<ping>>").text, "from the flow")
     same("a fork at home", "TOOL" in session.fork(env = ctx.workspace).turn("HISTORY<<>>").text, True)
     return session

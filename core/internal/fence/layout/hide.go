@@ -71,5 +71,9 @@ func (p *planner) prune() {
 			kept = append(kept, rule)
 		}
 	}
-	p.Policy.Rules = kept
+	p.Policy.Rules = p.Policy.Rules[:0]
+	clear(p.latest)
+	for _, rule := range kept {
+		p.add(rule)
+	}
 }
