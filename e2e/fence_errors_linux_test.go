@@ -80,6 +80,37 @@ func TestTheAdviceLiftsABlockedHost(t *testing.T) {
 	}
 }
 
+func TestTheFenceOfACopyIsExplained(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode fenceMode) {
+		for _, kind := range []string{"worktree", "clone"} {
+			y := newYard(t, mode)
+			y.shell(`cd ~/work; echo ignored >.gitignore; mkdir ignored; touch ignored/kept; git add .; git commit -qm more`)
+			ended, notices := y.run(fmt.Sprintf(`
+def main(ctx):
+    copy = ctx.workspace.%s()
+    copy.exec("rm spare ignored/kept", check = True)
+    commands = ["touch ~/shared/new", "cat spare", "cat ignored/kept", "touch nowhere/new", "cat ~/work/spare"]
+    return [copy.exec(command).fence for command in commands]
+
+flow(main)`, kind))
+			reports, _ := ended.Value.([]any)
+			// Without namespaces, ~/work is still the checkout, and is hidden.
+			wanted := []string{`write = \["~/shared"\]`, "^$", "^$", "^$", "^$"}
+			if mode.noNamespaces() {
+				wanted[4] = `~/work/spare is hidden.*reached back into your checkout.*-p setup=COMMAND$`
+			}
+			if len(reports) != len(wanted) {
+				t.Fatalf("%+v\n%s", ended, notices)
+			}
+			for i, want := range wanted {
+				if !regexp.MustCompile(want).MatchString(fmt.Sprint(reports[i])) {
+					t.Errorf("command %d in a %s: want %s in %q", i+1, kind, want, reports[i])
+				}
+			}
+		}
+	})
+}
+
 // wantAdviceToLift follows each way that the message gives, to the letter.
 func (y *yard) wantAdviceToLift(c withheld, flags ...string) {
 	t := y.t
