@@ -7,27 +7,49 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"hmz.local/core/internal/fence/toolhome"
 )
 
-type variables map[string]string
+type variables = toolhome.Vars
 
-// Environ returns env as a fenced process gets it: temporary files, and caches
-// that could not be written, go to the scratch folder. If proxy is a host:port,
-// all but the loopback is reached through it.
-func (p Policy) Environ(env []string, proxy string) []string {
-	vars := variables{}
-	for _, entry := range env {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			vars[name] = value
+// GitFiles stand in for the user's own files of git settings, where no mount can.
+type GitFiles struct {
+	Variables []Replacement `json:"variables,omitempty"`
+	// Bin leads PATH. Its git sets the variables again for a test suite that clears them.
+	Bin string `json:"bin,omitempty"`
+}
+
+// A Replacement gives a variable a new value, unless the command has one of its own.
+type Replacement struct {
+	Name string `json:"name"`
+	Old  string `json:"old,omitempty"`
+	New  string `json:"new"`
+}
+
+func (g GitFiles) standIn(vars variables) {
+	for _, variable := range g.Variables {
+		if vars[variable.Name] == variable.Old {
+			vars[variable.Name] = variable.New
 		}
 	}
+	if g.Bin != "" && vars["PATH"] != "" {
+		vars["PATH"] = g.Bin + ":" + vars["PATH"]
+	}
+}
+
+// Environ returns env as a fenced process gets it: temporary files go to the scratch
+// folder, and the homes of tools that could not be written to private ones, which it
+// readies. If proxy is a host:port, all but the loopback is reached through it.
+func (p Policy) Environ(env []string, proxy string) []string {
+	vars := toolhome.Parse(env)
 	if p.Scratch != "" {
 		vars["TMPDIR"], vars["TMP"], vars["TEMP"] = p.Scratch, p.Scratch, p.Scratch
 		p.Rules = p.changes()
-		p.moveCaches(vars)
-		p.moveGoModules(vars)
+		p.moveToolHomes(vars)
 	}
-	vars.addGitSettings(p.GitConfig)
+	p.GitFiles.standIn(vars)
+	addGitSettings(vars, p.GitConfig)
 	if proxy != "" {
 		const loopback = "localhost,127.0.0.1,::1"
 		url := "http://" + proxy
@@ -48,7 +70,7 @@ func (p Policy) Environ(env []string, proxy string) []string {
 }
 
 // addGitSettings puts settings after those that the variables already give git.
-func (vars variables) addGitSettings(settings []GitSetting) {
+func addGitSettings(vars variables, settings []GitSetting) {
 	count, _ := strconv.Atoi(vars["GIT_CONFIG_COUNT"]) // none is 0
 	for _, setting := range settings {
 		number := strconv.Itoa(count)
@@ -59,31 +81,34 @@ func (vars variables) addGitSettings(settings []GitSetting) {
 	}
 }
 
-func (p Policy) moveCaches(vars variables) {
-	caches := cmp.Or(vars["XDG_CACHE_HOME"], filepath.Join(vars["HOME"], ".cache"))
-	moved := !p.writable(caches)
-	if moved { // where a Node program packed by pkg unpacks its addons
+// moveToolHomes gives a private home to each tool that could not write its own.
+func (p Policy) moveToolHomes(vars variables) {
+	private := cmp.Or(p.ToolHomes, filepath.Join(p.Scratch, "cache"))
+	toolhome.Move(vars, toolhome.Fence{Readable: p.readable, Writable: p.writable, Online: p.Online, Private: private, Warm: p.ToolHomes != ""})
+	if Within(vars["XDG_CACHE_HOME"], private) { // where a Node program packed by pkg unpacks its addons
 		vars["PKG_NATIVE_CACHE_PATH"] = p.Scratch
 	}
-	for name, usual := range (variables{
-		"XDG_CACHE_HOME": caches, "npm_config_cache": filepath.Join(vars["HOME"], ".npm"),
-		"UV_CACHE_DIR": filepath.Join(caches, "uv"), "PIP_CACHE_DIR": filepath.Join(caches, "pip"), "GOCACHE": filepath.Join(caches, "go-build"),
-	}) {
-		switch current := cmp.Or(vars[name], usual); {
-		case !p.writable(current):
-			vars[name] = p.cache(name)
-		case moved: // a cache that was granted must not follow XDG_CACHE_HOME
-			vars[name] = current
-		}
+	// pnpm and others keep their locks in this folder, or else in /tmp itself. A program
+	// may need it to find a socket that was granted there.
+	runtime := Resolved(cmp.Or(vars["XDG_RUNTIME_DIR"], "/tmp"))
+	granted := func(rule Rule) bool { return rule.Access == Write && Within(rule.Path, runtime) }
+	if !p.writable(runtime) && (vars["XDG_RUNTIME_DIR"] == "" || !slices.ContainsFunc(p.Rules, granted)) {
+		vars["XDG_RUNTIME_DIR"] = p.Scratch
 	}
 }
 
-func (p Policy) cache(variable string) string {
-	return filepath.Join(p.Scratch, "cache", strings.ToLower(variable))
+func (p Policy) readable(path string) bool {
+	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Access != Hidden
 }
 
+// writable reports whether a tool may be left at path. In a folder that the user lacks it
+// is not, so that a new home gets the same variables on every kind of machine.
 func (p Policy) writable(path string) bool {
-	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Access.Writable()
+	if !filepath.IsAbs(path) {
+		return false
+	}
+	rule := p.RuleFor(Resolved(path))
+	return rule.Access.Writable() && !rule.Absent
 }
 
 // Resolved follows the links in as much of an absolute path as exists.

@@ -33,6 +33,8 @@ type Rule struct {
 	Hardening bool `json:"hardening,omitempty"`
 	// From is the folder that stands in for a [Layered] path.
 	From string `json:"from,omitempty"`
+	// Absent marks a layered folder that the user does not have. The fence makes room for it.
+	Absent bool `json:"absent,omitempty"`
 }
 
 // A Policy is all that a fenced process may touch.
@@ -49,6 +51,10 @@ type Policy struct {
 	Grafts []Graft `json:"grafts,omitempty"`
 	// GitConfig are settings that every git in the fence gets, over its own.
 	GitConfig []GitSetting `json:"git_config,omitempty"`
+	GitFiles  GitFiles     `json:"git_files,omitzero"`
+	// ToolHomes is a writable folder for the homes of tools that cannot be written in place.
+	// They are warmed from the user's own. If it is "", they start empty in Scratch.
+	ToolHomes string `json:"tool_homes,omitempty"`
 }
 
 // A GitSetting is one of git's keys, such as commit.gpgSign, with its value.

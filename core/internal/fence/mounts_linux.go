@@ -46,6 +46,9 @@ func mount(policy Policy, views []View) error {
 			return fmt.Errorf("showing %s at %s: %w", graft.From, graft.At, err)
 		}
 	}
+	if err := makeRoom(policy.Rules); err != nil {
+		return err
+	}
 	mounts, err := prepareMounts(policy)
 	if err != nil {
 		return err

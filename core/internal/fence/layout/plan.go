@@ -12,6 +12,7 @@ import (
 	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/overlay"
+	"hmz.local/core/internal/fence/toolhome"
 	"hmz.local/core/internal/grant"
 	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/failure"
@@ -32,6 +33,8 @@ type Plan struct {
 	layers    []overlay.Layer
 	unlayered map[string]fence.Rule // by a layered folder, the rule that it had before
 
+	gitFiles map[string]string // by path, the content of each that stands in for the user's git settings
+
 	watches []watch
 	mounted map[string]os.FileInfo // the guarded files, as they were
 }
@@ -50,6 +53,7 @@ type planner struct {
 	named          map[string]bool // made writable by name, which no hardening undoes
 	guarded        map[string]bool
 	latest         map[string]int // the index of each path's last rule
+	tools          *toolhome.Finder
 	faults         []error
 }
 
@@ -82,6 +86,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	if p.home != "/" {
 		p.level(p.home, "user", p.Grant.User)
 	}
+	p.hideToolSecrets()
 	p.hideSecrets(scratch)
 	p.hideOriginal()
 	p.level(p.Workdir, "local", p.Grant.Local)
@@ -97,6 +102,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	p.guardGit(repo)
 	p.openCopy()
 	p.planLayers(scratch, repo)
+	p.planTools(scratch)
 
 	if p.Policy.Online = p.Online(); !p.Policy.Online {
 		p.Policy.Hosts = slices.Concat(p.Grant.Hosts, p.Extra.Hosts, cmp.Or(p.CLI, &CLI{}).Hosts)

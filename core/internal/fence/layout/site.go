@@ -104,6 +104,9 @@ func (s *Site) Lay(request Request, files string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := plan.readyTools(); err != nil {
+		return nil, fence.Failed(err)
+	}
 	if err := s.mountLayers(plan); err != nil {
 		return nil, fence.Failed(err)
 	}

@@ -3,33 +3,86 @@ package layout
 import (
 	"os"
 	"path/filepath"
+	"slices"
+
+	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/toolhome"
 )
 
-// toolHomes are where tools keep their caches and installs, spelt as in a manifest.
-var toolHomes = []string{
-	"user/.cache", "user/.local/share", "user/.local/state",
-	"user/go", "user/.cargo", "user/.rustup", "user/.m2", "user/.gradle",
-	"user/.npm", "user/.pnpm-store", "user/.yarn", "user/.bun", "user/.deno", "user/.nvm", "user/.volta",
-	"user/.pyenv", "user/.conda", "user/.virtualenvs", "user/.gem", "user/.bundle", "user/.rbenv", "user/.asdf", "user/.sdkman",
-}
+const daemonWhy = "a build daemon of yours is found there, and would run the build outside the fence"
 
-// toolHomeVariables move one of those.
-var toolHomeVariables = []string{
-	"XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "GOPATH", "GOCACHE", "GOMODCACHE", "CARGO_HOME", "RUSTUP_HOME",
-	"GRADLE_USER_HOME", "npm_config_cache", "PNPM_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR",
-}
+// expectedInHome are folders that programs make for themselves, many with no heed to a variable.
+var expectedInHome = []string{".cache", ".local"}
 
 // toolFolders returns the folders that tools expect to write. They need not exist.
-func (p *planner) toolFolders() (dirs []string) {
-	for _, entry := range toolHomes {
-		dirs = append(dirs, Places{}.locate(entry, p.Workdir))
+// Those in the original of a copy are the copy's to show.
+func (p *planner) toolFolders() []string {
+	workdir := p.Workdir
+	if p.copy != nil {
+		workdir = p.copy.Original
 	}
-	for _, name := range toolHomeVariables {
-		for _, dir := range filepath.SplitList(os.Getenv(name)) {
-			if filepath.IsAbs(dir) {
-				dirs = append(dirs, dir)
-			}
+	return slices.DeleteFunc(p.tools.Folders(workdir), p.inOriginal)
+}
+
+// hideToolSecrets is the first round to look for the homes of tools.
+func (p *planner) hideToolSecrets() {
+	p.tools = toolhome.NewFinder(toolhome.Parse(os.Environ()))
+	for _, path := range p.tools.Credentials() {
+		p.add(fence.Rule{Path: p.real(path), Access: fence.Hidden, Why: "a key store", Hardening: true})
+	}
+	for _, dir := range p.tools.Daemons() {
+		if dir = p.real(dir); exists(filepath.Dir(dir)) {
+			p.add(fence.Rule{Path: dir, Access: fence.Hidden, Why: daemonWhy, Hardening: true})
 		}
 	}
-	return dirs
+}
+
+// planTools adds what tools need beside the layers over their homes. hmz's own git runs none.
+func (p *planner) planTools(scratch string) {
+	if p.Git != nil {
+		return
+	}
+	p.Policy.ToolHomes = filepath.Join(p.placeLayers(scratch), "cache")
+	p.add(fence.Rule{Path: p.Policy.ToolHomes, Access: fence.Write, Why: "the fence's own homes of tools"})
+	p.mendGitSettings(filepath.Join(p.real(scratch), "git-"+p.reach()))
+	if fence.Probe().Namespaces {
+		p.layerDaemons()
+		p.layerAbsentHomes()
+	}
+}
+
+// layerDaemons gives the fence's own daemons an empty folder in the place of the user's.
+func (p *planner) layerDaemons() {
+	for _, dir := range p.tools.Daemons() {
+		dir = p.real(dir)
+		around := p.access(filepath.Dir(dir))
+		if p.ruleFor(dir).Why == daemonWhy && (around == fence.Layered || around == fence.Write && isDir(dir)) {
+			p.addLayer(dir, "")
+		}
+	}
+}
+
+func (p *planner) layerAbsentHomes() {
+	for _, name := range expectedInHome {
+		dir := filepath.Join(p.home, name)
+		if p.home == "/" || !p.byLevel(dir, fence.Read) || exists(dir) {
+			continue
+		}
+		if entries, err := os.ReadDir(p.home); err != nil || len(entries) > mostEntries {
+			return
+		}
+		p.addLayer(dir, "")
+		p.Policy.Rules[p.latest[dir]].Absent = true
+	}
+}
+
+// readyTools makes the folder and the files that planTools named.
+func (p *Plan) readyTools() error {
+	if p.Policy.ToolHomes == "" {
+		return nil
+	}
+	if err := os.MkdirAll(p.Policy.ToolHomes, 0o700); err != nil {
+		return err
+	}
+	return p.writeGitFiles()
 }

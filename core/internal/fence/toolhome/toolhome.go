@@ -1,0 +1,152 @@
+// Package toolhome knows where toolchains keep their caches and installs.
+//
+// A fence lays a private layer over each of those folders. Where it cannot, [Move]
+// leads the tool to a private folder instead. docs/tools.md has the user's view.
+package toolhome
+
+import (
+	"cmp"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Vars are the variables of a process.
+type Vars map[string]string
+
+// Parse reads NAME=VALUE entries. Of two with one name, the later counts.
+func Parse(env []string) Vars {
+	vars := make(Vars, len(env))
+	for _, entry := range env {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			vars[name] = value
+		}
+	}
+	return vars
+}
+
+// javaHome starts a path that Java looks for in its own idea of the home.
+const javaHome = "$user.home"
+
+// A Finder finds the folders that tools use under some variables. They need not exist.
+type Finder struct {
+	vars     Vars
+	found    map[string]string // by variable
+	settings map[string]string // the text of each file that was read
+}
+
+// NewFinder returns a finder.
+func NewFinder(vars Vars) *Finder {
+	f := &Finder{vars: vars, found: make(map[string]string, len(homes)), settings: map[string]string{}}
+	f.found["XDG_CONFIG_HOME"] = cmp.Or(vars["XDG_CONFIG_HOME"], f.expand("~/.config"))
+	f.found["GOENV"] = cmp.Or(vars["GOENV"], f.expand("$XDG_CONFIG_HOME/go/env"))
+	for _, h := range homes {
+		f.found[h.variable] = f.find(h)
+	}
+	return f
+}
+
+// Folders returns those that tools expect to write, for work in workdir.
+func (f *Finder) Folders(workdir string) []string {
+	dirs := f.expandAll(otherFolders)
+	for _, h := range homes {
+		dirs = append(dirs, f.found[h.variable])
+	}
+	dirs = append(dirs, filepath.SplitList(f.vars["GOPATH"])...)
+	// pnpm keeps a store at the top of each file system that has a project.
+	for dir := filepath.Dir(workdir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		dirs = append(dirs, filepath.Join(dir, ".pnpm-store"))
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
+}
+
+// Daemons returns the folders through which a tool would find a daemon of the user's.
+func (f *Finder) Daemons() []string { return f.expandAll(daemonFolders) }
+
+// Credentials returns the files and folders in which tools keep the user's keys.
+func (f *Finder) Credentials() []string { return f.expandAll(credentials) }
+
+// find returns a home's folder, or "" if it has none.
+func (f *Finder) find(h home) string {
+	named := f.vars[h.variable]
+	switch {
+	case h.variable == "GOPATH":
+		named, _, _ = strings.Cut(named, ":")
+	case h.variable == mavenRepository:
+		named = javaProperty(f.vars["MAVEN_OPTS"], mavenRepository)
+	case strings.Contains(h.variable, "_config_"): // npm and pnpm take either case
+		named = cmp.Or(named, f.vars[strings.ToUpper(h.variable)])
+	}
+	if named != "" {
+		return named
+	}
+	if set := f.expand(f.read(h.setting)); set != "" {
+		return set
+	}
+	return f.expand(h.usual)
+}
+
+func (f *Finder) expandAll(paths []string) (expanded []string) {
+	for _, path := range paths {
+		if path = f.expand(path); path != "" {
+			expanded = append(expanded, path)
+		}
+	}
+	return expanded
+}
+
+// expand replaces a leading ~ or variable. It returns "" unless that gives an absolute path.
+func (f *Finder) expand(path string) string {
+	first, rest, _ := strings.Cut(path, "/")
+	switch {
+	case first == javaHome || first == "${user.home}":
+		first = f.javaHomeWith(rest)
+	case first == "~" || first == "$HOME" || first == "${HOME}":
+		first = f.vars["HOME"]
+	case strings.HasPrefix(first, "$"):
+		first = f.found[first[1:]]
+	case filepath.IsAbs(path):
+		first = "/"
+	}
+	if !filepath.IsAbs(first) {
+		return ""
+	}
+	return filepath.Join(first, rest)
+}
+
+// javaHomeWith returns the home that holds the first folder of path. Java takes its
+// home from the list of users, which in a container often differs from HOME.
+func (f *Finder) javaHomeWith(path string) string {
+	listed, known := f.found[javaHome]
+	if !known {
+		if account, err := user.LookupId(strconv.Itoa(os.Geteuid())); err == nil {
+			listed = account.HomeDir
+		}
+		f.found[javaHome] = listed
+	}
+	own := f.vars["HOME"]
+	folder, _, _ := strings.Cut(path, "/")
+	if listed != "" && listed != own && !exists(filepath.Join(own, folder)) && exists(filepath.Join(listed, folder)) {
+		return listed
+	}
+	return own
+}
+
+// read returns a setting's value, or "".
+func (f *Finder) read(s setting) string {
+	file := f.expand(s.file)
+	text, known := f.settings[file]
+	if !known && file != "" {
+		text = string(readFile(file, maxSettings))
+		f.settings[file] = text
+	}
+	return valueOf(text, s.key)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
