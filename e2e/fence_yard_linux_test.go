@@ -41,8 +41,8 @@ func (m fenceMode) noNamespaces() bool { return m.denier != nil }
 
 const strangerID = 65534
 
-// inEachMode runs test once for each mode that this tester can make.
-func inEachMode(t *testing.T, test func(*testing.T, fenceMode)) {
+// inEachMode runs test once for each mode that this tester can make, but those named.
+func inEachMode(t *testing.T, test func(*testing.T, fenceMode), except ...string) {
 	t.Parallel()
 	for _, mode := range []fenceMode{
 		{name: "as this user"},
@@ -53,6 +53,9 @@ func inEachMode(t *testing.T, test func(*testing.T, fenceMode)) {
 		// A user with no id in its namespace gets the error that Ubuntu 24.04 gives.
 		{name: "with EPERM for namespaces", denier: []string{"unshare", "--user"}},
 	} {
+		if slices.Contains(except, mode.name) {
+			continue
+		}
 		if !mode.stranger || os.Geteuid() == 0 {
 			t.Run(mode.name, func(t *testing.T) { test(t, mode) })
 		}
