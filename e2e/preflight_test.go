@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,6 +77,41 @@ func TestPreflightKnowsRealTools(t *testing.T) {
 			if c.cause != "" && (paid || run.Code != 1 || !strings.Contains(cause, c.cause)) {
 				t.Errorf("want no turn, exit code 1 and the cause %q, got %d:\n%s", c.cause, run.Code, run.Stderr)
 			}
+		})
+	}
+}
+
+// TestPreflightInCopies tries the flows that work in copies.
+func TestPreflightInCopies(t *testing.T) {
+	t.Parallel()
+	flows := map[string][]string{
+		"plan":    {"-f", "plan"},
+		"fan_out": {"-f", "fan_out", "-p", "items=echo Soup", "Cook {item}."},
+		"best_of": {"-f", "best_of", "-p", "n=1", "Cook."},
+	}
+	for name, args := range flows {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSample(t, map[string]string{"PLAN.md": "- [ ] Soup\n"})
+			agents := []string{"-a", "scripted", "-a", s.agent("worker", "- when: The soup is 2 cold\n  run: cp made-by-setup soup")}
+			if name == "plan" {
+				agents = []string{agents[2], agents[3], "-a", s.agent("reviewer", "- value: {done: true, notes: Good.}")}
+			}
+			unpaid := func(pattern string, args ...string) {
+				t.Helper()
+				s.exec(1, []string{pattern}, args...)
+				if log := s.Run("epic", "log").Stdout; strings.Contains(log, "is working") {
+					t.Errorf("a turn was paid for:\n%s", log)
+				}
+				s.expect(map[string]string{"git status --porcelain": usersWork})
+			}
+			unpaid("the check `pytset` cannot be run: .*not found", slices.Concat(agents, []string{"-p", "check=pytset"}, args)...)
+			unpaid(`fails with status 3\s+no database`, "--resume", "-p", "setup=echo no database; exit 3")
+
+			// The worker has the check's first output, and the setup ran once in its copy.
+			s.exec(0, nil, "--resume", "-p", "setup=echo once >> made-by-setup",
+				"-p", `check=test "$(cat made-by-setup)" = once && test -e soup || { echo The soup is $((1+1)) cold; exit 1; }`)
+			s.expect(map[string]string{"cat soup": "once\n", "find . -name made-by-setup": ""})
 		})
 	}
 }

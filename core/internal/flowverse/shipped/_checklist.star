@@ -54,14 +54,6 @@ def tick_edits(text, item):
 
     return [(at, found[at]["was"], found[at]["ticked"]) for at in sorted(found)]
 
-def with_ticked(text, item):
-    """Returns text with the edits of tick_edits() made, and every other byte as it was."""
-    parts, done = [], 0
-    for at, old, new in tick_edits(text, item):
-        parts += [text[done:at], new]
-        done = at + len(old)
-    return "".join(parts) + text[done:]
-
 def drop_legend(lines):
     """Takes the box from lines such as "- [P] tasks run in parallel", in a plan that tags its items as spec-kit does."""
     if not any(["[P]" in box["title"] for line in lines for box in line["boxes"]]):

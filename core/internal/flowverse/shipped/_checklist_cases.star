@@ -1,12 +1,20 @@
 """What the tests of plan check about reading and ticking a checklist."""
 
-load("_checklist.star", "parse", "with_ticked")
+load("_checklist.star", "parse", "tick_edits")
 
 def texts(plan):
     return [item["text"] for item in parse(plan)["items"]]
 
 def named(plan):
     return [line["line"] for line in parse(plan)["named"]]
+
+def with_ticked(text, item):
+    """Returns text with the edits of tick_edits() made, and every other byte as it was."""
+    parts, done = [], 0
+    for at, old, new in tick_edits(text, item):
+        parts += [text[done:at], new]
+        done = at + len(old)
+    return "".join(parts) + text[done:]
 
 def all_ticked(plan):
     for item in parse(plan)["items"]:
