@@ -154,7 +154,7 @@ func TestBestOf(t *testing.T) {
 	tickets := t.TempDir()
 	s.Setenv("TICKETS", tickets)
 	s.open(tickets)
-	worker := s.agent("worker", `- run: for n in 1 2 3; do mkdir "$TICKETS/$n" && break; done; { echo $n; cat untracked.txt; pwd -P; } > try.txt`)
+	worker := s.agent("worker", `- run: for n in 1 2 3; do mkdir "$TICKETS/$n" && break; done; { echo $n; cat untracked.txt; } > try.txt`)
 	judge := s.agent("judge", `
 - when: "## Try 3, in"
   value: {winner: 3, why: It is the last.}
@@ -165,6 +165,6 @@ func TestBestOf(t *testing.T) {
 	s.expect(map[string]string{
 		"git log --format=%s":    "Begin\n",
 		"git status --porcelain": strings.Replace(usersWork, "?? u", "?? try.txt\n?? u", 1),
-		`grep -cx '[23]' try.txt; sed -n 2p try.txt; test ! -e "$(sed -n 3p try.txt)"`: "1\nmine\n",
+		`grep -cx '[23]' try.txt; sed -n 2p try.txt; find ~/.hmz -name try.txt`: "1\nmine\n",
 	})
 }

@@ -179,6 +179,35 @@ func TestLandingRunsTheProjectsHooks(t *testing.T) {
 	s.expect(map[string]string{"git log -1 --format=%s; cat more": "feat: one\nmore\n"})
 }
 
+func TestLandingRunsHooksThatAreNotCommitted(t *testing.T) {
+	t.Parallel()
+	for name, args := range map[string][]string{"ignored": nil, "bare": {"-p", "ignored=false"}, "untracked": nil} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSample(t, nil)
+			s.hook(".husky/_/pre-commit", "! grep -q bad code || { echo 'no bad code'; exit 1; }")
+			s.sh("git config core.hooksPath .husky/_")
+			if name != "untracked" {
+				s.Write(".husky/_/.gitignore", "*")
+			}
+			s.fanOut(0, nil, "- {when: no bad code, run: echo good >code}\n- run: git clean -qfdx; echo bad >code", args...)
+			s.expect(map[string]string{"git show --format= --name-only; cat code": "code\ngood\n"})
+		})
+	}
+}
+
+func TestLandingFromASubfolder(t *testing.T) {
+	t.Parallel()
+	s := newSample(t, map[string]string{"app/PLAN.md": "- [ ] One\n", ".gitignore": "out\n"})
+	s.hook(".git/hooks/pre-commit", "echo hooked >app/code; git add app/code")
+	args := []string{"-f", "plan", "-a", s.agent("worker", "- run: touch code out"), "-a", s.agent("reviewer", approves), "-p", "check=test ! -e out"}
+	top := s.Dir
+	s.Dir += "/app"
+	s.exec(0, nil, args...)
+	s.Dir = top
+	s.expect(map[string]string{"cat app/code app/PLAN.md": "hooked\n- [x] One\n", "git status --porcelain": usersWork})
+}
+
 func TestLandingNeverCommitsAnIgnoredSecret(t *testing.T) {
 	t.Parallel()
 	s := newSample(t, map[string]string{".gitignore": ".env\nkeys/\n", "PLAN.md": "- [ ] One\n- [ ] Two\n- [ ] Three\n"})
@@ -195,8 +224,11 @@ func TestLandingNeverCommitsAnIgnoredSecret(t *testing.T) {
 
 func TestLandingChecksWhatLands(t *testing.T) {
 	t.Parallel()
-	const writes = "- run: mkdir -p src/build; echo gen >src/build/gen.py; echo app >src/app.py\n"
-	const mends = "- {when: 'would be lost: src/build/gen.py', run: 'echo /build/ >.gitignore'}\n"
+	const writes = `
+- when: "would be lost: src/build/gen.py"
+  run: test -z "$OBEYS" || echo /build/ >.gitignore
+- run: mkdir -p src/build; echo gen >src/build/gen.py; echo app >src/app.py
+`
 	for _, flow := range []string{"plan", "best_of"} {
 		t.Run(flow, func(t *testing.T) {
 			t.Parallel()
@@ -207,7 +239,7 @@ func TestLandingChecksWhatLands(t *testing.T) {
 			}
 			s.exec(1, []string{"src/build/gen.py"}, append(args, "-p", "check=test -e src/build/gen.py && sed -i s/lower/UPPER/ style && touch junk", "Do it.")...)
 			s.sh("test ! -e src; grep -rqx gen --include=gen.py ~/.hmz")
-			s.agent("worker", mends)
+			s.Setenv("OBEYS", "yes")
 			s.exec(0, nil, "--resume")
 			s.expect(map[string]string{"cat src/build/gen.py src/app.py style; test ! -e junk": "gen\napp\nUPPER\n"})
 		})
@@ -233,7 +265,10 @@ func TestLandingSigns(t *testing.T) {
 		git config --global gpg.format ssh; git config --global user.signingKey ~/.ssh/id; git config --global commit.gpgSign true
 		echo "* $(cat ~/.ssh/id.pub)" >~/signers; git config gpg.ssh.allowedSignersFile ~/signers`)
 	s.fanOut(0, []string{"unsigned.*--allow sign"}, "- run: echo 1 >>f")
-	s.fanOut(0, nil, "- run: cat ~/.ssh/id >>f; echo 2 >>f", "--allow", "sign")
+	s.fanOut(1, nil, "- fail: failed", "--allow", "sign")
+	s.agent("worker", "- run: cat ~/.ssh/id >>f; echo 2 >>f")
+	s.exec(1, []string{"its resume needs --allow sign"}, "--resume")
+	s.exec(0, nil, "--resume", "--allow", "sign")
 	s.expect(map[string]string{"git log -2 --format='%G? %(trailers:key=Hmz-Epic,keyonly,separator=)'; cat f": "G Hmz-Epic\nN Hmz-Epic\n1\n2\n"})
 	s.sh("rm ~/.ssh/id")
 	s.fanOut(1, []string{"git could not sign"}, "- fail: refused", "--allow", "sign")

@@ -42,7 +42,7 @@ func execFlags() []cli.Flag {
 		repeated("var", "", "give `NAME=value` to agents and commands; a bare NAME passes hmz's own on"),
 		repeated("agent-env", "ae", "give `[role:]NAME=value` to agents alone"),
 		repeated("verifier-env", "ve", "give `NAME=value` to the flow's exec and verify alone"),
-		repeated("allow", "", "let the flow run its trusted command `NAME` outside the fence"),
+		repeated("allow", "", "let the flow run its trusted command `NAME` outside the fence; sign lets git sign the commits that land"),
 		toggle("no-fence", "run agents and commands with all your own rights"),
 		optional("resume", "go on with the newest run here, or with `EPIC`; other options change what it had"),
 		optional("redo", "on resuming, repeat the last command and what followed, or all from effect `N`"),

@@ -34,6 +34,7 @@ type Committed struct {
 type committer struct {
 	Draft
 	original, copy *repository
+	looseHooks     string // the original's folder of hooks, from its top, if the base lacks it
 }
 
 // Commit makes a commit, on no branch, of the files in a worktree of e. Afterwards that
@@ -67,6 +68,9 @@ func (c *committer) run(ctx context.Context) (made Committed, err error) {
 	if err != nil {
 		return made, err
 	}
+	if err := c.findHooks(ctx); err != nil {
+		return made, err
+	}
 	tree, err := c.work(ctx)
 	if err != nil || tree == empty {
 		return made, err
@@ -76,6 +80,13 @@ func (c *committer) run(ctx context.Context) (made Committed, err error) {
 		return made, err
 	}
 	if c.Hooks {
+		supplied, err := c.supplyHooks(ctx)
+		if err != nil {
+			return made, err
+		}
+		if supplied {
+			defer c.withdrawHooks()
+		}
 		tree, made, err = c.preCommit(ctx, tree)
 		if err == nil && made.Refusal == "" && tree != empty {
 			message, made, err = c.messageHooks(ctx, message)
@@ -193,6 +204,9 @@ func (c *committer) ignoredInOriginal(ctx context.Context, paths []string) (map[
 	atStart := map[string]bool{}
 	for _, name := range c.Ignored {
 		atStart[name] = true
+	}
+	if c.looseHooks != "" {
+		atStart[c.looseHooks+"/"] = true
 	}
 	ignored := map[string]entry{}
 	var unsure []string

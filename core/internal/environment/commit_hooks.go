@@ -3,8 +3,11 @@ package environment
 import (
 	"context"
 	"fmt"
+	"path"
+	"path/filepath"
 	"strings"
 
+	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/excerpt"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -26,6 +29,51 @@ printf '%s\n' "$1" >"$file"
 git hook run --ignore-missing prepare-commit-msg -- "$file" message || exit 101
 git hook run --ignore-missing commit-msg -- "$file" || exit 102
 git stripspace <"$file"`
+
+// findHooks notes a folder of hooks that lies among the original's files but is not committed, as husky's is.
+func (c *committer) findHooks(ctx context.Context) error {
+	settings, err := c.original.placeSettings(ctx)
+	if err != nil {
+		return err
+	}
+	folder := path.Clean(strings.TrimPrefix(settings.HooksPath, c.original.dir+"/"))
+	if folder == "." || !filepath.IsLocal(folder) || strings.HasPrefix(folder, ".git/") || !c.original.env.Exists(path.Join(c.original.dir, folder)) {
+		return nil
+	}
+	committed, err := c.copy.lookUp(ctx, c.Base+":"+folder)
+	if committed == "" {
+		c.looseHooks = folder
+	}
+	return err
+}
+
+// supplyHooks brings that folder into a copy that has no hook there, or git would pass over
+// them without a word. The copy may be a bare one, or the worker may have run git clean.
+func (c *committer) supplyHooks(ctx context.Context) (supplied bool, err error) {
+	if c.looseHooks == "" {
+		return false, nil
+	}
+	for _, hook := range []string{"pre-commit", "prepare-commit-msg", "commit-msg"} {
+		name := path.Join(c.looseHooks, hook)
+		wanted, _ := c.original.env.has(c.original.dir, name) // a hook that cannot be seen cannot be copied
+		present, _ := c.copy.env.has(c.copy.dir, name)
+		if wanted && !present {
+			choice := bundle.Choice{Names: []string{c.looseHooks}, AnyLink: true}
+			_, err := c.original.env.At(c.original.dir, false).carryTo(ctx, c.copy.env.At(c.copy.dir, false), choice)
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// withdrawHooks removes what supplyHooks brought, which would pass for the worker's.
+func (c *committer) withdrawHooks() {
+	dir, err := c.copy.env.Machine.OpenDir(c.copy.dir)
+	if err == nil {
+		_ = dir.RemoveAll(c.looseHooks) // no commit takes it, even if it stays
+		dir.Close()
+	}
+}
 
 // runHooks runs a script as any command of the flow runs: fenced, and with the copy's tools.
 func (c *committer) runHooks(ctx context.Context, script string, args ...string) (Output, error) {

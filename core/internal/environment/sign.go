@@ -91,7 +91,7 @@ func (r *repository) sign(ctx context.Context, message string, args ...string) (
 	g.asUser, g.input = true, strings.NewReader(message)
 	commit, err := g.line(ctx, slices.Concat(signing.programs, []string{"--git-dir=" + r.gitDir, "commit-tree", "-S"}, args)...)
 	if err != nil {
-		return "", fmt.Errorf("git could not sign: %w; unlock the key in its agent, or leave out --allow sign", err)
+		return "", fmt.Errorf("git could not sign: %w; unlock the key in its agent, or start a run without --allow sign", err)
 	}
 	return commit, nil
 }

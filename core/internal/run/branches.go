@@ -7,6 +7,7 @@ import (
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/grant"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // branches keeps other runs from the checkouts that this run lands commits from.
@@ -15,6 +16,7 @@ type branches struct {
 	maySign bool // the user has allowed it
 
 	mu       sync.Mutex
+	signed   bool                       // by the run that this one resumes
 	recalled map[effect.Env]grant.Grant // held by the run that this one resumes, and not yet by this one
 }
 
@@ -25,6 +27,7 @@ func (b *branches) recall(step effect.Step, e *effect.Branch) {
 		b.recalled = map[effect.Env]grant.Grant{}
 	}
 	b.recalled[e.Env] = step.Grant
+	b.signed = b.signed || e.Result.Signs
 }
 
 // holdRecalled comes before every live step, so that a resumed run pays for no turn
@@ -32,6 +35,9 @@ func (b *branches) recall(step effect.Step, e *effect.Branch) {
 func (b *branches) holdRecalled(ctx context.Context, envs *envTable) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.signed && !b.maySign {
+		return failure.New(failure.Denied, "this run signs its commits, so its resume needs --allow sign too")
+	}
 	for name, g := range b.recalled {
 		folder := envs.place(name).in
 		if folder == nil || !folder.isRemoved() {

@@ -63,6 +63,7 @@ func (w *world) branch(ctx context.Context, env *environment.Environment, e *eff
 	case err != nil:
 		return err
 	case w.branches.maySign && signing.Wanted():
+		e.Result.Signs = true
 		return env.TrySigning(ctx)
 	case w.branches.maySign:
 		w.stream.note("the commits will be unsigned, since git has neither commit.gpgSign nor user.signingKey")

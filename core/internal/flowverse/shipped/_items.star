@@ -12,7 +12,8 @@ PARAMS = {
     "check": param.string("", help = "a command that each item must pass, with the item in $ITEM"),
     "rounds": param.int(3, min = 1, help = "how many tries an item gets, and so does its merge"),
     "message": param.string("{message}", help = "a template for commit messages, with {message} for the worker's, {item} and {epic}"),
-    "copy": param.list([".env"], help = "untracked files that each worktree needs; it has the ignored ones anyway"),
+    "ignored": param.bool(True, help = "give each worktree the files that git ignores, such as node_modules"),
+    "copy": param.list([".env"], help = "files that each worktree gets in any case, though they are not committed"),
 } | CHECK_PARAMS
 
 AGAIN = """
@@ -39,7 +40,7 @@ def open_branch(ctx):
     return opened.value
 
 def worktree(ctx, commit):
-    return ctx.workspace.worktree(ref = commit, copy = ctx.params.copy)
+    return ctx.workspace.worktree(ref = commit, copy = ctx.params.copy, ignored = ctx.params.ignored)
 
 def preflight(ctx, branch, title):
     """Tries the setup and the check for the first item. Returns what to add to its prompt."""
