@@ -34,7 +34,8 @@ type OpenFunc func(ctx context.Context, host Host, spec Spec) (Session, error)
 // Spec.Resume before the next turn.
 type Session interface {
 	// Turn gives the agent one prompt and returns its last message. Turns of
-	// one session never overlap. Errors should carry a failure.Kind.
+	// one session never overlap. Errors should carry a failure.Kind. If the CLI
+	// answers in place of its model, the error is failure.Unasked.
 	//
 	// When ctx ends, Turn tells the CLI to stop, waits until it has, and
 	// returns an error. If that takes too long, the host ends the process.

@@ -29,6 +29,11 @@ var adapterKinds = map[plugin.EventKind]event.Kind{
 func (h host) Emit(reported []plugin.Event) {
 	// A reader that is slow to take these does not make the CLI silent.
 	defer h.pauseWatchdog()()
+	h.locked(func() {
+		if h.turn != nil {
+			h.turn.activity.add(reported)
+		}
+	})
 	template := h.Event("", "")
 	events := make([]event.Event, 0, len(reported))
 	for _, r := range reported {

@@ -56,6 +56,7 @@ func (s *Session) admit(payer failover.Payer) error {
 		why = &failure.Error{Kind: failure.Throttled, Message: "the account has met a limit", ResetAt: until}
 	}
 	if why == nil {
+		s.locked(func() { t.activity.requested = true })
 		return nil
 	}
 	s.locked(func() { t.cut(why) })

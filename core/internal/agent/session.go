@@ -60,12 +60,12 @@ func (s *Session) converse(ctx context.Context, t *turn, prompt plugin.Turn) (pl
 	if s.uninformed && !isGoal {
 		prompt.Prompt = t.transcript.before(prompt.Prompt)
 	}
-	answer, err := s.attempt(ctx, prompt)
+	answer, err := s.attempt(ctx, t, prompt)
 	if failure.KindOf(err) == failure.Lost && !s.answered && s.ID() != "" {
 		// The CLI died before it had saved anything, so starting afresh loses nothing.
 		s.disconnect()
 		s.locked(func() { s.own = Conversation{} })
-		answer, err = s.attempt(ctx, prompt)
+		answer, err = s.attempt(ctx, t, prompt)
 	}
 	if err != nil {
 		if s.wire == nil {
@@ -82,7 +82,7 @@ func (s *Session) converse(ctx context.Context, t *turn, prompt plugin.Turn) (pl
 	return answer, nil
 }
 
-func (s *Session) attempt(ctx context.Context, prompt plugin.Turn) (plugin.Answer, error) {
+func (s *Session) attempt(ctx context.Context, t *turn, prompt plugin.Turn) (plugin.Answer, error) {
 	if s.wire == nil || !s.wire.Usable() || s.drops() != s.berth.drops || s.tied().Stale() {
 		s.disconnect()
 		if err := s.connect(ctx); err != nil {
@@ -94,6 +94,9 @@ func (s *Session) attempt(ctx context.Context, prompt plugin.Turn) (plugin.Answe
 	}
 	prompt.Prompt += s.skillList
 	answer, err := s.wire.Turn(ctx, prompt)
+	if err == nil {
+		err = s.checkAsked(t, answer)
+	}
 	if err == nil {
 		s.skillList = ""
 	}

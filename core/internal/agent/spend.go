@@ -25,6 +25,7 @@ type ledger struct {
 	reported []plugin.Usage // by the adapter
 	counted  []plugin.Usage // by the gateway
 	missed   bool           // the gateway found no count in some answer
+	activity activity
 	running  event.Usage
 	charged  float64 // the known part of its cost
 }

@@ -29,6 +29,7 @@ const (
 	Timeout     Kind = "timeout"     // a deadline or the watchdog ran out
 	Interrupted Kind = "interrupted" // the host ended the turn
 	Unsupported Kind = "unsupported" // the CLI cannot do what was asked
+	Denied      Kind = "denied"      // the model never got the prompt; or a path or an operation is outside what was granted
 	Failed      Kind = "failed"      // anything else, and a flow's own fail()
 )
 
@@ -41,7 +42,6 @@ const (
 	Away     Kind = "away"      // a question needs a person and there is none
 	Command  Kind = "command"   // a checked command exited with a status other than 0
 	NotFound Kind = "not_found" // no such file
-	Denied   Kind = "denied"    // a path or an operation is outside what was granted
 	Conflict Kind = "conflict"  // two environments' changes cannot be merged
 	Limit    Kind = "limit"     // an input is past one of the stated limits
 	Script   Kind = "script"    // a mistake in the flow's own code
