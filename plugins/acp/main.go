@@ -28,7 +28,8 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if spec.Endpoint != (plugin.Endpoint{}) {
 		return nil, failure.New(failure.Unsupported, "hmz cannot point %s at a model server; do that in the CLI's own configuration", spec.Name)
 	}
-	var quirks acp.Quirks
+	// ACP cannot tell the output of an agent's own command from an answer, so no prompt may run one.
+	quirks := acp.Quirks{TrimmedCommands: true}
 	switch spec.Name {
 	case copilot.Name:
 		return openCopilot(ctx, host, spec)

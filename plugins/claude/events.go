@@ -36,6 +36,9 @@ func (c *cli) onAssistant(l *line) {
 		}
 		return
 	}
+	if l.Local != "" { // a command's output; the result repeats it
+		return
+	}
 	for _, block := range l.Message.Content {
 		switch block.Type {
 		case "text":

@@ -16,10 +16,10 @@ func (s *session) pursue(ctx context.Context, request plugin.Turn) (plugin.Answe
 	t := newTurn(uuid.NewString())
 	answer, err := s.take(ctx, t, request)
 	switch unmet := s.clearGoal(); {
+	case t.command != "" && (err == nil || t.unasked != nil):
+		return plugin.Answer{}, failure.New(failure.Failed, "claude set no goal: %s", t.answer.Text)
 	case err != nil:
 		return plugin.Answer{}, err
-	case t.command != "":
-		return plugin.Answer{}, failure.New(failure.Failed, "claude set no goal: %s", answer.Text)
 	case unmet:
 		return plugin.Answer{}, failure.New(failure.Failed, "claude stopped before the goal was judged met; give the goal again to go on")
 	}

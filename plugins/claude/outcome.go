@@ -33,6 +33,19 @@ func outcome(result *line, signs signs) (plugin.Answer, error) {
 	return plugin.Answer{}, err
 }
 
+// unasked reports whether claude gave a good result by itself: for one of its own
+// commands, or because a hook held the prompt back. A command such as /compact
+// asks the model, but counts no turn.
+func (l *line) unasked() bool {
+	return !l.IsError && l.Turns != nil && *l.Turns == 0 && len(l.ByModel) == 0 && l.Usage == tokens{}
+}
+
+// ownWords returns an unasked result without its copy of the prompt.
+func (l *line) ownWords() string {
+	words, _, _ := strings.Cut(l.Result, "\n\nOriginal prompt: ")
+	return strings.TrimSpace(words)
+}
+
 // kindOf trusts claude's own codes before the status and the words.
 func kindOf(result *line, signs signs, words string) failure.Kind {
 	switch {

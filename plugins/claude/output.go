@@ -19,6 +19,7 @@ type line struct {
 	Parent     string       `json:"parent_tool_use_id"`
 	IsAPIError bool         `json:"is_api_error_message"`
 	Error      string       `json:"error"`
+	Local      string       `json:"local_command_source"`
 
 	// system
 	SessionID     string   `json:"session_id"`
@@ -54,6 +55,8 @@ type line struct {
 	TerminalReason string                `json:"terminal_reason"`
 	StartupFailure string                `json:"startup_failure_reason"`
 	LocalCommand   string                `json:"local_command"`
+	Turns          *int                  `json:"num_turns"`
+	Ending         origin                `json:"prompt_ending"`
 	Usage          tokens                `json:"usage"`
 	ByModel        map[string]modelUsage `json:"model_usage_since_last_result"`
 

@@ -25,6 +25,7 @@ func TestRealClaude(t *testing.T) {
 		"lost conversation":          lostConversation,
 		"steer":                      steer,
 		"interrupt":                  interrupt,
+		"unasked steers":             unaskedSteers,
 		"hooks":                      hooksBind,
 		"goal":                       goal,
 		"schema":                     schema,

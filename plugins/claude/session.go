@@ -32,7 +32,9 @@ func (s *session) Turn(ctx context.Context, request plugin.Turn) (plugin.Answer,
 	if _, ok := request.Goal(); ok {
 		return s.pursue(ctx, request)
 	}
-	return s.take(ctx, newTurn(uuid.NewString()), request)
+	t := newTurn(uuid.NewString())
+	request.Prompt, t.asText = wordPrompt(request.Prompt)
+	return s.take(ctx, t, request)
 }
 
 func (s *session) take(ctx context.Context, t *turn, request plugin.Turn) (plugin.Answer, error) {
@@ -41,6 +43,9 @@ func (s *session) take(ctx context.Context, t *turn, request plugin.Turn) (plugi
 	}
 	select {
 	case <-t.done:
+		if t.unasked != nil {
+			return plugin.Answer{}, t.unasked
+		}
 		return t.answer, t.err
 	case <-ctx.Done():
 		s.interrupt()
@@ -56,7 +61,7 @@ func (s *session) Steer(_ context.Context, text string) error {
 	if s.cli == nil || !s.cli.expectSteer(id, text) {
 		return failure.New(failure.Failed, "claude has no running turn to steer")
 	}
-	s.cli.send(userLine(id, text))
+	s.cli.send(userLine(id, asText(text)))
 	return nil
 }
 

@@ -3,6 +3,8 @@ package main
 import (
 	"slices"
 
+	"github.com/google/uuid"
+
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -18,6 +20,9 @@ type turn struct {
 	stopping  bool              // claude was told to stop
 	aside     bool              // the adapter's own, of which the host hears nothing
 	command   string            // the one of claude's own that answered in place of the model
+	asText    string            // the prompt to send again if claude takes it for a command
+	answered  bool              // the prompt has had its result, so any further one is a steer's
+	unasked   error             // set if the model never got the prompt
 	errorCode string            // from the message that precedes a failed result
 
 	// The last result. Others may read it once done is closed.
@@ -115,9 +120,37 @@ func (c *cli) onResult(result *line) {
 	for _, id := range append(result.Answers, t.promptID) {
 		c.takeUp(id)
 	}
-	t.answer, t.err = outcome(result, signs{code: t.errorCode, limit: c.limit})
+	if result.unasked() && !t.aside {
+		c.onUnasked(result)
+	} else {
+		t.answer, t.err = outcome(result, signs{code: t.errorCode, limit: c.limit})
+		t.answered = true
+		if result.LocalCommand != "" {
+			c.emit(plugin.Text, t.answer.Text, "")
+		}
+	}
 	t.working, t.errorCode, t.command = false, "", result.LocalCommand
 	c.finishIfIdle()
+}
+
+// onUnasked takes a result that claude gave without the model.
+func (c *cli) onUnasked(result *line) {
+	t := c.turn
+	byHook := result.Ending.Kind != ""
+	switch {
+	case t.answered: // the answer to the prompt stands
+		c.emit(plugin.Notice, "the model did not get the steered words: "+result.ownWords(), "")
+	case t.asText != "" && !byHook && !t.stopping:
+		t.promptID = uuid.NewString()
+		t.sent = append(t.sent, t.promptID)
+		t.queued[t.promptID] = ""
+		c.send(userLine(t.promptID, t.asText))
+		t.asText = ""
+	default:
+		t.answer = plugin.Answer{Text: result.ownWords()}
+		t.unasked = failure.Unasked(manifest.Name, t.answer.Text)
+		t.answered = true
+	}
 }
 
 func (c *cli) finishIfIdle() {

@@ -20,6 +20,7 @@ type notification struct {
 	}
 	Goal               struct{ Status string }
 	Item               item
+	Run                hookRun
 	TokenUsage         struct{ Total, Last tokens }
 	RateLimits         rateLimits
 	Error              turnError
@@ -54,6 +55,10 @@ func (s *session) notified(method string, params json.RawMessage) {
 	case "item/completed":
 		delete(s.patches, n.Item.ID)
 		s.onItem(&n)
+	case "hook/completed":
+		if words, held := n.Run.heldBack(); held && s.ours(&n) {
+			s.turn.heldBack = words
+		}
 	case "thread/tokenUsage/updated":
 		s.onUsage(&n)
 	case "thread/goal/updated", "thread/goal/cleared":

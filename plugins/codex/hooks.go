@@ -31,6 +31,24 @@ func hookSettings(spec plugin.Spec) (settings []string) {
 	return settings
 }
 
+// A hookRun is how one hook ended. It may be one of the user's.
+type hookRun struct {
+	EventName, Status, SourcePath string
+	Entries                       []struct{ Text string }
+}
+
+// heldBack reports whether the hook kept an input from the model, and in what words.
+func (r hookRun) heldBack() (words string, held bool) {
+	if r.EventName != "userPromptSubmit" && r.EventName != "sessionStart" {
+		return "", false
+	}
+	words = fmt.Sprintf("the %s hook in %s %s the prompt", r.EventName, r.SourcePath, r.Status)
+	for _, entry := range r.Entries {
+		words += ": " + entry.Text
+	}
+	return words, r.Status == "blocked" || r.Status == "stopped"
+}
+
 type listedHook struct {
 	Key, Server, Source, CurrentHash, TrustStatus string
 	Enabled                                       bool

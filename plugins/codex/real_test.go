@@ -25,6 +25,7 @@ func TestRealCodex(t *testing.T) {
 		"a fork put back": forkPutBack, "failures": failures, "schemas": schemas,
 		"questions": questions, "sub-agent": subagent, "goal": goal,
 		"accounts": accounts, "a role": roleKeepsToEndpoint, "models": listsModels, "hooks": hooksBind,
+		"blocked by a hook": blockedByHook,
 	} {
 		t.Run(name, func(t *testing.T) { scene(newStage(t, adapter)) })
 	}

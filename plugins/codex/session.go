@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/jsonrpc"
 )
 
@@ -38,14 +39,15 @@ type session struct {
 
 // A turn is one of codex's turns on our thread, or all those of one goal.
 type turn struct {
-	ctx     context.Context // ends with the turn
-	id      string
-	goal    string         // its status; "" for none
-	unheard []input        // what the agent has not had yet
-	text    string         // its last message
-	asking  sync.WaitGroup // questions that the agent did not wait on
-	started chan struct{}
-	ended   chan error
+	ctx      context.Context // ends with the turn
+	id       string
+	goal     string         // its status; "" for none
+	unheard  []input        // what the agent has not had yet
+	text     string         // its last message
+	heldBack string         // the words of a hook that kept an input from the model
+	asking   sync.WaitGroup // questions that the agent did not wait on
+	started  chan struct{}
+	ended    chan error
 }
 
 // An input is a prompt or a steer.
@@ -67,8 +69,10 @@ func (s *session) Turn(ctx context.Context, request plugin.Turn) (plugin.Answer,
 	if len(request.Schema) > 0 && schema == nil {
 		next.text = plugin.SchemaInWords(next.text, request.Schema)
 	}
+	var answer plugin.Answer
 	for {
 		t, err := s.exchange(ctx, next, schema)
+		blocked := t.heldBack != "" && !next.goal && slices.Contains(t.unheard, next) // codex pursues a goal all the same
 		late := slices.DeleteFunc(t.unheard, func(in input) bool { return !in.steer })
 		switch {
 		case ctx.Err() != nil:
@@ -77,7 +81,13 @@ func (s *session) Turn(ctx context.Context, request plugin.Turn) (plugin.Answer,
 			next, schema = input{id: rand.Text(), text: plugin.SchemaInWords("Go on.", request.Schema)}, nil
 		case err != nil:
 			return plugin.Answer{}, err
+		case blocked && next.steer: // the answer to the prompt stands
+			s.host.Emit(plugin.Event{Kind: plugin.Notice, Text: "the model did not get the steered words: " + t.heldBack})
+			return answer, nil
+		case blocked:
+			return plugin.Answer{}, failure.Unasked(manifest.Name, t.heldBack)
 		case len(late) > 0:
+			answer.Text = t.text
 			next = joined(late) // they came too late to join the work in hand
 		default:
 			return plugin.Answer{Text: t.text}, nil

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strings"
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/acp"
@@ -24,7 +23,7 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	}
 	s := &session{host: host, subagents: map[string]subagent{}}
 	s.agent, err = acp.Open(ctx, host, spec, acp.Quirks{
-		Command: start, Intercept: s.intercept,
+		Command: start, Intercept: s.intercept, TrimmedCommands: true,
 		PromptMeta: map[string]any{"verbatim": true}, // or a long prompt is cut, and the rest left in a file
 		Fork: func(call func(string, any, any) error) (string, error) {
 			var reply struct{ NewSessionID string }
@@ -57,9 +56,6 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (_ plugin.
 }
 
 func (s *session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, error) {
-	if strings.HasPrefix(strings.TrimSpace(turn.Prompt), "/") { // grok would take it for a command, also after a space
-		turn.Prompt = "\u200b" + turn.Prompt
-	}
 	s.usage = nil
 	answer, err := s.agent.Turn(ctx, turn)
 	for id := range s.subagents {

@@ -26,6 +26,7 @@ type wireLog struct {
 	// Of the running turn.
 	began   int64 // by kimi's clock; 0 until the prompt is in the log
 	ended   bool
+	blocked string // the words of a hook that blocked the prompt
 	failure error
 	readErr error
 	usage   []plugin.Usage
@@ -49,7 +50,9 @@ func (l *wireLog) skipHistory(ctx context.Context) error {
 	return err
 }
 
-func (l *wireLog) beginTurn() { l.began, l.ended, l.failure, l.usage = 0, false, nil, nil }
+func (l *wireLog) beginTurn() {
+	l.began, l.ended, l.blocked, l.failure, l.usage = 0, false, "", nil, nil
+}
 
 // newLines leaves a line that kimi is still writing for the next call.
 func (l *wireLog) newLines(ctx context.Context, agent *agentLog) ([]byte, error) {
@@ -94,6 +97,14 @@ func (l *wireLog) handle(agent *agentLog, r *record) {
 	case "turn.ended":
 		if isMain && l.began != 0 && !l.ended { // else it is an earlier turn's, or one of kimi's own
 			l.ended, l.failure = true, cmp.Or(l.failure, r.failure())
+		}
+	case "context.append_message":
+		if r.Message.Origin.Blocked && len(r.Message.Content) > 0 {
+			l.blocked = r.Message.Content[0].Text
+		}
+	case "prompt.completed":
+		if isMain && r.Reason == "blocked" && l.began == 0 { // kimi then begins no turn
+			l.ended, l.failure = true, failure.Unasked(manifest.Name, l.blocked)
 		}
 	case "llm.request":
 		l.models[r.ModelAlias] = r.Model

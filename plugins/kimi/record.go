@@ -27,7 +27,12 @@ type record struct {
 
 	SubagentID, SubagentName, Description string // subagent.*
 
-	Reason string // turn.ended
+	Message struct { // context.append_message
+		Content []struct{ Text string }
+		Origin  struct{ Blocked bool }
+	}
+
+	Reason string // turn.ended, prompt.completed
 	Error  struct {
 		Code, Message string
 		Details       struct{ StatusCode int }

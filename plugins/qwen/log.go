@@ -2,10 +2,8 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"hmz.local/sdk/plugin"
@@ -81,8 +79,11 @@ func (l *requestLog) read(ctx context.Context) {
 	}
 }
 
-// unreadable keeps a budget from passing on tokens that nobody counted.
-func (l *requestLog) unreadable() error {
-	return failure.New(failure.Failed, "cannot count qwen's turn: %v; check this qwen with `hmz plugin test qwen`",
-		cmp.Or(l.err, errors.New("its log has no request")))
+// withoutRequest fails an answer for which the log shows no request. Either the
+// answer is qwen's own, or a budget would pass on tokens that nobody counted.
+func (l *requestLog) withoutRequest(answer string) error {
+	if l.err != nil {
+		return failure.New(failure.Failed, "cannot count qwen's turn: %v; check this qwen with `hmz plugin test qwen`", l.err)
+	}
+	return failure.Unasked(manifest.Name, answer)
 }

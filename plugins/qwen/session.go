@@ -66,7 +66,7 @@ func (s *session) Turn(ctx context.Context, turn plugin.Turn) (answer plugin.Ans
 			s.log.read(s.life)
 			s.subagents.endAll()
 			if err == nil && len(s.log.usage) == 0 {
-				err = s.log.unreadable()
+				err = s.log.withoutRequest(answer.Text)
 			}
 			return answer, err
 		}

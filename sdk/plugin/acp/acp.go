@@ -48,6 +48,8 @@ type Quirks struct {
 	Authenticate string
 	// SlashCommands marks a CLI that takes a prompt with a leading "/" for a command. Such a prompt gets a space first.
 	SlashCommands bool
+	// TrimmedCommands marks one that does so after a space too. Such a prompt gets a zero-width space first.
+	TrimmedCommands bool
 	// Request, unless nil, answers a turn's requests that are the CLI's own, and any other with [jsonrpc.Unknown].
 	// Its context ends with the turn.
 	Request func(ctx context.Context, method string, params json.RawMessage) (any, error)

@@ -25,14 +25,11 @@ var ErrSilent = errors.New("ended its turn without a word")
 
 // Turn implements [plugin.Session].
 func (s *Session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, error) {
-	if s.quirks.SlashCommands && strings.HasPrefix(turn.Prompt, "/") {
-		turn.Prompt = " " + turn.Prompt
-	}
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	said := newTranscript(s.host.Emit)
 	s.locked(func() { s.turn, s.stopping, s.turnCtx = said, false, ctx })
-	reason, err := s.prompt(ctx, turn.Prompt)
+	reason, err := s.prompt(ctx, s.quirks.asText(turn.Prompt))
 	s.locked(func() { s.turn = nil })
 	said.end()
 
@@ -48,6 +45,17 @@ func (s *Session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 		return plugin.Answer{Text: said.answer}, nil
 	}
 	return plugin.Answer{}, err
+}
+
+// asText keeps the agent from taking a prompt for one of its commands.
+func (q Quirks) asText(prompt string) string {
+	switch {
+	case q.TrimmedCommands && strings.HasPrefix(strings.TrimSpace(prompt), "/"):
+		return "\u200b" + prompt
+	case q.SlashCommands && strings.HasPrefix(prompt, "/"):
+		return " " + prompt
+	}
+	return prompt
 }
 
 // prompt waits for the reply even once ctx has ended, since only the reply says

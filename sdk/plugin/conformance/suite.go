@@ -35,6 +35,8 @@ func suite() [][]check {
 		{"rubbish", "", (*stage).skipsRubbish},
 		{"huge-line", "", (*stage).readsHugeLine},
 		{"unknown-request", "", (*stage).declinesUnknownRequest},
+		{"slash", "", (*stage).takesSlashAsText},
+		{"unasked", "", (*stage).failsUnasked},
 		{"refused", "", (*stage).failsAsRefused},
 		{"ask", plugin.CanAsk, (*stage).asks},
 		{"steer", plugin.CanSteer, (*stage).steers},

@@ -69,6 +69,30 @@ func (s *stage) takesLongPrompt(ctx context.Context) error {
 	return nil
 }
 
+// takesSlashAsText starts two tasks with a slash: one with a path, one with a command that most CLIs have.
+func (s *stage) takesSlashAsText(ctx context.Context) error {
+	for _, task := range []string{"/api/users returns 500", "/help returns 404"} {
+		last := word("slash")
+		if err := wantAnswer(s.turn(ctx, task+" SAY<<"+last+">>"), last); err != nil {
+			return fmt.Errorf("for the prompt %q: %w", task, err)
+		}
+	}
+	return nil
+}
+
+// failsUnasked lets a CLI run a bare command, as long as its output does not pass for an answer.
+func (s *stage) failsUnasked(ctx context.Context) error {
+	if !s.modelled {
+		return skip("the CLI asks no model")
+	}
+	before := len(s.model.Requests())
+	got := s.turn(ctx, "/help")
+	if got.Err == nil && len(s.model.Requests()) == before {
+		return fmt.Errorf("the CLI did not ask the model about /help, and the turn ended with %s; want failure.Unasked", describe(got))
+	}
+	return s.goesOn(ctx)
+}
+
 // failsAsRefused uses 403, since most CLIs retry a 401 for a long time.
 func (s *stage) failsAsRefused(ctx context.Context) error {
 	words := "Unauthorized: " + word("barred") // some CLIs pass on the words but not the status

@@ -3,7 +3,6 @@ package opencode
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"hmz.local/sdk/plugin"
@@ -40,14 +39,11 @@ func (c CLI) open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plug
 	}
 	// It serves HTTP too, and settings could open that to the network.
 	start := plugin.Command{Args: []string{"acp", "--hostname", "127.0.0.1", "--port", "0"}, Env: env}
-	s.agent, err = acp.Open(ctx, host, spec, acp.Quirks{Command: start})
+	s.agent, err = acp.Open(ctx, host, spec, acp.Quirks{Command: start, TrimmedCommands: true})
 	return s, err
 }
 
 func (s *session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, error) {
-	if strings.HasPrefix(strings.TrimSpace(turn.Prompt), "/") {
-		turn.Prompt = "\u200b" + turn.Prompt // it trims a space, and then drops a command that it does not know
-	}
 	patient, giveUp := context.WithCancel(s.life)
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(exportGrace, giveUp) })()
