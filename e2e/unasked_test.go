@@ -73,28 +73,22 @@ func writeFile(t *testing.T, path, content string) {
 	}
 }
 
-func claudeWithKey() realCLI {
-	return realCLI{program: "claude", signIn: func(p *rig.Project, modelURL string) {
-		p.Setenv("ANTHROPIC_BASE_URL", modelURL)
-		p.Setenv("ANTHROPIC_API_KEY", rig.Canary)
-	}}
-}
-
 func TestClaudeMustAskItsModel(t *testing.T) {
 	t.Parallel()
 	for _, spec := range []string{"claude", "claude@env"} {
 		t.Run(spec, func(t *testing.T) {
 			t.Parallel()
-			p, model := claudeWithKey().project(t)
+			p, model := realClaude().project(t)
 			p.Write(".claude/settings.json", promptHookSettings)
 			p.Write(".claude/commands/mine.md", "SAY<<mine has $ARGUMENTS>>")
 			wantExchanges(t, p, spec,
 				denied("BLOCKME", "policy says no"),
 				answered("SAY<<marmalade>>", "marmalade"),
 				denied("/cost", "Total"),
+				denied("/effort low", "low"),
 				denied("/login", "isn't available"),
 				denied("/login says BLOCKME", "policy says no"),
-				answered("/login returns 500 SAY<<mended>>", "mended"),
+				answered("/login SAY<<mended>>", "mended"),
 				answered("/clear button is broken SAY<<mended too>>", "mended too"),
 				answered("/mine these three words", "mine has these three words"),
 				denied("STOPME", "halted by policy"),
@@ -113,7 +107,7 @@ func TestClaudeMustAskItsModel(t *testing.T) {
 // A hook's refusal is neither tried again nor taken to a CLI that lacks the hook.
 func TestClaudesBlockedPromptFailsTheRun(t *testing.T) {
 	t.Parallel()
-	p, model := claudeWithKey().project(t)
+	p, model := realClaude().project(t)
 	p.Write("hook.sh", promptHook)
 	p.Write(".claude/settings.json", promptHookSettings)
 	ended := execute(t, p, 1, "-f", "chat", "-a", "claude", "--fallback", "scripted", "BLOCKME")

@@ -9,15 +9,10 @@ import (
 // command. But a task such as "/login returns 500" is meant for the model.
 
 // stateful are the commands that change the conversation or the settings without
-// asking the model. A sentence must not run one before it is known for a sentence.
+// asking the model. Unlike the others, they cannot be tried first and then sent as text.
 var stateful = []string{
 	"/autocompact", "/clear", "/color", "/config", "/effort", "/fast", "/focus", "/heapdump", "/mcp", "/model",
 	"/name", "/new", "/output-style", "/reload-plugins", "/rename", "/reset", "/settings",
-}
-
-// isSentence reports whether a prompt starts with a slash and has more words than a command and one argument.
-func isSentence(prompt string) bool {
-	return strings.HasPrefix(prompt, "/") && len(strings.Fields(prompt)) > 2
 }
 
 // asText keeps claude from taking text for a command.
@@ -31,11 +26,16 @@ func asText(text string) string {
 // wordPrompt returns what to send for a prompt. again, unless "", is what to send
 // next if claude answers that without the model.
 func wordPrompt(prompt string) (first, again string) {
-	switch {
-	case !isSentence(prompt):
+	if !strings.HasPrefix(prompt, "/") {
 		return prompt, ""
-	case slices.Contains(stateful, strings.Fields(prompt)[0]):
-		return asText(prompt), ""
 	}
-	return prompt, asText(prompt)
+	switch words := strings.Fields(prompt); {
+	case len(words) == 1:
+		return prompt, ""
+	case !slices.Contains(stateful, words[0]):
+		return prompt, asText(prompt)
+	case len(words) == 2: // as in "/model opus"
+		return prompt, ""
+	}
+	return asText(prompt), ""
 }
