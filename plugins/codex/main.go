@@ -13,6 +13,7 @@ var manifest = plugin.Manifest{
 	VersionArgs: []string{"--version"},
 	Install:     "npm install -g @openai/codex",
 	SignIn:      "codex login",
+	Helpers:     []string{"codex-code-mode-host"},
 	Tested:      []string{"0.177.3"},
 
 	Home:        plugin.Home{Env: "CODEX_HOME", Default: "~/.codex"},

@@ -31,7 +31,8 @@ type OpenFunc func(ctx context.Context, host Host, spec Spec) (Session, error)
 //
 // It needs no clean-up and no recovery. When it closes, the host ends its
 // processes. When they have all exited, the host opens a new session with
-// Spec.Resume before the next turn.
+// Spec.Resume before the next turn. With [CanResume], the host may also close an
+// idle session, so the CLI must have saved each turn by the time that it exits.
 type Session interface {
 	// Turn gives the agent one prompt and returns its last message. Turns of
 	// one session never overlap. Errors should carry a failure.Kind. If the CLI
@@ -48,6 +49,13 @@ type Steerer interface {
 	// turn does not end before the agent has had the words; the adapter emits
 	// [Took] when it has. With no turn to join, Steer returns an error.
 	Steer(ctx context.Context, text string) error
+}
+
+// A Resumer is a [Session] of a generic adapter, whose manifest cannot say what
+// each of its CLIs can do. Unless it says so, the host leaves an idle CLI running.
+type Resumer interface {
+	// Resumable reports whether a new process could go on with the conversation.
+	Resumable() bool
 }
 
 // A Turn is one prompt.

@@ -39,6 +39,9 @@ type Manifest struct {
 	// SelfContained says that Program, where it is no script, needs no other file
 	// of its own. The host may then send it to a machine that lacks it.
 	SelfContained bool `json:"self_contained,omitempty"`
+	// Helpers name the programs that Program starts for itself, each in a process group of its
+	// own. The host does not take them for background jobs, for which an idle CLI keeps running.
+	Helpers []string `json:"helpers,omitempty"`
 	// Tested lists the versions of Program that were run for real.
 	Tested []string `json:"tested,omitempty"`
 	// Unverified says that none was. [Serve] fills it in.

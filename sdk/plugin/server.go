@@ -104,10 +104,12 @@ func (s *servedSession) takeTurn(sessionCtx, turnCtx context.Context, turn Turn)
 		}
 	}
 	answer, err := session.Turn(turnCtx, turn)
+	resumer, says := session.(Resumer)
+	resumable := says && resumer.Resumable()
 	if err != nil {
-		return &wire.Outcome{Failure: wire.NewFailure(err)}
+		return &wire.Outcome{Failure: wire.NewFailure(err), Resumable: resumable}
 	}
-	return &wire.Outcome{Text: wire.Text(answer.Text), Value: answer.Value}
+	return &wire.Outcome{Text: wire.Text(answer.Text), Value: answer.Value, Resumable: resumable}
 }
 
 // open gives the adapter a context that lasts for the session, unless the turn

@@ -46,6 +46,7 @@ type Crew struct {
 	prices  Prices
 	archive *archive
 	pool    *adapter.Pool
+	idle    *idlePool
 	mirrors tether.Mirrors
 	// landing stands for the homes of CLIs on other machines: their conversations pass through it.
 	landing string
@@ -60,7 +61,7 @@ type Crew struct {
 // that it goes on with are sought in the folders of the earlier epics, newest first.
 func NewCrew(run Run, pool *adapter.Pool, epicDir string, earlier []string, prices Prices, masker secret.Masker) *Crew {
 	temporary, _ := paths.Machine() // the run has checked it
-	return &Crew{landing: filepath.Join(temporary, "landing-"+filepath.Base(epicDir)), run: run, pool: pool, prices: prices, archive: newArchive(run, epicDir, earlier, masker), open: map[*Session]bool{}}
+	return &Crew{landing: filepath.Join(temporary, "landing-"+filepath.Base(epicDir)), run: run, pool: pool, idle: newIdlePool(), prices: prices, archive: newArchive(run, epicDir, earlier, masker), open: map[*Session]bool{}}
 }
 
 // NewSession returns a conversation that goes on from past, which may be zero.

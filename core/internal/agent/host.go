@@ -41,6 +41,9 @@ func (h host) Emit(reported []plugin.Event) {
 			template.Kind, template.Text, template.Whose = kind, r.Text, r.Whose
 			events = append(events, template)
 		}
+		if r.Kind == plugin.Tool || r.Kind == plugin.Subagent {
+			h.usedTools.Store(true)
+		}
 		if r.Kind == plugin.Notice {
 			h.notify(r.Text)
 			defer h.retrying(r.Text)

@@ -53,6 +53,7 @@ func (s *Session) connectServer(ctx context.Context, server toolserver.Server) (
 	if err != nil {
 		return toolserver.Relay{}, err
 	}
+	s.servers = append(s.servers, process)
 	streams := serverProcess{process}
 	relay, err := toolserver.Join(ctx, streams)
 	if err != nil {

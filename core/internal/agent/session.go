@@ -15,7 +15,8 @@ import (
 )
 
 // A Session is one conversation with an agent. It outlives any one process of
-// the CLI or the adapter. Its turns must not overlap.
+// the CLI or the adapter. Its turns must not overlap. Between them, the crew's
+// idle pool may disconnect it.
 type Session struct {
 	crew      *Crew
 	run       Run // the crew's, or one that hears nothing of a side question
@@ -27,14 +28,16 @@ type Session struct {
 	places    []Agent
 	chain     failover.Chain
 
-	files     *files   // of wire
-	berth     berth    // likewise
-	releases  []func() // of what wire is lent at the gateway
+	files     *files            // of wire
+	berth     berth             // likewise
+	releases  []func()          // of what wire is lent at the gateway
+	servers   []machine.Process // the MCP servers that were started for wire
 	gateAddr  string
 	skillList string // for the next prompt, if the CLI cannot find skills itself
 	answered  bool   // some turn ended well, so there is a history to lose
 
-	watch atomic.Pointer[environment.Watch] // of the latest CLI process
+	watch     atomic.Pointer[environment.Watch] // of the latest CLI process
+	usedTools atomic.Bool                       // since wire was opened, so the agent may have left a job running
 
 	// mu guards the fields below, which the adapter's and the gateway's reports touch.
 	// The first five change only while neither is connected.
@@ -168,7 +171,8 @@ func (s *Session) disconnect() {
 	for _, release := range s.releases {
 		release()
 	}
-	s.releases, s.gateAddr = nil, ""
+	s.releases, s.servers, s.gateAddr = nil, nil, ""
+	s.usedTools.Store(false)
 }
 
 // ID returns the CLI's name for the conversation, or "" until it has given one.
@@ -186,6 +190,7 @@ func (s *Session) locked(do func()) {
 
 // Close ends the CLI and waits for it.
 func (s *Session) Close() {
+	s.crew.idle.claim(s)
 	s.disconnect()
 	s.crew.forget(s)
 	s.vacate()

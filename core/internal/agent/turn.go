@@ -69,6 +69,8 @@ type turn struct {
 // Turn gives the agent a prompt and waits for its answer. When ctx ends, the
 // CLI is interrupted and Turn returns ctx's cause.
 func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
+	s.crew.idle.beginTurn(s)
+	defer func() { s.crew.idle.endTurn(s, s.parkable()) }()
 	if err := cmp.Or(s.checkGoal(request.Prompt), request.Meter.Check(), s.equip(request.Kit)); err != nil {
 		return Reply{}, err
 	}

@@ -87,6 +87,8 @@ type Process interface {
 	Status() int
 	// CPUTime is what the live processes of the tree have used.
 	CPUTime() time.Duration
+	// Jobs names the programs that the command has left running in the background.
+	Jobs() []string
 	// Sweep undoes what the fence's mounts could not prevent, as also happens
 	// before Done. It reports whether the fence is still whole.
 	Sweep() bool

@@ -68,6 +68,12 @@ func (s *Session) wayBack() (string, error) {
 	return "", failure.New(failure.Lost, "%s has ended and cannot resume a conversation; start a new session", s.spec.Name)
 }
 
+// Resumable implements [plugin.Resumer].
+func (s *Session) Resumable() bool {
+	can := s.agent.AgentCapabilities
+	return can.SessionCapabilities.Resume != nil || can.LoadSession
+}
+
 // reopen closes a conversation and resumes it, so that it takes request's servers.
 func (s *Session) reopen(ctx context.Context, request protocol.LoadSessionRequest) error {
 	if err := s.setUp(ctx, "session/close", map[string]any{"sessionId": request.SessionId}, nil); err != nil {

@@ -28,6 +28,7 @@ type Session struct {
 	stream  wire.Adapter_SessionClient
 
 	outcomes  chan *wire.Outcome
+	resumable atomic.Bool
 	lastSteer atomic.Uint64
 	steering  sync.Map // steer id → chan error
 	calls     sync.Map // call id → context.CancelFunc
@@ -83,6 +84,7 @@ func (s *Session) awaitOutcome() (plugin.Answer, error) {
 		s.Close() // no CLI may work on after its turn has failed
 		return plugin.Answer{}, context.Cause(s.ctx)
 	}
+	s.resumable.Store(outcome.GetResumable())
 	if outcome.GetClosed() {
 		s.Close()
 	}
@@ -120,6 +122,9 @@ func (s *Session) Steer(ctx context.Context, text string) error {
 func (s *Session) Usable() bool {
 	return s.ctx.Err() == nil && !s.adapter.Exited() && !s.processes.allExited()
 }
+
+// Resumable reports what a [plugin.Resumer] said after its last turn. It is false for any other session.
+func (s *Session) Resumable() bool { return s.resumable.Load() }
 
 // Close ends the session and waits until its processes are gone.
 func (s *Session) Close() {

@@ -1067,7 +1067,8 @@ type Outcome struct {
 	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
 	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	Failure       *Failure               `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
-	Closed        bool                   `protobuf:"varint,4,opt,name=closed,proto3" json:"closed,omitempty"` // the session can take no more turns
+	Closed        bool                   `protobuf:"varint,4,opt,name=closed,proto3" json:"closed,omitempty"`       // the session can take no more turns
+	Resumable     bool                   `protobuf:"varint,5,opt,name=resumable,proto3" json:"resumable,omitempty"` // from a generic adapter: this session's CLI can resume it
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1126,6 +1127,13 @@ func (x *Outcome) GetFailure() *Failure {
 func (x *Outcome) GetClosed() bool {
 	if x != nil {
 		return x.Closed
+	}
+	return false
+}
+
+func (x *Outcome) GetResumable() bool {
+	if x != nil {
+		return x.Resumable
 	}
 	return false
 }
@@ -2188,12 +2196,13 @@ const file_adapter_proto_rawDesc = "" +
 	"cacheWrite\x12\x1c\n" +
 	"\treasoning\x18\x06 \x01(\x03R\treasoning\x12\x17\n" +
 	"\x04cost\x18\a \x01(\x01H\x00R\x04cost\x88\x01\x01B\a\n" +
-	"\x05_cost\"~\n" +
+	"\x05_cost\"\x9c\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x121\n" +
 	"\afailure\x18\x03 \x01(\v2\x17.hmz.adapter.v1.FailureR\afailure\x12\x16\n" +
-	"\x06closed\x18\x04 \x01(\bR\x06closed\"L\n" +
+	"\x06closed\x18\x04 \x01(\bR\x06closed\x12\x1c\n" +
+	"\tresumable\x18\x05 \x01(\bR\tresumable\"L\n" +
 	"\aSteered\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x121\n" +
 	"\afailure\x18\x02 \x01(\v2\x17.hmz.adapter.v1.FailureR\afailure\"\x9d\x02\n" +

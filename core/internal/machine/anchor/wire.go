@@ -31,7 +31,7 @@ var register = sync.OnceFunc(func() {
 	for _, c := range []call{
 		hello{}, startCall{}, attachCall{}, probeCall{}, privateDirCall{}, logCall{}, findCall{}, sendCall{}, forwardCall{}, explainCall{},
 		furnishCall{}, changeCopyCall{},
-		statCall{}, readDirCall{}, readLinkCall{}, readCall{}, writeCall{}, mkdirCall{}, removeCall{}, lockCall{}, sumCall{}, listCall{}, packCall{}, unpackCall{},
+		jobsCall{}, statCall{}, readDirCall{}, readLinkCall{}, readCall{}, writeCall{}, mkdirCall{}, removeCall{}, lockCall{}, sumCall{}, listCall{}, packCall{}, unpackCall{},
 	} {
 		gob.Register(c)
 	}
