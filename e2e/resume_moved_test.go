@@ -29,10 +29,11 @@ func TestRealCLIsRememberInARenamedWorkspace(t *testing.T) {
 			})
 			p.Write(".hmz/flows/talk.star", `
 def main(ctx):
-    session = ctx.agents.agent.session()
-    session.turn("first")
+    sessions = [ctx.agents.agent.session(env = env) for env in [ctx.workspace, ctx.workspace.clone()]]
+    for session in sessions:
+        session.turn("first")
     halt("stop")
-    return session.turn("second").text
+    return ", ".join([session.turn("second").text for session in sessions])
 
 flow(main, agents = {"agent": agent()})
 `)
@@ -40,7 +41,7 @@ flow(main, agents = {"agent": agent()})
 			renamed := filepath.Join(sandbox.TempDir(t), "renamed")
 			must(t, os.Rename(p.Dir, renamed))
 			p.Dir = renamed
-			if ended := execute(t, p, 0, "--resume"); ended.Value != "remembered" {
+			if ended := execute(t, p, 0, "--resume"); ended.Value != "remembered, remembered" {
 				t.Errorf("the flow returned %q", ended.Value)
 			}
 		})

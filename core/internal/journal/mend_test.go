@@ -95,12 +95,14 @@ func TestHaltsAndMendsLoseNoStep(t *testing.T) {
 			if run.err != nil && (fault == nil || !fault.Halted) {
 				t.Fatalf("seed %d, round %d: %v", seed, round, run.err)
 			}
-			if round < 6 && w.IntN(2) == 0 && cutShort(t, s.dir, run.file, history, w.Rand) {
-				cuts++
-			} else if run.err != nil {
-				halts++
-			} else {
+			isCut := round < 6 && w.IntN(2) == 0 && cutShort(t, s.dir, run.file, history, w.Rand)
+			if !isCut && run.err == nil {
 				break
+			}
+			if isCut {
+				cuts++
+			} else {
+				halts++
 			}
 			history = mendAtRandom(t, s, w.Rand, answered)
 		}
@@ -138,12 +140,13 @@ func mendAtRandom(t *testing.T, s *stage, random *rand.Rand, answered map[string
 		answered[step.ID] = answers([]record{step}) == 1
 	}
 	s.params = map[string]string{"word": fmt.Sprint(random.IntN(3))}
-	history, outlook, err := s.fit(s.dir, false)
+	history, _, err := s.fit(s.dir, false)
 	if _, refused := errors.AsType[*MendError](err); refused { // the flow has nothing left to do
 		s.params = s.before
+		var outlook Outlook
 		history, outlook, err = s.fit(s.dir, false)
 		if outlook.Live {
-			t.Fatalf("a word was refused, although the flow has more to do")
+			t.Fatal("a word was refused, although the flow has more to do")
 		}
 	}
 	if err != nil {
