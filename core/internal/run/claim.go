@@ -12,6 +12,7 @@ import (
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/paths"
 )
 
 func findResumable(request Request) (epic.Summary, error) {
@@ -29,9 +30,16 @@ func findResumable(request Request) (epic.Summary, error) {
 		return epic.Summary{}, err
 	}
 	for s := range all {
-		if request.couldResume(s) {
-			return s, nil
+		if !request.couldResume(s) {
+			continue
 		}
+		if s.Began.Folder != paths.Identity(request.Workspace) { // another folder may have taken this path
+			moved, err := findMoved(request)
+			if err == nil && moved.Name > s.Name {
+				return moved, nil
+			}
+		}
+		return s, nil
 	}
 	return findMoved(request)
 }
