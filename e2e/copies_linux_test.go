@@ -206,11 +206,11 @@ func TestACopyHasItsLFSContent(t *testing.T) {
 	}
 }
 
-// withEditableInstalls has two virtualenvs as pip leaves them: one in the project with a .pth
-// file, and one outside it with the finder that setuptools writes for a flat layout.
+// withEditableInstalls has two virtualenvs as pip leaves them: an untracked one in the project with
+// a .pth file, and one outside it with the finder that setuptools writes for a flat layout.
 const withEditableInstalls = `
 mkdir -p src/app flat; echo 'WHOSE = "user"' | tee src/app/__init__.py flat/__init__.py
-printf '.venv\n__pycache__\n' >.gitignore; git add .; git commit -qm python
+echo __pycache__ >.gitignore; git add .; git commit -qm python
 for venv in .venv ~/outside; do python3 -m venv --without-pip $venv; done
 echo "$PWD/src" >$(echo .venv/lib/*/site-packages)/app.pth
 printf '#!%s/.venv/bin/python\nimport app; print(app.WHOSE)\n' "$PWD" >.venv/bin/app; chmod +x .venv/bin/app
@@ -229,7 +229,7 @@ END
 
 func TestAnEditableInstallImportsTheCopy(t *testing.T) {
 	const probes = `echo 'WHOSE = "the copy"' | tee src/app/__init__.py >flat/__init__.py
-		app; .venv/bin/app; (. .venv/bin/activate; cd /; python -c 'import app; print(app.WHOSE)')
+		git status --short .venv; app; .venv/bin/app; (. .venv/bin/activate; cd /; python -c 'import app; print(app.WHOSE)')
 		cd /; ~/outside/bin/python -c 'import app, flat; print(app.WHOSE, flat.WHOSE)'`
 	want := strings.TrimSpace(strings.Repeat("the copy ", 5))
 	inEachMode(t, func(t *testing.T, mode fenceMode) {

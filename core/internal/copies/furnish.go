@@ -31,6 +31,8 @@ type Order struct {
 	// Ignored is what git ignores in the source. Unless the copy is Bare, it is all taken along.
 	Ignored []string
 	Bare    bool
+	// Untracked are the source's untracked folders. One that holds installed dependencies counts as ignored.
+	Untracked []string
 	// Wanted is really copied, ignored or not, unless the copy has it already.
 	Wanted []string
 	// Private stays behind.
@@ -66,8 +68,13 @@ func Furnish(ctx context.Context, order Order, keeper *overlay.Keeper) (Furnishe
 	}
 	defer into.Close()
 	if order.Filled {
-		j.carried = slices.Sorted(maps.Keys(NamesOf(order.Ignored)))
-	} else if err := j.fill(ctx, into, keeper); err != nil {
+		j.findInstalls(into)
+		j.carried = slices.Sorted(maps.Keys(NamesOf(j.Ignored)))
+		err = j.ignoreInstalls(into)
+	} else {
+		err = j.fill(ctx, into, keeper)
+	}
+	if err != nil {
 		return Furnished{}, err
 	}
 	if err := j.relocate(ctx, into); err != nil {
@@ -95,6 +102,7 @@ type job struct {
 	Order
 	record    Record
 	inherited []string // the source's own layers
+	installs  []string // the untracked folders that count as ignored
 	carried   []string
 	furnished Furnished
 }
@@ -138,6 +146,7 @@ func (j *job) fill(ctx context.Context, into *os.Root, keeper *overlay.Keeper) e
 		return err
 	}
 	defer source.Close()
+	j.findInstalls(source)
 	ignored, left := NamesOf(j.Ignored), j.leftBehind()
 	wanted := slices.DeleteFunc(slices.Clone(j.Wanted), func(name string) bool { return has(into, name) || !has(source, name) })
 	plain := newCopier(ctx, source, into)
@@ -149,6 +158,9 @@ func (j *job) fill(ctx context.Context, into *os.Root, keeper *overlay.Keeper) e
 		}
 	}
 	if err := j.carry(ctx, source, into, j.toCarry(ignored, NamesOf(wanted)), NamesOf(wanted)); err != nil {
+		return err
+	}
+	if err := j.ignoreInstalls(into); err != nil {
 		return err
 	}
 	if err := j.settleLayers(ctx, into, keeper, NamesOf(wanted)); err != nil {

@@ -12,12 +12,13 @@ import (
 	"hmz.local/core/internal/fence/layout"
 )
 
-// dependencyFolders count as ignored in a folder that is in no repository.
-var dependencyFolders = []string{"node_modules", ".venv", "venv"}
+// usualInstalls are where dependencies are sought in a folder that is in no repository.
+var usualInstalls = []string{"node_modules", ".venv", "venv"}
 
 // An inventory is what a copy of a repository needs beside the tracked files.
 type inventory struct {
 	ignored    []string
+	untracked  []string // folders
 	submodules []submodule
 	git        copies.Git
 }
@@ -25,13 +26,10 @@ type inventory struct {
 // inventory takes stock of r. It lists the submodules of a commit, or if that is "" those that are checked out now.
 func (r *repository) inventory(ctx context.Context, commit string) (s inventory, err error) {
 	if r.gitDir == "" {
-		return inventory{ignored: dependencyFolders}, nil
+		return inventory{untracked: usualInstalls}, nil
 	}
 	var looking errgroup.Group
-	looking.Go(func() (err error) {
-		s.ignored, err = r.ignored(ctx)
-		return err
-	})
+	looking.Go(func() error { return s.addUnversioned(ctx, r, "") })
 	looking.Go(func() (err error) {
 		s.git, err = r.placeSettings(ctx)
 		return err
@@ -44,12 +42,8 @@ func (r *repository) inventory(ctx context.Context, commit string) (s inventory,
 		return s, err
 	}
 	for _, sub := range s.submodules {
-		ignored, err := sub.source.ignored(ctx)
-		if err != nil {
+		if err := s.addUnversioned(ctx, sub.source, sub.name); err != nil {
 			return s, err
-		}
-		for _, name := range ignored {
-			s.ignored = append(s.ignored, path.Join(sub.name, name))
 		}
 	}
 	return s, nil
@@ -58,18 +52,25 @@ func (r *repository) inventory(ctx context.Context, commit string) (s inventory,
 // order returns the order for a copy of r at root.
 func (r *repository) order(s inventory, root string) copies.Order {
 	e := r.env
-	return copies.Order{Store: e.Store, Source: r.dir, Root: root, Into: root, Fenced: e.Site != nil, Ignored: s.ignored, Private: e.privateIn(r.dir), Git: s.git}
+	return copies.Order{
+		Store: e.Store, Source: r.dir, Root: root, Into: root, Fenced: e.Site != nil,
+		Ignored: s.ignored, Untracked: s.untracked, Private: e.privateIn(r.dir), Git: s.git,
+	}
 }
 
-// ignored lists what git ignores. It does not look into a folder that is ignored whole.
-func (r *repository) ignored(ctx context.Context) (names []string, err error) {
+// addUnversioned adds what git ignores in r, which lies at under, and its untracked folders.
+// git does not look into a folder that is ignored whole.
+func (s *inventory) addUnversioned(ctx context.Context, r *repository, under string) error {
 	entries, err := r.list(ctx, "status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal", "--no-renames", "--ignore-submodules=all")
 	for _, entry := range entries {
-		if name, isIgnored := strings.CutPrefix(entry, "!! "); isIgnored && !strings.Contains(name, layout.AsideMark) {
-			names = append(names, name)
+		switch state, name, _ := strings.Cut(entry, " "); {
+		case state == "!!" && !strings.Contains(name, layout.AsideMark):
+			s.ignored = append(s.ignored, path.Join(under, name))
+		case state == "??" && strings.HasSuffix(name, "/"):
+			s.untracked = append(s.untracked, path.Join(under, name))
 		}
 	}
-	return names, err
+	return err
 }
 
 // placeSettings returns those of git's settings that depend on where the repository lies.
