@@ -39,7 +39,7 @@ func (c *carrier) carry(name string) error {
 	isNew := errors.Is(err, fs.ErrNotExist)
 	switch {
 	case info.IsDir() && (isNew && c.split[name] || err == nil && there.IsDir()):
-		return c.carryEntries(name)
+		return c.carryEntries(name, info)
 	case !isNew:
 		return nil // the commit has a file there, or above it
 	}
@@ -54,9 +54,16 @@ func (c *carrier) carry(name string) error {
 	return c.copy(name)
 }
 
-func (c *carrier) carryEntries(name string) error {
-	entries, _ := fs.ReadDir(c.from.FS(), name) // as in carry
-	for _, entry := range entries {
+func (c *carrier) carryEntries(name string, info fs.FileInfo) error {
+	if err := c.to.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	made, err := c.makeFolder(pair{".", c.from, c.to}, name, info)
+	if err != nil {
+		return err
+	}
+	made.Close()
+	for _, entry := range entries(c.from, name) {
 		if err := c.carry(filepath.Join(name, entry.Name())); err != nil {
 			return err
 		}
@@ -104,14 +111,4 @@ func costOf(root *os.Root, name string, limit int) (cost int) {
 		}
 	}
 	return cost
-}
-
-func firstEntries(root *os.Root, name string, most int) []fs.FileInfo {
-	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	entries, _ := dir.Readdir(most) // what cannot be read is not copied either
-	return entries
 }

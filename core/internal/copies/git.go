@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"hmz.local/core/internal/fence"
@@ -80,8 +81,8 @@ func (r *Record) linkFiles(into *os.Root) error {
 	if err := os.MkdirAll(filepath.Join(r.MainDir(), ".git"), 0o700); err != nil {
 		return err
 	}
-	entries, err := fs.ReadDir(into.FS(), ".")
-	for _, entry := range entries {
+	var err error
+	for _, entry := range entries(into, ".") {
 		if entry.Name() != ".git" {
 			err = errors.Join(err, os.Symlink(filepath.Join(r.Root, entry.Name()), filepath.Join(r.MainDir(), entry.Name())))
 		}
@@ -121,8 +122,8 @@ func (r *Record) relocateHooks(ctx context.Context, git Git, into *os.Root) (set
 
 // nameOriginal reports whether any of the hooks is a link, or holds the original's path.
 func (r *Record) nameOriginal(hooks string) bool {
-	entries, _ := os.ReadDir(hooks) // a repository need have none
-	for _, entry := range entries {
+	all, _ := os.ReadDir(hooks) // a repository need have none
+	for _, entry := range all {
 		if entry.Type()&fs.ModeSymlink != 0 {
 			return true
 		}
@@ -158,11 +159,11 @@ func includes(files []string, gitDir string) string {
 	if len(files) == 0 {
 		return ""
 	}
-	settings := "[include]\n"
-	for _, file := range files {
-		settings += "\tpath = " + quoted(file) + "\n"
+	lines := []string{"[include]\n"}
+	for _, file := range append(slices.Clip(files), filepath.Join(gitDir, "config")) {
+		lines = append(lines, "\tpath = "+quoted(file)+"\n")
 	}
-	return settings + "\tpath = " + quoted(filepath.Join(gitDir, "config")) + "\n"
+	return strings.Join(lines, "")
 }
 
 // quoted spells a value as git's settings do.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -48,25 +47,20 @@ func (r relocator) all(ctx context.Context, names []string) error {
 	}
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(2 * runtime.GOMAXPROCS(0))
-	var walk func(name string, info fs.FileInfo)
-	walk = func(name string, info fs.FileInfo) {
-		if !info.IsDir() {
-			workers.Go(func() error { return r.file(name, info) })
-			return
-		}
-		for _, inner := range firstEntries(r.root, name, -1) {
-			if ctx.Err() == nil {
-				walk(filepath.Join(name, inner.Name()), inner)
-			}
-		}
+	visit := func(name string, info fs.FileInfo) error {
+		workers.Go(func() error { return r.file(name, info) })
+		return context.Cause(ctx)
 	}
+	var stopped error
 	for _, name := range names {
-		if info, err := r.root.Lstat(name); err == nil {
-			walk(name, info)
+		if stopped == nil {
+			stopped = walk(r.root, name, visit)
 		}
 	}
-	stopped := context.Cause(ctx)
-	return cmp.Or(workers.Wait(), stopped)
+	if err := workers.Wait(); err != nil {
+		return err
+	}
+	return stopped
 }
 
 func (r relocator) file(name string, info fs.FileInfo) (err error) {
