@@ -18,14 +18,16 @@ import (
 
 var (
 	cutSeed   = flag.Uint64("cut-seed", 1, "seeds how TestCutsLoseNothing cuts each step, and what the user does then")
-	cutRounds = flag.Int("cut-rounds", 1, "how often it cuts each step; 4 tries every kind of cut on each")
+	cutRounds = flag.Int("cut-rounds", 1, "how often it cuts each step; 5 tries every kind of cut on each")
 	cutReads  = flag.Bool("cut-reads", false, "cut the steps that only read too")
+	cutChecks = flag.Bool("cut-checks", false, "begin to cut plan at the answer of its worker, so in the hooks and the check too")
 	cutStep   = flag.Int("cut-step", 0, "the only step to cut, if not 0")
 )
 
 // The ways to cut a run.
 const (
 	killHmz  = "SIGKILL of hmz"
+	stopHmz  = "SIGTERM"
 	killAll  = "SIGKILL of every process"
 	fillRepo = "a full disk under the repository"
 	fillBoth = "a full disk under the repository and the journal"
@@ -83,6 +85,11 @@ func TestCutsLoseNothing(t *testing.T) {
 			} else {
 				args = append(args, "-a", c.agent(last, "- {run: touch $CUTS/last, value: {winner: 1, why: Good.}}"), "-p", "n=2", "Change.")
 			}
+			if *cutChecks && flow == "plan" {
+				c.sh(`printf '#!/bin/sh\necho hooked >aside-hook; git add aside-hook\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`)
+				c.agent("worker", "- run: 'echo turn >>$CUTS/turns; "+cutWork+"; touch $CUTS/last'")
+				args = append(args, "-p", "check=test -d becomes-folder")
+			}
 			c.prepare(args)
 
 			c.reset(1 << 30)
@@ -94,7 +101,7 @@ func TestCutsLoseNothing(t *testing.T) {
 			}
 
 			random := rand.New(rand.NewPCG(*cutSeed, 0))
-			kinds := []string{killHmz, killAll, fillRepo, fillBoth}
+			kinds := []string{stopHmz, killHmz, killAll, fillRepo, fillBoth}
 			moves := []string{"", "git switch -qc other", "git switch -q --detach", "git switch -q side"}
 			for step := 1; step <= len(steps); step++ {
 				first := random.IntN(len(kinds))
@@ -249,6 +256,8 @@ func (c *cutter) cut(step int, kind, move string, early bool) (said string) {
 	said = c.interrupt(c.hmz("--resume"), func(hmz *exec.Cmd) {
 		c.sh(editElsewhere + before)
 		switch kind {
+		case stopHmz:
+			must(c.t, hmz.Process.Signal(syscall.SIGTERM))
 		case killHmz:
 			must(c.t, hmz.Process.Kill())
 		case killAll:

@@ -217,7 +217,7 @@ func TestLandingNeverCommitsAnIgnoredSecret(t *testing.T) {
   run: echo more >>.env; git add -f .env keys; git commit -qm oops
 - when: "plan.\n\nTwo"
   run: ": >.gitignore"
-- run: echo more >>.env; git add -A; echo bad >bad
+- run: git add -A; echo bad >bad
 `, "-p", "check=test ! -e bad", "-p", "rounds=1")
 	s.expect(map[string]string{"git log --branches --format= --name-only | sort -u": ".gitignore\nPLAN.md\nbad\nedited.txt\n"})
 }

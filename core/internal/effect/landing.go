@@ -148,6 +148,7 @@ type Ignored struct {
 // IgnoredResult leaves out caches.
 type IgnoredResult struct {
 	New          []Bytes `json:"new,omitempty"`
+	Modified     []Bytes `json:"modified,omitempty"`
 	Dependencies []Bytes `json:"dependencies,omitempty"`
 }
 

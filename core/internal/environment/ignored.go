@@ -6,8 +6,10 @@ import (
 	"io"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"hmz.local/core/internal/machine"
 )
@@ -30,6 +32,7 @@ const (
 // Ignored is what a copy has that no commit or apply carries. Paths are from the environment.
 type Ignored struct {
 	New          []string // the files that the original lacks, less dependencies and caches
+	Modified     []string // the others, if they have been written in the copy
 	Dependencies []string // such as node_modules and .venv
 }
 
@@ -44,11 +47,57 @@ func (e *Environment) Ignored(ctx context.Context, original *Environment) (Ignor
 		return ignored, nil
 	}
 	known, err := original.ignoredFiles(ctx)
+	if err != nil {
+		return Ignored{}, err
+	}
+	carried := map[string]bool{}
 	ignored.New = slices.DeleteFunc(ignored.New, func(name string) bool {
-		_, found := slices.BinarySearch(known, name)
-		return found
+		_, carried[name] = slices.BinarySearch(known, name)
+		return carried[name]
 	})
+	ignored.Modified, err = e.writtenSinceCopied(ctx, original, carried)
 	return ignored, err
+}
+
+// recentScript lists the files that are newer than a copy, from its top, which is $1. $2 is a clone's mark.
+const recentScript = `
+	cd "$1"
+	[ -e "$2" ] && made=$2 || made=.git
+	find . -name .git -prune -o -type f -newer "$made" -print0 2>/dev/null || true`
+
+// writtenSinceCopied returns those of some files that are newer than both the copy and the original's.
+func (e *Environment) writtenSinceCopied(ctx context.Context, original *Environment, names map[string]bool) (written []string, err error) {
+	top, err := filepath.Rel(e.Dir, e.Root)
+	if err != nil {
+		return nil, err
+	}
+	var recent strings.Builder
+	if err := e.asCommand(ctx, []string{"/bin/sh", "-ec", recentScript, "sh", top, originFile}, nil, &recent); err != nil {
+		return nil, e.cannot("list the ignored files of", err)
+	}
+	for name := range strings.SplitSeq(recent.String(), "\x00") {
+		name, _ = filepath.Rel(e.Dir, path.Join(e.Root, name)) // it cannot fail for two absolute paths
+		if names[name] && e.modTime(name).After(original.modTime(name)) {
+			written = append(written, name)
+		}
+	}
+	slices.Sort(written)
+	return written, nil
+}
+
+// modTime is zero for a file that cannot be seen.
+func (e *Environment) modTime(name string) time.Time {
+	name = path.Join(e.Dir, name)
+	dir, err := e.Machine.OpenDir(path.Dir(name))
+	if err != nil {
+		return time.Time{}
+	}
+	defer dir.Close()
+	info, err := dir.Lstat(path.Base(name))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 // sortIgnored counts every file as new that is no dependency and no cache.

@@ -96,12 +96,40 @@ func TestApplyKeepsWhatGitDoesNotSee(t *testing.T) {
 	expect(t, e, "sed -n '1p;$p' assumed; head -n 1 private; stat -c %a private", "one\nnine\none\n600\n")
 }
 
+func TestIgnoredFilesOfACopy(t *testing.T) {
+	e := repo(t, `printf 'out\nnode_modules\n' > .gitignore; mkdir -p app/out node_modules; touch app/a; commit
+		touch -d 2020-01-01 app/out/same app/out/edited app/out/users node_modules/a`)
+	app := e.At(e.Dir+"/app", false)
+	for _, copied := range []*Environment{worktree(t, app), clone(t, app)} {
+		run(t, copied, "touch -d 'now + 1 minute' out/edited out/new ../node_modules/b")
+		run(t, app, "touch out/users")
+		ignored, err := copied.Ignored(t.Context(), app)
+		if got := fmt.Sprint(ignored); err != nil || got != "{[out/new] [out/edited] [../node_modules]}" {
+			t.Errorf("got %s, %v", got, err)
+		}
+	}
+}
+
+func TestLandUnderAnySettings(t *testing.T) {
+	for _, setup := range []string{
+		"git config core.splitIndex true", "git config feature.manyFiles true", "git config core.autocrlf true", "git config core.fileMode false",
+		"rm -rf .git; git init -qb main --object-format=sha256", "git sparse-checkout set --sparse-index in",
+	} {
+		t.Run(setup, func(t *testing.T) {
+			e := repo(t, setup+"; mkdir in out; echo 0 | tee in/a out/b; git add --sparse .; commit; git sparse-checkout reapply || true")
+			_, err := e.Land(t.Context(), landing(t, e, "mkdir -p out; echo 1 | tee in/a in/new out/c"), &memo{})
+			check(t, err)
+			expect(t, e, `git status --porcelain; cat in/* | tr -d '\r'; git show :out/b :out/c`, "1\n1\n0\n1\n")
+		})
+	}
+}
+
 func TestIgnoredFilesAreSorted(t *testing.T) {
 	names := strings.Fields(`../node_modules/a/b app/node_modules env/CACHEDIR.TAG env/lib/x env/pyvenv.cfg src/__pycache__/a.pyc
 		src/a.egg-info/PKG-INFO src/build/gen.py target/CACHEDIR.TAG target/debug/deps/x`)
 	for range 2 {
 		got := fmt.Sprint(sortIgnored(names))
-		if want := "{[src/build/gen.py] [../node_modules app/node_modules env src/a.egg-info]}"; got != want {
+		if want := "{[src/build/gen.py] [] [../node_modules app/node_modules env src/a.egg-info]}"; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 		slices.Reverse(names)

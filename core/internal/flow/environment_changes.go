@@ -87,6 +87,7 @@ func (env environment) ignored(c call) (starlark.Value, error) {
 	err := perform(c, ignored)
 	return newObject("ignored", starlark.StringDict{
 		"new":          listOfBytes(ignored.Result.New),
+		"modified":     listOfBytes(ignored.Result.Modified),
 		"dependencies": listOfBytes(ignored.Result.Dependencies),
 	}), err
 }

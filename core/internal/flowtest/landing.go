@@ -230,6 +230,8 @@ func (p *place) ignored(original contents) (ignored effect.IgnoredResult) {
 			ignored.Dependencies = []effect.Bytes{dependencies}
 		case !isKnown:
 			ignored.New = append(ignored.New, effect.Bytes(strings.TrimPrefix(name, p.prefix)))
+		case !same(p.files, original, name):
+			ignored.Modified = append(ignored.Modified, effect.Bytes(strings.TrimPrefix(name, p.prefix)))
 		}
 	}
 	return ignored

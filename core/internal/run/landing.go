@@ -119,7 +119,7 @@ func (w *world) ignored(ctx context.Context, env *environment.Environment, e *ef
 		return err
 	}
 	ignored, err := env.Ignored(ctx, original)
-	e.Result = effect.IgnoredResult{New: w.maskAll(ignored.New), Dependencies: w.maskAll(ignored.Dependencies)}
+	e.Result = effect.IgnoredResult{New: w.maskAll(ignored.New), Modified: w.maskAll(ignored.Modified), Dependencies: w.maskAll(ignored.Dependencies)}
 	return err
 }
 

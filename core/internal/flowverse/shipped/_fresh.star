@@ -36,8 +36,8 @@ MANIFESTS = [
 
 FRESH = "The check runs in a fresh copy of the project with your changes, less any that you made to files that git ignores."
 
-IGNORED = """git ignores these new files of yours, so they would be lost: %s
-If the work needs them, move them or change .gitignore so that git sees them. If it does not, delete them."""
+IGNORED = """git ignores these files, so your work on them would be lost: %s
+If the work needs them, move them or change .gitignore so that git sees them. If it does not, delete the new ones."""
 
 def name_some(paths):
     return ", ".join(paths[:10]) + (" and %d more" % (len(paths) - 10) if len(paths) > 10 else "")
@@ -55,12 +55,13 @@ def prepare(ctx, copy):
         return []
     set_up(ctx, copy)
     copy.baseline()
-    return copy.ignored(ctx.workspace).new
+    return ignored_work(ctx, copy, [], modified = True)
 
-def ignored_work(ctx, copy, given):
-    """Returns the new files in a worker's copy that git ignores. given is what prepare() returned."""
+def ignored_work(ctx, copy, given, modified = False):
+    """Returns the new files in a worker's copy that git ignores, and if asked the modified ones. given is what prepare() returned."""
     given = set(given)
-    return [path for path in copy.ignored(ctx.workspace).new if path not in given]
+    ignored = copy.ignored(ctx.workspace)
+    return [path for path in ignored.new + (ignored.modified if modified else []) if path not in given]
 
 def using(copy, fn):
     """Returns fn(copy), and removes the copy however that ends."""

@@ -92,7 +92,7 @@ def open_tree(ctx, job):
         given = prepare(ctx, tree)
         conflicts = tree.pick(work) if work else []
         if old:
-            tree.borrow(old, ignored_work(ctx, old, job["given"]))
+            tree.borrow(old, ignored_work(ctx, old, job["given"], modified = True))
         if old and changes_manifests(old, job["branch"].start):
             tree.borrow(old, old.ignored(ctx.workspace).dependencies)
         return given, [path for path in conflicts if path not in job["spare"] + job["amended"]]
@@ -169,7 +169,7 @@ def objection(ctx, job):
 
     failure = check(ctx, job)
     if failure:
-        ignored = ignored_work(ctx, tree, job["given"])
+        ignored = ignored_work(ctx, tree, job["given"], modified = True)
         return failure + ("\n" + IGNORED % name_some(ignored) if ignored else "")
     return job["review"](job) if job["review"] and not job["reviewed"] else ""
 
@@ -251,7 +251,7 @@ def finish(ctx, job, landed):
 
     # A check that has passed without the ignored files shows that the work does not need them.
     proven = ctx.params.check and (landed.ok or job["accepted"])
-    ignored = [] if proven else ignored_work(ctx, tree, job["given"])
+    ignored = [] if proven else ignored_work(ctx, tree, job["given"], modified = not landed.ok)
     if ignored:
         ended["note"] = ("git ignores %s, which you will find in %s; %s" % (name_some(ignored), tree.workdir, ended["note"])).removesuffix("; ")
         return

@@ -39,7 +39,7 @@ def work(ctx, entry, prompt):
         if entry["given"] == None or place != clone:
             entry["given"] = prepare(ctx, place)
         entry["answer"] = patiently(ctx.agents.worker, prompt, env = place).text
-        entry["ignored"] = ignored_work(ctx, place, entry["given"])
+        entry["ignored"] = ignored_work(ctx, place, entry["given"], modified = True)
         if place != clone:
             clone.apply(place)
 
@@ -107,7 +107,7 @@ def judge(ctx, tries):
         if len(patch) > SHOWN:
             prompt += "\n(The patch goes on; read the rest in that folder.)\n"
         if entry["ignored"]:
-            prompt += "\n(git ignores these new files, so they will be left behind: %s)\n" % name_some(entry["ignored"])
+            prompt += "\n(git ignores these files, so the work on them will be left behind: %s)\n" % name_some(entry["ignored"])
     return patiently(ctx.agents.judge, prompt, schema = {
         "type": "object",
         "required": ["winner", "why"],
@@ -147,7 +147,7 @@ def main(ctx):
 
     applied = insist(apply, ctx, winner)
     if winner["ignored"]:
-        print("git ignores these new files, so they were not applied: " + name_some(winner["ignored"]))
+        print("git ignores these files, so the work on them was not applied: " + name_some(winner["ignored"]))
     for entry in entries:
         entry["clone"].remove()
     return {"winner": number, "why": verdict["why"], "answer": winner["answer"], "files": applied.files}

@@ -69,6 +69,12 @@ def test_an_ignored_file_cannot_pass_the_check():
     result = fan_out([writes, reply(write = {".gitignore": ""})], params = {"rounds": 1}, resumes = [{}], **scene)
     assert.eq((result.files["build/gen"], result.envs, result.branches), ("x", {}, {}))
 
+def test_work_on_an_ignored_file_of_the_users_is_kept():
+    files = {".gitignore": "build/", "build/gen": "old"}
+    result = fan_out(reply(write = {"build/gen": "new"}), "1 of 1", list = "a", files = files, check = lambda check: int(check.files == files))
+    assert.contains(result.turns[1].prompt, "would be lost: build/gen")
+    assert.eq((result.files, result.envs.values()[0]["build/gen"]), (files, "new"))
+
 def test_the_workers_dependencies_count_only_with_a_changed_manifest():
     scene = dict(list = "a\nb", check = needs("node_modules/new"), files = {".gitignore": "node_modules"})
     fan_out([reply(write = {name: "", "node_modules/new": ""}) for name in ("a", "b")], "2 of 2", **scene)
