@@ -28,7 +28,7 @@ rm -f "$2/index.hmz-$3"*
 const switchScript = sumFunction + `
 stage=$1 index=$2/index own=$2/index.hmz-$3 token=$3 locks=$4 head=$5 ref=$6 old=$7 new=$8
 trap '' HUP INT PIPE TERM
-each() { [ ! -s "$stage/$1" ] || xargs -0 sh -ec "$2" "$3" <"$stage/$1"; }
+each() { [ ! -s "$stage/$1" ] || xargs -0 -n 200 sh -ec "$2" "$3" <"$stage/$1"; }
 
 for list in "$stage"/mode.*; do
 	[ ! -e "$list" ] || (cd "$stage/new" && xargs -0 chmod "${list##*.}" <"../${list##*/}")
@@ -49,11 +49,19 @@ fi
 each deletions 'rm -f "$@"' sh
 each emptied 'rmdir "$@" 2>/dev/null || true' sh
 each submodules 'mkdir -p "$@"' sh
-each moves 'for file; do
-	[ -d "${file%/*}" ] || mkdir -p "${file%/*}"
+# One mv takes all the files that follow each other in a folder.
+each moves 'folder=
+for file; do
+	if [ "${file%/*}" != "$folder" ]; then
+		[ -z "$folder" ] || mv -f "$@" "$folder/"
+		set --
+		folder=${file%/*}
+		[ -d "$folder" ] || mkdir -p "$folder"
+	fi
 	[ -L "$file" ] || [ ! -d "$file" ] || find "$file" -depth -type d -exec rmdir {} +
-	mv -f "$0/$file" "${file%/*}/"
-done' "$stage/new"
+	set -- "$@" "$0/$file"
+done
+mv -f "$@" "$folder/"' "$stage/new"
 [ -n "$locks" ] || exit 0
 [ ! -e "$own" ] || mv -f "$own" "$index"
 [ -z "$ref" ] || quiet_git update-ref -m "hmz: land" "$ref" "$new" "$old"
