@@ -222,6 +222,13 @@ func TestLandingNeverCommitsAnIgnoredSecret(t *testing.T) {
 	s.expect(map[string]string{"git log --branches --format= --name-only | sort -u": ".gitignore\nPLAN.md\nbad\nedited.txt\n"})
 }
 
+func TestBestOfLeavesAnIgnoredSecretAlone(t *testing.T) {
+	t.Parallel()
+	s := newSample(t, map[string]string{".gitignore": ".env\n"})
+	s.exec(0, nil, "-f", "best_of", "-a", "scripted", "-p", "n=1", "-p", "check=test -e a", "RUN<<: >.gitignore; echo theirs >.env; touch a>>")
+	s.expect(map[string]string{"cat .gitignore a": ""})
+}
+
 func TestLandingChecksWhatLands(t *testing.T) {
 	t.Parallel()
 	const writes = `
@@ -294,6 +301,7 @@ func TestLandingNamesWhatItCannotCarry(t *testing.T) {
 			if after := s.sh("git rev-parse HEAD; grep -rqx work --include=file ~/.hmz/envs"); after != before {
 				t.Error("something has landed")
 			}
+			s.exec(1, []string{`lib/?"? is a (submodule or a )?nested repository`}, "-f", "best_of", "-a", "scripted", "-p", "n=1", "RUN<<"+work+" >>")
 		})
 	}
 }

@@ -64,7 +64,11 @@ def objection(ctx, entry):
         return on_machine(ctx, fresh)
 
     entry["checked_on"] = ctx.workspace.fingerprint() if ctx.params.check else None
-    failure = check_afresh(ctx, clone, new_copy) if clone.changes() else "it changed nothing"
+    if clone.changes():
+        failure = check_afresh(ctx, clone, new_copy)
+    else:
+        ctx.workspace.apply(clone)  # which writes nothing, but fails with the cause if the work lies inside a submodule
+        failure = "it changed nothing"
     if failure and entry["ignored"]:
         return failure + "\n" + IGNORED % name_some(entry["ignored"])
     return failure
