@@ -89,14 +89,15 @@ func TestLandingRefusesBeforeAnyTurn(t *testing.T) {
 	t.Parallel()
 	const conflict = "git stash -uq; git switch -qc side; echo a >f; git commit -qam a; git switch -q main; echo b >f; git commit -qam b; "
 	for cause, script := range map[string]string{
-		"not in a git repository":        "mv .git ~/git",
-		"has no commit yet":              "git switch -q --orphan empty 2>/dev/null || git checkout -q --orphan empty",
-		"HEAD is detached":               "git switch -q --detach",
-		"set user.name":                  "git config --remove-section user; git config user.useConfigOnly true",
-		"a git merge is in progress":     conflict + "! git merge side",
-		"a git rebase is in progress":    conflict + "! git rebase side",
-		"git-crypt is not on PATH":       "echo 'f filter=crypt' >.gitattributes; git config filter.crypt.required true; git config filter.crypt.process git-crypt",
-		"the check `pytset` cannot be r": "",
+		"not in a git repository":          "mv .git ~/git",
+		"has no commit yet":                "git switch -q --orphan empty 2>/dev/null || git checkout -q --orphan empty",
+		"HEAD is detached":                 "git switch -q --detach",
+		"set user.name":                    "git config --remove-section user; git config user.useConfigOnly true",
+		"a git merge is in progress":       conflict + "! git merge side",
+		"a git rebase is in progress":      conflict + "! git rebase side",
+		"git-crypt is not on PATH":         "echo 'f filter=crypt' >.gitattributes; git config filter.crypt.required true; git config filter.crypt.process git-crypt",
+		"pre-commit hook cannot be run":    `printf '#!/bin/sh\nexec lint-stagde\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`,
+		"the check `pytset` cannot be run": "",
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
@@ -105,7 +106,11 @@ func TestLandingRefusesBeforeAnyTurn(t *testing.T) {
 				s.Env = without(s.Env, name)
 			}
 			s.sh(script)
-			ran := s.Run("exec", "-f", "fan_out", "-a", "scripted", "-p", "items=echo one", "-p", "check=pytset", "SAY<<paid>>")
+			check := "check=true"
+			if script == "" {
+				check = "check=pytset"
+			}
+			ran := s.Run("exec", "-f", "fan_out", "-a", "scripted", "-p", "items=echo one", "-p", check, "SAY<<paid>>")
 			if ran.Code != 1 || !strings.Contains(ran.Stderr, cause) || strings.Contains(ran.Stdout+ran.Stderr, "Worked for") {
 				t.Errorf("%+v", ran)
 			}

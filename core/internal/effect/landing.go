@@ -40,6 +40,7 @@ type BranchResult struct {
 	Epic     string  `json:"epic"`               // the one that its commits name
 	Subjects []Bytes `json:"subjects,omitempty"` // of the latest commits, newest first
 	Dirty    bool    `json:"dirty,omitempty"`
+	Hooked   bool    `json:"hooked,omitempty"` // it has a pre-commit hook
 	Signs    bool    `json:"signs,omitempty"`
 	Ignored  []Bytes `json:"ignored,omitempty"` // from the top of the repository
 }

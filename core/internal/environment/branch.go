@@ -19,6 +19,7 @@ type Branch struct {
 	Start    string
 	Subjects []string // of the latest commits, newest first
 	Dirty    bool     // the checkout has uncommitted changes
+	Hooked   bool     // the repository has a pre-commit hook
 	Ignored  []string // the files that git ignores, from the top; a whole folder ends in a slash
 }
 
@@ -53,6 +54,9 @@ func (e *Environment) Branch(ctx context.Context) (branch Branch, err error) {
 			return err
 		}
 		branch.Dirty = status != ""
+		if branch.Hooked, err = r.hasHook(ctx, "pre-commit"); err != nil {
+			return err
+		}
 		branch.Ignored, err = r.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 		return err
 	})

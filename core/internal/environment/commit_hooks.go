@@ -1,6 +1,7 @@
 package environment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -29,6 +30,20 @@ printf '%s\n' "$1" >"$file"
 git hook run --ignore-missing prepare-commit-msg -- "$file" message || exit 101
 git hook run --ignore-missing commit-msg -- "$file" || exit 102
 git stripspace <"$file"`
+
+// hasHook looks where git would. It misses a folder that is named with ~.
+func (r *repository) hasHook(ctx context.Context, name string) (bool, error) {
+	settings, err := r.placeSettings(ctx)
+	if err != nil {
+		return false, err
+	}
+	folder := cmp.Or(settings.HooksPath, path.Join(r.commonDir, "hooks"))
+	if !path.IsAbs(folder) {
+		folder = path.Join(r.dir, folder)
+	}
+	has, _ := r.env.has(folder, name) // the folder may be missing
+	return has, nil
+}
 
 // findHooks notes a folder of hooks that lies among the original's files but is not committed, as husky's is.
 func (c *committer) findHooks(ctx context.Context) error {

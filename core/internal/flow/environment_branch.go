@@ -29,6 +29,7 @@ func (env environment) branch(c call) (starlark.Value, error) {
 		"epic":     starlark.String(b.Epic),
 		"subjects": listOfBytes(b.Subjects),
 		"dirty":    starlark.Bool(b.Dirty),
+		"hooked":   starlark.Bool(b.Hooked),
 		"tip":      env.method("tip", b.tip),
 		"commit":   env.method("commit", b.commit),
 		"land":     env.method("land", b.land),

@@ -56,7 +56,7 @@ func (w *world) branch(ctx context.Context, env *environment.Environment, e *eff
 	}
 	e.Result = effect.BranchResult{
 		Ref: effect.Bytes(branch.Ref), Start: branch.Start, Epic: w.lineage,
-		Subjects: w.maskAll(branch.Subjects), Dirty: branch.Dirty, Ignored: w.maskAll(branch.Ignored),
+		Subjects: w.maskAll(branch.Subjects), Dirty: branch.Dirty, Hooked: branch.Hooked, Ignored: w.maskAll(branch.Ignored),
 	}
 	signing, err := env.Signing(ctx)
 	switch {

@@ -3,9 +3,9 @@
 Work that does not land is kept, and a resume goes on with it. docs/landing.md has the steps.
 """
 
-load("_check.star", "CHECK_PARAMS", "preflight_in_copy")
-load("_failures.star", "patiently")
-load("_fresh.star", "IGNORED", "changes_manifests", "check_afresh", "filling", "ignored_work", "name_some", "prepare")
+load("_check.star", "CHECK_PARAMS", "preflight_in_copy", "run_command", "set_up")
+load("_failures.star", "UNRUNNABLE", "patiently")
+load("_fresh.star", "IGNORED", "changes_manifests", "check_afresh", "filling", "ignored_work", "name_some", "prepare", "using")
 load("_message.star", "ASK", "fill", "find_message", "is_wanted", "request")
 
 PARAMS = {
@@ -28,6 +28,10 @@ MERGE = """Work on this task is being merged with other changes made meanwhile:
 
 Keep the intent of both sides. Do not commit."""
 
+HOOK_CANNOT_RUN = """the project's pre-commit hook cannot be run, so no item could be committed:
+%s
+Mend that and run hmz exec --resume. Add -p setup=COMMAND to install what it needs, or -p preflight=false if that is the task."""
+
 def open_branch(ctx):
     """Returns the branch that is checked out. It ends the run, before any turn is paid for, if nothing could land there."""
     while True:
@@ -42,9 +46,27 @@ def open_branch(ctx):
 def worktree(ctx, commit):
     return ctx.workspace.worktree(ref = commit, copy = ctx.params.copy, ignored = ctx.params.ignored)
 
+def try_hook(ctx, copy):
+    """Runs pre-commit with nothing staged. Returns its output if it lacks a program, else ""."""
+    set_up(ctx, copy)
+    failed = run_command(ctx, copy.exec, "git hook run --ignore-missing pre-commit")
+    if not failed or failed["status"] not in UNRUNNABLE:
+        return ""
+    return failed["output"].strip() or "It " + failed["ending"]
+
 def preflight(ctx, branch, title):
-    """Tries the setup and the check for the first item. Returns what to add to its prompt."""
-    return preflight_in_copy(ctx, lambda: worktree(ctx, branch.tip().commit), {"ITEM": title})
+    """Tries the setup, the check and the pre-commit hook. Returns what to add to the first item's prompt."""
+
+    def new_copy():
+        return worktree(ctx, branch.tip().commit)
+
+    note = preflight_in_copy(ctx, new_copy, {"ITEM": title})
+    while branch.hooked and ctx.params.preflight:
+        obstacle = using(new_copy(), lambda copy: try_hook(ctx, copy))
+        if not obstacle:
+            break
+        halt(HOOK_CANNOT_RUN % obstacle)
+    return note
 
 def new_job(branch, prefix, title, task, prompt, review = None, amend = None, spare = [], optional = False):
     """Returns the state of an item. If it fails, its work goes on a branch whose name has the prefix.
