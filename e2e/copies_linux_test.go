@@ -273,3 +273,54 @@ func TestACopyBeginsWithTheCachesOfItsOriginal(t *testing.T) {
 		t.Errorf("got %+v\n%s", ended, notices)
 	}
 }
+
+const unfencedLaterFlow = `
+def main(ctx):
+    tree = ctx.workspace.worktree()
+    tree.exec("echo copy | tee file >deps/lib/kept; rm deps/lib/doomed", check = True)
+    halt("for now")
+    return " ".join(tree.exec("cat deps/lib/*; deps/tool; ls deps/many | wc -l").stdout.split())
+
+flow(main)
+`
+
+func TestACopyIsWholeAfterAResume(t *testing.T) {
+	t.Parallel()
+	for _, flags := range [][]string{{"--resume"}, {"--resume", "--no-fence"}} {
+		y := newYard(t, fenceMode{})
+		y.shell(withIgnoredFiles)
+		y.run(unfencedLaterFlow)
+		ran := y.Run(append([]string{"exec", "--json"}, flags...)...)
+		if ended := endingOf(t, ran); ended.Value != "copy copy 1600" {
+			t.Errorf("%s: got %+v\n%s", flags, ended, ran.Stderr)
+		}
+	}
+}
+
+func TestACloneWithoutARecordIsTakenAsItIsFound(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, fenceMode{})
+	y.shell(withIgnoredFiles)
+	y.run(`flow(lambda ctx: ctx.workspace.clone(id = "kept").exec("echo earlier >file") and fail("so that it stays"))`, "--no-fence")
+	y.shell(`rm -r ~/.hmz/envs/copies; cp deps/tool ~/.hmz/envs/*/clones/kept-*/deps`) // as the first release left it
+	y.probe(`w.clone(id = "kept")`, `deps/tool; ls deps/many | wc -l`, "earlier 1600")
+}
+
+func TestAFolderThatCannotBeLayeredIsCopied(t *testing.T) {
+	t.Parallel()
+	y := newYard(t, fenceMode{})
+	y.shell(withIgnoredFiles)
+	// overlayfs needs a copy and its side folder on one file system.
+	elsewhere, err := os.MkdirTemp("/dev/shm", "t")
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(elsewhere) })
+	y.probe(fmt.Sprintf("w.worktree(dir = %q)", elsewhere+"/tree"), `echo copy >file; deps/tool; mv deps moved; ls moved/many | wc -l`, "copy 1600")
+}
+
+func TestAWorktreeInsideItsOriginal(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode fenceMode) {
+		y := newYard(t, mode)
+		y.shell(withIgnoredFiles)
+		y.probe(`w.worktree(dir = "cache/tree")`, `echo copy >file; deps/tool; ls cache; git commit -qam done; git log -1 --format=%s`, "copy small done")
+	})
+}
