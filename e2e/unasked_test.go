@@ -131,3 +131,43 @@ func TestQwenMustAskItsModel(t *testing.T) {
 	writeFile(t, filepath.Join(p.Home, ".qwen", "settings.json"), promptHookSettings)
 	wantExchanges(t, p, c.spec, denied("BLOCKME", "policy says no"), answered("SAY<<after>>", "after"))
 }
+
+// ownWordsCLI stands in for a claude whose results do not show whether it asked its model.
+const ownWordsCLI = `#!/bin/sh
+test "$1" = --version && exec echo 2.1.358
+while read -r line; do
+  case $line in *speak*) echo '{"type":"assistant","message":{"content":[{"type":"text","text":"its own words"}]}}';; esac
+  echo '{"type":"result","subtype":"success","result":"its own words"}'
+done
+`
+
+// Where an adapter cannot tell, hmz judges by what it has seen of the model.
+func TestAnAnswerNeedsASignOfTheModel(t *testing.T) {
+	t.Parallel()
+	for spec, spoken := range map[string]exchange{
+		"claude":     answered("speak", "its own words"), // it could be a server that counts nothing
+		"claude@env": denied("speak", "its own words"),
+	} {
+		t.Run(spec, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t)
+			realClaude().signIn(p, startModel(t).URL)
+			p.Write("bin/claude", ownWordsCLI)
+			must(t, os.Chmod(filepath.Join(p.Dir, "bin", "claude"), 0o755))
+			p.Setenv("PATH", filepath.Join(p.Dir, "bin")+":"+p.Getenv("PATH"))
+			wantExchanges(t, p, spec, denied("hello", "its own words"), spoken)
+		})
+	}
+}
+
+func TestAnEmptyAnswerOfTheModelsIsAnAnswer(t *testing.T) {
+	t.Parallel()
+	for _, c := range []realCLI{realClaude(), realCodex(t)} {
+		t.Run(c.program, func(t *testing.T) {
+			t.Parallel()
+			p, model := c.project(t)
+			model.SetScript(func(testmodel.Request) testmodel.Reply { return testmodel.Reply{} })
+			wantExchanges(t, p, c.spec, answered("say nothing", ""))
+		})
+	}
+}
