@@ -48,7 +48,8 @@ type Quirks struct {
 	Authenticate string
 	// SlashCommands marks a CLI that takes a prompt with a leading "/" for a command. Such a prompt gets a space first.
 	SlashCommands bool
-	// TrimmedCommands marks one that does so after a space too. Such a prompt gets a zero-width space first.
+	// TrimmedCommands marks one that does so after a space too, or for a "$" as Gemini CLI does.
+	// Such a prompt gets a zero-width space first.
 	TrimmedCommands bool
 	// Request, unless nil, answers a turn's requests that are the CLI's own, and any other with [jsonrpc.Unknown].
 	// Its context ends with the turn.

@@ -49,8 +49,9 @@ func (s *Session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 
 // asText keeps the agent from taking a prompt for one of its commands.
 func (q Quirks) asText(prompt string) string {
+	trimmed := strings.TrimSpace(prompt)
 	switch {
-	case q.TrimmedCommands && strings.HasPrefix(strings.TrimSpace(prompt), "/"):
+	case q.TrimmedCommands && (strings.HasPrefix(trimmed, "/") || strings.HasPrefix(trimmed, "$")):
 		return "\u200b" + prompt
 	case q.SlashCommands && strings.HasPrefix(prompt, "/"):
 		return " " + prompt
