@@ -3,6 +3,7 @@ package agent
 import (
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,7 +11,8 @@ import (
 
 // A fakeSession has plain fields, so that the race detector sees any use that the pool fails to order.
 type fakeSession struct {
-	live, inTurn      bool
+	live              atomic.Bool // the test looks at it at any time
+	inTurn            bool
 	running           []string
 	starts, jobsEnded int
 	parkedInTurn      bool
@@ -22,15 +24,15 @@ func (s *fakeSession) park(jobs []string) {
 	s.parkedInTurn = s.parkedInTurn || s.inTurn
 	time.Sleep(time.Second)
 	s.parkedInTurn = s.parkedInTurn || s.inTurn
-	s.live = false
+	s.live.Store(false)
 	s.jobsEnded += len(jobs)
 }
 
 func (s *fakeSession) turn(pool *idlePool, length time.Duration) {
 	pool.beginTurn(s)
 	s.inTurn = true
-	if !s.live {
-		s.live = true
+	if !s.live.Load() {
+		s.live.Store(true)
 		s.starts++
 	}
 	time.Sleep(length)
@@ -46,7 +48,7 @@ func pause(length time.Duration) {
 func countLive(sessions []fakeSession) (live int) {
 	synctest.Wait()
 	for i := range sessions {
-		if sessions[i].live {
+		if sessions[i].live.Load() {
 			live++
 		}
 	}
@@ -112,16 +114,16 @@ func TestBackgroundJobsKeepAProcess(t *testing.T) {
 			sessions[i].turn(pool, time.Second)
 		}
 		pause(time.Hour)
-		if last := &sessions[maxWithJobs]; countLive(sessions) != maxWithJobs || last.live || last.jobsEnded != 1 {
-			t.Errorf("%d processes, and the last session is %+v; want only that one parked, with a word on its jobs", countLive(sessions), *last)
+		if last := &sessions[maxWithJobs]; countLive(sessions) != maxWithJobs || last.live.Load() || last.jobsEnded != 1 {
+			t.Errorf("%d processes, and the last session is %+v; want only that one parked, with a word on its jobs", countLive(sessions), last)
 		}
 		sessions[0].turn(pool, 0)
 		pool.beginTurn(&sessions[1])
 		sessions[1].running = nil
 		pool.endTurn(&sessions[1], true)
 		pause(2 * maxIdleTime)
-		if sessions[0].starts != 1 || !sessions[0].live || sessions[1].live {
-			t.Errorf("with jobs: %+v; without: %+v", sessions[0], sessions[1])
+		if sessions[0].starts != 1 || !sessions[0].live.Load() || sessions[1].live.Load() {
+			t.Errorf("with jobs: %+v; without: %+v", &sessions[0], &sessions[1])
 		}
 	})
 }
@@ -143,7 +145,7 @@ func TestNoSessionIsParkedInATurn(t *testing.T) {
 		branches.Wait()
 		for i := range sessions {
 			if s := &sessions[i]; s.parkedInTurn || s.starts < 2 {
-				t.Errorf("session %d: %+v; want it parked, and only between turns", i, *s)
+				t.Errorf("session %d: %+v; want it parked, and only between turns", i, s)
 			}
 		}
 		if len(pool.idle)+len(pool.queue)+pool.turns != 0 {
