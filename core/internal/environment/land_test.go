@@ -73,6 +73,17 @@ func TestLandYieldsToANewerCommit(t *testing.T) {
 	expect(t, e, listAll, before)
 }
 
+// git switch -c takes no lock on the index, so it can come just as the files move.
+func TestLandTakesItsFilesBackFromAnotherBranch(t *testing.T) {
+	e := repo(t, `echo 0 | tee a gone; commit; mkdir ~/bin
+		printf '#!/bin/sh\ngit symbolic-ref HEAD refs/heads/other\nexec %s "$@"\n' "$(command -v mv)" > ~/bin/mv; chmod +x ~/bin/mv; git branch other`)
+	work := landing(t, e, "echo 1 | tee a new; rm gone")
+	e.Vars = append(e.Vars, "PATH="+run(t, e, `printf %s ~/bin:"$PATH"`))
+	_, err := e.Land(t.Context(), work, &memo{})
+	check(t, err)
+	expect(t, e, "git status --porcelain --branch; cat a gone; git show main:a", "## other\n0\n0\n1\n")
+}
+
 // git dies with its locks held if it is killed while it moves the branch.
 func TestLandClearsTheLocksOfItsOwnGit(t *testing.T) {
 	e := repo(t, "echo 0 > a; commit")

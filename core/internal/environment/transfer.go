@@ -73,12 +73,24 @@ func (t *transfer) carryOut(ctx context.Context, how pass) error {
 		if err := t.persist(ctx, how); err != nil {
 			return t.abandon(ctx, how, err)
 		}
-		t.plan.Done = true
-		if err := t.save(); err != nil {
+		if err := t.markDone(); err != nil {
 			return err
 		}
 	}
 	return t.tidy(ctx)
+}
+
+// markDone notes what was written before the staging folder goes. It must still be
+// taken back if the user switched branch just as it was being written.
+func (t *transfer) markDone() error {
+	dir, err := t.r.env.Machine.OpenDir(t.r.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	t.plan.Written = toBytes(slices.Sorted(maps.Keys(t.written(dir))))
+	t.plan.Done = true
+	return t.save()
 }
 
 // abandon takes the transfer back, and returns the error to report for cause.
