@@ -67,6 +67,7 @@ def main(ctx):
     hooked.tool(shout)
     first, serving, parent = hooked.session(env = env), agent.session(env = env), agent.session(env = env)
     first.turn("SAY<<first>>")
+    first.turn("RUN<<echo kept >$TMPDIR/note>>")
     serving.turn("RUN<<sleep 600 >/dev/null 2>&1 & echo $! >pid>>")
     parent.turn("SAY<<parent>>")
     for n in range(int(ctx.task)):
@@ -81,6 +82,7 @@ def main(ctx):
     return [
         first.turn("HISTORY<<>>").text.split("\n")[0],
         steered,
+        first.turn("RUN<<cat $TMPDIR/note>>").text,
         first.turn("RUN<<echo vetoed>>").text,
         first.turn('TOOL<<shout {"text": "hi"}>>').text,
         parent.fork().turn("HISTORY<<>>").text,
@@ -91,7 +93,7 @@ def main(ctx):
 flow(main, agents = {"agent": agent(needs = ["fork", "steer", "mcp", "pre_tool_use"])}, envs = {"far": env(optional = True)})
 `
 
-const afterManySessions = "[SAY<<first>> steered blocked: no HI SAY<<parent>> alive 9]"
+const afterManySessions = "[SAY<<first>> steered kept blocked: no HI SAY<<parent>> alive 11]"
 
 func TestIdleSessionsGiveUpTheirCLIs(t *testing.T) {
 	t.Parallel()
