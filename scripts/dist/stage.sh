@@ -16,7 +16,7 @@ share=$stage/share
 mkdir -p "$share/man/man1" "$share/doc/hmz" \
 	"$share/bash-completion/completions" "$share/zsh/site-functions" "$share/fish/vendor_completions.d"
 GOOS= GOARCH= go run ./core/cmd/manual -man "$share/man/man1"
-cp -R README.md CONTRIBUTING.md docs "$share/doc/hmz"
+cp -R README.md CHANGELOG.md CONTRIBUTING.md docs "$share/doc/hmz"
 cp core/internal/cli/shells/hmz.bash "$share/bash-completion/completions/hmz"
 cp core/internal/cli/shells/hmz.zsh "$share/zsh/site-functions/_hmz"
 cp core/internal/cli/shells/hmz.fish "$share/fish/vendor_completions.d/hmz.fish"
