@@ -324,3 +324,31 @@ func TestAWorktreeInsideItsOriginal(t *testing.T) {
 		y.probe(`w.worktree(dir = "cache/tree")`, `echo copy >file; deps/tool; ls cache; git commit -qam done; git log -1 --format=%s`, "copy small done")
 	})
 }
+
+const sparedRefsFlow = `
+WORK = """exec 2>/dev/null
+git stash; git stash pop; git branch -D mine; git tag new; git update-ref refs/heads/main HEAD~
+echo agent >spare; git commit -qam own; git log -1 --format=%s; git status --short
+git checkout -q mine; git commit -q --allow-empty -m broken; cat file"""
+
+def main(ctx):
+    tree = ctx.workspace.worktree(refs = "read")
+    return " ".join(ctx.agents.worker.turn("RUN<<%s>>" % WORK, env = tree).text.split()[-2:])
+
+flow(main, agents = {"worker": agent()})
+`
+
+func TestAnAgentCannotChangeRefsThatItMayOnlyRead(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode fenceMode) {
+		y := newYard(t, mode)
+		y.shell(`git commit -q --allow-empty -m second; git branch mine; echo stashed >file; git stash -q`)
+		const refs = `git for-each-ref; git stash list`
+		before := y.shell(refs)
+		if ended, notices := y.run(sparedRefsFlow, "-a", "scripted"); ended.Value != "own text" {
+			t.Errorf("got %+v\n%s", ended, notices)
+		}
+		if after := y.shell(refs); after != before {
+			t.Errorf("the refs were\n%s\nand are\n%s", before, after)
+		}
+	})
+}

@@ -39,6 +39,8 @@ func TestPreflightKnowsRealTools(t *testing.T) {
 		{"", "python3 -m pytset", "No module named pytset"},
 		{"", "python3 chekc.py", "can't open file"},
 		{"node", "node chekc.js", "Cannot find module"},
+		{"node", "node --tset", "bad option"},
+		{"npm", "npx --offline no-such-runner", "ENOTCACHED"},
 		{"npm", "npm test", "no-such-runner"},
 		{"npm", "npm run chekc", "Missing script"},
 		{"pnpm", "pnpm run chekc", "ERR_PNPM_NO_SCRIPT"},

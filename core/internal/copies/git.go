@@ -16,6 +16,8 @@ import (
 type Git struct {
 	// CommonDir is the git folder that a worktree shares with its source. It is "" for a clone.
 	CommonDir string
+	// SparesRefs is as in [Record].
+	SparesRefs bool
 	// HooksPath is the setting core.hooksPath, or "".
 	HooksPath string
 	// Includes are the files of settings that git reads for the source because of where that lies.
@@ -37,6 +39,7 @@ func (r *Record) GitSettings() string { return filepath.Join(r.Side, "gitconfig"
 // prepareGit makes what git needs to treat the copy as it treats the source.
 func (r *Record) prepareGit(ctx context.Context, git Git, into *os.Root) error {
 	r.Repositories = git.Repositories
+	r.SparesRefs = git.SparesRefs
 	gitDir := git.CommonDir
 	var settings string
 	var err error

@@ -42,6 +42,8 @@ type Record struct {
 	Layered []string
 	// Repositories are the submodules, from Root, whose git folder lies among their files.
 	Repositories []string
+	// SparesRefs says that agents may not change the refs that a worktree shares with its original.
+	SparesRefs bool
 	// GitDirs matches the copy's git folder as a fence shows it, if git needs settings of hmz's there.
 	GitDirs string
 }

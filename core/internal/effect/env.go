@@ -50,6 +50,8 @@ type Derive struct {
 	Bare bool     `json:"bare,omitempty"` // a worktree takes no other ignored file
 	ID   string   `json:"id,omitempty"`   // of a clone or scratch, if the flow chose it
 
+	SparesRefs bool `json:"spares_refs,omitempty"` // agents in a worktree may change no shared ref
+
 	Source      Env         `json:"source,omitempty"` // what an instance copies
 	SourceGrant grant.Grant `json:"-"`                // as [Step.Grant]
 

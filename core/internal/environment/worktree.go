@@ -19,6 +19,8 @@ type Worktree struct {
 	Dir  string   // absolute, or from the environment; "" is a new folder in the store
 	Copy []string // what to take along from the environment, if it has it and Ref does not
 	Bare bool     // it takes no other ignored file
+	// SparesRefs keeps agents from changing the branches, the tags and the stash that it shares.
+	SparesRefs bool
 }
 
 // Worktree returns e's place in a new worktree, and that worktree's root.
@@ -73,7 +75,8 @@ func (r *repository) makeWorktree(ctx context.Context, wanted Worktree, root, co
 		return "", err
 	}
 	order := r.order(found, root)
-	order.Bare, order.Wanted, order.Git.CommonDir = wanted.Bare, names, r.commonDir
+	order.Bare, order.Wanted = wanted.Bare, names
+	order.Git.CommonDir, order.Git.SparesRefs = r.commonDir, wanted.SparesRefs
 	order.Git.Repositories, err = r.embed(ctx, found.submodules, root, true)
 	if err != nil {
 		return "", err

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"fmt"
+
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/effect"
@@ -18,11 +20,15 @@ func (env environment) subdir(c call) (starlark.Value, error) {
 // worktree is worktree(ref, dir=, copy=).
 func (env environment) worktree(c call) (starlark.Value, error) {
 	request := &effect.Derive{Env: env.name, Kind: effect.Worktree, Ref: "HEAD", Copy: []string{".env"}}
-	ignored := true
-	if err := c.unpackKeywords(1, "ref??", &request.Ref, "dir??", &request.Path, "copy??", (*stringList)(&request.Copy), "ignored??", &ignored); err != nil {
+	ignored, refs := true, "all"
+	if err := c.unpackKeywords(1, "ref??", &request.Ref, "dir??", &request.Path, "copy??", (*stringList)(&request.Copy), "ignored??", &ignored, "refs??", &refs); err != nil {
 		return nil, err
 	}
+	if refs != "all" && refs != "read" {
+		return nil, fmt.Errorf(`worktree: refs is %q; use "all" or "read"`, refs)
+	}
 	request.Bare = !ignored
+	request.SparesRefs = refs == "read"
 	return env.derive(c, request)
 }
 

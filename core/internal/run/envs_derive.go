@@ -18,7 +18,7 @@ func (w *world) derive(ctx context.Context, step effect.Step, parent *environmen
 	case effect.Subdir:
 		derived, err = parent.Subdir(e.Path)
 	case effect.Worktree:
-		derived, root, err = parent.Worktree(ctx, environment.Worktree{Ref: e.Ref, Dir: e.Path, Copy: e.Copy, Bare: e.Bare}, w.memo(step))
+		derived, root, err = parent.Worktree(ctx, environment.Worktree{Ref: e.Ref, Dir: e.Path, Copy: e.Copy, Bare: e.Bare, SparesRefs: e.SparesRefs}, w.memo(step))
 	case effect.Instance:
 		derived, root, err = w.instance(ctx, step, e)
 	default:

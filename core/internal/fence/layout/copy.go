@@ -60,6 +60,27 @@ func (p *planner) openCopy() {
 	}
 }
 
+// sparesRefs reports whether the process is an agent in a worktree that may not move the user's refs.
+// A command may, since hooks such as lint-staged keep a backup in the stash.
+func (p *planner) sparesRefs(repo repository) bool {
+	return p.copy != nil && p.copy.SparesRefs && p.CLI != nil && repo.top == p.copy.Root && repo.gitDir != repo.commonDir
+}
+
+// openBesideRefs lets git stage and commit in a worktree, on no branch. The stash is hidden,
+// or `git stash; git stash pop` would bring the user's into the work.
+func (p *planner) openBesideRefs(repo repository) {
+	const why = "your branches, tags and stash are not the agent's to change"
+	p.add(fence.Rule{Path: repo.commonDir, Access: fence.Read, Why: why, Hardening: true})
+	for _, dir := range []string{repo.gitDir, filepath.Join(repo.commonDir, "objects"), filepath.Join(repo.commonDir, "lfs")} {
+		p.open(dir, fence.Write, "the git folder of the workdir")
+	}
+	for _, name := range []string{"refs/stash", "logs/refs/stash"} {
+		if path := filepath.Join(repo.commonDir, name); exists(path) {
+			p.add(fence.Rule{Path: path, Access: fence.Hidden, Why: why, Hardening: true})
+		}
+	}
+}
+
 // showCopy puts the copy at its original's path, with the rules that it has at its own.
 func (p *planner) showCopy() {
 	if !p.standsIn() || !p.copy.Mounted {

@@ -91,7 +91,9 @@ func (p *planner) openRepository(repo repository) {
 	case fence.Within(p.home, repo.top), p.access(repo.top) == fence.Hidden:
 		return // it is the user's rather than the project's, or git would take the hidden files for deleted
 	}
-	if access != fence.Hidden {
+	if access == fence.Write && p.sparesRefs(repo) {
+		p.openBesideRefs(repo)
+	} else if access != fence.Hidden {
 		p.open(repo.commonDir, access, "the git folder of the workdir")
 		p.open(repo.gitDir, access, "the git folder of the workdir")
 	}

@@ -44,7 +44,7 @@ def open_branch(ctx):
     return opened.value
 
 def worktree(ctx, commit):
-    return ctx.workspace.worktree(ref = commit, copy = ctx.params.copy, ignored = ctx.params.ignored)
+    return ctx.workspace.worktree(ref = commit, copy = ctx.params.copy, ignored = ctx.params.ignored, refs = "read")
 
 def try_hook(ctx, copy):
     """Runs pre-commit with nothing staged. Returns its output if it lacks a program, else ""."""

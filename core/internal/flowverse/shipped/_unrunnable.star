@@ -14,6 +14,9 @@ CANNOT_START = [
     (("npm ",), "Could not read package.json"),
     (("npm ",), "could not determine executable to run"),
     (("npm ",), "Unknown command:"),
+    (("npm ",), "code ENOTCACHED"),  # offline, npx has no such program
+    (("npm ",), "code E404"),
+    (("node: bad option:",), ""),
     (("Unknown command: \"",), ""),  # npm
     (("Error: no test specified",), ""),  # the script that npm init writes
     (("",), "ERR_PNPM_NO_SCRIPT"),
