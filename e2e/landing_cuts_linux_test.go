@@ -102,7 +102,8 @@ func TestCutsLoseNothing(t *testing.T) {
 
 			random := rand.New(rand.NewPCG(*cutSeed, 0))
 			kinds := []string{stopHmz, killHmz, killAll, fillRepo, fillBoth}
-			moves := []string{"", "git switch -qc other", "git switch -q --detach", "git switch -q side"}
+			// git itself forgets the mode of a file that it rewrites.
+			moves := []string{"", "git switch -qc other", "git switch -q --detach", "git switch -q side && chmod 600 private"}
 			for step := 1; step <= len(steps); step++ {
 				first := random.IntN(len(kinds))
 				for round := range *cutRounds {
