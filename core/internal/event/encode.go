@@ -131,5 +131,8 @@ func (b *jsonBuffer) fullKeys(e *Event) {
 		if e.Ending.Success {
 			b.raw(`,"success":true`)
 		}
+		if e.Ending.Halted {
+			b.raw(`,"halted":true`)
+		}
 	}
 }

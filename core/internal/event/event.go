@@ -112,7 +112,7 @@ type Ending struct {
 	// its budget stopped.
 	Success bool `json:"success"`
 	// Halted is true for a flow that halt() ended, so that a resume goes on.
-	Halted bool `json:"-"`
+	Halted bool `json:"halted,omitempty"`
 }
 
 // A Sink takes a run's events in order, one batch at a time and never from two
