@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,7 @@ func TestPreflightKnowsRealTools(t *testing.T) {
 	files := map[string]string{
 		"Makefile":     "red:\n\t@exit 1\nlint:\n\tno-such-linter .\nbuild: unwritten.c\n\tcc unwritten.c\n",
 		"package.json": `{"name": "p", "version": "1.0.0", "scripts": {"test": "no-such-runner", "red": "node red.js"}}`,
+		"go.mod":       "module p\n",
 		"red.js":       `require("./unwritten")`,
 		"test_red.py":  "import unwritten\n",
 		"calls.sh":     `test "$(./unwritten 1 2)" = 3`,
@@ -46,6 +49,9 @@ func TestPreflightKnowsRealTools(t *testing.T) {
 		{"pnpm", "pnpm run chekc", "ERR_PNPM_NO_SCRIPT"},
 		{"pnpm", "pnpm exec chekc", `"chekc" not found`},
 		{"uv", "uv run --offline --no-project pytset", "Failed to spawn"},
+		{"", "go test ./englsh/...", "no such file or directory"},
+		{"", "go test ./englsh", "directory not found"},
+		{"", "go vet -rcae .", "flag provided but not defined"},
 		{"cargo", "cargo test", "could not find `Cargo.toml`"},
 
 		{"", "grep Hello unwritten.txt", ""},
@@ -59,6 +65,8 @@ func TestPreflightKnowsRealTools(t *testing.T) {
 		{"", `{ printf 'warning: '; touch ~/cache; } 2>&1; exit 1`, ""},
 		{"", `touch ~/cache; echo 'FAILED test_cache'; exit 1`, ""},
 	}
+	goTool, err := exec.LookPath("go")
+	must(t, err)
 	for _, c := range cases {
 		t.Run(c.check, func(t *testing.T) {
 			t.Parallel()
@@ -66,6 +74,7 @@ func TestPreflightKnowsRealTools(t *testing.T) {
 				sandbox.Program(t, c.tool)
 			}
 			p := rig.New(t)
+			p.Setenv("PATH", p.Getenv("PATH")+":"+filepath.Dir(goTool))
 			for name, content := range files {
 				p.Write(name, content)
 			}

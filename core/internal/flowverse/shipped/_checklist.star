@@ -207,6 +207,9 @@ def finished(item):
     parts = item.pop("parts")
     item.pop("first")
     item.pop("has_box")
-    item["text"] = "\n".join([item["title"]] + [line["text"] for line in parts[1:]]).rstrip("\n> ")
+    notes = [line["text"] for line in parts[1:]]
+    while notes and not notes[-1].strip("> \t"):  # an empty line, perhaps of a quote
+        notes.pop()
+    item["text"] = "\n".join([item["title"]] + notes).rstrip()
     item["end"] = parts[-1]["number"]
     return item

@@ -24,6 +24,7 @@ def all_ticked(plan):
 def lists():
     for plan, want in {
         "\ufeff* [ ] a\r\n+   [ ] é \r\n1. [X] c\r\n12)\t[ ] d": ["a", "é", "d"],
+        "- [ ] Return Promise<Array<string>>\n- [ ] b\n  see <https://b.test>": ["Return Promise<Array<string>>", "b\n  see <https://b.test>"],
         "- [x] a\r- [ ] b\r  more\r- [ ] c": ["b\n  more", "c"],
         "- [ ] a\n  more\n\n\t- [ ] sub\n\nProse\n  - [ ] b": ["a\n  more\n\n\t- [ ] sub", "b"],
         "- [ ] a\nwrapped\n# Next\n- plain\n  - [ ] b\n- other": ["a\nwrapped", "b"],

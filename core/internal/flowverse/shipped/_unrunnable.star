@@ -32,6 +32,9 @@ CANNOT_START = [
     (("pytest: error: ", "python -m pytest: error: "), "unrecognized arguments"),
     (("go ",), ": unknown command"),
     (("go: ",), "go.mod file not found"),
+    (("pattern ",), "no such file or directory"),  # go
+    (("stat ",), ": directory not found"),  # go
+    (("flag provided but not defined: ",), ""),  # go
     (("go: ", "pattern "), "main module"),
     (("error: no such command:", "error: could not find `Cargo.toml`"), ""),
     (("[ERROR] ",), "Unknown lifecycle phase"),

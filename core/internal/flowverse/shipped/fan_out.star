@@ -10,9 +10,16 @@ uncommitted changes are left alone.
 load("_failures.star", "each_hopefully", "hopefully", "tail")
 load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight")
 load("_quoting.star", "unquote")
+load("_unrunnable.star", "complaint_of")
 
 # Each has a worktree until the merges begin.
 MOST_ITEMS = 1000
+
+def item_in(ctx, line):
+    """Returns the line less the spaces around it, unless those are part of a file's name."""
+    if line != line.strip() and ctx.workspace.exec(["test", "-e", "./" + line]).status == 0:
+        return line
+    return unquote(line.strip())
 
 def try_listing(ctx):
     """Returns the items, and why they cannot be worked on, or ""."""
@@ -20,14 +27,17 @@ def try_listing(ctx):
     listed = ctx.workspace.exec(command)
 
     # grep and linters exit with 1 to say what they found, or that they found nothing.
-    if listed.status > 1 or listed.status == 1 and listed.stderr.strip() and not listed.stdout.strip():
+    only_complained = listed.stderr.strip() and not listed.stdout.strip()
+    if listed.status > 1 or listed.status == 1 and only_complained:
         return [], "`%s` failed with status %d: %s" % (command, listed.status, tail(listed).strip())
+    if only_complained and complaint_of(command, listed):  # a pipeline has the status of its last program
+        return [], "`%s` cannot be run: %s" % (command, complaint_of(command, listed))
     text = listed.stdout.removeprefix("\ufeff")
-    lines = text.split("\0") if "\0" in text else [unquote(line.strip()) for line in text.split("\n")]
+    lines = text.split("\0") if "\0" in text else [line.removesuffix("\r") for line in text.split("\n")]
     items = list(set([line for line in lines if line.strip()]))
     if len(items) > MOST_ITEMS:
         return [], "`%s` lists %d items, and the most is %d; narrow it, as with head" % (command, len(items), MOST_ITEMS)
-    return items, ""
+    return items if "\0" in text else list(set([item_in(ctx, line) for line in items])), ""
 
 def list_items(ctx):
     while True:
