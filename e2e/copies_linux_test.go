@@ -85,7 +85,8 @@ def main(ctx):
         call("outside", workspace = clone),
         words(clone, look),
         words(ctx.workspace.worktree(), "rm -r deps && mkdir deps && ls deps && echo rebuilt"),
-        words(ctx.workspace.worktree(copy = ["deps"]), "mv deps moved && ls moved/lib"),
+        words(ctx.workspace.worktree(), "mv deps moved && ls moved/lib"),
+        words(ctx.workspace.worktree(copy = ["deps"]), "mv deps moved 2>/dev/null && ls moved/lib"),
         words(ctx.workspace.worktree(ignored = False, copy = ["deps/lib/kept"]), "find .env cache deps -type f 2>/dev/null"),
     ])
 
@@ -105,7 +106,7 @@ func TestWhatIsWrittenToAnIgnoredFolderStaysWithTheCopy(t *testing.T) {
 		before := y.shell(userState)
 		ended, notices := y.run(layersOfCopiesFlow, "-a", "scripted", "--allow", "look")
 		const seen = "agent flow only"
-		if want := seen + "|#!/bin/sh|kept written|" + seen + "|" + seen + " trusted|" + seen + "|rebuilt|doomed kept|deps/lib/kept"; ended.Value != want {
+		if want := seen + "|#!/bin/sh|kept written|" + seen + "|" + seen + " trusted|" + seen + "|rebuilt|doomed kept|doomed kept|deps/lib/kept"; ended.Value != want {
 			t.Errorf("got  %+v\nwant %q\n%s", ended, want, notices)
 		}
 		if after := y.shell(userState); after != before {
@@ -349,6 +350,17 @@ func TestAnAgentCannotChangeRefsThatItMayOnlyRead(t *testing.T) {
 		}
 		if after := y.shell(refs); after != before {
 			t.Errorf("the refs were\n%s\nand are\n%s", before, after)
+		}
+	})
+}
+
+func TestASubfolderOfACopyWritesTheIgnoredFoldersAboveIt(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode fenceMode) {
+		y := newYard(t, mode)
+		y.shell(`mkdir sub; touch sub/file` + withIgnoredFiles)
+		y.Dir += "/sub"
+		for _, copy := range eachKindOfCopy[:2] {
+			y.probe(copy, `echo copy | tee ../deps/lib/kept ../cache/new; cat ../deps/lib/kept; tee ../file </dev/null 2>/dev/null || echo read-only`, "copy copy read-only")
 		}
 	})
 }

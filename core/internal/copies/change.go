@@ -8,18 +8,16 @@ import (
 	"sync"
 )
 
-// A Change is something to do to a copy that is in use.
-type Change int
-
-// The changes.
-const (
-	// DropEmptied turns each layered folder that has been emptied into a plain one, which can be removed.
-	DropEmptied Change = iota
-	// Detach fits the copy for commands outside the fence: it gets real folders, and paths that name itself.
-	Detach
-	// Unmount is Detach, after which no fence shows the copy at its original's path.
-	Unmount
-)
+// A Change is something to do to a copy that is in use. Any change turns the layered
+// folders that have been emptied into plain ones, which can be removed.
+type Change struct {
+	// Free names further layered folders to turn into plain ones.
+	Free []string
+	// Detach fits the copy for commands outside the fence: all its folders become plain, and its paths name itself.
+	Detach bool
+	// Unmount, with Detach, has no fence show the copy at its original's path any more.
+	Unmount bool
+}
 
 // changing keeps two commands in one copy from changing its record at once.
 var changing sync.Mutex
@@ -38,7 +36,7 @@ func (change Change) Apply(ctx context.Context, side string) (changed bool, err 
 	}
 	defer root.Close()
 	for _, name := range slices.Clone(r.Layered) {
-		if change == DropEmptied && !r.isEmptied(root, name) {
+		if !change.Detach && !slices.Contains(change.Free, name) && !r.isEmptied(root, name) {
 			continue
 		}
 		changed = true
@@ -46,7 +44,8 @@ func (change Change) Apply(ctx context.Context, side string) (changed bool, err 
 			return changed, fmt.Errorf("cannot give %s a folder %q of its own: %w", r.Root, name, err)
 		}
 	}
-	if change == DropEmptied || r.Relocated && (change == Detach || !r.Mounted) {
+	mounted := r.Mounted && !change.Unmount
+	if !change.Detach || r.Relocated && r.Mounted == mounted {
 		return changed, nil
 	}
 	carried, err := ReadCarried(os.DirFS(side))
@@ -57,6 +56,6 @@ func (change Change) Apply(ctx context.Context, side string) (changed bool, err 
 		return changed, err
 	}
 	r.Relocated = true
-	r.Mounted = r.Mounted && change == Detach
+	r.Mounted = mounted
 	return true, r.save()
 }

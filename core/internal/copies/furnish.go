@@ -18,6 +18,7 @@ type Order struct {
 	Store  string
 	Source string // the top of what is copied
 	Root   string // of the copy
+	Prefix string // the subfolder that the copy is made for, or ""
 	// Into is the folder to fill, which is Root or will be renamed to it.
 	Into string
 	// Fenced says that the copy's commands will run in a fence.
@@ -74,6 +75,7 @@ func Furnish(ctx context.Context, order Order, keeper *overlay.Keeper) (Furnishe
 	if err != nil {
 		return Furnished{}, err
 	}
+	j.record.Shared = j.sharedFolders(into)
 	if err := j.relocate(ctx, into); err != nil {
 		return Furnished{}, err
 	}
@@ -123,7 +125,7 @@ func (j *job) inherit(ctx context.Context) error {
 		return inside
 	}
 	if slices.ContainsFunc(parent.Layered, func(name string) bool { return fence.Within(j.Source, filepath.Join(parent.Root, name)) }) {
-		_, err = Detach.Apply(ctx, parent.Side) // only a fence sees all of such a source
+		_, err = Change{Detach: true}.Apply(ctx, parent.Side) // only a fence sees all of such a source
 		return err
 	}
 	carried, err := ReadCarried(os.DirFS(parent.Side))

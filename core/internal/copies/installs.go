@@ -40,3 +40,21 @@ func (j *job) ignoreInstalls(into *os.Root) error {
 	}
 	return nil
 }
+
+// mostShared bounds the mounts that [Record.Shared] takes.
+const mostShared = 64
+
+// sharedFolders returns the ignored folders that lie beside the subfolder, or beside a folder above it.
+func (j *job) sharedFolders(into *os.Root) (shared []string) {
+	if j.Prefix == "" {
+		return nil
+	}
+	above := NamesOf([]string{j.Prefix}).parents()
+	above["."] = true
+	for _, name := range j.carried {
+		if info, err := into.Lstat(name); err == nil && info.IsDir() && above[filepath.Dir(name)] && len(shared) < mostShared {
+			shared = append(shared, name)
+		}
+	}
+	return shared
+}

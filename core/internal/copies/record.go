@@ -42,6 +42,9 @@ type Record struct {
 	Layered []string
 	// Repositories are the submodules, from Root, whose git folder lies among their files.
 	Repositories []string
+	// Shared are ignored folders, from Root, that lie outside the subfolder which the copy was made for.
+	// Its builds may write them, as cargo does a workspace's target and npm its node_modules.
+	Shared []string
 	// SparesRefs says that agents may not change the refs that a worktree shares with its original.
 	SparesRefs bool
 	// GitDirs matches the copy's git folder as a fence shows it, if git needs settings of hmz's there.

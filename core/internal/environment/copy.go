@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
+	"slices"
+	"strings"
 	"sync"
 
 	"hmz.local/core/internal/copies"
@@ -75,7 +78,7 @@ func (e *Environment) fitCopy(ctx context.Context) error {
 	if record == nil || !record.Mounted || e.Site != nil {
 		return err
 	}
-	if _, err := e.Machine.ChangeCopy(ctx, e.side(), copies.Unmount); err != nil {
+	if _, err := e.Machine.ChangeCopy(ctx, e.side(), copies.Change{Detach: true, Unmount: true}); err != nil {
 		return err
 	}
 	e.copy.mu.Lock()
@@ -100,17 +103,31 @@ func (e *Environment) detachFor(ctx context.Context, command *machine.Command) e
 		return err
 	}
 	command.Env = record.Relocate(command.Env)
-	_, err = e.Machine.ChangeCopy(ctx, e.side(), copies.Detach)
+	_, err = e.Machine.ChangeCopy(ctx, e.side(), copies.Change{Detach: true})
 	return err
 }
 
-// freedEmptied reports whether a command that failed had emptied a layered folder, which is now a
-// plain one. A mount point cannot be removed, so that is how `rm -r build` or `mvn clean` fails.
-func (e *Environment) freedEmptied(ctx context.Context) bool {
+// mountErrors are the system's words for a folder that cannot be renamed because of a mount.
+var mountErrors = []string{"resource busy", "cross-device link"}
+
+// freeFolders turns the layered folders that a failed command stumbled over into plain ones, and reports whether
+// there were any. A mount point cannot be removed or renamed, as `rm -r build`, `mvn clean` and `mv dist old` try to.
+func (e *Environment) freeFolders(ctx context.Context, output Output) bool {
 	record, _, _ := e.readCopy()
 	if record == nil || len(record.Layered) == 0 {
 		return false
 	}
-	freed, err := e.Machine.ChangeCopy(ctx, e.side(), copies.DropEmptied)
+	var change copies.Change
+	for line := range strings.Lines(output.Stderr + "\n" + output.Stdout) {
+		if !slices.ContainsFunc(mountErrors, func(words string) bool { return strings.Contains(line, words) }) {
+			continue
+		}
+		for _, name := range record.Layered {
+			if strings.Contains(line, path.Base(name)) && !slices.Contains(change.Free, name) {
+				change.Free = append(change.Free, name)
+			}
+		}
+	}
+	freed, err := e.Machine.ChangeCopy(ctx, e.side(), change)
 	return freed && err == nil // otherwise the command's own failure stands
 }

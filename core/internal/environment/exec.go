@@ -41,7 +41,7 @@ type Output struct {
 func (e *Environment) Exec(ctx context.Context, command Command) (Output, error) {
 	for {
 		output, err := e.execOnce(ctx, command)
-		if err != nil || output.Status == 0 || !e.freedEmptied(ctx) {
+		if err != nil || output.Status == 0 || !e.freeFolders(ctx, output) {
 			return output, err
 		}
 	}

@@ -53,7 +53,7 @@ func (r *repository) inventory(ctx context.Context, commit string) (s inventory,
 func (r *repository) order(s inventory, root string) copies.Order {
 	e := r.env
 	return copies.Order{
-		Store: e.Store, Source: r.dir, Root: root, Into: root, Fenced: e.Site != nil,
+		Store: e.Store, Source: r.dir, Root: root, Into: root, Prefix: r.prefix, Fenced: e.Site != nil,
 		Ignored: s.ignored, Untracked: s.untracked, Private: e.privateIn(r.dir), Git: s.git,
 	}
 }

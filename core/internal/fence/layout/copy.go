@@ -41,6 +41,19 @@ func (p *planner) hideOriginal() {
 	p.add(fence.Rule{Path: p.copy.Original, Access: fence.Hidden, Why: "it is the original of this copy", Hardening: !mustHold})
 }
 
+// openShared lets a process in a subfolder of a copy write the ignored folders of the whole project.
+// None of that reaches the user's files.
+func (p *planner) openShared() {
+	if !p.standsIn() || p.access(p.Workdir) != fence.Write || p.access(p.copy.Root) == fence.Hidden {
+		return
+	}
+	for _, name := range p.copy.Shared {
+		if dir := filepath.Join(p.copy.Root, name); p.access(dir) != fence.Hidden {
+			p.open(dir, fence.Write, "an ignored folder of the copy")
+		}
+	}
+}
+
 // openCopy shows the files with which git and Python take the copy for its original.
 func (p *planner) openCopy() {
 	if p.copy == nil {

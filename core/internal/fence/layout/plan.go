@@ -96,6 +96,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	if inRepo {
 		p.openRepository(repo)
 	}
+	p.openShared()
 	p.openWritable(scratch)
 	p.openReadable(files)
 	p.guardSettings(repo.top)
