@@ -21,8 +21,8 @@ RELEASE = $(VERSION:v%=%)
 stamp = $(if $2,-X hmz.local/core/internal/$1=$2)
 STAMP = $(strip $(call stamp,version.value,$(RELEASE)) $(call stamp,update.defaultFeed,$(RELEASES)) $(call stamp,crash.dsn,$(SENTRY_DSN)))
 
-.PHONY: build install uninstall dist dist-adapters test test-clis test-install race generate demo bench tools servers
-.PHONY: lint lint-format lint-tidy lint-generated lint-protocol lint-web lint-code
+.PHONY: build install uninstall dist dist-adapters test test-clis test-install test-projects race generate demo bench tools servers
+.PHONY: lint lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-code
 
 build:
 	scripts/build.sh bin $(if $(STAMP),-ldflags '$(STAMP)')
@@ -64,6 +64,13 @@ test-clis:
 	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) $(filter ./plugins/% ./sdk/%,$(PACKAGES))
 	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) ./e2e -run '$(CLI_TESTS)'
 
+# The shipped flows and the fence, with every real toolchain. None may be skipped.
+# It needs root on Debian, to install Maven and to act as an ordinary user.
+test-projects:
+	scripts/servers.sh --projects
+	scripts/tools.sh --projects
+	CI=true go test -count=1 -timeout 60m -parallel $(PARALLEL) ./e2e -run 'TestProjects|TestTools|TestGit|TestGradle' -projects
+
 # Installs from the deb, the rpm, the archive and a clone of HEAD, and runs real
 # claude from each. It needs root, and changes nothing outside /tmp.
 test-install:
@@ -75,7 +82,7 @@ test-install:
 race:
 	CGO_ENABLED=1 go test -race $(RACE_FLAGS) $(CONCURRENT)
 
-lint: lint-format lint-tidy lint-generated lint-protocol lint-web lint-code
+lint: lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-code
 
 lint-format:
 	@files=$$(gofmt -l $(MODULES)) && test -z "$$files" || { echo "run gofmt -w on:" $$files; exit 1; }
@@ -101,6 +108,11 @@ lint-protocol:
 lint-web:
 	@scripts/tools.sh node tsc
 	PATH=$(TOOLS):$$PATH tsc --project core/internal/web
+
+lint-python:
+	@scripts/tools.sh ruff mypy
+	$(TOOLS)/ruff check --no-cache $$(git ls-files '*.py')
+	$(TOOLS)/mypy --strict --cache-dir /dev/null core/internal/copies/sitecustomize.py
 
 lint-code:
 	@scripts/tools.sh golangci-lint

@@ -11,6 +11,8 @@ pins() {
 	#     name           package                             other programs
 	conda golangci-lint  golangci-lint=2.12.2
 	conda buf            buf=1.66.0
+	conda ruff           ruff=0.16.9
+	conda mypy           mypy=2.3.0
 	conda node           nodejs=24                           npm npx
 	npm   tsc            typescript@7.1.2
 	npm   claude         @anthropic-ai/claude-code@2.1.358
@@ -35,13 +37,15 @@ toolchains() {
 	conda cargo          rust=1.96.0                         rustc rustdoc
 	conda mise           mise=2026.4.3
 	conda gradle         gradle=9.3.1
-	conda ccache         ccache=4.14
+	with_bun
 }
+
+with_bun() { npm bun bun@1.5.0; }
 
 # What only `make dist` needs, and the CLIs that only `make test-clis` runs.
 extras() {
 	provide from_go nfpm github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
-	npm   bun            bun@1.5.0                           # omp runs on it
+	with_bun # omp runs on it
 	npm   omp            @oh-my-pi/pi-coding-agent@18.2.3
 	npm   grok           @xai-official/grok@1.0.41
 	npm   copilot        @github/copilot@1.0.102
