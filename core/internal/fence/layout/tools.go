@@ -46,8 +46,20 @@ func (p *planner) planTools(scratch string) {
 	p.add(fence.Rule{Path: p.Policy.ToolHomes, Access: fence.Write, Why: "the fence's own homes of tools"})
 	p.mendGitSettings(filepath.Join(p.real(scratch), "git-"+p.reach()))
 	if fence.Probe().Namespaces {
+		p.keepProgramLink()
 		p.layerDaemons()
 		p.layerAbsentHomes()
+	}
+}
+
+// keepProgramLink takes the folder that the CLI is started from, such as ~/.local/bin, out of
+// its layer. Another CLI may share that layer, and must not choose what this one runs as.
+func (p *planner) keepProgramLink() {
+	if p.CLI == nil || !filepath.IsAbs(p.CLI.Program) {
+		return
+	}
+	if dir := p.real(filepath.Dir(p.CLI.Program)); p.access(dir) == fence.Layered && dir != p.real(temporaryFiles) {
+		p.add(p.ruleUnderLayer(dir))
 	}
 }
 
