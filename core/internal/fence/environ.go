@@ -47,6 +47,7 @@ func (p Policy) Environ(env []string, proxy string) []string {
 		vars["TMPDIR"], vars["TMP"], vars["TEMP"] = p.Scratch, p.Scratch, p.Scratch
 		p.Rules = p.changes()
 		p.moveToolHomes(vars)
+		p.moveTemporaryFiles(vars)
 	}
 	p.GitFiles.standIn(vars)
 	addGitSettings(vars, p.GitConfig)
@@ -87,6 +88,13 @@ func (p Policy) moveToolHomes(vars variables) {
 	toolhome.Move(vars, toolhome.Fence{Readable: p.readable, Writable: p.writable, Online: p.Online, Private: private, Warm: p.ToolHomes != ""})
 	if Within(vars["XDG_CACHE_HOME"], private) { // where a Node program packed by pkg unpacks its addons
 		vars["PKG_NATIVE_CACHE_PATH"] = p.Scratch
+	}
+}
+
+// moveTemporaryFiles serves the programs that do not read TMPDIR.
+func (p Policy) moveTemporaryFiles(vars variables) {
+	if !p.writable("/tmp") { // it goes first, so that the user's own choice wins
+		vars["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(`"-Djava.io.tmpdir=` + p.Scratch + `" ` + vars["JAVA_TOOL_OPTIONS"])
 	}
 	// pnpm and others keep their locks in this folder, or else in /tmp itself. A program
 	// may need it to find a socket that was granted there.
