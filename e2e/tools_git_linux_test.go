@@ -1,9 +1,6 @@
 package e2e
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 // gitSuite does what the tests of many projects do, in a repository of their own.
 const gitSuite = `
@@ -16,8 +13,10 @@ mkdir plain cleared absolute
 (cd plain && sh -ec "$suite")
 (cd cleared && env -i HOME="$HOME" PATH="$PATH" AUTHOR="${AUTHOR-Tester}" ALSO="${ALSO-}" sh -ec "$suite")
 (cd absolute && PATH=$TOOLS/bin:/usr/bin:/bin sh -ec "$suite")
+`
 
-# A suite's own home and its own key still count.
+// ownSettingsSuite goes on with a home and a key of its own, which must still count.
+const ownSettingsSuite = `
 mkdir home own
 printf '[user]\nname = Other\nemail = other@example.test\n' >home/.gitconfig
 cd own
@@ -82,8 +81,8 @@ func TestGitSuitesPassWhateverTheUsersSettings(t *testing.T) {
 				w := newWorkstation(t, mode, "git-lfs")
 				w.export(c.vars...)
 				// gpg starts an agent, which would outlive the test.
-				w.shell("trap 'gpgconf --kill all' EXIT\n" + c.settings + "\n" + gitSuite[:strings.Index(gitSuite, "# A suite's own")])
-				w.wantPasses(gitSuite)
+				w.shell("trap 'gpgconf --kill all' EXIT\n" + c.settings + "\n" + gitSuite)
+				w.wantPasses(gitSuite + ownSettingsSuite)
 			})
 		})
 	}

@@ -141,7 +141,8 @@ func (c toolCase) wantWarm(w *workstation) {
 	w.registry.Fetched()
 	w.wantPasses(c.fenced)
 	fetched := w.registry.Fetched()
-	if slices.ContainsFunc(fetched, isDillPackage) && !(c.coldIfBare && w.mode.noNamespaces()) {
+	mayBeCold := c.coldIfBare && w.mode.noNamespaces()
+	if slices.ContainsFunc(fetched, isDillPackage) && !mayBeCold {
 		w.t.Errorf("the user's cache was not used: the tool fetched %q", fetched)
 	}
 }
@@ -168,7 +169,7 @@ func TestToolsFindHomesThatVariablesMove(t *testing.T) {
 	skipUnlessAllProjects(t)
 	forEachTool(t, func(t *testing.T, c toolCase, mode fenceMode) {
 		w := c.start(t, mode)
-		for _, name := range strings.Fields(`XDG_CACHE_HOME XDG_DATA_HOME XDG_STATE_HOME NPM_CONFIG_CACHE PNPM_HOME BUN_INSTALL
+		for name := range strings.FieldsSeq(`XDG_CACHE_HOME XDG_DATA_HOME XDG_STATE_HOME NPM_CONFIG_CACHE PNPM_HOME BUN_INSTALL
 			PYTHONUSERBASE GOPATH GRADLE_USER_HOME COREPACK_HOME PLAYWRIGHT_BROWSERS_PATH PRE_COMMIT_HOME CARGO_HOME`) {
 			w.export(fmt.Sprintf("%s=$HOME/moved/%[1]s", name))
 		}
