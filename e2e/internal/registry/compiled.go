@@ -26,6 +26,9 @@ func cargoIndex(r *http.Request) ([]byte, error) {
 
 func crate(r *http.Request) ([]byte, error) {
 	name := r.PathValue("name")
+	if !madeUp(name) {
+		return nil, fs.ErrNotExist
+	}
 	return files{
 		"Cargo.toml": fmt.Sprintf("[package]\nname = %q\nversion = %q\nedition = \"2021\"\n", name, version),
 		"src/lib.rs": fmt.Sprintf("pub const NAME: &str = %q;\n", name),

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,10 +48,7 @@ func TestAnIncludeAmongTheKeysShowsNoSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var all string
-	for _, content := range plan.gitFiles {
-		all += content
-	}
+	all := fmt.Sprint(plan.gitFiles)
 	if strings.Contains(all, "secret") || !strings.Contains(all, "Ada") {
 		t.Errorf("got %q, want the name alone", all)
 	}

@@ -37,7 +37,7 @@ func valueOf(text, key string) (value string) {
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		rest, found := strings.CutPrefix(strings.TrimLeft(line, " \t\""), key)
 		rest = strings.TrimLeft(rest, " \t\"")
-		if found && rest != "" && strings.Contains("=:>", rest[:1]) {
+		if found && strings.IndexAny(rest, "=:>") == 0 {
 			value = firstValue(strings.TrimSpace(rest[1:]))
 		}
 	}
