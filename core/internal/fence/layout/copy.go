@@ -136,7 +136,7 @@ func (p *planner) showCopy() {
 			}
 		}
 	}
-	p.Policy.Rules = append(rules, moved...)
+	p.Policy.Rules = slices.Concat(rules, moved)
 }
 
 func (p *planner) graft(from, at string) {
