@@ -41,6 +41,7 @@ type BranchResult struct {
 	Subjects []Bytes `json:"subjects,omitempty"` // of the latest commits, newest first
 	Dirty    bool    `json:"dirty,omitempty"`
 	Hooked   bool    `json:"hooked,omitempty"` // it has a pre-commit hook
+	Hooks    Bytes   `json:"hooks,omitempty"`  // their folder
 	Signs    bool    `json:"signs,omitempty"`
 	Ignored  []Bytes `json:"ignored,omitempty"` // from the top of the repository
 }
@@ -57,6 +58,21 @@ type Tip struct {
 type TipResult struct {
 	Commit     string `json:"commit"`
 	CheckedOut bool   `json:"checked_out,omitempty"` // in the effect's own environment
+}
+
+// Head looks at which branch is checked out. Its Result is the name, or "" for none.
+type Head struct {
+	In
+
+	Result Bytes `json:"-"`
+}
+
+// CommitAll commits what is uncommitted in a clone, and empties its stash. Its Result says whether there was any.
+type CommitAll struct {
+	In
+	Message string `json:"message"`
+
+	Result bool `json:"-"`
 }
 
 // Commit makes a commit, on no branch, of the work in Source, which is a worktree.
@@ -165,6 +181,12 @@ func (*Branch) Op() string { return "branch" }
 
 // Op implements [Effect].
 func (*Tip) Op() string { return "tip" }
+
+// Op implements [Effect].
+func (*Head) Op() string { return "head" }
+
+// Op implements [Effect].
+func (*CommitAll) Op() string { return "commit_all" }
 
 // Op implements [Effect].
 func (*Commit) Op() string { return "commit" }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"hmz.local/sdk/plugin/failure"
@@ -20,6 +21,7 @@ type Branch struct {
 	Subjects []string // of the latest commits, newest first
 	Dirty    bool     // the checkout has uncommitted changes
 	Hooked   bool     // the repository has a pre-commit hook
+	Hooks    string   // their folder, from the environment
 	Ignored  []string // the files that git ignores, from the top; a whole folder ends in a slash
 }
 
@@ -54,9 +56,12 @@ func (e *Environment) Branch(ctx context.Context) (branch Branch, err error) {
 			return err
 		}
 		branch.Dirty = status != ""
-		if branch.Hooked, err = r.hasHook(ctx, "pre-commit"); err != nil {
+		hooks, err := r.hooksFolder(ctx)
+		if err != nil {
 			return err
 		}
+		branch.Hooked, _ = e.has(hooks, "pre-commit")                     // the folder may be missing
+		branch.Hooks, _ = filepath.Rel(path.Join(r.dir, r.prefix), hooks) // it cannot fail for two absolute paths
 		branch.Ignored, err = r.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 		return err
 	})
@@ -76,14 +81,29 @@ func (e *Environment) Tip(ctx context.Context, ref string) (tip string, checkedO
 	return tip, checkedOut, err
 }
 
+// Head returns the name of the branch that e has checked out, or "" if HEAD is detached.
+func (e *Environment) Head(ctx context.Context) (name string, err error) {
+	err = e.inRepository(ctx, "find the branch of", func(r *repository) error {
+		name, err = r.head(ctx)
+		return err
+	})
+	return strings.TrimPrefix(name, branchRefs), err
+}
+
+// head returns the ref that HEAD points at, or "".
+func (r *repository) head(ctx context.Context) (string, error) {
+	ref, err := r.line(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if statusOf(err) == 1 {
+		return "", nil
+	}
+	return ref, err
+}
+
 func (r *repository) isOn(ctx context.Context, ref string) (bool, error) {
 	if ref == "HEAD" {
 		return true, nil
 	}
-	own, err := r.line(ctx, "symbolic-ref", "--quiet", "HEAD")
-	if statusOf(err) == 1 {
-		return false, nil // HEAD is detached
-	}
+	own, err := r.head(ctx)
 	return own == ref, err
 }
 

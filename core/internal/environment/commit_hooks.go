@@ -31,18 +31,17 @@ git hook run --ignore-missing prepare-commit-msg -- "$file" message || exit 101
 git hook run --ignore-missing commit-msg -- "$file" || exit 102
 git stripspace <"$file"`
 
-// hasHook looks where git would. It misses a folder that is named with ~.
-func (r *repository) hasHook(ctx context.Context, name string) (bool, error) {
+// hooksFolder returns where git looks for hooks. It misses a folder that is named with ~.
+func (r *repository) hooksFolder(ctx context.Context) (string, error) {
 	settings, err := r.placeSettings(ctx)
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	folder := cmp.Or(settings.HooksPath, path.Join(r.commonDir, "hooks"))
 	if !path.IsAbs(folder) {
 		folder = path.Join(r.dir, folder)
 	}
-	has, _ := r.env.has(folder, name) // the folder may be missing
-	return has, nil
+	return folder, nil
 }
 
 // findHooks notes a folder of hooks that lies among the original's files but is not committed, as husky's is.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/machine"
 )
 
@@ -148,11 +149,20 @@ func (e *Environment) ignoredFiles(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
+// packScript writes an archive of those of some paths that exist.
+const packScript = `
+	for name; do
+		shift
+		if [ -e "$name" ] || [ -L "$name" ]; then set -- "$@" "$name"; fi
+	done
+	exec tar -cf - -T /dev/null "$@"`
+
 // unpackScript replaces some paths with the archive on its input. A folder that is a
 // mount can only be emptied.
 const unpackScript = `rm -rf "$@" 2>/dev/null; tar -xof -`
 
 // Borrow replaces some files and folders of a copy with those of source, ignored or not.
+// One that source lacks is removed.
 func (e *Environment) Borrow(ctx context.Context, source *Environment, paths []string) error {
 	if !e.Derived {
 		return e.cannot("bring files into", errNoCopy)
@@ -182,11 +192,33 @@ func (e *Environment) receive(ctx context.Context, source *Environment, names []
 	archive, packer := io.Pipe()
 	packed := make(chan error)
 	go func() {
-		err := source.atTop().asCommand(ctx, append([]string{"tar", "-cf", "-"}, names...), nil, packer)
+		err := source.atTop().pack(ctx, names, e.atTop().Shown(), packer)
 		packer.Close()
 		packed <- err
 	}()
 	err := e.atTop().asCommand(ctx, append([]string{"/bin/sh", "-c", unpackScript, "sh"}, names...), archive, io.Discard)
+	archive.Close()
+	return errors.Join(err, <-packed)
+}
+
+// pack writes an archive of some paths, for a copy whose commands see it at the folder to.
+// A virtualenv that still named e would import e's code there.
+func (e *Environment) pack(ctx context.Context, names []string, to string, out io.Writer) error {
+	argv := append([]string{"/bin/sh", "-c", packScript, "sh"}, names...)
+	if e.Shown() == to {
+		return e.asCommand(ctx, argv, nil, out)
+	}
+	archive, packer := io.Pipe()
+	packed := make(chan error)
+	go func() {
+		err := e.asCommand(ctx, argv, nil, packer)
+		packer.Close()
+		packed <- err
+	}()
+	err := copies.RelocateArchive(out, archive, e.Shown(), to)
+	if err == nil {
+		_, err = io.Copy(io.Discard, archive) // tar pads its output
+	}
 	archive.Close()
 	return errors.Join(err, <-packed)
 }

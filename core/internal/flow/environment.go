@@ -52,6 +52,8 @@ func (env environment) object() *object {
 		"pick":        builtin("pick", env.pick),
 		"ignored":     builtin("ignored", env.ignored),
 		"borrow":      builtin("borrow", env.borrow),
+		"commit_all":  builtin("commit_all", env.commitAll),
+		"head":        builtin("head", env.head),
 		"branch":      builtin("branch", env.branch),
 	}}
 }

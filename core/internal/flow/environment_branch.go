@@ -30,6 +30,7 @@ func (env environment) branch(c call) (starlark.Value, error) {
 		"subjects": listOfBytes(b.Subjects),
 		"dirty":    starlark.Bool(b.Dirty),
 		"hooked":   starlark.Bool(b.Hooked),
+		"hooks":    starlark.String(b.Hooks),
 		"tip":      env.method("tip", b.tip),
 		"commit":   env.method("commit", b.commit),
 		"land":     env.method("land", b.land),
@@ -38,11 +39,35 @@ func (env environment) branch(c call) (starlark.Value, error) {
 	}), nil
 }
 
-func (b gitBranch) tip(c call) (starlark.Value, error) {
+func (env environment) head(c call) (starlark.Value, error) {
 	if err := c.unpack(); err != nil {
 		return nil, err
 	}
+	head := &effect.Head{In: env.in()}
+	err := perform(c, head)
+	return stringOrNone(string(head.Result)), err
+}
+
+// commitAll is commit_all(message).
+func (env environment) commitAll(c call) (starlark.Value, error) {
+	commit := &effect.CommitAll{In: env.in()}
+	if err := c.unpack("message", &commit.Message); err != nil {
+		return nil, err
+	}
+	err := perform(c, commit)
+	return starlark.Bool(commit.Result), err
+}
+
+// tip is tip(name=).
+func (b gitBranch) tip(c call) (starlark.Value, error) {
+	var name string
+	if err := c.unpack("name??", &name); err != nil {
+		return nil, err
+	}
 	tip := &effect.Tip{In: b.env.in(), Ref: b.Ref}
+	if name != "" {
+		tip.Ref = effect.Bytes("refs/heads/" + name)
+	}
 	err := perform(c, tip)
 	return newObject("tip", starlark.StringDict{
 		"commit":      starlark.String(tip.Result.Commit),

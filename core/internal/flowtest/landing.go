@@ -73,11 +73,11 @@ func (files contents) ignores(name string) bool {
 	return false
 }
 
-// changed returns the paths that differ from before, less the new files that are ignored.
+// changed returns the paths that differ from before, less the ignored files.
 func (t *tree) changed(before contents) []string {
 	return slices.DeleteFunc(changed(before, t.files), func(name string) bool {
 		_, was := before[name]
-		return !was && t.files.ignores(name)
+		return (!was || before.ignores(name)) && t.files.ignores(name)
 	})
 }
 
@@ -124,6 +124,11 @@ func (all places) landing(p *place, request effect.Landing) error {
 		e.Result = effect.BranchResult{Ref: "refs/heads/main", Start: h.tip(), Epic: "test"}
 	case *effect.Tip:
 		e.Result = effect.TipResult{Commit: h.tip(), CheckedOut: true}
+		if kept := h.kept[strings.TrimPrefix(string(e.Ref), "refs/heads/")]; kept != "" {
+			e.Result = effect.TipResult{Commit: kept}
+		}
+	case *effect.Head:
+		e.Result = "main"
 	case *effect.Commit:
 		source, err := all.find(e.Source)
 		if err != nil {

@@ -17,6 +17,12 @@ func (w *world) landing(ctx context.Context, step effect.Step, env *environment.
 		err = w.branch(ctx, env, e)
 	case *effect.Tip:
 		e.Result.Commit, e.Result.CheckedOut, err = env.Tip(ctx, string(e.Ref))
+	case *effect.Head:
+		var name string
+		name, err = env.Head(ctx)
+		e.Result = effect.Bytes(name)
+	case *effect.CommitAll:
+		e.Result, err = env.CommitAll(ctx, w.Mask(e.Message))
 	case *effect.Commit:
 		err = w.commit(ctx, env, e)
 	case *effect.Land:
@@ -55,7 +61,7 @@ func (w *world) branch(ctx context.Context, env *environment.Environment, e *eff
 		return err
 	}
 	e.Result = effect.BranchResult{
-		Ref: effect.Bytes(branch.Ref), Start: branch.Start, Epic: w.lineage,
+		Ref: effect.Bytes(branch.Ref), Start: branch.Start, Epic: w.lineage, Hooks: effect.Bytes(branch.Hooks),
 		Subjects: w.maskAll(branch.Subjects), Dirty: branch.Dirty, Hooked: branch.Hooked, Ignored: w.maskAll(branch.Ignored),
 	}
 	signing, err := env.Signing(ctx)

@@ -30,6 +30,9 @@ Mend that and run hmz exec --resume, or give another check with hmz exec --resum
 SETUP_FAILS = """%s
 Mend that and run hmz exec --resume, or give another setup with hmz exec --resume -p setup=COMMAND"""
 
+UNCOMMITTED = """%s is not committed, so the agents' copies lack it. Commit it and run hmz exec --resume, or run hmz exec --resume -p copy=%s
+"""
+
 def runs_apart(ctx):
     return bool(ctx.params.artifacts or ctx.params.tests)
 
@@ -140,6 +143,16 @@ def preflight(ctx, env, vars = {}):
             return note
         halt(obstacle)
 
+def uncommitted_cause(ctx, copy, obstacle):
+    """Returns advice if the obstacle names a file that the user has, but has not committed. Else it returns ""."""
+    changes = attempt(ctx.workspace.changes)
+    if not changes.ok or not hasattr(ctx.params, "copy"):
+        return ""
+    words = set("".join([" " if c in "/'\"`;:&|<>()=," else c for c in obstacle.elems()]).split())
+    named = [path for path, how in changes.value.items() if how == "added" and path.rpartition("/")[2] in words]
+    missing = [path for path in named[:10] if not attempt(copy.read, path).ok]
+    return UNCOMMITTED % (missing[0], missing[0]) if missing else ""
+
 def preflight_in_copy(ctx, make_copy, vars = {}):
     """Is preflight() for a flow that works in copies, each of which needs set_up() too.
 
@@ -150,8 +163,9 @@ def preflight_in_copy(ctx, make_copy, vars = {}):
     while ctx.params.preflight and (ctx.params.setup or ctx.params.check):
         copy = make_copy()
         obstacle, note = try_out(ctx, copy, vars, [])
+        cause = uncommitted_cause(ctx, copy, obstacle) if obstacle else ""
         copy.remove()
         if not obstacle:
             return note
-        halt(obstacle)
+        halt(cause + obstacle)
     return ""

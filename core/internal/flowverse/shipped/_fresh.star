@@ -34,10 +34,16 @@ MANIFESTS = [
     "pubspec.yaml",
 ]
 
+# Files and folders that say what git's hooks do.
+HOOKS = [".husky", ".githooks", ".git-hooks", ".pre-commit-config.", "lefthook.", ".lefthook", ".overcommit.", ".lintstagedrc", "lint-staged.config."]
+
 FRESH = "The check runs in a fresh copy of the project with your changes, less any that you made to files that git ignores."
 
 IGNORED = """git ignores these files, so your work on them would be lost: %s
 If the work needs them, move them or change .gitignore so that git sees them. If it does not, delete the new ones."""
+
+REBUILT = """It passes with the user's older version of what git ignores, but fails with what you built: %s
+Mend the work, and build those again."""
 
 def name_some(paths):
     return ", ".join(paths[:10]) + (" and %d more" % (len(paths) - 10) if len(paths) > 10 else "")
@@ -46,8 +52,25 @@ def is_manifest(path):
     name = path.rpartition("/")[2]
     return name in MANIFESTS or "requirements" in path and name.endswith((".txt", ".in"))
 
-def changes_manifests(copy, since):
+def changes_manifests(copy, since = None):
     return any([is_manifest(path) for path in copy.changes(since = since)])
+
+def is_hook(path, folder):
+    return path.startswith(folder + "/") or any([part.startswith(tuple(HOOKS)) for part in path.split("/")])
+
+def advice(paths, hooks = ".git/hooks"):
+    """Returns what the user should know, now that changes to those paths are in their checkout. hooks is git's folder of them."""
+    notes = []
+    manifests = [path for path in paths if is_manifest(path)]
+    if manifests:
+        notes.append("it changes %s, so install the dependencies in your checkout" % name_some(manifests))
+    changed_hooks = [path for path in paths if is_hook(path, hooks)]
+    if changed_hooks:
+        notes.append("it changes git hooks, so read %s before your next commit" % name_some(changed_hooks))
+    return notes
+
+def borrow_dependencies(ctx, copy, source):
+    copy.borrow(source, source.ignored(ctx.workspace).dependencies)
 
 def prepare(ctx, copy):
     """Sets up a copy for a worker. Returns the ignored files that the setup made, which are not the worker's."""
@@ -77,9 +100,20 @@ def filling(copy, fn):
         fail(filled.error)
     return filled.value
 
-def check_in(ctx, fresh, work, vars, taken, dependencies):
+def check_with_build(ctx, fresh, work, vars, built):
+    """Runs a check that has passed once more, with the ignored files that the worker built. Returns how it fails, or ""."""
+
+    # What the setup or the check has built anew cannot have been stale.
+    rebuilt = set(ignored_work(ctx, fresh, [], modified = True)) if built else []
+    stale = [path for path in built if path not in rebuilt]
+    if not stale:
+        return ""
+    fresh.borrow(work, stale)
+    failed = run_check(ctx, fresh, vars)
+    return failed["report"].rstrip() + "\n\n" + REBUILT % name_some(stale) if failed else ""
+
+def check_in(ctx, fresh, work, vars, taken):
     """Returns why the check fails in fresh, and the files that it edited and gave to work. taken are those given before."""
-    fresh.borrow(work, dependencies)
     failure = setup_failure(ctx, fresh)
     if failure:
         return "In a fresh copy, " + failure, []
@@ -107,30 +141,31 @@ def check_in(ctx, fresh, work, vars, taken, dependencies):
     work.apply(fresh)
     return "", lasting
 
-def check_afresh(ctx, work, new_copy, gather = None, vars = {}, since = None, spare = []):
+def check_afresh(ctx, work, new_copy, gather = None, vars = {}, installs = False, built = [], spare = []):
     """Returns why the work in the copy work may not land, or "".
 
     gather() is called whenever the work has changed, and returns an objection or "".
-    new_copy() returns a fresh copy with that work. If the check fails there, and a manifest
-    has changed since the commit since, it gets another try with the worker's dependencies.
+    new_copy() returns a fresh copy with that work. With installs, it gets work's dependencies.
+    built are the ignored files that the worker wrote: the check must pass without them, and with them.
     The check's own edits are given to work, but for those to the files in spare.
     """
     taken = list(spare)
 
-    def check(dependencies):
-        return using(new_copy(), lambda fresh: check_in(ctx, fresh, work, vars, taken, dependencies))
+    def check(fresh):
+        if installs:
+            borrow_dependencies(ctx, fresh, work)
+        failure, edited = check_in(ctx, fresh, work, vars, taken)
+        if failure:
+            lost = "\n" + IGNORED % name_some(built) if built else ""
+            return failure.rstrip() + "\n\n" + FRESH + lost, []
+        return "" if edited else check_with_build(ctx, fresh, work, vars, built), edited
 
     for _ in range(3):
         objection = gather() if gather else ""
         if objection or not ctx.params.check:
             return objection
-        failure, edited = check([])
-        dependencies = work.ignored(ctx.workspace).dependencies if failure and changes_manifests(work, since) else []
-        if dependencies:
-            failure, edited = check(dependencies)
-        if failure:
-            return failure.rstrip() + "\n\n" + FRESH
+        failure, edited = using(new_copy(), check)
         if not edited:
-            return ""
+            return failure
         taken.extend(edited)
     return "The check `%s` changes tracked files whenever it runs on this work, so what it passed is not what would land." % ctx.params.check

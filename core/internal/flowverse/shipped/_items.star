@@ -5,7 +5,7 @@ Work that does not land is kept, and a resume goes on with it. docs/landing.md h
 
 load("_check.star", "CHECK_PARAMS", "preflight_in_copy", "run_command", "set_up")
 load("_failures.star", "UNRUNNABLE", "patiently")
-load("_fresh.star", "IGNORED", "changes_manifests", "check_afresh", "filling", "ignored_work", "name_some", "prepare", "using")
+load("_fresh.star", "IGNORED", "advice", "borrow_dependencies", "changes_manifests", "check_afresh", "filling", "ignored_work", "is_manifest", "name_some", "prepare", "using")
 load("_message.star", "ASK", "fill", "find_message", "is_wanted", "request")
 
 PARAMS = {
@@ -33,7 +33,7 @@ HOOK_CANNOT_RUN = """the project's pre-commit hook cannot be run, so no item cou
 Mend that and run hmz exec --resume. Add -p setup=COMMAND to install what it needs, or -p preflight=false if that is the task."""
 
 def open_branch(ctx):
-    """Returns the branch that is checked out. It ends the run, before any turn is paid for, if nothing could land there."""
+    """Returns what a run's jobs share. It ends the run, before any turn is paid for, if nothing could land on the branch."""
     while True:
         opened = attempt(ctx.workspace.branch)
         if opened.ok:
@@ -41,7 +41,11 @@ def open_branch(ctx):
         halt(opened.error)
     if opened.value.dirty:
         print("Your uncommitted changes stay as they are; the agents work from the last commit.")
-    return opened.value
+    return {
+        "branch": opened.value,  # the one that is checked out
+        "jobs": [],
+        "installed": None,  # the last item that changed a manifest: its tree, its commit, and whether the tree is disposable
+    }
 
 def worktree(ctx, commit):
     return ctx.workspace.worktree(ref = commit, copy = ctx.params.copy, ignored = ctx.params.ignored, refs = "read")
@@ -54,8 +58,9 @@ def try_hook(ctx, copy):
         return ""
     return failed["output"].strip() or "It " + failed["ending"]
 
-def preflight(ctx, branch, title):
+def preflight(ctx, target, title):
     """Tries the setup, the check and the pre-commit hook. Returns what to add to the first item's prompt."""
+    branch = target["branch"]
 
     def new_copy():
         return worktree(ctx, branch.tip().commit)
@@ -68,15 +73,15 @@ def preflight(ctx, branch, title):
         halt(HOOK_CANNOT_RUN % obstacle)
     return note
 
-def new_job(branch, prefix, title, task, prompt, review = None, amend = None, spare = [], optional = False):
+def new_job(target, prefix, title, task, prompt, review = None, amend = None, spare = [], optional = False):
     """Returns the state of an item. If it fails, its work goes on a branch whose name has the prefix.
 
     review(job) returns an objection, or "". amend(tree) adds to the commit, and returns the paths.
-    spare names the
-    files that only amend may change. An optional item may be left undone.
+    spare names the files that only amend may change. An optional item may be left undone.
     """
-    return {
-        "branch": branch,
+    job = {
+        "target": target,
+        "branch": target["branch"],
         "prefix": prefix,
         "title": title,
         "task": task,
@@ -88,6 +93,7 @@ def new_job(branch, prefix, title, task, prompt, review = None, amend = None, sp
         "tree": None,  # the worker's worktree
         "base": None,  # the commit that it was made from
         "given": [],  # the ignored files that the setup made there
+        "brought": [],  # the ignored files that the worker wrote in an earlier worktree
         "conflicts": [],  # the paths that got markers there
         "account": None,  # the worker's answer, unless its last turn failed
         "message": title,  # until the worker writes one
@@ -98,25 +104,57 @@ def new_job(branch, prefix, title, task, prompt, review = None, amend = None, sp
         "reviewed": False,
         "declined": False,  # it is optional, and the worker changed nothing
         "kept": None,  # the commit of the work on an item that failed
+        "mended": None,  # the user's last commit on the branch of that work, once it has been taken
         "row": None,  # how its last try ended
     }
+    target["jobs"].append(job)
+    return job
+
+def built(ctx, job):
+    """Returns the ignored files that the worker has written."""
+    return sorted(set(ignored_work(ctx, job["tree"], job["given"], modified = True) + job["brought"]))
+
+def take_mends(ctx, job):
+    """Takes what the user has committed on a failed item's branch for the work so far."""
+    name = job["row"]["branch"] if job["row"] and job["kept"] else None
+    tip = attempt(job["branch"].tip, name) if name else None  # the user may have deleted it
+    if not tip or not tip.ok or tip.value.commit in (job["kept"], job["mended"]):
+        return
+    print("%s: going on from your commits on %s" % (job["title"], name))
+    base = job["kept"] + "^"
+
+    def squash(tree):
+        tree.baseline(to = base)
+        return job["branch"].commit(tree, base, "Unfinished: " + job["title"], hooks = False).commit
+
+    job["kept"] = using(ctx.workspace.worktree(ref = tip.value.commit, copy = [], ignored = False), squash)
+    job["accepted"] = job["kept"] if job["accepted"] else None
+    job["mended"] = tip.value.commit
 
 def open_tree(ctx, job):
     """Gives the job a new worktree of the branch as it is now, with the work so far."""
+    take_mends(ctx, job)
     old, work = job["tree"], job["accepted"] or job["kept"]
     if old and not work and job["row"]:
         return  # no commit can hold the work, so it goes on where it is
 
     base = job["branch"].tip().commit
     tree = worktree(ctx, base)
+    installed = job["target"]["installed"]
 
     def fill_tree(tree):
+        if installed and not changes_manifests(tree, installed["commit"]):
+            borrow_dependencies(ctx, tree, installed["tree"])
         given = prepare(ctx, tree)
         conflicts = tree.pick(work) if work else []
         if old:
-            tree.borrow(old, ignored_work(ctx, old, job["given"], modified = True))
-        if old and changes_manifests(old, job["branch"].start):
-            tree.borrow(old, old.ignored(ctx.workspace).dependencies)
+            # In the new worktree, their dates no longer tell that the worker modified them.
+            written = built(ctx, job)
+            tree.borrow(old, written)
+            new = set(ignored_work(ctx, tree, [])) if written else []
+            job["brought"] = [path for path in written if path not in new]
+        if old and changes_manifests(old):
+            borrow_dependencies(ctx, tree, old)
         return given, [path for path in conflicts if path not in job["spare"] + job["amended"]]
 
     job["given"], job["conflicts"] = filling(tree, fill_tree)
@@ -160,9 +198,18 @@ def check(ctx, job):
             filling(fresh, lambda fresh: fresh.pick(job["commit"]))
         return fresh
 
-    vars = {"ITEM": job["title"]}
-    since = job["branch"].start
-    return check_afresh(ctx, job["tree"], new_copy, gather = lambda: commit(ctx, job), vars = vars, since = since, spare = job["spare"])
+    if not ctx.params.check:
+        return commit(ctx, job)
+    return check_afresh(
+        ctx,
+        job["tree"],
+        new_copy,
+        gather = lambda: commit(ctx, job),
+        vars = {"ITEM": job["title"]},
+        installs = changes_manifests(job["tree"], job["branch"].start),
+        built = built(ctx, job),
+        spare = job["spare"],
+    )
 
 def objection(ctx, job):
     """Returns why the work may not land, or ""."""
@@ -191,8 +238,7 @@ def objection(ctx, job):
 
     failure = check(ctx, job)
     if failure:
-        ignored = ignored_work(ctx, tree, job["given"], modified = True)
-        return failure + ("\n" + IGNORED % name_some(ignored) if ignored else "")
+        return failure
     return job["review"](job) if job["review"] and not job["reviewed"] else ""
 
 def work(ctx, job, prompt):
@@ -252,7 +298,27 @@ def land(ctx, job):
     fail("the branch kept moving")
 
 def finish(ctx, job, landed):
-    """Notes the item's row, given the attempt to land it, and removes the worktree unless only that can hold the work."""
+    """Notes the item's row, given the attempt to land it, and removes the worktrees that nothing needs."""
+    close_job(ctx, job, landed)
+    tidy(job["target"])
+
+def tidy(target):
+    """Drops the installed dependencies once no item is left to use them."""
+    if not any([is_open(job) for job in target["jobs"]]):
+        hand_on(target, None)
+
+def hand_on(target, installed):
+    """Sets whose dependencies the later items get."""
+    before = target["installed"]
+    target["installed"] = installed
+    if before and before["disposable"]:
+        before["tree"].remove()
+
+def add_note(ended, note):
+    ended["note"] = (note + "; " + ended["note"]).removesuffix("; ")
+
+def close_job(ctx, job, landed):
+    """Notes the item's row, and removes its worktree unless that has something which no commit can hold."""
     earlier = job["row"]["branch"] if job["row"] else None
     earlier_commit = job["kept"]
     ended = landed.value if landed.ok else row(job["title"], "failed", landed.error.message)
@@ -265,20 +331,31 @@ def finish(ctx, job, landed):
     kept = attempt(keep, job) if not landed.ok else None
     if kept and not kept.ok:
         job["kept"] = None
-        ended["note"] = "the work is in %s; %s" % (tree.workdir, ended["note"])
+        add_note(ended, "the work is in " + tree.workdir)
         return
     ended["branch"] = kept.value if kept else None
     if earlier and earlier != ended["branch"]:
         attempt(job["branch"].drop, earlier, earlier_commit)  # one that stays does no harm
 
+    paths = tree.changes() if ended["commit"] or ended["branch"] else []
+    installed = tree.ignored(ctx.workspace).dependencies if any([is_manifest(path) for path in paths]) else []
+
     # A check that has passed without the ignored files shows that the work does not need them.
     proven = ctx.params.check and (landed.ok or job["accepted"])
-    ignored = [] if proven else ignored_work(ctx, tree, job["given"], modified = not landed.ok)
+    if landed.ok:
+        ended["note"] = "; ".join(advice(paths, job["branch"].hooks)) or ended["note"]
+        ignored = [] if proven else ignored_work(ctx, tree, job["given"])
+    else:
+        # Without the worker's dependencies, a resume would check the work against the user's older ones.
+        ignored = installed + ([] if proven else built(ctx, job))
     if ignored:
-        ended["note"] = ("git ignores %s, which you will find in %s; %s" % (name_some(ignored), tree.workdir, ended["note"])).removesuffix("; ")
-        return
-    tree.remove()
-    job["tree"] = None
+        add_note(ended, "git ignores %s, which you will find in %s" % (name_some(ignored), tree.workdir))
+
+    if landed.ok and installed:
+        hand_on(job["target"], {"tree": tree, "commit": ended["commit"], "disposable": not ignored})
+    elif not ignored:
+        tree.remove()
+        job["tree"] = None
 
 def keep(job):
     """Puts work that has not landed on a branch of its own, and returns the name; None if there is no work."""

@@ -8,7 +8,7 @@ try gets a machine of its own.
 
 load("_check.star", "CHECK_PARAMS", "preflight_in_copy")
 load("_failures.star", "each_hopefully", "patiently")
-load("_fresh.star", "IGNORED", "check_afresh", "filling", "ignored_work", "name_some", "prepare", "using")
+load("_fresh.star", "IGNORED", "advice", "changes_manifests", "check_afresh", "filling", "ignored_work", "name_some", "prepare", "using")
 
 JUDGE = """Several agents did the same task, each in its own copy of this repository. Change nothing.
 
@@ -24,12 +24,37 @@ AGAIN = """
 An earlier try at this was not fit to apply. What it did is in your working directory. This was the trouble:
 %s"""
 
+UNCOMMITTED = "The user's uncommitted work"
+
+COMMITTED = """
+
+The user had uncommitted changes. In your copy they are the last commit, "%s". Keep that commit.""" % UNCOMMITTED
+
 # Of each patch, so many bytes go into the judge's prompt.
 SHOWN = 40000
 
 def on_machine(ctx, clone):
     """Returns a clone that nothing else needs, or with a pool an instance in its place."""
     return using(clone, ctx.envs.pool.instance) if ctx.envs.pool else clone
+
+def new_entry(ctx, branch):
+    """Returns the state of a try. The user's work is committed in its clone, or a worker's git stash would pass for deleting it."""
+    clone = ctx.workspace.clone()
+    note = COMMITTED if clone.commit_all(UNCOMMITTED) else ""
+    return {"clone": clone, "branch": branch, "note": note, "given": None, "answer": None, "ignored": []}
+
+def switched(ctx, branch):
+    """Returns a complaint if the checkout has left the branch that the tries were made for, or ""."""
+    now = ctx.workspace.head()
+    if now == branch:
+        return ""
+    names = (branch or "a detached HEAD", now or "a detached HEAD")
+    return "the tries were made on %s, but you are now on %s; nothing was changed. Switch back, and run hmz exec --resume" % names
+
+def require_branch(ctx, entry):
+    complaint = switched(ctx, entry["branch"])
+    if complaint:
+        fail(complaint)
 
 def work(ctx, entry, prompt):
     """Has the worker take a turn at a try."""
@@ -63,15 +88,16 @@ def objection(ctx, entry):
         filling(fresh, bring_try)
         return on_machine(ctx, fresh)
 
+    require_branch(ctx, entry)
     entry["checked_on"] = ctx.workspace.fingerprint() if ctx.params.check else None
-    if clone.changes():
-        failure = check_afresh(ctx, clone, new_copy)
-    else:
+    lost = "\n" + IGNORED % name_some(entry["ignored"]) if entry["ignored"] else ""
+    if not clone.changes():
         ctx.workspace.apply(clone)  # which writes nothing, but fails with the cause if the work lies inside a submodule
-        failure = "it changed nothing"
-    if failure and entry["ignored"]:
-        return failure + "\n" + IGNORED % name_some(entry["ignored"])
-    return failure
+        return "it changed nothing" + lost
+    if ctx.envs.pool:
+        failure = check_afresh(ctx, clone, new_copy)  # what the worker installed or built has gone with its machine
+        return failure + lost if failure else ""
+    return check_afresh(ctx, clone, new_copy, installs = changes_manifests(clone), built = entry["ignored"])
 
 def try_task(ctx, entry, prompt):
     """Fails unless the try is fit to apply. One that a resume takes up gets a turn only if it still needs one."""
@@ -90,7 +116,11 @@ def try_task(ctx, entry, prompt):
 def fit_tries(ctx, entries, prompt):
     """Returns the tries that are fit to apply, by number. With none it ends the run, and a resume tries them again."""
     while True:
-        results = each_hopefully(entries, lambda entry: try_task(ctx, entry, prompt))
+        results = each_hopefully(entries, lambda entry: try_task(ctx, entry, prompt + entry["note"]))
+        complaint = switched(ctx, entries[0]["branch"])
+        if complaint:
+            halt(complaint)
+            continue
         tries = {}
         for number, result in enumerate(results, 1):
             if result.ok:
@@ -122,6 +152,7 @@ def judge(ctx, tries):
 def apply(ctx, winner):
     """Merges the winner into the user's files. If those have changed since its check, it is checked again first."""
     for _ in range(3):
+        require_branch(ctx, winner)
         if not ctx.params.check or ctx.workspace.fingerprint() == winner["checked_on"]:
             return ctx.workspace.apply(winner["clone"])
         trouble = objection(ctx, winner)
@@ -141,7 +172,8 @@ def insist(fn, *args):
 def main(ctx):
     insist(ctx.workspace.changes)  # where git cannot tell what has changed, no try could be applied
     prompt = ctx.task + preflight_in_copy(ctx, lambda: on_machine(ctx, ctx.workspace.clone()))
-    entries = [{"clone": ctx.workspace.clone(), "given": None, "answer": None, "ignored": []} for _ in range(ctx.params.n)]
+    branch = ctx.workspace.head()
+    entries = [new_entry(ctx, branch) for _ in range(ctx.params.n)]
     tries = fit_tries(ctx, entries, prompt)
 
     verdict = judge(ctx, tries)
@@ -152,6 +184,8 @@ def main(ctx):
     applied = insist(apply, ctx, winner)
     if winner["ignored"]:
         print("git ignores these files, so the work on them was not applied: " + name_some(winner["ignored"]))
+    for note in advice(applied.files):
+        print("try %d is applied; %s" % (number, note))
     for entry in entries:
         entry["clone"].remove()
     return {"winner": number, "why": verdict["why"], "answer": winner["answer"], "files": applied.files}

@@ -69,3 +69,23 @@ def test_a_pool_takes_the_tries_and_is_given_back():
     result = run(params = {"n": 2}, envs = {"pool": {}}, agents = {"worker": worker})
     assert.eq((result.files, result.envs.keys()), ({"a": "1"}, ["/pool"]))
     assert.contains(result.turns[1].workdir, "instance")
+
+def test_an_upgrade_is_checked_with_what_it_installs():
+    scene = dict(
+        params = {"n": 1, "check": "test"},
+        files = {".gitignore": "node_modules", "package.json": "4", "node_modules/lib": "4"},
+        agents = {"worker": reply(write = {"package.json": "5", "node_modules/lib": "5"})},
+    )
+    run(commands = {"test": lambda check: int(check.files["node_modules/lib"] != "4")}, fails = "none of the 1 tries", **scene)
+    assert.contains(run(commands = {"test": 0}, **scene).printed[-1], "changes package.json, so install")
+
+def test_a_stale_build_cannot_pass_the_check():
+    scene = dict(
+        params = {"n": 1, "check": "test", "preflight": False},
+        files = {".gitignore": "dist", "src": "good", "dist/out": "good"},
+        agents = {"worker": reply(write = {"src": "bad", "dist/out": "bad"})},
+    )
+    run(commands = {"test": lambda check: int(check.files["dist/out"] != "good")}, fails = "what you built: dist/out", **scene)
+
+    # A check that builds for itself runs only once.
+    assert.eq(len(run(commands = {"test": reply(write = {"dist/out": "new"})}, **scene).commands), 1)

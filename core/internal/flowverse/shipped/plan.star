@@ -9,7 +9,7 @@ uncommitted changes are left alone. The task, if there is one, is advice for eve
 load("_checklist.star", "tick_edits")
 load("_failures.star", "hopefully", "patiently")
 load("_fresh.star", "ignored_work", "name_some")
-load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight", "row")
+load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight", "row", "tidy")
 load("_plan_file.star", "left_open", "named_rows", "read_plan", "report_nothing_to_do", "task_of", "work_prompt")
 load("_review.star", "REVIEW", "VERDICT")
 
@@ -53,9 +53,9 @@ def review(ctx, job):
     verdict = patiently(ctx.agents.reviewer, prompt, env = job["tree"], schema = VERDICT).value
     return "" if verdict["done"] else verdict["notes"].strip() or "The reviewer says that the item is not done."
 
-def job_for(ctx, branch, plan, item, note):
+def job_for(ctx, target, plan, item, note):
     return new_job(
-        branch,
+        target,
         "hmz/plan/",
         item["title"],
         task_of(ctx, item),
@@ -91,19 +91,21 @@ def main(ctx):
     plan = read_plan(ctx)
     if not plan["items"]:
         return report_nothing_to_do(ctx, plan)
-    branch = open_branch(ctx)
-    note = preflight(ctx, branch, plan["items"][0]["title"])
+    target = open_branch(ctx)
+    branch = target["branch"]
+    note = preflight(ctx, target, plan["items"][0]["title"])
 
     # The run may have been halted since the plan was read, even while another run did the items.
     if attempt(ctx.workspace.read, ctx.params.file).value != data and is_checked_out(branch):
         plan = read_plan(ctx)
         if not plan["items"]:
             return report_nothing_to_do(ctx, plan)
-    jobs = [job_for(ctx, branch, plan, item, note if i == 0 else "") for i, item in enumerate(plan["items"])]
+    jobs = [job_for(ctx, target, plan, item, note if i == 0 else "") for i, item in enumerate(plan["items"])]
 
     resumed = False
     while True:
         rows = go_through(ctx, plan["items"], jobs, resumed)
+        tidy(target)
         rows = conclude(rows + (left_open(ctx, plan) if is_checked_out(branch) else named_rows(ctx, plan)))
         if rows != None:
             return rows

@@ -133,3 +133,19 @@ def test_checklists_as_people_write_them():
 
 def test_every_open_line_is_done_or_named():
     any_mix_of_lines()
+
+INSTALLED = {".gitignore": "node_modules", "package.json": "4", "node_modules/lib": "4"}
+
+def test_an_upgrade_is_checked_with_what_it_installs():
+    commands = {"test": lambda check: int(check.files["node_modules/lib"] != "4")}
+    worker = [reply(write = {"package.json": "5", "node_modules/lib": "5"}), "I cannot."]
+    result = plan("- [ ] One", worker, files = INSTALLED, commands = commands, check = "test", rounds = 1, resumes = [{}], fails = "1 of 1")
+    assert.eq((result.commits, roles(result)), ([], "ww"))
+
+def test_later_items_get_the_dependencies_that_passed():
+    commands = {"test": lambda check: int(check.files["node_modules/lib"] != check.files["package.json"])}
+    worker = [reply(write = {"package.json": "5", "node_modules/lib": "5"}), work]
+    result = plan(worker = worker, files = INSTALLED, commands = commands, check = "test", rounds = 1)
+    assert.eq((result.commits, result.envs, result.files["node_modules/lib"]), (["One", "Two", "Three"], {}, "4"))
+    assert.eq([row["note"] for row in result.value], ["it changes package.json, so install the dependencies in your checkout", "", ""])
+    assert.eq(len(result.commands), 4)
