@@ -75,7 +75,7 @@ func query(ctx context.Context, env []string, input string, limit int, path stri
 	}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-	command.WaitDelay = 200 * time.Millisecond
+	command.WaitDelay = time.Second // a child may keep the pipe open, but a busy machine needs time to read it
 
 	switch err := command.Run(); {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
