@@ -54,10 +54,13 @@ func (p Policy) With(g Graft) (Policy, error) {
 	}
 	old, one := p.Rules, Policy{Grafts: []Graft{g}}
 	p.Rules, p.Grafts = nil, append(p.Grafts[:len(p.Grafts):len(p.Grafts)], g)
+	var moved []Rule
 	for _, rule := range old {
 		switch {
 		case Within(rule.Path, g.From):
 			rule.Path = one.Moved(rule.Path)
+			moved = append(moved, rule)
+			continue
 		case Within(rule.Path, g.At) && rule.Path != g.At && rule.Access == Write:
 			return p, covered(rule.Path)
 		case Within(rule.Path, g.At) && (rule.Path != g.At || rule.Access != Read):
@@ -65,5 +68,6 @@ func (p Policy) With(g Graft) (Policy, error) {
 		}
 		p.Rules = append(p.Rules, rule)
 	}
+	p.Rules = append(p.Rules, moved...) // last, so that they win over a rule for the covered path
 	return p, nil
 }
