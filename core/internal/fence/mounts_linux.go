@@ -164,5 +164,12 @@ func (m readyMount) makeMountPoint() error {
 	if m.isDir {
 		return os.MkdirAll(m.Path, 0o755)
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(m.Path), 0o755), unix.Mknod(m.Path, unix.S_IFREG, 0))
+	if err := os.MkdirAll(filepath.Dir(m.Path), 0o755); err != nil {
+		return err
+	}
+	err := unix.Mknod(m.Path, unix.S_IFREG, 0)
+	if errors.Is(err, unix.EEXIST) {
+		return nil // another fence with the same layer has just made it
+	}
+	return err
 }
