@@ -334,7 +334,8 @@ func TestLandingAndApplyCarryLFSFiles(t *testing.T) {
 
 func TestFanOutKeepsASpaceThatANameBeginsWith(t *testing.T) {
 	t.Parallel()
-	s := newSample(t, map[string]string{" lead.txt": "TODO\n", "plain.txt": "TODO\n"})
+	const spaced = " lead.txt"
+	s := newSample(t, map[string]string{spaced: "TODO\n", "plain.txt": "TODO\n"})
 	s.exec(0, nil, "-f", "fan_out", "-a", "scripted", "-p", "items=git grep -l TODO | sed 's/^p/  p/'", `RUN<<echo done >"{item}" >>`)
 	s.expect(map[string]string{"cat ' lead.txt' plain.txt": "done\ndone\n"})
 	s.exec(1, []string{"is not a git command"}, "-f", "fan_out", "-a", "scripted", "-p", "items=git grpe -l TODO | sort", "do {item}")

@@ -22,7 +22,7 @@ func TestBestOfKeepsTheUsersWorkFromATidyWorker(t *testing.T) {
   run: git stash pop; git stash -u; git checkout .; git clean -fd; git reset --hard; git checkout main; cp untracked.txt new`)
 	s.expect(map[string]string{
 		"git log --format=%s; cat f new; git stash list | grep -c .": "Begin\n0\nmine\n1\n",
-		"git status --porcelain": strings.Replace(usersWork, "?? u", "?? new\n?? u", 1),
+		"git status --porcelain":                                     strings.Replace(usersWork, "?? u", "?? new\n?? u", 1),
 	})
 }
 
