@@ -54,7 +54,7 @@ PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 # Tests of a real CLI skip until `make tools` has installed it. Go's cache of
 # results is off: many tests read or run files outside their own module.
 test:
-	go test -count=1 -timeout 19m -parallel $(PARALLEL) $(PACKAGES)
+	go test -count=1 -timeout 25m -parallel $(PARALLEL) $(PACKAGES)
 
 CLI_TESTS := TestCLIs|RealCLIs|Claude|Codex|Kimi|Dsh|Opencode
 

@@ -44,7 +44,7 @@ printf '#!/bin/sh\ncat "%s/file"\n' "$PWD" >deps/tool && chmod +x deps/tool
 const userState = `find . -name .git -prune -o -type f -print | sort | xargs cksum | cksum; git status --short`
 
 func TestACopyStandsForItsOriginal(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(withIgnoredFiles)
 		y.Setenv("ORIGINAL", y.Dir)
@@ -99,7 +99,7 @@ const (
 )
 
 func TestWhatIsWrittenToAnIgnoredFolderStaysWithTheCopy(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(withIgnoredFiles)
 		y.shell("cat >.hmz/flows/outside.star <<'END'\n" + outsideFlow + "\nEND")
@@ -148,7 +148,7 @@ rm -rf ~/inner ~/lib
 `
 
 func TestACopyHasItsSubmodules(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(withSubmodules)
 		for checkout, kinds := range map[string][]string{"work": eachKindOfCopy[:4], "linked": eachKindOfCopy[:2]} {
@@ -174,7 +174,7 @@ func TestAWorktreeIsRefusedIfASubmoduleLacksItsCommit(t *testing.T) {
 }
 
 func TestACopyHasItsHooksAndSettings(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(`mkdir hooks; printf '#!/bin/sh\necho linked $(cat file)\n' >hooks/pre-commit; chmod +x hooks/pre-commit; git add .; git commit -qm hooks
 			ln -sf ../../hooks/pre-commit .git/hooks/pre-commit
@@ -233,7 +233,7 @@ func TestAnEditableInstallImportsTheCopy(t *testing.T) {
 		git status --short .venv; app; .venv/bin/app; (. .venv/bin/activate; cd /; python -c 'import app; print(app.WHOSE)')
 		cd /; ~/outside/bin/python -c 'import app, flat; print(app.WHOSE, flat.WHOSE)'`
 	want := strings.TrimSpace(strings.Repeat("the copy ", 5))
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(withEditableInstalls)
 		y.Setenv("PATH", y.Dir+"/.venv/bin:"+y.Getenv("PATH"))
@@ -245,7 +245,7 @@ func TestAnEditableInstallImportsTheCopy(t *testing.T) {
 }
 
 func TestAGrantByNameStillWritesTheOriginal(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(`mkdir reports; printf -- '- run: echo agent >%s/reports/agent\n' "$PWD" >script.yaml`)
 		flow := fmt.Sprintf(`flow(lambda ctx: ctx.agents.worker.turn("go", env = ctx.workspace.worktree()).text, agents = {"worker": agent(write = [%q])})`, y.Dir+"/reports")
@@ -319,7 +319,7 @@ func TestAFolderThatCannotBeLayeredIsCopied(t *testing.T) {
 }
 
 func TestAWorktreeInsideItsOriginal(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(withIgnoredFiles)
 		y.probe(`w.worktree(dir = "cache/tree")`, `echo copy >file; deps/tool; ls cache; git commit -qam done; git log -1 --format=%s`, "copy small done")
@@ -340,7 +340,7 @@ flow(main, agents = {"worker": agent()})
 `
 
 func TestAnAgentCannotChangeRefsThatItMayOnlyRead(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(`git commit -q --allow-empty -m second; git branch mine; echo stashed >file; git stash -q`)
 		const refs = `git for-each-ref; git stash list`
@@ -355,7 +355,7 @@ func TestAnAgentCannotChangeRefsThatItMayOnlyRead(t *testing.T) {
 }
 
 func TestASubfolderOfACopyWritesTheIgnoredFoldersAboveIt(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(`mkdir sub; touch sub/file` + withIgnoredFiles)
 		y.Dir += "/sub"

@@ -55,7 +55,7 @@ except OSError as e: sys.exit("cannot reach %s: %s" % (sys.argv[1], e.strerror))
 }
 
 func TestTheAdviceLiftsWhatTheFenceWithheld(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		for _, c := range withheldPaths {
 			if c.mounts && mode.noNamespaces() {
 				continue
@@ -81,7 +81,7 @@ func TestTheAdviceLiftsABlockedHost(t *testing.T) {
 }
 
 func TestTheFenceOfACopyIsExplained(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		for _, kind := range []string{"worktree", "clone"} {
 			y := newYard(t, mode)
 			y.shell(`cd ~/work; echo ignored >.gitignore; mkdir ignored; touch ignored/kept; git add .; git commit -qm more`)
@@ -165,7 +165,7 @@ var ordinaryFailures = []string{
 }
 
 func TestAnOrdinaryFailureIsNotBlamedOnTheFence(t *testing.T) {
-	inEachMode(t, func(t *testing.T, mode fenceMode) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)
 		y.shell(`echo '#!/bin/sh' >$OUT/script; echo 'raise PermissionError("permission denied")' >$OUT/raises.py`)
 		commands, err := json.Marshal(ordinaryFailures)

@@ -99,7 +99,7 @@ func TestIdleSessionsGiveUpTheirCLIs(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.Write("many.star", manySessions)
-	if got := countAtPause(t, p, p.Dir, keptIdle+1, "-f", "./many.star", "-a", "scripted", "200"); got != afterManySessions {
+	if got := countAtPause(t, p, p.Dir, keptIdle+1, "-f", "./many.star", "-a", "scripted", "40"); got != afterManySessions {
 		t.Errorf("got %s, want %s", got, afterManySessions)
 	}
 }

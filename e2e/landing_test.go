@@ -205,12 +205,12 @@ func TestLandingFromASubfolder(t *testing.T) {
 	t.Parallel()
 	s := newSample(t, map[string]string{"app/PLAN.md": "- [ ] One\n", ".gitignore": "out\n"})
 	s.hook(".git/hooks/pre-commit", "echo hooked >app/code; git add app/code")
-	args := []string{"-f", "plan", "-a", s.agent("worker", "- run: touch code out"), "-a", s.agent("reviewer", approves), "-p", "check=test ! -e out"}
+	args := []string{"-f", "plan", "-a", s.agent("worker", "- run: touch code out"), "-a", s.agent("reviewer", approves), "-p", "check=test -e code"}
 	top := s.Dir
 	s.Dir += "/app"
 	s.exec(0, nil, args...)
 	s.Dir = top
-	s.expect(map[string]string{"cat app/code app/PLAN.md": "hooked\n- [x] One\n", "git status --porcelain": usersWork})
+	s.expect(map[string]string{"cat app/code app/PLAN.md": "hooked\n- [x] One\n", "ls app": "PLAN.md\ncode\n", "git status --porcelain": usersWork})
 }
 
 func TestLandingNeverCommitsAnIgnoredSecret(t *testing.T) {
