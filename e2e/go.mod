@@ -6,6 +6,7 @@ require (
 	github.com/chromedp/cdproto v0.161.4
 	github.com/chromedp/chromedp v0.24.8
 	github.com/creack/pty v1.1.24
+	github.com/klauspost/compress v1.21.0
 	github.com/rogpeppe/go-internal v1.16.0
 	hmz.local/sdk/plugin v0.0.0
 )
