@@ -20,12 +20,12 @@ func (a *app) flowInstallCommands() []*cli.Command {
 		},
 		{
 			Name: "install", Usage: "install a flow and its dependencies from a flowverse",
-			UsageText: "hmz flow install [@FLOWVERSE/][OWNER/]NAME[@VERSION] [--json]", Flags: []cli.Flag{jsonFlag()},
+			UsageText: "hmz flow install [@FLOWVERSE/][OWNER/]NAME[@VERSION] [--yes] [--json]", Flags: []cli.Flag{widenFlag(), jsonFlag()},
 			Action: a.action(1, 1, fetching(a.flowInstall)),
 		},
 		{
 			Name: "update", Usage: "move an installed flow, or all, to the newest release in the fetched index",
-			UsageText: "hmz flow update [FLOW] [--json]", Flags: []cli.Flag{jsonFlag()},
+			UsageText: "hmz flow update [FLOW] [--yes] [--json]", Flags: []cli.Flag{widenFlag(), jsonFlag()},
 			Action: a.action(0, 1, fetching(a.flowUpdate)),
 		},
 		{
@@ -33,6 +33,36 @@ func (a *app) flowInstallCommands() []*cli.Command {
 			UsageText: "hmz flow uninstall FLOW",
 			Action:    a.action(1, 1, fetching(a.flowUninstall)),
 		},
+	}
+}
+
+func widenFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "yes", Usage: "accept a release that asks for more than the installed one"}
+}
+
+// consent shows what would become wider, and asks the person at the terminal.
+func (a *app) consent(c *cli.Context) flowverse.Consent {
+	return func(wider []flowverse.Change) error {
+		if c.Bool("yes") {
+			return nil
+		}
+		var names []string
+		for _, change := range wider {
+			names = append(names, change.Ref+" "+change.Version)
+			a.tell("%s", section(change.Ref+" "+change.Version+" asks for more than "+change.From, widerTable(change)))
+		}
+		what := strings.Join(names, " and ")
+		if !isTerminal(a.In) {
+			return fmt.Errorf("%s was not installed, since it asks for more; to accept that, run this again with --yes", what)
+		}
+		answer, err := a.prompt("Install "+what+"? [y/N]", false)
+		if err != nil {
+			return err
+		}
+		if !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+			return fmt.Errorf("%s was not installed; the release that you had stays", what)
+		}
+		return nil
 	}
 }
 
@@ -45,7 +75,7 @@ func (a *app) flowFork(c *cli.Context, workspace string) error {
 }
 
 func (a *app) flowInstall(c *cli.Context) error {
-	changes, err := flowverse.Install(c.Context, c.Args().First())
+	changes, err := flowverse.Install(c.Context, c.Args().First(), a.consent(c))
 	if len(changes) == 0 && err == nil {
 		a.tell("That release is installed already.")
 	}
@@ -53,7 +83,7 @@ func (a *app) flowInstall(c *cli.Context) error {
 }
 
 func (a *app) flowUpdate(c *cli.Context) error {
-	changes, held, err := flowverse.Update(c.Context, c.Args().First())
+	changes, held, err := flowverse.Update(c.Context, c.Args().First(), a.consent(c))
 	for _, reason := range held {
 		a.tell("%v", reason)
 	}
@@ -79,14 +109,21 @@ func changeReport(change flowverse.Change) string {
 	if change.From != "" {
 		title = fmt.Sprintf("updated %s from %s to %s\n", change.Ref, change.From, change.Version)
 	}
-	var asks, wider table
+	var asks table
 	for _, ask := range change.Asks {
 		asks.add(ask.Flow, ask.Kind, ask.Name, ask.Text)
+	}
+	return title + section("It asks for", asks.String()) + section("This is wider than in "+change.From, widerTable(change))
+}
+
+func widerTable(change flowverse.Change) string {
+	var wider table
+	for _, ask := range change.Asks {
 		if ask.Wider {
 			wider.add(ask.Flow, ask.Kind, ask.Name, ask.Text, "(before: "+cmp.Or(ask.Was, "not asked")+")")
 		}
 	}
-	return title + section("It asks for", asks.String()) + section("This is wider than in "+change.From, wider.String())
+	return wider.String()
 }
 
 func (a *app) flowUninstall(c *cli.Context) error {

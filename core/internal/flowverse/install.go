@@ -85,7 +85,7 @@ func (v verse) state() (release.Index, map[string]release.Release, error) {
 
 // Install installs [@verse/][owner/]name[@version] and what it needs. It
 // returns no change if that release is there already.
-func Install(ctx context.Context, ref string) (changes []Change, err error) {
+func Install(ctx context.Context, ref string, consent Consent) (changes []Change, err error) {
 	var number string
 	if at := strings.LastIndexByte(ref, '@'); at > 0 {
 		ref, number = ref[:at], strings.TrimPrefix(ref[at+1:], "v")
@@ -105,7 +105,7 @@ func Install(ctx context.Context, ref string) (changes []Change, err error) {
 		}
 		plan, err := index.Resolve(installed, target)
 		if err == nil {
-			changes, err = v.install(ctx, plan)
+			changes, err = v.install(ctx, plan, consent)
 		}
 		return err
 	})

@@ -40,10 +40,12 @@ func (p publisher) publish(id, version, more string, files map[string]string) {
 
 func (p publisher) install(id, word string) {
 	p.publish(id, "1.0.0", "", entry(says(word)))
-	if _, err := Install(p.t.Context(), "@"+p.name+"/"+id); err != nil {
+	if _, err := Install(p.t.Context(), "@"+p.name+"/"+id, agree); err != nil {
 		p.t.Fatal(err)
 	}
 }
+
+func agree([]Change) error { return nil }
 
 func entry(text string) map[string]string { return map[string]string{entryFile: text} }
 
@@ -83,7 +85,7 @@ func TestInstalledLookup(t *testing.T) {
 			}
 		}
 	}
-	if _, err := Install(t.Context(), "x"); !strings.Contains(fmt.Sprint(err), "@alpha/x, @beta/x") {
+	if _, err := Install(t.Context(), "x", agree); !strings.Contains(fmt.Sprint(err), "@alpha/x, @beta/x") {
 		t.Errorf("an ambiguous name: got %v", err)
 	}
 	if text, err := os.ReadFile(installedDir("beta") + "/x/" + recordFile); err != nil || strings.Contains(string(text), "SECRET") {
@@ -116,7 +118,7 @@ func TestARefusedInstallChangesNothing(t *testing.T) {
 		{"sub", "docs/porting.md", map[string]string{"sub/__init__.py": ""}},
 	} {
 		p.publish("x", fmt.Sprintf("2.%d.0", i), "dependencies: {acme/lib: '*'}\nsubdir: "+test.subdir, test.files)
-		if _, _, err := Update(t.Context(), "x"); !strings.Contains(fmt.Sprint(err), test.want) {
+		if _, _, err := Update(t.Context(), "x", agree); !strings.Contains(fmt.Sprint(err), test.want) {
 			t.Errorf("got %v, want %s", err, test.want)
 		}
 		if left, _ := os.ReadDir(installedDir("team")); len(left) != 1 || described(t.TempDir(), "x") != "old" {
@@ -127,7 +129,7 @@ func TestARefusedInstallChangesNothing(t *testing.T) {
 		t.Errorf("got %+v, %v", offers, err)
 	}
 	p.publish("x/y", "1.0.0", "", entry(says("y")))
-	if _, err := Install(t.Context(), "x/y"); !strings.Contains(fmt.Sprint(err), "share a folder") {
+	if _, err := Install(t.Context(), "x/y", agree); !strings.Contains(fmt.Sprint(err), "share a folder") {
 		t.Errorf("an owner named like a flow: got %v", err)
 	}
 }
@@ -140,7 +142,7 @@ func TestInstallsAtOnce(t *testing.T) {
 	var installs sync.WaitGroup
 	for _, ref := range []string{"x@1.0.0", "x@2.0.0", "x@1.0.0", "x@2.0.0"} {
 		installs.Go(func() {
-			if _, err := Install(t.Context(), ref); err != nil {
+			if _, err := Install(t.Context(), ref, agree); err != nil {
 				t.Error(err)
 			}
 		})
@@ -157,12 +159,32 @@ func TestUpdateMovesFlowsTogether(t *testing.T) {
 	p := newPublisher(t, "team")
 	p.publish("a", "1.0.0", "", entry(says("a")))
 	p.publish("b", "1.0.0", "dependencies: {a: 1.0.0}", entry("flow(lambda ctx: 0, agents = {'r': agent()})"))
-	_, errInstall := Install(t.Context(), "b")
+	_, errInstall := Install(t.Context(), "b", agree)
 	p.publish("a", "2.0.0", "", entry(says("a")))
 	p.publish("b", "2.0.0", "dependencies: {a: '*'}", entry("flow(lambda ctx: 0, agents = {'r': agent(local = 'read')})"))
-	changes, held, err := Update(t.Context(), "")
+	changes, held, err := Update(t.Context(), "", agree)
 	if err = errors.Join(errInstall, err); err != nil || len(held) > 0 || len(changes) != 2 || changes[0].Widens || changes[1].Ref != "@team/a" {
 		t.Errorf("got %+v, %v, %v", changes, held, err)
+	}
+}
+
+func TestAWiderDependencyNeedsConsent(t *testing.T) {
+	gittest.Isolate(t)
+	p := newPublisher(t, "team")
+	p.install("a", "a")
+	p.publish("a", "2.0.0", "", entry("flow(lambda ctx: 0, agents = {'r': agent(write = ['~/.ssh'])})"))
+	p.publish("b", "1.0.0", "dependencies: {a: 2.0.0}", entry(says("b")))
+	no := errors.New("no")
+	var asked []Change
+	changes, err := Install(t.Context(), "b", func(wider []Change) error {
+		asked = wider
+		return no
+	})
+	if !errors.Is(err, no) || len(changes) > 0 || len(asked) != 1 || asked[0].Ref != "@team/a" {
+		t.Errorf("got %+v, %v, after a question about %+v", changes, err, asked)
+	}
+	if left, _ := os.ReadDir(installedDir("team")); len(left) != 1 || described(t.TempDir(), "a") != "a" {
+		t.Errorf("the refusal changed what is installed: %v", left)
 	}
 }
 

@@ -30,11 +30,15 @@ type Change struct {
 	Widens  bool   `json:"widens"`
 }
 
+// Consent is asked before installed flows are replaced by releases that ask for
+// more. If it returns an error, nothing is replaced.
+type Consent func(wider []Change) error
+
 func (v verse) ref(id string) string { return "@" + v.name + "/" + id }
 
 // install puts the releases in place, in order. Every release is fetched and
 // checked before the first is swapped in, so a refusal changes nothing.
-func (v verse) install(ctx context.Context, plan []release.Release) ([]Change, error) {
+func (v verse) install(ctx context.Context, plan []release.Release, consent Consent) ([]Change, error) {
 	installed, err := v.records()
 	if err != nil {
 		return nil, err
@@ -54,6 +58,12 @@ func (v verse) install(ctx context.Context, plan []release.Release) ([]Change, e
 		defer os.RemoveAll(staged[i])
 		if changes[i], err = v.stage(ctx, r, staged[i]); err != nil {
 			return nil, fmt.Errorf("cannot install %s: %w", r, err)
+		}
+	}
+	wider := slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return !c.Widens })
+	if len(wider) > 0 {
+		if err := consent(wider); err != nil {
+			return nil, err
 		}
 	}
 	for i, r := range plan {

@@ -12,7 +12,7 @@ import (
 // Update brings one installed flow, or for "" each, to the newest release in
 // its index that breaks no other. held says why any newer one was passed over;
 // for a flow that was named and could not move at all, that is the error.
-func Update(ctx context.Context, ref string) (changes []Change, held []error, err error) {
+func Update(ctx context.Context, ref string, consent Consent) (changes []Change, held []error, err error) {
 	err = changeStore(ctx, func(all []verse) error {
 		var only string
 		if ref != "" {
@@ -24,7 +24,7 @@ func Update(ctx context.Context, ref string) (changes []Change, held []error, er
 		}
 		var faults []error
 		for _, v := range all {
-			u := updater{verse: v, held: map[string]error{}, failed: map[string]error{}}
+			u := updater{verse: v, consent: consent, held: map[string]error{}, failed: map[string]error{}}
 			faults = append(faults, u.run(ctx, only))
 			changes = append(changes, u.changes...)
 			held, faults = append(held, inOrder(u.held)...), append(faults, inOrder(u.failed)...)
@@ -48,6 +48,7 @@ func inOrder(faults map[string]error) (list []error) {
 
 type updater struct {
 	verse        verse
+	consent      Consent
 	changes      []Change
 	held, failed map[string]error // by ID
 }
@@ -73,7 +74,7 @@ func (u *updater) run(ctx context.Context, only string) error {
 					break
 				}
 				var done []Change
-				done, u.failed[id] = u.verse.install(ctx, plan)
+				done, u.failed[id] = u.verse.install(ctx, plan, u.consent)
 				u.changes, tried[newer.String()], again = append(u.changes, done...), true, true
 				for _, r := range plan[:len(done)] {
 					installed[r.ID()] = r

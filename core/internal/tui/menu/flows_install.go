@@ -56,17 +56,47 @@ func (m *menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
 	return row{
 		label: ref, cells: []cell{{offer.Version, dim}, {offer.Description, plain}},
 		help: says(paragraphs(offer.Description, about.String(), "Installing fetches it, runs nothing, and shows what it asks for.")),
-		verb: "install", do: func() tea.Cmd {
-			return m.wait("Installing "+ref, func(ctx context.Context) (step, error) {
-				changes, err := flowverse.Install(ctx, ref)
-				if err != nil {
-					return list.reload, err // some of what it needs may be there now
-				}
-				page := m.installed(list, ref, listedAs(m.workspace, ref), changes)
-				return func() tea.Cmd { return tea.Batch(list.reload(), m.open(page)) }, nil
-			})
-		},
+		verb: "install", do: func() tea.Cmd { return m.install(list, ref, "") },
 	}
+}
+
+// install asks first if a dependency would become wider than accepted says.
+func (m *menu) install(list *page, ref, accepted string) tea.Cmd {
+	return m.wait("Installing "+ref, func(ctx context.Context) (step, error) {
+		wider := accepted
+		changes, err := flowverse.Install(ctx, ref, func(changes []flowverse.Change) error {
+			wider = describeWider(changes)
+			if wider != accepted {
+				return errors.New("not accepted")
+			}
+			return nil
+		})
+		if wider != accepted {
+			again := func() tea.Cmd { return m.install(list, ref, wider) }
+			return func() tea.Cmd {
+				return m.confirm(ref, "It needs a newer release of a flow that you have. Install both?", wider, "Install", again)
+			}, nil
+		}
+		if err != nil {
+			return list.reload, err // some of what it needs may be there now
+		}
+		page := m.installed(list, ref, listedAs(m.workspace, ref), changes)
+		return func() tea.Cmd { return tea.Batch(list.reload(), m.open(page)) }, nil
+	})
+}
+
+func describeWider(changes []flowverse.Change) string {
+	var texts []string
+	for _, change := range changes {
+		var asks facts
+		for _, ask := range change.Asks {
+			if ask.Wider {
+				asks.add(ask.Kind+" "+ask.Name, ask.Text)
+			}
+		}
+		texts = append(texts, change.Ref+" "+change.Version+" asks for more than "+change.From+":\n"+asks.String())
+	}
+	return paragraphs(texts...)
 }
 
 // listedAs returns the list's name for a flow, so that it is remembered under one name.
