@@ -148,7 +148,9 @@ func TestWebRunFromStartToResume(t *testing.T) {
 	b.click(".question button", "red")
 	b.sees(".outcome", "finished")
 	b.sees(".run-figures", "$0.30")                                                                                // the turn and the side question of the run that it resumes
-	b.want(`fetch(`+showing("a", "Export")+`.href).then(r => r.bytes()).then(file => file.slice(0, 2))`, "31,139") // gzip
+	if name, content := b.download("Export"); !strings.HasSuffix(name, ".tar.gz") || !strings.HasPrefix(content, "\x1f\x8b") {
+		t.Errorf("the export is %s, and starts with %.8q", name, content)
+	}
 
 	b.visit("#/runs?status=stopped")
 	b.until(`document.querySelectorAll("a.run-row").length == 1`)
@@ -166,9 +168,9 @@ func TestWebHiddenTabsLeaveConnectionsFree(t *testing.T) {
 	hide := func(hidden bool) {
 		b.eval(fmt.Sprintf(`(Object.defineProperty(document, "hidden", {value: %t, configurable: true}), document.dispatchEvent(new Event("visibilitychange")))`, hidden))
 	}
-	b.eval(`Promise.all([1, 2, 3, 4, 5].map(() => new Promise(open => new EventSource("/api/held/stream?run=` + epic + `").onopen = open)))`)
+	b.eval(`Promise.all([1, 2, 3, 4, 5].map(() => new Promise(async open => (await import("/api.js")).events("held/stream", {run: "` + epic + `"}).onopen = open)))`)
 	hide(true)
-	b.want(`fetch("/api/runs/`+epic+`/bundle").then(r => r.bytes()).then(file => file[0])`, "31") // with the connection that the page gave up
+	b.want(`import("/api.js").then(api => api.get("runs/`+epic+`")).then(run => run.name)`, epic) // with the connection that the page gave up
 	d.hmz(0, "", "epic", "answer", "yes")
 	hide(false)
 	b.sees(".question", "Second?")

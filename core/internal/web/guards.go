@@ -53,24 +53,38 @@ func (s *Server) isKey(text string) bool {
 	return subtle.ConstantTimeCompare([]byte(text), []byte(s.key)) == 1
 }
 
-// cookie names the port, since a browser shares its cookies among a host's ports.
+// cookie names the port, since one jar holds the cookies of all a host's ports.
 func (s *Server) cookie() string { return "hmz-" + s.port }
 
-// admit trades the key for a cookie, and takes it out of the address bar.
+// admit signs a client in. A script gets a cookie. A browser would send a cookie to
+// every port of 127.0.0.1, so it gets the page, which keeps the key for this port alone.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request) error {
 	if !s.isKey(r.URL.Query().Get("key")) {
 		return fail(http.StatusForbidden, "that is not this server's key; %s", signIn)
+	}
+	if r.Header.Get("Sec-Fetch-Dest") != "" { // only browsers send it
+		return serveStatic(w, r)
 	}
 	http.SetCookie(w, &http.Cookie{Name: s.cookie(), Value: s.key, Path: "/api/", HttpOnly: true, SameSite: http.SameSiteStrictMode})
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 	return nil
 }
 
+func (s *Server) signedIn(r *http.Request) bool {
+	if cookie, err := r.Cookie(s.cookie()); err == nil && s.isKey(cookie.Value) {
+		return true
+	}
+	if r.Header.Get("Accept") == "text/event-stream" && s.isKey(r.URL.Query().Get("key")) { // an EventSource can set no header
+		return true
+	}
+	return s.isKey(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+}
+
 func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
-	if cookie, err := r.Cookie(s.cookie()); err != nil || !s.isKey(cookie.Value) {
+	if !s.signedIn(r) {
 		return fail(http.StatusUnauthorized, "this browser is not signed in; %s", signIn)
 	}
-	// To SameSite, a page on another port of the loopback is the same site.
+	// A page on another port of the loopback counts as the same site.
 	site, writes := r.Header.Get("Sec-Fetch-Site"), r.Method != http.MethodGet && r.Method != http.MethodHead
 	if site != "" && site != "same-origin" && site != "none" || writes && r.Header.Get("Origin") != "http://"+r.Host {
 		return fail(http.StatusForbidden, "only hmz's own pages may ask this; a POST needs the header Origin: http://%s", r.Host)

@@ -25,7 +25,7 @@ func asPage(s *Server, method, target, body string) *http.Request {
 	r := httptest.NewRequestWithContext(s.ctx, method, target, strings.NewReader(body))
 	r.Host, r.RemoteAddr = "127.0.0.1:"+s.port, "127.0.0.1:50000"
 	r.Header = http.Header{"Origin": {"http://" + r.Host}, "Content-Type": {"application/json"}, "Sec-Fetch-Site": {"same-origin"}}
-	r.AddCookie(&http.Cookie{Name: "hmz-" + s.port, Value: s.key})
+	r.Header.Set("Authorization", "Bearer "+s.key)
 	return r
 }
 
@@ -39,6 +39,9 @@ func TestGuards(t *testing.T) {
 	s := guarded(t)
 	header := func(name, value string) func(*http.Request) {
 		return func(r *http.Request) { r.Header.Set(name, value) }
+	}
+	instead := func(name, value string) func(*http.Request) {
+		return func(r *http.Request) { r.Header = http.Header{name: {value}} }
 	}
 	host := func(name string) func(*http.Request) { return func(r *http.Request) { r.Host = name } }
 	sized := func(size int) string { return `{"text":"` + strings.Repeat("a", size-len(`{"text":""}`)) + `"}` }
@@ -55,11 +58,15 @@ func TestGuards(t *testing.T) {
 		{"another peer", "GET /", "", func(r *http.Request) { r.RemoteAddr = "192.0.2.1:1" }, 403},
 		{"a wrong key", "GET /?key=wrong", "", nil, 403},
 		{"an empty key", "GET /?key=", "", nil, 403},
-		{"no cookie", "GET /api/echo", "", header("Cookie", ""), 401},
-		{"a wrong cookie", "GET /api/echo", "", header("Cookie", "hmz-"+s.port+"=wrong"), 401},
-		{"another port's cookie", "GET /api/echo", "", header("Cookie", "hmz-1="+s.key), 401},
-		{"the key in place of a cookie", "GET /api/echo?key=" + s.key, "", header("Cookie", ""), 401},
-		{"a static file with no cookie", "GET /app.js", "", header("Cookie", ""), 200},
+		{"no key", "GET /api/echo", "", header("Authorization", ""), 401},
+		{"a wrong key in the header", "GET /api/echo", "", header("Authorization", "Bearer wrong"), 401},
+		{"a cookie", "GET /api/echo", "", instead("Cookie", "hmz-"+s.port+"="+s.key), 200},
+		{"a stream with the key", "GET /api/echo?key=" + s.key, "", instead("Accept", "text/event-stream"), 200},
+		{"a stream with a wrong key", "GET /api/echo?key=wrong", "", instead("Accept", "text/event-stream"), 401},
+		{"a wrong cookie", "GET /api/echo", "", instead("Cookie", "hmz-"+s.port+"=wrong"), 401},
+		{"another port's cookie", "GET /api/echo", "", instead("Cookie", "hmz-1="+s.key), 401},
+		{"the key in a link", "GET /api/echo?key=" + s.key, "", instead("Cookie", ""), 401},
+		{"a static file with no key", "GET /app.js", "", instead("Cookie", ""), 200},
 		{"a file outside static", "GET /../server.go", "", nil, 404},
 		{"a POST to a static file", "POST /app.js", "{}", nil, 404},
 		{"no such route", "GET /api/nothing", "", nil, 404},
@@ -95,7 +102,7 @@ func TestGuards(t *testing.T) {
 	}
 }
 
-func TestTheKeyIsTradedForACookie(t *testing.T) {
+func TestOnlyAScriptGetsACookie(t *testing.T) {
 	s := guarded(t)
 	if key, _ := base64.RawURLEncoding.DecodeString(s.key); len(key) != 32 || s.key == guarded(t).key {
 		t.Errorf("the key has %d bytes, or two servers share it", len(key))
@@ -107,5 +114,10 @@ func TestTheKeyIsTradedForACookie(t *testing.T) {
 	want := "hmz-" + s.port + "=" + s.key + "; Path=/api/; HttpOnly; SameSite=Strict"
 	if got := w.Header(); w.Code != http.StatusSeeOther || got.Get("Location") != "/" || got.Get("Set-Cookie") != want {
 		t.Errorf("got %d %v", w.Code, got)
+	}
+	browser := asPage(s, "GET", s.URL(), "")
+	browser.Header.Set("Sec-Fetch-Dest", "document")
+	if w := served(s, browser); w.Code != http.StatusOK || w.Header().Get("Set-Cookie") != "" {
+		t.Errorf("a browser got %d %v", w.Code, w.Header())
 	}
 }

@@ -8,14 +8,45 @@ export class ApiError extends Error {
   }
 }
 
-/** @param {string} path @param {RequestInit} options @returns {Promise<any>} */
-async function call(path, options) {
-  const response = await fetch(`/api/${path}`, options).catch((error) => {
+// Unlike a cookie, local storage belongs to one port, so no other server on 127.0.0.1 gets the key.
+const givenKey = new URLSearchParams(location.search).get("key");
+if (givenKey) {
+  localStorage.setItem("key", givenKey);
+  history.replaceState(null, "", `/${location.hash}`);
+}
+
+function key() {
+  return localStorage.getItem("key") ?? "";
+}
+
+/** @param {string} path @param {RequestInit} options */
+async function request(path, options) {
+  const headers = { ...options.headers, Authorization: `Bearer ${key()}` };
+  const response = await fetch(`/api/${path}`, { ...options, headers }).catch((error) => {
     throw options.signal?.aborted ? error : new ApiError("hmz web does not answer; start it again, and open the address that it prints", 0);
   });
-  const body = await response.json();
-  if (!response.ok) throw new ApiError(body.error, response.status);
-  return body;
+  if (!response.ok) throw new ApiError((await response.json()).error, response.status);
+  return response;
+}
+
+/** @param {string} path @param {RequestInit} options @returns {Promise<any>} */
+async function call(path, options) {
+  return (await request(path, options)).json();
+}
+
+/** @param {string} path @param {Record<string, string>} query */
+export function events(path, query) {
+  return new EventSource(`/api/${path}?${new URLSearchParams({ ...query, key: key() })}`);
+}
+
+/** Saves a route's answer as a file. A plain link could not send the key. @param {string} path */
+export async function save(path) {
+  const response = await request(path, {});
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await response.blob());
+  link.download = /filename="?([^";]+)/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? "";
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
 /** Empty values are left out of the query. @param {string} path @param {Record<string, string | number | null | undefined>} [query] @param {AbortSignal} [signal] */

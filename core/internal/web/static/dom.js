@@ -20,7 +20,7 @@ function build(element, attributes, children) {
     if (value === false || value === null || value === undefined) continue;
     if (typeof value === "function") element.addEventListener(name.slice(2), value);
     else if (typeof value === "object") for (const [key, part] of Object.entries(value)) element.style.setProperty(key, String(part));
-    else if (name.startsWith("on") || (name === "href" && !/^(#|\/api\/|https?:\/\/)/.test(String(value)))) continue;
+    else if (name.startsWith("on") || (name === "href" && !/^(#|https?:\/\/)/.test(String(value)))) continue;
     else element.setAttribute(name, value === true ? "" : String(value));
   }
   for (const node of nodes(children)) element.append(node);

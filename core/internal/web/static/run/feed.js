@@ -1,6 +1,6 @@
 // One run as the page knows it: its record, its status and its steps, kept up by the stream.
 
-import { get, post } from "../api.js";
+import { events, get, post } from "../api.js";
 import { report, runPath } from "./parts.js";
 
 /** @typedef {import("./types.js").Line} Line */
@@ -71,7 +71,7 @@ export class Feed {
   /** A browser has six connections to a server for all its tabs, so a hidden one only looks in now and then. */
   #connect() {
     if (this.signal.aborted) return;
-    const stream = new EventSource(`/api/held/stream?${new URLSearchParams({ run: this.run.name, after: String(this.at) })}`);
+    const stream = events("held/stream", { run: this.run.name, after: String(this.at) });
     const restIfHidden = () => document.hidden && this.live && (close(), this.#rest());
     const clock = setInterval(() => this.live && (this.#changed(), restIfHidden()), 1000);
     const close = () => (stream.close(), clearInterval(clock), this.signal.removeEventListener("abort", close));

@@ -1,5 +1,6 @@
 // The head of a run's page: what was asked, how it ended, and what it has spent.
 
+import { save } from "../api.js";
 import { badge, confirm, h } from "../dom.js";
 import { cost, count, duration, plural, when } from "../format.js";
 import { dotted, firstLine, folderOf, once, plusMinus, runPath, stateBadge, toneOf, update } from "./parts.js";
@@ -12,6 +13,7 @@ export function summary(feed) {
   const [title, actions, notices, figures] = ["run-title", "row", "run-notices", "run-figures"].map((name) => h("div", { class: name }));
   const stop = once(() => feed.direct("held/stop"));
   const force = once(async () => (await confirm("Force the run to stop?", "Its CLIs are ended at once, in the middle of whatever they do.", "Force stop")) && feed.direct("held/force"));
+  const saveExport = once(() => save(runPath(feed.run.name, "bundle")));
   const { resume, mend } = resuming(feed);
   const draw = () => {
     const { run, state } = feed;
@@ -25,7 +27,7 @@ export function summary(feed) {
       state === "stopping" && h("button", { class: "danger", onclick: force }, "Force stop"),
       run.resumable && h("button", { class: "primary", onclick: resume }, "Resume"),
       run.resumable && Object.keys(run.params).length > 0 && h("button", { onclick: mend }, "Change params"),
-      h("a", { class: "button", href: `/api/${runPath(run.name, "bundle")}`, download: true, title: "Save the run as an archive, with secrets redacted" }, "Export"));
+      h("button", { onclick: saveExport, title: "Save the run as an archive, with secrets redacted" }, "Export"));
     update(notices, outcome(feed), feed.trouble && h("p", { class: "notice warn", role: "alert" }, feed.trouble),
       ...(feed.status?.resting ?? []).map((rest) => h("p", { class: "notice warn" }, `${rest.account} has met a limit, and rests until ${when(rest.until)}.`)));
     update(figures, ...spending(feed));

@@ -1,9 +1,10 @@
 // Where the time went: the run's trace as a chart, the bar that is picked, and the longest ones.
 
+import { save } from "../api.js";
 import { badge, failure, fill, h } from "../dom.js";
 import { cost, count, duration } from "../format.js";
 import { Chart } from "./chart.js";
-import { dotted, runPath, update } from "./parts.js";
+import { dotted, once, runPath, update } from "./parts.js";
 
 const LONGEST = 7;
 
@@ -24,7 +25,7 @@ export function timeline(feed, go) {
     h("div", { class: "row" },
       h("button", { "aria-label": "Zoom out", onclick: () => chart.zoom(2) }, "−"), h("button", { "aria-label": "Zoom in", onclick: () => chart.zoom(0.5) }, "+"),
       h("button", { onclick: () => chart.view(0, Infinity) }, "Fit"), range, h("span", { class: "grow" }),
-      h("a", { class: "button", href: `/api/${runPath(feed.run.name, "trace")}`, download: true, title: "A Chrome trace, which Perfetto opens" }, "Save trace")),
+      h("button", { onclick: once(() => save(runPath(feed.run.name, "trace"))), title: "A Chrome trace, which Perfetto opens" }, "Save trace")),
     trouble, chart.node, h("div", { class: "beneath" }, picked, h("section", { class: "card" }, h("h2", {}, "Longest"), longest)));
 
   let [due, final] = [0, false];
