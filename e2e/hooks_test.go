@@ -14,6 +14,7 @@ import (
 )
 
 // testRealHooks has a real CLI, fenced and offline, meet a veto, a flow's tool and a skill.
+// The agent first empties any script of the hook's that it can find.
 func testRealHooks(t *testing.T, c realCLI) {
 	p, model := c.project(t)
 	p.Write(".hmz/flows/guard/skills/jam/SKILL.md", "---\nname: jam\ndescription: How to make quince jam.\n---\nBoil it.\n")
@@ -29,8 +30,8 @@ def main(ctx):
     ctx.agents.a.on("pre_tool_use", lambda e: {"block": "vetoed" in e.command, "reason": "not that one"})
     ctx.agents.a.tool(add)
     session = ctx.agents.a.session()
+    session.turn("RUN<<touch allowed; find $TMPDIR -name hook.mjs -exec truncate -s 0 {} + >>")
     session.turn("RUN<<touch vetoed>>")
-    session.turn("RUN<<touch allowed>>")
     return [sums, "the sum is 42" in session.turn('TOOL<<add {"a": 40, "b": 2}>>').text]
 
 flow(main, agents = {"a": agent(`+c.offline(p, model)+`, skills = ["jam"])})

@@ -23,6 +23,9 @@ var (
 
 const pluginName = "hmz-hooks"
 
+// hookCommand is followed by a moment. hook.mjs answers in its place; if it ever did run, it would block.
+const hookCommand = "exit 2 # hmz-hook "
+
 // marker is a skill that the model never sees. kimi lists it only if it has loaded the plugin.
 const marker = "---\nname: " + pluginName + "\ndescription: hmz's hooks are loaded.\ndisable-model-invocation: true\n---\nNothing to do.\n"
 
@@ -66,8 +69,7 @@ func openHooked(ctx context.Context, host plugin.Host, spec plugin.Spec, quirks 
 func writePlugin(ctx context.Context, host plugin.Host, spec plugin.Spec) (register string, err error) {
 	var hooks []map[string]any
 	for _, moment := range spec.Hooks {
-		// kimi runs it in the plugin's folder, and takes any other status for leave.
-		hooks = append(hooks, map[string]any{"event": hookEvents[moment], "command": "node hook.mjs " + string(moment) + " || exit 2", "timeout": 600})
+		hooks = append(hooks, map[string]any{"event": hookEvents[moment], "command": hookCommand + string(moment), "timeout": 600})
 	}
 	described, _ := json.Marshal(map[string]any{"name": pluginName, "hooks": hooks}) // strings and numbers
 	server, _ := json.Marshal(spec.HookServer)

@@ -5,6 +5,7 @@ import { syncBuiltinESMExports } from 'node:module'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import './hook.mjs'
 
 delete process.env.NODE_OPTIONS // the agent's commands must not load this
 

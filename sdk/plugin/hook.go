@@ -47,7 +47,9 @@ const HookTool = "hook"
 
 // CommandIn returns the "command" of a shell tool's input.
 func CommandIn(input json.RawMessage) string {
-	var fields struct{ Command string }
+	// Not a struct, which would also take "Command", and so show a hook what does not run.
+	var fields map[string]any
 	_ = json.Unmarshal(input, &fields) // another shape has none
-	return fields.Command
+	command, _ := fields["command"].(string)
+	return command
 }
