@@ -77,18 +77,28 @@ func acquire(ctx context.Context, user *settings.Settings, rt settings.Runtime, 
 	if lack := o.lack(nil); lack != "" {
 		return nil, failure.New(failure.Limit, "%s; ask for less, or give the runtime more", lack)
 	}
+	claimed, err := newClaim(o.name)
+	if err != nil {
+		return nil, err
+	}
 	var opened *lease
 	if err = poll(ctx, func() (bool, error) { return allocate(ctx, e, o) }); err == nil {
 		opened, err = e.open(ctx, o)
 	}
 	if err == nil {
 		opened.facts.Holding = o.name
+		release := opened.release
+		opened.release = func(ctx context.Context) error { return claimed.end(ctx, release) }
 		return opened, nil
 	}
-	if o.placed {
-		if left := e.remove(context.WithoutCancel(ctx), o.name); left != nil {
-			err = fmt.Errorf("%w\n%s may be left, until the next run removes it: %w", err, o.name, left)
+	left := claimed.end(context.WithoutCancel(ctx), func(ctx context.Context) error {
+		if !o.placed {
+			return nil
 		}
+		return e.remove(ctx, o.name)
+	})
+	if left != nil {
+		err = fmt.Errorf("%w\n%s may be left, until the next run removes it: %w", err, o.name, left)
 	}
 	return nil, err
 }
@@ -128,17 +138,15 @@ func allocate(ctx context.Context, e engine, o *order) (placed bool, err error) 
 	return true, e.create(context.WithoutCancel(ctx), o)
 }
 
-// sweep removes what a dead hmz of this user and host left, and returns the rest that runs, with what would not go.
+// sweep removes what a dead hmz of this home left, and returns the rest that runs, with what would not go.
 func sweep(ctx context.Context, e engine, all []holding) []holding {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i, h := range all {
-		if h.orphaned() {
-			group.Go(func() error {
-				all[i].ended = e.remove(ctx, h.name) == nil || h.ended
-				return nil
-			})
-		}
+		group.Go(func() error {
+			all[i].ended = removeOrphan(ctx, e, h) || h.ended
+			return nil
+		})
 	}
 	_ = group.Wait() // none fails
 	return slices.DeleteFunc(all, func(h holding) bool { return h.ended })

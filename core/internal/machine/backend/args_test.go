@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,12 +89,25 @@ func TestNamesFitAService(t *testing.T) {
 	}
 }
 
+// An obliging engine removes whatever it is asked to.
+type obliging struct{ engine }
+
+func (obliging) remove(context.Context, string) error { return nil }
+
 func TestOnlyTheDeadAreOrphans(t *testing.T) {
-	dead := strays(t)["dead-0000000a"]
-	alive := newOrder(settings.Runtime{}, Want{})
-	if !(holding{name: alive.name, labels: dead}).orphaned() || (holding{name: alive.name, labels: alive.labels()}).orphaned() ||
-		(holding{name: "from-a-committed-image", labels: dead}).orphaned() {
-		t.Error("only the first is an orphan")
+	use(t)
+	all := strays(t)
+	all["from-a-committed-image"] = all["dead-0000000a"]
+	for name, labels := range all {
+		if got := removeOrphan(t.Context(), obliging{}, holding{name: name, labels: labels}); got != (name == "dead-0000000a") {
+			t.Errorf("%s: removed while it runs: %t", name, got)
+		}
+	}
+	delete(all, "dead-0000000a")
+	for name, labels := range all {
+		if got := removeOrphan(t.Context(), obliging{}, holding{name: name, labels: labels, ended: true}); got != (name == "twin-0000000d") {
+			t.Errorf("%s: removed once it has stopped: %t", name, got)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -133,10 +134,20 @@ func strays(t *testing.T) map[string]map[string]string {
 	must(t, ended.Run())
 	host, _ := os.Hostname()
 	me, dead := strconv.Itoa(os.Getuid()), strconv.Itoa(ended.Process.Pid)
+	left, err := newClaim("dead-0000000a")
+	must(t, err)
+	must(t, left.file.Close())
+	held, err := newClaim("held-0000000e")
+	must(t, err)
+	t.Cleanup(func() { held.file.Close() })
 	return map[string]map[string]string{
 		"dead-0000000a": {labelUser: me, labelHost: host, labelPID: dead},
 		"host-0000000b": {labelUser: me, labelHost: host + "2", labelPID: dead},
 		"user-0000000c": {labelUser: me + "1", labelHost: host, labelPID: dead},
+		// Of another host with this name, or of the first release.
+		"twin-0000000d": {labelUser: me, labelHost: host, labelPID: dead},
+		// Of an hmz with this home, in a container whose processes cannot be seen from here.
+		"held-0000000e": {labelUser: me, labelHost: host, labelPID: dead},
 	}
 }
 
@@ -147,10 +158,11 @@ func labelFlags(labels map[string]string) (flags []string) {
 	return flags
 }
 
-// onlyOthers checks a listing of names: all that is left is the strays of another host and user.
+// onlyOthers checks a listing of names: all that is left is the strays that may not be swept.
 func onlyOthers(t *testing.T, listing string) {
 	t.Helper()
-	if len(strings.Fields(listing)) != 2 || !strings.Contains(listing, "host-0000000b") || !strings.Contains(listing, "user-0000000c") {
+	left := slices.Sorted(strings.FieldsSeq(listing))
+	if !slices.Equal(left, []string{"held-0000000e", "host-0000000b", "twin-0000000d", "user-0000000c"}) {
 		t.Errorf("left: %q", listing)
 	}
 }

@@ -141,15 +141,19 @@ func (o *order) lack(held []holding) string {
 	return ""
 }
 
-// orphaned reports whether a dead hmz of this user and host made h. The name
+// looksOurs reports whether h has this user's id and this host's name. Its own name
 // counts too, since an image committed from a container hands its labels on.
-func (h holding) orphaned() bool {
+func (h holding) looksOurs() bool {
 	host, _ := os.Hostname()
-	pid, err := strconv.Atoi(h.labels[labelPID])
 	suffix := h.name[strings.LastIndex(h.name, "-")+1:]
 	return h.labels[labelUser] == strconv.Itoa(os.Getuid()) && h.labels[labelHost] == host &&
-		len(suffix) == 8 && strings.Trim(suffix, "0123456789abcdef") == "" &&
-		err == nil && pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+		len(suffix) == 8 && strings.Trim(suffix, "0123456789abcdef") == ""
+}
+
+// makerLooksDead reports whether no process here has the id of the hmz that made h.
+func (h holding) makerLooksDead() bool {
+	pid, err := strconv.Atoi(h.labels[labelPID])
+	return err == nil && pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
 }
 
 // amount writes a number in full, and 0 as "".
