@@ -20,16 +20,16 @@ const maxRead = 16 << 20
 // Read returns a whole file. path is relative to the environment, or an
 // absolute path inside it.
 func (e *Environment) Read(path string) (content string, err error) {
-	err = e.withFile("read", path, func(dir machine.Dir, name string) error {
+	err = e.withFencedFile("read", path, func(dir machine.Files, name string) error {
 		content, err = readRegular(dir, name)
 		return err
 	})
 	return content, err
 }
 
-// Write replaces a whole file, and makes its parents.
+// Write replaces a whole file, and makes its parents. The file is on the disk when it returns.
 func (e *Environment) Write(path, content string) error {
-	return e.withFile("write", path, func(dir machine.Dir, name string) error {
+	return e.withFencedFile("write", path, func(dir machine.Files, name string) error {
 		return dir.WriteFile(name, []byte(content))
 	})
 }
@@ -48,6 +48,20 @@ func readRegular(dir fs.FS, name string) (string, error) {
 		return "", failure.New(failure.Limit, "it is larger than %d MiB; take a part of it with exec()", maxRead>>20)
 	}
 	return string(content), err
+}
+
+// withFencedFile is withFile with no more access than a command in e has.
+func (e *Environment) withFencedFile(verb, path string, use func(dir machine.Files, name string) error) error {
+	return e.withFile(verb, path, func(dir machine.Dir, name string) error {
+		if e.Site == nil {
+			return use(dir, name)
+		}
+		request, err := e.Site.Complete(e.Request())
+		if err != nil {
+			return err
+		}
+		return use(dir.Fenced(request), name)
+	})
 }
 
 func (e *Environment) withFile(verb, path string, use func(dir machine.Dir, name string) error) error {

@@ -4,7 +4,7 @@ import "hmz.local/core/internal/machine"
 
 // Patch replaces a file with what edit makes of it, unless edit declines.
 func (e *Environment) Patch(path string, edit func(content string) (string, bool)) (patched bool, err error) {
-	err = e.withFile("patch", path, func(dir machine.Dir, name string) error {
+	err = e.withFencedFile("patch", path, func(dir machine.Files, name string) error {
 		content, err := readRegular(dir, name)
 		if err != nil {
 			return err

@@ -1,20 +1,14 @@
 package machine
 
 import (
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"syscall"
 
 	"hmz.local/core/internal/bundle"
 )
-
-// maxLinks bounds a chain of symbolic links, which may be a loop.
-const maxLinks = 40
 
 // OpenDir implements [Machine].
 func (l Local) OpenDir(path string) (Dir, error) {
@@ -57,33 +51,13 @@ func (d localDir) List(choice bundle.Choice) ([]bundle.Entry, error) {
 
 func (d localDir) Unpack(r io.Reader) error { return refuseEscape(bundle.Unpack(r, d.Root)) }
 
+// WriteFile follows a link, so that it changes the file and keeps the link.
 func (d localDir) WriteFile(name string, content []byte) error {
-	return refuseEscape(d.replace(name, content))
-}
-
-func (d localDir) replace(name string, content []byte) error {
-	name, err := d.follow(name)
+	name, err := resolve(d.Root, name)
 	if err != nil {
 		return err
 	}
-	parent, _ := path.Split(name)
-	if err := d.MkdirAll(parent + "."); err != nil {
-		return err
-	}
-	random := make([]byte, 6)
-	rand.Read(random)
-	temporary := parent + "." + hex.EncodeToString(random) + ".hmz-tmp"
-	err = d.Root.WriteFile(temporary, content, 0o666)
-	if old, statErr := d.Stat(name); err == nil && statErr == nil {
-		err = d.Chmod(temporary, old.Mode().Perm())
-	}
-	if err == nil {
-		err = d.Rename(temporary, name)
-	}
-	if err != nil {
-		_ = d.Remove(temporary)
-	}
-	return err
+	return replace(d.Root, name, content)
 }
 
 // ErrLocked reports a file that another holds.
@@ -109,24 +83,6 @@ func (d localDir) Lock(name string) (io.Closer, error) {
 		}
 		file.Close()
 	}
-}
-
-// follow returns what a link points to, so that a write changes the file and
-// keeps the link.
-func (d localDir) follow(name string) (string, error) {
-	for range maxLinks {
-		target, err := d.Readlink(name)
-		switch {
-		case err != nil:
-			return name, nil //nolint:nilerr // no link; any other fault shows when the file is written
-		case path.IsAbs(target):
-			return "", ErrOutside
-		}
-		// Not path.Join, which would fold ".." across a parent that is a link too.
-		parent, _ := path.Split(name)
-		name = parent + target
-	}
-	return "", syscall.ELOOP
 }
 
 // ErrOutside reports a name, or a link, that leads out of a [Dir].

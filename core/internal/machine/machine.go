@@ -99,8 +99,14 @@ type Process interface {
 // A Dir is a folder. No name and no link leads out of it.
 type Dir interface {
 	fs.ReadLinkFS
-	// WriteFile replaces a file whole, or not at all, and makes its parents.
-	WriteFile(name string, content []byte) error
+	Files
+	// Fenced returns the folder as far as a fence lets a process read and write it. The
+	// request's Workdir must be this folder. To close either closes both.
+	Fenced(request layout.Request) Files
+	// Inherit gives each heir its mode, and the owner and extended attributes of the file that it is to replace.
+	Inherit(heirs []Heir) error
+	// Sync puts files on the disk, with the folders above them. It passes over those that are not there.
+	Sync(names []string) error
 	// MkdirAll makes a folder and its parents.
 	MkdirAll(name string) error
 	RemoveAll(name string) error
@@ -113,7 +119,6 @@ type Dir interface {
 	// Lock holds a file, which it makes, until the result is closed or hmz
 	// dies. It fails with [ErrLocked] rather than wait.
 	Lock(name string) (io.Closer, error)
-	io.Closer
 }
 
 // Run runs a command with no input to its end, and returns its status. When ctx

@@ -7,9 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"hmz.local/core/internal/atomicfile"
 )
 
 // An edit makes a name like the sender's New, if the receiver's is still Old.
@@ -96,6 +99,9 @@ func (t *tree) install(e edit, part *os.File, content func(io.Writer) error) (no
 	if err = content(part); err != nil {
 		return now, err
 	}
+	if t.isTarget {
+		t.inherit(part, e.Name)
+	}
 	if err = part.Chmod(e.New.Mode.Perm()); err != nil {
 		return now, err
 	}
@@ -115,6 +121,19 @@ func (t *tree) install(e edit, part *os.File, content func(io.Writer) error) (no
 	after, err := stampOpen(part)
 	now.Ctime = after.Ctime
 	return now, err
+}
+
+// inherit gives a part the owner and the extended attributes of the file that it replaces, if there is one.
+func (t *tree) inherit(part *os.File, name string) {
+	info, err := t.root.Lstat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return
+	}
+	old, err := t.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err == nil {
+		atomicfile.Inherit(part, old)
+		old.Close()
+	}
 }
 
 // alter makes an edit that needs no content.

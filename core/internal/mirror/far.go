@@ -26,6 +26,9 @@ func serveFar(session *yamux.Session) {
 	if dir, f.err = paths.Workspace(""); f.err == nil {
 		f.tree, f.err = openTree(dir)
 	}
+	if f.tree != nil {
+		f.tree.isTarget = true
+	}
 	for {
 		stream, err := session.Accept()
 		if err != nil {

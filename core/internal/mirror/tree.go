@@ -29,6 +29,7 @@ type tree struct {
 	root     *os.Root
 	dir      string
 	ignored  string // the mirror itself, if it lies in the workdir
+	isTarget bool   // its files are the user's own, and not the mirror's
 	limit    int
 	watcher  *watcher
 	entries  map[string]stamp

@@ -42,7 +42,13 @@ def tick_in_checkout(ctx, job, item):
         edits = ticks_for(ctx, ctx.workspace, item)
         if not edits or job["amended"] and not is_checked_out(job["branch"]):
             return  # with another branch checked out, the file is that branch's
-        if ctx.workspace.patch(plan_path(ctx), edits):
+        ticked = attempt(ctx.workspace.patch, plan_path(ctx), edits)
+        if not ticked.ok and ticked.error.kind == "denied":
+            print("%s is done, so tick it yourself: %s" % (item["title"], ticked.error.message))
+            return
+        if not ticked.ok:
+            fail(ticked.error)
+        if ticked.value:
             return
 
 def review(ctx, job):

@@ -7,17 +7,30 @@ import (
 	"time"
 
 	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/machine"
 )
 
 // A dir is a far folder, which each call opens anew.
 type dir struct {
 	Machine
-	path string
+	path  string
+	fence *layout.Request // nil unless it comes from Fenced
 }
 
 // A Target is a name in a far folder. gob would drop it from a call if it were unexported.
-type Target struct{ Dir, Name string }
+type Target struct {
+	Dir, Name string
+	Fence     *layout.Request // of a read or a write; may be nil
+}
+
+// files returns as much of d as the target's fence allows.
+func (t Target) files(d machine.Dir) machine.Files {
+	if t.Fence == nil {
+		return d
+	}
+	return d.Fenced(*t.Fence)
+}
 
 // in calls do with the target's folder.
 func in[T any](s *server, t Target, do func(machine.Dir) (T, error)) (any, error) {
@@ -40,6 +53,14 @@ type (
 		Target
 		Content []byte
 	}
+	inheritCall struct {
+		Target
+		Heirs []machine.Heir
+	}
+	syncCall struct {
+		Target
+		Names []string
+	}
 	sumCall struct {
 		Target
 		Names []string
@@ -52,14 +73,14 @@ type (
 
 // OpenDir implements [machine.Machine].
 func (m Machine) OpenDir(path string) (machine.Dir, error) {
-	d := dir{m, path}
+	d := dir{Machine: m, path: path}
 	if _, err := d.Lstat("."); err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	return d, nil
 }
 
-func (d dir) at(name string) Target { return Target{d.path, name} }
+func (d dir) at(name string) Target { return Target{d.path, name, d.fence} }
 func (dir) Close() error            { return nil }
 
 func (d dir) Lstat(name string) (fs.FileInfo, error) {
@@ -105,7 +126,26 @@ func (d dir) WriteFile(name string, content []byte) error {
 }
 
 func (c writeCall) serve(s *server, _ *conn) (any, error) {
-	return in(s, c.Target, func(d machine.Dir) (bool, error) { return done, d.WriteFile(c.Name, c.Content) })
+	return in(s, c.Target, func(d machine.Dir) (bool, error) { return done, c.files(d).WriteFile(c.Name, c.Content) })
+}
+
+func (d dir) Fenced(request layout.Request) machine.Files {
+	d.fence = &request
+	return d
+}
+
+func (d dir) Inherit(heirs []machine.Heir) error {
+	return d.ask(d.Life, inheritCall{d.at(""), heirs}, new(bool))
+}
+
+func (c inheritCall) serve(s *server, _ *conn) (any, error) {
+	return in(s, c.Target, func(d machine.Dir) (bool, error) { return done, d.Inherit(c.Heirs) })
+}
+
+func (d dir) Sync(names []string) error { return d.ask(d.Life, syncCall{d.at(""), names}, new(bool)) }
+
+func (c syncCall) serve(s *server, _ *conn) (any, error) {
+	return in(s, c.Target, func(d machine.Dir) (bool, error) { return done, d.Sync(c.Names) })
 }
 
 func (d dir) MkdirAll(name string) error { return d.ask(d.Life, mkdirCall{d.at(name)}, new(bool)) }

@@ -89,7 +89,7 @@ func (d dir) Open(name string) (fs.File, error) {
 
 func (c readCall) serve(s *server, to *conn) (any, error) {
 	return in(s, c.Target, func(d machine.Dir) (bool, error) {
-		opened, err := d.Open(c.Name)
+		opened, err := c.files(d).Open(c.Name)
 		if err != nil {
 			return false, err
 		}

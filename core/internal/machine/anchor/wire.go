@@ -19,7 +19,7 @@ import (
 )
 
 // protocol rises with any change to the calls.
-const protocol = 2
+const protocol = 3
 
 // A call is a request, and what the far end does with it. Its reply is sent
 // last, unless it is nil and there is no error.
@@ -30,7 +30,7 @@ type call interface {
 var register = sync.OnceFunc(func() {
 	for _, c := range []call{
 		hello{}, startCall{}, attachCall{}, probeCall{}, privateDirCall{}, logCall{}, findCall{}, sendCall{}, forwardCall{}, explainCall{},
-		furnishCall{}, changeCopyCall{},
+		furnishCall{}, changeCopyCall{}, inheritCall{}, syncCall{},
 		jobsCall{}, statCall{}, readDirCall{}, readLinkCall{}, readCall{}, writeCall{}, mkdirCall{}, removeCall{}, lockCall{}, sumCall{}, listCall{}, packCall{}, unpackCall{},
 	} {
 		gob.Register(c)
