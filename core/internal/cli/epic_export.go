@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -36,12 +40,39 @@ func (a *app) epicExport(c *cli.Context, summary epic.Summary) error {
 		}
 		return write(a.Out)
 	}
-	path, err := output{paths.Project(summary.Began.Workspace), summary.Name + export.Suffix, 0o755}.save(c, write)
+	project := paths.Project(summary.Began.Workspace)
+	if c.String("output") == "" {
+		if err := ignoreArchives(project); err != nil {
+			return refused(fmt.Errorf("cannot have git ignore the archive; name a place for it with -o: %w", err))
+		}
+	}
+	path, err := output{project, summary.Name + export.Suffix, 0o755}.save(c, write)
 	if err != nil {
 		return err
 	}
 	a.tell("It holds the run's prompts and code. Secrets are found by value and by shape, so look before you share it.")
 	return a.print(path + "\n")
+}
+
+// ignoreArchives keeps exports out of commits, since a project's .hmz is meant to be committed.
+func ignoreArchives(project string) error {
+	const pattern = "*" + export.Suffix
+	_ = os.Mkdir(project, 0o755) // the next step says if it is not there
+	root, err := os.OpenRoot(project)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	text, err := root.ReadFile(".gitignore")
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		text = []byte("/.gitignore") // or it would show as a change itself
+	case err != nil:
+		return err
+	case slices.Contains(strings.Fields(string(text)), pattern):
+		return nil
+	}
+	return root.WriteFile(".gitignore", []byte(strings.TrimSuffix(string(text), "\n")+"\n"+pattern+"\n"), 0o644)
 }
 
 func (a *app) epicImport(c *cli.Context, workspace string) error {
