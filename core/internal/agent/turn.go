@@ -74,6 +74,9 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	if err := cmp.Or(s.checkGoal(request.Prompt), request.Meter.Check(), s.equip(request.Kit)); err != nil {
 		return Reply{}, err
 	}
+	if _, isGoal := (plugin.Turn{Prompt: request.Prompt}).Goal(); isGoal {
+		request.Meter.DenyGrace() // a goal may go on without end
+	}
 	ctx, release := request.Meter.GuardTurn(ctx)
 	defer release()
 

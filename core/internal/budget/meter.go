@@ -18,10 +18,11 @@ type Meter struct {
 	parent *Meter
 	watch  func() // set before anything is added
 
-	late    context.Context // ends when the time is up
-	setLate context.CancelCauseFunc
-	cut     context.Context // ends when a hard limit is reached
-	setCut  context.CancelCauseFunc
+	late     context.Context // ends when the time is up
+	setLate  context.CancelCauseFunc
+	spent    context.Context // ends when any limit is reached
+	setSpent context.CancelCauseFunc
+	noGrace  bool // set before the turn begins
 
 	mu               sync.Mutex // guards the fields below
 	cost             float64
@@ -39,7 +40,7 @@ type Meter struct {
 func NewMeter(parent *Meter, owner string, limits Limits) *Meter {
 	m := &Meter{limits: limits, owner: owner, parent: parent}
 	m.late, m.setLate = context.WithCancelCause(context.Background())
-	m.cut, m.setCut = context.WithCancelCause(context.Background())
+	m.spent, m.setSpent = context.WithCancelCause(context.Background())
 	m.change(func() {})
 	return m
 }
@@ -87,8 +88,8 @@ func (m *Meter) add(cost float64, outputTokens int64) {
 	if err := m.lateLocked(); err != nil {
 		m.setLate(err)
 	}
-	if err := m.spentLocked(); err != nil && m.limits.Hard {
-		m.setCut(err)
+	if err := m.spentLocked(); err != nil {
+		m.setSpent(err)
 	}
 }
 
@@ -105,9 +106,20 @@ func (m *Meter) Check() (err error) {
 	return err
 }
 
+// DenyGrace has every limit, here or above, count as hard for the turn that m meters.
+func (m *Meter) DenyGrace() { m.noGrace = true }
+
+// cutBy returns a context that ends when the limits of above cut m's turn off.
+func (m *Meter) cutBy(above *Meter) context.Context {
+	if above.limits.Hard || m.noGrace {
+		return above.spent
+	}
+	return context.Background()
+}
+
 // Halted returns an error if a hard limit has been reached, here or above.
 func (m *Meter) Halted() (err error) {
-	m.each(func(m *Meter) { err = cmp.Or(context.Cause(m.cut), err) })
+	m.each(func(above *Meter) { err = cmp.Or(context.Cause(m.cutBy(above)), err) })
 	return err
 }
 
@@ -119,7 +131,7 @@ func (m *Meter) CapsCost() (caps, hard bool) {
 			caps, hard = true, hard || m.limits.Hard
 		}
 	})
-	return caps, hard
+	return caps, hard || caps && m.noGrace
 }
 
 func (m *Meter) lateLocked() error {
@@ -143,7 +155,7 @@ func (m *Meter) spentLocked() error {
 
 // GuardTurn returns a context that ends when a hard limit is reached.
 func (m *Meter) GuardTurn(ctx context.Context) (_ context.Context, release func()) {
-	return m.guard(ctx, func(m *Meter) context.Context { return m.cut })
+	return m.guard(ctx, m.cutBy)
 }
 
 // GuardTime returns a context that ends when the time is up. Only a turn is

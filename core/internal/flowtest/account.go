@@ -6,6 +6,7 @@ import (
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/event"
+	"hmz.local/sdk/plugin"
 )
 
 // An account is the budget of the run, a call or a turn, on the virtual clock.
@@ -58,11 +59,18 @@ func (a *account) judge(reading budget.Spent) error {
 	return nil
 }
 
-// cut ends p early if a deadline comes first. A turn outlasts a graceful one.
+// hasGrace reports whether a graceful budget lets the turn finish.
+func hasGrace(turn *effect.Turn) bool {
+	_, isGoal := plugin.Turn{Prompt: turn.Prompt}.Goal()
+	return !isGoal
+}
+
+// cut ends p early if a deadline comes first. Some turns outlast a graceful one.
 func (a *account) cut(p *pending, now time.Duration) {
-	_, turn := p.step.Effect.(*effect.Turn)
+	turn, isTurn := p.step.Effect.(*effect.Turn)
+	mayFinish := isTurn && hasGrace(turn)
 	for a := range a.chain {
-		if limit := a.limits.Duration; limit != nil && a.began+*limit <= p.due && (a.limits.Hard || !turn) {
+		if limit := a.limits.Duration; limit != nil && a.began+*limit <= p.due && (a.limits.Hard || !mayFinish) {
 			p.fail(max(now, a.began+*limit), a.judge(budget.Spent{Elapsed: *limit}))
 		}
 	}

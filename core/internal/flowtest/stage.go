@@ -102,7 +102,7 @@ func (s *stage) turn(p *pending, e *effect.Turn, outer *account) error {
 	p.finish = func() error {
 		e.Result = effect.TurnResult{Text: r.text, Usage: event.Usage{Output: r.tokens, Cost: &r.cost}}
 		account.add(e.Result.Usage)
-		if err := account.spent(s.now, true); err != nil {
+		if err := account.spent(s.now, hasGrace(e)); err != nil {
 			return err
 		}
 		if err := r.act(place); err != nil || e.Schema == nil {

@@ -1,7 +1,6 @@
 """Hand the task to the CLI's own goal feature, which works until it judges the goal met.
 
-All of it is one turn. A budget lets the turn in flight finish, so to cap this
-flow add -b graceful=false.
+All of it is one turn. A budget cuts that turn off, and a resume takes it up again.
 """
 
 def main(ctx):

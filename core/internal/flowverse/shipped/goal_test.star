@@ -3,7 +3,7 @@ def test_one_turn():
         result = run(task = task, agents = {"worker": "met"})
         assert.eq((result.value, [turn.prompt for turn in result.turns]), ("met", ["/goal tests pass"]))
 
-def test_only_a_hard_budget_cuts_it_off():
+def test_any_budget_cuts_it_off():
     agents = {"worker": reply("met", takes = "3h")}
-    assert.eq(run(agents = agents, budget = {"duration": "1h"}).seconds, 3 * 3600)
+    assert.eq(run(agents = agents, budget = {"duration": "1h"}, fails = "budget:").seconds, 3600)
     assert.eq(run(agents = agents, budget = {"duration": "1h", "graceful": False}, fails = "budget:").seconds, 3600)
