@@ -147,7 +147,7 @@ func TestWebRunFromStartToResume(t *testing.T) {
 	b.sees(".run-title", "resumes an earlier run")
 	b.click(".question button", "red")
 	b.sees(".outcome", "finished")
-	b.sees(".run-figures", "$0.30")                                                                                // the turn and the side question of the run that it resumes
+	b.sees(".run-figures", "$0.30") // the turn and the side question of the run that it resumes
 	if name, content := b.download("Export"); !strings.HasSuffix(name, ".tar.gz") || !strings.HasPrefix(content, "\x1f\x8b") {
 		t.Errorf("the export is %s, and starts with %.8q", name, content)
 	}
