@@ -69,7 +69,7 @@ type Outcome struct {
 	Success bool
 	Reason  string          // "" when done
 	Failure failure.Kind    // "" when done
-	Value   json.RawMessage // what the flow returned, or gave to fail()
+	Value   json.RawMessage // what the flow returned, or gave to fail(); secrets in it are not masked
 	Usage   Usage           // of this epic alone
 }
 
@@ -114,6 +114,6 @@ func Run(ctx context.Context, request Request) (Outcome, error) {
 	}
 	return Outcome{
 		Epic: epic, State: State(end.How), Success: end.Success,
-		Reason: end.Reason, Failure: end.Kind, Value: end.Value, Usage: newUsage(ended.Usage),
+		Reason: end.Reason, Failure: end.Kind, Value: end.Returned(), Usage: newUsage(ended.Usage),
 	}, nil
 }

@@ -25,7 +25,7 @@ import (
 // touches nothing else in a CLI's home, which the user and other runs share.
 type archive struct {
 	run     Run
-	filter  filesync.Filter
+	sealer  *secret.Sealer
 	dir     string   // the epic's; "" when conversations stay in their homes
 	earlier []string // the epics that the run was resumed from, newest first
 
@@ -46,11 +46,11 @@ type holding struct {
 	used       int  // higher for one that a CLI took up later
 }
 
-func newArchive(run Run, epicDir string, earlier []string, masker secret.Masker) *archive {
+func newArchive(run Run, epicDir string, earlier []string, sealer *secret.Sealer) *archive {
 	if slices.Contains([]string{"off", "0", "no"}, strings.ToLower(strings.TrimSpace(os.Getenv("HUMANIZE_SESSIONS")))) {
 		epicDir = ""
 	}
-	return &archive{run: run, filter: masker.Bytes, dir: epicDir, earlier: earlier, tracked: map[key]*holding{}}
+	return &archive{run: run, sealer: sealer, dir: epicDir, earlier: earlier, tracked: map[key]*holding{}}
 }
 
 func keptIn(manifest plugin.Manifest) string { return path.Join("sessions", manifest.Name) }
@@ -91,7 +91,7 @@ func (a *archive) update(manifest plugin.Manifest, home, id string) {
 	c, ok := a.tracked[key{manifest.Name, home, id}]
 	a.mu.Unlock()
 	if ok {
-		a.report(c, copyMatches(c.patterns, c.home, c.kept, a.filter.Update))
+		a.report(c, copyMatches(c.patterns, c.home, c.kept, filesync.Filter(a.sealer.Bytes).Update))
 	}
 }
 
@@ -103,7 +103,7 @@ func (a *archive) collect() (all bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, c := range slices.SortedFunc(maps.Values(a.tracked), func(x, y *holding) int { return x.used - y.used }) {
-		err := copyMatches(c.patterns, c.home, c.kept, a.filter.Move)
+		err := copyMatches(c.patterns, c.home, c.kept, filesync.Rewrite(a.seal).Move)
 		a.report(c, err)
 		all = all && err == nil
 	}

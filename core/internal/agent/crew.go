@@ -59,9 +59,9 @@ type Crew struct {
 
 // NewCrew returns a crew whose conversations are kept, masked, in epicDir. Those
 // that it goes on with are sought in the folders of the earlier epics, newest first.
-func NewCrew(run Run, pool *adapter.Pool, epicDir string, earlier []string, prices Prices, masker secret.Masker) *Crew {
+func NewCrew(run Run, pool *adapter.Pool, epicDir string, earlier []string, prices Prices, sealer *secret.Sealer) *Crew {
 	temporary, _ := paths.Machine() // the run has checked it
-	return &Crew{landing: filepath.Join(temporary, "landing-"+filepath.Base(epicDir)), run: run, pool: pool, idle: newIdlePool(), prices: prices, archive: newArchive(run, epicDir, earlier, masker), open: map[*Session]bool{}}
+	return &Crew{landing: filepath.Join(temporary, "landing-"+filepath.Base(epicDir)), run: run, pool: pool, idle: newIdlePool(), prices: prices, archive: newArchive(run, epicDir, earlier, sealer), open: map[*Session]bool{}}
 }
 
 // NewSession returns a conversation that goes on from past, which may be zero.

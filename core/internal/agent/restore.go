@@ -29,7 +29,7 @@ func (a *archive) restore(manifest plugin.Manifest, c Conversation, home string)
 		}
 		a.hold(manifest, c.Home, id) // a killed run may have left them in another account's
 		for _, place := range places {
-			faults = append(faults, copyMatches(plugin.SessionPatterns(manifest.Sessions, id), place, home, filesync.Restore))
+			faults = append(faults, copyMatches(plugin.SessionPatterns(manifest.Sessions, id), place, home, filesync.Rewrite(a.unseal).Restore))
 		}
 	}
 	if err := errors.Join(faults...); err != nil {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,14 +13,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/run"
 )
 
 // A resultFile is where --result puts the closing object.
 type resultFile struct {
 	path   string // as typed; "" for none
-	write  func(object []byte) error
+	write  resultWriter
 	target string // the regular file that is replaced; "" for a stream
 }
+
+type resultWriter func(epic string, ended event.Event) error
 
 // openResult checks that path can be written, and leaves nothing there for an
 // agent to find.
@@ -36,7 +38,7 @@ func (s Streams) openResult(path string) (resultFile, error) {
 	return resultFile{path: path, write: write, target: target}, nil
 }
 
-func (s Streams) resultWriter(path string) (write func([]byte) error, target string, err error) {
+func (s Streams) resultWriter(path string) (write resultWriter, target string, err error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(path, "/"):
@@ -48,9 +50,8 @@ func (s Streams) resultWriter(path string) (write func([]byte) error, target str
 	}
 	for _, stream := range []io.Writer{s.Out, s.Err} {
 		if isFile(stream, info) { // to replace it would lose the run's output
-			return func(object []byte) error {
-				_, err := guarded(stream, escapeControls).Write(object)
-				return err
+			return func(epic string, ended event.Event) error { // shown, and so masked
+				return event.NewEncoder(guarded(stream, escapeControls), epic, event.Public).Write([]event.Event{ended})
 			}, "", nil
 		}
 	}
@@ -58,7 +59,14 @@ func (s Streams) resultWriter(path string) (write func([]byte) error, target str
 		return nil, "", err
 	}
 	if !info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/") {
-		return func(object []byte) error { return appendTo(path, object) }, "", nil
+		return func(epic string, ended event.Event) error {
+			if info.Mode()&fs.ModeCharDevice != 0 { // a terminal shows it
+				ending := *ended.Ending
+				ending.TrueValue = nil
+				ended.Ending = &ending
+			}
+			return appendTo(path, run.Closing(epic, ended))
+		}, "", nil
 	}
 	target, err = filepath.EvalSymlinks(path)
 	if err != nil {
@@ -77,13 +85,12 @@ func isFile(stream io.Writer, want fs.FileInfo) bool {
 }
 
 // replacing returns a function that replaces a file in one step, and its path.
-func replacing(path string) (func([]byte) error, string, error) {
-	beside := renameio.WithTempDir(filepath.Dir(path))
-	trial, err := renameio.NewPendingFile(path, beside)
+func replacing(path string) (resultWriter, string, error) {
+	trial, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)))
 	if err != nil {
 		return nil, "", err
 	}
-	return func(object []byte) error { return renameio.WriteFile(path, object, 0o666, beside) }, path, trial.Cleanup()
+	return func(epic string, ended event.Event) error { return run.SaveClosing(path, epic, ended) }, path, trial.Cleanup()
 }
 
 func appendTo(path string, object []byte) error {
@@ -99,12 +106,7 @@ func (r resultFile) save(epic string, ended event.Event) error {
 	if r.write == nil {
 		return nil
 	}
-	var object bytes.Buffer
-	err := event.NewEncoder(&object, epic, event.Public).Write([]event.Event{ended})
-	if err == nil {
-		err = r.write(object.Bytes())
-	}
-	return resultError(r.path, err)
+	return resultError(r.path, r.write(epic, ended))
 }
 
 func resultError(path string, err error) error {

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bytes"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/crash"
@@ -152,9 +150,7 @@ func save(path, epic string, ended event.Event) error {
 	if path == "" {
 		return nil
 	}
-	var object bytes.Buffer
-	_ = event.NewEncoder(&object, epic, event.Public).Write([]event.Event{ended}) // a buffer cannot fail
-	if err := renameio.WriteFile(path, object.Bytes(), 0o666, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+	if err := run.SaveClosing(path, epic, ended); err != nil {
 		return fmt.Errorf("cannot write --result %s: %w", path, err)
 	}
 	return nil

@@ -26,7 +26,7 @@ type ExecResult struct {
 	Fence    Bytes `json:"fence,omitempty"`    // what the fence withheld, and what lifts that
 }
 
-// NewExecResult returns the result of a command whose secrets are masked already.
+// NewExecResult returns the result of a command, with its telling part if it failed.
 func NewExecResult(status int, stdout, stderr, fence string) ExecResult {
 	result := ExecResult{Status: status, Stdout: Bytes(stdout), Stderr: Bytes(stderr), Fence: Bytes(fence)}
 	if status != 0 {

@@ -108,11 +108,21 @@ type Ending struct {
 	Kind   failure.Kind    `json:"error,omitempty"` // failure.Budget, failure.Stopped, …
 	Trace  string          `json:"trace,omitempty"` // the flow's stack, with files and lines
 	Value  json.RawMessage `json:"value"`           // what the flow returned, or gave to fail()
+	// TrueValue is Value before it was masked, or nil if it holds no secret. It is never recorded or shown.
+	TrueValue json.RawMessage `json:"-"`
 	// Success is true for a flow that returned, and for an endless one that
 	// its budget stopped.
 	Success bool `json:"success"`
 	// Halted is true for a flow that halt() ended, so that a resume goes on.
 	Halted bool `json:"halted,omitempty"`
+}
+
+// Returned gives the flow's value with no mask, for the program that started the run.
+func (e *Ending) Returned() json.RawMessage {
+	if e.TrueValue != nil {
+		return e.TrueValue
+	}
+	return e.Value
 }
 
 // A Sink takes a run's events in order, one batch at a time and never from two

@@ -4,16 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/secret"
 )
 
@@ -36,13 +35,14 @@ type shape struct {
 
 type redactor struct {
 	values [][]byte      // longest first
-	byLine secret.Masker // for plain files
+	masker secret.Masker // for parts of a value, and its other spellings
 	shapes []shape
 	quoted *regexp.Regexp // NAME="value", outside JSON
 }
 
 func newRedactor(summary epic.Summary) (*redactor, error) {
-	secrets, variables, err := account.Known()
+	known, err := journal.MaskerOf(summary)
+	secrets, variables, _ := account.Known() // MaskerOf has met its error
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
 		isModel := slices.ContainsFunc(summary.Began.Agents, func(a epic.Agent) bool { return a.Model == value })
@@ -51,7 +51,7 @@ func newRedactor(summary epic.Summary) (*redactor, error) {
 			secrets = append(secrets, value)
 		}
 	}
-	return redactorOf(secret.FromEnviron(os.Environ(), nil).With(secrets...).Values()), err
+	return redactorOf(known.With(secrets...).Values()), err
 }
 
 func redactorOf(values []string) *redactor {
@@ -69,36 +69,18 @@ func redactorOf(values []string) *redactor {
 		{[]string{"private key-"}, regexp.MustCompile(`(BEGIN [A-Z ]*PRIVATE KEY-----)(?:` + pemHeader + `|\\+[nr]|[\w+/=\t →])+`)},
 		{[]string{"@"}, regexp.MustCompile(`(://)[^/\s@"\\]+(@)`)},
 		{[]string{"…"}, regexp.MustCompile(`(://)[^/\s@"\\:]*:[^/\s@"\\]+(…)`)}, // cut before its @
-		{append(named, `"ticket"`), regexp.MustCompile(`((?:` + name + `|"ticket)" *: *")(?:[^"\\]|\\.)+`)},
+		{append(named, `"ticket"`, `"sealed"`), regexp.MustCompile(`((?:` + name + `|"ticket|"sealed)" *: *")(?:[^"\\]|\\.)+`)},
 		{named, regexp.MustCompile(`(` + name + `(?:` + quote + ` *: *` + quote + `|=(?:` + quote + `|')?))[^\s"'\\&]+`)},
 		{[]string{"key=", "sig", "auth="}, regexp.MustCompile(`((?:[?&]|\\u0026)(?i:key|sig|signature|x-amz-signature|auth)=)[^\s"'\\&]+`)},
 	}}
 	for _, value := range values {
-		for _, spelling := range spellings(value) {
+		for _, spelling := range secret.Spellings(value) {
 			r.values = append(r.values, []byte(spelling))
 		}
 	}
-	r.byLine = secret.Masker{}.With(values...).ByLine()
+	r.masker = secret.Masker{}.With(values...)
 	slices.SortStableFunc(r.values, func(a, b []byte) int { return cmp.Compare(len(b), len(a)) })
 	return r
-}
-
-// spellings returns a value as it is, in a JSON string, and in JSON within one, as a tool's input is.
-func spellings(value string) []string {
-	all := []string{value}
-	for range 2 {
-		for _, text := range all {
-			for _, escapeHTML := range []bool{false, true} {
-				var quoted strings.Builder
-				encoder := json.NewEncoder(&quoted)
-				encoder.SetEscapeHTML(escapeHTML)
-				_ = encoder.Encode(text) // a string always can be
-				all = append(all, quoted.String()[1:quoted.Len()-len("\"\n")])
-			}
-		}
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 // stumps redacts the start of a value before an ellipsis: a trace or an event may have cut it anywhere.
@@ -155,10 +137,7 @@ func (r *redactor) copy(w io.Writer, from io.Reader, isJSON bool) error {
 		default:
 			line, inKey = r.quoted.ReplaceAll(line, []byte("${1}"+redacted)), false
 		}
-		if line = r.line(line); !isJSON {
-			line = r.byLine.Bytes(line)
-		}
-		_, _ = out.Write(line) // Flush reports a failure
+		_, _ = out.Write(r.masker.Bytes(r.line(line))) // Flush reports a failure
 		if errors.Is(err, io.EOF) {
 			return out.Flush()
 		} else if err != nil {

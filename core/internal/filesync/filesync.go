@@ -29,10 +29,25 @@ func (f Filter) Update(from, to string) error {
 	return err
 }
 
-// Move makes the copy exact and durable, and then removes the original.
-func (f Filter) Move(from, to string) error {
+// A Rewrite changes a whole file on its way into or out of the copy. kept is its path in the copy.
+type Rewrite func(kept string, data []byte) ([]byte, error)
+
+func (r Rewrite) replace(source *os.File, kept, to string) error {
+	content, err := io.ReadAll(source)
+	if err != nil {
+		return err
+	}
+	content, err = r(kept, content)
+	if err != nil {
+		return err
+	}
+	return writeWhole(to, content)
+}
+
+// Move makes the copy whole and durable, and then removes the original.
+func (r Rewrite) Move(from, to string) error {
 	dirs, err := walk(from, to, func(source *os.File, to string) error {
-		if err := f.replace(source, to); err != nil {
+		if err := r.replace(source, to, to); err != nil {
 			return err
 		}
 		return os.Remove(source.Name())
@@ -45,8 +60,7 @@ func (f Filter) Move(from, to string) error {
 
 // Restore puts a copy back at to, except over a file that is as new or longer.
 // A copy that was cut off as it was made has a later time than its original.
-func Restore(from, to string) error {
-	var verbatim Filter = func(data []byte) []byte { return data }
+func (r Rewrite) Restore(from, to string) error {
 	_, err := walk(from, to, func(source *os.File, to string) error {
 		kept, err := source.Stat()
 		if err != nil {
@@ -55,7 +69,7 @@ func Restore(from, to string) error {
 		if there, err := os.Lstat(to); err == nil && (!kept.ModTime().After(there.ModTime()) || kept.Size() < there.Size()) {
 			return errLeft
 		}
-		return verbatim.replace(source, to)
+		return r.replace(source, source.Name(), to)
 	})
 	return err
 }
@@ -136,6 +150,10 @@ func (f Filter) replace(source *os.File, to string) error {
 	if err != nil {
 		return err
 	}
+	return writeWhole(to, content)
+}
+
+func writeWhole(to string, content []byte) error {
 	return renameio.WriteFile(to, content, 0o600, renameio.WithTempDir(filepath.Dir(to)))
 }
 

@@ -28,12 +28,14 @@ func TestCopyFollowsAppendsAndRewrites(t *testing.T) {
 	})
 }
 
+var verbatim Rewrite = func(_ string, data []byte) ([]byte, error) { return data, nil }
+
 func TestMoveTakesFilesAndFollowsNoLink(t *testing.T) {
 	from, to, outside := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "key")
 	err := errors.Join(
 		os.WriteFile(outside, []byte("secret"), 0o600), os.Symlink(outside, filepath.Join(from, "link")),
 		os.Mkdir(filepath.Join(from, "sub"), 0o755), os.WriteFile(filepath.Join(from, "sub", "log"), []byte("turn"), 0o644),
-		Filter(bytes.Clone).Move(from, to), Filter(bytes.Clone).Move(filepath.Join(from, "link"), filepath.Join(to, "link")),
+		verbatim.Move(from, to), verbatim.Move(filepath.Join(from, "link"), filepath.Join(to, "link")),
 	)
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +64,7 @@ func TestRestoreKeepsANewerOrLongerFile(t *testing.T) {
 		if test.there != "" {
 			err = errors.Join(err, os.WriteFile(to, []byte(test.there), 0o600), os.Chtimes(to, now, now.Add(test.age)))
 		}
-		if err := errors.Join(err, Restore(from, to)); err != nil {
+		if err := errors.Join(err, verbatim.Restore(from, to)); err != nil {
 			t.Fatal(err)
 		}
 		if got, _ := os.ReadFile(to); string(got) != test.want {

@@ -101,5 +101,4 @@ type unobserved struct{}
 
 func (unobserved) Recalled(effect.Step)       {}
 func (unobserved) Settled(effect.Step)        {}
-func (unobserved) Mask(text string) string    { return text }
 func (unobserved) Unrecorded(err error) error { return err }

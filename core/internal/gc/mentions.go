@@ -11,6 +11,7 @@ import (
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/secret"
 )
 
 // anything is mentioned by a journal that cannot be read.
@@ -43,6 +44,7 @@ func readMentions(path string, into map[string]bool) {
 		return
 	}
 	defer file.Close()
+	sealer := secret.NewSealer(secret.Masker{})
 	for lines := bufio.NewReader(file); err == nil; {
 		var text []byte
 		text, err = lines.ReadBytes('\n')
@@ -51,8 +53,15 @@ func readMentions(path string, into map[string]bool) {
 			Request struct{ Lineage string }
 			Result  json.RawMessage
 			Value   map[string]any
+			Sealed  string
 		}
-		_ = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &line) // what has another type is left out
+		text = bytes.TrimPrefix(text, []byte("\ufeff"))
+		_ = json.Unmarshal(text, &line) // what has another type is left out
+		if line.Sealed != "" {          // the mask may cover a part of a name
+			opened, err := journal.UnsealLine(text, sealer)
+			into[anything] = into[anything] || err != nil
+			_ = json.Unmarshal(opened, &line) // as above
+		}
 		into[line.Request.Lineage] = true
 		for _, value := range line.Value {
 			if commit, isText := value.(string); isText {

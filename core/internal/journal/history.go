@@ -21,6 +21,7 @@ type History struct {
 	Request json.RawMessage
 
 	path  string
+	head  record
 	steps []record
 	keeps []record
 	move  *Move // nil unless the workspace has moved
@@ -33,7 +34,7 @@ func Exists(dir string) bool {
 }
 
 // Read reads the journal of the epic in dir. It drops a torn last line, and
-// refuses any other damage.
+// refuses any other damage. Its secrets are masked until [History.Unseal].
 func Read(dir string) (*History, error) {
 	h := &History{path: filepath.Join(dir, FileName)}
 	file, err := os.Open(h.path)
@@ -57,8 +58,8 @@ func (h *History) read(lines *bufio.Reader) error {
 		}
 		r, damage := sum.readLine(line)
 		switch {
-		case r.Kind == kindHead && r.Version != version:
-			return fmt.Errorf("%s is a journal of version %d, and this hmz resumes only version %d; start the run anew", h.path, r.Version, version)
+		case r.Kind == kindHead && (r.Version < oldestVersion || r.Version > version):
+			return fmt.Errorf("%s is a journal of version %d, and this hmz resumes only versions %d to %d; start the run anew", h.path, r.Version, oldestVersion, version)
 		case h.Request == nil && (damage != nil || r.Kind != kindHead):
 			return fmt.Errorf("%s:%d: the journal does not say how the run began; start the run anew", h.path, number)
 		case damage != nil && (torn || r.Kind == "" && isBlank(lines)):
@@ -66,6 +67,7 @@ func (h *History) read(lines *bufio.Reader) error {
 		case damage != nil:
 			return fmt.Errorf("%s:%d: the journal is damaged: %w; restore the file, or delete this line and all after it to go on from there", h.path, number, damage)
 		case r.Kind == kindHead:
+			h.head = r
 			h.Request = r.Request
 		case r.Kind == kindStep:
 			h.steps = append(h.steps, r)

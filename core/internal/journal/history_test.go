@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"hmz.local/core/internal/secret"
 )
 
 func demo(lines ...string) string {
@@ -112,8 +114,9 @@ func TestDamageNamesItsLine(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	var sum chain
-	head, _ := sum.appendLine(nil, record{Kind: kindHead, Version: version, Request: []byte("1")})
-	whole, _ := sum.appendLine(head, record{Kind: kindStep, ID: "0#1", Op: "now"})
+	sealer := secret.NewSealer(secret.Masker{})
+	head, _ := sum.appendLine(nil, record{Kind: kindHead, Version: version, Request: []byte("1")}, sealer)
+	whole, _ := sum.appendLine(head, record{Kind: kindStep, ID: "0#1", Op: "now"}, sealer)
 	f.Add(whole)
 	f.Fuzz(func(t *testing.T, text []byte) {
 		h := &History{}

@@ -12,13 +12,15 @@ import (
 	"sync"
 
 	"hmz.local/core/internal/atomicfile"
+	"hmz.local/core/internal/secret"
 )
 
 // A Journal is the file of a live run. It is safe for concurrent use. After one
 // write has failed, every later one does.
 type Journal struct {
-	past  []record // the steps to replay
-	flush func() error
+	past   []record // the steps to replay
+	flush  func() error
+	sealer *secret.Sealer
 
 	mu   sync.Mutex // guards the rest
 	file io.WriteCloser
@@ -28,9 +30,9 @@ type Journal struct {
 }
 
 // Create makes the journal in an epic's folder, and holds it until Close. It
-// starts with request and with all of earlier, which may be nil.
-func Create(dir string, request any, earlier *History) (*Journal, error) {
-	j, lines, err := begin(request, earlier)
+// starts with request and with all of earlier, which is nil or has been unsealed.
+func Create(dir string, request any, earlier *History, sealer *secret.Sealer) (*Journal, error) {
+	j, lines, err := begin(request, earlier, sealer)
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +55,9 @@ func Create(dir string, request any, earlier *History) (*Journal, error) {
 }
 
 // begin returns a journal that has no file yet, and the lines that it starts with.
-func begin(request any, earlier *History) (*Journal, []byte, error) {
+func begin(request any, earlier *History, sealer *secret.Sealer) (*Journal, []byte, error) {
 	earlier = cmp.Or(earlier, &History{})
-	j := &Journal{past: earlier.steps, kept: map[string]json.RawMessage{}}
+	j := &Journal{past: earlier.steps, sealer: sealer, kept: map[string]json.RawMessage{}}
 	latest := map[string]record{}
 	for _, r := range earlier.keeps {
 		latest[r.Key] = r
@@ -69,7 +71,7 @@ func begin(request any, earlier *History) (*Journal, []byte, error) {
 	keeps := slices.SortedFunc(maps.Values(latest), func(a, b record) int { return cmp.Compare(a.Key, b.Key) })
 	var lines []byte
 	for _, r := range slices.Concat([]record{head}, keeps, j.past) {
-		lines, err = j.sum.appendLine(lines, r)
+		lines, err = j.sum.appendLine(lines, r, sealer)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -103,7 +105,7 @@ func (j *Journal) write(r record) error {
 	}
 	var line []byte
 	if j.err == nil {
-		line, j.err = j.sum.appendLine(nil, r)
+		line, j.err = j.sum.appendLine(nil, r, j.sealer)
 	}
 	if j.err == nil {
 		_, j.err = j.file.Write(line)

@@ -3,6 +3,8 @@ package journal
 import (
 	"bufio"
 	"bytes"
+
+	"hmz.local/core/internal/secret"
 )
 
 // A Tape is a journal in memory, for a run that has no epic.
@@ -17,7 +19,7 @@ func (*buffer) Close() error { return nil }
 
 // NewTape is [Create] with no file.
 func NewTape(earlier *History) (*Tape, error) {
-	j, lines, err := begin("tape", earlier)
+	j, lines, err := begin("tape", earlier, secret.NewSealer(secret.Masker{}))
 	if err != nil {
 		return nil, err
 	}

@@ -16,8 +16,6 @@ type Observer interface {
 	Recalled(step effect.Step)
 	// Settled is told of each live step, once the journal has it or never will.
 	Settled(step effect.Step)
-	// Mask hides the secrets in a text.
-	Mask(text string) string
 	// Unrecorded turns a failure to write into the error that ends the run.
 	Unrecorded(err error) error
 }
@@ -141,7 +139,8 @@ func (q *queue) settle(p *pending, outcome error) error {
 	if effect.IsFatal(outcome) {
 		return outcome
 	}
-	r := record{Kind: kindStep, ID: p.ID, Op: p.Effect.Op(), About: about(p.Effect, q.observer.Mask), Where: p.Where, Digest: p.digest}
+	r := record{Kind: kindStep, ID: p.ID, Op: p.Effect.Op(), About: about(p.Effect, q.journal.sealer.Text), Where: p.Where, Digest: p.digest}
+	r.guessable = q.journal.sealer.Holds(requestOf(p.Effect))
 	var err error
 	if r.Error = failure.From(outcome); r.Error != nil {
 		r.Error.Message = string([]rune(r.Error.Message)) // as JSON will have it

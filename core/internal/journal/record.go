@@ -14,13 +14,19 @@ import (
 	"reflect"
 
 	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin/failure"
 )
 
 // FileName is the journal's name in its epic.
 const FileName = "resume.jsonl"
 
-const version = 2
+// version is the format that is written. Version 2 is the same but for seals: it has
+// masked results, which its flows saw too.
+const (
+	version       = 3
+	oldestVersion = 2
+)
 
 // The kinds of line.
 const (
@@ -48,6 +54,13 @@ type record struct {
 
 	Key   string          `json:"key,omitempty"`
 	Value json.RawMessage `json:"value,omitempty"`
+
+	// Sealed is set on a record that was read and is still masked, with its line.
+	Sealed json.RawMessage `json:"sealed,omitempty"`
+	line   []byte
+	// guessable says that the step asked for something with a secret in it.
+	// A weak one could be found from the digest, so that is sealed too.
+	guessable bool
 }
 
 func (r record) isHalt() bool { return r.Op == new(effect.Halt).Op() }
@@ -67,18 +80,17 @@ type chain uint32
 
 const sumSuffix = `,"sum":"%08x"}`
 
-func (c *chain) seal(body []byte) []byte {
+func (c *chain) add(body []byte) []byte {
 	*c = chain(crc32.Update(uint32(*c), crc32.IEEETable, body))
 	return fmt.Appendf(nil, sumSuffix, uint32(*c))
 }
 
-func (c *chain) appendLine(lines []byte, r record) ([]byte, error) {
-	encoded, err := json.Marshal(r)
+func (c *chain) appendLine(lines []byte, r record, sealer *secret.Sealer) ([]byte, error) {
+	body, err := sealedBody(r, sealer)
 	if err != nil {
 		return nil, err
 	}
-	body := encoded[:len(encoded)-1]
-	return append(append(append(lines, body...), c.seal(body)...), '\n'), nil
+	return append(append(append(lines, body...), c.add(body)...), '\n'), nil
 }
 
 func (c *chain) readLine(line []byte) (r record, err error) {
@@ -86,8 +98,11 @@ func (c *chain) readLine(line []byte) (r record, err error) {
 		return record{}, errors.New("it is not JSON")
 	}
 	body := line[:max(0, bytes.LastIndex(line, []byte(`,"sum":"`)))]
-	if !bytes.Equal(line[len(body):], c.seal(body)) {
+	if !bytes.Equal(line[len(body):], c.add(body)) {
 		return r, errors.New("its checksum does not follow from the lines so far")
+	}
+	if r.Sealed != nil {
+		r.line = line
 	}
 	return r, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -20,6 +21,7 @@ type stage struct {
 	t      *testing.T
 	module *flow.Module
 	dir    string
+	masker secret.Masker
 	mended bool // a turn that says FAIL succeeds, and so does the command "false"
 	// params are as typed now, and before as they were for the run that is resumed.
 	params, before map[string]string
@@ -53,6 +55,9 @@ func (s *stage) fit(dir string, acceptChanges bool) (*History, Outlook, error) {
 	if err != nil {
 		return nil, Outlook{}, err
 	}
+	if _, err := history.Unseal(); err != nil {
+		return nil, Outlook{}, err
+	}
 	play := func(queue effect.Queue, recall flow.Recall) error {
 		_, err := s.run(queue, recall)
 		return err
@@ -74,7 +79,7 @@ type hearing struct{ id, outcome string }
 
 func (s *stage) play(earlier *History, seed uint64) played {
 	s.t.Helper()
-	j, err := Create(s.dir, "request", earlier)
+	j, err := Create(s.dir, "request", earlier, secret.NewSealer(s.masker))
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -156,5 +161,4 @@ func (s *shuffler) Interrupt(id string, cause error) { s.causes[id] = cause }
 func (*shuffler) Tell(effect.Step) error             { return nil }
 func (*shuffler) Recalled(effect.Step)               {}
 func (*shuffler) Settled(effect.Step)                {}
-func (*shuffler) Mask(text string) string            { return text }
 func (*shuffler) Unrecorded(err error) error         { return err }

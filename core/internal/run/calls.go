@@ -136,7 +136,7 @@ func (w *world) recordOf(s *callScope) *epic.Call {
 	}
 	s.once.Do(func() {
 		var err error
-		if s.record, err = w.stream.record.Called(w.recordOf(s.parent), s.enter.Flow, w.Mask(s.enter.Task)); err != nil {
+		if s.record, err = w.stream.called(w.recordOf(s.parent), s.enter.Flow, s.enter.Task); err != nil {
 			w.stream.abort(err)
 		}
 		w.stream.beginStep(epic.Step{ID: s.id, Op: s.enter.Op(), About: s.enter.Flow})
@@ -150,14 +150,14 @@ func (w *world) leave(ctx context.Context, s *callScope, e *effect.Leave) error 
 		w.tidy(ctx, w.envs.release(s.id))
 	}
 	w.closeScope(s)
-	return w.stream.record.Returned(w.recordOf(s), e.How, w.Mask(e.Reason))
+	return w.stream.returned(w.recordOf(s), e.How, e.Reason)
 }
 
 // abandonCalls ends the records of the calls that the run's end has cut short.
 func (w *world) abandonCalls(how event.How, reason string) {
 	for _, s := range w.openScopes() {
 		if s.record != nil {
-			_ = w.stream.record.Returned(s.record, how, reason) // the run's own ending says if the disk is full
+			_ = w.stream.returned(s.record, how, reason) // the run's own ending says if the disk is full
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/excerpt"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -44,14 +45,15 @@ func (w *world) exec(ctx context.Context, id string, env *environment.Environmen
 	if err != nil {
 		output.Status = effect.StatusCut
 	}
-	result := effect.NewExecResult(output.Status, w.Mask(output.Stdout), w.Mask(output.Stderr), output.Fence)
+	learnCommand(w.stream.masker, env, e, output.Stdout)
+	result := effect.NewExecResult(output.Status, output.Stdout, output.Stderr, output.Fence)
 	if effect.HasResult(e, err) {
 		e.Result = result
 	}
 
 	now := time.Now()
 	events := []event.Event{{
-		At: now, Kind: event.Ran, Text: shownPart(result), Step: step,
+		At: now, Kind: event.Ran, Text: shownPart(result, w.stream.masker), Step: step,
 		Status: result.Status, Failure: failure.KindOf(err), Seconds: now.Sub(began).Seconds(),
 	}}
 	if output.Fence != "" {
@@ -62,7 +64,10 @@ func (w *world) exec(ctx context.Context, id string, env *environment.Environmen
 }
 
 // shownPart returns the end of a command's output, or if it failed the part that tells why.
-func shownPart(result effect.ExecResult) string {
+// It masks before it cuts, or a short end of a secret would slip through.
+func shownPart(result effect.ExecResult, masker secret.Masker) string {
+	result.Stdout = effect.Bytes(masker.Text(string(result.Stdout)))
+	result.Stderr = effect.Bytes(masker.Text(string(result.Stderr)))
 	if result.Status != 0 {
 		return excerpt.Pick(result.Output(), excerpt.Budget{Lines: shownLines, Bytes: shownBytes})
 	}

@@ -81,7 +81,7 @@ func (d *desk) close() {
 	d.mu.Unlock()
 	d.visits.Wait()
 	for _, unheard := range d.words {
-		d.stream.note(fmt.Sprintf("role %s took no turn that could hear: %.200s", unheard.Role, unheard.Text))
+		d.stream.note(fmt.Sprintf("role %s took no turn that could hear: %.200s", unheard.Role, d.Mask(unheard.Text)))
 	}
 }
 

@@ -47,7 +47,7 @@ func (d *desk) Say(by, to, text string) error {
 		return err
 	}
 	defer leave()
-	w := &word{Text: d.Mask(text), typed: text}
+	w := &word{Text: text}
 	s, err := d.address(w, to)
 	if err != nil {
 		return err

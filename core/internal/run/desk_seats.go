@@ -28,21 +28,13 @@ type seat struct {
 // A word is something that a person said and no agent has heard yet.
 type word struct {
 	Role    string `json:"role"`
-	Text    string `json:"text"` // masked
-	typed   string // "" after a resume
+	Text    string `json:"text"`
 	session string // "" is the role's next turn, in any
 	taken   bool   // it is in the prompt of a running turn
 }
 
 func (w *word) waitsFor(s *seat) bool {
 	return !w.taken && w.Role == s.role && (w.session == "" || w.session == s.id)
-}
-
-func (w *word) spoken() string {
-	if w.typed != "" {
-		return w.typed
-	}
-	return w.Text
 }
 
 // seat opens a turn to a person's words, and returns its prompt with those that
@@ -59,7 +51,7 @@ func (d *desk) seat(ctx context.Context, e *effect.Turn, session *agent.Session,
 	var taken []*word
 	for _, w := range d.words {
 		if w.waitsFor(s) {
-			w.taken, taken, prompt = true, append(taken, w), prompt+"\n\n"+w.spoken()
+			w.taken, taken, prompt = true, append(taken, w), prompt+"\n\n"+w.Text
 		}
 	}
 	stopSteering := d.steerInto(ctx, s)
@@ -85,7 +77,7 @@ func (d *desk) steerInto(ctx context.Context, s *seat) (stop func()) {
 		last = new(sync.WaitGroup)
 		last.Go(func() {
 			before.Wait()
-			if s.session.Steer(ctx, w.spoken(), over) == nil { // otherwise they wait for its next prompt
+			if s.session.Steer(ctx, w.Text, over) == nil { // otherwise they wait for its next prompt
 				d.forget(w)
 			}
 		})

@@ -76,7 +76,7 @@ func (d *desk) sessionsNow() (sessions []live.Session) {
 		now := live.Session{Key: s.key, Role: s.role, Since: s.since}
 		for _, w := range d.words {
 			if w.waitsFor(s) {
-				now.Waiting = append(now.Waiting, w.Text)
+				now.Waiting = append(now.Waiting, d.Mask(w.Text))
 			}
 		}
 		sessions = append(sessions, now)

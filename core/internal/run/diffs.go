@@ -9,7 +9,6 @@ import (
 
 	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/grant"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -19,7 +18,7 @@ const diffPatience = 10 * time.Second
 
 // diffs records what each turn changes. Its faults never fail one.
 type diffs struct {
-	record   *epic.Writer // nil if the settings want none
+	wanted   bool // by the settings
 	stream   *stream
 	trackers sync.Map // session → *environment.Tracker
 	givenUp  sync.Map // the folders in which it failed
@@ -29,7 +28,7 @@ type diffs struct {
 func (d *diffs) watch(ctx context.Context, session string, env *environment.Environment) (save func(agent.Reply)) {
 	var tracker *environment.Tracker
 	var mark string
-	if _, failed := d.givenUp.Load(location{env.Machine, env.Dir}); d.record != nil && !failed && env.Grant.Local == grant.All {
+	if _, failed := d.givenUp.Load(location{env.Machine, env.Dir}); d.wanted && !failed && env.Grant.Local == grant.All {
 		d.try(ctx, session, env, func(ctx context.Context) (err error) {
 			if tracker, err = d.tracker(ctx, session, env); tracker != nil && err == nil {
 				mark, err = tracker.Mark(ctx)
@@ -47,7 +46,7 @@ func (d *diffs) watch(ctx context.Context, session string, env *environment.Envi
 			if err != nil || patch == "" {
 				return err
 			}
-			return d.record.Diff(reply.Closing[0].Step, []byte(d.stream.masker.ByLine().Text(patch)))
+			return d.stream.diff(reply.Closing[0].Step, patch)
 		})
 	}
 }
@@ -75,7 +74,7 @@ func (d *diffs) try(ctx context.Context, session string, env *environment.Enviro
 	}
 	noGit := strings.Contains(err.Error(), "not a git repository") || strings.Contains(err.Error(), "not found")
 	if _, told := d.givenUp.LoadOrStore(location{env.Machine, env.Dir}, true); !told && !noGit {
-		d.stream.note(d.stream.masker.Text(fmt.Sprintf("the epic will lack the turns' diffs in %s: %v", env.Dir, err)))
+		d.stream.note(fmt.Sprintf("the epic will lack the turns' diffs in %s: %v", env.Dir, err))
 	}
 }
 

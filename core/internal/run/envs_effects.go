@@ -59,8 +59,10 @@ func (w *world) perform(ctx context.Context, step effect.Step, env *environment.
 		err = w.exec(ctx, step.ID, env, e)
 	case *effect.Read:
 		text, err = env.Read(e.Path)
-		e.Result = effect.Bytes(w.Mask(text))
+		learnFile(w.stream.masker, e.Path, text)
+		e.Result = effect.Bytes(text)
 	case *effect.Write:
+		learnFile(w.stream.masker, e.Path, e.Content)
 		err = env.Write(e.Path, e.Content)
 	case *effect.Fingerprint:
 		e.Result, err = env.Fingerprint(ctx)
@@ -72,12 +74,13 @@ func (w *world) perform(ctx context.Context, step effect.Step, env *environment.
 	case *effect.Snapshots:
 		var refs []string
 		refs, err = env.Snapshots(ctx)
-		e.Result = w.maskAll(refs)
+		e.Result = bytesOf(refs)
 	case *effect.Rewind:
 		err = env.Rewind(ctx, e.Ref, w.memo(step))
 	case *effect.Diff:
 		text, err = env.Diff(ctx, e.Since)
-		e.Result = effect.Bytes(w.Mask(text))
+		w.stream.masker.LearnPatch(text)
+		e.Result = effect.Bytes(text)
 	case *effect.Apply:
 		err = w.apply(ctx, step, env, e)
 	case effect.Landing:
@@ -86,12 +89,12 @@ func (w *world) perform(ctx context.Context, step effect.Step, env *environment.
 	return err
 }
 
-func (w *world) maskAll(texts []string) []effect.Bytes {
-	masked := make([]effect.Bytes, len(texts))
+func bytesOf(texts []string) []effect.Bytes {
+	all := make([]effect.Bytes, len(texts))
 	for i, text := range texts {
-		masked[i] = effect.Bytes(w.Mask(text))
+		all[i] = effect.Bytes(text)
 	}
-	return masked
+	return all
 }
 
 func (w *world) apply(ctx context.Context, step effect.Step, target *environment.Environment, e *effect.Apply) error {
@@ -100,7 +103,7 @@ func (w *world) apply(ctx context.Context, step effect.Step, target *environment
 		return err
 	}
 	applied, err := target.Apply(ctx, source, e.Mark, w.memo(step))
-	e.Result = effect.ApplyResult{Files: w.maskAll(applied.Files), Conflicts: w.maskAll(applied.Conflicts)}
+	e.Result = effect.ApplyResult{Files: bytesOf(applied.Files), Conflicts: bytesOf(applied.Conflicts)}
 	return err
 }
 

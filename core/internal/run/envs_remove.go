@@ -123,7 +123,7 @@ func (t *envTable) close(ctx context.Context, done bool) error {
 // tidy removes folders whose work is done. A failure to do so does not undo that work.
 func (w *world) tidy(ctx context.Context, folders []*folder) {
 	if err := w.envs.removeAll(context.WithoutCancel(ctx), folders); err != nil {
-		w.stream.note(w.Mask(err.Error()))
+		w.stream.note(err.Error())
 	}
 }
 
@@ -142,6 +142,6 @@ func (w *world) closeEnvs(ctx context.Context, how event.How) {
 	}
 	w.envs.drop(kept...)
 	if err := w.envs.close(ctx, how == event.HowDone); err != nil {
-		w.stream.note(w.Mask(err.Error()))
+		w.stream.note(err.Error())
 	}
 }

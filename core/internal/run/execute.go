@@ -16,6 +16,7 @@ import (
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/secret"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -32,16 +33,17 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 
 	adapters := r.warmAdapters(ctx)
 	envs, err := r.openEnvs(ctx, stream)
+	sealer := secret.NewSealer(r.masker)
 	var record *epic.Writer
 	var log *journal.Journal
 	if err == nil {
-		record, log, err = r.begin(ctx, stream)
+		record, log, err = r.begin(ctx, stream, sealer)
 	}
 	if err != nil {
 		_ = envs.close(ctx, false) // the first error is the one to tell
 		adapters.Close()
 		stream.server.Close()
-		ended := r.ended(nil, err, meter)
+		ended := stream.shown(r.ended(nil, err, meter))
 		ended.Ending.How = event.HowRefused
 		stream.show(ended)
 		return ended
@@ -53,15 +55,14 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	people := newPeople(stream, r.request)
 	w := &world{
 		stream: stream, people: people, meter: meter, agents: r.agents, prices: r.prices,
-		crew:    agent.NewCrew(crewRun{stream, people}, adapters, record.Dir(), r.earlierEpics(), r.prices, r.masker),
+		crew:    agent.NewCrew(crewRun{stream, people}, adapters, record.Dir(), r.earlierEpics(), r.prices, sealer),
 		envs:    envs,
 		journal: log, lineage: r.lineage, rewound: r.rewound, private: &r.private, trees: r.trees(), envFiles: r.envFiles, skills: r.skillsFor,
 		sessions: map[string]openSession{}, transcripts: map[string]agent.Transcript{},
 		scopes: map[string]*callScope{}, announcements: map[string][]event.Event{},
 	}
-	if w.diffs.stream = stream; r.user.Diffs {
-		w.diffs.record = record
-	}
+	w.diffs.stream = stream
+	w.diffs.wanted = r.user.Diffs
 	w.branches.maySign = r.flow.AllowsSigning(r.allowed)
 	w.openScope("", nil, nil)
 	carried := meter.Elapsed()
@@ -94,14 +95,14 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		err = fruitless // or the budget stop would pass for success
 	}
 
-	ended := r.ended(value, err, meter)
+	ended := stream.shown(r.ended(value, err, meter))
 	ended.Usage, ended.Seconds = w.tally.spent(), (meter.Elapsed() - carried).Seconds()
 	w.branches.release()
 	w.closeEnvs(ctx, ended.Ending.How)
 	w.abandonCalls(ended.Ending.How, ended.Ending.Reason)
 	stopTiming()
 	if err := record.End(ended); err != nil && ended.Ending.Kind != failure.Storage {
-		unrecorded := r.ended(value, err, meter)
+		unrecorded := stream.shown(r.ended(value, err, meter))
 		ended.Text, ended.Ending = unrecorded.Text, unrecorded.Ending
 	}
 	closing.Wait()
@@ -123,8 +124,8 @@ func (r *Run) warmAdapters(ctx context.Context) *adapter.Pool {
 }
 
 // begin makes the epic and its journal, or neither.
-func (r *Run) begin(ctx context.Context, stream *stream) (*epic.Writer, *journal.Journal, error) {
-	began := r.began()
+func (r *Run) begin(ctx context.Context, stream *stream, sealer *secret.Sealer) (*epic.Writer, *journal.Journal, error) {
+	began := r.shownBegan(r.began())
 	began.Socket, began.Ticket = r.listen(&stream.server)
 	var history *journal.History
 	if r.earlier != nil {
@@ -139,7 +140,7 @@ func (r *Run) begin(ctx context.Context, stream *stream) (*epic.Writer, *journal
 	if err != nil {
 		return nil, nil, err
 	}
-	log, err := journal.Create(record.Dir(), r.origin(), history)
+	log, err := journal.Create(record.Dir(), r.origin(), history, sealer)
 	if err != nil {
 		record.Discard()
 	}
@@ -167,16 +168,16 @@ func abortable(parent context.Context) (context.Context, context.CancelCauseFunc
 }
 
 func (r *Run) ended(value json.RawMessage, err error, meter *budget.Meter) event.Event {
-	ending := &event.Ending{How: event.HowDone, Value: r.masker.Bytes(value), Success: err == nil}
+	ending := &event.Ending{How: event.HowDone, Value: value, Success: err == nil}
 	if flat := failure.From(err); flat != nil {
-		ending.How, ending.Reason, ending.Kind = event.HowFailed, r.masker.Text(flat.Message), flat.Kind
+		ending.How, ending.Reason, ending.Kind = event.HowFailed, flat.Message, flat.Kind
 		switch flowErr, fromFlow := errors.AsType[*flow.Error](err); {
 		case meter.Raised(err):
 			ending.How, ending.Success = event.HowStopped, r.flow.Endless
 		case flat.Kind == failure.Stopped && effect.IsFatal(err):
 			ending.How = event.HowStopped
 		case fromFlow:
-			ending.Trace, ending.Value = flowErr.Trace, r.masker.Bytes(flowErr.Value)
+			ending.Trace, ending.Value = flowErr.Trace, flowErr.Value
 			ending.Halted = flowErr.Halted
 		}
 	}

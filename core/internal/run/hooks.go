@@ -63,7 +63,7 @@ func (w *world) callback(turnCtx context.Context, session string) agent.Callback
 			if err != nil {
 				return false, nil, err
 			}
-			hook.Fields[name] = w.stream.masker.Bytes(raw)
+			hook.Fields[name] = raw
 		}
 		answered := make(chan effect.Verdict, 1)
 		w.board.waiting.Store(hook.Ticket, answered)

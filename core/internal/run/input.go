@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"hmz.local/core/internal/agent"
@@ -14,7 +15,7 @@ import (
 // began describes the run to its epic.
 func (r *Run) began() epic.Began {
 	began := epic.Began{
-		Flow: r.request.Flow, Ref: r.flow.Ref, Task: r.masker.Text(r.request.Task), Workspace: r.request.Workspace,
+		Flow: r.request.Flow, Ref: r.flow.Ref, Task: r.request.Task, Workspace: r.request.Workspace,
 		Fenced: !r.request.NoFence, Allowed: r.allowed, Profile: r.request.Profile,
 		Resumable: true, Grant: r.flow.Workspace, Envs: r.envSpecs(), Params: map[string]any{}, Budget: r.budget, Version: version.String(),
 	}
@@ -22,12 +23,7 @@ func (r *Run) began() epic.Began {
 	if r.earlier != nil && r.earlier.move != nil {
 		began.MovedFrom = r.earlier.move.From
 	}
-	for name, value := range r.params {
-		if masked := r.masker.Text(r.typedParams[name]); masked != r.typedParams[name] {
-			value = masked
-		}
-		began.Params[name] = value
-	}
+	maps.Copy(began.Params, r.params)
 	for _, a := range r.agents {
 		began.Agents = append(began.Agents, epic.Agent{
 			Agent: a.Role, Backend: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Provider: a.Provider(), Grant: r.roleOf(a.Agent).Grant,

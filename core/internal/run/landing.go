@@ -22,7 +22,7 @@ func (w *world) landing(ctx context.Context, step effect.Step, env *environment.
 		name, err = env.Head(ctx)
 		e.Result = effect.Bytes(name)
 	case *effect.CommitAll:
-		e.Result, err = env.CommitAll(ctx, w.Mask(e.Message))
+		e.Result, err = env.CommitAll(ctx, w.stream.masker.Keys(e.Message))
 	case *effect.Commit:
 		err = w.commit(ctx, env, e)
 	case *effect.Land:
@@ -35,7 +35,7 @@ func (w *world) landing(ctx context.Context, step effect.Step, env *environment.
 	case *effect.Pick:
 		var conflicts []string
 		conflicts, err = env.Pick(ctx, e.Commit)
-		e.Result = w.maskAll(conflicts)
+		e.Result = bytesOf(conflicts)
 	case *effect.Baseline:
 		e.Result, err = env.Baseline(ctx, e.To)
 	case *effect.Changes:
@@ -62,7 +62,7 @@ func (w *world) branch(ctx context.Context, env *environment.Environment, e *eff
 	}
 	e.Result = effect.BranchResult{
 		Ref: effect.Bytes(branch.Ref), Start: branch.Start, Epic: w.lineage, Hooks: effect.Bytes(branch.Hooks),
-		Subjects: w.maskAll(branch.Subjects), Dirty: branch.Dirty, Hooked: branch.Hooked, Ignored: w.maskAll(branch.Ignored),
+		Subjects: bytesOf(branch.Subjects), Dirty: branch.Dirty, Hooked: branch.Hooked, Ignored: bytesOf(branch.Ignored),
 	}
 	signing, err := env.Signing(ctx)
 	switch {
@@ -84,12 +84,12 @@ func (w *world) commit(ctx context.Context, env *environment.Environment, e *eff
 	if err != nil {
 		return err
 	}
-	draft := environment.Draft{Base: e.Base, Message: w.Mask(e.Message), Trailer: epicTrailer + w.lineage, Hooks: e.Hooks, Timeout: e.Timeout}
+	draft := environment.Draft{Base: e.Base, Message: w.stream.masker.Keys(e.Message), Trailer: epicTrailer + w.lineage, Hooks: e.Hooks, Timeout: e.Timeout}
 	for _, name := range e.Ignored {
 		draft.Ignored = append(draft.Ignored, string(name))
 	}
 	made, err := env.Commit(ctx, worktree, draft)
-	e.Result = effect.CommitResult{Commit: made.Commit, Refusal: effect.Bytes(w.Mask(made.Refusal)), Hook: made.Hook}
+	e.Result = effect.CommitResult{Commit: made.Commit, Refusal: effect.Bytes(made.Refusal), Hook: made.Hook}
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (w *world) changes(ctx context.Context, env *environment.Environment, e *ef
 	changes, err := env.Changes(ctx, e.Since)
 	e.Result = nil
 	for _, change := range changes {
-		e.Result = append(e.Result, effect.Change{Path: effect.Bytes(w.Mask(change.Path)), How: words[change.Status]})
+		e.Result = append(e.Result, effect.Change{Path: effect.Bytes(change.Path), How: words[change.Status]})
 	}
 	return err
 }
@@ -125,7 +125,7 @@ func (w *world) ignored(ctx context.Context, env *environment.Environment, e *ef
 		return err
 	}
 	ignored, err := env.Ignored(ctx, original)
-	e.Result = effect.IgnoredResult{New: w.maskAll(ignored.New), Modified: w.maskAll(ignored.Modified), Dependencies: w.maskAll(ignored.Dependencies)}
+	e.Result = effect.IgnoredResult{New: bytesOf(ignored.New), Modified: bytesOf(ignored.Modified), Dependencies: bytesOf(ignored.Dependencies)}
 	return err
 }
 

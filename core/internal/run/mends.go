@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/secret"
 )
 
 // mends follows the params that a resume has changed. Only the flow's goroutine uses it.
@@ -32,11 +31,11 @@ func (m *mends) warn(note func(string)) {
 }
 
 // mendedParams returns the earlier value of each param that typed changes. It
-// leaves out a value that holds a secret, since the journal must not keep one.
-func (e *earlier) mendedParams(f *flow.Flow, typed map[string]string, masker secret.Masker) map[string]json.RawMessage {
+// leaves out a value that the journal has only masked.
+func (e *earlier) mendedParams(f *flow.Flow, typed map[string]string) map[string]json.RawMessage {
 	mended := f.Mended(e.Params, typed)
 	maps.DeleteFunc(mended, func(name string, _ json.RawMessage) bool {
-		return slices.Contains(e.Withheld, name) || masker.Text(e.Params[name]) != e.Params[name]
+		return slices.Contains(e.Withheld, name)
 	})
 	return mended
 }

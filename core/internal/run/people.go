@@ -83,11 +83,8 @@ func (p *people) put(ctx context.Context, asks event.Event, options []string) (a
 
 // raise opens a question before it is shown, so that whoever sees it can answer.
 func (p *people) raise(asks event.Event, options []string) *question {
-	q := &question{Event: asks, options: options, rouse: func() {}}
-	q.Text = p.stream.masker.Text(q.Text)
-	for _, option := range options {
-		q.Options = append(q.Options, p.stream.masker.Text(option))
-	}
+	asks.Options = options
+	q := &question{Event: p.stream.shown(asks), options: options, rouse: func() {}}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.away {

@@ -113,30 +113,38 @@ func Prepare(ctx context.Context, request Request) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.check(ctx, asked); err != nil {
+		return nil, r.masker.Error(err)
+	}
+	return r, nil
+}
+
+// check settles all that the run needs. Its error may repeat a secret of the request or of the journal.
+func (r *Run) check(ctx context.Context, asked wishes) error {
 	preset := asked.preset
-	envs, _ := spec.ParseEnvs(request.Envs) // castEnvs tells of a fault
+	envs, _ := spec.ParseEnvs(r.request.Envs) // castEnvs tells of a fault
 	r.abroad = slices.ContainsFunc(append(envs, preset.Envs...), func(e spec.Env) bool { return e.Backend != spec.Local })
 	faults := []error{r.checkTask(), r.bind(preset.Params), r.cast(ctx, asked.agents, preset.Agents), r.checkAllowed()}
 	r.separateSecrets()
 	faults = append(faults, r.checkMetering(ctx), r.castEnvs(ctx, preset.Envs))
-	r.masker = r.masker.With(r.scopes.Secrets...) // with the runtimes'
+	r.learnSecrets()
 	if err := errors.Join(faults...); err != nil {
-		return nil, err
+		return err
 	}
 	if err := r.keepPrivate(ctx, asked.params); err != nil {
-		return nil, err
+		return err
 	}
 	if err := errors.Join(r.checkFences(ctx), r.checkHooks(ctx), r.checkSkills(ctx)); err != nil {
-		return nil, err
+		return err
 	}
 	r.noteStrayDefaults(asked.defaults)
 	if r.earlier == nil {
-		return r, nil
+		return nil
 	}
 	if err := r.rehearse(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	return r, r.repairCopies(ctx)
+	return r.repairCopies(ctx)
 }
 
 // wishes are what was typed, and what stands in for the rest.

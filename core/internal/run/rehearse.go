@@ -33,7 +33,7 @@ func (r *Run) rehearse(ctx context.Context) error {
 		_, err := r.flow.Run(ctx, input, queue)
 		return err
 	}
-	mended := r.earlier.mendedParams(r.flow, r.typedParams, r.masker)
+	mended := r.earlier.mendedParams(r.flow, r.typedParams)
 	outlook, err := history.Fit(journal.Plan{Play: play, Mended: mended, AcceptChanges: resume.AcceptChanges, Mask: r.masker.Text})
 	changed, hasChanged := errors.AsType[*journal.ChangedError](err)
 	mendErr, unmendable := errors.AsType[*journal.MendError](err)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/scope"
+	"hmz.local/core/internal/secret"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
 )
@@ -43,7 +43,7 @@ type origin struct {
 	Fallbacks []string          `json:"fallbacks,omitempty"`
 	EnvFiles  []string          `json:"env_files,omitempty"`
 	Variables []scope.Typed     `json:"variables,omitempty"`
-	// Withheld names the params, and the task as "", that held a secret.
+	// Withheld names the params, and the task as "", that a journal of version 2 has only masked.
 	Withheld []string `json:"withheld,omitempty"`
 }
 
@@ -52,19 +52,12 @@ type earlier struct {
 	epic.Summary
 	origin
 	history *journal.History
+	secrets secret.Masker // those that its journal holds
 	move    *journal.Move // nil unless its workspace has moved
 }
 
 func (r *Run) origin() origin {
-	o := origin{Lineage: r.lineage, Flow: r.request.Flow, Envs: r.envSpecs(), Params: map[string]string{}}
-	if o.Task = effect.Bytes(r.masker.Text(r.request.Task)); string(o.Task) != r.request.Task {
-		o.Withheld = append(o.Withheld, "")
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.typedParams)) {
-		if o.Params[name] = r.masker.Text(r.typedParams[name]); o.Params[name] != r.typedParams[name] {
-			o.Withheld = append(o.Withheld, name)
-		}
-	}
+	o := origin{Lineage: r.lineage, Flow: r.request.Flow, Task: effect.Bytes(r.request.Task), Envs: r.envSpecs(), Params: r.typedParams}
 	o.EnvFiles, o.Variables = r.envFiles, r.typedVars
 	o.Agents, o.Fallbacks = spelt(r.chosen), spelt(r.typedFallbacks())
 	return o
@@ -86,6 +79,9 @@ func pickUp(ctx context.Context, request *Request, typed map[string]string) (*ea
 	defer held.Close()
 	e := &earlier{Summary: summary}
 	if e.history, err = journal.Read(e.Dir); err != nil {
+		return nil, err
+	}
+	if e.secrets, err = e.history.Unseal(); err != nil {
 		return nil, err
 	}
 	faults := []error{json.Unmarshal(e.history.Request, &e.origin)}

@@ -2,7 +2,6 @@ package run
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"strconv"
 	"sync"
@@ -49,11 +48,6 @@ func (l *stepLog) number(id string, number int) { l.add(epic.Step{ID: id, Event:
 
 func (l *stepLog) end(id string, kind failure.Kind) {
 	l.add(epic.Step{ID: id, Ended: true, Error: string(kind)})
-}
-
-func (s *stream) beginStep(step epic.Step) {
-	step.About = fmt.Sprintf("%.200s", s.masker.Text(step.About))
-	s.steps.add(step)
 }
 
 func (s *stream) awaitRoom(reason string) (over func()) {

@@ -35,7 +35,7 @@ type stream struct {
 // Emit takes the slice over.
 func (s *stream) Emit(events ...event.Event) {
 	for i := range events {
-		events[i].Text = s.masker.Text(events[i].Text)
+		events[i] = s.shown(events[i])
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -50,9 +50,10 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 		},
 	})
 	leave(len(reply.Closing) > 0 && ctx.Err() == nil)
+	learnFolder(w.stream.masker, env)
 	saveDiff(reply)
 	err = cmp.Or(err, keepWork(ctx, env))
-	e.Result = effect.TurnResult{Text: w.stream.masker.Text(reply.Text), Value: w.stream.masker.Bytes(reply.Value), Usage: reply.Usage}
+	e.Result = effect.TurnResult{Text: reply.Text, Value: reply.Value, Usage: reply.Usage}
 	if e.Budget.Duration != nil {
 		e.Result.Seconds = meter.Elapsed().Seconds()
 	}
@@ -104,7 +105,7 @@ func (w *world) transcribe(e *effect.Turn) {
 	if e.Last {
 		return
 	}
-	transcript := w.transcriptOf(e.Session).With(w.Mask(e.Prompt), e.Result.Text)
+	transcript := w.transcriptOf(e.Session).With(e.Prompt, e.Result.Text)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.transcripts[e.Session.ID] = transcript

@@ -3,8 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -73,9 +71,7 @@ func (w *world) Do(ctx context.Context, step effect.Step) error {
 	case failure.KindOf(err) == failure.Storage:
 		return effect.Fatal(err)
 	}
-	masked := failure.From(err)
-	masked.Message = w.Mask(masked.Message)
-	return cmp.Or(in.markBudget(err), error(masked))
+	return cmp.Or(in.markBudget(err), error(failure.From(err)))
 }
 
 // Recalled rebuilds what a replayed step had set up.
@@ -109,9 +105,6 @@ func (w *world) Settled(step effect.Step) {
 		w.stream.Emit(events...)
 	}
 }
-
-// Mask implements journal.Observer.
-func (w *world) Mask(text string) string { return w.stream.masker.Text(text) }
 
 // Unrecorded implements journal.Observer.
 func (*world) Unrecorded(err error) error { return epic.StorageError(err) }
@@ -178,10 +171,7 @@ func (w *world) ask(ctx context.Context, in *callScope, e *effect.Ask) error {
 	}
 	defer in.meter.Pause()()
 	answer, away, err := w.people.put(ctx, event.Event{At: time.Now(), Kind: event.Asks, Text: e.Text}, e.Options)
-	e.Result = effect.AskResult{Text: w.Mask(answer), Away: away}
-	if i := slices.Index(e.Options, answer); i >= 0 && e.Result.Text != answer {
-		e.Result.Text = strconv.Itoa(i + 1) // masked, it would match no option
-	}
+	e.Result = effect.AskResult{Text: answer, Away: away}
 	return err
 }
 

@@ -1,11 +1,16 @@
 // Package secret keeps the keys that hmz knows of out of what it records and shows.
+//
+// A flow, its agents and its commands work on true text. A [Masker] covers the secrets in a
+// text on its way to a record or a screen. Where a resume needs the true text back, a
+// [Sealer] keeps what was covered, encrypted.
 package secret
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -15,9 +20,19 @@ const (
 	minOther      = 16
 )
 
-// A Masker writes asterisks over secret values. It keeps every length and
-// offset, and keeps JSON valid. The zero Masker masks nothing.
-type Masker struct{ values []string }
+// A Masker writes asterisks over secrets, and keeps every length and offset. Its copies
+// share what any of them learns, and are safe for concurrent use. The zero Masker masks
+// nothing and cannot learn.
+type Masker struct{ known *known }
+
+// An entry is one secret. If Before is set, the value is masked only right after that text.
+type entry struct{ Before, Value string }
+
+type known struct {
+	mu      sync.Mutex // guards entries, and the making of index
+	entries []entry
+	index   atomic.Pointer[index] // nil until it is needed, and once it is out of date
+}
 
 // FromEnviron returns a masker for the variables that are named like secrets.
 // credentials are the names that a CLI of the run is known to sign in with.
@@ -36,54 +51,117 @@ func FromEnviron(environ, credentials []string) Masker {
 	return Masker{}.With(values...)
 }
 
-// With returns a masker that also masks these secrets.
-func (m Masker) With(secrets ...string) Masker {
-	values := slices.DeleteFunc(slices.Concat(m.values, secrets), func(value string) bool { return len(value) < minCredential })
-	// Longest first, or masking a key would leave the rest of one that holds it.
-	slices.SortFunc(values, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
-	return Masker{slices.Compact(values)}
-}
-
-// ByLine returns a masker for text that marks each line, as a patch does: it also
-// masks the long lines of a secret that has several. It may not keep JSON valid.
-func (m Masker) ByLine() Masker {
-	var lines []string
-	for _, value := range m.values {
-		for line := range strings.Lines(value) {
-			// PEM's own marks stay, since an export knows other keys by them.
-			if line = strings.TrimSpace(line); len(line) >= minOther && !strings.HasPrefix(line, "-----") {
-				lines = append(lines, line)
-			}
-		}
-	}
-	return m.With(lines...)
-}
-
-// Values returns the secrets, longest first.
-func (m Masker) Values() []string { return slices.Clone(m.values) }
-
 func namedLikeSecret(name string) bool {
 	return slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD", "HEADERS", "AUTH_CONTENT"}, func(suffix string) bool {
 		return strings.HasSuffix(strings.ToUpper(name), suffix)
 	})
 }
 
-// Text returns text, masked.
-func (m Masker) Text(text string) string {
-	for _, value := range m.values {
-		if strings.Contains(text, value) {
-			text = strings.ReplaceAll(text, value, strings.Repeat("*", len(value)))
-		}
-	}
-	return text
+// With returns a new masker that also masks these secrets.
+func (m Masker) With(secrets ...string) Masker {
+	next := Masker{&known{entries: m.entries()}}
+	next.Learn(secrets...)
+	return next
 }
 
-// Bytes returns data, masked. It does not change data.
-func (m Masker) Bytes(data []byte) []byte {
-	for _, value := range m.values {
-		if bytes.Contains(data, []byte(value)) {
-			data = bytes.ReplaceAll(data, []byte(value), bytes.Repeat([]byte("*"), len(value)))
+// Learn adds secrets to m and its copies.
+func (m Masker) Learn(secrets ...string) {
+	for _, value := range secrets {
+		m.learn(entry{Value: value})
+	}
+}
+
+// LearnFrom adds all that another masker knows.
+func (m Masker) LearnFrom(other Masker) { m.learn(other.entries()...) }
+
+func (m Masker) learn(entries ...entry) {
+	if m.known == nil {
+		return
+	}
+	m.known.mu.Lock()
+	defer m.known.mu.Unlock()
+	for _, e := range entries {
+		if len(e.Before)+len(e.Value) >= minCredential && !slices.Contains(m.known.entries, e) {
+			m.known.entries = append(m.known.entries, e)
+			m.known.index.Store(nil)
 		}
 	}
-	return data
 }
+
+func (m Masker) entries() []entry {
+	if m.known == nil {
+		return nil
+	}
+	m.known.mu.Lock()
+	defer m.known.mu.Unlock()
+	return slices.Clone(m.known.entries)
+}
+
+// index returns nil if there is nothing to look for.
+func (m Masker) index() *index {
+	if m.known == nil {
+		return nil
+	}
+	if built := m.known.index.Load(); built != nil {
+		return built
+	}
+	m.known.mu.Lock()
+	defer m.known.mu.Unlock()
+	built := newIndex(m.known.entries)
+	m.known.index.Store(built)
+	return built
+}
+
+// Values returns the secrets that are masked wherever they stand, longest first.
+func (m Masker) Values() (values []string) {
+	for _, e := range m.entries() {
+		if e.Before == "" {
+			values = append(values, e.Value)
+		}
+	}
+	slices.SortFunc(values, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	return values
+}
+
+// Holds reports whether there is anything to mask in data.
+func (m Masker) Holds(data []byte) bool { return len(find(m.index(), data)) > 0 }
+
+// Text returns text, masked.
+func (m Masker) Text(text string) string {
+	spans := find(m.index(), text)
+	if len(spans) == 0 {
+		return text
+	}
+	masked := []byte(text)
+	coverText(masked, marksOf(spans, len(text)))
+	return string(masked)
+}
+
+// Keys masks only whole secrets that are too long to be words. It is for text
+// that hmz publishes for the user, such as a commit's message.
+func (m Masker) Keys(text string) string {
+	spans := slices.DeleteFunc(find(m.index(), text), func(s span) bool { return !s.whole || len(s.of.Value) < minOther })
+	masked := []byte(text)
+	coverText(masked, marksOf(spans, len(text)))
+	return string(masked)
+}
+
+// Bytes returns data, masked. It does not change data. JSON, or a line of JSON, stays
+// valid: a number that holds a secret becomes a string.
+func (m Masker) Bytes(data []byte) []byte { return cover(data, find(m.index(), data)) }
+
+// Error returns err with its text masked. The result still wraps err.
+func (m Masker) Error(err error) error {
+	if err == nil {
+		return nil
+	}
+	return maskedError{m.Text(err.Error()), err}
+}
+
+type maskedError struct {
+	text  string
+	cause error
+}
+
+func (e maskedError) Error() string { return e.text }
+func (e maskedError) Unwrap() error { return e.cause }

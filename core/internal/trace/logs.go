@@ -8,10 +8,10 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/journal"
 	"hmz.local/core/internal/secret"
 	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin"
@@ -110,7 +110,7 @@ func (r *logReader) readIn(tracer *client.Adapter, home string, s *session) erro
 	if !outside {
 		home = filepath.Join(r.summary.Dir, filepath.Clean("/"+home))
 	} else if r.masker == nil {
-		masker, err := account.Masker()
+		masker, err := journal.MaskerOf(r.summary)
 		if err != nil {
 			return fmt.Errorf("its logs cannot be masked: %w", err)
 		}

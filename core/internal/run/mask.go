@@ -1,0 +1,79 @@
+package run
+
+import (
+	"fmt"
+
+	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/event"
+)
+
+// The flow, its commands and its agents work on true text. This file masks all that a run
+// gives to its epic and its front ends. The journal and the conversations, which a resume
+// needs whole, are masked by the run's [secret.Sealer].
+
+// learnSecrets completes the masker before anything is recorded.
+func (r *Run) learnSecrets() {
+	r.masker.Learn(r.scopes.Secrets...) // with the runtimes'
+	if r.earlier != nil {
+		r.masker.LearnFrom(r.earlier.secrets)
+	}
+	for _, dir := range r.trees() {
+		r.masker.LearnProject(dir)
+	}
+}
+
+// shownBegan masks the request. A param that holds a secret is recorded as it was typed.
+func (r *Run) shownBegan(began epic.Began) epic.Began {
+	began.Task = r.masker.Text(began.Task)
+	for name, value := range began.Params {
+		typed, given := r.typedParams[name]
+		if !given {
+			typed = fmt.Sprint(value)
+		}
+		if masked := r.masker.Text(typed); masked != typed {
+			began.Params[name] = masked
+		}
+	}
+	return began
+}
+
+// shown masks an event. It changes nothing that e points to.
+func (s *stream) shown(e event.Event) event.Event {
+	e.Text = s.masker.Text(e.Text)
+	options := e.Options
+	e.Options = nil
+	for _, option := range options {
+		e.Options = append(e.Options, s.masker.Text(option))
+	}
+	if e.Ending != nil {
+		ending := *e.Ending
+		ending.Reason = s.masker.Text(ending.Reason)
+		ending.Trace = s.masker.Text(ending.Trace)
+		if s.masker.Holds(ending.Value) {
+			ending.TrueValue = ending.Value
+			ending.Value = s.masker.Bytes(ending.Value)
+		}
+		e.Ending = &ending
+	}
+	return e
+}
+
+func (s *stream) beginStep(step epic.Step) {
+	step.About = fmt.Sprintf("%.200s", s.masker.Text(step.About))
+	s.steps.add(step)
+}
+
+func (s *stream) called(under *epic.Call, flow, task string) (*epic.Call, error) {
+	return s.record.Called(under, flow, s.masker.Text(task))
+}
+
+func (s *stream) returned(call *epic.Call, how event.How, reason string) error {
+	return s.record.Returned(call, how, s.masker.Text(reason))
+}
+
+func (s *stream) diff(step int, patch string) error {
+	return s.record.Diff(step, []byte(s.masker.Patch(patch)))
+}
+
+// Mask is for the answers that a live run gives to its front ends.
+func (d *desk) Mask(text string) string { return d.stream.masker.Text(text) }
