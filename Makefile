@@ -69,7 +69,7 @@ test-clis:
 test-projects:
 	scripts/servers.sh --projects
 	scripts/tools.sh --projects
-	CI=true go test -count=1 -timeout 60m -parallel $(PARALLEL) ./e2e -run 'TestProjects|TestTools|TestGit|TestGradle' -projects
+	CI=true go test -count=1 -timeout 60m -parallel $(PARALLEL) ./e2e -run 'TestProjects|TestTools|TestGit|TestGradle|TestPreflightKnows' -projects
 
 # Installs from the deb, the rpm, the archive and a clone of HEAD, and runs real
 # claude from each. It needs root, and changes nothing outside /tmp.

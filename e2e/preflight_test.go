@@ -70,6 +70,9 @@ func TestPreflightKnowsRealTools(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.check, func(t *testing.T) {
 			t.Parallel()
+			if c.tool == "cargo" {
+				skipUnlessAllProjects(t)
+			}
 			if c.tool != "" {
 				sandbox.Program(t, c.tool)
 			}

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"crypto/sha256"
-	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -21,8 +20,6 @@ import (
 	"hmz.local/sdk/plugin/sandbox"
 )
 
-var allProjects = flag.Bool("projects", false, "also try the toolchains that only `make test-projects` installs")
-
 // A workstation is a developer's home with real toolchains, which are set up to
 // use a registry on the loopback. The project is ~/work, and $WORK names it.
 type workstation struct {
@@ -37,12 +34,6 @@ func forEachUser(t *testing.T, test func(*testing.T, fenceMode)) {
 		t.Parallel()
 		test(t, mode)
 	}, "with EPERM for namespaces")
-}
-
-func skipUnlessAllProjects(t *testing.T) {
-	if !*allProjects {
-		t.Skip("this runs in `make test-projects`")
-	}
 }
 
 // newWorkstation needs the named programs of `make tools`.
