@@ -65,7 +65,7 @@ type Human interface {
 type Outcome struct {
 	Epic  string // its name
 	State State  // Done, Failed or Stopped
-	// Success is true if the flow returned, or is endless and spent its budget.
+	// Success is true if the flow returned, or is endless and spent its budget with nothing unfinished.
 	Success bool
 	Reason  string          // "" when done
 	Failure failure.Kind    // "" when done

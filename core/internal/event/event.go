@@ -111,7 +111,7 @@ type Ending struct {
 	// TrueValue is Value before it was masked, or nil if it holds no secret. It is never recorded or shown.
 	TrueValue json.RawMessage `json:"-"`
 	// Success is true for a flow that returned, and for an endless one that
-	// its budget stopped.
+	// its budget stopped, unless it had said that its work was unfinished.
 	Success bool `json:"success"`
 	// Halted is true for a flow that halt() ended, so that a resume goes on.
 	Halted bool `json:"halted,omitempty"`

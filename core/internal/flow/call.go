@@ -60,6 +60,7 @@ func callFlow(c call) (starlark.Value, error) {
 func leave(c call, b *branch, fault *Error) *Error {
 	ending := &effect.Leave{How: event.HowDone}
 	if fault != nil {
+		fault = b.frame.blame(fault)
 		if fault.endsRun() || b.ctx.Err() != nil {
 			return fault // the call stays open, for a resume to go on with
 		}
@@ -70,7 +71,7 @@ func leave(c call, b *branch, fault *Error) *Error {
 		if fault.call == b.frame.id {
 			fault = new(*fault)
 			fault.fatal, fault.call = false, ""
-			if b.frame.flow.Endless && !fault.Halted {
+			if b.frame.flow.Endless && !fault.Halted && !fault.Unfinished {
 				fault = nil
 			} else if fault.Halted {
 				b.lastFailure = fault.Origin // so that a resume passes the halt, if the caller fails for it

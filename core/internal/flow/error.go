@@ -27,6 +27,8 @@ type Error struct {
 	Origin string
 	// Halted marks an error that halt() raised.
 	Halted bool
+	// Unfinished marks a spent budget that ended a flow whose work, by its own word, was not done.
+	Unfinished bool
 
 	fatal    bool   // attempt() lets it through
 	call     string // if set, it is fatal only inside that call

@@ -22,6 +22,8 @@ type frame struct {
 	budget  budget.Limits
 	bounded bool // it or a caller has a budget
 
+	unfinished string // why its work is not done yet, if it has said so
+
 	passedOn []string // the params that are the run's own, handed down unchanged
 
 	agents    map[string]actor
@@ -63,7 +65,7 @@ func (f *Flow) runOn(ctx context.Context, thread *starlark.Thread, input Input, 
 	case fault.Failure.Kind == failure.Script || fault.Failure.Kind == failure.Limit && fault.fatal:
 		fault.locate()
 	}
-	return nil, fault
+	return nil, top.blame(fault)
 }
 
 func (f *Flow) newFrame(input Input) (*frame, error) {

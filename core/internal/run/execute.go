@@ -174,6 +174,10 @@ func (r *Run) ended(value json.RawMessage, err error, meter *budget.Meter) event
 		switch flowErr, fromFlow := errors.AsType[*flow.Error](err); {
 		case meter.Raised(err):
 			ending.How, ending.Success = event.HowStopped, r.flow.Endless
+			if fromFlow && flowErr.Unfinished {
+				ending.Reason = flowErr.Error()
+				ending.Success = false
+			}
 		case flat.Kind == failure.Stopped && effect.IsFatal(err):
 			ending.How = event.HowStopped
 		case fromFlow:

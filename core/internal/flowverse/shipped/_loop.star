@@ -11,12 +11,18 @@ PARAMS = {
     "patience": param.int(3, min = 1, help = "how many failed or unchanged rounds in a row end the run"),
 } | CHECK_PARAMS
 
+def await_check(ctx, failed):
+    """Has a spent budget count as success only if there is no check, since one that passes ends the loop."""
+    check = ctx.params.check
+    unfinished(check and "`%s` %s" % (check, "still " + failed["ending"] if failed else "has not passed yet"))
+
 def loop(ctx, agents, remember = False, then = None):
     """Gives the task to each of the agents in turn, round after round.
 
     With remember, the one agent keeps its session. Once it has answered, then
     (if given) is the prompt in place of the task.
     """
+    await_check(ctx, None)
     feedback = preflight(ctx, ctx.workspace)
     session, prompt = agents[0].session() if remember else None, ctx.task
     round, failures, repeats, wait = 0, 0, 0, 0
@@ -30,6 +36,7 @@ def loop(ctx, agents, remember = False, then = None):
         round += 1
         print("round %d" % round + (": " + agent.role if len(agents) > 1 else ""))
 
+        await_check(ctx, failed)
         turn = attempt((session or agent).turn, prompt + feedback)
         if not turn.ok and turn.error.kind in HOPELESS:
             fail(turn.error)
@@ -49,6 +56,7 @@ def loop(ctx, agents, remember = False, then = None):
         failed = check_round(ctx, ctx.workspace, failed)
         if ctx.params.check and not failed:
             return answer
+        await_check(ctx, failed)
         feedback = "\n\n" + failed["report"] if failed else ""
         failing = "; `%s` still %s" % (ctx.params.check, failed["ending"]) if failed else ""
 

@@ -110,6 +110,9 @@ def endings(roles):
     assert.eq(len(play(roles, [editing("same")], fails = "budget:").turns), 40)
     assert.eq(play(roles, ["a", "b", "c", "d", "e", "f"], rounds = 6).value, "f")
 
+    # A budget that runs out before the check passes says so.
+    assert.contains(play(roles, [editing("same")], [2], check = "x", fails = "budget:").error, ", and `x` still fails with status 2")
+
     # An answer renews patience.
     oops = broken("failed")
     assert.eq(play(roles, [oops, oops, "a", oops, oops, "b"], rounds = 6).value, "b")
