@@ -16,6 +16,10 @@ func ParseDuration(text string) (time.Duration, error) {
 	if total == nil {
 		return 0, unreadable(text, "a duration", "90 (seconds), 1h30m (w d h m s, each once), 01:30:00 or PT1H30M")
 	}
+	isStandard := strings.HasPrefix(fold(text), "p") || strings.Contains(text, ":") // these forms have no thousands
+	if err := CheckNumber(text); err != nil && !isStandard {
+		return 0, err
+	}
 	whole := new(big.Int).Quo(total.Num(), total.Denom())
 	if !whole.IsInt64() {
 		return 0, fmt.Errorf("%.80q is too long; the most is 292 years", text)

@@ -75,7 +75,7 @@ func (l *Limits) UnmarshalJSON(data []byte) error {
 	var read Limits
 	for _, key := range Keys() {
 		if value := record[key]; value != nil {
-			if err := read.Set(key, fmt.Sprint(value)); err != nil {
+			if err := read.Set(key, Decimal(fmt.Sprint(value))); err != nil {
 				return err
 			}
 		}

@@ -65,6 +65,9 @@ func parseCost(text string) (float64, error) {
 	if dollars == nil {
 		return 0, unreadable(text, "an amount of US dollars", "5, $2.50 or inf")
 	}
+	if err := CheckNumber(text); err != nil {
+		return 0, err
+	}
 	cost, _ := dollars.Float64()
 	if math.IsInf(cost, 0) {
 		return 0, errors.New("the amount is too large; write inf for no limit")
@@ -82,6 +85,9 @@ func parseTokens(text string) (int64, error) {
 	count := decimal(digits)
 	if count == nil {
 		return 0, unreadable(text, "a number of tokens", "200000, 200k or 1.5m")
+	}
+	if err := CheckNumber(text); err != nil {
+		return 0, err
 	}
 	switch count.Mul(count, big.NewRat(scale, 1)); {
 	case !count.IsInt():

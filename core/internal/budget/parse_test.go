@@ -15,7 +15,7 @@ func TestSetReadsEveryForm(t *testing.T) {
 		"duration=90": "1m30s", "duration=0": "0s", "duration=010": "10s", "duration=1.5h": "1h30m", "duration= 1W 2d": "9d",
 		"duration=30m1h": "1h30m", "duration=PT15H": "15h", "duration=P1Y1DT0.5S": "366d0.5s", "duration=100:01:02.5": "4d4h1m2.5s",
 		"cost=$2.50": "$2.5", "cost=INF": "any cost", "cost=0": "$0",
-		"output_tokens=200_000": "200k output tokens", "output_tokens=1.001k": "1001 output tokens", "output_tokens=2M": "2M output tokens",
+		"output_tokens=200_000": "200k output tokens", "output_tokens=1.0010k": "1001 output tokens", "output_tokens=2M": "2M output tokens",
 	} {
 		var l Limits
 		key, value, _ := strings.Cut(typed, "=")

@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/version"
 	"hmz.local/sdk/plugin/failure"
@@ -45,6 +46,19 @@ func found(area, name, detail string, err error) Finding {
 	return Finding{area, name, OK, detail}
 }
 
+// but adds warnings to a finding, which is then no longer OK.
+func (f Finding) but(warnings []string) Finding {
+	switch {
+	case len(warnings) == 0:
+	case f.State == OK:
+		f.State = Note
+		f.Detail = strings.Join(warnings, "\n")
+	default:
+		f.Detail += "\n" + strings.Join(warnings, "\n")
+	}
+	return f
+}
+
 // Examine runs every check. One that fails hides no other.
 func Examine(ctx context.Context, workspace string) []Finding {
 	user, settingsErr := settings.Load()
@@ -53,11 +67,15 @@ func Examine(ctx context.Context, workspace string) []Finding {
 	machine, machineErr := paths.Machine()
 	user = cmp.Or(user, &settings.Settings{})
 	listings := adapter.Finder{Added: user.CLIs, Lock: lock, Afresh: true}.List(ctx)
+	spelling := run.Spelling{Workspace: workspace, User: user, Defaults: defaults}
+	for _, l := range listings {
+		spelling.CLIs = append(spelling.CLIs, l.Name)
+	}
 	return slices.Concat([]Finding{
 		home(),
 		found("files", "machine folder", machine, machineErr),
-		found("files", "settings.yaml", "sound", cmp.Or(settingsErr, reportsFault(user))),
-		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr),
+		found("files", "settings.yaml", "sound", cmp.Or(settingsErr, reportsFault(user))).but(spelling.OfSettings()),
+		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr).but(spelling.OfDefaults()),
 		found("files", "plugins.lock", fmt.Sprintf("%d adapters pinned", len(lock.Pins)), lockErr),
 		git(ctx),
 	}, adapters(listings), accounts(listings, user), fenceHere())

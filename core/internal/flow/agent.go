@@ -134,7 +134,7 @@ func (b *limitsArg) Unpack(v starlark.Value) error {
 		case starlark.Bool:
 			text = strings.ToLower(text)
 		}
-		if err := (*budget.Limits)(b).Set(entry.name, text); err != nil {
+		if err := (*budget.Limits)(b).Set(entry.name, budget.Decimal(text)); err != nil {
 			return err
 		}
 	}

@@ -40,6 +40,17 @@ func (f *Flow) Bind(params map[string]string) (map[string]any, error) {
 	return bound, nil
 }
 
+// Decimal returns params in which no number is ambiguous: see [budget.Decimal].
+func (f *Flow) Decimal(params map[string]string) map[string]string {
+	params = maps.Clone(params)
+	for _, p := range f.Params {
+		if text, given := params[p.Name]; given && (p.Type == typeFloat || p.Type == typeDuration) {
+			params[p.Name] = budget.Decimal(text)
+		}
+	}
+	return params
+}
+
 // bind returns the param's value among those typed, or its default.
 func (p *Param) bind(flow string, params map[string]string) (any, error) {
 	text, given := params[p.Name]
@@ -71,7 +82,7 @@ func (p *Param) parse(text string) (any, error) {
 		if err != nil || !finite(n) {
 			return nil, fmt.Errorf("%q is not a number", text)
 		}
-		return n, nil
+		return n, budget.CheckNumber(word)
 	case typeBool:
 		return parseBool(word)
 	case typeDuration:

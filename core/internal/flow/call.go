@@ -110,7 +110,7 @@ func newCall(c call, caller *frame, find Finder) (*frame, error) {
 		return nil, c.errorf("%s", err.Error()) // a fault in loading it is the caller's mistake
 	}
 	callee.flow = f
-	callee.params, err = f.Bind(paramTexts(c.thread, params))
+	callee.params, err = f.Bind(f.Decimal(paramTexts(c.thread, params)))
 	callee.passedOn = branchOf(c.thread).paramsPassedOn(callee, params)
 	faults := []error{err, callee.cast(agents, caller), callee.passEnvs(envs, caller), caller.flow.vouchFor(f)}
 	if f.NeedsTask && strings.TrimSpace(callee.task) == "" {

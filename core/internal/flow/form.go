@@ -9,6 +9,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/schema"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -154,6 +155,9 @@ func (f field) read(c call, q question, reply string) (starlark.Value, error) {
 	var value any = reply
 	if f.Type != "string" && json.Valid([]byte(reply)) {
 		value = json.RawMessage(reply)
+	}
+	if err := budget.CheckNumber(reply); err != nil && (f.Type == "number" || f.Type == "integer") {
+		return nil, err
 	}
 	if f.Type == "array" && !strings.HasPrefix(reply, "[") {
 		value, _ = parseList(reply) // only a JSON array can be malformed

@@ -83,6 +83,7 @@ func (f *Flow) attributesReadOnce() (dots []*syntax.DotExpr) {
 // a param whose text before is no longer valid.
 func (f *Flow) Mended(before, now map[string]string) map[string]json.RawMessage {
 	mended := map[string]json.RawMessage{}
+	before = f.Decimal(before)
 	for _, p := range f.Params {
 		was, errBefore := p.bind(f.Name, before)
 		is, errNow := p.bind(f.Name, now)

@@ -105,7 +105,7 @@ type duration struct{ time.Duration }
 
 func (d *duration) Unpack(v starlark.Value) (err error) {
 	if text, ok := starlark.AsString(v); ok {
-		d.Duration, err = budget.ParseDuration(text)
+		d.Duration, err = budget.ParseDuration(budget.Decimal(text))
 		return err
 	}
 	seconds, ok := starlark.AsFloat(v)

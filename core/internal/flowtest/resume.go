@@ -71,6 +71,7 @@ func (sc *scene) play(ctx context.Context, f *flow.Flow, input flow.Input, world
 
 // rehearse gives input the typed params, and returns what the next run replays.
 func rehearse(ctx context.Context, f *flow.Flow, input *flow.Input, before, typed map[string]string, tape *journal.Tape) (*journal.History, error) {
+	typed = f.Decimal(typed)
 	params, err := f.Bind(typed)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/starlarkstruct"
 
+	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flowverse"
@@ -81,7 +82,7 @@ func (sc *scene) input(thread *starlark.Thread, f *flow.Flow) (flow.Input, error
 	}
 	params, errParams := sc.params.texts(thread)
 	limits, errLimits := sc.budget.texts(thread)
-	bound, errBound := f.Bind(params)
+	bound, errBound := f.Bind(f.Decimal(params))
 	input.Params = bound
 	var allowed []string
 	for name := range cmp.Or(sc.allow, new(starlark.List)).Elements() {
@@ -90,7 +91,7 @@ func (sc *scene) input(thread *starlark.Thread, f *flow.Flow) (flow.Input, error
 	faults := []error{errParams, errLimits, errBound, f.CheckAllowed(allowed, "allow = [%q]")}
 	for _, limit := range sc.budget {
 		if value, ok := limits[limit.name]; ok {
-			faults = append(faults, input.Budget.Set(limit.name, value))
+			faults = append(faults, input.Budget.Set(limit.name, budget.Decimal(value)))
 		}
 	}
 	var roles []string

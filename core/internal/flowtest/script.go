@@ -56,7 +56,7 @@ func newReply(thread *starlark.Thread, self *starlark.Builtin, args starlark.Tup
 		}
 	}
 	if takes != nil {
-		if r.takes, err = budget.ParseDuration(plain(takes)); err != nil {
+		if r.takes, err = budget.ParseDuration(budget.Decimal(plain(takes))); err != nil {
 			return nil, fmt.Errorf("reply: takes: %w", err)
 		}
 	}

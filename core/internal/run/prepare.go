@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -16,7 +17,6 @@ import (
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/flowverse"
 	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/secret"
 	"hmz.local/core/internal/settings"
@@ -113,9 +113,15 @@ func Prepare(ctx context.Context, request Request) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.check(ctx, asked); err != nil {
+	err = r.check(ctx, asked)
+	slips := r.nearMisses(asked.defaults)
+	if err != nil {
+		for _, slip := range slips { // one may be the cause
+			err = errors.Join(err, errors.New(slip))
+		}
 		return nil, r.masker.Error(err)
 	}
+	r.notes = append(slips, r.notes...)
 	return r, nil
 }
 
@@ -124,7 +130,7 @@ func (r *Run) check(ctx context.Context, asked wishes) error {
 	preset := asked.preset
 	envs, _ := spec.ParseEnvs(r.request.Envs) // castEnvs tells of a fault
 	r.abroad = slices.ContainsFunc(append(envs, preset.Envs...), func(e spec.Env) bool { return e.Backend != spec.Local })
-	faults := []error{r.checkTask(), r.bind(preset.Params), r.cast(ctx, asked.agents, preset.Agents), r.checkAllowed()}
+	faults := []error{r.checkTask(), checkWatchdog(), r.bind(preset.Params), r.cast(ctx, asked.agents, preset.Agents), r.checkAllowed()}
 	r.separateSecrets()
 	faults = append(faults, r.checkMetering(ctx), r.castEnvs(ctx, preset.Envs))
 	r.learnSecrets()
@@ -137,7 +143,6 @@ func (r *Run) check(ctx context.Context, asked wishes) error {
 	if err := errors.Join(r.checkFences(ctx), r.checkHooks(ctx), r.checkSkills(ctx)); err != nil {
 		return err
 	}
-	r.noteStrayDefaults(asked.defaults)
 	if r.earlier == nil {
 		return nil
 	}
@@ -177,18 +182,6 @@ func read(ctx context.Context, request Request) (r *Run, w wishes, err error) {
 	return r, w, r.resolveScopes()
 }
 
-// noteStrayDefaults warns of a misspelt flow name, which would drop a budget silently.
-func (r *Run) noteStrayDefaults(defaults settings.Defaults) {
-	for _, name := range defaults.Names() {
-		if name == r.request.Flow || name == r.flow.Ref || name == r.flow.Name || flowverse.IsGit(name) {
-			continue
-		}
-		if _, err := flowverse.Find(r.request.Workspace, name); err != nil {
-			r.notes = append(r.notes, fmt.Sprintf("%s has defaults that no run can use: %v", defaults.Path, err))
-		}
-	}
-}
-
 func (r *Run) checkAllowed() error {
 	for _, list := range r.request.Allow {
 		for name := range strings.SplitSeq(list, ",") {
@@ -209,6 +202,13 @@ func (r *Run) checkTask() error {
 		return fmt.Errorf("flow %s needs a task: give it after the options, or with --task-file", r.flow.Name)
 	case task != "" && !r.flow.TakesTask:
 		return fmt.Errorf("flow %s takes no task and would ignore this one; leave it out", r.flow.Name)
+	}
+	return nil
+}
+
+func checkWatchdog() error {
+	if err := budget.CheckNumber(os.Getenv("HUMANIZE_WATCHDOG")); err != nil {
+		return fmt.Errorf("HUMANIZE_WATCHDOG: %w", err)
 	}
 	return nil
 }

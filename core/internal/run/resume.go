@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/flow"
@@ -107,8 +108,10 @@ func (e *earlier) preset(f *flow.Flow) (settings.FlowDefaults, error) {
 	preset.Agents = slices.DeleteFunc(agents, func(a spec.Agent) bool {
 		return !slices.ContainsFunc(f.Roles, func(role flow.Role) bool { return role.Name == a.Role })
 	})
-	for name, text := range e.Params {
-		if strings.HasPrefix(name, spec.BudgetPrefix) || slices.ContainsFunc(f.Params, func(p flow.Param) bool { return p.Name == name }) {
+	for name, text := range f.Decimal(e.Params) { // as that run read them
+		if strings.HasPrefix(name, spec.BudgetPrefix) {
+			preset.Params[name] = budget.Decimal(text)
+		} else if slices.ContainsFunc(f.Params, func(p flow.Param) bool { return p.Name == name }) {
 			preset.Params[name] = text
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/paths"
 	"hmz.local/core/internal/spec"
+	"hmz.local/core/internal/suggest"
 )
 
 const defaultsLimit = 1 << 20
@@ -20,6 +21,7 @@ type Defaults struct {
 	// Path is where the file is, or would be.
 	Path  string
 	flows map[string]FlowDefaults
+	doc   *document
 }
 
 // FlowDefaults is what a flow runs with when the command line does not say.
@@ -57,7 +59,7 @@ func (d *document) defaults() (Defaults, error) {
 	flows := map[string]FlowDefaults{}
 	err := d.each(d.root, func(key, value *yaml.Node) error {
 		if key.Value != "flows" {
-			return d.unknownKey(key, "flows")
+			return d.strayKey(key, value)
 		}
 		return d.each(value, func(name, body *yaml.Node) (err error) {
 			flows[name.Value], err = d.flowDefaults(body)
@@ -67,7 +69,16 @@ func (d *document) defaults() (Defaults, error) {
 	if err != nil {
 		return Defaults{}, d.blameStray(err)
 	}
-	return Defaults{Path: d.path, flows: flows}, nil
+	return Defaults{Path: d.path, flows: flows, doc: d}, nil
+}
+
+// strayKey explains a top-level key. It is often a flow's name that belongs one level down.
+func (d *document) strayKey(key, value *yaml.Node) error {
+	pairs, _ := d.entries(value) // what is no mapping has no keys
+	if len(pairs) > 0 && slices.Contains(choiceKeys, pairs[0].key.Value) && suggest.Nearest(key.Value, []string{"flows"}) == "" {
+		return d.errorf(key, "unknown key %.80q; a flow's defaults go under \"flows:\"", key.Value)
+	}
+	return d.unknownKey(key, "flows")
 }
 
 func (d *document) flowDefaults(node *yaml.Node) (FlowDefaults, error) {

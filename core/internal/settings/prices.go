@@ -7,6 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/price"
 )
 
@@ -36,6 +37,10 @@ func (d *document) rates(node *yaml.Node) (map[string]float64, error) {
 		}
 		if named[kind.Value], err = strconv.ParseFloat(strings.TrimPrefix(value.Value, "$"), 64); err != nil {
 			return d.errorf(value, "prices: %s must be a number, such as 3.75", kind.Value)
+		}
+		// Vendors do ask $1.875 or $3.125, and none asks a thousand times that.
+		if err := budget.CheckNumber(value.Value); err != nil && strings.HasSuffix(value.Value, "0") {
+			return d.errorf(value, "prices: %s: %w", kind.Value, err)
 		}
 		return nil
 	})

@@ -126,6 +126,7 @@ func setAmount(field any, text string) (err error) {
 		if *into, err = strconv.ParseFloat(text, 64); err != nil || !(*into >= 0 && *into < 1e9) {
 			return errors.New("write a number from 0")
 		}
+		return budget.CheckNumber(text)
 	case *int64:
 		*into, err = parseBytes(text)
 	case *time.Duration:
@@ -150,5 +151,5 @@ func parseBytes(text string) (int64, error) {
 	if size *= scale; err != nil || !(size >= 0 && size < 1<<62) {
 		return 0, fmt.Errorf("%.80q is no size; write bytes, or a size such as 512M or 16G", text)
 	}
-	return int64(size), nil
+	return int64(size), budget.CheckNumber(text)
 }

@@ -23,10 +23,12 @@ const (
 var choiceKeys = []string{"agents", "envs", "params", "budget"}
 
 // member returns what a chain of keys leads to, or a null.
-func (s *Settings) member(keys ...string) (*yaml.Node, error) {
-	node := s.doc.root
+func (s *Settings) member(keys ...string) (*yaml.Node, error) { return s.doc.member(keys) }
+
+func (d *document) member(keys []string) (*yaml.Node, error) {
+	node := d.root
 	for _, key := range keys {
-		pairs, err := s.doc.entries(node)
+		pairs, err := d.entries(node)
 		at := slices.IndexFunc(pairs, func(pair entry) bool { return pair.key.Value == key })
 		if at < 0 {
 			return &yaml.Node{}, err

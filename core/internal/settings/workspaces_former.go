@@ -6,6 +6,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/spec"
 )
 
@@ -50,8 +51,11 @@ func (d *document) currentChoices(group entry) (*yaml.Node, error) {
 		if isNull(&value) {
 			continue
 		}
-		if group.key.Value == "envs" {
+		switch group.key.Value {
+		case "envs":
 			value.Value = currentEnv(value.Value)
+		case "budget":
+			value.Value = budget.Decimal(value.Value) // a program wrote it
 		}
 		current.Content = append(current.Content, pair.key, &value)
 	}

@@ -98,9 +98,9 @@ func Spell(p flow.Param, value any) string {
 	case float64:
 		if p.Type == "duration" {
 			text := time.Duration(value * float64(time.Second)).String()
-			return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text)
+			return budget.Decimal(strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text))
 		}
-		return strconv.FormatFloat(value, 'f', -1, 64)
+		return budget.Decimal(strconv.FormatFloat(value, 'f', -1, 64))
 	}
 	return fmt.Sprint(value)
 }

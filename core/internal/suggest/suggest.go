@@ -14,15 +14,16 @@ func Hint(typed string, known []string) string {
 	if len(known) == 0 {
 		return ""
 	}
-	if name := nearest(strings.ToLower(typed), known); name != "" {
+	if name := Nearest(typed, known); name != "" {
 		return fmt.Sprintf("did you mean %q?", name)
 	}
 	return "use one of: " + strings.Join(known, ", ")
 }
 
-// nearest returns the closest name that is a few slips from typed or that
-// begins with it.
-func nearest(typed string, known []string) (best string) {
+// Nearest returns the closest name that is a few slips from typed or that
+// begins with it, in any letter case. It returns "" if there is none.
+func Nearest(typed string, known []string) (best string) {
+	typed = strings.ToLower(typed)
 	allowed := 1
 	if len(typed) >= 4 {
 		allowed = max(2, len(typed)/4) // two swapped letters count as two slips
