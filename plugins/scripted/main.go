@@ -55,5 +55,11 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == "agent" {
 		os.Exit(agent.Main(os.Args[2:]))
 	}
-	plugin.Serve(manifest, open, plugin.WithTracer(trace))
+	plugin.Serve(manifest, open, plugin.WithTracer(trace), plugin.WithKeys(keyUse))
+}
+
+// keyUse keeps an exported key in the gateway. This CLI has no settings that could name another server.
+// With no server the key is left alone, so that a flow's test can see where a CLI's variable goes.
+func keyUse(survey plugin.Survey) plugin.KeyUse {
+	return plugin.KeyUse{Routes: manifest.RouteByVariable(survey, "").Routes}
 }

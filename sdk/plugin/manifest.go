@@ -91,6 +91,8 @@ type Manifest struct {
 	Keys []Key `json:"keys,omitempty"`
 	// DefaultURL is where a key goes while Endpoint is unset; the API is under DefaultURL + "/v1".
 	DefaultURL string `json:"default_url,omitempty"`
+	// RoutesKeys says that the adapter answers [KeysCommand]. [Serve] fills it in.
+	RoutesKeys bool `json:"routes_keys,omitempty"`
 	// Ways are the ways to make an account, the usual one first.
 	Ways []Way `json:"ways,omitempty"`
 	// Recipes are other vendors' servers that an account can use.

@@ -20,7 +20,7 @@ func (m Manifest) completed() Manifest {
 	m.Unverified = m.Program != "" && len(m.Tested) == 0
 	m.Presets = slices.Clone(m.Presets)
 	for i, preset := range m.Presets {
-		preset.Version = m.Version
+		preset.Version, preset.RoutesKeys = m.Version, m.RoutesKeys
 		m.Presets[i] = preset.completed()
 	}
 	return m.Hush()

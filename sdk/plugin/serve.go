@@ -29,6 +29,7 @@ func Serve(manifest Manifest, open OpenFunc, options ...Option) {
 	if served.tracer != nil {
 		manifest.Capabilities = append(manifest.Capabilities, CanTrace)
 	}
+	manifest.RoutesKeys = served.keys != nil
 	if err := serve(manifest.completed(), served); err != nil {
 		fmt.Fprintf(os.Stderr, "%s%s: %v\n", BinaryPrefix, manifest.Name, err)
 		os.Exit(2)
@@ -47,6 +48,9 @@ func serve(manifest Manifest, served *server) error {
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(manifest)
+	}
+	if len(os.Args) == 2 && os.Args[1] == KeysCommand && served.keys != nil {
+		return answerSurvey(served.keys, os.Stdin, os.Stdout)
 	}
 	lifeline, err := strconv.Atoi(os.Getenv(wire.LifelineEnv))
 	if err != nil {

@@ -20,7 +20,8 @@ type server struct {
 
 	name   string
 	open   OpenFunc
-	tracer Tracer // or nil
+	tracer Tracer              // or nil
+	keys   func(Survey) KeyUse // or nil
 
 	lastCall atomic.Uint64
 	starting sync.Map // call id → chan *process, until its Pipe arrives

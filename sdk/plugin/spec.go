@@ -34,6 +34,9 @@ type Spec struct {
 	// Endpoint, unless zero, is a model server that the CLI must use instead of
 	// its own sign-in. An adapter whose manifest has a Dialect wires it in.
 	Endpoint Endpoint
+	// Routes gives, for each [Route] by its name, the address that stands for its URL,
+	// and the token of its first key. The adapter leads the CLI there, and changes nothing else.
+	Routes map[string]Endpoint
 	// Account says that an account is in force, so that no key or server in the
 	// CLI's own settings may outrank its environment.
 	Account bool
@@ -63,6 +66,10 @@ type Endpoint struct {
 	// Token is what to send as the key. It is no secret of the user's, but
 	// belongs in Command.Env rather than in Args.
 	Token string
+	// Host is that of the server behind it, if the host knows.
+	Host string
+	// APIKey says that the key behind it goes in x-api-key, and not in Authorization.
+	APIKey bool
 }
 
 // HasAccount reports whether hmz, and not the CLI's own settings, chooses its key and server.
@@ -103,13 +110,19 @@ func decodeSpec(open *wire.Open) Spec {
 		Anchored: open.GetAnchored(),
 		Name:     open.GetName(),
 		Program:  open.GetProgram(),
-		Endpoint: Endpoint{URL: open.GetEndpointUrl(), Token: open.GetEndpointToken()},
+		Endpoint: Endpoint{URL: open.GetEndpointUrl(), Token: open.GetEndpointToken(), Host: open.GetEndpointHost(), APIKey: open.GetEndpointApiKey()},
 		Patience: time.Duration(open.GetPatienceMs()) * time.Millisecond,
 
 		Account:         open.GetAccount(),
 		Variables:       open.GetVariables(),
 		DisallowedTools: open.GetDisallowedTools(),
 		Skills:          open.GetSkills(),
+	}
+	for _, route := range open.GetRoutes() {
+		if spec.Routes == nil {
+			spec.Routes = map[string]Endpoint{}
+		}
+		spec.Routes[route.GetName()] = Endpoint{URL: route.GetUrl(), Token: route.GetToken(), Host: route.GetHost()}
 	}
 	for _, moment := range open.GetHooks() {
 		spec.Hooks = append(spec.Hooks, Moment(moment))

@@ -114,5 +114,5 @@ func (l Launch) Fingerprints() map[string]string {
 
 // Mark changes whenever the account's keys or its server do.
 func (l Launch) Mark() string {
-	return secret.Fingerprint(strings.Join(slices.Sorted(slices.Values(l.Secrets)), "\n") + l.Server())
+	return secret.Fingerprint(strings.Join(slices.Compact(slices.Sorted(slices.Values(l.Secrets))), "\n") + l.Server())
 }

@@ -31,7 +31,9 @@ func serverModels(ctx context.Context, dialect plugin.Dialect, server gateway.Up
 		request.Header.Set("Anthropic-Version", "2023-06-01")
 		request.URL.RawQuery = "limit=1000" // or the list stops at 20
 	}
-	response, err := (&http.Client{CheckRedirect: sameHost}).Do(request)
+	transport := server.Network.Transport()
+	defer transport.CloseIdleConnections()
+	response, err := (&http.Client{Transport: transport, CheckRedirect: sameHost}).Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach %s: %w; check the URL, and that the server is running", server.URL, errors.Unwrap(err))
 	}

@@ -34,6 +34,10 @@ type Launch struct {
 	Writes, Reads, Hosts []string
 	// Upstream is where the gateway sends the CLI's requests. Nil goes direct.
 	Upstream *gateway.Upstream
+	// Relays and Held are from [Launch.KeepKeys]: the servers whose keys the gateway keeps, and
+	// the variables with a key that the agent can read.
+	Relays []Relay
+	Held   []string
 
 	Secrets         []string // values to mask
 	DefaultModel    string
@@ -41,6 +45,7 @@ type Launch struct {
 
 	server       *gateway.Upstream // what the variables point at, also if it goes direct
 	fingerprints map[string]string
+	direct       bool // the user wants its keys to pass by the gateway
 	byVariable   bool // a variable names its home, which is then left as it is
 }
 
@@ -63,6 +68,7 @@ func ResolveIn(listing adapter.Listing, name string, user *settings.Settings, ar
 		return Launch{}, err
 	}
 	l, err := a.plan(listing, user, around)
+	l.direct = l.direct || name == Local
 	if err == nil {
 		err = l.furnish(a, listing.Manifest, listing.Home("."))
 	}
@@ -86,7 +92,7 @@ func (a Account) Plan(listing adapter.Listing, user *settings.Settings, environ 
 
 func (a Account) plan(listing adapter.Listing, user *settings.Settings, around Surroundings) (l Launch, err error) {
 	m, shell := listing.Manifest, settings.Environ(around.Inherited)
-	l = Launch{Args: a.Args, DisallowedTools: a.DisallowedTools}
+	l = Launch{Args: a.Args, DisallowedTools: a.DisallowedTools, direct: a.Direct}
 	own, err := l.variables(a, listing, user, around)
 	if err != nil {
 		return l, err
@@ -119,6 +125,10 @@ func (a Account) plan(listing adapter.Listing, user *settings.Settings, around S
 		if l.server != nil && (shell[m.Endpoint] == "" || CheckURL(l.server.URL, l.server.Key != "") != nil) {
 			l.server = nil // the CLI may prefer its login to a key
 		}
+	}
+	if l.server != nil {
+		known := settings.Environ(slices.Concat(around.Known, l.Vars))
+		l.server.Network = gateway.NetworkOf(func(name string) string { return known[name] })
 	}
 	return l, nil
 }
@@ -174,13 +184,7 @@ func (l *Launch) enter(a Account, m plugin.Manifest, own map[string]string) (err
 
 // revealsKey finds the gateway's key under another name, such as the one that a ${VAR} reads.
 func (l *Launch) revealsKey(value string) bool {
-	// A shorter key is a placeholder such as "lm-studio", which could be part of PATH.
-	const leastWhole, leastPart = 8, 16
-	if l.Upstream == nil {
-		return false
-	}
-	key := l.Upstream.Key
-	return len(key) >= leastWhole && secret.Clean(value) == key || len(key) >= leastPart && strings.Contains(value, key)
+	return l.Upstream != nil && reveals(value, l.Upstream.Key)
 }
 
 func hostsOf(value string) []string {

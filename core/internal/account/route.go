@@ -128,9 +128,5 @@ func missingShellKey(m plugin.Manifest) error {
 	if len(m.Keys) == 0 {
 		return errors.New("the gateway does not speak this CLI's API; leave out @env, and the CLI reads the shell itself")
 	}
-	var names []string
-	for _, key := range m.Keys {
-		names = append(names, key.Variable)
-	}
-	return fmt.Errorf("the shell has no key; export %s", strings.Join(names, " or "))
+	return fmt.Errorf("the shell has no key; export %s", strings.Join(m.KeyVariables(), " or "))
 }

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +12,7 @@ import (
 	"hmz.local/core/internal/settings"
 )
 
-// A Report is an account as it stands, found without writing or calling anything.
+// A Report is an account as it stands, found without writing anything or calling a server.
 type Report struct {
 	Account Account
 	Launch  Launch
@@ -28,8 +29,13 @@ func (a Account) Examine(listing adapter.Listing, user *settings.Settings, envir
 		r.Launch = Launch{}
 		return r
 	}
-	r.Resting = failover.Resting(failover.Payer{CLI: a.CLI, Account: a.Name, Key: r.Launch.Mark()})
-	if r.Route, r.Err = "direct", a.lacks(listing, user, r.Launch); r.Launch.Upstream != nil {
+	inRun := r.Launch
+	if !a.isBuiltIn(Local) {
+		inRun, _ = r.Launch.KeepKeys(context.Background(), listing, Occasion{Workdir: "/"}) // a run tells of a fault
+	}
+	r.Resting = failover.Resting(failover.Payer{CLI: a.CLI, Account: a.Name, Key: inRun.Mark()})
+	r.Route, r.Err = "direct", a.lacks(listing, user, r.Launch)
+	if inRun.Upstream != nil || len(inRun.Relays) > 0 {
 		r.Route = "gateway"
 	}
 	return r

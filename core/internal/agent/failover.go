@@ -14,7 +14,7 @@ import (
 
 const (
 	// farOff is the longest wait for a limit that is left to a CLI, which may not show it.
-	farOff = 10 * time.Second
+	farOff = time.Minute
 	// outage is how many dropped requests in a row mean that a server is down.
 	outage = 3
 	// maxRelinks ends a turn that loses its link each time.
@@ -120,7 +120,8 @@ func (a Agent) withSignIn(err error) error {
 // CLI those retries that are of no use.
 func (s *Session) refused(payer failover.Payer, why *failure.Error) {
 	limited := failover.IsLimit(why.Kind)
-	if limited && time.Until(why.ResetAt) > 0 {
+	// A relayed CLI may go on with another model, so its payer rests only once a try has failed.
+	if limited && time.Until(why.ResetAt) > 0 && s.agent.Gated() {
 		failover.Rest(payer, why.ResetAt)
 	}
 	if why.Kind == failure.Dropped { // a CLI shows only the status
@@ -138,10 +139,16 @@ func (s *Session) refused(payer failover.Payer, why *failure.Error) {
 	if why.Kind == failure.Dropped {
 		t.faults++
 	}
-	hopeless := why.Kind == failure.Refused || why.Kind == failure.Spent || limited && time.Until(why.ResetAt) > farOff
+	hopeless := why.Kind == failure.Refused || why.Kind == failure.Spent && s.agent.Gated() || limited && s.outlastsCLI(why.ResetAt)
 	if hopeless || (limited || t.faults >= outage) && failover.AnyFree(t.spares) {
 		t.cut(why)
 	}
+}
+
+// outlastsCLI reports whether a limit lasts too long to leave the wait to the CLI.
+// A relayed one is left to do all that it would do without the gateway.
+func (s *Session) outlastsCLI(until time.Time) bool {
+	return s.agent.Gated() && time.Until(until) > farOff
 }
 
 // retrying reads a notice of a CLI that goes direct, which is all that hmz learns of its retries.

@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"time"
-
 	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/gateway"
 	"hmz.local/sdk/plugin"
@@ -22,16 +20,21 @@ func (s *Session) openRoute() (endpoint plugin.Endpoint, err error) {
 	if err != nil {
 		return endpoint, err
 	}
+	endpoint, release := gate.Open(s.routeTo(*s.agent.Account.Upstream))
+	s.gateAddr, s.releases = gate.Addr(), append(s.releases, release)
+	return endpoint, nil
+}
+
+// routeTo returns a route that the session's turns pay for.
+func (s *Session) routeTo(server gateway.Upstream) gateway.Route {
 	payer := s.chain.Payer(s.at)
-	endpoint, release := gate.Open(gateway.Route{
-		Dialect: s.agent.Adapter.Manifest.Dialect, Upstream: *s.agent.Account.Upstream,
+	return gateway.Route{
+		Dialect: s.agent.Adapter.Manifest.Dialect, Upstream: server,
 		Admit:     func() error { return s.admit(payer) },
 		Spend:     s.counted,
 		Uncounted: s.uncounted,
 		Failed:    func(why *failure.Error) { s.refused(payer, why) },
-	})
-	s.gateAddr, s.releases = gate.Addr(), append(s.releases, release)
-	return endpoint, nil
+	}
 }
 
 // admit lets a request through only where it can be paid for.
@@ -45,14 +48,18 @@ func (s *Session) admit(payer failover.Payer) error {
 	}
 	var why *failure.Error
 	// A CLI's own word on the cost may come only at the turn's end, which is too late for a hard budget.
-	if caps, hard := t.meter.CapsCost(); caps && (hard || !s.agent.Adapter.Manifest.Can(plugin.CanPrice)) {
+	// A relayed CLI is judged at the turn's end, as one that goes direct is.
+	if caps, hard := t.meter.CapsCost(); caps && s.agent.Gated() && (hard || !s.agent.Adapter.Manifest.Can(plugin.CanPrice)) {
 		s.locked(func() {
 			if why = s.unpriced(t.counted); t.missed {
 				why = s.countless()
 			}
 		})
 	}
-	if until := failover.Resting(payer); why == nil && time.Until(until) > 0 {
+	var spares []failover.Payer
+	s.locked(func() { spares = t.spares })
+	until := failover.Resting(payer)
+	if why == nil && !until.IsZero() && (s.outlastsCLI(until) || failover.AnyFree(spares)) {
 		why = &failure.Error{Kind: failure.Throttled, Message: "the account has met a limit", ResetAt: until}
 	}
 	if why == nil {

@@ -154,6 +154,9 @@ func (s *Session) connect(ctx context.Context) error {
 	if err := s.forwardGate(ctx, &spec); err != nil {
 		return err
 	}
+	if err := s.openRelays(ctx, &spec); err != nil {
+		return err
+	}
 	if err := s.tie(ctx, &spec); err != nil {
 		return err
 	}

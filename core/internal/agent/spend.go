@@ -73,9 +73,11 @@ func (s *Session) uncounted(string) {
 // usage, and the CLI's report only stands in for a missing price or count.
 func (s *Session) charge(t *turn) {
 	usage, known := s.sum(t.reported)
-	if s.agent.Gated() {
+	if s.agent.Gated() || s.agent.Relayed() {
 		told, toldKnown := usage, known
-		if usage, known = s.sum(t.counted); t.missed && told.Output > usage.Output {
+		usage, known = s.sum(t.counted)
+		// A relayed CLI may ask other servers too.
+		if (t.missed || s.agent.Relayed()) && told.Output > usage.Output {
 			usage = told
 		} else if t.missed {
 			usage.Cost = nil

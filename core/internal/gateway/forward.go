@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,12 +24,16 @@ const (
 )
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
-	l := g.enter(r)
+	l, path := g.enter(r)
 	if l == nil {
 		refuse(w, http.StatusUnauthorized, "hmz's gateway does not know this token; a token ends with its session")
 		return
 	}
 	defer l.requests.Done()
+	if r.URL.Host != "" {
+		g.serveProxy(l, w, r)
+		return
+	}
 	if l.handler != nil {
 		defer l.cutOnClose(w)()
 		ctx, cancel := context.WithCancel(r.Context())
@@ -36,40 +42,64 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 		l.handler.ServeHTTP(w, r.WithContext(ctx))
 		return
 	}
-	billed, allowed := paths[l.Dialect][r.Method+" "+r.URL.EscapedPath()]
-	if !allowed {
+	g.pass(l, w, r, path)
+}
+
+// pass sends a request on to the lease's server, and its answer back.
+func (g *Gateway) pass(l *lease, w http.ResponseWriter, r *http.Request, path string) {
+	x := exchange{lease: l, w: w}
+	var keyed bool // the request may have the key
+	if l.relays {
+		x.call, x.model, keyed = relayedCall(r.Method, path)
+		keyed = keyed || isUnder(path, l.Services)
+	} else {
+		x.call, keyed = accountCall(l.Dialect, r)
+	}
+	if r.Header.Get("Upgrade") == "websocket" { // codex then goes on without one
+		refuse(w, http.StatusUpgradeRequired, "hmz's gateway cannot meter a WebSocket")
+		return
+	}
+	if !keyed && l.tls == nil { // a proxy passes the rest of its host too, without the key
 		refuse(w, http.StatusNotFound, "hmz's gateway passes only the model's own API, and not this path")
 		return
 	}
 	defer l.cutOnClose(w)()
 
-	body, err := readBody(r)
-	model := ""
-	if err == nil && billed {
-		model, body, err = countable(l.Dialect, body)
-	}
+	body, err := x.read(r)
 	if err != nil {
 		refuse(w, final, "hmz's gateway cannot pass this request: "+err.Error())
 		return
 	}
-	if err := l.Admit(); err != nil {
-		refuse(w, final, err.Error())
-		return
+	if x.billing != free {
+		if err := l.Admit(); err != nil {
+			refuse(w, final, err.Error())
+			return
+		}
 	}
 	ctx, cancel := context.WithCancel(l.alive)
 	defer cancel()
 	defer context.AfterFunc(r.Context(), func() { time.AfterFunc(linger, cancel) })()
-	out, err := l.outgoing(ctx, r, body)
-	x := exchange{lease: l, w: w, billed: billed, model: model}
+	var out *http.Request
+	if l.relays {
+		out, err = l.relayed(ctx, r, path, body)
+	} else {
+		out, err = l.outgoing(ctx, r, body)
+	}
 	if err != nil {
 		x.fail(final, failure.Failed, "%v", err)
 		return
 	}
-	answer, err := g.transport.RoundTrip(out) // unlike a client, it follows no redirect
+	if keyed {
+		l.swap(out.Header)
+	}
+	answer, err := g.transport(l.Network).RoundTrip(out) // unlike a client, it follows no redirect
+	var untrusted *tls.CertificateVerificationError
 	switch {
 	case err == nil:
 		defer answer.Body.Close()
 		x.relay(answer)
+	case errors.As(err, &untrusted):
+		x.fail(final, failure.Failed, "hmz's gateway does not trust the certificate of %s: %v; name its authority's file in NODE_EXTRA_CA_CERTS", out.URL.Host, untrusted.Err)
 	case ctx.Err() == nil:
 		x.fail(http.StatusBadGateway, failure.Dropped, "hmz's gateway cannot reach %s: %v", out.URL.Host, err)
 	default:
@@ -96,20 +126,34 @@ func (l *lease) cutOnClose(w http.ResponseWriter) func() {
 // An exchange is one request that was let through.
 type exchange struct {
 	*lease
-	w      http.ResponseWriter
-	billed bool
-	model  string // as asked for
+	w http.ResponseWriter
+	call
+	model string // as asked for
+}
+
+// read returns the body to send on, and notes the model that it asks for.
+func (x *exchange) read(r *http.Request) ([]byte, error) {
+	body, err := readBody(r)
+	if err != nil || x.billing == free {
+		return body, err
+	}
+	model, changed, err := countable(x.dialect, body)
+	if err != nil && x.billing == extra { // an image may come as a form
+		return body, nil
+	}
+	x.model = cmp.Or(x.model, model)
+	return changed, err
 }
 
 func (x exchange) relay(answer *http.Response) {
 	host, status := answer.Request.URL.Host, answer.StatusCode
 	if status < http.StatusOK || status/100 == 3 {
-		x.fail(final, failure.Failed, "%s answered %d, and hmz follows no redirect; give the account the endpoint's final URL", host, status)
+		x.fail(final, failure.Failed, "%s answered %d, and hmz follows no redirect; give the server's final URL", host, status)
 		return
 	}
 	body, err := decompress(answer.Header, answer.Body)
 	if err != nil {
-		if x.billed && status < http.StatusBadRequest {
+		if x.billing == billed && status < http.StatusBadRequest {
 			x.Uncounted(x.model)
 		}
 		x.fail(final, failure.Failed, "hmz's gateway cannot read the answer of %s: %v", host, err)
@@ -128,7 +172,10 @@ func (x exchange) relay(answer *http.Response) {
 	}
 	raw, _ := io.ReadAll(io.LimitReader(body, errorLimit)) // the status says enough without it
 	text := x.mask(string(raw))
-	x.report(refusal(status, answer.Header, text, time.Now()))
+	// A key may be good for the main model and not for a sub-agent's, so the CLI judges a 403.
+	if failed := refusal(status, answer.Header, text, time.Now()); status != http.StatusForbidden || failed.Kind != failure.Refused {
+		x.report(failed)
+	}
 	x.w.WriteHeader(status)
 	_, _ = io.WriteString(x.w, text)
 }
@@ -152,7 +199,7 @@ func (x exchange) stream(status int, body io.Reader) {
 	if !errors.Is(err, io.EOF) {
 		panic(http.ErrAbortHandler) // or the CLI would take a cut answer for a whole one
 	}
-	if x.billed && !meter.counted {
+	if x.billing == billed && !meter.counted {
 		x.Uncounted(x.model)
 	}
 	masked.finish()
@@ -160,7 +207,7 @@ func (x exchange) stream(status int, body io.Reader) {
 
 // report leaves out requests that are not billed: many servers lack those paths.
 func (x exchange) report(failed *failure.Error) {
-	if x.billed {
+	if x.billing == billed {
 		x.Failed(failed)
 	}
 }

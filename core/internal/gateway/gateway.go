@@ -5,19 +5,16 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/net/http/httpproxy"
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -30,7 +27,7 @@ const patience = 30 * time.Second
 type Route struct {
 	Dialect plugin.Dialect
 	Upstream
-	// Admit is asked before each request. An error refuses the request, with a
+	// Admit is asked before each request that may cost something. An error refuses the request, with a
 	// status that CLIs do not retry.
 	Admit func() error
 	// Spend gets increments as they are learnt, also of a stream that is cut.
@@ -43,11 +40,11 @@ type Route struct {
 
 // A Gateway serves any number of routes on one loopback port.
 type Gateway struct {
-	addr      string
-	server    http.Server
-	transport *http.Transport
+	addr   string
+	server http.Server
 
-	mu sync.Mutex // guards leases
+	mu         sync.Mutex // guards leases and transports
+	transports map[Network]*http.Transport
 	// leases are keyed by the token's digest, so a lookup's time says nothing of a token.
 	leases map[[sha256.Size]byte]*lease
 }
@@ -55,27 +52,25 @@ type Gateway struct {
 // A lease is a route for as long as its token lives.
 type lease struct {
 	Route
-	handler  http.Handler // serves in place of the route, unless nil
+	handler http.Handler // serves in place of the route, unless nil
+	relays  bool         // it is of [Gateway.Relay] or [Gateway.Intercept]
+	// intercepted is the host:port for which tls answers, if the lease is a proxy.
+	intercepted string
+	tls         *tls.Config
+
 	token    string
 	alive    context.Context
 	requests sync.WaitGroup
 	close    func()
 }
 
-// Start listens on 127.0.0.1 until [Gateway.Close]. The way out follows
-// HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+// Start listens on 127.0.0.1 until [Gateway.Close].
 func Start() (*Gateway, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the gateway: %w", err)
 	}
-	proxyFor := httpproxy.FromEnvironment().ProxyFunc()
-	g := &Gateway{addr: listener.Addr().String(), leases: map[[sha256.Size]byte]*lease{}}
-	g.transport = &http.Transport{
-		Proxy:       func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
-		DialContext: (&net.Dialer{Timeout: patience}).DialContext, TLSHandshakeTimeout: patience,
-		ForceAttemptHTTP2: true, DisableCompression: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: 3 * patience,
-	}
+	g := &Gateway{addr: listener.Addr().String(), leases: map[[sha256.Size]byte]*lease{}, transports: map[Network]*http.Transport{}}
 	g.server.Handler, g.server.ReadHeaderTimeout = http.HandlerFunc(g.serve), patience
 	g.server.ErrorLog = log.New(io.Discard, "", 0)
 	go func() { _ = g.server.Serve(listener) }() // ends with Close
@@ -89,7 +84,9 @@ func (g *Gateway) Addr() string { return g.addr }
 // kills the token and cuts the requests in flight. After that none of route's
 // functions is called, so none of them may call it.
 func (g *Gateway) Open(route Route) (plugin.Endpoint, func()) {
-	return g.lend(&lease{Route: route.withDefaults()})
+	endpoint, release := g.lend(&lease{Route: route.withDefaults()})
+	endpoint.Host, endpoint.APIKey = route.Host(), route.Key != "" && !route.Bearer
+	return endpoint, release
 }
 
 // Serve is Open for a server of hmz's own, so that a CLI needs to reach only one port.
@@ -99,7 +96,7 @@ func (g *Gateway) Serve(handler http.Handler) (plugin.Endpoint, func()) {
 
 func (g *Gateway) lend(l *lease) (plugin.Endpoint, func()) {
 	alive, cut := context.WithCancel(context.Background())
-	l.token, l.alive = "hmz-"+rand.Text(), alive
+	l.token, l.alive = NewToken(), alive
 	digest := sha256.Sum256([]byte(l.token))
 	l.close = func() {
 		g.mu.Lock()
@@ -124,7 +121,11 @@ func (g *Gateway) Close() {
 	for _, l := range leases {
 		l.close()
 	}
-	g.transport.CloseIdleConnections()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, transport := range g.transports {
+		transport.CloseIdleConnections()
+	}
 }
 
 func (r Route) withDefaults() Route {
@@ -144,15 +145,25 @@ func (r Route) withDefaults() Route {
 }
 
 // enter returns the lease whose token the request bears, and counts the request in.
-func (g *Gateway) enter(r *http.Request) *lease {
+// A relay's token leads the path, and path is what follows it.
+func (g *Gateway) enter(r *http.Request) (_ *lease, path string) {
+	path = r.URL.EscapedPath()
+	first, rest, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	_, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	tokens := []string{first, bearer, r.Header.Get("X-Api-Key")}
+	if r.URL.Host != "" {
+		tokens = []string{proxyPassword(r)}
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, token := range []string{bearer, r.Header.Get("X-Api-Key")} {
+	for _, token := range tokens {
 		if l := g.leases[sha256.Sum256([]byte(token))]; l != nil {
 			l.requests.Add(1)
-			return l
+			if l.relays {
+				path = "/" + rest
+			}
+			return l, path
 		}
 	}
-	return nil
+	return nil, ""
 }

@@ -166,9 +166,10 @@ func TestTheUsersProxyIsUsed(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	defer proxy.Close()
-	t.Setenv("HTTPS_PROXY", proxy.URL)
-	t.Setenv("NO_PROXY", "other.invalid")
-	s := newStage(t, plugin.ChatCompletions, unreached(t), func(r *Route) { r.URL = "https://model.invalid" })
+	shell := map[string]string{"HTTPS_PROXY": proxy.URL, "NO_PROXY": "other.invalid"}
+	s := newStage(t, plugin.ChatCompletions, unreached(t), func(r *Route) {
+		r.URL, r.Network = "https://model.invalid", NetworkOf(func(name string) string { return shell[name] })
+	})
 	if got := s.ask("{}"); len(seen) == 0 || <-seen != "CONNECT model.invalid:443" {
 		t.Errorf("the proxy was not asked for a tunnel: %+v", got)
 	}

@@ -16,15 +16,23 @@ const (
 	leastInAnswer = 12
 )
 
+// NamesCredential reports whether a header's name says that it signs a request in.
+func NamesCredential(header string) bool {
+	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "password", "cookie"}, func(word string) bool {
+		return strings.Contains(strings.ToLower(header), word)
+	})
+}
+
 // secrets returns the credentials, longest first, as a server might spell them.
 func (u Upstream) secrets(least int) (spellings [][]byte) {
 	values := []string{u.Key}
 	for name, value := range u.Headers {
-		if slices.ContainsFunc([]string{"auth", "key", "token", "secret"}, func(word string) bool {
-			return strings.Contains(strings.ToLower(name), word)
-		}) {
+		if NamesCredential(name) {
 			values = append(values, strings.TrimPrefix(value, "Bearer "))
 		}
+	}
+	for _, swap := range u.Swaps {
+		values = append(values, strings.TrimPrefix(swap.Key, "Bearer "))
 	}
 	for _, value := range values {
 		if len(value) < least {

@@ -11,16 +11,17 @@ import (
 
 // A report is what the meter wants of an answer, or of one event of it.
 type report struct {
-	Model    string
-	Usage    *counts
-	Error    json.RawMessage
-	Type     string
-	Message  *report                   // in Anthropic's message_start
-	Response *report                   // in the events of Responses
-	Choices  []struct{ Usage *counts } // where Moonshot puts a stream's count
+	Model         string
+	Usage         *counts
+	UsageMetadata *counts // Gemini's
+	Error         json.RawMessage
+	Type          string
+	Message       *report                   // in Anthropic's message_start
+	Response      *report                   // in the events of Responses
+	Choices       []struct{ Usage *counts } // where Moonshot puts a stream's count
 }
 
-// counts has the fields of all three dialects.
+// counts has the fields of all dialects.
 type counts struct {
 	Input         int64   `json:"input_tokens"`
 	Output        int64   `json:"output_tokens"`
@@ -35,6 +36,9 @@ type counts struct {
 	CompletionDetails details `json:"completion_tokens_details"`
 	CacheHit          int64   `json:"prompt_cache_hit_tokens"` // DeepSeek's
 	Cached            int64   `json:"cached_tokens"`           // Moonshot's
+
+	PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount int64 // Gemini's, as are the next
+	CandidatesTokenCount, ThoughtsTokenCount                           int64
 }
 
 type details struct {
@@ -50,6 +54,10 @@ func (c counts) usage(dialect plugin.Dialect) plugin.Usage {
 		CacheRead:  max(c.CacheRead, c.InputDetails.Cached, c.PromptDetails.Cached, c.CacheHit, c.Cached),
 		CacheWrite: max(c.CacheWrite, c.InputDetails.CacheWrite, c.PromptDetails.CacheWrite),
 		Reasoning:  max(c.OutputDetails.Reasoning, c.OutputDetails.Thinking, c.CompletionDetails.Reasoning),
+	}
+	if dialect == gemini {
+		used.Input, used.CacheRead = c.PromptTokenCount+c.ToolUsePromptTokenCount, c.CachedContentTokenCount
+		used.Output, used.Reasoning = c.CandidatesTokenCount+c.ThoughtsTokenCount, c.ThoughtsTokenCount
 	}
 	if dialect != plugin.AnthropicMessages { // the others' input includes the cache
 		used.Input -= used.CacheRead + used.CacheWrite
@@ -72,18 +80,19 @@ func newMeter(x exchange) *meter {
 }
 
 func (m *meter) object(outline []byte) {
-	if !m.x.billed || !bytes.Contains(outline, []byte(`"usage":{`)) && !bytes.Contains(outline, []byte(`"error"`)) {
+	has := func(field string) bool { return bytes.Contains(outline, []byte(field)) }
+	if m.x.billing == free || !has(`"usage":{`) && !has(`"usageMetadata":{`) && !has(`"error"`) {
 		return
 	}
 	var r report
 	_ = json.Unmarshal(outline, &r) // a field of another type does not spoil the rest
 	inner := cmp.Or(r.Response, r.Message, &r)
-	total := cmp.Or(r.Usage, inner.Usage)
+	total := cmp.Or(r.Usage, inner.Usage, r.UsageMetadata)
 	if total == nil && len(r.Choices) > 0 {
 		total = r.Choices[0].Usage
 	}
 	if total != nil {
-		m.count(cmp.Or(m.x.model, m.spent.Model, inner.Model), total.usage(m.x.Dialect))
+		m.count(cmp.Or(m.x.model, m.spent.Model, inner.Model), total.usage(m.x.dialect))
 	}
 	switch {
 	case len(inner.Error) > 0 && string(inner.Error) != "null":
@@ -116,5 +125,5 @@ func (m *meter) count(model string, total plugin.Usage) {
 // failed reports an error that came after a status of 200.
 func (m *meter) failed(text []byte) {
 	m.counted = true // an error costs nothing more
-	m.x.Failed(refusal(0, nil, m.x.mask(string(text)), time.Now()))
+	m.x.report(refusal(0, nil, m.x.mask(string(text)), time.Now()))
 }

@@ -11,22 +11,13 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"hmz.local/sdk/plugin"
 )
 
 const requestLimit = 256 << 20
-
-// paths holds what each dialect may ask for, and whether the answer is billed.
-var paths = map[plugin.Dialect]map[string]bool{
-	plugin.AnthropicMessages: {"POST /v1/messages": true, "POST /v1/messages/count_tokens": false, "GET /v1/models": false},
-	plugin.OpenAIResponses: {
-		"POST /v1/responses": true, "POST /v1/responses/compact": true,
-		"POST /v1/responses/input_tokens": false, "GET /v1/models": false,
-	},
-	plugin.ChatCompletions: {"POST /v1/chat/completions": true, "GET /v1/models": false},
-}
 
 // outgoing returns the request to send in place of the CLI's.
 func (l *lease) outgoing(ctx context.Context, in *http.Request, body []byte) (*http.Request, error) {
@@ -37,16 +28,26 @@ func (l *lease) outgoing(ctx context.Context, in *http.Request, body []byte) (*h
 	query := in.URL.Query()
 	maps.Copy(query, target.Query())
 	target.RawQuery = query.Encode()
+	out, err := forwarded(ctx, in, target, body)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(out.Header, func(_ string, values []string) bool { return strings.Contains(strings.Join(values, ""), l.token) })
+	l.Sign(out.Header)
+	return out, nil
+}
+
+// forwarded returns the CLI's request for another address, with no credential.
+func forwarded(ctx context.Context, in *http.Request, target *url.URL, body []byte) (*http.Request, error) {
 	out, err := http.NewRequestWithContext(ctx, in.Method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	for name, values := range in.Header {
-		if crosses(in.Header, name) && !strings.Contains(strings.Join(values, ""), l.token) {
+		if crosses(in.Header, name) {
 			out.Header[name] = values
 		}
 	}
-	l.Sign(out.Header)
 	out.Header.Set("Accept-Encoding", "identity") // a compressor holds a stream back
 	return out, nil
 }

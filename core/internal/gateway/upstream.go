@@ -18,6 +18,20 @@ type Upstream struct {
 	Key     string // "" sends none
 	Bearer  bool   // the key goes in Authorization rather than x-api-key
 	Headers map[string]string
+	Network Network
+
+	// A relay has these in the place of Key and Headers.
+	Swaps []Swap
+	// Services are the starts of paths, beside the model's API, that may get the key. They must cost nothing.
+	Services []string
+}
+
+// Host returns that of the server, with any port.
+func (u Upstream) Host() string {
+	if parsed, err := url.Parse(u.URL); err == nil {
+		return parsed.Host
+	}
+	return ""
 }
 
 // Locate returns the address at the server of a path such as "/v1/models".

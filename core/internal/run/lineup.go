@@ -77,7 +77,8 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 	if err := listing.Usable(); err != nil && (!r.abroad || failure.KindOf(err) != failure.Missing) {
 		return agent.Agent{}, err
 	}
-	abroad, err := r.launchAbroad(listing, chosen.Account, around)
+	model := cmp.Or(chosen.Model, launch.DefaultModel)
+	launch, abroad, err := r.keepKeys(ctx, listing, chosen.Account, launch, account.Occasion{Model: model, Around: around})
 	faults := []error{err}
 	for _, misfit := range Misfits(role, chosen, listing) {
 		faults = append(faults, fmt.Errorf("role %s: %s", role.Name, misfit))
@@ -87,7 +88,7 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 	}
 	return agent.Agent{
 		Servers: r.servers[role.Name],
-		Role:    role.Name, Model: cmp.Or(chosen.Model, launch.DefaultModel), Effort: chosen.Effort, Adapter: listing, Account: launch, Abroad: abroad,
+		Role:    role.Name, Model: model, Effort: chosen.Effort, Adapter: listing, Account: launch, Abroad: abroad,
 	}, errors.Join(faults...)
 }
 

@@ -64,7 +64,7 @@ func (p *prices) tellFault(note func(string)) {
 
 // blind says what cannot be counted at a place, and what to do, or returns "".
 func (p *prices) blind(a agent.Agent, limits budget.Limits) string {
-	counts := a.Gated() || a.Adapter.Manifest.Can(plugin.CanCount)
+	counts := a.Gated() || a.Relayed() || a.Adapter.Manifest.Can(plugin.CanCount)
 	switch {
 	case limits.OutputTokens != nil && !counts:
 		return "tokens, so a token budget cannot be kept; limit duration instead"

@@ -11,9 +11,12 @@ func encodeSpec(spec plugin.Spec) *wire.Open {
 		Workdir: wire.Text(spec.Workdir), Home: wire.Text(spec.Home),
 		Resume: spec.Resume, Fork: spec.Fork, Root: spec.Root, Fenced: spec.Fenced, Anchored: spec.Anchored,
 		Name: spec.Name, Program: wire.Text(spec.Program), PatienceMs: spec.Patience.Milliseconds(),
-		EndpointUrl: spec.Endpoint.URL, EndpointToken: spec.Endpoint.Token,
+		EndpointUrl: spec.Endpoint.URL, EndpointToken: spec.Endpoint.Token, EndpointHost: spec.Endpoint.Host, EndpointApiKey: spec.Endpoint.APIKey,
 		Account: spec.Account, Variables: spec.Variables, DisallowedTools: spec.DisallowedTools,
 		Skills: wire.Text(spec.Skills),
+	}
+	for name, route := range spec.Routes {
+		open.Routes = append(open.Routes, &wire.Route{Name: name, Url: route.URL, Token: route.Token, Host: route.Host})
 	}
 	for _, moment := range spec.Hooks {
 		open.Hooks = append(open.Hooks, string(moment))

@@ -180,6 +180,9 @@ type Open struct {
 	Skills          string                 `protobuf:"bytes,19,opt,name=skills,proto3" json:"skills,omitempty"`
 	HookServer      *McpServer             `protobuf:"bytes,20,opt,name=hook_server,json=hookServer,proto3" json:"hook_server,omitempty"`
 	Anchored        bool                   `protobuf:"varint,21,opt,name=anchored,proto3" json:"anchored,omitempty"`
+	EndpointHost    string                 `protobuf:"bytes,22,opt,name=endpoint_host,json=endpointHost,proto3" json:"endpoint_host,omitempty"`
+	Routes          []*Route               `protobuf:"bytes,23,rep,name=routes,proto3" json:"routes,omitempty"`
+	EndpointApiKey  bool                   `protobuf:"varint,24,opt,name=endpoint_api_key,json=endpointApiKey,proto3" json:"endpoint_api_key,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -361,6 +364,96 @@ func (x *Open) GetAnchored() bool {
 	return false
 }
 
+func (x *Open) GetEndpointHost() string {
+	if x != nil {
+		return x.EndpointHost
+	}
+	return ""
+}
+
+func (x *Open) GetRoutes() []*Route {
+	if x != nil {
+		return x.Routes
+	}
+	return nil
+}
+
+func (x *Open) GetEndpointApiKey() bool {
+	if x != nil {
+		return x.EndpointApiKey
+	}
+	return false
+}
+
+// Route is where the gateway stands in for one of the CLI's own servers.
+type Route struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Url           string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	Token         string                 `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	Host          string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Route) Reset() {
+	*x = Route{}
+	mi := &file_adapter_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Route) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Route) ProtoMessage() {}
+
+func (x *Route) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Route.ProtoReflect.Descriptor instead.
+func (*Route) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Route) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Route) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Route) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Route) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
 type McpServer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -372,7 +465,7 @@ type McpServer struct {
 
 func (x *McpServer) Reset() {
 	*x = McpServer{}
-	mi := &file_adapter_proto_msgTypes[2]
+	mi := &file_adapter_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +477,7 @@ func (x *McpServer) String() string {
 func (*McpServer) ProtoMessage() {}
 
 func (x *McpServer) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[2]
+	mi := &file_adapter_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +490,7 @@ func (x *McpServer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use McpServer.ProtoReflect.Descriptor instead.
 func (*McpServer) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{2}
+	return file_adapter_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *McpServer) GetName() string {
@@ -432,7 +525,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_adapter_proto_msgTypes[3]
+	mi := &file_adapter_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +537,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[3]
+	mi := &file_adapter_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +550,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{3}
+	return file_adapter_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Turn) GetPrompt() string {
@@ -483,7 +576,7 @@ type Interrupt struct {
 
 func (x *Interrupt) Reset() {
 	*x = Interrupt{}
-	mi := &file_adapter_proto_msgTypes[4]
+	mi := &file_adapter_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +588,7 @@ func (x *Interrupt) String() string {
 func (*Interrupt) ProtoMessage() {}
 
 func (x *Interrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[4]
+	mi := &file_adapter_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +601,7 @@ func (x *Interrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupt.ProtoReflect.Descriptor instead.
 func (*Interrupt) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{4}
+	return file_adapter_proto_rawDescGZIP(), []int{5}
 }
 
 // Steer is answered by one Steered.
@@ -522,7 +615,7 @@ type Steer struct {
 
 func (x *Steer) Reset() {
 	*x = Steer{}
-	mi := &file_adapter_proto_msgTypes[5]
+	mi := &file_adapter_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +627,7 @@ func (x *Steer) String() string {
 func (*Steer) ProtoMessage() {}
 
 func (x *Steer) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[5]
+	mi := &file_adapter_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +640,7 @@ func (x *Steer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steer.ProtoReflect.Descriptor instead.
 func (*Steer) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{5}
+	return file_adapter_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Steer) GetId() uint64 {
@@ -578,7 +671,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_adapter_proto_msgTypes[6]
+	mi := &file_adapter_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +683,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[6]
+	mi := &file_adapter_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +696,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{6}
+	return file_adapter_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -651,7 +744,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_adapter_proto_msgTypes[7]
+	mi := &file_adapter_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +756,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[7]
+	mi := &file_adapter_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +769,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{7}
+	return file_adapter_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Reports) GetReports() []*Report {
@@ -705,7 +798,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_adapter_proto_msgTypes[8]
+	mi := &file_adapter_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +810,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[8]
+	mi := &file_adapter_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +823,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{8}
+	return file_adapter_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Report) GetReport() isReport_Report {
@@ -875,7 +968,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_adapter_proto_msgTypes[9]
+	mi := &file_adapter_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +980,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[9]
+	mi := &file_adapter_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +993,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{9}
+	return file_adapter_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Event) GetKind() string {
@@ -935,7 +1028,7 @@ type Spent struct {
 
 func (x *Spent) Reset() {
 	*x = Spent{}
-	mi := &file_adapter_proto_msgTypes[10]
+	mi := &file_adapter_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1040,7 @@ func (x *Spent) String() string {
 func (*Spent) ProtoMessage() {}
 
 func (x *Spent) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[10]
+	mi := &file_adapter_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1053,7 @@ func (x *Spent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spent.ProtoReflect.Descriptor instead.
 func (*Spent) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{10}
+	return file_adapter_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Spent) GetModels() []*Usage {
@@ -985,7 +1078,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_adapter_proto_msgTypes[11]
+	mi := &file_adapter_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1090,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[11]
+	mi := &file_adapter_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1103,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{11}
+	return file_adapter_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Usage) GetModel() string {
@@ -1075,7 +1168,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_adapter_proto_msgTypes[12]
+	mi := &file_adapter_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1180,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[12]
+	mi := &file_adapter_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1193,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{12}
+	return file_adapter_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Outcome) GetText() string {
@@ -1148,7 +1241,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1253,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1266,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{13}
+	return file_adapter_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Steered) GetId() uint64 {
@@ -1209,7 +1302,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1314,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1327,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{14}
+	return file_adapter_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1343,7 +1436,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1448,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1461,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{15}
+	return file_adapter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Start) GetArgs() []string {
@@ -1402,7 +1495,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1507,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1520,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{16}
+	return file_adapter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Ask) GetText() string {
@@ -1456,7 +1549,7 @@ type ReadLog struct {
 
 func (x *ReadLog) Reset() {
 	*x = ReadLog{}
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1561,7 @@ func (x *ReadLog) String() string {
 func (*ReadLog) ProtoMessage() {}
 
 func (x *ReadLog) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1574,7 @@ func (x *ReadLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLog.ProtoReflect.Descriptor instead.
 func (*ReadLog) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{17}
+	return file_adapter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadLog) GetPattern() string {
@@ -1509,7 +1602,7 @@ type WriteScratch struct {
 
 func (x *WriteScratch) Reset() {
 	*x = WriteScratch{}
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +1614,7 @@ func (x *WriteScratch) String() string {
 func (*WriteScratch) ProtoMessage() {}
 
 func (x *WriteScratch) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,7 +1627,7 @@ func (x *WriteScratch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteScratch.ProtoReflect.Descriptor instead.
 func (*WriteScratch) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{18}
+	return file_adapter_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WriteScratch) GetName() string {
@@ -1566,7 +1659,7 @@ type Hook struct {
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1578,7 +1671,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1591,7 +1684,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{19}
+	return file_adapter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Hook) GetMoment() string {
@@ -1647,7 +1740,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1752,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1765,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{20}
+	return file_adapter_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Failure) GetKind() string {
@@ -1711,7 +1804,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1816,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1829,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{21}
+	return file_adapter_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Output) GetOutput() isOutput_Output {
@@ -1805,7 +1898,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_adapter_proto_msgTypes[22]
+	mi := &file_adapter_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1817,7 +1910,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[22]
+	mi := &file_adapter_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1830,7 +1923,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{22}
+	return file_adapter_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Exit) GetStatus() int32 {
@@ -1858,7 +1951,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +1963,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +1976,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{23}
+	return file_adapter_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Input) GetData() []byte {
@@ -1911,7 +2004,7 @@ type Logs struct {
 
 func (x *Logs) Reset() {
 	*x = Logs{}
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1923,7 +2016,7 @@ func (x *Logs) String() string {
 func (*Logs) ProtoMessage() {}
 
 func (x *Logs) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1936,7 +2029,7 @@ func (x *Logs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Logs.ProtoReflect.Descriptor instead.
 func (*Logs) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{24}
+	return file_adapter_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Logs) GetDir() string {
@@ -1965,7 +2058,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1977,7 +2070,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1990,7 +2083,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{25}
+	return file_adapter_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Spans) GetSpans() []*Span {
@@ -2030,7 +2123,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2042,7 +2135,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2055,7 +2148,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{26}
+	return file_adapter_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Span) GetKind() string {
@@ -2125,7 +2218,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\tinterrupt\x18\x03 \x01(\v2\x19.hmz.adapter.v1.InterruptH\x00R\tinterrupt\x12-\n" +
 	"\x05steer\x18\x04 \x01(\v2\x15.hmz.adapter.v1.SteerH\x00R\x05steer\x12-\n" +
 	"\x05reply\x18\x05 \x01(\v2\x15.hmz.adapter.v1.ReplyH\x00R\x05replyB\a\n" +
-	"\x05order\"\xe9\x04\n" +
+	"\x05order\"\xe7\x05\n" +
 	"\x04Open\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x02 \x01(\tR\x06effort\x12\x18\n" +
@@ -2150,7 +2243,15 @@ const file_adapter_proto_rawDesc = "" +
 	"\x06skills\x18\x13 \x01(\tR\x06skills\x12:\n" +
 	"\vhook_server\x18\x14 \x01(\v2\x19.hmz.adapter.v1.McpServerR\n" +
 	"hookServer\x12\x1a\n" +
-	"\banchored\x18\x15 \x01(\bR\banchored\"G\n" +
+	"\banchored\x18\x15 \x01(\bR\banchored\x12#\n" +
+	"\rendpoint_host\x18\x16 \x01(\tR\fendpointHost\x12-\n" +
+	"\x06routes\x18\x17 \x03(\v2\x15.hmz.adapter.v1.RouteR\x06routes\x12(\n" +
+	"\x10endpoint_api_key\x18\x18 \x01(\bR\x0eendpointApiKey\"W\n" +
+	"\x05Route\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\x12\x12\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\"G\n" +
 	"\tMcpServer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +
@@ -2285,76 +2386,78 @@ func file_adapter_proto_rawDescGZIP() []byte {
 	return file_adapter_proto_rawDescData
 }
 
-var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_adapter_proto_goTypes = []any{
 	(*Order)(nil),        // 0: hmz.adapter.v1.Order
 	(*Open)(nil),         // 1: hmz.adapter.v1.Open
-	(*McpServer)(nil),    // 2: hmz.adapter.v1.McpServer
-	(*Turn)(nil),         // 3: hmz.adapter.v1.Turn
-	(*Interrupt)(nil),    // 4: hmz.adapter.v1.Interrupt
-	(*Steer)(nil),        // 5: hmz.adapter.v1.Steer
-	(*Reply)(nil),        // 6: hmz.adapter.v1.Reply
-	(*Reports)(nil),      // 7: hmz.adapter.v1.Reports
-	(*Report)(nil),       // 8: hmz.adapter.v1.Report
-	(*Event)(nil),        // 9: hmz.adapter.v1.Event
-	(*Spent)(nil),        // 10: hmz.adapter.v1.Spent
-	(*Usage)(nil),        // 11: hmz.adapter.v1.Usage
-	(*Outcome)(nil),      // 12: hmz.adapter.v1.Outcome
-	(*Steered)(nil),      // 13: hmz.adapter.v1.Steered
-	(*Call)(nil),         // 14: hmz.adapter.v1.Call
-	(*Start)(nil),        // 15: hmz.adapter.v1.Start
-	(*Ask)(nil),          // 16: hmz.adapter.v1.Ask
-	(*ReadLog)(nil),      // 17: hmz.adapter.v1.ReadLog
-	(*WriteScratch)(nil), // 18: hmz.adapter.v1.WriteScratch
-	(*Hook)(nil),         // 19: hmz.adapter.v1.Hook
-	(*Failure)(nil),      // 20: hmz.adapter.v1.Failure
-	(*Output)(nil),       // 21: hmz.adapter.v1.Output
-	(*Exit)(nil),         // 22: hmz.adapter.v1.Exit
-	(*Input)(nil),        // 23: hmz.adapter.v1.Input
-	(*Logs)(nil),         // 24: hmz.adapter.v1.Logs
-	(*Spans)(nil),        // 25: hmz.adapter.v1.Spans
-	(*Span)(nil),         // 26: hmz.adapter.v1.Span
-	nil,                  // 27: hmz.adapter.v1.Start.EnvEntry
+	(*Route)(nil),        // 2: hmz.adapter.v1.Route
+	(*McpServer)(nil),    // 3: hmz.adapter.v1.McpServer
+	(*Turn)(nil),         // 4: hmz.adapter.v1.Turn
+	(*Interrupt)(nil),    // 5: hmz.adapter.v1.Interrupt
+	(*Steer)(nil),        // 6: hmz.adapter.v1.Steer
+	(*Reply)(nil),        // 7: hmz.adapter.v1.Reply
+	(*Reports)(nil),      // 8: hmz.adapter.v1.Reports
+	(*Report)(nil),       // 9: hmz.adapter.v1.Report
+	(*Event)(nil),        // 10: hmz.adapter.v1.Event
+	(*Spent)(nil),        // 11: hmz.adapter.v1.Spent
+	(*Usage)(nil),        // 12: hmz.adapter.v1.Usage
+	(*Outcome)(nil),      // 13: hmz.adapter.v1.Outcome
+	(*Steered)(nil),      // 14: hmz.adapter.v1.Steered
+	(*Call)(nil),         // 15: hmz.adapter.v1.Call
+	(*Start)(nil),        // 16: hmz.adapter.v1.Start
+	(*Ask)(nil),          // 17: hmz.adapter.v1.Ask
+	(*ReadLog)(nil),      // 18: hmz.adapter.v1.ReadLog
+	(*WriteScratch)(nil), // 19: hmz.adapter.v1.WriteScratch
+	(*Hook)(nil),         // 20: hmz.adapter.v1.Hook
+	(*Failure)(nil),      // 21: hmz.adapter.v1.Failure
+	(*Output)(nil),       // 22: hmz.adapter.v1.Output
+	(*Exit)(nil),         // 23: hmz.adapter.v1.Exit
+	(*Input)(nil),        // 24: hmz.adapter.v1.Input
+	(*Logs)(nil),         // 25: hmz.adapter.v1.Logs
+	(*Spans)(nil),        // 26: hmz.adapter.v1.Spans
+	(*Span)(nil),         // 27: hmz.adapter.v1.Span
+	nil,                  // 28: hmz.adapter.v1.Start.EnvEntry
 }
 var file_adapter_proto_depIdxs = []int32{
 	1,  // 0: hmz.adapter.v1.Order.open:type_name -> hmz.adapter.v1.Open
-	3,  // 1: hmz.adapter.v1.Order.turn:type_name -> hmz.adapter.v1.Turn
-	4,  // 2: hmz.adapter.v1.Order.interrupt:type_name -> hmz.adapter.v1.Interrupt
-	5,  // 3: hmz.adapter.v1.Order.steer:type_name -> hmz.adapter.v1.Steer
-	6,  // 4: hmz.adapter.v1.Order.reply:type_name -> hmz.adapter.v1.Reply
-	2,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
-	2,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
-	20, // 7: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
-	8,  // 8: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
-	9,  // 9: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
-	10, // 10: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
-	12, // 11: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
-	13, // 12: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
-	14, // 13: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
-	11, // 14: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
-	20, // 15: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
-	20, // 16: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
-	15, // 17: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
-	16, // 18: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
-	17, // 19: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
-	18, // 20: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
-	19, // 21: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
-	27, // 22: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
-	22, // 23: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	26, // 24: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
-	20, // 25: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
-	11, // 26: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
-	0,  // 27: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	21, // 28: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	24, // 29: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
-	7,  // 30: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	23, // 31: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	25, // 32: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
-	30, // [30:33] is the sub-list for method output_type
-	27, // [27:30] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	4,  // 1: hmz.adapter.v1.Order.turn:type_name -> hmz.adapter.v1.Turn
+	5,  // 2: hmz.adapter.v1.Order.interrupt:type_name -> hmz.adapter.v1.Interrupt
+	6,  // 3: hmz.adapter.v1.Order.steer:type_name -> hmz.adapter.v1.Steer
+	7,  // 4: hmz.adapter.v1.Order.reply:type_name -> hmz.adapter.v1.Reply
+	3,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
+	3,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
+	2,  // 7: hmz.adapter.v1.Open.routes:type_name -> hmz.adapter.v1.Route
+	21, // 8: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
+	9,  // 9: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
+	10, // 10: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
+	11, // 11: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
+	13, // 12: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
+	14, // 13: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
+	15, // 14: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
+	12, // 15: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
+	21, // 16: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
+	21, // 17: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
+	16, // 18: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
+	17, // 19: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
+	18, // 20: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
+	19, // 21: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
+	20, // 22: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
+	28, // 23: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	23, // 24: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
+	27, // 25: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
+	21, // 26: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
+	12, // 27: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
+	0,  // 28: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	22, // 29: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	25, // 30: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
+	8,  // 31: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	24, // 32: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	26, // 33: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
+	31, // [31:34] is the sub-list for method output_type
+	28, // [28:31] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }
@@ -2369,7 +2472,7 @@ func file_adapter_proto_init() {
 		(*Order_Steer)(nil),
 		(*Order_Reply)(nil),
 	}
-	file_adapter_proto_msgTypes[8].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[9].OneofWrappers = []any{
 		(*Report_Event)(nil),
 		(*Report_Identity)(nil),
 		(*Report_Spent)(nil),
@@ -2379,15 +2482,15 @@ func file_adapter_proto_init() {
 		(*Report_Withdraw)(nil),
 		(*Report_Stop)(nil),
 	}
-	file_adapter_proto_msgTypes[11].OneofWrappers = []any{}
-	file_adapter_proto_msgTypes[14].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[12].OneofWrappers = []any{}
+	file_adapter_proto_msgTypes[15].OneofWrappers = []any{
 		(*Call_Start)(nil),
 		(*Call_Ask)(nil),
 		(*Call_ReadLog)(nil),
 		(*Call_WriteScratch)(nil),
 		(*Call_Hook)(nil),
 	}
-	file_adapter_proto_msgTypes[21].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[22].OneofWrappers = []any{
 		(*Output_Process)(nil),
 		(*Output_Data)(nil),
 		(*Output_Exit)(nil),
@@ -2398,7 +2501,7 @@ func file_adapter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_adapter_proto_rawDesc), len(file_adapter_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -78,7 +78,7 @@ func (m *menu) pickCLI(r *setup.Roster, role flow.Role, now string, set func(str
 
 func (m *menu) pickAccount(r *setup.Roster, cli, now string, set func(string)) tea.Cmd {
 	p := &page{title: "Account", filters: true, rows: func() []row {
-		rows := []row{m.option(account.Local, "the CLI's own sign-in", "", set)}
+		rows := []row{m.option("none", "the CLI's own sign-in", "", set)}
 		for _, report := range r.Accounts {
 			if name := report.Account.Name; report.Account.CLI == cli && name != account.Local {
 				option := m.option(name, "", name, set)

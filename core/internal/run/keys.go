@@ -1,0 +1,36 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/account"
+	"hmz.local/core/internal/adapter"
+)
+
+// keepKeys returns how a CLI starts on this machine and on others, with its keys in the gateway where they can be.
+func (r *Run) keepKeys(ctx context.Context, listing adapter.Listing, name string, launch account.Launch, on account.Occasion) (here, abroad account.Launch, err error) {
+	on.Workdir, on.Shared = r.request.Workspace, slices.Collect(maps.Keys(r.scopes.Environment))
+	here, err = launch.KeepKeys(ctx, listing, on)
+	if err != nil {
+		return here, abroad, err
+	}
+	if len(here.Held) > 0 {
+		note := fmt.Sprintf("%s holds %s itself, outside hmz's gateway, so its agent can read that", listing.Name, strings.Join(here.Held, ", "))
+		if !slices.Contains(r.notes, note) {
+			r.notes = append(r.notes, note)
+		}
+	}
+	// The CLI's settings stay here, but the server that they name must still be the one that gets the key.
+	if server := here.ServerVariable(listing.Manifest); server != "" && here.Name == "" {
+		on.Around.Known = append(slices.Clone(on.Around.Known), server)
+	}
+	abroad, err = r.launchAbroad(listing, name, on.Around)
+	if err == nil && abroad.Name != "" {
+		abroad, err = abroad.KeepKeys(ctx, listing, on)
+	}
+	return here, abroad, err
+}

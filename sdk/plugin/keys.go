@@ -1,0 +1,126 @@
+package plugin
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+)
+
+// KeysCommand is the argument with which an adapter reads a [Survey] from its
+// standard input and prints a [KeyUse], both as JSON.
+const KeysCommand = "keys"
+
+// A Survey is what the host knows of a CLI that it is about to start.
+type Survey struct {
+	Name    string `json:"name"` // as in [Spec]
+	Model   string `json:"model,omitempty"`
+	Workdir string `json:"workdir"`
+	Home    string `json:"home"`
+	// Account is what [Spec.HasAccount] will say, and Variables is [Spec.Variables].
+	Account   bool     `json:"account,omitempty"`
+	Variables []string `json:"variables,omitempty"`
+	// Named are the variables that the user has given to the run by name.
+	Named []string `json:"named,omitempty"`
+	// Env has each variable that is not empty. Only one that the manifest hushes and that
+	// is no secret has its own value, as do HOME and XDG_*. Any other has the value "${NAME}".
+	Env map[string]string `json:"env"`
+}
+
+// Set returns those of the variables that are not empty.
+func (s Survey) Set(variables ...string) []string {
+	return slices.DeleteFunc(slices.Clone(variables), func(name string) bool { return s.Env[name] == "" })
+}
+
+// A KeyUse says what a CLI would do with the keys among its variables.
+type KeyUse struct {
+	// Routes are the servers that the gateway can stand in front of.
+	Routes []Route `json:"routes,omitempty"`
+	// Held are the variables that the CLI needs as they are. The run says that its agent can read them.
+	Held []string `json:"held,omitempty"`
+	// Unused are the variables that it would not use, and so does not get.
+	Unused []string `json:"unused,omitempty"`
+	// Network outranks the CLI's variables for its way out: HTTPS_PROXY, HTTP_PROXY,
+	// NO_PROXY, NODE_EXTRA_CA_CERTS and NODE_TLS_REJECT_UNAUTHORIZED.
+	Network map[string]string `json:"network,omitempty"`
+	// Refusal, unless "", stops the run. It names the cause and the next step.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// A Route is a server to which a CLI would send keys from its variables. The host
+// puts throwaway tokens in those variables, and the gateway swaps them back. All
+// else about the CLI stays as the user has it.
+type Route struct {
+	Name string `json:"name"` // its key in [Spec.Routes]
+	// URL is the base to which the CLI adds its paths. The host fills in each "${NAME}".
+	URL string `json:"url"`
+	// Keys are the variables whose values go in the usual headers, such as Authorization.
+	Keys []string `json:"keys,omitempty"`
+	// Headers gives the variable for each other header.
+	Headers map[string]string `json:"headers,omitempty"`
+	// HeaderLines is a variable that holds `Name: value` lines.
+	HeaderLines string `json:"header_lines,omitempty"`
+	// Variable, unless "", is given the address that stands for URL.
+	Variable string `json:"variable,omitempty"`
+
+	// CommandsSource is a variable that names a script, which the CLI's shell reads before each
+	// command. With it the host may leave URL as it is, and make the gateway the CLI's proxy by
+	// https_proxy and NODE_EXTRA_CA_CERTS. [Spec.Routes] then lacks the route.
+	CommandsSource string `json:"commands_source,omitempty"`
+	// Services are the starts of other paths under URL that the CLI sends its key to. They must cost nothing.
+	Services []string `json:"services,omitempty"`
+}
+
+// WithKeys has the host ask which keys of the user's the CLI would use, and where. Those
+// then stay in the gateway, although no account is named. The function may read the CLI's
+// settings, and must return no key that it finds there.
+func WithKeys(use func(Survey) KeyUse) Option {
+	return func(s *server) { s.keys = use }
+}
+
+// RouteByVariable is the [KeyUse] of a CLI whose key and server only its manifest's variables
+// choose. fallback is its base while the manifest's Endpoint is empty, or "" if it has none.
+func (m Manifest) RouteByVariable(s Survey, fallback string) KeyUse {
+	keys := s.Set(m.KeyVariables()...)
+	address := cmp.Or(s.Env[m.Endpoint], fallback)
+	if len(keys) == 0 || address == "" {
+		return KeyUse{Held: keys}
+	}
+	return KeyUse{Routes: []Route{{Name: m.Name, URL: address, Keys: keys, Variable: m.Endpoint}}}
+}
+
+// KeyVariables returns the names of Keys.
+func (m Manifest) KeyVariables() (names []string) {
+	for _, key := range m.Keys {
+		names = append(names, key.Variable)
+	}
+	return names
+}
+
+// AtVendor reports whether e leads to the manifest's DefaultURL. A CLI may do more there than at any other server.
+func (m Manifest) AtVendor(e Endpoint) bool {
+	vendor, err := url.Parse(m.DefaultURL)
+	return err == nil && e.Host != "" && strings.EqualFold(e.Host, vendor.Host)
+}
+
+// AWSKeys are the variables with which a CLI signs requests to Amazon's servers. The gateway cannot do that for it.
+var AWSKeys = []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN"}
+
+// ReadSettings reads a CLI's file for a [Survey]. It does not wait for a pipe, which a repository could have in its place.
+func ReadSettings(file string) ([]byte, error) {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, os.ErrInvalid)
+	}
+	return os.ReadFile(file)
+}
+
+func answerSurvey(use func(Survey) KeyUse, in io.Reader, out io.Writer) error {
+	var survey Survey
+	if err := json.NewDecoder(in).Decode(&survey); err != nil {
+		return err
+	}
+	return json.NewEncoder(out).Encode(use(survey))
+}
