@@ -81,19 +81,22 @@ var everything = []string{"--remove", "--older-than", "0"}
 func TestGCKeepsWorkThatExistsNowhereElse(t *testing.T) {
 	t.Parallel()
 	h := newHeap(t)
-	h.sh(`for name in clean edited committed hidden aside; do git branch $name; done; echo mine >inherited`)
+	h.sh(`for name in clean edited committed hidden aside ignored logged; do git branch $name; done; echo mine >inherited`)
 	h.run(1, `
-work(w.worktree(ref = "clean"), "mkdir -p built/ro; touch built/ro/f; chmod 555 built/ro; ln -s %s built/out" % w.workdir)
+work(w.worktree(ref = "clean"), "mkdir -p built/ro; touch built/ro/f built/CACHEDIR.TAG; chmod 555 built/ro; ln -s %s built/out" % w.workdir)
 work(w.worktree(ref = "edited"), "echo two >a")
 work(w.worktree(ref = "committed"), "git commit -q --allow-empty -m two")
 work(w.worktree(ref = "hidden"), "git update-index --assume-unchanged a; echo two >a")
+work(w.worktree(ref = "ignored"), "echo results >built")
+work(w.worktree(ref = "logged"), "git commit -q --allow-empty -m logged; git reset -q HEAD~")
 applied = w.clone(id = "applied")
 work(applied, "echo new >b")
 w.apply(applied)
 work(w.clone(id = "stashed"), "echo two >a; git stash -q")
 work(w.clone(id = "nested"), "git init -q built; git -C built commit -q --allow-empty -m inner")
 work(w.clone(id = "parent").worktree(), "echo new >c")
-w.scratch(id = "plain").write("note", "x")
+w.scratch(id = "plain").write("__pycache__/f", "x")
+w.scratch(id = "notes").write("note", "x")
 work(w.scratch(id = "repo"), "git init -q")
 w.worktree(ref = "aside").exec("mkdir .hmz; touch .hmz/flow.star")
 w.snapshot("plain")
@@ -108,11 +111,15 @@ w.rewind("plain")
 fail("so that the clones stay")`)
 
 	h.expect(h.gc("--remove", "--older-than", "1h"), map[string]string{"": "recent"})
-	h.expect(h.gc(append(everything, "--only", "Worktrees,clones", "--only", "scratch,snapshots")...), map[string]string{"": "kept: a resume of"})
+	needed := "kept: a resume of"
+	h.expect(h.gc(append(everything, "--only", "Worktrees,clones", "--only", "scratch,snapshots")...),
+		map[string]string{"worktrees:": needed, "clones:": needed, "scratch:": needed, "hmz/snapshots/": needed})
 	wanted := map[string]string{
 		"epics:": "removed", "worktrees/clean-": "removed", "clones/applied-": "removed", "scratch/plain-": "removed", "snapshots/plain": "removed",
 		"worktrees/edited-": `kept: the change to "a"`, "worktrees/hidden-": `kept: the change to "a"`, "worktrees/head-": `kept: the change to "c"`,
 		"worktrees/committed-": "kept: it has commits", "clones/stashed-": "kept: it has commits", "clones/nested-": `kept: in "built", it has commits`,
+		"worktrees/ignored-": `kept: the change to "built"`, "worktrees/logged-": "kept: it has commits", "scratch/notes-": `kept: it may have the only copy of "note"`,
+		"hmz/rewound/":   "kept: it has commits",
 		"clones/parent-": "kept: it is the repository of", "scratch/repo-": "kept: it holds a git", "snapshots/orphan": "kept: it has commits",
 		"snapshots/draft": `kept: it has the only copy of an uncommitted "draft"`, "snapshots/passing": "removed", "worktrees/aside-": "kept: the fence set",
 	}

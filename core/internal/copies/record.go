@@ -100,6 +100,15 @@ func ReadCarried(side fs.FS) ([]string, error) {
 	return strings.FieldsFunc(string(content), func(r rune) bool { return r == 0 }), err
 }
 
+// MadeAt returns when a copy was filled, in nanoseconds by its disk's clock, or 0.
+func MadeAt(side fs.ReadLinkFS) int64 {
+	info, err := side.Lstat(carriedFile)
+	if err != nil {
+		return 0
+	}
+	return info.ModTime().UnixNano()
+}
+
 func (r *Record) saveCarried(names []string) error {
 	return atomicfile.Write(filepath.Join(r.Side, carriedFile), []byte(strings.Join(names, "\x00")), 0o600)
 }

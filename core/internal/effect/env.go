@@ -68,6 +68,8 @@ type DeriveResult struct {
 // Remove deletes a clone, a scratch folder, an instance or a worktree.
 type Remove struct {
 	Env Env `json:"env"`
+	// Discard saves nothing of what only that folder has. It is no part of what a replay compares.
+	Discard bool `json:"-"`
 }
 
 // Snapshot keeps HEAD, the index and the files at a ref, which is its Result.

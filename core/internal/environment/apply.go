@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,6 +38,7 @@ func (e *Environment) Apply(ctx context.Context, source *Environment, mark bool,
 	var (
 		from         *repository
 		base, theirs string
+		modes        map[string]fs.FileMode
 	)
 	// One repository at a time, or two branches could wait for each other.
 	if err := source.inRepository(ctx, "take the changes of", func(r *repository) (err error) {
@@ -44,14 +46,17 @@ func (e *Environment) Apply(ctx context.Context, source *Environment, mark bool,
 		if base, err = r.base(ctx); err != nil {
 			return err
 		}
-		theirs, err = r.files(ctx, base)
-		return r.blameNested(ctx, err)
+		if theirs, err = r.files(ctx, base); err != nil {
+			return r.blameNested(ctx, err)
+		}
+		modes, err = r.modesOfNew(ctx, base, theirs)
+		return err
 	}); err != nil {
 		return applied, err
 	}
 	err = e.inRepository(ctx, "apply changes to", func(r *repository) error {
 		plan := new(application)
-		t := &transfer{r: r, plan: &plan.Transfer, save: func() error { return memo.Keep(plan) }}
+		t := &transfer{r: r, plan: &plan.Transfer, modes: modes, save: func() error { return memo.Keep(plan) }}
 		finished, err := r.resumeApply(ctx, t, plan, theirs, memo)
 		if err != nil {
 			return err
@@ -70,6 +75,9 @@ func (e *Environment) Apply(ctx context.Context, source *Environment, mark bool,
 		}
 		if !finished {
 			plan.Transfer = newTransferPlan(plan.Before, plan.After)
+			if err := r.syncObjects(ctx, base, plan.Before, plan.After); err != nil {
+				return err
+			}
 			if err := t.carryOut(ctx, pass{}); err != nil {
 				return err
 			}
@@ -81,6 +89,15 @@ func (e *Environment) Apply(ctx context.Context, source *Environment, mark bool,
 		return from.run(ctx, "update-ref", r.appliedRef(), theirs)
 	})
 	return applied, err
+}
+
+// modesOfNew returns the unusual permissions of the files that are new since base, such as a key's.
+func (r *repository) modesOfNew(ctx context.Context, base, files string) (map[string]fs.FileMode, error) {
+	names, err := r.list(ctx, "diff-tree", "-r", "-z", "--no-renames", "--name-only", "--diff-filter=A", base, files, "--", notSpared)
+	if err != nil {
+		return nil, err
+	}
+	return r.unusualModes(names)
 }
 
 // resumeApply finishes the plan of an apply that was cut off, and reports whether

@@ -14,6 +14,9 @@ import (
 // addAllButCarried is [git.addAll] less the ignored files that came along with a copy. They
 // are the user's, such as .env, whatever an agent has done to .gitignore or to the index.
 func (r *repository) addAllButCarried(ctx context.Context, g git) (tree string, err error) {
+	if err := g.watchAll(ctx); err != nil {
+		return "", err
+	}
 	record, carried, err := r.env.readCopy()
 	if err != nil {
 		return "", err

@@ -106,8 +106,9 @@ func (g git) treeWith(ctx context.Context, tree string, entries map[string]entry
 }
 
 // onDisk returns the entries that some paths of dir would get if they were added to tree.
-// It reads each file, whatever the real index says of it, and overwrites g's index.
-func (g git) onDisk(ctx context.Context, dir fs.ReadLinkFS, tree string, paths []string) (map[string]entry, error) {
+// It reads each file, whatever the real index says of it, and overwrites g's index. options
+// are for git update-index.
+func (g git) onDisk(ctx context.Context, dir fs.ReadLinkFS, tree string, paths []string, options ...string) (map[string]entry, error) {
 	present := slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return !isFile(dir, name) })
 	found := map[string]entry{}
 	if len(present) == 0 {
@@ -116,7 +117,7 @@ func (g git) onDisk(ctx context.Context, dir fs.ReadLinkFS, tree string, paths [
 	if err := g.run(ctx, "read-tree", tree); err != nil {
 		return nil, err
 	}
-	if err := g.updateIndex(ctx, present, "--add", "--replace", "--stdin"); err != nil {
+	if err := g.updateIndex(ctx, present, append(options, "--add", "--replace", "--stdin")...); err != nil {
 		return nil, err
 	}
 	entries, err := g.indexEntries(ctx)

@@ -18,7 +18,7 @@ var quietGit = []string{
 	"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.safecrlf=false",
 	"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "submodule.recurse=false",
 	"-c", "commit.gpgSign=false", "-c", "log.showSignature=false",
-	"-c", "core.quotePath=false", "-c", "merge.directoryRenames=false",
+	"-c", "core.quotePath=false", "-c", "merge.directoryRenames=false", "-c", "core.ignoreStat=false",
 }
 
 // strayVariables would send git to another repository, as when hmz runs in a
@@ -118,7 +118,11 @@ func (g git) shell(ctx context.Context, script string, args ...string) error {
 
 // script is shell for a script that starts git itself, which it does as the function quiet_git.
 func (g git) script(ctx context.Context, script string, args ...string) error {
+	return g.scriptTo(ctx, io.Discard, script, args...)
+}
+
+func (g git) scriptTo(ctx context.Context, stdout io.Writer, script string, args ...string) error {
 	definition := `quiet_git() { ` + strings.Join(quietGit, " ") + ` "$@"; }` + "\n"
 	argv := append([]string{"/bin/sh", "-ec", definition + script, "sh"}, args...)
-	return g.tool(ctx, machine.Command{Argv: argv, Dir: g.dir, Env: g.variables()}, io.Discard)
+	return g.tool(ctx, machine.Command{Argv: argv, Dir: g.dir, Env: g.variables()}, stdout)
 }

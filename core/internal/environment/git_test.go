@@ -63,6 +63,8 @@ func worktree(t *testing.T, e *Environment, names ...string) *Environment {
 	return derived
 }
 
+func unheard(string) {}
+
 var errKilled = errors.New("killed")
 
 // A memo with kill set ends its operation just after the plan is safe.
@@ -100,7 +102,7 @@ func TestGitRunsNothingThatWasPlanted(t *testing.T) {
 	tree := worktree(t, clone(t, e))
 	check(t, tree.Write("b", "new"))
 	_, err = e.Apply(t.Context(), tree, false, &memo{})
-	check(t, errors.Join(err, e.Rewind(t.Context(), ref, &memo{})))
+	check(t, errors.Join(err, e.Rewind(t.Context(), ref, &memo{}, unheard)))
 	expect(t, e, "ls ~", "marker\n")
 }
 
@@ -109,9 +111,9 @@ func TestGitIsNotBorrowedFromAbove(t *testing.T) {
 	home.Store = home.Dir + "/envs"
 	scratch, err := home.Scratch(t.Context(), home.Place(Scratches, "s"))
 	check(t, err)
-	refused(t, scratch.Rewind(t.Context(), "HEAD", &memo{}), failure.Failed, "not in a git repository")
+	refused(t, scratch.Rewind(t.Context(), "HEAD", &memo{}, unheard), failure.Failed, "not in a git repository")
 	project := home.At(home.Dir+"/project", false)
-	refused(t, project.Rewind(t.Context(), "HEAD", &memo{}), failure.Failed, "ignores it")
+	refused(t, project.Rewind(t.Context(), "HEAD", &memo{}, unheard), failure.Failed, "ignores it")
 	expect(t, clone(t, project), "ls -A", "a\n")
 	_, err = home.Clone(t.Context(), home.Place(Clones, "c"))
 	refused(t, err, failure.Failed, "set HUMANIZE_HOME")

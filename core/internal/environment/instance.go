@@ -20,7 +20,7 @@ func (e *Environment) Instance(ctx context.Context, source *Environment, id stri
 	if err != nil {
 		return nil, "", source.cannot("copy", err)
 	}
-	root = path.Join(e.Store, Instances, nameFor(id))
+	root = e.InstancePlace(id)
 	if err = e.shell(ctx, purge+`umask 077; purge "$1" "$2"; mkdir -p "$1"`, root, copies.SideOf(e.Store, root)); err == nil {
 		err = r.sendTo(ctx, e.At(root, true), id)
 	}
@@ -31,6 +31,11 @@ func (e *Environment) Instance(ctx context.Context, source *Environment, id stri
 		err = e.At(root, true).adopt(ctx, r.shownTop())
 	}
 	return e.In(root, path.Join(root, r.prefix)), root, source.cannot("copy", err)
+}
+
+// InstancePlace returns where the instance with that id lies.
+func (e *Environment) InstancePlace(id string) string {
+	return path.Join(e.Store, Instances, nameFor(id))
 }
 
 func (r *repository) sendTo(ctx context.Context, target *Environment, id string) error {

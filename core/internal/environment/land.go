@@ -79,6 +79,9 @@ func (l *lander) makePlan(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if err := l.r.syncObjects(ctx, l.plan.Parent, l.plan.Commit); err != nil {
+		return err
+	}
 	return l.save()
 }
 
@@ -174,7 +177,7 @@ func (l *lander) moveRef(ctx context.Context) error {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	err := l.r.run(ctx, "update-ref", "-m", "hmz: land", l.Ref, l.plan.Commit, l.plan.Parent)
+	err := l.r.moveRef(ctx, "hmz: land", l.Ref, l.plan.Commit, l.plan.Parent)
 	if err == nil || l.hasMoved(ctx) {
 		return nil
 	}

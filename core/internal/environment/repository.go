@@ -142,13 +142,13 @@ func (r *repository) base(ctx context.Context) (string, error) {
 }
 
 func (r *repository) commitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
-	args := []string{"commit-tree", "-m", message, tree}
+	args := []string{"commit-tree", tree}
 	for _, parent := range parents {
 		if parent != "" {
 			args = append(args, "-p", parent)
 		}
 	}
-	return r.line(ctx, args...)
+	return r.fed([]string{strings.TrimSuffix(message, "\n")}, "\n").line(ctx, args...)
 }
 
 // belowGit saves a start of git where this machine can have no repository.

@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,40 +16,126 @@ import (
 // parent is HEAD, if there was one.
 const (
 	snapshotRefs = "refs/hmz/snapshots/"
+	// rewoundRefs hold a snapshot of what each rewind replaced.
+	rewoundRefs = "refs/hmz/rewound/"
 	// snapshotSubject is followed by a time finer than git's own, to sort by.
 	snapshotSubject = "hmz snapshot "
 	indexSubject    = "hmz index"
 )
 
+// A state is how a worktree stands.
+type state struct {
+	files, index string // trees
+	head         string // "" before the first commit
+	// branch is the ref that HEAD is on. It is "" for a detached HEAD, and in a state that does not tell.
+	branch string
+	// checkout tells the worktree from the others of its repository.
+	checkout string
+	modes    map[string]fs.FileMode // of the files whose permissions git cannot give back
+}
+
 // Snapshot keeps HEAD, the index and the files at a ref, and changes nothing else.
 func (e *Environment) Snapshot(ctx context.Context, name string) (ref string, err error) {
 	err = e.inRepository(ctx, "snapshot", func(r *repository) error {
-		now := time.Now().UTC()
-		ref = snapshotRefs + cmp.Or(name, now.Format("20060102T150405.000Z-")+randomHex(2))
+		ref = snapshotRefs + cmp.Or(name, newStamp())
 		if err := r.run(ctx, "check-ref-format", ref); statusOf(err) != 0 {
 			return fmt.Errorf("%.200q cannot name a snapshot; use a name that a branch could have", name)
 		}
-		var staged, files string
-		if err := r.withIndex(ctx, func(g git) (err error) {
-			staged, _ = g.line(ctx, "write-tree") // an index with conflicts has no tree
-			files, err = r.addAllButCarried(ctx, g)
-			return err
-		}); err != nil {
-			return err
-		}
-		commit, err := r.lookUp(ctx, "HEAD")
+		now, err := r.currentState(ctx)
 		if err != nil {
 			return err
 		}
-		if commit, err = r.commitTree(ctx, cmp.Or(staged, files), indexSubject, commit); err != nil {
-			return err
-		}
-		if commit, err = r.commitTree(ctx, files, snapshotSubject+now.Format("2006-01-02T15:04:05.000000000Z"), commit); err != nil {
-			return err
-		}
-		return r.run(ctx, "update-ref", ref, commit)
+		return r.keepState(ctx, ref, now)
 	})
 	return ref, err
+}
+
+func newStamp() string { return time.Now().UTC().Format("20060102T150405.000Z-") + randomHex(2) }
+
+func (r *repository) currentState(ctx context.Context) (s state, err error) {
+	var names []string
+	err = r.withIndex(ctx, func(g git) (err error) {
+		s.index, _ = g.line(ctx, "write-tree") // an index with conflicts has no tree
+		if s.files, err = r.addAllButCarried(ctx, g); err != nil {
+			return r.blameNested(ctx, err)
+		}
+		names, err = g.list(ctx, "ls-files", "-z")
+		return err
+	})
+	if err != nil {
+		return s, err
+	}
+	s.index = cmp.Or(s.index, s.files)
+	s.checkout, _ = filepath.Rel(r.commonDir, r.gitDir) // it cannot fail for two absolute paths
+	if s.modes, err = r.unusualModes(names); err != nil {
+		return s, err
+	}
+	s.branch, err = r.line(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if err != nil && statusOf(err) != 1 {
+		return s, err
+	}
+	s.head, err = r.lookUp(ctx, "HEAD")
+	return s, err
+}
+
+// The lines of a snapshot's message that tell what its trees cannot.
+const (
+	branchLine   = "Branch: %q\n"
+	checkoutLine = "Checkout: %q\n"
+	modeLine     = "Mode: %o %q\n"
+)
+
+// keepState makes a snapshot at ref, which keeps the commits in also from being lost too.
+func (r *repository) keepState(ctx context.Context, ref string, s state, also ...string) error {
+	var message strings.Builder
+	message.WriteString(snapshotSubject + time.Now().UTC().Format("2006-01-02T15:04:05.000000000Z") + "\n\n")
+	fmt.Fprintf(&message, branchLine+checkoutLine, s.branch, s.checkout)
+	for _, name := range slices.Sorted(maps.Keys(s.modes)) {
+		fmt.Fprintf(&message, modeLine, s.modes[name], name)
+	}
+	staged, err := r.commitTree(ctx, s.index, indexSubject, s.head)
+	if err != nil {
+		return err
+	}
+	commit, err := r.commitTree(ctx, s.files, message.String(), append([]string{staged}, also...)...)
+	if err != nil {
+		return err
+	}
+	if err := r.syncObjects(ctx, s.head, commit); err != nil {
+		return err
+	}
+	return r.moveRef(ctx, "hmz snapshot", ref, commit)
+}
+
+// stateAt reads a snapshot. Of any other commit it returns a clean checkout on no branch.
+func (r *repository) stateAt(ctx context.Context, commit string) (s state, isSnapshot bool, err error) {
+	text, err := r.line(ctx, "rev-list", "-1", "--no-commit-header", "--format=%T %ae %B", commit, "--")
+	if err != nil {
+		return s, false, err
+	}
+	tree, text, _ := strings.Cut(text, " ")
+	s = state{files: tree, index: tree, head: commit, modes: map[string]fs.FileMode{}}
+	if !strings.HasPrefix(text, author+" "+snapshotSubject) {
+		return s, false, nil
+	}
+	for line := range strings.Lines(text) {
+		// Each line fits at most one of the forms.
+		_, _ = fmt.Sscanf(line, branchLine, &s.branch)
+		_, _ = fmt.Sscanf(line, checkoutLine, &s.checkout)
+		var mode fs.FileMode
+		var name string
+		if _, err := fmt.Sscanf(line, modeLine, &mode, &name); err == nil {
+			s.modes[name] = mode.Perm()
+		}
+	}
+	if !strings.HasPrefix(s.branch, "refs/heads/") {
+		s.branch = ""
+	}
+	if s.index, err = r.lookUp(ctx, commit+"~1^{tree}"); err != nil {
+		return s, true, err
+	}
+	s.head, err = r.lookUp(ctx, commit+"~2")
+	return s, true, err
 }
 
 // Snapshots returns the refs of the repository's snapshots, oldest first.

@@ -30,7 +30,7 @@ func (e *Environment) KeptSnapshots(ctx context.Context) (gitDir string, kept []
 	} else if err != nil {
 		return "", nil, err
 	}
-	listing, err := r.line(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(committerdate:unix) %(symref)", snapshotRefs)
+	listing, err := r.line(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(committerdate:unix) %(symref)", snapshotRefs, rewoundRefs)
 	for line := range strings.Lines(listing) {
 		if fields := strings.Fields(line); len(fields) == 3 { // a commit, and no link to another ref
 			if seconds, err := strconv.ParseInt(fields[2], 10, 64); err == nil {
@@ -105,15 +105,12 @@ func (r *repository) notOnDisk(ctx context.Context, blobs []blob) ([]blob, error
 	var names []string
 	for _, b := range blobs {
 		if info, err := dir.Lstat(b.name); err == nil && info.Mode().IsRegular() {
-			names = append(names, "./"+b.name) // or git would unquote one that begins with a quote
+			names = append(names, b.name)
 		}
 	}
-	if names == nil {
-		return blobs, nil
-	}
-	ids, err := r.fed(names, "\n").line(ctx, "hash-object", "--stdin-paths")
+	ids, err := r.hashFiles(ctx, names)
 	onDisk := map[string]bool{}
-	for id := range strings.FieldsSeq(ids) {
+	for _, id := range ids {
 		onDisk[id] = true
 	}
 	return slices.DeleteFunc(blobs, func(b blob) bool { return onDisk[b.id] }), err

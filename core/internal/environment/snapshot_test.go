@@ -27,11 +27,11 @@ func TestRewindRestoresASnapshot(t *testing.T) {
 			_, err = e.Snapshot(t.Context(), "in-conflict")
 			check(t, err)
 			plan := &memo{kill: true}
-			if err := e.Rewind(t.Context(), ref, plan); !errors.Is(err, errKilled) {
+			if err := e.Rewind(t.Context(), ref, plan, unheard); !errors.Is(err, errKilled) {
 				t.Fatal(err)
 			}
 			for range 2 {
-				check(t, e.Rewind(t.Context(), ref, plan))
+				check(t, e.Rewind(t.Context(), ref, plan, unheard))
 				expect(t, e, listAll, before)
 			}
 			expect(t, e, "ls -d new .git/MERGE_HEAD .git/index.* 2>/dev/null || true", "")
@@ -41,9 +41,9 @@ func TestRewindRestoresASnapshot(t *testing.T) {
 
 func TestRewindToACommitSparesIgnoredFilesAndHmz(t *testing.T) {
 	e := repo(t, `echo 1 > a; mkdir .hmz; echo old > .hmz/f; commit; echo .env > .gitignore; echo new > .hmz/f; commit; touch .env .hmz/g extra`)
-	refused(t, e.Rewind(t.Context(), "--hard", &memo{}), failure.NotFound, "no commit or snapshot")
-	check(t, e.Rewind(t.Context(), "HEAD~1", &memo{}))
-	expect(t, e, "ls -A; ls .hmz; cat .hmz/f; git rev-list --count main", ".env\n.git\n.hmz\na\nf\ng\nnew\n1\n")
+	refused(t, e.Rewind(t.Context(), "--hard", &memo{}, unheard), failure.NotFound, "no commit or snapshot")
+	check(t, e.Rewind(t.Context(), "HEAD~1", &memo{}, unheard))
+	expect(t, e, "ls -A; ls .hmz; cat .hmz/f; git rev-list --count HEAD; git rev-list --count main", ".env\n.git\n.hmz\na\nf\ng\nnew\n1\n2\n")
 }
 
 func TestSnapshotsAreOldestFirst(t *testing.T) {

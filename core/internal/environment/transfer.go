@@ -25,6 +25,8 @@ type transfer struct {
 	r    *repository
 	plan *transferPlan
 	save func() error // puts the plan in the journal
+	// modes are the permissions for some of the files, in place of those that they have or git gives them.
+	modes map[string]fs.FileMode
 }
 
 // A transferPlan is what outlives a crash.
@@ -254,5 +256,13 @@ func (t *transfer) run(ctx context.Context, how pass) error {
 	if how.index {
 		locks = "yes"
 	}
-	return t.git().script(context.WithoutCancel(ctx), switchScript, t.stage(), t.r.gitDir, t.plan.Token, locks, how.head, how.ref, t.plan.From, t.plan.To)
+	err = t.git().script(context.WithoutCancel(ctx), switchScript, t.stage(), t.r.gitDir, t.plan.Token, locks, how.head, how.ref, t.plan.From, t.plan.To)
+	if err != nil {
+		return err
+	}
+	// The files' contents are on the disk already. This is for their new names.
+	if err := dir.Sync(slices.Collect(maps.Keys(files))); err != nil || !how.index {
+		return err
+	}
+	return t.r.syncState(how.ref)
 }

@@ -30,9 +30,6 @@ stage=$1 index=$2/index own=$2/index.hmz-$3 token=$3 locks=$4 head=$5 ref=$6 old
 trap '' HUP INT PIPE TERM
 each() { [ ! -s "$stage/$1" ] || xargs -0 -n 200 sh -ec "$2" "$3" <"$stage/$1"; }
 
-for list in "$stage"/mode.*; do
-	[ ! -e "$list" ] || (cd "$stage/new" && xargs -0 chmod "${list##*.}" <"../${list##*/}")
-done
 if [ -n "$locks" ]; then
 	echo "$token" >"$own.token"
 	if ! ln "$own.token" "$index.lock" 2>/dev/null; then # some disks have no hard links
@@ -64,11 +61,11 @@ done
 mv -f "$@" "$folder/"' "$stage/new"
 [ -n "$locks" ] || exit 0
 [ ! -e "$own" ] || mv -f "$own" "$index"
-[ -z "$ref" ] || quiet_git update-ref -m "hmz: land" "$ref" "$new" "$old"
+[ -z "$ref" ] || quiet_git -c core.fsync=reference update-ref -m "hmz: land" "$ref" "$new" "$old"
 
 # The rest only saves the next git command from reading the new files.
 trap 'exit 0' HUP INT TERM
-cp -p "$index" "$own" && (export GIT_INDEX_FILE="$own"; quiet_git update-index -q --unmerged --refresh) && mv -f "$own" "$index" || true`
+cp -p "$index" "$own" && (export GIT_INDEX_FILE="$own"; quiet_git -c core.fsync=index update-index -q --unmerged --refresh) && mv -f "$own" "$index" || true`
 
 // unlockScript takes the git folder and the token, and removes the lock on the index if it is hmz's.
 const unlockScript = `

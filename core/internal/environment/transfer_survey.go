@@ -1,8 +1,8 @@
 package environment
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -146,19 +146,26 @@ func (s *survey) prepareIndex(ctx context.Context, files map[string]entry) error
 	if err := s.staged.setEntries(ctx, entries); err != nil {
 		return err
 	}
-	var skipped, assumed []string
+	var marked marks
+	var objects []string
 	for name, e := range entries {
-		if e.exists() && s.index[name].skipped {
-			skipped = append(skipped, name)
+		if s.index[name].skipped {
+			marked.skipped = append(marked.skipped, name)
 		}
-		if e.exists() && s.index[name].assumed {
-			assumed = append(assumed, name)
+		if s.index[name].assumed {
+			marked.assumed = append(marked.assumed, name)
+		}
+		if e.exists() {
+			objects = append(objects, looseObject(e.id)) // one that a merge has made is in no commit
 		}
 	}
-	if err := s.staged.updateIndex(ctx, skipped, "--skip-worktree", "--stdin"); err != nil {
+	if err := s.staged.mark(ctx, marked); err != nil {
 		return err
 	}
-	return s.staged.updateIndex(ctx, assumed, "--assume-unchanged", "--stdin")
+	if err := s.r.env.sync(s.r.commonDir, objects...); err != nil {
+		return err
+	}
+	return s.r.env.sync(s.r.gitDir, path.Base(s.staged.index))
 }
 
 // stageFiles writes the new files in the staging folder, with the lists that switchScript follows.
@@ -178,10 +185,6 @@ func (s *survey) stageFiles(ctx context.Context, files map[string]entry) error {
 			added = append(added, name)
 		default:
 			moves[name] = file
-			if mode, keeps := s.keptMode(name, old, file); keeps {
-				list := fmt.Sprintf("mode.%o", mode)
-				lists[list] = append(lists[list], name)
-			}
 		}
 	}
 	if err := s.r.checkRoom(s.dir, added, deleted); err != nil {
@@ -199,7 +202,39 @@ func (s *survey) stageFiles(ctx context.Context, files map[string]entry) error {
 			return err
 		}
 	}
-	return s.checkOut(ctx, moves)
+	if err := s.checkOut(ctx, moves); err != nil {
+		return err
+	}
+	return s.seal(moves, lists["deletions"])
+}
+
+// seal gives the staged files their permissions, and puts them on the disk before any takes another's place.
+func (s *survey) seal(files map[string]entry, deletions []string) error {
+	renamed := map[string]string{}
+	for _, name := range deletions {
+		renamed[s.disk[name].id] = name
+	}
+	var heirs []machine.Heir
+	var staged []string
+	for name, file := range files {
+		heir := machine.Heir{Name: path.Join(s.stage(), "new", name), Of: name}
+		staged = append(staged, heir.Name)
+		if !s.disk[name].exists() {
+			heir.Of = cmp.Or(renamed[file.id], name)
+		}
+		var known bool
+		heir.Mode, known = s.keptMode(heir.Of, s.disk[heir.Of], file)
+		if mode, isGiven := s.modes[name]; isGiven && file.isRegular() && !s.how.back {
+			heir.Mode, known = mode, true
+		}
+		if known {
+			heirs = append(heirs, heir)
+		}
+	}
+	if err := s.dir.Inherit(heirs); err != nil {
+		return err
+	}
+	return s.dir.Sync(staged)
 }
 
 // checkOut writes files in the staging folder, through the filters of the tree that the pass goes to.
@@ -224,8 +259,11 @@ func (s *survey) checkOut(ctx context.Context, files map[string]entry) error {
 // keptMode returns the permissions that a replaced file keeps, such as 0600. Of those,
 // git knows only whether a file can be run.
 func (s *survey) keptMode(name string, old, file entry) (mode fs.FileMode, keeps bool) {
+	if !old.isRegular() || !file.isRegular() {
+		return 0, false
+	}
 	info, err := s.dir.Lstat(name)
-	if err != nil || !info.Mode().IsRegular() || !file.isRegular() {
+	if err != nil || !info.Mode().IsRegular() {
 		return 0, false
 	}
 	mode = info.Mode().Perm()

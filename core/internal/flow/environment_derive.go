@@ -62,11 +62,12 @@ func (env environment) derive(c call, request *effect.Derive) (starlark.Value, e
 }
 
 func (env environment) remove(c call) (starlark.Value, error) {
-	if err := c.unpack(); err != nil {
+	request := &effect.Remove{Env: env.name}
+	if err := c.unpack("discard?", &request.Discard); err != nil {
 		return nil, err
 	}
 	if !env.removable {
 		return nil, c.errorf("only what clone(), scratch(), instance() or worktree() returned can be removed")
 	}
-	return starlark.None, perform(c, &effect.Remove{Env: env.name})
+	return starlark.None, perform(c, request)
 }

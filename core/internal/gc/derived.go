@@ -43,18 +43,23 @@ func (c *collector) derived(ctx context.Context, kind Kind) {
 	}
 }
 
+// check returns the reasons to keep a folder that show without a closer look.
+func (s survey) check(kind Kind) error {
+	if s.err != nil {
+		return keptIf("", s.err)
+	}
+	if s.aside != "" {
+		return kept(fmt.Sprintf("the fence set a file aside in %q", s.aside))
+	}
+	if kind == Scratch && (s.hasGit || len(s.nested) > 0) {
+		return kept("it holds a git repository")
+	}
+	return nil
+}
+
 func (c *collector) inspect(ctx context.Context, kind Kind, found survey) error {
-	if found.err != nil {
-		return keptIf("", found.err)
-	}
-	if found.aside != "" {
-		return kept(fmt.Sprintf("the fence set a file aside in %q", found.aside))
-	}
-	if kind == Scratch {
-		if found.hasGit || len(found.nested) > 0 {
-			return kept("it holds a git repository")
-		}
-		return nil
+	if err := found.check(kind); err != nil {
+		return err
 	}
 	if worktree := c.dependent(found.path); worktree != "" {
 		return kept(fmt.Sprintf("it is the repository of the worktree %s", worktree))
@@ -62,6 +67,9 @@ func (c *collector) inspect(ctx context.Context, kind Kind, found survey) error 
 	env, err := c.git.at(c.store, found.path, true)
 	if err != nil {
 		return keptIf("", err)
+	}
+	if kind == Scratch {
+		return keptIf(env.UnsavedFiles(ctx))
 	}
 	return keptIf(env.Unsaved(ctx, found.nested))
 }

@@ -23,10 +23,13 @@ const (
 	Snapshots Kind = "snapshots"
 	Mirrors   Kind = "mirrors"
 	Caches    Kind = "caches"
+	Salvage   Kind = "salvage"
 )
 
 // Kinds returns them all, each before those that it may need.
-func Kinds() []Kind { return []Kind{Epics, Worktrees, Clones, Scratch, Snapshots, Mirrors, Caches} }
+func Kinds() []Kind {
+	return []Kind{Epics, Worktrees, Clones, Scratch, Snapshots, Mirrors, Caches, Salvage}
+}
 
 // A State is what became of an item.
 type State string
@@ -105,6 +108,8 @@ func Collect(ctx context.Context, options Options) (_ []Item, err error) {
 			c.mirrors(ctx)
 		case Caches:
 			c.caches(ctx)
+		case Salvage:
+			c.salvage(ctx)
 		default:
 			c.derived(ctx, kind)
 		}

@@ -62,11 +62,12 @@ func (c *collector) backup(ctx context.Context, found survey) {
 		inReach: func(l *lineage) bool { return l.mayHaveMade(found) },
 		inspect: func() error {
 			// Their repositories and origins have the container's paths, so git cannot vouch for them here.
-			work := slices.Concat(c.list(found.path, "*", string(Worktrees), "*"), c.list(found.path, "*", string(Clones), "*"), c.list(found.path, environment.Instances, "*"))
+			work := slices.Concat(c.list(found.path, "*", string(Worktrees), "*"), c.list(found.path, "*", string(Clones), "*"), c.list(found.path, environment.Instances, "*"),
+				c.list(found.path, "*", string(Scratch), "*", "*"))
 			if work = slices.DeleteFunc(work, func(path string) bool { return strings.HasSuffix(path, ".lock") }); len(work) > 0 {
 				return kept(fmt.Sprintf("it holds a container's work, such as %q", strings.TrimPrefix(work[0], found.path+"/")))
 			}
-			return c.inspect(ctx, Scratch, found)
+			return found.check(Scratch)
 		},
 		remove: func() error { return found.discardUnchanged(c.store) },
 	})

@@ -43,6 +43,7 @@ type place struct {
 type folder struct {
 	root, kind string
 	parent     *environment.Environment
+	source     place           // what it is a copy of; under the table's mu
 	calls      map[string]bool // those that have asked for it and not returned well; under the table's mu
 
 	mu      sync.Mutex // held while it is made or removed
@@ -115,8 +116,9 @@ func (t *envTable) claim(parent *environment.Environment, root string, step effe
 // add enters what a step has derived, now or in the run that this one resumes.
 func (t *envTable) add(step effect.Step, e *effect.Derive) {
 	parent, root := t.place(e.Env), string(e.Result.Root)
+	source := parent
 	if e.Kind == effect.Instance {
-		parent = t.hostOf(step, e)
+		parent, source = t.hostOf(step, e), t.place(e.Source)
 	}
 	derived := place{parent.At(string(e.Result.Workdir), false), parent.in, parent.of}
 	if root != "" {
@@ -126,5 +128,8 @@ func (t *envTable) add(step effect.Step, e *effect.Derive) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if root != "" {
+		derived.in.source = source
+	}
 	t.places[e.Result.Env] = derived
 }

@@ -76,7 +76,7 @@ func (w *world) perform(ctx context.Context, step effect.Step, env *environment.
 		refs, err = env.Snapshots(ctx)
 		e.Result = bytesOf(refs)
 	case *effect.Rewind:
-		err = env.Rewind(ctx, e.Ref, w.memo(step))
+		err = env.Rewind(ctx, e.Ref, w.memo(step), w.stream.note)
 	case *effect.Diff:
 		text, err = env.Diff(ctx, e.Since)
 		w.stream.masker.LearnPatch(text)

@@ -43,8 +43,12 @@ func (w *world) instance(ctx context.Context, step effect.Step, e *effect.Derive
 		return w.temporary(ctx, step, source, e)
 	}
 	reached, err := host.Under(step.Grant).Reach(ctx)
+	id := w.lineage + "-" + step.ID
+	if err == nil && w.rewound {
+		err = w.salvageInstance(ctx, reached, source, id)
+	}
 	if err == nil {
-		derived, root, err = reached.Instance(ctx, source, w.lineage+"-"+step.ID, w.envFiles)
+		derived, root, err = reached.Instance(ctx, source, id, w.envFiles)
 	}
 	if own, isFar := host.Machine.(*outpost.Outpost); isFar && err == nil {
 		err = own.Keep(ctx)
@@ -63,13 +67,15 @@ func (f *folder) outpost() *outpost.Outpost {
 }
 
 // dismantle removes an instance with all that was derived from it, and gives its machine back. f.mu is held.
-func (t *envTable) dismantle(ctx context.Context, f *folder, own *outpost.Outpost) (err error) {
+func (t *envTable) dismantle(ctx context.Context, f *folder, own *outpost.Outpost, how removal) (err error) {
 	t.mu.Lock()
 	others := slices.DeleteFunc(slices.Collect(maps.Values(t.folders)), func(other *folder) bool { return other == f || other.parent.Machine != own })
 	t.mu.Unlock()
-	if own.Contained() { // nothing outlasts it, and it need not be started for this
+	if own.Contained() && how.discard { // nothing outlasts it, and it need not be started for this
 		t.drop(others...)
-	} else if err = t.removeAll(ctx, others); err == nil {
+	} else if err = t.removeAll(ctx, others, how); err != nil {
+		return err // the machine has work that is not saved
+	} else if !own.Contained() {
 		err = f.destroy(ctx)
 	}
 	return errors.Join(err, own.Release(ctx), own.Forget())

@@ -36,14 +36,17 @@ func (t *envTable) drop(folders ...*folder) {
 	}
 }
 
-func (t *envTable) remove(ctx context.Context, f *folder) (err error) {
+func (t *envTable) remove(ctx context.Context, f *folder, how removal) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.removed {
 		return nil
 	}
+	if err := t.salvage(ctx, f, how); err != nil {
+		return err
+	}
 	if own := f.outpost(); own != nil {
-		err = t.dismantle(ctx, f, own)
+		err = t.dismantle(ctx, f, own, how)
 	} else {
 		err = f.destroy(ctx)
 	}
@@ -93,9 +96,9 @@ func (t *envTable) release(call string) (unneeded []*folder) {
 	return unneeded
 }
 
-func (t *envTable) removeAll(ctx context.Context, folders []*folder) (err error) {
+func (t *envTable) removeAll(ctx context.Context, folders []*folder, how removal) (err error) {
 	for _, f := range folders {
-		err = errors.Join(err, t.remove(ctx, f))
+		err = errors.Join(err, t.remove(ctx, f, how))
 	}
 	return err
 }
@@ -122,7 +125,7 @@ func (t *envTable) close(ctx context.Context, done bool) error {
 
 // tidy removes folders whose work is done. A failure to do so does not undo that work.
 func (w *world) tidy(ctx context.Context, folders []*folder) {
-	if err := w.envs.removeAll(context.WithoutCancel(ctx), folders); err != nil {
+	if err := w.envs.removeAll(context.WithoutCancel(ctx), folders, w.removal(false)); err != nil {
 		w.stream.note(err.Error())
 	}
 }
@@ -140,8 +143,9 @@ func (w *world) closeEnvs(ctx context.Context, how event.How) {
 		}
 		w.stream.note(fmt.Sprintf("clones and scratch folders are kept for --resume: %d, in %s", len(kept), where))
 	}
+	w.noteSalvage()
 	w.envs.drop(kept...)
-	if err := w.envs.close(ctx, how == event.HowDone); err != nil {
+	if err := w.envs.close(ctx, how == event.HowDone && len(kept) == 0); err != nil {
 		w.stream.note(err.Error())
 	}
 }

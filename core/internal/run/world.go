@@ -152,7 +152,7 @@ func (w *world) dispatchInTime(ctx context.Context, step effect.Step, in *callSc
 		if own := in.outpost(); own != nil {
 			w.closeSessions(func(s openSession) bool { return s.on == own })
 		}
-		return w.envs.remove(ctx, in)
+		return w.envs.remove(ctx, in, w.removal(e.Discard))
 	case *effect.Ask:
 		return w.ask(ctx, in, e)
 	case *effect.Sleep:

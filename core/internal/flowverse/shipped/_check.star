@@ -164,7 +164,7 @@ def preflight_in_copy(ctx, make_copy, vars = {}):
         copy = make_copy()
         obstacle, note = try_out(ctx, copy, vars, [])
         cause = uncommitted_cause(ctx, copy, obstacle) if obstacle else ""
-        copy.remove()
+        copy.remove(discard = True)
         if not obstacle:
             return note
         halt(cause + obstacle)

@@ -86,17 +86,17 @@ def ignored_work(ctx, copy, given, modified = False):
     ignored = copy.ignored(ctx.workspace)
     return [path for path in ignored.new + (ignored.modified if modified else []) if path not in given]
 
-def using(copy, fn):
-    """Returns fn(copy), and removes the copy however that ends."""
-    value = filling(copy, fn)
-    copy.remove()
+def using(copy, fn, discard = True):
+    """Returns fn(copy), and removes the copy however that ends. discard must be False if an agent works there."""
+    value = filling(copy, fn, discard)
+    copy.remove(discard = discard)
     return value
 
-def filling(copy, fn):
+def filling(copy, fn, discard = True):
     """Returns fn(copy), and removes the copy if that fails."""
     filled = attempt(fn, copy)
     if not filled.ok:
-        copy.remove()
+        copy.remove(discard = discard)
         fail(filled.error)
     return filled.value
 

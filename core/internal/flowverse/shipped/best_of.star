@@ -70,7 +70,7 @@ def work(ctx, entry, prompt):
 
     entry["answer"] = None
     if ctx.envs.pool:
-        using(ctx.envs.pool.instance(clone), turn)  # the machine goes back at once, for a try that waits
+        using(ctx.envs.pool.instance(clone), turn, discard = False)  # the machine goes back at once, for a try that waits
     else:
         turn(clone)
 
