@@ -2,9 +2,13 @@ package run
 
 import (
 	"fmt"
+	"slices"
 
+	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/secret"
 )
 
 // The flow, its commands and its agents work on true text. This file masks all that a run
@@ -19,6 +23,23 @@ func (r *Run) learnSecrets() {
 	}
 	for _, dir := range r.trees() {
 		r.masker.LearnProject(dir)
+	}
+}
+
+// keepMet has the journal seal the secrets that are in conversations. After a kill those stay
+// unmasked in the CLIs' homes, and the run that collects them may have no other source for a secret.
+func keepMet(log *journal.Journal, masker secret.Masker) {
+	const key = "secrets"
+	var kept []effect.Bytes
+	log.Kept(key, &kept)
+	known := len(kept)
+	for _, text := range masker.Met() {
+		if !slices.Contains(kept, effect.Bytes(text)) {
+			kept = append(kept, effect.Bytes(text))
+		}
+	}
+	if len(kept) > known {
+		_ = log.Keep("", key, kept) // the step's own record will meet any failure to write
 	}
 }
 

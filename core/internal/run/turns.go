@@ -51,6 +51,7 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 	})
 	leave(len(reply.Closing) > 0 && ctx.Err() == nil)
 	learnFolder(w.stream.masker, env)
+	keepMet(w.journal, w.stream.masker)
 	saveDiff(reply)
 	err = cmp.Or(err, keepWork(ctx, env))
 	e.Result = effect.TurnResult{Text: reply.Text, Value: reply.Value, Usage: reply.Usage}

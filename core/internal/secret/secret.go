@@ -29,8 +29,9 @@ type Masker struct{ known *known }
 type entry struct{ Before, Value string }
 
 type known struct {
-	mu      sync.Mutex // guards entries, and the making of index
+	mu      sync.Mutex // guards entries and met, and the making of index
 	entries []entry
+	met     []string // the secrets that Bytes has masked, as they are recognised
 	index   atomic.Pointer[index] // nil until it is needed, and once it is out of date
 }
 
@@ -148,7 +149,30 @@ func (m Masker) Keys(text string) string {
 
 // Bytes returns data, masked. It does not change data. JSON, or a line of JSON, stays
 // valid: a number that holds a secret becomes a string.
-func (m Masker) Bytes(data []byte) []byte { return cover(data, find(m.index(), data)) }
+func (m Masker) Bytes(data []byte) []byte {
+	spans := find(m.index(), data)
+	if len(spans) == 0 {
+		return data
+	}
+	m.known.mu.Lock()
+	for _, s := range spans {
+		if text := s.of.Before + s.of.Value; !slices.Contains(m.known.met, text) {
+			m.known.met = append(m.known.met, text)
+		}
+	}
+	m.known.mu.Unlock()
+	return cover(data, spans)
+}
+
+// Met returns the secrets that [Masker.Bytes] has masked so far. The list only grows.
+func (m Masker) Met() []string {
+	if m.known == nil {
+		return nil
+	}
+	m.known.mu.Lock()
+	defer m.known.mu.Unlock()
+	return slices.Clone(m.known.met)
+}
 
 // Error returns err with its text masked. The result still wraps err.
 func (m Masker) Error(err error) error {
