@@ -31,7 +31,7 @@ type entry struct{ Before, Value string }
 type known struct {
 	mu      sync.Mutex // guards entries and met, and the making of index
 	entries []entry
-	met     []string // the secrets that Bytes has masked, as they are recognised
+	met     []string              // the secrets that Bytes has masked, as they are recognised
 	index   atomic.Pointer[index] // nil until it is needed, and once it is out of date
 }
 
