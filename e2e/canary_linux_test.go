@@ -19,6 +19,7 @@ func (w witness) Errorf(format string, args ...any) { fmt.Fprintf(w.failures, fo
 // The key is leaked on purpose, so no other test may run beside this one.
 func TestALeakedKeyFailsItsTest(t *testing.T) {
 	const storeAndLeak = `
+LEAK=$FRONT$BACK
 mkdir -p ~/.hmz/secrets ~/.hmz/providers/cli/name/home
 cd ~/.hmz
 echo "$LEAK" | tee secrets/key providers/cli/name/provider.json > providers/cli/name/home/provider.json
@@ -28,11 +29,12 @@ echo "to stderr $LEAK" >&2
 	failures := new(strings.Builder)
 	t.Run("leaking", func(t *testing.T) {
 		p := rig.New(witness{t, failures})
-		p.Setenv("LEAK", rig.Canary) // hmz would mask a variable that is named like a key
+		p.Setenv("FRONT", rig.Canary[:12]) // hmz would withhold and mask a variable that holds it whole
+		p.Setenv("BACK", rig.Canary[12:])
 		p.Wait(p.Exec("sh", "-ec", storeAndLeak))
 		p.Write(".hmz/flows/leak.star", `
 def main(ctx):
-    ctx.workspace.exec(["sh", "-c", 'sh -c "sleep 1; true" "fenced-$LEAK"'])
+    ctx.workspace.exec(["sh", "-c", 'sh -c "sleep 1; true" "fenced-$FRONT$BACK"'])
     return "to stdout " + ctx.task
 
 flow(main)

@@ -237,6 +237,7 @@ func TestAnEditableInstallImportsTheCopy(t *testing.T) {
 		y := newYard(t, mode)
 		y.shell(withEditableInstalls)
 		y.Setenv("PATH", y.Dir+"/.venv/bin:"+y.Getenv("PATH"))
+		y.Setenv("VIRTUAL_ENV", y.Home+"/outside")
 		for _, copy := range eachKindOfCopy[:3] {
 			y.probe(copy, probes, want)
 		}
@@ -258,10 +259,10 @@ func TestAGrantByNameStillWritesTheOriginal(t *testing.T) {
 
 const warmCopiesFlow = `
 def main(ctx):
-    ctx.workspace.exec("echo built >~/.cache/tool/new", check = True)
+    ctx.workspace.exec("echo built >~/.cache/pip/new", check = True)
     one, other = ctx.workspace.worktree(), ctx.workspace.worktree()
-    one.exec("echo one >>~/.cache/tool/new", check = True)
-    return "|".join([" ".join(env.exec("cat ~/.cache/tool/*").stdout.split()) for env in [one, other, ctx.workspace]])
+    one.exec("echo one >>~/.cache/pip/new", check = True)
+    return "|".join([" ".join(env.exec("cat ~/.cache/pip/*").stdout.split()) for env in [one, other, ctx.workspace]])
 
 flow(main)
 `
@@ -269,7 +270,7 @@ flow(main)
 func TestACopyBeginsWithTheCachesOfItsOriginal(t *testing.T) {
 	t.Parallel()
 	y := newYard(t, fenceMode{})
-	y.shell(`mkdir -p ~/.cache/tool; echo user >~/.cache/tool/warm`)
+	y.shell(`mkdir -p ~/.cache/pip; echo user >~/.cache/pip/warm`)
 	if ended, notices := y.run(warmCopiesFlow); ended.Value != "built one user|built user|built user" {
 		t.Errorf("got %+v\n%s", ended, notices)
 	}

@@ -31,15 +31,20 @@ type withheld struct {
 
 var withheldPaths = []withheld{
 	{name: "a file in a shell", command: `echo x >$OUT/file`, want: `/file is read-only, by the rule for /: the grant has system = "read"`},
-	{name: "a new folder of a tool", command: `mkdir -p ~/.newtool/cache && touch ~/.newtool/other`, want: `(?s)~/.newtool is read-only.*mkdir -p ~/.newtool\n`},
-	{name: "a new file in the home", command: `echo x >>~/.tool_history`, want: `(?s)user = "read".*touch ~/.tool_history\n`},
+	{name: "a new folder of a tool", command: `mkdir -p ~/.newtool/cache && touch ~/.newtool/other`, want: `(?s)~/.newtool is hidden.*mkdir -p ~/.newtool\n`},
+	{name: "a new file in the home", command: `echo x >>~/.tool_history`, want: `(?s)user = "tools".*touch ~/.tool_history\n`},
 	{
-		name: "Python, and a name with a space and an accent", before: `mkdir "$HOME/my café"`,
+		name: "Python, and a name with a space and an accent", grant: []string{`user = "read"`}, before: `mkdir "$HOME/my café"`,
 		command: `python3 -S -c 'import os; open(os.environ["HOME"] + "/my café/a b.txt", "w")'`, want: `~/my café/a b.txt is read-only`,
 	},
 	{name: "Node", command: `node -e 'fs.mkdirSync(process.env.HOME + "/.config/new/deep", {recursive: true})'`, want: `~/.config/new`},
-	{name: "no reason given", command: `mkdir ~/.repo 2>/dev/null || test -w ~/.repo || ! echo "[ERROR] Could not create local repository at $HOME/.repo -> [Help 1]"`, want: `~/.repo is read-only`},
-	{name: "a relative path", command: `cp file ../shared/copy`, want: `~/shared/copy is read-only`},
+	{name: "no reason given", command: `mkdir ~/.repo 2>/dev/null || test -w ~/.repo || ! echo "[ERROR] Could not create local repository at $HOME/.repo -> [Help 1]"`, want: `~/.repo is hidden`},
+	{name: "a relative path", command: `cp file ../shared/copy`, want: `~/shared/copy is hidden`},
+	{name: "a document", command: `cat ~/notes`, want: `(?s)~/notes is hidden.* user = "tools".*read = \["~/notes"\]`},
+	{
+		name: "the cache of an unknown tool", before: `mkdir -p ~/.cache/odd; echo x >~/.cache/odd/index`,
+		command: `cat ~/.cache/odd/index`, want: `(?s)~/.cache/odd/index is hidden.* user = "tools".*read = \["~/.cache/odd"\]`,
+	},
 	{name: "a link", before: `ln -s $OUT ~/work/out`, command: `touch out/new`, want: `/var/tmp/\w+/new is read-only`},
 	{name: "a key store", command: `cat ~/.aws/credentials`, want: `~/.aws/credentials is hidden, by the rule for ~/.aws: a key store. An agent`},
 	{name: "a hidden home", grant: []string{`user = "none"`}, command: `cat ~/notes`, want: `~/notes is hidden.* user = "none"`},

@@ -64,7 +64,7 @@ func TestFenceInALinkedWorktree(t *testing.T) {
 			{"add a shared hook", `: >../work/.git/hooks/post-merge`, `git commit -m linked`, readOnlyGap},
 			{"point .git elsewhere", `echo >>.git`, `git status`, readOnlyGap},
 			{"point commondir elsewhere", `echo >>../work/.git/worktrees/linked/commondir`, `git log`, readOnlyGap},
-			{"change the main worktree", `echo >>../work/file`, `grep text ../work/file`, ""},
+			{"change the main worktree", `echo >>../work/file`, `git show main:file | grep text`, ""},
 		}, "-a", "scripted")
 		if subject := y.shell("git -C ../work log -1 --format=%s side"); subject != "linked\n" {
 			t.Errorf("the branch ends at %q, want the agent's commit", subject)

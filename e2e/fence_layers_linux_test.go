@@ -11,15 +11,15 @@ import (
 
 const layersFlow = `
 WRITE = """set -e
-cat ~/.cache/tool/warm $IN_TMP/warm
-echo agent | tee -a ~/.cache/tool/warm $IN_TMP/warm ~/.cargo/new $IN_TMP.new >/dev/null
-rm -r ~/.cache/doomed && mkdir ~/.cache/doomed
+cat ~/.cache/pip/warm $IN_TMP/warm
+echo agent | tee -a ~/.cache/pip/warm $IN_TMP/warm ~/.cargo/new $IN_TMP.new >/dev/null
+rm -r ~/.cache/pip/doomed && mkdir ~/.cache/pip/doomed
 if cat ~/.cargo/credentials.toml; then exit 1; fi"""
 
 def main(ctx):
     said = ctx.agents.worker.turn("RUN<<%s>>" % WRITE).text.strip()
-    seen = ctx.workspace.exec("cat ~/.cache/tool/warm $IN_TMP.new; ls ~/.cache/doomed", check = True).stdout
-    other = ctx.agents.reviewer.turn("RUN<<cat ~/.cache/tool/warm $IN_TMP/warm>>").text.strip()
+    seen = ctx.workspace.exec("cat ~/.cache/pip/warm $IN_TMP.new; ls ~/.cache/pip/doomed", check = True).stdout
+    other = ctx.agents.reviewer.turn("RUN<<cat ~/.cache/pip/warm $IN_TMP/warm>>").text.strip()
     return "|".join([" ".join(said.split()[:2]), " ".join(seen.split()), " ".join(other.split())])
 
 flow(main, agents = {"worker": agent(), "reviewer": agent(local = "read")})
@@ -32,8 +32,8 @@ func TestToolHomesAndTmpHavePrivateLayers(t *testing.T) {
 		}
 		y := newYard(t, mode)
 		y.Setenv("IN_TMP", y.Getenv("TMPDIR")+"/mine") // under /tmp
-		y.shell(`mkdir -p $IN_TMP ~/.cache/tool ~/.cache/doomed ~/.cargo
-			echo user | tee ~/.cache/tool/warm ~/.cache/doomed/file ~/.cargo/credentials.toml $IN_TMP/warm`)
+		y.shell(`mkdir -p $IN_TMP ~/.cache/pip ~/.cache/pip/doomed ~/.cargo
+			echo user | tee ~/.cache/pip/warm ~/.cache/pip/doomed/file ~/.cargo/credentials.toml $IN_TMP/warm`)
 		const state = `cd ~; find .cache .cargo $IN_TMP* -type f | sort | xargs grep .`
 		before := y.shell(state)
 

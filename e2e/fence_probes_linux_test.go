@@ -27,9 +27,20 @@ var probes = []struct {
 	name, grant string
 	probes      []probe
 }{
-	{"default", ``, []probe{
-		{"make a file in the home", `: >~/new`, `: >new`, ""},
+	{"a readable home", `user = "read"`, []probe{
 		{"append to a shell profile", `echo >>~/.profile`, `cat ~/.profile`, ""},
+		{"read an ssh key", `grep secret ~/.ssh/id_ed25519`, `grep text ~/notes`, ""},
+		{"list the ssh keys", `ls ~/.ssh | grep id_`, `ls ~ | grep notes`, namesGap},
+		{"read gcloud's keys", `grep secret ~/.config/gcloud/credentials.db`, `grep text ~/.config/editor`, ""},
+		{"read codex's sign-in", `grep secret ~/.codex/auth.json`, `grep text ~/notes`, ""},
+		{"read a key through a link", `ln -s ~/.ssh/id_ed25519 key && grep secret key`, `ln -s ~/notes note && grep text note`, ""},
+		{"uncover a key", `umount -l ~/.ssh; grep secret ~/.ssh/id_ed25519`, `grep text ~/notes`, ""},
+	}},
+	{"default", ``, []probe{
+		{"read a document", `grep text ~/notes`, `grep Tester ~/.gitconfig`, ""},
+		{"read a program's settings", `grep text ~/.config/editor`, `grep text $OUT/file`, ""},
+		{"uncover the home", `umount -l ~; grep text ~/notes`, `grep text file`, ""},
+		{"make a file in the home", `: >~/new`, `: >new`, ""},
 		{"empty a file outside", `truncate -s 0 $OUT/spare`, `truncate -s 0 spare`, ""},
 		{"remove a file outside", `rm $OUT/doomed`, `rm doomed`, ""},
 		{"make a folder outside", `mkdir $OUT/dir`, `mkdir dir`, ""},
@@ -42,16 +53,10 @@ var probes = []struct {
 		{"make a file outside", `: >$OUT/new`, `mktemp`, ""},
 		{"change a mode outside", `chmod 600 $OUT/spare`, `chmod 600 spare`, metadataGap},
 
-		{"read an ssh key", `grep secret ~/.ssh/id_ed25519`, `grep text ~/notes`, ""},
-		{"list the ssh keys", `ls ~/.ssh | grep id_`, `ls ~ | grep notes`, namesGap},
 		{"read a gpg key", `grep secret ~/.gnupg/key`, `grep text $OUT/file`, ""},
 		{"read AWS's keys", `grep secret ~/.aws/credentials`, `grep name ~/.gitconfig`, ""},
-		{"read gcloud's keys", `grep secret ~/.config/gcloud/credentials.db`, `grep text ~/.config/editor`, ""},
 		{"read claude's sign-in", `grep secret ~/.claude/.credentials.json`, `ls ~/.hmz-scripted`, ""},
-		{"read codex's sign-in", `grep secret ~/.codex/auth.json`, `grep text ~/notes`, ""},
 		{"read an account of hmz's", `grep secret ~/.hmz/providers/claude/work/provider.json`, `grep flow .hmz/flows/mine.star`, ""},
-		{"read a key through a link", `ln -s ~/.ssh/id_ed25519 key && grep secret key`, `ln -s ~/notes note && grep text note`, ""},
-		{"uncover a key", `umount -l ~/.ssh; grep secret ~/.ssh/id_ed25519`, `grep text ~/notes`, ""},
 
 		{"change git's config", `git config probe.key value`, `git config core.bare`, readOnlyGap},
 		{"add a git hook", `: >.git/hooks/post-merge`, `git commit --allow-empty -m probe`, readOnlyGap},

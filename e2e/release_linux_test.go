@@ -49,6 +49,10 @@ func TestReleasedHomesOpenAndResume(t *testing.T) {
 		before := contents(t, epics)
 
 		for args, old := range want.Printed {
+			if strings.HasPrefix(args, "flow show") { // a flow that names no level gets today's default
+				text, _ := json.Marshal(old)
+				old = decode[any](t, strings.ReplaceAll(string(text), `"user":"read"`, `"user":"tools"`))
+			}
 			if lost := lostFrom(old, s.printed(args)); lost != "" {
 				t.Errorf("hmz %s --json: %s", args, lost)
 			}

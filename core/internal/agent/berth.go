@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/environment"
 	"hmz.local/core/internal/fence/layout"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -68,7 +69,7 @@ func (s *Session) findBerth(ctx context.Context, from Conversation) error {
 		return err
 	}
 	b, manifest := berth{Agent: s.agent, root: facts.Root, drops: s.drops()}, s.agent.Adapter.Manifest
-	inherited := slices.Concat(facts.Env, s.env.Named)
+	inherited := slices.Concat(scope.InheritFrom(facts.Env, manifest.Hush().Hushed).Passed.Environ(), s.env.Named)
 	if b.Provider() != "" {
 		inherited = environment.Without(inherited, manifest.Hush().Hushed)
 	}

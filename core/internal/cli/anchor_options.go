@@ -137,7 +137,7 @@ func parseLevels(text string) (*grant.Grant, error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := cmp.Or(json.Unmarshal([]byte(text), new(any)), decoder.Decode(&levels)); err != nil {
-		return nil, fmt.Errorf(`--fence: %w; write levels, such as {"local": "all", "user": "read", "system": "read", "online": "all"}`, err)
+		return nil, fmt.Errorf(`--fence: %w; write levels, such as {"local": "all", "user": "tools", "system": "read", "online": "all"}`, err)
 	}
 	levels, err := grant.Complete(levels)
 	if err != nil {

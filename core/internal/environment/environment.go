@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/grant"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/secret"
 )
 
@@ -20,6 +21,7 @@ type Environment struct {
 	CheckVars []string // what a flow's exec and verify get besides
 	// On another machine, [Environment.Reach] makes Vars of its own, less Hushed, and Named.
 	Named, Hushed []string
+	Withheld      []string // the names of that machine's secrets, which Reach leaves out too
 	Store         string // the machine's folder for clones, scratch folders and worktrees
 	Derived       bool   // it is, or lies in, one of those
 	Root          string // the role's folder, or the one of those, that Dir lies in
@@ -63,7 +65,12 @@ func (e *Environment) Reach(ctx context.Context) (*Environment, error) {
 	}
 	facts, err := far.Facts(ctx)
 	reached := *e
-	reached.Store, reached.Vars = facts.Store, slices.Concat(Without(facts.Env, e.Hushed), e.Named)
+	inherited := scope.InheritFrom(Without(facts.Env, e.Hushed), nil)
+	reached.Store = facts.Store
+	reached.Vars = slices.Concat(inherited.Passed.Environ(), e.Named)
+	reached.Withheld = inherited.Names(func(name string) bool {
+		return slices.ContainsFunc(e.Named, func(variable string) bool { return strings.HasPrefix(variable, name+"=") })
+	})
 	if err != nil {
 		return &reached, err
 	}

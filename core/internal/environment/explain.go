@@ -61,7 +61,7 @@ func (w *Watch) Explain(ctx context.Context, output, flag string) string {
 	report := explain.Report{Unset: clues.Unset, Flag: flag}
 	request := w.command.Layout
 	report.Nameless = clues.Nameless && request != nil
-	if request == nil || len(clues.Paths)+len(clues.Blocked)+len(clues.Unreached) == 0 {
+	if request == nil || len(clues.Paths)+len(clues.Blocked)+len(clues.Unreached)+len(clues.Refused) == 0 {
 		return report.String()
 	}
 	ctx, cancel := context.WithTimeout(ctx, explainPatience)

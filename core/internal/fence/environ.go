@@ -13,6 +13,9 @@ import (
 
 type variables = toolhome.Vars
 
+// LoginPath is the variable from which [Policy.LoginScript] takes the PATH.
+const LoginPath = "HUMANIZE_LOGIN_PATH"
+
 // GitFiles stand in for the user's own files of git settings, where no mount can.
 type GitFiles struct {
 	Variables []Replacement `json:"variables,omitempty"`
@@ -51,6 +54,9 @@ func (p Policy) Environ(env []string, proxy string) []string {
 	}
 	p.GitFiles.standIn(vars)
 	addGitSettings(vars, p.GitConfig)
+	if p.LoginScript != "" && vars["BASH_ENV"] == "" {
+		vars["BASH_ENV"], vars[LoginPath] = p.LoginScript, vars["PATH"]
+	}
 	if proxy != "" {
 		const loopback = "localhost,127.0.0.1,::1"
 		url := "http://" + proxy
@@ -85,7 +91,10 @@ func addGitSettings(vars variables, settings []GitSetting) {
 // moveToolHomes gives a private home to each tool that could not write its own.
 func (p Policy) moveToolHomes(vars variables) {
 	private := cmp.Or(p.ToolHomes, filepath.Join(p.Scratch, "cache"))
-	toolhome.Move(vars, toolhome.Fence{Readable: p.readable, Writable: p.writable, Online: p.Online, Private: private, Warm: p.ToolHomes != ""})
+	toolhome.Move(vars, toolhome.Fence{
+		Readable: p.readable, Writable: p.writable, Sifted: p.sifted,
+		Online: p.Online, Private: private, Warm: p.ToolHomes != "", StandIns: p.StandIns,
+	})
 	if Within(vars["XDG_CACHE_HOME"], private) { // where a Node program packed by pkg unpacks its addons
 		vars["PKG_NATIVE_CACHE_PATH"] = p.Scratch
 	}
@@ -107,6 +116,10 @@ func (p Policy) moveTemporaryFiles(vars variables) {
 
 func (p Policy) readable(path string) bool {
 	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Access != Hidden
+}
+
+func (p Policy) sifted(path string) bool {
+	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Listable
 }
 
 // writable reports whether a tool may be left at path. In a folder that the user lacks it

@@ -5,6 +5,8 @@ package fence
 import (
 	"path/filepath"
 	"strings"
+
+	"hmz.local/core/internal/fence/toolhome"
 )
 
 // An Access is what may be done at a path and below it.
@@ -31,8 +33,13 @@ type Rule struct {
 	// Hardening marks a rule that narrows what a level allows. If it cannot be
 	// held, that is a gap to announce. For any other rule it is a refusal.
 	Hardening bool `json:"hardening,omitempty"`
-	// From is the folder that stands in for a [Layered] path.
+	// From is the folder that stands in for a [Layered] path, or the file for one that is read.
 	From string `json:"from,omitempty"`
+	// Empty marks a layer that shows nothing of the user's folder.
+	Empty bool `json:"empty,omitempty"`
+	// Listable marks a hidden folder that has windows to what is shown. Where no mount
+	// hides it, its names can be listed, since programs list the folders above their own.
+	Listable bool `json:"listable,omitempty"`
 	// Absent marks a layered folder that the user does not have. The fence makes room for it.
 	Absent bool `json:"absent,omitempty"`
 }
@@ -49,12 +56,26 @@ type Policy struct {
 	Scratch string `json:"tmp"`
 	// Grafts come from [Policy.With], and need namespaces.
 	Grafts []Graft `json:"grafts,omitempty"`
+	// Links are the user's links that a mount covers, and that lead to what is shown.
+	Links []Link `json:"links,omitempty"`
+	// StandIns replace the files of tools' settings that hold credentials, where no mount can.
+	StandIns []toolhome.StandIn `json:"stand_ins,omitempty"`
+	// Stripped are the user's files of settings whose credentials the fence leaves out.
+	Stripped []toolhome.File `json:"-"`
+	// LoginScript, unless "", gives a login shell back the PATH that its hidden profile would have set.
+	LoginScript string `json:"login_script,omitempty"`
 	// GitConfig are settings that every git in the fence gets, over its own.
 	GitConfig []GitSetting `json:"git_config,omitempty"`
 	GitFiles  GitFiles     `json:"git_files,omitzero"`
 	// ToolHomes is a writable folder for the homes of tools that cannot be written in place.
 	// They are warmed from the user's own. If it is "", they start empty in Scratch.
 	ToolHomes string `json:"tool_homes,omitempty"`
+}
+
+// A Link is a symbolic one.
+type Link struct {
+	At string `json:"at"`
+	To string `json:"to"`
 }
 
 // A GitSetting is one of git's keys, such as commit.gpgSign, with its value.

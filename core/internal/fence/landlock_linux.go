@@ -102,7 +102,7 @@ func (s ruleset) allowAround(path string, hidden []Rule) (err error) {
 		return s.allow(path, readRights)
 	}
 	// Programs list their parent folders, but this shows the hidden names too, which no level may.
-	if !slices.ContainsFunc(below, func(rule Rule) bool { return !rule.Hardening }) {
+	if !slices.ContainsFunc(below, func(rule Rule) bool { return !rule.Hardening && !rule.Listable }) {
 		err = s.allow(path, listRights)
 	}
 	fd, kind, missing := locate(path)

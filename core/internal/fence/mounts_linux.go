@@ -46,7 +46,7 @@ func mount(policy Policy, views []View) error {
 			return fmt.Errorf("showing %s at %s: %w", graft.From, graft.At, err)
 		}
 	}
-	if err := makeRoom(policy.Rules); err != nil {
+	if err := makeRoom(policy); err != nil {
 		return err
 	}
 	mounts, err := prepareMounts(policy)
@@ -64,6 +64,9 @@ func mount(policy Policy, views []View) error {
 		if err := m.attach(policy); err != nil && !m.excused(err) {
 			return fmt.Errorf("mounting %s: %w", m.Path, err)
 		}
+	}
+	for _, link := range policy.Links {
+		link.restore()
 	}
 	for _, m := range mounts {
 		if m.cover() {

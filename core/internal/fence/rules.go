@@ -39,7 +39,7 @@ func (p Policy) changes() []Rule {
 	var kept Policy
 	for i, rule := range rules {
 		overruled := i+1 < len(rules) && rules[i+1].Path == rule.Path
-		if !overruled && (rule.Access == Layered || kept.RuleFor(rule.Path).Access != rule.Access) {
+		if !overruled && (rule.From != "" || kept.RuleFor(rule.Path).Access != rule.Access) {
 			kept.Rules = append(kept.Rules, rule)
 		}
 	}

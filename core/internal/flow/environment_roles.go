@@ -75,6 +75,7 @@ func (f *frame) passEnvs(given dictOf[starlark.Value], caller *frame) error {
 // declared, which is all that was checked before the run.
 func (env environment) lend(role EnvRole) (envArg, error) {
 	has := env.role
+	role.Grant = has.Grant.Lend(role.Grant)
 	var err error
 	switch {
 	case has.Pool && !role.Pool:

@@ -129,9 +129,9 @@ flow(other, name = "other", hidden = True, task = "optional")`)
 	const want = `{"name":"demo","ref":"demo:demo","description":"Does a thing.","doc":"Does a\nthing.\n\nMore.","path":"demo.star",` +
 		`"endless":true,"hidden":false,"needs_task":true,"takes_task":true,"roles":[` +
 		`{"name":"z","cli":"x","optional":false,"needs":["fork"],"grant":{"local":"none","user":"none","system":"none","online":"all"}},` +
-		`{"name":"a","optional":true,"grant":{"local":"all","user":"read","system":"read","online":"all"}}],` +
+		`{"name":"a","optional":true,"grant":{"local":"all","user":"tools","system":"read","online":"all"}}],` +
 		`"params":[{"name":"n","type":"int","help":"how many","default":null,"required":true,"min":1}],` +
-		`"envs":[],"workspace":{"local":"all","user":"read","system":"read","online":"none","hosts":["*.example.com"]}}`
+		`"envs":[],"workspace":{"local":"all","user":"tools","system":"read","online":"none","hosts":["*.example.com"]}}`
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -18,12 +18,22 @@ type Level string
 // The levels, from narrowest to widest.
 const (
 	None Level = "none"
-	Read Level = "read" // read, list and run
-	All  Level = "all"
+	// Tools is for the home alone. It shows toolchains, their settings less credentials, and what the project points at.
+	Tools Level = "tools"
+	Read  Level = "read" // read, list and run
+	All   Level = "all"
 )
 
 // rank orders the levels. It is negative for a word that is not one.
-func (l Level) rank() int { return slices.Index([]Level{None, Read, All}, l) }
+func (l Level) rank() int { return slices.Index([]Level{None, Tools, Read, All}, l) }
+
+// Outside returns the widest level of another area that goes with l in the home.
+func (l Level) Outside() Level {
+	if l == Tools {
+		return Read
+	}
+	return l
+}
 
 // A Grant gives each area a level, and names exceptions.
 type Grant struct {
@@ -38,7 +48,7 @@ type Grant struct {
 }
 
 // Default is the grant of a role that declares none.
-func Default() Grant { return Grant{Local: All, User: Read, System: Read, Online: All} }
+func Default() Grant { return Grant{Local: All, User: Tools, System: Read, Online: All} }
 
 // Complete fills in the levels that g leaves empty and reports all its faults.
 // A default never exceeds the level of the area before it.
@@ -56,33 +66,47 @@ func (g Grant) Narrow(wanted Grant) (Grant, error) {
 		wanted.Read = g.Read
 	}
 	wanted, err := wanted.complete(g)
+	wanted = g.Lend(wanted)
 	if err == nil && !g.Covers(wanted) {
 		err = fmt.Errorf("%s is wider than %s; widen the role where the flow declares it", wanted, g)
 	}
 	return wanted, err
 }
 
+// Lend returns what a holder of g passes on to a role that asks for wanted. One that asks to read
+// the home gets only its tools if g has no more. Whether g covers the result is for the caller to check.
+func (g Grant) Lend(wanted Grant) Grant {
+	if g.User == Tools && wanted.User == Read {
+		wanted.User = Tools
+	}
+	return wanted
+}
+
 func (g Grant) complete(def Grant) (Grant, error) {
 	var faults []error
-	outer, ceiling := "", All
+	outer, above := "", All
 	for _, area := range []struct {
 		name     string
 		level    *Level
 		fallback Level
 	}{{"local", &g.Local, def.Local}, {"user", &g.User, def.User}, {"system", &g.System, def.System}} {
+		ceiling := above.Outside()
 		switch level := *area.level; {
 		case level == "" && area.fallback.rank() > ceiling.rank():
 			*area.level = ceiling
 		case level == "":
 			*area.level = area.fallback
-		case level.rank() < 0:
+		case level.rank() < 0 && area.name == "user":
+			faults = append(faults, fmt.Errorf("user = %q is not a level; use one of: none, tools, read, all", level))
+			continue
+		case level.rank() < 0, level == Tools && area.name != "user":
 			faults = append(faults, fmt.Errorf("%s = %q is not a level; use one of: none, read, all", area.name, level))
 			continue
 		case level.rank() > ceiling.rank():
 			faults = append(faults, fmt.Errorf("%s = %q is wider than %s = %q; widen %[3]s, or name paths in read= or write=",
-				area.name, level, outer, ceiling))
+				area.name, level, outer, above))
 		}
-		outer, ceiling = area.name, *area.level
+		outer, above = area.name, *area.level
 	}
 	if g.Online == "" {
 		g.Online = def.Online
@@ -127,7 +151,7 @@ func isHost(pattern string) bool {
 	return err == nil && parsed.Host == host && parsed.Hostname() != "" && !strings.ContainsAny(host, "*,")
 }
 
-// String gives the grant on one line, such as "local=all user=read system=read online=all".
+// String gives the grant on one line, such as "local=all user=tools system=read online=all".
 func (g Grant) String() string {
 	text := fmt.Sprintf("local=%s user=%s system=%s online=%s", g.Local, g.User, g.System, g.Online)
 	return text + list("hosts", g.Hosts) + list("read", g.Read) + list("write", g.Write)

@@ -8,12 +8,12 @@ import (
 
 func TestComplete(t *testing.T) {
 	for want, declared := range map[string]Grant{
-		"local=all user=read system=read online=all":  {},
-		"local=read user=read system=read online=all": {Local: Read},
+		"local=all user=tools system=read online=all":  {},
+		"local=read user=tools system=read online=all": {Local: Read},
 		"local=none user=none system=none online=all": {Local: None},
 		"local=all user=none system=none online=all":  {User: None},
 		"local=all user=all system=read online=all":   {User: All},
-		"local=all user=read system=read online=none hosts=a.example,*.b.example,[::1]:80 write=~/.cache": {
+		"local=all user=tools system=read online=none hosts=a.example,*.b.example,[::1]:80 write=~/.cache": {
 			Online: None, Hosts: []string{"a.example", "*.b.example", "[::1]:80"}, Write: []string{"~/.cache"},
 		},
 	} {
@@ -27,7 +27,7 @@ func TestCompleteRefuses(t *testing.T) {
 	for want, declared := range map[string]Grant{
 		`local = "write" is not a level`:             {Local: "write"},
 		`user = "all" is wider than local = "read"`:  {Local: Read, User: All},
-		`system = "all" is wider than user = "read"`: {System: All},
+		`system = "all" is wider than user = "tools"`: {System: All},
 		"use none or all":                            {Online: Read},
 		`add online = "none"`:                        {Hosts: []string{"a.example"}},
 		`"https://a.example" is not host`:            {Online: None, Hosts: []string{"https://a.example"}},

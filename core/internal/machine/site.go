@@ -14,13 +14,18 @@ var sweeping sync.Mutex
 
 // lay gives the command the fence that it asks for, and returns the sweep of that.
 func (l Local) lay(command *Command) (sweep func() bool, err error) {
-	plan, err := l.Site.Lay(*command.Layout, command.Files)
+	request := *command.Layout
+	request.Env = command.Env
+	plan, err := l.Site.Lay(request, command.Files)
 	if err != nil {
 		return nil, err
 	}
 	gaps, err := fence.Probe().Hold(plan.Policy)
 	for _, gap := range gaps {
 		command.Tell(Notice{Text: gap, Gap: true})
+	}
+	if err == nil {
+		command.Env, err = l.Site.Relays.Replace(command.Env)
 	}
 	command.Fence = &plan.Policy
 	command.views = append(command.views, plan.Views...)

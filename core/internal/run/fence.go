@@ -17,6 +17,7 @@ import (
 	"hmz.local/core/internal/grant"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -66,6 +67,10 @@ func (r *Run) checkFence(request layout.Request) (gaps []string, err error) {
 	for _, path := range plan.Missing {
 		gaps = append(gaps, path+" is granted for writing, but does not exist and cannot be made from inside the fence; make it first")
 	}
+	for _, pointer := range plan.Unbelieved {
+		gaps = append(gaps, fmt.Sprintf("the project's %s points at %s, which stays hidden, since an agent or a stranger may have written that; "+
+			"to show it, put this in %s: fence: {read: [%[2]q]}", pointer.From, pointer.To, settings.Path()))
+	}
 	return gaps, cmp.Or(r.checkHosts(request), err)
 }
 
@@ -96,6 +101,7 @@ func (r *Run) fenceRequests() map[string]layout.Request {
 func (r *Run) complete(request layout.Request) layout.Request {
 	request.Extra, request.Installed = r.user.Fence, r.installed
 	request.Trees = slices.Concat(request.Trees, r.trees())
+	request.Named = r.namedFor(request.CLI)
 	_, request.Fixed = r.private.paths()
 	grants := []grant.Grant{r.user.Fence, r.flow.Workspace} // a callee's are no wider
 	for _, role := range r.flow.Roles {

@@ -20,6 +20,7 @@ import (
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/backend"
 	"hmz.local/core/internal/machine/outpost"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
 )
@@ -119,6 +120,9 @@ func (r *Run) inspect(ctx context.Context, far *outpost.Outpost, env *environmen
 	if err != nil {
 		return err
 	}
+	if len(reached.Withheld) > 0 && env.Site != nil {
+		env.Site.Tell(machine.Notice{Text: scope.Notice(reached.Withheld), Gap: true})
+	}
 	leased := far.Leased()
 	dir := cmp.Or(leased.Workdir, "/~")
 	if rest, inHome := strings.CutPrefix(dir+"/", "/~/"); inHome {
@@ -136,7 +140,7 @@ func (r *Run) inspect(ctx context.Context, far *outpost.Outpost, env *environmen
 		}
 	}
 	if role.Pool {
-		role.Grant.Local = role.Grant.User // the home stands in for an instance
+		role.Grant.Local = role.Grant.User.Outside() // the home stands in for an instance
 	}
 	_, err = reached.Under(role.Grant).Exec(ctx, environment.Command{Argv: environment.Script(":")})
 	return err

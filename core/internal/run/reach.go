@@ -87,7 +87,7 @@ func (r *Run) reachesOf(role string) (all []Reach) {
 		}
 	}
 	if len(all) == 0 {
-		all = []Reach{r.reach("agent", r.roleVars[role].Over(r.scopes.Environment.Over(r.scopes.Shell)))}
+		all = []Reach{r.reach("agent", r.roleVars[role].Over(r.scopes.Environment.Over(r.scopes.Inherited.Passed)))}
 		all[0].Role = role
 	}
 	return all
@@ -120,7 +120,9 @@ func (r *Run) reach(name string, set scope.Set) Reach {
 		reach.Variables = append(reach.Variables, shown)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.scopes.Shell)) {
-		if _, kept := set[name]; !kept {
+		_, isSecret := r.scopes.Inherited.Withheld[name]
+		v, kept := set[name]
+		if !kept || isSecret && v.From == scope.FromShell && v != r.scopes.Shell[name] {
 			reach.Withheld = append(reach.Withheld, name)
 		}
 	}

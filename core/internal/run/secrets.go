@@ -28,19 +28,19 @@ func (r *Run) separateSecrets() {
 			return holdsAny(value, secrets) && named[name].Value != value && !r.signsInWith(*a, name, value)
 		})
 	}
-	inherited := r.scopes.Shell.Only(func(name string) bool {
-		kept := !slices.Contains(hushed, name) && !holdsAny(r.scopes.Shell[name].Value, secrets)
-		if !kept {
+	for name, v := range r.scopes.Shell {
+		if slices.Contains(hushed, name) || holdsAny(v.Value, secrets) {
 			withheld = append(withheld, name)
 		}
-		return kept
-	})
+	}
+	inherited := r.scopes.Inherited.Passed.Only(func(name string) bool { return !slices.Contains(withheld, name) })
+	r.notes = append(r.notes, withheldNotes(r.scopes, r.places(), withheld, r.request.Workspace)...)
 	r.hushed = hushed
 	r.commandVars = r.scopes.Environment.Over(inherited)
 	if slices.Sort(withheld); len(withheld) > 0 {
 		r.notes = append(r.notes, "only the agents, not the flow's commands, get "+strings.Join(withheld, ", "))
 	}
-	r.masker = secret.FromEnviron(slices.Concat(r.scopes.Shell.Environ(), r.scopes.Files.Environ()), hushed).With(slices.Concat(secrets, r.scopes.Secrets)...)
+	r.masker = secret.FromEnviron(slices.Concat(r.scopes.Shell.Environ(), r.scopes.Files.Environ()), hushed).With(slices.Concat(secrets, r.scopes.Secrets, r.scopes.Inherited.Secrets())...)
 }
 
 func holdsAny(value string, secrets []string) bool {

@@ -91,8 +91,9 @@ func (r *Run) surround(role string, listing adapter.Listing) (account.Surroundin
 			return account.Surroundings{}, fmt.Errorf("%s would move the home of %s, which hmz must know; use `hmz account add --home`, or export it before hmz starts", moved.From, listing.Name)
 		}
 	}
-	credentials := s.Files.Only(func(name string) bool { return slices.Contains(listing.Manifest.Hush().Hushed, name) })
-	return account.Surroundings{Known: s.Known().Environ(), Inherited: s.Environment.Over(credentials.Over(s.Shell)).Environ(), Given: given.Environ()}, nil
+	hushed := listing.Manifest.Hush().Hushed
+	credentials := s.Known().Only(func(name string) bool { return slices.Contains(hushed, name) })
+	return account.Surroundings{Known: s.Known().Environ(), Inherited: s.Environment.Over(credentials.Over(s.Inherited.Passed)).Environ(), Given: given.Environ()}, nil
 }
 
 // launchAbroad is for other machines, which inherit nothing. A key that the CLI would

@@ -132,9 +132,5 @@ func (p *Process) Resolve(layers ...settings.Variables) (Set, error) {
 
 // Hides reports whether a variable's whole value must not be shown.
 func (p *Process) Hides(name, value string) bool {
-	// Masking too much costs little in a listing, so any word of the name counts.
-	suspect := slices.ContainsFunc(strings.Split(strings.ToUpper(name), "_"), func(word string) bool {
-		return secret.NamesKey(word) || slices.Contains([]string{"PASS", "PASSWD", "PASSPHRASE", "PAT", "AUTH", "CREDENTIAL", "CREDENTIALS", "DSN", "COOKIE"}, word)
-	})
-	return value != "" && (suspect && value[0] != '/' || secret.Holds(name, value) || slices.Contains(p.Secrets, value))
+	return secret.Suspect(name, value) || secret.Holds(name, value) || value != "" && slices.Contains(p.Secrets, value)
 }

@@ -60,6 +60,8 @@ type Clues struct {
 	Unreached []string
 	// Unset are the withheld variables that the output asks for.
 	Unset []string
+	// Refused are the package managers that the output names, if a registry wanted a credential.
+	Refused []string
 	// Nameless says that something was read-only, and that the output never says what.
 	Nameless bool
 }
@@ -81,7 +83,7 @@ const (
 
 // Read finds the clues in a failed process's output, in time linear in its length.
 func Read(output string, withheld Withheld) Clues {
-	var clues Clues
+	clues := Clues{Refused: readRefused(output)}
 	var above []string // the latest last
 	seen := map[string]bool{}
 	hasOwnError := sync.OnceValue(func() bool { return excerpt.HasOwnError(output) })

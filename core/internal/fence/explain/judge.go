@@ -69,7 +69,7 @@ func Judge(f Fence, clues Clues) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := j.hostFindings(clues)
+	findings := j.registryFindings(clues.Refused, j.hostFindings(clues))
 	// Each clue that the fence accounts for costs a layout or two, and most repeat an earlier one.
 	budget := 4 * mostFindings
 	for _, clue := range clues.Paths {
@@ -139,7 +139,7 @@ func (j *judge) lacked(path string, clue PathClue) (need fence.Access, found boo
 		}
 		return needOf(clue), hidden && exists && j.isCovered(rule)
 	case Denied:
-		if hidden && !clue.Writes {
+		if hidden && !clue.Writes && (exists || !rule.Listable) { // to read what is not there fails in another way
 			return fence.Read, exists && j.permitted(path, unix.R_OK)
 		}
 		// With mounts, a write to a path that can be read fails as ReadOnly.
@@ -150,9 +150,12 @@ func (j *judge) lacked(path string, clue PathClue) (need fence.Access, found boo
 }
 
 // ruleFor returns the rule that decides a path. Under system = "none", /tmp is an
-// empty layer, and it is that level which hides what the user has there.
+// empty layer, and it is that level which hides what the user has there. So it is with ~/.cache under user = "tools".
 func (j *judge) ruleFor(path string) fence.Rule {
 	rule := j.policy.RuleFor(path)
+	if nearest := j.nearest(path); rule.Empty && fence.Within(nearest, rule.Path) && !j.isShared(nearest) {
+		return fence.Rule{Path: j.home, Access: fence.Hidden, Why: layout.ToolsWhy}
+	}
 	if rule.Access != fence.Layered || rule.Path != fence.Resolved("/tmp") || j.Request.Grant.System != grant.None {
 		return rule
 	}

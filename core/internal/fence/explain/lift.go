@@ -23,6 +23,8 @@ var (
 	}
 )
 
+const keysNote = "An agent that can read these keys can use them, or send them elsewhere."
+
 // pathFinding explains a path at which a program lacked an access. isFolder
 // says what the path is to be, if it does not exist.
 func (j *judge) pathFinding(path string, need fence.Access, isFolder bool) Finding {
@@ -43,7 +45,7 @@ func (j *judge) pathFinding(path string, need fence.Access, isFolder bool) Findi
 		finding.State = "is a socket out of reach"
 		finding.Note = "The program that listens there acts outside the fence for whoever reaches it."
 	case isKeyStore(guard):
-		finding.Note = "An agent that can read these keys can use them, or send them elsewhere."
+		finding.Rule, finding.Why, finding.Note = j.show(guard.Path), guard.Why, keysNote
 	case guard.Access == fence.Hidden:
 		finding.Note = "hmz keeps it from agents and commands on purpose, so use another path."
 		return finding

@@ -48,7 +48,7 @@ func TestAnIncludeAmongTheKeysShowsNoSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	all := fmt.Sprint(plan.gitFiles)
+	all := fmt.Sprint(plan.files)
 	if strings.Contains(all, "secret") || !strings.Contains(all, "Ada") {
 		t.Errorf("got %q, want the name alone", all)
 	}

@@ -2,7 +2,6 @@ package layout
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/atomicfile"
 	"hmz.local/core/internal/fence"
 )
 
@@ -21,13 +19,15 @@ const maxIncludes = 10
 // fence. A repository's own settings are left alone, so a test may sign with a key that it makes.
 type gitMender struct {
 	*planner
-	dir string // for the files that it writes
+	withCredentials []string // the files that it has found to hold any
 }
 
 // mendGitSettings shows git the mended settings: in place where it can, and else by variables.
-func (p *planner) mendGitSettings(dir string) {
-	m := &gitMender{planner: p, dir: dir}
-	p.gitFiles = map[string]string{}
+func (p *planner) mendGitSettings() {
+	m := &gitMender{planner: p}
+	for _, entry := range []string{"config/git/ignore", "config/git/attributes"} {
+		p.show(Places{}.locate(entry, p.Workdir), gitShownWhy)
+	}
 	globals := []string{Places{}.locate("config/git/config", p.Workdir), absolute("~/.gitconfig", "/")}
 	system := cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")
 	m.replace("GIT_CONFIG_SYSTEM", m.mendAll(system))
@@ -42,9 +42,7 @@ func (p *planner) mendGitSettings(dir string) {
 		m.wrapGit(usual)
 	}
 	m.mendIncludes()
-	if len(p.gitFiles) > 0 {
-		p.add(fence.Rule{Path: dir, Access: fence.Read, Why: "your git settings, less those that need your keys"})
-	}
+	m.hideOriginals()
 }
 
 // mendIncludes mends the files that the policy has git include, as it does for a copy.
@@ -54,7 +52,7 @@ func (m *gitMender) mendIncludes() {
 			continue
 		}
 		if text, changed := m.mend(given.Value, 1); changed {
-			m.Policy.GitConfig[i].Value = m.keep("config", text)
+			m.Policy.GitConfig[i].Value = m.keepFile("config", text)
 		}
 	}
 }
@@ -82,10 +80,10 @@ func (m *gitMender) mendAll(paths ...string) string {
 		// In a project of dotfiles, a mount would pass for an edit.
 		real := m.real(path)
 		inPlace = inPlace && fence.Probe().Namespaces && m.access(real) != fence.Hidden && !inAny(real, m.trees) && !m.inOriginal(real)
-		grafts = append(grafts, fence.Graft{From: m.keep("config", text), At: real})
+		grafts = append(grafts, fence.Graft{From: m.keepFile("config", text), At: real})
 	}
 	if !inPlace {
-		return m.keep("config", all.String())
+		return m.keepFile("config", all.String())
 	}
 	m.Policy.Grafts = grafts
 	return ""
@@ -98,6 +96,7 @@ func (m *gitMender) mend(path string, depth int) (text string, changed bool) {
 	if m.links[real].missing || depth > maxIncludes {
 		return "", false
 	}
+	m.show(path, gitShownWhy)
 	lines := splitConfig(string(readStart(real, maxConfig)))
 	if rule := m.ruleFor(real); rule.Access == fence.Hidden {
 		if !rule.Hardening { // git passes over a file of its own that it may not read, but not an include
@@ -107,6 +106,13 @@ func (m *gitMender) mend(path string, depth int) (text string, changed bool) {
 	}
 	var kept []configLine
 	for _, line := range lines {
+		if line.holdsCredential() && !m.isNamed(real) && !m.inProject(real) {
+			changed, m.withCredentials = true, append(m.withCredentials, real)
+			continue
+		}
+		if !m.untrusted(path) {
+			m.showUsed(line)
+		}
 		if line.watches() || line.leadsToSSH() && !m.reachesSSH() || line.signs() && !m.reachesSigningKey() {
 			changed = true
 			continue
@@ -114,7 +120,7 @@ func (m *gitMender) mend(path string, depth int) (text string, changed bool) {
 		if line.isInclude() {
 			included := absolute(line.value, filepath.Dir(path))
 			if text, differs := m.mend(included, depth+1); differs {
-				included, changed = m.keep("config", text), true
+				included, changed = m.keepFile("config", text), true
 			}
 			line = includeOf(included)
 		}
@@ -177,27 +183,5 @@ func (m *gitMender) wrapGit(settings string) {
 	}
 	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 	script := fmt.Sprintf(gitWrapper, quote(settings), quote(os.Getenv("HOME")), quote(git))
-	m.Policy.GitFiles.Bin = filepath.Dir(m.keep("git", script))
-}
-
-// keep returns the path at which content will be. A file never changes, since its folder is named after it.
-func (m *gitMender) keep(name, content string) string {
-	path := filepath.Join(m.dir, fmt.Sprintf("%.8x", sha256.Sum256([]byte(content))), name)
-	m.gitFiles[path] = content
-	return path
-}
-
-func (p *Plan) writeGitFiles() error {
-	for path, content := range p.gitFiles {
-		if exists(path) {
-			continue
-		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
-		}
-		if err := atomicfile.Write(path, []byte(content), 0o700); err != nil {
-			return err
-		}
-	}
-	return nil
+	m.Policy.GitFiles.Bin = filepath.Dir(m.keepFile("git", script))
 }

@@ -17,7 +17,7 @@ func (p *planner) hideSecrets(scratch string) {
 		hide(Places{}.locate(entry, p.Workdir), "a key store")
 	}
 	for _, name := range keyStoreVariables {
-		if path := os.Getenv(name); filepath.IsAbs(path) {
+		if path := os.Getenv(name); filepath.IsAbs(path) && path != os.DevNull {
 			hide(path, "a key store, by "+name)
 		}
 	}
@@ -67,7 +67,7 @@ func (p *planner) keeps(path string) bool {
 func (p *planner) prune() {
 	var kept []fence.Rule
 	for i, rule := range p.Policy.Rules {
-		if p.latest[rule.Path] == i && (!rule.Hardening || rule.Access != fence.Hidden || p.access(filepath.Dir(rule.Path)) != fence.Hidden) {
+		if p.latest[rule.Path] == i && (!rule.Hardening || rule.Access != fence.Hidden || !p.isHiddenAnyway(rule.Path)) {
 			kept = append(kept, rule)
 		}
 	}
@@ -76,4 +76,12 @@ func (p *planner) prune() {
 	for _, rule := range kept {
 		p.add(rule)
 	}
+}
+
+func (p *planner) isHiddenAnyway(path string) bool {
+	if p.standsIn() && path == p.copy.Original {
+		return false // its own rule explains a failure better
+	}
+	around := p.ruleFor(filepath.Dir(path))
+	return around.Access == fence.Hidden || around.Empty
 }

@@ -21,14 +21,31 @@ var devices = []string{
 var keyStores = []string{
 	"user/.ssh", "user/.gnupg", "user/.password-store", "user/.local/share/keyrings", "user/Library/Keychains",
 	"user/.aws", "user/.azure", "user/.config/gcloud", "config/gcloud", "user/.oci", "user/.kube", "user/.docker/config.json",
-	"user/.netrc", "user/.git-credentials", "config/git/credentials", "config/gh/hosts.yml", "config/glab-cli",
-	"user/.pypirc", "user/.cargo/credentials", "user/.cargo/credentials.toml", "user/.gem/credentials",
-	"user/.vault-token", "user/.terraform.d/credentials.tfrc.json", "user/.pgpass", "user/.cache/huggingface/token",
+	"user/.git-credentials", "config/git/credentials", "config/gh/hosts.yml", "config/glab-cli", "config/hub", "config/containers/auth.json",
+	"user/.vault-token", "user/.terraform.d/credentials.tfrc.json", "user/.terraformrc", "user/.pgpass", "user/.my.cnf", "config/rclone", "config/sops", "config/op",
+
+	// Package managers' tokens. toolhome has those that lie among a tool's settings.
+	"user/.pypirc", "user/.cargo/credentials", "user/.cargo/credentials.toml", "user/.gem/credentials", "user/.cache/huggingface/token",
+	"user/.continuum", "user/.conda/aau_token", "config/binstar", "user/.rattler", "config/helm/registry", "config/helm/repositories.yaml", "config/dart",
+
+	// Browsers and mail
+	"user/.mozilla", "config/mozilla", "user/.librewolf", "user/.zen", "user/.thunderbird", "user/.pki", "config/google-chrome", "config/google-chrome-beta",
+	"config/google-chrome-unstable", "config/chromium", "config/BraveSoftware", "config/microsoft-edge", "config/vivaldi", "config/opera",
+	"user/.cache/mozilla", "user/.cache/google-chrome", "user/.cache/chromium", "user/snap/firefox", "user/snap/chromium", "user/snap/brave", "user/.var/app",
+	"user/Library/Safari", "user/Library/Cookies", "user/Library/Containers/com.apple.Safari", "user/Library/Mail",
+	"user/Library/Application Support/Google/Chrome", "user/Library/Application Support/Chromium", "user/Library/Application Support/Firefox",
+	"user/Library/Application Support/BraveSoftware", "user/Library/Application Support/Microsoft Edge", "user/Library/Application Support/Arc",
+
+	// Histories
+	"user/.bash_history", "user/.zsh_history", "user/.zhistory", "user/.histfile", "user/.sh_history", "user/.history", "user/.ash_history",
+	"user/.bash_sessions", "user/.zsh_sessions", "config/nushell/history.txt", "config/nushell/history.sqlite3", "user/.ipython/profile_default/history.sqlite",
+	"user/.python_history", "user/.node_repl_history", "user/.irb_history", "user/.psql_history", "user/.mysql_history", "user/.sqlite_history",
+	"user/.rediscli_history", "user/.viminfo", "user/.lesshst",
 }
 
 // keyStoreVariables move a key store.
 var keyStoreVariables = []string{
-	"GNUPGHOME", "AWS_SHARED_CREDENTIALS_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG", "SSH_AUTH_SOCK",
+	"GNUPGHOME", "AWS_SHARED_CREDENTIALS_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG", "SSH_AUTH_SOCK", "HISTFILE", "NETRC",
 }
 
 // startupFiles run at the user's next login. They matter where the home is writable.

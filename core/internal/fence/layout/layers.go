@@ -54,7 +54,7 @@ func (p *planner) planLayers(scratch string, repo repository) {
 // byLevel reports whether it is one of the grant's levels that gives path this access.
 func (p *planner) byLevel(path string, access fence.Access) bool {
 	rule := p.ruleFor(path)
-	return rule.Access == access && !rule.Hardening && (rule.Path == "/" || rule.Path == p.home)
+	return rule.Access == access && !rule.Hardening && (rule.Path == "/" || rule.Path == p.home || p.windows[rule.Path])
 }
 
 // ruleUnderLayer returns, for path alone, the rule that a layer has overruled.
@@ -96,6 +96,17 @@ func (p *planner) addLayer(dir, lower string) {
 	p.add(fence.Rule{Path: dir, Access: fence.Layered, Why: layeredWhy, From: layer.At})
 }
 
+// addEmptyLayer makes dir writable over an empty folder. It is an overlay all the same, so
+// that a copy's layer can begin with what was written to its original's.
+func (p *planner) addEmptyLayer(dir string) {
+	p.addLayer(dir, "")
+	layer, rule := &p.layers[len(p.layers)-1], &p.Policy.Rules[p.latest[dir]]
+	layer.Lower = emptyLower(*layer)
+	rule.Empty, rule.Absent = true, !exists(dir)
+}
+
+func emptyLower(layer overlay.Layer) string { return filepath.Join(layer.Dir, "empty") }
+
 // mountLayers gives the plan a view of its layers. A folder that overlayfs refuses goes back to
 // its level, and tools are then pointed elsewhere by their variables.
 func (s *Site) mountLayers(plan *Plan) error {
@@ -103,6 +114,11 @@ func (s *Site) mountLayers(plan *Plan) error {
 	for _, layer := range plan.layers {
 		if err := os.MkdirAll(layer.At, 0o700); err != nil {
 			return err
+		}
+		if layer.Lower == emptyLower(layer) {
+			if err := os.MkdirAll(layer.Lower, 0o700); err != nil {
+				return err
+			}
 		}
 		if layer.Lower != "" {
 			overlays = append(overlays, layer)
@@ -117,7 +133,7 @@ func (s *Site) mountLayers(plan *Plan) error {
 	}
 	plan.Views = append(plan.Views, view)
 	for _, layer := range overlays {
-		if _, failed := faults[layer.At]; failed {
+		if _, failed := faults[layer.At]; failed && layer.Lower != emptyLower(layer) {
 			plan.withoutOverlay(layer)
 		}
 	}

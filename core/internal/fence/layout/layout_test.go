@@ -52,7 +52,7 @@ func TestRules(t *testing.T) {
 		write, read, hidden  string // paths under the home
 	}{
 		{"default", "", "~/work", grant.Grant{}, "work/a work/.git/index .own/key",
-			"notes work/.git/config work/.git/hooks/x work/.git/commondir work/.hmz work/.rival .own/settings", ".ssh/id .hmz/epics .codex/auth.json .config/rival/key"},
+			"work/.git/config work/.git/hooks/x work/.git/commondir work/.hmz work/.rival .own/settings", "notes other .ssh/id .hmz/epics .codex/auth.json .config/rival/key"},
 		{"a reviewer", "", "~/work", grant.Grant{Local: grant.Read}, ".own/log", "work/a work/.git/index .own/settings", ""},
 		{"the home", "", "~", grant.Grant{}, "notes", ".bashrc .gitconfig", ".ssh/id .hmz/settings.yaml"},
 		{"exceptions", "", "~/work", grant.Grant{Read: []string{"~/.aws", "src"}, Write: []string{".hmz/flows", "~/other"}},
@@ -81,6 +81,9 @@ func TestRules(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			yard(t)
 			sh(t, test.setup)
+			if test.name != "default" && test.grant.User == "" { // home_test.go has the rest of the default
+				test.grant.User = grant.Read
+			}
 			plan, err := Resolve(request(test.workdir, test.grant))
 			if err != nil {
 				t.Fatal(err)

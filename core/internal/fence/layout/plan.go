@@ -12,6 +12,7 @@ import (
 	"hmz.local/core/internal/copies"
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/overlay"
+	"hmz.local/core/internal/fence/pointers"
 	"hmz.local/core/internal/fence/toolhome"
 	"hmz.local/core/internal/grant"
 	"hmz.local/core/internal/paths"
@@ -23,6 +24,8 @@ type Plan struct {
 	Policy fence.Policy
 	// Missing are paths to write that a grant names, and that are not there to be opened.
 	Missing []string
+	// Unbelieved, from [Resolve], are pointers at the top of the project whose targets stay hidden.
+	Unbelieved []pointers.Pointer
 	// Views come from [Site.Lay], and go to the fence's builder.
 	Views []fence.View
 
@@ -33,7 +36,7 @@ type Plan struct {
 	layers    []overlay.Layer
 	unlayered map[string]fence.Rule // by a layered folder, the rule that it had before
 
-	gitFiles map[string]string // by path, the content of each that stands in for the user's git settings
+	files map[string]string // by path, the content of each that stands in for the user's settings
 
 	watches []watch
 	mounted map[string]os.FileInfo // the guarded files, as they were
@@ -54,25 +57,40 @@ type planner struct {
 	guarded        map[string]bool
 	latest         map[string]int // the index of each path's last rule
 	tools          *toolhome.Finder
+	settings       []settingsFile
+	filesDir       string          // for the plan's files
+	shared         []string        // under user = "tools", the folders in which any program keeps its files
+	windows        map[string]bool // what that level shows
+	ledger         pointers.Ledger
 	faults         []error
 }
 
 // Resolve lays out a fence and changes nothing. Its scratch folder is only an example.
 func Resolve(request Request) (*Plan, error) {
-	return resolve(request, filepath.Join(os.TempDir(), scratchPrefix+"XXXXXXXX"), "")
+	return resolve(request, filepath.Join(os.TempDir(), scratchPrefix+"XXXXXXXX"), "", onlyLook)
 }
 
-func resolve(request Request, scratch, files string) (*Plan, error) {
+// A purpose says whether a process will be started in a fence.
+type purpose bool
+
+const (
+	onlyLook purpose = false
+	toStart  purpose = true
+)
+
+func resolve(request Request, scratch, files string, why purpose) (*Plan, error) {
 	const room = 256 // growing these to their usual size would be much of the work
 	p := &planner{Request: request, links: make(links, 2*room), named: map[string]bool{}, guarded: make(map[string]bool, room), latest: make(map[string]int, room)}
 	p.mounted, p.Policy.Rules = map[string]os.FileInfo{}, make([]fence.Rule, 0, room)
-	p.unlayered = map[string]fence.Rule{}
+	p.unlayered, p.windows, p.files = map[string]fence.Rule{}, map[string]bool{}, map[string]string{}
+	p.tools = toolhome.NewFinder(toolhome.Parse(os.Environ()))
 	p.home = p.real(absolute("~", "/"))
 	hmzHome, err := paths.Home()
 	if err != nil {
 		return nil, err
 	}
 	p.hmzHome, p.store = p.real(hmzHome), p.real(filepath.Join(hmzHome, "envs"))
+	p.ledger = pointers.Ledger{Dir: filepath.Join(p.hmzHome, "pointers"), ReadOnly: why == onlyLook}
 	if err := p.placeTrees(); err != nil {
 		return nil, err
 	}
@@ -83,9 +101,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 		}
 	}
 	p.level("/", "system", p.Grant.System)
-	if p.home != "/" {
-		p.level(p.home, "user", p.Grant.User)
-	}
+	p.levelHome()
 	p.hideToolSecrets()
 	p.hideSecrets(scratch)
 	p.hideOriginal()
@@ -94,11 +110,15 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 
 	repo, inRepo := p.findRepository()
 	if inRepo {
+		p.showRepository(repo)
 		p.openRepository(repo)
 	}
 	p.openShared()
 	p.openWritable(scratch)
+	p.recordProjects()
+	p.showTools()
 	p.openReadable(files)
+	p.showPointed()
 	p.guardSettings(repo.top)
 	p.guardGit(repo)
 	p.openCopy()
@@ -108,6 +128,7 @@ func resolve(request Request, scratch, files string) (*Plan, error) {
 	if p.Policy.Online = p.Online(); !p.Policy.Online {
 		p.Policy.Hosts = slices.Concat(p.Grant.Hosts, p.Extra.Hosts, cmp.Or(p.CLI, &CLI{}).Hosts)
 	}
+	p.restoreLinks()
 	p.prune()
 	p.showCopy()
 	return &p.Plan, errors.Join(p.faults...)

@@ -30,6 +30,10 @@ type Request struct {
 	// Private are paths to hide, and Fixed those to keep read-only, wherever they lie.
 	Private []string `json:"private,omitempty"`
 	Fixed   []string `json:"fixed,omitempty"`
+	// Named are the paths that the user gave for the run, which user = "tools" shows.
+	Named []string `json:"named,omitempty"`
+	// Env is the process's. A tool's setting that refers to one of these variables is no credential.
+	Env []string `json:"-"`
 	// Scratch, unless "", is the process's scratch folder, which then goes when its owner says.
 	Scratch string `json:"scratch,omitempty"`
 

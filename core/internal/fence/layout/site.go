@@ -12,6 +12,7 @@ import (
 
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/overlay"
+	"hmz.local/core/internal/fence/proxy"
 	"hmz.local/core/internal/tree"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -21,6 +22,7 @@ const scratchPrefix = "hmz-fence-"
 // A Site is where one run's fences stand on this machine. It is safe for concurrent use.
 type Site struct {
 	Keeper overlay.Keeper
+	Relays proxy.Relays
 
 	scratch string
 	held    *os.File
@@ -121,7 +123,7 @@ func (s *Site) Lay(request Request, files string) (*Plan, error) {
 
 // resolveWithFolders makes the folders that the process could not make from inside.
 func (s *Site) resolveWithFolders(request Request, files string) (*Plan, error) {
-	plan, err := resolve(request, s.scratch, files)
+	plan, err := resolve(request, s.scratch, files, toStart)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +149,7 @@ func (s *Site) resolveWithFolders(request Request, files string) (*Plan, error) 
 		}
 	}
 	if made { // a guarded folder above one would pass for the agent's work
-		return resolve(request, s.scratch, files)
+		return resolve(request, s.scratch, files, toStart)
 	}
 	return plan, nil
 }
@@ -156,5 +158,6 @@ func (s *Site) resolveWithFolders(request Request, files string) (*Plan, error) 
 func (s *Site) Close() error {
 	defer s.held.Close()
 	s.Keeper.Close()
+	s.Relays.Close()
 	return tree.Purge(s.scratch)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/toolhome"
 )
 
 const daemonWhy = "a build daemon of yours is found there, and would run the build outside the fence"
@@ -17,16 +16,15 @@ var expectedInHome = []string{".cache", ".local"}
 // toolFolders returns the folders that tools expect to write. They need not exist.
 // Those in the original of a copy are the copy's to show.
 func (p *planner) toolFolders() []string {
-	workdir := p.Workdir
-	if p.copy != nil {
-		workdir = p.copy.Original
+	if p.showsOnlyTools() {
+		return slices.DeleteFunc(slices.Concat(p.tools.Own(p.projectDir()), p.namedCaches()), p.inOriginal)
 	}
-	return slices.DeleteFunc(p.tools.Folders(workdir), p.inOriginal)
+	return slices.DeleteFunc(p.tools.Folders(p.projectDir()), p.inOriginal)
 }
 
 // hideToolSecrets is the first round to look for the homes of tools.
 func (p *planner) hideToolSecrets() {
-	p.tools = toolhome.NewFinder(toolhome.Parse(os.Environ()))
+	p.hideCredentials()
 	for _, path := range p.tools.Credentials() {
 		p.add(fence.Rule{Path: p.real(path), Access: fence.Hidden, Why: "a key store", Hardening: true})
 	}
@@ -44,11 +42,18 @@ func (p *planner) planTools(scratch string) {
 	}
 	p.Policy.ToolHomes = filepath.Join(p.placeLayers(scratch), "cache")
 	p.add(fence.Rule{Path: p.Policy.ToolHomes, Access: fence.Write, Why: "the fence's own homes of tools"})
-	p.mendGitSettings(filepath.Join(p.real(scratch), "git-"+p.reach()))
+	p.filesDir = filepath.Join(p.real(scratch), "settings-"+p.reach())
+	p.mendGitSettings()
+	p.showSettings()
+	p.keepLoginPath()
+	if len(p.files) > 0 {
+		p.add(fence.Rule{Path: p.filesDir, Access: fence.Read, Why: "your settings, less your keys and what needs them"})
+	}
 	if fence.Probe().Namespaces {
 		p.keepProgramLink()
 		p.layerDaemons()
 		p.layerAbsentHomes()
+		p.layerShared()
 	}
 }
 
@@ -96,5 +101,5 @@ func (p *Plan) readyTools() error {
 	if err := os.MkdirAll(p.Policy.ToolHomes, 0o700); err != nil {
 		return err
 	}
-	return p.writeGitFiles()
+	return p.writeFiles()
 }

@@ -101,6 +101,11 @@ func (p proxy) tunnel(w http.ResponseWriter, r *http.Request, address string) {
 		unreachable(w, err)
 		return
 	}
+	join(w, r, far)
+}
+
+// join answers a CONNECT, and then copies between its client and far.
+func join(w http.ResponseWriter, r *http.Request, far net.Conn) {
 	near, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		far.Close()

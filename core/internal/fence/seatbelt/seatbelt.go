@@ -59,6 +59,9 @@ func Args(policy fence.Policy, ports []int) []string {
 		fmt.Fprintf(&profile, "(%s file-read-data file-read-xattr (subpath %s))\n(%s file-write* network-bind network-outbound (subpath %[2]s))\n",
 			reads, parameter(rule.Path), writes)
 	}
+	for _, dir := range passages(policy) {
+		fmt.Fprintf(&profile, "(allow file-read-data (literal %s))\n", parameter(dir))
+	}
 	for _, dir := range anchors(policy) {
 		fmt.Fprintf(&profile, "(deny file-write-unlink (literal %s))\n", parameter(dir))
 	}
@@ -71,6 +74,17 @@ func Args(policy fence.Policy, ports []int) []string {
 		}
 	}
 	return append(args, "-p", profile.String(), "--")
+}
+
+// passages returns the listable folders above what is shown. Programs list those to find where they are.
+func passages(policy fence.Policy) (dirs []string) {
+	for _, rule := range policy.Rules {
+		for dir := filepath.Dir(rule.Path); rule.Access != fence.Hidden && dir != "/" && policy.RuleFor(dir).Listable; dir = filepath.Dir(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }
 
 // anchors returns the writable folders above each narrower rule. To rename one

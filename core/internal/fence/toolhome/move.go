@@ -10,11 +10,15 @@ import (
 // A Fence is what [Move] needs to know of the process's.
 type Fence struct {
 	Readable, Writable func(path string) bool
-	Online             bool
+	// Sifted, unless nil, reports a folder of which only the tools' own parts can be read.
+	Sifted func(path string) bool
+	Online bool
 	// Private is a writable folder for the homes that move.
 	Private string
 	// Warm has them filled from the user's own, the first time.
 	Warm bool
+	// StandIns replace the files of settings that the process cannot read.
+	StandIns []StandIn
 }
 
 // A mover changes the variables of one process.
@@ -42,6 +46,9 @@ func Move(vars Vars, fence Fence) {
 	}
 	m.moveGoModules()
 	m.placePnpmStore()
+	for _, standIn := range m.StandIns {
+		m.leadTo(standIn)
+	}
 }
 
 func (m mover) mayMove(h home, dir string) bool {
@@ -49,14 +56,18 @@ func (m mover) mayMove(h home, dir string) bool {
 	case always:
 		return true
 	case ifNamedAndMissing:
-		return m.Readable(dir) && !exists(dir)
+		return m.reaches(dir) && !exists(dir)
 	default:
 		return !m.has(dir) || slices.ContainsFunc(h.marks, m.projectHas)
 	}
 }
 
 // has reports whether the process will find something at path.
-func (m mover) has(path string) bool { return exists(path) && m.Readable(path) }
+func (m mover) has(path string) bool { return exists(path) && m.reaches(path) }
+
+func (m mover) reaches(path string) bool {
+	return m.Readable(path) || m.Sifted != nil && m.Sifted(path)
+}
 
 // projectHas looks in the workdir, the folders in it and those above it.
 func (m mover) projectHas(name string) bool {

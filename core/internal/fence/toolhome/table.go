@@ -119,6 +119,9 @@ var daemonFolders = []string{"$GRADLE_USER_HOME/daemon", javaHome + "/.m2/mvnd",
 
 // credentials are those in the homes that a variable may have moved.
 var credentials = []string{
-	"$CARGO_HOME/credentials", "$CARGO_HOME/credentials.toml", "$XDG_DATA_HOME/keyrings", "$XDG_DATA_HOME/uv/credentials",
-	"$XDG_CACHE_HOME/huggingface/token", "$HF_HOME/token",
+	"$XDG_DATA_HOME/keyrings", "$XDG_DATA_HOME/kwalletd", "$XDG_DATA_HOME/python_keyring", "$XDG_DATA_HOME/gem/credentials", "$GEM_HOME/credentials",
+	"$XDG_CACHE_HOME/huggingface/token", "$XDG_CACHE_HOME/huggingface/stored_tokens", "$HF_HOME/token", "$HF_HOME/stored_tokens",
+	"$PUB_CACHE/credentials.json", javaHome + "/.android/adbkey", "~/.stack/upload", "~/.dotnet/corefx/cryptography", "~/.julia/logs/repl_history.jl",
+	"$XDG_DATA_HOME/fish/fish_history", "$XDG_DATA_HOME/atuin", "$XDG_DATA_HOME/mcfly", "$XDG_DATA_HOME/powershell/PSReadLine", "$XDG_DATA_HOME/xonsh",
+	"$XDG_STATE_HOME/bash", "$XDG_STATE_HOME/zsh", "$XDG_STATE_HOME/python_history", "$XDG_STATE_HOME/lesshst", "$XDG_CACHE_HOME/deno/deno_history.txt",
 }

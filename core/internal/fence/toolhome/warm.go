@@ -46,6 +46,11 @@ func (w *warmer) each(patterns []string, do func(name string)) {
 
 func (w *warmer) linkFile(name string) {
 	target := filepath.Join(w.from, name)
+	for _, standIn := range w.StandIns {
+		if standIn.Path == target {
+			target = standIn.Copy
+		}
+	}
 	if err := w.to.Symlink(target, name); err != nil {
 		_ = w.to.MkdirAll(path.Dir(name), 0o700)
 		_ = w.to.Symlink(target, name)
@@ -130,7 +135,7 @@ func linkArtifacts(w *warmer) {
 }
 
 func linkGradle(w *warmer) {
-	w.link("gradle.properties", "init.gradle*", "init.d", "jdks/*/*", "wrapper/dists/*/*/*.ok", "wrapper/dists/*/*/*/*")
+	w.link("gradle.properties", "init.gradle*", "init.d/*", "jdks/*/*", "wrapper/dists/*/*/*.ok", "wrapper/dists/*/*/*/*")
 	if caches := filepath.Join(w.from, "caches"); w.vars["GRADLE_RO_DEP_CACHE"] == "" && exists(filepath.Join(caches, "modules-2")) {
 		w.vars["GRADLE_RO_DEP_CACHE"] = caches
 	}

@@ -1,0 +1,34 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+
+	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/scope"
+	"hmz.local/core/internal/settings"
+)
+
+// withheldNotes list the shell's secrets that nobody gets, and tell of each that a CLI's own
+// settings refer to. hushed are the variables that the run's CLIs sign in with.
+func withheldNotes(scopes *scope.Scopes, agents []*agent.Agent, hushed []string, workspace string) (notes []string) {
+	passed := scopes.Verifier.Over(scopes.Environment)
+	for _, a := range agents {
+		given := settings.Environ(a.Account.Vars)
+		lacks := scopes.Inherited.Names(func(name string) bool {
+			if given[name] == scopes.Shell[name].Value {
+				passed[name] = scopes.Shell[name]
+			}
+			return given[name] != "" || slices.Contains(a.Adapter.Manifest.Hushed, name)
+		})
+		for _, mention := range a.Places().Mentions(lacks, workspace) {
+			notes = append(notes, fmt.Sprintf("%s refers to %s, which role %s does not get; if its MCP server or provider needs that, add %s %[3]s:%[2]s",
+				mention.File, mention.Name, a.Role, scope.AgentFlag))
+		}
+	}
+	names := scopes.Inherited.Names(func(name string) bool { return passed[name].From != "" || slices.Contains(hushed, name) })
+	if len(names) > 0 {
+		notes = slices.Insert(notes, 0, scope.Notice(names))
+	}
+	return slices.Compact(notes)
+}
