@@ -6,6 +6,7 @@ require (
 	charm.land/bubbletea/v2 v2.4.1
 	github.com/charmbracelet/colorprofile v0.4.3
 	github.com/charmbracelet/x/ansi v0.12.0
+	github.com/coder/websocket v1.8.17
 	github.com/cpuguy83/go-md2man/v2 v2.0.7
 	github.com/getsentry/sentry-go v0.50.0
 	github.com/gofrs/flock v0.13.2

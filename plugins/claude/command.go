@@ -21,7 +21,9 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
 		"CLAUDE_CODE_FORWARD_SUBAGENT_TEXT":    "1",
 	}
-	settings := object{}
+	guard := guardFor(spec)
+	args = append(args, guard.args...)
+	settings := guard.settings
 	mode := "bypassPermissions"
 	switch {
 	case spec.Fenced:
@@ -59,7 +61,7 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 	for _, tool := range spec.DisallowedTools {
 		args = append(args, "--disallowedTools="+tool)
 	}
-	forced := map[string]string{}
+	forced := guard.env
 	if len(spec.Hooks) > 0 || len(spec.MCP) > 0 || spec.Skills != "" { // these modes drop them unannounced
 		forced["CLAUDE_CODE_SIMPLE"], forced["CLAUDE_CODE_SAFE_MODE"] = "0", "0"
 	}
@@ -84,5 +86,5 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 		}
 		args = append(args, "--settings="+file)
 	}
-	return plugin.Command{Args: args, Env: env}, nil
+	return plugin.Command{Args: args, Env: env, Shared: guard.shared}, nil
 }

@@ -27,6 +27,7 @@ var manifest = plugin.Manifest{
 	},
 	Credentials: []string{"home/.credentials.json", "home/.claude.json", "user/.claude.json", "config/anthropic"},
 	State:       []string{"home/plugins/store"}, // data, which its built-in plugins write at each start
+	Keychain:    true,
 	Seeds:       map[string]string{"home/.claude.json": "{}\n"},
 	Config: []string{
 		"user/.claude.json", "home/.claude.json", "home/.config.json", // each can name MCP servers
@@ -87,6 +88,8 @@ var manifest = plugin.Manifest{
 		Omit:   `^source .*?/shell-snapshots/.*? 2>/dev/null \|\| true && `, // this machine's PATH and aliases
 		Report: `pwd -P >\| ('[^']+'|\S+)$`,                                 // where the next command starts
 	},
+
+	ToolFence: toolFence,
 
 	Skills:  ".claude/skills",
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultracode"},

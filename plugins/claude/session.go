@@ -25,6 +25,9 @@ type session struct {
 }
 
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
+	if err := checkProject(spec); err != nil {
+		return nil, err
+	}
 	return &session{life: ctx, host: host, spec: spec}, nil
 }
 

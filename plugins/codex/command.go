@@ -14,6 +14,9 @@ func command(spec plugin.Spec) plugin.Command {
 		set(`openai_base_url=""`)
 		set("features.shell_snapshot=false") // it would write every variable, and so the key, into the home
 	}
+	for _, setting := range guardSettings(spec) {
+		set(setting)
+	}
 	if hooks := hookSettings(spec); hooks != nil {
 		for _, setting := range append(hooks, "features.hooks=true") {
 			set(setting)

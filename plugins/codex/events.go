@@ -32,6 +32,7 @@ type notification struct {
 type thread struct {
 	turn  string // the id of the running one
 	total tokens
+	model string // a sub-agent's, once it is known
 }
 
 // notified holds s.mu for the other methods of this file.
@@ -100,6 +101,7 @@ func (s *session) onTurnStarted(n *notification) {
 	s.thread(n.ThreadID).turn = n.Turn.ID
 	if n.ThreadID != s.id {
 		s.emit(n, plugin.Subagent, "agent "+n.ThreadID)
+		go s.learnModel(n.ThreadID)
 	} else if s.turn != nil {
 		s.turn.start(n.Turn.ID)
 	}

@@ -56,6 +56,7 @@ var manifest = plugin.Manifest{
 
 	Skills:     ".",
 	HookServer: true,
+	ToolFence:  toolFence,
 
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultra"},
 	Capabilities: []plugin.Capability{

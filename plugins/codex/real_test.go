@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,9 +26,23 @@ func TestRealCodex(t *testing.T) {
 		"a fork put back": forkPutBack, "failures": failures, "schemas": schemas,
 		"questions": questions, "sub-agent": subagent, "goal": goal,
 		"accounts": accounts, "a role": roleKeepsToEndpoint, "models": listsModels, "hooks": hooksBind,
-		"blocked by a hook": blockedByHook,
+		"blocked by a hook": blockedByHook, "a sub-agent's model": subagentsModel,
 	} {
 		t.Run(name, func(t *testing.T) { scene(newStage(t, adapter)) })
+	}
+}
+
+func subagentsModel(s *stage) {
+	s.Spec.Model = "mock-1"
+	const cheaper = "gpt-5.5"
+	spawn := `CALL<<spawn_agent {"model":"` + cheaper + `","message":"RUN\u003c\u003ctouch done\u003e\u003e"}>> `
+	got, _ := s.ask(plugintest.Open(s.T, s.Config), spawn+"RUN<<until [ -e done ]; do sleep 0.05; done>>")
+	var models []string
+	for _, used := range got.Usage {
+		models = append(models, used.Model)
+	}
+	if !slices.Contains(models, cheaper) || !slices.Contains(models, "mock-1") {
+		s.Errorf("the usage is of %q; want the sub-agent's under its own model\n%s", models, got.Answer.Text)
 	}
 }
 

@@ -33,8 +33,8 @@ type session struct {
 	threads map[string]*thread  // ours and its sub-agents', by id
 	patches map[string][]change // those under way, by item id
 	limits  rateLimits
-	usage   []plugin.Usage // since the last Turn returned
-	turn    *turn          // nil between turns
+	usage   []request // since the last Turn returned
+	turn    *turn     // nil between turns
 }
 
 // A turn is one of codex's turns on our thread, or all those of one goal.
@@ -151,6 +151,7 @@ func (s *session) begin(t *turn, in input, schema json.RawMessage) error {
 	if s.spec.Workdir != "" { // a resumed thread may have begun elsewhere
 		params["cwd"] = s.spec.Workdir
 	}
+	s.selectTools(params)
 	if schema != nil {
 		params["outputSchema"] = schema
 	}

@@ -42,9 +42,17 @@ func (s *session) openThread() error {
 		return err
 	}
 	method, params := "thread/start", threadParams(s.spec, provider, s.goals)
-	if err := s.equip(params["config"].(object)); err != nil {
+	config := params["config"].(object)
+	if err := s.equip(config); err != nil {
 		return err
 	}
+	if err := s.guardServers(config); err != nil {
+		return err
+	}
+	if err := s.fenceTools(config); err != nil {
+		return err
+	}
+	s.selectTools(params)
 	if s.spec.Resume == "" {
 		// The rollout then holds the whole conversation. By default a fork's only
 		// refers to its parent's, and is of no use once they are apart.

@@ -1,6 +1,10 @@
 package main
 
-import "hmz.local/sdk/plugin"
+import (
+	"cmp"
+
+	"hmz.local/sdk/plugin"
+)
 
 // tokens are codex's counts. Its input includes the cached tokens.
 type tokens struct {
@@ -18,6 +22,12 @@ func (t tokens) of(model string) plugin.Usage {
 	}
 }
 
+// A request is one that a thread made of its model.
+type request struct {
+	thread *thread
+	tokens
+}
+
 // onUsage counts one request. codex also repeats its latest figures: under an
 // old turn's id after a resume or a fork, and with the same total after an error.
 // What a sub-agent uses between turns counts in the next. s.mu is held.
@@ -28,12 +38,31 @@ func (s *session) onUsage(n *notification) {
 	if !isNew || last == (tokens{}) {
 		return
 	}
-	s.usage = plugin.AddUsage(s.usage, last.of(s.model))
+	s.usage = append(s.usage, request{th, last})
 	s.spend()
 }
 
 func (s *session) spend() {
 	if s.turn != nil && s.usage != nil {
-		s.host.Spend(s.usage...)
+		s.host.Spend(s.usageByModel()...)
 	}
+}
+
+func (s *session) usageByModel() (usage []plugin.Usage) {
+	for _, r := range s.usage {
+		usage = plugin.AddUsage(usage, r.of(cmp.Or(r.thread.model, s.model)))
+	}
+	return usage
+}
+
+// learnModel asks which model a sub-agent has, since no notification says.
+func (s *session) learnModel(id string) {
+	var read struct{ Thread struct{ Model string } }
+	if s.call("thread/read", object{"threadId": id}, &read) != nil {
+		return // its tokens then count under the conversation's model
+	}
+	s.locked(func() {
+		s.thread(id).model = read.Thread.Model
+		s.spend()
+	})
 }

@@ -119,6 +119,9 @@ type Command struct {
 	// that takes the standard output. It is replaced only if the CLI exits with 0.
 	// So a CLI with one store for all conversations can export one for the epic.
 	Output string
+	// Shared are folders under Home that the tools may read although a [ToolFence] hides the
+	// rest, such as that of this conversation's long results. The host makes them.
+	Shared []string
 }
 
 // A Process is a running CLI. Read is its standard output and Write its

@@ -68,6 +68,8 @@ type Manifest struct {
 	Seeds map[string]string `json:"seeds,omitempty"`
 	// SeedDefault says that the CLI makes them in its default home too. No file there is replaced.
 	SeedDefault bool `json:"seed_default,omitempty"`
+	// Keychain says that on macOS the CLI keeps its sign-in in the user's keychain.
+	Keychain bool `json:"keychain,omitempty"`
 	// Reads is what the CLI must read, although hidden or outside the grant.
 	Reads []string `json:"reads,omitempty"`
 
@@ -114,6 +116,9 @@ type Manifest struct {
 
 	// Shell says how the CLI is made to run its commands through a shim. With none, it cannot be anchored.
 	Shell Shell `json:"shell,omitzero"`
+
+	// ToolFence, unless nil, keeps the agent's tools from the CLI's sign-in and state.
+	ToolFence *ToolFence `json:"tool_fence,omitempty"`
 
 	// HookServer asks for [Spec.HookServer], for a CLI whose hooks cannot reach its standard output.
 	HookServer bool `json:"hook_server,omitempty"`

@@ -132,7 +132,7 @@ func (h *remoteHost) Start(ctx context.Context, command Command) (Process, error
 	defer h.server.starting.Delete(id)
 
 	sessionCtx := h.stream.Context()
-	start := &wire.Start{Args: command.Args, Env: command.Env, Output: command.Output}
+	start := &wire.Start{Args: command.Args, Env: command.Env, Output: command.Output, Shared: command.Shared}
 	if _, err := h.call(sessionCtx, &wire.Call{Id: id, Call: &wire.Call_Start{Start: start}}); err != nil {
 		return nil, err
 	}

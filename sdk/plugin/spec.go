@@ -30,6 +30,20 @@ type Spec struct {
 	Fenced bool // the CLI runs inside hmz's fence
 	// Anchored says that its commands run on another machine, where no path but Workdir means the same.
 	Anchored bool
+	// ReadOnly says that the role may not write Workdir.
+	ReadOnly bool
+	// Connectors says that the user has let this role use the account's connectors and apps.
+	// Without it, the adapter turns them off.
+	Connectors bool
+
+	// ShellPrefix and ToolServer lead into the manifest's [ToolFence]. At most one is set, and
+	// the adapter must hold the CLI to it, whatever the CLI's settings say.
+	ShellPrefix string // for the variable Shell.Prefix
+	ToolServer  Endpoint
+	// HomeGranted says that the workdir, or a path that is granted by name, lies in Home.
+	HomeGranted bool
+	// ProjectSettings has the content of each file that the ToolFence's Settings name, by its path.
+	ProjectSettings map[string][]byte
 
 	// Endpoint, unless zero, is a model server that the CLI must use instead of
 	// its own sign-in. An adapter whose manifest has a Dialect wires it in.
@@ -75,6 +89,10 @@ type Endpoint struct {
 // HasAccount reports whether hmz, and not the CLI's own settings, chooses its key and server.
 func (s Spec) HasAccount() bool { return s.Account || len(s.Variables) > 0 || s.Endpoint.URL != "" }
 
+// OnlyGivenServers reports whether the MCP servers in the CLI's own settings must stay off.
+// No fence can hold what they do, so a role that only reads gets just those in MCP.
+func (s Spec) OnlyGivenServers() bool { return s.ReadOnly && !s.Connectors }
+
 // Sets reports whether the account sets variable.
 func (s Spec) Sets(variable string) bool { return slices.Contains(s.Variables, variable) }
 
@@ -117,6 +135,14 @@ func decodeSpec(open *wire.Open) Spec {
 		Variables:       open.GetVariables(),
 		DisallowedTools: open.GetDisallowedTools(),
 		Skills:          open.GetSkills(),
+
+		ReadOnly:    open.GetReadOnly(),
+		Connectors:  open.GetConnectors(),
+		ShellPrefix: open.GetShellPrefix(),
+		ToolServer:  Endpoint{URL: open.GetToolServerUrl(), Token: open.GetToolServerToken()},
+		HomeGranted: open.GetHomeGranted(),
+
+		ProjectSettings: open.GetProjectSettings(),
 	}
 	for _, route := range open.GetRoutes() {
 		if spec.Routes == nil {

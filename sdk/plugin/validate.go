@@ -55,6 +55,7 @@ func (m Manifest) Validate() error {
 		report, err := regexp.Compile(m.Shell.Report)
 		require(err == nil && report.NumSubexp() == 1, "the shell's report %q must be a regular expression with one group", m.Shell.Report)
 	}
+	m.validateToolFence(require)
 	m.validateAccounts(require)
 	m.validatePresets(require)
 	return errors.Join(faults...)

@@ -7,6 +7,7 @@ import (
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/toolserver"
 )
 
@@ -17,6 +18,7 @@ type Agent struct {
 	Account             account.Launch
 	Abroad              account.Launch      // the same for another machine, with only the variables that are named
 	Servers             []toolserver.Server // the user's
+	Consent             settings.Consent
 }
 
 // A Lineup is what fills a role: the agent that was chosen, and where its turns go

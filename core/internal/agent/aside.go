@@ -18,12 +18,13 @@ func (s *Session) Forkable() (c Conversation) {
 	return c
 }
 
-// NewAside returns a session with none of the user's tool servers, whose turns
-// the run does not hear of. parent may be zero.
+// NewAside returns a session with none of the user's tool servers or connectors, whose
+// turns the run does not hear of. parent may be zero.
 func (c *Crew) NewAside(id string, lineup Lineup, env *environment.Environment, placement Placement, parent Conversation) (*Session, error) {
 	places := lineup.All()
 	for i := range places {
 		places[i].Servers = nil
+		places[i].Consent.Connectors = false
 	}
 	lineup.Agent, lineup.Fallbacks = places[0], places[1:]
 	placement.Sidecars = nil

@@ -45,7 +45,7 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 	}
 	h.tied().Wrap(&process, slices.Collect(maps.Keys(command.Env)))
 	h.watch.Store(h.env.Watch(h.Session.on, &process))
-	if p.Process, err = h.Session.on.Start(ctx, process); err != nil {
+	if p.Process, err = h.startCLI(ctx, process, command); err != nil {
 		return nil, err
 	}
 	h.mu.Lock()

@@ -23,16 +23,7 @@ func (s *Session) openRelays(ctx context.Context, spec *plugin.Spec) error {
 	if !s.agent.Relayed() {
 		return nil
 	}
-	gate, err := s.crew.gate()
-	if err != nil {
-		return err
-	}
-	if s.gateAddr == "" {
-		s.gateAddr = gate.Addr()
-		if s.far != nil {
-			s.gateAddr, err = s.far.Forward(ctx, gate.Addr())
-		}
-	}
+	gate, err := s.reachGate(ctx)
 	if err != nil {
 		return err
 	}
@@ -64,6 +55,19 @@ func (s *Session) openRelays(ctx context.Context, spec *plugin.Spec) error {
 		s.berth.Account.Vars = append(s.berth.Account.Vars, name+"="+vars[name])
 	}
 	return nil
+}
+
+// reachGate returns the gateway, to which gateAddr then leads from the CLI's machine.
+func (s *Session) reachGate(ctx context.Context) (*gateway.Gateway, error) {
+	gate, err := s.crew.gate()
+	if err != nil || s.gateAddr != "" {
+		return gate, err
+	}
+	s.gateAddr = gate.Addr()
+	if s.far != nil {
+		s.gateAddr, err = s.far.Forward(ctx, gate.Addr())
+	}
+	return gate, err
 }
 
 // canIntercept reports whether the gateway may be the CLI's proxy. That leads to the whole

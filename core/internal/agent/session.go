@@ -9,6 +9,7 @@ import (
 	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/tether"
+	"hmz.local/core/internal/toolfence"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
@@ -30,6 +31,7 @@ type Session struct {
 
 	files     *files            // of wire
 	berth     berth             // likewise
+	tools     *toolfence.Fence  // likewise, if its CLI has one
 	releases  []func()          // of what wire is lent at the gateway
 	servers   []machine.Process // the MCP servers that were started for wire
 	gateAddr  string
@@ -158,6 +160,9 @@ func (s *Session) connect(ctx context.Context) error {
 		return err
 	}
 	if err := s.tie(ctx, &spec); err != nil {
+		return err
+	}
+	if err := s.guardTools(ctx, &spec); err != nil {
 		return err
 	}
 	wire, err := running.Open(spec, host{s, s.files})

@@ -87,8 +87,8 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 		faults = append(faults, fmt.Errorf("role %s: %s cannot take the MCP server %s of the settings; give the role another CLI, or the server to other roles", role.Name, listing.Name, r.servers[role.Name][0].Name))
 	}
 	return agent.Agent{
-		Servers: r.servers[role.Name],
-		Role:    role.Name, Model: model, Effort: chosen.Effort, Adapter: listing, Account: launch, Abroad: abroad,
+		Servers: r.servers[role.Name], Consent: r.user.Scopes.Consent(role.Name),
+		Role: role.Name, Model: model, Effort: chosen.Effort, Adapter: listing, Account: launch, Abroad: abroad,
 	}, errors.Join(faults...)
 }
 

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net/url"
@@ -24,6 +25,14 @@ type Role struct {
 	Env Variables
 	Git Variables // what the key git stands for
 	MCP map[string]MCPServer
+	// These are the parts of a [Consent], and nil where the settings do not say.
+	Connectors, TrustProject *bool
+}
+
+// A Consent is what only the user can allow a role. No flow and no project can.
+type Consent struct {
+	Connectors   bool // it may use the connectors and apps of its account
+	TrustProject bool // its CLI may obey a project's settings that could reach the sign-in
 }
 
 // An MCPServer is a program that speaks MCP on its standard streams, or an address.
@@ -73,12 +82,24 @@ func (d *document) role(field string, node *yaml.Node) (role Role, err error) {
 				role.MCP[name.Value], err = d.mcpServer(field+".mcp."+name.Value, name, body)
 				return err
 			})
+		case "connectors":
+			role.Connectors, err = d.choice(field+".connectors", value)
+		case "trust_project":
+			role.TrustProject, err = d.choice(field+".trust_project", value)
 		default:
-			err = d.misspelt(key, "env", "git", "mcp")
+			err = d.misspelt(key, "env", "git", "mcp", "connectors", "trust_project")
 		}
 		return err
 	})
 	return role, err
+}
+
+// choice reads true or false. It returns nil for an empty value.
+func (d *document) choice(field string, value *yaml.Node) (on *bool, err error) {
+	if value.Decode(&on) != nil {
+		return nil, d.errorf(value, "%s must be true or false", field)
+	}
+	return on, nil
 }
 
 func (d *document) gitKey(into Variables, field string, key, value *yaml.Node) error {
@@ -126,6 +147,15 @@ func (d *document) mcpServer(field string, name, body *yaml.Node) (server MCPSer
 		err = d.errorf(name, "%s: the url must begin with https:// or http://", field)
 	}
 	return server, err
+}
+
+// Consent returns what the user allows a role. What is said of it outranks what is said of all.
+func (s Scopes) Consent(role string) Consent {
+	own, no := s.Roles[role], new(bool)
+	return Consent{
+		Connectors:   *cmp.Or(own.Connectors, s.Agent.Connectors, no),
+		TrustProject: *cmp.Or(own.TrustProject, s.Agent.TrustProject, no),
+	}
 }
 
 // Servers returns the MCP servers of a role. One of its own replaces one that is for all.

@@ -19,8 +19,9 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-func children() (pids []int) {
-	self := strconv.Itoa(os.Getpid())
+// childrenByParent lists all the processes in sight.
+func childrenByParent() map[int][]int {
+	children := map[int][]int{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
@@ -29,9 +30,10 @@ func children() (pids []int) {
 		}
 		// After the name, which may hold any character, come the state and the parent.
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
-			pids = append(pids, pid)
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
+			parent, _ := strconv.Atoi(string(fields[1])) // the kernel wrote it
+			children[parent] = append(children[parent], pid)
 		}
 	}
-	return pids
+	return children
 }

@@ -12,7 +12,7 @@ func executable() (string, error) { return os.Executable() }
 // There is no subreaper here, so only the command's process group is ended.
 func adoptOrphans() error { return nil }
 
-func children() []int { return nil }
+func childrenByParent() map[int][]int { return nil }
 
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 

@@ -72,6 +72,17 @@ func (o outfit) lead(command *machine.Command, onPath bool) {
 	}
 }
 
+// Hosts returns the address by which the shims on the CLI's machine reach the tether, if there are any.
+func (t *Tether) Hosts() []string {
+	if t == nil || t.near.address == "" {
+		return nil
+	}
+	return []string{t.near.address}
+}
+
+// ShellPrefix returns the program that runs its last argument, a script, on the target.
+func (t *Tether) ShellPrefix() string { return path.Join(t.near.bin(), scriptShim) }
+
 func (o outfit) path(vars []string) string {
 	return "PATH=" + o.bin() + ":" + settings.Environ(vars)["PATH"]
 }
@@ -82,7 +93,7 @@ func (t *Tether) shellVariables(vars []string) []string {
 		added = append(added, t.Shell.Variable+"="+path.Join(t.near.bin(), shellShim))
 	}
 	if t.Shell.Prefix != "" {
-		added = append(added, t.Shell.Prefix+"="+path.Join(t.near.bin(), scriptShim))
+		added = append(added, t.Shell.Prefix+"="+t.ShellPrefix())
 	}
 	if t.Shell.Path {
 		added = append(added, t.near.path(vars))

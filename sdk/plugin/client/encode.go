@@ -13,7 +13,9 @@ func encodeSpec(spec plugin.Spec) *wire.Open {
 		Name: spec.Name, Program: wire.Text(spec.Program), PatienceMs: spec.Patience.Milliseconds(),
 		EndpointUrl: spec.Endpoint.URL, EndpointToken: spec.Endpoint.Token, EndpointHost: spec.Endpoint.Host, EndpointApiKey: spec.Endpoint.APIKey,
 		Account: spec.Account, Variables: spec.Variables, DisallowedTools: spec.DisallowedTools,
-		Skills: wire.Text(spec.Skills),
+		Skills: wire.Text(spec.Skills), ReadOnly: spec.ReadOnly, Connectors: spec.Connectors,
+		ShellPrefix: wire.Text(spec.ShellPrefix), ToolServerUrl: spec.ToolServer.URL, ToolServerToken: spec.ToolServer.Token,
+		HomeGranted: spec.HomeGranted, ProjectSettings: spec.ProjectSettings,
 	}
 	for name, route := range spec.Routes {
 		open.Routes = append(open.Routes, &wire.Route{Name: name, Url: route.URL, Token: route.Token, Host: route.Host})

@@ -211,7 +211,7 @@ func (s *Session) answer(call *wire.Call) {
 func (s *Session) perform(ctx context.Context, call *wire.Call, reply *wire.Reply) (err error) {
 	switch asked := call.GetCall().(type) {
 	case *wire.Call_Start:
-		return s.startProcess(ctx, call.GetId(), plugin.Command{Args: asked.Start.GetArgs(), Env: asked.Start.GetEnv(), Output: asked.Start.GetOutput()})
+		return s.startProcess(ctx, call.GetId(), plugin.Command{Args: asked.Start.GetArgs(), Env: asked.Start.GetEnv(), Output: asked.Start.GetOutput(), Shared: asked.Start.GetShared()})
 	case *wire.Call_Ask:
 		answer, err := s.host.Ask(ctx, plugin.Question{Text: asked.Ask.GetText(), Options: asked.Ask.GetOptions()})
 		reply.Answer = wire.Text(answer)

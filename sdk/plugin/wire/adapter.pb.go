@@ -183,6 +183,13 @@ type Open struct {
 	EndpointHost    string                 `protobuf:"bytes,22,opt,name=endpoint_host,json=endpointHost,proto3" json:"endpoint_host,omitempty"`
 	Routes          []*Route               `protobuf:"bytes,23,rep,name=routes,proto3" json:"routes,omitempty"`
 	EndpointApiKey  bool                   `protobuf:"varint,24,opt,name=endpoint_api_key,json=endpointApiKey,proto3" json:"endpoint_api_key,omitempty"`
+	ReadOnly        bool                   `protobuf:"varint,25,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	Connectors      bool                   `protobuf:"varint,26,opt,name=connectors,proto3" json:"connectors,omitempty"`
+	ShellPrefix     string                 `protobuf:"bytes,27,opt,name=shell_prefix,json=shellPrefix,proto3" json:"shell_prefix,omitempty"`
+	ToolServerUrl   string                 `protobuf:"bytes,28,opt,name=tool_server_url,json=toolServerUrl,proto3" json:"tool_server_url,omitempty"`
+	ToolServerToken string                 `protobuf:"bytes,29,opt,name=tool_server_token,json=toolServerToken,proto3" json:"tool_server_token,omitempty"`
+	HomeGranted     bool                   `protobuf:"varint,30,opt,name=home_granted,json=homeGranted,proto3" json:"home_granted,omitempty"`
+	ProjectSettings map[string][]byte      `protobuf:"bytes,31,rep,name=project_settings,json=projectSettings,proto3" json:"project_settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -383,6 +390,55 @@ func (x *Open) GetEndpointApiKey() bool {
 		return x.EndpointApiKey
 	}
 	return false
+}
+
+func (x *Open) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
+}
+
+func (x *Open) GetConnectors() bool {
+	if x != nil {
+		return x.Connectors
+	}
+	return false
+}
+
+func (x *Open) GetShellPrefix() string {
+	if x != nil {
+		return x.ShellPrefix
+	}
+	return ""
+}
+
+func (x *Open) GetToolServerUrl() string {
+	if x != nil {
+		return x.ToolServerUrl
+	}
+	return ""
+}
+
+func (x *Open) GetToolServerToken() string {
+	if x != nil {
+		return x.ToolServerToken
+	}
+	return ""
+}
+
+func (x *Open) GetHomeGranted() bool {
+	if x != nil {
+		return x.HomeGranted
+	}
+	return false
+}
+
+func (x *Open) GetProjectSettings() map[string][]byte {
+	if x != nil {
+		return x.ProjectSettings
+	}
+	return nil
 }
 
 // Route is where the gateway stands in for one of the CLI's own servers.
@@ -1429,7 +1485,9 @@ type Start struct {
 	Args  []string               `protobuf:"bytes,1,rep,name=args,proto3" json:"args,omitempty"`
 	Env   map[string]string      `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// One of this conversation's files, to take the standard output.
-	Output        string `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
+	Output string `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
+	// Folders under the CLI's home that this conversation's tools may read.
+	Shared        []string `protobuf:"bytes,4,rep,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1483,6 +1541,13 @@ func (x *Start) GetOutput() string {
 		return x.Output
 	}
 	return ""
+}
+
+func (x *Start) GetShared() []string {
+	if x != nil {
+		return x.Shared
+	}
+	return nil
 }
 
 type Ask struct {
@@ -2218,7 +2283,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\tinterrupt\x18\x03 \x01(\v2\x19.hmz.adapter.v1.InterruptH\x00R\tinterrupt\x12-\n" +
 	"\x05steer\x18\x04 \x01(\v2\x15.hmz.adapter.v1.SteerH\x00R\x05steer\x12-\n" +
 	"\x05reply\x18\x05 \x01(\v2\x15.hmz.adapter.v1.ReplyH\x00R\x05replyB\a\n" +
-	"\x05order\"\xe7\x05\n" +
+	"\x05order\"\xd8\b\n" +
 	"\x04Open\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x02 \x01(\tR\x06effort\x12\x18\n" +
@@ -2246,7 +2311,19 @@ const file_adapter_proto_rawDesc = "" +
 	"\banchored\x18\x15 \x01(\bR\banchored\x12#\n" +
 	"\rendpoint_host\x18\x16 \x01(\tR\fendpointHost\x12-\n" +
 	"\x06routes\x18\x17 \x03(\v2\x15.hmz.adapter.v1.RouteR\x06routes\x12(\n" +
-	"\x10endpoint_api_key\x18\x18 \x01(\bR\x0eendpointApiKey\"W\n" +
+	"\x10endpoint_api_key\x18\x18 \x01(\bR\x0eendpointApiKey\x12\x1b\n" +
+	"\tread_only\x18\x19 \x01(\bR\breadOnly\x12\x1e\n" +
+	"\n" +
+	"connectors\x18\x1a \x01(\bR\n" +
+	"connectors\x12!\n" +
+	"\fshell_prefix\x18\x1b \x01(\tR\vshellPrefix\x12&\n" +
+	"\x0ftool_server_url\x18\x1c \x01(\tR\rtoolServerUrl\x12*\n" +
+	"\x11tool_server_token\x18\x1d \x01(\tR\x0ftoolServerToken\x12!\n" +
+	"\fhome_granted\x18\x1e \x01(\bR\vhomeGranted\x12T\n" +
+	"\x10project_settings\x18\x1f \x03(\v2).hmz.adapter.v1.Open.ProjectSettingsEntryR\x0fprojectSettings\x1aB\n" +
+	"\x14ProjectSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"W\n" +
 	"\x05Route\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +
@@ -2314,11 +2391,12 @@ const file_adapter_proto_rawDesc = "" +
 	"\bread_log\x18\x04 \x01(\v2\x17.hmz.adapter.v1.ReadLogH\x00R\areadLog\x12C\n" +
 	"\rwrite_scratch\x18\x05 \x01(\v2\x1c.hmz.adapter.v1.WriteScratchH\x00R\fwriteScratch\x12*\n" +
 	"\x04hook\x18\x06 \x01(\v2\x14.hmz.adapter.v1.HookH\x00R\x04hookB\x06\n" +
-	"\x04call\"\x9d\x01\n" +
+	"\x04call\"\xb5\x01\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x120\n" +
 	"\x03env\x18\x02 \x03(\v2\x1e.hmz.adapter.v1.Start.EnvEntryR\x03env\x12\x16\n" +
-	"\x06output\x18\x03 \x01(\tR\x06output\x1a6\n" +
+	"\x06output\x18\x03 \x01(\tR\x06output\x12\x16\n" +
+	"\x06shared\x18\x04 \x03(\tR\x06shared\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"3\n" +
@@ -2386,7 +2464,7 @@ func file_adapter_proto_rawDescGZIP() []byte {
 	return file_adapter_proto_rawDescData
 }
 
-var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_adapter_proto_goTypes = []any{
 	(*Order)(nil),        // 0: hmz.adapter.v1.Order
 	(*Open)(nil),         // 1: hmz.adapter.v1.Open
@@ -2416,7 +2494,8 @@ var file_adapter_proto_goTypes = []any{
 	(*Logs)(nil),         // 25: hmz.adapter.v1.Logs
 	(*Spans)(nil),        // 26: hmz.adapter.v1.Spans
 	(*Span)(nil),         // 27: hmz.adapter.v1.Span
-	nil,                  // 28: hmz.adapter.v1.Start.EnvEntry
+	nil,                  // 28: hmz.adapter.v1.Open.ProjectSettingsEntry
+	nil,                  // 29: hmz.adapter.v1.Start.EnvEntry
 }
 var file_adapter_proto_depIdxs = []int32{
 	1,  // 0: hmz.adapter.v1.Order.open:type_name -> hmz.adapter.v1.Open
@@ -2427,37 +2506,38 @@ var file_adapter_proto_depIdxs = []int32{
 	3,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
 	3,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
 	2,  // 7: hmz.adapter.v1.Open.routes:type_name -> hmz.adapter.v1.Route
-	21, // 8: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
-	9,  // 9: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
-	10, // 10: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
-	11, // 11: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
-	13, // 12: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
-	14, // 13: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
-	15, // 14: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
-	12, // 15: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
-	21, // 16: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
-	21, // 17: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
-	16, // 18: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
-	17, // 19: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
-	18, // 20: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
-	19, // 21: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
-	20, // 22: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
-	28, // 23: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
-	23, // 24: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	27, // 25: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
-	21, // 26: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
-	12, // 27: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
-	0,  // 28: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	22, // 29: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	25, // 30: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
-	8,  // 31: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	24, // 32: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	26, // 33: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
-	31, // [31:34] is the sub-list for method output_type
-	28, // [28:31] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	28, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
+	21, // 9: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
+	9,  // 10: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
+	10, // 11: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
+	11, // 12: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
+	13, // 13: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
+	14, // 14: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
+	15, // 15: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
+	12, // 16: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
+	21, // 17: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
+	21, // 18: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
+	16, // 19: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
+	17, // 20: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
+	18, // 21: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
+	19, // 22: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
+	20, // 23: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
+	29, // 24: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	23, // 25: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
+	27, // 26: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
+	21, // 27: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
+	12, // 28: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
+	0,  // 29: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	22, // 30: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	25, // 31: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
+	8,  // 32: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	24, // 33: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	26, // 34: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
+	32, // [32:35] is the sub-list for method output_type
+	29, // [29:32] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }
@@ -2501,7 +2581,7 @@ func file_adapter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_adapter_proto_rawDesc), len(file_adapter_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,16 +1,12 @@
 package fdlink
 
 import (
-	"encoding/json"
-	"errors"
-	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
 )
 
-// mostFDs is how many descriptors the kernel passes in one message.
-const mostFDs = 253
+const closedOnExec = unix.MSG_CMSG_CLOEXEC
 
 // Pair returns the two ends of a link.
 func Pair() (near, far *os.File, err error) {
@@ -19,44 +15,4 @@ func Pair() (near, far *os.File, err error) {
 		return nil, nil, err
 	}
 	return os.NewFile(uintptr(pair[0]), "link"), os.NewFile(uintptr(pair[1]), "link"), nil
-}
-
-// Send writes one byte that carries fds, and then message as JSON.
-func Send(link *os.File, message any, fds []int) error {
-	text, err := json.Marshal(message)
-	if err != nil {
-		return err
-	}
-	var rights []byte
-	if len(fds) > 0 {
-		rights = unix.UnixRights(fds...)
-	}
-	if err := unix.Sendmsg(int(link.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL); err != nil {
-		return err
-	}
-	_, err = link.Write(text)
-	return err
-}
-
-// Receive reads what [Send] wrote. The caller closes fds, after an error too.
-// The error is [io.EOF] if the other end has gone.
-func Receive(link *os.File, message any) (fds []int, err error) {
-	control := make([]byte, unix.CmsgSpace(4*mostFDs))
-	var got, controlSize int
-	for {
-		got, controlSize, _, _, err = unix.Recvmsg(int(link.Fd()), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-		if !errors.Is(err, unix.EINTR) {
-			break
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if got == 0 {
-		return nil, io.EOF
-	}
-	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
-		fds, _ = unix.ParseUnixRights(&messages[0]) // the caller counts them
-	}
-	return fds, json.NewDecoder(link).Decode(message)
 }

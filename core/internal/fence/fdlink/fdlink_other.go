@@ -1,0 +1,5 @@
+//go:build !linux
+
+package fdlink
+
+const closedOnExec = 0
