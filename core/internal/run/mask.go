@@ -2,12 +2,15 @@ package run
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/secret"
 )
 
@@ -18,6 +21,14 @@ import (
 // learnSecrets completes the masker before anything is recorded.
 func (r *Run) learnSecrets() {
 	r.masker.Learn(r.scopes.Secrets...) // with the runtimes'
+	named := []scope.Set{r.scopes.Files, r.scopes.Environment, r.scopes.Verifier}
+	for _, set := range slices.AppendSeq(named, maps.Values(r.roleVars)) {
+		for name, variable := range set {
+			if secret.Suspect(name, variable.Value) && !strings.HasPrefix(name, "GIT_CONFIG_KEY_") { // those name settings
+				r.masker.Learn(variable.Value)
+			}
+		}
+	}
 	if r.earlier != nil {
 		r.masker.LearnFrom(r.earlier.secrets)
 	}

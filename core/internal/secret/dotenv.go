@@ -159,7 +159,7 @@ func valueIn(text string, at int) (start, end int) {
 
 // learnVariable learns a value if it is a secret. lead is the text from its name up to it.
 func (m Masker) learnVariable(name, lead, value string) {
-	if strings.HasPrefix(value, "${") || strings.HasPrefix(value, "$(") || !Holds(name, value) {
+	if strings.HasPrefix(value, "${") || strings.HasPrefix(value, "$(") || !Suspect(name, value) {
 		return
 	}
 	if user, password, found := passwordIn(value); found {

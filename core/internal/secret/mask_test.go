@@ -61,10 +61,12 @@ func TestMaskedJSONStaysValid(t *testing.T) {
 func TestDotenvSecretsAreLearnt(t *testing.T) {
 	const file = "\ufeffPORT=3000\r\nexport A_TOKEN = 'made-up-1' # why\r\n# OLD_KEY=made-up-2\n" +
 		"DB_PASSWORD=abc\nPG_PASSWORD=postgres\nURL=redis://app:made-up-3@cache/0\nB_KEY=${A_TOKEN}\n" +
-		"C_KEY=\"made-up-first-line\nmade-up-second-line\"\nnot a variable\nIMAGE=postgres:abc\n"
+		"C_KEY=\"made-up-first-line\nmade-up-second-line\"\nnot a variable\nIMAGE=postgres:abc\n" +
+		"SMTP_PASS=made-up-4\nSECRET_KEY_BASE=made-up-5\nOTHER=x9Qm2Zt7Kp4Vw8Rb3Nc6Hd\nTOKEN_URL=https://example.com/token\n"
 	const want = "\ufeffPORT=3000\r\nexport A_TOKEN = '*********' # why\r\n# OLD_KEY=*********\n" +
 		"DB_PASSWORD=***\nPG_PASSWORD=********\nURL=redis://app:*********@cache/0\nB_KEY=${A_TOKEN}\n" +
-		"C_KEY=\"******************\n*******************\"\nnot a variable\nIMAGE=postgres:abc\n"
+		"C_KEY=\"******************\n*******************\"\nnot a variable\nIMAGE=postgres:abc\n" +
+		"SMTP_PASS=*********\nSECRET_KEY_BASE=*********\nOTHER=**********************\nTOKEN_URL=https://example.com/token\n"
 	masker := Masker{}.With()
 	masker.LearnDotenv(file)
 	if got := masker.Text(file); got != want {
