@@ -98,7 +98,7 @@ func TestListingsKeepTheirKeys(t *testing.T) {
 	} {
 		wantKeys(t, decode[[]object](t, p.Run(command, "list", "--json").Stdout)[0], keys)
 	}
-	wantKeys(t, newestEpic(t, p), "name state value trace")
+	wantKeys(t, newestEpic(t, p), "name state value trace changes")
 	wantKeys(t, decode[object](t, p.Run("flow", "show", "once", "--json").Stdout),
 		"name ref description doc path endless hidden needs_task takes_task roles params workspace command")
 }

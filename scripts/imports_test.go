@@ -16,7 +16,7 @@ import (
 // their parent.
 var layers = []layer{
 	{"front", []string{"cli", "daemon", "progress", "tui", "web"}},
-	{"run", []string{"run", "trace", "doctor", "export", "flowverse", "flowtest", "gc", "live", "setup", "solo"}},
+	{"run", []string{"run", "checkpoint", "trace", "doctor", "export", "flowverse", "flowtest", "gc", "live", "setup", "solo"}},
 	{"flow", []string{"flow", "effect", "journal"}},
 	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "tether", "toolfence", "toolserver"}},
 	{"machine", []string{"copies", "fence", "machine", "mirror", "profile", "supervisor"}},

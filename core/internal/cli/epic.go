@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -30,10 +31,10 @@ func (a *app) epicCommand() *cli.Command {
 			Action: a.action(0, 0, inWorkspace(a.epicList)),
 		},
 		{
-			Name: "show", Usage: "say what a run was given, and how it ended",
+			Name: "show", Usage: "say what a run was given, what it changed, and how it ended",
 			UsageText: "hmz epic show [EPIC] [--effects] [--json]", Description: epicArgument,
 			Flags:  []cli.Flag{toggle("effects", "list the finished effects instead, by the numbers that --redo takes"), jsonFlag()},
-			Action: a.action(0, 1, withEpic(a.epicShow)),
+			Action: a.action(0, 1, withEpicHere(a.epicShow)),
 		},
 		a.traceCommand(),
 		{
@@ -51,7 +52,7 @@ func (a *app) epicCommand() *cli.Command {
 				return withEpic(a.epicLog)(c)
 			}),
 		},
-	}, append(a.liveCommands(), a.exportCommands()...)...)...)
+	}, slices.Concat(a.checkpointCommands(), a.liveCommands(), a.exportCommands())...)...)
 }
 
 func withEpic(do func(*cli.Context, epic.Summary) error) cli.ActionFunc {
@@ -89,11 +90,12 @@ func (a *app) epicList(c *cli.Context, workspace string) error {
 	return nil
 }
 
-func (a *app) epicShow(c *cli.Context, summary epic.Summary) error {
+func (a *app) epicShow(c *cli.Context, workspace string, summary epic.Summary) error {
 	if c.Bool("effects") {
 		return a.epicEffects(c, summary)
 	}
 	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary), python: summary.Python}
+	details.Changes = a.changesOf(c.Context, workspace, summary)
 	if !summary.EndedAt.IsZero() {
 		if last, err := live.Before(summary.Dir, live.End, 1); err != nil {
 			a.tell("hmz epic show: %v", err) // the summary is still worth having

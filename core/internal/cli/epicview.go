@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/checkpoint"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
@@ -23,6 +24,8 @@ type epicDetails struct {
 	Value json.RawMessage `json:"value"`
 	Trace string          `json:"trace"`
 	Live  *live.Status    `json:"live"` // nil once it is over
+	// Changes is nil for an epic that has no checkpoint.
+	Changes *checkpoint.Changes `json:"changes"`
 
 	python bool // its record does not say whether it was fenced, and it has no events
 }
@@ -77,6 +80,7 @@ func (d epicDetails) String() string {
 	facts.field("Flow", d.Flow)
 	facts.field("Resumes", d.PickedUp)
 	facts.field("Workspace", d.Workspace)
+	changed := addChanges(&facts, d.Changes)
 	if !d.Fenced && !d.python {
 		facts.field("Fence", "none")
 	}
@@ -101,7 +105,7 @@ func (d epicDetails) String() string {
 	}
 	return facts.String() + section("Waiting for", waitingFor(d.Live)) + section("Task", d.Task) + section("Agents", agents.String()) +
 		section("Environments", strings.Join(d.Envs, "\n")) +
-		section("Params", params.String()) + section("Sessions", sessions.String()) +
+		section("Params", params.String()) + section("Sessions", sessions.String()) + section("Changed files", changed) +
 		section("Value", valueText(d.Value)) + section("Trace", d.Trace) +
 		"\n" + more + d.Name + "\n"
 }

@@ -15,17 +15,17 @@ const batch = 32
 func (c *collector) epics(ctx context.Context) {
 	for lineages := range slices.Chunk(c.census.lineages, batch) {
 		if ctx.Err() == nil {
-			c.judgeLineages(lineages)
+			c.judgeLineages(ctx, lineages)
 		}
 	}
 	c.census.link()
 }
 
-func (c *collector) judgeLineages(lineages []*lineage) {
+func (c *collector) judgeLineages(ctx context.Context, lineages []*lineage) {
 	items, verdicts := make([][]Item, len(lineages)), make([]error, len(lineages))
 	held := false
 	for i, l := range lineages {
-		if items[i], verdicts[i] = c.weigh(l); verdicts[i] == nil && c.Remove {
+		if items[i], verdicts[i] = c.weigh(ctx, l); verdicts[i] == nil && c.Remove {
 			var release func()
 			if release, verdicts[i] = l.hold(); verdicts[i] == nil {
 				defer release()
@@ -61,7 +61,7 @@ func (c *collector) judgeLineages(lineages []*lineage) {
 	}
 }
 
-func (c *collector) weigh(l *lineage) (items []Item, verdict error) {
+func (c *collector) weigh(ctx context.Context, l *lineage) (items []Item, verdict error) {
 	for _, r := range l.epics {
 		found := measure(r.Dir)
 		item := found.item(Epics)
@@ -78,6 +78,9 @@ func (c *collector) weigh(l *lineage) (items []Item, verdict error) {
 	}
 	if l.live() {
 		verdict = kept("the run " + l.name() + " is live")
+	}
+	if verdict == nil { // an undo finds its checkpoint by the epic
+		verdict = onlyCopyIn(ctx, l.names(), "its checkpoint has")
 	}
 	return items, verdict
 }

@@ -16,19 +16,20 @@ type Kind string
 
 // The kinds, as --only and the JSON spell them.
 const (
-	Epics     Kind = "epics"
-	Worktrees Kind = "worktrees"
-	Clones    Kind = "clones"
-	Scratch   Kind = "scratch"
-	Snapshots Kind = "snapshots"
-	Mirrors   Kind = "mirrors"
-	Caches    Kind = "caches"
-	Salvage   Kind = "salvage"
+	Epics       Kind = "epics"
+	Checkpoints Kind = "checkpoints"
+	Worktrees   Kind = "worktrees"
+	Clones      Kind = "clones"
+	Scratch     Kind = "scratch"
+	Snapshots   Kind = "snapshots"
+	Mirrors     Kind = "mirrors"
+	Caches      Kind = "caches"
+	Salvage     Kind = "salvage"
 )
 
 // Kinds returns them all, each before those that it may need.
 func Kinds() []Kind {
-	return []Kind{Epics, Worktrees, Clones, Scratch, Snapshots, Mirrors, Caches, Salvage}
+	return []Kind{Epics, Checkpoints, Worktrees, Clones, Scratch, Snapshots, Mirrors, Caches, Salvage}
 }
 
 // A State is what became of an item.
@@ -102,6 +103,8 @@ func Collect(ctx context.Context, options Options) (_ []Item, err error) {
 		switch kind {
 		case Epics:
 			c.epics(ctx)
+		case Checkpoints:
+			c.checkpoints(ctx)
 		case Snapshots:
 			c.snapshots(ctx, workdirs)
 		case Mirrors:

@@ -77,6 +77,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	stopKeepingTime := w.keepTime(r.budget)
 	w.steering = newSteering(log.Queue(effect.Concurrently(ctx, w), w))
 	desk := r.openDesk(ctx, w)
+	keepEnd := r.keepWorkspace(ctx, stream)
 	value, err := r.flow.Run(ctx, r.input(ctx), w.steering)
 	if r.mends != nil && ctx.Err() == nil {
 		r.mends.warn(stream.note)
@@ -99,6 +100,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	ended.Usage, ended.Seconds = w.tally.spent(), (meter.Elapsed() - carried).Seconds()
 	w.branches.release()
 	w.closeEnvs(ctx, ended.Ending.How)
+	keepEnd()
 	w.abandonCalls(ended.Ending.How, ended.Ending.Reason)
 	stopTiming()
 	if err := record.End(ended); err != nil && ended.Ending.Kind != failure.Storage {

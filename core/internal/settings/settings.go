@@ -23,7 +23,7 @@ const (
 	sizeLimit = 4 << 20
 )
 
-var topKeys = []string{"details", "diffs", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes", "enable_sentry", "sentry_dsn"}
+var topKeys = []string{"checkpoints", "details", "diffs", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes", "enable_sentry", "sentry_dsn"}
 
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {
@@ -31,6 +31,8 @@ type Settings struct {
 	Details bool
 	// Diffs records what each turn changes in a git repository.
 	Diffs bool
+	// Checkpoints keeps the workspace as each run starts and ends.
+	Checkpoints bool
 	// Notify is a command to run when a run ends, asks or meets a limit.
 	Notify string
 	// CLIs are the agents that the user added, by name.
@@ -75,8 +77,8 @@ func newSettings(doc *document) (*Settings, error) {
 			return nil, doc.errorf(pair.key, "write %s in lower case", pair.key.Value)
 		}
 	}
-	s := &Settings{Diffs: true, doc: doc, keys: keys}
-	if err := cmp.Or(s.decode("details", &s.Details), s.decode("diffs", &s.Diffs), s.decode("notify", &s.Notify)); err != nil {
+	s := &Settings{Diffs: true, Checkpoints: true, doc: doc, keys: keys}
+	if err := cmp.Or(s.decode("details", &s.Details), s.decode("diffs", &s.Diffs), s.decode("checkpoints", &s.Checkpoints), s.decode("notify", &s.Notify)); err != nil {
 		return nil, err
 	}
 	var faults [7]error

@@ -13,6 +13,7 @@ func (s *Server) addRoutes() {
 	s.get("runs/{name}", ofRun(showRun))
 	s.get("runs/{name}/events", ofRun(pageEvents))
 	s.get("runs/{name}/events/{offset}", ofRun(wholeEvent))
+	s.get("runs/{name}/changes", ofRun(showChanges))
 	s.get("runs/{name}/diffs", ofRun(listDiffs))
 	s.get("runs/{name}/diffs/{step}", ofRun(showDiff))
 	s.handle(http.MethodGet, "runs/{name}/trace", download(".trace.json", "application/json", trace.Write))

@@ -41,7 +41,7 @@ func (p *planner) hideSecrets(scratch string) {
 		hide(filepath.Join(p.home, name), "hmz's home")
 	}
 	hide(p.hmzHome, "hmz's home")
-	for _, name := range []string{"providers", "secrets", "epics", "envs"} {
+	for _, name := range []string{"providers", "secrets", "epics", "checkpoints", "envs"} {
 		if moved := p.real(filepath.Join(p.hmzHome, name)); !fence.Within(moved, p.hmzHome) {
 			hide(moved, "hmz's home, by a link")
 		}

@@ -1,10 +1,12 @@
-// The diff that each turn made.
+// The diff that each turn made, and that of the whole run.
 
 import { empty, failure, h } from "../dom.js";
 import { plural } from "../format.js";
 import { firstLine, plusMinus, update } from "./parts.js";
 
 const ROWS = 1000;
+/** Stands for the whole run where a step is chosen. */
+const ALL = -1;
 
 /** @typedef {{kind: string, old?: number, now?: number, text: string}} Row */
 /** @typedef {{name: string, notes: string[], rows: Row[], added: number, removed: number}} File */
@@ -46,30 +48,39 @@ function fileView(file, open) {
     h("summary", {}, h("b", { class: "mono clip" }, file.name), h("span", { class: "muted small grow" }, file.notes.join(", ")), plusMinus(file)), rows, more);
 }
 
+/** Says what a run's patch lacks. @param {{path: string, ignored: boolean, omitted: boolean}[]} files @param {string[]} caveats */
+function notes(files, caveats) {
+  const unseen = files.filter((file) => file.ignored || file.omitted).map((file) => file.path);
+  const more = unseen.length > 10 ? ` and ${unseen.length - 10} more` : "";
+  const lacking = unseen.length ? [`Also changed, but ignored by git or too large to keep: ${unseen.slice(0, 10).join(", ")}${more}`] : [];
+  return [...caveats, ...lacking].map((text) => h("p", { class: "muted small" }, text));
+}
+
 /** @param {import("./feed.js").Feed} feed @param {import("./types.js").Go} go @returns {import("./types.js").Panel} */
 export function changes(feed, go) {
   const [turns, view] = [h("nav", { class: "turns", "aria-label": "Turns that changed files" }), h("div", { class: "patch" })];
-  const none = empty("No changes", "In a git workspace, each turn that changes a file leaves its diff here.");
-  const node = h("div", { class: "changes" }, turns, view, none);
+  const node = h("div", { class: "changes" }, turns, view);
   let chosen = 0;
   /** @param {number} step */
   const load = async (step) => {
     chosen = step;
-    const parts = await feed.read(`diffs/${step}`).then(({ patch }) => {
+    const parts = await feed.read(step === ALL ? "changes" : `diffs/${step}`).then(({ patch, files = [], caveats = [] }) => {
       let rows = 0;
-      return parsePatch(patch).map((file) => fileView(file, (rows += file.rows.length) < 2 * ROWS));
+      const shown = patch ? parsePatch(patch).map((file) => fileView(file, (rows += file.rows.length) < 2 * ROWS)) : [empty("No changes", "The run has changed no file that git would show.")];
+      return [...notes(files, caveats), ...shown];
     }, (error) => [failure(error, () => load(step))]);
     if (chosen !== step) return;
-    view.replaceChildren(h("div", { class: "row" }, h("h2", { class: "grow" }, `Step ${step}`), h("button", { onclick: () => go("transcript", step) }, "Show in transcript")));
+    const action = step === ALL ? h("button", { onclick: () => load(ALL) }, "Refresh") : h("button", { onclick: () => go("transcript", step) }, "Show in transcript");
+    view.replaceChildren(h("div", { class: "row" }, h("h2", { class: "grow" }, step === ALL ? "All changes" : `Step ${step}`), action));
     for (const part of parts) view.append(part);
     view.scrollTop = 0;
   };
   const draw = () => {
     if (node.hidden) return;
     const steps = feed.ordered().filter((step) => step.diff);
-    turns.hidden = view.hidden = !(none.hidden = steps.length > 0);
-    if (!chosen && steps.length) load(steps[0].step);
-    update(turns, ...steps.map(({ step, agent, text, diff }) => diff && h("button", { class: "agent", "aria-pressed": String(step === chosen), style: { "--tone": feed.colour(agent) }, onclick: () => go("changes", step) },
+    if (!chosen) load(ALL);
+    const all = h("button", { class: "agent", "aria-pressed": String(chosen === ALL), onclick: () => (load(ALL), draw()) }, h("b", { class: "clip" }, "All changes"));
+    update(turns, all, ...steps.map(({ step, agent, text, diff }) => diff && h("button", { class: "agent", "aria-pressed": String(step === chosen), style: { "--tone": feed.colour(agent) }, onclick: () => go("changes", step) },
       h("b", { class: "clip" }, agent, " ", h("small", {}, `step ${step} · ${plural(diff.files, "file")}`)), plusMinus(diff), h("small", { class: "clip about" }, firstLine(text)))));
   };
   feed.watchers.push(draw);
