@@ -98,6 +98,33 @@ func otherWorktrees(workdir string) (gitDirs []string) {
 	return gitDirs
 }
 
+// worktreesScript is [otherWorktrees] for the folder $top. It prints each name after a mark, since a login may print too.
+const worktreesScript = `
+	cd "$top" 2>/dev/null || exit 0
+	top=$(pwd -P); echo
+	for name in .git/worktrees/*; do
+		[ "$(cd "$name" 2>/dev/null && pwd -P)" = "$top/$name" ] && [ -f "$name/gitdir" ] || continue
+		pointer=$(cat "$name/gitdir")
+		case $pointer in "$top"/*) continue;; esac
+		[ ! -e "$pointer" ] || printf 'hmz-worktree:%s\n' "${name##*/}"
+	done`
+
+// otherWorktreesThere is [otherWorktrees] on the machine that shell reaches.
+func otherWorktreesThere(ctx context.Context, shell func(string) *exec.Cmd, workdir string) (gitDirs []string, err error) {
+	if workdir == "" {
+		return nil, nil
+	}
+	sh := shell("exec sh") // the script goes on its input, where no login shell can misread it
+	sh.Stdin = strings.NewReader("top=" + quoted(workdir) + worktreesScript + "\n")
+	text, err := ask(ctx, sh)
+	for line := range strings.SplitSeq(text, "\n") {
+		if name, isListed := strings.CutPrefix(line, "hmz-worktree:"); isListed && name == path.Base(name) && filepath.IsLocal(name) {
+			gitDirs = append(gitDirs, path.Join(workdir, ".git/worktrees", name))
+		}
+	}
+	return gitDirs, advise(err, failure.Dropped, "check that the machine can be reached")
+}
+
 // workdir returns a folder of the daemon's host. The daemon itself refuses a missing one.
 func (d daemon) workdir(ctx context.Context, workdir string) (string, error) {
 	return underHome(workdir, func() (string, error) {

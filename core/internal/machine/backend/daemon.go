@@ -72,7 +72,7 @@ func (d daemon) shim() (string, error) {
 		return "", err
 	}
 	for i, word := range options {
-		options[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		options[i] = quoted(word)
 	}
 	script := "#!/bin/sh\nPATH=${PATH#*:}\nexec ssh " + strings.Join(options, " ") + " \"$@\"\n"
 	machineDir, err := paths.Machine()
@@ -132,3 +132,6 @@ func (d daemon) stopped(ctx context.Context, container string) bool {
 	running, err := ask(ctx, d.command("container", "inspect", "--format={{.State.Running}}", "--", container))
 	return running == "false" || says(err, "no such container")
 }
+
+// quoted returns a word as sh reads it back.
+func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

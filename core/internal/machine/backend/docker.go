@@ -54,6 +54,9 @@ func (d docker) prepare(ctx context.Context, o *order) error {
 		o.fixed = otherWorktrees(o.Workdir)
 	} else {
 		o.Workdir, err = d.workdir(ctx, o.Workdir)
+		if err == nil && d.ssh != nil {
+			o.fixed, err = otherWorktreesThere(ctx, d.ssh.Shell, o.Workdir)
+		}
 	}
 	if err != nil {
 		return err

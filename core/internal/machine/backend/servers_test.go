@@ -113,12 +113,15 @@ func TestRealDocker(t *testing.T) {
 		server := cluster.SSH(t, cluster.SSHOptions{Path: []string{bin}})
 		user := &settings.Settings{Runtimes: []settings.Runtime{{Backend: settings.SSH, Name: "box", Alias: server.Host, Config: server.Config}}}
 		must(t, os.Mkdir(server.Home+"/w", 0o755))
-		must(t, os.Chown(server.Home+"/w", 12, 34))
+		const withWorktree = `cd "$1"; git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m m
+			git worktree add -q ../mine; chown -R 12:34 .`
+		must(t, exec.Command("sh", "-ec", withWorktree, "sh", server.Home+"/w").Run())
 		t.Setenv("DOCKER_HOST", engine.Host+"x")
 		rt.Endpoint = "ssh:box"
 		l, err := Acquire(t.Context(), user, rt, Want{Workdir: "/~/w"})
 		must(t, err)
 		prints(t, l, "echo $(id -u):$(id -g) $PWD", "12:34 "+server.Home+"/w")
+		prints(t, l, "git worktree prune -v 2>&1 | grep -c Removing; cat .git/worktrees/mine/HEAD", "1\nref: refs/heads/mine")
 		must(t, l.Release(t.Context()))
 		if _, err := Acquire(t.Context(), user, rt, Want{Workdir: server.Home + "/none"}); failure.KindOf(err) != failure.Missing {
 			t.Errorf("a missing workdir gave %v", err)
