@@ -133,7 +133,7 @@ def main(ctx):
     name = box.exec("hostname").stdout
     box.exec("touch %s; until [ -e %s ]; do sleep 0.05; done", timeout = 120, check = True)
     for step in range(%d):
-        box.instance(box).remove(discard = True)  # each new container sweeps the daemon
+        box.instance(box).remove()  # each new container sweeps the daemon
     box.exec("touch %s; until [ -e %s ]; do sleep 0.05; done", timeout = 120, check = True)
     return name == box.exec("hostname").stdout
 

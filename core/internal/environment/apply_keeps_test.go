@@ -34,3 +34,13 @@ func TestApplyKeepsModes(t *testing.T) {
 	check(t, err)
 	expect(t, e, "stat -c '%n %a' *; cat edited", "edited 600\nmoved 600\nnew 600\nscript 700\n2\n")
 }
+
+func TestApplyKeepsWhatAFilterWouldDrop(t *testing.T) {
+	e := repo(t, `git config filter.strip.clean 'grep -v output'; printf 'book filter=strip\ndos eol=crlf\n' > .gitattributes
+		printf 'code\noutput\n' > book; printf 'a\r\n' > dos; commit`)
+	source := worktree(t, e)
+	run(t, source, `echo new > book; printf 'b\r\n' > dos`)
+	_, err := e.Apply(t.Context(), source, false, &memo{})
+	check(t, err)
+	expect(t, e, "cat book dos; cd .git/hmz-replaced/*; ls; cat book", "new\nb\r\nbook\ncode\noutput\n")
+}

@@ -31,14 +31,13 @@ type rewinder struct {
 	isSnapshot  bool
 	branch      string // that HEAD ends on, or ""
 	tip         string // of that branch, before the rewind
-	stamp       string // names what is set aside
 }
 
 // Rewind restores a snapshot, or checks out any other commit. It moves no branch but the
 // snapshot's. It first sets aside all that it replaces, and tells how to get that back.
 func (e *Environment) Rewind(ctx context.Context, ref string, memo Memo, tell func(string)) error {
 	return e.inRepository(ctx, "rewind", func(r *repository) error {
-		w := &rewinder{r: r, tell: tell, stamp: newStamp()}
+		w := &rewinder{r: r, tell: tell}
 		if err := w.begin(ctx, ref, memo); err != nil {
 			return err
 		}
@@ -102,7 +101,7 @@ func (w *rewinder) headTree() string {
 
 func (w *rewinder) transfer(from, to string) *transfer {
 	plan := &transferPlan{Token: w.plan.Token, From: from, To: to}
-	return &transfer{r: w.r, plan: plan, modes: w.target.modes, save: func() error { return nil }}
+	return &transfer{r: w.r, plan: plan, modes: w.target.modes, tell: w.tell, save: func() error { return nil }}
 }
 
 // chooseBranch leaves HEAD detached, unless the snapshot's branch is this worktree's to take

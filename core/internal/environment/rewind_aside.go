@@ -1,20 +1,14 @@
 package environment
 
 import (
-	"archive/tar"
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/bundle"
 	"hmz.local/core/internal/machine"
 )
-
-// asideFolder, in a git folder, holds the files that a rewind replaced and that no snapshot can give back.
-const asideFolder = "hmz-rewound"
 
 // setAside keeps all that the rewind is about to replace, and clears the way for its files.
 func (w *rewinder) setAside(ctx context.Context, changes []change) error {
@@ -30,15 +24,12 @@ func (w *rewinder) setAside(ctx context.Context, changes []change) error {
 	if err := w.keepSnapshot(ctx, len(changes) > 0); err != nil {
 		return err
 	}
-	converted, err := w.converted(ctx, dir, changes)
-	if err != nil {
-		return err
-	}
-	if err := w.keepFiles(ctx, slices.Concat(obstacles, converted)); err != nil {
+	t := w.transfer("", "")
+	if err := t.keepReplaced(ctx, obstacles); err != nil {
 		return err
 	}
 	for _, name := range obstacles {
-		if err := w.transfer("", "").git().shell(ctx, `rm -rf "./$1"`, name); err != nil {
+		if err := t.git().shell(ctx, `rm -rf "./$1"`, name); err != nil {
 			return err
 		}
 	}
@@ -93,7 +84,7 @@ func (w *rewinder) keepSnapshot(ctx context.Context, changesFiles bool) error {
 	if !changesFiles && len(also) == 0 && w.now.index == w.target.index && w.now.head == w.target.head {
 		return nil
 	}
-	ref := rewoundRefs + w.stamp
+	ref := rewoundRefs + newStamp()
 	if err := w.r.keepState(ctx, ref, w.now, also...); err != nil {
 		return err
 	}
@@ -122,71 +113,4 @@ func (w *rewinder) droppedCommits(ctx context.Context) ([]string, error) {
 	}
 	commits := slices.Compact(slices.Sorted(strings.FieldsSeq(listed)))
 	return slices.DeleteFunc(commits, func(id string) bool { return id == w.now.head }), err
-}
-
-// converted returns the files to be replaced whose bytes git does not store as they are.
-// A filter may drop something for good, as one that strips a notebook's outputs does.
-func (w *rewinder) converted(ctx context.Context, dir machine.Dir, changes []change) (names []string, err error) {
-	stored := map[string]string{}
-	for _, c := range changes {
-		if c.before().isRegular() {
-			stored[c.path] = c.oldID
-		}
-	}
-	files, err := filesAmong(dir, slices.Collect(maps.Keys(stored)))
-	if err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(files, func(_ string, file bundle.Entry) bool { return file.Type != tar.TypeReg })
-	present := slices.Sorted(maps.Keys(files))
-	ids, err := w.r.hashFiles(ctx, present, "--no-filters")
-	for i, id := range ids {
-		if id != stored[present[i]] {
-			names = append(names, present[i])
-		}
-	}
-	return names, err
-}
-
-// hashFiles returns the id that each file would have as an object.
-func (r *repository) hashFiles(ctx context.Context, names []string, options ...string) ([]string, error) {
-	if len(names) == 0 {
-		return nil, nil
-	}
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = quoteForGit(name)
-	}
-	ids, err := r.fed(quoted, "\n").line(ctx, slices.Concat([]string{"hash-object"}, options, []string{"--stdin-paths"})...)
-	return strings.Fields(ids), err
-}
-
-// quoteForGit puts any path on one line, for a command of git's that has no -z.
-func quoteForGit(name string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(name) + `"`
-}
-
-// keepFiles copies files and folders, as they are, to a private folder. They stay out of git's
-// objects, which a push could take along.
-func (w *rewinder) keepFiles(ctx context.Context, names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	folder := path.Join(w.r.commonDir, asideFolder, w.stamp)
-	// In git's fence, so that a file which the fence hides is not laid open.
-	const copyScript = `
-		umask 077; mkdir -p "$1"
-		xargs -0 sh -ec 'for name; do mkdir -p "$0/${name%/*}"; cp -Rp -P "$name" "$0/${name%/*}/"; done' "$1"`
-	var listed []string
-	for _, name := range names {
-		listed = append(listed, "./"+name)
-	}
-	if err := w.r.fed(listed, "\x00").shell(ctx, copyScript, folder); err != nil {
-		return err
-	}
-	if err := syncTree(w.r.env.Machine, w.r.commonDir, path.Join(asideFolder, w.stamp)); err != nil {
-		return err
-	}
-	w.tell(fmt.Sprintf("rewind replaces %s, which git ignores or does not store exactly; copy what you need back from %s", some(names), folder))
-	return nil
 }

@@ -26,9 +26,6 @@ func rewind(t *testing.T, e *Environment, ref string) string {
 // lastRewound names the snapshot of what the latest rewind replaced.
 const lastRewound = `$(git for-each-ref --format='%(refname)' refs/hmz/rewound | tail -1)`
 
-// forgetReflogs leaves only what a ref keeps.
-const forgetReflogs = `git reflog expire --expire=now --all; git gc -q --prune=now;`
-
 func TestRewindToACommitRefusesToReplaceAnIgnoredFile(t *testing.T) {
 	e := repo(t, `echo sample > .env; commit; git tag old; git rm -q .env; echo .env > .gitignore; commit; echo real > .env`)
 	before := run(t, e, listAll+"; git for-each-ref")
@@ -42,11 +39,11 @@ func TestRewindSetsAsideWhatGitDoesNotHold(t *testing.T) {
 	ref := snapshot(t, e)
 	run(t, e, `echo .env > .gitignore; echo real > .env; chmod 600 .env; printf 'more\noutput\n' > book
 		rm lib; git init -q lib; cd lib; echo inner > f; commit; echo dirty > f`)
-	if told := rewind(t, e, ref); !strings.Contains(told, `".env" "lib" "book"`) || !strings.Contains(told, e.Dir+"/.git/hmz-rewound/") {
+	if told := rewind(t, e, ref); !strings.Contains(told, `".env" "lib"`) || !strings.Contains(told, e.Dir+"/.git/hmz-replaced/") {
 		t.Errorf("the user is told: %s", told)
 	}
 	expect(t, e, "cat .env lib book", "sample\nfile\ncode\n")
-	expect(t, e, "cd .git/hmz-rewound/*; stat -c %a . .env; cat .env book lib/f; git -C lib show HEAD:f", "700\n600\nreal\nmore\noutput\ndirty\ninner\n")
+	expect(t, e, "cd .git/hmz-replaced; stat -c %a . */.env; cat */.env */book */lib/f; git -C */lib show HEAD:f", "700\n600\nreal\nmore\noutput\ndirty\ninner\n")
 	expect(t, e, "! git cat-file -e $(echo real | git hash-object --stdin)", "")
 }
 
@@ -106,7 +103,7 @@ func TestRewindToBeforeTheFirstCommitKeepsTheReflog(t *testing.T) {
 	ref := snapshot(t, e)
 	amended := run(t, e, "echo 1 > a; commit; git rev-parse HEAD; echo 2 > a; git commit -qam m --amend")
 	rewind(t, e, ref)
-	expect(t, e, forgetReflogs+"ls; git branch; git show "+strings.TrimSpace(amended)+":a", "1\n")
+	expect(t, e, "git reflog expire --expire=now --all; git prune; ls; git branch; git show "+strings.TrimSpace(amended)+":a", "1\n")
 }
 
 func TestRewindKeepsModes(t *testing.T) {

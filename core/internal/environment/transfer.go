@@ -27,6 +27,7 @@ type transfer struct {
 	save func() error // puts the plan in the journal
 	// modes are the permissions for some of the files, in place of those that they have or git gives them.
 	modes map[string]fs.FileMode
+	tell  func(string) // nil tells the environment's site
 }
 
 // A transferPlan is what outlives a crash.

@@ -202,7 +202,14 @@ func (s *survey) stageFiles(ctx context.Context, files map[string]entry) error {
 			return err
 		}
 	}
-	if err := s.checkOut(ctx, moves); err != nil {
+	if err := s.keepLossy(ctx, slices.Concat(lists["moves"], lists["deletions"])); err != nil {
+		return err
+	}
+	tree := s.plan.To
+	if s.how.back {
+		tree = s.plan.From
+	}
+	if err := s.checkOut(ctx, tree, "new", moves); err != nil {
 		return err
 	}
 	return s.seal(moves, lists["deletions"])
@@ -237,14 +244,10 @@ func (s *survey) seal(files map[string]entry, deletions []string) error {
 	return s.dir.Sync(staged)
 }
 
-// checkOut writes files in the staging folder, through the filters of the tree that the pass goes to.
-func (s *survey) checkOut(ctx context.Context, files map[string]entry) error {
+// checkOut writes files in a folder of the stage, through the filters of a tree.
+func (s *survey) checkOut(ctx context.Context, tree, folder string, files map[string]entry) error {
 	if len(files) == 0 {
 		return nil
-	}
-	tree := s.plan.To
-	if s.how.back {
-		tree = s.plan.From
 	}
 	if err := s.scratch.run(ctx, "read-tree", tree); err != nil {
 		return err
@@ -252,7 +255,7 @@ func (s *survey) checkOut(ctx context.Context, files map[string]entry) error {
 	if err := s.scratch.setEntries(ctx, files); err != nil {
 		return err
 	}
-	prefix := "--prefix=" + path.Join(s.stage(), "new") + "/"
+	prefix := "--prefix=" + path.Join(s.stage(), folder) + "/"
 	return s.scratch.fed(slices.Sorted(maps.Keys(files)), "\x00").run(ctx, "checkout-index", "--force", prefix, "-z", "--stdin")
 }
 

@@ -78,6 +78,7 @@ func (r *repository) remainder(ctx context.Context, origin *repository, nested [
 	defer c.close()
 	if r.gitDir == "" {
 		err = c.addFolder(".")
+		c.others = slices.DeleteFunc(c.others, func(name string) bool { return name == ".git" }) // a worktree's pointer
 	} else {
 		left.histories, err = r.inspectAll(ctx, c, origin, nested)
 	}
@@ -170,7 +171,7 @@ func (h *history) inspect(ctx context.Context, c *comparison, origin *repository
 	return slices.Sorted(slices.Values(slices.Concat(nested, hidden, ignored))), h.findCommits(ctx, origin)
 }
 
-// addIgnored gives c the ignored files and what rewinds have set aside. It returns the ignored repositories.
+// addIgnored gives c the ignored files and those that hmz has replaced. It returns the ignored repositories.
 func (h *history) addIgnored(ctx context.Context, c *comparison) (nested []string, err error) {
 	args := []string{"ls-files", "-z", "--others"}
 	for _, pattern := range remadeNames {
@@ -196,7 +197,7 @@ func (h *history) addIgnored(ctx context.Context, c *comparison) (nested []strin
 	if h.r.commonDir != path.Join(h.r.dir, ".git") {
 		return nested, nil
 	}
-	return nested, c.addFolder(path.Join(h.name, ".git", asideFolder))
+	return nested, c.addFolder(path.Join(h.name, ".git", replacedFolder))
 }
 
 // firstNotStaged returns the first of some paths that r, which may be nil, has not staged as index has.
