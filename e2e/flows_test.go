@@ -165,6 +165,6 @@ func TestBestOf(t *testing.T) {
 	s.expect(map[string]string{
 		"git log --format=%s":    "Begin\n",
 		"git status --porcelain": strings.Replace(usersWork, "?? u", "?? try.txt\n?? u", 1),
-		`grep -cx '[23]' try.txt; sed -n 2p try.txt; find ~/.hmz -name try.txt`: "1\nmine\n",
+		`grep -cx '[23]' try.txt; sed -n 2p try.txt; find ~/.hmz/envs -name try.txt; find ~/.hmz/salvage -name try.txt | wc -l`: "1\nmine\n2\n",
 	})
 }

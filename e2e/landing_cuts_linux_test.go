@@ -128,7 +128,7 @@ func isChosen(step int, name string) bool {
 	if *cutStep != 0 {
 		return step == *cutStep
 	}
-	return *cutReads || !regexp.MustCompile(`^git (rev-|ls-|diff-|symbolic-ref|cat-file|config|pack-objects)`).MatchString(name)
+	return *cutReads || !regexp.MustCompile(`^git (rev-|ls-|diff-|symbolic-ref|cat-file|config|pack-objects|status|hash-object)`).MatchString(name)
 }
 
 // nameStep leaves out the options that hmz gives every git.

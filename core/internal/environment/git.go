@@ -18,7 +18,7 @@ var quietGit = []string{
 	"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.safecrlf=false",
 	"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "submodule.recurse=false",
 	"-c", "commit.gpgSign=false", "-c", "log.showSignature=false",
-	"-c", "core.quotePath=false", "-c", "merge.directoryRenames=false", "-c", "core.ignoreStat=false",
+	"-c", "core.quotePath=false", "-c", "core.ignoreStat=false", "-c", "merge.directoryRenames=false",
 }
 
 // strayVariables would send git to another repository, as when hmz runs in a

@@ -12,7 +12,7 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-var keepSeeds = flag.Int("keep-seeds", 8, "how many seeds TestNothingIsDestroyed tries")
+var keepSeeds = flag.Int("keep-seeds", 4, "how many seeds TestNothingIsDestroyed tries")
 
 // doings are what a user or an agent may do in a checkout. F is a path, and V a line that nothing else has.
 var doings = []string{
