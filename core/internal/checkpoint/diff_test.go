@@ -91,6 +91,16 @@ func TestAKilledRunEndsWhenTheNextBegins(t *testing.T) {
 	s.expect("ls", "a\nb\nsrc")
 }
 
+func TestEnvironmentsOutsideTheWorkspaceAreNamed(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "")
+	s.run("")
+	s.last.Began.Envs = []string{"inside=local" + s.dir + "/sub", "beside=local" + s.dir + "2"}
+	if caveats := s.diff().Caveats; len(caveats) != 1 || !strings.HasSuffix(caveats[0], "left out: beside=local"+s.dir+"2") {
+		t.Errorf("the caveats are %q", caveats)
+	}
+}
+
 func TestAResumeAfterAnUndo(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, project)

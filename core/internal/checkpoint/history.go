@@ -7,8 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/spec"
 )
 
 // ErrNone marks the error for an epic that has no checkpoint.
@@ -57,6 +60,9 @@ func open(ctx context.Context, workspace string, of epic.Summary) (_ *history, e
 		return nil, err
 	}
 	h.site = h.spans[0].Site.movedTo(workspace)
+	if others := outsideEnvs(of.Began); len(others) > 0 {
+		h.caveats = append(h.caveats, "a checkpoint has only the workspace, so what the run did in these environments is left out: "+Few(others))
+	}
 	return h, nil
 }
 
@@ -79,6 +85,14 @@ func (h *history) add(ctx context.Context, workspace string, e epic.Summary) err
 	}
 	h.spans = append(h.spans, spans...)
 	return nil
+}
+
+func outsideEnvs(began epic.Began) []string {
+	return slices.DeleteFunc(slices.Clone(began.Envs), func(text string) bool {
+		role, place, _ := strings.Cut(text, "=")
+		env, err := spec.ParseEnv(role, place)
+		return err == nil && env.Backend == spec.Local && fence.Within(env.Workdir, began.Workspace)
+	})
 }
 
 // lineage returns the run that an epic is part of, oldest first.

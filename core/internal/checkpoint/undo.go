@@ -83,6 +83,9 @@ func undo(ctx context.Context, workspace string, of epic.Summary, stepped func()
 		}
 	}
 	w := &writer{forest: h.forest, ctx: ctx, temporary: p.Temporary, stepped: stepped}
+	if p.Resumed {
+		w.syncs = fewSyncs // what the first try wrote may not be synced
+	}
 	if err = w.write(h.site, p.from, p.to); err == nil {
 		err = h.write(p.epic, entry{Event: finished})
 	}

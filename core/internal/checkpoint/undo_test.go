@@ -22,10 +22,11 @@ func TestUndoAndItsUndo(t *testing.T) {
 		"commits and branches":   {project + "git branch old; git tag -am v v1; git pack-refs --all", "git checkout -qb new; edit a 1 x; git commit -qam x; git branch -qD old; git tag -d v1"},
 		"history pruned": {project + "edit a 1 x; git stash -q; edit b 1 y; git commit -qam second",
 			"git stash drop -q; git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now"},
-		"first commit": {"git init -q; echo x >x", "git add .; git commit -qm x"},
-		"sha256":       {strings.Replace(project, "init", "init --object-format=sha256", 1), "edit a 1 x; git commit -qam x"},
-		"modes":        {project + "chmod 750 src; chmod 444 b", "chmod 755 a; chmod 644 .env; chmod 555 src; rm -f b"},
-		"odd names":    {`printf x >"$(printf 'new\nline')"; printf y >./-rf; printf z >'*'`, "rm ./*"},
+		"a sparse index": {project + "mkdir far; echo x >far/x; git add far; git commit -qm far; git sparse-checkout set --sparse-index src", "git sparse-checkout disable; git rm -qr far; git commit -qm x"},
+		"first commit":   {"git init -q; echo x >x", "git add .; git commit -qm x"},
+		"sha256":         {strings.Replace(project, "init", "init --object-format=sha256", 1), "edit a 1 x; git commit -qam x"},
+		"modes":          {project + "chmod 750 src; chmod 444 b", "chmod 755 a; chmod 644 .env; chmod 555 src; rm -f b"},
+		"odd names":      {`printf x >"$(printf 'new\nline')"; printf y >./-rf; printf z >'*'`, "rm ./*"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
