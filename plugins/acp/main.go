@@ -39,4 +39,4 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	return acp.Open(ctx, host, spec, quirks)
 }
 
-func main() { plugin.Serve(manifest, open) }
+func main() { plugin.Serve(manifest, open, plugin.WithKeys(keyUse)) }

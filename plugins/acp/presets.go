@@ -150,7 +150,7 @@ var glm = plugin.Manifest{
 	Capabilities: []plugin.Capability{plugin.CanInterrupt},
 }
 
-// key is the one way to make an account, whose CLI then goes direct.
+// key is the one way to make an account.
 func key(variable, help string) []plugin.Way {
 	return []plugin.Way{{Name: "key", Help: help, Asks: []plugin.Ask{{Variable: variable, Prompt: "Key", Secret: true}}}}
 }

@@ -36,7 +36,7 @@ var manifest = plugin.Manifest{
 	Reads: []string{"user/.agents"},
 
 	// Nothing exported in the shell may outrank an account. Serve adds what the ways and keys use.
-	Hushed: []string{"DEEPSEEK_SEARCH_BASE_URL", "DSH_GATEWAY_API"},
+	Hushed: []string{searchURL, "DSH_GATEWAY_API"},
 	Ways: []plugin.Way{
 		{Name: "key", Help: "a DeepSeek API key", Asks: []plugin.Ask{askKey}},
 		{Name: "openai-gateway", Help: "another server of the Chat Completions API", Asks: []plugin.Ask{
@@ -60,4 +60,4 @@ var manifest = plugin.Manifest{
 	},
 }
 
-func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace)) }
+func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace), plugin.WithKeys(keyUse)) }

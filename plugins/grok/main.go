@@ -60,4 +60,4 @@ var manifest = plugin.Manifest{
 	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanInterrupt, plugin.CanCount, plugin.CanMCP},
 }
 
-func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace)) }
+func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace), plugin.WithKeys(keyUse)) }

@@ -59,4 +59,4 @@ var manifest = plugin.Manifest{
 	HookServer: true,
 }
 
-func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace)) }
+func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace), plugin.WithKeys(keyUse)) }

@@ -45,4 +45,4 @@ var manifest = pi.Manifest(plugin.Manifest{
 	Catalog: plugin.Catalog{Args: []string{"models", "--json"}, Path: "models.selector"},
 })
 
-func main() { plugin.Serve(manifest, open, plugin.WithTracer(pi.Trace)) }
+func main() { plugin.Serve(manifest, open, plugin.WithTracer(pi.Trace), plugin.WithKeys(pi.KeyUse(manifest))) }

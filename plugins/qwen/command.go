@@ -28,6 +28,9 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 	if spec.Endpoint.URL != "" {
 		start.Env[openAIURL], start.Env[openAIKey] = spec.Endpoint.URL+"/v1", spec.Endpoint.Token
 	}
+	if base := alibabasBase(spec); base != "" {
+		start.Env["DASHSCOPE_PROXY_BASE_URL"] = base
+	}
 	if spec.Fenced {
 		start.Env["QWEN_SANDBOX"] = "false"
 	}

@@ -63,4 +63,4 @@ var manifest = plugin.Manifest{
 	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanInterrupt, plugin.CanCount, plugin.CanMCP},
 }
 
-func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace)) }
+func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace), plugin.WithKeys(keyUse)) }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -25,14 +27,22 @@ type Survey struct {
 	Variables []string `json:"variables,omitempty"`
 	// Named are the variables that the user has given to the run by name.
 	Named []string `json:"named,omitempty"`
-	// Env has each variable that is not empty. Only one that the manifest hushes and that
-	// is no secret has its own value, as do HOME and XDG_*. Any other has the value "${NAME}".
+	// Env has each variable that is not empty. One that is no secret has its own value if the
+	// manifest hushes it, or if it is HOME, XDG_* or *_BASE_URL. Any other has the value "${NAME}".
 	Env map[string]string `json:"env"`
 }
 
 // Set returns those of the variables that are not empty.
 func (s Survey) Set(variables ...string) []string {
 	return slices.DeleteFunc(slices.Clone(variables), func(name string) bool { return s.Env[name] == "" })
+}
+
+// InHome returns the paths of files in the CLI's home.
+func (s Survey) InHome(names ...string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, filepath.Join(s.Home, name))
+	}
+	return paths
 }
 
 // A KeyUse says what a CLI would do with the keys among its variables.
@@ -84,13 +94,16 @@ func WithKeys(use func(Survey) KeyUse) Option {
 // RouteByVariable is the [KeyUse] of a CLI whose key and server only its manifest's variables
 // choose. fallback is its base while the manifest's Endpoint is empty, or "" if it has none.
 func (m Manifest) RouteByVariable(s Survey, fallback string) KeyUse {
-	keys := s.Set(m.KeyVariables()...)
-	address := cmp.Or(s.Env[m.Endpoint], fallback)
-	if len(keys) == 0 || address == "" {
-		return KeyUse{Held: keys}
+	use := m.GoDirect()
+	route := Route{Name: m.Name, URL: cmp.Or(s.Env[m.Endpoint], fallback), Keys: s.Set(m.KeyVariables()...), Variable: m.Endpoint}
+	if route.URL != "" && len(route.Keys) > 0 {
+		use.Routes = []Route{route}
 	}
-	return KeyUse{Routes: []Route{{Name: m.Name, URL: address, Keys: keys, Variable: m.Endpoint}}}
+	return use
 }
+
+// GoDirect is the [KeyUse] of a CLI that holds every key that it knows. A route that is added takes its keys out.
+func (m Manifest) GoDirect() KeyUse { return KeyUse{Held: m.Hush().Hushed} }
 
 // KeyVariables returns the names of Keys.
 func (m Manifest) KeyVariables() (names []string) {
@@ -115,6 +128,15 @@ func ReadSettings(file string) ([]byte, error) {
 		return nil, cmp.Or(err, os.ErrInvalid)
 	}
 	return os.ReadFile(file)
+}
+
+// SettingsMatch reports whether any of the files holds a regular expression.
+func SettingsMatch(pattern string, files ...string) bool {
+	wanted := regexp.MustCompile(pattern)
+	return slices.ContainsFunc(files, func(file string) bool {
+		content, _ := ReadSettings(file) // most are missing
+		return wanted.Match(content)
+	})
 }
 
 func answerSurvey(use func(Survey) KeyUse, in io.Reader, out io.Writer) error {

@@ -89,7 +89,7 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion
 	m := listing.Manifest
 	hushed := m.Hush().Hushed
 	if !m.RoutesKeys {
-		return plugin.KeyUse{Held: hushed}, nil
+		return m.GoDirect(), nil
 	}
 	survey := plugin.Survey{
 		Name: listing.Name, Model: on.Model, Workdir: on.Workdir, Home: cmp.Or(l.Home, listing.Home(on.Workdir)),
@@ -99,7 +99,7 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion
 	anySecret := false
 	for name, value := range known {
 		isSecret := IsSecret(m, name, value) || strings.HasSuffix(name, "_HEADERS")
-		isOpen := slices.Contains(hushed, name) || name == "HOME" || strings.HasPrefix(name, "XDG_")
+		isOpen := slices.Contains(hushed, name) || strings.HasSuffix(name, "_BASE_URL") || name == "HOME" || strings.HasPrefix(name, "XDG_")
 		switch {
 		case value == "":
 		case isOpen && !isSecret:

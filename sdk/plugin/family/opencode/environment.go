@@ -38,6 +38,7 @@ func (c CLI) environment(ctx context.Context, host plugin.Host, spec plugin.Spec
 		permission["read"] = "allow" // of .env files. No rule of the user's is there to override.
 		err = c.seclude(ctx, host, spec, env, config)
 	}
+	useRoutes(spec, config)
 	if c.EffortInModel && spec.Effort != "" {
 		if spec.Model == "" {
 			return nil, spec, failure.New(failure.Unsupported, "%s takes an effort only with a model; write %[1]s/PROVIDER/MODEL:%s", spec.Name, spec.Effort)

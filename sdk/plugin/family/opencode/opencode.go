@@ -25,7 +25,11 @@ type CLI struct {
 }
 
 // Serve is an adapter's whole main. It adds the family's facts to m.
-func (c CLI) Serve(m plugin.Manifest) { plugin.Serve(c.Manifest(m), c.open, plugin.WithTracer(trace)) }
+func (c CLI) Serve(m plugin.Manifest) {
+	m = c.Manifest(m)
+	keys := func(survey plugin.Survey) plugin.KeyUse { return c.keyUse(m, survey) }
+	plugin.Serve(m, c.open, plugin.WithTracer(trace), plugin.WithKeys(keys))
+}
 
 // Manifest returns m with the family's facts.
 func (c CLI) Manifest(m plugin.Manifest) plugin.Manifest {

@@ -5,12 +5,27 @@ import { getModels } from "@earendil-works/pi-ai";
 
 const vendors = ["openai", "anthropic", "google", "deepseek", "xai", "mistral", "groq", "openrouter"];
 
+// relay sends the requests for a vendor to hmz's gateway, which has its key. The CLI keeps
+// the vendor's own address, by which it chooses such things as its cache marks.
+function relay(pairs) {
+  if (pairs.length === 0) return;
+  const direct = globalThis.fetch;
+  globalThis.fetch = Object.assign((input, options) => {
+    const address = String(input.url ?? input);
+    const pair = pairs.find(([vendor]) => address.startsWith(vendor + "/"));
+    if (!pair) return direct(input, options);
+    const moved = pair[1] + address.slice(pair[0].length);
+    return direct(input.url ? new Request(moved, input) : moved, options);
+  }, direct);
+}
+
 export default function (cli) {
-  const { workdir, url, key, api, model, thinks } = JSON.parse(process.env.HMZ_PI);
+  const { workdir, relays, url, key, api, model, thinks } = JSON.parse(process.env.HMZ_PI);
   if (realpathSync(process.cwd()) !== realpathSync(workdir)) {
     writeSync(2, `Session found in different project: ${process.cwd()}\n`); // as pi says it
     process.kill(process.pid, "SIGKILL"); // omp does not let an extension exit
   }
+  relay(Object.entries(relays));
   if (!url) return;
 
   // The CLI's own catalogue has the limits of a vendor's model, whoever serves it.

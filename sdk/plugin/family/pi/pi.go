@@ -73,7 +73,7 @@ func (cli CLI) command(ctx context.Context, host plugin.Host, spec plugin.Spec) 
 	if served && spec.Model == "" {
 		return plugin.Command{}, failure.New(failure.Unsupported, "%s has no default model on this account's server; name one, as in %[1]s@ACCOUNT/MODEL", cli.Name)
 	}
-	env, wishes := map[string]string{}, map[string]any{"workdir": spec.Workdir}
+	env, wishes := map[string]string{}, map[string]any{"workdir": spec.Workdir, "relays": relays(spec)}
 	if served {
 		url, key := gatewayURL, gatewayKey
 		if spec.Endpoint.URL != "" {
