@@ -27,13 +27,21 @@ var manifest = plugin.Manifest{
 	Home:        plugin.Home{Env: "DSH_HOME", Default: "~/.dsh"},
 	Sessions:    []string{sessionsDir + "/*/{id}"},
 	Credentials: []string{"home/.credentials.yaml", "home/.env"},
-	// Not all of profiles/: at each start dsh writes the profile that it boots.
+	// Not all of profiles/: at each start dsh writes the list of plugins anew, and mends its links to them.
 	Config: []string{
 		"home/settings.yaml", "home/.env", "home/cordis.patch.yml", "home/profiles/web",
+		"home/profiles/headless/package.json", "home/profiles/headless/cordis.patch.yml", "home/profiles/headless/node_modules",
 		"home/AGENTS.md", "home/skills", "home/.agent-presets",
 		"work/.dsh/skills", "work/.agents/skills",
 	},
-	Reads: []string{"user/.agents"},
+	Seeds: map[string]string{
+		"home/profiles/headless/cordis.patch.yml": "[]\n",
+		"home/profiles/headless/package.json": `{"name": "dsh-profile-headless", "private": true, "dependencies": {},
+  "dsh": {"profile": {"bundles": ["@deepseek-ai/dsh-base", "@deepseek-ai/dsh-headless"]}}}
+`,
+	},
+	SeedDefault: true,
+	Reads:       []string{"user/.agents"},
 
 	// Nothing exported in the shell may outrank an account. Serve adds what the ways and keys use.
 	Hushed: []string{searchURL, "DSH_GATEWAY_API"},

@@ -4,7 +4,8 @@ import "hmz.local/sdk/plugin"
 
 // keyUse routes an exported key. A sign-in still outranks it, and goes to a server of its own.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
-	if manifest.CheckRivals(survey.Home) != nil || len(survey.Set("GROK_CONFIG", "GROK_CONFIG_PATH", "GROK_MODELS_LIST_URL")) > 0 {
+	hasRival := manifest.CheckRivals(survey.Home) != nil || manifest.CheckRivals("/etc/grok") != nil
+	if hasRival || len(survey.Set("GROK_CONFIG", "GROK_CONFIG_PATH", "GROK_MODELS_LIST_URL")) > 0 {
 		return manifest.GoDirect()
 	}
 	use := manifest.RouteByVariable(survey, manifest.DefaultURL+"/v1")

@@ -36,7 +36,7 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 		connect = openHooked
 	}
 	// Despite their descriptions, "yolo" still asks about some commands and "auto" never does.
-	agent, err := connect(ctx, host, spec, acp.Quirks{Command: start, Mode: "auto", ForkDropsMCP: true, SlashCommands: true})
+	agent, err := connect(ctx, host, spec, acp.Quirks{Command: start, Mode: "auto", ForkDropsMCP: true, SlashCommands: true, Intercept: compactionNotices(host)})
 	if err != nil {
 		return nil, err
 	}

@@ -45,4 +45,6 @@ var manifest = pi.Manifest(plugin.Manifest{
 	Catalog: plugin.Catalog{Args: []string{"models", "--json"}, Path: "models.selector"},
 })
 
-func main() { plugin.Serve(manifest, open, plugin.WithTracer(pi.Trace), plugin.WithKeys(pi.KeyUse(manifest))) }
+func main() {
+	plugin.Serve(manifest, open, plugin.WithTracer(pi.Trace), plugin.WithKeys(pi.KeyUse(manifest)))
+}

@@ -10,7 +10,7 @@ import (
 	"hmz.local/sdk/plugin/family/pi"
 )
 
-var cli = pi.CLI{Name: "omp", ResumeFlag: "--resume", Settled: "agent_end", Greeting: []pi.Order{
+var cli = pi.CLI{Name: "omp", ResumeFlag: "--resume", Settled: "agent_end", Profiles: []string{"OMP_PROFILE", "PI_PROFILE"}, Greeting: []pi.Order{
 	{"type": "negotiate_protocol", "protocolVersion": 2}, // the first cuts a record down to 1 MiB
 	{"type": "set_subagent_subscription", "level": "events"},
 }}

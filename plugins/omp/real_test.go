@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"hmz.local/sdk/plugin"
@@ -36,5 +37,15 @@ func TestSubagent(t *testing.T) {
 	spans, skipped, err := session.Trace(t.Context())
 	if skipped > 0 || !slices.ContainsFunc(spans, func(s plugin.Span) bool { return s.Kind == plugin.SpanSubagent }) {
 		t.Errorf("error %v, %d lines skipped, and no sub-agent in:\n%s", err, skipped, plugintest.Outline(spans))
+	}
+}
+
+func TestAFencedOmpRefusesAProfile(t *testing.T) {
+	t.Parallel()
+	u := pitest.NewUser(t, sandbox.Extra(t, "omp"))
+	u.Config.Spec.Fenced, u.Config.Env = true, append(u.Config.Env, "OMP_PROFILE=work")
+	got := u.Turn(plugintest.Open(t, u.Config), "hello")
+	if got.Err == nil || !strings.Contains(got.Err.Error(), "OMP_PROFILE moves") {
+		t.Errorf("got %+v", got)
 	}
 }

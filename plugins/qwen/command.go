@@ -10,12 +10,17 @@ import (
 type object = map[string]any
 
 func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Command, error) {
-	content, _ := json.Marshal(settings(spec)) // strings, numbers and booleans
+	all, err := overSystem(systemFolder()+"/settings.json", settings(spec))
+	if err != nil {
+		return plugin.Command{}, err
+	}
+	content, _ := json.Marshal(all) // strings, numbers and booleans
 	file, err := host.WriteScratch(ctx, "settings.json", content)
 	start := plugin.Command{
 		Args: []string{"--acp", "--approval-mode=yolo", "--chat-recording"},
 		Env: map[string]string{
 			"QWEN_CODE_SYSTEM_SETTINGS_PATH": file,
+			"QWEN_CODE_SYSTEM_DEFAULTS_PATH": systemFolder() + "/system-defaults.json",
 			"QWEN_RUNTIME_DIR":               spec.Home, // where the log is sought
 			"QWEN_CODE_DISABLE_CRON":         "1",       // a scheduled task would start a turn of its own
 			"QWEN_CODE_NO_RELAUNCH":          "true",    // spares one start of node

@@ -2,7 +2,10 @@ module hmz.local/plugins/qwen
 
 go 1.26.0
 
-require hmz.local/sdk/plugin v0.0.0
+require (
+	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
+	hmz.local/sdk/plugin v0.0.0
+)
 
 require github.com/coder/acp-go-sdk v0.20.0 // indirect
 

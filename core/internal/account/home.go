@@ -108,7 +108,9 @@ func seed(m plugin.Manifest, dir string) {
 	}
 	defer home.Close()
 	for place, content := range m.Seeds {
-		if file, err := home.OpenFile(strings.TrimPrefix(place, "home/"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		name := strings.TrimPrefix(place, "home/")
+		_ = home.MkdirAll(path.Dir(name), 0o700) // or the next step fails
+		if file, err := home.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			_, _ = file.WriteString(content)
 			_ = file.Close()
 		}

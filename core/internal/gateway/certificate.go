@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"net"
 	"time"
 )
 
@@ -31,10 +32,16 @@ func newCertificate(host string) (certificate tls.Certificate, authorityPEM []by
 	if err != nil {
 		return certificate, nil, err
 	}
-	leaf, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: host}, DNSNames: []string{host}, NotBefore: from, NotAfter: until,
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: host}, NotBefore: from, NotAfter: until,
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}, authority, key.Public(), authorityKey)
+	}
+	if address := net.ParseIP(host); address != nil {
+		template.IPAddresses = []net.IP{address}
+	} else {
+		template.DNSNames = []string{host}
+	}
+	leaf, err := x509.CreateCertificate(rand.Reader, template, authority, key.Public(), authorityKey)
 	certificate = tls.Certificate{Certificate: [][]byte{leaf}, PrivateKey: key}
 	return certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root}), err
 }

@@ -20,10 +20,15 @@ function relay(pairs) {
 }
 
 export default function (cli) {
-  const { workdir, relays, url, key, api, model, thinks } = JSON.parse(process.env.HMZ_PI);
+  const { workdir, unsupported, relays, url, key, api, model, thinks } = JSON.parse(process.env.HMZ_PI);
   if (realpathSync(process.cwd()) !== realpathSync(workdir)) {
     writeSync(2, `Session found in different project: ${process.cwd()}\n`); // as pi says it
     process.kill(process.pid, "SIGKILL"); // omp does not let an extension exit
+  }
+  const moved = unsupported.find((name) => process.env[name]);
+  if (moved) {
+    writeSync(2, `${moved} moves the CLI's home to one that hmz does not guard; unset it, and adopt that folder with \`hmz account add --home\`\n`);
+    process.kill(process.pid, "SIGKILL");
   }
   relay(Object.entries(relays));
   if (!url) return;

@@ -35,6 +35,8 @@ type CLI struct {
 	VariableMark string
 	// Settled is the event after which the agent does nothing more by itself.
 	Settled string
+	// Profiles are the variables that move its home without hmz's knowledge. A fenced CLI does not start with one.
+	Profiles []string
 	// Greeting is sent before the first prompt.
 	Greeting []Order
 }
@@ -73,7 +75,10 @@ func (cli CLI) command(ctx context.Context, host plugin.Host, spec plugin.Spec) 
 	if served && spec.Model == "" {
 		return plugin.Command{}, failure.New(failure.Unsupported, "%s has no default model on this account's server; name one, as in %[1]s@ACCOUNT/MODEL", cli.Name)
 	}
-	env, wishes := map[string]string{}, map[string]any{"workdir": spec.Workdir, "relays": relays(spec)}
+	env, wishes := map[string]string{}, map[string]any{"workdir": spec.Workdir, "relays": relays(spec), "unsupported": []string{}}
+	if spec.Fenced && cli.Profiles != nil {
+		wishes["unsupported"] = cli.Profiles
+	}
 	if served {
 		url, key := gatewayURL, gatewayKey
 		if spec.Endpoint.URL != "" {
