@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"strings"
 
 	"hmz.local/sdk/plugin"
@@ -31,7 +32,13 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if _, served := pi.Model(spec); served { // omp would seek a name with a colon before the extension has added it
 		args = append(args, "--model", "@default")
 	}
-	return cli.Open(ctx, host, spec, plugin.Command{Args: args, Env: confine(spec)})
+	env := map[string]string{}
+	maps.Copy(env, confine(spec))
+	if relay, routed := spec.Routes["anthropic"]; routed {
+		// omp asks Anthropic by fetch, which the extension leads to the gateway, only if it has a proxy. The extension drops this one.
+		env["PI_PROXY_ANTHROPIC"] = relay.URL
+	}
+	return cli.Open(ctx, host, spec, plugin.Command{Args: args, Env: env})
 }
 
 // confine moves ~/.omp, but for the home in it, to the fence's private memory. omp must write

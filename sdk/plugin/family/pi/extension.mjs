@@ -13,6 +13,9 @@ function relay(pairs) {
   globalThis.fetch = Object.assign((input, options) => {
     const address = String(input.url ?? input);
     const pair = pairs.find(([vendor]) => address.startsWith(vendor + "/"));
+    if (pair || pairs.some(([, gateway]) => gateway === options?.proxy)) {
+      options = { ...options, proxy: undefined }; // omp's option, which bun would use for the loopback too
+    }
     if (!pair) return direct(input, options);
     const moved = pair[1] + address.slice(pair[0].length);
     return direct(input.url ? new Request(moved, input) : moved, options);

@@ -13,6 +13,11 @@ func KeyUse(m plugin.Manifest) func(plugin.Survey) plugin.KeyUse {
 		if keys := survey.Set(serverKey); len(keys) > 0 && survey.Env[serverURL] != "" {
 			use.Routes = append(use.Routes, plugin.Route{Name: provider, URL: survey.Env[serverURL], Keys: keys, Variable: serverURL})
 		}
+		for name := range survey.Env {
+			if strings.HasPrefix(name, "PI_PROXY") { // omp's, which the gateway would not take
+				return use
+			}
+		}
 		lists := survey.InHome("models.json", "models.yml", "models.yaml")
 		for _, vendor := range plugin.Vendors() {
 			keys := survey.Set(vendor.Keys...)
