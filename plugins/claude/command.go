@@ -65,6 +65,7 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 	if len(spec.Hooks) > 0 || len(spec.MCP) > 0 || spec.Skills != "" { // these modes drop them unannounced
 		forced["CLAUDE_CODE_SIMPLE"], forced["CLAUDE_CODE_SAFE_MODE"] = "0", "0"
 	}
+	maps.Copy(forced, gatewayEnv(spec))
 	if spec.HasAccount() {
 		maps.Copy(forced, route(spec))
 		settings["apiKeyHelper"] = ""

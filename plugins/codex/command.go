@@ -22,8 +22,8 @@ func command(spec plugin.Spec) plugin.Command {
 			set(setting)
 		}
 	}
-	if spec.Endpoint.Token != "" {
-		command.Env = map[string]string{endpointKey: spec.Endpoint.Token}
+	if token := gatewayToken(spec); token != "" {
+		command.Env = map[string]string{endpointKey: token}
 	}
 	return command
 }

@@ -2,7 +2,10 @@ module hmz.local/plugins/codex
 
 go 1.26.0
 
-require hmz.local/sdk/plugin v0.0.0
+require (
+	github.com/pelletier/go-toml/v2 v2.4.3
+	hmz.local/sdk/plugin v0.0.0
+)
 
 require (
 	github.com/fatih/color v1.13.0 // indirect

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"strings"
 
 	"hmz.local/sdk/plugin/failure"
@@ -11,7 +12,7 @@ const endpointProvider = "hmz"
 
 // provider returns nil unless hmz or the account gives a server or a key. By
 // itself, the app server takes neither from a variable.
-func (s *session) provider() (object, error) {
+func (s *session) provider(version string) (object, error) {
 	address, key := s.spec.Endpoint.URL, ""
 	switch {
 	case s.spec.Endpoint.Token != "":
@@ -31,14 +32,39 @@ func (s *session) provider() (object, error) {
 			return nil, nil
 		}
 	}
+	provider := providerAt(address+"/v1", key)
+	if address == manifest.DefaultURL || manifest.AtVendor(s.spec.Endpoint) {
+		maps.Copy(provider, openAI(version))
+	}
+	return provider, nil
+}
+
+// providerAt describes a server. key is a variable's name, or "".
+func providerAt(address, key string) object {
 	provider := object{
-		"name": endpointProvider, "base_url": address + "/v1", "wire_api": "responses",
+		"name": endpointProvider, "base_url": address, "wire_api": "responses",
 		"request_max_retries": 0, // these are silent; those of the stream, which codex reports, remain
 	}
 	if key != "" {
 		provider["env_key"] = key
 	}
-	return provider, nil
+	return provider
+}
+
+// openAI returns what sets codex's built-in provider apart from any other.
+func openAI(version string) object {
+	return object{
+		"name":             "OpenAI", // by this codex knows that the server can search the web, and compact a conversation
+		"http_headers":     object{"version": version},
+		"env_http_headers": object{"OpenAI-Organization": "OPENAI_ORGANIZATION", "OpenAI-Project": "OPENAI_PROJECT"},
+	}
+}
+
+// versionIn reads codex's own from a text such as "hmz/0.177.3 (Debian 12.0.0; x86_64)".
+func versionIn(userAgent string) string {
+	_, rest, _ := strings.Cut(userAgent, "/")
+	version, _, _ := strings.Cut(rest, " ")
+	return version
 }
 
 // accountURL has codex read the address, since an adapter gets no variable's value.

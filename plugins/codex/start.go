@@ -25,24 +25,28 @@ func start(ctx context.Context, host plugin.Host, spec plugin.Spec, goals bool) 
 	s := &session{life: ctx, host: host, spec: spec, process: process, goals: goals, threads: map[string]*thread{}, patches: map[string][]change{}}
 	s.peer = jsonrpc.Connect(manifest.Program, process, jsonrpc.Handlers{Notification: s.notified, Request: s.requested})
 
+	var greeting struct{ UserAgent string }
 	err = s.call("initialize", object{
 		"clientInfo":   object{"name": "hmz", "version": manifest.Version},
 		"capabilities": object{"experimentalApi": true}, // for historyMode, questions, and ending commands
-	}, nil)
+	}, &greeting)
 	if err != nil {
 		return nil, err
 	}
 	s.peer.Notify("initialized", nil)
-	return s, s.openThread()
+	return s, s.openThread(versionIn(greeting.UserAgent))
 }
 
-func (s *session) openThread() error {
-	provider, err := s.provider()
+func (s *session) openThread(version string) error {
+	provider, err := s.provider(version)
 	if err != nil {
 		return err
 	}
 	method, params := "thread/start", threadParams(s.spec, provider, s.goals)
 	config := params["config"].(object)
+	if err := s.useRoutes(params, version); err != nil {
+		return err
+	}
 	if err := s.equip(config); err != nil {
 		return err
 	}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"hmz.local/sdk/plugin"
+)
+
+// The names of routes.
+const (
+	// exportedKey is for a key that codex's own provider has no use for while codex is signed in.
+	exportedKey = "exported key"
+	// ownProvider, with a provider's id after it, is for the one that config.toml chooses.
+	ownProvider = "provider "
+)
+
+// userConfig is what config.toml says of where the model is.
+type userConfig struct {
+	Provider  string `toml:"model_provider"`
+	OpenAIURL string `toml:"openai_base_url"`
+	Profile   string `toml:"profile"`
+	Profiles  map[string]struct {
+		Provider string `toml:"model_provider"`
+	} `toml:"profiles"`
+	Providers map[string]struct {
+		URL     string            `toml:"base_url"`
+		Key     string            `toml:"env_key"`
+		Headers map[string]string `toml:"env_http_headers"`
+	} `toml:"model_providers"`
+}
+
+func readConfig(home string) (config userConfig) {
+	for _, file := range []string{"/etc/codex/config.toml", filepath.Join(home, "config.toml"), "/etc/codex/managed_config.toml"} {
+		content, _ := plugin.ReadSettings(file)
+		_ = toml.Unmarshal(content, &config) // codex will say what is wrong with it
+	}
+	return config
+}
+
+// keyUse follows the provider that codex would choose.
+func keyUse(survey plugin.Survey) plugin.KeyUse {
+	if survey.Account {
+		return plugin.KeyUse{Held: survey.Variables}
+	}
+	config := readConfig(survey.Home)
+	id := cmp.Or(config.Profiles[config.Profile].Provider, config.Provider, "openai")
+	exported := survey.Set(manifest.KeyVariables()...)
+	switch {
+	case id == "amazon-bedrock":
+		return plugin.KeyUse{Held: slices.Concat(plugin.AWSKeys, []string{"AWS_BEARER_TOKEN_BEDROCK"}), Unused: exported}
+	case id == "openai" && len(exported) > 0:
+		address := cmp.Or(survey.Env[endpointURL], config.OpenAIURL, survey.Env["OPENAI_BASE_URL"], survey.Env["OPENAI_API_BASE"], manifest.DefaultURL)
+		address = strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
+		return plugin.KeyUse{Routes: []plugin.Route{{Name: exportedKey, URL: address, Keys: exported[:1]}}, Unused: exported[1:]}
+	}
+	provider := config.Providers[id]
+	route := plugin.Route{Name: ownProvider + id, URL: cmp.Or(provider.URL, manifest.DefaultURL+"/v1"), Keys: survey.Set(provider.Key), Headers: provider.Headers}
+	used := survey.Set(slices.AppendSeq(slices.Clone(route.Keys), maps.Values(route.Headers))...)
+	use := plugin.KeyUse{Unused: slices.DeleteFunc(exported, func(name string) bool { return slices.Contains(used, name) })}
+	if strings.Contains(id, ".") { // no override can name such a provider
+		use.Held = used
+	} else if len(used) > 0 {
+		use.Routes = []plugin.Route{route}
+	}
+	return use
+}
+
+// useRoutes leads a thread to the gateway, where that keeps a key of the user's own setup.
+func (s *session) useRoutes(params object, version string) error {
+	config := params["config"].(object)
+	for name, relay := range s.spec.Routes {
+		if id, isOwn := strings.CutPrefix(name, ownProvider); isOwn {
+			config["model_providers."+id+".base_url"] = relay.URL
+		}
+	}
+	relay, exported := s.spec.Routes[exportedKey]
+	if !exported {
+		return nil
+	}
+	var read struct{ Account any }
+	if err := s.call("account/read", object{}, &read); err != nil || read.Account != nil {
+		return err // the sign-in pays, as it does without hmz
+	}
+	provider := providerAt(relay.URL, endpointKey)
+	if manifest.AtVendor(relay) {
+		maps.Copy(provider, openAI(version))
+	}
+	params["modelProvider"], config["model_providers."+endpointProvider] = endpointProvider, provider
+	return nil
+}
+
+// gatewayToken returns the value for endpointKey, or "".
+func gatewayToken(spec plugin.Spec) string {
+	return cmp.Or(spec.Endpoint.Token, spec.Routes[exportedKey].Token)
+}
