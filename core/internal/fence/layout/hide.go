@@ -37,6 +37,7 @@ func (p *planner) hideSecrets(scratch string) {
 			}
 		}
 	}
+	p.hideOthersSettings()
 	for _, name := range hmzFolders {
 		hide(filepath.Join(p.home, name), "hmz's home")
 	}
