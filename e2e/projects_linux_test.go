@@ -88,8 +88,15 @@ func newTrial(t *testing.T, mode fenceMode, project realProject) *trial {
 	w := newWorkstation(t, mode, project.programs...)
 	w.export(project.vars...)
 	w.unpack(project.archives...)
+	w.show("~/change.sh", "~/changes")
 	w.shell("git init --quiet && . ~/setup.sh && git add --all && git commit --quiet --message 'Start the soup' && " + project.check)
 	return &trial{workstation: w, check: project.check}
+}
+
+// show opens the test's own scripts to the fence. They stand in for what a model would type.
+func (w *workstation) show(paths ...string) {
+	w.t.Helper()
+	w.shell(fmt.Sprintf("mkdir -p ~/.hmz && echo 'fence: {read: [%s]}' >~/.hmz/settings.yaml", strings.Join(paths, ", ")))
 }
 
 func (p *trial) has(file string) bool {

@@ -120,6 +120,7 @@ func (c toolCase) start(t *testing.T, mode fenceMode) *workstation {
 	w.export(c.vars...)
 	w.unpack(c.archives...)
 	w.shell("git init --quiet")
+	w.show("~/hooks.sh", "~/tidy")
 	return w
 }
 

@@ -19,11 +19,23 @@ type Cloud struct {
 	Endpoint string   `json:"endpoint,omitempty"`
 	Hosts    []string `json:"hosts,omitempty"` // each may hold "{region}"
 	Reads    []string `json:"reads,omitempty"` // as Manifest.Reads
+	// Keys are the variables that the CLI signs in to it with. They are withheld while it is off.
+	Keys []string `json:"keys,omitempty"`
 }
 
 // On reports whether the CLI's environment switches it to c.
 func (c Cloud) On(getenv func(string) string) bool {
 	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(getenv(c.Switch))))
+}
+
+// CloudKeys returns the keys of the clouds that the CLI's environment switches on.
+func (m Manifest) CloudKeys(getenv func(string) string) (names []string) {
+	for _, cloud := range m.Clouds {
+		if cloud.On(getenv) {
+			names = append(names, cloud.Keys...)
+		}
+	}
+	return names
 }
 
 // RegionalHosts returns Hosts with the region filled in. A region that is not

@@ -69,7 +69,9 @@ func (s *Session) findBerth(ctx context.Context, from Conversation) error {
 		return err
 	}
 	b, manifest := berth{Agent: s.agent, root: facts.Root, drops: s.drops()}, s.agent.Adapter.Manifest
-	inherited := slices.Concat(scope.InheritFrom(facts.Env, manifest.Hush().Hushed).Passed.Environ(), s.env.Named)
+	switches := settings.Environ(slices.Concat(facts.Env, s.env.Named, b.Account.Vars))
+	signsIn := slices.Concat(manifest.Hush().Hushed, manifest.CloudKeys(func(name string) string { return switches[name] }))
+	inherited := slices.Concat(scope.InheritFrom(facts.Env, signsIn).Passed.Environ(), s.env.Named)
 	if b.Provider() != "" {
 		inherited = environment.Without(inherited, manifest.Hush().Hushed)
 	}

@@ -87,7 +87,7 @@ func (w *Watch) withheld() explain.Withheld {
 	variables := slices.DeleteFunc(slices.Clone(w.variables), func(name string) bool { return given[name] })
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return explain.Withheld{Hosts: slices.Clone(w.blocked), Variables: variables}
+	return explain.Withheld{Hosts: slices.Clone(w.blocked), Variables: variables, Command: w.command.Argv}
 }
 
 // blockedNotice tells of a host:port that the proxy has refused, whether or not the process then fails.

@@ -22,6 +22,7 @@ func (r *Run) separateSecrets() {
 		hushed, secrets = append(hushed, a.Adapter.Manifest.Hushed...), slices.Concat(secrets, a.Account.Secrets, a.Abroad.Secrets)
 	}
 	for _, a := range r.places() {
+		passCloudKeys(a, r.scopes.Shell)
 		named := r.roleVars[a.Role].Over(r.scopes.Environment)
 		a.Account.Vars = slices.DeleteFunc(slices.Clone(a.Account.Vars), func(variable string) bool {
 			name, value, _ := strings.Cut(variable, "=")

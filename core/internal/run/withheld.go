@@ -9,6 +9,16 @@ import (
 	"hmz.local/core/internal/settings"
 )
 
+// passCloudKeys gives a CLI the shell's keys to the cloud that it is switched to, as it gets that cloud's key store.
+func passCloudKeys(a *agent.Agent, shell scope.Set) {
+	given := settings.Environ(a.Account.Vars)
+	for _, name := range a.Adapter.Manifest.CloudKeys(func(name string) string { return given[name] }) {
+		if _, has := given[name]; !has && shell[name].Value != "" {
+			a.Account.Vars = append(slices.Clip(a.Account.Vars), name+"="+shell[name].Value)
+		}
+	}
+}
+
 // withheldNotes list the shell's secrets that nobody gets, and tell of each that a CLI's own
 // settings refer to. hushed are the variables that the run's CLIs sign in with.
 func withheldNotes(scopes *scope.Scopes, agents []*agent.Agent, hushed []string, workspace string) (notes []string) {

@@ -35,6 +35,7 @@ type Server struct {
 	sources Sources
 	mu      sync.Mutex
 	fetched []string
+	token   string
 }
 
 // Start starts a registry that lasts as long as the test.
@@ -54,6 +55,11 @@ func Start(t testing.TB, sources Sources) *Server {
 		"GET /maven/{path...}":                s.artifact,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if !s.admits(r) {
+				w.Header().Set("WWW-Authenticate", "Basic")
+				http.Error(w, "sign in first", http.StatusUnauthorized)
+				return
+			}
 			body, err := answer(r)
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusNotFound)
@@ -71,6 +77,20 @@ func Start(t testing.TB, sources Sources) *Server {
 	server.Start()
 	t.Cleanup(server.Close)
 	return s
+}
+
+// Require makes the registry private. A client gives the token as a bearer's, or as a password.
+func (s *Server) Require(token string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.token = token
+}
+
+func (s *Server) admits(r *http.Request) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, password, _ := r.BasicAuth()
+	return s.token == "" || password == s.token || r.Header.Get("Authorization") == "Bearer "+s.token
 }
 
 // Fetched returns the paths that were served since the last call.

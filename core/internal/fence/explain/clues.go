@@ -70,6 +70,7 @@ type Clues struct {
 type Withheld struct {
 	Hosts     []string // the host:ports that the proxy refused
 	Variables []string // names
+	Command   []string // the process's, which may name the tool that its output does not
 }
 
 const (
@@ -83,7 +84,7 @@ const (
 
 // Read finds the clues in a failed process's output, in time linear in its length.
 func Read(output string, withheld Withheld) Clues {
-	clues := Clues{Refused: readRefused(output)}
+	clues := Clues{Refused: readRefused(output, withheld.Command)}
 	var above []string // the latest last
 	seen := map[string]bool{}
 	hasOwnError := sync.OnceValue(func() bool { return excerpt.HasOwnError(output) })

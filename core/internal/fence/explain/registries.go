@@ -15,12 +15,14 @@ var signInPhrases = []string{
 	"authentication required", "invalid authentication", "authentication credentials", "no token found", "user for ", "failed to replace env",
 }
 
-// readRefused returns the package managers that an output names, if it tells of a registry's refusal.
-func readRefused(output string) (tools []string) {
+// readRefused returns the package managers that a command or its output names, if that tells of a registry's refusal.
+func readRefused(output string, command []string) (tools []string) {
 	lower := excerpt.Lower(output)
 	if !containsAny(lower, signInPhrases) {
 		return nil
 	}
+	// uv says "an index URL", and never its own name.
+	lower = strings.ReplaceAll(lower, "an index url", "uv") + " " + excerpt.Lower(strings.Join(command, " "))
 	for _, tool := range toolhome.Tools() {
 		if _, _, found := findPhrase(lower, []string{tool}); found {
 			tools = append(tools, tool)

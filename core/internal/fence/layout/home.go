@@ -68,11 +68,7 @@ func (p *planner) showTools() {
 			p.showPrograms(dir)
 		}
 	}
-	for dir := filepath.Dir(p.projectDir()); p.ruleFor(dir).Listable; dir = filepath.Dir(dir) {
-		for _, name := range slices.Concat(toolhome.Inherited, p.instructionNames()) {
-			p.show(filepath.Join(dir, name), "tools look for it above a project")
-		}
-	}
+	p.showInherited()
 	for _, path := range p.Named {
 		p.showNamed(absolute(path, p.Workdir))
 	}
@@ -80,6 +76,19 @@ func (p *planner) showTools() {
 		p.show(tree, "the run works there")
 	}
 	p.showOwnSettings()
+}
+
+// showInherited shows the files that tools look for above a project. Where agents have worked, a link among them may be theirs.
+func (p *planner) showInherited() {
+	names := slices.Concat(toolhome.Inherited, p.instructionNames())
+	for dir := filepath.Dir(p.projectDir()); fence.Within(dir, p.home); dir = filepath.Dir(dir) {
+		for _, name := range names {
+			path := filepath.Join(dir, name)
+			if p.real(path) == path || !p.ledger.Covers(dir) {
+				p.show(path, "tools look for it above a project")
+			}
+		}
+	}
 }
 
 // showNamed shows a path that the user gave. A program comes with its installation, such as a virtualenv.

@@ -103,6 +103,7 @@ func (p *planner) addEmptyLayer(dir string) {
 	layer, rule := &p.layers[len(p.layers)-1], &p.Policy.Rules[p.latest[dir]]
 	layer.Lower = emptyLower(*layer)
 	rule.Empty, rule.Absent = true, !exists(dir)
+	rule.Why = `user = "tools" hides your own files there, and ` + layeredWhy
 }
 
 func emptyLower(layer overlay.Layer) string { return filepath.Join(layer.Dir, "empty") }

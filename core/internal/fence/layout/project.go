@@ -59,21 +59,21 @@ func (p *planner) projectAt(dir string) (project pointers.Project, isProject boo
 
 // showPointed shows what the project pointed at before any agent worked in it, and what those packages need in turn.
 func (p *planner) showPointed() {
-	project, isProject := p.projectAt(p.projectDir())
-	if !p.showsOnlyTools() || !isProject {
+	if !p.showsOnlyTools() {
 		return
 	}
-	p.showTargets(project)
-	for dir := filepath.Dir(project.Dir); p.ruleFor(dir).Listable; dir = filepath.Dir(dir) {
-		p.showWorkspace(dir)
-	}
-	if !p.ledger.ReadOnly {
-		return // the run has told of the rest as it began
-	}
-	for _, pointer := range pointers.AtTop(p.projectDir()) {
-		if p.isShowable(p.real(pointer.To)) {
-			p.Unbelieved = append(p.Unbelieved, pointer)
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(p.trees), p.projectDir())))) {
+		project, isProject := p.projectAt(dir)
+		if !isProject || !isDir(dir) {
+			continue
 		}
+		p.showTargets(project)
+		for above := filepath.Dir(project.Dir); p.ruleFor(above).Listable; above = filepath.Dir(above) {
+			p.showWorkspace(above)
+		}
+	}
+	if p.ledger.ReadOnly { // the run tells of these once, as it begins
+		p.Unbelieved = slices.DeleteFunc(pointers.AtTop(p.projectDir()), func(pointer pointers.Pointer) bool { return !p.isShowable(p.real(pointer.To)) })
 	}
 }
 

@@ -47,7 +47,7 @@ func (l Ledger) Record(project Project) ([]Pointer, error) {
 		return found, nil
 	}
 	names := append(namesOf(project.Dir), project.Aliases...)
-	found := l.discover(project.Dir, names)
+	found := l.discover(project)
 	if l.ReadOnly {
 		return found, nil
 	}
@@ -72,14 +72,18 @@ func (l Ledger) Covers(dir string) bool {
 func namesOf(dir string) []string { return []string{dir, paths.Identity(dir)} }
 
 // discover takes the pointers from an entry that covers the project, or else searches it.
-func (l Ledger) discover(dir string, names []string) []Pointer {
-	if found, isRecorded := l.read(names...); isRecorded {
+func (l Ledger) discover(project Project) []Pointer {
+	dir := project.Dir
+	if found, isRecorded := l.read(namesOf(dir)...); isRecorded {
 		return found
 	}
 	for above := filepath.Dir(dir); above != "/"; above = filepath.Dir(above) {
 		if found, isRecorded := l.read(namesOf(above)...); isRecorded {
 			return narrowed(found, above, dir)
 		}
+	}
+	if found, isRecorded := l.read(project.Aliases...); isRecorded { // after those, since an agent up there could have chosen these
+		return found
 	}
 	s := &search{top: dir, recorded: func(inner string) ([]Pointer, bool) { return l.read(namesOf(inner)...) }}
 	return s.run()

@@ -39,7 +39,7 @@ func (r *Relays) Replace(env []string) ([]string, error) {
 	env = slices.Clone(env)
 	for i, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
-		if !strings.Contains(value, "@") || !secret.NamesProxy(name) {
+		if !strings.Contains(value, "@") || !secret.NamesProxy(name) || isOwn(value) {
 			continue
 		}
 		address, err := r.addressFor(value)
@@ -50,6 +50,14 @@ func (r *Relays) Replace(env []string) ([]string, error) {
 	}
 	return env, nil
 }
+
+// isOwn reports the URL of one of hmz's own proxies, such as the gateway, whose password is made up for the process.
+func isOwn(value string) bool {
+	address, err := url.Parse(value)
+	return err == nil && address.User.Username() == ownUser && address.Hostname() == "127.0.0.1"
+}
+
+const ownUser = "hmz"
 
 func (r *Relays) addressFor(value string) (string, error) {
 	r.mu.Lock()
@@ -100,7 +108,7 @@ func startRelay(value string) (*relay, error) {
 	}
 	quiet := log.New(io.Discard, "", 0)
 	transport := &http.Transport{Proxy: http.ProxyURL(upstream), DisableCompression: true}
-	r := &relay{upstream: upstream, own: &url.URL{Scheme: "http", User: url.UserPassword("hmz", rand.Text()), Host: listener.Addr().String()}}
+	r := &relay{upstream: upstream, own: &url.URL{Scheme: "http", User: url.UserPassword(ownUser, rand.Text()), Host: listener.Addr().String()}}
 	r.plain = &httputil.ReverseProxy{
 		Rewrite: func(*httputil.ProxyRequest) {}, Transport: transport, FlushInterval: -1, ErrorLog: quiet,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { relayFailed(w, err) },

@@ -36,3 +36,25 @@ func TestProfile(t *testing.T) {
 		t.Errorf("the profile is online or unbalanced:\n%s", profile)
 	}
 }
+
+func TestAHomeOfToolsListsOnlyTheFoldersAboveWhatIsShown(t *testing.T) {
+	args := Args(fence.Policy{Online: true, Rules: []fence.Rule{
+		{Path: "/", Access: fence.Read}, {Path: "/u", Access: fence.Hidden, Listable: true}, {Path: "/u/.cache/pip", Access: fence.Read},
+	}}, nil)
+	profile := args[len(args)-2]
+	for i, arg := range args[:len(args)-3] {
+		if name, path, found := strings.Cut(arg, "="); found && args[i-1] == "-D" {
+			profile = strings.ReplaceAll(profile, `(param "`+name+`")`, path)
+		}
+	}
+	rest := profile
+	for _, want := range []string{
+		"(deny file-read-data file-read-xattr (subpath /u))", "(allow file-read-data file-read-xattr (subpath /u/.cache/pip))",
+		"(allow file-read-data (literal /u))", "(allow file-read-data (literal /u/.cache))",
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, want); !found {
+			t.Fatalf("%s is missing, or out of order, in:\n%s", want, profile)
+		}
+	}
+}
