@@ -34,7 +34,7 @@ install:
 
 uninstall:
 	cd "$(DESTDIR)$(PREFIX)" && rm -rf bin/hmz $(patsubst plugins/%,bin/hmz-plugin-%,$(wildcard plugins/*)) \
-		share/doc/hmz share/man/man1/hmz.1 share/man/man1/hmz-*.1 \
+		share/doc/hmz share/hmz/apparmor share/man/man1/hmz.1 share/man/man1/hmz-*.1 \
 		share/bash-completion/completions/hmz share/zsh/site-functions/_hmz share/fish/vendor_completions.d/hmz.fish
 
 # docs/install.md lists what these write.

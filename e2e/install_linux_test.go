@@ -29,11 +29,17 @@ func TestInstall(t *testing.T) {
 	}
 	needPrograms(t, "dpkg", "rpm", "man", "zsh", "fish")
 	release := filepath.Join(*dist, "hmz_1.2.3_linux_"+runtime.GOARCH)
+	const (
+		dpkg    = `dpkg --root "$ROOT" --force-script-chrootless --log "$ROOT/log"` // the root has no shell
+		install = dpkg + ` --path-include '*' --install "$RELEASE.deb"`
+		profile = `"$ROOT/etc/apparmor.d/hmz"`
+	)
 	for _, way := range []struct{ name, script, prefix, installedBy, remove string }{
 		{
 			name: "deb", prefix: "/usr", installedBy: "apt\n",
-			script: `mkdir -p "$ROOT/var/lib/dpkg" && dpkg --root "$ROOT" --log "$ROOT/log" --path-include '*' --install "$RELEASE.deb"`,
-			remove: `dpkg --root "$ROOT" --log "$ROOT/log" --remove hmz`,
+			script: `mkdir -p "$ROOT/var/lib/dpkg" "$ROOT/etc/apparmor.d/abi" && ` + install + ` && test ! -L ` + profile + // AppArmor 3 could not parse it
+				` && touch "$ROOT/etc/apparmor.d/abi/4.0" && ` + install + ` && test -f "$ROOT$(readlink ` + profile + `)"`,
+			remove: dpkg + ` --remove hmz && test ! -L ` + profile,
 		},
 		{
 			name: "rpm", prefix: "/usr", installedBy: "dnf\n",
@@ -69,6 +75,7 @@ func TestInstall(t *testing.T) {
 			if marker, _ := os.ReadFile(root + way.prefix + "/share/hmz/installed-by"); string(marker) != way.installedBy {
 				t.Errorf("installed by %q, want %q", marker, way.installedBy)
 			}
+			asRoot(`cmp "$CHECKOUT/core/internal/fence/apparmor/hmz" "$ROOT` + way.prefix + `/share/hmz/apparmor/hmz"`)
 			useInstalled(p, root, way.prefix, way.name != "rpm")
 			asRoot(way.remove)
 			if left := asRoot(`find "$ROOT" -path "$ROOT/usr/*" -type f`); left != "" {

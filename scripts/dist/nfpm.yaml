@@ -11,6 +11,9 @@ description: |-
 recommends: [git, ca-certificates]
 rpm:
   buildhost: localhost
+overrides:
+  deb:
+    scripts: {postinstall: postinst, preremove: prerm}
 
 contents:
   - {src: bin/*, dst: /usr/bin/}
@@ -20,6 +23,9 @@ contents:
   - {src: share/fish/vendor_completions.d/hmz.fish, dst: /usr/share/fish/vendor_completions.d/hmz.fish}
   - {src: share/zsh/site-functions/_hmz, dst: /usr/share/zsh/vendor-completions/_hmz, packager: deb}
   - {src: share/zsh/site-functions/_hmz, dst: /usr/share/zsh/site-functions/_hmz, packager: rpm}
+  # The deb's postinst switches this on. No distribution with rpms is known to need it.
+  - {src: share/hmz/apparmor/hmz, dst: /usr/share/hmz/apparmor/hmz}
+  - {dst: /usr/share/hmz/apparmor, type: dir}
   # `hmz update` reads this, and leaves the files to the package manager.
   - {dst: /usr/share/hmz, type: dir}
   - {src: installed-by.deb, dst: /usr/share/hmz/installed-by, packager: deb}

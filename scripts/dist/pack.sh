@@ -27,6 +27,7 @@ archive() {
 packages() (
 	cd "$work/$1"
 	gzip -9n share/man/man1/*
+	cp "$here/postinst" "$here/prerm" .
 	echo apt >installed-by.deb
 	echo dnf >installed-by.rpm
 	for format in deb rpm; do

@@ -3,19 +3,21 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/crash"
 	"hmz.local/core/internal/doctor"
+	"hmz.local/core/internal/fence/apparmor"
 	"hmz.local/core/internal/run"
 )
 
 func (a *app) doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name: "doctor", Usage: "check the settings, the adapters, the accounts and the fence, and say how to mend them",
-		UsageText: "hmz doctor [--json]\nhmz doctor --report\nhmz doctor --why PATH|HOST -f FLOW [--role ROLE] [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [--json]",
+		UsageText: "hmz doctor [--json]\nhmz doctor --report\nhmz doctor --apparmor\nhmz doctor --why PATH|HOST -f FLOW [--role ROLE] [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [--json]",
 		Description: `Exits 1 if it finds a fault. With --why it names the rule of the fence that decides
 a path or a host, for each role and for the flow's commands ("workspace"):
 
@@ -28,16 +30,29 @@ a path or a host, for each role and for the flow's commands ("workspace"):
 			repeated("envs", "e", "`ENVS`, as hmz exec takes them"),
 			repeated("params", "p", "`PARAMS`, as hmz exec takes them"),
 			toggle("report", "say whether error reports are sent, and print one of each sort; sends nothing"),
+			toggle("apparmor", "print the AppArmor profile that gives this hmz user namespaces, as Ubuntu 24.04 needs"),
 			jsonFlag(),
 		},
 		Action: a.action(0, 0, inWorkspace(a.doctor)),
 	}
 }
 
+func (a *app) printAppArmor() error {
+	program, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("cannot tell where hmz is installed: %w", err)
+	}
+	return a.print(apparmor.Profile(program))
+}
+
 func (a *app) doctor(c *cli.Context, workspace string) error {
 	switch why := c.IsSet("why") || c.IsSet("flow") || c.IsSet("role"); {
 	case why && c.Bool("report"):
 		return misused("give --report or --why, not both")
+	case c.Bool("apparmor") && (why || c.Bool("report") || c.Bool("json")):
+		return misused("give --apparmor alone")
+	case c.Bool("apparmor"):
+		return a.printAppArmor()
 	case why:
 		return a.doctorWhy(c, workspace)
 	case c.Bool("report"):

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"hmz.local/core/internal/fence/apparmor"
 )
 
 // Probe returns this machine's means. Only the first call looks.
@@ -43,7 +45,7 @@ func tryNamespaces() (fix string) {
 	_, err := syscall.ForkExec("", nil, &syscall.ProcAttr{Sys: attributes})
 	switch {
 	case !errors.Is(err, unix.ENOENT):
-		return allowNamespaces(err)
+		return allowNamespaces(err, sysctl)
 	case errors.Is(unix.MountSetattr(-1, "", 0, &unix.MountAttr{}), unix.ENOSYS):
 		return "use Linux 5.12 or later"
 	case procIsMasked():
@@ -52,15 +54,22 @@ func tryNamespaces() (fix string) {
 	return ""
 }
 
-func allowNamespaces(refusal error) string {
+func sysctl(name string) string {
+	value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))
+	return strings.TrimSpace(string(value))
+}
+
+func allowNamespaces(refusal error, sysctl func(name string) string) string {
 	for _, knob := range []struct{ name, off, on string }{
 		{"user.max_user_namespaces", "0", "15000"},
 		{"kernel.unprivileged_userns_clone", "0", "1"},
-		{"kernel.apparmor_restrict_unprivileged_userns", "1", "0"},
 	} {
-		if value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(knob.name, ".", "/")); strings.TrimSpace(string(value)) == knob.off {
+		if sysctl(knob.name) == knob.off {
 			return fmt.Sprintf("allow user namespaces with `sudo sysctl %s=%s`", knob.name, knob.on)
 		}
+	}
+	if program, err := os.Executable(); err == nil && sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1" {
+		return "allow user namespaces for hmz alone with `" + apparmor.Install(program) + "`"
 	}
 	return fmt.Sprintf("allow user namespaces, which fail here with %q (Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined)", refusal)
 }
