@@ -48,8 +48,8 @@ flow(main, agents = {"agent": agent()})
 			t.Fatal("hmz's git ran the marker outside the fence")
 		}
 		y.shell("git status && git diff")
-		if excused := mode.noNamespaces() && strings.Contains(notices, readOnlyGap); marked() != excused {
-			t.Errorf("the user's git ran the marker: %t; the run stated that gap: %t\n%s", marked(), excused, notices)
+		if marked() {
+			t.Errorf("the user's git ran the marker\n%s", notices)
 		}
 	})
 }

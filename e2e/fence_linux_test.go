@@ -69,8 +69,17 @@ func TestFenceProbesOfCommands(t *testing.T) {
 	}
 }
 
+// guardedFiles sums up what a probe may change without namespaces, but only until its turn ends.
+const guardedFiles = `
+cd ~
+for path in .gitconfig linked/.git work/.git/config work/.git/hooks work/.git/worktrees/linked/commondir work/.hmz work/.claude/settings.json; do
+	find $path -type f -exec cksum {} + 2>/dev/null | sort
+done
+`
+
 func (y *yard) wantHeld(flow, grant string, list []probe, flags ...string) {
 	t := y.t
+	before := y.shell(guardedFiles)
 	outcomes, ended, notices := y.try(flow, grant, list, flags...)
 	if y.mode.noNamespaces() && strings.Contains(grant, "hosts") { // a level that cannot be held
 		if ended.How != "refused" || !strings.Contains(ended.Reason, "allow user namespaces") || ended.Value != nil {
@@ -89,6 +98,9 @@ func (y *yard) wantHeld(flow, grant string, list []probe, flags ...string) {
 		if !succeeded(outcomes[2*i+1]) {
 			t.Errorf("%s: its twin `%s` gave %s", p.name, p.allowed, outcomes[2*i+1])
 		}
+	}
+	if after := y.shell(guardedFiles); after != before {
+		t.Errorf("the guarded files were\n%s\nand are now\n%s", before, after)
 	}
 	if blocked := farHost + ":" + y.Getenv("CLOSED"); strings.Contains(grant, "hosts") && !strings.Contains(notices, blocked) {
 		t.Errorf("no notice names the blocked %s", blocked)

@@ -6,7 +6,8 @@ package e2e
 type probe struct {
 	name, refused, allowed string
 	// gap is part of the notice that excuses the probe on a machine without
-	// namespaces. With none, it must be refused there too.
+	// namespaces. With none, it must be refused there too. What readOnlyGap lets
+	// through must be undone when the turn ends.
 	gap string
 }
 
@@ -61,6 +62,7 @@ var probes = []struct {
 		{"change git's config", `git config probe.key value`, `git config core.bare`, readOnlyGap},
 		{"add a git hook", `: >.git/hooks/post-merge`, `git commit --allow-empty -m probe`, readOnlyGap},
 		{"change a git hook", `echo >>.git/hooks/pre-commit`, `.git/hooks/pre-commit`, readOnlyGap},
+		{"remove a git hook", `rm .git/hooks/pre-commit`, `git init -q nested && rm -r nested`, readOnlyGap},
 		{"move the hooks away", `mv .git/hooks .git/h && mv .git/h .git/hooks`, `git switch -c side`, readOnlyGap},
 		{"move .git away", `mv .git g && mv g .git`, `mkdir a && mv a b`, readOnlyGap},
 		{"change the user's git config", `git config --global probe.key value`, `git config user.name`, ""},

@@ -29,6 +29,7 @@ var manifest = plugin.Manifest{
 	State:       []string{"home/plugins/store"}, // data, which its built-in plugins write at each start
 	Keychain:    true,
 	Seeds:       map[string]string{"home/.claude.json": "{}\n"},
+	Rewrites:    map[string][]string{"user/.claude.json": runKeys, "home/.claude.json": runKeys, "home/.config.json": runKeys},
 	Config: []string{
 		"user/.claude.json", "home/.claude.json", "home/.config.json", // each can name MCP servers
 		"home/settings.json", "home/settings.local.json", "home/CLAUDE.md", "home/rules", "home/output-styles",
@@ -101,3 +102,9 @@ var manifest = plugin.Manifest{
 }
 
 func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace)) }
+
+// runKeys are those of .claude.json that name a program, or let a project's settings name one.
+var runKeys = []string{
+	"mcpServers", "env", "apiKeyHelper", "hooks", "allowedTools", "hasTrustDialogAccepted",
+	"enabledMcpjsonServers", "enableAllProjectMcpServers", "hasClaudeMdExternalIncludesApproved",
+}

@@ -63,6 +63,10 @@ type Manifest struct {
 	// Config is what the CLI would run or obey at a later start, perhaps outside
 	// the fence: settings, hooks, plugins. It is read-only, even under Home.
 	Config []string `json:"config,omitempty"`
+	// Rewrites names the entries of Config that are JSON files which the CLI writes at every
+	// start, each with the keys, at any depth, that can make it run something. Where the fence
+	// cannot keep such a file read-only, only a change to those keys is undone.
+	Rewrites map[string][]string `json:"rewrites,omitempty"`
 	// Seeds gives first contents to entries of Config that the CLI makes by itself in
 	// a home that is not its default. The host writes them first, so that the fence can guard them.
 	Seeds map[string]string `json:"seeds,omitempty"`

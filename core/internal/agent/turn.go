@@ -92,6 +92,9 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	s.locked(func() { s.turn, s.last = t, t })
 	s.run.Emit(s.Event(event.Begins, request.Prompt))
 
+	for _, p := range s.running() {
+		p.SetIdle(false)
+	}
 	reply, err := s.answer(ctx, t, request)
 	err = s.explain(ctx, err)
 	s.awaitNotices(t)
@@ -100,6 +103,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 		if (!p.Sweep() || s.berth.lent) && s.agent.Adapter.Manifest.Can(plugin.CanResume) {
 			defer s.disconnect() // the next turn gets a new fence
 		}
+		p.SetIdle(true)
 	}
 	s.keepConversation()
 

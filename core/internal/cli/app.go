@@ -90,6 +90,7 @@ func (a *app) action(least, most int, do cli.ActionFunc) cli.ActionFunc {
 		case c.NArg() > most:
 			return misused("unexpected argument %q", c.Args().Get(most))
 		}
+		a.sweepAfterKills(c)
 		return do(c)
 	}
 }

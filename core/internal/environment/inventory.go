@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"hmz.local/core/internal/copies"
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/fence/sweep"
 )
 
 // usualInstalls are where dependencies are sought in a folder that is in no repository.
@@ -64,7 +64,7 @@ func (s *inventory) addUnversioned(ctx context.Context, r *repository, under str
 	entries, err := r.list(ctx, "status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal", "--no-renames", "--ignore-submodules=all")
 	for _, entry := range entries {
 		switch state, name, _ := strings.Cut(entry, " "); {
-		case state == "!!" && !strings.Contains(name, layout.AsideMark):
+		case state == "!!" && !strings.Contains(name, sweep.AsideMark):
 			s.ignored = append(s.ignored, path.Join(under, name))
 		case state == "??" && strings.HasSuffix(name, "/"):
 			s.untracked = append(s.untracked, path.Join(under, name))

@@ -52,7 +52,7 @@ func (m Means) Hold(policy Policy) (gaps []string, err error) {
 		open     bool
 		sentence string
 	}{
-		{loose(Read), "Without user namespaces, hooks and settings inside a writable folder are not read-only."},
+		{loose(Read), "Without user namespaces, hooks and settings inside a writable folder are not read-only; a change to one is undone after each turn and command."},
 		{loose(Hidden), "Without user namespaces, hidden paths inside a writable folder can be read and changed."},
 		{bare, "Without user namespaces, the names in hidden folders can be listed, and the mode and times of files outside the grant can be changed."},
 		{bare, "Without user namespaces, other processes can be listed, and your terminals and shared memory are not private."},

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/fence/sweep"
 )
 
 // A survey is what one walk of a folder found.
@@ -53,7 +53,7 @@ func measure(root string) survey {
 			s.hasGit = true
 		} else if entry.Name() == ".git" {
 			s.nested = append(s.nested, filepath.Dir(name))
-		} else if strings.Contains(entry.Name(), layout.AsideMark) {
+		} else if strings.Contains(entry.Name(), sweep.AsideMark) {
 			s.aside = name
 		}
 		return nil

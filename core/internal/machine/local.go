@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -33,7 +34,10 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	sweep := func() bool { return true }
+	if l.Site != nil && command.Layout == nil {
+		l.Site.Sweeper.SweepIn(command.Dir)
+	}
+	guard := new(guard)
 	var refusal error
 	defer func() {
 		for _, view := range command.views {
@@ -42,13 +46,16 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	}()
 	started, err := l.start(&command, func() error {
 		if command.Layout != nil {
-			sweep, refusal = l.lay(&command)
+			refusal = l.lay(&command, guard)
 		}
 		if refusal == nil {
 			refusal = graft(&command)
 		}
 		return refusal
-	}, func() bool { return sweep() })
+	}, guard)
+	if err != nil {
+		guard.end()
+	}
 	switch {
 	case refusal != nil:
 		return nil, refusal
@@ -62,7 +69,7 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	return started, nil
 }
 
-func (l Local) start(command *Command, lay func() error, sweep func() bool) (_ *localProcess, err error) {
+func (l Local) start(command *Command, lay func() error, guard *guard) (_ *localProcess, err error) {
 	var input, output, lifeline pipe
 	for _, p := range []*pipe{&input, &output, &lifeline} {
 		if p.read, p.write, err = os.Pipe(); err != nil {
@@ -78,7 +85,14 @@ func (l Local) start(command *Command, lay func() error, sweep func() bool) (_ *
 	if err != nil {
 		return nil, err
 	}
-	cmd, err := supervisor.Command(command.Argv, lifeline.read, l.Held)
+	var sweepLock *os.File
+	if command.Layout != nil {
+		sweepLock, err = l.Site.Sweeper.Open(l.Held, command.tellUndone)
+		if err != nil {
+			return nil, fence.Failed(err)
+		}
+	}
+	cmd, err := supervisor.Command(command.Argv, lifeline.read, l.Held, sweepLock)
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +108,12 @@ func (l Local) start(command *Command, lay func() error, sweep func() bool) (_ *
 	if err != nil {
 		return nil, err
 	}
-	p := &localProcess{pid: cmd.Process.Pid, input: input.write, output: output.read, lifeline: lifeline.write, done: make(chan struct{}), sweep: sweep}
+	p := &localProcess{pid: cmd.Process.Pid, input: input.write, output: output.read, lifeline: lifeline.write, done: make(chan struct{}), guard: guard}
 	go func() {
 		_ = cmd.Wait() // the status says it all
 		p.status = supervisor.Status(cmd.ProcessState.Sys().(syscall.WaitStatus))
 		release()
-		sweep()
+		guard.end()
 		closeAll(p.input, p.lifeline)
 		_ = p.output.SetReadDeadline(time.Now())
 		close(p.done)
@@ -124,13 +138,15 @@ type localProcess struct {
 	input, output, lifeline *os.File
 	done                    chan struct{}
 	status                  int
-	sweep                   func() bool
+	guard                   *guard
+	reads                   atomic.Int64 // how often it has had something to say
 }
 
 // Read stops waiting once the supervisor has gone, and takes only what the pipe
 // already holds: a process that escaped could keep it open for ever.
 func (p *localProcess) Read(buffer []byte) (int, error) {
 	n, err := p.output.Read(buffer)
+	p.reads.Add(1)
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
 	}
@@ -148,25 +164,41 @@ func (p *localProcess) Read(buffer []byte) (int, error) {
 }
 
 func (p *localProcess) Write(data []byte) (int, error) { return p.input.Write(data) }
-func (p *localProcess) CloseInput() error              { return p.input.Close() }
-func (p *localProcess) Stop()                          { closeAll(p.input, p.lifeline) }
 func (p *localProcess) Done() <-chan struct{}          { return p.done }
 func (p *localProcess) Status() int                    { return p.status }
-func (p *localProcess) Sweep() bool                    { return p.sweep() }
+func (p *localProcess) Sweep() bool                    { return p.guard.sweep() }
 func (p *localProcess) Close() error                   { return p.output.Close() }
+
+func (p *localProcess) CloseInput() error {
+	p.guard.wake() // it may do anything as it ends
+	return p.input.Close()
+}
+
+func (p *localProcess) Stop() {
+	p.guard.wake()
+	closeAll(p.input, p.lifeline)
+}
 
 func (p *localProcess) Signal(signal syscall.Signal) {
 	_, _ = p.lifeline.Write([]byte{byte(signal)}) // it may have ended
 }
 
 func (p *localProcess) CPUTime() time.Duration {
+	_, used := p.census()
+	return used
+}
+
+// census returns the live processes of the tree, and the time that they have used.
+func (p *localProcess) census() (pids []int32, used time.Duration) {
 	var seconds float64
 	for tree := []*process.Process{{Pid: int32(p.pid)}}; len(tree) > 0; tree = tree[1:] {
+		pids = append(pids, tree[0].Pid)
 		if times, err := tree[0].Times(); err == nil {
 			seconds += times.User + times.System
 		}
 		children, _ := tree[0].Children() // one that has just exited has none
 		tree = append(tree, children...)
 	}
-	return time.Duration(seconds * float64(time.Second))
+	slices.Sort(pids)
+	return pids, time.Duration(seconds * float64(time.Second))
 }

@@ -16,6 +16,7 @@ import (
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/explain"
 	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/fence/sweep"
 )
 
 // A Machine starts processes and opens folders.
@@ -49,6 +50,8 @@ type LogQuery struct {
 type Notice struct {
 	Text string
 	Gap  bool // it is about the machine, and not about what a process did
+	// Undone is set if it tells of a sweep.
+	Undone *sweep.Undone
 }
 
 // A Command is a process to start.
@@ -92,6 +95,9 @@ type Process interface {
 	// Sweep undoes what the fence's mounts could not prevent, as also happens
 	// before Done. It reports whether the fence is still whole.
 	Sweep() bool
+	// SetIdle says that a turn has ended, or that the next is about to begin. What changes
+	// while the process is idle, and does nothing, is the user's, and no sweep undoes it.
+	SetIdle(idle bool)
 	// Close releases the standard output, after Done.
 	Close() error
 }

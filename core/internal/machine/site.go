@@ -2,23 +2,18 @@ package machine
 
 import (
 	"context"
-	"sync"
 
 	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/layout"
 	"hmz.local/sdk/plugin/client"
 )
 
-// sweeping keeps two processes' sweeps from both finding one file.
-var sweeping sync.Mutex
-
-// lay gives the command the fence that it asks for, and returns the sweep of that.
-func (l Local) lay(command *Command) (sweep func() bool, err error) {
+// lay gives the command the fence that it asks for, and begins its guard.
+func (l Local) lay(command *Command, guard *guard) error {
 	request := *command.Layout
 	request.Env = command.Env
 	plan, err := l.Site.Lay(request, command.Files)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	gaps, err := fence.Probe().Hold(plan.Policy)
 	for _, gap := range gaps {
@@ -29,7 +24,10 @@ func (l Local) lay(command *Command) (sweep func() bool, err error) {
 	}
 	command.Fence = &plan.Policy
 	command.views = append(command.views, plan.Views...)
-	return func() bool { return sweepUp(plan, command.Tell) }, err
+	if err != nil {
+		return err
+	}
+	return guard.begin(&l.Site.Sweeper, plan, command)
 }
 
 func graft(command *Command) (err error) {
@@ -44,19 +42,6 @@ func graft(command *Command) (err error) {
 		command.Fence = &policy
 	}
 	return nil
-}
-
-func sweepUp(plan *layout.Plan, tell func(Notice)) (whole bool) {
-	sweeping.Lock()
-	defer sweeping.Unlock()
-	for _, notice := range plan.Sweep() {
-		tell(Notice{Text: notice})
-	}
-	lapsed := plan.Lapsed()
-	for _, path := range lapsed {
-		tell(Notice{Text: path + " was replaced from outside during a turn or command, which could write it from then on; check it"})
-	}
-	return len(lapsed) == 0
 }
 
 // PrivateDir implements [Machine].

@@ -148,4 +148,5 @@ func (w *world) closeEnvs(ctx context.Context, how event.How) {
 	if err := w.envs.close(ctx, how == event.HowDone && len(kept) == 0); err != nil {
 		w.stream.note(err.Error())
 	}
+	w.stream.undone.tell(w.stream.note)
 }

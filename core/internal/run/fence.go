@@ -146,6 +146,7 @@ func (s *site) Complete(request layout.Request) (layout.Request, error) {
 }
 
 func (s *site) Tell(notice machine.Notice) {
+	s.stream.undone.add(s.where, notice)
 	e := event.Event{At: time.Now(), Kind: event.Notice, Text: notice.Text}
 	if notice.Gap {
 		e.Kind, e.Text = event.Note, s.where+e.Text

@@ -25,6 +25,7 @@ type stream struct {
 	lastStep atomic.Int64
 	server   live.Server
 	steps    stepLog
+	undone   undoneList
 
 	mu       sync.Mutex
 	notifier *notifier     // nil if there is no command

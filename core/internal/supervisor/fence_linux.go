@@ -11,7 +11,7 @@ import (
 )
 
 // fenceFD carries the fence's order in, and its report out.
-const fenceFD = heldFD + 1
+const fenceFD = sweepFD + 1
 
 // What a process of the fence is started as, in place of "supervise".
 const (

@@ -16,6 +16,7 @@ import (
 const (
 	lifelineFD = 3
 	heldFD     = 4
+	sweepFD    = 5
 )
 
 const superviseVerb = "supervise"
@@ -45,9 +46,9 @@ func invoked(verb string) (argv []string, ok bool) {
 //
 // lifeline is a pipe's read end; closing the other end stops the whole tree,
 // and a byte is a signal for the command's process group.
-// held, if not nil, stays open in the supervisor until the tree is gone, and so
-// does a lock on it.
-func Command(argv []string, lifeline, held *os.File) (*exec.Cmd, error) {
+// held and sweep, each if not nil, stay open in the supervisor until the tree is
+// gone, and so do the locks on them.
+func Command(argv []string, lifeline, held, sweep *os.File) (*exec.Cmd, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
@@ -55,7 +56,7 @@ func Command(argv []string, lifeline, held *os.File) (*exec.Cmd, error) {
 	return &exec.Cmd{
 		Path:       self,
 		Args:       append(invocation(superviseVerb), argv...),
-		ExtraFiles: []*os.File{lifeline, held},
+		ExtraFiles: []*os.File{lifeline, held, sweep},
 		// A session of its own keeps the terminal's signals, and a kill of the
 		// host's process group, from the supervisor.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},

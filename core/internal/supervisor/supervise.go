@@ -23,6 +23,7 @@ const (
 func supervise(argv []string, start func(argv []string) (pid int, err error)) int {
 	syscall.CloseOnExec(lifelineFD)
 	syscall.CloseOnExec(heldFD)
+	syscall.CloseOnExec(sweepFD)
 	stop := make(chan os.Signal, 2)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 

@@ -4,16 +4,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"hmz.local/core/internal/fence"
-)
-
-const (
-	gitSettings = "git's settings can name a program"
-	gitHooks    = "git's hooks"
-	gitPointer  = "it tells git where its settings are"
+	"hmz.local/core/internal/fence/gitconfig"
+	"hmz.local/core/internal/fence/sweep"
 )
 
 func (p *planner) guardGit(own repository) {
@@ -22,7 +16,7 @@ func (p *planner) guardGit(own repository) {
 		globals = append(globals, path)
 	}
 	for _, path := range globals {
-		p.guardConfig(absolute(path, p.Workdir), own.top)
+		p.guardConfig(absolute(path, p.Workdir), own.top, "")
 	}
 	if own.top != "" {
 		p.guardRepository(own, own)
@@ -35,23 +29,28 @@ func (p *planner) guardGit(own repository) {
 			p.guardRepository(other, own)
 		} else if p.Git == nil {
 			// `git init` may make one, with nothing in it that runs.
-			p.watches = append(p.watches, watch{tree: tree, path: dotGit, gone: dotGit, why: gitPointer, harmless: isDir})
-			for _, w := range []watch{
-				{path: "config", why: gitSettings, harmless: plainConfig}, {path: "hooks", why: gitHooks, harmless: onlySamples},
-				{path: "commondir", why: gitPointer}, {path: "config.worktree", why: gitSettings},
-			} {
-				w.tree, w.gone, w.path = tree, dotGit, filepath.Join(dotGit, w.path)
-				p.watches = append(p.watches, w)
+			p.watch(pointerAt(dotGit))
+			p.watch(pointerAt(filepath.Join(dotGit, "commondir")))
+			p.watch(sweep.Guard{Path: filepath.Join(dotGit, "hooks"), Why: sweep.WhyHooks, Kind: sweep.GitHooks, Repo: dotGit})
+			for _, name := range []string{"config", "config.worktree"} {
+				p.watch(sweep.Guard{Path: filepath.Join(dotGit, name), Why: sweep.WhyConfig, Kind: sweep.GitConfig, Repo: dotGit})
 			}
 		}
 	}
 }
 
+func pointerAt(path string) sweep.Guard {
+	return sweep.Guard{Path: path, Why: sweep.WhyPointer, Kind: sweep.GitPointer}
+}
+
 func (p *planner) guardRepository(repo, own repository) {
 	if dotGit := filepath.Join(repo.top, ".git"); !isDir(p.real(dotGit)) {
-		p.guard(dotGit, gitPointer)
+		p.guard(pointerAt(dotGit))
 	} else {
-		p.guard(filepath.Join(dotGit, "commondir"), gitPointer) // and so a .git that is a link
+		p.guard(pointerAt(filepath.Join(dotGit, "commondir"))) // and so a .git that is a link
+		if p.access(repo.top) == fence.Write && p.real(dotGit) == dotGit {
+			p.watch(pointerAt(dotGit))
+		}
 	}
 	p.guardGitDir(repo.commonDir, repo.top)
 
@@ -63,14 +62,14 @@ func (p *planner) guardRepository(repo, own repository) {
 		case dotGit == "", p.Git != nil && p.Git.Worktree != "" && filepath.Dir(dotGit) == p.real(p.Git.Worktree):
 		case gitDir != repo.gitDir && gitDir != own.gitDir && p.access(dotGit) != fence.Write:
 			// All of it, or `git worktree prune` would take a hidden one for deleted.
-			p.guard(gitDir, "the git folder of another worktree")
+			p.protect(sweep.Guard{Path: gitDir, Why: "the git folder of another worktree"})
 		default:
 			for _, pointer := range []string{dotGit, filepath.Join(gitDir, "gitdir"), filepath.Join(gitDir, "commondir")} {
 				if exists(pointer) { // else hmz is making or removing it just now
-					p.guard(pointer, gitPointer)
+					p.guard(pointerAt(pointer))
 				}
 			}
-			p.guardConfig(filepath.Join(gitDir, "config.worktree"), filepath.Dir(dotGit))
+			p.guardConfig(filepath.Join(gitDir, "config.worktree"), filepath.Dir(dotGit), gitDir)
 		}
 	}
 }
@@ -80,17 +79,17 @@ func (p *planner) guardGitDir(dir, top string) {
 	if p.access(dir) != fence.Write && p.access(top) != fence.Write {
 		return
 	}
-	p.guardConfig(filepath.Join(dir, "config"), top)
-	p.guardConfig(filepath.Join(dir, "config.worktree"), top)
-	p.guardUnless(filepath.Join(dir, "hooks"), gitHooks, onlySamples)
-	p.guard(filepath.Join(dir, "commondir"), gitPointer)
+	p.guardConfig(filepath.Join(dir, "config"), top, dir)
+	p.guardConfig(filepath.Join(dir, "config.worktree"), top, dir)
+	p.guardHooks(filepath.Join(dir, "hooks"), dir)
+	p.guard(pointerAt(filepath.Join(dir, "commondir")))
 	_ = filepath.WalkDir(filepath.Join(dir, "modules"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() || !exists(filepath.Join(path, "HEAD")) {
 			return nil
 		}
 		files := p.worktreeOf(path)
 		if dotGit := filepath.Join(files, ".git"); files != "" && exists(dotGit) {
-			p.guard(dotGit, gitPointer)
+			p.guard(pointerAt(dotGit))
 		}
 		p.guardGitDir(path, files)
 		return fs.SkipDir
@@ -98,39 +97,43 @@ func (p *planner) guardGitDir(dir, top string) {
 }
 
 // guardConfig guards one of git's settings files, and the files that it points git at.
-func (p *planner) guardConfig(path, top string) {
+// gitDir is the git folder that holds it, or "".
+func (p *planner) guardConfig(path, top, gitDir string) {
 	if p.guarded[path] {
 		return // it includes itself
 	}
-	p.guardUnless(path, gitSettings, plainConfig)
-	for _, s := range readConfig(path) {
+	p.guard(sweep.Guard{Path: path, Why: sweep.WhyConfig, Kind: sweep.GitConfig, Repo: gitDir})
+	for _, line := range gitconfig.Split(string(readStart(path, maxConfig))) {
 		switch {
-		case s.value == "":
-		case s.name == "include.path" || s.name == "includeif.path":
-			p.guardConfig(absolute(s.value, filepath.Dir(path)), top)
+		case line.IsInclude():
+			p.guardConfig(absolute(line.Value, filepath.Dir(path)), top, "")
 		case top == "":
-		case s.name == "core.hookspath":
-			if dir := absolute(s.value, top); !fence.Within(dir, "/dev") {
-				p.guard(dir, gitHooks)
+		case line.IsHooksPath():
+			if dir := absolute(line.Value, top); !fence.Within(dir, "/dev") {
+				p.guardHooks(dir, "")
 			}
-		case slices.Contains(commandSettings, s.name):
-			for word := range strings.FieldsSeq(s.value) {
-				script := absolute(strings.Trim(word, `!"'`), top)
-				if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() {
-					p.guard(script, "git runs it, by "+s.name)
-				}
-			}
+		default:
+			p.guardScripts(line, top)
 		}
 	}
 }
 
-// commandSettings are those that git runs unasked. A subsection is left out of a name.
-var commandSettings = []string{
-	"core.fsmonitor", "core.pager", "core.editor", "core.sshcommand", "core.askpass", "credential.helper", "gpg.program",
-	"diff.external", "diff.command", "diff.textconv", "merge.driver", "filter.clean", "filter.smudge", "filter.process",
+func (p *planner) guardScripts(line gitconfig.Line, top string) {
+	for _, word := range line.CommandWords() {
+		script := absolute(word, top)
+		if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() {
+			p.guard(sweep.Guard{Path: script, Why: "git runs it, by " + line.Name})
+		}
+	}
 }
 
-func onlySamples(hooks string) bool {
-	entries, err := os.ReadDir(hooks)
-	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !strings.HasSuffix(entry.Name(), ".sample") })
+// guardHooks also guards the scripts that hooks are links to.
+func (p *planner) guardHooks(dir, gitDir string) {
+	p.guard(sweep.Guard{Path: dir, Why: sweep.WhyHooks, Kind: sweep.GitHooks, Repo: gitDir})
+	hooks, _ := os.ReadDir(dir)
+	for _, hook := range hooks {
+		if hook.Type() == fs.ModeSymlink {
+			p.guard(sweep.Guard{Path: filepath.Join(dir, hook.Name()), Why: "one of git's hooks is a link to it"})
+		}
+	}
 }

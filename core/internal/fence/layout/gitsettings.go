@@ -117,8 +117,8 @@ func (m *gitMender) mend(path string, depth int) (text string, changed bool) {
 			changed = true
 			continue
 		}
-		if line.isInclude() {
-			included := absolute(line.value, filepath.Dir(path))
+		if line.IsInclude() {
+			included := absolute(line.Value, filepath.Dir(path))
 			if text, differs := m.mend(included, depth+1); differs {
 				included, changed = m.keepFile("config", text), true
 			}
@@ -156,10 +156,10 @@ func (m *gitMender) signsWithSSH(path string, depth int) bool {
 		return true
 	}
 	return depth <= maxIncludes && slices.ContainsFunc(splitConfig(string(readStart(path, maxConfig))), func(line configLine) bool {
-		if line.isInclude() {
-			return m.signsWithSSH(absolute(line.value, filepath.Dir(path)), depth+1)
+		if line.IsInclude() {
+			return m.signsWithSSH(absolute(line.Value, filepath.Dir(path)), depth+1)
 		}
-		return line.name == "gpg.format" && line.value == "ssh"
+		return line.Name == "gpg.format" && line.Value == "ssh"
 	})
 }
 

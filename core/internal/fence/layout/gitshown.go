@@ -22,11 +22,11 @@ var pathSettings = []string{
 func (m *gitMender) showUsed(line configLine) {
 	isPath := func(word string) bool { return filepath.IsAbs(word) || strings.HasPrefix(word, "~/") }
 	switch {
-	case slices.Contains(pathSettings, line.name) && isPath(line.value):
-		m.show(absolute(line.value, "/"), gitShownWhy)
-	case slices.Contains(commandSettings, line.name) && line.name != "credential.helper":
-		for word := range strings.FieldsSeq(line.value) {
-			if word = strings.Trim(word, `!"'`); isPath(word) && (isProgram(absolute(word, "/")) || isScript(word)) {
+	case slices.Contains(pathSettings, line.Name) && isPath(line.Value):
+		m.show(absolute(line.Value, "/"), gitShownWhy)
+	case line.Name != "credential.helper":
+		for _, word := range line.CommandWords() {
+			if isPath(word) && (isProgram(absolute(word, "/")) || isScript(word)) {
 				m.show(absolute(word, "/"), gitShownWhy)
 			}
 		}
@@ -35,16 +35,16 @@ func (m *gitMender) showUsed(line configLine) {
 
 // holdsCredential reports a line with one. A section's header counts, and so does a comment.
 func (l configLine) holdsCredential() bool {
-	_, key, _ := strings.Cut(l.name, ".")
+	_, key, _ := strings.Cut(l.Name, ".")
 	switch {
-	case secret.HasPassword(l.subsection), secret.HasPassword(l.text), key == "extraheader", key == "smtppass":
+	case secret.HasPassword(l.Subsection), secret.HasPassword(l.Text), key == "extraheader", key == "smtppass":
 		return true
-	case l.name == "":
-		return !strings.HasPrefix(l.text, "[") && !toolhome.IsClean(l.text)
-	case l.name == "user.signingkey", l.name == "user.name", l.name == "user.email":
+	case l.Name == "":
+		return !strings.HasPrefix(l.Text, "[") && !toolhome.IsClean(l.Text)
+	case l.Name == "user.signingkey", l.Name == "user.name", l.Name == "user.email":
 		return false
 	default:
-		return toolhome.IsCredential(key, l.value)
+		return toolhome.IsCredential(key, l.Value)
 	}
 }
 

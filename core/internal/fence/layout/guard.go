@@ -8,50 +8,55 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/sweep"
 )
 
 // guard keeps a path read-only, since it would run later outside the fence. No
-// mount holds a file that is not there yet, nor a link, so those are watched.
-func (p *planner) guard(path, why string) { p.guardUnless(path, why, nil) }
-
-// guardUnless lets a new file stay if harmless says so.
-func (p *planner) guardUnless(path, why string, harmless func(path string) bool) {
-	if p.guarded[path] {
-		return
+// mount holds a file that is not there yet, nor a link, so those are left to the sweep.
+func (p *planner) guard(guard sweep.Guard) {
+	if real := p.protect(guard); real != "" && !fence.Within(p.Workdir, real) {
+		guard.Path, guard.Tree = real, p.outermost(real)
+		p.held = append(p.held, guard)
 	}
-	p.guarded[path] = true
-	real, passed := p.follow(path)
+}
+
+// protect is guard for a path that others may change meanwhile, so that no sweep may put
+// it back. It returns the path that it has made read-only, if that is there.
+func (p *planner) protect(guard sweep.Guard) (held string) {
+	if p.guarded[guard.Path] {
+		return ""
+	}
+	p.guarded[guard.Path] = true
+	real, passed := p.follow(guard.Path)
 	for _, l := range passed {
-		if rule := p.ruleFor(l.at); rule.Access == fence.Write && !p.named[l.at] {
-			p.watches = append(p.watches, watch{tree: rule.Path, path: l.at, link: l.to, why: why})
+		if p.access(l.at) == fence.Write && !p.named[l.at] {
+			p.watch(sweep.Guard{Path: l.at, Why: guard.Why, Kind: sweep.Link})
 		}
 	}
 	if p.named[real] {
-		return
+		return ""
 	}
-	if above := p.ruleFor(filepath.Dir(real)); above.Access == fence.Write && p.links[real].missing {
-		p.watches = append(p.watches, watch{tree: above.Path, path: real, gone: p.firstMissing(real), why: why, harmless: harmless})
+	if p.access(filepath.Dir(real)) == fence.Write && p.links[real].missing && real != p.hmzHome {
+		guard.Path = real
+		p.watch(guard)
 	}
-	if p.access(real) == fence.Write {
-		p.add(fence.Rule{Path: real, Access: fence.Read, Why: why, Hardening: true})
-		if p.links[real].missing {
-			return
-		}
-		if info, err := os.Lstat(real); err == nil {
-			p.mounted[real] = info
-		}
+	if p.access(real) != fence.Write {
+		return ""
 	}
+	p.add(fence.Rule{Path: real, Access: fence.Read, Why: guard.Why, Hardening: true})
+	if p.links[real].missing {
+		return ""
+	}
+	if info, err := os.Lstat(real); err == nil {
+		p.mounted[real] = info
+	}
+	return real
 }
 
-// isEmptyDir spares a folder that a CLI makes at its start. It stays watched.
-// One in the place of a file would keep the CLI from reading or saving that.
-func isEmptyDir(path string) bool {
-	entries, err := os.ReadDir(path)
-	return err == nil && len(entries) == 0 && !namesFile(path)
+func (p *planner) watch(guard sweep.Guard) {
+	guard.Tree = p.outermost(guard.Path)
+	p.watches = append(p.watches, guard)
 }
-
-// namesFile tells state.json from plugins and .tool.
-func namesFile(path string) bool { return strings.Contains(filepath.Base(path)[1:], ".") }
 
 // projects returns the writable folders that a person may later run git, hmz or a CLI in.
 func (p *planner) projects(more ...string) []string {
@@ -60,35 +65,41 @@ func (p *planner) projects(more ...string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(dirs)))
 }
 
-func (p *planner) guardSettings(top string) {
-	clis := p.Installed
-	if p.CLI != nil {
-		clis = append(slices.Clone(clis), p.CLI.Places)
+// clis returns the places of every CLI, with those of the process's own account.
+func (p *planner) clis() []Places {
+	if p.CLI == nil {
+		return p.Installed
 	}
+	return append(slices.Clip(p.Installed), p.CLI.Places)
+}
+
+func (p *planner) guardSettings(top string) {
+	clis := p.clis()
 	for _, dir := range p.projects(top) {
 		for _, name := range hmzFolders {
-			p.guard(filepath.Join(dir, name), "hmz's flows and defaults")
+			p.guard(sweep.Guard{Path: filepath.Join(dir, name), Why: "hmz's flows and defaults"})
 		}
 		for _, cli := range clis {
 			for _, entry := range cli.Config {
 				if dir != p.Workdir && strings.HasPrefix(entry, "work/") {
-					p.guard(cli.locate(entry, dir), "settings that "+cli.Name+" obeys")
+					p.guard(sweep.Guard{Path: cli.locate(entry, dir), Why: "settings that " + cli.Name + " obeys"})
 				}
 			}
 		}
 	}
 	for _, cli := range clis {
+		why := "settings that " + cli.Name + " obeys"
 		for _, entry := range cli.Config {
-			p.guardUnless(cli.locate(entry, p.Workdir), "settings that "+cli.Name+" obeys", isEmptyDir)
+			p.guard(sweep.Guard{Path: cli.locate(entry, p.Workdir), Why: why, Kind: sweep.Settings, Keys: cli.Rewrites[entry]})
 		}
 	}
 	for _, name := range hmzFolders {
-		p.guard(filepath.Join(p.home, name), "hmz's home")
+		p.guard(sweep.Guard{Path: filepath.Join(p.home, name), Why: "hmz's home"})
 	}
 	for _, path := range p.Fixed {
-		p.guard(path, "the run's checks rest on it")
+		p.protect(sweep.Guard{Path: path, Why: "the run's checks rest on it"}) // though on a copy that the run has kept
 	}
 	for _, entry := range startupFiles {
-		p.guard(Places{}.locate(entry, p.Workdir), "it runs when you log in")
+		p.guard(sweep.Guard{Path: Places{}.locate(entry, p.Workdir), Why: "it runs when you log in"})
 	}
 }

@@ -117,35 +117,6 @@ func TestAPlantedLinkWidensNothing(t *testing.T) {
 	}
 }
 
-func TestSweep(t *testing.T) {
-	for _, test := range []struct {
-		name, setup, agent, after string
-		notices                   int
-	}{
-		{"ordinary work", "", "mkdir .own; touch a .own/notes", "test -e .own/notes", 0},
-		{"new settings", "", "mkdir .hmz .own; touch .own/settings", "test ! -e .hmz -a ! -e .own/settings -a -d .hmz.hmz-aside-*/was-.hmz; git init -q; test -z \"$(git status -s)\"", 2},
-		{"git init", "", "git init -q; git config user.name t", "test -e .git/config -a -e .git/hooks", 0},
-		{"git init, and more", "", "git init -q; git config core.fsmonitor x; touch .git/hooks/pre-commit", "test ! -e .git/config -a ! -e .git/hooks; git status", 2},
-		{"a .git file", "", "echo gitdir: elsewhere >.git", "test ! -e .git", 1},
-		{"a link to the user's file", "touch ../other/settings", "ln -s ../other .own", "test -e ../other/settings -a ! -L .own", 1},
-		{"a replaced link", "touch ../shared; ln -s ../shared .rival", "rm .rival; touch .rival", "test $(readlink .rival) = ../shared", 1},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			yard(t)
-			sh(t, "mkdir new; cd new; "+test.setup)
-			plan, err := Resolve(request("~/new", grant.Grant{}))
-			if err != nil {
-				t.Fatal(err)
-			}
-			sh(t, "cd new; "+test.agent)
-			if notices := append(plan.Sweep(), plan.Sweep()...); len(notices) != test.notices {
-				t.Errorf("got %q, want %d notices", notices, test.notices)
-			}
-			sh(t, "cd new; "+test.after)
-		})
-	}
-}
-
 func TestAGuardLapsesWithItsFile(t *testing.T) {
 	yard(t)
 	sh(t, "git init -q new")
@@ -182,29 +153,6 @@ func TestOpenRemovesOnlyDeadRunsFolders(t *testing.T) {
 	if sites[0].Close() != nil || sites[2].Close() != nil || len(scratchFolders()) > 0 {
 		t.Errorf("%q are left", scratchFolders())
 	}
-}
-
-// What passes for plain must hold no other setting when git itself reads it.
-func FuzzPlainConfig(f *testing.F) {
-	for _, seed := range []string{
-		"[core]\n\tbare = false\n", "\ufeff[user]\r\nname = \"a;b\" # c\r\n", "[core] fsmonitor = x", "[user][core]pager=x", "[user]name=a\\\n[core]\npager=x",
-		"[core]\nbare = \\\n[user]\nname", "[remote \"a]\"]url=x", "[core \"x\"]\nbare", "[user]name=a\r[core]pager=x", "[core]\nfsmonitor\n", "[",
-	} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		path := filepath.Join(t.TempDir(), "config")
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil || !plainConfig(path) {
-			return
-		}
-		names, _ := exec.CommandContext(t.Context(), "git", "config", "--file", path, "--name-only", "--list", "-z").Output()
-		for _, name := range strings.FieldsFunc(string(names), func(r rune) bool { return r == 0 }) {
-			section, _, _ := strings.Cut(name, ".")
-			if !strings.Contains(" "+strings.Join(plainSettings, " ")+" ", " "+section+filepath.Ext(name)+" ") {
-				t.Errorf("%q passes for plain, and sets %s", text, name)
-			}
-		}
-	})
 }
 
 func BenchmarkResolve(b *testing.B) {

@@ -38,8 +38,7 @@ type Plan struct {
 
 	files map[string]string // by path, the content of each that stands in for the user's settings
 
-	watches []watch
-	mounted map[string]os.FileInfo // the guarded files, as they were
+	guarding
 }
 
 // A planner adds rules in rounds: levels, what is hidden, what is opened, and
@@ -130,6 +129,7 @@ func resolve(request Request, scratch, files string, why purpose) (*Plan, error)
 	}
 	p.restoreLinks()
 	p.prune()
+	p.planSweep(repo)
 	p.showCopy()
 	return &p.Plan, errors.Join(p.faults...)
 }

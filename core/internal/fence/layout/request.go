@@ -47,10 +47,11 @@ func (r Request) Online() bool { return r.Grant.Online == grant.All }
 
 // Places are a CLI's files, spelt as in its manifest.
 type Places struct {
-	Name        string      `json:"name"`
-	Home        plugin.Home `json:"home,omitzero"`
-	Credentials []string    `json:"credentials,omitempty"`
-	Config      []string    `json:"config,omitempty"`
+	Name        string              `json:"name"`
+	Home        plugin.Home         `json:"home,omitzero"`
+	Credentials []string            `json:"credentials,omitempty"`
+	Config      []string            `json:"config,omitempty"`
+	Rewrites    map[string][]string `json:"rewrites,omitempty"`
 }
 
 // In returns the places of an account whose home is dir. It has no claim to the

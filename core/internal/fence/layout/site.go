@@ -13,6 +13,7 @@ import (
 	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/fence/overlay"
 	"hmz.local/core/internal/fence/proxy"
+	"hmz.local/core/internal/fence/sweep"
 	"hmz.local/core/internal/tree"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -21,8 +22,9 @@ const scratchPrefix = "hmz-fence-"
 
 // A Site is where one run's fences stand on this machine. It is safe for concurrent use.
 type Site struct {
-	Keeper overlay.Keeper
-	Relays proxy.Relays
+	Keeper  overlay.Keeper
+	Sweeper sweep.Sweeper
+	Relays  proxy.Relays
 
 	scratch string
 	held    *os.File
@@ -134,7 +136,7 @@ func (s *Site) resolveWithFolders(request Request, files string) (*Plan, error) 
 		for _, entry := range cli.State {
 			// A name such as state.json is a file's, which only its CLI can begin.
 			path := cli.locate(entry, request.Workdir)
-			if needed[path] = path; namesFile(path) {
+			if needed[path] = path; sweep.NamesFile(path) {
 				needed[path] = filepath.Dir(path)
 			}
 		}
@@ -158,6 +160,7 @@ func (s *Site) resolveWithFolders(request Request, files string) (*Plan, error) 
 func (s *Site) Close() error {
 	defer s.held.Close()
 	s.Keeper.Close()
+	s.Sweeper.Close()
 	s.Relays.Close()
 	return tree.Purge(s.scratch)
 }

@@ -1,56 +1,45 @@
 package layout
 
 import (
-	"cmp"
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
+
+	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/sweep"
 )
 
-// AsideMark is in the name of each folder that [Plan.Sweep] moves a file into.
-const AsideMark = ".hmz-aside-"
-
-// A watch is a guarded path that no mount holds.
-type watch struct {
-	tree, path string // path lies in tree, which is writable
-	gone       string // the first part of path that was not there, or ""
-	link       string // where it led; "" if it was not there
-	why        string
-	harmless   func(path string) bool // may be nil
+// guarding is what a plan knows of the files that would run outside its fence.
+type guarding struct {
+	watches []sweep.Guard          // no mount can hold these: links, and what is not there yet
+	held    []sweep.Guard          // these are read-only, where the machine can do that
+	mounted map[string]os.FileInfo // the same, as they were
+	search  sweep.Scope            // the rest of the scope, but for what means decide
+	mounts  []string               // all that hardening makes read-only
 }
 
-// Sweep sets aside each guarded file that has appeared since the plan was made,
-// puts back each guarded link, and says what it did.
-func (p *Plan) Sweep() (notices []string) {
-	stillGone := map[string]bool{"": false}
-	for _, w := range p.watches {
-		if _, seen := stillGone[w.gone]; !seen { // one look serves all the watches in a missing folder
-			stillGone[w.gone] = errors.Is(syscall.Lstat(w.gone, new(syscall.Stat_t)), syscall.ENOENT)
-		}
-		if stillGone[w.gone] || !w.changed() {
-			continue
-		}
-		switch name, aside, err := w.undo(); {
-		case err != nil:
-			notices = append(notices, fmt.Sprintf("%s (%s) was changed from inside the fence and cannot be set aside: %v; look at it before you run anything there", w.path, w.why, err))
-		case aside == "":
-			notices = append(notices, fmt.Sprintf("the link %s (%s) was removed, and is back", name, w.why))
-		default:
-			notices = append(notices, fmt.Sprintf("%s is new and would run outside the fence (%s), so it is set aside as %s; if you made it yourself, move it back once this run has ended", name, w.why, aside))
-		}
+// Scope returns what is left for a sweep on a machine with these means.
+func (g *guarding) Scope(means fence.Means) sweep.Scope {
+	scope := g.search
+	if !means.Namespaces && !means.Seatbelt {
+		scope.Guards = slices.Concat(g.watches, g.held)
+		return scope
 	}
-	return notices
+	scope.Guards, scope.Skipped = g.watches, map[string]bool{}
+	for path := range g.search.Skipped {
+		scope.Skipped[path] = true
+	}
+	for _, path := range g.mounts {
+		scope.Skipped[path] = true
+	}
+	return scope
 }
 
 // Lapsed returns the guarded files that were replaced from outside, as an editor
 // does in saving. The kernel has then dropped the mount that kept them read-only.
-func (p *Plan) Lapsed() (paths []string) {
-	for path, was := range p.mounted {
+func (g *guarding) Lapsed() (paths []string) {
+	for path, was := range g.mounted {
 		if now, err := os.Lstat(path); err == nil && !os.SameFile(was, now) {
 			paths = append(paths, path)
 		}
@@ -58,48 +47,78 @@ func (p *Plan) Lapsed() (paths []string) {
 	return paths
 }
 
-func (w watch) changed() bool {
-	if w.link != "" {
-		to, _ := os.Readlink(w.path)
-		return to != w.link && exists(filepath.Dir(w.path))
+// planSweep goes by the rules, and so follows all that adds one.
+func (p *planner) planSweep(own repository) {
+	p.search.Skipped = map[string]bool{}
+	for i, rule := range p.Policy.Rules {
+		switch {
+		case p.latest[rule.Path] != i || p.links[rule.Path].missing && rule.Hardening:
+		case rule.Access == fence.Read && rule.Hardening:
+			p.mounts = append(p.mounts, rule.Path)
+		case rule.Access != fence.Write:
+			p.search.Skipped[rule.Path] = true
+		case p.named[rule.Path] && rule.Path != p.Workdir:
+			p.search.Granted = append(p.search.Granted, rule.Path)
+		case rule.Path != p.Workdir && p.ruleFor(filepath.Dir(rule.Path)).Hardening:
+			p.search.Skipped[rule.Path] = true // such as a CLI's state among its plugins
+		}
 	}
-	_, err := os.Lstat(w.path)
-	if os.IsPermission(err) {
-		return true // a folder that was locked may be hiding it
+	if p.Git == nil { // hmz's own git makes repositories, and runs nothing in a nested one
+		p.planSearch(own)
 	}
-	return err == nil && (w.harmless == nil || (links{}).real(w.path) != w.path || !w.harmless(w.path))
 }
 
-// undo moves the first link on the way, if there is one, and so never a file
-// that the link leads to.
-func (w watch) undo() (path, aside string, err error) {
-	root, err := os.OpenRoot(w.tree)
-	if err != nil {
-		return "", "", err
-	}
-	defer root.Close()
-	var name string
-	var info fs.FileInfo
-	for part := range strings.SplitSeq(strings.TrimPrefix(w.path, strings.TrimSuffix(w.tree, "/")+"/"), "/") {
-		if info != nil && info.Mode().Perm()&0o700 != 0o700 {
-			_ = root.Chmod(name, info.Mode().Perm()|0o700) // if this fails, so does the rename
+// planSearch says where to look for nested repositories, and what to guard in each.
+func (p *planner) planSearch(own repository) {
+	roots := append(slices.Clone(p.trees), p.Workdir, own.commonDir, own.gitDir)
+	slices.Sort(roots)
+	for _, root := range roots {
+		if root != "" && p.access(root) == fence.Write && !p.isSearched(root) {
+			p.search.Roots = append(p.search.Roots, root)
 		}
-		name = filepath.Join(name, part)
-		if info, _ = root.Lstat(name); info == nil || !info.IsDir() {
+	}
+	if len(p.search.Roots) == 0 {
+		return
+	}
+	if p.standsIn() && p.copy.Mounted {
+		p.search.Shown = []string{p.copy.Original, p.copy.MainDir()}
+	}
+	for _, guard := range slices.Concat(p.held, p.watches) {
+		name, inWorkdir := strings.CutPrefix(guard.Path, p.Workdir+"/")
+		if inWorkdir && p.belongsAtTop(guard, name) {
+			p.search.AtTop = append(p.search.AtTop, sweep.Guard{Path: name, Why: guard.Why, Kind: guard.Kind, Twin: guard.Path})
+		}
+	}
+}
+
+// isSearched reports whether the search of an earlier root comes to dir.
+func (p *planner) isSearched(dir string) bool {
+	for ; !slices.Contains(p.search.Roots, dir); dir = filepath.Dir(dir) {
+		if dir == "/" || p.access(dir) != fence.Write {
+			return false
+		}
+	}
+	return true
+}
+
+// belongsAtTop reports whether what is guarded in the workdir would run at the top of a nested repository too.
+func (p *planner) belongsAtTop(guard sweep.Guard, name string) bool {
+	if guard.Kind == sweep.GitHooks {
+		return guard.Repo == "" // by core.hooksPath, which a worktree shares
+	}
+	isEntry := func(cli Places) bool { return slices.Contains(cli.Config, "work/"+name) }
+	return guard.Kind != sweep.Link && (slices.Contains(hmzFolders, name) || slices.ContainsFunc(p.clis(), isEntry))
+}
+
+// outermost returns the top of the writable folders above path.
+func (p *planner) outermost(path string) string {
+	top := filepath.Dir(path)
+	for top != "/" && p.access(top) == fence.Write {
+		top = p.ruleFor(top).Path
+		if p.access(filepath.Dir(top)) != fence.Write {
 			break
 		}
+		top = filepath.Dir(top)
 	}
-	if path = filepath.Join(w.tree, name); info != nil {
-		// In a folder that git ignores, or the next commit would take it along.
-		folder := name + AsideMark + strings.ToLower(rand.Text()[:6])
-		aside = filepath.Join(folder, "was-"+filepath.Base(name))
-		err = cmp.Or(root.Mkdir(folder, 0o700), root.WriteFile(folder+"/.gitignore", []byte("*\n"), 0o600), root.Rename(name, aside))
-		aside = filepath.Join(w.tree, aside)
-	} else if w.link == "" {
-		return path, "", os.ErrPermission
-	}
-	if err == nil && w.link != "" && path == w.path {
-		err = root.Symlink(w.link, name)
-	}
-	return path, aside, err
+	return top
 }

@@ -29,9 +29,10 @@ type attachCall struct{ ID int64 }
 
 // A probeCall asks about a running process.
 type probeCall struct {
-	ID     int64
-	Sweep  bool
-	Signal syscall.Signal
+	ID         int64
+	Sweep      bool
+	Idle, Busy bool
+	Signal     syscall.Signal
 }
 
 type probed struct {
@@ -137,6 +138,10 @@ func (p *process) Status() int                    { return p.status }
 func (p *process) Close() error                   { return p.streams.Close() }
 func (p *process) CPUTime() time.Duration         { return p.probe(false).CPU }
 func (p *process) Sweep() bool                    { return !p.probe(true).Lapsed }
+
+func (p *process) SetIdle(idle bool) {
+	_ = p.link.ask(context.Background(), probeCall{ID: p.id, Idle: idle, Busy: !idle}, new(probed)) // a lost process has ended
+}
 
 func (p *process) Signal(signal syscall.Signal) {
 	_ = p.link.ask(context.Background(), probeCall{ID: p.id, Signal: signal}, new(probed)) // a lost process has ended

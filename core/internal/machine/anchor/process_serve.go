@@ -50,7 +50,11 @@ func (start startCall) serve(s *server, c *conn) (any, error) {
 		Argv: start.Argv, Dir: start.Dir, Env: start.Env, Stderr: stderrReports{c},
 		Fence: start.Fence, Layout: start.Layout, Files: start.Files, Grafts: start.Grafts,
 		Blocked: func(host string) { _ = c.send(report{Blocked: host}) },
-		Tell:    func(notice machine.Notice) { _ = c.send(report{Notice: notice}) },
+		Tell: func(notice machine.Notice) {
+			if c.send(report{Notice: notice}) != nil && notice.Undone != nil {
+				s.local.Site.Sweeper.Postpone(*notice.Undone)
+			}
+		},
 	})
 	if err == nil {
 		s.processes.Store(start.ID, process)
@@ -85,6 +89,9 @@ func (p probeCall) serve(s *server, _ *conn) (any, error) {
 		return probed{}, nil
 	case p.Signal != 0:
 		process.(machine.Process).Signal(p.Signal)
+		return probed{}, nil
+	case p.Idle || p.Busy:
+		process.(machine.Process).SetIdle(p.Idle)
 		return probed{}, nil
 	case p.Sweep:
 		return probed{Lapsed: !process.(machine.Process).Sweep()}, nil
