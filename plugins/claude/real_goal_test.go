@@ -12,7 +12,8 @@ func goal(s *stage) {
 	var rounds, enough atomic.Int64
 	s.model.SetScript(func(r testmodel.Request) testmodel.Reply {
 		if !r.Offers("Bash") { // the judge
-			return testmodel.Reply{Text: fmt.Sprintf(`{"ok":%t,"reason":"counted"}`, rounds.Load() == enough.Load())}
+			verdict := `{"ok":%t,"impossible":%t,"reason":"counted"}`
+			return testmodel.Reply{Text: fmt.Sprintf(verdict, rounds.Load() == enough.Load(), enough.Load() < 0)}
 		}
 		return testmodel.Reply{Text: fmt.Sprint("round ", rounds.Add(1))}
 	})
@@ -32,4 +33,9 @@ func goal(s *stage) {
 	next := fmt.Sprint("round ", rounds.Load()+1)
 	s.wantAnswer(s.turn(session, "one round only"), next)
 	s.wantFailure(s.turn(session, "/goal clear"), failure.Failed, "set no goal")
+
+	enough.Store(-1)
+	s.wantFailure(s.turn(session, "/goal count to infinity"), failure.Failed, "impossible: counted")
+	enough.Store(rounds.Load() + 1)
+	s.wantAnswer(s.turn(session, "/goal count one more"), fmt.Sprint("round ", enough.Load()))
 }

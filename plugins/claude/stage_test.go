@@ -42,9 +42,10 @@ func play(t *testing.T, program string, scenes map[string]func(*stage)) {
 			defer cancel()
 			home := sandbox.TempDir(t)
 			scene(&stage{T: t, ctx: ctx, model: model, Config: plugintest.Config{
-				Adapter: adapter,
-				Program: program,
-				Spec:    plugin.Spec{Workdir: sandbox.TempDir(t), Home: home, Root: os.Geteuid() == 0},
+				Adapter:  adapter,
+				Program:  program,
+				Sessions: manifest.Sessions,
+				Spec:     plugin.Spec{Workdir: sandbox.TempDir(t), Home: home, Root: os.Geteuid() == 0},
 				Env: append(sandbox.Env(t), "CLAUDE_CONFIG_DIR="+home, "CLAUDE_CODE_MAX_RETRIES=0",
 					"ANTHROPIC_BASE_URL="+model.URL, "ANTHROPIC_API_KEY=made-up"),
 			}})
