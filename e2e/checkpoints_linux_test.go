@@ -43,19 +43,22 @@ flow(main, agents = {"agent": agent()})
 	if live := p.Run("epic", "undo"); live.Code != 2 || !strings.Contains(live.Stderr, "is still running") {
 		t.Errorf("an undo of the live run: %+v", live)
 	}
+	tree := family(run.Process.Pid)
 	if err := run.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
 	_ = run.Wait() // it was killed
+	waitUntil(t, "the run's processes have ended", func() bool { return len(survivors(tree)) == 0 })
 
 	want := sh(`export GIT_INDEX_FILE=$HOME/index; git -c filter.missing.required=false -c filter.missing.clean=cat add -A; git diff --cached HEAD`)
+	p.Write("mine", "written after the kill, before any hmz has looked\n")
 	if got := p.Run("epic", "diff"); got.Code != 0 || got.Stdout != want || len(want) < 4<<20 {
 		t.Errorf("the diff has %d bytes, and git's %d: %s\n%.2000s", len(got.Stdout), len(want), got.Stderr, got.Stdout)
 	}
-	if undone := p.Run("epic", "undo"); undone.Code != 0 || !strings.Contains(undone.Stderr, "was killed") {
+	if undone := p.Run("epic", "undo"); undone.Code != 0 {
 		t.Errorf("the undo: %+v", undone)
 	}
-	if got := sh("ls; cat a.dat"); got != "a.dat\nflow.star\nold\n" {
+	if got := sh("ls; cat a.dat"); got != "a.dat\nflow.star\nmine\nold\n" {
 		t.Errorf("after the undo: %q", got)
 	}
 }

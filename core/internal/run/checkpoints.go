@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/checkpoint"
+	"hmz.local/core/internal/fence/sweep"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -14,7 +15,7 @@ const slowCheckpoint = 2 * time.Second
 
 // keepWorkspace takes the checkpoint of the run's start, and returns what takes that of its end.
 // A run that could not be undone is stopped before it can write.
-func (r *Run) keepWorkspace(ctx context.Context, stream *stream) (end func()) {
+func (r *Run) keepWorkspace(ctx context.Context, stream *stream, sweeper *sweep.Sweeper) (end func()) {
 	if !r.user.Checkpoints {
 		return func() {}
 	}
@@ -36,6 +37,7 @@ func (r *Run) keepWorkspace(ctx context.Context, stream *stream) (end func()) {
 	if start.Undone {
 		stream.note(fmt.Sprintf("%s was undone, so the files lack the work that this resume replays", earlier))
 	}
+	sweeper.AfterKill.Args, sweeper.AfterKill.Env = checkpoint.EndCommand(workspace, dir)
 	return func() {
 		if err := checkpoint.End(context.WithoutCancel(ctx), workspace, dir); err != nil {
 			stream.note(fmt.Sprintf("cannot take the checkpoint of the run's end: %v; `hmz epic diff` tries again", err))

@@ -77,7 +77,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	stopKeepingTime := w.keepTime(r.budget)
 	w.steering = newSteering(log.Queue(effect.Concurrently(ctx, w), w))
 	desk := r.openDesk(ctx, w)
-	keepEnd := r.keepWorkspace(ctx, stream)
+	keepEnd := r.keepWorkspace(ctx, stream, &envs.local.Site.Sweeper)
 	value, err := r.flow.Run(ctx, r.input(ctx), w.steering)
 	if r.mends != nil && ctx.Err() == nil {
 		r.mends.warn(stream.note)

@@ -51,7 +51,7 @@ func canWrite(dir string) bool {
 	return err == nil
 }
 
-func openRecords(held *os.File) (_ *records, err error) {
+func openRecords(held *os.File, sequel Sequel) (_ *records, err error) {
 	parent, err := recordsFolder()
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func openRecords(held *os.File) (_ *records, err error) {
 	if err := filelock.Take(r.lock, syscall.LOCK_EX); err != nil {
 		return nil, err
 	}
-	r.standby, err = startStandby(r.dir, held)
+	r.standby, err = startStandby(r.dir, held, sequel)
 	if err != nil {
 		return nil, err
 	}

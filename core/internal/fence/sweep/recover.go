@@ -4,9 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -17,33 +15,6 @@ import (
 
 // untoldSuffix ends the name of a file that lists what was undone with nobody there to hear of it.
 const untoldSuffix = ".untold"
-
-var standbyArgs = []string{"hmz", "internal", "standby"}
-
-// Doing this in init lets any program that embeds the host be its own standby, as it is its own supervisor.
-func init() {
-	if len(os.Args) == len(standbyArgs)+1 && slices.Equal(os.Args[1:len(standbyArgs)], standbyArgs[1:]) {
-		sweepDead(os.Args[len(standbyArgs)], syscall.LOCK_EX)
-		os.Exit(0)
-	}
-}
-
-// startStandby starts a process outside every fence that waits for the lock of a run's
-// records. It gets that only if the run is killed, and then sweeps in its stead.
-func startStandby(dir string, held *os.File) (*exec.Cmd, error) {
-	self := "/proc/self/exe" // which still works after an update has replaced the file
-	if runtime.GOOS != "linux" {
-		self, _ = os.Executable() // Start reports an empty path
-	}
-	cmd := &exec.Cmd{
-		Path: self, Args: append(slices.Clone(standbyArgs), dir), Dir: "/", Env: []string{"GOMAXPROCS=1"},
-		ExtraFiles: []*os.File{held}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	return cmd, nil
-}
 
 // Recover sweeps for the runs that were killed together with their standby. It returns
 // what has been undone after any kill, and has not been told yet.

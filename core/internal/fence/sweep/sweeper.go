@@ -9,6 +9,9 @@ import (
 // A Sweeper sweeps after the processes of one run on this machine. It is safe for
 // concurrent use, and its zero value is ready.
 type Sweeper struct {
+	// AfterKill follows the sweep after a kill. It is set before the first process starts.
+	AfterKill Sequel
+
 	searchers sync.Map // by root
 
 	mu      sync.Mutex // guards the rest, and every watch; no two sweeps then find one file
@@ -58,7 +61,7 @@ func (s *Sweeper) Open(held *os.File, tell func(Undone)) (lock *os.File, err err
 		for _, undone := range Recover() {
 			tell(undone)
 		}
-		s.records, err = openRecords(held)
+		s.records, err = openRecords(held, s.AfterKill)
 		if err != nil {
 			return nil, err
 		}
