@@ -19,6 +19,7 @@ var copilot = plugin.Manifest{
 	Home:        plugin.Home{Env: "COPILOT_HOME", Default: "~/.copilot"},
 	Sessions:    []string{"session-state/{id}"},
 	Credentials: []string{"home/config.json", "home/mcp-oauth-config", "home/mcp-secrets"}, // where there is no keyring
+	Keychain:    true,
 	Config: []string{
 		"home/config.json", "home/settings.json", "home/mcp-config.json", "home/lsp-config.json", "home/permissions-config.json",
 		"home/copilot-instructions.md", "home/instructions", "home/agents", "home/skills", "home/hooks", "home/extensions", "home/installed-plugins", "home/pkg",

@@ -30,6 +30,7 @@ var manifest = plugin.Manifest{
 
 	Home:        plugin.Home{Env: "CURSOR_CONFIG_DIR", Default: "~/.cursor"},
 	Credentials: []string{"home/cli-config.json", "user/.cursor/auth.json", "config/cursor/auth.json"},
+	Keychain:    true,
 	// The variable is documented to move only cli-config.json, so the rest is named under ~.
 	State: []string{"user/.cursor"},
 	Config: []string{

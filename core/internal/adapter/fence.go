@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,9 @@ func (l Listing) Needs(vars []string) *layout.CLI {
 	m := l.Manifest
 	cli := &layout.CLI{Places: l.Places(), Program: l.CLI.Path, State: m.State, Reads: m.Reads, Hosts: slices.Clone(m.Hosts)}
 	cli.NeedsHost = m.Dialect == "" && !m.Modelless
+	if m.Keychain && runtime.GOOS == "darwin" {
+		cli.State = append(slices.Clip(cli.State), "user/Library/Keychains") // a refresh writes it
+	}
 	if added := l.CLI.Added; added != nil {
 		cli.State, cli.Hosts = slices.Concat(cli.State, added.State), append(cli.Hosts, added.Hosts...)
 	}

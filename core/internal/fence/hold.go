@@ -35,7 +35,7 @@ func (m Means) Hold(policy Policy) (gaps []string, err error) {
 		return nil, failure.New(failure.Sandboxed, "this machine cannot give a folder a private layer without user namespaces: %s", m.Fix)
 	}
 	if m.Seatbelt {
-		gaps = []string{"On macOS, the names of hidden files can be looked up, and the keychain is as open as it is to you."}
+		gaps = []string{"On macOS, the names of hidden files can be looked up, and the keychain's service can be reached."}
 		if !policy.Online {
 			gaps = append(gaps, "On macOS, an offline command has no loopback.")
 		}
