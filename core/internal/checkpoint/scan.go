@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/fence/sweep"
 )
 
 // The limits of docs/checkpoints.md. Tests lower those that are variables.
@@ -312,7 +312,7 @@ func (s *scanner) entries(v visit, formers []*node) ([]*node, error) {
 			err = unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
 		}
 		switch {
-		case errors.Is(err, unix.ENOENT), name == s.skipName, strings.Contains(name, layout.AsideMark):
+		case errors.Is(err, unix.ENOENT), name == s.skipName, strings.Contains(name, sweep.AsideMark):
 		case err != nil:
 			children = append(children, &node{name: name, kind: omittedFile})
 		default:
