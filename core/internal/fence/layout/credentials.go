@@ -11,6 +11,7 @@ import (
 
 	"hmz.local/core/internal/atomicfile"
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/strip"
 	"hmz.local/core/internal/fence/toolhome"
 )
 
@@ -27,7 +28,7 @@ func (p *planner) hideCredentials() {
 		case p.links[real].missing, p.Git != nil, p.inProject(real):
 		default:
 			content := readStart(real, maxConfig)
-			stripped, ok := toolhome.Strip(file.Path, content, p.isSet)
+			stripped, ok := strip.Credentials(file.Path, content, p.isSet)
 			clean := ok && len(content) < maxConfig && bytes.Equal(stripped, content)
 			if !clean {
 				p.add(fence.Rule{Path: real, Access: fence.Hidden, Why: strippedWhy, Hardening: true})

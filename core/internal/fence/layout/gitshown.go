@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/toolhome"
+	"hmz.local/core/internal/fence/strip"
 	"hmz.local/core/internal/secret"
 )
 
@@ -40,11 +40,11 @@ func (l configLine) holdsCredential() bool {
 	case secret.HasPassword(l.Subsection), secret.HasPassword(l.Text), key == "extraheader", key == "smtppass":
 		return true
 	case l.Name == "":
-		return !strings.HasPrefix(l.Text, "[") && !toolhome.IsClean(l.Text)
+		return !strings.HasPrefix(l.Text, "[") && !strip.IsClean(l.Text)
 	case l.Name == "user.signingkey", l.Name == "user.name", l.Name == "user.email":
 		return false
 	default:
-		return toolhome.IsCredential(key, l.Value)
+		return strip.IsCredential(key, l.Value)
 	}
 }
 

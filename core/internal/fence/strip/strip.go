@@ -1,4 +1,5 @@
-package toolhome
+// Package strip takes the credentials out of the files in which tools keep their settings.
+package strip
 
 import (
 	"bytes"
@@ -16,9 +17,9 @@ import (
 	"hmz.local/core/internal/secret"
 )
 
-// Strip returns a file of settings without its credentials, and ok is false if it cannot be read as one.
+// Credentials returns a file of settings without its credentials, and ok is false if it cannot be read as one.
 // A credential that only refers to a variable stays, if isSet says that the tool will have that variable.
-func Strip(path string, content []byte, isSet func(variable string) bool) (stripped []byte, ok bool) {
+func Credentials(path string, content []byte, isSet func(variable string) bool) (stripped []byte, ok bool) {
 	if bytes.IndexByte(content, 0) >= 0 { // as in UTF-16
 		return nil, false
 	}

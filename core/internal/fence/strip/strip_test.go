@@ -1,4 +1,4 @@
-package toolhome
+package strip
 
 import (
 	"strings"
@@ -22,12 +22,12 @@ func isSet(variable string) bool { return variable == "SET" }
 
 func TestStrip(t *testing.T) {
 	for _, c := range stripCases {
-		if got, ok := Strip(c.file, []byte(c.text), isSet); !ok || string(got) != c.want {
+		if got, ok := Credentials(c.file, []byte(c.text), isSet); !ok || string(got) != c.want {
 			t.Errorf("%s: got %q, %t; want %q", c.file, got, ok, c.want)
 		}
 	}
 	for file, text := range map[string]string{"settings.xml": "<s><password>abc", "config.json": `{"token": "abc"`, ".npmrc": "_\x00a\x00"} {
-		if _, ok := Strip(file, []byte(text), isSet); ok {
+		if _, ok := Credentials(file, []byte(text), isSet); ok {
 			t.Errorf("%s passed, though it cannot be read: %q", file, text)
 		}
 	}
@@ -40,7 +40,7 @@ func FuzzStrip(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, file, text string) {
 		const token = "hunter2"
-		got, _ := Strip(file, []byte(text), isSet)
+		got, _ := Credentials(file, []byte(text), isSet)
 		if strings.Contains(text, token) || strings.Contains(string(got), token) {
 			return
 		}
