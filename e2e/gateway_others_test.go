@@ -15,9 +15,12 @@ type exportedKey struct {
 	spec, variable, server string
 	more                   []string // other variables, as NAME=value
 	inCI                   bool     // the others run under `make test-clis`
+	hasToolFence           bool
 }
 
 var exportedKeys = []exportedKey{
+	{spec: "claude", variable: "ANTHROPIC_API_KEY", server: "api.anthropic.com", inCI: true, hasToolFence: true},
+	{spec: "codex", variable: "OPENAI_API_KEY", server: "api.openai.com", inCI: true, hasToolFence: true},
 	{spec: "pi/anthropic/claude-sonnet-4-5", variable: "ANTHROPIC_API_KEY", server: "api.anthropic.com", inCI: true},
 	{spec: "pi/google/gemini-2.5-flash", variable: "GEMINI_API_KEY", server: "generativelanguage.googleapis.com"},
 	{spec: "omp/anthropic/claude-sonnet-4-5", variable: "ANTHROPIC_API_KEY", server: "api.anthropic.com"},
@@ -45,14 +48,20 @@ func TestRealCLIsGetATokenForAnExportedKey(t *testing.T) {
 			t.Parallel()
 			u := newMockedUser(t, cli)
 			u.writeHome(".copilot/config.json", `{"firstLaunchAt": "2026-01-01T00:00:00.000Z"}`) // as a sign-in leaves it
-			u.vendor.Handle(c.server+"/", u.vendor.Model.ServeHTTP)
+			if !c.hasToolFence {                                                                  // the mock plays the vendors of those by itself
+				u.vendor.Handle(c.server+"/", u.vendor.Model.ServeHTTP)
+			}
 			u.Env = slices.Concat(u.Env, c.more, []string{c.variable + "=" + rig.Canary})
 			// The rig searches the workspace for the key.
 			prompt := "RUN<<" + listVariables + ">>"
 			if cli == "pi" { // whose strict schema the scripted model cannot fill in
 				prompt = `CALL<<bash {"command": "` + listVariables + `"}>>`
 			}
-			_, requests := u.ask(c.spec, prompt)
+			var flags []string
+			if c.hasToolFence { // which would hide the CLI's variables, whether or not they have the key
+				prompt, flags = "RUN<<{ env; cat /proc/$PPID/environ; } > seen.txt>>", []string{"--no-fence"}
+			}
+			_, requests := u.ask(c.spec, prompt, flags...)
 			if !strings.Contains(u.Read("seen.txt"), "HOME=") {
 				t.Error("the agent did not list its variables")
 			}

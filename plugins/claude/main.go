@@ -101,7 +101,7 @@ var manifest = plugin.Manifest{
 	},
 }
 
-func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace)) }
+func main() { plugin.Serve(manifest, open, plugin.WithTracer(trace), plugin.WithKeys(keyUse)) }
 
 // runKeys are those of .claude.json that name a program, or let a project's settings name one.
 var runKeys = []string{
