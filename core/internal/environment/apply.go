@@ -82,13 +82,18 @@ func (e *Environment) Apply(ctx context.Context, source *Environment, mark bool,
 				return err
 			}
 		}
-		ctx := context.WithoutCancel(ctx)
-		if err := from.unlockOwnRef(ctx, r.appliedRef()); err != nil {
-			return err
-		}
-		return from.run(ctx, "update-ref", r.appliedRef(), theirs)
+		from.noteApplied(context.WithoutCancel(ctx), r.appliedRef(), theirs)
+		return nil
 	})
 	return applied, err
+}
+
+// noteApplied cannot fail an apply whose files are already in place. Without the
+// note, a later apply of the same source may find a conflict, and then changes nothing.
+func (r *repository) noteApplied(ctx context.Context, ref, files string) {
+	if r.unlockOwnRef(ctx, ref) == nil {
+		_ = r.run(ctx, "update-ref", ref, files)
+	}
 }
 
 // modesOfNew returns the unusual permissions of the files that are new since base, such as a key's.
