@@ -45,6 +45,7 @@ var manifest = plugin.Manifest{
 	// Not .env, which may hold keys.
 	Shared: []string{"config.toml", "hooks.json", "hooks", "rules", "AGENTS.md", "AGENTS.override.md", "agents", "prompts", "skills", "plugins"},
 
+	Authority:       "CODEX_CA_CERTIFICATE",
 	Endpoint:        endpointURL, // codex does not read it; under an account, the adapter makes a provider of it
 	EndpointAliases: []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"},
 	DefaultURL:      "https://api.openai.com",

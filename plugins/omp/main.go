@@ -36,7 +36,8 @@ var manifest = pi.Manifest(plugin.Manifest{
 		"work/.cursor", "work/.gemini", "work/.opencode", "work/opencode.json",
 		"work/.windsurf", "work/.vscode/mcp.json",
 	},
-	Reads: []string{"user/.agents", "user/.omp/natives"},
+	SharedConfig: []string{"work/bunfig.toml"}, // bun runs what it preloads
+	Reads:        []string{"user/.agents", "user/.omp/natives"},
 
 	Hushed: hushed,
 	Clouds: []plugin.Cloud{{Switch: "CLAUDE_CODE_USE_FOUNDRY", Endpoint: "FOUNDRY_BASE_URL"}},

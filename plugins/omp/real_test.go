@@ -43,7 +43,7 @@ func TestSubagent(t *testing.T) {
 func TestAFencedOmpRefusesAProfile(t *testing.T) {
 	t.Parallel()
 	u := pitest.NewUser(t, sandbox.Extra(t, "omp"))
-	u.Config.Spec.Fenced, u.Config.Env = true, append(u.Config.Env, "OMP_PROFILE=work")
+	u.Spec.Fenced, u.Env = true, append(u.Env, "OMP_PROFILE=work")
 	got := u.Turn(plugintest.Open(t, u.Config), "hello")
 	if got.Err == nil || !strings.Contains(got.Err.Error(), "OMP_PROFILE moves") {
 		t.Errorf("got %+v", got)

@@ -63,6 +63,9 @@ type Manifest struct {
 	// Config is what the CLI would run or obey at a later start, perhaps outside
 	// the fence: settings, hooks, plugins. It is read-only, even under Home.
 	Config []string `json:"config,omitempty"`
+	// SharedConfig is like Config, for a file that is ordinary work to people who lack
+	// the CLI, such as its runtime's settings. It is read-only only where Program is on PATH.
+	SharedConfig []string `json:"shared_config,omitempty"`
 	// Rewrites names the entries of Config that are JSON files which the CLI writes at every
 	// start, each with the keys, at any depth, that can make it run something. Where the fence
 	// cannot keep such a file read-only, only a change to those keys is undone.
@@ -85,6 +88,8 @@ type Manifest struct {
 	// EndpointAliases name an account's server while Endpoint is unset, so that a key
 	// for the server that they name never goes to DefaultURL.
 	EndpointAliases []string `json:"endpoint_aliases,omitempty"`
+	// Authority is the CLI's own variable for a file of certificates to trust. The gateway obeys it too.
+	Authority string `json:"authority,omitempty"`
 	// Dialect is the API that the CLI speaks to that server.
 	Dialect Dialect `json:"dialect,omitempty"`
 	// Hosts are where the CLI's model and sign-in are. With none and no Dialect, an

@@ -51,7 +51,7 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasi
 		delete(vars, name)
 	}
 	for _, route := range use.Routes {
-		relay := newRelay(route, known, networkOf(use.Network, known))
+		relay := newRelay(route, known, networkOf(listing.Manifest, use.Network, known))
 		if relay.Host() == "" || slices.ContainsFunc(relay.variables(), isShared) {
 			use.Held = append(use.Held, relay.variables()...)
 			continue
@@ -119,14 +119,14 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion
 }
 
 // networkOf returns the way out that the CLI would take.
-func networkOf(own, known map[string]string) gateway.Network {
+func networkOf(m plugin.Manifest, own, known map[string]string) gateway.Network {
 	getenv := func(name string) string {
 		if value, set := own[strings.ToUpper(name)]; set {
 			return fillIn(value, known)
 		}
 		return known[name]
 	}
-	network := gateway.NetworkOf(getenv)
+	network := gateway.NetworkOf(getenv, m.Authority)
 	network.Unchecked = getenv("NODE_TLS_REJECT_UNAUTHORIZED") == "0"
 	return network
 }

@@ -128,7 +128,7 @@ func (a Account) plan(listing adapter.Listing, user *settings.Settings, around S
 	}
 	if l.server != nil {
 		known := settings.Environ(slices.Concat(around.Known, l.Vars))
-		l.server.Network = gateway.NetworkOf(func(name string) string { return known[name] })
+		l.server.Network = gateway.NetworkOf(func(name string) string { return known[name] }, m.Authority)
 	}
 	return l, nil
 }

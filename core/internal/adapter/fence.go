@@ -18,7 +18,11 @@ var addressEndings = []string{"_URL", "_BASE", "_HOST", "_ENDPOINT", "_ORIGIN", 
 
 // Places returns the CLI's sign-in and settings.
 func (l Listing) Places() layout.Places {
-	return layout.Places{Name: l.Name, Home: l.Manifest.Home, Credentials: l.Manifest.Credentials, Config: l.Manifest.Config, Rewrites: l.Manifest.Rewrites}
+	m := l.Manifest
+	return layout.Places{
+		Name: l.Name, Home: m.Home, Credentials: m.Credentials, Config: m.Config, Rewrites: m.Rewrites,
+		SharedConfig: m.SharedConfig, Command: m.Program,
+	}
 }
 
 // Needs returns what the CLI needs of a fence when it runs with vars. Only its

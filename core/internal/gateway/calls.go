@@ -10,8 +10,8 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// gemini is Google's API. No account speaks it, so only a relay passes it.
-const gemini plugin.Dialect = "gemini"
+// google is Google's API. No account speaks it, so only a relay passes it.
+const google plugin.Dialect = "generate-content"
 
 // A billing says what an answer costs.
 type billing int
@@ -44,9 +44,9 @@ var calls = map[string]call{
 	"POST /images/edits":           {plugin.OpenAIResponses, extra},
 	"POST /chat/completions":       {plugin.ChatCompletions, billed},
 
-	"POST /models/*:generateContent":       {gemini, billed},
-	"POST /models/*:streamGenerateContent": {gemini, billed},
-	"POST /models/*:countTokens":           {gemini, free},
+	"POST /models/*:generateContent":       {google, billed},
+	"POST /models/*:streamGenerateContent": {google, billed},
+	"POST /models/*:countTokens":           {google, free},
 
 	listModels:      {},
 	"GET /models/*": {},

@@ -55,7 +55,7 @@ func (g *Gateway) pass(l *lease, w http.ResponseWriter, r *http.Request, path st
 	} else {
 		x.call, keyed = accountCall(l.Dialect, r)
 	}
-	if r.Header.Get("Upgrade") == "websocket" { // codex then goes on without one
+	if r.Header.Get("Upgrade") == "websocket" { // a CLI then goes on without one
 		refuse(w, http.StatusUpgradeRequired, "hmz's gateway cannot meter a WebSocket")
 		return
 	}

@@ -168,7 +168,7 @@ func TestTheUsersProxyIsUsed(t *testing.T) {
 	defer proxy.Close()
 	shell := map[string]string{"HTTPS_PROXY": proxy.URL, "NO_PROXY": "other.invalid"}
 	s := newStage(t, plugin.ChatCompletions, unreached(t), func(r *Route) {
-		r.URL, r.Network = "https://model.invalid", NetworkOf(func(name string) string { return shell[name] })
+		r.URL, r.Network = "https://model.invalid", NetworkOf(func(name string) string { return shell[name] }, "")
 	})
 	if got := s.ask("{}"); len(seen) == 0 || <-seen != "CONNECT model.invalid:443" {
 		t.Errorf("the proxy was not asked for a tunnel: %+v", got)

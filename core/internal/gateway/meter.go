@@ -13,7 +13,7 @@ import (
 type report struct {
 	Model         string
 	Usage         *counts
-	UsageMetadata *counts // Gemini's
+	UsageMetadata *counts // Google's
 	Error         json.RawMessage
 	Type          string
 	Message       *report                   // in Anthropic's message_start
@@ -37,7 +37,7 @@ type counts struct {
 	CacheHit          int64   `json:"prompt_cache_hit_tokens"` // DeepSeek's
 	Cached            int64   `json:"cached_tokens"`           // Moonshot's
 
-	PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount int64 // Gemini's, as are the next
+	PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount int64 // Google's, as are the next
 	CandidatesTokenCount, ThoughtsTokenCount                           int64
 }
 
@@ -55,7 +55,7 @@ func (c counts) usage(dialect plugin.Dialect) plugin.Usage {
 		CacheWrite: max(c.CacheWrite, c.InputDetails.CacheWrite, c.PromptDetails.CacheWrite),
 		Reasoning:  max(c.OutputDetails.Reasoning, c.OutputDetails.Thinking, c.CompletionDetails.Reasoning),
 	}
-	if dialect == gemini {
+	if dialect == google {
 		used.Input, used.CacheRead = c.PromptTokenCount+c.ToolUsePromptTokenCount, c.CachedContentTokenCount
 		used.Output, used.Reasoning = c.CandidatesTokenCount+c.ThoughtsTokenCount, c.ThoughtsTokenCount
 	}

@@ -22,14 +22,15 @@ type Network struct {
 	Unchecked bool
 }
 
-// NetworkOf reads the usual variables. As in curl and Node, a name in lower case wins.
-func NetworkOf(getenv func(string) string) Network {
+// NetworkOf reads the usual variables, and the CLI's own for an authority, unless that is "".
+// As in curl and Node, a name in lower case wins.
+func NetworkOf(getenv func(string) string, authority string) Network {
 	either := func(name string) string { return cmp.Or(getenv(strings.ToLower(name)), getenv(name)) }
 	return Network{
 		HTTPSProxy:  cmp.Or(either("HTTPS_PROXY"), either("ALL_PROXY")),
 		HTTPProxy:   cmp.Or(either("HTTP_PROXY"), either("ALL_PROXY")),
 		NoProxy:     either("NO_PROXY"),
-		Authorities: [3]string{getenv("NODE_EXTRA_CA_CERTS"), getenv("SSL_CERT_FILE"), getenv("CODEX_CA_CERTIFICATE")},
+		Authorities: [3]string{getenv("NODE_EXTRA_CA_CERTS"), getenv("SSL_CERT_FILE"), getenv(authority)},
 	}
 }
 
@@ -44,7 +45,7 @@ func (n Network) Transport() *http.Transport {
 
 // proxyFor returns nil for a server that is reached without a proxy.
 func (n Network) proxyFor(server *url.URL) (*url.URL, error) {
-	noProxy := strings.Join(strings.Fields(n.NoProxy), ",") // claude takes spaces too
+	noProxy := strings.Join(strings.Fields(n.NoProxy), ",") // some CLIs take spaces too
 	config := httpproxy.Config{HTTPSProxy: n.HTTPSProxy, HTTPProxy: n.HTTPProxy, NoProxy: noProxy}
 	return config.ProxyFunc()(server)
 }

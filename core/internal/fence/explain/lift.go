@@ -159,7 +159,7 @@ func (j *judge) lifts(lift Lift, path string, need fence.Access) bool {
 		return false
 	}
 	access := policy.RuleFor(path).Access
-	return access == need || access == fence.Write
+	return access == fence.Write || need == fence.Read && access != fence.Hidden
 }
 
 func withLift(request layout.Request, lift Lift) layout.Request {

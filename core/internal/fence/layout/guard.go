@@ -80,7 +80,7 @@ func (p *planner) guardSettings(top string) {
 			p.guard(sweep.Guard{Path: filepath.Join(dir, name), Why: "hmz's flows and defaults"})
 		}
 		for _, cli := range clis {
-			for _, entry := range cli.Config {
+			for _, entry := range cli.guarded() {
 				if dir != p.Workdir && strings.HasPrefix(entry, "work/") {
 					p.guard(sweep.Guard{Path: cli.locate(entry, dir), Why: "settings that " + cli.Name + " obeys"})
 				}
@@ -89,7 +89,7 @@ func (p *planner) guardSettings(top string) {
 	}
 	for _, cli := range clis {
 		why := "settings that " + cli.Name + " obeys"
-		for _, entry := range cli.Config {
+		for _, entry := range cli.guarded() {
 			p.guard(sweep.Guard{Path: cli.locate(entry, p.Workdir), Why: why, Kind: sweep.Settings, Keys: cli.Rewrites[entry]})
 		}
 	}

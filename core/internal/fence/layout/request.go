@@ -5,6 +5,7 @@ package layout
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,6 +53,20 @@ type Places struct {
 	Credentials []string            `json:"credentials,omitempty"`
 	Config      []string            `json:"config,omitempty"`
 	Rewrites    map[string][]string `json:"rewrites,omitempty"`
+	// SharedConfig counts as Config on a machine that has Command on its PATH.
+	SharedConfig []string `json:"shared_config,omitempty"`
+	Command      string   `json:"command,omitempty"`
+}
+
+// guarded returns the entries that no agent may change on this machine.
+func (p Places) guarded() []string {
+	if len(p.SharedConfig) == 0 {
+		return p.Config
+	}
+	if _, err := exec.LookPath(p.Command); err != nil {
+		return p.Config
+	}
+	return slices.Concat(p.Config, p.SharedConfig)
 }
 
 // In returns the places of an account whose home is dir. It has no claim to the
