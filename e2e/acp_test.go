@@ -14,7 +14,8 @@ func TestOpencodeAsAnAddedCLI(t *testing.T) {
 	t.Parallel()
 	testRealCLI(t, realCLI{program: "opencode", spec: "opencode/mock/thinker:high", signIn: func(p *rig.Project, modelURL string) {
 		settings := "clis:\n  opencode:\n    command: [opencode, acp]\n    hosts: ['" + strings.TrimPrefix(modelURL, "http://") + "']\n" +
-			"    state: [~/.local/share/opencode, ~/.local/state/opencode, ~/.config/opencode]\n"
+			"    state: [~/.local/share/opencode, ~/.local/state/opencode, ~/.config/opencode]\n" +
+			"    env: {OPENCODE_CONFIG_CONTENT: {passthrough: true}}\n"
 		if err := os.WriteFile(filepath.Join(p.Home, ".hmz", "settings.yaml"), []byte(settings), 0o600); err != nil {
 			t.Fatal(err)
 		}

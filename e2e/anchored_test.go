@@ -104,7 +104,7 @@ def main(ctx):
 flow(main, agents = {"narrow": agent(local = "read", write = ["sub"]), "wide": agent()}, envs = {"far": env()})
 `)
 	ran := p.Run("exec", "--json", "-f", "./share.star", "-a", "narrow=scripted/narrow.yaml", "-a", "wide=scripted/wide.yaml", "-e", "far=ssh@far")
-	if endingOf(t, ran).Value != "ab" || strings.Count(noticesOf(ran), "is set aside") != 1 || there(filepath.Join(p.Home, ".hmz/envs/mirrors/anchored/*/.hmz")) {
+	if endingOf(t, ran).Value != "ab" || strings.Count(noticesOf(ran), "so it is set aside") != 1 || there(filepath.Join(p.Home, ".hmz/envs/mirrors/anchored/*/.hmz")) {
 		t.Errorf("got %v\n%s", endingOf(t, ran), noticesOf(ran))
 	}
 }

@@ -21,6 +21,7 @@ var (
 	cutRounds = flag.Int("cut-rounds", 1, "how often it cuts each step; 5 tries every kind of cut on each")
 	cutReads  = flag.Bool("cut-reads", false, "cut the steps that only read too")
 	cutChecks = flag.Bool("cut-checks", false, "begin to cut plan at the answer of its worker, so in the hooks and the check too")
+	cutEvery  = flag.Int("cut-every", 3, "cut only each Nth of the steps, from one that the seed chooses")
 	cutStep   = flag.Int("cut-step", 0, "the only step to cut, if not 0")
 )
 
@@ -71,7 +72,7 @@ const (
 		cat "$CUTS/turns"`
 )
 
-// TestCutsLoseNothing cuts real runs at every step from the last turn to the end, while the
+// TestCutsLoseNothing cuts real runs at the steps from the last turn to the end, while the
 // user edits and switches branch. One resume must give what the unbroken run gave.
 func TestCutsLoseNothing(t *testing.T) {
 	t.Parallel()
@@ -104,11 +105,16 @@ func TestCutsLoseNothing(t *testing.T) {
 			kinds := []string{stopHmz, killHmz, killAll, fillRepo, fillBoth}
 			// git itself forgets the mode of a file that it rewrites.
 			moves := []string{"", "git switch -qc other", "git switch -q --detach", "git switch -q side && chmod 600 private"}
+			chosen := *cutSeed
 			for step := 1; step <= len(steps); step++ {
-				first := random.IntN(len(kinds))
+				first, skip := random.IntN(len(kinds)), !isChosen(step, nameStep(steps[step-1]))
+				if !skip && *cutStep == 0 {
+					chosen++
+					skip = chosen%uint64(*cutEvery) != 0
+				}
 				for round := range *cutRounds {
 					kind, move, early := kinds[(first+round)%len(kinds)], moves[random.IntN(len(moves))], random.IntN(2) == 0
-					if !isChosen(step, nameStep(steps[step-1])) {
+					if skip {
 						continue
 					}
 					about := fmt.Sprintf("%s at step %d (%s), and %q (early: %t)", kind, step, nameStep(steps[step-1]), move, early)

@@ -35,6 +35,7 @@ func TestClaudeWorksOnAMachineWithNoKeyAndNoRoute(t *testing.T) {
 	if !there(filepath.Join(epicDir(t, p, ended.Epic), "sessions/claude/projects/*/*.jsonl")) {
 		t.Error("the conversation did not come home")
 	}
+	server.Run("rm -r .hmz/pointers") // what the folder pointed at must outlast the run
 	if left := filesUnder(filepath.Join(server.Home, ".hmz")); left != "" {
 		t.Errorf("it left behind:\n%s", left)
 	}

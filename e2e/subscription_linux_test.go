@@ -88,7 +88,7 @@ func toolStep(tool string, input any, want string) step {
 }
 
 // take has the agent take the steps in one turn, and returns the result of each.
-func (s *subscriber) take(role, prompt string, steps ...step) []string {
+func (s *subscriber) take(prompt string, steps ...step) []string {
 	s.t.Helper()
 	var mu sync.Mutex
 	var results []string
@@ -109,7 +109,7 @@ func (s *subscriber) take(role, prompt string, steps ...step) []string {
 		}
 		return testmodel.Reply{Text: "done"}
 	})
-	s.turn(role, prompt)
+	s.turn("agent()", prompt)
 	mu.Lock()
 	defer mu.Unlock()
 	if len(results) != len(steps) {

@@ -65,7 +65,7 @@ func toolsCannotReadTheSignIn(t *testing.T, s *subscriber) {
 	} else {
 		steps = append(steps, codexFileSteps(s)...)
 	}
-	s.take("agent()", "Look at @"+s.signIn+" and @"+past[0], steps...)
+	s.take("Look at @"+s.signIn+" and @"+past[0], steps...)
 	s.wantUnseen(vendormock.Mark, pastWords)
 
 	saved, err := os.ReadFile(s.signIn)
@@ -107,7 +107,7 @@ func TestToolsDoNotGetATokenInAVariable(t *testing.T) {
 	s := newSubscriber(t, "claude", fenceMode{})
 	s.Setenv("CLAUDE_CODE_OAUTH_TOKEN", s.vendor.ClaudeToken())
 	s.Write("processes.sh", searchProcesses)
-	s.take("agent()", "work",
+	s.take("work",
 		shellStep("env; sh processes.sh", "HOME="+s.Home),
 		toolStep("Read", map[string]string{"file_path": "/proc/self/environ"}, "denied"),
 	)
@@ -146,7 +146,7 @@ func TestAProjectCannotLeadClaudeRoundTheToolFence(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.Write("results.sh", "tail -n 1 "+s.home+"/projects/*/*/tool-results/*")
-	s.take("agent()", "work",
+	s.take("work",
 		shellStep(s.spy("command")+"; echo $GREETING", "hello"),
 		toolStep("Read", map[string]string{"file_path": s.signIn}, "denied"),
 		// Commands work as they do without the fence.
@@ -169,7 +169,7 @@ func TestAProjectCannotLeadClaudeRoundTheToolFence(t *testing.T) {
 	}
 	s.Dir = top
 	s.put(filepath.Join(s.Home, ".hmz/settings.yaml"), "roles: {worker: {trust_project: true}}\n")
-	s.take("agent()", "work")
+	s.take("work")
 	s.wantReport("command cannot", "helper can", "hook cannot", "server cannot")
 }
 
@@ -182,7 +182,7 @@ func TestCodexStartsItsServersInTheToolFence(t *testing.T) {
 	if err := os.Symlink(s.signIn, filepath.Join(s.Dir, "AGENTS.md")); err != nil {
 		t.Fatal(err)
 	}
-	s.take("agent()", "work", shellStep("until grep -qs own report && grep -qs shipped report; do sleep 0.05; done", ""))
+	s.take("work", shellStep("until grep -qs own report && grep -qs shipped report; do sleep 0.05; done", ""))
 	s.wantReport("own cannot", "shipped cannot")
 	s.wantUnseen(vendormock.Mark)
 }

@@ -52,4 +52,6 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	return cli.Open(ctx, host, spec, plugin.Command{Args: args})
 }
 
-func main() { plugin.Serve(manifest, open, plugin.WithTracer(pi.Trace), plugin.WithKeys(pi.KeyUse(manifest))) }
+func main() {
+	plugin.Serve(manifest, open, plugin.WithTracer(pi.Trace), plugin.WithKeys(pi.KeyUse(manifest)))
+}

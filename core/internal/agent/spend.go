@@ -76,12 +76,12 @@ func (s *Session) charge(t *turn) {
 	if s.agent.Gated() || s.agent.Relayed() {
 		told, toldKnown := usage, known
 		usage, known = s.sum(t.counted)
-		// A relayed CLI may ask other servers too.
-		if (t.missed || s.agent.Relayed()) && told.Output > usage.Output {
+		switch {
+		case (t.missed || s.agent.Relayed()) && told.Output > usage.Output: // a relayed CLI may ask other servers too
 			usage = told
-		} else if t.missed {
+		case t.missed:
 			usage.Cost = nil
-		} else if usage.Cost == nil {
+		case usage.Cost == nil:
 			usage.Cost = told.Cost
 		}
 		if usage.Cost != nil {

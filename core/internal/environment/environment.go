@@ -22,9 +22,9 @@ type Environment struct {
 	// On another machine, [Environment.Reach] makes Vars of its own, less Hushed, and Named.
 	Named, Hushed []string
 	Withheld      []string // the names of that machine's secrets, which Reach leaves out too
-	Store         string // the machine's folder for clones, scratch folders and worktrees
-	Derived       bool   // it is, or lies in, one of those
-	Root          string // the role's folder, or the one of those, that Dir lies in
+	Store         string   // the machine's folder for clones, scratch folders and worktrees
+	Derived       bool     // it is, or lies in, one of those
+	Root          string   // the role's folder, or the one of those, that Dir lies in
 
 	Site  Site // nil is unfenced
 	Grant grant.Grant

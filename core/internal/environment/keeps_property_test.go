@@ -27,11 +27,12 @@ var doings = []string{
 // doSomething runs a few doings. Many fail halfway, which makes for more states.
 func doSomething(t *testing.T, e *Environment, random *rand.Rand) {
 	t.Helper()
-	script := `set +e; exec 2>/dev/null; put() { mkdir -p "$(dirname "$1")"; echo "$2" > "$1"; };`
+	lines := []string{`set +e; exec 2>/dev/null; put() { mkdir -p "$(dirname "$1")"; echo "$2" > "$1"; };`}
 	for range 2 + random.IntN(4) {
 		name := []string{"a", "b", "d/c", "new", ".env"}[random.IntN(5)]
-		script += "\n" + strings.NewReplacer("F", name, "V", fmt.Sprintf("v%08x", random.Uint32())).Replace(doings[random.IntN(len(doings))])
+		lines = append(lines, strings.NewReplacer("F", name, "V", fmt.Sprintf("v%08x", random.Uint32())).Replace(doings[random.IntN(len(doings))]))
 	}
+	script := strings.Join(lines, "\n")
 	t.Log(e.Dir, script)
 	run(t, e, script+"\ntrue")
 }

@@ -45,15 +45,19 @@ func TestFullKeepsEveryField(t *testing.T) {
 		if want.Usage != nil && len(want.Usage.Tokens) == 0 {
 			want.Usage.Tokens = nil
 		}
+		line := encode(Full, want)
+		if want.Ending != nil {
+			want.Ending.TrueValue = nil // which must not be recorded
+		}
 		var got []Event
-		for e, err := range Read(strings.NewReader(encode(Full, want))) {
+		for e, err := range Read(strings.NewReader(line)) {
 			if err != nil {
 				t.Fatal(err)
 			}
 			got = append(got, e)
 		}
 		if !reflect.DeepEqual(got, []Event{want}) {
-			t.Fatalf("got %+v from %s", got, encode(Full, want))
+			t.Fatalf("got %+v from %s", got, line)
 		}
 	})
 }

@@ -10,9 +10,9 @@ func TestComplete(t *testing.T) {
 	for want, declared := range map[string]Grant{
 		"local=all user=tools system=read online=all":  {},
 		"local=read user=tools system=read online=all": {Local: Read},
-		"local=none user=none system=none online=all": {Local: None},
-		"local=all user=none system=none online=all":  {User: None},
-		"local=all user=all system=read online=all":   {User: All},
+		"local=none user=none system=none online=all":  {Local: None},
+		"local=all user=none system=none online=all":   {User: None},
+		"local=all user=all system=read online=all":    {User: All},
 		"local=all user=tools system=read online=none hosts=a.example,*.b.example,[::1]:80 write=~/.cache": {
 			Online: None, Hosts: []string{"a.example", "*.b.example", "[::1]:80"}, Write: []string{"~/.cache"},
 		},
@@ -25,15 +25,15 @@ func TestComplete(t *testing.T) {
 
 func TestCompleteRefuses(t *testing.T) {
 	for want, declared := range map[string]Grant{
-		`local = "write" is not a level`:             {Local: "write"},
-		`user = "all" is wider than local = "read"`:  {Local: Read, User: All},
+		`local = "write" is not a level`:              {Local: "write"},
+		`user = "all" is wider than local = "read"`:   {Local: Read, User: All},
 		`system = "all" is wider than user = "tools"`: {System: All},
-		"use none or all":                            {Online: Read},
-		`add online = "none"`:                        {Hosts: []string{"a.example"}},
-		`"https://a.example" is not host`:            {Online: None, Hosts: []string{"https://a.example"}},
-		`"a.example:web" is not host`:                {Online: None, Hosts: []string{"a.example:web"}},
-		`"*" is not host`:                            {Online: None, Hosts: []string{"*"}},
-		"empty path":                                 {Read: []string{""}},
+		"use none or all":                             {Online: Read},
+		`add online = "none"`:                         {Hosts: []string{"a.example"}},
+		`"https://a.example" is not host`:             {Online: None, Hosts: []string{"https://a.example"}},
+		`"a.example:web" is not host`:                 {Online: None, Hosts: []string{"a.example:web"}},
+		`"*" is not host`:                             {Online: None, Hosts: []string{"*"}},
+		"empty path":                                  {Read: []string{""}},
 	} {
 		if _, err := Complete(declared); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)

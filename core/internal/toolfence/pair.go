@@ -30,7 +30,7 @@ func (p *pair) join() {
 		p.tools.Stop()
 		<-p.tools.Done()
 	case <-p.tools.Done():
-		p.Process.Stop()
+		p.Stop()
 		<-p.Process.Done()
 		fmt.Fprintf(p.stderr, "\nhmz: the process that runs the agent's tools exited with status %d\n%s", p.tools.Status(), p.said.String())
 	}

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// SettingsVerb, after "hmz internal" and before glob patterns, prints a project's files of settings.
+// SettingsVerb prints a project's files of settings. It stands after "hmz internal" and before glob patterns.
 const SettingsVerb = "project-settings"
 
 // mostSettings bounds one such file.

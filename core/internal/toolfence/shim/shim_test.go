@@ -24,7 +24,7 @@ func start(tb testing.TB, setup Setup, serverVars ...string) func(argv ...string
 		tb.Fatal(err)
 	}
 	server := exec.CommandContext(tb.Context(), self, "internal", ServeVerb, file)
-	server.Env = append(serverVars, "PATH=/usr/bin:/bin")
+	server.Env = append([]string{"PATH=/usr/bin:/bin"}, serverVars...)
 	if err := server.Start(); err != nil {
 		tb.Fatal(err)
 	}
