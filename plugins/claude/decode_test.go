@@ -39,6 +39,7 @@ type tally struct {
 
 func (h *tally) Identify(string)                                    {}
 func (h *tally) Emit(plugin.Event)                                  { h.events++ }
+func (*tally) Quota(plugin.Quota)                                   {}
 func (h *tally) Spend(usage ...plugin.Usage)                        { h.spends = append(h.spends, usage) }
 func (*tally) Ask(context.Context, plugin.Question) (string, error) { return "", nil }
 

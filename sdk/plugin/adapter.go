@@ -93,6 +93,8 @@ type Host interface {
 	// each model. A call replaces the one before, and the last one counts,
 	// also for a turn that fails.
 	Spend(usage ...Usage)
+	// Quota reports the state of the account's subscription, each time that the CLI tells of it.
+	Quota(quota Quota)
 	// Ask puts the agent's question to a person. The answer is "" when nobody
 	// is there.
 	Ask(ctx context.Context, question Question) (string, error)

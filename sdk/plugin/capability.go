@@ -16,6 +16,7 @@ const (
 	CanAsk       Capability = "ask"       // put the agent's questions to a person
 	CanCount     Capability = "usage"     // report a turn's tokens
 	CanPrice     Capability = "cost"      // report a turn's cost
+	CanGauge     Capability = "quota"     // report a subscription's [Quota]
 	CanPursue    Capability = "goal"      // work on a [Turn.Goal] until it judges it met
 	CanDisallow  Capability = "disallow"  // withhold [Spec.DisallowedTools] from the model
 	CanMCP       Capability = "mcp"       // offer the tools of [Spec.MCP]
@@ -24,7 +25,7 @@ const (
 
 // Capabilities lists every capability that this SDK knows.
 var Capabilities = []Capability{
-	CanResume, CanFork, CanSteer, CanInterrupt, CanSchema, CanAsk, CanCount, CanPrice, CanPursue, CanDisallow, CanMCP, CanTrace,
+	CanResume, CanFork, CanSteer, CanInterrupt, CanSchema, CanAsk, CanCount, CanPrice, CanGauge, CanPursue, CanDisallow, CanMCP, CanTrace,
 	PreToolUse, PermissionRequest, SubagentStart, SubagentStop,
 }
 

@@ -84,6 +84,16 @@ func encodeUsage(u Usage) *wire.Usage {
 	return encoded
 }
 
+func (h *remoteHost) Quota(quota Quota) {
+	encoded := &wire.Quota{Paid: quota.Paid}
+	for _, w := range quota.Windows {
+		encoded.Windows = append(encoded.Windows, &wire.Window{
+			Seconds: int64(w.Length.Seconds()), Family: wire.Text(w.Family), Used: w.Used, ResetAt: wire.Seconds(w.ResetAt),
+		})
+	}
+	h.report(&wire.Report{Report: &wire.Report_Quota{Quota: encoded}})
+}
+
 func (h *remoteHost) Ask(ctx context.Context, question Question) (string, error) {
 	ask := &wire.Ask{Text: wire.Text(question.Text)}
 	for _, option := range question.Options {

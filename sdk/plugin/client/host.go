@@ -8,7 +8,7 @@ import (
 )
 
 // A Host does for one session what [plugin.Host] promises the adapter. Identify,
-// Emit and Spend are called in the adapter's order, one at a time, and hold the
+// Emit, Spend and Quota are called in the adapter's order, one at a time, and hold the
 // adapter back while they run. The others may overlap with anything.
 type Host interface {
 	Start(ctx context.Context, command plugin.Command) (Process, error)
@@ -18,6 +18,7 @@ type Host interface {
 	// Emit must not keep the slice.
 	Emit(events []plugin.Event)
 	Spend(usage []plugin.Usage)
+	Quota(quota plugin.Quota)
 	// ReadLog may return less than there is. [Files] has these two.
 	ReadLog(pattern string, offset int64) ([]byte, error)
 	WriteScratch(name string, content []byte) (string, error)

@@ -175,6 +175,8 @@ func (s *Session) obey(report *wire.Report) {
 		s.host.Identify(report.Identity)
 	case *wire.Report_Spent:
 		s.host.Spend(decodeSpent(report.Spent))
+	case *wire.Report_Quota:
+		s.host.Quota(decodeQuota(report.Quota))
 	case *wire.Report_Outcome:
 		select {
 		case s.outcomes <- report.Outcome:

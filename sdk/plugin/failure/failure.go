@@ -54,6 +54,8 @@ type Error struct {
 	Message string `json:"message"`
 	// ResetAt is when a limit lifts, if the CLI said.
 	ResetAt time.Time `json:"reset_at,omitzero"`
+	// Family, unless "", is a word in the name of each model that a limit holds for, such as "opus".
+	Family string `json:"family,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -71,7 +73,7 @@ func From(err error) *Error {
 	}
 	flat := Error{Kind: Failed, Message: err.Error()}
 	if inner, ok := errors.AsType[*Error](err); ok {
-		flat.Kind, flat.ResetAt = inner.Kind, inner.ResetAt
+		flat.Kind, flat.ResetAt, flat.Family = inner.Kind, inner.ResetAt, inner.Family
 	}
 	return &flat
 }

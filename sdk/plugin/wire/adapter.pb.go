@@ -847,6 +847,7 @@ type Report struct {
 	//	*Report_Call
 	//	*Report_Withdraw
 	//	*Report_Stop
+	//	*Report_Quota
 	Report        isReport_Report `protobuf_oneof:"report"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -961,6 +962,15 @@ func (x *Report) GetStop() uint64 {
 	return 0
 }
 
+func (x *Report) GetQuota() *Quota {
+	if x != nil {
+		if x, ok := x.Report.(*Report_Quota); ok {
+			return x.Quota
+		}
+	}
+	return nil
+}
+
 type isReport_Report interface {
 	isReport_Report()
 }
@@ -997,6 +1007,10 @@ type Report_Stop struct {
 	Stop uint64 `protobuf:"varint,8,opt,name=stop,proto3,oneof"` // the id of the Call that started the process to end
 }
 
+type Report_Quota struct {
+	Quota *Quota `protobuf:"bytes,9,opt,name=quota,proto3,oneof"`
+}
+
 func (*Report_Event) isReport_Report() {}
 
 func (*Report_Identity) isReport_Report() {}
@@ -1012,6 +1026,8 @@ func (*Report_Call) isReport_Report() {}
 func (*Report_Withdraw) isReport_Report() {}
 
 func (*Report_Stop) isReport_Report() {}
+
+func (*Report_Quota) isReport_Report() {}
 
 type Event struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1211,6 +1227,127 @@ func (x *Usage) GetCost() float64 {
 	return 0
 }
 
+// Quota is what the vendor last said of the account's subscription.
+type Quota struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Windows       []*Window              `protobuf:"bytes,1,rep,name=windows,proto3" json:"windows,omitempty"`
+	Paid          bool                   `protobuf:"varint,2,opt,name=paid,proto3" json:"paid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Quota) Reset() {
+	*x = Quota{}
+	mi := &file_adapter_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Quota) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Quota) ProtoMessage() {}
+
+func (x *Quota) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Quota.ProtoReflect.Descriptor instead.
+func (*Quota) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Quota) GetWindows() []*Window {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *Quota) GetPaid() bool {
+	if x != nil {
+		return x.Paid
+	}
+	return false
+}
+
+type Window struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Seconds       int64                  `protobuf:"varint,1,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	Family        string                 `protobuf:"bytes,2,opt,name=family,proto3" json:"family,omitempty"`
+	Used          float64                `protobuf:"fixed64,3,opt,name=used,proto3" json:"used,omitempty"`                     // from 0 to 1
+	ResetAt       int64                  `protobuf:"varint,4,opt,name=reset_at,json=resetAt,proto3" json:"reset_at,omitempty"` // Unix seconds; 0 if unknown
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Window) Reset() {
+	*x = Window{}
+	mi := &file_adapter_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Window) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Window) ProtoMessage() {}
+
+func (x *Window) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Window.ProtoReflect.Descriptor instead.
+func (*Window) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Window) GetSeconds() int64 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *Window) GetFamily() string {
+	if x != nil {
+		return x.Family
+	}
+	return ""
+}
+
+func (x *Window) GetUsed() float64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Window) GetResetAt() int64 {
+	if x != nil {
+		return x.ResetAt
+	}
+	return 0
+}
+
 type Outcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
@@ -1224,7 +1361,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1373,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1386,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{13}
+	return file_adapter_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Outcome) GetText() string {
@@ -1297,7 +1434,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1446,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1459,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{14}
+	return file_adapter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Steered) GetId() uint64 {
@@ -1358,7 +1495,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1507,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1520,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{15}
+	return file_adapter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1494,7 +1631,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1643,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1656,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{16}
+	return file_adapter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Start) GetArgs() []string {
@@ -1560,7 +1697,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1572,7 +1709,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1585,7 +1722,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{17}
+	return file_adapter_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Ask) GetText() string {
@@ -1614,7 +1751,7 @@ type ReadLog struct {
 
 func (x *ReadLog) Reset() {
 	*x = ReadLog{}
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1626,7 +1763,7 @@ func (x *ReadLog) String() string {
 func (*ReadLog) ProtoMessage() {}
 
 func (x *ReadLog) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1639,7 +1776,7 @@ func (x *ReadLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLog.ProtoReflect.Descriptor instead.
 func (*ReadLog) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{18}
+	return file_adapter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReadLog) GetPattern() string {
@@ -1667,7 +1804,7 @@ type WriteScratch struct {
 
 func (x *WriteScratch) Reset() {
 	*x = WriteScratch{}
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1816,7 @@ func (x *WriteScratch) String() string {
 func (*WriteScratch) ProtoMessage() {}
 
 func (x *WriteScratch) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1829,7 @@ func (x *WriteScratch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteScratch.ProtoReflect.Descriptor instead.
 func (*WriteScratch) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{19}
+	return file_adapter_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WriteScratch) GetName() string {
@@ -1724,7 +1861,7 @@ type Hook struct {
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1736,7 +1873,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1749,7 +1886,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{20}
+	return file_adapter_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Hook) GetMoment() string {
@@ -1799,13 +1936,14 @@ type Failure struct {
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	ResetAt       int64                  `protobuf:"varint,3,opt,name=reset_at,json=resetAt,proto3" json:"reset_at,omitempty"` // Unix seconds; 0 if unknown
+	Family        string                 `protobuf:"bytes,4,opt,name=family,proto3" json:"family,omitempty"`                   // of the models that a limit holds for; "" for all
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1817,7 +1955,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1830,7 +1968,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{21}
+	return file_adapter_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Failure) GetKind() string {
@@ -1854,6 +1992,13 @@ func (x *Failure) GetResetAt() int64 {
 	return 0
 }
 
+func (x *Failure) GetFamily() string {
+	if x != nil {
+		return x.Family
+	}
+	return ""
+}
+
 // Output is a process's id, then its standard output, then its exit.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1869,7 +2014,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_adapter_proto_msgTypes[22]
+	mi := &file_adapter_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2026,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[22]
+	mi := &file_adapter_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2039,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{22}
+	return file_adapter_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Output) GetOutput() isOutput_Output {
@@ -1963,7 +2108,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1975,7 +2120,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1988,7 +2133,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{23}
+	return file_adapter_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Exit) GetStatus() int32 {
@@ -2016,7 +2161,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2028,7 +2173,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2041,7 +2186,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{24}
+	return file_adapter_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Input) GetData() []byte {
@@ -2069,7 +2214,7 @@ type Logs struct {
 
 func (x *Logs) Reset() {
 	*x = Logs{}
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2226,7 @@ func (x *Logs) String() string {
 func (*Logs) ProtoMessage() {}
 
 func (x *Logs) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2239,7 @@ func (x *Logs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Logs.ProtoReflect.Descriptor instead.
 func (*Logs) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{25}
+	return file_adapter_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Logs) GetDir() string {
@@ -2123,7 +2268,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2280,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2293,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{26}
+	return file_adapter_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Spans) GetSpans() []*Span {
@@ -2188,7 +2333,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_adapter_proto_msgTypes[27]
+	mi := &file_adapter_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2200,7 +2345,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[27]
+	mi := &file_adapter_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2213,7 +2358,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{27}
+	return file_adapter_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Span) GetKind() string {
@@ -2347,7 +2492,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x14\n" +
 	"\x05block\x18\x05 \x01(\bR\x05block\";\n" +
 	"\aReports\x120\n" +
-	"\areports\x18\x01 \x03(\v2\x16.hmz.adapter.v1.ReportR\areports\"\xd8\x02\n" +
+	"\areports\x18\x01 \x03(\v2\x16.hmz.adapter.v1.ReportR\areports\"\x87\x03\n" +
 	"\x06Report\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x15.hmz.adapter.v1.EventH\x00R\x05event\x12\x1c\n" +
 	"\bidentity\x18\x02 \x01(\tH\x00R\bidentity\x12-\n" +
@@ -2356,7 +2501,8 @@ const file_adapter_proto_rawDesc = "" +
 	"\asteered\x18\x05 \x01(\v2\x17.hmz.adapter.v1.SteeredH\x00R\asteered\x12*\n" +
 	"\x04call\x18\x06 \x01(\v2\x14.hmz.adapter.v1.CallH\x00R\x04call\x12\x1c\n" +
 	"\bwithdraw\x18\a \x01(\x04H\x00R\bwithdraw\x12\x14\n" +
-	"\x04stop\x18\b \x01(\x04H\x00R\x04stopB\b\n" +
+	"\x04stop\x18\b \x01(\x04H\x00R\x04stop\x12-\n" +
+	"\x05quota\x18\t \x01(\v2\x15.hmz.adapter.v1.QuotaH\x00R\x05quotaB\b\n" +
 	"\x06report\"E\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
@@ -2374,7 +2520,15 @@ const file_adapter_proto_rawDesc = "" +
 	"cacheWrite\x12\x1c\n" +
 	"\treasoning\x18\x06 \x01(\x03R\treasoning\x12\x17\n" +
 	"\x04cost\x18\a \x01(\x01H\x00R\x04cost\x88\x01\x01B\a\n" +
-	"\x05_cost\"\x9c\x01\n" +
+	"\x05_cost\"M\n" +
+	"\x05Quota\x120\n" +
+	"\awindows\x18\x01 \x03(\v2\x16.hmz.adapter.v1.WindowR\awindows\x12\x12\n" +
+	"\x04paid\x18\x02 \x01(\bR\x04paid\"i\n" +
+	"\x06Window\x12\x18\n" +
+	"\aseconds\x18\x01 \x01(\x03R\aseconds\x12\x16\n" +
+	"\x06family\x18\x02 \x01(\tR\x06family\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x01R\x04used\x12\x19\n" +
+	"\breset_at\x18\x04 \x01(\x03R\aresetAt\"\x9c\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x121\n" +
@@ -2415,11 +2569,12 @@ const file_adapter_proto_rawDesc = "" +
 	"\x05input\x18\x03 \x01(\fR\x05input\x12\x18\n" +
 	"\acommand\x18\x04 \x01(\tR\acommand\x12\x1a\n" +
 	"\bsubagent\x18\x05 \x01(\tR\bsubagent\x12\x12\n" +
-	"\x04text\x18\x06 \x01(\tR\x04text\"R\n" +
+	"\x04text\x18\x06 \x01(\tR\x04text\"j\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
-	"\breset_at\x18\x03 \x01(\x03R\aresetAt\"p\n" +
+	"\breset_at\x18\x03 \x01(\x03R\aresetAt\x12\x16\n" +
+	"\x06family\x18\x04 \x01(\tR\x06family\"p\n" +
 	"\x06Output\x12\x1a\n" +
 	"\aprocess\x18\x01 \x01(\x04H\x00R\aprocess\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x12*\n" +
@@ -2464,7 +2619,7 @@ func file_adapter_proto_rawDescGZIP() []byte {
 	return file_adapter_proto_rawDescData
 }
 
-var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_adapter_proto_goTypes = []any{
 	(*Order)(nil),        // 0: hmz.adapter.v1.Order
 	(*Open)(nil),         // 1: hmz.adapter.v1.Open
@@ -2479,23 +2634,25 @@ var file_adapter_proto_goTypes = []any{
 	(*Event)(nil),        // 10: hmz.adapter.v1.Event
 	(*Spent)(nil),        // 11: hmz.adapter.v1.Spent
 	(*Usage)(nil),        // 12: hmz.adapter.v1.Usage
-	(*Outcome)(nil),      // 13: hmz.adapter.v1.Outcome
-	(*Steered)(nil),      // 14: hmz.adapter.v1.Steered
-	(*Call)(nil),         // 15: hmz.adapter.v1.Call
-	(*Start)(nil),        // 16: hmz.adapter.v1.Start
-	(*Ask)(nil),          // 17: hmz.adapter.v1.Ask
-	(*ReadLog)(nil),      // 18: hmz.adapter.v1.ReadLog
-	(*WriteScratch)(nil), // 19: hmz.adapter.v1.WriteScratch
-	(*Hook)(nil),         // 20: hmz.adapter.v1.Hook
-	(*Failure)(nil),      // 21: hmz.adapter.v1.Failure
-	(*Output)(nil),       // 22: hmz.adapter.v1.Output
-	(*Exit)(nil),         // 23: hmz.adapter.v1.Exit
-	(*Input)(nil),        // 24: hmz.adapter.v1.Input
-	(*Logs)(nil),         // 25: hmz.adapter.v1.Logs
-	(*Spans)(nil),        // 26: hmz.adapter.v1.Spans
-	(*Span)(nil),         // 27: hmz.adapter.v1.Span
-	nil,                  // 28: hmz.adapter.v1.Open.ProjectSettingsEntry
-	nil,                  // 29: hmz.adapter.v1.Start.EnvEntry
+	(*Quota)(nil),        // 13: hmz.adapter.v1.Quota
+	(*Window)(nil),       // 14: hmz.adapter.v1.Window
+	(*Outcome)(nil),      // 15: hmz.adapter.v1.Outcome
+	(*Steered)(nil),      // 16: hmz.adapter.v1.Steered
+	(*Call)(nil),         // 17: hmz.adapter.v1.Call
+	(*Start)(nil),        // 18: hmz.adapter.v1.Start
+	(*Ask)(nil),          // 19: hmz.adapter.v1.Ask
+	(*ReadLog)(nil),      // 20: hmz.adapter.v1.ReadLog
+	(*WriteScratch)(nil), // 21: hmz.adapter.v1.WriteScratch
+	(*Hook)(nil),         // 22: hmz.adapter.v1.Hook
+	(*Failure)(nil),      // 23: hmz.adapter.v1.Failure
+	(*Output)(nil),       // 24: hmz.adapter.v1.Output
+	(*Exit)(nil),         // 25: hmz.adapter.v1.Exit
+	(*Input)(nil),        // 26: hmz.adapter.v1.Input
+	(*Logs)(nil),         // 27: hmz.adapter.v1.Logs
+	(*Spans)(nil),        // 28: hmz.adapter.v1.Spans
+	(*Span)(nil),         // 29: hmz.adapter.v1.Span
+	nil,                  // 30: hmz.adapter.v1.Open.ProjectSettingsEntry
+	nil,                  // 31: hmz.adapter.v1.Start.EnvEntry
 }
 var file_adapter_proto_depIdxs = []int32{
 	1,  // 0: hmz.adapter.v1.Order.open:type_name -> hmz.adapter.v1.Open
@@ -2506,38 +2663,40 @@ var file_adapter_proto_depIdxs = []int32{
 	3,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
 	3,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
 	2,  // 7: hmz.adapter.v1.Open.routes:type_name -> hmz.adapter.v1.Route
-	28, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
-	21, // 9: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
+	30, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
+	23, // 9: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
 	9,  // 10: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
 	10, // 11: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
 	11, // 12: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
-	13, // 13: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
-	14, // 14: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
-	15, // 15: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
-	12, // 16: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
-	21, // 17: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
-	21, // 18: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
-	16, // 19: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
-	17, // 20: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
-	18, // 21: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
-	19, // 22: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
-	20, // 23: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
-	29, // 24: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
-	23, // 25: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	27, // 26: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
-	21, // 27: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
-	12, // 28: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
-	0,  // 29: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	22, // 30: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	25, // 31: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
-	8,  // 32: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	24, // 33: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	26, // 34: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
-	32, // [32:35] is the sub-list for method output_type
-	29, // [29:32] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	15, // 13: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
+	16, // 14: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
+	17, // 15: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
+	13, // 16: hmz.adapter.v1.Report.quota:type_name -> hmz.adapter.v1.Quota
+	12, // 17: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
+	14, // 18: hmz.adapter.v1.Quota.windows:type_name -> hmz.adapter.v1.Window
+	23, // 19: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
+	23, // 20: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
+	18, // 21: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
+	19, // 22: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
+	20, // 23: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
+	21, // 24: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
+	22, // 25: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
+	31, // 26: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	25, // 27: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
+	29, // 28: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
+	23, // 29: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
+	12, // 30: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
+	0,  // 31: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	24, // 32: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	27, // 33: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
+	8,  // 34: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	26, // 35: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	28, // 36: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
+	34, // [34:37] is the sub-list for method output_type
+	31, // [31:34] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }
@@ -2561,16 +2720,17 @@ func file_adapter_proto_init() {
 		(*Report_Call)(nil),
 		(*Report_Withdraw)(nil),
 		(*Report_Stop)(nil),
+		(*Report_Quota)(nil),
 	}
 	file_adapter_proto_msgTypes[12].OneofWrappers = []any{}
-	file_adapter_proto_msgTypes[15].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[17].OneofWrappers = []any{
 		(*Call_Start)(nil),
 		(*Call_Ask)(nil),
 		(*Call_ReadLog)(nil),
 		(*Call_WriteScratch)(nil),
 		(*Call_Hook)(nil),
 	}
-	file_adapter_proto_msgTypes[22].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[24].OneofWrappers = []any{
 		(*Output_Process)(nil),
 		(*Output_Data)(nil),
 		(*Output_Exit)(nil),
@@ -2581,7 +2741,7 @@ func file_adapter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_adapter_proto_rawDesc), len(file_adapter_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

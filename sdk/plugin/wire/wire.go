@@ -41,11 +41,23 @@ func NewFailure(err error) *Failure {
 	if flat == nil {
 		return nil
 	}
-	encoded := &Failure{Kind: string(flat.Kind), Message: Text(flat.Message)}
-	if !flat.ResetAt.IsZero() {
-		encoded.ResetAt = flat.ResetAt.Unix()
+	return &Failure{Kind: string(flat.Kind), Message: Text(flat.Message), ResetAt: Seconds(flat.ResetAt), Family: Text(flat.Family)}
+}
+
+// Seconds encodes a time as Unix seconds, and the zero time as 0.
+func Seconds(at time.Time) int64 {
+	if at.IsZero() {
+		return 0
 	}
-	return encoded
+	return at.Unix()
+}
+
+// Time decodes what [Seconds] has encoded.
+func Time(seconds int64) time.Time {
+	if seconds == 0 {
+		return time.Time{}
+	}
+	return time.Unix(seconds, 0)
 }
 
 // Err decodes f as a *failure.Error. It returns nil for nil.
@@ -53,12 +65,9 @@ func (f *Failure) Err() error {
 	if f == nil {
 		return nil
 	}
-	decoded := &failure.Error{Kind: failure.Kind(f.GetKind()), Message: f.GetMessage()}
+	decoded := &failure.Error{Kind: failure.Kind(f.GetKind()), Message: f.GetMessage(), ResetAt: Time(f.GetResetAt()), Family: f.GetFamily()}
 	if decoded.Kind == "" {
 		decoded.Kind = failure.Failed
-	}
-	if f.GetResetAt() != 0 {
-		decoded.ResetAt = time.Unix(f.GetResetAt(), 0)
 	}
 	return decoded
 }

@@ -42,6 +42,7 @@ type listener struct {
 }
 
 func (l *listener) Emit(e plugin.Event)          { l.events = append(l.events, string(e.Kind)+" "+e.Text) }
+func (*listener) Quota(plugin.Quota)             {}
 func (*listener) Spend(...plugin.Usage)          {}
 func (*listener) Write(data []byte) (int, error) { return len(data), nil }
 

@@ -66,3 +66,4 @@ func (r *recorder) Emit(events []plugin.Event) {
 	r.update(func() { r.events = append(r.events, events...) })
 }
 func (r *recorder) Spend(usage []plugin.Usage) { r.update(func() { r.usage = usage }) }
+func (*recorder) Quota(plugin.Quota)           {}
