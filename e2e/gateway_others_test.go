@@ -48,7 +48,7 @@ func TestRealCLIsGetATokenForAnExportedKey(t *testing.T) {
 			t.Parallel()
 			u := newMockedUser(t, cli)
 			u.writeHome(".copilot/config.json", `{"firstLaunchAt": "2026-01-01T00:00:00.000Z"}`) // as a sign-in leaves it
-			if !c.hasToolFence {                                                                  // the mock plays the vendors of those by itself
+			if !c.hasToolFence {                                                                 // the mock plays the vendors of those by itself
 				u.vendor.Handle(c.server+"/", u.vendor.Model.ServeHTTP)
 			}
 			u.Env = slices.Concat(u.Env, c.more, []string{c.variable + "=" + rig.Canary})

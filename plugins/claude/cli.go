@@ -128,6 +128,7 @@ func (c *cli) handle(l *line) {
 		c.onSystem(l)
 	case "rate_limit_event":
 		c.limit = l.RateLimit
+		c.host.Quota(c.limit.quota())
 	case "command_lifecycle":
 		c.onLifecycle(l.CommandID, l.State)
 	case "result":

@@ -23,6 +23,11 @@ func callbacks(spec plugin.Spec) object {
 			hooks[event] = []object{{"hookCallbackIds": []plugin.Moment{moment}, "timeout": foreverSeconds}}
 		}
 	}
+	if spec.Endpoint.URL == "" { // or else the gateway holds requests back
+		for _, event := range beforeRequestEvents {
+			hooks[event] = []object{{"hookCallbackIds": []plugin.Moment{beforeRequest}}}
+		}
+	}
 	return hooks
 }
 
@@ -36,6 +41,10 @@ func toolHook(moment plugin.Moment, tool string, input json.RawMessage) plugin.H
 
 // onCallback runs with c.mu held.
 func (c *cli) onCallback(id string, request controlRequest) {
+	if request.Callback == beforeRequest {
+		c.replyLater(id, c.awaitLeave)
+		return
+	}
 	var event struct {
 		Tool      string          `json:"tool_name"`
 		Input     json.RawMessage `json:"tool_input"`

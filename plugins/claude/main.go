@@ -97,7 +97,7 @@ var manifest = plugin.Manifest{
 	Capabilities: []plugin.Capability{
 		plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt,
 		plugin.CanSchema, plugin.CanAsk, plugin.CanCount, plugin.CanPrice, plugin.CanPursue, plugin.CanDisallow,
-		plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
+		plugin.CanGauge, plugin.CanContinue, plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
 	},
 }
 

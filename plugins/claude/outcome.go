@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
-	"time"
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -27,8 +26,10 @@ func outcome(result *line, signs signs) (plugin.Answer, error) {
 	}
 	words := cmp.Or(result.Result, strings.Join(result.Errors, "; "), result.TerminalReason, "the turn failed, with no reason given")
 	err := failure.New(kindOf(result, signs, words), "claude: %s", words)
-	if err.Kind == failure.Spent && signs.limit.reached() && signs.limit.ResetsAt > 0 {
-		err.ResetAt = time.Unix(signs.limit.ResetsAt, 0)
+	err.Status = result.Status
+	if err.Kind == failure.Spent && signs.limit.reached() {
+		err.ResetAt = signs.limit.resetAt()
+		err.Family = family(signs.limit.Type)
 	}
 	return plugin.Answer{}, err
 }
@@ -55,6 +56,8 @@ func kindOf(result *line, signs signs, words string) failure.Kind {
 		return failure.Interrupted
 	case result.TerminalReason == "prompt_too_long", result.TerminalReason == "blocking_limit":
 		return failure.Overflow
+	case strings.Contains(words, "not your usage limit"):
+		return failure.Throttled
 	case signs.code == "billing_error", signs.limit.reached() && result.Status == http.StatusTooManyRequests:
 		return failure.Spent
 	}
@@ -63,8 +66,4 @@ func kindOf(result *line, signs signs, words string) failure.Kind {
 		return failure.Refused
 	}
 	return kind
-}
-
-func (r rateLimit) reached() bool {
-	return r.Status == "rejected" && (r.ResetsAt == 0 || r.ResetsAt > time.Now().Unix())
 }

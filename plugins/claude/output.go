@@ -108,12 +108,6 @@ type modelUsage struct {
 	CostBasis  string   `json:"costBasis"`
 }
 
-// A rateLimit is the state of a subscription's usage limit.
-type rateLimit struct {
-	Status   string `json:"status"`
-	ResetsAt int64  `json:"resetsAt"` // Unix seconds
-}
-
 type controlRequest struct {
 	Subtype  string          `json:"subtype"`
 	Tool     string          `json:"tool_name"`

@@ -65,7 +65,7 @@ func (s *session) notified(method string, params json.RawMessage) {
 	case "thread/goal/updated", "thread/goal/cleared":
 		s.onGoal(&n)
 	case "account/rateLimits/updated":
-		s.limits = n.RateLimits
+		s.onLimits(n.RateLimits)
 	case "model/rerouted":
 		s.emit(&n, plugin.Notice, fmt.Sprintf("codex goes from %s to %s", n.FromModel, n.ToModel))
 	case "error":

@@ -63,7 +63,7 @@ var manifest = plugin.Manifest{
 	Capabilities: []plugin.Capability{
 		plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt,
 		plugin.CanSchema, plugin.CanAsk, plugin.CanCount, plugin.CanPursue,
-		plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
+		plugin.CanGauge, plugin.CanContinue, plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
 	},
 }
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"strings"
-	"time"
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -17,13 +17,6 @@ type turnError struct {
 	Details string `json:"additionalDetails"`
 	// Info is a code, or an object that maps a code to an HTTP status.
 	Info json.RawMessage `json:"codexErrorInfo"`
-}
-
-type rateLimits struct {
-	Primary, Secondary struct {
-		UsedPercent float64
-		ResetsAt    int64
-	}
 }
 
 var kinds = map[string]failure.Kind{
@@ -53,6 +46,12 @@ func outcome(status string, cause turnError, limits rateLimits) error {
 	if err.Kind == failure.Spent || err.Kind == failure.Throttled {
 		err.ResetAt = limits.resetAt()
 	}
+	if err.Kind == failure.Spent {
+		err.Family = limits.family()
+	}
+	if cause.isBadRequest() {
+		err.Status = http.StatusBadRequest
+	}
 	return err
 }
 
@@ -61,6 +60,11 @@ func (e turnError) words() string {
 		return e.Message
 	}
 	return e.Message + ": " + e.Details
+}
+
+// isBadRequest also knows a 400 by its body, which codex passes on with no status.
+func (e turnError) isBadRequest() bool {
+	return string(e.Info) == `"badRequest"` || strings.Contains(e.Message, `"invalid_request_error"`)
 }
 
 // kind trusts codex's own codes before the status and the words.
@@ -82,21 +86,6 @@ func (e turnError) kind() failure.Kind {
 		return failure.Refused
 	}
 	return failure.Classify(0, e.words())
-}
-
-// resetAt is when the last of the full windows lifts, or zero.
-func (r rateLimits) resetAt() time.Time {
-	var at int64
-	if r.Primary.UsedPercent >= 100 {
-		at = r.Primary.ResetsAt
-	}
-	if r.Secondary.UsedPercent >= 100 {
-		at = max(at, r.Secondary.ResetsAt)
-	}
-	if at <= time.Now().Unix() {
-		return time.Time{}
-	}
-	return time.Unix(at, 0)
 }
 
 // refusal gives a kind to codex's refusal of a call. They all have one code.

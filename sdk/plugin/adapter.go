@@ -95,6 +95,9 @@ type Host interface {
 	Spend(usage ...Usage)
 	// Quota reports the state of the account's subscription, each time that the CLI tells of it.
 	Quota(quota Quota)
+	// Ready asks whether the CLI may send its next request to the model. If the account
+	// is at a limit, the host ends the turn and returns that limit.
+	Ready(ctx context.Context) error
 	// Ask puts the agent's question to a person. The answer is "" when nobody
 	// is there.
 	Ask(ctx context.Context, question Question) (string, error)

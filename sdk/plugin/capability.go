@@ -12,6 +12,7 @@ const (
 	CanFork      Capability = "fork"      // branch a conversation
 	CanSteer     Capability = "steer"     // take words during a turn
 	CanInterrupt Capability = "interrupt" // end a turn and keep the process
+	CanContinue  Capability = "continue"  // keep the prompt and the work of a turn that was cut short
 	CanSchema    Capability = "schema"    // hold an answer to a JSON schema by itself
 	CanAsk       Capability = "ask"       // put the agent's questions to a person
 	CanCount     Capability = "usage"     // report a turn's tokens
@@ -25,7 +26,7 @@ const (
 
 // Capabilities lists every capability that this SDK knows.
 var Capabilities = []Capability{
-	CanResume, CanFork, CanSteer, CanInterrupt, CanSchema, CanAsk, CanCount, CanPrice, CanGauge, CanPursue, CanDisallow, CanMCP, CanTrace,
+	CanResume, CanFork, CanSteer, CanInterrupt, CanContinue, CanSchema, CanAsk, CanCount, CanPrice, CanGauge, CanPursue, CanDisallow, CanMCP, CanTrace,
 	PreToolUse, PermissionRequest, SubagentStart, SubagentStop,
 }
 

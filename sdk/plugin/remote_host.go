@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/wire"
 )
 
@@ -92,6 +93,14 @@ func (h *remoteHost) Quota(quota Quota) {
 		})
 	}
 	h.report(&wire.Report{Report: &wire.Report_Quota{Quota: encoded}})
+}
+
+func (h *remoteHost) Ready(ctx context.Context) error {
+	_, err := h.call(ctx, &wire.Call{Id: h.server.lastCall.Add(1), Call: &wire.Call_Ready{Ready: &wire.Ready{}}})
+	if failure.KindOf(err) == failure.Unsupported { // a host that does not know the call holds nothing back
+		return nil
+	}
+	return err
 }
 
 func (h *remoteHost) Ask(ctx context.Context, question Question) (string, error) {

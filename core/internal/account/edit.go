@@ -11,8 +11,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/quota"
 )
 
 const (
@@ -61,7 +61,7 @@ func Add(a Account, replace bool) error {
 			return err
 		}
 		a.Made = time.Now().UTC().Format(time.RFC3339)
-		defer failover.Wake(a.CLI, a.Name)
+		defer quota.Forget(a.CLI, a.Name)
 		return write(dir, a)
 	})
 }
@@ -78,7 +78,7 @@ func Update(cli, name string, change func(*Account) error) error {
 			return err
 		}
 		if a.Home != home || !maps.Equal(a.Env, env) {
-			defer failover.Wake(cli, name)
+			defer quota.Forget(cli, name)
 		}
 		return write(dir, a)
 	})
@@ -97,7 +97,7 @@ func Remove(cli, name string) (adopted string, err error) {
 		}
 		adopted = a.Home
 		forgetModels(cli, name)
-		failover.Wake(cli, name)
+		quota.Forget(cli, name)
 		return os.RemoveAll(dir)
 	})
 	return adopted, err

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/adapter"
-	"hmz.local/core/internal/failover"
+	"hmz.local/core/internal/quota"
 	"hmz.local/sdk/plugin"
 )
 
@@ -26,6 +26,6 @@ func (l Launch) Login(ctx context.Context, listing adapter.Listing, way plugin.W
 	if err := command.Run(); err != nil {
 		return fmt.Errorf("`%s %s` failed: %w", program, strings.Join(way.Login, " "), err)
 	}
-	failover.Wake(listing.Name, l.Name)
+	quota.Forget(listing.Name, l.Name)
 	return nil
 }

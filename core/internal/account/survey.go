@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/adapter"
-	"hmz.local/core/internal/failover"
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/settings"
 )
 
@@ -20,6 +20,7 @@ type Report struct {
 	Err     error
 	// Resting is when the limit that it has met lifts, or the zero time.
 	Resting time.Time
+	Quota   quota.Reading
 }
 
 // Examine says how the account would start, and what it lacks.
@@ -33,12 +34,39 @@ func (a Account) Examine(listing adapter.Listing, user *settings.Settings, envir
 	if !a.isBuiltIn(Local) {
 		inRun, _ = r.Launch.KeepKeys(context.Background(), listing, Occasion{Workdir: "/"}) // a run tells of a fault
 	}
-	r.Resting = failover.Resting(failover.Payer{CLI: a.CLI, Account: a.Name, Key: inRun.Mark()})
+	r.readLimits(a.Name, inRun.Mark())
+	if a.isBuiltIn(Shell) && !r.hasLimits() { // a run that names no account uses the shell's key too
+		r.readLimits(Local, inRun.Mark())
+	}
 	r.Route, r.Err = "direct", a.lacks(listing, user, r.Launch)
 	if inRun.Upstream != nil || len(inRun.Relays) > 0 {
 		r.Route = "gateway"
 	}
 	return r
+}
+
+func (r *Report) readLimits(name, key string) {
+	payer, now := quota.Payer{CLI: r.Account.CLI, Account: name, Key: key}, time.Now()
+	r.Quota = payer.Reading(now)
+	if rests := payer.Rests(now); len(rests) > 0 {
+		r.Resting = rests[0].Until
+	}
+}
+
+func (r Report) hasLimits() bool { return len(r.Quota.Windows) > 0 || !r.Resting.IsZero() }
+
+// SignIns examines each CLI's own sign-in whose quota or limit is known.
+func SignIns(listings []adapter.Listing, user *settings.Settings, environ []string) (reports []Report) {
+	for _, listing := range listings {
+		a, err := Find(listing.Name, Local, user)
+		if err != nil || listing.Err != nil || !a.isBuiltIn(Local) {
+			continue
+		}
+		if report := a.Examine(listing, user, environ); report.hasLimits() {
+			reports = append(reports, report)
+		}
+	}
+	return reports
 }
 
 // Survey examines every account, by CLI and name, and [Shell] where the shell has a key.

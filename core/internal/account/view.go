@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"hmz.local/core/internal/quota"
 )
 
 // A View is an account as `hmz account list` gives it: names and
@@ -24,6 +26,7 @@ type View struct {
 	Models          []string          `json:"models"`
 	DisallowedTools []string          `json:"disallowed_tools"`
 	RestingUntil    time.Time         `json:"resting_until,omitzero"`
+	Quota           quota.Reading     `json:"quota,omitzero"`
 	Error           string            `json:"error"`
 }
 
@@ -38,6 +41,6 @@ func (r Report) View() View {
 		Variables: append([]string{}, slices.Sorted(maps.Keys(a.Env))...), Fingerprints: r.Launch.Fingerprints(),
 		Home: cmp.Or(r.Launch.Home, a.Home), Adopted: a.Home != "", Program: a.Program,
 		Models:          append([]string{}, slices.Concat(a.Models, a.AddedModels)...),
-		DisallowedTools: append([]string{}, a.DisallowedTools...), RestingUntil: r.Resting, Error: fault,
+		DisallowedTools: append([]string{}, a.DisallowedTools...), RestingUntil: r.Resting, Quota: r.Quota, Error: fault,
 	}
 }

@@ -10,6 +10,7 @@ import (
 // activity is what one try has shown of a model at work, apart from its tokens.
 type activity struct {
 	requested bool // the gateway passed a request on
+	admitted  bool // the CLI asked whether it may send one, and it may
 	worked    bool // the agent reasoned, or called a tool
 	spoke     bool // there was a message, which may be the CLI's own
 }

@@ -19,6 +19,7 @@ import (
 	"hmz.local/core/internal/gateway"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/secret"
 	"hmz.local/core/internal/tether"
 	"hmz.local/sdk/plugin"
@@ -48,6 +49,7 @@ type Crew struct {
 	pool    *adapter.Pool
 	idle    *idlePool
 	mirrors tether.Mirrors
+	gauge   quota.Gauge
 	// landing stands for the homes of CLIs on other machines: their conversations pass through it.
 	landing string
 	sent    sync.Map // the programs that the user knows to have been sent

@@ -8,6 +8,7 @@ import (
 
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/failover"
+	"hmz.local/core/internal/quota"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -24,7 +25,9 @@ const (
 // exchange gets one prompt answered, at whichever of the role's places will. The
 // prompt is worded for each place anew.
 func (s *Session) exchange(ctx context.Context, t *turn, prompt func() plugin.Turn) (plugin.Answer, error) {
-	course := s.chain.Begin(s.at)
+	from, _ := s.source()
+	course := s.chain.Begin(s.at, failover.Terms{Reserve: t.meter.Reserve(), Timed: t.meter.Timed(), Fresh: from.ID == ""})
+	t.heardIn = ""
 	var setback error
 	for drops, relinks := s.drops(), 0; ; drops = s.drops() {
 		move, err := course.Next(time.Now(), setback)
@@ -38,9 +41,15 @@ func (s *Session) exchange(ctx context.Context, t *turn, prompt func() plugin.Tu
 			continue // another run may have met a limit meanwhile
 		}
 		s.locked(func() { t.spares = course.Spares() })
-		answer, err := s.try(ctx, t, prompt())
+		answer, err := s.tryOrRenew(ctx, t, prompt())
 		if err == nil || ctx.Err() != nil || t.meter.Halted() != nil {
 			return answer, ending(ctx, t, err)
+		}
+		if t.advanced {
+			course.Advanced()
+		}
+		if isHeld(err) { // the course finds that limit by itself
+			continue
 		}
 		if setback = err; s.drops() > drops && relinks < maxRelinks { // which is no fault of the place's
 			s.notice("the link was lost during the turn, which goes on once it is back")
@@ -96,15 +105,38 @@ func (s *Session) try(ctx context.Context, t *turn, prompt plugin.Turn) (plugin.
 
 	answer, err := s.converse(tryCtx, t, prompt)
 	var limit error
-	s.locked(func() { limit = t.limit })
-	if unpriced := s.settle(t, err == nil); unpriced != nil && ctx.Err() == nil && t.meter.Halted() == nil {
-		s.run.Abort(unpriced)
-		return plugin.Answer{}, unpriced
+	var seen activity
+	s.locked(func() {
+		limit, seen = t.limit, t.activity
+		t.advanced = seen.worked || t.running.Output > 0
+	})
+	unkept := s.settle(t, err == nil)
+	if unkept == nil && err == nil {
+		unkept = s.checkGauged(t)
 	}
-	if err != nil {
-		err = cmp.Or(context.Cause(tryCtx), limit, err) // these have the reset, which few CLIs pass on
+	if unkept != nil && ctx.Err() == nil && t.meter.Halted() == nil {
+		s.run.Abort(unkept)
+		return plugin.Answer{}, unkept
 	}
-	return answer, s.agent.withSignIn(err)
+	// A CLI that was held back may call its last words an answer.
+	if err == nil && !isHeld(context.Cause(tryCtx)) {
+		return answer, nil
+	}
+	byItself := tryCtx.Err() == nil
+	err = cmp.Or(context.Cause(tryCtx), limit, err) // these have the reset, which few CLIs pass on
+	s.noteHeard(t, err, byItself || t.advanced || seen.requested || seen.admitted)
+	return plugin.Answer{}, s.agent.withSignIn(err)
+}
+
+// noteHeard remembers a conversation that can go on without the prompt. Only after a
+// server's refusal is it sure that the CLI has kept it.
+func (s *Session) noteHeard(t *turn, err error, asked bool) {
+	switch id := s.ID(); {
+	case !s.agent.Adapter.Manifest.Can(plugin.CanContinue):
+		t.heardIn = ""
+	case asked && (quota.IsLimit(failure.KindOf(err)) || isRejected(err)):
+		t.heardIn = id
+	}
 }
 
 // withSignIn adds the command that mends a refusal, unless an account is in force, for which it would do nothing.
@@ -118,11 +150,11 @@ func (a Agent) withSignIn(err error) error {
 
 // refused hears of a request that the model's server turned down, and spares the
 // CLI those retries that are of no use.
-func (s *Session) refused(payer failover.Payer, why *failure.Error) {
-	limited := failover.IsLimit(why.Kind)
+func (s *Session) refused(seat quota.Seat, why *failure.Error) {
+	limited := quota.IsLimit(why.Kind)
 	// A relayed CLI may go on with another model, so its payer rests only once a try has failed.
 	if limited && time.Until(why.ResetAt) > 0 && s.agent.Gated() {
-		failover.Rest(payer, why.ResetAt)
+		seat.Rest(quota.RestAfter(why, seat.Model, why.ResetAt))
 	}
 	if why.Kind == failure.Dropped { // a CLI shows only the status
 		s.notice(why.Message)
@@ -133,30 +165,28 @@ func (s *Session) refused(payer failover.Payer, why *failure.Error) {
 	if t == nil {
 		return
 	}
-	if limited {
+	if limited || isRejected(why) {
 		t.limit = why
 	}
 	if why.Kind == failure.Dropped {
 		t.faults++
 	}
-	hopeless := why.Kind == failure.Refused || why.Kind == failure.Spent && s.agent.Gated() || limited && s.outlastsCLI(why.ResetAt)
-	if hopeless || (limited || t.faults >= outage) && failover.AnyFree(t.spares) {
+	// A relayed CLI is left to do all that it would do without the gateway.
+	hopeless := why.Kind == failure.Refused || s.agent.Gated() && (why.Kind == failure.Spent || limited && outlastsCLI(why.ResetAt))
+	if hopeless || (limited || t.faults >= outage) && t.anyFree(t.spares) {
 		t.cut(why)
 	}
 }
 
 // outlastsCLI reports whether a limit lasts too long to leave the wait to the CLI.
-// A relayed one is left to do all that it would do without the gateway.
-func (s *Session) outlastsCLI(until time.Time) bool {
-	return s.agent.Gated() && time.Until(until) > farOff
-}
+func outlastsCLI(until time.Time) bool { return time.Until(until) > farOff }
 
 // retrying reads a notice of a CLI that goes direct, which is all that hmz learns of its retries.
 func (s *Session) retrying(notice string) {
 	kind := failure.Classify(0, notice)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t := s.turn; t != nil && !s.agent.Gated() && failover.IsLimit(kind) && failover.AnyFree(t.spares) {
+	if t := s.turn; t != nil && !s.agent.Gated() && quota.IsLimit(kind) && t.anyFree(t.spares) {
 		t.cut(failure.New(kind, "%s", notice))
 	}
 }

@@ -1,8 +1,8 @@
 package agent
 
 import (
-	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/gateway"
+	"hmz.local/core/internal/quota"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -27,18 +27,18 @@ func (s *Session) openRoute() (endpoint plugin.Endpoint, err error) {
 
 // routeTo returns a route that the session's turns pay for.
 func (s *Session) routeTo(server gateway.Upstream) gateway.Route {
-	payer := s.chain.Payer(s.at)
+	seat := s.seat()
 	return gateway.Route{
 		Dialect: s.agent.Adapter.Manifest.Dialect, Upstream: server,
-		Admit:     func() error { return s.admit(payer) },
+		Admit:     func() error { return s.admit(seat) },
 		Spend:     s.counted,
 		Uncounted: s.uncounted,
-		Failed:    func(why *failure.Error) { s.refused(payer, why) },
+		Failed:    func(why *failure.Error) { s.refused(seat, why) },
 	}
 }
 
 // admit lets a request through only where it can be paid for.
-func (s *Session) admit(payer failover.Payer) error {
+func (s *Session) admit(seat quota.Seat) error {
 	t := s.currentTurn()
 	if t == nil {
 		return failure.New(failure.Denied, "the session has no turn running")
@@ -46,21 +46,20 @@ func (s *Session) admit(payer failover.Payer) error {
 	if err := t.meter.Halted(); err != nil {
 		return err
 	}
-	var why *failure.Error
+	var why error
 	// A CLI's own word on the cost may come only at the turn's end, which is too late for a hard budget.
 	// A relayed CLI is judged at the turn's end, as one that goes direct is.
 	if caps, hard := t.meter.CapsCost(); caps && s.agent.Gated() && (hard || !s.agent.Adapter.Manifest.Can(plugin.CanPrice)) {
 		s.locked(func() {
-			if why = s.unpriced(t.counted); t.missed {
+			if t.missed {
 				why = s.countless()
+			} else if unpriced := s.unpriced(t.counted); unpriced != nil {
+				why = unpriced
 			}
 		})
 	}
-	var spares []failover.Payer
-	s.locked(func() { spares = t.spares })
-	until := failover.Resting(payer)
-	if why == nil && !until.IsZero() && (s.outlastsCLI(until) || failover.AnyFree(spares)) {
-		why = &failure.Error{Kind: failure.Throttled, Message: "the account has met a limit", ResetAt: until}
+	if why == nil {
+		why = s.heldBack(t, seat)
 	}
 	if why == nil {
 		s.locked(func() { t.activity.requested = true })

@@ -57,15 +57,21 @@ type Session struct {
 	processes []*cliProcess
 	// uninformed is set until the CLI has been told of the turns that another took.
 	uninformed bool
+	paid       bool // the vendor bills its requests on top of the plan
 }
 
 // converse gives the CLI one prompt, on a new process if the last one is gone.
 func (s *Session) converse(ctx context.Context, t *turn, prompt plugin.Turn) (plugin.Answer, error) {
 	_, isGoal := prompt.Goal() // whose words must come first
+	resumed := !isGoal && t.heardIn != "" && t.heardIn == s.ID()
 	if s.uninformed && !isGoal {
 		prompt.Prompt = t.transcript.before(prompt.Prompt)
 	}
-	answer, err := s.attempt(ctx, t, prompt)
+	first := prompt
+	if resumed {
+		first.Prompt = goOn
+	}
+	answer, err := s.attempt(ctx, t, first)
 	if failure.KindOf(err) == failure.Lost && !s.answered && s.ID() != "" {
 		// The CLI died before it had saved anything, so starting afresh loses nothing.
 		s.disconnect()

@@ -10,7 +10,7 @@ import (
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/failover"
+	"hmz.local/core/internal/quota"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -56,14 +56,17 @@ type turn struct {
 	callback   Callback
 	callers    []*Session
 	watchdog   atomic.Pointer[watchdog] // of the latest try
+	// heardIn is the conversation that holds the present prompt and the work on it, if a try was cut short there.
+	heardIn  string
+	advanced bool // the model answered in the latest try
 
 	// Guarded by the session's mutex.
 	ledger
-	cut      func(error)      // ends the running try
-	spares   []failover.Payer // of the places where the turn could go on
-	notified chan struct{}    // closed once the flow has heard of the latest notice
-	faults   int              // requests in a row that the server dropped
-	limit    error            // what the server last said, if that was a limit
+	cut      func(error)   // ends the running try
+	spares   []quota.Seat  // of the places where the turn could go on
+	notified chan struct{} // closed once the flow has heard of the latest notice
+	faults   int           // requests in a row that the server dropped
+	limit    error         // what the server last said, if that was a limit or a rejection
 }
 
 // Turn gives the agent a prompt and waits for its answer. When ctx ends, the

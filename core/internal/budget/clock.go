@@ -39,6 +39,12 @@ func (m *Meter) change(edit func()) {
 	}
 }
 
+// Timed reports whether this meter or one above it limits the time.
+func (m *Meter) Timed() (timed bool) {
+	m.each(func(m *Meter) { timed = timed || m.limits.Duration != nil })
+	return timed
+}
+
 // Elapsed returns the time counted so far.
 func (m *Meter) Elapsed() time.Duration {
 	m.mu.Lock()

@@ -12,7 +12,7 @@ import (
 
 // String describes the limits to a person: "1h30m, $5, 200k output tokens".
 func (l Limits) String() string {
-	if !l.Any() {
+	if !l.Any() && l.Reserve == nil {
 		return "no limit"
 	}
 	var parts []string
@@ -28,10 +28,24 @@ func (l Limits) String() string {
 	if l.OutputTokens != nil {
 		parts = append(parts, spellTokens(*l.OutputTokens)+" output tokens")
 	}
+	if l.Quota != nil {
+		parts = append(parts, spellPercent(l.Quota)+" of the weekly quota")
+	}
+	if l.Reserve != nil {
+		parts = append(parts, spellPercent(l.Reserve)+" in reserve")
+	}
 	if l.Hard {
 		parts = append(parts, "not graceful")
 	}
 	return strings.Join(parts, ", ")
+}
+
+// spellPercent returns "" for no limit.
+func spellPercent(share *float64) string {
+	if share == nil {
+		return ""
+	}
+	return Decimal(strconv.FormatFloat(math.Round(*share*1e8)/1e6, 'f', -1, 64)) + "%"
 }
 
 func spellTokens(n int64) string {
@@ -45,14 +59,17 @@ func spellTokens(n int64) string {
 }
 
 // MarshalJSON writes the budget object of epic.jsonl. An unset limit is null,
-// a duration is ISO 8601 and an infinite cost is "Infinity".
+// a duration is ISO 8601 and an infinite cost is "Infinity". A quota or a
+// reserve is there only if it is set, as a percentage.
 func (l Limits) MarshalJSON() ([]byte, error) {
 	record := struct {
 		Duration     any    `json:"duration"`
 		Cost         any    `json:"cost"`
 		OutputTokens *int64 `json:"output_tokens"`
+		Quota        string `json:"quota,omitempty"`
+		Reserve      string `json:"reserve,omitempty"`
 		Graceful     bool   `json:"graceful"`
-	}{Cost: l.Cost, OutputTokens: l.OutputTokens, Graceful: !l.Hard}
+	}{Cost: l.Cost, OutputTokens: l.OutputTokens, Quota: spellPercent(l.Quota), Reserve: spellPercent(l.Reserve), Graceful: !l.Hard}
 	if l.Duration != nil {
 		days, rest := spell(*l.Duration)
 		record.Duration = strings.ToUpper(strings.TrimSuffix("p"+days+"t"+rest, "t"))

@@ -27,6 +27,7 @@ type Meter struct {
 	mu               sync.Mutex // guards the fields below
 	cost             float64
 	output           int64
+	quota            float64
 	elapsed          time.Duration // until since
 	since            time.Time
 	running          bool // the clock
@@ -50,19 +51,23 @@ type Spent struct {
 	Cost    float64       `json:"cost"`
 	Output  int64         `json:"output"`
 	Elapsed time.Duration `json:"elapsed"`
+	Quota   float64       `json:"quota,omitempty"` // the share of weekly windows
 }
 
 // Spent returns the reading.
 func (m *Meter) Spent() Spent {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return Spent{m.cost, m.output, m.elapsedLocked()}
+	return Spent{m.cost, m.output, m.elapsedLocked(), m.quota}
 }
 
 // CarryOver sets this meter alone to an earlier reading, and has watch called
 // after each later [Meter.Add].
 func (m *Meter) CarryOver(earlier Spent, watch func()) {
-	m.change(func() { m.cost, m.output, m.elapsed, m.watch = earlier.Cost, earlier.Output, earlier.Elapsed, watch })
+	m.change(func() {
+		m.cost, m.output, m.elapsed, m.quota = earlier.Cost, earlier.Output, earlier.Elapsed, earlier.Quota
+		m.watch = watch
+	})
 }
 
 func (m *Meter) each(visit func(*Meter)) {
@@ -149,6 +154,9 @@ func (m *Meter) spentLocked() error {
 	}
 	if limit := m.limits.OutputTokens; limit != nil && m.output >= *limit {
 		return m.exceeded(Limits{OutputTokens: limit})
+	}
+	if limit := m.limits.Quota; limit != nil && m.quota >= *limit-rounding {
+		return m.exceeded(Limits{Quota: limit})
 	}
 	return m.lateLocked()
 }

@@ -12,7 +12,9 @@ import (
 )
 
 // Keys returns the keys that [Limits.Set] takes.
-func Keys() []string { return []string{"duration", "cost", "output_tokens", "graceful"} }
+func Keys() []string {
+	return []string{"duration", "cost", "output_tokens", "quota", "reserve", "graceful"}
+}
 
 // Set reads value, as a user types it, into the limit that key names. It
 // leaves l alone on an error.
@@ -25,6 +27,10 @@ func (l *Limits) Set(key, value string) error {
 		err = set(&l.Cost, value, parseCost)
 	case "output_tokens":
 		err = set(&l.OutputTokens, value, parseTokens)
+	case "quota":
+		err = set(&l.Quota, value, parsePercent)
+	case "reserve":
+		err = set(&l.Reserve, value, parseReserve)
 	case "graceful":
 		err = l.setGraceful(value)
 	default:
@@ -96,6 +102,34 @@ func parseTokens(text string) (int64, error) {
 		return 0, fmt.Errorf("%.80q is too large; leave the limit out to have none", text)
 	}
 	return count.Num().Int64(), nil
+}
+
+// parsePercent needs the sign, since 0.5 could be half or half a percent.
+func parsePercent(text string) (float64, error) {
+	digits, signed := strings.CutSuffix(fold(text), "%")
+	percent := decimal(digits)
+	if percent == nil || !signed {
+		return 0, unreadable(text, "a percentage", "30% or 2.5%")
+	}
+	if err := CheckNumber(strings.TrimSpace(digits)); err != nil {
+		return 0, err
+	}
+	share, _ := percent.Quo(percent, big.NewRat(100, 1)).Float64()
+	if share > maxShare {
+		return 0, fmt.Errorf("%.80q is too large; leave the limit out to have none", text)
+	}
+	return share, nil
+}
+
+// maxShare is over 1, since a run may use the windows of several accounts and weeks.
+const maxShare = 1000
+
+func parseReserve(text string) (float64, error) {
+	share, err := parsePercent(text)
+	if err == nil && share >= 1 {
+		return 0, fmt.Errorf("%.80q leaves nothing to use; write less than 100%%", text)
+	}
+	return share, err
 }
 
 // decimal reads a number such as 1_000, 2.5 or 1e6 exactly. It returns nil for

@@ -13,6 +13,7 @@ import (
 
 	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/adapter"
+	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin"
 )
@@ -62,7 +63,8 @@ func (a *app) accountList(c *cli.Context) error {
 	if err != nil {
 		return refused(err)
 	}
-	reports := slices.DeleteFunc(account.Survey(listings, user, os.Environ()), func(r account.Report) bool {
+	reports := slices.Concat(account.SignIns(listings, user, os.Environ()), account.Survey(listings, user, os.Environ()))
+	reports = slices.DeleteFunc(reports, func(r account.Report) bool {
 		return c.NArg() > 0 && r.Account.CLI != listings[0].Name
 	})
 	views := each(reports, account.Report.View)
@@ -76,6 +78,7 @@ func (a *app) accountList(c *cli.Context) error {
 		if v.Adopted {
 			note = strings.TrimSpace(note + " in " + v.Home)
 		}
+		note = strings.TrimSpace(note + " " + progress.Headroom(v.Quota, time.Now()))
 		rows.add(v.CLI+"@"+v.Name, cmp.Or(v.Recipe, v.Way, "-"), cmp.Or(v.Route, "-"), cmp.Or(keysOf(v.Fingerprints), "-"), cmp.Or(v.Error, note+restNote(v.RestingUntil)))
 	}
 	return a.printList(c, views, rows)

@@ -46,5 +46,8 @@ func waitingFor(status *live.Status) string {
 	for _, rest := range status.Resting {
 		rows.add("a limit", rest.Account, "until "+rest.Until.Local().Format("Mon 15:04:05"))
 	}
+	for _, q := range status.Quotas {
+		rows.add("quota", q.Account, progress.Headroom(q.Reading, status.At))
+	}
 	return rows.String()
 }

@@ -33,7 +33,7 @@ func execFlags() []cli.Flag {
 		repeated("agents", "a", "`AGENTS` as [role=]cli[@account][/model][:effort]; one with no role fills the rest"),
 		repeated("envs", "e", "the flow's `ENVS` as role=backend[@runtime][/workdir], such as box=ssh@gpu/~/app"),
 		repeated("params", "p", "the flow's `PARAMS` as key=value"),
-		repeated("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20 or graceful=false"),
+		repeated("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20, quota=30%, reserve=20% or graceful=false"),
 		&cli.StringFlag{Name: "task-file", Usage: "read the task from `FILE`; - is stdin"},
 		&cli.StringFlag{Name: "result", Usage: "write the closing JSON object to `FILE`, however the run ends"},
 		&cli.StringFlag{Name: "human", Usage: "`MODE` is wait (for replies on stdin; the default at a terminal) or away"},

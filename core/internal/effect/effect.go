@@ -50,6 +50,7 @@ type TurnResult struct {
 	Value   json.RawMessage `json:"value,omitempty"` // set with a schema, and valid by it
 	Usage   event.Usage     `json:"usage"`
 	Seconds float64         `json:"seconds,omitempty"` // counted against its budget
+	Quota   float64         `json:"quota,omitempty"`   // likewise
 }
 
 // Close ends a session and its CLI.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
 )
@@ -15,7 +16,7 @@ import (
 // A Chain is the places that may take a role's turns, the first first.
 type Chain struct {
 	Places []spec.Agent
-	Keys   []string            // the fingerprint of each place's key, for the caller to fill in
+	Seats  []quota.Seat        // by place, for the caller to fill in
 	rules  []settings.Fallback // by place
 }
 
@@ -38,7 +39,6 @@ func ChainFor(first spec.Agent, rules []settings.Fallback, flagged []spec.Agent)
 		}
 	}
 	chain := Chain{Places: slices.Concat(own, others)}
-	chain.Keys = make([]string, len(chain.Places))
 	for _, place := range chain.Places {
 		chain.rules = append(chain.rules, ruleFor(place, rules))
 	}
@@ -64,9 +64,6 @@ func nameOf(place spec.Agent) string {
 	}
 	return strings.TrimSuffix(spec.Agent{CLI: place.CLI, Account: place.Account}.String()+"/"+place.Model, "/")
 }
-
-// Payer returns who pays at the ith place.
-func (c Chain) Payer(i int) Payer { return Payer{c.Places[i].CLI, c.Places[i].Account, c.Keys[i]} }
 
 // ParseFlags reads each value of --fallback as [role=]place[,place]..., and
 // returns the places by role. The role "" stands for every role not named.

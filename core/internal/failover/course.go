@@ -3,18 +3,21 @@ package failover
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
+	"hmz.local/core/internal/quota"
 	"hmz.local/sdk/plugin/failure"
 )
 
 const (
-	maxBackoff = time.Minute
-	// blindRest is for a limit that names no reset.
-	blindRest = 30 * time.Second
-	// maxResets ends a turn whose limits are back each time that they should have lifted.
+	// A limit that names no reset is tried again after pauses that double between these two.
+	firstPause, longestPause = 10 * time.Second, 15 * time.Minute
+	// blindPatience is how long that goes on where no time budget would end it.
+	blindPatience = 6 * time.Hour
+	// maxResets is how often in a row a named reset is believed although the limit stayed.
 	maxResets = 24
+	// tight is the headroom below which a new session looks for another account.
+	tight = 0.05
 )
 
 // A Move is what to do next: wait, then try the turn on a place.
@@ -25,66 +28,94 @@ type Move struct {
 	Limit  failure.Kind // set if a limit is the reason
 }
 
+// Terms are what a turn's budgets and session mean for its course.
+type Terms struct {
+	Reserve float64 // the share of each window to leave unused
+	Timed   bool    // a time budget ends any wait
+	Fresh   bool    // the session has no conversation yet
+}
+
 // A Course is the way of one turn through a chain.
 type Course struct {
 	Chain
-	at     int
-	tried  []trial
-	resets int
+	terms Terms
+	at    int
+	tried []trial
 }
 
 // A trial is how one place has fared.
 type trial struct {
 	retries int
 	since   time.Time // its first failure
+	last    *failure.Error
 	out     bool
-	until   time.Time // the end of a rest that this turn began, should the shared record be lost
+
+	// These are of its limits since the model last answered.
+	resets, pauses int
+	blindSince     time.Time
+	until          time.Time // the end of a rest that this turn began, should the shared record be lost
 }
 
 // Begin starts a turn on the place that took the session's last.
-func (c Chain) Begin(at int) *Course {
-	return &Course{Chain: c, at: at, tried: make([]trial, len(c.Places))}
+func (c Chain) Begin(at int, terms Terms) *Course {
+	return &Course{Chain: c, terms: terms, at: at, tried: make([]trial, len(c.Places))}
+}
+
+// Advanced notes that the model has answered at the present place, so that its next limit is a new one.
+func (c *Course) Advanced() {
+	t := &c.tried[c.at]
+	t.resets, t.pauses, t.blindSince = 0, 0, time.Time{}
 }
 
 // Next returns the first move for a nil failed, and otherwise what follows that
-// failure of the last move. If nothing does, it returns failed. After a move's
-// wait, call it with nil again: another run may have met a limit meanwhile.
+// failure of the last move. If nothing does, it returns the failure of each place. After
+// a move's wait, call it with nil again: another run may have met a limit meanwhile.
 func (c *Course) Next(now time.Time, failed error) (Move, error) {
 	if failed == nil {
-		return c.choose(now, "", nil)
+		return c.choose(now, nil)
 	}
+	c.terms.Fresh = false
 	fault, t, rule := failure.From(failed), &c.tried[c.at], c.rules[c.at]
 	least, movable := treatment(fault.Kind)
 	if !movable {
 		return Move{}, failed
 	}
-	t.since = cmp.Or(t.since, now)
-	why := fmt.Sprintf("%s: %s; ", nameOf(c.Places[c.at]), fault.Kind)
-	retry := least >= 0 && t.retries < max(least, rule.Tries) && (rule.Timeout == 0 || now.Sub(t.since) < rule.Timeout)
-
-	if IsLimit(fault.Kind) {
-		if t.until = now.Add(blindRest); !fault.ResetAt.IsZero() && c.resets < maxResets {
-			c.resets++
-			t.until = now.Add(max(fault.ResetAt.Sub(now), time.Second))
-		} else {
-			t.retries, t.out = t.retries+1, !retry
-		}
-		Rest(c.Payer(c.at), t.until)
-		return c.choose(now, why, failed)
+	t.since, t.last = cmp.Or(t.since, now), fault
+	inTime := rule.Timeout == 0 || now.Sub(t.since) < rule.Timeout
+	if quota.IsLimit(fault.Kind) {
+		c.rest(now, fault, inTime)
+		return c.choose(now, failed)
 	}
-	if t.out = !retry; t.out {
-		return c.choose(now, why, failed)
+	tries := max(least, rule.Tries)
+	if t.out = least < 0 || t.retries >= tries || !inTime; t.out {
+		return c.choose(now, failed)
 	}
 	t.retries++
 	wait := backoff(rule.Policy, t.retries)
-	return Move{Place: c.at, Wait: wait, Notice: fmt.Sprintf("%strying again in %s (%d of %d)", why, wait.Round(100*time.Millisecond), t.retries, max(least, rule.Tries))}, nil
+	return Move{Place: c.at, Wait: wait, Notice: fmt.Sprintf("%s; trying again in %s (%d of %d)", c.report(c.at), wait.Round(100*time.Millisecond), t.retries, tries)}, nil
 }
 
-// Spares returns who pays at the other places that have not failed this turn for good.
-func (c *Course) Spares() (spares []Payer) {
+// rest leaves the present place alone until its limit lifts, or else for a pause.
+func (c *Course) rest(now time.Time, limit *failure.Error, inTime bool) {
+	t, seat := &c.tried[c.at], c.Seats[c.at]
+	reset := cmp.Or(quota.Believed(limit.ResetAt, now), quota.ResetIn(limit.Message, now))
+	if !reset.IsZero() && t.resets < maxResets {
+		t.resets++
+		t.until = now.Add(max(reset.Sub(now), time.Second))
+	} else {
+		t.blindSince = cmp.Or(t.blindSince, now)
+		t.out = !inTime || !c.terms.Timed && now.Sub(t.blindSince) >= blindPatience
+		t.until = now.Add(max(min(firstPause<<min(t.pauses, 16), longestPause), reset.Sub(now)))
+		t.pauses++
+	}
+	seat.Rest(quota.RestAfter(limit, seat.Model, t.until))
+}
+
+// Spares returns the other places that have not failed this turn for good.
+func (c *Course) Spares() (spares []quota.Seat) {
 	for i, t := range c.tried {
 		if i != c.at && !t.out {
-			spares = append(spares, c.Payer(i))
+			spares = append(spares, c.Seats[i])
 		}
 	}
 	return spares
@@ -96,9 +127,9 @@ func treatment(kind failure.Kind) (retries int, movable bool) {
 	switch kind {
 	case failure.Contended:
 		return 3, true
-	case failure.Throttled, failure.Spent, failure.Killed, failure.Dropped:
+	case failure.Killed, failure.Dropped:
 		return 1, true
-	case failure.Failed, failure.Timeout, failure.Adapter:
+	case failure.Throttled, failure.Spent, failure.Failed, failure.Timeout, failure.Adapter:
 		return 0, true
 	case failure.Refused, failure.Unlisted, failure.Retired, failure.Missing, failure.Sandboxed:
 		return -1, true
@@ -108,25 +139,28 @@ func treatment(kind failure.Kind) (retries int, movable bool) {
 
 // choose takes the present place if it is free, else the first that is, else
 // the one whose rest ends first.
-func (c *Course) choose(now time.Time, why string, failed error) (Move, error) {
+func (c *Course) choose(now time.Time, failed error) (Move, error) {
 	best := Move{Place: -1}
-	for _, i := range append([]int{c.at}, c.order()...) {
-		wait := max(0, c.tried[i].until.Sub(now), restingUntil(c.Payer(i)).Sub(now))
-		if !c.tried[i].out && (best.Place < 0 || wait < best.Wait) {
+	for _, i := range c.order() {
+		if wait := c.wait(i, now); !c.tried[i].out && (best.Place < 0 || wait < best.Wait) {
 			best = Move{Place: i, Wait: wait}
 		}
 	}
 	if best.Place < 0 {
-		return Move{}, failed
+		return Move{}, c.verdict(failed)
+	}
+	why := c.whyNot(now, failed)
+	if roomier, found := c.roomier(best.Place, now); found {
+		best.Place, why = roomier, cmp.Or(why, nameOf(c.Places[c.at])+" has little quota left")
 	}
 	switch name := nameOf(c.Places[best.Place]); {
 	case best.Wait > 0:
-		best.Notice = fmt.Sprintf("%swaiting %s, until %s, for the limit of %s to lift", why,
+		best.Notice = fmt.Sprintf("%s; waiting %s, until %s, for the limit of %s to lift", why,
 			best.Wait.Round(time.Second), now.Add(best.Wait).Local().Format("Mon 15:04:05"), name)
 	case best.Place != c.at:
-		best.Notice = cmp.Or(why, nameOf(c.Places[c.at])+" is resting; ") + "going on with " + name
+		best.Notice = why + "; going on with " + name
 	}
-	if kind := failure.KindOf(failed); IsLimit(kind) {
+	if kind := failure.KindOf(failed); quota.IsLimit(kind) {
 		best.Limit = kind
 	} else if best.Wait > 0 {
 		best.Limit = failure.Throttled
@@ -135,39 +169,42 @@ func (c *Course) choose(now time.Time, why string, failed error) (Move, error) {
 	return best, nil
 }
 
-// order puts the places of the present CLI first, since they keep the conversation.
+// wait returns how long the ith place must still be left alone.
+func (c *Course) wait(i int, now time.Time) time.Duration {
+	wait := max(0, c.tried[i].until.Sub(now))
+	if limit := c.Seats[i].Limit(now, c.terms.Reserve); limit != nil {
+		return max(wait, limit.ResetAt.Sub(now))
+	}
+	return wait
+}
+
+// roomier finds a better account for a new session than one that it would soon have to leave.
+// It must be the same model, and not on a key, which would be billed while the plan has room.
+func (c *Course) roomier(chosen int, now time.Time) (int, bool) {
+	hasRoom := func(i int) bool {
+		left, _ := c.Seats[i].Headroom(now)
+		return left >= c.terms.Reserve+tight
+	}
+	if !c.terms.Fresh || len(c.Places) == 1 || hasRoom(chosen) {
+		return 0, false
+	}
+	for i, seat := range c.Seats {
+		if seat.CLI == c.Seats[chosen].CLI && seat.Model == c.Seats[chosen].Model && !seat.Metered && hasRoom(i) && c.wait(i, now) == 0 {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+// order puts the present place first, and then the others of its CLI, since they keep the conversation.
 func (c *Course) order() []int {
-	var same, others []int
+	same, others := []int{c.at}, []int{}
 	for i, place := range c.Places {
-		if place.CLI == c.Places[c.at].CLI {
-			same = append(same, i)
-		} else {
+		if place.CLI != c.Places[c.at].CLI {
 			others = append(others, i)
+		} else if i != c.at {
+			same = append(same, i)
 		}
 	}
 	return append(same, others...)
-}
-
-// backoff returns the wait before the nth retry, from 1.
-func backoff(policy string, n int) time.Duration {
-	const longest = 16 // every policy but linear is at the cap by then
-	seconds := 1 << (min(n, longest) - 1)
-	switch policy {
-	case "none":
-		seconds = 0
-	case "constant":
-		seconds = 1
-	case "linear":
-		seconds = n
-	case "fibonacci":
-		seconds = 1
-		for before, i := 0, 1; i < min(n, longest); i++ {
-			before, seconds = seconds, before+seconds
-		}
-	}
-	wait := min(time.Duration(seconds)*time.Second, maxBackoff)
-	if policy == "" || policy == "exponential-jitter" {
-		return wait/2 + rand.N(wait/2)
-	}
-	return wait
 }

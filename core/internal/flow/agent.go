@@ -38,6 +38,7 @@ func newAgent(name string, a actor, workspace envArg) *object {
 		"effort": starlark.String(a.Effort),
 		"on":     builtin("on", a.on),
 		"tool":   builtin("tool", a.offer),
+		"quota":  builtin("quota", a.quota),
 		"session": builtin("session", func(c call) (starlark.Value, error) {
 			env := workspace
 			if err := c.unpackKeywords(0, "env??", &env); err != nil {

@@ -156,7 +156,7 @@ func usage(c call) (starlark.Value, error) {
 
 func newBudget(limits budget.Limits) *object {
 	attrs := starlark.StringDict{
-		"duration": starlark.None, "cost": starlark.None, "output_tokens": starlark.None,
+		"duration": starlark.None, "cost": starlark.None, "output_tokens": starlark.None, "quota": starlark.None, "reserve": starlark.None,
 		"graceful": starlark.Bool(!limits.Hard),
 	}
 	if limits.Duration != nil {
@@ -167,6 +167,12 @@ func newBudget(limits budget.Limits) *object {
 	}
 	if limits.OutputTokens != nil {
 		attrs["output_tokens"] = starlark.MakeInt64(*limits.OutputTokens)
+	}
+	if limits.Quota != nil {
+		attrs["quota"] = starlark.Float(*limits.Quota)
+	}
+	if limits.Reserve != nil {
+		attrs["reserve"] = starlark.Float(*limits.Reserve)
 	}
 	return newObject("budget", attrs)
 }

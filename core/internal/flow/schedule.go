@@ -198,7 +198,7 @@ func perform(c call, e effect.Effect) error {
 	case *effect.Print:
 		guardOf(c.thread).taken = 0
 		fault = worldError("", b.queue.Tell(effect.Step{Call: b.frame.id, Effect: e}))
-	case *effect.Sleep, *effect.Now, *effect.Usage, *effect.Close, *effect.Listen:
+	case *effect.Sleep, *effect.Now, *effect.Usage, *effect.Quota, *effect.Close, *effect.Listen:
 		fault = b.await(c, e)
 	default:
 		b.lastFailure = ""

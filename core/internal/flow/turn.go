@@ -102,6 +102,9 @@ func remainder(limits budget.Limits, used effect.TurnResult) budget.Limits {
 	if limits.OutputTokens != nil {
 		limits.OutputTokens = new(max(0, *limits.OutputTokens-used.Usage.Output))
 	}
+	if limits.Quota != nil {
+		limits.Quota = new(max(0, *limits.Quota-used.Quota))
+	}
 	return limits
 }
 

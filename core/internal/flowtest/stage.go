@@ -63,7 +63,7 @@ func (s *stage) plan(p *pending) (err error) {
 		s.record(&s.steers, starlark.StringDict{"text": starlark.String(e.Text), "session": starlark.MakeInt(s.sessions[e.Session])})
 	case *effect.Listen:
 		s.listen(p, e)
-	case *effect.Leave, *effect.Close:
+	case *effect.Leave, *effect.Close, *effect.Quota:
 	case *effect.Sleep:
 		p.due += e.For
 		account.cut(p, s.now)

@@ -9,11 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"hmz.local/core/internal/quota"
 	"hmz.local/sdk/plugin/failure"
 )
-
-// longestWait bounds a reset that can be believed: quotas last a month at most.
-const longestWait = 32 * 24 * time.Hour
 
 // refusal describes a server's error. status is 0 for one inside a stream.
 func refusal(status int, header http.Header, body string, now time.Time) *failure.Error {
@@ -22,6 +20,7 @@ func refusal(status int, header http.Header, body string, now time.Time) *failur
 		Error   struct {
 			Message  string
 			ResetsAt json.Number `json:"resets_at"`
+			ResetsIn json.Number `json:"resets_in_seconds"`
 		}
 	}
 	_ = json.Unmarshal([]byte(body), &said) // else the body itself is the message
@@ -29,12 +28,18 @@ func refusal(status int, header http.Header, body string, now time.Time) *failur
 	if status != 0 {
 		message = fmt.Sprintf("%d %s", status, message)
 	}
-	failed := &failure.Error{Kind: failure.Classify(status, body), Message: message}
-	if failed.Kind == failure.Throttled || failed.Kind == failure.Spent || status == http.StatusServiceUnavailable {
+	failed := &failure.Error{Kind: failure.Classify(status, body), Message: message, Status: status}
+	if quota.IsLimit(failed.Kind) || status == http.StatusServiceUnavailable {
 		failed.ResetAt = cmp.Or(
 			moment(header.Get("Retry-After-Ms")+"ms", now), moment(header.Get("Retry-After"), now),
 			moment(said.Error.ResetsAt.String(), now), moment(header.Get("Anthropic-Ratelimit-Unified-Reset"), now),
-			lastReset(header, now))
+			lastReset(header, now), moment(said.Error.ResetsIn.String(), now), quota.ResetIn(cmp.Or(said.Error.Message, body), now))
+	}
+	if header.Get("Anthropic-Ratelimit-Unified-Status") == "rejected" && failed.Kind == failure.Throttled {
+		failed.Kind = failure.Spent
+	}
+	if family, ok := strings.CutPrefix(header.Get("Anthropic-Ratelimit-Unified-Representative-Claim"), "seven_day_"); ok {
+		failed.Family = family
 	}
 	return failed
 }
@@ -69,8 +74,5 @@ func moment(text string, now time.Time) (at time.Time) {
 	} else if at, err = http.ParseTime(text); err != nil {
 		at, _ = time.Parse(time.RFC3339, text)
 	}
-	if !at.After(now) || at.Sub(now) > longestWait {
-		return time.Time{}
-	}
-	return at
+	return quota.Believed(at, now)
 }

@@ -10,6 +10,7 @@ import (
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/quota"
 )
 
 // A Run is one epic as a front end has it, live or over. It is safe for concurrent use.
@@ -72,6 +73,8 @@ type Status struct {
 	Branches  []Branch   `json:"branches"`
 	Questions []Question `json:"questions"`
 	Resting   []Rest     `json:"resting"`
+	Quotas    []Quota    `json:"quotas"`
+	QuotaUsed float64    `json:"quota_used"` // the share of weekly windows, as a quota budget counts it
 
 	Away    bool     `json:"away"`
 	Claim   string   `json:"claim"`   // the front end that has the questions, or ""
@@ -114,4 +117,10 @@ type Question struct {
 type Rest struct {
 	Account string    `json:"account"` // cli@name
 	Until   time.Time `json:"until"`
+}
+
+// A Quota is what is known of the subscription of one of the run's accounts.
+type Quota struct {
+	Account string `json:"account"` // cli@name
+	quota.Reading
 }

@@ -11,7 +11,6 @@ import (
 
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/live"
 )
 
@@ -44,7 +43,7 @@ func (d *desk) Status() live.Status {
 	spent := d.meter.Spent()
 	status := live.Status{
 		State: epic.Running, Budget: d.run.budget, Seconds: spent.Elapsed.Seconds(), Ticking: d.meter.Ticking(), At: time.Now(),
-		Sessions: d.sessionsNow(), Branches: d.branchesNow(), Resting: d.resting(),
+		Sessions: d.sessionsNow(), Branches: d.branchesNow(), Resting: d.resting(), Quotas: d.quotas(), QuotaUsed: spent.Quota,
 	}
 	select {
 	case <-d.stopping:
@@ -103,23 +102,4 @@ func (d *desk) branchesNow() (branches []live.Branch) {
 	}
 	slices.SortFunc(branches, func(a, b live.Branch) int { return cmp.Or(len(a.ID)-len(b.ID), cmp.Compare(a.ID, b.ID)) })
 	return branches
-}
-
-// resting returns the run's accounts that have met a limit, the first to wake first.
-func (d *desk) resting() (rests []live.Rest) {
-	seen := map[failover.Payer]bool{}
-	for _, a := range d.agents {
-		for i := range a.Chain.Places {
-			payer := a.Chain.Payer(i)
-			if seen[payer] {
-				continue
-			}
-			seen[payer] = true
-			if until := failover.Resting(payer); !until.IsZero() {
-				rests = append(rests, live.Rest{Account: payer.CLI + "@" + cmp.Or(payer.Account, "local"), Until: until.UTC()})
-			}
-		}
-	}
-	slices.SortStableFunc(rests, func(a, b live.Rest) int { return a.Until.Compare(b.Until) })
-	return rests
 }

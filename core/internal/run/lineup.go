@@ -12,6 +12,7 @@ import (
 	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/failover"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/spec"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -45,7 +46,8 @@ func (r *Run) lineUp(ctx context.Context, role flow.Role, chosen spec.Agent) (ag
 		place.CLI, lineup.Fallbacks = next.Adapter.Name, append(lineup.Fallbacks, next)
 	}
 	for i, a := range lineup.All() {
-		lineup.Chain.Keys[i] = a.Account.Mark()
+		payer := quota.Payer{CLI: a.Adapter.Name, Account: lineup.Chain.Places[i].Account, Key: a.Account.Mark()}
+		lineup.Chain.Seats = append(lineup.Chain.Seats, quota.Seat{Payer: payer, Model: a.Model, ExtraUsage: a.Consent.ExtraUsage, Metered: a.Gated()})
 	}
 	return lineup, errors.Join(faults...)
 }

@@ -66,6 +66,10 @@ func (p *prices) tellFault(note func(string)) {
 func (p *prices) blind(a agent.Agent, limits budget.Limits) string {
 	counts := a.Gated() || a.Relayed() || a.Adapter.Manifest.Can(plugin.CanCount)
 	switch {
+	case limits.Gauged() && !a.Adapter.Manifest.Can(plugin.CanGauge):
+		return "quota, so a quota or reserve budget cannot be kept; limit cost or duration instead"
+	case limits.Gauged() && a.Gated():
+		return fmt.Sprintf("quota for the key of @%s, so a quota or reserve budget cannot be kept; use a subscription's sign-in, or limit cost instead", a.Provider())
 	case limits.OutputTokens != nil && !counts:
 		return "tokens, so a token budget cannot be kept; limit duration instead"
 	case !limits.CapsCost():

@@ -60,7 +60,7 @@ func (s *stream) awaitRoom(reason string) (over func()) {
 func (w *world) timed(step effect.Step, dispatch func() error) error {
 	line := epic.Step{ID: step.ID, Op: step.Effect.Op(), Where: step.Where, Via: step.Via}
 	switch e := step.Effect.(type) {
-	case *effect.Print, *effect.Now, *effect.Usage, *effect.Halt:
+	case *effect.Print, *effect.Now, *effect.Usage, *effect.Quota, *effect.Halt:
 		return dispatch()
 	case *effect.Enter: // recordOf begins it, also for a call that a resumed run is in the midst of
 		return dispatch()

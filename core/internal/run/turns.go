@@ -58,6 +58,9 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 	if e.Budget.Duration != nil {
 		e.Result.Seconds = meter.Elapsed().Seconds()
 	}
+	if e.Budget.Quota != nil {
+		e.Result.Quota = meter.Spent().Quota
+	}
 	if w.count(in, reply, err); err == nil {
 		w.transcribe(e)
 	}

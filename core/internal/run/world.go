@@ -127,6 +127,8 @@ func (w *world) dispatch(ctx context.Context, step effect.Step, in *callScope) e
 		return failure.New(failure.Failed, "%s", e.Message)
 	case *effect.Now:
 		e.Result = time.Now()
+	case *effect.Quota:
+		e.Result = headroomOf(w.agentOf(e.Role))
 	case *effect.Usage:
 		e.Result = effect.UsageResult{Usage: *in.tally.spent(), Seconds: in.meter.Elapsed().Seconds()}
 	default:

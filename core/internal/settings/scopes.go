@@ -26,13 +26,14 @@ type Role struct {
 	Git Variables // what the key git stands for
 	MCP map[string]MCPServer
 	// These are the parts of a [Consent], and nil where the settings do not say.
-	Connectors, TrustProject *bool
+	Connectors, TrustProject, ExtraUsage *bool
 }
 
 // A Consent is what only the user can allow a role. No flow and no project can.
 type Consent struct {
 	Connectors   bool // it may use the connectors and apps of its account
 	TrustProject bool // its CLI may obey a project's settings that could reach the sign-in
+	ExtraUsage   bool // its vendor may bill on top of a plan that is used up
 }
 
 // An MCPServer is a program that speaks MCP on its standard streams, or an address.
@@ -86,8 +87,10 @@ func (d *document) role(field string, node *yaml.Node) (role Role, err error) {
 			role.Connectors, err = d.choice(field+".connectors", value)
 		case "trust_project":
 			role.TrustProject, err = d.choice(field+".trust_project", value)
+		case "extra_usage":
+			role.ExtraUsage, err = d.choice(field+".extra_usage", value)
 		default:
-			err = d.misspelt(key, "env", "git", "mcp", "connectors", "trust_project")
+			err = d.misspelt(key, "env", "git", "mcp", "connectors", "trust_project", "extra_usage")
 		}
 		return err
 	})
@@ -155,6 +158,7 @@ func (s Scopes) Consent(role string) Consent {
 	return Consent{
 		Connectors:   *cmp.Or(own.Connectors, s.Agent.Connectors, no),
 		TrustProject: *cmp.Or(own.TrustProject, s.Agent.TrustProject, no),
+		ExtraUsage:   *cmp.Or(own.ExtraUsage, s.Agent.ExtraUsage, no),
 	}
 }
 

@@ -22,6 +22,7 @@ type Roster struct {
 	User     *settings.Settings
 	CLIs     []adapter.Listing
 	Accounts []account.Report
+	SignIns  []account.Report // the CLIs' own, where a quota or a limit is known
 }
 
 // Survey finds them as a run in the workspace would.
@@ -37,7 +38,7 @@ func Survey(ctx context.Context, workspace string) (*Roster, error) {
 	clis := finder.List(ctx)
 	accounts := account.Survey(clis, user, os.Environ())
 	clis = slices.DeleteFunc(clis, func(l adapter.Listing) bool { return l.Manifest.Generic && l.CLI.Added == nil })
-	return &Roster{user, clis, accounts}, nil
+	return &Roster{user, clis, accounts, account.SignIns(clis, user, os.Environ())}, nil
 }
 
 // CLI finds one by name or alias. For none, the listing has an error.

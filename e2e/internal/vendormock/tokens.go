@@ -22,6 +22,8 @@ type tokens struct {
 	access    map[string]bool // whether each is still good
 	refresh   map[string]bool // likewise
 	refreshes int
+	plans     map[string]*Plan // by token, of either kind
+	latest    []string         // the last pair
 }
 
 // issue returns a new pair. The access token starts with prefix.
@@ -31,12 +33,21 @@ func (t *tokens) issue(prefix string) (access, refresh string) {
 	if t.access == nil {
 		t.access = map[string]bool{}
 		t.refresh = map[string]bool{}
+		t.plans = map[string]*Plan{}
 	}
 	access = prefix + Mark + rand.Text()[:22]
 	refresh = "refresh-" + Mark + rand.Text()
 	t.access[access] = true
 	t.refresh[refresh] = true
+	t.latest = []string{access, refresh}
 	return access, refresh
+}
+
+// planOf returns the plan of a token's sign-in, or nil.
+func (t *tokens) planOf(token string) *Plan {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.plans[token]
 }
 
 func (t *tokens) isStale(access string) bool {
@@ -97,7 +108,11 @@ func (v *Vendor) refresher(grant func() object) http.HandlerFunc {
 			writeJSON(w, http.StatusBadRequest, object{"error": "invalid_grant"})
 			return
 		}
-		writeJSON(w, http.StatusOK, grant())
+		v.refreshing.Lock()
+		defer v.refreshing.Unlock()
+		granted := grant()
+		v.Subscribe(v.tokens.planOf(asked.Token))
+		writeJSON(w, http.StatusOK, granted)
 	}
 }
 

@@ -34,6 +34,8 @@ type Vendor struct {
 	proxy  *proxy
 	tokens tokens
 	mail   mailbox
+	// refreshing keeps a new pair of tokens the latest until it is on its plan.
+	refreshing sync.Mutex
 
 	mu       sync.Mutex // guards the rest
 	routes   map[string]http.HandlerFunc
@@ -141,6 +143,13 @@ func (v *Vendor) askModel(w http.ResponseWriter, r *http.Request) {
 	v.mu.Lock()
 	maps.Copy(w.Header(), v.header.Clone())
 	v.mu.Unlock()
+	plan := v.tokens.planOf(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	if plan != nil && (strings.HasSuffix(r.URL.Path, "/messages") || strings.HasSuffix(r.URL.Path, "/responses")) {
+		body, _ := io.ReadAll(r.Body) // it is in memory
+		if r.Body = io.NopCloser(bytes.NewReader(body)); !plan.admit(w, r, body) {
+			return
+		}
+	}
 	v.Model.ServeHTTP(w, r)
 }
 

@@ -14,6 +14,7 @@ type Host interface {
 	Start(ctx context.Context, command plugin.Command) (Process, error)
 	Ask(ctx context.Context, question plugin.Question) (string, error)
 	Hook(ctx context.Context, hook plugin.Hook) (plugin.Verdict, error)
+	Ready(ctx context.Context) error
 	Identify(id string)
 	// Emit must not keep the slice.
 	Emit(events []plugin.Event)

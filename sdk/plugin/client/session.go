@@ -222,6 +222,8 @@ func (s *Session) perform(ctx context.Context, call *wire.Call, reply *wire.Repl
 		verdict, err := s.host.Hook(ctx, decodeHook(asked.Hook))
 		reply.Block, reply.Answer = verdict.Block, wire.Text(verdict.Reason)
 		return err
+	case *wire.Call_Ready:
+		return s.host.Ready(ctx)
 	case *wire.Call_ReadLog:
 		reply.Data, err = s.host.ReadLog(asked.ReadLog.GetPattern(), asked.ReadLog.GetOffset())
 		return err

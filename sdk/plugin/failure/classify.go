@@ -15,7 +15,8 @@ type signs struct {
 // balance comes as 400, 402 or 429, and a barred model as 403 or 404.
 var finerThanStatus = []signs{
 	{Overflow, []string{"prompt is too long", "context_length_exceeded", "maximum context length", "context window"}},
-	{Spent, []string{"insufficient_quota", "exceeded your current quota", "quota exceeded", "credit balance", "insufficient balance", "billing", "usage limit"}},
+	{Throttled, []string{"not your usage limit"}},
+	{Spent, []string{"insufficient_quota", "exceeded your current quota", "quota exceeded", "credit balance", "billing_hard_limit", "billing_not_active", "insufficient balance", "usage limit", "usage_limit"}},
 	{Unlisted, []string{"does not have access to model", "model is not allowed", "model is not supported when using"}},
 }
 
@@ -48,7 +49,11 @@ func Classify(status int, text string) Kind {
 		statusInternalServerError   = 500
 		statusOverloaded            = 529
 	)
+	kind, worded := match(withoutStatus, text)
 	switch {
+	// A passing limit may link to a page about billing.
+	case strings.Contains(text, "billing") && status != statusTooManyRequests && kind != Throttled:
+		return Spent
 	case status == statusUnauthorized, status == statusForbidden:
 		return Refused
 	case status == statusPaymentRequired:
@@ -61,8 +66,7 @@ func Classify(status int, text string) Kind {
 		return Throttled
 	case status == statusRequestTimeout, status >= statusInternalServerError:
 		return Dropped
-	}
-	if kind, ok := match(withoutStatus, text); ok {
+	case worded:
 		return kind
 	}
 	return Failed

@@ -56,6 +56,8 @@ type Error struct {
 	ResetAt time.Time `json:"reset_at,omitzero"`
 	// Family, unless "", is a word in the name of each model that a limit holds for, such as "opus".
 	Family string `json:"family,omitempty"`
+	// Status is the HTTP status with which the model's server caused the failure, or 0.
+	Status int `json:"status,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -71,10 +73,11 @@ func From(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	flat := Error{Kind: Failed, Message: err.Error()}
+	flat := Error{Kind: Failed}
 	if inner, ok := errors.AsType[*Error](err); ok {
-		flat.Kind, flat.ResetAt, flat.Family = inner.Kind, inner.ResetAt, inner.Family
+		flat = *inner
 	}
+	flat.Message = err.Error()
 	return &flat
 }
 

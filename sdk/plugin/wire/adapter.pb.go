@@ -1488,6 +1488,7 @@ type Call struct {
 	//	*Call_ReadLog
 	//	*Call_WriteScratch
 	//	*Call_Hook
+	//	*Call_Ready
 	Call          isCall_Call `protobuf_oneof:"call"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1582,6 +1583,15 @@ func (x *Call) GetHook() *Hook {
 	return nil
 }
 
+func (x *Call) GetReady() *Ready {
+	if x != nil {
+		if x, ok := x.Call.(*Call_Ready); ok {
+			return x.Ready
+		}
+	}
+	return nil
+}
+
 type isCall_Call interface {
 	isCall_Call()
 }
@@ -1606,6 +1616,10 @@ type Call_Hook struct {
 	Hook *Hook `protobuf:"bytes,6,opt,name=hook,proto3,oneof"`
 }
 
+type Call_Ready struct {
+	Ready *Ready `protobuf:"bytes,7,opt,name=ready,proto3,oneof"`
+}
+
 func (*Call_Start) isCall_Call() {}
 
 func (*Call_Ask) isCall_Call() {}
@@ -1615,6 +1629,8 @@ func (*Call_ReadLog) isCall_Call() {}
 func (*Call_WriteScratch) isCall_Call() {}
 
 func (*Call_Hook) isCall_Call() {}
+
+func (*Call_Ready) isCall_Call() {}
 
 // Start asks for the manifest's program. On success the host also opens a Pipe.
 type Start struct {
@@ -1931,19 +1947,57 @@ func (x *Hook) GetText() string {
 	return ""
 }
 
+// Ready asks whether the CLI may send its next request. The reply fails if it may not.
+type Ready struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ready) Reset() {
+	*x = Ready{}
+	mi := &file_adapter_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ready) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ready) ProtoMessage() {}
+
+func (x *Ready) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ready.ProtoReflect.Descriptor instead.
+func (*Ready) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{23}
+}
+
 type Failure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	ResetAt       int64                  `protobuf:"varint,3,opt,name=reset_at,json=resetAt,proto3" json:"reset_at,omitempty"` // Unix seconds; 0 if unknown
 	Family        string                 `protobuf:"bytes,4,opt,name=family,proto3" json:"family,omitempty"`                   // of the models that a limit holds for; "" for all
+	Status        int32                  `protobuf:"varint,5,opt,name=status,proto3" json:"status,omitempty"`                  // the model server's HTTP status; 0 if unknown
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1955,7 +2009,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1968,7 +2022,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{23}
+	return file_adapter_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Failure) GetKind() string {
@@ -1999,6 +2053,13 @@ func (x *Failure) GetFamily() string {
 	return ""
 }
 
+func (x *Failure) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
 // Output is a process's id, then its standard output, then its exit.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2014,7 +2075,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2026,7 +2087,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2039,7 +2100,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{24}
+	return file_adapter_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Output) GetOutput() isOutput_Output {
@@ -2108,7 +2169,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2181,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2194,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{25}
+	return file_adapter_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Exit) GetStatus() int32 {
@@ -2161,7 +2222,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2173,7 +2234,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2186,7 +2247,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{26}
+	return file_adapter_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Input) GetData() []byte {
@@ -2214,7 +2275,7 @@ type Logs struct {
 
 func (x *Logs) Reset() {
 	*x = Logs{}
-	mi := &file_adapter_proto_msgTypes[27]
+	mi := &file_adapter_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2287,7 @@ func (x *Logs) String() string {
 func (*Logs) ProtoMessage() {}
 
 func (x *Logs) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[27]
+	mi := &file_adapter_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2300,7 @@ func (x *Logs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Logs.ProtoReflect.Descriptor instead.
 func (*Logs) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{27}
+	return file_adapter_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Logs) GetDir() string {
@@ -2268,7 +2329,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_adapter_proto_msgTypes[28]
+	mi := &file_adapter_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2280,7 +2341,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[28]
+	mi := &file_adapter_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2293,7 +2354,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{28}
+	return file_adapter_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Spans) GetSpans() []*Span {
@@ -2333,7 +2394,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_adapter_proto_msgTypes[29]
+	mi := &file_adapter_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2345,7 +2406,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[29]
+	mi := &file_adapter_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2358,7 +2419,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{29}
+	return file_adapter_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Span) GetKind() string {
@@ -2537,14 +2598,15 @@ const file_adapter_proto_rawDesc = "" +
 	"\tresumable\x18\x05 \x01(\bR\tresumable\"L\n" +
 	"\aSteered\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x121\n" +
-	"\afailure\x18\x02 \x01(\v2\x17.hmz.adapter.v1.FailureR\afailure\"\x9d\x02\n" +
+	"\afailure\x18\x02 \x01(\v2\x17.hmz.adapter.v1.FailureR\afailure\"\xcc\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
 	"\x05start\x18\x02 \x01(\v2\x15.hmz.adapter.v1.StartH\x00R\x05start\x12'\n" +
 	"\x03ask\x18\x03 \x01(\v2\x13.hmz.adapter.v1.AskH\x00R\x03ask\x124\n" +
 	"\bread_log\x18\x04 \x01(\v2\x17.hmz.adapter.v1.ReadLogH\x00R\areadLog\x12C\n" +
 	"\rwrite_scratch\x18\x05 \x01(\v2\x1c.hmz.adapter.v1.WriteScratchH\x00R\fwriteScratch\x12*\n" +
-	"\x04hook\x18\x06 \x01(\v2\x14.hmz.adapter.v1.HookH\x00R\x04hookB\x06\n" +
+	"\x04hook\x18\x06 \x01(\v2\x14.hmz.adapter.v1.HookH\x00R\x04hook\x12-\n" +
+	"\x05ready\x18\a \x01(\v2\x15.hmz.adapter.v1.ReadyH\x00R\x05readyB\x06\n" +
 	"\x04call\"\xb5\x01\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\tR\x04args\x120\n" +
@@ -2569,12 +2631,14 @@ const file_adapter_proto_rawDesc = "" +
 	"\x05input\x18\x03 \x01(\fR\x05input\x12\x18\n" +
 	"\acommand\x18\x04 \x01(\tR\acommand\x12\x1a\n" +
 	"\bsubagent\x18\x05 \x01(\tR\bsubagent\x12\x12\n" +
-	"\x04text\x18\x06 \x01(\tR\x04text\"j\n" +
+	"\x04text\x18\x06 \x01(\tR\x04text\"\a\n" +
+	"\x05Ready\"\x82\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
 	"\breset_at\x18\x03 \x01(\x03R\aresetAt\x12\x16\n" +
-	"\x06family\x18\x04 \x01(\tR\x06family\"p\n" +
+	"\x06family\x18\x04 \x01(\tR\x06family\x12\x16\n" +
+	"\x06status\x18\x05 \x01(\x05R\x06status\"p\n" +
 	"\x06Output\x12\x1a\n" +
 	"\aprocess\x18\x01 \x01(\x04H\x00R\aprocess\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x12*\n" +
@@ -2619,7 +2683,7 @@ func file_adapter_proto_rawDescGZIP() []byte {
 	return file_adapter_proto_rawDescData
 }
 
-var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_adapter_proto_goTypes = []any{
 	(*Order)(nil),        // 0: hmz.adapter.v1.Order
 	(*Open)(nil),         // 1: hmz.adapter.v1.Open
@@ -2644,15 +2708,16 @@ var file_adapter_proto_goTypes = []any{
 	(*ReadLog)(nil),      // 20: hmz.adapter.v1.ReadLog
 	(*WriteScratch)(nil), // 21: hmz.adapter.v1.WriteScratch
 	(*Hook)(nil),         // 22: hmz.adapter.v1.Hook
-	(*Failure)(nil),      // 23: hmz.adapter.v1.Failure
-	(*Output)(nil),       // 24: hmz.adapter.v1.Output
-	(*Exit)(nil),         // 25: hmz.adapter.v1.Exit
-	(*Input)(nil),        // 26: hmz.adapter.v1.Input
-	(*Logs)(nil),         // 27: hmz.adapter.v1.Logs
-	(*Spans)(nil),        // 28: hmz.adapter.v1.Spans
-	(*Span)(nil),         // 29: hmz.adapter.v1.Span
-	nil,                  // 30: hmz.adapter.v1.Open.ProjectSettingsEntry
-	nil,                  // 31: hmz.adapter.v1.Start.EnvEntry
+	(*Ready)(nil),        // 23: hmz.adapter.v1.Ready
+	(*Failure)(nil),      // 24: hmz.adapter.v1.Failure
+	(*Output)(nil),       // 25: hmz.adapter.v1.Output
+	(*Exit)(nil),         // 26: hmz.adapter.v1.Exit
+	(*Input)(nil),        // 27: hmz.adapter.v1.Input
+	(*Logs)(nil),         // 28: hmz.adapter.v1.Logs
+	(*Spans)(nil),        // 29: hmz.adapter.v1.Spans
+	(*Span)(nil),         // 30: hmz.adapter.v1.Span
+	nil,                  // 31: hmz.adapter.v1.Open.ProjectSettingsEntry
+	nil,                  // 32: hmz.adapter.v1.Start.EnvEntry
 }
 var file_adapter_proto_depIdxs = []int32{
 	1,  // 0: hmz.adapter.v1.Order.open:type_name -> hmz.adapter.v1.Open
@@ -2663,8 +2728,8 @@ var file_adapter_proto_depIdxs = []int32{
 	3,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
 	3,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
 	2,  // 7: hmz.adapter.v1.Open.routes:type_name -> hmz.adapter.v1.Route
-	30, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
-	23, // 9: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
+	31, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
+	24, // 9: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
 	9,  // 10: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
 	10, // 11: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
 	11, // 12: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
@@ -2674,29 +2739,30 @@ var file_adapter_proto_depIdxs = []int32{
 	13, // 16: hmz.adapter.v1.Report.quota:type_name -> hmz.adapter.v1.Quota
 	12, // 17: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
 	14, // 18: hmz.adapter.v1.Quota.windows:type_name -> hmz.adapter.v1.Window
-	23, // 19: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
-	23, // 20: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
+	24, // 19: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
+	24, // 20: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
 	18, // 21: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
 	19, // 22: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
 	20, // 23: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
 	21, // 24: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
 	22, // 25: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
-	31, // 26: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
-	25, // 27: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	29, // 28: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
-	23, // 29: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
-	12, // 30: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
-	0,  // 31: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	24, // 32: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	27, // 33: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
-	8,  // 34: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	26, // 35: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	28, // 36: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
-	34, // [34:37] is the sub-list for method output_type
-	31, // [31:34] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	23, // 26: hmz.adapter.v1.Call.ready:type_name -> hmz.adapter.v1.Ready
+	32, // 27: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	26, // 28: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
+	30, // 29: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
+	24, // 30: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
+	12, // 31: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
+	0,  // 32: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	25, // 33: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	28, // 34: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
+	8,  // 35: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	27, // 36: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	29, // 37: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
+	35, // [35:38] is the sub-list for method output_type
+	32, // [32:35] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }
@@ -2729,8 +2795,9 @@ func file_adapter_proto_init() {
 		(*Call_ReadLog)(nil),
 		(*Call_WriteScratch)(nil),
 		(*Call_Hook)(nil),
+		(*Call_Ready)(nil),
 	}
-	file_adapter_proto_msgTypes[24].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[25].OneofWrappers = []any{
 		(*Output_Process)(nil),
 		(*Output_Data)(nil),
 		(*Output_Exit)(nil),
@@ -2741,7 +2808,7 @@ func file_adapter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_adapter_proto_rawDesc), len(file_adapter_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,7 +41,7 @@ func NewFailure(err error) *Failure {
 	if flat == nil {
 		return nil
 	}
-	return &Failure{Kind: string(flat.Kind), Message: Text(flat.Message), ResetAt: Seconds(flat.ResetAt), Family: Text(flat.Family)}
+	return &Failure{Kind: string(flat.Kind), Message: Text(flat.Message), ResetAt: Seconds(flat.ResetAt), Family: Text(flat.Family), Status: int32(flat.Status)}
 }
 
 // Seconds encodes a time as Unix seconds, and the zero time as 0.
@@ -65,7 +65,7 @@ func (f *Failure) Err() error {
 	if f == nil {
 		return nil
 	}
-	decoded := &failure.Error{Kind: failure.Kind(f.GetKind()), Message: f.GetMessage(), ResetAt: Time(f.GetResetAt()), Family: f.GetFamily()}
+	decoded := &failure.Error{Kind: failure.Kind(f.GetKind()), Message: f.GetMessage(), ResetAt: Time(f.GetResetAt()), Family: f.GetFamily(), Status: int(f.GetStatus())}
 	if decoded.Kind == "" {
 		decoded.Kind = failure.Failed
 	}

@@ -6,10 +6,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/account"
+	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/setup"
 )
 
@@ -20,7 +22,7 @@ func (m *menu) accounts() tea.Cmd {
 		if err != nil {
 			return nil, err
 		}
-		for _, report := range r.Accounts {
+		for _, report := range slices.Concat(r.SignIns, r.Accounts) {
 			a := report.Account
 			rows = append(rows, row{
 				label: a.String(), cells: []cell{{cmp.Or(a.Recipe, a.Way, "-"), dim}, stateOf(report)}, help: says(aboutAccount(report)),
@@ -38,7 +40,7 @@ func stateOf(r account.Report) cell {
 	case !r.Resting.IsZero():
 		return cell{"limited until " + r.Resting.Local().Format("Mon 15:04"), yellow}
 	}
-	return cell{"ready", green}
+	return cell{cmp.Or(progress.Headroom(r.Quota, time.Now()), "ready"), green}
 }
 
 // aboutAccount gives names and fingerprints, and never a variable's value.
@@ -47,6 +49,7 @@ func aboutAccount(r account.Report) string {
 	if r.Err != nil {
 		about.add("Fault", r.Err.Error())
 	}
+	about.add("Quota", progress.Headroom(r.Quota, time.Now()))
 	about.add("Route", r.Route)
 	about.add("Server", r.Launch.Server())
 	about.add("Key", strings.Join(slices.Sorted(maps.Values(r.Launch.Fingerprints())), ", "))
@@ -66,7 +69,7 @@ func (m *menu) accountPage(list *page, r *setup.Roster, report account.Report) *
 	if way, err := account.FindWay(r.CLI(a.CLI).Manifest, a.Way); err == nil && len(way.Login) > 0 && report.Launch.Upstream == nil {
 		rows = append(rows, button("Sign in", func() tea.Cmd { return m.handOver(list, "Signed "+name+" in.", "account", "login", name) }))
 	}
-	if a.Stored() || report.Err != nil && a.Name != account.Shell { // a damaged one can go too
+	if a.Stored() || report.Err != nil && a.Name != account.Shell && a.Name != account.Local { // a damaged one can go too
 		const about = "Its key and its home are deleted. A folder that it adopted stays."
 		rows = append(rows, button("Remove", func() tea.Cmd {
 			return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {

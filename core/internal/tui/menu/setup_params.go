@@ -77,6 +77,8 @@ func (f form) budgetRows() []row {
 		limit("duration", "no limit", "How long the run may work, as 45m or 8h.", f.LacksBudget()),
 		limit("cost", "no limit", "US dollars at list price, as 20.", false),
 		limit("output_tokens", "no limit", "Tokens that the agents may write, as 200k.", false),
+		limit("quota", "no limit", "The share of a subscription's week that the run may use, as 30%.", false),
+		limit("reserve", "none", "The share of each window of a subscription to leave unused, as 20%.", false),
 		limit("graceful", "true", "Whether the turn in flight may finish once the budget is spent.", false, "true", "false"),
 	}
 }

@@ -60,6 +60,10 @@ func (m *Monitor) Lines(s *live.Status, now time.Time, width, height int) []stri
 		until := fmt.Sprintf("until %s, in %s", rest.Until.Local().Format("Mon 15:04"), progress.Elapsed(rest.Until.Sub(now)))
 		p.lines = append(p.lines, "  "+ink.Yellow.Line(rest.Account)+"  "+ink.Dim.Paint(until))
 	}
+	p.section("Quota", len(s.Quotas))
+	for _, q := range s.Quotas {
+		p.lines = append(p.lines, "  "+ink.Dim.Line(q.Account)+"  "+progress.Headroom(q.Reading, now))
+	}
 	p.clients(s)
 	if p.mark >= 0 {
 		m.top = min(max(m.top, p.mark-height+1), p.mark)

@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/tui/ink"
 )
 
@@ -48,6 +49,9 @@ func spend(s *live.Status, now time.Time, width int) []string {
 		input += ink.Dim.Paint(" · cache read " + progress.Count(u.CacheRead) + " · written " + progress.Count(u.CacheWrite))
 	}
 	lines := []string{clock, cost, output, gauge("input", input, 0, "")}
+	if limit := s.Budget.Quota; limit != nil {
+		lines = append(lines, gauge("quota", quota.Percent(s.QuotaUsed), s.QuotaUsed / *limit, quota.Percent(*limit)))
+	}
 	label := "models"
 	for _, model := range slices.Sorted(maps.Keys(u.Tokens)) {
 		lines = append(lines, gauge(label, progress.Count(u.Tokens[model])+" "+ink.Dim.Line(model), 0, ""))

@@ -41,3 +41,14 @@ export function ago(time) {
   if (minutes < 7 * 24 * 60) return `${Math.floor(minutes / (24 * 60))}d ago`;
   return new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 }
+
+/** @param {number} share from 0 to 1 */
+export function percent(share) {
+  return `${Math.round(share * 1000) / 10}%`;
+}
+
+/** What is left of a subscription, and how old that news is. @param {import("./types.js").Reading} reading */
+export function headroom({ windows }) {
+  const seen = Math.max(...windows.map((window) => Date.parse(window.seen_at)));
+  return [...windows.map((window) => `${window.name} ${percent(1 - window.used)} left`), `seen ${ago(seen)}`].join(", ");
+}

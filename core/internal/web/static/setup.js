@@ -28,6 +28,8 @@ const limits = {
   "budget.duration": ["Duration", "As 45m or 8h"],
   "budget.cost": ["Cost", "US dollars at list price"],
   "budget.output_tokens": ["Output tokens", "As 200k"],
+  "budget.quota": ["Weekly quota", "As 30%"],
+  "budget.reserve": ["Quota in reserve", "As 20%"],
   "budget.graceful": ["Graceful", "Let the last turn finish", { type: "bool", default: "true" }],
 };
 

@@ -66,4 +66,5 @@ func (r *recorder) Emit(events []plugin.Event) {
 	r.update(func() { r.events = append(r.events, events...) })
 }
 func (r *recorder) Spend(usage []plugin.Usage) { r.update(func() { r.usage = usage }) }
+func (*recorder) Ready(context.Context) error  { return nil }
 func (*recorder) Quota(plugin.Quota)           {}

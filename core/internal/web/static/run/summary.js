@@ -2,7 +2,7 @@
 
 import { save } from "../api.js";
 import { badge, confirm, h } from "../dom.js";
-import { cost, count, duration, plural, when } from "../format.js";
+import { cost, count, duration, headroom, percent, plural, when } from "../format.js";
 import { dotted, firstLine, folderOf, once, plusMinus, runPath, stateBadge, toneOf, update } from "./parts.js";
 import { resuming } from "./resume.js";
 
@@ -29,7 +29,8 @@ export function summary(feed) {
       run.resumable && Object.keys(run.params).length > 0 && h("button", { onclick: mend }, "Change params"),
       h("button", { onclick: saveExport, title: "Save the run as an archive, with secrets redacted" }, "Export"));
     update(notices, outcome(feed), feed.trouble && h("p", { class: "notice warn", role: "alert" }, feed.trouble),
-      ...(feed.status?.resting ?? []).map((rest) => h("p", { class: "notice warn" }, `${rest.account} has met a limit, and rests until ${when(rest.until)}.`)));
+      ...(feed.status?.resting ?? []).map((rest) => h("p", { class: "notice warn" }, `${rest.account} has met a limit, and rests until ${when(rest.until)}.`)),
+      ...(feed.status?.quotas ?? []).map((quota) => h("p", { class: "muted" }, `${quota.account}: ${headroom(quota)}`)));
     update(figures, ...spending(feed));
   };
   feed.watchers.push(draw);
@@ -63,6 +64,7 @@ function spending(feed) {
     figure("Time", seconds, secondsIn(budget.duration), (n) => duration(n).replace(/ 0[ms]$/, "")),
     figure("Cost", usage.cost, typeof budget.cost === "number" ? budget.cost : null, cost),
     figure("Output tokens", usage.output, budget.output_tokens, count),
+    ...(budget.quota && status ? [figure("Weekly quota", status.quota_used, parseFloat(budget.quota) / 100, percent)] : []),
     h("div", {}, h("span", {}, run.picked_up ? "Work since resuming" : "Work"), h("p", {}, h("b", {}, plural(turns.length, "turn")), failed > 0 && ` ${failed} failed`, " ",
       diffs.length > 0 && plusMinus({ added: sum(diffs.map((diff) => diff.added)), removed: sum(diffs.map((diff) => diff.removed)) }))),
   ];

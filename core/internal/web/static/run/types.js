@@ -1,6 +1,6 @@
 // The shapes of the runs in docs/web-api.md.
 
-/** @typedef {{duration: string | null, cost: number | "Infinity" | null, output_tokens: number | null, graceful: boolean}} Budget */
+/** @typedef {{duration: string | null, cost: number | "Infinity" | null, output_tokens: number | null, quota?: string, graceful: boolean}} Budget */
 /** @typedef {{role: string, cli: string, account: string, model: string, effort: string, cli_version: string}} Agent */
 
 /**
@@ -23,7 +23,8 @@
 /**
  * @typedef {{state: string, budget: Budget, usage: {input: number, output: number, cache_read?: number, cache_write?: number, cost: number | null},
  *   seconds: number, ticking: boolean, at: string, away: boolean, claim: string, questions: Question[] | null,
- *   sessions: {key: string, role: string, since?: string, waiting: string[] | null}[] | null, resting: {account: string, until: string}[] | null}} Status
+ *   sessions: {key: string, role: string, since?: string, waiting: string[] | null}[] | null, resting: {account: string, until: string}[] | null,
+ *   quota_used: number, quotas: (import("../types.js").Reading & {account: string})[] | null}} Status
  */
 
 /** @typedef {{step: number, files: number, added: number, removed: number}} DiffSize */

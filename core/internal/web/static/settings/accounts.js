@@ -1,6 +1,6 @@
 import { get, post } from "../api.js";
 import { badge, confirm, empty, fill, h, toast } from "../dom.js";
-import { when } from "../format.js";
+import { headroom, when } from "../format.js";
 import { action, field, filled, formDialog, input, option, select, table } from "../forms.js";
 
 /** @import {Account, Backend, Way} from "../types.js" */
@@ -20,7 +20,7 @@ export async function accounts(change, signal) {
 
 /** @param {Account} account @param {Change} change */
 function row(account, change) {
-  const { cli, name, error, resting_until: resting } = account;
+  const { cli, name, error, quota, resting_until: resting } = account;
   const [whose, label, keys] = [{ cli, name }, `${cli}@${name}`, Object.values(account.fingerprints)];
   function copy() {
     const to = input({ name: "to", required: true });
@@ -30,11 +30,14 @@ function row(account, change) {
     [label, h("small", {}, account.recipe || account.way)],
     [account.route || "–", h("small", {}, account.url)],
     h("code", {}, keys.join(", ") || "–"),
-    error ? h("span", { class: "fault" }, error) : resting ? [badge("limited", "warn"), h("small", {}, `until ${when(resting)}`)] : badge("ready", "good"),
+    [
+      error ? h("span", { class: "fault" }, error) : resting ? [badge("limited", "warn"), h("small", {}, `until ${when(resting)}`)] : badge("ready", "good"),
+      quota?.windows && h("small", {}, headroom(quota)),
+    ],
     [
       action("Test", "quiet", async () => toast((await post("accounts/test", whose)).told)),
       account.stored && !account.adopted && keys.length > 0 && action("Copy", "quiet", copy),
-      (account.stored || (error && name !== "env")) && action("Remove", "quiet danger", async () =>
+      (account.stored || (error && name !== "env" && name !== "local")) && action("Remove", "quiet danger", async () =>
         (await confirm(`Remove ${label}?`, "Its key and its home are deleted. A folder that it adopted stays.", "Remove")) && change("accounts/remove", whose)),
     ],
   ];

@@ -1,0 +1,141 @@
+package quota
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"hmz.local/sdk/plugin"
+)
+
+const (
+	// blindFor is how long a report holds if it names no reset that can be believed.
+	blindFor = time.Hour
+	// drift is how far apart two reports of one reset may be.
+	drift = 2 * time.Minute
+)
+
+// A Reading is the latest that is known of a subscription.
+type Reading struct {
+	Windows []Window `json:"windows"` // the shortest first
+	// PaidUntil is when the plan is back, while the vendor bills requests on top of it.
+	PaidUntil time.Time `json:"paid_until,omitzero"`
+}
+
+// A Window is one limit of a plan, as it was last seen.
+type Window struct {
+	Name    string    `json:"name"`    // such as "5h", "week" or "week (opus)"
+	Seconds int64     `json:"seconds"` // its length
+	Family  string    `json:"family,omitempty"`
+	Used    float64   `json:"used"` // from 0 to 1
+	ResetAt time.Time `json:"reset_at,omitzero"`
+	SeenAt  time.Time `json:"seen_at"`
+}
+
+// NewReading returns what can be believed of an adapter's report.
+func NewReading(report plugin.Quota, now time.Time) (reading Reading) {
+	for _, w := range report.Windows {
+		if w.Length <= 0 || math.IsNaN(w.Used) || w.Used < 0 {
+			continue
+		}
+		seen := Window{Name: nameOf(w), Seconds: int64(w.Length.Seconds()), Family: familyOf(w), Used: min(w.Used, 1), SeenAt: now}
+		if ahead := w.ResetAt.Sub(now); ahead > 0 && ahead <= min(w.Length+drift, LongestWait) {
+			seen.ResetAt = w.ResetAt
+		}
+		if report.Paid && seen.Used == 1 && seen.endsAt().After(reading.PaidUntil) {
+			reading.PaidUntil = seen.endsAt()
+		}
+		reading.Windows = append(reading.Windows, seen)
+	}
+	if report.Paid {
+		reading.PaidUntil = cmp.Or(reading.PaidUntil, now.Add(blindFor))
+	}
+	return reading
+}
+
+// With returns the reading with a newer one laid over it.
+func (r Reading) With(newer Reading) Reading {
+	merged := Reading{Windows: slices.Clone(r.Windows), PaidUntil: newer.PaidUntil}
+	for _, w := range newer.Windows {
+		i := slices.IndexFunc(merged.Windows, func(old Window) bool { return old.Seconds == w.Seconds && old.Family == w.Family })
+		if i < 0 {
+			merged.Windows = append(merged.Windows, w)
+		} else if !w.isOvertakenBy(merged.Windows[i]) {
+			merged.Windows[i] = w
+		}
+	}
+	slices.SortFunc(merged.Windows, func(a, b Window) int {
+		return cmp.Or(cmp.Compare(a.Seconds, b.Seconds), cmp.Compare(a.Family, b.Family))
+	})
+	return merged
+}
+
+// isOvertakenBy reports whether a report is older than the one that arrived just before it.
+// The answers of sessions that work side by side come in any order.
+func (w Window) isOvertakenBy(known Window) bool {
+	return w.Used < known.Used && w.SeenAt.Sub(known.SeenAt) < time.Minute && !w.follows(known)
+}
+
+// follows reports whether the window has begun anew since an earlier report.
+func (w Window) follows(earlier Window) bool {
+	return !earlier.ResetAt.IsZero() && (w.SeenAt.After(earlier.ResetAt) || w.ResetAt.Sub(earlier.ResetAt) > drift)
+}
+
+// endsAt returns when the report stops being true.
+func (w Window) endsAt() time.Time { return cmp.Or(w.ResetAt, w.SeenAt.Add(blindFor)) }
+
+func nameOf(w plugin.Window) string {
+	name := fmt.Sprintf("%.3gh", w.Length.Hours())
+	switch {
+	case w.Length == plugin.Week:
+		name = "week"
+	case w.Length >= 48*time.Hour:
+		name = fmt.Sprintf("%.0fd", w.Length.Hours()/24)
+	}
+	if w.Family != "" {
+		name += " (" + familyOf(w) + ")"
+	}
+	return name
+}
+
+// familyOf keeps only what a model's name can hold, since it is shown.
+func familyOf(w plugin.Window) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, w.Family)
+}
+
+// Record shares a reading with every run on this machine.
+func (p Payer) Record(reading Reading) error {
+	return update(p, readingsDir, func(known Reading) Reading { return known.With(reading) })
+}
+
+// Reading returns what is known of the payer's subscription. A window whose reset has passed is empty.
+func (p Payer) Reading(now time.Time) Reading {
+	reading := load[Reading](p, readingsDir)
+	for i, w := range reading.Windows {
+		if !w.ResetAt.IsZero() && !w.ResetAt.After(now) {
+			reading.Windows[i].Used = 0
+			reading.Windows[i].ResetAt = time.Time{}
+		}
+	}
+	return reading
+}
+
+// Age returns how old the newest report is.
+func (r Reading) Age(now time.Time) time.Duration {
+	var newest time.Time
+	for _, w := range r.Windows {
+		if w.SeenAt.After(newest) {
+			newest = w.SeenAt
+		}
+	}
+	return max(0, now.Sub(newest))
+}
