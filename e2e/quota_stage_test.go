@@ -50,7 +50,7 @@ func stepper(r testmodel.Request) testmodel.Reply {
 	var steps, taken, prompts int
 	for _, message := range r.History {
 		var said string
-		if _, err := fmt.Sscanf(message.Text[strings.LastIndex(message.Text, "\n")+1:], "%s takes %d steps", &said, &steps); err == nil && message.Role == testmodel.User {
+		if _, err := fmt.Sscanf(message.Text, "%s takes %d steps", &said, &steps); err == nil && message.Role == testmodel.User {
 			if said != name {
 				name, taken, prompts = said, 0, 0
 			}

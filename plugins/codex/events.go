@@ -50,6 +50,9 @@ func (s *session) notified(method string, params json.RawMessage) {
 		s.onTurnCompleted(&n)
 	case "item/started":
 		s.emit(&n, plugin.Tool, n.Item.call())
+		if s.ours(&n) {
+			s.turn.usingTools = n.Item.call() != ""
+		}
 		if n.Item.Changes != nil { // a request for its approval does not repeat them
 			s.patches[n.Item.ID] = n.Item.Changes
 		}

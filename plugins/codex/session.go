@@ -39,15 +39,16 @@ type session struct {
 
 // A turn is one of codex's turns on our thread, or all those of one goal.
 type turn struct {
-	ctx      context.Context // ends with the turn
-	id       string
-	goal     string         // its status; "" for none
-	unheard  []input        // what the agent has not had yet
-	text     string         // its last message
-	heldBack string         // the words of a hook that kept an input from the model
-	asking   sync.WaitGroup // questions that the agent did not wait on
-	started  chan struct{}
-	ended    chan error
+	ctx        context.Context // ends with the turn
+	id         string
+	goal       string         // its status; "" for none
+	unheard    []input        // what the agent has not had yet
+	text       string         // its last message
+	heldBack   string         // the words of a hook that kept an input from the model
+	usingTools bool           // its last item was a tool's, so another request will follow
+	asking     sync.WaitGroup // questions that the agent did not wait on
+	started    chan struct{}
+	ended      chan error
 }
 
 // An input is a prompt or a steer.
