@@ -17,7 +17,7 @@ func (p *localProcess) Jobs() []string {
 	var names []string
 	for tree := []*process.Process{{Pid: int32(p.pid)}}; len(tree) > 0; tree = tree[1:] {
 		parents, _ := syscall.Getpgid(int(tree[0].Pid))
-		children, _ := tree[0].Children()
+		children := childrenOf(tree[0])
 		slices.SortFunc(children, byAge)
 		for _, child := range children {
 			group, _ := syscall.Getpgid(int(child.Pid))

@@ -196,8 +196,7 @@ func (p *localProcess) census() (pids []int32, used time.Duration) {
 		if times, err := tree[0].Times(); err == nil {
 			seconds += times.User + times.System
 		}
-		children, _ := tree[0].Children() // one that has just exited has none
-		tree = append(tree, children...)
+		tree = append(tree, childrenOf(tree[0])...)
 	}
 	slices.Sort(pids)
 	return pids, time.Duration(seconds * float64(time.Second))
