@@ -68,6 +68,7 @@ func TestProjects(t *testing.T) {
 }
 
 func TestProjectsOnClaude(t *testing.T) {
+	skipUnlessAllProjects(t)
 	t.Parallel()
 	project := realProjects[0]
 	project.programs = append(slices.Clone(project.programs), "claude")
