@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"hmz.local/e2e/internal/vendormock"
 	"hmz.local/sdk/plugin/sandbox"
@@ -71,6 +72,22 @@ func (u planHolder) wantLedger(plan *vendormock.Plan, want vendormock.Ledger) {
 	if got := plan.Ledger(); got != want {
 		u.t.Errorf("the vendor counts %+v, want %+v", got, want)
 	}
+}
+
+// wantHeldAt is wantLedger for a turn that hmz ended between two requests. codex
+// does not wait there, so its next one may have left.
+func (u planHolder) wantHeldAt(plan *vendormock.Plan, served int) {
+	u.t.Helper()
+	if got := plan.Ledger(); got.Refused > 0 || got.Served != served && (u.cli != "codex" || got.Served != served+1) {
+		u.t.Errorf("the vendor counts %+v, want %d served", got, served)
+	}
+}
+
+// thinking is stepper, for a model that takes longer to answer than hmz to interrupt.
+func thinking(r testmodel.Request) testmodel.Reply {
+	reply := stepper(r)
+	reply.Delay = time.Second
+	return reply
 }
 
 func onBothSubscriptions(t *testing.T, test func(t *testing.T, cli string)) {

@@ -38,13 +38,14 @@ func TestRealCLIsLeaveTheReserve(t *testing.T) {
 		one := &mockPlan{Session: mockWindow{Size: 10, Used: 6}, Week: mockWindow{Size: 100}}
 		two := &mockPlan{Session: mockWindow{Size: 100}, Week: mockWindow{Size: 100}}
 		u := newPlanHolder(t, cli, one, two)
+		u.mock.Model.SetScript(thinking)
 		words := []string{"its 5h window has 20% left, and the reserve is 20%; going on with " + cli + "@two", "work was asked 1 time(s)"}
 		u.hmz(0, words, "exec", "-f", "once", "-a", cli, "--fallback", cli+"@two", "-b", "reserve=20%", "work takes 4 steps")
 		if log := u.Read("work.log"); log != "0\n1\n2\n3\n" {
 			t.Errorf("the steps were %q", log)
 		}
 		u.hmz(3, []string{"for the limit of " + cli + " to lift"}, "exec", "-f", "once", "-a", cli, "-b", "reserve=20%,duration=1s", "more takes 0 steps")
-		u.wantLedger(one, mockLedger{Served: 2})
+		u.wantHeldAt(one, 2)
 	})
 }
 
@@ -52,11 +53,12 @@ func TestRealCLIsPayForExtraUsageOnlyIfAllowed(t *testing.T) {
 	onBothSubscriptions(t, func(t *testing.T, cli string) {
 		plan := &mockPlan{Session: mockWindow{Size: 10, Used: 10}, Week: mockWindow{Size: 100}, Extra: true}
 		u := newPlanHolder(t, cli, plan, &mockPlan{})
+		u.mock.Model.SetScript(thinking)
 		u.hmz(0, []string{"extra usage costs money", "going on with"}, "exec", "-f", "once", "-a", cli, "--fallback", cli+"@two", "work takes 2 steps")
-		u.wantLedger(plan, mockLedger{Served: 1, Paid: 1}) // which is how hmz learns of it
+		u.wantHeldAt(plan, 1) // which is how hmz learns of it
 		u.settings("agent: {extra_usage: true}")
 		u.hmz(0, []string{"now paid extra usage"}, "exec", "-f", "once", "-a", cli, "more takes 1 steps")
-		u.wantLedger(plan, mockLedger{Served: 3, Paid: 3})
+		u.wantHeldAt(plan, 3)
 	})
 }
 

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,5 +115,5 @@ func (l Launch) Fingerprints() map[string]string {
 
 // Mark changes whenever the account's keys or its server do.
 func (l Launch) Mark() string {
-	return secret.Fingerprint(strings.Join(slices.Compact(slices.Sorted(slices.Values(l.Secrets))), "\n") + l.Server())
+	return secret.Fingerprint(cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(l.Secrets))), "\n"), l.Server()))
 }

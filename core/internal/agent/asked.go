@@ -12,10 +12,12 @@ type activity struct {
 	requested bool // the gateway passed a request on
 	admitted  bool // the CLI asked whether it may send one, and it may
 	worked    bool // the agent reasoned, or called a tool
+	waiting   bool // the last sign was that the CLI waits to repeat a request
 	spoke     bool // there was a message, which may be the CLI's own
 }
 
 func (a *activity) add(events []plugin.Event) {
+	a.waiting = false
 	for _, e := range events {
 		switch e.Kind {
 		case plugin.Reasoning, plugin.Tool, plugin.Subagent:

@@ -18,6 +18,8 @@ const (
 	farOff = time.Minute
 	// outage is how many dropped requests in a row mean that a server is down.
 	outage = 3
+	// lookEvery is how often the shared record is read while a CLI waits.
+	lookEvery = 250 * time.Millisecond
 	// maxRelinks ends a turn that loses its link each time.
 	maxRelinks = 10
 )
@@ -186,7 +188,25 @@ func (s *Session) retrying(notice string) {
 	kind := failure.Classify(0, notice)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t := s.turn; t != nil && !s.agent.Gated() && quota.IsLimit(kind) && t.anyFree(t.spares) {
+	t := s.turn
+	switch {
+	case t == nil || s.agent.Gated() || !quota.IsLimit(kind):
+	case t.anyFree(t.spares):
 		t.cut(failure.New(kind, "%s", notice))
+	default:
+		t.activity.waiting = true
+		go s.watchWait(t, s.chain.Seats[s.at])
+	}
+}
+
+// watchWait ends a CLI's wait for its next retry, if the account is found to be spent meanwhile.
+func (s *Session) watchWait(t *turn, seat quota.Seat) {
+	for waiting := true; waiting; time.Sleep(lookEvery) {
+		why := s.heldBack(t, seat)
+		s.locked(func() {
+			if waiting = t.activity.waiting; waiting && why != nil {
+				t.cut(why)
+			}
+		})
 	}
 }

@@ -18,7 +18,9 @@ func (h host) Quota(report plugin.Quota) {
 	var t *turn
 	var firstPaid bool
 	h.locked(func() {
-		t = h.last
+		if t = h.last; t != nil {
+			t.activity.waiting = false // a request was answered
+		}
 		firstPaid = report.Paid && !h.paid
 		h.paid = report.Paid
 	})

@@ -8,8 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -35,7 +37,11 @@ func chainOf(t *testing.T, fallbacks string, flags ...string) Chain {
 	if err != nil || flagErr != nil {
 		t.Fatal(err, flagErr)
 	}
-	return ChainFor(spec.Agent{Role: "r", CLI: "a", Account: "one", Model: "m", Effort: "high"}, rules, flagged["r"])
+	chain := ChainFor(spec.Agent{Role: "r", CLI: "a", Account: "one", Model: "m", Effort: "high"}, rules, flagged["r"])
+	for _, place := range chain.Places {
+		chain.Seats = append(chain.Seats, quota.Seat{Payer: quota.Payer{CLI: place.CLI, Account: place.Account}, Model: place.Model})
+	}
+	return chain
 }
 
 func TestChain(t *testing.T) {
@@ -64,7 +70,9 @@ func TestCourse(t *testing.T) {
 	for _, row := range []struct{ rules, failures, want string }{
 		{"[]", "refused", "0 end"},
 		{"[{spec: a@one, tries: 5}]", "refused", "0 end"},
-		{"[]", "throttled throttled", "0 0+30s end"},
+		{"[]", "throttled throttled spent throttled", "0 0+10s 0+20s 0+40s 0+1m20s"},
+		{"[]", "spent@-1h spent@30000h", "0 0+10s 0+20s"},
+		{"[{spec: a@one, timeout: 20}]", "throttled throttled throttled", "0 0+10s 0+20s end"},
 		{"[]", "spent@5h spent@1h", "0 0+5h0m0s 0+1h0m0s"},
 		{"[{spec: a@one, tries: 5, policy: fibonacci}]", "failed failed failed failed failed failed", "0 0+1s 0+1s 0+2s 0+3s 0+5s end"},
 		{"[{spec: a@one, tries: 9, policy: exponential, timeout: 3}]", "killed killed killed", "0 0+1s 0+2s end"},
@@ -73,7 +81,7 @@ func TestCourse(t *testing.T) {
 		{three, "overflow", "0 end"},
 		{three, "budget", "0 end"},
 	} {
-		course, now := chainOf(t, row.rules).Begin(0), time.Now()
+		course, now := chainOf(t, row.rules).Begin(0, Terms{}), time.Now()
 		var got []string
 		for _, step := range append([]string{""}, strings.Fields(row.failures)...) {
 			var failed error
@@ -98,11 +106,58 @@ func TestCourse(t *testing.T) {
 
 func TestARestIsShared(t *testing.T) {
 	chain := chainOf(t, "[{spec: a@one, to: a@two}]")
-	Rest(Payer{CLI: "a", Account: "one"}, time.Now().Add(time.Hour))
-	if move, err := chain.Begin(0).Next(time.Now(), nil); err != nil || move.Place != 1 || !strings.Contains(move.Notice, "is resting") || AnyFree(chain.Begin(1).Spares()) {
+	chain.Seats[0].Rest(quota.Rest{Until: time.Now().Add(time.Hour), All: true})
+	if move, err := chain.Begin(0, Terms{}).Next(time.Now(), nil); err != nil || move.Place != 1 || !strings.Contains(move.Notice, "is resting") {
 		t.Errorf("got %+v, %v", move, err)
 	}
-	if Wake("a", "one"); !AnyFree(chain.Begin(1).Spares()) {
-		t.Error("the account still rests")
+	quota.Forget("a", "one")
+	if move, err := chain.Begin(0, Terms{}).Next(time.Now(), nil); err != nil || move != (Move{}) {
+		t.Errorf("the account still rests: %+v, %v", move, err)
+	}
+}
+
+// Whatever reset a limit names, the tries are few, and they end after about six hours unless the time is budgeted.
+func TestNoResetGivesABusyLoopOrAnEndlessWait(t *testing.T) {
+	for _, ahead := range []time.Duration{-time.Hour, 0, time.Millisecond, 5 * 365 * 24 * time.Hour} {
+		for _, timed := range []bool{false, true} {
+			course, began := chainOf(t, "[]").Begin(0, Terms{Timed: timed}), time.Now()
+			now, tries := began, 0
+			var err error
+			for ; err == nil && now.Sub(began) < 10*time.Hour; tries++ {
+				var move Move
+				move, err = course.Next(now, &failure.Error{Kind: failure.Spent, ResetAt: now.Add(ahead)})
+				now = now.Add(move.Wait)
+			}
+			if took := now.Sub(began); tries > 80 || took < 6*time.Hour || (err == nil) != timed || !timed && took > 7*time.Hour {
+				t.Errorf("a reset %s ahead, timed %v: %d tries in %s, then %v", ahead, timed, tries, took, err)
+			}
+		}
+	}
+}
+
+func TestANewSessionGoesWhereThereIsRoom(t *testing.T) {
+	for _, row := range []struct {
+		used    float64
+		terms   Terms
+		metered bool
+		want    int
+	}{
+		{0.9, Terms{Fresh: true}, false, 0},
+		{0.97, Terms{Fresh: true}, false, 1},
+		{0.97, Terms{Fresh: true}, true, 0},
+		{0.97, Terms{}, false, 0},
+		{0.77, Terms{Fresh: true, Reserve: 0.2}, false, 1},
+		{0.8, Terms{Reserve: 0.2}, true, 1},
+		{1, Terms{}, true, 1},
+	} {
+		chain, now := chainOf(t, "[{spec: a@one, to: a@two}]"), time.Now()
+		chain.Seats[1].Metered = row.metered
+		report := plugin.Quota{Windows: []plugin.Window{{Length: plugin.Week, Used: row.used, ResetAt: now.Add(time.Hour)}}}
+		if err := chain.Seats[0].Record(quota.NewReading(report, now)); err != nil {
+			t.Fatal(err)
+		}
+		if move, err := chain.Begin(0, row.terms).Next(now, nil); err != nil || move.Place != row.want || move.Wait != 0 {
+			t.Errorf("%+v: got %+v, %v", row, move, err)
+		}
 	}
 }

@@ -27,7 +27,7 @@ func (g *Gauge) Add(payer Payer, reading Reading) (share float64) {
 	last, known := g.weeks[payer]
 	switch {
 	case !known:
-	case week.follows(last) && week.Used < last.Used:
+	case week.follows(last) && (week.Used < last.Used || week.SeenAt.After(last.ResetAt)):
 		share = week.Used
 	case week.Used < last.Used, last.follows(week): // it was overtaken
 		return 0

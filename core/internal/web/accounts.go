@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
 	"os"
+	"slices"
 	"strings"
 
 	"hmz.local/core/internal/account"
