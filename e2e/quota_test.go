@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -89,6 +91,7 @@ func TestClaudeSendsNoRequestToAnAccountKnownToBeSpent(t *testing.T) {
 	one := &mockPlan{Session: mockWindow{Size: 2}, Week: mockWindow{Size: 100}}
 	u := newPlanHolder(t, "claude", one, &mockPlan{})
 	u.mock.Model.SetScript(testmodel.Obey)
+	must(t, os.WriteFile(filepath.Join(u.Home, ".claude", "settings.json"), []byte(`{"disableAllHooks": true}`), 0o600)) // which leaves hmz's own
 	u.flow(`
     def slow():
         return a.turn("RUN<<touch began; until [ -e filled ]; do sleep 0.1; done; echo whole > slow.txt>> SAY<<done>>").text

@@ -113,7 +113,7 @@ func (l Launch) Fingerprints() map[string]string {
 	return fingerprints
 }
 
-// Mark changes whenever the account's keys or its server do.
+// Mark changes whenever the account's keys do, or its server if it has none.
 func (l Launch) Mark() string {
 	return secret.Fingerprint(cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(l.Secrets))), "\n"), l.Server()))
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"hmz.local/core/internal/failover"
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/secret"
 )
 
@@ -72,10 +72,10 @@ func TestOnlyNewCredentialsEndARest(t *testing.T) {
 		return func() { must(t, Update("tool", "work", func(a *Account) error { change(a); return nil })) }
 	}
 	must(t, secret.Set("used", "first"))
-	payer := func() failover.Payer {
+	payer := func() quota.Payer {
 		a, err := Find("tool", "work", loaded(t))
 		must(t, err)
-		return failover.Payer{CLI: "tool", Account: "work", Key: a.Examine(tool, loaded(t), nil).Launch.Mark()}
+		return quota.Payer{CLI: "tool", Account: "work", Key: a.Examine(tool, loaded(t), nil).Launch.Mark()}
 	}
 	for name, test := range map[string]struct {
 		do    func()
@@ -90,9 +90,10 @@ func TestOnlyNewCredentialsEndARest(t *testing.T) {
 		"a login":        {func() { must(t, Launch{Name: "work"}.Login(t.Context(), tool, tool.Manifest.Ways[0], nil, nil, nil)) }, true},
 	} {
 		work(t, Account{})
-		failover.Rest(payer(), time.Now().Add(time.Hour))
-		if test.do(); failover.Resting(payer()).IsZero() != test.wakes {
-			t.Errorf("after %s it rests until %v", name, failover.Resting(payer()))
+		payer().Rest(quota.Rest{Until: time.Now().Add(time.Hour), All: true})
+		test.do()
+		if rests := payer().Rests(time.Now()); (len(rests) == 0) != test.wakes {
+			t.Errorf("after %s it has the rests %v", name, rests)
 		}
 	}
 }

@@ -15,6 +15,7 @@ func TestSetReadsEveryForm(t *testing.T) {
 		"duration=90": "1m30s", "duration=0": "0s", "duration=010": "10s", "duration=1.5h": "1h30m", "duration= 1W 2d": "9d",
 		"duration=30m1h": "1h30m", "duration=PT15H": "15h", "duration=P1Y1DT0.5S": "366d0.5s", "duration=100:01:02.5": "4d4h1m2.5s",
 		"cost=$2.50": "$2.5", "cost=INF": "any cost", "cost=0": "$0",
+		"quota=30%": "30% of the weekly quota", "quota=150 %": "150% of the weekly quota", "reserve=7.5%": "7.5% in reserve",
 		"output_tokens=200_000": "200k output tokens", "output_tokens=1.0010k": "1001 output tokens", "output_tokens=2M": "2M output tokens",
 	} {
 		var l Limits
@@ -30,6 +31,8 @@ func TestSetRefuses(t *testing.T) {
 		"duration":      "|-1|1h1h|500ms|1h30|P|PT|1:30|0:60:00|nan|inf|1e99|99999999w|h|1h-5m",
 		"cost":          "|-1|$-1|nan|-inf|1e999|0x10|1/2|1,5|1e999999999",
 		"output_tokens": "|-1|1.5|1.0001k|k|inf|9223372036854775808",
+		"quota":         "|30|0.3|%|-5%|1,5%|1e9%|1.500%",
+		"reserve":       "20|100%",
 		"graceful":      "|maybe",
 		"cots":          "5",
 	} {

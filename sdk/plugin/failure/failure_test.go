@@ -16,6 +16,10 @@ func TestClassify(t *testing.T) {
 		{401, "", Refused},
 		{403, "rate limit", Refused},
 		{429, "slow down", Throttled},
+		{429, "Server is temporarily limiting requests (not your usage limit)", Throttled},
+		{429, "Rate limit reached. Add a payment method at https://example.test/account/billing", Throttled},
+		{0, "rate limit reached; see https://example.test/billing", Throttled},
+		{403, "Billing is not enabled for this project", Spent},
 		{529, "", Throttled},
 		{429, "You exceeded your current quota", Spent},
 		{400, "Your credit balance is too low", Spent},
@@ -36,7 +40,7 @@ func TestClassify(t *testing.T) {
 func TestFromKeepsKindResetAndContext(t *testing.T) {
 	reset := time.Unix(1000, 0)
 	got := From(fmt.Errorf("role a: %w", &Error{Kind: Spent, Message: "limit", ResetAt: reset}))
-	if want := (Error{Spent, "role a: limit", reset}); *got != want {
+	if want := (Error{Kind: Spent, Message: "role a: limit", ResetAt: reset}); *got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if KindOf(errors.New("plain")) != Failed || KindOf(nil) != "" {

@@ -4,7 +4,7 @@ def main(ctx):
     a = ctx.agents.a
     assert.eq((a.role, a.cli, a.model, a.effort), ("a", "cli", "big", "high"))
     assert.eq(ctx.agents.spare, None)
-    assert.eq(str(ctx.budget), "budget(cost = None, duration = 3600.0, graceful = True, output_tokens = None)")
+    assert.eq(str(ctx.budget), "budget(cost = None, duration = 3600.0, graceful = True, output_tokens = None, quota = None, reserve = None)")
     assert.true(not hasattr(ctx, "tusk"))
 ---
 # Sessions are numbered as they are made, and agent.turn closes its own.
