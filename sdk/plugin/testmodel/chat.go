@@ -56,6 +56,7 @@ func encodeChat(model string, reply Reply) (whole object, events []object) {
 		message["tool_calls"] = []object{{"index": 0, "id": newID("call_"), "type": "function", "function": function}}
 	}
 	usage := object{"prompt_tokens": InputTokens, "completion_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens}
+	usage = with(usage, reply.Usage)
 	chunk := object{"id": newID("chatcmpl-"), "object": "chat.completion.chunk", "created": time.Now().Unix(), "model": model}
 	whole = with(chunk, object{
 		"object": "chat.completion", "usage": usage,

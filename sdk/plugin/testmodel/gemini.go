@@ -63,10 +63,11 @@ func encodeGemini(model string, reply Reply) (whole object, events []object) {
 	if call := reply.Call; call != nil {
 		parts = append(parts, object{"functionCall": object{"name": call.Name, "args": call.Arguments}})
 	}
+	usage := object{"promptTokenCount": InputTokens, "candidatesTokenCount": OutputTokens, "totalTokenCount": InputTokens + OutputTokens}
 	whole = object{
 		"modelVersion":  model,
 		"candidates":    []object{{"index": 0, "content": object{"role": "model", "parts": parts}, "finishReason": "STOP"}},
-		"usageMetadata": object{"promptTokenCount": InputTokens, "candidatesTokenCount": OutputTokens, "totalTokenCount": InputTokens + OutputTokens},
+		"usageMetadata": with(usage, reply.Usage),
 	}
 	return whole, []object{whole}
 }

@@ -39,9 +39,10 @@ func decodeMessages(data []byte) (Request, error) {
 
 func encodeMessages(model string, reply Reply) (whole object, events []object) {
 	whole = object{"id": newID("msg_"), "type": "message", "role": "assistant", "model": model}
+	usage := with(object{"input_tokens": InputTokens, "output_tokens": OutputTokens}, reply.Usage)
 	// As in the real API, the opening count of output tokens is not the final one.
 	events = []object{{"type": "message_start", "message": with(whole, object{
-		"content": []object{}, "stop_reason": nil, "usage": object{"input_tokens": InputTokens, "output_tokens": 1},
+		"content": []object{}, "stop_reason": nil, "usage": with(usage, object{"output_tokens": 1}),
 	})}}
 	content, stop := []object{}, "end_turn"
 	add := func(block, emptied object, deltas ...object) {
@@ -66,8 +67,7 @@ func encodeMessages(model string, reply Reply) (whole object, events []object) {
 			object{"type": "input_json_delta", "partial_json": string(call.Arguments)})
 	}
 	events = append(events,
-		object{"type": "message_delta", "delta": object{"stop_reason": stop}, "usage": object{"output_tokens": OutputTokens}},
+		object{"type": "message_delta", "delta": object{"stop_reason": stop}, "usage": with(object{"output_tokens": OutputTokens}, reply.Usage)},
 		object{"type": "message_stop"})
-	usage := object{"input_tokens": InputTokens, "output_tokens": OutputTokens}
 	return with(whole, object{"content": content, "stop_reason": stop, "usage": usage}), events
 }

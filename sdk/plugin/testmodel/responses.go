@@ -106,10 +106,11 @@ func encodeResponses(model string, reply Reply) (whole object, events []object) 
 	if reply.Call != nil {
 		add(responsesCall(reply.Call, reply.namespace), nil)
 	}
-	whole = with(whole, object{"status": "completed", "output": output, "usage": object{
+	usage := object{
 		"input_tokens": InputTokens, "output_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens,
 		"input_tokens_details": object{"cached_tokens": 0}, "output_tokens_details": object{"reasoning_tokens": 0},
-	}})
+	}
+	whole = with(whole, object{"status": "completed", "output": output, "usage": with(usage, reply.Usage)})
 	return whole, append(events, object{"type": "response.completed", "response": whole})
 }
 

@@ -62,6 +62,9 @@ type Reply struct {
 	Call      *Call
 	// Shell is a command for whichever shell tool the CLI offers. It replaces Call.
 	Shell string
+	// Usage is laid over the answer's usage object, entry by entry, under the
+	// dialect's own names. [Model.Tokens] does not follow it.
+	Usage map[string]any
 
 	// Status, unless 0 or 200, makes the reply an error whose message is Text.
 	Status int

@@ -4,7 +4,8 @@
 // It speaks Anthropic Messages, OpenAI Responses, Chat Completions and the Gemini
 // API, streamed or not.
 // A [Script] decides each answer; the default is [Obey], which follows
-// directives in the prompt. Every answer costs [InputTokens] and [OutputTokens].
+// directives in the prompt. Every answer costs [InputTokens] and [OutputTokens],
+// unless its [Reply] says otherwise.
 package testmodel
 
 import (

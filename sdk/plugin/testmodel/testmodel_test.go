@@ -87,6 +87,24 @@ func TestDialects(t *testing.T) {
 	}
 }
 
+func TestUsageIsLaidOverTheAnswers(t *testing.T) {
+	for path, names := range map[string]struct{ changed, kept string }{
+		"/v1/messages":                     {"output_tokens", "input_tokens"},
+		"/v1/responses":                    {"output_tokens", "input_tokens"},
+		"/v1/chat/completions":             {"completion_tokens", "prompt_tokens"},
+		"/v1beta/models/m:generateContent": {"candidatesTokenCount", "promptTokenCount"},
+	} {
+		var model Model
+		model.SetScript(func(Request) Reply { return Reply{Usage: map[string]any{names.changed: 7, "speed": "fast"}} })
+		for _, request := range []string{`{}`, `{"stream":true}`} {
+			body := post(t.Context(), &model, path, request).Body.String()
+			for _, piece := range []string{`"` + names.changed + `":7`, `"` + names.kept + `":1000`, `"speed":"fast"`} {
+				wantInOrder(t, body, []string{piece})
+			}
+		}
+	}
+}
+
 func wantInOrder(t *testing.T, body string, pieces []string) {
 	t.Helper()
 	rest := body
