@@ -89,8 +89,8 @@ type Host interface {
 	Identify(id string)
 	// Emit reports something that the agent did during a turn.
 	Emit(event Event)
-	// Spend reports all that the running turn has used so far, one entry for
-	// each model. A call replaces the one before, and the last one counts,
+	// Spend reports all that the running turn has used so far, as [AddUsage]
+	// sums it up. A call replaces the one before, and the last one counts,
 	// also for a turn that fails.
 	Spend(usage ...Usage)
 	// Quota reports the state of the account's subscription, each time that the CLI tells of it.

@@ -77,6 +77,8 @@ func encodeUsage(u Usage) *wire.Usage {
 	encoded := &wire.Usage{
 		Model: wire.Text(u.Model), Input: u.Input, Output: u.Output,
 		CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Reasoning: u.Reasoning,
+		CacheWriteHour: u.CacheWriteHour, Searches: u.Searches,
+		Tier: wire.Text(u.Tier), Region: wire.Text(u.Region), Prompt: u.Prompt, Unknown: wire.Text(u.Unknown),
 	}
 	if u.Cost != nil {
 		encoded.Cost = new(*u.Cost) // the caller may change its own before this is sent

@@ -21,3 +21,15 @@ func TestAddUsage(t *testing.T) {
 		t.Errorf("got %+v, want %+v", sums, want)
 	}
 }
+
+func TestAddUsageKeepsOtherTermsApart(t *testing.T) {
+	var sums []plugin.Usage
+	for _, request := range []plugin.Usage{{Prompt: 199_001}, {Prompt: 200_000}, {Prompt: 200_001}, {Tier: "fast"}, {Region: "us"}, {Tier: "fast"}} {
+		request.Searches = 1
+		sums = plugin.AddUsage(sums, request)
+	}
+	want := []plugin.Usage{{Prompt: 200_000, Searches: 2}, {Prompt: 200_001, Searches: 1}, {Tier: "fast", Searches: 2}, {Region: "us", Searches: 1}}
+	if !reflect.DeepEqual(sums, want) {
+		t.Errorf("got %+v, want %+v", sums, want)
+	}
+}

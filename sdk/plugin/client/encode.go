@@ -55,5 +55,7 @@ func decodeUsage(u *wire.Usage) plugin.Usage {
 	return plugin.Usage{
 		Model: u.GetModel(), Input: u.GetInput(), Output: u.GetOutput(),
 		CacheRead: u.GetCacheRead(), CacheWrite: u.GetCacheWrite(), Reasoning: u.GetReasoning(), Cost: u.Cost,
+		CacheWriteHour: u.GetCacheWriteHour(), Searches: u.GetSearches(),
+		Tier: u.GetTier(), Region: u.GetRegion(), Prompt: u.GetPrompt(), Unknown: u.GetUnknown(),
 	}
 }

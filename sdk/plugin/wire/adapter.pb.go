@@ -1136,16 +1136,22 @@ func (x *Spent) GetModels() []*Usage {
 }
 
 type Usage struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Model         string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
-	Input         int64                  `protobuf:"varint,2,opt,name=input,proto3" json:"input,omitempty"`
-	Output        int64                  `protobuf:"varint,3,opt,name=output,proto3" json:"output,omitempty"`
-	CacheRead     int64                  `protobuf:"varint,4,opt,name=cache_read,json=cacheRead,proto3" json:"cache_read,omitempty"`
-	CacheWrite    int64                  `protobuf:"varint,5,opt,name=cache_write,json=cacheWrite,proto3" json:"cache_write,omitempty"`
-	Reasoning     int64                  `protobuf:"varint,6,opt,name=reasoning,proto3" json:"reasoning,omitempty"`
-	Cost          *float64               `protobuf:"fixed64,7,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Model          string                 `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	Input          int64                  `protobuf:"varint,2,opt,name=input,proto3" json:"input,omitempty"`
+	Output         int64                  `protobuf:"varint,3,opt,name=output,proto3" json:"output,omitempty"`
+	CacheRead      int64                  `protobuf:"varint,4,opt,name=cache_read,json=cacheRead,proto3" json:"cache_read,omitempty"`
+	CacheWrite     int64                  `protobuf:"varint,5,opt,name=cache_write,json=cacheWrite,proto3" json:"cache_write,omitempty"`
+	Reasoning      int64                  `protobuf:"varint,6,opt,name=reasoning,proto3" json:"reasoning,omitempty"`
+	Cost           *float64               `protobuf:"fixed64,7,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
+	CacheWriteHour int64                  `protobuf:"varint,8,opt,name=cache_write_hour,json=cacheWriteHour,proto3" json:"cache_write_hour,omitempty"`
+	Searches       int64                  `protobuf:"varint,9,opt,name=searches,proto3" json:"searches,omitempty"`
+	Tier           string                 `protobuf:"bytes,10,opt,name=tier,proto3" json:"tier,omitempty"`
+	Region         string                 `protobuf:"bytes,11,opt,name=region,proto3" json:"region,omitempty"`
+	Prompt         int64                  `protobuf:"varint,12,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	Unknown        string                 `protobuf:"bytes,13,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -1225,6 +1231,48 @@ func (x *Usage) GetCost() float64 {
 		return *x.Cost
 	}
 	return 0
+}
+
+func (x *Usage) GetCacheWriteHour() int64 {
+	if x != nil {
+		return x.CacheWriteHour
+	}
+	return 0
+}
+
+func (x *Usage) GetSearches() int64 {
+	if x != nil {
+		return x.Searches
+	}
+	return 0
+}
+
+func (x *Usage) GetTier() string {
+	if x != nil {
+		return x.Tier
+	}
+	return ""
+}
+
+func (x *Usage) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *Usage) GetPrompt() int64 {
+	if x != nil {
+		return x.Prompt
+	}
+	return 0
+}
+
+func (x *Usage) GetUnknown() string {
+	if x != nil {
+		return x.Unknown
+	}
+	return ""
 }
 
 // Quota is what the vendor last said of the account's subscription.
@@ -2509,7 +2557,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +
 	"\x05whose\x18\x03 \x01(\tR\x05whose\"6\n" +
 	"\x05Spent\x12-\n" +
-	"\x06models\x18\x01 \x03(\v2\x15.hmz.adapter.v1.UsageR\x06models\"\xcb\x01\n" +
+	"\x06models\x18\x01 \x03(\v2\x15.hmz.adapter.v1.UsageR\x06models\"\xef\x02\n" +
 	"\x05Usage\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05input\x18\x02 \x01(\x03R\x05input\x12\x16\n" +
@@ -2519,7 +2567,14 @@ const file_adapter_proto_rawDesc = "" +
 	"\vcache_write\x18\x05 \x01(\x03R\n" +
 	"cacheWrite\x12\x1c\n" +
 	"\treasoning\x18\x06 \x01(\x03R\treasoning\x12\x17\n" +
-	"\x04cost\x18\a \x01(\x01H\x00R\x04cost\x88\x01\x01B\a\n" +
+	"\x04cost\x18\a \x01(\x01H\x00R\x04cost\x88\x01\x01\x12(\n" +
+	"\x10cache_write_hour\x18\b \x01(\x03R\x0ecacheWriteHour\x12\x1a\n" +
+	"\bsearches\x18\t \x01(\x03R\bsearches\x12\x12\n" +
+	"\x04tier\x18\n" +
+	" \x01(\tR\x04tier\x12\x16\n" +
+	"\x06region\x18\v \x01(\tR\x06region\x12\x16\n" +
+	"\x06prompt\x18\f \x01(\x03R\x06prompt\x12\x18\n" +
+	"\aunknown\x18\r \x01(\tR\aunknownB\a\n" +
 	"\x05_cost\"M\n" +
 	"\x05Quota\x120\n" +
 	"\awindows\x18\x01 \x03(\v2\x16.hmz.adapter.v1.WindowR\awindows\x12\x12\n" +
