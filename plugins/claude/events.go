@@ -65,6 +65,7 @@ func (c *cli) onStream(l *line) {
 	switch l.Event.Type {
 	case "message_start":
 		c.ledger.open(l.Event.Message.Usage.of(l.Event.Message.Model))
+		c.spend()
 	case "message_delta":
 		c.ledger.close(l.Event.Usage)
 		c.spend()

@@ -71,10 +71,10 @@ type origin struct {
 }
 
 type message struct {
-	ID      string  `json:"id"`
-	Model   string  `json:"model"`
-	Content []block `json:"content"`
-	Usage   tokens  `json:"usage"`
+	ID      string   `json:"id"`
+	Model   string   `json:"model"`
+	Content []block  `json:"content"`
+	Usage   apiUsage `json:"usage"`
 }
 
 type block struct {
@@ -86,9 +86,9 @@ type block struct {
 }
 
 type streamEvent struct {
-	Type    string  `json:"type"`
-	Message message `json:"message"`
-	Usage   tokens  `json:"usage"`
+	Type    string   `json:"type"`
+	Message message  `json:"message"`
+	Usage   apiUsage `json:"usage"`
 }
 
 type tokens struct {
@@ -103,6 +103,8 @@ type modelUsage struct {
 	Output     int64    `json:"outputTokens"`
 	CacheRead  int64    `json:"cacheReadInputTokens"`
 	CacheWrite int64    `json:"cacheCreationInputTokens"`
+	HourWrite  int64    `json:"cacheCreationEphemeral1hInputTokens"`
+	Searches   int64    `json:"webSearchRequests"`
 	Thinking   int64    `json:"thinkingTokens"`
 	Cost       *float64 `json:"costUSD"`
 	CostBasis  string   `json:"costBasis"`

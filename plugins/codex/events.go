@@ -132,6 +132,8 @@ func (s *session) onItem(n *notification) {
 		}
 	case "reasoning":
 		s.emit(n, plugin.Reasoning, cmp.Or(strings.Join(n.Item.Summary, "\n\n"), strings.Join(n.Item.Content, "\n\n")))
+	case "webSearch":
+		s.onSearch(n)
 	case "contextCompaction":
 		s.emit(n, plugin.Notice, "codex compacted the conversation")
 	}

@@ -21,6 +21,7 @@ type item struct {
 	Arguments json.RawMessage
 	Prompt    string
 	Query     string
+	Action    struct{ Type string } // of a search
 	Path      string
 }
 

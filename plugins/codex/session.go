@@ -30,6 +30,7 @@ type session struct {
 	id      string     // the thread's
 	saved   bool       // it has a rollout
 	model   string
+	tier    string              // the one that codex asks its server for, if any
 	threads map[string]*thread  // ours and its sub-agents', by id
 	patches map[string][]change // those under way, by item id
 	limits  rateLimits

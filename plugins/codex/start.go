@@ -74,8 +74,9 @@ func (s *session) openThread(version string) error {
 		}
 	}
 	var opened struct {
-		Thread struct{ ID string }
-		Model  string
+		Thread      struct{ ID string }
+		Model       string
+		ServiceTier string
 	}
 	err = s.call(method, params, &opened)
 	if err != nil && method == "thread/resume" && strings.Contains(err.Error(), "model provider") {
@@ -89,7 +90,7 @@ func (s *session) openThread(version string) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.id, s.model = opened.Thread.ID, opened.Model
+	s.id, s.model, s.tier = opened.Thread.ID, opened.Model, opened.ServiceTier
 	if s.spec.Resume != "" {
 		s.identify()
 	}

@@ -26,6 +26,7 @@ func (t tokens) of(model string) plugin.Usage {
 type request struct {
 	thread *thread
 	tokens
+	searches int64
 }
 
 // onUsage counts one request. codex also repeats its latest figures: under an
@@ -38,8 +39,16 @@ func (s *session) onUsage(n *notification) {
 	if !isNew || last == (tokens{}) {
 		return
 	}
-	s.usage = append(s.usage, request{th, last})
+	s.usage = append(s.usage, request{thread: th, tokens: last})
 	s.spend()
+}
+
+// onSearch counts a search of the web, which codex's usage leaves out. Opening a page has no fee.
+func (s *session) onSearch(n *notification) {
+	if cmp.Or(n.Item.Action.Type, "search") == "search" {
+		s.usage = append(s.usage, request{thread: s.thread(n.ThreadID), searches: 1})
+		s.spend()
+	}
 }
 
 func (s *session) spend() {
@@ -50,7 +59,9 @@ func (s *session) spend() {
 
 func (s *session) usageByModel() (usage []plugin.Usage) {
 	for _, r := range s.usage {
-		usage = plugin.AddUsage(usage, r.of(cmp.Or(r.thread.model, s.model)))
+		used := r.of(cmp.Or(r.thread.model, s.model))
+		used.Tier, used.Prompt, used.Searches = s.tier, r.Input, r.searches
+		usage = plugin.AddUsage(usage, used)
 	}
 	return usage
 }

@@ -21,7 +21,7 @@ func TestUsageCountsEachRequestOnce(t *testing.T) {
 	report("new", 1000)
 	report("new", 1800)
 	report("new", 1800)
-	if want := []plugin.Usage{{Model: "m", Input: 300, CacheRead: 500, Output: 30, Reasoning: 10}}; !slices.Equal(s.usageByModel(), want) {
+	if want := []plugin.Usage{{Model: "m", Input: 300, CacheRead: 500, Output: 30, Reasoning: 10, Prompt: 800}}; !slices.Equal(s.usageByModel(), want) {
 		t.Errorf("usage %+v, want %+v", s.usageByModel(), want)
 	}
 }

@@ -38,7 +38,7 @@ func (s *Session) checkAsked(t *turn, answer plugin.Answer) error {
 
 // mayHaveAsked is false only where hmz would have seen a request, had there been one.
 func mayHaveAsked(manifest plugin.Manifest, gated bool, seen activity, reported []plugin.Usage) bool {
-	hasTokens := slices.ContainsFunc(reported, func(u plugin.Usage) bool { return tokensOf(u) > 0 })
+	hasTokens := slices.ContainsFunc(reported, func(u plugin.Usage) bool { return u.Tokens() > 0 })
 	switch {
 	case manifest.Modelless, hasTokens, seen.requested, seen.worked:
 		return true

@@ -1,25 +1,22 @@
 package agent
 
 import (
-	"cmp"
+	"reflect"
 	"slices"
 
 	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/price"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
-
-// Prices says what a model's tokens cost, in US dollars.
-type Prices interface {
-	Cost(usage plugin.Usage) (usd float64, known bool)
-}
 
 // HowToPrice ends each message about a cost that is not known.
 const HowToPrice = "give the model a price under `prices` in the settings, or limit duration or output_tokens instead"
 
 // A ledger is what a turn has used. The session's mutex guards it.
 type ledger struct {
-	settled event.Usage // of the tries that are over
+	spending func(event.Usage) // may be nil
+	settled  event.Usage       // of the tries that are over
 
 	// The rest is of the running try.
 	reported []plugin.Usage // by the adapter
@@ -37,6 +34,7 @@ func (l ledger) total() event.Usage {
 
 // Spend meters as the turn goes, so that a hard budget can cut it off.
 func (h host) Spend(reported []plugin.Usage) {
+	h.doubt(reported...)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if t := h.turn; t != nil {
@@ -48,6 +46,7 @@ func (h host) Spend(reported []plugin.Usage) {
 // counted takes what the gateway has just learnt of a request, which may have
 // outlasted its turn.
 func (s *Session) counted(more plugin.Usage) {
+	s.doubt(more)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t := s.turn; t != nil {
@@ -55,7 +54,7 @@ func (s *Session) counted(more plugin.Usage) {
 		s.charge(t)
 		return
 	}
-	usage, known := s.sum([]plugin.Usage{more})
+	usage, known := s.pricer().sum([]plugin.Usage{more})
 	s.last.meter.Add(known, usage.Output)
 	s.last.late(usage)
 }
@@ -69,20 +68,32 @@ func (s *Session) uncounted(string) {
 	}
 }
 
-// charge brings the meter up to date. Where there is a gateway its count is the
-// usage, and the CLI's report only stands in for a missing price or count.
+// doubt has the user told of whatever in the entries has no price.
+func (s *Session) doubt(entries ...plugin.Usage) {
+	var p pricer
+	s.locked(func() { p = s.pricer() })
+	for _, u := range entries {
+		for _, doubt := range price.Doubts(u) {
+			p.prices.Doubt(p.model(u), doubt)
+		}
+	}
+}
+
+// charge brings the record and the meter up to date. Where there is a gateway its count
+// is the usage. The CLI's report stands in for a missing count, and is the least cost.
 func (s *Session) charge(t *turn) {
-	usage, known := s.sum(t.reported)
+	p := s.pricer()
+	usage, known := p.sum(t.reported)
 	if s.agent.Gated() || s.agent.Relayed() {
 		told, toldKnown := usage, known
-		usage, known = s.sum(t.counted)
+		usage, known = p.sum(t.counted)
 		switch {
 		case (t.missed || s.agent.Relayed()) && told.Output > usage.Output: // a relayed CLI may ask other servers too
 			usage = told
 		case t.missed:
-			usage.Cost = nil
-		case usage.Cost == nil:
-			usage.Cost = told.Cost
+			usage = withoutCost(usage)
+		default:
+			usage = p.lift(usage, told)
 		}
 		if usage.Cost != nil {
 			known = max(known, *usage.Cost)
@@ -90,44 +101,31 @@ func (s *Session) charge(t *turn) {
 			known = max(known, toldKnown)
 		}
 	}
-	t.meter.Add(known-t.charged, usage.Output-t.running.Output)
-	t.running, t.charged = usage, known
+	before := t.running
+	t.running = usage
+	if t.spending != nil && !reflect.DeepEqual(usage, before) {
+		t.spending(t.total())
+	}
+	t.meter.Add(known-t.charged, usage.Output-before.Output)
+	t.charged = known
 }
 
-// sum also returns the cost of those models whose cost is known.
-func (s *Session) sum(models []plugin.Usage) (total event.Usage, known float64) {
-	for _, u := range models {
-		if u = s.priced(u); u.Cost != nil {
-			known += *u.Cost
-		} else if tokensOf(u) == 0 {
-			continue
-		}
-		total.Add(event.Usage{
-			Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Reasoning: u.Reasoning,
-			Tokens: map[string]int64{u.Model: tokensOf(u)}, Cost: u.Cost,
-		})
+func withoutCost(usage event.Usage) event.Usage {
+	usage.Cost, usage.Shares = nil, slices.Clone(usage.Shares)
+	for i := range usage.Shares {
+		usage.Shares[i].Cost = nil
 	}
-	return total, known
-}
-
-func tokensOf(u plugin.Usage) int64 { return u.Input + u.Output + u.CacheRead + u.CacheWrite }
-
-// priced takes the table's price before the CLI's own word.
-func (s *Session) priced(u plugin.Usage) plugin.Usage {
-	u.Model = cmp.Or(u.Model, s.agent.Model, s.agent.Adapter.Name)
-	if usd, known := s.crew.prices.Cost(u); known {
-		u.Cost = &usd
-	}
-	return u
+	return usage
 }
 
 // unpriced returns the failure of a cost budget, if one of the models has no cost.
-func (s *Session) unpriced(models []plugin.Usage) *failure.Error {
-	i := slices.IndexFunc(models, func(u plugin.Usage) bool { return tokensOf(u) > 0 && s.priced(u).Cost == nil })
+func (s *Session) unpriced(entries []plugin.Usage) *failure.Error {
+	usage, _ := s.pricer().sum(entries)
+	i := slices.IndexFunc(usage.Shares, func(share event.Share) bool { return share.Cost == nil })
 	if i < 0 {
 		return nil
 	}
-	return failure.New(failure.Unsupported, "role %s used %s, whose cost is not known, so the cost budget cannot be kept; %s", s.agent.Role, s.priced(models[i]).Model, HowToPrice)
+	return failure.New(failure.Unsupported, "role %s used %s, whose cost is not known, so the cost budget cannot be kept; %s", s.agent.Role, usage.Shares[i].Model, HowToPrice)
 }
 
 // settle closes the account of a try. It fails if a cost budget has missed it.
@@ -135,7 +133,7 @@ func (s *Session) settle(t *turn, answered bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	tried := t.ledger
-	t.ledger = ledger{settled: tried.total()}
+	t.ledger = ledger{spending: tried.spending, settled: tried.total()}
 	if caps, _ := t.meter.CapsCost(); !caps || tried.running.Cost != nil {
 		return nil
 	}

@@ -25,6 +25,8 @@ type Request struct {
 	Numbered func(step int)
 	// Identified is told as soon as the conversation has a name, or a new one.
 	Identified func(Conversation)
+	// Spending, unless nil, is told all that the turn has used, whenever that changes.
+	Spending func(event.Usage)
 	// Late is told of what the CLI spends between this turn and the next.
 	Late       func(event.Usage)
 	Transcript Transcript // of the session's earlier turns
@@ -89,6 +91,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 		request.Numbered(t.step)
 	}
 	t.watchdog.Store(new(watchdog))
+	t.spending = request.Spending
 	s.locked(func() { s.turn, s.last = t, t })
 	s.run.Emit(s.Event(event.Begins, request.Prompt))
 

@@ -94,7 +94,7 @@ func (a *app) epicShow(c *cli.Context, workspace string, summary epic.Summary) e
 	if c.Bool("effects") {
 		return a.epicEffects(c, summary)
 	}
-	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary), python: summary.Python}
+	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary), Shares: append([]event.Share{}, summary.Shares()...), python: summary.Python}
 	details.Changes = a.changesOf(c.Context, workspace, summary)
 	if !summary.EndedAt.IsZero() {
 		if last, err := live.Before(summary.Dir, live.End, 1); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"hmz.local/core/internal/checkpoint"
 	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
 	"hmz.local/core/internal/spec"
@@ -24,6 +25,8 @@ type epicDetails struct {
 	Value json.RawMessage `json:"value"`
 	Trace string          `json:"trace"`
 	Live  *live.Status    `json:"live"` // nil once it is over
+	// Shares is there for a live or a killed run too, unlike the usage.
+	Shares []event.Share `json:"shares"`
 	// Changes is nil for an epic that has no checkpoint.
 	Changes *checkpoint.Changes `json:"changes"`
 
@@ -105,9 +108,23 @@ func (d epicDetails) String() string {
 	}
 	return facts.String() + section("Waiting for", waitingFor(d.Live)) + section("Task", d.Task) + section("Agents", agents.String()) +
 		section("Environments", strings.Join(d.Envs, "\n")) +
-		section("Params", params.String()) + section("Sessions", sessions.String()) + section("Changed files", changed) +
+		section("Params", params.String()) + section("Sessions", sessions.String()) + section("Spent", shareTable(d.Shares)) +
+		section("Changed files", changed) +
 		section("Value", valueText(d.Value)) + section("Trace", d.Trace) +
 		"\n" + more + d.Name + "\n"
+}
+
+func shareTable(shares []event.Share) string {
+	var rows table
+	for _, s := range shares {
+		cost := "cost unknown"
+		if s.Cost != nil {
+			cost = progress.Money(*s.Cost)
+		}
+		account := spec.Agent{CLI: s.CLI, Account: s.Account}.String()
+		rows.add(account, progress.Line(s.Model, proseWidth), "input "+progress.Count(s.Tokens()-s.Output), "output "+progress.Count(s.Output), cost)
+	}
+	return rows.String()
 }
 
 // valueText gives a string as it is, nothing for null, and other values as JSON.

@@ -79,9 +79,10 @@ type Opened struct {
 
 // Usage is what a whole run spent.
 type Usage struct {
-	Cost         *float64 `json:"cost"` // US dollars; nil when unknown
-	OutputTokens int64    `json:"output_tokens"`
-	Seconds      float64  `json:"seconds"`
+	Cost         *float64      `json:"cost"` // US dollars; nil when unknown
+	OutputTokens int64         `json:"output_tokens"`
+	Seconds      float64       `json:"seconds"`
+	Shares       []event.Share `json:"shares,omitempty"`
 }
 
 type ending struct {

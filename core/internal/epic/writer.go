@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,6 +33,7 @@ type Writer struct {
 	record  lineFile
 	events  lineFile
 	encoder *event.Encoder // onto events
+	spend   io.WriteCloser // nil until something is booked
 	ended   bool
 }
 
@@ -150,6 +152,9 @@ func (w *Writer) append(record any) error {
 }
 
 func (w *Writer) close() error {
+	if w.spend != nil {
+		_ = w.spend.Close() // the ending has the sums
+	}
 	return errors.Join(w.record.file.Close(), w.events.file.Close(), w.held.Close())
 }
 

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"encoding/json"
 	"io"
 	"maps"
 	"slices"
@@ -105,6 +106,10 @@ func (b *jsonBuffer) usage(u *Usage) {
 		b.float(`},"cost":`, *u.Cost)
 	} else {
 		b.raw(`},"cost":null`)
+	}
+	if len(u.Shares) > 0 {
+		shares, _ := json.Marshal(u.Shares) // every cost is finite
+		b.value(`,"shares":`, shares)
 	}
 }
 

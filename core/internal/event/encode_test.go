@@ -45,6 +45,9 @@ func TestFullKeepsEveryField(t *testing.T) {
 		if want.Usage != nil && len(want.Usage.Tokens) == 0 {
 			want.Usage.Tokens = nil
 		}
+		if want.Usage != nil && len(want.Usage.Shares) == 0 {
+			want.Usage.Shares = nil
+		}
 		line := encode(Full, want)
 		if want.Ending != nil {
 			want.Ending.TrueValue = nil // which must not be recorded

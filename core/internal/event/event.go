@@ -87,6 +87,8 @@ type Usage struct {
 	Tokens map[string]int64 `json:"tokens,omitempty"`
 	// Cost is in US dollars. It is nil when unknown, which is never zero.
 	Cost *float64 `json:"cost"`
+	// Shares divides all of it by account and model.
+	Shares []Share `json:"shares,omitempty"`
 }
 
 // How says in what way a run ended.

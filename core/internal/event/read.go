@@ -57,6 +57,7 @@ type record struct {
 	Status  int              `json:"status"`
 	Tokens  map[string]int64 `json:"tokens"`
 	Cost    *float64         `json:"cost"`
+	Shares  []Share          `json:"shares"`
 	Spent   struct {
 		Usage
 		Input *int64 `json:"input"` // there exactly when the event has a Usage
@@ -89,6 +90,7 @@ func Decode(line []byte) (Event, error) {
 	if r.Spent.Input != nil {
 		e.Usage = new(r.Spent.Usage)
 		e.Usage.Input, e.Usage.Cost = *r.Spent.Input, r.Cost
+		e.Usage.Shares = r.Shares
 		if len(r.Tokens) > 0 {
 			e.Usage.Tokens = r.Tokens
 		}

@@ -3,8 +3,8 @@ package event
 import "maps"
 
 // Add adds other to u. The cost stays known only while every part's is, but
-// the zero Usage, which consumed nothing, changes nothing. Add replaces u's map
-// and cost, so copies of u and of other are not affected.
+// the zero Usage, which consumed nothing, changes nothing. Add replaces u's map,
+// shares and cost, so copies of u and of other are not affected.
 func (u *Usage) Add(other Usage) {
 	switch {
 	case other.isZero():
@@ -21,6 +21,7 @@ func (u *Usage) Add(other Usage) {
 	u.CacheRead += other.CacheRead
 	u.CacheWrite += other.CacheWrite
 	u.Reasoning += other.Reasoning
+	u.Shares = AddShares(u.Shares, other.Shares)
 	if len(other.Tokens) > 0 {
 		tokens := maps.Clone(other.Tokens)
 		for model, count := range u.Tokens {

@@ -27,7 +27,7 @@ import (
 const Suffix = ".epic.tar.gz"
 
 // records are the patterns of the files that go into an archive as they are named, in order.
-var records = []string{"epic.jsonl", "epic.*.jsonl", journal.FileName, epic.ProfileFile, "events.jsonl", epic.StepsFile, "diffs/*.patch", "traces/*.trace.json"}
+var records = []string{"epic.jsonl", "epic.*.jsonl", journal.FileName, epic.ProfileFile, "events.jsonl", epic.StepsFile, epic.SpendFile, "diffs/*.patch", "traces/*.trace.json"}
 
 const ownTrace = "traces/export.trace.json"
 

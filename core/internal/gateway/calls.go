@@ -18,8 +18,10 @@ type billing int
 
 const (
 	free billing = iota
-	// extra is a tool at the server, such as a search. Its answer may have a count of tokens.
+	// extra is a tool at the server, such as one that draws. Its answer may have a count of tokens.
 	extra
+	// search is the extra that searches the web, which has a fee.
+	search
 	// billed is a model's answer, which must have one.
 	billed
 )
@@ -39,7 +41,7 @@ var calls = map[string]call{
 	"POST /responses":              {plugin.OpenAIResponses, billed},
 	"POST /responses/compact":      {plugin.OpenAIResponses, billed},
 	"POST /responses/input_tokens": {plugin.OpenAIResponses, free},
-	"POST /alpha/search":           {plugin.OpenAIResponses, extra},
+	"POST /alpha/search":           {plugin.OpenAIResponses, search},
 	"POST /images/generations":     {plugin.OpenAIResponses, extra},
 	"POST /images/edits":           {plugin.OpenAIResponses, extra},
 	"POST /chat/completions":       {plugin.ChatCompletions, billed},

@@ -128,7 +128,7 @@ type exchange struct {
 	*lease
 	w http.ResponseWriter
 	call
-	model string // as asked for
+	terms // as asked for
 }
 
 // read returns the body to send on, and notes the model that it asks for.
@@ -137,11 +137,11 @@ func (x *exchange) read(r *http.Request) ([]byte, error) {
 	if err != nil || x.billing == free {
 		return body, err
 	}
-	model, changed, err := countable(x.dialect, body)
-	if err != nil && x.billing == extra { // an image may come as a form
+	asked, changed, err := countable(x.dialect, body)
+	if err != nil && x.billing != billed { // an image may come as a form
 		return body, nil
 	}
-	x.model = cmp.Or(x.model, model)
+	x.model, x.tier = cmp.Or(x.model, asked.model), asked.tier
 	return changed, err
 }
 

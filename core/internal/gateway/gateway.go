@@ -31,6 +31,7 @@ type Route struct {
 	// status that CLIs do not retry.
 	Admit func() error
 	// Spend gets increments as they are learnt, also of a stream that is cut.
+	// One is negative if it takes back a count that was told on other terms.
 	Spend func(plugin.Usage)
 	// Uncounted is told of a whole answer that had no count of its tokens.
 	Uncounted func(model string)

@@ -4,96 +4,88 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/apiusage"
 )
 
 // A report is what the meter wants of an answer, or of one event of it.
 type report struct {
 	Model         string
-	Usage         *counts
-	UsageMetadata *counts // Google's
+	Tier          string `json:"service_tier"`
+	Usage         *json.RawMessage
+	UsageMetadata *json.RawMessage // Google's
 	Error         json.RawMessage
 	Type          string
-	Message       *report                   // in Anthropic's message_start
-	Response      *report                   // in the events of Responses
-	Choices       []struct{ Usage *counts } // where Moonshot puts a stream's count
+	Message       *report                            // in Anthropic's message_start
+	Response      *report                            // in the events of Responses
+	Choices       []struct{ Usage *json.RawMessage } // where Moonshot puts a stream's count
+	Item          item                               // in an event of Responses
+	Output        []item                             // in a whole answer of Responses
 }
 
-// counts has the fields of all dialects.
-type counts struct {
-	Input         int64   `json:"input_tokens"`
-	Output        int64   `json:"output_tokens"`
-	CacheRead     int64   `json:"cache_read_input_tokens"`
-	CacheWrite    int64   `json:"cache_creation_input_tokens"`
-	InputDetails  details `json:"input_tokens_details"`
-	OutputDetails details `json:"output_tokens_details"`
-
-	Prompt            int64   `json:"prompt_tokens"`
-	Completion        int64   `json:"completion_tokens"`
-	PromptDetails     details `json:"prompt_tokens_details"`
-	CompletionDetails details `json:"completion_tokens_details"`
-	CacheHit          int64   `json:"prompt_cache_hit_tokens"` // DeepSeek's
-	Cached            int64   `json:"cached_tokens"`           // Moonshot's
-
-	PromptTokenCount, ToolUsePromptTokenCount, CachedContentTokenCount int64 // Google's, as are the next
-	CandidatesTokenCount, ThoughtsTokenCount                           int64
+// An item is a part of an answer of Responses, whose usage leaves out the server's own tools.
+type item struct {
+	Type   string
+	Action struct{ Type string }
 }
 
-type details struct {
-	Cached     int64 `json:"cached_tokens"`
-	CacheWrite int64 `json:"cache_write_tokens"`
-	Reasoning  int64 `json:"reasoning_tokens"`
-	Thinking   int64 `json:"thinking_tokens"`
+// isSearch is false of opening a page, which has no fee.
+func (i item) isSearch() bool {
+	return i.Type == "web_search_call" && cmp.Or(i.Action.Type, "search") == "search"
 }
 
-func (c counts) usage(dialect plugin.Dialect) plugin.Usage {
-	used := plugin.Usage{
-		Input: max(c.Input, c.Prompt), Output: max(c.Output, c.Completion),
-		CacheRead:  max(c.CacheRead, c.InputDetails.Cached, c.PromptDetails.Cached, c.CacheHit, c.Cached),
-		CacheWrite: max(c.CacheWrite, c.InputDetails.CacheWrite, c.PromptDetails.CacheWrite),
-		Reasoning:  max(c.OutputDetails.Reasoning, c.OutputDetails.Thinking, c.CompletionDetails.Reasoning),
-	}
-	if dialect == google {
-		used.Input, used.CacheRead = c.PromptTokenCount+c.ToolUsePromptTokenCount, c.CachedContentTokenCount
-		used.Output, used.Reasoning = c.CandidatesTokenCount+c.ThoughtsTokenCount, c.ThoughtsTokenCount
-	}
-	if dialect != plugin.AnthropicMessages { // the others' input includes the cache
-		used.Input -= used.CacheRead + used.CacheWrite
-	}
-	return used
-}
+// unpricedTools are the other items that a server asks a fee for.
+var unpricedTools = []string{"code_interpreter_call", "file_search_call", "image_generation_call"}
 
 // A meter turns one answer's running totals into increments.
 type meter struct {
 	outliner
-	x       exchange
-	spent   plugin.Usage
-	counted bool
+	x        exchange
+	answer   apiusage.Answer
+	searches int64          // in the events so far
+	spent    []plugin.Usage // as the route has been told
+	counted  bool
 }
 
+// newMeter names the model that was asked for, whose price a budget has checked,
+// rather than the snapshot that answers.
 func newMeter(x exchange) *meter {
-	m := &meter{x: x}
+	m := &meter{x: x, answer: apiusage.Answer{Dialect: x.dialect, Model: x.model, Tier: x.tier}}
 	m.found = m.object
+	if x.billing == search {
+		m.answer.Searched(1)
+		m.spend()
+	}
 	return m
 }
 
 func (m *meter) object(outline []byte) {
 	has := func(field string) bool { return bytes.Contains(outline, []byte(field)) }
-	if m.x.billing == free || !has(`"usage":{`) && !has(`"usageMetadata":{`) && !has(`"error"`) {
+	if m.x.billing == free || !has(`"usage":{`) && !has(`"usageMetadata":{`) && !has(`"error"`) && !has(`"`+itemDone+`"`) {
 		return
 	}
 	var r report
 	_ = json.Unmarshal(outline, &r) // a field of another type does not spoil the rest
 	inner := cmp.Or(r.Response, r.Message, &r)
+	m.answer.Model = cmp.Or(m.answer.Model, inner.Model)
+	if r.Type == itemDone {
+		m.searches += m.countTools(r.Item)
+	}
+	m.answer.Searched(max(m.searches, m.countTools(inner.Output...)))
 	total := cmp.Or(r.Usage, inner.Usage, r.UsageMetadata)
 	if total == nil && len(r.Choices) > 0 {
 		total = r.Choices[0].Usage
 	}
 	if total != nil {
-		m.count(cmp.Or(m.x.model, m.spent.Model, inner.Model), total.usage(m.x.dialect))
+		m.answer.Read(*total)
+		if inner.Tier != "" && inner.Tier != "auto" { // the server may have served another than was asked for
+			m.answer.Tier = inner.Tier
+		}
 	}
+	m.spend()
 	switch {
 	case len(inner.Error) > 0 && string(inner.Error) != "null":
 		m.failed(inner.Error)
@@ -102,24 +94,39 @@ func (m *meter) object(outline []byte) {
 	}
 }
 
-// count names the model that was asked for, whose price a budget has checked,
-// rather than the snapshot that answered.
-func (m *meter) count(model string, total plugin.Usage) {
-	raise := func(spent *int64, total int64) int64 {
-		more := max(0, total-*spent)
-		*spent += more
-		return more
+const itemDone = "response.output_item.done"
+
+func (m *meter) countTools(items ...item) (searches int64) {
+	for _, i := range items {
+		if i.isSearch() {
+			searches++
+		}
+		if slices.Contains(unpricedTools, i.Type) {
+			m.answer.NoteUnknown(i.Type)
+		}
 	}
-	m.spent.Model = model
-	more := plugin.Usage{
-		Model: model, Input: raise(&m.spent.Input, total.Input), Output: raise(&m.spent.Output, total.Output),
-		CacheRead: raise(&m.spent.CacheRead, total.CacheRead), CacheWrite: raise(&m.spent.CacheWrite, total.CacheWrite),
-		Reasoning: raise(&m.spent.Reasoning, total.Reasoning),
+	return searches
+}
+
+// spend tells the route what has changed. If the terms have, as when the tier is
+// named only at the end, it first takes back what it has told on the old ones.
+func (m *meter) spend() {
+	var changes []plugin.Usage
+	for _, told := range m.spent {
+		changes = plugin.AddUsage(changes, told.Combine(told, func(n, _ int64) int64 { return -n }))
 	}
-	if more != (plugin.Usage{Model: model}) {
-		m.counted = true
-		m.x.Spend(more)
+	now := m.answer.Usage()
+	for _, used := range now {
+		m.counted = m.counted || used.Tokens() > 0
+		changes = plugin.AddUsage(changes, used)
 	}
+	for _, change := range changes {
+		if !change.IsEmpty() || change.Unknown != "" && !slices.Contains(m.spent, change) {
+			change.Unknown = m.x.mask(change.Unknown)
+			m.x.Spend(change)
+		}
+	}
+	m.spent = now
 }
 
 // failed reports an error that came after a status of 200.

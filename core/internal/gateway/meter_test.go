@@ -110,7 +110,7 @@ func TestAnOutlineKeepsTheCount(t *testing.T) {
 		found := 0
 		o := outliner{found: func(outline []byte) {
 			var r report
-			if err := json.Unmarshal(outline, &r); err != nil || r.Response.Usage.Output != 42 || len(outline) > 3*partLimit {
+			if err := json.Unmarshal(outline, &r); err != nil || string(*r.Response.Usage) != `{"output_tokens":42}` || len(outline) > 3*partLimit {
 				t.Fatalf("%v in %s", err, outline)
 			}
 			found++

@@ -99,31 +99,37 @@ func readBody(r *http.Request) ([]byte, error) {
 	return body, err
 }
 
-// countable returns the model that a request asks for, and a body whose answer
+// terms are what sets the price of a request.
+type terms struct{ model, tier string }
+
+// countable returns the terms that a request asks for, and a body whose answer
 // will say what it used.
-func countable(dialect plugin.Dialect, body []byte) (model string, changed []byte, err error) {
+func countable(dialect plugin.Dialect, body []byte) (asked terms, changed []byte, err error) {
 	var fields map[string]json.RawMessage // not a struct, which would also match "Model"
 	if err := json.Unmarshal(body, &fields); err != nil {
-		return "", nil, errors.New("it is not a JSON object")
+		return terms{}, nil, errors.New("it is not a JSON object")
 	}
-	_ = json.Unmarshal(fields["model"], &model) // the server judges a bad one
+	_ = json.Unmarshal(fields["model"], &asked.model) // the server judges a bad one
+	if dialect != plugin.AnthropicMessages {          // whose usage names the speed
+		_ = json.Unmarshal(fields["service_tier"], &asked.tier)
+	}
 	if dialect == plugin.OpenAIResponses && string(fields["background"]) == "true" {
-		return "", nil, errors.New("an answer made in the background cannot be metered")
+		return terms{}, nil, errors.New("an answer made in the background cannot be metered")
 	}
 	if dialect != plugin.ChatCompletions || string(fields["stream"]) != "true" {
-		return model, body, nil
+		return asked, body, nil
 	}
 	var options map[string]any
 	if _ = json.Unmarshal(fields["stream_options"], &options); options == nil {
 		options = map[string]any{}
 	}
 	if options["include_usage"] == true {
-		return model, body, nil
+		return asked, body, nil
 	}
 	options["include_usage"] = true
 	if fields["stream_options"], err = json.Marshal(options); err != nil {
-		return "", nil, err
+		return terms{}, nil, err
 	}
 	changed, err = json.Marshal(fields)
-	return model, changed, err
+	return asked, changed, err
 }

@@ -17,10 +17,13 @@ const (
 	cacheName = "prices.json"
 	sizeLimit = 64 << 20
 	abandoned = 10 * time.Minute
+	// cacheForm rises when more of the feed is kept, so that an unchanged feed is read again.
+	cacheForm = 1
 )
 
 // A cache is prices.json. Its age is the file's.
 type cache struct {
+	Form    int                `json:"form"`
 	Source  string             `json:"source"`
 	ETag    string             `json:"etag"`
 	Fetched float64            `json:"fetched"`
@@ -32,6 +35,23 @@ type listing struct {
 	Provider   string             `json:"provider"`
 	Name       string             `json:"name"`
 	PerMillion map[string]float64 `json:"per_million"`
+	// Above has the rates that change once a prompt is above a size.
+	Above map[int64]map[string]float64 `json:"above,omitempty"`
+}
+
+func (l listing) rates() (Rates, bool) {
+	rates, ok := NewRates(l.PerMillion)
+	if !ok {
+		return Rates{}, false
+	}
+	named := maps.Clone(l.PerMillion)
+	for _, size := range slices.Sorted(maps.Keys(l.Above)) {
+		maps.Copy(named, l.Above[size])
+		if long, ok := NewRates(named); ok {
+			rates.Bands = append(rates.Bands, Band{size, long})
+		}
+	}
+	return rates, true
 }
 
 func cachePath() (string, error) {
@@ -63,7 +83,7 @@ func (c cache) write(path string) error {
 func (c cache) index() index {
 	byID, byName := index{}, index{}
 	for _, id := range slices.Sorted(maps.Keys(c.Models)) {
-		if rates, ok := NewRates(c.Models[id].PerMillion); ok {
+		if rates, ok := c.Models[id].rates(); ok {
 			byID.add(id, rates)
 			byName.add(c.Models[id].Name, rates)
 		}

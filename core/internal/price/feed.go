@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -39,15 +40,15 @@ func parseFeed(text []byte) (cache, error) {
 	if !strings.EqualFold(f.Currency, "USD") || !strings.Contains(strings.ToUpper(f.Unit), "1M") {
 		return cache{}, fmt.Errorf("its prices are in %.20q by %.40q, not in USD by 1M tokens", f.Currency, f.Unit)
 	}
-	c := cache{Models: map[string]listing{}}
+	c := cache{Form: cacheForm, Models: map[string]listing{}}
 	if len(f.Versions) > 0 {
 		newest := slices.MaxFunc(f.Versions, func(a, b feedVersion) int { return cmp.Compare(a.Date, b.Date) })
 		c.Date = newest.Date
 		for _, model := range newest.Models {
 			_, taken := c.Models[model.ID]
-			rates := f.perMillion(model.PricingItems)
+			rates, above := f.perMillion(model.PricingItems)
 			if _, ok := NewRates(rates); ok && !taken && model.ID != "" {
-				c.Models[model.ID] = listing{model.Provider, model.Name, rates}
+				c.Models[model.ID] = listing{model.Provider, model.Name, rates, above}
 			}
 		}
 	}
@@ -57,9 +58,10 @@ func parseFeed(text []byte) (cache, error) {
 	return c, nil
 }
 
-// perMillion takes the first usable item of each category.
-func (f feed) perMillion(items []feedItem) map[string]float64 {
-	rates := map[string]float64{}
+// perMillion takes the first usable item of each category, for short prompts and
+// for each size above which the rates change.
+func (f feed) perMillion(items []feedItem) (rates map[string]float64, above map[int64]map[string]float64) {
+	above = map[int64]map[string]float64{}
 	for _, item := range items {
 		name, _ := strings.CutSuffix(item.Category, "_tokens")
 		usd, ok := item.Price.(float64)
@@ -73,12 +75,23 @@ func (f feed) perMillion(items []feedItem) map[string]float64 {
 		if !ok || !valid(usd) || !slices.Contains([]string{"input", "output", "cache_read", "cache_write"}, name) {
 			continue
 		}
-		if conditions, _ := item.Conditions.(map[string]any); name == "cache_write" && conditions["cacheDuration"] == "1h" {
+		conditions, _ := item.Conditions.(map[string]any)
+		if name == "cache_write" && conditions["cacheDuration"] == "1h" {
 			name += "_1h"
 		}
-		if _, taken := rates[name]; !taken {
-			rates[name] = usd
+		contextRange, _ := conditions["contextRange"].(string)
+		size := lowerBound(contextRange)
+		if above[size] == nil {
+			above[size] = map[string]float64{}
+		}
+		if _, taken := above[size][name]; !taken {
+			above[size][name] = usd
 		}
 	}
-	return rates
+	rates = map[string]float64{}
+	for _, size := range slices.Backward(slices.Sorted(maps.Keys(above))) { // the shortest range of a category wins
+		maps.Copy(rates, above[size])
+	}
+	delete(above, 0)
+	return rates, above
 }

@@ -3,20 +3,12 @@
 package price
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
 
 	"hmz.local/sdk/plugin"
 )
-
-// Rates are US dollars for a million tokens. Cached tokens that have no rate of
-// their own cost as much as input.
-type Rates struct {
-	Input, Output         float64
-	CacheRead, CacheWrite *float64
-}
 
 // A Table is safe for concurrent use. A nil one knows no price.
 type Table struct {
@@ -56,19 +48,44 @@ func (t *Table) Knows(model string) bool {
 	return ok
 }
 
-// Cost returns what used cost by the table, else by the CLI's own report.
-func (t *Table) Cost(used plugin.Usage) (usd float64, known bool) {
-	rates, ok := t.rates(used.Model)
-	if !ok {
-		// A CLI says 0 of a model that it has no price for.
-		if used.Cost == nil || !valid(*used.Cost) || *used.Cost == 0 && used.Input+used.Output+used.CacheRead+used.CacheWrite > 0 {
-			return 0, false
-		}
-		return *used.Cost, true
+// IsOwn reports whether the user has set a model's price.
+func (t *Table) IsOwn(model string) bool {
+	if t == nil {
+		return false
 	}
-	return (float64(used.Input)*rates.Input + float64(used.Output)*rates.Output +
-		float64(used.CacheRead)**cmp.Or(rates.CacheRead, &rates.Input) +
-		float64(used.CacheWrite)**cmp.Or(rates.CacheWrite, &rates.Input)) / 1e6, true
+	_, ok := t.own.find(model)
+	return ok
+}
+
+// Cost returns what some entries of one model cost. The user's own price is
+// final. A listed one yields to the CLI's own figure, where that is higher.
+func (t *Table) Cost(used ...plugin.Usage) (usd float64, known bool) {
+	model := used[0].Model
+	rates, listed := t.rates(model)
+	var said float64
+	var tokens int64
+	allSaid := true
+	for _, u := range used {
+		usd += rates.cost(u)
+		tokens += u.Tokens()
+		if u.Cost != nil && valid(*u.Cost) {
+			said += *u.Cost
+		} else {
+			allSaid = false
+		}
+	}
+	switch {
+	case t.IsOwn(model):
+		return usd, true
+	case listed, tokens == 0 && usd > 0: // a search has its fee whatever the model
+		if said > usd {
+			return said, true
+		}
+		return usd, true // which is below zero for an entry that takes back a count
+	case allSaid && (said > 0 || tokens == 0): // a CLI says 0 of a model that it has no price for
+		return said, true
+	}
+	return 0, false
 }
 
 func (t *Table) rates(model string) (Rates, bool) {
@@ -80,24 +97,3 @@ func (t *Table) rates(model string) (Rates, bool) {
 	}
 	return (*t.listed.Load())().find(model)
 }
-
-// NewRates reads rates by the names that files give them. It fails without a
-// rate for input or for output, and on one that is negative or not finite.
-func NewRates(named map[string]float64) (rates Rates, ok bool) {
-	rate := func(name string) *float64 {
-		if value, ok := named[name]; ok {
-			return &value
-		}
-		return nil
-	}
-	for _, value := range named {
-		if !valid(value) {
-			return Rates{}, false
-		}
-	}
-	rates = Rates{Input: named["input"], Output: named["output"], CacheRead: rate("cache_read"), CacheWrite: rate("cache_write")}
-	return rates, rate("input") != nil && rate("output") != nil
-}
-
-// valid is also false of NaN, and of what would make a sum infinite.
-func valid(usd float64) bool { return usd >= 0 && usd < 1e12 }

@@ -59,7 +59,7 @@ func refreshCache(ctx context.Context, source string) error {
 	last.Lock()
 	defer last.Unlock()
 	old := readCache()
-	if old.Source != source || len(old.Models) == 0 {
+	if old.Source != source || old.Form != cacheForm || len(old.Models) == 0 {
 		old.ETag = ""
 	} else if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() < staleAfter {
 		return nil

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/effect"
 	"hmz.local/core/internal/epic"
@@ -82,20 +81,11 @@ func (s *callScope) limits() (all []budget.Limits) {
 	return all
 }
 
-// count adds a finished turn to this epic's tally, and to those of its scopes.
-func (w *world) count(in *callScope, reply agent.Reply, err error) {
-	w.tally.add(reply, err)
-	for s := in; s != nil; s = s.parent {
-		s.tally.add(reply, err)
-		w.saveSpending(s)
-	}
-}
-
 // saveSpending ignores a failure to write, which the step's own record will meet too.
 func (w *world) saveSpending(s *callScope) {
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	usage, unpriced := s.tally.read()
+	usage, unpriced := s.tally.readAll()
 	_ = w.journal.Keep(s.id, s.key(), spending{s.meter.Spent(), usage, unpriced})
 	w.stream.server.Wake()
 }

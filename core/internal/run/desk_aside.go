@@ -37,12 +37,12 @@ func (d *desk) Aside(ctx context.Context, to, question string) (string, error) {
 		return "", err
 	}
 	defer session.Close()
-	meter, whole := budget.NewMeter(d.meter, "turn", budget.Limits{}), d.scope("")
+	meter, booked := budget.NewMeter(d.meter, "turn", budget.Limits{}), d.book(d.scope(""))
 	defer meter.Stop()
-	// Its spending is the run's, but its answer must not pass for one of the flow's.
-	count := func(usage event.Usage) { d.count(whole, agent.Reply{Usage: usage}, errLate) }
-	reply, err := session.Turn(ctx, agent.Request{Prompt: prompt + "\n\n" + question, Meter: meter, Late: count, Identified: func(agent.Conversation) {}})
-	count(reply.Usage)
+	reply, err := session.Turn(ctx, agent.Request{
+		Prompt: prompt + "\n\n" + question, Meter: meter, Spending: booked.update, Late: booked.late, Identified: func(agent.Conversation) {},
+	})
+	booked.close(reply, errLate) // its spending is the run's, but its answer must not pass for one of the flow's
 	return reply.Text, err
 }
 

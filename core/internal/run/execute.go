@@ -67,6 +67,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	w.openScope("", nil, nil)
 	carried := meter.Elapsed()
 	r.private.tell = stream.note
+	r.prices.note = stream.note
 	for _, note := range r.notes {
 		stream.note(note)
 	}

@@ -19,15 +19,36 @@ type prices struct {
 	own       map[string]price.Rates
 	table     atomic.Pointer[price.Table]
 	refreshed sync.Once
-	told      sync.Once // of the feed's fault
+	told      sync.Once    // of the feed's fault
+	note      func(string) // set before the first turn
+
+	mu      sync.Mutex
+	doubted map[price.Doubt]bool
 }
 
-func (p *prices) Cost(usage plugin.Usage) (usd float64, known bool) {
-	return p.table.Load().Cost(usage)
+// mostDoubts keeps a server that makes up names from flooding the run with notes.
+const mostDoubts = 20
+
+func (p *prices) Cost(used ...plugin.Usage) (usd float64, known bool) {
+	return p.table.Load().Cost(used...)
+}
+
+func (p *prices) IsOwn(model string) bool { return p.table.Load().IsOwn(model) }
+
+func (p *prices) Doubt(model string, doubt price.Doubt) {
+	p.mu.Lock()
+	isNew := !p.doubted[doubt] && len(p.doubted) < mostDoubts
+	if isNew {
+		p.doubted[doubt] = true
+	}
+	p.mu.Unlock()
+	if isNew {
+		p.note(fmt.Sprintf("the usage of %.80s has %s, which hmz has no price for, so %s; compare the cost with the vendor's bill", model, doubt.What, doubt.Instead))
+	}
 }
 
 func (r *Run) checkMetering(ctx context.Context) error {
-	r.prices = &prices{own: r.user.Prices}
+	r.prices = &prices{own: r.user.Prices, doubted: map[price.Doubt]bool{}}
 	if !r.budget.CapsCost() {
 		r.prices.table.Store(price.Load(ctx, r.prices.own, false))
 	}

@@ -15,7 +15,8 @@ import (
 type tally struct {
 	mu          sync.Mutex
 	usage       event.Usage
-	unpriced    bool // some answer's cost is unknown, even if it came with no usage
+	running     map[int64]event.Usage // of the turns that are not over, by their booking
+	unpriced    bool                  // some answer's cost is unknown, even if it came with no usage
 	answered    bool
 	lastFailure error
 }
@@ -23,9 +24,19 @@ type tally struct {
 // errLate marks usage that came after its turn, and so is neither an answer nor a failure.
 var errLate error = failure.New(failure.Stopped, "the turn is over")
 
-func (t *tally) add(reply agent.Reply, err error) {
+func (t *tally) follow(booking int64, usage event.Usage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.running == nil {
+		t.running = map[int64]event.Usage{}
+	}
+	t.running[booking] = usage
+}
+
+func (t *tally) add(booking int64, reply agent.Reply, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.running, booking)
 	t.usage.Add(reply.Usage)
 	switch failure.KindOf(err) {
 	case "":
@@ -45,6 +56,17 @@ func (t *tally) read() (usage event.Usage, unpriced bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.usage, t.unpriced
+}
+
+// readAll adds the running turns to what read returns.
+func (t *tally) readAll() (usage event.Usage, unpriced bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	usage = t.usage
+	for _, running := range t.running {
+		usage.Add(running)
+	}
+	return usage, t.unpriced
 }
 
 func (t *tally) spent() *event.Usage {

@@ -7,7 +7,6 @@ import (
 	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/event"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -40,11 +39,15 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 	defer hangUp()
 	saveDiff := w.diffs.watch(ctx, e.Session.ID, env)
 	prompt, leave := w.desk.seat(ctx, e, session, env)
+	booked := w.book(in)
 	reply, err := session.Turn(ctx, agent.Request{
 		Kit: kit, Callback: w.callback(hooked, e.Session.ID), Callers: w.around(step.ID),
 		Prompt: prompt, Schema: e.Schema, Meter: meter, Call: w.recordOf(in), Transcript: w.transcriptOf(e.Session),
-		Numbered: func(number int) { w.stream.steps.number(step.ID, number) },
-		Late:     func(usage event.Usage) { w.count(in, agent.Reply{Usage: usage}, errLate) },
+		Spending: booked.update, Late: booked.late,
+		Numbered: func(number int) {
+			booked.step = number
+			w.stream.steps.number(step.ID, number)
+		},
 		Identified: func(c agent.Conversation) {
 			_ = w.journal.Keep(step.ID, conversationKey(e.Session.ID), c) // the step's own record will fail too
 		},
@@ -58,7 +61,8 @@ func (w *world) turn(ctx context.Context, step effect.Step, in *callScope, e *ef
 	if e.Budget.Duration != nil {
 		e.Result.Seconds = meter.Elapsed().Seconds()
 	}
-	if w.count(in, reply, err); err == nil {
+	booked.close(reply, err)
+	if err == nil {
 		w.transcribe(e)
 	}
 	w.announce(step.ID, reply.Closing...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hmz.local/core/internal/agent"
@@ -30,7 +31,8 @@ type world struct {
 	lineage string // the first epic of a chain of resumes
 	rewound bool   // some finished effects are done again
 
-	tally tally // of this epic alone
+	tally    tally        // of this epic alone
+	bookings atomic.Int64 // the last ID that was given
 
 	steering *steering
 	desk     *desk

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -56,8 +57,14 @@ type key struct{ day, model, account string }
 // A sheet is one epic's figures, up to an offset in its events.
 type sheet struct {
 	offset  int64
-	figures map[key]Figures
+	figures book
+	closed  map[int]bool // the steps of the turns in figures
+
+	bookings []epic.Booking // those that no closed turn covers
+	booked   int64          // the size of the file that they are from
 }
+
+type book map[key]Figures
 
 // A Ledger reads each event once: of an epic that has ended nothing more, and of
 // a live one what is new. The zero Ledger is ready, and safe for concurrent use.
@@ -87,7 +94,7 @@ func (l *Ledger) Report(ctx context.Context, now time.Time, days int) (report Re
 			continue
 		}
 		before := report.Total.Turns
-		for k, f := range l.read(s.Dir) {
+		for k, f := range l.read(s) {
 			if day, shown := byDay[k.day]; shown {
 				byDay[k.day], byModel[k.model], byAccount[k.account] = day.plus(f), byModel[k.model].plus(f), byAccount[k.account].plus(f)
 				report.Total = report.Total.plus(f)
@@ -107,7 +114,8 @@ func rows(byName map[string]Figures) []Row {
 	return all
 }
 
-func (l *Ledger) read(dir string) map[key]Figures {
+func (l *Ledger) read(summary epic.Summary) book {
+	dir := summary.Dir
 	info, err := os.Stat(epic.EventsPath(dir))
 	if err != nil {
 		return nil
@@ -117,13 +125,22 @@ func (l *Ledger) read(dir string) map[key]Figures {
 	}
 	s := l.sheets[dir]
 	if s == nil || info.Size() < s.offset {
-		s = &sheet{figures: map[key]Figures{}}
+		s = &sheet{figures: book{}, closed: map[int]bool{}}
 		l.sheets[dir] = s
 	}
 	if info.Size() > s.offset {
 		s.catchUp(epic.EventsPath(dir))
 	}
-	return s.figures
+	if info, err := os.Stat(filepath.Join(dir, epic.SpendFile)); err == nil && info.Size() != s.booked {
+		s.bookings, s.booked = summary.Bookings(), info.Size()
+	}
+	// What is left are the turns that run or were killed, side questions, and what came between turns.
+	s.bookings = slices.DeleteFunc(s.bookings, func(b epic.Booking) bool { return b.Step != 0 && s.closed[b.Step] })
+	all := maps.Clone(s.figures)
+	for _, b := range s.bookings {
+		all.add(b.At, b.Shares, min(b.Step, 1))
+	}
+	return all
 }
 
 // catchUp leaves a last line that is not whole for the next time, and skips a damaged one.
@@ -149,18 +166,43 @@ func (s *sheet) catchUp(path string) {
 	}
 }
 
-// add books a turn to the model that had most of its tokens, since it records one cost for all.
 func (s *sheet) add(e event.Event) {
+	s.closed[e.Step] = true
+	shares := e.Usage.Shares
+	if len(shares) == 0 {
+		whole := undivided(e)
+		if whole.Cost == nil && e.Kind == event.Failed && whole.Tokens() == 0 {
+			return // it never reached a model
+		}
+		shares = []event.Share{whole}
+	}
+	s.figures.add(e.At, shares, 1)
+}
+
+// undivided gives a turn that has no shares to the model that had most of its tokens.
+func undivided(e event.Event) event.Share {
 	u := e.Usage
-	k := key{e.At.Local().Format(time.DateOnly), cmp.Or(e.Model, e.CLI), e.CLI + "@" + cmp.Or(e.Account, "local")}
+	whole := event.Share{
+		CLI: e.CLI, Account: e.Account, Model: cmp.Or(e.Model, e.CLI),
+		Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Cost: u.Cost,
+	}
 	if len(u.Tokens) > 0 {
-		k.model = slices.MaxFunc(slices.Sorted(maps.Keys(u.Tokens)), func(a, b string) int { return cmp.Compare(u.Tokens[a], u.Tokens[b]) })
+		whole.Model = slices.MaxFunc(slices.Sorted(maps.Keys(u.Tokens)), func(a, b string) int { return cmp.Compare(u.Tokens[a], u.Tokens[b]) })
 	}
-	f := Figures{Turns: 1, Input: u.Input, Output: u.Output, Cached: u.CacheRead + u.CacheWrite, Cost: u.Cost}
-	if u.Cost == nil && e.Kind == event.Failed && f.Input+f.Output+f.Cached == 0 {
-		return // it never reached a model
-	} else if u.Cost == nil {
-		f.Unpriced = 1
+	return whole
+}
+
+// add counts a turn once, under its largest share, and once as unpriced if any share is.
+func (b book) add(at time.Time, shares []event.Share, turns int) {
+	shares = slices.SortedStableFunc(slices.Values(shares), func(a, b event.Share) int { return cmp.Compare(b.Tokens(), a.Tokens()) })
+	unpriced := turns
+	for _, share := range shares {
+		f := Figures{Turns: turns, Input: share.Input, Output: share.Output, Cached: share.CacheRead + share.CacheWrite, Cost: share.Cost}
+		turns = 0
+		if share.Cost == nil {
+			f.Unpriced, unpriced = unpriced, 0
+		}
+		k := key{at.Local().Format(time.DateOnly), share.Model, share.CLI + "@" + cmp.Or(share.Account, "local")}
+		b[k] = b[k].plus(f)
 	}
-	s.figures[k] = s.figures[k].plus(f)
 }
