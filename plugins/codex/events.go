@@ -21,7 +21,7 @@ type notification struct {
 	Goal               struct{ Status string }
 	Item               item
 	Run                hookRun
-	TokenUsage         struct{ Total, Last tokens }
+	TokenUsage         tokenUsage
 	RateLimits         rateLimits
 	Error              turnError
 	WillRetry          bool

@@ -2,6 +2,9 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
 
 	"hmz.local/sdk/plugin"
 )
@@ -22,11 +25,32 @@ func (t tokens) of(model string) plugin.Usage {
 	}
 }
 
+// tokenUsage is a thread's, in all and in its latest request.
+type tokenUsage struct {
+	Total, Last tokens
+	unknown     []string // the counts of Last that tokens lacks
+}
+
+var knownCounts = []string{"totalTokens", "inputTokens", "cachedInputTokens", "cacheWriteInputTokens", "outputTokens", "reasoningOutputTokens"}
+
+func (u *tokenUsage) UnmarshalJSON(data []byte) error {
+	var all struct{ Last map[string]any }
+	_ = json.Unmarshal(data, &all) // the reading below judges it
+	for _, name := range slices.Sorted(maps.Keys(all.Last)) {
+		if count := all.Last[name]; count != nil && count != 0.0 && !slices.Contains(knownCounts, name) {
+			u.unknown = append(u.unknown, name)
+		}
+	}
+	type plain tokenUsage
+	return json.Unmarshal(data, (*plain)(u))
+}
+
 // A request is one that a thread made of its model.
 type request struct {
 	thread *thread
 	tokens
 	searches int64
+	unknown  []string
 }
 
 // onUsage counts one request. codex also repeats its latest figures: under an
@@ -39,7 +63,7 @@ func (s *session) onUsage(n *notification) {
 	if !isNew || last == (tokens{}) {
 		return
 	}
-	s.usage = append(s.usage, request{thread: th, tokens: last})
+	s.usage = append(s.usage, request{thread: th, tokens: last, unknown: n.TokenUsage.unknown})
 	s.spend()
 }
 
@@ -62,6 +86,9 @@ func (s *session) usageByModel() (usage []plugin.Usage) {
 		used := r.of(cmp.Or(r.thread.model, s.model))
 		used.Tier, used.Prompt, used.Searches = s.tier, r.Input, r.searches
 		usage = plugin.AddUsage(usage, used)
+		for _, name := range r.unknown {
+			usage = plugin.AddUsage(usage, plugin.Usage{Model: used.Model, Unknown: name})
+		}
 	}
 	return usage
 }

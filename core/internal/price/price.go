@@ -78,10 +78,10 @@ func (t *Table) Cost(used ...plugin.Usage) (usd float64, known bool) {
 	case t.IsOwn(model):
 		return usd, true
 	case listed, tokens == 0 && usd > 0: // a search has its fee whatever the model
-		if said > usd {
-			return said, true
+		if allSaid {
+			usd = max(usd, said)
 		}
-		return usd, true // which is below zero for an entry that takes back a count
+		return usd, true
 	case allSaid && (said > 0 || tokens == 0): // a CLI says 0 of a model that it has no price for
 		return said, true
 	}

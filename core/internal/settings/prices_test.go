@@ -8,6 +8,11 @@ import (
 func TestPrices(t *testing.T) {
 	for body, want := range map[string]string{
 		"{input: $3, output: 0, cache_read: 0.3}": "",
+		"{input: 3, output: 9, cache_read: 0.3, cache_write_1h: 6, web_search: 0.01, fast: 2, long_context: {above: 200000, input: 6, output: 9}}": "",
+		"{input: 3, output: 9, long_context: {input: 6, output: 9}}":                                                                               "the size of prompt",
+		"{input: 3, output: 9, long_context: {above: 200, input: 6, output: 9}}":                                                                   "the size of prompt",
+		"{input: 3, output: 9, long_context: {fast: 2}}":                                                                                           `unknown key "fast"`,
+
 		"{input: 3}":              "needs both input and output",
 		"{input: 3, output: -1}":  "0 or more",
 		"{input: 3, output: NaN}": "0 or more",
