@@ -53,9 +53,11 @@ const (
 func TestSpendIsLiveAndCountsOnce(t *testing.T) {
 	_, host := readTurn(t, strings.NewReader(requestText+requestText+resultLine))
 	want := [][]plugin.Usage{
-		{{Model: "m", Input: 7, Output: 100, CacheRead: 3}},
-		{{Model: "m", Input: 14, Output: 200, CacheRead: 6}},
-		{{Model: "m", Input: 14, Output: 200, CacheRead: 6, Cost: new(0.5)}},
+		{{Model: "m", Input: 7, Output: 1, CacheRead: 3, Prompt: 10}},
+		{{Model: "m", Input: 7, Output: 100, CacheRead: 3, Prompt: 10}},
+		{{Model: "m", Input: 14, Output: 101, CacheRead: 6, Prompt: 10}},
+		{{Model: "m", Input: 14, Output: 200, CacheRead: 6, Prompt: 10}},
+		{{Model: "m", Input: 14, Output: 200, CacheRead: 6, Prompt: 10, Cost: new(0.5)}},
 	}
 	if !reflect.DeepEqual(host.spends, want) {
 		t.Errorf("spends %+v, want %+v", host.spends, want)

@@ -66,7 +66,7 @@ func deathInMidTurn(s *stage) {
 	`)
 	got := s.turn(session, "hello")
 	s.wantFailure(got, failure.Killed, "last words")
-	if want := []plugin.Usage{{Model: "m", Input: 7, Output: 100}}; !slices.Equal(got.Usage, want) || session.ID() != "S" {
+	if want := []plugin.Usage{{Model: "m", Input: 7, Output: 100, Prompt: 7}}; !slices.Equal(got.Usage, want) || session.ID() != "S" {
 		s.Errorf("usage %+v in conversation %q, want %+v in S", got.Usage, session.ID(), want)
 	}
 }

@@ -131,10 +131,15 @@ func (s *stage) wantStarts(session *plugintest.Session, want int) {
 func (s *stage) wantUsage(got plugintest.Result, answers int64) {
 	s.Helper()
 	const price = 0.006 // of one answer, from the tested claude's default model
-	if len(got.Usage) != 1 || got.Usage[0].Cost == nil {
+	var models []plugin.Usage
+	for _, used := range got.Usage {
+		used.Prompt = 0 // so that a model's entries add up to one
+		models = plugin.AddUsage(models, used)
+	}
+	if len(models) != 1 || models[0].Cost == nil {
 		s.Fatalf("usage %+v, want one model with a cost", got.Usage)
 	}
-	used := got.Usage[0]
+	used := models[0]
 	if used.Input != answers*testmodel.InputTokens || used.Output != answers*testmodel.OutputTokens ||
 		math.Abs(*used.Cost-price*float64(answers)) > 1e-9 {
 		s.Errorf("usage %+v at $%v, want that of %d answers", used, *used.Cost, answers)
