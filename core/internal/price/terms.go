@@ -5,9 +5,10 @@ import (
 	"sync"
 
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/known"
 )
 
-// What the feed does not say. Anthropic's figures are those that claude itself reckons with.
+// What the feed does not say.
 const (
 	searchFee    = 0.01 // US dollars
 	hourFactor   = 2    // of the input's rate, for a cache write that is kept for an hour
@@ -17,11 +18,11 @@ const (
 
 // dearFast has the models whose fast tier costs more than usual.
 var dearFast = sync.OnceValue(func() index {
-	return newIndex(map[string]Rates{
-		"claude-opus-4-6": {Fast: new(6.0)},
-		"claude-opus-4-7": {Fast: new(6.0)},
-		"gpt-5.5":         {Fast: new(2.5)},
-	})
+	models := index{}
+	for model, factor := range known.FastFactors() {
+		models.add(model, Rates{Fast: &factor})
+	}
+	return models
 })
 
 // steadyTiers are those that cost the same for every model.
