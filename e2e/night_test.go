@@ -21,9 +21,9 @@ func TestANightOnClaude(t *testing.T) {
 	t.Parallel()
 	const lanes = 8
 	items := *nightItems
-	small := func() mockWindow { return mockWindow{Size: items / 3, Life: time.Duration(items) * time.Second} }
-	one := &mockPlan{Session: small(), Week: mockWindow{Size: 1000}, PerMinute: 4, Minute: 5 * time.Second}
-	two := &mockPlan{Session: small(), Week: mockWindow{Size: 1000}}
+	small := mockWindow{Size: items / 3, Life: time.Duration(items) * time.Second / 2}
+	one := &mockPlan{Session: small, Week: mockWindow{Size: 1000}, PerMinute: 4, Minute: 5 * time.Second}
+	two := &mockPlan{Session: small, Week: mockWindow{Size: 1000}}
 	u := newPlanHolder(t, "claude", one, two)
 	const inputPrice, outputPrice = 4, 20
 	u.settings(fmt.Sprintf("prices: {claude-night: {input: %d, output: %d}}", inputPrice, outputPrice))
@@ -31,11 +31,12 @@ func TestANightOnClaude(t *testing.T) {
     def work(n):
         answer = a.turn("item%%d takes 1 steps" %% n).text
         ctx.workspace.write("done/item%%d" %% n, answer)
-    return len([r for r in each(range(%d), work, limit = %d) if not r.error])`, items, lanes))
+    failed = [r.error for r in each(range(%d), work, limit = %d) if r.error]
+    return failed or ctx.usage().cost`, items, lanes))
 
 	// What is under way when hmz dies is on nobody's bill: the vendor holds it, and never answers.
 	var answered sync.Map
-	var finished, held atomic.Int32
+	var stepped, finished, held atomic.Int32
 	var killed atomic.Bool
 	u.mock.Model.SetScript(func(r testmodel.Request) testmodel.Reply {
 		if !killed.Load() && int(finished.Load()) >= items/2 {
@@ -43,6 +44,9 @@ func TestANightOnClaude(t *testing.T) {
 			return never()
 		}
 		reply := stepper(r)
+		if reply.Shell != "" {
+			stepped.Add(1)
+		}
 		if name, _, isAnswer := strings.Cut(reply.Text, " was asked"); isAnswer {
 			if _, again := answered.LoadOrStore(name, true); !again {
 				finished.Add(1)
@@ -55,15 +59,19 @@ func TestANightOnClaude(t *testing.T) {
 	})
 	journaled := func() bool {
 		done, _ := filepath.Glob(filepath.Join(u.Dir, "done", "*"))
-		return held.Load() > 0 && len(done) == int(finished.Load())
+		logs, _ := filepath.Glob(filepath.Join(u.Dir, "*.log"))
+		if held.Load() == 0 || len(done) != int(finished.Load()) || len(logs) != int(stepped.Load()) {
+			return false
+		}
+		time.Sleep(3 * time.Second) // in which claude saves the results of those commands
+		return true
 	}
 	u.killWhen(journaled, "-f", "it", "-a", "claude/claude-night", "--fallback", "claude@two")
 	killed.Store(true)
-	ran := u.hmz(0, nil, "exec", "--json", "--resume")
-	ended := endingOf(t, ran)
+	ended := execute(t, u.Project, 0, "--resume")
 
-	if ended.Value != float64(items) || int(finished.Load()) != items {
-		t.Errorf("the flow counts %v items and the vendor %d, want %d", ended.Value, finished.Load(), items)
+	if int(finished.Load()) != items {
+		t.Errorf("%d of %d items are done: %v", finished.Load(), items, ended.Value)
 	}
 	for n := range items {
 		if log := u.Read(fmt.Sprintf("item%d.log", n)); log != "0\n" {
@@ -80,6 +88,8 @@ func TestANightOnClaude(t *testing.T) {
 	}
 	tokens := u.mock.Model.Tokens()
 	bill := float64(tokens.Input*inputPrice+tokens.Output*outputPrice) / 1e6
-	t.Logf("hmz says %+v, and the bill is $%.4f", ended, bill)
-	_ = math.Abs
+	t.Logf("hmz says $%v, and the bill is $%v", ended.Value, bill)
+	if cost, _ := ended.Value.(float64); math.Abs(cost-bill) > bill/100 {
+		t.Error("that is more than 1% apart")
+	}
 }

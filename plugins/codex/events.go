@@ -21,7 +21,7 @@ type notification struct {
 	Goal               struct{ Status string }
 	Item               item
 	Run                hookRun
-	TokenUsage         struct{ Total, Last tokens }
+	TokenUsage         tokenUsage
 	RateLimits         rateLimits
 	Error              turnError
 	WillRetry          bool
@@ -135,6 +135,8 @@ func (s *session) onItem(n *notification) {
 		}
 	case "reasoning":
 		s.emit(n, plugin.Reasoning, cmp.Or(strings.Join(n.Item.Summary, "\n\n"), strings.Join(n.Item.Content, "\n\n")))
+	case "webSearch":
+		s.onSearch(n)
 	case "contextCompaction":
 		s.emit(n, plugin.Notice, "codex compacted the conversation")
 	}

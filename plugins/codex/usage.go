@@ -2,6 +2,9 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
 
 	"hmz.local/sdk/plugin"
 )
@@ -22,10 +25,32 @@ func (t tokens) of(model string) plugin.Usage {
 	}
 }
 
+// tokenUsage is a thread's, in all and in its latest request.
+type tokenUsage struct {
+	Total, Last tokens
+	unknown     []string // the counts of Last that tokens lacks
+}
+
+var knownCounts = []string{"totalTokens", "inputTokens", "cachedInputTokens", "cacheWriteInputTokens", "outputTokens", "reasoningOutputTokens"}
+
+func (u *tokenUsage) UnmarshalJSON(data []byte) error {
+	var all struct{ Last map[string]any }
+	_ = json.Unmarshal(data, &all) // the reading below judges it
+	for _, name := range slices.Sorted(maps.Keys(all.Last)) {
+		if count := all.Last[name]; count != nil && count != 0.0 && !slices.Contains(knownCounts, name) {
+			u.unknown = append(u.unknown, name)
+		}
+	}
+	type plain tokenUsage
+	return json.Unmarshal(data, (*plain)(u))
+}
+
 // A request is one that a thread made of its model.
 type request struct {
 	thread *thread
 	tokens
+	searches int64
+	unknown  []string
 }
 
 // onUsage counts one request. codex also repeats its latest figures: under an
@@ -38,8 +63,16 @@ func (s *session) onUsage(n *notification) {
 	if !isNew || last == (tokens{}) {
 		return
 	}
-	s.usage = append(s.usage, request{th, last})
+	s.usage = append(s.usage, request{thread: th, tokens: last, unknown: n.TokenUsage.unknown})
 	s.spend()
+}
+
+// onSearch counts a search of the web, which codex's usage leaves out. Opening a page has no fee.
+func (s *session) onSearch(n *notification) {
+	if cmp.Or(n.Item.Action.Type, "search") == "search" {
+		s.usage = append(s.usage, request{thread: s.thread(n.ThreadID), searches: 1})
+		s.spend()
+	}
 }
 
 func (s *session) spend() {
@@ -50,7 +83,12 @@ func (s *session) spend() {
 
 func (s *session) usageByModel() (usage []plugin.Usage) {
 	for _, r := range s.usage {
-		usage = plugin.AddUsage(usage, r.of(cmp.Or(r.thread.model, s.model)))
+		used := r.of(cmp.Or(r.thread.model, s.model))
+		used.Tier, used.Prompt, used.Searches = s.tier, r.Input, r.searches
+		usage = plugin.AddUsage(usage, used)
+		for _, name := range r.unknown {
+			usage = plugin.AddUsage(usage, plugin.Usage{Model: used.Model, Unknown: name})
+		}
 	}
 	return usage
 }
