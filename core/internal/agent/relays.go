@@ -31,7 +31,7 @@ func (s *Session) openRelays(ctx context.Context, spec *plugin.Spec) error {
 	spec.Routes = map[string]plugin.Endpoint{}
 	for _, relay := range s.agent.Account.Relays {
 		route := s.routeTo(relay.Lend(env))
-		if s.canIntercept(relay, route.Network) {
+		if s.canIntercept(relay) {
 			if err := s.intercept(gate, route, relay.CommandsSource, env); err != nil {
 				return err
 			}
@@ -72,10 +72,10 @@ func (s *Session) reachGate(ctx context.Context) (*gateway.Gateway, error) {
 
 // canIntercept reports whether the gateway may be the CLI's proxy. That leads to the whole
 // network of this machine, so it is only for a CLI that has that anyway.
-func (s *Session) canIntercept(relay account.Relay, network gateway.Network) bool {
+func (s *Session) canIntercept(relay account.Relay) bool {
 	isHere := s.far == nil && s.placement.Near == nil && len(s.placement.Sidecars) == 0
 	isOnline := s.env.Site == nil || s.env.Request().Online()
-	return relay.CommandsSource != "" && isHere && isOnline && network.Tunnels()
+	return relay.CommandsSource != "" && isHere && isOnline
 }
 
 // intercept makes the gateway the CLI's proxy, by variables in env. The agent's commands get

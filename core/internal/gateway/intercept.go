@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -38,18 +37,10 @@ func (g *Gateway) Intercept(route Route) (Interception, func(), error) {
 	}
 	endpoint, release := g.lend(&lease{
 		Route: route.withDefaults(), relays: true,
-		intercepted: addressOf(server), tls: &tls.Config{Certificates: []tls.Certificate{certificate}},
+		intercepted: proxy.AddressOf(server), tls: &tls.Config{Certificates: []tls.Certificate{certificate}},
 	})
 	address := url.URL{Scheme: "http", User: url.UserPassword("hmz", endpoint.Token), Host: g.addr}
 	return Interception{Proxy: address.String(), Certificate: authority}, release, nil
-}
-
-func addressOf(u *url.URL) string {
-	port := "443"
-	if u.Scheme == "http" {
-		port = "80"
-	}
-	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
 }
 
 // proxyPassword returns the one that a request for a proxy bears, or "".
@@ -77,11 +68,11 @@ func (g *Gateway) serveProxy(l *lease, w http.ResponseWriter, r *http.Request) {
 		plain.ServeHTTP(w, r.WithContext(ctx))
 		return
 	}
-	address := addressOf(r.URL)
+	address := proxy.AddressOf(r.URL)
 	var far net.Conn
 	if address != l.intercepted {
 		var err error
-		if far, err = l.Network.dial(l.alive, address); err != nil {
+		if far, err = l.Network.Dial(l.alive, address); err != nil {
 			http.Error(w, err.Error(), http.StatusBadGateway)
 			return
 		}
@@ -147,44 +138,3 @@ type bufferedConnection struct {
 }
 
 func (c bufferedConnection) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
-
-// Tunnels reports whether [Gateway.Intercept] can reach other hosts by this network.
-func (n Network) Tunnels() bool { return !strings.HasPrefix(n.HTTPSProxy, "socks") }
-
-// dial connects to a host:port, through the user's proxy if that host has one.
-func (n Network) dial(ctx context.Context, address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	via, err := n.proxyFor(&url.URL{Scheme: "https", Host: address})
-	if err != nil {
-		return nil, err
-	}
-	if via == nil {
-		return new(net.Dialer).DialContext(ctx, "tcp", address)
-	}
-	dial := new(net.Dialer).DialContext
-	if via.Scheme == "https" {
-		dial = (&tls.Dialer{Config: n.tlsConfig()}).DialContext
-	}
-	connection, err := dial(ctx, "tcp", addressOf(via))
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { connection.Close() })()
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
-	if via.User != nil {
-		password, _ := via.User.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
-	}
-	_ = request.Write(connection) // if it fails, so will the read
-	reader := bufio.NewReader(connection)
-	answer, err := http.ReadResponse(reader, request) //nolint:bodyclose // its body is the tunnel
-	if err == nil && answer.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the proxy at %s answered %s", via.Host, answer.Status)
-	}
-	if err != nil {
-		connection.Close()
-		return nil, err
-	}
-	return readAhead(connection, reader), nil
-}

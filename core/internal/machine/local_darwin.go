@@ -35,7 +35,7 @@ func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release fun
 		if err != nil {
 			return nil, fence.Failed(err)
 		}
-		go proxy.Serve(ctx, listener, policy.Hosts, command.Blocked)
+		go command.exit().Serve(ctx, listener)
 		through, ports = listener.Addr().String(), []int{int(listener.Addr().(*net.TCPAddr).AddrPort().Port())}
 		for _, forward := range proxy.Forwards(policy.Hosts) {
 			ports = append(ports, int(forward.At.Port()))

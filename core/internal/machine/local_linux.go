@@ -74,7 +74,7 @@ func answer(ctx context.Context, door fence.Door, command Command) {
 		return // the door is shut, and connections to it are refused
 	}
 	if door.To == "" {
-		proxy.Serve(ctx, listener, command.Fence.Hosts, command.Blocked)
+		command.exit().Serve(ctx, listener)
 		return
 	}
 	defer context.AfterFunc(ctx, func() { listener.Close() })()

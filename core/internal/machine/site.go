@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/fence/proxy"
 	"hmz.local/sdk/plugin/client"
 )
 
@@ -19,6 +20,9 @@ func (l Local) lay(command *Command, guard *guard) error {
 	for _, gap := range gaps {
 		command.Tell(Notice{Text: gap, Gap: true})
 	}
+	if !plan.Policy.Online {
+		command.Env = proxy.WithoutProxies(command.Env)
+	}
 	if err == nil {
 		command.Env, err = l.Site.Relays.Replace(command.Env)
 	}
@@ -28,6 +32,15 @@ func (l Local) lay(command *Command, guard *guard) error {
 		return err
 	}
 	return guard.begin(&l.Site.Sweeper, plan, command)
+}
+
+// exit returns the way out of the command's offline fence.
+func (c *Command) exit() proxy.Exit {
+	exit := proxy.Exit{Hosts: c.Fence.Hosts, Network: proxy.OwnNetwork(), Blocked: c.Blocked}
+	if tell := c.Tell; tell != nil {
+		exit.Failed = func(text string) { tell(Notice{Text: text}) }
+	}
+	return exit
 }
 
 func graft(command *Command) (err error) {

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"hmz.local/core/internal/fence/proxy"
 )
 
 // A Server is one of the user's: a command, or an address.
@@ -26,7 +29,7 @@ type Relay struct {
 // Dial relays the server at s.URL.
 func (s Server) Dial(ctx context.Context) (Relay, error) {
 	client := &http.Client{
-		Transport: headers(s.Headers),
+		Transport: signer{s.Headers, sharedTransport()},
 		// A redirect would take the headers to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -68,12 +71,19 @@ func forward(server *mcp.Server, session *mcp.ClientSession, tool *mcp.Tool) (er
 	return nil
 }
 
-type headers map[string]string
+// sharedTransport serves all sessions, by the user's proxy and authorities.
+var sharedTransport = sync.OnceValue(func() *http.Transport { return proxy.OwnNetwork().Transport() })
 
-func (h headers) RoundTrip(request *http.Request) (*http.Response, error) {
+// A signer adds a server's headers to each request.
+type signer struct {
+	headers map[string]string
+	next    http.RoundTripper
+}
+
+func (s signer) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	for name, value := range h {
+	for name, value := range s.headers {
 		request.Header.Set(name, value)
 	}
-	return http.DefaultTransport.RoundTrip(request)
+	return s.next.RoundTrip(request)
 }

@@ -17,6 +17,7 @@ func TestMatch(t *testing.T) {
 		"api.example.test:443": true, "API.Example.test.:80": true, "a.b.cdn.test:443": true, "db.test:5432": true, "[::1]:8080": true,
 		"api.example.test:22": false, "xapi.example.test:443": false, "api.example.test.other.test:443": false,
 		"cdn.test:443": false, "xcdn.test:443": false, "db.test:443": false, ":443": false, "api.example.test": false,
+		"[other.test:443;.cdn.test]:443": false, "other.test／.cdn.test:443": false,
 	} {
 		if _, got := Match(hosts, address); got != want {
 			t.Errorf("%s: got %t", address, got)
@@ -43,7 +44,7 @@ func TestOnlyNamedHostsPass(t *testing.T) {
 			t.Fatal(err)
 		}
 		blocked := make(chan string, 1)
-		go Serve(t.Context(), listener, []string{open.Listener.Addr().String()}, func(host string) { blocked <- host })
+		go Exit{Hosts: []string{open.Listener.Addr().String()}, Blocked: func(host string) { blocked <- host }}.Serve(t.Context(), listener)
 		client := open.Client()
 		client.Transport.(*http.Transport).Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: listener.Addr().String()})
 		get := func(address string) string {

@@ -45,13 +45,13 @@ var installs = []string{
 	"~/.juliaup", "~/.swiftly", "~/.rubies", "~/.node_modules", "~/.terminfo", "~/.fonts", "~/R", "~/perl5", "~/sdk", "~/Android/Sdk", "~/mambaforge",
 }
 
-// installVariables name a toolchain, its libraries, or the certificates that it trusts. Each may be a list.
+// installVariables name a toolchain, its libraries, or a folder of the certificates that it trusts. Each may be a list.
 var installVariables = []string{
 	"GOROOT", "JAVA_HOME", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "ANDROID_HOME", "ANDROID_SDK_ROOT", "ANDROID_NDK_HOME", "DOTNET_ROOT", "FLUTTER_ROOT",
 	"CUDA_HOME", "CUDA_PATH", "VCPKG_ROOT", "EMSDK", "CC", "CXX", "RUSTC_WRAPPER", "SHELL", "PYTHONHOME", "TORCH_HOME", "UV_PROJECT_ENVIRONMENT",
 	"PYTHONPATH", "NODE_PATH", "GEM_PATH", "PERL5LIB", "R_LIBS_USER", "CLASSPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH",
 	"C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "GIT_EXEC_PATH", "GIT_TEMPLATE_DIR",
-	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
+	"SSL_CERT_DIR", "GIT_SSL_CAPATH",
 }
 
 // certificates are the settings that name the certificates which a tool trusts.
