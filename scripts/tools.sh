@@ -51,6 +51,7 @@ extras() {
 	npm   copilot        @github/copilot@1.0.102
 	npm   cline          cline@3.0.76
 	npm   gemini         @google/gemini-cli@0.72.0
+	provide from_mcode mcode @minimax-ai/code@0.9.3
 }
 
 # dsh names most of what it needs as peers, which npm cannot resolve, and does
@@ -119,6 +120,16 @@ from_dsh() {
 	read -ra packages <<<"$2"
 	"$0" node
 	PATH=$tools/bin:$PATH command npm install --prefix "$1" --legacy-peer-deps --no-audit --no-fund --loglevel error "${packages[@]}"
+	ln -s node_modules/.bin "$1/bin"
+}
+
+# Not --global, which takes no overrides. Its SQLite is built here, on the headers of the pinned Node.js.
+from_mcode() {
+	"$0" node
+	mkdir -p "$1"
+	echo '{"overrides": {"@trycua/cua-driver": "0.37.0"}}' >"$1/package.json"
+	# npm ignores overrides in a --prefix that is reached through a link.
+	(cd -P "$1" && PATH=$tools/bin:$PATH npm_config_nodedir=$tools/node command npm install --include=optional --no-audit --no-fund --loglevel error "$2")
 	ln -s node_modules/.bin "$1/bin"
 }
 
