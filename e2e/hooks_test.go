@@ -145,8 +145,4 @@ flow(main, agents = {"a": agent(), "b": agent(online = "none")})
 	if got, want := fmt.Sprint(execute(t, p, 0, "-f", "./use.star", "-a", "scripted").Value), "[4 False signed in: true false]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	p.Write("server.py", `raise SystemExit("no licence")`)
-	if reason := execute(t, p, 1, "-f", "./use.star", "-a", "scripted").Reason; !strings.Contains(reason, "MCP server mine") || !strings.Contains(reason, "no licence") {
-		t.Errorf("a broken server ends the run with %q", reason)
-	}
 }

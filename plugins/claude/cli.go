@@ -37,6 +37,7 @@ type cli struct {
 	limit     rateLimit // claude reports it only when it changes
 	turn      *turn     // nil between turns
 	ledger    ledger
+	servers   serverWatch
 	subagents map[string]*subagent          // by agent id
 	questions map[string]context.CancelFunc // those that wait for a person or the flow, by request id
 }
@@ -103,6 +104,7 @@ func (c *cli) read() error {
 		// Line types share field names but not their shapes. A field of another
 		// shape is left empty, and the rest is still decoded.
 		if err := jsonv2.Unmarshal(data, &l, lenient); err == nil || isOtherShape(err) {
+			c.watchServers(&l, data)
 			c.handle(&l)
 		}
 	}

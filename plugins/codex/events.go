@@ -66,6 +66,8 @@ func (s *session) notified(method string, params json.RawMessage) {
 		s.onGoal(&n)
 	case "account/rateLimits/updated":
 		s.limits = n.RateLimits
+	case serverStatusMethod:
+		s.onServerStatus(params)
 	case "model/rerouted":
 		s.emit(&n, plugin.Notice, fmt.Sprintf("codex goes from %s to %s", n.FromModel, n.ToModel))
 	case "error":

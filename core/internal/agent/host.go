@@ -29,6 +29,7 @@ var adapterKinds = map[plugin.EventKind]event.Kind{
 func (h host) Emit(reported []plugin.Event) {
 	// A reader that is slow to take these does not make the CLI silent.
 	defer h.pauseWatchdog()()
+	reported = h.takeServerNotices(reported)
 	h.locked(func() {
 		if h.turn != nil {
 			h.turn.activity.add(reported)

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,20 +12,24 @@ import (
 	"hmz.local/core/internal/scope"
 	"hmz.local/core/internal/toolserver"
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/failure"
 )
 
 // serverPatience allows for a server that is downloaded as it starts.
 const serverPatience = 2 * time.Minute
 
-// relayServers connects the user's MCP servers for as long as the CLI runs.
+// relayServers connects the user's MCP servers for as long as the CLI runs. It goes on without one that does not start.
 func (s *Session) relayServers(ctx context.Context, spec *plugin.Spec) error {
 	for _, server := range s.agent.Servers {
 		relay, err := s.connectServer(ctx, server)
 		if ctx.Err() != nil && err != nil {
 			return context.Cause(ctx)
-		} else if err != nil {
-			return failure.New(failure.Missing, "the MCP server %s of role %s does not answer: %v; mend it in the settings", server.Name, s.agent.Role, err)
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("it gave no answer in time: %w", err)
+		}
+		if err != nil {
+			s.tellOfServer(server.Name, plugin.ServerNotice(server.Name, err.Error(), "Mend it under `mcp` in hmz's settings."))
+			continue
 		}
 		offered, err := s.serveMCP(server.Name, relay)
 		s.releases, spec.MCP = append(s.releases, func() { relay.Close() }), append(spec.MCP, offered)
@@ -32,6 +38,26 @@ func (s *Session) relayServers(ctx context.Context, spec *plugin.Spec) error {
 		}
 	}
 	return nil
+}
+
+// takeServerNotices tells of the servers that the CLI could not start, and returns the other events.
+// Such a notice may quote a server's 429, which must not pass for the model's.
+func (s *Session) takeServerNotices(reported []plugin.Event) []plugin.Event {
+	return slices.DeleteFunc(reported, func(e plugin.Event) bool {
+		name, failed := e.FailedServer()
+		if failed {
+			s.tellOfServer(name, e)
+		}
+		return failed
+	})
+}
+
+// tellOfServer passes on the first notice about a server, however often the CLI is started.
+func (s *Session) tellOfServer(name string, notice plugin.Event) {
+	if _, told := s.unstarted.LoadOrStore(name, true); !told {
+		s.notice(notice.Text)
+		s.notify(notice.Text)
+	}
 }
 
 // connectServer starts a command in a fence of its own with the role's grant,
@@ -58,9 +84,9 @@ func (s *Session) connectServer(ctx context.Context, server toolserver.Server) (
 	relay, err := toolserver.Join(ctx, streams)
 	if err != nil {
 		streams.Close()
-		words := strings.TrimSpace(err.Error() + "\n" + lastWords(said))
+		words := lastWords(said)
 		words += "\n" + watch.Explain(ctx, words, scope.VarFlag+" ")
-		err = failure.New(failure.Missing, "%s", strings.TrimSpace(words))
+		err = fmt.Errorf("%w\n%s", err, strings.TrimSpace(words))
 	}
 	return relay, err
 }

@@ -40,6 +40,7 @@ type Session struct {
 
 	watch     atomic.Pointer[environment.Watch] // of the latest CLI process
 	usedTools atomic.Bool                       // since wire was opened, so the agent may have left a job running
+	unstarted sync.Map                          // the names of the MCP servers that the user has been told of
 
 	// mu guards the fields below, which the adapter's and the gateway's reports touch.
 	// The first five change only while neither is connected.
