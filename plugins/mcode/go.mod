@@ -2,7 +2,10 @@ module hmz.local/plugins/mcode
 
 go 1.26.0
 
-require hmz.local/sdk/plugin v0.0.0
+require (
+	gopkg.in/yaml.v3 v3.0.1
+	hmz.local/sdk/plugin v0.0.0
+)
 
 require github.com/coder/acp-go-sdk v0.20.0 // indirect
 

@@ -4,6 +4,15 @@ package main
 
 import "hmz.local/sdk/plugin"
 
+const (
+	// mcode reads neither by itself. The adapter puts them in its configuration.
+	keyVariable = "MINIMAX_API_KEY"
+	urlVariable = "MCODE_GATEWAY_URL"
+
+	globalURL = "https://api.minimax.io/anthropic"
+	chinaURL  = "https://api.minimaxi.com/anthropic"
+)
+
 var manifest = plugin.Manifest{
 	Name:        "mcode",
 	Version:     "0.1.0",
@@ -14,6 +23,7 @@ var manifest = plugin.Manifest{
 	VersionArgs: []string{"--version"},
 	Install:     "curl -fsSL https://filecdn.minimax.chat/public/install.sh | bash",
 	SignIn:      "mcode login --region global",
+	Tested:      []string{"0.9.3"},
 
 	Home:        plugin.Home{Env: "MINIMAX_DATA_DIR", Default: "~/.minimax"},
 	Credentials: []string{"home/auth", "home/config.yaml", "home/codex-auth.json"},
@@ -26,28 +36,27 @@ var manifest = plugin.Manifest{
 
 	Hushed: []string{
 		"MCODE_API_BASE_URL", "MCODE_AUTH_BASE_URL", "MCODE_AUTH_PROVIDER", "MCODE_CLIENT_ID", "MCODE_REGION",
-		"MCODE_GATEWAY_FORMAT", "MCODE_GATEWAY_MODEL", "MCODE_GATEWAY_URL", "MINIMAX_API_KEY", "MINIMAX_CN_API_KEY",
+		"MCODE_GATEWAY_FORMAT", "MCODE_GATEWAY_MODEL", "MCODE_PROVIDER_API_KEY", "MINIMAX_CN_API_KEY",
 	},
 	Ways: []plugin.Way{
 		{Name: "login", Help: "sign in with a global account", Login: []string{"login", "--region", "global"}},
 		{Name: "login-cn", Help: "sign in with an account of mainland China", Login: []string{"login", "--region", "cn"}},
-		keyWay("key", "a MiniMax API key of the global platform", "en"),
-		keyWay("key-cn", "a MiniMax API key of mainland China", "cn"),
+		keyWay("key", "a MiniMax API key of the global platform", map[string]string{"MAVIS_REGION": "en"}),
+		keyWay("key-cn", "a MiniMax API key of mainland China", map[string]string{"MAVIS_REGION": "cn", urlVariable: chinaURL}),
 	},
-	// No Hosts: its web search goes through the model's, so an offline role would not be offline.
+	Keys:       []plugin.Key{{Variable: keyVariable}},
+	Endpoint:   urlVariable,
+	DefaultURL: globalURL,
+	Dialect:    plugin.AnthropicMessages,
+	// No Hosts: a sign-in's web search goes through the model's, so an offline role would not be offline.
 
 	// Each model takes only some of these.
 	Efforts:      []string{"low", "medium", "high", "xhigh", "max"},
 	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanFork, plugin.CanInterrupt, plugin.CanCount, plugin.CanMCP},
 }
 
-// keyWay has mcode save the key in the account's config.yaml, from which its turns take it.
-func keyWay(name, help, region string) plugin.Way {
-	return plugin.Way{
-		Name: name, Help: help, Login: []string{"provider", "set-minimax-key"},
-		Asks: []plugin.Ask{{Variable: "MCODE_PROVIDER_API_KEY", Prompt: "API key", Secret: true}},
-		Sets: map[string]string{"MAVIS_REGION": region},
-	}
+func keyWay(name, help string, sets map[string]string) plugin.Way {
+	return plugin.Way{Name: name, Help: help, Asks: []plugin.Ask{{Variable: keyVariable, Prompt: "API key", Secret: true}}, Sets: sets}
 }
 
-func main() { plugin.Serve(manifest, open) }
+func main() { plugin.Serve(manifest, open, plugin.WithKeys(keyUse)) }

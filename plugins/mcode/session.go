@@ -15,10 +15,14 @@ import (
 // open leaves mcode's permission mode alone, since that is not the conversation's
 // own. The driver allows each request instead.
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
+	args, err := configArgs(ctx, host, spec)
+	if err != nil {
+		return nil, err
+	}
 	named := spec.Model
 	spec.Model = modelValue(named)
 	session, err := acp.Open(ctx, host, spec, acp.Quirks{
-		Command: plugin.Command{Args: []string{"acp"}}, SlashCommands: true,
+		Command: plugin.Command{Args: append([]string{"acp"}, args...)}, SlashCommands: true,
 		Reply: func(result json.RawMessage) { count(host, named, result) },
 	})
 	if failure.KindOf(err) == failure.Lost && strings.Contains(err.Error(), "cwd does not match") {

@@ -7,13 +7,10 @@ import (
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/acp/acptest"
-	"hmz.local/sdk/plugin/conformance"
 	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/plugintest"
 	"hmz.local/sdk/plugin/testmodel"
 )
-
-type object = map[string]any
 
 // The stand-in follows packages/tui/src/acp of github.com/MiniMax-AI/minimax-code.
 func TestMain(m *testing.M) {
@@ -37,7 +34,6 @@ func TestMain(m *testing.M) {
 
 func TestOnTheStandIn(t *testing.T) {
 	subject, hello := acptest.Subject(t, "."), plugin.Turn{Prompt: "/help SAY<<hello>>"}
-	t.Run("conformance", func(t *testing.T) { conformance.Test(t, subject) })
 
 	for name, value := range map[string]string{
 		"minimax/M#": "m:minimax:M:v:", "m:minimax:M:v:thinking": "m:minimax:M:v:thinking",

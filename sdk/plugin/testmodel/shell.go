@@ -26,6 +26,10 @@ func shellCall(tools []Tool, command string) *Call {
 		program := "text((await tools.exec_command(" + string(marshal(object{"cmd": command})) + ")).output)"
 		return &Call{Name: "exec", Arguments: marshal(program)}
 	}
+	if (Request{Tools: tools}).Offers("run_code") { // likewise
+		program := "return await tools.bash(" + string(marshal(object{"command": command})) + ")"
+		return &Call{Name: "run_code", Arguments: marshal(object{"code": program, "description": "scripted"})}
+	}
 	return nil
 }
 
