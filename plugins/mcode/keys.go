@@ -36,11 +36,13 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 	}
 	// A variable cannot hold a token for one provider and the key for another.
 	use.Routes = slices.DeleteFunc(use.Routes, func(r plugin.Route) bool { return slices.Contains(use.Held, r.Keys[0]) })
+	settings := survey.InHome("config.yaml", "mcp.json", "mcp/mcp.json")
 	for _, name := range survey.Set(keyVariable, "MINIMAX_CN_API_KEY", "MCODE_PROVIDER_API_KEY") {
-		if !slices.Contains(survey.Named, name) && !plugin.SettingsMatch(`\$\{`+name+`\b`, survey.InHome("config.yaml", "mcp.json", "mcp/mcp.json")...) {
-			use.Unused = append(use.Unused, name)
-		} else {
+		isWanted := slices.Contains(survey.Named, name) || plugin.SettingsMatch(`\$\{`+name+`\b`, settings...)
+		if isWanted {
 			use.Held = append(use.Held, name)
+		} else {
+			use.Unused = append(use.Unused, name)
 		}
 	}
 	return use

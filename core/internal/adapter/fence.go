@@ -37,7 +37,7 @@ func (l Listing) Needs(vars []string) *layout.CLI {
 
 	m := l.Manifest
 	cli := &layout.CLI{Places: l.Places(), Program: l.CLI.Path, State: m.State, Reads: m.Reads, Hosts: slices.Clone(m.Hosts)}
-	cli.NeedsHost = m.Dialect == "" && !m.Modelless
+	cli.NeedsHost = !m.Modelless
 	if m.Keychain && runtime.GOOS == "darwin" {
 		cli.State = append(slices.Clip(cli.State), "user/Library/Keychains") // a refresh writes it
 	}

@@ -57,6 +57,7 @@ func (a Agent) Needs(vars []string) *layout.CLI {
 	cli.Places = a.Places()
 	cli.State, cli.Reads = slices.Concat(cli.State, a.Account.Writes), slices.Concat(cli.Reads, a.Account.Reads)
 	cli.Hosts = slices.Concat(cli.Hosts, a.Account.Hosts)
+	cli.NeedsHost = cli.NeedsHost && !a.Gated() && !a.Relayed()
 	return cli
 }
 

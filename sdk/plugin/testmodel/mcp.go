@@ -17,6 +17,10 @@ func mcpCall(request Request, call Call) *Call {
 		program := fmt.Sprintf("text(await tools[ALL_TOOLS.find(t => t.name.endsWith(%s)).name](%s))", marshal("_"+call.Name), call.Arguments)
 		return &Call{Name: "exec", Arguments: marshal(program)}
 	}
+	if request.Offers("run_code") { // likewise
+		program := fmt.Sprintf("return await tools[Object.keys(tools).find(name => name.endsWith(%s))](%s)", marshal("_"+call.Name), call.Arguments)
+		return &Call{Name: "run_code", Arguments: marshal(object{"code": program, "description": "scripted"})}
+	}
 	return dispatch(request, call)
 }
 

@@ -84,7 +84,7 @@ type CLI struct {
 	State   []string `json:"state,omitempty"`
 	Reads   []string `json:"reads,omitempty"`
 	Hosts   []string `json:"hosts,omitempty"`
-	// NeedsHost says that only a host can lead it to a model, since no gateway speaks its API.
+	// NeedsHost says that only a host can lead it to a model, since no gateway does.
 	NeedsHost bool `json:"-"`
 }
 
