@@ -15,9 +15,11 @@ import (
 
 func init() {
 	addCLI(realCLI{program: "mcode", spec: "mcode/custom_provider:mine/mock-1", namesHost: true, untraced: true, extra: true, signIn: func(p *rig.Project, modelURL string) {
+		// The other tests leave run_code on, under which a command is two tool calls.
+		config := mcodeProvider(modelURL, "made-up") + "beta: {ptc: false}\n"
 		// Without the file, the first turn fails.
 		_ = os.MkdirAll(filepath.Join(p.Home, ".minimax"), 0o700)
-		_ = os.WriteFile(filepath.Join(p.Home, ".minimax/config.yaml"), []byte(mcodeProvider(modelURL, "made-up")), 0o600)
+		_ = os.WriteFile(filepath.Join(p.Home, ".minimax/config.yaml"), []byte(config), 0o600)
 	}})
 }
 
@@ -52,7 +54,8 @@ func TestRealCLIsMcodeKeepsItsKeyInTheGateway(t *testing.T) {
 				u.writeHome(".minimax/config.yaml", c.config)
 			}
 			if c.account != nil {
-				add := u.Command(append([]string{"account", "add", "mcode@work", "--env", "MINIMAX_API_KEY=${MINIMAX_API_KEY}"}, c.account...)...)
+				add := u.Command(append([]string{"account", "add", "mcode@work"}, c.account...)...)
+				add.Stdin = strings.NewReader(rig.Canary)
 				if ran := u.Wait(add); ran.Code != 0 {
 					t.Fatal(ran.Stderr)
 				}

@@ -17,14 +17,17 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if err != nil {
 		return nil, err
 	}
-	session, err := acp.Open(ctx, host, spec, acp.Quirks{
+	driver, err := acp.Open(ctx, host, spec, acp.Quirks{
 		Command: plugin.Command{Args: append([]string{"acp"}, args...)}, SlashCommands: true,
 		Reply: func(result json.RawMessage) { count(host, spec.Model, result) },
 	})
 	if failure.KindOf(err) == failure.Lost && strings.Contains(err.Error(), "cwd does not match") {
 		return nil, failure.New(failure.Unsupported, "mcode cannot move a conversation to %s; start a new session there", spec.Workdir)
 	}
-	return session, err
+	if err != nil {
+		return nil, err
+	}
+	return &session{Session: driver}, nil
 }
 
 // count reports a reply's tokens. They are the turn's own, and split as hmz splits them.
