@@ -101,7 +101,7 @@ func (s *subscriber) runOnce(command string) {
 }
 
 const lookAround = `curl -sS https://allowed.example.test/; curl -sS https://other.example.test/
-env | grep -i proxy; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -a '@127' | sort -u`
+env | grep -i proxy; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' '\n' | grep -a '[@]127' | sort -u`
 
 func TestOnRealCLIsAnOfflineRoleWorksBehindACompanysProxy(t *testing.T) {
 	t.Parallel()
