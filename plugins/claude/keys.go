@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -20,30 +18,34 @@ const (
 	assumeVendor = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"
 )
 
-// cloudKeys gives, for each switch to a provider that the gateway cannot stand in for, the variables that sign in there.
-var cloudKeys = map[string][]string{
-	"CLAUDE_CODE_USE_BEDROCK":                slices.Concat(plugin.AWSKeys, []string{"AWS_BEARER_TOKEN_BEDROCK"}),
-	"CLAUDE_CODE_USE_MANTLE":                 slices.Concat(plugin.AWSKeys, []string{"AWS_BEARER_TOKEN_BEDROCK"}),
-	"CLAUDE_CODE_USE_ANTHROPIC_AWS":          slices.Concat(plugin.AWSKeys, []string{"ANTHROPIC_AWS_API_KEY"}),
-	"CLAUDE_CODE_USE_FOUNDRY":                {"ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "AZURE_CLIENT_SECRET"},
-	"CLAUDE_CODE_USE_VERTEX":                 nil,
-	"CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": nil,
-	"CLAUDE_CODE_USE_GATEWAY":                nil,
-}
-
 // networkVariables choose claude's way out.
 var networkVariables = []string{"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED"}
 
-// keyUse leaves to claude the choice between a key and a sign-in. It gets a token in the
-// key's own variable, and so chooses as it would with the key.
+// keyUse says who pays, and what the gateway and the fence must do for that.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
-	fromSettings := map[string]string{}
-	if !survey.Account {
-		fromSettings = settingsEnv(survey)
+	settings := readSettings(survey)
+	fromSettings := settings.env
+	if survey.Account {
+		fromSettings = nil
 	}
-	env := maps.Clone(survey.Env)
-	maps.Copy(env, fromSettings)
+	use := routeKeys(survey, fromSettings)
+	use.Payer = payerOf(survey, settings, runtime.GOOS == "darwin")
+	use.Reach, use.Notes = openClouds(survey, settings)
+	if !slices.Contains(survey.Variables, apiKey) { // a key that is given to this CLI by name is meant for it
+		use.Declined = map[string][]string{apiKey: settings.declined()}
+	}
+	// Without its dialog claude would spend such a key, and the host can withhold only a variable.
+	isDeclined := func(ending string) bool { return strings.HasSuffix(strings.TrimSpace(settings.env[apiKey]), ending) }
+	if slices.ContainsFunc(settings.declined(), isDeclined) && len(switchedOn(over(survey, settings.env))) == 0 {
+		use.Refusal = fmt.Sprintf("claude would spend the %s of %s, which you have declined in claude; take it out of that file, or accept it in claude's /config", apiKey, settings.source[apiKey])
+	}
+	return use
+}
 
+// routeKeys leaves to claude the choice between a key and a sign-in. It gets a token in the
+// key's own variable, and so chooses as it would with the key.
+func routeKeys(survey plugin.Survey, fromSettings map[string]string) plugin.KeyUse {
+	env := over(survey, fromSettings)
 	var use plugin.KeyUse
 	var keys []string
 	for _, name := range survey.Set(manifest.KeyVariables()...) {
@@ -77,10 +79,8 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 
 // goesDirect reports whether claude must reach its model by itself, and what else it then signs in with.
 func goesDirect(env map[string]string) (needed []string, direct bool) {
-	for name, keys := range cloudKeys {
-		if (plugin.Cloud{Switch: name}).On(func(name string) string { return env[name] }) {
-			needed, direct = append(needed, keys...), true
-		}
+	for _, p := range switchedOn(env) {
+		needed, direct = append(needed, p.keys...), true
 	}
 	if env["CLAUDE_CODE_CLIENT_CERT"] != "" {
 		return append(needed, "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"), true
@@ -98,32 +98,6 @@ func networkOf(env map[string]string) map[string]string {
 		}
 	}
 	return network
-}
-
-// settingsEnv returns the variables that claude's files of settings lay over its environment.
-func settingsEnv(survey plugin.Survey) map[string]string {
-	state := filepath.Join(survey.Env["HOME"], ".claude.json")
-	if survey.Env[manifest.Home.Env] != "" {
-		state = filepath.Join(survey.Home, ".claude.json")
-	}
-	files := []string{ // the later wins
-		state, filepath.Join(survey.Home, "settings.json"),
-		filepath.Join(survey.Workdir, ".claude", "settings.json"), filepath.Join(survey.Workdir, ".claude", "settings.local.json"),
-	}
-	for _, managed := range []string{"/etc/claude-code", "/Library/Application Support/ClaudeCode"} {
-		parts, _ := filepath.Glob(managed + "/managed-settings.d/*.json") // the pattern is good
-		files = slices.Concat(files, []string{managed + "/managed-settings.json"}, parts)
-	}
-	env := map[string]string{}
-	for _, file := range files {
-		var settings struct{ Env map[string]any }
-		content, _ := plugin.ReadSettings(file)
-		_ = json.Unmarshal(content, &settings) // claude too goes on without a file that it cannot read
-		for name, value := range settings.Env {
-			env[name] = fmt.Sprint(value)
-		}
-	}
-	return env
 }
 
 // gatewayEnv returns the variables that keep claude at the gateway's address, and

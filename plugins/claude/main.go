@@ -47,7 +47,7 @@ var manifest = plugin.Manifest{
 		"ANTHROPIC_MODEL", "ANTHROPIC_SMALL_FAST_MODEL", "CLAUDE_CODE_SUBAGENT_MODEL",
 		"ANTHROPIC_DEFAULT_FABLE_MODEL", "ANTHROPIC_DEFAULT_OPUS_MODEL", "ANTHROPIC_DEFAULT_SONNET_MODEL", "ANTHROPIC_DEFAULT_HAIKU_MODEL",
 		"CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR",
-		"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_MANTLE",
+		"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY",
 	},
 	Ways:    ways,
 	Recipes: recipes,
@@ -60,6 +60,10 @@ var manifest = plugin.Manifest{
 	},
 	Moves: map[string]string{"config/anthropic": configDir},
 
+	NamesPayer: true,
+	Surveyed:   surveyed,
+	Context:    plugin.ContextSize{Variable: "CLAUDE_CODE_MAX_CONTEXT_TOKENS", Least: 64000},
+
 	Endpoint:   baseURL,
 	DefaultURL: "https://api.anthropic.com",
 	Dialect:    plugin.AnthropicMessages,
@@ -70,17 +74,23 @@ var manifest = plugin.Manifest{
 		Hosts: []string{"bedrock-runtime.{region}.amazonaws.com", "bedrock.{region}.amazonaws.com", "sts.{region}.amazonaws.com"},
 		Reads: []string{"user/.aws"},
 	}, {
+		Switch: "CLAUDE_CODE_USE_MANTLE", Endpoint: "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+		Region: "AWS_REGION", DefaultRegion: "us-east-1",
+		Hosts: []string{"bedrock-mantle.{region}.api.aws", "sts.{region}.amazonaws.com"},
+		Reads: []string{"user/.aws"},
+	}, {
 		Switch: "CLAUDE_CODE_USE_VERTEX", Endpoint: "ANTHROPIC_VERTEX_BASE_URL",
 		Region: "CLOUD_ML_REGION", DefaultRegion: "us-east5",
 		Hosts: []string{
 			"{region}-aiplatform.googleapis.com", "aiplatform.googleapis.com", "oauth2.googleapis.com",
-			"aiplatform.{region}.rep.googleapis.com", // for the regions "us" and "eu"
+			"aiplatform.{region}.rep.googleapis.com",                                    // for the regions "us" and "eu"
+			"sts.googleapis.com", "iamcredentials.googleapis.com", "www.googleapis.com", // for federation and service accounts
 		},
 		Reads: []string{"user/.config/gcloud"},
 	}, {
 		Switch: "CLAUDE_CODE_USE_FOUNDRY", Endpoint: "ANTHROPIC_FOUNDRY_BASE_URL",
 		Region: "ANTHROPIC_FOUNDRY_RESOURCE",
-		Hosts:  []string{"{region}.services.ai.azure.com"},
+		Hosts:  []string{"{region}.services.ai.azure.com", "login.microsoftonline.com"},
 		Reads:  []string{"user/.azure"},
 	}},
 

@@ -8,7 +8,7 @@ const (
 	endpointKey = "CODEX_PROVIDER_KEY"
 )
 
-var onBedrock = []string{"--config", "model_provider=amazon-bedrock"}
+var onBedrock = []string{"--config", "model_provider=" + bedrock}
 
 var ways = []plugin.Way{
 	{Name: "login", Help: "sign in with ChatGPT", Login: []string{"login"}},

@@ -20,6 +20,9 @@ const (
 	ownProvider = "provider "
 )
 
+// ownVendor is the id of the provider that codex uses by default.
+const ownVendor = "openai"
+
 // userConfig is what config.toml says of where the model is.
 type userConfig struct {
 	Provider  string `toml:"model_provider"`
@@ -28,11 +31,19 @@ type userConfig struct {
 	Profiles  map[string]struct {
 		Provider string `toml:"model_provider"`
 	} `toml:"profiles"`
-	Providers map[string]struct {
-		URL     string            `toml:"base_url"`
-		Key     string            `toml:"env_key"`
-		Headers map[string]string `toml:"env_http_headers"`
-	} `toml:"model_providers"`
+	Providers map[string]providerConfig `toml:"model_providers"`
+	Store     string                    `toml:"cli_auth_credentials_store"`
+}
+
+type providerConfig struct {
+	URL          string                           `toml:"base_url"`
+	Key          string                           `toml:"env_key"`
+	Headers      map[string]string                `toml:"env_http_headers"`
+	FixedHeaders map[string]string                `toml:"http_headers"`
+	Token        string                           `toml:"experimental_bearer_token"`
+	Helper       any                              `toml:"auth"`
+	SignsIn      bool                             `toml:"requires_openai_auth"`
+	AWS          struct{ Region, Profile string } `toml:"aws"`
 }
 
 func readConfig(home string) (config userConfig) {
@@ -45,19 +56,43 @@ func readConfig(home string) (config userConfig) {
 
 // keyUse follows the provider that codex would choose.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
+	config := readConfig(survey.Home)
+	id := cmp.Or(config.Profiles[config.Profile].Provider, config.Provider, ownVendor)
+	if survey.Account {
+		id = accountsProvider(survey.Args)
+	}
+	if bedrockHosts[id] != "" {
+		return bedrockUse(survey, config.Providers[id], id)
+	}
+	use := routeKeys(survey, config, id)
+	use.Payer = payerOf(survey, config, id)
+	return use
+}
+
+// accountsProvider returns the one that an account's arguments choose.
+func accountsProvider(args []string) string {
+	id := ownVendor
+	for _, arg := range args {
+		if value, chooses := strings.CutPrefix(arg, "model_provider="); chooses {
+			id = strings.Trim(value, `"'`)
+		}
+	}
+	return id
+}
+
+// exportedURL is where an exported key goes.
+func exportedURL(survey plugin.Survey, config userConfig) string {
+	address := cmp.Or(survey.Env[endpointURL], config.OpenAIURL, survey.Env["OPENAI_BASE_URL"], survey.Env["OPENAI_API_BASE"], manifest.DefaultURL)
+	return strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
+}
+
+func routeKeys(survey plugin.Survey, config userConfig, id string) plugin.KeyUse {
 	if survey.Account {
 		return plugin.KeyUse{Held: survey.Variables}
 	}
-	config := readConfig(survey.Home)
-	id := cmp.Or(config.Profiles[config.Profile].Provider, config.Provider, "openai")
 	exported := survey.Set(manifest.KeyVariables()...)
-	switch {
-	case id == "amazon-bedrock":
-		return plugin.KeyUse{Held: slices.Concat(plugin.AWSKeys, []string{"AWS_BEARER_TOKEN_BEDROCK"}), Unused: exported}
-	case id == "openai" && len(exported) > 0:
-		address := cmp.Or(survey.Env[endpointURL], config.OpenAIURL, survey.Env["OPENAI_BASE_URL"], survey.Env["OPENAI_API_BASE"], manifest.DefaultURL)
-		address = strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
-		return plugin.KeyUse{Routes: []plugin.Route{{Name: exportedKey, URL: address, Keys: exported[:1]}}, Unused: exported[1:]}
+	if id == ownVendor && len(exported) > 0 {
+		return plugin.KeyUse{Routes: []plugin.Route{{Name: exportedKey, URL: exportedURL(survey, config), Keys: exported[:1]}}, Unused: exported[1:]}
 	}
 	provider := config.Providers[id]
 	route := plugin.Route{Name: ownProvider + id, URL: cmp.Or(provider.URL, manifest.DefaultURL+"/v1"), Keys: survey.Set(provider.Key), Headers: provider.Headers}

@@ -45,6 +45,10 @@ var manifest = plugin.Manifest{
 	// Not .env, which may hold keys.
 	Shared: []string{"config.toml", "hooks.json", "hooks", "rules", "AGENTS.md", "AGENTS.override.md", "agents", "prompts", "skills", "plugins"},
 
+	NamesPayer: true,
+	Surveyed:   plugin.AWSVariables,
+	Context:    plugin.ContextSize{Args: []string{"--config", "model_context_window=" + plugin.TokensPlaceholder}, Least: 32000},
+
 	Authority:       "CODEX_CA_CERTIFICATE",
 	Endpoint:        endpointURL, // codex does not read it; under an account, the adapter makes a provider of it
 	EndpointAliases: []string{"OPENAI_BASE_URL", "OPENAI_API_BASE"},

@@ -75,6 +75,20 @@ type Catalog struct {
 	Pattern string `json:"pattern,omitempty"`
 }
 
+// TokensPlaceholder stands for the size in ContextSize.Args.
+const TokensPlaceholder = "{tokens}"
+
+// A ContextSize says how to tell a CLI how many tokens its model can hold, which it cannot know of a local one.
+type ContextSize struct {
+	Variable string   `json:"variable,omitempty"` // it takes the number
+	Args     []string `json:"args,omitempty"`     // they follow the adapter's own, and one holds "{tokens}"
+	// Least is the size below which the CLI has too little room to work.
+	Least int `json:"least,omitempty"`
+}
+
+// CanTell reports whether there is any way.
+func (c ContextSize) CanTell() bool { return c.Variable != "" || len(c.Args) > 0 }
+
 // Hush returns m with every variable that its ways, keys, clouds and
 // endpoint use added to Hushed. [Serve] does this, so Hushed need list only the rest.
 func (m Manifest) Hush() Manifest {

@@ -2,6 +2,8 @@ package plugin
 
 import (
 	"cmp"
+	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -23,6 +25,39 @@ type Cloud struct {
 	Keys []string `json:"keys,omitempty"`
 }
 
+// A Reach is what a CLI needs of its fence to sign in to a provider, and to ask it.
+type Reach struct {
+	Reads []string `json:"reads,omitempty"` // as Manifest.Reads, or whole paths
+	Hosts []string `json:"hosts,omitempty"`
+}
+
+// Add takes in what another has.
+func (r *Reach) Add(other Reach) {
+	r.Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Reads, other.Reads))))
+	r.Hosts = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Hosts, other.Hosts))))
+}
+
+// ReachOf returns the files and the servers that the values name, each as a whole path or a URL. It skips any other.
+func ReachOf(values ...string) (r Reach) {
+	for _, value := range values {
+		if host := HostIn(value); host != "" {
+			r.Hosts = append(r.Hosts, host)
+		} else if filepath.IsAbs(value) {
+			r.Reads = append(r.Reads, value)
+		}
+	}
+	return r
+}
+
+// HostIn returns the host, and any port, of a URL. It is "" for anything else, and for a pattern.
+func HostIn(address string) string {
+	parsed, err := url.Parse(strings.TrimSpace(address))
+	if err != nil || parsed.Scheme == "" || strings.Contains(parsed.Host, "*") {
+		return ""
+	}
+	return parsed.Host
+}
+
 // On reports whether the CLI's environment switches it to c.
 func (c Cloud) On(getenv func(string) string) bool {
 	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(getenv(c.Switch))))
@@ -40,10 +75,15 @@ func (m Manifest) CloudKeys(getenv func(string) string) (names []string) {
 
 // RegionalHosts returns Hosts with the region filled in. A region that is not
 // one label of a host name opens none of the hosts that would hold it.
-func (c Cloud) RegionalHosts(getenv func(string) string) (hosts []string) {
-	region := strings.ToLower(cmp.Or(getenv(c.Region), c.DefaultRegion))
+func (c Cloud) RegionalHosts(getenv func(string) string) []string {
+	return InRegion(cmp.Or(getenv(c.Region), c.DefaultRegion), c.Hosts...)
+}
+
+// InRegion is [Cloud.RegionalHosts] for a region that is known.
+func InRegion(region string, patterns ...string) (hosts []string) {
+	region = strings.ToLower(region)
 	isLabel := region != "" && strings.Trim(region, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
-	for _, host := range c.Hosts {
+	for _, host := range patterns {
 		if isLabel || !strings.Contains(host, regionPlaceholder) {
 			hosts = append(hosts, strings.ReplaceAll(host, regionPlaceholder, region))
 		}

@@ -25,10 +25,16 @@ type Survey struct {
 	// Account is what [Spec.HasAccount] will say, and Variables is [Spec.Variables].
 	Account   bool     `json:"account,omitempty"`
 	Variables []string `json:"variables,omitempty"`
+	// Args are the account's own, as its [Way] gave them.
+	Args []string `json:"args,omitempty"`
+	// Direct says that the user wants no gateway, so that the host will open no [Route].
+	Direct bool `json:"direct,omitempty"`
+	// Trusted says that the user trusts the project. Only then may its settings add to a [Reach].
+	Trusted bool `json:"trusted,omitempty"`
 	// Named are the variables that the user has given to the run by name.
 	Named []string `json:"named,omitempty"`
 	// Env has each variable that is not empty. One that is no secret has its own value if the
-	// manifest hushes it, or if it is HOME, XDG_* or *_BASE_URL. Any other has the value "${NAME}".
+	// manifest hushes or surveys it, or if it is HOME, XDG_* or *_BASE_URL. Any other has the value "${NAME}".
 	Env map[string]string `json:"env"`
 }
 
@@ -58,6 +64,16 @@ type KeyUse struct {
 	Network map[string]string `json:"network,omitempty"`
 	// Refusal, unless "", stops the run. It names the cause and the next step.
 	Refusal string `json:"refusal,omitempty"`
+
+	// Payer is for a manifest with NamesPayer.
+	Payer Payer `json:"payer,omitzero"`
+	// Declined gives, for a variable, the endings of the keys that the user has turned down in the
+	// CLI. If the variable holds such a key, the host withholds it, says so, and asks again.
+	Declined map[string][]string `json:"declined,omitempty"`
+	// Reach is what the CLI's own fence must open for the provider that it would use.
+	Reach Reach `json:"reach,omitzero"`
+	// Notes are for the user, at the run's start.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // A Route is a server to which a CLI would send keys from its variables. The host

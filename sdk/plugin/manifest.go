@@ -104,6 +104,12 @@ type Manifest struct {
 	DefaultURL string `json:"default_url,omitempty"`
 	// RoutesKeys says that the adapter answers [KeysCommand]. [Serve] fills it in.
 	RoutesKeys bool `json:"routes_keys,omitempty"`
+	// NamesPayer says that its answer has a [Payer]. The host then asks at every run, and not only where a key is set.
+	NamesPayer bool `json:"names_payer,omitempty"`
+	// Surveyed are more variables whose values a [Survey] holds. Each may end in "*".
+	Surveyed []string `json:"surveyed,omitempty"`
+	// Context says how the CLI is told the size of a model's context.
+	Context ContextSize `json:"context,omitzero"`
 	// Ways are the ways to make an account, the usual one first.
 	Ways []Way `json:"ways,omitempty"`
 	// Recipes are other vendors' servers that an account can use.

@@ -19,6 +19,12 @@ func (m Manifest) validateAccounts(require requirement) {
 		pattern, err := regexp.Compile(m.Catalog.Pattern)
 		require(err == nil && pattern.NumSubexp() == 1, "the catalog's pattern must be a regular expression with one group")
 	}
+	for _, name := range m.Surveyed {
+		require(ValidVariable(strings.TrimSuffix(name, "*")), "%q cannot name a variable", name)
+	}
+	require(m.Context.Variable == "" || ValidVariable(m.Context.Variable), "%q cannot name a variable", m.Context.Variable)
+	require(len(m.Context.Args) == 0 || strings.Contains(strings.Join(m.Context.Args, " "), TokensPlaceholder),
+		"the context's arguments must hold %s", TokensPlaceholder)
 	for _, shared := range m.Shared {
 		require(fs.ValidPath(shared) && shared != "." && m.Home != Home{}, "shared %q must name a file or folder under the home", shared)
 	}

@@ -42,6 +42,7 @@ type Account struct {
 	Models          []string `json:"models,omitempty"`       // in place of the catalogue; the first is the default
 	AddedModels     []string `json:"added_models,omitempty"` // beside the catalogue
 	DisallowedTools []string `json:"disallowed_tools,omitempty"`
+	Context         int      `json:"context,omitempty"` // how many tokens its models hold; 0 leaves that to the server or the CLI
 
 	stored bool // false for one that is built in, or only in the settings
 }

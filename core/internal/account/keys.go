@@ -24,12 +24,15 @@ type Occasion struct {
 	Around         Surroundings
 	// Shared names the variables that the user gives to the flow's commands too. They are left as they are.
 	Shared []string
+	// Trusted says that the user trusts the project's settings for the CLI.
+	Trusted bool
 }
 
 // KeepKeys puts behind the gateway the keys that the CLI would take from its variables by
 // itself, and withholds those that it would not use. Its home and its settings stay as they are.
+// It also learns who pays, and what the fence must open for that.
 func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasion) (Launch, error) {
-	if l.Upstream != nil || l.direct {
+	if l.Upstream != nil || l.direct && !listing.Manifest.NamesPayer {
 		return l, nil
 	}
 	vars := settings.Environ(l.Vars)
@@ -38,8 +41,21 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasi
 		known = settings.Environ(slices.Concat(on.Around.Known, l.Vars))
 	}
 	use, err := l.survey(ctx, listing, on, known)
+	l.Declined = declinedOf(use, known)
+	if len(l.Declined) > 0 {
+		for _, name := range l.Declined {
+			l.Secrets = append(slices.Clip(l.Secrets), secret.Clean(known[name]))
+			delete(known, name)
+			delete(vars, name)
+		}
+		use, err = l.survey(ctx, listing, on, known)
+	}
 	if err != nil {
 		return l, err
+	}
+	l.learn(listing, use)
+	if l.direct {
+		use.Unused = nil
 	}
 	named := slices.AppendSeq(slices.Clone(on.Shared), maps.Keys(settings.Environ(on.Around.Given)))
 	isShared := func(name string) bool { return slices.Contains(on.Shared, name) }
@@ -52,7 +68,7 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasi
 	}
 	for _, route := range use.Routes {
 		relay := newRelay(route, known, networkOf(listing.Manifest, use.Network, known))
-		if relay.Host() == "" || slices.ContainsFunc(relay.variables(), isShared) {
+		if l.direct || relay.Host() == "" || slices.ContainsFunc(relay.variables(), isShared) {
 			use.Held = append(use.Held, relay.variables()...)
 			continue
 		}
@@ -77,6 +93,9 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasi
 			l.Held, l.Secrets = append(l.Held, name), append(l.Secrets, known[name])
 		}
 	}
+	if l.direct {
+		l.Held = nil // the user has asked for that
+	}
 	l.Vars = nil
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		l.Vars = append(l.Vars, name+"="+vars[name])
@@ -95,11 +114,12 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion
 		Name: listing.Name, Model: on.Model, Workdir: on.Workdir, Home: cmp.Or(l.Home, listing.Home(on.Workdir)),
 		Account: l.Name != "" || len(l.Variables) > 0, Variables: l.Variables, Env: map[string]string{},
 		Named: slices.AppendSeq(slices.Clone(on.Shared), maps.Keys(settings.Environ(on.Around.Given))),
+		Args:  l.Args, Direct: l.direct, Trusted: on.Trusted,
 	}
 	anySecret := false
 	for name, value := range known {
 		isSecret := IsSecret(m, name, value) || strings.HasSuffix(name, "_HEADERS")
-		isOpen := slices.Contains(hushed, name) || strings.HasSuffix(name, "_BASE_URL") || name == "HOME" || strings.HasPrefix(name, "XDG_")
+		isOpen := slices.Contains(hushed, name) || m.Surveys(name) || strings.HasSuffix(name, "_BASE_URL") || name == "HOME" || strings.HasPrefix(name, "XDG_")
 		switch {
 		case value == "":
 		case isOpen && !isSecret:
@@ -108,7 +128,7 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion
 			survey.Env[name], anySecret = "${"+name+"}", anySecret || isSecret
 		}
 	}
-	if !anySecret { // which spares most runs the adapter's start
+	if !anySecret && !m.NamesPayer { // which spares most runs the adapter's start
 		return plugin.KeyUse{}, nil
 	}
 	use, err := listing.Keys(ctx, survey)

@@ -38,12 +38,18 @@ type Launch struct {
 	// the variables with a key that the agent can read.
 	Relays []Relay
 	Held   []string
+	// Declined and Notes are from it too: the variables with a key that the user has turned
+	// down in the CLI, which the CLI does not get, and what else the user must know.
+	Declined, Notes []string
 
 	Secrets         []string // values to mask
 	DefaultModel    string
 	DisallowedTools []string
 
 	server       *gateway.Upstream // what the variables point at, also if it goes direct
+	payer        plugin.Payer      // as the adapter names it
+	keyVariable  string            // the account's own variable that held the server's key
+	context      *contextSize      // nil without an account
 	fingerprints map[string]string
 	direct       bool // the user wants its keys to pass by the gateway
 	byVariable   bool // a variable names its home, which is then left as it is
@@ -162,6 +168,7 @@ func (l *Launch) variables(a Account, listing adapter.Listing, user *settings.Se
 // enter applies all that sets an account apart from the CLI's own sign-in.
 func (l *Launch) enter(a Account, m plugin.Manifest, own map[string]string) (err error) {
 	l.Name = a.Name
+	l.context = &contextSize{stated: a.Context}
 	if len(a.Models) > 0 {
 		l.DefaultModel = a.Models[0]
 	}

@@ -24,12 +24,8 @@ func serverOf(m plugin.Manifest, vars map[string]string) *gateway.Upstream {
 		return nil
 	}
 	server := &gateway.Upstream{URL: strings.TrimRight(cmp.Or(secret.Clean(vars[m.Endpoint]), m.DefaultURL), "/"), Headers: map[string]string{}}
-	for _, key := range m.Keys {
-		if value := secret.Clean(vars[key.Variable]); value != "" {
-			server.Key, server.Bearer = value, key.Bearer
-			break
-		}
-	}
+	key := keyIn(m, vars)
+	server.Key, server.Bearer = secret.Clean(vars[key.Variable]), key.Bearer
 	for _, name := range headerVariables(m) {
 		for line := range strings.Lines(vars[name]) {
 			if header, value, ok := strings.Cut(line, ":"); ok {
@@ -38,6 +34,16 @@ func serverOf(m plugin.Manifest, vars map[string]string) *gateway.Upstream {
 		}
 	}
 	return server
+}
+
+// keyIn returns the first of the manifest's keys that is set, if any.
+func keyIn(m plugin.Manifest, vars map[string]string) plugin.Key {
+	for _, key := range m.Keys {
+		if secret.Clean(vars[key.Variable]) != "" {
+			return key
+		}
+	}
+	return plugin.Key{}
 }
 
 func headerVariables(m plugin.Manifest) []string {
@@ -69,6 +75,7 @@ func (l *Launch) route(a Account, m plugin.Manifest, own map[string]string) erro
 		return err
 	}
 	if l.server = server; server.Key != "" {
+		l.keyVariable = keyIn(m, own).Variable
 		l.Secrets = append(l.Secrets, server.Key)
 	} else if a.Recipe == "" {
 		return nil // a sign-in that goes through a proxy

@@ -3,7 +3,6 @@ package adapter
 import (
 	"context"
 	"encoding/json"
-	"net/url"
 	"runtime"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/fence/layout"
+	"hmz.local/sdk/plugin"
 )
 
 // addressEndings mark the variables of a manifest that hold an address.
@@ -64,13 +64,9 @@ func (l Listing) Needs(vars []string) *layout.CLI {
 // hostOf returns the host, and any port, of a URL or a bare address. It leaves out a password.
 func hostOf(address string) string {
 	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
-		address = "//" + address
+		address = "https://" + address
 	}
-	parsed, err := url.Parse(address)
-	if err != nil || strings.Contains(parsed.Host, "*") {
-		return ""
-	}
-	return parsed.Host
+	return plugin.HostIn(address)
 }
 
 // Installed returns the places of every adapter's CLI. silent names the adapters that gave no manifest.

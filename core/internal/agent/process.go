@@ -23,6 +23,7 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 	if listing.CLI.Path == "" {
 		return nil, failure.New(failure.Adapter, "adapter %s starts a CLI but names no program in its manifest", listing.Name)
 	}
+	agent.Account = agent.Account.WithContext(ctx, listing, agent.Model, h.far == nil, func(text string) { h.note("%s", text) })
 	vars := slices.Clone(agent.Account.Vars)
 	for name, value := range command.Env {
 		vars = append(vars, name+"="+value)

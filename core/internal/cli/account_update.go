@@ -18,6 +18,7 @@ func accountFlags() []cli.Flag {
 		&cli.StringFlag{Name: "url", Usage: "the model server's `URL`"},
 		&cli.StringFlag{Name: "models", Usage: "its whole list of models, `A,B`; the first is the default"},
 		&cli.StringFlag{Name: "add-models", Usage: "models `A,B` to list beside the catalogue"},
+		&cli.StringFlag{Name: "context", Usage: "its models hold `TOKENS`, such as 64k (default: ask a local server)"},
 		&cli.StringFlag{Name: "disallow", Usage: "the CLI's tools `A,B` that the model is not offered"},
 		repeated("set", "", "give it the variable `NAME=VALUE`, which is no key"),
 		&cli.StringFlag{Name: "home", Usage: "adopt `DIR`, a home of the CLI's that exists"},
@@ -55,6 +56,11 @@ func applyFlags(c *cli.Context, m plugin.Manifest, into *account.Account) error 
 			*field = commaList(c.String(flag))
 		}
 	}
+	if c.IsSet("context") {
+		if err := into.StateContext(m, c.String("context")); err != nil {
+			return err
+		}
+	}
 	if c.IsSet("home") {
 		if err := into.Adopt(m, c.String("home")); err != nil {
 			return err
@@ -73,7 +79,7 @@ func (a *app) accountUpdateCommand() *cli.Command {
 	return &cli.Command{
 		Name: "update", Usage: "change what the options name, and leave the rest",
 		UsageText:   "hmz account update CLI@NAME [--key] [OPTIONS]",
-		Description: `An empty value, as in --models="", clears a list, a home or a program.`,
+		Description: `An empty value, as in --models="", clears a list, a context, a home or a program.`,
 		Flags: slices.Concat([]cli.Flag{toggle("key", "replace its key, from stdin or a hidden prompt")},
 			accountFlags(), []cli.Flag{repeated("unset", "", "take the variable `NAME` away")}),
 		Action: a.keyAction(2, a.accountUpdate),

@@ -78,7 +78,7 @@ func Examine(ctx context.Context, workspace string) []Finding {
 		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr).but(spelling.OfDefaults()),
 		found("files", "plugins.lock", fmt.Sprintf("%d adapters pinned", len(lock.Pins)), lockErr),
 		git(ctx),
-	}, adapters(listings), accounts(listings, user), fenceHere())
+	}, adapters(listings), signIns(ctx, listings, user, workspace), accounts(listings, user), fenceHere())
 }
 
 // reportsFault stops no run, so nothing else would tell of it.

@@ -78,7 +78,7 @@ func (r *Run) place(ctx context.Context, role flow.Role, chosen spec.Agent) (_ a
 		return agent.Agent{}, err
 	}
 	model := cmp.Or(chosen.Model, launch.DefaultModel)
-	launch, abroad, err := r.keepKeys(ctx, listing, chosen.Account, launch, account.Occasion{Model: model, Around: around})
+	launch, abroad, err := r.keepKeys(ctx, listing, chosen.Account, launch, account.Occasion{Model: model, Around: around, Trusted: r.user.Scopes.Consent(role.Name).TrustProject})
 	faults := []error{err}
 	for _, misfit := range Misfits(role, chosen, listing) {
 		faults = append(faults, fmt.Errorf("role %s: %s", role.Name, misfit))

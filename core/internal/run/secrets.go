@@ -38,6 +38,9 @@ func (r *Run) separateSecrets() {
 	r.notes = append(r.notes, withheldNotes(r.scopes, r.places(), withheld, r.request.Workspace)...)
 	r.hushed = hushed
 	r.commandVars = r.scopes.Environment.Over(inherited)
+	for _, a := range r.places() { // its own note says more
+		withheld = slices.DeleteFunc(withheld, func(name string) bool { return slices.Contains(a.Account.Declined, name) })
+	}
 	if slices.Sort(withheld); len(withheld) > 0 {
 		r.notes = append(r.notes, "only the agents, not the flow's commands, get "+strings.Join(withheld, ", "))
 	}

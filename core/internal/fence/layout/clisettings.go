@@ -32,6 +32,11 @@ func (p Places) Mentions(names []string, workdir string) (found []Mention) {
 	return found
 }
 
+// AnyExists reports whether the CLI has any sign-in or settings.
+func (p Places) AnyExists(workdir string) bool {
+	return slices.ContainsFunc(slices.Concat(p.Credentials, p.Config), func(entry string) bool { return exists(p.locate(entry, workdir)) })
+}
+
 // settingsFiles yields the path and the text of each of the CLI's files of settings, and if asked of the project's too.
 func (p Places) settingsFiles(workdir string, ofProject bool) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
