@@ -70,6 +70,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 	for _, note := range r.notes {
 		stream.note(note)
 	}
+	r.tellWhoPays(stream)
 	for _, gap := range r.gaps {
 		envs.site.Tell(machine.Notice{Text: gap, Gap: true})
 	}

@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/event"
 )
 
-// whoPays returns the note that names what each role spends, or none if no role has a model.
-// Roles that spend the same are named together.
-func (r *Run) whoPays() []string {
+// tellWhoPays names what each role spends, unless none has a model. Roles that spend the same are
+// named together. It is a notice, since `hmz exec --json` leaves notes out.
+func (r *Run) tellWhoPays(stream *stream) {
 	var chains []string
 	roles := map[string][]string{}
 	for _, lineup := range r.agents {
@@ -27,12 +29,12 @@ func (r *Run) whoPays() []string {
 		roles[chain] = append(roles[chain], lineup.Role)
 	}
 	if len(chains) == 0 {
-		return nil
+		return
 	}
 	for i, chain := range chains {
 		chains[i] = fmt.Sprintf("for %s: %s", strings.Join(roles[chain], ", "), chain)
 	}
-	return []string{"who pays " + strings.Join(chains, "; ")}
+	stream.Emit(event.Event{At: time.Now(), Kind: event.Notice, Text: "who pays " + strings.Join(chains, "; ")})
 }
 
 // payerOf adds the payer on other machines, where that differs. Only a session knows where its CLI runs.

@@ -121,7 +121,7 @@ func Prepare(ctx context.Context, request Request) (*Run, error) {
 		}
 		return nil, r.masker.Error(err)
 	}
-	r.notes = slices.Concat(slips, r.notes, r.whoPays())
+	r.notes = append(slips, r.notes...)
 	return r, nil
 }
 
