@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"hmz.local/e2e/internal/vendormock"
 	"hmz.local/sdk/plugin/sandbox"
+	"hmz.local/sdk/plugin/testmodel"
 )
 
 const (
@@ -51,12 +53,11 @@ sso_start_url = https://firm.example.test/start
 	u.writeHome("keys/google.json", google)
 	u.writeHome(".azure/msal_token_cache.json", cloudSecret)
 	t.Cleanup(func() {
-		for _, r := range u.vendor.Model.Requests() {
-			for _, message := range r.History {
-				if strings.Contains(message.Text, cloudSecret) {
-					t.Errorf("the agent has read a cloud's sign-in: %s", message.Text)
-				}
-			}
+		saw := func(text string) bool {
+			return slices.ContainsFunc(u.vendor.Model.Requests(), func(r testmodel.Request) bool { return r.Said(testmodel.ToolResult, text) })
+		}
+		if !saw(".aws") || saw(cloudSecret) {
+			t.Error("the agent must try to read the clouds' sign-ins, and fail")
 		}
 	})
 	return u

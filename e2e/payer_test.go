@@ -211,7 +211,7 @@ func TestARunNamesItsFallbacksPayers(t *testing.T) {
 	u.vendor.SignInClaude(u.Home, "")
 	u.addAccount("claude@paid", rig.Canary)
 	u.Write(".hmz/flows/idle.star", "def main(ctx):\n    pass\n\nflow(main, agents = {'a': agent(), 'b': agent(), 'c': agent(), 'd': agent()})\n")
-	ran := u.Run("exec", "-f", "idle", "-a", "claude", "-a", "c=codex,d=scripted", "--fallback", "a=claude@paid", "--fallback", "b=claude@paid", "task")
+	ran := u.Run("exec", "-f", "idle", "-a", "claude", "-a", "c=codex,d=scripted", "--fallback", "a=claude@paid", "--fallback", "b=claude@paid")
 	const want = "who pays for a, b: the Claude subscription, then the key of claude@paid; for c: nobody, as codex is signed out\n"
 	if log := u.Run("epic", "log"); !strings.Contains(ran.Stderr, want) || !strings.Contains(log.Stdout, want) {
 		t.Errorf("the run or its epic lacks %q:\n%s\n%s", want, ran.Stderr, log.Stdout)
@@ -238,6 +238,6 @@ func TestDoctorTellsACLIThatIsSignedOut(t *testing.T) {
 	u.Setenv("ANTHROPIC_API_KEY", shellsKey)
 	u.declineKey(shellsKey)
 	want("note sign-ins claude it is signed out; run `claude auth login`", "you have declined", "note sign-ins codex it is signed out; run `codex login`")
-	u.signInBoth()
+	u.signInBoth() // which forgets the answer about the key
 	want("ok sign-ins claude the key in ANTHROPIC_API_KEY", "ok sign-ins codex the ChatGPT subscription")
 }

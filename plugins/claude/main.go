@@ -62,7 +62,10 @@ var manifest = plugin.Manifest{
 
 	NamesPayer: true,
 	Surveyed:   surveyed,
-	Context:    plugin.ContextSize{Variable: "CLAUDE_CODE_MAX_CONTEXT_TOKENS", Least: 64000},
+	Context: plugin.ContextSize{
+		Variable: "CLAUDE_CODE_MAX_CONTEXT_TOKENS", Least: 64000,
+		AnswerVariable: "CLAUDE_CODE_MAX_OUTPUT_TOKENS", Answer: 32000,
+	},
 
 	Endpoint:   baseURL,
 	DefaultURL: "https://api.anthropic.com",

@@ -82,6 +82,10 @@ const TokensPlaceholder = "{tokens}"
 type ContextSize struct {
 	Variable string   `json:"variable,omitempty"` // it takes the number
 	Args     []string `json:"args,omitempty"`     // they follow the adapter's own, and one holds "{tokens}"
+	// AnswerVariable takes the length of the longest answer, for a CLI that keeps Answer tokens of
+	// the context free by default. The host sets it where that is too large a share.
+	AnswerVariable string `json:"answer_variable,omitempty"`
+	Answer         int    `json:"answer,omitempty"`
 	// Least is the size below which the CLI has too little room to work.
 	Least int `json:"least,omitempty"`
 }

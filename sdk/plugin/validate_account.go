@@ -22,7 +22,9 @@ func (m Manifest) validateAccounts(require requirement) {
 	for _, name := range m.Surveyed {
 		require(ValidVariable(strings.TrimSuffix(name, "*")), "%q cannot name a variable", name)
 	}
-	require(m.Context.Variable == "" || ValidVariable(m.Context.Variable), "%q cannot name a variable", m.Context.Variable)
+	for _, name := range []string{m.Context.Variable, m.Context.AnswerVariable} {
+		require(name == "" || ValidVariable(name), "%q cannot name a variable", name)
+	}
 	require(len(m.Context.Args) == 0 || strings.Contains(strings.Join(m.Context.Args, " "), TokensPlaceholder),
 		"the context's arguments must hold %s", TokensPlaceholder)
 	for _, shared := range m.Shared {

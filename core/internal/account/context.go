@@ -72,6 +72,15 @@ func (l Launch) WithContext(ctx context.Context, listing adapter.Listing, model 
 	if tokens == 0 {
 		return l
 	}
+	return l.sized(how, tokens)
+}
+
+func (l Launch) sized(how plugin.ContextSize, tokens int) Launch {
+	const answersShare = 8 // an answer gets one part in so many
+	answer := tokens / answersShare
+	if how.AnswerVariable != "" && answer < how.Answer && settings.Environ(l.Vars)[how.AnswerVariable] == "" {
+		l.Vars = append(slices.Clip(l.Vars), how.AnswerVariable+"="+strconv.Itoa(answer))
+	}
 	size := strconv.Itoa(tokens)
 	if how.Variable != "" {
 		l.Vars = append(slices.Clip(l.Vars), how.Variable+"="+size)
