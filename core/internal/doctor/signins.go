@@ -60,9 +60,13 @@ func isBare(l adapter.Listing, launch account.Launch, workspace string) bool {
 	if m.Unverified || m.Keychain || len(m.Credentials) == 0 || len(launch.Secrets) > 0 {
 		return false
 	}
-	vars := settings.Environ(launch.Vars)
-	if slices.ContainsFunc(m.Hushed, func(name string) bool { return vars[name] != "" }) {
-		return false
+	for name, value := range settings.Environ(launch.Vars) {
+		// A CLI of many vendors knows more keys than its manifest names.
+		if value != "" && (slices.Contains(m.Hushed, name) || strings.HasSuffix(name, "_API_KEY")) {
+			return false
+		}
 	}
-	return !l.Places().AnyExists(workspace)
+	places := l.Places()
+	places.Config = slices.Concat(places.Config, []string{"work/.env", "user/.env", "home/.env"}) // some CLIs take keys from these
+	return !places.AnyExists(workspace)
 }

@@ -17,7 +17,7 @@ func TestOnlyABareCLIIsCalledSignedOut(t *testing.T) {
 		keychain, unverified bool
 	}{
 		"bare": {}, "a sign-in": {file: ".tool/auth.json"}, "settings": {file: ".tool/settings.json"}, "a project's settings": {file: "tool.json"},
-		"a key": {variable: "TOOL_KEY"}, "a server": {variable: "TOOL_URL"}, "a keychain": {keychain: true}, "never run": {unverified: true},
+		"a file of variables": {file: ".env"}, "a key": {variable: "TOOL_KEY"}, "a server": {variable: "TOOL_URL"}, "a keychain": {keychain: true}, "never run": {unverified: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			home := t.TempDir()
