@@ -44,7 +44,6 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasi
 	l.Declined = declinedOf(use, known)
 	if len(l.Declined) > 0 {
 		for _, name := range l.Declined {
-			l.Secrets = append(slices.Clip(l.Secrets), secret.Clean(known[name]))
 			delete(known, name)
 			delete(vars, name)
 		}
