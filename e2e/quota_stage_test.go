@@ -27,21 +27,26 @@ func newPlanHolder(t *testing.T, cli string, plans ...*vendormock.Plan) planHold
 	u.Env = append(u.Env, u.mock.Env()...)
 	u.mock.Model.SetScript(stepper)
 	for i, plan := range plans {
-		home := filepath.Join(u.Home, "."+cli+strings.Repeat("-two", i))
-		switch {
-		case cli == "codex":
-			u.mock.SignInCodex(home)
-		case i == 0:
-			u.mock.SignInClaude(u.Home, "")
-		default:
-			u.mock.SignInClaude(u.Home, home)
-		}
-		u.mock.Subscribe(plan)
-		if i > 0 {
+		if home := u.signIn(i, plan); i > 0 {
 			u.addAccount("", cli+"@two", "--home", home)
 		}
 	}
 	return u
+}
+
+// signIn returns the CLI's home, which is its own for an i of 0.
+func (u planHolder) signIn(i int, plan *vendormock.Plan) string {
+	home := filepath.Join(u.Home, "."+u.cli+strings.Repeat("-two", i))
+	switch {
+	case u.cli == "codex":
+		u.mock.SignInCodex(home)
+	case i == 0:
+		u.mock.SignInClaude(u.Home, "")
+	default:
+		u.mock.SignInClaude(u.Home, home)
+	}
+	u.mock.Subscribe(plan)
+	return home
 }
 
 // stepper obeys the last prompt of the form "NAME takes N steps". Each step is a command that adds

@@ -72,6 +72,8 @@ func TestRealCLIsRestASpentSubscription(t *testing.T) {
 		u.hmz(0, []string{cli + ": spent (", "work was asked 1 time(s)"}, "exec", "-f", "once", "-a", cli, "--fallback", cli+"@two", "work takes 1 steps")
 		u.hmz(3, []string{"waiting 59m"}, "exec", "-f", "once", "-a", cli, "-b", "duration=1s", "more takes 0 steps")
 		u.wantLedger(one, mockLedger{Refused: 1})
+		u.signIn(0, &mockPlan{}) // as with the CLI's own command
+		u.hmz(0, []string{"more was asked"}, "exec", "-f", "once", "-a", cli, "-b", "duration=3m", "more takes 0 steps")
 	})
 }
 

@@ -42,7 +42,7 @@ func toolHook(moment plugin.Moment, tool string, input json.RawMessage) plugin.H
 // onCallback runs with c.mu held.
 func (c *cli) onCallback(id string, request controlRequest) {
 	if request.Callback == beforeRequest {
-		c.replyLater(id, c.awaitLeave)
+		c.onBeforeRequest(id)
 		return
 	}
 	var event struct {

@@ -75,10 +75,16 @@ const beforeRequest plugin.Moment = "before_request"
 
 var beforeRequestEvents = []string{"UserPromptSubmit", "PostToolBatch"}
 
-// awaitLeave lets claude send its next request, unless the host knows of a limit.
-func (c *cli) awaitLeave(ctx context.Context) any {
-	if err := c.host.Ready(ctx); err != nil {
-		return object{"continue": false, "stopReason": err.Error()}
-	}
-	return object{}
+// onBeforeRequest lets claude send its next request, unless the host knows of a limit. It runs with c.mu held.
+func (c *cli) onBeforeRequest(id string) {
+	aside := c.turn != nil && c.turn.aside
+	c.replyLater(id, func(ctx context.Context) any {
+		if aside {
+			return object{}
+		}
+		if err := c.host.Ready(ctx); err != nil {
+			return object{"continue": false, "stopReason": err.Error()}
+		}
+		return object{}
+	})
 }

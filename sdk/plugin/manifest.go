@@ -52,7 +52,8 @@ type Manifest struct {
 	// conversation. Each holds "{id}", so that none matches a shared store.
 	Sessions []string `json:"sessions,omitempty"`
 	// Credentials are the CLI's sign-in files. Each starts with "home/" (under
-	// Home), "user/" (under ~) or "config/" (under $XDG_CONFIG_HOME).
+	// Home), "user/" (under ~) or "config/" (under $XDG_CONFIG_HOME). Put first
+	// the one that a new sign-in rewrites: when it changes, the host forgets the account's limits.
 	Credentials []string `json:"credentials,omitempty"`
 
 	// State, Config and Reads shape the fence. Each entry names one file or

@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/adapter"
@@ -62,3 +64,12 @@ func (a Agent) Needs(vars []string) *layout.CLI {
 }
 
 func (a Agent) home(workdir string) string { return layout.Home(a.Places().Home, workdir) }
+
+// SignInFile returns the file in the CLI's home that holds its sign-in, or "" if it has none.
+func (a Agent) SignInFile(workdir string) string {
+	credentials := a.Adapter.Manifest.Credentials
+	if len(credentials) == 0 || !strings.HasPrefix(credentials[0], "home/") {
+		return ""
+	}
+	return filepath.Join(a.home(workdir), strings.TrimPrefix(credentials[0], "home/"))
+}

@@ -21,7 +21,8 @@ const (
 
 // A Reading is the latest that is known of a subscription.
 type Reading struct {
-	Windows []Window `json:"windows"` // the shortest first
+	Windows []Window  `json:"windows"` // the shortest first
+	SeenAt  time.Time `json:"seen_at"` // the newest report
 	// PaidUntil is when the plan is back, while the vendor bills requests on top of it.
 	PaidUntil time.Time `json:"paid_until,omitzero"`
 }
@@ -38,6 +39,7 @@ type Window struct {
 
 // NewReading returns what can be believed of an adapter's report.
 func NewReading(report plugin.Quota, now time.Time) (reading Reading) {
+	reading.SeenAt = now
 	for _, w := range report.Windows {
 		if w.Length <= 0 || math.IsNaN(w.Used) || w.Used < 0 {
 			continue
@@ -59,7 +61,7 @@ func NewReading(report plugin.Quota, now time.Time) (reading Reading) {
 
 // With returns the reading with a newer one laid over it.
 func (r Reading) With(newer Reading) Reading {
-	merged := Reading{Windows: slices.Clone(r.Windows), PaidUntil: newer.PaidUntil}
+	merged := Reading{Windows: slices.Clone(r.Windows), SeenAt: newer.SeenAt, PaidUntil: newer.PaidUntil}
 	for _, w := range newer.Windows {
 		i := slices.IndexFunc(merged.Windows, func(old Window) bool { return old.Seconds == w.Seconds && old.Family == w.Family })
 		if i < 0 {
@@ -130,12 +132,4 @@ func (p Payer) Reading(now time.Time) Reading {
 }
 
 // Age returns how old the newest report is.
-func (r Reading) Age(now time.Time) time.Duration {
-	var newest time.Time
-	for _, w := range r.Windows {
-		if w.SeenAt.After(newest) {
-			newest = w.SeenAt
-		}
-	}
-	return max(0, now.Sub(newest))
-}
+func (r Reading) Age(now time.Time) time.Duration { return max(0, now.Sub(r.SeenAt)) }

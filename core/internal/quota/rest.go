@@ -13,6 +13,7 @@ func IsLimit(kind failure.Kind) bool { return kind == failure.Throttled || kind 
 
 // A Rest is a time in which a payer is left alone.
 type Rest struct {
+	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
 	// Model is the one that met the limit, as its place names it. "" is the CLI's default.
 	Model string `json:"model"`
@@ -24,7 +25,7 @@ type Rest struct {
 // RestAfter returns the rest that follows a model's limit. Vendors set rates for each
 // model, and a quota for the whole account unless they say otherwise.
 func RestAfter(limit *failure.Error, model string, until time.Time) Rest {
-	return Rest{Until: until, Model: model, Family: limit.Family, All: limit.Kind == failure.Spent && limit.Family == ""}
+	return Rest{Since: time.Now(), Until: until, Model: model, Family: limit.Family, All: limit.Kind == failure.Spent && limit.Family == ""}
 }
 
 // Covers reports whether a model must keep the rest.

@@ -3,6 +3,8 @@ package quota
 import (
 	"fmt"
 	"math"
+	"os"
+	"slices"
 	"time"
 
 	"hmz.local/sdk/plugin/failure"
@@ -19,6 +21,8 @@ type Seat struct {
 	ExtraUsage bool
 	// Metered says that it is on a key, which is billed for each request.
 	Metered bool
+	// SignIn is the file of its sign-in, or "". What was learnt before that last changed may be another subscription's.
+	SignIn string
 }
 
 // Limit returns what keeps a seat from taking a request now, or nil. Of several
@@ -30,11 +34,11 @@ func (s Seat) Limit(now time.Time, reserve float64) (limit *failure.Error) {
 		}
 	}
 	for _, rest := range s.Rests(now) {
-		if rest.Covers(s.Model) {
+		if rest.Covers(s.Model) && s.holds(rest.Since) {
 			hold(failure.Throttled, rest.Until, "it has met a limit")
 		}
 	}
-	reading := s.Reading(now)
+	reading := s.current(now)
 	if !s.ExtraUsage {
 		hold(failure.Spent, reading.PaidUntil, "its plan is used up, and extra usage costs money; `extra_usage: true` in a role's settings allows that")
 	}
@@ -50,12 +54,28 @@ func (s Seat) Limit(now time.Time, reserve float64) (limit *failure.Error) {
 	return limit
 }
 
+// holds reports whether what was learnt at that time is still of the same sign-in.
+func (s Seat) holds(learnt time.Time) bool {
+	info, err := os.Stat(s.SignIn)
+	return err != nil || !info.ModTime().After(learnt) || info.ModTime().After(time.Now())
+}
+
+// current returns the part of the reading that holds.
+func (s Seat) current(now time.Time) Reading {
+	reading := s.Reading(now)
+	if !s.holds(reading.SeenAt) {
+		return Reading{}
+	}
+	reading.Windows = slices.DeleteFunc(reading.Windows, func(w Window) bool { return !s.holds(w.SeenAt) })
+	return reading
+}
+
 func (s Seat) countsIn(w Window) bool { return w.Family == "" || inFamily(s.Model, w.Family) }
 
 // Headroom returns the share that is left of the seat's fullest window, if any is known.
 func (s Seat) Headroom(now time.Time) (left float64, known bool) {
 	left = 1
-	for _, w := range s.Reading(now).Windows {
+	for _, w := range s.current(now).Windows {
 		if s.countsIn(w) {
 			left, known = min(left, 1-w.Used), true
 		}

@@ -47,7 +47,9 @@ func (r *Run) lineUp(ctx context.Context, role flow.Role, chosen spec.Agent) (ag
 	}
 	for i, a := range lineup.All() {
 		payer := quota.Payer{CLI: a.Adapter.Name, Account: lineup.Chain.Places[i].Account, Key: a.Account.Mark()}
-		lineup.Chain.Seats = append(lineup.Chain.Seats, quota.Seat{Payer: payer, Model: a.Model, ExtraUsage: a.Consent.ExtraUsage, Metered: a.Gated()})
+		lineup.Chain.Seats = append(lineup.Chain.Seats, quota.Seat{
+			Payer: payer, Model: a.Model, ExtraUsage: a.Consent.ExtraUsage, Metered: a.Gated(), SignIn: a.SignInFile(r.request.Workspace),
+		})
 	}
 	return lineup, errors.Join(faults...)
 }

@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/budget"
 	"hmz.local/core/internal/live"
+	"hmz.local/core/internal/quota"
 )
 
 func TestWhatItShows(t *testing.T) {
@@ -17,10 +18,11 @@ func TestWhatItShows(t *testing.T) {
 		Budget: budget.Limits{Duration: new(time.Hour), Cost: new(5.0)}, Seconds: 1790, Ticking: true, At: now.Add(-10 * time.Second),
 		Branches: []live.Branch{{ID: "0.10", Op: "exec", About: "make", Since: now}, {ID: "0.2", Op: "turn", About: "actor", Since: now}},
 		Resting:  []live.Rest{{Account: "a@work", Until: now.Add(time.Hour)}},
+		Quotas:   []live.Quota{{Account: "a@home", Reading: quota.Reading{Windows: []quota.Window{{Name: "week", Used: 0.75}}, SeenAt: now.Add(-time.Minute)}}},
 		Clients:  []string{"ann@tui"}, Claim: "ann@tui",
 	}
 	screen := strings.Join(strings.Fields(ansi.Strip(strings.Join(new(Monitor).Lines(status, now, 40, 40), "\n"))), " ")
-	for _, want := range []string{"30m00s of 1h00m ━━━━┄┄┄┄", "unknown of $5.00", "0 ❯ │ 0.2 turn actor 0s │ 0.10 exec", "a@work", "in 1h00m", "ann@tui has the questions"} {
+	for _, want := range []string{"30m00s of 1h00m ━━━━┄┄┄┄", "unknown of $5.00", "0 ❯ │ 0.2 turn actor 0s │ 0.10 exec", "a@work", "in 1h00m", "a@home week 25% left, seen", "ann@tui has the questions"} {
 		if !strings.Contains(screen, want) {
 			t.Errorf("want %q in %s", want, screen)
 		}

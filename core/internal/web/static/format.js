@@ -48,7 +48,6 @@ export function percent(share) {
 }
 
 /** What is left of a subscription, and how old that news is. @param {import("./types.js").Reading} reading */
-export function headroom({ windows }) {
-  const seen = Math.max(...windows.map((window) => Date.parse(window.seen_at)));
+export function headroom({ windows, seen_at: seen }) {
   return [...windows.map((window) => `${window.name} ${percent(1 - window.used)} left`), `seen ${ago(seen)}`].join(", ");
 }

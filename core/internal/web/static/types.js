@@ -29,7 +29,7 @@
  */
 
 /** @typedef {{cli: string, name: string, way: string, recipe: string, route: string, url: string, fingerprints: Record<string, string>, adopted: boolean, stored: boolean, resting_until?: string, quota?: Reading, error: string}} Account */
-/** @typedef {{windows: {name: string, used: number, seen_at: string}[]}} Reading */
+/** @typedef {{windows: {name: string, used: number}[], seen_at: string}} Reading */
 /** @typedef {{spec: string, to: string[], tries: number, policy: string, timeout: string}} Fallback */
 /** @typedef {{backend: string, name: string, where: string, workdir: string, image: string, fallback: string[]}} Runtime */
 
