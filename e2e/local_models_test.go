@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -61,5 +63,18 @@ flow(main, agents = {"agent": agent()})
 				t.Errorf("these requests are compactions: %v; want the third to be the first", compacts)
 			}
 		})
+	}
+}
+
+func TestAContextIsStatedInTheAccount(t *testing.T) {
+	t.Parallel()
+	u := newMockedUser(t, "codex")
+	u.addAccount("codex@lab", "made-up", "--context", "48k")
+	if ran := u.Run("account", "update", "codex@lab", "--context", "lots"); ran.Code != 2 || !strings.Contains(ran.Stderr, "such as 32768 or 64k") {
+		t.Errorf("a size that is none gives exit code %d:\n%s", ran.Code, ran.Stderr)
+	}
+	stored, err := os.ReadFile(filepath.Join(u.Home, ".hmz/providers/codex/lab/provider.json"))
+	if err != nil || !strings.Contains(string(stored), `"context": 48000`) {
+		t.Errorf("the account has no such size (%v)", err)
 	}
 }

@@ -241,3 +241,23 @@ func TestDoctorTellsACLIThatIsSignedOut(t *testing.T) {
 	u.signInBoth() // which forgets the answer about the key
 	want("ok sign-ins claude the key in ANTHROPIC_API_KEY", "ok sign-ins codex the ChatGPT subscription")
 }
+
+// A sign-in stays here, so another machine spends an exported key in its place, unless that was declined.
+func TestARunNamesThePayerOnAnotherMachine(t *testing.T) {
+	t.Parallel()
+	sandbox.Program(t, "codex")
+	u := newMockedUser(t, "claude")
+	u.signInBoth()
+	u.exportBoth()
+	u.declineKey(shellsKey)
+	far, _ := sshTarget(t, u.Project)
+	u.Write(".hmz/flows/idle.star", "def main(ctx):\n    pass\n\nflow(main, agents = {'a': agent(), 'b': agent()}, envs = {'far': env()})\n")
+	ran := u.Run("exec", "--json", "-f", "idle", "-a", "a=claude,b=codex", "-e", "far="+far.spec+"/~")
+	want := map[string]string{
+		"a": "the Claude subscription (where claude runs on another machine, that machine's own sign-in)",
+		"b": "the ChatGPT subscription (where codex runs on another machine, the key in OPENAI_API_KEY)",
+	}
+	if got := payersSaid(ran); !maps.Equal(got, want) {
+		t.Errorf("the run says %q\n%s", got, ran.Stderr)
+	}
+}

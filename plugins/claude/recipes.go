@@ -43,6 +43,16 @@ var recipes = elsewhere([]plugin.Recipe{{
 	URL:    "http://localhost:1234", Keyless: true,
 	Caveats: []string{"Give the model a context of over 25k tokens.", "If the server requires authentication, its API token is the key."},
 }, {
+	Name: "llama-cpp", Description: "a local model, served by llama.cpp",
+	Source: "https://huggingface.co/blog/ggml-org/anthropic-messages-api-in-llamacpp",
+	URL:    "http://localhost:8080", Keyless: true,
+	Caveats: []string{"Give each of the server's slots a context of 64k tokens or more."},
+}, {
+	Name: "vllm", Description: "a local model, served by vLLM",
+	Source: "https://docs.vllm.ai/en/stable/serving/integrations/claude_code/",
+	URL:    "http://localhost:8000", Keyless: true,
+	Caveats: []string{"Start the server with tool calling on."},
+}, {
 	Name: "litellm", Description: "your own LiteLLM proxy",
 	Source:  "https://docs.litellm.ai/docs/proxy/client_setup/claude_code",
 	Caveats: []string{"The key is a virtual key, and each model a model_name from the proxy's configuration."},
