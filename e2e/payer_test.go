@@ -84,15 +84,15 @@ const (
 	chatGPTPlan = "chatgpt.com eyJ"
 )
 
-// declineKey adds the answer that claude's dialog stores.
-func (u mockedUser) declineKey(key string) {
+// declineKey stores the answer of claude's dialog about shellsKey.
+func (u mockedUser) declineKey() {
 	u.t.Helper()
 	state, _ := os.ReadFile(filepath.Join(u.Home, ".claude.json")) // there may be none
 	rest := strings.Replace(string(state), "{", ",", 1)
 	if rest == "" {
 		rest = "}"
 	}
-	u.writeHome(".claude.json", `{"customApiKeyResponses": {"approved": [], "rejected": ["`+key[len(key)-20:]+`"]}`+rest)
+	u.writeHome(".claude.json", `{"customApiKeyResponses": {"approved": [], "rejected": ["`+shellsKey[len(shellsKey)-20:]+`"]}`+rest)
 }
 
 func (u mockedUser) signInBoth() {
@@ -106,7 +106,7 @@ func (u mockedUser) exportBoth() {
 }
 
 // The mixes that are marked rare run only under `make test-clis`.
-func TestARunSaysTrulyWhoPays(t *testing.T) {
+func TestARunOfRealCLIsSaysTrulyWhoPays(t *testing.T) {
 	t.Parallel()
 	const company = "llm.example.test"
 	for name, c := range map[string]struct {
@@ -130,7 +130,7 @@ func TestARunSaysTrulyWhoPays(t *testing.T) {
 		"a declined key, and a key with no sign-in": {setUp: func(u mockedUser) {
 			u.vendor.SignInClaude(u.Home, "")
 			u.exportBoth()
-			u.declineKey(shellsKey)
+			u.declineKey()
 		}, roles: []paidRole{
 			{agent: "claude", says: "the Claude subscription", gets: claudePlan},
 			{agent: "codex", says: "the key in OPENAI_API_KEY", gets: "api.openai.com exported-for-codex"},
@@ -138,7 +138,7 @@ func TestARunSaysTrulyWhoPays(t *testing.T) {
 		"the built-in accounts": {rare: true, setUp: func(u mockedUser) {
 			u.signInBoth()
 			u.exportBoth()
-			u.declineKey(shellsKey)
+			u.declineKey()
 		}, roles: []paidRole{
 			{agent: "claude@local", says: "the Claude subscription", gets: claudePlan},
 			{agent: "claude@env", says: "the key in ANTHROPIC_API_KEY", gets: "api.anthropic.com " + shellsKey},
@@ -236,7 +236,7 @@ func TestDoctorTellsACLIThatIsSignedOut(t *testing.T) {
 		}
 	}
 	u.Setenv("ANTHROPIC_API_KEY", shellsKey)
-	u.declineKey(shellsKey)
+	u.declineKey()
 	want("note sign-ins claude it is signed out; run `claude auth login`", "you have declined", "note sign-ins codex it is signed out; run `codex login`")
 	u.signInBoth() // which forgets the answer about the key
 	want("ok sign-ins claude the key in ANTHROPIC_API_KEY", "ok sign-ins codex the ChatGPT subscription")
@@ -249,7 +249,7 @@ func TestARunNamesThePayerOnAnotherMachine(t *testing.T) {
 	u := newMockedUser(t, "claude")
 	u.signInBoth()
 	u.exportBoth()
-	u.declineKey(shellsKey)
+	u.declineKey()
 	far, _ := sshTarget(t, u.Project)
 	u.Write(".hmz/flows/idle.star", "def main(ctx):\n    pass\n\nflow(main, agents = {'a': agent(), 'b': agent()}, envs = {'far': env()})\n")
 	ran := u.Run("exec", "--json", "-f", "idle", "-a", "a=claude,b=codex", "-e", "far="+far.spec+"/~")
