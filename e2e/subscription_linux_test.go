@@ -87,8 +87,8 @@ func toolStep(tool string, input any, want string) step {
 	return step{testmodel.Reply{Call: &testmodel.Call{Name: tool, Arguments: arguments}}, want}
 }
 
-// take has the agent take the steps in one turn, and returns the result of each.
-func (s *subscriber) take(prompt string, steps ...step) []string {
+// take has the agent take the steps in one turn, and checks the result of each.
+func (s *subscriber) take(prompt string, steps ...step) {
 	s.t.Helper()
 	var mu sync.Mutex
 	var results []string
@@ -120,7 +120,6 @@ func (s *subscriber) take(prompt string, steps ...step) []string {
 			s.t.Errorf("step %d gave %.2000q, which lacks %q", i, results[i], step.want)
 		}
 	}
-	return results
 }
 
 // wantUnseen fails if a request for a model holds one of the texts.

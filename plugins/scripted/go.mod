@@ -4,8 +4,6 @@ go 1.26.0
 
 require hmz.local/sdk/plugin v0.0.0
 
-require pgregory.net/rapid v1.3.0 // indirect
-
 require (
 	github.com/fatih/color v1.13.0 // indirect
 	github.com/golang/protobuf v1.5.4 // indirect

@@ -33,7 +33,7 @@ func (h host) Quota(report plugin.Quota) {
 		h.run.Abort(failure.New(failure.Storage, "cannot keep the quota of %s: %v", seat.Payer, err))
 	}
 	if firstPaid && seat.ExtraUsage {
-		h.notice("the plan of " + seat.Payer.String() + " is used up, so its requests are now paid extra usage")
+		h.notice("the plan of " + seat.String() + " is used up, so its requests are now paid extra usage")
 	}
 }
 

@@ -17,7 +17,7 @@ func headroomOf(lineup agent.Lineup) (all []effect.Headroom) {
 		if left, known := seat.Headroom(now); known {
 			reading := seat.Reading(now)
 			all = append(all, effect.Headroom{
-				Account: seat.Payer.String(), Model: seat.Model, Headroom: left, Windows: reading.Windows, Age: reading.Age(now).Seconds(),
+				Account: seat.String(), Model: seat.Model, Headroom: left, Windows: reading.Windows, Age: reading.Age(now).Seconds(),
 			})
 		}
 	}
@@ -39,7 +39,7 @@ func (d *desk) resting() (rests []live.Rest) {
 		if limit == nil {
 			continue
 		}
-		if rest := (live.Rest{Account: seat.Payer.String(), Until: limit.ResetAt.UTC()}); !slices.Contains(rests, rest) {
+		if rest := (live.Rest{Account: seat.String(), Until: limit.ResetAt.UTC()}); !slices.Contains(rests, rest) {
 			rests = append(rests, rest)
 		}
 	}
@@ -56,7 +56,7 @@ func (d *desk) quotas() (quotas []live.Quota) {
 		}
 		seen[seat.Payer] = true
 		if reading := seat.Reading(time.Now()); len(reading.Windows) > 0 {
-			quotas = append(quotas, live.Quota{Account: seat.Payer.String(), Reading: reading})
+			quotas = append(quotas, live.Quota{Account: seat.String(), Reading: reading})
 		}
 	}
 	return quotas
