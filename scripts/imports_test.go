@@ -18,7 +18,7 @@ var layers = []layer{
 	{"front", []string{"cli", "daemon", "progress", "tui", "web"}},
 	{"run", []string{"run", "checkpoint", "trace", "doctor", "export", "flowverse", "flowtest", "gc", "live", "setup", "solo"}},
 	{"flow", []string{"flow", "effect", "journal"}},
-	{"agent", []string{"agent", "account", "adapter", "failover", "environment", "gateway", "tether", "toolfence", "toolserver"}},
+	{"agent", []string{"agent", "account", "adapter", "failover", "quota", "environment", "gateway", "tether", "toolfence", "toolserver"}},
 	{"machine", []string{"copies", "fence", "machine", "mirror", "profile", "supervisor"}},
 	{"base", []string{
 		"atomicfile", "budget", "bundle", "crash", "epic", "event", "excerpt", "filelock", "filesync", "gitrepo", "grant",
