@@ -62,7 +62,7 @@ CLI_TESTS := TestCLIs|RealCLIs|Claude|Codex|Kimi|Dsh|Opencode
 test-clis:
 	scripts/tools.sh --all
 	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) $(filter ./plugins/% ./sdk/%,$(PACKAGES))
-	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) ./e2e -run '$(CLI_TESTS)'
+	CI=true HMZ_ALL_CLIS=1 go test -count=1 -timeout 40m -parallel $(PARALLEL) ./e2e -run '$(CLI_TESTS)' -night-items 60
 
 # The shipped flows and the fence, with every real toolchain. None may be skipped.
 # It needs root on Debian, to install Maven and to act as an ordinary user.

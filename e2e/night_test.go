@@ -14,7 +14,7 @@ import (
 	"hmz.local/sdk/plugin/testmodel"
 )
 
-var nightItems = flag.Int("night-items", 60, "how many items TestANightOnClaude works through")
+var nightItems = flag.Int("night-items", 24, "how many items TestANightOnClaude works through")
 
 // Two small subscriptions fill up again and again, one has a rate too, and hmz is killed half way.
 func TestANightOnClaude(t *testing.T) {

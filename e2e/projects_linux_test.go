@@ -32,7 +32,7 @@ type realProject struct {
 
 var realProjects = []realProject{
 	{
-		name: "pip in an active venv, with pre-commit", archives: []string{"python", "pre-commit"}, inCI: "without namespaces",
+		name: "pip in an active venv, with pre-commit", archives: []string{"python", "pre-commit"},
 		vars:  []string{"VIRTUAL_ENV=$WORK/.venv", "PATH=$VIRTUAL_ENV/bin:$PATH"},
 		check: "pytest -q",
 	},
@@ -46,7 +46,7 @@ var realProjects = []realProject{
 	{name: "npm with husky", archives: []string{"node", "husky"}, programs: []string{"npm", "husky"}, check: "npm test", inCI: "as an ordinary user"},
 	{name: "pnpm", archives: []string{"node", "pnpm"}, programs: []string{"pnpm"}, check: "pnpm test"},
 	{name: "pnpm 11", archives: []string{"node", "pnpm"}, programs: []string{"pnpm@11"}, vars: []string{"PATH=$TOOLS/pnpm@11/bin:$PATH"}, check: "pnpm test"},
-	{name: "go", archives: []string{"go"}, check: "go run ./taste", inCI: "as this user"},
+	{name: "go", archives: []string{"go"}, check: "go run ./taste"},
 	{name: "cargo", archives: []string{"cargo"}, programs: []string{"cargo"}, check: "cargo test --quiet --tests"},
 	{name: "maven", archives: []string{"maven"}, check: "mvn --quiet --batch-mode test"},
 	{name: "mise", archives: []string{"mise"}, programs: []string{"mise"}, vars: []string{"PATH=$HOME/.local/share/mise/shims:$PATH"}, check: "ladle"},

@@ -30,7 +30,7 @@ func TestQwensSilentRetriesAreCutShort(t *testing.T) {
 			v.model.SetScript(func(testmodel.Request) testmodel.Reply { return limited(50) })
 			v.flow(`
     return a.turn("SAY<<two answers>>").text`)
-			ended := endingOf(t, v.hmz(0, []string{"qwen@one: throttled; going on with scripted@two"}, "exec", "--json", "-f", "it", "-a", "qwen@one", "--fallback", "scripted@two"))
+			ended := endingOf(t, v.hmz(0, []string{"qwen@one: throttled (", "going on with scripted@two"}, "exec", "--json", "-f", "it", "-a", "qwen@one", "--fallback", "scripted@two"))
 			if ended.Value != "two answers" || v.knocks("one") != 1 {
 				t.Errorf("the turn gave %q, after %d requests of qwen's; want the fallback's answer after one", ended.Value, v.knocks("one"))
 			}

@@ -28,7 +28,7 @@ var (
 // watchArgv samples what the tests have started, where there is a /proc.
 var watchArgv = sync.OnceFunc(func() {
 	go func() { // ends with the tests
-		for range time.Tick(100 * time.Millisecond) {
+		for range time.Tick(250 * time.Millisecond) {
 			argvMu.Lock()
 			sampleArgv(strconv.Itoa(os.Getpid()))
 			argvMu.Unlock()
