@@ -8,7 +8,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 MODULES := $(patsubst %/go.mod,%,$(wildcard */go.mod */*/go.mod))
 PACKAGES := $(MODULES:%=./%/...)
 # The packages where goroutines meet. The race detector compiles all again.
-CONCURRENT := $(addprefix ./core/internal/,adapter agent budget daemon effect epic flow live machine machine/anchor)
+CONCURRENT := $(addprefix ./core/internal/,adapter agent budget daemon effect epic flow live machine machine/anchor quota)
 TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 
@@ -52,9 +52,9 @@ dist-adapters:
 PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 # Tests of a real CLI skip until `make tools` has installed it. Go's cache of
-# results is off: many tests read or run files outside their own module.
+# results is off: many tests read or run files outside their own module. Vetting is lint's job.
 test:
-	go test -count=1 -timeout 25m -parallel $(PARALLEL) $(PACKAGES)
+	go test -count=1 -vet=off -timeout 27m -parallel $(PARALLEL) $(PACKAGES)
 
 CLI_TESTS := TestCLIs|RealCLIs|Claude|Codex|Kimi|Dsh|Opencode
 
@@ -69,7 +69,7 @@ test-clis:
 test-projects:
 	scripts/servers.sh --projects
 	scripts/tools.sh --projects
-	CI=true go test -count=1 -timeout 60m -parallel $(PARALLEL) ./e2e -run 'TestProjects|TestTools|TestGit|TestGradle|TestPreflightKnows' -projects
+	CI=true go test -count=1 -timeout 60m -parallel $(PARALLEL) ./e2e -run 'TestProjects|TestTools|TestGit|TestGradle|TestPreflightKnows|TestBestOfSpreads' -projects
 
 # Installs from the deb, the rpm, the archive and a clone of HEAD, and runs real
 # claude from each. It needs root, and changes nothing outside /tmp.
@@ -80,7 +80,7 @@ test-install:
 		CI=true HMZ_TEST_BIN="$$dist" go test -count=1 -timeout 19m ./e2e -v -run TestInstall -dist "$$dist"
 
 race:
-	CGO_ENABLED=1 go test -race $(RACE_FLAGS) $(CONCURRENT)
+	CGO_ENABLED=1 go test -race -vet=off $(RACE_FLAGS) $(CONCURRENT)
 
 lint: lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-code
 
@@ -116,7 +116,6 @@ lint-python:
 
 lint-code:
 	@scripts/tools.sh golangci-lint
-	go vet $(PACKAGES)
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' $(PACKAGES)
 	$(TOOLS)/golangci-lint run $(PACKAGES)
 

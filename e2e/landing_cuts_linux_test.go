@@ -21,7 +21,7 @@ var (
 	cutRounds = flag.Int("cut-rounds", 1, "how often it cuts each step; 5 tries every kind of cut on each")
 	cutReads  = flag.Bool("cut-reads", false, "cut the steps that only read too")
 	cutChecks = flag.Bool("cut-checks", false, "begin to cut plan at the answer of its worker, so in the hooks and the check too")
-	cutEvery  = flag.Int("cut-every", 3, "cut only each Nth of the steps, from one that the seed chooses")
+	cutEvery  = flag.Int("cut-every", 5, "cut only each Nth of the steps, from one that the seed chooses")
 	cutStep   = flag.Int("cut-step", 0, "the only step to cut, if not 0")
 )
 

@@ -38,6 +38,9 @@ func TestBestOfSpreadsItsTries(t *testing.T) {
 	t.Parallel()
 	for _, backend := range []string{"swarm", "slurm"} {
 		t.Run(backend, func(t *testing.T) {
+			if backend == "swarm" { // its services are slow to start
+				skipUnlessAllProjects(t)
+			}
 			t.Parallel()
 			p := newProject(t)
 			target := targetFor(t, p, backend)
