@@ -53,14 +53,30 @@ func Begin(ctx context.Context, workspace, dir, earlier string, secrets []string
 	return start, s.write(filepath.Base(dir), entry{Event: started, Site: where, Before: taken, Secrets: fingerprints(secrets)})
 }
 
-// End keeps the workspace as the epic in dir leaves it.
-func End(ctx context.Context, workspace, dir string) error {
+// End keeps the workspace as the epic in dir leaves it. It returns the paths that
+// were too large to keep, and have been deleted or changed.
+func End(ctx context.Context, workspace, dir string) (lost []string, err error) {
 	s, err := openStore(ctx, workspace)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer s.close()
-	return s.end(ctx, workspace, filepath.Base(dir), false)
+	if err := s.end(ctx, workspace, filepath.Base(dir), false); err != nil {
+		return nil, err
+	}
+	spans, err := readRecord(s.dir, filepath.Base(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	run := spans[0]
+	s.compare(workName, s.at(run.Before.root(), workName), s.at(run.After.root(), workName), func(name string, was, _ *node) {
+		if was.omitted() && !inGit(name) {
+			lost = append(lost, run.Site.named(name, was))
+		}
+	})
+	return lost, nil
 }
 
 // end does nothing for an epic that has an end, or no start.

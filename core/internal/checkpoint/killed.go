@@ -30,7 +30,7 @@ func init() {
 	workspace, dir := os.Args[len(endArgs)], os.Args[len(endArgs)+1]
 	// If the workspace is gone, it may have moved, and its files have not been deleted.
 	if _, err := os.Stat(workspace); err == nil {
-		_ = End(context.Background(), workspace, dir) // or the next hmz that looks takes it
+		_, _ = End(context.Background(), workspace, dir) // or the next hmz that looks takes it
 	}
 	os.Exit(0)
 }

@@ -20,15 +20,16 @@ import (
 )
 
 // The limits of docs/checkpoints.md. Tests lower those that are variables.
-const smallFile = 1 << 20 // is kept even if git ignores it
+const smallFile = 1 << 20 // is kept even in a crowded workspace
 
 var (
-	largeFile int64 = 100 << 20 // is kept unless git ignores it
-	hugeFile  int64 = 2 << 30   // is kept if the run's start had it, so that undo may replace it
+	ignoredFile int64 = 32 << 20  // is kept even if git ignores it
+	largeFile   int64 = 100 << 20 // is kept unless git ignores it
+	hugeFile    int64 = 2 << 30   // is kept if the run's start had it, so that undo may replace it
 
 	wholeTree     = limit{400_000, 2 << 30}
 	crowdedFolder = limit{20_000, 128 << 20} // each untracked folder, once wholeTree is passed
-	ignoredFolder = limit{256, 4 << 20}
+	ignoredFolder = limit{1_000, 32 << 20}
 	gitFolder     = limit{1_000_000, 4 << 30} // and the same again for each of its stores of objects
 )
 
@@ -268,7 +269,7 @@ func (s *scanner) file(n *node, v visit, formers []*node) *node {
 	}
 	if !keep && size <= largeFile && !v.inGit {
 		seen := v.view.down(n.name, false)
-		keep = v.thrift == generous && !seen.ignored || seen.tracked()
+		keep = v.thrift == generous && (!seen.ignored || size <= ignoredFile) || seen.tracked()
 	}
 	if !keep {
 		return omit(n, find(formers, n.name))

@@ -24,6 +24,7 @@ type tester interface {
 
 // A stage is a workspace in which shell scripts play the agent and the user.
 type stage struct {
+	lost []string // by the last run
 	t    tester
 	dir  string
 	last epic.Summary
@@ -105,7 +106,9 @@ func (s *stage) begin(resumes string, secrets ...string) (*epic.Writer, Start) {
 
 func (s *stage) finish(w *epic.Writer) {
 	s.t.Helper()
-	s.check(End(context.Background(), s.dir, w.Dir()))
+	var err error
+	s.lost, err = End(context.Background(), s.dir, w.Dir())
+	s.check(err)
 	s.kill(w)
 }
 

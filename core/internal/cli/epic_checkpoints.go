@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -149,7 +150,10 @@ func addChanges(facts *table, c *checkpoint.Changes) string {
 		facts.field("Undone", "yes")
 	}
 	var files table
-	for _, f := range c.Files[:min(len(c.Files), most)] {
+	shown := slices.Concat(
+		slices.DeleteFunc(slices.Clone(c.Files), func(f checkpoint.File) bool { return f.Ignored }),
+		slices.DeleteFunc(slices.Clone(c.Files), func(f checkpoint.File) bool { return !f.Ignored }))
+	for _, f := range shown[:min(len(shown), most)] {
 		files.add(f.Status, f.Path, namesOfTrue(map[string]bool{"ignored": f.Ignored, "too large to keep": f.Omitted}))
 	}
 	if len(c.Files) > most {

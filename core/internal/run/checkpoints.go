@@ -39,7 +39,11 @@ func (r *Run) keepWorkspace(ctx context.Context, stream *stream, sweeper *sweep.
 	}
 	sweeper.AfterKill.Args, sweeper.AfterKill.Env = checkpoint.EndCommand(workspace, dir)
 	return func() {
-		if err := checkpoint.End(context.WithoutCancel(ctx), workspace, dir); err != nil {
+		lost, err := checkpoint.End(context.WithoutCancel(ctx), workspace, dir)
+		if len(lost) > 0 {
+			stream.note("deleted or changed by this run, and too large for undo to bring back: " + checkpoint.Few(lost))
+		}
+		if err != nil {
 			stream.note(fmt.Sprintf("cannot take the checkpoint of the run's end: %v; `hmz epic diff` tries again", err))
 		}
 	}
