@@ -46,7 +46,7 @@ func TestRealCLIsLeaveTheReserve(t *testing.T) {
 		if log := u.Read("work.log"); log != "0\n1\n2\n3\n" {
 			t.Errorf("the steps were %q", log)
 		}
-		u.hmz(3, []string{"for the limit of " + cli + " to lift"}, "exec", "-f", "once", "-a", cli, "-b", "reserve=20%,duration=1s", "more takes 0 steps")
+		u.hmz(3, []string{"for the limit of " + cli + " to lift"}, "exec", "-f", "once", "-a", cli, "-b", "reserve=20%,duration=3s", "more takes 0 steps")
 		u.wantHeldAt(one, 2)
 	})
 }
@@ -70,7 +70,8 @@ func TestRealCLIsRestASpentSubscription(t *testing.T) {
 		one := &mockPlan{Session: mockWindow{Size: 10, Used: 10}, Week: mockWindow{Size: 100}}
 		u := newPlanHolder(t, cli, one, &mockPlan{})
 		u.hmz(0, []string{cli + ": spent (", "work was asked 1 time(s)"}, "exec", "-f", "once", "-a", cli, "--fallback", cli+"@two", "work takes 1 steps")
-		u.hmz(3, []string{"waiting 59m"}, "exec", "-f", "once", "-a", cli, "-b", "duration=1s", "more takes 0 steps")
+		words := []string{"waiting 59m", "the time budget ends before that", "no account's limit lifted in time"}
+		u.hmz(1, words, "exec", "-f", "ralph_loop", "-a", cli, "-b", "duration=3s", "more takes 0 steps")
 		u.wantLedger(one, mockLedger{Refused: 1})
 		u.signIn(0, &mockPlan{}) // as with the CLI's own command
 		u.hmz(0, []string{"more was asked"}, "exec", "-f", "once", "-a", cli, "-b", "duration=3m", "more takes 0 steps")

@@ -51,6 +51,9 @@ func (r *Report) readLimits(name, key string) {
 	if rests := payer.Rests(now); len(rests) > 0 {
 		r.Resting = rests[0].Until
 	}
+	if full := (quota.Seat{Payer: payer}).Limit(now, 0); full != nil && full.ResetAt.After(r.Resting) {
+		r.Resting = full.ResetAt
+	}
 }
 
 func (r Report) hasLimits() bool { return len(r.Quota.Windows) > 0 || !r.Resting.IsZero() }

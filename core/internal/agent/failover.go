@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -28,7 +29,7 @@ const (
 // prompt is worded for each place anew.
 func (s *Session) exchange(ctx context.Context, t *turn, prompt func() plugin.Turn) (plugin.Answer, error) {
 	from, _ := s.source()
-	course := s.chain.Begin(s.at, failover.Terms{Reserve: t.meter.Reserve(), Timed: t.meter.Timed(), Fresh: from.ID == ""})
+	course := s.chain.Begin(s.at, failover.Terms{Reserve: t.meter.Reserve(), Deadline: t.meter.Deadline(), Fresh: from.ID == ""})
 	t.heardIn = ""
 	var setback error
 	for drops, relinks := s.drops(), 0; ; drops = s.drops() {
@@ -89,9 +90,20 @@ func (s *Session) follow(ctx context.Context, t *turn, move failover.Move) error
 	case <-time.After(move.Wait):
 		return nil
 	case <-ctx.Done():
+		if move.Limit != "" {
+			return waitError{context.Cause(ctx)}
+		}
 		return context.Cause(ctx)
 	}
 }
+
+// A waitError is what ended a turn as it waited for a limit to lift.
+type waitError struct{ error }
+
+func (e waitError) Unwrap() error { return e.error }
+
+// EndedWaiting reports whether a turn ended as it waited for a limit to lift.
+func EndedWaiting(err error) bool { return errors.As(err, new(waitError)) }
 
 // try gives the prompt to the session's present place, under a watchdog.
 func (s *Session) try(ctx context.Context, t *turn, prompt plugin.Turn) (plugin.Answer, error) {

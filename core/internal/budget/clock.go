@@ -39,10 +39,17 @@ func (m *Meter) change(edit func()) {
 	}
 }
 
-// Timed reports whether this meter or one above it limits the time.
-func (m *Meter) Timed() (timed bool) {
-	m.each(func(m *Meter) { timed = timed || m.limits.Duration != nil })
-	return timed
+// Deadline returns when the first time limit, here or above, runs out if no clock is paused. It is zero if there is none.
+func (m *Meter) Deadline() (first time.Time) {
+	m.each(func(m *Meter) {
+		if m.limits.Duration == nil {
+			return
+		}
+		if at := time.Now().Add(*m.limits.Duration - m.Elapsed()); first.IsZero() || at.Before(first) {
+			first = at
+		}
+	})
+	return first
 }
 
 // Elapsed returns the time counted so far.

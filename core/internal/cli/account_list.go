@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/progress"
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin"
 )
@@ -22,7 +23,7 @@ func restNote(until time.Time) string {
 	if until.IsZero() {
 		return ""
 	}
-	return " (limited until " + until.Local().Format("Mon 15:04:05") + ")"
+	return " (limited until " + quota.When(until) + ")"
 }
 
 func keysOf(fingerprints map[string]string) string {
@@ -78,7 +79,7 @@ func (a *app) accountList(c *cli.Context) error {
 		if v.Adopted {
 			note = strings.TrimSpace(note + " in " + v.Home)
 		}
-		note = strings.TrimSpace(note + " " + progress.Headroom(v.Quota, time.Now()))
+		note = progress.Dotted(note, progress.Headroom(v.Quota, time.Now()))
 		rows.add(v.CLI+"@"+v.Name, cmp.Or(v.Recipe, v.Way, "-"), cmp.Or(v.Route, "-"), cmp.Or(keysOf(v.Fingerprints), "-"), cmp.Or(v.Error, note+restNote(v.RestingUntil)))
 	}
 	return a.printList(c, views, rows)

@@ -7,6 +7,7 @@ import (
 	"hmz.local/core/internal/epic"
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
+	"hmz.local/core/internal/quota"
 )
 
 // statusOf returns nil for a run that is over.
@@ -44,7 +45,7 @@ func waitingFor(status *live.Status) string {
 		}
 	}
 	for _, rest := range status.Resting {
-		rows.add("a limit", rest.Account, "until "+rest.Until.Local().Format("Mon 15:04:05"))
+		rows.add("a limit", rest.Account, "until "+quota.When(rest.Until)+", as "+rest.Why)
 	}
 	for _, q := range status.Quotas {
 		rows.add("quota", q.Account, progress.Headroom(q.Reading, status.At))

@@ -13,6 +13,7 @@ import (
 	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/live"
 	"hmz.local/core/internal/progress"
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/spec"
 )
 
@@ -92,6 +93,9 @@ func (d epicDetails) String() string {
 	facts.field("Output tokens", d.output())
 	facts.field("Cost", d.cost())
 	facts.field("Budget", d.Budget.String())
+	if d.Live != nil && d.Budget.Quota != nil {
+		facts.field("Quota used", quota.Percent(d.Live.QuotaUsed))
+	}
 	facts.field("Record", d.Dir)
 	for _, a := range d.Agents {
 		agents.add(a.Role, spec.Agent{CLI: a.CLI, Account: a.Account, Model: a.Model, Effort: a.Effort}.String(), a.CLIVersion)

@@ -7,16 +7,19 @@ import (
 
 	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/adapter"
+	"hmz.local/core/internal/quota"
 	"hmz.local/core/internal/settings"
 	"hmz.local/core/internal/spec"
 )
 
 // accounts gives only notes, since an account at fault stops no run under another.
 func accounts(listings []adapter.Listing, user *settings.Settings) (findings []Finding) {
-	for _, r := range account.Survey(listings, user, os.Environ()) {
+	for _, r := range slices.Concat(account.SignIns(listings, user, os.Environ()), account.Survey(listings, user, os.Environ())) {
 		f := Finding{"accounts", r.Account.String(), OK, r.Route}
 		if r.Err != nil {
 			f.State, f.Detail = Note, r.Err.Error()
+		} else if !r.Resting.IsZero() {
+			f.State, f.Detail = Note, "limited until "+quota.When(r.Resting)
 		}
 		findings = append(findings, f)
 	}

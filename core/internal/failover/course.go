@@ -30,9 +30,9 @@ type Move struct {
 
 // Terms are what a turn's budgets and session mean for its course.
 type Terms struct {
-	Reserve float64 // the share of each window to leave unused
-	Timed   bool    // a time budget ends any wait
-	Fresh   bool    // the session has no conversation yet
+	Reserve  float64   // the share of each window to leave unused
+	Deadline time.Time // when a time budget ends any wait; zero if none does
+	Fresh    bool      // the session has no conversation yet
 }
 
 // A Course is the way of one turn through a chain.
@@ -104,7 +104,7 @@ func (c *Course) rest(now time.Time, limit *failure.Error, inTime bool) {
 		t.until = now.Add(max(reset.Sub(now), time.Second))
 	} else {
 		t.blindSince = cmp.Or(t.blindSince, now)
-		t.out = !inTime || !c.terms.Timed && now.Sub(t.blindSince) >= blindPatience
+		t.out = !inTime || c.terms.Deadline.IsZero() && now.Sub(t.blindSince) >= blindPatience
 		t.until = now.Add(max(min(firstPause<<min(t.pauses, 16), longestPause), reset.Sub(now)))
 		t.pauses++
 	}
@@ -155,8 +155,7 @@ func (c *Course) choose(now time.Time, failed error) (Move, error) {
 	}
 	switch name := nameOf(c.Places[best.Place]); {
 	case best.Wait > 0:
-		best.Notice = fmt.Sprintf("%s; waiting %s, until %s, for the limit of %s to lift", why,
-			best.Wait.Round(time.Second), now.Add(best.Wait).Local().Format("Mon 15:04:05"), name)
+		best.Notice = why + "; " + c.waitNotice(name, now, best.Wait)
 	case best.Place != c.at:
 		best.Notice = why + "; going on with " + name
 	}

@@ -120,7 +120,11 @@ func TestARestIsShared(t *testing.T) {
 func TestNoResetGivesABusyLoopOrAnEndlessWait(t *testing.T) {
 	for _, ahead := range []time.Duration{-time.Hour, 0, time.Millisecond, 5 * 365 * 24 * time.Hour} {
 		for _, timed := range []bool{false, true} {
-			course, began := chainOf(t, "[]").Begin(0, Terms{Timed: timed}), time.Now()
+			var terms Terms
+			if timed {
+				terms.Deadline = time.Now().Add(100 * time.Hour)
+			}
+			course, began := chainOf(t, "[]").Begin(0, terms), time.Now()
 			now, tries := began, 0
 			var err error
 			for ; err == nil && now.Sub(began) < 10*time.Hour; tries++ {

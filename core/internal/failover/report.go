@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"hmz.local/core/internal/quota"
 )
 
 // report gives a place's latest failure, in one line.
@@ -39,4 +41,14 @@ func (c *Course) verdict(failed error) error {
 		return failed
 	}
 	return fmt.Errorf("%s: %w; before that, %s", nameOf(c.Places[c.at]), failed, strings.Join(others, "; "))
+}
+
+// waitNotice says how long the turn waits for a place, and whether its budget ends sooner.
+func (c *Course) waitNotice(name string, now time.Time, wait time.Duration) string {
+	until := now.Add(wait)
+	notice := fmt.Sprintf("waiting %s, until %s, for the limit of %s to lift", wait.Round(time.Second), quota.When(until), name)
+	if deadline := c.terms.Deadline; !deadline.IsZero() && until.After(deadline) {
+		notice += ", but the time budget ends before that"
+	}
+	return notice
 }

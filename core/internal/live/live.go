@@ -117,6 +117,7 @@ type Question struct {
 type Rest struct {
 	Account string    `json:"account"` // cli@name
 	Until   time.Time `json:"until"`
+	Why     string    `json:"why"` // such as "it has met a limit"
 }
 
 // A Quota is what is known of the subscription of one of the run's accounts.

@@ -1,12 +1,6 @@
 package quota
 
-import (
-	"slices"
-	"sync"
-	"time"
-
-	"hmz.local/sdk/plugin"
-)
+import "sync"
 
 // A Gauge tells how much of the weekly windows is used while one run is on. It is safe for concurrent use.
 type Gauge struct {
@@ -17,11 +11,10 @@ type Gauge struct {
 // Add returns the share of the payer's week that has gone since its last reading.
 // The first one only sets the start.
 func (g *Gauge) Add(payer Payer, reading Reading) (share float64) {
-	i := slices.IndexFunc(reading.Windows, func(w Window) bool { return w.Family == "" && time.Duration(w.Seconds)*time.Second == plugin.Week })
-	if i < 0 {
+	week, reported := reading.Week()
+	if !reported {
 		return 0
 	}
-	week := reading.Windows[i]
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	last, known := g.weeks[payer]

@@ -133,3 +133,13 @@ func (p Payer) Reading(now time.Time) Reading {
 
 // Age returns how old the newest report is.
 func (r Reading) Age(now time.Time) time.Duration { return max(0, now.Sub(r.SeenAt)) }
+
+// Week returns the weekly window that counts every model.
+func (r Reading) Week() (Window, bool) {
+	for _, w := range r.Windows {
+		if w.Family == "" && time.Duration(w.Seconds)*time.Second == plugin.Week {
+			return w, true
+		}
+	}
+	return Window{}, false
+}

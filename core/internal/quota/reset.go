@@ -58,3 +58,11 @@ func ResetIn(message string, now time.Time) time.Time {
 	}
 	return time.Time{}
 }
+
+// When spells a reset in this machine's time, with the date if a weekday could be taken for today's.
+func When(reset time.Time) string {
+	if time.Until(reset) > 5*24*time.Hour {
+		return reset.Local().Format("Mon Jan 2 15:04:05")
+	}
+	return reset.Local().Format("Mon 15:04:05")
+}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -39,7 +40,7 @@ func (d *desk) resting() (rests []live.Rest) {
 		if limit == nil {
 			continue
 		}
-		if rest := (live.Rest{Account: seat.String(), Until: limit.ResetAt.UTC()}); !slices.Contains(rests, rest) {
+		if rest := (live.Rest{Account: seat.String(), Until: limit.ResetAt.UTC(), Why: limit.Message}); !slices.Contains(rests, rest) {
 			rests = append(rests, rest)
 		}
 	}
@@ -60,4 +61,21 @@ func (d *desk) quotas() (quotas []live.Quota) {
 		}
 	}
 	return quotas
+}
+
+// tellQuota says at the start which accounts are known to have less of their week left than the budget allows.
+func (r *Run) tellQuota(stream *stream) {
+	if r.budget.Quota == nil {
+		return
+	}
+	told := map[quota.Payer]bool{}
+	for _, lineup := range r.agents {
+		for _, seat := range lineup.Chain.Seats {
+			week, known := seat.Reading(time.Now()).Week()
+			if known && !told[seat.Payer] && 1-week.Used < *r.budget.Quota {
+				told[seat.Payer] = true
+				stream.note(fmt.Sprintf("%s has %s of its week left, which is less than the quota budget", seat, quota.Percent(1-week.Used)))
+			}
+		}
+	}
 }

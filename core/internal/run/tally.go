@@ -47,6 +47,9 @@ func (t *tally) add(booking int64, reply agent.Reply, err error) {
 			t.answered = true
 		}
 	case failure.Budget, failure.Stopped:
+		if agent.EndedWaiting(err) {
+			t.lastFailure = errors.New("no account's limit lifted in time")
+		}
 	default:
 		t.lastFailure = err
 	}
