@@ -141,10 +141,10 @@ func TestNoSecretIsShownOrLiesInTheStore(t *testing.T) {
 
 func TestWhatIsTooLargeIsNamedAndLeftAlone(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, project+`mkdir -p build/deep data; echo data/ >>.gitignore; echo small >data/small; echo 1 >build/deep/tracked; git add -f build/deep/tracked
-		mkdir build/many; cd build/many; touch $(seq 1100); cd ../..; dd if=/dev/null of=huge bs=1048576 seek=101 2>/dev/null; head -c 2000000 /dev/zero | tee build/dev.db >large
+	s := newStage(t, project+`mkdir -p build/deep data; echo data/ >>.gitignore; echo dev.db >>.gitignore; echo small >data/small; echo 1 >build/deep/tracked; git add -f build/deep/tracked
+		mkdir build/many; cd build/many; touch $(seq 1100); cd ../..; dd if=/dev/null of=huge bs=1048576 seek=101 2>/dev/null; head -c 2000000 /dev/zero | tee dev.db >large
 		dd if=/dev/null of=data/large bs=1048576 seek=33 2>/dev/null`)
-	start := s.run(`echo 2 >build/deep/tracked; rm huge large build/dev.db; echo other >data/small; cd data; touch $(seq 1100)`)
+	start := s.run(`echo 2 >build/deep/tracked; rm huge large dev.db; echo other >data/small; cd data; touch $(seq 1100)`)
 	if want := []string{"build/many/", "data/large", "huge"}; !slices.Equal(start.Omitted, want) {
 		t.Errorf("omitted %q, want %q", start.Omitted, want)
 	}
@@ -154,7 +154,7 @@ func TestWhatIsTooLargeIsNamedAndLeftAlone(t *testing.T) {
 	if left := s.undo().Left; len(left) != 1101 || left[1100] != "huge" {
 		t.Errorf("left %q", left)
 	}
-	s.expect("cat build/deep/tracked data/small; cat large build/dev.db | wc -c | tr -d ' '; ls build/many | wc -l | tr -d ' '", "1\nsmall\n4000000\n1100")
+	s.expect("cat build/deep/tracked data/small; cat large dev.db | wc -c | tr -d ' '; ls build/many | wc -l | tr -d ' '", "1\nsmall\n4000000\n1100")
 }
 
 func TestACrowdedWorkspaceKeepsWhatGitTracks(t *testing.T) {
