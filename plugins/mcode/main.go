@@ -56,7 +56,9 @@ var manifest = plugin.Manifest{
 }
 
 func keyWay(name, help string, sets map[string]string) plugin.Way {
-	return plugin.Way{Name: name, Help: help, Asks: []plugin.Ask{{Variable: keyVariable, Prompt: "API key", Secret: true}}, Sets: sets}
+	// An account with the former variable has the key in its config.yaml too, where mcode finds it.
+	key := plugin.Ask{Variable: keyVariable, Formerly: "MCODE_PROVIDER_API_KEY", Prompt: "API key", Secret: true}
+	return plugin.Way{Name: name, Help: help, Asks: []plugin.Ask{key}, Sets: sets}
 }
 
 func main() { plugin.Serve(manifest, open, plugin.WithKeys(keyUse)) }

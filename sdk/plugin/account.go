@@ -30,6 +30,8 @@ type Ask struct {
 	Secret   bool   `json:"secret,omitempty"`
 	Default  string `json:"default,omitempty"`
 	Optional bool   `json:"optional,omitempty"` // with no answer, the variable stays unset
+	// Formerly is the variable in which older accounts have the answer. The adapter still serves those.
+	Formerly string `json:"formerly,omitempty"`
 }
 
 // A Key is a variable that holds a key for the manifest's Dialect.

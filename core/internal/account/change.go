@@ -84,6 +84,22 @@ func (a *Account) Set(variable, value string) {
 	a.Env[variable] = secret.Clean(value)
 }
 
+// SetKey replaces the key. An account that had it in a former variable
+// also gets what its way now sets, which may name the key's server.
+func (a *Account) SetKey(m plugin.Manifest, variable, key string) {
+	a.Set(variable, key)
+	way, _ := FindWay(m, a.Way) // one that the adapter has dropped asks nothing
+	for _, ask := range way.Asks {
+		if ask.Variable != variable || a.Env[ask.Formerly] == "" {
+			continue
+		}
+		delete(a.Env, ask.Formerly)
+		for name, value := range way.Sets {
+			a.Env[name] = cmp.Or(a.Env[name], value)
+		}
+	}
+}
+
 // Adopt makes an existing folder the account's home. "" gives it its own again.
 func (a *Account) Adopt(m plugin.Manifest, dir string) (err error) {
 	if a.Home = ""; dir == "" {

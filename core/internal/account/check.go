@@ -32,7 +32,7 @@ func (a Account) lacks(listing adapter.Listing, user *settings.Settings, l Launc
 	way, _ := FindWay(listing.Manifest, a.Way) // one that the adapter has dropped asks nothing
 	vars := settings.Environ(l.Vars)
 	for _, ask := range way.Asks {
-		if !ask.Optional && ask.Variable != way.Stdin && vars[ask.Variable] == "" {
+		if !ask.Optional && ask.Variable != way.Stdin && vars[ask.Variable] == "" && vars[ask.Formerly] == "" {
 			faults = append(faults, fmt.Errorf("%s is not set; remake the account with `hmz account add %s --way %s --replace`", ask.Variable, a, way.Name))
 		}
 	}

@@ -122,7 +122,7 @@ func (a *app) accountUpdate(c *cli.Context) error {
 			delete(stored.Env, name)
 		}
 		if key != "" {
-			stored.Set(variable, key)
+			stored.SetKey(m, variable, key)
 		}
 		if err := applyFlags(c, m, stored); err != nil {
 			return refused(err)
