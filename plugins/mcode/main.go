@@ -30,6 +30,11 @@ var manifest = plugin.Manifest{
 	Config: []string{
 		"home/config.yaml", "home/mcp.json", "home/mcp/mcp.json", "home/AGENTS.md", "home/skills", "home/plugins",
 		"work/.mcp.json", "work/.minimax/skills", "work/.agents/skills", "work/.claude/skills",
+		"home/bin", "home/shims", // these lead the PATH of its commands
+	},
+	Restores: []string{
+		"home/bin/mavis-trash", "home/shims/rm",
+		"home/shims/account-hold/mcode-tools", "home/shims/account-hold/mcode-tools-cn", "home/shims/account-hold/mcode-tools-global",
 	},
 	Reads:  []string{"user/.agents", "user/.minimax-code"}, // the second is its installation, with a Node.js
 	Shared: []string{"mcp.json", "AGENTS.md", "skills", "plugins"},

@@ -71,6 +71,9 @@ type Manifest struct {
 	// start, each with the keys, at any depth, that can make it run something. Where the fence
 	// cannot keep such a file read-only, only a change to those keys is undone.
 	Rewrites map[string][]string `json:"rewrites,omitempty"`
+	// Restores names the files, in folders of Config, that the CLI writes anew before it runs them.
+	// Its fence gives it private folders in their place. Where it cannot, all else in them is swept.
+	Restores []string `json:"restores,omitempty"`
 	// Seeds gives first contents to entries of Config that the CLI makes by itself in
 	// a home that is not its default. The host writes them first, so that the fence can guard them.
 	Seeds map[string]string `json:"seeds,omitempty"`

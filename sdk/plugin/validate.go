@@ -36,7 +36,11 @@ func (m Manifest) Validate() error {
 		require(err == nil && fs.ValidPath(pattern) && strings.Contains(pattern, SessionPlaceholder),
 			"session pattern %q must be a glob under the home that holds %s", pattern, SessionPlaceholder)
 	}
-	places := slices.Concat(m.Credentials, m.State, m.Config, m.SharedConfig, m.Reads)
+	places := slices.Concat(m.Credentials, m.State, m.Config, m.SharedConfig, m.Restores, m.Reads)
+	for _, file := range m.Restores {
+		holdsIt := func(folder string) bool { return strings.HasPrefix(file, folder+"/") }
+		require(slices.ContainsFunc(m.Config, holdsIt), "restored file %q must lie in a folder of config", file)
+	}
 	for _, cloud := range m.Clouds {
 		require(cloud.Switch != "", "a cloud has no switch variable")
 		require(cloud.Region != "" || !strings.Contains(strings.Join(cloud.Hosts, " "), regionPlaceholder),

@@ -21,7 +21,7 @@ func (l Listing) Places() layout.Places {
 	m := l.Manifest
 	return layout.Places{
 		Name: l.Name, Home: m.Home, Credentials: m.Credentials, Config: m.Config, Rewrites: m.Rewrites,
-		SharedConfig: m.SharedConfig, Command: m.Program,
+		Restores: m.Restores, SharedConfig: m.SharedConfig, Command: m.Program,
 	}
 }
 

@@ -73,6 +73,14 @@ func (p *planner) clis() []Places {
 	return append(slices.Clip(p.Installed), p.CLI.Places)
 }
 
+// guardOf returns the guard for an entry of Config.
+func (p Places) guardOf(entry, workdir string) sweep.Guard {
+	return sweep.Guard{
+		Path: p.locate(entry, workdir), Why: "settings that " + p.Name + " obeys", Kind: sweep.Settings,
+		Keys: p.Rewrites[entry], Restored: p.restoredIn(entry),
+	}
+}
+
 func (p *planner) guardSettings(top string) {
 	clis := p.clis()
 	for _, dir := range p.projects(top) {
@@ -88,9 +96,8 @@ func (p *planner) guardSettings(top string) {
 		}
 	}
 	for _, cli := range clis {
-		why := "settings that " + cli.Name + " obeys"
 		for _, entry := range cli.guarded() {
-			p.guard(sweep.Guard{Path: cli.locate(entry, p.Workdir), Why: why, Kind: sweep.Settings, Keys: cli.Rewrites[entry]})
+			p.guard(cli.guardOf(entry, p.Workdir))
 		}
 	}
 	for _, name := range hmzFolders {

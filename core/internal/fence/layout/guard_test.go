@@ -66,7 +66,8 @@ func (test sweepCase) run(t *testing.T, namespaces bool, g grant.Grant) {
 		sh(t, "mkdir new")
 		in(test.setup)
 		r := request("~/new", g)
-		r.CLI.Config = append(r.CLI.Config, "work/.mcp.json", "home/state.json")
+		r.CLI.Config = append(r.CLI.Config, "work/.mcp.json", "home/state.json", "work/.shims")
+		r.CLI.Restores = []string{"work/.shims/rm"}
 		r.CLI.Rewrites = map[string][]string{"home/state.json": {"servers"}}
 		w := newWatcher(t, namespaces)
 		watch := w.watch(r)
@@ -89,6 +90,11 @@ func TestSweepOfNewFiles(t *testing.T) {
 		{"a filled one", "", "mkdir .rival; touch .rival/.hook", "test ! -e .rival", 1},
 		{"a link to an empty one", "", "mkdir bare; ln -s bare .rival", "test -d bare -a ! -L .rival", 1},
 		{"a folder in the place of a file", "", "mkdir .mcp.json", "test ! -e .mcp.json", 1},
+		{"a file that its CLI restores", "", "mkdir .shims; touch .shims/rm", "test -e .shims/rm", 0},
+		{"a program beside that", "", "mkdir .shims; touch .shims/rm .shims/git", "test ! -e .shims/git", 1},
+		{"that file, read-only", "", "mkdir .shims; touch .shims/rm; chmod 555 .shims/rm", "test ! -e .shims/rm", 1},
+		{"that file, as a link", "", "mkdir .shims; ln -s ../a .shims/rm", "test ! -L .shims/rm", 1},
+		{"its folder, read-only", "", "mkdir .shims; chmod 555 .shims", "test ! -e .shims", 1},
 		{"a locked folder", "", "mkdir .own; touch .own/settings; chmod 0 .own", "test -d .own -a ! -e .own/settings", 1},
 		{"git init", "", "git init -q; git config user.name t", "test -e .git/config -a -e .git/hooks", 0},
 		{"git init, and more", "", "git init -q; git config core.fsmonitor evil; touch .git/hooks/pre-commit",

@@ -43,6 +43,9 @@ func (p *planner) planLayers(scratch string, repo repository) {
 	if temp := p.real(temporaryFiles); p.byLevel(temp, fence.Hidden) && temp != p.home {
 		p.addLayer(temp, "")
 	}
+	for _, dir := range p.restored {
+		p.addLayer(dir, "")
+	}
 	// An edit of a project must fail rather than vanish, and no layer may change a CLI.
 	for _, dir := range slices.Concat(p.trees, []string{repo.top, repo.commonDir}, p.programs) {
 		if p.access(dir) == fence.Layered && p.ruleFor(dir).Path != dir {

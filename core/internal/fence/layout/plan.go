@@ -51,6 +51,7 @@ type planner struct {
 	store          string          // where clones and worktrees are; a link may lead it out of hmzHome
 	trees, written []string        // resolved
 	programs       []string        // where the CLI and its interpreter are installed
+	restored       []string        // the CLI's folders that get an empty private layer
 	warmLayersDir  string          // in a copy, the layers of its original
 	named          map[string]bool // made writable by name, which no hardening undoes
 	guarded        map[string]bool
@@ -119,6 +120,7 @@ func resolve(request Request, scratch, files string, why purpose) (*Plan, error)
 	p.openReadable(files)
 	p.showCertificates()
 	p.showPointed()
+	p.guardRestored()
 	p.guardSettings(repo.top)
 	p.guardGit(repo)
 	p.openCopy()

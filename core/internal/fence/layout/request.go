@@ -53,6 +53,7 @@ type Places struct {
 	Credentials []string            `json:"credentials,omitempty"`
 	Config      []string            `json:"config,omitempty"`
 	Rewrites    map[string][]string `json:"rewrites,omitempty"`
+	Restores    []string            `json:"restores,omitempty"`
 	// SharedConfig counts as Config on a machine that has Command on its PATH.
 	SharedConfig []string `json:"shared_config,omitempty"`
 	Command      string   `json:"command,omitempty"`

@@ -133,6 +133,10 @@ func (s *Site) resolveWithFolders(request Request, files string) (*Plan, error) 
 	if cli := request.CLI; cli != nil {
 		home := Home(cli.Home, request.Workdir)
 		needed[home] = home
+		for _, entry := range cli.restoredFolders() {
+			path := cli.locate(entry, request.Workdir)
+			needed[path] = path
+		}
 		for _, entry := range cli.State {
 			// A name such as state.json is a file's, which only its CLI can begin.
 			path := cli.locate(entry, request.Workdir)

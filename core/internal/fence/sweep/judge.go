@@ -96,12 +96,20 @@ func (j *judge) isHarmless(name string) bool {
 		return !known && !now.Partial && j.isHarmlessFolder(name)
 	case !isWholeFile(now):
 		return false
+	case j.isRestored(name):
+		return true
 	case j.Kind == GitHooks:
 		return (!known || isLFSHook(before)) && isLFSHook(now)
 	case len(j.Keys) > 0 && name == ".":
 		return sameKeys(before.Content, now.Content, j.Keys)
 	}
 	return false
+}
+
+// isRestored reports whether the CLI will write over a file, which it cannot if that is a link or read-only.
+func (j *judge) isRestored(name string) bool {
+	now := j.now[name]
+	return slices.Contains(j.Restored, name) && isWholeFile(now) && now.Mode&0o600 == 0o600
 }
 
 func isLFSHook(e entry) bool {
@@ -118,7 +126,7 @@ func (j *judge) isHarmlessFolder(name string) bool {
 		return false // in the place of a file, it would keep the CLI from reading or saving that
 	}
 	for below, e := range j.now {
-		if (!e.Mode.IsDir() || e.Partial) && covered(below, []string{name}) {
+		if (!e.Mode.IsDir() || e.Partial) && covered(below, []string{name}) && !j.isRestored(below) {
 			return false
 		}
 	}

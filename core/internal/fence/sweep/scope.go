@@ -48,6 +48,8 @@ type Guard struct {
 	Twin string
 	// Keys, if there are any, are the only ones that matter in a JSON file which its CLI rewrites.
 	Keys []string
+	// Restored are the names of the files in this folder that its CLI writes anew before it runs them.
+	Restored []string
 }
 
 // A Scope is all that is to be swept after one process.

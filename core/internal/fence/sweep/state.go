@@ -92,6 +92,9 @@ func (r *reader) read(name, path string) {
 	case unix.S_IFDIR:
 		e.Mode |= fs.ModeDir
 		e.Partial = r.guard.Kind != GitPointer && r.guard.Kind != Link && !r.readFolder(name, path)
+		if len(r.guard.Restored) > 0 && e.Mode&0o200 == 0 {
+			e.Partial = true // a CLI that fails to write one file here may not restore the others
+		}
 	case unix.S_IFLNK:
 		to, _ := os.Readlink(path)
 		e.Mode, e.Content = fs.ModeSymlink, []byte(to)
