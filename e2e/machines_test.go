@@ -35,12 +35,10 @@ func TestEveryMachine(t *testing.T) {
 }
 
 func TestBestOfSpreadsItsTries(t *testing.T) {
+	skipUnlessAllProjects(t) // eight jobs or services are slow to start
 	t.Parallel()
 	for _, backend := range []string{"swarm", "slurm"} {
 		t.Run(backend, func(t *testing.T) {
-			if backend == "swarm" { // its services are slow to start
-				skipUnlessAllProjects(t)
-			}
 			t.Parallel()
 			p := newProject(t)
 			target := targetFor(t, p, backend)
