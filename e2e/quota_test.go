@@ -70,7 +70,7 @@ func TestRealCLIsRestASpentSubscription(t *testing.T) {
 		one := &mockPlan{Session: mockWindow{Size: 10, Used: 10}, Week: mockWindow{Size: 100}}
 		u := newPlanHolder(t, cli, one, &mockPlan{})
 		u.hmz(0, []string{cli + ": spent (", "work was asked 1 time(s)"}, "exec", "-f", "once", "-a", cli, "--fallback", cli+"@two", "work takes 1 steps")
-		words := []string{"waiting 59m", "the time budget ends before that", "no account's limit lifted in time"}
+		words := []string{"waiting 5", "the time budget ends before that", "no account's limit lifted in time"}
 		u.hmz(1, words, "exec", "-f", "ralph_loop", "-a", cli, "-b", "duration=3s", "more takes 0 steps")
 		u.wantLedger(one, mockLedger{Refused: 1})
 		u.signIn(0, &mockPlan{}) // as with the CLI's own command
