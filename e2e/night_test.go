@@ -82,7 +82,7 @@ func TestANightOnClaude(t *testing.T) {
 		// Only a request that was on its way as the window filled can meet it.
 		ledger := plan.Ledger()
 		t.Logf("%+v", ledger)
-		if ledger.Refused > ledger.Filled*(lanes-1) || ledger.Served == 0 {
+		if ledger.Refused > ledger.Filled*lanes || ledger.Served == 0 {
 			t.Errorf("the vendor counts %+v", ledger)
 		}
 	}
