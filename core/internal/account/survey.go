@@ -61,11 +61,11 @@ func (r Report) hasLimits() bool { return len(r.Quota.Windows) > 0 || !r.Resting
 // SignIns examines each CLI's own sign-in whose quota or limit is known.
 func SignIns(listings []adapter.Listing, user *settings.Settings, environ []string) (reports []Report) {
 	for _, listing := range listings {
-		a, err := Find(listing.Name, Local, user)
-		if err != nil || listing.Err != nil || !a.isBuiltIn(Local) {
+		if listing.Err != nil {
 			continue
 		}
-		if report := a.Examine(listing, user, environ); report.hasLimits() {
+		own := Account{CLI: listing.Name, Name: Local}
+		if report := own.Examine(listing, user, environ); report.hasLimits() {
 			reports = append(reports, report)
 		}
 	}

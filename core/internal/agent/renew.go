@@ -20,9 +20,9 @@ func isRejected(err error) bool {
 // tryOrRenew is try, but a history that the server rejects twice gives way to a new
 // conversation with the transcript. If that is rejected too, the history was not the cause, and stays.
 func (s *Session) tryOrRenew(ctx context.Context, t *turn, prompt plugin.Turn) (plugin.Answer, error) {
-	hadHistory := s.ID() != "" || s.past().Parent.ID != ""
+	from, _ := s.source()
 	answer, err := s.try(ctx, t, prompt)
-	if !isRejected(err) || !hadHistory && !t.advanced {
+	if !isRejected(err) || from.ID == "" && !t.advanced {
 		return answer, err
 	}
 	if answer, err = s.try(ctx, t, prompt); !isRejected(err) {

@@ -72,6 +72,7 @@ func (r *Run) Execute(ctx context.Context) event.Event {
 		stream.note(note)
 	}
 	r.tellWhoPays(stream)
+	r.tellQuota(stream)
 	for _, gap := range r.gaps {
 		envs.site.Tell(machine.Notice{Text: gap, Gap: true})
 	}

@@ -35,7 +35,6 @@ func (r *Run) tellWhoPays(stream *stream) {
 		chains[i] = fmt.Sprintf("for %s: %s", strings.Join(roles[chain], ", "), chain)
 	}
 	stream.Emit(event.Event{At: time.Now(), Kind: event.Notice, Text: "who pays " + strings.Join(chains, "; ")})
-	r.tellQuota(stream)
 }
 
 // payerOf adds the payer on other machines, where that differs. Only a session knows where its CLI runs.
