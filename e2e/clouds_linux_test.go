@@ -82,9 +82,9 @@ func TestClaudeReachesItsCloudInTheFence(t *testing.T) {
 		"Bedrock by SSO": {true, bedrock("AWS_PROFILE=sso"), nil, "Amazon Bedrock with the AWS profile sso", bedrockHost + signedBy + vendormock.SSOKeyID},
 		"Bedrock by a moved file": {false, bedrock("AWS_SHARED_CREDENTIALS_FILE=~/keys/aws"), nil,
 			"Amazon Bedrock with your default AWS sign-in", bedrockHost + signedBy + "AKIDMOVED"},
-		"Bedrock by exported keys": {false, bedrock(), []string{"AWS_ACCESS_KEY_ID=AKIDEXPORTED", "AWS_SECRET_ACCESS_KEY=made-up-and-exported"},
+		"Bedrock by exported keys": {true, bedrock(), []string{"AWS_ACCESS_KEY_ID=AKIDEXPORTED", "AWS_SECRET_ACCESS_KEY=" + cloudSecret},
 			"Amazon Bedrock with the key in AWS_ACCESS_KEY_ID", bedrockHost + signedBy + "AKIDEXPORTED"},
-		"Bedrock by a profile over keys": {false, bedrock("AWS_PROFILE=team"), []string{"AWS_ACCESS_KEY_ID=AKIDEXPORTED", "AWS_SECRET_ACCESS_KEY=made-up-and-exported"},
+		"Bedrock by a profile over keys": {false, bedrock("AWS_PROFILE=team"), []string{"AWS_ACCESS_KEY_ID=AKIDEXPORTED", "AWS_SECRET_ACCESS_KEY=" + cloudSecret},
 			"Amazon Bedrock with the AWS profile team", bedrockHost + signedBy + "AKIDTEAM"},
 		"Mantle by its key": {false, []string{"CLAUDE_CODE_USE_MANTLE=1"}, []string{"AWS_BEARER_TOKEN_BEDROCK=for-bedrock"},
 			"Amazon Bedrock with the key in AWS_BEARER_TOKEN_BEDROCK", mantleHost + " for-bedrock"},
@@ -93,7 +93,7 @@ func TestClaudeReachesItsCloudInTheFence(t *testing.T) {
 			"Google Vertex AI with the file in GOOGLE_APPLICATION_CREDENTIALS", vertexHost + " " + vendormock.GoogleToken},
 		"Foundry by its key": {true, foundry(), []string{"ANTHROPIC_FOUNDRY_API_KEY=for-foundry"},
 			"Microsoft Foundry with the key in ANTHROPIC_FOUNDRY_API_KEY", foundryHost + " for-foundry"},
-		"Foundry by a client's secret": {false, foundry("AZURE_TENANT_ID=firm", "AZURE_CLIENT_ID=coder"), []string{"AZURE_CLIENT_SECRET=made-up-for-azure"},
+		"Foundry by a client's secret": {false, foundry("AZURE_TENANT_ID=firm", "AZURE_CLIENT_ID=coder"), []string{"AZURE_CLIENT_SECRET=" + cloudSecret},
 			"Microsoft Foundry with the key in AZURE_CLIENT_SECRET", foundryHost + " " + vendormock.AzureToken},
 	} {
 		for _, where := range []string{"settings", "shell"} {

@@ -42,7 +42,9 @@ func (u mockedUser) payFor(roles []paidRole) rig.Result {
 		declared += fmt.Sprintf("'r%d': agent(%s), ", i, role.grant)
 	}
 	u.Write(".hmz/flows/each.star", "def main(ctx):\n"+turns+"\nflow(main, agents = {"+declared+"})\n")
-	ran := u.Run(append(args, "RUN<<cat ~/.aws/* ~/.config/gcloud/* ~/.azure/* ~/keys/*>>")...)
+	// claude turns down a command that names such a file, so it is in a script.
+	u.Write("look.sh", "cat ~/.aws/* ~/.config/gcloud/* ~/.azure/* ~/keys/*; printenv AWS_SECRET_ACCESS_KEY AZURE_CLIENT_SECRET; true")
+	ran := u.Run(append(args, "RUN<<sh look.sh>>")...)
 	if ran.Code != 0 {
 		u.t.Fatalf("exit code %d\n%s", ran.Code, noticesOf(ran))
 	}

@@ -92,15 +92,15 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasi
 			l.Held, l.Secrets = append(l.Held, name), append(l.Secrets, known[name])
 		}
 	}
-	if l.direct {
-		l.Held = nil // the user has asked for that
-	}
 	l.Vars = nil
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		l.Vars = append(l.Vars, name+"="+vars[name])
 	}
 	return l, nil
 }
+
+// AsksDirect reports whether the user has asked that the CLI hold its keys itself.
+func (l Launch) AsksDirect() bool { return l.direct }
 
 // survey asks the adapter. The CLI of one that cannot say holds whatever it signs in with.
 func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion, known map[string]string) (plugin.KeyUse, error) {

@@ -35,7 +35,7 @@ type Launch struct {
 	// Upstream is where the gateway sends the CLI's requests. Nil goes direct.
 	Upstream *gateway.Upstream
 	// Relays and Held are from [Launch.KeepKeys]: the servers whose keys the gateway keeps, and
-	// the variables with a key that the agent can read.
+	// the variables with a key that the CLI holds itself.
 	Relays []Relay
 	Held   []string
 	// Declined and Notes are from it too: the variables with a key that the user has turned

@@ -96,6 +96,6 @@ func (s *Session) startCLI(ctx context.Context, cli machine.Command, asked plugi
 // a flow's commands get too with the value that it has in vars, since the user has named it.
 func (s *Session) signInVariables(vars []string) []string {
 	ofCLI, ofCommands := settings.Environ(vars), settings.Environ(s.env.Vars)
-	names := slices.Concat(s.berth.Adapter.Manifest.Hush().Hushed, s.berth.Account.Variables)
+	names := slices.Concat(s.berth.Adapter.Manifest.Hush().Hushed, s.berth.Account.Variables, s.berth.Account.Held)
 	return slices.DeleteFunc(names, func(name string) bool { return ofCommands[name] != "" && ofCommands[name] == ofCLI[name] })
 }

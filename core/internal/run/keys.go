@@ -20,7 +20,7 @@ func (r *Run) keepKeys(ctx context.Context, listing adapter.Listing, name string
 		return here, abroad, err
 	}
 	notes := slices.Clip(here.Notes)
-	if len(here.Held) > 0 {
+	if len(here.Held) > 0 && !here.AsksDirect() {
 		notes = append(notes, fmt.Sprintf("%s holds %s itself, outside hmz's gateway, so its agent can read that", listing.Name, strings.Join(here.Held, ", ")))
 	}
 	for _, note := range notes {
