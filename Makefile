@@ -114,10 +114,11 @@ lint-python:
 	$(TOOLS)/ruff check --no-cache $$(git ls-files '*.py')
 	$(TOOLS)/mypy --strict --cache-dir /dev/null core/internal/copies/sitecustomize.py
 
+# The linter's cache holds absolute paths, so each checkout needs its own.
 lint-code:
 	@scripts/tools.sh golangci-lint
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' $(PACKAGES)
-	$(TOOLS)/golangci-lint run $(PACKAGES)
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.cache/golangci-lint $(TOOLS)/golangci-lint run $(PACKAGES)
 
 generate:
 	@scripts/tools.sh buf
