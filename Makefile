@@ -8,7 +8,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 MODULES := $(patsubst %/go.mod,%,$(wildcard */go.mod */*/go.mod))
 PACKAGES := $(MODULES:%=./%/...)
 # The packages where goroutines meet. The race detector compiles all again.
-CONCURRENT := $(addprefix ./core/internal/,adapter agent budget daemon effect epic flow live machine machine/anchor quota)
+CONCURRENT := $(addprefix ./core/internal/,agent agent/adapter agent/quota config/budget flow flow/effect machine machine/link record/epic run/daemon run/live)
 TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 
@@ -19,7 +19,7 @@ RELEASES :=
 SENTRY_DSN :=
 RELEASE = $(VERSION:v%=%)
 stamp = $(if $2,-X hmz.local/core/internal/$1=$2)
-STAMP = $(strip $(call stamp,version.value,$(RELEASE)) $(call stamp,update.defaultFeed,$(RELEASES)) $(call stamp,crash.dsn,$(SENTRY_DSN)))
+STAMP = $(strip $(call stamp,config/version.value,$(RELEASE)) $(call stamp,self/update.defaultFeed,$(RELEASES)) $(call stamp,self/crash.dsn,$(SENTRY_DSN)))
 
 .PHONY: build install uninstall dist dist-adapters test test-clis test-install test-projects race generate demo bench tools servers
 .PHONY: lint lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-code
@@ -107,12 +107,12 @@ lint-protocol:
 
 lint-web:
 	@scripts/tools.sh node tsc
-	PATH=$(TOOLS):$$PATH tsc --project core/internal/web
+	PATH=$(TOOLS):$$PATH tsc --project core/internal/ui/web
 
 lint-python:
 	@scripts/tools.sh ruff mypy
 	$(TOOLS)/ruff check --no-cache $$(git ls-files '*.py')
-	$(TOOLS)/mypy --strict --cache-dir /dev/null core/internal/copies/sitecustomize.py
+	$(TOOLS)/mypy --strict --cache-dir /dev/null core/internal/machine/copies/sitecustomize.py
 
 # The linter's cache holds absolute paths, so each checkout needs its own.
 lint-code:

@@ -6,8 +6,8 @@ import (
 	"iter"
 	"time"
 
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/record/epic"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -3,7 +3,7 @@ package core
 import (
 	"time"
 
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -12,7 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run"
 	"hmz.local/sdk/plugin/failure"
 )

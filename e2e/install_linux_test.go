@@ -75,7 +75,7 @@ func TestInstall(t *testing.T) {
 			if marker, _ := os.ReadFile(root + way.prefix + "/share/hmz/installed-by"); string(marker) != way.installedBy {
 				t.Errorf("installed by %q, want %q", marker, way.installedBy)
 			}
-			asRoot(`cmp "$CHECKOUT/core/internal/fence/apparmor/hmz" "$ROOT` + way.prefix + `/share/hmz/apparmor/hmz"`)
+			asRoot(`cmp "$CHECKOUT/core/internal/machine/fence/apparmor/hmz" "$ROOT` + way.prefix + `/share/hmz/apparmor/hmz"`)
 			useInstalled(p, root, way.prefix, way.name != "rpm")
 			asRoot(way.remove)
 			if left := asRoot(`find "$ROOT" -path "$ROOT/usr/*" -type f`); left != "" {

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 	"hmz.local/sdk/plugin/testmodel"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/known"
+	"hmz.local/sdk/plugin/host/known"
 )
 
 // A sign-in that only the adapter knows is readable where that adapter is not

@@ -31,7 +31,7 @@ func stamped(t *testing.T, version string) []byte {
 	must(t, err)
 	const noteHeader = 16
 	for _, symbol := range symbols {
-		if symbol.Name == "hmz.local/core/internal/version.value" {
+		if symbol.Name == "hmz.local/core/internal/config/version.value" {
 			note, data := file.Section(".note.go.buildid"), file.Sections[symbol.Section]
 			copy(program[note.Offset+noteHeader:], version)
 			_, err = binary.Encode(program[data.Offset+symbol.Value-data.Addr:], file.ByteOrder, []uint64{note.Addr + noteHeader, uint64(len(version))})

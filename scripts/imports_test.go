@@ -11,25 +11,9 @@ import (
 	"testing"
 )
 
-// layers places every package of core/internal, from the top down. A package
-// may import from its own layer and from those below. Subpackages go with
-// their parent.
-var layers = []layer{
-	{"front", []string{"cli", "daemon", "progress", "tui", "web"}},
-	{"run", []string{"run", "checkpoint", "trace", "doctor", "export", "flowverse", "flowtest", "gc", "live", "setup", "solo"}},
-	{"flow", []string{"flow", "effect", "journal"}},
-	{"agent", []string{"agent", "account", "adapter", "failover", "quota", "environment", "gateway", "tether", "toolfence", "toolserver"}},
-	{"machine", []string{"copies", "fence", "machine", "mirror", "profile", "supervisor"}},
-	{"base", []string{
-		"atomicfile", "budget", "bundle", "crash", "epic", "event", "excerpt", "filelock", "filesync", "gitrepo", "grant",
-		"paths", "price", "scaffold", "schema", "scope", "secret", "settings", "skill", "spec", "suggest", "textfile", "tree", "update", "usage", "version",
-	}},
-}
-
-type layer struct {
-	name     string
-	packages []string
-}
+// folders are those of core/internal, from the top down. A package may import
+// from its own folder and from those below.
+var folders = []string{"ui", "run", "flow", "agent", "env", "machine", "record", "self", "config", "fsutil"}
 
 func TestImportsPointDown(t *testing.T) {
 	for _, fault := range importFaults(t, checkout()) {
@@ -39,18 +23,18 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestImportRules(t *testing.T) {
 	for _, test := range []struct{ from, to, want string }{
-		{"core/cmd/hmz", "core/internal/cli", ""},
-		{"core/internal/run", "core/internal/flowverse", ""},
+		{"core/cmd/hmz", "core/internal/ui/cli", ""},
+		{"core/internal/run", "core/internal/flow/flowverse", ""},
 		{"core/internal/run", "sdk/plugin/failure", ""},
 		{"plugins/a", "plugins/a/internal/b", ""},
 		{"core/internal/run", "plugins/a", "only the SDK"},
 		{"plugins/a", "core", "only the SDK"},
 		{"plugins/a", "plugins/b", "only the SDK"},
-		{"sdk/plugin", "core/internal/event", "only the SDK"},
-		{"core/internal/event", "core/internal/run", "base layer"},
-		{"core/internal/machine/ssh", "core/internal/agent", "machine layer"},
-		{"core/internal/cli", "core", "front layer"},
-		{"core/internal/novel", "sdk/plugin", "has no layer"},
+		{"sdk/plugin", "core/internal/record/event", "only the SDK"},
+		{"core/internal/record/event", "core/internal/run", "above record"},
+		{"core/internal/machine/ssh", "core/internal/agent", "above machine"},
+		{"core/internal/ui/cli", "core", "above ui"},
+		{"core/internal/novel", "sdk/plugin", "is in none of the folders"},
 	} {
 		faults := importFaults(t, tree(test.from+"/a.go", `package a; import "hmz.local/`+test.to+`"`))
 		if got := strings.Join(faults, "\n"); (got == "") != (test.want == "") || !strings.Contains(got, test.want) {
@@ -73,7 +57,7 @@ func importFaults(t *testing.T, files fs.FS) (faults []string) {
 		from := path.Dir(file)
 		depth, placed := depthOf(from)
 		if !placed {
-			faults = append(faults, from+" has no layer: place it in scripts/imports_test.go")
+			faults = append(faults, from+" is in none of the folders that scripts/imports_test.go lists")
 			return
 		}
 		for _, spec := range parsed.Imports {
@@ -85,7 +69,7 @@ func importFaults(t *testing.T, files fs.FS) (faults []string) {
 			if moduleOf(to) != moduleOf(from) {
 				faults = append(faults, fmt.Sprintf("%s imports %s: modules share only the SDK", file, to))
 			} else if toPlaced && toDepth < depth && !strings.HasSuffix(file, "_test.go") {
-				faults = append(faults, fmt.Sprintf("%s imports %s, which is above the %s layer", file, to, layers[depth].name))
+				faults = append(faults, fmt.Sprintf("%s imports %s, which is above %s", file, to, folders[depth]))
 			}
 		}
 	})
@@ -101,13 +85,13 @@ func moduleOf(dir string) string {
 	return first
 }
 
-// depthOf returns an index into layers, or -1 for what is above them all.
+// depthOf returns an index into folders, or -1 for what is above them all.
 func depthOf(dir string) (depth int, placed bool) {
 	rest, internal := strings.CutPrefix(dir, "core/internal/")
 	if !internal {
 		return -1, true
 	}
 	name, _, _ := strings.Cut(rest, "/")
-	depth = slices.IndexFunc(layers, func(l layer) bool { return slices.Contains(l.packages, name) })
+	depth = slices.Index(folders, name)
 	return depth, depth >= 0
 }

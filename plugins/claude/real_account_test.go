@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 	"hmz.local/sdk/plugin/sandbox"
 	"hmz.local/sdk/plugin/testmodel"
 )

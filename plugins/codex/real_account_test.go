@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 	"hmz.local/sdk/plugin/plugintest"
 	"hmz.local/sdk/plugin/testmodel"
 )

@@ -8,8 +8,8 @@ import (
 
 	"hmz.local/plugins/scripted/internal/agent"
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 	"hmz.local/sdk/plugin/plugintest"
 	"hmz.local/sdk/plugin/testmodel"
 )

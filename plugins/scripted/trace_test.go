@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 	"hmz.local/sdk/plugin/plugintest"
 )
 

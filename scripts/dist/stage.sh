@@ -17,12 +17,12 @@ mkdir -p "$share/man/man1" "$share/doc/hmz" \
 	"$share/bash-completion/completions" "$share/zsh/site-functions" "$share/fish/vendor_completions.d"
 GOOS= GOARCH= go run ./core/cmd/manual -man "$share/man/man1"
 cp -R README.md CHANGELOG.md CONTRIBUTING.md docs "$share/doc/hmz"
-cp core/internal/cli/shells/hmz.bash "$share/bash-completion/completions/hmz"
-cp core/internal/cli/shells/hmz.zsh "$share/zsh/site-functions/_hmz"
-cp core/internal/cli/shells/hmz.fish "$share/fish/vendor_completions.d/hmz.fish"
+cp core/internal/ui/cli/shells/hmz.bash "$share/bash-completion/completions/hmz"
+cp core/internal/ui/cli/shells/hmz.zsh "$share/zsh/site-functions/_hmz"
+cp core/internal/ui/cli/shells/hmz.fish "$share/fish/vendor_completions.d/hmz.fish"
 case $platform in linux-*)
 	mkdir -p "$share/hmz/apparmor"
-	cp core/internal/fence/apparmor/hmz "$share/hmz/apparmor/hmz"
+	cp core/internal/machine/fence/apparmor/hmz "$share/hmz/apparmor/hmz"
 	;;
 esac
 chmod -R u=rwX,go=rX "$stage" # whatever the umask of the checkout was

@@ -5,8 +5,8 @@ import (
 	"context"
 	"os"
 
-	"hmz.local/core/internal/cli"
-	"hmz.local/core/internal/crash"
+	"hmz.local/core/internal/self/crash"
+	"hmz.local/core/internal/ui/cli"
 )
 
 func main() {

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"hmz.local/core/internal/cli"
+	"hmz.local/core/internal/ui/cli"
 )
 
 const page = "docs/commands.md"

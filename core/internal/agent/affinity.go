@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/agent/remoteshell"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/tether"
 )
 
 // PrefersAnchor reports whether a role should stay on this machine where nobody has said:
@@ -48,7 +48,7 @@ func (a Agent) isOn(ctx context.Context, far machine.Remote) (bool, error) {
 // CheckPlace says why a role's CLIs cannot work in env from near, which is nil for env's own machine.
 func (l Lineup) CheckPlace(ctx context.Context, near machine.Machine, env *environment.Environment) error {
 	if _, isFar := near.(machine.Remote); near != nil && !isFar {
-		if err := tether.CheckRoom(env.Dir); err != nil {
+		if err := remoteshell.CheckRoom(env.Dir); err != nil {
 			return err
 		}
 	}
@@ -56,7 +56,7 @@ func (l Lineup) CheckPlace(ctx context.Context, near machine.Machine, env *envir
 		a.Abroad.Vars = slices.Concat(env.Named, a.Abroad.Vars)
 		on := env.Machine
 		if near != nil {
-			if err := tether.Check(ctx, near, a.Adapter.Manifest.Shell); err != nil {
+			if err := remoteshell.Check(ctx, near, a.Adapter.Manifest.Shell); err != nil {
 				return fmt.Errorf("%s cannot be anchored: %w", a.Adapter.Name, err)
 			}
 			on = near

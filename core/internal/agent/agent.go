@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/account"
-	"hmz.local/core/internal/adapter"
-	"hmz.local/core/internal/failover"
-	"hmz.local/core/internal/fence/layout"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/toolserver"
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/agent/failover"
+	"hmz.local/core/internal/agent/toolserver"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // An Agent is one place at which a role's turns can be taken.

@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"time"
 
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/filesync"
-	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/fsutil/filesync"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

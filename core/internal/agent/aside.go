@@ -3,8 +3,8 @@ package agent
 import (
 	"context"
 
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 )
 

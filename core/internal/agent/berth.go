@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/bundle"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/machine/fence/layout"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

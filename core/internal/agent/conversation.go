@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/record/epic"
 	"hmz.local/sdk/plugin"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/price"
+	"hmz.local/core/internal/config/price"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 )
 

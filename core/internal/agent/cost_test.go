@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"hmz.local/core/internal/price"
+	"hmz.local/core/internal/config/price"
 	"hmz.local/sdk/plugin"
 )
 

@@ -12,16 +12,16 @@ import (
 	"slices"
 	"sync"
 
-	"hmz.local/core/internal/adapter"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/gateway"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/agent/gateway"
+	"hmz.local/core/internal/agent/quota"
+	"hmz.local/core/internal/agent/remoteshell"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/quota"
-	"hmz.local/core/internal/secret"
-	"hmz.local/core/internal/tether"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -48,7 +48,7 @@ type Crew struct {
 	archive *archive
 	pool    *adapter.Pool
 	idle    *idlePool
-	mirrors tether.Mirrors
+	mirrors remoteshell.Mirrors
 	gauge   quota.Gauge
 	// landing stands for the homes of CLIs on other machines: their conversations pass through it.
 	landing string

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 )
 
 // Event returns an event that says whose session this is, and where it now works.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"hmz.local/core/internal/excerpt"
+	"hmz.local/core/internal/config/scope"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/scope"
+	"hmz.local/core/internal/record/excerpt"
 )
 
 // searchedStderr is how much of the end of a program's standard error is searched for its error.

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/failover"
-	"hmz.local/core/internal/quota"
+	"hmz.local/core/internal/agent/failover"
+	"hmz.local/core/internal/agent/quota"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

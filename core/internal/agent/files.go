@@ -5,9 +5,9 @@ import (
 	"path"
 	"sync"
 
-	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // files serves an adapter's ReadLog and WriteScratch, on the CLI's machine.

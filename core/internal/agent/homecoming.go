@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin"
 )

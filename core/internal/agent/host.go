@@ -4,7 +4,7 @@ import (
 	"context"
 	"strconv"
 
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 )
 

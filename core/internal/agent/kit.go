@@ -8,11 +8,11 @@ import (
 	"reflect"
 	"slices"
 
-	"hmz.local/core/internal/skill"
-	"hmz.local/core/internal/toolserver"
+	"hmz.local/core/internal/agent/skill"
+	"hmz.local/core/internal/agent/toolserver"
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // A Kit is what a CLI is started with beside its account. Another kit takes another process.

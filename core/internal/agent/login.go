@@ -19,11 +19,11 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"hmz.local/core/internal/atomicfile"
-	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/fsutil/atomicfile"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 

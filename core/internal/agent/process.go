@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"hmz.local/core/internal/agent/remoteshell"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/tether"
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // keptStderr is how much of a CLI's last words go into a failure.
@@ -29,7 +29,7 @@ func (h host) Start(ctx context.Context, command plugin.Command) (client.Process
 		vars = append(vars, name+"="+value)
 	}
 	if h.far != nil && h.placement.Near == nil { // an anchored CLI has these from its tether
-		vars = append(vars, tether.Markers(h.placement.Target, h.env.Shown())...)
+		vars = append(vars, remoteshell.Markers(h.placement.Target, h.env.Shown())...)
 	}
 	p := &cliProcess{session: h.Session, stderr: machine.Excerpt{Tail: searchedStderr}}
 	argv, err := h.redirect(slices.Concat([]string{listing.CLI.Path}, listing.CLI.Args, command.Args, agent.Account.Args), command.Output)

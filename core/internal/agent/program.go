@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/core/internal/adapter"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"hmz.local/core/internal/quota"
+	"hmz.local/core/internal/agent/quota"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

@@ -3,7 +3,7 @@ package agent
 import (
 	"time"
 
-	"hmz.local/core/internal/quota"
+	"hmz.local/core/internal/agent/quota"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/account"
-	"hmz.local/core/internal/gateway"
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/agent/gateway"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin"
 )
 

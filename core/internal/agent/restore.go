@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"hmz.local/core/internal/filesync"
+	"hmz.local/core/internal/fsutil/filesync"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

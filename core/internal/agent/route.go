@@ -1,8 +1,8 @@
 package agent
 
 import (
-	"hmz.local/core/internal/gateway"
-	"hmz.local/core/internal/quota"
+	"hmz.local/core/internal/agent/gateway"
+	"hmz.local/core/internal/agent/quota"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"hmz.local/core/internal/atomicfile"
+	"hmz.local/core/internal/fsutil/atomicfile"
 )
 
 // A conversation's files are masked in the epic. What the mask covers is sealed beside them,

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"hmz.local/core/internal/agent/toolserver"
+	"hmz.local/core/internal/config/scope"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/toolserver"
 	"hmz.local/sdk/plugin"
 )
 

@@ -5,14 +5,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/failover"
+	"hmz.local/core/internal/agent/failover"
+	"hmz.local/core/internal/agent/remoteshell"
+	"hmz.local/core/internal/agent/toolfence"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/tether"
-	"hmz.local/core/internal/toolfence"
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // A Session is one conversation with an agent. It outlives any one process of
@@ -47,14 +47,14 @@ type Session struct {
 	mu        sync.Mutex
 	at        int // in places
 	agent     Agent
-	home      string          // the CLI's, or what stands for it here
-	parent    Conversation    // zero unless this is a fork
-	wire      *client.Session // nil before the first turn
-	tether    *tether.Tether  // of wire, if it has one
-	kit       Kit             // of wire
-	own       Conversation    // zero until the CLI has named it
-	turn      *turn           // nil between turns
-	last      *turn           // pays for a request that outlasts it
+	home      string              // the CLI's, or what stands for it here
+	parent    Conversation        // zero unless this is a fork
+	wire      *client.Session     // nil before the first turn
+	tether    *remoteshell.Tether // of wire, if it has one
+	kit       Kit                 // of wire
+	own       Conversation        // zero until the CLI has named it
+	turn      *turn               // nil between turns
+	last      *turn               // pays for a request that outlasts it
 	processes []*cliProcess
 	// uninformed is set until the CLI has been told of the turns that another took.
 	uninformed bool

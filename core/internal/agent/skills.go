@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path"
 
-	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/sdk/plugin"
 )
 

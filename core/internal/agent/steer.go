@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // steerRetry is how often words are offered to a CLI that has no turn for them.

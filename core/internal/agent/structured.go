@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"hmz.local/core/internal/schema"
+	"hmz.local/core/internal/agent/schema"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"hmz.local/core/internal/agent/remoteshell"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/tether"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -19,7 +19,7 @@ type Placement struct {
 	// Harness names the CLI's machine for the epic, and Target the environment's.
 	Harness, Target string
 	Transient       bool // the environment's folder goes with the run
-	Sidecars        []tether.Sidecar
+	Sidecars        []remoteshell.Sidecar
 }
 
 // Placement returns the one that the session was made with.
@@ -30,7 +30,7 @@ func (s *Session) workdir(ctx context.Context) (string, error) {
 	if s.placement.Near == nil {
 		return s.env.Shown(), nil
 	}
-	return tether.Workdir(ctx, s.placement.Near, s.env)
+	return remoteshell.Workdir(ctx, s.placement.Near, s.env)
 }
 
 // tie lets the CLI that is about to start run commands elsewhere, until the session disconnects.
@@ -43,7 +43,7 @@ func (s *Session) tie(ctx context.Context, spec *plugin.Spec) error {
 		return err
 	}
 	manifest, account := s.agent.Adapter.Manifest, s.berth.Account
-	config := tether.Config{
+	config := remoteshell.Config{
 		Target: s.env, Name: s.placement.Target, Transient: s.placement.Transient, Near: s.on, Files: s.files.scratch, Shell: manifest.Shell, Sidecars: s.placement.Sidecars,
 		Private: slices.Concat(manifest.Hush().Hushed, account.Variables, s.env.Hushed, []string{manifest.Home.Env}, slices.Collect(maps.Values(manifest.Moves))),
 		Secrets: account.Secrets, Serve: gate.Serve, Tell: s.notice, Wait: s.pauseWatchdog, Lost: s.cut,
@@ -51,7 +51,7 @@ func (s *Session) tie(ctx context.Context, spec *plugin.Spec) error {
 	if spec.Anchored {
 		config.Mirrors = &s.crew.mirrors
 	}
-	tied, err := tether.Tie(ctx, config)
+	tied, err := remoteshell.Tie(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (s *Session) tie(ctx context.Context, spec *plugin.Spec) error {
 	return nil
 }
 
-func (s *Session) tied() (tied *tether.Tether) {
+func (s *Session) tied() (tied *remoteshell.Tether) {
 	s.locked(func() { tied = s.tether })
 	return tied
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/agent/toolfence"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/toolfence"
 	"hmz.local/sdk/plugin"
 )
 

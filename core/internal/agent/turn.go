@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/quota"
+	"hmz.local/core/internal/agent/quota"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

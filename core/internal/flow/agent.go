@@ -7,11 +7,11 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/grant"
-	"hmz.local/core/internal/schema"
+	"hmz.local/core/internal/agent/schema"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/suggest"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/suggest"
 )
 
 // Bind reads params as a user typed them, fills in the defaults and reports all

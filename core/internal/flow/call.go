@@ -8,8 +8,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

@@ -12,8 +12,8 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"hmz.local/core/internal/grant"
-	"hmz.local/core/internal/suggest"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/config/suggest"
 	"hmz.local/sdk/plugin"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // A gitBranch is the flow's side of the branch that its commits land on.

@@ -3,7 +3,7 @@ package flow
 import (
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 )
 
 func (env environment) in() effect.In { return effect.In{Env: env.name} }

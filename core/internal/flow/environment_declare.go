@@ -9,8 +9,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // An EnvRole is a place for an environment, which the user fills.

@@ -8,8 +8,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/bundle"
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -3,8 +3,8 @@ package flow
 import (
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/suggest"
+	"hmz.local/core/internal/config/suggest"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // snapshot is snapshot(name=).

@@ -10,8 +10,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/suggest"
+	"hmz.local/core/internal/config/suggest"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -13,8 +13,8 @@ package flow
 import (
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/grant"
 )
 
 // A Flow is one call of flow() in a module.

@@ -9,8 +9,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/schema"
+	"hmz.local/core/internal/agent/schema"
+	"hmz.local/core/internal/config/budget"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -1,6 +1,6 @@
 package flow
 
-import "hmz.local/core/internal/grant"
+import "hmz.local/core/internal/config/grant"
 
 // readGrant unpacks the keywords of a grant, and more of the caller's.
 func readGrant(c call, more ...any) (g grant.Grant, err error) {

@@ -3,7 +3,7 @@ package flow
 import (
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // halt(message, value=) fails the flow that it is in, past every attempt() of

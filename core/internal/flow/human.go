@@ -7,7 +7,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 )
 
 func newHuman() *object {

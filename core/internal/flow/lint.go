@@ -7,7 +7,7 @@ import (
 
 	"go.starlark.net/syntax"
 
-	"hmz.local/core/internal/suggest"
+	"hmz.local/core/internal/config/suggest"
 )
 
 // Warnings lists likely mistakes that a run would meet late or never. It goes by

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -8,7 +8,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"hmz.local/core/internal/suggest"
+	"hmz.local/core/internal/config/suggest"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -3,7 +3,7 @@ package flow
 import (
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // quota() returns what is known of the subscription at each of the agent's places.

@@ -7,8 +7,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin/failure"
 )
 

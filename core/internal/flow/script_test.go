@@ -17,9 +17,9 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/starlarktest"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

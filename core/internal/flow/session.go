@@ -5,7 +5,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/config/paths"
 )
 
 // A Sidecar routes some of an agent's programs to another environment.

@@ -7,8 +7,8 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/schema"
+	"hmz.local/core/internal/agent/schema"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin"
 )
 

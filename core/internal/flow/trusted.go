@@ -8,7 +8,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // A Trusted is a fixed command that runs outside the fence, if the user allows it.

@@ -8,7 +8,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/budget"
+	"hmz.local/core/internal/config/budget"
 )
 
 // An object is a read-only set of attributes. Each belongs to one run.

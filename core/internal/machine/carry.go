@@ -10,7 +10,7 @@ import (
 	"path"
 	"slices"
 
-	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fsutil/bundle"
 )
 
 // Carry copies files between folders, which may be on two machines.

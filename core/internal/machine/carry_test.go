@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fsutil/bundle"
 )
 
 func TestAMirrorFollowsAnyEdits(t *testing.T) {

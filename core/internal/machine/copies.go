@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"hmz.local/core/internal/copies"
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/machine/copies"
+	"hmz.local/core/internal/machine/fence"
 )
 
 // Furnish implements [Machine].

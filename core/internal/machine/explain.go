@@ -3,9 +3,9 @@ package machine
 import (
 	"context"
 
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/explain"
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/explain"
+	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // An ExplainQuery asks which of a failed command's complaints its fence accounts for.

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/machine/fence"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"syscall"
 
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
 	"hmz.local/sdk/plugin/failure"
 )
 

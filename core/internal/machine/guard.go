@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/layout"
-	"hmz.local/core/internal/fence/sweep"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
+	"hmz.local/core/internal/machine/fence/sweep"
 )
 
 // restAfter is how long a process is idle before hmz looks whether it is really doing

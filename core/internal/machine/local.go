@@ -14,9 +14,9 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/layout"
-	"hmz.local/core/internal/supervisor"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
+	"hmz.local/core/internal/machine/supervisor"
 	"hmz.local/sdk/plugin/failure"
 )
 

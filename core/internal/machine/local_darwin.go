@@ -7,9 +7,9 @@ import (
 	"os/exec"
 	"slices"
 
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/proxy"
-	"hmz.local/core/internal/fence/seatbelt"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/proxy"
+	"hmz.local/core/internal/machine/fence/seatbelt"
 )
 
 // startFenced starts cmd, a supervisor whose Args end in command.Argv, with the

@@ -8,9 +8,9 @@ import (
 	"os/exec"
 	"sync"
 
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/proxy"
-	"hmz.local/core/internal/supervisor"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/proxy"
+	"hmz.local/core/internal/machine/supervisor"
 )
 
 // probe is replaced by tests, to build fences as an older kernel would.

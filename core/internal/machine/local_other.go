@@ -6,7 +6,7 @@ import (
 	"errors"
 	"os/exec"
 
-	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/machine/fence"
 )
 
 // startFenced starts cmd, a supervisor whose Args end in command.Argv, inside

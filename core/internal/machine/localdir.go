@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"hmz.local/core/internal/bundle"
+	"hmz.local/core/internal/fsutil/bundle"
 )
 
 // OpenDir implements [Machine].

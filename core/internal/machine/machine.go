@@ -11,12 +11,12 @@ import (
 	"syscall"
 	"time"
 
-	"hmz.local/core/internal/bundle"
-	"hmz.local/core/internal/copies"
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/explain"
-	"hmz.local/core/internal/fence/layout"
-	"hmz.local/core/internal/fence/sweep"
+	"hmz.local/core/internal/fsutil/bundle"
+	"hmz.local/core/internal/machine/copies"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/explain"
+	"hmz.local/core/internal/machine/fence/layout"
+	"hmz.local/core/internal/machine/fence/sweep"
 )
 
 // A Machine starts processes and opens folders.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"hmz.local/core/internal/atomicfile"
+	"hmz.local/core/internal/fsutil/atomicfile"
 )
 
 // An Heir is a file that is about to take the place of another.

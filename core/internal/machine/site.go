@@ -3,9 +3,9 @@ package machine
 import (
 	"context"
 
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/proxy"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/proxy"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // lay gives the command the fence that it asks for, and begins its guard.

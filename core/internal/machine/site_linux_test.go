@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/machine/fence"
 )
 
 func must(t *testing.T, err error) {

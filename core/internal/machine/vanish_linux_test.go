@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/machine/fence"
 )
 
 // Other runs remove their scratch folders and worktrees at any moment.

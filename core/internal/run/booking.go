@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 )
 
 // A booking enters one turn's spending in the epic and the tallies while the turn

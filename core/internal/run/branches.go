@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 )
 
 // A callScope is a call of a flow, or the run itself: what is spent in it, and its record.

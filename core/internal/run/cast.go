@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/spec"
-	"hmz.local/core/internal/suggest"
 	"hmz.local/sdk/plugin"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"hmz.local/core/internal/checkpoint"
-	"hmz.local/core/internal/fence/sweep"
+	"hmz.local/core/internal/machine/fence/sweep"
+	"hmz.local/core/internal/run/checkpoint"
 	"hmz.local/sdk/plugin/failure"
 )
 

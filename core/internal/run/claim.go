@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/journal"
-	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 )
 
 func findResumable(request Request) (epic.Summary, error) {

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/excerpt"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/record/excerpt"
 	"hmz.local/sdk/plugin/failure"
 )
 

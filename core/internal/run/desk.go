@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/live"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/live"
 	"hmz.local/sdk/plugin/failure"
 )
 

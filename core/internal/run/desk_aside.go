@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/grant"
-	"hmz.local/core/internal/live"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/live"
 )
 
 const asideBrief = "A person who watches this work has a side question. Answer it briefly. Change nothing, and do not go on with the work."

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 )
 
 // addressed returns the sessions that to may mean, the working ones if there are

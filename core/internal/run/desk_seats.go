@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // wordsKey is where the journal keeps waiting words for a resumed run. They are

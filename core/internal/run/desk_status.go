@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/live"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/run/live"
 )
 
 // A branch is a step under way. It is put into words only if somebody looks.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/secret"
 )
 
 // A run searches its folders for .env files as it starts. These functions find those that

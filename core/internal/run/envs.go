@@ -5,11 +5,11 @@ import (
 	"io"
 	"sync"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/machine/outpost"
+	"hmz.local/core/internal/machine/remote"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -19,11 +19,11 @@ type envTable struct {
 	local *machine.Local
 	site  *site // this machine's
 	// newOutpost returns a machine of a runtime for an instance.
-	newOutpost func(of *post, name string) *outpost.Outpost
+	newOutpost func(of *post, name string) *remote.Outpost
 
 	mu        sync.Mutex
-	outposts  []*outpost.Outpost
-	harnesses map[string]*outpost.Outpost // by their entries in affinities
+	outposts  []*remote.Outpost
+	harnesses map[string]*remote.Outpost // by their entries in affinities
 	places    map[effect.Env]place
 	folders   map[location]*folder // until removed
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"path"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/event"
 )
 
 func (w *world) derive(ctx context.Context, step effect.Step, parent *environment.Environment, e *effect.Derive) (err error) {

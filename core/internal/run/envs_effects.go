@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/machine/outpost"
+	"hmz.local/core/internal/machine/remote"
 )
 
 // maxRelinks ends an effect that loses its link each time.
@@ -109,7 +109,7 @@ func (w *world) apply(ctx context.Context, step effect.Step, target *environment
 
 // keep brings back what would be lost with a machine.
 func keep(ctx context.Context, on machine.Machine) error {
-	if far, isFar := on.(*outpost.Outpost); isFar {
+	if far, isFar := on.(*remote.Outpost); isFar {
 		return far.Keep(ctx)
 	}
 	return nil

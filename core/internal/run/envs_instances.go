@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/machine/outpost"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/machine/remote"
 )
 
 // hostOf returns what an instance is made in: a machine of its own, or here the source.
@@ -50,7 +50,7 @@ func (w *world) instance(ctx context.Context, step effect.Step, e *effect.Derive
 	if err == nil {
 		derived, root, err = reached.Instance(ctx, source, id, w.envFiles)
 	}
-	if own, isFar := host.Machine.(*outpost.Outpost); isFar && err == nil {
+	if own, isFar := host.Machine.(*remote.Outpost); isFar && err == nil {
 		err = own.Keep(ctx)
 	} else if isFar && own.Drops() == 0 { // after a drop, the step is tried again
 		err = errors.Join(err, own.Release(ctx), own.Forget())
@@ -59,15 +59,15 @@ func (w *world) instance(ctx context.Context, step effect.Step, e *effect.Derive
 }
 
 // outpost returns the machine that is the folder's alone, or nil.
-func (f *folder) outpost() *outpost.Outpost {
-	if own, isFar := f.parent.Machine.(*outpost.Outpost); isFar && f.kind == effect.Instance {
+func (f *folder) outpost() *remote.Outpost {
+	if own, isFar := f.parent.Machine.(*remote.Outpost); isFar && f.kind == effect.Instance {
 		return own
 	}
 	return nil
 }
 
 // dismantle removes an instance with all that was derived from it, and gives its machine back. f.mu is held.
-func (t *envTable) dismantle(ctx context.Context, f *folder, own *outpost.Outpost, how removal) (err error) {
+func (t *envTable) dismantle(ctx context.Context, f *folder, own *remote.Outpost, how removal) (err error) {
 	t.mu.Lock()
 	others := slices.DeleteFunc(slices.Collect(maps.Values(t.folders)), func(other *folder) bool { return other == f || other.parent.Machine != own })
 	t.mu.Unlock()

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"sync"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/machine/outpost"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/machine/remote"
+	"hmz.local/core/internal/record/event"
 )
 
 // forget takes a folder out of the table. f.mu is held.
@@ -138,7 +138,7 @@ func (w *world) closeEnvs(ctx context.Context, how event.How) {
 	kept := w.envs.temporaries()
 	if len(kept) > 0 && how != event.HowDone {
 		where := path.Dir(kept[0].root)
-		if far, isFar := kept[0].parent.Machine.(*outpost.Outpost); isFar && far.Contained() {
+		if far, isFar := kept[0].parent.Machine.(*remote.Outpost); isFar && far.Contained() {
 			where = path.Join(w.envs.site.run.envStore, "mirrors")
 		}
 		w.stream.note(fmt.Sprintf("clones and scratch folders are kept for --resume: %d, in %s", len(kept), where))

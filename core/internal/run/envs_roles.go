@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/spec"
 )
 
 // castEnvs fills the flow's environment roles from the command line, else from

@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // A removal says what becomes of the things that only a removed folder has.

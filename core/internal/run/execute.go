@@ -7,16 +7,16 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

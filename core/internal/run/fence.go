@@ -11,13 +11,13 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/layout"
-	"hmz.local/core/internal/grant"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

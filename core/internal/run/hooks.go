@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/toolserver"
+	"hmz.local/core/internal/agent/toolserver"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // A switchboard joins the calls of running CLIs to the branches that listen for them.

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/version"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/version"
+	"hmz.local/core/internal/record/epic"
 )
 
 // began describes the run to its epic.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/account"
-	"hmz.local/core/internal/adapter"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/env/environment"
 )
 
 // keepKeys returns how a CLI starts on this machine and on others, with its keys in the gateway where they can be.

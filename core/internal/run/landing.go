@@ -3,8 +3,8 @@ package run
 import (
 	"context"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // epicTrailer ends each commit's message, with the first epic of a chain of resumes.

@@ -8,12 +8,12 @@ import (
 	"maps"
 	"slices"
 
-	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/failover"
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/agent/failover"
+	"hmz.local/core/internal/agent/quota"
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/quota"
-	"hmz.local/core/internal/spec"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )

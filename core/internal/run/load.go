@@ -7,15 +7,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"hmz.local/core/internal/adapter"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/fence"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/agent/toolserver"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/flowverse"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/toolserver"
+	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/record/epic"
 )
 
 // load reads the settings, the run to resume and the flow. params are as typed.

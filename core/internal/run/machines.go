@@ -12,30 +12,30 @@ import (
 	"strings"
 	"sync"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/backend"
-	"hmz.local/core/internal/machine/outpost"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/spec"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
+	"hmz.local/core/internal/machine/remote"
 )
 
 // openEnvs brings every machine up, at once, and checks it. The table is to be closed, after an error too.
 func (r *Run) openEnvs(ctx context.Context, stream *stream) (t *envTable, err error) {
-	t = &envTable{places: map[effect.Env]place{}, folders: map[location]*folder{}, harnesses: map[string]*outpost.Outpost{}, local: &machine.Local{}, site: &site{run: r, stream: stream}}
-	t.newOutpost = func(of *post, name string) *outpost.Outpost {
+	t = &envTable{places: map[effect.Env]place{}, folders: map[location]*folder{}, harnesses: map[string]*remote.Outpost{}, local: &machine.Local{}, site: &site{run: r, stream: stream}}
+	t.newOutpost = func(of *post, name string) *remote.Outpost {
 		plan := r.planFor(of.role, of.choices[0], name, stream)
 		for _, p := range r.posts {
 			if opened := t.places[effect.Env(p.role.Name)]; opened.of != nil {
-				plan.Want.Beside = append(plan.Want.Beside, opened.Machine.(*outpost.Outpost).Leased().Holding)
+				plan.Want.Beside = append(plan.Want.Beside, opened.Machine.(*remote.Outpost).Leased().Holding)
 			}
 		}
-		return outpost.New(ctx, plan)
+		return remote.New(ctx, plan)
 	}
 	if t.local.Site, err = layout.Open(); err != nil {
 		return t, err
@@ -73,9 +73,9 @@ func (r *Run) fenced(env *environment.Environment, s *site) *environment.Environ
 }
 
 // planFor is for the role's own machine if name is "", and otherwise for an instance's.
-func (r *Run) planFor(role flow.EnvRole, c choice, name string, stream *stream) outpost.Plan {
+func (r *Run) planFor(role flow.EnvRole, c choice, name string, stream *stream) remote.Plan {
 	key, needs := fmt.Sprintf("%s-%.4x", r.lineage, sha256.Sum256([]byte(role.Name+" "+name))), role.Needs
-	plan := outpost.Plan{User: r.user, Runtime: c.Runtime, Key: key, Backup: filepath.Join(r.envStore, "mirrors", key), Proven: name != ""}
+	plan := remote.Plan{User: r.user, Runtime: c.Runtime, Key: key, Backup: filepath.Join(r.envStore, "mirrors", key), Proven: name != ""}
 	plan.Want = backend.Want{
 		Role: role.Name, CPUs: needs.CPUs, GPUs: needs.GPUs, Memory: needs.Memory, Image: needs.Image, Queue: name != "" || role.Pool,
 		Tell: func(text string) { stream.note("environment " + role.Name + ": " + text) }, Waiting: stream.awaitRoom,
@@ -90,7 +90,7 @@ func (r *Run) planFor(role flow.EnvRole, c choice, name string, stream *stream) 
 func (r *Run) openPost(ctx, life context.Context, t *envTable, p *post) (spec.Env, error) {
 	for stream := t.site.stream; ; p.choices = p.choices[1:] {
 		c := &p.choices[0]
-		far := outpost.New(life, r.planFor(p.role, *c, "", stream))
+		far := remote.New(life, r.planFor(p.role, *c, "", stream))
 		env := r.fenced(r.environment(far, ""), &site{run: r, stream: stream, where: "on " + c.String() + ": "})
 		env.Named, env.Hushed = c.vars.Environ(), r.hushed
 		err := r.inspect(ctx, far, env, p.role, c)
@@ -115,7 +115,7 @@ func (r *Run) openPost(ctx, life context.Context, t *envTable, p *post) (spec.En
 }
 
 // inspect settles the workdir, and refuses a machine that is too small or cannot hold the fence.
-func (r *Run) inspect(ctx context.Context, far *outpost.Outpost, env *environment.Environment, role flow.EnvRole, c *choice) error {
+func (r *Run) inspect(ctx context.Context, far *remote.Outpost, env *environment.Environment, role flow.EnvRole, c *choice) error {
 	reached, err := env.Reach(ctx)
 	if err != nil {
 		return err

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/journal"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 )
 
 // The flow, its commands and its agents work on true text. This file masks all that a run

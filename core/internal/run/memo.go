@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
 )
 
 // A stepMemo keeps a step's plan in the journal.

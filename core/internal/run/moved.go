@@ -7,12 +7,12 @@ import (
 	"path"
 	"strings"
 
-	"hmz.local/core/internal/copies"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
-	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/spec"
+	"hmz.local/core/internal/machine/copies"
 )
 
 // follow takes the earlier run to the place where its workspace is now. Every path

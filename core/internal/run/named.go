@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/fence/layout"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/spec"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // namedFor returns the paths that the user has named for this run, for a CLI's fence or else for a command's.

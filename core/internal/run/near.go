@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/flowverse"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/suggest"
+	"hmz.local/core/internal/flow/flowverse"
 )
 
 // Spelling finds the keys of the settings and the defaults that look like slips. Each

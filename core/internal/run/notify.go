@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/record/event"
 )
 
 // bounded runs "$1" for 30 s at most, and leaves nothing of it. The limit is the

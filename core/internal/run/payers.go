@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 )
 
 // tellWhoPays names what each role spends, unless none has a model. Roles that spend the same are

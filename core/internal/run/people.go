@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

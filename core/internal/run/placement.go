@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/machine/outpost"
+	"hmz.local/core/internal/machine/remote"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -82,7 +82,7 @@ func (t *envTable) placementOf(role string, p place, env *environment.Environmen
 	if p.of != nil {
 		placement = p.of.placements[role]
 		placement.Harness, placement.Target = cmp.Or(placement.Harness, onTarget), p.of.choices[0].String()
-		placement.Transient = env.Derived || env.Machine.(*outpost.Outpost).Leased().Holding != ""
+		placement.Transient = env.Derived || env.Machine.(*remote.Outpost).Leased().Holding != ""
 	}
 	placement.Sidecars = t.sidecarsOf(role, env.Grant)
 	return placement

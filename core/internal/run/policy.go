@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/fence"
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/spec"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // PolicyFor returns the fence of one of a flow's roles: an agent's in the

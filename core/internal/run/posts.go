@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/spec"
 )
 
 // A post is an environment role on other machines.

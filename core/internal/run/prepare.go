@@ -11,17 +11,17 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/adapter"
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/fence/layout"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/agent/toolserver"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/secret"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/spec"
-	"hmz.local/core/internal/toolserver"
+	"hmz.local/core/internal/machine/fence/layout"
+	"hmz.local/core/internal/record/event"
 )
 
 // MaxTask is the size of the largest task, in bytes.

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/price"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/price"
 	"hmz.local/sdk/plugin"
 )
 

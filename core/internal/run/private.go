@@ -12,10 +12,10 @@ import (
 	"strings"
 	"sync"
 
-	"hmz.local/core/internal/bundle"
-	"hmz.local/core/internal/fence"
 	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/fence"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/live"
-	"hmz.local/core/internal/quota"
+	"hmz.local/core/internal/agent/quota"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/run/live"
 )
 
 // headroomOf leaves out the places of which nothing is known.

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/secret"
-	"hmz.local/core/internal/settings"
 )
 
 // A Reach is what the processes of one scope get.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/event"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

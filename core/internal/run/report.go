@@ -1,7 +1,7 @@
 package run
 
 import (
-	"hmz.local/core/internal/crash"
+	"hmz.local/core/internal/self/crash"
 	"hmz.local/sdk/plugin/failure"
 )
 

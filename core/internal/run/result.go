@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 )
 
 // Closing returns the closing object of a run for the program that started it. Unlike

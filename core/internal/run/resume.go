@@ -9,15 +9,15 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/epic"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/journal"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/secret"
-	"hmz.local/core/internal/settings"
-	"hmz.local/core/internal/spec"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
 )
 
 // LastCommand is the [Resume.Redo] that stands for the last command that the flow ran.

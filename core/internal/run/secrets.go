@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/account"
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/fence/layout"
-	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // minSecret is the length below which a secret could be part of any variable by chance.

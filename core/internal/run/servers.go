@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"hmz.local/core/internal/toolserver"
+	"hmz.local/core/internal/agent/toolserver"
 )
 
 // resolveServers looks up the variables and headers of a role's MCP servers.

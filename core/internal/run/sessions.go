@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin/failure"
 )

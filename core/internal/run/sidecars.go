@@ -7,15 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/agent/remoteshell"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/grant"
-	"hmz.local/core/internal/tether"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // sidecarsOf returns those of a role whose environments are filled, for an agent with that grant.
-func (t *envTable) sidecarsOf(role string, agents grant.Grant) (sidecars []tether.Sidecar) {
+func (t *envTable) sidecarsOf(role string, agents grant.Grant) (sidecars []remoteshell.Sidecar) {
 	envs := t.site.run.flow.Envs
 	declared, _ := t.site.run.role(role)
 	for _, s := range declared.Sidecars {
@@ -27,7 +27,7 @@ func (t *envTable) sidecarsOf(role string, agents grant.Grant) (sidecars []tethe
 			g = readOnly(g)
 			g.Local = agents.Local
 		}
-		sidecars = append(sidecars, tether.Sidecar{
+		sidecars = append(sidecars, remoteshell.Sidecar{
 			Name: s.Env, Programs: s.Programs, Vars: s.Vars, Timeout: time.Duration(s.Seconds * float64(time.Second)),
 			Reach: func(ctx context.Context) (*environment.Environment, error) { return t.bare(ctx, effect.Env(s.Env), g) },
 		})

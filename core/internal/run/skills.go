@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/flowverse"
-	"hmz.local/core/internal/skill"
+	"hmz.local/core/internal/agent/skill"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/sdk/plugin/failure"
 )
 

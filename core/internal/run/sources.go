@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/flowverse"
-	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/journal"
 )
 
 // The journal's keys for the commits of git+ refs, and for the source of shipped flows.

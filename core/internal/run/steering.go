@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // steering is a queue that joins each steer to the turn that it was meant for.

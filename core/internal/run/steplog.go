@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -5,10 +5,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/live"
-	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/live"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/event"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

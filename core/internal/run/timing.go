@@ -4,9 +4,9 @@ import (
 	"io"
 	"os"
 
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/profile"
-	"hmz.local/core/internal/secret"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/profile"
 )
 
 // startTiming begins the records that only a trace reads.

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin/failure"
 )
 

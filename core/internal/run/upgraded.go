@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/flowverse"
-	"hmz.local/core/internal/journal"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/spec"
 )
 
 // isStranded reports whether a resume differs from the journal inside a shipped flow

@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"hmz.local/core/internal/account"
-	"hmz.local/core/internal/adapter"
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/secret"
-	"hmz.local/core/internal/spec"
 )
 
 // Variables are those of a request, each as its flag takes it.

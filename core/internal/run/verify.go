@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"hmz.local/core/internal/bundle"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/environment"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/sdk/plugin/failure"
 )
 

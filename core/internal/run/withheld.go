@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/scope"
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/settings"
 )
 
 // passCloudKeys gives a CLI the shell's keys to the cloud that it is switched to, as it gets that cloud's key store.

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"hmz.local/core/internal/agent"
-	"hmz.local/core/internal/budget"
-	"hmz.local/core/internal/effect"
-	"hmz.local/core/internal/epic"
-	"hmz.local/core/internal/event"
-	"hmz.local/core/internal/journal"
-	"hmz.local/core/internal/skill"
+	"hmz.local/core/internal/agent/skill"
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
 

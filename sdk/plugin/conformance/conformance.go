@@ -16,7 +16,7 @@ import (
 	"slices"
 	"sync"
 
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // What stands for the scripted model in a [Subject]'s Args and Env.

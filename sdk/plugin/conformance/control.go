@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 	"hmz.local/sdk/plugin/internal/harness"
 )
 

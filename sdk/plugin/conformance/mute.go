@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // A mute stands in for a CLI that takes all input and never writes.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 	"hmz.local/sdk/plugin/internal/harness"
 	"hmz.local/sdk/plugin/testmodel"
 )

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // novelty opens a record that no adapter knows, be its protocol JSON-RPC or not.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 

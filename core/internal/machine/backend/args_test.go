@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"hmz.local/core/internal/filelock"
-	"hmz.local/core/internal/paths"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/fsutil/filelock"
 )
 
 // A claim is a file in hmz's home with the name of a container, a service or a job. The hmz

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/machine"
-	"hmz.local/core/internal/paths"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -13,7 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	"hmz.local/core/internal/settings"
+	"al.essio.dev/pkg/shellescape"
+
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -115,7 +117,7 @@ func otherWorktreesThere(ctx context.Context, shell func(string) *exec.Cmd, work
 		return nil, nil
 	}
 	sh := shell("exec sh") // the script goes on its input, where no login shell can misread it
-	sh.Stdin = strings.NewReader("top=" + quoted(workdir) + worktreesScript + "\n")
+	sh.Stdin = strings.NewReader("top=" + shellescape.Quote(workdir) + worktreesScript + "\n")
 	text, err := ask(ctx, sh)
 	for line := range strings.SplitSeq(text, "\n") {
 		if name, isListed := strings.CutPrefix(line, "hmz-worktree:"); isListed && name == path.Base(name) && filepath.IsLocal(name) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/settings"
 )
 
 func TestAContainerGetsAHomeAndNoGPUUnasked(t *testing.T) {

@@ -12,9 +12,11 @@ import (
 	"syscall"
 	"time"
 
-	"hmz.local/core/internal/atomicfile"
-	"hmz.local/core/internal/paths"
-	"hmz.local/core/internal/settings"
+	"al.essio.dev/pkg/shellescape"
+
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/fsutil/atomicfile"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -72,7 +74,7 @@ func (d daemon) shim() (string, error) {
 		return "", err
 	}
 	for i, word := range options {
-		options[i] = quoted(word)
+		options[i] = shellescape.Quote(word)
 	}
 	script := "#!/bin/sh\nPATH=${PATH#*:}\nexec ssh " + strings.Join(options, " ") + " \"$@\"\n"
 	machineDir, err := paths.Machine()
@@ -132,6 +134,3 @@ func (d daemon) stopped(ctx context.Context, container string) bool {
 	running, err := ask(ctx, d.command("container", "inspect", "--format={{.State.Running}}", "--", container))
 	return running == "false" || says(err, "no such container")
 }
-
-// quoted returns a word as sh reads it back.
-func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

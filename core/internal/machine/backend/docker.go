@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 

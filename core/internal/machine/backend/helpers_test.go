@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/sandbox"
 )

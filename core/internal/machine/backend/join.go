@@ -3,7 +3,7 @@ package backend
 import (
 	"context"
 
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 

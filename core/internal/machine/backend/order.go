@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/settings"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 

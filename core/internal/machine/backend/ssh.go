@@ -14,7 +14,7 @@ import (
 	"strings"
 	"syscall"
 
-	"hmz.local/core/internal/settings"
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/textfile"
+	"hmz.local/core/internal/fsutil/textfile"
 )
 
 const (

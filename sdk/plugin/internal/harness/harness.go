@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // A Config says which adapter to drive, and on what.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // A process is a CLI in a process group of its own: enough for a test, where

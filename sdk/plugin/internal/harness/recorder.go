@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // A recorder is a client.Host that keeps what it is told.

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/client"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 	"hmz.local/sdk/plugin/plugintest"
 	"hmz.local/sdk/plugin/sandbox"
 	"hmz.local/sdk/plugin/testmodel"

@@ -1,0 +1,97 @@
+package adapter
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
+)
+
+// A Pool holds a run's adapter processes: one for each adapter, started by its
+// first use and again after a crash. The zero Pool is ready, and safe for
+// concurrent use.
+type Pool struct {
+	slots       sync.Map // the binary's path → *slot
+	stopWarming context.CancelFunc
+}
+
+// A slot has a lock of its own, so that a slow adapter holds up no other.
+type slot struct {
+	lock    chan struct{}
+	running *client.Adapter
+	fault   error // of a start by Warm, until Get has told of it
+}
+
+func (p *Pool) slot(listing Listing) *slot {
+	stored, _ := p.slots.LoadOrStore(listing.Path, &slot{lock: make(chan struct{}, 1)})
+	return stored.(*slot)
+}
+
+// Warm starts adapters while the caller gets ready to use them. It is called at
+// most once, before any other method.
+func (p *Pool) Warm(ctx context.Context, listings []Listing) {
+	ctx, p.stopWarming = context.WithCancel(ctx)
+	for _, listing := range listings {
+		if _, begun := p.slots.Load(listing.Path); begun {
+			continue
+		}
+		s := p.slot(listing)
+		s.lock <- struct{}{}
+		go func() {
+			s.fault = s.launch(ctx, listing)
+			<-s.lock
+		}()
+	}
+}
+
+// Get returns the running process of an adapter.
+func (p *Pool) Get(ctx context.Context, listing Listing) (_ *client.Adapter, err error) {
+	s := p.slot(listing)
+	select {
+	case s.lock <- struct{}{}:
+		defer func() { <-s.lock }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if err, s.fault = s.fault, nil; err == nil && (s.running == nil || s.running.Exited()) {
+		err = s.launch(ctx, listing)
+	}
+	return s.running, err
+}
+
+// Close ends every adapter and waits for it.
+func (p *Pool) Close() {
+	if p.stopWarming != nil {
+		p.stopWarming()
+	}
+	var closing sync.WaitGroup
+	for _, stored := range p.slots.Range {
+		closing.Go(func() {
+			s := stored.(*slot)
+			s.lock <- struct{}{}
+			s.close()
+			<-s.lock
+		})
+	}
+	closing.Wait()
+}
+
+func (s *slot) launch(ctx context.Context, listing Listing) (err error) {
+	s.close()
+	program := listing.program()
+	defer runtime.KeepAlive(listing.held)
+	if err := listing.unchanged(program); err != nil {
+		return failure.New(failure.Adapter, "%v", err)
+	}
+	s.running, err = launch(ctx, program)
+	return err
+}
+
+func (s *slot) close() {
+	if s.running != nil {
+		s.running.Close()
+		s.running = nil
+	}
+}

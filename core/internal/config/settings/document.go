@@ -1,0 +1,195 @@
+package settings
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"sort"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"hmz.local/core/internal/fsutil/textfile"
+)
+
+// A document is a YAML file whose top level is a mapping.
+type document struct {
+	path     string
+	source   string
+	node     yaml.Node  // the whole file, with its comments
+	root     *yaml.Node // the mapping
+	preamble []byte     // a file of nothing but comments, which the parser drops
+}
+
+// readDocument reads a missing or empty file as an empty mapping.
+func readDocument(path string, limit int64) (*document, error) {
+	text, err := textfile.Read(path, limit)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return parseDocument(path, text, limit)
+}
+
+func parseDocument(path string, text []byte, limit int64) (*document, error) {
+	d := &document{path: path, source: string(text)}
+	var second yaml.Node
+	if err := decodeTwo(text, &d.node, &second); err != nil {
+		return nil, d.blameStray(d.syntaxError(text, err))
+	}
+	if len(second.Content) > 0 && !isNull(second.Content[0]) {
+		return nil, d.errorf(&second, "a second YAML document begins here; remove the ---")
+	}
+	if d.node.IsZero() {
+		d.node = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
+		if comments := bytes.TrimSpace(text); len(comments) > 0 {
+			d.preamble = fmt.Appendf(nil, "%s\n", comments)
+		}
+	}
+	if d.root = d.node.Content[0]; isNull(d.root) {
+		d.root.Kind, d.root.Tag, d.root.Value = yaml.MappingNode, "", ""
+	}
+	if d.root.Kind != yaml.MappingNode {
+		return nil, d.blameStray(d.errorf(d.root, "the file must hold `key: value` lines"))
+	}
+	// A value weighs one more than its text, so twice the limit admits every
+	// file that has no aliases.
+	_, err := d.weigh(d.root, 2*limit, map[*yaml.Node]int64{})
+	return d, err
+}
+
+func decodeTwo(text []byte, first, second *yaml.Node) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	err := decoder.Decode(first)
+	if err == nil {
+		err = decoder.Decode(second)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// syntaxError names the line of a parser's error. The parser leaves it out for
+// line 1, a bad byte or an unknown anchor: it is then the first line at which
+// the text so far fails in the same way.
+func (d *document) syntaxError(text []byte, cause error) error {
+	line, message := cutLine(cause.Error())
+	if line == 0 {
+		lines := bytes.SplitAfter(text, []byte("\n"))
+		line = 1 + sort.Search(len(lines)-1, func(i int) bool {
+			err := decodeTwo(bytes.Join(lines[:i+1], nil), new(yaml.Node), new(yaml.Node))
+			return err != nil && err.Error() == cause.Error()
+		})
+	}
+	return fmt.Errorf("%s:%d: %s; mend the YAML there or just below", d.path, line, message)
+}
+
+// blameStray leads a fault with the first pasted character that YAML misreads,
+// which the parser's line often misses. It may be harmless text, so the fault stays.
+func (d *document) blameStray(fault error) error {
+	number := 0
+	for text := range strings.Lines(d.source) {
+		number++
+		body := strings.TrimLeft(text, " \t")
+		var cause string
+		switch {
+		case strings.HasPrefix(body, "#"):
+			continue
+		case strings.HasPrefix(text, "<<<<<<< "):
+			cause = "git left a merge conflict here; resolve it"
+		case strings.HasPrefix(text, "```"):
+			cause = "a Markdown fence (```) is not YAML; remove the line"
+		case strings.Contains(text[:len(text)-len(body)], "\t"):
+			cause = "the line is indented with a tab; use spaces"
+		case strings.Contains(body, "\u00a0"):
+			cause = "the line holds a no-break space (U+00A0); use a plain space"
+		default:
+			continue
+		}
+		return fmt.Errorf("%s:%d: %s\n%w", d.path, number, cause, fault)
+	}
+	return fault
+}
+
+// cutLine takes "yaml: line 3: message" apart. The line is 0 if none is named.
+func cutLine(text string) (line int, message string) {
+	text = strings.TrimPrefix(text, "yaml: ")
+	number, message, _ := strings.Cut(strings.TrimPrefix(text, "line "), ": ")
+	if line, err := strconv.Atoi(number); err == nil {
+		return line, message
+	}
+	return 0, text
+}
+
+// weigh returns the size of node with its aliases expanded. It refuses more
+// than most, a loop and a repeated key, so that later walks need not.
+func (d *document) weigh(node *yaml.Node, most int64, anchors map[*yaml.Node]int64) (int64, error) {
+	if node.Kind == yaml.AliasNode {
+		weight, closed := anchors[node.Alias]
+		if !closed {
+			return 0, d.errorf(node, "the alias *%s is inside its own anchor; write the value out", node.Value)
+		}
+		return weight, nil
+	}
+	if err := d.checkKeys(node); err != nil {
+		return 0, err
+	}
+	total := 1 + int64(len(node.Value))
+	for _, child := range node.Content {
+		weight, err := d.weigh(child, most, anchors)
+		if err != nil {
+			return 0, err
+		}
+		if total += weight; total > most {
+			return 0, d.errorf(child, "aliases expand the file to over %d MiB; use fewer", most>>20)
+		}
+	}
+	if node.Anchor != "" {
+		anchors[node] = total
+	}
+	return total, nil
+}
+
+func (d *document) checkKeys(node *yaml.Node) error {
+	if node.Kind != yaml.MappingNode {
+		return nil
+	}
+	lines := map[string]int{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := node.Content[i]
+		if line, repeated := lines[key.Value]; repeated && key.Kind == yaml.ScalarNode {
+			return d.errorf(key, "%.80q is already set on line %d; keep one", key.Value, line)
+		}
+		lines[key.Value] = key.Line
+	}
+	return nil
+}
+
+func (d *document) errorf(at *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", d.path, at.Line, fmt.Errorf(format, args...))
+}
+
+func (d *document) encode() ([]byte, error) {
+	untagMerges(d.root)
+	out := bytes.NewBuffer(d.preamble)
+	encoder := yaml.NewEncoder(out)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(&d.node); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}
+
+// untagMerges keeps the encoder from writing each << as "!!merge <<".
+func untagMerges(node *yaml.Node) {
+	if node.Tag == mergeTag {
+		node.Tag = ""
+	}
+	for _, child := range node.Content {
+		untagMerges(child)
+	}
+}

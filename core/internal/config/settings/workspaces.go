@@ -1,0 +1,160 @@
+package settings
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/config/spec"
+)
+
+const (
+	workspacesKey = "workspaces"
+	durationParam = spec.BudgetPrefix + "duration"
+)
+
+// choiceKeys are those of a remembered flow that hmz reads and writes.
+var choiceKeys = []string{"agents", "envs", "params", "budget"}
+
+// member returns what a chain of keys leads to, or a null.
+func (s *Settings) member(keys ...string) (*yaml.Node, error) { return s.doc.member(keys) }
+
+func (d *document) member(keys []string) (*yaml.Node, error) {
+	node := d.root
+	for _, key := range keys {
+		pairs, err := d.entries(node)
+		at := slices.IndexFunc(pairs, func(pair entry) bool { return pair.key.Value == key })
+		if at < 0 {
+			return &yaml.Node{}, err
+		}
+		node = pairs[at].value
+	}
+	return node, nil
+}
+
+// LastFlow returns the flow that was last set up in a workspace, or "".
+func (s *Settings) LastFlow(workspace string) (string, error) {
+	node, err := s.member(workspacesKey, workspace, "flow")
+	if err != nil || isNull(node) {
+		return "", err
+	}
+	name, err := s.doc.word(node)
+	return s.flowName(name), err
+}
+
+// Remembered returns what was last chosen for a flow in a workspace. These
+// entries are read only here, so that a fault in them refuses no run.
+func (s *Settings) Remembered(workspace, flow string) (chosen FlowDefaults, found bool, err error) {
+	node, err := s.member(workspacesKey, workspace, "flows", flow)
+	if former := strings.TrimPrefix(flow, "@"); err == nil && node.IsZero() && s.flowName(former) == flow {
+		node, err = s.member(workspacesKey, workspace, "flows", former)
+	}
+	if err != nil || node.IsZero() {
+		return FlowDefaults{Params: map[string]string{}}, false, err
+	}
+	pairs, err := s.doc.entries(node)
+	if err != nil {
+		return FlowDefaults{Params: map[string]string{}}, false, err
+	}
+	ours := &yaml.Node{Kind: yaml.MappingNode}
+	for _, pair := range pairs {
+		if slices.Contains(choiceKeys, pair.key.Value) {
+			choices, err := s.doc.currentChoices(pair)
+			if err != nil {
+				return FlowDefaults{Params: map[string]string{}}, false, err
+			}
+			ours.Content = append(ours.Content, pair.key, choices)
+		}
+	}
+	chosen, err = s.doc.flowDefaults(ours)
+	if d, fault := budget.ParseDuration(chosen.Params[durationParam]); fault == nil {
+		plain := budget.Limits{Duration: &d}.String() // as a person would type it
+		if again, _ := budget.ParseDuration(plain); again == d && d > 0 {
+			chosen.Params[durationParam] = plain
+		}
+	}
+	return chosen, err == nil, err
+}
+
+// Remember keeps the choices for a flow, and makes it the workspace's last.
+// Whatever holds a secret is left out.
+func Remember(workspace, flow string, chosen FlowDefaults) error {
+	body, masker := &yaml.Node{Kind: yaml.MappingNode}, secret.FromEnviron(os.Environ(), nil)
+	keep := func(group, key, value string) {
+		if !secret.Holds(strings.ToUpper(key), value) && masker.Text(value) == value {
+			put(section(body, group, yaml.MappingNode), key, scalar(value))
+		}
+	}
+	for _, agent := range chosen.Agents {
+		role := agent.Role
+		agent.Role = ""
+		keep("agents", role, agent.String())
+	}
+	for _, env := range chosen.Envs {
+		keep("envs", env.Role, strings.TrimPrefix(env.String(), env.Role+"="))
+	}
+	for _, key := range slices.Sorted(maps.Keys(chosen.Params)) {
+		if limit, ok := strings.CutPrefix(key, spec.BudgetPrefix); ok {
+			put(section(body, "budget", yaml.MappingNode), limit, limitNode(limit, chosen.Params[key]))
+		} else {
+			keep("params", key, chosen.Params[key])
+		}
+	}
+	return update(func(root *yaml.Node) error {
+		here, err := descend(root, workspacesKey, workspace)
+		if err != nil {
+			return err
+		}
+		put(here, "flow", scalar(flow))
+		flows, err := descend(here, "flows")
+		if err == nil {
+			body.Content = append(body.Content, otherKeys(flows, flow)...)
+			put(flows, flow, body)
+		}
+		return err
+	})
+}
+
+// otherKeys returns the pairs of a remembered flow that are not choices.
+func otherKeys(flows *yaml.Node, flow string) (pairs []*yaml.Node) {
+	at := indexOf(flows, flow)
+	if at < 0 || flows.Content[at+1].Kind != yaml.MappingNode {
+		return nil
+	}
+	for pair := range slices.Chunk(flows.Content[at+1].Content, 2) {
+		if !slices.Contains(choiceKeys, pair[0].Value) && pair[0].Tag != mergeTag {
+			pairs = append(pairs, pair...)
+		}
+	}
+	return pairs
+}
+
+// limitNode spells a duration in ISO 8601, as epic.jsonl does.
+func limitNode(key, text string) *yaml.Node {
+	var limits budget.Limits
+	if limits.Set(key, text) == nil && limits.Duration != nil {
+		var written struct{ Duration string }
+		if data, err := json.Marshal(limits); err == nil && json.Unmarshal(data, &written) == nil {
+			text = written.Duration
+		}
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: text}
+}
+
+// Forget drops all that is remembered of a workspace.
+func Forget(workspace string) error {
+	return update(func(root *yaml.Node) error {
+		all, err := descend(root, workspacesKey)
+		if err == nil {
+			drop(all, workspace)
+			dropEmpty(root, workspacesKey)
+		}
+		return err
+	})
+}

@@ -1,0 +1,87 @@
+package environment
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/machine"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// keptOutput is how much of each end of a command's output a flow gets.
+const keptOutput = 8 << 20
+
+// A Command is a program that a flow runs.
+type Command struct {
+	Argv    []string
+	Vars    map[string]string
+	Timeout time.Duration // 0 is none
+	Trusted bool          // it runs outside the fence
+}
+
+// Script returns the arguments that run a shell script.
+func Script(text string) []string {
+	// Scripts are written for bash, but some containers have only sh.
+	return []string{"/bin/sh", "-c", `command -v bash >/dev/null && exec bash -c "$1"; eval "set --; $1"`, "sh", text}
+}
+
+// An Output is how a command ended.
+type Output struct {
+	Status         int
+	Stdout, Stderr string
+	// Fence says what the fence withheld from a command that failed, and what lifts
+	// that. It is "" if the fence is not the cause.
+	Fence string
+}
+
+// Exec runs a command to its end. Whatever it leaves running is ended too. On a
+// timeout or a stop, the error comes with the output so far.
+func (e *Environment) Exec(ctx context.Context, command Command) (Output, error) {
+	for {
+		output, err := e.execOnce(ctx, command)
+		if err != nil || output.Status == 0 || !e.freeFolders(ctx, output) {
+			return output, err
+		}
+	}
+}
+
+func (e *Environment) execOnce(ctx context.Context, command Command) (_ Output, err error) {
+	limited := ctx
+	if command.Timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeoutCause(ctx, command.Timeout,
+			failure.New(failure.Timeout, "the command did not finish within %s", command.Timeout))
+		defer cancel()
+	}
+	vars := slices.Clone(e.Vars)
+	if !command.Trusted {
+		vars = append(vars, e.CheckVars...)
+	}
+	for name, value := range command.Vars {
+		vars = append(vars, name+"="+value)
+	}
+	stdout := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
+	stderr := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
+	process := machine.Command{Argv: command.Argv, Dir: e.Dir, Env: vars, Stderr: stderr}
+	if command.Trusted {
+		err = e.detachFor(ctx, &process)
+	} else {
+		err = e.Confine(&process, e.Request())
+	}
+	if err != nil {
+		return Output{}, err
+	}
+	watch := e.Watch(e.Machine, &process)
+	status, err := machine.Run(limited, e.Machine, process, stdout)
+	output := Output{Status: status, Stdout: stdout.String(), Stderr: stderr.String()}
+	if status != 0 || failure.KindOf(err) == failure.Timeout {
+		flag := scope.VerifierFlag
+		if command.Trusted {
+			flag = scope.VarFlag
+		}
+		output.Fence = watch.Explain(ctx, output.Stdout+"\n"+output.Stderr, flag+" ")
+	}
+	return output, err
+}

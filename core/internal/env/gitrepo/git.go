@@ -1,0 +1,133 @@
+package gitrepo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"hmz.local/core/internal/fsutil/tree"
+)
+
+const patience = 10 * time.Minute
+
+// ErrFetch marks a failure of git's.
+var ErrFetch = errors.New("cannot fetch")
+
+var quiet = []string{
+	"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.symlinks=true",
+	"-c", "submodule.recurse=false", "-c", "fetch.recurseSubmodules=false", "-c", "gc.auto=0", "-c", "maintenance.auto=false",
+	"-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60",
+}
+
+// verbatim outranks a repository's own attributes, which could start a filter of the user's.
+const verbatim = "* -filter -text -ident -working-tree-encoding\n"
+
+// strays would send git to another repository, as when hmz runs in a hook.
+var strays = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE", "GIT_SHALLOW_FILE"}
+
+// git runs a command in the clone at dir, or in none for "".
+func (u URL) git(ctx context.Context, dir string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(quiet, args)...)
+	cmd.Dir = cmp.Or(dir, "/") // not the workspace, whose git settings an agent may have written
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(strays, name)
+	})
+	cmd.Env = append(cmd.Env, "LC_ALL=C", "GIT_ALLOW_PROTOCOL="+protocols,
+		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never")
+	if dir != "" {
+		cmd.Env = append(cmd.Env, "GIT_DIR="+filepath.Join(dir, ".git"), "GIT_WORK_TREE="+dir)
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so ssh has no terminal to ask at
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	out, err := cmd.Output()
+	switch exit, exited := errors.AsType[*exec.ExitError](err); {
+	case err == nil || errors.Is(err, exec.ErrWaitDelay): // a shared ssh connection keeps the pipes
+		return strings.TrimSpace(string(out)), nil
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("%w %s: %w", ErrFetch, u, context.Cause(ctx))
+	case exited:
+		said, _, _ := strings.Cut(strings.TrimSpace(u.scrub(string(exit.Stderr))), "\n\n")
+		said = strings.Join(strings.Fields(strings.ReplaceAll(said, "fatal: ", "")), " ")
+		return "", fmt.Errorf("%w %s: %.500s; check the address, and that git reaches it without a prompt", ErrFetch, u, cmp.Or(said, err.Error()))
+	}
+	return "", fmt.Errorf("%w %s: %w; install git", ErrFetch, u, err)
+}
+
+// clone fills the empty folder dir, and checks nothing out.
+func (u URL) clone(ctx context.Context, dir string, options ...string) error {
+	args := []string{"clone", "--quiet", "--no-checkout", "--no-local", "--template=", "--origin=origin"}
+	if _, err := u.git(ctx, "", slices.Concat(args, options, []string{"--", u.full, dir})...); err != nil {
+		return err
+	}
+	return makeVerbatim(dir)
+}
+
+func makeVerbatim(dir string) error {
+	if err := os.Mkdir(filepath.Join(dir, ".git", "info"), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, ".git", "info", "attributes"), []byte(verbatim), 0o600)
+}
+
+// Clone puts the newest commit at dir, in one rename. The clone keeps the URL's
+// credentials for [Origin], so only its owner can read it.
+func (u URL) Clone(ctx context.Context, dir string) error {
+	staged, err := tree.Stage(dir, 0o700, time.Minute)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(staged)
+	if err := u.clone(ctx, staged, "--depth=1"); err != nil {
+		return err
+	}
+	if _, err := u.git(ctx, staged, "reset", "--quiet", "--hard"); err != nil {
+		return err
+	}
+	return tree.Replace(staged, dir)
+}
+
+// Origin returns where the clone at dir came from.
+func Origin(ctx context.Context, dir string) (URL, error) {
+	text, err := URL{}.git(ctx, "", "config", "--file", filepath.Join(dir, ".git", "config"), "--get", "remote.origin.url")
+	if errors.Is(err, exec.ErrNotFound) {
+		return URL{}, errors.New("git is not on PATH; install it")
+	} else if err != nil {
+		return URL{}, fmt.Errorf("%s is not a clone with an origin", dir)
+	}
+	return Parse(text)
+}
+
+// Refresh brings the clone at dir to the newest commit. The caller keeps other writers out.
+func (u URL) Refresh(ctx context.Context, dir string) error {
+	for _, left := range []string{"index.lock", "shallow.lock", "HEAD.lock"} { // by a killed git
+		_ = os.Remove(filepath.Join(dir, ".git", left))
+	}
+	err := makeVerbatim(dir)
+	if err == nil {
+		_, err = u.git(ctx, dir, "fetch", "--quiet", "--depth=1", "--", u.full, "HEAD")
+	}
+	if err == nil {
+		_, err = u.git(ctx, dir, "reset", "--quiet", "--hard", "FETCH_HEAD")
+	}
+	return err
+}
+
+// forget takes the credentials out of a clone's settings.
+func (u URL) forget(ctx context.Context, dir string) (err error) {
+	if u.full != u.shown {
+		_, err = u.git(ctx, dir, "config", "remote.origin.url", u.shown)
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+package effect
+
+import (
+	"context"
+
+	"hmz.local/core/internal/config/grant"
+)
+
+// A Step is one effect, in its place in a run.
+type Step struct {
+	// ID is the branch's path and a count, such as "0.2#5". It is the same in
+	// every replay.
+	ID     string
+	Call   string // the ID of the enclosing call's [Enter]; "" at the top
+	Where  string // the file and line that asked for it
+	Via    string // what made each branch on the way to it, such as "each/race"
+	Effect Effect
+	// Grant fences the processes of a turn, or of an effect on an environment. It is
+	// no part of the record, so a resumed run may be given more room.
+	Grant grant.Grant
+}
+
+// A World carries out effects, many at once.
+type World interface {
+	// Do performs the step and fills in its Result. The error has a failure.Kind.
+	// When ctx ends, Do returns context.Cause(ctx) once its work has stopped.
+	Do(ctx context.Context, step Step) error
+}
+
+// A Queue is the world as a flow sees it. The order in which steps come out of
+// it, and their results, are all that can differ between two runs of a flow.
+// One goroutine uses it at a time.
+type Queue interface {
+	// Start begins a step.
+	Start(step Step)
+	// Interrupt asks a started step to end early with cause. It still comes out
+	// of Next, and may have succeeded.
+	Interrupt(id string, cause error)
+	// Next waits for some started step to end. Its Result is then filled in.
+	Next() (id string, err error)
+	// Tell performs a step that has no ID and no result, and that is no part of
+	// the flow's course: a [Print].
+	Tell(step Step) error
+}
+
+// Concurrently returns a queue that gives each step a goroutine. When ctx ends,
+// so do the steps.
+func Concurrently(ctx context.Context, world World) Queue {
+	return &concurrent{ctx: ctx, world: world, running: map[string]context.CancelCauseFunc{}, ended: make(chan ending)}
+}
+
+type concurrent struct {
+	ctx     context.Context //nolint:containedctx // the queue lasts as long as one run
+	world   World
+	running map[string]context.CancelCauseFunc
+	ended   chan ending
+}
+
+type ending struct {
+	id  string
+	err error
+}
+
+func (q *concurrent) Start(step Step) {
+	ctx, cancel := context.WithCancelCause(q.ctx)
+	q.running[step.ID] = cancel
+	go func() { q.ended <- ending{step.ID, q.world.Do(ctx, step)} }()
+}
+
+func (q *concurrent) Interrupt(id string, cause error) { q.running[id](cause) }
+
+func (q *concurrent) Next() (string, error) {
+	ended := <-q.ended
+	q.running[ended.id](nil)
+	delete(q.running, ended.id)
+	return ended.id, ended.err
+}
+
+func (q *concurrent) Tell(step Step) error { return q.world.Do(q.ctx, step) }

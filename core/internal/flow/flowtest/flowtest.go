@@ -1,0 +1,92 @@
+// Package flowtest runs the tests that authors write beside their flows. A test
+// is a Starlark function; it runs a flow on a stage, where agents, commands and
+// people follow scripts, files are in memory and the clock is virtual.
+package flowtest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"go.starlark.net/starlark"
+
+	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/flowverse"
+)
+
+// A Result is how one test went.
+type Result struct {
+	Path string
+	Name string // empty if the file itself is at fault
+	// Err is nil if the test passed. If Starlark was running, it is a [*flow.Error].
+	Err error
+	Log []string // what the test and its flows printed
+}
+
+// A suite is one file of tests.
+type suite struct {
+	ctx       context.Context //nolint:containedctx // built-ins have no other way to get it
+	workspace string
+	file      flowverse.TestFile
+	flows     map[string]*flow.Flow // by ref
+	testing   bool                  // the top level is over
+	log       []string
+}
+
+// Run runs the file's tests whose names contain only, in the order written.
+func Run(ctx context.Context, workspace string, file flowverse.TestFile, only string) iter.Seq[Result] {
+	return func(yield func(Result) bool) {
+		s := &suite{ctx: ctx, workspace: workspace, file: file, flows: map[string]*flow.Flow{}}
+		path, tests, err := s.load()
+		if err != nil {
+			yield(Result{Path: path, Err: err, Log: s.log})
+			return
+		}
+		s.testing = true
+		for _, test := range tests {
+			if !strings.Contains(test.Name(), only) {
+				continue
+			}
+			s.log = nil
+			err := flow.Compute(ctx, func(thread *starlark.Thread) error {
+				_, err := starlark.Call(thread, test, nil, nil)
+				return err
+			})
+			if !yield(Result{Path: path, Name: test.Name(), Err: err, Log: s.log}) {
+				return
+			}
+		}
+	}
+}
+
+func (s *suite) load() (path string, tests []*starlark.Function, err error) {
+	source, err := s.file.Open()
+	if err != nil {
+		return source.Path, nil, err
+	}
+	globals, err := source.Evaluate(starlark.StringDict{
+		"run":    starlark.NewBuiltin("run", s.run),
+		"reply":  starlark.NewBuiltin("reply", newReply),
+		"print":  starlark.NewBuiltin("print", s.print),
+		"assert": assertModule(),
+	})
+	for name, value := range globals {
+		if test, ok := value.(*starlark.Function); ok && strings.HasPrefix(name, "test_") {
+			tests = append(tests, test)
+		}
+	}
+	if err == nil && len(tests) == 0 {
+		err = fmt.Errorf("%s has no test; write one as: def test_something():", source.Path) //nolint:staticcheck // it ends in code
+	}
+	slices.SortFunc(tests, func(a, b *starlark.Function) int { return cmp.Compare(a.Position().Line, b.Position().Line) })
+	return source.Path, tests, err
+}
+
+// print is Starlark's own, into the log.
+func (s *suite) print(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	thread.Print = func(_ *starlark.Thread, line string) { s.log = append(s.log, line) }
+	return starlark.Call(thread, starlark.Universe["print"], args, kwargs)
+}

@@ -1,0 +1,185 @@
+package journal
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// A History is a journal as it was read.
+type History struct {
+	// Request is what was given to [Create].
+	Request json.RawMessage
+
+	path  string
+	head  record
+	steps []record
+	keeps []record
+	move  *Move // nil unless the workspace has moved
+}
+
+// Exists reports whether the epic in dir has a journal.
+func Exists(dir string) bool {
+	info, err := os.Stat(filepath.Join(dir, FileName))
+	return err == nil && info.Size() > 0
+}
+
+// Read reads the journal of the epic in dir. It drops a torn last line, and
+// refuses any other damage. Its secrets are masked until [History.Unseal].
+func Read(dir string) (*History, error) {
+	h := &History{path: filepath.Join(dir, FileName)}
+	file, err := os.Open(h.path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return h, h.read(bufio.NewReaderSize(file, 64<<10))
+}
+
+func (h *History) read(lines *bufio.Reader) error {
+	var sum chain
+	for number := 1; ; number++ {
+		line, err := lines.ReadBytes('\n')
+		torn := errors.Is(err, io.EOF)
+		if err != nil && !torn {
+			return err
+		}
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 && !torn {
+			continue
+		}
+		r, damage := sum.readLine(line)
+		switch {
+		case r.Kind == kindHead && (r.Version < oldestVersion || r.Version > version):
+			return fmt.Errorf("%s is a journal of version %d, and this hmz resumes only versions %d to %d; start the run anew", h.path, r.Version, oldestVersion, version)
+		case h.Request == nil && (damage != nil || r.Kind != kindHead):
+			return fmt.Errorf("%s:%d: the journal does not say how the run began; start the run anew", h.path, number)
+		case damage != nil && (torn || r.Kind == "" && isBlank(lines)):
+			return nil
+		case damage != nil:
+			return fmt.Errorf("%s:%d: the journal is damaged: %w; restore the file, or delete this line and all after it to go on from there", h.path, number, damage)
+		case r.Kind == kindHead:
+			h.head = r
+			h.Request = r.Request
+		case r.Kind == kindStep:
+			h.steps = append(h.steps, r)
+		case r.Kind == kindKeep:
+			h.keeps = append(h.keeps, r)
+		}
+	}
+}
+
+func isBlank(rest io.Reader) bool {
+	text, err := io.ReadAll(rest)
+	return err == nil && len(bytes.TrimSpace(text)) == 0
+}
+
+// An Entry is one finished step, for a person to read.
+type Entry struct {
+	Number int            `json:"number"`
+	Op     string         `json:"op"`
+	About  string         `json:"about"`
+	Where  string         `json:"where"`
+	Error  *failure.Error `json:"error"`
+}
+
+// Entries lists the steps, numbered from 1.
+func (h *History) Entries() []Entry {
+	entries := make([]Entry, len(h.steps))
+	for i, r := range h.steps {
+		entries[i] = Entry{i + 1, r.Op, r.About, r.Where, r.Error}
+	}
+	return entries
+}
+
+// Succeeded counts the steps that did, but for halts, which do no work.
+func (h *History) Succeeded() (count int) {
+	for _, r := range h.steps {
+		if r.Error == nil && !r.isHalt() {
+			count++
+		}
+	}
+	return count
+}
+
+// A Copy is a worktree, a clone, a scratch folder or an instance that a step made.
+type Copy struct{ Kind, Root string }
+
+// Copies lists those that no step has removed, oldest first.
+func (h *History) Copies() (copies []Copy) {
+	removed := map[string]bool{}
+	for _, r := range h.steps {
+		if r.Op == new(effect.Remove).Op() && r.Error == nil {
+			removed[r.About] = true
+		}
+	}
+	for _, r := range h.steps {
+		folder, ok := r.derived()
+		made := Copy{r.Op, string(folder.Root)}
+		if ok && made.Root != "" && !removed[r.ID] && !slices.Contains(copies, made) {
+			copies = append(copies, made)
+		}
+	}
+	return copies
+}
+
+// LastCommand returns the number of the last step that ran a command, or 0.
+func (h *History) LastCommand() int {
+	number := len(h.steps)
+	for number > 0 && (h.steps[number-1].Op != new(effect.Exec).Op() || h.steps[number-1].Cut) {
+		number--
+	}
+	return number
+}
+
+// Redo forgets step number, and all after it.
+func (h *History) Redo(number int) error {
+	if number < 1 || number > len(h.steps) {
+		return fmt.Errorf("the run finished %d effects, so there is no effect %d to redo; `hmz epic show --effects` lists them", len(h.steps), number)
+	}
+	removed := map[string]bool{}
+	for _, r := range h.steps[number-1:] {
+		removed[r.About] = removed[r.About] || r.Op == new(effect.Remove).Op() && r.Error == nil
+	}
+	if made := slices.IndexFunc(h.steps[:number-1], func(r record) bool { return removed[r.ID] }); made >= 0 {
+		return fmt.Errorf("effect %d cannot be redone alone: the folder that effect %d made has been removed since; use --redo=%[2]d", number, made+1)
+	}
+	h.keepOnly(h.steps[:number-1])
+	return nil
+}
+
+// keepOnly forgets the other steps, and what those that succeeded had kept.
+func (h *History) keepOnly(steps []record) {
+	undone := map[string]bool{}
+	for _, r := range h.steps {
+		undone[r.ID] = r.Error == nil
+	}
+	for _, r := range steps {
+		delete(undone, r.ID)
+	}
+	var keeps []record
+	for _, r := range h.keeps {
+		if !undone[r.ID] {
+			keeps = append(keeps, r)
+		}
+	}
+	h.steps, h.keeps = steps, keeps
+}
+
+// Kept is [Journal.Kept], for what must be known before the run begins.
+func (h *History) Kept(key string, into any) bool {
+	for _, r := range slices.Backward(h.keeps) {
+		if r.Key == key {
+			return json.Unmarshal(r.Value, into) == nil
+		}
+	}
+	return false
+}

@@ -1,0 +1,122 @@
+// Package copies fills the clones and worktrees of this machine, and records what each
+// stands for. A fence shows a copy at its original's path, by that record.
+// docs/environments.md says what a user sees of it.
+package copies
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"hmz.local/core/internal/fsutil/atomicfile"
+)
+
+// Folders is the folder of a store that holds the side folder of each copy.
+const Folders = "copies"
+
+// The files of a side folder.
+const (
+	recordFile  = "record"
+	carriedFile = "carried"
+)
+
+// A Record says what a copy stands for. It lies in the copy's side folder, which no agent can write.
+type Record struct {
+	Root     string // where the copy lies
+	Side     string
+	Original string // the folder that it stands for
+	// IsHome says that Original is more than a project: the home, or a folder above it. Nothing
+	// is hidden or relocated then, and a worktree takes along only what it is asked to.
+	IsHome bool
+	// Mounted says that a fence shows the copy at Original. If not, the fence hides Original.
+	Mounted bool
+	// Relocated says that the copy's ignored files name Root where they named Original.
+	Relocated bool
+	// Layered are the ignored folders, from Root, that hold only what differs from Original's.
+	Layered []string
+	// Repositories are the submodules, from Root, whose git folder lies among their files.
+	Repositories []string
+	// Shared are ignored folders, from Root, that lie outside the subfolder which the copy was made for.
+	// Its builds may write them, as cargo does a workspace's target and npm its node_modules.
+	Shared []string
+	// SparesRefs says that agents may not change the refs that a worktree shares with its original.
+	SparesRefs bool
+	// GitDirs matches the copy's git folder as a fence shows it, if git needs settings of hmz's there.
+	GitDirs string
+}
+
+// SideOf returns the side folder of the copy at root.
+func SideOf(store, root string) string {
+	return filepath.Join(store, Folders, fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))))
+}
+
+// Read returns the record in a side folder, or nil if there is none.
+func Read(side fs.FS) (*Record, error) {
+	content, err := fs.ReadFile(side, recordFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil //nolint:nilnil // a scratch folder has none, and that is no fault
+	}
+	if err != nil {
+		return nil, err
+	}
+	record := &Record{}
+	if err := gob.NewDecoder(bytes.NewReader(content)).Decode(record); err != nil {
+		return nil, fmt.Errorf("the record of a clone or worktree is damaged (%w); resume with --redo=N from the effect that made it", err)
+	}
+	return record, nil
+}
+
+// Load is [Read] on this machine.
+func Load(side string) (*Record, error) { return Read(os.DirFS(side)) }
+
+// Find returns the record of the copy that dir lies in, or nil.
+func Find(store, dir string) (*Record, error) {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if record, err := Load(SideOf(store, dir)); record != nil || err != nil {
+			return record, err
+		}
+	}
+	return nil, nil //nolint:nilnil // most folders lie in no copy
+}
+
+// save uses gob, since a path need not be UTF-8.
+func (r *Record) save() error {
+	var content bytes.Buffer
+	if err := gob.NewEncoder(&content).Encode(r); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(r.Side, recordFile), content.Bytes(), 0o600)
+}
+
+// ReadCarried returns the ignored files and folders that a copy took along, from its root.
+func ReadCarried(side fs.FS) ([]string, error) {
+	content, err := fs.ReadFile(side, carriedFile)
+	return strings.FieldsFunc(string(content), func(r rune) bool { return r == 0 }), err
+}
+
+// MadeAt returns when a copy was filled, in nanoseconds by its disk's clock, or 0.
+func MadeAt(side fs.ReadLinkFS) int64 {
+	info, err := side.Lstat(carriedFile)
+	if err != nil {
+		return 0
+	}
+	return info.ModTime().UnixNano()
+}
+
+func (r *Record) saveCarried(names []string) error {
+	return atomicfile.Write(filepath.Join(r.Side, carriedFile), []byte(strings.Join(names, "\x00")), 0o600)
+}
+
+// Shown returns where a fenced process finds a path of the copy. r may be nil.
+func (r *Record) Shown(path string) string {
+	if r == nil || !r.Mounted {
+		return path
+	}
+	return Move(path, r.Root, r.Original)
+}

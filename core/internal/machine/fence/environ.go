@@ -1,0 +1,144 @@
+package fence
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hmz.local/core/internal/machine/fence/toolhome"
+)
+
+type variables = toolhome.Vars
+
+// LoginPath is the variable from which [Policy.LoginScript] takes the PATH.
+const LoginPath = "HUMANIZE_LOGIN_PATH"
+
+// GitFiles stand in for the user's own files of git settings, where no mount can.
+type GitFiles struct {
+	Variables []Replacement `json:"variables,omitempty"`
+	// Bin leads PATH. Its git sets the variables again for a test suite that clears them.
+	Bin string `json:"bin,omitempty"`
+}
+
+// A Replacement gives a variable a new value, unless the command has one of its own.
+type Replacement struct {
+	Name string `json:"name"`
+	Old  string `json:"old,omitempty"`
+	New  string `json:"new"`
+}
+
+func (g GitFiles) standIn(vars variables) {
+	for _, variable := range g.Variables {
+		if vars[variable.Name] == variable.Old {
+			vars[variable.Name] = variable.New
+		}
+	}
+	if g.Bin != "" && vars["PATH"] != "" {
+		vars["PATH"] = g.Bin + ":" + vars["PATH"]
+	}
+}
+
+// Environ returns env as a fenced process gets it: temporary files go to the scratch
+// folder, and the homes of tools that could not be written to private ones, which it
+// readies. If proxy is a host:port, all but the loopback is reached through it.
+func (p Policy) Environ(env []string, proxy string) []string {
+	vars := toolhome.Parse(env)
+	if p.Scratch != "" {
+		vars["TMPDIR"], vars["TMP"], vars["TEMP"] = p.Scratch, p.Scratch, p.Scratch
+		p.Rules = p.changes()
+		p.moveToolHomes(vars)
+		p.moveTemporaryFiles(vars)
+	}
+	p.GitFiles.standIn(vars)
+	addGitSettings(vars, p.GitConfig)
+	if p.LoginScript != "" && vars["BASH_ENV"] == "" {
+		vars["BASH_ENV"], vars[LoginPath] = p.LoginScript, vars["PATH"]
+	}
+	if proxy != "" {
+		const loopback = "localhost,127.0.0.1,::1"
+		url := "http://" + proxy
+		for name, value := range (variables{"HTTPS_PROXY": url, "HTTP_PROXY": url, "ALL_PROXY": url, "NO_PROXY": loopback}) {
+			vars[name], vars[strings.ToLower(name)] = value, value
+		}
+		vars["NODE_USE_ENV_PROXY"] = "1"
+	}
+	if os.Geteuid() == 0 { // whose tar fails if it cannot give files away
+		vars["TAR_OPTIONS"] = strings.TrimSpace("--no-same-owner " + vars["TAR_OPTIONS"])
+	}
+	fenced := make([]string, 0, len(vars))
+	for name, value := range vars {
+		fenced = append(fenced, name+"="+value)
+	}
+	slices.Sort(fenced) // so that a command's output is the same each time
+	return fenced
+}
+
+// addGitSettings puts settings after those that the variables already give git.
+func addGitSettings(vars variables, settings []GitSetting) {
+	count, _ := strconv.Atoi(vars["GIT_CONFIG_COUNT"]) // none is 0
+	for _, setting := range settings {
+		number := strconv.Itoa(count)
+		vars["GIT_CONFIG_KEY_"+number] = setting.Key
+		vars["GIT_CONFIG_VALUE_"+number] = setting.Value
+		count++
+		vars["GIT_CONFIG_COUNT"] = strconv.Itoa(count)
+	}
+}
+
+// moveToolHomes gives a private home to each tool that could not write its own.
+func (p Policy) moveToolHomes(vars variables) {
+	private := cmp.Or(p.ToolHomes, filepath.Join(p.Scratch, "cache"))
+	toolhome.Move(vars, toolhome.Fence{
+		Readable: p.readable, Writable: p.writable, Sifted: p.sifted,
+		Online: p.Online, Private: private, Warm: p.ToolHomes != "", StandIns: p.StandIns,
+	})
+	if Within(vars["XDG_CACHE_HOME"], private) { // where a Node program packed by pkg unpacks its addons
+		vars["PKG_NATIVE_CACHE_PATH"] = p.Scratch
+	}
+}
+
+// moveTemporaryFiles serves the programs that do not read TMPDIR.
+func (p Policy) moveTemporaryFiles(vars variables) {
+	if !p.writable("/tmp") { // it goes first, so that the user's own choice wins
+		vars["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(`"-Djava.io.tmpdir=` + p.Scratch + `" ` + vars["JAVA_TOOL_OPTIONS"])
+	}
+	// pnpm and others keep their locks in this folder, or else in /tmp itself. A program
+	// may need it to find a socket that was granted there.
+	runtime := Resolved(cmp.Or(vars["XDG_RUNTIME_DIR"], "/tmp"))
+	granted := func(rule Rule) bool { return rule.Access == Write && Within(rule.Path, runtime) }
+	if !p.writable(runtime) && (vars["XDG_RUNTIME_DIR"] == "" || !slices.ContainsFunc(p.Rules, granted)) {
+		vars["XDG_RUNTIME_DIR"] = p.Scratch
+	}
+}
+
+func (p Policy) readable(path string) bool {
+	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Access != Hidden
+}
+
+func (p Policy) sifted(path string) bool {
+	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Listable
+}
+
+// writable reports whether a tool may be left at path. In a folder that the user lacks it
+// is not, so that a new home gets the same variables on every kind of machine.
+func (p Policy) writable(path string) bool {
+	if !filepath.IsAbs(path) {
+		return false
+	}
+	rule := p.RuleFor(Resolved(path))
+	return rule.Access.Writable() && !rule.Absent
+}
+
+// Resolved follows the links in as much of an absolute path as exists.
+func Resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(Resolved(parent), filepath.Base(path))
+	}
+	return path
+}

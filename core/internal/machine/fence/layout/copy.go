@@ -1,0 +1,206 @@
+package layout
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"hmz.local/core/internal/machine/copies"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// standsIn reports whether the process works in a copy that takes its original's place.
+// hmz's own git needs both, each at its own path.
+func (p *planner) standsIn() bool { return p.copy != nil && p.Git == nil && !p.copy.IsHome }
+
+// inOriginal reports whether path belongs to the original of such a copy.
+func (p *planner) inOriginal(path string) bool {
+	return p.standsIn() && fence.Within(path, p.copy.Original) && !fence.Within(path, p.copy.Root)
+}
+
+// hideOriginal keeps a check from passing on the original's files, where the copy cannot cover them.
+func (p *planner) hideOriginal() {
+	if !p.standsIn() {
+		return
+	}
+	// What was hidden in the original may have come along.
+	for _, rule := range slices.Clone(p.Policy.Rules) {
+		if rule.Access == fence.Hidden && p.inOriginal(rule.Path) && !fence.Within(p.store, rule.Path) {
+			rule.Path = copies.Move(rule.Path, p.copy.Original, p.copy.Root)
+			p.add(rule)
+		}
+	}
+	if p.copy.Mounted {
+		return
+	}
+	// Hardening may be left unheld in a writable folder, and this rule must not be.
+	mustHold := p.access(filepath.Dir(p.copy.Original)) == fence.Write
+	p.add(fence.Rule{Path: p.copy.Original, Access: fence.Hidden, Why: "it is the original of this copy", Hardening: !mustHold})
+}
+
+// openShared lets a process in a subfolder of a copy write the ignored folders of the whole project.
+// None of that reaches the user's files.
+func (p *planner) openShared() {
+	if !p.standsIn() || p.access(p.Workdir) != fence.Write || p.access(p.copy.Root) == fence.Hidden {
+		return
+	}
+	for _, name := range p.copy.Shared {
+		if dir := filepath.Join(p.copy.Root, name); p.access(dir) != fence.Hidden {
+			p.open(dir, fence.Write, "an ignored folder of the copy")
+		}
+	}
+}
+
+// openCopy shows the files with which git and Python take the copy for its original.
+func (p *planner) openCopy() {
+	if p.copy == nil {
+		return
+	}
+	for _, path := range []string{p.copy.MainDir(), p.copy.GitSettings(), p.copy.PythonDir()} {
+		if exists(path) && p.Git == nil {
+			p.open(path, fence.Read, "hmz made it for this copy")
+		}
+	}
+	if p.copy.GitDirs != "" && p.Git == nil {
+		p.Policy.GitConfig = append(p.Policy.GitConfig, fence.GitSetting{Key: "includeIf.gitdir:" + p.copy.GitDirs + ".path", Value: p.copy.GitSettings()})
+	}
+	for _, name := range p.copy.Repositories {
+		top := filepath.Join(p.copy.Root, name)
+		p.guardGitDir(filepath.Join(top, ".git"), top)
+	}
+}
+
+// sparesRefs reports whether the process is an agent in a worktree that may not move the user's refs.
+// A command may, since hooks such as lint-staged keep a backup in the stash.
+func (p *planner) sparesRefs(repo repository) bool {
+	return p.copy != nil && p.copy.SparesRefs && p.CLI != nil && repo.top == p.copy.Root && repo.gitDir != repo.commonDir
+}
+
+// openBesideRefs lets git stage and commit in a worktree, on no branch. The stash is hidden,
+// or `git stash; git stash pop` would bring the user's into the work.
+func (p *planner) openBesideRefs(repo repository) {
+	const why = "your branches, tags and stash are not the agent's to change"
+	p.add(fence.Rule{Path: repo.commonDir, Access: fence.Read, Why: why, Hardening: true})
+	for _, dir := range []string{repo.gitDir, filepath.Join(repo.commonDir, "objects"), filepath.Join(repo.commonDir, "lfs")} {
+		p.open(dir, fence.Write, "the git folder of the workdir")
+	}
+	for _, name := range []string{"refs/stash", "logs/refs/stash"} {
+		if path := filepath.Join(repo.commonDir, name); exists(path) {
+			p.add(fence.Rule{Path: path, Access: fence.Hidden, Why: why, Hardening: true})
+		}
+	}
+}
+
+// showCopy puts the copy at its original's path, with the rules that it has at its own.
+func (p *planner) showCopy() {
+	if !p.standsIn() || !p.copy.Mounted {
+		return
+	}
+	root, original := p.copy.Root, p.copy.Original
+	// Each of these folders is shown at a second path.
+	shown := map[string]string{root: original}
+	if repo, proven := p.repositoryAt(root); proven && p.inOriginal(repo.commonDir) && exists(p.copy.GitFile()) {
+		shown[repo.commonDir] = filepath.Join(p.copy.MainDir(), ".git")
+		p.graft(repo.commonDir, shown[repo.commonDir])
+		p.graft(p.copy.GitFile(), filepath.Join(root, ".git"))
+	}
+	for _, path := range p.keptOfOriginal(slices.Collect(maps.Keys(shown))) {
+		shown[path] = path
+		p.keep(path)
+	}
+	p.graft(root, original)
+	if above := p.firstMissing(p.real(original)); !exists(original) && p.access(filepath.Dir(above)) == fence.Write {
+		p.mountPoints = append(p.mountPoints, original) // or the fence would put a folder in memory there
+	}
+
+	var rules, moved []fence.Rule
+	for _, rule := range p.Policy.Rules {
+		if !fence.Within(rule.Path, original) {
+			rules = append(rules, rule)
+		}
+	}
+	for _, from := range slices.Sorted(maps.Keys(shown)) {
+		top := p.ruleFor(from)
+		top.Path, top.From = shown[from], ""
+		if top.Access == fence.Layered {
+			top.Access = fence.Read
+		}
+		moved = append(moved, top)
+		for _, rule := range p.Policy.Rules {
+			if rule.Path != from && fence.Within(rule.Path, from) {
+				rule.Path = copies.Move(rule.Path, from, shown[from])
+				moved = append(moved, rule)
+			}
+		}
+	}
+	p.Policy.Rules = slices.Concat(rules, moved)
+}
+
+func (p *planner) graft(from, at string) {
+	p.Policy.Grafts = append(p.Policy.Grafts, fence.Graft{From: from, At: at})
+}
+
+// keptOfOriginal returns what the process still needs of the original, outside the folders that
+// are shown anyway: what it may write there by name, and its CLI, if that has not come along.
+func (p *planner) keptOfOriginal(shown []string) (kept []string) {
+	var needed []string
+	for _, rule := range p.Policy.Rules {
+		if rule.Access == fence.Write {
+			needed = append(needed, rule.Path)
+		}
+	}
+	if p.CLI != nil && p.CLI.Program != "" {
+		for _, program := range []string{p.CLI.Program, p.real(p.CLI.Program)} {
+			if p.inOriginal(program) && !p.copyHas(program) {
+				needed = append(needed, installTree(program))
+			}
+		}
+	}
+	slices.Sort(needed)
+	for _, path := range needed {
+		if p.inOriginal(path) && path != p.copy.Original && exists(path) && !inAny(path, shown) && !inAny(path, kept) {
+			kept = append(kept, path)
+		}
+	}
+	return kept
+}
+
+// copyHas reports whether the copy shows a file where the original has path.
+func (p *planner) copyHas(path string) bool {
+	name := copies.Move(path, p.copy.Original, ".")
+	return exists(filepath.Join(p.copy.Root, name)) || copies.NamesOf(p.copy.Layered).Covering(name) != ""
+}
+
+// keep shows a file or a folder of the original in its place in the copy.
+func (p *planner) keep(path string) {
+	at := copies.Move(path, p.copy.Original, p.copy.Root)
+	switch {
+	case p.real(at) != at || !isDir(path) && !exists(at):
+		p.faults = append(p.faults, failure.New(failure.Sandboxed,
+			"%s (%s) cannot be shown, since this process sees a copy in place of %s; name a folder, or a file outside the project", path, p.ruleFor(path).Why, p.copy.Original))
+	case !exists(at):
+		p.mountPoints = append(p.mountPoints, at)
+	}
+	p.graft(path, at)
+}
+
+// mountCopy makes the mount points that the plan needs, and gives it a view of the copy's layered folders.
+func (s *Site) mountCopy(plan *Plan) error {
+	for _, dir := range plan.mountPoints {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+	}
+	if plan.copy == nil || len(plan.copy.Layered) == 0 {
+		return nil
+	}
+	view, err := plan.copy.View(&s.Keeper)
+	if err != nil {
+		return fmt.Errorf("showing the ignored folders of %s: %w", plan.copy.Root, err)
+	}
+	plan.Views = append(plan.Views, view)
+	return nil
+}

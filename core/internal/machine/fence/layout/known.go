@@ -1,0 +1,68 @@
+package layout
+
+import "hmz.local/sdk/plugin/host/known"
+
+// systemPaths are what any program needs to start, resolve names and check certificates.
+var systemPaths = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/proc", "/sys", "/nix/store",
+	"/etc/ssl", "/etc/pki", "/etc/ca-certificates", "/etc/crypto-policies",
+	"/etc/resolv.conf", "/etc/hosts", "/etc/host.conf", "/etc/nsswitch.conf", "/etc/gai.conf", "/etc/services", "/etc/protocols",
+	"/etc/passwd", "/etc/group", "/etc/localtime", "/etc/os-release", "/etc/gitconfig",
+	"/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/alternatives",
+	"/System", "/Library/Developer", "/opt/homebrew",
+}
+
+// devices are patterns for the ordinary ones, and for GPUs.
+var devices = []string{
+	"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm",
+	"/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg",
+}
+
+var keyStores = []string{
+	"user/.ssh", "user/.gnupg", "user/.password-store", "user/.local/share/keyrings", "user/Library/Keychains",
+	"user/.aws", "user/.azure", "user/.config/gcloud", "config/gcloud", "user/.oci", "user/.kube", "user/.docker/config.json",
+	"user/.git-credentials", "config/git/credentials", "config/gh/hosts.yml", "config/glab-cli", "config/hub", "config/containers/auth.json",
+	"user/.vault-token", "user/.terraform.d/credentials.tfrc.json", "user/.terraformrc", "user/.pgpass", "user/.my.cnf", "config/rclone", "config/sops", "config/op",
+
+	// Package managers' tokens. toolhome has those that lie among a tool's settings.
+	"user/.pypirc", "user/.cargo/credentials", "user/.cargo/credentials.toml", "user/.gem/credentials", "user/.cache/huggingface/token",
+	"user/.continuum", "user/.conda/aau_token", "config/binstar", "user/.rattler", "config/helm/registry", "config/helm/repositories.yaml", "config/dart",
+
+	// Browsers and mail
+	"user/.mozilla", "config/mozilla", "user/.librewolf", "user/.zen", "user/.thunderbird", "user/.pki", "config/google-chrome", "config/google-chrome-beta",
+	"config/google-chrome-unstable", "config/chromium", "config/BraveSoftware", "config/microsoft-edge", "config/vivaldi", "config/opera",
+	"user/.cache/mozilla", "user/.cache/google-chrome", "user/.cache/chromium", "user/snap/firefox", "user/snap/chromium", "user/snap/brave", "user/.var/app",
+	"user/Library/Safari", "user/Library/Cookies", "user/Library/Containers/com.apple.Safari", "user/Library/Mail",
+	"user/Library/Application Support/Google/Chrome", "user/Library/Application Support/Chromium", "user/Library/Application Support/Firefox",
+	"user/Library/Application Support/BraveSoftware", "user/Library/Application Support/Microsoft Edge", "user/Library/Application Support/Arc",
+
+	// Histories
+	"user/.bash_history", "user/.zsh_history", "user/.zhistory", "user/.histfile", "user/.sh_history", "user/.history", "user/.ash_history",
+	"user/.bash_sessions", "user/.zsh_sessions", "config/nushell/history.txt", "config/nushell/history.sqlite3", "user/.ipython/profile_default/history.sqlite",
+	"user/.python_history", "user/.node_repl_history", "user/.irb_history", "user/.psql_history", "user/.mysql_history", "user/.sqlite_history",
+	"user/.rediscli_history", "user/.viminfo", "user/.lesshst",
+}
+
+// keyStoreVariables move a key store.
+var keyStoreVariables = []string{
+	"GNUPGHOME", "AWS_SHARED_CREDENTIALS_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG", "SSH_AUTH_SOCK", "HISTFILE", "NETRC",
+}
+
+// startupFiles run at the user's next login. They matter where the home is writable.
+var startupFiles = []string{
+	"user/.profile", "user/.bashrc", "user/.bash_profile", "user/.bash_login", "user/.bash_logout", "user/.bash_aliases",
+	"user/.zshenv", "user/.zprofile", "user/.zshrc", "user/.zlogin", "config/fish", "user/.ssh",
+	"config/systemd", "config/autostart", "user/Library/LaunchAgents",
+	"user/.cache/humanize", // where another machine's hmz puts itself
+}
+
+// hmzFolders are a project's or a user's. The former becomes .hmz at hmz's next start.
+var hmzFolders = []string{".hmz", ".humanize"}
+
+// signIns are those of the CLIs that a machine may have without their adapters.
+func signIns() (places []Places) {
+	for _, cli := range known.SignIns() {
+		places = append(places, Places{Name: cli.Name, Home: cli.Home, Credentials: cli.Credentials})
+	}
+	return places
+}

@@ -1,0 +1,141 @@
+// Package layout turns what a process is granted and what it needs into a
+// [fence.Policy], by looking at the machine that it is to run on.
+package layout
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/sdk/plugin"
+)
+
+// A Request asks for one process's fence. It is plain data, and its paths are
+// those of the machine that resolves it.
+type Request struct {
+	Grant   grant.Grant `json:"grant"`
+	Extra   grant.Grant `json:"extra,omitzero"` // the exceptions in the user's settings
+	Workdir string      `json:"workdir"`
+	// Trees are the folders that the run works in, and Written the others that some
+	// role of it may write. No link in either is believed. Workdir is always a tree.
+	Trees   []string `json:"trees,omitempty"`
+	Written []string `json:"written,omitempty"`
+	// Derived is the folder of the clones, scratch folders and worktrees made from Workdir.
+	Derived string `json:"derived,omitempty"`
+	// Copy is the side folder of the clone or worktree that Workdir lies in, or "".
+	Copy string `json:"copy,omitempty"`
+	// Private are paths to hide, and Fixed those to keep read-only, wherever they lie.
+	Private []string `json:"private,omitempty"`
+	Fixed   []string `json:"fixed,omitempty"`
+	// Named are the paths that the user gave for the run, which user = "tools" shows.
+	Named []string `json:"named,omitempty"`
+	// Env is the process's. A tool's setting that refers to one of these variables is no credential.
+	Env []string `json:"-"`
+	// Scratch, unless "", is the process's scratch folder, which then goes when its owner says.
+	Scratch string `json:"scratch,omitempty"`
+
+	CLI       *CLI     `json:"cli,omitempty"`       // nil for a command
+	Git       *Git     `json:"git,omitempty"`       // nil unless it is hmz's own git
+	Installed []Places `json:"installed,omitempty"` // of every CLI
+}
+
+// Online reports whether the fence will leave the whole network open.
+func (r Request) Online() bool { return r.Grant.Online == grant.All }
+
+// Places are a CLI's files, spelt as in its manifest.
+type Places struct {
+	Name        string              `json:"name"`
+	Home        plugin.Home         `json:"home,omitzero"`
+	Credentials []string            `json:"credentials,omitempty"`
+	Config      []string            `json:"config,omitempty"`
+	Rewrites    map[string][]string `json:"rewrites,omitempty"`
+	Restores    []string            `json:"restores,omitempty"`
+	// SharedConfig counts as Config on a machine that has Command on its PATH.
+	SharedConfig []string `json:"shared_config,omitempty"`
+	Command      string   `json:"command,omitempty"`
+}
+
+// guarded returns the entries that no agent may change on this machine.
+func (p Places) guarded() []string {
+	if len(p.SharedConfig) == 0 {
+		return p.Config
+	}
+	if _, err := exec.LookPath(p.Command); err != nil {
+		return p.Config
+	}
+	return slices.Concat(p.Config, p.SharedConfig)
+}
+
+// In returns the places of an account whose home is dir. It has no claim to the
+// user's sign-in.
+func (p Places) In(dir string) Places {
+	p.Home = plugin.Home{Default: dir}
+	p.Credentials = slices.DeleteFunc(slices.Clone(p.Credentials), func(entry string) bool { return !strings.HasPrefix(entry, "home/") })
+	return p
+}
+
+// A CLI is what an agent's program needs, whatever its grant.
+type CLI struct {
+	Places
+	Program string   `json:"program"`
+	State   []string `json:"state,omitempty"`
+	Reads   []string `json:"reads,omitempty"`
+	Hosts   []string `json:"hosts,omitempty"`
+	// NeedsHost says that only a host can lead it to a model, since no gateway does.
+	NeedsHost bool `json:"-"`
+}
+
+// Git is what one of hmz's git commands needs beside the repository's git folder.
+type Git struct {
+	Files    bool   `json:"files,omitempty"`    // it writes the worktree's files
+	Worktree string `json:"worktree,omitempty"` // it adds or removes this one
+}
+
+// Home returns the folder where a CLI keeps its state, or "" if it has none. A
+// relative one is taken under workdir, as the CLI itself would.
+func Home(home plugin.Home, workdir string) string { return HomeUnder(home, workdir, os.Getenv) }
+
+// HomeUnder is [Home] with the variables of any machine.
+func HomeUnder(home plugin.Home, workdir string, getenv func(string) string) string {
+	dir := home.Default
+	if set := getenv(home.Env); set != "" {
+		dir = filepath.Join(set, home.Sub)
+	}
+	if dir == "" {
+		return ""
+	}
+	if rest, inHome := strings.CutPrefix(dir, "~/"); inHome && getenv("HOME") != "" {
+		return filepath.Join(getenv("HOME"), rest)
+	}
+	return absolute(dir, workdir)
+}
+
+// locate finds one entry of a manifest. Any other is a path, as a user writes it.
+func (p Places) locate(entry, workdir string) string {
+	switch base, rest, _ := strings.Cut(entry, "/"); base {
+	case "home":
+		return filepath.Join(Home(p.Home, workdir), rest)
+	case "user":
+		return absolute("~/"+rest, workdir)
+	case "config":
+		return absolute(filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), "~/.config"), rest), workdir)
+	case "work":
+		return filepath.Join(workdir, rest)
+	}
+	return absolute(entry, workdir)
+}
+
+// absolute reads ~ as the home, and a relative path as from dir.
+func absolute(path, dir string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(cmp.Or(os.Getenv("HOME"), "/nonexistent"), path[1:])
+	}
+	if !filepath.IsAbs(path) {
+		return filepath.Join(dir, path)
+	}
+	return filepath.Clean(path)
+}

@@ -1,0 +1,149 @@
+// Package link makes a machine of any stream that has hmz at its far end. Each
+// call is a stream of its own within that one: a request, then whatever follows.
+package link
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/gob"
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"hmz.local/core/internal/machine"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// protocol rises with any change to the calls.
+const protocol = 3
+
+// A call is a request, and what the far end does with it. Its reply is sent
+// last, unless it is nil and there is no error.
+type call interface {
+	serve(s *server, c *conn) (reply any, err error)
+}
+
+var register = sync.OnceFunc(func() {
+	for _, c := range []call{
+		hello{}, startCall{}, attachCall{}, probeCall{}, privateDirCall{}, logCall{}, findCall{}, sendCall{}, forwardCall{}, explainCall{},
+		furnishCall{}, changeCopyCall{}, inheritCall{}, syncCall{},
+		jobsCall{}, statCall{}, readDirCall{}, readLinkCall{}, readCall{}, writeCall{}, mkdirCall{}, removeCall{}, lockCall{}, sumCall{}, listCall{}, packCall{}, unpackCall{},
+	} {
+		gob.Register(c)
+	}
+})
+
+// sessionConfig has either end give up on a link that is silent for under a minute.
+func sessionConfig() *yamux.Config {
+	register()
+	return &yamux.Config{
+		AcceptBacklog: 1024, EnableKeepAlive: true, KeepAliveInterval: 10 * time.Second, ConnectionWriteTimeout: 45 * time.Second,
+		MaxStreamWindowSize: 4 << 20, LogOutput: io.Discard,
+	}
+}
+
+// A conn is one call. It carries messages, and may go on with plain bytes.
+type conn struct {
+	*yamux.Stream
+	in      *bufio.Reader
+	decoder *gob.Decoder
+
+	sending sync.Mutex
+	encoder *gob.Encoder
+}
+
+func newConn(stream *yamux.Stream) *conn {
+	in := bufio.NewReader(stream)
+	return &conn{Stream: stream, in: in, decoder: gob.NewDecoder(in), encoder: gob.NewEncoder(stream)}
+}
+
+// errCut stands for the end of the whole link, which a stream would pass off as its own.
+var errCut = errors.New("the link was lost")
+
+func (c *conn) Read(buffer []byte) (int, error) {
+	n, err := c.in.Read(buffer)
+	if err != nil && c.Session().IsClosed() {
+		err = errCut
+	}
+	return n, err
+}
+
+func (c *conn) send(message any) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	return c.encoder.Encode(message)
+}
+
+// CloseWrite is all that a stream's Close does.
+func (c *conn) CloseWrite() error { return c.Stream.Close() }
+
+// Close also drains the stream, whose other end would wait for room for ever.
+func (c *conn) Close() error {
+	err := c.Stream.Close()
+	go func() { _, _ = io.Copy(io.Discard, c.Stream) }()
+	return err
+}
+
+// A fault is an error on the wire. The zero fault is none.
+type fault struct {
+	Message  string
+	Kind     failure.Kind
+	Sentinel int // from 1, in sentinels
+}
+
+var sentinels = []error{fs.ErrNotExist, fs.ErrPermission, machine.ErrOutside, machine.ErrLocked}
+
+func faultOf(err error) fault {
+	if err == nil {
+		return fault{}
+	}
+	f := fault{Message: err.Error(), Kind: failure.KindOf(err)}
+	if bare, ok := err.(*fs.PathError); ok { //nolint:errorlint // only a bare one, whose caller knows the path
+		f.Message = bare.Err.Error()
+	}
+	for i, sentinel := range sentinels {
+		if errors.Is(err, sentinel) {
+			f.Sentinel = i + 1
+		}
+	}
+	return f
+}
+
+func (f fault) err() error {
+	if f.Kind == "" {
+		return nil
+	}
+	return farError(f)
+}
+
+type farError fault
+
+func (e farError) Error() string { return e.Message }
+func (e farError) Unwrap() error { return failure.New(e.Kind, "%s", e.Message) }
+func (e farError) Is(target error) bool {
+	return e.Sentinel > 0 && e.Sentinel <= len(sentinels) && target == sentinels[e.Sentinel-1]
+}
+
+// answer sends how a call ended, and then any reply.
+func (c *conn) answer(reply any, err error) error {
+	if sendErr := c.send(faultOf(err)); sendErr != nil || err != nil || reply == nil {
+		return sendErr
+	}
+	return c.send(reply)
+}
+
+// await reads what answer sent. An error that is no [farError] is the link's.
+func (c *conn) await(reply any) error {
+	var f fault
+	if err := c.decoder.Decode(&f); err != nil || f.Kind != "" || reply == nil {
+		return cmp.Or(err, f.err())
+	}
+	return c.decoder.Decode(reply)
+}
+
+// done is the reply of a call that has nothing to say.
+const done = true

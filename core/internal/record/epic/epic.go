@@ -1,0 +1,145 @@
+// Package epic writes, lists and reads the records of runs. docs/files.md
+// describes the folder and its formats.
+package epic
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// The files of an epic.
+const (
+	recordFile  = "epic.jsonl"
+	eventsFile  = "events.jsonl"
+	heldFile    = ".held"
+	reserveFile = ".reserve"
+)
+
+// Began is what a run was asked to do.
+type Began struct {
+	Flow      string         `json:"flow"`          // as typed
+	Ref       string         `json:"ref,omitempty"` // canonical
+	Task      string         `json:"task"`
+	Workspace string         `json:"workspace"` // as [paths.Workspace] gives it
+	Resumable bool           `json:"resumable"`
+	PickedUp  string         `json:"picked_up,omitempty"`  // the epic that this one resumes
+	Folder    string         `json:"folder,omitempty"`     // the workspace's [paths.Identity]
+	MovedFrom string         `json:"moved_from,omitempty"` // the workspace of PickedUp, if that was another
+	Fenced    bool           `json:"fenced"`
+	Allowed   []string       `json:"allowed,omitempty"` // the trusted commands
+	Grant     any            `json:"grant,omitempty"`   // of the commands in the workspace
+	Profile   bool           `json:"profile,omitempty"`
+	Agents    []Agent        `json:"agents"`
+	Params    map[string]any `json:"params"` // numbers are read back as [json.Number]
+	Budget    budget.Limits  `json:"budget"`
+	Version   string         `json:"version,omitempty"` // of hmz
+	Envs      []string       `json:"envs"`              // each as -e takes it
+	Socket    string         `json:"socket,omitempty"`  // where the run answers while it lasts
+	Ticket    string         `json:"ticket,omitempty"`  // what it asks of those who connect
+}
+
+// An Agent is what filled one role.
+type Agent struct {
+	Agent          string `json:"agent"`   // the role
+	Backend        string `json:"backend"` // the CLI
+	Model          string `json:"model"`
+	Effort         string `json:"effort"`
+	Provider       string `json:"provider"` // the account; "" is the CLI's own sign-in
+	Grant          any    `json:"grant,omitempty"`
+	Adapter        string `json:"adapter,omitempty"` // differs from Backend for an added CLI
+	AdapterVersion string `json:"adapter_version,omitempty"`
+	AdapterSHA256  string `json:"adapter_sha256,omitempty"` // if pinned
+	CLIVersion     string `json:"cli_version,omitempty"`
+}
+
+// Opened is a conversation whose id the CLI has revealed.
+type Opened struct {
+	Agent    string `json:"agent"`
+	Backend  string `json:"backend"`
+	Provider string `json:"provider"` // "" is recorded as "local"
+	Session  string `json:"session"`
+	Name     string `json:"name"`              // made from the above by [Writer.Opened]
+	Where    string `json:"where"`             // sessions/<cli>, or an absolute path
+	Home     string `json:"home,omitempty"`    // the CLI's, where the files of a killed run still are
+	Parent   string `json:"parent,omitempty"`  // the session that it was forked from
+	Harness  string `json:"harness,omitempty"` // for work on another machine, the entry of an affinity that the CLI ran at
+	In       *Call  `json:"-"`                 // the call that opened it
+}
+
+// Usage is what a whole run spent.
+type Usage struct {
+	Cost         *float64      `json:"cost"` // US dollars; nil when unknown
+	OutputTokens int64         `json:"output_tokens"`
+	Seconds      float64       `json:"seconds"`
+	Shares       []event.Share `json:"shares,omitempty"`
+}
+
+type ending struct {
+	How    event.How       `json:"how"`
+	Reason string          `json:"reason"`
+	Kind   failure.Kind    `json:"error,omitempty"`
+	Value  json.RawMessage `json:"value"`
+}
+
+// A header begins every line of epic.jsonl.
+type header struct {
+	Event string `json:"event"`
+	At    string `json:"at"`
+}
+
+func newHeader(name string, at time.Time) header {
+	return header{name, at.UTC().Format("2006-01-02T15:04:05.000Z")}
+}
+
+// NewName returns a fresh name for a run that begins at now. Names sort by
+// that time.
+func NewName(now time.Time) string {
+	return now.UTC().Format("20060102T150405.000Z") + "-" + randomSuffix()
+}
+
+func randomSuffix() string {
+	var random [3]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	return fmt.Sprintf("%x", random)
+}
+
+func root() (string, error) {
+	home, err := paths.Home()
+	return filepath.Join(home, "epics"), err
+}
+
+// encodeLines returns one line of ASCII for each record.
+func encodeLines(records ...any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	for _, record := range records {
+		if err := encoder.Encode(record); err != nil {
+			return nil, err
+		}
+	}
+	const hex = "0123456789abcdef"
+	out := make([]byte, 0, text.Len())
+	var units [2]uint16
+	for _, r := range text.String() {
+		if r < utf8.RuneSelf {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, u := range utf16.AppendRune(units[:0], r) {
+			out = append(out, '\\', 'u', hex[u>>12], hex[u>>8&15], hex[u>>4&15], hex[u&15])
+		}
+	}
+	return out, nil
+}

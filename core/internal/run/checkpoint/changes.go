@@ -1,0 +1,130 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/record/epic"
+)
+
+// Changes are what a run and its resumes did to the workspace.
+type Changes struct {
+	Branch string `json:"branch"` // as the run started; "" outside git, and on a detached HEAD
+	Base   string `json:"base"`   // the commit that was checked out then, or ""
+	// EndBranch and EndCommit are the same at the run's end.
+	EndBranch string `json:"end_branch"`
+	EndCommit string `json:"end_commit"`
+	Undone    bool   `json:"undone"`
+	Files     []File `json:"files"`
+	// Caveats say where the checkpoints may not match what the run did.
+	Caveats []string `json:"caveats"`
+
+	before, after *node
+}
+
+// A File is one that a run changed.
+type File struct {
+	Path   string `json:"path"`   // from the workspace; a folder that was too large to keep ends in a slash
+	Status string `json:"status"` // added, deleted or modified
+	// Ignored says that git ignores it, and Omitted that a checkpoint lacks its content. Neither is in the patch.
+	Ignored bool `json:"ignored"`
+	Omitted bool `json:"omitted"`
+
+	before, after *node
+}
+
+// ChangesOf returns those of the run that an epic is part of. Its workspace is where that folder is now.
+// It leaves out what the user did between the run and a resume. Of a live run, it gives the changes so far.
+func ChangesOf(ctx context.Context, workspace string, of epic.Summary) (*Changes, error) {
+	h, err := open(ctx, workspace, of)
+	if err != nil {
+		return nil, err
+	}
+	defer h.close()
+	return h.changes(ctx)
+}
+
+func (h *history) changes(ctx context.Context) (c *Changes, err error) {
+	runs, undone := h.runs()
+	last := runs[len(runs)-1]
+	c = &Changes{Undone: undone, Files: []File{}, Caveats: h.caveats}
+	if !last.open {
+		c.after = last.After.root()
+	} else if _, err := os.Stat(string(h.site.Workspace)); err != nil {
+		return nil, fmt.Errorf("%s has no end, and its workspace is gone; run this where that folder is now", last.epic)
+	} else if _, c.after, err = h.take(ctx, h.site, "", last.Before.root()); err != nil {
+		return nil, err
+	}
+	c.before = last.Before.root()
+	m := &merger{forest: h.forest, ctx: ctx, site: h.site, forcing: true}
+	for _, run := range slices.Backward(runs[:len(runs)-1]) {
+		if run.open {
+			continue // its processes have outlived the start of its resume
+		}
+		if c.before, err = m.run(run.After.root(), c.before, run.Before.root()); err != nil {
+			return nil, err
+		}
+	}
+	c.Branch, c.Base = h.checkedOut(runs[0].Before.root())
+	c.EndBranch, c.EndCommit = h.checkedOut(c.after)
+	before, after := h.viewer(h.site, c.before), h.viewer(h.site, c.after)
+	h.compare(workName, h.at(c.before, workName), h.at(c.after, workName), func(name string, was, now *node) {
+		if inGit(name) || (was == nil || was.is(pipe)) && (now == nil || now.is(pipe)) {
+			return
+		}
+		f := File{Path: h.site.named(name, now), Status: "modified", Omitted: was.omitted() || now.omitted(), before: was, after: now}
+		if was == nil {
+			f.Status = "added"
+		} else if now == nil {
+			f.Path, f.Status = h.site.named(name, was), "deleted"
+		}
+		name = h.site.shown(name)
+		f.Ignored = (was == nil || before.at(name).hidden()) && (now == nil || after.at(name).hidden())
+		c.Files = append(c.Files, f)
+	})
+	slices.SortStableFunc(c.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	if h.fault != nil {
+		return nil, h.fault
+	}
+	return c, nil
+}
+
+func (h *history) checkedOut(root *node) (branch, commit string) {
+	found := h.refsOf(h.at(root, h.site.repository()), string(h.site.Worktree))
+	if found.branch() == "refs/heads/.invalid" { // the refs are in a reftable
+		return "", ""
+	}
+	return strings.TrimPrefix(found.branch(), "refs/heads/"), found.head()
+}
+
+// inGit reports whether a path of a site's tree is in a git folder.
+func inGit(name string) bool {
+	steps := strings.Split(name, "/")
+	return steps[0] == gitName || slices.Contains(steps, ".git")
+}
+
+// compare visits each path at which two trees differ, but for folders.
+func (f *forest) compare(name string, a, b *node, visit func(name string, a, b *node)) {
+	if f.same(a, b) {
+		return
+	}
+	if a.is(folder) && b.is(omittedFolder) || a.is(omittedFolder) && b.is(folder) || a.is(omittedFolder) && b.is(omittedFolder) {
+		return // nothing is known of one side
+	}
+	leaf := func(n *node) *node {
+		if n.is(folder) {
+			return nil
+		}
+		return n
+	}
+	if leaf(a) != nil || leaf(b) != nil {
+		visit(name, leaf(a), leaf(b))
+	}
+	for _, child := range f.names(a, b) {
+		f.compare(path.Join(name, child), f.at(a, child), f.at(b, child), visit)
+	}
+}

@@ -1,0 +1,157 @@
+package daemon
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/self/crash"
+	"hmz.local/sdk/plugin/failure"
+)
+
+const hostVerb, daemonVerb = "host", "daemon"
+
+func invocation(verb string) []string { return []string{"hmz", "internal", verb} }
+
+// As for supervisors, doing this in init lets any program that starts runs, a
+// test included, be their host with no line in its main.
+func init() {
+	var serve func() error
+	switch args := os.Args[min(1, len(os.Args)):]; {
+	case slices.Equal(args, invocation(hostVerb)[1:]):
+		serve = host
+	case slices.Equal(args, invocation(daemonVerb)[1:]):
+		serve = watchOver
+	default:
+		return
+	}
+	if err := serve(); err != nil {
+		fmt.Fprintf(os.Stderr, "hmz internal %s: %v\n", os.Args[2], err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// An order is what a host is told.
+type order struct {
+	Request run.Request
+	Result  string
+}
+
+// A report is what it says back. One of its fields is set, and only Events is not the last.
+type report struct {
+	Events       []event.Event
+	Dir, Refusal string
+}
+
+// inherited takes over a descriptor from spawn, and keeps it from children.
+func inherited(fd int, kind os.FileMode) (*os.File, error) {
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || os.FileMode(stat.Mode)&unix.S_IFMT != kind {
+		return nil, errors.New("only hmz starts this; use `hmz exec --detach`")
+	}
+	syscall.CloseOnExec(fd)
+	return os.NewFile(uintptr(fd), "inherited"), nil
+}
+
+// host carries out one run.
+func host() error {
+	orders, err := inherited(3, unix.S_IFIFO)
+	if err != nil {
+		return err
+	}
+	reports, err := inherited(4, unix.S_IFIFO)
+	if err != nil {
+		return err
+	}
+	var o order
+	if err := gob.NewDecoder(orders).Decode(&o); err != nil {
+		return err
+	}
+	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	ctx, abandon := context.WithCancelCause(signalled)
+	defer abandon(nil)
+	starter, left := context.WithCancel(context.Background())
+	stay := context.AfterFunc(starter, func() { abandon(failure.New(failure.Stopped, "its starter left before it began")) })
+	go func() {
+		_, _ = io.Copy(io.Discard, orders)
+		left()
+	}()
+
+	var name string
+	var unsaved error
+	o.Request.Variables.Adopt = os.Setenv
+	o.Request.Ended = func(ended event.Event) { unsaved = save(o.Result, name, ended) }
+	out := gob.NewEncoder(reports)
+	carry(ctx, o.Request, func(r report) {
+		if r.Dir != "" {
+			stay()
+			crash.Watch()
+			name = filepath.Base(r.Dir)
+			logTo(filepath.Join(r.Dir, "host.log"))
+		}
+		_ = out.Encode(r) // a starter that has left is dealt with above
+	})
+	return unsaved
+}
+
+// carry takes a run to its end, and reports until it has begun or is refused.
+func carry(ctx context.Context, request run.Request, tell func(report)) {
+	var mu sync.Mutex
+	var settled bool
+	send := func(r report) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !settled {
+			settled = r.Events == nil
+			tell(r)
+		}
+	}
+	request.Detached, request.Human = true, nil
+	request.Began = func(dir string) { send(report{Dir: dir}) }
+	request.Sink = event.SinkFunc(func(batch []event.Event) error {
+		if len(batch) > 0 && batch[0].Kind != event.Ended {
+			send(report{Events: batch})
+		}
+		return nil
+	})
+	prepared, err := run.Prepare(ctx, request)
+	if err != nil {
+		send(report{Refusal: err.Error()})
+	} else if ending := prepared.Execute(ctx).Ending; ending.How == event.HowRefused {
+		send(report{Refusal: ending.Reason})
+	}
+}
+
+func logTo(path string) {
+	log, err := openLog(path)
+	if err == nil {
+		err = errors.Join(unix.Dup2(int(log.Fd()), 1), unix.Dup2(int(log.Fd()), 2), log.Close())
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "hmz: cannot write %s: %v\n", path, err)
+	}
+}
+
+func save(path, epic string, ended event.Event) error {
+	if path == "" {
+		return nil
+	}
+	if err := run.SaveClosing(path, epic, ended); err != nil {
+		return fmt.Errorf("cannot write --result %s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package doctor
+
+import (
+	"fmt"
+	"strings"
+
+	"hmz.local/core/internal/machine/fence"
+)
+
+// fenceHere tries this machine's means on a policy of each kind that runs use.
+func fenceHere() []Finding {
+	means := fence.Probe()
+	var has []string
+	for _, m := range []struct {
+		name    string
+		present bool
+	}{
+		{"namespaces", means.Namespaces}, {fmt.Sprintf("Landlock ABI %d", means.Landlock), means.Landlock > 0},
+		{"seccomp", means.Seccomp}, {"Seatbelt (untried)", means.Seatbelt},
+	} {
+		if m.present {
+			has = append(has, m.name)
+		}
+	}
+	findings := []Finding{{"fence", "means", OK, strings.Join(has, ", ")}}
+	if means.Fix != "" {
+		findings[0].State, findings[0].Detail = Note, strings.TrimPrefix(findings[0].Detail+"; "+means.Fix, "; ")
+	}
+	usual := fence.Policy{Online: true, Rules: []fence.Rule{
+		{Path: "/", Access: fence.Read},
+		{Path: "/home/.ssh", Access: fence.Hidden, Hardening: true},
+		{Path: "/home/project", Access: fence.Write},
+		{Path: "/home/project/.git/hooks", Access: fence.Read, Hardening: true},
+	}}
+	offline := usual
+	offline.Online = false
+	stated := map[string]bool{}
+	for _, trial := range []struct {
+		name    string
+		policy  fence.Policy
+		refused State
+	}{{"the default grant", usual, Fault}, {`online = "none"`, offline, Note}} {
+		gaps, err := means.Hold(trial.policy)
+		if err != nil {
+			findings = append(findings, Finding{"fence", trial.name, trial.refused, err.Error()})
+			continue
+		}
+		findings = append(findings, Finding{"fence", trial.name, OK, "held"})
+		for _, gap := range gaps {
+			if !stated[gap] {
+				stated[gap], findings = true, append(findings, Finding{"fence", "gap", Note, gap})
+			}
+		}
+	}
+	return findings
+}

@@ -1,0 +1,129 @@
+// Package export packs an epic, less its secrets, into an archive to share, and
+// reads such an archive back. docs/export.md describes it.
+package export
+
+import (
+	"archive/tar"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/run/trace"
+)
+
+// Suffix follows the epic's name in an archive's.
+const Suffix = ".epic.tar.gz"
+
+// records are the patterns of the files that go into an archive as they are named, in order.
+var records = []string{"epic.jsonl", "epic.*.jsonl", journal.FileName, epic.ProfileFile, "events.jsonl", epic.StepsFile, epic.SpendFile, "diffs/*.patch", "traces/*.trace.json"}
+
+const ownTrace = "traces/export.trace.json"
+
+type packer struct {
+	summary  epic.Summary
+	files    fs.FS
+	redactor *redactor
+	out      *tar.Writer
+	spool    *os.File // a member's size must be known before its bytes
+	held     []string
+}
+
+// Write writes the archive of an epic, which may be live.
+func Write(ctx context.Context, summary epic.Summary, w io.Writer) error {
+	root, err := os.OpenRoot(summary.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	zipped := gzip.NewWriter(w)
+	p := &packer{summary: summary, files: root.FS(), out: tar.NewWriter(zipped)}
+	if p.redactor, err = newRedactor(summary); err != nil {
+		return fmt.Errorf("cannot learn which secrets to leave out: %w", err)
+	}
+	if p.spool, err = os.CreateTemp("", "hmz-export-"); err != nil {
+		return err
+	}
+	defer p.spool.Close()
+	if err := errors.Join(os.Remove(p.spool.Name()), p.pack(ctx)); err != nil {
+		return err
+	}
+	return errors.Join(p.out.Close(), zipped.Close())
+}
+
+func (p *packer) pack(ctx context.Context) error {
+	for _, pattern := range records {
+		names, _ := fs.Glob(p.files, pattern) // the patterns are sound
+		for _, name := range names {
+			if name == ownTrace {
+				continue
+			} else if err := cmp.Or(context.Cause(ctx), p.addFile(name, name)); err != nil {
+				return err
+			}
+		}
+	}
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(trace.Write(ctx, p.summary, w)) }()
+	if err := p.add(ownTrace, r); err != nil {
+		return err
+	}
+	m := manifestOf(p.summary)
+	for i, session := range p.summary.Sessions {
+		for _, log := range p.logsOf(session) {
+			name := path.Join("sessions", path.Clean("/"+session.Name), log)
+			if err := cmp.Or(context.Cause(ctx), p.addFile(name, path.Join(session.Where, log))); err != nil {
+				return err
+			}
+			m.Sessions[i].Logs, m.Sessions[i].Because = append(m.Sessions[i].Logs, name), ""
+		}
+	}
+	m.Held = slices.Concat(p.held, []string{manifestFile})
+	text, err := json.MarshalIndent(m, "", "  ")
+	return cmp.Or(err, p.add(manifestFile, strings.NewReader(string(text)+"\n")))
+}
+
+// logsOf returns a conversation's files under its CLI's folder. Each has its id in its path.
+func (p *packer) logsOf(session epic.Opened) (logs []string) {
+	_ = fs.WalkDir(p.files, session.Where, func(name string, entry fs.DirEntry, err error) error { // the manifest says if there are none
+		if log := strings.TrimPrefix(name, session.Where+"/"); err == nil && entry.Type().IsRegular() && session.Session != "" && strings.Contains(log, session.Session) {
+			logs = append(logs, log)
+		}
+		return nil
+	})
+	return logs
+}
+
+func (p *packer) addFile(member, name string) error {
+	file, err := p.files.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return p.add(member, file)
+}
+
+func (p *packer) add(member string, content io.Reader) error {
+	spooled := io.NewOffsetWriter(p.spool, 0)
+	if err := p.redactor.copy(spooled, content, strings.HasPrefix(path.Ext(member), ".json")); err != nil {
+		return fmt.Errorf("%s: %w", member, err)
+	}
+	size, _ := spooled.Seek(0, io.SeekCurrent) // which cannot fail
+	p.held = append(p.held, member)
+	if err := p.out.WriteHeader(&tar.Header{Name: path.Join(p.summary.Name, member), Mode: 0o644, Size: size, ModTime: time.Now()}); err != nil {
+		return err
+	}
+	_, err := io.Copy(p.out, io.NewSectionReader(p.spool, 0, size))
+	return err
+}

@@ -1,0 +1,147 @@
+package export
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+)
+
+const redacted = "[redacted]"
+
+// rules says in words what a redactor does.
+var rules = []string{
+	"stored secrets, the values of accounts' variables but for model names and short words, and of hmz's own secret variables",
+	"text shaped like a vendor's key, a JWT or a bearer token, and the body of a private key",
+	"a URL's user and password",
+	"the value of a JSON key, a variable or a query parameter that is named like a secret",
+}
+
+// A shape is a pattern whose first group stays. It is tried only on lines with one
+// of its clues, and takes no quote or backslash of a JSON string's own.
+type shape struct {
+	clues   []string // in lower case
+	pattern *regexp.Regexp
+}
+
+type redactor struct {
+	values [][]byte      // longest first
+	masker secret.Masker // for parts of a value, and its other spellings
+	shapes []shape
+	quoted *regexp.Regexp // NAME="value", outside JSON
+}
+
+func newRedactor(summary epic.Summary) (*redactor, error) {
+	known, err := journal.MaskerOf(summary)
+	secrets, variables, _ := account.Known() // MaskerOf has met its error
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		isModel := slices.ContainsFunc(summary.Began.Agents, func(a epic.Agent) bool { return a.Model == value })
+		isWord := len(value) < 16 && !strings.ContainsAny(value, "-_/:.") // which may be one of the format's own
+		if secret.NamesKey(name) || !isModel && !isWord {
+			secrets = append(secrets, value)
+		}
+	}
+	return redactorOf(known.With(secrets...).Values()), err
+}
+
+func redactorOf(values []string) *redactor {
+	const (
+		pemHeader = `(?:Proc-Type|DEK-Info): [\w,-]+`
+		start     = `(^|[^\w]|\\[nrt])`
+		quote     = `\\(?:\\\\)*"` // inside a JSON string, at any depth
+		name      = `(?i:token|secret|api[_-]?key|access_key|secret_key|password|credential)`
+	)
+	named := []string{"token", "secret", "key", "password", "credential"}
+	r := &redactor{quoted: regexp.MustCompile(`(` + name + `=")[^"\n]+`), shapes: []shape{
+		{[]string{"k-", "gh", "github_pat_", "glpat-", "xai-", "xox", "hf_", "gsk_", "aiza"}, regexp.MustCompile(start + `(?:[sp]k-|gh[pousr]_|github_pat_|glpat-|xai-|xox[bp]-|hf_|gsk_|AIza)[\w-]{12,}`)},
+		{[]string{"eyj"}, regexp.MustCompile(`()eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)},
+		{[]string{"bearer "}, regexp.MustCompile(`((?i:bearer) +)[\w.~+/=-]{8,}`)},
+		{[]string{"private key-"}, regexp.MustCompile(`(BEGIN [A-Z ]*PRIVATE KEY-----)(?:` + pemHeader + `|\\+[nr]|[\w+/=\t →])+`)},
+		{[]string{"@"}, regexp.MustCompile(`(://)[^/\s@"\\]+(@)`)},
+		{[]string{"…"}, regexp.MustCompile(`(://)[^/\s@"\\:]*:[^/\s@"\\]+(…)`)}, // cut before its @
+		{append(named, `"ticket"`, `"sealed"`), regexp.MustCompile(`((?:` + name + `|"ticket|"sealed)" *: *")(?:[^"\\]|\\.)+`)},
+		{named, regexp.MustCompile(`(` + name + `(?:` + quote + ` *: *` + quote + `|=(?:` + quote + `|')?))[^\s"'\\&]+`)},
+		{[]string{"key=", "sig", "auth="}, regexp.MustCompile(`((?:[?&]|\\u0026)(?i:key|sig|signature|x-amz-signature|auth)=)[^\s"'\\&]+`)},
+	}}
+	for _, value := range values {
+		for _, spelling := range secret.Spellings(value) {
+			r.values = append(r.values, []byte(spelling))
+		}
+	}
+	r.masker = secret.Masker{}.With(values...)
+	slices.SortStableFunc(r.values, func(a, b []byte) int { return cmp.Compare(len(b), len(a)) })
+	return r
+}
+
+// stumps redacts the start of a value before an ellipsis: a trace or an event may have cut it anywhere.
+func (r *redactor) stumps(line []byte) []byte {
+	const ellipsis, least = "…", 6
+	if !bytes.Contains(line, []byte(ellipsis)) {
+		return line
+	}
+	parts := bytes.Split(line, []byte(ellipsis))
+	for i, part := range parts[:len(parts)-1] {
+		longest := 0
+		for _, value := range r.values {
+			for n := min(len(value), len(part)); n >= least && n > longest; n-- {
+				if value[n-1] == part[len(part)-1] && bytes.HasSuffix(part, value[:n]) {
+					longest = n
+				}
+			}
+		}
+		if longest > 0 {
+			parts[i] = slices.Concat(part[:len(part)-longest], []byte(redacted))
+		}
+	}
+	return bytes.Join(parts, []byte(ellipsis))
+}
+
+func (r *redactor) line(line []byte) []byte {
+	for _, value := range r.values {
+		if bytes.Contains(line, value) {
+			line = bytes.ReplaceAll(line, value, []byte(redacted))
+		}
+	}
+	line = r.stumps(line)
+	lower := bytes.ToLower(line)
+	for _, s := range r.shapes {
+		if slices.ContainsFunc(s.clues, func(clue string) bool { return bytes.Contains(lower, []byte(clue)) }) {
+			line = s.pattern.ReplaceAll(line, []byte("${1}"+redacted+"${2}"))
+		}
+	}
+	return line
+}
+
+// copy redacts a stream. In a plain file, a private key and a quoted value need more than [redactor.line].
+func (r *redactor) copy(w io.Writer, from io.Reader, isJSON bool) error {
+	in, out, inKey := bufio.NewReaderSize(from, 64<<10), bufio.NewWriter(w), false
+	for {
+		line, err := in.ReadBytes('\n')
+		switch marks := bytes.Contains(line, []byte("PRIVATE KEY-----")); {
+		case isJSON:
+		case marks:
+			inKey = !bytes.Contains(line, []byte("-----END"))
+		case inKey && (bytes.Contains(line, []byte("Proc-Type: ")) || bytes.Contains(line, []byte("DEK-Info: "))): // the body is still to come
+		case inKey && len(line) > 1 && !bytes.ContainsAny(bytes.TrimSpace(line), " ("):
+			line = append(line[:1], redacted+"\n"...) // a patch keeps its mark
+		default:
+			line, inKey = r.quoted.ReplaceAll(line, []byte("${1}"+redacted)), false
+		}
+		_, _ = out.Write(r.masker.Bytes(r.line(line))) // Flush reports a failure
+		if errors.Is(err, io.EOF) {
+			return out.Flush()
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/user"
+	"time"
+
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/run/live/socket"
+)
+
+// patience is how long a front end waits for a run's first word before it makes
+// do with the disk. The run's process may be suspended.
+const patience = time.Second
+
+// ErrOver is in the error of directing a run that has ended.
+var ErrOver = errors.New("the run is over")
+
+// ErrUnreachable is in the error of directing a run that goes on, but does not answer.
+var ErrUnreachable = errors.New("cannot reach")
+
+type attachment struct {
+	summary epic.Summary
+	token   string
+	// open ends with Close, and every connection with it.
+	open  context.Context //nolint:containedctx // it is the attachment's lifetime
+	close context.CancelFunc
+}
+
+// Attach joins an epic, live or over, as a front end of some kind, such as
+// "tui". ctx bounds only the joining.
+func Attach(ctx context.Context, summary epic.Summary, kind string) (Run, error) {
+	summary, err := epic.Open(summary.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot attach: %w; `hmz epic list` shows the runs", err)
+	}
+	a := &attachment{summary: summary, token: rand.Text()}
+	a.open, a.close = context.WithCancel(context.WithoutCancel(ctx))
+	// A run that cannot be reached can still be read, and directing it says why not.
+	if conn, _, err := a.send(a.open, request{Op: opJoin, Text: userName() + "@" + kind}); err == nil {
+		_ = conn.SetReadDeadline(time.Now().Add(patience))
+		_ = json.NewDecoder(conn).Decode(new(reply))
+	}
+	if ctx.Err() != nil {
+		a.close()
+		return nil, context.Cause(ctx)
+	}
+	return a, nil
+}
+
+func userName() string {
+	name := cmp.Or(os.Getenv("HUMANIZE_NAME"), os.Getenv("LOGNAME"), os.Getenv("USER"))
+	if name != "" {
+		return name
+	}
+	if me, err := user.Current(); err == nil {
+		name = me.Username
+	}
+	return cmp.Or(name, "somebody")
+}
+
+// send opens a connection that lasts until ctx ends, Close, or hangUp.
+func (a *attachment) send(ctx context.Context, asked request) (conn net.Conn, hangUp func(), err error) {
+	path := a.summary.Began.Socket
+	if a.summary.State != epic.Running || EpicAt(path) != a.summary.Name {
+		return nil, nil, errors.New("it has no socket")
+	}
+	if conn, _, err = socket.Dial(ctx, path); err != nil {
+		return nil, nil, err
+	}
+	cut := func() { _ = conn.Close() }
+	onEnd, onClose := context.AfterFunc(ctx, cut), context.AfterFunc(a.open, cut)
+	hangUp = func() {
+		onEnd()
+		onClose()
+		cut()
+	}
+	asked.Protocol, asked.Ticket, asked.Client = protocol, a.summary.Began.Ticket, a.token
+	if err := json.NewEncoder(conn).Encode(asked); err != nil {
+		hangUp()
+		return nil, nil, err
+	}
+	return conn, hangUp, nil
+}
+
+func (a *attachment) call(ctx context.Context, asked request) (string, error) {
+	if len(asked.Text) > maxText {
+		return "", fmt.Errorf("the text is larger than %d MiB; put it in a file that the agent can read", maxText>>20)
+	}
+	var got reply
+	conn, hangUp, err := a.send(ctx, asked)
+	if err == nil {
+		defer hangUp()
+		err = json.NewDecoder(conn).Decode(&got)
+	}
+	switch {
+	case err != nil:
+		return "", cmp.Or(context.Cause(ctx), a.unreachable(err))
+	case got.Error != "":
+		return "", errors.New(got.Error)
+	}
+	return got.Text, nil
+}
+
+func (a *attachment) unreachable(why error) error {
+	now, err := epic.Open(a.summary.Dir)
+	if err == nil && now.State != epic.Running {
+		return fmt.Errorf("%w (%s is %s); `hmz epic log %[2]s` shows what it did", ErrOver, now.Name, now.State)
+	}
+	return fmt.Errorf("%w %s: %w; if it still runs, signal its process on the machine that started it", ErrUnreachable, a.summary.Name, why)
+}
+
+func (a *attachment) tell(ctx context.Context, asked request) error {
+	_, err := a.call(ctx, asked)
+	return err
+}
+
+func (a *attachment) Summary() epic.Summary { return a.summary }
+
+func (a *attachment) Say(ctx context.Context, to, text string) error {
+	return a.tell(ctx, request{Op: opSay, To: to, Text: text})
+}
+
+func (a *attachment) Answer(ctx context.Context, question, text string) error {
+	return a.tell(ctx, request{Op: opAnswer, To: question, Text: text})
+}
+
+func (a *attachment) Stop(ctx context.Context, force bool) error {
+	return a.tell(ctx, request{Op: opStop, On: force})
+}
+
+func (a *attachment) SetAway(ctx context.Context, away bool) error {
+	return a.tell(ctx, request{Op: opAway, On: away})
+}
+
+func (a *attachment) SetClaim(ctx context.Context, claimed bool) error {
+	return a.tell(ctx, request{Op: opClaim, On: claimed})
+}
+
+func (a *attachment) Aside(ctx context.Context, to, question string) (string, error) {
+	return a.call(ctx, request{Op: opAside, To: to, Text: question})
+}
+
+func (a *attachment) Close() error {
+	a.close()
+	return nil
+}

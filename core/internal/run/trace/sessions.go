@@ -1,0 +1,131 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"hmz.local/core/internal/record/epic"
+)
+
+// A session is one conversation of an agent's.
+type session struct {
+	role, cli, id, model string
+
+	turns []*turn
+	story
+}
+
+func (s *session) key() string { return s.cli + ":" + s.id }
+
+func (b *builder) session(role, cli, id, model string) *session {
+	s := &session{role: role, cli: cli, id: id, model: model, story: story{source: "events"}}
+	key := [2]string{role, s.key()}
+	if known := b.byKey[key]; known != nil && id != "" {
+		return known
+	}
+	b.byKey[key], b.sessions = s, append(b.sessions, s)
+	return s
+}
+
+// seatTurns gives each turn to the session that ended it.
+func (b *builder) seatTurns() {
+	for _, step := range slices.Sorted(maps.Keys(b.turns)) {
+		t := b.turns[step]
+		if t.in == nil { // its CLI never named a conversation
+			t.in = b.session(t.first.Agent, t.first.CLI, "", t.first.Model)
+			t.in.append(t.early)
+		}
+		t.in.turns = append(t.in.turns, t)
+		for _, s := range t.kept { // no wait outlasts its turn
+			if s.Args.Unfinished || s.end() > t.end() {
+				s.Dur, s.Args.Unfinished = max(1, t.end()-s.Start), t.Args.Unfinished
+			}
+		}
+	}
+}
+
+// strands returns the session's own, then its sub-agents'.
+func (s *session) strands() (all []*strand) {
+	byAgent, key := map[string]*strand{}, s.key()
+	strandOf := func(whose string, inner *slice) *strand {
+		in := byAgent[whose]
+		if in == nil {
+			in = &strand{title: "main", whole: newSlice(catSession, cmp.Or(whose, key), time.UnixMicro(inner.Start), args{Session: key, Source: s.source})}
+			if whose != "" {
+				in.title, in.depth = "subagent", 1
+			}
+			byAgent[whose], all = in, append(all, in)
+		}
+		return in
+	}
+	add := func(whose string, inner *slice) {
+		inner.Args.Session = key
+		strandOf(whose, inner).add(inner)
+	}
+	for _, t := range s.turns {
+		add("", t.slice)
+		for _, kept := range t.kept {
+			add("", kept)
+		}
+	}
+	for _, d := range s.details {
+		add(d.whose, d.slice)
+	}
+	slices.SortStableFunc(s.subagents, func(a, b subagent) int { return cmp.Compare(a.whole.Start, b.whole.Start) })
+	for _, a := range s.subagents {
+		if a.id == "" {
+			continue
+		}
+		child := strandOf(a.id, a.whole)
+		a.whole.cover(child.whole)
+		a.whole.Args.Session, child.whole, child.from = key, a.whole, a.from.slice
+		if parent := byAgent[a.from.whose]; parent != nil {
+			child.depth = parent.depth + 1
+		}
+		if child.title = "subagent" + ordinal(" ", child.depth-1); a.whole.Name != "subagent" {
+			child.title += " · " + a.whole.Name
+		}
+	}
+	return all
+}
+
+// agents returns one process for each role that did anything, by its first action.
+func (b *builder) agents(other map[string]string) (all []*process) {
+	byRole := map[string][]*session{}
+	for _, s := range b.sessions {
+		if len(s.turns)+len(s.details) > 0 {
+			byRole[s.role] = append(byRole[s.role], s)
+		}
+	}
+	roles, count := slices.Sorted(maps.Keys(byRole)), 0
+	var backends []string
+	for _, role := range roles {
+		p, sessions, effort := new(process), byRole[role], ""
+		var clis []string
+		for _, s := range sessions {
+			p.strands, clis = append(p.strands, s.strands()...), append(clis, s.cli)
+		}
+		if i := slices.IndexFunc(b.summary.Began.Agents, func(a epic.Agent) bool { return a.Agent == role }); i >= 0 {
+			effort = b.summary.Began.Agents[i].Effort
+		}
+		p.name = fmt.Sprintf("%s · %s · %s · %d sessions", role, cmp.Or(sessions[0].model, "default"), cmp.Or(effort, "auto"), len(sessions))
+		p.labels = listed(clis)
+		all, backends, count = append(all, p), append(backends, clis...), count+len(sessions)
+	}
+	other["agents"], other["backends"], other["sessions"] = listed(roles), listed(backends), strconv.Itoa(count)
+	return byStart(all)
+}
+
+func listed(names []string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
+}
+
+func byStart(all []*process) []*process {
+	slices.SortStableFunc(all, func(a, b *process) int { return cmp.Compare(a.start(), b.start()) })
+	return all
+}

@@ -1,0 +1,183 @@
+package update
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"hmz.local/core/internal/fsutil/atomicfile"
+	"hmz.local/sdk/plugin"
+)
+
+// stageFolder lies beside hmz, since a rename is atomic only within a file system.
+const stageFolder = ".hmz-update"
+
+// A Result says what an update did besides replacing hmz.
+type Result struct {
+	Adapters []string // the names of those that were replaced
+	Notes    []string // for a person
+}
+
+// A change is a new file that waits to take an installed one's place.
+type change struct{ staged, target string }
+
+// A stage is one update, up to the moment that anything is replaced.
+type stage struct {
+	Installation
+	folder string
+
+	hmz               change
+	adapters, manuals []change
+	Result
+}
+
+// Install replaces hmz, and the adapters beside it, with those of a release.
+// Until the last step hmz is untouched, and after an error so is all the rest.
+func (i Installation) Install(ctx context.Context, release Release) (Result, error) {
+	result, err := i.install(ctx, release, usualLimits)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		err = fmt.Errorf("%w; run `hmz update` as a user who can write %s", err, i.dir())
+	}
+	return result, err
+}
+
+func (i Installation) install(ctx context.Context, release Release, most limits) (Result, error) {
+	if err := i.Updatable(); err != nil {
+		return Result{}, err
+	}
+	dir, err := os.Open(i.dir())
+	if err != nil {
+		return Result{}, err
+	}
+	defer dir.Close()
+	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return Result{}, fmt.Errorf("another update is at work in %s; wait for it", i.dir())
+	} else if err != nil {
+		return Result{}, fmt.Errorf("cannot lock %s: %w", i.dir(), err)
+	}
+	s := &stage{Installation: i, folder: filepath.Join(i.dir(), stageFolder)}
+	// An update that was killed leaves its folder behind.
+	if err := errors.Join(os.RemoveAll(s.folder), os.Mkdir(s.folder, 0o700)); err != nil {
+		return Result{}, err
+	}
+	defer os.RemoveAll(s.folder)
+	if err := s.fill(ctx, release, most); err != nil {
+		return Result{}, err
+	}
+	if err := s.check(ctx, release); err != nil {
+		return Result{}, err
+	}
+	// hmz goes last, so that after a kill it still sees an update to finish.
+	if err := swap(append(slices.Clone(s.adapters), s.hmz)); err != nil {
+		return Result{}, err
+	}
+	_ = dir.Sync() // after a power cut, each file is whole either way
+	s.replaceManuals()
+	s.noteOtherPlatforms()
+	return s.Result, nil
+}
+
+// fill stages those files of the archive that are installed already.
+func (s *stage) fill(ctx context.Context, release Release, most limits) error {
+	packed, err := os.Create(filepath.Join(s.folder, "archive"))
+	if err != nil {
+		return err
+	}
+	defer packed.Close()
+	if err := download(ctx, release, packed, most.packed); err != nil {
+		return err
+	}
+	if err := unpack(io.NewSectionReader(packed, 0, most.packed), most.unpacked, s.take); err != nil {
+		return fmt.Errorf("cannot unpack the archive: %w", err)
+	}
+	if s.hmz.staged == "" {
+		return errors.New("the archive holds no bin/hmz")
+	}
+	return nil
+}
+
+func (s *stage) take(name string, content io.Reader) error {
+	folder, file := path.Split(name)
+	next := change{filepath.Join(s.folder, file), filepath.Join(s.dir(), file)}
+	var list *[]change
+	switch {
+	case name == "bin/hmz":
+		next.target = s.Path
+	case folder == "bin/" && strings.HasPrefix(file, plugin.BinaryPrefix):
+		list = &s.adapters
+	case strings.HasPrefix(folder, "share/") && filepath.Base(s.dir()) == "bin":
+		list = &s.manuals
+		next = change{filepath.Join(s.folder, strconv.Itoa(len(s.manuals))), filepath.Join(s.dir(), "..", name)}
+	default:
+		return nil
+	}
+	old, err := os.Lstat(next.target)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !old.Mode().IsRegular():
+		s.note("%s is a link, and was left alone", next.target)
+		return nil
+	case list == nil:
+		s.hmz = next
+	default:
+		*list = append(*list, next)
+	}
+	return save(next.staged, content, old.Mode().Perm())
+}
+
+func (s *stage) note(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+// swap renames each file into place, or else none. No program is ever written
+// to or missing, so one that runs keeps its code and one that starts is whole.
+func swap(changes []change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	first, kept := changes[0], changes[0].staged+".old"
+	unkept := os.Link(first.target, kept) // not every file system can
+	if err := os.Rename(first.staged, first.target); err != nil {
+		return err
+	}
+	err := swap(changes[1:])
+	if err != nil && (unkept != nil || os.Rename(kept, first.target) != nil) {
+		err = fmt.Errorf("%w; %s is the new one already", err, first.target)
+	}
+	return err
+}
+
+// replaceManuals brings man pages and completions along. hmz works without them.
+func (s *stage) replaceManuals() {
+	for _, manual := range s.manuals {
+		text, err := os.ReadFile(manual.staged)
+		if err == nil {
+			err = atomicfile.Write(manual.target, text, 0o644)
+		}
+		if err != nil {
+			s.note("%s is still the old one: %v", manual.target, err)
+		}
+	}
+}
+
+// noteOtherPlatforms names the copies that hmz sends to other machines, which no archive holds.
+func (s *stage) noteOtherPlatforms() {
+	for _, pattern := range []string{"hmz-linux-*", "hmz-darwin-*"} {
+		names, _ := fs.Glob(os.DirFS(s.dir()), pattern) // the patterns are sound
+		for _, name := range names {
+			s.note("%s is still the old one; replace it with the new release's", filepath.Join(s.dir(), name))
+		}
+	}
+}

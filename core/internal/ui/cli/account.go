@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/config/settings"
+)
+
+func (a *app) accountCommand() *cli.Command {
+	return a.group("account", "keep the keys and sign-ins that agents run under, as -a CLI@NAME",
+		&cli.Command{
+			Name: "list", Usage: "list the accounts, and whether each goes through the gateway",
+			UsageText: "hmz account list [CLI] [--json]", Flags: []cli.Flag{jsonFlag()},
+			Action: a.action(0, 1, a.accountList),
+		},
+		a.accountAddCommand(),
+		&cli.Command{
+			Name: "login", Usage: "run the CLI's own sign-in in an account's home",
+			UsageText: "hmz account login CLI@NAME [--way WAY]",
+			Flags:     []cli.Flag{&cli.StringFlag{Name: "way", Usage: "sign in by another `WAY` this time"}},
+			Action:    a.keyAction(2, a.accountLogin),
+		},
+		&cli.Command{
+			Name: "test", Usage: "say what an account lacks, and spend nothing",
+			UsageText: "hmz account test CLI[@NAME] [--json]", Flags: []cli.Flag{jsonFlag()},
+			Action: a.keyAction(2, a.accountTest),
+		},
+		&cli.Command{
+			Name: "models", Usage: "list the models that an account can use",
+			UsageText: "hmz account models CLI[@NAME] [--refresh] [--json]",
+			Flags:     []cli.Flag{toggle("refresh", "ask again, however new the cache is"), jsonFlag()},
+			Action:    a.keyAction(2, a.accountModels),
+		},
+		&cli.Command{
+			Name: "recipes", Usage: "list the other vendors and local servers that a CLI can be pointed at",
+			UsageText: "hmz account recipes [CLI] [--json]", Flags: []cli.Flag{jsonFlag()},
+			Action: a.action(0, 1, a.accountRecipes),
+		},
+		a.accountUpdateCommand(),
+		&cli.Command{
+			Name: "remove", Usage: "delete an account, with its key and its home, but no adopted folder",
+			UsageText: "hmz account remove CLI@NAME",
+			Action:    a.keyAction(2, a.accountRemove),
+		})
+}
+
+// A subject is the account that a command is about.
+type subject struct {
+	listing adapter.Listing
+	user    *settings.Settings
+	name    string // "" if only the CLI was named
+}
+
+// accountArgs reads CLI@NAME, CLI NAME or CLI.
+func accountArgs(c *cli.Context) (program, name string, err error) {
+	program, name, joined := strings.Cut(c.Args().First(), "@")
+	switch {
+	case joined && c.NArg() > 1, secret.LooksLikeKey(program):
+		return "", "", misused("write the account as CLI@NAME, and nothing more; %w", errKeyInArgs)
+	case !joined && c.NArg() == 1:
+		return program, "", nil
+	}
+	name = cmp.Or(name, c.Args().Get(1))
+	return program, name, refused(account.CheckName(name))
+}
+
+var errNoAccountNamed = errors.New("name the account, as CLI@NAME")
+
+func (a *app) subject(c *cli.Context) (s subject, err error) {
+	program, name, err := accountArgs(c)
+	if err != nil {
+		return s, err
+	}
+	finder, err := newFinder()
+	if err != nil {
+		return s, err
+	}
+	if s.listing, err = finder.Show(c.Context, program); err != nil {
+		return s, refused(err)
+	}
+	if s.listing.Err != nil || s.listing.Manifest.Generic && s.listing.CLI.Added == nil {
+		return s, refused(s.listing.Usable())
+	}
+	if s.listing.CLI.Hides != "" {
+		a.tell("note: %s", s.listing.CLI.Hides)
+	}
+	s.name = name
+	s.user, err = settings.Load()
+	return s, refused(err)
+}
+
+// open finds the account and makes its home ready.
+func (s subject) open() (account.Account, account.Launch, error) {
+	found, err := account.Find(s.listing.Name, s.name, s.user)
+	if err != nil {
+		return found, account.Launch{}, refused(err)
+	}
+	launch, err := account.Resolve(s.listing, s.name, s.user, os.Environ())
+	return found, launch, refused(err)
+}
+
+func (a *app) accountLogin(c *cli.Context) error {
+	s, err := a.subject(c)
+	if err != nil {
+		return err
+	}
+	if s.name == "" {
+		return misused("%w; %s@%s is the CLI's own sign-in", errNoAccountNamed, s.listing.Name, account.Local)
+	}
+	found, launch, err := s.open()
+	if err != nil {
+		return err
+	}
+	m := s.listing.Manifest
+	way, err := account.FindWay(m, cmp.Or(c.String("way"), found.Way, account.Ways(m)[0].Name))
+	if err != nil {
+		return refused(err)
+	}
+	if len(way.Login) == 0 || launch.Upstream != nil {
+		return refused(fmt.Errorf("%s has no sign-in to run; replace a key with `hmz account update %[1]s --key`", found))
+	}
+	var piped string
+	if way.Stdin != "" {
+		if piped, err = a.readSecret(way.Stdin); err != nil {
+			return refused(err)
+		}
+	}
+	if err := a.signIn(c, s, launch, way, piped); err != nil {
+		return err
+	}
+	a.learnModels(c, s, found, launch)
+	return nil
+}
+
+// accountRemove needs no adapter, so that an account can outlive its own.
+func (a *app) accountRemove(c *cli.Context) error {
+	program, name, err := accountArgs(c)
+	if err != nil {
+		return err
+	}
+	if name == "" {
+		return misused("%w", errNoAccountNamed)
+	}
+	s, err := a.subject(c)
+	if err == nil {
+		program = s.listing.Name
+	}
+	_, inSettings := cmp.Or(s.user, &settings.Settings{}).Accounts[program][name]
+	adopted, err := account.Remove(program, name)
+	if inSettings {
+		defer a.tell("The account stays until you take accounts.%s.%s out of the settings.", program, name)
+	}
+	if errors.Is(err, account.ErrUnknown) {
+		return refused(fmt.Errorf("%w in its store; `hmz account list` names them", err))
+	} else if err != nil {
+		return err
+	}
+	if a.tell("Removed %s@%s from the store.", program, name); adopted != "" {
+		a.tell("Its adopted folder %s stays.", adopted)
+	}
+	return nil
+}

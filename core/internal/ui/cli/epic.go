@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/ui/progress"
+)
+
+const epicArgument = `EPIC is a name, the start of one, or its closing hex digits. Without it, the
+newest epic of this directory is meant.`
+
+func (a *app) epicCommand() *cli.Command {
+	return a.group("epic", "look at runs, and direct the live ones", append([]*cli.Command{
+		{
+			Name: "list", Usage: "list this directory's epics, newest first",
+			UsageText: "hmz epic list [--all] [--limit N] [--json]",
+			Flags: []cli.Flag{
+				toggle("all", "list the epics of every directory"),
+				&cli.StringFlag{Name: "limit", Usage: "list only the newest `N`"},
+				jsonFlag(),
+			},
+			Action: a.action(0, 0, inWorkspace(a.epicList)),
+		},
+		{
+			Name: "show", Usage: "say what a run was given, what it changed, and how it ended",
+			UsageText: "hmz epic show [EPIC] [--effects] [--json]", Description: epicArgument,
+			Flags:  []cli.Flag{toggle("effects", "list the finished effects instead, by the numbers that --redo takes"), jsonFlag()},
+			Action: a.action(0, 1, withEpicHere(a.epicShow)),
+		},
+		a.traceCommand(),
+		{
+			Name: "log", Usage: "print what happened in a run, step by step",
+			UsageText: "hmz epic log [-f] [--tail N] [EPIC] [--json]", Description: epicArgument + " With -f, a live one comes first.",
+			Flags: []cli.Flag{
+				&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on printing until the run ends", DisableDefaultText: true},
+				&cli.StringFlag{Name: "tail", Usage: "begin with the last `N` events"},
+				toggle("json", "print the events as hmz exec --json does"),
+			},
+			Action: a.action(0, 1, func(c *cli.Context) error {
+				if c.Bool("follow") {
+					return inWorkspace(a.epicFollow)(c)
+				}
+				return withEpic(a.epicLog)(c)
+			}),
+		},
+	}, slices.Concat(a.checkpointCommands(), a.liveCommands(), a.exportCommands())...)...)
+}
+
+func withEpic(do func(*cli.Context, epic.Summary) error) cli.ActionFunc {
+	return inWorkspace(func(c *cli.Context, workspace string) error {
+		summary, err := epic.Find(workspace, c.Args().First())
+		if err != nil {
+			return refused(err)
+		}
+		return do(c, summary)
+	})
+}
+
+func (a *app) epicList(c *cli.Context, workspace string) error {
+	limit, err := limitOf(c, "limit")
+	if err != nil {
+		return err
+	}
+	if c.Bool("all") {
+		workspace = ""
+	}
+	epics, _, err := epic.Page(epic.Query{Workspace: workspace, Limit: limit})
+	if err != nil {
+		return err
+	}
+	switch {
+	case c.Bool("json"):
+		return a.printJSON(each(epics, newEpicView))
+	case len(epics) > 0:
+		return a.print(epicTable(epics, c.Bool("all")))
+	case c.Bool("all"):
+		a.tell(`No epics yet. "hmz exec" starts a run; "hmz flow list" shows the flows.`)
+	default:
+		a.tell(`No epics in this directory. "hmz exec" starts a run; --all lists those of others.`)
+	}
+	return nil
+}
+
+func (a *app) epicShow(c *cli.Context, workspace string, summary epic.Summary) error {
+	if c.Bool("effects") {
+		return a.epicEffects(c, summary)
+	}
+	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary), Shares: append([]event.Share{}, summary.Shares()...), python: summary.Python}
+	details.Changes = a.changesOf(c.Context, workspace, summary)
+	if !summary.EndedAt.IsZero() {
+		if last, err := live.Before(summary.Dir, live.End, 1); err != nil {
+			a.tell("hmz epic show: %v", err) // the summary is still worth having
+		} else if len(last) > 0 && last[0].Ending != nil {
+			details.Value, details.Trace = last[0].Ending.Value, last[0].Ending.Trace
+		}
+	}
+	if c.Bool("json") {
+		return a.printJSON(details)
+	}
+	return a.print(details.String())
+}
+
+func (a *app) epicLog(c *cli.Context, summary epic.Summary) error {
+	if summary.Python {
+		a.tell("hmz epic log: the Python humanize wrote this epic, and kept no events; `hmz epic trace %s` has its conversations", summary.Name)
+	}
+	if c.IsSet("tail") {
+		_, err := printTail(c, summary, a.logSink(c, a.Out, summary))
+		return err
+	}
+	out := bufio.NewWriter(a.Out)
+	sink := a.logSink(c, out, summary)
+	for e, err := range summary.Events() {
+		if err == nil {
+			err = sink.Write([]event.Event{e})
+		}
+		if err != nil {
+			return errors.Join(fmt.Errorf("epic %s: %w", summary.Name, err), out.Flush())
+		}
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	if summary.EndedAt.IsZero() {
+		a.tell("hmz epic log: this epic is %s", summary.State)
+	}
+	return nil
+}
+
+func (a *app) logSink(c *cli.Context, out io.Writer, summary epic.Summary) event.Sink {
+	if c.Bool("json") {
+		return event.NewEncoder(a.jsonOut(), summary.Name, event.Public)
+	}
+	return progress.New(out, progress.Options{Name: "hmz", Detail: progress.Transcript, Colour: progress.Colour(a.Getenv, isTerminal(a.Out))})
+}

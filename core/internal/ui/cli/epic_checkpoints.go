@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/run/checkpoint"
+	"hmz.local/core/internal/ui/progress"
+)
+
+func (a *app) checkpointCommands() []*cli.Command {
+	return []*cli.Command{
+		{
+			Name: "diff", Usage: "print all that a run and its resumes changed, as a patch",
+			UsageText: "hmz epic diff [EPIC] [--stat]", Description: epicArgument,
+			Flags:  []cli.Flag{toggle("stat", "print only how much of each file changed")},
+			Action: a.action(0, 1, interruptible(withEpicHere(a.epicDiff))),
+		},
+		{
+			Name: "undo", Usage: "take a run back, with its commits, and keep your later work",
+			UsageText: "hmz epic undo [EPIC]",
+			Description: epicArgument + `
+
+If a later change of yours conflicts, nothing is changed. A second undo of the same
+epic brings the run back.`,
+			Action: a.action(0, 1, interruptible(withEpicHere(a.epicUndo))),
+		},
+	}
+}
+
+// withEpicHere also gives the workspace, which may have moved since the run.
+func withEpicHere(do func(*cli.Context, string, epic.Summary) error) cli.ActionFunc {
+	return inWorkspace(func(c *cli.Context, workspace string) error {
+		return withEpic(func(c *cli.Context, summary epic.Summary) error { return do(c, workspace, summary) })(c)
+	})
+}
+
+func (a *app) epicDiff(c *cli.Context, workspace string, summary epic.Summary) error {
+	diff, err := checkpoint.DiffOf(c.Context, workspace, summary, c.Bool("stat"))
+	if errors.Is(err, checkpoint.ErrNone) {
+		return refused(err)
+	} else if err != nil {
+		return err
+	}
+	out, escaped := bufio.NewWriter(a.Out), false
+	for line := range strings.Lines(diff.Patch) {
+		safe := progress.Escaped(line)
+		escaped = escaped || safe != line
+		_, _ = out.WriteString(safe) // Flush reports a failure
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	var ignored, omitted []string
+	for _, f := range diff.Files {
+		if f.Omitted {
+			omitted = append(omitted, f.Path+" ("+f.Status+")")
+		} else if f.Ignored {
+			ignored = append(ignored, f.Path+" ("+f.Status+")")
+		}
+	}
+	notes := diff.Caveats
+	for _, note := range []struct {
+		applies bool
+		text    string
+	}{
+		{len(ignored) > 0, "also changed, but ignored by git: " + checkpoint.Few(ignored)},
+		{len(omitted) > 0, "also changed, but too large to keep: " + checkpoint.Few(omitted)},
+		{diff.Masked || escaped, "secrets are masked and control characters spelt out, so this patch will not apply as it is"},
+		{diff.Undone, "this run has been undone"},
+		{len(diff.Files) == 0, "the run changed no file"},
+	} {
+		if note.applies {
+			notes = append(notes, note.text)
+		}
+	}
+	for _, note := range notes {
+		a.tell("hmz epic diff: %s", progress.Line(note, cellWidth))
+	}
+	return nil
+}
+
+func (a *app) epicUndo(c *cli.Context, workspace string, summary epic.Summary) error {
+	done, err := checkpoint.Undo(c.Context, workspace, summary)
+	if _, isRefusal := errors.AsType[checkpoint.RefusalError](err); isRefusal {
+		return refused(errors.New(progress.Line(err.Error(), cellWidth)))
+	} else if err != nil {
+		return errors.New(progress.Line(err.Error(), cellWidth))
+	}
+	what := fmt.Sprintf("%d files", done.Files)
+	if done.Files == 1 {
+		what = "1 file"
+	}
+	if done.Git {
+		what += ", and the state of git"
+	}
+	switch {
+	case done.Files == 0 && !done.Git && !done.Resumed:
+		a.tell("Nothing of %s is left to undo.", summary.Name)
+	case done.Redone:
+		a.tell("Brought %s back: %s. To undo it again: hmz epic undo %[1]s", summary.Name, what)
+	default:
+		a.tell("Undid %s: %s. To bring it back: hmz epic undo %[1]s", summary.Name, what)
+	}
+	notes := done.Caveats
+	if len(done.Replayed) > 0 {
+		notes = append(notes, "your later commits were made again, with new hashes and no signature, on "+checkpoint.Few(done.Replayed))
+	}
+	if len(done.Left) > 0 {
+		notes = append(notes, "not taken back (too large to keep, or in use since): "+checkpoint.Few(done.Left))
+	}
+	for _, note := range notes {
+		a.tell("hmz epic undo: %s", progress.Line(note, cellWidth))
+	}
+	return nil
+}
+
+// changesOf returns nil for an epic whose checkpoints cannot be read.
+func (a *app) changesOf(ctx context.Context, workspace string, summary epic.Summary) *checkpoint.Changes {
+	changes, err := checkpoint.ChangesOf(ctx, workspace, summary)
+	if err != nil && !errors.Is(err, checkpoint.ErrNone) {
+		a.tell("hmz epic show: %v", err) // the summary is still worth having
+	}
+	return changes
+}
+
+// addChanges adds the facts of a run's repository, and returns the list of its files.
+func addChanges(facts *table, c *checkpoint.Changes) string {
+	const most = 50
+	if c == nil {
+		return ""
+	}
+	facts.field("Branch", c.Branch)
+	facts.field("Base commit", c.Base)
+	if c.EndBranch != c.Branch {
+		facts.field("Last branch", cmp.Or(c.EndBranch, "none"))
+	}
+	if c.EndCommit != c.Base {
+		facts.field("Last commit", c.EndCommit)
+	}
+	if c.Undone {
+		facts.field("Undone", "yes")
+	}
+	var files table
+	shown := slices.Concat(
+		slices.DeleteFunc(slices.Clone(c.Files), func(f checkpoint.File) bool { return f.Ignored }),
+		slices.DeleteFunc(slices.Clone(c.Files), func(f checkpoint.File) bool { return !f.Ignored }))
+	for _, f := range shown[:min(len(shown), most)] {
+		files.add(f.Status, f.Path, namesOfTrue(map[string]bool{"ignored": f.Ignored, "too large to keep": f.Omitted}))
+	}
+	if len(c.Files) > most {
+		return files.String() + fmt.Sprintf("and %d more; --json has them all", len(c.Files)-most)
+	}
+	return files.String()
+}

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/live"
+)
+
+const liveArgument = `EPIC is a name, the start of one, or its closing hex digits. Without it, the
+only live run of this directory is meant.`
+
+var errNoneLive = errors.New("no run is live in this directory; `hmz epic list --all` shows every run")
+
+func (a *app) liveCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name: "say", Usage: "speak to an agent of a live run, now or with its next prompt",
+		UsageText: "hmz epic say [--to ROLE] [--aside] [EPIC] TEXT", Description: liveArgument,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "to", Usage: "the agent's `ROLE`, or a session as ROLE/N; by default the one that is working"},
+			toggle("aside", "ask a read-only copy of the agent, unseen by the flow, and print its answer"),
+		},
+		Action: a.action(1, 2, withLive(1, a.epicSay)),
+	}, {
+		Name: "answer", Usage: "answer a live run's question; a number picks an option",
+		UsageText: "hmz epic answer [--question ID] [EPIC] TEXT", Description: liveArgument,
+		Flags:  []cli.Flag{&cli.StringFlag{Name: "question", Usage: "answer only if the open question has this `ID`"}},
+		Action: a.action(1, 2, withLive(1, epicAnswer)),
+	}, {
+		Name: "stop", Usage: "stop a live run, and wait for its end",
+		UsageText: "hmz epic stop [--force] [EPIC]", Description: liveArgument,
+		Flags:  []cli.Flag{toggle("force", "end the CLIs at once, and do not interrupt them first")},
+		Action: a.action(0, 1, withLive(0, a.epicStop)),
+	}}
+}
+
+// withLive attaches to the run that is named before the command's own arguments.
+func withLive(own int, do func(c *cli.Context, run live.Run, text string) error) cli.ActionFunc {
+	return inWorkspace(func(c *cli.Context, workspace string) error {
+		var name string
+		if c.NArg() > own {
+			name = c.Args().First()
+		}
+		summary, err := findLive(workspace, name)
+		if err != nil {
+			return refused(err)
+		}
+		text := c.Args().Get(max(0, c.NArg()-1))
+		if own > 0 && c.NArg() == own && text == summary.Name {
+			return misused("the text is missing")
+		}
+		run, err := live.Attach(c.Context, summary, "cli")
+		if err != nil {
+			return err
+		}
+		defer run.Close()
+		return do(c, run, text)
+	})
+}
+
+func findLive(workspace, name string) (epic.Summary, error) {
+	if name != "" {
+		return epic.Find(workspace, name)
+	}
+	running, err := epic.Live(workspace)
+	switch {
+	case err != nil || len(running) == 0:
+		return epic.Summary{}, cmp.Or(err, errNoneLive)
+	case len(running) > 1:
+		return epic.Summary{}, fmt.Errorf("%d runs are live here; name one:\n%s", len(running), strings.TrimSpace(epicTable(running, false)))
+	}
+	return running[0], nil
+}
+
+func (a *app) epicSay(c *cli.Context, run live.Run, text string) error {
+	if !c.Bool("aside") {
+		return refused(run.Say(c.Context, c.String("to"), text))
+	}
+	answer, err := run.Aside(c.Context, c.String("to"), text)
+	if err != nil {
+		return err
+	}
+	return a.print(answer + "\n")
+}
+
+func epicAnswer(c *cli.Context, run live.Run, text string) error {
+	return refused(run.Answer(c.Context, c.String("question"), text))
+}
+
+func (a *app) epicStop(c *cli.Context, run live.Run, _ string) error {
+	if err := run.Stop(c.Context, c.Bool("force")); err != nil {
+		return refused(err)
+	}
+	var state string
+	err := run.Follow(c.Context, live.End, func(u live.Update) error {
+		if u.Status != nil {
+			state = u.Status.State
+		}
+		return nil
+	})
+	if err == nil {
+		a.tell("hmz epic stop: %s is %s; go on with: hmz exec --resume=%[1]s", run.Summary().Name, state)
+	}
+	return err
+}
+
+// epicFollow prints a run from its start to its end. With no run live, that is the newest.
+func (a *app) epicFollow(c *cli.Context, workspace string) error {
+	summary, err := findLive(workspace, c.Args().First())
+	if errors.Is(err, errNoneLive) {
+		summary, err = epic.Find(workspace, "")
+	}
+	if err != nil {
+		return refused(err)
+	}
+	run, err := live.Attach(c.Context, summary, "cli")
+	if err != nil {
+		return err
+	}
+	defer run.Close()
+	sink, state, hinted := a.logSink(c, a.Out, summary), "", ""
+	offset, err := printTail(c, summary, sink)
+	if err != nil {
+		return err
+	}
+	err = run.Follow(c.Context, offset, func(u live.Update) error {
+		if err := sink.Write(eventsOf(u.Records)); err != nil || u.Status == nil {
+			return err
+		}
+		if open := u.Status.Questions; len(open) > 0 && open[0].ID != hinted {
+			hinted = open[0].ID
+			a.tell("hmz epic log: answer with: hmz epic answer --question %s %s TEXT", hinted, summary.Name)
+		}
+		state = u.Status.State
+		return nil
+	})
+	if err == nil && state == epic.Unfinished {
+		a.tell("hmz epic log: this epic is %s", state)
+	}
+	return err
+}
+
+// printTail prints what --tail asks for, if anything, and returns where that ends.
+func printTail(c *cli.Context, summary epic.Summary, sink event.Sink) (offset int64, err error) {
+	limit, err := limitOf(c, "tail")
+	if err != nil || !c.IsSet("tail") {
+		return 0, err
+	}
+	records, err := live.Before(summary.Dir, live.End, limit)
+	if err != nil || len(records) == 0 {
+		return 0, err
+	}
+	return records[len(records)-1].Next, sink.Write(eventsOf(records))
+}
+
+func eventsOf(records []live.Record) []event.Event {
+	return each(records, func(r live.Record) event.Event { return r.Event })
+}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/self/crash"
+	"hmz.local/core/internal/ui/progress"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// An execution joins one run to the streams and signals of `hmz exec`.
+type execution struct {
+	Streams
+	json     bool
+	attended bool
+	result   resultFile
+
+	epic  atomic.Value // its name, once there is one
+	saved sync.Once    // the first ending is the one that --result gets
+}
+
+// supervise carries out the request, unless the person will not wait for it to
+// stop. The run's processes then end when this one does.
+func (x *execution) supervise(ctx context.Context, request run.Request) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	signals := watchSignals(stop)
+	defer signals.close()
+
+	finished := make(chan error, 1)
+	go func() { finished <- x.execute(ctx, stop, request) }()
+	var err error
+	select {
+	case err = <-finished:
+	case <-signals.impatient:
+		ending := event.Ending{How: event.HowStopped, Kind: failure.Stopped, Reason: "killed by a second signal"}
+		err = &outcome{ending: ending, undelivered: x.save(closing(ending))}
+	}
+	if ended, ok := errors.AsType[*outcome](err); ok {
+		ended.signal = signals.received()
+	}
+	return err
+}
+
+func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, request run.Request) error {
+	out := &lifeline{out: x.Out, stop: stop}
+	printer := x.printer(out)
+	if x.attended {
+		request.Human = newHuman(x.In, isTerminal(x.In), printer)
+	}
+	var encoder *event.Encoder
+	request.Sink = event.SinkFunc(func(batch []event.Event) error {
+		if len(batch) == 1 && isRefusal(batch[0]) {
+			return nil // reported below, as every other refusal is
+		}
+		_ = printer.Write(batch) // losing the progress is no reason to lose the run
+		if ctx.Err() == nil {    // whoever stopped it knows
+			x.alert(batch)
+		}
+		if encoder == nil {
+			return nil
+		}
+		return encoder.Write(batch)
+	})
+	prepared, err := run.Prepare(ctx, request)
+	if err != nil && ctx.Err() != nil {
+		return x.stoppedEarly(ctx)
+	}
+	if err != nil {
+		return x.refuse(err)
+	}
+	crash.Watch() // only now, since --env-file may hold HUMANIZE_SENTRY
+	name := prepared.Epic()
+	x.epic.Store(name)
+	if x.json {
+		encoder = event.NewEncoder(out.through(escapeControls), name, event.Public)
+	}
+	ended := prepared.Execute(ctx)
+	if isRefusal(ended) { // the epic could not be made
+		x.epic.Store("")
+		return x.refuse(errors.New(ended.Ending.Reason))
+	}
+	x.tell("hmz exec: see it with: hmz epic show %s", name)
+	verdict := ended.Ending.Kind == failure.Failed && !ended.Ending.Halted // which a resume would only repeat
+	if !ended.Ending.Success && !verdict {
+		x.tell("hmz exec: go on with: hmz exec --resume=%s", name)
+	}
+	return &outcome{ending: *ended.Ending, undelivered: errors.Join(out.err, x.save(ended))}
+}
+
+// stoppedEarly ends a run that was stopped before it began.
+func (x *execution) stoppedEarly(ctx context.Context) *outcome {
+	ending := event.Ending{How: event.HowStopped, Kind: failure.Stopped, Reason: context.Cause(ctx).Error()}
+	x.tell("hmz exec: stopped -- %s", ending.Reason)
+	return &outcome{ending: ending, undelivered: x.closeUnbegun(ending)}
+}
+
+func isRefusal(e event.Event) bool { return e.Ending != nil && e.Ending.How == event.HowRefused }
+
+func (x *execution) printer(out *lifeline) *progress.Printer {
+	terminal := isTerminal(x.Err)
+	options := progress.Options{Name: "hmz exec", Colour: progress.Colour(x.Getenv, terminal), Prompted: x.attended}
+	if !x.json {
+		options.Detail = progress.Steps
+		options.Clock = terminal && options.Colour
+		if !terminal || !isTerminal(x.Out) {
+			options.Results = out.through(progress.Clean)
+		}
+	}
+	return progress.New(x.Err, options)
+}
+
+// refuse ends a run that never began.
+func (x *execution) refuse(why error) error {
+	return errors.Join(refused(why), x.closeUnbegun(event.Ending{How: event.HowRefused, Reason: why.Error()}))
+}
+
+// closeUnbegun gives scripts their closing object although there is no run.
+func (x *execution) closeUnbegun(ending event.Ending) error {
+	ended := closing(ending)
+	var unprinted error
+	if x.json {
+		unprinted = event.NewEncoder(x.jsonOut(), "", event.Public).Write([]event.Event{ended})
+	}
+	return errors.Join(unprinted, x.save(ended))
+}
+
+func (x *execution) save(ended event.Event) (err error) {
+	name, _ := x.epic.Load().(string)
+	x.saved.Do(func() { err = x.result.save(name, ended) })
+	return err
+}
+
+func closing(ending event.Ending) event.Event {
+	return event.Event{At: time.Now(), Kind: event.Ended, Ending: &ending}
+}
+
+// alert has the terminal, if stderr is one, notify the person of events that call for it.
+func (s Streams) alert(batch []event.Event) {
+	for i := range batch {
+		if batch[i].Alerts() && isTerminal(s.Err) && s.Getenv("TERM") != "dumb" {
+			_, _ = fmt.Fprint(s.Err, progress.Alert(batch[i])) // nowhere is left to report this
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
+)
+
+func (a *app) internalCommand() *cli.Command {
+	group := a.group("internal", "parts of hmz, on their own", a.anchorCommand(), &cli.Command{
+		Name: "fence", Usage: "run one command inside a fence",
+		UsageText: "hmz internal fence --policy JSON -- COMMAND [ARGUMENT...]",
+		Description: `The policy is an object with these keys, and what it does not grant is hidden:
+
+  read, write  lists of paths
+  rules        a list of {"path": PATH, "access": "none"|"read"|"write"}; the deepest decides
+  online       true for the whole network
+  hosts        what stays reachable offline: host, host:port or *.suffix
+  tmp          the folder for TMPDIR and caches; by default a new one, removed afterwards
+
+  hmz internal fence --policy '{"read": ["/"], "write": ["."]}' -- make test
+
+It exits with the command's status, or 126 if the fence does not come up.`,
+		Flags:  []cli.Flag{&cli.StringFlag{Name: "policy", Usage: "what the command may touch, as `JSON`"}},
+		Action: a.action(1, math.MaxInt, a.runFenced),
+	})
+	group.Hidden = true
+	return group
+}
+
+func (a *app) runFenced(c *cli.Context) error {
+	if !c.IsSet("policy") {
+		return misused("--policy is missing")
+	}
+	policy, err := fence.Parse(c.String("policy"))
+	if err != nil {
+		return refused(fmt.Errorf("--policy: %w", err))
+	}
+	status, err := a.relay(c.Context, policy, c.Args().Slice())
+	if err != nil {
+		status = exitCannotRun
+	}
+	return &statusError{err, status}
+}
+
+// relay runs argv in a fence, joined to hmz's own streams by pipes.
+func (a *app) relay(ctx context.Context, policy fence.Policy, argv []string) (status int, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer watchSignals(stop).close()
+	gaps, err := fence.Probe().Hold(policy)
+	if err != nil {
+		return 0, err
+	}
+	for _, gap := range gaps {
+		a.tell("hmz: %s", gap)
+	}
+	if policy.Scratch == "" {
+		site, err := layout.Open()
+		if err != nil {
+			return 0, err
+		}
+		defer site.Close()
+		if policy.Scratch, err = site.Files(); err != nil {
+			return 0, err
+		}
+	}
+	dir, noDir := os.Getwd()
+	noScratch := os.MkdirAll(policy.Scratch, 0o700)
+	policy.Scratch, err = filepath.EvalSymlinks(policy.Scratch)
+	if err := errors.Join(noDir, noScratch, err); err != nil {
+		return 0, err
+	}
+	process, err := machine.Local{}.Start(ctx, machine.Command{
+		Argv: argv, Dir: dir, Env: os.Environ(), Stderr: a.Err, Fence: &policy,
+		Blocked: func(host string) { a.tell("hmz: the fence blocked %s", host) },
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer process.Close()
+	defer context.AfterFunc(ctx, process.Stop)()
+	go func() { // not waited for, since a terminal's input has no end
+		_, _ = io.Copy(process, a.In)
+		_ = process.CloseInput()
+	}()
+	if _, err := io.Copy(a.Out, process); err != nil {
+		process.Stop()
+	}
+	<-process.Done()
+	return process.Status(), nil
+}

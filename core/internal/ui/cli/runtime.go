@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/suggest"
+	"hmz.local/core/internal/machine/backend"
+)
+
+func (a *app) runtimeCommand() *cli.Command {
+	keys := table{}
+	for _, name := range settings.Backends() {
+		keys.add(name, strings.Join(settings.RuntimeKeys(name), " "))
+	}
+	return a.group("runtime", "keep the machines that -e ROLE=BACKEND@NAME runs on",
+		&cli.Command{
+			Name: "list", Usage: "list the saved runtimes",
+			UsageText: "hmz runtime list [--json]", Flags: []cli.Flag{jsonFlag()},
+			Action: a.action(0, 0, a.runtimeList),
+		},
+		&cli.Command{
+			Name: "add", Usage: "save a runtime",
+			UsageText:   "hmz runtime add BACKEND NAME [KEY=VALUE...]",
+			Description: "Repeat a list's key, and write a mapping's as KEY.NAME=VALUE. The keys are:\n\n" + keys.String(),
+			Action:      a.action(1, math.MaxInt, a.runtimeAdd),
+		},
+		&cli.Command{
+			Name: "import", Usage: "save the hosts of your ssh config, or only those named",
+			UsageText: "hmz runtime import [HOST...] [--config FILE]",
+			Flags:     []cli.Flag{&cli.StringFlag{Name: "config", Usage: "read `FILE` and not ~/.ssh/config"}},
+			Action:    a.action(0, math.MaxInt, a.runtimeImport),
+		},
+		&cli.Command{
+			Name: "check", Usage: "get a machine from a runtime, say what it offers, and give it back",
+			UsageText: "hmz runtime check BACKEND[@NAME] [--json]", Flags: []cli.Flag{jsonFlag()},
+			Action: a.action(1, 2, interruptible(a.runtimeCheck)),
+		},
+		&cli.Command{
+			Name: "remove", Usage: "delete a saved runtime that no other names",
+			UsageText: "hmz runtime remove BACKEND@NAME",
+			Action:    a.action(1, 2, a.runtimeRemove),
+		})
+}
+
+// runtimeArgs reads BACKEND@NAME, BACKEND NAME or BACKEND, and returns what follows.
+func runtimeArgs(c *cli.Context) (kind, name string, rest []string) {
+	kind, name, joined := strings.Cut(c.Args().First(), "@")
+	if rest = c.Args().Tail(); !joined && len(rest) > 0 && !strings.Contains(rest[0], "=") {
+		name, rest = rest[0], rest[1:]
+	}
+	return kind, name, rest
+}
+
+func runtimeLimits(v settings.RuntimeView) string {
+	var limits []string
+	add := func(set bool, format string, value any) {
+		if set {
+			limits = append(limits, fmt.Sprintf(format, value))
+		}
+	}
+	add(v.CPUs > 0, "cpus=%g", v.CPUs)
+	add(v.Memory > 0, "memory=%s", backend.Size(v.Memory))
+	add(len(v.GPUs) > 0, "gpus=%s", strings.Join(v.GPUs, ","))
+	add(v.Max > 0, "max=%d", v.Max)
+	return strings.Join(limits, " ")
+}
+
+func (a *app) runtimeList(c *cli.Context) error {
+	user, err := settings.Load()
+	if err != nil {
+		return refused(err)
+	}
+	views := each(user.Runtimes, settings.Runtime.View)
+	if len(views) == 0 && !c.Bool("json") {
+		a.tell("No runtimes. Save one with `hmz runtime add BACKEND NAME`, or your ssh hosts with `hmz runtime import`.")
+		return nil
+	}
+	rows := table{{"RUNTIME", "WHERE", "WORKDIR", "LIMITS", "FALLBACK"}}
+	for _, v := range views {
+		rows.add(v.Backend+"@"+v.Name, v.Where, cmp.Or(v.Workdir, "-"), cmp.Or(runtimeLimits(v), "-"), cmp.Or(strings.Join(v.Fallback, ","), "-"))
+	}
+	return a.printList(c, views, rows)
+}
+
+func (a *app) runtimeAdd(c *cli.Context) error {
+	kind, name, pairs := runtimeArgs(c)
+	if name == "" {
+		return misused("name the backend and then the runtime")
+	}
+	if err := settings.AddRuntime(kind, name, pairs); err != nil {
+		return refused(err)
+	}
+	a.tell("Saved %s@%s. Try it with `hmz runtime check %[1]s@%[2]s`.", kind, name)
+	return nil
+}
+
+func (a *app) runtimeImport(c *cli.Context) (err error) {
+	config := c.String("config")
+	if config != "" {
+		if config, err = filepath.Abs(config); err != nil {
+			return err
+		}
+	}
+	hosts, err := backend.ConfigHosts(config)
+	if err != nil {
+		return refused(fmt.Errorf("%w; name a config with --config, or save a host with `hmz runtime add ssh NAME host=HOST`", err))
+	}
+	for _, named := range c.Args().Slice() {
+		if !slices.Contains(hosts, named) {
+			return refused(fmt.Errorf("the config has no Host %.80q; %s", named, cmp.Or(suggest.Hint(named, hosts), "it names none")))
+		}
+	}
+	if c.NArg() > 0 {
+		hosts = c.Args().Slice()
+	}
+	hosts = slices.DeleteFunc(hosts, func(host string) bool {
+		if !paths.IsName(host) {
+			a.tell("Skipped %.80q, which cannot name a runtime.", host)
+		}
+		return !paths.IsName(host)
+	})
+	added, err := settings.ImportHosts(hosts, config)
+	if err != nil {
+		return refused(err)
+	}
+	if len(added) == 0 {
+		a.tell("There is no new host to save.")
+	} else {
+		a.tell("Saved %s.", strings.Join(each(added, settings.Runtime.String), ", "))
+	}
+	return nil
+}
+
+func (a *app) runtimeRemove(c *cli.Context) error {
+	kind, name, rest := runtimeArgs(c)
+	if name == "" || len(rest) > 0 {
+		return misused("name one runtime, as BACKEND@NAME")
+	}
+	if err := settings.RemoveRuntime(kind, name); err != nil {
+		return refused(err)
+	}
+	a.tell("Removed %s@%s.", kind, name)
+	return nil
+}

@@ -1,0 +1,62 @@
+package markup
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/x/ansi"
+	"pgregory.net/rapid"
+
+	"hmz.local/core/internal/ui/tui/styled"
+)
+
+func joined(rows []styled.Row) string { return strings.Join(styled.Texts(rows), "\n") }
+
+func TestMarkdown(t *testing.T) {
+	for text, want := range map[string]string{
+		"# Title\nsome **bold** and `a_b`":                "Title\n\nsome bold and a_b",
+		"Steps:\n- one\n- two\n    - deep":                "Steps:\n\n• one\n• two\n  • deep",
+		"1. run\n   ```sh\n   a *b*\n   ```\n2. look":     "1. run\n\n   │ a *b*\n\n2. look",
+		"```\nnever closed":                               "│ never closed",
+		"[here](http://a.example)":                        "here (http://a.example)",
+		"| a | b |\n|---|---|\n| 漢字 | 2 |":                "a     b\n────────\n漢字  2",
+		"> said":                                          "▎ said",
+		"a List<T> & b, snake_case_name, 2 * 3 * 4 &#27;": "a List<T> & b, snake_case_name, 2 * 3 * 4 &#27;",
+	} {
+		if got := ansi.Strip(joined(Markdown(text, 60))); got != want {
+			t.Errorf("%q is drawn as\n%s\nwant\n%s", text, got, want)
+		}
+	}
+}
+
+func TestDiffsAreColoured(t *testing.T) {
+	for name, rows := range map[string][]styled.Row{
+		"fenced":      Markdown("```diff\n-old\n+new\n```", 40),
+		"unlabelled":  Markdown("```\n@@ -1 +1 @@\n-old\n+new\n```", 40),
+		"replacement": Tool(`any {"file_path":"a.go","old_string":"same\nold","new_string":"same\nnew"}`, 40),
+		"camel case":  Tool(`any {"path":"a.go","edits":[{"oldText":"old","newText":"new"}]}`, 40),
+		"patch":       Tool("any *** Begin Patch\n-old\n+new", 40),
+	} {
+		if got := joined(rows); !strings.Contains(got, styled.Red.Paint("-old")) || !strings.Contains(got, styled.Green.Paint("+new")) || strings.Contains(got, "-same") {
+			t.Errorf("%s: %q", name, got)
+		}
+	}
+}
+
+func TestAToolsArgumentsAreCleanedAfterDecoding(t *testing.T) {
+	got := joined(Tool(`any {"path":"a\u001b]0;x\u0007","content":"b\u001b[2J\u009b"}`, 40))
+	if want := styled.Bold.Paint("any") + " " + styled.Dim.Paint("a") + "\n" + styled.Dim.Paint("│ ") + styled.Green.Paint("+b"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestMarkdownFits(t *testing.T) {
+	piece := rapid.SampledFrom([]string{"\n", "\n\n", "# ", "- ", "1. ", "> ", "```", "`", "**", "|", "|---|---|\n", "[a](b)", "  ", "\t", "word ", "漢字漢字漢字", strings.Repeat("x", 70)})
+	rapid.Check(t, func(t *rapid.T) {
+		for _, row := range Markdown(strings.Join(rapid.SliceOfN(piece, 0, 25).Draw(t, "text"), ""), 58) {
+			if styled.Width(row.Text) > 58 {
+				t.Fatalf("%q is too wide", row.Text)
+			}
+		}
+	})
+}

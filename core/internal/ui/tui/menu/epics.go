@@ -1,0 +1,103 @@
+package menu
+
+import (
+	"context"
+	"math"
+	"path/filepath"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/ui/progress"
+)
+
+// firstEpics are shown before the rest are read, so that thousands open as fast as ten.
+const firstEpics = 100
+
+// Epics lists the runs of a workspace, or of all, to open or to resume one.
+func Epics(workspace string) Screen {
+	m := newMenu(workspace)
+	m.pages = []*page{{title: "Epics"}}
+	m.start = func() tea.Cmd { return m.showEpics(workspace, "") }
+	return m
+}
+
+// showEpics makes a new page for each scope, so that a late answer cannot fill the wrong one.
+func (m *menu) showEpics(scope, query string) tea.Cmd {
+	var rows []row
+	p := &page{title: "Epics", empty: "No run is recorded here yet.", filters: true, roomy: true, query: query, rows: func() []row { return rows }}
+	p.keys = []action{{"ctrl+a", "all", func() tea.Cmd { return m.showEpics("", p.query) }}}
+	if scope == "" {
+		p.title, p.empty = "Epics of all workspaces", "No run is recorded yet."
+		p.keys = []action{{"ctrl+a", "here", func() tea.Cmd { return m.showEpics(m.workspace, p.query) }}}
+	}
+	var read func(limit int) tea.Cmd
+	read = func(limit int) tea.Cmd {
+		return m.load(p, "Reading", func(ctx context.Context) (step, error) {
+			all, err := epic.All(scope)
+			if err != nil {
+				return nil, err
+			}
+			var found []row
+			for s := range all {
+				if found = append(found, m.epicRow(s, scope == "")); len(found) == limit || ctx.Err() != nil {
+					break
+				}
+			}
+			return func() tea.Cmd {
+				if rows = found; len(found) == limit {
+					return read(math.MaxInt)
+				}
+				return nil
+			}, nil
+		})
+	}
+	m.pages = []*page{p}
+	return read(firstEpics)
+}
+
+func (m *menu) epicRow(s epic.Summary, withWorkspace bool) row {
+	style := map[string]tone{epic.Running: accent, string(event.HowDone): green, string(event.HowFailed): red}[s.State]
+	if style == plain {
+		style = yellow
+	}
+	r := row{
+		label: s.BeganAt.Local().Format("Jan 02 15:04"), cells: []cell{{s.State, style}, {clip(s.Began.Flow, 20), plain}},
+		also: s.Name, help: func() string { return aboutEpic(s) },
+		verb: "open", do: func() tea.Cmd { return m.end(Attach{s}) },
+	}
+	if withWorkspace {
+		r.cells = append(r.cells, cell{clip(filepath.Base(s.Began.Workspace), 20), dim})
+	}
+	r.cells = append(r.cells, cell{progress.Line(s.Began.Task, 200), plain})
+	if s.Began.Resumable && s.Began.Workspace == m.workspace && s.State != epic.Running && s.State != string(event.HowDone) {
+		r.keys = []action{{"ctrl+r", "resume", func() tea.Cmd { return m.end(Resume{s}) }}}
+	}
+	return r
+}
+
+func aboutEpic(s epic.Summary) string {
+	var about facts
+	about.add("Epic", s.Name)
+	about.add("State", strings.TrimSuffix(s.State+": "+clip(s.Reason, 1000), ": "))
+	if u := s.Usage; u != nil {
+		spent := progress.Seconds(u.Seconds) + ", " + progress.Count(u.OutputTokens) + " output tokens"
+		if u.Cost != nil {
+			spent += ", " + progress.Money(*u.Cost)
+		}
+		about.add("Spent", spent)
+	}
+	if s.Began.Budget.Any() {
+		about.add("Budget", s.Began.Budget.String())
+	}
+	for _, a := range s.Began.Agents {
+		about.add(a.Agent, spec.Agent{CLI: a.Backend, Account: a.Provider, Model: a.Model, Effort: a.Effort}.String())
+	}
+	about.add("Machines", strings.Join(s.Began.Envs, ", "))
+	about.add("Resumes", s.Began.PickedUp)
+	about.add("Folder", s.Began.Workspace)
+	return paragraphs(about.String(), clip(s.Began.Task, 4*paneLimit))
+}

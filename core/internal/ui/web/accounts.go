@@ -1,0 +1,163 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/ui/setup"
+	"hmz.local/sdk/plugin"
+)
+
+func (s *Server) listAccounts(r *http.Request) (any, error) {
+	roster, err := setup.Survey(r.Context(), s.workspace)
+	if err != nil {
+		return nil, err
+	}
+	type view struct {
+		account.View
+		Stored bool `json:"stored"`
+	}
+	return map[string]any{"accounts": convert(slices.Concat(roster.SignIns, roster.Accounts), func(r account.Report) view { return view{r.View(), r.Account.Stored()} })}, nil
+}
+
+func newWayView(a setup.Application) map[string]any {
+	return map[string]any{
+		"name": cmp.Or(a.Recipe.Name, a.Way.Name), "recipe": a.Recipe.Name != "", "help": cmp.Or(a.Recipe.Description, a.Way.Help),
+		"asks": append([]plugin.Ask{}, a.Way.Asks...), "models": append([]string{}, a.Recipe.Models...), "free": a.Free(), "signs_in": a.SignsIn(),
+	}
+}
+
+type accountName struct {
+	CLI  string `json:"cli"`
+	Name string `json:"name"`
+}
+
+// check keeps a key, or what would be read as an option, out of a command's arguments.
+func (n accountName) check() error {
+	if !paths.IsName(n.CLI) || secret.LooksLikeKey(n.CLI) {
+		return errors.New("name the account's CLI")
+	}
+	return account.CheckName(n.Name)
+}
+
+type accountBody struct {
+	accountName
+	Way     string            `json:"way"`
+	Recipe  string            `json:"recipe"`
+	Answers map[string]string `json:"answers"` // by variable
+	Models  string            `json:"models"`
+	Home    string            `json:"home"`
+}
+
+func (s *Server) addAccount(r *http.Request, body accountBody) (any, error) {
+	roster, err := setup.Survey(r.Context(), s.workspace)
+	if err = cmp.Or(body.check(), err); err != nil {
+		return nil, err
+	}
+	l := roster.CLI(body.CLI)
+	all := setup.Applications(l)
+	at := slices.IndexFunc(all, func(a setup.Application) bool {
+		return a.Recipe.Name == body.Recipe && (body.Recipe != "" || a.Way.Name == body.Way)
+	})
+	if l.Err != nil || at < 0 {
+		return nil, cmp.Or(l.Err, fmt.Errorf("%s has no such way or recipe; `hmz plugin show %[1]s` lists them", l.Name))
+	}
+	a := &all[at]
+	a.Name, a.Models, a.Home = body.Name, body.Models, body.Home
+	if a.SignsIn() && a.Home == "" {
+		return nil, fmt.Errorf("this sign-in needs a terminal; run `hmz account add %s@%s --way %s`, or name a folder that is signed in", a.CLI, a.Name, a.Way.Name)
+	}
+	if err := fillIn(a, body.Answers); err != nil {
+		return nil, err
+	}
+	args, stdin, err := a.Command()
+	if err != nil {
+		return nil, err
+	}
+	return s.command(r, stdin, args...)
+}
+
+func fillIn(a *setup.Application, answers map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(answers)) {
+		switch {
+		case strings.ContainsAny(secret.Clean(answers[name]), "\r\n"): // stdin has a line for each
+			return errors.New("an answer has several lines; give each on one")
+		case a.Free() && plugin.ValidVariable(name):
+			a.Way.Asks = append(a.Way.Asks, plugin.Ask{Variable: name, Prompt: name, Secret: true})
+		case !slices.ContainsFunc(a.Way.Asks, func(ask plugin.Ask) bool { return ask.Variable == name }):
+			return errors.New("an answer is for no variable of this way; a variable's name is letters, digits and _")
+		}
+	}
+	for _, ask := range a.Way.Asks {
+		answer := secret.Clean(answers[ask.Variable])
+		if a.Answers = append(a.Answers, answer); answer != "" && !ask.Secret {
+			if err := a.Public(ask.Variable)(answer); err != nil {
+				return fmt.Errorf("%s: %w", ask.Prompt, err)
+			}
+		}
+	}
+	return cmp.Or(a.Public("MODELS")(a.Models), a.Public("DIR")(a.Home))
+}
+
+func (s *Server) accountCommand(verb string) func(*http.Request, accountName) (any, error) {
+	return func(r *http.Request, body accountName) (any, error) {
+		if err := body.check(); err != nil {
+			return nil, err
+		}
+		return s.command(r, "", "account", verb, body.CLI+"@"+body.Name)
+	}
+}
+
+type modelsBody struct {
+	accountName
+	Refresh bool `json:"refresh"`
+}
+
+func (s *Server) accountModels(r *http.Request, body modelsBody) (any, error) {
+	roster, err := setup.Survey(r.Context(), s.workspace)
+	if err != nil {
+		return nil, err
+	}
+	models, err := roster.Models(r.Context(), body.CLI, body.Name, body.Refresh)
+	if len(models) > 0 && !body.Refresh {
+		err = nil // a stale list serves
+	}
+	return map[string]any{"models": convert(models, func(m account.Model) string { return m.Name })}, err
+}
+
+type copyBody struct {
+	accountName
+	To string `json:"to"`
+}
+
+func (s *Server) copyAccount(r *http.Request, body copyBody) (any, error) {
+	roster, err := setup.Survey(r.Context(), s.workspace)
+	if err = cmp.Or(body.check(), err); err != nil {
+		return nil, err
+	}
+	l := roster.CLI(body.CLI)
+	made, err := account.Find(l.Name, body.Name, roster.User)
+	if err = cmp.Or(l.Err, err); err != nil {
+		return nil, err
+	}
+	if way, _ := account.FindWay(l.Manifest, made.Way); !made.Stored() || made.Home != "" || len(way.Login) > 0 {
+		return nil, fmt.Errorf("only an account of stored keys can be copied, and %s is none; add another", made)
+	}
+	made.Name, made.Made = body.To, ""
+	if err := cmp.Or(account.CheckName(made.Name), account.CheckFree(made.CLI, made.Name, false)); err != nil {
+		return nil, err
+	}
+	if _, err := made.Plan(l, roster.User, os.Environ()); err != nil {
+		return nil, err
+	}
+	return told("Added " + made.String() + "."), account.Add(made, false)
+}

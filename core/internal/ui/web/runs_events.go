@@ -1,0 +1,111 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/live"
+)
+
+const (
+	textLimit    = 32 << 10 // of one event in a page or the stream
+	outlineLimit = 200
+	scanLimit    = 10_000 // events that one request looks at
+)
+
+// A record is a line of events.jsonl, and where it lies.
+type record struct {
+	Offset int64           `json:"offset"`
+	Next   int64           `json:"next"`
+	Cut    int             `json:"cut,omitempty"` // bytes left out of its text
+	Event  json.RawMessage `json:"event"`
+}
+
+func newRecord(run string, r live.Record, limit int) record {
+	whole := len(r.Text)
+	if whole > limit {
+		r.Text = strings.ToValidUTF8(r.Text[:limit], "")
+	}
+	var line bytes.Buffer
+	_ = event.NewEncoder(&line, run, event.Full).Write([]event.Event{r.Event}) // a buffer takes all
+	return record{r.Offset, r.Next, whole - len(r.Text), line.Bytes()}
+}
+
+// An eventPage has all that was asked for between two offsets.
+type eventPage struct {
+	Records []record `json:"records"`
+	From    int64    `json:"from"`
+	To      int64    `json:"to"`
+	More    bool     `json:"more"` // in the direction of reading
+}
+
+func pageEvents(r *http.Request, s epic.Summary) (any, error) {
+	asked := r.URL.Query()
+	read, side, unset := live.Before, "before", live.End
+	if asked.Has("after") {
+		read, side, unset = live.After, "after", 0
+	}
+	offset, badOffset := wholeNumber(side, asked.Get(side), unset, 0, math.MaxInt)
+	limit, badLimit := wholeNumber("limit", asked.Get("limit"), 200, 1, 1000)
+	if err := cmp.Or(badOffset, badLimit); err != nil {
+		return nil, err
+	}
+	agent, outline, keep := asked.Get("agent"), asked.Has("outline"), textLimit
+	if outline {
+		keep = outlineLimit
+	}
+	page, at := eventPage{Records: []record{}, From: math.MaxInt64, More: true}, int64(offset)
+	for seen := 0; page.More && seen < scanLimit && len(page.Records) < limit; {
+		want := max(limit, 500)
+		batch, err := read(s.Dir, at, want)
+		if err != nil {
+			return nil, err
+		} else if side == "before" {
+			slices.Reverse(batch)
+		}
+		seen, page.More = seen+len(batch), len(batch) == want
+		for _, next := range batch {
+			if len(page.Records) == limit {
+				page.More = true
+				break
+			}
+			if page.From, page.To, at = min(page.From, next.Offset), max(page.To, next.Next), next.Next; side == "before" {
+				at = next.Offset
+			}
+			if (agent == "" || next.Agent == agent) && (!outline || outlines(next.Kind)) {
+				page.Records = append(page.Records, newRecord(s.Name, next, keep))
+			}
+		}
+	}
+	if page.To == 0 {
+		page.From, page.To = max(0, at), max(0, at)
+	}
+	slices.SortFunc(page.Records, func(a, b record) int { return cmp.Compare(a.Offset, b.Offset) })
+	return page, nil
+}
+
+// outlines reports whether a kind opens or closes a step, or the run.
+func outlines(kind event.Kind) bool {
+	return slices.Contains([]event.Kind{event.Begins, event.Result, event.Failed, event.Ends, event.Runs, event.Ran, event.Ended}, kind)
+}
+
+func wholeEvent(r *http.Request, s epic.Summary) (any, error) {
+	offset, err := wholeNumber("the offset", r.PathValue("offset"), 0, 0, math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	found, err := live.After(s.Dir, int64(offset), 1)
+	if err != nil {
+		return nil, err
+	} else if len(found) == 0 || found[0].Offset != int64(offset) {
+		return nil, fail(http.StatusNotFound, "no event of %s begins at %d; take the offset from a record", s.Name, offset)
+	}
+	return newRecord(s.Name, found[0], math.MaxInt), nil
+}
