@@ -6,8 +6,6 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -19,8 +17,24 @@ import (
 	"hmz.local/core/internal/machine/fence/sweep"
 )
 
-// A Machine starts processes and opens folders.
+// A Machine starts processes and opens folders. It is either [Local], or at the far
+// end of a link. Both kinds answer every method, so a caller never asserts a type.
 type Machine interface {
+	// IsLocal reports whether this is the machine that hmz itself runs on, whose
+	// paths package os can open. It never waits.
+	IsLocal() bool
+	// Facts describes the machine. It waits for a remote one to be linked.
+	Facts(ctx context.Context) (Facts, error)
+	// Drops counts the links to the machine that have been lost. Processes,
+	// private folders and forwarded addresses go with their link.
+	Drops() int
+	// Find seeks a program on a PATH, and returns its path before and after links; "" if there is none.
+	Find(ctx context.Context, program, pathList string) (path, resolved string, err error)
+	// Send makes a program of the local machine available on this one, and returns its path there.
+	Send(ctx context.Context, path, name string) (sentTo string, err error)
+	// Forward returns the address at which the machine's processes reach an address on the local loopback.
+	Forward(ctx context.Context, address string) (string, error)
+
 	// Start runs a command under a supervisor. A program that cannot be run
 	// exits with 126 or 127, as in a shell.
 	Start(ctx context.Context, command Command) (Process, error)
@@ -125,35 +139,4 @@ type Dir interface {
 	// Lock holds a file, which it makes, until the result is closed or hmz
 	// dies. It fails with [ErrLocked] rather than wait.
 	Lock(name string) (io.Closer, error)
-}
-
-// Run runs a command with no input to its end, and returns its status. When ctx
-// ends first, Run stops the command and returns ctx's cause.
-func Run(ctx context.Context, on Machine, command Command, stdout io.Writer) (int, error) {
-	return Feed(ctx, on, command, strings.NewReader(""), stdout)
-}
-
-// Feed is [Run] with an input, which must come to an end.
-func Feed(ctx context.Context, on Machine, command Command, stdin io.Reader, stdout io.Writer) (int, error) {
-	process, err := on.Start(ctx, command)
-	if err != nil {
-		return 0, err
-	}
-	defer process.Close()
-	finishedFirst := context.AfterFunc(ctx, process.Stop)
-	var feeding sync.WaitGroup
-	defer feeding.Wait()
-	feeding.Go(func() {
-		// These fail if the process ends first, and then its status says why.
-		_, _ = io.Copy(process, stdin)
-		_ = process.CloseInput()
-	})
-	if _, err = io.Copy(stdout, process); err != nil {
-		process.Stop()
-	}
-	<-process.Done()
-	if !finishedFirst() {
-		return 0, context.Cause(ctx)
-	}
-	return process.Status(), err
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,7 +41,7 @@ func (h hello) serve(s *server, _ *conn) (any, error) {
 	if h.Protocol != protocol {
 		return nil, fmt.Errorf("its hmz speaks protocol %d, and this one %d; build both from the same source", protocol, h.Protocol)
 	}
-	home, err := paths.Home()
+	facts, err := s.local.Facts(s.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -53,13 +52,10 @@ func (h hello) serve(s *server, _ *conn) (any, error) {
 	if s.local.Held, err = takeOver(s.ctx, h.Key); err != nil {
 		return nil, err
 	}
-	self, _ := os.Executable() // whatever needs it will fail to start
-	store := fence.Resolved(filepath.Join(home, "envs"))
+	facts.Env = slices.DeleteFunc(facts.Env, isOfSSH)
+	facts.Homes = filepath.Join(facts.Store, homesFolder, h.Key)
 	host, _ := os.Hostname() // it is only shown
-	return greeting{Fence: fence.Probe(), Exports: s.exports, Host: host, PID: os.Getpid(), Facts: machine.Facts{
-		Platform: runtime.GOOS + "/" + runtime.GOARCH, Root: os.Geteuid() == 0, Env: slices.DeleteFunc(os.Environ(), isOfSSH),
-		Self: self, Grafts: fence.Probe().Namespaces, Store: store, Homes: filepath.Join(store, homesFolder, h.Key),
-	}}, nil
+	return greeting{Facts: facts, Fence: fence.Probe(), Exports: s.exports, Host: host, PID: os.Getpid()}, nil
 }
 
 // isOfSSH spots the variables of the link itself. With them bash would read

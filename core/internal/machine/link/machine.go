@@ -2,14 +2,11 @@ package link
 
 import (
 	"context"
-	"os/exec"
-	"path/filepath"
-	"strings"
 
 	"hmz.local/core/internal/machine"
 )
 
-// A Machine is most of a [machine.Remote], over whichever link is current.
+// A Machine is a [machine.Machine] that works over whichever link is current.
 type Machine struct {
 	Life    context.Context //nolint:containedctx // a folder's methods have no other
 	Connect func(ctx context.Context) (*Link, error)
@@ -44,7 +41,13 @@ func (m Machine) begin(ctx context.Context, request call, reply any) (*Link, *co
 	return l, c, err
 }
 
-// Facts implements [machine.Remote].
+// IsLocal implements [machine.Machine].
+func (Machine) IsLocal() bool { return false }
+
+// Drops implements [machine.Machine] for a link that is never made again.
+func (Machine) Drops() int { return 0 }
+
+// Facts implements [machine.Machine].
 func (m Machine) Facts(ctx context.Context) (machine.Facts, error) {
 	l, err := m.Connect(ctx)
 	if err != nil {
@@ -83,23 +86,14 @@ func (c logCall) serve(s *server, _ *conn) (any, error) {
 
 type findCall struct{ Program, PathList string }
 
-// Find implements [machine.Remote].
+// Find implements [machine.Machine].
 func (m Machine) Find(ctx context.Context, program, pathList string) (path, resolved string, err error) {
 	var found [2]string
 	err = m.ask(ctx, findCall{program, pathList}, &found)
 	return found[0], found[1], err
 }
 
-func (c findCall) serve(*server, *conn) (any, error) {
-	dirs := filepath.SplitList(c.PathList)
-	if strings.HasPrefix(c.Program, "/") {
-		dirs = []string{"/"}
-	}
-	for _, dir := range dirs {
-		if path, err := exec.LookPath(filepath.Join(dir, c.Program)); err == nil && filepath.IsAbs(dir) {
-			resolved, err := filepath.EvalSymlinks(path)
-			return [2]string{path, resolved}, err
-		}
-	}
-	return [2]string{}, nil
+func (c findCall) serve(s *server, _ *conn) (any, error) {
+	path, resolved, err := s.local.Find(s.ctx, c.Program, c.PathList)
+	return [2]string{path, resolved}, err
 }

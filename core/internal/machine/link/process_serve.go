@@ -1,7 +1,6 @@
 package link
 
 import (
-	"context"
 	"io"
 	"sync"
 
@@ -60,27 +59,30 @@ func (start startCall) serve(s *server, c *conn) (any, error) {
 		s.processes.Store(start.ID, process)
 		defer s.processes.Delete(start.ID)
 	}
-	if _ = c.send(report{Begun: true, Fault: faultOf(err)}); err == nil {
-		relay(s.untilHangUp(c), process, c, streams.conn)
+	_ = c.send(report{Begun: true, Fault: faultOf(err)})
+	if err != nil {
+		return nil, nil //nolint:nilnil,nilerr // the report was the reply
 	}
+	defer process.Close()
+	go supply(process, streams.conn)
+	// The status is reported at once, even if the near end has not read all of the output.
+	var reporting sync.WaitGroup
+	reporting.Go(func() {
+		<-process.Done()
+		_ = c.send(report{Ended: true, Status: process.Status()})
+	})
+	_ = machine.Relay(s.untilHangUp(c), process, streams.conn) // the near end sees the link fail
+	reporting.Wait()
 	return nil, nil //nolint:nilnil // the reports were the reply
 }
 
-func relay(ctx context.Context, process machine.Process, control, streams *conn) {
-	defer process.Close()
-	defer context.AfterFunc(ctx, process.Stop)()
-	go func() {
-		// Half an input must not pass for the whole. Once the process takes no more, the rest is dropped.
-		_, _ = io.Copy(process, streams)
-		if _, err := io.Copy(io.Discard, streams); err == nil {
-			_ = process.CloseInput()
-		}
-	}()
-	var output sync.WaitGroup
-	output.Go(func() { _, _ = io.Copy(streams, process) })
-	<-process.Done()
-	_ = control.send(report{Ended: true, Status: process.Status()})
-	output.Wait()
+// supply gives a process its input, and discards what the process no longer takes. It closes
+// the input only if all of it arrived, so that half an input cannot pass for the whole.
+func supply(process machine.Process, input io.Reader) {
+	_, _ = io.Copy(process, input)
+	if _, err := io.Copy(io.Discard, input); err == nil {
+		_ = process.CloseInput()
+	}
 }
 
 func (p probeCall) serve(s *server, _ *conn) (any, error) {

@@ -16,7 +16,7 @@ import (
 // A sendCall is answered with the program's path, or with "" and then, after its bytes, again.
 type sendCall struct{ Digest, Name string }
 
-// Send implements [machine.Remote].
+// Send implements [machine.Machine].
 func (m Machine) Send(ctx context.Context, path, name string) (sentTo string, err error) {
 	p, err := readProgram(path)
 	if err != nil {

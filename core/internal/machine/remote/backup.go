@@ -18,43 +18,43 @@ var worthKeeping = bundle.Choice{Names: []string{"."}, Skip: []string{"verify", 
 
 // Keep copies here what has changed in a container's store, so that another
 // container can take its place. It never waits for a machine.
-func (o *Outpost) Keep(ctx context.Context) (err error) {
-	o.keeping.Lock()
-	defer o.keeping.Unlock()
-	c := o.current.Load()
+func (m *Machine) Keep(ctx context.Context) (err error) {
+	m.keeping.Lock()
+	defer m.keeping.Unlock()
+	c := m.current.Load()
 	if c == nil || !c.leased.Contained {
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
 	for range 3 { // another branch may be changing a file
-		if err = machine.SyncFolders(ctx, c.Machine(ctx), c.Facts.Store, machine.Local{}, o.plan.Backup, worthKeeping, machine.Mirror); err == nil {
+		if err = machine.SyncFolders(ctx, c.Machine(ctx), c.Facts.Store, machine.Local{}, m.plan.Backup, worthKeeping, machine.Mirror); err == nil {
 			return nil
 		}
 	}
-	return fmt.Errorf("cannot bring the work in %s back to %s: %w", c.leased.Name, o.plan.Backup, err)
+	return fmt.Errorf("cannot bring the work in %s back to %s: %w", c.leased.Name, m.plan.Backup, err)
 }
 
-func (o *Outpost) restock(ctx context.Context, link *link.Link) error {
-	return machine.SyncFolders(ctx, machine.Local{}, o.plan.Backup, link.Machine(ctx), link.Facts.Store, worthKeeping, machine.Update)
+func (m *Machine) restock(ctx context.Context, link *link.Link) error {
+	return machine.SyncFolders(ctx, machine.Local{}, m.plan.Backup, link.Machine(ctx), link.Facts.Store, worthKeeping, machine.Update)
 }
 
 // Contained reports whether all that was made on the machine goes with it, which is so if it has a backup.
-func (o *Outpost) Contained() bool {
-	_, err := os.Stat(o.plan.Backup)
+func (m *Machine) Contained() bool {
+	_, err := os.Stat(m.plan.Backup)
 	return err == nil
 }
 
 // Worktrees returns the folder of the backup that has some, or "".
-func (o *Outpost) Worktrees() string {
-	if found, _ := fs.Glob(os.DirFS(o.plan.Backup), "*/worktrees/*/.git"); len(found) > 0 {
-		return filepath.Join(o.plan.Backup, path.Dir(path.Dir(found[0])))
+func (m *Machine) Worktrees() string {
+	if found, _ := fs.Glob(os.DirFS(m.plan.Backup), "*/worktrees/*/.git"); len(found) > 0 {
+		return filepath.Join(m.plan.Backup, path.Dir(path.Dir(found[0])))
 	}
 	return ""
 }
 
 // Forget deletes the backup.
-func (o *Outpost) Forget() error {
-	o.keeping.Lock()
-	defer o.keeping.Unlock()
-	return os.RemoveAll(o.plan.Backup)
+func (m *Machine) Forget() error {
+	m.keeping.Lock()
+	defer m.keeping.Unlock()
+	return os.RemoveAll(m.plan.Backup)
 }

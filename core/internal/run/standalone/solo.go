@@ -14,7 +14,6 @@ import (
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/fence/layout"
 	"hmz.local/core/internal/machine/link"
-	"hmz.local/sdk/plugin/failure"
 )
 
 // A Request says what to run, and where.
@@ -56,15 +55,10 @@ type solo struct {
 	told      sync.Map
 }
 
-// linked is a machine whose link is never made again.
-type linked struct{ link.Machine }
-
-func (linked) Drops() int { return 0 }
-
 func prepare(ctx context.Context, r Request) (s *solo, err error) {
 	s = &solo{Request: r}
 	// What was brought or edited must be seen to even after an interrupt.
-	there := &environment.Environment{Machine: &linked{r.Link.Machine(context.WithoutCancel(ctx))}, Dir: r.Link.Real(r.Workdir), Hushed: r.Hush}
+	there := &environment.Environment{Machine: new(r.Link.Machine(context.WithoutCancel(ctx))), Dir: r.Link.Real(r.Workdir), Hushed: r.Hush}
 	for _, folder := range []string{there.Dir, path.Join(there.Dir, r.Chdir)} {
 		if _, err := there.Machine.OpenDir(folder); err != nil { // which holds nothing open
 			return nil, fmt.Errorf("%s: %w; name a folder that it has with --workspace", r.Target, err)
@@ -119,21 +113,5 @@ func (s *solo) confine(command *machine.Command, program string, writes ...strin
 // relay joins a command to the streams until it ends, or ctx does.
 func (s *solo) relay(ctx context.Context, on machine.Machine, command machine.Command) (status int, err error) {
 	command.Stderr = s.Err
-	process, err := on.Start(ctx, command)
-	if err != nil {
-		return 0, err
-	}
-	defer process.Close()
-	defer context.AfterFunc(ctx, process.Stop)()
-	go func() { // not waited for, since a terminal's input has no end
-		_, _ = io.Copy(process, s.In)
-		_ = process.CloseInput()
-	}()
-	if _, err = io.Copy(s.Out, process); err != nil {
-		process.Stop()
-	}
-	if <-process.Done(); failure.KindOf(err) == failure.Dropped {
-		return 0, err
-	}
-	return process.Status(), nil
+	return machine.Attach(ctx, on, command, s.In, s.Out)
 }

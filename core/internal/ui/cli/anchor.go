@@ -12,7 +12,7 @@ import (
 
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/machine/fence"
-	anchor "hmz.local/core/internal/machine/link"
+	"hmz.local/core/internal/machine/link"
 	"hmz.local/core/internal/machine/link/target"
 	"hmz.local/core/internal/run/standalone"
 )
@@ -83,13 +83,13 @@ func (a *app) anchor(c *cli.Context) error {
 	return &statusError{err, status}
 }
 
-func (a *app) describeTarget(link *anchor.Link, name string) error {
+func (a *app) describeTarget(l *link.Link, name string) error {
 	return a.printJSON(struct {
 		Target   string        `json:"target"`
 		Hostname string        `json:"hostname"`
 		Platform string        `json:"platform"`
 		PID      int           `json:"pid"`
-		Exports  []anchor.Export `json:"exports"`
+		Exports  []link.Export `json:"exports"`
 		Fence    fence.Means   `json:"fence"`
-	}{name, link.Host, link.Facts.Platform, link.PID, append([]anchor.Export{}, link.Exports...), link.Fence})
+	}{name, l.Host, l.Facts.Platform, l.PID, append([]link.Export{}, l.Exports...), l.Fence})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -46,15 +45,15 @@ func (a *app) runFenced(c *cli.Context) error {
 	if err != nil {
 		return refused(fmt.Errorf("--policy: %w", err))
 	}
-	status, err := a.relay(c.Context, policy, c.Args().Slice())
+	status, err := a.runInFence(c.Context, policy, c.Args().Slice())
 	if err != nil {
 		status = exitCannotRun
 	}
 	return &statusError{err, status}
 }
 
-// relay runs argv in a fence, joined to hmz's own streams by pipes.
-func (a *app) relay(ctx context.Context, policy fence.Policy, argv []string) (status int, err error) {
+// runInFence runs argv in a fence, joined to hmz's own streams by pipes.
+func (a *app) runInFence(ctx context.Context, policy fence.Policy, argv []string) (status int, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer watchSignals(stop).close()
 	gaps, err := fence.Probe().Hold(policy)
@@ -80,22 +79,9 @@ func (a *app) relay(ctx context.Context, policy fence.Policy, argv []string) (st
 	if err := errors.Join(noDir, noScratch, err); err != nil {
 		return 0, err
 	}
-	process, err := machine.Local{}.Start(ctx, machine.Command{
+	command := machine.Command{
 		Argv: argv, Dir: dir, Env: os.Environ(), Stderr: a.Err, Fence: &policy,
 		Blocked: func(host string) { a.tell("hmz: the fence blocked %s", host) },
-	})
-	if err != nil {
-		return 0, err
 	}
-	defer process.Close()
-	defer context.AfterFunc(ctx, process.Stop)()
-	go func() { // not waited for, since a terminal's input has no end
-		_, _ = io.Copy(process, a.In)
-		_ = process.CloseInput()
-	}()
-	if _, err := io.Copy(a.Out, process); err != nil {
-		process.Stop()
-	}
-	<-process.Done()
-	return process.Status(), nil
+	return machine.Attach(ctx, machine.Local{}, command, a.In, a.Out)
 }

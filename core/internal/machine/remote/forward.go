@@ -1,0 +1,6 @@
+package remote
+
+// Outpost is [Machine].
+//
+//go:fix inline
+type Outpost = Machine
