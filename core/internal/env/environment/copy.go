@@ -22,16 +22,16 @@ type copyCache struct {
 	carried copies.Names
 }
 
-// side returns the side folder of the copy that e lies in, or "".
-func (e *Environment) side() string {
+// sideFolder returns the side folder of the copy that e lies in, or "".
+func (e *Environment) sideFolder() string {
 	if e.copy == nil {
 		return ""
 	}
 	return copies.SideOf(e.Store, e.Root)
 }
 
-// readCopy returns the record of the copy that e lies in, or nil, and the ignored files that it took along.
-func (e *Environment) readCopy() (*copies.Record, copies.Names, error) {
+// CopyRecord returns the record of the copy that e lies in, or nil, and the ignored files that it took along.
+func (e *Environment) CopyRecord() (*copies.Record, copies.Names, error) {
 	cache := e.copy
 	if cache == nil {
 		return nil, nil, nil
@@ -39,7 +39,7 @@ func (e *Environment) readCopy() (*copies.Record, copies.Names, error) {
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	if !cache.loaded {
-		if err := cache.load(e.Machine, e.side()); err != nil {
+		if err := cache.load(e.Machine, e.sideFolder()); err != nil {
 			return nil, nil, err
 		}
 		cache.loaded = true
@@ -68,17 +68,17 @@ func (c *copyCache) load(on machine.Machine, side string) error {
 // Shown returns e's folder as its agents and commands see it. In a clone or
 // a worktree that is the original's path, where the machine can do that.
 func (e *Environment) Shown() string {
-	record, _, _ := e.readCopy() // Reach has reported any fault
+	record, _, _ := e.CopyRecord() // Reach has reported any fault
 	return record.Shown(e.Dir)
 }
 
 // fitCopy has a copy that was made for a fence do without one, as after a resume with --no-fence.
 func (e *Environment) fitCopy(ctx context.Context) error {
-	record, _, err := e.readCopy()
+	record, _, err := e.CopyRecord()
 	if record == nil || !record.Mounted || e.Site != nil {
 		return err
 	}
-	if _, err := e.Machine.ChangeCopy(ctx, e.side(), copies.Change{Detach: true, Unmount: true}); err != nil {
+	if _, err := e.Machine.ChangeCopy(ctx, e.sideFolder(), copies.Change{Detach: true, Unmount: true}); err != nil {
 		return err
 	}
 	e.copy.mu.Lock()
@@ -89,7 +89,7 @@ func (e *Environment) fitCopy(ctx context.Context) error {
 
 // relocate points a fenced or unfenced command's variables at a copy that is not mounted.
 func (e *Environment) relocate(command *machine.Command) error {
-	record, _, err := e.readCopy()
+	record, _, err := e.CopyRecord()
 	if record != nil && !record.Mounted {
 		command.Env = record.Relocate(command.Env)
 	}
@@ -98,12 +98,12 @@ func (e *Environment) relocate(command *machine.Command) error {
 
 // detachFor fits a copy for a trusted command, which sees it only at its own path and without layers.
 func (e *Environment) detachFor(ctx context.Context, command *machine.Command) error {
-	record, _, err := e.readCopy()
+	record, _, err := e.CopyRecord()
 	if record == nil {
 		return err
 	}
 	command.Env = record.Relocate(command.Env)
-	_, err = e.Machine.ChangeCopy(ctx, e.side(), copies.Change{Detach: true})
+	_, err = e.Machine.ChangeCopy(ctx, e.sideFolder(), copies.Change{Detach: true})
 	return err
 }
 
@@ -113,7 +113,7 @@ var mountErrors = []string{"resource busy", "cross-device link"}
 // freeFolders turns the layered folders that a failed command stumbled over into plain ones, and reports whether
 // there were any. A mount point cannot be removed or renamed, as `rm -r build`, `mvn clean` and `mv dist old` try to.
 func (e *Environment) freeFolders(ctx context.Context, output Output) bool {
-	record, _, _ := e.readCopy()
+	record, _, _ := e.CopyRecord()
 	if record == nil || len(record.Layered) == 0 {
 		return false
 	}
@@ -128,6 +128,6 @@ func (e *Environment) freeFolders(ctx context.Context, output Output) bool {
 			}
 		}
 	}
-	freed, err := e.Machine.ChangeCopy(ctx, e.side(), change)
+	freed, err := e.Machine.ChangeCopy(ctx, e.sideFolder(), change)
 	return freed && err == nil // otherwise the command's own failure stands
 }

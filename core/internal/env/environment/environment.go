@@ -1,9 +1,11 @@
-// Package environment is a working directory on a machine: where agents work,
-// and where a flow runs commands and touches files.
+// Package environment is a working directory on a machine: where agents work, and where a
+// flow runs commands and reads and writes files. The other packages of env build on it.
 package environment
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 	"hmz.local/core/internal/config/scope"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // An Environment is a working directory on a machine.
@@ -36,7 +39,7 @@ type Environment struct {
 	UserVariables []string
 	Masker        secret.Masker
 
-	scratch string     // of its fences, if not the run's
+	TempDir string     // of its fences, if not the run's
 	copy    *copyCache // nil in a role's own folder
 }
 
@@ -83,4 +86,77 @@ func Without(vars, names []string) []string {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(names, name)
 	})
+}
+
+// A Site is what a run adds to each of its fences.
+type Site interface {
+	// Complete fills in what the run knows, and refuses a fence that could not serve.
+	Complete(request layout.Request) (layout.Request, error)
+	// Tell passes a notice on to the user, unless they have had it.
+	Tell(notice machine.Notice)
+}
+
+// Under returns e with its processes held to a grant.
+func (e *Environment) Under(g grant.Grant) *Environment {
+	held := *e
+	held.Grant = g
+	return &held
+}
+
+// Request asks for the fence of a command in e.
+func (e *Environment) Request() layout.Request {
+	return layout.Request{
+		Grant: e.Grant, Workdir: e.Dir, Trees: []string{cmp.Or(e.Root, e.Dir)},
+		Derived: e.StoreFolder(""), Copy: e.sideFolder(), Private: e.Private(), Scratch: e.TempDir,
+	}
+}
+
+// Confine fences a command, unless the run is unfenced.
+func (e *Environment) Confine(command *machine.Command, request layout.Request) error {
+	if request.Git == nil {
+		if err := e.relocate(command); err != nil {
+			return err
+		}
+	}
+	if e.Site == nil {
+		return nil
+	}
+	request, err := e.Site.Complete(request)
+	command.Layout, command.Tell = &request, e.Site.Tell
+	command.Blocked = func(host string) { e.Site.Tell(blockedNotice(request, host)) }
+	return err
+}
+
+// Private returns what e.Hidden does.
+func (e *Environment) Private() []string {
+	if e.Hidden == nil {
+		return nil
+	}
+	return e.Hidden()
+}
+
+// PrivateIn returns the private paths under dir, from there.
+func (e *Environment) PrivateIn(dir string) (names []string) {
+	for _, hidden := range e.Private() {
+		if name, inside := strings.CutPrefix(hidden, strings.TrimSuffix(dir, "/")+"/"); inside {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (e *Environment) Cannot(verb string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot %s %s: %w", verb, e.Dir, err)
+}
+
+// A Memo carries an operation's plan over a crash, so that the operation, run
+// again, finishes what it began rather than start from half-changed files.
+type Memo interface {
+	// Recall reads what an earlier try kept, and reports whether there was any.
+	Recall(plan any) bool
+	// Keep returns once plan is safe on disk.
+	Keep(plan any) error
 }

@@ -2,7 +2,11 @@ package environment
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"hmz.local/core/internal/config/scope"
@@ -10,8 +14,8 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// keptOutput is how much of each end of a command's output a flow gets.
-const keptOutput = 8 << 20
+// KeptOutput is how much of each end of a command's output a flow gets.
+const KeptOutput = 8 << 20
 
 // A Command is a program that a flow runs.
 type Command struct {
@@ -62,8 +66,8 @@ func (e *Environment) execOnce(ctx context.Context, command Command) (_ Output, 
 	for name, value := range command.Vars {
 		vars = append(vars, name+"="+value)
 	}
-	stdout := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
-	stderr := &machine.Excerpt{Head: keptOutput, Tail: keptOutput}
+	stdout := &machine.Excerpt{Head: KeptOutput, Tail: KeptOutput}
+	stderr := &machine.Excerpt{Head: KeptOutput, Tail: KeptOutput}
 	process := machine.Command{Argv: command.Argv, Dir: e.Dir, Env: vars, Stderr: stderr}
 	if command.Trusted {
 		err = e.detachFor(ctx, &process)
@@ -84,4 +88,50 @@ func (e *Environment) execOnce(ctx context.Context, command Command) (_ Output, 
 		output.Fence = watch.Explain(ctx, output.Stdout+"\n"+output.Stderr, flag+" ")
 	}
 	return output, err
+}
+
+// Shell runs a script outside any fence, so it must follow no link of an agent's.
+func (e *Environment) Shell(ctx context.Context, script string, args ...string) error {
+	argv := append([]string{"/bin/sh", "-ec", script, "sh"}, args...)
+	return e.RunTool(ctx, machine.Command{Argv: argv, Dir: "/", Env: e.Vars}, nil, io.Discard)
+}
+
+// An exitError is a tool's own complaint.
+type exitError struct {
+	status int
+	said   string
+}
+
+func (e *exitError) Error() string { return e.said }
+
+// ExitStatus returns 0 unless err is a tool's exit with another status.
+func ExitStatus(err error) int {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.status
+	}
+	return 0
+}
+
+func (e *Environment) RunTool(ctx context.Context, command machine.Command, stdin io.Reader, stdout io.Writer) error {
+	if stdin == nil {
+		stdin = strings.NewReader("")
+	}
+	said := &machine.Excerpt{Head: 1 << 10, Tail: 1 << 10}
+	command.Stderr = said
+	status, err := machine.Feed(ctx, e.Machine, command, stdin, stdout)
+	if err != nil || status == 0 {
+		return err
+	}
+	if text := strings.TrimSpace(said.String()); text != "" {
+		return &exitError{status, text}
+	}
+	return &exitError{status, fmt.Sprintf("%s exited with status %d", command.Argv[0], status)}
+}
+
+// PurgeFunction defines a shell function that also removes read-only folders, such as a
+// Go module cache.
+const PurgeFunction = `purge() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" || true; rm -rf "$@"; }; }` + "\n"
+
+func (e *Environment) Purge(ctx context.Context, dirs ...string) error {
+	return e.Shell(ctx, PurgeFunction+`purge "$@"`, dirs...)
 }

@@ -3,7 +3,6 @@ package environment
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -21,7 +20,7 @@ const maxRead = 16 << 20
 // absolute path inside it.
 func (e *Environment) Read(path string) (content string, err error) {
 	err = e.withFencedFile("read", path, func(dir machine.Files, name string) error {
-		content, err = readRegular(dir, name)
+		content, err = ReadRegular(dir, name)
 		return err
 	})
 	return content, err
@@ -32,22 +31,6 @@ func (e *Environment) Write(path, content string) error {
 	return e.withFencedFile("write", path, func(dir machine.Files, name string) error {
 		return dir.WriteFile(name, []byte(content))
 	})
-}
-
-func readRegular(dir fs.FS, name string) (string, error) {
-	file, err := dir.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", errors.Join(err, errors.New("it is not a regular file"))
-	}
-	content, err := io.ReadAll(io.LimitReader(file, maxRead+1))
-	if len(content) > maxRead {
-		return "", failure.New(failure.Limit, "it is larger than %d MiB; take a part of it with exec()", maxRead>>20)
-	}
-	return string(content), err
 }
 
 // withFencedFile is withFile with no more access than a command in e has.
@@ -108,7 +91,7 @@ func (e *Environment) Exists(dir string) bool {
 	return err == nil
 }
 
-func (e *Environment) has(folder, name string) (bool, error) {
+func (e *Environment) Has(folder, name string) (bool, error) {
 	dir, err := e.Machine.OpenDir(folder)
 	if err != nil {
 		return false, err
@@ -125,19 +108,19 @@ func (e *Environment) Resolve(ctx context.Context, dir string) (string, error) {
 	return e.enter(ctx, `cd "$1"`, dir)
 }
 
-// makeFolder is [Environment.Resolve] for a folder that it makes first.
-func (e *Environment) makeFolder(ctx context.Context, dir string) (string, error) {
+// MakeFolder is [Environment.Resolve] for a folder that it makes first.
+func (e *Environment) MakeFolder(ctx context.Context, dir string) (string, error) {
 	return e.enter(ctx, `mkdir -p "$1"; cd "$1"`, dir)
 }
 
 // enter returns the folder that a script ends in.
 func (e *Environment) enter(ctx context.Context, script, dir string) (string, error) {
 	var resolved strings.Builder
-	err := e.tool(ctx, machine.Command{Argv: []string{"/bin/sh", "-ec", script + "; pwd -P", "sh", dir}, Dir: "/", Env: e.Vars}, nil, &resolved)
+	err := e.RunTool(ctx, machine.Command{Argv: []string{"/bin/sh", "-ec", script + "; pwd -P", "sh", dir}, Dir: "/", Env: e.Vars}, nil, &resolved)
 	return strings.TrimSuffix(resolved.String(), "\n"), err
 }
 
-func (e *Environment) carryTo(ctx context.Context, target *Environment, choice bundle.Choice) (unmatched []string, err error) {
+func (e *Environment) CopyTo(ctx context.Context, target *Environment, choice bundle.Choice) (unmatched []string, err error) {
 	from, err := e.Machine.OpenDir(e.Dir)
 	if err != nil {
 		return nil, err
@@ -149,4 +132,48 @@ func (e *Environment) carryTo(ctx context.Context, target *Environment, choice b
 	}
 	defer to.Close()
 	return machine.Carry(ctx, from, to, choice)
+}
+
+// Patch replaces a file with what edit makes of it, unless edit declines.
+func (e *Environment) Patch(path string, edit func(content string) (string, bool)) (patched bool, err error) {
+	err = e.withFencedFile("patch", path, func(dir machine.Files, name string) error {
+		content, err := ReadRegular(dir, name)
+		if err != nil {
+			return err
+		}
+		content, patched = edit(content)
+		if !patched {
+			return nil
+		}
+		return dir.WriteFile(name, []byte(content))
+	})
+	return patched, err
+}
+
+// Sync puts some files of a folder on the disk.
+func (e *Environment) Sync(folder string, names ...string) error {
+	dir, err := e.Machine.OpenDir(folder)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync(names)
+}
+
+// SyncTree puts all that lies at or under name on the disk.
+func SyncTree(on machine.Machine, folder, name string) error {
+	dir, err := on.OpenDir(folder)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	entries, err := dir.List(bundle.Choice{Names: []string{name}, AnyLink: true})
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, e := range entries {
+		names = append(names, e.Name)
+	}
+	return dir.Sync(names)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/env/unsaved"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/copies"
 )
@@ -69,9 +70,9 @@ func (c *collector) inspect(ctx context.Context, kind Kind, found survey) error 
 		return keptIf("", err)
 	}
 	if kind == Scratch {
-		return keptIf(env.UnsavedFiles(ctx))
+		return keptIf(unsaved.InScratch(ctx, env))
 	}
-	return keptIf(env.Unsaved(ctx, found.nested))
+	return keptIf(unsaved.InCopy(ctx, env, found.nested))
 }
 
 // dependent returns a worktree that was made from the clone at root and is to stay, or "".

@@ -5,13 +5,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/unsaved"
 )
 
 // salvage judges what runs have saved of the copies that they removed. That is the only
 // copy of something, so it goes only if the user asks for this kind alone.
 func (c *collector) salvage(ctx context.Context) {
-	for _, dir := range c.list(c.home, environment.Salvaged, visible) {
+	for _, dir := range c.list(c.home, unsaved.Folder, visible) {
 		found := measure(dir)
 		c.judge(ctx, candidate{
 			Item:    found.item(Salvage),

@@ -6,14 +6,14 @@ import (
 	"os"
 	"slices"
 
-	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/snapshot"
 	"hmz.local/core/internal/machine/fence"
 )
 
 // A repository is the one that a workdir lies in. Outside any, gitDir is "".
 type repository struct {
 	gitDir    string
-	snapshots []environment.KeptSnapshot
+	snapshots []snapshot.Kept
 	unknown   bool // git failed there
 }
 
@@ -56,7 +56,7 @@ func (c *collector) repositoryAt(ctx context.Context, dir string) (repo reposito
 	}
 	env, err := c.git.at(c.store, dir, false)
 	if err == nil {
-		repo.gitDir, repo.snapshots, err = env.KeptSnapshots(ctx)
+		repo.gitDir, repo.snapshots, err = snapshot.ListKept(ctx, env)
 	}
 	if repo.unknown = err != nil; repo.unknown && ctx.Err() == nil {
 		c.Warn(fmt.Errorf("cannot list the snapshots of %s: %w", dir, err))

@@ -1,0 +1,247 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// SharedRefs are the refs that outlast a worktree, as rev-list takes them.
+var SharedRefs = []string{"--exclude=refs/worktree/*", "--exclude=refs/bisect/*", "--exclude=refs/rewritten/*", "--glob=refs/*"}
+
+// The prefixes of the refs of branches, and of the snapshots that flows take.
+const (
+	BranchRefs   = "refs/heads/"
+	SnapshotRefs = "refs/hmz/snapshots/"
+)
+
+// LookUp returns the object that name stands for, or "" if there is none.
+func (r *Repo) LookUp(ctx context.Context, name string) (string, error) {
+	id, err := r.Line(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", name)
+	if environment.ExitStatus(err) == 1 {
+		return "", nil
+	}
+	return id, err
+}
+
+// ResolveCommit resolves a flow's ref, which may be a snapshot's bare name.
+func (r *Repo) ResolveCommit(ctx context.Context, ref string) (string, error) {
+	for _, name := range []string{ref, SnapshotRefs + ref} {
+		if id, err := r.LookUp(ctx, name+"^{commit}"); id != "" || err != nil {
+			return id, err
+		}
+	}
+	if ref == "HEAD" {
+		return "", failure.New(failure.NotFound, "the repository has no commit yet; make one, or use clone()")
+	}
+	return "", failure.New(failure.NotFound, "there is no commit or snapshot %.200q", ref)
+}
+
+// Base returns the tree that the environment's changes are counted from.
+func (r *Repo) Base(ctx context.Context) (string, error) {
+	name := "HEAD"
+	if r.Env.Derived {
+		name = BaseRef
+	}
+	if tree, err := r.LookUp(ctx, name+"^{tree}"); tree != "" || err != nil {
+		return tree, err
+	}
+	return r.Line(ctx, "mktree")
+}
+
+func (r *Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
+	args := []string{"commit-tree", tree}
+	for _, parent := range parents {
+		if parent != "" {
+			args = append(args, "-p", parent)
+		}
+	}
+	return r.WithInput([]string{strings.TrimSuffix(message, "\n")}, "\n").Line(ctx, args...)
+}
+
+// Head returns the ref that HEAD points at, or "".
+func (r *Repo) Head(ctx context.Context) (string, error) {
+	ref, err := r.Line(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if environment.ExitStatus(err) == 1 {
+		return "", nil
+	}
+	return ref, err
+}
+
+func (r *Repo) IsOn(ctx context.Context, ref string) (bool, error) {
+	if ref == "HEAD" {
+		return true, nil
+	}
+	own, err := r.Head(ctx)
+	return own == ref, err
+}
+
+func (r *Repo) Tip(ctx context.Context, ref string) (string, error) {
+	tip, err := r.LookUp(ctx, ref)
+	if err == nil && tip == "" {
+		name := strings.TrimPrefix(ref, BranchRefs)
+		return "", failure.New(failure.NotFound, "the branch %s, which the run began on, is gone; make it again with git branch %[1]s", name)
+	}
+	return tip, err
+}
+
+// CheckoutOf returns the worktree that has ref checked out, or nil. It prefers r itself.
+func (r *Repo) CheckoutOf(ctx context.Context, ref string) (*Repo, error) {
+	isOwn, err := r.IsOn(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	if isOwn {
+		return r, nil
+	}
+	if err := r.checkNoRebase(ref); err != nil {
+		return nil, err
+	}
+	lines, err := r.List(ctx, "worktree", "list", "--porcelain", "-z")
+	if err != nil {
+		return nil, err
+	}
+	var dir string
+	for _, line := range lines {
+		if rest, found := strings.CutPrefix(line, "worktree "); found {
+			dir = rest
+		}
+		if line == "branch "+ref && r.Env.Exists(dir) {
+			return r.Sibling(ctx, dir)
+		}
+	}
+	return nil, nil //nolint:nilnil // a branch need not be checked out
+}
+
+// Sibling returns another worktree of r's repository.
+func (r *Repo) Sibling(ctx context.Context, dir string) (*Repo, error) {
+	outside := *r.Env
+	outside.Dir, outside.Root, outside.Derived = dir, dir, false
+	other, err := Open(ctx, &outside)
+	if err == nil && (other.CommonDir != r.CommonDir || other.Prefix != "") {
+		err = errors.New("it is no worktree of this repository; run git worktree prune")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the branch is checked out in %s, but %w", dir, err)
+	}
+	return other, nil
+}
+
+// checkNoRebase refuses a branch that some worktree is rebasing. That worktree's HEAD
+// is detached, and the end of its rebase would drop a commit that landed meanwhile.
+func (r *Repo) checkNoRebase(ref string) error {
+	dir, err := r.Env.Machine.OpenDir(r.CommonDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	gitDirs := []string{"."}
+	worktrees, _ := fs.ReadDir(dir, "worktrees") // there may be none
+	for _, worktree := range worktrees {
+		gitDirs = append(gitDirs, path.Join("worktrees", worktree.Name()))
+	}
+	for _, gitDir := range gitDirs {
+		for _, state := range []string{"rebase-merge", "rebase-apply"} {
+			name, _ := environment.ReadRegular(dir, path.Join(gitDir, state, "head-name"))
+			if strings.TrimSpace(name) == ref {
+				return failure.New(failure.Conflict, "a git rebase of %s is in progress; finish it, or run git rebase --abort", strings.TrimPrefix(ref, BranchRefs))
+			}
+		}
+	}
+	return nil
+}
+
+// lockPatience is how long hmz waits for one of git's locks. An editor's `git status` takes less.
+var lockPatience = 5 * time.Second
+
+// AwaitLocks waits until some lock files are gone. A relative name is from the git folder.
+func (r *Repo) AwaitLocks(ctx context.Context, names ...string) error {
+	deadline := time.Now().Add(lockPatience)
+	for _, name := range names {
+		if !path.IsAbs(name) {
+			name = path.Join(r.GitDir, name)
+		}
+		for {
+			held, _ := r.Env.Has(path.Dir(name), path.Base(name)) // its folder may be missing
+			if !held {
+				break
+			}
+			if time.Now().After(deadline) {
+				return failure.New(failure.Conflict, "another git process holds %s; wait for it to end, or remove that file if none is running", name)
+			}
+			select {
+			case <-time.After(50 * time.Millisecond):
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+	}
+	return nil
+}
+
+// RefLock returns the file that locks a ref.
+func (r *Repo) RefLock(ref string) string {
+	if ref == "HEAD" {
+		return path.Join(r.GitDir, "HEAD.lock")
+	}
+	return path.Join(r.CommonDir, ref+".lock")
+}
+
+// UnlockRef removes the locks of a git that was killed while it moved ref to commit.
+// hmz made that commit, so a lock that holds its id is no other program's. git locks
+// HEAD too, with an empty file, if HEAD is on that ref.
+func (r *Repo) UnlockRef(ctx context.Context, ref, commit string) error {
+	return r.Script(ctx, `
+		[ "$(cat "$1" 2>/dev/null)" = "$2" ] || exit 0
+		[ "$(quiet_git symbolic-ref --quiet HEAD)" != "$3" ] || [ -s "$4" ] || rm -f "$4"
+		rm -f "$1"`, r.RefLock(ref), commit, ref, r.RefLock("HEAD"))
+}
+
+// UnlockOwnRef removes the lock on a ref under refs/worktree/hmz. Only hmz writes those,
+// one git at a time, so a lock there is what a killed git left.
+func (r *Repo) UnlockOwnRef(ctx context.Context, ref string) error {
+	return r.Shell(ctx, `rm -f "$1"`, path.Join(r.GitDir, ref+".lock"))
+}
+
+// SyncObjects puts on the disk the loose objects that some commits or trees have, and that
+// the commit or tree known lacks. known may be "".
+func (r *Repo) SyncObjects(ctx context.Context, known string, tops ...string) error {
+	if known != "" {
+		tops = append(slices.Clip(tops), "^"+known)
+	}
+	ids, err := r.WithInput(tops, "\n").Line(ctx, "rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin")
+	if err != nil {
+		return err
+	}
+	var names []string
+	for id := range strings.FieldsSeq(ids) {
+		names = append(names, LooseObject(id))
+	}
+	return r.Env.Sync(r.CommonDir, names...)
+}
+
+func LooseObject(id string) string { return path.Join("objects", id[:2], id[2:]) }
+
+// SyncState puts the index, HEAD and a ref on the disk. ref may be "".
+func (r *Repo) SyncState(ref string) error {
+	if err := r.Env.Sync(r.GitDir, "index", "HEAD"); err != nil {
+		return err
+	}
+	return r.Env.Sync(r.CommonDir, ref)
+}
+
+// MoveRef is git update-ref, with the result on the disk.
+func (r *Repo) MoveRef(ctx context.Context, reason, ref string, newAndOld ...string) error {
+	if err := r.Run(ctx, append([]string{"-c", "core.fsync=reference", "update-ref", "-m", reason, ref}, newAndOld...)...); err != nil {
+		return err
+	}
+	return r.SyncState(ref)
+}

@@ -1,0 +1,152 @@
+// Package git runs hmz's own git commands in an environment. Agents can write the repository,
+// so the commands run in a fence and with its hooks switched off.
+package git
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/fence/layout"
+)
+
+// Quiet switches off what a repository's settings could make git run, or
+// refuse, beside the work asked of it. Filters and merge drivers stay on: without
+// them the files of LFS or git-crypt would come out wrong.
+var Quiet = []string{
+	"git", "--no-pager",
+	"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.safecrlf=false",
+	"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "submodule.recurse=false",
+	"-c", "commit.gpgSign=false", "-c", "log.showSignature=false",
+	"-c", "core.quotePath=false", "-c", "core.ignoreStat=false", "-c", "merge.directoryRenames=false",
+}
+
+// StrayVariables would send git to another repository, as when hmz runs in a
+// hook, or change how it reads its arguments.
+var StrayVariables = []string{
+	"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE", "GIT_PREFIX",
+	"GIT_EXTERNAL_DIFF", "GIT_DIFF_OPTS", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE",
+	"GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
+}
+
+const AuthorEmail = "humanize@localhost"
+
+// WithInput returns g with items, each followed by end, as its input.
+func (g Runner) WithInput(items []string, end string) Runner {
+	if len(items) > 0 {
+		g.Input = strings.NewReader(strings.Join(items, end) + end)
+	}
+	return g
+}
+
+func (g Runner) Variables() []string {
+	vars := environment.Without(g.Env.Vars, StrayVariables)
+	vars = append(vars, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0")
+	if !g.AsUser {
+		vars = append(vars, "GIT_AUTHOR_NAME=humanize", "GIT_AUTHOR_EMAIL="+AuthorEmail, "GIT_COMMITTER_NAME=humanize", "GIT_COMMITTER_EMAIL="+AuthorEmail)
+	}
+	if g.Env.Derived {
+		// A home that is a repository must not pass for a scratch folder's.
+		vars = append(vars, "GIT_CEILING_DIRECTORIES="+g.Env.Store)
+	}
+	if g.Index != "" {
+		vars = append(vars, "GIT_INDEX_FILE="+g.Index)
+	}
+	return vars
+}
+
+func (g Runner) Stream(ctx context.Context, stdout io.Writer, args ...string) error {
+	if args[0] == "diff-tree" {
+		args = slices.Insert(slices.Clone(args), 1, "--no-ext-diff", "--no-textconv")
+	}
+	command := machine.Command{Argv: slices.Concat(Quiet, args), Dir: g.Dir, Env: g.Variables()}
+	return g.RunCommand(ctx, command, stdout)
+}
+
+// RunCommand fences a command that obeys what is in the repository, as agents left it.
+func (g Runner) RunCommand(ctx context.Context, command machine.Command, stdout io.Writer) error {
+	if !g.Unfenced {
+		request := g.Env.Request()
+		request.Git = &g.Needs
+		if err := g.Env.Confine(&command, request); err != nil {
+			return err
+		}
+	}
+	return g.Env.RunTool(ctx, command, g.Input, stdout)
+}
+
+func (g Runner) Run(ctx context.Context, args ...string) error {
+	return g.Stream(ctx, io.Discard, args...)
+}
+
+// Line returns the output less its last newline.
+func (g Runner) Line(ctx context.Context, args ...string) (string, error) {
+	var output strings.Builder
+	err := g.Stream(ctx, &output, args...)
+	return strings.TrimSuffix(output.String(), "\n"), err
+}
+
+// List returns the items of an output made with -z.
+func (g Runner) List(ctx context.Context, args ...string) ([]string, error) {
+	var output strings.Builder
+	err := g.Stream(ctx, &output, args...)
+	return strings.FieldsFunc(output.String(), func(r rune) bool { return r == 0 }), err
+}
+
+// Shell runs a script of hmz's own, in git's fence. Paths go in as its arguments,
+// never into its text.
+func (g Runner) Shell(ctx context.Context, script string, args ...string) error {
+	argv := append([]string{"/bin/sh", "-ec", script, "sh"}, args...)
+	return g.RunCommand(ctx, machine.Command{Argv: argv, Dir: g.Dir, Env: g.Env.Vars}, io.Discard)
+}
+
+// Script is shell for a script that starts git itself, which it does as the function quiet_git.
+func (g Runner) Script(ctx context.Context, script string, args ...string) error {
+	return g.ScriptTo(ctx, io.Discard, script, args...)
+}
+
+func (g Runner) ScriptTo(ctx context.Context, stdout io.Writer, script string, args ...string) error {
+	definition := `quiet_git() { ` + strings.Join(Quiet, " ") + ` "$@"; }` + "\n"
+	argv := append([]string{"/bin/sh", "-ec", definition + script, "sh"}, args...)
+	return g.RunCommand(ctx, machine.Command{Argv: argv, Dir: g.Dir, Env: g.Variables()}, stdout)
+}
+
+// A Runner runs hmz's own git commands in one folder.
+type Runner struct {
+	Env      *environment.Environment
+	Dir      string
+	Index    string     // "" is the repository's own
+	Input    io.Reader  // may be nil
+	Needs    layout.Git // of its fence
+	Unfenced bool
+	AsUser   bool // it commits under the user's name, not hmz's
+}
+
+func In(e *environment.Environment) Runner { return Runner{Env: e, Dir: e.Dir} }
+
+// Outside returns a git that is in no repository, and so needs no fence.
+func Outside(e *environment.Environment) Runner { return Runner{Env: e, Dir: "/", Unfenced: true} }
+
+// ForWorktree returns g with leave to make or remove the worktree at root.
+func (g Runner) ForWorktree(root string) Runner {
+	g.Needs.Worktree = root
+	return g
+}
+
+// RunAsCommand runs a tool in the fence of a flow's commands. Unlike hmz's own git, those see all of a copy.
+func RunAsCommand(ctx context.Context, e *environment.Environment, argv []string, stdin io.Reader, stdout io.Writer) error {
+	command := machine.Command{Argv: argv, Dir: e.Dir, Env: environment.Without(e.Vars, StrayVariables)}
+	if err := e.Confine(&command, e.Request()); err != nil {
+		return err
+	}
+	return e.RunTool(ctx, command, stdin, stdout)
+}
+
+// WritingFiles returns g with a fence that lets it write the checkout's files.
+func (g Runner) WritingFiles() Runner {
+	g.Needs.Files = true
+	return g
+}

@@ -1,0 +1,269 @@
+package landing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"strings"
+	"time"
+
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/git"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// A Draft asks for a commit of the work in a worktree.
+type Draft struct {
+	Base    string // its parent
+	Message string
+	Trailer string
+	// Hooks runs the project's hooks, and refuses work that could not land.
+	Hooks   bool
+	Timeout time.Duration // of each run of the hooks; 0 is none
+	Ignored []string      // as [Branch.Ignored]
+}
+
+// Committed is the answer to a [Draft]. With no commit and no refusal, nothing has changed.
+type Committed struct {
+	Commit  string
+	Refusal string // words for whoever did the work
+	Hook    string // the one that refused, if any
+}
+
+// A committer makes one commit.
+type committer struct {
+	Draft
+	original, copy *git.Repo
+	looseHooks     string // the original's folder of hooks, from its top, if the base lacks it
+}
+
+// Commit makes a commit, on no branch, of the files in a worktree of e. Afterwards that
+// worktree's HEAD is the base again, whatever was committed there, with the work unstaged.
+func Commit(ctx context.Context, e *environment.Environment, worktree *environment.Environment, draft Draft) (made Committed, err error) {
+	c := &committer{Draft: draft}
+	if c.original, err = git.Open(ctx, e); err != nil {
+		return made, e.Cannot("land commits in", err)
+	}
+	if c.copy, err = git.Open(ctx, worktree); err != nil {
+		return made, worktree.Cannot("commit the work in", err)
+	}
+	if !worktree.Derived || worktree.Machine != e.Machine || c.copy.CommonDir != c.original.CommonDir || c.copy.GitDir == c.original.GitDir {
+		return made, worktree.Cannot("commit the work in", fmt.Errorf("it is no worktree() of %s", e.Dir))
+	}
+	made, err = c.run(ctx)
+	if draft.Hooks && failure.KindOf(err) == failure.Conflict {
+		return Committed{Refusal: err.Error()}, nil
+	}
+	if failure.KindOf(err) == failure.Denied {
+		return made, err
+	}
+	return made, worktree.Cannot("commit the work in", c.copy.BlameFullDisk(err))
+}
+
+func (c *committer) run(ctx context.Context) (made Committed, err error) {
+	if c.Base, err = c.copy.ResolveCommit(ctx, c.Base); err != nil {
+		return made, err
+	}
+	empty, err := c.copy.LookUp(ctx, c.Base+"^{tree}")
+	if err != nil {
+		return made, err
+	}
+	if err := c.findHooks(ctx); err != nil {
+		return made, err
+	}
+	tree, err := c.work(ctx)
+	if err != nil || tree == empty {
+		return made, err
+	}
+	message, err := c.withTrailer(ctx)
+	if err != nil {
+		return made, err
+	}
+	if c.Hooks {
+		supplied, err := c.supplyHooks(ctx)
+		if err != nil {
+			return made, err
+		}
+		if supplied {
+			defer c.withdrawHooks()
+		}
+		tree, made, err = c.preCommit(ctx, tree)
+		if err == nil && made.Refusal == "" && tree != empty {
+			message, made, err = c.messageHooks(ctx, message)
+		}
+		if err != nil {
+			return made, err
+		}
+		if err := unstage(ctx, c.copy, c.Base); err != nil {
+			return made, err
+		}
+	}
+	if made.Refusal != "" || tree == empty {
+		return made, nil
+	}
+	g := c.original.Runner
+	g.AsUser, g.Input = true, strings.NewReader(message+"\n")
+	made.Commit, err = g.Line(ctx, "commit-tree", tree, "-p", c.Base)
+	return made, err
+}
+
+// work returns the tree of the copy's files, less what must not be committed.
+func (c *committer) work(ctx context.Context) (string, error) {
+	release, err := c.copy.Lock(ctx, git.Writing)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	if err := c.copy.CheckNewRepositories(ctx); err != nil {
+		return "", err
+	}
+	tree, err := c.copy.FilesTree(ctx, c.Base)
+	if err != nil {
+		return "", err
+	}
+	if err := checkNested(ctx, c.original, c.copy, c.Base, tree); err != nil {
+		return "", err
+	}
+	// files() passes over the spared folder, but a change there must not be dropped in silence.
+	names, err := c.copy.List(ctx, "ls-files", "-z", "--others", "--modified", "--exclude-standard", "--", git.Spared)
+	if err != nil {
+		return "", err
+	}
+	if len(names) > 0 {
+		err = c.copy.WithIndex(ctx, func(g git.Runner) error {
+			if err := g.Run(ctx, "read-tree", tree); err != nil {
+				return err
+			}
+			if err := g.UpdateIndex(ctx, names, "--add", "--remove", "--stdin"); err != nil {
+				return err
+			}
+			tree, err = g.Line(ctx, "write-tree")
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	return c.withhold(ctx, tree)
+}
+
+// withhold takes out of tree what is no part of the work: files that the original
+// ignores, and what the copy had beside its commit before the work began.
+func (c *committer) withhold(ctx context.Context, tree string) (string, error) {
+	changes, err := c.copy.AllChanges(ctx, c.Base, tree)
+	if err != nil {
+		return "", err
+	}
+	before, err := c.copy.AllChanges(ctx, c.Base, git.BaseRef)
+	if err != nil {
+		return "", err
+	}
+	given := map[string]git.Entry{}
+	for _, change := range before {
+		given[change.Path] = change.After()
+	}
+	undone := map[string]git.Entry{}
+	var added []string
+	for _, change := range changes {
+		was, wasGiven := given[change.Path]
+		switch {
+		case wasGiven && (change.Status == "A" || was == change.After()):
+			undone[change.Path] = change.Before()
+		case change.Status == "A":
+			added = append(added, change.Path)
+		}
+	}
+	ignored, err := c.ignoredInOriginal(ctx, added)
+	if err != nil {
+		return "", err
+	}
+	maps.Copy(undone, ignored)
+	if len(undone) > 0 {
+		err = c.copy.WithIndex(ctx, func(g git.Runner) error {
+			tree, err = g.TreeWith(ctx, tree, undone)
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	if c.Hooks {
+		return tree, checkSpared(ctx, c.copy, c.Base, tree)
+	}
+	return tree, nil
+}
+
+// ignoredInOriginal returns an empty entry for each path that is an ignored file of the
+// original, now or when the run began. A commit may have changed the rules since.
+func (c *committer) ignoredInOriginal(ctx context.Context, paths []string) (map[string]git.Entry, error) {
+	dir, err := c.original.Env.Machine.OpenDir(c.original.Dir)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	atStart := map[string]bool{}
+	for _, name := range c.Ignored {
+		atStart[name] = true
+	}
+	if c.looseHooks != "" {
+		atStart[c.looseHooks+"/"] = true
+	}
+	ignored := map[string]git.Entry{}
+	var unsure []string
+	for _, name := range paths {
+		switch {
+		case atStart[name], atStart[name+"/"]:
+			ignored[name] = git.Entry{}
+		case !environment.IsFile(dir, name):
+		case liesIn(name, atStart):
+			ignored[name] = git.Entry{}
+		default:
+			unsure = append(unsure, "./"+name)
+		}
+	}
+	if len(unsure) == 0 {
+		return ignored, nil
+	}
+	found, err := c.original.WithInput(unsure, "\x00").List(ctx, "check-ignore", "-z", "--stdin")
+	if err != nil && environment.ExitStatus(err) != 1 {
+		return nil, err
+	}
+	for _, name := range found {
+		ignored[path.Clean(name)] = git.Entry{}
+	}
+	return ignored, nil
+}
+
+// liesIn reports whether name is under one of the folders, which end in a slash.
+func liesIn(name string, folders map[string]bool) bool {
+	for name = path.Dir(name); name != "."; name = path.Dir(name) {
+		if folders[name+"/"] {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *committer) withTrailer(ctx context.Context) (string, error) {
+	message := strings.TrimSpace(strings.ReplaceAll(c.Message, "\x00", ""))
+	if message == "" {
+		return "", errors.New("the message is empty")
+	}
+	return c.copy.WithInput([]string{message}, "\n").Line(ctx, "interpret-trailers", "--no-divider", "--if-exists=replace", "--if-missing=add", "--trailer", c.Trailer)
+}
+
+// stage sets HEAD and the index of a copy that no process is using. A lock there is
+// what a killed git left.
+func stage(ctx context.Context, r *git.Repo, head, tree string) error {
+	return r.Script(ctx, `
+		rm -f "$1/index.lock" "$1/HEAD.lock" "$1/ORIG_HEAD.lock" "$1/MERGE_HEAD"
+		quiet_git update-ref --no-deref HEAD "$2"
+		quiet_git read-tree --reset "$3"`, r.GitDir, head, tree)
+}
+
+// unstage leaves new files marked as added, so that git diff shows all of the work.
+func unstage(ctx context.Context, r *git.Repo, head string) error {
+	return r.Run(ctx, "reset", "--quiet", "--mixed", "--intent-to-add", head, "--")
+}

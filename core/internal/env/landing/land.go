@@ -1,0 +1,235 @@
+// Package landing brings work from a copy into the user's repository: as changes to the
+// files ([Apply]), or as a commit ([Commit]) that then goes on a branch ([Land]).
+package landing
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/git"
+	"hmz.local/core/internal/env/transfer"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// A landingPlan is what outlives a crash.
+type landingPlan struct {
+	Commit   string        `json:"commit"`
+	Parent   string        `json:"parent"`
+	Checkout []byte        `json:"checkout,omitempty"` // where Transfer is, unless that is the environment's own
+	Transfer transfer.Plan `json:"transfer,omitzero"`
+}
+
+// A lander carries out one landing.
+type lander struct {
+	Request
+	r      *git.Repo
+	plan   landingPlan
+	memo   environment.Memo
+	landed string // the commit, once it is on the branch
+}
+
+// Land moves a branch on to a commit, and brings the checkout that has the branch, if
+// any, up to date. Files go first, then the index, then the ref: until the ref has
+// moved, whatever was written can be taken back. It returns the commit that landed,
+// which signing changes, or "" if the branch is no longer at the commit's parent.
+func Land(ctx context.Context, e *environment.Environment, landing Request, memo environment.Memo) (landed string, err error) {
+	l := &lander{Request: landing, memo: memo}
+	err = git.With(ctx, e, "land a commit in", func(r *git.Repo) error {
+		l.r = r
+		prepare := l.makePlan
+		if memo.Recall(&l.plan) {
+			prepare = l.unlock
+		}
+		if err := prepare(ctx); err != nil {
+			return err
+		}
+		for range transfer.MostPasses {
+			ended, err := l.advance(ctx)
+			if ended || err != nil {
+				return err
+			}
+		}
+		return transfer.ErrChanged
+	})
+	if failure.KindOf(err) == failure.Conflict {
+		return "", errors.Unwrap(err) // which says all that the user needs
+	}
+	return l.landed, err
+}
+
+func (l *lander) makePlan(ctx context.Context) (err error) {
+	if l.plan.Commit, err = l.r.ResolveCommit(ctx, l.Commit); err != nil {
+		return err
+	}
+	if l.plan.Parent, err = l.r.ResolveCommit(ctx, l.plan.Commit+"^"); err != nil {
+		return err
+	}
+	if err := checkSpared(ctx, l.r, l.plan.Parent, l.plan.Commit); err != nil {
+		return err
+	}
+	if l.Sign {
+		if l.plan.Commit, err = signed(ctx, l.r, l.plan.Commit); err != nil {
+			return err
+		}
+	}
+	if err := l.r.SyncObjects(ctx, l.plan.Parent, l.plan.Commit); err != nil {
+		return err
+	}
+	return l.save()
+}
+
+func (l *lander) save() error { return l.memo.Keep(&l.plan) }
+
+// unlock removes the locks that this landing held when it was killed.
+func (l *lander) unlock(ctx context.Context) error {
+	t, err := l.begun(ctx)
+	if err != nil {
+		return err
+	}
+	if t == nil {
+		return l.r.UnlockRef(ctx, l.Ref, l.plan.Commit)
+	}
+	if err := t.Repo.UnlockRef(ctx, l.Ref, l.plan.Commit); err != nil {
+		return err
+	}
+	return t.Repo.Shell(ctx, transfer.UnlockScript, t.Repo.GitDir, t.Plan.Token)
+}
+
+// begun returns the transfer that is under way, or nil.
+func (l *lander) begun(ctx context.Context) (t *transfer.Transfer, err error) {
+	dir := string(l.plan.Checkout)
+	if l.plan.Transfer.Token == "" || dir != "" && !l.r.Env.Exists(dir) {
+		return nil, nil //nolint:nilnil // none has begun, or its worktree was removed
+	}
+	t = &transfer.Transfer{Repo: l.r, Plan: &l.plan.Transfer, Save: l.save}
+	if dir != "" {
+		t.Repo, err = l.r.Sibling(ctx, dir)
+	}
+	return t, err
+}
+
+// advance looks at how things stand, and takes the next step. The user may switch
+// branch or commit at any moment, so the landing has ended only when a look finds
+// nothing left to do.
+func (l *lander) advance(ctx context.Context) (ended bool, err error) {
+	tip, err := l.r.Tip(ctx, l.Ref)
+	if err != nil {
+		return false, err
+	}
+	onBranch, err := l.contains(ctx, tip)
+	if err != nil {
+		return false, err
+	}
+	if onBranch {
+		ctx = context.WithoutCancel(ctx)
+		l.landed = l.plan.Commit
+	}
+	checkout, err := l.r.CheckoutOf(ctx, l.Ref)
+	if err != nil && !onBranch {
+		return false, err
+	}
+	t, err := l.begun(ctx)
+	if err != nil {
+		return false, err
+	}
+	overtaken := !onBranch && tip != l.plan.Parent
+	if t != nil && (overtaken || checkout == nil || checkout.Dir != t.Repo.Dir) {
+		if err := t.TakeBack(ctx, transfer.Pass{Index: true}); err != nil {
+			return false, transfer.Unfinished(err)
+		}
+		l.plan.Transfer, t = transfer.Plan{}, nil
+	}
+	switch {
+	case overtaken:
+		return true, nil
+	case onBranch && t != nil:
+		return true, t.Clean(ctx)
+	case onBranch && (checkout == nil || tip != l.plan.Commit):
+		return true, nil
+	case checkout == nil:
+		return false, l.moveRef(ctx)
+	}
+	return false, l.update(ctx, checkout, onBranch)
+}
+
+// contains reports whether the commit is tip, or in its history.
+func (l *lander) contains(ctx context.Context, tip string) (bool, error) {
+	if tip == l.plan.Commit || tip == l.plan.Parent {
+		return tip == l.plan.Commit, nil
+	}
+	err := l.r.Run(ctx, "merge-base", "--is-ancestor", l.plan.Commit, tip)
+	if environment.ExitStatus(err) == 1 {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// moveRef lands the commit on a branch that is not checked out.
+func (l *lander) moveRef(ctx context.Context) error {
+	if err := l.r.AwaitLocks(ctx, l.r.RefLock(l.Ref)); err != nil {
+		return err
+	}
+	ctx = context.WithoutCancel(ctx)
+	err := l.r.MoveRef(ctx, "hmz: land", l.Ref, l.plan.Commit, l.plan.Parent)
+	if err == nil || l.hasMoved(ctx) {
+		return nil
+	}
+	return err
+}
+
+func (l *lander) hasMoved(ctx context.Context) bool {
+	tip, err := l.r.LookUp(ctx, l.Ref)
+	return err == nil && tip != l.plan.Parent
+}
+
+// update brings a checkout's files and index to the commit, and then the branch.
+// The branch is there already if the user switched to it just as it moved.
+func (l *lander) update(ctx context.Context, checkout *git.Repo, onBranch bool) error {
+	if l.plan.Transfer.Token == "" {
+		l.plan.Transfer, l.plan.Checkout = transfer.NewPlan(l.plan.Parent, l.plan.Commit), nil
+		if checkout != l.r {
+			l.plan.Checkout = []byte(checkout.Dir)
+		}
+	}
+	t := &transfer.Transfer{Repo: checkout, Plan: &l.plan.Transfer, Save: l.save}
+	t.Plan.Done = false // the user may have reset the branch since
+	how := transfer.Pass{Index: true, Head: l.plan.Parent + "\n" + l.Ref, Ref: l.Ref, Yields: l.spares}
+	if onBranch {
+		how = transfer.Pass{Index: true, Yields: func(string) bool { return true }}
+	}
+	err := errors.Join(checkAtRest(ctx, checkout), checkout.AwaitLocks(ctx, checkout.RefLock(l.Ref), "HEAD.lock"))
+	if err != nil {
+		return t.Abandon(ctx, how, err)
+	}
+	err = t.Finish(ctx, how)
+	if environment.ExitStatus(err) == transfer.StatusMoved || environment.ExitStatus(err) != 0 && l.hasMoved(ctx) {
+		l.plan.Transfer = transfer.Plan{} // it has been taken back
+		return nil
+	}
+	return err
+}
+
+func (l *lander) spares(name string) bool {
+	return slices.ContainsFunc(l.Spare, func(spared string) bool { return path.Join(l.r.Prefix, spared) == name })
+}
+
+// A Request is a commit to put at the tip of a branch.
+type Request struct {
+	Ref, Commit string
+	// Spare are files, from the environment, where a conflict with the user's
+	// uncommitted changes leaves their version in place, rather than stop the landing.
+	Spare []string
+	Sign  bool // the user allows signing, outside the fence
+}
+
+// checkSpared refuses a change to the folder that hmz never writes.
+func checkSpared(ctx context.Context, r *git.Repo, before, after string) error {
+	names, err := r.List(ctx, "diff-tree", "-r", "-z", "--name-only", before, after, "--", git.Spared)
+	if len(names) > 0 {
+		return failure.New(failure.Denied, "it changes .hmz/, which hmz never merges: %s", git.QuoteNames(names))
+	}
+	return err
+}

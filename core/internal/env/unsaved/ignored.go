@@ -1,0 +1,149 @@
+package unsaved
+
+import (
+	"context"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/git"
+	"hmz.local/core/internal/env/workcopy"
+)
+
+// The names of what package managers install into a project, and of what tools keep for speed.
+var (
+	dependencyNames = []string{
+		"node_modules", "bower_components", ".yarn", ".pnp.*", ".venv", "__pypackages__", "*.egg-info", ".pixi",
+		"vendor", ".bundle", "deps", "Pods", ".dart_tool",
+	}
+	cacheNames = []string{"__pycache__", "*.pyc", ".pnpm-store", ".gradle", ".tox", ".nox", ".eslintcache", ".coverage", ".DS_Store"}
+)
+
+// Files that mark the folder they lie in, whatever its name.
+const (
+	virtualenvMarker = "pyvenv.cfg"
+	cacheMarker      = "CACHEDIR.TAG"
+)
+
+// Ignored is what a copy has that no commit or apply carries. Paths are from the environment.
+type Ignored struct {
+	New          []string // the files that the original lacks, less dependencies and caches
+	Modified     []string // the others, if they have been written in the copy
+	Dependencies []string // such as node_modules and .venv
+}
+
+// recentScript lists the files that are newer than a copy, from its top, which is $1. $2 is a clone's mark.
+const recentScript = `
+	cd "$1"
+	[ -e "$2" ] && made=$2 || made=.git
+	find . -name .git -prune -o -type f -newer "$made" -print0 2>/dev/null || true`
+
+// writtenSinceCopied returns those of some files that are newer than both the copy and the original's.
+func writtenSinceCopied(ctx context.Context, e *environment.Environment, original *environment.Environment, names map[string]bool) (written []string, err error) {
+	top, err := filepath.Rel(e.Dir, e.Root)
+	if err != nil {
+		return nil, err
+	}
+	var recent strings.Builder
+	if err := git.RunAsCommand(ctx, e, []string{"/bin/sh", "-ec", recentScript, "sh", top, workcopy.OriginFile}, nil, &recent); err != nil {
+		return nil, e.Cannot("list the ignored files of", err)
+	}
+	for name := range strings.SplitSeq(recent.String(), "\x00") {
+		name, _ = filepath.Rel(e.Dir, path.Join(e.Root, name)) // it cannot fail for two absolute paths
+		if names[name] && modTime(e, name).After(modTime(original, name)) {
+			written = append(written, name)
+		}
+	}
+	slices.Sort(written)
+	return written, nil
+}
+
+// modTime is zero for a file that cannot be seen.
+func modTime(e *environment.Environment, name string) time.Time {
+	name = path.Join(e.Dir, name)
+	dir, err := e.Machine.OpenDir(path.Dir(name))
+	if err != nil {
+		return time.Time{}
+	}
+	defer dir.Close()
+	info, err := dir.Lstat(path.Base(name))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// sortIgnored counts every file as new that is no dependency and no cache.
+func sortIgnored(names []string) (ignored Ignored) {
+	markers := map[string]string{}
+	for _, name := range names {
+		base := path.Base(name)
+		if base == virtualenvMarker || base == cacheMarker && markers[path.Dir(name)] == "" {
+			markers[path.Dir(name)] = base
+		}
+	}
+	dependencies := map[string]bool{}
+nextFile:
+	for _, name := range names {
+		var above string
+		for part := range strings.SplitSeq(name, "/") {
+			above = path.Join(above, part)
+			if markers[above] == virtualenvMarker || matchesAny(dependencyNames, part) {
+				dependencies[above] = true
+				continue nextFile
+			}
+			if markers[above] == cacheMarker || matchesAny(cacheNames, part) {
+				continue nextFile
+			}
+		}
+		ignored.New = append(ignored.New, name)
+	}
+	ignored.Dependencies = slices.Sorted(maps.Keys(dependencies))
+	return ignored
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name) // the patterns are fixed, and sound
+		return matches
+	})
+}
+
+// ignoredFiles returns them in order.
+func ignoredFiles(ctx context.Context, e *environment.Environment) ([]string, error) {
+	var output strings.Builder
+	argv := slices.Concat(git.Quiet, []string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", ":/"})
+	if err := git.RunAsCommand(ctx, e, argv, nil, &output); err != nil {
+		return nil, e.Cannot("list the ignored files of", err)
+	}
+	names := strings.FieldsFunc(output.String(), func(r rune) bool { return r == 0 })
+	slices.Sort(names)
+	return names, nil
+}
+
+// ListIgnored sorts the files of a copy that git ignores.
+func ListIgnored(ctx context.Context, e *environment.Environment, original *environment.Environment) (Ignored, error) {
+	names, err := ignoredFiles(ctx, e)
+	if err != nil || len(names) == 0 {
+		return Ignored{}, err
+	}
+	ignored := sortIgnored(names)
+	if len(ignored.New) == 0 {
+		return ignored, nil
+	}
+	known, err := ignoredFiles(ctx, original)
+	if err != nil {
+		return Ignored{}, err
+	}
+	carried := map[string]bool{}
+	ignored.New = slices.DeleteFunc(ignored.New, func(name string) bool {
+		_, carried[name] = slices.BinarySearch(known, name)
+		return carried[name]
+	})
+	ignored.Modified, err = writtenSinceCopied(ctx, e, original, carried)
+	return ignored, err
+}

@@ -1,0 +1,235 @@
+package workcopy
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/git"
+	"hmz.local/core/internal/fsutil/bundle"
+	"hmz.local/core/internal/machine/copies"
+	"hmz.local/core/internal/machine/fence"
+)
+
+// OriginFile, in a clone, names the folder that it was made from.
+const OriginFile = ".git/hmz-origin"
+
+// copyTree defines a shell function that shares blocks where cp and the disk can.
+const copyTree = `copy() {
+	if cp --reflink=auto --version >/dev/null 2>&1; then cp -a --reflink=auto "$@"; else cp -a "$@"; fi
+}
+`
+
+// gatherGit defines two shell functions for the top of a copy. gather gives it a .git of its own, from
+// a git folder and the one that this shares with others. forget_work drops what one checkout was doing.
+const gatherGit = `
+forget_work() {
+	(cd .git && rm -rf index logs/HEAD ./*_HEAD MERGE_* BISECT_* sequencer rebase-* refs/bisect refs/worktree config.worktree info/sparse-checkout)
+}
+gather() {
+	if [ -L .git ] || [ ! -d .git ]; then
+		rm -f .git
+		copy "$2/." .git
+		if [ "$1" != "$2" ]; then
+			forget_work
+			copy "$1/." .git
+			rm -rf .git/commondir .git/gitdir .git/locked .git/modules
+		fi
+	fi
+	rm -rf .git/worktrees .git/*.lock .git/index.hmz-snapshot.*
+	find .git/refs -name '*.lock' -exec rm -f {} +
+}
+`
+
+// Clone copies e into the held folder at root, unless that is there. In a
+// repository it copies the whole worktree, and returns e's place in the copy.
+func Clone(ctx context.Context, e *environment.Environment, root string) (*environment.Environment, error) {
+	r, err := git.OpenOrPlain(ctx, e)
+	if err != nil {
+		return nil, e.Cannot("clone", err)
+	}
+	if !e.Exists(root) {
+		err = cloneTo(ctx, r, root)
+	} else if !e.Exists(copies.SideOf(e.Store, root)) {
+		err = adopt(ctx, e.At(root, true), shownTop(r))
+	}
+	if err != nil {
+		return nil, e.Cannot("clone", err)
+	}
+	return e.In(root, path.Join(root, r.Prefix)), nil
+}
+
+// shownTop returns the top of the repository as agents see it.
+func shownTop(r *git.Repo) string { return r.Env.At(r.Dir, false).Shown() }
+
+// adopt has e, which is a whole copy already, stand for the folder original.
+func adopt(ctx context.Context, e *environment.Environment, original string) error {
+	r, err := git.OpenOrPlain(ctx, e)
+	if err != nil {
+		return err
+	}
+	found, err := takeInventory(ctx, r, "")
+	if err != nil {
+		return err
+	}
+	order := newOrder(r, found, e.Dir)
+	order.Source, order.Filled = original, true
+	_, err = e.Machine.Furnish(ctx, order)
+	return err
+}
+
+func copyTo(ctx context.Context, r *git.Repo, root, part string) error {
+	e := r.Env
+	release, err := r.Lock(ctx, git.Reading)
+	if err != nil {
+		return err
+	}
+	defer release()
+	found, err := takeInventory(ctx, r, "")
+	if err != nil {
+		return err
+	}
+	if err := e.Shell(ctx, environment.PurgeFunction+`purge "$1".part.*; mkdir "$2"`, root, part); err != nil {
+		return err
+	}
+	order := newOrder(r, found, root)
+	order.Into, order.Whole = part, true
+	order.Private = append(order.Private, ".git/worktrees")
+	// The submodules of a linked worktree keep their git folders outside it.
+	var outside []submodule
+	for _, sub := range found.submodules {
+		if !fence.Within(sub.source.CommonDir, r.Dir) {
+			outside = append(outside, sub)
+			order.Git.Repositories = append(order.Git.Repositories, sub.name)
+		}
+	}
+	if _, err := e.Machine.Furnish(ctx, order); err != nil || r.GitDir == "" {
+		return err
+	}
+	// cp fails on a file that vanishes under it, as an agent's index.lock may.
+	for range 3 {
+		err = e.Shell(ctx, copyTree+gatherGit+`cd "$3"; gather "$1" "$2"`, r.GitDir, r.CommonDir, part)
+		if environment.ExitStatus(err) == 0 {
+			break
+		}
+		_ = e.Purge(ctx, path.Join(part, ".git")) // the next try fails on what stays
+	}
+	if err != nil {
+		return err
+	}
+	_, err = embed(ctx, r, outside, part, false)
+	return err
+}
+
+// detach drops the settings that tie a new copy to its original, and marks
+// where the copy began.
+func detach(ctx context.Context, e *environment.Environment) error {
+	// From outside, since inside git would stumble over those very settings.
+	if err := git.Outside(e).Script(ctx, dropWorktreeSettings, e.Dir); err != nil {
+		return err
+	}
+	// A copied file keeps its size and time, which spares git the reading of it.
+	quick := *e
+	quick.Vars = append(slices.Clip(e.Vars), `GIT_CONFIG_PARAMETERS='core.checkStat=minimal' 'core.trustCtime=false'`)
+	return markBase(ctx, &quick)
+}
+
+// dropWorktreeSettings has the git folder in $1 take that folder for its files. git exits with 5 for a key that is not set.
+const dropWorktreeSettings = `
+	for file in "$1/.git/config" "$1/.git/config.worktree"; do
+		[ -f "$file" ] || continue
+		for key in core.worktree core.bare; do
+			quiet_git -C / config --file "$file" --unset-all "$key" || [ $? = 5 ]
+		done
+	done
+`
+
+func markBase(ctx context.Context, e *environment.Environment) error {
+	r, err := git.Open(ctx, e)
+	if err != nil {
+		return err
+	}
+	tree, err := r.FilesTree(ctx, "")
+	if err != nil {
+		return err
+	}
+	return r.Run(ctx, "update-ref", git.BaseRef, tree)
+}
+
+// cloneTo makes the copy under another name, so that half of one is never used.
+func cloneTo(ctx context.Context, r *git.Repo, root string) error {
+	e := r.Env
+	if strings.HasPrefix(root, strings.TrimSuffix(r.Dir, "/")+"/") {
+		return fmt.Errorf("the copy would lie inside it, at %s; set HUMANIZE_HOME to a folder outside %s", root, r.Dir)
+	}
+	part := fmt.Sprintf("%s.part.%d", root, os.Getpid())
+	err := copyTo(ctx, r, root, part)
+	if err == nil && r.GitDir != "" {
+		err = detach(ctx, e.At(part, true))
+	}
+	if err == nil {
+		err = e.Shell(ctx, `
+			[ -z "$3" ] || { rm -rf "$1/$4"; printf %s "$5" >"$1/$4"; }
+			mv "$1" "$2"`, part, root, r.GitDir, OriginFile, e.Dir)
+	}
+	if err != nil {
+		_ = Empty(context.WithoutCancel(ctx), e, root) // the first error is the one to tell
+	}
+	return err
+}
+
+// Instance copies source to a folder of e's machine, as a clone with that id. Files at the
+// paths in keep stay behind. It returns the place of source's workdir in the copy, and the copy's root.
+func Instance(ctx context.Context, e *environment.Environment, source *environment.Environment, id string, keep []string) (_ *environment.Environment, root string, err error) {
+	sparing := *source
+	sparing.Hidden = func() []string { return slices.Concat(source.Private(), keep) }
+	r, err := git.OpenOrPlain(ctx, &sparing)
+	if err != nil {
+		return nil, "", source.Cannot("copy", err)
+	}
+	root = InstancePath(e, id)
+	if err = e.Shell(ctx, environment.PurgeFunction+`umask 077; purge "$1" "$2"; mkdir -p "$1"`, root, copies.SideOf(e.Store, root)); err == nil {
+		err = sendTo(ctx, r, e.At(root, true), id)
+	}
+	if err == nil && r.GitDir != "" {
+		err = detach(ctx, e.At(root, true))
+	}
+	if err == nil {
+		err = adopt(ctx, e.At(root, true), shownTop(r))
+	}
+	return e.In(root, path.Join(root, r.Prefix)), root, source.Cannot("copy", err)
+}
+
+func sendTo(ctx context.Context, r *git.Repo, target *environment.Environment, id string) error {
+	e, from := r.Env, r.Dir
+	if fence.Within(e.Store, from) {
+		return fmt.Errorf("it holds hmz's home, and so your keys; work in a folder below %s", from)
+	}
+	if r.GitDir != "" && r.CommonDir != path.Join(r.Dir, ".git") { // a clone gathers a git folder that lies elsewhere
+		from = e.StorePath(environment.Clones, id+"-outbound")
+		defer func() { _ = Empty(context.WithoutCancel(ctx), e, from) }() // the next try empties it first
+		if err := e.Shell(ctx, environment.PurgeFunction+`umask 077; mkdir -p "${1%/*}"; purge "$1"`, from); err != nil {
+			return err
+		}
+		if err := cloneTo(ctx, r, from); err != nil {
+			return err
+		}
+	}
+	release, err := r.Lock(ctx, git.Reading)
+	if err != nil {
+		return err
+	}
+	defer release()
+	skipped := append(e.PrivateIn(r.Dir), ".git/worktrees", ".git/index.lock")
+	_, err = e.At(from, true).CopyTo(ctx, target, bundle.Choice{Names: []string{"."}, Skip: skipped, AnyLink: true})
+	return err
+}
+
+// InstancePath returns where the instance with that id lies.
+func InstancePath(e *environment.Environment, id string) string {
+	return path.Join(e.Store, environment.Instances, environment.FolderName(id))
+}

@@ -1,0 +1,186 @@
+// Package workcopy makes and removes the copies that a flow works in: clones, git worktrees,
+// scratch folders, and instances on other machines. docs/copies.md describes them for users.
+package workcopy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/git"
+	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/copies"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// Hold keeps other runs from the folder at root until the result is closed.
+func Hold(ctx context.Context, e *environment.Environment, root string) (io.Closer, error) {
+	if err := e.Shell(ctx, `umask 077; mkdir -p "$1"`, path.Dir(root)); err != nil {
+		return nil, err
+	}
+	dir, err := e.Machine.OpenDir(path.Dir(root))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	lock, err := dir.Lock(path.Base(root) + ".lock")
+	if errors.Is(err, machine.ErrLocked) {
+		return nil, failure.New(failure.Contended, "another run is using %s; wait for it to end, or use another id", root)
+	}
+	return lock, err
+}
+
+// Empty deletes the held folder at root, with what a killed run left beside it.
+// It is renamed first, so that half of one is never taken for a whole.
+func Empty(ctx context.Context, e *environment.Environment, root string) error {
+	return e.Shell(ctx, environment.PurgeFunction+`
+		purge "$1".part.*
+		[ ! -e "$1" ] || mv "$1" "$2"
+		purge "$2" "$3"`, root, fmt.Sprintf("%s.part.gone.%d", root, os.Getpid()), copies.SideOf(e.Store, root))
+}
+
+// SetAside moves the held folder at root out of the way, and says where to.
+func SetAside(ctx context.Context, e *environment.Environment, root, label string) (string, error) {
+	aside := root + ".before-" + label
+	return aside, e.Shell(ctx, `mv "$1" "$2"`, root, aside)
+}
+
+// Destroy deletes the held folder at root, and its lock file.
+func Destroy(ctx context.Context, e *environment.Environment, root string) error {
+	err := Empty(ctx, e, root)
+	if err == nil {
+		err = e.Shell(ctx, `rm -f "$1.lock"`, root)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot remove %s: %w", root, err)
+	}
+	return nil
+}
+
+// Scratch makes the held folder at root, unless it is there.
+func Scratch(ctx context.Context, e *environment.Environment, root string) (*environment.Environment, error) {
+	return e.At(root, true), e.Cannot("make a scratch folder for", e.Shell(ctx, `mkdir -p "$1"`, root))
+}
+
+var ErrNoCopy = errors.New("it is no clone() or worktree()")
+
+// Baseline sets what a copy's changes are counted from: the files as they are now, or
+// else to, which is an earlier result.
+func Baseline(ctx context.Context, e *environment.Environment, to string) (tree string, err error) {
+	err = git.With(ctx, e, "set the baseline of", func(r *git.Repo) error {
+		if !e.Derived {
+			return ErrNoCopy
+		}
+		if to == "" {
+			_, tree, err = r.Span(ctx, "")
+		} else {
+			tree, err = r.LookUp(ctx, to+"^{tree}")
+		}
+		if err != nil {
+			return err
+		}
+		if tree == "" {
+			return fmt.Errorf("%.200q is nothing that baseline() returned", to)
+		}
+		if err := r.UnlockOwnRef(ctx, git.BaseRef); err != nil {
+			return err
+		}
+		return r.Run(ctx, "update-ref", git.BaseRef, tree)
+	})
+	return tree, err
+}
+
+// Restore takes some paths of a copy back to its baseline. It passes over a path that
+// has not changed, so it can be repeated.
+func Restore(ctx context.Context, e *environment.Environment, paths []string) error {
+	return git.With(ctx, e, "restore files in", func(r *git.Repo) error {
+		if !e.Derived {
+			return ErrNoCopy
+		}
+		base, now, err := r.Span(ctx, "")
+		if err != nil {
+			return err
+		}
+		changes, err := r.Changes(ctx, now, base)
+		if err != nil {
+			return err
+		}
+		wanted := map[string]bool{}
+		for _, name := range paths {
+			wanted[path.Join(r.Prefix, name)] = true
+		}
+		var names []string
+		for _, c := range slices.DeleteFunc(changes, func(c git.Change) bool { return !wanted[c.Path] }) {
+			names = append(names, c.Path)
+		}
+		return restorePaths(ctx, r, now, base, names)
+	})
+}
+
+// restorePaths takes paths from how they are in the tree before to how they are in
+// after, whatever is on disk, and touches no other file. So it can be repeated.
+func restorePaths(ctx context.Context, r *git.Repo, before, after string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	// A path covers all below it, and git fails on a/b once a file a has replaced it.
+	named := map[string]bool{}
+	for _, name := range paths {
+		named[name] = true
+	}
+	paths = slices.DeleteFunc(slices.Clone(paths), func(name string) bool {
+		for name = path.Dir(name); name != "." && !named[name]; {
+			name = path.Dir(name)
+		}
+		return name != "."
+	})
+	return r.WithIndex(ctx, func(g git.Runner) error {
+		if err := g.Run(ctx, "read-tree", before); err != nil {
+			return err
+		}
+		return g.WritingFiles().WithInput(paths, "\x00").Run(ctx, "--literal-pathspecs", "restore", "--quiet", "--worktree", "--source="+after,
+			"--pathspec-from-file=-", "--pathspec-file-nul")
+	})
+}
+
+// commitAllScript moves HEAD on to the commit $2, with no change to any file, and empties the stash.
+const commitAllScript = `
+	rm -rf "$1/index.lock" "$1/HEAD.lock" "$1/ORIG_HEAD.lock" "$1/rebase-merge" "$1/rebase-apply" "$1/sequencer"
+	[ -z "$2" ] || quiet_git reset --quiet --mixed "$2" --
+	quiet_git update-ref -d refs/stash`
+
+// CommitAll commits all that is uncommitted in a clone, and empties the clone's stash. An agent
+// who tidies up with git then cannot take the user's work away. It reports whether it made a commit.
+func CommitAll(ctx context.Context, e *environment.Environment, message string) (committed bool, err error) {
+	err = git.With(ctx, e, "commit all the files of", func(r *git.Repo) error {
+		if !e.Derived || r.CommonDir != path.Join(r.Dir, ".git") {
+			return errors.New("it is no clone()")
+		}
+		head, err := r.LookUp(ctx, "HEAD")
+		if err != nil {
+			return err
+		}
+		before, err := r.LookUp(ctx, "HEAD^{tree}")
+		if err != nil {
+			return err
+		}
+		tree, err := r.FilesTree(ctx, "")
+		if err != nil {
+			return err
+		}
+		var commit string
+		committed = tree != before
+		if committed {
+			if commit, err = r.CommitTree(ctx, tree, message, head); err != nil {
+				return err
+			}
+		}
+		return r.WritingFiles().Script(ctx, commitAllScript, r.GitDir, commit)
+	})
+	return committed, err
+}

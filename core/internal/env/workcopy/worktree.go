@@ -1,0 +1,215 @@
+package workcopy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/git"
+	"hmz.local/core/internal/machine/copies"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// makeWorktree checks a commit out at root, and furnishes it. It returns root, after links.
+func makeWorktree(ctx context.Context, r *git.Repo, wanted WorktreeSpec, root, commit string) (string, error) {
+	e := r.Env
+	names, err := wantedNames(r, wanted.Copy)
+	if err != nil {
+		return "", err
+	}
+	root, err = e.MakeFolder(ctx, root) // a fence can open only a folder that is there
+	if err != nil {
+		return "", err
+	}
+	var found inventory
+	var steps errgroup.Group
+	steps.Go(func() (err error) {
+		found, err = takeInventory(ctx, r, commit)
+		return err
+	})
+	steps.Go(func() error { return r.ForWorktree(root).Script(ctx, addWorktreeScript, root, commit, git.BaseRef) })
+	if err := steps.Wait(); err != nil {
+		return "", err
+	}
+	order := newOrder(r, found, root)
+	order.Bare, order.Wanted = wanted.Bare, names
+	order.Git.CommonDir, order.Git.SparesRefs = r.CommonDir, wanted.SparesRefs
+	order.Git.Repositories, err = embed(ctx, r, found.submodules, root, true)
+	if err != nil {
+		return "", err
+	}
+	furnished, err := e.Machine.Furnish(ctx, order)
+	if err != nil {
+		return "", err
+	}
+	if r.Prefix != "" {
+		_, err = e.At(root, true).Subdir(r.Prefix) // the commit may lack that folder
+	}
+	if err == nil && furnished.TookUntracked {
+		err = markBase(ctx, e.At(root, true))
+	}
+	return root, err
+}
+
+// addWorktreeScript checks out the commit $2 at $1, and keeps its tree at the ref $3.
+// It is forced, so that git forgets a worktree whose folder was deleted by hand. An LFS
+// file that cannot be had stays a pointer, as it is in the user's checkout.
+const addWorktreeScript = `
+	export GIT_LFS_SKIP_DOWNLOAD_ERRORS=1
+	quiet_git worktree add --quiet --detach --force --force -- "$1" "$2"
+	quiet_git -C "$1" update-ref "$3" "$2^{tree}"`
+
+// wantedNames checks what copy= lists, and returns it as from the top of the repository.
+func wantedNames(r *git.Repo, listed []string) (names []string, err error) {
+	for _, name := range listed {
+		if !filepath.IsLocal(name) {
+			return nil, failure.New(failure.Denied, "copy: %q is not a relative path inside the environment", name)
+		}
+		if _, err := r.Env.Has(r.Env.Dir, path.Clean(name)); err != nil {
+			return nil, fmt.Errorf("copy: %w", err)
+		}
+		names = append(names, path.Join(r.Prefix, name))
+	}
+	return names, nil
+}
+
+// RemoveWorktree deletes a worktree that was made from e, with all its work.
+func RemoveWorktree(ctx context.Context, e *environment.Environment, root string) error {
+	if !e.Exists(e.Dir) {
+		return e.Purge(ctx, root, copies.SideOf(e.Store, root)) // e was a clone, and git's record went with it
+	}
+	return git.With(ctx, e, "remove a worktree of", func(r *git.Repo) error { return removeWorktree(ctx, r, root) })
+}
+
+func removeWorktree(ctx context.Context, r *git.Repo, root string) error {
+	// git itself refuses one that is half made, or half removed.
+	if err := r.Env.Purge(ctx, root, copies.SideOf(r.Env.Store, root)); err != nil {
+		return err
+	}
+	if err := r.ForWorktree(root).Run(ctx, "worktree", "remove", "--force", "--force", "--", root); environment.ExitStatus(err) == 0 {
+		return err
+	}
+	return nil // git had no record of it
+}
+
+// A WorktreeSpec is a detached git worktree to make.
+type WorktreeSpec struct {
+	Ref  string
+	Dir  string   // absolute, or from the environment; "" is a new folder in the store
+	Copy []string // what to take along from the environment, if it has it and Ref does not
+	Bare bool     // it takes no other ignored file
+	// SparesRefs keeps agents from changing the branches, the tags and the stash that it shares.
+	SparesRefs bool
+}
+
+// Worktree returns e's place in a new worktree, and that worktree's root.
+func Worktree(ctx context.Context, e *environment.Environment, wanted WorktreeSpec, memo environment.Memo) (derived *environment.Environment, root string, err error) {
+	err = git.With(ctx, e, "make a worktree of", func(r *git.Repo) error {
+		commit, err := r.ResolveCommit(ctx, wanted.Ref)
+		if err != nil {
+			return err
+		}
+		var begun []byte
+		if memo.Recall(&begun) && len(begun) > 0 {
+			root = string(begun)
+			err = removeWorktree(ctx, r, root)
+		} else if root, err = chooseRoot(ctx, e, wanted); err == nil {
+			err = memo.Keep([]byte(root))
+		}
+		if err != nil {
+			return err
+		}
+		made, err := makeWorktree(ctx, r, wanted, root, commit)
+		if err == nil {
+			root = made
+			derived = e.In(root, path.Join(root, r.Prefix))
+		}
+		if err != nil && removeWorktree(context.WithoutCancel(ctx), r, root) == nil {
+			_ = memo.Keep(nil) // the place is free again; the first error is the one to tell
+		}
+		return err
+	})
+	return derived, root, err
+}
+
+func chooseRoot(ctx context.Context, e *environment.Environment, wanted WorktreeSpec) (string, error) {
+	if wanted.Dir == "" {
+		name := environment.Slug(wanted.Ref, 40)
+		if wanted.Ref == "HEAD" {
+			name = "head"
+		}
+		return path.Join(e.StoreFolder(environment.Worktrees), name+"-"+environment.RandomHex(4)), e.Shell(ctx, `umask 077; mkdir -p "$1"`, e.StoreFolder(environment.Worktrees))
+	}
+	if strings.HasPrefix(wanted.Dir, "~") {
+		return "", fmt.Errorf("dir = %q: ~ is not expanded; give the whole path", wanted.Dir)
+	}
+	root := path.Clean(wanted.Dir)
+	if !path.IsAbs(root) {
+		root = path.Join(e.Dir, root)
+	}
+	err := e.Shell(ctx, `[ ! -e "$1" ] && [ ! -L "$1" ]`, root)
+	if environment.ExitStatus(err) != 0 {
+		err = fmt.Errorf("%s is already there; choose another dir, or leave it out", root)
+	}
+	return root, err
+}
+
+// RepairWorktrees links those of the worktrees at roots that belong to e's repository
+// with it again, after either has moved on this machine. `git worktree repair` would
+// do that too, but it also writes wherever the git folder's other records point, and
+// an agent may have changed those.
+func RepairWorktrees(ctx context.Context, e *environment.Environment, roots []string) error {
+	if len(roots) == 0 {
+		return nil
+	}
+	r, err := git.OpenInert(ctx, e)
+	if git.IsNoRepository(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	common, err := os.OpenRoot(r.CommonDir)
+	if err != nil {
+		return err
+	}
+	defer common.Close()
+	for _, root := range roots {
+		if err := relink(common, root); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return fmt.Errorf("cannot repair the worktree %s: %w; run `git worktree repair` in %s", root, err, e.Dir)
+		}
+	}
+	return nil
+}
+
+// relink rewrites the two files by which a worktree and its git folder name each other.
+func relink(common *os.Root, root string) error {
+	worktree, err := os.OpenRoot(root)
+	if err != nil {
+		return err
+	}
+	defer worktree.Close()
+	pointer, err := worktree.ReadFile(".git")
+	if err != nil {
+		return err
+	}
+	record := filepath.Join("worktrees", filepath.Base(strings.TrimSpace(string(pointer))))
+	recorded, err := common.ReadFile(filepath.Join(record, "gitdir"))
+	if err != nil {
+		return err
+	}
+	if filepath.Base(filepath.Dir(string(recorded))) != filepath.Base(root) {
+		return nil // it is a worktree of another repository
+	}
+	if err := worktree.WriteFile(".git", []byte("gitdir: "+filepath.Join(common.Name(), record)+"\n"), 0o666); err != nil {
+		return err
+	}
+	return common.WriteFile(filepath.Join(record, "gitdir"), []byte(filepath.Join(root, ".git")+"\n"), 0o666)
+}

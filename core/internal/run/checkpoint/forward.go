@@ -1,0 +1,3 @@
+package checkpoint
+
+import _ "hmz.local/core/internal/env" // fills in environment.Moved for package run, which imports this one
