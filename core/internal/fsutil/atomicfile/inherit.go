@@ -11,21 +11,21 @@ import (
 
 // Inherit gives a file the owner, the group and the extended attributes of the one that it
 // will replace, as far as this process may. ACLs are among those on Linux. Set the mode afterwards.
-func Inherit(heir, old *os.File) {
+func Inherit(file, old *os.File) {
 	if info, err := old.Stat(); err == nil {
 		owner := info.Sys().(*syscall.Stat_t)
-		if heir.Chown(int(owner.Uid), int(owner.Gid)) != nil {
-			_ = heir.Chown(-1, int(owner.Gid)) // only root can give a file away
+		if file.Chown(int(owner.Uid), int(owner.Gid)) != nil {
+			_ = file.Chown(-1, int(owner.Gid)) // only root can give a file away
 		}
 	}
 	names := sized(func(buffer []byte) (int, error) { return unix.Flistxattr(int(old.Fd()), buffer) })
 	for name := range strings.SplitSeq(string(names), "\x00") {
-		// The others under security. give the old content rights, or vouch for it.
+		// Other security.* attributes hold capabilities or signatures of the old content, and must not pass to the new.
 		if name == "" || strings.HasPrefix(name, "security.") && name != "security.selinux" {
 			continue
 		}
 		value := sized(func(buffer []byte) (int, error) { return unix.Fgetxattr(int(old.Fd()), name, buffer) })
-		_ = unix.Fsetxattr(int(heir.Fd()), name, value, 0)
+		_ = unix.Fsetxattr(int(file.Fd()), name, value, 0)
 	}
 }
 

@@ -76,7 +76,7 @@ func (p packer) addAll() (unmatched []string, err error) {
 	return unmatched, nil
 }
 
-// match takes a name as it is before it takes it as a pattern.
+// match returns name if there is such a file, and otherwise the files that it matches as a pattern.
 func (p packer) match(name string) ([]string, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
@@ -168,7 +168,7 @@ func (p packer) addFile(header *tar.Header) error {
 	if err := p.write(header); err != nil {
 		return err
 	}
-	if n, err := pour(p.out, io.LimitReader(file, header.Size), header.Size); err != nil {
+	if n, err := copySized(p.out, io.LimitReader(file, header.Size), header.Size); err != nil {
 		return err
 	} else if n < header.Size {
 		return fmt.Errorf("%s changed while it was read; try again", header.Name)

@@ -46,7 +46,7 @@ func replace(root *os.Root, name string, header *tar.Header, content io.Reader) 
 	if err != nil {
 		return err
 	}
-	_, err = pour(file, content, header.Size)
+	_, err = copySized(file, content, header.Size)
 	if err = cmp.Or(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Close()); err == nil && header.ModTime.Unix() > 0 {
 		err = root.Chtimes(part, header.ModTime, header.ModTime)
 	}
@@ -59,8 +59,8 @@ func replace(root *os.Root, name string, header *tar.Header, content io.Reader) 
 	return err
 }
 
-// pour copies with a buffer that suits the size, which a file's own ReadFrom would not use.
-func pour(w io.Writer, r io.Reader, size int64) (int64, error) {
+// copySized copies with a buffer that suits the size, which a file's own ReadFrom would not use.
+func copySized(w io.Writer, r io.Reader, size int64) (int64, error) {
 	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, make([]byte, min(size+1, 256<<10)))
 }
 
@@ -80,7 +80,7 @@ func each(r io.Reader, do func(*tar.Header, io.Reader) error) error {
 }
 
 // Select copies the part of a stream that is at name, with the folders above it.
-// The files will be as new as their unpacking.
+// It clears their times, so the files get the time at which they are unpacked.
 func Select(w io.Writer, r io.Reader, name string) error {
 	out, found := tar.NewWriter(w), false
 	name = path.Clean(name)
@@ -102,7 +102,7 @@ func Select(w io.Writer, r io.Reader, name string) error {
 	return errors.Join(err, out.Close())
 }
 
-// A File is one in memory, or an empty folder.
+// A File is a file held in memory, or an empty folder.
 type File struct {
 	Name string
 	Data []byte

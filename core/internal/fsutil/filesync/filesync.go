@@ -59,7 +59,7 @@ func (r Rewrite) Move(from, to string) error {
 }
 
 // Restore puts a copy back at to, except over a file that is as new or longer.
-// A copy that was cut off as it was made has a later time than its original.
+// The length is checked because an interrupted copy is newer than its original, but shorter.
 func (r Rewrite) Restore(from, to string) error {
 	_, err := walk(from, to, func(source *os.File, to string) error {
 		kept, err := source.Stat()

@@ -13,7 +13,7 @@ func Purge(dir string) error {
 	}
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll tells of what stays
+			_ = os.Chmod(path, 0o700) // if this fails, RemoveAll reports it
 		}
 		return nil
 	})

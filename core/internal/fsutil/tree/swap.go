@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
+	"hmz.local/core/internal/fsutil/filelock"
 )
 
 const asideSuffix = ".aside"
@@ -46,10 +46,10 @@ func Replace(staged, dir string) error {
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return os.Rename(staged, dir)
 	}
-	if exchange(staged, dir) != nil { // as on NFS
+	if exchange(staged, dir) != nil { // some file systems, such as NFS, cannot swap two folders
 		return replaceInSteps(staged, dir)
 	}
-	_ = os.RemoveAll(staged) // or a later Stage does
+	_ = os.RemoveAll(staged) // if this fails, a later Stage removes it
 	return nil
 }
 
@@ -62,7 +62,7 @@ func replaceInSteps(staged, dir string) error {
 		Recover(dir)
 		return err
 	}
-	_ = os.RemoveAll(aside) // or a later Stage does
+	_ = os.RemoveAll(aside) // if this fails, a later Stage removes it
 	return nil
 }
 
@@ -83,7 +83,7 @@ func Aside(entry string) string {
 // Remove takes dir away in one rename, and then deletes it.
 func Remove(dir string) error {
 	gone := beside(dir, "."+rand.Text()[:8])
-	if err := os.RemoveAll(beside(dir, asideSuffix)); err != nil { // or it would come back
+	if err := os.RemoveAll(beside(dir, asideSuffix)); err != nil { // otherwise Recover would bring it back
 		return err
 	}
 	if err := os.Rename(dir, gone); err != nil {
@@ -94,14 +94,13 @@ func Remove(dir string) error {
 
 // Lock waits for the lock file at path, and returns what releases it.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
-	const patience, poll = 10 * time.Minute, 20 * time.Millisecond
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	lock := flock.New(path, flock.SetPermissions(0o600))
-	if _, err := lock.TryLockContext(ctx, poll); err != nil {
+	lock, err := filelock.Hold(ctx, path)
+	if err != nil {
 		return nil, fmt.Errorf("cannot lock %s: %w; if another hmz holds it, try again when that has ended", path, err)
 	}
 	return func() { _ = lock.Close() }, nil

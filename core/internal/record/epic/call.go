@@ -54,7 +54,7 @@ func (w *Writer) Returned(c *Call, how event.How, reason string) error {
 	return errors.Join(w.appendTo(c, ended), w.appendTo(c.under, callLine{newHeader("returned", time.Now()), c.flow, nil, c.file}))
 }
 
-// appendTo keeps no call's file open, since thousands of calls may be.
+// appendTo adds a line to a call's file. It opens the file each time, because a run may have thousands of calls under way.
 func (w *Writer) appendTo(c *Call, record any) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()

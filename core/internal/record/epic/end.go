@@ -29,17 +29,16 @@ func (w *Writer) End(ended event.Event) error {
 	if ended.At.IsZero() {
 		ended.At = time.Now()
 	}
-	// The reserve is kept even past a failed write: until now, whatever filled
-	// the disk could have taken that space too.
+	// Free the reserved space only now. Had it been freed at the first failed write,
+	// whatever filled the disk could have taken it too.
 	_ = os.Remove(filepath.Join(w.dir, reserveFile))
-	// cmp.Or evaluates every step, in order, and keeps the first error.
-	return StorageError(cmp.Or(
-		w.appendUsage(ended),
-		orShortened(ended, w.appendEnded),
-		orShortened(ended, func(e event.Event) error { return w.encoder.Write([]event.Event{e}) }),
-		w.sync(),
-		w.close(),
-	))
+	// Every step is tried, even after one has failed.
+	usageErr := w.appendUsage(ended)
+	recordErr := orShortened(ended, w.appendEnded)
+	eventErr := orShortened(ended, func(e event.Event) error { return w.encoder.Write([]event.Event{e}) })
+	syncErr := w.sync()
+	closeErr := w.close()
+	return StorageError(cmp.Or(usageErr, recordErr, eventErr, syncErr, closeErr))
 }
 
 func (w *Writer) appendUsage(ended event.Event) error {

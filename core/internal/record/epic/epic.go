@@ -46,7 +46,7 @@ type Began struct {
 	Version   string         `json:"version,omitempty"` // of hmz
 	Envs      []string       `json:"envs"`              // each as -e takes it
 	Socket    string         `json:"socket,omitempty"`  // where the run answers while it lasts
-	Ticket    string         `json:"ticket,omitempty"`  // what it asks of those who connect
+	Ticket    string         `json:"ticket,omitempty"`  // the password of that socket
 }
 
 // An Agent is what filled one role.
@@ -71,9 +71,9 @@ type Opened struct {
 	Session  string `json:"session"`
 	Name     string `json:"name"`              // made from the above by [Writer.Opened]
 	Where    string `json:"where"`             // sessions/<cli>, or an absolute path
-	Home     string `json:"home,omitempty"`    // the CLI's, where the files of a killed run still are
+	Home     string `json:"home,omitempty"`    // the CLI's home, which still has the files if the run was killed
 	Parent   string `json:"parent,omitempty"`  // the session that it was forked from
-	Harness  string `json:"harness,omitempty"` // for work on another machine, the entry of an affinity that the CLI ran at
+	Harness  string `json:"harness,omitempty"` // where the CLI ran, if the work was on another machine: an entry of the runtime's affinity
 	In       *Call  `json:"-"`                 // the call that opened it
 }
 

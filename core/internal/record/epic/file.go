@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"hmz.local/core/internal/fsutil/filelock"
 )
@@ -36,13 +35,13 @@ func createFile(dir, name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
-// IsHeld reports whether any process of the run in dir is alive. The probe is
-// shared, so that two listings do not take each other for the run.
+// IsHeld reports whether any process of the run in dir is alive. It tries a shared
+// lock, so that two callers that check at once do not mistake each other for the run.
 func IsHeld(dir string) bool {
 	file, err := os.Open(filepath.Join(dir, heldFile))
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	return errors.Is(filelock.Take(file, syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+	return errors.Is(filelock.Try(file, filelock.Shared), filelock.ErrHeld)
 }

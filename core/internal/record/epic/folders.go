@@ -15,21 +15,21 @@ import (
 	"hmz.local/core/internal/config/paths"
 )
 
-// settled is how old a folder's time must be before it is sure to change with
-// the next entry. Some file systems keep it to 2 s.
+// settled is how old a folder's modification time must be for its listing to be cached.
+// Some file systems round times to 2 s, so a newer time may not change with a new entry.
 const settled = 3 * time.Second
 
-// shelves has the last reading of each folder, for a process that lists again and again.
-var shelves sync.Map
+// listings caches each folder's listing by its path, since the interfaces list again and again.
+var listings sync.Map
 
-// A shelf is the folders in dir, in the order of their names.
-type shelf struct {
+// A listing holds the sorted names of the folders in dir.
+type listing struct {
 	dir   string
 	names []string // shared, so never written to
-	as    fs.FileInfo
+	info  fs.FileInfo
 }
 
-func (s shelf) last() string { return s.names[len(s.names)-1] }
+func (s listing) last() string { return s.names[len(s.names)-1] }
 
 // folders yields the folders that may be epics of workspace, newest first.
 func folders(workspace string) (iter.Seq[string], error) {
@@ -38,24 +38,25 @@ func folders(workspace string) (iter.Seq[string], error) {
 		return nil, err
 	}
 	if workspace != "" {
-		only, err := readShelf(filepath.Join(epics, paths.Key(workspace)))
-		return merged([]shelf{only}), err
+		only, err := readListing(filepath.Join(epics, paths.Key(workspace)))
+		return merged([]listing{only}), err
 	}
-	keys, err := readShelf(epics)
-	all := make([]shelf, len(keys.names))
+	keys, err := readListing(epics)
+	all := make([]listing, len(keys.names))
 	for i, key := range keys.names {
-		all[i], _ = readShelf(filepath.Join(epics, key)) // one unreadable workspace hides no other
+		all[i], _ = readListing(filepath.Join(epics, key)) // one unreadable workspace hides no other
 	}
 	return merged(all), err
 }
 
-// merged does no work for the folders that are not asked for.
-func merged(all []shelf) iter.Seq[string] {
+// merged yields the folders of several listings, newest first. It merges lazily, so
+// a caller that wants only the newest few pays only for those.
+func merged(all []listing) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		var queue []shelf // by their last names
-		add := func(s shelf) {
+		var queue []listing // by their last names
+		add := func(s listing) {
 			if len(s.names) > 0 {
-				at, _ := slices.BinarySearchFunc(queue, s.last(), func(other shelf, name string) int { return strings.Compare(other.last(), name) })
+				at, _ := slices.BinarySearchFunc(queue, s.last(), func(other listing, name string) int { return strings.Compare(other.last(), name) })
 				queue = slices.Insert(queue, at, s)
 			}
 		}
@@ -73,30 +74,30 @@ func merged(all []shelf) iter.Seq[string] {
 	}
 }
 
-func readShelf(dir string) (shelf, error) {
-	s := shelf{dir: dir}
+func readListing(dir string) (listing, error) {
+	s := listing{dir: dir}
 	if err := s.read(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return shelf{}, fmt.Errorf("cannot list the epics: %w", err)
+		return listing{}, fmt.Errorf("cannot list the epics: %w", err)
 	}
 	return s, nil
 }
 
-func (s *shelf) read() error {
+func (s *listing) read() error {
 	folder, err := os.Open(s.dir)
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
-	if s.as, err = folder.Stat(); err != nil {
+	if s.info, err = folder.Stat(); err != nil {
 		return err
 	}
-	if kept, ok := shelves.Load(s.dir); ok {
-		if kept := kept.(shelf); os.SameFile(kept.as, s.as) && kept.as.ModTime().Equal(s.as.ModTime()) {
+	if kept, ok := listings.Load(s.dir); ok {
+		if kept := kept.(listing); os.SameFile(kept.info, s.info) && kept.info.ModTime().Equal(s.info.ModTime()) {
 			s.names = kept.names
 			return nil
 		}
 	}
-	lasting := time.Since(s.as.ModTime()) > settled
+	cacheable := time.Since(s.info.ModTime()) > settled
 	entries, err := folder.ReadDir(-1)
 	for _, entry := range entries {
 		if !entry.Type().IsRegular() {
@@ -104,8 +105,8 @@ func (s *shelf) read() error {
 		}
 	}
 	slices.Sort(s.names)
-	if lasting && err == nil {
-		shelves.Store(s.dir, *s)
+	if cacheable && err == nil {
+		listings.Store(s.dir, *s)
 	}
 	return err
 }

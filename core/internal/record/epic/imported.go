@@ -43,8 +43,8 @@ func Import(name, workspace string, fill func(dir string) error) (Summary, error
 	return Open(dir)
 }
 
-// disown keeps a stranger's record from naming any path of this machine.
-func (s *Summary) disown() {
+// clearImportedPaths clears the paths in an imported epic, so that an archive cannot make hmz read or dial anything on this machine.
+func (s *Summary) clearImportedPaths() {
 	into, err := os.ReadFile(filepath.Join(s.Dir, importedFile))
 	if err != nil {
 		return

@@ -48,9 +48,9 @@ func (s Summary) EarlierDir() string {
 	if s.Began.PickedUp == "" {
 		return ""
 	}
-	shelf := filepath.Dir(s.Dir)
+	parent := filepath.Dir(s.Dir)
 	if s.Began.MovedFrom != "" && !s.Imported {
-		shelf = filepath.Join(filepath.Dir(shelf), paths.Key(s.Began.MovedFrom))
+		parent = filepath.Join(filepath.Dir(parent), paths.Key(s.Began.MovedFrom))
 	}
-	return filepath.Join(shelf, filepath.Base(s.Began.PickedUp))
+	return filepath.Join(parent, filepath.Base(s.Began.PickedUp))
 }

@@ -11,13 +11,13 @@ type Query struct {
 	Workspace, State, Flow string
 	// Words must all be in the name, flow, task, workspace, reason or agents, in any case.
 	Words string
-	// Before is an epic's name. Unlike Offset, it keeps its place when a run begins.
+	// Before picks only epics older than the one named. Unlike Offset, it does not shift when a new run begins.
 	Before        string
 	Offset, Limit int
 }
 
 // Page returns the epics that q picks, newest first, and whether more follow.
-// It reads none beyond the next.
+// It stops reading at the first match after the page.
 func Page(q Query) (page []Summary, more bool, err error) {
 	dirs, err := folders(q.Workspace)
 	if err != nil {
@@ -28,8 +28,10 @@ func Page(q Query) (page []Summary, more bool, err error) {
 		if q.Before != "" && filepath.Base(dir) >= q.Before || q.State == Running && !IsHeld(dir) {
 			continue
 		}
-		switch s, err := Open(dir); {
-		case err != nil, !s.ranIn(q.Workspace), q.State != "" && s.State != q.State, q.Flow != "" && s.Began.Flow != q.Flow, !s.mentions(words):
+		s, err := Open(dir)
+		switch {
+		case err != nil, !s.ranIn(q.Workspace), !s.mentions(words):
+		case q.State != "" && s.State != q.State, q.Flow != "" && s.Began.Flow != q.Flow:
 		case q.Offset > 0:
 			q.Offset--
 		case len(page) == q.Limit:

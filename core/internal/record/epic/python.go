@@ -14,10 +14,10 @@ func (s *Summary) takeCalledSessions() {
 	for _, name := range records {
 		file, err := os.Open(filepath.Join(s.Dir, name))
 		if err != nil {
-			continue // one that cannot be read hides no other
+			continue // the other records are still worth reading
 		}
 		var call Summary
-		_ = eachLine(file, call.take) // nor does its unread rest
+		_ = eachLine(file, call.take) // keep whatever could be read
 		file.Close()
 		for _, opened := range call.Sessions {
 			if !slices.Contains(s.Sessions, opened) {

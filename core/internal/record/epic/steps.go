@@ -57,7 +57,7 @@ func ReadLines[T any](s Summary, name string, take func(T) (known bool)) (skippe
 	for lines := bufio.NewReaderSize(file, 64<<10); ; {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
-			if len(line) > 0 && s.State != Running { // whose writer may yet finish it
+			if len(line) > 0 && s.State != Running { // a live run may still finish the line
 				skipped++
 			}
 			return skipped, nil

@@ -43,7 +43,7 @@ type Summary struct {
 	// say whether it was fenced, and cannot be resumed.
 	Python bool `json:"-"`
 
-	called bool // a sub-flow
+	called bool // the run called a sub-flow
 }
 
 // Events yields the run's events as [event.Read] does. An epic that kept no
@@ -93,16 +93,18 @@ func Open(dir string) (Summary, error) {
 	if s.Python && s.called {
 		s.takeCalledSessions()
 	}
-	s.disown()
+	s.clearImportedPaths()
 	return s, nil
 }
 
 func eachLine(file io.Reader, take func([]byte)) error {
 	for lines := bufio.NewReader(file); ; {
 		line, err := lines.ReadBytes('\n')
-		if take(line); errors.Is(err, io.EOF) {
+		take(line)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -117,7 +119,7 @@ func (s *Summary) take(line []byte) {
 	at, _ := time.Parse(time.RFC3339, head.At)
 	switch head.Event {
 	case "began":
-		// Set apart, a budget that cannot be read does not hide the other keys.
+		// The budget is decoded separately, so that a faulty one does not lose the other keys.
 		began := lenient[struct {
 			Began
 			Budget json.RawMessage `json:"budget"`

@@ -74,7 +74,7 @@ func (s Summary) View() View {
 			session.Account = ""
 		}
 		if s.State == Unfinished && o.Home != "" {
-			session.Where = o.Home // the run never moved them
+			session.Where = o.Home // a killed run did not move its files into the epic
 		}
 		view.Sessions = append(view.Sessions, session)
 	}

@@ -83,12 +83,12 @@ func beganLine(began Began, at time.Time) ([]byte, error) {
 	}{newHeader("began", at), began, 2})
 }
 
-// open makes epic.jsonl last, since listings see the epic from then on.
+// open creates the epic's files. It creates epic.jsonl last, because that makes the epic visible.
 func (w *Writer) open(firstLine []byte) (err error) {
 	if w.held, err = createFile(w.dir, heldFile); err != nil {
 		return err
 	}
-	if err := filelock.Take(w.held, syscall.LOCK_EX); err != nil { // waits out a probe
+	if err := filelock.Take(w.held, filelock.Exclusive); err != nil { // IsHeld may have it for a moment
 		return err
 	}
 	reserve := make([]byte, reserveSize)
@@ -153,7 +153,7 @@ func (w *Writer) append(record any) error {
 
 func (w *Writer) close() error {
 	if w.spend != nil {
-		_ = w.spend.Close() // the ending has the sums
+		_ = w.spend.Close() // the closing lines repeat its totals
 	}
 	return errors.Join(w.record.file.Close(), w.events.file.Close(), w.held.Close())
 }

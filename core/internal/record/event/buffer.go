@@ -66,7 +66,7 @@ func (b *jsonBuffer) textIfSet(prefix, text string) {
 // text writes a string. Invalid UTF-8 becomes U+FFFD. Beyond what JSON asks,
 // it escapes what a terminal would obey or a reader take for a line end.
 func (b *jsonBuffer) text(prefix, text string) {
-	const roomForOtherKeys = 512 // spares a second copy of a huge text
+	const roomForOtherKeys = 512 // so that appending them does not copy a huge text again
 	out := slices.Grow(*b, len(text)+roomForOtherKeys)
 	out = append(append(out, prefix...), '"')
 	done := 0

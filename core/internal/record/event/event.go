@@ -63,7 +63,7 @@ type Event struct {
 	Status  int          // on Ran: the exit status
 	Ending  *Ending      // on Ended
 
-	Question string   // on Asks and Answered: its id; "" if nobody was there to wait for
+	Question string   // on Asks and Answered: the question's id; "" if the run did not wait for an answer
 	Options  []string // on Asks
 	By       string   // on Said and Answered: the front end, as name@kind
 }

@@ -151,7 +151,7 @@ func (s *selection) add(start int) bool {
 	return true
 }
 
-// addAround takes a line, and the wanted ones among so many before and after it.
+// addAround selects a line and, of the given number of lines before and after it, those that wanted accepts.
 func (s *selection) addAround(start, before, after int, wanted func(rank) bool) {
 	if !s.add(start) {
 		return

@@ -14,7 +14,7 @@ import (
 
 const (
 	interval = 50 * time.Millisecond
-	// threadsEvery is in samples. Reading every thread costs more than all the rest.
+	// Threads are read only in every fifth sample, because that costs more than all the rest.
 	threadsEvery = 5
 
 	maxWords    = 32
@@ -72,7 +72,7 @@ type sampler struct {
 	root  int32
 	out   *json.Encoder
 	mask  func(string) string
-	known map[int32]*watched // nil for a stranger, who is so read only once
+	known map[int32]*watched // nil for a process outside the run, so that it is not looked up again
 	err   error
 }
 
@@ -92,8 +92,8 @@ func (s *sampler) sample() {
 	slices.Sort(pids)
 	s.forgetAllBut(pids)
 	for _, pid := range pids {
-		if w := s.meet(pid); w != nil {
-			if s.look(w); w.samples == 1 {
+		if w := s.watch(pid); w != nil {
+			if s.refresh(w); w.samples == 1 {
 				s.write(Ran, w)
 			}
 		}
@@ -110,15 +110,15 @@ func (s *sampler) forgetAllBut(alive []int32) {
 	}
 }
 
-// meet returns nil for a process that does not descend from the root.
-func (s *sampler) meet(pid int32) *watched {
+// watch returns the record of a process, or nil if it does not descend from the root.
+func (s *sampler) watch(pid int32) *watched {
 	if w, met := s.known[pid]; met {
 		return w
 	}
 	s.known[pid] = nil
 	p := &process.Process{Pid: pid}
 	parent, err := p.Ppid()
-	if err != nil || pid == s.root || parent != s.root && (parent == 0 || s.meet(parent) == nil) {
+	if err != nil || pid == s.root || parent != s.root && (parent == 0 || s.watch(parent) == nil) {
 		return nil
 	}
 	began, err := p.CreateTime()
@@ -129,8 +129,8 @@ func (s *sampler) meet(pid int32) *watched {
 	return s.known[pid]
 }
 
-// look keeps what it knew of a process that has just gone.
-func (s *sampler) look(w *watched) {
+// refresh samples one process. If the process has just ended, its record keeps the last values.
+func (s *sampler) refresh(w *watched) {
 	p := &process.Process{Pid: w.PID} // a new one, since it would remember the name from before an exec
 	w.Ended = now()
 	if argv, _ := p.CmdlineSlice(); len(argv) > 0 && !slices.Equal(argv, w.argv) {
@@ -157,7 +157,7 @@ func (s *sampler) look(w *watched) {
 	}
 }
 
-// masked cuts a word only once it is masked, or half a key would be left.
+// masked masks and shortens arguments. It masks first, since a key that was cut in half would not be recognised.
 func (s *sampler) masked(argv []string) []string {
 	words := slices.Clone(argv[:min(len(argv), maxWords)])
 	for i, word := range words {

@@ -54,23 +54,23 @@ type Report struct {
 
 type key struct{ day, model, account string }
 
-// A sheet is one epic's figures, up to an offset in its events.
-type sheet struct {
+// epicTotals holds one epic's figures, as far as its events have been read.
+type epicTotals struct {
 	offset  int64
-	figures book
-	closed  map[int]bool // the steps of the turns in figures
+	figures totals
+	closed  map[int]bool // the finished turns, by step
 
-	bookings []epic.Booking // those that no closed turn covers
-	booked   int64          // the size of the file that they are from
+	bookings []epic.Booking // spending that no finished turn accounts for
+	booked   int64          // the size of spend.jsonl when it was last read
 }
 
-type book map[key]Figures
+type totals map[key]Figures
 
-// A Ledger reads each event once: of an epic that has ended nothing more, and of
-// a live one what is new. The zero Ledger is ready, and safe for concurrent use.
+// A Ledger remembers what it has read, so that a later report reads only new events.
+// The zero Ledger is ready, and safe for concurrent use.
 type Ledger struct {
-	mu     sync.Mutex
-	sheets map[string]*sheet // by the epic's folder
+	mu    sync.Mutex
+	epics map[string]*epicTotals // by the epic's folder
 }
 
 // Report covers the days up to and with now's, in local time. An imported epic
@@ -96,7 +96,9 @@ func (l *Ledger) Report(ctx context.Context, now time.Time, days int) (report Re
 		before := report.Total.Turns
 		for k, f := range l.read(s) {
 			if day, shown := byDay[k.day]; shown {
-				byDay[k.day], byModel[k.model], byAccount[k.account] = day.plus(f), byModel[k.model].plus(f), byAccount[k.account].plus(f)
+				byDay[k.day] = day.plus(f)
+				byModel[k.model] = byModel[k.model].plus(f)
+				byAccount[k.account] = byAccount[k.account].plus(f)
 				report.Total = report.Total.plus(f)
 			}
 		}
@@ -114,19 +116,19 @@ func rows(byName map[string]Figures) []Row {
 	return all
 }
 
-func (l *Ledger) read(summary epic.Summary) book {
+func (l *Ledger) read(summary epic.Summary) totals {
 	dir := summary.Dir
 	info, err := os.Stat(epic.EventsPath(dir))
 	if err != nil {
 		return nil
 	}
-	if l.sheets == nil {
-		l.sheets = map[string]*sheet{}
+	if l.epics == nil {
+		l.epics = map[string]*epicTotals{}
 	}
-	s := l.sheets[dir]
+	s := l.epics[dir]
 	if s == nil || info.Size() < s.offset {
-		s = &sheet{figures: book{}, closed: map[int]bool{}}
-		l.sheets[dir] = s
+		s = &epicTotals{figures: totals{}, closed: map[int]bool{}}
+		l.epics[dir] = s
 	}
 	if info.Size() > s.offset {
 		s.catchUp(epic.EventsPath(dir))
@@ -134,7 +136,8 @@ func (l *Ledger) read(summary epic.Summary) book {
 	if info, err := os.Stat(filepath.Join(dir, epic.SpendFile)); err == nil && info.Size() != s.booked {
 		s.bookings, s.booked = summary.Bookings(), info.Size()
 	}
-	// What is left are the turns that run or were killed, side questions, and what came between turns.
+	// Drop the bookings of finished turns, which their events count. The rest belong to turns that
+	// are running or were killed, to side questions, and to requests between turns.
 	s.bookings = slices.DeleteFunc(s.bookings, func(b epic.Booking) bool { return b.Step != 0 && s.closed[b.Step] })
 	all := maps.Clone(s.figures)
 	for _, b := range s.bookings {
@@ -143,8 +146,8 @@ func (l *Ledger) read(summary epic.Summary) book {
 	return all
 }
 
-// catchUp leaves a last line that is not whole for the next time, and skips a damaged one.
-func (s *sheet) catchUp(path string) {
+// catchUp reads the new events. It skips a damaged line, and leaves an unfinished last one for the next call.
+func (s *epicTotals) catchUp(path string) {
 	file, err := os.Open(path)
 	if err != nil {
 		return
@@ -166,7 +169,7 @@ func (s *sheet) catchUp(path string) {
 	}
 }
 
-func (s *sheet) add(e event.Event) {
+func (s *epicTotals) add(e event.Event) {
 	s.closed[e.Step] = true
 	shares := e.Usage.Shares
 	if len(shares) == 0 {
@@ -193,7 +196,7 @@ func undivided(e event.Event) event.Share {
 }
 
 // add counts a turn once, under its largest share, and once as unpriced if any share is.
-func (b book) add(at time.Time, shares []event.Share, turns int) {
+func (b totals) add(at time.Time, shares []event.Share, turns int) {
 	shares = slices.SortedStableFunc(slices.Values(shares), func(a, b event.Share) int { return cmp.Compare(b.Tokens(), a.Tokens()) })
 	unpriced := turns
 	for _, share := range shares {

@@ -12,7 +12,7 @@ import (
 	"hmz.local/core/internal/config/spec"
 )
 
-// accounts gives only notes, since an account at fault stops no run under another.
+// accounts checks the accounts and fallbacks. A broken one is only a note, since runs under other accounts still work.
 func accounts(listings []adapter.Listing, user *settings.Settings) (findings []Finding) {
 	for _, r := range slices.Concat(account.SignIns(listings, user, os.Environ()), account.Survey(listings, user, os.Environ())) {
 		f := Finding{"accounts", r.Account.String(), OK, r.Route}

@@ -46,8 +46,8 @@ func found(area, name, detail string, err error) Finding {
 	return Finding{area, name, OK, detail}
 }
 
-// but adds warnings to a finding, which is then no longer OK.
-func (f Finding) but(warnings []string) Finding {
+// withWarnings adds warnings to a finding, which is then no longer OK.
+func (f Finding) withWarnings(warnings []string) Finding {
 	switch {
 	case len(warnings) == 0:
 	case f.State == OK:
@@ -59,7 +59,7 @@ func (f Finding) but(warnings []string) Finding {
 	return f
 }
 
-// Examine runs every check. One that fails hides no other.
+// Examine runs every check, and goes on after one that fails.
 func Examine(ctx context.Context, workspace string) []Finding {
 	user, settingsErr := settings.Load()
 	defaults, defaultsErr := settings.LoadDefaults(workspace)
@@ -74,14 +74,14 @@ func Examine(ctx context.Context, workspace string) []Finding {
 	return slices.Concat([]Finding{
 		home(),
 		found("files", "machine folder", machine, machineErr),
-		found("files", "settings.yaml", "sound", cmp.Or(settingsErr, reportsFault(user))).but(spelling.OfSettings()),
-		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr).but(spelling.OfDefaults()),
+		found("files", "settings.yaml", "sound", cmp.Or(settingsErr, reportsFault(user))).withWarnings(spelling.OfSettings()),
+		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr).withWarnings(spelling.OfDefaults()),
 		found("files", "plugins.lock", fmt.Sprintf("%d adapters pinned", len(lock.Pins)), lockErr),
 		git(ctx),
 	}, adapters(listings), signIns(ctx, listings, user, workspace), accounts(listings, user), fenceHere())
 }
 
-// reportsFault stops no run, so nothing else would tell of it.
+// reportsFault returns a mistake in the settings for error reports. No run is refused for one, so only the doctor shows it.
 func reportsFault(user *settings.Settings) error {
 	if fault := crash.StatusOf(user).Fault; fault != "" {
 		return errors.New(fault)

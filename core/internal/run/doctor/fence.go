@@ -7,7 +7,7 @@ import (
 	"hmz.local/core/internal/machine/fence"
 )
 
-// fenceHere tries this machine's means on a policy of each kind that runs use.
+// fenceHere says which kernel features the fence can use here, and whether they hold an online and an offline policy.
 func fenceHere() []Finding {
 	means := fence.Probe()
 	var has []string

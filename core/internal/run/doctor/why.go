@@ -59,7 +59,7 @@ func Why(ctx context.Context, request run.Request, role, target string) (verdict
 	return verdicts, nil
 }
 
-// isPath takes a bare word for a host unless there is such a file.
+// isPath tells a path from a host. A bare word counts as a host, unless the workspace has a file of that name.
 func isPath(workspace, target string) bool {
 	_, err := os.Lstat(filepath.Join(workspace, target))
 	return !strings.Contains(target, "://") && (err == nil || strings.Contains(target, "/") || strings.ContainsAny(target[:1], ".~"))

@@ -4,7 +4,6 @@ package export
 
 import (
 	"archive/tar"
-	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/json"
@@ -36,7 +35,7 @@ type packer struct {
 	files    fs.FS
 	redactor *redactor
 	out      *tar.Writer
-	spool    *os.File // a member's size must be known before its bytes
+	spool    *os.File // holds each redacted member, because tar needs the size before the bytes
 	held     []string
 }
 
@@ -68,7 +67,8 @@ func (p *packer) pack(ctx context.Context) error {
 		for _, name := range names {
 			if name == ownTrace {
 				continue
-			} else if err := cmp.Or(context.Cause(ctx), p.addFile(name, name)); err != nil {
+			}
+			if err := p.addFile(ctx, name, name); err != nil {
 				return err
 			}
 		}
@@ -83,7 +83,7 @@ func (p *packer) pack(ctx context.Context) error {
 	for i, session := range p.summary.Sessions {
 		for _, log := range p.logsOf(session) {
 			name := path.Join("sessions", path.Clean("/"+session.Name), log)
-			if err := cmp.Or(context.Cause(ctx), p.addFile(name, path.Join(session.Where, log))); err != nil {
+			if err := p.addFile(ctx, name, path.Join(session.Where, log)); err != nil {
 				return err
 			}
 			m.Sessions[i].Logs, m.Sessions[i].Because = append(m.Sessions[i].Logs, name), ""
@@ -91,7 +91,10 @@ func (p *packer) pack(ctx context.Context) error {
 	}
 	m.Held = slices.Concat(p.held, []string{manifestFile})
 	text, err := json.MarshalIndent(m, "", "  ")
-	return cmp.Or(err, p.add(manifestFile, strings.NewReader(string(text)+"\n")))
+	if err != nil {
+		return err
+	}
+	return p.add(manifestFile, strings.NewReader(string(text)+"\n"))
 }
 
 // logsOf returns a conversation's files under its CLI's folder. Each has its id in its path.
@@ -105,7 +108,10 @@ func (p *packer) logsOf(session epic.Opened) (logs []string) {
 	return logs
 }
 
-func (p *packer) addFile(member, name string) error {
+func (p *packer) addFile(ctx context.Context, member, name string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	file, err := p.files.Open(name)
 	if err != nil {
 		return err

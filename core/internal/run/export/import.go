@@ -72,10 +72,10 @@ func isRecord(member string) bool {
 	})
 }
 
-// unpack writes each member that place gives a path for.
-func unpack(ctx context.Context, archive io.ReadSeeker, dir string, place func(member string) string) error {
+// unpack writes each member under dir, at the path that rename gives. It skips a member for which that is "".
+func unpack(ctx context.Context, archive io.ReadSeeker, dir string, rename func(member string) string) error {
 	_, err := eachMember(ctx, archive, func(member string, content io.Reader) error {
-		if member = place(member); member == "" {
+		if member = rename(member); member == "" {
 			return nil
 		}
 		name := filepath.Join(dir, member)
@@ -105,7 +105,7 @@ func eachMember(ctx context.Context, archive io.ReadSeeker, do func(member strin
 	for count := 1; ctx.Err() == nil; count++ {
 		header, err := in.Next()
 		if errors.Is(err, io.EOF) {
-			if _, err = io.CopyN(io.Discard, unzipped, 1<<20); errors.Is(err, io.EOF) { // as far as the checksum
+			if _, err = io.CopyN(io.Discard, unzipped, 1<<20); errors.Is(err, io.EOF) { // gzip checks its checksum only at the end
 				return folder, nil
 			}
 			err = errors.Join(err, errors.New("its end is not a tar's"))

@@ -26,8 +26,8 @@ var rules = []string{
 	"the value of a JSON key, a variable or a query parameter that is named like a secret",
 }
 
-// A shape is a pattern whose first group stays. It is tried only on lines with one
-// of its clues, and takes no quote or backslash of a JSON string's own.
+// A shape is a pattern for a secret. Its groups are kept, and the rest of a match is redacted. For speed it is tried
+// only on lines that contain one of its clues. It must not match the quotes or escapes of a JSON string, or the JSON would break.
 type shape struct {
 	clues   []string // in lower case
 	pattern *regexp.Regexp
@@ -42,11 +42,11 @@ type redactor struct {
 
 func newRedactor(summary epic.Summary) (*redactor, error) {
 	known, err := journal.MaskerOf(summary)
-	secrets, variables, _ := account.Known() // MaskerOf has met its error
+	secrets, variables, _ := account.Known() // MaskerOf returns the same error
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
 		isModel := slices.ContainsFunc(summary.Began.Agents, func(a epic.Agent) bool { return a.Model == value })
-		isWord := len(value) < 16 && !strings.ContainsAny(value, "-_/:.") // which may be one of the format's own
+		isWord := len(value) < 16 && !strings.ContainsAny(value, "-_/:.") // a short word may also be a key or a value of the JSON itself
 		if secret.NamesKey(name) || !isModel && !isWord {
 			secrets = append(secrets, value)
 		}
@@ -83,8 +83,8 @@ func redactorOf(values []string) *redactor {
 	return r
 }
 
-// stumps redacts the start of a value before an ellipsis: a trace or an event may have cut it anywhere.
-func (r *redactor) stumps(line []byte) []byte {
+// cutOffValues redacts the start of a value before an ellipsis: a trace or an event may have cut it anywhere.
+func (r *redactor) cutOffValues(line []byte) []byte {
 	const ellipsis, least = "…", 6
 	if !bytes.Contains(line, []byte(ellipsis)) {
 		return line
@@ -112,7 +112,7 @@ func (r *redactor) line(line []byte) []byte {
 			line = bytes.ReplaceAll(line, value, []byte(redacted))
 		}
 	}
-	line = r.stumps(line)
+	line = r.cutOffValues(line)
 	lower := bytes.ToLower(line)
 	for _, s := range r.shapes {
 		if slices.ContainsFunc(s.clues, func(clue string) bool { return bytes.Contains(lower, []byte(clue)) }) {

@@ -80,7 +80,7 @@ func (c *chromeWriter) process(pid int, p *process) {
 		}
 		c.tracks, c.slices = c.tracks+1, c.slices+len(l.slices)
 	}
-	for _, s := range p.strands {
+	for _, s := range p.timelines {
 		if c.extent == nil {
 			c.extent = new(*s.whole)
 		}

@@ -15,9 +15,9 @@ import (
 type turn struct {
 	*slice
 	first event.Event
-	in    *session // the latest that its events name
-	early story    // from before any did
-	kept  []*slice // what only hmz knows of: waits, notices and steered words
+	in    *session // the session that its events last named
+	early activity // what happened before any event named a session
+	kept  []*slice // waits, notices and steered words, which the CLI's logs lack
 	asked map[string]*slice
 }
 
@@ -70,21 +70,21 @@ func (b *builder) inTurn(t *turn, e *event.Event) {
 	if e.Session != "" && (t.in == nil || t.in.id != e.Session || t.in.cli != e.CLI) {
 		t.in = b.session(e.Agent, e.CLI, e.Session, e.Model)
 		t.in.append(t.early)
-		t.early = story{}
+		t.early = activity{}
 	}
 	mark := func(cat, name string) *slice { return newSlice(cat, name, e.At, args{Text: clip(e.Text)}) }
 	switch e.Kind {
 	case event.Text, event.Reasoning:
-		t.tell(detail{slice: mark(catMessage, string(e.Kind)), whose: e.Whose})
+		t.addDetail(detail{slice: mark(catMessage, string(e.Kind)), whose: e.Whose})
 	case event.Tool:
-		t.tell(detail{slice: toolSlice(e), whose: e.Whose})
+		t.addDetail(detail{slice: toolSlice(e), whose: e.Whose})
 	case event.Subagent:
 		call := detail{slice: toolSlice(e)}
-		t.tell(call)
+		t.addDetail(call)
 		whole := newSlice(catSession, call.Name, e.At, args{Step: e.Step, Prompt: call.Args.Input})
-		t.story().subagents = append(t.story().subagents, subagent{e.Whose, whole, call})
+		t.activity().subagents = append(t.activity().subagents, subagent{e.Whose, whole, call})
 	case event.SubagentEnds:
-		t.tell(detail{slice: mark(catEvent, "ends"), whose: e.Whose})
+		t.addDetail(detail{slice: mark(catEvent, "ends"), whose: e.Whose})
 	case event.Notice:
 		if e.Seconds > 0 {
 			wait := mark(catWait, e.Text).finish(e.At.Add(time.Duration(e.Seconds * float64(time.Second))))
@@ -121,16 +121,16 @@ func toolSlice(e *event.Event) *slice {
 	return newSlice(catTool, name, e.At, args{Tool: label(name), Input: clip(input)})
 }
 
-func (t *turn) story() *story {
+func (t *turn) activity() *activity {
 	if t.in == nil {
 		return &t.early
 	}
-	return &t.in.story
+	return &t.in.activity
 }
 
-func (t *turn) tell(d detail) {
+func (t *turn) addDetail(d detail) {
 	d.Args.Step = t.Args.Step
-	t.story().details = append(t.story().details, d)
+	t.activity().details = append(t.activity().details, d)
 }
 
 func (t *turn) keep(s *slice) {

@@ -63,11 +63,11 @@ func (b *builder) beginStep(line epic.Step, at time.Time) *slice {
 
 func unix(seconds float64) time.Time { return time.UnixMicro(int64(seconds*1e6 + 0.5)) }
 
-// flow returns the process of the flow itself, with a strand for each branch that did anything.
+// flow returns the process of the flow itself, with a timeline for each branch that did anything.
 func (b *builder) flow(whole *slice) *process {
-	main := &strand{title: "main", whole: whole}
-	p := &process{name: "flow · " + whole.Name, labels: catFlow, strands: []*strand{main}}
-	branches := map[string]*strand{rootBranch: main}
+	main := &timeline{title: "main", whole: whole}
+	p := &process{name: "flow · " + whole.Name, labels: catFlow, timelines: []*timeline{main}}
+	branches := map[string]*timeline{rootBranch: main}
 	for _, s := range b.steps {
 		bar := s.slice
 		if command := b.commands[s.Args.Step]; command != nil {
@@ -82,8 +82,8 @@ func (b *builder) flow(whole *slice) *process {
 			in := branches[path]
 			if in == nil {
 				depth := strings.Count(path, ".")
-				in = &strand{title: "branch" + ordinal(" ", depth-1), depth: depth, whole: newSlice(catBranch, path, time.UnixMicro(bar.Start), args{Branch: path})}
-				branches[path], p.strands = in, append(p.strands, in)
+				in = &timeline{title: "branch" + ordinal(" ", depth-1), depth: depth, whole: newSlice(catBranch, path, time.UnixMicro(bar.Start), args{Branch: path})}
+				branches[path], p.timelines = in, append(p.timelines, in)
 			}
 			if how != "" && in.whole.Name == path {
 				in.whole.Name = label(how + " " + path)

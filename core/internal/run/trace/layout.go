@@ -11,12 +11,12 @@ const lanesPerRow = 100
 // A process is a group of tracks: the flow, an agent or a program.
 type process struct {
 	name, labels string
-	strands      []*strand
+	timelines    []*timeline
 }
 
-// A strand is a session, a branch or a thread. Those of one title that do not
+// A timeline is a session, a branch or a thread. Those of one title that do not
 // overlap share a row.
-type strand struct {
+type timeline struct {
 	title  string
 	depth  int
 	whole  *slice
@@ -24,7 +24,7 @@ type strand struct {
 	from   *slice   // what started it, for an arrow; may be nil
 }
 
-func (s *strand) add(inner *slice) {
+func (s *timeline) add(inner *slice) {
 	s.whole.cover(inner)
 	s.slices = append(s.slices, inner)
 }
@@ -37,16 +37,16 @@ type lane struct {
 }
 
 func (p *process) start() int64 {
-	return slices.MinFunc(p.strands, func(a, b *strand) int { return cmp.Compare(a.whole.Start, b.whole.Start) }).whole.Start
+	return slices.MinFunc(p.timelines, func(a, b *timeline) int { return cmp.Compare(a.whole.Start, b.whole.Start) }).whole.Start
 }
 
 // layOut gives each slice its track.
 func (p *process) layOut(pid int) (all []*lane) {
-	slices.SortStableFunc(p.strands, func(a, b *strand) int {
+	slices.SortStableFunc(p.timelines, func(a, b *timeline) int {
 		return cmp.Or(a.depth-b.depth, cmp.Compare(a.title, b.title), cmp.Compare(a.whole.Start, b.whole.Start))
 	})
 	next := lanesPerRow
-	for _, row := range rowsOf(p.strands) {
+	for _, row := range rowsOf(p.timelines) {
 		for i, l := range lanesOf(row.slices) {
 			l.track, l.name = track{pid, next}, row.name+ordinal(" ~", i)
 			for _, s := range l.slices {
@@ -65,11 +65,11 @@ type row struct {
 	slices []*slice
 }
 
-// rowsOf takes strands that are sorted by title, then by start.
-func rowsOf(strands []*strand) (rows []*row) {
+// rowsOf takes timelines that are sorted by title, then by start.
+func rowsOf(timelines []*timeline) (rows []*row) {
 	first := 0 // of the rows with this title
-	for i, s := range strands {
-		if i > 0 && s.title != strands[i-1].title {
+	for i, s := range timelines {
+		if i > 0 && s.title != timelines[i-1].title {
 			first = len(rows)
 		}
 		free := slices.IndexFunc(rows[first:], func(r *row) bool { return r.end <= s.whole.Start })
@@ -99,7 +99,7 @@ func lanesOf(all []*slice) (lanes []*lane) {
 	return lanes
 }
 
-// take refuses to put one of two parallel tools under the other, although it may fit.
+// take adds a slice to the lane if it nests there. A tool call is never nested in another, even if the times allow it.
 func (l *lane) take(s *slice) bool {
 	for len(l.open) > 0 && l.open[len(l.open)-1].end() <= s.Start {
 		l.open = l.open[:len(l.open)-1]

@@ -19,7 +19,7 @@ import (
 	"hmz.local/sdk/plugin/host/client"
 )
 
-// longKey is how much is dropped from a text that the adapter has cut, perhaps within a key.
+// longKey is how much to drop from the end of a text that the adapter has cut. The cut may have left half a key, which no mask finds.
 const longKey = 256
 
 var errNoLogs = errors.New("its logs are missing")
@@ -38,7 +38,7 @@ func (b *builder) readLogs() {
 	r := &logReader{builder: b, found: map[string]adapter.Listing{}, reasons: map[string]int{}}
 	defer r.pool.Close()
 	tried := map[*session]bool{}
-	for _, o := range slices.Backward(b.summary.Sessions) { // of one that has moved, the last home has it all
+	for _, o := range slices.Backward(b.summary.Sessions) { // if a session moved between accounts, its last home has all of it
 		s := b.session(o.Agent, o.Backend, o.Session, "")
 		if tried[s] || b.ctx.Err() != nil {
 			continue
@@ -61,7 +61,7 @@ func (r *logReader) read(s *session, o epic.Opened) error {
 	}
 	homes := []string{o.Where}
 	if r.summary.EndedAt.IsZero() && o.Home != "" && o.Home != o.Where {
-		homes = []string{o.Home, o.Where} // the epic's copy lacks the turn under way
+		homes = []string{o.Home, o.Where} // try the CLI's home first, since the epic's copy lacks the running turn
 	}
 	for _, home := range homes {
 		if err = r.readIn(tracer, home, s); !errors.Is(err, errNoLogs) {
@@ -83,7 +83,7 @@ func (r *logReader) tracer(cli string) (*client.Adapter, error) {
 		return nil, listing.Err
 	}
 	running, err := r.pool.Get(r.ctx, listing)
-	if listing.Err = err; err != nil { // which would be as slow to fail for each session
+	if listing.Err = err; err != nil { // remember the failure, so as not to wait for it for each session
 		r.found[cli] = listing
 	}
 	return running, err
@@ -116,11 +116,11 @@ func (r *logReader) readIn(tracer *client.Adapter, home string, s *session) erro
 		}
 		r.masker = &masker
 	}
-	told := story{source: "logs"}
+	told := activity{source: "logs"}
 	skipped, err := tracer.Trace(r.ctx, home, s.id, func(span plugin.Span) {
 		earlier := r.summary.Began.PickedUp != "" && span.Start.Before(r.summary.BeganAt)
 		later := outside && span.Start.After(r.last)
-		if earlier || later { // of another epic in the same conversation
+		if earlier || later { // it belongs to another epic that shares this conversation
 			return
 		}
 		if outside {
@@ -145,8 +145,8 @@ func (r *logReader) mask(text string) string {
 	return secret.HideKeys(text)
 }
 
-// take leaves out the log's turns. hmz's own have the step, the cost and the CLI's start-up.
-func (s *story) take(span plugin.Span) {
+// take adds a span from a CLI's log. It skips the log's turns, since hmz's events say more about them.
+func (s *activity) take(span plugin.Span) {
 	bar := newSlice("", span.Name, span.Start, args{}).finish(span.End)
 	if span.Failed {
 		bar.Args.Error = "failed"

@@ -44,14 +44,14 @@ func (b *builder) program(r profile.Record) *process {
 	for _, word := range r.Argv[:min(len(r.Argv), maxList)] {
 		whole.Args.Argv = append(whole.Args.Argv, clip(word))
 	}
-	p := &process{name: fmt.Sprintf("%s · %d", whole.Name, r.PID), labels: "program", strands: []*strand{{title: "main", whole: whole}}}
+	p := &process{name: fmt.Sprintf("%s · %d", whole.Name, r.PID), labels: "program", timelines: []*timeline{{title: "main", whole: whole}}}
 	var cpu float64
 	for _, thread := range r.Threads {
 		tid, first, last, used := int(thread[0]), thread[1], thread[2], thread[3]
 		if cpu += used; tid != int(r.PID) && used > 0 { // idle threads would bury the rest
 			title := "thread " + strconv.Itoa(tid)
 			bar := newSlice(catProcess, title, unix(first), args{PID: int(r.PID), CPU: seconds(used)}).finish(unix(last))
-			p.strands = append(p.strands, &strand{title: title, depth: 1, whole: bar})
+			p.timelines = append(p.timelines, &timeline{title: title, depth: 1, whole: bar})
 		}
 	}
 	whole.Args.CPU = seconds(cpu)

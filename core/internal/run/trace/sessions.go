@@ -17,13 +17,13 @@ type session struct {
 	role, cli, id, model string
 
 	turns []*turn
-	story
+	activity
 }
 
 func (s *session) key() string { return s.cli + ":" + s.id }
 
 func (b *builder) session(role, cli, id, model string) *session {
-	s := &session{role: role, cli: cli, id: id, model: model, story: story{source: "events"}}
+	s := &session{role: role, cli: cli, id: id, model: model, activity: activity{source: "events"}}
 	key := [2]string{role, s.key()}
 	if known := b.byKey[key]; known != nil && id != "" {
 		return known
@@ -32,8 +32,8 @@ func (b *builder) session(role, cli, id, model string) *session {
 	return s
 }
 
-// seatTurns gives each turn to the session that ended it.
-func (b *builder) seatTurns() {
+// assignTurns gives each turn to the session that ended it.
+func (b *builder) assignTurns() {
 	for _, step := range slices.Sorted(maps.Keys(b.turns)) {
 		t := b.turns[step]
 		if t.in == nil { // its CLI never named a conversation
@@ -49,13 +49,13 @@ func (b *builder) seatTurns() {
 	}
 }
 
-// strands returns the session's own, then its sub-agents'.
-func (s *session) strands() (all []*strand) {
-	byAgent, key := map[string]*strand{}, s.key()
-	strandOf := func(whose string, inner *slice) *strand {
+// timelines returns the session's own, then its sub-agents'.
+func (s *session) timelines() (all []*timeline) {
+	byAgent, key := map[string]*timeline{}, s.key()
+	timelineOf := func(whose string, inner *slice) *timeline {
 		in := byAgent[whose]
 		if in == nil {
-			in = &strand{title: "main", whole: newSlice(catSession, cmp.Or(whose, key), time.UnixMicro(inner.Start), args{Session: key, Source: s.source})}
+			in = &timeline{title: "main", whole: newSlice(catSession, cmp.Or(whose, key), time.UnixMicro(inner.Start), args{Session: key, Source: s.source})}
 			if whose != "" {
 				in.title, in.depth = "subagent", 1
 			}
@@ -65,7 +65,7 @@ func (s *session) strands() (all []*strand) {
 	}
 	add := func(whose string, inner *slice) {
 		inner.Args.Session = key
-		strandOf(whose, inner).add(inner)
+		timelineOf(whose, inner).add(inner)
 	}
 	for _, t := range s.turns {
 		add("", t.slice)
@@ -81,7 +81,7 @@ func (s *session) strands() (all []*strand) {
 		if a.id == "" {
 			continue
 		}
-		child := strandOf(a.id, a.whole)
+		child := timelineOf(a.id, a.whole)
 		a.whole.cover(child.whole)
 		a.whole.Args.Session, child.whole, child.from = key, a.whole, a.from.slice
 		if parent := byAgent[a.from.whose]; parent != nil {
@@ -108,7 +108,7 @@ func (b *builder) agents(other map[string]string) (all []*process) {
 		p, sessions, effort := new(process), byRole[role], ""
 		var clis []string
 		for _, s := range sessions {
-			p.strands, clis = append(p.strands, s.strands()...), append(clis, s.cli)
+			p.timelines, clis = append(p.timelines, s.timelines()...), append(clis, s.cli)
 		}
 		if i := slices.IndexFunc(b.summary.Began.Agents, func(a epic.Agent) bool { return a.Agent == role }); i >= 0 {
 			effort = b.summary.Began.Agents[i].Effort

@@ -39,7 +39,7 @@ func WriteReporting(ctx context.Context, summary epic.Summary, w io.Writer) (Rep
 		return b.report, err
 	}
 	b.closeOpen(whole)
-	b.seatTurns()
+	b.assignTurns()
 	b.readLogs()
 	programs, err := b.programs()
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
@@ -67,10 +67,10 @@ type builder struct {
 	begun []*slice
 	spent *event.Usage
 
-	turns    map[int]*turn // by step, as the next
-	commands map[int]*slice
+	turns    map[int]*turn  // by step
+	commands map[int]*slice // by step
 	steps    []*step
-	marks    []*slice // of the flow's
+	marks    []*slice // the flow's notes and prints
 	sessions []*session
 	byKey    map[[2]string]*session
 }

@@ -100,12 +100,12 @@ func TestSlicesOfATrackNest(t *testing.T) {
 			cat := rapid.SampledFrom([]string{catTurn, catTool}).Draw(t, "cat")
 			return &slice{Cat: cat, Start: rapid.Int64Range(0, 30).Draw(t, "start"), Dur: rapid.Int64Range(1, 10).Draw(t, "dur")}
 		})
-		for _, bars := range rapid.SliceOf(rapid.SliceOfN(bar, 1, 20)).Draw(t, "strands") {
-			s := &strand{whole: &slice{Cat: catSession, Start: bars[0].Start, Dur: 1}}
+		for _, bars := range rapid.SliceOf(rapid.SliceOfN(bar, 1, 20)).Draw(t, "timelines") {
+			s := &timeline{whole: &slice{Cat: catSession, Start: bars[0].Start, Dur: 1}}
 			for _, b := range bars {
 				s.add(b)
 			}
-			p.strands, all = append(p.strands, s), append(append(all, s.whole), bars...)
+			p.timelines, all = append(p.timelines, s), append(append(all, s.whole), bars...)
 		}
 		p.layOut(1)
 		for _, a := range all {

@@ -60,7 +60,7 @@ func StatusOf(user *settings.Settings) (s Status) {
 	if s.dsn = cmp.Or(own, dsn); s.dsn == "" {
 		return s
 	}
-	if parsed, err := sentry.NewDsn(s.dsn); err != nil { // whose text may repeat the key
+	if parsed, err := sentry.NewDsn(s.dsn); err != nil { // the error is not shown, since it may quote the key
 		s.Fault = "sentry_dsn is not of the form https://KEY@HOST/PROJECT; mend it in the settings"
 	} else {
 		s.Server = parsed.GetHost()
@@ -71,7 +71,7 @@ func StatusOf(user *settings.Settings) (s Status) {
 // Answer writes the setting, which holds for this process at once.
 func Answer(consent bool) error {
 	err := settings.SetReports(consent)
-	if adopted.Load() {
+	if ownProcess.Load() {
 		Watch()
 	}
 	return err

@@ -26,7 +26,7 @@ const (
 // from a pipe and sends it. So it outlives a crash, and nothing waits for a server.
 var invocation = []string{"hmz", "internal", "report"}
 
-// As for supervisors, this is in init so that it needs no line in any main.
+// The reporter starts in init, so that a program which embeds hmz need not call it from main.
 func init() {
 	if len(os.Args) > 0 && slices.Equal(os.Args[1:], invocation[1:]) {
 		serve(os.Stdin)
@@ -34,9 +34,9 @@ func init() {
 	}
 }
 
-// withReporter starts a reporter, and hands use its input. A failure is nobody's concern.
+// withReporter starts a reporter and calls use with the pipe to it. If it cannot start, nothing is reported.
 func withReporter(use func(pipe *os.File)) {
-	self := "/proc/self/exe" // which outlasts an update
+	self := "/proc/self/exe" // this path works even after an update has replaced the file
 	if runtime.GOOS != "linux" {
 		self, _ = os.Executable() // without it, Start fails
 	}
@@ -67,8 +67,8 @@ func reporterEnv() []string {
 }
 
 func serve(input io.Reader) {
-	text, _ := io.ReadAll(io.LimitReader(input, inputLimit)) // what came is all there is
-	_, _ = io.Copy(io.Discard, input)                        // or the dying process would block
+	text, _ := io.ReadAll(io.LimitReader(input, inputLimit)) // after an error, report what was read
+	_, _ = io.Copy(io.Discard, input)                        // drain the rest, or the dying process would block
 	var f fault
 	if json.Unmarshal(text, &f) != nil {
 		f = parsePanic(string(text))

@@ -12,21 +12,21 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// textLimit is what every system's pipe takes with nobody reading.
+// textLimit fits in a pipe's buffer on every system, so writing it never blocks.
 const textLimit = 16 << 10
 
 var (
-	// adopted is set once hmz has the process. A program that embeds it reports nothing.
-	adopted atomic.Bool
+	// ownProcess is set by [Watch], which only hmz's own main calls. A program that embeds hmz reports nothing.
+	ownProcess atomic.Bool
 	// watching is set once a reporter waits for this process to crash.
 	watching atomic.Bool
-	// told holds the faults that were handed over, since each goes once.
-	told sync.Map
+	// reported holds the faults that were sent, so that each is sent once.
+	reported sync.Map
 )
 
 // Watch has a crash of any goroutine reported, if reports are on.
 func Watch() {
-	adopted.Store(true)
+	ownProcess.Store(true)
 	if !Current().On() || watching.Swap(true) {
 		return
 	}
@@ -56,16 +56,16 @@ func Notice() {
 // RunEnded reports a run that a fault of hmz or an adapter has ended. It never waits for the server.
 func RunEnded(kind failure.Kind, adapters []Adapter) {
 	if f := (fault{Kind: kind, Adapters: adapters}); f.worthSending() {
-		text, _ := json.Marshal(f) // strings
+		text, _ := json.Marshal(f) // strings always encode
 		tell(string(kind), string(text))
 	}
 }
 
 func tell(key, text string) {
-	if !adopted.Load() || !Current().On() {
+	if !ownProcess.Load() || !Current().On() {
 		return
 	}
-	if _, before := told.LoadOrStore(key, true); !before {
+	if _, before := reported.LoadOrStore(key, true); !before {
 		withReporter(func(pipe *os.File) { _, _ = pipe.WriteString(text[:min(len(text), textLimit)]) })
 	}
 }

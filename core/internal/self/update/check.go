@@ -15,7 +15,7 @@ import (
 
 const startTimeout = 20 * time.Second
 
-// check starts each staged program, and drops the adapters that would be a step back.
+// check starts each staged program, and drops each adapter that is older than the installed one.
 func (s *stage) check(ctx context.Context, release Release) error {
 	switch got, err := hmzVersion(ctx, s.hmz.staged); {
 	case err != nil:
@@ -23,7 +23,7 @@ func (s *stage) check(ctx context.Context, release Release) error {
 	case got != release.Version:
 		return fmt.Errorf("the new hmz says that it is %.40q, but the feed promised %s", got, release.Version)
 	}
-	// The file is asked, since another update may have ended after this process began.
+	// Ask the installed file for its version, since another update may have replaced it after this process began.
 	switch now, err := hmzVersion(ctx, s.Path); {
 	case err != nil:
 		return fmt.Errorf("%s --version %w", s.Path, err)

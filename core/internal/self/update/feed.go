@@ -50,7 +50,7 @@ type Release struct {
 	Version  string             `json:"version"`
 	Archives map[string]archive `json:"archives"` // by platform
 
-	feed place
+	feed source
 }
 
 type archive struct {
@@ -76,7 +76,7 @@ func (f Feed) Latest(ctx context.Context) (Release, error) {
 func (f Feed) read(ctx context.Context) (Release, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, feedTimeout, fmt.Errorf("no answer in %s", feedTimeout))
 	defer cancel()
-	feed, err := placeOf(string(f))
+	feed, err := sourceOf(string(f))
 	if err != nil {
 		return Release{}, err
 	}
@@ -105,7 +105,7 @@ func parseRelease(text []byte) (r Release, err error) {
 }
 
 // ours returns where this platform's archive lies, and its checksum.
-func (r Release) ours() (from place, sum []byte, err error) {
+func (r Release) ours() (from source, sum []byte, err error) {
 	ours := r.Archives[platform]
 	if ours.URL == "" {
 		return from, nil, fmt.Errorf("release %s has no archive for %s", r.Version, platform)

@@ -51,7 +51,7 @@ func TestTheVariableOutranksTheBuild(t *testing.T) {
 
 func TestTheNoticeAsksOnceADay(t *testing.T) {
 	here, site := installed(t, nil), publish(t, "1.1.0", nil)
-	path, _ := memoPath()
+	path, _ := lastCheckPath()
 	expect := func(from Installation, want string, asked int32) {
 		t.Helper()
 		if got := from.notice(t.Context(), Feed(site.url)); (got == "") != (want == "") || !strings.Contains(got, want) || site.asked.Load() != asked {
@@ -80,7 +80,7 @@ func TestTheNoticeAsksOnceADay(t *testing.T) {
 func FuzzParseRelease(f *testing.F) {
 	f.Add([]byte(feedText("1.2.3", "a.tar.gz", nil)))
 	f.Add([]byte(feedText("1.2.3+\x1b[2J", "file:///a", nil)))
-	server, _ := placeOf("https://a.invalid/feed.json")
+	server, _ := sourceOf("https://a.invalid/feed.json")
 	f.Fuzz(func(t *testing.T, text []byte) {
 		release, err := parseRelease(text)
 		if err == nil && (!version.Valid(release.Version) || strings.ContainsAny(release.Version, "\x1b\n /")) {

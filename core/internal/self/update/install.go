@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"hmz.local/core/internal/fsutil/atomicfile"
+	"hmz.local/core/internal/fsutil/filelock"
 	"hmz.local/sdk/plugin"
 )
 
@@ -41,7 +42,7 @@ type stage struct {
 }
 
 // Install replaces hmz, and the adapters beside it, with those of a release.
-// Until the last step hmz is untouched, and after an error so is all the rest.
+// After an error, the installed files are as they were.
 func (i Installation) Install(ctx context.Context, release Release) (Result, error) {
 	result, err := i.install(ctx, release, usualLimits)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
@@ -59,7 +60,7 @@ func (i Installation) install(ctx context.Context, release Release, most limits)
 		return Result{}, err
 	}
 	defer dir.Close()
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	if err := filelock.Try(dir, filelock.Exclusive); errors.Is(err, filelock.ErrHeld) {
 		return Result{}, fmt.Errorf("another update is at work in %s; wait for it", i.dir())
 	} else if err != nil {
 		return Result{}, fmt.Errorf("cannot lock %s: %w", i.dir(), err)
@@ -76,7 +77,7 @@ func (i Installation) install(ctx context.Context, release Release, most limits)
 	if err := s.check(ctx, release); err != nil {
 		return Result{}, err
 	}
-	// hmz goes last, so that after a kill it still sees an update to finish.
+	// Replace hmz itself last. If this process is killed before then, the old hmz still offers the update.
 	if err := swap(append(slices.Clone(s.adapters), s.hmz)); err != nil {
 		return Result{}, err
 	}

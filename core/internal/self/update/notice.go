@@ -16,8 +16,8 @@ import (
 
 const askEvery = 24 * time.Hour
 
-// A memo is releases.json. Its age is that of the last attempt.
-type memo struct {
+// A lastCheck is the cache in releases.json. The file's time says when the feed was last asked.
+type lastCheck struct {
 	Latest string `json:"latest"`
 	Feed   string `json:"feed"` // a digest, since the URL may hold a token
 }
@@ -49,35 +49,35 @@ func (i Installation) notice(ctx context.Context, feed Feed) string {
 
 // Daily returns the newest version that is known, or "". It asks at most once a day, whether or not it is answered.
 func (f Feed) Daily(ctx context.Context) string {
-	path, err := memoPath()
+	path, err := lastCheckPath()
 	if err != nil {
 		return ""
 	}
-	var known memo
+	var known lastCheck
 	if text, _ := textfile.Read(path, feedLimit); json.Unmarshal(text, &known) != nil || known.Feed != f.digest() {
-		known = memo{}
+		known = lastCheck{}
 	} else if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() < askEvery {
 		return known.Latest
 	}
 	if release, err := f.Latest(ctx); err == nil {
 		return release.Version
 	}
-	if ctx.Err() == nil { // one that was called off does not count
+	if ctx.Err() == nil { // a cancelled request does not count as today's
 		f.remember(known.Latest)
 	}
 	return known.Latest
 }
 
 func (f Feed) remember(latest string) {
-	if path, err := memoPath(); err == nil {
-		text, _ := json.Marshal(memo{latest, f.digest()})     // strings
-		_ = atomicfile.Write(path, append(text, '\n'), 0o600) // it is only a cache
+	if path, err := lastCheckPath(); err == nil {
+		text, _ := json.Marshal(lastCheck{latest, f.digest()}) // strings
+		_ = atomicfile.Write(path, append(text, '\n'), 0o600)  // it is only a cache
 	}
 }
 
 func (f Feed) digest() string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(f))) }
 
-func memoPath() (string, error) {
+func lastCheckPath() (string, error) {
 	dir, err := paths.Machine()
 	return filepath.Join(dir, "releases.json"), err
 }

@@ -141,7 +141,7 @@ func (a *app) accountLogin(c *cli.Context) error {
 	return nil
 }
 
-// accountRemove needs no adapter, so that an account can outlive its own.
+// accountRemove works without the CLI's adapter, which the user may have uninstalled already.
 func (a *app) accountRemove(c *cli.Context) error {
 	program, name, err := accountArgs(c)
 	if err != nil {

@@ -43,10 +43,16 @@ func (a *app) accountAdd(c *cli.Context) error {
 	}
 	m, made := s.listing.Manifest, account.Account{CLI: s.listing.Name, Name: s.name}
 	way, caveats, err := a.chooseWay(c, m, &made)
-	if err == nil {
-		err = cmp.Or(account.CheckFree(made.CLI, made.Name, c.Bool("replace")), applyFlags(c, m, &made), made.Vet(m))
-	}
 	if err != nil {
+		return refused(err)
+	}
+	if err := account.CheckFree(made.CLI, made.Name, c.Bool("replace")); err != nil {
+		return refused(err)
+	}
+	if err := applyFlags(c, m, &made); err != nil {
+		return refused(err)
+	}
+	if err := made.Vet(m); err != nil {
 		return refused(err)
 	}
 	adopted := made.Home != "" && !c.IsSet("way") && len(way.Login) > 0
@@ -100,8 +106,8 @@ func (a *app) chooseWay(c *cli.Context, m plugin.Manifest, made *account.Account
 	return way, nil, err
 }
 
-// usualWay is the first way that takes what was given: a URL, a folder
-// that is signed in, or a key in a pipe.
+// usualWay picks a way to sign in when the user named none. It is the first that fits
+// what they gave: a URL, a folder that is signed in, or a key in a pipe.
 func (a *app) usualWay(c *cli.Context, m plugin.Manifest) plugin.Way {
 	ways := account.Ways(m)
 	for _, way := range ways {
@@ -142,7 +148,7 @@ func (a *app) signIn(c *cli.Context, s subject, launch account.Launch, way plugi
 	return nil
 }
 
-// learnModels fills the catalogue, which an account works without.
+// learnModels fetches the account's list of models. The account works without it, so a failure is only a note.
 func (a *app) learnModels(c *cli.Context, s subject, of account.Account, launch account.Launch) {
 	if _, err := of.Catalog(c.Context, s.listing, launch, true); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		a.tell("note: its models are not known: %s", err)

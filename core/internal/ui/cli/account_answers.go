@@ -12,8 +12,8 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// answer fills in what the way asks and the options have not said. It returns
-// the answer that is for the sign-in's stdin, and is not stored.
+// answer asks for the values that the way needs and the options did not give, and sets them in the account.
+// It returns the one value, if any, that goes to the sign-in command's stdin and is not stored.
 func (a *app) answer(m plugin.Manifest, way plugin.Way, made *account.Account) (piped string, err error) {
 	if way.Name == account.FreeWay && made.Recipe == "" {
 		return "", a.readVariables(made)

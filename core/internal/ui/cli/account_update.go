@@ -100,7 +100,7 @@ func (a *app) accountUpdate(c *cli.Context) error {
 		err = fmt.Errorf("%s is not in hmz's store; set its variables under accounts.%s.%s.env in the settings", changed, changed.CLI, changed.Name)
 	}
 	var variable, key string
-	if err == nil && c.Bool("key") { // before the lock, which must not wait for a person
+	if err == nil && c.Bool("key") { // ask before taking the lock, so that it is not held while a person types
 		if variable, err = changed.KeyVariable(m); err == nil {
 			key, err = a.readSecret("The new key")
 		}

@@ -34,7 +34,7 @@ func Main(ctx context.Context, args []string, streams Streams) int {
 		Reader: a.In, Writer: a.Out, ErrWriter: a.Err,
 
 		HideHelpCommand:           true,
-		DisableSliceFlagSeparator: true,                         // package spec knows which commas split
+		DisableSliceFlagSeparator: true,                         // package spec splits lists itself
 		ExitErrHandler:            func(*cli.Context, error) {}, // the default one exits
 	}
 	return a.exit(call, program.RunContext(ctx, call.args))
@@ -70,7 +70,7 @@ func (a *app) group(name, usage string, commands ...*cli.Command) *cli.Command {
 		synopsis = "hmz " + name + " COMMAND [OPTIONS]"
 	}
 	for _, command := range commands {
-		command.HideHelpCommand = true // or a task could not be the word "help"
+		command.HideHelpCommand = true // otherwise the word "help" could not be an argument
 	}
 	return &cli.Command{
 		Name: name, Usage: usage, UsageText: synopsis, Subcommands: commands,

@@ -10,7 +10,7 @@ import (
 	"hmz.local/core/internal/config/suggest"
 )
 
-// An invocation is a command line, sorted.
+// An invocation is a command line that [arrange] has put in order.
 type invocation struct {
 	command *cli.Command
 	name    string   // as in "hmz epic show"

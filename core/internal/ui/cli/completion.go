@@ -57,7 +57,7 @@ func (a *app) completeWords(c *cli.Context) error {
 	}
 	var lines strings.Builder
 	for _, candidate := range offered.candidates {
-		// A stranger's repository names its flows, and bash inserts a word unquoted.
+		// Offer only words that need no quotes: bash inserts them as they are, and any repository can choose its flows' names.
 		if strings.HasPrefix(candidate.word, current) && shellWord(candidate.word) == candidate.word {
 			lines.WriteString(candidate.word + "\t" + progress.Line(candidate.about, proseWidth) + "\n")
 		}

@@ -18,7 +18,7 @@ const offeredEpics = 50
 // An offer is what may stand at the cursor.
 type offer struct {
 	candidates []candidate
-	files      bool // the shell knows best
+	files      bool // let the shell complete file names
 }
 
 type candidate struct{ word, about string }
@@ -101,8 +101,8 @@ func offerOptions(command *cli.Command) (offered offer) {
 	return offered
 }
 
-// offerValues drops errors: a prompt is no place for them, and the command
-// itself will report them.
+// offerValues lists the values for a placeholder such as FLOW. It ignores errors,
+// which would garble the prompt; the command itself will report them.
 func offerValues(command *cli.Command, placeholder, typed string) (offered offer) {
 	workspace, err := paths.Workspace(".")
 	if err != nil {

@@ -57,7 +57,7 @@ func (a *app) epicExport(c *cli.Context, summary epic.Summary) error {
 // ignoreArchives keeps exports out of commits, since a project's .hmz is meant to be committed.
 func ignoreArchives(project string) error {
 	const pattern = "*" + export.Suffix
-	_ = os.Mkdir(project, 0o755) // the next step says if it is not there
+	_ = os.Mkdir(project, 0o755) // if this fails, OpenRoot reports it
 	root, err := os.OpenRoot(project)
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func ignoreArchives(project string) error {
 	text, err := root.ReadFile(".gitignore")
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		text = []byte("/.gitignore") // or it would show as a change itself
+		text = []byte("/.gitignore") // the new file ignores itself, so that git shows no change
 	case err != nil:
 		return err
 	case slices.Contains(strings.Fields(string(text)), pattern):
@@ -81,7 +81,7 @@ func (a *app) epicImport(c *cli.Context, workspace string) error {
 		return refused(err)
 	}
 	defer file.Close()
-	return interruptible(func(c *cli.Context) error { // only now, since nothing ends a wait to open a pipe
+	return interruptible(func(c *cli.Context) error { // catch signals only after the open, which can block on a pipe and cannot be cancelled
 		summary, err := export.Import(c.Context, file, workspace)
 		if err != nil {
 			return refused(fmt.Errorf("cannot import %s: %w", file.Name(), err))

@@ -40,7 +40,7 @@ func (a *app) liveCommands() []*cli.Command {
 	}}
 }
 
-// withLive attaches to the run that is named before the command's own arguments.
+// withLive connects to a live run and calls do. own is how many arguments the command takes besides the optional epic, which comes first.
 func withLive(own int, do func(c *cli.Context, run live.Run, text string) error) cli.ActionFunc {
 	return inWorkspace(func(c *cli.Context, workspace string) error {
 		var name string

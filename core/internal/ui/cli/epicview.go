@@ -26,7 +26,7 @@ type epicDetails struct {
 	Value json.RawMessage `json:"value"`
 	Trace string          `json:"trace"`
 	Live  *live.Status    `json:"live"` // nil once it is over
-	// Shares is there for a live or a killed run too, unlike the usage.
+	// Shares is the spending by account and model. Unlike the usage, it is known for a live or a killed run too.
 	Shares []event.Share `json:"shares"`
 	// Changes is nil for an epic that has no checkpoint.
 	Changes *checkpoint.Changes `json:"changes"`

@@ -10,7 +10,7 @@ import (
 
 // detach starts the run as a process of its own, and prints its epic's name.
 func (x *execution) detach(ctx context.Context, request run.Request) error {
-	result, err := x.result.lasting()
+	result, err := x.result.detachedPath()
 	if err != nil {
 		return x.refuse(err)
 	}

@@ -22,9 +22,10 @@ import (
 
 // runRequest reads what to run and with whom.
 func runRequest(c *cli.Context) (run.Request, error) {
-	request := run.Request{Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params")}
-	request.Fallbacks, request.Allow, request.NoFence = c.StringSlice("fallback"), c.StringSlice("allow"), c.Bool("no-fence")
-	request.Profile = c.Bool("profile")
+	request := run.Request{
+		Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params"),
+		Fallbacks: c.StringSlice("fallback"), Allow: c.StringSlice("allow"), NoFence: c.Bool("no-fence"), Profile: c.Bool("profile"),
+	}
 	request.Variables = run.Variables{
 		Files: c.StringSlice("env-file"), Environment: c.StringSlice("var"), Agent: c.StringSlice("agent-env"), Verifier: c.StringSlice("verifier-env"),
 		Adopt: os.Setenv,

@@ -23,11 +23,11 @@ type execution struct {
 	result   resultFile
 
 	epic  atomic.Value // its name, once there is one
-	saved sync.Once    // the first ending is the one that --result gets
+	saved sync.Once    // --result is written once, even if a second signal races with the run's end
 }
 
-// supervise carries out the request, unless the person will not wait for it to
-// stop. The run's processes then end when this one does.
+// supervise runs the request, and stops it at a signal. At a second SIGINT it returns
+// at once, and the run's processes end when this one does.
 func (x *execution) supervise(ctx context.Context, request run.Request) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -61,7 +61,7 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 			return nil // reported below, as every other refusal is
 		}
 		_ = printer.Write(batch) // losing the progress is no reason to lose the run
-		if ctx.Err() == nil {    // whoever stopped it knows
+		if ctx.Err() == nil {    // a person who stopped the run needs no alert
 			x.alert(batch)
 		}
 		if encoder == nil {
@@ -88,7 +88,7 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 		return x.refuse(errors.New(ended.Ending.Reason))
 	}
 	x.tell("hmz exec: see it with: hmz epic show %s", name)
-	verdict := ended.Ending.Kind == failure.Failed && !ended.Ending.Halted // which a resume would only repeat
+	verdict := ended.Ending.Kind == failure.Failed && !ended.Ending.Halted // the flow itself failed, and a resume would only repeat that
 	if !ended.Ending.Success && !verdict {
 		x.tell("hmz exec: go on with: hmz exec --resume=%s", name)
 	}
@@ -146,7 +146,7 @@ func closing(ending event.Ending) event.Event {
 func (s Streams) alert(batch []event.Event) {
 	for i := range batch {
 		if batch[i].Alerts() && isTerminal(s.Err) && s.Getenv("TERM") != "dumb" {
-			_, _ = fmt.Fprint(s.Err, progress.Alert(batch[i])) // nowhere is left to report this
+			_, _ = fmt.Fprint(s.Err, progress.Alert(batch[i])) // a failure of stderr cannot be reported
 		}
 	}
 }

@@ -36,8 +36,8 @@ func (a *app) flowverseCommand() *cli.Command {
 		})
 }
 
-// fetching lets a signal end git, which is out of the terminal's reach. Every
-// error but git's is a refusal.
+// fetching wraps a command that runs git. Git runs in a session of its own, so hmz must pass Ctrl-C on.
+// A failed fetch exits with 1, and any other error is a refusal.
 func fetching(do cli.ActionFunc) cli.ActionFunc {
 	return interruptible(func(c *cli.Context) error {
 		err := do(c)

@@ -27,7 +27,7 @@ func (o output) save(c *cli.Context, write func(io.Writer) error) (string, error
 	switch info, err := os.Stat(path); {
 	case path == "":
 		path = filepath.Join(o.dir, o.name)
-		_ = os.Mkdir(o.dir, o.dirMode) // the next step says if it is not there
+		_ = os.Mkdir(o.dir, o.dirMode) // if this fails, creating the file reports it
 	case err == nil && info.IsDir():
 		path = filepath.Join(path, o.name)
 	case err == nil && !info.Mode().IsRegular():

@@ -25,8 +25,8 @@ type resultFile struct {
 
 type resultWriter func(epic string, ended event.Event) error
 
-// openResult checks that path can be written, and leaves nothing there for an
-// agent to find.
+// openResult checks that path can be written. It creates nothing yet, since an
+// agent might find the file in its workspace.
 func (s Streams) openResult(path string) (resultFile, error) {
 	if path == "" {
 		return resultFile{}, nil
@@ -50,7 +50,7 @@ func (s Streams) resultWriter(path string) (write resultWriter, target string, e
 	}
 	for _, stream := range []io.Writer{s.Out, s.Err} {
 		if isFile(stream, info) { // to replace it would lose the run's output
-			return func(epic string, ended event.Event) error { // shown, and so masked
+			return func(epic string, ended event.Event) error { // a person sees this, so secrets stay masked
 				return event.NewEncoder(guarded(stream, escapeControls), epic, event.Public).Write([]event.Event{ended})
 			}, "", nil
 		}
@@ -60,7 +60,7 @@ func (s Streams) resultWriter(path string) (write resultWriter, target string, e
 	}
 	if !info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/") {
 		return func(epic string, ended event.Event) error {
-			if info.Mode()&fs.ModeCharDevice != 0 { // a terminal shows it
+			if info.Mode()&fs.ModeCharDevice != 0 { // mask secrets on a terminal
 				ending := *ended.Ending
 				ending.TrueValue = nil
 				ended.Ending = &ending
@@ -119,8 +119,8 @@ func resultError(path string, err error) error {
 	return fmt.Errorf("cannot write --result %s: %w", path, err)
 }
 
-// lasting returns the file's whole path, for a process that has none of this one's streams.
-func (r resultFile) lasting() (string, error) {
+// detachedPath returns the file's absolute path for a detached run, which cannot write to this process's streams.
+func (r resultFile) detachedPath() (string, error) {
 	if r.path == "" {
 		return "", nil
 	} else if r.target == "" {

@@ -31,7 +31,7 @@ func (a *app) secretCommand() *cli.Command {
 
 var errKeyInArgs = errors.New("a key is never an argument, which other users and the shell's history can see; pipe it in, or type it at the prompt")
 
-// keyAction is action for a command about keys. It does not repeat a stray argument.
+// keyAction is [app.action] for a command that takes a key. Its error does not quote a stray argument, which may be the key.
 func (a *app) keyAction(most int, do cli.ActionFunc) cli.ActionFunc {
 	return a.action(1, math.MaxInt, func(c *cli.Context) error {
 		if c.NArg() > most {

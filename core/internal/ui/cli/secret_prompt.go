@@ -34,7 +34,7 @@ func (s Streams) prompt(question string, hidden bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = term.Restore(fd, before) }() // nothing else could
+	defer func() { _ = term.Restore(fd, before) }() // there is no other way to restore it
 	terminal := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
@@ -44,7 +44,7 @@ func (s Streams) prompt(question string, hidden bool) (string, error) {
 		read = func() (string, error) { return terminal.ReadPassword(progress.Clean(question) + ": ") }
 	}
 	line, err := read()
-	const longest = 4096 // past which the library drops what is typed
+	const longest = 4096 // package term drops what is typed beyond this
 	switch {
 	case err != nil:
 		_, _ = io.WriteString(s.Err, "\r\n")
@@ -55,7 +55,7 @@ func (s Streams) prompt(question string, hidden bool) (string, error) {
 	return secret.Clean(line), nil
 }
 
-// A byteReader leaves what follows a line for the next prompt.
+// A byteReader reads one byte at a time, so that input after the line stays unread for the next prompt.
 type byteReader struct{ io.Reader }
 
 func (r byteReader) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }

@@ -61,7 +61,7 @@ func (w *signalWatch) received() syscall.Signal { return syscall.Signal(w.first.
 // change the exit code of a process that is about to end.
 func (w *signalWatch) close() { close(w.closed) }
 
-// untilSignalled leaves time to end what was started.
+// untilSignalled returns a context that a signal ends. The process lives on, and can clean up.
 func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // any one pipe or socket raises it, and only that write should fail
 	signals := []os.Signal{syscall.SIGINT, syscall.SIGHUP}

@@ -27,7 +27,7 @@ func isTerminal(stream any) bool {
 
 // tell writes a clean line for a person.
 func (s Streams) tell(format string, args ...any) {
-	_, _ = fmt.Fprintln(s.Err, progress.Clean(fmt.Sprintf(format, args...))) // nowhere is left to report this
+	_, _ = fmt.Fprintln(s.Err, progress.Clean(fmt.Sprintf(format, args...))) // a failure of stderr cannot be reported
 }
 
 // print writes a command's result, cleaned.

@@ -58,7 +58,7 @@ func (a *app) update(c *cli.Context) error {
 	if len(result.Adapters) > 0 {
 		a.tell("hmz update: replaced the adapters %s; where a project pins one, run `hmz plugin pin`", strings.Join(result.Adapters, ", "))
 	}
-	if live, _ := epic.Live(""); len(live) > 0 { // it is only a remark
+	if live, _ := epic.Live(""); len(live) > 0 { // an error loses only this remark
 		a.tell("hmz update: live runs (%d) go on with the version that they began with", len(live))
 	}
 	return a.print(fmt.Sprintf("updated hmz from %s to %s\n", here.Version, release.Version))

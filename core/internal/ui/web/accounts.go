@@ -41,7 +41,7 @@ type accountName struct {
 	Name string `json:"name"`
 }
 
-// check keeps a key, or what would be read as an option, out of a command's arguments.
+// check refuses a name that looks like a key or an option, since the name becomes an argument of an hmz command.
 func (n accountName) check() error {
 	if !paths.IsName(n.CLI) || secret.LooksLikeKey(n.CLI) {
 		return errors.New("name the account's CLI")
@@ -59,8 +59,11 @@ type accountBody struct {
 }
 
 func (s *Server) addAccount(r *http.Request, body accountBody) (any, error) {
+	if err := body.check(); err != nil {
+		return nil, err
+	}
 	roster, err := setup.Survey(r.Context(), s.workspace)
-	if err = cmp.Or(body.check(), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	l := roster.CLI(body.CLI)
@@ -105,7 +108,10 @@ func fillIn(a *setup.Application, answers map[string]string) error {
 			}
 		}
 	}
-	return cmp.Or(a.Public("MODELS")(a.Models), a.Public("DIR")(a.Home))
+	if err := a.Public("MODELS")(a.Models); err != nil {
+		return err
+	}
+	return a.Public("DIR")(a.Home)
 }
 
 func (s *Server) accountCommand(verb string) func(*http.Request, accountName) (any, error) {
@@ -129,7 +135,7 @@ func (s *Server) accountModels(r *http.Request, body modelsBody) (any, error) {
 	}
 	models, err := roster.Models(r.Context(), body.CLI, body.Name, body.Refresh)
 	if len(models) > 0 && !body.Refresh {
-		err = nil // a stale list serves
+		err = nil // the cached list is good enough unless a refresh was asked for
 	}
 	return map[string]any{"models": convert(models, func(m account.Model) string { return m.Name })}, err
 }
@@ -140,8 +146,11 @@ type copyBody struct {
 }
 
 func (s *Server) copyAccount(r *http.Request, body copyBody) (any, error) {
+	if err := body.check(); err != nil {
+		return nil, err
+	}
 	roster, err := setup.Survey(r.Context(), s.workspace)
-	if err = cmp.Or(body.check(), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	l := roster.CLI(body.CLI)
@@ -153,7 +162,10 @@ func (s *Server) copyAccount(r *http.Request, body copyBody) (any, error) {
 		return nil, fmt.Errorf("only an account of stored keys can be copied, and %s is none; add another", made)
 	}
 	made.Name, made.Made = body.To, ""
-	if err := cmp.Or(account.CheckName(made.Name), account.CheckFree(made.CLI, made.Name, false)); err != nil {
+	if err := account.CheckName(made.Name); err != nil {
+		return nil, err
+	}
+	if err := account.CheckFree(made.CLI, made.Name, false); err != nil {
 		return nil, err
 	}
 	if _, err := made.Plan(l, roster.User, os.Environ()); err != nil {

@@ -38,7 +38,7 @@ func (s *Server) listFlows(r *http.Request) (any, error) {
 	}
 	entries, err := flowverse.List(workspace)
 	var last string
-	if user, err := settings.Load(); err == nil { // a flow's own route tells of a fault
+	if user, err := settings.Load(); err == nil { // the route for one flow reports faulty settings
 		last, _ = user.LastFlow(workspace)
 	}
 	return map[string]any{"workspace": workspace, "last": last, "flows": convert(entries, flowverse.Entry.View)}, err
@@ -53,8 +53,8 @@ type agentParts struct {
 	Effort  string `json:"effort"`
 }
 
-// A roleField is a role with all that its part of the form needs. In this and
-// the next two, Chosen is the user's and Project holds without it.
+// A roleField is a role as the form for a new run shows it. Here and in envField and paramField,
+// Chosen is the user's last choice, and Project is the project's default.
 type roleField struct {
 	flow.Role
 	Grant   string            `json:"grant"`
@@ -86,7 +86,7 @@ func (s *Server) showFlow(r *http.Request) (any, error) {
 	workspace, err := s.folder(r.FormValue("workspace"))
 	if err != nil {
 		return nil, err
-	} else if name == "" || flowverse.IsGit(name) { // or a link to a page could make hmz fetch
+	} else if name == "" || flowverse.IsGit(name) { // otherwise following a link could make hmz fetch a repository
 		return nil, fail(http.StatusBadRequest, "name a flow that is on this machine; `hmz flow install` fetches one")
 	}
 	roster, err := setup.Survey(r.Context(), workspace)

@@ -53,7 +53,7 @@ func (s *Server) isKey(text string) bool {
 	return subtle.ConstantTimeCompare([]byte(text), []byte(s.key)) == 1
 }
 
-// cookie names the port, since one jar holds the cookies of all a host's ports.
+// cookie returns the cookie's name. It includes the port, since clients share cookies between the ports of one host.
 func (s *Server) cookie() string { return "hmz-" + s.port }
 
 // admit signs a client in. A script gets a cookie. A browser would send a cookie to

@@ -8,7 +8,7 @@ import (
 	"hmz.local/core/internal/run/live"
 )
 
-// An address names a run, and perhaps the stream on whose behalf it is directed.
+// An address names the run that a request acts on, and optionally the client's open event stream.
 type address struct {
 	Run    string `json:"run"`
 	Client string `json:"client"`
@@ -33,7 +33,7 @@ type (
 	}
 )
 
-// direct hands do the run that an order names: its stream's attachment if it has one, else a new one.
+// direct makes a route that acts on a live run. It uses the connection of the client's event stream, if there is one.
 func direct[Order interface{ where() address }](s *Server, do func(context.Context, live.Run, Order) (any, error)) func(*http.Request, Order) (any, error) {
 	return func(r *http.Request, order Order) (any, error) {
 		summary, err := findRun(order.where().Run)
@@ -56,7 +56,7 @@ func direct[Order interface{ where() address }](s *Server, do func(context.Conte
 	}
 }
 
-// answerQuestion never takes the oldest: that may no longer be the one that the person read.
+// answerQuestion requires the question's id, because the oldest open question may no longer be the one that the person read.
 func answerQuestion(ctx context.Context, to live.Run, o reply) (any, error) {
 	if o.Question == "" {
 		return nil, fail(http.StatusBadRequest, `give the question's id in "question"; the stream's "standing" has it`)

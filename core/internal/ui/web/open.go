@@ -17,14 +17,14 @@ func (s *Server) Open() (remove func(), err error) {
 	if err != nil {
 		return func() {}, err
 	}
-	remove = func() { _ = os.RemoveAll(dir) } // its key dies with the server
+	remove = func() { _ = os.RemoveAll(dir) } // if this fails, the key in it is useless once the server ends
 	file := filepath.Join(dir, "open.html")
 	page := fmt.Appendf(nil, `<!doctype html><title>hmz</title><meta http-equiv="refresh" content="0;url=%[1]s"><a href="%[1]s">Open hmz</a>`, s.URL())
 	if err := os.WriteFile(file, page, 0o600); err != nil {
 		return remove, err
 	}
-	opener := exec.Command(browser(), file)                 //nolint:noctx // the browser outlives the server
-	opener.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // and a ctrl+c at this terminal
+	opener := exec.Command(browser(), file)                 //nolint:noctx // the browser must outlive the server
+	opener.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // it must also survive Ctrl-C at this terminal
 	if err := opener.Start(); err != nil {
 		return remove, err
 	}

@@ -44,7 +44,7 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(append(text, '\n')) // only a reader that has left fails it
+	_, _ = w.Write(append(text, '\n')) // this fails only if the client has gone
 	return nil
 }
 

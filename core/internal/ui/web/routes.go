@@ -66,7 +66,7 @@ func (s *Server) addRoutes() {
 // returns is sent as JSON, so it must not have written by then.
 func (s *Server) handle(method, path string, do func(http.ResponseWriter, *http.Request) error) {
 	s.api.HandleFunc(method+" /api/"+path, func(w http.ResponseWriter, r *http.Request) {
-		defer crash.Notice() // net/http recovers
+		defer crash.Notice() // net/http recovers from panics, so crash.Watch would miss them
 		if err := do(w, r); err != nil {
 			writeError(w, err)
 		}

@@ -70,13 +70,16 @@ func pageEvents(r *http.Request, s epic.Summary) (any, error) {
 		} else if side == "before" {
 			slices.Reverse(batch)
 		}
-		seen, page.More = seen+len(batch), len(batch) == want
+		seen += len(batch)
+		page.More = len(batch) == want
 		for _, next := range batch {
 			if len(page.Records) == limit {
 				page.More = true
 				break
 			}
-			if page.From, page.To, at = min(page.From, next.Offset), max(page.To, next.Next), next.Next; side == "before" {
+			page.From, page.To = min(page.From, next.Offset), max(page.To, next.Next)
+			at = next.Next
+			if side == "before" {
 				at = next.Offset
 			}
 			if (agent == "" || next.Agent == agent) && (!outline || outlines(next.Kind)) {

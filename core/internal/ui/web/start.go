@@ -53,7 +53,7 @@ func (s *Server) startRun(r *http.Request, body startBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = chosen.Remember(workspace) // the run has begun, whatever the settings allow
+	_ = chosen.Remember(workspace) // the run has begun, so a failure to save the choices is not worth an error
 	return map[string]string{"name": summary.Name}, nil
 }
 
@@ -72,7 +72,7 @@ func (s *Server) resumeRun(r *http.Request, body resumeBody) (any, error) {
 	}
 	workspace := earlier.Began.Workspace
 	if earlier.WorkspaceIsGone() || earlier.MovedTo(s.workspace) {
-		workspace = s.workspace // the run follows its folder there, or says how it can
+		workspace = s.workspace // the resume checks whether the folder has moved here, and says what to do if not
 	}
 	request := setup.Setup{Params: body.Params}.Request(workspace, "")
 	request.Resume = &run.Resume{Epic: earlier.Name}

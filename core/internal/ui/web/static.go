@@ -20,6 +20,6 @@ func serveStatic(w http.ResponseWriter, r *http.Request) error {
 	// Not package mime, whose answers vary with the system's own tables.
 	kind := map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}[path.Ext(name)]
 	w.Header().Set("Content-Type", cmp.Or(kind, "text/plain")+"; charset=utf-8")
-	_, _ = w.Write(text) // only a reader that has left fails it
+	_, _ = w.Write(text) // this fails only if the client has gone
 	return nil
 }

@@ -40,7 +40,7 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "text/event-stream")
 	out := &eventStream{w: w}
 	defer out.keepAlive(r.Context())()
-	_ = out.send(message([]byte("retry: 1000\n"), "hello", map[string]string{"client": client})) // the next fails too
+	_ = out.send(message([]byte("retry: 1000\n"), "hello", map[string]string{"client": client})) // if this fails, so will the next send
 	err = run.Follow(r.Context(), int64(offset), func(u live.Update) error {
 		var text []byte
 		for _, next := range u.Records {
@@ -91,7 +91,7 @@ func (s *eventStream) keepAlive(ctx context.Context) (stop func()) {
 		for {
 			select {
 			case <-time.After(keepAlive):
-				_ = s.send([]byte(":\n\n")) // a reader that has left ends ctx
+				_ = s.send([]byte(":\n\n")) // if the client has gone, ctx ends
 			case <-ctx.Done():
 				return
 			}

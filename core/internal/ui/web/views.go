@@ -20,11 +20,11 @@ func convert[From, To any](items []From, one func(From) To) []To {
 }
 
 func knownSecrets() secret.Masker {
-	masker, _ := account.Masker() // beside an error it still has this process's
+	masker, _ := account.Masker() // even after an error it knows the secrets in this process's variables
 	return masker
 }
 
-// masked covers a secret that the user put where none belongs, since a view holds none by design.
+// masked masks the secrets in a route's answer. Answers hold none by design, but a user may have typed one into any setting.
 func masked(view func(*http.Request) (any, error)) func(*http.Request) (any, error) {
 	return func(r *http.Request) (any, error) {
 		value, err := view(r)
@@ -40,7 +40,7 @@ func masked(view func(*http.Request) (any, error)) func(*http.Request) (any, err
 	}
 }
 
-// maskStrings goes string by string: a pattern could match across two in the JSON's text.
+// maskStrings masks each string separately. In the JSON's text, a pattern could match across two strings.
 func maskStrings(value any, masker secret.Masker) any {
 	switch value := value.(type) {
 	case string:
@@ -57,7 +57,7 @@ func maskStrings(value any, masker secret.Masker) any {
 	return value
 }
 
-// told is the answer to a change: a line for the person.
+// told is the answer of a route that changes something: one line for the page to show.
 func told(text string) any { return map[string]string{"told": strings.TrimSpace(text)} }
 
 // command runs hmz itself, for what only package cli knows how to do.

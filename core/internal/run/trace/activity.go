@@ -10,8 +10,8 @@ import (
 // lookBack is how many of the latest tool calls may have started a sub-agent.
 const lookBack = 64
 
-// A story is what went on within a session's turns, by its logs or by its events.
-type story struct {
+// An activity is what went on within a session's turns, by its logs or by its events.
+type activity struct {
 	source    string
 	details   []detail
 	subagents []subagent
@@ -28,12 +28,12 @@ type subagent struct {
 	from  detail // the call that started it; zero if unknown
 }
 
-func (s *story) append(more story) {
+func (s *activity) append(more activity) {
 	s.details, s.subagents = append(s.details, more.details...), append(s.subagents, more.subagents...)
 }
 
-// adopt prefers the logs, except for a turn under way that they do not have yet.
-func (s *session) adopt(logs story) {
+// adopt replaces the session's activity with that from the CLI's logs. A running turn that the logs lack keeps its events.
+func (s *session) adopt(logs activity) {
 	inLogs := map[int]bool{}
 	for _, d := range logs.details {
 		d.Args.Step = s.stepAt(d.Start)
@@ -42,15 +42,15 @@ func (s *session) adopt(logs story) {
 	logs.findParents()
 	if last := len(s.turns) - 1; last >= 0 && s.turns[last].Args.Unfinished && !inLogs[s.turns[last].Args.Step] {
 		step := s.turns[last].Args.Step
-		logs.append(story{
+		logs.append(activity{
 			details:   slices.DeleteFunc(s.details, func(d detail) bool { return d.Args.Step != step }),
 			subagents: slices.DeleteFunc(s.subagents, func(a subagent) bool { return a.whole.Args.Step != step }),
 		})
 	}
-	s.story = logs
+	s.activity = logs
 }
 
-// stepAt allows for logs that count whole milliseconds.
+// stepAt returns the step of the turn that was running at a time. It allows a millisecond for logs that round their times.
 func (s *session) stepAt(at int64) int {
 	next := sort.Search(len(s.turns), func(i int) bool { return s.turns[i].Start >= at+1000 })
 	if next == 0 {
@@ -60,7 +60,7 @@ func (s *session) stepAt(at int64) int {
 }
 
 // findParents gives each sub-agent the latest call whose input holds its job, else one that was running.
-func (s *story) findParents() {
+func (s *activity) findParents() {
 	if len(s.subagents) == 0 {
 		return
 	}

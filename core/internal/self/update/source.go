@@ -15,37 +15,37 @@ import (
 
 const maxRedirects = 10
 
-// A place is a file, here or on a server. No error repeats its URL, which may hold a token.
-type place struct{ url *url.URL }
+// A source is a file, here or on a server. No error repeats its URL, which may hold a token.
+type source struct{ url *url.URL }
 
-func placeOf(text string) (place, error) {
+func sourceOf(text string) (source, error) {
 	if !strings.Contains(text, "://") {
 		path, err := filepath.Abs(text)
-		return place{&url.URL{Scheme: "file", Path: path}}, err
+		return source{&url.URL{Scheme: "file", Path: path}}, err
 	}
 	parsed, err := url.Parse(text)
 	if err != nil {
-		return place{}, errors.New("its address is not a URL")
+		return source{}, errors.New("its address is not a URL")
 	}
-	return place{parsed}, nil
+	return source{parsed}, nil
 }
 
-func (p place) local() bool { return p.url.Scheme == "file" }
+func (p source) local() bool { return p.url.Scheme == "file" }
 
 // resolve follows a reference in the file at p.
-func (p place) resolve(reference string) (place, error) {
+func (p source) resolve(reference string) (source, error) {
 	parsed, err := p.url.Parse(reference)
 	if err != nil {
-		return place{}, errors.New("the feed's address for the archive is not a URL")
+		return source{}, errors.New("the feed's address for the archive is not a URL")
 	}
-	found := place{parsed}
+	found := source{parsed}
 	if found.local() && !p.local() {
-		return place{}, errors.New("a feed on a server may not name a file on this machine")
+		return source{}, errors.New("a feed on a server may not name a file on this machine")
 	}
 	return found, nil
 }
 
-func (p place) open(ctx context.Context) (io.ReadCloser, error) {
+func (p source) open(ctx context.Context) (io.ReadCloser, error) {
 	if p.local() {
 		if info, err := os.Stat(p.url.Path); err == nil && !info.Mode().IsRegular() { // a pipe would block for ever
 			return nil, fmt.Errorf("%s is not a file", p.url.Path)
@@ -59,7 +59,7 @@ func (p place) open(ctx context.Context) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, errors.New("its address is not a URL")
 	}
-	request.Header.Set("Accept-Encoding", "identity") // or a server's label could have the archive unpacked before it is summed
+	request.Header.Set("Accept-Encoding", "identity") // otherwise net/http may decompress the archive, and its checksum would differ
 	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if len(via) > maxRedirects {
 			return errors.New("too many redirects")
