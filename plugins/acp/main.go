@@ -1,6 +1,6 @@
 // Command hmz-plugin-acp is hmz's adapter for any agent that speaks the Agent
 // Client Protocol. It serves its presets, and the CLIs that a user adds under
-// `clis` in the settings.
+// `clis` in the settings, including those that only print an answer.
 package main
 
 import (
@@ -16,6 +16,7 @@ var manifest = plugin.Manifest{
 	Version:     "0.1.0",
 	Description: "any agent that speaks the Agent Client Protocol",
 	Generic:     true,
+	ServesText:  true,
 	Presets:     []plugin.Manifest{cline, copilot, gemini, glm, goose},
 
 	Efforts: anyEffort,
@@ -27,6 +28,9 @@ var manifest = plugin.Manifest{
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
 	if spec.Endpoint != (plugin.Endpoint{}) {
 		return nil, failure.New(failure.Unsupported, "hmz cannot point %s at a model server; do that in the CLI's own configuration", spec.Name)
+	}
+	if spec.Text != nil {
+		return openText(host, spec)
 	}
 	// ACP cannot tell the output of an agent's own command from an answer, so no prompt may run one.
 	quirks := acp.Quirks{TrimmedCommands: true}

@@ -28,6 +28,8 @@ type Manifest struct {
 	// Generic marks an adapter with no Program of its own, which serves the CLIs
 	// that a user adds under `clis` in the settings.
 	Generic bool `json:"generic,omitempty"`
+	// ServesText says that a Generic adapter also obeys [Spec.Text].
+	ServesText bool `json:"serves_text,omitempty"`
 	// VersionArgs make Program print its version and exit.
 	VersionArgs []string `json:"version_args,omitempty"`
 	// Install is the command that installs Program.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"hmz.local/sdk/plugin/failure"
@@ -70,8 +71,42 @@ type Spec struct {
 	// CLI must find the skills there, beside the user's own.
 	Skills string
 
+	// Text is set for an added CLI that takes a prompt and prints an answer. Only an
+	// adapter whose manifest has ServesText gets such a session.
+	Text *TextCommand
+
 	// Patience is how long the CLI may take over one step of setting up; see [Spec.SetUp].
 	Patience time.Duration
+}
+
+// The placeholders in a [TextCommand]. PromptPlaceholder is always a whole argument.
+const (
+	PromptPlaceholder = "{prompt}"
+	ModelPlaceholder  = "{model}"
+	EffortPlaceholder = "{effort}"
+)
+
+// A TextCommand is what follows the program's name in the user's entry for a CLI that
+// prints its answer. Without a [PromptPlaceholder], the prompt goes to the standard input.
+type TextCommand struct {
+	Args []ArgGroup
+}
+
+// An ArgGroup is a run of arguments that are passed or left out together.
+type ArgGroup struct {
+	Words []string
+	// Optional says to leave the group out if it names a model or an effort that the role lacks.
+	Optional bool
+}
+
+// Has reports whether an argument holds placeholder.
+func (c TextCommand) Has(placeholder string) bool {
+	return slices.ContainsFunc(c.Args, func(group ArgGroup) bool { return group.Has(placeholder) })
+}
+
+// Has reports whether one of the words holds placeholder.
+func (g ArgGroup) Has(placeholder string) bool {
+	return slices.ContainsFunc(g.Words, func(word string) bool { return strings.Contains(word, placeholder) })
 }
 
 // An Endpoint is a model server that speaks the manifest's Dialect.
@@ -158,6 +193,12 @@ func decodeSpec(open *wire.Open) Spec {
 	}
 	if server := open.GetHookServer(); server != nil {
 		spec.HookServer = decodeServer(server)
+	}
+	if text := open.GetText(); text != nil {
+		spec.Text = &TextCommand{}
+		for _, group := range text.GetArgs() {
+			spec.Text.Args = append(spec.Text.Args, ArgGroup{Words: group.GetWords(), Optional: group.GetOptional()})
+		}
 	}
 	return spec
 }

@@ -190,6 +190,7 @@ type Open struct {
 	ToolServerToken string                 `protobuf:"bytes,29,opt,name=tool_server_token,json=toolServerToken,proto3" json:"tool_server_token,omitempty"`
 	HomeGranted     bool                   `protobuf:"varint,30,opt,name=home_granted,json=homeGranted,proto3" json:"home_granted,omitempty"`
 	ProjectSettings map[string][]byte      `protobuf:"bytes,31,rep,name=project_settings,json=projectSettings,proto3" json:"project_settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Text            *TextCommand           `protobuf:"bytes,32,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -441,6 +442,111 @@ func (x *Open) GetProjectSettings() map[string][]byte {
 	return nil
 }
 
+func (x *Open) GetText() *TextCommand {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
+// TextCommand describes an added CLI that takes a prompt and prints an answer.
+type TextCommand struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Args          []*ArgGroup            `protobuf:"bytes,1,rep,name=args,proto3" json:"args,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TextCommand) Reset() {
+	*x = TextCommand{}
+	mi := &file_adapter_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TextCommand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TextCommand) ProtoMessage() {}
+
+func (x *TextCommand) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TextCommand.ProtoReflect.Descriptor instead.
+func (*TextCommand) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *TextCommand) GetArgs() []*ArgGroup {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+// ArgGroup is a run of arguments that are passed or left out together.
+type ArgGroup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Words         []string               `protobuf:"bytes,1,rep,name=words,proto3" json:"words,omitempty"`
+	Optional      bool                   `protobuf:"varint,2,opt,name=optional,proto3" json:"optional,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArgGroup) Reset() {
+	*x = ArgGroup{}
+	mi := &file_adapter_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArgGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArgGroup) ProtoMessage() {}
+
+func (x *ArgGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArgGroup.ProtoReflect.Descriptor instead.
+func (*ArgGroup) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ArgGroup) GetWords() []string {
+	if x != nil {
+		return x.Words
+	}
+	return nil
+}
+
+func (x *ArgGroup) GetOptional() bool {
+	if x != nil {
+		return x.Optional
+	}
+	return false
+}
+
 // Route is where the gateway stands in for one of the CLI's own servers.
 type Route struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -454,7 +560,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_adapter_proto_msgTypes[2]
+	mi := &file_adapter_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +572,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[2]
+	mi := &file_adapter_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +585,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{2}
+	return file_adapter_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Route) GetName() string {
@@ -521,7 +627,7 @@ type McpServer struct {
 
 func (x *McpServer) Reset() {
 	*x = McpServer{}
-	mi := &file_adapter_proto_msgTypes[3]
+	mi := &file_adapter_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +639,7 @@ func (x *McpServer) String() string {
 func (*McpServer) ProtoMessage() {}
 
 func (x *McpServer) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[3]
+	mi := &file_adapter_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +652,7 @@ func (x *McpServer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use McpServer.ProtoReflect.Descriptor instead.
 func (*McpServer) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{3}
+	return file_adapter_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *McpServer) GetName() string {
@@ -581,7 +687,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_adapter_proto_msgTypes[4]
+	mi := &file_adapter_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +699,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[4]
+	mi := &file_adapter_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +712,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{4}
+	return file_adapter_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Turn) GetPrompt() string {
@@ -632,7 +738,7 @@ type Interrupt struct {
 
 func (x *Interrupt) Reset() {
 	*x = Interrupt{}
-	mi := &file_adapter_proto_msgTypes[5]
+	mi := &file_adapter_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +750,7 @@ func (x *Interrupt) String() string {
 func (*Interrupt) ProtoMessage() {}
 
 func (x *Interrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[5]
+	mi := &file_adapter_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +763,7 @@ func (x *Interrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interrupt.ProtoReflect.Descriptor instead.
 func (*Interrupt) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{5}
+	return file_adapter_proto_rawDescGZIP(), []int{7}
 }
 
 // Steer is answered by one Steered.
@@ -671,7 +777,7 @@ type Steer struct {
 
 func (x *Steer) Reset() {
 	*x = Steer{}
-	mi := &file_adapter_proto_msgTypes[6]
+	mi := &file_adapter_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +789,7 @@ func (x *Steer) String() string {
 func (*Steer) ProtoMessage() {}
 
 func (x *Steer) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[6]
+	mi := &file_adapter_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +802,7 @@ func (x *Steer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steer.ProtoReflect.Descriptor instead.
 func (*Steer) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{6}
+	return file_adapter_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Steer) GetId() uint64 {
@@ -727,7 +833,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_adapter_proto_msgTypes[7]
+	mi := &file_adapter_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +845,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[7]
+	mi := &file_adapter_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +858,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{7}
+	return file_adapter_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -800,7 +906,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_adapter_proto_msgTypes[8]
+	mi := &file_adapter_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +918,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[8]
+	mi := &file_adapter_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +931,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{8}
+	return file_adapter_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reports) GetReports() []*Report {
@@ -855,7 +961,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_adapter_proto_msgTypes[9]
+	mi := &file_adapter_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +973,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[9]
+	mi := &file_adapter_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +986,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{9}
+	return file_adapter_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Report) GetReport() isReport_Report {
@@ -1040,7 +1146,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_adapter_proto_msgTypes[10]
+	mi := &file_adapter_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1158,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[10]
+	mi := &file_adapter_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1171,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{10}
+	return file_adapter_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Event) GetKind() string {
@@ -1100,7 +1206,7 @@ type Spent struct {
 
 func (x *Spent) Reset() {
 	*x = Spent{}
-	mi := &file_adapter_proto_msgTypes[11]
+	mi := &file_adapter_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1218,7 @@ func (x *Spent) String() string {
 func (*Spent) ProtoMessage() {}
 
 func (x *Spent) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[11]
+	mi := &file_adapter_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1231,7 @@ func (x *Spent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spent.ProtoReflect.Descriptor instead.
 func (*Spent) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{11}
+	return file_adapter_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Spent) GetModels() []*Usage {
@@ -1156,7 +1262,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_adapter_proto_msgTypes[12]
+	mi := &file_adapter_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1274,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[12]
+	mi := &file_adapter_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1287,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{12}
+	return file_adapter_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Usage) GetModel() string {
@@ -1286,7 +1392,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1404,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1417,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{13}
+	return file_adapter_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Quota) GetWindows() []*Window {
@@ -1340,7 +1446,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1458,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1471,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{14}
+	return file_adapter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Window) GetSeconds() int64 {
@@ -1409,7 +1515,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1527,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1540,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{15}
+	return file_adapter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Outcome) GetText() string {
@@ -1482,7 +1588,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +1600,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +1613,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{16}
+	return file_adapter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Steered) GetId() uint64 {
@@ -1544,7 +1650,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1662,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1675,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{17}
+	return file_adapter_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1695,7 +1801,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1707,7 +1813,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1720,7 +1826,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{18}
+	return file_adapter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Start) GetArgs() []string {
@@ -1761,7 +1867,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +1879,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +1892,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{19}
+	return file_adapter_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Ask) GetText() string {
@@ -1815,7 +1921,7 @@ type ReadLog struct {
 
 func (x *ReadLog) Reset() {
 	*x = ReadLog{}
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1933,7 @@ func (x *ReadLog) String() string {
 func (*ReadLog) ProtoMessage() {}
 
 func (x *ReadLog) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1946,7 @@ func (x *ReadLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLog.ProtoReflect.Descriptor instead.
 func (*ReadLog) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{20}
+	return file_adapter_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadLog) GetPattern() string {
@@ -1868,7 +1974,7 @@ type WriteScratch struct {
 
 func (x *WriteScratch) Reset() {
 	*x = WriteScratch{}
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +1986,7 @@ func (x *WriteScratch) String() string {
 func (*WriteScratch) ProtoMessage() {}
 
 func (x *WriteScratch) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +1999,7 @@ func (x *WriteScratch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteScratch.ProtoReflect.Descriptor instead.
 func (*WriteScratch) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{21}
+	return file_adapter_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *WriteScratch) GetName() string {
@@ -1925,7 +2031,7 @@ type Hook struct {
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_adapter_proto_msgTypes[22]
+	mi := &file_adapter_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2043,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[22]
+	mi := &file_adapter_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2056,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{22}
+	return file_adapter_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Hook) GetMoment() string {
@@ -2004,7 +2110,7 @@ type Ready struct {
 
 func (x *Ready) Reset() {
 	*x = Ready{}
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2016,7 +2122,7 @@ func (x *Ready) String() string {
 func (*Ready) ProtoMessage() {}
 
 func (x *Ready) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2029,7 +2135,7 @@ func (x *Ready) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ready.ProtoReflect.Descriptor instead.
 func (*Ready) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{23}
+	return file_adapter_proto_rawDescGZIP(), []int{25}
 }
 
 type Failure struct {
@@ -2045,7 +2151,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2057,7 +2163,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2070,7 +2176,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{24}
+	return file_adapter_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Failure) GetKind() string {
@@ -2123,7 +2229,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2241,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2254,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{25}
+	return file_adapter_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Output) GetOutput() isOutput_Output {
@@ -2217,7 +2323,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2229,7 +2335,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2242,7 +2348,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{26}
+	return file_adapter_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Exit) GetStatus() int32 {
@@ -2270,7 +2376,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_adapter_proto_msgTypes[27]
+	mi := &file_adapter_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2282,7 +2388,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[27]
+	mi := &file_adapter_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2295,7 +2401,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{27}
+	return file_adapter_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Input) GetData() []byte {
@@ -2323,7 +2429,7 @@ type Logs struct {
 
 func (x *Logs) Reset() {
 	*x = Logs{}
-	mi := &file_adapter_proto_msgTypes[28]
+	mi := &file_adapter_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2335,7 +2441,7 @@ func (x *Logs) String() string {
 func (*Logs) ProtoMessage() {}
 
 func (x *Logs) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[28]
+	mi := &file_adapter_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2348,7 +2454,7 @@ func (x *Logs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Logs.ProtoReflect.Descriptor instead.
 func (*Logs) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{28}
+	return file_adapter_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Logs) GetDir() string {
@@ -2377,7 +2483,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_adapter_proto_msgTypes[29]
+	mi := &file_adapter_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2495,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[29]
+	mi := &file_adapter_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2508,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{29}
+	return file_adapter_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Spans) GetSpans() []*Span {
@@ -2442,7 +2548,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_adapter_proto_msgTypes[30]
+	mi := &file_adapter_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2454,7 +2560,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[30]
+	mi := &file_adapter_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2467,7 +2573,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{30}
+	return file_adapter_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Span) GetKind() string {
@@ -2537,7 +2643,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\tinterrupt\x18\x03 \x01(\v2\x19.hmz.adapter.v1.InterruptH\x00R\tinterrupt\x12-\n" +
 	"\x05steer\x18\x04 \x01(\v2\x15.hmz.adapter.v1.SteerH\x00R\x05steer\x12-\n" +
 	"\x05reply\x18\x05 \x01(\v2\x15.hmz.adapter.v1.ReplyH\x00R\x05replyB\a\n" +
-	"\x05order\"\xd8\b\n" +
+	"\x05order\"\x89\t\n" +
 	"\x04Open\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x02 \x01(\tR\x06effort\x12\x18\n" +
@@ -2574,10 +2680,16 @@ const file_adapter_proto_rawDesc = "" +
 	"\x0ftool_server_url\x18\x1c \x01(\tR\rtoolServerUrl\x12*\n" +
 	"\x11tool_server_token\x18\x1d \x01(\tR\x0ftoolServerToken\x12!\n" +
 	"\fhome_granted\x18\x1e \x01(\bR\vhomeGranted\x12T\n" +
-	"\x10project_settings\x18\x1f \x03(\v2).hmz.adapter.v1.Open.ProjectSettingsEntryR\x0fprojectSettings\x1aB\n" +
+	"\x10project_settings\x18\x1f \x03(\v2).hmz.adapter.v1.Open.ProjectSettingsEntryR\x0fprojectSettings\x12/\n" +
+	"\x04text\x18  \x01(\v2\x1b.hmz.adapter.v1.TextCommandR\x04text\x1aB\n" +
 	"\x14ProjectSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"W\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +
+	"\vTextCommand\x12,\n" +
+	"\x04args\x18\x01 \x03(\v2\x18.hmz.adapter.v1.ArgGroupR\x04args\"<\n" +
+	"\bArgGroup\x12\x14\n" +
+	"\x05words\x18\x01 \x03(\tR\x05words\x12\x1a\n" +
+	"\boptional\x18\x02 \x01(\bR\boptional\"W\n" +
 	"\x05Route\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x14\n" +
@@ -2738,86 +2850,90 @@ func file_adapter_proto_rawDescGZIP() []byte {
 	return file_adapter_proto_rawDescData
 }
 
-var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_adapter_proto_goTypes = []any{
 	(*Order)(nil),        // 0: hmz.adapter.v1.Order
 	(*Open)(nil),         // 1: hmz.adapter.v1.Open
-	(*Route)(nil),        // 2: hmz.adapter.v1.Route
-	(*McpServer)(nil),    // 3: hmz.adapter.v1.McpServer
-	(*Turn)(nil),         // 4: hmz.adapter.v1.Turn
-	(*Interrupt)(nil),    // 5: hmz.adapter.v1.Interrupt
-	(*Steer)(nil),        // 6: hmz.adapter.v1.Steer
-	(*Reply)(nil),        // 7: hmz.adapter.v1.Reply
-	(*Reports)(nil),      // 8: hmz.adapter.v1.Reports
-	(*Report)(nil),       // 9: hmz.adapter.v1.Report
-	(*Event)(nil),        // 10: hmz.adapter.v1.Event
-	(*Spent)(nil),        // 11: hmz.adapter.v1.Spent
-	(*Usage)(nil),        // 12: hmz.adapter.v1.Usage
-	(*Quota)(nil),        // 13: hmz.adapter.v1.Quota
-	(*Window)(nil),       // 14: hmz.adapter.v1.Window
-	(*Outcome)(nil),      // 15: hmz.adapter.v1.Outcome
-	(*Steered)(nil),      // 16: hmz.adapter.v1.Steered
-	(*Call)(nil),         // 17: hmz.adapter.v1.Call
-	(*Start)(nil),        // 18: hmz.adapter.v1.Start
-	(*Ask)(nil),          // 19: hmz.adapter.v1.Ask
-	(*ReadLog)(nil),      // 20: hmz.adapter.v1.ReadLog
-	(*WriteScratch)(nil), // 21: hmz.adapter.v1.WriteScratch
-	(*Hook)(nil),         // 22: hmz.adapter.v1.Hook
-	(*Ready)(nil),        // 23: hmz.adapter.v1.Ready
-	(*Failure)(nil),      // 24: hmz.adapter.v1.Failure
-	(*Output)(nil),       // 25: hmz.adapter.v1.Output
-	(*Exit)(nil),         // 26: hmz.adapter.v1.Exit
-	(*Input)(nil),        // 27: hmz.adapter.v1.Input
-	(*Logs)(nil),         // 28: hmz.adapter.v1.Logs
-	(*Spans)(nil),        // 29: hmz.adapter.v1.Spans
-	(*Span)(nil),         // 30: hmz.adapter.v1.Span
-	nil,                  // 31: hmz.adapter.v1.Open.ProjectSettingsEntry
-	nil,                  // 32: hmz.adapter.v1.Start.EnvEntry
+	(*TextCommand)(nil),  // 2: hmz.adapter.v1.TextCommand
+	(*ArgGroup)(nil),     // 3: hmz.adapter.v1.ArgGroup
+	(*Route)(nil),        // 4: hmz.adapter.v1.Route
+	(*McpServer)(nil),    // 5: hmz.adapter.v1.McpServer
+	(*Turn)(nil),         // 6: hmz.adapter.v1.Turn
+	(*Interrupt)(nil),    // 7: hmz.adapter.v1.Interrupt
+	(*Steer)(nil),        // 8: hmz.adapter.v1.Steer
+	(*Reply)(nil),        // 9: hmz.adapter.v1.Reply
+	(*Reports)(nil),      // 10: hmz.adapter.v1.Reports
+	(*Report)(nil),       // 11: hmz.adapter.v1.Report
+	(*Event)(nil),        // 12: hmz.adapter.v1.Event
+	(*Spent)(nil),        // 13: hmz.adapter.v1.Spent
+	(*Usage)(nil),        // 14: hmz.adapter.v1.Usage
+	(*Quota)(nil),        // 15: hmz.adapter.v1.Quota
+	(*Window)(nil),       // 16: hmz.adapter.v1.Window
+	(*Outcome)(nil),      // 17: hmz.adapter.v1.Outcome
+	(*Steered)(nil),      // 18: hmz.adapter.v1.Steered
+	(*Call)(nil),         // 19: hmz.adapter.v1.Call
+	(*Start)(nil),        // 20: hmz.adapter.v1.Start
+	(*Ask)(nil),          // 21: hmz.adapter.v1.Ask
+	(*ReadLog)(nil),      // 22: hmz.adapter.v1.ReadLog
+	(*WriteScratch)(nil), // 23: hmz.adapter.v1.WriteScratch
+	(*Hook)(nil),         // 24: hmz.adapter.v1.Hook
+	(*Ready)(nil),        // 25: hmz.adapter.v1.Ready
+	(*Failure)(nil),      // 26: hmz.adapter.v1.Failure
+	(*Output)(nil),       // 27: hmz.adapter.v1.Output
+	(*Exit)(nil),         // 28: hmz.adapter.v1.Exit
+	(*Input)(nil),        // 29: hmz.adapter.v1.Input
+	(*Logs)(nil),         // 30: hmz.adapter.v1.Logs
+	(*Spans)(nil),        // 31: hmz.adapter.v1.Spans
+	(*Span)(nil),         // 32: hmz.adapter.v1.Span
+	nil,                  // 33: hmz.adapter.v1.Open.ProjectSettingsEntry
+	nil,                  // 34: hmz.adapter.v1.Start.EnvEntry
 }
 var file_adapter_proto_depIdxs = []int32{
 	1,  // 0: hmz.adapter.v1.Order.open:type_name -> hmz.adapter.v1.Open
-	4,  // 1: hmz.adapter.v1.Order.turn:type_name -> hmz.adapter.v1.Turn
-	5,  // 2: hmz.adapter.v1.Order.interrupt:type_name -> hmz.adapter.v1.Interrupt
-	6,  // 3: hmz.adapter.v1.Order.steer:type_name -> hmz.adapter.v1.Steer
-	7,  // 4: hmz.adapter.v1.Order.reply:type_name -> hmz.adapter.v1.Reply
-	3,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
-	3,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
-	2,  // 7: hmz.adapter.v1.Open.routes:type_name -> hmz.adapter.v1.Route
-	31, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
-	24, // 9: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
-	9,  // 10: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
-	10, // 11: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
-	11, // 12: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
-	15, // 13: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
-	16, // 14: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
-	17, // 15: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
-	13, // 16: hmz.adapter.v1.Report.quota:type_name -> hmz.adapter.v1.Quota
-	12, // 17: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
-	14, // 18: hmz.adapter.v1.Quota.windows:type_name -> hmz.adapter.v1.Window
-	24, // 19: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
-	24, // 20: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
-	18, // 21: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
-	19, // 22: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
-	20, // 23: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
-	21, // 24: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
-	22, // 25: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
-	23, // 26: hmz.adapter.v1.Call.ready:type_name -> hmz.adapter.v1.Ready
-	32, // 27: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
-	26, // 28: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	30, // 29: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
-	24, // 30: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
-	12, // 31: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
-	0,  // 32: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	25, // 33: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	28, // 34: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
-	8,  // 35: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	27, // 36: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	29, // 37: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
-	35, // [35:38] is the sub-list for method output_type
-	32, // [32:35] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	6,  // 1: hmz.adapter.v1.Order.turn:type_name -> hmz.adapter.v1.Turn
+	7,  // 2: hmz.adapter.v1.Order.interrupt:type_name -> hmz.adapter.v1.Interrupt
+	8,  // 3: hmz.adapter.v1.Order.steer:type_name -> hmz.adapter.v1.Steer
+	9,  // 4: hmz.adapter.v1.Order.reply:type_name -> hmz.adapter.v1.Reply
+	5,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
+	5,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
+	4,  // 7: hmz.adapter.v1.Open.routes:type_name -> hmz.adapter.v1.Route
+	33, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
+	2,  // 9: hmz.adapter.v1.Open.text:type_name -> hmz.adapter.v1.TextCommand
+	3,  // 10: hmz.adapter.v1.TextCommand.args:type_name -> hmz.adapter.v1.ArgGroup
+	26, // 11: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
+	11, // 12: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
+	12, // 13: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
+	13, // 14: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
+	17, // 15: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
+	18, // 16: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
+	19, // 17: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
+	15, // 18: hmz.adapter.v1.Report.quota:type_name -> hmz.adapter.v1.Quota
+	14, // 19: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
+	16, // 20: hmz.adapter.v1.Quota.windows:type_name -> hmz.adapter.v1.Window
+	26, // 21: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
+	26, // 22: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
+	20, // 23: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
+	21, // 24: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
+	22, // 25: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
+	23, // 26: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
+	24, // 27: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
+	25, // 28: hmz.adapter.v1.Call.ready:type_name -> hmz.adapter.v1.Ready
+	34, // 29: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	28, // 30: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
+	32, // 31: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
+	26, // 32: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
+	14, // 33: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
+	0,  // 34: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	27, // 35: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	30, // 36: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
+	10, // 37: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	29, // 38: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	31, // 39: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
+	37, // [37:40] is the sub-list for method output_type
+	34, // [34:37] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }
@@ -2832,7 +2948,7 @@ func file_adapter_proto_init() {
 		(*Order_Steer)(nil),
 		(*Order_Reply)(nil),
 	}
-	file_adapter_proto_msgTypes[9].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[11].OneofWrappers = []any{
 		(*Report_Event)(nil),
 		(*Report_Identity)(nil),
 		(*Report_Spent)(nil),
@@ -2843,8 +2959,8 @@ func file_adapter_proto_init() {
 		(*Report_Stop)(nil),
 		(*Report_Quota)(nil),
 	}
-	file_adapter_proto_msgTypes[12].OneofWrappers = []any{}
-	file_adapter_proto_msgTypes[17].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[14].OneofWrappers = []any{}
+	file_adapter_proto_msgTypes[19].OneofWrappers = []any{
 		(*Call_Start)(nil),
 		(*Call_Ask)(nil),
 		(*Call_ReadLog)(nil),
@@ -2852,7 +2968,7 @@ func file_adapter_proto_init() {
 		(*Call_Hook)(nil),
 		(*Call_Ready)(nil),
 	}
-	file_adapter_proto_msgTypes[25].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[27].OneofWrappers = []any{
 		(*Output_Process)(nil),
 		(*Output_Data)(nil),
 		(*Output_Exit)(nil),
@@ -2863,7 +2979,7 @@ func file_adapter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_adapter_proto_rawDesc), len(file_adapter_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -117,6 +117,28 @@ func findAdded(name string, added settings.AddedCLI) CLI {
 	return found
 }
 
+// TextCommand returns the arguments of an added CLI that takes a prompt and prints an
+// answer, or nil for any other CLI. Such a CLI remembers nothing from turn to turn.
+func (l Listing) TextCommand() *plugin.TextCommand {
+	if l.CLI.Added == nil {
+		return nil
+	}
+	return l.CLI.Added.Text
+}
+
+// narrowToText reduces a generic adapter's manifest to what a CLI that only prints an
+// answer can do, so that a role which needs more is refused before the run starts.
+// The CLI can resume because hmz itself keeps the conversation.
+func narrowToText(manifest plugin.Manifest, command plugin.TextCommand) plugin.Manifest {
+	manifest.Description = "a CLI that takes a prompt and prints an answer"
+	manifest.Capabilities = []plugin.Capability{plugin.CanResume}
+	manifest.Presets = nil
+	if !command.Has(plugin.EffortPlaceholder) {
+		manifest.Efforts = nil
+	}
+	return manifest
+}
+
 func installHint(manifest plugin.Manifest) string {
 	if manifest.Install == "" {
 		return ""

@@ -106,7 +106,7 @@ func (f Finder) List(ctx context.Context) []Listing {
 // says that there is none.
 func (f Finder) Show(ctx context.Context, name string) (Listing, error) {
 	if _, added := f.Added[name]; added {
-		found := f.serve(name, f.surveyFor(ctx, isGeneric))
+		found := f.serve(name, f.surveyFor(ctx, serves(f.Added[name])))
 		found.hold()
 		return found, nil
 	}
@@ -190,11 +190,16 @@ func (f Finder) describe(ctx context.Context, name string, timeout time.Duration
 	return l
 }
 
-func isGeneric(l Listing) bool { return l.Err == nil && l.Manifest.Generic }
+// serves returns a test of whether an adapter can drive the added CLI.
+func serves(added settings.AddedCLI) func(Listing) bool {
+	return func(l Listing) bool {
+		return l.Err == nil && l.Manifest.Generic && (added.Text == nil || l.Manifest.ServesText)
+	}
+}
 
-// serve gives an added CLI to the first adapter that takes such.
+// serve gives an added CLI to the first adapter that can drive it.
 func (f Finder) serve(name string, adapters []Listing) Listing {
-	i := slices.IndexFunc(adapters, isGeneric)
+	i := slices.IndexFunc(adapters, serves(f.Added[name]))
 	if _, pinned := f.Lock.Pins[name]; pinned && (i < 0 || adapters[i].Name != name) {
 		return Listing{Name: name, Err: &MisfitError{fmt.Sprintf("%s pins the adapter %s, but your settings add a CLI of that name; rename clis.%[2]s", f.Lock.Path, name)}}
 	}
@@ -208,7 +213,11 @@ func (f Finder) serve(name string, adapters []Listing) Listing {
 		return Listing{Name: name, Err: errors.Join(faults...)}
 	}
 	l := adapters[i]
-	l.Name, l.CLI = name, findAdded(name, f.Added[name])
+	l.Name = name
+	l.CLI = findAdded(name, f.Added[name])
+	if text := l.TextCommand(); text != nil {
+		l.Manifest = narrowToText(l.Manifest, *text)
+	}
 	if slices.Contains(installedNames(), name) || slices.ContainsFunc(adapters, func(other Listing) bool { return other.Name == name }) {
 		l.CLI.Hides = fmt.Sprintf("clis.%s in the settings hides the adapter for %[1]s; remove or rename it to use that", name)
 	}

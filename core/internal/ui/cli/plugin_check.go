@@ -52,6 +52,9 @@ func (a *app) pluginTest(c *cli.Context) error {
 	if err == nil && listing.CLI.Path == "" {
 		err = fmt.Errorf("%s has no CLI of its own; name one that is added under `clis` in the settings", listing.Name)
 	}
+	if err == nil && listing.TextCommand() != nil {
+		err = fmt.Errorf("%s only prints an answer, so the suite has nothing to check; try it with `hmz exec -f chat -a %[1]s hello`", listing.Name)
+	}
 	if err != nil {
 		return refused(err)
 	}

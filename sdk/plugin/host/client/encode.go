@@ -29,6 +29,12 @@ func encodeSpec(spec plugin.Spec) *wire.Open {
 	if spec.HookServer.URL != "" {
 		open.HookServer = encodeServer(spec.HookServer)
 	}
+	if spec.Text != nil {
+		open.Text = &wire.TextCommand{}
+		for _, group := range spec.Text.Args {
+			open.Text.Args = append(open.Text.Args, &wire.ArgGroup{Words: group.Words, Optional: group.Optional})
+		}
+	}
 	return open
 }
 
