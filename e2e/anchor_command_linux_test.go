@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"hmz.local/e2e/internal/rig"
+	"hmz.local/sdk/plugin/hmztest/cluster"
 	"hmz.local/sdk/plugin/sandbox"
-	"hmz.local/sdk/plugin/sandbox/cluster"
 )
 
 func TestAnchorRefusesWhatItCannotHonour(t *testing.T) {

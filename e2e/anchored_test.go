@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"hmz.local/e2e/internal/rig"
-	"hmz.local/sdk/plugin/sandbox/cluster"
+	"hmz.local/sdk/plugin/hmztest/cluster"
 )
 
 // farApp is a folder that only the server has, under one that this machine lacks too.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"hmz.local/e2e/internal/rig"
-	"hmz.local/sdk/plugin/sandbox/cluster"
+	"hmz.local/sdk/plugin/hmztest/cluster"
 )
 
 // A target is a real machine, as a project reaches it.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/family/pi/pitest"
+	"hmz.local/sdk/plugin/hmztest/pitest"
 	"hmz.local/sdk/plugin/plugintest"
 	"hmz.local/sdk/plugin/sandbox"
 	"hmz.local/sdk/plugin/testmodel"

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"hmz.local/sdk/plugin/family/pi/pitest"
+	"hmz.local/sdk/plugin/hmztest/pitest"
 	"hmz.local/sdk/plugin/sandbox"
 )
 

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"hmz.local/sdk/plugin/sandbox/cluster"
+	"hmz.local/sdk/plugin/hmztest/cluster"
 )
 
 func init() { measurements["link"], offlineJobs["link"] = link, timeLink }

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"hmz.local/sdk/plugin/sandbox/cluster"
+	"hmz.local/sdk/plugin/hmztest/cluster"
 )
 
 func init() { measurements["mirror"], offlineJobs["mirror"] = mirror, timeMirror }

@@ -11,8 +11,8 @@
 //
 // Of the other packages, failure has the kinds of error. jsonrpc, acp and those
 // under family drive protocols that several CLIs share. conformance, plugintest,
-// sandbox and testmodel are for an adapter's tests. client, known and wire are
-// for hosts.
+// sandbox and testmodel are for an adapter's tests. An adapter imports nothing
+// from wire or from under host, which are hmz's side of the protocol.
 package plugin
 
 import (

@@ -5,11 +5,13 @@ import (
 	"io/fs"
 )
 
-// The linker leaves this out of a program that does not call Source.
+// source has the packages that an adapter or its tests can need. The linker
+// leaves it out of a program that does not call Source.
 //
-//go:embed go.mod go.sum *.go */*.go */*/*.go */*/*/*.go wire/*.proto family/*/*.mjs sandbox/cluster/*.sh
+//go:embed go.mod go.sum *.go acp apiusage conformance failure family/*/*.go family/*/*.mjs
+//go:embed host/client internal jsonrpc plugintest sandbox starter testmodel wire
 var source embed.FS
 
-// Source returns this module's files, as they were compiled. The SDK is not
-// published, so `hmz plugin new` gives each new adapter a copy.
+// Source returns the SDK's files, as they were compiled. The SDK is not
+// published, so `hmz plugin new` unpacks these for a new adapter to build on.
 func Source() fs.FS { return source }

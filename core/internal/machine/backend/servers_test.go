@@ -13,7 +13,7 @@ import (
 
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin/failure"
-	"hmz.local/sdk/plugin/sandbox/cluster"
+	"hmz.local/sdk/plugin/hmztest/cluster"
 )
 
 func TestRealSSH(t *testing.T) {

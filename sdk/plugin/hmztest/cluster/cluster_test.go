@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"hmz.local/sdk/plugin/hmztest/cluster"
 	"hmz.local/sdk/plugin/sandbox"
-	"hmz.local/sdk/plugin/sandbox/cluster"
 )
 
 func TestMain(m *testing.M) { sandbox.Main(m) }

@@ -18,9 +18,6 @@
 //
 // They need Linux, root and `make servers`. Without those the test is skipped,
 // or fails when CI is "true".
-//
-// The package is here so that the tests of hmz's several modules can share it.
-// It is no part of the adapter contract, and may change in any release.
 package cluster
 
 import (

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"hmz.local/sdk/plugin/sandbox/cluster"
+	"hmz.local/sdk/plugin/hmztest/cluster"
 )
 
 const victimVar = "HMZ_TEST_VICTIM"
