@@ -22,11 +22,21 @@ func TestStrangersAdapter(t *testing.T) {
 	if made := p.Run("plugin", "new", "my-cli"); made.Code != 0 || made.Stdout != "hmz-plugin-my-cli\n" {
 		t.Fatalf("plugin new: %+v", made)
 	}
+	// A clone lacks the link to the SDK.
+	module := filepath.Join(p.Dir, "hmz-plugin-my-cli")
+	if err := os.Remove(filepath.Join(module, ".sdk")); err != nil {
+		t.Fatal(err)
+	}
+	link := p.Command("plugin", "sdk")
+	link.Dir = module
+	if linked := p.Wait(link); linked.Code != 0 {
+		t.Fatalf("plugin sdk: %+v", linked)
+	}
 	bin := sandbox.TempDir(t)
 	for _, verb := range []string{"test", "install"} {
 		// The tester's own environment, for the sake of Go's caches.
 		goTool := exec.CommandContext(t.Context(), "go", verb, "-trimpath", "-buildvcs=false")
-		goTool.Dir = filepath.Join(p.Dir, "hmz-plugin-my-cli")
+		goTool.Dir = module
 		goTool.Env = append(os.Environ(), "GOBIN="+bin, "GOWORK=off", "GOPROXY=off", "CGO_ENABLED=0")
 		if done := p.Wait(goTool); done.Code != 0 {
 			t.Fatalf("go %s:\n%s%s", verb, done.Stdout, done.Stderr)

@@ -3,49 +3,95 @@ package scaffold
 import (
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 )
 
 const checkout = "../../../.."
 
-// A package that lies deeper than the SDK's embed patterns reach would be lost.
-func TestCopyHasAllOfTheSDK(t *testing.T) {
-	copied, err := moduleFiles("mine", "")
+func newAdapter(t *testing.T, checkout string) (dir, sdk string) {
+	t.Helper()
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
+	dir, err := Adapter(t.TempDir(), "mine", checkout)
 	if err != nil {
 		t.Fatal(err)
 	}
+	sdk, err = os.Readlink(filepath.Join(dir, sdkLink))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir, sdk
+}
+
+// A package that the SDK's embed patterns miss would be lost.
+func TestCopyHasAllOfTheSDK(t *testing.T) {
+	_, copied := newAdapter(t, "")
 	sdk, err := readAll(os.DirFS(checkout + "/sdk/plugin"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for file := range sdk {
-		wanted := strings.HasSuffix(file, ".go") && !strings.HasSuffix(file, "_test.go") && !strings.HasPrefix(file, starter)
-		if wanted && copied["sdk/"+file] == "" {
-			t.Errorf("the copy lacks %s", file)
+		wanted := !strings.HasPrefix(file, "hmztest/") && !strings.HasPrefix(file, "host/known/")
+		if _, err := os.Stat(filepath.Join(copied, file)); wanted != (err == nil) {
+			t.Errorf("%s should be in the copy: %t, but the error is %v", file, wanted, err)
 		}
 	}
 }
 
-func TestOnACheckout(t *testing.T) {
+func TestModuleIsAHandfulOfFiles(t *testing.T) {
 	sdk, _ := filepath.Abs(checkout + "/sdk/plugin")
-	for _, given := range []string{checkout, sdk} {
-		dir, err := Adapter(t.TempDir(), "mine", given)
-		if err != nil {
-			t.Fatal(err)
+	for _, given := range []string{"", checkout, sdk} {
+		dir, linked := newAdapter(t, given)
+		if (linked == sdk) != (given != "") {
+			t.Errorf("with the checkout %q, the link leads to %s", given, linked)
+		}
+		var names []string
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		if got := strings.Join(names, " "); got != ".gitignore .sdk go.mod go.sum main.go main_test.go session.go standin.go" {
+			t.Errorf("the module holds %s", got)
 		}
 		files, err := readAll(os.DirFS(dir))
-		if err != nil || !strings.Contains(files["go.mod"], "=> "+strconv.Quote(sdk)) || files["sdk/go.mod"] != "" {
-			t.Errorf("%v; want no copy of the SDK, and a replace line in:\n%s", err, files["go.mod"])
+		if err != nil || !strings.Contains(files["main.go"], `"hmz-plugin-mine"`) || strings.Contains(files["go.mod"], linked) {
+			t.Errorf("%v; want the starter renamed, and no path of this machine:\n%s%s", err, files["go.mod"], files["main.go"])
 		}
-		if !strings.Contains(files["main.go"], `"hmz-plugin-mine"`) || files["main_test.go"] == "" || files["faults_test.go"] != "" {
-			t.Errorf("want the starter renamed, with only its conformance test; main.go is:\n%s", files["main.go"])
+	}
+}
+
+func TestLinkRestoresTheSDK(t *testing.T) {
+	dir, sdk := newAdapter(t, "")
+	for _, lost := range []string{filepath.Join(dir, sdkLink), sdk, filepath.Join(sdk, "spec.go")} {
+		if err := os.RemoveAll(lost); err != nil {
+			t.Fatal(err)
+		}
+		linked, err := Link(dir, "")
+		if _, statErr := os.Stat(filepath.Join(dir, sdkLink, "spec.go")); err != nil || statErr != nil || linked != sdk {
+			t.Errorf("without %s: got %s, %v, %v", lost, linked, err, statErr)
+		}
+	}
+}
+
+func TestLinkRefusals(t *testing.T) {
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
+	for want, files := range map[string]map[string]string{
+		"in the folder of an adapter": {},
+		replaceLine:                   {"go.mod": "replace " + sdkModule + ` => "./sdk"`},
+		"is not a link":               {"go.mod": replaceLine, sdkLink: "mine"},
+	} {
+		dir := t.TempDir()
+		if err := writeAll(dir, files); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Link(dir, ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
 func TestRefusals(t *testing.T) {
+	t.Setenv("XDG_DATA_HOME", t.TempDir())
 	parent := t.TempDir()
 	if err := os.Mkdir(filepath.Join(parent, "hmz-plugin-taken"), 0o700); err != nil {
 		t.Fatal(err)

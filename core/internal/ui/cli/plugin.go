@@ -27,7 +27,7 @@ func (a *app) pluginCommand() *cli.Command {
 			UsageText: "hmz plugin show NAME [--json]", Flags: []cli.Flag{jsonFlag()},
 			Action: a.action(1, 1, a.pluginShow),
 		},
-		a.pinCommand(), a.verifyCommand(), a.pluginTestCommand(), a.pluginNewCommand())
+		a.pinCommand(), a.verifyCommand(), a.pluginTestCommand(), a.pluginNewCommand(), a.pluginSDKCommand())
 }
 
 // The states of an adapter.
