@@ -5,8 +5,6 @@ package journal
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -105,33 +103,6 @@ func (c *chain) readLine(line []byte) (r record, err error) {
 		r.line = line
 	}
 	return r, nil
-}
-
-// digest stands for what a step asks.
-func digest(e effect.Effect) string { return digestOf(requestOf(e), e.Op()) }
-
-func digestOf(request []byte, op string) string {
-	sum := sha256.Sum256(append(request, op...))
-	return hex.EncodeToString(sum[:12])
-}
-
-// requestOf returns what a step asks, as JSON. Limits are left out, so that a flow can
-// be given more room without counting as changed.
-func requestOf(e effect.Effect) []byte {
-	switch asked := e.(type) {
-	case *effect.Turn:
-		e = &effect.Turn{Session: asked.Session, Prompt: asked.Prompt, Schema: asked.Schema, Last: asked.Last}
-	case *effect.Enter:
-		e = &effect.Enter{Flow: asked.Flow, Task: asked.Task}
-	case *effect.Exec:
-		e = &effect.Exec{Env: asked.Env, Script: asked.Script, Argv: asked.Argv, Vars: asked.Vars, Trusted: asked.Trusted, Verify: asked.Verify}
-	case *effect.Ask:
-		e = &effect.Ask{Text: asked.Text, Options: asked.Options}
-	case *effect.Sleep:
-		e = &effect.Sleep{}
-	}
-	request, _ := json.Marshal(e) // effects are plain data
-	return request
 }
 
 // about gives the start of what a step asks, for a person. It masks before it
