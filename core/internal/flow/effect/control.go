@@ -31,8 +31,8 @@ type Now struct {
 	Result time.Time `json:"-"`
 }
 
-// Usage reads what the step's call, or the run, has spent so far.
-type Usage struct {
+// UsageQuery reads what the step's call, or the run, has spent so far.
+type UsageQuery struct {
 	Result UsageResult `json:"-"`
 }
 
@@ -55,4 +55,4 @@ func (*Halt) Op() string { return "halt" }
 func (*Now) Op() string { return "now" }
 
 // Op implements [Effect].
-func (*Usage) Op() string { return "usage" }
+func (*UsageQuery) Op() string { return "usage" }

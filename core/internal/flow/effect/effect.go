@@ -1,5 +1,5 @@
 // Package effect is the seam between a flow and the world. Whatever a flow
-// does beyond computing is an [Effect]: plain data that a [World] carries out.
+// does beyond computing is an [Effect]: plain data that a [Executor] carries out.
 // So a flow can be recorded, replayed or tested by swapping its [Queue].
 package effect
 
@@ -38,8 +38,8 @@ type Turn struct {
 	Schema  json.RawMessage `json:"schema,omitempty"`
 	Budget  budget.Limits   `json:"budget,omitzero"`
 	// Last closes the session after this turn, however the turn ends.
-	Last bool `json:"last,omitempty"`
-	Kit  Kit  `json:"-"`
+	Last bool   `json:"last,omitempty"`
+	Kit  Extras `json:"-"`
 
 	Result TurnResult `json:"-"`
 }

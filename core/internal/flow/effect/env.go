@@ -40,6 +40,19 @@ func EnvOf(e Effect) (env Env, ok bool) {
 	return "", false
 }
 
+// SourceOf returns the second environment that an effect takes files from, and the grant that it claims there.
+func SourceOf(e Effect) (from From, ok bool) {
+	switch e := e.(type) {
+	case *Derive:
+		return From{e.Source, e.SourceGrant}, e.Kind == Instance || e.Source != ""
+	case *Apply:
+		return From{e.Source, e.SourceGrant}, true
+	case interface{ from() From }:
+		return e.from(), true
+	}
+	return From{}, false
+}
+
 // Derive makes an environment from another.
 type Derive struct {
 	Env  Env      `json:"env"`

@@ -2,16 +2,16 @@ package effect
 
 import "encoding/json"
 
-// A Kit is what a flow gives an agent beside its prompts. It is no part of the
+// A Extras is what a flow gives an agent beside its prompts. It is no part of the
 // record, so a resumed flow may have changed it.
-type Kit struct {
+type Extras struct {
 	Moments []string // that the flow listens for while the CLI works
 	Tools   []Tool
 	Skills  Skills
 }
 
 // Listens reports whether the CLI may call the flow during a turn.
-func (k Kit) Listens() bool { return len(k.Moments)+len(k.Tools) > 0 }
+func (k Extras) Listens() bool { return len(k.Moments)+len(k.Tools) > 0 }
 
 // A Tool is a function of the flow that an agent may call.
 type Tool struct {

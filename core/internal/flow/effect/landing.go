@@ -26,6 +26,8 @@ type From struct {
 	SourceGrant grant.Grant `json:"-"` // as [Step.Grant]
 }
 
+func (f From) from() From { return f }
+
 // Branch notes the branch that is checked out, and keeps other runs from landing commits from there.
 type Branch struct {
 	In

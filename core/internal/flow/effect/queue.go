@@ -2,6 +2,7 @@ package effect
 
 import (
 	"context"
+	"encoding/json"
 
 	"hmz.local/core/internal/config/grant"
 )
@@ -20,8 +21,8 @@ type Step struct {
 	Grant grant.Grant
 }
 
-// A World carries out effects, many at once.
-type World interface {
+// A Executor carries out effects, many at once.
+type Executor interface {
 	// Do performs the step and fills in its Result. The error has a failure.Kind.
 	// When ctx ends, Do returns context.Cause(ctx) once its work has stopped.
 	Do(ctx context.Context, step Step) error
@@ -45,15 +46,15 @@ type Queue interface {
 
 // Concurrently returns a queue that gives each step a goroutine. When ctx ends,
 // so do the steps.
-func Concurrently(ctx context.Context, world World) Queue {
-	return &concurrent{ctx: ctx, world: world, running: map[string]context.CancelCauseFunc{}, ended: make(chan ending)}
+func Concurrently(ctx context.Context, executor Executor) Queue {
+	return &concurrent{ctx: ctx, executor: executor, running: map[string]context.CancelCauseFunc{}, ended: make(chan ending)}
 }
 
 type concurrent struct {
-	ctx     context.Context //nolint:containedctx // the queue lasts as long as one run
-	world   World
-	running map[string]context.CancelCauseFunc
-	ended   chan ending
+	ctx      context.Context //nolint:containedctx // the queue lasts as long as one run
+	executor Executor
+	running  map[string]context.CancelCauseFunc
+	ended    chan ending
 }
 
 type ending struct {
@@ -64,7 +65,7 @@ type ending struct {
 func (q *concurrent) Start(step Step) {
 	ctx, cancel := context.WithCancelCause(q.ctx)
 	q.running[step.ID] = cancel
-	go func() { q.ended <- ending{step.ID, q.world.Do(ctx, step)} }()
+	go func() { q.ended <- ending{step.ID, q.executor.Do(ctx, step)} }()
 }
 
 func (q *concurrent) Interrupt(id string, cause error) { q.running[id](cause) }
@@ -76,4 +77,19 @@ func (q *concurrent) Next() (string, error) {
 	return ended.id, ended.err
 }
 
-func (q *concurrent) Tell(step Step) error { return q.world.Do(q.ctx, step) }
+func (q *concurrent) Tell(step Step) error { return q.executor.Do(q.ctx, step) }
+
+// A ParamRead is one reading of one of the run's params by the flow. A resume may change a param, and the
+// steps that it replays must still be asked for with the old value, so a resumed flow reports each reading.
+type ParamRead struct {
+	Param string
+	At    string // how far the reading branch has come; the same in every replay
+	Next  string // the ID of the step that the branch will make next
+	Where string // the file and line of the reading
+	Fixed bool   // the param is declared with fixed = True
+	// IsLast reports whether the flow's source shows that it never reads the param again.
+	IsLast func() bool
+}
+
+// A Recall returns the value that a reading had in an earlier run, or nil if it gets the param's present value.
+type Recall func(ParamRead) json.RawMessage

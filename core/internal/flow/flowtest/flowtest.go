@@ -13,15 +13,15 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/interp"
 )
 
 // A Result is how one test went.
 type Result struct {
 	Path string
 	Name string // empty if the file itself is at fault
-	// Err is nil if the test passed. If Starlark was running, it is a [*flow.Error].
+	// Err is nil if the test passed. If Starlark was running, it is a [*interp.Error].
 	Err error
 	Log []string // what the test and its flows printed
 }
@@ -31,15 +31,15 @@ type suite struct {
 	ctx       context.Context //nolint:containedctx // built-ins have no other way to get it
 	workspace string
 	file      flowverse.TestFile
-	flows     map[string]*flow.Flow // by ref
-	testing   bool                  // the top level is over
+	flows     map[string]*interp.Flow // by ref
+	testing   bool                    // the top level is over
 	log       []string
 }
 
 // Run runs the file's tests whose names contain only, in the order written.
 func Run(ctx context.Context, workspace string, file flowverse.TestFile, only string) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		s := &suite{ctx: ctx, workspace: workspace, file: file, flows: map[string]*flow.Flow{}}
+		s := &suite{ctx: ctx, workspace: workspace, file: file, flows: map[string]*interp.Flow{}}
 		path, tests, err := s.load()
 		if err != nil {
 			yield(Result{Path: path, Err: err, Log: s.log})
@@ -51,7 +51,7 @@ func Run(ctx context.Context, workspace string, file flowverse.TestFile, only st
 				continue
 			}
 			s.log = nil
-			err := flow.Compute(ctx, func(thread *starlark.Thread) error {
+			err := interp.Compute(ctx, func(thread *starlark.Thread) error {
 				_, err := starlark.Call(thread, test, nil, nil)
 				return err
 			})

@@ -13,15 +13,15 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/interp"
 	"hmz.local/sdk/plugin/failure"
 )
 
 type places map[effect.Env]*place
 
 // places makes the workspace and the declared environments, and tells input of them.
-func (sc *scene) places(f *flow.Flow, input *flow.Input) (places, error) {
+func (sc *scene) places(f *interp.Flow, input *interp.Input) (places, error) {
 	all, given := places{}, map[string]entries{string(effect.Workspace): sc.files}
 	var roles []string
 	for _, role := range f.Envs {

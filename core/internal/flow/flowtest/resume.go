@@ -1,6 +1,7 @@
 package flowtest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,9 +11,10 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/flow/permit"
 )
 
 // resumes unpacks a list that has, for each resume, a dict of the params that it changes.
@@ -33,11 +35,25 @@ func (r *resumes) Unpack(v starlark.Value) error {
 	return nil
 }
 
+// run holds the flow to its declaration, as a real run does.
+func (sc *scene) run(ctx context.Context, f *interp.Flow, input interp.Input, queue effect.Queue) (json.RawMessage, error) {
+	checked := permit.NewQueue(queue, &f.Flow, sc.allowed())
+	input.Find = input.Find.Then(checked.Declare)
+	return f.Run(ctx, input, checked)
+}
+
+func (sc *scene) allowed() (names []string) {
+	for name := range cmp.Or(sc.allow, new(starlark.List)).Elements() {
+		names = append(names, plain(name))
+	}
+	return names
+}
+
 // play runs the flow, and resumes it after each failure for as long as resumes=
 // lasts. It goes through a real journal, so that a test sees what a user would.
-func (sc *scene) play(ctx context.Context, f *flow.Flow, input flow.Input, world *stage) (json.RawMessage, error) {
+func (sc *scene) play(ctx context.Context, f *interp.Flow, input interp.Input, world *stage) (json.RawMessage, error) {
 	if len(sc.resumes) == 0 {
-		return f.Run(ctx, input, world)
+		return sc.run(ctx, f, input, world)
 	}
 	typed, _ := sc.params.texts(world.thread) // scene.input has checked them
 	var history *journal.History
@@ -46,11 +62,11 @@ func (sc *scene) play(ctx context.Context, f *flow.Flow, input flow.Input, world
 		if err != nil {
 			return nil, world.refuse(err)
 		}
-		value, err := f.Run(ctx, input, tape.Queue(world, unobserved{}))
+		value, err := sc.run(ctx, f, input, tape.Queue(world, unobserved{}))
 		if i == len(sc.resumes) || world.fault != nil {
 			return value, err
 		}
-		fault, failed := errors.AsType[*flow.Error](err)
+		fault, failed := errors.AsType[*interp.Error](err)
 		if !failed {
 			return nil, world.refuse(fmt.Errorf("the flow returned %s, so there is nothing for resume %d to go on with", shorten(string(value)), i+1))
 		}
@@ -70,7 +86,7 @@ func (sc *scene) play(ctx context.Context, f *flow.Flow, input flow.Input, world
 }
 
 // rehearse gives input the typed params, and returns what the next run replays.
-func rehearse(ctx context.Context, f *flow.Flow, input *flow.Input, before, typed map[string]string, tape *journal.Tape) (*journal.History, error) {
+func rehearse(ctx context.Context, f *interp.Flow, input *interp.Input, before, typed map[string]string, tape *journal.Tape) (*journal.History, error) {
 	typed = f.Decimal(typed)
 	params, err := f.Bind(typed)
 	if err != nil {
@@ -81,12 +97,12 @@ func rehearse(ctx context.Context, f *flow.Flow, input *flow.Input, before, type
 	if err != nil {
 		return nil, err
 	}
-	play := func(queue effect.Queue, recall flow.Recall) error {
+	play := func(queue effect.Queue, recall effect.Recall) error {
 		input.Recall = recall
 		_, err := f.Run(ctx, *input, queue)
 		return err
 	}
-	_, err = history.Fit(journal.Plan{Play: play, Mended: f.Mended(before, typed), Mask: strings.Clone})
+	_, err = history.Rehearse(journal.Resume{Play: play, ChangedParams: f.ChangedParams(before, typed), Mask: strings.Clone})
 	input.Recall = history.Recall()
 	return history, err
 }

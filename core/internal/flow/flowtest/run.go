@@ -12,9 +12,9 @@ import (
 
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/suggest"
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/interp"
 	"hmz.local/sdk/plugin"
 )
 
@@ -50,7 +50,7 @@ func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starla
 	if err = errors.Join(err, errStage); err != nil {
 		return nil, fmt.Errorf("run: %w", err)
 	}
-	input.Find = func(caller *flow.Flow, ref string) (*flow.Flow, error) {
+	input.Find = func(caller *interp.Flow, ref string) (*interp.Flow, error) {
 		return flowverse.FindFrom(s.workspace, caller, ref)
 	}
 
@@ -59,7 +59,7 @@ func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starla
 	if world.fault != nil {
 		return nil, world.fault
 	}
-	fault, _ := errors.AsType[*flow.Error](err)
+	fault, _ := errors.AsType[*interp.Error](err)
 	if err := sc.judge(value, fault); err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starla
 }
 
 // find loads each flow once for all the file's tests.
-func (s *suite) find(ref string) (_ *flow.Flow, err error) {
+func (s *suite) find(ref string) (_ *interp.Flow, err error) {
 	if s.flows[ref] == nil {
 		s.flows[ref], err = s.file.Find(s.workspace, ref)
 	}
@@ -75,8 +75,8 @@ func (s *suite) find(ref string) (_ *flow.Flow, err error) {
 }
 
 // input checks what a user would give on the command line.
-func (sc *scene) input(thread *starlark.Thread, f *flow.Flow) (flow.Input, error) {
-	input := flow.Input{Task: sc.task, Agents: map[string]flow.Agent{}}
+func (sc *scene) input(thread *starlark.Thread, f *interp.Flow) (interp.Input, error) {
+	input := interp.Input{Task: sc.task, Agents: map[string]interp.AgentInfo{}}
 	if f.NeedsTask {
 		input.Task = cmp.Or(sc.task, "the task")
 	}
@@ -84,11 +84,7 @@ func (sc *scene) input(thread *starlark.Thread, f *flow.Flow) (flow.Input, error
 	limits, errLimits := sc.budget.texts(thread)
 	bound, errBound := f.Bind(f.Decimal(params))
 	input.Params = bound
-	var allowed []string
-	for name := range cmp.Or(sc.allow, new(starlark.List)).Elements() {
-		allowed = append(allowed, plain(name))
-	}
-	faults := []error{errParams, errLimits, errBound, f.CheckAllowed(allowed, "allow = [%q]")}
+	faults := []error{errParams, errLimits, errBound, f.CheckAllowed(sc.allowed(), "allow = [%q]")}
 	for _, limit := range sc.budget {
 		if value, ok := limits[limit.name]; ok {
 			faults = append(faults, input.Budget.Set(limit.name, budget.Decimal(value)))
@@ -98,7 +94,7 @@ func (sc *scene) input(thread *starlark.Thread, f *flow.Flow) (flow.Input, error
 	for _, role := range f.Roles {
 		roles = append(roles, role.Name)
 		if !role.Optional || sc.agents.has(role.Name) {
-			agent := flow.Agent{CLI: cmp.Or(role.CLI, "scripted")}
+			agent := interp.AgentInfo{CLI: cmp.Or(role.CLI, "scripted")}
 			for _, capability := range plugin.Capabilities {
 				agent.Capabilities = append(agent.Capabilities, string(capability))
 			}
@@ -108,7 +104,7 @@ func (sc *scene) input(thread *starlark.Thread, f *flow.Flow) (flow.Input, error
 	return input, errors.Join(append(faults, sc.agents.only("role", roles))...)
 }
 
-func (sc *scene) stage(thread *starlark.Thread, f *flow.Flow, input *flow.Input) (_ *stage, err error) {
+func (sc *scene) stage(thread *starlark.Thread, f *interp.Flow, input *interp.Input) (_ *stage, err error) {
 	s := &stage{
 		thread: thread, agents: map[string]*script{}, human: script{source: sc.human, finite: true}, sessions: map[string]int{}, callers: map[string]*caller{},
 		accounts: map[string]*account{"": newAccount(nil, "run", input.Budget, 0, effect.Fatal)},
@@ -124,7 +120,7 @@ func (sc *scene) stage(thread *starlark.Thread, f *flow.Flow, input *flow.Input)
 }
 
 // judge holds how the flow ended against fails=.
-func (sc *scene) judge(value []byte, fault *flow.Error) error {
+func (sc *scene) judge(value []byte, fault *interp.Error) error {
 	if fault == nil {
 		if sc.fails != "" {
 			return fmt.Errorf("the flow returned %s, want it to fail with %q", shorten(string(value)), sc.fails)
@@ -141,9 +137,9 @@ func (sc *scene) judge(value []byte, fault *flow.Error) error {
 	return nil
 }
 
-func errorText(fault *flow.Error) string { return fmt.Sprintf("%s: %v", fault.Failure.Kind, fault) }
+func errorText(fault *interp.Error) string { return fmt.Sprintf("%s: %v", fault.Failure.Kind, fault) }
 
-func (s *stage) result(value []byte, fault *flow.Error) (_ starlark.Value, err error) {
+func (s *stage) result(value []byte, fault *interp.Error) (_ starlark.Value, err error) {
 	fields := starlark.StringDict{
 		"value": starlark.None, "error": starlark.None, "seconds": starlark.Float(s.now.Seconds()), "printed": stringList(s.printed),
 		"turns": starlark.NewList(s.turns), "commands": starlark.NewList(s.execs),

@@ -57,7 +57,7 @@ func (s *stage) plan(p *pending) (err error) {
 		return failure.New(failure.Failed, "%s", e.Message)
 	case *effect.Now:
 		e.Result = time.Unix(dawn, 0).Add(s.now)
-	case *effect.Usage:
+	case *effect.UsageQuery:
 		e.Result = effect.UsageResult{Usage: account.usage, Seconds: (s.now - account.began).Seconds()}
 	case *effect.Steer:
 		s.record(&s.steers, starlark.StringDict{"text": starlark.String(e.Text), "session": starlark.MakeInt(s.sessions[e.Session])})

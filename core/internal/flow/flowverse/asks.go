@@ -5,7 +5,7 @@ import (
 
 	"hmz.local/core/internal/agent/skill"
 	"hmz.local/core/internal/config/grant"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 )
 
 // An Ask is one thing that a flow wants to be let do.
@@ -22,7 +22,7 @@ type Ask struct {
 }
 
 // asks covers hidden flows too, since the others can call them.
-func asks(module *flow.Module) (all []Ask) {
+func asks(module *interp.Module) (all []Ask) {
 	for _, f := range module.Flows {
 		granted := func(kind, name string, g grant.Grant) {
 			all = append(all, Ask{Flow: f.Name, Kind: kind, Name: name, Text: g.String(), grant: &g})

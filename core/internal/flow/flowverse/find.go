@@ -4,23 +4,23 @@ import (
 	"context"
 	"strings"
 
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 )
 
 // Find returns the flow that ref names, and loads no other module. A ref is a
 // [@verse/][owner/]name, a path or git+URL, and may end in :flow to pick one of several.
-func Find(workspace, ref string) (*flow.Flow, error) {
+func Find(workspace, ref string) (*interp.Flow, error) {
 	return new(Pins).Find(context.Background(), workspace, nil, ref)
 }
 
 // FindFrom is [Find] for a flow that calls another. ":name" is a flow of the
 // caller's own module, a name is sought among the caller's neighbours first, and
 // a path is relative to the caller's file.
-func FindFrom(workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
+func FindFrom(workspace string, caller *interp.Flow, ref string) (*interp.Flow, error) {
 	return new(Pins).findFrom(workspace, caller, ref)
 }
 
-func (p *Pins) findFrom(workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
+func (p *Pins) findFrom(workspace string, caller *interp.Flow, ref string) (*interp.Flow, error) {
 	place, name := split(ref)
 	if place == "" && name != "" {
 		return caller.Module().Flow(name)
@@ -35,7 +35,7 @@ func (p *Pins) findFrom(workspace string, caller *flow.Flow, ref string) (*flow.
 
 // Check loads the module that ref names. It returns its flows, or the one that
 // ref picks, and what looks wrong in the file.
-func Check(ctx context.Context, workspace, ref string) (flows []*flow.Flow, warnings []string, err error) {
+func Check(ctx context.Context, workspace, ref string) (flows []*interp.Flow, warnings []string, err error) {
 	module, name, err := new(Pins).open(ctx, workspace, ref)
 	if err != nil {
 		return nil, nil, err
@@ -47,11 +47,11 @@ func Check(ctx context.Context, workspace, ref string) (flows []*flow.Flow, warn
 	if err != nil {
 		return nil, nil, err
 	}
-	return []*flow.Flow{picked}, module.Warnings(), nil
+	return []*interp.Flow{picked}, module.Warnings(), nil
 }
 
 // open loads ref's module and returns the name after the colon, if any.
-func (p *Pins) open(ctx context.Context, workspace, ref string) (module *flow.Module, name string, err error) {
+func (p *Pins) open(ctx context.Context, workspace, ref string) (module *interp.Module, name string, err error) {
 	var found source
 	place, name := split(ref)
 	if IsGit(place) {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 )
 
 func says(word string) string { return fmt.Sprintf("flow(lambda ctx: 0, description = %q)\n", word) }
@@ -53,7 +53,7 @@ func crowded(t *testing.T) string {
 		"~/.hmz/flows/mine.star":     "\ufeff\"\"\"Saved on\r\nWindows.\"\"\"\r\ndef main(ctx):\r\n\tpass\r\nflow(main)\r\n",
 		"tools/x.star":               says("by path"),
 		"empty.star":                 "",
-		"big.star":                   strings.Repeat("#", flow.MaxSource+1),
+		"big.star":                   strings.Repeat("#", interp.MaxSource+1),
 	})
 	if err := syscall.Mkfifo(filepath.Join(workspace, ".hmz/flows/pipe.star"), 0o600); err != nil {
 		t.Fatal(err)
@@ -162,7 +162,7 @@ func TestDocumentedFlowsLoad(t *testing.T) {
 			t.Errorf("%s has no example", page)
 		}
 		for _, example := range examples {
-			if module, err := flow.Load("example", page, example[1]); err != nil {
+			if module, err := interp.Load("example", page, example[1]); err != nil {
 				t.Error(err)
 			} else if warnings := module.Warnings(); len(warnings) > 0 {
 				t.Error(warnings)

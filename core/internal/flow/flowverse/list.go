@@ -1,13 +1,13 @@
 package flowverse
 
-import "hmz.local/core/internal/flow"
+import "hmz.local/core/internal/flow/interp"
 
 // An Entry is a flow, or a module that could not be loaded.
 type Entry struct {
 	Name  string // the ref to type
 	Verse string // local, user, official or an added one
 	Path  string
-	Flow  *flow.Flow // nil if Err is set
+	Flow  *interp.Flow // nil if Err is set
 	Err   error
 	// Shadowed says that an earlier flowverse has a module of the same name.
 	Shadowed bool

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 )
 
 func TestFindFrom(t *testing.T) {
@@ -84,7 +84,7 @@ func TestLoadRefuses(t *testing.T) {
 		workspace := project(t, map[string]string{
 			"outside.star": "x = 1", "a/flow.star": fmt.Sprintf("load(%q, 'x')\n", name) + says("a"),
 			"a/ping.star": "load('pong.star', 'x')", "a/pong.star": "load('ping.star', 'x')",
-			"a/broken.star": "def (", "a/divides.star": "\nx = 1 // 0", "a/big.star": strings.Repeat("#", flow.MaxSource+1),
+			"a/broken.star": "def (", "a/divides.star": "\nx = 1 // 0", "a/big.star": strings.Repeat("#", interp.MaxSource+1),
 			"a/half.star": half, "a/both.star": "load('half.star', y = 'x')\n" + half,
 			"a/list.star": "y = []", "a/thaws.star": "load('list.star', 'y')\ny.append(1)", "a/acts.star": "sleep(1)",
 		})

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/decl"
 )
 
 //go:embed starter.star
@@ -44,7 +44,7 @@ func New(workspace, name string) (path string, err error) {
 }
 
 func checkNewName(name string) error {
-	if err := flow.CheckName(name); err != nil {
+	if err := decl.CheckName(name); err != nil {
 		return err
 	}
 	if skipped(name) || moduleName(name) != name {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"hmz.local/core/internal/env/gitrepo"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/fsutil/tree"
 )
 
@@ -78,7 +78,7 @@ func (p *Pins) added() {
 }
 
 // Find is [Find], or with a caller [FindFrom], under the pins.
-func (p *Pins) Find(ctx context.Context, workspace string, caller *flow.Flow, ref string) (*flow.Flow, error) {
+func (p *Pins) Find(ctx context.Context, workspace string, caller *interp.Flow, ref string) (*interp.Flow, error) {
 	if caller != nil && !IsGit(ref) {
 		return p.findFrom(workspace, caller, ref)
 	}

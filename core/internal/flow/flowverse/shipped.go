@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 )
 
 // Texts holds the source of one shipped module and of all that it loads, by file name.
@@ -16,7 +16,7 @@ func IsShipped(path string) bool { return strings.HasPrefix(path, officialDir+"/
 // load loads the module that a search for place has found, or has failed to find
 // with missing. A shipped module is loaded as it was when the run first asked for
 // it, even if this release no longer has it.
-func (p *Pins) load(place string, found source, missing error) (*flow.Module, error) {
+func (p *Pins) load(place string, found source, missing error) (*interp.Module, error) {
 	name := strings.TrimPrefix(place, officialDir+"/")
 	texts := p.Shipped[name]
 	switch {
@@ -49,8 +49,8 @@ func (p *Pins) load(place string, found source, missing error) (*flow.Module, er
 	return module, nil
 }
 
-func (t Texts) load(module string) (*flow.Module, error) {
+func (t Texts) load(module string) (*interp.Module, error) {
 	file := module + extension
 	read := func(file string) ([]byte, error) { return []byte(t[file]), nil }
-	return flow.Source{Path: filepath.Join(officialDir, file), Text: []byte(t[file]), Read: read}.Load(module)
+	return interp.Source{Path: filepath.Join(officialDir, file), Text: []byte(t[file]), Read: read}.Load(module)
 }

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"testing"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/flowtest"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/interp"
 )
 
 // TestShipped runs the Starlark tests of every shipped flow, and of the starter.
@@ -29,7 +29,7 @@ func TestShipped(t *testing.T) {
 				t.Fatal(err, warnings)
 			}
 			for result := range flowtest.Run(t.Context(), workspace, files[0], "") {
-				if fault, ok := errors.AsType[*flow.Error](result.Err); ok {
+				if fault, ok := errors.AsType[*interp.Error](result.Err); ok {
 					t.Errorf("%s: %v\n%s", result.Name, fault, fault.Trace)
 				} else if result.Err != nil {
 					t.Error(result.Err)

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"hmz.local/core/internal/agent/skill"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/fsutil/tree"
 )
 
@@ -25,7 +25,7 @@ func Shelf(path string) *skill.Shelf {
 }
 
 // CheckSkills reports the skills that flows name and lack. It fetches none.
-func CheckSkills(flows []*flow.Flow) error {
+func CheckSkills(flows []*interp.Flow) error {
 	var faults []error
 	for _, f := range flows {
 		shelf := Shelf(f.Path)
@@ -40,7 +40,7 @@ func CheckSkills(flows []*flow.Flow) error {
 
 // addSkills copies into a staged release the skills that its roles name by URL,
 // and returns them as its record lists them.
-func addSkills(ctx context.Context, dir string, module *flow.Module) (map[string][]string, error) {
+func addSkills(ctx context.Context, dir string, module *interp.Module) (map[string][]string, error) {
 	shelf, byURL, fetched := &skill.Shelf{Dir: dir}, map[string][]string{}, map[string]*skill.Skill{}
 	for _, f := range module.Flows {
 		for _, role := range f.Roles {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/fsutil/textfile"
 )
 
@@ -30,7 +30,7 @@ func (s source) id() string {
 }
 
 // load compiles the module and runs its top level.
-func (s source) load() (*flow.Module, error) {
+func (s source) load() (*interp.Module, error) {
 	if strings.HasSuffix(s.file, ".py") {
 		return nil, fmt.Errorf("%s %w", s.path(), ErrPython)
 	}
@@ -41,8 +41,8 @@ func (s source) load() (*flow.Module, error) {
 	return text.Load(s.module)
 }
 
-// flow loads the module, and picks a flow as [flow.Module.Flow] does.
-func (s source) flow(name string) (*flow.Flow, error) {
+// flow loads the module, and picks a flow as [interp.Module.Flow] does.
+func (s source) flow(name string) (*interp.Flow, error) {
 	module, err := s.load()
 	if err != nil {
 		return nil, err
@@ -50,9 +50,9 @@ func (s source) flow(name string) (*flow.Flow, error) {
 	return module.Flow(name)
 }
 
-func (s source) open() (flow.Source, error) {
+func (s source) open() (interp.Source, error) {
 	text, err := read(s.verse.files, s.file, s.path())
-	return flow.Source{Path: s.path(), Text: text, Read: s.readBeside}, err
+	return interp.Source{Path: s.path(), Text: text, Read: s.readBeside}, err
 }
 
 // readBeside reads a file in the source's folder, and follows no link out of it.
@@ -87,5 +87,5 @@ func read(files fs.FS, name, label string) (text []byte, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	return textfile.ReadFrom(file, label, flow.MaxSource)
+	return textfile.ReadFrom(file, label, interp.MaxSource)
 }

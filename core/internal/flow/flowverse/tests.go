@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/interp"
 )
 
 const testFile = testSuffix + extension
@@ -62,11 +62,11 @@ func (v verse) tests(patterns ...string) (files []TestFile) {
 }
 
 // Open reads the file. Its Path is set even if that fails.
-func (t TestFile) Open() (flow.Source, error) { return t.file.open() }
+func (t TestFile) Open() (interp.Source, error) { return t.file.open() }
 
 // Find returns a flow to test: for "" or ":name" one of the module beside the
 // file, and else the one that such a module would get by calling ref.
-func (t TestFile) Find(workspace, ref string) (_ *flow.Flow, err error) {
+func (t TestFile) Find(workspace, ref string) (_ *interp.Flow, err error) {
 	place, name := split(ref)
 	subject := t.subject()
 	if place != "" {

@@ -102,7 +102,7 @@ func requestOf(e effect.Effect) json.RawMessage {
 		return object("flow", e.Flow, "task", e.Task)
 	case *effect.Leave:
 		return object("how", e.How)
-	case *effect.Halt, *effect.Now, *effect.Usage:
+	case *effect.Halt, *effect.Now, *effect.UsageQuery:
 		return object()
 	}
 	panic(fmt.Sprintf("journal: requestOf does not know %T", e))

@@ -5,16 +5,15 @@ import (
 	"errors"
 	"slices"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/effect"
 )
 
-// A Plan is a resume that is about to begin.
-type Plan struct {
+// A Resume is a resume that is about to begin.
+type Resume struct {
 	// Play runs the flow, with the params as they are now.
-	Play func(effect.Queue, flow.Recall) error
-	// Mended has the earlier value of each param that this resume changes.
-	Mended map[string]json.RawMessage
+	Play func(effect.Queue, effect.Recall) error
+	// ChangedParams has the earlier value of each param that this resume changes.
+	ChangedParams map[string]json.RawMessage
 	// AcceptChanges drops the steps that no longer fit. The mended params then count from the start.
 	AcceptChanges bool
 	// Mask hides the secrets in a text.
@@ -27,25 +26,25 @@ type Plan struct {
 type Outlook struct {
 	Live bool  // it has more to do
 	Err  error // otherwise, how it ends
-	// Mended names the params whose new values take over only at the live point.
-	Mended []string
+	// ChangedParams names the params whose new values take over only at the live point.
+	ChangedParams []string
 }
 
 func (o Outlook) fails() bool { return !o.Live && o.Err != nil }
 
-// Fit runs a flow against the history, touching nothing, and cuts the history
+// Rehearse runs a flow against the history, touching nothing, and cuts the history
 // down to the steps that a resumed run should replay. It returns a [*ChangedError]
-// if the flow has changed, and a [*MendError] if a param's new value can have no effect.
-func (h *History) Fit(plan Plan) (Outlook, error) {
+// if the flow has changed, and a [*ParamError] if a param's new value can have no effect.
+func (h *History) Rehearse(plan Resume) (Outlook, error) {
 	plan.move = h.move
 	stored := h.oldValues()
 	r := plan.rehearse(h.steps, stored.recall, plan.AcceptChanges)
-	if r.changed != nil && len(plan.Mended) > 0 {
-		r = plan.rehearse(h.steps, func(u flow.Use) json.RawMessage {
+	if r.changed != nil && len(plan.ChangedParams) > 0 {
+		r = plan.rehearse(h.steps, func(u effect.ParamRead) json.RawMessage {
 			if value := stored.recall(u); value != nil {
 				return value
 			}
-			return plan.Mended[u.Param]
+			return plan.ChangedParams[u.Param]
 		}, false)
 	}
 	if r.changed != nil {
@@ -65,19 +64,25 @@ func (h *History) Fit(plan Plan) (Outlook, error) {
 	}
 	h.keepOnly(r.fitted)
 	h.keepOldValues(r)
-	r.Mended = plan.mended(r)
+	r.ChangedParams = plan.mended(r)
 	return r.Outlook, nil
+}
+
+// A stepError is how a flow ended, with the ID of the step whose failure led to that, or "".
+type stepError interface {
+	error
+	FailedStep() string
 }
 
 // retry takes out the step whose failure ended the flow, unless an answer would go
 // with it. A halt moves to the end instead, behind whatever other branches finished,
 // and succeeds.
-func (p Plan) retry(r *rehearsal) *rehearsal {
-	fault, ok := errors.AsType[*flow.Error](r.Err)
+func (p Resume) retry(r *rehearsal) *rehearsal {
+	fault, ok := errors.AsType[stepError](r.Err)
 	if !ok || r.Live {
 		return r
 	}
-	i := slices.IndexFunc(r.fitted, func(step record) bool { return step.ID == fault.Origin })
+	i := slices.IndexFunc(r.fitted, func(step record) bool { return step.ID == fault.FailedStep() })
 	if i < 0 {
 		return r
 	}

@@ -18,7 +18,6 @@ import (
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/secret"
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
@@ -48,7 +47,7 @@ func filledEffects() []effect.Effect {
 		&effect.Turn{
 			Session: effect.Session{ID: "0/2", Role: "role", Env: "env", Parent: "0/1"},
 			Prompt:  text + "\xff", Schema: json.RawMessage(`{"type": "object", "title": "<a>"}`), Budget: limits, Last: true,
-			Kit: effect.Kit{
+			Kit: effect.Extras{
 				Moments: []string{"notification"},
 				Tools:   []effect.Tool{{Name: "tool", Description: "does", Schema: json.RawMessage(`{}`)}},
 				Skills:  effect.Skills{Flow: "flow.star", Refs: []string{"skill"}},
@@ -81,7 +80,7 @@ func filledEffects() []effect.Effect {
 		&effect.Leave{How: event.HowFailed, Reason: "reason"},
 		&effect.Halt{Message: "message"},
 		&effect.Now{Result: at},
-		&effect.Usage{Result: effect.UsageResult{Usage: usage, Seconds: 2.5}},
+		&effect.UsageQuery{Result: effect.UsageResult{Usage: usage, Seconds: 2.5}},
 		&effect.Remove{Env: "env", Discard: true},
 		&effect.Snapshot{Env: "env", Name: "name", Result: "ref"},
 		&effect.Snapshots{Env: "env", Result: paths},
@@ -192,7 +191,7 @@ func (o outcomes) Do(_ context.Context, step effect.Step) error { return o[step.
 func TestGoldenLines(t *testing.T) {
 	dir := t.TempDir()
 	earlier := new(History)
-	earlier.keepOldValues(&rehearsal{uses: []use{{Use: flow.Use{Param: "rounds", At: "0#1+0"}, old: "3"}}})
+	earlier.keepOldValues(&rehearsal{uses: []use{{ParamRead: effect.ParamRead{Param: "rounds", At: "0#1+0"}, old: "3"}}})
 	j, err := Create(dir, map[string]string{"flow": "demo"}, earlier, secret.NewSealer(secret.Masker{}))
 	if err != nil {
 		t.Fatal(err)

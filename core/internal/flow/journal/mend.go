@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // A resume may give a param another value. The steps so far were asked for with the
@@ -20,7 +20,7 @@ type oldValues map[useKey]string
 
 type useKey struct{ param, at string }
 
-func keyOf(u flow.Use) useKey { return useKey{u.Param, u.At} }
+func keyOf(u effect.ParamRead) useKey { return useKey{u.Param, u.At} }
 
 // An oldValue is one value of a param with its uses, as the file has it.
 type oldValue struct {
@@ -29,7 +29,7 @@ type oldValue struct {
 	At    []string        `json:"at"`
 }
 
-func (v oldValues) recall(u flow.Use) json.RawMessage {
+func (v oldValues) recall(u effect.ParamRead) json.RawMessage {
 	if value, ok := v[keyOf(u)]; ok {
 		return json.RawMessage(value)
 	}
@@ -54,10 +54,10 @@ func (h *History) keepOldValues(r *rehearsal) {
 	var stored []oldValue
 	seen := map[useKey]bool{}
 	for _, u := range r.uses {
-		if u.old == "" || seen[keyOf(u.Use)] {
+		if u.old == "" || seen[keyOf(u.ParamRead)] {
 			continue
 		}
-		seen[keyOf(u.Use)] = true
+		seen[keyOf(u.ParamRead)] = true
 		i := slices.IndexFunc(stored, func(old oldValue) bool { return old.Param == u.Param && string(old.Value) == u.old })
 		if i < 0 {
 			i = len(stored)
@@ -71,12 +71,12 @@ func (h *History) keepOldValues(r *rehearsal) {
 	}
 }
 
-// Recall returns what the resumed run needs as [flow.Input.Recall], after [History.Fit].
-func (h *History) Recall() flow.Recall { return h.oldValues().recall }
+// Recall returns what the resumed run needs as its [effect.Recall], after [History.Rehearse].
+func (h *History) Recall() effect.Recall { return h.oldValues().recall }
 
 // A use is a reading of a param in a rehearsal.
 type use struct {
-	flow.Use
+	effect.ParamRead
 	after int    // how many steps had been replayed
 	old   string // the JSON that it got, or "" for the present value
 }
@@ -86,22 +86,22 @@ func (r *rehearsal) oldValuesWhere(keep func(use) bool) oldValues {
 	values := oldValues{}
 	for _, u := range r.uses {
 		if u.old != "" && keep(u) {
-			values[keyOf(u.Use)] = u.old
+			values[keyOf(u.ParamRead)] = u.old
 		}
 	}
 	return values
 }
 
-// A MendError says why a param cannot take its new value.
-type MendError struct{ Param, Reason string }
+// A ParamError says why a param cannot take its new value.
+type ParamError struct{ Param, Reason string }
 
-func (e *MendError) Error() string {
+func (e *ParamError) Error() string {
 	return fmt.Sprintf("param %s cannot change in this run: %s", e.Param, e.Reason)
 }
 
 // takeOver gives the present values to every use that can have them, while all
 // of r's steps are still replayed.
-func (p Plan) takeOver(r *rehearsal) *rehearsal {
+func (p Resume) takeOver(r *rehearsal) *rehearsal {
 	if len(r.oldValuesWhere(func(use) bool { return true })) == 0 {
 		return r
 	}
@@ -113,7 +113,7 @@ func (p Plan) takeOver(r *rehearsal) *rehearsal {
 	}
 	without(func(u use) bool { return u.after == len(r.fitted) })
 	without(func(u use) bool { return u.after == len(r.fitted) || r.leadsToLiveStep(u) })
-	for _, name := range slices.Sorted(maps.Keys(p.Mended)) {
+	for _, name := range slices.Sorted(maps.Keys(p.ChangedParams)) {
 		without(func(u use) bool { return u.Param == name })
 	}
 	return r
@@ -127,19 +127,19 @@ func (r *rehearsal) leadsToLiveStep(u use) bool {
 }
 
 // obstacle returns why a mended param would have no effect after r, or nil.
-func (p Plan) obstacle(r *rehearsal) *MendError {
+func (p Resume) obstacle(r *rehearsal) *ParamError {
 	seen := map[string]bool{}
 	for _, u := range slices.Backward(r.uses) {
 		isLatest := !seen[u.Param]
 		seen[u.Param] = true
 		switch {
-		case u.old == "" || p.Mended[u.Param] == nil:
+		case u.old == "" || p.ChangedParams[u.Param] == nil:
 		case u.Fixed:
-			return &MendError{u.Param, "the work so far depends on it, and the flow declares it fixed"}
+			return &ParamError{u.Param, "the work so far depends on it, and the flow declares it fixed"}
 		case isLatest && !r.Live:
-			return &MendError{u.Param, fmt.Sprintf("the flow read it at %s, and ends before it reads it again", u.Where)}
+			return &ParamError{u.Param, fmt.Sprintf("the flow read it at %s, and ends before it reads it again", u.Where)}
 		case isLatest && u.IsLast():
-			return &MendError{u.Param, fmt.Sprintf("the flow read it at %s, and does not read it again", u.Where)}
+			return &ParamError{u.Param, fmt.Sprintf("the flow read it at %s, and does not read it again", u.Where)}
 		}
 	}
 	return nil
@@ -148,12 +148,12 @@ func (p Plan) obstacle(r *rehearsal) *MendError {
 // goBack gives the new values to earlier and earlier uses, and forgets the steps
 // that they change, until the flow has something to do with them. It returns nil
 // if an answer would be forgotten.
-func (p Plan) goBack(r *rehearsal) *rehearsal {
+func (p Resume) goBack(r *rehearsal) *rehearsal {
 	for _, from := range slices.Backward(r.uses) {
-		if from.old == "" || p.Mended[from.Param] == nil {
+		if from.old == "" || p.ChangedParams[from.Param] == nil {
 			continue
 		}
-		values := r.oldValuesWhere(func(u use) bool { return u.after < from.after || p.Mended[u.Param] == nil })
+		values := r.oldValuesWhere(func(u use) bool { return u.after < from.after || p.ChangedParams[u.Param] == nil })
 		next := p.takeOver(p.rehearse(r.fitted, values.recall, true))
 		if answers(next.fitted) < answers(r.fitted) {
 			return nil
@@ -166,9 +166,9 @@ func (p Plan) goBack(r *rehearsal) *rehearsal {
 }
 
 // mended names the params that have an old value before the live point, and a new one after it.
-func (p Plan) mended(r *rehearsal) (names []string) {
+func (p Resume) mended(r *rehearsal) (names []string) {
 	for _, u := range r.uses {
-		if u.old != "" && p.Mended[u.Param] != nil && !slices.Contains(names, u.Param) {
+		if u.old != "" && p.ChangedParams[u.Param] != nil && !slices.Contains(names, u.Param) {
 			names = append(names, u.Param)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/interp"
 )
 
 const mendable = `
@@ -91,7 +91,7 @@ func TestHaltsAndMendsLoseNoStep(t *testing.T) {
 					t.Fatalf("seed %d, round %d: asked for %q, want the word %q", seed, round, text, word)
 				}
 			}
-			fault, _ := errors.AsType[*flow.Error](run.err)
+			fault, _ := errors.AsType[*interp.Error](run.err)
 			if run.err != nil && (fault == nil || !fault.Halted) {
 				t.Fatalf("seed %d, round %d: %v", seed, round, run.err)
 			}
@@ -141,7 +141,7 @@ func mendAtRandom(t *testing.T, s *stage, random *rand.Rand, answered map[string
 	}
 	s.params = map[string]string{"word": fmt.Sprint(random.IntN(3))}
 	history, _, err := s.fit(s.dir, false)
-	if _, refused := errors.AsType[*MendError](err); refused { // the flow has nothing left to do
+	if _, refused := errors.AsType[*ParamError](err); refused { // the flow has nothing left to do
 		s.params = s.before
 		var outlook Outlook
 		history, outlook, err = s.fit(s.dir, false)

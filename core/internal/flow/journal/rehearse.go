@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/effect"
 )
 
@@ -31,7 +30,7 @@ type rehearsal struct {
 	lenient bool // it passes over steps that do not fit
 	mask    func(string) string
 	move    *Move
-	recall  flow.Recall
+	recall  effect.Recall
 
 	fitted  []record
 	changed *ChangedError
@@ -41,14 +40,14 @@ type rehearsal struct {
 	liveSteps map[string]int
 }
 
-func (p Plan) rehearse(steps []record, recall flow.Recall, lenient bool) *rehearsal {
+func (p Resume) rehearse(steps []record, recall effect.Recall, lenient bool) *rehearsal {
 	r := &rehearsal{
 		board: board{pending: map[string]*pending{}}, liveSteps: map[string]int{},
 		steps: steps, lenient: lenient, mask: p.Mask, move: p.move, recall: recall,
 	}
-	r.Err = p.Play(r, func(u flow.Use) json.RawMessage {
+	r.Err = p.Play(r, func(u effect.ParamRead) json.RawMessage {
 		value := recall(u)
-		r.uses = append(r.uses, use{Use: u, after: len(r.fitted), old: string(value)})
+		r.uses = append(r.uses, use{ParamRead: u, after: len(r.fitted), old: string(value)})
 		return value
 	})
 	r.take() // steps that are left over are a change too

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/record/epic"
 )
@@ -86,16 +85,14 @@ func (h *History) Unseal() (secret.Masker, error) {
 	return sealer.Masker, nil
 }
 
-// MaskerOf returns a masker for showing text of a run that is not in its record. It knows this
-// process's secrets, those sealed in the run's journal, and those of the workspace's .env files.
-func MaskerOf(summary epic.Summary) (secret.Masker, error) {
-	masker, err := account.Masker()
-	if history, unread := Read(summary.Dir); unread == nil {
+// LearnSecrets teaches masker the secrets that are sealed in a run's journal, and those in the .env files of
+// its workspace. They are needed to show text of the run that is not in its record, and so was never masked.
+func LearnSecrets(masker secret.Masker, summary epic.Summary) {
+	if history, err := Read(summary.Dir); err == nil {
 		sealed, _ := history.Unseal() // without the key, the other sources are all that is left
 		masker.LearnFrom(sealed)
 	}
 	if !summary.Imported {
 		masker.LearnProject(summary.Began.Workspace)
 	}
-	return masker, err
 }

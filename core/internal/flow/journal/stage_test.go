@@ -11,15 +11,16 @@ import (
 	"testing"
 
 	"hmz.local/core/internal/config/secret"
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/flow/permit"
 	"hmz.local/sdk/plugin/failure"
 )
 
 // A stage plays one flow, through a real journal, on a made-up world.
 type stage struct {
 	t      *testing.T
-	module *flow.Module
+	module *interp.Module
 	dir    string
 	masker secret.Masker
 	mended bool // a turn that says FAIL succeeds, and so does the command "false"
@@ -29,25 +30,27 @@ type stage struct {
 
 func newStage(t *testing.T, source string) *stage {
 	t.Helper()
-	module, err := flow.Load("demo", "demo.star", []byte(source))
+	module, err := interp.Load("demo", "demo.star", []byte(source))
 	if err != nil {
 		t.Fatalf("%v\n%s", err, source)
 	}
 	return &stage{t: t, module: module, dir: t.TempDir()}
 }
 
-func (s *stage) run(queue effect.Queue, recall flow.Recall) (json.RawMessage, error) {
+func (s *stage) run(queue effect.Queue, recall effect.Recall) (json.RawMessage, error) {
 	f, _ := s.module.Flow("demo")
 	params, err := f.Bind(s.params)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return f.Run(s.t.Context(), flow.Input{
+	checked := permit.NewQueue(queue, &f.Flow, nil)
+	find := interp.Finder(func(_ *interp.Flow, ref string) (*interp.Flow, error) { return s.module.Flow(ref) })
+	return f.Run(s.t.Context(), interp.Input{
 		Params: params,
 		Recall: recall,
-		Agents: map[string]flow.Agent{"a": {}},
-		Find:   func(_ *flow.Flow, ref string) (*flow.Flow, error) { return s.module.Flow(ref) },
-	}, queue)
+		Agents: map[string]interp.AgentInfo{"a": {}},
+		Find:   find.Then(checked.Declare),
+	}, checked)
 }
 
 func (s *stage) fit(dir string, acceptChanges bool) (*History, Outlook, error) {
@@ -58,12 +61,12 @@ func (s *stage) fit(dir string, acceptChanges bool) (*History, Outlook, error) {
 	if _, err := history.Unseal(); err != nil {
 		return nil, Outlook{}, err
 	}
-	play := func(queue effect.Queue, recall flow.Recall) error {
+	play := func(queue effect.Queue, recall effect.Recall) error {
 		_, err := s.run(queue, recall)
 		return err
 	}
 	f, _ := s.module.Flow("demo")
-	outlook, err := history.Fit(Plan{Play: play, Mended: f.Mended(s.before, s.params), AcceptChanges: acceptChanges, Mask: strings.Clone})
+	outlook, err := history.Rehearse(Resume{Play: play, ChangedParams: f.ChangedParams(s.before, s.params), AcceptChanges: acceptChanges, Mask: strings.Clone})
 	return history, outlook, err
 }
 
@@ -87,7 +90,7 @@ func (s *stage) play(earlier *History, seed uint64) played {
 	j.flush = func() error { return nil } // thousands of real syncs would prove nothing more
 	world := &shuffler{Rand: rand.New(rand.NewPCG(seed, 2)), mended: s.mended, causes: map[string]error{}}
 	ear := &listener{Queue: j.Queue(world, world), steps: map[string]effect.Step{}}
-	var recall flow.Recall
+	var recall effect.Recall
 	if earlier != nil {
 		recall = earlier.Recall()
 	}

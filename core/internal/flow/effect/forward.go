@@ -1,0 +1,16 @@
+package effect
+
+// World is the old name of [Executor].
+//
+//go:fix inline
+type World = Executor
+
+// Usage is the old name of [UsageQuery].
+//
+//go:fix inline
+type Usage = UsageQuery
+
+// Kit is the old name of [Extras].
+//
+//go:fix inline
+type Kit = Extras
