@@ -1,4 +1,4 @@
-// Package bytesize reads amounts of memory and disk, as flows and settings write them.
+// Package bytesize reads and writes amounts of memory and disk, as flows and settings write them.
 package bytesize
 
 import (
@@ -27,4 +27,15 @@ func Parse(text string) (int64, error) {
 		return 0, fmt.Errorf("%.80q is no size; write bytes, or a size such as 512M or 16G", text)
 	}
 	return int64(size), nil
+}
+
+// Format writes bytes for a person, as [Parse] would read them. Under 1G it rounds up to whole mebibytes.
+func Format(bytes int64) string {
+	switch {
+	case bytes <= 0:
+		return "0"
+	case bytes < 1<<30:
+		return fmt.Sprintf("%dM", (bytes+1<<20-1)>>20)
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", float64(bytes)/(1<<30)), ".0") + "G"
 }

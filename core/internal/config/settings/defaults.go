@@ -28,7 +28,7 @@ type Defaults struct {
 type FlowDefaults struct {
 	Agents []spec.Agent
 	Envs   []spec.Env
-	Params map[string]string // as [spec.ParseParams] gives them, the budget too
+	Params map[string]string // as [spec.ParseParams] returns them, the budget's keys included
 }
 
 // Names returns the flow keys in the file, sorted.
@@ -56,15 +56,13 @@ func LoadDefaults(workspace string) (Defaults, error) {
 }
 
 func (d *document) defaults() (Defaults, error) {
-	flows := map[string]FlowDefaults{}
-	err := d.each(d.root, func(key, value *yaml.Node) error {
+	var flows map[string]FlowDefaults
+	err := d.each(d.root, func(key, value *yaml.Node) (err error) {
 		if key.Value != "flows" {
 			return d.strayKey(key, value)
 		}
-		return d.each(value, func(name, body *yaml.Node) (err error) {
-			flows[name.Value], err = d.flowDefaults(body)
-			return err
-		})
+		flows, err = decodeMap(d, value, func(_, body *yaml.Node) (FlowDefaults, error) { return d.flowDefaults(body) })
+		return err
 	})
 	if err != nil {
 		return Defaults{}, d.blameStray(err)
@@ -72,9 +70,9 @@ func (d *document) defaults() (Defaults, error) {
 	return Defaults{Path: d.path, flows: flows, doc: d}, nil
 }
 
-// strayKey explains a top-level key. It is often a flow's name that belongs one level down.
+// strayKey returns the error for an unknown top-level key, which is often a flow's name that belongs under `flows`.
 func (d *document) strayKey(key, value *yaml.Node) error {
-	pairs, _ := d.entries(value) // what is no mapping has no keys
+	pairs, _ := d.entries(value) // a value that is not a mapping has no keys
 	if len(pairs) > 0 && slices.Contains(choiceKeys, pairs[0].key.Value) && suggest.Nearest(key.Value, []string{"flows"}) == "" {
 		return d.errorf(key, "unknown key %.80q; a flow's defaults go under \"flows:\"", key.Value)
 	}
@@ -86,12 +84,12 @@ func (d *document) flowDefaults(node *yaml.Node) (FlowDefaults, error) {
 	err := d.each(node, func(key, value *yaml.Node) error {
 		switch key.Value {
 		case "agents":
-			if value.Kind == yaml.ScalarNode && !isNull(value) {
+			if isWord(value) {
 				return d.addAgent(&flow, "", value)
 			}
-			return d.each(value, func(role, place *yaml.Node) error { return d.addAgent(&flow, role.Value, place) })
+			return d.each(value, func(role, choice *yaml.Node) error { return d.addAgent(&flow, role.Value, choice) })
 		case "envs":
-			return d.each(value, func(role, place *yaml.Node) error { return d.addEnv(&flow, role.Value, place) })
+			return d.each(value, func(role, choice *yaml.Node) error { return d.addEnv(&flow, role.Value, choice) })
 		case "params":
 			return d.each(value, func(name, value *yaml.Node) error { return d.addParam(&flow, name, value) })
 		case "budget":
@@ -102,25 +100,25 @@ func (d *document) flowDefaults(node *yaml.Node) (FlowDefaults, error) {
 	return flow, err
 }
 
-func (d *document) addAgent(flow *FlowDefaults, role string, place *yaml.Node) error {
-	if place.Kind != yaml.ScalarNode || isNull(place) {
-		return d.errorf(place, "write the agent of %.80q as cli[@account][/model][:effort] and nothing else; %s", role, noGrants)
+func (d *document) addAgent(flow *FlowDefaults, role string, choice *yaml.Node) error {
+	if !isWord(choice) {
+		return d.errorf(choice, "write the agent of %.80q as cli[@account][/model][:effort] and nothing else; %s", role, noGrants)
 	}
-	agent, err := spec.ParseAgent(role, place.Value)
+	agent, err := spec.ParseAgent(role, choice.Value)
 	if err != nil {
-		return d.errorf(place, "%w", err)
+		return d.errorf(choice, "%w", err)
 	}
 	flow.Agents = append(flow.Agents, agent)
 	return nil
 }
 
-func (d *document) addEnv(flow *FlowDefaults, role string, place *yaml.Node) error {
-	if place.Kind != yaml.ScalarNode || isNull(place) {
-		return d.errorf(place, "write the environment of %.80q as backend[@provider][/workdir] and nothing else; %s", role, noGrants)
+func (d *document) addEnv(flow *FlowDefaults, role string, choice *yaml.Node) error {
+	if !isWord(choice) {
+		return d.errorf(choice, "write the environment of %.80q as backend[@provider][/workdir] and nothing else; %s", role, noGrants)
 	}
-	env, err := spec.ParseEnv(role, place.Value)
+	env, err := spec.ParseEnv(role, choice.Value)
 	if err != nil {
-		return d.errorf(place, "%w", err)
+		return d.errorf(choice, "%w", err)
 	}
 	flow.Envs = append(flow.Envs, env)
 	return nil
@@ -154,8 +152,8 @@ func (d *document) addLimit(flow *FlowDefaults, name, value *yaml.Node) error {
 	return nil
 }
 
-// noGrants answers an attempt to give rights from a file that anyone with a
-// commit can edit.
+// noGrants ends the error for an attempt to grant rights in the defaults. They may
+// not hold any, because anyone who can commit to the project can edit them.
 const noGrants = "defaults can never hold a grant or allow a trusted command: a grant is declared in the flow"
 
 func (d *document) unknownKey(key *yaml.Node, known ...string) error {

@@ -21,7 +21,7 @@ type document struct {
 	source   string
 	node     yaml.Node  // the whole file, with its comments
 	root     *yaml.Node // the mapping
-	preamble []byte     // a file of nothing but comments, which the parser drops
+	preamble []byte     // the text of a file that has only comments, which the parser would drop
 }
 
 // readDocument reads a missing or empty file as an empty mapping.
@@ -48,14 +48,15 @@ func parseDocument(path string, text []byte, limit int64) (*document, error) {
 			d.preamble = fmt.Appendf(nil, "%s\n", comments)
 		}
 	}
-	if d.root = d.node.Content[0]; isNull(d.root) {
-		d.root.Kind, d.root.Tag, d.root.Value = yaml.MappingNode, "", ""
+	d.root = d.node.Content[0]
+	if isNull(d.root) {
+		makeEmpty(d.root, yaml.MappingNode)
 	}
 	if d.root.Kind != yaml.MappingNode {
 		return nil, d.blameStray(d.errorf(d.root, "the file must hold `key: value` lines"))
 	}
-	// A value weighs one more than its text, so twice the limit admits every
-	// file that has no aliases.
+	// Each node counts as its text plus one byte, so twice the limit is enough
+	// for any file without aliases.
 	_, err := d.weigh(d.root, 2*limit, map[*yaml.Node]int64{})
 	return d, err
 }
@@ -72,9 +73,9 @@ func decodeTwo(text []byte, first, second *yaml.Node) error {
 	return err
 }
 
-// syntaxError names the line of a parser's error. The parser leaves it out for
-// line 1, a bad byte or an unknown anchor: it is then the first line at which
-// the text so far fails in the same way.
+// syntaxError adds the file and line to a parser's error. The parser names no line
+// for an error on line 1, a bad byte or an unknown anchor. The line is then found
+// by searching for the shortest start of the text that fails in the same way.
 func (d *document) syntaxError(text []byte, cause error) error {
 	line, message := cutLine(cause.Error())
 	if line == 0 {
@@ -87,8 +88,9 @@ func (d *document) syntaxError(text []byte, cause error) error {
 	return fmt.Errorf("%s:%d: %s; mend the YAML there or just below", d.path, line, message)
 }
 
-// blameStray leads a fault with the first pasted character that YAML misreads,
-// which the parser's line often misses. It may be harmless text, so the fault stays.
+// blameStray looks for text that is often pasted by mistake, such as a tab or a
+// Markdown fence, and reports the first before fault, whose own line is often wrong
+// then. fault is kept, since the text may be harmless.
 func (d *document) blameStray(fault error) error {
 	number := 0
 	for text := range strings.Lines(d.source) {
@@ -124,8 +126,9 @@ func cutLine(text string) (line int, message string) {
 	return 0, text
 }
 
-// weigh returns the size of node with its aliases expanded. It refuses more
-// than most, a loop and a repeated key, so that later walks need not.
+// weigh returns the size of node with its aliases expanded. It refuses a size over
+// most, an alias loop and a repeated key, so that later walks need not check for
+// them. anchors holds the size of each anchored node that has been weighed.
 func (d *document) weigh(node *yaml.Node, most int64, anchors map[*yaml.Node]int64) (int64, error) {
 	if node.Kind == yaml.AliasNode {
 		weight, closed := anchors[node.Alias]
@@ -143,7 +146,8 @@ func (d *document) weigh(node *yaml.Node, most int64, anchors map[*yaml.Node]int
 		if err != nil {
 			return 0, err
 		}
-		if total += weight; total > most {
+		total += weight
+		if total > most {
 			return 0, d.errorf(child, "aliases expand the file to over %d MiB; use fewer", most>>20)
 		}
 	}

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -12,9 +13,10 @@ import (
 	"hmz.local/core/internal/config/suggest"
 )
 
-// A Fallback says how often a place is tried again, and which take over from it.
+// A Fallback says what follows a failed turn of one agent: how often the turn is
+// tried again, and which agents take over.
 type Fallback struct {
-	Place   spec.Agent
+	Place   spec.Agent // the agent that it is for, under the key spec
 	To      []spec.Agent
 	Tries   int           // beyond the first
 	Policy  string        // one of [Policies], or ""
@@ -48,20 +50,21 @@ func (d *document) fallbacks(node *yaml.Node) (all []Fallback, err error) {
 func (d *document) fallback(node *yaml.Node) (f Fallback, err error) {
 	err = d.each(node, func(key, value *yaml.Node) (err error) {
 		switch {
-		case isNull(value), key.Value == "policy" && value.Kind == yaml.ScalarNode && value.Value == "":
+		case isNull(value), key.Value == "policy" && isBlank(value):
 		case key.Value == "spec":
 			f.Place, err = spec.ParseAgent("", value.Value)
 		case key.Value == "to":
-			f.To, err = d.places(value)
+			f.To, err = d.agents(value)
 			return err
 		case key.Value == "tries":
-			if f.Tries, err = strconv.Atoi(value.Value); err != nil || f.Tries < 0 {
+			if setAmount(&f.Tries, value.Value) != nil {
 				return d.errorf(value, "tries is a whole number from 0")
 			}
 		case key.Value == "timeout":
 			f.Timeout, err = budget.ParseDuration(value.Value)
 		case key.Value == "policy":
-			if f.Policy = value.Value; !slices.Contains(Policies(), f.Policy) {
+			f.Policy = value.Value
+			if !slices.Contains(Policies(), f.Policy) {
 				return d.errorf(value, "there is no policy %.80q; %s", f.Policy, suggest.Hint(f.Policy, Policies()))
 			}
 		default:
@@ -75,14 +78,64 @@ func (d *document) fallback(node *yaml.Node) (f Fallback, err error) {
 	return f, err
 }
 
-func (d *document) places(node *yaml.Node) (places []spec.Agent, err error) {
+func (d *document) agents(node *yaml.Node) (agents []spec.Agent, err error) {
 	words, err := d.words(node)
 	for _, word := range words {
-		place, err := spec.ParseAgent("", word)
+		agent, err := spec.ParseAgent("", word)
 		if err != nil {
 			return nil, d.errorf(node, "to: %w", err)
 		}
-		places = append(places, place)
+		agents = append(agents, agent)
 	}
-	return places, err
+	return agents, err
+}
+
+// AddFallback saves a fallback for an agent that has none.
+func AddFallback(f Fallback) error {
+	item := &yaml.Node{Kind: yaml.MappingNode}
+	put(item, "spec", scalar(f.Place.String()))
+	for _, agent := range f.To {
+		appendToList(item, "to", scalar(agent.String()))
+	}
+	if f.Tries > 0 {
+		put(item, "tries", plainScalar(strconv.Itoa(f.Tries)))
+	}
+	if f.Policy != "" {
+		put(item, "policy", scalar(f.Policy))
+	}
+	if f.Timeout > 0 {
+		put(item, "timeout", scalar(strconv.FormatFloat(f.Timeout.Seconds(), 'f', -1, 64)+"s"))
+	}
+	return editFallbacks(f.Place, func(list *yaml.Node, at int) error {
+		if at >= 0 {
+			return fmt.Errorf("%s has a fallback already; remove that one first", f.Place)
+		}
+		list.Content = append(list.Content, item)
+		return nil
+	})
+}
+
+// RemoveFallback deletes the fallback of an agent.
+func RemoveFallback(agent spec.Agent) error {
+	return editFallbacks(agent, func(list *yaml.Node, at int) error {
+		if at < 0 || at >= len(list.Content) {
+			return fmt.Errorf("%s has no fallback of its own in %s", agent, fileName)
+		}
+		list.Content = slices.Delete(list.Content, at, at+1)
+		return nil
+	})
+}
+
+// editFallbacks lets change edit the list of fallbacks. at is the index of the agent's own, or -1.
+func editFallbacks(agent spec.Agent, change func(list *yaml.Node, at int) error) error {
+	return update(func(root *yaml.Node) error {
+		s, err := Load() // update holds the lock, so this reads what root holds
+		if err != nil {
+			return err
+		}
+		at := slices.IndexFunc(s.Fallbacks, func(f Fallback) bool { return f.Place == agent })
+		err = change(section(root, "fallbacks", yaml.SequenceNode), at)
+		dropEmpty(root, "fallbacks")
+		return err
+	})
 }

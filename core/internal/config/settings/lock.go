@@ -44,7 +44,7 @@ func LoadLock(workspace string) (Lock, error) {
 	if err != nil {
 		return Lock{}, err
 	}
-	err = d.each(d.root, func(key, value *yaml.Node) error {
+	err = d.each(d.root, func(key, value *yaml.Node) (err error) {
 		switch key.Value {
 		case "version":
 			if value.Value != lockVersion {
@@ -52,10 +52,8 @@ func LoadLock(workspace string) (Lock, error) {
 			}
 			return nil
 		case "adapters":
-			return d.each(value, func(name, body *yaml.Node) (err error) {
-				lock.Pins[name.Value], err = d.pin(name, body)
-				return err
-			})
+			lock.Pins, err = decodeMap(d, value, d.pin)
+			return err
 		}
 		return d.misspelt(key, "version", "adapters")
 	})

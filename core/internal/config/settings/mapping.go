@@ -1,14 +1,13 @@
 package settings
 
 import (
-	"cmp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 )
 
-// A Mapping is another package's YAML file, read as the settings are. Each
-// value is the text that was written, so 1.10 and 0123 keep their digits.
+// A Mapping is a YAML file that another package defines, read with the same checks
+// and errors as the settings. Values stay text, so 1.10 and 0123 keep their digits.
 type Mapping struct {
 	d      *document
 	values map[string]*yaml.Node
@@ -20,11 +19,8 @@ func ParseMapping(path string, text []byte, limit int64) (Mapping, error) {
 	if err != nil {
 		return Mapping{}, err
 	}
-	m := Mapping{d, map[string]*yaml.Node{}}
-	return m, d.each(d.root, func(key, value *yaml.Node) error {
-		m.values[key.Value] = value
-		return nil
-	})
+	values, err := decodeMap(d, d.root, func(_, value *yaml.Node) (*yaml.Node, error) { return value, nil })
+	return Mapping{d, values}, err
 }
 
 // Word returns a key's single value, or "" if it has none.
@@ -37,14 +33,11 @@ func (m Mapping) Word(key string) (string, error) {
 
 // Pairs returns the mapping of single values under key.
 func (m Mapping) Pairs(key string) (map[string]string, error) {
-	pairs, node := map[string]string{}, cmp.Or(m.values[key], &yaml.Node{})
-	if node.IsZero() || node.Kind == yaml.SequenceNode && len(node.Content) == 0 {
-		return pairs, nil
+	node := m.values[key]
+	if node == nil || node.Kind == yaml.SequenceNode && len(node.Content) == 0 {
+		return map[string]string{}, nil
 	}
-	return pairs, m.d.each(node, func(key, value *yaml.Node) (err error) {
-		pairs[key.Value], err = m.plain(value)
-		return err
-	})
+	return decodeMap(m.d, node, func(_, value *yaml.Node) (string, error) { return m.plain(value) })
 }
 
 func (m Mapping) plain(node *yaml.Node) (string, error) {

@@ -12,17 +12,17 @@ import (
 	"hmz.local/core/internal/config/suggest"
 )
 
-// A misspelt key is a fault wherever hmz knows all the keys. Elsewhere it is ignored, so
-// it must be named: at the top of the settings, which other programs share, and where a
-// key is the name of a flow, a role or a CLI.
+// An unknown key is an error wherever hmz knows all the keys. It is ignored at the top
+// of the settings, which other programs share, and where keys name flows, roles or
+// CLIs. This file finds the ignored keys that look like typos, so that hmz can warn.
 
-// A Key is a key as the file has it.
+// A Key is a key's name and where it was written.
 type Key struct {
 	Name  string
 	Where string // file:line
 }
 
-// NearMiss words a warning if the key is not among known, but close to one of them.
+// NearMiss returns a warning if the key is not among known, but close to one of them.
 func (k Key) NearMiss(known []string) (warning string, missed bool) {
 	nearest := suggest.Nearest(k.Name, known)
 	if nearest == "" || slices.Contains(known, k.Name) {
@@ -34,14 +34,14 @@ func (k Key) NearMiss(known []string) (warning string, missed bool) {
 // Keys returns the keys of the mapping that a chain of keys leads to.
 func (s *Settings) Keys(chain ...string) []Key { return s.doc.keys(chain) }
 
-// Keys is as [Settings.Keys].
+// Keys returns the keys of the mapping that a chain of keys leads to.
 func (d Defaults) Keys(chain ...string) []Key { return d.doc.keys(chain) }
 
 func (d *document) keys(chain []string) (keys []Key) {
 	if d == nil {
 		return nil
 	}
-	node, _ := d.member(chain) // what is no mapping has no keys
+	node, _ := d.member(chain...) // a value that is not a mapping has no keys
 	pairs, _ := d.entries(node)
 	for _, pair := range pairs {
 		keys = append(keys, Key{pair.key.Value, fmt.Sprintf("%s:%d", d.path, pair.key.Line)})
@@ -49,13 +49,13 @@ func (d *document) keys(chain []string) (keys []Key) {
 	return keys
 }
 
-// NearMisses warns of the ignored keys that are close to one of the format's own.
+// NearMisses returns a warning for each ignored key that is close to one that hmz reads.
 func (s *Settings) NearMisses() []string {
 	warnings := s.doc.misnamed()
 	check := func(known []string, chain ...string) {
 		for _, key := range s.Keys(chain...) {
-			value, _ := s.doc.member(append(slices.Clip(chain), key.Name))
-			// A key with an anchor is there for its aliases.
+			value, _ := s.doc.member(append(slices.Clip(chain), key.Name)...)
+			// A key that only holds a YAML anchor for use elsewhere is not a typo.
 			if warning, missed := key.NearMiss(known); missed && !s.doc.isAliased(value) {
 				warnings = append(warnings, warning)
 			}
@@ -75,7 +75,7 @@ func (d *document) isAliased(node *yaml.Node) bool {
 	return node.Anchor != "" && strings.Contains(d.source, "*"+node.Anchor)
 }
 
-// Misnamed warns of a file beside the defaults that was meant to be them.
+// Misnamed returns a warning for each file whose name is a near miss for defaults.yaml.
 func (d Defaults) Misnamed() []string { return d.doc.misnamed() }
 
 func (d *document) misnamed() (warnings []string) {

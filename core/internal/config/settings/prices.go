@@ -21,23 +21,20 @@ var (
 
 // prices reads the user's own rates, by model.
 func (d *document) prices(node *yaml.Node) (map[string]price.Rates, error) {
-	own := map[string]price.Rates{}
-	err := d.each(node, func(model, body *yaml.Node) error {
+	return decodeMap(d, node, func(model, body *yaml.Node) (price.Rates, error) {
 		named, long, err := d.rates(body, modelRates)
 		if err != nil {
-			return err
+			return price.Rates{}, err
 		}
 		rates, ok := price.NewRates(named)
 		if !ok {
-			return d.errorf(model, "prices: %.80s needs both input and output, each 0 or more US dollars for a million tokens", model.Value)
+			return rates, d.errorf(model, "prices: %.80s needs both input and output, each 0 or more US dollars for a million tokens", model.Value)
 		}
 		if long != nil {
 			rates.Bands, err = d.band(long)
 		}
-		own[model.Value] = rates
-		return err
+		return rates, err
 	})
-	return own, err
 }
 
 func (d *document) band(node *yaml.Node) ([]price.Band, error) {
@@ -53,7 +50,7 @@ func (d *document) band(node *yaml.Node) ([]price.Band, error) {
 	return []price.Band{{Above: above, Rates: rates}}, nil
 }
 
-// rates reads the numbers of the given kinds, and leaves a long context's unread.
+// rates reads a mapping of numbers, whose keys must be among kinds. It returns the node under long_context unread.
 func (d *document) rates(node *yaml.Node, kinds []string) (named map[string]float64, long *yaml.Node, err error) {
 	named = map[string]float64{}
 	err = d.each(node, func(kind, value *yaml.Node) (err error) {
@@ -67,7 +64,8 @@ func (d *document) rates(node *yaml.Node, kinds []string) (named map[string]floa
 		if named[kind.Value], err = strconv.ParseFloat(strings.TrimPrefix(value.Value, "$"), 64); err != nil {
 			return d.errorf(value, "prices: %s must be a number, such as 3.75", kind.Value)
 		}
-		// Vendors do ask $1.875 or $3.125, and none asks a thousand times that.
+		// In some locales 1.500 means 1500, so it is refused. Real prices such as
+		// $1.875 have the same form, so only those that end in 0 are checked.
 		if err := budget.CheckNumber(value.Value); err != nil && strings.HasSuffix(value.Value, "0") {
 			return d.errorf(value, "prices: %s: %w", kind.Value, err)
 		}

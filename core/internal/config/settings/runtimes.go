@@ -3,58 +3,104 @@ package settings
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
+	"gopkg.in/yaml.v3"
+
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/config/suggest"
 )
 
-// The backends, as -e and the settings name them.
-const (
-	SSH            = "ssh"
-	Docker         = "docker"
-	Swarm          = "swarm"
-	Slurm          = "slurm"
-	AppleContainer = "apple-container"
-)
+// DefaultProvider stands for the runtime without a name in labels and file names.
+const DefaultProvider = "local"
 
-// Backends returns the backends that can have saved runtimes.
-func Backends() []string { return []string{SSH, Docker, Swarm, Slurm, AppleContainer} }
+// A Backend is a kind of runtime, such as ssh or docker. Each one is registered
+// by its file in machine/backend.
+type Backend struct {
+	// Name is the backend's name after -e and under `runtimes`.
+	Name string
+	// Rank orders the backends in help and in menus, lowest first.
+	Rank int
+	// NewOptions returns a pointer to the backend's options, with nothing set.
+	NewOptions func() BackendOptions
+	// ParseAddress reads the text in the brackets of BACKEND@[ADDRESS]. It is
+	// nil for a backend whose unsaved runtime is this machine's own.
+	ParseAddress func(text string) (BackendOptions, error)
+	// Imports says that its runtimes may be marked `made: imported`.
+	Imports bool
+}
+
+// BackendOptions are the keys of a runtime that only its backend knows. They are
+// a pointer to a struct, whose tags name the keys as decode.go explains.
+type BackendOptions interface {
+	// CheckKey judges the value that was just read for key, which is never empty.
+	CheckKey(key string) error
+	// Check judges the keys together, once all are read.
+	Check() error
+	// View returns the backend's part of a listing: the address, the image and the limits.
+	View() RuntimeView
+}
+
+// DependentOptions are [BackendOptions] that can name other runtimes.
+type DependentOptions interface {
+	// Uses returns the runtimes that the options may mean, each as BACKEND:NAME.
+	Uses() []string
+	// CheckUses returns an error if a runtime that the options need is not saved.
+	CheckUses(s *Settings) error
+}
+
+var backends []Backend // by rank
+
+// RegisterBackend lets the settings and -e name a backend. Call it only from init.
+func RegisterBackend(b Backend) {
+	backends = append(backends, b)
+	slices.SortStableFunc(backends, func(x, y Backend) int { return x.Rank - y.Rank })
+	spec.AllowBackend(b.Name)
+}
+
+// Backends returns the names of the backends that can have saved runtimes.
+func Backends() (names []string) {
+	for _, b := range backends {
+		names = append(names, b.Name)
+	}
+	return names
+}
+
+func findBackend(name string) (Backend, error) {
+	names := Backends()
+	at := slices.Index(names, name)
+	if at < 0 {
+		return Backend{}, fmt.Errorf("there is no backend %.80q; %s", name, suggest.Hint(name, names))
+	}
+	return backends[at], nil
+}
+
+// RuntimeKeys returns the keys that all runtimes take, followed by the backend's own.
+func RuntimeKeys(backend string) []string {
+	b, err := findBackend(backend)
+	if err != nil {
+		return keysOf(fieldsOf(&Runtime{}))
+	}
+	return keysOf(fieldsOf(&Runtime{}, b.NewOptions()))
+}
 
 // A Runtime is runtimes.<backend>.<name>; docs/runtimes.md explains each key.
 type Runtime struct {
-	// Name is "" for this machine's default, and in brackets for an unsaved host.
-	Backend, Name, Workdir, Made string
-	Fallback, Affinity           []string
-	Env                          Variables
+	Backend string
+	Name    string // "" for this machine's default, and in brackets for an unsaved address
 
-	Host, Alias, User, IdentityFile, ProxyJump, Config string
-	Port                                               int
-	Options                                            map[string]string
+	Workdir  string    `yaml:"workdir"` // a leading ~ is kept as /~/
+	Fallback []string  `yaml:"fallback"`
+	Affinity []string  `yaml:"affinity"`
+	Made     string    `yaml:"made"`
+	Env      Variables `yaml:"env"`
 
-	// These are shared by all that the runtime holds at once. 0 is no limit.
-	CPUs   float64
-	Memory int64
-	Most   int // max_containers, max_tasks or max_jobs
-	GPUs   []string
+	// BackendOptions are shared by the copies of a Runtime, and must not be changed.
+	BackendOptions BackendOptions
 
-	Endpoint, TLSDir, Image, OCIRuntime, NamePrefix string
-	RunArgs                                         []string
-	GPUMemory                                       int64
-
-	Container, ExecUser string
-	ExecEnv             Variables
-	ExecWrapper         []string
-
-	GPUResource string
-	Constraints []string
-	Nodes       map[string]string
-
-	Partition, Account, QOS, Time, Constraint, Via string
-	MaxWait                                        time.Duration
+	TargetKeys
 }
 
 // String returns the runtime as -e names it.
@@ -65,76 +111,83 @@ func (r Runtime) String() string {
 	return r.Backend + "@" + r.Name
 }
 
+// reference returns the runtime as other runtimes name it.
+func (r Runtime) reference() string { return r.Backend + ":" + r.Name }
+
+// uses reports whether r names other: as a fallback, in its affinity, or in its backend's options.
+func (r Runtime) uses(other Runtime) bool {
+	named := slices.Concat(r.Fallback, r.Affinity)
+	if dependent, ok := r.BackendOptions.(DependentOptions); ok {
+		named = append(named, dependent.Uses()...)
+	}
+	return slices.Contains(named, other.reference())
+}
+
+// A RuntimeView is a runtime as `hmz runtime list` gives it, with no variable's value.
+type RuntimeView struct {
+	Backend  string   `json:"backend"`
+	Name     string   `json:"name"`
+	Where    string   `json:"where"`
+	Workdir  string   `json:"workdir"`
+	Image    string   `json:"image"`
+	CPUs     float64  `json:"cpus"`
+	Memory   int64    `json:"memory"`
+	GPUs     []string `json:"gpus"`
+	Max      int      `json:"max"`
+	Fallback []string `json:"fallback"`
+	Made     string   `json:"made"`
+}
+
+// View returns what may be shown of the runtime. Its lists are never nil.
+func (r Runtime) View() RuntimeView {
+	view := r.BackendOptions.View()
+	view.Backend = r.Backend
+	view.Name = r.Name
+	view.Where = cmp.Or(view.Where, "local")
+	view.Workdir = r.Workdir
+	view.GPUs = append([]string{}, view.GPUs...)
+	view.Fallback = append([]string{}, r.Fallback...)
+	view.Made = cmp.Or(r.Made, "typed")
+	return view
+}
+
 // Runtime finds what -e calls BACKEND@PROVIDER. With no provider it is this
-// machine's own daemon or cluster; ssh also takes [user@host:port].
+// machine's own daemon or cluster; ssh takes [user@host:port] instead.
 func (s *Settings) Runtime(backend, provider string) (Runtime, error) {
-	if err := checkBackend(backend); err != nil {
+	b, err := findBackend(backend)
+	if err != nil {
 		return Runtime{}, err
 	}
 	var names []string
 	for _, saved := range s.Runtimes {
-		if saved.Backend == backend && saved.Name == provider {
-			return saved, nil
-		} else if saved.Backend == backend {
-			names = append(names, saved.Name)
+		if saved.Backend != backend {
+			continue
 		}
+		if saved.Name == provider {
+			return saved, nil
+		}
+		names = append(names, saved.Name)
 	}
+	takesAddress := b.ParseAddress != nil
 	switch {
-	case backend == SSH && strings.HasPrefix(provider, "[") && strings.HasSuffix(provider, "]"):
-		return Destination(provider[1 : len(provider)-1])
-	case backend == SSH && provider == "":
-		return Runtime{}, fmt.Errorf("ssh needs a machine; write ssh@NAME for a saved one, or ssh@[user@host:port]")
+	case takesAddress && strings.HasPrefix(provider, "[") && strings.HasSuffix(provider, "]"):
+		options, err := b.ParseAddress(provider[1 : len(provider)-1])
+		return Runtime{Backend: backend, Name: provider, BackendOptions: options}, err
+	case takesAddress && provider == "":
+		return Runtime{}, fmt.Errorf("%s needs a machine; write %[1]s@NAME for a saved one, or %[1]s@[user@host:port]", backend)
 	case provider == "":
-		return Runtime{Backend: backend}, nil
-	case backend != SSH && provider == DefaultProvider:
+		return Runtime{Backend: backend, BackendOptions: b.NewOptions()}, nil
+	case !takesAddress && provider == DefaultProvider:
 		return Runtime{}, fmt.Errorf("for this machine's own, write %s without @%s", backend, provider)
 	}
 	next := cmp.Or(suggest.Hint(provider, names), "save one with `hmz runtime add "+backend+" NAME`")
-	if backend == SSH {
-		next += fmt.Sprintf(" (an unsaved host goes in brackets: ssh@[%.80s])", provider)
+	if takesAddress {
+		next += fmt.Sprintf(" (an unsaved host goes in brackets: %s@[%.80s])", backend, provider)
 	}
 	return Runtime{}, fmt.Errorf("there is no %s runtime %.80q; %s", backend, provider, next)
 }
 
-// DefaultProvider stands for the runtime without a name in labels and file names.
-const DefaultProvider = "local"
-
-func checkBackend(backend string) error {
-	if slices.Contains(Backends(), backend) {
-		return nil
-	}
-	return fmt.Errorf("there is no backend %.80q; %s", backend, suggest.Hint(backend, Backends()))
-}
-
-// Destination returns the unsaved ssh runtime for [user@]host[:port].
-func Destination(text string) (Runtime, error) {
-	r := Runtime{Backend: SSH, Name: "[" + text + "]", Host: text}
-	if at := strings.LastIndex(text, "@"); at >= 0 {
-		r.User, r.Host = text[:at], text[at+1:]
-	}
-	// A bare IPv6 address has colons and no port.
-	if strings.HasPrefix(r.Host, "[") || strings.Count(r.Host, ":") == 1 {
-		address := url.URL{Host: r.Host}
-		r.Host = address.Hostname()
-		r.Port, _ = strconv.Atoi(address.Port())
-		if strings.Count(r.Host, ":") == 1 || address.Port() != "" && (r.Port < 1 || r.Port > maxPort) {
-			return r, fmt.Errorf("%.80q: a port is a number from 1 to %d", text, maxPort)
-		}
-	}
-	if !isHost(r.Host) {
-		return r, fmt.Errorf("%.80q names no host; write user@host:port, where only the host is needed", text)
-	}
-	return r, nil
-}
-
-// isHost refuses what ssh would hand to a shell through %h in a ProxyCommand.
-func isHost(host string) bool {
-	return host != "" && host[0] != '-' && !strings.ContainsFunc(host, func(c rune) bool {
-		return c <= ' ' || strings.ContainsRune("'\"`$\\;&<>|(){}[]*?!,/@#", c)
-	})
-}
-
-// FallbacksOf returns the runtimes that take over from r, in order. Their own lists are not followed.
+// FallbacksOf returns the runtimes that take over from r, in order. Their own fallbacks are not included.
 func (s *Settings) FallbacksOf(r Runtime) ([]Runtime, error) {
 	var all []Runtime
 	for _, entry := range r.Fallback {
@@ -148,25 +201,89 @@ func (s *Settings) FallbacksOf(r Runtime) ([]Runtime, error) {
 	return all, nil
 }
 
-// Node returns the way to a swarm's node: what `nodes` says, else its hostname.
-func (s *Settings) Node(swarm Runtime, hostname string) (Runtime, error) {
-	way := cmp.Or(swarm.Nodes[hostname], hostname)
-	if name, explicit := strings.CutPrefix(way, "ssh:"); explicit {
-		return s.Runtime(SSH, name)
-	}
-	if saved, err := s.Runtime(SSH, way); err == nil {
-		return saved, nil
-	}
-	return Destination(strings.TrimPrefix(way, "ssh://"))
+func (d *document) runtimes(node *yaml.Node) (all []Runtime, err error) {
+	err = d.each(node, func(backend, named *yaml.Node) error {
+		b, err := findBackend(backend.Value)
+		if err != nil {
+			return d.errorf(backend, "%w", err)
+		}
+		return d.each(named, func(name, body *yaml.Node) error {
+			r, err := d.runtime(b, name, body)
+			all = append(all, r)
+			return err
+		})
+	})
+	return all, err
 }
 
-// Names reports whether r needs other, as a fallback, an affinity, its endpoint or a node.
-func (r Runtime) Names(other Runtime) bool {
-	entry := other.Backend + ":" + other.Name
-	for _, way := range r.Nodes {
-		if other.Backend == SSH && (way == entry || way == other.Name) {
-			return true
+func (d *document) runtime(b Backend, name, body *yaml.Node) (Runtime, error) {
+	r := Runtime{Backend: b.Name, Name: name.Value, BackendOptions: b.NewOptions()}
+	if !paths.IsName(r.Name) || r.Name == DefaultProvider && b.ParseAddress == nil {
+		return r, d.errorf(name, "%.80q cannot name a runtime; use letters, digits and ._-, and not %q", r.Name, DefaultProvider)
+	}
+	err := d.eachField(body, fieldsOf(&r, r.BackendOptions), func(f field, value *yaml.Node) error {
+		if isBlank(value) {
+			return nil
+		}
+		if err := d.decodeField("runtimes."+r.Backend+"."+r.Name, f, value); err != nil {
+			return err
+		}
+		if err := r.checkKey(b, f.key); err != nil {
+			return d.errorf(value, "%s: %w", f.key, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return r, err
+	}
+	if err := r.BackendOptions.Check(); err != nil {
+		return r, d.errorf(name, "%s: %w", r, err)
+	}
+	if slices.Contains(r.Fallback, r.reference()) {
+		return r, d.errorf(name, "%s: a runtime cannot be its own fallback", r)
+	}
+	if rest, underHome := strings.CutPrefix(r.Workdir, "~"); underHome {
+		r.Workdir = "/~/" + strings.TrimPrefix(rest, "/")
+	}
+	return r, nil
+}
+
+// checkKey judges the value that was just read for key.
+func (r Runtime) checkKey(b Backend, key string) error {
+	switch key {
+	case "workdir":
+		return CheckWholePath(r.Workdir)
+	case "made":
+		return Require(r.Made == "typed" || r.Made == "imported" && b.Imports, "write typed, or for ssh imported")
+	case "fallback":
+		return Require(allReferences(r.Fallback), "write each as BACKEND:NAME, such as ssh:box")
+	case "affinity":
+		return Require(allReferences(r.Affinity, "self", "native", "local"), "write each as self, local or BACKEND:NAME")
+	}
+	return r.BackendOptions.CheckKey(key)
+}
+
+// allReferences reports whether every entry is BACKEND:NAME or one of the keywords.
+func allReferences(entries []string, keywords ...string) bool {
+	for _, entry := range entries {
+		backend, name, _ := strings.Cut(entry, ":")
+		isReference := slices.Contains(Backends(), backend) && paths.IsName(name)
+		if !isReference && !slices.Contains(keywords, entry) {
+			return false
 		}
 	}
-	return r.Endpoint == entry || slices.Contains(r.Fallback, entry) || slices.Contains(r.Affinity, entry)
+	return true
+}
+
+// CheckWholePath refuses a path whose meaning would depend on where hmz was started.
+func CheckWholePath(path string) error {
+	return Require(strings.HasPrefix(path, "/") || strings.HasPrefix(path+"/", "~/"), "write a whole path, beginning with / or ~/")
+}
+
+// Require returns nil if ok is true, and otherwise the formatted error.
+func Require(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
 }

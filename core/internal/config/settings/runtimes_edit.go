@@ -14,7 +14,8 @@ import (
 // AddRuntime saves a new runtime from key=value words. A list's key may repeat,
 // a mapping takes key.name=value, and either takes YAML's [a, b] or {a: b}.
 func AddRuntime(backend, name string, pairs []string) error {
-	if err := checkBackend(backend); err != nil {
+	b, err := findBackend(backend)
+	if err != nil {
 		return err
 	}
 	body := &yaml.Node{Kind: yaml.MappingNode}
@@ -23,8 +24,8 @@ func AddRuntime(backend, name string, pairs []string) error {
 			return err
 		}
 	}
-	added, err := new(document).runtime(backend, scalar(name), body)
-	if err != nil { // these words are in no file, so their place is left out
+	added, err := new(document).runtime(b, scalar(name), body)
+	if err != nil { // the words came from no file, so the line numbers mean nothing
 		return errors.New(strings.NewReplacer(":0: ", "", ":1: ", "").Replace(err.Error()))
 	}
 	return editRuntimes(backend, func(s *Settings, named *yaml.Node) error {
@@ -34,9 +35,9 @@ func AddRuntime(backend, name string, pairs []string) error {
 		if _, err := s.FallbacksOf(added); err != nil {
 			return err
 		}
-		if host, found := strings.CutPrefix(added.Endpoint, "ssh:"); found && !strings.HasPrefix(host, "//") {
-			if _, err := s.Runtime(SSH, host); err != nil {
-				return fmt.Errorf("endpoint: %w", err)
+		if dependent, ok := added.BackendOptions.(DependentOptions); ok {
+			if err := dependent.CheckUses(s); err != nil {
+				return err
 			}
 		}
 		named.Content = append(named.Content, scalar(name), body)
@@ -44,13 +45,27 @@ func AddRuntime(backend, name string, pairs []string) error {
 	})
 }
 
+// runtimeField returns a pointer of the type that holds key, in whichever backend takes it, or nil.
+func runtimeField(key string) any {
+	for _, b := range backends {
+		for _, f := range fieldsOf(&Runtime{}, b.NewOptions()) {
+			if f.key == key {
+				return f.target
+			}
+		}
+	}
+	return nil
+}
+
+// setPair adds one key=value word to the mapping body.
 func setPair(body *yaml.Node, pair string) error {
 	key, text, found := strings.Cut(pair, "=")
 	if !found {
 		return fmt.Errorf("%.80q is not KEY=VALUE", secret.HideKeys(pair))
 	}
 	key, member, nested := strings.Cut(key, ".")
-	value, field := &yaml.Node{Kind: yaml.ScalarNode, Value: text}, new(Runtime).field(key)
+	value := plainScalar(text)
+	field := runtimeField(key)
 	_, isList := field.(*[]string)
 	_, isVariables := field.(*Variables)
 	_, isText := field.(*string)
@@ -60,15 +75,15 @@ func setPair(body *yaml.Node, pair string) error {
 			return fmt.Errorf("%s: write a list as [a, b] and a mapping as {a: b}", key)
 		}
 		value = parsed.Content[0]
-	} else if isNull(value) { // such as workdir=~
+	} else if isNull(value) { // YAML would read the ~ of workdir=~ as null
 		value = scalar(text)
 	}
 	switch {
 	case nested:
-		body, key = section(body, key, yaml.MappingNode), member
+		body = section(body, key, yaml.MappingNode)
+		key = member
 	case isList && value.Kind == yaml.ScalarNode:
-		list := section(body, key, yaml.SequenceNode)
-		list.Content, list.Style = append(list.Content, value), yaml.FlowStyle
+		appendToList(body, key, value)
 		return nil
 	}
 	if indexOf(body, key) >= 0 {
@@ -78,26 +93,24 @@ func setPair(body *yaml.Node, pair string) error {
 	return nil
 }
 
-// ImportHosts saves each Host of an ssh config that is no runtime yet, and returns those.
-// Only the alias is kept, so the config stays the one place that says how to connect.
-func ImportHosts(aliases []string, config string) (added []Runtime, err error) {
-	err = editRuntimes(SSH, func(s *Settings, named *yaml.Node) error {
-		for _, alias := range aliases {
-			if slices.ContainsFunc(slices.Concat(s.Runtimes, added), func(r Runtime) bool {
-				return r.Backend == SSH && (r.Name == alias || r.Alias == alias && r.Config == config)
-			}) {
-				continue
+// An ImportedRuntime is a runtime that a backend found in another program's files.
+type ImportedRuntime struct {
+	Name string
+	Keys [][2]string // each key with its text, in the order to write them
+}
+
+// ImportRuntimes saves the runtimes that choose returns. It calls choose with
+// those that are saved already, while other writers are locked out.
+func ImportRuntimes(backend string, choose func(saved []Runtime) []ImportedRuntime) error {
+	return editRuntimes(backend, func(s *Settings, named *yaml.Node) error {
+		for _, imported := range choose(s.Runtimes) {
+			body := section(named, imported.Name, yaml.MappingNode)
+			for _, pair := range imported.Keys {
+				put(body, pair[0], scalar(pair[1]))
 			}
-			body := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("alias"), scalar(alias), scalar("made"), scalar("imported")}}
-			if config != "" {
-				body.Content = append(body.Content, scalar("config"), scalar(config))
-			}
-			named.Content = append(named.Content, scalar(alias), body)
-			added = append(added, Runtime{Backend: SSH, Name: alias, Alias: alias, Config: config, Made: "imported"})
 		}
 		return nil
 	})
-	return added, err
 }
 
 // RemoveRuntime deletes a saved runtime, unless another names it.
@@ -107,7 +120,7 @@ func RemoveRuntime(backend, name string) error {
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(s.Runtimes, func(other Runtime) bool { return other.Names(r) }); i >= 0 {
+		if i := slices.IndexFunc(s.Runtimes, func(other Runtime) bool { return other.uses(r) }); i >= 0 {
 			return fmt.Errorf("%s names %s; change or remove that one first", s.Runtimes[i], r)
 		}
 		if indexOf(named, name) < 0 {
@@ -118,10 +131,10 @@ func RemoveRuntime(backend, name string) error {
 	})
 }
 
-// editRuntimes hands change the mapping runtimes.<backend>, and drops it if it ends up empty.
+// editRuntimes lets change edit the mapping runtimes.<backend>, and removes the mapping if it ends up empty.
 func editRuntimes(backend string, change func(s *Settings, named *yaml.Node) error) error {
 	return update(func(root *yaml.Node) error {
-		s, err := Load() // under the lock, so it is what root holds
+		s, err := Load() // update holds the lock, so this reads what root holds
 		if err != nil {
 			return err
 		}

@@ -22,11 +22,13 @@ type Scopes struct {
 
 // A Role is what the user gives to the agents that fill it.
 type Role struct {
-	Env Variables
-	Git Variables // what the key git stands for
-	MCP map[string]MCPServer
-	// These are the parts of a [Consent], and nil where the settings do not say.
-	Connectors, TrustProject, ExtraUsage *bool
+	Env Variables            `yaml:"env"`
+	Git Variables            `yaml:"git" as:"git"` // git.name, git.email and git.token, as the variables that git reads
+	MCP map[string]MCPServer `yaml:"mcp"`
+	// These are the parts of a [Consent]. Each is nil if the settings do not say.
+	Connectors   *bool `yaml:"connectors"`
+	TrustProject *bool `yaml:"trust_project"`
+	ExtraUsage   *bool `yaml:"extra_usage"`
 }
 
 // A Consent is what only the user can allow a role. No flow and no project can.
@@ -38,10 +40,10 @@ type Consent struct {
 
 // An MCPServer is a program that speaks MCP on its standard streams, or an address.
 type MCPServer struct {
-	Command []string
-	Env     Variables
-	URL     string
-	Headers Variables
+	Command []string  `yaml:"command" as:"command"`
+	Env     Variables `yaml:"env"`
+	URL     string    `yaml:"url"`
+	Headers Variables `yaml:"headers" as:"headers"`
 }
 
 // FlowServer names the MCP server of a flow's own tools.
@@ -52,109 +54,66 @@ const GitToken = "GH_TOKEN"
 
 func (s *Settings) scopes() (scopes Scopes, _ error) {
 	d := s.doc
-	var envErr, agentErr error
+	var envErr, agentErr, verifierErr, rolesErr error
 	scopes.Env, envErr = d.variables("env", s.value("env"))
 	scopes.Agent, agentErr = d.role("agent", s.value("agent"))
-	verifierErr := d.each(s.value("verifier"), func(key, value *yaml.Node) (err error) {
-		if key.Value != "env" {
-			return d.misspelt(key, "env")
-		}
-		scopes.Verifier, err = d.variables("verifier.env", value)
-		return err
-	})
-	scopes.Roles = map[string]Role{}
-	rolesErr := d.each(s.value("roles"), func(name, body *yaml.Node) (err error) {
-		scopes.Roles[name.Value], err = d.role("roles."+name.Value, body)
-		return err
-	})
+	scopes.Verifier, verifierErr = d.envOnly("verifier", s.value("verifier"))
+	scopes.Roles, rolesErr = decodeMap(d, s.value("roles"), func(name, body *yaml.Node) (Role, error) { return d.role("roles."+name.Value, body) })
 	return scopes, errors.Join(envErr, agentErr, verifierErr, rolesErr)
 }
 
-func (d *document) role(field string, node *yaml.Node) (role Role, err error) {
-	role.Git, role.MCP = Variables{}, map[string]MCPServer{}
-	err = d.each(node, func(key, value *yaml.Node) (err error) {
-		switch key.Value {
-		case "env":
-			role.Env, err = d.variables(field+".env", value)
-		case "git":
-			err = d.each(value, func(key, value *yaml.Node) error { return d.gitKey(role.Git, field+".git", key, value) })
-		case "mcp":
-			err = d.each(value, func(name, body *yaml.Node) (err error) {
-				role.MCP[name.Value], err = d.mcpServer(field+".mcp."+name.Value, name, body)
-				return err
-			})
-		case "connectors":
-			role.Connectors, err = d.choice(field+".connectors", value)
-		case "trust_project":
-			role.TrustProject, err = d.choice(field+".trust_project", value)
-		case "extra_usage":
-			role.ExtraUsage, err = d.choice(field+".extra_usage", value)
-		default:
-			err = d.misspelt(key, "env", "git", "mcp", "connectors", "trust_project", "extra_usage")
-		}
-		return err
-	})
+// envOnly reads a mapping whose only key is env. It returns nil if that key is absent.
+func (d *document) envOnly(path string, node *yaml.Node) (Variables, error) {
+	var only struct {
+		Env Variables `yaml:"env"`
+	}
+	err := d.decode(path, node, &only)
+	return only.Env, err
+}
+
+func (d *document) role(path string, node *yaml.Node) (role Role, err error) {
+	err = d.decode(path, node, &role)
 	return role, err
 }
 
-// choice reads true or false. It returns nil for an empty value.
-func (d *document) choice(field string, value *yaml.Node) (on *bool, err error) {
-	if value.Decode(&on) != nil {
-		return nil, d.errorf(value, "%s must be true or false", field)
+// gitVariables returns the variables that a key under `git` sets, or nil for an unknown key.
+func gitVariables(key string) []string {
+	switch key {
+	case "name":
+		return []string{"GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"}
+	case "email":
+		return []string{"GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"}
+	case "token":
+		return []string{GitToken, "GITHUB_TOKEN"}
 	}
-	return on, nil
+	return nil
 }
 
-func (d *document) gitKey(into Variables, field string, key, value *yaml.Node) error {
-	names, known := map[string][2]string{
-		"name": {"GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"}, "email": {"GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"}, "token": {GitToken, "GITHUB_TOKEN"},
-	}[key.Value]
-	if !known {
-		return d.misspelt(key, "name", "email", "token")
-	}
-	err := d.setVariable(into, names[0], field, key, value)
-	into[names[1]] = into[names[0]]
-	return err
-}
-
-func (d *document) mcpServer(field string, name, body *yaml.Node) (server MCPServer, err error) {
+func (d *document) mcpServer(parent string, name, body *yaml.Node) (server MCPServer, err error) {
 	if !plugin.ValidName(name.Value) || name.Value == FlowServer {
 		return server, d.errorf(name, "%.80q cannot name an MCP server; use lower-case letters, digits, - and _, and not %q", name.Value, FlowServer)
 	}
-	server.Headers = Variables{}
-	err = d.each(body, func(key, value *yaml.Node) (err error) {
-		switch key.Value {
-		case "command":
-			server.Command, err = d.command(value)
-		case "env":
-			server.Env, err = d.variables(field+".env", value)
-		case "url":
-			server.URL, err = d.word(value)
-		case "headers":
-			err = d.each(value, func(header, value *yaml.Node) error {
-				return d.setVariable(server.Headers, header.Value, field+".headers", header, value)
-			})
-		default:
-			err = d.misspelt(key, "command", "env", "url", "headers")
-		}
-		return err
-	})
-	address, _ := url.Parse(server.URL)
-	switch isCommand := len(server.Command) > 0; {
-	case err != nil:
-	case isCommand == (server.URL != ""), isCommand && len(server.Headers) > 0, !isCommand && len(server.Env) > 0:
-		err = d.errorf(name, "%s: give either command, with any env, or url, with any headers", field)
-	case secret.LooksLikeKey(server.URL + " " + strings.Join(server.Command, " ")):
-		err = d.errorf(name, "%s: a key is never written in a command or a url; pass it under env or headers, as {secret: NAME}", field)
-	case !isCommand && (address == nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
-		err = d.errorf(name, "%s: the url must begin with https:// or http://", field)
+	path := parent + "." + name.Value
+	if err := d.decode(path, body, &server); err != nil {
+		return server, err
 	}
-	return server, err
+	address, _ := url.Parse(server.URL)
+	isCommand := len(server.Command) > 0
+	switch {
+	case isCommand == (server.URL != ""), isCommand && len(server.Headers) > 0, !isCommand && len(server.Env) > 0:
+		return server, d.errorf(name, "%s: give either command, with any env, or url, with any headers", path)
+	case secret.LooksLikeKey(server.URL + " " + strings.Join(server.Command, " ")):
+		return server, d.errorf(name, "%s: a key is never written in a command or a url; pass it under env or headers, as {secret: NAME}", path)
+	case !isCommand && (address == nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
+		return server, d.errorf(name, "%s: the url must begin with https:// or http://", path)
+	}
+	return server, nil
 }
 
-// Consent returns what the user allows a role. What is said of it outranks what is said of all.
+// Consent returns what the user allows a role. A value under roles.<role> overrides one under agent.
 func (s Scopes) Consent(role string) Consent {
-	own, no := s.Roles[role], new(bool)
+	own := s.Roles[role]
+	no := new(false)
 	return Consent{
 		Connectors:   *cmp.Or(own.Connectors, s.Agent.Connectors, no),
 		TrustProject: *cmp.Or(own.TrustProject, s.Agent.TrustProject, no),
@@ -162,7 +121,7 @@ func (s Scopes) Consent(role string) Consent {
 	}
 }
 
-// Servers returns the MCP servers of a role. One of its own replaces one that is for all.
+// Servers returns the MCP servers of a role. One under roles.<role> replaces one of the same name under agent.
 func (s Scopes) Servers(role string) map[string]MCPServer {
 	servers := map[string]MCPServer{}
 	maps.Copy(servers, s.Agent.MCP)

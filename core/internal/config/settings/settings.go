@@ -7,8 +7,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -16,6 +18,8 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/price"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/sdk/plugin"
 )
 
 const (
@@ -28,30 +32,29 @@ var topKeys = []string{"checkpoints", "details", "diffs", "notify", "clis", "acc
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {
 	// Details shows tool calls and reasoning.
-	Details bool
+	Details bool `yaml:"details"`
 	// Diffs records what each turn changes in a git repository.
-	Diffs bool
+	Diffs bool `yaml:"diffs"`
 	// Checkpoints keeps the workspace as each run starts and ends.
-	Checkpoints bool
+	Checkpoints bool `yaml:"checkpoints"`
 	// Notify is a command to run when a run ends, asks or meets a limit.
-	Notify string
+	Notify string `yaml:"notify"`
 	// CLIs are the agents that the user added, by name.
 	CLIs map[string]AddedCLI
 	// Fallbacks say what follows a failed turn.
 	Fallbacks []Fallback
 	// Accounts holds the variables that the settings give to accounts.
 	Accounts Accounts
-	// Fence holds the paths and hosts that every fence opens, and no levels.
+	// Fence holds the paths and hosts that every fence opens. Its levels are not set.
 	Fence grant.Grant
-	// Prices are the user's own, by model.
+	// Prices are the rates that the user set, by model.
 	Prices map[string]price.Rates
 	// Scopes are the variables of environments, agents and checks.
 	Scopes Scopes
 	// Runtimes are the saved machines, in the file's order.
 	Runtimes []Runtime
 
-	doc  *document
-	keys []entry
+	doc *document
 }
 
 // Load reads the settings. It takes no lock, and a missing file is empty.
@@ -77,10 +80,13 @@ func newSettings(doc *document) (*Settings, error) {
 			return nil, doc.errorf(pair.key, "write %s in lower case", pair.key.Value)
 		}
 	}
-	s := &Settings{Diffs: true, Checkpoints: true, doc: doc, keys: keys}
-	if err := cmp.Or(s.decode("details", &s.Details), s.decode("diffs", &s.Diffs), s.decode("checkpoints", &s.Checkpoints), s.decode("notify", &s.Notify)); err != nil {
-		return nil, err
+	s := &Settings{Diffs: true, Checkpoints: true, doc: doc}
+	for _, f := range fieldsOf(s) {
+		if err := s.unmarshal(f.key, f.target); err != nil {
+			return nil, err
+		}
 	}
+	// All the faults of the first faulty section are reported.
 	var faults [7]error
 	s.CLIs, faults[0] = doc.addedCLIs(s.value("clis"))
 	s.Accounts, faults[1] = doc.accounts(s.value("accounts"))
@@ -95,35 +101,104 @@ func newSettings(doc *document) (*Settings, error) {
 	return s, nil
 }
 
-// value returns what a top-level key holds, or a null.
+// value returns what a top-level key holds, or a zero node.
 func (s *Settings) value(key string) *yaml.Node {
-	for _, pair := range s.keys {
-		if pair.key.Value == key {
-			return pair.value
-		}
-	}
-	return &yaml.Node{}
+	node, _ := s.doc.member(key) // Load has checked the top level
+	return node
 }
 
-// decode reads one top-level key as [yaml.Unmarshal] would, and leaves into
+// unmarshal reads one top-level key as [yaml.Unmarshal] would, and leaves into
 // alone if the key is absent. The error names the line of each fault.
-func (s *Settings) decode(key string, into any) error {
-	for _, pair := range s.keys {
-		if pair.key.Value != key {
-			continue
+func (s *Settings) unmarshal(key string, into any) error {
+	node := s.value(key)
+	if node.IsZero() {
+		return nil
+	}
+	err := node.Decode(into)
+	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
+		var faults []error
+		for _, fault := range mismatch.Errors {
+			line, message := cutLine(fault)
+			faults = append(faults, fmt.Errorf("%s:%d: %s: %s; mend or remove the value", s.doc.path, line, key, message))
 		}
-		err := pair.value.Decode(into)
-		if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
-			var faults []error
-			for _, fault := range mismatch.Errors {
-				line, message := cutLine(fault)
-				faults = append(faults, fmt.Errorf("%s:%d: %s: %s; mend or remove the value", s.doc.path, line, key, message))
-			}
-			return errors.Join(faults...)
-		}
-		if err != nil {
-			return s.doc.errorf(pair.value, "%s: %w", key, err)
-		}
+		return errors.Join(faults...)
+	}
+	if err != nil {
+		return s.doc.errorf(node, "%s: %w", key, err)
 	}
 	return nil
+}
+
+// Path returns the settings file's path, for use in a message.
+func Path() string {
+	home, _ := paths.Home() // without a home, the file's name alone will do
+	return filepath.Join(home, fileName)
+}
+
+// SetGeneral writes the keys details and notify. An empty command removes its key.
+func SetGeneral(details bool, notify string) error {
+	if secret.LooksLikeKey(notify) {
+		return errors.New("the notify command holds a key, and settings.yaml is no place for one; have the command read it from a file")
+	}
+	return update(func(root *yaml.Node) error {
+		if details || indexOf(root, "details") >= 0 {
+			put(root, "details", plainScalar(strconv.FormatBool(details)))
+		}
+		if notify == "" {
+			drop(root, "notify")
+		} else {
+			put(root, "notify", scalar(notify))
+		}
+		return nil
+	})
+}
+
+// Reports returns enable_sentry, which is nil until the user has answered, and
+// sentry_dsn. Load does not check these keys, so a fault in them cannot stop a run.
+func (s *Settings) Reports() (consent *bool, dsn string, err error) {
+	err = errors.Join(s.unmarshal("enable_sentry", &consent), s.unmarshal("sentry_dsn", &dsn))
+	return consent, strings.TrimSpace(dsn), err
+}
+
+// SetReports writes enable_sentry.
+func SetReports(consent bool) error {
+	return update(func(root *yaml.Node) error {
+		put(root, "enable_sentry", plainScalar(strconv.FormatBool(consent)))
+		return nil
+	})
+}
+
+// Accounts holds accounts.<cli>.<name>.env, by CLI and then by name.
+type Accounts map[string]map[string]Variables
+
+func (d *document) accounts(node *yaml.Node) (Accounts, error) {
+	return decodeMap(d, node, func(cli, named *yaml.Node) (map[string]Variables, error) {
+		if !plugin.ValidName(cli.Value) {
+			return nil, d.errorf(cli, "%.80q cannot name a CLI; write accounts.<cli>.<name>.env", cli.Value)
+		}
+		all, err := decodeMap(d, named, func(name, body *yaml.Node) (Variables, error) {
+			if !paths.IsName(name.Value) {
+				return nil, d.errorf(name, "%.80q cannot name an account; use letters, digits and ._-", name.Value)
+			}
+			return d.envOnly("accounts."+cli.Value+"."+name.Value, body)
+		})
+		// An account without the key env is not declared by the settings.
+		maps.DeleteFunc(all, func(_ string, env Variables) bool { return env == nil })
+		return all, err
+	})
+}
+
+// fence reads the paths and hosts that the user opens to every role and command.
+func (d *document) fence(node *yaml.Node) (extra grant.Grant, err error) {
+	fields := []field{{key: "read", target: &extra.Read}, {key: "write", target: &extra.Write}, {key: "hosts", target: &extra.Hosts}}
+	err = d.eachField(node, fields, func(f field, value *yaml.Node) error {
+		if err := d.decodeField("fence", f, value); err != nil {
+			return err
+		}
+		if _, err := grant.Complete(grant.Grant{Online: grant.None, Read: extra.Read, Write: extra.Write, Hosts: extra.Hosts}); err != nil {
+			return d.errorf(value, "fence: %w", err)
+		}
+		return nil
+	})
+	return extra, err
 }

@@ -10,10 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gofrs/flock"
 	"gopkg.in/yaml.v3"
 
 	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/fsutil/filelock"
 )
 
 func must(t *testing.T, err error) {
@@ -84,8 +84,8 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 
 func TestAStuckLockIsGoneWithout(t *testing.T) {
 	saved(t, fileName, "")
-	stuck := flock.New(".hmz/.settings.yaml.lock")
-	must(t, stuck.Lock())
+	stuck, err := filelock.Hold(t.Context(), ".hmz/.settings.yaml.lock")
+	must(t, err)
 	defer stuck.Close()
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()

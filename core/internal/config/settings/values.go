@@ -26,21 +26,21 @@ type Value struct {
 // Variables are the values under an `env` key, by name.
 type Variables map[string]Value
 
-// Resolve looks the values up in the process's environment and the stored
-// secrets. A reference that comes to nothing is left out, and a written "" is
-// kept. secrets are the values that must never be shown.
+// Resolve looks the values up in environ and the stored secrets. A reference whose
+// value is empty is left out, but a literal "" is kept. secrets are the values that
+// must never be shown.
 func (v Variables) Resolve(environ []string) (values map[string]string, secrets []string, err error) {
 	return v.ResolveIn(Environ(environ))
 }
 
-// ResolveIn is Resolve for variables that are by name already.
+// ResolveIn is like Resolve, but takes the environment as a map.
 func (v Variables) ResolveIn(shell map[string]string) (values map[string]string, secrets []string, err error) {
 	values = map[string]string{}
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		value := v[name]
 		text, err := value.resolve(name, shell)
-		// One key of the file may stand for two variables.
+		// A key under `git` sets two variables, and its fault is reported only once.
 		if err != nil && !slices.ContainsFunc(faults, func(known error) bool { return strings.HasPrefix(known.Error(), value.where+": ") }) {
 			faults = append(faults, fmt.Errorf("%s: %w", value.where, err))
 		}
@@ -50,7 +50,8 @@ func (v Variables) ResolveIn(shell map[string]string) (values map[string]string,
 		if err != nil || text == "" && value.Refers() {
 			continue
 		}
-		if values[name] = text; value.secret != "" || secret.Holds(name, text) {
+		values[name] = text
+		if value.secret != "" || secret.Holds(name, text) {
 			secrets = append(secrets, text)
 		}
 		for _, p := range value.pieces {
@@ -67,10 +68,10 @@ func (v Value) Refers() bool {
 	return v.passthrough || v.secret != "" || slices.ContainsFunc(v.pieces, func(p piece) bool { return p.variable != "" })
 }
 
-// Where says where the value was given.
+// Where returns the file, line and key at which the value was given.
 func (v Value) Where() string { return v.where }
 
-// Spelt returns the text that the value holds itself, beside its references.
+// Spelt returns the value's literal text and defaults, without its references.
 func (v Value) Spelt() (text string) {
 	for _, p := range v.pieces {
 		text += p.text
@@ -78,13 +79,13 @@ func (v Value) Spelt() (text string) {
 	return text
 }
 
-// ParseValue reads text that may hold ${VAR}. where goes before its errors.
-func ParseValue(where, text string) (value Value, err error) {
-	if value.pieces, err = parseTemplate(text); err != nil {
-		err = fmt.Errorf("%s: %w", where, err)
+// ParseValue reads text that may hold ${VAR}. Errors about the value begin with where.
+func ParseValue(where, text string) (Value, error) {
+	pieces, err := parseTemplate(text)
+	if err != nil {
+		return Value{where: where}, fmt.Errorf("%s: %w", where, err)
 	}
-	value.where = where
-	return value, err
+	return Value{where: where, pieces: pieces}, nil
 }
 
 func (v Value) resolve(name string, shell map[string]string) (string, error) {
@@ -108,26 +109,37 @@ func Environ(environ []string) map[string]string {
 	return values
 }
 
-// variables reads the mapping that errors call field.
-func (d *document) variables(field string, node *yaml.Node) (Variables, error) {
-	variables := Variables{}
-	err := d.each(node, func(name, body *yaml.Node) error {
-		if !plugin.ValidVariable(name.Value) { // perhaps NAME=key, so it is not repeated
-			return d.errorf(name, "%s: write `NAME: value`, with letters, digits and _ in the name", field)
-		}
-		return d.setVariable(variables, name.Value, field, name, body)
-	})
-	return variables, err
+// variables reads a mapping of environment variables, which errors call path.
+func (d *document) variables(path string, node *yaml.Node) (Variables, error) {
+	return d.variablesAs("", path, node)
 }
 
-// setVariable reads the value of field's key as that of the variable name.
-func (d *document) setVariable(into Variables, name, field string, key, body *yaml.Node) error {
-	value, err := d.typedValue(name, body)
-	value.where = d.errorf(key, "%s.%s", field, key.Value).Error()
-	if into[name] = value; err != nil {
-		return fmt.Errorf("%s: %w", value.where, err)
-	}
-	return nil
+// variablesAs reads a mapping of values. Its keys name environment variables,
+// unless as is "headers", where any name will do, or "git".
+func (d *document) variablesAs(as, path string, node *yaml.Node) (Variables, error) {
+	variables := Variables{}
+	err := d.each(node, func(key, body *yaml.Node) error {
+		names := []string{key.Value}
+		if as == "git" {
+			names = gitVariables(key.Value)
+		}
+		if names == nil {
+			return d.misspelt(key, "name", "email", "token")
+		}
+		if as == "" && !plugin.ValidVariable(key.Value) { // it may be NAME=secret, so the error does not repeat it
+			return d.errorf(key, "%s: write `NAME: value`, with letters, digits and _ in the name", path)
+		}
+		value, err := d.typedValue(names[0], body)
+		value.where = d.errorf(key, "%s.%s", path, key.Value).Error()
+		if err != nil {
+			return fmt.Errorf("%s: %w", value.where, err)
+		}
+		for _, name := range names {
+			variables[name] = value
+		}
+		return nil
+	})
+	return variables, err
 }
 
 func (d *document) typedValue(name string, node *yaml.Node) (value Value, err error) {
@@ -135,7 +147,8 @@ func (d *document) typedValue(name string, node *yaml.Node) (value Value, err er
 	case isNull(node):
 		return value, errors.New(`there is no value; give one ("" is empty text) or remove the line`)
 	case node.Kind == yaml.ScalarNode:
-		if value.pieces, err = parseTemplate(node.Value); err == nil && writesKey(name, value.pieces) {
+		value.pieces, err = parseTemplate(node.Value)
+		if err == nil && writesKey(name, value.pieces) {
 			err = errors.New("a key is never written in the settings; store it with `hmz secret set NAME` and write {secret: NAME}, or write ${VAR}")
 		}
 		return value, err
@@ -153,8 +166,8 @@ func (d *document) typedValue(name string, node *yaml.Node) (value Value, err er
 	return value, errors.New("write text, ${VAR}, {secret: NAME} or {passthrough: true}")
 }
 
-// writesKey reports whether the file itself holds the key. Text beside a
-// reference, as in "Bearer ${TOKEN}", is taken for none unless it looks like one.
+// writesKey reports whether the pieces spell out a secret. Text beside a reference,
+// as in "Bearer ${TOKEN}", counts only if it looks like a key by itself.
 func writesKey(name string, pieces []piece) bool {
 	return slices.ContainsFunc(pieces, func(p piece) bool {
 		if p.variable == "" && len(pieces) > 1 {
@@ -162,4 +175,65 @@ func writesKey(name string, pieces []piece) bool {
 		}
 		return secret.Holds(name, p.text) || secret.Holds(p.variable, p.text)
 	})
+}
+
+// A piece is plain text or a reference to a variable. For an optional variable, text is the default.
+type piece struct {
+	text, variable string
+	optional       bool
+}
+
+// parseTemplate splits text at each ${VAR} and ${VAR:-default}. $${ is a plain ${.
+func parseTemplate(text string) (pieces []piece, err error) {
+	if strings.ContainsRune(text, 0) {
+		return nil, errors.New("a variable cannot hold a NUL; remove it")
+	}
+	var plain strings.Builder
+	flush := func() {
+		if plain.Len() > 0 {
+			pieces = append(pieces, piece{text: plain.String()})
+			plain.Reset()
+		}
+	}
+	for {
+		before, after, found := strings.Cut(text, "${")
+		if !found {
+			plain.WriteString(text)
+			flush()
+			return pieces, nil
+		}
+		if escaped, ok := strings.CutSuffix(before, "$"); ok {
+			plain.WriteString(escaped + "${")
+			text = after
+			continue
+		}
+		inside, rest, closed := strings.Cut(after, "}")
+		var p piece
+		p.variable, p.text, p.optional = strings.Cut(inside, ":-")
+		if !closed || !plugin.ValidVariable(p.variable) || strings.Contains(p.text, "${") {
+			return nil, errors.New("write a reference as ${VAR} or ${VAR:-default}, and a plain ${ as $${")
+		}
+		plain.WriteString(before)
+		flush()
+		pieces = append(pieces, p)
+		text = rest
+	}
+}
+
+// expand joins the pieces. As in a shell, a default also stands in for an empty value.
+func expand(pieces []piece, shell map[string]string) (string, error) {
+	var text strings.Builder
+	for _, p := range pieces {
+		switch value, set := shell[p.variable]; {
+		case p.variable == "", p.optional && value == "":
+			text.WriteString(p.text)
+		case set && secret.NamesKey(p.variable):
+			text.WriteString(secret.Clean(value))
+		case set:
+			text.WriteString(value)
+		default:
+			return "", fmt.Errorf("%s is not set; export it, or write ${%[1]s:-default}", p.variable)
+		}
+	}
+	return text.String(), nil
 }

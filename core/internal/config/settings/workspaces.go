@@ -19,28 +19,12 @@ const (
 	durationParam = spec.BudgetPrefix + "duration"
 )
 
-// choiceKeys are those of a remembered flow that hmz reads and writes.
+// choiceKeys are the keys of a remembered flow that hmz reads and writes.
 var choiceKeys = []string{"agents", "envs", "params", "budget"}
-
-// member returns what a chain of keys leads to, or a null.
-func (s *Settings) member(keys ...string) (*yaml.Node, error) { return s.doc.member(keys) }
-
-func (d *document) member(keys []string) (*yaml.Node, error) {
-	node := d.root
-	for _, key := range keys {
-		pairs, err := d.entries(node)
-		at := slices.IndexFunc(pairs, func(pair entry) bool { return pair.key.Value == key })
-		if at < 0 {
-			return &yaml.Node{}, err
-		}
-		node = pairs[at].value
-	}
-	return node, nil
-}
 
 // LastFlow returns the flow that was last set up in a workspace, or "".
 func (s *Settings) LastFlow(workspace string) (string, error) {
-	node, err := s.member(workspacesKey, workspace, "flow")
+	node, err := s.doc.member(workspacesKey, workspace, "flow")
 	if err != nil || isNull(node) {
 		return "", err
 	}
@@ -48,33 +32,36 @@ func (s *Settings) LastFlow(workspace string) (string, error) {
 	return s.flowName(name), err
 }
 
-// Remembered returns what was last chosen for a flow in a workspace. These
-// entries are read only here, so that a fault in them refuses no run.
+// Remembered returns what was last chosen for a flow in a workspace. Load does
+// not check these entries, so a fault in them cannot stop a run.
 func (s *Settings) Remembered(workspace, flow string) (chosen FlowDefaults, found bool, err error) {
-	node, err := s.member(workspacesKey, workspace, "flows", flow)
+	none := FlowDefaults{Params: map[string]string{}}
+	node, err := s.doc.member(workspacesKey, workspace, "flows", flow)
 	if former := strings.TrimPrefix(flow, "@"); err == nil && node.IsZero() && s.flowName(former) == flow {
-		node, err = s.member(workspacesKey, workspace, "flows", former)
+		node, err = s.doc.member(workspacesKey, workspace, "flows", former)
 	}
 	if err != nil || node.IsZero() {
-		return FlowDefaults{Params: map[string]string{}}, false, err
+		return none, false, err
 	}
 	pairs, err := s.doc.entries(node)
 	if err != nil {
-		return FlowDefaults{Params: map[string]string{}}, false, err
+		return none, false, err
 	}
 	ours := &yaml.Node{Kind: yaml.MappingNode}
 	for _, pair := range pairs {
-		if slices.Contains(choiceKeys, pair.key.Value) {
-			choices, err := s.doc.currentChoices(pair)
-			if err != nil {
-				return FlowDefaults{Params: map[string]string{}}, false, err
-			}
-			ours.Content = append(ours.Content, pair.key, choices)
+		if !slices.Contains(choiceKeys, pair.key.Value) {
+			continue
 		}
+		choices, err := s.doc.currentChoices(pair)
+		if err != nil {
+			return none, false, err
+		}
+		ours.Content = append(ours.Content, pair.key, choices)
 	}
 	chosen, err = s.doc.flowDefaults(ours)
+	// A duration is stored in ISO 8601. Show it as a person would type it, unless that loses precision.
 	if d, fault := budget.ParseDuration(chosen.Params[durationParam]); fault == nil {
-		plain := budget.Limits{Duration: &d}.String() // as a person would type it
+		plain := budget.Limits{Duration: &d}.String()
 		if again, _ := budget.ParseDuration(plain); again == d && d > 0 {
 			chosen.Params[durationParam] = plain
 		}
@@ -85,7 +72,8 @@ func (s *Settings) Remembered(workspace, flow string) (chosen FlowDefaults, foun
 // Remember keeps the choices for a flow, and makes it the workspace's last.
 // Whatever holds a secret is left out.
 func Remember(workspace, flow string, chosen FlowDefaults) error {
-	body, masker := &yaml.Node{Kind: yaml.MappingNode}, secret.FromEnviron(os.Environ(), nil)
+	body := &yaml.Node{Kind: yaml.MappingNode}
+	masker := secret.FromEnviron(os.Environ(), nil)
 	keep := func(group, key, value string) {
 		if !secret.Holds(strings.ToUpper(key), value) && masker.Text(value) == value {
 			put(section(body, group, yaml.MappingNode), key, scalar(value))
@@ -121,7 +109,7 @@ func Remember(workspace, flow string, chosen FlowDefaults) error {
 	})
 }
 
-// otherKeys returns the pairs of a remembered flow that are not choices.
+// otherKeys returns the keys and values that other programs keep in a remembered flow.
 func otherKeys(flows *yaml.Node, flow string) (pairs []*yaml.Node) {
 	at := indexOf(flows, flow)
 	if at < 0 || flows.Content[at+1].Kind != yaml.MappingNode {
@@ -135,7 +123,7 @@ func otherKeys(flows *yaml.Node, flow string) (pairs []*yaml.Node) {
 	return pairs
 }
 
-// limitNode spells a duration in ISO 8601, as epic.jsonl does.
+// limitNode returns the node to store for a budget's limit. A duration is spelt in ISO 8601, as in epic.jsonl.
 func limitNode(key, text string) *yaml.Node {
 	var limits budget.Limits
 	if limits.Set(key, text) == nil && limits.Duration != nil {
@@ -144,7 +132,7 @@ func limitNode(key, text string) *yaml.Node {
 			text = written.Duration
 		}
 	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Value: text}
+	return plainScalar(text)
 }
 
 // Forget drops all that is remembered of a workspace.

@@ -10,11 +10,11 @@ import (
 	"hmz.local/core/internal/config/spec"
 )
 
-// The Python humanize has spelt flows and environments in other ways. Those are
-// read as today's, and the file is left as it is.
+// The Python humanize shares this file, and its older versions spelt flows and
+// environments differently. hmz converts those as it reads, and leaves the file as it is.
 
-// flowName turns local/x into @local/x, unless the file says that its names are
-// of today. An added flowverse's name cannot be told from an owner's, so it stays.
+// flowName turns local/x into @local/x, unless the key `naming` marks the file as
+// converted. It leaves other prefixes alone: they may be a flowverse or an owner.
 func (s *Settings) flowName(name string) string {
 	verse, _, nested := strings.Cut(name, "/")
 	if nested && s.value("naming").IsZero() && slices.Contains([]string{"local", "user", "official"}, verse) {
@@ -24,21 +24,21 @@ func (s *Settings) flowName(name string) string {
 }
 
 // currentEnv respells local@/x, docker@local/x and ssh@me@host/x, none of which is valid now.
-func currentEnv(place string) string {
-	head, _, _ := strings.Cut(place, "/")
+func currentEnv(text string) string {
+	head, _, _ := strings.Cut(text, "/")
 	backend, provider, _ := strings.Cut(head, "@")
-	switch _, err := spec.ParseEnv("role", place); {
+	switch _, err := spec.ParseEnv("role", text); {
 	case err == nil:
-		return place
-	case backend == SSH && provider != "":
-		return SSH + "@[" + provider + "]" + place[len(head):]
+		return text
+	case backend == "ssh" && provider != "":
+		return "ssh@[" + provider + "]" + text[len(head):]
 	case provider == "" || provider == spec.Local:
-		return backend + place[len(head):]
+		return backend + text[len(head):]
 	}
-	return place
+	return text
 }
 
-// currentChoices returns a copy of one group of a flow's choices, with today's
+// currentChoices returns a copy of one group of a flow's choices, with current
 // spellings and without the nulls that stand for no choice.
 func (d *document) currentChoices(group entry) (*yaml.Node, error) {
 	if group.value.Kind != yaml.MappingNode {
@@ -55,7 +55,7 @@ func (d *document) currentChoices(group entry) (*yaml.Node, error) {
 		case "envs":
 			value.Value = currentEnv(value.Value)
 		case "budget":
-			value.Value = budget.Decimal(value.Value) // a program wrote it
+			value.Value = budget.Decimal(value.Value) // a program wrote it, so a dot is a decimal point
 		}
 		current.Content = append(current.Content, pair.key, &value)
 	}

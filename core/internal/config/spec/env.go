@@ -16,7 +16,16 @@ const Local = "local"
 
 const envForm = "write role=backend[@provider][/workdir], as in repo=local/srv/repo"
 
+// backends are the names that -e accepts. The built-in ones are listed here, so
+// that a package can read a recorded choice without importing machine/backend.
 var backends = []string{Local, "ssh", "docker", "swarm", "apple-container", "slurm"}
+
+// AllowBackend lets -e name another backend. Call it only from init.
+func AllowBackend(name string) {
+	if !slices.Contains(backends, name) {
+		backends = append(backends, name)
+	}
+}
 
 // An Env says which directory, on which machine, fills a role.
 type Env struct {

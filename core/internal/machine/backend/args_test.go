@@ -32,9 +32,9 @@ func standIn(t *testing.T, program, script string) string {
 
 func TestSSHArgs(t *testing.T) {
 	standIn(t, "ssh", "")
-	host := sshHost{rt: settings.Runtime{
+	host := sshHost{
 		Alias: "box", Host: "10.0.0.1", Port: 22, IdentityFile: `/a "b"/100%`, Options: map[string]string{"BatchMode": "no", "ConnectTimeout": "3"},
-	}}
+	}
 	cmd := host.Shell("echo $A")
 	holds(t, cmd.Args, "HostName=10.0.0.1", `IdentityFile="/a \"b\"/100%%"`, "ControlPersist=120")
 	at := func(word string) int { return slices.Index(cmd.Args, word) }
@@ -60,31 +60,31 @@ func TestSSHArgs(t *testing.T) {
 }
 
 func TestGPUsAreHandedOutOnce(t *testing.T) {
-	o := newOrder(settings.Runtime{Name: "a", GPUs: []string{"0", "1", "2"}, GPUResource: "gpu"}, Want{GPUs: 2, Memory: 1<<20 + 1, Image: "-x"})
-	other := func(ids string) []holding {
-		return []holding{{labels: map[string]string{labelProvider: "b", labelGPUs: ids}}}
+	req := newRequest(settings.Runtime{Name: "a"}, engineOptions{gpus: []string{"0", "1", "2"}}, Want{GPUs: 2, Memory: 1<<20 + 1, Image: "-x"})
+	other := func(ids string) []allocation {
+		return []allocation{{labels: map[string]string{labelProvider: "b", labelGPUs: ids}}}
 	}
-	if lack := o.lack(other("0,2")); lack != "GPUs: 2 needed, 1 of 3 free" {
+	if lack := req.lack(other("0,2")); lack != "GPUs: 2 needed, 1 of 3 free" {
 		t.Errorf("lack: %q", lack)
 	}
-	if lack := o.lack(other("1")); lack != "" {
+	if lack := req.lack(other("1")); lack != "" {
 		t.Fatal(lack)
 	}
-	args := o.dockerArgs()
+	args := docker{}.runArgs(req)
 	holds(t, args, `--gpus="device=0,2"`, "--label=humanize.gpus=0,2")
 	if slices.Contains(args, "--env=NVIDIA_VISIBLE_DEVICES=void") || args[slices.Index(args, "-x")-1] != "--" {
 		t.Errorf("args: %q", args)
 	}
-	holds(t, o.serviceArgs(), "--generic-resource=gpu=2")
-	holds(t, o.sbatchArgs(), "--gres=gpu:2", "--mem=2M")
+	holds(t, swarm{swarmOptions: swarmOptions{GPUResource: "gpu"}}.serviceArgs(req), "--generic-resource=gpu=2")
+	holds(t, slurm{}.sbatchArgs(req), "--gres=gpu:2", "--mem=2M")
 }
 
 func TestNamesFitAService(t *testing.T) {
-	name := newOrder(settings.Runtime{}, Want{Role: "é/" + strings.Repeat("r", 99)}).name
+	name := newRequest(settings.Runtime{}, engineOptions{}, Want{Role: "é/" + strings.Repeat("r", 99)}).name
 	if len(name) != 63 || !strings.HasPrefix(name, "humanize-local---r") {
 		t.Error(name)
 	}
-	if name := newOrder(settings.Runtime{NamePrefix: "team"}, Want{Role: "r"}).name; len(name) != 13 || !strings.HasPrefix(name, "team-") {
+	if name := newRequest(settings.Runtime{}, engineOptions{namePrefix: "team"}, Want{Role: "r"}).name; len(name) != 13 || !strings.HasPrefix(name, "team-") {
 		t.Error(name)
 	}
 }
@@ -99,13 +99,13 @@ func TestOnlyTheDeadAreOrphans(t *testing.T) {
 	all := strays(t)
 	all["from-a-committed-image"] = all["dead-0000000a"]
 	for name, labels := range all {
-		if got := removeOrphan(t.Context(), obliging{}, holding{name: name, labels: labels}); got != (name == "dead-0000000a") {
+		if got := removeOrphan(t.Context(), obliging{}, allocation{name: name, labels: labels}); got != (name == "dead-0000000a") {
 			t.Errorf("%s: removed while it runs: %t", name, got)
 		}
 	}
 	delete(all, "dead-0000000a")
 	for name, labels := range all {
-		if got := removeOrphan(t.Context(), obliging{}, holding{name: name, labels: labels, ended: true}); got != (name == "twin-0000000d") {
+		if got := removeOrphan(t.Context(), obliging{}, allocation{name: name, labels: labels, ended: true}); got != (name == "twin-0000000d") {
 			t.Errorf("%s: removed once it has stopped: %t", name, got)
 		}
 	}
@@ -115,7 +115,7 @@ func TestAnEndpointOverridesTheUsersVariables(t *testing.T) {
 	standIn(t, "docker", "")
 	t.Setenv("DOCKER_TLS_VERIFY", "1")
 	for endpoint, flag := range map[string]string{"tcp://h:1": "--tlskey=/tls/key.pem", "context:c": "--context=c", "ssh://me@[::1]:2": "--host=ssh://[::1]", "local": "ps"} {
-		d, err := newDaemon(nobody, settings.Runtime{Endpoint: endpoint, TLSDir: "/tls"})
+		d, err := newDaemon(nobody, daemonOptions{Endpoint: endpoint, TLSDir: "/tls"})
 		must(t, err)
 		cmd := d.command("ps")
 		if holds(t, cmd.Args, flag); slices.Contains(cmd.Env, "DOCKER_TLS_VERIFY=1") != (endpoint == "local") {
@@ -127,7 +127,9 @@ func TestAnEndpointOverridesTheUsersVariables(t *testing.T) {
 func TestWhatCannotBeUsedIsRefused(t *testing.T) {
 	use(t, "PATH="+t.TempDir())
 	for _, backend := range settings.Backends() {
-		refuses(t, settings.Runtime{Backend: backend, Host: "h"}, Want{}, failure.Missing, "is not on PATH")
+		rt, err := nobody.Runtime(backend, map[string]string{SSH: "[h]"}[backend])
+		must(t, err)
+		refuses(t, rt, Want{}, failure.Missing, "is not on PATH")
 	}
 }
 
@@ -149,7 +151,7 @@ esac`
 
 func TestAppleContainerOnAStandIn(t *testing.T) {
 	state := standIn(t, "container", appleStandIn)
-	rt := settings.Runtime{Backend: settings.AppleContainer, Most: 1}
+	rt := runtimeOf(AppleContainer, "", &apple{Most: 1})
 	want := Want{Workdir: oddFolder(t), CPUs: 2, Memory: 1 << 30}
 	l := take(t, rt, want)
 	args, err := os.ReadFile(state + "/args")

@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/filelock"
 )
 
-// A claim is a file in hmz's home with the name of a container, a service or a job. The hmz
-// that made both keeps it locked. A host's name and a process id could not tell whether that
-// hmz lives, since two hosts may have one name, and each container counts processes anew.
+// A claim is a file in hmz's home, named after a machine that a run started. The run
+// keeps it locked, so an unlocked claim means that the run has died. A host name and a
+// process id cannot show that: hosts may share a name, and containers have their own ids.
 type claim struct {
 	file *os.File
 }
@@ -35,7 +34,7 @@ func openClaim(name string, flags int) (*claim, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := filelock.Take(file, syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := filelock.Try(file, filelock.Exclusive); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return &claim{file}, nil
@@ -49,18 +48,18 @@ func newClaim(name string) (*claim, error) {
 	return c, nil
 }
 
-// end lets go of the claim after remove. If that fails, the file stays, so that the next run tries again.
+// end calls remove and releases the claim. If remove fails, the file stays, so that the next run tries again.
 func (c *claim) end(ctx context.Context, remove func(context.Context) error) error {
 	defer c.file.Close()
 	err := remove(ctx)
 	if err == nil {
-		_ = os.Remove(c.file.Name()) // one that stays names nothing
+		_ = os.Remove(c.file.Name()) // a leftover file is harmless, since its machine is gone
 	}
 	return err
 }
 
 // removeOrphan removes h if the hmz that made it has certainly ended, and reports whether it did.
-func removeOrphan(ctx context.Context, e engine, h holding) bool {
+func removeOrphan(ctx context.Context, e engine, h allocation) bool {
 	if !h.looksOurs() {
 		return false
 	}
@@ -69,6 +68,6 @@ func removeOrphan(ctx context.Context, e engine, h holding) bool {
 	if err == nil {
 		return c.end(ctx, remove) == nil
 	}
-	// Without a claim it may be another host's, which needs it no more once it has stopped.
+	// A machine without a claim may belong to another host, so it is removed only once it has stopped.
 	return errors.Is(err, os.ErrNotExist) && h.ended && h.makerLooksDead() && remove(ctx) == nil
 }

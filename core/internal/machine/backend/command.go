@@ -26,13 +26,13 @@ const (
 	longestPause = 2 * time.Second
 )
 
-// command makes a child in a session of its own. A terminal's Ctrl-C then
-// leaves it to hmz, and it has no terminal to prompt on.
+// command returns a child process in a session of its own, so that it has no
+// terminal to prompt on, and Ctrl-C reaches only hmz.
 func command(env []string, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Env = env
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.WaitDelay = time.Second // a shared ssh connection may keep the pipes
+	cmd.WaitDelay = time.Second // a shared ssh connection may keep the pipes open
 	if cmd.Err != nil {
 		cmd.Err = failure.New(failure.Missing, "%s is not on PATH; install it on this machine", program)
 	}
@@ -42,11 +42,13 @@ func command(env []string, program string, args ...string) *exec.Cmd {
 // ask runs a short command and returns what it printed.
 func ask(ctx context.Context, cmd *exec.Cmd) (string, error) { return output(ctx, askTimeout, cmd) }
 
-// output returns what cmd printed, even if it failed. The error is in cmd's own words.
+// output runs cmd for at most limit, and returns its standard output even if it
+// failed. The error holds an excerpt of its standard error.
 func output(ctx context.Context, limit time.Duration, cmd *exec.Cmd) (string, error) {
 	var out bytes.Buffer
 	words := &machine.Excerpt{Head: 500, Tail: 1500}
-	cmd.Stdout, cmd.Stderr = &out, words
+	cmd.Stdout = &out
+	cmd.Stderr = words
 	if err := cmp.Or(ctx.Err(), cmd.Err); err != nil {
 		return "", err
 	}
@@ -57,7 +59,8 @@ func output(ctx context.Context, limit time.Duration, cmd *exec.Cmd) (string, er
 	defer cancel()
 	defer context.AfterFunc(timed, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })()
 	err := cmd.Wait()
-	text, program := strings.TrimSpace(out.String()), filepath.Base(cmd.Path)
+	text := strings.TrimSpace(out.String())
+	program := filepath.Base(cmd.Path)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return text, nil
@@ -70,7 +73,8 @@ func output(ctx context.Context, limit time.Duration, cmd *exec.Cmd) (string, er
 	return text, errors.New(strings.TrimSuffix(cmp.Or(said, program+": "+err.Error()), "."))
 }
 
-// advise gives a program's own words a kind and the next step, unless they have both.
+// advise turns a program's error into a [failure.Error] that ends with the next step.
+// It returns nil, a cancellation and an error that has a kind already as they are.
 func advise(err error, kind failure.Kind, next string) error {
 	if _, known := errors.AsType[*failure.Error](err); known || err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
@@ -117,7 +121,8 @@ func environ(keep func(name string) bool) []string {
 	})
 }
 
-// option returns --name=value, in one word so that a leading dash stays data, or nothing for "".
+// option returns --name=value, or nothing if value is "". It is one word, so that
+// a value with a leading dash is not taken for a flag.
 func option(name, value string) []string {
 	if value == "" {
 		return nil

@@ -19,15 +19,16 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// hold keeps a container alive. Given a terminal to wait on, it needs no program but sh.
-const hold = "while :; do read -r line || sleep 3600 || exit; done"
+// keepAlive is the script that keeps a container alive. It blocks on reading the
+// container's terminal, so the image needs no program but sh.
+const keepAlive = "while :; do read -r line || sleep 3600 || exit; done"
 
 // containerArgs are the flags that `docker run` and `docker service create` share.
-func (o *order) containerArgs(mount string) []string {
-	args := append([]string{"--detach", "--name=" + o.name, "--init", "--tty", "--no-healthcheck", "--entrypoint=sh", "--user=" + o.user, "--env=HOME=/tmp"},
-		o.labelArgs()...)
-	if o.GPUs == 0 {
-		args = append(args, "--env=NVIDIA_VISIBLE_DEVICES=void") // a CUDA image asks for all
+func (req *request) containerArgs(mount string) []string {
+	args := append([]string{"--detach", "--name=" + req.name, "--init", "--tty", "--no-healthcheck", "--entrypoint=sh", "--user=" + req.user, "--env=HOME=/tmp"},
+		req.labelArgs()...)
+	if req.GPUs == 0 {
+		args = append(args, "--env=NVIDIA_VISIBLE_DEVICES=void") // a CUDA image would otherwise get every GPU
 	}
 	if mount != "" {
 		args = append(args, "--mount="+csvLine("type=bind", "source="+mount, "target="+mount))
@@ -42,7 +43,7 @@ func csvLine(fields ...string) string {
 	return strings.TrimSuffix(line.String(), "\n")
 }
 
-// underHome makes a workdir absolute, asking for the home only if it must.
+// underHome replaces a workdir's leading /~/ with the home folder. It calls home only in that case.
 func underHome(workdir string, home func() (string, error)) (string, error) {
 	if workdir == "" {
 		return "", nil
@@ -55,11 +56,12 @@ func underHome(workdir string, home func() (string, error)) (string, error) {
 	return path.Join(dir, rest), err
 }
 
-// homeOf asks a shell for its home, past whatever a login prints.
+// homeOf asks a shell for its $HOME. A marker sets the answer apart from what a login prints.
 func homeOf(ctx context.Context, shell func(string) *exec.Cmd) (string, error) {
 	text, err := ask(ctx, shell(`echo; echo "hmz-home:$HOME"`))
 	_, home, _ := strings.Cut(text, "hmz-home:")
-	if home, _, _ = strings.Cut(home, "\n"); err == nil && !path.IsAbs(home) {
+	home, _, _ = strings.Cut(home, "\n")
+	if err == nil && !path.IsAbs(home) {
 		return "", failure.New(failure.Missing, "there is no HOME there; give the workdir's whole path")
 	}
 	return home, advise(err, failure.Dropped, "check that the machine can be reached")
@@ -87,7 +89,7 @@ func otherWorktrees(workdir string) (gitDirs []string) {
 	entries, _ := os.ReadDir(path.Join(top, ".git/worktrees"))
 	for _, entry := range entries {
 		name := path.Join(".git/worktrees", entry.Name())
-		// An agent may have planted a link, which the daemon would follow.
+		// Skip a symlink: an agent may have planted it, and the daemon would mount its target.
 		if resolved, _ := filepath.EvalSymlinks(path.Join(top, name)); resolved != path.Join(top, name) {
 			continue
 		}
@@ -100,7 +102,8 @@ func otherWorktrees(workdir string) (gitDirs []string) {
 	return gitDirs
 }
 
-// worktreesScript is [otherWorktrees] for the folder $top. It prints each name after a mark, since a login may print too.
+// worktreesScript does the work of [otherWorktrees] in sh, for the folder $top. It
+// prints a marker before each name, since a login may print too.
 const worktreesScript = `
 	cd "$top" 2>/dev/null || exit 0
 	top=$(pwd -P); echo
@@ -127,59 +130,73 @@ func otherWorktreesThere(ctx context.Context, shell func(string) *exec.Cmd, work
 	return gitDirs, advise(err, failure.Dropped, "check that the machine can be reached")
 }
 
-// workdir returns a folder of the daemon's host. The daemon itself refuses a missing one.
+// workdir makes a workdir absolute on the daemon's host. It leaves the check that it exists to the daemon.
 func (d daemon) workdir(ctx context.Context, workdir string) (string, error) {
 	return underHome(workdir, func() (string, error) {
 		if d.ssh != nil {
 			return homeOf(ctx, d.ssh.Shell)
-		} else if d.here(ctx) {
+		}
+		if d.here(ctx) {
 			return os.UserHomeDir()
 		}
 		return "", failure.New(failure.Missing, "hmz cannot learn the home on that daemon's host; give the workdir's whole path")
 	})
 }
 
-// shell returns the way into a container, as user if that is not "".
-func (d daemon) shell(rt settings.Runtime, container, user string) (func(string) *exec.Cmd, error) {
-	values, _, err := rt.ExecEnv.Resolve(os.Environ())
-	args := append([]string{"exec", "--interactive"}, option("user", user)...)
-	// Values stay out of argv, and travel under other names so that a PATH or a HOME does not steer the client.
+// execOptions say how commands are run in a container.
+type execOptions struct {
+	ExecUser    string             `yaml:"exec_user"`
+	ExecEnv     settings.Variables `yaml:"exec_env"`
+	ExecWrapper []string           `yaml:"exec_wrapper" as:"command"`
+}
+
+// shell returns a shell that runs each line in a container.
+func (d daemon) shell(container string, how execOptions) (func(string) *exec.Cmd, error) {
+	values, _, err := how.ExecEnv.Resolve(os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	args := append([]string{"exec", "--interactive"}, option("user", how.ExecUser)...)
+	// The values go through the client's environment, where ps cannot show them.
+	// They have other names there, so that a PATH or a HOME does not affect the client.
 	var carried []string
 	var unpack strings.Builder
 	for i, name := range slices.Sorted(maps.Keys(values)) {
 		carrier := "HUMANIZE_EXEC_" + strconv.Itoa(i)
-		args, carried = append(args, "--env="+carrier), append(carried, carrier+"="+values[name])
+		args = append(args, "--env="+carrier)
+		carried = append(carried, carrier+"="+values[name])
 		fmt.Fprintf(&unpack, `export %s="$%s"; unset %[2]s; `, name, carrier)
 	}
 	args = append(args, "--", container)
 	sh := "sh"
 	if len(values) > 0 {
-		args, sh = append(args, "sh", "-c", unpack.String()+`exec "$@"`, "sh"), "/bin/sh" // PATH may be among them
+		args = append(args, "sh", "-c", unpack.String()+`exec "$@"`, "sh")
+		sh = "/bin/sh" // the values may change PATH
 	}
 	return func(line string) *exec.Cmd {
-		cmd := d.command(slices.Concat(args, rt.ExecWrapper, []string{sh, "-c", line})...)
+		cmd := d.command(slices.Concat(args, how.ExecWrapper, []string{sh, "-c", line})...)
 		cmd.Env = append(cmd.Env, carried...)
 		return cmd
-	}, err
+	}, nil
 }
 
 // owner returns the uid:gid of the workdir on another machine, where the user's
 // own ids mean nothing. It is "" if the image has no ls, or run_args choose the user.
-func (d daemon) owner(ctx context.Context, o *order, container string) string {
-	chosen := slices.ContainsFunc(o.rt.RunArgs, func(arg string) bool {
+func (d daemon) owner(ctx context.Context, req *request, container string) string {
+	chosen := slices.ContainsFunc(req.options.runArgs, func(arg string) bool {
 		return strings.HasPrefix(arg, "-u") || strings.HasPrefix(arg+"=", "--user=")
 	})
-	if o.Workdir == "" || chosen || d.here(ctx) {
+	if req.Workdir == "" || chosen || d.here(ctx) {
 		return ""
 	}
-	listing, err := ask(ctx, d.command("exec", "--", container, "ls", "-ldn", o.Workdir))
+	listing, err := ask(ctx, d.command("exec", "--", container, "ls", "-ldn", req.Workdir))
 	if fields := strings.Fields(listing); err == nil && len(fields) > 3 {
 		return fields[2] + ":" + fields[3]
 	}
 	return ""
 }
 
-// startFailure words why a container or a task did not start.
+// startFailure adds a kind and the next step to the error of a container or task that did not start.
 func startFailure(err error) error {
 	switch {
 	case says(err, "bind source path does not exist"):

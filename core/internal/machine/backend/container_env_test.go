@@ -11,7 +11,7 @@ import (
 )
 
 func TestAContainerGetsAHomeAndNoGPUUnasked(t *testing.T) {
-	holds(t, newOrder(settings.Runtime{Name: "a"}, Want{}).dockerArgs(), "--env=HOME=/tmp", "--env=NVIDIA_VISIBLE_DEVICES=void")
+	holds(t, docker{}.runArgs(newRequest(settings.Runtime{Name: "a"}, engineOptions{}, Want{})), "--env=HOME=/tmp", "--env=NVIDIA_VISIBLE_DEVICES=void")
 }
 
 func TestDockerHostSaysWhetherTheDaemonIsHere(t *testing.T) {
@@ -26,7 +26,7 @@ func TestDockerHostSaysWhetherTheDaemonIsHere(t *testing.T) {
 func TestAContainersLabels(t *testing.T) {
 	host, err := os.Hostname()
 	must(t, err)
-	holds(t, newOrder(settings.Runtime{Name: "a"}, Want{Role: "r", CPUs: 2, Memory: 1024}).dockerArgs(),
+	holds(t, docker{}.runArgs(newRequest(settings.Runtime{Name: "a"}, engineOptions{}, Want{Role: "r", CPUs: 2, Memory: 1024})),
 		fmt.Sprint("--label=humanize=", os.Getuid()), fmt.Sprint("--label=humanize.pid=", os.Getpid()), "--label=humanize.host="+host,
 		"--label=humanize.provider=a", "--label=humanize.role=r", "--label=humanize.cpus=2", "--label=humanize.memory=1024")
 }
@@ -37,7 +37,7 @@ func TestDockerOverSSHHasAShimAndNoneOfTheUsersChoices(t *testing.T) {
 	for _, name := range choices {
 		t.Setenv(name, "mine")
 	}
-	cmd := daemonOver(settings.Runtime{Host: "box"}).command("ps")
+	cmd := daemonOver(&sshHost{Host: "box"}).command("ps")
 	shims, _ := filepath.Glob(os.TempDir() + "/humanize-*/docker-ssh/????????????????/ssh")
 	if cmd.Err != nil || len(shims) != 1 {
 		t.Fatalf("got the shims %q, and %v", shims, cmd.Err)

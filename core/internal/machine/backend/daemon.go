@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,14 +23,52 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// A daemon is the way to one Docker engine.
-type daemon struct {
-	flags []string // none for the one that the user's own variables choose
-	ssh   *sshHost
+// daemonOptions say how to reach a Docker daemon. The docker and swarm backends share them.
+type daemonOptions struct {
+	Endpoint string `yaml:"endpoint"`
+	TLSDir   string `yaml:"tls_dir"`
 }
 
-func newDaemon(user *settings.Settings, rt settings.Runtime) (daemon, error) {
-	scheme, rest, _ := strings.Cut(rt.Endpoint, ":")
+func (d daemonOptions) checkEndpoint() error {
+	scheme, rest, _ := strings.Cut(d.Endpoint, ":")
+	address, isURL := strings.CutPrefix(rest, "//")
+	_, port, _ := net.SplitHostPort(address)
+	switch {
+	case scheme == "ssh" && isURL:
+		_, err := parseDestination(address)
+		return err
+	case d.Endpoint == "local",
+		scheme == "unix" && strings.HasPrefix(rest, "///"),
+		scheme == "tcp" && isURL && port != "",
+		(scheme == "ssh" || scheme == "context") && paths.IsName(rest):
+		return nil
+	}
+	return errors.New("write local, unix:///PATH, tcp://HOST:PORT, ssh://USER@HOST:PORT, ssh:RUNTIME or context:NAME")
+}
+
+func (d daemonOptions) Check() error {
+	return settings.Require(d.TLSDir == "" || strings.HasPrefix(d.Endpoint, "tcp://"), "tls_dir goes only with an endpoint tcp://HOST:PORT")
+}
+
+func (d daemonOptions) Uses() []string { return []string{d.Endpoint} }
+
+func (d daemonOptions) CheckUses(user *settings.Settings) error {
+	if name, found := strings.CutPrefix(d.Endpoint, "ssh:"); found && !strings.HasPrefix(name, "//") {
+		if _, err := findHost(user, name); err != nil {
+			return fmt.Errorf("endpoint: %w", err)
+		}
+	}
+	return nil
+}
+
+// A daemon runs the docker client against one Docker daemon.
+type daemon struct {
+	flags []string // they choose the daemon; if nil, the user's own variables do
+	ssh   *sshHost // the daemon's host, if ssh reaches it
+}
+
+func newDaemon(user *settings.Settings, options daemonOptions) (daemon, error) {
+	scheme, rest, _ := strings.Cut(options.Endpoint, ":")
 	switch scheme {
 	case "", "local":
 		return daemon{}, nil
@@ -37,18 +78,20 @@ func newDaemon(user *settings.Settings, rt settings.Runtime) (daemon, error) {
 		if address, unsaved := strings.CutPrefix(rest, "//"); unsaved {
 			rest = "[" + address + "]"
 		}
-		host, err := user.Runtime(settings.SSH, rest)
-		return daemonOver(host), advise(err, failure.Missing, "mend the runtime's endpoint")
+		host, err := findHost(user, rest)
+		if err != nil {
+			return daemon{}, advise(err, failure.Missing, "mend the runtime's endpoint")
+		}
+		return daemonOver(host), nil
 	}
-	d := daemon{flags: option("host", rt.Endpoint)}
-	if dir := localPath(rt.TLSDir); dir != "" {
+	d := daemon{flags: option("host", options.Endpoint)}
+	if dir := localPath(options.TLSDir); dir != "" {
 		d.flags = append(d.flags, "--tlsverify", "--tlscacert="+dir+"/ca.pem", "--tlscert="+dir+"/cert.pem", "--tlskey="+dir+"/key.pem")
 	}
 	return d, nil
 }
 
-func daemonOver(rt settings.Runtime) daemon {
-	host := &sshHost{rt: rt}
+func daemonOver(host *sshHost) daemon {
 	address := host.destination()
 	if strings.Contains(address, ":") {
 		address = "[" + address + "]"
@@ -62,34 +105,32 @@ func (d daemon) command(args ...string) *exec.Cmd {
 	cmd := command(append(env, neverAsk), "docker", slices.Concat(d.flags, args)...)
 	if d.ssh != nil {
 		dir, err := d.shim()
-		cmd.Env, cmd.Err = append(cmd.Env, "PATH="+dir+":"+os.Getenv("PATH")), cmp.Or(cmd.Err, err)
+		cmd.Env = append(cmd.Env, "PATH="+dir+":"+os.Getenv("PATH"))
+		cmd.Err = cmp.Or(cmd.Err, err)
 	}
 	return cmd
 }
 
-// shim returns a folder with an `ssh` that adds the host's options, which docker has no flag for.
+// shim returns a folder for docker's PATH, with an `ssh` script that adds the host's options. docker has no flag for them.
 func (d daemon) shim() (string, error) {
 	options, err := d.ssh.options()
 	if err != nil {
 		return "", err
 	}
-	for i, word := range options {
-		options[i] = shellescape.Quote(word)
-	}
-	script := "#!/bin/sh\nPATH=${PATH#*:}\nexec ssh " + strings.Join(options, " ") + " \"$@\"\n"
+	script := "#!/bin/sh\nPATH=${PATH#*:}\nexec ssh " + shellescape.QuoteCommand(options) + " \"$@\"\n"
 	machineDir, err := paths.Machine()
 	if err != nil {
 		return "", err
 	}
 	dir := filepath.Join(machineDir, "docker-ssh", digest(script)[:16])
-	// The touch keeps a cleaner of temporary files away.
+	// Touching the script shows that it exists, and keeps cleaners of old temporary files from deleting it.
 	if now := time.Now(); os.Chtimes(dir+"/ssh", now, now) == nil {
 		return dir, nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	// A child forked during the write would hold the file open, and it could not be run.
+	// A child forked during the write would hold the script open for writing, and running it would fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	return dir, atomicfile.Write(dir+"/ssh", []byte(script), 0o700)
@@ -123,7 +164,7 @@ const checkDaemon = "check that the daemon runs and that you may use it"
 func (d daemon) info(ctx context.Context) (info daemonInfo, err error) {
 	text, err := ask(ctx, d.command("info", "--format={{json .}}"))
 	unreadable := json.Unmarshal([]byte(text), &info)
-	if len(info.ServerErrors) > 0 { // some clients exit with 0 all the same
+	if len(info.ServerErrors) > 0 { // some clients report these and still exit with 0
 		return info, failure.New(failure.Dropped, "%s; %s", strings.Join(strings.Fields(info.ServerErrors[0]), " "), checkDaemon)
 	}
 	return info, advise(cmp.Or(err, unreadable), failure.Dropped, checkDaemon)

@@ -47,6 +47,11 @@ func oddFolder(t *testing.T) string {
 	return dir
 }
 
+// runtimeOf returns a runtime whose options the test may go on changing.
+func runtimeOf(backend, name string, options settings.BackendOptions) settings.Runtime {
+	return settings.Runtime{Backend: backend, Name: name, BackendOptions: options}
+}
+
 func take(t *testing.T, rt settings.Runtime, want Want) Lease {
 	t.Helper()
 	l, err := Acquire(t.Context(), nobody, rt, want)

@@ -23,17 +23,17 @@ func TestRealSSH(t *testing.T) {
 	config := filepath.Join(oddFolder(t), "config")
 	must(t, os.WriteFile(config, []byte("RequestTTY force\nRemoteCommand tmux\nExitOnForwardFailure yes\nLocalForward /no/such/socket /x\nInclude "+server.Config+"\n"), 0o600))
 	must(t, os.WriteFile(server.Home+"/.profile", []byte("export FROM=login\n"), 0o600))
-	rt := settings.Runtime{Backend: settings.SSH, Name: "box", Alias: server.Host, Config: config}
+	rt := runtimeOf(SSH, "box", &sshHost{Alias: server.Host, Config: config})
 	l := take(t, rt, Want{Workdir: "/~/a"})
 	carries(t, l)
 	prints(t, l, `echo "$FROM"`, "login")
 	if sockets, _ := filepath.Glob(os.Getenv("XDG_RUNTIME_DIR") + "/humanize-ssh-*/*-????????"); len(sockets) != 1 || l.Facts().Workdir != "/~/a" {
 		t.Errorf("sockets %q, facts %+v", sockets, l.Facts())
 	}
-	unsaved, err := settings.Destination(server.Address)
+	unsaved, err := SSHHost(server.Address, "", nil)
 	must(t, err)
 	prints(t, take(t, unsaved, Want{}), "echo $HOME", server.Home)
-	unsaved.User = "-no body"
+	hostOf(unsaved).User = "-no body"
 	if _, err := Acquire(t.Context(), nobody, unsaved, Want{}); failure.KindOf(err) != failure.Dropped {
 		t.Errorf("an odd user gave %v", err)
 	}
@@ -56,7 +56,8 @@ func TestRealDocker(t *testing.T) {
 	for name, labels := range strays(t) {
 		engine.Run(slices.Concat([]string{"run", "-dt", "--name=" + name}, labelFlags(labels), []string{engine.Image})...)
 	}
-	rt := settings.Runtime{Backend: settings.Docker, Name: "d.1", Image: engine.Image, CPUs: 1, Memory: 1 << 30}
+	options := &dockerOptions{Image: engine.Image, CPUs: 1, Memory: 1 << 30}
+	rt := runtimeOf(Docker, "d.1", options)
 	want := Want{Role: "a b", Workdir: oddFolder(t), CPUs: 1, Memory: 64 << 20}
 	l := take(t, rt, want)
 	carries(t, l)
@@ -77,7 +78,7 @@ func TestRealDocker(t *testing.T) {
 	must(t, l.Release(t.Context()))
 	refuses(t, rt, Want{Image: none}, failure.Missing, "an image that has sh")
 
-	rt.Most = 2
+	options.Most = 2
 	var crowd sync.WaitGroup
 	leases := make([]Lease, 4)
 	for i := range leases {
@@ -93,16 +94,16 @@ func TestRealDocker(t *testing.T) {
 
 	value, err := settings.ParseValue("", "it's hidden")
 	must(t, err)
-	borrowed := take(t, settings.Runtime{
-		Backend: settings.Docker, Container: "host-0000000b", ExecUser: "12", ExecEnv: settings.Variables{"DOCKER_HOST": value}, ExecWrapper: []string{"env", "W=w"},
-	}, Want{})
+	borrowed := take(t, runtimeOf(Docker, "", &dockerOptions{
+		Container: "host-0000000b", execOptions: execOptions{ExecUser: "12", ExecEnv: settings.Variables{"DOCKER_HOST": value}, ExecWrapper: []string{"env", "W=w"}},
+	}), Want{})
 	prints(t, borrowed, "echo $(id -u) $W $DOCKER_HOST", "12 w it's hidden")
 	if args := borrowed.Shell(":").String(); strings.Contains(args, "hidden") {
 		t.Errorf("a value is in %s", args)
 	}
 	must(t, borrowed.Release(t.Context()))
-	refuses(t, settings.Runtime{Backend: settings.Docker, Container: "none"}, Want{}, failure.Missing, "only borrows")
-	refuses(t, settings.Runtime{Backend: settings.Docker, Endpoint: engine.Host + "x"}, Want{}, failure.Dropped, "docker.sockx")
+	refuses(t, BorrowedContainer("", "none", ""), Want{}, failure.Missing, "only borrows")
+	refuses(t, runtimeOf(Docker, "", &dockerOptions{daemonOptions: daemonOptions{Endpoint: engine.Host + "x"}}), Want{}, failure.Dropped, "docker.sockx")
 	onlyOthers(t, engine.Run("ps", "--all", "--format={{.Names}}"))
 
 	t.Run("over ssh, as the workdir's owner", func(t *testing.T) {
@@ -111,13 +112,13 @@ func TestRealDocker(t *testing.T) {
 		must(t, err)
 		must(t, os.WriteFile(bin+"/docker", []byte("#!/bin/sh\nexec "+docker+" --host "+engine.Host+" system dial-stdio\n"), 0o755))
 		server := cluster.SSH(t, cluster.SSHOptions{Path: []string{bin}})
-		user := &settings.Settings{Runtimes: []settings.Runtime{{Backend: settings.SSH, Name: "box", Alias: server.Host, Config: server.Config}}}
+		user := &settings.Settings{Runtimes: []settings.Runtime{runtimeOf(SSH, "box", &sshHost{Alias: server.Host, Config: server.Config})}}
 		must(t, os.Mkdir(server.Home+"/w", 0o755))
 		const withWorktree = `cd "$1"; git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m m
 			git worktree add -q ../mine; chown -R 12:34 .`
 		must(t, exec.Command("sh", "-ec", withWorktree, "sh", server.Home+"/w").Run())
 		t.Setenv("DOCKER_HOST", engine.Host+"x")
-		rt.Endpoint = "ssh:box"
+		options.Endpoint = "ssh:box"
 		l, err := Acquire(t.Context(), user, rt, Want{Workdir: "/~/w"})
 		must(t, err)
 		prints(t, l, "echo $(id -u):$(id -g) $PWD", "12:34 "+server.Home+"/w")
@@ -136,7 +137,8 @@ func TestRealSwarm(t *testing.T) {
 	for name, labels := range strays(t) {
 		engine.Run(slices.Concat([]string{"service", "create", "-d", "--replicas=0", "--no-resolve-image", "--name=" + name}, labelFlags(labels), []string{engine.Image})...)
 	}
-	rt := settings.Runtime{Backend: settings.Swarm, Image: engine.Image}
+	options := &swarmOptions{Image: engine.Image}
+	rt := runtimeOf(Swarm, "", options)
 	info, err := daemon{}.info(t.Context())
 	must(t, err)
 	want := Want{Role: "try", Workdir: oddFolder(t), CPUs: info.NCPU}
@@ -152,7 +154,7 @@ func TestRealSwarm(t *testing.T) {
 	refuses(t, rt, Want{CPUs: info.NCPU + 1, Queue: true}, failure.Limit, "no node has")
 	refuses(t, rt, Want{Workdir: want.Workdir + "/none"}, failure.Missing, "does not exist")
 	queues(t, rt, want, l, "insufficient resources")
-	rt.Constraints = []string{"node.hostname==nowhere"}
+	options.Constraints = []string{"node.hostname==nowhere"}
 	refuses(t, rt, Want{Queue: true}, failure.Limit, "constraints not satisfied")
 	onlyOthers(t, engine.Run("service", "ls", "--format={{.Name}}")+"\n"+engine.Run("ps", "--all", "--quiet"))
 }
@@ -167,15 +169,15 @@ func TestRealSlurm(t *testing.T) {
 		}
 		scheduler.Run("sbatch", "--hold", "--job-name="+name, "--comment="+comment.Encode(), "--wrap=true")
 	}
-	rt := settings.Runtime{Backend: settings.Slurm, Name: "hpc"}
+	rt := runtimeOf(Slurm, "hpc", &slurm{})
 	want := Want{Role: "a|b&c", CPUs: 3, Memory: 1 << 30}
 	l := take(t, rt, want)
 	carries(t, l)
 	prints(t, l, `echo "$SOME_KEY$HOME $SLURM_CPUS_PER_TASK"`, os.Getenv("HOME")+" 3")
 	refuses(t, rt, Want{CPUs: 5, Queue: true}, failure.Limit, "ask for less")
-	refuses(t, settings.Runtime{Backend: settings.Slurm, Name: "hpc", Most: 1}, want, failure.Limit, "is full")
-	refuses(t, settings.Runtime{Backend: settings.Slurm, MaxWait: time.Millisecond}, want, failure.Limit, "max_wait")
-	refuses(t, settings.Runtime{Backend: settings.Slurm, Partition: "-x y"}, want, failure.Failed, "nvalid partition")
+	refuses(t, runtimeOf(Slurm, "hpc", &slurm{Most: 1}), want, failure.Limit, "is full")
+	refuses(t, runtimeOf(Slurm, "", &slurm{MaxWait: time.Millisecond}), want, failure.Limit, "max_wait")
+	refuses(t, runtimeOf(Slurm, "", &slurm{Partition: "-x y"}), want, failure.Failed, "nvalid partition")
 	queues(t, rt, want, l, "is pending")
 	onlyOthers(t, scheduler.Run("squeue", "--noheader", "--format=%j"))
 }

@@ -15,13 +15,54 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// slurm gives each lease a job on one node, and runs each line as a step of it.
-type slurm struct{ rt settings.Runtime }
+// Slurm is the backend that gives each lease a job on one node, and runs each line as a step of it.
+const Slurm = "slurm"
+
+func init() {
+	settings.RegisterBackend(settings.Backend{Name: Slurm, Rank: 4, NewOptions: func() settings.BackendOptions { return &slurm{} }})
+}
+
+// slurm is the options of a [Slurm] runtime, and its engine.
+type slurm struct {
+	Partition  string        `yaml:"partition"`
+	Account    string        `yaml:"account"`
+	QOS        string        `yaml:"qos"`
+	Time       string        `yaml:"time"`
+	Constraint string        `yaml:"constraint"`
+	Via        string        `yaml:"via"`
+	RunArgs    []string      `yaml:"run_args" as:"command"`
+	CPUs       float64       `yaml:"cpus"`
+	Memory     int64         `yaml:"memory"`
+	Most       int           `yaml:"max_jobs"`
+	MaxWait    time.Duration `yaml:"max_wait"`
+	Python     string        `yaml:"python"` // unused, but the Python humanize writes it
+}
+
+func (s slurm) common() engineOptions {
+	return engineOptions{runArgs: s.RunArgs, cpus: s.CPUs, memory: s.Memory, most: s.Most}
+}
+
+func (s slurm) CheckKey(key string) error {
+	if key == "via" {
+		return settings.Require(s.Via == "srun" || s.Via == "tcp", "write srun or tcp")
+	}
+	return s.common().checkKey(key)
+}
+
+func (slurm) Check() error                 { return nil }
+func (s slurm) View() settings.RuntimeView { return s.common().view(s.Partition) }
+
+func (s slurm) acquire(ctx context.Context, _ *settings.Settings, rt settings.Runtime, want Want) (Lease, error) {
+	return acquireFrom(ctx, s, newRequest(rt, s.common(), want))
+}
+
+// JoinJob lends a Slurm job that the user started. It does not check that the job runs.
+func JoinJob(id string) Lease { return &lease{facts: Facts{Name: "job " + id}, shell: stepIn(id, 0)} }
 
 const checkCluster = "check that `squeue` works on this machine"
 
-// slurmCommand passes few variables: the controller stores those of a job, and
-// the SLURM_ ones of an allocation that hmz itself runs in would steer srun.
+// slurmCommand passes on only a few of hmz's variables. The controller stores those
+// of a job, and if hmz itself runs in a job, its SLURM_ variables would misdirect srun.
 func slurmCommand(program string, args ...string) *exec.Cmd {
 	passed := strings.Fields("PATH HOME USER LOGNAME LD_LIBRARY_PATH KRB5CCNAME SLURM_CONF SLURM_CONF_SERVER SLURM_JWT " +
 		"SBATCH_ACCOUNT SBATCH_PARTITION SBATCH_QOS SBATCH_RESERVATION SBATCH_TIMELIMIT")
@@ -33,12 +74,12 @@ func squeue(args ...string) *exec.Cmd {
 	return slurmCommand("squeue", append([]string{"--noheader", "--all", "--user=" + strconv.Itoa(os.Getuid())}, args...)...)
 }
 
-func (slurm) list(ctx context.Context) (all []holding, err error) {
+func (slurm) list(ctx context.Context) (all []allocation, err error) {
 	text, err := ask(ctx, squeue("--format=%T|%j|%k"))
 	for line := range strings.SplitSeq(text, "\n") {
 		fields := strings.Split(line, "|")
 		if comment, _ := url.ParseQuery(fields[len(fields)-1]); len(fields) == 3 && comment.Has(labelUser) {
-			h := holding{name: fields[1], labels: map[string]string{}, ended: fields[0] == "COMPLETING"}
+			h := allocation{name: fields[1], labels: map[string]string{}, ended: fields[0] == "COMPLETING"}
 			for name := range comment {
 				h.labels[name] = comment.Get(name)
 			}
@@ -48,27 +89,27 @@ func (slurm) list(ctx context.Context) (all []holding, err error) {
 	return all, advise(err, failure.Dropped, checkCluster)
 }
 
-func (slurm) prepare(context.Context, *order) error { return nil }
+func (slurm) prepare(context.Context, *request) error { return nil }
 
-func (o *order) sbatchArgs() []string {
-	comment := url.Values{labelName: {o.name}}
-	for name, value := range o.labels() {
+func (s slurm) sbatchArgs(req *request) []string {
+	comment := url.Values{labelName: {req.name}}
+	for name, value := range req.labels() {
 		comment.Set(name, value)
 	}
 	args := slices.Concat([]string{"--parsable", "--nodes=1", "--ntasks=1", "--no-requeue", "--chdir=/", "--output=/dev/null"},
-		option("partition", o.rt.Partition), option("account", o.rt.Account), option("qos", o.rt.QOS),
-		option("time", o.rt.Time), option("constraint", o.rt.Constraint),
-		option("cpus-per-task", amount(o.CPUs)), option("mem", mebibytes(o.Memory)))
-	if o.GPUs > 0 {
-		args = append(args, "--gres=gpu:"+amount(o.GPUs))
+		option("partition", s.Partition), option("account", s.Account), option("qos", s.QOS),
+		option("time", s.Time), option("constraint", s.Constraint),
+		option("cpus-per-task", amount(req.CPUs)), option("mem", mebibytes(req.Memory)))
+	if req.GPUs > 0 {
+		args = append(args, "--gres=gpu:"+amount(req.GPUs))
 	}
-	// The last of an option wins, and the job is found again by these.
-	return slices.Concat(args, o.rt.RunArgs, []string{"--job-name=" + o.name, "--comment=" + comment.Encode(), "--wrap=while :; do sleep 3600 || sleep 1 || exit; done"})
+	// These come after run_args, which must not override them: hmz finds the job by its name and comment.
+	return slices.Concat(args, s.RunArgs, []string{"--job-name=" + req.name, "--comment=" + comment.Encode(), "--wrap=while :; do sleep 3600 || sleep 1 || exit; done"})
 }
 
-func (slurm) create(ctx context.Context, o *order) error {
-	text, err := ask(ctx, slurmCommand("sbatch", o.sbatchArgs()...))
-	o.job, _, _ = strings.Cut(text[strings.LastIndex(text, "\n")+1:], ";")
+func (s slurm) create(ctx context.Context, req *request) error {
+	text, err := ask(ctx, slurmCommand("sbatch", s.sbatchArgs(req)...))
+	req.job, _, _ = strings.Cut(text[strings.LastIndex(text, "\n")+1:], ";")
 	switch {
 	case says(err, "unable to contact"):
 		return advise(err, failure.Dropped, checkCluster)
@@ -78,24 +119,24 @@ func (slurm) create(ctx context.Context, o *order) error {
 	return advise(err, failure.Failed, "check the runtime's partition, account, qos, time and run_args")
 }
 
-func (s slurm) open(ctx context.Context, o *order) (*lease, error) {
-	if err := s.await(ctx, o); err != nil {
+func (s slurm) open(ctx context.Context, req *request) (*lease, error) {
+	if err := s.await(ctx, req); err != nil {
 		return nil, err
 	}
-	facts := Facts{Name: o.name, Workdir: o.Workdir}
-	if s.rt.Via == "tcp" {
+	facts := Facts{Name: req.name, Workdir: req.Workdir}
+	if s.Via == "tcp" {
 		var err error
-		if facts.Address, err = nodeAddress(ctx, o.job); err != nil {
+		if facts.Address, err = nodeAddress(ctx, req.job); err != nil {
 			return nil, advise(err, failure.Dropped, checkCluster)
 		}
 	}
 	return &lease{
-		facts: facts, shell: stepIn(o.job, o.CPUs),
-		gone:    func(ctx context.Context) bool { return ended(ctx, s, o.name) },
-		release: func(ctx context.Context) error { return s.remove(ctx, o.name) },
+		facts: facts, shell: stepIn(req.job, req.CPUs),
+		gone: func(ctx context.Context) bool { return ended(ctx, s, req.name) },
 	}, nil
 }
 
+// stepIn returns a shell that runs each line as a step of a job.
 func stepIn(job string, cpus int) func(line string) *exec.Cmd {
 	// Without --unbuffered a step's output waits for the end of each line.
 	step := slices.Concat([]string{"--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1", "--unbuffered", "--quiet", "--mpi=none", "--chdir=/", "--export=HOME,USER"},
@@ -105,7 +146,7 @@ func stepIn(job string, cpus int) func(line string) *exec.Cmd {
 	}
 }
 
-// nodeAddress returns where Slurm itself reaches a job's node, whose name need not resolve.
+// nodeAddress returns the address at which Slurm reaches a job's node. The node's name may not be in DNS.
 func nodeAddress(ctx context.Context, job string) (string, error) {
 	node, err := ask(ctx, squeue("--jobs="+job, "--format=%B"))
 	if err != nil {
@@ -116,14 +157,14 @@ func nodeAddress(ctx context.Context, job string) (string, error) {
 	return cmp.Or(address, node), err
 }
 
-// await waits in Slurm's queue even without Want.Queue, since every job passes through it.
-func (s slurm) await(ctx context.Context, o *order) error {
+// await waits until the job runs. It does so even without Want.Queue, since every job passes through Slurm's queue.
+func (s slurm) await(ctx context.Context, req *request) error {
 	began := time.Now()
 	return poll(ctx, func() (bool, error) {
-		text, err := ask(ctx, squeue("--name="+o.name, "--states=all", "--format=%T|%r"))
+		text, err := ask(ctx, squeue("--name="+req.name, "--states=all", "--format=%T|%r"))
 		state, reason, _ := strings.Cut(text, "|")
 		switch {
-		case says(err, "timed out"): // a busy controller, which should not cost the place in the queue
+		case says(err, "timed out"): // a busy controller is no reason to give up the job's position in the queue
 			state, reason = "PENDING", "the controller does not answer"
 		case err != nil:
 			return false, advise(err, failure.Dropped, checkCluster)
@@ -132,19 +173,19 @@ func (s slurm) await(ctx context.Context, o *order) error {
 		case state == "RUNNING" && reason != "Prolog":
 			return true, nil
 		case !slices.Contains([]string{"PENDING", "CONFIGURING", "RUNNING", "SUSPENDED"}, state):
-			return false, failure.New(failure.Dropped, "job %s ended before it was used (%s); see `scontrol show job %[1]s`", o.job, text)
+			return false, failure.New(failure.Dropped, "job %s ended before it was used (%s); see `scontrol show job %[1]s`", req.job, text)
 		case neverStarts(reason):
-			return false, failure.New(failure.Limit, "job %s can never start (%s); ask for less, or use another partition", o.job, reason)
-		case s.rt.MaxWait > 0 && time.Since(began) > s.rt.MaxWait:
-			return false, failure.New(failure.Limit, "job %s was still pending (%s) after %s; raise max_wait, or ask for less", o.job, reason, s.rt.MaxWait)
+			return false, failure.New(failure.Limit, "job %s can never start (%s); ask for less, or use another partition", req.job, reason)
+		case s.MaxWait > 0 && time.Since(began) > s.MaxWait:
+			return false, failure.New(failure.Limit, "job %s was still pending (%s) after %s; raise max_wait, or ask for less", req.job, reason, s.MaxWait)
 		case reason != "None":
-			o.tell("job " + o.job + " is pending: " + reason)
+			req.tell("job " + req.job + " is pending: " + reason)
 		}
 		return false, nil
 	})
 }
 
-// neverStarts knows the reasons that no other job's end will lift.
+// neverStarts reports whether a job that is pending for this reason would wait forever.
 func neverStarts(reason string) bool {
 	return slices.Contains([]string{"PartitionConfig", "PartitionTimeLimit", "BadConstraints", "InvalidAccount", "InvalidQOS", "DependencyNeverSatisfied"}, reason) ||
 		strings.Contains(reason, "PerJob")

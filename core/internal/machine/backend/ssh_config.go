@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/fsutil/textfile"
 )
 
@@ -15,9 +16,32 @@ const (
 	includeDepth = 16 // as in ssh
 )
 
-// ConfigHosts returns the names on the Host lines of an ssh config and its
-// Includes, less the patterns. With no path it reads ~/.ssh/config. The rest
-// of the file is ssh's own to read.
+// ImportHosts saves each Host of an ssh config that is not a runtime yet, and returns
+// their names. Only the alias is saved, so the config alone says how to connect.
+func ImportHosts(aliases []string, config string) (added []string, err error) {
+	err = settings.ImportRuntimes(SSH, func(saved []settings.Runtime) (imported []settings.ImportedRuntime) {
+		for _, alias := range aliases {
+			isSaved := slices.ContainsFunc(saved, func(rt settings.Runtime) bool {
+				host := hostOf(rt)
+				return host != nil && (rt.Name == alias || host.Alias == alias && host.Config == config)
+			})
+			if isSaved || slices.Contains(added, alias) {
+				continue
+			}
+			keys := [][2]string{{"alias", alias}, {"made", "imported"}}
+			if config != "" {
+				keys = append(keys, [2]string{"config", config})
+			}
+			imported = append(imported, settings.ImportedRuntime{Name: alias, Keys: keys})
+			added = append(added, alias)
+		}
+		return imported
+	})
+	return added, err
+}
+
+// ConfigHosts returns the names on the Host lines of an ssh config and its Includes,
+// except for patterns. With no path it reads ~/.ssh/config. It ignores all other lines.
 func ConfigHosts(path string) ([]string, error) {
 	if path == "" {
 		path = localPath("~/.ssh/config")
@@ -45,7 +69,8 @@ func readHosts(path string, depth int, read map[string]bool, hosts *[]string) er
 					*hosts = append(*hosts, word)
 				}
 			case "include":
-				if word = localPath(word); !filepath.IsAbs(word) {
+				word = localPath(word)
+				if !filepath.IsAbs(word) {
 					word = filepath.Join(localPath("~/.ssh"), word)
 				}
 				files, _ := filepath.Glob(word) // like ssh, it passes over what matches nothing

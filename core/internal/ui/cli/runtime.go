@@ -2,18 +2,23 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"hmz.local/core/internal/config/bytesize"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/machine/backend"
+	"hmz.local/core/internal/machine/link"
 )
 
 func (a *app) runtimeCommand() *cli.Command {
@@ -54,7 +59,8 @@ func (a *app) runtimeCommand() *cli.Command {
 // runtimeArgs reads BACKEND@NAME, BACKEND NAME or BACKEND, and returns what follows.
 func runtimeArgs(c *cli.Context) (kind, name string, rest []string) {
 	kind, name, joined := strings.Cut(c.Args().First(), "@")
-	if rest = c.Args().Tail(); !joined && len(rest) > 0 && !strings.Contains(rest[0], "=") {
+	rest = c.Args().Tail()
+	if !joined && len(rest) > 0 && !strings.Contains(rest[0], "=") {
 		name, rest = rest[0], rest[1:]
 	}
 	return kind, name, rest
@@ -68,7 +74,7 @@ func runtimeLimits(v settings.RuntimeView) string {
 		}
 	}
 	add(v.CPUs > 0, "cpus=%g", v.CPUs)
-	add(v.Memory > 0, "memory=%s", backend.Size(v.Memory))
+	add(v.Memory > 0, "memory=%s", bytesize.Format(v.Memory))
 	add(len(v.GPUs) > 0, "gpus=%s", strings.Join(v.GPUs, ","))
 	add(v.Max > 0, "max=%d", v.Max)
 	return strings.Join(limits, " ")
@@ -128,14 +134,14 @@ func (a *app) runtimeImport(c *cli.Context) (err error) {
 		}
 		return !paths.IsName(host)
 	})
-	added, err := settings.ImportHosts(hosts, config)
+	added, err := backend.ImportHosts(hosts, config)
 	if err != nil {
 		return refused(err)
 	}
 	if len(added) == 0 {
 		a.tell("There is no new host to save.")
 	} else {
-		a.tell("Saved %s.", strings.Join(each(added, settings.Runtime.String), ", "))
+		a.tell("Saved ssh@%s.", strings.Join(added, ", ssh@"))
 	}
 	return nil
 }
@@ -150,4 +156,44 @@ func (a *app) runtimeRemove(c *cli.Context) error {
 	}
 	a.tell("Removed %s@%s.", kind, name)
 	return nil
+}
+
+func (a *app) runtimeCheck(c *cli.Context) error {
+	kind, name, rest := runtimeArgs(c)
+	if len(rest) > 0 {
+		return misused("name one runtime, as BACKEND@NAME")
+	}
+	user, err := settings.Load()
+	if err != nil {
+		return refused(err)
+	}
+	rt, err := user.Runtime(kind, name)
+	if err != nil {
+		return refused(err)
+	}
+	if _, err := user.FallbacksOf(rt); err != nil {
+		return refused(err)
+	}
+
+	var report link.Report
+	lease, err := backend.Acquire(c.Context, user, rt, backend.Want{Role: "check", Workdir: rt.Workdir, Tell: func(text string) { a.tell("%s", text) }})
+	if err == nil {
+		report, err = link.Survey(c.Context, lease)
+		err = errors.Join(err, lease.Release(context.WithoutCancel(c.Context)))
+	}
+	if err := cmp.Or(context.Cause(c.Context), err); err != nil {
+		return err
+	}
+	var rows table
+	rows.field("machine", report.Name)
+	rows.field("platform", report.Platform)
+	rows.field("cpus", strconv.Itoa(report.CPUs))
+	rows.field("memory", bytesize.Format(report.Memory))
+	rows.field("gpus", strconv.Itoa(report.GPUs))
+	rows.field("git", yesNo(report.Git))
+	rows.field("fence", cmp.Or(namesOfTrue(map[string]bool{
+		"namespaces": report.Fence.Namespaces, "landlock": report.Fence.Landlock > 0, "seccomp": report.Fence.Seccomp, "seatbelt": report.Fence.Seatbelt,
+	}), "none"))
+	rows.field("fix", report.Fence.Fix)
+	return a.printList(c, report, rows)
 }
