@@ -3,8 +3,6 @@ package tui
 import (
 	"slices"
 
-	tea "charm.land/bubbletea/v2"
-
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/ui/progress"
 	"hmz.local/core/internal/ui/tui/markup"
@@ -13,6 +11,12 @@ import (
 
 const maxAsides = 32
 
+// asides is the page of side questions that /btw opens.
+type asides struct {
+	list   []*aside
+	offset int // how many rows the page is scrolled back from its end
+}
+
 // An aside is a side question, and its answer once there is one.
 type aside struct {
 	question, answer string
@@ -20,49 +24,39 @@ type aside struct {
 	done             bool
 
 	rows  []styled.Row
-	width int // that rows were drawn for
+	width int // the width that rows were drawn for, or 0 if they are out of date
 }
 
-func (l *link) asking() bool {
-	return slices.ContainsFunc(l.asides, func(a *aside) bool { return !a.done })
+func (p *asides) add(question string) *aside {
+	a := &aside{question: progress.Line(question, 2000)}
+	p.list = append(p.list[max(len(p.list)-maxAsides+1, 0):], a)
+	p.offset = 0
+	return a
 }
 
-func (m *model) btw(question string) tea.Cmd {
-	if m.page, m.offset = asidePage, 0; question == "" {
-		return nil
-	}
-	return m.ask(question)
+func (p *asides) waiting() bool {
+	return slices.ContainsFunc(p.list, func(a *aside) bool { return !a.done })
 }
 
-func (m *model) ask(question string) tea.Cmd {
-	l, a := m.link, &aside{question: progress.Line(question, 2000)}
-	l.asides, m.offset = append(l.asides[max(len(l.asides)-maxAsides+1, 0):], a), 0
-	run, to := l.run, l.target()
-	return func() tea.Msg {
-		answer, err := run.Aside(m.ctx, to, question)
-		return then(func() tea.Cmd {
-			a.answer, a.err, a.done, a.width = answer[:min(len(answer), 64<<10)], err, true, 0
-			if m.link == l && m.page != asidePage {
-				return m.tell("Your side question has its answer; /btw shows it.")
-			}
-			return nil
-		})
-	}
-}
-
-func (m *model) asideRows(height int) []styled.Row {
-	rows := append([]styled.Row{{}}, styled.Cyan.Rows("Side questions. The answers are read-only, and the flow sees none of this.", m.width)...)
-	for _, a := range m.link.asides {
-		if a.width != m.width {
-			a.rows, a.width = a.draw(m.width-2), m.width
+func (p *asides) rows(width, height int) []styled.Row {
+	rows := append([]styled.Row{{}}, styled.Cyan.Rows("Side questions. The answers are read-only, and the flow sees none of this.", width)...)
+	for _, a := range p.list {
+		if a.width != width {
+			a.rows = a.draw(width - 2)
+			a.width = width
 		}
-		if rows = append(rows, a.rows...); !a.done {
-			rows = append(rows, styled.Row{Text: styled.Cyan.Paint(m.spinner())})
+		rows = append(rows, a.rows...)
+		if !a.done {
+			rows = append(rows, styled.Row{Text: styled.Cyan.Paint(spinner())})
 		}
 	}
-	m.offset = max(min(m.offset, len(rows)-height), 0)
-	end := len(rows) - m.offset
+	p.offset = max(min(p.offset, len(rows)-height), 0)
+	end := len(rows) - p.offset
 	return rows[max(end-height, 0):end]
+}
+
+func (a *aside) finish(answer string, err error) {
+	*a = aside{question: a.question, answer: answer[:min(len(answer), 64<<10)], err: err, done: true}
 }
 
 func (a *aside) draw(width int) []styled.Row {

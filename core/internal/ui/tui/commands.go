@@ -8,141 +8,163 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/config/suggest"
-	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/ui/tui/menu"
 )
 
+// A command is a line that starts with a slash.
 type command struct {
 	name, argument, about string
 	needsRun              bool
-	do                    func(m *model, argument string) tea.Cmd
 }
 
 const onOff = "[on|off]"
 
 func commands() []command {
 	return []command{
-		{"/flow", "[flow]", "pick a flow, and set up its agents and budget", false, func(m *model, name string) tea.Cmd { return m.open(menu.Flows(m.workspace, name)) }},
-		{"/epics", "", "past and live runs", false, func(m *model, _ string) tea.Cmd { return m.open(menu.Epics(m.workspace)) }},
-		{"/resume", "[epic] [param=value]", "go on with a run that did not finish", false, (*model).resume},
-		{"/settings", "[page]", "settings and accounts", false, func(m *model, page string) tea.Cmd { return m.open(menu.Settings(m.workspace, page)) }},
-		{"/btw", "[question]", "ask on the side, unseen by the flow", true, (*model).btw},
-		{"/afk", onOff, "let questions find nobody there", true, (*model).afk},
-		{"/claim", onOff, "keep the questions for this terminal", true, (*model).claim},
-		{"/stop", "", "stop the run, for everyone", true, func(m *model, _ string) tea.Cmd { return m.stop() }},
-		{"/clear", "", "empty the view; in a chat, begin a new one", false, (*model).clear},
-		{"/details", onOff, "show tool calls, diffs and thinking", false, func(m *model, word string) tea.Cmd { m.setDetails(switched(word, m.details)); return nil }},
-		{"/help", "", "commands and keys", false, func(m *model, _ string) tea.Cmd { m.page, m.offset = helpPage, 0; return nil }},
-		{"/exit", "", "leave; a run can go on without you", false, func(m *model, _ string) tea.Cmd { return m.exit() }},
+		{"/flow", "[flow]", "pick a flow, and set up its agents and budget", false},
+		{"/epics", "", "past and live runs", false},
+		{"/resume", "[epic] [param=value]", "go on with a run that did not finish", false},
+		{"/settings", "[page]", "settings and accounts", false},
+		{"/btw", "[question]", "ask on the side, unseen by the flow", true},
+		{"/afk", onOff, "let questions find nobody there", true},
+		{"/claim", onOff, "keep the questions for this terminal", true},
+		{"/stop", "", "stop the run, for everyone", true},
+		{"/clear", "", "empty the view; in a chat, begin a new one", false},
+		{"/details", onOff, "show tool calls, diffs and thinking", false},
+		{"/help", "", "commands and keys", false},
+		{"/exit", "", "leave; a run can go on without you", false},
 	}
 }
 
-func (m *model) command(name, argument, typed string) tea.Cmd {
+// command checks a command and carries it out. A mistake in the line goes to refuse.
+func (m *model) command(name, argument string, refuse func(error) tea.Cmd) tea.Cmd {
 	var names []string
 	for _, c := range commands() {
-		switch names = append(names, c.name); {
+		names = append(names, c.name)
+		switch {
 		case c.name != name:
 		case c.argument == "" && argument != "", c.argument == onOff && !slices.Contains([]string{"", "on", "off"}, argument):
-			return m.refuse(fmt.Errorf("usage: %s %s", name, c.argument), typed)
-		case c.needsRun && !m.link.live():
-			return m.tell(name + " needs a live run, and there is none here.")
+			return refuse(fmt.Errorf("usage: %s %s", name, c.argument))
+		case c.needsRun && !m.conn.live():
+			return m.panel.tell(name + " needs a live run, and there is none here.")
 		default:
-			return c.do(m, argument)
+			return m.perform(name, argument)
 		}
 	}
-	return m.refuse(fmt.Errorf("there is no command %.40s; %s", name, suggest.Hint(name[:min(len(name), 40)], names)), typed)
+	return refuse(fmt.Errorf("there is no command %.40s; %s", name, suggest.Hint(name[:min(len(name), 40)], names)))
 }
 
-// switched reads on or off; with neither, it turns the switch over.
-func switched(word string, now bool) bool { return word == "on" || word == "" && !now }
-
-func (m *model) setDetails(on bool) {
-	if m.details != on && m.link != nil {
-		m.link.show(m.link.tab, on)
+func (m *model) perform(name, argument string) tea.Cmd {
+	// With neither "on" nor "off", a switch is turned over.
+	switched := func(now bool) bool { return argument == "on" || argument == "" && !now }
+	switch name {
+	case "/flow":
+		return m.open(menu.Flows(m.workspace, argument))
+	case "/epics":
+		return m.open(menu.Epics(m.workspace))
+	case "/resume":
+		return m.resume(argument)
+	case "/settings":
+		return m.open(menu.Settings(m.workspace, argument))
+	case "/btw":
+		return m.btw(argument)
+	case "/afk":
+		return m.conn.setAway(switched(m.conn.status.Away), m.panel.fail)
+	case "/claim":
+		return m.conn.setClaim(switched(m.conn.claimed), m.panel.fail)
+	case "/stop":
+		return m.stop()
+	case "/clear":
+		return m.clear()
+	case "/details":
+		m.setDetails(switched(m.details))
+	case "/help":
+		m.page = helpPage
+		m.helpOffset = 0
+	case "/exit":
+		return m.exit()
 	}
-	m.details = on
+	return nil
 }
 
-// resume takes an epic's name, then params as -p does. Either may be left out.
+// resume reads an epic's name, and then params as -p takes them. Either may be left out.
 func (m *model) resume(argument string) tea.Cmd {
-	if m.starting != "" {
+	if m.launcher.busy != "" {
 		return nil
 	}
-	name, params, _ := strings.Cut(argument, " ")
+	name, rest, _ := strings.Cut(argument, " ")
 	if strings.Contains(name, "=") || name == "-p" {
-		name, params = "", argument
+		name, rest = "", argument
 	}
-	request := run.Request{Workspace: m.workspace}
-	if params = strings.TrimSpace(params); params != "" {
-		request.Params = []string{strings.TrimPrefix(params, "-p ")}
+	var params []string
+	if rest := strings.TrimSpace(rest); rest != "" {
+		params = []string{strings.TrimPrefix(rest, "-p ")}
 	}
-	if l := m.link; name == "" && l != nil && l.over && l.status.State != "done" {
-		name = l.epic.Name
+	if name == "" && m.conn != nil && m.conn.over && m.conn.status.State != "done" {
+		name = m.conn.epic.Name
 	}
-	request.Resume = &run.Resume{Epic: name}
-	return m.start(request, "")
+	return m.launcher.resume(name, params)
 }
 
-func (m *model) afk(word string) tea.Cmd {
-	run, away := m.link.run, switched(word, m.link.status.Away)
-	return m.inOrder(func() error { return run.SetAway(m.ctx, away) }, m.fail)
-}
-
-func (m *model) claim(word string) tea.Cmd {
-	l, run, claimed := m.link, m.link.run, switched(word, m.link.claimed)
-	return m.inOrder(func() error { return run.SetClaim(m.ctx, claimed) }, func(err error) tea.Cmd {
-		if err == nil {
-			l.claimed = claimed
+// btw opens the page of side questions, and puts a question to the agent in view if one is given.
+func (m *model) btw(question string) tea.Cmd {
+	conn := m.conn
+	m.page = asidePage
+	conn.asides.offset = 0
+	if question == "" {
+		return nil
+	}
+	a := conn.asides.add(question)
+	run := conn.run
+	to := conn.log.tab.target()
+	return background(func() (string, error) { return run.Aside(m.ctx, to, question) }, func(answer string, err error) tea.Cmd {
+		a.finish(answer, err)
+		if m.conn == conn && m.page != asidePage {
+			return m.panel.tell("Your side question has its answer; /btw shows it.")
 		}
-		return m.fail(err)
+		return nil
 	})
 }
 
-// stop forces a run that is stopping already. It does not queue behind words to a stuck one.
-func (m *model) stop() tea.Cmd {
-	run, force := m.link.run, m.link.stopping()
-	return func() tea.Msg {
-		err := run.Stop(m.ctx, force)
-		return then(func() tea.Cmd { return m.fail(err) })
-	}
-}
+func (m *model) stop() tea.Cmd { return m.conn.stopNow(m.panel.fail) }
 
-func (m *model) clear(string) tea.Cmd {
-	l := m.link
-	if l.live() && !l.chat() {
-		l.floor = l.end
-		l.show(l.tab, m.details)
+// clear empties the transcript of a live flow. Otherwise it goes back to the
+// first screen, and stops a chat in mid-turn that nobody else is in.
+func (m *model) clear() tea.Cmd {
+	conn := m.conn
+	if conn.live() && !conn.chat() {
+		conn.log.clear()
 		return nil
 	}
 	var stopped tea.Cmd
-	if l.live() && !l.betweenTurns() && len(l.status.Clients) <= 1 {
-		run := l.run
-		l.over, stopped = true, m.inOrder(func() error { return run.Stop(m.ctx, false) }, m.fail)
+	if conn.live() && !conn.betweenTurns() && conn.alone() {
+		conn.over = true
+		stopped = conn.queueStop(m.panel.fail)
 	}
-	if l.chat() && m.flowName() != chatFlow {
-		m.flow, m.setup = chatFlow, nil
+	if conn.chat() {
+		m.launcher.switchTo(chatFlow)
 	}
 	return tea.Batch(stopped, m.reset())
 }
 
 func (m *model) exit() tea.Cmd {
-	if m.link.live() && !m.link.betweenTurns() && !m.link.stopping() {
-		m.leaving = true
+	if m.conn.goesOn() && !m.conn.betweenTurns() {
+		m.panel.leaving = true
 		return nil
 	}
-	if m.link.betweenTurns() && len(m.link.status.Clients) <= 1 {
-		m.leave() // [model.settle] waits for it
+	if m.conn.endsOnLeaving() {
+		m.leave() // Run drains the queue, so the chat gets its last message
 	}
 	return tea.Quit
 }
 
 func (m *model) stopAndQuit() tea.Cmd {
-	l, run := m.link, m.link.run
-	return m.inOrder(func() error { return run.Stop(m.ctx, false) }, func(err error) tea.Cmd {
-		if err != nil && l.live() {
-			return m.fail(err)
+	conn := m.conn
+	return conn.queueStop(func(err error) tea.Cmd {
+		if err != nil && conn.live() {
+			return m.panel.fail(err)
 		}
-		l.over = true
+		conn.over = true
 		return tea.Quit
 	})
 }

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
+	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/record/epic"
@@ -17,14 +21,15 @@ import (
 	"hmz.local/core/internal/self/update"
 	"hmz.local/core/internal/ui/setup"
 	"hmz.local/core/internal/ui/tui/history"
+	"hmz.local/sdk/plugin"
 )
 
-// A host is all that the interface needs from outside. Any of it may be slow,
-// so only commands call it.
+// A host is all that the interface needs from the rest of hmz. Any method may
+// be slow, so none is called on the main loop.
 type host interface {
 	start(ctx context.Context, request run.Request) (epic.Summary, error)
 	attach(ctx context.Context, name string) (live.Run, error)
-	// running names the workspace's newest live run, or is "".
+	// running returns the name of the workspace's newest live run, or "".
 	running() (string, error)
 	remembered(flow string) (setup.Setup, bool)
 	// preset reports whether a flow can start on the project's defaults alone.
@@ -33,6 +38,7 @@ type host interface {
 	prefer(flow string) error
 	needsTask(flow string) (bool, error)
 	flows() []choice
+	// clis lists the CLIs, starting with the one that a chat uses when nothing is set up.
 	clis(ctx context.Context) ([]foundCLI, error)
 	details() (bool, error)
 	// release returns a line about a newer hmz, or "".
@@ -42,9 +48,10 @@ type host interface {
 	record(line string) error
 }
 
+// system is the real host; tests use a fake.
 type system struct {
 	workspace string
-	looking   *sync.RWMutex // read-locked while CLIs are asked for their versions
+	probing   *sync.RWMutex // read-locked while CLIs are asked for their versions
 }
 
 func (system) start(ctx context.Context, request run.Request) (epic.Summary, error) {
@@ -53,11 +60,12 @@ func (system) start(ctx context.Context, request run.Request) (epic.Summary, err
 
 func (s system) attach(ctx context.Context, name string) (live.Run, error) {
 	summary, err := epic.Find(s.workspace, name)
-	if err != nil {
-		var elsewhere error
-		if summary, elsewhere = epic.Find("", name); elsewhere != nil {
-			return nil, errors.Join(err, elsewhere)
-		}
+	if err == nil {
+		return live.Attach(ctx, summary, "tui")
+	}
+	summary, errAnywhere := epic.Find("", name)
+	if errAnywhere != nil {
+		return nil, errors.Join(err, errAnywhere)
 	}
 	return live.Attach(ctx, summary, "tui")
 }
@@ -103,7 +111,7 @@ func (s system) needsTask(flow string) (bool, error) {
 }
 
 func (s system) flows() (flows []choice) {
-	entries, _ := flowverse.List(s.workspace) // /flow says what is broken
+	entries, _ := flowverse.List(s.workspace) // the /flow menu reports the error
 	for _, entry := range entries {
 		if entry.Flow != nil && !entry.Flow.Hidden {
 			flows = append(flows, choice{entry.Name, entry.Flow.Description})
@@ -123,3 +131,60 @@ func (system) reports() crash.Status              { return crash.Current() }
 
 func (s system) history() ([]string, error) { return history.Load(s.workspace) }
 func (s system) record(line string) error   { return history.Append(s.workspace, line) }
+
+// A foundCLI is a CLI that an adapter serves, whether or not it is installed.
+type foundCLI struct {
+	name, version string
+	fault         string // why it cannot be used, or ""
+	missing       bool   // it is not installed, and fault says how to install it
+	signedIn      bool   // a key or a sign-in file for it was found
+	unverified    bool
+}
+
+func (s system) clis(ctx context.Context) (found []foundCLI, err error) {
+	s.probing.RLock()
+	defer s.probing.RUnlock()
+	user, err := settings.Load()
+	if err != nil {
+		return nil, err
+	}
+	finder, err := adapter.NewFinder(user, s.workspace)
+	if err != nil {
+		return nil, err
+	}
+	for _, l := range finder.List(ctx) {
+		cli := foundCLI{name: l.Name, version: l.CLI.Version, unverified: l.Manifest.Unverified}
+		switch err := cmp.Or(l.Err, l.CLI.Err); {
+		case l.Err == nil && l.CLI.Added == nil && (l.Manifest.Program == "" || strings.HasPrefix(l.Manifest.Program, plugin.BinaryPrefix)):
+			continue // the adapter drives no separate program
+		case l.Preset && l.CLI.Path == "":
+			continue // only `hmz plugin list` shows the presets that are not installed
+		case err == nil:
+			cli.signedIn = s.signedIn(l)
+		case l.Err == nil && l.CLI.Path == "":
+			cli.missing = true
+			cli.fault = cmp.Or(l.Manifest.Install, err.Error())
+		default:
+			cli.fault = err.Error()
+		}
+		found = append(found, cli)
+	}
+	slices.SortStableFunc(found, func(a, b foundCLI) int { return a.rank() - b.rank() })
+	return found, nil
+}
+
+// rank orders the CLIs from the most usable to the least.
+func (c foundCLI) rank() int {
+	// The rank is the position of the first of these that holds.
+	return slices.Index([]bool{c.signedIn, c.fault == "" && !c.unverified, c.fault == "", !c.missing, !c.unverified, true}, true)
+}
+
+func (s system) signedIn(l adapter.Listing) bool {
+	hasKey := func(key plugin.Key) bool { return os.Getenv(key.Variable) != "" }
+	hasFile := func(credential string) bool {
+		name, inHome := strings.CutPrefix(credential, "home/")
+		_, err := os.Stat(filepath.Join(l.Home(s.workspace), name))
+		return inHome && err == nil
+	}
+	return slices.ContainsFunc(l.Manifest.Keys, hasKey) || slices.ContainsFunc(l.Manifest.Credentials, hasFile)
+}

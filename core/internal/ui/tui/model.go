@@ -3,22 +3,15 @@ package tui
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
-	"hmz.local/core/internal/config/secret"
-	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/self/crash"
-	"hmz.local/core/internal/ui/setup"
-	"hmz.local/core/internal/ui/tui/editor"
-	"hmz.local/core/internal/ui/tui/history"
 	"hmz.local/core/internal/ui/tui/menu"
 	"hmz.local/core/internal/ui/tui/monitor"
-	"hmz.local/core/internal/ui/tui/styled"
 )
-
-const chatFlow = "chat"
 
 // A page is what fills the middle of the screen.
 type page int
@@ -30,163 +23,277 @@ const (
 	helpPage
 )
 
+// The model is the root of the interface. This file routes messages to its
+// parts, input.go routes keys and lines, and view.go lays the parts out.
 type model struct {
 	ctx       context.Context
 	workspace string
 	host      host
-	now       func() time.Time
-	after     func(time.Duration, func(time.Time) tea.Msg) tea.Cmd
+	queue     queue
 
 	width, height int
-	blurred       bool
+	blurred       bool // the terminal's window lacks the focus
+	ticking       bool // a redraw of the clocks is scheduled
 	page          page
-	offset        int         // how far the help or the side questions are scrolled
-	menu          menu.Screen // covers everything while it is open
-	monitor       monitor.Monitor
-	mouse         mouse
-	details       bool
-	usualDetails  bool // as the settings last had it
-	ticking       bool
-	held          bool // runs end with this process
+	helpOffset    int  // how many rows the help is scrolled down
+	details       bool // transcripts show tool calls and reasoning
+	savedDetails  bool // the value of details in the settings, when they were last read
 
-	editor     editor.Editor
-	meant      addressee // of its text, when the typing began
-	recall     history.Recall
-	completion completion
-	notice     styled.Span
-	armed      string // the key that was pressed once, and acts if it is pressed again
-	armings    int
-	leaving    bool // /exit is asking what to do with the run
-
-	flow     string       // what a plain line starts
-	setup    *setup.Setup // chosen for it in this terminal
-	pending  *draft
-	starting string // what is being started or attached to
-	link     *link  // nil until there is a run
-	queue    chan struct{}
-
-	clis   []foundCLI
-	looked bool // for the CLIs
-
-	newer string // a line about a newer hmz, until enter or esc
+	launcher  launcher
+	conn      *connection // nil until there is a run
+	menu      menu.Screen // covers everything while it is open
+	welcome   welcome
+	monitor   monitor.Monitor
+	selection selection
+	panel     panel
+	prompt    prompt
+	flash     flash
 }
-
-// A then is how a command's result changes the model.
-type then func() tea.Cmd
 
 func newModel(ctx context.Context, workspace string, h host) *model {
-	return &model{ctx: ctx, workspace: workspace, host: h, now: time.Now, after: tea.Tick, width: 80, height: 24}
+	return &model{
+		ctx: ctx, workspace: workspace, host: h, width: 80, height: 24,
+		launcher: launcher{ctx: ctx, workspace: workspace, host: h}, prompt: prompt{listFlows: h.flows},
+	}
 }
+
+// opened is the message that begins the slow part of start-up.
+type opened struct{}
 
 func (m *model) Init() tea.Cmd {
-	// Nothing competes with the first frame.
-	return m.later(15*time.Millisecond, func() tea.Cmd {
-		return tea.Batch(m.loadSettings(), m.loadPast(), m.findRun(), m.findRelease(), m.askAboutReports())
-	})
-}
-
-func (m *model) later(d time.Duration, do then) tea.Cmd {
-	return m.after(d, func(time.Time) tea.Msg { return do })
+	// The delay keeps the loading from competing with the first frame.
+	return tea.Tick(15*time.Millisecond, func(time.Time) tea.Msg { return opened{} })
 }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	defer crash.Notice()
-	cmd := m.handle(msg)
-	if m.editor.Empty() {
-		m.meant = m.addressee()
+	cmd := m.route(msg)
+	if m.prompt.Empty() {
+		m.prompt.meantFor = m.conn.addressee()
 	}
-	return m, noticed(tea.Batch(cmd, m.wantPage(), m.wantTick()))
+	if !m.conn.live() {
+		m.panel.leaving = false
+	}
+	return m, reportingPanics(tea.Batch(cmd, m.readMissingRows(), m.scheduleTick()))
 }
 
-// noticed has a command's panic reported before Bubble Tea recovers from it.
-func noticed(cmd tea.Cmd) tea.Cmd {
-	if cmd == nil {
-		return nil
-	}
-	return func() tea.Msg {
-		defer crash.Notice()
-		msg := cmd()
-		batch, _ := msg.(tea.BatchMsg)
-		for i := range batch {
-			batch[i] = noticed(batch[i])
-		}
-		return msg
-	}
-}
-
-func (m *model) handle(msg tea.Msg) tea.Cmd {
+func (m *model) route(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
-	case then:
+	case callback:
 		return msg()
+	case opened:
+		return tea.Batch(m.loadSettings(), m.loadHistory(), m.findRun(), m.findRelease(), m.askAboutReports())
+	case planned:
+		return m.onPlanned(msg)
+	case started:
+		return m.onStarted(msg)
+	case attached:
+		return m.onAttached(msg)
+	case updated:
+		if msg.from != m.conn {
+			return nil
+		}
+		return tea.Batch(m.conn.apply(msg.update, m.blurred), msg.next)
+	case disconnected:
+		if msg.from != m.conn {
+			return nil
+		}
+		cmd, err := m.conn.lost(msg.err, m.host)
+		return tea.Batch(cmd, m.panel.fail(err))
+	case reconnected:
+		if msg.from != m.conn {
+			return m.panel.fail(msg.run.Close())
+		}
+		return m.conn.rejoin(msg.run)
+	case menu.Closed:
+		m.menu = nil
+		m.prompt.restore(m.launcher.takePending().typed)
+		return m.loadSettings()
+	case menu.Chosen:
+		m.menu = nil
+		if start := m.launcher.choose(msg.Setup); start != nil {
+			return start
+		}
+		return m.reset()
+	case menu.Attach:
+		m.menu = nil
+		return m.launcher.attach(msg.Epic.Name)
+	case menu.Resume:
+		m.menu = nil
+		return m.launcher.resume(msg.Epic.Name, nil)
 	case tea.WindowSizeMsg:
-		m.width, m.height, m.mouse = msg.Width, msg.Height, mouse{}
+		m.width, m.height = msg.Width, msg.Height
+		m.selection = selection{}
 	case tea.FocusMsg:
 		m.blurred = false
 	case tea.BlurMsg:
 		m.blurred = true
-	case menu.Closed:
-		if m.pending != nil && m.editor.Empty() {
-			m.editor.Set(m.pending.typed)
-		}
-		m.menu, m.pending = nil, nil
-		return m.loadSettings()
-	case menu.Chosen:
-		return m.chosen(msg.Setup)
-	case menu.Attach:
-		m.menu = nil
-		return m.attach(msg.Epic.Name)
-	case menu.Resume:
-		m.menu = nil
-		return m.start(run.Request{Workspace: m.workspace, Resume: &run.Resume{Epic: msg.Epic.Name}}, "")
 	}
-	if m.menu != nil {
-		var cmd tea.Cmd
-		m.menu, cmd = m.menu.Update(msg)
-		return cmd
+	if m.menu == nil {
+		return m.input(msg)
 	}
-	switch msg := msg.(type) {
-	case tea.KeyPressMsg:
-		return m.key(msg)
-	case tea.PasteMsg:
-		m.editor.Insert(msg.Content)
-		return m.edited()
-	case tea.MouseMsg:
-		return m.point(msg)
+	var cmd tea.Cmd
+	m.menu, cmd = m.menu.Update(msg)
+	return cmd
+}
+
+func (m *model) onPlanned(p planned) tea.Cmd {
+	m.launcher.busy = ""
+	if p.err != nil {
+		return m.refuse(p.err, p.typed)
 	}
-	return nil
+	if p.request == nil {
+		m.launcher.pending = p.draft
+		return m.open(menu.Flows(m.workspace, p.flow))
+	}
+	m.launcher.switchTo(p.flow)
+	if p.task == "" && (p.needsTask || p.flow == chatFlow) {
+		return m.reset()
+	}
+	return m.launcher.start(*p.request, p.typed)
+}
+
+func (m *model) onStarted(s started) tea.Cmd {
+	m.launcher.busy = ""
+	if s.err != nil {
+		return m.refuse(s.err, s.typed)
+	}
+	return m.launcher.attach(s.name)
+}
+
+func (m *model) onAttached(a attached) tea.Cmd {
+	m.launcher.busy = ""
+	if a.err != nil {
+		return tea.Batch(m.panel.fail(a.err), m.findCLIs())
+	}
+	left := m.leave()
+	m.conn = connect(m.ctx, &m.queue, a, m.details)
+	m.page = logPage
+	return tea.Batch(left, m.conn.follow())
+}
+
+// leave takes the run off the screen, if there is one.
+func (m *model) leave() tea.Cmd {
+	conn := m.conn
+	if conn == nil {
+		return nil
+	}
+	m.conn = nil
+	if conn.goesOn() && !conn.endsOnLeaving() {
+		m.panel.tell("The run " + conn.epic.Name + " goes on; /epics returns to it.")
+	}
+	return conn.leave(m.panel.fail)
+}
+
+// reset goes back to the first screen, where a plain line starts the flow.
+func (m *model) reset() tea.Cmd {
+	m.page = logPage
+	return tea.Batch(m.leave(), m.findCLIs())
+}
+
+// refuse shows err, if it is not nil, and puts the line that caused it back in the editor.
+func (m *model) refuse(err error, typed string) tea.Cmd {
+	if err != nil {
+		m.prompt.restore(typed)
+	}
+	return m.panel.fail(err)
 }
 
 func (m *model) open(screen menu.Screen) tea.Cmd {
 	var sized tea.Cmd
 	m.menu, sized = screen.Update(tea.WindowSizeMsg{Width: m.width, Height: m.height})
-	m.completion.flows = nil // a menu may install one
+	m.prompt.flows = nil // list the flows again later, since a menu may install one
 	return tea.Batch(sized, m.menu.Init())
 }
 
-// wantTick keeps the clocks moving while there are any, and not otherwise.
-func (m *model) wantTick() tea.Cmd {
-	if m.ticking || m.menu != nil || !m.busy() {
+func (m *model) setDetails(on bool) {
+	if m.details != on && m.conn != nil {
+		m.conn.log.setDetails(on)
+	}
+	m.details = on
+}
+
+// readMissingRows reads from disk the part of the transcript that the screen lacks.
+func (m *model) readMissingRows() tea.Cmd {
+	if m.conn == nil {
+		return nil
+	}
+	return m.conn.fillLog(m.width, m.frame().bodyHeight, m.panel.fail)
+}
+
+// scheduleTick redraws the screen shortly, but only while it shows a spinner or a running clock.
+func (m *model) scheduleTick() tea.Cmd {
+	if m.ticking || m.menu != nil || m.launcher.busy == "" && !m.conn.animated() {
 		return nil
 	}
 	m.ticking = true
-	return m.later(spinEvery, func() tea.Cmd { m.ticking = false; return nil })
+	return after(spinEvery, func() { m.ticking = false })
 }
 
-func (m *model) busy() bool {
-	return m.starting != "" || m.link.live() && m.link.status.Ticking || m.link != nil && m.link.asking()
+// loadSettings applies the details setting only when it has changed, so that /details stays in force.
+func (m *model) loadSettings() tea.Cmd {
+	return background(m.host.details, func(details bool, err error) tea.Cmd {
+		if details != m.savedDetails {
+			m.savedDetails = details
+			m.setDetails(details)
+		}
+		return m.panel.fail(err)
+	})
 }
 
-func (m *model) flowName() string { return cmp.Or(m.flow, chatFlow) }
-
-func (m *model) tell(text string) tea.Cmd {
-	m.notice = styled.Span{Text: text, Style: styled.Yellow}
-	return nil
-}
-
-// fail shows an error, if there is one.
-func (m *model) fail(err error) tea.Cmd {
-	if err != nil {
-		m.notice = styled.Span{Text: secret.HideKeys(err.Error()), Style: styled.Red}
+// loadHistory reads the lines typed in earlier sessions, and the flow last used here.
+func (m *model) loadHistory() tea.Cmd {
+	return func() tea.Msg {
+		last, _ := m.host.remembered("")
+		lines, err := m.host.history()
+		return callback(func() tea.Cmd {
+			m.launcher.flow = cmp.Or(m.launcher.flow, last.Flow)
+			m.prompt.recall.Prepend(lines)
+			if err != nil {
+				return m.panel.fail(fmt.Errorf("reading the history: %w", err))
+			}
+			return nil
+		})
 	}
-	return nil
+}
+
+// findRun attaches to the workspace's live run, unless the user has already started or opened one.
+func (m *model) findRun() tea.Cmd {
+	return background(m.host.running, func(name string, err error) tea.Cmd {
+		if m.conn != nil || m.launcher.busy != "" {
+			return nil
+		}
+		if name != "" {
+			return m.launcher.attach(name)
+		}
+		return tea.Batch(m.panel.fail(err), m.findCLIs())
+	})
+}
+
+func (m *model) findRelease() tea.Cmd {
+	check := func() (string, error) { return m.host.release(m.ctx), nil }
+	return background(check, func(line string, _ error) tea.Cmd {
+		m.panel.release = line
+		return nil
+	})
+}
+
+// askAboutReports asks for consent to error reports. If the user has begun to
+// type, the question is left for the next start of hmz.
+func (m *model) askAboutReports() tea.Cmd {
+	read := func() (crash.Status, error) { return m.host.reports(), nil }
+	return background(read, func(status crash.Status, _ error) tea.Cmd {
+		if !status.Unasked() || m.menu != nil || !m.prompt.Empty() {
+			return nil
+		}
+		return m.open(menu.Consent(status))
+	})
+}
+
+func (m *model) findCLIs() tea.Cmd {
+	find := func() ([]foundCLI, error) { return m.host.clis(m.ctx) }
+	return background(find, func(clis []foundCLI, err error) tea.Cmd {
+		m.welcome = welcome{clis: clis, searched: true}
+		return m.panel.fail(err)
+	})
 }

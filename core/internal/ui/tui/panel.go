@@ -1,49 +1,67 @@
 package tui
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/run/live"
-	"hmz.local/core/internal/ui/progress"
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
 const maxUndelivered = 5
 
-// panel returns at most room lines, of what needs the person's eye.
-func (m *model) panel(room int) (lines []string) {
-	if m.leaving {
-		detach := "leave it running; hmz returns to it"
-		if m.held {
-			detach = "leave; runs started here stop, as HUMANIZE_DAEMON is off"
+// A panel is the area above the editor, for whatever needs the user's attention.
+type panel struct {
+	notice   styled.Span
+	release  string // announces a newer hmz, until enter or esc is pressed
+	leaving  bool   // /exit is asking what to do with the run
+	noDaemon bool   // runs started here end with this process
+}
+
+// tell shows a notice. Like fail, it returns a nil command so that a handler can end with it.
+func (p *panel) tell(text string) tea.Cmd {
+	p.notice = styled.Span{Text: text, Style: styled.Yellow}
+	return nil
+}
+
+// fail shows err, if it is not nil.
+func (p *panel) fail(err error) tea.Cmd {
+	if err != nil {
+		p.notice = styled.Span{Text: secret.HideKeys(err.Error()), Style: styled.Red}
+	}
+	return nil
+}
+
+func (p *panel) dismiss() { p.notice = styled.Span{} }
+
+// lines draws the panel in about room lines. It includes the open question and
+// the undelivered lines of conn, which may be nil.
+func (p *panel) lines(input *prompt, conn *connection, width, room int) (lines []string) {
+	if p.leaving {
+		return p.leavingLines(room)
+	}
+	room-- // for the blank line at the top
+	if choices := input.choiceLines(width, max(room, 1)); len(choices) > 0 {
+		return append([]string{""}, choices...)
+	}
+	if p.notice.Text != "" {
+		rows := p.notice.Style.Rows(p.notice.Text[:min(len(p.notice.Text), 4000)], width-2)
+		lines = styled.Texts(styled.Mark(p.notice.Style.Paint("!"), rows[:min(len(rows), max(room, 1))]))
+	}
+	if conn.live() {
+		if q := conn.question(); q != nil && !conn.betweenTurns() {
+			lines = append(lines, conn.questions.lines(conn.asker(q), q, width, room-len(lines))...)
 		}
-		lines = []string{
-			"", (styled.Bold | styled.Yellow).Paint("The run is still going."),
-			"  " + accent.Paint("d") + "    " + detach,
-			"  " + accent.Paint("s") + "    stop it and leave",
-			"  " + accent.Paint("esc") + "  stay",
-		}
-		return lines[max(len(lines)-room, 0):]
+		lines = append(undelivered(conn.status.Sessions, conn.log.tab, width, min(room-len(lines), maxUndelivered)), lines...)
 	}
-	if choices := m.choices(); len(choices) > 0 {
-		return append([]string{""}, m.choiceLines(choices, max(room-1, 1))...)
-	}
-	if m.notice.Text != "" {
-		rows := m.notice.Style.Rows(m.notice.Text[:min(len(m.notice.Text), 4000)], m.width-2)
-		lines = styled.Texts(styled.Mark(m.notice.Style.Paint("!"), rows[:min(len(rows), max(room-1, 1))]))
-	}
-	if m.link.live() && m.page == logPage {
-		if q := m.link.question(); q != nil && !m.link.betweenTurns() {
-			lines = append(lines, m.questionLines(q, room-1-len(lines))...)
-		}
-		lines = append(m.undelivered(min(room-1-len(lines), maxUndelivered)), lines...)
-	}
-	if len(lines) == 0 && m.newer != "" && room > 1 {
-		rows := styled.Dim.Rows(m.newer, m.width)
-		lines = styled.Texts(rows[:min(len(rows), room-1)])
+	if len(lines) == 0 && p.release != "" {
+		rows := styled.Dim.Rows(p.release, width)
+		lines = styled.Texts(rows[:min(len(rows), room)])
 	}
 	if len(lines) == 0 {
 		return nil
@@ -51,44 +69,31 @@ func (m *model) panel(room int) (lines []string) {
 	return append([]string{""}, lines...)
 }
 
-// fitsPanel reports whether the panel shows all of a question. Otherwise the transcript does.
-func (m *model) fitsPanel(q *live.Question) bool {
-	return !strings.Contains(q.Text, "\n") && len(q.Text) < m.width-len(m.asker(q))-2
-}
-
-func (m *model) asker(q *live.Question) string {
-	title := progress.Line(cmp.Or(q.Role, m.link.epic.Began.Flow), 24) + " asks"
-	if more := len(m.link.status.Questions) - 1; more > 0 {
-		title += fmt.Sprintf(" (%d more wait)", more)
+func (p *panel) leavingLines(room int) []string {
+	detach := "leave it running; hmz returns to it"
+	if p.noDaemon {
+		detach = "leave; runs started here stop, as HUMANIZE_DAEMON is off"
 	}
-	return title
-}
-
-// questionLines keeps the cursor's option in view.
-func (m *model) questionLines(q *live.Question, room int) []string {
-	shown := max(min(len(q.Options), room-1), 0)
-	lines := []string{styled.Yellow.Paint(m.asker(q)+": ") + styled.Bold.Line(q.Text)}
-	top := max(min(m.link.option, len(q.Options))-shown, 0)
-	for i := top; i < top+shown; i++ {
-		pointer, style := pointerAt(i+1 == m.link.option)
-		line := pointer + styled.Yellow.Paint(fmt.Sprint(i+1, ". ")) + style.Line(q.Options[i])
-		if rest := len(q.Options) - i - 1; i == top+shown-1 && rest > 0 {
-			line = styled.Ends(line, styled.Dim.Paint(fmt.Sprintf("↓ %d more", rest)), m.width)
-		}
-		lines = append(lines, line)
+	lines := []string{
+		"", (styled.Bold | styled.Yellow).Paint("The run is still going."),
+		"  " + accent.Paint("d") + "    " + detach,
+		"  " + accent.Paint("s") + "    stop it and leave",
+		"  " + accent.Paint("esc") + "  stay",
 	}
-	return lines
+	return lines[max(len(lines)-room, 0):]
 }
 
-func (m *model) undelivered(room int) (lines []string) {
-	l, count := m.link, 0
-	for _, s := range slices.Backward(l.status.Sessions) {
-		if l.tab.role != "" && s.Role != l.tab.role || l.tab.key != "" && s.Key != l.tab.key {
+// undelivered draws the newest lines that were said to a tab's agents and that their CLIs have not taken yet.
+func undelivered(sessions []live.Session, t tab, width, room int) (lines []string) {
+	count := 0
+	for _, s := range slices.Backward(sessions) {
+		if !t.includes(s) {
 			continue
 		}
 		for _, words := range slices.Backward(s.Waiting) {
-			if count++; count <= room {
-				lines = append(lines, styled.Ends(styled.Dim.Paint("› ")+styled.Plain.Line(words), styled.Dim.Line("waits for "+s.Key), m.width))
+			count++
+			if count <= room {
+				lines = append(lines, styled.Ends(styled.Dim.Paint("› ")+styled.Plain.Line(words), styled.Dim.Line("waits for "+s.Key), width))
 			}
 		}
 	}
@@ -97,4 +102,67 @@ func (m *model) undelivered(room int) (lines []string) {
 	}
 	slices.Reverse(lines)
 	return lines
+}
+
+// A questionPanel shows one of a run's open questions, with a cursor over its options.
+type questionPanel struct {
+	answered string // the id of the question last answered here, which the run's status may still list
+	option   int    // the option under the cursor, counted from 1; 0 is none
+}
+
+// pick returns the first open question that role asks, else the first of all, else nil.
+func (p *questionPanel) pick(open []live.Question, role string) (first *live.Question) {
+	for i, q := range open {
+		switch {
+		case q.ID == p.answered:
+		case role != "" && q.Role == role:
+			return &open[i]
+		case first == nil:
+			first = &open[i]
+		}
+	}
+	return first
+}
+
+// move moves the cursor up or down, and wraps around at the ends.
+func (p *questionPanel) move(q *live.Question, by int) {
+	p.option += by
+	if p.option < 1 {
+		p.option = len(q.Options)
+	} else if p.option > len(q.Options) {
+		p.option = 1
+	}
+}
+
+// selected returns the answer that picks the option under the cursor. That is its number,
+// since its text may be shown masked, unless the number is itself one of the options.
+func (p *questionPanel) selected(q *live.Question) (answer string, ok bool) {
+	if p.option < 1 || p.option > len(q.Options) {
+		return "", false
+	}
+	if number := strconv.Itoa(p.option); !slices.Contains(q.Options, number) {
+		return number, true
+	}
+	return q.Options[p.option-1], true
+}
+
+// lines draws the question and as many options as fit, the one under the cursor among them.
+func (p *questionPanel) lines(asker string, q *live.Question, width, room int) []string {
+	shown := max(min(len(q.Options), room-1), 0)
+	lines := []string{styled.Yellow.Paint(asker+": ") + styled.Bold.Line(q.Text)}
+	top := max(min(p.option, len(q.Options))-shown, 0)
+	for i := top; i < top+shown; i++ {
+		pointer, style := pointerAt(i+1 == p.option)
+		line := pointer + styled.Yellow.Paint(fmt.Sprint(i+1, ". ")) + style.Line(q.Options[i])
+		if rest := len(q.Options) - i - 1; i == top+shown-1 && rest > 0 {
+			line = styled.Ends(line, styled.Dim.Paint(fmt.Sprintf("↓ %d more", rest)), width)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// fitsPanel reports whether the panel has room for a question's whole text. If not, the transcript shows it too.
+func fitsPanel(asker string, q *live.Question, width int) bool {
+	return !strings.Contains(q.Text, "\n") && len(q.Text) < width-len(asker)-2
 }

@@ -22,7 +22,7 @@ func tour(t *testing.T, text string, look func(s *stage)) {
 	onStage(t, &fake{found: []foundCLI{{name: text, version: text}, {name: text, fault: text}, {name: text, fault: text, missing: true}}}, func(s *stage) {
 		look(s)
 		s.fake.flow = text
-		s.spawn(s.attach("epic-1"))
+		s.spawn(s.launcher.attach("epic-1"))
 		s.send()
 		s.report(live.Status{})
 		s.press("ctrl+o")
@@ -134,7 +134,7 @@ func TestScrollingAndDraggingToCopy(t *testing.T) {
 		s.press("pgup")
 		s.shows("the top", "!the end", "newer below")
 		s.send(tea.MouseClickMsg{X: 2, Y: 2, Button: tea.MouseLeft}, tea.MouseMotionMsg{X: 3, Y: 3, Button: tea.MouseLeft})
-		if got := s.mouse.selection.Text(s.mouse.rows); got != "the top\nmo" {
+		if got := s.selection.span.Text(s.selection.rows); got != "the top\nmo" {
 			s.t.Errorf("selected %q", got)
 		}
 		s.send(tea.MouseReleaseMsg{X: 3, Y: 3})

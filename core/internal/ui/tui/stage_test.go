@@ -37,7 +37,7 @@ func onStage(t *testing.T, f *fake, play func(s *stage)) {
 		s.spawn(s.Init())
 		s.wait(time.Second)
 		play(s)
-		s.link.close()
+		s.conn.close()
 		time.Sleep(time.Minute) // lets the timers run out
 	})
 }

@@ -1,91 +1,135 @@
 package tui
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/ui/progress"
+	"hmz.local/core/internal/ui/tui/monitor"
 	"hmz.local/core/internal/ui/tui/styled"
+	"hmz.local/core/internal/ui/tui/transcript"
 )
 
 const spinEvery = 125 * time.Millisecond
 
-func (m *model) spinner() string {
+func spinner() string {
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	return string(frames[m.now().UnixMilli()/spinEvery.Milliseconds()%int64(len(frames))])
+	return string(frames[time.Now().UnixMilli()/spinEvery.Milliseconds()%int64(len(frames))])
 }
 
-// statusLine drops hints from the left until the rest fit.
-func (m *model) statusLine() string {
-	if m.armed != "" {
-		return styled.Yellow.Paint(m.armed)
-	}
-	left := progress.Dotted(append(m.modes(), m.activity())...)
-	hints := m.hints()
-	for len(hints) > 0 && min(styled.Width(left), m.width*2/3)+2+styled.Width(progress.Dotted(hints...)) > m.width {
-		hints = hints[1:]
-	}
-	return styled.Ends(left, styled.Dim.Paint(progress.Dotted(hints...)), m.width)
+// A flash is a short message that replaces the status line for a moment.
+type flash struct {
+	text  string
+	count int // of the messages so far, so that an old timer does not clear a newer message
 }
 
-func (m *model) modes() (modes []string) {
-	if m.page == asidePage {
-		modes = append(modes, styled.Cyan.Paint("btw"))
-	}
-	if m.link.live() && m.link.status.Away {
-		modes = append(modes, styled.Yellow.Paint("afk"))
-	}
-	if m.link.live() && m.link.claimed {
-		modes = append(modes, styled.Yellow.Paint("claimed"))
-	}
-	if m.details {
-		modes = append(modes, styled.Blue.Paint("details"))
-	}
-	return modes
+func (f *flash) show(text string, duration time.Duration) tea.Cmd {
+	f.text = text
+	f.count++
+	count := f.count
+	return after(duration, func() {
+		if f.count == count {
+			f.text = ""
+		}
+	})
 }
 
-func (m *model) activity() string {
-	l := m.link
+// confirm shows a hint, which must start with a key's name. It calls act if that key is pressed again within 3 s.
+func (f *flash) confirm(hint string, act func() tea.Cmd) tea.Cmd {
+	if f.text != hint {
+		return f.show(hint, 3*time.Second)
+	}
+	f.text = ""
+	return act()
+}
+
+// keyPressed clears the message, unless it is a hint to press this key again.
+func (f *flash) keyPressed(name string) {
+	if !strings.HasPrefix(f.text, name+" ") {
+		f.text = ""
+	}
+}
+
+// header draws the top line: the flow, its tabs or its only agent, and the totals.
+func header(c *connection, monitoring bool, width int) string {
+	const badge = styled.Bold | styled.Reverse
+	if c == nil {
+		return badge.Paint(" hmz ") + " " + styled.Dim.Paint("runs flows over coding-agent CLIs")
+	}
+	title := badge.Paint(" "+progress.Line(c.epic.Began.Flow, 24)+" ") + " "
+	totals := ""
+	if !c.status.At.IsZero() || c.status.Seconds > 0 {
+		totals = progress.Seconds(monitor.Seconds(&c.status, c.clock()))
+	}
+	if cost := c.status.Usage.Cost; cost != nil && *cost > 0 {
+		totals = progress.Dotted(progress.Money(*cost), totals)
+	}
+	switch tabs := c.tabs(); {
+	case monitoring:
+		title += styled.Bold.Paint("monitor") + " " + styled.Dim.Line(c.epic.Name)
+	case len(tabs) > 1:
+		var sessions []live.Session
+		if c.live() {
+			sessions = c.status.Sessions
+		}
+		title += c.log.tabLine(tabs, sessions, width-styled.Width(title)-styled.Width(totals)-2)
+	case len(c.epic.Began.Agents) == 1:
+		agent := c.epic.Began.Agents[0]
+		title += styled.Dim.Line(strings.TrimSuffix(transcript.AgentName(agent.Backend, agent.Provider, agent.Model)+":"+agent.Effort, ":"))
+	}
+	return styled.Ends(title, styled.Dim.Paint(totals), width)
+}
+
+// activity says, for the status line, what hmz or the run is doing.
+func activity(l *launcher, c *connection) string {
 	switch {
-	case m.starting != "":
-		return accent.Paint(m.spinner()) + " " + m.starting
-	case l == nil || l.betweenTurns():
-		return styled.Dim.Line(progress.Dotted(m.shownFlow(), m.directory()))
-	case l.over:
-		style := cmp.Or(map[string]styled.Style{"done": styled.Green, "stopped": styled.Yellow}[l.status.State], styled.Red)
-		return progress.Dotted(style.Line(l.status.State), styled.Dim.Line(l.epic.Name))
-	case l.losses > 0:
+	case l.busy != "":
+		return accent.Paint(spinner()) + " " + l.busy
+	case c == nil:
+		return styled.Dim.Line(progress.Dotted(l.flowName(), withTilde(l.workspace)))
+	case c.betweenTurns():
+		return styled.Dim.Line(progress.Dotted(chatFlow, withTilde(l.workspace)))
+	case c.over:
+		return progress.Dotted(endStyle(c.status.State).Line(c.status.State), styled.Dim.Line(c.epic.Name))
+	case c.losses > 0:
 		return styled.Yellow.Paint("reconnecting")
-	case l.stopping():
-		return styled.Yellow.Paint(m.spinner() + " stopping")
-	case l.question() != nil && l.status.Claim != "" && !l.claimed:
-		return styled.Yellow.Line("a question waits for " + l.status.Claim)
-	case l.question() != nil:
+	case c.stopping():
+		return styled.Yellow.Paint(spinner() + " stopping")
+	case c.question() != nil && c.status.Claim != "" && !c.claimed:
+		return styled.Yellow.Line("a question waits for " + c.status.Claim)
+	case c.question() != nil:
 		return styled.Yellow.Paint("a question waits for you")
 	}
-	return accent.Paint(m.spinner()) + " " + styled.Plain.Line(l.doing(m.clock()))
+	return accent.Paint(spinner()) + " " + styled.Plain.Line(working(&c.status, c.clock()))
 }
 
-func (m *model) shownFlow() string {
-	if m.link.chat() {
-		return chatFlow
+func endStyle(state string) styled.Style {
+	switch state {
+	case "done":
+		return styled.Green
+	case "stopped":
+		return styled.Yellow
 	}
-	return m.flowName()
+	return styled.Red
 }
 
-// doing names who works, or else what the flow waits for.
-func (l *link) doing(now time.Time) string {
+// working names the agents at work, or else what the flow waits for, and says for how long.
+func working(status *live.Status, now time.Time) string {
 	var roles []string
-	since, count := now, 0
-	for _, s := range l.status.Sessions {
+	since := now
+	count := 0
+	for _, s := range status.Sessions {
 		if s.Since.IsZero() {
 			continue
 		}
-		if count++; s.Since.Before(since) {
+		count++
+		if s.Since.Before(since) {
 			since = s.Since
 		}
 		if !slices.Contains(roles, s.Role) {
@@ -96,44 +140,23 @@ func (l *link) doing(now time.Time) string {
 	switch {
 	case count > len(roles):
 		who = fmt.Sprint(count, " sessions")
-	case count == 0 && len(l.status.Branches) > 0:
-		branch := l.status.Branches[0]
-		who, since = branch.Op+" "+progress.Line(branch.About, 24), branch.Since
+	case count == 0 && len(status.Branches) > 0:
+		branch := status.Branches[0]
+		who = branch.Op + " " + progress.Line(branch.About, 24)
+		since = branch.Since
 	case count == 0:
 		return "running"
 	}
 	resting := ""
-	if len(l.status.Resting) > 0 {
-		resting = l.status.Resting[0].Account + " rests"
+	if len(status.Resting) > 0 {
+		resting = status.Resting[0].Account + " rests"
 	}
 	return progress.Dotted(who, progress.Elapsed(now.Sub(since)), resting)
 }
 
-func (m *model) directory() string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(m.workspace+"/", home+"/") {
-		return "~" + m.workspace[len(home):]
+func withTilde(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path+"/", home+"/") {
+		return "~" + path[len(home):]
 	}
-	return m.workspace
-}
-
-func (m *model) hints() (hints []string) {
-	switch l := m.link; {
-	case m.leaving:
-		return nil
-	case len(m.choices()) > 0:
-		return []string{fmt.Sprintf("↑↓ %d of %d", m.completion.cursor+1, len(m.choices())), "tab complete", "esc close"}
-	case !m.editor.Empty():
-		return []string{"ctrl+c clear", "ctrl+j newline", "enter send"}
-	case m.page == monitorPage:
-		return []string{"ctrl+t tree/list", "space expand", "enter open", "→ back"}
-	case m.page != logPage:
-		return []string{"pgup/pgdn scroll", "esc back"}
-	case l == nil:
-		return []string{"$ flows", "/ commands", "/help"}
-	case l.stopping():
-		return []string{"ctrl+c force"}
-	case len(l.tabs()) > 1:
-		hints = []string{"shift+tab agents"}
-	}
-	return slices.Concat([]string{"ctrl+o details"}, hints, []string{"← monitor", "/help"})
+	return path
 }

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,14 +16,14 @@ import (
 const (
 	accent        = styled.Bold | styled.Blue
 	maxEditorRows = 10
-	// ownCursor is encoded as the terminal's default shape. Bubble Tea's own
-	// default is a blinking block, which it leaves behind.
-	ownCursor = tea.CursorBlock - 1
+	// defaultCursor is encoded as the terminal's own cursor shape. Bubble Tea's
+	// default is a blinking block, which it does not undo at exit.
+	defaultCursor = tea.CursorBlock - 1
 )
 
-// A frame is what lies under the body: the panel, the editor and the status line.
+// A frame divides the screen between the body, which shows the page, and the foot below it.
 type frame struct {
-	foot       []string
+	foot       []string     // the panel, the editor and the status line
 	cursor     styled.Point // within foot
 	bodyHeight int
 }
@@ -36,69 +37,70 @@ func (m *model) View() tea.View {
 		return view
 	}
 	f := m.frame()
-	var body []string
-	if p := &m.mouse; p.selected {
-		body = p.selection.Show(p.rows)
-	} else if p.rows != nil {
-		body = styled.Texts(p.rows)
-	} else {
+	body := m.selection.lines()
+	if m.selection.rows == nil {
 		body = styled.Texts(m.body(f.bodyHeight))
 	}
 	body = append(body, make([]string, f.bodyHeight)...)[:f.bodyHeight]
-	lines := slices.Concat([]string{m.header()}, body, f.foot)
-	lines = lines[max(len(lines)-m.height, 0):] // in a tiny window the editor matters most
+	lines := slices.Concat([]string{header(m.conn, m.page == monitorPage, m.width)}, body, f.foot)
+	lines = lines[max(len(lines)-m.height, 0):] // a tiny window loses the top, and keeps the editor
 	for i, line := range lines {
 		lines[i] = styled.Fit(line, m.width)
 	}
 	view.Content = strings.Join(lines, "\n")
-	if y := len(lines) - len(f.foot) + f.cursor.Y; !m.leaving && y >= 0 {
-		view.Cursor = &tea.Cursor{Position: tea.Position{X: min(f.cursor.X, m.width-1), Y: y}, Shape: ownCursor}
+	if y := len(lines) - len(f.foot) + f.cursor.Y; !m.panel.leaving && y >= 0 {
+		view.Cursor = &tea.Cursor{Position: tea.Position{X: min(f.cursor.X, m.width-1), Y: y}, Shape: defaultCursor}
 	}
 	return view
 }
 
 func (m *model) frame() frame {
-	text, cursor := m.editor.View(m.width-2, max(min(maxEditorRows, m.height/3), 1))
-	mark, style, placeholder := m.prompt()
-	if m.editor.Empty() {
+	text, cursor := m.prompt.View(m.width-2, max(min(maxEditorRows, m.height/3), 1))
+	mark, style, placeholder := m.promptLook()
+	if m.prompt.Empty() {
 		text = []string{styled.Dim.Line(placeholder)}
 	}
-	foot := m.panel(max((m.height-len(text)-4)*2/3, 1))
+	conn := m.conn
+	if m.page != logPage {
+		conn = nil // the run's question is shown only under its transcript
+	}
+	foot := m.panel.lines(&m.prompt, conn, m.width, max((m.height-len(text)-4)*2/3, 1))
 	label := ""
-	if m.page == logPage && m.link != nil && m.link.log.Scrolled() {
+	if conn != nil && conn.log.Scrolled() {
 		label = " ↓ newer below · esc "
 	}
-	foot = append(foot, m.rule(style, label))
+	foot = append(foot, rule(style, label, m.width))
 	cursor = styled.Point{X: cursor.X + 2, Y: cursor.Y + len(foot)}
 	for _, line := range text {
 		foot = append(foot, (style&^styled.Dim|styled.Bold).Paint(mark)+" "+line)
 		mark = " "
 	}
-	foot = append(foot, m.rule(style, ""), m.statusLine())
+	foot = append(foot, rule(style, "", m.width), m.statusLine())
 	return frame{foot, cursor, max(m.height-1-len(foot), 0)}
 }
 
-func (m *model) rule(style styled.Style, label string) string {
-	return style.Paint(strings.Repeat("─", max(m.width-styled.Width(label)-2, 0))) + accent.Paint(label) + style.Paint("──")
+func rule(style styled.Style, label string, width int) string {
+	return style.Paint(strings.Repeat("─", max(width-styled.Width(label)-2, 0))) + accent.Paint(label) + style.Paint("──")
 }
 
-// prompt says what a plain line would do now.
-func (m *model) prompt() (mark string, style styled.Style, placeholder string) {
-	switch l, q := m.link, m.link.question(); {
+// promptLook returns the editor's mark, colour and placeholder, which say what a plain line would do now.
+func (m *model) promptLook() (mark string, style styled.Style, placeholder string) {
+	c := m.conn
+	switch q := c.question(); {
 	case m.page == asidePage:
 		return "›", styled.Cyan, "Ask on the side"
-	case l.betweenTurns(), !l.live() && m.flowName() == chatFlow:
+	case c.betweenTurns(), !c.live() && m.launcher.flowName() == chatFlow:
 		return "›", styled.Dim, "Send a message"
-	case !l.live():
-		return "›", styled.Dim, "Give " + m.flowName() + " a task"
-	case q != nil && len(q.Options) > 0 && q.Role == "": // a flow takes only its options
+	case !c.live():
+		return "›", styled.Dim, "Give " + m.launcher.flowName() + " a task"
+	case q != nil && len(q.Options) > 0 && q.Role == "": // the flow's own question accepts only its options
 		return "?", styled.Yellow, "Pick with a number or ↑↓"
 	case q != nil && len(q.Options) > 0:
 		return "?", styled.Yellow, "Pick with a number or ↑↓, or answer in your own words"
 	case q != nil:
 		return "?", styled.Yellow, "Type your answer"
-	case l.target() != "":
-		return "›", styled.Dim, "Steer " + l.target()
+	case c.log.tab.target() != "":
+		return "›", styled.Dim, "Steer " + c.log.tab.target()
 	}
 	return "›", styled.Dim, "Steer the agent that is working"
 }
@@ -107,19 +109,70 @@ func (m *model) body(height int) (rows []styled.Row) {
 	switch {
 	case m.page == helpPage:
 		rows = help(m.width)
-		m.offset = max(min(m.offset, len(rows)-height), 0)
-		rows = rows[m.offset:]
-	case m.link == nil:
-		rows = m.welcome(m.height - 4) // as if no panel were open, so that it holds still
+		m.helpOffset = max(min(m.helpOffset, len(rows)-height), 0)
+		rows = rows[m.helpOffset:]
+	case m.conn == nil:
+		rows = m.welcome.rows(m.launcher.flowName(), m.width, m.height-4) // sized without the panel, so that it holds still when one opens
 	case m.page == asidePage:
-		rows = m.asideRows(height)
+		rows = m.conn.asides.rows(m.width, height)
 	case m.page == monitorPage:
-		for _, line := range m.monitor.Lines(&m.link.status, m.clock(), m.width, height) {
+		for _, line := range m.monitor.Lines(&m.conn.status, m.conn.clock(), m.width, height) {
 			rows = append(rows, styled.Row{Text: line})
 		}
 	default:
-		m.link.log.Resize(m.width, height)
-		rows = m.link.log.Rows()
+		m.conn.log.Resize(m.width, height)
+		rows = m.conn.log.Rows()
 	}
 	return rows[:min(len(rows), height)]
+}
+
+// statusLine draws the last line. It drops hints from the left until the rest fit.
+func (m *model) statusLine() string {
+	if m.flash.text != "" {
+		return styled.Yellow.Paint(m.flash.text)
+	}
+	left := progress.Dotted(append(m.modes(), activity(&m.launcher, m.conn))...)
+	hints := m.hints()
+	for len(hints) > 0 && min(styled.Width(left), m.width*2/3)+2+styled.Width(progress.Dotted(hints...)) > m.width {
+		hints = hints[1:]
+	}
+	return styled.Ends(left, styled.Dim.Paint(progress.Dotted(hints...)), m.width)
+}
+
+func (m *model) modes() (modes []string) {
+	if m.page == asidePage {
+		modes = append(modes, styled.Cyan.Paint("btw"))
+	}
+	if m.conn.live() && m.conn.status.Away {
+		modes = append(modes, styled.Yellow.Paint("afk"))
+	}
+	if m.conn.live() && m.conn.claimed {
+		modes = append(modes, styled.Yellow.Paint("claimed"))
+	}
+	if m.details {
+		modes = append(modes, styled.Blue.Paint("details"))
+	}
+	return modes
+}
+
+func (m *model) hints() (hints []string) {
+	switch c := m.conn; {
+	case m.panel.leaving:
+		return nil
+	case len(m.prompt.choices()) > 0:
+		return []string{fmt.Sprintf("↑↓ %d of %d", m.prompt.cursor+1, len(m.prompt.choices())), "tab complete", "esc close"}
+	case !m.prompt.Empty():
+		return []string{"ctrl+c clear", "ctrl+j newline", "enter send"}
+	case m.page == monitorPage:
+		return []string{"ctrl+t tree/list", "space expand", "enter open", "→ back"}
+	case m.page != logPage:
+		return []string{"pgup/pgdn scroll", "esc back"}
+	case c == nil:
+		return []string{"$ flows", "/ commands", "/help"}
+	case c.stopping():
+		return []string{"ctrl+c force"}
+	case len(c.tabs()) > 1:
+		hints = []string{"shift+tab agents"}
+	}
+	return slices.Concat([]string{"ctrl+o details"}, hints, []string{"← monitor", "/help"})
 }

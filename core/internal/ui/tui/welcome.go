@@ -7,20 +7,25 @@ import (
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
-// fewMissing is how many CLIs that are not installed are worth a line each, once there is one to use.
+// fewMissing is the most uninstalled CLIs that get a line each when some CLI is usable.
 const fewMissing = 3
 
-// welcome says which CLIs there are, and what to do next.
-func (m *model) welcome(height int) []styled.Row {
-	first := [2]string{"a task", "start " + m.flowName() + " on it"}
+// welcome is the page shown while there is no run. It lists the CLIs, and says what to do next.
+type welcome struct {
+	clis     []foundCLI
+	searched bool
+}
+
+func (w *welcome) rows(flow string, width, height int) []styled.Row {
+	first := [2]string{"a task", "start " + flow + " on it"}
 	switch {
-	case m.flowName() != chatFlow:
-	case m.looked && (len(m.clis) == 0 || m.clis[0].fault != ""):
+	case flow != chatFlow:
+	case w.searched && (len(w.clis) == 0 || w.clis[0].fault != ""):
 		first = [2]string{"first", "install one of these CLIs, and sign in to it"}
 	default:
 		first = [2]string{"a message", "chat with an agent in this folder"}
 	}
-	next := pairs("Next", m.width, first,
+	next := pairs("Next", width, first,
 		[2]string{"$flow task", "start a flow; $ lists them"},
 		[2]string{"/flow", "pick a flow, and set up its agents and budget"},
 		[2]string{"/settings", "add accounts and keys"},
@@ -29,14 +34,14 @@ func (m *model) welcome(height int) []styled.Row {
 	rows := []styled.Row{{}, {Text: styled.Bold.Paint("CLIs")}}
 	add := func(line string) { rows = append(rows, styled.Row{Text: "  " + line}) }
 	switch room := max(height-len(next)-len(rows), 2); {
-	case !m.looked:
+	case !w.searched:
 		add(styled.Dim.Paint("looking…"))
-	case len(m.clis) == 0:
+	case len(w.clis) == 0:
 		add(styled.Yellow.Paint("No adapters: put hmz-plugin-<name> on PATH or beside hmz."))
 	default:
-		for i, cli := range m.clis {
-			rest := len(m.clis) - i
-			if cli.missing && m.clis[0].fault == "" && rest > fewMissing {
+		for i, cli := range w.clis {
+			rest := len(w.clis) - i
+			if cli.missing && w.clis[0].fault == "" && rest > fewMissing {
 				add(styled.Dim.Paint(fmt.Sprintf("… and %d not installed; see hmz plugin list", rest)))
 				break
 			}
@@ -44,7 +49,7 @@ func (m *model) welcome(height int) []styled.Row {
 				add(styled.Dim.Paint(fmt.Sprintf("… and %d more; hmz plugin list has them all", rest)))
 				break
 			}
-			add(cli.line(m.width - 2))
+			add(cli.line(width - 2))
 		}
 	}
 	return append(rows, next...)
@@ -55,7 +60,7 @@ func (c foundCLI) line(width int) string {
 	switch {
 	case c.missing:
 		line := "not installed: " + c.fault
-		if styled.Width("- "+name+line) > width { // half a command is of no use
+		if styled.Width("- "+name+line) > width { // a cut-off install command would be of no use
 			line = "not installed; see hmz plugin show " + c.name
 		}
 		return styled.Dim.Paint("- "+name) + styled.Dim.Line(line)

@@ -108,7 +108,7 @@ func (p *sheet) sessions(s *live.Status, now time.Time) {
 		for _, words := range session.Waiting {
 			more = append(more, "› "+progress.Line(words, 300))
 		}
-		place := transcript.Place(session.CLI, session.Account, session.Model)
+		place := transcript.AgentName(session.CLI, session.Account, session.Model)
 		p.item(styled.Pad(styled.Magenta.Line(session.Key), keys)+"  "+styled.Plain.Line(place), state, more...)
 	}
 }

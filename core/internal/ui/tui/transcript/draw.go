@@ -22,7 +22,7 @@ const (
 
 func (t *Transcript) drawn(i int) []styled.Row {
 	e := t.entries[i]
-	if e.Kind == event.Asks && e.Question != "" && e.Question == t.Aloft {
+	if e.Kind == event.Asks && e.Question != "" && e.Question == t.HiddenQuestion {
 		return nil
 	}
 	if e.width == t.width {
@@ -60,11 +60,11 @@ func speaker(e *event.Event) styled.Row {
 	if e.Step > 0 {
 		step = fmt.Sprint("step ", e.Step)
 	}
-	return styled.Row{Text: (styled.Bold | styled.Magenta).Line(e.Agent) + " " + styled.Dim.Line(progress.Dotted(Place(e.CLI, e.Account, e.Model), step))}
+	return styled.Row{Text: (styled.Bold | styled.Magenta).Line(e.Agent) + " " + styled.Dim.Line(progress.Dotted(AgentName(e.CLI, e.Account, e.Model), step))}
 }
 
-// Place writes an agent as -a takes it.
-func Place(cli, account, model string) string {
+// AgentName writes an agent as -a takes it.
+func AgentName(cli, account, model string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(cli+"@"+account, "@")+"/"+model, "/")
 }
 

@@ -41,8 +41,8 @@ type Transcript struct {
 	unmarked load
 	loading  bool
 
-	// Aloft is the id of a question that is shown elsewhere, and so not here.
-	Aloft string
+	// HiddenQuestion is the id of a question that is shown elsewhere, and so not here.
+	HiddenQuestion string
 
 	width, height int
 	// The foot of the screen is the last row, or else this many rows of an entry.

@@ -1,0 +1,166 @@
+package tui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/ui/setup"
+)
+
+const chatFlow = "chat"
+
+// A launcher starts runs and attaches to them. A start has three slow steps,
+// which end with the messages [planned], [started] and [attached].
+type launcher struct {
+	ctx       context.Context
+	workspace string
+	host      host
+
+	flow    string       // what a plain line starts; "" until the last flow used here is known
+	chosen  *setup.Setup // how the user set that flow up in this terminal, or nil
+	pending draft        // waits for the user to finish the setup menu
+	busy    string       // the step under way, for the status line, or ""
+}
+
+// A draft is a task, and the line that goes back to the editor if the task does not start.
+type draft struct{ task, typed string }
+
+// planned says how a flow would be run.
+type planned struct {
+	draft
+	flow      string
+	needsTask bool
+	request   *run.Request // nil if the flow must be set up first
+	err       error
+}
+
+// started names the epic of a run that has begun.
+type started struct {
+	name, typed string
+	err         error
+}
+
+// attached carries an open run.
+type attached struct {
+	run  live.Run
+	last []live.Record // the run's newest event, if it has one
+	err  error
+}
+
+func (l *launcher) flowName() string { return cmp.Or(l.flow, chatFlow) }
+
+// begin starts a flow as it was last set up. With flow "" it starts the current one.
+func (l *launcher) begin(flow string, d draft) tea.Cmd {
+	if l.chosen != nil && (flow == "" || flow == l.chosen.Flow && d.task != "") {
+		return l.startChosen(d)
+	}
+	flow = cmp.Or(flow, l.flow)
+	l.busy = "starting"
+	return func() tea.Msg {
+		last, complete := l.host.remembered(flow)
+		p := planned{draft: d, flow: cmp.Or(last.Flow, flow, chatFlow)}
+		p.needsTask, p.err = l.host.needsTask(p.flow)
+		if p.err != nil {
+			return p
+		}
+		if complete {
+			p.request = new(last.Request(l.workspace, d.task))
+		} else {
+			p.request, p.err = l.defaultRequest(p.flow, d.task)
+		}
+		if p.request != nil {
+			_ = l.host.prefer(p.flow) // settings that cannot be written must not keep a run from starting
+		}
+		return p
+	}
+}
+
+// defaultRequest returns the request for a flow that the user has not set up,
+// or nil if the flow cannot run without a setup. It runs off the main loop.
+func (l *launcher) defaultRequest(flow, task string) (*run.Request, error) {
+	request := &run.Request{Workspace: l.workspace, Flow: flow, Task: task}
+	if l.host.preset(flow) {
+		return request, nil
+	}
+	if flow != chatFlow {
+		return nil, nil
+	}
+	clis, err := l.host.clis(l.ctx)
+	if err != nil {
+		return nil, err
+	}
+	first := slices.IndexFunc(clis, func(c foundCLI) bool { return c.fault == "" })
+	if first < 0 {
+		return nil, errors.New("no coding-agent CLI is installed; `hmz plugin list` says how to get each")
+	}
+	request.Agents = []string{clis[first].name}
+	return request, nil
+}
+
+// switchTo makes flow the current one, and forgets a setup that was made for another.
+func (l *launcher) switchTo(flow string) {
+	l.flow = flow
+	if l.chosen != nil && l.chosen.Flow != flow {
+		l.chosen = nil
+	}
+}
+
+// choose adopts a setup from the menu and starts the pending task. It returns nil if there is none.
+func (l *launcher) choose(made setup.Setup) tea.Cmd {
+	l.flow = made.Flow
+	l.chosen = &made
+	if d := l.takePending(); d.task != "" {
+		return l.startChosen(d)
+	}
+	return nil
+}
+
+func (l *launcher) takePending() draft {
+	d := l.pending
+	l.pending = draft{}
+	return d
+}
+
+func (l *launcher) startChosen(d draft) tea.Cmd {
+	request := l.chosen.Request(l.workspace, d.task)
+	if len(l.chosen.Allow) > 0 {
+		l.chosen = nil // trusted commands are allowed for one run only
+	}
+	return l.start(request, d.typed)
+}
+
+// resume continues the named epic, or for "" the newest.
+func (l *launcher) resume(name string, params []string) tea.Cmd {
+	return l.start(run.Request{Workspace: l.workspace, Params: params, Resume: &run.Resume{Epic: name}}, "")
+}
+
+func (l *launcher) start(request run.Request, typed string) tea.Cmd {
+	l.busy = "starting"
+	return func() tea.Msg {
+		summary, err := l.host.start(l.ctx, request)
+		return started{summary.Name, typed, err}
+	}
+}
+
+func (l *launcher) attach(name string) tea.Cmd {
+	l.busy = "attaching"
+	return func() tea.Msg {
+		run, err := l.host.attach(l.ctx, name)
+		if err != nil {
+			return attached{err: fmt.Errorf("attaching to %s: %w", name, err)}
+		}
+		last, err := run.Before(live.End, 1)
+		if err != nil {
+			_ = run.Close()
+			return attached{err: fmt.Errorf("attaching to %s: %w", name, err)}
+		}
+		return attached{run: run, last: last}
+	}
+}
