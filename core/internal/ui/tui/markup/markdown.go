@@ -2,139 +2,256 @@
 package markup
 
 import (
-	"fmt"
+	"bytes"
+	"slices"
 	"strings"
 
-	md "github.com/russross/blackfriday/v2"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	extast "github.com/yuin/goldmark/v2/extension/ast"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
+	"github.com/yuin/goldmark/v2/util"
 
 	"hmz.local/core/internal/ui/progress"
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
 const (
-	// maxParsed is small because some inputs take the parser quadratic time.
-	maxParsed = 24 << 10
-
-	extensions = md.NoIntraEmphasis | md.Tables | md.FencedCode | md.Strikethrough | md.SpaceHeadings | md.NoEmptyLineBeforeBlock
+	maxParsed = 80 << 10
+	maxCells  = 100_000
+	// minNested is the width below which quotes and lists are not indented any further.
+	minNested = 8
+	columnGap = 2
 )
 
 // Markdown draws text in width cells.
 func Markdown(text string, width int) (rows []styled.Row) {
 	text = strings.Trim(progress.Clean(text), "\n")
-	for _, part := range splitFences(text) {
-		if len(rows) > 0 {
-			rows = append(rows, styled.Row{})
-		}
-		if part.fenced {
-			indent := strings.Repeat(" ", min(part.indent, 8))
-			rows = append(rows, styled.Hang(indent, indent, code(part.info, part.text, width-len(indent)))...)
-		} else {
-			rows = append(rows, prose(part.text, width)...)
-		}
-	}
-	return rows
-}
-
-func prose(text string, width int) (rows []styled.Row) {
-	if len(text) > maxParsed {
+	if tooCostly(text) {
 		return styled.Plain.Rows(text, width)
 	}
 	defer func() {
-		if recover() != nil { // no agent's words may end the interface
+		if recover() != nil { // a parser bug that an agent's text triggers must not end the interface
 			rows = styled.Plain.Rows(text, width)
 		}
 	}()
-	d := &document{numbers: itemNumbers(text)}
-	return d.blocks(md.New(md.WithExtensions(extensions)).Parse([]byte(text+"\n")), width, true)
+	source := document(text + "\n")
+	p := parser.New(parser.WithParseDelimiterFunc(parseEmphasis), parser.WithExtensions(extension.TableParser, extension.StrikethroughParser))
+	return source.blocks(p.Parse(source), width, true)
 }
 
-// A document has the numbers of its list items, which the parser drops.
-type document struct{ numbers []string }
+// tooCostly reports whether text could be slow to parse. The parser fills every
+// row of a table to the width of its header, so a short text can make millions of cells.
+func tooCostly(text string) bool {
+	columns := 0
+	for line := range strings.Lines(text) {
+		columns = max(columns, strings.Count(line, "|"))
+	}
+	return len(text) > maxParsed || columns*strings.Count(text, "\n") > maxCells
+}
 
-func (d *document) blocks(parent *md.Node, width int, spaced bool) (rows []styled.Row) {
-	for node := parent.FirstChild; node != nil; node = node.Next {
-		if spaced && len(rows) > 0 {
+// parseEmphasis reads a run of * or _. It departs from CommonMark so that bold
+// works next to Chinese punctuation, and so that 2*3*4 keeps its asterisks.
+func parseEmphasis(block text.Reader, minimum int, processor parser.DelimiterProcessor, pc parser.Context) ast.Node {
+	node := parser.ParseDelimiterSimple(block, minimum, processor, pc)
+	if d, ok := node.(*parser.Delimiter); ok && d.Length == 1 {
+		next := block.Peek()
+		d.CanClose = d.CanClose && (next == text.EOF || util.IsSpace(next) || util.IsPunct(next))
+	}
+	return node
+}
+
+// A document is Markdown source. The parser's nodes hold positions in it.
+type document []byte
+
+// blocks draws the children of parent, with blank rows between them if spaced is set, and always around code.
+func (d document) blocks(parent ast.Node, width int, spaced bool) (rows []styled.Row) {
+	for node := range parent.Children() {
+		block := d.block(node, width)
+		if len(rows) > 0 && len(block) > 0 && (spaced || node.Kind() == ast.KindCodeBlock || endsInCode(node.PreviousSibling())) {
 			rows = append(rows, styled.Row{})
 		}
-		rows = append(rows, d.block(node, width)...)
+		rows = append(rows, block...)
 	}
 	return rows
 }
 
-func (d *document) block(node *md.Node, width int) []styled.Row {
-	switch node.Type {
-	case md.Heading:
+func endsInCode(node ast.Node) bool {
+	return node != nil && (node.Kind() == ast.KindCodeBlock || endsInCode(node.LastChild()))
+}
+
+func (d document) block(node ast.Node, width int) []styled.Row {
+	switch node := node.(type) {
+	case *ast.Heading:
 		style := styled.Bold
 		if node.Level <= 2 {
 			style |= styled.Underline
 		}
-		return styled.Wrap(width, inline(node, style)...)
-	case md.BlockQuote:
+		return styled.Wrap(width, d.inline(node, style)...)
+	case *ast.Blockquote:
 		bar := styled.Dim.Paint("▎ ")
-		return styled.Hang(bar, bar, d.blocks(node, width-2, true))
-	case md.List:
-		return d.list(node, width)
-	case md.CodeBlock:
-		return code(string(node.Info), string(node.Literal), width)
-	case md.HorizontalRule:
+		return d.nested(node, bar, bar, width, true)
+	case *ast.List:
+		return d.blocks(node, width, false)
+	case *ast.ListItem:
+		mark := "• "
+		if list := node.Parent().(*ast.List); list.IsOrdered() { // keep the number that the agent wrote
+			number, _, _ := bytes.Cut(d[node.Pos():], []byte{list.Marker})
+			mark = string(bytes.TrimSpace(number)) + string(list.Marker) + " "
+		}
+		return d.nested(node, mark, strings.Repeat(" ", styled.Width(mark)), width, false)
+	case *ast.CodeBlock:
+		return code(node.Info.Str(d), node.Value.Str(d), width)
+	case *ast.ThematicBreak:
 		return []styled.Row{{Text: styled.Dim.Paint(strings.Repeat("─", max(min(width, 40), 1)))}}
-	case md.Table:
-		return table(node, width)
-	case md.HTMLBlock:
-		return styled.Plain.Rows(string(node.Literal), width)
-	default:
-		return styled.Wrap(width, inline(node, styled.Plain)...)
+	case *extast.Table:
+		return d.table(node, width)
+	case *ast.HTMLBlock:
+		return styled.Plain.Rows(strings.TrimRight(node.Value.Str(d), "\n"), width)
+	case *ast.LinkReferenceDefinition:
+		return nil
 	}
+	return styled.Wrap(width, d.inline(node, styled.Plain)...)
 }
 
-func (d *document) list(node *md.Node, width int) (rows []styled.Row) {
-	count := 0
-	for item := node.FirstChild; item != nil; item = item.Next {
-		mark := "• "
-		if count++; node.ListFlags&md.ListTypeOrdered != 0 {
-			mark = fmt.Sprint(count, ". ")
-			if len(d.numbers) > 0 {
-				mark, d.numbers = d.numbers[0]+". ", d.numbers[1:]
-			}
+// nested draws the blocks of a quote or a list item, with first before their first row and rest before the others.
+func (d document) nested(node ast.Node, first, rest string, width int, spaced bool) []styled.Row {
+	inner := width - styled.Width(first)
+	if inner < minNested {
+		return d.blocks(node, width, spaced)
+	}
+	rows := d.blocks(node, inner, spaced)
+	if len(rows) == 0 { // an answer such as "42." is an empty list item
+		rows = []styled.Row{{}}
+	}
+	for i, row := range styled.Hang(first, rest, rows) {
+		if strings.TrimSpace(row.Text) == "" {
+			rows[i] = styled.Row{}
 		}
-		indent := strings.Repeat(" ", styled.Width(mark))
-		rows = append(rows, styled.Hang(mark, indent, d.blocks(item, width-len(indent), false))...)
 	}
 	return rows
 }
 
-func itemNumbers(text string) (numbers []string) {
-	for line := range strings.Lines(text) {
-		number, _, found := strings.Cut(strings.TrimLeft(line, " \t>"), ". ")
-		if found && number != "" && len(number) < 10 && strings.Trim(number, "0123456789") == "" {
-			numbers = append(numbers, number)
+func (d document) inline(parent ast.Node, style styled.Style) (spans []styled.Span) {
+	add := func(text string, style styled.Style) { spans = append(spans, styled.Span{Text: text, Style: style}) }
+	// A link's address is spelled out, so that it cannot pass for another.
+	link := func(node ast.Node, address string) {
+		label := d.inline(node, style|styled.Underline)
+		spans = append(spans, label...)
+		if !spells(label, address) {
+			add(" ("+address+")", styled.Dim)
 		}
 	}
-	return numbers
-}
-
-func inline(parent *md.Node, style styled.Style) (spans []styled.Span) {
-	for node := parent.FirstChild; node != nil; node = node.Next {
-		switch node.Type {
-		case md.Emph:
-			spans = append(spans, inline(node, style|styled.Italic)...)
-		case md.Strong:
-			spans = append(spans, inline(node, style|styled.Bold)...)
-		case md.Del:
-			spans = append(spans, inline(node, style|styled.Strike)...)
-		case md.Code:
-			spans = append(spans, styled.Span{Text: string(node.Literal), Style: style | styled.Blue})
-		case md.Hardbreak, md.Softbreak:
-			spans = append(spans, styled.Span{Text: "\n"})
-		case md.Link, md.Image:
-			// The address is spelled out, so that a link cannot pass for another.
-			label, address := inline(node, style|styled.Underline), string(node.Destination)
-			if spans = append(spans, label...); len(label) != 1 || label[0].Text != address {
-				spans = append(spans, styled.Span{Text: " (" + address + ")", Style: styled.Dim})
+	for node := range parent.Children() {
+		switch node := node.(type) {
+		case *ast.Text:
+			add(unescape(node.Value.Str(d)), style)
+			if node.SoftLineBreak() || node.HardLineBreak() {
+				add("\n", styled.Plain)
 			}
-		default:
-			spans = append(spans, styled.Span{Text: string(node.Literal), Style: style})
+		case *ast.Emphasis:
+			spans = append(spans, d.inline(node, style|styled.Italic)...)
+		case *ast.Strong:
+			spans = append(spans, d.inline(node, style|styled.Bold)...)
+		case *extast.Strikethrough:
+			if bytes.HasPrefix(d[node.Pos():], []byte("~~")) {
+				spans = append(spans, d.inline(node, style|styled.Strike)...)
+			} else { // single tildes are ranges and paths far more often than deletions
+				add("~", style)
+				spans = append(spans, d.inline(node, style)...)
+				add("~", style)
+			}
+		case *ast.CodeSpan:
+			add(node.Value.Value(d), style|styled.Blue)
+		case *ast.Link:
+			link(node, unescape(node.Destination.Str(d)))
+		case *ast.Image:
+			link(node, unescape(node.Destination.Str(d)))
+		case *ast.AutoLink:
+			add(node.Label.Str(d), style|styled.Underline)
+		case *ast.RawHTML:
+			add(node.Value.Str(d), style)
 		}
 	}
 	return spans
+}
+
+func spells(spans []styled.Span, text string) bool {
+	var all strings.Builder
+	for _, span := range spans {
+		all.WriteString(span.Text)
+	}
+	return all.String() == text
+}
+
+// unescape resolves backslash escapes and &amp;. Other entities stay as they were written.
+func unescape(raw string) string {
+	if strings.Contains(raw, "&") {
+		raw = strings.NewReplacer(`\\`, `\\`, `\&`, `\&`, "&amp;", "&amp;", "&", "&amp;").Replace(raw)
+	}
+	return string(text.NewDecoder().Decode([]byte(raw)))
+}
+
+// table narrows the widest columns until the table fits, and wraps their cells.
+func (d document) table(node *extast.Table, width int) (rows []styled.Row) {
+	lines := []ast.Node{node.FirstChild()} // the header, and then the rows of the body
+	if body := node.FirstChild().NextSibling(); body != nil {
+		lines = slices.AppendSeq(lines, body.Children())
+	}
+	records := make([][][]styled.Span, len(lines))
+	widths := slices.Repeat([]int{2}, lines[0].ChildCount())
+	style := styled.Bold
+	for i, line := range lines {
+		for column, cell := range slices.Collect(line.Children()) {
+			spans := d.inline(cell, style)
+			records[i] = append(records[i], spans)
+			widths[column] = max(widths[column], styled.Width(styled.Wrap(width, spans...)[0].Text))
+		}
+		style = styled.Plain
+	}
+	total := -columnGap
+	for _, w := range widths {
+		total += w + columnGap
+	}
+	for ; total > width; total-- {
+		widest := slices.Max(widths)
+		if widest <= 4 {
+			return stacked(records, width)
+		}
+		widths[slices.Index(widths, widest)]--
+	}
+	for i, record := range records {
+		rows = append(rows, tableRow(record, widths)...)
+		if i == 0 {
+			rows = append(rows, styled.Row{Text: styled.Dim.Paint(strings.Repeat("─", max(total, 0)))})
+		}
+	}
+	return rows
+}
+
+func tableRow(record [][]styled.Span, widths []int) (rows []styled.Row) {
+	left := 0
+	for column, spans := range record {
+		for y, row := range styled.Wrap(widths[column], spans...) {
+			if y == len(rows) {
+				rows = append(rows, styled.Row{})
+			}
+			rows[y].Text = styled.Pad(rows[y].Text, left) + row.Text
+		}
+		left += widths[column] + columnGap
+	}
+	return rows
+}
+
+// stacked draws each record as a paragraph, for a table with too many columns to fit.
+func stacked(records [][][]styled.Span, width int) (rows []styled.Row) {
+	for _, record := range records {
+		var spans []styled.Span
+		for _, cell := range record {
+			spans = append(append(spans, cell...), styled.Span{Text: " | ", Style: styled.Dim})
+		}
+		rows = append(rows, styled.Wrap(width, spans...)...)
+	}
+	return rows
 }

@@ -20,12 +20,23 @@ func TestMarkdown(t *testing.T) {
 		"```\nnever closed":                               "│ never closed",
 		"[here](http://a.example)":                        "here (http://a.example)",
 		"| a | b |\n|---|---|\n| 漢字 | 2 |":                "a     b\n────────\n漢字  2",
+		"1. a\n1. b\n\n7. c":                              "1. a\n1. b\n7. c",
+		"42.":                                             "42. ",
+		"2*3*4, 1~5 和 10~20, ~~gone~~ **粗体：**字":           "2*3*4, 1~5 和 10~20, gone 粗体：字",
+		"[http://a_b](http://a_b) \\* &amp;":              "http://a_b * &",
 		"> said":                                          "▎ said",
 		"a List<T> & b, snake_case_name, 2 * 3 * 4 &#27;": "a List<T> & b, snake_case_name, 2 * 3 * 4 &#27;",
 	} {
 		if got := ansi.Strip(joined(Markdown(text, 60))); got != want {
 			t.Errorf("%q is drawn as\n%s\nwant\n%s", text, got, want)
 		}
+	}
+}
+
+func TestATableOfMillionsOfCellsStaysText(t *testing.T) {
+	text := strings.Repeat("|a", 2000) + "\n" + strings.Repeat("|-", 2000) + strings.Repeat("\nx", 2000)
+	if got := Markdown(text, 60)[0].Text; !strings.HasPrefix(got, "|a|a") {
+		t.Errorf("it starts with %q", got)
 	}
 }
 
