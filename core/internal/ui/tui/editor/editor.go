@@ -1,4 +1,7 @@
-// Package editor is the multi-line field at the foot of the screen.
+// Package editor edits text with readline's keys, for the prompt and for the menus' fields.
+//
+// The editors of the bubbles library do not serve. Its textarea cuts a paste at
+// 10,000 lines, it and textinput replace tabs, and both search PATH at init.
 package editor
 
 import (
@@ -9,9 +12,10 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"hmz.local/core/internal/ui/progress"
+	"hmz.local/core/internal/ui/tui/styled"
 )
 
-// Text longer than this is held as one cell, so that no key costs more after a large paste.
+// A paste over either limit is folded into one cell, so that keys stay fast after it.
 const (
 	foldBytes = 4 << 10
 	foldLines = 50
@@ -24,8 +28,11 @@ type cell struct {
 	folded      bool
 }
 
-// An Editor holds clean text. The zero Editor is empty.
+// An Editor holds text that is safe to show. The zero Editor is empty.
 type Editor struct {
+	// Verbatim turns off the cleaning and folding of inserted text. The caller must then clean what it shows.
+	Verbatim bool
+
 	cells  []cell
 	cursor int
 	killed []cell // what ctrl+y puts back
@@ -35,9 +42,17 @@ type Editor struct {
 func (e *Editor) Empty() bool { return len(e.cells) == 0 }
 
 // Text returns all of the text, pastes in full.
-func (e *Editor) Text() string {
+func (e *Editor) Text() string { return join(e.cells) }
+
+// Split returns the text before the cursor, the character under it, and the text after it.
+func (e *Editor) Split() (before, under, after string) {
+	next := min(e.cursor+1, len(e.cells))
+	return join(e.cells[:e.cursor]), join(e.cells[e.cursor:next]), join(e.cells[next:])
+}
+
+func join(cells []cell) string {
 	var text strings.Builder
-	for _, c := range e.cells {
+	for _, c := range cells {
 		text.WriteString(c.text)
 	}
 	return text.String()
@@ -53,14 +68,16 @@ func (e *Editor) Short() string {
 
 // Set replaces the text, and puts the cursor at its end.
 func (e *Editor) Set(text string) {
-	e.cells, e.cursor = nil, 0
+	e.cut(0, len(e.cells))
 	e.Insert(text)
 }
 
 // Insert adds text at the cursor.
 func (e *Editor) Insert(text string) {
-	text = progress.Clean(text)
-	if lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1; len(text) > foldBytes || lines > foldLines {
+	if !e.Verbatim {
+		text = progress.Clean(text)
+	}
+	if lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1; !e.Verbatim && (len(text) > foldBytes || lines > foldLines) {
 		shown := fmt.Sprintf("[pasted %s bytes]", progress.Count(int64(len(text))))
 		if lines > 1 {
 			shown = fmt.Sprintf("[pasted %s lines]", progress.Count(int64(lines)))
@@ -68,7 +85,7 @@ func (e *Editor) Insert(text string) {
 		e.put([]cell{{text: text, shown: shown, width: len(shown), folded: true}})
 		return
 	}
-	if e.cursor > 0 && !e.cells[e.cursor-1].folded { // an accent may join what is before it
+	if e.cursor > 0 && !e.cells[e.cursor-1].folded { // a combining accent joins the character before it
 		text = e.cells[e.cursor-1].text + text
 		e.cut(e.cursor-1, e.cursor)
 	}
@@ -82,7 +99,8 @@ func (e *Editor) Insert(text string) {
 		case "\n":
 			c.shown, c.width = "", 0
 		}
-		cells, text = append(cells, c), text[len(cluster):]
+		cells = append(cells, c)
+		text = text[len(cluster):]
 	}
 	e.put(cells)
 }
@@ -94,7 +112,8 @@ func (e *Editor) put(cells []cell) {
 
 func (e *Editor) cut(from, to int) {
 	from, to = max(from, 0), min(to, len(e.cells))
-	e.cells, e.cursor = slices.Delete(e.cells, from, to), from
+	e.cells = slices.Delete(e.cells, from, to)
+	e.cursor = from
 }
 
 func (e *Editor) kill(from, to int) {
@@ -104,7 +123,7 @@ func (e *Editor) kill(from, to int) {
 	}
 }
 
-// Key obeys one of readline's keys, and reports whether it was one.
+// Key handles an editing key, and reports whether name was one.
 func (e *Editor) Key(name string) bool {
 	switch name {
 	case "left", "ctrl+b":
@@ -160,4 +179,82 @@ func (e *Editor) forward(at int, over func(cell) bool) int {
 		at++
 	}
 	return at
+}
+
+// starts wraps the text between words, and returns the index of the first cell of each row. It keeps one column free for the cursor.
+func (e *Editor) starts(width int) []int {
+	starts := []int{0}
+	var used, word int // the width of the row so far, and the cell at which its last word starts
+	for i, c := range e.cells {
+		if start := starts[len(starts)-1]; used+c.width >= width && i > start {
+			if word <= start {
+				word = i
+			}
+			starts = append(starts, word)
+			used = e.span(word, i)
+			if used+c.width >= width && i > word {
+				starts = append(starts, i)
+				used = 0
+			}
+		}
+		used += c.width
+		switch c.text {
+		case "\n":
+			starts = append(starts, i+1)
+			used = 0
+		case " ":
+			word = i + 1
+		}
+	}
+	return starts
+}
+
+func (e *Editor) span(from, to int) (width int) {
+	for _, c := range e.cells[from:to] {
+		width += c.width
+	}
+	return width
+}
+
+func (e *Editor) locate(starts []int) styled.Point {
+	y, exact := slices.BinarySearch(starts, e.cursor)
+	if !exact {
+		y--
+	}
+	return styled.Point{X: e.span(starts[y], e.cursor), Y: y}
+}
+
+// Climb moves the cursor down by rows, or up if that is negative, and reports whether there was such a row.
+func (e *Editor) Climb(rows, width int) bool {
+	starts := e.starts(width)
+	at := e.locate(starts)
+	at.Y += rows
+	if at.Y < 0 || at.Y >= len(starts) {
+		return false
+	}
+	last := append(starts, len(e.cells)+1)[at.Y+1] - 1
+	for e.cursor = starts[at.Y]; e.cursor < last && e.cells[e.cursor].width <= at.X; e.cursor++ {
+		at.X -= e.cells[e.cursor].width
+	}
+	return true
+}
+
+// View returns at most height lines around the cursor, and the cursor's position in them.
+func (e *Editor) View(width, height int) (lines []string, cursor styled.Point) {
+	starts := e.starts(width)
+	cursor = e.locate(starts)
+	top := max(min(cursor.Y-height/2, len(starts)-height), 0)
+	bounds := slices.Concat(starts, []int{len(e.cells)})
+	for y := top; y < min(top+height, len(starts)); y++ {
+		var line strings.Builder
+		for _, c := range e.cells[bounds[y]:bounds[y+1]] {
+			if c.folded {
+				c.shown = styled.Blue.Paint(c.shown)
+			}
+			line.WriteString(c.shown)
+		}
+		lines = append(lines, line.String())
+	}
+	cursor.Y -= top
+	return lines, cursor
 }

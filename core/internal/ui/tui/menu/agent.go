@@ -12,16 +12,20 @@ import (
 	"hmz.local/core/internal/ui/setup"
 )
 
-// place writes an agent without its role.
-func place(agent spec.Agent) string {
+const noAdapter = "No adapter was found; see `hmz doctor`."
+
+func withoutRole(agent spec.Agent) string {
 	agent.Role = ""
 	return agent.String()
 }
 
-// agentPage chooses a CLI, an account, a model and an effort, and tells set of each change.
+// agentPage chooses a CLI, an account, a model and an effort, and calls set after each change.
 func (m *menu) agentPage(r *setup.Roster, role flow.Role, agent spec.Agent, set func(spec.Agent)) *page {
 	change := func(part *string) func(string) {
-		return func(value string) { *part = value; set(agent) }
+		return func(value string) {
+			*part = value
+			set(agent)
+		}
 	}
 	part := func(label, value, otherwise, help string, do step) row {
 		return row{label: label, cells: valueOr(value, otherwise), help: says(help), verb: "change", do: do}
@@ -29,7 +33,7 @@ func (m *menu) agentPage(r *setup.Roster, role flow.Role, agent spec.Agent, set 
 	return &page{title: role.Name, rows: func() []row {
 		rows := []row{part("CLI", agent.CLI, "none", "", func() tea.Cmd {
 			return m.pickCLI(r, role, agent.CLI, func(name string) {
-				if name != agent.CLI { // the rest belonged to the other CLI
+				if name != agent.CLI { // the account, model and effort belonged to the old CLI
 					agent = spec.Agent{Role: agent.Role, CLI: name}
 				}
 				set(agent)
@@ -47,13 +51,13 @@ func (m *menu) agentPage(r *setup.Roster, role flow.Role, agent spec.Agent, set 
 		if efforts := l.Manifest.Efforts; len(efforts) > 0 {
 			rows = append(rows, part("Effort", agent.Effort, "default", "How hard the model thinks.", func() tea.Cmd {
 				named := slices.DeleteFunc(slices.Clone(efforts), func(effort string) bool { return effort == "*" })
-				cmd := m.pick("Effort", "default", named, agent.Effort, change(&agent.Effort))
-				if len(named) < len(efforts) {
-					m.page().own = func(text string) row {
+				p := m.picker("Effort", "default", named, agent.Effort, change(&agent.Effort))
+				if len(named) < len(efforts) { // "*" means that the CLI takes any effort
+					p.own = func(text string) row {
 						return m.typedPart(spec.Agent{CLI: agent.CLI, Effort: text}, text, change(&agent.Effort))
 					}
 				}
-				return cmd
+				return m.open(p)
 			}))
 		}
 		return append(rows, heading(""), button("Done", m.back))
@@ -61,38 +65,31 @@ func (m *menu) agentPage(r *setup.Roster, role flow.Role, agent spec.Agent, set 
 }
 
 func (m *menu) pickCLI(r *setup.Roster, role flow.Role, now string, set func(string)) tea.Cmd {
-	p := &page{title: "CLI", filters: true, empty: "No adapter was found; see `hmz doctor`.", rows: func() []row {
-		var fit, others []row
-		for _, l := range r.CLIs {
-			if err := setup.Unfit(l, role); err != nil {
-				others = append(others, row{label: l.Name, cells: []cell{{err.Error(), yellow}}, help: says(err.Error())})
-			} else {
-				fit = append(fit, m.option(l.Name, l.CLI.Version, l.Name, set))
-			}
+	var fit, others []row
+	for _, l := range r.CLIs {
+		if err := setup.Unfit(l, role); err != nil {
+			others = append(others, row{label: l.Name, cells: []cell{{err.Error(), yellow}}, help: says(err.Error())})
+		} else {
+			fit = append(fit, m.option(l.Name, l.CLI.Version, l.Name, set))
 		}
-		return append(fit, others...)
-	}}
-	defer p.point(now)
-	return m.open(p)
+	}
+	return m.open(&page{title: "CLI", filters: true, empty: noAdapter, all: append(fit, others...), startAt: now})
 }
 
 func (m *menu) pickAccount(r *setup.Roster, cli, now string, set func(string)) tea.Cmd {
-	p := &page{title: "Account", filters: true, rows: func() []row {
-		rows := []row{m.option("none", "the CLI's own sign-in", "", set)}
-		for _, report := range r.Accounts {
-			if name := report.Account.Name; report.Account.CLI == cli && name != account.Local {
-				option := m.option(name, "", name, set)
-				option.cells, option.help = []cell{stateOf(report)}, says(aboutAccount(report))
-				rows = append(rows, option)
-			}
+	rows := []row{m.option("none", "the CLI's own sign-in", "", set)}
+	for _, report := range r.Accounts {
+		if name := report.Account.Name; report.Account.CLI == cli && name != account.Local {
+			option := m.option(name, "", name, set)
+			option.cells = []cell{stateOf(report)}
+			option.help = says(aboutAccount(report))
+			rows = append(rows, option)
 		}
-		return rows
-	}}
-	defer p.point(now)
-	return m.open(p)
+	}
+	return m.open(&page{title: "Account", filters: true, all: rows, startAt: now})
 }
 
-// typedPart offers a model or an effort of the user's own, if -a could carry it.
+// typedPart offers a model or an effort that the user typed, if the -a flag could express it.
 func (m *menu) typedPart(agent spec.Agent, text string, set func(string)) row {
 	if err := setup.CheckAgent(agent); err != nil {
 		return unusable(text, err)
@@ -101,26 +98,20 @@ func (m *menu) typedPart(agent spec.Agent, text string, set func(string)) row {
 }
 
 func (m *menu) pickModel(r *setup.Roster, agent spec.Agent, set func(string)) tea.Cmd {
-	var models []account.Model
-	p := &page{title: "Model", filters: true}
+	p := m.picker("Model", "default", nil, "", set)
 	p.own = func(text string) row { return m.typedPart(spec.Agent{CLI: agent.CLI, Model: text}, text, set) }
-	p.rows = func() []row {
-		rows := []row{m.option("default", "", "", set)}
-		for _, model := range models {
-			rows = append(rows, m.option(model.Name, "", model.Name, set))
-		}
-		return rows
-	}
 	p.reload = func() tea.Cmd {
 		return m.load(p, "Asking for the models", func(ctx context.Context) (step, error) {
-			found, err := r.Models(ctx, agent.CLI, agent.Account, false)
-			return func() tea.Cmd {
-				models = found
-				if m.refresh(); p.query == "" && p.cursor == 0 {
+			models, err := r.Models(ctx, agent.CLI, agent.Account, false)
+			return does(func() {
+				for _, model := range models {
+					p.all = append(p.all, m.option(model.Name, "", model.Name, set))
+				}
+				p.refresh()
+				if p.query == "" && p.cursor == 0 { // the user has not moved yet
 					p.point(agent.Model)
 				}
-				return nil
-			}, err
+			}), err
 		})
 	}
 	return m.open(p)

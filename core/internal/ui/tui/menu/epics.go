@@ -14,24 +14,24 @@ import (
 	"hmz.local/core/internal/ui/progress"
 )
 
-// firstEpics are shown before the rest are read, so that thousands open as fast as ten.
+// firstEpics is how many epics are shown before the rest are read, so that a long list opens at once.
 const firstEpics = 100
 
 // Epics lists the runs of a workspace, or of all, to open or to resume one.
 func Epics(workspace string) Screen {
-	m := newMenu(workspace)
-	m.pages = []*page{{title: "Epics"}}
+	m := newMenu(workspace, &page{title: "Epics"})
 	m.start = func() tea.Cmd { return m.showEpics(workspace, "") }
 	return m
 }
 
-// showEpics makes a new page for each scope, so that a late answer cannot fill the wrong one.
+// showEpics lists the epics of the workspace scope, or for "" of all. It makes a
+// new page each time, so that a slow read cannot fill the list of another scope.
 func (m *menu) showEpics(scope, query string) tea.Cmd {
-	var rows []row
-	p := &page{title: "Epics", empty: "No run is recorded here yet.", filters: true, roomy: true, query: query, rows: func() []row { return rows }}
+	p := &page{title: "Epics", empty: "No run is recorded here yet.", filters: true, roomy: true, query: query}
 	p.keys = []action{{"ctrl+a", "all", func() tea.Cmd { return m.showEpics("", p.query) }}}
 	if scope == "" {
-		p.title, p.empty = "Epics of all workspaces", "No run is recorded yet."
+		p.title = "Epics of all workspaces"
+		p.empty = "No run is recorded yet."
 		p.keys = []action{{"ctrl+a", "here", func() tea.Cmd { return m.showEpics(m.workspace, p.query) }}}
 	}
 	var read func(limit int) tea.Cmd
@@ -43,12 +43,14 @@ func (m *menu) showEpics(scope, query string) tea.Cmd {
 			}
 			var found []row
 			for s := range all {
-				if found = append(found, m.epicRow(s, scope == "")); len(found) == limit || ctx.Err() != nil {
+				found = append(found, m.epicRow(s, scope == ""))
+				if len(found) == limit || ctx.Err() != nil {
 					break
 				}
 			}
 			return func() tea.Cmd {
-				if rows = found; len(found) == limit {
+				p.all = found
+				if len(found) == limit {
 					return read(math.MaxInt)
 				}
 				return nil
@@ -60,9 +62,14 @@ func (m *menu) showEpics(scope, query string) tea.Cmd {
 }
 
 func (m *menu) epicRow(s epic.Summary, withWorkspace bool) row {
-	style := map[string]tone{epic.Running: accent, string(event.HowDone): green, string(event.HowFailed): red}[s.State]
-	if style == plain {
-		style = yellow
+	style := yellow
+	switch s.State {
+	case epic.Running:
+		style = accent
+	case string(event.HowDone):
+		style = green
+	case string(event.HowFailed):
+		style = red
 	}
 	r := row{
 		label: s.BeganAt.Local().Format("Jan 02 15:04"), cells: []cell{{s.State, style}, {clip(s.Began.Flow, 20), plain}},

@@ -37,7 +37,7 @@ func record(t *testing.T, workspace, task string, how event.How, age time.Durati
 }
 
 func TestEpicsAreOpenedAndResumed(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	open(t, menu.Epics(w.workspace)).sees("No run is recorded here").misses("enter")
 	live := record(t, w.workspace, "still going", "", 0)
 	failed := record(t, w.workspace, "修理"+hostile+" the\nparser", event.HowFailed, time.Hour)
@@ -55,7 +55,7 @@ func TestEpicsAreOpenedAndResumed(t *testing.T) {
 }
 
 func TestThousandsOfEpicsShowBeforeAllAreRead(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	first, err := epic.Find(w.workspace, record(t, w.workspace, "newest", event.HowDone, 0))
 	if err != nil {
 		t.Fatal(err)
@@ -73,7 +73,7 @@ func TestThousandsOfEpicsShowBeforeAllAreRead(t *testing.T) {
 }
 
 func TestALateAnswerToAClosedMenuIsIgnored(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	record(t, w.workspace, "old news", event.HowDone, 0)
 	late := menu.Epics(w.workspace).Init()()
 	u := open(t, menu.Epics(t.TempDir()))

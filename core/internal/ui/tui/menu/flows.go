@@ -1,7 +1,10 @@
 package menu
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -14,9 +17,8 @@ import (
 
 // Flows picks a flow and sets it up. With a name it starts at that flow's setup.
 func Flows(workspace, name string) Screen {
-	m := newMenu(workspace)
-	var rows []row
-	list := &page{title: "Flows", filters: true, roomy: true, rows: func() []row { return rows }}
+	list := &page{title: "Flows", filters: true, roomy: true}
+	m := newMenu(workspace, list)
 	list.own = func(ref string) row {
 		return row{label: flowverse.Shown(ref), cells: []cell{{"as a name, a path or git+URL", dim}}, verb: "set up", do: func() tea.Cmd { return m.setUp(ref) }}
 	}
@@ -29,21 +31,19 @@ func Flows(workspace, name string) Screen {
 			}
 			found = append(found, m.offerRows(ctx, list)...)
 			last := name
-			if user, err := settings.Load(); err == nil && last == "" { // the setup tells of a fault
+			if user, err := settings.Load(); err == nil && last == "" { // the setup page reports an error in the settings
 				last, _ = user.LastFlow(workspace)
 			}
-			return func() tea.Cmd {
-				first := rows == nil && list.query == ""
-				rows = found
-				if list.all = rows; first {
+			return does(func() {
+				first := list.all == nil && list.query == ""
+				list.all = found
+				if first {
 					list.filter()
 					list.point(last)
 				}
-				return nil
-			}, err
+			}), err
 		})
 	}
-	m.pages = []*page{list}
 	m.start = func() tea.Cmd {
 		if name == "" {
 			return list.reload()
@@ -67,7 +67,7 @@ func (m *menu) flowRow(e flowverse.Entry) row {
 	}
 }
 
-// describe puts what a flow may do before its long text, which could push that out of sight.
+// describe lists what a flow may do before its long description, which could otherwise push that list out of sight.
 func describe(f *flow.Flow) string {
 	var about facts
 	for _, command := range f.Trusted {
@@ -91,7 +91,7 @@ func describe(f *flow.Flow) string {
 	return paragraphs(clip(f.Description, 240), about.String(), reflow(more))
 }
 
-// reflow joins the lines of a docstring's plain paragraphs, which were broken for another width.
+// reflow joins the lines of each plain paragraph of a docstring, so that it can be wrapped to the pane's width.
 func reflow(doc string) string {
 	parts := strings.Split(clip(doc, paneLimit), "\n\n")
 	for i, part := range parts {
@@ -100,4 +100,129 @@ func reflow(doc string) string {
 		}
 	}
 	return strings.Join(parts, "\n\n")
+}
+
+// offerRows lists the flows that the added flowverses offer and that are not installed.
+func (m *menu) offerRows(ctx context.Context, list *page) (rows []row) {
+	broken := func(name string, err error) {
+		rows = append(rows, row{label: name, cells: []cell{{"", dim}, {"cannot be read", red}}, help: says(err.Error())})
+	}
+	verses, err := flowverse.Verses(ctx, m.workspace)
+	if err != nil {
+		broken("flowverses", err)
+	}
+	for _, verse := range verses {
+		if verse.Error != "" {
+			broken("@"+verse.Name, errors.New(verse.Error))
+		}
+		if verse.Offered == 0 {
+			continue
+		}
+		offers, err := flowverse.Offers(verse.Name)
+		if err != nil {
+			broken("@"+verse.Name, err)
+		}
+		seen := map[string]bool{}
+		for _, offer := range offers {
+			seen[offer.Flow] = seen[offer.Flow] || offer.Installed
+		}
+		for _, offer := range offers {
+			if !seen[offer.Flow] && offer.Error == "" && !offer.Python {
+				seen[offer.Flow] = true
+				rows = append(rows, m.offerRow(list, "@"+verse.Name+"/"+offer.Flow, offer))
+			}
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	return slices.Concat([]row{heading("Not installed")}, rows)
+}
+
+func (m *menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
+	var about facts
+	about.add("Source", offer.Repo)
+	about.add("Licence", offer.License)
+	about.add("Needs", strings.Join(offer.Needs(), ", "))
+	return row{
+		label: ref, cells: []cell{{offer.Version, dim}, {offer.Description, plain}},
+		help: says(paragraphs(offer.Description, about.String(), "Installing fetches it, runs nothing, and shows what it asks for.")),
+		verb: "install", do: func() tea.Cmd { return m.install(list, ref, "") },
+	}
+}
+
+// install installs a flow. If that would update a dependency to a release that asks for more
+// rights, it asks the user first. accepted is the description of those rights that they agreed to.
+func (m *menu) install(list *page, ref, accepted string) tea.Cmd {
+	return m.wait("Installing "+ref, func(ctx context.Context) (step, error) {
+		wider := accepted
+		changes, err := flowverse.Install(ctx, ref, func(changes []flowverse.Change) error {
+			wider = describeWider(changes)
+			if wider != accepted {
+				return errors.New("not accepted")
+			}
+			return nil
+		})
+		if wider != accepted {
+			again := func() tea.Cmd { return m.install(list, ref, wider) }
+			return func() tea.Cmd {
+				return m.confirm(ref, "It needs a newer release of a flow that you have. Install both?", wider, "Install", again)
+			}, nil
+		}
+		if err != nil {
+			return list.reload, err // some dependencies may have been installed
+		}
+		done := m.installed(list, ref, listedAs(m.workspace, ref), changes)
+		return func() tea.Cmd { return tea.Batch(list.reload(), m.open(done)) }, nil
+	})
+}
+
+func describeWider(changes []flowverse.Change) string {
+	var texts []string
+	for _, change := range changes {
+		var asks facts
+		for _, ask := range change.Asks {
+			if ask.Wider {
+				asks.add(ask.Kind+" "+ask.Name, ask.Text)
+			}
+		}
+		texts = append(texts, change.Ref+" "+change.Version+" asks for more than "+change.From+":\n"+asks.String())
+	}
+	return paragraphs(texts...)
+}
+
+// listedAs returns the name under which the list shows a flow, so that its setup is always remembered under the same name.
+func listedAs(workspace, ref string) string {
+	if f, err := flowverse.Find(workspace, ref); err == nil {
+		entries, _ := flowverse.List(workspace) // the list page reports the error
+		for _, e := range entries {
+			if e.Flow != nil && e.Flow.Path == f.Path && e.Flow.Ref == f.Ref {
+				return e.Name
+			}
+		}
+	}
+	return ref
+}
+
+func (m *menu) installed(list *page, ref, name string, changes []flowverse.Change) *page {
+	var texts []string
+	for _, change := range changes {
+		var asks facts
+		for _, ask := range change.Asks {
+			asks.add(ask.Kind+" "+ask.Name, ask.Text)
+		}
+		texts = append(texts, change.Ref+" "+change.Version+" asks for:\n"+cmp.Or(asks.String(), "nothing"))
+	}
+	return &page{title: ref, intro: "It is installed.", about: paragraphs(texts...), all: []row{
+		button("Set it up", func() tea.Cmd {
+			m.back()
+			return m.setUp(name)
+		}),
+		button("Uninstall it", func() tea.Cmd {
+			return m.commit(list, "Uninstalled "+ref+".", func(ctx context.Context) error {
+				_, err := flowverse.Uninstall(ctx, ref)
+				return err
+			})
+		}),
+	}}
 }

@@ -34,7 +34,7 @@ func (u *user) chosen() setup.Setup {
 }
 
 func TestAFlowIsSetUpAndRemembered(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.project("flows/forge.star", forge)
 	w.settings("# mine\nruntimes:\n  docker:\n    box: {workdir: /srv}\n")
 	open(t, menu.Settings(w.workspace, "accounts")).addKey("paid")
@@ -75,7 +75,7 @@ func TestAFlowIsSetUpAndRemembered(t *testing.T) {
 }
 
 func TestTheProjectsDefaultsAreShownAndNotCopied(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.project("flows/forge.star", forge)
 	w.project("defaults.yaml", "flows:\n  forge:\n    agents: fake/large\n    envs: {lab: local/tmp}\n    params: {goal: ship, rounds: 7}\n    budget: {cost: 5}\n")
 	u := open(t, menu.Flows(w.workspace, "forge")).sees("fake/large (project)", "ship (project)", "5 (project)")
@@ -87,7 +87,7 @@ func TestTheProjectsDefaultsAreShownAndNotCopied(t *testing.T) {
 }
 
 func TestATrustedCommandIsAskedAboutEachTime(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.project("flows/pusher.star", pusher)
 	for range 2 {
 		u := open(t, menu.Flows(w.workspace, "pusher")).keys("enter").sees("outside the fence", `"push"`).keys("enter")
@@ -105,7 +105,7 @@ func TestATrustedCommandIsAskedAboutEachTime(t *testing.T) {
 }
 
 func TestAnOfferedFlowIsInstalled(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	repo, index := gittest.New(t), gittest.New(t)
 	commit := repo.Commit(map[string]string{"flow.star": pusher})
 	index.Commit(map[string]string{
@@ -122,7 +122,7 @@ func TestAnOfferedFlowIsInstalled(t *testing.T) {
 }
 
 func TestFaultsAreShownWithTheirCause(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.project("flows/broken.star", "def main(:\n")
 	open(t, menu.Flows(w.workspace, "")).keys("broken").sees("cannot be loaded", "want ')'").misses("enter")
 	open(t, menu.Flows(w.workspace, "chta")).sees("error:", "chta")
@@ -136,7 +136,7 @@ func TestFaultsAreShownWithTheirCause(t *testing.T) {
 }
 
 func TestPastesAndLeaving(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.project("flows/forge.star", forge)
 	u := open(t, menu.Flows(w.workspace, "")).paste(strings.Repeat("宽"+hostile, 1<<16)).keys("esc", "forge", "enter")
 	u.at("note").paste(strings.Repeat("x", 1<<20)).sees("at most 64 KiB").paste("a,b=c").sees("another param").keys("ctrl+u")

@@ -5,6 +5,7 @@ package menu
 import (
 	"context"
 	"errors"
+	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -12,8 +13,8 @@ import (
 	"hmz.local/core/internal/ui/setup"
 )
 
-// A Screen fills the terminal. It gets every message while it is open, a
-// [tea.WindowSizeMsg] first. Its last message is one of the four below.
+// A Screen fills the terminal. While it is open it must be given every message,
+// a [tea.WindowSizeMsg] first. It ends by sending [Closed], [Chosen], [Attach] or [Resume].
 type Screen interface {
 	Init() tea.Cmd
 	Update(tea.Msg) (Screen, tea.Cmd)
@@ -32,24 +33,26 @@ type Attach struct{ Epic epic.Summary }
 // Resume asks for a run of this workspace to be resumed.
 type Resume struct{ Epic epic.Summary }
 
+// A menu is a stack of pages. This file handles its keys and its slow work, and
+// view.go draws it. The other files build the pages of one subject each.
 type menu struct {
 	workspace     string
 	start         func() tea.Cmd
 	pages         []*page
 	width, height int
 
-	editor *editor // nil unless a field is being typed in
-	fault  error   // this and notice last until the next key
+	editor *fieldEditor // nil unless a field is being typed in
+	fault  error        // shown until the next key, as is notice
 	notice string
-	busy   string // work that the keys wait for
-	cancel func() // ends that work
+	busy   string // the label of the work that blocks the keys, or ""
+	cancel func() // cancels that work
 
-	ctx  context.Context // ends with the menu
+	ctx  context.Context // cancelled by stop when the menu ends
 	stop func()
 }
 
-func newMenu(workspace string) *menu {
-	m := &menu{workspace: workspace, width: 80, height: 24}
+func newMenu(workspace string, first *page) *menu {
+	m := &menu{workspace: workspace, pages: []*page{first}, width: 80, height: 24}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	return m
 }
@@ -57,20 +60,17 @@ func newMenu(workspace string) *menu {
 // A step changes the menu. It runs in Update, so it must be quick.
 type step func() tea.Cmd
 
-// A job is slow work. It runs in a command and must not touch the menu; the
-// step that it returns may, and is taken even beside an error.
+// A job is slow work. It runs on another goroutine and must not touch the menu.
+// The step that it returns may do so, and is run even if there is an error too.
 type job func(context.Context) (step, error)
 
-// finished carries a job's step to the menu that began it, and to no later one.
+// finished carries a job's step back to Update. A menu ignores it if another menu began the job.
 type finished struct {
 	owner *menu
 	then  step
 }
 
-func (m *menu) Init() tea.Cmd {
-	defer m.refresh()
-	return m.start()
-}
+func (m *menu) Init() tea.Cmd { return m.take(m.start) }
 
 func (m *menu) Update(msg tea.Msg) (Screen, tea.Cmd) {
 	var cmd tea.Cmd
@@ -89,16 +89,19 @@ func (m *menu) Update(msg tea.Msg) (Screen, tea.Cmd) {
 			m.typed(msg.Content)
 		}
 	case tea.MouseWheelMsg:
-		if m.editor == nil {
-			m.move(map[tea.MouseButton]int{tea.MouseWheelUp: -1, tea.MouseWheelDown: 1}[msg.Button])
+		if m.editor == nil && msg.Button == tea.MouseWheelUp {
+			m.page().move(-1)
+		} else if m.editor == nil && msg.Button == tea.MouseWheelDown {
+			m.page().move(1)
 		}
 	}
-	m.scroll()
+	m.page().scroll(m.frame().listHeight)
 	return m, cmd
 }
 
+// take runs a step, which may be nil, and then rebuilds the rows of the page in view.
 func (m *menu) take(s step) tea.Cmd {
-	defer m.refresh()
+	defer func() { m.page().refresh() }()
 	if s == nil {
 		return nil
 	}
@@ -111,16 +114,18 @@ func (m *menu) load(p *page, label string, work job) tea.Cmd {
 	return func() tea.Msg {
 		then, err := work(m.ctx)
 		return finished{m, func() tea.Cmd {
-			p.loading, p.fault = "", err
+			p.loading = ""
+			p.fault = err
 			return m.take(then)
 		}}
 	}
 }
 
-// wait does work that changes something. Meanwhile the keys can only cancel it.
+// wait runs a job, and blocks every key but those that cancel it.
 func (m *menu) wait(label string, work job) tea.Cmd {
 	ctx, cancel := context.WithCancel(m.ctx)
-	m.busy, m.cancel = label, cancel
+	m.busy = label
+	m.cancel = cancel
 	return func() tea.Msg {
 		defer cancel()
 		then, err := work(ctx)
@@ -128,22 +133,20 @@ func (m *menu) wait(label string, work job) tea.Cmd {
 			err = errors.New("cancelled")
 		}
 		return finished{m, func() tea.Cmd {
-			m.busy, m.fault = "", err
+			m.busy = ""
+			m.fault = err
 			return m.take(then)
 		}}
 	}
 }
 
-// commit waits for a change. If it succeeds, the menu goes back to a page and says so.
+// commit waits for a change to be saved. If it succeeds, the menu goes back to the page to, and shows notice.
 func (m *menu) commit(to *page, notice string, change func(context.Context) error) tea.Cmd {
 	return m.wait("Saving", func(ctx context.Context) (step, error) {
 		if err := change(ctx); err != nil {
 			return nil, err
 		}
-		return func() tea.Cmd {
-			m.notice = notice
-			return m.backTo(to)
-		}, nil
+		return m.backTo(to, notice), nil
 	})
 }
 
@@ -151,12 +154,15 @@ func (m *menu) page() *page { return m.pages[len(m.pages)-1] }
 
 func (m *menu) open(p *page) tea.Cmd {
 	m.pages = append(m.pages, p)
-	m.refresh()
-	if p.reload != nil {
-		return p.reload()
+	p.refresh()
+	if p.startAt != "" {
+		p.point(p.startAt)
 	}
-	return nil
+	return m.take(p.reload)
 }
+
+// opens returns the step that opens a page.
+func (m *menu) opens(p *page) step { return func() tea.Cmd { return m.open(p) } }
 
 func (m *menu) back() tea.Cmd {
 	if len(m.pages) == 1 {
@@ -166,18 +172,185 @@ func (m *menu) back() tea.Cmd {
 	return nil
 }
 
-// backTo also reads the page again, since what lay above it has changed something.
-func (m *menu) backTo(p *page) tea.Cmd {
-	for len(m.pages) > 1 && m.page() != p {
-		m.back()
+// backTo returns the step that goes back to a page after a change, shows a notice and reads the page again.
+func (m *menu) backTo(p *page, notice string) step {
+	return func() tea.Cmd {
+		m.notice = notice
+		for len(m.pages) > 1 && m.page() != p {
+			m.back()
+		}
+		return m.take(p.reload)
 	}
-	if p.reload != nil {
-		return p.reload()
-	}
-	return nil
 }
 
 func (m *menu) end(last tea.Msg) tea.Cmd {
 	m.stop()
 	return func() tea.Msg { return last }
+}
+
+const maxQuery = 1024
+
+// actions returns the keys that work now. Both press and the hints on the last line use it, so they always agree.
+func (m *menu) actions() (all []action) {
+	p := m.page()
+	r := p.current()
+	switch {
+	case m.busy != "":
+		return []action{{"esc", "cancel", does(m.cancel)}}
+	case m.editor != nil:
+		return []action{{"enter", "keep", m.keep}, {"esc", "cancel", does(func() { m.editor = nil })}}
+	case r.field != nil:
+		all = append(all, action{"enter", "edit", does(func() { m.editor = newFieldEditor(r.field, r.field.value) })})
+	case r.do != nil:
+		all = append(all, action{"enter", r.verb, r.do})
+	}
+	all = slices.Concat(all, r.keys, p.keys)
+	if f := m.frame(); len(f.pane) > f.paneHeight {
+		all = append(all, action{"tab", "read all", m.opens(&page{title: "More", text: f.paneText})})
+	}
+	switch {
+	case p.query != "":
+		return append(all, action{"esc", "clear", does(func() { p.search("") })})
+	case len(m.pages) == 1:
+		return append(all, action{"esc", "close", m.leave})
+	}
+	return append(all, action{"esc", "back", m.leave})
+}
+
+func (m *menu) leave() tea.Cmd {
+	if p := m.page(); p.dirty != nil && p.dirty() {
+		return m.confirm("Not saved", "Leave, and lose what you changed?", "", "Yes, leave", m.back)
+	}
+	return m.back()
+}
+
+func (m *menu) press(msg tea.KeyPressMsg) tea.Cmd {
+	key := msg.String()
+	switch {
+	case m.ctx.Err() != nil: // the menu has sent its last message
+		return nil
+	case key == "ctrl+c", key == "ctrl+q":
+		return m.end(Closed{})
+	case key == "ctrl+s" && m.editor != nil && m.busy == "": // keep the field, and then save the form
+		m.take(m.keep)
+		if m.editor != nil {
+			return nil
+		}
+	case key == "delete" && m.editor == nil:
+		key = "del"
+	}
+	actions := m.actions()
+	m.fault = nil
+	m.notice = ""
+	if at := slices.IndexFunc(actions, func(a action) bool { return a.key == key }); at >= 0 {
+		return m.take(actions[at].do)
+	}
+	switch {
+	case m.busy != "":
+	case msg.Text != "":
+		m.typed(msg.Text)
+	case m.editor == nil:
+		m.page().press(key, m.frame().listHeight)
+	case key == "up", key == "down", key == "tab":
+		m.take(m.keep)
+		if m.editor == nil {
+			m.page().press(key, m.frame().listHeight)
+		}
+	default:
+		m.editor.press(key)
+	}
+	return nil
+}
+
+// typed takes typed or pasted text. On a field it starts a new value, and elsewhere it extends the filter.
+func (m *menu) typed(text string) {
+	p := m.page()
+	if f := p.current().field; m.editor == nil && f != nil {
+		m.editor = newFieldEditor(f, "")
+	}
+	if m.editor != nil {
+		m.fault = m.editor.insert(text)
+	} else if p.filters && len(p.query) < maxQuery {
+		p.search(p.query + oneLine(clip(text, maxQuery)))
+	}
+}
+
+// keep stores the edited value and closes the editor, unless the value is invalid.
+func (m *menu) keep() tea.Cmd {
+	if e := m.editor; e.fault == nil {
+		m.editor = nil
+		e.set(e.entered())
+	}
+	return nil
+}
+
+// confirm asks before an action that cannot be undone. The cursor starts on "No".
+func (m *menu) confirm(title, question, about, yes string, do step) tea.Cmd {
+	return m.open(&page{title: title, intro: paragraphs(question, about), all: []row{button("No", m.back), button(yes, func() tea.Cmd {
+		m.back()
+		return do()
+	})}})
+}
+
+// option returns a row that passes value to set and goes back a page.
+func (m *menu) option(label, note, value string, set func(string)) row {
+	return row{label: label, cells: []cell{{note, dim}}, verb: "choose", do: func() tea.Cmd {
+		set(value)
+		return m.back()
+	}}
+}
+
+// picker makes a page that offers words, after a row for the empty value if none gives it a label.
+func (m *menu) picker(title, none string, words []string, now string, set func(string)) *page {
+	p := &page{title: title, filters: true, startAt: now}
+	if none != "" {
+		p.all = []row{m.option(none, "", "", set)}
+	}
+	for _, word := range words {
+		p.all = append(p.all, m.option(word, "", word, set))
+	}
+	return p
+}
+
+// withCLIs finds the CLIs and accounts, and then opens the page that build makes of them.
+func (m *menu) withCLIs(build func(*setup.Roster) *page) tea.Cmd {
+	return m.wait("Looking for CLIs", func(ctx context.Context) (step, error) {
+		r, err := setup.Survey(ctx, m.workspace)
+		if err != nil {
+			return nil, err
+		}
+		return m.opens(build(r)), nil
+	})
+}
+
+// formPage makes a form with a Save button. It has unsaved edits whenever the result of state has changed.
+func formPage(title string, state func() string, fields func() []row, save step) *page {
+	before := state()
+	return &page{
+		title: title, keys: []action{{"ctrl+s", "save", save}}, dirty: func() bool { return state() != before },
+		rows: func() []row { return append(fields(), heading(""), button("Save", save)) },
+	}
+}
+
+// savedList opens a list of the saved items that read returns, above a button that adds one.
+func (m *menu) savedList(title, add, about string, adder func(*page) tea.Cmd, read func(context.Context, *page) ([]row, error)) tea.Cmd {
+	p := &page{title: title, about: about, filters: true}
+	p.reload = func() tea.Cmd {
+		p.search("") // an old filter could hide an item that was just added
+		return m.load(p, "Reading", func(ctx context.Context) (step, error) {
+			found, err := read(ctx, p)
+			found = append(found, button(add, func() tea.Cmd { return adder(p) }))
+			return does(func() { p.all = found }), err
+		})
+	}
+	return m.open(p)
+}
+
+// remove returns the step that asks for confirmation, removes an item and goes back to its list.
+func (m *menu) remove(list *page, name, about string, remove func(context.Context) error) step {
+	return func() tea.Cmd {
+		return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
+			return m.commit(list, "Removed "+name+".", remove)
+		})
+	}
 }

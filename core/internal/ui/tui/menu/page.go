@@ -1,34 +1,42 @@
 package menu
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/ui/tui/styled"
 )
 
-// A page is one list or form. All its text may be a stranger's; the view cleans it.
+// A page is one list or form. Its texts may come from anywhere, so the view cleans them.
 type page struct {
-	title  string
-	intro  string       // above the rows
-	about  string       // in the pane, for a row with no help of its own
-	empty  string       // in place of no rows
-	rows   func() []row // called after each step
-	keys   []action
-	reload step        // called on opening, and after a change
-	dirty  func() bool // there are edits that leaving would lose
+	title   string
+	intro   string       // shown above the rows
+	about   string       // shown in the pane for a row with no help of its own
+	empty   string       // shown if there are no rows
+	all     []row        // the rows, before filtering
+	rows    func() []row // if set, it rebuilds all after each step
+	startAt string       // the label of the row that the cursor starts on
+	keys    []action
+	reload  step        // run when the page opens, and after a change is saved
+	dirty   func() bool // reports whether leaving would lose edits
 
 	filters bool                   // typing narrows the rows
-	own     func(query string) row // a row for what was typed
+	own     func(query string) row // makes a row that offers the typed text itself
 	roomy   bool                   // the pane gets half of the screen
-	text    string                 // makes it a page to read, with no rows
+	text    string                 // if set, the page shows this text and no rows
 
 	loading string
 	fault   error
 
 	query       string
-	all, shown  []row
-	widths      []int // of the label and the cells
+	shown       []row // the rows that match the query
+	widths      []int // of the columns: the label's, and each cell's but the last
 	cursor, top int
-	wrapped     []string // text, at wrappedAt columns
+	wrapped     []string // the text, wrapped for a screen of wrappedAt columns
 	wrappedAt   int
 }
 
@@ -43,16 +51,16 @@ type row struct {
 	do    step
 	field *field
 	keys  []action
-	// transient lets the cursor stay behind, on a row that takes this one's place.
+	// transient keeps the cursor at its index, and not on this row, when the rows change.
 	transient bool
 }
 
 type cell struct {
-	text string
-	tone tone
+	text  string
+	style styled.Style
 }
 
-// An action is a key other than enter.
+// An action is a key, the word for it in the hints, and what it does.
 type action struct {
 	key, verb string
 	do        step
@@ -60,11 +68,19 @@ type action struct {
 
 func says(text string) func() string { return func() string { return text } }
 
+// does makes a step of a change that needs no command.
+func does(change func()) step {
+	return func() tea.Cmd {
+		change()
+		return nil
+	}
+}
+
 func heading(text string) row { return row{label: text, gap: true} }
 
 func button(label string, do step) row { return row{label: label, verb: "choose", do: do} }
 
-// valueOr shows a value, or dimly what stands in for none.
+// valueOr shows value, or if that is empty shows otherwise, dimmed.
 func valueOr(value, otherwise string) []cell {
 	if value == "" {
 		return []cell{{otherwise, dim}}
@@ -74,16 +90,15 @@ func valueOr(value, otherwise string) []cell {
 
 func needed() []cell { return []cell{{"needed", yellow}} }
 
-// refresh rebuilds the rows, and keeps the cursor on its own if that has moved.
-func (m *menu) refresh() {
-	p := m.page()
-	if p.rows == nil {
-		return
-	}
+// refresh rebuilds the rows. If the row under the cursor has moved, the cursor follows it.
+func (p *page) refresh() {
 	was := p.current()
-	p.all, p.widths = p.rows(), nil
+	if p.rows != nil {
+		p.all = p.rows()
+	}
+	p.widths = nil
 	for _, r := range p.all {
-		for i := range r.cells { // the last cell takes what is left
+		for i := range r.cells {
 			text := r.label
 			if i > 0 {
 				text = r.cells[i-1].text
@@ -95,14 +110,13 @@ func (m *menu) refresh() {
 		}
 	}
 	p.filter()
-	if same := func(r row) bool { return !r.gap && !r.transient && r.label == was.label }; !was.transient && !same(p.current()) {
-		if at := slices.IndexFunc(p.shown, same); at >= 0 {
-			p.cursor = at
-		}
+	same := func(r row) bool { return !r.gap && !r.transient && r.label == was.label }
+	if at := slices.IndexFunc(p.shown, same); at >= 0 && !was.transient && !same(p.current()) {
+		p.cursor = at
 	}
 }
 
-// filter keeps the rows that hold every word typed, those that have it in their label first.
+// filter shows the rows that contain every word of the query. Rows that match in their label come first.
 func (p *page) filter() {
 	p.shown = p.all
 	if query := strings.TrimSpace(p.query); query != "" {
@@ -123,9 +137,10 @@ func (p *page) filter() {
 				ranks[2] = append(ranks[2], r)
 			}
 		}
-		if p.shown = slices.Concat(ranks[:]...); p.own != nil && len(ranks[0]) == 0 {
+		p.shown = slices.Concat(ranks[:]...)
+		if p.own != nil && len(ranks[0]) == 0 {
 			own := p.own(query)
-			own.transient = true // a match that is still loading will be the better one
+			own.transient = true // a real match that loads later should get the cursor
 			p.shown = append(p.shown, own)
 		}
 	}
@@ -137,7 +152,7 @@ func holdsAll(text string, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
-// land puts the cursor on the first row from at that can be selected, or else turns round.
+// land puts the cursor on the nearest selectable row from at, looking first in direction and then the other way.
 func (p *page) land(at, direction int) {
 	p.cursor = max(0, min(at, len(p.shown)-1))
 	for _, d := range []int{direction, -direction} {
@@ -167,4 +182,54 @@ func (p *page) point(label string) {
 // unusable is a row that says why what was typed cannot be chosen.
 func unusable(label string, why error) row {
 	return row{label: label, cells: []cell{{"cannot be used", red}}, help: says(why.Error())}
+}
+
+// press handles a key that moves the cursor or shortens the filter, on a list of the given height.
+func (p *page) press(key string, height int) {
+	switch key {
+	case "up", "ctrl+p", "shift+tab":
+		p.move(-1)
+	case "down", "ctrl+n", "tab":
+		p.move(1)
+	case "pgup":
+		p.move(-height)
+	case "pgdown":
+		p.move(height)
+	case "home":
+		p.move(-math.MaxInt32)
+	case "end":
+		p.move(math.MaxInt32)
+	case "backspace":
+		if query := []rune(p.query); len(query) > 0 {
+			p.search(string(query[:len(query)-1]))
+		}
+	case "ctrl+u", "ctrl+w":
+		p.search("")
+	}
+}
+
+func (p *page) search(query string) {
+	if query != p.query {
+		p.query = query
+		p.cursor, p.top = 0, 0
+		p.filter()
+	}
+}
+
+func (p *page) move(by int) {
+	if p.text != "" {
+		p.top += by
+	} else {
+		p.land(p.cursor+by, cmp.Compare(by, 0))
+	}
+}
+
+// scroll keeps the cursor in sight, and the row above it too, which may be its heading.
+func (p *page) scroll(height int) {
+	count := len(p.wrapped)
+	if p.text == "" {
+		count = len(p.shown)
+		p.top = max(min(p.top, p.cursor-1), p.cursor-height+1)
+	}
+	p.top = max(min(p.top, count-height), 0)
 }

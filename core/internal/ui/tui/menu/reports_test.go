@@ -8,7 +8,7 @@ import (
 )
 
 func TestReportsNeedAChoice(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	t.Setenv("HUMANIZE_SENTRY", "")
 	open(t, menu.Settings(w.workspace, "reports")).sees("no server").misses("Yes")
 	w.settings("sentry_dsn: https://key@errors.invalid/1\n")

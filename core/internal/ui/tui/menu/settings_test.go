@@ -16,7 +16,7 @@ func (u *user) addKey(name string) *user {
 }
 
 func TestGeneralWaitsForSave(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	const before = "details: false # mine\nother: 1\n"
 	w.settings(before)
 	u := open(t, menu.Settings(w.workspace, "general")).keys("enter", "down", "say sk-ant-0123456789abcdefghijklmn", "ctrl+s").sees("holds a key")
@@ -29,7 +29,7 @@ func TestGeneralWaitsForSave(t *testing.T) {
 }
 
 func TestAKeyIsAddedTestedAndRemoved(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	u := open(t, menu.Settings(w.workspace, "accounts")).addKey("paid").sees("Added fake@paid", "fake@paid key ready")
 	w.holds("providers/fake/paid/provider.json", madeUp)
 	u.addKey("paid").sees("error:", "fake@paid").keys("esc").choose("Yes").keys("esc", "esc")
@@ -42,7 +42,7 @@ func TestAKeyIsAddedTestedAndRemoved(t *testing.T) {
 }
 
 func TestARecipeAndFreeVariables(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	u := open(t, menu.Settings(w.workspace, "accounts")).choose("Add an account", "fake", "nearby").keys("ctrl+s").sees("needs an answer")
 	u.at("The server's URL").keys("http://me:pw@localhost").sees("error:").keys("ctrl+u", w.server, "down", "wrong-key", "down", "one,two", "ctrl+s")
 	w.holds("providers/fake/nearby/provider.json", w.server, "wrong-key", `"two"`)
@@ -54,7 +54,7 @@ func TestARecipeAndFreeVariables(t *testing.T) {
 }
 
 func TestASignInGetsTheTerminal(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	u := open(t, menu.Settings(w.workspace, "accounts")).choose("Add an account", "fake", "login").keys("work", "ctrl+s").sees("Added fake@work")
 	u.choose("fake@work", "Sign in").sees("Signed fake@work in")
 	w.holds("providers/fake/work/home/signed", "in\nin\n")
@@ -67,7 +67,7 @@ func TestASignInGetsTheTerminal(t *testing.T) {
 }
 
 func TestFallbacks(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.settings("accounts:\n  fake:\n    spare: {env: {A: b}}\n")
 	u := open(t, menu.Settings(w.workspace, "fallback")).choose("Add a fallback").keys("ctrl+s").sees("needs the place")
 	u.choose("When", "CLI", "fake", "Done", "Then 1", "CLI", "fake", "Account", "spare", "Done", "Policy", "linear")
@@ -84,7 +84,7 @@ func TestFallbacks(t *testing.T) {
 }
 
 func TestRuntimes(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	u := open(t, menu.Settings(w.workspace, "runtimes")).choose("Add a runtime", "ssh").keys("lab", "down", "lab.invalid", "enter")
 	u.at("port").keys("many", "ctrl+s").sees("error:", "port").keys("2222", "ctrl+s").sees("ssh@lab lab.invalid:2222")
 	w.holds("settings.yaml", "host: lab.invalid")

@@ -10,20 +10,16 @@ import (
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
-type tone = styled.Style
-
 const (
-	plain   = styled.Plain
-	bold    = styled.Bold
-	dim     = styled.Dim
-	reverse = styled.Reverse
-	red     = styled.Red
-	green   = styled.Green
-	yellow  = styled.Yellow
-	accent  = styled.Bold | styled.Cyan
+	plain  = styled.Plain
+	dim    = styled.Dim
+	red    = styled.Red
+	green  = styled.Green
+	yellow = styled.Yellow
+	accent = styled.Bold | styled.Cyan
 )
 
-// clip bounds the work that a huge text can cause.
+// clip cuts text to about size bytes, so that a huge text is not slow to draw.
 func clip(text string, size int) string {
 	if len(text) <= size {
 		return text
@@ -40,7 +36,7 @@ func oneLine(text string) string {
 	}, progress.Clean(text))
 }
 
-func widthOf(text string) int { return ansi.StringWidth(oneLine(clip(text, 1024))) }
+func widthOf(text string) int { return styled.Width(oneLine(clip(text, 1024))) }
 
 // fit cleans text and cuts it to a width.
 func fit(text string, width int) string {
@@ -48,21 +44,22 @@ func fit(text string, width int) string {
 }
 
 func pad(text string, width int) string {
-	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
+	return text + strings.Repeat(" ", max(width-styled.Width(text), 0))
 }
 
 // tail returns as much of the end of a clean text as fits.
 func tail(text string, width int) string {
 	cut := text
-	for over := ansi.StringWidth(text) - width + 1; ansi.StringWidth(cut) > max(width, 1); over++ {
-		cut = ansi.TruncateLeft(text, over, "…") // again if that split a wide character
+	for over := styled.Width(text) - width + 1; styled.Width(cut) > max(width, 1); over++ {
+		cut = ansi.TruncateLeft(text, over, "…") // the loop cuts again if this split a wide character
 	}
 	return cut
 }
 
-// wrap cleans text and breaks it into lines. A line of [facts] goes on under its value.
+// wrap cleans text and breaks it into lines. A long line of [facts] continues under its value, and not under its name.
 func wrap(text string, width int) (lines []string) {
-	if text = strings.TrimSpace(progress.Clean(text)); text == "" {
+	text = strings.TrimSpace(progress.Clean(text))
+	if text == "" {
 		return nil
 	}
 	for line := range strings.SplitSeq(strings.ReplaceAll(text, "\t", "  "), "\n") {
@@ -72,15 +69,16 @@ func wrap(text string, width int) (lines []string) {
 				head, line = line[:at], line[at:]
 			}
 		}
-		indent := ansi.StringWidth(head)
+		indent := styled.Width(head)
 		for part := range strings.SplitSeq(ansi.Wrap(line, max(width-indent, 2), ""), "\n") {
-			lines, head = append(lines, head+part), strings.Repeat(" ", indent)
+			lines = append(lines, head+part)
+			head = strings.Repeat(" ", indent)
 		}
 	}
 	return lines
 }
 
-// facts are names and values, for the pane.
+// facts is a table of names and values, for the pane. A fact with no value is left out.
 type facts [][2]string
 
 func (f *facts) add(name, value string) {
@@ -105,7 +103,7 @@ func (f facts) String() string {
 func paragraphs(texts ...string) string {
 	var kept []string
 	for _, text := range texts {
-		if text = strings.TrimSpace(text); text != "" {
+		if text := strings.TrimSpace(text); text != "" {
 			kept = append(kept, text)
 		}
 	}

@@ -7,10 +7,91 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"hmz.local/core/internal/ui/tui/styled"
 )
 
+const (
+	sideBySide = 120 // from this width on, the pane is beside the list and not below it
+	chrome     = 3   // the lines taken by the breadcrumb, the filter and the hints
+	paneLimit  = 16 << 10
+)
+
+// A frame is how the screen is shared between the intro, the list and the pane.
+type frame struct {
+	intro, pane           []string
+	paneText              string
+	paneStyle             styled.Style
+	beside                bool
+	listWidth, listHeight int
+	paneWidth, paneHeight int
+}
+
+// paneText returns what the pane shows: an error, else a notice, else the help of the row or the page.
+func (m *menu) paneText() (string, styled.Style) {
+	p := m.page()
+	fault := m.fault
+	if m.editor != nil {
+		fault = cmp.Or(fault, m.editor.fault)
+	}
+	fault = cmp.Or(fault, p.fault)
+	switch {
+	case fault != nil:
+		return "error: " + fault.Error(), red
+	case m.notice != "":
+		return m.notice, green
+	case p.current().help != nil:
+		return cmp.Or(p.current().help(), p.about), plain
+	}
+	return p.about, plain
+}
+
+func (m *menu) frame() frame {
+	p := m.page()
+	body := max(m.height-chrome, 1)
+	f := frame{listWidth: m.width, paneWidth: m.width - 4, listHeight: body}
+	if p.text != "" {
+		if p.wrappedAt != m.width {
+			p.wrapped = wrap(p.text, f.paneWidth)
+			p.wrappedAt = m.width
+		}
+		return f
+	}
+	f.beside = m.width >= sideBySide
+	if f.beside {
+		f.listWidth = m.width * 11 / 20
+		f.paneWidth = m.width - f.listWidth - 4
+	}
+	f.paneText, f.paneStyle = m.paneText()
+	f.intro = wrap(clip(p.intro, paneLimit), f.listWidth-4)
+	if len(f.intro) > body/2 {
+		f.intro = append(f.intro[:body/2], "…")
+		f.paneText = cmp.Or(f.paneText, p.intro) // the user must be able to read all of a question before agreeing
+	} else if len(f.intro) > 0 {
+		f.intro = append(f.intro, "")
+	}
+	f.pane = wrap(clip(f.paneText, paneLimit), f.paneWidth)
+	room := body - len(f.intro)
+	if f.beside {
+		f.listHeight, f.paneHeight = max(room, 1), body
+		return f
+	}
+	least := 0 // the lines kept for the pane
+	switch {
+	case p.roomy:
+		least = room/2 + 1
+	case f.paneStyle != plain:
+		least = min(max(len(f.pane), 3)+1, room/2)
+	case !p.filters || len(f.pane) > 0:
+		least = min(4, room/2)
+	}
+	f.listHeight = max(min(max(len(p.all), len(p.shown), 1), room-least), 1)
+	f.paneHeight = max(room-f.listHeight-1, 0)
+	return f
+}
+
 func (m *menu) View() string {
-	p, f := m.page(), m.frame()
+	f := m.frame()
 	var body []string
 	for _, line := range f.intro {
 		body = append(body, "  "+line)
@@ -18,9 +99,10 @@ func (m *menu) View() string {
 	body = append(body, fill(m.list(f), f.listHeight)...)
 	pane := slices.Clone(f.pane[:min(len(f.pane), f.paneHeight)])
 	for i, line := range pane {
-		if pane[i] = f.paneTone.Paint(line); i == len(pane)-1 && len(f.pane) > len(pane) {
-			pane[i] = f.paneTone.Paint(fit(line+"…", f.paneWidth))
+		if i == len(pane)-1 && len(f.pane) > len(pane) {
+			line = fit(line+"…", f.paneWidth)
 		}
+		pane[i] = f.paneStyle.Paint(line)
 	}
 	if f.beside {
 		for i, line := range fill(pane, len(body)) {
@@ -32,7 +114,7 @@ func (m *menu) View() string {
 			body = append(body, "  "+line)
 		}
 	}
-	lines := slices.Concat([]string{m.breadcrumb(f), p.prompt(m.width)}, body)
+	lines := slices.Concat([]string{m.breadcrumb(f), m.page().prompt(m.width)}, body)
 	lines = append(fill(lines, m.height-1), m.keyLine())
 	for i, line := range lines {
 		lines[i] = ansi.Truncate(line, m.width, "…")
@@ -46,7 +128,8 @@ func fill(lines []string, count int) []string {
 }
 
 func (m *menu) breadcrumb(f frame) string {
-	p, state := m.page(), ""
+	p := m.page()
+	state := ""
 	switch work := cmp.Or(m.busy, p.loading); {
 	case work != "":
 		state = yellow.Paint(fit(work, m.width/2) + "…")
@@ -57,13 +140,13 @@ func (m *menu) breadcrumb(f frame) string {
 	case p.dirty != nil && p.dirty():
 		state = yellow.Paint("not saved")
 	}
-	room := m.width - ansi.StringWidth(state) - 3
+	room := m.width - styled.Width(state) - 3
 	var trail strings.Builder
 	for _, above := range m.pages[:len(m.pages)-1] {
 		trail.WriteString(fit(above.title, 30) + " › ")
 	}
 	title := fit(p.title, room-2)
-	return " " + pad(dim.Paint(tail(trail.String(), room-ansi.StringWidth(title)))+bold.Paint(title), room+1) + state
+	return " " + pad(dim.Paint(tail(trail.String(), room-styled.Width(title)))+styled.Bold.Paint(title), room+1) + state
 }
 
 func entries(rows []row) (count int) {
@@ -78,7 +161,7 @@ func entries(rows []row) (count int) {
 func (p *page) prompt(width int) string {
 	switch {
 	case p.query != "":
-		return " " + accent.Paint("/") + " " + tail(p.query, width-5) + reverse.Paint(" ")
+		return " " + accent.Paint("/") + " " + tail(p.query, width-5) + styled.Reverse.Paint(" ")
 	case p.own != nil:
 		return " " + dim.Paint("/ type to filter, or to give your own")
 	case p.filters:
@@ -106,7 +189,7 @@ func (m *menu) list(f frame) (lines []string) {
 
 func (m *menu) line(r row, selected bool, width int) string {
 	if r.gap {
-		return " " + bold.Paint(fit(r.label, width-1))
+		return " " + styled.Bold.Paint(fit(r.label, width-1))
 	}
 	line, style := "   ", plain
 	if selected {
@@ -116,25 +199,26 @@ func (m *menu) line(r row, selected bool, width int) string {
 	if len(cells) == 2 && cells[1].text == "" {
 		cells = cells[:1]
 	}
+	widths := m.page().widths
 	for i, c := range cells {
-		room, widths := width-ansi.StringWidth(line), m.page().widths
+		room := width - styled.Width(line)
 		switch {
 		case i == 1 && selected && m.editor != nil:
 			return ansi.Truncate(line+m.editor.view(max(room, 1)), width, "")
 		case i == len(cells)-1:
-			return line + c.tone.Paint(fit(c.text, room))
+			return line + c.style.Paint(fit(c.text, room))
 		case i < len(widths):
 			room = max(widths[i], widthOf(c.text))
 		default:
 			room = widthOf(c.text)
 		}
 		room = min(room, width*2/5)
-		line += pad(c.tone.Paint(fit(c.text, room)), room+2)
+		line += pad(c.style.Paint(fit(c.text, room)), room+2)
 	}
 	return line
 }
 
-// keyLine drops the hints that matter least until the rest fit.
+// keyLine draws the hints, and drops some from the left until the rest fit.
 func (m *menu) keyLine() string {
 	var hints []string
 	if p := m.page(); m.busy == "" && m.editor == nil && (len(p.shown) > 1 || len(p.wrapped) > m.height-chrome) {
@@ -143,7 +227,7 @@ func (m *menu) keyLine() string {
 	for _, a := range m.actions() {
 		hints = append(hints, a.key+" "+dim.Paint(a.verb))
 	}
-	for len(hints) > 1 && ansi.StringWidth(strings.Join(hints, "  ")) >= m.width {
+	for len(hints) > 1 && styled.Width(strings.Join(hints, "  ")) >= m.width {
 		hints = hints[1:]
 	}
 	return " " + strings.Join(hints, "  ")

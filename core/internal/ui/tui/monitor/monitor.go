@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/ui/progress"
 	"hmz.local/core/internal/ui/tui/styled"
@@ -57,7 +58,7 @@ func (m *Monitor) Lines(s *live.Status, now time.Time, width, height int) []stri
 	p.branches(s, now)
 	p.section("Resting accounts", len(s.Resting))
 	for _, rest := range s.Resting {
-		until := fmt.Sprintf("until %s, in %s", rest.Until.Local().Format("Mon 15:04"), progress.Elapsed(rest.Until.Sub(now)))
+		until := fmt.Sprintf("until %s, in %s", quota.When(rest.Until), progress.Elapsed(rest.Until.Sub(now)))
 		p.lines = append(p.lines, "  "+styled.Yellow.Line(rest.Account)+"  "+styled.Dim.Paint(until))
 	}
 	p.section("Quota", len(s.Quotas))

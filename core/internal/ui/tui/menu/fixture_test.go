@@ -21,13 +21,13 @@ const (
 	madeUp  = "made-up-0123456789abcdef"
 )
 
-// A world is a fresh home and workspace, with one CLI and its model server.
-type world struct {
+// A fixture is a fresh home and workspace, with one CLI and its model server.
+type fixture struct {
 	t                       *testing.T
 	home, workspace, server string
 }
 
-func newWorld(t *testing.T) world {
+func newFixture(t *testing.T) fixture {
 	t.Helper()
 	git, err := exec.LookPath("git")
 	if err != nil {
@@ -41,7 +41,7 @@ func newWorld(t *testing.T) world {
 		_, _ = w.Write([]byte(`{"data": [{"id": "large"}, {"id": "small"}]}`))
 	}))
 	t.Cleanup(server.Close)
-	w, bin := world{t: t, home: os.Getenv("HOME"), server: server.URL}, t.TempDir()
+	w, bin := fixture{t: t, home: os.Getenv("HOME"), server: server.URL}, t.TempDir()
 	w.workspace, err = paths.Workspace(t.TempDir())
 	key := plugin.Ask{Variable: "FAKE_API_KEY", Prompt: "The key", Secret: true}
 	manifest, errJSON := json.Marshal(plugin.Manifest{
@@ -67,24 +67,24 @@ echo in >> "$FAKE_HOME/signed"
 	return w
 }
 
-func (w world) write(path, text string) {
+func (w fixture) write(path, text string) {
 	w.t.Helper()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700)); err != nil {
 		w.t.Fatal(err)
 	}
 }
 
-func (w world) project(name, text string) { w.write(filepath.Join(w.workspace, ".hmz", name), text) }
+func (w fixture) project(name, text string) { w.write(filepath.Join(w.workspace, ".hmz", name), text) }
 
-func (w world) settings(text string) { w.write(filepath.Join(w.home, ".hmz", "settings.yaml"), text) }
+func (w fixture) settings(text string) { w.write(filepath.Join(w.home, ".hmz", "settings.yaml"), text) }
 
 // read returns a file under hmz's home, or "".
-func (w world) read(name string) string {
+func (w fixture) read(name string) string {
 	text, _ := os.ReadFile(filepath.Join(w.home, ".hmz", name))
 	return string(text)
 }
 
-func (w world) holds(name string, texts ...string) {
+func (w fixture) holds(name string, texts ...string) {
 	w.t.Helper()
 	for _, text := range texts {
 		if !strings.Contains(w.read(name), text) {
@@ -93,7 +93,7 @@ func (w world) holds(name string, texts ...string) {
 	}
 }
 
-func (w world) lacks(name string, texts ...string) {
+func (w fixture) lacks(name string, texts ...string) {
 	w.t.Helper()
 	for _, text := range texts {
 		if strings.Contains(w.read(name), text) {

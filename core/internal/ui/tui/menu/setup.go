@@ -1,0 +1,251 @@
+package menu
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/ui/setup"
+)
+
+const useLabel = "Save and use"
+
+// A form is the page that sets a flow up.
+type form struct {
+	*menu
+	*setup.Draft
+	roster *setup.Roster
+}
+
+func (m *menu) setUp(name string) tea.Cmd {
+	return m.wait("Reading "+flowverse.Shown(name), func(ctx context.Context) (step, error) {
+		r, err := setup.Survey(ctx, m.workspace)
+		if err != nil {
+			return nil, err
+		}
+		d, err := setup.NewDraft(m.workspace, name, r.User)
+		if d == nil {
+			return nil, err
+		}
+		d.Suggest(m.workspace, r)
+		return m.opens(form{m, d, r}.newPage()), err
+	})
+}
+
+func (f form) newPage() *page {
+	state := func() string { return fmt.Sprint(f.Agents, f.Envs, f.Params) }
+	before := state()
+	missing, _ := f.Lack()
+	return &page{
+		title: flowverse.Shown(f.Flow), about: describe(f.Declared), rows: f.rows, startAt: cmp.Or(missing, useLabel),
+		keys: []action{{"ctrl+s", "save and use", f.use}}, dirty: func() bool { return state() != before },
+	}
+}
+
+func (f form) rows() []row {
+	return slices.Concat(
+		[]row{button(useLabel, f.use)},
+		section("Agents", f.Declared.Roles, f.roleRow),
+		section("Machines", f.Declared.Envs, f.envRow),
+		section("Params", f.Declared.Params, f.paramRow),
+		f.budgetRows())
+}
+
+// section returns a heading and a row for each item, or nothing if there are no items.
+func section[T any](title string, items []T, each func(T) row) (rows []row) {
+	for i, item := range items {
+		if i == 0 {
+			rows = append(rows, heading(title))
+		}
+		rows = append(rows, each(item))
+	}
+	return rows
+}
+
+// shown returns the cells for a value: the user's own, else the project's, else "needed" if it is required, else otherwise.
+func shown(own, project, otherwise string, required bool) []cell {
+	switch {
+	case own == "" && project != "":
+		return valueOr("", project+" (project)")
+	case own == "" && required:
+		return needed()
+	}
+	return valueOr(own, otherwise)
+}
+
+// resets returns the key that clears the user's own value, if there is one.
+func resets(own string, reset func()) []action {
+	if own == "" {
+		return nil
+	}
+	return []action{{"del", "reset", does(reset)}}
+}
+
+func (f form) roleRow(role flow.Role) row {
+	own, _ := setup.AgentOf(role, f.Agents)
+	project, _ := setup.AgentOf(role, f.Preset.Agents)
+	var about facts
+	about.add("Grant", role.Grant.String())
+	about.add("Only", role.CLI)
+	about.add("Needs", strings.Join(role.Needs, ", "))
+	otherwise := role.CLI
+	if role.Optional {
+		otherwise = "nobody (optional)"
+	}
+	return row{
+		label: role.Name, cells: shown(withoutRole(own), withoutRole(project), otherwise, otherwise == ""), help: about.String,
+		keys: resets(own.CLI, func() { f.SetAgent(spec.Agent{Role: role.Name}) }),
+		verb: "change", do: func() tea.Cmd { return f.open(f.agentPage(f.roster, role, f.Agent(role), f.SetAgent)) },
+	}
+}
+
+func (f form) envRow(role flow.EnvRole) row {
+	own := setup.EnvOf(role.Name, f.Envs)
+	var about facts
+	about.add("Grant", role.Grant.String())
+	about.add("Needs", role.Needs.String())
+	return row{
+		label: role.Name, cells: shown(own, setup.EnvOf(role.Name, f.Preset.Envs), "none (optional)", !role.Optional), help: about.String,
+		keys: resets(own, func() { f.SetEnv(spec.Env{Role: role.Name}) }),
+		verb: "change", do: func() tea.Cmd { return f.open(f.machines(role.Name)) },
+	}
+}
+
+func (f form) machines(role string) *page {
+	choice := func(text, note string) row {
+		env, err := spec.ParseEnv(role, text)
+		if err == nil && env.Backend != spec.Local {
+			_, err = f.roster.User.Runtime(env.Backend, env.Provider)
+		}
+		if err != nil {
+			return unusable(text, err)
+		}
+		return f.option(text, note, "", func(string) { f.SetEnv(env) })
+	}
+	p := &page{
+		title: role, filters: true, own: func(text string) row { return choice(text, "as typed") },
+		about: "Pick a saved runtime, or type what -e takes: local/PATH, docker/PATH, ssh@NAME/PATH or ssh@[user@host:port]/PATH.",
+		empty: "No runtime is saved.",
+	}
+	for _, saved := range f.roster.User.Runtimes {
+		p.all = append(p.all, choice(saved.String(), saved.Workdir))
+	}
+	return p
+}
+
+func (f form) use() tea.Cmd {
+	if label, why := f.Lack(); why != nil {
+		f.page().point(label)
+		f.fault = why
+		return nil
+	}
+	return f.allow(nil)
+}
+
+// allow asks about each trusted command in turn. Once all are allowed, it remembers the setup and ends the menu with it.
+func (f form) allow(allowed []string) tea.Cmd {
+	if len(allowed) < len(f.Declared.Trusted) {
+		command := f.Declared.Trusted[len(allowed)]
+		return f.confirm("Allow "+command.Name, "The flow runs this command outside the fence, with all your own rights. Allow it for one run?",
+			command.String(), "Yes, allow it", func() tea.Cmd { return f.allow(append(allowed, command.Name)) })
+	}
+	chosen := f.Setup
+	chosen.Allow = allowed
+	return f.wait("Saving", func(context.Context) (step, error) {
+		if err := chosen.Remember(f.workspace); err != nil {
+			return nil, err
+		}
+		return func() tea.Cmd { return f.end(Chosen{chosen}) }, nil
+	})
+}
+
+// valueRow returns the row of a param or a limit. With two choices enter switches between them, and with more it opens a list.
+func (f form) valueRow(label, key, otherwise, help string, required bool, choices ...string) row {
+	own, project := f.Params[key], f.Preset.Params[key]
+	set := func(text string) {
+		f.Params[key] = text
+		if text == "" {
+			delete(f.Params, key)
+		}
+	}
+	r := row{label: label, cells: shown(own, project, otherwise, required), help: says(help), keys: resets(own, func() { set("") })}
+	now := cmp.Or(own, project, otherwise)
+	switch len(choices) {
+	case 0:
+		r.field = &field{value: cmp.Or(own, project), set: set, check: func(text string) error { return f.Check(key, text) }}
+		if name := strings.ToUpper(key); secret.NamesKey(name) || secret.Holds(name, own) {
+			r.help = says(paragraphs(help, "This looks like a secret, so it is not remembered."))
+			return hide(r)
+		}
+	case 2:
+		next := choices[0]
+		if strings.EqualFold(now, next) {
+			next = choices[1]
+		}
+		r.verb = "switch"
+		r.do = does(func() { set(next) })
+	default:
+		r.verb = "change"
+		r.do = func() tea.Cmd { return f.open(f.picker(label, "", choices, now, set)) }
+	}
+	return r
+}
+
+func (f form) paramRow(p flow.Param) row {
+	choices := p.Choices
+	form := ""
+	switch p.Type {
+	case "int":
+		form = "A whole number"
+	case "float":
+		form = "A number"
+	case "list":
+		form = `A list, as a,b or ["a", "b"]`
+	case "duration":
+		form = "A duration, as 90s or 1h30m"
+	case flow.TypePrivate:
+		form = "A folder that the agents cannot read"
+	case "bool":
+		choices = []string{"true", "false"}
+	}
+	if p.Min != nil {
+		form += ", from " + setup.Spell(p, *p.Min)
+	}
+	if p.Max != nil {
+		form += ", up to " + setup.Spell(p, *p.Max)
+	}
+	if len(p.Choices) > 0 {
+		form = "One of " + strings.Join(p.Choices, ", ")
+	}
+	if form != "" {
+		form += "."
+	}
+	return f.valueRow(p.Name, p.Name, cmp.Or(setup.Spell(p, p.Default), "none"), p.Help+"\n"+form, p.Required, choices...)
+}
+
+func (f form) budgetRows() []row {
+	title := "Budget"
+	if f.Declared.Endless {
+		title = "Budget (this flow needs one)"
+	}
+	limit := func(key, otherwise, help string, required bool, choices ...string) row {
+		return f.valueRow(key, spec.BudgetPrefix+key, otherwise, help, required, choices...)
+	}
+	return []row{
+		heading(title),
+		limit("duration", "no limit", "How long the run may work, as 45m or 8h.", f.LacksBudget()),
+		limit("cost", "no limit", "US dollars at list price, as 20.", false),
+		limit("output_tokens", "no limit", "Tokens that the agents may write, as 200k.", false),
+		limit("quota", "no limit", "The share of a subscription's week that the run may use, as 30%.", false),
+		limit("reserve", "none", "The share of each window of a subscription to leave unused, as 20%.", false),
+		limit("graceful", "true", "Whether the turn in flight may finish once the budget is spent.", false, "true", "false"),
+	}
+}
