@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/host/client"
 )
@@ -94,4 +95,25 @@ func (s *slot) close() {
 		s.running.Close()
 		s.running = nil
 	}
+}
+
+// A Session is one conversation on an adapter. [client.Session] documents its methods.
+type Session interface {
+	Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, error)
+	Steer(ctx context.Context, text string) error
+	Usable() bool
+	Resumable() bool
+	Close()
+}
+
+// An Opener begins sessions on a running adapter.
+type Opener func(spec plugin.Spec, host client.Host) (Session, error)
+
+// Connect is [Pool.Get] for a caller that only opens sessions.
+func (p *Pool) Connect(ctx context.Context, listing Listing) (Opener, error) {
+	running, err := p.Get(ctx, listing)
+	if err != nil {
+		return nil, err
+	}
+	return func(spec plugin.Spec, host client.Host) (Session, error) { return running.Open(spec, host) }, nil
 }

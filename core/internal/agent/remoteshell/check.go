@@ -14,8 +14,8 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// CheckRoom refuses a workdir at whose path this machine cannot show a mirror.
-func CheckRoom(workdir string) error {
+// CheckMirrorPath refuses a workdir at whose path this machine cannot show a mirror.
+func CheckMirrorPath(workdir string) error {
 	if !filepath.IsAbs(workdir) {
 		return nil // a pool has none yet
 	} else if fence.Probe().Namespaces {

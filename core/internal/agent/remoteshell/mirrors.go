@@ -41,7 +41,7 @@ type shared struct {
 }
 
 // take returns t's mirror, which need not be open, for t alone until it releases the turn.
-func (m *Mirrors) take(ctx context.Context, t *Tether) (*shared, error) {
+func (m *Mirrors) take(ctx context.Context, t *Server) (*shared, error) {
 	key := mirrorKey{t.Near, t.Target.Machine, t.mirrorName()}
 	entry, _ := m.all.LoadOrStore(key, &shared{turn: semaphore.NewWeighted(1), dir: m.Dir, grant: t.Target.Grant, transient: t.Transient})
 	s := entry.(*shared)
@@ -51,7 +51,7 @@ func (m *Mirrors) take(ctx context.Context, t *Tether) (*shared, error) {
 	return s, nil
 }
 
-func (t *Tether) mirrorName() string {
+func (t *Server) mirrorName() string {
 	if t.Target.Grant.Local == grant.None {
 		return t.Name + t.Target.Dir + " (hidden)" // it would take all that it cannot see for deleted
 	}
@@ -59,7 +59,7 @@ func (t *Tether) mirrorName() string {
 }
 
 // sync opens the mirror anew if an end has gone, or if t may do what its far end may not.
-func (s *shared) sync(ctx context.Context, t *Tether, full bool) (notices []string, err error) {
+func (s *shared) sync(ctx context.Context, t *Server, full bool) (notices []string, err error) {
 	carry := func(full bool) error {
 		more, err := s.Sync(ctx, full)
 		notices = append(notices, more...)
@@ -85,7 +85,7 @@ func (s *shared) sync(ctx context.Context, t *Tether, full bool) (notices []stri
 	return notices, err
 }
 
-func (s *shared) open(ctx context.Context, t *Tether) error {
+func (s *shared) open(ctx context.Context, t *Server) error {
 	if s.Mirror != nil {
 		s.Close(false)
 	}
@@ -118,7 +118,7 @@ func widened(g, other grant.Grant) (_ grant.Grant, grew bool) {
 	return g, grew
 }
 
-func (t *Tether) mirrorConfig(ctx context.Context, config mirror.Config, g grant.Grant) (mirror.Config, error) {
+func (t *Server) mirrorConfig(ctx context.Context, config mirror.Config, g grant.Grant) (mirror.Config, error) {
 	vars, usual := os.Environ(), ""
 	if far, isFar := t.Near.(machine.Remote); isFar {
 		facts, err := far.Facts(ctx)

@@ -33,7 +33,7 @@ type outfit struct {
 
 func (o outfit) bin() string { return path.Join(o.folder, "shims") }
 
-func (t *Tether) equip(ctx context.Context, on machine.Machine, folder string, programs []string) (o outfit, err error) {
+func (t *Server) equip(ctx context.Context, on machine.Machine, folder string, programs []string) (o outfit, err error) {
 	if o = (outfit{folder: folder, drops: dropsOf(on)}); len(programs) == 0 {
 		return o, nil
 	}
@@ -73,7 +73,7 @@ func (o outfit) lead(command *machine.Command, onPath bool) {
 }
 
 // Hosts returns the address by which the shims on the CLI's machine reach the tether, if there are any.
-func (t *Tether) Hosts() []string {
+func (t *Server) Hosts() []string {
 	if t == nil || t.near.address == "" {
 		return nil
 	}
@@ -81,13 +81,13 @@ func (t *Tether) Hosts() []string {
 }
 
 // ShellPrefix returns the program that runs its last argument, a script, on the target.
-func (t *Tether) ShellPrefix() string { return path.Join(t.near.bin(), scriptShim) }
+func (t *Server) ShellPrefix() string { return path.Join(t.near.bin(), scriptShim) }
 
 func (o outfit) path(vars []string) string {
 	return "PATH=" + o.bin() + ":" + settings.Environ(vars)["PATH"]
 }
 
-func (t *Tether) shellVariables(vars []string) []string {
+func (t *Server) shellVariables(vars []string) []string {
 	added := Markers(t.Name, t.workdir)
 	if t.Shell.Variable != "" {
 		added = append(added, t.Shell.Variable+"="+path.Join(t.near.bin(), shellShim))
@@ -102,7 +102,7 @@ func (t *Tether) shellVariables(vars []string) []string {
 }
 
 // redirectLogin gives the CLI a user database in which every shell is the shim.
-func (t *Tether) redirectLogin(ctx context.Context) error {
+func (t *Server) redirectLogin(ctx context.Context) error {
 	if !t.Shell.Login {
 		return nil
 	}

@@ -31,7 +31,7 @@ func (s stream) Write(data []byte) (int, error) {
 }
 
 // serve runs one shim's command, which ends if the shim does.
-func (t *Tether) serve(response http.ResponseWriter, request *http.Request) {
+func (t *Server) serve(response http.ResponseWriter, request *http.Request) {
 	conn, buffered, err := http.NewResponseController(response).Hijack()
 	if err != nil {
 		return
@@ -68,7 +68,7 @@ func (t *Tether) serve(response http.ResponseWriter, request *http.Request) {
 }
 
 // answer lets files cross before a command and after it.
-func (t *Tether) answer(ctx context.Context, w *wire, c call, frames <-chan frame) (status int, err error) {
+func (t *Server) answer(ctx context.Context, w *wire, c call, frames <-chan frame) (status int, err error) {
 	cross := func(ctx context.Context) error {
 		notices, err := t.cross(context.WithoutCancel(ctx), false)
 		for _, notice := range notices {
@@ -97,7 +97,7 @@ func (t *Tether) answer(ctx context.Context, w *wire, c call, frames <-chan fram
 	return status, errors.Join(err, cross(ctx))
 }
 
-func (t *Tether) run(ctx context.Context, j job, w *wire, frames <-chan frame) (int, error) {
+func (t *Server) run(ctx context.Context, j job, w *wire, frames <-chan frame) (int, error) {
 	if j.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, j.timeout, failure.New(failure.Timeout, "%s did not finish within %s", j.Argv[0], j.timeout))
@@ -136,7 +136,7 @@ func feed(process machine.Process, w *wire, frames <-chan frame) {
 	}
 }
 
-func (t *Tether) track(process machine.Process) (forget func()) {
+func (t *Server) track(process machine.Process) (forget func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.running[process] = true

@@ -30,7 +30,7 @@ type job struct {
 // eitherShell prefers bash, which CLIs write for, and takes options, a script and its arguments.
 const eitherShell = `command -v bash >/dev/null && exec bash -c "$@"; exec sh -c "$@"`
 
-func (t *Tether) shellJob(c call) (j job, err error) {
+func (t *Server) shellJob(c call) (j job, err error) {
 	args := readShellArgs(c.Args)
 	if c.Program == scriptShim {
 		args = shellArgs{operands: c.Args[max(0, len(c.Args)-1):]}
@@ -52,7 +52,7 @@ func (t *Tether) shellJob(c call) (j job, err error) {
 }
 
 // divertReport has a script write its report on the target, and returns how to hand that to the shim.
-func (t *Tether) divertReport(script string) (string, func(*wire)) {
+func (t *Server) divertReport(script string) (string, func(*wire)) {
 	pattern, err := regexp.Compile(t.Shell.Report)
 	if err != nil || pattern.NumSubexp() != 1 {
 		return script, nil
@@ -80,7 +80,7 @@ func (t *Tether) divertReport(script string) (string, func(*wire)) {
 }
 
 // crossing returns those of a command's variables that mean the same on the target, and are no secret.
-func (t *Tether) crossing(vars []string) []string {
+func (t *Server) crossing(vars []string) []string {
 	names := strings.Fields("DISPLAY HOME HOSTNAME HOSTTYPE LOGNAME MACHTYPE MAIL OLDPWD OSTYPE PATH PWD SECURITYSESSIONID SHELL SHLVL TEMP TMP TMPDIR USER WAYLAND_DISPLAY _ BASH_ENV")
 	prefixes := strings.Fields("Apple DYLD_ HUMANIZE_ LD_ SSH_ XDG_ XPC_ __CF")
 	t.mu.Lock()

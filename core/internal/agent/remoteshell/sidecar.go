@@ -25,14 +25,14 @@ type Sidecar struct {
 	Reach func(context.Context) (*environment.Environment, error)
 }
 
-func (t *Tether) routed() (programs []string) {
+func (t *Server) routed() (programs []string) {
 	for _, sidecar := range t.Sidecars {
 		programs = append(programs, sidecar.Programs...)
 	}
 	return programs
 }
 
-func (t *Tether) sidecarJob(ctx context.Context, c call) (j job, err error) {
+func (t *Server) sidecarJob(ctx context.Context, c call) (j job, err error) {
 	at := slices.IndexFunc(t.Sidecars, func(s Sidecar) bool { return slices.Contains(s.Programs, c.Program) })
 	if at < 0 {
 		return j, failure.New(failure.Denied, "no sidecar runs %.80q", c.Program)
@@ -60,7 +60,7 @@ func (t *Tether) sidecarJob(ctx context.Context, c call) (j job, err error) {
 
 // keptBack returns an anchored CLI's variables that its commands lack, less its account's.
 // A sidecar that names one gets it from here, so it never passes the target.
-func (t *Tether) keptBack() []string {
+func (t *Server) keptBack() []string {
 	if t.Mirrors == nil {
 		return nil
 	}

@@ -1,9 +1,9 @@
 // Package remoteshell lets a CLI on one machine run commands on others: all of them if
 // it is anchored, and named programs if it has sidecars. docs/anchored.md has the whole.
 //
-// To start a program anchored, [Tie] it, pass its fenced command through
-// [Tether.Wrap] and start that on Config.Near. Call [Tether.Settle] before the
-// program works and after, then [Tether.Close] and [Mirrors.Close].
+// To start a program anchored, [Start] it, pass its fenced command through
+// [Server.Wrap] and start that on Config.Near. Call [Server.Settle] before the
+// program works and after, then [Server.Close] and [Mirrors.Close].
 package remoteshell
 
 import (
@@ -48,8 +48,8 @@ type Config struct {
 	Lost func(error)
 }
 
-// A Tether serves one CLI's calls. It is safe for concurrent use.
-type Tether struct {
+// A Server serves one CLI's calls. It is safe for concurrent use.
+type Server struct {
 	Config
 	endpoint  plugin.Endpoint
 	stop      func()
@@ -62,9 +62,9 @@ type Tether struct {
 	cliVars []string // as it was started
 }
 
-// Tie opens the mirror, if there is to be one, and writes the shims.
-func Tie(ctx context.Context, config Config) (_ *Tether, err error) {
-	t := &Tether{Config: config, running: map[machine.Process]bool{}}
+// Start opens the mirror, if there is to be one, and writes the shims.
+func Start(ctx context.Context, config Config) (_ *Server, err error) {
+	t := &Server{Config: config, running: map[machine.Process]bool{}}
 	t.endpoint, t.stop = t.Serve(http.HandlerFunc(t.serve))
 	defer func() {
 		if err != nil {
@@ -99,7 +99,7 @@ func Tie(ctx context.Context, config Config) (_ *Tether, err error) {
 
 // Wrap turns a command that is laid out for the target's workdir into one for Near.
 // added names further variables that stay with it.
-func (t *Tether) Wrap(command *machine.Command, added []string) {
+func (t *Server) Wrap(command *machine.Command, added []string) {
 	if t == nil {
 		return
 	}
@@ -122,12 +122,12 @@ func (t *Tether) Wrap(command *machine.Command, added []string) {
 }
 
 // Settle makes the mirror and the target equal, by a look at every file.
-func (t *Tether) Settle(ctx context.Context) error { return t.sync(ctx, true) }
+func (t *Server) Settle(ctx context.Context) error { return t.sync(ctx, true) }
 
 // Flush does so by the changes that each side has been told of.
-func (t *Tether) Flush(ctx context.Context) error { return t.sync(ctx, false) }
+func (t *Server) Flush(ctx context.Context) error { return t.sync(ctx, false) }
 
-func (t *Tether) sync(ctx context.Context, full bool) error {
+func (t *Server) sync(ctx context.Context, full bool) error {
 	if t == nil || t.Mirrors == nil {
 		return nil
 	}
@@ -135,7 +135,7 @@ func (t *Tether) sync(ctx context.Context, full bool) error {
 	return err
 }
 
-func (t *Tether) cross(ctx context.Context, full bool) (notices []string, err error) {
+func (t *Server) cross(ctx context.Context, full bool) (notices []string, err error) {
 	if t.Mirrors == nil {
 		return nil, nil
 	}
@@ -144,7 +144,7 @@ func (t *Tether) cross(ctx context.Context, full bool) (notices []string, err er
 	if err != nil {
 		return nil, err
 	}
-	if notices, err = s.sync(ctx, t, full); t.mirrorDir == "" { // only within Tie
+	if notices, err = s.sync(ctx, t, full); t.mirrorDir == "" { // only within Start
 		t.mirrorDir = s.dir
 	}
 	s.turn.Release(1)
@@ -155,10 +155,10 @@ func (t *Tether) cross(ctx context.Context, full bool) (notices []string, err er
 }
 
 // Mirror returns the mirror's path on Near, or "".
-func (t *Tether) Mirror() string { return t.mirrorDir }
+func (t *Server) Mirror() string { return t.mirrorDir }
 
 // CPUTime is what the running commands have used.
-func (t *Tether) CPUTime() (total time.Duration) {
+func (t *Server) CPUTime() (total time.Duration) {
 	if t == nil {
 		return 0
 	}
@@ -172,7 +172,7 @@ func (t *Tether) CPUTime() (total time.Duration) {
 }
 
 // Close ends the running commands. The mirror stays.
-func (t *Tether) Close() {
+func (t *Server) Close() {
 	t.stop()
 	if t.far.folder != "" && t.far.drops == dropsOf(t.Target.Machine) {
 		_ = machine.RemoveAll(t.Target.Machine, t.far.folder) // or it goes with the link
@@ -180,7 +180,7 @@ func (t *Tether) Close() {
 }
 
 // Stale reports whether a link has been lost since the tying.
-func (t *Tether) Stale() bool {
+func (t *Server) Stale() bool {
 	return t != nil && t.Mirrors != nil && t.far.drops != dropsOf(t.Target.Machine)
 }
 
