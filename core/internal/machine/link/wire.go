@@ -27,13 +27,20 @@ type call interface {
 	serve(s *server, c *conn) (reply any, err error)
 }
 
+// wirePrefix starts the name of each call on the wire. By default gob would use the Go
+// package and type, and then moving or renaming a call would break links to other builds.
+const wirePrefix = "hmz.local/core/internal/machine/anchor."
+
 var register = sync.OnceFunc(func() {
-	for _, c := range []call{
-		hello{}, startCall{}, attachCall{}, probeCall{}, privateDirCall{}, logCall{}, findCall{}, sendCall{}, forwardCall{}, explainCall{},
-		furnishCall{}, changeCopyCall{}, inheritCall{}, syncCall{},
-		jobsCall{}, statCall{}, readDirCall{}, readLinkCall{}, readCall{}, writeCall{}, mkdirCall{}, removeCall{}, lockCall{}, sumCall{}, listCall{}, packCall{}, unpackCall{},
+	for name, c := range map[string]call{
+		"hello": hello{}, "startCall": startCall{}, "attachCall": attachCall{}, "probeCall": probeCall{}, "jobsCall": jobsCall{},
+		"privateDirCall": privateDirCall{}, "logCall": logCall{}, "findCall": findCall{}, "sendCall": sendCall{},
+		"forwardCall": forwardCall{}, "explainCall": explainCall{}, "furnishCall": furnishCall{}, "changeCopyCall": changeCopyCall{},
+		"statCall": statCall{}, "readDirCall": readDirCall{}, "readLinkCall": readLinkCall{}, "readCall": readCall{},
+		"writeCall": writeCall{}, "mkdirCall": mkdirCall{}, "removeCall": removeCall{}, "lockCall": lockCall{}, "sumCall": sumCall{},
+		"listCall": listCall{}, "packCall": packCall{}, "unpackCall": unpackCall{}, "inheritCall": inheritCall{}, "syncCall": syncCall{},
 	} {
-		gob.Register(c)
+		gob.RegisterName(wirePrefix+name, c)
 	}
 })
 
