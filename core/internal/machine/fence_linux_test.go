@@ -64,9 +64,9 @@ var probeCases = []probeCase{
 }
 
 func TestTheFenceHoldsOrSaysSo(t *testing.T) {
-	eachMeans(t, func(t *testing.T, means fence.Means) {
+	eachMeans(t, func(t *testing.T, means fence.Features) {
 		site := newSite(t)
-		gaps, err := means.Hold(*site.Fence)
+		gaps, err := means.Gaps(*site.Fence)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -85,7 +85,7 @@ func TestTheFenceHoldsOrSaysSo(t *testing.T) {
 }
 
 func TestWhatNoRuleCoversIsHidden(t *testing.T) {
-	eachMeans(t, func(t *testing.T, means fence.Means) {
+	eachMeans(t, func(t *testing.T, means fence.Features) {
 		site := newSite(t)
 		site.Fence.Rules[0].Path = "/usr"
 		for _, path := range []string{"/lib", "/lib64", "/bin"} {
@@ -156,7 +156,7 @@ func TestWithoutNamespaces(t *testing.T) {
 }
 
 func TestAFenceThatFailsRunsNothing(t *testing.T) {
-	eachMeans(t, func(t *testing.T, _ fence.Means) {
+	eachMeans(t, func(t *testing.T, _ fence.Features) {
 		site := newSite(t)
 		site.Fence.Rules = append(site.Fence.Rules, fence.Rule{Path: site.Dir + "/../open", Access: fence.Write})
 		site.refused(t, "not a clean, absolute path")
@@ -167,7 +167,7 @@ func TestAFenceThatFailsRunsNothing(t *testing.T) {
 }
 
 func TestAFencedCommandEndsAsAnyOther(t *testing.T) {
-	eachMeans(t, func(t *testing.T, _ fence.Means) {
+	eachMeans(t, func(t *testing.T, _ fence.Features) {
 		site := newSite(t)
 		site.Argv = []string{"no-such-program"}
 		if status, err := Run(t.Context(), Local{}, site.Command, io.Discard); status != 127 || err != nil {
@@ -193,7 +193,7 @@ func TestAFencedCommandEndsAsAnyOther(t *testing.T) {
 }
 
 func TestRootWorksInAnothersFiles(t *testing.T) {
-	eachMeans(t, func(t *testing.T, _ fence.Means) {
+	eachMeans(t, func(t *testing.T, _ fence.Features) {
 		site := newSite(t)
 		for _, path := range []string{"", "/sub", "/../keys/secret", "/../open/file"} {
 			if os.Geteuid() != 0 || os.Chown(site.Dir+path, 1234, 1234) != nil {

@@ -25,8 +25,8 @@ type Files interface {
 // Fenced implements [Dir].
 func (d localDir) Fenced(request layout.Request) Files { return fencedFiles{d, request} }
 
-// fencedFiles refuses what a process with that fence could not do. Unlike a mount, that
-// holds for a protected file which is not there yet, and on a machine without namespaces.
+// fencedFiles refuses what a process in the requested fence could not do. It checks the rules itself, so it
+// also protects a file that does not exist yet, and works on a machine without namespaces.
 type fencedFiles struct {
 	localDir
 	request layout.Request
@@ -57,7 +57,7 @@ func (f fencedFiles) WriteFile(name string, content []byte) error {
 	return replace(f.Root, name, content)
 }
 
-// permit returns name after its links, if the fence gives that access there.
+// permit resolves the links in name, and returns the result if the fence gives the wanted access there.
 func (f fencedFiles) permit(name string, wanted fence.Access) (string, error) {
 	resolved, err := resolve(f.Root, name)
 	if err != nil {
@@ -65,7 +65,7 @@ func (f fencedFiles) permit(name string, wanted fence.Access) (string, error) {
 	}
 	request := f.request
 	if wanted == fence.Read && resolved == path.Clean(name) {
-		request.Private = nil // those are kept from agents, and not from the flow that names one
+		request.Private = nil // private files are hidden from agents, but a flow may read one by its own name
 	}
 	plan, err := layout.Resolve(request)
 	if err != nil {
@@ -108,7 +108,7 @@ func resolve(top *os.Root, name string) (string, error) {
 			return "", ErrOutside
 		}
 		target, err := top.Readlink(next)
-		if err != nil { // no link; any other fault shows when the file is opened
+		if err != nil { // not a link; any other error shows when the file is opened
 			resolved = next
 			continue
 		}

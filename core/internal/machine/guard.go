@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -10,11 +9,11 @@ import (
 	"hmz.local/core/internal/machine/fence/sweep"
 )
 
-// restAfter is how long a process is idle before hmz looks whether it is really doing
-// nothing. Turns that follow each other at once never pay for that look.
+// restAfter is how long a process must be idle before hmz checks that it really does nothing. Turns
+// that follow each other at once are spared that check.
 const restAfter = 100 * time.Millisecond
 
-// A guard sweeps after one process. Its zero value, for a process with no layout, does nothing.
+// A guard runs the sweeps for one process. Its zero value does nothing, and serves a process that has no layout.
 type guard struct {
 	plan  *layout.Plan
 	watch *sweep.Watch
@@ -28,7 +27,8 @@ type guard struct {
 // begin notes how the guarded files are, before the process can run.
 func (g *guard) begin(sweeper *sweep.Sweeper, plan *layout.Plan, command *Command) (err error) {
 	scope := plan.Scope(fence.Probe())
-	g.plan, g.tell = plan, command.Tell
+	g.plan = plan
+	g.tell = command.Tell
 	if len(scope.Guards)+len(scope.Roots) == 0 {
 		return nil
 	}
@@ -58,7 +58,8 @@ func (g *guard) end() {
 	g.isWhole()
 }
 
-// isWhole also tells of each mount that has lapsed.
+// isWhole reports whether all the fence's read-only mounts are still in place, and sends a notice for
+// each that is not.
 func (g *guard) isWhole() bool {
 	if g.plan == nil || !fence.Probe().Namespaces {
 		return true
@@ -70,7 +71,7 @@ func (g *guard) isWhole() bool {
 	return len(lapsed) == 0
 }
 
-// rest lets the watch rest soon, unless the process is woken first or look returns nil.
+// rest makes the watch rest after [restAfter], unless wake is called first or look returns nil.
 func (g *guard) rest(look func() (stillIdle func() bool)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -99,31 +100,6 @@ func (g *guard) wake() {
 	if g.resting {
 		g.watch.Wake()
 	}
-	g.timer, g.resting = nil, false
-}
-
-func (p *localProcess) SetIdle(idle bool) {
-	if idle {
-		p.guard.rest(p.lookIdle)
-	} else {
-		p.guard.wake()
-	}
-}
-
-// lookIdle returns nil if the process has left a job running. Otherwise its result reports whether
-// the process has said nothing since, has the same children, and has used next to no time.
-func (p *localProcess) lookIdle() (stillIdle func() bool) {
-	since, reads := time.Now(), p.reads.Load()
-	pids, used := p.census()
-	if len(p.Jobs()) > 0 {
-		return nil
-	}
-	return func() bool {
-		if p.reads.Load() != reads {
-			return false
-		}
-		pidsNow, usedNow := p.census()
-		allowed := 100*time.Millisecond + time.Since(since)/100 // for its timers and its collector
-		return slices.Equal(pids, pidsNow) && usedNow-used <= allowed
-	}
+	g.timer = nil
+	g.resting = false
 }

@@ -5,19 +5,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
-	"sync/atomic"
+	"strings"
 	"syscall"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
-
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/explain"
 	"hmz.local/core/internal/machine/fence/layout"
+	"hmz.local/core/internal/machine/fence/proxy"
 	"hmz.local/core/internal/machine/supervisor"
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/host/client"
 )
 
 // Local is this machine.
@@ -25,8 +30,8 @@ type Local struct {
 	// Held, if set, stays open in every supervisor, so that a lock on it lasts
 	// until the last process of the run is gone.
 	Held *os.File
-	// Site is needed for PrivateDir, and for a command with a Layout.
-	Site *layout.Site
+	// Site holds what the run's fences share. PrivateDir needs it, and so does a command with a Layout.
+	Site *layout.Fences
 }
 
 // Start implements [Machine].
@@ -46,7 +51,7 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	}()
 	started, err := l.start(&command, func() error {
 		if command.Layout != nil {
-			refusal = l.lay(&command, guard)
+			refusal = l.prepareFence(&command, guard)
 		}
 		if refusal == nil {
 			refusal = graft(&command)
@@ -69,7 +74,8 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	return started, nil
 }
 
-func (l Local) start(command *Command, lay func() error, guard *guard) (_ *localProcess, err error) {
+// start starts the command's supervisor. If the command has a fence, start calls prepare to work out its policy.
+func (l Local) start(command *Command, prepare func() error, guard *guard) (_ *localProcess, err error) {
 	var input, output, lifeline pipe
 	for _, p := range []*pipe{&input, &output, &lifeline} {
 		if p.read, p.write, err = os.Pipe(); err != nil {
@@ -96,21 +102,22 @@ func (l Local) start(command *Command, lay func() error, guard *guard) (_ *local
 	if err != nil {
 		return nil, err
 	}
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Dir, input.read, output.write, command.Stderr
+	cmd.Dir = command.Dir
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = input.read, output.write, command.Stderr
 	cmd.WaitDelay = time.Second
 	release := func() {}
 	if command.Fence == nil && command.Layout == nil && len(command.Grafts) == 0 {
 		cmd.Env = command.environ()
 		err = cmd.Start()
 	} else {
-		release, err = startFenced(cmd, command, lay)
+		release, err = startFenced(cmd, command, prepare)
 	}
 	if err != nil {
 		return nil, err
 	}
 	p := &localProcess{pid: cmd.Process.Pid, input: input.write, output: output.read, lifeline: lifeline.write, done: make(chan struct{}), guard: guard}
 	go func() {
-		_ = cmd.Wait() // the status says it all
+		_ = cmd.Wait() // the wait status, below, has the outcome
 		p.status = supervisor.Status(cmd.ProcessState.Sys().(syscall.WaitStatus))
 		release()
 		guard.end()
@@ -121,6 +128,7 @@ func (l Local) start(command *Command, lay func() error, guard *guard) (_ *local
 	return p, nil
 }
 
+// environ returns the command's variables, with PWD as it is seen inside the fence.
 func (c *Command) environ() []string {
 	return append(slices.Clip(c.Env), "PWD="+cmp.Or(c.Fence, new(fence.Policy)).Moved(c.Dir))
 }
@@ -133,71 +141,158 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-type localProcess struct {
-	pid                     int // the supervisor's
-	input, output, lifeline *os.File
-	done                    chan struct{}
-	status                  int
-	guard                   *guard
-	reads                   atomic.Int64 // how often it has had something to say
-}
+// IsLocal implements [Machine].
+func (Local) IsLocal() bool { return true }
 
-// Read stops waiting once the supervisor has gone, and takes only what the pipe
-// already holds: a process that escaped could keep it open for ever.
-func (p *localProcess) Read(buffer []byte) (int, error) {
-	n, err := p.output.Read(buffer)
-	p.reads.Add(1)
-	if !errors.Is(err, os.ErrDeadlineExceeded) {
-		return n, err
-	}
-	raw, err := p.output.SyscallConn()
+// Drops implements [Machine].
+func (Local) Drops() int { return 0 }
+
+// Facts implements [Machine].
+func (Local) Facts(context.Context) (Facts, error) {
+	home, err := paths.Home()
 	if err != nil {
-		return 0, err
+		return Facts{}, err
 	}
-	if err := raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) }); err != nil {
-		return 0, err
+	self, _ := os.Executable() // whatever needs it will fail to start
+	return Facts{
+		Platform: runtime.GOOS + "/" + runtime.GOARCH,
+		Root:     os.Geteuid() == 0,
+		Self:     self,
+		Grafts:   fence.Probe().Namespaces,
+		Env:      os.Environ(),
+		Store:    fence.Resolved(filepath.Join(home, "envs")),
+	}, nil
+}
+
+// Find implements [Machine]. It skips the relative folders of pathList.
+func (Local) Find(_ context.Context, program, pathList string) (path, resolved string, err error) {
+	dirs := filepath.SplitList(pathList)
+	if strings.HasPrefix(program, "/") {
+		dirs = []string{"/"}
 	}
-	if n <= 0 {
-		return 0, io.EOF
-	}
-	return n, nil
-}
-
-func (p *localProcess) Write(data []byte) (int, error) { return p.input.Write(data) }
-func (p *localProcess) Done() <-chan struct{}          { return p.done }
-func (p *localProcess) Status() int                    { return p.status }
-func (p *localProcess) Sweep() bool                    { return p.guard.sweep() }
-func (p *localProcess) Close() error                   { return p.output.Close() }
-
-func (p *localProcess) CloseInput() error {
-	p.guard.wake() // it may do anything as it ends
-	return p.input.Close()
-}
-
-func (p *localProcess) Stop() {
-	p.guard.wake()
-	closeAll(p.input, p.lifeline)
-}
-
-func (p *localProcess) Signal(signal syscall.Signal) {
-	_, _ = p.lifeline.Write([]byte{byte(signal)}) // it may have ended
-}
-
-func (p *localProcess) CPUTime() time.Duration {
-	_, used := p.census()
-	return used
-}
-
-// census returns the live processes of the tree, and the time that they have used.
-func (p *localProcess) census() (pids []int32, used time.Duration) {
-	var seconds float64
-	for tree := []*process.Process{{Pid: int32(p.pid)}}; len(tree) > 0; tree = tree[1:] {
-		pids = append(pids, tree[0].Pid)
-		if times, err := tree[0].Times(); err == nil {
-			seconds += times.User + times.System
+	for _, dir := range dirs {
+		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
+			resolved, err := filepath.EvalSymlinks(path)
+			return path, resolved, err
 		}
-		tree = append(tree, childrenOf(tree[0])...)
 	}
-	slices.Sort(pids)
-	return pids, time.Duration(seconds * float64(time.Second))
+	return "", "", nil
+}
+
+// Forward implements [Machine].
+func (Local) Forward(_ context.Context, address string) (string, error) { return address, nil }
+
+// Send implements [Machine]. The program is here already.
+func (Local) Send(_ context.Context, path, _ string) (string, error) { return path, nil }
+
+// prepareFence turns the command's Layout into a policy, adapts its variables to that, and begins its guard.
+func (l Local) prepareFence(command *Command, guard *guard) error {
+	request := *command.Layout
+	request.Env = command.Env
+	plan, err := l.Site.Prepare(request, command.Files)
+	if err != nil {
+		return err
+	}
+	gaps, err := fence.Probe().Gaps(plan.Policy)
+	for _, gap := range gaps {
+		command.Tell(Notice{Text: gap, Gap: true})
+	}
+	command.Fence = &plan.Policy
+	command.views = append(command.views, plan.Views...) // before any return, so that Start closes them
+	if err != nil {
+		return err
+	}
+	if !plan.Policy.Online {
+		command.Env = proxy.WithoutProxies(command.Env)
+	}
+	if command.Env, err = l.Site.Relays.Replace(command.Env); err != nil {
+		return err
+	}
+	return guard.begin(&l.Site.Sweeper, plan, command)
+}
+
+// exit returns the proxy through which the command reaches its allowed hosts when its fence is offline.
+func (c *Command) exit() proxy.Exit {
+	exit := proxy.Exit{Hosts: c.Fence.Hosts, Network: proxy.OwnNetwork(), Blocked: c.Blocked}
+	if tell := c.Tell; tell != nil {
+		exit.Failed = func(text string) { tell(Notice{Text: text}) }
+	}
+	return exit
+}
+
+// graft adds the command's grafts to its fence. A command without a fence gets one that allows everything.
+func graft(command *Command) (err error) {
+	for _, g := range command.Grafts {
+		policy := fence.Policy{Rules: []fence.Rule{{Path: "/", Access: fence.Write}}, Online: true}
+		if command.Fence != nil {
+			policy = *command.Fence
+		}
+		if policy, err = policy.With(g); err != nil {
+			return err
+		}
+		command.Fence = &policy
+	}
+	return nil
+}
+
+// PrivateDir implements [Machine].
+func (l Local) PrivateDir(context.Context) (string, error) { return l.Site.Files() }
+
+// ReadLog implements [Machine].
+func (Local) ReadLog(_ context.Context, query LogQuery) ([]byte, error) {
+	files := client.Files{Home: query.Home, Sessions: query.Sessions}
+	files.Own(query.ID)
+	return files.ReadLog(query.Pattern, query.Offset)
+}
+
+// FillCopy implements [Machine].
+func (l Local) FillCopy(ctx context.Context, order copies.Order) (copies.Result, error) {
+	if l.Site == nil {
+		return copies.Fill(ctx, order, nil)
+	}
+	return copies.Fill(ctx, order, &l.Site.Keeper)
+}
+
+// ChangeCopy implements [Machine].
+func (Local) ChangeCopy(ctx context.Context, side string, change copies.Change) (bool, error) {
+	return change.Apply(ctx, side)
+}
+
+// layeredCopy returns the record of the copy that contains path, or nil unless that copy has layered folders.
+func (l Local) layeredCopy(path string) (*copies.Record, error) {
+	home, err := paths.Home()
+	if l.Site == nil || err != nil {
+		return nil, nil //nolint:nilerr,nilnil // layers need both a home and the run's fences
+	}
+	record, err := copies.Find(fence.Resolved(filepath.Join(home, "envs")), path)
+	if record == nil || len(record.Layered) == 0 {
+		return nil, err
+	}
+	_, err = os.Lstat(record.Root)
+	return record, err
+}
+
+// An ExplainQuery asks which of the errors in a failed command's output its fence caused.
+type ExplainQuery struct {
+	// Layout, Files and Grafts are those of the failed [Command].
+	Layout layout.Request
+	Files  string
+	Grafts []fence.Graft
+
+	Clues explain.Clues
+}
+
+// Explain implements [Machine]. It works the fence's policy out again, so that no policy has to be
+// kept for the many commands that succeed.
+func (l Local) Explain(_ context.Context, query ExplainQuery) ([]explain.Finding, error) {
+	resolve := func(request layout.Request) (fence.Policy, error) {
+		plan, err := l.Site.Resolve(request, query.Files)
+		if err != nil {
+			return fence.Policy{}, err
+		}
+		command := Command{Fence: &plan.Policy, Grafts: query.Grafts}
+		err = graft(&command)
+		return *command.Fence, err
+	}
+	return explain.Judge(explain.Fence{Request: query.Layout, Resolve: resolve, Features: fence.Probe()}, query.Clues)
 }

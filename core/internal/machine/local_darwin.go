@@ -14,12 +14,12 @@ import (
 
 // startFenced starts cmd, a supervisor whose Args end in command.Argv, with the
 // command under a Seatbelt profile. release is called once it has ended.
-func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release func(), err error) {
-	if err := lay(); err != nil {
+func startFenced(cmd *exec.Cmd, command *Command, prepare func() error) (release func(), err error) {
+	if err := prepare(); err != nil {
 		return nil, err
 	}
 	policy := *command.Fence
-	if _, err := fence.Probe().Hold(policy); err != nil {
+	if _, err := fence.Probe().Gaps(policy); err != nil {
 		return nil, err
 	}
 	ctx, release := context.WithCancel(context.Background())
@@ -36,13 +36,14 @@ func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release fun
 			return nil, fence.Failed(err)
 		}
 		go command.exit().Serve(ctx, listener)
-		through, ports = listener.Addr().String(), []int{int(listener.Addr().(*net.TCPAddr).AddrPort().Port())}
+		through = listener.Addr().String()
+		ports = []int{listener.Addr().(*net.TCPAddr).Port}
 		for _, forward := range proxy.Forwards(policy.Hosts) {
 			ports = append(ports, int(forward.At.Port()))
 		}
 	}
 	wrapper := append([]string{fence.SeatbeltProgram}, seatbelt.Args(policy, ports)...)
-	// A profile that is refused must not pass for the command's own failure.
+	// Try the profile first, so that a refusal of it is not mistaken for the command's own failure.
 	if said, err := exec.Command(wrapper[0], append(slices.Clone(wrapper[1:]), "/usr/bin/true")...).CombinedOutput(); err != nil {
 		return nil, fence.Failed(fmt.Errorf("%w: %s", err, said))
 	}

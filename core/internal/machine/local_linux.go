@@ -16,12 +16,12 @@ import (
 // probe is replaced by tests, to build fences as an older kernel would.
 var probe = fence.Probe
 
-// startFenced starts cmd, a supervisor of command, inside the fence that lay
-// gives command. release is called once it has ended.
-func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release func(), err error) {
+// startFenced starts cmd, the supervisor of command, inside a fence. prepare sets command.Fence while the
+// supervisor's process is starting. The caller calls release once that process has ended.
+func startFenced(cmd *exec.Cmd, command *Command, prepare func() error) (release func(), err error) {
 	var launch fence.Launch
 	if command.Layout != nil && command.Layout.Copy != "" && probe().Namespaces {
-		// A folder of a copy may be there only once the fence has mounted it.
+		// The working directory may exist only once the fence has mounted the copy's layers.
 		cmd.Dir = "/"
 		launch.Dir = fence.Resolved(command.Dir)
 	}
@@ -29,27 +29,29 @@ func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release fun
 	if err != nil {
 		return nil, err
 	}
-	if err := lay(); err != nil {
+	if err := prepare(); err != nil {
 		builder.Abandon()
 		return nil, err
 	}
-	var wanted []fence.Door
+	var wanted []fence.Listener
 	taken := map[netip.AddrPort]bool{}
 	for _, forward := range proxy.Forwards(command.Fence.Hosts) {
 		if !taken[forward.At] {
-			wanted = append(wanted, fence.Door{To: forward.To, IP: forward.At.Addr().AsSlice(), Port: int(forward.At.Port())})
+			wanted = append(wanted, fence.Listener{To: forward.To, IP: forward.At.Addr().AsSlice(), Port: int(forward.At.Port())})
 		}
 		taken[forward.At] = true
 	}
-	launch.Env, launch.Views, launch.Doors = command.environ(), command.views, wanted
-	doors, err := builder.Build(*command.Fence, launch)
+	launch.Env = command.environ()
+	launch.Views = command.views
+	launch.Listeners = wanted
+	listeners, err := builder.Build(*command.Fence, launch)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
-	for _, door := range doors {
-		serving.Go(func() { answer(ctx, door, *command) })
+	for _, inside := range listeners {
+		serving.Go(func() { serveListener(ctx, inside, *command) })
 	}
 	return func() {
 		cancel()
@@ -57,7 +59,8 @@ func startFenced(cmd *exec.Cmd, command *Command, lay func() error) (release fun
 	}, nil
 }
 
-// online is what the command's fence will say, and is known before that is laid.
+// online reports whether the command's fence leaves the network open. The supervisor's namespaces
+// depend on that, and are made before the policy is worked out.
 func (c *Command) online() bool {
 	if c.Layout != nil {
 		return c.Layout.Online()
@@ -65,15 +68,15 @@ func (c *Command) online() bool {
 	return c.Fence == nil || c.Fence.Online
 }
 
-// answer serves a door of an offline fence until ctx ends.
-func answer(ctx context.Context, door fence.Door, command Command) {
-	file := os.NewFile(uintptr(door.FD), "door")
+// serveListener serves a listener inside an offline fence until ctx ends.
+func serveListener(ctx context.Context, inside fence.Listener, command Command) {
+	file := os.NewFile(uintptr(inside.FD), "listener")
 	listener, err := net.FileListener(file)
 	file.Close()
 	if err != nil {
-		return // the door is shut, and connections to it are refused
+		return // the socket is closed now, so connections to it are refused
 	}
-	if door.To == "" {
+	if inside.To == "" {
 		command.exit().Serve(ctx, listener)
 		return
 	}
@@ -87,7 +90,7 @@ func answer(ctx context.Context, door fence.Door, command Command) {
 			return
 		}
 		forwarding.Go(func() {
-			far, err := new(net.Dialer).DialContext(ctx, "tcp", door.To)
+			far, err := new(net.Dialer).DialContext(ctx, "tcp", inside.To)
 			if err != nil {
 				near.Close()
 				return

@@ -1,13 +1,23 @@
 package machine
 
 import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
+	"path"
+	"slices"
+	"sync"
 	"syscall"
 
 	"hmz.local/core/internal/fsutil/bundle"
+	"hmz.local/core/internal/fsutil/filelock"
+	"hmz.local/core/internal/machine/copies"
 )
 
 // OpenDir implements [Machine].
@@ -60,7 +70,7 @@ func (d localDir) WriteFile(name string, content []byte) error {
 	return replace(d.Root, name, content)
 }
 
-// ErrLocked reports a file that another holds.
+// ErrLocked reports that another process has locked the file.
 var ErrLocked = errors.New("another run holds it")
 
 func (d localDir) Lock(name string) (io.Closer, error) {
@@ -69,9 +79,9 @@ func (d localDir) Lock(name string) (io.Closer, error) {
 		if err != nil {
 			return nil, refuseEscape(err)
 		}
-		if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		if err := filelock.Try(file, filelock.Exclusive); err != nil {
 			file.Close()
-			if errors.Is(err, syscall.EWOULDBLOCK) {
+			if errors.Is(err, filelock.ErrHeld) {
 				err = ErrLocked
 			}
 			return nil, err
@@ -93,4 +103,104 @@ func refuseEscape(err error) error {
 		return ErrOutside
 	}
 	return err
+}
+
+// A layeredDir is a folder of a copy, seen as a fenced process sees it: with its overlays mounted.
+type layeredDir struct {
+	Dir
+	view *os.File // its mounts last while this is open
+}
+
+func (l Local) openLayered(record *copies.Record, path string) (Dir, error) {
+	view, err := record.View(&l.Site.Keeper)
+	if err != nil {
+		return nil, err
+	}
+	dir := layeredDir{view: os.NewFile(uintptr(view.FD), record.Root)}
+	top, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", view.FD))
+	if err == nil {
+		defer top.Close()
+		dir.Dir, err = OpenUnder(top, copies.Move(path, record.Root, "."))
+	}
+	if err != nil {
+		dir.view.Close()
+		return nil, err
+	}
+	return dir, nil
+}
+
+func (d layeredDir) Close() error { return errors.Join(d.Dir.Close(), d.view.Close()) }
+
+// OpenUnder opens a folder by its name in root. Neither that name nor any in the folder leads out of root.
+func OpenUnder(root *os.Root, name string) (Dir, error) {
+	inner, err := root.OpenRoot(name)
+	if err != nil {
+		return nil, refuseEscape(err)
+	}
+	return localDir{inner}, nil
+}
+
+// maxHashed is the size of the largest file whose content is digested. For a larger file, its
+// modification time is digested instead.
+const maxHashed = 256 << 10
+
+func (d localDir) Sum(ctx context.Context, names []string) (string, error) {
+	sum := sha256.New()
+	for _, name := range names {
+		if err := sumTree(ctx, sum, d, name); err != nil {
+			return "", err
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16]), nil
+}
+
+// sumTree leaves out what cannot be read: a file that comes and goes under an
+// agent's hands is no reason to fail the flow.
+func sumTree(ctx context.Context, sum io.Writer, dir Dir, name string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	name = path.Clean(name)
+	info, err := dir.Lstat(name)
+	switch {
+	case err != nil, path.Base(name) == ".git", isOwnOutput(info):
+	case info.IsDir():
+		entries, _ := fs.ReadDir(dir, name)
+		for _, entry := range entries {
+			if err := sumTree(ctx, sum, dir, path.Join(name, entry.Name())); err != nil {
+				return err
+			}
+		}
+	default:
+		fmt.Fprintf(sum, "%q %v %d %s\n", name, info.Mode(), info.Size(), contentMark(dir, name, info))
+	}
+	return nil
+}
+
+// isOwnOutput reports whether a file is hmz's own stdout or stderr, such as nohup.out, which would
+// change the digest at every round.
+func isOwnOutput(info fs.FileInfo) bool {
+	return slices.ContainsFunc(ownOutputs(), func(own fs.FileInfo) bool { return os.SameFile(info, own) })
+}
+
+var ownOutputs = sync.OnceValue(func() (files []fs.FileInfo) {
+	for _, output := range []*os.File{os.Stdout, os.Stderr} {
+		if info, err := output.Stat(); err == nil {
+			files = append(files, info)
+		}
+	}
+	return files
+})
+
+func contentMark(dir Dir, name string, info fs.FileInfo) string {
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, _ := dir.ReadLink(name)
+		return target
+	case info.Mode().IsRegular() && info.Size() <= maxHashed:
+		content, _ := fs.ReadFile(dir, name)
+		return fmt.Sprint(crc32.ChecksumIEEE(content))
+	default:
+		return info.ModTime().String()
+	}
 }

@@ -40,31 +40,33 @@ type Machine interface {
 	Start(ctx context.Context, command Command) (Process, error)
 	// OpenDir gives access to a folder, and to nothing outside it.
 	OpenDir(path string) (Dir, error)
-	// PrivateDir makes a folder that goes with the run, and that only a fence
-	// whose command names it in Files can read.
+	// PrivateDir makes a folder that is deleted when the run ends. A fenced command can read it only if
+	// [Command.Files] names it.
 	PrivateDir(ctx context.Context) (string, error)
-	// ReadLog reads a file of a conversation, as [client.Files] does.
+	// ReadLog reads one of the files in which a CLI keeps a conversation, as [client.Files] does.
 	ReadLog(ctx context.Context, query LogQuery) ([]byte, error)
-	// Furnish fills a clone or a worktree, and records what it stands for.
-	Furnish(ctx context.Context, order copies.Order) (copies.Furnished, error)
-	// ChangeCopy changes the copy with that side folder, and reports whether there was anything to do.
+	// FillCopy fills a clone or a worktree with files, and records which folder it is a copy of.
+	FillCopy(ctx context.Context, order copies.Order) (copies.Result, error)
+	formerMethods
+	// ChangeCopy changes a copy, given by its side folder (see [copies.SideOf]), and reports whether there
+	// was anything to do.
 	ChangeCopy(ctx context.Context, side string, change copies.Change) (bool, error)
-	// Explain says which of a failed command's complaints its fence accounts for.
+	// Explain finds the errors in a failed command's output that its fence caused.
 	Explain(ctx context.Context, query ExplainQuery) ([]explain.Finding, error)
 }
 
-// A LogQuery asks for the rest of one of a conversation's files.
+// A LogQuery asks for one of a conversation's files, from Offset to its end.
 type LogQuery struct {
 	Home, ID, Pattern string
 	Sessions          []string // the manifest's patterns
 	Offset            int64
 }
 
-// A Notice is something that the user should hear, once, of a fence.
+// A Notice is a message about a fence, to be shown to the user once.
 type Notice struct {
 	Text string
-	Gap  bool // it is about the machine, and not about what a process did
-	// Undone is set if it tells of a sweep.
+	Gap  bool // it reports a protection that the machine cannot give, and not something that a process did
+	// Undone is set if the notice reports a change that a sweep undid.
 	Undone *sweep.Undone
 }
 
@@ -75,18 +77,19 @@ type Command struct {
 	Env    []string  // the whole environment; of two values for a name, the later wins
 	Stderr io.Writer // must not block
 
-	// At most one of these is set. The machine makes a policy of a layout.
+	// At most one of Fence and Layout is set. From a Layout, the machine works out the policy itself.
 	Fence  *fence.Policy
 	Layout *layout.Request
 	Files  string // from PrivateDir, or ""
-	// Grafts are made in the fence, or with none in one that allows all. Dir is a path from before them.
+	// Grafts show folders at other paths. A command without a fence gets one that allows everything, to
+	// hold them. Dir names the working directory as it is before the grafts.
 	Grafts []fence.Graft
 	// Blocked, if set, is told of each host that the fence keeps the command from.
 	Blocked func(host string)
-	// Tell must be set with Layout.
+	// Tell receives the fence's notices. It must be set if Layout is.
 	Tell func(Notice)
 
-	views []fence.View // for its fence, and closed once that is up
+	views []fence.View // mounts for the fence to attach; closed once the fence is up
 }
 
 // A Process is a running command with all that it has started. Read is its
@@ -106,11 +109,11 @@ type Process interface {
 	CPUTime() time.Duration
 	// Jobs names the programs that the command has left running in the background.
 	Jobs() []string
-	// Sweep undoes what the fence's mounts could not prevent, as also happens
-	// before Done. It reports whether the fence is still whole.
+	// Sweep undoes the changes to guarded files that the fence's mounts could not prevent. A sweep also runs
+	// before Done. The result is false if one of the fence's read-only mounts has been lost.
 	Sweep() bool
-	// SetIdle says that a turn has ended, or that the next is about to begin. What changes
-	// while the process is idle, and does nothing, is the user's, and no sweep undoes it.
+	// SetIdle says that a turn has ended, or that the next is about to begin. While the process is idle and
+	// really does nothing, changes to guarded files count as the user's, and no sweep undoes them.
 	SetIdle(idle bool)
 	// Close releases the standard output, after Done.
 	Close() error
@@ -123,20 +126,40 @@ type Dir interface {
 	// Fenced returns the folder as far as a fence lets a process read and write it. The
 	// request's Workdir must be this folder. To close either closes both.
 	Fenced(request layout.Request) Files
-	// Inherit gives each heir its mode, and the owner and extended attributes of the file that it is to replace.
+	// Inherit gives each heir its Mode, and the owner and extended attributes of the file that it will replace.
 	Inherit(heirs []Heir) error
-	// Sync puts files on the disk, with the folders above them. It passes over those that are not there.
+	// Sync flushes files to the disk, with the folders above them. It skips those that do not exist.
 	Sync(names []string) error
 	// MkdirAll makes a folder and its parents.
 	MkdirAll(name string) error
 	RemoveAll(name string) error
-	// Sum digests the files at and under names, less any .git.
+	// Sum returns a digest of the files at and under names, leaving out any .git.
 	Sum(ctx context.Context, names []string) (string, error)
 	// List, Pack and Unpack are those of package bundle.
 	List(choice bundle.Choice) ([]bundle.Entry, error)
 	Pack(w io.Writer, choice bundle.Choice) (unmatched []string, err error)
 	Unpack(r io.Reader) error
-	// Lock holds a file, which it makes, until the result is closed or hmz
-	// dies. It fails with [ErrLocked] rather than wait.
+	// Lock locks a file, creating it if need be, until the result is closed or hmz dies. It fails with
+	// [ErrLocked] rather than wait.
 	Lock(name string) (io.Closer, error)
+}
+
+// Facts describe a machine.
+type Facts struct {
+	Name     string   // what messages call it; "" for the local machine
+	Platform string   // as GOOS/GOARCH
+	Root     bool     // hmz runs there as the superuser
+	Self     string   // the path of hmz there, or of the program that embeds it
+	Grafts   bool     // its fences can show a folder at another path
+	Env      []string // the variables that hmz has there
+	Store    string   // the folder of its clones, scratch folders and worktrees
+	// Homes is a folder for the homes of CLIs, which is deleted when the run gives the
+	// machine back. It is "" on the local machine, where each account has its own home.
+	Homes string
+}
+
+// Self returns [Facts.Self] of a machine.
+func Self(ctx context.Context, on Machine) (string, error) {
+	facts, err := on.Facts(ctx)
+	return facts.Self, err
 }

@@ -13,13 +13,13 @@ import (
 	"hmz.local/core/internal/fsutil/atomicfile"
 )
 
-// An Heir is a file that is about to take the place of another.
+// An Heir is a new file, Name, that is about to replace the file Of.
 type Heir struct {
 	Name, Of string
 	Mode     fs.FileMode
 }
 
-// parallelSyncs lets the disk put many files in one write.
+// parallelSyncs is how many files are synced at once, so that the disk can combine their writes.
 const parallelSyncs = 16
 
 func (d localDir) Inherit(heirs []Heir) error {
@@ -59,7 +59,7 @@ func (d localDir) Sync(names []string) error {
 	return syncing.Wait()
 }
 
-// syncOne passes over what cannot be opened, such as a link or a file that has gone.
+// syncOne syncs a file. It skips one that cannot be opened, such as a link or a file that was deleted.
 func syncOne(in *os.Root, name string) error {
 	file, err := openUnlinked(in, name)
 	if err != nil {
@@ -71,7 +71,7 @@ func syncOne(in *os.Root, name string) error {
 // errSwapped reports a name that another process has replaced since it was looked at.
 var errSwapped = errors.New("it was replaced while it was being opened; try again")
 
-// openUnlinked opens what is at name itself. It follows no link there, and waits for no pipe.
+// openUnlinked opens name for reading. It fails if name is a symbolic link, and does not block on a named pipe.
 func openUnlinked(in *os.Root, name string) (*os.File, error) {
 	named, err := in.Lstat(name)
 	if err != nil {
@@ -150,7 +150,7 @@ func replace(top *os.Root, name string, content []byte) error {
 	return syncOne(folder, ".")
 }
 
-// writePart writes and syncs a new file that is fit to replace the one called name.
+// writePart writes and syncs the temporary file part, with the mode and the owner of the file that it will replace.
 func writePart(folder *os.Root, part, name string, content []byte) error {
 	old, err := folder.Lstat(name)
 	replaces := err == nil && old.Mode().IsRegular()

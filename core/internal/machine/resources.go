@@ -16,8 +16,8 @@ type Resources struct {
 	GPUs   int   `json:"gpus"`
 }
 
-// measuring prints a fact a line, and needs nothing but sh. A control group may
-// allow less than the machine has, at any of its levels.
+// measuring is a script that prints one fact a line, and needs only sh. It reads every level of the
+// control group, since any level may allow less than the machine has.
 const measuring = `
 echo cpus $(unset OMP_NUM_THREADS OMP_THREAD_LIMIT; nproc || getconf _NPROCESSORS_ONLN)
 echo memory $(sysctl -n hw.memsize)
@@ -33,7 +33,7 @@ echo memory $(cat /sys/fs/cgroup/memory/memory.limit_in_bytes)
 [ -z "${CUDA_VISIBLE_DEVICES+set}" ] || echo "visible $CUDA_VISIBLE_DEVICES"
 [ -z "$1" ] || nvidia-smi --query-gpu=uuid --format=csv,noheader`
 
-// Measure asks the machine. GPUs are counted only on request, which can take seconds.
+// Measure counts a machine's resources. It counts GPUs only on request, because that can take seconds.
 func Measure(ctx context.Context, on Machine, env []string, gpus bool) (Resources, error) {
 	argv := []string{"/bin/sh", "-c", measuring, "sh"}
 	if gpus {

@@ -27,7 +27,7 @@ func must(t *testing.T, err error) {
 }
 
 // use builds the test's fences from means, or skips it if this machine has less.
-func use(t *testing.T, means fence.Means) {
+func use(t *testing.T, means fence.Features) {
 	has := fence.Probe()
 	if means.Namespaces && !has.Namespaces || means.Landlock > has.Landlock || !means.Namespaces && means.Landlock == 0 {
 		if os.Getenv("CI") != "" && (!has.Namespaces || has.Landlock == 0) {
@@ -35,7 +35,7 @@ func use(t *testing.T, means fence.Means) {
 		}
 		t.Skip(has.Fix)
 	}
-	probe = func() fence.Means { return means }
+	probe = func() fence.Features { return means }
 	t.Cleanup(func() { probe = fence.Probe })
 }
 
@@ -46,11 +46,11 @@ func needNamespaces(t *testing.T) {
 }
 
 // eachMeans runs test with and without namespaces, on each Landlock that differs.
-func eachMeans(t *testing.T, test func(*testing.T, fence.Means)) {
+func eachMeans(t *testing.T, test func(*testing.T, fence.Features)) {
 	for namespaces, abis := range map[bool][]int{true: {0, 4, 6, 9}, false: {1, 4, 6, 9}} {
 		for _, abi := range abis {
 			t.Run(fmt.Sprintf("namespaces=%t,landlock=%d", namespaces, abi), func(t *testing.T) {
-				means := fence.Means{Namespaces: namespaces, Landlock: abi, Seccomp: true}
+				means := fence.Features{Namespaces: namespaces, Landlock: abi, Seccomp: true}
 				use(t, means)
 				test(t, means)
 			})

@@ -8,13 +8,13 @@ import (
 	"syscall"
 )
 
-// What is ignored is really copied while that is quick, since a layered folder is a mount
-// point, which cannot be renamed. The cost is counted in files.
+// Ignored folders are really copied for as long as that is quick, because a layered folder is a mount
+// point, which cannot be renamed. Costs are counted in files.
 const (
 	copyBudget   = 1500
 	alwaysCopied = 32       // a folder this small is quicker to copy than to mount
 	bytesPerFile = 64 << 10 // so many bytes cost as much as one more file
-	layerCost    = 50       // of finding that a folder is large
+	layerCost    = 50       // the cost of finding out that a folder is too large
 	mostLayers   = 256
 )
 
@@ -22,9 +22,9 @@ const (
 type carrier struct {
 	*copier
 	mayLayer  bool
-	real      Names // that must be really copied
-	inherited Names // that are layers in the source, whose written files the copy takes
-	split     Names // folders that hold something special, and so are taken entry by entry
+	real      Names // names that must be really copied
+	inherited Names // names that are layers in the source; the copy takes the files that were written to them
+	split     Names // folders that contain a skipped name or a layer, and so are taken entry by entry
 	budget    int
 
 	carried, layered []string
@@ -94,13 +94,14 @@ func (c *carrier) deservesLayer(name string, info fs.FileInfo) bool {
 	return false
 }
 
-// isOwn reports whether overlayfs can write a file, whose owner a namespace must know.
+// isOwn reports whether this user owns a file. overlayfs in a user namespace cannot write a file whose
+// owner is not mapped there.
 func isOwn(info fs.FileInfo) bool {
 	owner := info.Sys().(*syscall.Stat_t)
 	return os.Geteuid() == 0 || int(owner.Uid) == os.Geteuid() && int(owner.Gid) == os.Getegid()
 }
 
-// costOf returns what copying a folder would take, or anything over limit.
+// costOf returns the cost of copying a folder. It stops counting once that is over limit.
 func costOf(root *os.Root, name string, limit int) (cost int) {
 	for folders := []string{name}; len(folders) > 0 && cost <= limit; folders = folders[1:] {
 		for _, info := range firstEntries(root, folders[0], limit+1-cost) {

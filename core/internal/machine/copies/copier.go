@@ -32,8 +32,8 @@ const (
 // It follows no link out of either folder, and passes over what vanishes meanwhile.
 type copier struct {
 	from, to *os.Root
-	skip     Names // each name alone, without what lies in it
-	// lenient passes over what cannot be read too, such as the data of a database in a container.
+	skip     Names // names to leave out
+	// lenient also skips what cannot be read, such as the data of a database that runs in a container.
 	lenient bool
 
 	ctx     context.Context //nolint:containedctx // a copier lasts for one call
@@ -66,7 +66,8 @@ func newCopier(ctx context.Context, from, to *os.Root) *copier {
 	return c
 }
 
-// copy begins to copy a file, or a folder with all in it. What the copy has already stays.
+// copy starts copying a file, or a folder with all in it. It keeps any file that the destination has
+// already. Call wait and then seal to finish.
 func (c *copier) copy(name string) error {
 	if err := c.to.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return err
@@ -109,7 +110,7 @@ func (c *copier) entry(in pair, name string) error {
 	case c.lenient && errors.Is(err, fs.ErrPermission):
 		return nil
 	case info != nil && info.IsDir():
-		return err // it names the file in that folder
+		return err // the error already names the file inside that folder
 	}
 	return fmt.Errorf("copying %q: %w", path, err)
 }
@@ -155,7 +156,7 @@ func (c *copier) folder(in pair, name string, info fs.FileInfo) error {
 	return fill()
 }
 
-// makeFolder also opens one that is there, but no link in its place.
+// makeFolder makes and opens a folder in the copy. It accepts a folder that exists already, but not a link.
 func (c *copier) makeFolder(in pair, name string, info fs.FileInfo) (*os.Root, error) {
 	if err := in.to.Mkdir(name, 0o700); err != nil {
 		if there, _ := in.to.Lstat(name); there == nil || !there.IsDir() {
@@ -192,7 +193,7 @@ func (c *copier) fill(in pair) error {
 	return nil
 }
 
-// copyFile shares the file's blocks where the disk can.
+// copyFile copies a regular file. A large one shares its blocks with the source if the disk can do that.
 func copyFile(in pair, name string, info fs.FileInfo) error {
 	// An agent may have put a pipe in its place.
 	source, err := in.from.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -236,10 +237,52 @@ func copyLink(in pair, name string) error {
 	return in.to.Symlink(target, name)
 }
 
-// keepOwner does nothing for an ordinary user, who cannot give a file away.
+// keepOwner gives a new file the owner of its source. Only root can do that.
 func keepOwner(in *os.Root, name string, info fs.FileInfo) {
 	owner := info.Sys().(*syscall.Stat_t)
 	if (owner.Uid != 0 || owner.Gid != 0) && os.Geteuid() == 0 {
 		_ = in.Lchown(name, int(owner.Uid), int(owner.Gid)) // root in a container may not know that owner
 	}
+}
+
+// These helpers replace io/fs, which refuses a name that is not UTF-8. They skip what cannot be read,
+// since that cannot be copied either.
+
+// entries lists a folder.
+func entries(root *os.Root, name string) []fs.FileInfo { return firstEntries(root, name, -1) }
+
+func firstEntries(root *os.Root, name string, most int) []fs.FileInfo {
+	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	found, _ := dir.Readdir(most)
+	return found
+}
+
+// walk calls visit with a file, or with a folder and all in it.
+func walk(root *os.Root, name string, visit func(name string, info fs.FileInfo) error) error {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return nil //nolint:nilerr // see above
+	}
+	return walkFrom(root, name, info, visit)
+}
+
+func walkFrom(root *os.Root, name string, info fs.FileInfo, visit func(string, fs.FileInfo) error) error {
+	if err := visit(name, info); err != nil || !info.IsDir() {
+		return err
+	}
+	for _, inner := range entries(root, name) {
+		if err := walkFrom(root, filepath.Join(name, inner.Name()), inner, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func has(root *os.Root, name string) bool {
+	_, err := root.Lstat(name)
+	return err == nil
 }

@@ -11,8 +11,8 @@ import (
 	"hmz.local/core/internal/machine/fence"
 )
 
-// Follow has the copy at root stand for its original again, after the folder from was
-// moved to the path to. That folder may be the original, hold it, or lie in it.
+// Follow updates the copy at root after the user has moved the folder from to the path to. That folder
+// may be the original, contain it, or lie in it.
 func Follow(ctx context.Context, store, root, from, to string) error {
 	side, formerSide := SideOf(store, root), SideOf(store, Move(root, to, from))
 	if side != formerSide { // the copy lay in that folder, and has moved too
@@ -45,8 +45,8 @@ func Follow(ctx context.Context, store, root, from, to string) error {
 	return r.save()
 }
 
-// movedAbove widens a move to the whole original, if the folder from lies in the
-// original and has the same place in another one now.
+// movedAbove returns the move of the whole original that explains a move of a folder inside it, if
+// there is one. Otherwise it returns the move unchanged.
 func movedAbove(original, from, to string) (wideFrom, wideTo string) {
 	if !fence.Within(from, original) {
 		return from, to

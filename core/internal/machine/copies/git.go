@@ -10,9 +10,10 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/gitconfig"
 )
 
-// Git says how git knows the source of a copy. It is zero outside a repository.
+// Git describes the repository that a copy's source lies in. It is zero if there is none.
 type Git struct {
 	// CommonDir is the git folder that a worktree shares with its source. It is "" for a clone.
 	CommonDir string
@@ -20,14 +21,14 @@ type Git struct {
 	SparesRefs bool
 	// HooksPath is the setting core.hooksPath, or "".
 	HooksPath string
-	// Includes are the files of settings that git reads for the source because of where that lies.
+	// Includes are the settings files that git includes for the source because of its path, by includeIf.
 	Includes []string
 	// Repositories are the submodules that have been given a git folder among their files.
 	Repositories []string
 }
 
-// MainDir returns the folder that passes for the main worktree in the fence of a
-// worktree. The real one is covered by the copy, so its git folder is shown in this one.
+// MainDir returns the folder that git sees as the main worktree, inside a worktree's fence. The copy
+// covers the real main worktree, so the shared git folder is shown in this one.
 func (r *Record) MainDir() string { return filepath.Join(r.Side, "main") }
 
 // GitFile returns the .git file that a fence shows in place of the worktree's own.
@@ -139,7 +140,7 @@ func (r *Record) nameOriginal(hooks string) bool {
 	return false
 }
 
-// ownHooks moves a folder of hooks that is named by its path in the original.
+// ownHooks returns a setting that points core.hooksPath into the copy, if it was an absolute path in the original.
 func (r *Record) ownHooks(path string) string {
 	if !fence.Within(path, r.Original) {
 		return ""
@@ -147,7 +148,8 @@ func (r *Record) ownHooks(path string) string {
 	return hooksSetting(Move(path, r.Original, r.Root))
 }
 
-// sharedHooks moves a folder of hooks that is named by its path in the git folder.
+// sharedHooks returns a setting that points core.hooksPath to where the shared git folder is shown, if
+// it was an absolute path in that folder.
 func sharedHooks(git Git, shownAt string) string {
 	if !fence.Within(git.HooksPath, git.CommonDir) {
 		return ""
@@ -155,21 +157,17 @@ func sharedHooks(git Git, shownAt string) string {
 	return hooksSetting(Move(git.HooksPath, git.CommonDir, shownAt))
 }
 
-func hooksSetting(dir string) string { return "[core]\n\thooksPath = " + quoted(dir) + "\n" }
+func hooksSetting(dir string) string { return "[core]\n\thooksPath = " + gitconfig.Quote(dir) + "\n" }
 
-// includes ends with the repository's own settings, which must still win.
+// includes returns settings that include files. They include the repository's own settings last, so
+// that those still win.
 func includes(files []string, gitDir string) string {
 	if len(files) == 0 {
 		return ""
 	}
 	lines := []string{"[include]\n"}
 	for _, file := range append(slices.Clip(files), filepath.Join(gitDir, "config")) {
-		lines = append(lines, "\tpath = "+quoted(file)+"\n")
+		lines = append(lines, "\tpath = "+gitconfig.Quote(file)+"\n")
 	}
 	return strings.Join(lines, "")
-}
-
-// quoted spells a value as git's settings do.
-func quoted(value string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value) + `"`
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 
 	"hmz.local/core/internal/fsutil/tree"
@@ -32,7 +33,8 @@ func (r *Record) View(keeper *overlay.Keeper) (fence.View, error) {
 	return view, err
 }
 
-// partialView is [Record.View] with the layers that can be mounted. failed says why each other one is missing.
+// partialView is like [Record.View], but leaves out the layers that cannot be mounted. failed says why
+// each of those is missing.
 func (r *Record) partialView(keeper *overlay.Keeper) (view fence.View, failed map[string]string, err error) {
 	var layers []overlay.Layer
 	for _, name := range r.Layered {
@@ -80,7 +82,7 @@ func (r *Record) stageLayer(ctx context.Context, root *os.Root, name string) err
 	if err != nil {
 		return err
 	}
-	defer func() { _ = tree.Purge(stage) }() // or it goes with the copy
+	defer func() { _ = tree.Purge(stage) }() // if this fails, it is deleted with the copy
 	staged, err := os.OpenRoot(stage)
 	if err != nil {
 		return err
@@ -111,7 +113,8 @@ func (r *Record) fillLayer(ctx context.Context, root *os.Root, name string) erro
 	}
 	defer original.Close()
 	below := newCopier(ctx, original, root)
-	below.skip, below.lenient = covered, true
+	below.skip = covered
+	below.lenient = true
 	if err := errors.Join(below.copy(name), below.wait()); err != nil {
 		return err
 	}
@@ -137,4 +140,57 @@ func takeMarks(root *os.Root, name string) (covered Names, err error) {
 		return dir.Close()
 	})
 	return covered, err
+}
+
+// A Change is something to do to a copy that is in use. Any change turns the layered
+// folders that have been emptied into plain ones, which can be removed.
+type Change struct {
+	// Free names further layered folders to turn into plain ones.
+	Free []string
+	// Detach makes the copy usable outside a fence: every layered folder becomes a plain one, and the
+	// paths in its files name the copy itself.
+	Detach bool
+	// Unmount, together with Detach, stops fences from showing the copy at its original's path.
+	Unmount bool
+}
+
+// changing keeps two commands in one copy from changing its record at once.
+var changing sync.Mutex
+
+// Apply makes a change to the copy with that side folder, and reports whether there was anything to do.
+func (change Change) Apply(ctx context.Context, side string) (changed bool, err error) {
+	changing.Lock()
+	defer changing.Unlock()
+	r, err := Load(side)
+	if r == nil {
+		return false, err
+	}
+	root, err := os.OpenRoot(r.Root)
+	if err != nil {
+		return false, err
+	}
+	defer root.Close()
+	for _, name := range slices.Clone(r.Layered) {
+		if !change.Detach && !slices.Contains(change.Free, name) && !r.isEmptied(root, name) {
+			continue
+		}
+		changed = true
+		if err := r.replaceLayer(ctx, root, name); err != nil {
+			return changed, fmt.Errorf("cannot give %s a folder %q of its own: %w", r.Root, name, err)
+		}
+	}
+	mounted := r.Mounted && !change.Unmount
+	if !change.Detach || r.Relocated && r.Mounted == mounted {
+		return changed, nil
+	}
+	carried, err := ReadCarried(os.DirFS(side))
+	if err != nil {
+		return changed, err
+	}
+	if err := newRelocator(root, r.Root, r.Original).all(ctx, carried); err != nil {
+		return changed, err
+	}
+	r.Relocated = true
+	r.Mounted = mounted
+	return true, r.save()
 }

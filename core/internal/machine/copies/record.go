@@ -1,6 +1,6 @@
-// Package copies fills the clones and worktrees of this machine, and records what each
-// stands for. A fence shows a copy at its original's path, by that record.
-// docs/environments.md says what a user sees of it.
+// Package copies fills the clones and worktrees of this machine with files, and records which folder, the original,
+// each is a copy of. A fence uses that record to show a copy at its original's path. The record lies in the copy's
+// side folder, with hmz's other files for it. docs/environments.md describes copies for users.
 package copies
 
 import (
@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/fsutil/atomicfile"
+	"hmz.local/core/internal/machine/fence"
 )
 
 // Folders is the folder of a store that holds the side folder of each copy.
@@ -26,28 +27,30 @@ const (
 	carriedFile = "carried"
 )
 
-// A Record says what a copy stands for. It lies in the copy's side folder, which no agent can write.
+// A Record describes a copy. It is stored with gob in the copy's side folder, which no agent can write.
 type Record struct {
 	Root     string // where the copy lies
 	Side     string
-	Original string // the folder that it stands for
-	// IsHome says that Original is more than a project: the home, or a folder above it. Nothing
-	// is hidden or relocated then, and a worktree takes along only what it is asked to.
+	Original string // the folder that it is a copy of
+	// IsHome says that Original is more than a project: the home, or a folder above it. Then nothing is
+	// hidden or relocated, and a worktree takes only the ignored files that it is asked to.
 	IsHome bool
 	// Mounted says that a fence shows the copy at Original. If not, the fence hides Original.
 	Mounted bool
-	// Relocated says that the copy's ignored files name Root where they named Original.
+	// Relocated says that the paths in the copy's ignored files have been changed from Original to Root.
 	Relocated bool
-	// Layered are the ignored folders, from Root, that hold only what differs from Original's.
+	// Layered are the ignored folders, relative to Root, that are overlays of Original's. On the disk they
+	// hold only what differs.
 	Layered []string
-	// Repositories are the submodules, from Root, whose git folder lies among their files.
+	// Repositories are the submodules, relative to Root, whose git folder lies among their files.
 	Repositories []string
-	// Shared are ignored folders, from Root, that lie outside the subfolder which the copy was made for.
-	// Its builds may write them, as cargo does a workspace's target and npm its node_modules.
+	// Shared are ignored folders, relative to Root, outside the subfolder that the copy was made for. Builds in
+	// that subfolder may write them, as cargo writes a workspace's target and npm its node_modules.
 	Shared []string
 	// SparesRefs says that agents may not change the refs that a worktree shares with its original.
 	SparesRefs bool
-	// GitDirs matches the copy's git folder as a fence shows it, if git needs settings of hmz's there.
+	// GitDirs is a pattern for the copy's git folder as a fence shows it. It is "" unless git needs
+	// [Record.GitSettings] there.
 	GitDirs string
 }
 
@@ -60,7 +63,7 @@ func SideOf(store, root string) string {
 func Read(side fs.FS) (*Record, error) {
 	content, err := fs.ReadFile(side, recordFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil //nolint:nilnil // a scratch folder has none, and that is no fault
+		return nil, nil //nolint:nilnil // a scratch folder has no record, and that is no error
 	}
 	if err != nil {
 		return nil, err
@@ -85,7 +88,7 @@ func Find(store, dir string) (*Record, error) {
 	return nil, nil //nolint:nilnil // most folders lie in no copy
 }
 
-// save uses gob, since a path need not be UTF-8.
+// save stores the record. It uses gob and not JSON, because a path need not be UTF-8.
 func (r *Record) save() error {
 	var content bytes.Buffer
 	if err := gob.NewEncoder(&content).Encode(r); err != nil {
@@ -119,4 +122,45 @@ func (r *Record) Shown(path string) string {
 		return path
 	}
 	return Move(path, r.Root, r.Original)
+}
+
+// Move returns path with its prefix from replaced by to. A path outside from is returned as it is.
+func Move(path, from, to string) string {
+	if !fence.Within(path, from) {
+		return path
+	}
+	return filepath.Join(to, filepath.Clean(path)[len(from):])
+}
+
+// Names are files and folders, each with all that lies in it.
+type Names map[string]bool
+
+// NamesOf returns the set of some relative paths, which may end in a slash.
+func NamesOf(paths []string) Names {
+	names := make(Names, len(paths))
+	for _, path := range paths {
+		names[filepath.Clean(path)] = true
+	}
+	return names
+}
+
+// Covering returns the name that path is, or lies in; "" if there is none.
+func (n Names) Covering(path string) string {
+	for path = filepath.Clean(path); path != "." && path != "/"; path = filepath.Dir(path) {
+		if n[path] {
+			return path
+		}
+	}
+	return ""
+}
+
+// parents returns the folders above the names.
+func (n Names) parents() Names {
+	above := Names{}
+	for name := range n {
+		for dir := filepath.Dir(name); dir != "." && !above[dir]; dir = filepath.Dir(dir) {
+			above[dir] = true
+		}
+	}
+	return above
 }

@@ -1,13 +1,17 @@
 package copies
 
 import (
+	"archive/tar"
 	"bytes"
 	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -34,7 +38,7 @@ func newRelocator(root *os.Root, to string, from ...string) relocator {
 		}
 	}
 	if len(r.from) > 0 {
-		r.from = append(r.from, to) // a path that is right already stays whole
+		r.from = append(r.from, to) // so that a path which already starts with to is left as it is
 	}
 	slices.SortFunc(r.from, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	return r
@@ -127,7 +131,7 @@ func (r relocator) text(text string) string {
 	return moved.String()
 }
 
-// pathAt returns the one of r.from that begins at that place, or "".
+// pathAt returns the path of r.from that begins at this offset, or "".
 func (r relocator) pathAt(text string, at int) string {
 	if text[at] != '/' || at > 0 && continuesPath(text[:at]) {
 		return ""
@@ -150,4 +154,95 @@ func continuesPath(text string) bool {
 
 func inName(c byte) bool {
 	return c >= 0x80 || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("._-+~@", c) >= 0
+}
+
+// RelocateArchive copies a tar archive, and replaces the path from with the path to in its links and small text files.
+func RelocateArchive(out io.Writer, in io.Reader, from, to string) error {
+	r := newRelocator(nil, to, from)
+	reader, writer := tar.NewReader(in), tar.NewWriter(out)
+	for {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return writer.Close()
+		}
+		if err != nil {
+			return err
+		}
+		content, err := r.entry(header, reader)
+		if err != nil {
+			return err
+		}
+		header.Format = tar.FormatPAX // which has room for a longer link
+		if err := writer.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := io.Copy(writer, content); err != nil {
+			return err
+		}
+	}
+}
+
+// entry relocates one file of an archive. It updates the header, and returns the content to write.
+func (r relocator) entry(header *tar.Header, content io.Reader) (io.Reader, error) {
+	if header.Typeflag == tar.TypeSymlink {
+		header.Linkname = r.text(header.Linkname)
+	}
+	if header.Typeflag != tar.TypeReg || header.Size > largestScript {
+		return content, nil
+	}
+	whole, err := io.ReadAll(content)
+	if bytes.IndexByte(whole, 0) < 0 {
+		whole = []byte(r.text(string(whole)))
+	}
+	header.Size = int64(len(whole))
+	return bytes.NewReader(whole), err
+}
+
+// siteCustomize makes any Python find an editable install in the copy, wherever its virtualenv lies.
+//
+//go:embed sitecustomize.py
+var siteCustomize []byte
+
+// toolVariables name a folder of a project's tools, and so are relocated. So is any variable whose name ends in PATH.
+var toolVariables = []string{
+	"VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR", "GOBIN", "GOWORK", "GEM_HOME", "BUNDLE_GEMFILE", "PNPM_HOME",
+}
+
+// PythonDir returns the folder that a copy adds to PYTHONPATH.
+func (r *Record) PythonDir() string { return filepath.Join(r.Side, "python") }
+
+func (r *Record) preparePython() error {
+	if err := os.Mkdir(r.PythonDir(), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(r.PythonDir(), "folders"), []byte(r.Original+"\x00"+r.Root), 0o600); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.PythonDir(), "sitecustomize.py"), siteCustomize, 0o600)
+}
+
+// Relocate returns the variables of a process that sees the copy at its own path, and not at the original's.
+func (r *Record) Relocate(vars []string) []string {
+	if r.IsHome {
+		return vars
+	}
+	moved := slices.Clone(vars)
+	pythonPath := []string{r.PythonDir()}
+	for i, variable := range moved {
+		name, value, _ := strings.Cut(variable, "=")
+		if !strings.HasSuffix(name, "PATH") && !slices.Contains(toolVariables, name) {
+			continue
+		}
+		dirs := strings.Split(value, ":")
+		for n, dir := range dirs {
+			if filepath.IsAbs(dir) && Move(dir, r.Root, r.Original) == dir { // the copy may lie in the original
+				dirs[n] = Move(dir, r.Original, r.Root)
+			}
+		}
+		moved[i] = name + "=" + strings.Join(dirs, ":")
+		if name == "PYTHONPATH" && value != "" {
+			pythonPath = append([]string{r.PythonDir()}, dirs...)
+		}
+	}
+	return append(moved, "PYTHONPATH="+strings.Join(pythonPath, ":"))
 }

@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// Only Linux has overlayfs, and so its marks.
+// Only Linux has overlayfs, with its whiteouts and opaque folders.
 
 func isWhiteout(fs.FileInfo) bool             { return false }
 func makeWhiteout(*os.Root, string) error     { return errors.ErrUnsupported }

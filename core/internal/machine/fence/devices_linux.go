@@ -16,9 +16,9 @@ var (
 	gpuPrefixes     = []string{"nvidia", "dri", "kfd", "dxg", "accel"}
 )
 
-// withDevices returns the policy's changes, with /dev cut down to what programs
-// expect and what a rule names: root could read any file from a raw disk. It
-// leaves out /proc, which no rule governs.
+// withDevices returns the policy with its rules reduced to [Policy.changes]. It hides all of /dev but the ordinary
+// devices and those that a rule names, because root could read any file from a raw disk. It drops the rules for /proc,
+// which the fence treats on its own.
 func (p Policy) withDevices() Policy {
 	rules := []Rule{{Path: "/dev", Access: Hidden, Hardening: true}}
 	for _, name := range names("/dev") {
@@ -36,19 +36,8 @@ func (p Policy) withDevices() Policy {
 	return p
 }
 
-// names lists a folder, as far as it can be read.
-func names(dir string) []string {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil
-	}
-	defer folder.Close()
-	found, _ := folder.Readdirnames(0)
-	return found
-}
-
-// furnishDev adds to an empty /dev what the fence has to itself.
-func furnishDev() error {
+// populateDev adds to an empty /dev the fence's own shared memory and terminals, and the usual links.
+func populateDev() error {
 	const flags = unix.MS_NOSUID
 	err := errors.Join(
 		os.Mkdir("/dev/shm", 0o755), unix.Mount("tmpfs", "/dev/shm", "tmpfs", flags|unix.MS_NODEV, "mode=1777"),
@@ -62,9 +51,8 @@ func furnishDev() error {
 	return err
 }
 
-// mountProc shows only the fence's processes. It is writable, since CUDA names
-// its threads there, but not the kernel's settings, which uid 0 could change
-// with no capability.
+// mountProc mounts a /proc that shows only the fence's processes. It is writable, because CUDA names its threads
+// there. The kernel's settings in it are made read-only, since uid 0 could change them even without capabilities.
 func mountProc() error {
 	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return fmt.Errorf("mounting /proc: %w", err)

@@ -16,20 +16,6 @@ type variables = toolhome.Vars
 // LoginPath is the variable from which [Policy.LoginScript] takes the PATH.
 const LoginPath = "HUMANIZE_LOGIN_PATH"
 
-// GitFiles stand in for the user's own files of git settings, where no mount can.
-type GitFiles struct {
-	Variables []Replacement `json:"variables,omitempty"`
-	// Bin leads PATH. Its git sets the variables again for a test suite that clears them.
-	Bin string `json:"bin,omitempty"`
-}
-
-// A Replacement gives a variable a new value, unless the command has one of its own.
-type Replacement struct {
-	Name string `json:"name"`
-	Old  string `json:"old,omitempty"`
-	New  string `json:"new"`
-}
-
 func (g GitFiles) standIn(vars variables) {
 	for _, variable := range g.Variables {
 		if vars[variable.Name] == variable.Old {
@@ -41,9 +27,9 @@ func (g GitFiles) standIn(vars variables) {
 	}
 }
 
-// Environ returns env as a fenced process gets it: temporary files go to the scratch
-// folder, and the homes of tools that could not be written to private ones, which it
-// readies. If proxy is a host:port, all but the loopback is reached through it.
+// Environ returns env as a fenced process gets it. Temporary files go to the scratch folder. A tool whose home cannot
+// be written is pointed at a private one, which Environ fills. If proxy is a host:port, everything but the loopback is
+// reached through it.
 func (p Policy) Environ(env []string, proxy string) []string {
 	vars := toolhome.Parse(env)
 	if p.Scratch != "" {
@@ -65,7 +51,7 @@ func (p Policy) Environ(env []string, proxy string) []string {
 		}
 		vars["NODE_USE_ENV_PROXY"] = "1"
 	}
-	if os.Geteuid() == 0 { // whose tar fails if it cannot give files away
+	if os.Geteuid() == 0 { // as root, tar fails if it cannot give files to their owners
 		vars["TAR_OPTIONS"] = strings.TrimSpace("--no-same-owner " + vars["TAR_OPTIONS"])
 	}
 	fenced := make([]string, 0, len(vars))
@@ -95,18 +81,18 @@ func (p Policy) moveToolHomes(vars variables) {
 		Readable: p.readable, Writable: p.writable, Sifted: p.sifted,
 		Online: p.Online, Private: private, Warm: p.ToolHomes != "", StandIns: p.StandIns,
 	})
-	if Within(vars["XDG_CACHE_HOME"], private) { // where a Node program packed by pkg unpacks its addons
+	if Within(vars["XDG_CACHE_HOME"], private) { // a Node program that was packed by pkg unpacks its addons there
 		vars["PKG_NATIVE_CACHE_PATH"] = p.Scratch
 	}
 }
 
-// moveTemporaryFiles serves the programs that do not read TMPDIR.
+// moveTemporaryFiles points the programs that do not read TMPDIR at the scratch folder.
 func (p Policy) moveTemporaryFiles(vars variables) {
-	if !p.writable("/tmp") { // it goes first, so that the user's own choice wins
+	if !p.writable("/tmp") { // the option goes first, so that the user's own choice wins
 		vars["JAVA_TOOL_OPTIONS"] = strings.TrimSpace(`"-Djava.io.tmpdir=` + p.Scratch + `" ` + vars["JAVA_TOOL_OPTIONS"])
 	}
-	// pnpm and others keep their locks in this folder, or else in /tmp itself. A program
-	// may need it to find a socket that was granted there.
+	// pnpm and others keep their locks in XDG_RUNTIME_DIR, or else in /tmp. Leave the variable alone if a
+	// path in that folder is granted, since a program may need it to find a socket there.
 	runtime := Resolved(cmp.Or(vars["XDG_RUNTIME_DIR"], "/tmp"))
 	granted := func(rule Rule) bool { return rule.Access == Write && Within(rule.Path, runtime) }
 	if !p.writable(runtime) && (vars["XDG_RUNTIME_DIR"] == "" || !slices.ContainsFunc(p.Rules, granted)) {
@@ -122,23 +108,12 @@ func (p Policy) sifted(path string) bool {
 	return filepath.IsAbs(path) && p.RuleFor(Resolved(path)).Listable
 }
 
-// writable reports whether a tool may be left at path. In a folder that the user lacks it
-// is not, so that a new home gets the same variables on every kind of machine.
+// writable reports whether a tool can keep using path. A layer over a folder that the user lacks does
+// not count, so that a new home gets the same variables on every kind of machine.
 func (p Policy) writable(path string) bool {
 	if !filepath.IsAbs(path) {
 		return false
 	}
 	rule := p.RuleFor(Resolved(path))
 	return rule.Access.Writable() && !rule.Absent
-}
-
-// Resolved follows the links in as much of an absolute path as exists.
-func Resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(Resolved(parent), filepath.Base(path))
-	}
-	return path
 }

@@ -66,23 +66,23 @@ func TestParse(t *testing.T) {
 
 func TestHold(t *testing.T) {
 	usual := []Rule{{Path: "/", Access: Read}, {Path: "/w", Access: Write}, {Path: "/w/hooks", Access: Read, Hardening: true}}
-	full, bare := Means{Namespaces: true, Landlock: 9, Seccomp: true}, Means{Landlock: 9, Seccomp: true}
+	full, bare := Features{Namespaces: true, Landlock: 9, Seccomp: true}, Features{Landlock: 9, Seccomp: true}
 	for _, c := range []struct {
-		means   Means
-		policy  Policy
-		gaps    int
-		refusal string
+		features Features
+		policy   Policy
+		gaps     int
+		refusal  string
 	}{
 		{full, Policy{Rules: usual, Hosts: []string{"model.test"}}, 0, ""},
 		{bare, Policy{Rules: usual, Online: true}, 3, ""},
 		{bare, Policy{Rules: usual[:2], Online: true}, 2, ""},
 		{bare, Policy{Rules: usual, Hosts: []string{"model.test"}}, 0, "offline"},
 		{bare, Policy{Rules: append(usual[:2:2], Rule{Path: "/w/repo", Access: Read}), Online: true}, 0, "/w/repo"},
-		{Means{Namespaces: true, Seccomp: true}, Policy{Rules: usual[1:]}, 0, "without Landlock"},
-		{Means{Seccomp: true}, Policy{Rules: usual, Online: true}, 0, "neither"},
+		{Features{Namespaces: true, Seccomp: true}, Policy{Rules: usual[1:]}, 0, "without Landlock"},
+		{Features{Seccomp: true}, Policy{Rules: usual, Online: true}, 0, "neither"},
 	} {
-		c.means.Fix = "the fix"
-		gaps, err := c.means.Hold(c.policy)
+		c.features.Fix = "the fix"
+		gaps, err := c.features.Gaps(c.policy)
 		refused := failure.KindOf(err) == failure.Sandboxed && strings.Contains(err.Error(), c.refusal) && strings.HasSuffix(err.Error(), "the fix")
 		if len(gaps) != c.gaps || refused != (c.refusal != "") {
 			t.Errorf("%+v: got %q, %v", c, gaps, err)

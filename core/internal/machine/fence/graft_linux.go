@@ -1,7 +1,6 @@
 package fence
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,7 +29,7 @@ func (g Graft) attach() error {
 		there = filepath.Dir(there)
 	}
 	if there != g.At {
-		if err := standIn(there); err != nil {
+		if err := replaceWithTmpfs(there); err != nil {
 			return fmt.Errorf("making room in %s: %w", there, err)
 		}
 		if err := os.MkdirAll(g.At, 0o755); err != nil {
@@ -40,14 +39,14 @@ func (g Graft) attach() error {
 	return unix.MoveMount(source, "", unix.AT_FDCWD, g.At, unix.MOVE_MOUNT_F_EMPTY_PATH)
 }
 
-// standIn replaces a folder by one in memory with the same entries, so that a
-// mount point can be made there without the right to, and without a trace.
-func standIn(dir string) error {
+// replaceWithTmpfs covers a folder with a tmpfs that has the same entries. A mount point can then be made
+// in it without the right to write the folder, and without leaving a trace outside the fence.
+func replaceWithTmpfs(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
-	// Taken first, since the new folder hides them.
+	// Take hold of the entries first, since the tmpfs will hide them.
 	sources, links := map[string]int{}, map[string]string{}
 	for _, entry := range entries {
 		name := filepath.Join(dir, entry.Name())
@@ -66,12 +65,16 @@ func standIn(dir string) error {
 	}
 	defer unix.Close(folder)
 	for name, link := range links {
-		err = cmp.Or(err, unix.Symlinkat(link, folder, filepath.Base(name)))
+		if err := unix.Symlinkat(link, folder, filepath.Base(name)); err != nil {
+			return err
+		}
 	}
-	err = cmp.Or(err, unix.MoveMount(folder, "", unix.AT_FDCWD, dir, unix.MOVE_MOUNT_F_EMPTY_PATH))
+	if err := unix.MoveMount(folder, "", unix.AT_FDCWD, dir, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return err
+	}
 	for _, entry := range entries {
 		source, isMounted := sources[filepath.Join(dir, entry.Name())]
-		if !isMounted || err != nil {
+		if !isMounted {
 			continue
 		}
 		if entry.IsDir() {
@@ -79,13 +82,29 @@ func standIn(dir string) error {
 		} else {
 			err = unix.Mknodat(folder, entry.Name(), unix.S_IFREG, 0)
 		}
-		if moveErr := unix.MoveMount(source, "", folder, entry.Name(), unix.MOVE_MOUNT_F_EMPTY_PATH); !absent(moveErr) { // it has been deleted since
-			err = cmp.Or(err, moveErr)
+		if err != nil {
+			return err
+		}
+		// An entry that has been deleted since it was listed is no error.
+		if err := unix.MoveMount(source, "", folder, entry.Name(), unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil && !absent(err) {
+			return err
 		}
 	}
-	if dir != "/" || err != nil {
+	if dir == "/" { // a mount on the root is not seen until it is made the root
+		return pivotTo(folder)
+	}
+	return nil
+}
+
+func pivotTo(folder int) error {
+	if err := unix.Fchdir(folder); err != nil {
 		return err
 	}
-	// A mount on the root is not seen until it is made the root.
-	return cmp.Or(unix.Fchdir(folder), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/"))
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return err
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return err
+	}
+	return unix.Chdir("/")
 }

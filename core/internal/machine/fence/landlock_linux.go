@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These are the system calls themselves because Landlock's Go library confines
-// every thread, and a supervisor must stay out of its command's reach.
+// This file makes the system calls itself. Landlock's Go library confines every thread, and the
+// supervisor's other threads must stay outside the fence.
 
 const (
 	listRights = unix.LANDLOCK_ACCESS_FS_READ_DIR
@@ -63,7 +63,7 @@ func landlock(policy Policy, abi int, mounted bool) error {
 	}
 	defer unix.Close(int(set.fd))
 	err = errors.Join(set.allow("/dev", listRights), set.allow("/dev/shm", allRights), set.allow("/dev/pts", allRights))
-	var hidden []Rule // that no mount hides
+	var hidden []Rule // the hidden paths that no mount covers
 	if mounted {
 		err = errors.Join(err, set.allow("/proc", allRights))
 	} else {
@@ -87,8 +87,8 @@ func landlock(policy Policy, abi int, mounted bool) error {
 	return nil
 }
 
-// allowAround makes path readable but for what is hidden in it. Landlock cannot
-// take a right away, so the siblings of each hidden path get it one by one.
+// allowAround makes path readable, except for the hidden paths in it. Landlock cannot take a right
+// away, so it gives the right to each sibling of a hidden path, one by one.
 func (s ruleset) allowAround(path string, hidden []Rule) (err error) {
 	var below []Rule
 	for _, rule := range hidden {
@@ -101,7 +101,8 @@ func (s ruleset) allowAround(path string, hidden []Rule) (err error) {
 	if below == nil {
 		return s.allow(path, readRights)
 	}
-	// Programs list their parent folders, but this shows the hidden names too, which no level may.
+	// Programs list the folders above their own, so allow that if possible. It shows the hidden names too,
+	// which is acceptable for hardening but not for what a level of the grant hides.
 	if !slices.ContainsFunc(below, func(rule Rule) bool { return !rule.Hardening && !rule.Listable }) {
 		err = s.allow(path, listRights)
 	}

@@ -10,18 +10,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A readyMount is made, and waits to be put at its rule's path.
+// A readyMount is a detached mount that waits to be attached at its rule's path.
 type readyMount struct {
 	Rule
 	fd    int
 	isDir bool
 }
 
-// cover reports an empty folder that stands in for a hidden one.
+// cover reports whether m is an empty folder that covers a hidden one.
 func (m readyMount) cover() bool { return m.Access == Hidden && m.isDir }
 
-// excused reports whether err only says that what m hardens has just gone, as
-// another run's scratch folder does. The kernel then drops the mounts on it.
+// excused reports whether err only means that the path which m hardens has just been deleted, as
+// happens to another run's scratch folder. The kernel then drops the mounts on it.
 func (m readyMount) excused(err error) bool {
 	if m.Hardening && errors.Is(err, unix.EINVAL) {
 		_, err = os.Lstat(m.Path)
@@ -56,7 +56,7 @@ func mount(policy Policy, views []View) error {
 	if err := pinParents(policy, mounts); err != nil {
 		return err
 	}
-	// Landlock alone would leave a file's mode, times and attributes open.
+	// Landlock alone would let the process change a file's mode, times and attributes.
 	if err := restrict(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, attributesOf(Rule{Path: "/", Access: policy.RuleFor("/").Access})); err != nil {
 		return fmt.Errorf("making / read-only: %w", err)
 	}
@@ -79,17 +79,19 @@ func mount(policy Policy, views []View) error {
 	return mountProc()
 }
 
-// prepareMounts copies each path's mounts before any is covered or made read-only.
+// prepareMounts makes a detached mount for each rule. It runs before anything is covered or made
+// read-only, so that each copy has the path as the user has it.
 func prepareMounts(policy Policy) (mounts []readyMount, err error) {
 	if policy.RuleFor("/").Access == Hidden {
-		policy.Rules = append([]Rule{{Path: "/dev", Access: Hidden}}, policy.Rules...) // no change, but it needs its cover
+		policy.Rules = append([]Rule{{Path: "/dev", Access: Hidden}}, policy.Rules...) // it is hidden already, but needs an empty folder to hold the devices
 	}
 	for _, rule := range policy.Rules {
 		if rule.Path == "/" {
 			continue
 		}
 		source, kind, err := locate(cmp.Or(rule.From, rule.Path))
-		// In a writable folder, what is out of reach now could be brought back by chmod.
+		// Skip a path that does not exist or cannot be reached. In a writable folder the latter is an error,
+		// since the process could make it reachable with chmod.
 		if absent(err) || errors.Is(err, unix.EACCES) && policy.RuleFor(filepath.Dir(rule.Path)).Access != Write {
 			continue
 		} else if err != nil {
@@ -113,22 +115,22 @@ func prepareMounts(policy Policy) (mounts []readyMount, err error) {
 	return mounts, nil
 }
 
-// unopenable makes a copy of /dev/null refuse everyone, root too.
+// unopenable are the attributes with which a mount of /dev/null cannot be opened, even by root.
 const unopenable = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
 
 func attributesOf(rule Rule) uint64 {
 	switch {
 	case Within(rule.Path, "/dev") && !Within(rule.Path, "/dev/shm"):
-		return unix.MOUNT_ATTR_RDONLY // a device can be written to all the same
+		return unix.MOUNT_ATTR_RDONLY // a read-only mount does not stop writes to a device
 	case rule.Access.Writable():
 		return unix.MOUNT_ATTR_NODEV
 	}
 	return unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
 }
 
-// pinParents makes mount points, which cannot be renamed, of the folders above
-// each narrower rule. A writable mount then goes over these mounts: they still
-// count, but a file can move across them as on one file system.
+// pinParents makes mount points of the folders above each narrower rule, so that they cannot be renamed to take a file
+// out from under its rule. The writable folder's mount then goes over these. They still forbid the rename, but a file
+// can move across them as on one file system.
 func pinParents(policy Policy, mounts []readyMount) error {
 	pinned := map[string]bool{"/": true, "/dev": true}
 	for _, m := range mounts {
@@ -157,10 +159,13 @@ func (m readyMount) attach(policy Policy) error {
 		return err
 	}
 	defer unix.Close(target)
-	if err := unix.MoveMount(m.fd, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH); err != nil || m.Path != "/dev" {
+	if err := unix.MoveMount(m.fd, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH); err != nil {
 		return err
 	}
-	return furnishDev()
+	if m.Path == "/dev" {
+		return populateDev()
+	}
+	return nil
 }
 
 func (m readyMount) makeMountPoint() error {
@@ -175,4 +180,104 @@ func (m readyMount) makeMountPoint() error {
 		return nil // another fence with the same layer has just made it
 	}
 	return err
+}
+
+// makeRoom makes a mount point for each folder that the user lacks, and leaves no trace outside the fence.
+func makeRoom(policy Policy) error {
+	replaced := map[string]bool{}
+	for _, rule := range policy.Rules {
+		if !rule.Absent || policy.RuleFor(filepath.Dir(rule.Path)).Access == Hidden { // in a covered folder, attach makes the mount point
+			continue
+		}
+		if parent := filepath.Dir(rule.Path); !replaced[parent] {
+			if err := replaceWithTmpfs(parent); err != nil {
+				return fmt.Errorf("making room for %s: %w", rule.Path, err)
+			}
+			replaced[parent] = true
+		}
+		if err := os.MkdirAll(rule.Path, 0o700); err != nil {
+			return fmt.Errorf("making room for %s: %w", rule.Path, err)
+		}
+	}
+	return nil
+}
+
+// restore makes the link again, in the mount that covers its folder. It ignores failure: another fence with
+// the same layer may have made the link already, or an agent may have put something else there.
+func (l Link) restore() {
+	dir := filepath.Dir(l.At)
+	fd, _, err := locate(dir)
+	if absent(err) && os.MkdirAll(dir, 0o755) == nil {
+		fd, _, err = locate(dir)
+	}
+	if err == nil {
+		_ = unix.Symlinkat(l.To, fd, filepath.Base(l.At))
+		unix.Close(fd)
+	}
+}
+
+// locate returns an O_PATH descriptor for path, and its S_IFMT kind. It follows no link, because an
+// agent could have planted one since the policy was made, to move a rule where it likes.
+func locate(path string) (fd int, kind uint32, err error) {
+	fd, err = unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if errors.Is(err, unix.ELOOP) {
+		return 0, 0, fmt.Errorf("%s leads through a link; name the path that it leads to", path)
+	}
+	var stat unix.Stat_t
+	if err == nil {
+		err = unix.Fstat(fd, &stat)
+	}
+	if err != nil {
+		return 0, 0, fmt.Errorf("%s: %w", path, err)
+	}
+	return fd, stat.Mode & unix.S_IFMT, nil
+}
+
+func absent(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
+
+// clone returns a detached copy of the mounts at and below a path.
+func clone(dir int, path string, attributes uint64) (int, error) {
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	fd, err := unix.OpenTree(dir, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|whole)
+	if err != nil {
+		return 0, err
+	}
+	return fd, restrict(fd, "", whole, attributes)
+}
+
+func restrict(dir int, path string, flags uint, attributes uint64) error {
+	return unix.MountSetattr(dir, path, flags, &unix.MountAttr{Attr_set: attributes})
+}
+
+func bind(source, target string, attributes uint64) error {
+	fd, err := clone(unix.AT_FDCWD, source, attributes)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return unix.MoveMount(fd, "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// emptyFolder returns a detached tmpfs.
+func emptyFolder() (int, error) {
+	system, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(system)
+	if err := errors.Join(unix.FsconfigSetString(system, "mode", "755"), unix.FsconfigCreate(system)); err != nil {
+		return 0, err
+	}
+	return unix.Fsmount(system, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NODEV)
+}
+
+// names lists a folder, as far as it can be read.
+func names(dir string) []string {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	found, _ := folder.Readdirnames(0)
+	return found
 }

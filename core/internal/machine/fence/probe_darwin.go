@@ -5,10 +5,10 @@ import "os"
 // SeatbeltProgram applies a Seatbelt profile and starts a command.
 const SeatbeltProgram = "/usr/bin/sandbox-exec"
 
-// Probe returns this machine's means.
-func Probe() Means {
+// Probe returns this machine's features.
+func Probe() Features {
 	if _, err := os.Stat(SeatbeltProgram); err != nil {
-		return Means{Fix: "this macOS lacks " + SeatbeltProgram + "; run with --no-fence"}
+		return Features{Fix: "this macOS lacks " + SeatbeltProgram + "; run with --no-fence"}
 	}
-	return Means{Seatbelt: true}
+	return Features{Seatbelt: true}
 }

@@ -14,31 +14,30 @@ import (
 	"hmz.local/core/internal/machine/fence/apparmor"
 )
 
-// Probe returns this machine's means. Only the first call looks.
-func Probe() Means { return probed() }
+// Probe returns this machine's features. Only the first call looks.
+func Probe() Features { return probed() }
 
-var probed = sync.OnceValue(func() Means {
+var probed = sync.OnceValue(func() Features {
 	namespacesFix := tryNamespaces()
-	means := Means{Namespaces: namespacesFix == "", Landlock: landlockABI(), Seccomp: hasSeccomp()}
+	features := Features{Namespaces: namespacesFix == "", Landlock: landlockABI(), Seccomp: hasSeccomp()}
 	fixes := []string{namespacesFix}
 	switch {
-	case means.Landlock == 0:
+	case features.Landlock == 0:
 		fixes = append(fixes, "boot Linux 5.13 or later with landlock in its lsm= list")
-	case means.Landlock < abiSockets:
+	case features.Landlock < abiSockets:
 		fixes = append(fixes, "a newer kernel has a Landlock that holds more")
 	}
-	if !means.Seccomp {
+	if !features.Seccomp {
 		fixes = append(fixes, "use a kernel with seccomp filters, on amd64, arm64 or riscv64")
 	}
-	means.Fix = strings.TrimPrefix(strings.Join(fixes, "; "), "; ")
-	return means
+	features.Fix = strings.TrimPrefix(strings.Join(fixes, "; "), "; ")
+	return features
 })
 
-// tryNamespaces returns how to get namespaces that a fence can be built in, or
-// nothing if there are such.
+// tryNamespaces returns "" if a fence's namespaces can be made here, and otherwise advice on how to allow them.
 func tryNamespaces() (fix string) {
-	// The child mounts, which Ubuntu's AppArmor refuses, and then finds nothing to
-	// run. That takes a fraction of the time of a program's start.
+	// The child makes a mount, which is what Ubuntu's AppArmor refuses, and then fails with ENOENT since
+	// it has no program to run. That is much quicker than starting a program.
 	attributes := &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}
 	isolate(attributes, true)
 	attributes.Cloneflags &^= unix.CLONE_NEWNS | unix.CLONE_NEWIPC
@@ -74,8 +73,8 @@ func allowNamespaces(refusal error, sysctl func(name string) string) string {
 	return fmt.Sprintf("allow user namespaces, which fail here with %q (Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined)", refusal)
 }
 
-// procIsMasked reports mounts over parts of /proc, as containers have. The
-// kernel then refuses a new /proc, which would show what they cover.
+// procIsMasked reports whether parts of /proc are covered by mounts, as in a container. The kernel
+// then refuses to mount a new /proc, which would show what they cover.
 func procIsMasked() bool {
 	alwaysEmpty := []string{"/proc/sys/fs/binfmt_misc", "/proc/fs/nfsd", "/proc/xen", "/proc/openprom"}
 	mounts, _ := os.ReadFile("/proc/self/mounts")

@@ -2,5 +2,5 @@
 
 package fence
 
-// Probe returns this machine's means.
-func Probe() Means { return Means{Fix: "use Linux, or run with --no-fence"} }
+// Probe returns this machine's features.
+func Probe() Features { return Features{Fix: "use Linux, or run with --no-fence"} }

@@ -9,14 +9,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// architecture is 0 where the filter has no meaning: it takes arguments for
-// little-endian, and socket for a call of its own.
+// architecture returns seccomp's number for this architecture, or 0 if the filter does not support it. The
+// filter assumes that arguments are little-endian, and that socket is a system call of its own.
 func architecture() uint32 {
-	return map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64, "riscv64": unix.AUDIT_ARCH_RISCV64}[runtime.GOARCH]
+	switch runtime.GOARCH {
+	case "amd64":
+		return unix.AUDIT_ARCH_X86_64
+	case "arm64":
+		return unix.AUDIT_ARCH_AARCH64
+	case "riscv64":
+		return unix.AUDIT_ARCH_RISCV64
+	}
+	return 0
 }
 
 func hasSeccomp() bool {
-	// A kernel that has filters gets as far as reading the one that is not there.
+	// Install a filter from a null pointer. Only a kernel that supports filters gets far enough to fail with EFAULT.
 	return architecture() != 0 && errors.Is(unix.Prctl(unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, 0, 0, 0), unix.EFAULT)
 }
 
@@ -34,7 +42,7 @@ const (
 	amd64Open = 2
 )
 
-// seccomp refuses this thread the system calls that lead round the rest of the fence.
+// seccomp denies this thread the system calls with which it could get around the rest of the fence.
 func seccomp(online, namespaces bool, abi int) error {
 	program := filter{
 		// Another architecture's calls have other numbers.
@@ -53,11 +61,11 @@ func seccomp(online, namespaces bool, abi int) error {
 	remove(unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY)
 	truncates := !namespaces && abi < abiTruncate
 	if !online || truncates {
-		remove(unix.SYS_IO_URING_SETUP) // its requests pass no filter
+		remove(unix.SYS_IO_URING_SETUP) // requests through io_uring bypass seccomp
 	}
 	if !online {
 		families := []uint32{unix.AF_UNIX, unix.AF_NETLINK}
-		if namespaces { // which do not part every family, such as vsock
+		if namespaces { // a network namespace contains these two families, but not all others, such as vsock
 			families = append(families, unix.AF_INET, unix.AF_INET6)
 		}
 		on(unix.SYS_SOCKET, choose(0, ^uint32(0), pass(), refuse(unix.EACCES), families...)...)
@@ -88,7 +96,8 @@ func seccomp(online, namespaces bool, abi int) error {
 	return nil
 }
 
-// choose ends in then if the masked low half of an argument is among values.
+// choose returns instructions that end in then if the low 32 bits of an argument, masked, are among
+// values. They end in otherwise if not.
 func choose(argument, mask uint32, then, otherwise unix.SockFilter, values ...uint32) filter {
 	program := filter{load(argumentsOffset + 8*argument), {Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: mask}}
 	for i, value := range values {

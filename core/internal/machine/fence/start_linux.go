@@ -13,35 +13,35 @@ import (
 
 // An order tells a process which fence to build round its command.
 type order struct {
-	Policy  Policy
-	Means   Means
-	Env     [][]byte // JSON would mend a string that is not UTF-8
-	Dir     string   // to work in, as it is named outside; "" is where the process started
-	Views   []View   // whose mounts come with the order
-	Sockets []string // to cover
-	Doors   []Door   // to open, if it is offline
+	Policy    Policy
+	Features  Features
+	Env       [][]byte   // as bytes, since JSON would alter a string that is not UTF-8
+	Dir       string     // to work in, as it is named outside; "" is where the process started
+	Views     []View     // whose mounts come with the order
+	Sockets   []string   // to cover
+	Listeners []Listener // to open, if it is offline
 }
 
-// A report answers an order. The doors' sockets come with it.
+// A report answers an order. The listeners' descriptors are sent with it.
 type report struct {
-	Fault string
-	Doors []Door
+	Fault     string
+	Listeners []Listener
 }
 
 // A Builder is a process that waits to be told which fence to build round its command.
 type Builder struct {
-	cmd    *exec.Cmd
-	link   *os.File
-	means  Means
-	online bool
+	cmd      *exec.Cmd
+	link     *os.File
+	features Features
+	online   bool
 }
 
 // Start starts cmd, which must call [Enter] with the descriptor after its ExtraFiles.
 // It needs no policy yet, so one can be made while the process starts.
-func Start(cmd *exec.Cmd, means Means, online bool) (*Builder, error) {
+func Start(cmd *exec.Cmd, features Features, online bool) (*Builder, error) {
 	// The command's variables go with the order, so that none such as LD_PRELOAD acts before the fence is up.
 	cmd.Env = []string{"GOMAXPROCS=1"} // it starts sooner with fewer threads
-	if means.Namespaces {
+	if features.Namespaces {
 		isolate(cmd.SysProcAttr, online)
 	}
 	near, far, err := fdlink.Pair()
@@ -51,7 +51,7 @@ func Start(cmd *exec.Cmd, means Means, online bool) (*Builder, error) {
 	defer far.Close()
 	cmd.ExtraFiles = append(cmd.ExtraFiles, far)
 	if err = cmd.Start(); err == nil {
-		return &Builder{cmd, near, means, online}, nil
+		return &Builder{cmd, near, features, online}, nil
 	}
 	near.Close()
 	if absent(err) || errors.Is(err, unix.E2BIG) {
@@ -69,49 +69,48 @@ func (b *Builder) Abandon() {
 
 // A Launch is what a command needs in its fence, beside the policy.
 type Launch struct {
-	Env   []string
-	Dir   string // "" is where the process started
-	Views []View
-	Doors []Door // to open, if it is offline
+	Env       []string
+	Dir       string // "" is where the process started
+	Views     []View
+	Listeners []Listener // to open, if it is offline
 }
 
-// Build returns once the fence is up. If it is not, the process has ended.
-// Offline it returns the wanted doors and the proxy's, which the caller closes.
-func (b *Builder) Build(policy Policy, launch Launch) (doors []Door, err error) {
-	if _, err = b.means.Hold(policy); err == nil {
-		if doors, err = b.order(policy, launch); err != nil {
-			err = Failed(err)
-		}
-	}
-	if err != nil {
+// Build returns once the fence is up. If it fails, the process has ended. For an offline fence it
+// returns the wanted listeners and the proxy's, which the caller closes.
+func (b *Builder) Build(policy Policy, launch Launch) (listeners []Listener, err error) {
+	if _, err := b.features.Gaps(policy); err != nil {
 		b.Abandon()
 		return nil, err
 	}
+	if listeners, err = b.order(policy, launch); err != nil {
+		b.Abandon()
+		return nil, Failed(err)
+	}
 	b.link.Close()
-	return doors, nil
+	return listeners, nil
 }
 
-func (b *Builder) order(policy Policy, launch Launch) (_ []Door, err error) {
+func (b *Builder) order(policy Policy, launch Launch) (_ []Listener, err error) {
 	if policy.Online != b.online {
 		return nil, errors.New("its process was started with another network")
 	}
-	given := order{Policy: policy, Means: b.means, Dir: launch.Dir, Views: launch.Views, Doors: launch.Doors}
+	given := order{Policy: policy, Features: b.features, Dir: launch.Dir, Views: launch.Views, Listeners: launch.Listeners}
 	for _, variable := range launch.Env {
 		given.Env = append(given.Env, []byte(variable))
 	}
-	if b.means.Namespaces && (b.means.abi(policy) < abiSockets || policy.readsInLayer()) {
+	if b.features.Namespaces && (b.features.abi(policy) < abiSockets || policy.readsInLayer()) {
 		if given.Sockets, err = socketsOutside(policy); err != nil {
 			return nil, err
 		}
 	}
-	if b.means.Namespaces {
+	if b.features.Namespaces {
 		given.Policy.Rules = policy.mountable()
 	}
 	return given.send(b.link)
 }
 
-// mountable leaves out the hardening of paths that are not there, which no mount could
-// hold. That is most of the rules.
+// mountable returns the rules without the hardening of paths that do not exist, since nothing can be
+// mounted on those. That drops most of the rules, and makes the order small.
 func (p Policy) mountable() (kept []Rule) {
 	for _, rule := range p.Rules {
 		if !rule.Hardening || !absent(unix.Lstat(p.Source(rule.Path), new(unix.Stat_t))) {
@@ -122,7 +121,7 @@ func (p Policy) mountable() (kept []Rule) {
 	return kept
 }
 
-func (o order) send(link *os.File) ([]Door, error) {
+func (o order) send(link *os.File) ([]Listener, error) {
 	var mounts []int
 	for _, view := range o.Views {
 		mounts = append(mounts, view.FD)
@@ -138,24 +137,24 @@ func (o order) send(link *os.File) ([]Door, error) {
 	case err != nil:
 	case answer.Fault != "":
 		err = errors.New(answer.Fault)
-	case len(fds) != len(answer.Doors):
+	case len(fds) != len(answer.Listeners):
 		err = errors.New("too many files are open")
 	}
 	for i, fd := range fds {
 		if err != nil {
 			unix.Close(fd)
 		} else {
-			answer.Doors[i].FD = fd
+			answer.Listeners[i].FD = fd
 		}
 	}
-	return answer.Doors, err
+	return answer.Listeners, err
 }
 
 func (r report) send(link *os.File) error {
 	var fds []int
-	for _, door := range r.Doors {
-		fds = append(fds, door.FD)
-		defer unix.Close(door.FD)
+	for _, listener := range r.Listeners {
+		fds = append(fds, listener.FD)
+		defer unix.Close(listener.FD)
 	}
 	return fdlink.Send(link, r, fds)
 }

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -10,23 +11,25 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
+	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/backend"
 	"hmz.local/sdk/plugin/failure"
 )
 
 const (
 	marker = "hmz-anchor: "
-	// patience is for each answer before the link is up.
+	// patience is how long hmz waits for each answer before the link is up.
 	patience = 90 * time.Second
-	// goodbye lets a far end stop its processes, which get two seconds.
-	goodbye = 5 * time.Second
+	// closeTimeout is how long a far end gets to stop its processes, which takes up to two seconds.
+	closeTimeout = 5 * time.Second
 )
 
-// bootstrap tells its platform, hears of a digest and a size, and asks for that
-// hmz unless it has it. It is one line, and no text of a user's is in it.
+// bootstrap is the shell script that puts hmz on a far machine. It prints the platform, reads the digest and size of
+// the right hmz, and asks for its bytes unless it has that file. It is one line, and holds no text from the user.
 const bootstrap = `d=CACHE; echo; echo "MARK$(uname -sm)"; read -r sum size || exit; f=$d/humanize-$sum; ` +
 	`whole() { [ -x "$1" ] && s=$({ sha256sum || shasum -a 256; } <"$1" 2>/dev/null) && [ "${s%% *}" = "$sum" ]; }; ` +
 	`if whole "$f"; then touch "$f"; else mkdir -p "$d" && : >"$f.$$" && chmod 700 "$f.$$" || exit; echo MARKsend; head -c "$size" >"$f.$$"; ` +
@@ -34,13 +37,14 @@ const bootstrap = `d=CACHE; echo; echo "MARK$(uname -sm)"; read -r sum size || e
 	`mv "$f.$$" "$f"; find "$d" -maxdepth 1 -name "humanize-*" -mtime +13 -exec rm -f {} + 2>/dev/null; fi; ` +
 	`cd 2>/dev/null; `
 
-// One of these ends bootstrap. A token must not come before it is asked for, or head might take it.
+// One of these is appended to bootstrap. With a port, the script asks for the token, since a token
+// sent earlier could be swallowed by head.
 const (
 	serveOnStreams = `exec "$f" internal anchor serve --stdio`
 	serveOnPort    = `echo MARKtoken; exec "$f" internal anchor serve --listen :0 --token-stdin`
 )
 
-// Dial puts hmz on a lease's machine if need be, and links to it. A link ends the one before it with the same key.
+// Dial puts hmz on a leased machine if need be, and links to it. The new link ends any earlier link with the same key.
 func Dial(ctx context.Context, lease backend.Lease, key string) (*Link, error) {
 	facts, cache := lease.Facts(), `$HOME/.cache/humanize`
 	if facts.Contained {
@@ -55,11 +59,11 @@ func Dial(ctx context.Context, lease backend.Lease, key string) (*Link, error) {
 		if err := t.handshake(); err != nil || facts.Address == "" {
 			return t, err
 		}
-		return t.sidestep(ctx, facts.Address)
+		return t.callListener(ctx, facts.Address)
 	})
 }
 
-// Child links to a child of this process.
+// Child starts hmz as a child of this process, and links to it.
 func Child(ctx context.Context, name string) (*Link, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -68,12 +72,12 @@ func Child(ctx context.Context, name string) (*Link, error) {
 	cmd := exec.Command(self, "internal", "anchor", "serve", "--stdio")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of the way of Ctrl-C
 	return dial(ctx, cmd, name, rand.Text(), func(t *transport) (io.ReadWriteCloser, error) {
-		_, err := t.hear()
+		_, err := t.readMarked()
 		return t, err
 	})
 }
 
-// dial starts cmd, and links over the stream that reach makes of it.
+// dial starts cmd, calls reach to get a stream to the far hmz, and makes a link over that.
 func dial(ctx context.Context, cmd *exec.Cmd, name, key string, reach func(*transport) (io.ReadWriteCloser, error)) (*Link, error) {
 	t, err := launch(cmd)
 	if err != nil {
@@ -91,8 +95,108 @@ func dial(ctx context.Context, cmd *exec.Cmd, name, key string, reach func(*tran
 	t.Close()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	} else if _, named := errors.AsType[*failure.Error](err); named {
+	}
+	if _, named := errors.AsType[*failure.Error](err); named {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return nil, failure.New(failure.Dropped, "cannot reach %s: %s", name, cmp.Or(t.said(), err.Error()))
+}
+
+// A transport is the command, such as ssh, whose standard streams lead to the far end.
+type transport struct {
+	*bufio.Reader
+	io.WriteCloser
+	cmd     *exec.Cmd
+	closing sync.Once
+
+	mu     sync.Mutex
+	stderr machine.Excerpt
+}
+
+type stderrOf struct{ *transport }
+
+func (t stderrOf) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.stderr.Write(data)
+}
+
+// said returns the end of what the command has written to stderr.
+func (t *transport) said() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(strings.ReplaceAll(t.stderr.String(), "\r", ""))
+}
+
+func launch(cmd *exec.Cmd) (t *transport, err error) {
+	t = &transport{cmd: cmd, stderr: machine.Excerpt{Tail: 2 << 10}}
+	cmd.Stderr = stderrOf{t}
+	cmd.WaitDelay = 100 * time.Millisecond // ssh's shared connection may keep the pipe open after the command ends
+	if t.WriteCloser, err = cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	t.Reader = bufio.NewReaderSize(output, 64<<10)
+	return t, cmd.Start()
+}
+
+// kill sends SIGTERM before SIGKILL, so that srun can end its job step.
+func (t *transport) kill() {
+	_ = t.cmd.Process.Signal(syscall.SIGTERM)
+	time.AfterFunc(time.Second, func() { _ = t.cmd.Process.Kill() })
+}
+
+// Close ends the far end's input, and waits for it to go.
+func (t *transport) Close() error {
+	t.closing.Do(func() {
+		t.WriteCloser.Close()
+		defer time.AfterFunc(closeTimeout, t.kill).Stop()
+		_ = t.cmd.Wait() // its stderr explains a failure better than its status
+	})
+	return nil
+}
+
+// handshake is the near side of [bootstrap].
+func (t *transport) handshake() error {
+	system, err := t.readMarked()
+	if err != nil {
+		return err
+	}
+	hmz, err := hmzFor(strings.NewReplacer(" ", "/", "x86_64", "amd64", "aarch64", "arm64").Replace(strings.ToLower(system)))
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintln(t, hmz.digest, hmz.size); err != nil {
+		return err
+	}
+	word, err := t.readMarked()
+	if err != nil || word != "send" {
+		return err
+	}
+	if _, err := io.Copy(t, hmz.content()); err != nil {
+		return err
+	}
+	_, err = t.readMarked()
+	return err
+}
+
+// readMarked returns the rest of the next line that has the marker. It skips whatever a login shell prints.
+func (t *transport) readMarked() (string, error) {
+	late := time.AfterFunc(patience, t.kill)
+	for {
+		line, err := t.ReadSlice('\n')
+		if _, said, marked := strings.Cut(string(line), marker); marked && err == nil {
+			late.Stop()
+			return strings.TrimSpace(said), nil
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			if !late.Stop() {
+				return "", fmt.Errorf("it did not answer within %s", patience)
+			}
+			return "", errors.New("it hung up without a word; see that its ~/.profile does not exit or exec another shell")
+		}
+	}
 }

@@ -1,6 +1,8 @@
 package link
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -11,20 +13,20 @@ import (
 	"hmz.local/core/internal/machine/fence/layout"
 )
 
-// A dir is a far folder, which each call opens anew.
+// A dir is a folder on the far machine. Nothing stays open there: each call opens the folder again.
 type dir struct {
 	Machine
 	path  string
 	fence *layout.Request // nil unless it comes from Fenced
 }
 
-// A Target is a name in a far folder. gob would drop it from a call if it were unexported.
+// A Target names a file in a far folder. It is exported because gob skips an embedded field of an unexported type.
 type Target struct {
 	Dir, Name string
 	Fence     *layout.Request // of a read or a write; may be nil
 }
 
-// files returns as much of d as the target's fence allows.
+// files returns d, restricted to the target's fence if it has one.
 func (t Target) files(d machine.Dir) machine.Files {
 	if t.Fence == nil {
 		return d
@@ -32,7 +34,7 @@ func (t Target) files(d machine.Dir) machine.Files {
 	return d.Fenced(*t.Fence)
 }
 
-// in calls do with the target's folder.
+// in opens the target's folder, and calls do with it.
 func in[T any](s *server, t Target, do func(machine.Dir) (T, error)) (any, error) {
 	d, err := s.openDir(t.Dir)
 	if err != nil {
@@ -178,7 +180,7 @@ func (c listCall) serve(s *server, _ *conn) (any, error) {
 	return in(s, c.Target, func(d machine.Dir) ([]bundle.Entry, error) { return d.List(c.Choice) })
 }
 
-// Lock lasts as long as its call, and so no longer than the link.
+// Lock holds the lock for as long as its call is open, so a lost link releases it.
 func (d dir) Lock(name string) (io.Closer, error) {
 	_, c, err := d.begin(d.Life, lockCall{d.at(name)}, new(bool))
 	if err != nil {
@@ -227,3 +229,145 @@ func (i info) Mode() fs.FileMode  { return i.Bits }
 func (i info) ModTime() time.Time { return i.Changed }
 func (i info) IsDir() bool        { return i.Bits.IsDir() }
 func (info) Sys() any             { return nil }
+
+const chunkSize = 256 << 10
+
+type (
+	readCall   struct{ Target }
+	unpackCall struct{ Target }
+	packCall   struct {
+		Target
+		Choice bundle.Choice
+	}
+)
+
+// A chunkWriter sends the data of a download. A download is a series of chunks, then an empty chunk,
+// and then the call's reply.
+type chunkWriter struct {
+	ctx context.Context //nolint:containedctx // a Writer has no other way to get it
+	*conn
+}
+
+func (w chunkWriter) Write(data []byte) (int, error) {
+	if w.ctx.Err() != nil || len(data) == 0 {
+		return 0, w.ctx.Err()
+	}
+	return len(data), w.send(data)
+}
+
+// download sends, in chunks, all that write writes.
+func (s *server) download(c *conn, write func(io.Writer) error) error {
+	buffered := bufio.NewWriterSize(chunkWriter{s.untilHangUp(c), c}, chunkSize)
+	err := write(buffered)
+	if err == nil {
+		err = buffered.Flush()
+	}
+	_ = c.send([]byte{}) // if this fails, so does the reply
+	return err
+}
+
+// A chunkReader reads a download, and at its end decodes the call's reply into reply.
+type chunkReader struct {
+	link *Link
+	*conn
+	reply         any
+	chunk, unread []byte
+	err           error
+}
+
+func (r *chunkReader) Read(buffer []byte) (int, error) {
+	for len(r.unread) == 0 && r.err == nil {
+		r.err = r.link.explainError(r.decoder.Decode(&r.chunk))
+		if r.err == nil && len(r.chunk) == 0 {
+			r.err = cmp.Or(r.link.explainError(r.await(r.reply)), io.EOF)
+		}
+		r.unread = r.chunk
+	}
+	if r.err != nil {
+		return 0, r.err
+	}
+	n := copy(buffer, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+type file struct {
+	*chunkReader
+	info info
+}
+
+func (f file) Stat() (fs.FileInfo, error) { return f.info, nil }
+
+func (d dir) Open(name string) (fs.File, error) {
+	var opened file
+	l, c, err := d.begin(d.Life, readCall{d.at(name)}, &opened.info)
+	if err != nil {
+		return nil, err
+	}
+	opened.chunkReader = &chunkReader{link: l, conn: c, reply: new(bool)}
+	return opened, nil
+}
+
+func (c readCall) serve(s *server, to *conn) (any, error) {
+	return in(s, c.Target, func(d machine.Dir) (bool, error) {
+		opened, err := c.files(d).Open(c.Name)
+		if err != nil {
+			return false, err
+		}
+		defer opened.Close()
+		found, err := infoOf(opened.Stat())
+		if err != nil || to.answer(found, nil) != nil {
+			return false, err
+		}
+		return done, s.download(to, func(w io.Writer) (err error) {
+			if found.Mode().IsRegular() {
+				_, err = io.Copy(w, opened)
+			}
+			return err
+		})
+	})
+}
+
+func (d dir) Pack(w io.Writer, choice bundle.Choice) (unmatched []string, err error) {
+	l, c, err := d.begin(d.Life, packCall{d.at(""), choice}, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	_, err = io.CopyBuffer(w, struct{ io.Reader }{&chunkReader{link: l, conn: c, reply: &unmatched}}, make([]byte, chunkSize))
+	return unmatched, err
+}
+
+func (c packCall) serve(s *server, to *conn) (unmatched any, err error) {
+	err = s.download(to, func(w io.Writer) (err error) {
+		unmatched, err = in(s, c.Target, func(d machine.Dir) ([]string, error) { return d.Pack(w, c.Choice) })
+		return err
+	})
+	return unmatched, err
+}
+
+func (d dir) Unpack(r io.Reader) error {
+	l, c, err := d.begin(d.Life, unpackCall{d.at("")}, nil)
+	if err != nil {
+		return err
+	}
+	return l.upload(d.Life, c, r, new(bool))
+}
+
+// upload sends r as the rest of a call, and waits for its reply.
+func (l *Link) upload(ctx context.Context, c *conn, r io.Reader, reply any) error {
+	defer c.Close()
+	buffered := bufio.NewWriterSize(struct{ io.Writer }{c}, chunkSize)
+	_, err := buffered.ReadFrom(r)
+	// If these fail, the link has failed, and await says so.
+	_ = buffered.Flush()
+	_ = c.CloseWrite()
+	if answered := l.await(ctx, c, reply); err == nil || l.Lost() {
+		return answered
+	}
+	return err
+}
+
+func (c unpackCall) serve(s *server, from *conn) (any, error) {
+	return in(s, c.Target, func(d machine.Dir) (bool, error) { return done, d.Unpack(from) })
+}

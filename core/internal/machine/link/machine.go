@@ -4,15 +4,17 @@ import (
 	"context"
 
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/copies"
+	"hmz.local/core/internal/machine/fence/explain"
 )
 
-// A Machine is a [machine.Machine] that works over whichever link is current.
+// A Machine is a [machine.Machine] at the far end of a link. Each call asks Connect for the current link.
 type Machine struct {
 	Life    context.Context //nolint:containedctx // a folder's methods have no other
 	Connect func(ctx context.Context) (*Link, error)
 }
 
-// ask makes a call that does no harm twice, and so once more if the link was lost.
+// ask makes a call that is safe to repeat. If the link is lost during it, ask tries once more on a new link.
 func (m Machine) ask(ctx context.Context, request call, reply any) (err error) {
 	for range 2 {
 		var l *Link
@@ -26,7 +28,7 @@ func (m Machine) ask(ctx context.Context, request call, reply any) (err error) {
 	return err
 }
 
-// begin makes a call that goes on after its first reply, if it has one.
+// begin starts a call that stays open for streaming. Unless reply is nil, it waits for a first reply.
 func (m Machine) begin(ctx context.Context, request call, reply any) (*Link, *conn, error) {
 	l, err := m.Connect(ctx)
 	if err != nil {
@@ -96,4 +98,48 @@ func (m Machine) Find(ctx context.Context, program, pathList string) (path, reso
 func (c findCall) serve(s *server, _ *conn) (any, error) {
 	path, resolved, err := s.local.Find(s.ctx, c.Program, c.PathList)
 	return [2]string{path, resolved}, err
+}
+
+type fillCopyCall copies.Order
+
+// FillCopy implements [machine.Machine]. It does not repeat the call after a lost link, since the
+// caller starts the copy again.
+func (m Machine) FillCopy(ctx context.Context, order copies.Order) (result copies.Result, err error) {
+	l, err := m.Connect(ctx)
+	if err != nil {
+		return result, err
+	}
+	err = l.ask(ctx, fillCopyCall(order), &result)
+	return result, err
+}
+
+func (order fillCopyCall) serve(s *server, c *conn) (any, error) {
+	return s.local.FillCopy(s.untilHangUp(c), copies.Order(order))
+}
+
+type changeCopyCall struct {
+	Side   string
+	Change copies.Change
+}
+
+// ChangeCopy implements [machine.Machine].
+func (m Machine) ChangeCopy(ctx context.Context, side string, change copies.Change) (changed bool, err error) {
+	err = m.ask(ctx, changeCopyCall{side, change}, &changed)
+	return changed, err
+}
+
+func (call changeCopyCall) serve(s *server, c *conn) (any, error) {
+	return s.local.ChangeCopy(s.untilHangUp(c), call.Side, call.Change)
+}
+
+type explainCall machine.ExplainQuery
+
+// Explain implements [machine.Machine].
+func (m Machine) Explain(ctx context.Context, query machine.ExplainQuery) (findings []explain.Finding, err error) {
+	err = m.ask(ctx, explainCall(query), &findings)
+	return findings, err
+}
+
+func (c explainCall) serve(s *server, _ *conn) (any, error) {
+	return s.local.Explain(s.ctx, machine.ExplainQuery(c))
 }

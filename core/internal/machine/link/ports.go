@@ -7,8 +7,8 @@ import (
 	"hmz.local/core/internal/machine/fence/proxy"
 )
 
-// A forwardCall opens a far port. Each connection to it comes back as a call
-// whose one message is the near address.
+// A forwardCall opens a port on the far loopback. For each connection to that port, the far end opens
+// a stream back, and sends Address as its first message.
 type forwardCall struct{ Address string }
 
 // Forward implements [machine.Machine].
@@ -45,14 +45,15 @@ func (f forwardCall) serve(s *server, c *conn) (any, error) {
 				return
 			}
 			back := newConn(stream)
-			_ = back.send(f.Address) // so will the splice fail
+			_ = back.send(f.Address) // if this fails, so does the splice
 			go proxy.Splice(s.ctx, caller, back)
 		}
 	}()
 	return listener.Addr().String(), nil
 }
 
-// serveForwards connects the far end to what was forwarded to it, and to nothing else.
+// serveForwards connects the streams that the far end opens to local addresses. It refuses any address
+// that was not forwarded.
 func (l *Link) serveForwards() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

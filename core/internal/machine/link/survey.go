@@ -20,18 +20,19 @@ type Report struct {
 	Name     string `json:"name"`
 	Platform string `json:"platform"`
 	machine.Resources
-	Git   bool        `json:"git"`
-	Fence fence.Means `json:"fence"`
+	Git   bool           `json:"git"`
+	Fence fence.Features `json:"fence"`
 }
 
-// Survey links to a machine and asks.
+// Survey links to a leased machine, and reports what it offers.
 func Survey(ctx context.Context, lease backend.Lease) (Report, error) {
 	l, err := Dial(ctx, lease, rand.Text())
 	if err != nil {
 		return Report{}, err
 	}
 	defer l.Close()
-	report, on := Report{Name: l.Facts.Name, Platform: l.Facts.Platform, Fence: l.Fence}, l.Machine(ctx)
+	on := l.Machine(ctx)
+	report := Report{Name: l.Facts.Name, Platform: l.Facts.Platform, Fence: l.Fence}
 	dir := cmp.Or(lease.Facts().Workdir, "/")
 	if rest, inHome := strings.CutPrefix(dir+"/", "/~/"); inHome {
 		dir = path.Join(settings.Environ(l.Facts.Env)["HOME"], rest)
@@ -40,8 +41,10 @@ func Survey(ctx context.Context, lease backend.Lease) (Report, error) {
 		return report, fmt.Errorf("%s has no folder %s that you can enter; make it, or save another workdir", report.Name, dir)
 	}
 	status, err := machine.Run(ctx, on, machine.Command{Argv: []string{"git", "--version"}, Dir: "/", Env: l.Facts.Env}, io.Discard)
-	if report.Git = status == 0; err == nil {
-		report.Resources, err = machine.Measure(ctx, on, l.Facts.Env, true)
+	report.Git = status == 0
+	if err != nil {
+		return report, err
 	}
+	report.Resources, err = machine.Measure(ctx, on, l.Facts.Env, true)
 	return report, err
 }

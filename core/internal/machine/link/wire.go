@@ -1,10 +1,9 @@
-// Package link makes a machine of any stream that has hmz at its far end. Each
-// call is a stream of its own within that one: a request, then whatever follows.
+// Package link makes a [machine.Machine] of any stream that has hmz at its far end, and serves that far end. Each call
+// is a stream of its own, multiplexed over the link: a request, and then whatever follows it.
 package link
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/gob"
 	"errors"
 	"io"
@@ -18,11 +17,11 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// protocol rises with any change to the calls.
+// protocol must be raised with any change to the calls.
 const protocol = 3
 
-// A call is a request, and what the far end does with it. Its reply is sent
-// last, unless it is nil and there is no error.
+// A call is a request, with the method that serves it at the far end. The method's result is sent as
+// the call's last message, unless both the reply and the error are nil.
 type call interface {
 	serve(s *server, c *conn) (reply any, err error)
 }
@@ -35,7 +34,7 @@ var register = sync.OnceFunc(func() {
 	for name, c := range map[string]call{
 		"hello": hello{}, "startCall": startCall{}, "attachCall": attachCall{}, "probeCall": probeCall{}, "jobsCall": jobsCall{},
 		"privateDirCall": privateDirCall{}, "logCall": logCall{}, "findCall": findCall{}, "sendCall": sendCall{},
-		"forwardCall": forwardCall{}, "explainCall": explainCall{}, "furnishCall": furnishCall{}, "changeCopyCall": changeCopyCall{},
+		"forwardCall": forwardCall{}, "explainCall": explainCall{}, "furnishCall": fillCopyCall{}, "changeCopyCall": changeCopyCall{},
 		"statCall": statCall{}, "readDirCall": readDirCall{}, "readLinkCall": readLinkCall{}, "readCall": readCall{},
 		"writeCall": writeCall{}, "mkdirCall": mkdirCall{}, "removeCall": removeCall{}, "lockCall": lockCall{}, "sumCall": sumCall{},
 		"listCall": listCall{}, "packCall": packCall{}, "unpackCall": unpackCall{}, "inheritCall": inheritCall{}, "syncCall": syncCall{},
@@ -44,7 +43,7 @@ var register = sync.OnceFunc(func() {
 	}
 })
 
-// sessionConfig has either end give up on a link that is silent for under a minute.
+// sessionConfig makes either end give up on a link within a minute of its falling silent.
 func sessionConfig() *yamux.Config {
 	register()
 	return &yamux.Config{
@@ -68,7 +67,7 @@ func newConn(stream *yamux.Stream) *conn {
 	return &conn{Stream: stream, in: in, decoder: gob.NewDecoder(in), encoder: gob.NewEncoder(stream)}
 }
 
-// errCut stands for the end of the whole link, which a stream would pass off as its own.
+// errCut reports that the whole link has ended. yamux would report that as the plain end of each stream.
 var errCut = errors.New("the link was lost")
 
 func (c *conn) Read(buffer []byte) (int, error) {
@@ -85,10 +84,10 @@ func (c *conn) send(message any) error {
 	return c.encoder.Encode(message)
 }
 
-// CloseWrite is all that a stream's Close does.
+// CloseWrite closes the sending half, which is all that yamux's Close does.
 func (c *conn) CloseWrite() error { return c.Stream.Close() }
 
-// Close also drains the stream, whose other end would wait for room for ever.
+// Close also drains the stream, or the other end could wait for ever to send the rest.
 func (c *conn) Close() error {
 	err := c.Stream.Close()
 	go func() { _, _ = io.Copy(io.Discard, c.Stream) }()
@@ -135,7 +134,7 @@ func (e farError) Is(target error) bool {
 	return e.Sentinel > 0 && e.Sentinel <= len(sentinels) && target == sentinels[e.Sentinel-1]
 }
 
-// answer sends how a call ended, and then any reply.
+// answer sends a call's error, or the lack of one, and then any reply.
 func (c *conn) answer(reply any, err error) error {
 	if sendErr := c.send(faultOf(err)); sendErr != nil || err != nil || reply == nil {
 		return sendErr
@@ -143,14 +142,17 @@ func (c *conn) answer(reply any, err error) error {
 	return c.send(reply)
 }
 
-// await reads what answer sent. An error that is no [farError] is the link's.
+// await reads what answer sent. An error that is not a [farError] means that the link has failed.
 func (c *conn) await(reply any) error {
 	var f fault
-	if err := c.decoder.Decode(&f); err != nil || f.Kind != "" || reply == nil {
-		return cmp.Or(err, f.err())
+	if err := c.decoder.Decode(&f); err != nil {
+		return err
+	}
+	if f.Kind != "" || reply == nil {
+		return f.err()
 	}
 	return c.decoder.Decode(reply)
 }
 
-// done is the reply of a call that has nothing to say.
+// done is the reply of a call that has no result.
 const done = true

@@ -15,8 +15,8 @@ import (
 	"hmz.local/core/internal/fsutil/atomicfile"
 )
 
-// An edit makes a name like the sender's New, if the receiver's is still Old.
-// It never turns a folder into something else, nor the reverse.
+// An edit changes one name at the receiving end to be like New at the sending end, provided that it is
+// still Old. It never turns a folder into something else, or the reverse.
 type edit struct {
 	Name     string
 	Old, New stamp
@@ -25,18 +25,12 @@ type edit struct {
 
 func (e edit) needsContent() bool { return e.New.Kind == regular && !e.ModeOnly }
 
-// apply makes an edit and returns the name's new stamp. If the edit needs
-// content, apply calls content once, whatever else happens.
+// apply makes an edit and returns the name's new stamp. If the edit needs content, apply calls content
+// exactly once, even if it fails, so that the stream stays in step.
 func (t *tree) apply(e edit, content func(io.Writer) error) (now stamp, err error) {
 	if e.needsContent() {
-		var part *os.File
-		if part, err = t.createPart(e.Name); err != nil {
-			_ = content(io.Discard)
-		} else {
-			defer part.Close()
-			now, err = t.install(e, part, content)
-		}
-	} else if err = t.expect(e); err == nil {
+		now, err = t.replace(e, content)
+	} else {
 		now, err = t.alter(e)
 	}
 	if err == nil {
@@ -45,17 +39,28 @@ func (t *tree) apply(e edit, content func(io.Writer) error) (now stamp, err erro
 	return now, err
 }
 
-// suspect has the next scan look at a name and its parents, reported or not.
+func (t *tree) replace(e edit, content func(io.Writer) error) (stamp, error) {
+	part, err := t.createPart(e.Name)
+	if err != nil {
+		_ = content(io.Discard)
+		return stamp{}, err
+	}
+	defer part.Close()
+	return t.install(e, part, content)
+}
+
+// suspect makes the next scan look at a name and its parents, even if the kernel reports no change to them.
 func (t *tree) suspect(name string) {
-	for ; crosses(name); name = path.Dir(name) {
+	for ; isMirrored(name); name = path.Dir(name) {
 		if !t.suspects[name] {
 			t.suspects[name] = false
 		}
 	}
 }
 
+// reach checks that a name is mirrored, and that its parent is a folder.
 func (t *tree) reach(name string) error {
-	if !crosses(name) {
+	if !isMirrored(name) {
 		return fmt.Errorf("%q is not a name in the mirror", name)
 	}
 	if !t.isFolder(path.Dir(name)) {
@@ -64,6 +69,7 @@ func (t *tree) reach(name string) error {
 	return nil
 }
 
+// expect checks that the edit's name is still as the edit expects.
 func (t *tree) expect(e edit) error {
 	if err := t.reach(e.Name); err != nil {
 		return err
@@ -88,7 +94,8 @@ func (t *tree) createPart(name string) (*os.File, error) {
 	return t.root.OpenFile(partBeside(name), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
-// install fills a part and moves it into place, or removes it.
+// install fills a part, which is a temporary file beside the edit's name, and renames it into place.
+// If that fails, it removes the part.
 func (t *tree) install(e edit, part *os.File, content func(io.Writer) error) (now stamp, err error) {
 	name := partName(e.Name, part)
 	defer func() {
@@ -138,6 +145,9 @@ func (t *tree) inherit(part *os.File, name string) {
 
 // alter makes an edit that needs no content.
 func (t *tree) alter(e edit) (stamp, error) {
+	if err := t.expect(e); err != nil {
+		return stamp{}, err
+	}
 	switch e.New.Kind {
 	case absent:
 		return stamp{}, t.root.Remove(e.Name)
@@ -172,7 +182,7 @@ func (t *tree) alter(e edit) (stamp, error) {
 
 // open opens a regular file. Unlike the other methods, any goroutine may call it.
 func (t *tree) open(name string) (file *os.File, size int64, err error) {
-	if !crosses(name) {
+	if !isMirrored(name) {
 		return nil, 0, fmt.Errorf("%q is not a name in the mirror", name)
 	}
 	if info, err := t.root.Lstat(name); err != nil {

@@ -15,7 +15,7 @@ import (
 
 // far is the end in the target's workdir. It does as the near end asks.
 type far struct {
-	mu   sync.Mutex // guards tree, but for sending files
+	mu   sync.Mutex // guards tree, except for sending files
 	tree *tree
 	err  error // why there is no tree
 }
@@ -32,7 +32,7 @@ func serveFar(session *yamux.Session) {
 	for {
 		stream, err := session.Accept()
 		if err != nil {
-			f.mu.Lock() // an edit under way removes its part
+			f.mu.Lock() // wait for an edit under way, so that it removes its temporary file
 			return
 		}
 		go func() {
@@ -79,8 +79,8 @@ func (f *far) answer(w *wire, r request) {
 		}
 		w.send(reply{Fault: faultOf(err)})
 	default:
-		// Builds compare times on this machine's clock. A moment ago is later than
-		// all that the scan saw, and is not a time that the next write will get.
+		// Set the time by this machine's clock, since builds here compare file times. Half a tick ago is later
+		// than anything the last scan saw, and earlier than the time of any later write.
 		r.Edit.New.Mtime = time.Now().Add(-tick / 2).UnixNano()
 		now, err := f.tree.apply(r.Edit, w.receiveFile)
 		if err != nil {
@@ -90,7 +90,8 @@ func (f *far) answer(w *wire, r request) {
 	}
 }
 
-// avoid keeps a mirror that is on this very machine from mirroring itself.
+// avoid handles a mirror that lies on the target's own machine. It leaves the mirror out of the
+// workdir's tree, and refuses a mirror that contains the workdir.
 func (f *far) avoid(mirror string, its stamp) error {
 	if identify(mirror) != its {
 		return nil
@@ -102,7 +103,7 @@ func (f *far) avoid(mirror string, its stamp) error {
 	return nil
 }
 
-// identify tells a folder from one at the same path on another machine.
+// identify returns a stamp that tells a folder from one at the same path on another machine.
 func identify(dir string) stamp {
 	var stat unix.Stat_t
 	if err := unix.Stat(dir, &stat); err != nil {

@@ -1,14 +1,16 @@
 // Package mirror keeps a folder beside a CLI equal to the workdir on its target.
 //
-// Both ends are processes of hmz itself, because either machine may be a remote
-// one and the far end must obey the agent's fence. The near end decides what
-// crosses. The host only starts the two and carries their bytes.
+// Both ends are processes of hmz itself, because either machine may be remote, and the far end must obey the agent's
+// fence. The near end, in the mirror's folder, decides what is copied which way. The far end, in the workdir, does as
+// it is asked. The host only starts the two and passes their bytes along.
 package mirror
 
 import (
 	"context"
 	"encoding/gob"
 	"io"
+	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,8 +67,14 @@ func Open(ctx context.Context, config Config) (*Mirror, error) {
 		return nil, gone("near")
 	}
 	// Either copy fails when an end goes, and then the next call says so.
-	m.carrying.Go(func() { _, _ = io.Copy(far, splice); _ = far.CloseInput() })
-	m.carrying.Go(func() { _, _ = io.Copy(splice, far); splice.Close() })
+	m.carrying.Go(func() {
+		_, _ = io.Copy(far, splice)
+		_ = far.CloseInput()
+	})
+	m.carrying.Go(func() {
+		_, _ = io.Copy(splice, far)
+		splice.Close()
+	})
 	opened, err := m.call(ctx, call{Verb: verbOpen, Target: config.Target, Dir: config.Dir, Force: config.Force})
 	if err != nil {
 		m.Close(false)
@@ -98,7 +106,7 @@ func (m *Mirror) Broken() bool {
 	return true
 }
 
-// Sweep is that of the far end's process.
+// Sweep calls [machine.Process.Sweep] on the far end, which writes the workdir inside the agent's fence.
 func (m *Mirror) Sweep() bool { return m.far.Sweep() }
 
 // Close stops both ends, without a last Sync. With discard it removes the
@@ -128,7 +136,8 @@ func end(process machine.Process) {
 	process.Close()
 }
 
-// call gives each call a stream, so that one which is given up leaves the others in step.
+// call sends a call to the near end. Each call has a stream of its own, so that an abandoned one does
+// not confuse the others.
 func (m *Mirror) call(ctx context.Context, c call) (answer, error) {
 	var a answer
 	stream, err := m.session.Open()
@@ -155,4 +164,43 @@ func (m *Mirror) call(ctx context.Context, c call) (answer, error) {
 
 func gone(end string) *failure.Error {
 	return failure.New(failure.Dropped, "the mirror lost its %s end; edits that had not crossed stay in the mirror and are sent when it is next opened", end)
+}
+
+// An end takes over in init, so that any program that embeds hmz can be one.
+func init() {
+	var serve func(*yamux.Session)
+	switch {
+	case len(os.Args) != 4:
+		return
+	case slices.Equal(os.Args[1:], invocation("near")):
+		serve = serveNear
+	case slices.Equal(os.Args[1:], invocation("far")):
+		serve = serveFar
+	default:
+		return
+	}
+	serve(multiplex(yamux.Server, pipes{os.Stdin, os.Stdout, os.Stdout.Close}))
+	os.Exit(0)
+}
+
+func invocation(end string) []string { return []string{"internal", "mirror", end} }
+
+type pipes struct {
+	io.Reader
+	io.Writer
+	close func() error
+}
+
+func (p pipes) Close() error { return p.close() }
+
+func multiplex(side func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), conn io.ReadWriteCloser) *yamux.Session {
+	config := yamux.DefaultConfig()
+	// No keep-alives or timeouts are needed here, since the links underneath notice a dead machine.
+	config.EnableKeepAlive = false
+	config.StreamOpenTimeout = 0
+	config.ConnectionWriteTimeout = time.Hour
+	config.MaxStreamWindowSize = 4 << 20
+	config.LogOutput = io.Discard
+	session, _ := side(conn, config) // fails only for a bad config
+	return session
 }

@@ -192,7 +192,7 @@ func FuzzCrosses(f *testing.F) {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		if crosses(name) && (!filepath.IsLocal(name) || filepath.Clean(name) != name || strings.Contains("/"+name, "/.git/")) {
+		if isMirrored(name) && (!filepath.IsLocal(name) || filepath.Clean(name) != name || strings.Contains("/"+name, "/.git/")) {
 			t.Fatalf("%q crosses", name)
 		}
 	})

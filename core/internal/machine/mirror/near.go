@@ -27,9 +27,9 @@ type near struct {
 	wire    *wire
 	here    *tree
 	there   map[string]stamp
-	base    map[string]pair   // as each name was when last equal
+	base    map[string]pair   // each name's stamps when the two ends last agreed
 	pending map[string]bool   // names that may differ from base
-	refused map[string]pair   // as each name was when denied
+	refused map[string]pair   // each name's stamps when copying it was denied; it is tried again once they change
 	aside   map[string]string // the copies of names in conflict, until they are compared
 	unsaved bool
 	notices []string
@@ -62,7 +62,7 @@ func serveNear(session *yamux.Session) {
 		}
 	}()
 	<-stopped
-	go session.Close() // it waits for a read of standard input
+	go session.Close() // in a goroutine, since Close waits for a blocked read of stdin
 	n.answer(call{Verb: verbClose})
 }
 
@@ -79,7 +79,8 @@ func (n *near) answer(c call) (a answer) {
 		err = gone("near")
 	case c.Verb == verbSync:
 		err = n.sync(c.Full)
-		a.Notices, n.notices = n.notices, nil
+		a.Notices = n.notices
+		n.notices = nil
 	default:
 		err = n.close(c.Discard)
 	}
@@ -112,13 +113,16 @@ func (n *near) open(c call) error {
 	if n.here, err = openTree(held.Shadow); err != nil {
 		return err
 	}
-	n.there, n.base, n.pending = map[string]stamp{}, map[string]pair{}, map[string]bool{}
-	n.refused, n.aside = map[string]pair{}, map[string]string{}
+	n.there = map[string]stamp{}
+	n.base = map[string]pair{}
+	n.pending = map[string]bool{}
+	n.refused = map[string]pair{}
+	n.aside = map[string]string{}
 	if err := n.scanHere(true); err != nil {
 		return err
 	}
 	for name, was := range last.Base {
-		if n.here.entries[name].Kind != absent { // what is missing is fetched again, not deleted there
+		if n.here.entries[name].Kind != absent { // a name that is missing here is fetched again, and not deleted on the target
 			n.base[name] = was
 		}
 	}
@@ -155,7 +159,7 @@ func (n *near) save() error {
 
 func (n *near) close(discard bool) error {
 	defer func() { n.claim = nil }()
-	_ = n.scanHere(false) // lets go of placeholders that were replaced; a fault recurs below
+	_ = n.scanHere(false) // releases placeholders that were replaced; an error would recur in the scan below
 	n.hollow.abandon()
 	err := n.scanHere(true)
 	if err == nil && discard && !n.holdsEdits() {

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A watcher is read only when changes are asked for. The kernel queues an event
-// before the write returns, so none that matters can still be on its way.
+// A watcher collects inotify events, which it reads only when changes are asked for. The kernel queues
+// an event before the write returns, so no finished write can be missed.
 type watcher struct {
 	fd      int // negative once watching has failed
 	folders map[int32]string
@@ -33,7 +33,7 @@ func (w *watcher) add(root, name string) {
 	if err == nil {
 		w.folders[int32(id)] = name
 	} else if name == "." || unlessUnreadable(err) != nil {
-		unix.Close(w.fd) // which gives the user's watches back
+		unix.Close(w.fd) // out of watches: give them all back to the user, and scan everything from now on
 		w.fd = -1
 	}
 }
@@ -63,7 +63,8 @@ func (w *watcher) drain(suspects map[string]bool) (complete bool) {
 	}
 }
 
-// lease makes any open of the file wait, and send this process SIGIO, until it is closed.
+// lease takes a write lease on a file. Until the file is closed, any other open of it waits, and sends
+// this process SIGIO.
 func lease(file *os.File) bool {
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
 	return err == nil

@@ -4,7 +4,7 @@ package mirror
 
 import "os"
 
-// Here every scan is a full one, and every file crosses at once.
+// Without inotify and leases, every scan is a full one, and every file is copied at once.
 type watcher struct{}
 
 func newWatcher() *watcher                  { return nil }

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -15,9 +16,9 @@ import (
 )
 
 const (
-	// eagerSize is the most that crosses before it is read.
+	// eagerSize is the size up to which a file is fetched at once. A larger one gets a placeholder.
 	eagerSize = 1 << 20
-	// fillTimeout is short of the 45 s after which the kernel lets an open go on.
+	// fillTimeout is less than the 45 s after which the kernel breaks a lease and lets the open go on.
 	fillTimeout = 35 * time.Second
 	staleText   = "hmz could not fetch this file from the target, and this is not its content. Read it with a command instead.\n"
 )
@@ -29,7 +30,8 @@ type placeholder struct {
 	stamp stamp
 }
 
-// placeholders has a lock of its own, so that an open need not wait for a sync.
+// placeholders holds the mirror's placeholders. It has a lock of its own, so that opening one need not
+// wait for a sync.
 type placeholders struct {
 	link    *yamux.Session
 	room    int
@@ -89,7 +91,7 @@ func (p *placeholders) place(t *tree, e edit) (now stamp, ok bool) {
 	return now, true
 }
 
-// follow notes a mode that came from the far end.
+// follow updates a placeholder's stamp after its mode was changed to match the far end's.
 func (p *placeholders) follow(e edit, now stamp) {
 	if !e.ModeOnly {
 		return
@@ -111,11 +113,11 @@ func (p *placeholders) fillWanted(deadline time.Time) {
 	}
 }
 
-// fill writes in place, since the open that waits has found this inode already.
+// fill fetches a placeholder's content. It writes in place, since the waiting open has found this inode already.
 func (p *placeholders) fill(one *placeholder, deadline time.Time) {
 	before, _ := stampOpen(one.file)
 	if err := p.download(one, deadline); err != nil {
-		p.spoil(one)
+		p.markStale(one)
 		return
 	}
 	after, _ := stampOpen(one.file)
@@ -139,14 +141,14 @@ func (p *placeholders) download(one *placeholder, deadline time.Time) error {
 		return err
 	}
 	size, _ := one.file.Seek(0, io.SeekCurrent)
-	if err := one.file.Truncate(size); err != nil { // theirs may have shrunk since
+	if err := one.file.Truncate(size); err != nil { // the target's file may have shrunk since
 		return err
 	}
 	return setMtime(one.file, one.stamp.Mtime)
 }
 
-// spoil leaves words for whoever opens the file, where there would be zeros.
-func (p *placeholders) spoil(one *placeholder) {
+// markStale gives up on a placeholder. It writes an explanation in it, so that a reader does not get zeros.
+func (p *placeholders) markStale(one *placeholder) {
 	_ = one.file.Truncate(0) // if these fail it is still stale, and is removed
 	_, _ = one.file.WriteAt([]byte(staleText), 0)
 	_ = setMtime(one.file, one.stamp.Mtime) // so that any later write shows
@@ -165,7 +167,7 @@ func (p *placeholders) abandon() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, one := range p.waiting {
-		p.spoil(one)
+		p.markStale(one)
 	}
 }
 
@@ -177,4 +179,86 @@ func (p *placeholders) list() []change {
 		all = append(all, change{one.name, one.stamp})
 	}
 	return all
+}
+
+// scanHere finds the changes in the mirror's folder. It makes sure that no placeholder is among them,
+// which would be sent without its content.
+func (n *near) scanHere(full bool) error {
+	p := n.hollow
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for disturbed := true; disturbed; full = false {
+		delta, err := n.here.changes(full)
+		if err != nil {
+			return err
+		}
+		for name := range delta {
+			n.pending[name] = true
+		}
+		for _, f := range p.filled {
+			if was := n.base[f.name]; was.Here == f.before {
+				n.settle(f.name, pair{f.after, was.There})
+			}
+		}
+		p.filled = nil
+		disturbed = n.fillDisturbed(delta)
+	}
+	if err := n.purge(p.stale); err != nil {
+		return err
+	}
+	p.stale = nil
+	return nil
+}
+
+// fillDisturbed fills the placeholders that were renamed, linked or given a new mode, while the far
+// end still has their content. It releases those that were deleted.
+func (n *near) fillDisturbed(delta map[string]stamp) (disturbed bool) {
+	p, deadline := n.hollow, time.Now().Add(fillTimeout)
+	for name, now := range delta {
+		if one := p.waiting[now.Inode]; one != nil {
+			p.fill(one, deadline)
+			n.here.suspect(name)
+			disturbed = true
+		}
+	}
+	for _, one := range p.waiting {
+		if n.here.entries[one.name].Inode == one.stamp.Inode {
+			continue
+		}
+		var stat unix.Stat_t
+		if unix.Fstat(int(one.file.Fd()), &stat) != nil || stat.Nlink > 0 || wanted(one.file) {
+			p.fill(one, deadline) // it has left the folder
+		} else {
+			p.release(one)
+		}
+	}
+	return disturbed
+}
+
+// purge deletes stale placeholders, wherever they have been moved. It drops their names from the base,
+// so that an edit of one is a conflict, and never replaces the target's real file.
+func (n *near) purge(hollow []change) error {
+	if len(hollow) == 0 {
+		return nil
+	}
+	byInode := map[uint64]change{}
+	for _, c := range hollow {
+		byInode[c.Stamp.Inode] = c
+		n.forget(c.Name)
+	}
+	for name, now := range n.here.entries {
+		c := byInode[now.Inode]
+		if !now.sameContent(c.Stamp) {
+			continue
+		}
+		if err := n.here.root.Remove(name); err != nil {
+			return fmt.Errorf("removing a placeholder: %w", err)
+		}
+		n.here.set(name, stamp{})
+		n.forget(name)
+		if name != c.Name {
+			n.notify("%q could not be fetched, so it was not renamed to %q; rename it with a command", c.Name, name)
+		}
+	}
+	return nil
 }

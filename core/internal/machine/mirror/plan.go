@@ -14,9 +14,10 @@ type plan struct {
 
 func (n *near) now(name string) pair { return pair{n.here.entries[name], n.there[name]} }
 
-// settle notes that both ends agree on a name.
+// settle notes in the base that both ends agree on a name.
 func (n *near) settle(name string, agreed pair) {
-	n.base[name], n.unsaved = agreed, true
+	n.base[name] = agreed
+	n.unsaved = true
 	if agreed == (pair{}) {
 		delete(n.base, name)
 	}
@@ -28,8 +29,8 @@ func (n *near) forget(name string) {
 	n.pending[name] = true
 }
 
-// changed returns the names that each end has changed. What survives counts for
-// its parents too, so that the other end's removal of them does not take it along.
+// changed returns the names that each end has changed. A name that still exists marks its parents as
+// changed too, so that it is not deleted when the other end has deleted a parent.
 func (n *near) changed() (ours, theirs map[string]bool) {
 	ours, theirs = map[string]bool{}, map[string]bool{}
 	mark := func(side map[string]bool, name string, now stamp) {
@@ -43,7 +44,7 @@ func (n *near) changed() (ours, theirs map[string]bool) {
 		if now.Here != was.Here {
 			mark(ours, name, now.Here)
 		}
-		// A repository is never changed from here, so it is always there to be taken.
+		// A .git folder is never pushed, so whenever it differs, the target's is taken.
 		if now.There != was.There || now != was && isGit(name) && now.There.Kind == folder {
 			mark(theirs, name, now.There)
 		}
@@ -56,7 +57,7 @@ func (n *near) plan() (p plan) {
 	n.pending = maps.Clone(ours)
 	maps.Copy(n.pending, theirs)
 	var pulls, pushes ordered
-	held := map[string]bool{} // what cannot be made, and so nothing below it
+	held := map[string]bool{} // names that cannot be copied in this round, which blocks all below them too
 	for _, copied := range n.aside {
 		held[copied] = true
 	}
@@ -81,7 +82,8 @@ func (n *near) plan() (p plan) {
 		case !ours[name] || theirs[name] && here.Kind == absent:
 			pulls.add(name, here, there, was.There)
 		case theirs[name] && there.Kind != absent:
-			p.conflicts, held[name] = append(p.conflicts, name), true
+			p.conflicts = append(p.conflicts, name)
+			held[name] = true
 		case !isGit(name) || here.Kind != folder:
 			pushes.add(name, there, here, was.Here)
 		}
@@ -93,7 +95,7 @@ func (n *near) plan() (p plan) {
 // ordered puts removals first, children before their parents.
 type ordered struct{ removals, others []edit }
 
-// add replaces the receiver's old by the sender's now, which was once was.
+// add adds the edits that turn the receiver's old into the sender's now. was is the sender's stamp in the base.
 func (o *ordered) add(name string, old, now, was stamp) {
 	if old.Kind != absent && (now.Kind == absent || (old.Kind == folder) != (now.Kind == folder)) {
 		o.removals = append(o.removals, edit{Name: name, Old: old})

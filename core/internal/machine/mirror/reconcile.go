@@ -2,11 +2,16 @@ package mirror
 
 import (
 	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
+	"io"
+	"path"
+	"strings"
 	"sync"
 )
 
-// maxRounds ends a sync of files that never stop changing. They stay pending.
+// maxRounds bounds a sync, in case some files never stop changing. Those stay pending.
 const maxRounds = 6
 
 // A round is how one pass over a plan went.
@@ -44,13 +49,14 @@ func (n *near) scan(full bool) error {
 			return n.wire.lost
 		}
 		for _, c := range r.Changes {
-			if !crosses(c.Name) || c.Stamp.Kind > symlink || len(n.there) > 2*maxEntries {
+			if !isMirrored(c.Name) || c.Stamp.Kind > symlink || len(n.there) > 2*maxEntries {
 				n.wire.lost = fmt.Errorf("the far end reported %q", c.Name)
 				return n.wire.lost
 			}
 			n.setThere(c.Name, c.Stamp)
 		}
-		if more = r.More; r.Fault != nil {
+		more = r.More
+		if r.Fault != nil {
 			err = fmt.Errorf("on the target: %w", r.Fault)
 		}
 	}
@@ -58,7 +64,8 @@ func (n *near) scan(full bool) error {
 }
 
 func (n *near) setThere(name string, now stamp) {
-	n.there[name], n.pending[name] = now, true
+	n.there[name] = now
+	n.pending[name] = true
 	if now.Kind == absent {
 		delete(n.there, name)
 	}
@@ -67,7 +74,7 @@ func (n *near) setThere(name string, now stamp) {
 func (n *near) carry(p plan) (r round) {
 	for _, name := range p.conflicts {
 		r.again = true
-		n.judge(&r, name, "set aside", n.setAside(name))
+		n.noteOutcome(&r, name, "set aside", n.setAside(name))
 	}
 	if len(p.conflicts) > 0 && r.err == nil {
 		return r // the next plan knows of the copies
@@ -109,7 +116,7 @@ func (n *near) push(r *round, edits []edit) {
 				n.setThere(e.Name, done.Stamp)
 				n.settle(e.Name, pair{e.New, done.Stamp})
 			}
-			n.judge(r, e.Name, "written to the target", done.Fault)
+			n.noteOutcome(r, e.Name, "written to the target", done.Fault)
 		}
 	})
 }
@@ -153,12 +160,13 @@ func (n *near) fetch(r *round, edits []edit) {
 				n.settle(e.Name, pair{now, e.New})
 				n.hollow.follow(e, now)
 			}
-			n.judge(r, e.Name, "fetched from the target", faultOf(err))
+			n.noteOutcome(r, e.Name, "fetched from the target", faultOf(err))
 		}
 	})
 }
 
-func (n *near) judge(r *round, name, action string, f *fault) {
+// noteOutcome notes in the round how copying a name went, and whether to try it again.
+func (n *near) noteOutcome(r *round, name, action string, f *fault) {
 	if f == nil {
 		delete(n.refused, name)
 		return
@@ -168,7 +176,7 @@ func (n *near) judge(r *round, name, action string, f *fault) {
 	case moved:
 		r.again = true
 	case occupied:
-		n.forget(name) // so the folder comes back
+		n.forget(name) // so that the folder is copied back to the end that deleted it
 		r.again = true
 	case denied:
 		n.refused[name] = n.now(name)
@@ -176,4 +184,74 @@ func (n *near) judge(r *round, name, action string, f *fault) {
 	default:
 		r.err = cmp.Or(r.err, fmt.Errorf("%q could not be %s, and is tried again at the next sync: %w", name, action, f))
 	}
+}
+
+const conflictMark = ".hmz-conflict-"
+
+// setAside renames the mirror's version of a name in conflict, so that the target's version can take its place.
+func (n *near) setAside(name string) *fault {
+	dir, base := path.Split(name)
+	if len(base) > 230 { // a name has 255 bytes at most
+		base = strings.ToValidUTF8(base[:230], "")
+	}
+	copied := dir + base + conflictMark + strings.ToLower(rand.Text()[:4])
+	if taken := n.now(copied); taken != (pair{}) {
+		return &fault{Cause: moved}
+	}
+	if err := n.here.root.Rename(name, copied); err != nil {
+		return faultOf(err)
+	}
+	if earlier, ok := n.aside[name]; ok {
+		n.tellConflict(name, earlier)
+	}
+	n.aside[name] = copied
+	n.forget(name)
+	return nil
+}
+
+// compareCopies deletes each conflict copy that equals the target's version. The next round sends the
+// other copies to the target.
+func (n *near) compareCopies(r *round) {
+	for name, copied := range n.aside {
+		if now := n.now(name); now.Here.Kind == absent && now.There.Kind != absent && n.refused[name] != now {
+			continue // the target's version has not arrived yet
+		}
+		delete(n.aside, name)
+		r.again = true
+		if n.equal(name, copied) {
+			if _, err := n.here.apply(edit{Name: copied, Old: n.here.entries[copied]}, nil); err == nil {
+				continue
+			}
+		}
+		n.tellConflict(name, copied)
+	}
+}
+
+func (n *near) tellConflict(name, copied string) {
+	n.notify("%q changed both here and on the target; it now has the target's version, and the other is %q", name, copied)
+}
+
+// equal reports whether two files have the same content and the same owner's permissions. It ignores
+// the other permissions, which depend on a umask.
+func (n *near) equal(name, other string) bool {
+	a, b := n.here.entries[name], n.here.entries[other]
+	if a.Kind != regular || b.Kind != regular || a.Size != b.Size || (a.Mode^b.Mode)&0o700 != 0 {
+		return false
+	}
+	sum := n.here.sum(name)
+	return sum != "" && sum == n.here.sum(other)
+}
+
+// sum returns a digest of a file, or "" if it cannot be read.
+func (t *tree) sum(name string) string {
+	file, _, err := t.open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return ""
+	}
+	return string(hash.Sum(nil))
 }

@@ -8,14 +8,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
-	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/atomicfile"
+	"hmz.local/core/internal/fsutil/filelock"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -26,11 +29,11 @@ type record struct {
 	Inode  uint64 `json:"inode"` // tells it from a folder that was made later at its path
 }
 
-// A claim is the hold on a folder, until this process ends.
+// A claim is the lock on a mirror's folder, which lasts until this process ends.
 type claim struct {
 	record
 	stem string // the path of the record, the lock and the base, less the extension
-	lock *flock.Flock
+	lock *os.File
 	ours bool // the record was there already
 }
 
@@ -45,10 +48,13 @@ func claimFolder(c call) (*claim, error) {
 		return nil, err
 	}
 	first := filepath.Join(home, "envs", "mirrors", "anchored", digest(c.Target))
-	for dir, n := first, 2; ; dir, n = fmt.Sprintf("%s-%d", first, n), n+1 {
-		if held, err := claimAt(dir, c); err == nil || failure.KindOf(err) != failure.Contended {
+	dir := first
+	for n := 2; ; n++ {
+		held, err := claimAt(dir, c)
+		if failure.KindOf(err) != failure.Contended {
 			return held, err
 		}
+		dir = fmt.Sprintf("%s-%d", first, n)
 	}
 }
 
@@ -68,11 +74,12 @@ func claimAt(dir string, c call) (*claim, error) {
 		return nil, err
 	}
 	held := &claim{record: record{Shadow: dir, Target: c.Target}, stem: filepath.Join(records, digest(dir))}
-	held.lock = flock.New(held.stem + ".lock")
-	if locked, err := held.lock.TryLock(); err != nil {
-		return nil, err
-	} else if !locked {
+	held.lock, err = tryLock(held.stem)
+	if errors.Is(err, ErrOpen) {
 		return nil, failure.New(failure.Contended, "another run is using the mirror %s; wait for it, or name another folder", dir)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil { // whoever had the lock may have removed it
 		return nil, fmt.Errorf("making the mirror: %w", err)
@@ -98,8 +105,8 @@ type saved struct {
 	Hollow []change // files that do not hold their content
 }
 
-// adopt writes the record if it is new, and otherwise returns what was saved.
-// Without a base nothing is lost: files on both sides are compared.
+// adopt writes the record if it is new, and otherwise returns what was saved. Starting without a base
+// loses nothing, since files that both ends have are then compared.
 func (c *claim) adopt() (saved, error) {
 	if c.ours {
 		return readBase(c.stem), nil
@@ -138,4 +145,84 @@ func (c *claim) discard() error {
 		return err
 	}
 	return os.Remove(c.stem + ".json")
+}
+
+// An Idle is a mirror's folder, seen from outside any run.
+type Idle struct{ dir, stem string }
+
+// IdleAt returns the mirror at dir, which must be a path without symbolic links.
+func IdleAt(dir string) (Idle, error) {
+	records, err := recordsFolder()
+	return Idle{dir, filepath.Join(records, digest(dir))}, err
+}
+
+// Unsent says what the folder holds that its target may lack, or returns "".
+func (m Idle) Unsent() (what string, err error) {
+	last := readBase(m.stem)
+	hollow := map[string]stamp{}
+	for _, c := range last.Hollow {
+		hollow[c.Name] = c.Stamp
+	}
+	err = filepath.WalkDir(m.dir, func(path string, _ fs.DirEntry, err error) error {
+		name, inside := strings.CutPrefix(path, m.dir+"/")
+		if err != nil || !inside || isPart(name) {
+			return err
+		}
+		var stat unix.Stat_t
+		if err := unix.Lstat(path, &stat); err != nil {
+			return err
+		}
+		now := stampOf(name, &stat)
+		if now.Kind == symlink {
+			now.Link, _ = os.Readlink(path) // "" differs from the base
+		}
+		switch {
+		case strings.Contains(name, conflictMark):
+			what = fmt.Sprintf("it holds the conflict copy %q", name)
+		case now != last.Base[name].Here && now.Kind != absent && !now.sameContent(hollow[name]):
+			what = fmt.Sprintf("%q may not have reached the target; the next run there sends it", name)
+		default:
+			return nil
+		}
+		return filepath.SkipAll
+	})
+	return what, err
+}
+
+// Hold keeps runs from the folder until release. It fails with [ErrOpen] while one has it.
+func (m Idle) Hold() (release func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(m.stem), 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := tryLock(m.stem)
+	if err != nil {
+		return nil, err
+	}
+	return func() { lock.Close() }, nil
+}
+
+// tryLock takes the lock of the mirror whose record is at stem. It fails with [ErrOpen] if that is held.
+func tryLock(stem string) (*os.File, error) {
+	lock, err := filelock.Open(stem + ".lock")
+	if err != nil {
+		return nil, err
+	}
+	if err := filelock.Try(lock, filelock.Exclusive); err != nil {
+		lock.Close()
+		if errors.Is(err, filelock.ErrHeld) {
+			err = ErrOpen
+		}
+		return nil, err
+	}
+	return lock, nil
+}
+
+// ErrOpen reports a mirror that is in use.
+var ErrOpen = errors.New("the mirror is open")
+
+// Forget deletes the record of a folder that has been removed while it was held. It ignores errors: a
+// leftover record is harmless, since a new folder at that path has none of the files in its base.
+func (m Idle) Forget() {
+	os.Remove(m.stem + ".base")
+	os.Remove(m.stem + ".json")
 }

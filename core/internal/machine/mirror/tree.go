@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -50,7 +51,7 @@ func openTree(dir string) (*tree, error) {
 	}, nil
 }
 
-// changes returns what differs from the last call, other than by apply.
+// changes returns what has changed since the last call, other than through apply.
 func (t *tree) changes(full bool) (map[string]stamp, error) {
 	// A folder that was removed must not count as the deletion of all its files.
 	opened, _ := t.root.Stat(".")
@@ -68,7 +69,9 @@ func (t *tree) changes(full bool) (map[string]stamp, error) {
 	// Once the clock has moved on, a further write is sure to change the stamp.
 	time.Sleep(min(tick, time.Until(time.Unix(0, t.newest).Add(tick))))
 	delta := t.delta
-	t.suspects, t.delta, t.newest = map[string]bool{}, map[string]stamp{}, 0
+	t.suspects = map[string]bool{}
+	t.delta = map[string]stamp{}
+	t.newest = 0
 	return delta, nil
 }
 
@@ -76,7 +79,7 @@ func (t *tree) look(name string) error {
 	if name == "." {
 		return t.list(name)
 	}
-	if !crosses(name) || name == t.ignored || !t.isFolder(path.Dir(name)) {
+	if !isMirrored(name) || name == t.ignored || !t.isFolder(path.Dir(name)) {
 		return nil
 	}
 	now, err := t.stamp(name)
@@ -88,6 +91,7 @@ func (t *tree) look(name string) error {
 
 func (t *tree) isFolder(name string) bool { return name == "." || t.entries[name].Kind == folder }
 
+// see records a name's new stamp. It also lists a folder that is new, or any folder if deep is set.
 func (t *tree) see(name string, now stamp, deep bool) error {
 	if before := t.entries[name]; now != before {
 		for child := range t.children[name] {
@@ -99,7 +103,8 @@ func (t *tree) see(name string, now stamp, deep bool) error {
 			return &fault{tooMany, fmt.Sprintf("%s has over %d entries, too many to mirror; choose a smaller workdir, or run the CLI on the target", t.dir, t.limit)}
 		}
 		t.set(name, now)
-		t.delta[name], t.newest = now, max(t.newest, now.Ctime)
+		t.delta[name] = now
+		t.newest = max(t.newest, now.Ctime)
 		deep = deep || before.Kind != folder
 	}
 	if deep && now.Kind == folder && !isGit(name) {
@@ -119,7 +124,8 @@ func (t *tree) set(name string, now stamp) {
 	if t.children[parent] == nil {
 		t.children[parent] = map[string]bool{}
 	}
-	t.entries[name], t.children[parent][name] = now, true
+	t.entries[name] = now
+	t.children[parent][name] = true
 }
 
 // list looks at everything below a folder.
@@ -192,4 +198,67 @@ func (t *tree) stampIn(dir *os.File, name string) (stamp, error) {
 		return stamp{}, nil
 	}
 	return now, err
+}
+
+type kind uint8
+
+const (
+	absent kind = iota // or a special file
+	regular
+	folder
+	symlink
+)
+
+// A stamp changes whenever its entry does. It means something only on its own machine.
+type stamp struct {
+	Kind               kind
+	Mode               fs.FileMode
+	Size, Mtime, Ctime int64
+	Inode              uint64
+	Link               string
+}
+
+func stampOf(name string, stat *unix.Stat_t) stamp {
+	mode := fs.FileMode(stat.Mode).Perm()
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return stamp{Kind: regular, Mode: mode, Size: stat.Size, Mtime: stat.Mtim.Nano(), Ctime: stat.Ctim.Nano(), Inode: stat.Ino}
+	case unix.S_IFDIR:
+		if isGit(name) {
+			return stamp{Kind: folder, Mode: 0o555}
+		}
+		return stamp{Kind: folder, Mode: mode | 0o700} // the owner needs these rights to fill the folder's copy
+	case unix.S_IFLNK:
+		return stamp{Kind: symlink}
+	}
+	return stamp{}
+}
+
+func stampOpen(file *os.File) (stamp, error) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(file.Fd()), &stat)
+	return stampOf("", &stat), err
+}
+
+// sameContent reports whether s and other are one file, not written in between.
+func (s stamp) sameContent(other stamp) bool {
+	return s.Kind == regular && other.Kind == regular && s.Inode == other.Inode && s.Size == other.Size && s.Mtime == other.Mtime
+}
+
+const partPrefix = ".hmz-part-"
+
+func isGit(name string) bool  { return strings.EqualFold(path.Base(name), ".git") }
+func isPart(name string) bool { return strings.HasPrefix(path.Base(name), partPrefix) }
+
+// isMirrored reports whether a name is one that the ends may exchange. It refuses anything inside .git, temporary
+// files, and names that lead outside. Unlike fs.ValidPath, it allows names that are not UTF-8.
+func isMirrored(name string) bool {
+	inGit := false
+	for part := range strings.SplitSeq(name, "/") {
+		if inGit || part == "" || part == "." || part == ".." || isPart(part) || strings.Contains(part, "\x00") {
+			return false
+		}
+		inGit = isGit(part)
+	}
+	return true
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"syscall"
 
 	"hmz.local/sdk/plugin/failure"
 )
@@ -34,8 +35,8 @@ type answer struct {
 	Failure *failure.Error
 }
 
-// A request goes from the near end to the far one. A scan is answered by replies,
-// a get by chunks, and the others by one reply. Chunks follow an edit that needs them.
+// A request goes from the near end to the far one. A scan is answered by a series of replies, a get by
+// chunks, and any other request by one reply. An edit that needs content is followed by chunks.
 type request struct {
 	Verb verb
 	Edit edit
@@ -126,4 +127,53 @@ func (w *wire) receiveFile(to io.Writer) (err error) {
 			return err
 		}
 	}
+}
+
+// A fault says why one name could not be copied.
+type fault struct {
+	Cause cause
+	Text  string
+}
+
+type cause uint8
+
+const (
+	failed   cause = iota
+	moved          // it is no longer as it was last seen
+	denied         // trying again would not help
+	occupied       // the folder cannot be removed, since it holds something that is not mirrored
+	tooMany
+)
+
+func (f *fault) Error() string { return f.Text }
+
+func faultOf(err error) *fault {
+	if err == nil {
+		return nil
+	}
+	if f, ok := errors.AsType[*fault](err); ok {
+		return f
+	}
+	f := &fault{Text: err.Error()}
+	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
+	case syscall.ENOENT, syscall.ENOTDIR, syscall.EEXIST, syscall.EISDIR, syscall.ELOOP:
+		f.Cause = moved
+	case syscall.EACCES, syscall.EPERM, syscall.EROFS, syscall.EBUSY: // the last two from a fence's mounts
+		f.Cause = denied
+		f.Text = errno.Error()
+	case syscall.ENOTEMPTY:
+		f.Cause = occupied
+	}
+	return f
+}
+
+func errMoved(name string) error { return &fault{moved, name + " changed meanwhile"} }
+
+// unlessUnreadable drops an error that only means that a name cannot be read now. The name then stays
+// as it was last seen.
+func unlessUnreadable(err error) error {
+	if cause := faultOf(err).Cause; cause == denied || cause == moved {
+		return nil
+	}
+	return err
 }

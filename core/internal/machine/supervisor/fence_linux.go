@@ -10,25 +10,25 @@ import (
 	"hmz.local/core/internal/machine/fence"
 )
 
-// fenceFD carries the fence's order in, and its report out.
+// fenceFD is the socket on which the host says which fence to build, and is told whether it came up.
 const fenceFD = sweepFD + 1
 
-// What a process of the fence is started as, in place of "supervise".
+// The verbs that start a fenced process: enclose with namespaces, and confine without.
 const (
 	encloseVerb = "enclose"
 	confineVerb = "confine"
 )
 
-// StartFenced starts what [Command] returned as the builder of its fence, as [fence.Start] does.
-func StartFenced(cmd *exec.Cmd, means fence.Means, online bool) (*fence.Builder, error) {
+// StartFenced starts cmd, which comes from [Command], as a process that waits to build a fence. See [fence.Start].
+func StartFenced(cmd *exec.Cmd, features fence.Features, online bool) (*fence.Builder, error) {
 	argv := cmd.Args[len(invocation(superviseVerb)):]
-	if means.Namespaces {
+	if features.Namespaces {
 		cmd.Args = append(invocation(encloseVerb), argv...)
 	} else {
 		// Without a PID namespace, the supervisor is safe only if it never shares the command's confinement.
 		cmd.Args = slices.Concat(invocation(superviseVerb), []string{cmd.Path}, invocation(confineVerb)[1:], argv)
 	}
-	return fence.Start(cmd, means, online)
+	return fence.Start(cmd, features, online)
 }
 
 func serveFence() {
@@ -40,8 +40,8 @@ func serveFence() {
 	}
 }
 
-// enclose starts argv from the first process of new namespaces, whose end is the
-// end of all in them. The thread that takes on the confinement ends at once.
+// enclose builds the fence and starts argv in it. This process is the first in new namespaces, so its exit ends every
+// process in them. Only one thread is confined, and that thread exits once argv has started.
 func enclose(argv []string) (pid int, err error) {
 	started := make(chan struct{})
 	go func() {
@@ -56,7 +56,7 @@ func enclose(argv []string) (pid int, err error) {
 	return pid, err
 }
 
-// confine becomes argv. It runs during init, and so on a locked thread.
+// confine builds the fence and then replaces this process with argv. It runs during init, and so on a locked thread.
 func confine(argv []string) int {
 	if fence.Enter(fenceFD) != nil {
 		return statusCannotRun

@@ -12,7 +12,7 @@ import (
 	"syscall"
 )
 
-// The descriptors that a supervisor inherits, after the three standard ones.
+// The descriptors that a supervisor inherits, after the three standard ones. [Command] describes them.
 const (
 	lifelineFD = 3
 	heldFD     = 4
@@ -21,8 +21,8 @@ const (
 
 const superviseVerb = "supervise"
 
-// Doing this in init lets any program that embeds the host, a test included,
-// be its own supervisor with no line in its main.
+// A supervisor takes over in init, so that any program that embeds the host, even a test, can be its
+// own supervisor without a line in its main.
 func init() {
 	if argv, ok := invoked(superviseVerb); ok {
 		os.Exit(supervise(argv, start))
@@ -69,4 +69,17 @@ func Status(status syscall.WaitStatus) int {
 		return 128 + int(status.Signal())
 	}
 	return status.ExitStatus()
+}
+
+func children() []int { return childrenByParent()[os.Getpid()] }
+
+// Tree returns a process and, where the system lists them, all that descend from it.
+func Tree(pid int) []int {
+	children := childrenByParent()
+	tree := []int{pid}
+	for i := 0; i < len(tree); i++ {
+		tree = append(tree, children[tree[i]]...)
+		delete(children, tree[i]) // a process id that was reused during the listing could form a cycle
+	}
+	return tree
 }

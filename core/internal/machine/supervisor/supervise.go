@@ -20,6 +20,7 @@ const (
 	statusNotFound  = 127
 )
 
+// supervise starts argv, waits for it, ends all that it left behind, and returns its status.
 func supervise(argv []string, start func(argv []string) (pid int, err error)) int {
 	syscall.CloseOnExec(lifelineFD)
 	syscall.CloseOnExec(heldFD)
@@ -49,14 +50,14 @@ func supervise(argv []string, start func(argv []string) (pid int, err error)) in
 	}()
 
 	status := reapUntil(leader)
-	// A wrapper script dies at once, but what it wraps gets the whole grace.
+	// On SIGTERM a wrapper script dies at once. Give the rest of its group the whole grace period.
 	for end := deadline.Load(); end != nil && time.Now().Before(*end) && syscall.Kill(-leader, 0) == nil; {
 		if pid, _ := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
 			time.Sleep(2 * time.Millisecond)
 		}
 	}
 	_ = syscall.Kill(-leader, syscall.SIGKILL)
-	if os.Getpid() != 1 { // or the kernel ends them, before it reports this exit
+	if os.Getpid() != 1 { // when process 1 of a namespace exits, the kernel kills the rest itself
 		killOrphans()
 	}
 	return status
@@ -116,7 +117,7 @@ func killOrphans() {
 		if pid > 0 {
 			continue
 		}
-		misses++ // what sudo started cannot be killed, and must not hold the run for ever
+		misses++ // a child that sudo started cannot be killed, so give up in the end
 		for _, child := range children() {
 			if syscall.Kill(child, syscall.SIGKILL) == nil {
 				misses = 0

@@ -74,7 +74,7 @@ func (a *app) anchorLog(c *cli.Context, level slog.Level) (*slog.Logger, error) 
 	return slog.New(slog.NewTextHandler(a.Err, &slog.HandlerOptions{Level: level})), nil
 }
 
-// takeVariable returns a variable that may hold a secret, and keeps it from every child.
+// takeVariable returns a variable that may hold a secret, and unsets it so that no child inherits it.
 func takeVariable(name string) string {
 	defer os.Unsetenv(name)
 	return os.Getenv(name)
@@ -107,7 +107,8 @@ func (a *app) anchorServe(c *cli.Context) error {
 	input := bufio.NewReader(a.In)
 	if c.Bool("token-stdin") {
 		line, _ := input.ReadSlice('\n')
-		if options.Token = strings.TrimSpace(string(line)); options.Token == "" {
+		options.Token = strings.TrimSpace(string(line))
+		if options.Token == "" {
 			return misused("--token-stdin: the first line of the input is empty")
 		}
 	}
@@ -115,7 +116,8 @@ func (a *app) anchorServe(c *cli.Context) error {
 	defer stop()
 	if c.Bool("stdio") {
 		return link.Serve(ctx, stdio(a.In, a.Out), exports...)
-	} else if c.Bool("token-stdin") {
+	}
+	if c.Bool("token-stdin") {
 		go func() {
 			_, _ = io.Copy(io.Discard, input)
 			stop()
@@ -159,13 +161,14 @@ func (a *app) rendezvous(c *cli.Context) error {
 		return fmt.Errorf("%w; give --listen a free port on an address of this machine", err)
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	if err = a.print("hmz-anchor: listening on " + net.JoinHostPort(host, port) + "\n"); err == nil {
-		rendezvous.Broker(ctx, listener, time.Duration(seconds*float64(time.Second)), log)
+	if err := a.print("hmz-anchor: listening on " + net.JoinHostPort(host, port) + "\n"); err != nil {
+		return err
 	}
-	return err
+	rendezvous.Broker(ctx, listener, time.Duration(seconds*float64(time.Second)), log)
+	return nil
 }
 
-// stdio joins two streams into one that can be closed while it is read.
+// stdio joins two streams into one whose Close interrupts a blocked Read.
 func stdio(in io.Reader, out io.Writer) io.ReadWriteCloser {
 	r, w := io.Pipe()
 	go func() {

@@ -56,7 +56,7 @@ func (a *app) runFenced(c *cli.Context) error {
 func (a *app) runInFence(ctx context.Context, policy fence.Policy, argv []string) (status int, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer watchSignals(stop).close()
-	gaps, err := fence.Probe().Hold(policy)
+	gaps, err := fence.Probe().Gaps(policy)
 	if err != nil {
 		return 0, err
 	}
@@ -64,12 +64,12 @@ func (a *app) runInFence(ctx context.Context, policy fence.Policy, argv []string
 		a.tell("hmz: %s", gap)
 	}
 	if policy.Scratch == "" {
-		site, err := layout.Open()
+		fences, err := layout.Open()
 		if err != nil {
 			return 0, err
 		}
-		defer site.Close()
-		if policy.Scratch, err = site.Files(); err != nil {
+		defer fences.Close()
+		if policy.Scratch, err = fences.Files(); err != nil {
 			return 0, err
 		}
 	}

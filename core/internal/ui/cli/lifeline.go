@@ -17,7 +17,7 @@ type lifeline struct {
 	err  error
 }
 
-// through returns a writer to the lifeline, with a filter for terminals.
+// through returns a writer to the run's stdout. filter is applied to what is written to a terminal.
 func (l *lifeline) through(filter func(string) string) io.Writer {
 	out := guarded(l.out, filter)
 	return writerFunc(func(p []byte) (int, error) {

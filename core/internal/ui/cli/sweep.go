@@ -10,12 +10,12 @@ import (
 	"hmz.local/core/internal/ui/progress"
 )
 
-// sweepAfterKills comes before a command reads the project's flows or settings, which
-// an agent of a killed run may have written.
+// sweepAfterKills undoes what the agents of killed runs left in guarded files. It must run before a
+// command reads the project's flows or settings, which such an agent may have written.
 func (a *app) sweepAfterKills(c *cli.Context) {
 	for _, group := range []string{"hmz internal ", "hmz completion "} {
 		if strings.HasPrefix(c.Command.HelpName, group) {
-			return // nobody reads what these say
+			return // nobody would see the notices of these commands
 		}
 	}
 	for _, undone := range sweep.Recover() {

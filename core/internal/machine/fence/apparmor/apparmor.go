@@ -16,7 +16,8 @@ var packaged string
 
 const packagedHead = `profile hmz "/usr/{,local/}bin/hmz"`
 
-// name differs for each unusual place, so that two installs do not replace each other's profile.
+// name returns the profile's name. It differs for each unusual path of the program, so that two
+// installs do not replace each other's profile.
 func name(program string) string {
 	if program == "/usr/bin/hmz" || program == "/usr/local/bin/hmz" {
 		return "hmz"
@@ -32,7 +33,8 @@ func Profile(program string) string {
 	return strings.Replace(packaged, packagedHead, fmt.Sprintf(`profile %s "%s"`, name(program), pattern(program)), 1)
 }
 
-// pattern has "?", which matches any one byte, for each that AppArmor might take for syntax.
+// pattern returns an AppArmor pattern for path. It puts "?", which matches any one byte, for each byte
+// that AppArmor might read as syntax.
 func pattern(path string) string {
 	written := []byte(path)
 	for i, c := range written {

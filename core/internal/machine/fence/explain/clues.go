@@ -1,12 +1,13 @@
 // Package explain tells whether the fence is why a command or a turn failed, and
 // what lifts the rule that decided it. docs/fence-errors.md is the user's side.
 //
-// It works in three steps. [Read] takes clues from the output. [Judge] holds
-// them against the fence and the real files, on the machine where the process
-// ran. [Report.String] words the findings for a person.
+// It works in three steps. [Read] takes clues from the output. [Judge] checks them against the fence and the real
+// files, on the machine where the process ran. [Report.String] words the findings for a person.
 package explain
 
 import (
+	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -60,7 +61,7 @@ type Clues struct {
 	Unreached []string
 	// Unset are the withheld variables that the output asks for.
 	Unset []string
-	// Refused are the package managers that the output names, if a registry wanted a credential.
+	// Refused are the package managers that the output names, if it says that a registry wanted a credential.
 	Refused []string
 	// Nameless says that something was read-only, and that the output never says what.
 	Nameless bool
@@ -76,8 +77,8 @@ type Withheld struct {
 const (
 	// mostClues bounds the clues of one kind, and so the files that are looked at.
 	mostClues = 400
-	// reach is how many bytes on each side of a complaint can belong to it.
-	reach = 2048
+	// contextBytes is how many bytes on each side of an error message can belong to it.
+	contextBytes = 2048
 	// lookBack is how many lines above a complaint can belong to it.
 	lookBack = 4
 )
@@ -103,7 +104,7 @@ func Read(output string, withheld Withheld) Clues {
 		clues.Nameless = clues.Nameless || containsAny(lower, namelessPhrases)
 		clues.readHosts(lower, withheld.Hosts)
 		clues.readVariables(line, lower, withheld.Variables)
-		above = append(above[max(0, len(above)-lookBack+1):], line[:min(len(line), reach)])
+		above = append(above[max(0, len(above)-lookBack+1):], line[:min(len(line), contextBytes)])
 	}
 	if slices.ContainsFunc(clues.Paths, func(clue PathClue) bool { return clue.Symptom == ReadOnly }) {
 		clues.Nameless = false
@@ -192,4 +193,84 @@ func findPhrase(text string, phrases []string) (start, end int, found bool) {
 
 func isLetterAt(lower string, i int) bool {
 	return 0 <= i && i < len(lower) && 'a' <= lower[i] && lower[i] <= 'z'
+}
+
+// Phrases in lower case.
+var (
+	// refusalPhrases are how programs report that the proxy turned them down. Some do not name the host.
+	refusalPhrases = []string{
+		"403 forbidden", "403: forbidden", "error: 403", "response 403", "code 403", "statuscode=403",
+		"tunnel failed", "tunnel error", "tunnel connection failed", "unsuccessful tunnel", "unable to tunnel",
+	}
+	// failurePhrases make a line that names a blocked host a complaint about it.
+	failurePhrases = []string{"error", "fail", "unable", "cannot", "could not", "couldn't", "refused", "forbidden", "403", "does not let this role reach"}
+	// directPhrases are how a program that went around the proxy fails.
+	directPhrases = []string{
+		"could not resolve", "unable to resolve", "name resolution", "name or service not known", "getaddrinfo", "enotfound", "eai_again", "no such host",
+		"unknownhostexception", "unknown host", "dial tcp", "dial udp", "network is unreachable", "enetunreach", "connection refused", "econnrefused", "failed to connect",
+		"connect eacces", "connect eperm",
+	}
+)
+
+// hostPatterns find the host, and perhaps the port, in a line that has one of
+// directPhrases. The first that matches decides.
+var hostPatterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
+	const host = `([a-z0-9][a-z0-9._-]*[a-z0-9]|\[[0-9a-f:]+\])`
+	for _, pattern := range []string{
+		`lookup ` + host + `(?: on |: )`,                                     // Go
+		`host='` + host + `', port=(\d+)`,                                    // Python's urllib3
+		`resolve (?:host(?:name)?(?: address)?:? )?['‘"]?` + host,            // curl, git, ssh and wget
+		`(?:enotfound|eai_again|unknownhostexception:|unknown host) ` + host, // Node and Java
+		`host name "` + host + `"`,                                           // PostgreSQL
+		host + `"?\)?,? port (\d+)`,                                          // curl, ssh and PostgreSQL
+		`[ /(]` + host + `:(\d+)(?:$|[ :/),])`,
+		`://` + host,
+	} {
+		patterns = append(patterns, regexp.MustCompile(pattern))
+	}
+	return patterns
+})
+
+// readHosts reads a line in lower case. blocked are the host:ports that the proxy refused.
+func (c *Clues) readHosts(lower string, blocked []string) {
+	if len(blocked) > 0 {
+		c.readBlocked(lower, blocked)
+	}
+	start, end, found := findPhrase(lower, directPhrases)
+	if !found {
+		return
+	}
+	near := lower[max(0, start-contextBytes):min(len(lower), end+contextBytes)]
+	for _, pattern := range hostPatterns() {
+		match := pattern.FindStringSubmatch(near)
+		if match == nil {
+			continue
+		}
+		address := strings.Join(match[1:], ":")
+		c.Unreached = addOnce(c.Unreached, address)
+		return
+	}
+}
+
+// readBlocked notes the blocked hosts that a line complains of. A complaint about the proxy that names
+// no host counts for all of them.
+func (c *Clues) readBlocked(lower string, blocked []string) {
+	aboutProxy := containsAny(lower, refusalPhrases)
+	if !aboutProxy && !containsAny(lower, failurePhrases) {
+		return
+	}
+	named := false
+	for _, address := range blocked {
+		host, _, _ := net.SplitHostPort(address)
+		if _, _, found := findPhrase(lower, []string{strings.ToLower(host)}); host != "" && found {
+			c.Blocked = addOnce(c.Blocked, address)
+			named = true
+		}
+	}
+	if named || !aboutProxy || strings.Contains(lower, "://") {
+		return
+	}
+	for _, address := range blocked {
+		c.Blocked = addOnce(c.Blocked, address)
+	}
 }

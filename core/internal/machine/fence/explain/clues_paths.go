@@ -29,7 +29,7 @@ func readPathClue(line, lower string, above []string) (clue PathClue, found bool
 	if !found {
 		return clue, false
 	}
-	before, after := line[max(0, start-reach):start], line[end:min(len(line), end+reach)]
+	before, after := line[max(0, start-contextBytes):start], line[end:min(len(line), end+contextBytes)]
 	story := before + " " + after
 
 	// Node and Python put the path after the complaint. C and Go put it before.
@@ -70,7 +70,8 @@ func readPathClue(line, lower string, above []string) (clue PathClue, found bool
 	return clue, len(clue.Paths) > 0
 }
 
-// unmadeClue reads what follows "could not create". A reason there is none of the fence's, or it would have been the symptom.
+// unmadeClue reads what follows "could not create". If a reason follows, the fence is not the cause:
+// any reason that the fence gives would have matched an earlier symptom.
 func unmadeClue(paths []string, after string) (clue PathClue, found bool) {
 	if len(paths) == 0 || !startsPath(paths[0]) || len(splitClauses(after)) > 1 {
 		return PathClue{}, false
@@ -111,7 +112,7 @@ func pathsBefore(text string) []string {
 	text = strings.TrimRight(text, " (")
 	clauses := splitClauses(text)
 	for i, clause := range slices.Backward(clauses) {
-		// In "/bin/sh: 1: cannot fork: …" the first clause only names the speaker.
+		// In "/bin/sh: 1: cannot fork: …" the first clause only names the program that printed the line.
 		isSpeaker := i == 0 && len(clauses) > 1 && !strings.Contains(clause, " ")
 		if isSpeaker || isLineNumber(clause) && i > 0 {
 			return nil
@@ -203,7 +204,7 @@ func quotedAt(text string, i int) (inner string, length int) {
 	return "", 0
 }
 
-// isSentence tells a quoted message from a quoted name.
+// isSentence reports whether quoted text is a message, and not a name.
 func isSentence(text string) bool {
 	lower := excerpt.Lower(text)
 	for _, kind := range symptomPhrases {
@@ -216,7 +217,7 @@ func isSentence(text string) bool {
 
 // cutAtClosing returns the text before the first mark that is not inside a word.
 func cutAtClosing(text, mark string) (inner string, found bool) {
-	const mostApostrophes = 3 // which keeps a line of open quotes from taking quadratic time
+	const mostApostrophes = 3 // this bound keeps a line of unclosed quotes from taking quadratic time
 	from := 0
 	for range mostApostrophes + 1 {
 		at := strings.Index(text[from:], mark)
@@ -254,7 +255,7 @@ func unquotedAt(text string, i int) (path string, length int) {
 	for _, end := range []string{": ", ", ", "; ", " /", " ~/", " '", ` "`, "\t", "  ", " (os error"} {
 		rest, _, _ = strings.Cut(rest, end)
 	}
-	// Only the last name can run on into the sentence.
+	// Only the path's last name can be confused with the words that follow it.
 	folder := rest[:strings.LastIndexByte(rest, '/')+1]
 	words := strings.Split(rest[len(folder):], " ")
 	for n := 1; n < len(words); n++ {

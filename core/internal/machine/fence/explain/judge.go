@@ -1,10 +1,14 @@
 package explain
 
 import (
+	"fmt"
 	"io/fs"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -12,9 +16,13 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/layout"
+	"hmz.local/core/internal/machine/fence/proxy"
+	"hmz.local/core/internal/machine/fence/safefile"
+	"hmz.local/core/internal/machine/fence/toolhome"
+	"hmz.local/core/internal/record/excerpt"
 )
 
-// mostFindings keeps a report short. Lifting these brings the next ones to light.
+// mostFindings keeps a report short. Once the user has lifted these, the next run shows any others.
 const mostFindings = 5
 
 // A Finding is one thing that the fence withheld.
@@ -27,7 +35,7 @@ type Finding struct {
 	Note   string // sentences on the risk of the lift, or on what to do in its place
 }
 
-// A Lift is what opens the fence for a finding. The zero one is none.
+// A Lift is the change to a grant that would remove a finding. The zero value means that there is none.
 type Lift struct {
 	Key   string // read, write or hosts, which the settings take too; or a level of the grant
 	Value string
@@ -39,11 +47,11 @@ type Lift struct {
 type Fence struct {
 	Request layout.Request
 	// Resolve lays out the fence of a request, and changes nothing.
-	Resolve func(layout.Request) (fence.Policy, error)
-	Means   fence.Means
+	Resolve  func(layout.Request) (fence.Policy, error)
+	Features fence.Features
 }
 
-// A judge holds clues against a fence.
+// A judge checks clues against a fence.
 type judge struct {
 	Fence
 	policy  fence.Policy
@@ -70,7 +78,8 @@ func Judge(f Fence, clues Clues) ([]Finding, error) {
 		return nil, err
 	}
 	findings := j.registryFindings(clues.Refused, j.hostFindings(clues))
-	// Each clue that the fence accounts for costs a layout or two, and most repeat an earlier one.
+	// Explaining a clue means working out the fence's policy once or twice more, and most clues repeat an
+	// earlier one. So only so many are explained.
 	budget := 4 * mostFindings
 	for _, clue := range clues.Paths {
 		path, need, found := j.firstWithheld(clue)
@@ -86,7 +95,7 @@ func Judge(f Fence, clues Clues) ([]Finding, error) {
 	return findings, nil
 }
 
-// addFinding passes over a finding that an earlier one's advice covers.
+// addFinding appends a finding, unless the list is full or an earlier finding has the same advice.
 func addFinding(findings []Finding, finding Finding) []Finding {
 	covers := func(earlier Finding) bool {
 		return earlier.Lift == finding.Lift && earlier.Rule == finding.Rule && earlier.Note == finding.Note
@@ -110,14 +119,14 @@ func (j *judge) firstWithheld(clue PathClue) (path string, need fence.Access, fo
 	return "", "", false
 }
 
-// lacked returns the access that a program lacked at path, if the fence is what
-// withheld it. A program that would fail outside the fence too lacked none.
+// lacked returns the access that a program lacked at path, if it was the fence that withheld it. found
+// is false if the program would have failed outside the fence too.
 func (j *judge) lacked(path string, clue PathClue) (need fence.Access, found bool) {
 	rule := j.ruleFor(path)
 	info, exists := j.stat(path)
 	if exists && isSocket(info) {
 		const abiOfSockets = 9
-		held := j.Means.Namespaces || j.Means.Landlock >= abiOfSockets || j.Means.Seatbelt
+		held := j.Features.Namespaces || j.Features.Landlock >= abiOfSockets || j.Features.Seatbelt
 		return fence.Write, held && rule.Access != fence.Write && j.permitted(path, unix.W_OK)
 	}
 	if rule.Access != fence.Hidden && rule.Access != fence.Read {
@@ -139,18 +148,19 @@ func (j *judge) lacked(path string, clue PathClue) (need fence.Access, found boo
 		}
 		return needOf(clue), hidden && exists && j.isCovered(rule)
 	case Denied:
-		if hidden && !clue.Writes && (exists || !rule.Listable) { // to read what is not there fails in another way
+		if hidden && !clue.Writes && (exists || !rule.Listable) { // reading a file that does not exist fails with another error
 			return fence.Read, exists && j.permitted(path, unix.R_OK)
 		}
 		// With mounts, a write to a path that can be read fails as ReadOnly.
-		return fence.Write, writable && (hidden || !j.Means.Namespaces && !isScript(j.policy.Source(path), info))
+		return fence.Write, writable && (hidden || !j.Features.Namespaces && !isScript(j.policy.Source(path), info))
 	default:
 		return "", false
 	}
 }
 
-// ruleFor returns the rule that decides a path. Under system = "none", /tmp is an
-// empty layer, and it is that level which hides what the user has there. So it is with ~/.cache under user = "tools".
+// ruleFor returns the rule that decides a path. An empty layer hides the user's files on behalf of a level of the
+// grant, as with /tmp under system = "none" and ~/.cache under user = "tools". For such a path, ruleFor blames that
+// level.
 func (j *judge) ruleFor(path string) fence.Rule {
 	rule := j.policy.RuleFor(path)
 	if nearest := j.nearest(path); rule.Empty && fence.Within(nearest, rule.Path) && !j.isShared(nearest) {
@@ -160,7 +170,8 @@ func (j *judge) ruleFor(path string) fence.Rule {
 		return rule
 	}
 	if _, exists := j.stat(path); exists {
-		rule.Access, rule.Why = fence.Hidden, j.policy.RuleFor("/").Why
+		rule.Access = fence.Hidden
+		rule.Why = j.policy.RuleFor("/").Why
 	}
 	return rule
 }
@@ -172,9 +183,9 @@ func needOf(clue PathClue) fence.Access {
 	return fence.Read
 }
 
-// isCovered reports whether a mount holds a hidden rule, so that its files seem not to exist.
+// isCovered reports whether a mount covers a hidden path, so that its files seem not to exist.
 func (j *judge) isCovered(rule fence.Rule) bool {
-	return j.Means.Namespaces && rule.Path != "/"
+	return j.Features.Namespaces && rule.Path != "/"
 }
 
 // isScript reports whether a file is a script that lacks the right to be run,
@@ -183,14 +194,7 @@ func isScript(path string, info fs.FileInfo) bool {
 	if info == nil || !info.Mode().IsRegular() || info.Mode().Perm()&0o111 != 0 {
 		return false
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start := make([]byte, len("#!"))
-	_, _ = file.Read(start) // a shorter file is no script
-	return string(start) == "#!"
+	return string(safefile.Start(path, 0, 2)) == "#!"
 }
 
 // locate turns a path as a program wrote it into one that the policy can decide.
@@ -226,3 +230,118 @@ func (j *judge) permitted(path string, mode uint32) bool {
 }
 
 func isSocket(info fs.FileInfo) bool { return info.Mode().Type() == fs.ModeSocket }
+
+const offline = `the grant has online = "none"`
+
+// BlockedHost is the finding for a host:port that the fence's proxy does not pass.
+func BlockedHost(address string) Finding {
+	finding := Finding{Target: address, State: "is blocked", Why: offline}
+	entry := address
+	if host, port, err := net.SplitHostPort(address); err == nil && (port == "443" || port == "80") && !strings.Contains(host, ":") {
+		entry = host
+	}
+	// The fenced process chose this name, so check it: "*.com" must not become advice.
+	_, err := grant.Complete(grant.Grant{Online: grant.None, Hosts: []string{entry}})
+	if err == nil && !strings.Contains(entry, "*") {
+		finding.Lift = Lift{Key: "hosts", Value: entry}
+	}
+	return finding
+}
+
+func (j *judge) hostFindings(clues Clues) (findings []Finding) {
+	if j.policy.Online {
+		return nil
+	}
+	for _, address := range clues.Blocked {
+		findings = addFinding(findings, BlockedHost(address))
+	}
+	for _, address := range clues.Unreached {
+		if finding, found := j.unreachedHost(address, clues.Blocked); found {
+			findings = addFinding(findings, finding)
+		}
+	}
+	return findings
+}
+
+// unreachedHost explains a host or host:port that an offline program failed to reach.
+func (j *judge) unreachedHost(address string, blocked []string) (finding Finding, found bool) {
+	parsed := url.URL{Host: address}
+	host := parsed.Hostname()
+	if slices.ContainsFunc(blocked, func(other string) bool { return strings.HasPrefix(other, host+":") }) {
+		return Finding{}, false
+	}
+	wholeNetwork := Finding{Target: address, State: "is out of reach", Why: offline, Lift: Lift{Key: "online", Value: string(grant.All)}}
+	hasProxy := j.Features.Namespaces || j.Features.Seatbelt
+	wholeNetwork.Note = "Without namespaces, a fence cannot open one host alone."
+	if hasProxy {
+		wholeNetwork.Note = "The program does not use the proxy in HTTPS_PROXY, so it needs the whole network."
+	}
+	if len(proxy.Forwards([]string{address})) == 0 {
+		return wholeNetwork, strings.ContainsAny(host, ".:") || parsed.Port() == ""
+	}
+	// The fence has a loopback of its own. It is the cause only if a server listens on the machine's.
+	_, forwarded := proxy.Match(j.policy.Hosts, address)
+	if forwarded || !listensOn(parsed.Port()) {
+		return Finding{}, false
+	}
+	if !hasProxy {
+		return wholeNetwork, true
+	}
+	return BlockedHost(address), true
+}
+
+// listensOn reports whether the kernel lists a TCP server on a port. It makes no connection.
+func listensOn(port string) bool {
+	number, err := strconv.Atoi(port)
+	if err != nil {
+		return false
+	}
+	const localAddress, state, listening = 1, 3, "0A"
+	suffix := fmt.Sprintf(":%04X", number)
+	for _, name := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		table, _ := os.ReadFile(name) // only Linux has these
+		for row := range strings.Lines(string(table)) {
+			columns := strings.Fields(row)
+			if len(columns) > state && columns[state] == listening && strings.HasSuffix(columns[localAddress], suffix) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// signInPhrases are how package managers say that a registry wants a credential, in lower case.
+var signInPhrases = []string{
+	"e401", "e403", "eneedauth", "fetch_401", "fetch_403", "unauthorized", "403 forbidden", "401 error", "error 401", "status code: 401", "status code: 403", "got 401",
+	"authentication required", "invalid authentication", "authentication credentials", "no token found", "user for ", "failed to replace env",
+}
+
+// readRefused returns the package managers that a command or its output names, if that tells of a registry's refusal.
+func readRefused(output string, command []string) (tools []string) {
+	lower := excerpt.Lower(output)
+	if !containsAny(lower, signInPhrases) {
+		return nil
+	}
+	// uv says "an index URL", and never its own name.
+	lower = strings.ReplaceAll(lower, "an index url", "uv") + " " + excerpt.Lower(strings.Join(command, " "))
+	for _, tool := range toolhome.Tools() {
+		if _, _, found := findPhrase(lower, []string{tool}); found {
+			tools = append(tools, tool)
+		}
+	}
+	return tools
+}
+
+// registryFindings adds a finding for each settings file of these tools whose credentials the fence left out.
+func (j *judge) registryFindings(tools []string, findings []Finding) []Finding {
+	for _, file := range j.policy.Stripped {
+		if !slices.ContainsFunc(strings.Fields(file.Tools), func(tool string) bool { return slices.Contains(tools, tool) }) {
+			continue
+		}
+		findings = addFinding(findings, Finding{
+			Target: j.show(file.Path), State: "has credentials that are left out", Why: "a registry's are withheld unless you name their file",
+			Note: keysNote, Lift: j.liftFor(file.Path, fence.Read, false),
+		})
+	}
+	return findings
+}

@@ -9,7 +9,6 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
-	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // Folders that many programs share. Advice names a folder in one of them, and never the whole.
@@ -45,7 +44,9 @@ func (j *judge) pathFinding(path string, need fence.Access, isFolder bool) Findi
 		finding.State = "is a socket out of reach"
 		finding.Note = "The program that listens there acts outside the fence for whoever reaches it."
 	case isKeyStore(guard):
-		finding.Rule, finding.Why, finding.Note = j.show(guard.Path), guard.Why, keysNote
+		finding.Rule = j.show(guard.Path)
+		finding.Why = guard.Why
+		finding.Note = keysNote
 	case guard.Access == fence.Hidden:
 		finding.Note = "hmz keeps it from agents and commands on purpose, so use another path."
 		return finding
@@ -77,9 +78,8 @@ func isKeyStore(rule fence.Rule) bool {
 	return strings.HasPrefix(rule.Why, "a key store") || strings.HasPrefix(rule.Why, "the sign-in of")
 }
 
-// guardOf returns the hardening that covers a path, or the zero rule. A narrow
-// grant leaves out the hardening that its levels make needless, so this asks
-// what the widest grant would still withhold.
+// guardOf returns the hardening rule that covers a path, or the zero rule. The policy of a narrow grant leaves out
+// hardening that its levels make needless, so this looks at the policy of the widest grant.
 func (j *judge) guardOf(path string) fence.Rule {
 	widest := j.Request
 	widest.Grant.Local, widest.Grant.User, widest.Grant.System = grant.All, grant.All, grant.All
@@ -127,14 +127,14 @@ func (j *judge) isShared(dir string) bool {
 
 // liftFor returns the exception that opens a path, or none if no exception would serve.
 func (j *judge) liftFor(path string, need fence.Access, isFolder bool) Lift {
-	// A grant cannot hold a "*", which is also what a secret in a path has become.
+	// A grant cannot contain "*". That also rules out a path in which a secret has been masked.
 	unfit := strings.Contains(path, "*") || strings.ContainsFunc(path, unicode.IsControl) || !utf8.ValidString(path)
 	if unfit || j.isShared(path) {
 		return Lift{}
 	}
 	lift := Lift{Key: string(need), Value: j.show(path)}
 	if inWorkdir, found := strings.CutPrefix(path, j.workdir+"/"); found && !strings.ContainsAny(inWorkdir[:1], "~$") {
-		lift.Value = inWorkdir // which holds for every copy too
+		lift.Value = inWorkdir // a relative path is right for every copy too
 	}
 	_, exists := j.stat(path)
 	_, hasFolder := j.stat(filepath.Dir(path))
@@ -152,19 +152,16 @@ func (j *judge) liftFor(path string, need fence.Access, isFolder bool) Lift {
 	return lift
 }
 
-// lifts lays the fence out again with a lift in the settings, and reports whether that gives the access.
+// lifts reports whether adding a lift to the user's settings would really give the access.
 func (j *judge) lifts(lift Lift, path string, need fence.Access) bool {
-	policy, err := j.Resolve(withLift(j.Request, lift))
+	request := j.Request
+	request.Extra = widen(request.Extra, lift)
+	policy, err := j.Resolve(request)
 	if err != nil {
 		return false
 	}
 	access := policy.RuleFor(path).Access
 	return access == fence.Write || need == fence.Read && access != fence.Hidden
-}
-
-func withLift(request layout.Request, lift Lift) layout.Request {
-	request.Extra = widen(request.Extra, lift)
-	return request
 }
 
 // show writes a path in the home with ~.
@@ -175,7 +172,7 @@ func (j *judge) show(path string) string {
 	return path
 }
 
-// shellWord quotes a path for a shell, all but its ~/.
+// shellWord quotes a path for a shell, except for a leading ~/, which the shell must expand.
 func shellWord(path string) string {
 	if isPlain(path) {
 		return path

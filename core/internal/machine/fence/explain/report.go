@@ -13,8 +13,8 @@ import (
 // A Report is all that hmz has to say about the fence of one failed process.
 type Report struct {
 	Findings []Finding
-	// Grant and Extra are the role's grant and the user's exceptions. An advised
-	// line repeats what they hold, so that it can take their place.
+	// Grant and Extra are the role's grant and the user's exceptions. A line of advice repeats their
+	// entries, so that the user can paste it in their place.
 	Grant, Extra grant.Grant
 	Machine      string // where the paths are; "" is this machine
 

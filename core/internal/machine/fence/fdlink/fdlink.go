@@ -1,6 +1,5 @@
-// Package fdlink passes messages, each with some open descriptors, between two of
-// hmz's processes. The two take turns to speak. It does without package net, whose
-// start-up every fenced process would wait for.
+// Package fdlink passes messages, each with some open descriptors, between two of hmz's processes. The two take turns
+// to send. It avoids package net, whose initialisation would delay every fenced process.
 package fdlink
 
 import (
@@ -53,7 +52,7 @@ func Receive(link *os.File, message any) (fds []int, err error) {
 		fds, _ = unix.ParseUnixRights(&messages[0]) // the caller counts them
 	}
 	for _, fd := range fds {
-		unix.CloseOnExec(fd) // for a system that has no flag for it
+		unix.CloseOnExec(fd) // for a system without MSG_CMSG_CLOEXEC
 	}
 	return fds, json.NewDecoder(link).Decode(message)
 }

@@ -50,8 +50,8 @@ func FuzzMend(f *testing.F) {
 		f.Add(was + seed)
 	}
 	f.Fuzz(func(t *testing.T, now string) {
-		mended, _ := Mend(was, now, Line.IsPlain)
-		settings, err := asGitReads(t, mended)
+		reverted, _ := Revert(was, now, Line.IsPlain)
+		settings, err := asGitReads(t, reverted)
 		if err != nil {
 			return // git runs nothing with settings that it cannot read
 		}
@@ -61,7 +61,7 @@ func FuzzMend(f *testing.F) {
 			return Line{Name: section + filepath.Ext(name), Subsection: "lfs", Value: value}.IsPlain()
 		})
 		if !slices.Equal(risky, []string{mine}) {
-			t.Errorf("%q is mended to %q, which sets %q", now, mended, risky)
+			t.Errorf("%q is mended to %q, which sets %q", now, reverted, risky)
 		}
 	})
 }
@@ -75,7 +75,7 @@ func TestMend(t *testing.T) {
 		{"one that was removed", "[core]\n  bare = false\n", was},
 		{"both", "[core]\nbare = false\npager = x\n[filter \"x\"]\nclean = y\n" + remote, "[core]\n\tbare = false\n" + remote + "[include]\n\tpath = a\n"},
 	} {
-		if got, changed := Mend(was, test.now, Line.IsPlain); got != test.want || changed != (got != test.now) {
+		if got, changed := Revert(was, test.now, Line.IsPlain); got != test.want || changed != (got != test.now) {
 			t.Errorf("%s: got %q, %t; want %q", test.name, got, changed, test.want)
 		}
 	}

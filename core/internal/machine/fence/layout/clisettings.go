@@ -37,7 +37,8 @@ func (p Places) AnyExists(workdir string) bool {
 	return slices.ContainsFunc(slices.Concat(p.Credentials, p.Config), func(entry string) bool { return exists(p.locate(entry, workdir)) })
 }
 
-// settingsFiles yields the path and the text of each of the CLI's files of settings, and if asked of the project's too.
+// settingsFiles yields the path and the text of each of the CLI's settings files. It includes the
+// project's only if ofProject is set.
 func (p Places) settingsFiles(workdir string, ofProject bool) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
 		for _, entry := range p.Config {
@@ -81,7 +82,8 @@ func (p *planner) showOwnSettings() {
 	}
 }
 
-// instructionNames returns those of the CLI's files of instructions, which it also looks for above a project.
+// instructionNames returns the names of the CLI's instruction files, which it also looks for in the
+// folders above a project.
 func (p *planner) instructionNames() (names []string) {
 	if p.CLI == nil {
 		return nil
@@ -97,8 +99,9 @@ func (p *planner) instructionNames() (names []string) {
 // linkDepth reaches a skill in ~/.agents/skills.
 const linkDepth = 2
 
-// showLinked follows the links among a CLI's settings, which are kept from agents. A link that an
-// agent makes stands until its turn ends, so the target must also look like what the link is named.
+// showLinked shows the targets of links among a CLI's settings. An agent's change to those settings is undone only
+// when its turn ends, so it could plant a link meanwhile. A target is therefore shown only if it looks like what the
+// link's name suggests.
 func (p *planner) showLinked(path, why string, depth int) {
 	real := p.real(path)
 	name := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), "."), filepath.Ext(path))
@@ -128,7 +131,8 @@ func commandPaths(text []byte) (paths []string) {
 				continue
 			}
 			end := "\n"
-			if value = bytes.TrimLeft(value[1:], " "); bytes.HasPrefix(value, []byte("[")) {
+			value = bytes.TrimLeft(value[1:], " ")
+			if bytes.HasPrefix(value, []byte("[")) {
 				end = "]"
 			}
 			value, _, _ = bytes.Cut(value[:min(len(value), 4096)], []byte(end))

@@ -12,21 +12,22 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// standsIn reports whether the process works in a copy that takes its original's place.
-// hmz's own git needs both, each at its own path.
-func (p *planner) standsIn() bool { return p.copy != nil && p.Git == nil && !p.copy.IsHome }
+// replacesOriginal reports whether the process works in a copy that takes its original's place. That
+// is never so for hmz's own git, which needs both, each at its own path.
+func (p *planner) replacesOriginal() bool { return p.copy != nil && p.Git == nil && !p.copy.IsHome }
 
 // inOriginal reports whether path belongs to the original of such a copy.
 func (p *planner) inOriginal(path string) bool {
-	return p.standsIn() && fence.Within(path, p.copy.Original) && !fence.Within(path, p.copy.Root)
+	return p.replacesOriginal() && fence.Within(path, p.copy.Original) && !fence.Within(path, p.copy.Root)
 }
 
-// hideOriginal keeps a check from passing on the original's files, where the copy cannot cover them.
+// hideOriginal hides a copy's original, unless the copy is mounted over it. Otherwise a check could
+// pass by testing the original's files.
 func (p *planner) hideOriginal() {
-	if !p.standsIn() {
+	if !p.replacesOriginal() {
 		return
 	}
-	// What was hidden in the original may have come along.
+	// Hide in the copy whatever is hidden in the original, since it may have been copied.
 	for _, rule := range slices.Clone(p.Policy.Rules) {
 		if rule.Access == fence.Hidden && p.inOriginal(rule.Path) && !fence.Within(p.store, rule.Path) {
 			rule.Path = copies.Move(rule.Path, p.copy.Original, p.copy.Root)
@@ -36,7 +37,7 @@ func (p *planner) hideOriginal() {
 	if p.copy.Mounted {
 		return
 	}
-	// Hardening may be left unheld in a writable folder, and this rule must not be.
+	// Some machines cannot enforce hardening inside a writable folder, and only warn. This rule must be enforced.
 	mustHold := p.access(filepath.Dir(p.copy.Original)) == fence.Write
 	p.add(fence.Rule{Path: p.copy.Original, Access: fence.Hidden, Why: "it is the original of this copy", Hardening: !mustHold})
 }
@@ -44,7 +45,7 @@ func (p *planner) hideOriginal() {
 // openShared lets a process in a subfolder of a copy write the ignored folders of the whole project.
 // None of that reaches the user's files.
 func (p *planner) openShared() {
-	if !p.standsIn() || p.access(p.Workdir) != fence.Write || p.access(p.copy.Root) == fence.Hidden {
+	if !p.replacesOriginal() || p.access(p.Workdir) != fence.Write || p.access(p.copy.Root) == fence.Hidden {
 		return
 	}
 	for _, name := range p.copy.Shared {
@@ -74,13 +75,13 @@ func (p *planner) openCopy() {
 }
 
 // sparesRefs reports whether the process is an agent in a worktree that may not move the user's refs.
-// A command may, since hooks such as lint-staged keep a backup in the stash.
+// A command may move them, since hooks such as lint-staged keep a backup in the stash.
 func (p *planner) sparesRefs(repo repository) bool {
 	return p.copy != nil && p.copy.SparesRefs && p.CLI != nil && repo.top == p.copy.Root && repo.gitDir != repo.commonDir
 }
 
-// openBesideRefs lets git stage and commit in a worktree, on no branch. The stash is hidden,
-// or `git stash; git stash pop` would bring the user's into the work.
+// openBesideRefs lets git stage and commit in a worktree, but move no branch. It hides the stash, or
+// `git stash; git stash pop` could bring the user's stashed changes into the work.
 func (p *planner) openBesideRefs(repo repository) {
 	const why = "your branches, tags and stash are not the agent's to change"
 	p.add(fence.Rule{Path: repo.commonDir, Access: fence.Read, Why: why, Hardening: true})
@@ -96,11 +97,11 @@ func (p *planner) openBesideRefs(repo repository) {
 
 // showCopy puts the copy at its original's path, with the rules that it has at its own.
 func (p *planner) showCopy() {
-	if !p.standsIn() || !p.copy.Mounted {
+	if !p.replacesOriginal() || !p.copy.Mounted {
 		return
 	}
 	root, original := p.copy.Root, p.copy.Original
-	// Each of these folders is shown at a second path.
+	// shown maps each folder that is grafted to the path at which it is seen.
 	shown := map[string]string{root: original}
 	if repo, proven := p.repositoryAt(root); proven && p.inOriginal(repo.commonDir) && exists(p.copy.GitFile()) {
 		shown[repo.commonDir] = filepath.Join(p.copy.MainDir(), ".git")
@@ -113,7 +114,7 @@ func (p *planner) showCopy() {
 	}
 	p.graft(root, original)
 	if above := p.firstMissing(p.real(original)); !exists(original) && p.access(filepath.Dir(above)) == fence.Write {
-		p.mountPoints = append(p.mountPoints, original) // or the fence would put a folder in memory there
+		p.mountPoints = append(p.mountPoints, original) // otherwise the fence would cover the writable folder above it with a tmpfs
 	}
 
 	var rules, moved []fence.Rule
@@ -143,8 +144,8 @@ func (p *planner) graft(from, at string) {
 	p.Policy.Grafts = append(p.Policy.Grafts, fence.Graft{From: from, At: at})
 }
 
-// keptOfOriginal returns what the process still needs of the original, outside the folders that
-// are shown anyway: what it may write there by name, and its CLI, if that has not come along.
+// keptOfOriginal returns the paths in the original that the process still needs, outside the folders
+// in shown. Those are what it may write by name, and its CLI if the copy lacks that.
 func (p *planner) keptOfOriginal(shown []string) (kept []string) {
 	var needed []string
 	for _, rule := range p.Policy.Rules {
@@ -161,7 +162,7 @@ func (p *planner) keptOfOriginal(shown []string) (kept []string) {
 	}
 	slices.Sort(needed)
 	for _, path := range needed {
-		if p.inOriginal(path) && path != p.copy.Original && exists(path) && !inAny(path, shown) && !inAny(path, kept) {
+		if p.inOriginal(path) && path != p.copy.Original && exists(path) && !fence.WithinAny(path, shown) && !fence.WithinAny(path, kept) {
 			kept = append(kept, path)
 		}
 	}
@@ -188,7 +189,7 @@ func (p *planner) keep(path string) {
 }
 
 // mountCopy makes the mount points that the plan needs, and gives it a view of the copy's layered folders.
-func (s *Site) mountCopy(plan *Plan) error {
+func (f *Fences) mountCopy(plan *Plan) error {
 	for _, dir := range plan.mountPoints {
 		if err := os.MkdirAll(dir, 0o777); err != nil {
 			return err
@@ -197,7 +198,7 @@ func (s *Site) mountCopy(plan *Plan) error {
 	if plan.copy == nil || len(plan.copy.Layered) == 0 {
 		return nil
 	}
-	view, err := plan.copy.View(&s.Keeper)
+	view, err := plan.copy.View(&f.Keeper)
 	if err != nil {
 		return fmt.Errorf("showing the ignored folders of %s: %w", plan.copy.Root, err)
 	}

@@ -1,14 +1,16 @@
 package layout
 
 import (
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/gitconfig"
+	"hmz.local/core/internal/machine/fence/safefile"
+	"hmz.local/core/internal/machine/fence/sweep"
 )
 
 // A repository is found without running git, which would obey what an agent wrote.
@@ -16,22 +18,22 @@ type repository struct {
 	top, gitDir, commonDir string
 }
 
-// findRepository returns the one that the workdir lies in, and whether its git
-// folder is known to belong to it.
+// findRepository returns the repository that the workdir lies in, and whether its git folder is proven
+// to belong to it.
 func (p *planner) findRepository() (repo repository, proven bool) {
-	for dir := p.Workdir; !exists(filepath.Join(dir, ".git")); repo.top = dir {
-		if dir = filepath.Dir(dir); dir == "/" || dir == p.hmzHome || dir == p.store { // a home that is a repository is not a scratch folder's
+	top := p.Workdir
+	for !exists(filepath.Join(top, ".git")) {
+		top = filepath.Dir(top)
+		// A scratch folder in hmz's home is in no repository, even if the user's home is one.
+		if top == "/" || top == p.hmzHome || top == p.store {
 			return repository{}, false
 		}
 	}
-	if repo.top == "" {
-		repo.top = p.Workdir
-	}
-	return p.repositoryAt(repo.top)
+	return p.repositoryAt(top)
 }
 
-// repositoryAt believes a .git file or link only if the folder that it names,
-// which the writer of that file could not change, names it in return.
+// repositoryAt reads the .git at top. An agent could have written a .git file or link, so that is proven only
+// if the git folder which it names, and which the agent could not change, names top in return.
 func (p *planner) repositoryAt(top string) (repo repository, proven bool) {
 	dotGit := filepath.Join(top, ".git")
 	repo = repository{top, p.real(dotGit), p.real(dotGit)}
@@ -56,17 +58,17 @@ func (p *planner) pointer(file, prefix string) string {
 		return ""
 	}
 	path = absolute(path, filepath.Dir(file))
-	if filepath.Base(path) == ".git" { // which a link in its place must not move
+	if filepath.Base(path) == ".git" { // do not follow a link that has replaced the .git itself
 		return filepath.Join(p.real(filepath.Dir(path)), ".git")
 	}
 	return p.real(path)
 }
 
-// worktreeOf returns the files of a submodule's git folder, or "".
+// worktreeOf returns the working tree that a submodule's git folder names, or "".
 func (p *planner) worktreeOf(gitDir string) (top string) {
 	for _, s := range readConfig(filepath.Join(gitDir, "config")) {
-		if s.name == "core.worktree" {
-			top = p.real(absolute(s.value, gitDir))
+		if s.Name == "core.worktree" {
+			top = p.real(absolute(s.Value, gitDir))
 		}
 	}
 	return top
@@ -86,10 +88,10 @@ func (p *planner) openRepository(repo repository) {
 			p.require(p.Git.Worktree, fence.Write, "hmz's git makes this worktree")
 		}
 	case repo.top == p.Workdir:
-	case inAny(repo.top, []string{p.hmzHome, p.store}) && p.Grant.User != grant.None:
+	case fence.WithinAny(repo.top, []string{p.hmzHome, p.store}) && p.Grant.User != grant.None:
 		p.open(repo.top, fence.Read, "the clone or worktree that the workdir lies in")
 	case fence.Within(p.home, repo.top), p.access(repo.top) == fence.Hidden:
-		return // it is the user's rather than the project's, or git would take the hidden files for deleted
+		return // the repository holds the whole home, or git would take its hidden files for deleted
 	}
 	if access == fence.Write && p.sparesRefs(repo) {
 		p.openBesideRefs(repo)
@@ -99,17 +101,144 @@ func (p *planner) openRepository(repo repository) {
 	}
 }
 
-// readStart returns the start of a regular file, or nothing. A pipe that an agent
-// left in its place must not hold hmz up.
-func readStart(path string, limit int64) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
+// readStart returns the start of a regular file, or nil.
+func readStart(path string, limit int64) []byte { return safefile.Start(path, 0, limit) }
+
+const maxConfig = gitconfig.MaxSize
+
+func readConfig(path string) []gitconfig.Line {
+	return gitconfig.Split(string(readStart(path, maxConfig)))
+}
+
+// guardGit guards the files from which git takes programs to run: the global settings, and the
+// settings, hooks and pointers of each repository that the process can write.
+func (p *planner) guardGit(own repository) {
+	globals := []string{"~/.gitconfig", Places{}.locate("config/git/config", p.Workdir), "/etc/gitconfig"}
+	if path := os.Getenv("GIT_CONFIG_GLOBAL"); path != "" {
+		globals = append(globals, path)
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
+	for _, path := range globals {
+		p.guardConfig(absolute(path, p.Workdir), own.top, "")
 	}
-	content, _ := io.ReadAll(io.LimitReader(file, limit))
-	return content
+	if own.top != "" {
+		p.guardRepository(own, own)
+	}
+	for _, tree := range p.projects() {
+		if tree == own.top {
+			continue
+		}
+		dotGit := filepath.Join(tree, ".git")
+		if exists(dotGit) {
+			other, _ := p.repositoryAt(tree)
+			p.guardRepository(other, own)
+		} else if p.Git == nil {
+			// The process may make a repository with `git init`, but may put nothing in it that git would run.
+			p.watch(pointerAt(dotGit))
+			p.watch(pointerAt(filepath.Join(dotGit, "commondir")))
+			p.watch(sweep.Guard{Path: filepath.Join(dotGit, "hooks"), Why: sweep.WhyHooks, Kind: sweep.GitHooks, Repo: dotGit})
+			for _, name := range []string{"config", "config.worktree"} {
+				p.watch(sweep.Guard{Path: filepath.Join(dotGit, name), Why: sweep.WhyConfig, Kind: sweep.GitConfig, Repo: dotGit})
+			}
+		}
+	}
+}
+
+func pointerAt(path string) sweep.Guard {
+	return sweep.Guard{Path: path, Why: sweep.WhyPointer, Kind: sweep.GitPointer}
+}
+
+func (p *planner) guardRepository(repo, own repository) {
+	if dotGit := filepath.Join(repo.top, ".git"); !isDir(p.real(dotGit)) {
+		p.guard(pointerAt(dotGit))
+	} else {
+		p.guard(pointerAt(filepath.Join(dotGit, "commondir"))) // this also watches .git itself, if that is a link
+		if p.access(repo.top) == fence.Write && p.real(dotGit) == dotGit {
+			p.watch(pointerAt(dotGit))
+		}
+	}
+	p.guardGitDir(repo.commonDir, repo.top)
+
+	worktrees, _ := os.ReadDir(filepath.Join(repo.commonDir, "worktrees"))
+	for _, entry := range worktrees {
+		gitDir := filepath.Join(repo.commonDir, "worktrees", entry.Name())
+		dotGit := p.pointer(filepath.Join(gitDir, "gitdir"), "")
+		switch {
+		case dotGit == "", p.Git != nil && p.Git.Worktree != "" && filepath.Dir(dotGit) == p.real(p.Git.Worktree):
+		case gitDir != repo.gitDir && gitDir != own.gitDir && p.access(dotGit) != fence.Write:
+			// Keep another worktree's whole git folder read-only, or `git worktree prune` would take a hidden
+			// worktree for deleted.
+			p.protect(sweep.Guard{Path: gitDir, Why: "the git folder of another worktree"})
+		default:
+			for _, pointer := range []string{dotGit, filepath.Join(gitDir, "gitdir"), filepath.Join(gitDir, "commondir")} {
+				if exists(pointer) { // a missing one means that hmz is adding or removing the worktree right now
+					p.guard(pointerAt(pointer))
+				}
+			}
+			p.guardConfig(filepath.Join(gitDir, "config.worktree"), filepath.Dir(dotGit), gitDir)
+		}
+	}
+}
+
+// guardGitDir guards a git folder's settings and hooks, and those of its submodules, which even `git status` obeys.
+func (p *planner) guardGitDir(dir, top string) {
+	if p.access(dir) != fence.Write && p.access(top) != fence.Write {
+		return
+	}
+	p.guardConfig(filepath.Join(dir, "config"), top, dir)
+	p.guardConfig(filepath.Join(dir, "config.worktree"), top, dir)
+	p.guardHooks(filepath.Join(dir, "hooks"), dir)
+	p.guard(pointerAt(filepath.Join(dir, "commondir")))
+	_ = filepath.WalkDir(filepath.Join(dir, "modules"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || !exists(filepath.Join(path, "HEAD")) {
+			return nil
+		}
+		files := p.worktreeOf(path)
+		if dotGit := filepath.Join(files, ".git"); files != "" && exists(dotGit) {
+			p.guard(pointerAt(dotGit))
+		}
+		p.guardGitDir(path, files)
+		return fs.SkipDir
+	})
+}
+
+// guardConfig guards one of git's settings files, and the files that it points git at.
+// gitDir is the git folder that holds it, or "".
+func (p *planner) guardConfig(path, top, gitDir string) {
+	if p.guarded[path] {
+		return // it includes itself
+	}
+	p.guard(sweep.Guard{Path: path, Why: sweep.WhyConfig, Kind: sweep.GitConfig, Repo: gitDir})
+	for _, line := range readConfig(path) {
+		switch {
+		case line.IsInclude():
+			p.guardConfig(absolute(line.Value, filepath.Dir(path)), top, "")
+		case top == "":
+		case line.IsHooksPath():
+			if dir := absolute(line.Value, top); !fence.Within(dir, "/dev") {
+				p.guardHooks(dir, "")
+			}
+		default:
+			p.guardScripts(line, top)
+		}
+	}
+}
+
+func (p *planner) guardScripts(line gitconfig.Line, top string) {
+	for _, word := range line.CommandWords() {
+		script := absolute(word, top)
+		if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() {
+			p.guard(sweep.Guard{Path: script, Why: "git runs it, by " + line.Name})
+		}
+	}
+}
+
+// guardHooks guards a folder of hooks, and the scripts that hooks are links to.
+func (p *planner) guardHooks(dir, gitDir string) {
+	p.guard(sweep.Guard{Path: dir, Why: sweep.WhyHooks, Kind: sweep.GitHooks, Repo: gitDir})
+	hooks, _ := os.ReadDir(dir)
+	for _, hook := range hooks {
+		if hook.Type() == fs.ModeSymlink {
+			p.guard(sweep.Guard{Path: filepath.Join(dir, hook.Name()), Why: "one of git's hooks is a link to it"})
+		}
+	}
 }

@@ -9,162 +9,170 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
+	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/gitconfig"
+	"hmz.local/core/internal/machine/fence/strip"
 )
 
 // maxIncludes is how deep git follows includes.
 const maxIncludes = 10
 
-// A gitMender writes the user's global git settings again, less those that cannot work in the
-// fence. A repository's own settings are left alone, so a test may sign with a key that it makes.
-type gitMender struct {
+// A gitRewriter makes copies of the user's global git settings without what is secret or cannot work in the fence. It
+// leaves a repository's own settings alone, so that a test can sign with a key that it makes.
+type gitRewriter struct {
 	*planner
-	withCredentials []string // the files that it has found to hold any
+	withCredentials []string // the files in which it has found credentials
 }
 
-// mendGitSettings shows git the mended settings: in place where it can, and else by variables.
-func (p *planner) mendGitSettings() {
-	m := &gitMender{planner: p}
+// rewriteGitSettings gives git the rewritten settings: mounted over the originals if possible, and
+// otherwise through variables.
+func (p *planner) rewriteGitSettings() {
+	g := &gitRewriter{planner: p}
 	for _, entry := range []string{"config/git/ignore", "config/git/attributes"} {
 		p.show(Places{}.locate(entry, p.Workdir), gitShownWhy)
 	}
 	globals := []string{Places{}.locate("config/git/config", p.Workdir), absolute("~/.gitconfig", "/")}
 	system := cmp.Or(os.Getenv("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")
-	m.replace("GIT_CONFIG_SYSTEM", m.mendAll(system))
+	g.replace("GIT_CONFIG_SYSTEM", g.rewriteAll(system))
 
-	usual := m.mendAll(globals...)
+	usual := g.rewriteAll(globals...)
 	if named := os.Getenv("GIT_CONFIG_GLOBAL"); named != "" {
-		m.replace("GIT_CONFIG_GLOBAL", m.mendAll(named))
+		g.replace("GIT_CONFIG_GLOBAL", g.rewriteAll(named))
 	} else {
-		m.replace("GIT_CONFIG_GLOBAL", usual)
+		g.replace("GIT_CONFIG_GLOBAL", usual)
 	}
 	if usual != "" {
-		m.wrapGit(usual)
+		g.wrapGit(usual)
 	}
-	m.mendIncludes()
-	m.hideOriginals()
+	g.rewriteIncludes()
+	g.hideOriginals()
 }
 
-// mendIncludes mends the files that the policy has git include, as it does for a copy.
-func (m *gitMender) mendIncludes() {
-	for i, given := range m.Policy.GitConfig {
+// rewriteIncludes rewrites the files that the policy itself makes git include, as it does in a copy.
+func (g *gitRewriter) rewriteIncludes() {
+	for i, given := range g.Policy.GitConfig {
 		if !strings.HasPrefix(given.Key, "includeIf.") {
 			continue
 		}
-		if text, changed := m.mend(given.Value, 1); changed {
-			m.Policy.GitConfig[i].Value = m.keepFile("config", text)
+		if text, changed := g.rewrite(given.Value, 1); changed {
+			g.Policy.GitConfig[i].Value = g.keepFile("config", text)
 		}
 	}
 }
 
-func (m *gitMender) replace(variable, file string) {
+func (g *gitRewriter) replace(variable, file string) {
 	if file != "" {
-		git := &m.Policy.GitFiles
+		git := &g.Policy.GitFiles
 		git.Variables = append(git.Variables, fence.Replacement{Name: variable, Old: os.Getenv(variable), New: file})
 	}
 }
 
-// mendAll mends files that git reads in a row. It returns one that a variable must
-// name in their stead, or "" if they are right in place.
-func (m *gitMender) mendAll(paths ...string) string {
+// rewriteAll rewrites files that git reads one after another. It returns "" if the results can be mounted in
+// place. Otherwise it joins them in one file, for a variable to name, and returns its path.
+func (g *gitRewriter) rewriteAll(paths ...string) string {
 	var all strings.Builder
-	grafts := m.Policy.Grafts
+	grafts := g.Policy.Grafts
 	inPlace := true
 	for _, path := range paths {
-		path = absolute(path, m.Workdir)
-		text, changed := m.mend(path, 0)
+		path = absolute(path, g.Workdir)
+		text, changed := g.rewrite(path, 0)
 		all.WriteString(text)
 		if !changed {
 			continue
 		}
-		// In a project of dotfiles, a mount would pass for an edit.
-		real := m.real(path)
-		inPlace = inPlace && fence.Probe().Namespaces && m.access(real) != fence.Hidden && !inAny(real, m.trees) && !m.inOriginal(real)
-		grafts = append(grafts, fence.Graft{From: m.keepFile("config", text), At: real})
+		// In a repository of dotfiles, a mount over the file would look like an edit.
+		real := g.real(path)
+		inPlace = inPlace && fence.Probe().Namespaces && g.access(real) != fence.Hidden && !fence.WithinAny(real, g.trees) && !g.inOriginal(real)
+		grafts = append(grafts, fence.Graft{From: g.keepFile("config", text), At: real})
 	}
 	if !inPlace {
-		return m.keepFile("config", all.String())
+		return g.keepFile("config", all.String())
 	}
-	m.Policy.Grafts = grafts
+	g.Policy.Grafts = grafts
 	return ""
 }
 
-// mend returns the text of a file as the fence should have it, with whole paths to
-// its includes, and whether git would find a difference.
-func (m *gitMender) mend(path string, depth int) (text string, changed bool) {
-	real := m.real(path)
-	if m.links[real].missing || depth > maxIncludes {
+// rewrite returns a file's text as the fence should have it, with absolute paths for its includes.
+// changed says whether git would behave differently with it.
+func (g *gitRewriter) rewrite(path string, depth int) (text string, changed bool) {
+	real := g.real(path)
+	if g.links[real].missing || depth > maxIncludes {
 		return "", false
 	}
-	m.show(path, gitShownWhy)
-	lines := splitConfig(string(readStart(real, maxConfig)))
-	if rule := m.ruleFor(real); rule.Access == fence.Hidden {
-		if !rule.Hardening { // git passes over a file of its own that it may not read, but not an include
+	g.show(path, gitShownWhy)
+	lines := readConfig(real)
+	if rule := g.ruleFor(real); rule.Access == fence.Hidden {
+		if !rule.Hardening { // git skips a top-level file that it cannot read, but fails on such an include
 			return "", depth > 0
 		}
-		return joinConfig(slices.DeleteFunc(lines, func(line configLine) bool { return !line.isHarmless() })), true
+		return gitconfig.Join(slices.DeleteFunc(lines, func(line gitconfig.Line) bool { return !isHarmless(line) })), true
 	}
-	var kept []configLine
+	var kept []gitconfig.Line
 	for _, line := range lines {
-		if line.holdsCredential() && !m.isNamed(real) && !m.inProject(real) {
-			changed, m.withCredentials = true, append(m.withCredentials, real)
+		if holdsCredential(line) && !g.isNamed(real) && !g.inProject(real) {
+			changed = true
+			g.withCredentials = append(g.withCredentials, real)
 			continue
 		}
-		if !m.untrusted(path) {
-			m.showUsed(line)
+		if !g.untrusted(path) {
+			g.showUsed(line)
 		}
-		if line.watches() || line.leadsToSSH() && !m.reachesSSH() || line.signs() && !m.reachesSigningKey() {
+		if startsMonitor(line) || leadsToSSH(line) && !g.reachesSSH() || signs(line) && !g.reachesSigningKey() {
 			changed = true
 			continue
 		}
 		if line.IsInclude() {
 			included := absolute(line.Value, filepath.Dir(path))
-			if text, differs := m.mend(included, depth+1); differs {
-				included, changed = m.keepFile("config", text), true
+			if text, differs := g.rewrite(included, depth+1); differs {
+				included = g.keepFile("config", text)
+				changed = true
 			}
-			line = includeOf(included)
+			line = gitconfig.Line{Text: "path = " + gitconfig.Quote(included)}
 		}
 		kept = append(kept, line)
 	}
-	return joinConfig(kept), changed
+	return gitconfig.Join(kept), changed
 }
 
 // isGranted reports whether the user has opened a key store to the fence.
-func (m *gitMender) isGranted(path string) bool {
+func (g *gitRewriter) isGranted(path string) bool {
 	if path == "" {
 		return false
 	}
-	real := m.real(absolute(path, "/"))
-	rule := m.ruleFor(real)
+	real := g.real(absolute(path, "/"))
+	rule := g.ruleFor(real)
 	return rule.Access != fence.Hidden && fence.Within(rule.Path, real)
 }
 
-func (m *gitMender) reachesSSH() bool {
-	return m.isGranted("~/.ssh") || m.isGranted(os.Getenv("SSH_AUTH_SOCK"))
+func (g *gitRewriter) reachesSSH() bool {
+	return g.isGranted("~/.ssh") || g.isGranted(os.Getenv("SSH_AUTH_SOCK"))
 }
 
-func (m *gitMender) reachesSigningKey() bool {
-	ssh, gpg := m.reachesSSH(), m.isGranted(cmp.Or(os.Getenv("GNUPGHOME"), "~/.gnupg"))
+func (g *gitRewriter) reachesSigningKey() bool {
+	ssh, gpg := g.reachesSSH(), g.isGranted(cmp.Or(os.Getenv("GNUPGHOME"), "~/.gnupg"))
 	if ssh == gpg {
 		return ssh
 	}
-	return ssh == m.signsWithSSH(absolute(cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), "~/.gitconfig"), "/"), 0)
+	return ssh == g.signsWithSSH(absolute(cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), "~/.gitconfig"), "/"), 0)
 }
 
-func (m *gitMender) signsWithSSH(path string, depth int) bool {
-	if depth == 0 && m.signsWithSSH(Places{}.locate("config/git/config", m.Workdir), 1) {
+func (g *gitRewriter) signsWithSSH(path string, depth int) bool {
+	if depth == 0 && g.signsWithSSH(Places{}.locate("config/git/config", g.Workdir), 1) {
 		return true
 	}
-	return depth <= maxIncludes && slices.ContainsFunc(splitConfig(string(readStart(path, maxConfig))), func(line configLine) bool {
+	return depth <= maxIncludes && slices.ContainsFunc(readConfig(path), func(line gitconfig.Line) bool {
 		if line.IsInclude() {
-			return m.signsWithSSH(absolute(line.Value, filepath.Dir(path)), depth+1)
+			return g.signsWithSSH(absolute(line.Value, filepath.Dir(path)), depth+1)
 		}
 		return line.Name == "gpg.format" && line.Value == "ssh"
 	})
 }
 
-// gitWrapper keeps GIT_CONFIG_GLOBAL right for a test suite that clears it, or that
-// gives git another home. It leaves PATH first, in case the real git is a shim that searches it.
+// gitWrapper keeps GIT_CONFIG_GLOBAL right for a test suite that clears it, or that gives git another home.
+// It takes its own folder off PATH first, in case the real git is a shim that searches PATH.
 const gitWrapper = `#!/bin/sh
 settings=%s home=%s git=%s
 if [ "${GIT_CONFIG_GLOBAL-$settings}" = "$settings" ]; then
@@ -176,12 +184,94 @@ case $PATH in *"$own"*) PATH=${PATH%%%%"$own"*}${PATH#*"$own"} ;; esac
 exec "$git" "$@"
 `
 
-func (m *gitMender) wrapGit(settings string) {
+func (g *gitRewriter) wrapGit(settings string) {
 	git, err := exec.LookPath("git")
 	if err != nil {
 		return
 	}
-	quote := func(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-	script := fmt.Sprintf(gitWrapper, quote(settings), quote(os.Getenv("HOME")), quote(git))
-	m.Policy.GitFiles.Bin = filepath.Dir(m.keepFile("git", script))
+	script := fmt.Sprintf(gitWrapper, shellescape.Quote(settings), shellescape.Quote(os.Getenv("HOME")), shellescape.Quote(git))
+	g.Policy.GitFiles.Bin = filepath.Dir(g.keepFile("git", script))
+}
+
+// isOn reads a boolean. A key with no "=" is true.
+func isOn(l gitconfig.Line) bool {
+	if !strings.Contains(l.Text, "=") {
+		return true
+	}
+	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(l.Value))
+}
+
+// signs reports whether a setting makes git use the user's signing keys unasked.
+func signs(l gitconfig.Line) bool {
+	names := []string{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign", "merge.verifysignatures", "log.showsignature"}
+	return slices.Contains(names, l.Name) && isOn(l)
+}
+
+// leadsToSSH reports whether a setting rewrites an HTTP address to one that needs the user's ssh keys.
+func leadsToSSH(l gitconfig.Line) bool {
+	host, _, hasColon := strings.Cut(l.Subsection, ":")
+	isSSH := strings.HasPrefix(l.Subsection, "ssh://") || hasColon && !strings.Contains(host, "/") && !strings.Contains(l.Subsection, "://")
+	return l.Name == "url.insteadof" && isSSH && (strings.HasPrefix(l.Value, "https://") || strings.HasPrefix(l.Value, "http://"))
+}
+
+// startsMonitor reports whether a setting turns on the file monitor, which is a daemon outside the fence.
+func startsMonitor(l gitconfig.Line) bool { return l.Name == "core.fsmonitor" && isOn(l) }
+
+// isHarmless reports whether a line may be shown even if its file lies in a key store.
+func isHarmless(l gitconfig.Line) bool {
+	return strings.HasPrefix(l.Text, "[") && !strings.ContainsAny(l.Text, `".`) ||
+		slices.Contains([]string{"user.name", "user.email", "init.defaultbranch", "safe.directory"}, l.Name) && l.Subsection == ""
+}
+
+const gitShownWhy = "git's settings"
+
+// pathSettings name a file or a folder that git reads.
+var pathSettings = []string{
+	"core.excludesfile", "core.attributesfile", "core.hookspath", "init.templatedir", "commit.template", "http.sslcainfo", "http.sslcapath",
+	"blame.ignorerevsfile", "mailmap.file", "diff.orderfile",
+}
+
+// showUsed shows what one of the user's git settings has git read or run.
+func (g *gitRewriter) showUsed(line gitconfig.Line) {
+	isPath := func(word string) bool { return filepath.IsAbs(word) || strings.HasPrefix(word, "~/") }
+	switch {
+	case slices.Contains(pathSettings, line.Name) && isPath(line.Value):
+		g.show(absolute(line.Value, "/"), gitShownWhy)
+	case line.Name != "credential.helper":
+		for _, word := range line.CommandWords() {
+			if isPath(word) && (isProgram(absolute(word, "/")) || isScript(word)) {
+				g.show(absolute(word, "/"), gitShownWhy)
+			}
+		}
+	}
+}
+
+// holdsCredential reports whether a line holds a credential, even in a section's header or in a comment.
+func holdsCredential(l gitconfig.Line) bool {
+	_, key, _ := strings.Cut(l.Name, ".")
+	switch {
+	case secret.HasPassword(l.Subsection), secret.HasPassword(l.Text), key == "extraheader", key == "smtppass":
+		return true
+	case l.Name == "":
+		return !strings.HasPrefix(l.Text, "[") && !strip.IsClean(l.Text)
+	case l.Name == "user.signingkey", l.Name == "user.name", l.Name == "user.email":
+		return false
+	default:
+		return strip.IsCredential(key, l.Value)
+	}
+}
+
+// hideOriginals hides the git settings files that hold credentials, unless a rewritten copy is mounted over them.
+func (g *gitRewriter) hideOriginals() {
+	for _, real := range g.withCredentials {
+		if !slices.ContainsFunc(g.Policy.Grafts, func(graft fence.Graft) bool { return graft.At == real }) {
+			g.add(fence.Rule{Path: real, Access: fence.Hidden, Why: strippedWhy, Hardening: true})
+		}
+	}
+}
+
+// isNamed reports whether the grant or the settings open this very file.
+func (p *planner) isNamed(real string) bool {
+	named := slices.Concat(p.Grant.Read, p.Grant.Write, p.Extra.Read, p.Extra.Write)
+	return slices.ContainsFunc(named, func(path string) bool { return p.real(absolute(path, p.Workdir)) == real })
 }

@@ -12,13 +12,13 @@ import (
 // A watcher keeps watches as one run would, and gathers what they tell.
 type watcher struct {
 	sweep.Sweeper
-	t     testing.TB
-	means fence.Means
-	told  []sweep.Undone
+	t        testing.TB
+	features fence.Features
+	told     []sweep.Undone
 }
 
 func newWatcher(t testing.TB, namespaces bool) *watcher {
-	w := &watcher{t: t, means: fence.Means{Namespaces: namespaces}}
+	w := &watcher{t: t, features: fence.Features{Namespaces: namespaces}}
 	if _, err := w.Open(nil, w.tell); err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +39,7 @@ func (w *watcher) watch(r Request) *sweep.Watch {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	watch, err := w.Watch(plan.Scope(w.means), w.tell)
+	watch, err := w.Watch(plan.Scope(w.features), w.tell)
 	if err != nil {
 		w.t.Fatal(err)
 	}

@@ -9,15 +9,17 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/pointers"
 	"hmz.local/core/internal/machine/fence/toolhome"
 )
 
-// This file lays out user = "tools". The home is hidden, and each thing that work needs gets a window.
+// This file plans user = "tools". The home is hidden, and each thing in it that work needs is shown.
 
 // ToolsWhy is the reason of the rule that hides the home.
 const ToolsWhy = `the grant has user = "tools", which shows only toolchains and what the project points at`
 
-// showsOnlyTools is false for hmz's own git, which runs nothing that an agent wrote.
+// showsOnlyTools reports whether the home is hidden but for tools. It never is for hmz's own git,
+// which runs nothing that an agent wrote.
 func (p *planner) showsOnlyTools() bool {
 	return p.Grant.User == grant.Tools && p.Git == nil && p.home != "/"
 }
@@ -33,7 +35,7 @@ func (p *planner) levelHome() {
 	p.add(fence.Rule{Path: p.home, Access: fence.Hidden, Why: ToolsWhy, Listable: true})
 	for _, dir := range p.tools.Shared() {
 		dir = p.real(dir)
-		if fence.Within(p.home, dir) || filepath.Dir(dir) == "/" || inAny(dir, p.trees) {
+		if fence.Within(p.home, dir) || filepath.Dir(dir) == "/" || fence.WithinAny(dir, p.trees) {
 			continue
 		}
 		p.shared = append(p.shared, dir)
@@ -43,13 +45,15 @@ func (p *planner) levelHome() {
 	}
 }
 
-// isShowable reports whether only the level hides a resolved path, and it does not hold every program's files.
+// isShowable reports whether a resolved path exists and is hidden only by user = "tools". It is false
+// for a path that contains the home or a shared folder.
 func (p *planner) isShowable(real string) bool {
 	holds := func(dir string) bool { return fence.Within(dir, real) }
 	return p.ruleFor(real).Listable && !p.links[real].missing && !holds(p.home) && !slices.ContainsFunc(p.shared, holds)
 }
 
-// show makes a window for reading. It never opens a key store, nor follows a link that an agent could have made.
+// show opens a path for reading, if it is showable. It never opens a key store, and follows no link
+// that an agent could have made.
 func (p *planner) show(path, why string) {
 	if real := p.real(path); p.isShowable(real) && !p.inOriginal(real) && p.open(path, fence.Read, why) == "" {
 		p.windows[real] = true
@@ -78,7 +82,8 @@ func (p *planner) showTools() {
 	p.showOwnSettings()
 }
 
-// showInherited shows the files that tools look for above a project. Where agents have worked, a link among them may be theirs.
+// showInherited shows the files that tools look for above a project. It follows no link in a folder
+// where agents have worked, since they could have made it.
 func (p *planner) showInherited() {
 	names := slices.Concat(toolhome.Inherited, p.instructionNames())
 	for dir := filepath.Dir(p.projectDir()); fence.Within(dir, p.home); dir = filepath.Dir(dir) {
@@ -110,8 +115,8 @@ func (p *planner) projectDir() string {
 // showPrograms shows a folder of PATH with its libraries, and the programs that its links lead to.
 func (p *planner) showPrograms(dir string) {
 	real := p.real(dir)
-	if inAny(real, p.trees) || inAny(real, p.written) || p.access(real) == fence.Write {
-		return // agents choose what is there
+	if fence.WithinAny(real, p.trees) || fence.WithinAny(real, p.written) || p.access(real) == fence.Write {
+		return // agents can write there, so its links cannot be trusted
 	}
 	if !fence.Within(dir, p.home) && !fence.Within(real, p.home) && dir != "/usr/local/bin" {
 		return
@@ -146,10 +151,11 @@ func isProgram(path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-// toolchainMarks are files beside a folder of programs which show that all there is a toolchain.
+// toolchainMarks are files which show that the whole folder above a bin is a toolchain.
 var toolchainMarks = []string{"pyvenv.cfg", "conda-meta", "go.env", "release", "lib/node_modules", "bin/m2.conf", "bin/flutter", "bin/gradle", "bin/kotlinc"}
 
-// showInstall shows a folder of programs. Another program's folder may hold its token, so of that only the libraries come along.
+// showInstall shows a folder of programs. If the folder above it is a toolchain, all of that is shown.
+// Otherwise only its libraries are, since a program's own folder may hold its token.
 func (p *planner) showInstall(programs string) {
 	real := p.real(programs)
 	if !p.isShowable(real) {
@@ -166,16 +172,18 @@ func (p *planner) showInstall(programs string) {
 	p.show(programs, installWhy)
 }
 
-// namedCaches returns the folders in such as ~/.cache that the user has opened for reading. They count as a tool's.
+// namedCaches returns the folders in shared ones, such as ~/.cache, that the user has opened for
+// reading. They get a layer, as a tool's own folder does.
 func (p *planner) namedCaches() (dirs []string) {
 	scratchpads := p.tools.Scratchpads()
 	for _, path := range slices.Concat(p.Grant.Read, p.Extra.Read) {
 		path = absolute(path, p.Workdir)
-		if real := p.real(path); inAny(path, scratchpads) && p.ruleFor(real).Path == real {
-			p.windows[real], dirs = true, append(dirs, real)
+		if real := p.real(path); fence.WithinAny(path, scratchpads) && p.ruleFor(real).Path == real {
+			p.windows[real] = true
+			dirs = append(dirs, real)
 		}
 	}
-	return append(dirs, scratchpads...) // which can be read only if a folder above them is named
+	return append(dirs, scratchpads...) // these get a layer only if the user has opened a folder above them
 }
 
 // layerShared gives each shared folder that programs expect to write a layer that starts empty.
@@ -195,7 +203,7 @@ func (p *planner) layerShared() {
 	}
 }
 
-// restoreLinks has the fence make again each link that the layout went through, and that a cover would take away.
+// restoreLinks lists the links that the planner followed and that a mount will cover, for the fence to make again.
 func (p *planner) restoreLinks() {
 	for at, seen := range p.links {
 		if rule := p.ruleFor(at); seen.to != "" && (rule.Listable || rule.Empty) {
@@ -216,5 +224,112 @@ func (p *planner) keepLoginPath() {
 	isThere := func(name string) bool { return exists(filepath.Join(p.home, name)) }
 	if p.showsOnlyTools() && slices.ContainsFunc([]string{".profile", ".bash_profile", ".bash_login"}, isThere) {
 		p.Policy.LoginScript = p.keepFile("login.bash", loginScript)
+	}
+}
+
+const pointedWhy = "the project points at it"
+
+// showRepository shows the whole project to a process that works in a folder of it.
+func (p *planner) showRepository(repo repository) {
+	if p.showsOnlyTools() {
+		p.show(repo.top, "the repository that the workdir lies in")
+	}
+}
+
+// recordProjects records what each writable project points at, before an agent can add a pointer. A
+// fence of any level does so, because a later fence may depend on the record.
+func (p *planner) recordProjects() {
+	if p.ledger.ReadOnly || p.Git != nil {
+		return
+	}
+	for _, dir := range slices.Compact(append(p.projects(), p.projectDir())) {
+		if project, isProject := p.projectAt(dir); isProject {
+			_, err := p.ledger.Record(project)
+			p.faults = append(p.faults, err)
+		}
+	}
+}
+
+// projectAt returns the project that dir lies in. The home is not a project, and nor is hmz's home or
+// a folder directly under /.
+func (p *planner) projectAt(dir string) (project pointers.Project, isProject bool) {
+	if fence.Within(p.home, dir) || fence.WithinAny(dir, []string{p.hmzHome, p.store}) || filepath.Dir(dir) == "/" {
+		return project, false
+	}
+	project.Dir = dir
+	for top := dir; !fence.Within(p.home, top); top = filepath.Dir(top) {
+		if !exists(filepath.Join(top, ".git")) {
+			continue
+		}
+		repo, _ := p.repositoryAt(top)
+		project.Dir = top
+		if filepath.Base(repo.commonDir) == ".git" {
+			project.Aliases = append(project.Aliases, filepath.Dir(repo.commonDir))
+		}
+		for _, s := range readConfig(filepath.Join(repo.commonDir, "config")) {
+			if s.Name == "remote.url" {
+				project.Aliases = append(project.Aliases, strings.TrimSuffix(strings.TrimSuffix(s.Value, ".git"), "/"))
+			}
+		}
+		break
+	}
+	return project, true
+}
+
+// showPointed shows what the project pointed at before any agent worked in it, and what those packages need in turn.
+func (p *planner) showPointed() {
+	if !p.showsOnlyTools() {
+		return
+	}
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(p.trees), p.projectDir())))) {
+		project, isProject := p.projectAt(dir)
+		if !isProject || !isDir(dir) {
+			continue
+		}
+		p.showTargets(project)
+		for above := filepath.Dir(project.Dir); p.ruleFor(above).Listable; above = filepath.Dir(above) {
+			p.showWorkspace(above)
+		}
+	}
+	if p.ledger.ReadOnly { // the run reports these once, as it begins
+		p.Unbelieved = slices.DeleteFunc(pointers.AtTop(p.projectDir()), func(pointer pointers.Pointer) bool { return !p.isShowable(p.real(pointer.To)) })
+	}
+}
+
+func (p *planner) showTargets(project pointers.Project) {
+	believed, err := p.ledger.Believed(project)
+	p.faults = append(p.faults, err)
+	for _, pointer := range believed {
+		p.real(filepath.Join(project.Dir, pointer.From)) // so that the links on the way are restored
+		p.showTarget(pointer.To)
+	}
+}
+
+// showWorkspace shows the modules of a go.work above the project, unless agents have worked up there.
+func (p *planner) showWorkspace(dir string) {
+	if file := filepath.Join(dir, "go.work"); exists(file) && !fence.WithinAny(dir, p.written) && !p.ledger.Covers(dir) {
+		for _, target := range pointers.Targets(file) {
+			p.showTarget(target)
+		}
+	}
+}
+
+// showTarget shows what a project points at. A project may be a stranger's, so it never shows the dot folders of the
+// home, where programs keep their secrets. Nor does it show a folder that contains the project, and so may contain
+// others.
+func (p *planner) showTarget(target string) {
+	if real := p.real(target); real != target || !p.isShowable(target) || fence.Within(p.projectDir(), target) {
+		return
+	}
+	inHome, _ := strings.CutPrefix(target, p.home+"/")
+	if inHome[0] == '.' || fence.WithinAny(target, p.shared) {
+		return
+	}
+	if !isDir(target) {
+		p.showProgram(target)
+	}
+	p.show(target, pointedWhy)
+	if isDir(target) && pointers.IsPackage(target) && !p.ruleFor(target).Listable {
+		p.showTargets(pointers.Project{Dir: target})
 	}
 }

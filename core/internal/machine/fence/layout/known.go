@@ -56,10 +56,12 @@ var startupFiles = []string{
 	"user/.cache/humanize", // where another machine's hmz puts itself
 }
 
-// hmzFolders are a project's or a user's. The former becomes .hmz at hmz's next start.
+// hmzFolders are the names of hmz's folder in a project or a home. hmz renames the second, older one
+// to the first when it starts.
 var hmzFolders = []string{".hmz", ".humanize"}
 
-// signIns are those of the CLIs that a machine may have without their adapters.
+// signIns returns where well-known CLIs keep their sign-ins, which must be hidden even if their
+// adapters are not installed.
 func signIns() (places []Places) {
 	for _, cli := range known.SignIns() {
 		places = append(places, Places{Name: cli.Name, Home: cli.Home, Credentials: cli.Credentials})

@@ -20,17 +20,17 @@ const (
 	mostEntries = 500
 )
 
-// planLayers chooses the folders that get a private layer: /tmp and the homes of
-// tools, where a level lets them be read and no other rule speaks of them.
+// planLayers chooses the folders that get a private layer: /tmp and the homes of tools, where a level
+// of the grant lets them be read and no other rule applies.
 func (p *planner) planLayers(scratch string, repo repository) {
 	if p.Git != nil || !fence.Probe().Namespaces {
 		return
 	}
-	p.layersDir = p.placeLayers(scratch)
+	p.layersDir = p.chooseLayersDir(scratch)
 	var dirs []string
 	for _, dir := range append(p.toolFolders(), temporaryFiles) {
 		dir = p.real(dir)
-		if p.byLevel(dir, fence.Read) && !p.links[dir].missing && isDir(dir) && !inAny(dir, p.trees) && dir != p.home {
+		if p.byLevel(dir, fence.Read) && !p.links[dir].missing && isDir(dir) && !fence.WithinAny(dir, p.trees) && dir != p.home {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -46,7 +46,8 @@ func (p *planner) planLayers(scratch string, repo repository) {
 	for _, dir := range p.restored {
 		p.addLayer(dir, "")
 	}
-	// An edit of a project must fail rather than vanish, and no layer may change a CLI.
+	// Take projects and CLIs out of any layer above them. An edit of a project must fail rather than
+	// vanish, and no layer may change a CLI.
 	for _, dir := range slices.Concat(p.trees, []string{repo.top, repo.commonDir}, p.programs) {
 		if p.access(dir) == fence.Layered && p.ruleFor(dir).Path != dir {
 			p.add(p.ruleUnderLayer(dir))
@@ -67,15 +68,15 @@ func (p *planner) ruleUnderLayer(path string) fence.Rule {
 	return rule
 }
 
-// placeLayers returns the folder of this fence's layers. An agent and the commands that work
-// in one folder under one grant share them, as they would share the user's own.
-func (p *planner) placeLayers(scratch string) string {
+// chooseLayersDir returns the folder for this fence's layers. An agent and the commands that work in one
+// folder under one grant share their layers, as they would share the user's own caches.
+func (p *planner) chooseLayersDir(scratch string) string {
 	name := p.nameLayers(p.Workdir)
 	switch {
 	case p.Scratch != "":
 		return filepath.Join(filepath.Dir(p.real(p.Scratch)), name)
 	case p.copy != nil:
-		// They go with the copy, and so outlast a resume. They begin with what was built in the original.
+		// A copy's layers are kept with it, and so outlast a resume. They start with what was built in the original.
 		p.warmLayersDir = filepath.Join(p.real(scratch), p.nameLayers(copies.Move(p.Workdir, p.copy.Root, p.copy.Original)))
 		return filepath.Join(p.copy.Side, name)
 	}
@@ -105,7 +106,8 @@ func (p *planner) addEmptyLayer(dir string) {
 	p.addLayer(dir, "")
 	layer, rule := &p.layers[len(p.layers)-1], &p.Policy.Rules[p.latest[dir]]
 	layer.Lower = emptyLower(*layer)
-	rule.Empty, rule.Absent = true, !exists(dir)
+	rule.Empty = true
+	rule.Absent = !exists(dir)
 	rule.Why = `user = "tools" hides your own files there, and ` + layeredWhy
 }
 
@@ -113,7 +115,7 @@ func emptyLower(layer overlay.Layer) string { return filepath.Join(layer.Dir, "e
 
 // mountLayers gives the plan a view of its layers. A folder that overlayfs refuses goes back to
 // its level, and tools are then pointed elsewhere by their variables.
-func (s *Site) mountLayers(plan *Plan) error {
+func (f *Fences) mountLayers(plan *Plan) error {
 	var overlays []overlay.Layer
 	for _, layer := range plan.layers {
 		if err := os.MkdirAll(layer.At, 0o700); err != nil {
@@ -131,7 +133,7 @@ func (s *Site) mountLayers(plan *Plan) error {
 	if len(overlays) == 0 {
 		return nil
 	}
-	view, faults, err := s.Keeper.View(plan.layersDir, overlays)
+	view, faults, err := f.Keeper.View(plan.layersDir, overlays)
 	if err != nil {
 		return err
 	}
@@ -144,8 +146,8 @@ func (s *Site) mountLayers(plan *Plan) error {
 	return nil
 }
 
-// withoutOverlay does what it can for a layer that could not be mounted. No variable moves
-// /tmp, so that stays a private folder, in which what the user has there is shown read-only.
+// withoutOverlay replaces a layer that could not be mounted. Most folders go back to their level. No variable
+// moves /tmp, so that stays a private folder, in which the user's entries are shown read-only.
 func (p *Plan) withoutOverlay(layer overlay.Layer) {
 	level := p.unlayered[layer.Lower]
 	entries, err := os.ReadDir(layer.Lower)
@@ -161,4 +163,101 @@ func (p *Plan) withoutOverlay(layer overlay.Layer) {
 		}
 	}
 	p.Policy.Rules = append(shown, p.Policy.Rules...) // first, so that any other rule for one of them wins
+}
+
+const daemonWhy = "a build daemon of yours is found there, and would run the build outside the fence"
+
+// expectedInHome are folders that programs make in the home. Many ignore the variables that would move them.
+var expectedInHome = []string{".cache", ".local"}
+
+// toolFolders returns the folders that tools expect to write. They need not exist. It leaves out those
+// in a copy's original, where the copy is shown instead.
+func (p *planner) toolFolders() []string {
+	if p.showsOnlyTools() {
+		return slices.DeleteFunc(slices.Concat(p.tools.Own(p.projectDir()), p.namedCaches()), p.inOriginal)
+	}
+	return slices.DeleteFunc(p.tools.Folders(p.projectDir()), p.inOriginal)
+}
+
+// hideToolSecrets hides the credentials of tools, and the folders through which their daemons are found.
+func (p *planner) hideToolSecrets() {
+	p.hideCredentials()
+	for _, path := range p.tools.Credentials() {
+		p.hide(path, "a key store")
+	}
+	for _, dir := range p.tools.Daemons() {
+		dir = p.real(dir)
+		if exists(filepath.Dir(dir)) {
+			p.add(fence.Rule{Path: dir, Access: fence.Hidden, Why: daemonWhy, Hardening: true})
+		}
+	}
+}
+
+// planTools adds what tools need beside the layers over their homes. hmz's own git runs none.
+func (p *planner) planTools(scratch string) {
+	if p.Git != nil {
+		return
+	}
+	p.Policy.ToolHomes = filepath.Join(p.chooseLayersDir(scratch), "cache")
+	p.add(fence.Rule{Path: p.Policy.ToolHomes, Access: fence.Write, Why: "the fence's own homes of tools"})
+	p.filesDir = filepath.Join(p.real(scratch), "settings-"+p.reachDigest())
+	p.rewriteGitSettings()
+	p.showSettings()
+	p.keepLoginPath()
+	if len(p.files) > 0 {
+		p.add(fence.Rule{Path: p.filesDir, Access: fence.Read, Why: "your settings, less your keys and what needs them"})
+	}
+	if fence.Probe().Namespaces {
+		p.keepProgramLink()
+		p.layerDaemons()
+		p.layerAbsentHomes()
+		p.layerShared()
+	}
+}
+
+// keepProgramLink takes the folder that the CLI is started from, such as ~/.local/bin, out of
+// its layer. Another CLI may share that layer, and must not choose what this one runs as.
+func (p *planner) keepProgramLink() {
+	if p.CLI == nil || !filepath.IsAbs(p.CLI.Program) {
+		return
+	}
+	if dir := p.real(filepath.Dir(p.CLI.Program)); p.access(dir) == fence.Layered && dir != p.real(temporaryFiles) {
+		p.add(p.ruleUnderLayer(dir))
+	}
+}
+
+// layerDaemons gives the fence's own daemons an empty folder in the place of the user's.
+func (p *planner) layerDaemons() {
+	for _, dir := range p.tools.Daemons() {
+		dir = p.real(dir)
+		around := p.access(filepath.Dir(dir))
+		if p.ruleFor(dir).Why == daemonWhy && (around == fence.Layered || around == fence.Write && isDir(dir)) {
+			p.addLayer(dir, "")
+		}
+	}
+}
+
+func (p *planner) layerAbsentHomes() {
+	for _, name := range expectedInHome {
+		dir := filepath.Join(p.home, name)
+		if p.home == "/" || !p.byLevel(dir, fence.Read) || exists(dir) {
+			continue
+		}
+		if entries, err := os.ReadDir(p.home); err != nil || len(entries) > mostEntries {
+			return
+		}
+		p.addLayer(dir, "")
+		p.Policy.Rules[p.latest[dir]].Absent = true
+	}
+}
+
+// readyTools makes the folder and the files that planTools named.
+func (p *Plan) readyTools() error {
+	if p.Policy.ToolHomes == "" {
+		return nil
+	}
+	if err := os.MkdirAll(p.Policy.ToolHomes, 0o700); err != nil {
+		return err
+	}
+	return p.writeFiles()
 }

@@ -133,7 +133,7 @@ func TestAGuardLapsesWithItsFile(t *testing.T) {
 func TestOpenRemovesOnlyDeadRunsFolders(t *testing.T) {
 	yard(t)
 	sh(t, `mkdir "$TMPDIR/hmz-fence-aaaaaaaa"`) // a kill came before its lock, or in the middle of its removal
-	var sites [3]*Site
+	var sites [3]*Fences
 	for i := range sites {
 		var err error
 		if sites[i], err = Open(); err != nil {
@@ -146,7 +146,7 @@ func TestOpenRemovesOnlyDeadRunsFolders(t *testing.T) {
 	if !exists(sites[0].scratch) || exists(sites[1].scratch) {
 		t.Errorf("got %q, want the first and the last", scratchFolders())
 	}
-	plan, err := sites[2].Lay(request("~/work", grant.Grant{}), "")
+	plan, err := sites[2].Prepare(request("~/work", grant.Grant{}), "")
 	if err != nil || plan.Policy.RuleFor(sites[0].scratch).Access != fence.Hidden {
 		t.Errorf("another run's folder is not hidden: %v", err)
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"hmz.local/core/internal/config/grant"
@@ -15,12 +17,12 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// open widens the fence at path, and never narrows it. It does not follow a link
-// that an agent could have made, and returns that link.
+// open widens the fence at path, and never narrows it. If the path leads through a link that an agent
+// could have made, open adds nothing, and returns that link.
 func (p *planner) open(path string, access fence.Access, why string) (planted string) {
 	real, passed := p.follow(path)
 	for _, l := range passed {
-		if p.access(filepath.Dir(l.at)) == fence.Write || inAny(filepath.Dir(l.at), p.trees) || inAny(filepath.Dir(l.at), p.written) {
+		if p.access(filepath.Dir(l.at)) == fence.Write || fence.WithinAny(filepath.Dir(l.at), p.trees) || fence.WithinAny(filepath.Dir(l.at), p.written) {
 			if p.allows(real, access) {
 				return ""
 			}
@@ -28,7 +30,7 @@ func (p *planner) open(path string, access fence.Access, why string) (planted st
 		}
 	}
 	if access == fence.Write || !p.allows(real, access) {
-		// A window in what hardening hides holds no more than that hardening does.
+		// An opening inside a path that hardening hides is hardening too, since it can be enforced no better.
 		window := access == fence.Read && p.ruleFor(real).Hardening
 		p.add(fence.Rule{Path: real, Access: access, Why: why, Hardening: window})
 	}
@@ -45,22 +47,24 @@ func (p *planner) require(path string, access fence.Access, why string) {
 
 // eachException calls do with the paths that the grant and the settings name.
 func (p *planner) eachException(word string, of func(grant.Grant) []string, do func(path, why string)) {
-	var direct, linked [][2]string
+	type exception struct{ path, why string }
+	var direct, linked []exception
 	for _, source := range []struct {
 		grant.Grant
 		why string
 	}{{p.Grant, "the grant names it in " + word}, {p.Extra, "your settings name it in fence." + word}} {
 		for _, path := range of(source.Grant) {
-			if path = absolute(path, p.Workdir); p.real(path) == path {
-				direct = append(direct, [2]string{path, source.why})
+			path = absolute(path, p.Workdir)
+			if p.real(path) == path {
+				direct = append(direct, exception{path, source.why})
 			} else {
-				linked = append(linked, [2]string{path, source.why})
+				linked = append(linked, exception{path, source.why})
 			}
 		}
 	}
-	// A link is judged once it is known what else is writable.
-	for _, exception := range append(direct, linked...) {
-		do(exception[0], exception[1])
+	// Paths through links go last, since whether a link can be trusted depends on what else is writable.
+	for _, e := range append(direct, linked...) {
+		do(e.path, e.why)
 	}
 }
 
@@ -88,16 +92,16 @@ func (p *planner) openWritable(scratch string) {
 			p.open(device, fence.Write, "an ordinary device")
 		}
 	}
-	p.Policy.Scratch = filepath.Join(p.real(scratch), p.reach())
+	p.Policy.Scratch = filepath.Join(p.real(scratch), p.reachDigest())
 	if p.Scratch != "" {
 		p.Policy.Scratch = p.real(p.Scratch)
 	}
 	p.add(fence.Rule{Path: p.Policy.Scratch, Access: fence.Write, Why: "the fence's scratch folder"})
 }
 
-// reach sums up what the process can get at. Only those with the same share
-// caches, so that none can leave something for a wider one to run.
-func (p *planner) reach() string {
+// reachDigest digests what the process can access. Only processes with the same digest share caches,
+// so that none can leave something for a process with a wider grant to run.
+func (p *planner) reachDigest() string {
 	var cli string
 	if p.CLI != nil {
 		cli = p.CLI.Name
@@ -139,7 +143,7 @@ func (p *planner) openReadable(files string) {
 }
 
 // untrusted reports whether an agent could have written the file at path.
-func (p *planner) untrusted(path string) bool { return inAny(p.real(path), p.trees) }
+func (p *planner) untrusted(path string) bool { return fence.WithinAny(p.real(path), p.trees) }
 
 func (p *planner) openProgram(path, why string) {
 	if path == "" || p.open(path, fence.Read, why) != "" || p.untrusted(path) {
@@ -147,7 +151,7 @@ func (p *planner) openProgram(path, why string) {
 	}
 	tree := installTree(p.real(path))
 	if fence.Within(filepath.Join(p.home, ".local"), tree) || filepath.Dir(tree) == "/" {
-		return // it lies among things that are not its own
+		return // the folder is shared with other programs
 	}
 	if rule := p.ruleFor(tree); !rule.Hardening || rule.Path != tree {
 		p.open(tree, fence.Read, why)
@@ -178,4 +182,47 @@ func interpreterOf(script string) string {
 		}
 	}
 	return ""
+}
+
+const maxBundle = 4 << 20
+
+// certificateWords occur in the names of variables such as SSL_CERT_FILE, AWS_CA_BUNDLE and npm_config_cafile.
+var certificateWords = []string{"CERT", "CA_BUNDLE", "CAINFO", "CAFILE", "CA_FILE", "SSL_ROOTS", "SSL_VERIFY"}
+
+// showCertificates opens each file of certificates that a variable names, whatever hides it. Behind a
+// company's proxy nothing can be reached without them, and they are not secret.
+func (p *planner) showCertificates() {
+	for _, variable := range slices.Concat(os.Environ(), p.Env) {
+		name, path, _ := strings.Cut(variable, "=")
+		if !filepath.IsAbs(path) || !namesCertificates(name) {
+			continue
+		}
+		real := p.real(path)
+		if p.access(real) != fence.Hidden || p.inOriginal(real) {
+			continue
+		}
+		isUsers := os.Getenv(name) == path
+		if isBundle(readStart(real, maxBundle), isUsers) {
+			p.open(path, fence.Read, "it holds the certificates that "+name+" names")
+		}
+	}
+}
+
+func namesCertificates(variable string) bool {
+	upper := strings.ToUpper(variable)
+	return slices.ContainsFunc(certificateWords, func(word string) bool { return strings.Contains(upper, word) })
+}
+
+// isBundle reports whether a file has certificates and no private key. Other text is allowed only if hmz's own
+// variables name the file. An agent can choose the variables of some commands, and could use that to read any file
+// with a certificate in it.
+func isBundle(content []byte, mayHaveText bool) bool {
+	if !bytes.Contains(content, []byte("CERTIFICATE-----")) || bytes.Contains(content, []byte("PRIVATE KEY")) || len(content) >= maxBundle {
+		return false
+	}
+	if mayHaveText {
+		return true
+	}
+	certificate := regexp.MustCompile(`-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----`)
+	return len(bytes.TrimSpace(certificate.ReplaceAll(content, nil))) == 0
 }

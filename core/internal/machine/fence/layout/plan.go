@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/paths"
@@ -24,13 +25,13 @@ type Plan struct {
 	Policy fence.Policy
 	// Missing are paths to write that a grant names, and that are not there to be opened.
 	Missing []string
-	// Unbelieved, from [Resolve], are pointers at the top of the project whose targets stay hidden.
+	// Unbelieved are the pointers at the top of the project whose targets stay hidden. Only [Resolve] sets it.
 	Unbelieved []pointers.Pointer
-	// Views come from [Site.Lay], and go to the fence's builder.
+	// Views come from [Fences.Prepare], and go to the fence's builder.
 	Views []fence.View
 
 	copy        *copies.Record // nil unless the workdir lies in a clone or a worktree
-	mountPoints []string       // folders to make for that
+	mountPoints []string       // folders that must be made before the copy can be mounted
 
 	layersDir string
 	layers    []overlay.Layer
@@ -41,8 +42,11 @@ type Plan struct {
 	guarding
 }
 
-// A planner adds rules in rounds: levels, what is hidden, what is opened, and
-// what stays read-only.
+// A planner works out one plan. It adds rules in rounds, and a later rule overrides an earlier one:
+// first the grant's levels, then what is hidden, what is opened, and what stays read-only.
+//
+// To open a path widens the fence there, whatever hid it. To show a path opens it for reading only if nothing but user
+// = "tools" hides it; such an opening is called a window. A path called real has its links resolved.
 type planner struct {
 	Plan
 	Request
@@ -53,19 +57,19 @@ type planner struct {
 	programs       []string        // where the CLI and its interpreter are installed
 	restored       []string        // the CLI's folders that get an empty private layer
 	warmLayersDir  string          // in a copy, the layers of its original
-	named          map[string]bool // made writable by name, which no hardening undoes
+	named          map[string]bool // paths that a grant makes writable by name, which no hardening overrides
 	guarded        map[string]bool
 	latest         map[string]int // the index of each path's last rule
 	tools          *toolhome.Finder
 	settings       []settingsFile
-	filesDir       string          // for the plan's files
+	filesDir       string          // the folder for Plan.files
 	shared         []string        // under user = "tools", the folders in which any program keeps its files
-	windows        map[string]bool // what that level shows
+	windows        map[string]bool // the paths that are shown under user = "tools"
 	ledger         pointers.Ledger
 	faults         []error
 }
 
-// Resolve lays out a fence and changes nothing. Its scratch folder is only an example.
+// Resolve works out a plan, and changes nothing on the disk. The plan's scratch folder is only an example.
 func Resolve(request Request) (*Plan, error) {
 	return resolve(request, filepath.Join(os.TempDir(), scratchPrefix+"XXXXXXXX"), "", onlyLook)
 }
@@ -79,19 +83,24 @@ const (
 )
 
 func resolve(request Request, scratch, files string, why purpose) (*Plan, error) {
-	const room = 256 // growing these to their usual size would be much of the work
-	p := &planner{Request: request, links: make(links, 2*room), named: map[string]bool{}, guarded: make(map[string]bool, room), latest: make(map[string]int, room)}
-	p.mounted, p.Policy.Rules = map[string]os.FileInfo{}, make([]fence.Rule, 0, room)
-	p.unlayered, p.windows, p.files = map[string]fence.Rule{}, map[string]bool{}, map[string]string{}
-	p.tools = toolhome.NewFinder(toolhome.Parse(os.Environ()))
+	const room = 256 // the usual number of rules; growing the maps to that size would be much of the work
+	p := &planner{
+		Request: request, links: make(links, 2*room), tools: toolhome.NewFinder(toolhome.Parse(os.Environ())),
+		named: map[string]bool{}, windows: map[string]bool{}, guarded: make(map[string]bool, room), latest: make(map[string]int, room),
+	}
+	p.Plan = Plan{
+		Policy: fence.Policy{Rules: make([]fence.Rule, 0, room)}, unlayered: map[string]fence.Rule{}, files: map[string]string{},
+		guarding: guarding{mounted: map[string]os.FileInfo{}},
+	}
 	p.home = p.real(absolute("~", "/"))
 	hmzHome, err := paths.Home()
 	if err != nil {
 		return nil, err
 	}
-	p.hmzHome, p.store = p.real(hmzHome), p.real(filepath.Join(hmzHome, "envs"))
+	p.hmzHome = p.real(hmzHome)
+	p.store = p.real(filepath.Join(hmzHome, "envs"))
 	p.ledger = pointers.Ledger{Dir: filepath.Join(p.hmzHome, "pointers"), ReadOnly: why == onlyLook}
-	if err := p.placeTrees(); err != nil {
+	if err := p.resolveTrees(); err != nil {
 		return nil, err
 	}
 	if p.Copy != "" {
@@ -127,7 +136,8 @@ func resolve(request Request, scratch, files string, why purpose) (*Plan, error)
 	p.planLayers(scratch, repo)
 	p.planTools(scratch)
 
-	if p.Policy.Online = p.Online(); !p.Policy.Online {
+	p.Policy.Online = p.Online()
+	if !p.Policy.Online {
 		p.Policy.Hosts = slices.Concat(p.Grant.Hosts, p.Extra.Hosts, cmp.Or(p.CLI, &CLI{}).Hosts)
 	}
 	p.restoreLinks()
@@ -137,8 +147,9 @@ func resolve(request Request, scratch, files string, why purpose) (*Plan, error)
 	return &p.Plan, errors.Join(p.faults...)
 }
 
-// placeTrees resolves the workdir, which no link may have moved out of its tree.
-func (p *planner) placeTrees() error {
+// resolveTrees resolves the links in the run's folders. It refuses a workdir that a link leads out of
+// its tree, or into a protected folder.
+func (p *planner) resolveTrees() error {
 	for _, tree := range append(slices.Clone(p.Trees), p.Workdir) {
 		p.trees = append(p.trees, p.real(tree))
 	}
@@ -150,7 +161,7 @@ func (p *planner) placeTrees() error {
 		if slices.ContainsFunc(p.trees, func(tree string) bool { return fence.Within(l.at, tree) && !fence.Within(real, tree) }) {
 			return failure.New(failure.Sandboxed, "the folder %s now leads to %s, by the link %s; remove that link", p.Workdir, real, l.at)
 		}
-		if inAny(l.at, p.trees) && p.isHeld(real) {
+		if fence.WithinAny(l.at, p.trees) && p.inDotFolder(real) {
 			return failure.New(failure.Sandboxed, "the link %s leads into %s, which is no place to work in; remove that link", l.at, real)
 		}
 	}
@@ -158,9 +169,9 @@ func (p *planner) placeTrees() error {
 	return nil
 }
 
-// isHeld reports whether a path lies in a dot folder of one of the trees, where
-// all that is hidden or read-only is.
-func (p *planner) isHeld(path string) bool {
+// inDotFolder reports whether a path lies in a dot folder at the top of a tree. Those hold what the
+// fence hides or keeps read-only.
+func (p *planner) inDotFolder(path string) bool {
 	for ; path != "/"; path = filepath.Dir(path) {
 		if filepath.Base(path)[0] == '.' && slices.Contains(p.trees, filepath.Dir(path)) {
 			return true
@@ -169,19 +180,15 @@ func (p *planner) isHeld(path string) bool {
 	return false
 }
 
-func inAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return fence.Within(path, dir) })
-}
-
 func (p *planner) add(rule fence.Rule) {
 	p.latest[rule.Path] = len(p.Policy.Rules)
 	p.Policy.Rules = append(p.Policy.Rules, rule)
 }
 
-// ruleFor is [fence.Policy.RuleFor] without a look at every rule.
+// ruleFor is [fence.Policy.RuleFor], but uses the index instead of reading every rule.
 func (p *planner) ruleFor(path string) fence.Rule {
 	for dir := filepath.Clean(path); filepath.IsAbs(dir); dir = dir[:max(strings.LastIndexByte(dir, '/'), 1)] {
-		if i, ok := p.latest[dir]; ok { // as "/" always is
+		if i, ok := p.latest[dir]; ok { // "/" always has a rule
 			return p.Policy.Rules[i]
 		}
 	}
@@ -195,6 +202,90 @@ func (p *planner) allows(path string, access fence.Access) bool {
 }
 
 func (p *planner) level(path, area string, level grant.Level) {
-	access := map[grant.Level]fence.Access{grant.None: fence.Hidden, grant.Read: fence.Read, grant.All: fence.Write}[level]
+	var access fence.Access
+	switch level {
+	case grant.None:
+		access = fence.Hidden
+	case grant.Read:
+		access = fence.Read
+	case grant.All:
+		access = fence.Write
+	}
 	p.add(fence.Rule{Path: path, Access: access, Why: fmt.Sprintf("the grant has %s = %q", area, level)})
+}
+
+// maxLinks is how many links the kernel follows in one path.
+const maxLinks = 40
+
+type link struct{ at, to string }
+
+// links remembers what is at each path that was looked at.
+type links map[string]linkInfo
+
+type linkInfo struct {
+	to      string // "" for no link
+	missing bool   // or out of reach
+}
+
+// look returns what is at a name in a folder. It asks the system only if the folder exists, which for
+// most guarded paths it does not.
+func (known links) look(dir, name string) (path string, seen linkInfo) {
+	if name == "" || name == "." || name == ".." {
+		path = filepath.Join(dir, name)
+		return path, known[path]
+	}
+	path = strings.TrimSuffix(dir, "/") + "/" + name
+	seen, ok := known[path]
+	if !ok {
+		seen.missing = known[dir].missing
+		if !seen.missing {
+			to, err := os.Readlink(path)
+			seen = linkInfo{to, err != nil && !errors.Is(err, syscall.EINVAL)}
+		}
+		known[path] = seen
+	}
+	return path, seen
+}
+
+// follow resolves an absolute path that need not exist, and lists the links on the way.
+func (known links) follow(path string) (real string, passed []link) {
+	real = "/"
+	for rest := strings.TrimPrefix(path, "/"); rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next, seen := known.look(real, name)
+		if seen.to == "" || len(passed) == maxLinks {
+			real = next
+			continue
+		}
+		passed = append(passed, link{next, seen.to})
+		rest = seen.to + "/" + rest
+		if filepath.IsAbs(seen.to) {
+			real = "/"
+		}
+	}
+	return real, passed
+}
+
+func (known links) real(path string) string {
+	real, _ := known.follow(path)
+	return real
+}
+
+// firstMissing returns the shortest part of a resolved path that is not there.
+func (known links) firstMissing(real string) string {
+	for known[filepath.Dir(real)].missing {
+		real = filepath.Dir(real)
+	}
+	return real
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
 }

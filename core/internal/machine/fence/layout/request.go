@@ -1,5 +1,5 @@
-// Package layout turns what a process is granted and what it needs into a
-// [fence.Policy], by looking at the machine that it is to run on.
+// Package layout turns what a process is granted and what it needs into a [fence.Policy], by looking
+// at the machine that it will run on. resolve, in plan.go, lists the steps in order.
 package layout
 
 import (
@@ -20,8 +20,8 @@ type Request struct {
 	Grant   grant.Grant `json:"grant"`
 	Extra   grant.Grant `json:"extra,omitzero"` // the exceptions in the user's settings
 	Workdir string      `json:"workdir"`
-	// Trees are the folders that the run works in, and Written the others that some
-	// role of it may write. No link in either is believed. Workdir is always a tree.
+	// Trees are the folders that the run works in. Written are the other folders that some role of the run may write. An
+	// agent could have made any link in either, so none of those links is followed. Workdir is always a tree.
 	Trees   []string `json:"trees,omitempty"`
 	Written []string `json:"written,omitempty"`
 	// Derived is the folder of the clones, scratch folders and worktrees made from Workdir.
@@ -33,9 +33,9 @@ type Request struct {
 	Fixed   []string `json:"fixed,omitempty"`
 	// Named are the paths that the user gave for the run, which user = "tools" shows.
 	Named []string `json:"named,omitempty"`
-	// Env is the process's. A tool's setting that refers to one of these variables is no credential.
+	// Env is the process's variables. A tool's setting that refers to one of them is not treated as a credential.
 	Env []string `json:"-"`
-	// Scratch, unless "", is the process's scratch folder, which then goes when its owner says.
+	// Scratch, unless "", is the process's scratch folder. The caller then owns it, and removes it.
 	Scratch string `json:"scratch,omitempty"`
 
 	CLI       *CLI     `json:"cli,omitempty"`       // nil for a command
@@ -46,7 +46,7 @@ type Request struct {
 // Online reports whether the fence will leave the whole network open.
 func (r Request) Online() bool { return r.Grant.Online == grant.All }
 
-// Places are a CLI's files, spelt as in its manifest.
+// Places say where a CLI keeps its files. Each entry is spelt as in the CLI's manifest.
 type Places struct {
 	Name        string              `json:"name"`
 	Home        plugin.Home         `json:"home,omitzero"`
@@ -70,8 +70,8 @@ func (p Places) guarded() []string {
 	return slices.Concat(p.Config, p.SharedConfig)
 }
 
-// In returns the places of an account whose home is dir. It has no claim to the
-// user's sign-in.
+// In returns the places for an account whose home is dir. They leave out the user's own sign-in, which
+// that account may not read.
 func (p Places) In(dir string) Places {
 	p.Home = plugin.Home{Default: dir}
 	p.Credentials = slices.DeleteFunc(slices.Clone(p.Credentials), func(entry string) bool { return !strings.HasPrefix(entry, "home/") })
@@ -85,7 +85,7 @@ type CLI struct {
 	State   []string `json:"state,omitempty"`
 	Reads   []string `json:"reads,omitempty"`
 	Hosts   []string `json:"hosts,omitempty"`
-	// NeedsHost says that only a host can lead it to a model, since no gateway does.
+	// NeedsHost says that the CLI does not use the gateway, so it can reach a model only through one of Hosts.
 	NeedsHost bool `json:"-"`
 }
 
@@ -114,7 +114,8 @@ func HomeUnder(home plugin.Home, workdir string, getenv func(string) string) str
 	return absolute(dir, workdir)
 }
 
-// locate finds one entry of a manifest. Any other is a path, as a user writes it.
+// locate returns the path of a manifest's entry, which starts with home/, user/, config/ or work/. Any
+// other entry is a path as a user would write it.
 func (p Places) locate(entry, workdir string) string {
 	switch base, rest, _ := strings.Cut(entry, "/"); base {
 	case "home":

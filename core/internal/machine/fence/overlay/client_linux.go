@@ -32,8 +32,8 @@ func (k *Keeper) Warm() {
 	_ = k.start() // View tries again, and reports it
 }
 
-// View mounts those layers that are not mounted yet, and returns path with the mounts
-// below it. The caller closes the view. faults say, by its At, why a layer is missing from it.
+// View mounts the layers that are not mounted yet, and returns a view of path with the mounts below it. The caller
+// closes the view. faults says why each layer that is missing from it failed, by the layer's At.
 func (k *Keeper) View(path string, layers []Layer) (view fence.View, faults map[string]string, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -1,9 +1,12 @@
 package overlay
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +23,7 @@ const linkFD = 3
 // refreshEvery bounds how long a live layer hides a change in the folder below it.
 const refreshEvery = time.Second
 
-// Doing this in init lets any program that embeds the host be its own keeper.
+// The keeper takes over in init, so that any program that embeds the host can be its own keeper.
 func init() {
 	if slices.Equal(os.Args, invocation) {
 		newKeeper().serve(os.NewFile(linkFD, "link"))
@@ -77,7 +80,7 @@ func (k *keeper) view(asked request) (reply, []int) {
 	}
 	fd, err := unix.OpenTree(unix.AT_FDCWD, asked.Path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 	if err == nil {
-		// Or a fence's own mounts on the view would show in the keeper, and in other fences.
+		// Make the view private, or a fence's own mounts on it would show in the keeper and in other fences.
 		err = unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Propagation: unix.MS_PRIVATE})
 	}
 	if err != nil {
@@ -94,13 +97,86 @@ func (k *keeper) refreshAll() {
 	}
 }
 
-// refresh has overlayfs forget the names that it has looked up, as any remount does.
+// refresh remounts a layer, which makes overlayfs forget the names that it has looked up.
 func (k *keeper) refresh(at string) {
 	system, err := unix.Fspick(unix.AT_FDCWD, at, unix.FSPICK_CLOEXEC)
 	if err != nil {
-		delete(k.live, at) // it went with its copy
+		delete(k.live, at) // the layer was deleted with its copy
 		return
 	}
 	defer unix.Close(system)
-	_ = unix.FsconfigReconfigure(system) // the layer then only lags
+	_ = unix.FsconfigReconfigure(system) // if this fails, the layer only shows changes late
+}
+
+// mountOnce mounts the layer, unless the keeper with this name has done so already. The keeper's name is
+// noted in the layer's folder, so a layer that was deleted and made again is mounted again.
+func (l Layer) mountOnce(keeper string) error {
+	mark := filepath.Join(l.Dir, "keeper")
+	if name, _ := os.ReadFile(mark); string(name) == keeper {
+		return nil
+	}
+	if err := os.MkdirAll(l.Dir, 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(mark, []byte(keeper), 0o600); err != nil {
+		return err
+	}
+	if err := l.mount(); err != nil {
+		return errors.Join(err, os.Remove(mark))
+	}
+	return nil
+}
+
+func (l Layer) mount() error {
+	work := filepath.Join(l.Dir, "work")
+	if err := l.prepare(work); err != nil {
+		return err
+	}
+	// Descriptors stand in for the paths, which may hold a comma or a colon.
+	folders := []string{l.Upper(), work, l.At, l.Lower}
+	if _, err := os.Stat(l.Between); err == nil {
+		folders = slices.Insert(folders, 3, l.Between)
+	}
+	var paths []string
+	for _, path := range folders {
+		how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+		fd, err := unix.Openat2(unix.AT_FDCWD, path, how)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		defer unix.Close(fd)
+		paths = append(paths, fmt.Sprint("/proc/self/fd/", fd))
+	}
+	// Unless it is volatile, an unmount waits until the whole disk is synced.
+	options := fmt.Sprintf("upperdir=%s,workdir=%s,lowerdir=%s,userxattr,volatile", paths[0], paths[1], strings.Join(paths[3:], ":"))
+	if err := unix.Mount("hmz", paths[2], "overlay", unix.MS_NODEV, options); err != nil {
+		return fmt.Errorf("mounting overlayfs: %w", err)
+	}
+	_ = os.Chmod(filepath.Join(work, "work"), 0o700) // overlayfs makes it with mode 0, which would stop rm -r
+	return nil
+}
+
+// prepare makes the folders that overlayfs needs.
+func (l Layer) prepare(work string) error {
+	// A volatile mount leaves a mark in the work folder, which would make the next mount fail.
+	if err := os.RemoveAll(work); err != nil {
+		return err
+	}
+	if err := os.Mkdir(work, 0o700); err != nil {
+		return err
+	}
+	// Without extended attributes, overlayfs still mounts, but cannot replace a folder.
+	if err := unix.Setxattr(work, "user.hmz", nil, 0); err != nil {
+		return fmt.Errorf("%s takes no extended attributes: %w", l.Dir, err)
+	}
+	lower, err := os.Stat(l.Lower)
+	if err != nil || l.InPlace {
+		return err
+	}
+	if err := os.Mkdir(l.Upper(), 0o700); errors.Is(err, os.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return os.Chmod(l.Upper(), lower.Mode()|0o700) // the top of the mount shows this mode
 }

@@ -17,11 +17,11 @@ type Layer struct {
 	At    string // the folder that it is mounted on
 	Lower string // the user's folder, which never changes
 	Dir   string // holds what is written; it is made if it is missing
-	// Between, if it is there, is what has been written to another layer over Lower. It shows too.
+	// Between is the upper folder of another layer over Lower. If it exists, its files show too, over Lower's.
 	Between string
 	// Live layers soon show what changes in Lower. Others may go on showing a file as it was.
 	Live bool
-	// InPlace has what is written lie in At itself, where it is seen outside the fence too.
+	// InPlace keeps the written files in At itself, where they can be seen outside the fence too.
 	InPlace bool
 }
 
@@ -33,15 +33,15 @@ func (l Layer) Upper() string {
 	return filepath.Join(l.Dir, "upper")
 }
 
-// A Keeper starts its process at the first use. The zero one is ready, and it is
-// safe for concurrent use.
+// A Keeper is the host's handle on the keeper process, which it starts at the first use. The zero
+// value is ready, and it is safe for concurrent use.
 type Keeper struct {
 	mu   sync.Mutex
 	cmd  *exec.Cmd
 	link *os.File
 }
 
-// Close ends the keeper's process. Views that are in use stay whole.
+// Close ends the keeper's process. Views that are in use keep working.
 func (k *Keeper) Close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -14,22 +14,22 @@ import (
 	"hmz.local/core/internal/machine/fence"
 )
 
-// A Ledger keeps each project's pointers as they were when hmz first saw it. An entry never
-// changes, since a later pointer may be an agent's, even one that came by a merge or a checkout.
+// A Ledger records each project's pointers as they were when hmz first saw the project. An entry never changes,
+// because a pointer that appears later may be an agent's, even if it came by a merge or a checkout.
 type Ledger struct {
 	Dir string // where no agent can write
-	// ReadOnly has a new project searched and not recorded.
+	// ReadOnly makes the ledger search a new project without recording it.
 	ReadOnly bool
 }
 
 // A Project is a folder, with the other names that its content goes by.
 type Project struct {
 	Dir string
-	// Aliases are such as the repository that it was cloned from, whose entry counts for it too.
+	// Aliases are other names whose entries count for the project too, such as the URL that it was cloned from.
 	Aliases []string
 }
 
-// Believed returns those of a project's pointers that it had from the first, and still has.
+// Believed returns the pointers that a project had when it was first seen, and still has.
 func (l Ledger) Believed(project Project) ([]Pointer, error) {
 	all, err := l.Record(project)
 	now := map[string][]string{}
@@ -41,7 +41,8 @@ func (l Ledger) Believed(project Project) ([]Pointer, error) {
 	}), err
 }
 
-// Record returns a project's entry, and makes one if it has none. That must come before an agent can write there.
+// Record returns a project's entry, and makes one if it has none. It must be called before any agent
+// can write in the project.
 func (l Ledger) Record(project Project) ([]Pointer, error) {
 	if found, isRecorded := l.read(project.Dir); isRecorded {
 		return found, nil
@@ -68,7 +69,7 @@ func (l Ledger) Covers(dir string) bool {
 	return false
 }
 
-// namesOf returns a folder's path, and what it keeps when it is moved.
+// namesOf returns the names of a folder's entry: its path, and an identity that survives a move.
 func namesOf(dir string) []string { return []string{dir, paths.Identity(dir)} }
 
 // discover takes the pointers from an entry that covers the project, or else searches it.
@@ -82,7 +83,7 @@ func (l Ledger) discover(project Project) []Pointer {
 			return narrowed(found, above, dir)
 		}
 	}
-	if found, isRecorded := l.read(project.Aliases...); isRecorded { // after those, since an agent up there could have chosen these
+	if found, isRecorded := l.read(project.Aliases...); isRecorded { // aliases come last, since an agent that worked in a folder above could have chosen them
 		return found
 	}
 	s := &search{top: dir, recorded: func(inner string) ([]Pointer, bool) { return l.read(namesOf(inner)...) }}
@@ -104,7 +105,7 @@ func (l Ledger) fileOf(name string) string {
 	return filepath.Join(l.Dir, fmt.Sprintf("%.12x.json", sha256.Sum256([]byte(name))))
 }
 
-// read returns the entry of the first name that has one. A damaged entry believes nothing.
+// read returns the entry of the first name that has one. A damaged entry counts as one without pointers.
 func (l Ledger) read(names ...string) (found []Pointer, isRecorded bool) {
 	for _, name := range names {
 		text, err := os.ReadFile(l.fileOf(name))
@@ -132,7 +133,7 @@ func (l Ledger) write(names []string, found []Pointer) error {
 	if err := errors.Join(json.NewEncoder(draft).Encode(found), draft.Close()); err != nil {
 		return err
 	}
-	for _, name := range slices.Backward(names) { // the path goes last, since it stands for them all
+	for _, name := range slices.Backward(names) { // the path goes last, since Record takes its entry to mean that all are written
 		if name == "" {
 			continue
 		}
@@ -143,7 +144,7 @@ func (l Ledger) write(names []string, found []Pointer) error {
 	return nil
 }
 
-// linkOnce leaves a file that is there. Where there are no hard links, it copies.
+// linkOnce makes a hard link, unless to exists. On a file system without hard links, it copies.
 func linkOnce(from, to string) error {
 	err := os.Link(from, to)
 	if err == nil || errors.Is(err, fs.ErrExist) {

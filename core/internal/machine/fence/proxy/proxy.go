@@ -1,6 +1,5 @@
-// Package proxy is the one way out of an offline fence: an HTTP proxy that
-// passes only the hosts that it was given. It also knows the way through the
-// user's own proxy, for that and for all else in hmz that must take it.
+// Package proxy is the only way out of an offline fence: an HTTP proxy that passes only the hosts that it was
+// given. It also connects through the user's own proxy, both for that and for the rest of hmz.
 package proxy
 
 import (
@@ -31,7 +30,8 @@ var lookUp = net.DefaultResolver.LookupNetIP
 // An Exit is the way out of one offline fence.
 type Exit struct {
 	Hosts []string
-	// Network must not come from the fenced process's variables. An agent may have chosen those, and its proxy would be an open host.
+	// Network must come from hmz's own variables, and not from the fenced process's. An agent may have
+	// chosen those, and could name any host as its proxy.
 	Network Network
 	// Blocked, unless nil, is told of each host:port that is refused.
 	Blocked func(host string)
@@ -41,11 +41,12 @@ type Exit struct {
 
 // Serve answers on listener until ctx ends, and then ends every connection.
 func (e Exit) Serve(ctx context.Context, listener net.Listener) {
-	usual := newPassage(ctx, e.Network.way(), e.unreachable)
-	// Anyone may own one of a wildcard's names, and choose where it leads.
-	wary := e.Network.way()
+	usual := newUpstream(ctx, e.Network.route(), e.unreachable)
+	// Anyone may own a name that matches a wildcard, and point it at this machine. So such a name may not
+	// lead to a local address.
+	wary := e.Network.route()
 	wary.control = refuseLocal
-	direct := newPassage(ctx, wary, e.unreachable)
+	direct := newUpstream(ctx, wary, e.unreachable)
 
 	serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		address := AddressOf(r.URL)
@@ -74,7 +75,7 @@ func (e Exit) refuse(w http.ResponseWriter, address string) {
 	http.Error(w, "hmz's fence does not let this role reach "+address, http.StatusForbidden)
 }
 
-// isProxied reports whether a request is for the user's proxy, even one that is misspelt.
+// isProxied reports whether a request would go through the user's proxy, even if that proxy's URL is malformed.
 func (e Exit) isProxied(r *http.Request) bool {
 	server := r.URL
 	if r.Method == http.MethodConnect {
@@ -103,10 +104,67 @@ func refuseLocal(_, address string, _ syscall.RawConn) error {
 
 func isLocal(ip netip.Addr) bool { return !ip.Unmap().IsGlobalUnicast() }
 
-// leadsHere looks a name up before the user's proxy does. A name that only the proxy knows is left to it.
+// leadsHere reports whether a name resolves to a local address, before the user's proxy is asked for
+// it. A name that only that proxy can resolve is left to it.
 func leadsHere(ctx context.Context, host string) bool {
 	ctx, cancel := context.WithTimeout(ctx, lookupPatience)
 	defer cancel()
 	found, _ := lookUp(ctx, "ip", host)
 	return slices.ContainsFunc(found, isLocal)
+}
+
+// Match returns the first of hosts that lets address, a host:port, through.
+func Match(hosts []string, address string) (pattern string, ok bool) {
+	host, port := split(address)
+	for _, pattern := range hosts {
+		wantedHost, wantedPort := split(pattern)
+		suffix, wild := strings.CutPrefix(wantedHost, "*")
+		named := host == wantedHost || wild && strings.HasPrefix(suffix, ".") && strings.HasSuffix(host, suffix) && isPlainName(host)
+		if named && host != "" && (port == wantedPort && port != "" || wantedPort == "" && (port == "443" || port == "80")) {
+			return pattern, true
+		}
+	}
+	return "", false
+}
+
+// isPlainName reports whether every proxy on the way will read host as the same name.
+func isPlainName(host string) bool {
+	return strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
+}
+
+func split(address string) (host, port string) {
+	parsed := url.URL{Host: address}
+	return strings.ToLower(strings.TrimSuffix(parsed.Hostname(), ".")), parsed.Port()
+}
+
+// A Forward is an address on the host's loopback that stays reachable offline. It needs a listener of
+// its own, since clients do not ask a proxy for such an address.
+type Forward struct {
+	At netip.AddrPort // where a client inside connects
+	To string         // host:port, as the policy has it
+}
+
+// Forwards returns the loopback addresses among hosts.
+func Forwards(hosts []string) (forwards []Forward) {
+	for _, entry := range hosts {
+		parsed := url.URL{Host: entry}
+		host := parsed.Hostname()
+		ports := []string{parsed.Port()}
+		address, _ := netip.ParseAddr(host)
+		if strings.EqualFold(strings.TrimSuffix(host, "."), "localhost") {
+			address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		}
+		if !address.IsLoopback() {
+			continue
+		}
+		if ports[0] == "" {
+			ports = []string{"443", "80"}
+		}
+		for _, port := range ports {
+			if at, err := netip.ParseAddrPort(net.JoinHostPort(address.Unmap().String(), port)); err == nil {
+				forwards = append(forwards, Forward{at, net.JoinHostPort(host, port)})
+			}
+		}
+	}
+	return forwards
 }

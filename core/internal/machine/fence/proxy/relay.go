@@ -47,7 +47,8 @@ func WithoutProxies(env []string) []string {
 	})
 }
 
-// isOwn reports the URL of one of hmz's own proxies, such as the gateway, whose password is made up for the process.
+// isOwn reports whether value is the URL of one of hmz's own proxies, such as the gateway. Its
+// password was made up for the process, and is no secret from it.
 func isOwn(value string) bool {
 	address, err := url.Parse(value)
 	return err == nil && address.User.Username() == ownUser && address.Hostname() == "127.0.0.1"
@@ -85,7 +86,7 @@ func (r *Relays) Close() {
 // password is made up, and keeps the machine's other users out.
 type relay struct {
 	own    *url.URL
-	onward passage
+	onward upstream
 	stop   func()
 }
 
@@ -98,12 +99,12 @@ func startRelay(value string) (*relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	always := OwnNetwork().way()
+	always := OwnNetwork().route()
 	always.proxyFor = func(*url.URL) (*url.URL, error) { return via, nil }
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &relay{
 		own:    &url.URL{Scheme: "http", User: url.UserPassword(ownUser, rand.Text()), Host: listener.Addr().String()},
-		onward: newPassage(ctx, always, relayFailed),
+		onward: newUpstream(ctx, always, relayFailed),
 		stop:   cancel,
 	}
 	go serve(ctx, listener, r)

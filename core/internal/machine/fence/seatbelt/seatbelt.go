@@ -59,10 +59,10 @@ func Args(policy fence.Policy, ports []int) []string {
 		fmt.Fprintf(&profile, "(%s file-read-data file-read-xattr (subpath %s))\n(%s file-write* network-bind network-outbound (subpath %[2]s))\n",
 			reads, parameter(rule.Path), writes)
 	}
-	for _, dir := range passages(policy) {
+	for _, dir := range listableParents(policy) {
 		fmt.Fprintf(&profile, "(allow file-read-data (literal %s))\n", parameter(dir))
 	}
-	for _, dir := range anchors(policy) {
+	for _, dir := range pinnedParents(policy) {
 		fmt.Fprintf(&profile, "(deny file-write-unlink (literal %s))\n", parameter(dir))
 	}
 	profile.WriteString(devices)
@@ -76,8 +76,8 @@ func Args(policy fence.Policy, ports []int) []string {
 	return append(args, "-p", profile.String(), "--")
 }
 
-// passages returns the listable folders above what is shown. Programs list those to find where they are.
-func passages(policy fence.Policy) (dirs []string) {
+// listableParents returns the listable folders above what is shown. Programs list those to find where they are.
+func listableParents(policy fence.Policy) (dirs []string) {
 	for _, rule := range policy.Rules {
 		for dir := filepath.Dir(rule.Path); rule.Access != fence.Hidden && dir != "/" && policy.RuleFor(dir).Listable; dir = filepath.Dir(dir) {
 			dirs = append(dirs, dir)
@@ -87,9 +87,9 @@ func passages(policy fence.Policy) (dirs []string) {
 	return slices.Compact(dirs)
 }
 
-// anchors returns the writable folders above each narrower rule. To rename one
-// would take a file out from under its rule.
-func anchors(policy fence.Policy) (dirs []string) {
+// pinnedParents returns the writable folders above each narrower rule. Renaming one would take a file
+// out from under its rule.
+func pinnedParents(policy fence.Policy) (dirs []string) {
 	for _, rule := range policy.Rules {
 		for dir := filepath.Dir(rule.Path); rule.Access != fence.Write && dir != "/" && policy.RuleFor(dir).Access == fence.Write; dir = filepath.Dir(dir) {
 			dirs = append(dirs, dir)

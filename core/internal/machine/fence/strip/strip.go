@@ -56,7 +56,8 @@ func IsCredential(key, value string) bool {
 	return secret.Suspect(name.String(), value)
 }
 
-// isBundlersHost spots BUNDLE_GEMS__EXAMPLE__COM, under which Bundler keeps the credential for that host.
+// isBundlersHost reports whether key is like BUNDLE_GEMS__EXAMPLE__COM, under which Bundler keeps its
+// credential for that host.
 func isBundlersHost(key string) bool {
 	group, _, isNested := strings.Cut(key, "__")
 	return isNested && strings.HasPrefix(key, "BUNDLE_") && !slices.Contains([]string{"BUNDLE_BUILD", "BUNDLE_MIRROR", "BUNDLE_LOCAL", "BUNDLE_GEM"}, group)
@@ -70,7 +71,8 @@ var (
 	condaToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s]+)/t/[\w-]{8,}`) })
 )
 
-// stripLines serves INI, TOML, YAML, properties and scripts. Comments count too, since they hold old tokens.
+// stripLines strips INI, TOML, YAML, properties and scripts. It treats comments like settings, since
+// people leave old tokens in them.
 func stripLines(text string, isSet func(string) bool) string {
 	var kept strings.Builder
 	lines := slices.Collect(strings.Lines(text))
@@ -89,7 +91,8 @@ func stripLines(text string, isSet func(string) bool) string {
 	return kept.String()
 }
 
-// holdsCredential judges line, which stands for the first of lines.
+// holdsCredential reports whether line holds one. line is lines[0] without its inline credentials, and
+// the other lines may continue its value.
 func holdsCredential(line string, lines []string) bool {
 	key, value := cutSetting(line)
 	switch {
@@ -104,7 +107,8 @@ func holdsCredential(line string, lines []string) bool {
 	}
 }
 
-// refersToWhatIsSet reports whether a line has references in the place of credentials, and all are set.
+// refersToWhatIsSet reports whether a line refers to variables instead of holding credentials, and all
+// those variables are set.
 func refersToWhatIsSet(line string, isSet func(string) bool) bool {
 	if !strings.Contains(line, "$") {
 		return false
@@ -120,7 +124,7 @@ func refersToWhatIsSet(line string, isSet func(string) bool) bool {
 	return withoutInlineCredentials(rest) == rest && !IsCredential(cutSetting(rest)) && !secret.Suspect("", rest)
 }
 
-// withoutInlineCredentials drops those in a URL, and those in a table that stands on one line.
+// withoutInlineCredentials drops the credentials in a URL, and those in a table that is written on one line.
 func withoutInlineCredentials(line string) string {
 	line = secret.WithoutPasswords(line)
 	if strings.Contains(line, "/t/") {
@@ -224,7 +228,7 @@ func stripXML(content []byte) (stripped []byte, ok bool) {
 			name := token.Name.Local
 			open = append(open, element{name, len(stripped), slices.Contains(credentialGroups, name) || hasCredential(token.Attr)})
 		case xml.CharData:
-			// Maven fills in a reference such as ${env.TOKEN}, and minds none that is not set.
+			// Keep a reference such as ${env.TOKEN}. Maven fills it in, and does not mind if the variable is not set.
 			text := secret.WithoutPasswords(strings.TrimSpace(string(token)))
 			isReference := strings.HasPrefix(text, "${") && strings.Index(text, "}") == len(text)-1
 			if len(open) > 0 && !isReference && IsCredential(open[len(open)-1].name, text) {
@@ -242,7 +246,8 @@ func stripXML(content []byte) (stripped []byte, ok bool) {
 			last := open[len(open)-1]
 			open = open[:len(open)-1]
 			if last.drop {
-				stripped, raw = stripped[:last.start], ""
+				stripped = stripped[:last.start]
+				raw = ""
 			}
 		}
 		stripped = append(stripped, raw...)

@@ -1,36 +1,41 @@
 package sweep
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
-// A baseline is how the guarded files of one process should be.
+// A baseline is how the guarded files of one process should be. It is stored with gob, so its fields keep their names.
 type baseline struct {
 	Scope  Scope
-	Guards map[string]Guard // by path: the scope's, and those of the repositories that there were
+	Guards map[string]Guard // by path: the scope's own, and those of the repositories that existed
 	Repos  map[string]bool
-	States map[string]state // by path, of those that were there
-	// Spared are the paths that this process, or one beside it, may write by name.
+	States map[string]state // by path, for the guarded paths that existed
+	// Spared are the paths that a grant lets this process, or one that runs at the same time, write by name.
 	Spared []string
 }
 
-// newBaseline notes how the files are now. Where one of others may have been at work, its
-// baseline holds, or what that process has planted would pass for the user's.
-func newBaseline(scope Scope, found finding, others []*baseline) *baseline {
+// newBaseline notes how the files are now. For a file that another running process guards too, it copies that
+// process's baseline. Otherwise, what that process has planted so far would pass for the user's.
+func newBaseline(scope Scope, found searchResult, others []*baseline) *baseline {
 	b := &baseline{Scope: scope, Guards: map[string]Guard{}, Repos: found.repos(), States: map[string]state{}, Spared: slices.Clone(scope.Granted)}
 	for _, other := range others {
 		b.Spared = append(b.Spared, other.Scope.Granted...)
 	}
-	known := ways{}
+	known := obstacles{}
 	for queue := slices.Concat(scope.Guards, scope.guardsOf(found, nil)); len(queue) > 0; queue = queue[1:] {
 		guard := queue[0]
 		if _, has := b.Guards[guard.Path]; has {
@@ -38,11 +43,11 @@ func newBaseline(scope Scope, found finding, others []*baseline) *baseline {
 		}
 		was, inherited := inherit(guard, others)
 		if !inherited {
-			way := known.to(filepath.Dir(guard.Path), guard.Tree)
-			if way.locked || way.isLink {
-				continue // the user's own doing, and nothing can be known behind it
+			blocker := known.to(filepath.Dir(guard.Path), guard.Tree)
+			if blocker.locked || blocker.isLink {
+				continue // the user made the link or locked the folder, so what lies behind it cannot be guarded
 			}
-			if way.stop == "" {
+			if blocker.stop == "" {
 				was = readState(guard, scope.Skipped, nil)
 			}
 		}
@@ -57,6 +62,7 @@ func newBaseline(scope Scope, found finding, others []*baseline) *baseline {
 	return b
 }
 
+// inherit returns the state of a guarded path in the baseline of another running process, if one has it.
 func inherit(guard Guard, others []*baseline) (was state, ok bool) {
 	for _, other := range others {
 		if slices.ContainsFunc(other.Spared, func(path string) bool { return fence.Within(path, guard.Path) }) {
@@ -72,17 +78,14 @@ func inherit(guard Guard, others []*baseline) (was state, ok bool) {
 	return nil, false
 }
 
-// sweep brings the files back to the baseline, in the repositories that were found too.
-func (b *baseline) sweep(found finding) (undone []Undone) {
+// sweep brings the guarded files back to the baseline, including those of the repositories that were just found.
+func (b *baseline) sweep(found searchResult) (undone []Undone) {
 	for _, dir := range found.gitDirs {
 		if !b.Repos[dir] {
 			b.followMove(dir)
 		}
 	}
-	guards := make([]Guard, 0, len(b.Guards))
-	for _, guard := range b.Guards {
-		guards = append(guards, guard)
-	}
+	guards := slices.Collect(maps.Values(b.Guards))
 	for _, guard := range b.Scope.guardsOf(found, b.settled()) {
 		if _, has := b.Guards[guard.Path]; !has {
 			guards = append(guards, guard)
@@ -90,7 +93,8 @@ func (b *baseline) sweep(found finding) (undone []Undone) {
 	}
 	// Outer paths go first, so that nothing is set aside into one that is yet to be swept.
 	slices.SortFunc(guards, func(x, y Guard) int { return cmp.Compare(x.Path, y.Path) })
-	known, repos := ways{}, found.repos()
+	known := obstacles{}
+	repos := found.repos()
 	for _, guard := range guards {
 		if slices.Contains(b.Spared, guard.Path) {
 			continue
@@ -103,8 +107,8 @@ func (b *baseline) sweep(found finding) (undone []Undone) {
 	return undone
 }
 
-// followMove takes an old repository's guards along if it is now at gitDir. Its settings
-// file tells it apart, since a move of the folders above leaves that file's stamp as it was.
+// followMove moves a known repository's guards to gitDir, if the repository has been moved there. It recognises the
+// repository by its config file, whose stamp does not change when a folder above it is renamed.
 func (b *baseline) followMove(gitDir string) {
 	var stat unix.Stat_t
 	if unix.Lstat(gitDir+"/config", &stat) != nil {
@@ -122,7 +126,9 @@ func (b *baseline) followMove(gitDir string) {
 			}
 			was := b.States[guard.Path]
 			guard.Path = top + strings.TrimPrefix(guard.Path, config.Top)
-			guard.Repo, guard.Top, guard.Tree = gitDir, top, b.Scope.rootOf(gitDir)
+			guard.Repo = gitDir
+			guard.Top = top
+			guard.Tree = b.Scope.rootOf(gitDir)
 			b.Guards[guard.Path] = guard
 			if was != nil {
 				b.States[guard.Path] = was
@@ -133,8 +139,8 @@ func (b *baseline) followMove(gitDir string) {
 	}
 }
 
-// settled returns the repositories whose guards the baseline has. A .git that was a file,
-// or an empty folder, may have become a git folder since.
+// settled returns the repositories whose guards the baseline has already. It leaves out a .git that
+// was a file or an empty folder, since that may have become a git folder.
 func (b *baseline) settled() map[string]bool {
 	settled := map[string]bool{}
 	for repo := range b.Repos {
@@ -144,25 +150,26 @@ func (b *baseline) settled() map[string]bool {
 	return settled
 }
 
-func (b *baseline) sweepOne(guard Guard, known ways, repos map[string]bool) (_ Undone, acted bool) {
+func (b *baseline) sweepOne(guard Guard, known obstacles, repos map[string]bool) (_ Undone, acted bool) {
 	was := b.States[guard.Path]
-	way := known.to(filepath.Dir(guard.Path), guard.Tree)
-	for way.locked && os.Chmod(way.stop, 0o700) == nil { // it may be hiding the file
+	blocker := known.to(filepath.Dir(guard.Path), guard.Tree)
+	for blocker.locked && os.Chmod(blocker.stop, 0o700) == nil { // a folder that cannot be entered may hide a changed file
 		clear(known)
-		way = known.to(filepath.Dir(guard.Path), guard.Tree)
+		blocker = known.to(filepath.Dir(guard.Path), guard.Tree)
 	}
 	var now state
 	switch {
-	case way.stop == "":
+	case blocker.stop == "":
 		now = readState(guard, b.Scope.Skipped, was)
-	case way.locked, len(way.stop) <= len(cmp.Or(guard.Top, guard.Tree)):
+	case blocker.locked, len(blocker.stop) <= len(cmp.Or(guard.Top, guard.Tree)):
 		return Undone{}, false // the whole tree or repository is gone
-	case way.isLink && exists(guard.Path), !way.missing && was != nil && isWanted(guard):
-		// What stands in the way is moved, and never a file that a link leads to.
+	case blocker.isLink && exists(guard.Path), !blocker.missing && was != nil && isWanted(guard):
+		// A link or a file has replaced a folder above the guarded path. Set that aside, and never a file that
+		// the link leads to.
 		if !isWanted(guard) {
 			was = nil
 		}
-		return undo(guard, way.stop, verdict{aside: []string{"."}, back: was}), true
+		return undo(guard, blocker.stop, verdict{aside: []string{"."}, back: was}), true
 	}
 	if now == nil && (was == nil || !isWanted(guard)) {
 		return Undone{}, false
@@ -177,14 +184,14 @@ func (b *baseline) sweepOne(guard Guard, known ways, repos map[string]bool) (_ U
 	return u, true
 }
 
-// isWanted reports whether a guarded path that was removed should come back. It does
-// not if all that it belonged to was removed with it.
+// isWanted reports whether a guarded path that was deleted should be put back. It should not if the
+// repository or folder that it belonged to was deleted with it.
 func isWanted(guard Guard) bool {
 	switch {
 	case guard.Kind == GitPointer && guard.Top != "":
 		return false
 	case guard.Repo != "" && fence.Within(guard.Path, guard.Repo):
-		return step(guard.Repo).stop == "" && exists(guard.Repo+"/HEAD")
+		return obstacleAt(guard.Repo).stop == "" && exists(guard.Repo+"/HEAD")
 	case guard.Repo != "":
 		return exists(guard.Repo)
 	case guard.Kind == GitPointer, guard.Kind == Link:
@@ -193,7 +200,8 @@ func isWanted(guard Guard) bool {
 	return true
 }
 
-// twinOf returns the state that a new file may be a copy of. If a mount holds that, it is as it was.
+// twinOf returns the state of the guard's twin. A twin that a mount keeps read-only is not in the
+// baseline, and cannot have changed, so it is read now.
 func (b *baseline) twinOf(guard Guard) state {
 	if guard.Twin == "" || guard.Twin == guard.Path {
 		return nil
@@ -204,7 +212,7 @@ func (b *baseline) twinOf(guard Guard) state {
 	return b.States[guard.Twin]
 }
 
-// lessSpared leaves out what may be written, and the folders on the way to it.
+// lessSpared returns a state without the spared paths, and without the folders that lead to them.
 func (b *baseline) lessSpared(guard Guard, all state) state {
 	spared := slices.DeleteFunc(slices.Clone(b.Spared), func(path string) bool { return !fence.Within(path, guard.Path) })
 	if len(spared) == 0 {
@@ -213,9 +221,172 @@ func (b *baseline) lessSpared(guard Guard, all state) state {
 	kept := state{}
 	for name, e := range all {
 		path := filepath.Join(guard.Path, name)
-		if !inAny(path, spared) && (!e.Mode.IsDir() || !overlap([]string{path}, spared)) {
+		if !fence.WithinAny(path, spared) && (!e.Mode.IsDir() || !overlap([]string{path}, spared)) {
 			kept[name] = e
 		}
 	}
 	return kept
+}
+
+// How much content a baseline keeps, of one file and of one guarded path. A larger file can be set
+// aside, but not put back.
+const (
+	maxFile  = 4 << 20
+	maxGuard = 16 << 20
+)
+
+// A state is everything at a guarded path, by relative name; the path itself is ".". It is empty if
+// nothing is there. It is never modified.
+type state map[string]entry
+
+type entry struct {
+	Mode     fs.FileMode
+	UID, GID int
+	Content  []byte // of a file, or where a link leads
+	Partial  bool   // it is too large, or could not be read
+	Stamp    stamp
+}
+
+// A stamp changes whenever its file or folder does. No process can set a ctime.
+type stamp struct {
+	Inode       uint64
+	Size, Ctime int64
+	// Fresh says that the stamp was taken so soon after a change that another change might get the same ctime.
+	Fresh bool
+}
+
+func stampOf(stat *unix.Stat_t) stamp {
+	tick := 20 * time.Millisecond
+	if stat.Ctim.Nsec == 0 { // a file system that counts whole seconds
+		tick = 2 * time.Second
+	}
+	ctime := stat.Ctim.Nano()
+	return stamp{Inode: stat.Ino, Size: stat.Size, Ctime: ctime, Fresh: time.Since(time.Unix(0, ctime)) < tick}
+}
+
+func (s stamp) equals(other stamp) bool {
+	return s.Inode == other.Inode && s.Size == other.Size && s.Ctime == other.Ctime
+}
+
+// vouchesFor reports whether nothing can have changed between two stamps.
+func (s stamp) vouchesFor(later stamp) bool { return !s.Fresh && s.equals(later) }
+
+func (e entry) isLink() bool { return e.Mode&fs.ModeSymlink != 0 }
+
+func (e entry) equals(other entry) bool {
+	switch {
+	case e.Mode.IsDir():
+		return other.Mode.IsDir() && e.Partial == other.Partial
+	case e.Partial || other.Partial:
+		return e.Stamp.equals(other.Stamp)
+	}
+	return e.Mode == other.Mode && bytes.Equal(e.Content, other.Content)
+}
+
+// A reader makes the state of one guarded path.
+type reader struct {
+	guard   Guard
+	skipped map[string]bool
+	earlier state // files that are unchanged since this state are not read again
+	state   state
+	size    int
+}
+
+func readState(guard Guard, skipped map[string]bool, earlier state) state {
+	r := reader{guard: guard, skipped: skipped, earlier: earlier}
+	r.read(".", guard.Path)
+	return r.state
+}
+
+func (r *reader) read(name, path string) {
+	var stat unix.Stat_t
+	if unix.Lstat(path, &stat) != nil {
+		return
+	}
+	e := entry{Mode: fs.FileMode(stat.Mode & 0o777), UID: int(stat.Uid), GID: int(stat.Gid), Stamp: stampOf(&stat)}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		e.Mode |= fs.ModeDir
+		e.Partial = r.guard.Kind != GitPointer && r.guard.Kind != Link && !r.readFolder(name, path)
+		if len(r.guard.Restored) > 0 && e.Mode&0o200 == 0 {
+			e.Partial = true // a CLI that fails to write one file here may not restore the others
+		}
+	case unix.S_IFLNK:
+		to, _ := os.Readlink(path)
+		e.Mode, e.Content = fs.ModeSymlink, []byte(to)
+	case unix.S_IFREG:
+		e.Content, e.Partial = r.readFile(name, path, e.Stamp)
+	default:
+		e.Mode, e.Partial = fs.ModeIrregular, true
+	}
+	if r.state == nil {
+		r.state = state{}
+	}
+	r.state[name] = e
+	r.size += len(e.Content)
+}
+
+func (r *reader) readFolder(name, path string) (whole bool) {
+	children, err := os.ReadDir(path)
+	if err != nil || unix.Access(path, unix.X_OK) != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	for _, child := range children {
+		isSample := r.guard.Kind == GitHooks && name == "." && strings.HasSuffix(child.Name(), ".sample")
+		if below := path + "/" + child.Name(); !isSample && !r.skipped[below] {
+			r.read(filepath.Join(name, child.Name()), below)
+		}
+	}
+	return true
+}
+
+func (r *reader) readFile(name, path string, now stamp) (content []byte, partial bool) {
+	before, known := r.earlier[name]
+	if known && before.Stamp.vouchesFor(now) {
+		return before.Content, before.Partial
+	}
+	if now.Size > maxFile || !known && r.size+int(now.Size) > maxGuard {
+		return nil, true
+	}
+	content = safefile.Whole(path, safefile.NoFollow, maxFile)
+	return content, content == nil
+}
+
+// An obstacle is the first thing between a guard's tree and its path that is not a folder which can be entered.
+type obstacle struct {
+	stop    string // its path; "" if there is no obstacle
+	missing bool
+	isLink  bool
+	locked  bool // stop is a folder that may not be entered
+}
+
+// obstacles remembers the obstacle on the way to each folder, since many guards lie in the same missing folder.
+type obstacles map[string]obstacle
+
+func (known obstacles) to(dir, tree string) obstacle {
+	found, seen := known[dir]
+	if seen {
+		return found
+	}
+	if len(dir) > len(tree) {
+		found = known.to(filepath.Dir(dir), tree)
+	}
+	if found.stop == "" {
+		found = obstacleAt(dir)
+	}
+	known[dir] = found
+	return found
+}
+
+func obstacleAt(dir string) obstacle {
+	var stat unix.Stat_t
+	switch {
+	case unix.Lstat(dir, &stat) != nil:
+		return obstacle{stop: dir, missing: true}
+	case stat.Mode&unix.S_IFMT != unix.S_IFDIR:
+		return obstacle{stop: dir, isLink: stat.Mode&unix.S_IFMT == unix.S_IFLNK}
+	case stat.Mode&0o100 == 0:
+		return obstacle{stop: dir, locked: true}
+	}
+	return obstacle{}
 }

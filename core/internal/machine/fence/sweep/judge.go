@@ -16,16 +16,16 @@ import (
 // lfsHook matches the hooks that git-lfs installs by itself. Their message varies with its version.
 var lfsHook = `^#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ (echo|printf) >&2( "([\w .,:;'/()%-]|\\n)*")+; exit 2; \}\ngit lfs [a-z-]+ "\$@"\n$`
 
-// A judge tells what to undo at one guarded path.
+// A judge decides what to undo at one guarded path.
 type judge struct {
 	Guard
 	was, now state
-	twin     state           // as Guard.Twin was
-	repos    map[string]bool // those that are swept
+	twin     state           // the state of Guard.Twin
+	repos    map[string]bool // the repositories that are swept
 	scope    *Scope
 }
 
-// A verdict lists names in a guarded path.
+// A verdict says what to undo. Its names are relative to the guarded path.
 type verdict struct {
 	aside []string // to set aside, each with all that is in it
 	back  state    // to put back
@@ -37,9 +37,10 @@ func (j *judge) verdict() (v verdict) {
 		if before, known := j.was[name]; known && before.equals(j.now[name]) || covered(name, v.aside) {
 			continue
 		}
-		if mended, isConfig := j.mendConfig(name); isConfig {
-			if !mended.equals(j.now[name]) {
-				v.aside, v.back[name] = []string{name}, mended
+		if reverted, isConfig := j.revertConfig(name); isConfig {
+			if !reverted.equals(j.now[name]) {
+				v.aside = []string{name}
+				v.back[name] = reverted
 			}
 			return v
 		}
@@ -53,7 +54,7 @@ func (j *judge) verdict() (v verdict) {
 		}
 	}
 	if j.Kind == GitPointer && j.was["."].Mode.IsDir() {
-		clear(v.back) // an empty .git would help nobody
+		clear(v.back) // putting back an empty .git folder would be of no use
 	}
 	return v
 }
@@ -62,17 +63,17 @@ func covered(name string, by []string) bool {
 	return slices.ContainsFunc(by, func(dir string) bool { return dir == "." || fence.Within(name, dir) })
 }
 
-// mendConfig returns one of git's settings files with only its harmless changes.
-func (j *judge) mendConfig(name string) (mended entry, isConfig bool) {
+// revertConfig returns a git config file with its harmless changes kept, and the others reverted.
+func (j *judge) revertConfig(name string) (reverted entry, isConfig bool) {
 	before, now := j.was["."], j.now[name]
 	if j.Kind != GitConfig || name != "." || !isWholeFile(now) || !isWholeFile(before) {
 		return entry{}, false
 	}
 	copied := gitconfig.Split(string(j.twin["."].Content))
-	text, _ := gitconfig.Mend(string(before.Content), string(now.Content), func(line gitconfig.Line) bool {
-		if line.Name == "core.worktree" { // as a submodule has it
+	text, _ := gitconfig.Revert(string(before.Content), string(now.Content), func(line gitconfig.Line) bool {
+		if line.Name == "core.worktree" { // a submodule's git folder has this setting
 			top := fence.Resolved(from(j.Repo, line.Value))
-			return filepath.Base(j.Repo) != ".git" && (inAny(top, j.scope.Roots) || inAny(top, j.scope.Shown))
+			return filepath.Base(j.Repo) != ".git" && (fence.WithinAny(top, j.scope.Roots) || fence.WithinAny(top, j.scope.Shown))
 		}
 		return line.IsPlain() || j.was == nil && slices.Contains(copied, line)
 	})
@@ -80,7 +81,7 @@ func (j *judge) mendConfig(name string) (mended entry, isConfig bool) {
 	return now, true
 }
 
-// isWholeFile is true of the zero entry too, which reads as an empty file.
+// isWholeFile reports whether e is a regular file whose content is known. The zero entry counts as an empty file.
 func isWholeFile(e entry) bool { return e.Mode.IsRegular() && !e.Partial }
 
 func (j *judge) isHarmless(name string) bool {
@@ -106,7 +107,8 @@ func (j *judge) isHarmless(name string) bool {
 	return false
 }
 
-// isRestored reports whether the CLI will write over a file, which it cannot if that is a link or read-only.
+// isRestored reports whether the CLI will overwrite a file before it runs it. It cannot overwrite a
+// link or a read-only file.
 func (j *judge) isRestored(name string) bool {
 	now := j.now[name]
 	return slices.Contains(j.Restored, name) && isWholeFile(now) && now.Mode&0o600 == 0o600
@@ -117,13 +119,13 @@ func isLFSHook(e entry) bool {
 	return matches
 }
 
-// isHarmlessFolder judges a new folder. If it is spared, what it holds is judged next.
+// isHarmlessFolder reports whether a new folder may stay. If it does, its entries are judged next.
 func (j *judge) isHarmlessFolder(name string) bool {
 	switch {
 	case name == "." && j.Kind == GitHooks:
 		return true
 	case name == "." && (j.Kind != Settings || NamesFile(j.Path)):
-		return false // in the place of a file, it would keep the CLI from reading or saving that
+		return false // a folder in place of a settings file would keep the CLI from reading or saving that file
 	}
 	for below, e := range j.now {
 		if (!e.Mode.IsDir() || e.Partial) && covered(below, []string{name}) && !j.isRestored(below) {
@@ -153,14 +155,14 @@ func (j *judge) isHarmlessPointer() bool {
 	if filepath.IsAbs(named) {
 		dir = ""
 	}
-	// A link on the way could be turned later.
+	// Refuse a target that is reached through a link, since the link could be changed later.
 	if real, err := filepath.EvalSymlinks(dir + "/" + named); err == nil && real != target {
 		return false
 	}
 	if !isDotGit && filepath.Dir(j.Repo) != target+"/worktrees" {
 		return false
 	}
-	return j.repos[target] && step(target).stop == "" || inAny(target, j.scope.Shown)
+	return j.repos[target] && obstacleAt(target).stop == "" || fence.WithinAny(target, j.scope.Shown)
 }
 
 // sameKeys reports whether two JSON texts agree on those keys, at any depth. An empty value counts as none.

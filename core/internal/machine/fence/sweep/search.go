@@ -11,14 +11,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A finding is what a search for repositories has found.
-type finding struct {
+// A searchResult lists the repositories that a search has found.
+type searchResult struct {
 	gitDirs []string // every folder that git would take for its own, whatever its name
 	tops    []string // the folders that have a .git
 }
 
-// A folder remembers what a search saw in it, so that the next needs one stat for it,
-// and none for its files. Only a change to its own entries changes its stamp.
+// A folder remembers what the last search saw in it. Its stamp changes only when its own entries do,
+// so the next search needs one stat for the folder, and none for its files.
 type folder struct {
 	stamp    stamp
 	children []*folder
@@ -36,20 +36,20 @@ type searcher struct {
 // A search is one pass, shared among the cores.
 type search struct {
 	skipped map[string]bool
-	spare   chan struct{} // a place for each goroutine that may help
+	spare   chan struct{} // one slot for each goroutine that may help
 	helpers sync.WaitGroup
 
-	mu sync.Mutex // guards the finding
-	finding
+	mu sync.Mutex // guards the result
+	searchResult
 }
 
-func (s *searcher) find(skipped map[string]bool) finding {
+func (s *searcher) find(skipped map[string]bool) searchResult {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	pass := search{skipped: skipped, spare: make(chan struct{}, runtime.GOMAXPROCS(0)-1)}
 	pass.visit(&s.root)
 	pass.helpers.Wait()
-	return pass.finding
+	return pass.searchResult
 }
 
 func (s *search) visit(f *folder) {
@@ -102,9 +102,9 @@ func (s *search) add(f *folder) {
 func (f *folder) list(mode fs.FileMode) {
 	entries, err := readFolder(f.path)
 	if os.IsPermission(err) && mode&0o100 != 0 && os.Chmod(f.path, mode|0o400) == nil {
-		// git needs only to enter a folder, not to list it.
+		// A folder that can be entered but not listed could hide a repository, since git needs only to enter it.
 		entries, err = readFolder(f.path)
-		_ = os.Chmod(f.path, mode) // it has just worked
+		_ = os.Chmod(f.path, mode) // the same call has just worked
 	}
 	if err != nil {
 		f.stamp.Fresh = true // try again next time
@@ -133,7 +133,7 @@ func (f *folder) list(mode fs.FileMode) {
 	f.isGitDir = has("HEAD") && (has("commondir") || has("objects") && has("refs"))
 }
 
-// markOf returns the name by which git would know an entry, on a disk that ignores case too, or "".
+// markOf returns the name that git looks for if an entry has it, ignoring case as some disks do, or "".
 func markOf(name string) string {
 	for _, mark := range [...]string{".git", "HEAD", "commondir", "objects", "refs"} {
 		if len(name) == len(mark) && strings.EqualFold(name, mark) {

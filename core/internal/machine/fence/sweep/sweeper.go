@@ -9,29 +9,29 @@ import (
 // A Sweeper sweeps after the processes of one run on this machine. It is safe for
 // concurrent use, and its zero value is ready.
 type Sweeper struct {
-	// AfterKill follows the sweep after a kill. It is set before the first process starts.
+	// AfterKill is run after the sweep that follows a kill. It must be set before the first process starts.
 	AfterKill Sequel
 
 	searchers sync.Map // by root
 
-	mu      sync.Mutex // guards the rest, and every watch; no two sweeps then find one file
+	mu      sync.Mutex // guards the rest and every watch, so that no two sweeps act on one file
 	watches []*Watch   // the oldest first
 	records *records   // nil until it is opened
 }
 
-// A Watch is kept over one process, from before it starts until it has ended.
+// A Watch guards files for one process, from before it starts until it has ended.
 type Watch struct {
 	sweeper  *Sweeper
 	scope    Scope
 	tell     func(Undone)
 	baseline *baseline
 	record   string
-	// stillIdle is nil while the process is at work.
+	// stillIdle reports whether a resting process has still done nothing. It is nil while the process is busy.
 	stillIdle func() bool
 }
 
-// Watch notes how the files of scope are, before a process starts. tell hears of all that
-// is undone for it. [Sweeper.Open] comes first.
+// Watch takes a baseline of the files in scope, before a process starts. tell is called with each
+// thing that is undone for that process. [Sweeper.Open] must be called first.
 func (s *Sweeper) Watch(scope Scope, tell func(Undone)) (*Watch, error) {
 	w := &Watch{sweeper: s, scope: scope, tell: tell}
 	found := s.find(&scope)
@@ -51,9 +51,9 @@ func (s *Sweeper) Watch(scope Scope, tell func(Undone)) (*Watch, error) {
 	return w, nil
 }
 
-// Open readies the sweep after a kill, and tells of earlier ones. It returns a file for each
-// supervisor to keep open: that sweep begins once all have closed it, when nothing can write
-// any more. held, unless nil, stays open until it is done.
+// Open prepares the sweep after a kill, and tells of what such sweeps did for earlier runs. It returns a lock that
+// each supervisor must keep open. That sweep begins once all of them have closed it, when no process can write any
+// more. held, unless nil, stays open until that sweep is done.
 func (s *Sweeper) Open(held *os.File, tell func(Undone)) (lock *os.File, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -69,7 +69,7 @@ func (s *Sweeper) Open(held *os.File, tell func(Undone)) (lock *os.File, err err
 	return s.records.lock, nil
 }
 
-func (s *Sweeper) find(scope *Scope) (all finding) {
+func (s *Sweeper) find(scope *Scope) (all searchResult) {
 	for _, root := range scope.Roots {
 		stored, _ := s.searchers.LoadOrStore(root, &searcher{root: folder{path: root}})
 		found := stored.(*searcher).find(scope.Skipped)
@@ -79,26 +79,27 @@ func (s *Sweeper) find(scope *Scope) (all finding) {
 	return all
 }
 
-// SweepIn sweeps for every process at work in or under dir, before something runs there with no fence.
+// SweepIn sweeps for every running process that guards files in or above dir. It is called before an
+// unfenced command runs there.
 func (s *Sweeper) SweepIn(dir string) {
 	s.mu.Lock()
 	watches := slices.Clone(s.watches)
 	s.mu.Unlock()
 	for _, w := range watches {
-		if dir != "/" && overlap([]string{dir}, w.scope.places()) {
+		if dir != "/" && overlap([]string{dir}, w.scope.folders()) {
 			w.Sweep()
 		}
 	}
 }
 
-// Postpone keeps what could not be told for the next hmz on this machine.
+// Postpone stores a notice that could not be delivered, so that the next hmz on this machine shows it.
 func (s *Sweeper) Postpone(undone Undone) {
 	if dir, err := recordsFolder(); err == nil {
-		_ = leave(dir, []Undone{undone}) // the folder that was set aside still shows it
+		_ = leave(dir, []Undone{undone}) // if this fails, the set-aside folder still shows what happened
 	}
 }
 
-// Close is called when every process has ended.
+// Close stops the standby process. It must be called only when every watched process has ended.
 func (s *Sweeper) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,11 +109,12 @@ func (s *Sweeper) Close() {
 }
 
 // begin takes a new baseline. The sweeper's mutex is held.
-func (w *Watch) begin(found finding) error {
-	s, places := w.sweeper, w.scope.places()
-	others := s.records.ofOtherRuns(places)
+func (w *Watch) begin(found searchResult) error {
+	s := w.sweeper
+	folders := w.scope.folders()
+	others := s.records.ofOtherRuns(folders)
 	for _, other := range s.watches {
-		if other != w && overlap(places, other.scope.places()) && !other.isIdle() {
+		if other != w && overlap(folders, other.scope.folders()) && !other.isIdle() {
 			others = append(others, other.baseline)
 		}
 	}
@@ -122,9 +124,10 @@ func (w *Watch) begin(found finding) error {
 		return err
 	}
 	s.records.remove(w.record)
-	w.baseline, w.record = next, record
+	w.baseline = next
+	w.record = record
 	if len(others) > 0 {
-		w.sweep(found) // this process must not run what those have planted
+		w.sweep(found) // this process must not run what the other processes have planted
 	}
 	return nil
 }
@@ -137,14 +140,14 @@ func (w *Watch) isIdle() bool {
 	return w.stillIdle != nil
 }
 
-func (w *Watch) sweep(found finding) {
+func (w *Watch) sweep(found searchResult) {
 	for _, undone := range w.baseline.sweep(found) {
 		w.tell(undone)
 	}
 }
 
 // locked searches the watch's roots, and then calls do with the mutex held, unless the watch has ended.
-func (w *Watch) locked(do func(finding)) {
+func (w *Watch) locked(do func(searchResult)) {
 	found := w.sweeper.find(&w.scope)
 	w.sweeper.mu.Lock()
 	defer w.sweeper.mu.Unlock()
@@ -155,17 +158,17 @@ func (w *Watch) locked(do func(finding)) {
 
 // Sweep undoes what has changed, unless the process has been idle.
 func (w *Watch) Sweep() {
-	w.locked(func(found finding) {
+	w.locked(func(found searchResult) {
 		if !w.isIdle() {
 			w.sweep(found)
 		}
 	})
 }
 
-// Rest sweeps, and takes what changes from then on for the user's, for as long as
-// stillIdle reports that the process has done nothing.
+// Rest sweeps, and then treats later changes as the user's, for as long as stillIdle reports that the
+// process has done nothing.
 func (w *Watch) Rest(stillIdle func() bool) {
-	w.locked(func(found finding) {
+	w.locked(func(found searchResult) {
 		w.sweep(found)
 		w.stillIdle = stillIdle
 		w.record = markIdle(w.record, true)
@@ -174,7 +177,7 @@ func (w *Watch) Rest(stillIdle func() bool) {
 
 // Wake ends a rest, before the process is given more to do.
 func (w *Watch) Wake() {
-	w.locked(func(found finding) {
+	w.locked(func(found searchResult) {
 		if !w.isIdle() || w.begin(found) != nil {
 			w.sweep(found)
 		}
@@ -185,7 +188,7 @@ func (w *Watch) Wake() {
 
 // End sweeps for the last time, when the process and all that it started are gone.
 func (w *Watch) End() {
-	w.locked(func(found finding) {
+	w.locked(func(found searchResult) {
 		s := w.sweeper
 		w.sweep(found)
 		s.records.remove(w.record)

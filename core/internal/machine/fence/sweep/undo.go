@@ -47,7 +47,7 @@ func (u Undone) String() string {
 	return text
 }
 
-// Brief is for a list.
+// Brief returns a short form, for a list.
 func (u Undone) Brief() string {
 	switch {
 	case u.Fault != "":
@@ -58,13 +58,13 @@ func (u Undone) Brief() string {
 	return u.Path + " is set aside as " + u.Aside
 }
 
-// An undoer changes files under one tree. No link leads it out of that.
+// An undoer changes files under one tree, and follows no link out of it.
 type undoer struct {
 	root *os.Root
 	tree string
 }
 
-// undo carries a verdict out at path, which is the guard's own or what stands in the way to it.
+// undo carries out a verdict at path, which is the guard's own path or an obstacle on the way to it.
 func undo(guard Guard, path string, v verdict) Undone {
 	undone := Undone{Path: path, Why: guard.Why}
 	root, err := os.OpenRoot(guard.Tree)
@@ -98,15 +98,15 @@ func (u undoer) name(path string) string {
 	return strings.TrimPrefix(path, strings.TrimSuffix(u.tree, "/")+"/")
 }
 
-// setAside moves names, which lie in base, into a new folder beside base. git ignores
-// that folder, or the next commit would take it along.
+// setAside moves names, which are relative to base, into a new folder beside base. It makes git ignore
+// that folder, or the next commit would include it.
 func (u undoer) setAside(base string, names []string) (aside string, err error) {
 	folder := base + AsideMark + strings.ToLower(rand.Text()[:6])
 	u.unlock(filepath.Dir(base))
 	if err := u.root.Mkdir(folder, 0o700); err != nil {
 		return "", err
 	}
-	_ = u.root.WriteFile(folder+"/.gitignore", []byte("*\n"), 0o600) // on a full disk it must still be moved
+	_ = u.root.WriteFile(folder+"/.gitignore", []byte("*\n"), 0o600) // on a full disk, the files must still be moved
 	aside = filepath.Join(folder, "was-"+filepath.Base(base))
 	for _, name := range names {
 		source, target := filepath.Join(base, name), filepath.Join(aside, name)
@@ -115,7 +115,7 @@ func (u undoer) setAside(base string, names []string) (aside string, err error) 
 		if failed == nil {
 			failed = u.root.Rename(source, target)
 		}
-		if !errors.Is(failed, fs.ErrNotExist) { // or another run has been here first
+		if !errors.Is(failed, fs.ErrNotExist) { // if it is gone, another run has set it aside first
 			err = errors.Join(err, failed)
 		}
 	}
@@ -125,7 +125,7 @@ func (u undoer) setAside(base string, names []string) (aside string, err error) 
 	return filepath.Join(u.tree, aside), err
 }
 
-// unlock gives their owner back the use of the folders down to name.
+// unlock makes the folders down to name usable by their owner again.
 func (u undoer) unlock(name string) {
 	if name != "." {
 		u.unlock(filepath.Dir(name))
@@ -135,7 +135,7 @@ func (u undoer) unlock(name string) {
 	}
 }
 
-// putBack never writes over anything.
+// putBack recreates an entry. It never overwrites anything.
 func (u undoer) putBack(name string, e entry) error {
 	u.unlock(filepath.Dir(name))
 	err := u.root.MkdirAll(filepath.Dir(name), 0o777)
@@ -152,7 +152,7 @@ func (u undoer) putBack(name string, e entry) error {
 		return nil // the next sweep judges it
 	}
 	if err == nil && os.Geteuid() == 0 {
-		_ = u.root.Lchown(name, e.UID, e.GID) // root in a container may not
+		_ = u.root.Lchown(name, e.UID, e.GID) // root in a container may lack the right to
 	}
 	return err
 }

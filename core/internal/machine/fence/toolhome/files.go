@@ -10,15 +10,15 @@ import (
 // A File holds a tool's settings, and often its credentials too.
 type File struct {
 	Path string
-	// Tools are the words by which an error shows that it comes from a tool that reads the file.
+	// Tools are the names of the tools that read the file, as their error messages spell them.
 	Tools string
-	// Variable, unless "", leads the tool to another file in its place.
+	// Variable, unless "", makes the tool read another file in place of this one.
 	Variable string
-	// OnlyKeys marks a file that has nothing else.
+	// OnlyKeys marks a file that holds nothing but credentials.
 	OnlyKeys bool
 }
 
-// The variables that take more than a file's path.
+// The variables whose value is not simply the path of a file.
 const (
 	mavenArguments = "MAVEN_ARGS"
 	configFolders  = "XDG_CONFIG_DIRS"
@@ -127,7 +127,7 @@ func (f *Finder) Files() []File {
 	return all
 }
 
-// Tools returns the words by which the files' tools are known.
+// Tools returns the names of all the tools that have a [File].
 func Tools() (words []string) {
 	for _, file := range files {
 		words = append(words, strings.Fields(file.Tools)...)
@@ -142,7 +142,7 @@ type StandIn struct {
 	Copy string
 }
 
-// leadTo points the tool at the copy, for a fence that cannot show that in the file's place.
+// leadTo points the tool at the copy by its variable, for a fence that cannot mount the copy over the file.
 func (m mover) leadTo(s StandIn) {
 	switch s.Variable {
 	case "":

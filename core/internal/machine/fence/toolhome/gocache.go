@@ -10,12 +10,14 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
-// goCacheCommand makes hmz's own binary Go's cache program. The folders of a [goCache] follow it.
+// goCacheCommand starts hmz's own binary as Go's cache program. The two folders of a [goCache] follow it.
 var goCacheCommand = []string{"internal", "go-cache"}
 
-// Doing this in init lets any program that embeds the host serve the cache.
+// The cache program takes over in init, so that any program that embeds the host can serve it.
 func init() {
 	if len(os.Args) != 5 || !slices.Equal(os.Args[1:3], goCacheCommand) {
 		return
@@ -27,7 +29,8 @@ func init() {
 	os.Exit(0)
 }
 
-// readGoCache has Go 1.24 and later read the user's build cache too, which is too large to link.
+// readGoCache makes Go 1.24 and later also read the user's own build cache, which has too many files
+// to link one by one.
 func readGoCache(w *warmer) {
 	self, err := os.Executable()
 	own := w.vars["GOCACHE"]
@@ -37,8 +40,8 @@ func readGoCache(w *warmer) {
 	w.vars["GOCACHEPROG"] = fmt.Sprintf("'%s' %s '%s' '%s'", self, strings.Join(goCacheCommand, " "), w.from, own)
 }
 
-// A goCache reads two of Go's build caches, and writes one. It speaks the protocol of
-// GOCACHEPROG. Whatever it does not understand in a cache is a miss.
+// A goCache reads both the user's build cache and the fence's own, and writes only the latter. It
+// speaks the protocol of GOCACHEPROG. An entry that it does not understand counts as a miss.
 type goCache struct{ users, own string }
 
 type goCacheRequest struct {
@@ -112,7 +115,7 @@ func findInGoCache(dir string, action []byte) (found goCacheResponse, ok bool) {
 	const maxEntry = 256
 	var named []byte
 	var nanoseconds int64
-	entry := string(readFile(goCacheFile(dir, action, "a"), maxEntry))
+	entry := string(safefile.Whole(goCacheFile(dir, action, "a"), 0, maxEntry))
 	if _, err := fmt.Sscanf(entry, "v1 %x %x %d %d\n", &named, &found.OutputID, &found.Size, &nanoseconds); err != nil {
 		return found, false
 	}
@@ -131,7 +134,8 @@ func (c goCache) put(request goCacheRequest, body []byte) (path string, err erro
 	return path, writeWhole(goCacheFile(c.own, request.ActionID, "a"), entry)
 }
 
-// writeWhole shows no other build half a file. It does not sync, since the cache goes with the run.
+// writeWhole writes a file so that no other build sees half of it. It does not sync, since the cache
+// is deleted with the run.
 func writeWhole(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -1,21 +1,22 @@
 package toolhome
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// A Fence is what [Move] needs to know of the process's.
+// A Fence is what [Move] needs to know of the process's fence.
 type Fence struct {
 	Readable, Writable func(path string) bool
-	// Sifted, unless nil, reports a folder of which only the tools' own parts can be read.
+	// Sifted, unless nil, reports whether a folder is hidden except for the parts that belong to tools.
 	Sifted func(path string) bool
 	Online bool
 	// Private is a writable folder for the homes that move.
 	Private string
-	// Warm has them filled from the user's own, the first time.
+	// Warm fills each private home from the user's own, when it is first made.
 	Warm bool
 	// StandIns replace the files of settings that the process cannot read.
 	StandIns []StandIn
@@ -41,7 +42,7 @@ func Move(vars Vars, fence Fence) {
 				m.move(h, dir)
 			}
 		case cacheMoves && h.move == always:
-			m.set(h.variable, dir) // a cache that can be written must not follow the others
+			m.set(h.variable, dir) // pin a cache that is writable, or it would move along with XDG_CACHE_HOME
 		}
 	}
 	m.moveGoModules()
@@ -69,7 +70,7 @@ func (m mover) reaches(path string) bool {
 	return m.Readable(path) || m.Sifted != nil && m.Sifted(path)
 }
 
-// projectHas looks in the workdir, the folders in it and those above it.
+// projectHas reports whether a file is in the workdir, in a folder directly in it, or in a folder above it.
 func (m mover) projectHas(name string) bool {
 	workdir := m.vars["PWD"]
 	if !filepath.IsAbs(workdir) {
@@ -95,7 +96,7 @@ func (m mover) move(h home, from string) {
 	}
 }
 
-// set also replaces the variable in upper case, where npm and pnpm would read that too.
+// set sets a variable, and removes its upper-case form, which npm and pnpm would read too.
 func (m mover) set(variable, value string) {
 	delete(m.vars, strings.ToUpper(variable))
 	m.vars[variable] = value
@@ -105,12 +106,12 @@ func (m mover) private(variable string) string {
 	return filepath.Join(m.Private, strings.ToLower(variable))
 }
 
-// warm fills the folder under another name first, so that no process finds it half
-// full. If anything fails, the tool starts with less or with nothing.
+// warm fills a private home under a temporary name and then renames it, so that no process finds it
+// half full. If anything fails, the tool starts with less, or with nothing.
 func (m mover) warm(h home, from, to string) {
 	w := &warmer{mover: m, from: from}
 	if _, err := os.Lstat(to); err == nil {
-		h.warm(w) // for the variables that it sets
+		h.warm(w) // it is filled already, but warming also sets variables
 		return
 	}
 	// Agents write this folder, so no link of theirs may lead out of it.
@@ -130,5 +131,83 @@ func (m mover) warm(h home, from, to string) {
 	h.warm(w)
 	if err := root.Rename(draft, filepath.Base(to)); err != nil {
 		_ = root.RemoveAll(draft) // another process was quicker
+	}
+}
+
+// moveGoModules gives go a private module cache, so that it can fetch a module. The user's own cache then serves as
+// the first proxy, so nothing is downloaded twice. Offline, and with private modules, a new cache could not be filled,
+// so go keeps using the user's, read-only.
+func (m mover) moveGoModules() {
+	modules := m.finder.found["GOMODCACHE"]
+	if !m.Writable(modules) {
+		isNew := m.vars["GOMODCACHE"] == "" && !m.has(modules)
+		if !isNew && !m.proxyGoModules(modules) {
+			return
+		}
+		modules = m.private("GOMODCACHE")
+		m.vars["GOMODCACHE"] = modules
+		// go makes modules read-only by default, and then the scratch folder could not be removed.
+		m.vars["GOFLAGS"] = strings.TrimSpace(m.goSetting("GOFLAGS") + " -modcacherw")
+	}
+	if !m.Writable(m.finder.found["GOPATH"]) {
+		m.vars["GOPATH"] = m.private("GOPATH") // go keeps the state of the checksum database there
+		m.vars["GOMODCACHE"] = modules
+	}
+}
+
+// proxyGoModules makes a cache of modules the first proxy, if go would ask that for all of them.
+func (m mover) proxyGoModules(modules string) bool {
+	proxies := m.goSetting("GOPROXY")
+	if !m.Online || proxies == "" || proxies == "off" || m.goSetting("GOPRIVATE")+m.goSetting("GONOPROXY") != "" {
+		return false
+	}
+	escape := strings.NewReplacer("%", "%25", "#", "%23", "?", "%3F", ",", "%2C", "|", "%7C")
+	m.vars["GOPROXY"] = "file://" + escape.Replace(filepath.Join(modules, "cache", "download")) + "|" + proxies
+	return true
+}
+
+// goSetting looks a name up as go does: in the environment, in what `go env -w`
+// wrote, and in the toolchain's defaults.
+func (m mover) goSetting(name string) string {
+	if value := cmp.Or(m.vars[name], m.finder.read(setting{"$GOENV", name})); value != "" {
+		return value
+	}
+	for _, dir := range filepath.SplitList(m.vars["PATH"]) {
+		if program, err := filepath.EvalSymlinks(filepath.Join(dir, "go")); err == nil {
+			return m.finder.read(setting{filepath.Join(program, "..", "..", "go.env"), name})
+		}
+	}
+	return ""
+}
+
+// The variables that name pnpm's store, since pnpm 11 and before it.
+const (
+	pnpmStore    = "pnpm_config_store_dir"
+	oldPnpmStore = "npm_config_store_dir"
+)
+
+// placePnpmStore always names pnpm's store in a variable, even if the usual one is writable. Left to itself, pnpm
+// skips a store that it cannot hard-link from, as in a layer, and then refuses the node_modules that was installed
+// from that store.
+func (m mover) placePnpmStore() {
+	workdir := m.vars["PWD"]
+	project := func(file, key string) string {
+		return m.finder.read(setting{filepath.Join(workdir, file), key})
+	}
+	store := cmp.Or(m.finder.found[oldPnpmStore], m.finder.found[pnpmStore])
+	if chosen := cmp.Or(project("pnpm-workspace.yaml", "storeDir"), project(".npmrc", "store-dir")); chosen != "" {
+		store = cmp.Or(m.finder.expand(chosen), filepath.Join(workdir, chosen))
+	} else if used := project("node_modules/.modules.yaml", "storeDir"); filepath.IsAbs(used) {
+		store = filepath.Dir(used) // the last name is the version of the store's format
+	}
+	isOld := exists(filepath.Join(store, "v3")) || exists(filepath.Join(store, "v10"))
+	if !m.Writable(store) {
+		store = m.private(pnpmStore)
+		// node_modules must then be installed again, and nobody is there to agree to that.
+		m.vars["pnpm_config_confirm_modules_purge"] = "false"
+	}
+	m.set(pnpmStore, store)
+	if isOld && exists(filepath.Join(workdir, "pnpm-lock.yaml")) { // npm warns of this variable
+		m.set(oldPnpmStore, store)
 	}
 }

@@ -1,5 +1,10 @@
 package toolhome
 
+import (
+	"path/filepath"
+	"slices"
+)
+
 // A home is a folder that a tool writes.
 type home struct {
 	variable string // names the folder
@@ -22,11 +27,13 @@ const (
 	// ifNamedAndMissing moves only a folder that the user's own variable names, and that is not there yet.
 	ifNamedAndMissing when = iota
 	always
-	// ifMissing is for installs, which serve better read-only than lost.
+	// ifMissing moves only a folder that the process will not find. It is for installed programs, which
+	// are more useful read-only than hidden by a move.
 	ifMissing
-	// inProject is ifMissing, and also in a project that uses the tool. Warming these takes a while.
+	// inProject is like ifMissing, but also moves the folder in a project that uses the tool. It is for
+	// homes that are slow to fill.
 	inProject
-	// byOwnRules is left to gomodules.go and pnpm.go.
+	// byOwnRules leaves the folder to moveGoModules and placePnpmStore.
 	byOwnRules
 )
 
@@ -117,11 +124,109 @@ var otherFolders = []string{
 // run a fenced build with all the user's rights.
 var daemonFolders = []string{"$GRADLE_USER_HOME/daemon", javaHome + "/.m2/mvnd", "$XDG_DATA_HOME/kotlin/daemon"}
 
-// credentials are those in the homes that a variable may have moved.
+// credentials are the key stores and histories inside folders that a variable may have moved.
 var credentials = []string{
 	"$XDG_DATA_HOME/keyrings", "$XDG_DATA_HOME/kwalletd", "$XDG_DATA_HOME/python_keyring", "$XDG_DATA_HOME/gem/credentials", "$GEM_HOME/credentials",
 	"$XDG_CACHE_HOME/huggingface/token", "$XDG_CACHE_HOME/huggingface/stored_tokens", "$HF_HOME/token", "$HF_HOME/stored_tokens",
 	"$PUB_CACHE/credentials.json", javaHome + "/.android/adbkey", "~/.stack/upload", "~/.dotnet/corefx/cryptography", "~/.julia/logs/repl_history.jl",
 	"$XDG_DATA_HOME/fish/fish_history", "$XDG_DATA_HOME/atuin", "$XDG_DATA_HOME/mcfly", "$XDG_DATA_HOME/powershell/PSReadLine", "$XDG_DATA_HOME/xonsh",
 	"$XDG_STATE_HOME/bash", "$XDG_STATE_HOME/zsh", "$XDG_STATE_HOME/python_history", "$XDG_STATE_HOME/lesshst", "$XDG_CACHE_HOME/deno/deno_history.txt",
+}
+
+// Any program may keep its files in these folders. Under user = "tools", a fence shows only the
+// toolchains' folders inside them.
+var (
+	sharedFolders = []string{"~/.config", "$XDG_CONFIG_HOME", "~/Library", "~/Library/Caches", "~/Library/Application Support", "~/Library/Preferences"}
+	// scratchpads are the shared folders that programs also write. configstore counts as shared because it
+	// holds tokens, and GOPATH because it may hold other projects.
+	scratchpads = []string{
+		"~/.cache", "~/.local", "~/.local/share", "~/.local/state", "$XDG_CACHE_HOME", "$XDG_DATA_HOME", "$XDG_STATE_HOME",
+		"$XDG_CONFIG_HOME/configstore", "$GOPATH", "$HF_HOME",
+	}
+)
+
+// inShared lists the toolchains' folders inside the shared folders, other than the homes in table.go.
+var inShared = map[string][]string{
+	"$XDG_CACHE_HOME": {
+		"pypoetry", "pipenv", "pip-tools", "pdm", "hatch", "pipx", "virtualenv", "black", "pylint", "ruff", "rattler", "conda", "prek", "torch", "tiktoken",
+		"yarn", "pnpm", "node", "node-gyp", "deno", ".bun", "typescript", "ms-playwright", "ms-playwright-go", "Cypress", "puppeteer", "electron", "prisma",
+		"golangci-lint", "staticcheck", "gopls", "goimports", "ccache", "sccache", "zig", "bazel", "bazelisk", "vcpkg", "clangd", "mise", "nix",
+		"coursier", "composer", "gem", "cabal", "dune", "R", "helm", "fontconfig", "selenium", "buf", "org.swift.swiftpm",
+		"huggingface/hub", "huggingface/datasets",
+	},
+	"$XDG_DATA_HOME": {
+		"uv", "pipx", "pypoetry", "virtualenv", "virtualenvs", "hatch", "pdm", "mamba", "fnm", "gem", "coursier", "rtx", "aquaproj-aqua", "swiftly", "fonts",
+	},
+	"$XDG_STATE_HOME":  {"pnpm", "fnm_multishells", "nix/profiles"},
+	"$XDG_CONFIG_HOME": {"go/telemetry", "nvm", "composer/vendor"},
+	"$GOPATH":          {"bin", "pkg"},
+	"$HF_HOME":         {"hub", "datasets"},
+	"~/.local":         {"bin", "lib", "lib64", "libexec", "include", "pipx"},
+	"~/Library": {
+		"Python", "pnpm", "Java", "Android/sdk", "Developer/Toolchains", "Caches/go-build", "Caches/pip", "Caches/pypoetry", "Caches/Yarn", "Caches/pnpm",
+		"Caches/ms-playwright", "Caches/Cypress", "Caches/node-gyp", "Caches/deno", "Caches/Coursier", "Caches/org.swift.swiftpm",
+		"Application Support/fnm", "Application Support/pypoetry/venv", "Application Support/pipx",
+	},
+}
+
+// installs are toolchains that are only read.
+var installs = []string{
+	"~/.nix-profile", "~/.linuxbrew", "/home/linuxbrew", "~/.jdks", "~/.jenv", "~/.rye", "~/.proto", "~/.pkgx", "~/.gvm", "~/.elan", "~/.nimble",
+	"~/.juliaup", "~/.swiftly", "~/.rubies", "~/.node_modules", "~/.terminfo", "~/.fonts", "~/R", "~/perl5", "~/sdk", "~/Android/Sdk", "~/mambaforge",
+}
+
+// installVariables name a toolchain, its libraries, or a folder of the certificates that it trusts. Each may be a list.
+var installVariables = []string{
+	"GOROOT", "JAVA_HOME", "MAVEN_HOME", "M2_HOME", "GRADLE_HOME", "ANDROID_HOME", "ANDROID_SDK_ROOT", "ANDROID_NDK_HOME", "DOTNET_ROOT", "FLUTTER_ROOT",
+	"CUDA_HOME", "CUDA_PATH", "VCPKG_ROOT", "EMSDK", "CC", "CXX", "RUSTC_WRAPPER", "SHELL", "PYTHONHOME", "TORCH_HOME", "UV_PROJECT_ENVIRONMENT",
+	"PYTHONPATH", "NODE_PATH", "GEM_PATH", "PERL5LIB", "R_LIBS_USER", "CLASSPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH",
+	"C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "GIT_EXEC_PATH", "GIT_TEMPLATE_DIR",
+	"SSL_CERT_DIR", "GIT_SSL_CAPATH",
+}
+
+// certificates are the settings that name the certificates which a tool trusts.
+var certificates = []setting{
+	{"~/.npmrc", "cafile"}, {"~/.yarnrc.yml", "httpsCaFilePath"}, {"$XDG_CONFIG_HOME/pip/pip.conf", "cert"}, {"~/.pip/pip.conf", "cert"},
+	{"$CARGO_HOME/config.toml", "cainfo"}, {"~/.condarc", "ssl_verify"},
+}
+
+// Inherited are the files that tools look for in each folder above a project. They choose versions and styles.
+var Inherited = []string{
+	".editorconfig", ".tool-versions", ".python-version", ".node-version", ".nvmrc", ".ruby-version", ".java-version", ".go-version",
+	"rust-toolchain", "rust-toolchain.toml", "rustfmt.toml", ".rustfmt.toml", "go.work", "go.work.sum", "package.json", "pnpm-workspace.yaml", "node_modules",
+	"tsconfig.json", "pyproject.toml", "Cargo.toml", "global.json", ".clang-format", ".prettierrc", "AGENTS.md",
+}
+
+// Shared returns the folders in which any program keeps its files.
+func (f *Finder) Shared() []string {
+	return slices.Concat(f.expandAll(sharedFolders), f.Scratchpads())
+}
+
+// Scratchpads returns those of the shared folders that programs expect to write.
+func (f *Finder) Scratchpads() []string { return f.expandAll(scratchpads) }
+
+// Own returns the folders that belong to toolchains alone: [Finder.Folders] without the shared ones,
+// and the toolchains' folders inside those.
+func (f *Finder) Own(workdir string) []string {
+	mixed := f.Shared()
+	dirs := slices.DeleteFunc(f.Folders(workdir), func(dir string) bool { return slices.Contains(mixed, dir) })
+	for shared, names := range inShared {
+		for _, name := range names {
+			dirs = append(dirs, f.expand(shared+"/"+name))
+		}
+	}
+	slices.Sort(dirs)
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return dir == "" })
+}
+
+// Installs returns the toolchains, libraries and certificates that tools only read.
+func (f *Finder) Installs() []string {
+	paths := f.expandAll(installs)
+	for _, name := range installVariables {
+		paths = append(paths, slices.DeleteFunc(filepath.SplitList(f.vars[name]), func(path string) bool { return !filepath.IsAbs(path) })...)
+	}
+	for _, s := range certificates {
+		paths = append(paths, f.expandAll([]string{f.read(s)})...)
+	}
+	return paths
 }

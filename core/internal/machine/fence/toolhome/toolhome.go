@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
 // Vars are the variables of a process.
@@ -28,7 +30,7 @@ func Parse(env []string) Vars {
 	return vars
 }
 
-// javaHome starts a path that Java looks for in its own idea of the home.
+// javaHome starts a path in the home as Java knows it, which may not be HOME.
 const javaHome = "$user.home"
 
 // A Finder finds the folders that tools use under some variables. They need not exist.
@@ -38,7 +40,7 @@ type Finder struct {
 	settings map[string]string // the text of each file that was read
 }
 
-// NewFinder returns a finder.
+// NewFinder returns a finder for a process with these variables.
 func NewFinder(vars Vars) *Finder {
 	f := &Finder{vars: vars, found: make(map[string]string, len(homes)), settings: map[string]string{}}
 	f.found["XDG_CONFIG_HOME"] = cmp.Or(vars["XDG_CONFIG_HOME"], f.expand("~/.config"))
@@ -49,7 +51,7 @@ func NewFinder(vars Vars) *Finder {
 	return f
 }
 
-// Folders returns those that tools expect to write, for work in workdir.
+// Folders returns the folders that tools expect to write, for work in workdir.
 func (f *Finder) Folders(workdir string) []string {
 	dirs := f.expandAll(otherFolders)
 	for _, h := range homes {
@@ -140,7 +142,7 @@ func (f *Finder) read(s setting) string {
 	file := f.expand(s.file)
 	text, known := f.settings[file]
 	if !known && file != "" {
-		text = string(readFile(file, maxSettings))
+		text = string(safefile.Whole(file, 0, maxSettings))
 		f.settings[file] = text
 	}
 	return valueOf(text, s.key)
@@ -149,4 +151,45 @@ func (f *Finder) read(s setting) string {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+const maxSettings = 4 << 20
+
+// valueOf returns the value on the last line that sets key, in INI, TOML, YAML, JSON or XML.
+// The key of an XML element starts with "<". Sections and nesting are not told apart.
+func valueOf(text, key string) (value string) {
+	if key == "" || !strings.Contains(text, key) {
+		return ""
+	}
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		rest, found := strings.CutPrefix(strings.TrimLeft(line, " \t\""), key)
+		rest = strings.TrimLeft(rest, " \t\"")
+		if found && strings.IndexAny(rest, "=:>") == 0 {
+			value = firstValue(strings.TrimSpace(rest[1:]))
+		}
+	}
+	return value
+}
+
+// firstValue drops the quotes round a value, and a comment or a closing tag after it.
+func firstValue(text string) string {
+	for _, quote := range []string{`"`, `'`} {
+		if inner, quoted := strings.CutPrefix(text, quote); quoted {
+			value, _, _ := strings.Cut(inner, quote)
+			return value
+		}
+	}
+	text, _, _ = strings.Cut(text, " #")
+	text, _, _ = strings.Cut(text, "</")
+	return strings.TrimSpace(text)
+}
+
+// javaProperty returns what the last -Dname= among options sets.
+func javaProperty(options, name string) (value string) {
+	for option := range strings.FieldsSeq(options) {
+		if set, found := strings.CutPrefix(option, "-D"+name+"="); found {
+			value = set
+		}
+	}
+	return value
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
 func write(t *testing.T, path, content string) {
@@ -89,7 +91,7 @@ func TestWarmingCopiesNothingHidden(t *testing.T) {
 	var copied string
 	err := filepath.WalkDir(fence.Private, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			copied += string(readFile(path, maxCopy))
+			copied += string(safefile.Whole(path, 0, maxCopy))
 		}
 		return err
 	})

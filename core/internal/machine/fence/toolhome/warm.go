@@ -8,6 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
 // maxCopy bounds a file that is copied rather than linked.
@@ -42,7 +44,7 @@ func (w *warmer) each(patterns []string, do func(name string)) {
 	}
 }
 
-// What linkFile and copyFile fail to bring, the tool fetches again.
+// linkFile and copyFile ignore errors, since the tool fetches again whatever is missing.
 
 func (w *warmer) linkFile(name string) {
 	target := filepath.Join(w.from, name)
@@ -62,7 +64,7 @@ func (w *warmer) copyFile(name string) {
 	if !w.Readable(source) {
 		return
 	}
-	content := readFile(source, maxCopy)
+	content := safefile.Whole(source, 0, maxCopy)
 	if content == nil {
 		return
 	}
@@ -77,14 +79,14 @@ func (w *warmer) copyFile(name string) {
 	}
 }
 
-// linkInstallsInCache brings what lies in ~/.cache but is not fetched again when it is missing.
+// linkInstallsInCache links the things in ~/.cache that their tools would not fetch again by themselves.
 func linkInstallsInCache(w *warmer) {
 	w.link("ms-playwright/[^._]*", "ms-playwright-go/*", "Cypress/*", "pypoetry/virtualenvs/*", "huggingface/hub/*--*", "node-gyp/*")
 }
 
 func linkUVTools(w *warmer) { w.link("[^.]*") }
 
-// copyPreCommitIndex is enough, since the index names each hook's environment by its whole path.
+// copyPreCommitIndex copies only the index, which names each hook's environment by its absolute path.
 func copyPreCommitIndex(w *warmer) { w.copy("db.db") }
 
 func linkPackageManagers(w *warmer) {
@@ -96,7 +98,8 @@ func linkCrates(w *warmer) {
 	w.link("bin/*", "registry/cache/*/*", "registry/src/*/*", "git/db/*", "git/checkouts/*/*")
 	w.link("registry/index/*/.cache/[12]/*", "registry/index/*/.cache/*/*/*")
 	w.copy("registry/index/*/config.json")
-	// cargo reads a .cargo above the workdir by itself, and would take each list in it twice.
+	// Link cargo's settings, unless they are in a .cargo above the workdir. cargo reads that by itself,
+	// and would get each list in it twice.
 	above, name := filepath.Split(w.from)
 	if name != ".cargo" || !strings.HasPrefix(w.vars["PWD"]+"/", above) {
 		w.link("config", "config.toml")
@@ -110,7 +113,7 @@ func tellMaven(vars Vars, dir string) {
 	vars["MAVEN_OPTS"] = strings.TrimSpace(vars["MAVEN_OPTS"] + " -D" + mavenRepository + "=" + dir)
 }
 
-// linkArtifacts copies those that `mvn install` made, since it would replace them.
+// linkArtifacts links Maven's artifacts, but copies those that `mvn install` made, since it would replace them.
 func linkArtifacts(w *warmer) {
 	if w.to == nil {
 		return
@@ -141,8 +144,8 @@ func linkGradle(w *warmer) {
 	}
 }
 
-// linkMiseTrust also trusts the workdir, since mise trusts by path, and a copy is at
-// another. All that its settings run is in the fence.
+// linkMiseTrust links mise's list of trusted settings, and adds the workdir, since mise trusts by path and
+// a copy has a new one. That is safe, because all that those settings run is in the fence.
 func linkMiseTrust(w *warmer) {
 	const trusted = "MISE_TRUSTED_CONFIG_PATHS"
 	w.link("trusted-configs/*", "ignored-configs/*")

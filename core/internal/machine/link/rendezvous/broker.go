@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// A broker knows no secret, so it holds anybody's connections, and only so many.
+// A broker knows no secret, so it must accept anybody's connections. These limits bound what they can cost.
 const (
 	mostGuests, mostFromOneHost = 2048, 128
 	mostPairsRemembered         = 4096
@@ -28,23 +28,24 @@ type broker struct {
 	guests   int
 	from     map[netip.Addr]int
 	rooms    map[string]*room
-	failures map[[2]netip.Addr]int // meetings since two hosts last went direct
+	failures map[[2]netip.Addr]int // for each pair of hosts, the meetings since they last connected directly
 }
 
-// In a room, callers hand themselves to servers.
+// A room is where the guests of one meeting wait. A caller sends itself on callers, and a server receives it.
 type room struct {
 	callers chan *guest
 	present int
 }
 
+// A guest is a connection to the broker, from a caller or a server.
 type guest struct {
 	net.Conn
 	address netip.AddrPort
 	result  chan string   // its second line, or "" if it has gone
-	done    chan struct{} // a caller's meeting is over
+	done    chan struct{} // closed when a caller's meeting is over
 }
 
-// Broker introduces guests to each other until ctx ends. They try a direct connection for punching.
+// Broker introduces guests to each other until ctx ends. punching is how long they may try to connect directly.
 func Broker(ctx context.Context, listener net.Listener, punching time.Duration, log *slog.Logger) {
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
 	b := &broker{punching: punching, log: log, from: map[netip.Addr]int{}, rooms: map[string]*room{}, failures: map[[2]netip.Addr]int{}}
@@ -72,7 +73,7 @@ func addressOf(c net.Conn) netip.AddrPort {
 	return address
 }
 
-// say leaves a failure to show at the guest's next line.
+// say sends a line. A failure shows when the guest's next line is read.
 func (g *guest) say(line any) { _, _ = fmt.Fprintln(g, line) }
 
 func (b *broker) receive(g *guest) {
@@ -94,10 +95,13 @@ func (b *broker) receive(g *guest) {
 		result, _ := readLine(g)
 		g.result <- result
 	}()
-	offer, take := b.occupy(words[2], 1), chan *guest(nil)
+	callers := b.occupy(words[2], 1)
 	defer b.occupy(words[2], -1)
+	var offer, take chan *guest // the one that stays nil is never selected
 	if words[1] == server {
-		offer, take = nil, offer
+		take = callers
+	} else {
+		offer = callers
 	}
 	select {
 	case offer <- g:
@@ -116,12 +120,14 @@ func (b *broker) count(host netip.Addr, change int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.guests += change
-	if b.from[host] += change; b.from[host] == 0 {
+	b.from[host] += change
+	if b.from[host] == 0 {
 		delete(b.from, host)
 	}
 	return b.guests <= mostGuests && b.from[host] <= mostFromOneHost
 }
 
+// occupy notes that a guest has entered or left a meeting's room, and returns the room's channel.
 func (b *broker) occupy(meeting string, change int) chan *guest {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -130,34 +136,40 @@ func (b *broker) occupy(meeting string, change int) chan *guest {
 		r = &room{callers: make(chan *guest)}
 		b.rooms[meeting] = r
 	}
-	if r.present += change; r.present == 0 {
+	r.present += change
+	if r.present == 0 {
 		delete(b.rooms, meeting)
 	}
 	return r.callers
 }
 
-// allow returns how long two hosts may try. After three failures that is only at every 16th meeting.
+// allow returns how long two hosts may try to connect directly. After three failures, they try only at
+// every 16th meeting.
 func (b *broker) allow(hosts [2]netip.Addr) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.failures) >= mostPairsRemembered {
 		clear(b.failures)
 	}
-	if b.failures[hosts]++; b.failures[hosts] > 3 && b.failures[hosts]%16 != 0 {
+	b.failures[hosts]++
+	if b.failures[hosts] > 3 && b.failures[hosts]%16 != 0 {
 		return 0
 	}
 	return b.punching
 }
 
+// join introduces two guests, and relays between them unless both got through directly.
 func (b *broker) join(calling, serving *guest) {
 	hosts := [2]netip.Addr{calling.address.Addr(), serving.address.Addr()}
 	punching, nonce := b.allow(hosts), rand.Text()
 	calling.say(introduction{serving.address, punching, nonce})
 	serving.say(introduction{calling.address, punching, nonce})
-	way, first, second := relay, <-calling.result, <-serving.result
+	first, second := <-calling.result, <-serving.result
 	if first == "" || second == "" {
 		return
-	} else if first == direct && second == direct {
+	}
+	way := relay
+	if first == direct && second == direct {
 		way = direct
 		b.mu.Lock()
 		delete(b.failures, hosts)
@@ -172,20 +184,21 @@ func (b *broker) join(calling, serving *guest) {
 	}
 }
 
-// pass copies until either guest goes or falls silent, which a link with its keep-alives never does.
+// pass copies until either guest hangs up or falls silent. A live link is never silent, since it sends keep-alives.
 func pass(from, to *guest) {
 	defer to.Close()
-	_, _ = io.Copy(lively{to}, lively{from})
+	_, _ = io.Copy(timedConn{to}, timedConn{from})
 }
 
-type lively struct{ conn net.Conn }
+// A timedConn fails when a read or a write takes longer than longestWait.
+type timedConn struct{ conn net.Conn }
 
-func (l lively) Read(buffer []byte) (int, error) {
+func (l timedConn) Read(buffer []byte) (int, error) {
 	_ = l.conn.SetReadDeadline(time.Now().Add(longestWait))
 	return l.conn.Read(buffer)
 }
 
-func (l lively) Write(data []byte) (int, error) {
+func (l timedConn) Write(data []byte) (int, error) {
 	_ = l.conn.SetWriteDeadline(time.Now().Add(longestWait))
 	return l.conn.Write(data)
 }

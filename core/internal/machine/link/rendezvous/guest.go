@@ -1,12 +1,16 @@
 package rendezvous
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 var errAlone = errors.New("nobody came in " + longestWait.String() + "; check that `serve --peer` runs, with the same ticket")
@@ -34,7 +38,7 @@ func (m Meeting) dial(ctx context.Context) (net.Conn, error) {
 	return (&net.Dialer{Timeout: 30 * time.Second, Control: sharePort}).DialContext(ctx, "tcp", m.Broker)
 }
 
-// wait closes c if it fails.
+// wait joins the meeting, and waits for the broker to introduce the other guest. It closes c if it fails.
 func (m Meeting) wait(ctx context.Context, c net.Conn, role string) (other introduction, err error) {
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	_ = c.SetDeadline(time.Now().Add(longestWait + patience))
@@ -56,11 +60,13 @@ func (m Meeting) wait(ctx context.Context, c net.Conn, role string) (other intro
 	return other, err
 }
 
-// settle returns the way to the other guest, which may be c.
+// settle tries to reach the other guest directly. It returns that connection if both got through, and
+// otherwise c, on which the broker relays.
 func (m Meeting) settle(ctx context.Context, c net.Conn, role string, other introduction) (net.Conn, error) {
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	_ = c.SetDeadline(time.Now().Add(other.punching + patience))
-	result, punched := relay, punch(ctx, c.LocalAddr(), role, other)
+	punched := punch(ctx, c.LocalAddr(), role, other)
+	result := relay
 	if punched != nil {
 		result = direct
 	}
@@ -96,6 +102,7 @@ func (m Meeting) Listen(ctx context.Context) (net.Listener, error) {
 // mostSettling bounds the callers that are being tried directly.
 const mostSettling = 32
 
+// attend waits at the meeting again and again, and sends each caller's connection to callers.
 func (m Meeting) attend(ctx context.Context, c net.Conn, callers chan<- net.Conn) {
 	settling := make(chan struct{}, mostSettling)
 	hand := func(c net.Conn, other introduction) {
@@ -156,4 +163,79 @@ func (l *listener) Addr() net.Addr { return l.address }
 func (l *listener) Close() error {
 	l.cancel()
 	return nil
+}
+
+const redial = 100 * time.Millisecond
+
+// sharePort lets several sockets use one port. Only the port that the broker saw is mapped by a NAT,
+// so punching must dial and listen on it.
+func sharePort(_, _ string, socket syscall.RawConn) (err error) {
+	failed := socket.Control(func(fd uintptr) {
+		err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+		if err == nil {
+			err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, 1)
+		}
+	})
+	return cmp.Or(failed, err)
+}
+
+// punch dials the other guest while that guest dials back, which opens a way through most NATs. It
+// returns nil if neither gets through.
+func punch(ctx context.Context, local net.Addr, role string, other introduction) net.Conn {
+	if other.punching == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, other.punching)
+	defer cancel()
+	found := make(chan net.Conn)
+	// Several connections may come up. The server greets on each, and the caller chooses one by answering on it.
+	try := func(c net.Conn) {
+		keep := context.AfterFunc(ctx, func() { c.Close() })
+		if role == server {
+			_, _ = fmt.Fprintln(c, other.nonce, server) // a failure shows in the answer
+		}
+		if line, _ := readLine(c); keep() && line == other.nonce+" "+opposite(role) {
+			select {
+			case found <- c:
+				return
+			case <-ctx.Done():
+			}
+		}
+		c.Close()
+	}
+	if listener, err := (&net.ListenConfig{Control: sharePort}).Listen(ctx, "tcp", local.String()); err == nil {
+		defer listener.Close()
+		go func() {
+			for c, err := listener.Accept(); err == nil; c, err = listener.Accept() {
+				if addressOf(c).Addr() == other.address.Addr() {
+					try(c)
+				} else {
+					c.Close()
+				}
+			}
+		}()
+	}
+	go func() {
+		for dialer := (net.Dialer{LocalAddr: local, Control: sharePort}); ctx.Err() == nil; time.Sleep(redial) {
+			if c, err := dialer.DialContext(ctx, "tcp", other.address.String()); err == nil {
+				try(c)
+			}
+		}
+	}()
+	select {
+	case c := <-found:
+		if role == caller {
+			_, _ = fmt.Fprintln(c, other.nonce, caller) // if it is lost, the server asks for the relay
+		}
+		return c
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func opposite(role string) string {
+	if role == caller {
+		return server
+	}
+	return caller
 }

@@ -35,7 +35,7 @@ const (
 
 var errGarbled = errors.New("it does not speak as hmz's rendezvous does")
 
-// readLine takes a byte at a time, since what follows a line is not its own.
+// readLine reads one byte at a time, so that it takes none of the relayed bytes that may follow the line.
 func readLine(r io.Reader) (string, error) {
 	line := make([]byte, longestLine)
 	for i := range line {

@@ -16,7 +16,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,22 +27,22 @@ import (
 
 const (
 	protocol = "hmz-anchor/1"
-	// patience is for a whole handshake.
+	// patience bounds a whole handshake.
 	patience = 10 * time.Second
 )
 
 // ErrInvalid reports that the other end holds another secret.
 var ErrInvalid = errors.New("invalid token")
 
-// A Key stands for a token or a ticket.
+// A Key is derived from a token or a ticket, at its first use.
 type Key struct{ derived func() []byte }
 
-// NewKey returns the key of a secret, which is slow to derive so that guesses are too.
+// NewKey returns the key of a secret. Deriving it is slow on purpose, to slow down guessing.
 func NewKey(secret string) Key {
 	return Key{sync.OnceValue(func() []byte { return argon2.IDKey([]byte(secret), []byte(protocol), 2, 19<<10, 1, sha256.Size) })}
 }
 
-// Meeting returns a name that both holders can give a broker.
+// Meeting returns a name under which two holders of the key can meet at a broker, without showing it the key.
 func (k Key) Meeting() string { return hex.EncodeToString(k.mac("meeting", nil)[:16]) }
 
 func (k Key) mac(purpose string, data []byte) []byte {
@@ -78,7 +80,7 @@ func (k Key) Call(ctx context.Context, raw net.Conn) (net.Conn, error) {
 func (k Key) Answer(ctx context.Context, raw net.Conn) (net.Conn, error) {
 	return k.shake(ctx, tls.Server(raw, config()), func(c net.Conn, caller, server []byte) error {
 		if err := expect(c, caller); err != nil {
-			_, _ = c.Write(make([]byte, len(server))) // a refusal, as opposed to a lost connection
+			_, _ = c.Write(make([]byte, len(server))) // a wrong proof tells the caller that it was refused, and not cut off
 			return err
 		}
 		_, err := c.Write(server)
@@ -86,6 +88,7 @@ func (k Key) Answer(ctx context.Context, raw net.Conn) (net.Conn, error) {
 	})
 }
 
+// shake does the TLS handshake, and then has prove exchange the two ends' MACs.
 func (k Key) shake(ctx context.Context, c *tls.Conn, prove func(c net.Conn, caller, server []byte) error) (net.Conn, error) {
 	k.derived()
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("the other end did not finish the handshake in "+patience.String()))
@@ -118,4 +121,62 @@ func expect(r io.Reader, want []byte) error {
 		return ErrInvalid
 	}
 	return nil
+}
+
+// maxUnproven bounds the connections that have not yet proved that they hold the key.
+const maxUnproven = 64
+
+// Accept serves each connection that holds the key, until ctx ends and all have been served. It closes the listener.
+func (k Key) Accept(ctx context.Context, listener net.Listener, log *slog.Logger, serve func(net.Conn)) {
+	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	var served sync.WaitGroup
+	defer served.Wait()
+	var waiting unproven
+	k.derived() // which is slow, so do it before the first caller waits
+	for {
+		raw, err := listener.Accept()
+		if ctx.Err() != nil && err != nil || errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			log.Warn("cannot take a connection", "cause", err)
+			time.Sleep(time.Second)
+			continue
+		}
+		waiting.add(raw)
+		served.Go(func() {
+			c, err := k.Answer(ctx, raw)
+			waiting.remove(raw)
+			if err != nil {
+				log.Warn("refused", "from", raw.RemoteAddr(), "cause", err)
+				return
+			}
+			defer c.Close()
+			log.Info("connected", "from", raw.RemoteAddr())
+			serve(c)
+			log.Info("disconnected", "from", raw.RemoteAddr())
+		})
+	}
+}
+
+// unproven lists the connections that are in their handshake. When it is full it drops the oldest, so
+// that idle connections cannot lock anybody out.
+type unproven struct {
+	mu    sync.Mutex
+	conns []net.Conn
+}
+
+func (s *unproven) add(c net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns = append(s.conns, c)
+	if len(s.conns) > maxUnproven {
+		s.conns[0].Close()
+		s.conns = s.conns[1:]
+	}
+}
+
+func (s *unproven) remove(c net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns = slices.DeleteFunc(s.conns, func(other net.Conn) bool { return other == c })
 }

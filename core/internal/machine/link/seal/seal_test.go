@@ -78,7 +78,7 @@ func TestAProofHoldsOnlyInItsOwnSessionAndRole(t *testing.T) {
 func TestIdleConnectionsMakeRoom(t *testing.T) {
 	dial := echo(t)
 	oldest := dial()
-	for range mostStrangers {
+	for range maxUnproven {
 		dial()
 	}
 	if _, err := NewKey(secret).Call(t.Context(), dial()); err != nil {

@@ -14,7 +14,7 @@ import (
 	"hmz.local/core/internal/machine/link/seal"
 )
 
-// shortestTicket keeps a broker from guessing a ticket from its meeting's name.
+// shortestTicket is the least length at which a broker cannot guess a ticket from the meeting's name.
 const shortestTicket = 16
 
 // An Opener starts to listen.
@@ -34,7 +34,8 @@ func split(text, defaultHost string) (host, port string, err error) {
 	if isPort(text) {
 		return defaultHost, text, nil
 	}
-	if host, port, _ = net.SplitHostPort(text); !isPort(port) || strings.Contains(host, "@") {
+	host, port, _ = net.SplitHostPort(text)
+	if !isPort(port) || strings.Contains(host, "@") {
 		err = errors.New("write [HOST:]PORT, with a port from 0 to 65535")
 	}
 	return host, port, err
@@ -49,11 +50,14 @@ func listenAt(host, port string) Opener {
 // Port reads the [HOST:]PORT of `serve --listen`.
 func (o Options) Port(text string) (Opener, seal.Key, error) {
 	host, port, err := split(text, "127.0.0.1")
+	if err != nil {
+		return nil, seal.Key{}, err
+	}
 	if host == "localhost" {
 		host = "127.0.0.1" // a name is not trusted to be the loopback
 	}
-	if address, _ := netip.ParseAddr(host); err != nil || o.Token == "" && !address.IsLoopback() {
-		return nil, seal.Key{}, cmp.Or(err, ErrNoToken)
+	if address, _ := netip.ParseAddr(host); o.Token == "" && !address.IsLoopback() {
+		return nil, seal.Key{}, ErrNoToken
 	}
 	key, err := keyOf(o.Token)
 	return listenAt(host, port), key, err
@@ -65,7 +69,8 @@ func (o Options) Peer(text string) (Opener, seal.Key, error) {
 	return meeting.Listen, key, err
 }
 
-// meeting takes a lone word for a ticket, which must not go to a name server.
+// meeting reads [TICKET@]HOST:PORT. It takes a single word for a ticket and not for a host, so that a
+// ticket is never sent to a name server.
 func (o Options) meeting(text string) (m rendezvous.Meeting, key seal.Key, err error) {
 	ticket, broker := text, ""
 	if at := strings.LastIndex(text, "@"); at >= 0 {
@@ -73,7 +78,8 @@ func (o Options) meeting(text string) (m rendezvous.Meeting, key seal.Key, err e
 	} else if strings.Contains(text, ":") {
 		ticket, broker = "", text
 	}
-	if ticket = cmp.Or(ticket, o.Token); len(ticket) < shortestTicket {
+	ticket = cmp.Or(ticket, o.Token)
+	if len(ticket) < shortestTicket {
 		return m, key, fmt.Errorf("a ticket has at least %d random characters; put one in HUMANIZE_TOKEN, as from `openssl rand -hex 16`", shortestTicket)
 	}
 	host, port, err := brokerAt(cmp.Or(broker, o.Broker))
@@ -83,8 +89,8 @@ func (o Options) meeting(text string) (m rendezvous.Meeting, key seal.Key, err e
 	if err != nil {
 		return m, key, err
 	}
-	if usual, _, _ := brokerAt(""); host == "" {
-		host = usual
+	if host == "" {
+		host, _, _ = brokerAt("")
 	}
 	if host == "" {
 		host = outwardAddress()
@@ -93,7 +99,7 @@ func (o Options) meeting(text string) (m rendezvous.Meeting, key seal.Key, err e
 	return rendezvous.Meeting{Broker: net.JoinHostPort(host, port), Name: key.Meeting(), Log: o.Log}, key, nil
 }
 
-// brokerAt completes HOST[:PORT], or "", from the variables.
+// brokerAt splits HOST[:PORT], and takes what is missing from HUMANIZE_RENDEZVOUS and HUMANIZE_RENDEZVOUS_PORT.
 func brokerAt(text string) (host, port string, err error) {
 	text = cmp.Or(text, os.Getenv("HUMANIZE_RENDEZVOUS"))
 	if host, port, err = net.SplitHostPort(text); err != nil {
@@ -127,7 +133,8 @@ func Rendezvous(listen string) (open Opener, advertised string, err error) {
 	return listenAt(host, port), advertised, nil
 }
 
-// outwardAddress asks the kernel for its route to an address that is kept for documentation. Nothing is sent.
+// outwardAddress returns this machine's address on its default route. It asks the kernel for a route
+// to an address that is reserved for documentation, and sends nothing.
 func outwardAddress() string {
 	probe, err := net.DialUDP("udp4", nil, &net.UDPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 9})
 	if err != nil {

@@ -24,7 +24,7 @@ import (
 // Spellings lists the targets.
 const Spellings = "local[:DIR], ssh://HOST, docker://CONTAINER[@ENDPOINT], apple-container://CONTAINER, slurm://JOBID, tcp://HOST:PORT or peer://TICKET@HOST:PORT"
 
-// Options complete what a spelling leaves out.
+// Options supply what a target's spelling leaves out.
 type Options struct {
 	User          *settings.Settings
 	Token, Broker string
@@ -39,7 +39,7 @@ type Target struct {
 	Dial   func(ctx context.Context) (*link.Link, error)
 }
 
-// Parse reaches nothing. Its errors repeat no more of text than cannot be a secret.
+// Parse reads a target's spelling, without connecting to it. Its errors quote no part of text that could be a secret.
 func Parse(text string, o Options) (t Target, err error) {
 	if dir, isLocal := strings.CutPrefix(text, "local:"); isLocal || text == "local" {
 		t = Target{Scheme: "local", Name: "local", Dial: func(ctx context.Context) (*link.Link, error) { return link.Child(ctx, "local") }}
@@ -70,13 +70,13 @@ func Parse(text string, o Options) (t Target, err error) {
 		t.Dial = func(ctx context.Context) (*link.Link, error) { return link.Call(ctx, meeting.Call, key, t.Name) }
 		return t, err
 	case settings.SSH, settings.Docker, settings.Slurm, settings.AppleContainer:
-		lend, err := o.lender(scheme, rest)
+		lease, err := o.leaser(scheme, rest)
 		t.Dial = func(ctx context.Context) (*link.Link, error) {
-			lease, err := lend(ctx)
+			leased, err := lease(ctx)
 			if err != nil {
 				return nil, err
 			}
-			return link.Dial(ctx, lease, rand.Text()) // it holds nothing that would need releasing
+			return link.Dial(ctx, leased, rand.Text()) // the lease is of a machine that runs already, so it needs no release
 		}
 		return t, err
 	}
@@ -88,7 +88,8 @@ func isPort(text string) bool {
 	return err == nil
 }
 
-func (o Options) lender(scheme, rest string) (lend func(context.Context) (backend.Lease, error), err error) {
+// leaser returns a function that leases the running machine which scheme://rest names.
+func (o Options) leaser(scheme, rest string) (lease func(context.Context) (backend.Lease, error), err error) {
 	rt := settings.Runtime{Backend: scheme}
 	if scheme == settings.Docker {
 		rest, rt.Endpoint, _ = strings.Cut(rest, "@")
@@ -138,7 +139,8 @@ func sshRuntime(destination string, keys url.Values) (settings.Runtime, error) {
 	return rt, err
 }
 
-// ownToken stands in for a token that was not given. Other users cannot read it, and no fence shows it.
+// ownToken returns this user's token for this machine, which is used when none was given. Other users
+// cannot read its file, and no fence shows it.
 func ownToken() (string, error) {
 	dir, err := paths.Machine()
 	if err != nil {
@@ -153,7 +155,7 @@ func ownToken() (string, error) {
 	if err := os.WriteFile(draft, []byte(rand.Text()), 0o600); err != nil {
 		return "", err
 	}
-	_ = os.Link(draft, name) // of two at once the first wins
+	_ = os.Link(draft, name) // if two processes race, the first one's token is kept
 	token, err := os.ReadFile(name)
 	return string(token), err
 }

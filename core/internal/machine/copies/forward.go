@@ -1,0 +1,6 @@
+package copies
+
+// Furnished is [Result].
+//
+//go:fix inline
+type Furnished = Result

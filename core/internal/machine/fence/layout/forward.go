@@ -1,0 +1,6 @@
+package layout
+
+// Site is [Fences].
+//
+//go:fix inline
+type Site = Fences

@@ -1,0 +1,170 @@
+package machine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+)
+
+// A localProcess is a command under a supervisor on this machine.
+type localProcess struct {
+	pid                     int // the supervisor's
+	input, output, lifeline *os.File
+	done                    chan struct{}
+	status                  int
+	guard                   *guard
+	reads                   atomic.Int64 // counts the reads of its output, to tell whether it has printed anything
+}
+
+// Read stops waiting once the supervisor has gone, and takes only what the pipe
+// already holds: a process that escaped could keep it open for ever.
+func (p *localProcess) Read(buffer []byte) (int, error) {
+	n, err := p.output.Read(buffer)
+	p.reads.Add(1)
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, err
+	}
+	raw, err := p.output.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	if err := raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) }); err != nil {
+		return 0, err
+	}
+	if n <= 0 {
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+func (p *localProcess) Write(data []byte) (int, error) { return p.input.Write(data) }
+func (p *localProcess) Done() <-chan struct{}          { return p.done }
+func (p *localProcess) Status() int                    { return p.status }
+func (p *localProcess) Sweep() bool                    { return p.guard.sweep() }
+func (p *localProcess) Close() error                   { return p.output.Close() }
+
+func (p *localProcess) CloseInput() error {
+	p.guard.wake() // it may do anything as it ends
+	return p.input.Close()
+}
+
+func (p *localProcess) Stop() {
+	p.guard.wake()
+	closeAll(p.input, p.lifeline)
+}
+
+func (p *localProcess) Signal(signal syscall.Signal) {
+	_, _ = p.lifeline.Write([]byte{byte(signal)}) // it may have ended
+}
+
+func (p *localProcess) CPUTime() time.Duration {
+	_, used := p.census()
+	return used
+}
+
+// census returns the live processes of the tree, and the CPU time that they have used.
+func (p *localProcess) census() (pids []int32, used time.Duration) {
+	var seconds float64
+	for tree := []*process.Process{{Pid: int32(p.pid)}}; len(tree) > 0; tree = tree[1:] {
+		pids = append(pids, tree[0].Pid)
+		if times, err := tree[0].Times(); err == nil {
+			seconds += times.User + times.System
+		}
+		tree = append(tree, childrenOf(tree[0])...)
+	}
+	slices.Sort(pids)
+	return pids, time.Duration(seconds * float64(time.Second))
+}
+
+func (p *localProcess) SetIdle(idle bool) {
+	if idle {
+		p.guard.rest(p.lookIdle)
+	} else {
+		p.guard.wake()
+	}
+}
+
+// lookIdle returns nil if the process has left a job running. Otherwise it returns a check that the
+// process has printed nothing since, has the same children, and has used almost no CPU time.
+func (p *localProcess) lookIdle() (stillIdle func() bool) {
+	since, reads := time.Now(), p.reads.Load()
+	pids, used := p.census()
+	if len(p.Jobs()) > 0 {
+		return nil
+	}
+	return func() bool {
+		if p.reads.Load() != reads {
+			return false
+		}
+		pidsNow, usedNow := p.census()
+		allowed := 100*time.Millisecond + time.Since(since)/100 // for its timers and its garbage collector
+		return slices.Equal(pids, pidsNow) && usedNow-used <= allowed
+	}
+}
+
+// Jobs tells background jobs by their process groups. A shell's `&` leaves an orphan, which the supervisor adopts, and
+// a CLI gives each of its commands a new group. A helper that a program needs for itself, such as a wrapper's child,
+// usually stays in its parent's group, and is not counted.
+func (p *localProcess) Jobs() []string {
+	supervisors, _ := syscall.Getpgid(p.pid) // if the supervisor has exited, it has no children to compare
+	var names []string
+	for tree := []*process.Process{{Pid: int32(p.pid)}}; len(tree) > 0; tree = tree[1:] {
+		parents, _ := syscall.Getpgid(int(tree[0].Pid))
+		children := childrenOf(tree[0])
+		slices.SortFunc(children, byAge)
+		for _, child := range children {
+			group, _ := syscall.Getpgid(int(child.Pid))
+			argv, _ := child.CmdlineSlice()
+			if len(argv) == 0 { // it has exited
+				continue
+			}
+			if group != supervisors && group != parents {
+				names = append(names, filepath.Base(argv[0]))
+			}
+			tree = append(tree, child)
+		}
+	}
+	return names[min(1, len(names)):] // the first is the command itself
+}
+
+func byAge(a, b *process.Process) int {
+	bornA, _ := a.CreateTime()
+	bornB, _ := b.CreateTime()
+	return cmp.Compare(bornA, bornB)
+}
+
+// listsChildren reports whether the kernel names each thread's children, as most Linux kernels do.
+var listsChildren = sync.OnceValue(func() bool {
+	_, err := os.Stat("/proc/thread-self/children")
+	return err == nil
+})
+
+// childrenOf returns a process's children, or none if it has exited. It prefers the kernel's lists,
+// because gopsutil reads every process of the machine on each call.
+func childrenOf(parent *process.Process) (children []*process.Process) {
+	if !listsChildren() {
+		children, _ = parent.Children()
+		return children
+	}
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", parent.Pid))
+	for _, thread := range threads {
+		list, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", parent.Pid, thread.Name()))
+		for field := range strings.FieldsSeq(string(list)) {
+			pid, _ := strconv.ParseInt(field, 10, 32) // the kernel wrote it
+			children = append(children, &process.Process{Pid: int32(pid)})
+		}
+	}
+	return children
+}
