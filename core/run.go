@@ -13,7 +13,8 @@ import (
 	"errors"
 
 	"hmz.local/core/internal/record/event"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/execute"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -53,7 +54,7 @@ type Resume struct {
 }
 
 // LastCommand is the Resume.Redo that stands for --redo with no number.
-const LastCommand = run.LastCommand
+const LastCommand = plan.LastCommand
 
 // A Human is asked one question at a time.
 type Human interface {
@@ -77,14 +78,14 @@ type Outcome struct {
 // stops it, and it can be resumed. An error means that the request was refused
 // and that nothing began; a run that fails is an Outcome.
 func Run(ctx context.Context, request Request) (Outcome, error) {
-	inner := run.Request{
+	inner := plan.Request{
 		Workspace: cmp.Or(request.Workspace, "."), Flow: request.Flow, Task: request.Task,
 		Agents: request.Agents, Envs: request.Envs, Params: request.Params, Human: request.Human,
 		Fallbacks: request.Fallbacks, Allow: request.Allow, NoFence: request.NoFence,
-		Variables: run.Variables{Files: request.EnvFiles, Environment: request.Vars, Agent: request.AgentEnv, Verifier: request.VerifierEnv},
+		Variables: plan.Variables{Files: request.EnvFiles, Environment: request.Vars, Agent: request.AgentEnv, Verifier: request.VerifierEnv},
 	}
 	if r := request.Resume; r != nil {
-		inner.Resume = &run.Resume{Epic: r.Epic, Redo: r.Redo, AcceptChanges: r.AcceptChanges}
+		inner.Resume = &plan.Resume{Epic: r.Epic, Redo: r.Redo, AcceptChanges: r.AcceptChanges}
 	} else if request.Flow == "" {
 		return Outcome{}, errors.New("the request names no flow; set Flow, or Resume")
 	}
@@ -102,12 +103,12 @@ func Run(ctx context.Context, request Request) (Outcome, error) {
 			return nil
 		})
 	}
-	prepared, err := run.Prepare(ctx, inner)
+	prepared, err := plan.Prepare(ctx, inner)
 	if err != nil {
 		return Outcome{}, err
 	}
-	epic = prepared.Epic()
-	ended := prepared.Execute(ctx)
+	epic = prepared.Epic
+	ended := execute.Run(ctx, prepared)
 	end := ended.Ending
 	if end.How == event.HowRefused {
 		return Outcome{}, errors.New(end.Reason)

@@ -6,14 +6,14 @@ import (
 	"sync"
 
 	"hmz.local/core/internal/record/epic"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/sdk/plugin/failure"
 )
 
 // held has the runs of this process: the way to stop each, by a channel that closes at its end.
 var held sync.Map
 
-func hold(ctx context.Context, request run.Request) (epic.Summary, error) {
+func hold(ctx context.Context, request plan.Request) (epic.Summary, error) {
 	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	keep := context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })
 	over, settled := make(chan struct{}), make(chan report, 1)

@@ -16,7 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/record/event"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/record/stream"
+	"hmz.local/core/internal/run/execute"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -46,7 +48,7 @@ func init() {
 
 // An order is what a host is told.
 type order struct {
-	Request run.Request
+	Request plan.Request
 	Result  string
 }
 
@@ -109,7 +111,7 @@ func host() error {
 }
 
 // carry takes a run to its end, and reports until it has begun or is refused.
-func carry(ctx context.Context, request run.Request, tell func(report)) {
+func carry(ctx context.Context, request plan.Request, tell func(report)) {
 	var mu sync.Mutex
 	var settled bool
 	send := func(r report) {
@@ -128,10 +130,10 @@ func carry(ctx context.Context, request run.Request, tell func(report)) {
 		}
 		return nil
 	})
-	prepared, err := run.Prepare(ctx, request)
+	prepared, err := plan.Prepare(ctx, request)
 	if err != nil {
 		send(report{Refusal: err.Error()})
-	} else if ending := prepared.Execute(ctx).Ending; ending.How == event.HowRefused {
+	} else if ending := execute.Run(ctx, prepared).Ending; ending.How == event.HowRefused {
 		send(report{Refusal: ending.Reason})
 	}
 }
@@ -150,7 +152,7 @@ func save(path, epic string, ended event.Event) error {
 	if path == "" {
 		return nil
 	}
-	if err := run.SaveClosing(path, epic, ended); err != nil {
+	if err := stream.SaveClosing(path, epic, ended); err != nil {
 		return fmt.Errorf("cannot write --result %s: %w", path, err)
 	}
 	return nil

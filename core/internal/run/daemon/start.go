@@ -19,7 +19,7 @@ import (
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 )
 
 // Held reports whether [Start] keeps runs in this process, as HUMANIZE_DAEMON=off asks.
@@ -30,7 +30,7 @@ func Held() bool {
 // Start begins a run whose questions wait for a front end, and returns once its
 // epic exists. request.Sink gets the events up to then, and request.Human is not
 // used. Ending ctx before then stops the run, and afterwards does nothing.
-func Start(ctx context.Context, request run.Request) (epic.Summary, error) {
+func Start(ctx context.Context, request plan.Request) (epic.Summary, error) {
 	if Held() {
 		return hold(ctx, request)
 	}
@@ -39,7 +39,7 @@ func Start(ctx context.Context, request run.Request) (epic.Summary, error) {
 
 // Detach is [Start] in a new process, whatever HUMANIZE_DAEMON says. Unless result
 // is "", the run replaces that file with its closing object.
-func Detach(ctx context.Context, request run.Request, result string) (epic.Summary, error) {
+func Detach(ctx context.Context, request plan.Request, result string) (epic.Summary, error) {
 	sink := request.Sink
 	if sink == nil {
 		sink = event.SinkFunc(func([]event.Event) error { return nil })

@@ -14,9 +14,10 @@ import (
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/execute"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/run/live/socket"
+	"hmz.local/core/internal/run/plan"
 )
 
 const asking = `
@@ -41,7 +42,7 @@ func wantError(t *testing.T, err error, words string) {
 }
 
 // inBothModes gives test a request, in a fresh home, and leaves no run or daemon.
-func inBothModes(t *testing.T, test func(*testing.T, run.Request)) {
+func inBothModes(t *testing.T, test func(*testing.T, plan.Request)) {
 	for _, mode := range []string{"on", " OFF "} {
 		t.Run(mode, func(t *testing.T) {
 			work := t.TempDir()
@@ -53,7 +54,7 @@ func inBothModes(t *testing.T, test func(*testing.T, run.Request)) {
 			}
 			must(t, os.WriteFile(filepath.Join(work, "f.star"), []byte(asking), 0o600))
 			t.Cleanup(func() { endAll(t) })
-			test(t, run.Request{Workspace: work, Flow: "./f.star", NoFence: true})
+			test(t, plan.Request{Workspace: work, Flow: "./f.star", NoFence: true})
 		})
 	}
 }
@@ -107,7 +108,7 @@ func asks(id string) func(*live.Status) bool {
 }
 
 func TestClaimAndAway(t *testing.T) {
-	inBothModes(t, func(t *testing.T, request run.Request) {
+	inBothModes(t, func(t *testing.T, request plan.Request) {
 		starting, started := context.WithCancel(t.Context())
 		summary, err := Start(starting, request)
 		started()
@@ -144,12 +145,12 @@ func TestClaimAndAway(t *testing.T) {
 }
 
 func TestAStartThatIsRefusedOrCalledOffLeavesNoRun(t *testing.T) {
-	inBothModes(t, func(t *testing.T, request run.Request) {
+	inBothModes(t, func(t *testing.T, request plan.Request) {
 		wrong := request
 		wrong.Task = "unwanted"
 		_, err := Start(t.Context(), wrong)
 		wantError(t, err, "takes no task")
-		wrong.Task, wrong.Resume = "", new(run.Resume)
+		wrong.Task, wrong.Resume = "", new(plan.Resume)
 		_, err = Start(t.Context(), wrong)
 		wantError(t, err, "nothing to resume")
 
@@ -167,16 +168,16 @@ func TestAStartThatIsRefusedOrCalledOffLeavesNoRun(t *testing.T) {
 }
 
 func TestASocketThatCannotBeMadeIsOnlyANote(t *testing.T) {
-	inBothModes(t, func(t *testing.T, request run.Request) {
+	inBothModes(t, func(t *testing.T, request plan.Request) {
 		var told strings.Builder
 		request.Sink = event.NewEncoder(&told, "", event.Full)
-		prepared, err := run.Prepare(t.Context(), request)
+		prepared, err := plan.Prepare(t.Context(), request)
 		must(t, err)
 		machine, err := paths.Machine()
 		must(t, err)
-		obstacle := filepath.Join(machine, "run-"+prepared.Epic()+".sock")
+		obstacle := filepath.Join(machine, "run-"+prepared.Epic+".sock")
 		must(t, os.Mkdir(obstacle, 0o700))
-		if ended := prepared.Execute(t.Context()); !ended.Ending.Success || !strings.Contains(told.String(), "has no socket") {
+		if ended := execute.Run(t.Context(), prepared); !ended.Ending.Success || !strings.Contains(told.String(), "has no socket") {
 			t.Errorf("the run told of %s", &told)
 		}
 		must(t, os.Remove(obstacle))

@@ -1,0 +1,223 @@
+// Package calls tracks a run's open calls of flows: the budget of each, what has been spent
+// in it, and its record in the epic. The run itself is the outermost call.
+package calls
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/record/stream"
+)
+
+// A Call is one call of a flow, or the run itself.
+type Call struct {
+	Flow  string // "" for the run
+	Meter *budget.Meter
+
+	id     string // of its Enter step; "" for the run
+	task   string
+	limits budget.Limits
+	parent *Call
+	depth  int
+	tally  tally // includes what earlier runs spent in this call
+
+	saving   sync.Mutex // keeps the journal's readings in order
+	recorded sync.Once
+	record   *epic.Call // nil until this run does something in the call
+}
+
+// Limits returns the budgets of this call and of those around it, without the run's own.
+func (c *Call) Limits() (all []budget.Limits) {
+	for ; c.parent != nil; c = c.parent {
+		all = append(all, c.limits)
+	}
+	return all
+}
+
+// Usage returns what the call's finished turns have spent. Its Cost is nil if any turn's is unknown.
+func (c *Call) Usage() event.Usage {
+	usage, _ := c.tally.finished()
+	return usage
+}
+
+// UsageNow is like Usage, but counts the running turns too, as far as the meter knows them.
+func (c *Call) UsageNow() event.Usage {
+	spent := c.Meter.Spent()
+	usage, unpriced := c.tally.finished()
+	usage.Output = max(usage.Output, spent.Output)
+	if !unpriced && spent.Cost > 0 {
+		usage.Cost = &spent.Cost
+	}
+	return usage
+}
+
+// EndOnBudget wraps the error of a spent budget, so that it ends the call or the run
+// that has the budget. It returns nil for any other error.
+func (c *Call) EndOnBudget(err error) error {
+	for ; c != nil; c = c.parent {
+		switch {
+		case !c.Meter.Raised(err):
+		case c.parent == nil:
+			return effect.Fatal(err)
+		default:
+			return effect.EndCall(c.id, err)
+		}
+	}
+	return nil
+}
+
+// savedSpending is what the journal keeps of a call, under its spentKey.
+type savedSpending struct {
+	Meter    budget.Spent `json:"meter"`
+	Usage    event.Usage  `json:"usage"`
+	Unpriced bool         `json:"unpriced,omitempty"`
+}
+
+// spentKey is where the journal keeps what was spent in the call or the turn that a step began.
+func spentKey(step string) string { return "spent:" + step }
+
+// A Tracker holds the open calls of one run. It is safe for concurrent use. It ignores
+// failures to write the journal, since the record of the step under way meets them too.
+type Tracker struct {
+	Root *Call // the run itself
+
+	stream   *stream.Stream
+	journal  *journal.Journal
+	total    tally        // of this epic alone
+	bookings atomic.Int64 // the last ID that was given
+
+	mu   sync.Mutex
+	open map[string]*Call // by id
+}
+
+// NewTracker returns a tracker whose Root has the run's meter.
+func NewTracker(meter *budget.Meter, events *stream.Stream, log *journal.Journal) *Tracker {
+	t := &Tracker{stream: events, journal: log, open: map[string]*Call{}}
+	t.Root = t.add(&Call{Meter: meter})
+	return t
+}
+
+// Enter opens the call that a step makes, live or replayed.
+func (t *Tracker) Enter(step effect.Step, e *effect.Enter) *Call {
+	parent := t.Get(step.Call)
+	meter := budget.NewMeter(parent.Meter, "call", e.Budget)
+	return t.add(&Call{Flow: e.Flow, Meter: meter, id: step.ID, task: e.Task, limits: e.Budget, parent: parent, depth: parent.depth + 1})
+}
+
+// add has a call go on from what an earlier run spent in it.
+func (t *Tracker) add(c *Call) *Call {
+	var earlier savedSpending
+	t.journal.Kept(spentKey(c.id), &earlier)
+	c.tally.usage = earlier.Usage
+	c.tally.unpriced = earlier.Unpriced
+	c.Meter.CarryOver(earlier.Meter, func() { t.save(c) })
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.open[c.id] = c
+	return c
+}
+
+// Get returns the open call that an [effect.Step]'s Call names.
+func (t *Tracker) Get(id string) *Call {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.open[id]
+}
+
+// Close stops a call's clock and forgets it. It records nothing.
+func (t *Tracker) Close(c *Call) {
+	c.Meter.Stop()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.open, c.id)
+}
+
+func (t *Tracker) innermostFirst() []*Call {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.SortedFunc(maps.Values(t.open), func(a, b *Call) int { return cmp.Compare(b.depth, a.depth) })
+}
+
+// Record returns a call's record in the epic, or nil for the run. The first use begins the
+// record, so that a resumed run has none for the calls that it only replayed.
+func (t *Tracker) Record(c *Call) *epic.Call {
+	if c.parent == nil {
+		return nil
+	}
+	c.recorded.Do(func() {
+		c.record = t.stream.Called(t.Record(c.parent), c.Flow, c.task)
+		t.stream.LogStep(epic.Step{ID: c.id, Op: new(effect.Enter).Op(), About: c.Flow})
+	})
+	return c.record
+}
+
+// Abandon ends the records of the calls that the run's end has cut short.
+func (t *Tracker) Abandon(how event.How, reason string) {
+	for _, c := range t.innermostFirst() {
+		if c.record != nil {
+			_ = t.stream.Returned(c.record, how, reason) // the run's own ending says if the disk is full
+		}
+	}
+}
+
+func (t *Tracker) save(c *Call) {
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	usage, unpriced := c.tally.all()
+	_ = t.journal.Keep(c.id, spentKey(c.id), savedSpending{c.Meter.Spent(), usage, unpriced})
+	t.stream.Changed()
+}
+
+// KeepTime saves the calls' clocks now and then, and once more at stop. So a kill in a
+// long turn gives back no more than a hundredth of the run's time budget.
+func (t *Tracker) KeepTime(limits budget.Limits) (stop func()) {
+	every := 30 * time.Second
+	if limits.Duration != nil {
+		every = max(100*time.Millisecond, min(every, *limits.Duration/100))
+	}
+	done := make(chan struct{})
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		ticks := time.Tick(every)
+		for last := false; !last; {
+			select {
+			case <-ticks:
+			case <-done:
+				last = true
+			}
+			for _, c := range t.innermostFirst() {
+				t.save(c)
+			}
+		}
+	})
+	return func() {
+		close(done)
+		ticking.Wait()
+	}
+}
+
+// TurnMeter returns the meter of a turn in c. It goes on from what the turn had spent when
+// an earlier run was cut off in it. Call stop with whether this run is being cut off too.
+func (t *Tracker) TurnMeter(step string, c *Call, limits budget.Limits) (_ *budget.Meter, stop func(cutOff bool)) {
+	meter := budget.NewMeter(c.Meter, "turn", limits)
+	if limits.Any() {
+		var earlier budget.Spent
+		t.journal.Kept(spentKey(step), &earlier)
+		meter.CarryOver(earlier, func() { _ = t.journal.Keep(step, spentKey(step), meter.Spent()) })
+	}
+	return meter, func(cutOff bool) {
+		meter.Stop()
+		if limits.Any() && !cutOff {
+			_ = t.journal.Keep(step, spentKey(step), budget.Spent{}) // a turn that failed gets its whole budget again
+		}
+	}
+}

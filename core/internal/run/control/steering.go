@@ -1,0 +1,329 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/record/stream"
+	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/run/plan"
+)
+
+// messagesKey is where the journal keeps the waiting messages for a resumed run.
+// They are part of no effect, so they change no replay.
+const messagesKey = "words"
+
+// Steering finds the turn that words are meant for, whether a flow steers or a person speaks.
+// A flow's words fail if their turn is over. A person's wait for the next prompt instead.
+// It is safe for concurrent use.
+type Steering struct {
+	agents  plan.Agents
+	stream  *stream.Stream
+	journal *journal.Journal
+
+	mu       sync.Mutex
+	turns    map[string]*turn // those that the flow waits for, by session
+	targets  map[string]*turn // what each steer was meant for, by its step; nil if there was no turn
+	sessions []*openSession   // oldest first
+	opened   map[string]int   // how many sessions each role has had
+	waiting  []*message
+}
+
+// An openSession is a session that has had a turn in this run.
+type openSession struct {
+	id, role string
+	key      string // role/N, by which a person names it
+	session  *agent.Session
+	env      *environment.Environment
+	turn     *turn // nil between turns
+}
+
+// A message is something that a person said and no agent has heard yet.
+type message struct {
+	Role     string `json:"role"`
+	Text     string `json:"text"`
+	session  string // "" is whichever of the role's sessions takes the next turn
+	inPrompt bool   // a running turn has it in its prompt
+}
+
+func (m *message) waitsFor(s *openSession) bool {
+	return !m.inPrompt && m.Role == s.role && (m.session == "" || m.session == s.id)
+}
+
+// NewSteering takes over the messages that a resumed run left unheard.
+func NewSteering(agents plan.Agents, events *stream.Stream, log *journal.Journal) *Steering {
+	s := &Steering{agents: agents, stream: events, journal: log, turns: map[string]*turn{}, targets: map[string]*turn{}, opened: map[string]int{}}
+	log.Kept(messagesKey, &s.waiting)
+	return s
+}
+
+// Follow returns the queue that the flow must use. Only the order in which the flow starts its steps
+// tells which turn a steer is meant for: by the time that the steer runs, that turn may be over, or not yet begun.
+func (s *Steering) Follow(queue effect.Queue) effect.Queue {
+	return &followedQueue{Queue: queue, steering: s, started: map[string]effect.Effect{}}
+}
+
+type followedQueue struct {
+	effect.Queue
+	steering *Steering
+	started  map[string]effect.Effect // by step
+}
+
+func (q *followedQueue) Start(step effect.Step) {
+	s := q.steering
+	q.started[step.ID] = step.Effect
+	s.mu.Lock()
+	switch e := step.Effect.(type) {
+	case *effect.Turn:
+		s.turns[e.Session.ID] = newTurn()
+	case *effect.Steer:
+		s.targets[step.ID] = s.turns[e.Session]
+	}
+	s.mu.Unlock()
+	q.Queue.Start(step)
+}
+
+func (q *followedQueue) Next() (string, error) {
+	id, err := q.Queue.Next()
+	s := q.steering
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch e := q.started[id].(type) {
+	case *effect.Turn:
+		close(s.turns[e.Session.ID].settled)
+		delete(s.turns, e.Session.ID)
+	case *effect.Steer:
+		// A steer that succeeds before its turn has begun was replayed.
+		if t := s.targets[id]; err == nil && t != nil && t.session == nil {
+			t.replayed = append(t.replayed, e.Text)
+		}
+		delete(s.targets, id)
+	}
+	delete(q.started, id)
+	return id, err
+}
+
+// Steer carries out a flow's steer step.
+func (s *Steering) Steer(ctx context.Context, step, text string) error {
+	s.mu.Lock()
+	t := s.targets[step]
+	if t == nil {
+		s.mu.Unlock()
+		return agent.ErrTurnOver
+	}
+	send := t.enqueue(text)
+	s.mu.Unlock()
+	err := send(ctx)
+	if errors.Is(err, agent.ErrTurnOver) { // the flow must get the turn's result before it learns that
+		select {
+		case <-t.settled:
+		case <-ctx.Done():
+		}
+	}
+	return err
+}
+
+// BeginTurn opens a turn to words, and returns its prompt with the waiting messages added.
+// Call end when the turn returns. Unless it has heard its prompt, those messages wait again.
+func (s *Steering) BeginTurn(ctx context.Context, e *effect.Turn, session *agent.Session, env *environment.Environment) (prompt string, end func(heard bool)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	open := s.find(e.Session.ID)
+	if open == nil {
+		role := e.Session.Role
+		s.opened[role]++
+		open = &openSession{id: e.Session.ID, role: role, key: fmt.Sprint(role, "/", s.opened[role]), session: session, env: env}
+		s.sessions = append(s.sessions, open)
+	}
+	prompt = e.Prompt
+	var added []*message
+	for _, m := range s.waiting {
+		if m.waitsFor(open) {
+			m.inPrompt = true
+			added = append(added, m)
+			prompt += "\n\n" + m.Text
+		}
+	}
+	open.turn = s.turns[open.id]
+	endTurn := open.turn.begin(ctx, session)
+	return prompt, func(heard bool) {
+		s.mu.Lock()
+		open.turn = nil
+		s.mu.Unlock()
+		endTurn()
+		if heard && len(added) > 0 {
+			s.forget(added...)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, m := range added {
+			m.inPrompt = false
+		}
+	}
+}
+
+// Closed leaves the messages for a closed session to the next turn of its role.
+func (s *Steering) Closed(session string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sessions = slices.DeleteFunc(s.sessions, func(open *openSession) bool { return open.id == session })
+	for _, m := range s.waiting {
+		if m.session == session {
+			m.session = ""
+		}
+	}
+}
+
+// find returns an open session, or nil. s.mu is held.
+func (s *Steering) find(id string) *openSession {
+	if i := slices.IndexFunc(s.sessions, func(open *openSession) bool { return open.id == id }); i >= 0 {
+		return s.sessions[i]
+	}
+	return nil
+}
+
+// say keeps a person's words until an agent has heard them. If a turn that they are for is running, it steers them in.
+func (s *Steering) say(by, to, text string) error {
+	role, addressee, err := s.address(to)
+	if err != nil {
+		return err
+	}
+	m := &message{Role: role, Text: text}
+	said := event.Event{At: time.Now(), Kind: event.Said, Text: text, Agent: role}
+	if addressee != nil {
+		said = addressee.session.Event(event.Said, text)
+	}
+	said.By = by
+	s.stream.Emit(said) // before the agent can act on it
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if addressee != nil && s.find(addressee.id) != nil { // it may have closed meanwhile
+		m.session = addressee.id
+	}
+	s.setWaiting(append(s.waiting, m))
+	if i := slices.IndexFunc(s.sessions, func(open *openSession) bool { return open.turn != nil && m.waitsFor(open) }); i >= 0 {
+		m.session = s.sessions[i].id
+		t := s.sessions[i].turn
+		send := t.enqueue(text)
+		t.sending.Go(func() {
+			if send(t.ctx) == nil {
+				s.forget(m)
+			}
+		})
+	}
+	return nil
+}
+
+func (s *Steering) forget(heard ...*message) {
+	defer s.stream.Changed()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.setWaiting(slices.DeleteFunc(s.waiting, func(m *message) bool { return slices.Contains(heard, m) }))
+}
+
+// setWaiting needs s.mu. It ignores a failure to write, which the next step meets too.
+func (s *Steering) setWaiting(waiting []*message) {
+	s.waiting = waiting
+	_ = s.journal.Keep("", messagesKey, waiting)
+}
+
+// matching returns the roles and the open sessions that to may mean. If any of those
+// sessions is in a turn, it leaves out the idle ones. s.mu is held.
+func (s *Steering) matching(to string) (roles []string, sessions []*openSession, err error) {
+	var known []string
+	for _, a := range s.agents {
+		known = append(known, a.Role)
+		if to == "" || to == a.Role {
+			roles = append(roles, a.Role)
+		}
+	}
+	var working []*openSession
+	for _, open := range s.sessions {
+		known = append(known, open.key)
+		if to == "" || to == open.role || to == open.key {
+			sessions = append(sessions, open)
+			if open.turn != nil {
+				working = append(working, open)
+			}
+		}
+	}
+	switch {
+	case len(known) == 0:
+		err = errors.New("this run has no agents to speak to")
+	case len(sessions)+len(roles) == 0:
+		err = fmt.Errorf("this run has no agent %.80q; name one of: %s", to, strings.Join(known, ", "))
+	case len(working) > 0:
+		sessions = working
+	}
+	return roles, sessions, err
+}
+
+// address settles whom to means: one session, or with nil the next turn of the role.
+func (s *Steering) address(to string) (role string, _ *openSession, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	names, sessions, err := s.matching(to)
+	switch working := len(sessions) > 0 && sessions[0].turn != nil; {
+	case err != nil:
+		return "", nil, err
+	case len(sessions) == 1 && (working || len(names) == 0):
+		return sessions[0].role, sessions[0], nil
+	case working:
+		names = nil
+		for _, open := range sessions {
+			names = append(names, open.key)
+		}
+	case len(names) == 1:
+		return names[0], nil, nil
+	}
+	return "", nil, fmt.Errorf("that could be for more than one agent; name one of: %s", strings.Join(names, ", "))
+}
+
+// newest returns the newest session that to may mean. If there is none, it returns the first such role.
+func (s *Steering) newest(to string) (role string, _ *openSession, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	roles, sessions, err := s.matching(to)
+	switch {
+	case err != nil:
+		return "", nil, err
+	case len(sessions) == 0:
+		return roles[0], nil, nil
+	}
+	last := sessions[len(sessions)-1]
+	return last.role, last, nil
+}
+
+func (s *Steering) status() (all []live.Session) {
+	s.mu.Lock()
+	sessions := slices.Clone(s.sessions)
+	for _, open := range sessions {
+		now := live.Session{Key: open.key, Role: open.role}
+		if open.turn != nil {
+			now.Since = open.turn.since
+		}
+		for _, m := range s.waiting {
+			if m.waitsFor(open) {
+				now.Waiting = append(now.Waiting, s.stream.Mask(m.Text))
+			}
+		}
+		all = append(all, now)
+	}
+	s.mu.Unlock()
+	for i, open := range sessions { // a session has a lock of its own
+		e := open.session.Event("", "")
+		all[i].CLI, all[i].Model, all[i].Account, all[i].ID = e.CLI, e.Model, e.Account, e.Session
+	}
+	return all
+}

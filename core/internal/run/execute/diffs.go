@@ -1,0 +1,91 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/diff"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/record/stream"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// diffPatience is the most that one look at the files may add to a turn.
+const diffPatience = 10 * time.Second
+
+// diffs records what each turn changes. A failure to do so never fails the turn.
+type diffs struct {
+	wanted   bool // by the settings
+	stream   *stream.Stream
+	trackers sync.Map // a *diff.Tracker by session
+	givenUp  sync.Map // the folderKey of each folder in which a diff has failed
+}
+
+func folderKey(env *environment.Environment) any { return [2]any{env.Machine, env.Dir} }
+
+// watch notes the state of the files before a turn. Call save after the turn.
+func (d *diffs) watch(ctx context.Context, session string, env *environment.Environment) (save func(agent.Reply)) {
+	var tracker *diff.Tracker
+	var mark string
+	if _, failed := d.givenUp.Load(folderKey(env)); d.wanted && !failed && env.Grant.Local == grant.All {
+		d.try(ctx, session, env, func(ctx context.Context) (err error) {
+			if tracker, err = d.tracker(ctx, session, env); tracker != nil && err == nil {
+				mark, err = tracker.Mark(ctx)
+			}
+			return err
+		})
+	}
+	return func(reply agent.Reply) {
+		if mark == "" || len(reply.Closing) == 0 {
+			return
+		}
+		// A turn that was stopped gets its diff too.
+		d.try(context.WithoutCancel(ctx), session, env, func(ctx context.Context) error {
+			patch, err := tracker.Since(ctx, mark)
+			if err != nil || patch == "" {
+				return err
+			}
+			return d.stream.Diff(reply.Closing[0].Step, patch)
+		})
+	}
+}
+
+func (d *diffs) tracker(ctx context.Context, session string, env *environment.Environment) (*diff.Tracker, error) {
+	if kept, ok := d.trackers.Load(session); ok {
+		return kept.(*diff.Tracker), nil
+	}
+	tracker, err := diff.NewTracker(ctx, env)
+	if tracker != nil && err == nil {
+		d.trackers.Store(session, tracker)
+	}
+	return tracker, err
+}
+
+// try runs look within diffPatience. If it fails for a lasting reason, the folder gets no more diffs.
+func (d *diffs) try(ctx context.Context, session string, env *environment.Environment, look func(context.Context) error) {
+	brief, cancel := context.WithTimeoutCause(ctx, diffPatience, fmt.Errorf("git took over %s; have it ignore the large files", diffPatience))
+	defer cancel()
+	err := look(brief)
+	if err == nil {
+		return
+	}
+	d.forget(session)
+	if ctx.Err() != nil || failure.KindOf(err) == failure.Dropped {
+		return
+	}
+	noGit := strings.Contains(err.Error(), "not a git repository") || strings.Contains(err.Error(), "not found")
+	if _, told := d.givenUp.LoadOrStore(folderKey(env), true); !told && !noGit {
+		d.stream.Note(fmt.Sprintf("the epic will lack the turns' diffs in %s: %v", env.Dir, err))
+	}
+}
+
+func (d *diffs) forget(session string) {
+	if tracker, ok := d.trackers.LoadAndDelete(session); ok {
+		_ = tracker.(*diff.Tracker).Close() // what it leaves goes with the run
+	}
+}

@@ -1,0 +1,194 @@
+package execute
+
+import (
+	"context"
+	"sync"
+
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/diff"
+	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/landing"
+	"hmz.local/core/internal/env/unsaved"
+	"hmz.local/core/internal/env/workcopy"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/stream"
+	"hmz.local/core/internal/run/envs"
+	"hmz.local/core/internal/run/plan"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// epicTrailer ends each commit's message, with the first epic of a chain of resumes.
+const epicTrailer = "Hmz-Epic: "
+
+// A lander carries out each [effect.Landing], and keeps other runs from the checkouts that this run lands commits on.
+type lander struct {
+	plan    *plan.Plan
+	stream  *stream.Stream
+	envs    *envs.Table
+	maySign bool // the user has allowed it
+	holds   landing.Holds
+
+	mu       sync.Mutex
+	signed   bool                       // the resumed run signed its commits
+	recalled map[effect.Env]grant.Grant // the checkouts that the resumed run held, and this one does not yet
+}
+
+// recall follows a replayed step that began a branch.
+func (l *lander) recall(step effect.Step, e *effect.Branch) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.recalled == nil {
+		l.recalled = map[effect.Env]grant.Grant{}
+	}
+	l.recalled[e.Env] = step.Grant
+	l.signed = l.signed || e.Result.Signs
+}
+
+// holdRecalled takes the resumed run's checkouts. It comes before every live step,
+// so that this run pays for no turn while another run has its checkout.
+func (l *lander) holdRecalled(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.signed && !l.maySign {
+		return failure.New(failure.Denied, "this run signs its commits, so its resume needs --allow sign too")
+	}
+	for name, g := range l.recalled {
+		if !l.envs.IsRemoved(name) {
+			env, err := l.envs.Get(ctx, name, g)
+			if err != nil {
+				return err
+			}
+			if err := l.holds.Take(ctx, env); err != nil {
+				return err
+			}
+		}
+		delete(l.recalled, name)
+	}
+	return nil
+}
+
+func (l *lander) perform(ctx context.Context, step effect.Step, env *environment.Environment, memo memo) (err error) {
+	switch e := step.Effect.(type) {
+	case *effect.Branch:
+		return l.branch(ctx, env, e)
+	case *effect.Tip:
+		e.Result.Commit, e.Result.CheckedOut, err = landing.Tip(ctx, env, string(e.Ref))
+	case *effect.Head:
+		var name string
+		name, err = landing.Head(ctx, env)
+		e.Result = effect.Bytes(name)
+	case *effect.CommitAll:
+		e.Result, err = workcopy.CommitAll(ctx, env, l.plan.Masker.Keys(e.Message))
+	case *effect.Commit:
+		return l.commit(ctx, env, e)
+	case *effect.Land:
+		return l.land(ctx, env, e, memo)
+	case *effect.Keep:
+		if e.Drop {
+			return landing.Drop(ctx, env, e.Name, e.Commit)
+		}
+		return landing.Keep(ctx, env, e.Name, e.Commit)
+	case *effect.Pick:
+		var conflicts []string
+		conflicts, err = landing.Pick(ctx, env, e.Commit)
+		e.Result = bytesOf(conflicts)
+	case *effect.Baseline:
+		e.Result, err = workcopy.Baseline(ctx, env, e.To)
+	case *effect.Changes:
+		return listChanges(ctx, env, e)
+	case *effect.Restore:
+		return workcopy.Restore(ctx, env, e.Paths)
+	case *effect.Patch:
+		e.Result, err = env.Patch(e.Path, e.Edits.Apply)
+	case *effect.Ignored:
+		original, err := l.envs.Get(ctx, e.Source, e.SourceGrant)
+		if err != nil {
+			return err
+		}
+		ignored, err := unsaved.ListIgnored(ctx, env, original)
+		e.Result = effect.IgnoredResult{New: bytesOf(ignored.New), Modified: bytesOf(ignored.Modified), Dependencies: bytesOf(ignored.Dependencies)}
+		return err
+	case *effect.Borrow:
+		source, err := l.envs.Get(ctx, e.Source, e.SourceGrant)
+		if err != nil {
+			return err
+		}
+		return workcopy.Borrow(ctx, env, source, e.Paths)
+	}
+	return err
+}
+
+func (l *lander) branch(ctx context.Context, env *environment.Environment, e *effect.Branch) error {
+	if err := l.holds.Take(ctx, env); err != nil {
+		return err
+	}
+	branch, err := landing.Begin(ctx, env)
+	if err != nil {
+		return err
+	}
+	e.Result = effect.BranchResult{
+		Ref: effect.Bytes(branch.Ref), Start: branch.Start, Epic: l.plan.Lineage, Hooks: effect.Bytes(branch.Hooks),
+		Subjects: bytesOf(branch.Subjects), Dirty: branch.Dirty, Hooked: branch.Hooked, Ignored: bytesOf(branch.Ignored),
+	}
+	signing, err := landing.ReadSigning(ctx, env)
+	switch {
+	case err != nil:
+		return err
+	case l.maySign && signing.Wanted():
+		e.Result.Signs = true
+		return landing.TrySigning(ctx, env)
+	case l.maySign:
+		l.stream.Note("the commits will be unsigned, since git has neither commit.gpgSign nor user.signingKey")
+	case signing.Always:
+		l.stream.Note("the commits will be unsigned; to have git sign them outside the fence, add --allow sign")
+	}
+	return nil
+}
+
+func (l *lander) commit(ctx context.Context, env *environment.Environment, e *effect.Commit) error {
+	worktree, err := l.envs.Get(ctx, e.Source, e.SourceGrant)
+	if err != nil {
+		return err
+	}
+	draft := landing.Draft{Base: e.Base, Message: l.plan.Masker.Keys(e.Message), Trailer: epicTrailer + l.plan.Lineage, Hooks: e.Hooks, Timeout: e.Timeout}
+	for _, name := range e.Ignored {
+		draft.Ignored = append(draft.Ignored, string(name))
+	}
+	made, err := landing.Commit(ctx, env, worktree, draft)
+	e.Result = effect.CommitResult{Commit: made.Commit, Refusal: effect.Bytes(made.Refusal), Hook: made.Hook}
+	if err != nil {
+		return err
+	}
+	return l.envs.BackUp(ctx, e.Source)
+}
+
+func (l *lander) land(ctx context.Context, env *environment.Environment, e *effect.Land, memo memo) (err error) {
+	request := landing.Request{Ref: string(e.Ref), Commit: e.Commit, Spare: e.Spare}
+	if l.maySign {
+		signing, err := landing.ReadSigning(ctx, env)
+		if err != nil {
+			return err
+		}
+		request.Sign = signing.Wanted()
+	}
+	e.Result.Commit, err = landing.Land(ctx, env, request, memo)
+	return err
+}
+
+func listChanges(ctx context.Context, env *environment.Environment, e *effect.Changes) error {
+	changes, err := diff.List(ctx, env, e.Since)
+	e.Result = nil
+	for _, change := range changes {
+		listed := effect.Change{Path: effect.Bytes(change.Path)}
+		switch change.Status {
+		case "A":
+			listed.How = "added"
+		case "D":
+			listed.How = "deleted"
+		case "M", "T":
+			listed.How = "modified"
+		}
+		e.Result = append(e.Result, listed)
+	}
+	return err
+}

@@ -1,0 +1,167 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/toolserver"
+	"hmz.local/core/internal/config/price"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/record/stream"
+	"hmz.local/core/internal/run/calls"
+	"hmz.local/core/internal/run/control"
+	"hmz.local/core/internal/run/envs"
+	"hmz.local/core/internal/run/plan"
+	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// turns carries out a flow's turns. It ignores failures to keep something in the
+// journal, since the record of the turn's step meets them too.
+type turns struct {
+	plan     *plan.Plan
+	stream   *stream.Stream
+	journal  *journal.Journal
+	envs     *envs.Table
+	calls    *calls.Tracker
+	steering *control.Steering
+	sessions *sessions
+	prices   *pricing
+	diffs    *diffs
+	hooks    hookRouter
+	unshown  sync.Map // the closing []event.Event of each turn that is not yet journaled, by step
+}
+
+func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e *effect.Turn) error {
+	for _, limits := range append(call.Limits(), e.Budget) {
+		if err := t.prices.CheckBudget(ctx, t.plan.Agents.Of(e.Session.Role), limits); err != nil {
+			return failure.New(failure.Unsupported, "%v", err)
+		}
+	}
+	t.prices.warnIfStale()
+	env, err := t.envs.Get(ctx, e.Session.Env, step.Grant)
+	if err != nil {
+		return err
+	}
+	session, err := t.sessions.get(e.Session, env, step.Call)
+	if err != nil {
+		return err
+	}
+	if e.Last {
+		defer t.sessions.close(e.Session.ID)
+	}
+	meter, stopMeter := t.calls.TurnMeter(step.ID, call, e.Budget)
+	defer func() { stopMeter(ctx.Err() != nil) }()
+	kit := agent.Kit{Moments: e.Kit.Moments}
+	if kit.Skills, err = t.plan.Sources.Skills(ctx, e.Kit.Skills); err != nil {
+		return err
+	}
+	for _, tool := range e.Kit.Tools {
+		kit.Tools = append(kit.Tools, toolserver.Tool(tool))
+	}
+	hooked, endHooks := context.WithCancel(ctx)
+	defer endHooks()
+
+	saveDiff := t.diffs.watch(ctx, e.Session.ID, env)
+	prompt, endSteering := t.steering.BeginTurn(ctx, e, session, env)
+	booking := t.calls.Book(call)
+	reply, err := session.Turn(ctx, agent.Request{
+		Prompt: prompt, Schema: e.Schema, Kit: kit, Transcript: t.sessions.transcript(e.Session),
+		Callback: t.hooks.callback(hooked, e.Session.ID), Callers: t.sessions.find(t.hooks.waitingOn(step.ID)),
+		Meter: meter, Call: t.calls.Record(call), Spending: booking.Update, Late: booking.Late,
+		Numbered: func(number int) {
+			booking.Step = number
+			t.stream.LogStep(epic.Step{ID: step.ID, Event: number})
+		},
+		Identified: func(c agent.Conversation) { _ = t.journal.Keep(step.ID, conversationKey(e.Session.ID), c) },
+	})
+	endSteering(len(reply.Closing) > 0 && ctx.Err() == nil)
+
+	if env.Machine.IsLocal() {
+		t.plan.Masker.LearnProject(env.Dir) // the turn may have written a .env file that no diff shows
+	}
+	t.keepSecrets()
+	saveDiff(reply)
+	backUpErr := t.envs.BackUp(ctx, e.Session.Env)
+	err = cmp.Or(err, backUpErr)
+	e.Result = effect.TurnResult{Text: reply.Text, Value: reply.Value, Usage: reply.Usage}
+	if e.Budget.Duration != nil {
+		e.Result.Seconds = meter.Elapsed().Seconds()
+	}
+	if e.Budget.Quota != nil {
+		e.Result.Quota = meter.Spent().Quota
+	}
+	booking.Close(reply, err)
+	if err == nil {
+		t.sessions.transcribe(e)
+	}
+	if len(reply.Closing) > 0 {
+		t.unshown.Store(step.ID, reply.Closing)
+	}
+	return err
+}
+
+// showResult emits the events that close a turn. They wait until the journal has
+// the turn's step, so that nobody sees a result that a crash could lose.
+func (t *turns) showResult(step string) {
+	if closing, ok := t.unshown.LoadAndDelete(step); ok {
+		t.stream.Emit(closing.([]event.Event)...)
+	}
+}
+
+// keepSecrets has the journal seal the secrets that have appeared in conversations. After a kill the
+// conversations stay unmasked in the CLIs' homes, and the run that collects them must know what to mask.
+func (t *turns) keepSecrets() {
+	const key = "secrets"
+	var kept []effect.Bytes
+	t.journal.Kept(key, &kept)
+	known := len(kept)
+	for _, text := range t.plan.Masker.Met() {
+		if !slices.Contains(kept, effect.Bytes(text)) {
+			kept = append(kept, effect.Bytes(text))
+		}
+	}
+	if len(kept) > known {
+		_ = t.journal.Keep("", key, kept)
+	}
+}
+
+// pricing prices the agents' usage, and tells the user once of each thing that makes a cost unsure.
+type pricing struct {
+	*plan.Prices
+	note      func(string)
+	toldStale sync.Once
+
+	mu      sync.Mutex
+	doubted []price.Doubt
+}
+
+func (p *pricing) Cost(used ...plugin.Usage) (usd float64, known bool) {
+	return p.Table().Cost(used...)
+}
+
+func (p *pricing) IsOwn(model string) bool { return p.Table().IsOwn(model) }
+
+func (p *pricing) Doubt(model string, doubt price.Doubt) {
+	const most = 20 // or a server that makes up names could flood the run with notes
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.doubted) < most && !slices.Contains(p.doubted, doubt) {
+		p.doubted = append(p.doubted, doubt)
+		p.note(fmt.Sprintf("the usage of %.80s has %s, which hmz has no price for, so %s; compare the cost with the vendor's bill", model, doubt.What, doubt.Instead))
+	}
+}
+
+// warnIfStale says that a cost budget rests on an old table, if a fresh one could not be fetched.
+func (p *pricing) warnIfStale() {
+	if fault := p.Table().Fault(); fault != nil {
+		p.toldStale.Do(func() { p.note(fault.Error() + "; going on with the prices that were known") })
+	}
+}

@@ -1,0 +1,208 @@
+// Package resume finds the run that --resume means, locks it, and reads what it was asked and what it did.
+package resume
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/config/scope"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/flow/decl"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+)
+
+// An Origin is what a journal keeps of its run's request, defaults included.
+type Origin struct {
+	Lineage   string            `json:"lineage"` // the first epic of the chain of resumes
+	Flow      string            `json:"flow"`
+	Task      effect.Bytes      `json:"task"`
+	Agents    []string          `json:"agents"`
+	Envs      []string          `json:"envs,omitempty"`
+	Params    map[string]string `json:"params"`
+	Fallbacks []string          `json:"fallbacks,omitempty"`
+	EnvFiles  []string          `json:"env_files,omitempty"`
+	Variables []scope.Typed     `json:"variables,omitempty"`
+	// Withheld names the params that a journal of version 2 stored only masked. "" stands for the task.
+	Withheld []string `json:"withheld,omitempty"`
+}
+
+// An Earlier is the run that is being resumed.
+type Earlier struct {
+	epic.Summary
+	Origin
+	History *journal.History // nil after TakeOver
+	Secrets secret.Masker    // those that its journal holds
+	Move    *journal.Move    // nil unless its workspace has moved
+}
+
+// Load reads the run that q names. task and params are those of the new request,
+// which must give again whatever the earlier run did not store.
+func Load(ctx context.Context, q Query, task string, params map[string]string) (*Earlier, error) {
+	summary, err := q.find()
+	if err != nil {
+		return nil, err
+	}
+	if summary.Python {
+		return nil, fmt.Errorf("%s is a run of the Python humanize, which hmz cannot resume; finish it there, or start it anew (docs/differences.md)", summary.Name)
+	}
+	held, summary, err := lock(ctx, summary)
+	if err != nil {
+		return nil, err
+	}
+	defer held.Close()
+	e := &Earlier{Summary: summary}
+	if e.History, err = journal.Read(e.Dir); err != nil {
+		return nil, err
+	}
+	if e.Secrets, err = e.History.Unseal(); err != nil {
+		return nil, err
+	}
+	faults := []error{json.Unmarshal(e.History.Request, &e.Origin)}
+	if e.MovedTo(q.Workspace) {
+		e.moveTo(q.Workspace)
+	}
+	for _, name := range e.Withheld {
+		if _, given := params[name]; name != "" && !given {
+			faults = append(faults, fmt.Errorf("param %s held a secret, which was not stored; give -p %[1]s= again", name))
+		} else if name == "" && task == "" {
+			faults = append(faults, errors.New("the task held a secret, which was not stored; give the task again"))
+		}
+	}
+	return e, errors.Join(faults...)
+}
+
+// moveTo rewrites each path of the run that lay in its workspace, which has moved.
+func (e *Earlier) moveTo(workspace string) {
+	e.Move = journal.NewMove(e.Began.Workspace, workspace)
+	e.History.Follow(e.Move)
+	e.Flow = e.Move.Path(e.Flow)
+	for name, text := range e.Params {
+		e.Params[name] = e.Move.Path(text)
+	}
+	for i, file := range e.EnvFiles {
+		e.EnvFiles[i] = e.Move.Path(file)
+	}
+	for i, text := range e.Envs {
+		role, where, _ := strings.Cut(text, "=")
+		env, err := spec.ParseEnv(role, where)
+		if err == nil && env.Backend == spec.Local {
+			env.Workdir = e.Move.Path(env.Workdir)
+			e.Envs[i] = env.String()
+		}
+	}
+}
+
+// TakeOver locks the run again, and hands its history to the new run's journal. It keeps no
+// reference, since a history can be large. Close held once the new epic says what it has picked up.
+func (e *Earlier) TakeOver(ctx context.Context) (history *journal.History, held io.Closer, err error) {
+	held, _, err = lock(ctx, e.Summary)
+	history, e.History = e.History, nil
+	return history, held, err
+}
+
+// Choices returns the run's agents, environments and params, less those that f no longer declares.
+func (e *Earlier) Choices(f *decl.Flow) (settings.FlowDefaults, error) {
+	agents, err := spec.ParseAgents(e.Agents)
+	choices := settings.FlowDefaults{Params: map[string]string{}}
+	choices.Agents = slices.DeleteFunc(agents, func(a spec.Agent) bool {
+		return !slices.Contains(f.RoleNames(), a.Role)
+	})
+	for _, text := range e.Envs {
+		name, where, _ := strings.Cut(text, "=") // spec.ParseEnvs would split a path at a comma
+		if slices.Contains(f.EnvNames(), name) {
+			env, fault := spec.ParseEnv(name, where)
+			choices.Envs = append(choices.Envs, env)
+			err = errors.Join(err, fault)
+		}
+	}
+	for name, text := range f.Decimal(e.Params) { // numbers keep the meaning that they had in that run
+		if strings.HasPrefix(name, spec.BudgetPrefix) {
+			choices.Params[name] = budget.Decimal(text)
+		} else if f.Param(name) != nil {
+			choices.Params[name] = text
+		}
+	}
+	return choices, err
+}
+
+// Dirs returns the epic folders of the run and of those that it resumed, newest first. Nil has none.
+func (e *Earlier) Dirs() (dirs []string) {
+	if e == nil {
+		return nil
+	}
+	for s := e.Summary; !slices.Contains(dirs, s.Dir); {
+		dirs = append(dirs, s.Dir)
+		if s.EarlierDir() == "" {
+			break
+		}
+		next, err := epic.Open(s.EarlierDir())
+		if err != nil {
+			break // hmz gc or the user has removed it
+		}
+		s = next
+	}
+	return dirs
+}
+
+// Stranded returns the refusal for a run whose shipped flow has changed and was not stored. It says
+// where the run's work is, and how to go on. branches are those on which runs have left work.
+func (e *Earlier) Stranded(branches []string) error {
+	lines := []string{
+		fmt.Sprintf("%s cannot be resumed: an earlier release of hmz began it, and the shipped flow that it ran has changed since.", e.Name),
+		"Its work is kept: what it committed or wrote in the workspace is still there.",
+	}
+	for _, made := range e.History.Copies() {
+		if _, err := os.Lstat(made.Root); err == nil {
+			lines = append(lines, fmt.Sprintf("Unfinished work is in the %s %s", made.Kind, made.Root))
+		}
+	}
+	for _, branch := range branches {
+		lines = append(lines, "Work that this run or another did not land is on the branch "+branch)
+	}
+	lines = append(lines,
+		"To go on, take what you want of that work, and start a new run on what is left to do:",
+		"  "+e.commandLine(),
+		"Or finish this run with the earlier release: hmz exec --resume="+e.Name)
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+// commandLine returns a command that starts the run anew.
+func (e *Earlier) commandLine() string {
+	const longestTask = 200
+	words := []string{"hmz", "exec", "-f", e.Flow}
+	for _, agent := range e.Agents {
+		words = append(words, "-a", agent)
+	}
+	for _, env := range e.Envs {
+		words = append(words, "-e", env)
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
+		flag := "-p"
+		key, isBudget := strings.CutPrefix(name, spec.BudgetPrefix)
+		if isBudget {
+			flag = "-b"
+		}
+		words = append(words, flag, key+"="+e.Params[name])
+	}
+	task := string(e.Task)
+	switch {
+	case len(task) > longestTask || strings.Contains(task, "\n"):
+		return paths.ShellWords(words...) + " TASK    # `hmz epic show " + e.Name + "` has the task"
+	case task != "":
+		words = append(words, "--", task)
+	}
+	return paths.ShellWords(words...)
+}
