@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/record/event"
 )
 
@@ -65,4 +66,16 @@ func spending(usage *event.Usage) string {
 // Dotted joins the parts that are not empty.
 func Dotted(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), " · ")
+}
+
+// Headroom describes what is left of a subscription, such as "5h 62% left, week 9% left, seen 3m ago". It is "" if nothing is known.
+func Headroom(reading quota.Reading, now time.Time) string {
+	if len(reading.Windows) == 0 {
+		return ""
+	}
+	var parts []string
+	for _, w := range reading.Windows {
+		parts = append(parts, w.Name+" "+quota.Percent(1-w.Used)+" left")
+	}
+	return strings.Join(parts, ", ") + ", seen " + Elapsed(reading.Age(now)) + " ago"
 }

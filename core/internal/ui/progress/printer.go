@@ -5,12 +5,18 @@ package progress
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"io"
+	"maps"
+	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/record/excerpt"
 )
 
 // A Detail says how much of a run to show.
@@ -31,11 +37,11 @@ type Options struct {
 	// Clock keeps a line at the bottom that counts the time of the running
 	// step. It needs a terminal.
 	Clock bool
-	// Prompted says that questions are shown through [Printer.Prompt], so that
-	// their events need no line. Otherwise nobody is there to answer.
+	// Prompted says that the caller shows questions through [Printer.Prompt].
+	// Otherwise a question gets a line that says nobody is here to answer.
 	Prompted bool
-	// Results, if set, takes answers and prints in place of the printer's own
-	// stream, byte for byte. Its errors are the caller's to watch.
+	// Results, if set, gets the agents' answers and the flow's prints, byte for
+	// byte. The printer ignores errors in writing to it.
 	Results io.Writer
 }
 
@@ -46,7 +52,7 @@ type Printer struct {
 
 	mu        sync.Mutex   // guards all below, and writes to out
 	lines     bytes.Buffer // for out
-	results   bytes.Buffer // for options.Results; empty unless lines is
+	results   bytes.Buffer // for options.Results; at most one of the two buffers holds text
 	began     time.Time    // of the first event
 	running   []step       // oldest first
 	prompting bool
@@ -66,7 +72,7 @@ func New(out io.Writer, options Options) *Printer {
 	return &Printer{out: out, options: options}
 }
 
-// Write shows a batch in one write, unless results fall between its lines.
+// Write shows a batch of events. It writes to out once, unless a result must come between two lines.
 func (p *Printer) Write(batch []event.Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -81,8 +87,8 @@ func (p *Printer) Write(batch []event.Event) error {
 }
 
 // Prompt shows a question and leaves the cursor where the reply is typed. The
-// clock stays away until done is called, which ends the line if the person's
-// own newline has not.
+// clock is hidden until done is called. done writes a newline unless lineEnded
+// says that the user typed one.
 func (p *Printer) Prompt(question string, options []string) (done func(lineEnded bool)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -90,7 +96,7 @@ func (p *Printer) Prompt(question string, options []string) (done func(lineEnded
 	p.prompting = true
 	p.question(question, options)
 	p.write(p.paint(bold, "> "))
-	_ = p.flush() // a lost terminal also ends the read of the reply
+	_ = p.flush() // if the terminal has gone, the caller's read of the reply fails too
 	return func(lineEnded bool) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -121,7 +127,7 @@ func (p *Printer) write(parts ...string) {
 // earlier lines go out first.
 func (p *Printer) result(text string) {
 	if p.lines.Len() > 0 {
-		_, _ = p.lines.WriteTo(p.out) // what fails stays, and flush reports it
+		_, _ = p.lines.WriteTo(p.out) // after an error the text stays queued, and flush reports the error
 	}
 	p.results.WriteString(text)
 	p.results.WriteByte('\n')
@@ -143,8 +149,268 @@ func (p *Printer) flush() error {
 }
 
 func (p *Printer) paint(t tint, text string) string {
-	if !p.options.Colour {
+	if !p.options.Colour || t == plain {
 		return text
 	}
-	return t.paint(text)
+	return "\x1b[" + string(t) + "m" + text + "\x1b[0m"
+}
+
+// A tint is the parameter of a "select graphic rendition" sequence. Only the
+// terminal's own palette is used, so that it suits any theme.
+type tint string
+
+const (
+	plain  tint = ""
+	bold   tint = "1"
+	dim    tint = "2"
+	red    tint = "31"
+	green  tint = "32"
+	yellow tint = "33"
+	cyan   tint = "36"
+)
+
+const (
+	eraseLine = "\r\x1b[K"
+	// Wrapping is off while the clock is drawn, since eraseLine erases only one line.
+	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
+)
+
+// drawClock queues the clock's line and sets a timer for its next second.
+func (p *Printer) drawClock() {
+	if !p.options.Clock || p.prompting || len(p.running) == 0 {
+		return
+	}
+	oldest := p.running[0]
+	elapsed := max(time.Since(oldest.since), 0)
+	text := Dotted("✻ Working for "+Elapsed(elapsed.Truncate(time.Second)), oldest.label)
+	if others := len(p.running) - 1; others > 0 {
+		text += fmt.Sprintf(" and %d more", others)
+	}
+	p.write(wrapOff, p.paint(dim, text), wrapOn)
+	p.clock = time.AfterFunc(time.Second-elapsed%time.Second, func() { _ = p.Write(nil) })
+}
+
+func (p *Printer) eraseClock() {
+	if p.clock != nil {
+		p.clock.Stop()
+		p.clock = nil
+		p.write(eraseLine)
+	}
+}
+
+// How much of a long text is shown. The epic keeps all of it.
+const (
+	lineWidth   = 160
+	labelWidth  = 60
+	outputLines = 10
+	// failureLines is for the output of a command that failed.
+	failureLines = 15
+)
+
+func (p *Printer) render(e *event.Event) {
+	switch e.Kind {
+	case event.Note:
+		p.note(yellow, e.Text)
+	case event.Printed:
+		p.printed(e.Text)
+	case event.Ended:
+		p.ended(e)
+	default:
+		if p.options.Detail >= Steps {
+			p.renderStep(e)
+		}
+	}
+}
+
+func (p *Printer) renderStep(e *event.Event) {
+	switch e.Kind {
+	case event.Begins:
+		p.start(e, e.Agent)
+		p.line(cyan, "●", bold, Dotted(e.Agent+" is working", account(e)))
+		p.transcribe("›", e.Text)
+	case event.Text:
+		p.said(e)
+	case event.Reasoning:
+		p.transcribe("∴", e.Text)
+	case event.Tool, event.Subagent:
+		name, arguments, _ := strings.Cut(e.Text, " ")
+		p.line(green, bullet(e), plain, Line(name, labelWidth)+"("+Line(arguments, lineWidth)+")")
+	case event.SubagentEnds:
+		p.line(dim, "●", dim, "finished: "+Line(e.Text, lineWidth))
+	case event.Took:
+		p.line(dim, "›", dim, e.Text)
+	case event.Notice:
+		p.line(yellow, "hmz:", plain, e.Text)
+	case event.Result:
+		p.answer(e)
+		p.usage(e)
+	case event.Failed:
+		p.line(red, "hmz:", plain, e.Text)
+		p.usage(e)
+	case event.Ends:
+		p.finish(e)
+		p.line(dim, "✻", dim, Dotted("Worked for "+Seconds(e.Seconds), e.Agent))
+	case event.Runs:
+		p.start(e, e.Text)
+		p.line(cyan, "$", bold, Line(e.Text, lineWidth))
+	case event.Ran:
+		p.finish(e)
+		p.ran(e)
+	case event.Asks:
+		p.asked(e)
+	case event.Answered:
+		if e.By == "" {
+			p.transcribe(">", e.Text)
+		} else {
+			p.line(dim, ">", dim, e.By+": "+e.Text)
+		}
+	case event.Said:
+		p.line(dim, ">", dim, e.By+" to "+e.Agent+": "+e.Text)
+	default: // a later release of hmz may record other kinds
+	}
+}
+
+func (p *Printer) start(e *event.Event, label string) {
+	p.running = append(p.running, step{number: e.Step, label: Line(label, labelWidth), since: e.At})
+}
+
+func (p *Printer) finish(e *event.Event) {
+	if i := p.indexOf(e); i >= 0 {
+		p.running = slices.Delete(p.running, i, i+1)
+	}
+}
+
+func (p *Printer) indexOf(e *event.Event) int {
+	return slices.IndexFunc(p.running, func(s step) bool { return s.number == e.Step })
+}
+
+// bullet returns the mark of an event's line. A sub-agent's is hollow and indented.
+func bullet(e *event.Event) string {
+	if e.Whose != "" {
+		return "  ○"
+	}
+	return "●"
+}
+
+func (p *Printer) transcribe(mark, text string) {
+	if p.options.Detail >= Transcript && text != "" {
+		p.line(dim, mark, dim, text)
+	}
+}
+
+func (p *Printer) said(e *event.Event) {
+	if i := p.indexOf(e); i >= 0 && e.Whose == "" {
+		p.running[i].said = e.Text
+	}
+	p.line(plain, bullet(e), plain, e.Text)
+}
+
+// answer shows a turn's answer, unless it would repeat the turn's last message on the same stream.
+func (p *Printer) answer(e *event.Event) {
+	switch i := p.indexOf(e); {
+	case e.Text == "":
+	case p.options.Results != nil:
+		p.result(e.Text)
+	case i < 0 || strings.TrimSpace(p.running[i].said) != strings.TrimSpace(e.Text):
+		p.line(plain, "●", plain, e.Text)
+	}
+}
+
+func (p *Printer) printed(text string) {
+	if p.options.Results != nil {
+		p.result(text)
+		return
+	}
+	p.write(Clean(text), "\n")
+}
+
+func (p *Printer) usage(e *event.Event) {
+	if !spent(e.Usage) {
+		return
+	}
+	model := cmp.Or(e.Model, strings.Join(slices.Sorted(maps.Keys(e.Usage.Tokens)), ", "), e.CLI)
+	p.line(dim, "✻", dim, Dotted(spending(e.Usage), model, account(e), e.Agent))
+}
+
+// account returns CLI@ACCOUNT, or "" for a CLI's own sign-in.
+func account(e *event.Event) string {
+	if e.Account == "" {
+		return ""
+	}
+	return e.CLI + "@" + e.Account
+}
+
+// spent reports whether u holds any usage. A CLI that reports none gives zeros.
+func spent(u *event.Usage) bool {
+	return u != nil && (u.Input+u.Output+u.CacheRead+u.CacheWrite > 0 || u.Cost != nil && *u.Cost > 0)
+}
+
+func (p *Printer) ran(e *event.Event) {
+	lines, cut := lastLines(e.Text, outputLines)
+	if e.Status != 0 {
+		picked := excerpt.Pick(e.Text, excerpt.Budget{Lines: failureLines, Bytes: failureLines * lineWidth})
+		lines, cut = lastLines(picked, math.MaxInt)
+	}
+	if cut {
+		p.line(dim, "  │", dim, "…")
+	}
+	for _, line := range lines {
+		// Indentation carries meaning in a compiler's output.
+		body := strings.TrimLeft(line, " \t")
+		indent := line[:min(len(line)-len(body), labelWidth)]
+		p.line(dim, "  │", dim, indent+Line(body, lineWidth))
+	}
+	colour := dim
+	if e.Status != 0 {
+		colour = red
+	}
+	outcome := cmp.Or(string(e.Failure), fmt.Sprint("status ", e.Status))
+	p.line(colour, "✻", colour, Dotted("Ran for "+Seconds(e.Seconds), outcome))
+}
+
+func (p *Printer) asked(e *event.Event) {
+	switch {
+	case p.options.Detail >= Transcript:
+		p.question(e.Text, e.Options)
+	case !p.options.Prompted:
+		p.line(dim, "?", dim, Dotted(e.Text, "nobody is here to answer"))
+	}
+}
+
+func (p *Printer) question(text string, options []string) {
+	if text != "" {
+		p.line(yellow, "?", bold, text)
+	}
+	for i, option := range options {
+		p.line(yellow, fmt.Sprintf("  %d.", i+1), plain, option)
+	}
+}
+
+func (p *Printer) note(colour tint, text string) {
+	p.line(colour, p.options.Name+":", plain, text)
+}
+
+func (p *Printer) ended(e *event.Event) {
+	p.running = nil
+	ending := e.Ending
+	if ending == nil {
+		return
+	}
+	if ending.How == event.HowFailed && ending.Trace != "" {
+		p.write(strings.TrimRight(Clean(ending.Trace), "\n"), "\n")
+	}
+	colour := red
+	if ending.Success {
+		colour = green
+	}
+	text := string(ending.How)
+	if ending.Reason != "" {
+		text += " -- " + ending.Reason
+	}
+	p.note(colour, text)
+	total := Elapsed(e.At.Sub(p.began))
+	if spent(e.Usage) {
+		total = Dotted(total, spending(e.Usage))
+	}
+	p.note(dim, "total "+total)
 }

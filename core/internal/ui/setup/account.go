@@ -1,16 +1,22 @@
 package setup
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
+	"syscall"
+	"time"
 
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/sdk/plugin"
 )
 
-// An Application is what `hmz account add` will be given.
+// An Application is the form that adds an account. It becomes a call of `hmz account add`.
 type Application struct {
 	CLI, Name, Models, Home string
 	Manifest                plugin.Manifest
@@ -19,25 +25,26 @@ type Application struct {
 	Answers                 []string // to the way's questions
 }
 
-// Applications returns a blank one for each of the CLI's ways and recipes.
+// Applications returns a blank form for each of a CLI's ways to sign in, and for each of its recipes.
 func Applications(l adapter.Listing) (all []Application) {
 	for _, way := range account.Ways(l.Manifest) {
 		all = append(all, Application{CLI: l.Name, Manifest: l.Manifest, Way: way})
 	}
 	for _, recipe := range l.Manifest.Recipes {
-		way, _, _ := new(account.Account).Cook(l.Manifest, recipe.Name) // the name is the manifest's own
+		way, _, _ := new(account.Account).Cook(l.Manifest, recipe.Name) // cannot fail, since the recipe comes from this manifest
 		all = append(all, Application{CLI: l.Name, Manifest: l.Manifest, Way: way, Recipe: recipe})
 	}
 	return all
 }
 
-// Free reports whether the user names the variables.
+// Free reports whether the user chooses which environment variables the account sets.
 func (a *Application) Free() bool { return a.Way.Name == account.FreeWay && a.Recipe.Name == "" }
 
 // SignsIn reports whether the way runs a sign-in that needs the terminal.
 func (a *Application) SignsIn() bool { return len(a.Way.Login) > 0 && a.Way.Stdin == "" }
 
-// Public refuses a key in a field that will be an argument.
+// Public returns the check for a field that will be a command-line argument. It refuses
+// what looks like a key, since other users can read arguments.
 func (a *Application) Public(variable string) func(string) error {
 	return func(text string) error {
 		switch {
@@ -52,7 +59,7 @@ func (a *Application) Public(variable string) func(string) error {
 	}
 }
 
-// Command returns the arguments, and the secrets as stdin takes them.
+// Command returns hmz's arguments, and its standard input, which carries the secrets.
 func (a *Application) Command() (args []string, stdin string, err error) {
 	if a.Name == "" {
 		return nil, "", errors.New("the account needs a name")
@@ -91,4 +98,40 @@ func (a *Application) Command() (args []string, stdin string, err error) {
 		}
 	}
 	return args, stdin, nil
+}
+
+// Self returns a command that runs this same binary, for work that only package cli can do.
+func Self(ctx context.Context, workspace string, args []string) *exec.Cmd {
+	path, err := os.Executable()
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Dir = workspace
+	cmd.Err = cmp.Or(err, cmd.Err)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = time.Second // a browser that a sign-in opened may hold its streams
+	return cmd
+}
+
+// Hmz runs an hmz command, and returns its stdout and stderr. Secrets must go in stdin, since other users can read arguments.
+func Hmz(ctx context.Context, workspace, stdin string, args ...string) (printed, told string, err error) {
+	var out, errOut strings.Builder
+	cmd := Self(ctx, workspace, args)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &out, &errOut
+	err = cmd.Run()
+	return out.String(), errOut.String(), Cause(err, errOut.String())
+}
+
+// Cause returns the error of a failed command: the end of its stderr, told, or if that is empty err itself.
+func Cause(err error, told string) error {
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
+		return nil
+	}
+	lines := strings.Split(strings.TrimSpace(told), "\n")
+	told = strings.Join(lines[max(len(lines)-12, 0):], "\n")
+	if told == "" {
+		return err
+	}
+	if _, message, found := strings.Cut(told, ": error: "); found && len(lines) == 1 {
+		told = message
+	}
+	return errors.New(told)
 }

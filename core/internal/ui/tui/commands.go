@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/config/suggest"
+	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/ui/tui/menu"
 )
 
@@ -15,24 +16,25 @@ import (
 type command struct {
 	name, argument, about string
 	needsRun              bool
+	do                    func(m *model, argument string) tea.Cmd
 }
 
 const onOff = "[on|off]"
 
 func commands() []command {
 	return []command{
-		{"/flow", "[flow]", "pick a flow, and set up its agents and budget", false},
-		{"/epics", "", "past and live runs", false},
-		{"/resume", "[epic] [param=value]", "go on with a run that did not finish", false},
-		{"/settings", "[page]", "settings and accounts", false},
-		{"/btw", "[question]", "ask on the side, unseen by the flow", true},
-		{"/afk", onOff, "let questions find nobody there", true},
-		{"/claim", onOff, "keep the questions for this terminal", true},
-		{"/stop", "", "stop the run, for everyone", true},
-		{"/clear", "", "empty the view; in a chat, begin a new one", false},
-		{"/details", onOff, "show tool calls, diffs and thinking", false},
-		{"/help", "", "commands and keys", false},
-		{"/exit", "", "leave; a run can go on without you", false},
+		{"/flow", "[flow]", "pick a flow, and set up its agents and budget", false, func(m *model, name string) tea.Cmd { return m.open(menu.Flows(m.workspace, name)) }},
+		{"/epics", "", "past and live runs", false, func(m *model, _ string) tea.Cmd { return m.open(menu.Epics(m.workspace)) }},
+		{"/resume", "[epic] [param=value]", "go on with a run that did not finish", false, (*model).resume},
+		{"/settings", "[page]", "settings and accounts", false, func(m *model, page string) tea.Cmd { return m.open(menu.Settings(m.workspace, page)) }},
+		{"/btw", "[question]", "ask on the side, unseen by the flow", true, (*model).btw},
+		{"/afk", onOff, "let questions find nobody there", true, (*model).afk},
+		{"/claim", onOff, "keep the questions for this terminal", true, (*model).claim},
+		{"/stop", "", "stop the run, for everyone", true, func(m *model, _ string) tea.Cmd { return m.stop() }},
+		{"/clear", "", "empty the view; in a chat, begin a new one", false, (*model).clear},
+		{"/details", onOff, "show tool calls, diffs and thinking", false, func(m *model, word string) tea.Cmd { return m.setDetails(switched(word, m.details)) }},
+		{"/help", "", "commands and keys", false, (*model).showHelp},
+		{"/exit", "", "leave; a run can go on without you", false, func(m *model, _ string) tea.Cmd { return m.exit() }},
 	}
 }
 
@@ -48,42 +50,27 @@ func (m *model) command(name, argument string, refuse func(error) tea.Cmd) tea.C
 		case c.needsRun && !m.conn.live():
 			return m.panel.tell(name + " needs a live run, and there is none here.")
 		default:
-			return m.perform(name, argument)
+			return c.do(m, argument)
 		}
 	}
 	return refuse(fmt.Errorf("there is no command %.40s; %s", name, suggest.Hint(name[:min(len(name), 40)], names)))
 }
 
-func (m *model) perform(name, argument string) tea.Cmd {
-	// With neither "on" nor "off", a switch is turned over.
-	switched := func(now bool) bool { return argument == "on" || argument == "" && !now }
-	switch name {
-	case "/flow":
-		return m.open(menu.Flows(m.workspace, argument))
-	case "/epics":
-		return m.open(menu.Epics(m.workspace))
-	case "/resume":
-		return m.resume(argument)
-	case "/settings":
-		return m.open(menu.Settings(m.workspace, argument))
-	case "/btw":
-		return m.btw(argument)
-	case "/afk":
-		return m.conn.setAway(switched(m.conn.status.Away), m.panel.fail)
-	case "/claim":
-		return m.conn.setClaim(switched(m.conn.claimed), m.panel.fail)
-	case "/stop":
-		return m.stop()
-	case "/clear":
-		return m.clear()
-	case "/details":
-		m.setDetails(switched(m.details))
-	case "/help":
-		m.page = helpPage
-		m.helpOffset = 0
-	case "/exit":
-		return m.exit()
-	}
+// switched reads "on" or "off". With neither, it returns the opposite of now.
+func switched(word string, now bool) bool { return word == "on" || word == "" && !now }
+
+func (m *model) afk(word string) tea.Cmd {
+	away := switched(word, m.conn.status.Away)
+	return m.conn.request(func(run live.Run) error { return run.SetAway(m.ctx, away) }, m.panel.fail)
+}
+
+func (m *model) claim(word string) tea.Cmd {
+	return m.conn.setClaim(switched(word, m.conn.claimed), m.panel.fail)
+}
+
+func (m *model) showHelp(string) tea.Cmd {
+	m.page = helpPage
+	m.helpOffset = 0
 	return nil
 }
 
@@ -130,7 +117,7 @@ func (m *model) stop() tea.Cmd { return m.conn.stopNow(m.panel.fail) }
 
 // clear empties the transcript of a live flow. Otherwise it goes back to the
 // first screen, and stops a chat in mid-turn that nobody else is in.
-func (m *model) clear() tea.Cmd {
+func (m *model) clear(string) tea.Cmd {
 	conn := m.conn
 	if conn.live() && !conn.chat() {
 		conn.log.clear()

@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/ui/progress"
+	"hmz.local/core/internal/ui/tui/transcript"
 )
 
 // A killed run counts as live until its last process has gone, which takes
@@ -244,13 +245,10 @@ func (c *connection) fillLog(width, height int, done func(error) tea.Cmd) tea.Cm
 	if read == nil {
 		return nil
 	}
-	return func() tea.Msg {
-		page := read()
-		return callback(func() tea.Cmd {
-			log.Take(page)
-			return done(page.Err)
-		})
-	}
+	return background(read, func(page transcript.Page, err error) tea.Cmd {
+		log.Take(page)
+		return done(err)
+	})
 }
 
 // asker returns the heading of a question, such as "reviewer asks".
@@ -291,10 +289,6 @@ func (c *connection) answer(text string, done func(error) tea.Cmd) tea.Cmd {
 		}
 		return done(err)
 	})
-}
-
-func (c *connection) setAway(away bool, done func(error) tea.Cmd) tea.Cmd {
-	return c.request(func(run live.Run) error { return run.SetAway(c.ctx, away) }, done)
 }
 
 func (c *connection) setClaim(claimed bool, done func(error) tea.Cmd) tea.Cmd {

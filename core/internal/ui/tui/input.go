@@ -78,7 +78,7 @@ func (m *model) key(key tea.KeyPressMsg) tea.Cmd {
 	case "ctrl+l":
 		return tea.ClearScreen
 	case "ctrl+o":
-		m.setDetails(!m.details)
+		return m.setDetails(!m.details)
 	case "esc":
 		m.escape()
 	case "tab", "shift+tab":

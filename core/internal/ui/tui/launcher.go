@@ -16,8 +16,8 @@ import (
 
 const chatFlow = "chat"
 
-// A launcher starts runs and attaches to them. A start has three slow steps,
-// which end with the messages [planned], [started] and [attached].
+// A launcher starts runs and attaches to them. It plans a run, starts it
+// and attaches to it, and reports with the messages [planned], [refused] and [attached].
 type launcher struct {
 	ctx       context.Context
 	workspace string
@@ -38,13 +38,12 @@ type planned struct {
 	flow      string
 	needsTask bool
 	request   *run.Request // nil if the flow must be set up first
-	err       error
 }
 
-// started names the epic of a run that has begun.
-type started struct {
-	name, typed string
-	err         error
+// refused says why a run did not start.
+type refused struct {
+	typed string
+	err   error
 }
 
 // attached carries an open run.
@@ -66,14 +65,14 @@ func (l *launcher) begin(flow string, d draft) tea.Cmd {
 	return func() tea.Msg {
 		last, complete := l.host.remembered(flow)
 		p := planned{draft: d, flow: cmp.Or(last.Flow, flow, chatFlow)}
-		p.needsTask, p.err = l.host.needsTask(p.flow)
-		if p.err != nil {
-			return p
+		var err error
+		if p.needsTask, err = l.host.needsTask(p.flow); err != nil {
+			return refused{d.typed, err}
 		}
 		if complete {
 			p.request = new(last.Request(l.workspace, d.task))
-		} else {
-			p.request, p.err = l.defaultRequest(p.flow, d.task)
+		} else if p.request, err = l.defaultRequest(p.flow, d.task); err != nil {
+			return refused{d.typed, err}
 		}
 		if p.request != nil {
 			_ = l.host.prefer(p.flow) // settings that cannot be written must not keep a run from starting
@@ -145,7 +144,10 @@ func (l *launcher) start(request run.Request, typed string) tea.Cmd {
 	l.busy = "starting"
 	return func() tea.Msg {
 		summary, err := l.host.start(l.ctx, request)
-		return started{summary.Name, typed, err}
+		if err != nil {
+			return refused{typed, err}
+		}
+		return callback(func() tea.Cmd { return l.attach(summary.Name) })
 	}
 }
 

@@ -41,7 +41,7 @@ type model struct {
 
 	launcher  launcher
 	conn      *connection // nil until there is a run
-	menu      menu.Screen // covers everything while it is open
+	menu      *menu.Menu  // covers everything while it is open
 	welcome   welcome
 	monitor   monitor.Monitor
 	selection selection
@@ -57,12 +57,10 @@ func newModel(ctx context.Context, workspace string, h host) *model {
 	}
 }
 
-// opened is the message that begins the slow part of start-up.
-type opened struct{}
-
 func (m *model) Init() tea.Cmd {
+	load := tea.BatchMsg{m.loadSettings(), m.loadHistory(), m.findRun(), m.findRelease(), m.askAboutReports()}
 	// The delay keeps the loading from competing with the first frame.
-	return tea.Tick(15*time.Millisecond, func(time.Time) tea.Msg { return opened{} })
+	return reportingPanics(tea.Tick(15*time.Millisecond, func(time.Time) tea.Msg { return load }))
 }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
@@ -74,19 +72,21 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	if !m.conn.live() {
 		m.panel.leaving = false
 	}
-	return m, reportingPanics(tea.Batch(cmd, m.readMissingRows(), m.scheduleTick()))
+	if m.conn != nil {
+		cmd = tea.Batch(cmd, m.conn.fillLog(m.width, m.frame().bodyHeight, m.panel.fail))
+	}
+	return m, reportingPanics(tea.Batch(cmd, m.scheduleTick()))
 }
 
 func (m *model) route(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case callback:
 		return msg()
-	case opened:
-		return tea.Batch(m.loadSettings(), m.loadHistory(), m.findRun(), m.findRelease(), m.askAboutReports())
 	case planned:
 		return m.onPlanned(msg)
-	case started:
-		return m.onStarted(msg)
+	case refused:
+		m.launcher.busy = ""
+		return m.refuse(msg.err, msg.typed)
 	case attached:
 		return m.onAttached(msg)
 	case updated:
@@ -129,19 +129,14 @@ func (m *model) route(msg tea.Msg) tea.Cmd {
 	case tea.BlurMsg:
 		m.blurred = true
 	}
-	if m.menu == nil {
-		return m.input(msg)
+	if m.menu != nil {
+		return m.menu.Update(msg)
 	}
-	var cmd tea.Cmd
-	m.menu, cmd = m.menu.Update(msg)
-	return cmd
+	return m.input(msg)
 }
 
 func (m *model) onPlanned(p planned) tea.Cmd {
 	m.launcher.busy = ""
-	if p.err != nil {
-		return m.refuse(p.err, p.typed)
-	}
 	if p.request == nil {
 		m.launcher.pending = p.draft
 		return m.open(menu.Flows(m.workspace, p.flow))
@@ -151,14 +146,6 @@ func (m *model) onPlanned(p planned) tea.Cmd {
 		return m.reset()
 	}
 	return m.launcher.start(*p.request, p.typed)
-}
-
-func (m *model) onStarted(s started) tea.Cmd {
-	m.launcher.busy = ""
-	if s.err != nil {
-		return m.refuse(s.err, s.typed)
-	}
-	return m.launcher.attach(s.name)
 }
 
 func (m *model) onAttached(a attached) tea.Cmd {
@@ -199,26 +186,19 @@ func (m *model) refuse(err error, typed string) tea.Cmd {
 	return m.panel.fail(err)
 }
 
-func (m *model) open(screen menu.Screen) tea.Cmd {
-	var sized tea.Cmd
-	m.menu, sized = screen.Update(tea.WindowSizeMsg{Width: m.width, Height: m.height})
+func (m *model) open(screen *menu.Menu) tea.Cmd {
+	m.menu = screen
+	sized := screen.Update(tea.WindowSizeMsg{Width: m.width, Height: m.height})
 	m.prompt.flows = nil // list the flows again later, since a menu may install one
 	return tea.Batch(sized, m.menu.Init())
 }
 
-func (m *model) setDetails(on bool) {
+func (m *model) setDetails(on bool) tea.Cmd {
 	if m.details != on && m.conn != nil {
 		m.conn.log.setDetails(on)
 	}
 	m.details = on
-}
-
-// readMissingRows reads from disk the part of the transcript that the screen lacks.
-func (m *model) readMissingRows() tea.Cmd {
-	if m.conn == nil {
-		return nil
-	}
-	return m.conn.fillLog(m.width, m.frame().bodyHeight, m.panel.fail)
+	return nil
 }
 
 // scheduleTick redraws the screen shortly, but only while it shows a spinner or a running clock.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -165,4 +166,37 @@ func (p *questionPanel) lines(asker string, q *live.Question, width, room int) [
 // fitsPanel reports whether the panel has room for a question's whole text. If not, the transcript shows it too.
 func fitsPanel(asker string, q *live.Question, width int) bool {
 	return !strings.Contains(q.Text, "\n") && len(q.Text) < width-len(asker)-2
+}
+
+// A flash is a short message that replaces the status line for a moment.
+type flash struct {
+	text  string
+	count int // of the messages so far, so that an old timer does not clear a newer message
+}
+
+func (f *flash) show(text string, duration time.Duration) tea.Cmd {
+	f.text = text
+	f.count++
+	count := f.count
+	return after(duration, func() {
+		if f.count == count {
+			f.text = ""
+		}
+	})
+}
+
+// confirm shows a hint, which must start with a key's name. It calls act if that key is pressed again within 3 s.
+func (f *flash) confirm(hint string, act func() tea.Cmd) tea.Cmd {
+	if f.text != hint {
+		return f.show(hint, 3*time.Second)
+	}
+	f.text = ""
+	return act()
+}
+
+// keyPressed clears the message, unless it is a hint to press this key again.
+func (f *flash) keyPressed(name string) {
+	if !strings.HasPrefix(f.text, name+" ") {
+		f.text = ""
+	}
 }

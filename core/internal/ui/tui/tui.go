@@ -1,8 +1,8 @@
 // Package tui is the terminal interface that bare hmz opens. It shows runs and
 // passes on what the user says to them; it holds none of their logic.
 //
-// The root [model] receives every message and passes it to the parts, each of
-// which has its own file. No part refers back to the root.
+// The root [model] receives every message and passes it to its parts: the
+// launcher, the connection, the prompt, the panel and so on. No part refers back to the root.
 package tui
 
 import (

@@ -3,13 +3,13 @@ package history
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"hmz.local/core/internal/agent/account"
@@ -55,7 +55,8 @@ func Load(workspace string) ([]string, error) {
 		if json.Unmarshal(text, &l) != nil || l.Text == "" {
 			continue
 		}
-		if all = append(all, l.Text); l.Workdir == workspace {
+		all = append(all, l.Text)
+		if l.Workdir == workspace {
 			own = append(own, l.Text)
 		}
 	}
@@ -71,11 +72,16 @@ func Append(workspace, text string) error {
 	if err != nil {
 		return err
 	}
-	if text, err = mask(text); err != nil {
+	masker, err := account.Masker() // made afresh, since a secret may have been stored a moment ago
+	if err != nil {
 		return err
 	}
+	text = secret.HideKeys(masker.Text(text))
 	data, err := json.Marshal(line{time.Now().UTC().Format("2006-01-02T15:04:05.000000Z"), workspace, text})
-	if err := cmp.Or(err, os.MkdirAll(filepath.Dir(name), 0o700)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
@@ -83,14 +89,44 @@ func Append(workspace, text string) error {
 		return err
 	}
 	_, err = file.Write(append(data, '\n')) // one write, as other terminals share the file
-	return cmp.Or(err, file.Close())
+	return errors.Join(err, file.Close())
 }
 
-// mask looks the secrets up each time, since one may have been stored a moment ago.
-func mask(text string) (string, error) {
-	masker, err := account.Masker()
-	if err != nil {
-		return "", err
+// A Recall steps through earlier lines, and keeps the unsent text to come back to.
+type Recall struct {
+	lines []string
+	back  int // how many lines back the user has stepped; 0 is the draft
+	draft string
+}
+
+// Prepend puts older lines before those typed so far.
+func (r *Recall) Prepend(lines []string) { r.lines = append(lines, r.lines...) }
+
+// Add resets r and adds a line. It skips a blank line or a repeat, and then reports false.
+func (r *Recall) Add(text string) bool {
+	r.Reset()
+	if n := len(r.lines); strings.TrimSpace(text) == "" || n > 0 && r.lines[n-1] == text {
+		return false
 	}
-	return secret.HideKeys(masker.Text(text)), nil
+	r.lines = append(r.lines, text)
+	return true
+}
+
+// Reset goes back to the newest end, and forgets the draft.
+func (r *Recall) Reset() { r.back, r.draft = 0, "" }
+
+// Step goes to an older line for -1 and a newer for 1, if there is one.
+func (r *Recall) Step(by int, current string) (text string, found bool) {
+	to := r.back - by
+	if to < 0 || to > len(r.lines) {
+		return "", false
+	}
+	if r.back == 0 {
+		r.draft = current
+	}
+	r.back = to
+	if to == 0 {
+		return r.draft, true
+	}
+	return r.lines[len(r.lines)-to], true
 }

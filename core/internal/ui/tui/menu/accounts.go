@@ -22,7 +22,7 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-func (m *menu) accounts() tea.Cmd {
+func (m *Menu) accounts() tea.Cmd {
 	const about = "An account is one sign-in or key for one CLI. Without one, a CLI uses its own sign-in."
 	return m.savedList("Accounts", "Add an account", about, m.addAccount, func(ctx context.Context, list *page) (rows []row, err error) {
 		r, err := setup.Survey(ctx, m.workspace)
@@ -65,7 +65,7 @@ func aboutAccount(r account.Report) string {
 	return about.String()
 }
 
-func (m *menu) accountPage(list *page, r *setup.Roster, report account.Report) *page {
+func (m *Menu) accountPage(list *page, r *setup.Roster, report account.Report) *page {
 	a := report.Account
 	name := a.String()
 	rows := []row{button("Test", func() tea.Cmd {
@@ -88,7 +88,7 @@ func (m *menu) accountPage(list *page, r *setup.Roster, report account.Report) *
 	return &page{title: name, about: aboutAccount(report), all: rows}
 }
 
-func (m *menu) addAccount(list *page) tea.Cmd {
+func (m *Menu) addAccount(list *page) tea.Cmd {
 	return m.withCLIs(func(r *setup.Roster) *page {
 		p := &page{title: "Add", filters: true, empty: noAdapter}
 		for _, l := range r.CLIs {
@@ -106,7 +106,7 @@ func (m *menu) addAccount(list *page) tea.Cmd {
 	})
 }
 
-func (m *menu) ways(list *page, l adapter.Listing) *page {
+func (m *Menu) ways(list *page, l adapter.Listing) *page {
 	entry := func(label, note, help string, a setup.Application) row {
 		return row{label: label, cells: valueOr("", note), help: says(help), verb: "choose", do: func() tea.Cmd {
 			a.Answers = make([]string, len(a.Way.Asks))
@@ -130,7 +130,7 @@ func (m *menu) ways(list *page, l adapter.Listing) *page {
 	return &page{title: l.Name, filters: true, all: rows}
 }
 
-func (m *menu) accountForm(list *page, a *setup.Application, title string) *page {
+func (m *Menu) accountForm(list *page, a *setup.Application, title string) *page {
 	return formPage(title, func() string { return fmt.Sprint(a.Name, a.Models, a.Home, a.Answers) }, func() []row { return accountFields(a) }, func() tea.Cmd {
 		args, stdin, err := a.Command()
 		switch {
@@ -182,7 +182,7 @@ func accountFields(a *setup.Application) []row {
 }
 
 // handOver runs an hmz command with the terminal, and then goes back to list.
-func (m *menu) handOver(list *page, notice string, args ...string) tea.Cmd {
+func (m *Menu) handOver(list *page, notice string, args ...string) tea.Cmd {
 	var told strings.Builder
 	cmd := setup.Self(m.ctx, m.workspace, args)
 	cmd.Stderr = io.MultiWriter(&told, os.Stderr) // keep a copy, since the menu will draw over it
@@ -195,7 +195,7 @@ func (m *menu) handOver(list *page, notice string, args ...string) tea.Cmd {
 }
 
 // runUnseen runs an hmz command without the terminal, and then goes back to list and shows its message.
-func (m *menu) runUnseen(list *page, label, stdin string, args ...string) tea.Cmd {
+func (m *Menu) runUnseen(list *page, label, stdin string, args ...string) tea.Cmd {
 	return m.wait(label, func(ctx context.Context) (step, error) {
 		_, told, err := setup.Hmz(ctx, m.workspace, stdin, args...)
 		if err != nil {

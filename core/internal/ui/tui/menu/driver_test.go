@@ -31,11 +31,11 @@ func TestMain(m *testing.M) {
 // A user works a screen, and checks every frame that it comes to.
 type user struct {
 	t      *testing.T
-	screen menu.Screen
+	screen *menu.Menu
 	last   tea.Msg // what the screen ended with
 }
 
-func open(t *testing.T, screen menu.Screen) *user {
+func open(t *testing.T, screen *menu.Menu) *user {
 	t.Helper()
 	u := &user{t: t, screen: screen}
 	u.send(tea.WindowSizeMsg{Width: 160, Height: 50})
@@ -45,8 +45,7 @@ func open(t *testing.T, screen menu.Screen) *user {
 }
 
 func (u *user) send(msg tea.Msg) {
-	_, cmd := u.screen.Update(msg)
-	u.run(cmd)
+	u.run(u.screen.Update(msg))
 }
 
 func (u *user) run(cmd tea.Cmd) {

@@ -18,7 +18,7 @@ import (
 const firstEpics = 100
 
 // Epics lists the runs of a workspace, or of all, to open or to resume one.
-func Epics(workspace string) Screen {
+func Epics(workspace string) *Menu {
 	m := newMenu(workspace, &page{title: "Epics"})
 	m.start = func() tea.Cmd { return m.showEpics(workspace, "") }
 	return m
@@ -26,7 +26,7 @@ func Epics(workspace string) Screen {
 
 // showEpics lists the epics of the workspace scope, or for "" of all. It makes a
 // new page each time, so that a slow read cannot fill the list of another scope.
-func (m *menu) showEpics(scope, query string) tea.Cmd {
+func (m *Menu) showEpics(scope, query string) tea.Cmd {
 	p := &page{title: "Epics", empty: "No run is recorded here yet.", filters: true, roomy: true, query: query}
 	p.keys = []action{{"ctrl+a", "all", func() tea.Cmd { return m.showEpics("", p.query) }}}
 	if scope == "" {
@@ -61,7 +61,7 @@ func (m *menu) showEpics(scope, query string) tea.Cmd {
 	return read(firstEpics)
 }
 
-func (m *menu) epicRow(s epic.Summary, withWorkspace bool) row {
+func (m *Menu) epicRow(s epic.Summary, withWorkspace bool) row {
 	style := yellow
 	switch s.State {
 	case epic.Running:

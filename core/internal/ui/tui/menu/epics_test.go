@@ -66,7 +66,7 @@ func TestThousandsOfEpicsShowBeforeAllAreRead(t *testing.T) {
 	}
 	u := &user{t: t, screen: menu.Epics(w.workspace)}
 	u.send(tea.WindowSizeMsg{Width: 80, Height: 24})
-	_, rest := u.screen.Update(u.screen.Init()())
+	rest := u.screen.Update(u.screen.Init()())
 	u.sees("newest", "Reading").keys("down", "down").sees("task-1.")
 	u.run(rest)
 	u.sees("3/2001").keys("task-1999").sees("unfinished task-1999.").misses("newest")

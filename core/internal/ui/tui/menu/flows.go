@@ -16,7 +16,7 @@ import (
 )
 
 // Flows picks a flow and sets it up. With a name it starts at that flow's setup.
-func Flows(workspace, name string) Screen {
+func Flows(workspace, name string) *Menu {
 	list := &page{title: "Flows", filters: true, roomy: true}
 	m := newMenu(workspace, list)
 	list.own = func(ref string) row {
@@ -53,7 +53,7 @@ func Flows(workspace, name string) Screen {
 	return m
 }
 
-func (m *menu) flowRow(e flowverse.Entry) row {
+func (m *Menu) flowRow(e flowverse.Entry) row {
 	if e.Err != nil {
 		return row{label: e.Name, cells: []cell{{e.Verse, dim}, {"cannot be loaded", red}}, help: says(e.Err.Error())}
 	}
@@ -103,7 +103,7 @@ func reflow(doc string) string {
 }
 
 // offerRows lists the flows that the added flowverses offer and that are not installed.
-func (m *menu) offerRows(ctx context.Context, list *page) (rows []row) {
+func (m *Menu) offerRows(ctx context.Context, list *page) (rows []row) {
 	broken := func(name string, err error) {
 		rows = append(rows, row{label: name, cells: []cell{{"", dim}, {"cannot be read", red}}, help: says(err.Error())})
 	}
@@ -139,7 +139,7 @@ func (m *menu) offerRows(ctx context.Context, list *page) (rows []row) {
 	return slices.Concat([]row{heading("Not installed")}, rows)
 }
 
-func (m *menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
+func (m *Menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
 	var about facts
 	about.add("Source", offer.Repo)
 	about.add("Licence", offer.License)
@@ -153,11 +153,11 @@ func (m *menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
 
 // install installs a flow. If that would update a dependency to a release that asks for more
 // rights, it asks the user first. accepted is the description of those rights that they agreed to.
-func (m *menu) install(list *page, ref, accepted string) tea.Cmd {
+func (m *Menu) install(list *page, ref, accepted string) tea.Cmd {
 	return m.wait("Installing "+ref, func(ctx context.Context) (step, error) {
 		wider := accepted
 		changes, err := flowverse.Install(ctx, ref, func(changes []flowverse.Change) error {
-			wider = describeWider(changes)
+			wider = describeAsks(changes, true)
 			if wider != accepted {
 				return errors.New("not accepted")
 			}
@@ -177,16 +177,21 @@ func (m *menu) install(list *page, ref, accepted string) tea.Cmd {
 	})
 }
 
-func describeWider(changes []flowverse.Change) string {
+// describeAsks lists what each change asks for, or with onlyWider what it asks for beyond the installed release.
+func describeAsks(changes []flowverse.Change, onlyWider bool) string {
 	var texts []string
 	for _, change := range changes {
 		var asks facts
 		for _, ask := range change.Asks {
-			if ask.Wider {
+			if ask.Wider || !onlyWider {
 				asks.add(ask.Kind+" "+ask.Name, ask.Text)
 			}
 		}
-		texts = append(texts, change.Ref+" "+change.Version+" asks for more than "+change.From+":\n"+asks.String())
+		text := " asks for:\n" + cmp.Or(asks.String(), "nothing")
+		if onlyWider {
+			text = " asks for more than " + change.From + ":\n" + asks.String()
+		}
+		texts = append(texts, change.Ref+" "+change.Version+text)
 	}
 	return paragraphs(texts...)
 }
@@ -204,16 +209,8 @@ func listedAs(workspace, ref string) string {
 	return ref
 }
 
-func (m *menu) installed(list *page, ref, name string, changes []flowverse.Change) *page {
-	var texts []string
-	for _, change := range changes {
-		var asks facts
-		for _, ask := range change.Asks {
-			asks.add(ask.Kind+" "+ask.Name, ask.Text)
-		}
-		texts = append(texts, change.Ref+" "+change.Version+" asks for:\n"+cmp.Or(asks.String(), "nothing"))
-	}
-	return &page{title: ref, intro: "It is installed.", about: paragraphs(texts...), all: []row{
+func (m *Menu) installed(list *page, ref, name string, changes []flowverse.Change) *page {
+	return &page{title: ref, intro: "It is installed.", about: describeAsks(changes, false), all: []row{
 		button("Set it up", func() tea.Cmd {
 			m.back()
 			return m.setUp(name)

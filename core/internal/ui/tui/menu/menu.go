@@ -1,5 +1,6 @@
 // Package menu holds the full-screen menus of the terminal interface: flows,
-// epics and settings. Each is a stack of pages, and each page a list of rows.
+// epics and settings. menu.go, page.go and view.go are the machinery, and each
+// other file builds the pages of one subject.
 package menu
 
 import (
@@ -13,14 +14,6 @@ import (
 	"hmz.local/core/internal/ui/setup"
 )
 
-// A Screen fills the terminal. While it is open it must be given every message,
-// a [tea.WindowSizeMsg] first. It ends by sending [Closed], [Chosen], [Attach] or [Resume].
-type Screen interface {
-	Init() tea.Cmd
-	Update(tea.Msg) (Screen, tea.Cmd)
-	View() string
-}
-
 // Closed says that the user left the menu. The settings may have changed.
 type Closed struct{}
 
@@ -33,9 +26,9 @@ type Attach struct{ Epic epic.Summary }
 // Resume asks for a run of this workspace to be resumed.
 type Resume struct{ Epic epic.Summary }
 
-// A menu is a stack of pages. This file handles its keys and its slow work, and
-// view.go draws it. The other files build the pages of one subject each.
-type menu struct {
+// A Menu is a stack of pages that fills the terminal. It ends by sending
+// [Closed], [Chosen], [Attach] or [Resume].
+type Menu struct {
 	workspace     string
 	start         func() tea.Cmd
 	pages         []*page
@@ -51,8 +44,8 @@ type menu struct {
 	stop func()
 }
 
-func newMenu(workspace string, first *page) *menu {
-	m := &menu{workspace: workspace, pages: []*page{first}, width: 80, height: 24}
+func newMenu(workspace string, first *page) *Menu {
+	m := &Menu{workspace: workspace, pages: []*page{first}, width: 80, height: 24}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	return m
 }
@@ -66,14 +59,15 @@ type job func(context.Context) (step, error)
 
 // finished carries a job's step back to Update. A menu ignores it if another menu began the job.
 type finished struct {
-	owner *menu
+	owner *Menu
 	then  step
 }
 
-func (m *menu) Init() tea.Cmd { return m.take(m.start) }
+// Init begins to load the first page.
+func (m *Menu) Init() tea.Cmd { return m.take(m.start) }
 
-func (m *menu) Update(msg tea.Msg) (Screen, tea.Cmd) {
-	var cmd tea.Cmd
+// Update must be given every message while the menu is open, a [tea.WindowSizeMsg] first.
+func (m *Menu) Update(msg tea.Msg) (cmd tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = max(msg.Width, 1), max(msg.Height, 1)
@@ -96,11 +90,11 @@ func (m *menu) Update(msg tea.Msg) (Screen, tea.Cmd) {
 		}
 	}
 	m.page().scroll(m.frame().listHeight)
-	return m, cmd
+	return cmd
 }
 
 // take runs a step, which may be nil, and then rebuilds the rows of the page in view.
-func (m *menu) take(s step) tea.Cmd {
+func (m *Menu) take(s step) tea.Cmd {
 	defer func() { m.page().refresh() }()
 	if s == nil {
 		return nil
@@ -109,7 +103,7 @@ func (m *menu) take(s step) tea.Cmd {
 }
 
 // load fills a page in the background, while the keys go on working.
-func (m *menu) load(p *page, label string, work job) tea.Cmd {
+func (m *Menu) load(p *page, label string, work job) tea.Cmd {
 	p.loading = label
 	return func() tea.Msg {
 		then, err := work(m.ctx)
@@ -122,7 +116,7 @@ func (m *menu) load(p *page, label string, work job) tea.Cmd {
 }
 
 // wait runs a job, and blocks every key but those that cancel it.
-func (m *menu) wait(label string, work job) tea.Cmd {
+func (m *Menu) wait(label string, work job) tea.Cmd {
 	ctx, cancel := context.WithCancel(m.ctx)
 	m.busy = label
 	m.cancel = cancel
@@ -141,7 +135,7 @@ func (m *menu) wait(label string, work job) tea.Cmd {
 }
 
 // commit waits for a change to be saved. If it succeeds, the menu goes back to the page to, and shows notice.
-func (m *menu) commit(to *page, notice string, change func(context.Context) error) tea.Cmd {
+func (m *Menu) commit(to *page, notice string, change func(context.Context) error) tea.Cmd {
 	return m.wait("Saving", func(ctx context.Context) (step, error) {
 		if err := change(ctx); err != nil {
 			return nil, err
@@ -150,9 +144,9 @@ func (m *menu) commit(to *page, notice string, change func(context.Context) erro
 	})
 }
 
-func (m *menu) page() *page { return m.pages[len(m.pages)-1] }
+func (m *Menu) page() *page { return m.pages[len(m.pages)-1] }
 
-func (m *menu) open(p *page) tea.Cmd {
+func (m *Menu) open(p *page) tea.Cmd {
 	m.pages = append(m.pages, p)
 	p.refresh()
 	if p.startAt != "" {
@@ -162,9 +156,9 @@ func (m *menu) open(p *page) tea.Cmd {
 }
 
 // opens returns the step that opens a page.
-func (m *menu) opens(p *page) step { return func() tea.Cmd { return m.open(p) } }
+func (m *Menu) opens(p *page) step { return func() tea.Cmd { return m.open(p) } }
 
-func (m *menu) back() tea.Cmd {
+func (m *Menu) back() tea.Cmd {
 	if len(m.pages) == 1 {
 		return m.end(Closed{})
 	}
@@ -173,7 +167,7 @@ func (m *menu) back() tea.Cmd {
 }
 
 // backTo returns the step that goes back to a page after a change, shows a notice and reads the page again.
-func (m *menu) backTo(p *page, notice string) step {
+func (m *Menu) backTo(p *page, notice string) step {
 	return func() tea.Cmd {
 		m.notice = notice
 		for len(m.pages) > 1 && m.page() != p {
@@ -183,7 +177,7 @@ func (m *menu) backTo(p *page, notice string) step {
 	}
 }
 
-func (m *menu) end(last tea.Msg) tea.Cmd {
+func (m *Menu) end(last tea.Msg) tea.Cmd {
 	m.stop()
 	return func() tea.Msg { return last }
 }
@@ -191,7 +185,7 @@ func (m *menu) end(last tea.Msg) tea.Cmd {
 const maxQuery = 1024
 
 // actions returns the keys that work now. Both press and the hints on the last line use it, so they always agree.
-func (m *menu) actions() (all []action) {
+func (m *Menu) actions() (all []action) {
 	p := m.page()
 	r := p.current()
 	switch {
@@ -217,14 +211,14 @@ func (m *menu) actions() (all []action) {
 	return append(all, action{"esc", "back", m.leave})
 }
 
-func (m *menu) leave() tea.Cmd {
+func (m *Menu) leave() tea.Cmd {
 	if p := m.page(); p.dirty != nil && p.dirty() {
 		return m.confirm("Not saved", "Leave, and lose what you changed?", "", "Yes, leave", m.back)
 	}
 	return m.back()
 }
 
-func (m *menu) press(msg tea.KeyPressMsg) tea.Cmd {
+func (m *Menu) press(msg tea.KeyPressMsg) tea.Cmd {
 	key := msg.String()
 	switch {
 	case m.ctx.Err() != nil: // the menu has sent its last message
@@ -263,7 +257,7 @@ func (m *menu) press(msg tea.KeyPressMsg) tea.Cmd {
 }
 
 // typed takes typed or pasted text. On a field it starts a new value, and elsewhere it extends the filter.
-func (m *menu) typed(text string) {
+func (m *Menu) typed(text string) {
 	p := m.page()
 	if f := p.current().field; m.editor == nil && f != nil {
 		m.editor = newFieldEditor(f, "")
@@ -276,7 +270,7 @@ func (m *menu) typed(text string) {
 }
 
 // keep stores the edited value and closes the editor, unless the value is invalid.
-func (m *menu) keep() tea.Cmd {
+func (m *Menu) keep() tea.Cmd {
 	if e := m.editor; e.fault == nil {
 		m.editor = nil
 		e.set(e.entered())
@@ -285,7 +279,7 @@ func (m *menu) keep() tea.Cmd {
 }
 
 // confirm asks before an action that cannot be undone. The cursor starts on "No".
-func (m *menu) confirm(title, question, about, yes string, do step) tea.Cmd {
+func (m *Menu) confirm(title, question, about, yes string, do step) tea.Cmd {
 	return m.open(&page{title: title, intro: paragraphs(question, about), all: []row{button("No", m.back), button(yes, func() tea.Cmd {
 		m.back()
 		return do()
@@ -293,7 +287,7 @@ func (m *menu) confirm(title, question, about, yes string, do step) tea.Cmd {
 }
 
 // option returns a row that passes value to set and goes back a page.
-func (m *menu) option(label, note, value string, set func(string)) row {
+func (m *Menu) option(label, note, value string, set func(string)) row {
 	return row{label: label, cells: []cell{{note, dim}}, verb: "choose", do: func() tea.Cmd {
 		set(value)
 		return m.back()
@@ -301,7 +295,7 @@ func (m *menu) option(label, note, value string, set func(string)) row {
 }
 
 // picker makes a page that offers words, after a row for the empty value if none gives it a label.
-func (m *menu) picker(title, none string, words []string, now string, set func(string)) *page {
+func (m *Menu) picker(title, none string, words []string, now string, set func(string)) *page {
 	p := &page{title: title, filters: true, startAt: now}
 	if none != "" {
 		p.all = []row{m.option(none, "", "", set)}
@@ -313,7 +307,7 @@ func (m *menu) picker(title, none string, words []string, now string, set func(s
 }
 
 // withCLIs finds the CLIs and accounts, and then opens the page that build makes of them.
-func (m *menu) withCLIs(build func(*setup.Roster) *page) tea.Cmd {
+func (m *Menu) withCLIs(build func(*setup.Roster) *page) tea.Cmd {
 	return m.wait("Looking for CLIs", func(ctx context.Context) (step, error) {
 		r, err := setup.Survey(ctx, m.workspace)
 		if err != nil {
@@ -333,7 +327,7 @@ func formPage(title string, state func() string, fields func() []row, save step)
 }
 
 // savedList opens a list of the saved items that read returns, above a button that adds one.
-func (m *menu) savedList(title, add, about string, adder func(*page) tea.Cmd, read func(context.Context, *page) ([]row, error)) tea.Cmd {
+func (m *Menu) savedList(title, add, about string, adder func(*page) tea.Cmd, read func(context.Context, *page) ([]row, error)) tea.Cmd {
 	p := &page{title: title, about: about, filters: true}
 	p.reload = func() tea.Cmd {
 		p.search("") // an old filter could hide an item that was just added
@@ -347,7 +341,7 @@ func (m *menu) savedList(title, add, about string, adder func(*page) tea.Cmd, re
 }
 
 // remove returns the step that asks for confirmation, removes an item and goes back to its list.
-func (m *menu) remove(list *page, name, about string, remove func(context.Context) error) step {
+func (m *Menu) remove(list *page, name, about string, remove func(context.Context) error) step {
 	return func() tea.Cmd {
 		return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
 			return m.commit(list, "Removed "+name+".", remove)

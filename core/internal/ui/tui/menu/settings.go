@@ -26,7 +26,7 @@ func SettingsPages() []string {
 
 // Settings edits the user's settings and accounts. It starts at the page whose
 // name begins as given, or for "" at the list of them.
-func Settings(workspace, name string) Screen {
+func Settings(workspace, name string) *Menu {
 	home := &page{title: "Settings"}
 	m := newMenu(workspace, home)
 	entry := func(label, note string, do step) row {
@@ -61,7 +61,7 @@ func Settings(workspace, name string) Screen {
 	return m
 }
 
-func (m *menu) general() tea.Cmd {
+func (m *Menu) general() tea.Cmd {
 	return m.wait("Reading", func(context.Context) (step, error) {
 		user, err := settings.Load()
 		if err != nil {
@@ -88,13 +88,13 @@ func (m *menu) general() tea.Cmd {
 const seeAReport = "`hmz doctor --report` prints what a report holds."
 
 // Consent asks whether hmz may report its own faults. The cursor starts on a row that leaves the question open.
-func Consent(status crash.Status) Screen {
+func Consent(status crash.Status) *Menu {
 	m := newMenu("", nil)
 	m.pages[0] = m.reportsPage(status, "Ask me next time", m.back)
 	return m
 }
 
-func (m *menu) reports() tea.Cmd {
+func (m *Menu) reports() tea.Cmd {
 	return m.wait("Reading", func(context.Context) (step, error) {
 		return m.opens(m.reportsPage(crash.Current(), "Leave it as it is", func() tea.Cmd {
 			m.notice = "Saved."
@@ -104,7 +104,7 @@ func (m *menu) reports() tea.Cmd {
 }
 
 // reportsPage shows what a report holds. It asks for consent only if it can name the server that would get the reports.
-func (m *menu) reportsPage(status crash.Status, leave string, saved step) *page {
+func (m *Menu) reportsPage(status crash.Status, leave string, saved step) *page {
 	answer := func(label string, consent bool) row {
 		return button(label, func() tea.Cmd {
 			return m.wait("Saving", func(context.Context) (step, error) {
@@ -133,7 +133,7 @@ func (m *menu) reportsPage(status crash.Status, leave string, saved step) *page 
 	return &page{title: "Error reports", intro: intro, about: paragraphs(crash.Sent, crash.Withheld, seeAReport), all: rows}
 }
 
-func (m *menu) runtimes() tea.Cmd {
+func (m *Menu) runtimes() tea.Cmd {
 	const about = "A runtime is a saved machine for a flow's environments: an ssh host, a Docker daemon, a swarm or a Slurm cluster."
 	return m.savedList("Runtimes", "Add a runtime", about, m.addRuntime, func(_ context.Context, list *page) (rows []row, err error) {
 		user, err := settings.Load()
@@ -157,7 +157,7 @@ func (m *menu) runtimes() tea.Cmd {
 	})
 }
 
-func (m *menu) addRuntime(list *page) tea.Cmd {
+func (m *Menu) addRuntime(list *page) tea.Cmd {
 	p := &page{title: "Add"}
 	for _, backend := range settings.Backends() {
 		p.all = append(p.all, button(backend, func() tea.Cmd { return m.open(m.runtimeForm(list, backend)) }))
@@ -165,7 +165,7 @@ func (m *menu) addRuntime(list *page) tea.Cmd {
 	return m.open(p)
 }
 
-func (m *menu) runtimeForm(list *page, backend string) *page {
+func (m *Menu) runtimeForm(list *page, backend string) *page {
 	keys := setup.RuntimeKeys(backend)
 	name := ""
 	values := make([]string, len(keys))
@@ -192,7 +192,7 @@ func (m *menu) runtimeForm(list *page, backend string) *page {
 	})
 }
 
-func (m *menu) fallbacks() tea.Cmd {
+func (m *Menu) fallbacks() tea.Cmd {
 	const about = "A fallback says how often a failed turn is tried again, and who takes over after that."
 	return m.savedList("Fallbacks", "Add a fallback", about, m.addFallback, func(_ context.Context, list *page) (rows []row, err error) {
 		user, err := settings.Load()
@@ -220,11 +220,11 @@ func (m *menu) fallbacks() tea.Cmd {
 	})
 }
 
-func (m *menu) addFallback(list *page) tea.Cmd {
+func (m *Menu) addFallback(list *page) tea.Cmd {
 	return m.withCLIs(func(r *setup.Roster) *page { return m.fallbackForm(list, r) })
 }
 
-func (m *menu) fallbackForm(list *page, r *setup.Roster) *page {
+func (m *Menu) fallbackForm(list *page, r *setup.Roster) *page {
 	var f settings.Fallback
 	var tries, timeout string
 	agentRow := func(label, otherwise, help string, agent spec.Agent, set func(spec.Agent)) row {

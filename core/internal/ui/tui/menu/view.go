@@ -8,6 +8,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"hmz.local/core/internal/ui/progress"
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
@@ -28,7 +29,7 @@ type frame struct {
 }
 
 // paneText returns what the pane shows: an error, else a notice, else the help of the row or the page.
-func (m *menu) paneText() (string, styled.Style) {
+func (m *Menu) paneText() (string, styled.Style) {
 	p := m.page()
 	fault := m.fault
 	if m.editor != nil {
@@ -46,7 +47,7 @@ func (m *menu) paneText() (string, styled.Style) {
 	return p.about, plain
 }
 
-func (m *menu) frame() frame {
+func (m *Menu) frame() frame {
 	p := m.page()
 	body := max(m.height-chrome, 1)
 	f := frame{listWidth: m.width, paneWidth: m.width - 4, listHeight: body}
@@ -90,7 +91,8 @@ func (m *menu) frame() frame {
 	return f
 }
 
-func (m *menu) View() string {
+// View draws the whole screen.
+func (m *Menu) View() string {
 	f := m.frame()
 	var body []string
 	for _, line := range f.intro {
@@ -106,7 +108,7 @@ func (m *menu) View() string {
 	}
 	if f.beside {
 		for i, line := range fill(pane, len(body)) {
-			body[i] = pad(ansi.Truncate(body[i], f.listWidth-1, "…"), f.listWidth) + dim.Paint("│") + " " + line
+			body[i] = styled.Pad(ansi.Truncate(body[i], f.listWidth-1, "…"), f.listWidth) + dim.Paint("│") + " " + line
 		}
 	} else if len(pane) > 0 {
 		body = append(body, " "+dim.Paint(strings.Repeat("─", max(m.width-2, 0))))
@@ -127,7 +129,7 @@ func fill(lines []string, count int) []string {
 	return append(lines, make([]string, max(count-len(lines), 0))...)[:count]
 }
 
-func (m *menu) breadcrumb(f frame) string {
+func (m *Menu) breadcrumb(f frame) string {
 	p := m.page()
 	state := ""
 	switch work := cmp.Or(m.busy, p.loading); {
@@ -146,7 +148,7 @@ func (m *menu) breadcrumb(f frame) string {
 		trail.WriteString(fit(above.title, 30) + " › ")
 	}
 	title := fit(p.title, room-2)
-	return " " + pad(dim.Paint(tail(trail.String(), room-styled.Width(title)))+styled.Bold.Paint(title), room+1) + state
+	return " " + styled.Pad(dim.Paint(tail(trail.String(), room-styled.Width(title)))+styled.Bold.Paint(title), room+1) + state
 }
 
 func entries(rows []row) (count int) {
@@ -170,7 +172,7 @@ func (p *page) prompt(width int) string {
 	return ""
 }
 
-func (m *menu) list(f frame) (lines []string) {
+func (m *Menu) list(f frame) (lines []string) {
 	p := m.page()
 	for i := p.top; i < min(p.top+f.listHeight, len(p.wrapped)); i++ {
 		lines = append(lines, "  "+p.wrapped[i])
@@ -187,7 +189,7 @@ func (m *menu) list(f frame) (lines []string) {
 	return []string{"   " + dim.Paint(p.empty)}
 }
 
-func (m *menu) line(r row, selected bool, width int) string {
+func (m *Menu) line(r row, selected bool, width int) string {
 	if r.gap {
 		return " " + styled.Bold.Paint(fit(r.label, width-1))
 	}
@@ -213,13 +215,13 @@ func (m *menu) line(r row, selected bool, width int) string {
 			room = widthOf(c.text)
 		}
 		room = min(room, width*2/5)
-		line += pad(c.style.Paint(fit(c.text, room)), room+2)
+		line += styled.Pad(c.style.Paint(fit(c.text, room)), room+2)
 	}
 	return line
 }
 
 // keyLine draws the hints, and drops some from the left until the rest fit.
-func (m *menu) keyLine() string {
+func (m *Menu) keyLine() string {
 	var hints []string
 	if p := m.page(); m.busy == "" && m.editor == nil && (len(p.shown) > 1 || len(p.wrapped) > m.height-chrome) {
 		hints = append(hints, "↑↓ "+dim.Paint("move"))
@@ -231,4 +233,93 @@ func (m *menu) keyLine() string {
 		hints = hints[1:]
 	}
 	return " " + strings.Join(hints, "  ")
+}
+
+const (
+	plain  = styled.Plain
+	dim    = styled.Dim
+	red    = styled.Red
+	green  = styled.Green
+	yellow = styled.Yellow
+	accent = styled.Bold | styled.Cyan
+)
+
+// clip cuts text to about size bytes, so that a huge text is not slow to draw.
+func clip(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
+func oneLine(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(progress.Clean(text), "\n", " "), "\t", " ")
+}
+
+func widthOf(text string) int { return styled.Width(oneLine(clip(text, 1024))) }
+
+// fit cleans text and cuts it to a width.
+func fit(text string, width int) string { return styled.Fit(oneLine(clip(text, 4096)), width) }
+
+// tail returns as much of the end of a clean text as fits.
+func tail(text string, width int) string {
+	cut := text
+	for over := styled.Width(text) - width + 1; styled.Width(cut) > max(width, 1); over++ {
+		cut = ansi.TruncateLeft(text, over, "…") // the loop cuts again if this split a wide character
+	}
+	return cut
+}
+
+// wrap cleans text and breaks it into lines. A long line of [facts] continues under its value, and not under its name.
+func wrap(text string, width int) (lines []string) {
+	text = strings.TrimSpace(progress.Clean(text))
+	if text == "" {
+		return nil
+	}
+	for line := range strings.SplitSeq(strings.ReplaceAll(text, "\t", "  "), "\n") {
+		head := ""
+		if gap := strings.Index(line, "  "); gap >= 0 {
+			if at := len(line) - len(strings.TrimLeft(line[gap:], " ")); at <= width/2 {
+				head, line = line[:at], line[at:]
+			}
+		}
+		indent := styled.Width(head)
+		for part := range strings.SplitSeq(ansi.Wrap(line, max(width-indent, 2), ""), "\n") {
+			lines = append(lines, head+part)
+			head = strings.Repeat(" ", indent)
+		}
+	}
+	return lines
+}
+
+// facts is a table of names and values, for the pane. A fact with no value is left out.
+type facts [][2]string
+
+func (f *facts) add(name, value string) {
+	if value != "" {
+		*f = append(*f, [2]string{oneLine(name), oneLine(value)})
+	}
+}
+
+func (f facts) String() string {
+	var width int
+	for _, fact := range f {
+		width = max(width, min(widthOf(fact[0]), 24))
+	}
+	var text strings.Builder
+	for _, fact := range f {
+		fmt.Fprintf(&text, "%s  %s\n", styled.Pad(fact[0], max(width, styled.Width(fact[0]))), fact[1])
+	}
+	return text.String()
+}
+
+// paragraphs joins the texts that are not empty.
+func paragraphs(texts ...string) string {
+	var kept []string
+	for _, text := range texts {
+		if text := strings.TrimSpace(text); text != "" {
+			kept = append(kept, text)
+		}
+	}
+	return strings.Join(kept, "\n\n")
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
-// A Point is a cell among rows.
+// A Point is the column and row of a cell.
 type Point struct{ X, Y int }
 
-// A Selection runs between two cells, in either order, and holds both.
+// A Selection runs between two cells, in either order, and includes both.
 type Selection struct{ From, To Point }
 
 // columns returns the selected content of row y, as a half-open range.

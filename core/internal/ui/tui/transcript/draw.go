@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -12,6 +13,51 @@ import (
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
+// A View says which of a run's events are shown.
+type View struct {
+	Role    string // "" is every agent, and the flow
+	Session string // the CLI's id; "" is all of the role's
+	Details bool   // tool calls, thinking and whole prompts
+	// Chat leaves out the flow's questions, since each reply is the next prompt.
+	Chat bool
+}
+
+// shows reports whether the view includes e. It notes the session's steps in steps,
+// because the events that begin a session's first turn have a step but no session id yet.
+func (v View) shows(e *event.Event, steps map[int]bool) bool {
+	switch {
+	case e.Kind == event.Ended:
+		return true
+	case v.Role != "" && e.Agent != v.Role:
+		return false
+	case v.Session != "" && e.Session == v.Session:
+		steps[e.Step] = true
+	case v.Session != "" && (e.Session != "" || !steps[e.Step]):
+		return false
+	}
+	switch e.Kind {
+	case event.Tool, event.Reasoning, event.SubagentEnds:
+		return v.Details
+	case event.Text:
+		return v.Details || e.Whose == ""
+	case event.Asks, event.Answered:
+		return !v.Chat || e.Agent != ""
+	}
+	return true
+}
+
+// maxText is how much of one event is held.
+const maxText = 64 << 10
+
+// clip keeps only the start and the end of a long text.
+func clip(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	gap := fmt.Sprintf("\n\n… %d bytes left out; hmz epic log has them all …\n\n", len(text)-maxText)
+	return strings.ToValidUTF8(text[:maxText/2]+gap+text[len(text)-maxText/2:], "")
+}
+
 const (
 	// lookBack is how many earlier entries can bear on how one is drawn.
 	lookBack = 64
@@ -20,6 +66,7 @@ const (
 	outputRows = 8
 )
 
+// drawn returns the rows of entry i, with the blank row and the speaker that go above it.
 func (t *Transcript) drawn(i int) []styled.Row {
 	e := t.entries[i]
 	if e.Kind == event.Asks && e.Question != "" && e.Question == t.HiddenQuestion {
@@ -28,7 +75,8 @@ func (t *Transcript) drawn(i int) []styled.Row {
 	if e.width == t.width {
 		return e.rows
 	}
-	e.rows, e.width = t.draw(i), t.width
+	e.rows = t.draw(i)
+	e.width = t.width
 	sameTurn := i > 0 && e.Kind != event.Begins && t.entries[i-1].Agent == e.Agent && t.entries[i-1].Step == e.Step
 	if len(e.rows) > 0 && !t.view.Chat && e.Agent != "" && !sameTurn {
 		e.rows = append([]styled.Row{{}, speaker(&e.Event)}, e.rows...)
@@ -54,7 +102,7 @@ func (t *Transcript) tight(i int) bool {
 	}
 }
 
-// speaker gives the step too, which tells a role's overlapping turns apart.
+// speaker draws the heading of a turn. Its step number tells a role's overlapping turns apart.
 func speaker(e *event.Event) styled.Row {
 	step := ""
 	if e.Step > 0 {
@@ -79,14 +127,15 @@ func (t *Transcript) earlier(i int, kind event.Kind) *event.Event {
 }
 
 func (t *Transcript) draw(i int) []styled.Row {
-	e, width := &t.entries[i].Event, t.width-2
+	e := &t.entries[i].Event
+	width := t.width - 2
 	text := strings.TrimSpace(e.Text)
 	marked := func(mark string, colour, style styled.Style) []styled.Row {
 		return styled.Mark(colour.Paint(mark), style.Rows(text, width))
 	}
 	switch e.Kind {
 	case event.Begins, event.Said, event.Answered:
-		if e.Kind == event.Begins && !t.view.Chat { // the flow's words, and not a person's
+		if e.Kind == event.Begins && !t.view.Chat { // a prompt that the flow wrote is dimmer and shorter than one that a person typed
 			return styled.Mark(styled.Dim.Paint("›"), t.shorten(styled.Dim.Rows(text, width), promptRows))
 		}
 		return styled.Mark(styled.Bold.Paint("›"), t.shorten(styled.Bold.Rows(text, width), 3*promptRows))
@@ -122,12 +171,11 @@ func (t *Transcript) draw(i int) []styled.Row {
 		return styled.Mark(" ", t.ran(e, width))
 	case event.Ended:
 		return ended(e, width, t.view.Chat)
-	default: // a kind from a later release
-		return nil
 	}
+	return nil // a later release of hmz may record other kinds
 }
 
-// bullet tells a sub-agent's lines from the agent's own.
+// bullet returns a hollow mark for a sub-agent's line, and a solid one for the agent's own.
 func bullet(e *event.Event) string {
 	if e.Whose != "" {
 		return "○"
@@ -143,7 +191,8 @@ func (t *Transcript) shorten(rows []styled.Row, limit int) []styled.Row {
 }
 
 func (t *Transcript) ran(e *event.Event, width int) (rows []styled.Row) {
-	text, picks := e.Text, e.Status != 0 && !t.view.Details
+	text := e.Text
+	picks := e.Status != 0 && !t.view.Details // show only the lines that explain the failure
 	if picks {
 		text = excerpt.Pick(text, excerpt.Budget{Lines: outputRows + 1, Bytes: outputRows * max(width, 160)})
 	}
@@ -159,4 +208,53 @@ func (t *Transcript) ran(e *event.Event, width int) (rows []styled.Row) {
 	}
 	outcome := cmp.Or(string(e.Failure), fmt.Sprint("status ", e.Status))
 	return append(markup.Gutter(rows), style.Rows(progress.Dotted(outcome, progress.Seconds(e.Seconds)), width)...)
+}
+
+// spending writes what was used, or "" if the CLI reported nothing.
+func spending(u *event.Usage) string {
+	if u == nil {
+		return ""
+	}
+	tokens, cost := "", ""
+	if read := u.Input + u.CacheRead + u.CacheWrite; read+u.Output > 0 {
+		tokens = progress.Dotted("input "+progress.Count(read), "output "+progress.Count(u.Output))
+	}
+	if u.Cost != nil && *u.Cost > 0 {
+		cost = progress.Money(*u.Cost)
+	}
+	return progress.Dotted(tokens, cost)
+}
+
+func ended(e *event.Event, width int, chat bool) []styled.Row {
+	ending := e.Ending
+	if ending == nil {
+		return nil
+	}
+	mark, style := "✗", styled.Red
+	switch {
+	case ending.Success:
+		mark, style = "✓", styled.Green
+	case ending.How == event.HowStopped:
+		mark, style = "■", styled.Yellow
+	}
+	head := []styled.Span{{Text: string(ending.How), Style: style | styled.Bold}}
+	if ending.Reason != "" {
+		head = append(head, styled.Span{Text: ": " + clip(ending.Reason), Style: style})
+	}
+	if spent := spending(e.Usage); spent != "" {
+		head = append(head, styled.Span{Text: " · " + spent, Style: styled.Dim})
+	}
+	rows := styled.Wrap(width, head...)
+	if ending.How == event.HowFailed && ending.Trace != "" {
+		rows = append(rows, markup.Gutter(styled.Dim.Rows(clip(strings.TrimRight(ending.Trace, "\n")), width-2))...)
+	}
+	var text string
+	switch {
+	case chat, len(ending.Value) == 0: // a chat returns its last answer, which is just above
+	case json.Unmarshal(ending.Value, &text) == nil:
+		rows = append(rows, markup.Markdown(clip(text), width)...)
+	default:
+		rows = append(rows, styled.Plain.Rows(clip(string(ending.Value)), width)...)
+	}
+	return styled.Mark(style.Paint(mark), rows)
 }

@@ -9,7 +9,8 @@ import (
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
-// The window's bounds, and those of a page, which must be well within them.
+// The limits on the events held in memory, and on a page, which is the unit in which
+// they are read and dropped. A page must be much smaller than the whole.
 const (
 	maxEntries  = 2000
 	maxBytes    = 8 << 20
@@ -17,35 +18,41 @@ const (
 	pageBytes   = 1 << 20
 )
 
+// An entry is an event that the view shows, with the rows last drawn for it.
 type entry struct {
 	live.Record
 	rows  []styled.Row
-	width int // that rows were drawn for; 0 if they were not
+	width int // the width that rows were drawn for, or 0 if they are out of date
 }
 
-// A load counts entries against a bound.
-type load struct{ entries, bytes int }
+// A tally counts entries and the bytes of their text.
+type tally struct{ entries, bytes int }
 
-func (l *load) add(e *entry)    { l.entries, l.bytes = l.entries+1, l.bytes+len(e.Text) }
-func (l *load) fillsPage() bool { return l.entries >= pageEntries || l.bytes >= pageBytes }
+func (l *tally) add(e *entry) {
+	l.entries++
+	l.bytes += len(e.Text)
+}
+
+func (l *tally) fillsPage() bool { return l.entries >= pageEntries || l.bytes >= pageBytes }
 
 // A Transcript is one view of one run.
 type Transcript struct {
 	view View
-	// The entries are all that the view shows between the offsets low and high.
-	// The run's events are known as far as end, and none before floor is wanted.
+	// entries holds all that the view shows between the offsets low and high in the
+	// run's log. The log is known to reach end, and nothing before floor is shown.
 	entries               []*entry
 	floor, low, high, end int64
-	// marks cut what lies between high and end into pages, since a run is only read backwards.
+	// marks are the offsets at which the pages between high and end stop. Scrolling
+	// down needs them, because the log can only be read backwards from an offset.
 	marks    []int64
-	unmarked load
+	unmarked tally // the events after the last mark
 	loading  bool
 
-	// HiddenQuestion is the id of a question that is shown elsewhere, and so not here.
+	// HiddenQuestion is the id of a question to leave out, because the panel shows it.
 	HiddenQuestion string
 
 	width, height int
-	// The foot of the screen is the last row, or else this many rows of an entry.
+	// If scrolled is set, the screen ends after the first rows rows of entries[at].
 	scrolled bool
 	at, rows int
 }
@@ -55,9 +62,6 @@ func New(view View, floor, end int64) *Transcript {
 	return &Transcript{view: view, floor: floor, low: end, high: end, end: end, width: 80, height: 24}
 }
 
-// View is as it was given to [New].
-func (t *Transcript) View() View { return t.view }
-
 // Held counts the events in memory.
 func (t *Transcript) Held() int { return len(t.entries) }
 
@@ -65,17 +69,23 @@ func (t *Transcript) Held() int { return len(t.entries) }
 func (t *Transcript) Append(records []live.Record) {
 	steps := map[int]bool{}
 	for _, record := range records {
-		joined := t.high == t.end
-		if t.end = record.Next; joined {
+		joined := t.high == t.end // the entries reach the end of the log
+		t.end = record.Next
+		if joined {
 			t.high = t.end
 		}
 		if !t.view.shows(&record.Event, steps) {
 			continue
 		}
-		if e := newEntry(record); joined {
+		e := newEntry(record)
+		if joined {
 			t.entries = append(t.entries, e)
-		} else if t.unmarked.add(e); t.unmarked.fillsPage() {
-			t.marks, t.unmarked = append(t.marks, t.end), load{}
+			continue
+		}
+		t.unmarked.add(e)
+		if t.unmarked.fillsPage() {
+			t.marks = append(t.marks, t.end)
+			t.unmarked = tally{}
 		}
 	}
 	t.trim()
@@ -86,19 +96,20 @@ func newEntry(record live.Record) *entry {
 	return &entry{Record: record}
 }
 
-// trim drops a page at a time from the end that is farther from the reader.
+// trim drops pages until the entries are within the limits, from the end that is farther from the screen.
 func (t *Transcript) trim() {
-	var held load
+	var held tally
 	for _, e := range t.entries {
 		held.add(e)
 	}
 	for held.entries > maxEntries || held.bytes > maxBytes {
-		var page load
+		var page tally
 		if count := len(t.entries); !t.scrolled || t.at >= count/2 {
 			for !page.fillsPage() && page.entries < count/2 {
 				page.add(t.entries[page.entries])
 			}
-			t.low, t.at = t.entries[page.entries-1].Next, t.at-page.entries
+			t.low = t.entries[page.entries-1].Next
+			t.at -= page.entries
 			t.entries = slices.Delete(t.entries, 0, page.entries)
 		} else {
 			for !page.fillsPage() && page.entries < count/2 {
@@ -108,6 +119,173 @@ func (t *Transcript) trim() {
 			t.high = t.entries[count-page.entries].Offset
 			t.entries = slices.Delete(t.entries, count-page.entries, count)
 		}
-		held.entries, held.bytes = held.entries-page.entries, held.bytes-page.bytes
+		held = tally{held.entries - page.entries, held.bytes - page.bytes}
 	}
+}
+
+// Resize sets the size of the screen.
+func (t *Transcript) Resize(width, height int) { t.width, t.height = max(width, 1), max(height, 1) }
+
+// Rows returns what the screen shows, which may not fill it.
+func (t *Transcript) Rows() []styled.Row { return t.above(t.height) }
+
+// Scrolled reports whether the screen has left the newest row.
+func (t *Transcript) Scrolled() bool { return t.scrolled }
+
+// foot returns the index of the entry at the bottom of the screen, or -1.
+func (t *Transcript) foot() int {
+	if t.scrolled {
+		return t.at
+	}
+	return len(t.entries) - 1
+}
+
+// above returns up to limit rows that end at the bottom of the screen. It draws only the entries that it needs.
+func (t *Transcript) above(limit int) []styled.Row {
+	var parts [][]styled.Row
+	for i := t.foot(); i >= 0 && limit > 0; i-- {
+		rows := t.drawn(i)
+		if t.scrolled && i == t.at {
+			rows = rows[:min(t.rows, len(rows))]
+		}
+		rows = rows[max(len(rows)-limit, 0):]
+		parts = append(parts, rows)
+		limit -= len(rows)
+	}
+	slices.Reverse(parts)
+	return slices.Concat(parts...)
+}
+
+// below counts the rows below the screen, and stops once it has reached limit.
+func (t *Transcript) below(limit int) int {
+	if !t.scrolled {
+		return 0
+	}
+	count := max(len(t.drawn(t.at))-t.rows, 0)
+	for i := t.at + 1; i < len(t.entries) && count < limit; i++ {
+		count += len(t.drawn(i))
+	}
+	return count
+}
+
+// Scroll moves by rows, back if negative, as far as the events in memory go.
+func (t *Transcript) Scroll(by int) {
+	if by < 0 {
+		by = min(t.height-len(t.above(t.height-by)), 0)
+	} else {
+		by = min(by, t.below(by))
+	}
+	if !t.scrolled && by == 0 {
+		return
+	}
+	if !t.scrolled {
+		t.scrolled = true
+		t.at = len(t.entries) - 1
+		t.rows = len(t.drawn(t.at))
+	}
+	t.rows = min(t.rows, len(t.drawn(t.at))) + by
+	for t.rows < 0 {
+		t.at--
+		t.rows += len(t.drawn(t.at))
+	}
+	for t.rows > len(t.drawn(t.at)) {
+		t.rows -= len(t.drawn(t.at))
+		t.at++
+	}
+	t.scrolled = t.high < t.end || t.below(1) > 0
+}
+
+// Follow goes to the newest row, and stays with it.
+func (t *Transcript) Follow() {
+	t.scrolled = false
+	if t.high < t.end { // drop the old entries, so that Want reads the end
+		t.entries, t.marks, t.unmarked = nil, nil, tally{}
+		t.low, t.high = t.end, t.end
+	}
+}
+
+const (
+	// readAtOnce is small because each event may be large.
+	readAtOnce = 100
+	// maxReads limits one search for older events, so that it soon stops if the user turns to another tab.
+	maxReads = 100
+)
+
+// A Page is what was read between two offsets.
+type Page struct {
+	of        *Transcript
+	older     bool
+	low, high int64
+	entries   []*entry
+}
+
+// Want returns a read that the screen needs, or nil. The read may run on any
+// goroutine, and its page must go to [Transcript.Take] even if it fails.
+func (t *Transcript) Want(run live.Run) func() (Page, error) {
+	page := Page{of: t}
+	switch {
+	case t.loading:
+		return nil
+	case t.high < t.end && t.below(2*t.height) < 2*t.height:
+		page.low, page.high = t.high, t.end
+		if len(t.marks) > 0 {
+			page.high = t.marks[0]
+		}
+	case t.low > t.floor && t.foot() < maxEntries/2 && len(t.above(3*t.height)) < 3*t.height:
+		page = Page{of: t, older: true, low: t.floor, high: t.low}
+	default:
+		return nil
+	}
+	t.loading = true
+	return func() (Page, error) { return page.read(run, t.view) }
+}
+
+func (p Page) read(run live.Run, view View) (_ Page, err error) {
+	var found tally
+	steps := map[int]bool{}
+	offset := p.high
+	enough := func(reads int) bool { return p.older && (found.fillsPage() || reads == maxReads) }
+	for reads := 0; offset > p.low && !enough(reads); reads++ {
+		var records []live.Record
+		records, err = run.Before(offset, readAtOnce)
+		if len(records) == 0 || err != nil {
+			offset = p.low // asking again would find no more
+			break
+		}
+		for _, record := range slices.Backward(records) {
+			if enough(reads) {
+				break
+			}
+			offset = max(record.Offset, p.low)
+			if record.Offset >= p.low && view.shows(&record.Event, steps) {
+				p.entries = append(p.entries, newEntry(record))
+				found.add(p.entries[found.entries])
+			}
+		}
+	}
+	p.low = offset
+	slices.Reverse(p.entries)
+	return p, err
+}
+
+// Take adds a page, unless it is another transcript's or no longer adjoins the entries.
+func (t *Transcript) Take(p Page) {
+	if p.of != t {
+		return
+	}
+	t.loading = false
+	switch {
+	case p.older && p.high == t.low:
+		for _, e := range t.entries[:min(len(t.entries), lookBack)] {
+			e.width = 0 // draw it again, since its look depends on the entries before it
+		}
+		t.entries = append(p.entries, t.entries...)
+		t.low = p.low
+		t.at += len(p.entries)
+	case !p.older && p.low == t.high:
+		t.entries = append(t.entries, p.entries...)
+		t.high = p.high
+		t.marks = slices.DeleteFunc(t.marks, func(mark int64) bool { return mark <= t.high })
+	}
+	t.trim()
 }

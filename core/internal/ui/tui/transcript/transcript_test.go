@@ -38,7 +38,8 @@ func numbers() *disk {
 
 func (d *disk) screen(t *Transcript) string {
 	for read := t.Want(d); read != nil; read = t.Want(d) {
-		t.Take(read())
+		page, _ := read()
+		t.Take(page)
 	}
 	return ansi.Strip(strings.Join(styled.Texts(t.Rows()), "\n"))
 }

@@ -1,3 +1,5 @@
+// Package styled styles and wraps text for a terminal. It uses only the terminal's
+// own palette, so that it suits any theme.
 package styled
 
 import (
@@ -8,18 +10,79 @@ import (
 	"hmz.local/core/internal/ui/progress"
 )
 
+// A Style is any of the attributes, and at most one colour.
+type Style uint16
+
+// The attributes and the colours.
+const (
+	Bold Style = 1 << iota
+	Dim
+	Italic
+	Underline
+	Reverse
+	Strike
+	Red
+	Green
+	Yellow
+	Blue
+	Magenta
+	Cyan
+
+	Plain Style = 0
+)
+
+// parameters holds the terminal's code for each bit of a Style.
+var parameters = [...]string{"1", "2", "3", "4", "7", "9", "31", "32", "33", "34", "35", "36"}
+
+// Paint styles one line of clean text.
+func (s Style) Paint(text string) string {
+	if s == Plain || text == "" {
+		return text
+	}
+	var set []string
+	for bit, parameter := range parameters {
+		if s&(1<<bit) != 0 {
+			set = append(set, parameter)
+		}
+	}
+	return "\x1b[" + strings.Join(set, ";") + "m" + text + "\x1b[m"
+}
+
+// Line cleans untrusted text, makes one line of it and styles that.
+func (s Style) Line(text string) string { return s.Paint(progress.Line(text, 400)) }
+
+// Width counts the cells of a line, styled or not.
+func Width(line string) int { return ansi.StringWidth(line) }
+
+// Fit cuts a line to at most width cells.
+func Fit(line string, width int) string { return ansi.Truncate(line, max(width, 0), "…") }
+
+// Pad makes a line exactly width cells.
+func Pad(line string, width int) string {
+	line = Fit(line, width)
+	return line + strings.Repeat(" ", max(width-Width(line), 0))
+}
+
+// Ends puts left and right at the two ends of a line. If they do not fit, left is cut.
+func Ends(left, right string, width int) string {
+	if right == "" {
+		return Fit(left, width)
+	}
+	return Fit(Pad(left, width-Width(right)-2)+"  "+right, width)
+}
+
 // A Span is text in one style. It need not be clean.
 type Span struct {
 	Text  string
 	Style Style
 }
 
-// A Row is one styled line of the screen, and what a copy needs to unwrap it.
+// A Row is one styled line of the screen, with what is needed to undo its wrapping when it is copied.
 type Row struct {
 	Text      string
 	Gutter    int  // the cells at its left that are not content
 	Continues bool // it is the rest of the row above
-	Spaced    bool // and a space was dropped between them
+	Spaced    bool // a space was dropped where it was wrapped
 }
 
 type cell struct {
@@ -43,8 +106,10 @@ func wrap(width int, words bool, spans []Span) (rows []Row) {
 	for _, span := range spans {
 		for text := strings.ReplaceAll(progress.Clean(span.Text), "\t", "    "); text != ""; {
 			cluster, cells := ansi.FirstGraphemeCluster(text, ansi.GraphemeWidth)
-			if text = text[len(cluster):]; cluster == "\n" {
-				rows, line = breakLine(rows, line, width, words), line[:0]
+			text = text[len(cluster):]
+			if cluster == "\n" {
+				rows = breakLine(rows, line, width, words)
+				line = line[:0]
 			} else {
 				line = append(line, cell{cluster, cells, span.Style})
 			}
@@ -56,10 +121,10 @@ func wrap(width int, words bool, spans []Span) (rows []Row) {
 func breakLine(rows []Row, line []cell, width int, words bool) []Row {
 	var row Row
 	for {
-		end, used, gap := 0, 0, 0
+		var end, used, gap int
 		for ; end < len(line) && (end == 0 || used+line[end].width <= width); end++ {
 			used += line[end].width
-			// Scripts of wide characters put no spaces between words.
+			// A line may also break after a wide character, since Chinese and Japanese have no spaces.
 			if next := end + 1; next < len(line) && line[end].text != " " && (line[next].text == " " || line[end].width > 1) {
 				gap = next
 			}
@@ -68,10 +133,12 @@ func breakLine(rows []Row, line []cell, width int, words bool) []Row {
 			end = gap
 		}
 		row.Text = paint(line[:end])
-		rows, line = append(rows, row), line[end:]
+		rows = append(rows, row)
+		line = line[end:]
 		row = Row{Continues: true}
 		for words && len(line) > 0 && line[0].text == " " {
-			line, row.Spaced = line[1:], true
+			line = line[1:]
+			row.Spaced = true
 		}
 		if len(line) == 0 {
 			return rows
@@ -101,7 +168,7 @@ func Hang(first, rest string, rows []Row) []Row {
 	return rows
 }
 
-// Mark hangs rows from a mark of one cell and a space.
+// Mark puts a mark of one cell before the first row, and indents the others to match.
 func Mark(mark string, rows []Row) []Row { return Hang(mark+" ", "  ", rows) }
 
 // Texts returns the rows' lines.
