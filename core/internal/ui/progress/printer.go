@@ -208,17 +208,17 @@ const (
 )
 
 func (p *Printer) render(e *event.Event) {
-	switch e.Kind {
-	case event.Note:
+	switch {
+	case e.Kind == event.Note:
 		p.note(yellow, e.Text)
-	case event.Printed:
-		p.printed(e.Text)
-	case event.Ended:
+	case e.Kind == event.Printed && p.options.Results != nil:
+		p.result(e.Text)
+	case e.Kind == event.Printed:
+		p.write(Clean(e.Text), "\n")
+	case e.Kind == event.Ended:
 		p.ended(e)
-	default:
-		if p.options.Detail >= Steps {
-			p.renderStep(e)
-		}
+	case p.options.Detail >= Steps:
+		p.renderStep(e)
 	}
 }
 
@@ -314,14 +314,6 @@ func (p *Printer) answer(e *event.Event) {
 	case i < 0 || strings.TrimSpace(p.running[i].said) != strings.TrimSpace(e.Text):
 		p.line(plain, "●", plain, e.Text)
 	}
-}
-
-func (p *Printer) printed(text string) {
-	if p.options.Results != nil {
-		p.result(text)
-		return
-	}
-	p.write(Clean(text), "\n")
 }
 
 func (p *Printer) usage(e *event.Event) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
@@ -46,8 +45,9 @@ type refused struct {
 	err   error
 }
 
-// attached carries an open run.
+// attached carries an open run, or the reason why it could not be opened.
 type attached struct {
+	name string
 	run  live.Run
 	last []live.Record // the run's newest event, if it has one
 	err  error
@@ -115,16 +115,12 @@ func (l *launcher) switchTo(flow string) {
 func (l *launcher) choose(made setup.Setup) tea.Cmd {
 	l.flow = made.Flow
 	l.chosen = &made
-	if d := l.takePending(); d.task != "" {
-		return l.startChosen(d)
-	}
-	return nil
-}
-
-func (l *launcher) takePending() draft {
 	d := l.pending
 	l.pending = draft{}
-	return d
+	if d.task == "" {
+		return nil
+	}
+	return l.startChosen(d)
 }
 
 func (l *launcher) startChosen(d draft) tea.Cmd {
@@ -156,13 +152,12 @@ func (l *launcher) attach(name string) tea.Cmd {
 	return func() tea.Msg {
 		run, err := l.host.attach(l.ctx, name)
 		if err != nil {
-			return attached{err: fmt.Errorf("attaching to %s: %w", name, err)}
+			return attached{name: name, err: err}
 		}
 		last, err := run.Before(live.End, 1)
 		if err != nil {
 			_ = run.Close()
-			return attached{err: fmt.Errorf("attaching to %s: %w", name, err)}
 		}
-		return attached{run: run, last: last}
+		return attached{name, run, last, err}
 	}
 }

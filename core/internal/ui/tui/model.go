@@ -107,7 +107,8 @@ func (m *model) route(msg tea.Msg) tea.Cmd {
 		return m.conn.rejoin(msg.run)
 	case menu.Closed:
 		m.menu = nil
-		m.prompt.restore(m.launcher.takePending().typed)
+		m.prompt.restore(m.launcher.pending.typed)
+		m.launcher.pending = draft{}
 		return m.loadSettings()
 	case menu.Chosen:
 		m.menu = nil
@@ -151,7 +152,7 @@ func (m *model) onPlanned(p planned) tea.Cmd {
 func (m *model) onAttached(a attached) tea.Cmd {
 	m.launcher.busy = ""
 	if a.err != nil {
-		return tea.Batch(m.panel.fail(a.err), m.findCLIs())
+		return tea.Batch(m.panel.fail(fmt.Errorf("attaching to %s: %w", a.name, a.err)), m.findCLIs())
 	}
 	left := m.leave()
 	m.conn = connect(m.ctx, &m.queue, a, m.details)

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	maxParsed = 80 << 10
+	maxParsed = 80 << 10 // in bytes; a little more than a transcript keeps of one event
 	maxCells  = 100_000
 	// minNested is the width below which quotes and lists are not indented any further.
 	minNested = 8

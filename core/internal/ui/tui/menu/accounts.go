@@ -19,6 +19,7 @@ import (
 	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/ui/progress"
 	"hmz.local/core/internal/ui/setup"
+	"hmz.local/core/internal/ui/tui/styled"
 	"hmz.local/sdk/plugin"
 )
 
@@ -32,7 +33,7 @@ func (m *Menu) accounts() tea.Cmd {
 		for _, report := range slices.Concat(r.SignIns, r.Accounts) {
 			a := report.Account
 			rows = append(rows, row{
-				label: a.String(), cells: []cell{{cmp.Or(a.Recipe, a.Way, "-"), dim}, stateOf(report)}, help: says(aboutAccount(report)),
+				label: a.String(), cells: []cell{{cmp.Or(a.Recipe, a.Way, "-"), styled.Dim}, stateOf(report)}, help: says(aboutAccount(report)),
 				verb: "open", do: func() tea.Cmd { return m.open(m.accountPage(list, r, report)) },
 			})
 		}
@@ -43,11 +44,11 @@ func (m *Menu) accounts() tea.Cmd {
 func stateOf(r account.Report) cell {
 	switch {
 	case r.Err != nil:
-		return cell{r.Err.Error(), red}
+		return cell{r.Err.Error(), styled.Red}
 	case !r.Resting.IsZero():
-		return cell{"limited until " + quota.When(r.Resting), yellow}
+		return cell{"limited until " + quota.When(r.Resting), styled.Yellow}
 	}
-	return cell{cmp.Or(progress.Headroom(r.Quota, time.Now()), "ready"), green}
+	return cell{cmp.Or(progress.Headroom(r.Quota, time.Now()), "ready"), styled.Green}
 }
 
 // aboutAccount describes an account. It shows fingerprints of keys, and never the keys themselves.
@@ -79,11 +80,9 @@ func (m *Menu) accountPage(list *page, r *setup.Roster, report account.Report) *
 	}
 	if a.Stored() || report.Err != nil && a.Name != account.Shell && a.Name != account.Local { // a damaged account can be removed too
 		const about = "Its key and its home are deleted. A folder that it adopted stays."
-		rows = append(rows, button("Remove", func() tea.Cmd {
-			return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
-				return m.runUnseen(list, "Removing", "", "account", "remove", name)
-			})
-		}))
+		rows = append(rows, button("Remove", m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
+			return m.runUnseen(list, "Removing", "", "account", "remove", name)
+		})))
 	}
 	return &page{title: name, about: aboutAccount(report), all: rows}
 }
@@ -94,7 +93,7 @@ func (m *Menu) addAccount(list *page) tea.Cmd {
 		for _, l := range r.CLIs {
 			entry := row{label: l.Name, cells: valueOr("", l.CLI.Version), verb: "choose"}
 			if err := l.Usable(); err != nil {
-				entry.cells = []cell{{err.Error(), yellow}}
+				entry.cells = []cell{{err.Error(), styled.Yellow}}
 				entry.help = says(err.Error())
 			}
 			if l.Err == nil {

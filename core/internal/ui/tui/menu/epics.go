@@ -12,6 +12,7 @@ import (
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/ui/progress"
+	"hmz.local/core/internal/ui/tui/styled"
 )
 
 // firstEpics is how many epics are shown before the rest are read, so that a long list opens at once.
@@ -62,24 +63,24 @@ func (m *Menu) showEpics(scope, query string) tea.Cmd {
 }
 
 func (m *Menu) epicRow(s epic.Summary, withWorkspace bool) row {
-	style := yellow
+	style := styled.Yellow
 	switch s.State {
 	case epic.Running:
 		style = accent
 	case string(event.HowDone):
-		style = green
+		style = styled.Green
 	case string(event.HowFailed):
-		style = red
+		style = styled.Red
 	}
 	r := row{
-		label: s.BeganAt.Local().Format("Jan 02 15:04"), cells: []cell{{s.State, style}, {clip(s.Began.Flow, 20), plain}},
+		label: s.BeganAt.Local().Format("Jan 02 15:04"), cells: []cell{{s.State, style}, {clip(s.Began.Flow, 20), styled.Plain}},
 		also: s.Name, help: func() string { return aboutEpic(s) },
 		verb: "open", do: func() tea.Cmd { return m.end(Attach{s}) },
 	}
 	if withWorkspace {
-		r.cells = append(r.cells, cell{clip(filepath.Base(s.Began.Workspace), 20), dim})
+		r.cells = append(r.cells, cell{clip(filepath.Base(s.Began.Workspace), 20), styled.Dim})
 	}
-	r.cells = append(r.cells, cell{progress.Line(s.Began.Task, 200), plain})
+	r.cells = append(r.cells, cell{progress.Line(s.Began.Task, 200), styled.Plain})
 	if s.Began.Resumable && s.Began.Workspace == m.workspace && s.State != epic.Running && s.State != string(event.HowDone) {
 		r.keys = []action{{"ctrl+r", "resume", func() tea.Cmd { return m.end(Resume{s}) }}}
 	}

@@ -13,6 +13,7 @@ import (
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/ui/tui/styled"
 )
 
 // Flows picks a flow and sets it up. With a name it starts at that flow's setup.
@@ -20,7 +21,7 @@ func Flows(workspace, name string) *Menu {
 	list := &page{title: "Flows", filters: true, roomy: true}
 	m := newMenu(workspace, list)
 	list.own = func(ref string) row {
-		return row{label: flowverse.Shown(ref), cells: []cell{{"as a name, a path or git+URL", dim}}, verb: "set up", do: func() tea.Cmd { return m.setUp(ref) }}
+		return row{label: flowverse.Shown(ref), cells: []cell{{"as a name, a path or git+URL", styled.Dim}}, verb: "set up", do: func() tea.Cmd { return m.setUp(ref) }}
 	}
 	list.reload = func() tea.Cmd {
 		return m.load(list, "Reading the flows", func(ctx context.Context) (step, error) {
@@ -55,14 +56,14 @@ func Flows(workspace, name string) *Menu {
 
 func (m *Menu) flowRow(e flowverse.Entry) row {
 	if e.Err != nil {
-		return row{label: e.Name, cells: []cell{{e.Verse, dim}, {"cannot be loaded", red}}, help: says(e.Err.Error())}
+		return row{label: e.Name, cells: []cell{{e.Verse, styled.Dim}, {"cannot be loaded", styled.Red}}, help: says(e.Err.Error())}
 	}
 	text := e.Flow.Description
 	if e.Shadowed {
 		text = "(shadowed) " + text
 	}
 	return row{
-		label: e.Name, cells: []cell{{e.Verse, dim}, {text, plain}}, help: func() string { return describe(e.Flow) },
+		label: e.Name, cells: []cell{{e.Verse, styled.Dim}, {text, styled.Plain}}, help: func() string { return describe(e.Flow) },
 		verb: "set up", do: func() tea.Cmd { return m.setUp(e.Name) },
 	}
 }
@@ -105,7 +106,7 @@ func reflow(doc string) string {
 // offerRows lists the flows that the added flowverses offer and that are not installed.
 func (m *Menu) offerRows(ctx context.Context, list *page) (rows []row) {
 	broken := func(name string, err error) {
-		rows = append(rows, row{label: name, cells: []cell{{"", dim}, {"cannot be read", red}}, help: says(err.Error())})
+		rows = append(rows, row{label: name, cells: []cell{{"", styled.Dim}, {"cannot be read", styled.Red}}, help: says(err.Error())})
 	}
 	verses, err := flowverse.Verses(ctx, m.workspace)
 	if err != nil {
@@ -145,7 +146,7 @@ func (m *Menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
 	about.add("Licence", offer.License)
 	about.add("Needs", strings.Join(offer.Needs(), ", "))
 	return row{
-		label: ref, cells: []cell{{offer.Version, dim}, {offer.Description, plain}},
+		label: ref, cells: []cell{{offer.Version, styled.Dim}, {offer.Description, styled.Plain}},
 		help: says(paragraphs(offer.Description, about.String(), "Installing fetches it, runs nothing, and shows what it asks for.")),
 		verb: "install", do: func() tea.Cmd { return m.install(list, ref, "") },
 	}
@@ -165,9 +166,7 @@ func (m *Menu) install(list *page, ref, accepted string) tea.Cmd {
 		})
 		if wider != accepted {
 			again := func() tea.Cmd { return m.install(list, ref, wider) }
-			return func() tea.Cmd {
-				return m.confirm(ref, "It needs a newer release of a flow that you have. Install both?", wider, "Install", again)
-			}, nil
+			return m.confirm(ref, "It needs a newer release of a flow that you have. Install both?", wider, "Install", again), nil
 		}
 		if err != nil {
 			return list.reload, err // some dependencies may have been installed
@@ -211,10 +210,7 @@ func listedAs(workspace, ref string) string {
 
 func (m *Menu) installed(list *page, ref, name string, changes []flowverse.Change) *page {
 	return &page{title: ref, intro: "It is installed.", about: describeAsks(changes, false), all: []row{
-		button("Set it up", func() tea.Cmd {
-			m.back()
-			return m.setUp(name)
-		}),
+		button("Set it up", m.backThen(func() tea.Cmd { return m.setUp(name) })),
 		button("Uninstall it", func() tea.Cmd {
 			return m.commit(list, "Uninstalled "+ref+".", func(ctx context.Context) error {
 				_, err := flowverse.Uninstall(ctx, ref)

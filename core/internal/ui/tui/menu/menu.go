@@ -12,6 +12,7 @@ import (
 
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/ui/setup"
+	"hmz.local/core/internal/ui/tui/styled"
 )
 
 // Closed says that the user left the menu. The settings may have changed.
@@ -149,9 +150,7 @@ func (m *Menu) page() *page { return m.pages[len(m.pages)-1] }
 func (m *Menu) open(p *page) tea.Cmd {
 	m.pages = append(m.pages, p)
 	p.refresh()
-	if p.startAt != "" {
-		p.point(p.startAt)
-	}
+	p.point(p.startAt)
 	return m.take(p.reload)
 }
 
@@ -213,7 +212,7 @@ func (m *Menu) actions() (all []action) {
 
 func (m *Menu) leave() tea.Cmd {
 	if p := m.page(); p.dirty != nil && p.dirty() {
-		return m.confirm("Not saved", "Leave, and lose what you changed?", "", "Yes, leave", m.back)
+		return m.take(m.confirm("Not saved", "Leave, and lose what you changed?", "", "Yes, leave", m.back))
 	}
 	return m.back()
 }
@@ -278,20 +277,24 @@ func (m *Menu) keep() tea.Cmd {
 	return nil
 }
 
-// confirm asks before an action that cannot be undone. The cursor starts on "No".
-func (m *Menu) confirm(title, question, about, yes string, do step) tea.Cmd {
-	return m.open(&page{title: title, intro: paragraphs(question, about), all: []row{button("No", m.back), button(yes, func() tea.Cmd {
+// confirm returns the step that asks before an action that cannot be undone. The cursor starts on "No".
+func (m *Menu) confirm(title, question, about, yes string, do step) step {
+	return func() tea.Cmd {
+		return m.open(&page{title: title, intro: paragraphs(question, about), all: []row{button("No", m.back), button(yes, m.backThen(do))}})
+	}
+}
+
+// backThen returns the step that goes back a page, and then takes the step next.
+func (m *Menu) backThen(next step) step {
+	return func() tea.Cmd {
 		m.back()
-		return do()
-	})}})
+		return next()
+	}
 }
 
 // option returns a row that passes value to set and goes back a page.
 func (m *Menu) option(label, note, value string, set func(string)) row {
-	return row{label: label, cells: []cell{{note, dim}}, verb: "choose", do: func() tea.Cmd {
-		set(value)
-		return m.back()
-	}}
+	return row{label: label, cells: []cell{{note, styled.Dim}}, verb: "choose", do: m.backThen(does(func() { set(value) }))}
 }
 
 // picker makes a page that offers words, after a row for the empty value if none gives it a label.
@@ -342,9 +345,7 @@ func (m *Menu) savedList(title, add, about string, adder func(*page) tea.Cmd, re
 
 // remove returns the step that asks for confirmation, removes an item and goes back to its list.
 func (m *Menu) remove(list *page, name, about string, remove func(context.Context) error) step {
-	return func() tea.Cmd {
-		return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
-			return m.commit(list, "Removed "+name+".", remove)
-		})
-	}
+	return m.confirm("Remove", "Remove "+name+"?", about, "Yes, remove", func() tea.Cmd {
+		return m.commit(list, "Removed "+name+".", remove)
+	})
 }

@@ -87,12 +87,12 @@ func button(label string, do step) row { return row{label: label, verb: "choose"
 // valueOr shows value, or if that is empty shows otherwise, dimmed.
 func valueOr(value, otherwise string) []cell {
 	if value == "" {
-		return []cell{{otherwise, dim}}
+		return []cell{{otherwise, styled.Dim}}
 	}
-	return []cell{{value, plain}}
+	return []cell{{value, styled.Plain}}
 }
 
-func needed() []cell { return []cell{{"needed", yellow}} }
+func needed() []cell { return []cell{{"needed", styled.Yellow}} }
 
 // refresh rebuilds the rows. If the row under the cursor has moved, the cursor follows it.
 func (p *page) refresh() {
@@ -176,16 +176,16 @@ func (p *page) current() row {
 	return row{gap: true}
 }
 
-// point puts the cursor on the row with this label.
+// point puts the cursor on the row with this label, if there is one.
 func (p *page) point(label string) {
-	if at := slices.IndexFunc(p.shown, func(r row) bool { return !r.gap && r.label == label }); at >= 0 {
+	if at := slices.IndexFunc(p.shown, func(r row) bool { return !r.gap && label != "" && r.label == label }); at >= 0 {
 		p.cursor = at
 	}
 }
 
 // unusable is a row that says why what was typed cannot be chosen.
 func unusable(label string, why error) row {
-	return row{label: label, cells: []cell{{"cannot be used", red}}, help: says(why.Error())}
+	return row{label: label, cells: []cell{{"cannot be used", styled.Red}}, help: says(why.Error())}
 }
 
 // press handles a key that moves the cursor or shortens the filter, on a list of the given height.
@@ -258,7 +258,7 @@ func input(label string, value *string, otherwise, help string, check func(strin
 func hide(r row) row {
 	r.field.hidden = true
 	if r.field.value != "" {
-		r.cells = []cell{{"••••••••", plain}}
+		r.cells = []cell{{"••••••••", styled.Plain}}
 	}
 	return r
 }

@@ -17,6 +17,7 @@ import (
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/core/internal/ui/setup"
+	"hmz.local/core/internal/ui/tui/styled"
 )
 
 // SettingsPages returns the pages that [Settings] can start at.
@@ -30,19 +31,17 @@ func Settings(workspace, name string) *Menu {
 	home := &page{title: "Settings"}
 	m := newMenu(workspace, home)
 	entry := func(label, note string, do step) row {
-		return row{label: label, cells: []cell{{note, dim}}, verb: "open", do: do}
+		return row{label: label, cells: []cell{{note, styled.Dim}}, verb: "open", do: do}
 	}
+	const forgetQuestion = "Forget the last flow, and how each was set up here? The epics and .hmz/defaults.yaml stay."
 	home.all = []row{
 		entry("General", "details and notifications", m.general),
 		entry("Accounts", "sign-ins and keys", m.accounts),
 		entry("Fallbacks", "what follows a failed turn", m.fallbacks),
 		entry("Runtimes", "other machines", m.runtimes),
-		entry("Workspace", "forget how flows were set up here", func() tea.Cmd {
-			return m.confirm("Workspace", "Forget the last flow, and how each was set up here? The epics and .hmz/defaults.yaml stay.",
-				workspace, "Yes, forget", func() tea.Cmd {
-					return m.commit(home, "This workspace is forgotten.", func(context.Context) error { return settings.Forget(workspace) })
-				})
-		}),
+		entry("Workspace", "forget how flows were set up here", m.confirm("Workspace", forgetQuestion, workspace, "Yes, forget", func() tea.Cmd {
+			return m.commit(home, "This workspace is forgotten.", func(context.Context) error { return settings.Forget(workspace) })
+		})),
 		entry("Reports", "whether hmz reports its own faults", m.reports),
 	}
 	m.start = func() tea.Cmd {
@@ -95,11 +94,9 @@ func Consent(status crash.Status) *Menu {
 }
 
 func (m *Menu) reports() tea.Cmd {
+	saved := m.backTo(m.pages[0], "Saved.")
 	return m.wait("Reading", func(context.Context) (step, error) {
-		return m.opens(m.reportsPage(crash.Current(), "Leave it as it is", func() tea.Cmd {
-			m.notice = "Saved."
-			return m.back()
-		})), nil
+		return m.opens(m.reportsPage(crash.Current(), "Leave it as it is", saved)), nil
 	})
 }
 
@@ -149,7 +146,7 @@ func (m *Menu) runtimes() tea.Cmd {
 			about.add("Image", r.Image)
 			about.add("Fallback", strings.Join(r.Fallback, ", "))
 			rows = append(rows, row{
-				label: name, cells: []cell{{r.Where, plain}}, help: about.String, verb: "remove",
+				label: name, cells: []cell{{r.Where, styled.Plain}}, help: about.String, verb: "remove",
 				do: m.remove(list, name, about.String(), func(context.Context) error { return settings.RemoveRuntime(r.Backend, r.Name) }),
 			})
 		}

@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/ui/setup"
+	"hmz.local/core/internal/ui/tui/styled"
 )
 
 const useLabel = "Save and use"
@@ -155,8 +156,8 @@ func (f form) use() tea.Cmd {
 func (f form) allow(allowed []string) tea.Cmd {
 	if len(allowed) < len(f.Declared.Trusted) {
 		command := f.Declared.Trusted[len(allowed)]
-		return f.confirm("Allow "+command.Name, "The flow runs this command outside the fence, with all your own rights. Allow it for one run?",
-			command.String(), "Yes, allow it", func() tea.Cmd { return f.allow(append(allowed, command.Name)) })
+		return f.take(f.confirm("Allow "+command.Name, "The flow runs this command outside the fence, with all your own rights. Allow it for one run?",
+			command.String(), "Yes, allow it", func() tea.Cmd { return f.allow(append(allowed, command.Name)) }))
 	}
 	chosen := f.Setup
 	chosen.Allow = allowed
@@ -307,7 +308,7 @@ func (m *Menu) pickCLI(r *setup.Roster, role flow.Role, now string, set func(str
 	var fit, others []row
 	for _, l := range r.CLIs {
 		if err := setup.Unfit(l, role); err != nil {
-			others = append(others, row{label: l.Name, cells: []cell{{err.Error(), yellow}}, help: says(err.Error())})
+			others = append(others, row{label: l.Name, cells: []cell{{err.Error(), styled.Yellow}}, help: says(err.Error())})
 		} else {
 			fit = append(fit, m.option(l.Name, l.CLI.Version, l.Name, set))
 		}

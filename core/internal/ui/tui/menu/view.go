@@ -38,13 +38,13 @@ func (m *Menu) paneText() (string, styled.Style) {
 	fault = cmp.Or(fault, p.fault)
 	switch {
 	case fault != nil:
-		return "error: " + fault.Error(), red
+		return "error: " + fault.Error(), styled.Red
 	case m.notice != "":
-		return m.notice, green
+		return m.notice, styled.Green
 	case p.current().help != nil:
-		return cmp.Or(p.current().help(), p.about), plain
+		return cmp.Or(p.current().help(), p.about), styled.Plain
 	}
-	return p.about, plain
+	return p.about, styled.Plain
 }
 
 func (m *Menu) frame() frame {
@@ -81,7 +81,7 @@ func (m *Menu) frame() frame {
 	switch {
 	case p.roomy:
 		least = room/2 + 1
-	case f.paneStyle != plain:
+	case f.paneStyle != styled.Plain:
 		least = min(max(len(f.pane), 3)+1, room/2)
 	case !p.filters || len(f.pane) > 0:
 		least = min(4, room/2)
@@ -108,10 +108,10 @@ func (m *Menu) View() string {
 	}
 	if f.beside {
 		for i, line := range fill(pane, len(body)) {
-			body[i] = styled.Pad(ansi.Truncate(body[i], f.listWidth-1, "…"), f.listWidth) + dim.Paint("│") + " " + line
+			body[i] = styled.Pad(ansi.Truncate(body[i], f.listWidth-1, "…"), f.listWidth) + styled.Dim.Paint("│") + " " + line
 		}
 	} else if len(pane) > 0 {
-		body = append(body, " "+dim.Paint(strings.Repeat("─", max(m.width-2, 0))))
+		body = append(body, " "+styled.Dim.Paint(strings.Repeat("─", max(m.width-2, 0))))
 		for _, line := range pane {
 			body = append(body, "  "+line)
 		}
@@ -134,13 +134,13 @@ func (m *Menu) breadcrumb(f frame) string {
 	state := ""
 	switch work := cmp.Or(m.busy, p.loading); {
 	case work != "":
-		state = yellow.Paint(fit(work, m.width/2) + "…")
+		state = styled.Yellow.Paint(fit(work, m.width/2) + "…")
 	case len(p.shown) > f.listHeight:
-		state = dim.Paint(fmt.Sprintf("%d/%d", entries(p.shown[:p.cursor+1]), entries(p.shown)))
+		state = styled.Dim.Paint(fmt.Sprintf("%d/%d", entries(p.shown[:p.cursor+1]), entries(p.shown)))
 	case len(p.wrapped) > f.listHeight:
-		state = dim.Paint(fmt.Sprintf("%d%%", 100*(p.top+f.listHeight)/len(p.wrapped)))
+		state = styled.Dim.Paint(fmt.Sprintf("%d%%", 100*(p.top+f.listHeight)/len(p.wrapped)))
 	case p.dirty != nil && p.dirty():
-		state = yellow.Paint("not saved")
+		state = styled.Yellow.Paint("not saved")
 	}
 	room := m.width - styled.Width(state) - 3
 	var trail strings.Builder
@@ -148,7 +148,7 @@ func (m *Menu) breadcrumb(f frame) string {
 		trail.WriteString(fit(above.title, 30) + " › ")
 	}
 	title := fit(p.title, room-2)
-	return " " + styled.Pad(dim.Paint(tail(trail.String(), room-styled.Width(title)))+styled.Bold.Paint(title), room+1) + state
+	return " " + styled.Pad(styled.Dim.Paint(tail(trail.String(), room-styled.Width(title)))+styled.Bold.Paint(title), room+1) + state
 }
 
 func entries(rows []row) (count int) {
@@ -165,9 +165,9 @@ func (p *page) prompt(width int) string {
 	case p.query != "":
 		return " " + accent.Paint("/") + " " + tail(p.query, width-5) + styled.Reverse.Paint(" ")
 	case p.own != nil:
-		return " " + dim.Paint("/ type to filter, or to give your own")
+		return " " + styled.Dim.Paint("/ type to filter, or to give your own")
 	case p.filters:
-		return " " + dim.Paint("/ type to filter")
+		return " " + styled.Dim.Paint("/ type to filter")
 	}
 	return ""
 }
@@ -184,16 +184,16 @@ func (m *Menu) list(f frame) (lines []string) {
 	case len(lines) > 0, p.loading != "", p.fault != nil:
 		return lines
 	case p.query != "":
-		return []string{"   " + dim.Paint("Nothing matches.")}
+		return []string{"   " + styled.Dim.Paint("Nothing matches.")}
 	}
-	return []string{"   " + dim.Paint(p.empty)}
+	return []string{"   " + styled.Dim.Paint(p.empty)}
 }
 
 func (m *Menu) line(r row, selected bool, width int) string {
 	if r.gap {
 		return " " + styled.Bold.Paint(fit(r.label, width-1))
 	}
-	line, style := "   ", plain
+	line, style := "   ", styled.Plain
 	if selected {
 		line, style = " "+accent.Paint("›")+" ", accent
 	}
@@ -224,10 +224,10 @@ func (m *Menu) line(r row, selected bool, width int) string {
 func (m *Menu) keyLine() string {
 	var hints []string
 	if p := m.page(); m.busy == "" && m.editor == nil && (len(p.shown) > 1 || len(p.wrapped) > m.height-chrome) {
-		hints = append(hints, "↑↓ "+dim.Paint("move"))
+		hints = append(hints, "↑↓ "+styled.Dim.Paint("move"))
 	}
 	for _, a := range m.actions() {
-		hints = append(hints, a.key+" "+dim.Paint(a.verb))
+		hints = append(hints, a.key+" "+styled.Dim.Paint(a.verb))
 	}
 	for len(hints) > 1 && styled.Width(strings.Join(hints, "  ")) >= m.width {
 		hints = hints[1:]
@@ -235,14 +235,7 @@ func (m *Menu) keyLine() string {
 	return " " + strings.Join(hints, "  ")
 }
 
-const (
-	plain  = styled.Plain
-	dim    = styled.Dim
-	red    = styled.Red
-	green  = styled.Green
-	yellow = styled.Yellow
-	accent = styled.Bold | styled.Cyan
-)
+const accent = styled.Bold | styled.Cyan
 
 // clip cuts text to about size bytes, so that a huge text is not slow to draw.
 func clip(text string, size int) string {
