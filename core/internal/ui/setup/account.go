@@ -16,7 +16,7 @@ import (
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/run"
 	"hmz.local/sdk/plugin"
 )
@@ -56,7 +56,7 @@ func (r *Roster) CLI(name string) adapter.Listing {
 }
 
 // Unfit says why a CLI cannot fill a role, or returns nil. A run checks again when it starts.
-func Unfit(l adapter.Listing, role flow.Role) error {
+func Unfit(l adapter.Listing, role decl.Role) error {
 	if err := l.Usable(); err != nil {
 		return err
 	}

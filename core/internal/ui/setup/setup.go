@@ -14,8 +14,9 @@ import (
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/run"
 )
 
@@ -68,7 +69,7 @@ func Remembered(workspace, flow string) (Setup, bool) {
 // A Draft is a setup being made.
 type Draft struct {
 	Setup
-	Declared *flow.Flow
+	Declared *interp.Flow
 	Preset   settings.FlowDefaults // the project's
 	known    bool                  // it was remembered, and still fits
 }
@@ -89,7 +90,7 @@ func NewDraft(workspace, name string, user *settings.Settings) (*Draft, error) {
 		}
 	}
 	d.Envs = slices.DeleteFunc(last.Envs, func(e spec.Env) bool {
-		return !slices.ContainsFunc(f.Envs, func(role flow.EnvRole) bool { return role.Name == e.Role })
+		return !slices.ContainsFunc(f.Envs, func(role decl.EnvRole) bool { return role.Name == e.Role })
 	})
 	for key, value := range last.Params {
 		if d.Check(key, value) == nil {
@@ -102,14 +103,14 @@ func NewDraft(workspace, name string, user *settings.Settings) (*Draft, error) {
 }
 
 // AgentOf returns the first agent that the sources give a role. It ignores a CLI that the flow itself requires.
-func AgentOf(role flow.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
-	agent, ok := run.Choose(flow.Role{Name: role.Name, Optional: role.Optional}, sources...)
+func AgentOf(role decl.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
+	agent, ok := run.Choose(decl.Role{Name: role.Name, Optional: role.Optional}, sources...)
 	agent.Role = role.Name
 	return agent, ok
 }
 
 // Agent returns who fills a role: the user's choice, else the project's.
-func (d *Draft) Agent(role flow.Role) spec.Agent {
+func (d *Draft) Agent(role decl.Role) spec.Agent {
 	agent, _ := AgentOf(role, d.Agents, d.Preset.Agents)
 	return agent
 }
@@ -165,8 +166,8 @@ func (d *Draft) Check(key, value string) error {
 		}
 		return err
 	}
-	alone := flow.Flow{Name: d.Declared.Name}
-	if at := slices.IndexFunc(d.Declared.Params, func(p flow.Param) bool { return p.Name == key }); at >= 0 {
+	alone := interp.Flow{Name: d.Declared.Name}
+	if at := slices.IndexFunc(d.Declared.Params, func(p decl.Param) bool { return p.Name == key }); at >= 0 {
 		alone.Params = d.Declared.Params[at : at+1]
 	}
 	_, err := alone.Bind(map[string]string{key: value})
@@ -228,7 +229,7 @@ func (d *Draft) Lack() (label string, why error) {
 }
 
 // Spell writes a param's value as it would be typed.
-func Spell(p flow.Param, value any) string {
+func Spell(p decl.Param, value any) string {
 	switch value := value.(type) {
 	case nil:
 		return ""

@@ -11,8 +11,8 @@ import (
 
 	"hmz.local/core/internal/agent/skill"
 	"hmz.local/core/internal/config/settings"
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
@@ -69,7 +69,7 @@ func (m *Menu) flowRow(e flowverse.Entry) row {
 }
 
 // describe lists what a flow may do before its long description, which could otherwise push that list out of sight.
-func describe(f *flow.Flow) string {
+func describe(f *interp.Flow) string {
 	var about facts
 	for _, command := range f.Trusted {
 		about.add("Unfenced", command.Name+": "+command.String())

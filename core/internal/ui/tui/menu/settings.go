@@ -14,7 +14,7 @@ import (
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/config/suggest"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/core/internal/ui/setup"
 	"hmz.local/core/internal/ui/tui/styled"
@@ -226,7 +226,7 @@ func (m *Menu) fallbackForm(list *page, r *setup.Roster) *page {
 	var tries, timeout string
 	agentRow := func(label, otherwise, help string, agent spec.Agent, set func(spec.Agent)) row {
 		return row{label: label, cells: shown(agent.String(), "", otherwise, otherwise == ""), help: says(help), verb: "change", do: func() tea.Cmd {
-			return m.open(m.agentPage(r, flow.Role{Name: label}, agent, set))
+			return m.open(m.agentPage(r, decl.Role{Name: label}, agent, set))
 		}}
 	}
 	fields := func() []row {

@@ -12,7 +12,7 @@ import (
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/spec"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/ui/setup"
 	"hmz.local/core/internal/ui/tui/styled"
@@ -91,7 +91,7 @@ func resets(own string, reset func()) []action {
 	return []action{{"del", "reset", does(reset)}}
 }
 
-func (f form) roleRow(role flow.Role) row {
+func (f form) roleRow(role decl.Role) row {
 	own, _ := setup.AgentOf(role, f.Agents)
 	project, _ := setup.AgentOf(role, f.Preset.Agents)
 	var about facts
@@ -109,7 +109,7 @@ func (f form) roleRow(role flow.Role) row {
 	}
 }
 
-func (f form) envRow(role flow.EnvRole) row {
+func (f form) envRow(role decl.EnvRole) row {
 	own := setup.EnvOf(role.Name, f.Envs)
 	var about facts
 	about.add("Grant", role.Grant.String())
@@ -201,7 +201,7 @@ func (f form) valueRow(label, key, otherwise, help string, required bool, choice
 	return r
 }
 
-func (f form) paramRow(p flow.Param) row {
+func (f form) paramRow(p decl.Param) row {
 	choices := p.Choices
 	form := ""
 	switch p.Type {
@@ -213,7 +213,7 @@ func (f form) paramRow(p flow.Param) row {
 		form = `A list, as a,b or ["a", "b"]`
 	case "duration":
 		form = "A duration, as 90s or 1h30m"
-	case flow.TypePrivate:
+	case decl.TypePrivate:
 		form = "A folder that the agents cannot read"
 	case "bool":
 		choices = []string{"true", "false"}
@@ -260,7 +260,7 @@ func withoutRole(agent spec.Agent) string {
 }
 
 // agentPage chooses a CLI, an account, a model and an effort, and calls set after each change.
-func (m *Menu) agentPage(r *setup.Roster, role flow.Role, agent spec.Agent, set func(spec.Agent)) *page {
+func (m *Menu) agentPage(r *setup.Roster, role decl.Role, agent spec.Agent, set func(spec.Agent)) *page {
 	change := func(part *string) func(string) {
 		return func(value string) {
 			*part = value
@@ -304,7 +304,7 @@ func (m *Menu) agentPage(r *setup.Roster, role flow.Role, agent spec.Agent, set 
 	}}
 }
 
-func (m *Menu) pickCLI(r *setup.Roster, role flow.Role, now string, set func(string)) tea.Cmd {
+func (m *Menu) pickCLI(r *setup.Roster, role decl.Role, now string, set func(string)) tea.Cmd {
 	var fit, others []row
 	for _, l := range r.CLIs {
 		if err := setup.Unfit(l, role); err != nil {
