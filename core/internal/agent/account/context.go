@@ -14,14 +14,14 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// A context's size is believed only between these.
+// A context's size, in tokens, is plausible only between these.
 const (
 	leastContext = 256
 	mostContext  = 100_000_000
 )
 
-// StateContext sets how many tokens the account's models hold, from a text such as 32768 or 64k. "" clears it.
-func (a *Account) StateContext(m plugin.Manifest, text string) error {
+// SetContext sets how many tokens the account's models hold, from a text such as 32768 or 64k. "" clears it.
+func (a *Account) SetContext(m plugin.Manifest, text string) error {
 	if text == "" {
 		a.Context = 0
 		return nil
@@ -41,15 +41,16 @@ func (a *Account) StateContext(m plugin.Manifest, text string) error {
 	return nil
 }
 
-// A contextSize is shared by the copies of one launch.
+// A contextSize is the size that an account states, or 0. The copies of one launch share it.
 type contextSize struct {
 	stated int
-	told   sync.Map // each note that the user has had
+	told   sync.Map // the notes that the user has been given
 }
 
-// WithContext returns the launch for one start of the CLI, which it tells how many tokens the model
-// holds. Unless the account states that, a local server is asked each time, since it may have loaded
-// the model anew. here says that the CLI runs on this machine. tell gets each note only once.
+// WithContext returns the launch with the variables and arguments that tell the CLI how many
+// tokens the model holds. Unless the account states that, it asks a local server on every call,
+// since the server may have reloaded the model. here says that the CLI runs on this machine.
+// tell is given each note only once.
 func (l Launch) WithContext(ctx context.Context, listing adapter.Listing, model string, here bool, tell func(string)) Launch {
 	how := listing.Manifest.Context
 	if l.context == nil || !how.CanTell() {
@@ -58,11 +59,11 @@ func (l Launch) WithContext(ctx context.Context, listing adapter.Listing, model 
 	tokens := l.context.stated
 	note := ""
 	byVariable := settings.Environ(l.Vars)[how.Variable] != ""
-	// A CLI that goes direct from another machine may mean another server by the same address.
+	// To a CLI that goes direct from another machine, a local address means another server.
 	if tokens == 0 && !byVariable && l.server != nil && isLocal(l.server.URL) && (here || l.Upstream != nil) {
 		var known bool
 		tokens, known = servedContext(ctx, *l.server, model)
-		if known || l.server.Key == "" { // any other may be a proxy to a model that the CLI knows
+		if known || l.server.Key == "" { // an unknown server with a key may be a proxy for a model that the CLI knows
 			note = l.contextNote(listing, cmp.Or(model, "its model"), tokens)
 		}
 	}
@@ -76,7 +77,7 @@ func (l Launch) WithContext(ctx context.Context, listing adapter.Listing, model 
 }
 
 func (l Launch) sized(how plugin.ContextSize, tokens int) Launch {
-	const answersShare = 8 // an answer gets one part in so many
+	const answersShare = 8 // an answer may take an eighth of the context
 	answer := tokens / answersShare
 	if how.AnswerVariable != "" && answer < how.Answer && settings.Environ(l.Vars)[how.AnswerVariable] == "" {
 		l.Vars = append(slices.Clip(l.Vars), how.AnswerVariable+"="+strconv.Itoa(answer))

@@ -97,30 +97,30 @@ func TestOnlyALocalServerIsAsked(t *testing.T) {
 	}
 }
 
-func TestStateContext(t *testing.T) {
+func TestSetContext(t *testing.T) {
 	m := sizedTool().Manifest
 	var a Account
 	rapid.Check(t, func(t *rapid.T) {
 		thousands := rapid.IntRange(1, mostContext/1000).Draw(t, "thousands")
 		text := strconv.Itoa(thousands) + rapid.SampledFrom([]string{"000", "k", "K "}).Draw(t, "unit")
-		if err := a.StateContext(m, text); err != nil || a.Context != thousands*1000 {
+		if err := a.SetContext(m, text); err != nil || a.Context != thousands*1000 {
 			t.Fatalf("%q gives %d, %v", text, a.Context, err)
 		}
 	})
 	for _, text := range []string{"0", "-4k", "k", "64", "1.5k", "lots", "99999999999999999999"} {
-		wantError(t, a.StateContext(m, text), "such as 32768")
+		wantError(t, a.SetContext(m, text), "such as 32768")
 	}
-	wantError(t, a.StateContext(tool.Manifest, "64k"), "leave out --context")
-	if must(t, a.StateContext(m, "")); a.Context != 0 {
+	wantError(t, a.SetContext(tool.Manifest, "64k"), "leave out --context")
+	if must(t, a.SetContext(m, "")); a.Context != 0 {
 		t.Errorf("an empty value leaves %d", a.Context)
 	}
 }
 
-func FuzzStateContext(f *testing.F) {
+func FuzzSetContext(f *testing.F) {
 	f.Add("64k")
 	f.Fuzz(func(t *testing.T, text string) {
 		var a Account
-		err := a.StateContext(sizedTool().Manifest, text)
+		err := a.SetContext(sizedTool().Manifest, text)
 		if isSize := a.Context >= leastContext && a.Context <= mostContext; isSize != (err == nil && text != "") {
 			t.Errorf("%q gives %d, %v", text, a.Context, err)
 		}

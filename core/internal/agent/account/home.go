@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,9 +16,9 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// locate gives the launch a home, and sets the variables that lead the CLI
-// there. A CLI whose home no variable moves keeps the user's.
-func (l *Launch) locate(a Account, m plugin.Manifest, own map[string]string) error {
+// chooseHome gives the launch a home, and sets in own the variables that lead the CLI
+// there. If no variable can move the CLI's home, it keeps the user's.
+func (l *Launch) chooseHome(a Account, m plugin.Manifest, own map[string]string) error {
 	if m.Home.Env == "" {
 		return nil
 	}
@@ -29,17 +30,18 @@ func (l *Launch) locate(a Account, m plugin.Manifest, own map[string]string) err
 	if own[m.Home.Env], err = absolute(cmp.Or(named, filepath.Join(dir, "home"))); err != nil {
 		return err
 	}
-	if l.byVariable = named != "" && a.Home == ""; named != "" {
+	l.byVariable = named != "" && a.Home == ""
+	if named != "" {
 		if err := checkHome(m, own[m.Home.Env]); err != nil {
 			return err
 		}
 	}
 	l.Home = filepath.Join(own[m.Home.Env], m.Home.Sub)
 	l.Writes = []string{l.Home}
-	for _, place := range m.Credentials {
-		if variable := m.Moves[place]; variable != "" && own[variable] == "" {
-			own[variable] = filepath.Join(dir, place)
-			top, _, _ := strings.Cut(place, "/")
+	for _, entry := range m.Credentials {
+		if variable := m.Moves[entry]; variable != "" && own[variable] == "" {
+			own[variable] = filepath.Join(dir, entry)
+			top, _, _ := strings.Cut(entry, "/")
 			if folder := filepath.Join(dir, top); !slices.Contains(l.Writes, folder) {
 				l.Writes = append(l.Writes, folder)
 			}
@@ -48,7 +50,7 @@ func (l *Launch) locate(a Account, m plugin.Manifest, own map[string]string) err
 	return nil
 }
 
-// checkHome refuses a folder that an agent may not have, since it can read and write its home.
+// checkHome refuses a home that would expose the user's home or hmz's, since an agent can read and write its own.
 func checkHome(m plugin.Manifest, dir string) error {
 	own, err := paths.Home()
 	user, _ := os.UserHomeDir()
@@ -58,8 +60,8 @@ func checkHome(m plugin.Manifest, dir string) error {
 	return err
 }
 
-// furnish makes the home ready. users is the CLI's usual one.
-func (l *Launch) furnish(a Account, m plugin.Manifest, users string) error {
+// prepareHome creates the home, and links the user's shared settings into it. users is the CLI's usual home.
+func (l *Launch) prepareHome(a Account, m plugin.Manifest, users string) error {
 	if l.Home == "" {
 		return nil
 	}
@@ -74,30 +76,34 @@ func (l *Launch) furnish(a Account, m plugin.Manifest, users string) error {
 	if l.byVariable || fence.Resolved(l.Home) == fence.Resolved(users) {
 		return nil
 	}
-	if err := a.lowerSignIn(m); err != nil {
+	if err := a.migrateSignIn(m); err != nil {
 		return err
 	}
-	home, err := os.OpenRoot(l.Home) // agents write there, so no link in it may lead hmz out
+	home, err := os.OpenRoot(l.Home) // agents write there, so hmz must not follow a link out of it
 	if err != nil {
 		return err
 	}
 	defer home.Close()
-	if err := gather(a, m, home); err != nil {
+	if err := copyUserFiles(a, m, home); err != nil {
 		return err
 	}
 	if a.Private {
 		return nil
 	}
 	for _, entry := range m.Shared {
-		if source := filepath.Join(users, entry); !holdsSignIn(m, entry) && share(home, entry, source) {
+		source := filepath.Join(users, entry)
+		if holdsSignIn(m, entry) {
+			continue
+		}
+		if linked := share(home, entry, source); linked {
 			l.Reads = append(l.Reads, source)
 		}
 	}
 	return nil
 }
 
-// seed writes the settings that the CLI would make by itself, which the fence
-// would then set aside. That is all that a failure here costs.
+// seed writes the settings files that the CLI would otherwise create, and that the fence
+// would then set aside as an agent's work. Errors are ignored, since that is all they cost.
 func seed(m plugin.Manifest, dir string) {
 	if m.SeedDefault {
 		_ = os.MkdirAll(dir, 0o700) // the CLI may never have started
@@ -107,9 +113,9 @@ func seed(m plugin.Manifest, dir string) {
 		return
 	}
 	defer home.Close()
-	for place, content := range m.Seeds {
-		name := strings.TrimPrefix(place, "home/")
-		_ = home.MkdirAll(path.Dir(name), 0o700) // or the next step fails
+	for entry, content := range m.Seeds {
+		name := strings.TrimPrefix(entry, "home/")
+		_ = home.MkdirAll(path.Dir(name), 0o700) // if this fails, so does OpenFile
 		if file, err := home.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			_, _ = file.WriteString(content)
 			_ = file.Close()
@@ -117,12 +123,12 @@ func seed(m plugin.Manifest, dir string) {
 	}
 }
 
-// share links an entry to the user's, unless the home has one of its own.
+// share links an entry of the home to the user's, unless the home has its own. It reports whether the link is there.
 func share(home *os.Root, entry, source string) (linked bool) {
 	target, _ := home.Readlink(entry)
 	if _, err := os.Stat(source); err != nil {
 		if target == source {
-			_ = home.Remove(entry) // the CLI would stumble on it, and the next start tries again
+			_ = home.Remove(entry) // a dangling link would trouble the CLI; if this fails, the next start tries again
 		}
 		return false
 	}
@@ -152,11 +158,74 @@ func (l Launch) Unshare(m plugin.Manifest, users string) error {
 	return errors.Join(faults...)
 }
 
-// absolute reads ~ as the user's home, and a relative path as from here.
+// absolute expands a leading ~, and makes the path absolute.
 func absolute(name string) (string, error) {
 	name, err := paths.Expand(name)
 	if err != nil {
 		return "", err
 	}
 	return filepath.Abs(name)
+}
+
+// migrateSignIn moves a sign-in from home/, where the Python humanize kept it, to the subfolder
+// that some CLIs use. It does not copy, because a rotated token would revoke the other copy.
+func (a Account) migrateSignIn(m plugin.Manifest) error {
+	dir, err := a.folder()
+	if err != nil || m.Home.Sub == "" || a.Home != "" {
+		return err
+	}
+	parent, err := os.OpenRoot(filepath.Join(dir, "home"))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	for _, entry := range m.Credentials {
+		name, inHome := strings.CutPrefix(entry, "home/")
+		to := path.Join(m.Home.Sub, name)
+		if _, err := parent.Lstat(to); !inHome || !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := parent.Rename(name, to); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// holdsSignIn reports whether an entry of the home overlaps a credential. Such an entry is
+// never shared, whatever the manifest says: rotating its token would revoke the other user's.
+func holdsSignIn(m plugin.Manifest, entry string) bool {
+	return slices.ContainsFunc(m.Credentials, func(credential string) bool {
+		return fence.Within("/"+credential, "/home/"+entry) || fence.Within("/home/"+entry, "/"+credential)
+	})
+}
+
+// copyUserFiles copies the credentials in the account's user/ folder into its home,
+// if the CLI looks for them there once its home is moved.
+func copyUserFiles(a Account, m plugin.Manifest, home *os.Root) error {
+	dir, err := a.folder()
+	if err != nil || a.Home != "" {
+		return err
+	}
+	for _, entry := range m.Credentials {
+		name, outside := strings.CutPrefix(entry, "user/")
+		if !outside || m.Moves[entry] != "" || !slices.Contains(m.Credentials, "home/"+name) {
+			continue
+		}
+		if _, err := home.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		from := filepath.Join(dir, entry)
+		if info, err := os.Lstat(from); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		content, err := os.ReadFile(from)
+		if err == nil {
+			err = home.WriteFile(name, content, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,11 +16,11 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// inGateway is the value of a variable until a session gives it a token.
+// inGateway stands in for a key in a variable, until a session replaces it with a token.
 const inGateway = "(kept in hmz's gateway)"
 
-// An Occasion is what a CLI's choice of a key depends on, beside its account.
-type Occasion struct {
+// Conditions are what a CLI's choice of a key depends on, other than its account.
+type Conditions struct {
 	Model, Workdir string
 	Around         Surroundings
 	// Shared names the variables that the user gives to the flow's commands too. They are left as they are.
@@ -28,21 +29,26 @@ type Occasion struct {
 	Trusted bool
 }
 
-// KeepKeys puts behind the gateway the keys that the CLI would take from its variables by
-// itself, and withholds those that it would not use. Its home and its settings stay as they are.
+// named returns the names of the variables that the user gave on purpose.
+func (c Conditions) named() []string {
+	return slices.AppendSeq(slices.Clone(c.Shared), maps.Keys(settings.Environ(c.Around.Given)))
+}
+
+// KeepKeys puts behind the gateway the keys that the CLI would take from its variables,
+// and withholds those that it would not use. It leaves the CLI's home and settings alone.
 // It also learns who pays, and what the fence must open for that.
-func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasion) (Launch, error) {
+func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Conditions) (Launch, error) {
 	if l.Upstream != nil || l.direct && !listing.Manifest.NamesPayer {
 		return l, nil
 	}
 	vars := settings.Environ(l.Vars)
 	known := maps.Clone(vars)
-	if l.Name == "" { // the CLI's settings may name any variable of the shell's
+	if l.Name == "" { // the CLI's own settings may refer to any variable of the shell
 		known = settings.Environ(slices.Concat(on.Around.Known, l.Vars))
 	}
 	use, err := l.survey(ctx, listing, on, known)
 	l.Declined = declinedOf(use, known)
-	if len(l.Declined) > 0 {
+	if len(l.Declined) > 0 { // without those keys the CLI may choose differently
 		for _, name := range l.Declined {
 			delete(known, name)
 			delete(vars, name)
@@ -53,20 +59,30 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasi
 		return l, err
 	}
 	l.learn(listing, use)
-	if l.direct {
-		use.Unused = nil
+	l.divideKeys(listing.Manifest, on, use, known, vars)
+	l.Vars = nil
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		l.Vars = append(l.Vars, name+"="+vars[name])
 	}
-	named := slices.AppendSeq(slices.Clone(on.Shared), maps.Keys(settings.Environ(on.Around.Given)))
+	return l, nil
+}
+
+// divideKeys edits vars, the CLI's environment, as the adapter's answer says: each key
+// is withheld, put behind a relay, or left for the CLI to hold. known has their values.
+func (l *Launch) divideKeys(m plugin.Manifest, on Conditions, use plugin.KeyUse, known, vars map[string]string) {
 	isShared := func(name string) bool { return slices.Contains(on.Shared, name) }
-	var kept []string // the values that no variable may hold
-	for _, name := range slices.DeleteFunc(use.Unused, isShared) {
-		if IsSecret(listing.Manifest, name, known[name]) {
-			kept = append(kept, secret.Clean(known[name]))
+	var hidden []string // the keys that the CLI must not see
+	for _, name := range use.Unused {
+		if l.direct || isShared(name) {
+			continue
+		}
+		if IsSecret(m, name, known[name]) {
+			hidden = append(hidden, secret.Clean(known[name]))
 		}
 		delete(vars, name)
 	}
 	for _, route := range use.Routes {
-		relay := newRelay(route, known, networkOf(listing.Manifest, use.Network, known))
+		relay := newRelay(route, known, networkOf(m, use.Network, known))
 		if l.direct || relay.Host() == "" || slices.ContainsFunc(relay.variables(), isShared) {
 			use.Held = append(use.Held, relay.variables()...)
 			continue
@@ -77,33 +93,33 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Occasi
 		if secret.LooksLikeKey(vars[route.Variable]) {
 			vars[route.Variable] = inGateway
 		}
-		l.Relays, kept = append(l.Relays, relay), append(kept, relay.secrets()...)
+		l.Relays = append(l.Relays, relay)
+		hidden = append(hidden, relay.secrets()...)
 	}
+	// A hidden key must not reach the CLI under another name, unless the user gave that on purpose.
+	named := on.named()
 	maps.DeleteFunc(vars, func(name, value string) bool {
-		return !slices.Contains(named, name) && slices.ContainsFunc(kept, func(key string) bool { return reveals(value, key) })
+		return !slices.Contains(named, name) && slices.ContainsFunc(hidden, func(key string) bool { return reveals(value, key) })
 	})
-	l.Secrets = slices.Concat(l.Secrets, kept)
+	l.Secrets = slices.Concat(l.Secrets, hidden)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(use.Held))) {
 		if known[name] == "" || vars[name] == inGateway {
 			continue
 		}
 		vars[name] = known[name]
-		if IsSecret(listing.Manifest, name, known[name]) {
-			l.Held, l.Secrets = append(l.Held, name), append(l.Secrets, known[name])
+		if IsSecret(m, name, known[name]) {
+			l.Held = append(l.Held, name)
+			l.Secrets = append(l.Secrets, known[name])
 		}
 	}
-	l.Vars = nil
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		l.Vars = append(l.Vars, name+"="+vars[name])
-	}
-	return l, nil
 }
 
 // AsksDirect reports whether the user has asked that the CLI hold its keys itself.
 func (l Launch) AsksDirect() bool { return l.direct }
 
-// survey asks the adapter. The CLI of one that cannot say holds whatever it signs in with.
-func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion, known map[string]string) (plugin.KeyUse, error) {
+// survey asks the adapter which keys the CLI would use. The adapter sees only the names of
+// secrets and of unrelated variables. If it cannot say, the CLI holds its keys itself.
+func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Conditions, known map[string]string) (plugin.KeyUse, error) {
 	m := listing.Manifest
 	hushed := m.Hush().Hushed
 	if !m.RoutesKeys {
@@ -112,22 +128,23 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion
 	survey := plugin.Survey{
 		Name: listing.Name, Model: on.Model, Workdir: on.Workdir, Home: cmp.Or(l.Home, listing.Home(on.Workdir)),
 		Account: l.Name != "" || len(l.Variables) > 0, Variables: l.Variables, Env: map[string]string{},
-		Named: slices.AppendSeq(slices.Clone(on.Shared), maps.Keys(settings.Environ(on.Around.Given))),
+		Named: on.named(),
 		Args:  l.Args, Direct: l.direct, Trusted: on.Trusted,
 	}
 	anySecret := false
 	for name, value := range known {
 		isSecret := IsSecret(m, name, value) || strings.HasSuffix(name, "_HEADERS")
-		isOpen := slices.Contains(hushed, name) || m.Surveys(name) || strings.HasSuffix(name, "_BASE_URL") || name == "HOME" || strings.HasPrefix(name, "XDG_")
+		maySee := slices.Contains(hushed, name) || m.Surveys(name) || strings.HasSuffix(name, "_BASE_URL") || name == "HOME" || strings.HasPrefix(name, "XDG_")
 		switch {
 		case value == "":
-		case isOpen && !isSecret:
+		case maySee && !isSecret:
 			survey.Env[name] = value
 		default:
-			survey.Env[name], anySecret = "${"+name+"}", anySecret || isSecret
+			survey.Env[name] = "${" + name + "}"
+			anySecret = anySecret || isSecret
 		}
 	}
-	if !anySecret && !m.NamesPayer { // which spares most runs the adapter's start
+	if !anySecret && !m.NamesPayer { // this spares most runs from starting the adapter
 		return plugin.KeyUse{}, nil
 	}
 	use, err := listing.Keys(ctx, survey)
@@ -137,7 +154,7 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Occasion
 	return use, err
 }
 
-// networkOf returns the way out that the CLI would take.
+// networkOf returns the proxies and authorities that the CLI would use. Its own settings override known.
 func networkOf(m plugin.Manifest, own, known map[string]string) gateway.Network {
 	getenv := func(name string) string {
 		if value, set := own[strings.ToUpper(name)]; set {
@@ -161,9 +178,85 @@ func fillIn(text string, known map[string]string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// reveals finds a key in a variable's value.
+// reveals reports whether a variable's value holds a key.
 func reveals(value, key string) bool {
 	// A shorter key is a placeholder such as "lm-studio", which could be part of PATH.
 	const leastWhole, leastPart = 8, 16
 	return len(key) >= leastWhole && secret.Clean(value) == key || len(key) >= leastPart && strings.Contains(value, key)
+}
+
+// Payer names the sign-in or the key that the CLI spends, once [Launch.KeepKeys] has asked its
+// adapter. Where only the CLI knows, it names all that the CLI has to choose from.
+func (l Launch) Payer(listing adapter.Listing) plugin.Payer {
+	account := listing.Name + "@" + l.Name
+	payer := l.payer
+	switch {
+	case l.keyVariable != "" && l.Name == Shell:
+		return plugin.KeyIn(l.keyVariable).At(listing.Manifest, l.Server())
+	case l.keyVariable != "":
+		return plugin.Payer{Words: "the key of " + account}.At(listing.Manifest, l.Server())
+	case l.Upstream != nil:
+		payer = plugin.NoKey.At(listing.Manifest, l.Server())
+	case payer.SignedOut:
+		payer.Words = "nobody, as " + listing.Name + " is signed out"
+	case payer.Words == "" && l.Name != "":
+		return plugin.Payer{Words: "the account " + account}
+	case payer.Words == "":
+		payer.Words = l.choices(listing)
+	}
+	if l.Name != "" {
+		payer.Words += " (" + account + ")"
+	}
+	return payer
+}
+
+// choices lists what the CLI could pay with, for one whose adapter names no payer.
+func (l Launch) choices(listing adapter.Listing) string {
+	own := listing.Name + "'s own sign-in or settings"
+	keys := slices.Clone(l.Held)
+	for _, relay := range l.Relays {
+		keys = append(keys, relay.variables()...)
+	}
+	for _, variable := range l.Vars {
+		name, value, _ := strings.Cut(variable, "=")
+		if slices.Contains(listing.Manifest.Hushed, name) && IsSecret(listing.Manifest, name, value) {
+			keys = append(keys, name)
+		}
+	}
+	if len(keys) == 0 {
+		return own
+	}
+	slices.Sort(keys)
+	return fmt.Sprintf("%s or %s, as it chooses", strings.Join(slices.Compact(keys), ", "), own)
+}
+
+// declinedOf names the variables that hold a key which the user has turned down in the CLI.
+func declinedOf(use plugin.KeyUse, known map[string]string) (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(use.Declined)) {
+		key := secret.Clean(known[name])
+		if slices.ContainsFunc(use.Declined[name], func(ending string) bool { return ending != "" && strings.HasSuffix(key, ending) }) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// learn notes the payer, the paths and hosts to open, and the notes in the adapter's answer.
+func (l *Launch) learn(listing adapter.Listing, use plugin.KeyUse) {
+	l.payer = use.Payer
+	l.Reads = slices.Concat(l.Reads, use.Reach.Reads)
+	l.Hosts = slices.Concat(l.Hosts, use.Reach.Hosts)
+	l.Notes = use.Notes
+	for _, name := range l.Declined {
+		l.Notes = append(l.Notes, fmt.Sprintf("%s does not get %s, since you have declined that key in %[1]s; to spend it, use %[1]s@%[3]s", listing.Name, name, Shell))
+	}
+}
+
+// Own returns how a run would start the CLI with no account named. It writes nothing.
+func Own(ctx context.Context, listing adapter.Listing, user *settings.Settings, on Conditions) (Launch, error) {
+	l, err := Account{CLI: listing.Name, Name: Local}.plan(listing, user, on.Around)
+	if err != nil {
+		return Launch{}, err
+	}
+	return l.KeepKeys(ctx, listing, on)
 }

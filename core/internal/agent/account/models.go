@@ -47,7 +47,8 @@ func (c *Catalog) add(names, efforts []string) {
 	}
 	for _, name := range names {
 		if !known[name] {
-			known[name], c.Models = true, append(c.Models, Model{Name: name, Efforts: append([]string{}, efforts...)})
+			known[name] = true
+			c.Models = append(c.Models, Model{Name: name, Efforts: append([]string{}, efforts...)})
 		}
 	}
 }
@@ -66,9 +67,9 @@ func forgetModels(cli, name string) {
 	}
 }
 
-// Catalog returns the account's own list if it has one. Otherwise it returns
-// the cache, after asking again if that is stale or afresh is set. With an
-// error come the models that were known before.
+// Catalog returns the account's own list of models if it has one. Otherwise it returns
+// the cached list, after asking again if that is stale or afresh is set. If asking fails,
+// it returns the old list with the error.
 func (a Account) Catalog(ctx context.Context, listing adapter.Listing, l Launch, afresh bool) (c Catalog, err error) {
 	if len(a.Models) == 0 {
 		c, err = a.cachedCatalog(ctx, listing, l, afresh)
@@ -86,12 +87,12 @@ func (a Account) cachedCatalog(ctx context.Context, listing adapter.Listing, l L
 	if text, err := textfile.Read(path, 4*catalogLimit); err != nil || json.Unmarshal(text, &old) != nil {
 		old = Catalog{}
 	}
-	// The settings and the shell can point an account elsewhere, unseen by the store.
+	// The settings or the shell may have pointed the account at another server since the list was cached.
 	from := l.catalogSource(listing.Manifest)
 	if old.From != "" && old.From != from {
 		old = Catalog{}
 	}
-	// The shell's key may be another each time.
+	// The shell's key may differ each time, so its list is always asked for again.
 	if age := time.Since(old.Asked); !afresh && !a.isBuiltIn(Shell) && age >= 0 && age < catalogAge {
 		return old, nil
 	}
@@ -111,7 +112,7 @@ func (a Account) cachedCatalog(ctx context.Context, listing adapter.Listing, l L
 	return fresh, err
 }
 
-// catalogSource is the account's server if it names one, and otherwise the CLI.
+// catalogSource returns whom to ask for models: the URL of the account's server, or [fromCLI].
 func (l Launch) catalogSource(m plugin.Manifest) string {
 	if l.server != nil && (l.server.URL != m.DefaultURL || len(m.Catalog.Args) == 0) {
 		return l.server.URL
@@ -134,7 +135,7 @@ func (l Launch) askModels(ctx context.Context, listing adapter.Listing) ([]strin
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
 		return nil, fmt.Errorf("%w; name them with `hmz account update --models`", err)
-	case err != nil: // it quotes the CLI
+	case err != nil: // the error quotes the CLI, which may have printed a key
 		return nil, errors.New(secret.Masker{}.With(l.Secrets...).Text(err.Error()))
 	}
 	return names, nil

@@ -12,11 +12,11 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// A Relay is a server of the CLI's own choice that the gateway stands in front of.
+// A Relay is a server that the CLI chose by its own settings, and whose keys the gateway keeps.
 type Relay struct {
 	plugin.Route // with its URL filled in
 	network      gateway.Network
-	values       map[string]string // of its variables
+	values       map[string]string // the keys and headers, by variable
 }
 
 func newRelay(route plugin.Route, known map[string]string, network gateway.Network) Relay {
@@ -30,7 +30,7 @@ func newRelay(route plugin.Route, known map[string]string, network gateway.Netwo
 	return r
 }
 
-// Host returns that of the server, or "" if the gateway cannot reach such an address.
+// Host returns the server's host, or "" if its URL is not http or https.
 func (r Relay) Host() string {
 	parsed, err := url.Parse(r.URL)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
@@ -48,8 +48,8 @@ func (r Relay) secrets() (keys []string) {
 	return keys
 }
 
-// Lend gives each of the relay's variables a value in env that has a token in the place of
-// its key, and returns the server that swaps them back. A token that env has already is kept.
+// Lend sets each of the relay's variables in env, with a token instead of the key, and
+// returns the server that swaps the keys back in. A token that env already has is reused.
 func (r Relay) Lend(env map[string]string) gateway.Upstream {
 	server := gateway.Upstream{URL: r.URL, Network: r.network, Services: r.Services}
 	lend := func(variable, header string) {
@@ -70,7 +70,8 @@ func (r Relay) Lend(env map[string]string) gateway.Upstream {
 		header, value = strings.TrimSpace(header), strings.TrimSpace(value)
 		if value != "" && (gateway.NamesCredential(header) || secret.LooksLikeKey(value)) {
 			swap := gateway.Swap{Token: gateway.NewToken(), Key: value, Header: header}
-			server.Swaps, line = append(server.Swaps, swap), header+": "+swap.Token
+			server.Swaps = append(server.Swaps, swap)
+			line = header + ": " + swap.Token
 		}
 		lines = append(lines, strings.TrimSpace(line))
 	}
@@ -80,8 +81,8 @@ func (r Relay) Lend(env map[string]string) gateway.Upstream {
 	return server
 }
 
-// ServerVariable returns NAME=value, which leads [Shell] to the server that the CLI's own
-// settings give to its key. It is "" if the launch relays no such key.
+// ServerVariable returns the NAME=value that would send the [Shell] account to the server
+// to which this launch relays the CLI's key. It returns "" if there is no such relay.
 func (l Launch) ServerVariable(m plugin.Manifest) string {
 	for _, relay := range l.Relays {
 		if slices.ContainsFunc(m.KeyVariables(), func(name string) bool { return relay.values[name] != "" }) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,15 +19,16 @@ import (
 // headersSuffix ends the variables that hold `Name: value` lines for the model's server.
 const headersSuffix = "_CUSTOM_HEADERS"
 
-// serverOf returns the server of the CLI's dialect that the variables point
-// at, with any key for it. It is nil under a cloud's sign-in.
+// serverOf returns the server that the variables point at, with any key for it. It returns
+// nil if the manifest names no keys, or if the variables switch the CLI to a cloud's sign-in.
 func serverOf(m plugin.Manifest, vars map[string]string) *gateway.Upstream {
 	if len(m.Keys) == 0 || slices.ContainsFunc(m.Clouds, func(c plugin.Cloud) bool { return c.On(func(name string) string { return vars[name] }) }) {
 		return nil
 	}
 	server := &gateway.Upstream{URL: strings.TrimRight(cmp.Or(secret.Clean(vars[m.Endpoint]), m.DefaultURL), "/"), Headers: map[string]string{}}
 	key := keyIn(m, vars)
-	server.Key, server.Bearer = secret.Clean(vars[key.Variable]), key.Bearer
+	server.Key = secret.Clean(vars[key.Variable])
+	server.Bearer = key.Bearer
 	for _, name := range headerVariables(m) {
 		for line := range strings.Lines(vars[name]) {
 			if header, value, ok := strings.Cut(line, ":"); ok {
@@ -50,8 +53,8 @@ func headerVariables(m plugin.Manifest) []string {
 	return slices.DeleteFunc(slices.Clone(m.Hushed), func(name string) bool { return !strings.HasSuffix(name, headersSuffix) })
 }
 
-// route puts a key account behind the gateway, and takes from own all that the
-// gateway adds in the CLI's stead.
+// route puts an account that has a key behind the gateway. It removes from own the
+// address, the key and the headers, which the gateway adds instead of the CLI.
 func (l *Launch) route(a Account, m plugin.Manifest, own map[string]string) error {
 	for _, alias := range m.EndpointAliases {
 		if address := cmp.Or(own[m.Endpoint], own[alias]); address != "" {
@@ -66,15 +69,16 @@ func (l *Launch) route(a Account, m plugin.Manifest, own map[string]string) erro
 	if server.URL == "" {
 		return fmt.Errorf("it has a key but no server; set %s", m.Endpoint)
 	}
-	// A stored address was checked when it was given, perhaps by other rules.
-	vouched := own[m.Endpoint] == a.Env[m.Endpoint]
-	if err := CheckURL(server.URL, server.Key != "" && !vouched); err != nil {
+	// A stored address was accepted when it was given, perhaps by older rules, so plain http is not refused now.
+	stored := own[m.Endpoint] == a.Env[m.Endpoint]
+	if err := CheckURL(server.URL, server.Key != "" && !stored); err != nil {
 		return fmt.Errorf("%s: %w", m.Endpoint, err)
 	}
 	if err := checkKey(server.Key); err != nil {
 		return err
 	}
-	if l.server = server; server.Key != "" {
+	l.server = server
+	if server.Key != "" {
 		l.keyVariable = keyIn(m, own).Variable
 		l.Secrets = append(l.Secrets, server.Key)
 	} else if a.Recipe == "" {
@@ -85,7 +89,7 @@ func (l *Launch) route(a Account, m plugin.Manifest, own map[string]string) erro
 	}
 	l.Upstream = server
 	if slices.ContainsFunc(l.Args, func(arg string) bool { return strings.Contains(arg, server.URL) }) {
-		l.Args = nil // they wire the server in, and would outrank the gateway
+		l.Args = nil // they name the server, so the CLI would bypass the gateway
 	}
 	delete(own, m.Endpoint)
 	for _, key := range m.Keys {
@@ -107,8 +111,8 @@ func checkKey(key string) error {
 	return nil
 }
 
-// fromShell returns what [Shell] takes of the hushed variables: the key, and
-// the choices that are no other way to sign in.
+// fromShell returns the hushed variables that [Shell] takes from the shell: the keys,
+// and the settings that do not select another way to sign in.
 func fromShell(m plugin.Manifest, shell map[string]string) map[string]string {
 	taken := map[string]string{}
 	for _, name := range m.Hush().Hushed {
@@ -136,4 +140,31 @@ func missingShellKey(m plugin.Manifest) error {
 		return errors.New("the gateway does not speak this CLI's API; leave out @env, and the CLI reads the shell itself")
 	}
 	return fmt.Errorf("the shell has no key; export %s", strings.Join(m.KeyVariables(), " or "))
+}
+
+// callPaths end the URLs of single API calls, which people paste instead of the server's base URL.
+var callPaths = []string{"/v1/messages", "/v1/responses", "/chat/completions"}
+
+// CheckURL refuses an address that no key may be sent to. Its errors do not
+// repeat the address, which may hold a password.
+func CheckURL(address string, keyed bool) error {
+	parsed, err := url.Parse(address)
+	switch {
+	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
+		return errors.New("the URL must start with https:// or http://, and name a host")
+	case parsed.User != nil:
+		return errors.New("the URL holds a user name or a password; take it out, and give the key on stdin")
+	case strings.ContainsAny(address, "?#"):
+		return errors.New("the URL has a query or a fragment; take it out")
+	case slices.ContainsFunc(callPaths, func(path string) bool { return strings.HasSuffix(strings.TrimRight(parsed.Path, "/"), path) }):
+		return errors.New("the URL is that of one call; give the server's, which ends at /v1 or before")
+	case keyed && parsed.Scheme == "http" && !isLoopback(parsed.Hostname()):
+		return errors.New("over http:// the key would cross the network in the clear; use https://, or a tunnel to localhost")
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }

@@ -75,7 +75,7 @@ func TestOnlyNewCredentialsEndARest(t *testing.T) {
 	payer := func() quota.Payer {
 		a, err := Find("tool", "work", loaded(t))
 		must(t, err)
-		return quota.Payer{CLI: "tool", Account: "work", Key: a.Examine(tool, loaded(t), nil).Launch.Mark()}
+		return quota.Payer{CLI: "tool", Account: "work", Key: a.Examine(tool, loaded(t), nil).Launch.KeyID()}
 	}
 	for name, test := range map[string]struct {
 		do    func()

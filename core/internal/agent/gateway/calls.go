@@ -10,7 +10,7 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// google is Google's API. No account speaks it, so only a relay passes it.
+// google is Google's API. No account uses it, so only a relay passes it.
 const google plugin.Dialect = "generate-content"
 
 // A billing says what an answer costs.
@@ -18,11 +18,11 @@ type billing int
 
 const (
 	free billing = iota
-	// extra is a tool at the server, such as one that draws. Its answer may have a count of tokens.
+	// extra is a tool that the server runs, such as one that draws. Its answer may count tokens.
 	extra
-	// search is the extra that searches the web, which has a fee.
+	// search is a web search by the server, which has a fee for each request.
 	search
-	// billed is a model's answer, which must have one.
+	// billed is a model's answer, which must count its tokens.
 	billed
 )
 
@@ -34,7 +34,7 @@ type call struct {
 
 const listModels = "GET /models"
 
-// calls are by method and path, without the API's version.
+// calls are the requests that the gateway passes, by method and path, without the API's version.
 var calls = map[string]call{
 	"POST /messages":               {plugin.AnthropicMessages, billed},
 	"POST /messages/count_tokens":  {plugin.AnthropicMessages, free},
@@ -55,7 +55,7 @@ var calls = map[string]call{
 	"GET /api-key":  {}, // xAI's, which says whether the key works
 }
 
-// accountCall finds a call of one dialect, under /v1.
+// accountCall looks a request up for an account's route, which passes only its own dialect under /v1.
 func accountCall(dialect plugin.Dialect, r *http.Request) (call, bool) {
 	path, versioned := strings.CutPrefix(r.URL.EscapedPath(), "/v1/")
 	line := r.Method + " /" + path
@@ -64,24 +64,25 @@ func accountCall(dialect plugin.Dialect, r *http.Request) (call, bool) {
 }
 
 var (
-	// version is what a CLI may put between its base and a call's path.
+	// version matches what a CLI may put between its base URL and a call's path.
 	version = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(/api|/openai)?(/v\d\w*)?(/deployments/\w[\w.-]*)?`)
 	})
 	modelInPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^/models/(\w[\w.-]*)`) })
 )
 
-// relayedCall finds a call of any dialect, and the model that its path names, if it names one.
+// relayedCall looks a request up for a relay, which passes any dialect. model is set if the path names one.
 func relayedCall(method, path string) (found call, model string, known bool) {
 	path = version().ReplaceAllString(path, "")
 	if match := modelInPath().FindStringSubmatch(path); match != nil {
-		model, path = match[1], "/models/*"+path[len(match[0]):]
+		model = match[1]
+		path = "/models/*" + path[len(match[0]):]
 	}
 	found, known = calls[method+" "+path]
 	return found, model, known
 }
 
-// isUnder reports whether a path stays below one of the prefixes, however a server reads it.
+// isUnder reports whether a path is below one of the prefixes. It refuses what a server might decode to another path.
 func isUnder(path string, prefixes []string) bool {
 	plain := !strings.ContainsAny(path, `%\;`) && !strings.Contains(path, "..")
 	return plain && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(path, prefix) })

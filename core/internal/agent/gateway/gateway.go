@@ -1,10 +1,11 @@
 // Package gateway stands between a CLI and its model server. The CLI holds a
 // throwaway token; the gateway swaps it for the key, and meters the answers.
-// It knows dialects, not CLIs.
+// It knows the APIs (dialects), and nothing of any one CLI.
 package gateway
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"fmt"
@@ -16,11 +17,12 @@ import (
 	"sync"
 	"time"
 
+	"hmz.local/core/internal/machine/fence/proxy"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
-const patience = 30 * time.Second
+const headerTimeout = 30 * time.Second
 
 // A Route is where one session's requests go. Its functions may be nil, and
 // their calls may overlap. Each is called before the CLI sees what caused it.
@@ -30,12 +32,12 @@ type Route struct {
 	// Admit is asked before each request that may cost something. An error refuses the request, with a
 	// status that CLIs do not retry.
 	Admit func() error
-	// Spend gets increments as they are learnt, also of a stream that is cut.
-	// One is negative if it takes back a count that was told on other terms.
+	// Spend is called with each increase in usage as it is seen, even if the stream is cut
+	// later. A negative one takes back usage that was reported under another model or tier.
 	Spend func(plugin.Usage)
-	// Uncounted is told of a whole answer that had no count of its tokens.
+	// Uncounted is called for a complete answer that did not count its tokens.
 	Uncounted func(model string)
-	// Failed is told that the server refused to answer or could not be reached.
+	// Failed is called when the server refused to answer or could not be reached.
 	Failed func(*failure.Error)
 }
 
@@ -46,16 +48,16 @@ type Gateway struct {
 
 	mu         sync.Mutex // guards leases and transports
 	transports map[Network]*http.Transport
-	// leases are keyed by the token's digest, so a lookup's time says nothing of a token.
+	// leases are keyed by the token's digest, so that the time of a lookup reveals nothing about a token.
 	leases map[[sha256.Size]byte]*lease
 }
 
 // A lease is a route for as long as its token lives.
 type lease struct {
 	Route
-	handler http.Handler // serves in place of the route, unless nil
-	relays  bool         // it is of [Gateway.Relay] or [Gateway.Intercept]
-	// intercepted is the host:port for which tls answers, if the lease is a proxy.
+	handler http.Handler // set by [Gateway.Serve]; it answers instead of the route
+	relays  bool         // set by [Gateway.Relay] or [Gateway.Intercept]
+	// intercepted is the host:port whose connections are decrypted with tls. Only [Gateway.Intercept] sets them.
 	intercepted string
 	tls         *tls.Config
 
@@ -72,7 +74,8 @@ func Start() (*Gateway, error) {
 		return nil, fmt.Errorf("cannot start the gateway: %w", err)
 	}
 	g := &Gateway{addr: listener.Addr().String(), leases: map[[sha256.Size]byte]*lease{}, transports: map[Network]*http.Transport{}}
-	g.server.Handler, g.server.ReadHeaderTimeout = http.HandlerFunc(g.serve), patience
+	g.server.Handler = http.HandlerFunc(g.serve)
+	g.server.ReadHeaderTimeout = headerTimeout
 	g.server.ErrorLog = log.New(io.Discard, "", 0)
 	go func() { _ = g.server.Serve(listener) }() // ends with Close
 	return g, nil
@@ -81,23 +84,26 @@ func Start() (*Gateway, error) {
 // Addr returns the host:port that the gateway listens on.
 func (g *Gateway) Addr() string { return g.addr }
 
-// Open returns an endpoint that leads to route. The function that it returns
-// kills the token and cuts the requests in flight. After that none of route's
-// functions is called, so none of them may call it.
+// Open returns an endpoint that leads to route, and a function that revokes the token
+// and cuts the requests in flight. That function waits for route's functions to
+// return, so none of them may call it.
 func (g *Gateway) Open(route Route) (plugin.Endpoint, func()) {
-	endpoint, release := g.lend(&lease{Route: route.withDefaults()})
-	endpoint.Host, endpoint.APIKey = route.Host(), route.Key != "" && !route.Bearer
+	endpoint, release := g.register(&lease{Route: route.withDefaults()})
+	endpoint.Host = route.Host()
+	endpoint.APIKey = route.Key != "" && !route.Bearer
 	return endpoint, release
 }
 
-// Serve is Open for a server of hmz's own, so that a CLI needs to reach only one port.
+// Serve is like Open, but for a handler of hmz's own, so that a CLI needs to reach only one port.
 func (g *Gateway) Serve(handler http.Handler) (plugin.Endpoint, func()) {
-	return g.lend(&lease{handler: handler})
+	return g.register(&lease{handler: handler})
 }
 
-func (g *Gateway) lend(l *lease) (plugin.Endpoint, func()) {
+// register gives a lease its token, and starts to accept that token.
+func (g *Gateway) register(l *lease) (plugin.Endpoint, func()) {
 	alive, cut := context.WithCancel(context.Background())
-	l.token, l.alive = NewToken(), alive
+	l.token = NewToken()
+	l.alive = alive
 	digest := sha256.Sum256([]byte(l.token))
 	l.close = func() {
 		g.mu.Lock()
@@ -145,8 +151,8 @@ func (r Route) withDefaults() Route {
 	return r
 }
 
-// enter returns the lease whose token the request bears, and counts the request in.
-// A relay's token leads the path, and path is what follows it.
+// enter returns the lease whose token the request bears, or nil. The caller must call
+// requests.Done on it. path is the request's, less the token that begins a relay's.
 func (g *Gateway) enter(r *http.Request) (_ *lease, path string) {
 	path = r.URL.EscapedPath()
 	first, rest, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
@@ -167,4 +173,33 @@ func (g *Gateway) enter(r *http.Request) (_ *lease, path string) {
 		}
 	}
 	return nil, ""
+}
+
+// A Network holds the proxies and certificate authorities that the CLI itself would use.
+type Network = proxy.Network
+
+// NetworkOf is [proxy.NetworkOf].
+func NetworkOf(getenv func(string) string, authority string) Network {
+	return proxy.NetworkOf(getenv, authority)
+}
+
+// transport returns the one transport for a network, so that sessions share connections.
+func (g *Gateway) transport(n Network) *http.Transport {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.transports[n] == nil {
+		g.transports[n] = n.Transport()
+	}
+	return g.transports[n]
+}
+
+// NewToken returns a token that nobody can guess.
+func NewToken() string { return "hmz-" + rand.Text() }
+
+// Relay is like [Gateway.Open], but for a CLI that keeps the user's own configuration.
+// It returns an address to use instead of the route's URL. Requests pass unchanged except
+// for the route's Swaps, so a CLI that prefers its own sign-in still sends that.
+func (g *Gateway) Relay(route Route) (address string, release func()) {
+	endpoint, release := g.register(&lease{Route: route.withDefaults(), relays: true})
+	return endpoint.URL + "/" + endpoint.Token, release
 }

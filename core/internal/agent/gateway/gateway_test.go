@@ -56,7 +56,7 @@ func TestWhatIsRefused(t *testing.T) {
 		}
 	}
 	for _, got := range []answer{s.ask("["), s.ask(`{"background": true}`), s.ask("{}", "Content-Encoding", "br")} {
-		if got.status != final {
+		if got.status != finalStatus {
 			t.Errorf("what cannot be metered got %+v", got)
 		}
 	}
@@ -64,7 +64,7 @@ func TestWhatIsRefused(t *testing.T) {
 		t.Errorf("another token got %+v", got)
 	}
 	s = newStage(t, plugin.OpenAIResponses, unreached(t), func(r *Route) { r.Admit = func() error { return errors.New("all spent") } })
-	if got := s.ask("{}"); got.status != final || !strings.Contains(got.body, "all spent") {
+	if got := s.ask("{}"); got.status != finalStatus || !strings.Contains(got.body, "all spent") {
 		t.Errorf("past the budget: %+v", got)
 	}
 }
@@ -94,7 +94,7 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 	elsewhere := httptest.NewServer(unreached(t))
 	defer elsewhere.Close()
 	s := newStage(t, plugin.ChatCompletions, http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP)
-	if got := s.ask("{}"); got.status != final || got.header.Get("Location") != "" || !strings.Contains(got.body, "redirect") {
+	if got := s.ask("{}"); got.status != finalStatus || got.header.Get("Location") != "" || !strings.Contains(got.body, "redirect") {
 		t.Errorf("got %+v", got)
 	}
 }

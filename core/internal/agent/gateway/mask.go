@@ -9,21 +9,21 @@ import (
 	"strings"
 )
 
-// A short key is a placeholder, such as "ollama" or "lm-studio". To mask it
-// would spoil the code that a model writes.
+// Keys shorter than these lengths are not masked. They are placeholders such as
+// "ollama" or "lm-studio", and masking those would spoil the code that a model writes.
 const (
 	leastInError  = 8
 	leastInAnswer = 12
 )
 
-// NamesCredential reports whether a header's name says that it signs a request in.
+// NamesCredential reports whether a header's name suggests that it carries a credential.
 func NamesCredential(header string) bool {
 	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "password", "cookie"}, func(word string) bool {
 		return strings.Contains(strings.ToLower(header), word)
 	})
 }
 
-// secrets returns the credentials, longest first, as a server might spell them.
+// secrets returns the credentials of at least this length, in each spelling that a server might echo, longest first.
 func (u Upstream) secrets(least int) (spellings [][]byte) {
 	values := []string{u.Key}
 	for name, value := range u.Headers {
@@ -49,11 +49,11 @@ func (u Upstream) secrets(least int) (spellings [][]byte) {
 }
 
 func (u Upstream) mask(text string) string {
-	return string(blot([]byte(text), u.secrets(leastInError)))
+	return string(overwrite([]byte(text), u.secrets(leastInError)))
 }
 
-// blot writes asterisks over each secret, in place.
-func blot(data []byte, secrets [][]byte) []byte {
+// overwrite writes asterisks over each secret, in place.
+func overwrite(data []byte, secrets [][]byte) []byte {
 	for _, secret := range secrets {
 		for rest := data; ; {
 			at := bytes.Index(rest, secret)
@@ -67,8 +67,8 @@ func blot(data []byte, secrets [][]byte) []byte {
 	return data
 }
 
-// A maskWriter masks a stream. It holds back only an end that could begin a
-// secret, and so never the blank line that ends an event.
+// A maskWriter masks secrets in a stream. It holds back only a tail that could be the
+// start of a secret, so the blank line that ends an event is never delayed.
 type maskWriter struct {
 	to      io.Writer
 	secrets [][]byte
@@ -76,7 +76,7 @@ type maskWriter struct {
 }
 
 func (m *maskWriter) write(piece []byte) {
-	data := blot(append(m.held, piece...), m.secrets)
+	data := overwrite(append(m.held, piece...), m.secrets)
 	doubtful := 0
 	for _, secret := range m.secrets {
 		for n := min(len(secret)-1, len(data)); n > doubtful; n-- {

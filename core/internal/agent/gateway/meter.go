@@ -11,7 +11,7 @@ import (
 	"hmz.local/sdk/plugin/apiusage"
 )
 
-// A report is what the meter wants of an answer, or of one event of it.
+// A report holds the fields that the meter reads from an answer, or from one event of a stream.
 type report struct {
 	Model         string
 	Tier          string `json:"service_tier"`
@@ -26,18 +26,19 @@ type report struct {
 	Output        []item                             // in a whole answer of Responses
 }
 
-// An item is a part of an answer of Responses, whose usage leaves out the server's own tools.
+// An item is one part of an answer in the Responses API. The answer's usage leaves
+// out the tools that the server ran, so those are counted from its items.
 type item struct {
 	Type   string
 	Action struct{ Type string }
 }
 
-// isSearch is false of opening a page, which has no fee.
+// isSearch reports whether the item is a web search, which has a fee. Opening a page has none.
 func (i item) isSearch() bool {
 	return i.Type == "web_search_call" && cmp.Or(i.Action.Type, "search") == "search"
 }
 
-// unpricedTools are the other items that a server asks a fee for.
+// unpricedTools are the items that have a fee which hmz does not know.
 var unpricedTools = []string{"code_interpreter_call", "file_search_call", "image_generation_call"}
 
 // A meter turns one answer's running totals into increments.
@@ -46,12 +47,12 @@ type meter struct {
 	x        exchange
 	answer   apiusage.Answer
 	searches int64          // in the events so far
-	spent    []plugin.Usage // as the route has been told
+	spent    []plugin.Usage // the totals that were reported to the route
 	counted  bool
 }
 
-// newMeter names the model that was asked for, whose price a budget has checked,
-// rather than the snapshot that answers.
+// newMeter reports usage under the model that was asked for, whose price the budget
+// has checked, rather than under the dated snapshot that the server names.
 func newMeter(x exchange) *meter {
 	m := &meter{x: x, answer: apiusage.Answer{Dialect: x.dialect, Model: x.model, Tier: x.tier}}
 	m.found = m.object
@@ -62,6 +63,7 @@ func newMeter(x exchange) *meter {
 	return m
 }
 
+// object meters one JSON object of the answer, as the outliner has shortened it.
 func (m *meter) object(outline []byte) {
 	has := func(field string) bool { return bytes.Contains(outline, []byte(field)) }
 	if m.x.billing == free || !has(`"usage":{`) && !has(`"usageMetadata":{`) && !has(`"error"`) && !has(`"`+itemDone+`"`) {
@@ -108,8 +110,8 @@ func (m *meter) countTools(items ...item) (searches int64) {
 	return searches
 }
 
-// spend tells the route what has changed. If the terms have, as when the tier is
-// named only at the end, it first takes back what it has told on the old ones.
+// spend reports to the route how the totals have changed. If the model or tier has changed,
+// as when the tier is named only at the end, it takes back what it reported under the old one.
 func (m *meter) spend() {
 	var changes []plugin.Usage
 	for _, told := range m.spent {

@@ -4,27 +4,27 @@ const (
 	stringLimit  = 2 << 10
 	partLimit    = 32 << 10
 	outlineLimit = 1 << 20
-	// partDepth is where an object stops being the answer or its envelope.
+	// partDepth is the depth from which an object is content, and not the answer or its envelope.
 	partDepth = 3
 )
 
-// An outliner finds the JSON objects in an answer, be it one object or
-// server-sent events, and abridges each in bounded memory: one event can hold
-// all that a model wrote. It cuts long strings, and empties a large part, which
-// is an array or an object at partDepth. A count of tokens is never large.
+// An outliner finds the JSON objects in an answer, which is one object or a stream of
+// server-sent events. One event can hold all that a model wrote, so it shortens each object
+// to bound its memory: it cuts long strings, and empties any large "part", meaning an
+// array or an object at partDepth. The counts of tokens are small, and so survive.
 type outliner struct {
-	found func(object []byte) // must not keep it
+	found func(object []byte) // it must not keep the slice
 
-	kept      []byte
+	kept      []byte // the shortened object so far
 	line      []byte // the start of the current line, outside any object
 	event     bool   // the open object is an event's data
-	resuming  bool   // it goes on after the next "data:"
+	resuming  bool   // the object continues after the next "data:"
 	depth     int
-	partDepth int // of the outermost open part, or 0
-	partAt    int // where its content starts in kept
-	emptied   bool
+	partDepth int  // of the outermost open part, or 0
+	partAt    int  // where its content starts in kept
+	emptied   bool // the open part was too large, and its content is being dropped
 	inString  bool
-	stringAt  int
+	stringAt  int // where the open string starts in kept, or -1 once it is cut
 	escape    int // the bytes that an escape still needs, or -1 just after a backslash
 }
 
@@ -34,7 +34,8 @@ func (o *outliner) read(piece []byte) {
 		case o.depth == 0 || o.resuming:
 			o.between(b)
 		case b == '\n' && o.event:
-			o.resuming, o.line = true, o.line[:0]
+			o.resuming = true
+			o.line = o.line[:0]
 		case o.inString:
 			o.text(b)
 		default:
@@ -54,7 +55,8 @@ func (o *outliner) between(b byte) {
 		o.line = o.line[:0]
 	case b <= ' ' || b >= 0x80: // space, or a byte order mark
 	case b == '{' && !o.resuming && (len(o.line) == 0 || string(o.line) == field):
-		o.kept, o.event = o.kept[:0], len(o.line) > 0
+		o.kept = o.kept[:0]
+		o.event = len(o.line) > 0
 		o.structure(b)
 	case len(o.line) <= len(field):
 		o.line = append(o.line, b)
@@ -63,7 +65,7 @@ func (o *outliner) between(b byte) {
 }
 
 func (o *outliner) text(b byte) {
-	whole := o.escape == 0 // a string may be cut before b
+	whole := o.escape == 0 // b is not inside an escape, so the string may be cut here
 	switch {
 	case o.escape < 0 && b == 'u':
 		o.escape = 4
@@ -91,14 +93,18 @@ func (o *outliner) structure(b byte) {
 	case ' ', '\t', '\r', '\n':
 		return
 	case '"':
-		o.inString, o.stringAt = true, len(o.kept)
+		o.inString = true
+		o.stringAt = len(o.kept)
 	case '{', '[':
-		if o.depth++; o.partDepth == 0 && (b == '[' || o.depth == partDepth) {
-			o.partDepth, o.partAt = o.depth, len(o.kept)+1
+		o.depth++
+		if o.partDepth == 0 && (b == '[' || o.depth == partDepth) {
+			o.partDepth = o.depth
+			o.partAt = len(o.kept) + 1
 		}
 	case '}', ']':
 		if o.depth == o.partDepth {
-			o.partDepth, o.emptied = 0, false
+			o.partDepth = 0
+			o.emptied = false
 		}
 		o.depth--
 	}
@@ -111,7 +117,8 @@ func (o *outliner) structure(b byte) {
 
 func (o *outliner) keep(b byte) {
 	if o.partDepth > 0 && len(o.kept)-o.partAt > partLimit {
-		o.kept, o.emptied = o.kept[:o.partAt], true
+		o.kept = o.kept[:o.partAt]
+		o.emptied = true
 	}
 	if !o.emptied && len(o.kept) < outlineLimit {
 		o.kept = append(o.kept, b)

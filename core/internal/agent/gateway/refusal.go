@@ -31,9 +31,9 @@ func refusal(status int, header http.Header, body string, now time.Time) *failur
 	failed := &failure.Error{Kind: failure.Classify(status, body), Message: message, Status: status}
 	if quota.IsLimit(failed.Kind) || status == http.StatusServiceUnavailable {
 		failed.ResetAt = cmp.Or(
-			moment(header.Get("Retry-After-Ms")+"ms", now), moment(header.Get("Retry-After"), now),
-			moment(said.Error.ResetsAt.String(), now), moment(header.Get("Anthropic-Ratelimit-Unified-Reset"), now),
-			lastReset(header, now), moment(said.Error.ResetsIn.String(), now), quota.ResetIn(cmp.Or(said.Error.Message, body), now))
+			parseReset(header.Get("Retry-After-Ms")+"ms", now), parseReset(header.Get("Retry-After"), now),
+			parseReset(said.Error.ResetsAt.String(), now), parseReset(header.Get("Anthropic-Ratelimit-Unified-Reset"), now),
+			lastReset(header, now), parseReset(said.Error.ResetsIn.String(), now), quota.ResetIn(cmp.Or(said.Error.Message, body), now))
 	}
 	if header.Get("Anthropic-Ratelimit-Unified-Status") == "rejected" && failed.Kind == failure.Throttled {
 		failed.Kind = failure.Spent
@@ -44,12 +44,12 @@ func refusal(status int, header http.Header, body string, now time.Time) *failur
 	return failed
 }
 
-// lastReset returns when every limit that is used up will have lifted. Vendors
-// name a limit's two headers alike, but for "remaining" and "reset".
+// lastReset returns when all the used-up limits will have lifted. Each limit has two
+// headers, whose names differ only in "Remaining" and "Reset".
 func lastReset(header http.Header, now time.Time) (last time.Time) {
 	for name := range header {
 		if strings.Contains(name, "Ratelimit") && strings.Contains(name, "Remaining") && header.Get(name) == "0" {
-			if at := moment(header.Get(strings.Replace(name, "Remaining", "Reset", 1)), now); at.After(last) {
+			if at := parseReset(header.Get(strings.Replace(name, "Remaining", "Reset", 1)), now); at.After(last) {
 				last = at
 			}
 		}
@@ -57,9 +57,9 @@ func lastReset(header http.Header, now time.Time) (last time.Time) {
 	return last
 }
 
-// moment reads a wait in seconds or as "6m0s", a Unix time in seconds or
-// milliseconds, or a date. It is zero unless that lies ahead.
-func moment(text string, now time.Time) (at time.Time) {
+// parseReset reads a wait in seconds or as "6m0s", a Unix time in seconds or
+// milliseconds, or a date. It returns the zero time unless that is a plausible reset.
+func parseReset(text string, now time.Time) (at time.Time) {
 	if number, err := strconv.ParseFloat(text, 64); err == nil {
 		switch {
 		case number > 1e12 && number < 1e13:

@@ -12,6 +12,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"hmz.local/sdk/plugin"
@@ -19,7 +20,35 @@ import (
 
 const requestLimit = 256 << 20
 
-// outgoing returns the request to send in place of the CLI's.
+// relayed returns the request that a relay sends on, with the CLI's own credentials.
+// path is added to the server's base URL.
+func (l *lease) relayed(ctx context.Context, in *http.Request, path string, body []byte) (*http.Request, error) {
+	target, err := url.Parse(l.URL)
+	if err != nil {
+		return nil, errors.New("the server's address is no URL")
+	}
+	user := target.User
+	target.User = nil
+	target.Path = strings.TrimRight(target.Path, "/") + path
+	target.RawPath = ""
+	target.RawQuery = strings.Trim(target.RawQuery+"&"+in.URL.RawQuery, "&")
+	out, err := forwarded(ctx, in, target, body)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Concat(keyHeaders, []string{"Cookie"}) {
+		if values := in.Header.Values(name); len(values) > 0 {
+			out.Header[name] = slices.Clone(values)
+		}
+	}
+	if user != nil && out.Header.Get("Authorization") == "" {
+		password, _ := user.Password()
+		out.SetBasicAuth(user.Username(), password)
+	}
+	return out, nil
+}
+
+// outgoing returns the request that an account's route sends on, signed with the account's key.
 func (l *lease) outgoing(ctx context.Context, in *http.Request, body []byte) (*http.Request, error) {
 	target, err := l.Locate(l.Dialect, in.URL.Path)
 	if err != nil {
@@ -48,14 +77,15 @@ func forwarded(ctx context.Context, in *http.Request, target *url.URL, body []by
 			out.Header[name] = values
 		}
 	}
-	out.Header.Set("Accept-Encoding", "identity") // a compressor holds a stream back
+	out.Header.Set("Accept-Encoding", "identity") // compression would delay the pieces of a stream
 	return out, nil
 }
 
-// crosses reports whether a header passes the gateway, either way. Those of one
-// connection or encoding do not, nor do credentials, nor any that would reroute.
+// crosses reports whether a header is passed on, in either direction. Headers about one
+// connection or its encoding are not, nor are credentials, nor any that could reroute a request.
 func crosses(header http.Header, name string) bool {
-	switch name = strings.ToLower(name); name {
+	name = strings.ToLower(name)
+	switch name {
 	case "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "content-length", "content-encoding",
 		"authorization", "x-api-key", "api-key", "cookie", "set-cookie",
 		"location", "alt-svc", "forwarded", "x-http-method-override", "x-original-url", "x-rewrite-url":
@@ -69,7 +99,7 @@ func crosses(header http.Header, name string) bool {
 	return !strings.HasPrefix(name, "proxy-") && !strings.HasPrefix(name, "x-forwarded-")
 }
 
-// decompress refuses what it cannot read, since that could be neither metered nor masked.
+// decompress refuses an unknown encoding, since such a body could be neither metered nor masked.
 func decompress(header http.Header, body io.Reader) (io.Reader, error) {
 	switch encoding := strings.ToLower(strings.Join(header.Values("Content-Encoding"), ",")); encoding {
 	case "", "identity":
@@ -99,18 +129,18 @@ func readBody(r *http.Request) ([]byte, error) {
 	return body, err
 }
 
-// terms are what sets the price of a request.
+// terms are the parts of a request that set its price.
 type terms struct{ model, tier string }
 
-// countable returns the terms that a request asks for, and a body whose answer
-// will say what it used.
+// countable returns the terms that a request asks for, and its body, changed if
+// need be so that the answer will count its tokens.
 func countable(dialect plugin.Dialect, body []byte) (asked terms, changed []byte, err error) {
 	var fields map[string]json.RawMessage // not a struct, which would also match "Model"
 	if err := json.Unmarshal(body, &fields); err != nil {
 		return terms{}, nil, errors.New("it is not a JSON object")
 	}
 	_ = json.Unmarshal(fields["model"], &asked.model) // the server judges a bad one
-	if dialect != plugin.AnthropicMessages {          // whose usage names the speed
+	if dialect != plugin.AnthropicMessages {          // Anthropic's tier is read from the answer's usage instead
 		_ = json.Unmarshal(fields["service_tier"], &asked.tier)
 	}
 	if dialect == plugin.OpenAIResponses && string(fields["background"]) == "true" {
@@ -120,7 +150,8 @@ func countable(dialect plugin.Dialect, body []byte) (asked terms, changed []byte
 		return asked, body, nil
 	}
 	var options map[string]any
-	if _ = json.Unmarshal(fields["stream_options"], &options); options == nil {
+	_ = json.Unmarshal(fields["stream_options"], &options) // absent or malformed options are replaced
+	if options == nil {
 		options = map[string]any{}
 	}
 	if options["include_usage"] == true {

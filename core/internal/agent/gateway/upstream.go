@@ -20,13 +20,23 @@ type Upstream struct {
 	Headers map[string]string
 	Network Network
 
-	// A relay has these in the place of Key and Headers.
+	// Swaps are what a relay uses instead of Key and Headers.
 	Swaps []Swap
-	// Services are the starts of paths, beside the model's API, that may get the key. They must cost nothing.
+	// Services are path prefixes outside the model's API that may also get the key. They must cost nothing.
 	Services []string
 }
 
-// Host returns that of the server, with any port.
+// A Swap is a key, and the token that a CLI holds instead.
+type Swap struct {
+	Token, Key string
+	// Header is the only header in which the token is swapped. "" means all of keyHeaders.
+	Header string
+}
+
+// keyHeaders are the headers that keys usually go in.
+var keyHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key"}
+
+// Host returns the server's host, with any port.
 func (u Upstream) Host() string {
 	if parsed, err := url.Parse(u.URL); err == nil {
 		return parsed.Host
@@ -44,7 +54,8 @@ func (u Upstream) Locate(dialect plugin.Dialect, path string) (*url.URL, error) 
 	if dialect == plugin.AnthropicMessages || !slices.ContainsFunc(strings.Split(base, "/"), isVersion) {
 		base = strings.TrimSuffix(base, "/v1") + "/v1"
 	}
-	target.Path, target.RawPath = base+strings.TrimPrefix(path, "/v1"), ""
+	target.Path = base + strings.TrimPrefix(path, "/v1")
+	target.RawPath = ""
 	return target, nil
 }
 
@@ -52,7 +63,7 @@ func isVersion(segment string) bool {
 	return len(segment) > 1 && segment[0] == 'v' && '0' <= segment[1] && segment[1] <= '9'
 }
 
-// Sign adds the server's headers and its key to those of a request.
+// Sign adds the server's headers and its key to a request's header.
 func (u Upstream) Sign(header http.Header) {
 	for name, value := range u.Headers {
 		header.Set(name, value)
@@ -63,5 +74,21 @@ func (u Upstream) Sign(header http.Header) {
 		header.Set("Authorization", "Bearer "+u.Key)
 	default:
 		header.Set("X-Api-Key", u.Key)
+	}
+}
+
+// swap replaces each token with its key. It does so only in the expected headers,
+// since a server could echo another header in a spelling that is not masked.
+func (u Upstream) swap(header http.Header) {
+	for _, swap := range u.Swaps {
+		names := keyHeaders
+		if swap.Header != "" {
+			names = []string{swap.Header}
+		}
+		for _, name := range names {
+			if value := header.Get(name); strings.Contains(value, swap.Token) {
+				header.Set(name, strings.Replace(value, swap.Token, swap.Key, 1))
+			}
+		}
 	}
 }

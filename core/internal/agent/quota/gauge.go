@@ -2,14 +2,14 @@ package quota
 
 import "sync"
 
-// A Gauge tells how much of the weekly windows is used while one run is on. It is safe for concurrent use.
+// A Gauge measures how much of each payer's weekly window is used during one run. It is safe for concurrent use.
 type Gauge struct {
 	mu    sync.Mutex
-	weeks map[Payer]Window // the fullest report of each present week
+	weeks map[Payer]Window // the highest use reported for each payer's current week
 }
 
-// Add returns the share of the payer's week that has gone since its last reading.
-// The first one only sets the start.
+// Add returns the share of the payer's week that was used since its last reading.
+// A payer's first reading only sets the starting point.
 func (g *Gauge) Add(payer Payer, reading Reading) (share float64) {
 	week, reported := reading.Week()
 	if !reported {
@@ -22,7 +22,7 @@ func (g *Gauge) Add(payer Payer, reading Reading) (share float64) {
 	case !known:
 	case week.follows(last) && (week.Used < last.Used || week.SeenAt.After(last.ResetAt)):
 		share = week.Used
-	case week.Used < last.Used, last.follows(week): // it was overtaken
+	case week.Used < last.Used, last.follows(week): // an older report that arrived late
 		return 0
 	default:
 		share = week.Used - last.Used

@@ -24,32 +24,32 @@ func TestLimit(t *testing.T) {
 	}
 	const day = 24 * time.Hour
 	for name, row := range map[string]struct {
-		report  plugin.Quota
-		seat    Seat
-		reserve float64
-		want    time.Duration
+		report   plugin.Quota
+		consumer Consumer
+		reserve  float64
+		want     time.Duration
 	}{
 		"room":                    {report: plugin.Quota{Windows: week("", 0.99, day)}},
 		"full":                    {report: plugin.Quota{Windows: week("", 1.2, day)}, want: day},
-		"full, and may pay":       {report: plugin.Quota{Windows: week("", 1, day), Paid: true}, seat: Seat{ExtraUsage: true}},
+		"full, and may pay":       {report: plugin.Quota{Windows: week("", 1, day), Paid: true}, consumer: Consumer{ExtraUsage: true}},
 		"paid, for no known end":  {report: plugin.Quota{Paid: true}, want: time.Hour},
 		"at the reserve":          {report: plugin.Quota{Windows: week("", 0.7, day)}, reserve: 0.3, want: day},
-		"a reserve beats paying":  {report: plugin.Quota{Windows: week("", 1, day)}, seat: Seat{ExtraUsage: true}, reserve: 0.1, want: day},
-		"its family":              {report: plugin.Quota{Windows: week("Big", 1, day)}, seat: Seat{Model: "x-BIG-2"}, want: day},
-		"another family":          {report: plugin.Quota{Windows: week("big", 1, day)}, seat: Seat{Model: "small"}, reserve: 0.1},
+		"a reserve beats paying":  {report: plugin.Quota{Windows: week("", 1, day)}, consumer: Consumer{ExtraUsage: true}, reserve: 0.1, want: day},
+		"its family":              {report: plugin.Quota{Windows: week("Big", 1, day)}, consumer: Consumer{Model: "x-BIG-2"}, want: day},
+		"another family":          {report: plugin.Quota{Windows: week("big", 1, day)}, consumer: Consumer{Model: "small"}, reserve: 0.1},
 		"a reset in the past":     {report: plugin.Quota{Windows: week("", 1, -day)}, want: time.Hour},
 		"a reset years ahead":     {report: plugin.Quota{Windows: week("", 1, 999*day)}, want: time.Hour},
 		"a use that is no number": {report: plugin.Quota{Windows: week("", math.NaN(), day)}, reserve: 0.5},
 	} {
-		row.seat.Payer = freshPayer(t)
-		if err := row.seat.Record(NewReading(row.report, now)); err != nil {
+		row.consumer.Payer = freshPayer(t)
+		if err := row.consumer.Record(NewReading(row.report, now)); err != nil {
 			t.Fatal(name, err)
 		}
 		var got time.Duration
-		if limit := row.seat.Limit(now, row.reserve); limit != nil {
+		if limit := row.consumer.Limit(now, row.reserve); limit != nil {
 			got = limit.ResetAt.Sub(now).Round(time.Second)
 		}
-		if later := row.seat.Limit(now.Add(row.want+time.Second), row.reserve); got != row.want || later != nil {
+		if later := row.consumer.Limit(now.Add(row.want+time.Second), row.reserve); got != row.want || later != nil {
 			t.Errorf("%s: held for %s, want %s; and then by %v", name, got, row.want, later)
 		}
 	}

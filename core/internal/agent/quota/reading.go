@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// blindFor is how long a report holds if it names no reset that can be believed.
-	blindFor = time.Hour
-	// drift is how far apart two reports of one reset may be.
+	// assumedValidity is how long a report is trusted if it names no plausible reset.
+	assumedValidity = time.Hour
+	// drift is how far two reports of the same reset may differ.
 	drift = 2 * time.Minute
 )
 
@@ -23,7 +23,7 @@ const (
 type Reading struct {
 	Windows []Window  `json:"windows"` // the shortest first
 	SeenAt  time.Time `json:"seen_at"` // the newest report
-	// PaidUntil is when the plan is back, while the vendor bills requests on top of it.
+	// PaidUntil is set while the plan is used up and the vendor bills extra. It is when the plan resets.
 	PaidUntil time.Time `json:"paid_until,omitzero"`
 }
 
@@ -37,7 +37,7 @@ type Window struct {
 	SeenAt  time.Time `json:"seen_at"`
 }
 
-// NewReading returns what can be believed of an adapter's report.
+// NewReading converts an adapter's report, and leaves out implausible windows and resets.
 func NewReading(report plugin.Quota, now time.Time) (reading Reading) {
 	reading.SeenAt = now
 	for _, w := range report.Windows {
@@ -54,12 +54,12 @@ func NewReading(report plugin.Quota, now time.Time) (reading Reading) {
 		reading.Windows = append(reading.Windows, seen)
 	}
 	if report.Paid {
-		reading.PaidUntil = cmp.Or(reading.PaidUntil, now.Add(blindFor))
+		reading.PaidUntil = cmp.Or(reading.PaidUntil, now.Add(assumedValidity))
 	}
 	return reading
 }
 
-// With returns the reading with a newer one laid over it.
+// With returns the reading updated by a newer one. Windows that newer lacks are kept.
 func (r Reading) With(newer Reading) Reading {
 	merged := Reading{Windows: slices.Clone(r.Windows), SeenAt: newer.SeenAt, PaidUntil: newer.PaidUntil}
 	for _, w := range newer.Windows {
@@ -76,8 +76,8 @@ func (r Reading) With(newer Reading) Reading {
 	return merged
 }
 
-// isOvertakenBy reports whether a report is older than the one that arrived just before it.
-// The answers of sessions that work side by side come in any order.
+// isOvertakenBy reports whether w, which arrived just after known, is in fact the
+// older report. Sessions that work side by side get their answers in any order.
 func (w Window) isOvertakenBy(known Window) bool {
 	return w.Used < known.Used && w.SeenAt.Sub(known.SeenAt) < time.Minute && !w.follows(known)
 }
@@ -88,7 +88,7 @@ func (w Window) follows(earlier Window) bool {
 }
 
 // endsAt returns when the report stops being true.
-func (w Window) endsAt() time.Time { return cmp.Or(w.ResetAt, w.SeenAt.Add(blindFor)) }
+func (w Window) endsAt() time.Time { return cmp.Or(w.ResetAt, w.SeenAt.Add(assumedValidity)) }
 
 func nameOf(w plugin.Window) string {
 	name := fmt.Sprintf("%.3gh", w.Length.Hours())
@@ -104,7 +104,7 @@ func nameOf(w plugin.Window) string {
 	return name
 }
 
-// familyOf keeps only what a model's name can hold, since it is shown.
+// familyOf returns the family in lower case and without control characters, since it is shown to the user.
 func familyOf(w plugin.Window) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {

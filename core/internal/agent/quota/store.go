@@ -1,5 +1,5 @@
-// Package quota keeps what this machine knows of each account's limits: how much of
-// its subscription is used, and until when it rests. Every run shares that record.
+// Package quota keeps what this machine knows of each account's limits: how much of its
+// subscription is used, and how long it must be left alone. All runs share these records.
 package quota
 
 import (
@@ -10,10 +10,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"syscall"
+	"slices"
+	"strings"
+	"time"
 
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/filelock"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // The folders of the two records.
@@ -22,15 +25,16 @@ const (
 	readingsDir = "quota"
 )
 
-// A Payer is what meets a limit: an account, while it has one key.
+// A Payer is an account with the key that it has now. Limits are recorded by payer.
 type Payer struct {
 	CLI, Account string
-	Key          string // a fingerprint, since a key from the shell changes unannounced
+	Key          string // a fingerprint, since the shell's key can change at any time
 }
 
 func (p Payer) String() string { return p.CLI + "@" + cmp.Or(p.Account, "local") }
 
-// file is named for hmz's home too, since another may have an account of the same name.
+// file returns the path of one of the payer's records. The name includes a digest of
+// hmz's home, since another home may have an account of the same name.
 func (p Payer) file(folder string) (string, error) {
 	dir, err := paths.Machine()
 	home, homeErr := paths.Home()
@@ -38,7 +42,7 @@ func (p Payer) file(folder string) (string, error) {
 	return filepath.Join(dir, folder, url.PathEscape(name)), cmp.Or(err, homeErr)
 }
 
-// A record is one file.
+// A record is the content of one file. Its value applies only to the payer's key that it names.
 type record[T any] struct {
 	Key   string `json:"key"`
 	Value T      `json:"value"`
@@ -51,7 +55,7 @@ func load[T any](payer Payer, folder string) (value T) {
 		return value
 	}
 	var stored record[T]
-	text, _ := os.ReadFile(path) // mostly it is not there
+	text, _ := os.ReadFile(path) // a missing file is usual
 	if json.Unmarshal(text, &stored) != nil || stored.Key != payer.Key {
 		return value
 	}
@@ -72,18 +76,14 @@ func update[T any](payer Payer, folder string, change func(T) T) error {
 		return err
 	}
 	defer dir.Close()
-	if err := filelock.Take(dir, syscall.LOCK_EX); err != nil {
+	if err := filelock.Take(dir, filelock.Exclusive); err != nil {
 		return err
 	}
 	text, err := json.Marshal(record[T]{payer.Key, change(load[T](payer, folder))})
 	if err != nil {
 		return err
 	}
-	return replace(path, text)
-}
-
-// replace does not wait for the disk: a record that a power cut takes is soon learnt again.
-func replace(path string, text []byte) error {
+	// The file is not synced: a record that a power cut loses is soon learnt again.
 	if err := os.WriteFile(path+".new", text, 0o600); err != nil {
 		return err
 	}
@@ -94,7 +94,52 @@ func replace(path string, text []byte) error {
 func Forget(cli, account string) {
 	for _, folder := range []string{restsDir, readingsDir} {
 		if path, err := (Payer{CLI: cli, Account: account}).file(folder); err == nil {
-			_ = os.Remove(path) // mostly it is not there
+			_ = os.Remove(path) // a missing file is usual
 		}
 	}
+}
+
+// IsLimit reports whether a failure of that kind lifts with time.
+func IsLimit(kind failure.Kind) bool { return kind == failure.Throttled || kind == failure.Spent }
+
+// A Rest is a period in which no run sends requests for a payer, after it has met a limit.
+type Rest struct {
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+	// Model is the model that met the limit, as the user named it. "" is the CLI's default.
+	Model string `json:"model"`
+	// Family, unless "", extends the rest to every model with this word in its name.
+	Family string `json:"family,omitempty"`
+	All    bool   `json:"all,omitempty"` // every model rests
+}
+
+// RestAfter returns the rest that follows a limit. A rate limit applies to one
+// model, and a spent quota to the whole account, unless the vendor names a family.
+func RestAfter(limit *failure.Error, model string, until time.Time) Rest {
+	return Rest{Since: time.Now(), Until: until, Model: model, Family: limit.Family, All: limit.Kind == failure.Spent && limit.Family == ""}
+}
+
+// Covers reports whether the rest applies to a model.
+func (r Rest) Covers(model string) bool {
+	return r.All || model == r.Model || inFamily(model, r.Family)
+}
+
+func inFamily(model, family string) bool {
+	return family != "" && strings.Contains(strings.ToLower(model), family)
+}
+
+// Rest tells every run on this machine to leave the payer alone. It ignores
+// errors, since a lost rest costs only a request that the server refuses.
+func (p Payer) Rest(rest Rest) {
+	_ = update(p, restsDir, func(rests []Rest) []Rest {
+		rests = slices.DeleteFunc(rests, func(old Rest) bool { return time.Until(old.Until) <= 0 })
+		return append(rests, rest)
+	})
+}
+
+// Rests returns the rests that have not ended by now, the last to end first.
+func (p Payer) Rests(now time.Time) []Rest {
+	rests := slices.DeleteFunc(load[[]Rest](p, restsDir), func(r Rest) bool { return !r.Until.After(now) })
+	slices.SortFunc(rests, func(a, b Rest) int { return b.Until.Compare(a.Until) })
+	return rests
 }

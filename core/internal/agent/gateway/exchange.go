@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// final is the one status that no CLI retries: some retry even 401 to 404.
-	final = http.StatusBadRequest
-	// linger is how long an answer is still read after the CLI has left, since
-	// one may hang up at the last word, just before the count.
+	// finalStatus is the only status that no CLI retries; some retry even 401 to 404.
+	finalStatus = http.StatusBadRequest
+	// linger is how long an answer is still read after the CLI has hung up. A CLI
+	// may do so after the last word, just before the count of tokens arrives.
 	linger     = 250 * time.Millisecond
 	errorLimit = 64 << 10
 )
@@ -35,31 +35,36 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if l.handler != nil {
-		defer l.cutOnClose(w)()
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		defer context.AfterFunc(l.alive, cancel)()
-		l.handler.ServeHTTP(w, r.WithContext(ctx))
+		l.serveWith(l.handler, w, r)
 		return
 	}
 	g.pass(l, w, r, path)
 }
 
+// serveWith has a handler answer a request, which is cut if the lease closes.
+func (l *lease) serveWith(handler http.Handler, w http.ResponseWriter, r *http.Request) {
+	defer l.cutOnClose(w)()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(l.alive, cancel)()
+	handler.ServeHTTP(w, r.WithContext(ctx))
+}
+
 // pass sends a request on to the lease's server, and its answer back.
 func (g *Gateway) pass(l *lease, w http.ResponseWriter, r *http.Request, path string) {
 	x := exchange{lease: l, w: w}
-	var keyed bool // the request may have the key
+	var keyed bool // the path is one that may be sent the key
 	if l.relays {
 		x.call, x.model, keyed = relayedCall(r.Method, path)
 		keyed = keyed || isUnder(path, l.Services)
 	} else {
 		x.call, keyed = accountCall(l.Dialect, r)
 	}
-	if r.Header.Get("Upgrade") == "websocket" { // a CLI then goes on without one
+	if r.Header.Get("Upgrade") == "websocket" { // the CLI then falls back to plain HTTP
 		refuse(w, http.StatusUpgradeRequired, "hmz's gateway cannot meter a WebSocket")
 		return
 	}
-	if !keyed && l.tls == nil { // a proxy passes the rest of its host too, without the key
+	if !keyed && l.tls == nil { // an intercepting proxy passes its host's other paths too, without the key
 		refuse(w, http.StatusNotFound, "hmz's gateway passes only the model's own API, and not this path")
 		return
 	}
@@ -67,12 +72,12 @@ func (g *Gateway) pass(l *lease, w http.ResponseWriter, r *http.Request, path st
 
 	body, err := x.read(r)
 	if err != nil {
-		refuse(w, final, "hmz's gateway cannot pass this request: "+err.Error())
+		refuse(w, finalStatus, "hmz's gateway cannot pass this request: "+err.Error())
 		return
 	}
 	if x.billing != free {
 		if err := l.Admit(); err != nil {
-			refuse(w, final, err.Error())
+			refuse(w, finalStatus, err.Error())
 			return
 		}
 	}
@@ -86,7 +91,7 @@ func (g *Gateway) pass(l *lease, w http.ResponseWriter, r *http.Request, path st
 		out, err = l.outgoing(ctx, r, body)
 	}
 	if err != nil {
-		x.fail(final, failure.Failed, "%v", err)
+		x.fail(finalStatus, failure.Failed, "%v", err)
 		return
 	}
 	if keyed {
@@ -97,9 +102,9 @@ func (g *Gateway) pass(l *lease, w http.ResponseWriter, r *http.Request, path st
 	switch {
 	case err == nil:
 		defer answer.Body.Close()
-		x.relay(answer)
+		x.answer(answer)
 	case errors.As(err, &untrusted):
-		x.fail(final, failure.Failed, "hmz's gateway does not trust the certificate of %s: %v; name its authority's file in NODE_EXTRA_CA_CERTS", out.URL.Host, untrusted.Err)
+		x.fail(finalStatus, failure.Failed, "hmz's gateway does not trust the certificate of %s: %v; name its authority's file in NODE_EXTRA_CA_CERTS", out.URL.Host, untrusted.Err)
 	case ctx.Err() == nil:
 		x.fail(http.StatusBadGateway, failure.Dropped, "hmz's gateway cannot reach %s: %v", out.URL.Host, err)
 	default:
@@ -107,14 +112,15 @@ func (g *Gateway) pass(l *lease, w http.ResponseWriter, r *http.Request, path st
 	}
 }
 
-// cutOnClose keeps a CLI that neither reads nor writes from holding up the
-// lease's close, until the function that it returns is called.
+// cutOnClose interrupts the connection if the lease closes, so that an idle CLI cannot
+// hold up the close. Call the returned function before the handler returns.
 func (l *lease) cutOnClose(w http.ResponseWriter) func() {
 	done := make(chan struct{})
 	stop := context.AfterFunc(l.alive, func() {
 		defer close(done)
 		connection := http.NewResponseController(w)
-		_, _ = connection.SetReadDeadline(time.Now()), connection.SetWriteDeadline(time.Now())
+		_ = connection.SetReadDeadline(time.Now())
+		_ = connection.SetWriteDeadline(time.Now())
 	})
 	return func() {
 		if !stop() {
@@ -141,14 +147,16 @@ func (x *exchange) read(r *http.Request) ([]byte, error) {
 	if err != nil && x.billing != billed { // an image may come as a form
 		return body, nil
 	}
-	x.model, x.tier = cmp.Or(x.model, asked.model), asked.tier
+	x.model = cmp.Or(x.model, asked.model)
+	x.tier = asked.tier
 	return changed, err
 }
 
-func (x exchange) relay(answer *http.Response) {
+// answer passes the server's answer to the CLI, with any key masked.
+func (x exchange) answer(answer *http.Response) {
 	host, status := answer.Request.URL.Host, answer.StatusCode
 	if status < http.StatusOK || status/100 == 3 {
-		x.fail(final, failure.Failed, "%s answered %d, and hmz follows no redirect; give the server's final URL", host, status)
+		x.fail(finalStatus, failure.Failed, "%s answered %d, and hmz follows no redirect; give the server's final URL", host, status)
 		return
 	}
 	body, err := decompress(answer.Header, answer.Body)
@@ -156,7 +164,7 @@ func (x exchange) relay(answer *http.Response) {
 		if x.billing == billed && status < http.StatusBadRequest {
 			x.Uncounted(x.model)
 		}
-		x.fail(final, failure.Failed, "hmz's gateway cannot read the answer of %s: %v", host, err)
+		x.fail(finalStatus, failure.Failed, "hmz's gateway cannot read the answer of %s: %v", host, err)
 		return
 	}
 	for name, values := range answer.Header {
@@ -170,10 +178,11 @@ func (x exchange) relay(answer *http.Response) {
 		x.stream(status, body)
 		return
 	}
-	raw, _ := io.ReadAll(io.LimitReader(body, errorLimit)) // the status says enough without it
+	raw, _ := io.ReadAll(io.LimitReader(body, errorLimit)) // if the body is cut short, the status is still worth reporting
 	text := x.mask(string(raw))
-	// A key may be good for the main model and not for a sub-agent's, so the CLI judges a 403.
-	if failed := refusal(status, answer.Header, text, time.Now()); status != http.StatusForbidden || failed.Kind != failure.Refused {
+	// A 403 is left to the CLI to judge: a key may be good for the main model and not for a sub-agent's.
+	failed := refusal(status, answer.Header, text, time.Now())
+	if status != http.StatusForbidden || failed.Kind != failure.Refused {
 		x.report(failed)
 	}
 	x.w.WriteHeader(status)
@@ -186,7 +195,7 @@ func (x exchange) stream(status int, body io.Reader) {
 	masked := &maskWriter{to: x.w, secrets: x.secrets(leastInAnswer)}
 	connection := http.NewResponseController(x.w)
 	x.w.WriteHeader(status)
-	// A failed write means that the CLI has left. The reading goes on while it lingers.
+	// Write errors mean that the CLI has hung up. They are ignored, so that metering goes on for [linger].
 	_ = connection.Flush()
 	var err error
 	for piece := make([]byte, 32<<10); err == nil; {
@@ -205,7 +214,7 @@ func (x exchange) stream(status int, body io.Reader) {
 	masked.finish()
 }
 
-// report leaves out requests that are not billed: many servers lack those paths.
+// report tells the route of a failure, but only for a billed call, since many servers lack the other paths.
 func (x exchange) report(failed *failure.Error) {
 	if x.billing == billed {
 		x.Failed(failed)

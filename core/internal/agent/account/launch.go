@@ -2,7 +2,9 @@ package account
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net/url"
 	"os/exec"
@@ -11,6 +13,7 @@ import (
 
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/agent/gateway"
+	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin"
@@ -20,46 +23,45 @@ import (
 // A Launch says how to start a CLI under an account.
 type Launch struct {
 	Name string // "" for the CLI's own sign-in
-	// Vars is the CLI's whole environment. If Upstream is set, it holds no key for it.
+	// Vars is the CLI's whole environment. If Upstream is set, Vars does not hold its key.
 	Vars []string
-	// Variables names those of Vars that the account sets.
+	// Variables names the entries of Vars that the account sets.
 	Variables []string
 
-	Program string   // "" is the listing's own
-	Args    []string // to follow the adapter's
-	Home    string   // "" is the listing's own
+	Program string   // "" means the CLI's usual one
+	Args    []string // added after the adapter's own
+	Home    string   // "" means the CLI's usual one
 
-	// Writes, Reads and Hosts are for the fence: the credential folders, what the
-	// home shares with the user's, and the servers that the CLI calls itself.
+	// Writes, Reads and Hosts are what the fence must open: the credential folders, the
+	// user's files that the home links to, and the servers that the CLI calls itself.
 	Writes, Reads, Hosts []string
-	// Upstream is where the gateway sends the CLI's requests. Nil goes direct.
+	// Upstream is where the gateway sends the CLI's requests. If nil, the CLI calls its server itself.
 	Upstream *gateway.Upstream
-	// Relays and Held are from [Launch.KeepKeys]: the servers whose keys the gateway keeps, and
-	// the variables with a key that the CLI holds itself.
-	Relays []Relay
-	Held   []string
-	// Declined and Notes are from it too: the variables with a key that the user has turned
-	// down in the CLI, which the CLI does not get, and what else the user must know.
-	Declined, Notes []string
+
+	// [Launch.KeepKeys] sets these.
+	Relays   []Relay  // the servers whose keys the gateway keeps
+	Held     []string // the variables with a key that the CLI holds itself
+	Declined []string // the variables that are withheld, because the user declined their key in the CLI
+	Notes    []string // what to tell the user
 
 	Secrets         []string // values to mask
 	DefaultModel    string
 	DisallowedTools []string
 
-	server       *gateway.Upstream // what the variables point at, also if it goes direct
+	server       *gateway.Upstream // the server that the variables name, even if the CLI goes direct
 	payer        plugin.Payer      // as the adapter names it
 	keyVariable  string            // the account's own variable that held the server's key
 	context      *contextSize      // nil without an account
-	fingerprints map[string]string
-	direct       bool // the user wants its keys to pass by the gateway
-	byVariable   bool // a variable names its home, which is then left as it is
+	fingerprints map[string]string // of the account's keys, by variable
+	direct       bool              // the user wants the CLI to hold its keys, and bypass the gateway
+	byVariable   bool              // a variable names the home, so hmz adds nothing to that folder
 }
 
-// Surroundings are the variables around an account, as NAME=value.
+// Surroundings are the variables from outside an account, as NAME=value.
 type Surroundings struct {
 	Known     []string // what ${VAR} and [Shell] read
-	Inherited []string // what the CLI gets, less what the account hushes
-	Given     []string // to this CLI alone; they win over the account's
+	Inherited []string // what the CLI gets, except for any that could override the account
+	Given     []string // given to this CLI alone; they override the account's
 }
 
 // Resolve finds an account and makes its home ready. The name "" is [Local].
@@ -76,7 +78,7 @@ func ResolveIn(listing adapter.Listing, name string, user *settings.Settings, ar
 	l, err := a.plan(listing, user, around)
 	l.direct = l.direct || name == Local
 	if err == nil {
-		err = l.furnish(a, listing.Manifest, listing.Home("."))
+		err = l.prepareHome(a, listing.Manifest, listing.Home("."))
 	}
 	if err != nil {
 		return Launch{}, fmt.Errorf("account %s: %w", a, err)
@@ -87,7 +89,7 @@ func ResolveIn(listing adapter.Listing, name string, user *settings.Settings, ar
 	return l, nil
 }
 
-// Plan is [Resolve] for an account in hand, except that it writes nothing and leaves Reads empty.
+// Plan is like [Resolve] for an account that need not be stored. It writes nothing, and leaves Reads empty.
 func (a Account) Plan(listing adapter.Listing, user *settings.Settings, environ []string) (Launch, error) {
 	l, err := a.plan(listing, user, Surroundings{Known: environ, Inherited: environ})
 	if err != nil {
@@ -96,22 +98,24 @@ func (a Account) Plan(listing adapter.Listing, user *settings.Settings, environ 
 	return l, nil
 }
 
-func (a Account) plan(listing adapter.Listing, user *settings.Settings, around Surroundings) (l Launch, err error) {
-	m, shell := listing.Manifest, settings.Environ(around.Inherited)
-	l = Launch{Args: a.Args, DisallowedTools: a.DisallowedTools, direct: a.Direct}
+// plan works out the launch, and writes nothing. With an error it returns the zero Launch.
+func (a Account) plan(listing adapter.Listing, user *settings.Settings, around Surroundings) (Launch, error) {
+	m := listing.Manifest
+	l := Launch{Args: a.Args, DisallowedTools: a.DisallowedTools, direct: a.Direct}
 	own, err := l.variables(a, listing, user, around)
 	if err != nil {
-		return l, err
+		return Launch{}, err
 	}
+	shell := settings.Environ(around.Inherited)
 	if !a.isBuiltIn(Local) {
-		if err := l.enter(a, m, own); err != nil {
-			return l, err
+		if err := l.applyAccount(a, m, own); err != nil {
+			return Launch{}, err
 		}
 		hushed := known.WithAliases(slices.AppendSeq(m.Hush().Hushed, maps.Keys(own)))
 		maps.DeleteFunc(shell, func(name, _ string) bool { return slices.Contains(hushed, name) })
 	}
 	for name, value := range settings.Environ(around.Given) {
-		if !slices.Contains(m.Hush().Hushed, name) { // those have been dealt with as the account's
+		if !slices.Contains(m.Hush().Hushed, name) { // l.variables has merged the hushed ones into own
 			shell[name] = value
 			delete(own, name)
 		}
@@ -123,7 +127,8 @@ func (a Account) plan(listing adapter.Listing, user *settings.Settings, around S
 		}
 		l.Vars = append(l.Vars, name+"="+shell[name])
 		if value, isOwn := own[name]; isOwn {
-			l.Variables, l.Hosts = append(l.Variables, name), append(l.Hosts, hostsOf(value)...)
+			l.Variables = append(l.Variables, name)
+			l.Hosts = append(l.Hosts, hostsOf(value)...)
 		}
 	}
 	if a.isBuiltIn(Local) {
@@ -133,15 +138,15 @@ func (a Account) plan(listing adapter.Listing, user *settings.Settings, around S
 		}
 	}
 	if l.server != nil {
-		known := settings.Environ(slices.Concat(around.Known, l.Vars))
-		l.server.Network = gateway.NetworkOf(func(name string) string { return known[name] }, m.Authority)
+		all := settings.Environ(slices.Concat(around.Known, l.Vars))
+		l.server.Network = gateway.NetworkOf(func(name string) string { return all[name] }, m.Authority)
 	}
 	return l, nil
 }
 
-// variables returns the account's own. Later ones win: an added CLI's, the
-// shell's for [Shell], the stored ones, those under accounts in the settings, and
-// any of the CLI's hushed set that are given.
+// variables returns the account's own variables, and notes their secrets in l. From the
+// weakest, they come from an added CLI's env, the shell (for [Shell] only), provider.json,
+// `accounts` in the settings, and those of around.Given that the manifest hushes.
 func (l *Launch) variables(a Account, listing adapter.Listing, user *settings.Settings, around Surroundings) (map[string]string, error) {
 	environ := around.Known
 	own, secrets, addedErr := cmp.Or(listing.CLI.Added, &settings.AddedCLI{}).Env.Resolve(environ)
@@ -156,17 +161,19 @@ func (l *Launch) variables(a Account, listing adapter.Listing, user *settings.Se
 			own[name] = value
 		}
 	}
-	l.Secrets, l.fingerprints = slices.Concat(secrets, more), map[string]string{}
+	l.Secrets = slices.Concat(secrets, more)
+	l.fingerprints = map[string]string{}
 	for name, value := range own {
 		if IsSecret(listing.Manifest, name, value) {
-			l.Secrets, l.fingerprints[name] = append(l.Secrets, value), secret.Fingerprint(value)
+			l.Secrets = append(l.Secrets, value)
+			l.fingerprints[name] = secret.Fingerprint(value)
 		}
 	}
 	return own, cmp.Or(addedErr, err)
 }
 
-// enter applies all that sets an account apart from the CLI's own sign-in.
-func (l *Launch) enter(a Account, m plugin.Manifest, own map[string]string) (err error) {
+// applyAccount sets all that makes an account differ from the CLI's own sign-in.
+func (l *Launch) applyAccount(a Account, m plugin.Manifest, own map[string]string) (err error) {
 	l.Name = a.Name
 	l.context = &contextSize{stated: a.Context}
 	if len(a.Models) > 0 {
@@ -186,10 +193,10 @@ func (l *Launch) enter(a Account, m plugin.Manifest, own map[string]string) (err
 	if a.isBuiltIn(Shell) && l.Upstream == nil {
 		return missingShellKey(m)
 	}
-	return l.locate(a, m, own)
+	return l.chooseHome(a, m, own)
 }
 
-// revealsKey finds the gateway's key under another name, such as the one that a ${VAR} reads.
+// revealsKey reports whether a value holds the gateway's key, as the variable that a ${VAR} read it from does.
 func (l *Launch) revealsKey(value string) bool {
 	return l.Upstream != nil && reveals(value, l.Upstream.Key)
 }
@@ -207,4 +214,42 @@ func IsSecret(m plugin.Manifest, variable, value string) bool {
 		return slices.ContainsFunc(way.Asks, func(ask plugin.Ask) bool { return ask.Secret && ask.Variable == variable })
 	}
 	return secret.Holds(variable, value) || value != "" && slices.ContainsFunc(m.Ways, asked)
+}
+
+// Login runs the CLI's own sign-in in the launch's home.
+func (l Launch) Login(ctx context.Context, listing adapter.Listing, way plugin.Way, in io.Reader, out, errOut io.Writer) error {
+	program, err := l.program(listing)
+	if err != nil {
+		return err
+	}
+	command := exec.CommandContext(ctx, program, slices.Concat(listing.CLI.Args, way.Login)...)
+	// Run outside the workspace, where an agent may have written settings for the CLI.
+	command.Dir = "/"
+	command.Env = l.Vars
+	command.Stdin, command.Stdout, command.Stderr = in, out, errOut
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("`%s %s` failed: %w", program, strings.Join(way.Login, " "), err)
+	}
+	quota.Forget(listing.Name, l.Name)
+	return nil
+}
+
+// Server returns the address that the account's key goes to, or "".
+func (l Launch) Server() string {
+	if l.server == nil {
+		return ""
+	}
+	return l.server.URL
+}
+
+// Fingerprints returns the fingerprints of the account's keys, by variable. It is never nil.
+func (l Launch) Fingerprints() map[string]string {
+	fingerprints := map[string]string{}
+	maps.Copy(fingerprints, l.fingerprints)
+	return fingerprints
+}
+
+// KeyID returns a fingerprint of all the account's keys, or of its server if it has none.
+func (l Launch) KeyID() string {
+	return secret.Fingerprint(cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(l.Secrets))), "\n"), l.Server()))
 }

@@ -1,0 +1,6 @@
+package quota
+
+// Seat is the former name of [Consumer].
+//
+//go:fix inline
+type Seat = Consumer
