@@ -8,7 +8,7 @@ import (
 // Much of the world writes a hundred thousand as 100.000. So a number that a person
 // typed is refused if its point could just as well mark the thousands.
 
-// CheckNumber refuses text that holds such a number, with or without a unit.
+// CheckNumber refuses text with a number whose point may mark thousands, with or without a unit.
 func CheckNumber(text string) error {
 	start, end, found := ambiguous(text)
 	if !found {
@@ -24,8 +24,8 @@ func CheckNumber(text string) error {
 		text, respelt(strings.Replace(number, ".", "", 1)), respelt(fraction))
 }
 
-// Decimal returns text that [CheckNumber] accepts, with each point as a decimal one.
-// It is for numbers that a program wrote, or that a run has already read.
+// Decimal adds a 0 to each number that [CheckNumber] would refuse, so that its point is
+// plainly a decimal one. It is for numbers that a program wrote, or that a run has already read.
 func Decimal(text string) string {
 	for {
 		_, end, found := ambiguous(text)

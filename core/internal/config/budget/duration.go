@@ -27,7 +27,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	return time.Duration(whole.Int64()), nil
 }
 
-// nanoseconds returns nil if text is no duration, as do the functions below.
+// nanoseconds reads a duration exactly. Like the functions below, it returns nil if text is not one.
 func nanoseconds(text string) *big.Rat {
 	if seconds := decimal(text); seconds != nil {
 		return scale(seconds, time.Second)
@@ -70,9 +70,10 @@ func clockDuration(text string) *big.Rat {
 	return total
 }
 
-// sumUnits adds up numbers that each end in a different one of letters.
+// sumUnits adds up text such as 1h30m. letters names the units, each of which may be used once.
 func sumUnits(text, letters string, units ...time.Duration) *big.Rat {
-	total, seen := new(big.Rat), ""
+	total := new(big.Rat)
+	seen := ""
 	for text != "" {
 		end := strings.IndexAny(text, letters)
 		if end < 0 {
@@ -83,7 +84,8 @@ func sumUnits(text, letters string, units ...time.Duration) *big.Rat {
 			return nil
 		}
 		total.Add(total, scale(count, units[strings.Index(letters, letter)]))
-		text, seen = text[end+1:], seen+letter
+		text = text[end+1:]
+		seen += letter
 	}
 	return total
 }

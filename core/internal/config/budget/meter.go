@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"sync"
 	"time"
 
@@ -16,25 +17,25 @@ type Meter struct {
 	limits Limits
 	owner  string // "run", "call" or "turn", for messages
 	parent *Meter
-	watch  func() // set before anything is added
+	watch  func() // called after each Add; CarryOver sets it before any
 
 	late     context.Context // ends when the time is up
 	setLate  context.CancelCauseFunc
 	spent    context.Context // ends when any limit is reached
 	setSpent context.CancelCauseFunc
-	noGrace  bool // set before the turn begins
+	noGrace  bool // DenyGrace sets it before the turn begins
 
 	mu               sync.Mutex // guards the fields below
 	cost             float64
 	output           int64
 	quota            float64
-	elapsed          time.Duration // until since
+	elapsed          time.Duration // the time counted up to since
 	since            time.Time
-	running          bool // the clock
-	stopped          bool
-	working, waiting int // effects under it, and those of them that wait for a person
-	alarm            *time.Timer
-	switched         func()
+	running          bool        // the clock is counting
+	stopped          bool        // Stop was called
+	working, waiting int         // the effects under way, and how many of those wait for a person
+	alarm            *time.Timer // fires when the time is up
+	switched         func()      // set by OnSwitch
 }
 
 // NewMeter starts a meter and its clock. parent may be nil.
@@ -70,19 +71,25 @@ func (m *Meter) CarryOver(earlier Spent, watch func()) {
 	})
 }
 
-func (m *Meter) each(visit func(*Meter)) {
-	for ; m != nil; m = m.parent {
-		visit(m)
+// withAncestors yields m and each meter above it. For a nil m it yields nothing.
+func (m *Meter) withAncestors() iter.Seq[*Meter] {
+	return func(yield func(*Meter) bool) {
+		for at := m; at != nil; at = at.parent {
+			if !yield(at) {
+				return
+			}
+		}
 	}
 }
 
 // Add counts more spending.
 func (m *Meter) Add(cost float64, outputTokens int64) {
-	m.each(func(m *Meter) {
-		if m.add(cost, outputTokens); m.watch != nil {
+	for m := range m.withAncestors() {
+		m.add(cost, outputTokens)
+		if m.watch != nil {
 			m.watch()
 		}
-	})
+	}
 }
 
 func (m *Meter) add(cost float64, outputTokens int64) {
@@ -99,22 +106,20 @@ func (m *Meter) add(cost float64, outputTokens int64) {
 }
 
 // Check returns an error if this meter or one above it allows no more turns.
-// The outermost one speaks.
+// Of several, it returns the outermost meter's.
 func (m *Meter) Check() (err error) {
-	m.each(func(m *Meter) {
+	for m := range m.withAncestors() {
 		m.mu.Lock()
-		defer m.mu.Unlock()
-		if spent := m.spentLocked(); spent != nil {
-			err = spent
-		}
-	})
+		err = cmp.Or(m.spentLocked(), err)
+		m.mu.Unlock()
+	}
 	return err
 }
 
 // DenyGrace has every limit, here or above, count as hard for the turn that m meters.
 func (m *Meter) DenyGrace() { m.noGrace = true }
 
-// cutBy returns a context that ends when the limits of above cut m's turn off.
+// cutBy returns a context that ends when the limits of above, which may be m, must cut m's turn off.
 func (m *Meter) cutBy(above *Meter) context.Context {
 	if above.limits.Hard || m.noGrace {
 		return above.spent
@@ -124,18 +129,21 @@ func (m *Meter) cutBy(above *Meter) context.Context {
 
 // Halted returns an error if a hard limit has been reached, here or above.
 func (m *Meter) Halted() (err error) {
-	m.each(func(above *Meter) { err = cmp.Or(context.Cause(m.cutBy(above)), err) })
+	for above := range m.withAncestors() {
+		err = cmp.Or(context.Cause(m.cutBy(above)), err)
+	}
 	return err
 }
 
 // CapsCost reports whether this meter or one above it limits the cost, and
 // whether one of those is hard.
 func (m *Meter) CapsCost() (caps, hard bool) {
-	m.each(func(m *Meter) {
+	for m := range m.withAncestors() {
 		if m.limits.CapsCost() {
-			caps, hard = true, hard || m.limits.Hard
+			caps = true
+			hard = hard || m.limits.Hard
 		}
-	})
+	}
 	return caps, hard || caps && m.noGrace
 }
 
@@ -147,7 +155,7 @@ func (m *Meter) lateLocked() error {
 }
 
 func (m *Meter) spentLocked() error {
-	// Ten turns of $0.10 add up to a hair under $1.
+	// This absorbs floating-point error: ten turns of $0.10 add up to just under $1.
 	const rounding = 1e-9
 	if limit := m.limits.Cost; limit != nil && m.cost >= *limit-rounding {
 		return m.exceeded(Limits{Cost: limit})
@@ -166,8 +174,8 @@ func (m *Meter) GuardTurn(ctx context.Context) (_ context.Context, release func(
 	return m.guard(ctx, m.cutBy)
 }
 
-// GuardTime returns a context that ends when the time is up. Only a turn is
-// allowed to finish past that.
+// GuardTime returns a context that ends when the time is up, even if the limit is not
+// hard. It is for effects other than turns, which get no grace.
 func (m *Meter) GuardTime(ctx context.Context) (_ context.Context, release func()) {
 	return m.guard(ctx, func(m *Meter) context.Context { return m.late })
 }
@@ -175,14 +183,14 @@ func (m *Meter) GuardTime(ctx context.Context) (_ context.Context, release func(
 func (m *Meter) guard(ctx context.Context, pick func(*Meter) context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var detach []func() bool
-	m.each(func(m *Meter) {
-		m.add(0, 0) // the alarm may be due and not yet have rung
+	for m := range m.withAncestors() {
+		m.add(0, 0) // check the time now, in case the alarm is due but has not fired
 		if signal := pick(m); signal.Err() != nil {
 			cancel(context.Cause(signal))
 		} else {
 			detach = append(detach, context.AfterFunc(signal, func() { cancel(context.Cause(signal)) }))
 		}
-	})
+	}
 	return ctx, func() {
 		for _, stop := range detach {
 			stop()
@@ -207,3 +215,115 @@ type exceededError struct {
 }
 
 func (e exceededError) Unwrap() error { return e.error }
+
+// AddQuota counts a share of a subscription's weekly window as used.
+func (m *Meter) AddQuota(share float64) {
+	if share <= 0 {
+		return
+	}
+	for m := range m.withAncestors() {
+		m.change(func() { m.quota += share })
+	}
+	m.Add(0, 0) // check the limits and call the watchers
+}
+
+// CapsQuota reports whether this meter or one above it limits the share of the weekly window.
+func (m *Meter) CapsQuota() (caps bool) {
+	for m := range m.withAncestors() {
+		caps = caps || m.limits.Quota != nil
+	}
+	return caps
+}
+
+// Reserve returns the largest share that this meter or one above it leaves unused.
+func (m *Meter) Reserve() (share float64) {
+	for m := range m.withAncestors() {
+		if m.limits.Reserve != nil {
+			share = max(share, *m.limits.Reserve)
+		}
+	}
+	return share
+}
+
+// Stop stops the meter's clock for good.
+func (m *Meter) Stop() { m.change(func() { m.stopped = true }) }
+
+// Work counts one effect as under way, in this meter and those above it.
+func (m *Meter) Work() (done func()) { return m.count(func(m *Meter) *int { return &m.working }) }
+
+// Pause counts one effect as waiting for a person. A meter's clock stops while all
+// the effects under it are waiting.
+func (m *Meter) Pause() (resume func()) { return m.count(func(m *Meter) *int { return &m.waiting }) }
+
+// Delegate counts this effect as waiting in the meters above. Use it while another effect
+// does its work, so that only that one decides whether their clocks run.
+func (m *Meter) Delegate() (resume func()) { return m.parent.Pause() }
+
+// count adds 1 to a counter of m and of each meter above it, until undo is called.
+func (m *Meter) count(counter func(*Meter) *int) (undo func()) {
+	add := func(n int) {
+		for m := range m.withAncestors() {
+			m.change(func() { *counter(m) += n })
+		}
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// change adds up the time so far, calls edit with the lock held, and then starts or
+// stops the clock and its alarm to match.
+func (m *Meter) change(edit func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.elapsed = m.elapsedLocked()
+	m.since = time.Now()
+	edit()
+	was := m.running
+	m.running = !m.stopped && (m.waiting == 0 || m.waiting < m.working)
+	if m.running != was && m.switched != nil {
+		m.switched()
+	}
+	if m.alarm != nil {
+		m.alarm.Stop()
+	}
+	if m.running && m.limits.Duration != nil {
+		m.alarm = time.AfterFunc(*m.limits.Duration-m.elapsed, func() { m.add(0, 0) })
+	}
+}
+
+// Deadline returns when the first time limit, here or above, runs out if no clock is paused. It is zero if there is none.
+func (m *Meter) Deadline() (first time.Time) {
+	for m := range m.withAncestors() {
+		if m.limits.Duration == nil {
+			continue
+		}
+		if at := time.Now().Add(*m.limits.Duration - m.Elapsed()); first.IsZero() || at.Before(first) {
+			first = at
+		}
+	}
+	return first
+}
+
+// Elapsed returns the time counted so far.
+func (m *Meter) Elapsed() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.elapsedLocked()
+}
+
+func (m *Meter) elapsedLocked() time.Duration {
+	if !m.running {
+		return m.elapsed
+	}
+	return m.elapsed + time.Since(m.since)
+}
+
+// Ticking reports whether the clock is running.
+func (m *Meter) Ticking() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.running
+}
+
+// OnSwitch has tell called whenever the clock starts or stops. tell must not use the meter, whose lock is held.
+func (m *Meter) OnSwitch(tell func()) { m.change(func() { m.switched = tell }) }

@@ -95,7 +95,8 @@ func parseTokens(text string) (int64, error) {
 	if err := CheckNumber(text); err != nil {
 		return 0, err
 	}
-	switch count.Mul(count, big.NewRat(scale, 1)); {
+	count.Mul(count, big.NewRat(scale, 1))
+	switch {
 	case !count.IsInt():
 		return 0, fmt.Errorf("%.80q is not a whole number of tokens; round it", text)
 	case !count.Num().IsInt64():
@@ -104,7 +105,7 @@ func parseTokens(text string) (int64, error) {
 	return count.Num().Int64(), nil
 }
 
-// parsePercent needs the sign, since 0.5 could be half or half a percent.
+// parsePercent returns a share, where 1 is 100%. It requires the % sign, since 0.5 could be half or half a percent.
 func parsePercent(text string) (float64, error) {
 	digits, signed := strings.CutSuffix(fold(text), "%")
 	percent := decimal(digits)
@@ -121,7 +122,7 @@ func parsePercent(text string) (float64, error) {
 	return share, nil
 }
 
-// maxShare is over 1, since a run may use the windows of several accounts and weeks.
+// maxShare is far over 100%, since a run may use the windows of several accounts and weeks.
 const maxShare = 1000
 
 func parseReserve(text string) (float64, error) {

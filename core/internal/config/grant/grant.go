@@ -18,7 +18,8 @@ type Level string
 // The levels, from narrowest to widest.
 const (
 	None Level = "none"
-	// Tools is for the home alone. It shows toolchains, their settings less credentials, and what the project points at.
+	// Tools applies only to the home. It lets a role read toolchains, their settings
+	// without credentials, and the files that the project refers to.
 	Tools Level = "tools"
 	Read  Level = "read" // read, list and run
 	All   Level = "all"
@@ -27,7 +28,7 @@ const (
 // rank orders the levels. It is negative for a word that is not one.
 func (l Level) rank() int { return slices.Index([]Level{None, Tools, Read, All}, l) }
 
-// Outside returns the widest level of another area that goes with l in the home.
+// Outside returns the level that l amounts to outside the home, where [Tools] does not exist.
 func (l Level) Outside() Level {
 	if l == Tools {
 		return Read
@@ -51,10 +52,10 @@ type Grant struct {
 func Default() Grant { return Grant{Local: All, User: Tools, System: Read, Online: All} }
 
 // Complete fills in the levels that g leaves empty and reports all its faults.
-// A default never exceeds the level of the area before it.
+// A default is narrowed if need be, so that local >= user >= system.
 func Complete(g Grant) (Grant, error) { return g.complete(Default()) }
 
-// Narrow returns wanted, with what it leaves out as in g. It may be no wider than g.
+// Narrow returns wanted, with what it leaves unset taken from g. It fails if the result is wider than g.
 func (g Grant) Narrow(wanted Grant) (Grant, error) {
 	if wanted.Hosts == nil && cmp.Or(wanted.Online, g.Online) == None {
 		wanted.Hosts = g.Hosts
@@ -73,8 +74,8 @@ func (g Grant) Narrow(wanted Grant) (Grant, error) {
 	return wanted, err
 }
 
-// Lend returns what a holder of g passes on to a role that asks for wanted. One that asks to read
-// the home gets only its tools if g has no more. Whether g covers the result is for the caller to check.
+// Lend returns what a holder of g passes on to a role that asks for wanted. A role that asks
+// to read the home gets only [Tools] if g has no more. The caller must check that g covers the result.
 func (g Grant) Lend(wanted Grant) Grant {
 	if g.User == Tools && wanted.User == Read {
 		wanted.User = Tools
@@ -164,8 +165,8 @@ func list(name string, items []string) string {
 	return " " + name + "=" + strings.Join(items, ",")
 }
 
-// Covers reports whether g allows all that other does. An exception of other's
-// must be one of g's too: naming a path can open what a level keeps hidden.
+// Covers reports whether g allows all that other does. Each path or host that other names
+// must be named by g too, whatever g's levels, since naming a path can open what a level hides.
 func (g Grant) Covers(other Grant) bool {
 	within := func(items []string, open bool, held ...[]string) bool {
 		return open || !slices.ContainsFunc(items, func(item string) bool { return !slices.Contains(slices.Concat(held...), item) })

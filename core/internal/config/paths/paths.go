@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -17,8 +18,8 @@ const (
 	formerFolder = ".humanize"
 )
 
-// Home returns the absolute path of hmz's home: $HUMANIZE_HOME, else ~/.hmz,
-// to which a ~/.humanize is first moved. Its first writer creates it.
+// Home returns the absolute path of hmz's home: $HUMANIZE_HOME, or else ~/.hmz. It first
+// renames an old ~/.humanize to ~/.hmz. It does not create the folder.
 func Home() (string, error) {
 	if home := os.Getenv(homeVariable); home != "" {
 		return filepath.Abs(home)
@@ -46,8 +47,8 @@ func userFolder() (string, error) {
 	return filepath.Abs(filepath.Join(user, folder))
 }
 
-// Project returns the workspace's .hmz folder, to which its .humanize is first
-// moved. The folder may not exist.
+// Project returns the workspace's .hmz folder, which may not exist. It first renames
+// an old .humanize folder to .hmz.
 func Project(workspace string) string {
 	if !pinned(filepath.Join(workspace, formerFolder)) {
 		moveFormer(workspace)
@@ -114,4 +115,66 @@ func Key(workspace string) string {
 	}
 	digest := sha256.Sum256([]byte(workspace))
 	return fmt.Sprintf("%s-%x", key[:longestName-1-2*digestBytes], digest[:digestBytes])
+}
+
+// Machine returns this user's folder for what belongs to this machine alone,
+// and makes it if need be. Its name is easy to guess and its parent is shared,
+// so one that another user could have prepared is refused.
+func Machine() (string, error) {
+	dir, err := filepath.Abs(filepath.Join(os.TempDir(), fmt.Sprintf("humanize-%d", os.Geteuid())))
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil {
+		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", fmt.Errorf("%w; set TMPDIR to a folder that you can write", err)
+		}
+		info, err = os.Lstat(dir)
+	}
+	if err != nil {
+		return "", err
+	}
+	if fault := exposure(info, os.Geteuid()); fault != "" {
+		return "", fmt.Errorf("%s %s; remove it, or set TMPDIR to another folder", dir, fault)
+	}
+	return dir, nil
+}
+
+// exposure says why a folder is not private to the user uid, or returns "" if it is.
+func exposure(info fs.FileInfo, uid int) string {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	switch {
+	case info.Mode()&fs.ModeSymlink != 0:
+		return "is a symbolic link"
+	case !info.IsDir():
+		return "is not a folder"
+	case !ok || int(stat.Uid) != uid:
+		return "belongs to another user"
+	case info.Mode().Perm()&0o022 != 0:
+		return "can be written by other users"
+	}
+	return ""
+}
+
+// IsName reports whether a name that the user chose is safe as a file's name in one
+// of hmz's stores: [A-Za-z0-9][A-Za-z0-9._-]*.
+func IsName(name string) bool {
+	odd := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
+	}
+	return name != "" && !strings.ContainsAny(name[:1], "._-") && !strings.ContainsFunc(name, odd)
+}
+
+// Expand replaces a leading ~ with the user's home. If the home is unknown, it
+// returns path unchanged with the error.
+func Expand(path string) (string, error) {
+	if !strings.HasPrefix(path+"/", "~/") {
+		return path, nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return path, err
+	}
+	return home + path[1:], nil
 }

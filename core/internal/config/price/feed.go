@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 )
 
 // A feed is the document that HUMANIZE_PRICES names.
@@ -27,7 +30,7 @@ type feedVersion struct {
 
 type feedItem struct {
 	Category, Currency string
-	Price              any // so that one which is no number spoils only itself
+	Price              any // any, so that a price which is not a number does not spoil the whole feed
 	Conditions         any
 }
 
@@ -58,8 +61,8 @@ func parseFeed(text []byte) (cache, error) {
 	return c, nil
 }
 
-// perMillion takes the first usable item of each category, for short prompts and
-// for each size above which the rates change.
+// perMillion returns the rates for short prompts, and those that apply above each size
+// of prompt. Of several items for one category and size, it takes the first usable one.
 func (f feed) perMillion(items []feedItem) (rates map[string]float64, above map[int64]map[string]float64) {
 	above = map[int64]map[string]float64{}
 	for _, item := range items {
@@ -68,7 +71,7 @@ func (f feed) perMillion(items []feedItem) (rates map[string]float64, above map[
 		switch strings.ToUpper(item.Currency) {
 		case "", "USD":
 		case "CNY":
-			usd /= f.ExchangeRate.USDCNY // not valid if there is none
+			usd /= f.ExchangeRate.USDCNY // without a rate this is infinite, which valid refuses
 		default:
 			ok = false
 		}
@@ -89,9 +92,34 @@ func (f feed) perMillion(items []feedItem) (rates map[string]float64, above map[
 		}
 	}
 	rates = map[string]float64{}
-	for _, size := range slices.Backward(slices.Sorted(maps.Keys(above))) { // the shortest range of a category wins
+	for _, size := range slices.Backward(slices.Sorted(maps.Keys(above))) { // the rate for the shortest prompts is copied last, and wins
 		maps.Copy(rates, above[size])
 	}
 	delete(above, 0)
 	return rates, above
+}
+
+// rangeStart matches "> 200k", "input >= 1M", "32k < input <= 128k" and "32k-128k".
+var rangeStart = sync.OnceValue(func() *regexp.Regexp {
+	const size = `(\d+(?:\.\d+)?)\s*([km]?)`
+	return regexp.MustCompile(`^[^\d<≤]*[>≥]=?\s*` + size + `|^\s*` + size + `(?:\s*tokens)?\s*(?:[<≤–-]|to\b)`)
+})
+
+// lowerBound returns the size of prompt at which one of the feed's context ranges
+// starts. It returns 0 if the range starts at zero, or is not about the prompt.
+func lowerBound(contextRange string) int64 {
+	text := strings.ReplaceAll(strings.ToLower(contextRange), ",", "")
+	text, _, _ = strings.Cut(text, "output")
+	match := rangeStart().FindStringSubmatch(text)
+	if match == nil {
+		return 0
+	}
+	size, _ := strconv.ParseFloat(match[1]+match[3], 64) // only one of the two has matched
+	switch match[2] + match[4] {
+	case "k":
+		size *= 1e3
+	case "m":
+		size *= 1e6
+	}
+	return int64(min(size, 1e12))
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// An index holds rates by squashed name.
+// An index holds rates by model name, reduced to its lower-case letters and digits.
 type index map[string]Rates
 
 func newIndex(named map[string]Rates) index {
@@ -19,7 +19,7 @@ func newIndex(named map[string]Rates) index {
 	return found
 }
 
-// add lets the first of a name win.
+// add adds a model's rates, unless the name is taken.
 func (i index) add(name string, rates Rates) {
 	name = squash(name)
 	if _, taken := i[name]; !taken && name != "" {
@@ -27,8 +27,8 @@ func (i index) add(name string, rates Rates) {
 	}
 }
 
-// find takes off what routers and clouds add to a name. It never matches part
-// of one: gpt-5 is not gpt-5.6.
+// find looks a model up, also without the prefixes and suffixes that routers and clouds
+// add to its name. It matches only whole names: gpt-5 is not gpt-5.6.
 func (i index) find(model string) (Rates, bool) {
 	if len(i) == 0 {
 		return Rates{}, false
@@ -39,9 +39,11 @@ func (i index) find(model string) (Rates, bool) {
 		once := p.qualifier.ReplaceAllString(name, "")
 		twice := p.qualifier.ReplaceAllString(once, "")
 		for _, name := range []string{name, once, twice, p.cloud.ReplaceAllString(twice, "")} {
-			spellings, bare := []string{name}, name
+			spellings := []string{name}
+			bare := name // without any of the suffixes
 			for _, suffix := range p.suffixes {
-				spellings, bare = append(spellings, suffix.ReplaceAllString(name, "")), suffix.ReplaceAllString(bare, "")
+				spellings = append(spellings, suffix.ReplaceAllString(name, ""))
+				bare = suffix.ReplaceAllString(bare, "")
 			}
 			for _, spelling := range append(spellings, bare) {
 				if rates, ok := i[squash(spelling)]; ok {

@@ -1,5 +1,5 @@
 // Package price says what tokens cost, from the user's own prices and a feed
-// of list prices. A cost that it does not know is never zero.
+// of list prices. An unknown cost is reported as unknown, never as zero.
 package price
 
 import (
@@ -10,16 +10,16 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// A Table is safe for concurrent use. A nil one knows no price.
+// A Table holds the prices of models. It is safe for concurrent use, and a nil Table knows none.
 type Table struct {
 	own    index
 	listed atomic.Pointer[func() index] // read when first needed
 	fault  error
 }
 
-// Load returns the cached prices under the user's own. If the cache is stale,
-// it is refreshed from HUMANIZE_PRICES: first if wait is set, else in the
-// background until ctx ends.
+// Load returns a table of the user's own prices and the cached feed's. A stale cache
+// is refreshed from HUMANIZE_PRICES: before Load returns if wait is set, and otherwise
+// in the background until ctx ends.
 func Load(ctx context.Context, own map[string]Rates, wait bool) *Table {
 	t := &Table{own: newIndex(own)}
 	t.reread()
@@ -30,7 +30,7 @@ func Load(ctx context.Context, own map[string]Rates, wait bool) *Table {
 	if wait {
 		t.fault = refresh()
 	} else if source() != "" {
-		go func() { _ = refresh() }() // the old table serves
+		go func() { _ = refresh() }() // if it fails, the cached prices are used
 	}
 	return t
 }
@@ -39,7 +39,7 @@ func (t *Table) reread() {
 	t.listed.Store(new(sync.OnceValue(func() index { return readCache().index() })))
 }
 
-// Fault says why the refresh that [Load] waited for failed, or is nil.
+// Fault returns the error of the refresh that [Load] waited for, or nil.
 func (t *Table) Fault() error { return t.fault }
 
 // Knows reports whether the table has a price for a model.
@@ -57,33 +57,33 @@ func (t *Table) IsOwn(model string) bool {
 	return ok
 }
 
-// Cost returns what some entries of one model cost. The user's own price is
-// final. A listed one yields to the CLI's own figure, where that is higher.
+// Cost returns the cost of one or more entries of the same model. A price that the user
+// set is final. With a price from the feed, the CLI's own figure wins if it is higher.
 func (t *Table) Cost(used ...plugin.Usage) (usd float64, known bool) {
 	model := used[0].Model
 	rates, listed := t.rates(model)
-	var said float64
+	var reported float64
 	var tokens int64
-	allSaid := true
+	allReported := true
 	for _, u := range used {
 		usd += rates.cost(u)
 		tokens += u.Tokens()
 		if u.Cost != nil && valid(*u.Cost) {
-			said += *u.Cost
+			reported += *u.Cost
 		} else {
-			allSaid = false
+			allReported = false
 		}
 	}
 	switch {
 	case t.IsOwn(model):
 		return usd, true
 	case listed, tokens == 0 && usd > 0: // a search has its fee whatever the model
-		if allSaid {
-			usd = max(usd, said)
+		if allReported {
+			usd = max(usd, reported)
 		}
 		return usd, true
-	case allSaid && (said > 0 || tokens == 0): // a CLI says 0 of a model that it has no price for
-		return said, true
+	case allReported && (reported > 0 || tokens == 0): // a CLI reports 0 for a model that it has no price for
+		return reported, true
 	}
 	return 0, false
 }

@@ -15,8 +15,8 @@ type Line struct {
 	Literal     bool // it was in single quotes
 }
 
-// ParseDotenv reads NAME=VALUE lines. No error shows a value. The libraries for
-// these files expand $WORD, which would silently cut a key that has a $ in it.
+// ParseDotenv reads NAME=VALUE lines. No error shows a value. A library is not used
+// because they expand $WORD, which would silently cut a key that has a $ in it.
 func ParseDotenv(text string) (lines []Line, err error) {
 	for number := 1; text != ""; number++ {
 		whole, _, _ := strings.Cut(text, "\n")
@@ -33,7 +33,8 @@ func ParseDotenv(text string) (lines []Line, err error) {
 		if !found || len(words) != 1 || !plugin.ValidVariable(words[0]) {
 			return nil, fmt.Errorf("line %d is not NAME=VALUE; put the variable's name before its value, or quotes round a value of several lines", number)
 		}
-		line, after := Line{Number: number, Name: words[0]}, text[len(before)+1:]
+		line := Line{Number: number, Name: words[0]}
+		after := text[len(before)+1:]
 		if text, err = line.readValue(after); err != nil {
 			return nil, fmt.Errorf("line %d: %s %w", number, line.Name, err)
 		}
@@ -43,7 +44,7 @@ func ParseDotenv(text string) (lines []Line, err error) {
 	return lines, nil
 }
 
-// readValue takes the value that opens text, and returns the lines after it.
+// readValue reads the value at the start of text, and returns the lines after it.
 func (l *Line) readValue(text string) (rest string, err error) {
 	quoted := strings.TrimLeft(text, " \t")
 	if quoted == "" || quoted[0] != '"' && quoted[0] != '\'' {
@@ -59,7 +60,8 @@ func (l *Line) readValue(text string) (rest string, err error) {
 		switch c := quoted[i]; {
 		case c == quoted[0]:
 			tail, rest, _ := strings.Cut(quoted[i+1:], "\n")
-			if tail = strings.TrimSpace(tail); tail != "" && tail[0] != '#' {
+			tail = strings.TrimSpace(tail)
+			if tail != "" && tail[0] != '#' {
 				return "", errors.New("goes on after its closing quote; put the whole value in quotes of the other kind")
 			}
 			l.Value = value.String()

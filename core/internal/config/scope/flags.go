@@ -17,8 +17,8 @@ const (
 	VerifierFlag = "--verifier-env"
 )
 
-// A Typed is one variable from the command line. As JSON it holds no value of
-// the user's, only references.
+// A Typed is one variable that was typed on the command line. Its JSON is stored with
+// the run, so it holds references to other variables but never a literal value.
 type Typed struct {
 	Flag string `json:"flag"`
 	Role string `json:"role,omitempty"`
@@ -37,7 +37,7 @@ func ParseFlag(flag string, items []string) (all []Typed, err error) {
 		if role, rest, scoped := strings.Cut(t.Name, ":"); scoped && flag == AgentFlag && plugin.ValidVariable(role) {
 			t.Role, t.Name = role, rest
 		}
-		if !plugin.ValidVariable(t.Name) { // perhaps a key, so it is not repeated
+		if !plugin.ValidVariable(t.Name) { // it may be a key, so the error does not repeat it
 			err = errors.Join(err, fmt.Errorf("%s number %d is not NAME=value, with letters, digits and _ in the name", flag, i+1))
 			continue
 		}
@@ -51,13 +51,14 @@ func ParseFlag(flag string, items []string) (all []Typed, err error) {
 }
 
 func (t *Typed) read(text string) (err error) {
-	if t.value, err = settings.ParseValue(t.String(), text); t.Spelt() == "" {
+	t.value, err = settings.ParseValue(t.String(), text)
+	if t.Spelt() == "" {
 		t.Reference = text
 	}
 	return err
 }
 
-// Spelt returns what was typed of the value, beside references.
+// Spelt returns the value's literal text, without its references.
 func (t Typed) Spelt() string { return t.value.Spelt() }
 
 // String gives the flag without its value.
@@ -78,7 +79,7 @@ func Recall(earlier, typed []Typed) (all []Typed, err error) {
 	return append(all, typed...), err
 }
 
-// layerOf returns what one flag gave to a role, or for "" to all.
+// layerOf returns the variables that one flag gave to a role. The role "" means all roles.
 func layerOf(typed []Typed, flag, role string) settings.Variables {
 	layer := settings.Variables{}
 	for _, t := range typed {

@@ -10,11 +10,11 @@ import (
 // An Inheritance is what agents and commands get of a shell's variables.
 type Inheritance struct {
 	Passed Set
-	// Withheld are the secrets, by name. One that is in Passed too has lost its password there.
+	// Withheld are the secrets, by name. One may be in Passed too, without its password.
 	Withheld map[string]string
 }
 
-// Inherit withholds the variables that look like secrets, but for those that keep names.
+// Inherit withholds the variables that look like secrets, except for those named in keep.
 func Inherit(shell Set, keep []string) Inheritance {
 	in := Inheritance{Passed: make(Set, len(shell)), Withheld: map[string]string{}}
 	for name, v := range shell {
@@ -35,7 +35,7 @@ func InheritFrom(environ, keep []string) Inheritance {
 	return Inherit(NewProcess(environ).Shell, keep)
 }
 
-// The variables that give git its settings come in numbered pairs.
+// git reads settings from numbered pairs of variables with these prefixes.
 const (
 	gitKey   = "GIT_CONFIG_KEY_"
 	gitValue = "GIT_CONFIG_VALUE_"
@@ -52,13 +52,14 @@ func isSecret(name, value string, shell Set) bool {
 	case name == "PATH", name == "HOME", name == "PWD", name == "OLDPWD":
 		return false
 	case secret.NamesProxy(name):
-		return false // the fence puts a relay in the place of one with a password
+		return false // the fence replaces a proxy that has a password with a relay
 	}
 	return secret.Suspect(name, value)
 }
 
-// remainder returns what must still be passed of a secret variable. Git stops if one of its pairs is
-// missing, and a package manager without its index would install the public package of the same name.
+// remainder returns the harmless part of a secret variable, if that must still be passed on.
+// git fails if one of its numbered pairs is missing, and a package manager without its
+// private index would install the public package of the same name.
 func remainder(name, value string) (rest string, needed bool) {
 	rest = secret.WithoutPasswords(value)
 	if strings.HasPrefix(name, gitValue) {
@@ -70,7 +71,7 @@ func remainder(name, value string) (rest string, needed bool) {
 	return rest, strings.HasPrefix(name, gitKey) || isSource && rest != value && !secret.Suspect(name, rest)
 }
 
-// Names returns those of the withheld variables that skip does not accept, sorted.
+// Names returns the sorted names of the withheld variables, except those for which skip is true.
 func (in Inheritance) Names(skip func(name string) bool) (names []string) {
 	for name := range in.Withheld {
 		if !skip(name) {
@@ -95,7 +96,7 @@ func (in Inheritance) Secrets() (values []string) {
 	return values
 }
 
-// Notice words a list of withheld names as one line.
+// Notice returns the line that tells the user which variables were withheld.
 func Notice(names []string) string {
 	return "withheld as secrets: " + strings.Join(names, ", ") + "; to pass one on, add " + VarFlag + " NAME"
 }

@@ -19,8 +19,8 @@ func marksOf(spans []span, length int) []bool {
 	return marks
 }
 
-// cover returns data, or a copy with asterisks over the spans. JSON stays valid, whether it is
-// all of data or one line.
+// cover returns a copy of data with asterisks over the spans, or data itself if there are
+// none. If data, or a line of it, is valid JSON, it stays so.
 func cover(data []byte, spans []span) []byte {
 	if len(spans) == 0 {
 		return data
@@ -45,7 +45,7 @@ func cover(data []byte, spans []span) []byte {
 	return masked
 }
 
-// coverText covers each character that has a marked byte. Lines stay lines.
+// coverText writes asterisks over each character that has a marked byte, except for newlines.
 func coverText(text []byte, marks []bool) {
 	for at := 0; at < len(text); {
 		_, size := utf8.DecodeRune(text[at:])
@@ -76,7 +76,7 @@ func coverJSON(text []byte, marks []bool) {
 	}
 }
 
-// tokenSize returns the length of the character, the escape or the number that valid JSON goes on with.
+// tokenSize returns the length of the next character, escape or number of valid JSON.
 func tokenSize(text []byte, inString bool) int {
 	switch {
 	case inString && text[0] == '\\' && text[1] == 'u':

@@ -15,12 +15,13 @@ import (
 
 const (
 	maxDotenv = 1 << 20
-	// The search of a project goes down to apps/web/.env, and stays quick in a large tree.
+	// These bound the search for the files: deep enough for apps/web/.env, and quick in a large tree.
 	searchDepth   = 2
 	searchFolders = 100
 )
 
-// stockPasswords are the defaults of common services. They are ordinary words everywhere else.
+// stockPasswords are the default passwords of common services. They are ordinary
+// words too, so they are masked only after their variable's name.
 var stockPasswords = strings.Fields("postgres postgresql password changeme development localhost database rabbitmq minioadmin keycloak wordpress")
 
 // IsDotenv reports whether a path names a file such as .env, .env.local or prod.env. A template does not count.
@@ -34,7 +35,8 @@ func IsDotenv(file string) bool {
 
 // LearnProject learns the secrets of the .env files at and near the top of a folder.
 func (m Masker) LearnProject(root string) {
-	level, left := []string{root}, searchFolders
+	level := []string{root}
+	left := searchFolders
 	for range searchDepth + 1 {
 		level = level[:min(len(level), left)]
 		left -= len(level)
@@ -54,7 +56,7 @@ func (m Masker) learnFolder(dir string) (folders []string) {
 		return nil
 	}
 	defer opened.Close()
-	entries, _ := opened.ReadDir(mostEntries) // what cannot be read cannot be recorded either
+	entries, _ := opened.ReadDir(mostEntries) // an error is harmless: what cannot be read cannot leak into a record
 	for _, entry := range entries {
 		name := entry.Name()
 		switch {
@@ -72,11 +74,11 @@ func (m Masker) learnFile(file string) {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // a pipe would block
 		return
 	}
-	text, _ := textfile.Read(file, maxDotenv) // as in learnFolder
+	text, _ := textfile.Read(file, maxDotenv) // an unreadable file is skipped
 	m.LearnDotenv(string(text))
 }
 
-// LearnPatch learns the secrets of the .env files in a unified diff, as they were and as they are.
+// LearnPatch learns the secrets of the .env files in a unified diff, both before and after the change.
 func (m Masker) LearnPatch(patch string) {
 	if !strings.Contains(patch, "\n+++ ") {
 		return
@@ -96,7 +98,7 @@ func (m Masker) LearnPatch(patch string) {
 		case line[0] == ' ':
 			before.WriteString(line[1:])
 			after.WriteString(line[1:])
-		case line[0] == '@': // git repeats an earlier line of the file here
+		case line[0] == '@': // git copies an earlier line of the file into a hunk's header
 			_, heading, _ := strings.Cut(line, " @@ ")
 			m.LearnDotenv(heading)
 		}
@@ -172,7 +174,7 @@ func (m Masker) learnVariable(name, lead, value string) {
 	}
 }
 
-// learnPassword masks one that could be an ordinary word only where it follows lead.
+// learnPassword learns a password. One that could be an ordinary word is masked only right after lead.
 func (m Masker) learnPassword(lead, password string) {
 	if len(password) < minCredential || slices.Contains(stockPasswords, strings.ToLower(password)) {
 		m.learn(entry{lead, password})

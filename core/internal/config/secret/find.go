@@ -10,18 +10,19 @@ import (
 	"strings"
 )
 
-// The search looks at one gram in each stride of a text. Whatever has minCredential
-// bytes holds one of those whole, so the cost does not grow with the number of secrets.
+// The search hashes one "gram" of 4 bytes at every stride of a text, and looks it up among
+// the secrets' grams. A secret has at least minCredential bytes, so it always covers one
+// of the grams that are tried. The cost thus does not grow with the number of secrets.
 const (
 	gram   = 4
 	stride = minCredential - gram + 1
 )
 
 const (
-	// minPiece is the length from which a part of a key is masked too. A flow
-	// or an excerpt may cut a text anywhere.
+	// minPiece is the length from which a fragment of a key is masked too, since a
+	// flow or an excerpt may cut a text anywhere.
 	minPiece = 12
-	// maxPieced bounds the keys whose parts are looked for.
+	// maxPieced is the length of the longest key whose fragments are looked for.
 	maxPieced = 4 << 10
 )
 
@@ -29,7 +30,7 @@ const (
 type pattern struct {
 	text   string
 	shown  int  // how many bytes at its start stay readable
-	pieces bool // a part of it counts too
+	pieces bool // a fragment of minPiece bytes matches too
 	of     *entry
 }
 
@@ -37,12 +38,12 @@ type pattern struct {
 type index struct {
 	patterns []pattern
 	shift    int
-	buckets  []int32 // each the number of its first place, from 1
-	places   []place
+	buckets  []int32 // each holds 1 + the index in grams of its first entry, or 0
+	grams    []gramEntry
 }
 
-// A place is a gram of a pattern.
-type place struct {
+// A gramEntry says at which offset of which pattern a gram occurs. next links a bucket's entries.
+type gramEntry struct {
 	gram                  uint32
 	pattern, offset, next int32
 }
@@ -65,15 +66,15 @@ func newIndex(entries []entry) *index {
 			offsets = len(p.text) - gram + 1
 		}
 		for offset := range offsets {
-			x.places = append(x.places, place{gram: gramAt(p.text, offset), pattern: int32(i), offset: int32(offset)})
+			x.grams = append(x.grams, gramEntry{gram: gramAt(p.text, offset), pattern: int32(i), offset: int32(offset)})
 		}
 	}
-	width := bits.Len(uint(len(x.places))) + 4 // so that most buckets are empty
+	width := bits.Len(uint(len(x.grams))) + 4 // so that most buckets are empty
 	x.shift = 32 - width
 	x.buckets = make([]int32, 1<<width)
-	for i := range x.places {
-		bucket := x.bucket(x.places[i].gram)
-		x.places[i].next = *bucket
+	for i := range x.grams {
+		bucket := x.bucket(x.grams[i].gram)
+		x.grams[i].next = *bucket
 		*bucket = int32(i + 1)
 	}
 	return x
@@ -87,17 +88,17 @@ func gramAt[T string | []byte](text T, at int) uint32 {
 
 // find returns the spans of all secrets in text. They may overlap.
 func find[T string | []byte](x *index, text T) (spans []span) {
-	if x == nil || len(x.places) == 0 {
+	if x == nil || len(x.grams) == 0 {
 		return nil
 	}
 	for at := 0; at+gram <= len(text); at += stride {
 		here := gramAt(text, at)
-		for n := *x.bucket(here); n != 0; n = x.places[n-1].next {
-			place := &x.places[n-1]
-			if place.gram != here {
+		for n := *x.bucket(here); n != 0; n = x.grams[n-1].next {
+			candidate := &x.grams[n-1]
+			if candidate.gram != here {
 				continue
 			}
-			s, found := match(&x.patterns[place.pattern], int(place.offset), text, at)
+			s, found := match(&x.patterns[candidate.pattern], int(candidate.offset), text, at)
 			if found && (len(spans) == 0 || s != spans[len(spans)-1]) {
 				spans = append(spans, s)
 			}
@@ -106,7 +107,8 @@ func find[T string | []byte](x *index, text T) (spans []span) {
 	return spans
 }
 
-// match lays a pattern on text, with its byte offset on the text's byte at, and sees how far they agree.
+// match aligns p.text[offset] with text[at], where a gram is known to agree, and extends
+// the match in both directions.
 func match[T string | []byte](p *pattern, offset int, text T, at int) (s span, found bool) {
 	origin := at - offset
 	from, to := offset, offset+gram
@@ -143,10 +145,11 @@ func patternsOf(e *entry) (patterns []pattern) {
 	return patterns
 }
 
-// longLines returns the lines of a secret that has several, since a diff or a log marks each line.
+// longLines returns the lines of a multi-line secret. They are looked for one by one,
+// since a diff or a log puts a prefix before each.
 func longLines(value string) (lines []string) {
 	for line := range strings.Lines(value) {
-		// PEM's own marks stay, since an export knows other keys by them.
+		// PEM's BEGIN and END lines stay readable, since an export finds unknown keys by them.
 		if line = strings.TrimSpace(line); len(line) >= minOther && line != value && !strings.HasPrefix(line, "-----") {
 			lines = append(lines, line)
 		}
@@ -154,7 +157,8 @@ func longLines(value string) (lines []string) {
 	return lines
 }
 
-// isOneKey tells a key from a URL, a header or a document, whose parts are mostly ordinary text.
+// isOneKey reports whether a value is a bare key. The fragments of a URL, a header or a
+// document are mostly ordinary text, and must not be masked.
 func isOneKey(value string) bool {
 	if len(value) > maxPieced || strings.ContainsAny(value, " \t\n") || strings.Contains(value, "://") || strings.HasPrefix(value, `{"`) {
 		return false
@@ -164,7 +168,7 @@ func isOneKey(value string) bool {
 }
 
 // spellings returns a text as it is, as Go and Starlark quote it, in a JSON string, and in JSON
-// within one, as a tool's input is. Every text has as many, in the same order.
+// within one, as a tool's input is. It always returns 8, in the same order.
 func spellings(text string) []string {
 	const count = 8
 	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) }) {
@@ -188,12 +192,12 @@ func inJSON(text string, escapeHTML bool) string {
 	var quoted strings.Builder
 	encoder := json.NewEncoder(&quoted)
 	encoder.SetEscapeHTML(escapeHTML)
-	_ = encoder.Encode(text) // a string always can be
+	_ = encoder.Encode(text) // a string cannot fail
 	return quoted.String()[1 : quoted.Len()-len("\"\n")]
 }
 
-// inBase64 returns the characters that stand for text alone inside a longer
-// encoding, for each of the three places at which it can begin in a group.
+// inBase64 returns how text appears inside longer base64, for each of its three possible
+// alignments. The characters at either end that depend on neighbouring bytes are left out.
 func inBase64(text string) (encodings []string) {
 	for lead := range 3 {
 		encoded := base64.StdEncoding.EncodeToString(append(make([]byte, lead), text...))

@@ -2,15 +2,25 @@ package secret
 
 import (
 	"bytes"
+	"crypto/aes"
 	"crypto/cipher"
+	"crypto/rand"
 	"encoding/gob"
+	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
+
+	"hmz.local/core/internal/fsutil/atomicfile"
+	"hmz.local/core/internal/fsutil/filelock"
 )
 
 // A Sealer masks data for a record, and encrypts what the mask covers, so that only
-// this home can have the true data back. It is safe for concurrent use.
+// this home can restore the data. It is safe for concurrent use.
 type Sealer struct {
 	Masker
 
@@ -21,20 +31,20 @@ type Sealer struct {
 // NewSealer returns a sealer that masks with m, and teaches m the secrets that it unseals.
 func NewSealer(m Masker) *Sealer { return &Sealer{Masker: m} }
 
-// The contents of a seal.
+// contents are what a seal encrypts.
 type contents struct {
 	Runs    []run
-	Secrets []entry // those in the data, which a resumed run must mask in its turn
+	Secrets []entry // the secrets in the data, which a resumed run must mask too
 }
 
-// A run is true bytes that the mask has replaced.
+// A run is a stretch of the original bytes that the mask has replaced.
 type run struct {
 	At   int
 	Text []byte
 }
 
 // Seal returns data masked, and the seal that [Sealer.Unseal] takes. The seal is nil if nothing
-// is masked. also is a text of data to cover although it is no secret, or nil.
+// is masked. also, unless nil, is a part of data to mask although it is not a secret.
 func (s *Sealer) Seal(data, also []byte) (masked, seal []byte, err error) {
 	var inside contents
 	spans := find(s.index(), data)
@@ -75,7 +85,7 @@ func differences(data, masked []byte) (runs []run) {
 	return runs
 }
 
-// Unseal returns the true data, and learns the secrets in it. It does not change masked.
+// Unseal returns the original data, and learns the secrets in it. It does not change masked.
 func (s *Sealer) Unseal(masked, seal []byte) ([]byte, error) {
 	key, err := s.cipher(false)
 	if err != nil {
@@ -96,4 +106,80 @@ func (s *Sealer) Unseal(masked, seal []byte) ([]byte, error) {
 		copy(data[r.At:], r.Text)
 	}
 	return data, nil
+}
+
+const (
+	// sealKeyName is kept among the stored secrets, which every fence hides. No secret can have this name.
+	sealKeyName = ".seal-key"
+	sealKeySize = 32
+)
+
+func sealKeyPath() (string, error) {
+	dir, err := folder()
+	return filepath.Join(dir, sealKeyName), err
+}
+
+// cipher reads the home's key. With create, it makes one if there is none.
+func (s *Sealer) cipher(create bool) (cipher.AEAD, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.key != nil {
+		return s.key, nil
+	}
+	path, err := sealKeyPath()
+	if err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if !create {
+			return nil, fmt.Errorf("its secrets are sealed with the key in %s, which is missing", path)
+		}
+		text, err = createSealKey(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	key, err := hex.DecodeString(Clean(string(text)))
+	if err != nil || len(key) != sealKeySize {
+		return nil, fmt.Errorf("the key in %s is damaged; restore that file, or delete it and give up resuming the runs that it has sealed", path)
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	s.key, err = cipher.NewGCMWithRandomNonce(block)
+	return s.key, err
+}
+
+// createSealKey stores a new key, unless another run has just done so, and returns the
+// file's text. The key is on the disk before any record depends on it.
+func createSealKey(path string) ([]byte, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	lock, err := filelock.Open(path + ".lock")
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	if err := filelock.Take(lock, filelock.Exclusive); err != nil {
+		return nil, err
+	}
+	if text, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
+		return text, err
+	}
+	key := make([]byte, sealKeySize)
+	_, _ = rand.Read(key) // it never fails
+	text := []byte(hex.EncodeToString(key) + "\n")
+	if err := atomicfile.Write(path, text, 0o600); err != nil {
+		return nil, err
+	}
+	_ = dir.Sync() // some file systems cannot sync a folder
+	return text, nil
 }

@@ -1,7 +1,7 @@
 // Package secret keeps the keys that hmz knows of out of what it records and shows.
 //
-// A flow, its agents and its commands work on true text. A [Masker] covers the secrets in a
-// text on its way to a record or a screen. Where a resume needs the true text back, a
+// A flow, its agents and its commands work on unmasked text. A [Masker] covers the secrets in a
+// text on its way to a record or a screen. Where a resume needs the original back, a
 // [Sealer] keeps what was covered, encrypted.
 package secret
 
@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// A value shorter than this is more likely a word than a key, and masking
-	// it would spoil the text around it.
+	// A known credential is masked from minCredential bytes, and any other value from
+	// minOther. A shorter one is more likely a word, and masking it would spoil the text.
 	minCredential = 8
 	minOther      = 16
 )
@@ -29,9 +29,9 @@ type Masker struct{ known *known }
 type entry struct{ Before, Value string }
 
 type known struct {
-	mu      sync.Mutex // guards entries and met, and the making of index
+	mu      sync.Mutex // guards entries and met, and is held while index is built
 	entries []entry
-	met     []string              // the secrets that Bytes has masked, as they are recognised
+	met     []string              // the secrets that Bytes has masked, each with its Before
 	index   atomic.Pointer[index] // nil until it is needed, and once it is out of date
 }
 
@@ -45,7 +45,8 @@ func FromEnviron(environ, credentials []string) Masker {
 		if slices.Contains(credentials, name) {
 			least = minCredential
 		}
-		if value = strings.TrimSpace(value); namedLikeSecret(name) && len(value) >= least && !strings.HasPrefix(value, "/") {
+		value = strings.TrimSpace(value)
+		if namedLikeSecret(name) && len(value) >= least && !strings.HasPrefix(value, "/") {
 			values = append(values, value)
 		}
 	}
@@ -98,7 +99,7 @@ func (m Masker) entries() []entry {
 	return slices.Clone(m.known.entries)
 }
 
-// index returns nil if there is nothing to look for.
+// index returns the search index, which it builds if need be. It is nil for the zero Masker.
 func (m Masker) index() *index {
 	if m.known == nil {
 		return nil

@@ -21,7 +21,7 @@ type Entry struct {
 }
 
 // CheckName refuses what cannot name a secret. It does not repeat the name,
-// which may be a key in the wrong place.
+// which may be a key that was typed by mistake.
 func CheckName(name string) error {
 	const longest = 64
 	if LooksLikeKey(name) {
@@ -33,7 +33,7 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Each secret has a file of its own, so writers need no lock.
+// folder returns the folder of the stored secrets. Each has its own file, so writers need no lock.
 func folder() (string, error) {
 	home, err := paths.Home()
 	return filepath.Join(home, "secrets"), err
@@ -47,16 +47,16 @@ func file(name string) (string, error) {
 // Set stores a secret, or replaces it.
 func Set(name, value string) error {
 	path, err := file(name)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
 	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	return atomicfile.Write(path, []byte(value), 0o600)
 }
 
-// Get returns a secret's value, which is for a process's environment or a request alone.
+// Get returns a secret's value. Use it only in a process's environment or a request, and never show it.
 func Get(name string) (string, error) {
 	path, err := file(name)
 	if err != nil {

@@ -1,6 +1,8 @@
 package secret
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,7 +26,7 @@ var (
 )
 
 // Suspect reports whether a variable or a setting looks like a secret, by its name or by its
-// value. It errs towards yes, where [Holds] says so only of what is surely one.
+// value. It errs towards yes; [Holds] is the stricter test, for what is surely a secret.
 func Suspect(name, value string) bool {
 	value = strings.TrimSpace(value)
 	if value == "" {
@@ -60,7 +62,7 @@ func isSecretWord(word string) bool {
 	return slices.Contains(secretWords, word) || slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(word, ending) })
 }
 
-// isPath tells a path from base64 that begins with a slash.
+// isPath reports whether a value looks like a path, and not like base64 that begins with a slash.
 func isPath(value string) bool {
 	if strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../") {
 		return true
@@ -70,7 +72,7 @@ func isPath(value string) bool {
 	return isAbsolute && (len(value) < leastRandom || first != "" && strings.ToLower(first[1:]) == first[1:])
 }
 
-// prefixes begin the keys of vendors, beside those that [LooksLikeKey] knows.
+// prefixes are how vendors' keys begin. The list is longer than the one that [LooksLikeKey] uses.
 var prefixes = strings.Fields(`sk- xai- gsk_ ghp_ gho_ ghs_ ghu_ ghr_ github_pat_ glpat- hf_ AIza AKIA ASIA xoxb- xoxp- xoxa- xapp- npm_ pypi-
 	sk_live_ sk_test_ rk_live_ whsec_ SG. dop_v1_ dckr_pat_ shpat_ hvs. ya29. AGE-SECRET-KEY- eyJ`)
 
@@ -100,7 +102,7 @@ func hasKnownShape(value string) bool {
 const leastRandom = 20
 
 // isRandom reports whether a value is a long random string, or a web address with one in it.
-// Under a label's name, hexadecimal digits are not.
+// isLabel says that its name suggests a hash or an id, in which case hexadecimal does not count.
 func isRandom(value string, isLabel bool) bool {
 	isAddress := strings.HasPrefix(value, "https://") || strings.HasPrefix(value, "http://")
 	if len(value) < leastRandom || isPath(value) || strings.ContainsAny(value, " \t\n") || strings.Contains(value, "sha256:") ||
@@ -124,7 +126,7 @@ func isHex(text string) bool {
 	return strings.Trim(text, "0123456789abcdefABCDEF") == "" && strings.ContainsAny(text, "abcdefABCDEF")
 }
 
-// isJumbled tells random letters and digits from words, such as MyLongName2024.
+// isJumbled reports whether letters and digits look random, and not like words such as MyLongName2024.
 func isJumbled(part string) bool {
 	var changes, humps, vowels, letters int
 	var before rune
@@ -154,7 +156,7 @@ func isJumbled(part string) bool {
 	}
 }
 
-// HasPassword reports whether text holds a URL with a password, or with a token in the place of its user.
+// HasPassword reports whether text holds a URL with a password, or with a token instead of a user name.
 func HasPassword(text string) bool { return WithoutPasswords(text) != text }
 
 // WithoutPasswords drops the user and the password of each such URL in text.
@@ -182,4 +184,42 @@ func NamesProxy(variable string) bool {
 	upper := strings.ToUpper(variable)
 	ends := func(ending string) bool { return strings.HasSuffix(upper, ending) }
 	return slices.ContainsFunc([]string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY", "NPM_CONFIG_PROXY", "PIP_PROXY"}, ends)
+}
+
+// MaxSize is the most bytes that a secret may have.
+const MaxSize = 64 << 10
+
+// Clean drops what a paste or an editor leaves around a key: spaces, line ends,
+// a byte order mark and other invisible characters.
+func Clean(pasted string) string {
+	return strings.TrimFunc(pasted, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
+// Fingerprint returns a short digest: enough to see that a value has changed, and too little to guess it by.
+func Fingerprint(value string) string {
+	digest := sha256.Sum256([]byte(value))
+	return fmt.Sprintf("%x", digest[len(digest)-2:])
+}
+
+// NamesKey reports whether a variable's or a header's name says that its whole value is a key.
+func NamesKey(variable string) bool {
+	upper := strings.ToUpper(variable)
+	last := upper[strings.LastIndexAny(upper, "_-")+1:]
+	return slices.Contains([]string{"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD"}, last)
+}
+
+var keyPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(sk-|xai-|gsk_|gh[opsu]_|github_pat_|glpat-|hf_|AIza)[\w-]{20,}|(?i:\bbearer) +[\w.~+/-]{8,}|://[^/\s:@]*:[^/\s@]+@`)
+})
+
+// LooksLikeKey reports whether text holds a well-known vendor's key, a bearer
+// token, or a URL with a password.
+func LooksLikeKey(text string) bool { return keyPattern().MatchString(text) }
+
+// HideKeys masks all that [LooksLikeKey] finds, for a message that may repeat a misplaced argument.
+func HideKeys(text string) string { return keyPattern().ReplaceAllString(text, "****") }
+
+// Holds reports whether a variable with this value is a secret.
+func Holds(variable, value string) bool {
+	return NamesKey(variable) && value != "" && !strings.HasPrefix(value, "/") || LooksLikeKey(value)
 }

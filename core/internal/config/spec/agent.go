@@ -11,7 +11,8 @@ import (
 
 const agentForm = "write [role=]cli[@account][/model][:effort]"
 
-// An Agent says what fills a role.
+// An Agent is the user's choice for a role, as it is spelt after -a. It names a CLI,
+// and is not a running agent.
 type Agent struct {
 	Role    string // "" fills every role not otherwise named
 	CLI     string
@@ -36,7 +37,7 @@ func (a Agent) String() string {
 		return text + ":" + a.Effort
 	}
 	if model, _ := cutEffort(a.Model); model != a.Model {
-		return text + ":auto" // or the model's tag would be read as an effort
+		return text + ":auto" // otherwise the model's tag would be read as an effort
 	}
 	return text
 }
@@ -47,8 +48,8 @@ func ParseAgents(args []string) ([]Agent, error) {
 	var agents []Agent
 	filled := map[string]bool{}
 	for _, item := range items(args) {
-		role, place, _ := cutKey(item)
-		agent, err := ParseAgent(role, place)
+		role, text, _ := cutKey(item)
+		agent, err := ParseAgent(role, text)
 		switch {
 		case err != nil:
 			return nil, &SyntaxError{"-a", item, err.Error()}
@@ -65,12 +66,10 @@ func ParseAgents(args []string) ([]Agent, error) {
 
 // ParseAgent reads cli[@account][/model][:effort] as the agent of role, which
 // may be empty.
-func ParseAgent(role, place string) (Agent, error) {
-	agent := Agent{Role: role}
-	place, agent.Effort = cutEffort(strings.TrimSpace(place))
-	head, model, _ := strings.Cut(place, "/")
+func ParseAgent(role, text string) (Agent, error) {
+	text, effort := cutEffort(strings.TrimSpace(text))
+	head, model, _ := strings.Cut(text, "/")
 	cli, account, hasAccount := strings.Cut(head, "@")
-	agent.CLI, agent.Account, agent.Model = cli, account, strings.TrimSpace(model)
 	switch {
 	case role != "" && !IsKey(role):
 		return Agent{}, fmt.Errorf("%q cannot name a role; use letters, digits, _ and -", role)
@@ -85,10 +84,10 @@ func ParseAgent(role, place string) (Agent, error) {
 	case strings.ContainsFunc(model, unicode.IsControl):
 		return Agent{}, errors.New("the model's name has a control character; remove it")
 	}
-	return agent, nil
+	return Agent{Role: role, CLI: cli, Account: account, Model: strings.TrimSpace(model), Effort: effort}, nil
 }
 
-// hidesItem reports whether a model's name has swallowed ", role=…".
+// hidesItem reports whether a model's name holds ", role=…", which was meant as the next item of the list.
 func hidesItem(model string) bool {
 	_, after, _ := strings.Cut(model, ",")
 	for part := range strings.SplitSeq(after, ",") {
@@ -99,14 +98,15 @@ func hidesItem(model string) bool {
 	return false
 }
 
-// cutEffort cuts the tail after the last colon if it looks like an effort.
+// cutEffort cuts off what follows the last colon if it looks like an effort.
 // Any other tail, as in qwen3:8b, belongs to the model.
 func cutEffort(text string) (rest, effort string) {
 	colon := strings.LastIndexByte(text, ':')
 	if colon < 0 || !isEffort(text[colon+1:]) {
 		return text, ""
 	}
-	if effort = text[colon+1:]; strings.EqualFold(effort, "auto") {
+	effort = text[colon+1:]
+	if strings.EqualFold(effort, "auto") {
 		effort = ""
 	}
 	return text[:colon], effort

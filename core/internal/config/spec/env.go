@@ -32,7 +32,7 @@ type Env struct {
 	Role     string
 	Backend  string
 	Provider string // a saved runtime, or [user@host:port] with its brackets; "" is this machine
-	Workdir  string // from its slash on; "" is the runtime's own
+	Workdir  string // with its leading slash; "" is the runtime's own
 }
 
 // String returns the item of -e that gives e.
@@ -48,11 +48,11 @@ func (e Env) String() string {
 func ParseEnvs(args []string) ([]Env, error) {
 	var envs []Env
 	for _, item := range items(args) {
-		role, place, ok := cutKey(item)
+		role, text, ok := cutKey(item)
 		if !ok {
 			return nil, &SyntaxError{"-e", item, "no role is named; " + envForm}
 		}
-		env, err := ParseEnv(role, place)
+		env, err := ParseEnv(role, text)
 		switch {
 		case err != nil:
 			return nil, &SyntaxError{"-e", item, err.Error()}
@@ -65,19 +65,19 @@ func ParseEnvs(args []string) ([]Env, error) {
 }
 
 // ParseEnv reads backend[@provider][/workdir] as the environment of role.
-func ParseEnv(role, place string) (Env, error) {
-	place = strings.TrimSpace(place)
-	head, _, _ := strings.Cut(place, "/")
+func ParseEnv(role, text string) (Env, error) {
+	text = strings.TrimSpace(text)
+	head, _, _ := strings.Cut(text, "/")
 	backend, provider, hasProvider := strings.Cut(head, "@")
-	env := Env{Role: role, Backend: backend, Provider: provider, Workdir: place[len(head):]}
+	env := Env{Role: role, Backend: backend, Provider: provider, Workdir: text[len(head):]}
 	var problem string
 	switch {
 	case !IsKey(role):
 		problem = fmt.Sprintf("%.200q cannot name a role; use letters, digits, _ and -", role)
-	case strings.ContainsFunc(place, unicode.IsControl):
+	case strings.ContainsFunc(text, unicode.IsControl):
 		problem = "it has a control character; remove it"
-	case place != "" && slices.Contains([]string{"", ".", "..", "~"}, head):
-		problem = fmt.Sprintf("no backend is named; for a folder of this machine write local/%.200s", strings.TrimPrefix(place, "/"))
+	case text != "" && slices.Contains([]string{"", ".", "..", "~"}, head):
+		problem = fmt.Sprintf("no backend is named; for a folder of this machine write local/%.200s", strings.TrimPrefix(text, "/"))
 	case backend == "":
 		problem = "no backend is named; " + envForm
 	case !slices.Contains(backends, backend):
@@ -96,7 +96,7 @@ func ParseEnv(role, place string) (Env, error) {
 	return Env{}, errors.New(problem)
 }
 
-// isDestination matches [user@host:port], in which nothing can pass for an option of ssh.
+// isDestination reports whether text is [user@host:port], with nothing that ssh could take for an option.
 func isDestination(text string) bool {
 	inner, opened := strings.CutPrefix(text, "[")
 	inner, closed := strings.CutSuffix(inner, "]")

@@ -48,7 +48,8 @@ func items(lists []string) []string {
 				continue
 			}
 			if _, _, ok := cutKey(list[i+1:]); ok {
-				all, start = append(all, list[start:i]), i+1
+				all = append(all, list[start:i])
+				start = i + 1
 			}
 		}
 		all = append(all, list[start:])

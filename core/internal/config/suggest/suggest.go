@@ -1,4 +1,4 @@
-// Package suggest words the next step after a mistyped name.
+// Package suggest writes the hint that follows an error about a mistyped name.
 package suggest
 
 import (
@@ -20,13 +20,13 @@ func Hint(typed string, known []string) string {
 	return "use one of: " + strings.Join(known, ", ")
 }
 
-// Nearest returns the closest name that is a few slips from typed or that
+// Nearest returns the closest name that is a few edits from typed or that
 // begins with it, in any letter case. It returns "" if there is none.
 func Nearest(typed string, known []string) (best string) {
 	typed = strings.ToLower(typed)
 	allowed := 1
 	if len(typed) >= 4 {
-		allowed = max(2, len(typed)/4) // two swapped letters count as two slips
+		allowed = max(2, len(typed)/4) // two swapped letters count as two edits
 	}
 	least := 0
 	for _, name := range known {
@@ -34,10 +34,10 @@ func Nearest(typed string, known []string) (best string) {
 		if typed == "" || len(typed) > len(lower)+allowed {
 			continue
 		}
-		slips := smetrics.WagnerFischer(typed, lower, 1, 1, 1)
-		near := slips <= allowed && slips < len(lower) || len(typed) >= 3 && strings.HasPrefix(lower, typed)
-		if near && (best == "" || slips < least) {
-			best, least = name, slips
+		edits := smetrics.WagnerFischer(typed, lower, 1, 1, 1)
+		near := edits <= allowed && edits < len(lower) || len(typed) >= 3 && strings.HasPrefix(lower, typed)
+		if near && (best == "" || edits < least) {
+			best, least = name, edits
 		}
 	}
 	return best

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"hmz.local/core/internal/config/secret"
@@ -17,7 +18,7 @@ import (
 
 const fileLimit = 1 << 20
 
-// FromShell is the source of what hmz was started with.
+// FromShell is the [Variable.From] of the variables that hmz was started with.
 const FromShell = "the shell"
 
 // A Variable is a value and where it came from.
@@ -26,7 +27,7 @@ type Variable struct{ Value, From string }
 // A Set holds variables by name.
 type Set map[string]Variable
 
-// Over returns base with s laid over it.
+// Over returns a new set with the variables of both. Those of s win.
 func (s Set) Over(base Set) Set {
 	both := Set{}
 	maps.Copy(both, base)
@@ -34,7 +35,7 @@ func (s Set) Over(base Set) Set {
 	return both
 }
 
-// Only returns those whose names keep accepts.
+// Only returns the variables for whose names keep is true.
 func (s Set) Only(keep func(name string) bool) Set {
 	kept := maps.Clone(s)
 	maps.DeleteFunc(kept, func(name string, _ Variable) bool { return !keep(name) })
@@ -51,14 +52,14 @@ func (s Set) Environ() []string {
 	return entries
 }
 
-// A Process is what hmz itself knows.
+// A Process holds the variables that hmz itself was given, which ${VAR} can refer to.
 type Process struct {
 	Shell   Set
 	Files   Set      // from --env-file; children do not inherit them
 	Secrets []string // values that must never be shown
 }
 
-// NewProcess starts from NAME=value entries.
+// NewProcess returns a process whose shell has these NAME=value entries.
 func NewProcess(environ []string) *Process {
 	p := &Process{Shell: Set{}, Files: Set{}}
 	for name, value := range settings.Environ(environ) {
@@ -70,12 +71,13 @@ func NewProcess(environ []string) *Process {
 // Known returns all that ${VAR} can read.
 func (p *Process) Known() Set { return p.Files.Over(p.Shell) }
 
-// Read takes in a .env file, which wins over the shell and over earlier files.
+// Read adds the variables of a .env file. They override the shell's and those of earlier files.
 func (p *Process) Read(path string) error {
 	text, err := textfile.Read(path, fileLimit)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("--env-file: there is no %s; give the path of a file of NAME=VALUE lines", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("--env-file: %w", err)
 	}
 	lines, err := ParseDotenv(strings.ReplaceAll(string(text), "\r", "\n"))
@@ -94,24 +96,26 @@ func (p *Process) Read(path string) error {
 		}
 		values, secrets, err := settings.Variables{line.Name: value}.ResolveIn(known)
 		if text, set := values[line.Name]; set {
-			known[line.Name], p.Files[line.Name] = text, Variable{text, from}
+			known[line.Name] = text
+			p.Files[line.Name] = Variable{text, from}
 		}
-		if p.Secrets = append(p.Secrets, secrets...); err != nil {
+		p.Secrets = append(p.Secrets, secrets...)
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Own returns those of the files' variables that hmz reads from its own environment.
+// Own returns the variables from --env-file that configure hmz itself.
 func (p *Process) Own() Set {
 	return p.Files.Only(func(name string) bool {
 		return strings.HasPrefix(name, "HUMANIZE_") || slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}, strings.ToUpper(name))
 	})
 }
 
-// Resolve looks up layers of variables, of which the later win. A value that
-// another replaces is not looked up.
+// Resolve looks up layers of variables, of which later ones win. A value that is
+// overridden is not looked up, so it cannot cause an error.
 func (p *Process) Resolve(layers ...settings.Variables) (Set, error) {
 	set := Set{}
 	var faults []error
@@ -125,7 +129,8 @@ func (p *Process) Resolve(layers ...settings.Variables) (Set, error) {
 		for name, value := range values {
 			set[name] = Variable{value, open[name].Where()}
 		}
-		p.Secrets, faults = append(p.Secrets, secrets...), append(faults, err)
+		p.Secrets = append(p.Secrets, secrets...)
+		faults = append(faults, err)
 	}
 	return set, errors.Join(faults...)
 }
@@ -133,4 +138,54 @@ func (p *Process) Resolve(layers ...settings.Variables) (Set, error) {
 // Hides reports whether a variable's whole value must not be shown.
 func (p *Process) Hides(name, value string) bool {
 	return secret.Suspect(name, value) || secret.Holds(name, value) || value != "" && slices.Contains(p.Secrets, value)
+}
+
+// Scopes are a run's variables.
+type Scopes struct {
+	*Process
+	Environment, Verifier Set
+	Inherited             Inheritance // what children get of the shell's variables
+
+	typed []Typed
+	user  settings.Scopes
+}
+
+// New resolves the scopes that are the same for every role.
+func New(process *Process, user settings.Scopes, typed []Typed) (*Scopes, error) {
+	s := &Scopes{Process: process, typed: typed, user: user, Inherited: Inherit(process.Shell, nil)}
+	var envErr, verifierErr error
+	s.Environment, envErr = s.Resolve(user.Env, layerOf(typed, VarFlag, ""))
+	s.Verifier, verifierErr = s.Resolve(user.Verifier, layerOf(typed, VerifierFlag, ""))
+	return s, errors.Join(envErr, verifierErr)
+}
+
+// On resolves the environment scope for a runtime, given that runtime's own variables.
+func (s *Scopes) On(runtime settings.Variables) (Set, error) {
+	return s.Resolve(s.user.Env, runtime, layerOf(s.typed, VarFlag, ""))
+}
+
+// Agent resolves the variables that only the agents of one role get.
+func (s *Scopes) Agent(role string) (Set, error) {
+	all, own := s.user.Agent, s.user.Roles[role]
+	set, err := s.Resolve(all.Git, all.Env, own.Git, own.Env, layerOf(s.typed, AgentFlag, ""), layerOf(s.typed, AgentFlag, role))
+	token := set[settings.GitToken]
+	_, forAll := all.Git[settings.GitToken]
+	_, forRole := own.Git[settings.GitToken]
+	if token.Value != "" && (forAll || forRole) {
+		s.lendToGit(set, token.From)
+	}
+	return set, err
+}
+
+// lendToGit adds settings that make git sign in to GitHub with the role's token, and not
+// with the user's credential helpers. They refer to the token's variable, not its value.
+func (s *Scopes) lendToGit(set Set, from string) {
+	const countName = "GIT_CONFIG_COUNT"
+	count, _ := strconv.Atoi(set.Over(s.Environment.Over(s.Shell))[countName].Value) // an unset count is 0
+	for _, helper := range []string{"", `!f() { echo username=x-access-token; echo "password=$` + settings.GitToken + `"; }; f`} {
+		set["GIT_CONFIG_KEY_"+strconv.Itoa(count)] = Variable{"credential.https://github.com.helper", from}
+		set["GIT_CONFIG_VALUE_"+strconv.Itoa(count)] = Variable{helper, from}
+		count++
+	}
+	set[countName] = Variable{strconv.Itoa(count), from}
 }
