@@ -7,52 +7,87 @@ import (
 	"hmz.local/core/internal/record/event"
 )
 
-// Enter begins a call of another flow. The steps of that call name this one.
+// Enter begins a call of another flow. Every step of that call has the ID of this step as its Call.
 type Enter struct {
 	Flow   string        `json:"flow"` // the canonical ref
 	Task   string        `json:"task"`
 	Budget budget.Limits `json:"budget,omitzero"`
 }
 
-// Leave ends the step's call, and the sessions that it left open.
+// Op implements [Effect].
+func (*Enter) Op() string { return "call" }
+
+// Leave ends the call that its step is in, and closes the sessions that the call left open.
 type Leave struct {
 	How    event.How `json:"how"`
 	Reason string    `json:"-"`
 }
 
-// Halt always fails, and so ends its flow. Only a resume makes it succeed. Its
-// message is no part of what it asks, so that it may be reworded.
+// Op implements [Effect].
+func (*Leave) Op() string { return "return" }
+
+// Halt fails, and so ends its flow. When the run is resumed, the journal makes it succeed. The message is not in the digest, so an
+// author may reword it before resuming.
 type Halt struct {
 	Message string `json:"-"`
 }
+
+// Op implements [Effect].
+func (*Halt) Op() string { return "halt" }
 
 // Now reads the clock.
 type Now struct {
 	Result time.Time `json:"-"`
 }
 
+// Op implements [Effect].
+func (*Now) Op() string { return "now" }
+
 // UsageQuery reads what the step's call, or the run, has spent so far.
 type UsageQuery struct {
 	Result UsageResult `json:"-"`
 }
 
-// UsageResult counts finished turns, and all the time.
+// Op implements [Effect].
+func (*UsageQuery) Op() string { return "usage" }
+
+// UsageResult has the usage of the turns that have finished, and the time that has passed.
 type UsageResult struct {
 	Usage   event.Usage `json:"usage"`
 	Seconds float64     `json:"seconds"`
 }
 
-// Op implements [Effect].
-func (*Enter) Op() string { return "call" }
+// Ask puts one question to a person. It fails as failure.Timeout when nobody
+// answers in time.
+type Ask struct {
+	Text    string        `json:"text"`
+	Options []string      `json:"options,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"` // 0 is none
+
+	Result AskResult `json:"-"`
+}
 
 // Op implements [Effect].
-func (*Leave) Op() string { return "return" }
+func (*Ask) Op() string { return "ask" }
+
+// AskResult is a person's reply, or their absence.
+type AskResult struct {
+	Text string `json:"text"`
+	Away bool   `json:"away,omitempty"`
+}
+
+// Sleep waits.
+type Sleep struct {
+	For time.Duration `json:"for"`
+}
 
 // Op implements [Effect].
-func (*Halt) Op() string { return "halt" }
+func (*Sleep) Op() string { return "sleep" }
+
+// Print shows a line of the flow's to the user.
+type Print struct {
+	Text string `json:"text"`
+}
 
 // Op implements [Effect].
-func (*Now) Op() string { return "now" }
-
-// Op implements [Effect].
-func (*UsageQuery) Op() string { return "usage" }
+func (*Print) Op() string { return "print" }

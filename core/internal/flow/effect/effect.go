@@ -1,14 +1,16 @@
-// Package effect is the seam between a flow and the world. Whatever a flow
-// does beyond computing is an [Effect]: plain data that a [Executor] carries out.
-// So a flow can be recorded, replayed or tested by swapping its [Queue].
+// Package effect is the boundary between a flow and the host. Whatever a flow
+// does beyond computing is an [Effect]: plain data that an [Executor] carries out.
+// So a flow can be checked, recorded, replayed or tested by swapping its [Queue].
+//
+// The JSON form of each Result is stored in journals, whose golden tests pin it.
 package effect
 
 import (
 	"encoding/json"
-	"time"
+	"errors"
+	"unicode/utf8"
 
-	"hmz.local/core/internal/config/budget"
-	"hmz.local/core/internal/record/event"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // An Effect is a pointer to one of this package's request types.
@@ -23,145 +25,128 @@ type Env string
 // Workspace is the directory that the run started in.
 const Workspace Env = "workspace"
 
-// A Session names a conversation. The world opens each at its first turn.
-type Session struct {
-	ID     string `json:"id"`
-	Role   string `json:"role"` // of the run's own flow, whatever a callee names it
-	Env    Env    `json:"env"`
-	Parent string `json:"parent,omitempty"` // the session that it is a fork of
+// Subject returns the prompt, command, path or question of an effect that has one.
+// It is neither masked nor cut.
+func Subject(e Effect) string {
+	switch e := e.(type) {
+	case *Turn:
+		return e.Session.Role + ": " + e.Prompt
+	case *Exec:
+		return e.Command()
+	case *Read:
+		return e.Path
+	case *Write:
+		return e.Path
+	case *Halt:
+		return e.Message
+	case *Ask:
+		return e.Text
+	}
+	return ""
 }
 
-// Turn gives an agent one prompt and waits for its answer.
-type Turn struct {
-	Session Session         `json:"session"`
-	Prompt  string          `json:"prompt"`
-	Schema  json.RawMessage `json:"schema,omitempty"`
-	Budget  budget.Limits   `json:"budget,omitzero"`
-	// Last closes the session after this turn, however the turn ends.
-	Last bool   `json:"last,omitempty"`
-	Kit  Extras `json:"-"`
-
-	Result TurnResult `json:"-"`
+// EnvOf returns the environment whose files an effect works on.
+func EnvOf(e Effect) (env Env, ok bool) {
+	switch e := e.(type) {
+	case *Exec:
+		return e.Env, true
+	case *Read:
+		return e.Env, true
+	case *Write:
+		return e.Env, true
+	case *Fingerprint:
+		return e.Env, true
+	case *Derive:
+		return e.Env, true
+	case *Snapshot:
+		return e.Env, true
+	case *Snapshots:
+		return e.Env, true
+	case *Rewind:
+		return e.Env, true
+	case *Diff:
+		return e.Env, true
+	case *Apply:
+		return e.Env, true
+	case Landing:
+		return e.where(), true
+	}
+	return "", false
 }
 
-// TurnResult is an agent's answer.
-type TurnResult struct {
-	Text    string          `json:"text"`
-	Value   json.RawMessage `json:"value,omitempty"` // set with a schema, and valid by it
-	Usage   event.Usage     `json:"usage"`
-	Seconds float64         `json:"seconds,omitempty"` // counted against its budget
-	Quota   float64         `json:"quota,omitempty"`   // likewise
+// SourceOf returns the second environment that an effect takes files from, and the grant that it claims there.
+func SourceOf(e Effect) (from From, ok bool) {
+	switch e := e.(type) {
+	case *Derive:
+		return From{e.Source, e.SourceGrant}, e.Kind == Instance || e.Source != ""
+	case *Apply:
+		return From{e.Source, e.SourceGrant}, true
+	case interface{ from() From }:
+		return e.from(), true
+	}
+	return From{}, false
 }
 
-// Close ends a session and its CLI.
-type Close struct {
-	Session string `json:"session"`
+// HasResult reports whether an effect that ended with err has filled in its
+// Result. A command that timed out has its output so far.
+func HasResult(e Effect, err error) bool {
+	_, isExec := e.(*Exec)
+	return err == nil || isExec && failure.KindOf(err) == failure.Timeout
 }
 
-// Steer speaks into a session's running turn.
-type Steer struct {
-	Session string `json:"session"`
-	Text    string `json:"text"`
+// Bytes is text that comes back from JSON unchanged even if it is not UTF-8.
+type Bytes string
+
+type binary struct {
+	Base64 []byte `json:"base64"`
 }
 
-// Exec runs a command. Exactly one of Script and Argv is set. A status other
-// than 0 is a result, not an error.
-type Exec struct {
-	Env     Env               `json:"env"`
-	Script  string            `json:"script,omitempty"`
-	Argv    []string          `json:"argv,omitempty"`
-	Vars    map[string]string `json:"vars,omitempty"`
-	Timeout time.Duration     `json:"timeout,omitempty"` // 0 is none
-	Trusted string            `json:"trusted,omitempty"` // its name, if it runs outside the fence
-	Verify  *Verify           `json:"verify,omitempty"`  // nil runs it in the environment itself
-
-	Result ExecResult `json:"-"`
+// MarshalJSON writes a string if the text is UTF-8, and otherwise an object with its base64.
+func (b Bytes) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(b)) {
+		return json.Marshal(string(b))
+	}
+	return json.Marshal(binary{[]byte(b)})
 }
 
-// Verify says what is in the fresh place of a check.
-type Verify struct {
-	Artifacts []string `json:"artifacts,omitempty"` // of the environment
-	// Files are paths in the flow's folder, or the values of private params.
-	Files []string          `json:"files,omitempty"`
-	Texts map[string]string `json:"texts,omitempty"` // by path
-	Flow  string            `json:"-"`               // its Path
+// UnmarshalJSON reads either form.
+func (b *Bytes) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return json.Unmarshal(data, (*string)(b))
+	}
+	var decoded binary
+	err := json.Unmarshal(data, &decoded)
+	*b = Bytes(decoded.Base64)
+	return err
 }
 
-// Read reads a whole file under an environment's root.
-type Read struct {
-	Env  Env    `json:"env"`
-	Path string `json:"path"`
+type fatalError struct{ error }
 
-	Result Bytes `json:"-"`
+func (e fatalError) Unwrap() error { return e.error }
+
+// Fatal marks err as one that ends the run, so that no attempt() swallows it:
+// a stop, the run's own budget, or a record that cannot be written.
+func Fatal(err error) error { return fatalError{err} }
+
+// IsFatal reports whether [Fatal] marked err or an error that it wraps.
+func IsFatal(err error) bool {
+	_, ok := errors.AsType[fatalError](err)
+	return ok
 }
 
-// Write replaces a whole file under an environment's root, making its parents.
-type Write struct {
-	Env     Env    `json:"env"`
-	Path    string `json:"path"`
-	Content string `json:"content"`
+type callError struct {
+	error
+	call string
 }
 
-// Fingerprint sums up an environment's files, less what git ignores, so that a
-// loop can tell whether a round changed anything.
-type Fingerprint struct {
-	Env Env `json:"env"`
+func (e callError) Unwrap() error { return e.error }
 
-	Result string `json:"-"`
+// EndCall marks err as one that ends a call, as its own budget does. No
+// attempt() inside the call swallows it, but the caller's may.
+func EndCall(call string, err error) error { return callError{err, call} }
+
+// EndedCall returns the call that [EndCall] marked err with, or "".
+func EndedCall(err error) string {
+	marked, _ := errors.AsType[callError](err)
+	return marked.call
 }
-
-// Ask puts one question to a person. It fails as failure.Timeout when nobody
-// answers in time.
-type Ask struct {
-	Text    string        `json:"text"`
-	Options []string      `json:"options,omitempty"`
-	Timeout time.Duration `json:"timeout,omitempty"` // 0 is none
-
-	Result AskResult `json:"-"`
-}
-
-// AskResult is a person's reply, or their absence.
-type AskResult struct {
-	Text string `json:"text"`
-	Away bool   `json:"away,omitempty"`
-}
-
-// Sleep waits.
-type Sleep struct {
-	For time.Duration `json:"for"`
-}
-
-// Print shows a line of the flow's to the user.
-type Print struct {
-	Text string `json:"text"`
-}
-
-// Op implements [Effect].
-func (*Turn) Op() string { return "turn" }
-
-// Op implements [Effect].
-func (*Steer) Op() string { return "steer" }
-
-// Op implements [Effect].
-func (*Close) Op() string { return "close" }
-
-// Op implements [Effect].
-func (*Exec) Op() string { return "exec" }
-
-// Op implements [Effect].
-func (*Read) Op() string { return "read" }
-
-// Op implements [Effect].
-func (*Write) Op() string { return "write" }
-
-// Op implements [Effect].
-func (*Fingerprint) Op() string { return "fingerprint" }
-
-// Op implements [Effect].
-func (*Ask) Op() string { return "ask" }
-
-// Op implements [Effect].
-func (*Sleep) Op() string { return "sleep" }
-
-// Op implements [Effect].
-func (*Print) Op() string { return "print" }

@@ -1,6 +1,10 @@
 package effect
 
-import "hmz.local/core/internal/config/grant"
+import (
+	"strings"
+
+	"hmz.local/core/internal/config/grant"
+)
 
 // The ways to derive an environment.
 const (
@@ -11,65 +15,26 @@ const (
 	Instance = "instance"
 )
 
-// EnvOf returns the environment whose files an effect works on.
-func EnvOf(e Effect) (env Env, ok bool) {
-	switch e := e.(type) {
-	case *Exec:
-		return e.Env, true
-	case *Read:
-		return e.Env, true
-	case *Write:
-		return e.Env, true
-	case *Fingerprint:
-		return e.Env, true
-	case *Derive:
-		return e.Env, true
-	case *Snapshot:
-		return e.Env, true
-	case *Snapshots:
-		return e.Env, true
-	case *Rewind:
-		return e.Env, true
-	case *Diff:
-		return e.Env, true
-	case *Apply:
-		return e.Env, true
-	case Landing:
-		return e.where(), true
-	}
-	return "", false
-}
-
-// SourceOf returns the second environment that an effect takes files from, and the grant that it claims there.
-func SourceOf(e Effect) (from From, ok bool) {
-	switch e := e.(type) {
-	case *Derive:
-		return From{e.Source, e.SourceGrant}, e.Kind == Instance || e.Source != ""
-	case *Apply:
-		return From{e.Source, e.SourceGrant}, true
-	case interface{ from() From }:
-		return e.from(), true
-	}
-	return From{}, false
-}
-
 // Derive makes an environment from another.
 type Derive struct {
 	Env  Env      `json:"env"`
 	Kind string   `json:"kind"`
-	Path string   `json:"path,omitempty"` // of a subdir; of a worktree, if the flow chose it
+	Path string   `json:"path,omitempty"` // the folder of a subdir, or of a worktree if the flow chose one
 	Ref  string   `json:"ref,omitempty"`  // what a worktree checks out
-	Copy []string `json:"copy,omitempty"` // the files that a worktree takes along
-	Bare bool     `json:"bare,omitempty"` // a worktree takes no other ignored file
-	ID   string   `json:"id,omitempty"`   // of a clone or scratch, if the flow chose it
+	Copy []string `json:"copy,omitempty"` // ignored files to copy into a worktree
+	Bare bool     `json:"bare,omitempty"` // a worktree gets no ignored files besides Copy
+	ID   string   `json:"id,omitempty"`   // the flow's own name for a clone or a scratch folder
 
 	SparesRefs bool `json:"spares_refs,omitempty"` // agents in a worktree may change no shared ref
 
 	Source      Env         `json:"source,omitempty"` // what an instance copies
-	SourceGrant grant.Grant `json:"-"`                // as [Step.Grant]
+	SourceGrant grant.Grant `json:"-"`                // fences the work in Source, as [Step.Grant] does in Env
 
 	Result DeriveResult `json:"-"`
 }
+
+// Op implements [Effect].
+func (e *Derive) Op() string { return e.Kind }
 
 // DeriveResult is a new environment.
 type DeriveResult struct {
@@ -81,17 +46,23 @@ type DeriveResult struct {
 // Remove deletes a clone, a scratch folder, an instance or a worktree.
 type Remove struct {
 	Env Env `json:"env"`
-	// Discard saves nothing of what only that folder has. It is no part of what a replay compares.
+	// Discard deletes the folder without first saving the work that exists only there.
 	Discard bool `json:"-"`
 }
 
-// Snapshot keeps HEAD, the index and the files at a ref, which is its Result.
+// Op implements [Effect].
+func (*Remove) Op() string { return "remove" }
+
+// Snapshot saves HEAD, the index and the files under a git ref. Its Result is that ref.
 type Snapshot struct {
 	Env  Env    `json:"env"`
 	Name string `json:"name,omitempty"`
 
 	Result Bytes `json:"-"`
 }
+
+// Op implements [Effect].
+func (*Snapshot) Op() string { return "snapshot" }
 
 // Snapshots lists the refs of the snapshots, oldest first.
 type Snapshots struct {
@@ -100,19 +71,28 @@ type Snapshots struct {
 	Result []Bytes `json:"-"`
 }
 
+// Op implements [Effect].
+func (*Snapshots) Op() string { return "snapshots" }
+
 // Rewind goes back to a snapshot, or to any other commit.
 type Rewind struct {
 	Env Env    `json:"env"`
 	Ref string `json:"ref"`
 }
 
+// Op implements [Effect].
+func (*Rewind) Op() string { return "rewind" }
+
 // Diff gives an environment's changes as a patch.
 type Diff struct {
 	Env   Env    `json:"env"`
-	Since string `json:"since,omitempty"` // "" is when it was derived, else HEAD
+	Since string `json:"since,omitempty"` // a ref; "" is the state in which Env was derived, or HEAD if it was not
 
 	Result Bytes `json:"-"`
 }
+
+// Op implements [Effect].
+func (*Diff) Op() string { return "diff" }
 
 // Apply merges Source's changes into Env's files. A conflict fails as
 // failure.Conflict and changes nothing, unless Mark is set.
@@ -121,34 +101,85 @@ type Apply struct {
 	Source Env  `json:"source"`
 	Mark   bool `json:"mark,omitempty"`
 
-	SourceGrant grant.Grant `json:"-"` // as [Step.Grant]
+	SourceGrant grant.Grant `json:"-"` // fences the work in Source, as [Step.Grant] does in Env
 
 	Result ApplyResult `json:"-"`
 }
 
-// ApplyResult names paths from the target's working directory.
+// Op implements [Effect].
+func (*Apply) Op() string { return "apply" }
+
+// ApplyResult lists the paths that an [Apply] changed, relative to the target's working directory.
 type ApplyResult struct {
 	Files     []Bytes `json:"files"`
 	Conflicts []Bytes `json:"conflicts,omitempty"`
 }
 
-// Op implements [Effect].
-func (e *Derive) Op() string { return e.Kind }
+// Read reads a whole file under an environment's root.
+type Read struct {
+	Env  Env    `json:"env"`
+	Path string `json:"path"`
+
+	Result Bytes `json:"-"`
+}
 
 // Op implements [Effect].
-func (*Remove) Op() string { return "remove" }
+func (*Read) Op() string { return "read" }
+
+// Write replaces a whole file under an environment's root, making its parents.
+type Write struct {
+	Env     Env    `json:"env"`
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
 
 // Op implements [Effect].
-func (*Snapshot) Op() string { return "snapshot" }
+func (*Write) Op() string { return "write" }
+
+// Fingerprint hashes an environment's files, except those that git ignores, so that a loop can tell whether a round changed
+// anything.
+type Fingerprint struct {
+	Env Env `json:"env"`
+
+	Result string `json:"-"`
+}
 
 // Op implements [Effect].
-func (*Snapshots) Op() string { return "snapshots" }
+func (*Fingerprint) Op() string { return "fingerprint" }
+
+// Patch edits a file in place. Its Result is false, and nothing is written, if the
+// file does not fit the edits.
+type Patch struct {
+	In
+	Path  string `json:"path"`
+	Edits Edits  `json:"edits"`
+
+	Result bool `json:"-"`
+}
 
 // Op implements [Effect].
-func (*Rewind) Op() string { return "rewind" }
+func (*Patch) Op() string { return "patch" }
 
-// Op implements [Effect].
-func (*Diff) Op() string { return "diff" }
+// Edits is a list of edits in the order of their offsets, none of which overlap.
+type Edits []Edit
 
-// Op implements [Effect].
-func (*Apply) Op() string { return "apply" }
+// An Edit replaces the bytes Old, at an offset, with New.
+type Edit struct {
+	At  int   `json:"at"`
+	Old Bytes `json:"old"`
+	New Bytes `json:"new"`
+}
+
+// Apply returns the edited content, and whether every edit found its old bytes.
+func (edits Edits) Apply(content string) (string, bool) {
+	var edited strings.Builder
+	done := 0
+	for _, edit := range edits {
+		if edit.At < done || edit.At > len(content) || !strings.HasPrefix(content[edit.At:], string(edit.Old)) {
+			return content, false
+		}
+		edited.WriteString(content[done:edit.At] + string(edit.New))
+		done = edit.At + len(edit.Old)
+	}
+	return edited.String() + content[done:], true
+}

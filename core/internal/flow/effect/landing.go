@@ -6,8 +6,8 @@ import (
 	"hmz.local/core/internal/config/grant"
 )
 
-// A Landing is one of the effects by which work gets from a copy onto a branch.
-// docs/landing.md describes them. Their paths are from the environment's workdir.
+// A Landing is one of the effects by which work gets from a copy onto a git branch; docs/landing.md describes them. Their paths
+// are relative to the environment's working directory.
 type Landing interface {
 	Effect
 	where() Env
@@ -23,32 +23,35 @@ func (in In) where() Env { return in.Env }
 // From names a second environment, which a [Landing] takes something from.
 type From struct {
 	Source      Env         `json:"source"`
-	SourceGrant grant.Grant `json:"-"` // as [Step.Grant]
+	SourceGrant grant.Grant `json:"-"` // fences the work in Source, as [Step.Grant] does in Env
 }
 
 func (f From) from() From { return f }
 
-// Branch notes the branch that is checked out, and keeps other runs from landing commits from there.
+// Branch records which git branch is checked out, and locks it so that no other run lands commits from this checkout.
 type Branch struct {
 	In
 
 	Result BranchResult `json:"-"`
 }
 
+// Op implements [Effect].
+func (*Branch) Op() string { return "branch" }
+
 // BranchResult is a branch as it was when the flow asked.
 type BranchResult struct {
 	Ref      Bytes   `json:"ref"`
 	Start    string  `json:"start"`
-	Epic     string  `json:"epic"`               // the one that its commits name
-	Subjects []Bytes `json:"subjects,omitempty"` // of the latest commits, newest first
+	Epic     string  `json:"epic"`               // the epic that the run's commits name
+	Subjects []Bytes `json:"subjects,omitempty"` // the subject lines of the latest commits, newest first
 	Dirty    bool    `json:"dirty,omitempty"`
-	Hooked   bool    `json:"hooked,omitempty"` // it has a pre-commit hook
-	Hooks    Bytes   `json:"hooks,omitempty"`  // their folder
+	Hooked   bool    `json:"hooked,omitempty"` // the repository has a pre-commit hook
+	Hooks    Bytes   `json:"hooks,omitempty"`  // the folder of the git hooks
 	Signs    bool    `json:"signs,omitempty"`
-	Ignored  []Bytes `json:"ignored,omitempty"` // from the top of the repository
+	Ignored  []Bytes `json:"ignored,omitempty"` // git-ignored paths, relative to the top of the repository
 }
 
-// Tip looks at where a branch is now.
+// Tip reads the commit that a branch is at now.
 type Tip struct {
 	In
 	Ref Bytes `json:"ref"`
@@ -56,18 +59,24 @@ type Tip struct {
 	Result TipResult `json:"-"`
 }
 
+// Op implements [Effect].
+func (*Tip) Op() string { return "tip" }
+
 // TipResult is where a branch is.
 type TipResult struct {
 	Commit     string `json:"commit"`
 	CheckedOut bool   `json:"checked_out,omitempty"` // in the effect's own environment
 }
 
-// Head looks at which branch is checked out. Its Result is the name, or "" for none.
+// Head reads which branch is checked out. Its Result is the name, or "" for none.
 type Head struct {
 	In
 
 	Result Bytes `json:"-"`
 }
+
+// Op implements [Effect].
+func (*Head) Op() string { return "head" }
 
 // CommitAll commits what is uncommitted in a clone, and empties its stash. Its Result says whether there was any.
 type CommitAll struct {
@@ -77,24 +86,30 @@ type CommitAll struct {
 	Result bool `json:"-"`
 }
 
-// Commit makes a commit, on no branch, of the work in Source, which is a worktree.
+// Op implements [Effect].
+func (*CommitAll) Op() string { return "commit_all" }
+
+// Commit makes a commit of the work in Source, which is a worktree. The commit is on no branch.
 type Commit struct {
 	In
 	From
 	Base    string        `json:"base"`
 	Message string        `json:"message"`
 	Hooks   bool          `json:"hooks,omitempty"`
-	Timeout time.Duration `json:"-"` // of the hooks; 0 is none
+	Timeout time.Duration `json:"-"` // for the git hooks; 0 is none
 	Ignored []Bytes       `json:"-"` // as [BranchResult.Ignored]
 
 	Result CommitResult `json:"-"`
 }
 
-// CommitResult has neither a commit nor a refusal if there is no work.
+// Op implements [Effect].
+func (*Commit) Op() string { return "commit" }
+
+// CommitResult is the new commit, or why it was refused. It has neither if there was nothing to commit.
 type CommitResult struct {
 	Commit  string `json:"commit,omitempty"`
 	Refusal Bytes  `json:"refusal,omitempty"`
-	Hook    string `json:"hook,omitempty"` // the one that refused, if any
+	Hook    string `json:"hook,omitempty"` // the git hook that refused, if one did
 }
 
 // Land moves a branch on to a commit, if it is still at that commit's parent.
@@ -107,17 +122,28 @@ type Land struct {
 	Result LandResult `json:"-"`
 }
 
-// LandResult has no commit if the branch had moved.
+// Op implements [Effect].
+func (*Land) Op() string { return "land" }
+
+// LandResult is the commit that landed. It has none if the branch had moved.
 type LandResult struct {
 	Commit string `json:"commit,omitempty"`
 }
 
-// Keep makes a branch at a commit. With Drop it deletes that branch, if it is still there.
+// Keep makes a branch at a commit. With Drop it instead deletes that branch, if the branch is still at the commit.
 type Keep struct {
 	In
 	Name   string `json:"name"`
 	Commit string `json:"commit"`
 	Drop   bool   `json:"drop,omitempty"`
+}
+
+// Op implements [Effect].
+func (e *Keep) Op() string {
+	if e.Drop {
+		return "drop"
+	}
+	return "keep"
 }
 
 // Pick writes a commit's changes into a new worktree. Its Result is the paths that conflict.
@@ -128,13 +154,19 @@ type Pick struct {
 	Result []Bytes `json:"-"`
 }
 
-// Baseline sets what a copy's changes are counted from: its files as they are, or an earlier Result.
+// Op implements [Effect].
+func (*Pick) Op() string { return "pick" }
+
+// Baseline sets the state that a copy's changes are counted from: its present files, or with To an earlier Result.
 type Baseline struct {
 	In
 	To string `json:"to,omitempty"`
 
 	Result string `json:"-"`
 }
+
+// Op implements [Effect].
+func (*Baseline) Op() string { return "baseline" }
 
 // Changes lists the paths that a [Diff] would show.
 type Changes struct {
@@ -143,6 +175,9 @@ type Changes struct {
 
 	Result []Change `json:"-"`
 }
+
+// Op implements [Effect].
+func (*Changes) Op() string { return "changes" }
 
 // A Change is one path, and whether it was "added", "modified" or "deleted".
 type Change struct {
@@ -156,7 +191,10 @@ type Restore struct {
 	Paths []string `json:"paths"`
 }
 
-// Ignored sorts the files of a copy that git ignores. Source is its original.
+// Op implements [Effect].
+func (*Restore) Op() string { return "restore" }
+
+// Ignored classifies the git-ignored files of a copy by comparing them with Source, its original.
 type Ignored struct {
 	In
 	From
@@ -164,7 +202,10 @@ type Ignored struct {
 	Result IgnoredResult `json:"-"`
 }
 
-// IgnoredResult leaves out caches.
+// Op implements [Effect].
+func (*Ignored) Op() string { return "ignored" }
+
+// IgnoredResult lists a copy's git-ignored files by kind. Caches are left out.
 type IgnoredResult struct {
 	New          []Bytes `json:"new,omitempty"`
 	Modified     []Bytes `json:"modified,omitempty"`
@@ -177,47 +218,6 @@ type Borrow struct {
 	From
 	Paths []string `json:"paths"`
 }
-
-// Op implements [Effect].
-func (*Branch) Op() string { return "branch" }
-
-// Op implements [Effect].
-func (*Tip) Op() string { return "tip" }
-
-// Op implements [Effect].
-func (*Head) Op() string { return "head" }
-
-// Op implements [Effect].
-func (*CommitAll) Op() string { return "commit_all" }
-
-// Op implements [Effect].
-func (*Commit) Op() string { return "commit" }
-
-// Op implements [Effect].
-func (*Land) Op() string { return "land" }
-
-// Op implements [Effect].
-func (e *Keep) Op() string {
-	if e.Drop {
-		return "drop"
-	}
-	return "keep"
-}
-
-// Op implements [Effect].
-func (*Pick) Op() string { return "pick" }
-
-// Op implements [Effect].
-func (*Baseline) Op() string { return "baseline" }
-
-// Op implements [Effect].
-func (*Changes) Op() string { return "changes" }
-
-// Op implements [Effect].
-func (*Restore) Op() string { return "restore" }
-
-// Op implements [Effect].
-func (*Ignored) Op() string { return "ignored" }
 
 // Op implements [Effect].
 func (*Borrow) Op() string { return "borrow" }

@@ -7,30 +7,29 @@ import (
 	"hmz.local/core/internal/config/grant"
 )
 
-// A Step is one effect, in its place in a run.
+// A Step is one effect, together with where in the run it was asked for.
 type Step struct {
 	// ID is the branch's path and a count, such as "0.2#5". It is the same in
 	// every replay.
 	ID     string
 	Call   string // the ID of the enclosing call's [Enter]; "" at the top
 	Where  string // the file and line that asked for it
-	Via    string // what made each branch on the way to it, such as "each/race"
+	Via    string // the built-ins that made the enclosing branches, such as "each/race"
 	Effect Effect
 	// Grant fences the processes of a turn, or of an effect on an environment. It is
-	// no part of the record, so a resumed run may be given more room.
+	// not in the journal, so a resumed run may be given more room.
 	Grant grant.Grant
 }
 
-// A Executor carries out effects, many at once.
+// An Executor carries out effects. It must be safe for concurrent use.
 type Executor interface {
 	// Do performs the step and fills in its Result. The error has a failure.Kind.
 	// When ctx ends, Do returns context.Cause(ctx) once its work has stopped.
 	Do(ctx context.Context, step Step) error
 }
 
-// A Queue is the world as a flow sees it. The order in which steps come out of
-// it, and their results, are all that can differ between two runs of a flow.
-// One goroutine uses it at a time.
+// A Queue is all that a flow sees of the host. Two runs of a flow can differ only in the order in which steps come out of it, and
+// in their results. Only one goroutine may use it at a time.
 type Queue interface {
 	// Start begins a step.
 	Start(step Step)
@@ -39,8 +38,7 @@ type Queue interface {
 	Interrupt(id string, cause error)
 	// Next waits for some started step to end. Its Result is then filled in.
 	Next() (id string, err error)
-	// Tell performs a step that has no ID and no result, and that is no part of
-	// the flow's course: a [Print].
+	// Tell performs a [Print] at once. Such a step has no ID and no result, and is not journaled.
 	Tell(step Step) error
 }
 

@@ -58,11 +58,11 @@ func (sc *scene) play(ctx context.Context, f *interp.Flow, input interp.Input, w
 	typed, _ := sc.params.texts(world.thread) // scene.input has checked them
 	var history *journal.History
 	for i := 0; ; i++ {
-		tape, err := journal.NewTape(history)
+		memory, err := journal.NewMemory(history)
 		if err != nil {
 			return nil, world.refuse(err)
 		}
-		value, err := sc.run(ctx, f, input, tape.Queue(world, unobserved{}))
+		value, err := sc.run(ctx, f, input, memory.Queue(world, unobserved{}))
 		if i == len(sc.resumes) || world.fault != nil {
 			return value, err
 		}
@@ -78,7 +78,7 @@ func (sc *scene) play(ctx context.Context, f *interp.Flow, input interp.Input, w
 		}
 		before := maps.Clone(typed)
 		maps.Copy(typed, changes)
-		history, err = rehearse(ctx, f, &input, before, typed, tape)
+		history, err = rehearse(ctx, f, &input, before, typed, memory)
 		if err != nil {
 			return nil, world.refuse(fmt.Errorf("resume %d is refused: %w", i+1, err))
 		}
@@ -86,14 +86,14 @@ func (sc *scene) play(ctx context.Context, f *interp.Flow, input interp.Input, w
 }
 
 // rehearse gives input the typed params, and returns what the next run replays.
-func rehearse(ctx context.Context, f *interp.Flow, input *interp.Input, before, typed map[string]string, tape *journal.Tape) (*journal.History, error) {
+func rehearse(ctx context.Context, f *interp.Flow, input *interp.Input, before, typed map[string]string, memory *journal.Memory) (*journal.History, error) {
 	typed = f.Decimal(typed)
 	params, err := f.Bind(typed)
 	if err != nil {
 		return nil, err
 	}
 	input.Params = params
-	history, err := tape.History()
+	history, err := memory.History()
 	if err != nil {
 		return nil, err
 	}

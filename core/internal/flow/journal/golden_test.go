@@ -236,7 +236,7 @@ func TestGoldenJournalReplays(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	tape, err := NewTape(history)
+	tape, err := NewMemory(history)
 	if err != nil {
 		t.Fatal(err)
 	}

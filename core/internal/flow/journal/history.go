@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/epic"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -53,7 +55,8 @@ func (h *History) read(lines *bufio.Reader) error {
 		if err != nil && !torn {
 			return err
 		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 && !torn {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		if len(line) == 0 && !torn {
 			continue
 		}
 		r, damage := sum.readLine(line)
@@ -100,10 +103,10 @@ func (h *History) Entries() []Entry {
 	return entries
 }
 
-// Succeeded counts the steps that did, but for halts, which do no work.
+// Succeeded counts the steps that succeeded, except halts, which do no work.
 func (h *History) Succeeded() (count int) {
 	for _, r := range h.steps {
-		if r.Error == nil && !r.isHalt() {
+		if r.Error == nil && !r.is(new(effect.Halt)) {
 			count++
 		}
 	}
@@ -113,14 +116,9 @@ func (h *History) Succeeded() (count int) {
 // A Copy is a worktree, a clone, a scratch folder or an instance that a step made.
 type Copy struct{ Kind, Root string }
 
-// Copies lists those that no step has removed, oldest first.
+// Copies lists the copies that the run has made and not removed, oldest first.
 func (h *History) Copies() (copies []Copy) {
-	removed := map[string]bool{}
-	for _, r := range h.steps {
-		if r.Op == new(effect.Remove).Op() && r.Error == nil {
-			removed[r.About] = true
-		}
-	}
+	removed := removedBy(h.steps)
 	for _, r := range h.steps {
 		folder, ok := r.derived()
 		made := Copy{r.Op, string(folder.Root)}
@@ -131,24 +129,32 @@ func (h *History) Copies() (copies []Copy) {
 	return copies
 }
 
+// removedBy returns the environments that steps removed. Each is named by the ID of the step that made it.
+func removedBy(steps []record) map[string]bool {
+	removed := map[string]bool{}
+	for _, r := range steps {
+		if r.is(new(effect.Remove)) && r.Error == nil {
+			removed[r.About] = true
+		}
+	}
+	return removed
+}
+
 // LastCommand returns the number of the last step that ran a command, or 0.
 func (h *History) LastCommand() int {
 	number := len(h.steps)
-	for number > 0 && (h.steps[number-1].Op != new(effect.Exec).Op() || h.steps[number-1].Cut) {
+	for number > 0 && (!h.steps[number-1].is(new(effect.Exec)) || h.steps[number-1].Cut) {
 		number--
 	}
 	return number
 }
 
-// Redo forgets step number, and all after it.
+// Redo forgets the step with that number and all after it, so that the resume does them again.
 func (h *History) Redo(number int) error {
 	if number < 1 || number > len(h.steps) {
 		return fmt.Errorf("the run finished %d effects, so there is no effect %d to redo; `hmz epic show --effects` lists them", len(h.steps), number)
 	}
-	removed := map[string]bool{}
-	for _, r := range h.steps[number-1:] {
-		removed[r.About] = removed[r.About] || r.Op == new(effect.Remove).Op() && r.Error == nil
-	}
+	removed := removedBy(h.steps[number-1:])
 	if made := slices.IndexFunc(h.steps[:number-1], func(r record) bool { return removed[r.ID] }); made >= 0 {
 		return fmt.Errorf("effect %d cannot be redone alone: the folder that effect %d made has been removed since; use --redo=%[2]d", number, made+1)
 	}
@@ -156,7 +162,7 @@ func (h *History) Redo(number int) error {
 	return nil
 }
 
-// keepOnly forgets the other steps, and what those that succeeded had kept.
+// keepOnly forgets all other steps. What a forgotten step had kept is forgotten too if that step had succeeded.
 func (h *History) keepOnly(steps []record) {
 	undone := map[string]bool{}
 	for _, r := range h.steps {
@@ -165,16 +171,11 @@ func (h *History) keepOnly(steps []record) {
 	for _, r := range steps {
 		delete(undone, r.ID)
 	}
-	var keeps []record
-	for _, r := range h.keeps {
-		if !undone[r.ID] {
-			keeps = append(keeps, r)
-		}
-	}
-	h.steps, h.keeps = steps, keeps
+	h.steps = steps
+	h.keeps = slices.DeleteFunc(h.keeps, func(r record) bool { return undone[r.ID] })
 }
 
-// Kept is [Journal.Kept], for what must be known before the run begins.
+// Kept is like [Journal.Kept], for values that are needed before the resumed run has a journal.
 func (h *History) Kept(key string, into any) bool {
 	for _, r := range slices.Backward(h.keeps) {
 		if r.Key == key {
@@ -182,4 +183,34 @@ func (h *History) Kept(key string, into any) bool {
 		}
 	}
 	return false
+}
+
+// Unseal restores the true text of a history from [Read], which a replay needs. It returns a masker for the secrets that it found,
+// since they may have no other source by now.
+func (h *History) Unseal() (secret.Masker, error) {
+	sealer := secret.NewSealer(secret.Masker{}.With())
+	head := []record{h.head}
+	for _, records := range [][]record{head, h.keeps, h.steps} {
+		for i, r := range records {
+			opened, err := r.unsealed(sealer)
+			if err != nil {
+				return sealer.Masker, fmt.Errorf("%s cannot be replayed: %w; put the key back from a backup or from the home that made the run, or start the run anew", h.path, err)
+			}
+			records[i] = opened
+		}
+	}
+	h.Request = head[0].Request
+	return sealer.Masker, nil
+}
+
+// LearnSecrets teaches masker the secrets that are sealed in a run's journal, and those in the .env files of
+// its workspace. They are needed to show text of the run that is not in its record, and so was never masked.
+func LearnSecrets(masker secret.Masker, summary epic.Summary) {
+	if history, err := Read(summary.Dir); err == nil {
+		sealed, _ := history.Unseal() // without the key, the other sources are all that is left
+		masker.LearnFrom(sealed)
+	}
+	if !summary.Imported {
+		masker.LearnProject(summary.Began.Workspace)
+	}
 }

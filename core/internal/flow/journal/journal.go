@@ -1,6 +1,11 @@
+// Package journal writes down how each step of a flow ended, in the order that
+// the flow heard of it, and hands that back when the run is resumed.
+// docs/resume.md describes the file.
 package journal
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -13,6 +18,7 @@ import (
 
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/fsutil/atomicfile"
+	"hmz.local/core/internal/fsutil/filelock"
 )
 
 // A Journal is the file of a live run. It is safe for concurrent use. After one
@@ -29,8 +35,8 @@ type Journal struct {
 	err  error
 }
 
-// Create makes the journal in an epic's folder, and holds it until Close. It
-// starts with request and with all of earlier, which is nil or has been unsealed.
+// Create makes the journal in an epic's folder, and keeps it locked until Close. The journal starts with request and with all of
+// earlier, the history to resume. That is nil for a new run, and must otherwise have been unsealed.
 func Create(dir string, request any, earlier *History, sealer *secret.Sealer) (*Journal, error) {
 	j, lines, err := begin(request, earlier, sealer)
 	if err != nil {
@@ -38,14 +44,14 @@ func Create(dir string, request any, earlier *History, sealer *secret.Sealer) (*
 	}
 	path := filepath.Join(dir, FileName)
 	if earlier == nil {
-		err = os.WriteFile(path, lines, 0o600) // the first step's sync will cover it
+		err = os.WriteFile(path, lines, 0o600) // not synced here, since the first step's sync covers it
 	} else {
-		err = atomicfile.Write(path, lines, 0o600) // half a history would pass for a whole one
+		err = atomicfile.Write(path, lines, 0o600) // a history that is half written would look complete
 	}
 	if err != nil {
 		return nil, err
 	}
-	file, err := hold(path, os.O_WRONLY|os.O_APPEND, true)
+	file, err := openLocked(path, os.O_WRONLY|os.O_APPEND, filelock.Take)
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +85,8 @@ func begin(request any, earlier *History, sealer *secret.Sealer) (*Journal, []by
 	return j, lines, nil
 }
 
-// Keep notes a value that must outlive a crash, even in the middle of a step.
-// The last one for a key counts. If step is not "", the value is forgotten when
-// that step has succeeded and is to be done again.
+// Keep stores a value that must survive a crash, even one in the middle of a step. The last value for a key counts. Unless step is
+// "", the value is forgotten if that step succeeds and a resume then does it again.
 func (j *Journal) Keep(step, key string, value any) error {
 	encoded, err := json.Marshal(value)
 	if err != nil {
@@ -122,5 +127,58 @@ func (j *Journal) Sync() error {
 	return j.err
 }
 
-// Close lets go of the file.
+// Close syncs the journal and releases its lock.
 func (j *Journal) Close() error { return errors.Join(j.Sync(), j.file.Close()) }
+
+// ErrHeld says that a live process is writing the journal, or is about to resume it.
+var ErrHeld = errors.New("the journal is held")
+
+// Hold keeps anyone else from resuming the run in dir, until the result is closed.
+func Hold(dir string) (io.Closer, error) {
+	file, err := openLocked(filepath.Join(dir, FileName), os.O_RDONLY, filelock.Try)
+	if errors.Is(err, filelock.ErrHeld) {
+		return nil, ErrHeld
+	}
+	return file, err
+}
+
+// openLocked locks the journal itself rather than the epic, because child processes inherit the epic's lock.
+func openLocked(path string, flag int, lock func(*os.File, filelock.Mode) error) (*os.File, error) {
+	file, err := os.OpenFile(path, flag, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := lock(file, filelock.Exclusive); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// A Memory is a journal that has no file, for a run that has no epic.
+type Memory struct {
+	*Journal
+	lines memoryFile
+}
+
+type memoryFile struct{ *bytes.Buffer }
+
+func (memoryFile) Close() error { return nil }
+
+// NewMemory is [Create] with no file.
+func NewMemory(earlier *History) (*Memory, error) {
+	j, lines, err := begin("tape", earlier, secret.NewSealer(secret.Masker{}))
+	if err != nil {
+		return nil, err
+	}
+	file := memoryFile{bytes.NewBuffer(lines)}
+	j.file = file
+	j.flush = func() error { return nil }
+	return &Memory{j, file}, nil
+}
+
+// History reads back all that has been written.
+func (m *Memory) History() (*History, error) {
+	h := new(History)
+	return h, h.read(bufio.NewReader(bytes.NewReader(m.lines.Bytes())))
+}

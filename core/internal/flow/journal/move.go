@@ -35,7 +35,7 @@ func (m *Move) Path(path string) string {
 	return path
 }
 
-// digest returns what the digest of e was before the move.
+// digest returns the digest that e would have had before the move.
 func (m *Move) digest(e effect.Effect) string {
 	request := m.either.ReplaceAllStringFunc(string(requestOf(e)), func(match string) string {
 		return inJSON(m.From) + m.either.FindStringSubmatch(match)[2]
@@ -43,9 +43,8 @@ func (m *Move) digest(e effect.Effect) string {
 	return digestOf([]byte(request), e.Op())
 }
 
-// Follow makes the history fit a workspace that has moved. The folders that the flow
-// derived in it, and a path that is all that a command printed, are now at the new
-// place. A step fits if it differs from the record only in the workspace's path.
+// Follow makes the history fit a workspace that has moved. It rewrites the folders of derived environments, and the output of any
+// command that printed just one path. A step then fits its record if only the workspace's path differs.
 func (h *History) Follow(m *Move) {
 	h.move = m
 	for i, r := range h.steps {
@@ -66,7 +65,7 @@ func (h *History) Follow(m *Move) {
 
 // printedPath returns the result of a command that printed one line, with an absolute path.
 func (r record) printedPath() (output effect.ExecResult, ok bool) {
-	if r.Op != new(effect.Exec).Op() || json.Unmarshal(r.Result, &output) != nil {
+	if !r.is(new(effect.Exec)) || json.Unmarshal(r.Result, &output) != nil {
 		return output, false
 	}
 	text := string(output.Stdout)

@@ -6,22 +6,23 @@ import (
 	"maps"
 	"slices"
 
+	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin/failure"
 )
 
 // An Observer follows a journaled run, on the flow's goroutine.
 type Observer interface {
-	// Recalled is told of each replayed step that had succeeded.
+	// Recalled is called for each replayed step that had succeeded.
 	Recalled(step effect.Step)
-	// Settled is told of each live step, once the journal has it or never will.
+	// Settled is called for each live step, once it has been recorded or is known never to be.
 	Settled(step effect.Step)
 	// Unrecorded turns a failure to write into the error that ends the run.
 	Unrecorded(err error) error
 }
 
-// A board holds the steps that a flow waits for.
-type board struct {
+// waitingSteps holds the steps that a flow has started and not yet got back.
+type waitingSteps struct {
 	pending map[string]*pending
 	started int
 }
@@ -33,14 +34,14 @@ type pending struct {
 	interrupted error
 }
 
-func (b *board) Start(step effect.Step) {
+func (b *waitingSteps) Start(step effect.Step) {
 	b.started++
 	b.pending[step.ID] = &pending{Step: step, order: b.started, digest: digest(step.Effect)}
 }
 
-func (b *board) Interrupt(id string, cause error) { b.pending[id].interrupted = cause }
+func (b *waitingSteps) Interrupt(id string, cause error) { b.pending[id].interrupted = cause }
 
-func (b *board) inOrder() []*pending {
+func (b *waitingSteps) inOrder() []*pending {
 	return slices.SortedFunc(maps.Values(b.pending), func(x, y *pending) int { return cmp.Compare(x.order, y.order) })
 }
 
@@ -49,29 +50,29 @@ func (b *board) inOrder() []*pending {
 func (j *Journal) Queue(live effect.Queue, observer Observer) effect.Queue {
 	past := j.past
 	j.past = nil
-	return &queue{board: board{pending: map[string]*pending{}}, journal: j, past: past, live: live, observer: observer, isLive: len(past) == 0}
+	return &queue{waitingSteps: waitingSteps{pending: map[string]*pending{}}, journal: j, past: past, live: live, observer: observer, isLive: len(past) == 0}
 }
 
 type queue struct {
-	board
+	waitingSteps
 	journal  *Journal
 	past     []record
 	live     effect.Queue
 	observer Observer
 
-	isLive bool
-	moot   []*pending // were interrupted before they could begin
+	isLive       bool
+	neverStarted []*pending // steps that were interrupted during the replay, and so need not start
 }
 
 func (q *queue) Start(step effect.Step) {
-	q.board.Start(step)
+	q.waitingSteps.Start(step)
 	if q.isLive {
 		q.live.Start(step)
 	}
 }
 
 func (q *queue) Interrupt(id string, cause error) {
-	q.board.Interrupt(id, cause)
+	q.waitingSteps.Interrupt(id, cause)
 	if q.isLive {
 		q.live.Interrupt(id, cause)
 	}
@@ -91,23 +92,25 @@ func (q *queue) Next() (string, error) {
 	if !q.isLive {
 		q.goLive()
 	}
-	if len(q.moot) > 0 {
-		p := q.moot[0]
-		q.moot = q.moot[1:]
+	if len(q.neverStarted) > 0 {
+		p := q.neverStarted[0]
+		q.neverStarted = q.neverStarted[1:]
 		return p.ID, q.settle(p, p.interrupted)
 	}
 	id, err := q.live.Next()
 	return id, q.settle(q.pending[id], err)
 }
 
-// replay trusts the records, which were rehearsed on this flow. Only a stop can
-// have taken the flow off their course since.
+// replay hands the flow the next recorded step. A rehearsal has already shown that the records fit this flow, so they can only
+// stop fitting if the run was stopped. From then on, a record that fits no step makes every waiting step fail.
 func (q *queue) replay() (string, error) {
 	r := q.past[0]
-	q.past[0], q.past = record{}, q.past[1:]
+	q.past[0] = record{} // frees its result, which may be large
+	q.past = q.past[1:]
 	p := q.pending[r.ID]
 	if p == nil || p.digest != r.Digest {
-		p, q.past = q.inOrder()[0], []record{{}} // and so for every other step
+		q.past = []record{{}}
+		p = q.inOrder()[0]
 		delete(q.pending, p.ID)
 		return p.ID, effect.Fatal(failure.New(failure.Stopped, "the replay has left the journal's course"))
 	}
@@ -119,41 +122,47 @@ func (q *queue) replay() (string, error) {
 	return p.ID, err
 }
 
-// goLive starts the steps that were cut off.
+// goLive ends the replay, and really starts the steps that the earlier run did not finish.
 func (q *queue) goLive() {
 	q.isLive = true
 	for _, p := range q.inOrder() {
 		if p.interrupted != nil {
-			q.moot = append(q.moot, p)
+			q.neverStarted = append(q.neverStarted, p)
 		} else {
 			q.live.Start(p.Step)
 		}
 	}
 }
 
-// settle records how a step ended, and returns that for the flow. What ends the
-// run is not recorded, so a resume does that step again.
+// settle records how a step ended, and returns that outcome for the flow. An outcome
+// that ends the run is not recorded, so that a resume does the step again.
 func (q *queue) settle(p *pending, outcome error) error {
 	delete(q.pending, p.ID)
 	defer q.observer.Settled(p.Step)
 	if effect.IsFatal(outcome) {
 		return outcome
 	}
-	r := record{Kind: kindStep, ID: p.ID, Op: p.Effect.Op(), About: about(p.Effect, q.journal.sealer.Text), Where: p.Where, Digest: p.digest}
-	r.guessable = q.journal.sealer.Holds(requestOf(p.Effect))
-	var err error
-	if r.Error = failure.From(outcome); r.Error != nil {
-		r.Error.Message = string([]rune(r.Error.Message)) // as JSON will have it
-		r.Ends, r.Cut = effect.EndedCall(outcome), p.interrupted != nil
-	}
-	if result := resultOf(p.Effect); result != nil && effect.HasResult(p.Effect, outcome) {
-		r.Result, err = json.Marshal(result)
-	}
+	r, err := p.record(outcome, q.journal.sealer)
 	if err == nil {
-		err = cmp.Or(q.journal.write(r), q.journal.Sync())
+		_ = q.journal.write(r) // Sync returns the first failure to write
+		err = q.journal.Sync()
 	}
 	if err != nil {
 		return effect.Fatal(q.observer.Unrecorded(err))
 	}
 	return r.deliver(p.Effect)
+}
+
+func (p *pending) record(outcome error, sealer *secret.Sealer) (r record, err error) {
+	r = record{Kind: kindStep, ID: p.ID, Op: p.Effect.Op(), About: about(p.Effect, sealer.Text), Where: p.Where, Digest: p.digest, Error: failure.From(outcome)}
+	r.guessable = sealer.Holds(requestOf(p.Effect))
+	if r.Error != nil {
+		r.Error.Message = string([]rune(r.Error.Message)) // replaces what is not UTF-8 now, as JSON will for a replay
+		r.Ends = effect.EndedCall(outcome)
+		r.Cut = p.interrupted != nil
+	}
+	if result := resultOf(p.Effect); result != nil && effect.HasResult(p.Effect, outcome) {
+		r.Result, err = json.Marshal(result)
+	}
+	return r, err
 }

@@ -1,10 +1,8 @@
-// Package journal writes down how each step of a flow ended, in the order that
-// the flow heard of it, and hands that back when the run is resumed.
-// docs/resume.md describes the file.
 package journal
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,8 +17,7 @@ import (
 // FileName is the journal's name in its epic.
 const FileName = "resume.jsonl"
 
-// version is the format that is written. Version 2 is the same but for seals: it has
-// masked results, which its flows saw too.
+// The versions of the format. Version 2 has no seals: its results are masked, and its flows saw them masked too.
 const (
 	version       = 3
 	oldestVersion = 2
@@ -33,7 +30,7 @@ const (
 	kindKeep = "keep"
 )
 
-// A record is one line.
+// A record is one line of the journal. Its Kind says which of the fields are set.
 type record struct {
 	Kind string `json:"t"`
 
@@ -48,20 +45,21 @@ type record struct {
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  *failure.Error  `json:"error,omitempty"`
 	Ends   string          `json:"ends,omitempty"` // the call that Error is fatal to
-	Cut    bool            `json:"cut,omitempty"`  // the flow interrupted it
+	Cut    bool            `json:"cut,omitempty"`  // the flow interrupted the step
 
 	Key   string          `json:"key,omitempty"`
 	Value json.RawMessage `json:"value,omitempty"`
 
-	// Sealed is set on a record that was read and is still masked, with its line.
+	// Sealed and line are set on a record that has been read and is still masked.
 	Sealed json.RawMessage `json:"sealed,omitempty"`
 	line   []byte
-	// guessable says that the step asked for something with a secret in it.
-	// A weak one could be found from the digest, so that is sealed too.
+	// guessable says that the step's request holds a secret. A weak secret
+	// could be guessed from the digest, so the digest is sealed too.
 	guessable bool
 }
 
-func (r record) isHalt() bool { return r.Op == new(effect.Halt).Op() }
+// is reports whether the record is of a step with that kind of effect.
+func (r record) is(kind effect.Effect) bool { return r.Op == kind.Op() }
 
 // derived returns the folder that a step made, if it made one.
 func (r record) derived() (folder effect.DeriveResult, ok bool) {
@@ -105,15 +103,15 @@ func (c *chain) readLine(line []byte) (r record, err error) {
 	return r, nil
 }
 
-// about gives the start of what a step asks, for a person. It masks before it
-// cuts, or half of a secret would slip through.
+// about returns the beginning of what a step asks, for a person to read. It masks before it cuts, because a secret that is cut in
+// half would not be recognised.
 func about(e effect.Effect, mask func(string) string) string {
 	text := effect.Subject(e)
 	switch e := e.(type) {
 	case *effect.Enter:
 		text = e.Flow
 	case *effect.Remove:
-		return string(e.Env) // whole, for Redo to find the step that made it
+		return string(e.Env) // uncut, because removedBy reads it
 	}
 	return fmt.Sprintf("%.80s", mask(text))
 }
@@ -126,8 +124,8 @@ func resultOf(e effect.Effect) any {
 	return nil
 }
 
-// deliver fills in e's result, and returns the step's error. A live step goes
-// through here too, so that it looks to the flow just as its replay will.
+// deliver fills in e's result from the record, and returns the step's error. Live steps go through here too, so that the flow sees
+// exactly what a replay will show it.
 func (r record) deliver(e effect.Effect) error {
 	if result := resultOf(e); result != nil && (r.Error == nil || r.Result != nil) {
 		if err := json.Unmarshal(r.Result, result); err != nil {
@@ -141,4 +139,59 @@ func (r record) deliver(e effect.Effect) error {
 		return r.Error
 	}
 	return nil
+}
+
+// A line that holds a secret is stored masked, with the extra key "sealed", whose value
+// is the masked bytes, encrypted. In memory, a live journal keeps the true text.
+const sealedKey = `,"sealed":"`
+
+// sealedBody returns a record as JSON, masked and sealed, without its closing brace.
+func sealedBody(r record, sealer *secret.Sealer) ([]byte, error) {
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	var digest []byte
+	if r.guessable {
+		digest = []byte(r.Digest)
+	}
+	masked, seal, err := sealer.Seal(encoded, digest)
+	if err != nil {
+		return nil, err
+	}
+	body := masked[:len(masked)-1]
+	if seal == nil {
+		return body, nil
+	}
+	body = base64.StdEncoding.AppendEncode(append(body, sealedKey...), seal)
+	return append(body, '"'), nil
+}
+
+// UnsealLine returns the true form of a journal's line that has the key "sealed".
+func UnsealLine(line []byte, sealer *secret.Sealer) ([]byte, error) {
+	at := bytes.LastIndex(line, []byte(sealedKey))
+	if at < 0 {
+		return nil, errors.New("its seal is out of place")
+	}
+	encoded, _, _ := bytes.Cut(line[at+len(sealedKey):], []byte(`"`))
+	seal, err := base64.StdEncoding.AppendDecode(nil, encoded)
+	if err != nil {
+		return nil, err
+	}
+	return sealer.Unseal(append(line[:at:at], '}'), seal)
+}
+
+// unsealed returns a record that was read, with its true text.
+func (r record) unsealed(sealer *secret.Sealer) (record, error) {
+	if r.Sealed == nil {
+		return r, nil
+	}
+	line, err := UnsealLine(r.line, sealer)
+	if err != nil {
+		return r, err
+	}
+	var opened record
+	err = json.Unmarshal(line, &opened)
+	opened.guessable = opened.Digest != r.Digest
+	return opened, err
 }

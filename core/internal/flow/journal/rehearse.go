@@ -11,6 +11,105 @@ import (
 	"hmz.local/core/internal/flow/effect"
 )
 
+// A Resume describes a resume that is about to begin.
+type Resume struct {
+	// Play runs the flow, with the params as they are now.
+	Play func(effect.Queue, effect.Recall) error
+	// ChangedParams has the earlier value of each param that this resume changes.
+	ChangedParams map[string]json.RawMessage
+	// AcceptChanges drops the steps that no longer fit. The changed params then count from the start.
+	AcceptChanges bool
+	// Mask hides the secrets in a text.
+	Mask func(string) string
+
+	move *Move
+}
+
+// An Outlook is what a resumed run will do once it has replayed.
+type Outlook struct {
+	Live bool  // the flow has more to do
+	Err  error // how the flow ends, if it has no more to do
+	// ChangedParams names the params that keep their old values during the replay, and get the new ones after it.
+	ChangedParams []string
+}
+
+func (o Outlook) fails() bool { return !o.Live && o.Err != nil }
+
+// Rehearse runs the flow against the history without performing any effect, and cuts the history down to the steps that the
+// resumed run should replay. It returns a [*ChangedError] if the flow has changed, and a [*ParamError] if a param's new value
+// could have no effect.
+func (h *History) Rehearse(resume Resume) (Outlook, error) {
+	resume.move = h.move
+	stored := h.oldValues()
+	r := resume.rehearse(h.steps, stored.recall, resume.AcceptChanges)
+	if r.changed != nil && len(resume.ChangedParams) > 0 {
+		r = resume.rehearse(h.steps, func(u effect.ParamRead) json.RawMessage {
+			if value := stored.recall(u); value != nil {
+				return value
+			}
+			return resume.ChangedParams[u.Param]
+		}, false)
+	}
+	if r.changed != nil {
+		return Outlook{}, r.changed
+	}
+	failed := r.fails()
+	r = resume.takeOver(resume.retry(r))
+	obstacle := resume.obstacle(r)
+	if failed && (obstacle != nil || r.fails()) {
+		if earlier := resume.goBack(r); earlier != nil {
+			r = earlier
+			obstacle = nil
+		}
+	}
+	if obstacle != nil {
+		return Outlook{}, obstacle
+	}
+	h.keepOnly(r.fitted)
+	h.keepOldValues(r)
+	r.ChangedParams = resume.changedAfter(r)
+	return r.Outlook, nil
+}
+
+// A stepError is how a flow ended, with the ID of the step whose failure led to that, or "".
+type stepError interface {
+	error
+	FailedStep() string
+}
+
+// retry drops the step whose failure ended the flow, so that the resume does it again, unless an answer would be lost with it. A
+// halt is not dropped: it moves behind the steps that other branches finished, and succeeds.
+func (p Resume) retry(r *rehearsal) *rehearsal {
+	fault, ok := errors.AsType[stepError](r.Err)
+	if !ok || r.Live {
+		return r
+	}
+	i := slices.IndexFunc(r.fitted, func(step record) bool { return step.ID == fault.FailedStep() })
+	if i < 0 {
+		return r
+	}
+	steps := slices.Concat(r.fitted[:i], r.fitted[i+1:])
+	if step := r.fitted[i]; step.is(new(effect.Halt)) {
+		step.Error = nil
+		steps = append(steps, step)
+	}
+	next := p.rehearse(steps, r.recall, true)
+	if answers(next.fitted) < answers(r.fitted) {
+		return r
+	}
+	return next
+}
+
+// answers counts the successful turns and questions, which are the steps that cost money or a person's time.
+func answers(steps []record) (count int) {
+	for _, r := range steps {
+		if r.Error == nil && (r.is(new(effect.Turn)) || r.is(new(effect.Ask))) {
+			count++
+		}
+	}
+	return count
+}
+
 // A ChangedError says where a flow first asks for something other than it did.
 type ChangedError struct {
 	Where   string // in the flow's source
@@ -21,28 +120,28 @@ func (e *ChangedError) Error() string { return e.Where + ": " + e.problem }
 
 var errRehearsed = effect.Fatal(errors.New("the rehearsal is over"))
 
-// A rehearsal is a queue with no world behind it.
+// A rehearsal is a queue that only replays. When its records run out, it fails the steps that still wait.
 type rehearsal struct {
-	board
+	waitingSteps
 	Outlook
 	steps   []record
 	next    int
-	lenient bool // it passes over steps that do not fit
+	lenient bool // records that do not fit are skipped instead of reported
 	mask    func(string) string
 	move    *Move
 	recall  effect.Recall
 
 	fitted  []record
 	changed *ChangedError
-	rest    []*pending // being failed, to unwind the flow
+	rest    []*pending // steps without a record, which are being failed so that the flow ends
 	uses    []use
-	// liveSteps has, for each step that is not replayed, how many had been when it was asked for.
+	// liveSteps maps each step that has no record to the number of steps replayed before the flow asked for it.
 	liveSteps map[string]int
 }
 
 func (p Resume) rehearse(steps []record, recall effect.Recall, lenient bool) *rehearsal {
 	r := &rehearsal{
-		board: board{pending: map[string]*pending{}}, liveSteps: map[string]int{},
+		waitingSteps: waitingSteps{pending: map[string]*pending{}}, liveSteps: map[string]int{},
 		steps: steps, lenient: lenient, mask: p.Mask, move: p.move, recall: recall,
 	}
 	r.Err = p.Play(r, func(u effect.ParamRead) json.RawMessage {
@@ -50,12 +149,12 @@ func (p Resume) rehearse(steps []record, recall effect.Recall, lenient bool) *re
 		r.uses = append(r.uses, use{ParamRead: u, after: len(r.fitted), old: string(value)})
 		return value
 	})
-	r.take() // steps that are left over are a change too
+	r.take() // records that the flow never asked for mean that it has changed
 	return r
 }
 
 func (r *rehearsal) Start(step effect.Step) {
-	r.board.Start(step)
+	r.waitingSteps.Start(step)
 	r.liveSteps[step.ID] = len(r.fitted)
 }
 
@@ -85,14 +184,14 @@ func (r *rehearsal) take() (record, *pending) {
 		r.next++
 		switch p := r.pending[step.ID]; {
 		case step.Cut && (p == nil || p.interrupted == nil):
-			// What interrupted it is not replayed, so it runs again.
+			// The step was interrupted by something that is not being replayed, so it must run again.
 		case p != nil && p.digest == step.Digest:
 			return step, p
 		case p != nil && r.move != nil && r.move.digest(p.Effect) == step.Digest:
 			step.Digest = p.digest
 			return step, p
-		case step.isHalt() && step.Error != nil:
-			// The flow has been mended, and no longer halts here.
+		case step.is(new(effect.Halt)) && step.Error != nil:
+			// The flow has been edited, and no longer halts here.
 		case !r.lenient:
 			r.changed = r.describe(step, p)
 		}

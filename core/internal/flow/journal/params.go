@@ -15,14 +15,14 @@ import (
 
 const oldValuesKey = "params"
 
-// oldValues holds the JSON that each such use had.
+// oldValues holds the JSON of the old value for each such use.
 type oldValues map[useKey]string
 
 type useKey struct{ param, at string }
 
 func keyOf(u effect.ParamRead) useKey { return useKey{u.Param, u.At} }
 
-// An oldValue is one value of a param with its uses, as the file has it.
+// An oldValue is the stored form of one old value of a param, with the uses that get it.
 type oldValue struct {
 	Param string          `json:"param"`
 	Value json.RawMessage `json:"value"`
@@ -48,7 +48,7 @@ func (h *History) oldValues() oldValues {
 	return values
 }
 
-// keepOldValues notes the old values that r has used.
+// keepOldValues stores the old values that a rehearsal has used, in place of those stored before.
 func (h *History) keepOldValues(r *rehearsal) {
 	h.keeps = slices.DeleteFunc(h.keeps, func(r record) bool { return r.Key == oldValuesKey })
 	var stored []oldValue
@@ -71,7 +71,7 @@ func (h *History) keepOldValues(r *rehearsal) {
 	}
 }
 
-// Recall returns what the resumed run needs as its [effect.Recall], after [History.Rehearse].
+// Recall tells the resumed flow which readings of params get an old value. Call it after [History.Rehearse].
 func (h *History) Recall() effect.Recall { return h.oldValues().recall }
 
 // A use is a reading of a param in a rehearsal.
@@ -99,8 +99,8 @@ func (e *ParamError) Error() string {
 	return fmt.Sprintf("param %s cannot change in this run: %s", e.Param, e.Reason)
 }
 
-// takeOver gives the present values to every use that can have them, while all
-// of r's steps are still replayed.
+// takeOver gives the params' present values to as many uses as it can while all of r's steps still fit. It tries the uses after
+// the last replayed step, then those that lead to a live step, then all uses of each changed param.
 func (p Resume) takeOver(r *rehearsal) *rehearsal {
 	if len(r.oldValuesWhere(func(use) bool { return true })) == 0 {
 		return r
@@ -119,14 +119,13 @@ func (p Resume) takeOver(r *rehearsal) *rehearsal {
 	return r
 }
 
-// leadsToLiveStep reports whether a branch asked for a step right after u, and the
-// journal has no end of that step.
+// leadsToLiveStep reports whether the step that a branch asked for right after u is one that the journal has no result of.
 func (r *rehearsal) leadsToLiveStep(u use) bool {
 	after, live := r.liveSteps[u.Next]
 	return live && after == u.after
 }
 
-// obstacle returns why a mended param would have no effect after r, or nil.
+// obstacle returns the reason why a changed param would have no effect after the replay, or nil.
 func (p Resume) obstacle(r *rehearsal) *ParamError {
 	seen := map[string]bool{}
 	for _, u := range slices.Backward(r.uses) {
@@ -145,9 +144,8 @@ func (p Resume) obstacle(r *rehearsal) *ParamError {
 	return nil
 }
 
-// goBack gives the new values to earlier and earlier uses, and forgets the steps
-// that they change, until the flow has something to do with them. It returns nil
-// if an answer would be forgotten.
+// goBack gives the new values to earlier and earlier uses, and forgets the steps that no longer fit, until the new values make a
+// difference and the flow does not just fail again. It returns nil if an answer would be forgotten.
 func (p Resume) goBack(r *rehearsal) *rehearsal {
 	for _, from := range slices.Backward(r.uses) {
 		if from.old == "" || p.ChangedParams[from.Param] == nil {
@@ -165,8 +163,8 @@ func (p Resume) goBack(r *rehearsal) *rehearsal {
 	return nil
 }
 
-// mended names the params that have an old value before the live point, and a new one after it.
-func (p Resume) mended(r *rehearsal) (names []string) {
+// changedAfter names the params that have an old value during the replay, and a new one after it.
+func (p Resume) changedAfter(r *rehearsal) (names []string) {
 	for _, u := range r.uses {
 		if u.old != "" && p.ChangedParams[u.Param] != nil && !slices.Contains(names, u.Param) {
 			names = append(names, u.Param)
