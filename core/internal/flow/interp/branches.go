@@ -2,8 +2,6 @@ package interp
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -19,7 +17,7 @@ type job struct {
 }
 
 // each(items, fn, limit=) calls fn on every item at once, and returns how each went.
-func each(c call) (starlark.Value, error) {
+func each(c invocation) (starlark.Value, error) {
 	var (
 		items starlark.Iterable
 		fn    starlark.Callable
@@ -44,7 +42,7 @@ func each(c call) (starlark.Value, error) {
 }
 
 // parallel(fns, limit=) returns the functions' values in order, or raises the first error.
-func parallel(c call) (starlark.Value, error) {
+func parallel(c invocation) (starlark.Value, error) {
 	var jobs jobList
 	var limit branchLimit
 	if err := c.unpackKeywords(1, "fns", &jobs, "limit??", &limit); err != nil {
@@ -59,7 +57,7 @@ func parallel(c call) (starlark.Value, error) {
 }
 
 // race(fns) ends as the first of the functions does, and interrupts the others.
-func race(c call) (value starlark.Value, err error) {
+func race(c invocation) (value starlark.Value, err error) {
 	var jobs jobList
 	if err := c.unpack("fns", &jobs); err != nil {
 		return nil, err
@@ -74,22 +72,26 @@ func race(c call) (value starlark.Value, err error) {
 	return value, err
 }
 
-// gather runs jobs, and shows settle each that ends. Once settle has had enough
-// or gives an error, the rest are cancelled. It returns when all have ended.
-func gather(c call, jobs []job, limit branchLimit, settle func(i int, ended *branch) (enough bool, err error)) error {
+// gather runs jobs in branches, and passes each branch to settle as it ends. Once settle has had enough or
+// returns an error, the other branches are cancelled. gather returns only when all of them have ended.
+func gather(c invocation, jobs []job, limit branchLimit, settle func(i int, ended *branch) (enough bool, err error)) error {
 	b := branchOf(c.thread)
 	if b == nil {
 		return c.errorf("%w", errDeclaring)
 	}
 	first, begun := b.spawned, 0
 	b.spawned += len(jobs)
-	b.children, b.lastFailure = map[int]*branch{}, ""
-	enough, err := false, b.halted()
+	b.children = map[int]*branch{}
+	b.lastFailure = ""
+	enough := false
+	err := b.stopCause()
 	for !enough && err == nil && (begun < len(jobs) || len(b.children) > 0) {
 		switch {
 		case begun == len(jobs) || limit > 0 && len(b.children) == int(limit):
 			ended := b.join()
-			if err = b.halted(); ended.fault != nil && (err == nil || guardOf(c.thread).breach != nil) && ended.fault.fatal {
+			err = b.stopCause()
+			// After a breach of a limit, the child's error is better than b's own: it says where that happened.
+			if ended.fault != nil && ended.fault.fatal && (err == nil || guardOf(c.thread).breach != nil) {
 				err = ended.fault
 			} else if err == nil {
 				enough, err = settle(ended.index-first-1, ended)
@@ -109,12 +111,11 @@ func gather(c call, jobs []job, limit branchLimit, settle func(i int, ended *bra
 }
 
 func tooManyBranches() error {
-	fault := raise(failure.Limit, "more than %d branches at once; give each() or parallel() a limit=", maxBranches)
-	fault.fatal = true
-	return fault
+	return overLimit("more than %d branches at once; give each() or parallel() a limit=", maxBranches)
 }
 
-// cancellation is what the branches that err makes needless end with.
+// cancellation returns the error with which gather cancels its remaining branches: err if that is fatal, else one that says they
+// are no longer needed.
 func cancellation(err error) *Error {
 	if err != nil {
 		if fault := errorOf(err); fault.fatal {
@@ -122,22 +123,6 @@ func cancellation(err error) *Error {
 		}
 	}
 	return &Error{Failure: failure.New(failure.Interrupted, "the flow no longer waits for this"), fatal: true, needless: true}
-}
-
-func (b *branch) spawn(how string, index int, j job) {
-	child := &branch{scheduler: b.scheduler, path: b.path + "." + strconv.Itoa(index), frame: b.frame, parent: b, index: index}
-	child.via = strings.TrimPrefix(b.via+"/"+how, "/")
-	b.children[index] = child
-	b.live++
-	child.begin(guardOf(b.first).newThread(), func(thread *starlark.Thread) (starlark.Value, error) {
-		return starlark.Call(thread, j.fn, j.args, nil)
-	})
-}
-
-// join waits for a child to end.
-func (b *branch) join() *branch {
-	b.yield(struct{}{})
-	return b.ended
 }
 
 // jobList unpacks a list of functions that take no arguments.

@@ -1,8 +1,10 @@
 package interp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,8 +14,6 @@ import (
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/permit"
 	"hmz.local/core/internal/record/event"
-	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/failure"
 )
 
 const maxCallDepth = 64
@@ -33,75 +33,69 @@ func (find Finder) Then(found func(*decl.Flow)) Finder {
 }
 
 // callFlow is call(ref, task, agents=, envs=, workspace=, params=, budget=).
-func callFlow(c call) (starlark.Value, error) {
+func callFlow(c invocation) (starlark.Value, error) {
 	b := branchOf(c.thread)
 	if b == nil {
 		return nil, c.errorf("%w", errDeclaring)
 	}
 	caller := b.frame
 	callee, err := newCall(c, caller, b.find)
-	if err == nil {
-		err = b.halted()
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := b.stopCause(); err != nil {
 		return nil, err
 	}
 	if fault := b.await(c, &effect.Enter{Flow: callee.flow.Ref, Task: callee.task, Budget: callee.budget}); fault != nil {
 		return nil, fault
 	}
-	callee.id, b.frame = b.lastStep(), callee
+	callee.id = b.lastStep()
+	b.frame = callee
 	defer func() { b.frame = caller }()
 
-	var value starlark.Value = starlark.None
-	fault := interpret(c.thread, func() (err error) {
-		if err = b.halted(); err == nil {
-			value, err = callee.run(c.thread)
-		}
-		return err
-	})
+	value, fault := b.interpret(callee.run)
 	if fault = leave(c, b, fault); fault != nil {
 		return nil, fault
 	}
 	if value == nil { // an endless flow has spent its budget
 		return starlark.None, nil
 	}
-	// As JSON, so that no session or environment outlives its call.
-	return fromJSON(c.thread, toJSONOrString(c.thread, value))
+	// The value goes through JSON, so that no session or environment outlives its call.
+	return FromJSON(c.thread, toJSONOrString(c.thread, value))
 }
 
-// leave closes b's call, and returns the error that its caller gets.
-func leave(c call, b *branch, fault *Error) *Error {
+// leave ends the call that b is in. fault is how the called flow ended, and the result is the error that its caller gets.
+func leave(c invocation, b *branch, fault *Error) *Error {
 	ending := &effect.Leave{How: event.HowDone}
 	if fault != nil {
-		fault = b.frame.blame(fault)
+		fault = b.frame.withUnfinished(fault)
 		if fault.endsRun() || b.ctx.Err() != nil {
 			return fault // the call stays open, for a resume to go on with
 		}
-		ending.How, ending.Reason = event.HowFailed, fault.Error()
+		ending = &effect.Leave{How: event.HowFailed, Reason: fault.Error()}
 		if fault.fatal && !fault.Halted {
 			ending.How = event.HowStopped
 		}
-		if fault.call == b.frame.id {
+		if fault.call == b.frame.id { // it was fatal only to this call, so the caller may catch it
 			fault = new(*fault)
-			fault.fatal, fault.call = false, ""
+			fault.fatal = false
+			fault.call = ""
 			if b.frame.flow.Endless && !fault.Halted && !fault.Unfinished {
 				fault = nil
 			} else if fault.Halted {
-				b.lastFailure = fault.Origin // so that a resume passes the halt, if the caller fails for it
+				b.lastFailure = fault.Origin // if the caller fails because of the halt, a resume must find the halt
 			}
 		}
 	}
-	switch unclosed := b.await(c, ending); {
-	case b.cancelled != nil:
+	unclosed := b.await(c, ending)
+	if b.cancelled != nil {
 		return new(*b.cancelled)
-	case unclosed != nil:
-		return unclosed
 	}
-	return fault
+	return cmp.Or(unclosed, fault)
 }
 
 // newCall checks the arguments of call() against what the flow declares.
-func newCall(c call, caller *frame, find Finder) (*frame, error) {
+func newCall(c invocation, caller *frame, find Finder) (*frame, error) {
 	var (
 		ref    string
 		agents dictOf[starlark.Value]
@@ -114,22 +108,21 @@ func newCall(c call, caller *frame, find Finder) (*frame, error) {
 		return nil, err
 	}
 	if callee.depth > maxCallDepth {
-		fault := raise(failure.Limit, "flows call each other more than %d deep; is a recursion missing its end?", maxCallDepth)
-		fault.fatal = true
-		return nil, fault
+		return nil, overLimit("flows call each other more than %d deep; is a recursion missing its end?", maxCallDepth)
 	}
 	f, err := find(caller.flow, ref)
 	if err != nil {
-		return nil, c.errorf("%s", err.Error()) // a fault in loading it is the caller's mistake
+		return nil, c.errorf("%s", err.Error()) // not wrapped: for the caller, a flow that does not load is a plain script error
 	}
 	callee.flow = f
 	callee.params, err = f.Bind(f.Decimal(paramTexts(c.thread, params)))
 	callee.passedOn = branchOf(c.thread).paramsPassedOn(callee, params)
-	faults := []error{err, callee.cast(agents, caller), callee.passEnvs(envs, caller), permit.CheckCallee(&caller.flow.Flow, &f.Flow)}
+	faults := []error{err, callee.passAgents(agents, caller), callee.passEnvs(envs, caller), permit.CheckCallee(&caller.flow.Flow, &f.Flow)}
 	if f.NeedsTask && strings.TrimSpace(callee.task) == "" {
 		faults = append(faults, errors.New("it needs a task"))
 	}
-	if callee.bounded = caller.bounded || callee.budget.Any(); f.Endless && !callee.bounded {
+	callee.bounded = caller.bounded || callee.budget.Any()
+	if f.Endless && !callee.bounded {
 		faults = append(faults, errors.New("it runs until its budget is spent, so it needs budget="))
 	}
 	if err := errors.Join(faults...); err != nil {
@@ -138,7 +131,7 @@ func newCall(c call, caller *frame, find Finder) (*frame, error) {
 	return callee, nil
 }
 
-// paramTexts writes params as a user would type them, so that one reader serves both.
+// paramTexts writes params as a user would type them, so that [decl.Flow.Bind] can read both.
 func paramTexts(thread *starlark.Thread, params dictOf[starlark.Value]) map[string]string {
 	texts := map[string]string{}
 	for _, p := range params {
@@ -151,16 +144,15 @@ func paramTexts(thread *starlark.Thread, params dictOf[starlark.Value]) map[stri
 	return texts
 }
 
-// cast fills the callee's roles with the agents given, else with the caller's of the same names.
-func (f *frame) cast(given dictOf[starlark.Value], caller *frame) error {
+// passAgents fills the called flow's roles with the agents given, else with the caller's agents of the same names.
+func (f *frame) passAgents(given dictOf[starlark.Value], caller *frame) error {
 	var faults []error
-	var names []string
 	f.agents = map[string]actor{}
 	for _, role := range f.flow.Roles {
-		names = append(names, role.Name)
 		a, filled := caller.agents[role.Name]
 		if i := slices.IndexFunc(given, func(entry named[starlark.Value]) bool { return entry.name == role.Name }); i >= 0 {
-			if a, filled = handleOf[actor](given[i].value); !filled && given[i].value != starlark.None {
+			a, filled = handleOf[actor](given[i].value)
+			if !filled && given[i].value != starlark.None {
 				faults = append(faults, fmt.Errorf("role %s got %s, want one of ctx.agents", role.Name, given[i].value.Type()))
 				continue
 			}
@@ -172,23 +164,61 @@ func (f *frame) cast(given dictOf[starlark.Value], caller *frame) error {
 			faults = append(faults, fmt.Errorf("role %s has no agent; add agents = {%[1]q: ctx.agents.NAME}", role.Name))
 		}
 	}
+	return errors.Join(append(faults, undeclared("role", given, f.flow.RoleNames()))...)
+}
+
+// undeclared returns an error for each name in given that the called flow does not declare.
+func undeclared(what string, given dictOf[starlark.Value], declared []string) error {
+	var faults []error
 	for _, entry := range given {
-		if !slices.Contains(names, entry.name) {
-			faults = append(faults, fmt.Errorf("it has no role %q; %s", entry.name, decl.Hint(entry.name, names)))
+		if !slices.Contains(declared, entry.name) {
+			faults = append(faults, fmt.Errorf("it has no %s %q; %s", what, entry.name, decl.Hint(entry.name, declared)))
 		}
 	}
 	return errors.Join(faults...)
 }
 
-// covers reports why a cannot fill a callee's role.
-func (a actor) covers(role decl.Role) error {
-	if role.CLI != "" && role.CLI != a.CLI && !slices.Contains(a.Aliases, role.CLI) {
-		return fmt.Errorf("role %s allows only %s, and %s is %s", role.Name, role.CLI, a.role, a.CLI)
-	}
-	for _, need := range role.Needs {
-		if !slices.Contains(a.Capabilities, need) {
-			return fmt.Errorf("role %s needs the capability %q, which %s lacks", role.Name, need, a.lacking(plugin.Capability(need)))
+// passEnvs fills the called flow's environment roles with those given, else with the caller's of the same names.
+func (f *frame) passEnvs(given dictOf[starlark.Value], caller *frame) error {
+	offered := maps.Clone(caller.envs)
+	for _, entry := range given {
+		var env envArg
+		if entry.value == starlark.None {
+			delete(offered, entry.name)
+		} else if pool, _ := handleOf[environment](entry.value); pool.role.Pool {
+			offered[entry.name] = envArg{pool.object()}
+		} else if err := env.Unpack(entry.value); err != nil {
+			return fmt.Errorf("envs: %s %w", entry.name, err)
+		} else {
+			offered[entry.name] = env
 		}
 	}
-	return permit.CheckGrant("role "+role.Name, role.Grant, a.role, a.grant)
+	var err error
+	f.workspace, err = f.workspace.env().lend(f.flow.WorkspaceRole())
+	faults := []error{err}
+	f.envs = map[string]envArg{}
+	for _, role := range f.flow.Envs {
+		if env, filled := offered[role.Name]; filled {
+			f.envs[role.Name], err = env.env().lend(role)
+			faults = append(faults, err)
+		} else if !role.Optional {
+			faults = append(faults, fmt.Errorf("role %s has no environment; add envs = {%[1]q: ENVIRONMENT}", role.Name))
+		}
+	}
+	return errors.Join(append(faults, undeclared("environment", given, f.flow.EnvNames()))...)
+}
+
+// lend returns the environment in a role of a called flow. The role may ask for no more than the caller declared, because only
+// that was checked before the run.
+func (env environment) lend(role decl.EnvRole) (envArg, error) {
+	has := env.role
+	role.Grant = has.Grant.Lend(role.Grant)
+	err := permit.CheckGrant(role.Name, role.Grant, has.Name, has.Grant)
+	switch {
+	case has.Pool && !role.Pool:
+		err = fmt.Errorf("%s needs a folder, and %s is a pool; pass its instance()", role.Name, has.Name)
+	case err == nil && (role.Needs.CPUs > has.Needs.CPUs || role.Needs.Memory > has.Needs.Memory || role.Needs.GPUs > has.Needs.GPUs):
+		err = fmt.Errorf("%s needs %s; declare as much for %s in this flow", role.Name, role.Needs, has.Name)
+	}
+	return envArg{environment{name: env.name, workdir: env.workdir, role: role}.object()}, err
 }

@@ -16,7 +16,7 @@ import (
 // An Error is why a flow could not be loaded, or did not return.
 type Error struct {
 	Failure *failure.Error
-	// Trace is the Starlark stack, outermost call first. It is empty if no code
+	// Trace is the Starlark call stack, outermost call first. It is empty if no code
 	// was running, as with a syntax error.
 	Trace string
 	// Value is what the flow gave to fail(), if anything.
@@ -25,13 +25,13 @@ type Error struct {
 	Origin string
 	// Halted marks an error that halt() raised.
 	Halted bool
-	// Unfinished marks a spent budget that ended a flow whose work, by its own word, was not done.
+	// Unfinished marks a spent budget that ended a flow which had said, with unfinished(), that its work was not done.
 	Unfinished bool
 
-	fatal    bool   // attempt() lets it through
-	call     string // if set, it is fatal only inside that call
+	fatal    bool   // attempt() does not catch it
+	call     string // if set, the ID of the only call of a flow that it is fatal to
 	needless bool   // it is fatal only inside a cancelled branch
-	cause    error  // the world's own error, if this is one
+	cause    error  // the host's own error, if a step failed or the run was stopped
 	where    string // the innermost position, until locate moves it into the message
 }
 
@@ -40,8 +40,8 @@ func (e *Error) Error() string { return e.Failure.Message }
 // FailedStep returns Origin, for the journal, which knows no interpreter's types.
 func (e *Error) FailedStep() string { return e.Origin }
 
-// Unwrap returns the failure, still marked if it was [effect.Fatal]. The world
-// gets its own fatal error back whole, to tell why the run ended.
+// Unwrap returns the failure, marked with [effect.Fatal] if the error is fatal. A fatal error of the host's comes back unchanged,
+// so that the host can tell why the run ended.
 func (e *Error) Unwrap() error {
 	if effect.IsFatal(e.cause) {
 		return e.cause
@@ -52,8 +52,8 @@ func (e *Error) Unwrap() error {
 	return e.Failure
 }
 
-// errorOf turns what the interpreter returned into an Error. Whatever has no
-// kind yet is a mistake in the script, since perform gives the world's errors one.
+// errorOf turns what Starlark returned into an Error. An error that has no kind yet is a mistake in the script, since the errors
+// of steps all have one.
 func errorOf(err error) *Error {
 	fault, ok := errors.AsType[*Error](err)
 	if !ok {
@@ -65,8 +65,8 @@ func errorOf(err error) *Error {
 	return fault
 }
 
-// worldError returns nil for nil.
-func worldError(step string, err error) *Error {
+// stepError returns the Error for the outcome of a step, or nil if the step succeeded.
+func stepError(step string, err error) *Error {
 	if err == nil {
 		return nil
 	}
@@ -88,7 +88,12 @@ func raise(kind failure.Kind, format string, args ...any) *Error {
 	return &Error{Failure: failure.New(kind, format, args...)}
 }
 
-// record notes where e was raised.
+// overLimit returns the error of a flow that has gone over one of its limits, which attempt() cannot catch.
+func overLimit(format string, args ...any) *Error {
+	return &Error{Failure: failure.New(failure.Limit, format, args...), fatal: true}
+}
+
+// record stores the call stack at which e was raised.
 func (e *Error) record(stack starlark.CallStack) {
 	frames := slices.DeleteFunc(slices.Clone(stack), func(frame starlark.CallFrame) bool {
 		return frame.Pos.Line == 0 // a built-in
@@ -105,14 +110,15 @@ func (e *Error) record(stack starlark.CallStack) {
 			lines = append(lines, fmt.Sprintf("  … %d more calls", len(frames)-2*keep))
 		}
 	}
-	e.Trace, e.where = strings.Join(lines, "\n"), frames[len(frames)-1].Pos.String()
+	e.Trace = strings.Join(lines, "\n")
+	e.where = frames[len(frames)-1].Pos.String()
 }
 
-// locate puts the position before the message, for errors that the flow's
-// author has to mend.
-func (e *Error) locate() {
-	if e.where != "" {
+// locate puts the position in front of the message, for an error that the flow's author has to fix. It returns e, which may be nil.
+func (e *Error) locate() *Error {
+	if e != nil && e.where != "" {
 		e.Failure = failure.New(e.Failure.Kind, "%s: %s", e.where, e.Failure.Message)
 		e.where = ""
 	}
+	return e
 }

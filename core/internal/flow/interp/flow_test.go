@@ -31,9 +31,9 @@ func flowOf(t *testing.T, lines ...string) *Flow {
 	return mustLoad(t, "def main(ctx):\n  "+strings.Join(lines, "\n  ")+"\nflow(main)").Flows[0]
 }
 
-type worldFunc func(effect.Effect) error
+type executorFunc func(effect.Effect) error
 
-func (f worldFunc) Do(_ context.Context, step effect.Step) error { return f(step.Effect) }
+func (f executorFunc) Do(_ context.Context, step effect.Step) error { return f(step.Effect) }
 
 func TestResult(t *testing.T) {
 	for body, want := range map[string]string{
@@ -73,8 +73,8 @@ func TestDeepTraceIsShort(t *testing.T) {
 
 func TestFatalStaysFatal(t *testing.T) {
 	full := failure.New(failure.Storage, "disk full")
-	world := worldFunc(func(effect.Effect) error { return effect.Fatal(full) })
-	_, err := flowOf(t, "attempt(print, 1)").Run(t.Context(), Input{}, effect.Concurrently(t.Context(), world))
+	host := executorFunc(func(effect.Effect) error { return effect.Fatal(full) })
+	_, err := flowOf(t, "attempt(print, 1)").Run(t.Context(), Input{}, effect.Concurrently(t.Context(), host))
 	if !effect.IsFatal(err) || !errors.Is(err, full) {
 		t.Fatalf("got %v", err)
 	}
@@ -85,7 +85,7 @@ func TestCancelStopsFlow(t *testing.T) {
 		for cause, want := range map[error]failure.Kind{nil: failure.Stopped, effect.Fatal(failure.New(failure.Budget, "out of time")): failure.Budget} {
 			ctx, cancel := context.WithCancelCause(t.Context())
 			effects := 0
-			_, err := flowOf(t, "print(1)", loop).Run(ctx, Input{}, effect.Concurrently(ctx, worldFunc(func(effect.Effect) error {
+			_, err := flowOf(t, "print(1)", loop).Run(ctx, Input{}, effect.Concurrently(ctx, executorFunc(func(effect.Effect) error {
 				effects++
 				cancel(cause)
 				return nil

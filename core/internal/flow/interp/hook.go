@@ -1,18 +1,20 @@
 package interp
 
 import (
-	"maps"
+	"cmp"
+	"regexp"
 	"slices"
+	"sync"
 
 	"go.starlark.net/starlark"
 
+	"hmz.local/core/internal/agent/schema"
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin"
-	"hmz.local/sdk/plugin/failure"
 )
 
-// The moments around a CLI's work, which the flow itself brings about.
+// The moments before and after a turn. The interpreter fires these itself, so they need nothing of the CLI.
 const (
 	sessionStart = "session_start"
 	promptSubmit = "user_prompt_submit"
@@ -22,8 +24,8 @@ const (
 
 // A moment is a point at which a hook can be called.
 type moment struct {
-	inside  bool              // it comes while the CLI works
-	needs   plugin.Capability // of the CLI, if any
+	inside  bool              // the moment comes during a turn, so the CLI must report it
+	needs   plugin.Capability // what the CLI must be capable of, if anything
 	answers []string          // the keys that its hook may return
 }
 
@@ -40,63 +42,10 @@ var moments = map[string]moment{
 	"notification":       {inside: true},
 }
 
-// hooks are the functions that one call of a flow has hung on an agent.
+// hooks holds the hooks and tools that one call of a flow has set on an agent.
 type hooks struct {
 	on    map[string]starlark.Callable
 	tools map[string]tool
-}
-
-func newHooks() *hooks { return &hooks{on: map[string]starlark.Callable{}, tools: map[string]tool{}} }
-
-// on is on(moment, fn). None takes the hook off.
-func (a actor) on(c call) (starlark.Value, error) {
-	var name string
-	var fn starlark.Callable
-	if err := c.unpack("moment", &name, "fn??", &fn); err != nil {
-		return nil, err
-	}
-	m, known := moments[name]
-	switch {
-	case !known:
-		return nil, c.errorf("there is no moment %q; %s", name, suggest.Hint(name, slices.Sorted(maps.Keys(moments))))
-	case len(c.args)+len(c.kwargs) < 2:
-		return nil, c.errorf("missing the function to call, or None to take the hook off")
-	case fn == nil:
-		delete(a.hooks.on, name)
-		return starlark.None, nil
-	}
-	if err := a.require(m.needs, "a hook on "+name); err != nil {
-		return nil, err
-	}
-	a.hooks.on[name] = fn
-	return starlark.None, nil
-}
-
-func (a actor) require(capability plugin.Capability, what string) error {
-	if capability == "" || slices.Contains(a.Capabilities, string(capability)) {
-		return nil
-	}
-	return raise(failure.Unsupported, "role %s: %s needs the capability %q, which %s lacks; `hmz plugin list` shows the other CLIs", a.role, what, capability, a.lacking(capability))
-}
-
-func (a actor) lacking(capability plugin.Capability) string {
-	if cli := a.Lacking[string(capability)]; cli != "" {
-		return "its fallback " + cli
-	}
-	return a.CLI
-}
-
-func (a actor) kit() effect.Extras {
-	kit := effect.Extras{Skills: a.skills}
-	for _, name := range slices.Sorted(maps.Keys(a.hooks.on)) {
-		if moments[name].inside {
-			kit.Moments = append(kit.Moments, name)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(a.hooks.tools)) {
-		kit.Tools = append(kit.Tools, a.hooks.tools[name].Tool)
-	}
-	return kit
 }
 
 // A verdict is what a hook returned.
@@ -106,33 +55,19 @@ type verdict struct {
 	answer          *string
 }
 
-// fire calls the session's hook for a moment, if it has one.
-func (s *session) fire(c call, name string, fields starlark.StringDict) (verdict, error) {
-	fn := s.actor.hooks.on[name]
-	if fn == nil {
-		return verdict{}, nil
-	}
-	attrs := starlark.StringDict{"moment": starlark.String(name), "session": s.object()}
-	maps.Copy(attrs, fields)
-	returned, err := starlark.Call(c.thread, fn, starlark.Tuple{newObject(name, attrs)}, nil)
-	if err != nil || returned == starlark.None {
-		return verdict{}, err
-	}
-	c.name = "the " + name + " hook " + fn.Name()
-	return readVerdict(c, returned, moments[name].answers)
-}
-
-func readVerdict(c call, returned starlark.Value, allowed []string) (v verdict, err error) {
+func readVerdict(c invocation, returned starlark.Value, allowed []string) (v verdict, err error) {
 	var entries dictOf[starlark.Value]
 	if len(allowed) == 0 {
-		return v, nil // so that lambda e: seen.append(e) and its like are all right
-	} else if entries.Unpack(returned) != nil {
+		return v, nil // such a hook may return anything, so that any expression can be its lambda's body
+	}
+	if entries.Unpack(returned) != nil {
 		return v, c.errorf("it returned %s; return None, or a dict with some of %q", returned.Type(), allowed)
 	}
 	for _, entry := range entries {
 		text, isText := starlark.AsString(entry.value)
 		yes, isBool := entry.value.(starlark.Bool)
-		switch flag := entry.name == "block" || entry.name == "allow"; {
+		flag := entry.name == "block" || entry.name == "allow"
+		switch {
 		case !slices.Contains(allowed, entry.name):
 			return v, c.errorf("it cannot answer %q; %s", entry.name, suggest.Hint(entry.name, allowed))
 		case flag && !isBool:
@@ -151,4 +86,57 @@ func readVerdict(c call, returned starlark.Value, allowed []string) (v verdict, 
 		}
 	}
 	return v, nil
+}
+
+// toolName allows 48 characters: models' APIs allow 64, and a CLI puts the tool server's name in front.
+var toolName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][\w-]{0,47}$`) })
+
+type tool struct {
+	effect.Tool
+	fn     *starlark.Function
+	schema *schema.Schema
+}
+
+// schemaOf derives a tool's JSON schema from its function. A parameter has the type of its default, and one without a default is a
+// required string.
+func schemaOf(fn *starlark.Function) map[string]any {
+	types := map[string]string{"string": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
+	properties := map[string]any{}
+	required := []string{}
+	for i := range namedParams(fn) {
+		name, _ := fn.Param(i)
+		property := map[string]any{"type": "string"}
+		if preset := fn.ParamDefault(i); preset == nil {
+			required = append(required, name)
+		} else {
+			property["type"] = cmp.Or(types[preset.Type()], "string")
+		}
+		properties[name] = property
+		if property["type"] == "array" {
+			property["items"] = map[string]any{} // some models' APIs refuse an array without items
+		}
+	}
+	return map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": fn.HasKwargs()}
+}
+
+// use calls the tool's function for the agent. An error that attempt() could catch goes to the agent, which may try again.
+func (t tool) use(c invocation, input starlark.Value) (effect.Verdict, error) {
+	arguments, isDict := input.(*starlark.Dict)
+	if !isDict {
+		arguments = new(starlark.Dict)
+	}
+	if err := t.schema.Validate(toJSONOrString(c.thread, arguments)); err != nil {
+		return effect.Verdict{Block: true, Text: new("the arguments do not fit the schema: " + err.Error())}, nil //nolint:nilerr // the agent gets the error, and the flow goes on
+	}
+	value, err := starlark.Call(c.thread, t.fn, nil, arguments.Items())
+	text, isText := starlark.AsString(value)
+	switch {
+	case err != nil && !catchable(c, err):
+		return effect.Verdict{}, err
+	case err != nil:
+		return effect.Verdict{Block: true, Text: new(errorOf(err).Error())}, nil
+	case isText:
+		return effect.Verdict{Text: &text}, nil
+	}
+	return effect.Verdict{Text: new(string(toJSONOrString(c.thread, value)))}, nil
 }

@@ -2,6 +2,10 @@ package interp
 
 import (
 	"cmp"
+	"runtime"
+	"runtime/metrics"
+	"sync/atomic"
+	"time"
 
 	"go.starlark.net/starlark"
 
@@ -10,7 +14,7 @@ import (
 
 const (
 	maxPrompt       = 16 << 20
-	maxSteps        = 100_000_000 // between two effects
+	maxSteps        = 100_000_000 // Starlark steps between two effects
 	maxDepth        = 10_000      // of Starlark calls
 	maxDeclareSteps = 1_000_000
 	maxDeclareBytes = 512 << 20
@@ -21,9 +25,9 @@ const guardKey = "guard"
 // A guard stops threads that compute without end. It counts steps rather than
 // time, so that a flow stops at the same place on every machine.
 type guard struct {
-	steps  uint64 // allowed between two effects, over all its threads
-	stride uint64
-	more   func() *Error
+	steps  uint64        // allowed between two effects, over all its threads
+	stride uint64        // steps between two checks
+	more   func() *Error // a further check, whose error must be fatal
 	memory *memoryWatch
 	taken  uint64 // since the last effect
 	breach *Error // why it stopped the threads
@@ -35,7 +39,7 @@ func newThread(steps, stride uint64, more func() *Error) *starlark.Thread {
 	return (&guard{steps: steps, stride: stride, more: more, memory: newMemoryWatch(maxHeld)}).newThread()
 }
 
-// newThread charges a stride in advance, or many short threads would cost nothing.
+// newThread returns another thread under the guard. It counts one stride at once, or many short threads would cost nothing.
 func (g *guard) newThread() *starlark.Thread {
 	g.taken += g.stride
 	thread := &starlark.Thread{OnMaxSteps: g.check}
@@ -46,27 +50,28 @@ func (g *guard) newThread() *starlark.Thread {
 
 func (g *guard) check(thread *starlark.Thread) {
 	thread.SetMaxExecutionSteps(thread.Steps + g.stride)
-	switch g.taken += g.stride; {
+	g.taken += g.stride
+	switch {
 	case g.breach != nil:
 	case g.taken > g.steps:
-		g.breach = raise(failure.Limit, "took %d steps without a turn, a command or another effect; is a loop missing its end?", g.steps)
+		g.breach = overLimit("took %d steps without a turn, a command or another effect; is a loop missing its end?", g.steps)
 	case thread.CallStackDepth() > maxDepth:
-		g.breach = raise(failure.Limit, "calls are nested more than %d deep; is a recursion missing its end?", maxDepth)
+		g.breach = overLimit("calls are nested more than %d deep; is a recursion missing its end?", maxDepth)
 	case g.more != nil:
 		g.breach = g.more()
 	}
 	if g.breach != nil {
-		g.breach.fatal = true
 		thread.Cancel(g.breach.Error())
 	}
 }
 
-// newDeclaringThread also watches memory, since a few steps can double a string.
+// newDeclaringThread returns a thread for a file's top level. It checks allocations every few steps, since one step can double a
+// string.
 func newDeclaringThread() *starlark.Thread {
 	start := readMetric(heapAllocated)
 	return newThread(maxDeclareSteps, 8, func() *Error {
 		if readMetric(heapAllocated)-start > maxDeclareBytes {
-			return raise(failure.Limit, "the top level uses more than %d MiB; move the work into the flow's function", maxDeclareBytes>>20)
+			return overLimit("the top level uses more than %d MiB; move the work into the flow's function", maxDeclareBytes>>20)
 		}
 		return nil
 	})
@@ -77,23 +82,27 @@ func guardOf(thread *starlark.Thread) *guard {
 	return g
 }
 
-// interpret runs Starlark code on a thread from newThread.
-func interpret(thread *starlark.Thread, code func() error) *Error {
-	err := code()
+// faultOn returns the Error for what Starlark code returned on a thread from newThread, or nil for nil.
+// If the thread was stopped for going over a limit, that is the cause, whatever Starlark says.
+func faultOn(thread *starlark.Thread, err error) *Error {
 	if err == nil {
 		return nil
 	}
 	fault := errorOf(err)
 	g := guardOf(thread)
 	g.breach = cmp.Or(g.breach, g.memory.breach())
-	if breach := g.breach; breach != nil {
-		fault.Failure, fault.cause, fault.fatal, fault.needless, fault.call = breach.Failure, breach.cause, true, false, ""
+	if g.breach != nil {
+		fault.Failure = g.breach.Failure
+		fault.cause = g.breach.cause
+		fault.fatal = true
+		fault.needless = false
+		fault.call = ""
 	}
 	return fault
 }
 
-// boundedRange is range(), no longer than the thread's allowance of steps.
-// Built-ins such as list and max walk a range in one step, out of the guard's sight.
+// boundedRange is range(), limited to as many items as the thread may take steps. Built-ins such as list and max walk a whole
+// range in one step, where the guard cannot stop them.
 func boundedRange(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 	numbers, err := starlark.Call(thread, starlark.Universe["range"], args, kwargs)
 	if err != nil {
@@ -103,4 +112,70 @@ func boundedRange(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tu
 		return nil, raise(failure.Limit, "%s has more than %d items; use a while loop", numbers, most)
 	}
 	return numbers, nil
+}
+
+const (
+	maxHeld    = 4 << 30
+	lookPeriod = 10 * time.Millisecond
+)
+
+// A memoryWatch stops a flow that holds too much memory. One Starlark step can allocate a gigabyte, so the guard's checks come too
+// seldom, and measuring at every step costs too much. So it measures on a timer, which runs only while Starlark does.
+type memoryWatch struct {
+	limit, before uint64 // how much the heap may grow, and its size at the start
+	running       atomic.Pointer[starlark.Thread]
+	due           atomic.Bool // a look is scheduled
+	over          atomic.Bool
+}
+
+func newMemoryWatch(limit uint64) *memoryWatch {
+	return &memoryWatch{limit: limit, before: readMetric(heapObjects)}
+}
+
+// follow tells the watch which thread is running from now on; nil is none.
+func (w *memoryWatch) follow(thread *starlark.Thread) {
+	w.running.Store(thread)
+	w.attend(thread)
+}
+
+// attend cancels the running thread if the limit has been passed, and otherwise makes sure that a look is scheduled.
+func (w *memoryWatch) attend(thread *starlark.Thread) {
+	switch {
+	case thread == nil:
+	case w.over.Load():
+		thread.Cancel("too much memory")
+	case !w.due.Swap(true): // no look was scheduled yet
+		time.AfterFunc(lookPeriod, w.look)
+	}
+}
+
+func (w *memoryWatch) look() {
+	if readMetric(heapObjects) > w.before+w.limit {
+		runtime.GC() // garbage does not count against the flow
+		if readMetric(heapLive) > w.before+w.limit {
+			w.over.Store(true)
+		}
+	}
+	w.due.Store(false)
+	w.attend(w.running.Load())
+}
+
+// breach returns why the watch has stopped the flow, or nil.
+func (w *memoryWatch) breach() *Error {
+	if !w.over.Load() {
+		return nil
+	}
+	return overLimit("the flow holds more than %d MiB; keep large data in files", w.limit>>20)
+}
+
+const (
+	heapObjects   = "/memory/classes/heap/objects:bytes" // the heap now, garbage included
+	heapLive      = "/gc/heap/live:bytes"                // what survived the last collection
+	heapAllocated = "/gc/heap/allocs:bytes"              // all that was ever allocated
+)
+
+func readMetric(name string) uint64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

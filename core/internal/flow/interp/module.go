@@ -1,7 +1,9 @@
 package interp
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,8 +30,8 @@ func Load(name, path string, text []byte) (*Module, error) {
 	return Source{Path: path, Text: text}.Load(name)
 }
 
-// Load executes the source's top level, as the module called name. That has no
-// effect on the world and is bounded. Its errors are [*Error].
+// Load executes the source's top level as the module called name. That can have no effect, and its time and memory are bounded.
+// Errors are [*Error].
 func (s Source) Load(name string) (*Module, error) { return s.load(name, predeclared()) }
 
 func (s Source) load(name string, builtins starlark.StringDict) (*Module, error) {
@@ -49,15 +51,15 @@ func (m *Module) declare(source Source, builtins starlark.StringDict) (starlark.
 	if err != nil {
 		return nil, err
 	}
-	m.file, m.files = entry.file, files
+	m.file = entry.file
+	m.files = files
 	thread := newDeclaringThread()
-	if fault := interpret(thread, func() error { return entry.execute(thread, m, builtins) }); fault != nil {
-		fault.locate()
-		return nil, fault
+	if fault := faultOn(thread, entry.execute(thread, m, builtins)); fault != nil {
+		return nil, fault.locate()
 	}
 	for _, f := range m.Flows {
 		f.module = m
-		f.function.Freeze() // a closure is not among the globals
+		f.function.Freeze() // a closure is not among the globals, which are frozen already
 	}
 	return entry.globals, nil
 }
@@ -123,4 +125,23 @@ func (f *Flow) Files() (paths []string) {
 		paths = append(paths, file.Path)
 	}
 	return paths
+}
+
+// Evaluate executes the top level of a file that need not declare a flow, such as a flow's tests, and returns its globals. The
+// file has a flow's built-ins and those in more.
+func (s Source) Evaluate(more starlark.StringDict) (starlark.StringDict, error) {
+	builtins := maps.Clone(predeclared())
+	maps.Copy(builtins, more)
+	return (&Module{Name: "test"}).declare(s, builtins)
+}
+
+// Compute runs Starlark code under a flow's limits but outside any run, so it
+// can have no effect. The error is an [*Error] that starts with its position.
+func Compute(ctx context.Context, code func(*starlark.Thread) error) error {
+	thread := newThread(maxSteps, 1000, nil)
+	memory := guardOf(thread).memory
+	memory.follow(thread)
+	defer memory.follow(nil)
+	defer context.AfterFunc(ctx, func() { thread.Cancel("stopped") })()
+	return faultOn(thread, code(thread)).locate().orNil()
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -16,9 +17,8 @@ import (
 
 const branchKey = "branch"
 
-// A scheduler runs the branches of one run. Only one runs Starlark at a time,
-// until it has to wait; when all wait, the queue says which goes on. So the
-// flow's course depends on nothing but the queue.
+// A scheduler runs the branches of one run. Only one branch runs Starlark at a time, until it has to wait. When all wait, the
+// queue decides which goes on, so what the flow does depends on nothing but the queue.
 type scheduler struct {
 	ctx     context.Context //nolint:containedctx // built-ins have no other way to get it
 	queue   effect.Queue
@@ -26,30 +26,30 @@ type scheduler struct {
 	params  map[string]any // the run's own
 	recall  effect.Recall
 	running *branch
-	first   *starlark.Thread // the others are made like it
+	first   *starlark.Thread // the root branch's thread, whose guard all branches share
 	ready   []*branch
 	waiting map[string]*branch // by the ID of a step
 	live    int
 }
 
-// A branch is a coroutine with a Starlark thread. Built-ins find it there.
+// A branch is one concurrent line of a flow: a coroutine with its own Starlark thread, in which built-ins find it.
 type branch struct {
 	*scheduler
 	path  string
 	via   string // as in [effect.Step]
 	frame *frame // the call that it is in
 
-	steps, sessions, spawned int    // how many it has made, to name the next
+	steps, sessions, spawned int    // how many of each it has made, from which the next one's ID follows
 	lastFailure              string // the ID of its latest piece of work, if that failed
 
-	readings map[string]reading // its latest of each param, in a resumed run
+	readings map[string]reading // its latest reading of each param, in a resumed run
 
 	thread  *starlark.Thread
 	advance func() (struct{}, bool)
 	yield   func(struct{}) bool
 
-	awaited   effect.Step // while it waits for one
-	outcome   error       // of that step
+	awaited   effect.Step // the step that it waits for, if any
+	outcome   error       // how that step ended
 	children  map[int]*branch
 	ended     *branch // the child that woke it
 	cancelled *Error
@@ -60,7 +60,7 @@ type branch struct {
 	fault  *Error
 }
 
-// branchOf returns nil while a module is being declared.
+// branchOf returns the branch that runs on thread, or nil at the top level of a file.
 func branchOf(thread *starlark.Thread) *branch {
 	b, _ := thread.Local(branchKey).(*branch)
 	return b
@@ -70,16 +70,20 @@ func branchOf(thread *starlark.Thread) *branch {
 func (b *branch) begin(thread *starlark.Thread, body func(*starlark.Thread) (starlark.Value, error)) {
 	b.thread = thread
 	thread.SetLocal(branchKey, b)
-	b.advance, _ = iter.Pull(func(yield func(struct{}) bool) { // every branch runs to its end
+	b.advance, _ = iter.Pull(func(yield func(struct{}) bool) { // stop is not needed, since every branch runs to its end
 		b.yield = yield
-		b.fault = interpret(thread, func() (err error) {
-			if err = b.halted(); err == nil {
-				b.value, err = body(thread)
-			}
-			return err
-		})
+		b.value, b.fault = b.interpret(body)
 	})
 	b.ready = append(b.ready, b)
+}
+
+// interpret runs body on b's thread, unless b may start nothing more.
+func (b *branch) interpret(body func(*starlark.Thread) (starlark.Value, error)) (starlark.Value, *Error) {
+	if err := b.stopCause(); err != nil {
+		return nil, faultOn(b.thread, err)
+	}
+	value, err := body(b.thread)
+	return value, faultOn(b.thread, err)
 }
 
 // run returns when every branch has ended, and no step is left.
@@ -87,21 +91,23 @@ func (s *scheduler) run() {
 	for len(s.ready) > 0 || len(s.waiting) > 0 {
 		var b *branch
 		if len(s.ready) > 0 {
-			b, s.ready = s.ready[0], s.ready[1:]
+			b = s.ready[0]
+			s.ready = s.ready[1:]
 		} else {
 			id, err := s.queue.Next()
 			b = s.waiting[id]
-			b.awaited, b.outcome = effect.Step{}, err
+			b.awaited = effect.Step{}
+			b.outcome = err
 			delete(s.waiting, id)
 		}
-		// A parent goes on at once, so that it can cancel siblings before they do more.
+		// When a branch ends, its parent runs next, so that it can cancel the other children before they do more.
 		for b != nil {
 			b = b.run()
 		}
 	}
 }
 
-// run lets b go on until it waits or ends. It returns a parent that waited for that.
+// run lets b go on until it waits or ends. If b has ended, run returns the parent that waits for it.
 func (b *branch) run() *branch {
 	b.running = b
 	memory := guardOf(b.thread).memory
@@ -116,8 +122,8 @@ func (b *branch) run() *branch {
 	return b.parent
 }
 
-// halted returns why b may start nothing more, or nil.
-func (b *branch) halted() error {
+// stopCause returns why b may start nothing more, or nil.
+func (b *branch) stopCause() error {
 	switch {
 	case b.ctx.Err() != nil:
 		return stopped(b.ctx)
@@ -138,7 +144,7 @@ func stopped(ctx context.Context) *Error {
 	return fault
 }
 
-// cancel makes b and its children end, with why, as soon as their steps have.
+// cancel interrupts the steps of b and its children, which then end with why.
 func (b *branch) cancel(why *Error) {
 	if b.cancelled != nil {
 		return
@@ -147,8 +153,8 @@ func (b *branch) cancel(why *Error) {
 	switch e := b.awaited.Effect.(type) {
 	case nil, *effect.Enter, *effect.Leave:
 	case *effect.Turn:
-		// A budget that wants the turns in flight cut off does that itself. But no
-		// turn can go on without the branch that answers its hooks.
+		// A graceful budget lets a turn finish, and a hard one cuts it off by itself. But a
+		// turn with hooks cannot finish once the branch that answers them is cancelled.
 		if why.Failure.Kind != failure.Budget || e.Kit.Listens() {
 			b.queue.Interrupt(b.awaited.ID, why.Failure)
 		}
@@ -169,11 +175,11 @@ func (b *branch) lastStep() string { return b.path + "#" + strconv.Itoa(b.steps)
 
 func (b *branch) nextStep() string { return b.path + "#" + strconv.Itoa(b.steps+1) }
 
-// progress changes whenever b has waited, for a step or for other branches.
+// progress says how far b has come. It changes whenever b has waited, for a step or for other branches.
 func (b *branch) progress() string { return b.lastStep() + "+" + strconv.Itoa(b.spawned) }
 
 // await gives the queue a step, and lets other branches run until it has ended.
-func (b *branch) await(c call, e effect.Effect) *Error {
+func (b *branch) await(c invocation, e effect.Effect) *Error {
 	b.steps++
 	id := b.lastStep()
 	b.awaited = effect.Step{ID: id, Call: b.frame.id, Where: c.where(), Via: b.via, Effect: e, Grant: c.grant}
@@ -181,36 +187,50 @@ func (b *branch) await(c call, e effect.Effect) *Error {
 	guardOf(c.thread).taken = 0
 	b.queue.Start(b.awaited)
 	b.yield(struct{}{})
-	return worldError(id, b.outcome)
+	return stepError(id, b.outcome)
 }
 
-// perform is the only way from a flow to the world.
-func perform(c call, e effect.Effect) error {
+// perform has the host carry out an effect for a built-in, and waits for it.
+func perform(c invocation, e effect.Effect) error {
 	b := branchOf(c.thread)
 	if b == nil {
 		return c.errorf("%w", errDeclaring)
 	}
-	if err := b.halted(); err != nil {
+	if err := b.stopCause(); err != nil {
 		return err
 	}
 	var fault *Error
 	switch e.(type) {
 	case *effect.Print:
 		guardOf(c.thread).taken = 0
-		fault = worldError("", b.queue.Tell(effect.Step{Call: b.frame.id, Effect: e}))
-	case *effect.Sleep, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Close, *effect.Listen:
+		fault = stepError("", b.queue.Tell(effect.Step{Call: b.frame.id, Effect: e}))
+	case *effect.Sleep, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Close, *effect.Listen: // these do no work, so they leave lastFailure alone
 		fault = b.await(c, e)
 	default:
 		b.lastFailure = ""
-		if fault = b.await(c, e); fault != nil {
+		fault = b.await(c, e)
+		if fault != nil {
 			b.lastFailure = fault.Origin
 		}
 	}
-	switch {
-	case b.cancelled != nil:
+	if b.cancelled != nil {
 		return new(*b.cancelled)
-	case fault != nil:
-		return fault
 	}
-	return nil
+	return fault.orNil()
+}
+
+func (b *branch) spawn(how string, index int, j job) {
+	child := &branch{scheduler: b.scheduler, path: b.path + "." + strconv.Itoa(index), frame: b.frame, parent: b, index: index}
+	child.via = strings.TrimPrefix(b.via+"/"+how, "/")
+	b.children[index] = child
+	b.live++
+	child.begin(guardOf(b.first).newThread(), func(thread *starlark.Thread) (starlark.Value, error) {
+		return starlark.Call(thread, j.fn, j.args, nil)
+	})
+}
+
+// join waits for a child to end.
+func (b *branch) join() *branch {
+	b.yield(struct{}{})
+	return b.ended
 }

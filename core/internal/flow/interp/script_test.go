@@ -57,14 +57,14 @@ func runScript(t *testing.T, path, source string) error {
 	if strings.Contains(source, "def main(ctx)") && !strings.Contains(source, "flow(") {
 		source += "\nflow(main, agents = {'a': agent(), 'b': agent(), 'spare': agent(optional = True)})"
 	}
-	world := &fakeWorld{files: map[string]string{}}
+	host := &fakeHost{files: map[string]string{}}
 	assert, err := starlarktest.LoadAssertModule()
 	if err != nil {
 		t.Fatal(err)
 	}
 	builtins := maps.Clone(predeclared())
 	maps.Copy(builtins, assert)
-	builtins["effects"], builtins["replies"] = builtin("effects", world.effects), builtin("replies", world.queue)
+	builtins["effects"], builtins["replies"] = builtin("effects", host.effects), builtin("replies", host.queue)
 	module, err := Source{Path: path, Text: []byte(source)}.load("test", builtins)
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func runScript(t *testing.T, path, source string) error {
 	thread := newThread(1_000_000, 1000, nil)
 	starlarktest.SetReporter(thread, t)
 	input.Find = func(_ *Flow, ref string) (*Flow, error) { return module.Flow(strings.TrimPrefix(ref, ":")) }
-	checked := permit.NewQueue(effect.Concurrently(t.Context(), world), &f.Flow, nil)
+	checked := permit.NewQueue(effect.Concurrently(t.Context(), host), &f.Flow, nil)
 	input.Find = input.Find.Then(checked.Declare)
 	_, err = f.runOn(t.Context(), thread, input, checked)
 	return err
@@ -108,16 +108,16 @@ func expect(t *testing.T, path, source string, err error) {
 	}
 }
 
-// fakeWorld echoes prompts. "FAIL kind" and "FATAL kind" fail the turn, a
+// fakeHost echoes prompts. "FAIL kind" and "FATAL kind" fail the turn, a
 // command "exit 3" fails, and with no reply queued the person is away.
-type fakeWorld struct {
+type fakeHost struct {
 	mu      sync.Mutex
 	log     []any
 	replies []string
 	files   map[string]string
 }
 
-func (w *fakeWorld) Do(_ context.Context, step effect.Step) error {
+func (w *fakeHost) Do(_ context.Context, step effect.Step) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	e := step.Effect
@@ -156,13 +156,13 @@ func (w *fakeWorld) Do(_ context.Context, step effect.Step) error {
 	return nil
 }
 
-func (w *fakeWorld) effects(c call) (starlark.Value, error) {
+func (w *fakeHost) effects(c invocation) (starlark.Value, error) {
 	log := append([]any{}, w.log...)
 	w.log = nil
 	return fromGo(c.thread, log)
 }
 
-func (w *fakeWorld) queue(c call) (starlark.Value, error) {
+func (w *fakeHost) queue(c invocation) (starlark.Value, error) {
 	w.log = nil
-	return starlark.None, (*stringList)(&w.replies).Unpack(c.args)
+	return starlark.None, (*stringsArg)(&w.replies).Unpack(c.args)
 }

@@ -1,11 +1,18 @@
 package interp
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"go.starlark.net/starlark"
 
+	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -15,15 +22,15 @@ type session struct {
 	env    envArg
 	actor  actor
 	value  *object
-	turns  int  // begun
+	turns  int  // how many turns have begun
 	busy   bool // some branch waits for its turn
 	closed bool
 
 	parent      *session
-	parentTurns int // when it was forked
+	parentTurns int // the parent's turns at the time of the fork
 }
 
-func newSession(c call, a actor, env envArg) *session {
+func newSession(c invocation, a actor, env envArg) *session {
 	b := branchOf(c.thread)
 	b.sessions++
 	return &session{Session: effect.Session{ID: b.path + "/" + strconv.Itoa(b.sessions), Role: a.role, Env: env.name()}, env: env, actor: a}
@@ -42,8 +49,7 @@ func (s *session) object() *object {
 	return s.value
 }
 
-// turn is turn(prompt, schema=, budget=).
-func (s *session) turn(c call) (starlark.Value, error) {
+func (s *session) turn(c invocation) (starlark.Value, error) {
 	turn, err := unpackTurn(c)
 	switch {
 	case err != nil:
@@ -56,13 +62,13 @@ func (s *session) turn(c call) (starlark.Value, error) {
 		// A CLI copies the history as it is at the fork's first turn.
 		return nil, c.errorf("the session that this is a fork of has gone on since; give a fork its first turn before that")
 	}
-	return s.take(c, turn)
+	return s.runTurn(c, turn)
 }
 
-// fork is fork(env=).
-func (s *session) fork(c call) (starlark.Value, error) {
+func (s *session) fork(c invocation) (starlark.Value, error) {
 	env := s.env
-	switch err := c.unpackKeywords(0, "env??", &env); {
+	err := c.unpackKeywords(0, "env??", &env)
+	switch {
 	case err != nil:
 		return nil, err
 	case s.turns == 0:
@@ -71,12 +77,14 @@ func (s *session) fork(c call) (starlark.Value, error) {
 		return nil, c.errorf("the session is in a turn; fork it before or after")
 	}
 	fork := newSession(c, s.actor, env)
-	fork.Parent, fork.parent, fork.parentTurns = s.ID, s, s.turns
+	fork.Parent = s.ID
+	fork.parent = s
+	fork.parentTurns = s.turns
 	return fork.object(), nil
 }
 
-// steer is steer(text), from another branch than the turn's.
-func (s *session) steer(c call) (starlark.Value, error) {
+// steer(text) sends a message into the session's running turn, so it must be called from another branch.
+func (s *session) steer(c invocation) (starlark.Value, error) {
 	steer := &effect.Steer{Session: s.ID}
 	if err := c.unpack("text", &steer.Text); err != nil {
 		return nil, err
@@ -90,7 +98,7 @@ func (s *session) steer(c call) (starlark.Value, error) {
 	return starlark.None, perform(c, steer)
 }
 
-func (s *session) close(c call) (starlark.Value, error) {
+func (s *session) close(c invocation) (starlark.Value, error) {
 	if err := c.unpack(); err != nil {
 		return nil, err
 	}
@@ -98,4 +106,195 @@ func (s *session) close(c call) (starlark.Value, error) {
 		return nil, c.errorf("the session is in a turn; race() can interrupt that")
 	}
 	return starlark.None, s.end(c, true)
+}
+
+// runTurn takes one turn, with the hooks before and after it. A turn marked Last also ends the session.
+func (s *session) runTurn(c invocation, turn *effect.Turn) (starlark.Value, error) {
+	last := turn.Last
+	turn.Session = s.Session
+	turn.Last = last && s.actor.hooks.on[turnStop] == nil // a stop hook may ask for more turns
+	s.busy = true
+	result, err := s.converse(c, turn)
+	s.busy = false
+	if last && (err == nil || catchable(c, err)) {
+		errEnd := s.end(c, !turn.Last)
+		err = cmp.Or(err, errEnd)
+	}
+	if err != nil {
+		return nil, err
+	}
+	value, err := FromJSON(c.thread, result.Value)
+	return newObject("answer", starlark.StringDict{"text": starlark.String(result.Text), "value": value, "usage": newUsage(result.Usage)}), err
+}
+
+// converse sends the prompt, and then another each time that the stop hook blocks. It returns the last answer, with the usage of
+// all.
+func (s *session) converse(c invocation, turn *effect.Turn) (whole effect.TurnResult, err error) {
+	if turn.Prompt, err = s.submit(c, turn.Prompt); err != nil {
+		return whole, err
+	}
+	s.turns++
+	if s.turns == 1 && !turn.Last {
+		frame := branchOf(c.thread).frame
+		frame.sessions = append(frame.sessions, s)
+	}
+	limits := turn.Budget
+	for again := 0; ; again++ {
+		if err := s.exchange(c, turn); err != nil {
+			if fault := errorOf(err); again > 0 && fault.Failure.Kind == failure.Budget && catchable(c, err) {
+				fault.Failure = failure.New(failure.Budget, "the turn's budget is spent (%s) after %d block(s) of the stop hook", limits, again)
+				return whole, fault
+			}
+			return whole, err
+		}
+		whole.Text = turn.Result.Text
+		whole.Value = turn.Result.Value
+		whole.Usage.Add(turn.Result.Usage)
+		if turn.Last {
+			return whole, nil
+		}
+		v, err := s.fire(c, turnStop, starlark.StringDict{"said": starlark.String(whole.Text), "again": starlark.MakeInt(again)})
+		if err != nil || !v.block {
+			return whole, err
+		}
+		if strings.TrimSpace(v.reason) == "" {
+			return whole, c.errorf("the stop hook blocked with no reason, which would be the next prompt")
+		}
+		turn = &effect.Turn{Session: s.Session, Prompt: v.reason, Schema: turn.Schema, Budget: remainder(turn.Budget, turn.Result)}
+		if err := checkPrompt(c, turn.Prompt); err != nil {
+			return whole, err
+		}
+	}
+}
+
+// submit fires the hooks that come before a turn, and returns the prompt with the context that they add.
+func (s *session) submit(c invocation, prompt string) (_ string, err error) {
+	var start verdict
+	if s.turns == 0 {
+		if start, err = s.fire(c, sessionStart, nil); err != nil {
+			return "", err
+		}
+	}
+	submitted, err := s.fire(c, promptSubmit, starlark.StringDict{"prompt": starlark.String(prompt)})
+	if err != nil {
+		return "", err
+	}
+	if submitted.block {
+		return "", raise(failure.Denied, "a hook refused the prompt: %s", cmp.Or(submitted.reason, "it gave no reason"))
+	}
+	parts := []string{start.context, prompt, submitted.context}
+	if _, isGoal := (plugin.Turn{Prompt: prompt}).Goal(); isGoal { // a CLI knows a goal only by the word at the start of the prompt
+		parts[0], parts[1] = parts[1], parts[0]
+	}
+	prompt = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
+	return prompt, checkPrompt(c, prompt)
+}
+
+// remainder returns what is left of a turn's budget after one of its prompts.
+func remainder(limits budget.Limits, used effect.TurnResult) budget.Limits {
+	if limits.Duration != nil {
+		limits.Duration = new(max(0, *limits.Duration-time.Duration(used.Seconds*float64(time.Second))))
+	}
+	if limits.Cost != nil && used.Usage.Cost != nil {
+		limits.Cost = new(max(0, *limits.Cost-*used.Usage.Cost))
+	}
+	if limits.OutputTokens != nil {
+		limits.OutputTokens = new(max(0, *limits.OutputTokens-used.Usage.Output))
+	}
+	if limits.Quota != nil {
+		limits.Quota = new(max(0, *limits.Quota-used.Quota))
+	}
+	return limits
+}
+
+// exchange gives the CLI one prompt. If the CLI may call hooks or tools, a second branch
+// listens for those calls, so that each is recorded and replayed like any other effect.
+func (s *session) exchange(c invocation, turn *effect.Turn) error {
+	turn.Kit = s.actor.extras()
+	work := func(c invocation) error {
+		c.grant = s.actor.grant
+		return perform(c, turn)
+	}
+	if !turn.Kit.Listens() {
+		return work(c)
+	}
+	position := c.where()
+	jobOf := func(body func(invocation) error) job {
+		return job{fn: builtin(c.name, func(inner invocation) (starlark.Value, error) {
+			inner.position = position
+			return starlark.None, body(inner)
+		})}
+	}
+	err := gather(c, []job{jobOf(work), jobOf(s.listen)}, 0, func(_ int, ended *branch) (bool, error) { return true, ended.fault.orNil() })
+	if err != nil {
+		branchOf(c.thread).lastFailure = errorOf(err).Origin
+	}
+	return err
+}
+
+// listen serves the CLI's calls, one at a time, until it is cancelled.
+func (s *session) listen(c invocation) error {
+	for next := (&effect.Listen{Session: s.ID}); ; {
+		if err := perform(c, next); err != nil {
+			return err
+		}
+		answer, err := s.serve(c, next.Result)
+		if err != nil {
+			return err
+		}
+		answer.Ticket = next.Result.Ticket
+		next = &effect.Listen{Session: s.ID, Verdict: answer}
+	}
+}
+
+func (s *session) serve(c invocation, hook effect.Hook) (_ effect.Verdict, err error) {
+	fields := starlark.StringDict{}
+	for name, raw := range hook.Fields {
+		if fields[name], err = FromJSON(c.thread, raw); err != nil {
+			return effect.Verdict{}, err
+		}
+	}
+	if hook.Moment != effect.ToolCall {
+		v, err := s.fire(c, hook.Moment, fields)
+		if v.block {
+			v.answer = new(cmp.Or(v.reason, "the flow does not allow this"))
+		}
+		return effect.Verdict{Block: v.block, Text: v.answer}, err
+	}
+	if t, offered := s.actor.hooks.tools[Str(fields["tool"])]; offered {
+		return t.use(c, fields["input"])
+	}
+	return effect.Verdict{Block: true, Text: new("there is no such tool")}, nil
+}
+
+// end closes the session and fires its session_end hook, once. If its CLI is still running, end stops that first.
+func (s *session) end(c invocation, running bool) error {
+	open := s.turns > 0 && !s.closed
+	s.closed = true
+	if !open {
+		return nil
+	}
+	if running {
+		if err := perform(c, &effect.Close{Session: s.ID}); err != nil {
+			return err
+		}
+	}
+	_, err := s.fire(c, sessionEnd, nil)
+	return err
+}
+
+// fire calls the session's hook for a moment, if it has one.
+func (s *session) fire(c invocation, name string, fields starlark.StringDict) (verdict, error) {
+	fn := s.actor.hooks.on[name]
+	if fn == nil {
+		return verdict{}, nil
+	}
+	attrs := starlark.StringDict{"moment": starlark.String(name), "session": s.object()}
+	maps.Copy(attrs, fields)
+	returned, err := starlark.Call(c.thread, fn, starlark.Tuple{newObject(name, attrs)}, nil)
+	if err != nil || returned == starlark.None {
+		return verdict{}, err
+	}
+	c.name = "the " + name + " hook " + fn.Name()
+	return readVerdict(c, returned, moments[name].answers)
 }

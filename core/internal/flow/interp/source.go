@@ -33,7 +33,7 @@ type unit struct {
 	file    *syntax.File
 	program *starlark.Program
 	loads   map[string]*unit    // by the text in its load statements
-	globals starlark.StringDict // once it has run
+	globals starlark.StringDict // nil until the file has run
 }
 
 // A compiler compiles a source and all that it loads, before any of it runs.
@@ -61,7 +61,9 @@ func (c *compiler) compile(name, label string, text []byte) (*unit, error) {
 		return nil, compileError(err)
 	}
 	u := &unit{file: file, program: program, loads: map[string]*unit{}}
-	c.units[name], c.files, c.chain = u, append(c.files, file), append(c.chain, name)
+	c.units[name] = u
+	c.files = append(c.files, file)
+	c.chain = append(c.chain, name)
 	for i := range program.NumLoads() {
 		written, position := program.Load(i)
 		if u.loads[written], err = c.follow(name, written); err != nil {
@@ -115,19 +117,20 @@ func compileError(err error) *Error {
 	return raise(failure.Script, "%v", err)
 }
 
-// execute runs the top level, whose calls of flow() fill in module. Loaded files
-// run once each, on the same thread, so all share one allowance.
+// execute runs the file's top level, whose calls of flow() add to module. Each loaded
+// file runs once, on the same thread, so that all of them share one allowance of steps.
 func (u *unit) execute(thread *starlark.Thread, module *Module, builtins starlark.StringDict) (err error) {
-	outer, outerLoad := thread.Local(moduleKey), thread.Load
-	defer func() { thread.SetLocal(moduleKey, outer); thread.Load = outerLoad }()
+	defer thread.SetLocal(moduleKey, thread.Local(moduleKey))
 	thread.SetLocal(moduleKey, module)
+	outerLoad := thread.Load
+	defer func() { thread.Load = outerLoad }()
 	thread.Load = func(_ *starlark.Thread, written string) (starlark.StringDict, error) {
 		loaded := u.loads[written]
 		if loaded.globals == nil {
-			// Its own flows, if it has any, are not the loader's.
+			// Flows that a loaded file declares do not belong to the file that loads it.
 			aside := &Module{Name: strings.TrimSuffix(path.Base(written), ".star"), file: loaded.file}
 			if err := loaded.execute(thread, aside, builtins); err != nil {
-				return nil, errorOf(err) // keeps the stack as it was in there
+				return nil, errorOf(err) // keeps the call stack from inside the loaded file
 			}
 		}
 		return loaded.globals, nil

@@ -1,22 +1,27 @@
 package interp
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"strings"
 	"time"
 
+	starjson "go.starlark.net/lib/json"
 	"go.starlark.net/starlark"
+	"go.starlark.net/starlarkstruct"
 
 	"hmz.local/core/internal/config/budget"
 )
 
-// An object is a read-only set of attributes. Each belongs to one run.
+// An object is a Starlark value with read-only attributes. Each belongs to one run.
 type object struct {
 	kind     string
 	attrs    starlark.StringDict
-	printing bool // String is under way, and a list has led back here
-	handle   any  // what it stands for, when a built-in takes it as an argument
+	printing bool // String is running, so a second call means a cycle
+	handle   any  // the Go value behind it, for built-ins that take it as an argument
 	// read, unless nil, gives an attribute's value in place of attrs.
 	read func(name string) (starlark.Value, error)
 }
@@ -42,19 +47,14 @@ func (o *object) AttrNames() []string   { return o.attrs.Keys() }
 func (o *object) Attr(name string) (starlark.Value, error) {
 	value, ok := o.attrs[name]
 	switch {
-	case !ok:
-		return nil, starlark.NoSuchAttrError(noAttr(o.kind, name, o.AttrNames())) // Starlark adds the nearest name
+	case len(o.attrs) == 0:
+		return nil, starlark.NoSuchAttrError(fmt.Sprintf("%s has no .%s; the flow declares none", o.kind, name))
+	case !ok: // Starlark adds the nearest name to this error
+		return nil, starlark.NoSuchAttrError(fmt.Sprintf("%s has no .%s, only .%s", o.kind, name, strings.Join(o.AttrNames(), " .")))
 	case o.read != nil:
 		return o.read(name)
 	}
 	return value, nil
-}
-
-func noAttr(kind, name string, known []string) string {
-	if len(known) == 0 {
-		return fmt.Sprintf("%s has no .%s; the flow declares none", kind, name)
-	}
-	return fmt.Sprintf("%s has no .%s, only .%s", kind, name, strings.Join(known, " ."))
 }
 
 func (o *object) String() string {
@@ -73,23 +73,39 @@ func (o *object) String() string {
 	return o.kind + "(" + strings.Join(fields, ", ") + ")"
 }
 
-// plain is Starlark's str().
-func plain(v starlark.Value) string {
+// Str is Starlark's str().
+func Str(v starlark.Value) string {
 	if text, ok := starlark.AsString(v); ok {
 		return text
 	}
 	return v.String()
 }
 
-// stringList unpacks a list or tuple of strings.
-type stringList []string
+// StringList returns texts as a Starlark list.
+func StringList[T ~string](texts []T) *starlark.List {
+	items := make([]starlark.Value, len(texts))
+	for i, text := range texts {
+		items[i] = starlark.String(text)
+	}
+	return starlark.NewList(items)
+}
 
-func (l *stringList) Unpack(v starlark.Value) error {
+func floatOrNone(n *float64) starlark.Value {
+	if n == nil {
+		return starlark.None
+	}
+	return starlark.Float(*n)
+}
+
+// stringsArg unpacks a list or tuple of strings.
+type stringsArg []string
+
+func (l *stringsArg) Unpack(v starlark.Value) error {
 	items, ok := v.(starlark.Sequence)
 	if _, indexed := v.(starlark.Indexable); !ok || !indexed {
 		return fmt.Errorf("got %s, want a list of strings", v.Type())
 	}
-	*l = stringList{}
+	*l = stringsArg{}
 	for item := range starlark.Elements(items) {
 		text, ok := starlark.AsString(item)
 		if !ok {
@@ -113,7 +129,7 @@ func (d *duration) Unpack(v starlark.Value) (err error) {
 		return fmt.Errorf(`got %s, want seconds or a string such as "5m"`, v.Type())
 	}
 	nanoseconds := math.Ceil(seconds * float64(time.Second))
-	if fits := seconds >= 0 && nanoseconds < math.MaxInt64; !fits {
+	if math.IsNaN(seconds) || seconds < 0 || nanoseconds >= math.MaxInt64 {
 		return fmt.Errorf("%s seconds is not between 0 and 292 years", v)
 	}
 	d.Duration = time.Duration(nanoseconds)
@@ -145,4 +161,76 @@ func (d *dictOf[T]) Unpack(v starlark.Value) error {
 		*d = append(*d, named[T]{name, value})
 	}
 	return nil
+}
+
+func stringOrNone(text string) starlark.Value {
+	if text == "" {
+		return starlark.None
+	}
+	return starlark.String(text)
+}
+
+// jsonModule is Starlark's json, with a decode that is safe on an agent's text.
+func jsonModule() *starlarkstruct.Module {
+	members := maps.Clone(starjson.Module.Members)
+	members["decode"] = builtin("json.decode", decodeJSON)
+	return &starlarkstruct.Module{Name: "json", Members: members}
+}
+
+// decodeJSON lets Go's parser see the text first: it bounds the nesting, while
+// Starlark's recurses until the process dies.
+func decodeJSON(c invocation) (starlark.Value, error) {
+	var text string
+	var fallback starlark.Value
+	if err := c.unpack("x", &text, "default?", &fallback); err != nil {
+		return nil, err
+	}
+	var raw json.RawMessage
+	err := json.Unmarshal([]byte(text), &raw)
+	switch {
+	case err == nil:
+		return FromJSON(c.thread, raw)
+	case fallback != nil:
+		return fallback, nil
+	}
+	return nil, c.errorf("%w", err)
+}
+
+// FromJSON decodes valid JSON. Empty input gives None.
+func FromJSON(thread *starlark.Thread, raw json.RawMessage) (starlark.Value, error) {
+	if len(raw) == 0 {
+		return starlark.None, nil
+	}
+	return starlark.Call(thread, starjson.Module.Members["decode"], starlark.Tuple{starlark.String(raw)}, nil)
+}
+
+func toJSON(thread *starlark.Thread, v starlark.Value) (json.RawMessage, error) {
+	text, err := starlark.Call(thread, starjson.Module.Members["encode"], starlark.Tuple{v}, nil)
+	if err != nil {
+		return nil, err
+	}
+	raw := json.RawMessage(Str(text))
+	if !json.Valid(raw) {
+		return nil, errors.New("the value has no JSON form")
+	}
+	return raw, nil
+}
+
+// toJSONOrString encodes a flow's result. A value that has no JSON form is encoded as its str(), since that is no reason to fail
+// finished work.
+func toJSONOrString(thread *starlark.Thread, v starlark.Value) json.RawMessage {
+	raw, err := toJSON(thread, v)
+	if err != nil {
+		raw, _ = json.Marshal(Str(v)) // a string always encodes
+	}
+	return raw
+}
+
+// fromGo converts what encoding/json can encode.
+func fromGo(thread *starlark.Thread, v any) (starlark.Value, error) {
+	raw, err := json.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	return FromJSON(thread, raw)
 }

@@ -14,12 +14,9 @@ type gitBranch struct {
 	env environment
 }
 
-func (env environment) branch(c call) (starlark.Value, error) {
-	if err := c.unpack(); err != nil {
-		return nil, err
-	}
+func (env environment) branch(c invocation) (starlark.Value, error) {
 	request := &effect.Branch{In: env.in()}
-	if err := perform(c, request); err != nil {
+	if err := c.request(request); err != nil {
 		return nil, err
 	}
 	b := gitBranch{request.Result, env}
@@ -27,39 +24,19 @@ func (env environment) branch(c call) (starlark.Value, error) {
 		"name":     starlark.String(strings.TrimPrefix(string(b.Ref), "refs/heads/")),
 		"start":    starlark.String(b.Start),
 		"epic":     starlark.String(b.Epic),
-		"subjects": listOfBytes(b.Subjects),
+		"subjects": StringList(b.Subjects),
 		"dirty":    starlark.Bool(b.Dirty),
 		"hooked":   starlark.Bool(b.Hooked),
 		"hooks":    starlark.String(b.Hooks),
 		"tip":      env.method("tip", b.tip),
 		"commit":   env.method("commit", b.commit),
 		"land":     env.method("land", b.land),
-		"keep":     env.method("keep", b.keeper(false)),
-		"drop":     env.method("drop", b.keeper(true)),
+		"keep":     env.method("keep", b.keepOrDrop(false)),
+		"drop":     env.method("drop", b.keepOrDrop(true)),
 	}), nil
 }
 
-func (env environment) head(c call) (starlark.Value, error) {
-	if err := c.unpack(); err != nil {
-		return nil, err
-	}
-	head := &effect.Head{In: env.in()}
-	err := perform(c, head)
-	return stringOrNone(string(head.Result)), err
-}
-
-// commitAll is commit_all(message).
-func (env environment) commitAll(c call) (starlark.Value, error) {
-	commit := &effect.CommitAll{In: env.in()}
-	if err := c.unpack("message", &commit.Message); err != nil {
-		return nil, err
-	}
-	err := perform(c, commit)
-	return starlark.Bool(commit.Result), err
-}
-
-// tip is tip(name=).
-func (b gitBranch) tip(c call) (starlark.Value, error) {
+func (b gitBranch) tip(c invocation) (starlark.Value, error) {
 	var name string
 	if err := c.unpack("name??", &name); err != nil {
 		return nil, err
@@ -75,8 +52,7 @@ func (b gitBranch) tip(c call) (starlark.Value, error) {
 	}), err
 }
 
-// commit is commit(worktree, base, message, hooks=, timeout=).
-func (b gitBranch) commit(c call) (starlark.Value, error) {
+func (b gitBranch) commit(c invocation) (starlark.Value, error) {
 	var worktree envArg
 	var timeout duration
 	commit := &effect.Commit{In: b.env.in(), Hooks: true, Ignored: b.Ignored}
@@ -84,7 +60,8 @@ func (b gitBranch) commit(c call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	commit.From, commit.Timeout = worktree.from(), timeout.Duration
+	commit.From = worktree.from()
+	commit.Timeout = timeout.Duration
 	err = perform(c, commit)
 	return newObject("committed", starlark.StringDict{
 		"commit":  stringOrNone(commit.Result.Commit),
@@ -93,30 +70,19 @@ func (b gitBranch) commit(c call) (starlark.Value, error) {
 	}), err
 }
 
-// land is land(commit, spare=).
-func (b gitBranch) land(c call) (starlark.Value, error) {
+func (b gitBranch) land(c invocation) (starlark.Value, error) {
 	land := &effect.Land{In: b.env.in(), Ref: b.Ref}
-	if err := c.unpackKeywords(1, "commit", &land.Commit, "spare??", (*stringList)(&land.Spare)); err != nil {
+	if err := c.unpackKeywords(1, "commit", &land.Commit, "spare??", (*stringsArg)(&land.Spare)); err != nil {
 		return nil, err
 	}
 	err := perform(c, land)
 	return stringOrNone(land.Result.Commit), err
 }
 
-// keeper returns keep(name, commit) or drop(name, commit).
-func (b gitBranch) keeper(drop bool) func(call) (starlark.Value, error) {
-	return func(c call) (starlark.Value, error) {
+// keepOrDrop returns the built-in keep(name, commit), or else drop(name, commit).
+func (b gitBranch) keepOrDrop(drop bool) func(invocation) (starlark.Value, error) {
+	return func(c invocation) (starlark.Value, error) {
 		keep := &effect.Keep{In: b.env.in(), Drop: drop}
-		if err := c.unpack("name", &keep.Name, "commit", &keep.Commit); err != nil {
-			return nil, err
-		}
-		return starlark.None, perform(c, keep)
+		return starlark.None, c.request(keep, "name", &keep.Name, "commit", &keep.Commit)
 	}
-}
-
-func stringOrNone(text string) starlark.Value {
-	if text == "" {
-		return starlark.None
-	}
-	return starlark.String(text)
 }

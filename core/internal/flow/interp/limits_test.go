@@ -12,7 +12,7 @@ func runWithin(t *testing.T, limit uint64, lines ...string) error {
 	t.Helper()
 	thread := newThread(maxSteps, 1000, nil)
 	guardOf(thread).memory = newMemoryWatch(limit)
-	queue := effect.Concurrently(t.Context(), worldFunc(func(effect.Effect) error { return nil }))
+	queue := effect.Concurrently(t.Context(), executorFunc(func(effect.Effect) error { return nil }))
 	_, err := flowOf(t, lines...).runOn(t.Context(), thread, Input{}, queue)
 	return err
 }

@@ -1,7 +1,6 @@
 package interp
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,23 +12,26 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// exec is exec(command, timeout=, vars=, check=).
-func (env environment) exec(c call) (starlark.Value, error) { return env.run(c, nil) }
+func (env environment) exec(c invocation) (starlark.Value, error) { return env.run(c, nil) }
 
-// verify is exec with artifacts= and files=.
-func (env environment) verify(c call) (starlark.Value, error) {
-	trial := &effect.Verify{Flow: branchOf(c.thread).frame.flow.Path}
-	return env.run(c, trial, "artifacts??", (*artifacts)(&trial.Artifacts), "files??", (*overlay)(trial))
+// verify is like exec, but runs the command in a fresh folder that has only the artifacts= and files=.
+func (env environment) verify(c invocation) (starlark.Value, error) {
+	verify := &effect.Verify{Flow: branchOf(c.thread).frame.flow.Path}
+	return env.run(c, verify, "artifacts??", (*artifacts)(&verify.Artifacts), "files??", (*overlay)(verify))
 }
 
 type artifacts []string
 
 func (a *artifacts) Unpack(v starlark.Value) error {
-	err := (*stringList)(a).Unpack(v)
-	for _, name := range *a {
-		err = cmp.Or(err, bundle.CheckName(name))
+	if err := (*stringsArg)(a).Unpack(v); err != nil {
+		return err
 	}
-	return err
+	for _, name := range *a {
+		if err := bundle.CheckName(name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // An overlay unpacks a list of paths, or a dict of paths and their contents.
@@ -37,20 +39,25 @@ type overlay effect.Verify
 
 func (o *overlay) Unpack(v starlark.Value) error {
 	if _, isDict := v.(*starlark.Dict); !isDict {
-		err := (*stringList)(&o.Files).Unpack(v)
-		o.Files = slices.DeleteFunc(o.Files, func(name string) bool { return name == "" }) // a private param that was not given
+		err := (*stringsArg)(&o.Files).Unpack(v)
+		o.Files = slices.DeleteFunc(o.Files, func(name string) bool { return name == "" }) // "" is a private param that was not given
 		return err
 	}
 	var texts dictOf[starlark.String]
-	err := texts.Unpack(v)
+	if err := texts.Unpack(v); err != nil {
+		return err
+	}
 	o.Texts = map[string]string{}
 	for _, text := range texts {
-		o.Texts[text.name], err = string(text.value), cmp.Or(err, bundle.CheckName(text.name))
+		if err := bundle.CheckName(text.name); err != nil {
+			return err
+		}
+		o.Texts[text.name] = string(text.value)
 	}
-	return err
+	return nil
 }
 
-func (env environment) run(c call, trial *effect.Verify, more ...any) (starlark.Value, error) {
+func (env environment) run(c invocation, verify *effect.Verify, more ...any) (starlark.Value, error) {
 	var (
 		command starlark.Value
 		timeout duration
@@ -60,10 +67,10 @@ func (env environment) run(c call, trial *effect.Verify, more ...any) (starlark.
 	if err := c.unpackKeywords(1, append([]any{"command", &command, "timeout??", &timeout, "vars??", &vars, "check?", &check}, more...)...); err != nil {
 		return nil, err
 	}
-	exec := &effect.Exec{Env: env.name, Timeout: timeout.Duration, Verify: trial}
+	exec := &effect.Exec{Env: env.name, Timeout: timeout.Duration, Verify: verify}
 	if script, ok := starlark.AsString(command); ok {
 		exec.Script = script
-	} else if err := (*stringList)(&exec.Argv).Unpack(command); err != nil {
+	} else if err := (*stringsArg)(&exec.Argv).Unpack(command); err != nil {
 		return nil, c.errorf("%w, or a script as one string", err)
 	}
 	if strings.TrimSpace(exec.Script) == "" && len(exec.Argv) == 0 {
@@ -81,7 +88,7 @@ func (env environment) run(c call, trial *effect.Verify, more ...any) (starlark.
 	return execute(c, exec, check)
 }
 
-func execute(c call, exec *effect.Exec, check bool) (starlark.Value, error) {
+func execute(c invocation, exec *effect.Exec, check bool) (starlark.Value, error) {
 	err := perform(c, exec)
 	if err != nil && exec.Result.Status == effect.StatusCut {
 		return nil, timeoutError(c, exec, errorOf(err))
@@ -106,7 +113,7 @@ func newOutput(result effect.ExecResult) starlark.Value {
 }
 
 // commandError names a failed command, and quotes the line that tells why.
-func commandError(c call, exec *effect.Exec) *Error {
+func commandError(c invocation, exec *effect.Exec) *Error {
 	message := fmt.Sprintf("%.80q exited with status %d", exec.Command(), exec.Result.Status)
 	if cause := exec.Result.Cause(); cause != "" {
 		message += fmt.Sprintf("%.300s", ": "+cause)
@@ -120,9 +127,9 @@ func commandError(c call, exec *effect.Exec) *Error {
 	return fault
 }
 
-// timeoutError gives the error of a command that ran out of time its output so far.
-func timeoutError(c call, exec *effect.Exec, fault *Error) *Error {
-	if fault.Failure.Kind != failure.Timeout { // its branch was cancelled meanwhile
+// timeoutError adds a command's output so far to its error, if the command ran out of time.
+func timeoutError(c invocation, exec *effect.Exec, fault *Error) *Error {
+	if fault.Failure.Kind != failure.Timeout { // the command's branch was cancelled meanwhile
 		return fault
 	}
 	if exec.Result.Fence != "" {
