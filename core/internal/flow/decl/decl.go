@@ -17,6 +17,7 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/sdk/plugin"
 )
 
 // A Flow is the declaration of one flow. Its lists are in the order declared.
@@ -208,4 +209,9 @@ func CheckName(name string) error {
 // Hint says what to type instead of a name that is not among those declared.
 func Hint(typed string, declared []string) string {
 	return cmp.Or(suggest.Hint(typed, declared), "it declares none")
+}
+
+// Capabilities returns every word that [Role.Needs] may hold.
+func Capabilities() []string {
+	return namesOf(plugin.Capabilities, func(c plugin.Capability) string { return string(c) })
 }

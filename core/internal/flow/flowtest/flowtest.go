@@ -1,5 +1,5 @@
 // Package flowtest runs the tests that authors write beside their flows. A test
-// is a Starlark function; it runs a flow on a stage, where agents, commands and
+// is a Starlark function; it runs a flow in a simulator, where agents, commands and
 // people follow scripts, files are in memory and the clock is virtual.
 package flowtest
 
@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/starlarkstruct"
+	"go.starlark.net/syntax"
 
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
@@ -32,7 +34,7 @@ type suite struct {
 	workspace string
 	file      flowverse.TestFile
 	flows     map[string]*interp.Flow // by ref
-	testing   bool                    // the top level is over
+	testing   bool                    // the file's top level has finished, so run() may be called
 	log       []string
 }
 
@@ -85,8 +87,56 @@ func (s *suite) load() (path string, tests []*starlark.Function, err error) {
 	return source.Path, tests, err
 }
 
-// print is Starlark's own, into the log.
+// print is Starlark's own print, writing to the test's log.
 func (s *suite) print(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 	thread.Print = func(_ *starlark.Thread, line string) { s.log = append(s.log, line) }
 	return starlark.Call(thread, starlark.Universe["print"], args, kwargs)
+}
+
+func assertModule() *starlarkstruct.Module {
+	return &starlarkstruct.Module{Name: "assert", Members: starlark.StringDict{
+		"eq":       assertion("eq", starlark.Equal, true, "got %s, want %s"),
+		"contains": assertion("contains", contains, true, "%s does not contain %s"),
+		"lacks":    assertion("lacks", contains, false, "%s contains %s"),
+		"true":     starlark.NewBuiltin("assert.true", assertTrue),
+	}}
+}
+
+// assertion returns a built-in of two values that fails unless holds gives want.
+func assertion(name string, holds func(a, b starlark.Value) (bool, error), want bool, complaint string) *starlark.Builtin {
+	return starlark.NewBuiltin("assert."+name, func(_ *starlark.Thread, self *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+		var a, b starlark.Value
+		if err := starlark.UnpackPositionalArgs(self.Name(), args, kwargs, 2, &a, &b); err != nil {
+			return nil, err
+		}
+		got, err := holds(a, b)
+		if err == nil && got != want {
+			err = fmt.Errorf(complaint, shorten(a.String()), shorten(b.String()))
+		}
+		return starlark.None, err
+	})
+}
+
+func contains(whole, part starlark.Value) (bool, error) {
+	found, err := starlark.Binary(syntax.IN, part, whole)
+	return found == starlark.True, err
+}
+
+func assertTrue(_ *starlark.Thread, self *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	var value starlark.Value
+	if err := starlark.UnpackPositionalArgs(self.Name(), args, kwargs, 1, &value); err != nil {
+		return nil, err
+	}
+	if !value.Truth() {
+		return nil, fmt.Errorf("got %s, want something true", value)
+	}
+	return starlark.None, nil
+}
+
+func shorten(text string) string {
+	const most = 2000
+	if len(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s… (%d bytes)", most, text, len(text))
 }

@@ -2,24 +2,27 @@ package flowtest
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"go.starlark.net/starlark"
-	"go.starlark.net/starlarkstruct"
 
 	"hmz.local/core/internal/config/budget"
-	"hmz.local/core/internal/config/suggest"
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
-	"hmz.local/sdk/plugin"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/flow/permit"
 )
 
-// A scene is the arguments of run().
-type scene struct {
+// runArgs holds the arguments of run().
+type runArgs struct {
 	ref, task, fails                              string
 	params, budget, agents, commands, files, envs entries
 	human                                         starlark.Value
@@ -27,7 +30,7 @@ type scene struct {
 	allow                                         *starlark.List
 }
 
-// run runs a flow on a stage of its own, and returns all that happened.
+// run is the built-in run(). It runs a flow in a new simulator, and returns all that happened.
 func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 	if !s.testing {
 		return nil, errors.New("run: call this inside a test_ function")
@@ -35,35 +38,35 @@ func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starla
 	if len(args) > 0 {
 		return nil, errors.New("run: give every argument by name")
 	}
-	var sc scene
-	if err := starlark.UnpackArgs(self.Name(), nil, kwargs, "flow?", &sc.ref, "task?", &sc.task, "params?", &sc.params,
-		"budget?", &sc.budget, "agents?", &sc.agents, "commands?", &sc.commands, "human?", &sc.human,
-		"files?", &sc.files, "envs?", &sc.envs, "allow??", &sc.allow, "fails??", &sc.fails, "resumes??", &sc.resumes); err != nil {
+	var given runArgs
+	if err := starlark.UnpackArgs(self.Name(), nil, kwargs, "flow?", &given.ref, "task?", &given.task, "params?", &given.params,
+		"budget?", &given.budget, "agents?", &given.agents, "commands?", &given.commands, "human?", &given.human,
+		"files?", &given.files, "envs?", &given.envs, "allow??", &given.allow, "fails??", &given.fails, "resumes??", &given.resumes); err != nil {
 		return nil, err
 	}
-	f, err := s.find(sc.ref)
+	f, err := s.find(given.ref)
 	if err != nil {
 		return nil, fmt.Errorf("run: %s", err.Error())
 	}
-	input, err := sc.input(thread, f)
-	world, errStage := sc.stage(thread, f, &input)
-	if err = errors.Join(err, errStage); err != nil {
+	input, err := given.input(thread, f)
+	sim, errSim := given.simulator(thread, f, &input)
+	if err = errors.Join(err, errSim); err != nil {
 		return nil, fmt.Errorf("run: %w", err)
 	}
 	input.Find = func(caller *interp.Flow, ref string) (*interp.Flow, error) {
 		return flowverse.FindFrom(s.workspace, caller, ref)
 	}
 
-	value, err := sc.play(s.ctx, f, input, world)
-	s.log = append(s.log, world.printed...)
-	if world.fault != nil {
-		return nil, world.fault
+	value, err := given.play(s.ctx, f, input, sim)
+	s.log = append(s.log, sim.printed...)
+	if sim.fault != nil {
+		return nil, sim.fault
 	}
 	fault, _ := errors.AsType[*interp.Error](err)
-	if err := sc.judge(value, fault); err != nil {
+	if err := given.judge(value, fault); err != nil {
 		return nil, err
 	}
-	return world.result(value, fault)
+	return sim.result(value, fault)
 }
 
 // find loads each flow once for all the file's tests.
@@ -74,94 +77,168 @@ func (s *suite) find(ref string) (_ *interp.Flow, err error) {
 	return s.flows[ref], err
 }
 
-// input checks what a user would give on the command line.
-func (sc *scene) input(thread *starlark.Thread, f *interp.Flow) (interp.Input, error) {
-	input := interp.Input{Task: sc.task, Agents: map[string]interp.AgentInfo{}}
+// input checks the arguments that stand for a user's command line, and returns them as the flow's input.
+func (given *runArgs) input(thread *starlark.Thread, f *interp.Flow) (interp.Input, error) {
+	input := interp.Input{Task: given.task, Agents: map[string]interp.AgentInfo{}}
 	if f.NeedsTask {
-		input.Task = cmp.Or(sc.task, "the task")
+		input.Task = cmp.Or(given.task, "the task")
 	}
-	params, errParams := sc.params.texts(thread)
-	limits, errLimits := sc.budget.texts(thread)
+	params, errParams := given.params.texts(thread)
+	limits, errLimits := given.budget.texts(thread)
 	bound, errBound := f.Bind(f.Decimal(params))
 	input.Params = bound
-	faults := []error{errParams, errLimits, errBound, f.CheckAllowed(sc.allowed(), "allow = [%q]")}
-	for _, limit := range sc.budget {
+	faults := []error{errParams, errLimits, errBound, f.CheckAllowed(given.allowed(), "allow = [%q]")}
+	for _, limit := range given.budget {
 		if value, ok := limits[limit.name]; ok {
 			faults = append(faults, input.Budget.Set(limit.name, budget.Decimal(value)))
 		}
 	}
-	var roles []string
 	for _, role := range f.Roles {
-		roles = append(roles, role.Name)
-		if !role.Optional || sc.agents.has(role.Name) {
-			agent := interp.AgentInfo{CLI: cmp.Or(role.CLI, "scripted")}
-			for _, capability := range plugin.Capabilities {
-				agent.Capabilities = append(agent.Capabilities, string(capability))
-			}
-			input.Agents[role.Name] = agent
+		if !role.Optional || slices.ContainsFunc(given.agents, func(e entry) bool { return e.name == role.Name }) {
+			input.Agents[role.Name] = interp.AgentInfo{CLI: cmp.Or(role.CLI, "scripted"), Capabilities: decl.Capabilities()}
 		}
 	}
-	return input, errors.Join(append(faults, sc.agents.only("role", roles))...)
+	return input, errors.Join(append(faults, given.agents.only("role", f.RoleNames()))...)
 }
 
-func (sc *scene) stage(thread *starlark.Thread, f *interp.Flow, input *interp.Input) (_ *stage, err error) {
-	s := &stage{
-		thread: thread, agents: map[string]*script{}, human: script{source: sc.human, finite: true}, sessions: map[string]int{}, callers: map[string]*caller{},
-		accounts: map[string]*account{"": newAccount(nil, "run", input.Budget, 0, effect.Fatal)},
+func (given *runArgs) simulator(thread *starlark.Thread, f *interp.Flow, input *interp.Input) (_ *simulator, err error) {
+	s := &simulator{
+		thread: thread, agents: map[string]*script{}, human: script{source: given.human, finite: true}, sessions: map[string]int{}, held: map[string]*heldTurn{},
+		spendings: map[string]*spending{"": newSpending(nil, "run", input.Budget, 0, effect.Fatal)},
 	}
-	for _, agent := range sc.agents {
+	for _, agent := range given.agents {
 		s.agents[agent.name] = &script{source: agent.value}
 	}
-	for _, command := range sc.commands {
+	for _, command := range given.commands {
 		s.commands = append(s.commands, commandScript{command.name, &script{source: command.value}})
 	}
-	s.places, err = sc.places(f, input)
+	s.envs, err = given.environments(f, input)
 	return s, err
 }
 
-// judge holds how the flow ended against fails=.
-func (sc *scene) judge(value []byte, fault *interp.Error) error {
+// judge returns an error unless the flow ended as fails= says that it should.
+func (given *runArgs) judge(value []byte, fault *interp.Error) error {
 	if fault == nil {
-		if sc.fails != "" {
-			return fmt.Errorf("the flow returned %s, want it to fail with %q", shorten(string(value)), sc.fails)
+		if given.fails != "" {
+			return fmt.Errorf("the flow returned %s, want it to fail with %q", shorten(string(value)), given.fails)
 		}
 		return nil
 	}
 	got := errorText(fault)
-	if sc.fails == "" {
+	if given.fails == "" {
 		return errors.New(strings.TrimSpace(fmt.Sprintf("the flow ended with %s\n%s", got, fault.Trace)))
 	}
-	if !strings.Contains(got, sc.fails) {
-		return errors.New(strings.TrimSpace(fmt.Sprintf("the flow ended with %q, want %q\n%s", got, sc.fails, fault.Trace)))
+	if !strings.Contains(got, given.fails) {
+		return errors.New(strings.TrimSpace(fmt.Sprintf("the flow ended with %q, want %q\n%s", got, given.fails, fault.Trace)))
 	}
 	return nil
 }
 
 func errorText(fault *interp.Error) string { return fmt.Sprintf("%s: %v", fault.Failure.Kind, fault) }
 
-func (s *stage) result(value []byte, fault *interp.Error) (_ starlark.Value, err error) {
-	fields := starlark.StringDict{
-		"value": starlark.None, "error": starlark.None, "seconds": starlark.Float(s.now.Seconds()), "printed": stringList(s.printed),
-		"turns": starlark.NewList(s.turns), "commands": starlark.NewList(s.execs),
-		"questions": starlark.NewList(s.questions), "steers": starlark.NewList(s.steers), "calls": starlark.NewList(s.verdicts),
-		"files": s.places.workspace().dict(), "envs": s.places.others(), "failures": stringList(s.failures),
-		"commits": stringList(s.places.workspace().history.log()), "branches": s.places.workspace().history.branches(),
-	}
-	if fault != nil {
-		value, fields["error"] = fault.Value, starlark.String(errorText(fault))
-	}
-	if len(value) > 0 {
-		fields["value"], err = callJSON(s.thread, "decode", starlark.String(value))
-	}
-	return starlarkstruct.FromStringDict(starlark.String("result"), fields), err
-}
-
-// only refuses the names that the flow does not declare.
+// only returns an error for the first name that is not among those known.
 func (e entries) only(what string, known []string) error {
 	for _, entry := range e {
 		if !slices.Contains(known, entry.name) {
-			return fmt.Errorf("the flow has no %s %q; %s", what, entry.name, cmp.Or(suggest.Hint(entry.name, known), "it declares none"))
+			return fmt.Errorf("the flow has no %s %q; %s", what, entry.name, decl.Hint(entry.name, known))
 		}
 	}
 	return nil
 }
+
+// resumes unpacks a list that has, for each resume, a dict of the params that it changes.
+type resumes []entries
+
+func (r *resumes) Unpack(v starlark.Value) error {
+	list, ok := v.(*starlark.List)
+	if !ok {
+		return fmt.Errorf("got %s, want a list with a dict of params for each resume, such as [{}]", v.Type())
+	}
+	for item := range list.Elements() {
+		var params entries
+		if err := params.Unpack(item); err != nil {
+			return err
+		}
+		*r = append(*r, params)
+	}
+	return nil
+}
+
+// run runs the flow once. Like a real run, it holds the flow to its declaration.
+func (given *runArgs) run(ctx context.Context, f *interp.Flow, input interp.Input, queue effect.Queue) (json.RawMessage, error) {
+	checked := permit.NewQueue(queue, &f.Flow, given.allowed())
+	input.Find = input.Find.Then(checked.Declare)
+	return f.Run(ctx, input, checked)
+}
+
+func (given *runArgs) allowed() (names []string) {
+	for name := range cmp.Or(given.allow, new(starlark.List)).Elements() {
+		names = append(names, interp.Str(name))
+	}
+	return names
+}
+
+// play runs the flow, and resumes it after each failure for as long as resumes=
+// lasts. It goes through a real journal, so that a test sees what a user would.
+func (given *runArgs) play(ctx context.Context, f *interp.Flow, input interp.Input, sim *simulator) (json.RawMessage, error) {
+	if len(given.resumes) == 0 {
+		return given.run(ctx, f, input, sim)
+	}
+	typed, _ := given.params.texts(sim.thread) // the input method has already checked them
+	var history *journal.History
+	for i := 0; ; i++ {
+		memory, err := journal.NewMemory(history)
+		if err != nil {
+			return nil, sim.refuse(err)
+		}
+		value, err := given.run(ctx, f, input, memory.Queue(sim, unobserved{}))
+		if i == len(given.resumes) || sim.fault != nil {
+			return value, err
+		}
+		fault, failed := errors.AsType[*interp.Error](err)
+		if !failed {
+			return nil, sim.refuse(fmt.Errorf("the flow returned %s, so there is nothing for resume %d to go on with", shorten(string(value)), i+1))
+		}
+		sim.failures = append(sim.failures, errorText(fault))
+
+		changes, err := given.resumes[i].texts(sim.thread)
+		if err != nil {
+			return nil, sim.refuse(err)
+		}
+		before := maps.Clone(typed)
+		maps.Copy(typed, changes)
+		history, err = rehearse(ctx, f, &input, before, typed, memory)
+		if err != nil {
+			return nil, sim.refuse(fmt.Errorf("resume %d is refused: %w", i+1, err))
+		}
+	}
+}
+
+// rehearse gives input the newly typed params, and returns the history that the next run replays.
+func rehearse(ctx context.Context, f *interp.Flow, input *interp.Input, before, typed map[string]string, memory *journal.Memory) (*journal.History, error) {
+	typed = f.Decimal(typed)
+	params, err := f.Bind(typed)
+	if err != nil {
+		return nil, err
+	}
+	input.Params = params
+	history, err := memory.History()
+	if err != nil {
+		return nil, err
+	}
+	play := func(queue effect.Queue, recall effect.Recall) error {
+		input.Recall = recall
+		_, err := f.Run(ctx, *input, queue)
+		return err
+	}
+	_, err = history.Rehearse(journal.Resume{Play: play, ChangedParams: f.ChangedParams(before, typed), Mask: strings.Clone})
+	input.Recall = history.Recall()
+	return history, err
+}
+
+// unobserved is a [journal.Observer] that does nothing. A simulator keeps its state across resumes, so it has nothing to rebuild.
+type unobserved struct{}
+
+func (unobserved) Recalled(effect.Step)       {}
+func (unobserved) Settled(effect.Step)        {}
+func (unobserved) Unrecorded(err error) error { return err }

@@ -1,4 +1,4 @@
-// Package flowverse finds and installs flows. A flowverse is a place that holds
+// Package flowverse finds and installs flows. A flowverse is a source of
 // them: the project's .hmz/flows (local), the user's ~/.hmz/flows (user), the
 // flows inside the binary (official), and what was installed from each index
 // that the user added, searched in that order.
@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/fsutil/textfile"
 )
 
 const (
@@ -38,7 +40,7 @@ type verse struct {
 	name  string
 	dir   string // as shown to the user
 	files fs.FS
-	// installed says that it holds releases, each under [owner/]name with a record.
+	// installed says that the folder holds installed releases, each under [owner/]name with its record.
 	installed bool
 }
 
@@ -61,10 +63,8 @@ func verses(workspace string) ([]verse, error) {
 	return append([]verse{folder("local", projectFlows(workspace)), folder("user", user), officialVerse()}, added...), err
 }
 
-// lookup finds a module's file. A folder wins over a file, and Starlark over
-// Python, which is found only so that load can say what to do with it. A file
-// that is there but out of reach counts as found: passing over it would run
-// another flow of the same name.
+// lookup finds a module's file. A folder wins over a file, and Starlark over Python, which is found only so that load can say how
+// to port it. A file that cannot be read counts as found, because skipping it would run another flow of the same name.
 func (v verse) lookup(module string) (source, bool) {
 	if v.installed {
 		return v.lookupInstalled(module)
@@ -115,5 +115,74 @@ func moduleName(file string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(file, extension), ".py")
 }
 
-// skipped reports whether a name is left to helpers and editors' files.
+// skipped reports whether a name is no module's: one that starts with _ is a file for others to load, and one with . is hidden.
 func skipped(name string) bool { return name == "" || name[0] == '_' || name[0] == '.' }
+
+// A source is the file of one module.
+type source struct {
+	verse  verse
+	module string
+	file   string // within the verse
+}
+
+func (s source) path() string { return filepath.Join(s.verse.dir, s.file) }
+
+// id is the name that finds the module in its verse.
+func (s source) id() string {
+	if s.verse.installed {
+		return filepath.Dir(s.file)
+	}
+	return s.module
+}
+
+// load compiles the module and runs its top level.
+func (s source) load() (*interp.Module, error) {
+	if strings.HasSuffix(s.file, ".py") {
+		return nil, fmt.Errorf("%s %w", s.path(), ErrPython)
+	}
+	text, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	return text.Load(s.module)
+}
+
+func (s source) open() (interp.Source, error) {
+	text, err := read(s.verse.files, s.file, s.path())
+	return interp.Source{Path: s.path(), Text: text, Read: s.readBeside}, err
+}
+
+// readBeside reads a file in the source's folder, and follows no link out of it.
+func (s source) readBeside(file string) ([]byte, error) {
+	dir := filepath.Dir(s.path())
+	if s.verse.dir == officialDir {
+		return read(s.verse.files, file, filepath.Join(dir, file))
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return read(root.FS(), file, filepath.Join(dir, file))
+}
+
+func read(files fs.FS, name, label string) (text []byte, err error) {
+	defer func() {
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = fmt.Errorf("cannot read %s: %w", label, cause.Err)
+		}
+	}()
+	info, err := fs.Stat(files, name)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() { // opening a pipe would wait for ever
+		return nil, fmt.Errorf("%s is not a regular file", label)
+	}
+	file, err := files.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return textfile.ReadFrom(file, label, interp.MaxSource)
+}

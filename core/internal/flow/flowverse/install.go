@@ -1,6 +1,7 @@
 package flowverse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,18 +15,19 @@ import (
 	"hmz.local/core/internal/fsutil/tree"
 )
 
-// narrow reads [@verse/][owner/]name, and returns the flowverses that it may be in.
-func narrow(all []verse, ref string) (_ []verse, id string, err error) {
-	if id = ref; strings.HasPrefix(ref, "@") {
+// candidateVerses reads [@verse/][owner/]name, and returns the flowverses that it may be in, and the [owner/]name.
+func candidateVerses(all []verse, ref string) (_ []verse, id string, err error) {
+	id = ref
+	if qualified, ok := strings.CutPrefix(ref, "@"); ok {
 		var name string
-		name, id, _ = strings.Cut(ref[1:], "/")
+		name, id, _ = strings.Cut(qualified, "/")
 		v, err := named(all, name)
 		if err != nil {
 			return nil, "", err
 		}
 		all = []verse{v}
 	}
-	if strings.Contains(id, ":") { // not repeated, as it may hold a password
+	if strings.Contains(id, ":") { // the error does not quote it, since a URL may hold a password
 		return nil, "", errors.New("write the flow as [@FLOWVERSE/][OWNER/]NAME; a repository needs no installing: hmz exec -f git+URL")
 	}
 	if !release.IsID(id) {
@@ -34,9 +36,10 @@ func narrow(all []verse, ref string) (_ []verse, id string, err error) {
 	return all, id, nil
 }
 
-// holder returns the one flowverse among whose flows, as ids lists them, ref is.
-func holder(all []verse, ref, absent string, ids func(verse) ([]string, error)) (verse, string, error) {
-	all, id, err := narrow(all, ref)
+// verseHolding returns the one flowverse that has the flow ref, and the flow's ID. ids lists the flows of a flowverse, and absent
+// is what the error says if none has it.
+func verseHolding(all []verse, ref, absent string, ids func(verse) ([]string, error)) (verse, string, error) {
+	all, id, err := candidateVerses(all, ref)
 	if err != nil {
 		return verse{}, "", err
 	}
@@ -47,12 +50,15 @@ func holder(all []verse, ref, absent string, ids func(verse) ([]string, error)) 
 		if err != nil {
 			return verse{}, "", err
 		}
-		if known = append(known, held...); slices.Contains(held, id) {
-			found, refs = v, append(refs, v.ref(id))
+		known = append(known, held...)
+		if slices.Contains(held, id) {
+			found = v
+			refs = append(refs, v.ref(id))
 		}
 	}
 	_, shipped := officialVerse().lookup(id)
-	switch slices.Sort(known); {
+	slices.Sort(known)
+	switch {
 	case len(refs) == 1:
 		return found, id, nil
 	case len(refs) > 1:
@@ -91,7 +97,7 @@ func Install(ctx context.Context, ref string, consent Consent) (changes []Change
 		ref, number = ref[:at], strings.TrimPrefix(ref[at+1:], "v")
 	}
 	err = changeStore(ctx, func(all []verse) error {
-		v, id, err := holder(all, ref, "is in no index", verse.offered)
+		v, id, err := verseHolding(all, ref, "is in no index", verse.offered)
 		if err != nil {
 			return err
 		}
@@ -104,9 +110,10 @@ func Install(ctx context.Context, ref string, consent Consent) (changes []Change
 			return err
 		}
 		plan, err := index.Resolve(installed, target)
-		if err == nil {
-			changes, err = v.install(ctx, plan, consent)
+		if err != nil {
+			return err
 		}
+		changes, err = v.install(ctx, plan, consent)
 		return err
 	})
 	return changes, err
@@ -115,7 +122,7 @@ func Install(ctx context.Context, ref string, consent Consent) (changes []Change
 // Uninstall removes an installed flow that no other needs, and returns its full ref.
 func Uninstall(ctx context.Context, ref string) (removed string, err error) {
 	err = changeStore(ctx, func(all []verse) error {
-		v, id, err := holder(all, ref, "is not installed", verse.names)
+		v, id, err := verseHolding(all, ref, "is not installed", verse.names)
 		if err != nil {
 			return err
 		}
@@ -137,4 +144,87 @@ func Uninstall(ctx context.Context, ref string) (removed string, err error) {
 		return tree.Remove(filepath.Join(v.dir, id))
 	})
 	return removed, err
+}
+
+// Update brings one installed flow, or for "" each, to the newest release in its index that breaks no other flow. held says why
+// newer releases were passed over. If ref names a flow and nothing could be updated, those reasons are in err instead.
+func Update(ctx context.Context, ref string, consent Consent) (changes []Change, held []error, err error) {
+	err = changeStore(ctx, func(all []verse) error {
+		var only string
+		if ref != "" {
+			v, id, err := verseHolding(all, ref, "is not installed", verse.names)
+			if err != nil {
+				return err
+			}
+			all = []verse{v}
+			only = id
+		}
+		var faults []error
+		for _, v := range all {
+			u := updater{verse: v, consent: consent, held: map[string]error{}, failed: map[string]error{}}
+			faults = append(faults, u.run(ctx, only))
+			changes = append(changes, u.changes...)
+			held = append(held, inOrder(u.held)...)
+			faults = append(faults, inOrder(u.failed)...)
+		}
+		if ref != "" && len(changes) == 0 {
+			faults = append(faults, held...)
+			held = nil
+		}
+		return errors.Join(faults...)
+	})
+	return changes, held, err
+}
+
+func inOrder(faults map[string]error) (list []error) {
+	for _, id := range slices.Sorted(maps.Keys(faults)) {
+		if faults[id] != nil {
+			list = append(list, faults[id])
+		}
+	}
+	return list
+}
+
+type updater struct {
+	verse        verse
+	consent      Consent
+	changes      []Change
+	held, failed map[string]error // by ID
+}
+
+// run updates the flow called only, or for "" every flow. It starts over after any change, since one flow's update can make room
+// for another's.
+func (u *updater) run(ctx context.Context, only string) error {
+	index, installed, err := u.verse.state()
+	tried := map[string]bool{} // each release is tried once, or two updates could undo each other for ever
+	for again := true; again && err == nil; {
+		again = false
+		for _, id := range slices.Sorted(maps.Keys(installed)) {
+			if only != "" && id != only || u.failed[id] != nil {
+				continue
+			}
+			u.held[id] = nil
+			for _, newer := range index.Updates(installed[id]) {
+				plan, refusal := index.Resolve(installed, newer)
+				if refusal != nil {
+					u.held[id] = cmp.Or(u.held[id], fmt.Errorf("%s is held back: %w", newer, refusal))
+					continue
+				}
+				if tried[newer.String()] {
+					break
+				}
+				var done []Change
+				done, u.failed[id] = u.verse.install(ctx, plan, u.consent)
+				u.changes = append(u.changes, done...)
+				tried[newer.String()] = true
+				again = true
+				for _, r := range plan[:len(done)] {
+					installed[r.ID()] = r
+				}
+				break
+			}
+		}
+		err = context.Cause(ctx)
+	}
+	return err
 }

@@ -1,6 +1,16 @@
 package flowverse
 
-import "hmz.local/core/internal/flow/interp"
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/env/gitrepo"
+	"hmz.local/core/internal/flow/flowverse/release"
+	"hmz.local/core/internal/flow/interp"
+)
 
 // An Entry is a flow, or a module that could not be loaded.
 type Entry struct {
@@ -24,7 +34,7 @@ func List(workspace string) ([]Entry, error) {
 	taken := map[string]bool{}
 	for i, v := range all {
 		if i > 0 && v.dir == all[i-1].dir {
-			continue // the workspace is the home
+			continue // the workspace is the home folder, so local and user are the same
 		}
 		sources, err := v.sources()
 		if err != nil {
@@ -84,4 +94,101 @@ func (e Entry) View() EntryView {
 		entry.Description = e.Flow.Description
 	}
 	return entry
+}
+
+// A Summary is one flowverse.
+type Summary struct {
+	Name    string `json:"name"`
+	URL     string `json:"url"` // of its index, if it has one
+	Path    string `json:"path"`
+	Flows   int    `json:"flows"`   // ready to run
+	Offered int    `json:"offered"` // flows in its index
+	Skipped int    `json:"skipped"` // bad manifests
+	Error   string `json:"error"`
+}
+
+// Verses describes the flowverses, in the order of the search.
+func Verses(ctx context.Context, workspace string) ([]Summary, error) {
+	all, err := verses(workspace)
+	if err != nil {
+		return nil, err
+	}
+	var summaries []Summary
+	for i, v := range all {
+		if i == 0 || all[i-1].name != v.name { // official comes twice if flows are installed from an index of that name
+			summaries = append(summaries, Summary{Name: v.name, Path: v.dir})
+		}
+		s := &summaries[len(summaries)-1]
+		if err := s.count(ctx, v); err != nil {
+			s.Error = err.Error()
+		}
+	}
+	return summaries, nil
+}
+
+func (s *Summary) count(ctx context.Context, v verse) error {
+	sources, err := v.sources()
+	s.Flows += len(sources)
+	if err != nil || !v.installed {
+		return err
+	}
+	if _, err := os.Lstat(v.indexDir()); os.IsNotExist(err) {
+		return nil
+	}
+	index, err := v.index()
+	if err != nil {
+		return err
+	}
+	url, err := gitrepo.Origin(ctx, v.indexDir())
+	s.URL = url.String()
+	s.Offered = len(index.Releases)
+	s.Skipped = len(index.Skipped)
+	return err
+}
+
+// An Offer is a manifest of an index.
+type Offer struct {
+	release.Release
+	Flow        string `json:"flow"` // [owner/]name
+	Description string `json:"description"`
+	License     string `json:"license"`
+	Installed   bool   `json:"installed"`
+	// Python says that the flow is written in Python, which is known only once the release has been fetched.
+	Python bool   `json:"python"`
+	Error  string `json:"error"` // why the manifest was skipped, if it was
+}
+
+// Offers lists a flowverse's index, the skipped manifests last. It uses no network.
+func Offers(name string) ([]Offer, error) {
+	all, err := stored()
+	if err != nil {
+		return nil, err
+	}
+	v, err := named(all, name)
+	if err != nil {
+		return nil, err
+	}
+	index, err := v.index()
+	if err != nil {
+		return nil, err
+	}
+	offers := []Offer{}
+	for _, id := range slices.Sorted(maps.Keys(index.Releases)) {
+		held, _ := v.record(id)
+		for _, r := range index.Releases[id] {
+			offer := Offer{Release: r, Flow: id, Description: r.Description, License: r.License, Installed: held.Version == r.Version}
+			var found source
+			if offer.Installed {
+				found, _ = v.lookup(id)
+			} else if dir, there, _ := r.URL.Pinned(r.Commit); there {
+				found, _ = locateIn(dir, r.Subdir, r.Name)
+			}
+			offer.Python = strings.HasSuffix(found.file, ".py")
+			offers = append(offers, offer)
+		}
+	}
+	for _, s := range index.Skipped {
+		offers = append(offers, Offer{Release: release.Release{Version: s.Version}, Flow: s.ID, Error: s.Err.Error()})
+	}
+	return offers, nil
 }

@@ -1,14 +1,22 @@
 package flowverse
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
+	"io/fs"
+	"math"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"go.starlark.net/syntax"
+
 	"hmz.local/core/internal/flow/decl"
+	"hmz.local/core/internal/fsutil/tree"
 )
 
 //go:embed starter.star
@@ -66,4 +74,89 @@ func create(path, template, name string) error {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
+}
+
+const maxModule = 64 << 20
+
+// Fork copies the module that ref names into the project's flows, as the folder
+// name or by default its own, and returns the copy's path. It replaces nothing.
+func Fork(workspace, ref, name string) (string, error) {
+	location, _ := split(ref)
+	found, err := locate(workspace, location)
+	if err != nil {
+		return "", err
+	}
+	name = cmp.Or(name, found.module)
+	if err := checkNewName(name); err != nil {
+		return "", err
+	}
+	local := folder("local", projectFlows(workspace))
+	dir := filepath.Join(local.dir, name)
+	existing, taken := local.lookup(name)
+	if _, err := os.Lstat(dir); taken || err == nil {
+		return "", fmt.Errorf("%s already exists; edit it, or give the copy another name: hmz flow fork FLOW NAME", cmp.Or(existing.path(), dir))
+	}
+	files, err := found.contents()
+	if err != nil {
+		return "", err
+	}
+	const never = math.MaxInt64 // in the project, a folder that looks like an old staging folder may be the user's own
+	staged, err := tree.Stage(dir, 0o777, never)
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(staged)
+	if err := tree.Write(staged, files); err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, entryFile), os.Rename(staged, dir) // Rename fails if someone has made the folder meanwhile
+}
+
+// contents returns the module's files as a folder would hold them. For a module that is a single file, those are the file as
+// flow.star, its tests, and all that the two load.
+func (s source) contents() ([]tree.File, error) {
+	if strings.HasSuffix(s.file, ".py") {
+		return nil, fmt.Errorf("%s %w", s.file, ErrPython)
+	}
+	if path.Base(s.file) == entryFile {
+		files, err := tree.Read(filepath.Dir(s.path()), maxModule)
+		return slices.DeleteFunc(files, func(f tree.File) bool { return f.Path == recordFile }), err
+	}
+	entry, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	files := []tree.File{{Path: entryFile, Data: entry.Text}}
+	pending := loads(entryFile, entry.Text)
+	tests := moduleName(s.file) + testFile
+	if _, err := fs.Lstat(s.verse.files, tests); err == nil {
+		pending = append(pending, tests)
+	}
+	for ; len(pending) > 0; pending = pending[1:] {
+		name := pending[0]
+		if slices.ContainsFunc(files, func(f tree.File) bool { return f.Path == name }) {
+			continue
+		}
+		text, err := s.readBeside(name)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, tree.File{Path: name, Data: text})
+		pending = append(pending, loads(name, text)...)
+	}
+	return files, nil
+}
+
+// loads returns the files that a file loads. A file that does not parse loads none, so that a broken flow can be forked and fixed.
+func loads(name string, text []byte) (names []string) {
+	file, err := new(syntax.FileOptions).Parse(name, text, 0)
+	if err != nil {
+		return nil
+	}
+	for _, statement := range file.Stmts {
+		if load, ok := statement.(*syntax.LoadStmt); ok {
+			names = append(names, path.Join(path.Dir(name), load.ModuleName()))
+		}
+	}
+	return names
 }

@@ -27,15 +27,16 @@ func Tests(workspace, ref string) ([]TestFile, error) {
 		}
 		return files, nil
 	}
-	place, _ := split(ref)
-	found, err := locate(workspace, place)
+	location, _ := split(ref)
+	found, err := locate(workspace, location)
 	if err != nil {
 		return nil, err
 	}
 	if strings.HasSuffix(found.file, testFile) {
 		return []TestFile{{found}}, nil
 	}
-	dir, own := filepath.Dir(found.path()), found.module+testFile
+	dir := filepath.Dir(found.path())
+	own := found.module + testFile
 	beside := found.verse
 	if dir != officialDir {
 		beside = folder("", dir)
@@ -53,7 +54,7 @@ func (v verse) tests(patterns ...string) (files []TestFile) {
 	for _, pattern := range patterns {
 		names, _ := fs.Glob(v.files, pattern) // fails only for a bad pattern
 		for _, name := range names {
-			if base := path.Base(name); base[0] != '.' { // an editor's
+			if base := path.Base(name); base[0] != '.' { // a hidden file is an editor's temporary one
 				files = append(files, TestFile{source{v, moduleName(base), name}})
 			}
 		}
@@ -64,21 +65,27 @@ func (v verse) tests(patterns ...string) (files []TestFile) {
 // Open reads the file. Its Path is set even if that fails.
 func (t TestFile) Open() (interp.Source, error) { return t.file.open() }
 
-// Find returns a flow to test: for "" or ":name" one of the module beside the
-// file, and else the one that such a module would get by calling ref.
-func (t TestFile) Find(workspace, ref string) (_ *interp.Flow, err error) {
-	place, name := split(ref)
+// Find returns a flow to test. For "" or ":name" that is a flow of the module beside the file, and for any other ref the flow that
+// this module would get by calling it.
+func (t TestFile) Find(workspace, ref string) (*interp.Flow, error) {
+	location, name := split(ref)
 	subject := t.subject()
-	if place != "" {
-		if subject, err = locateFrom(workspace, subject.path(), place); err != nil {
+	if location != "" {
+		var err error
+		if subject, err = locateFrom(workspace, subject.path(), location); err != nil {
 			return nil, err
 		}
 	}
-	return subject.flow(name)
+	module, err := subject.load()
+	if err != nil {
+		return nil, err
+	}
+	return module.Flow(name)
 }
 
 func (t TestFile) subject() source {
-	v, dir := t.file.verse, path.Dir(t.file.file)
+	v := t.file.verse
+	dir := path.Dir(t.file.file)
 	if _, err := fs.Lstat(v.files, path.Join(dir, entryFile)); err == nil {
 		return source{v, filepath.Base(filepath.Dir(t.file.path())), path.Join(dir, entryFile)}
 	}

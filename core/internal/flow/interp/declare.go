@@ -20,7 +20,6 @@ import (
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
-	"hmz.local/sdk/plugin"
 )
 
 // A declared is the Starlark value that agent(), env(), sidecar() and param.*() return, for flow() to read.
@@ -180,12 +179,8 @@ func declareAgent(c invocation) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	var known []string
-	for _, capability := range plugin.Capabilities {
-		known = append(known, string(capability))
-	}
 	for _, need := range role.Needs {
-		if !slices.Contains(known, need) {
+		if known := decl.Capabilities(); !slices.Contains(known, need) {
 			return nil, c.errorf("needs: there is no capability %q; %s", need, suggest.Hint(need, known))
 		}
 	}

@@ -25,14 +25,15 @@ type Skipped struct {
 	Err         error
 }
 
-// Read reads the index checked out at dir. A missing one is empty. A bare
-// name for which reserved is true is skipped.
+// Read reads the index that is checked out at dir. A missing index is empty. A flow with no owner is skipped if reserved is true
+// for its name.
 func Read(dir string, reserved func(name string) bool) (Index, error) {
 	index := Index{Releases: map[string][]Release{}}
 	root, err := os.OpenRoot(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return index, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return index, err
 	}
 	defer root.Close()
@@ -40,8 +41,8 @@ func Read(dir string, reserved func(name string) bool) (Index, error) {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		name, isLink := strings.ToLower(entry.Name()), entry.Type() == fs.ModeSymlink
-		if name != "flow.yaml" && name != "flow.yml" && !isLink {
+		name := strings.ToLower(entry.Name())
+		if name != "flow.yaml" && name != "flow.yml" && entry.Type() != fs.ModeSymlink {
 			return nil
 		}
 		r, err := readManifest(root, file, entry)
@@ -99,7 +100,7 @@ func (x Index) Offers(id string) bool {
 	return len(x.Releases[id]) > 0 || slices.ContainsFunc(x.Skipped, func(s Skipped) bool { return s.ID == id })
 }
 
-// Pick returns a release of a flow that the index offers: the one named, or for "" the preferred.
+// Pick returns the release of a flow with that version number, or for "" the newest one, preferring stable releases.
 func (x Index) Pick(id, number string) (Release, error) {
 	for _, r := range x.Releases[id] {
 		if number == "" || r.Version == number {

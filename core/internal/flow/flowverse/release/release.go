@@ -3,7 +3,6 @@
 package release
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,7 +37,7 @@ type Release struct {
 	URL         gitrepo.URL `json:"-"`
 }
 
-// ID is [owner/]name.
+// ID returns [owner/]name, which identifies the flow in its index.
 func (r Release) ID() string { return path.Join(r.Owner, r.Name) }
 
 func (r Release) String() string { return r.ID() + " " + r.Version }
@@ -101,19 +100,21 @@ func parse(file string, text []byte) (Release, error) {
 	if len(parts) == 5 {
 		r.Owner = parts[1]
 	}
-	if err := cmp.Or(r.checkPlace(parts[len(parts)-3], parts[len(parts)-2]), r.checkSource(), r.checkDependencies()); err != nil {
+	if err := r.check(parts[len(parts)-3], parts[len(parts)-2]); err != nil {
 		return Release{}, fmt.Errorf("%s: %w", file, err)
 	}
 	return r, nil
 }
 
-func (r *Release) checkPlace(name, number string) error {
+// check validates a manifest that was found in the folders name and number. It also fills in URL.
+func (r *Release) check(name, number string) error {
 	for _, field := range [][2]string{{"name", r.Name}, {"version", r.Version}, {"repo", r.Repo}, {"commit", r.Commit}} {
 		if field[1] == "" {
 			return fmt.Errorf("%s is missing; add it", field[0])
 		}
 	}
-	switch bare, _, _ := strings.Cut(r.Version, "+"); {
+	bare, _, _ := strings.Cut(r.Version, "+")
+	switch {
 	case !isName(r.Name) || !IsID(r.ID()):
 		return fmt.Errorf("%.80q cannot name a flow; use a-z, then also 0-9 and _", strings.TrimPrefix(r.Owner+"/"+r.Name, "/"))
 	case r.Name != name:
@@ -123,7 +124,10 @@ func (r *Release) checkPlace(name, number string) error {
 	case r.Version != number:
 		return fmt.Errorf("version is %.80s, but its folder is %q; make them the same", r.Version, number)
 	}
-	return nil
+	if err := r.checkSource(); err != nil {
+		return err
+	}
+	return r.checkDependencies()
 }
 
 func (r *Release) checkSource() (err error) {

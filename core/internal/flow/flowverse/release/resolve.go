@@ -17,9 +17,11 @@ const mostTries = 100_000
 func (x Index) Resolve(installed map[string]Release, target Release) ([]Release, error) {
 	s := solver{index: x, installed: installed, chosen: map[string]Release{}, open: map[string]bool{}}
 	s.reach(target)
-	if err := s.try(target, nil); s.tries > mostTries {
+	err := s.try(target, nil)
+	if s.tries > mostTries {
 		return nil, fmt.Errorf("%w (the search for other versions gave up; install its dependencies first)", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var plan []Release
@@ -52,6 +54,7 @@ type solver struct {
 	tries     int
 }
 
+// candidates returns the releases of a flow in order of preference, the installed one first.
 func (s *solver) candidates(id string) []Release {
 	if r, ok := s.installed[id]; ok {
 		others := slices.DeleteFunc(slices.Clone(s.index.Releases[id]), func(other Release) bool { return other.Version == r.Version })
@@ -60,6 +63,7 @@ func (s *solver) candidates(id string) []Release {
 	return s.index.Releases[id]
 }
 
+// reach marks as open every flow that some choice of r's dependencies could install.
 func (s *solver) reach(r Release) {
 	s.open[r.ID()] = true
 	for id := range r.Dependencies {
@@ -72,7 +76,7 @@ func (s *solver) reach(r Release) {
 	}
 }
 
-// try chooses r, and then the rest. It undoes its choices if it fails.
+// try chooses r, and then releases of its dependencies and of the pending flows. If that fails, it undoes its choices.
 func (s *solver) try(r Release, pending []string) error {
 	s.tries++
 	s.chosen[r.ID()] = r
@@ -86,7 +90,7 @@ func (s *solver) try(r Release, pending []string) error {
 	return err
 }
 
-// next decides the first of the pending flows. Its error is that of the preferred choice.
+// next chooses a release of the first pending flow. If none works, the error is that of the most preferred one.
 func (s *solver) next(pending []string) (first error) {
 	pending = slices.DeleteFunc(pending, func(id string) bool { _, decided := s.chosen[id]; return decided })
 	if len(pending) == 0 {
@@ -104,9 +108,11 @@ func (s *solver) next(pending []string) (first error) {
 			continue
 		}
 		err := s.try(candidate, pending[1:])
-		if first = cmp.Or(first, err); err == nil {
+		if err == nil {
 			return nil
-		} else if s.tries > mostTries {
+		}
+		first = cmp.Or(first, err)
+		if s.tries > mostTries {
 			break
 		}
 	}
@@ -121,7 +127,8 @@ func (s *solver) next(pending []string) (first error) {
 		strings.Join(asks, " and "), s.index.versions(id))
 }
 
-// conflict says why r cannot stand beside what is chosen, or what is sure to stay.
+// conflict returns the reason why r cannot be installed with the releases chosen so far, or with installed ones that no choice
+// could replace.
 func (s *solver) conflict(r Release) error {
 	if cycle := s.path(r, r.ID(), map[string]bool{}); cycle != nil {
 		return fmt.Errorf("%s needs %s, which is a cycle; its authors must break it", r.ID(), strings.Join(cycle, " needs "))
@@ -150,7 +157,7 @@ func (s *solver) path(r Release, goal string, seen map[string]bool) []string {
 	return nil
 }
 
-// breaks finds an installed flow that stays, and whose range a change would leave.
+// breaks returns an error if a chosen release is outside the range of an installed flow that stays.
 func (s *solver) breaks(stays func(id string) bool) error {
 	for _, r := range sorted(s.installed) {
 		for _, id := range r.Needs() {

@@ -1,0 +1,212 @@
+package flowverse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"hmz.local/core/internal/env/gitrepo"
+	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/fsutil/tree"
+)
+
+// IsGit reports whether ref names a flow in a repository.
+func IsGit(ref string) bool { return strings.HasPrefix(ref, "git+") }
+
+// A gitRef is git+<url>[@rev][#subdir].
+type gitRef struct {
+	url         gitrepo.URL
+	rev, subdir string
+}
+
+func parseGitRef(location string) (r gitRef, err error) {
+	address, subdir, _ := strings.Cut(strings.TrimPrefix(location, "git+"), "#")
+	scheme, rest, isURL := strings.Cut(address, "://")
+	if !isURL {
+		return r, errors.New("git+ needs a whole URL, such as git+https://HOST/PATH, git+ssh://USER@HOST/PATH or git+file:///PATH")
+	}
+	authority, file, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndexByte(file, '@'); at >= 0 {
+		file, r.rev = file[:at], file[at+1:]
+	}
+	if r.url, err = gitrepo.Parse(scheme + "://" + authority + "/" + file); err != nil {
+		return r, err
+	}
+	r.subdir = subdir
+	if subdir != "" && !filepath.IsLocal(subdir) {
+		return r, fmt.Errorf("#%.80s leads out of the repository; give a path inside it", subdir)
+	}
+	return r, nil
+}
+
+// Shown returns ref without any credentials.
+func Shown(ref string) string {
+	if !IsGit(ref) {
+		return ref
+	}
+	location, name := split(ref)
+	r, err := parseGitRef(location)
+	if err != nil {
+		return "git+"
+	}
+	after := func(mark, part string) string {
+		if part == "" {
+			return ""
+		}
+		return mark + part
+	}
+	return "git+" + r.url.String() + after("@", r.rev) + after("#", r.subdir) + after(":", name)
+}
+
+// Pins remember what each ref stood for when a run first asked for it, so that the run and its resumes keep the same flows.
+type Pins struct {
+	Commits map[string]string // the commit of each branch or tag, by URL#rev
+	Shipped map[string]Texts  // by module
+	// Added is called, if it is set, when Commits or Shipped has grown.
+	Added func()
+}
+
+func (p *Pins) added() {
+	if p.Added != nil {
+		p.Added()
+	}
+}
+
+func (p *Pins) locate(ctx context.Context, location string) (source, error) {
+	r, err := parseGitRef(location)
+	if err != nil {
+		return source{}, err
+	}
+	key := r.url.String() + "#" + r.rev // no URL holds a #
+	commit, pinned := p.Commits[key]
+	if pinned {
+		r.rev = commit
+	}
+	dir, err := r.url.Checkout(ctx, r.rev)
+	if err != nil {
+		return source{}, err
+	}
+	if !pinned {
+		if p.Commits == nil {
+			p.Commits = map[string]string{}
+		}
+		p.Commits[key] = filepath.Base(dir)
+		p.added()
+	}
+	name := path.Base(moduleName(strings.TrimSuffix(path.Clean(r.subdir), "/"+entryFile)))
+	if name == "." || path.Clean(r.subdir) == entryFile {
+		_, name = r.url.Names()
+	}
+	found, err := locateIn(dir, r.subdir, name)
+	if err != nil {
+		return source{}, fmt.Errorf("%s at %.12s: %w", r.url, filepath.Base(dir), err)
+	}
+	return found, nil
+}
+
+// locateIn finds the module called name at subdir of a checkout. It follows no link that leads out of the checkout.
+func locateIn(checkout, subdir, name string) (source, error) {
+	for _, file := range []string{
+		path.Join(subdir, entryFile), path.Join(subdir, name+extension), subdir + extension, subdir,
+		path.Join(subdir, pythonEntry), path.Join(subdir, name+".py"), subdir + ".py",
+	} {
+		if moduleName(file) == file {
+			continue
+		}
+		dir, err := tree.Within(checkout, path.Dir(file))
+		if err == nil {
+			_, err = os.Lstat(filepath.Join(dir, path.Base(file)))
+		}
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+			continue
+		}
+		if err == nil {
+			_, err = tree.Within(dir, path.Base(file))
+		}
+		if err != nil {
+			return source{}, err
+		}
+		return source{folder("", dir), name, path.Base(file)}, nil
+	}
+	return source{}, fmt.Errorf("there is no %s; name the flow's folder as the subdir", path.Join(subdir, entryFile))
+}
+
+// open loads ref's module, and returns the name after the colon, if any. caller may be nil.
+func (p *Pins) open(ctx context.Context, workspace string, caller *interp.Flow, ref string) (module *interp.Module, name string, err error) {
+	var found source
+	location, name := split(ref)
+	switch {
+	case IsGit(location):
+		found, err = p.locate(ctx, location)
+	case caller == nil:
+		found, err = locate(workspace, location)
+	case location == "" && name != "":
+		return caller.Module(), name, nil
+	default:
+		found, err = locateFrom(workspace, caller.Path, location)
+	}
+	module, err = p.load(location, found, err)
+	return module, name, err
+}
+
+// Find is like [Find], or with a caller like [FindFrom], but it uses and adds to the pins.
+func (p *Pins) Find(ctx context.Context, workspace string, caller *interp.Flow, ref string) (*interp.Flow, error) {
+	module, name, err := p.open(ctx, workspace, caller, ref)
+	if err != nil {
+		return nil, err
+	}
+	return module.Flow(name)
+}
+
+// Texts holds the source of one shipped module and of all that it loads, by file name.
+type Texts map[string]string
+
+// IsShipped reports whether a path, or a position in a file, is in a flow inside the binary.
+func IsShipped(path string) bool { return strings.HasPrefix(path, officialDir+"/") }
+
+// load loads the module that a search for location has found; missing is the search's error, if any. A shipped module is loaded as
+// it was when the run first asked for it, even if this release of hmz no longer has it.
+func (p *Pins) load(location string, found source, missing error) (*interp.Module, error) {
+	name := strings.TrimPrefix(location, officialDir+"/")
+	texts := p.Shipped[name]
+	switch {
+	case missing == nil && found.verse.dir != officialDir:
+		return found.load()
+	case texts != nil:
+		return texts.load(name)
+	case missing != nil:
+		return nil, missing
+	}
+	text, err := found.open()
+	if err != nil {
+		return nil, err
+	}
+	texts = Texts{found.file: string(text.Text)}
+	text.Read = func(file string) ([]byte, error) {
+		loaded, err := found.readBeside(file)
+		texts[file] = string(loaded)
+		return loaded, err
+	}
+	module, err := text.Load(name)
+	if err != nil {
+		return nil, err
+	}
+	if p.Shipped == nil {
+		p.Shipped = map[string]Texts{}
+	}
+	p.Shipped[name] = texts
+	p.added()
+	return module, nil
+}
+
+func (t Texts) load(module string) (*interp.Module, error) {
+	file := module + extension
+	read := func(file string) ([]byte, error) { return []byte(t[file]), nil }
+	return interp.Source{Path: filepath.Join(officialDir, file), Text: []byte(t[file]), Read: read}.Load(module)
+}
