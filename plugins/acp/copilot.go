@@ -31,7 +31,8 @@ func (s *copilotSession) watch(_ string, params json.RawMessage) (taken bool) {
 			Content       struct{ Text string }
 		}
 	}
-	switch plugin.DecodeJSON(params, &note); note.Update.SessionUpdate {
+	plugin.DecodeJSON(params, &note)
+	switch note.Update.SessionUpdate {
 	case "agent_message_chunk":
 		s.last = note.Update.Content.Text
 	case "tool_call":

@@ -151,7 +151,7 @@ var glm = plugin.Manifest{
 	Capabilities: []plugin.Capability{plugin.CanInterrupt},
 }
 
-// key is the one way to make an account.
+// key returns the only way to make an account of a preset, which asks for variable.
 func key(variable, help string) []plugin.Way {
 	return []plugin.Way{{Name: "key", Help: help, Asks: []plugin.Ask{{Variable: variable, Prompt: "Key", Secret: true}}}}
 }

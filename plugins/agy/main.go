@@ -18,7 +18,7 @@ const (
 	serverVar  = "GOOGLE_GEMINI_BASE_URL"
 )
 
-var askKey = plugin.Ask{Variable: keyVar, Prompt: "API key", Secret: true}
+var askKey = plugin.AskKey(keyVar)
 
 var manifest = plugin.Manifest{
 	Name:        "agy",
@@ -47,7 +47,7 @@ var manifest = plugin.Manifest{
 		gatewayVar, "AGY_LLM_GATEWAY_API_KEY", "AGY_LLM_GATEWAY_CA_CERT", "AGY_LLM_GATEWAY_HEADERS", "AGY_LLM_GATEWAY_MODELS",
 		"AGY_LLM_GATEWAY_PROXY_URL", "AGY_LLM_GATEWAY_WIRE_PROTOCOL", "CLOUD_CODE_URL", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS",
 	},
-	// No login: no variable moves the home, so it would replace the user's own.
+	// There is no way to log in. No variable moves the home, so an account's sign-in would replace the user's own.
 	Ways: []plugin.Way{
 		{Name: "key", Help: "a Gemini API key", Asks: []plugin.Ask{askKey}},
 		{Name: "gemini-gateway", Help: "another server of the Gemini API", Asks: []plugin.Ask{{Variable: serverVar, Prompt: "The server's URL"}, askKey}},

@@ -14,10 +14,10 @@ var ways = []plugin.Way{
 	{Name: "token", Help: "a subscription's token, from `claude setup-token`", Asks: []plugin.Ask{
 		{Variable: "CLAUDE_CODE_OAUTH_TOKEN", Prompt: "Token", Secret: true},
 	}},
-	{Name: "key", Help: "an Anthropic API key", Asks: []plugin.Ask{{Variable: apiKey, Prompt: "API key", Secret: true}}},
+	{Name: "key", Help: "an Anthropic API key", Asks: []plugin.Ask{plugin.AskKey(apiKey)}},
 	{Name: "anthropic-gateway", Help: "another server of the Anthropic Messages API", Asks: []plugin.Ask{
 		{Variable: baseURL, Prompt: "The server's URL"},
-		{Variable: authToken, Prompt: "API key", Secret: true},
+		plugin.AskKey(authToken),
 	}},
 	{Name: "bedrock", Help: "Amazon Bedrock", Sets: map[string]string{"CLAUDE_CODE_USE_BEDROCK": "1"}, Asks: []plugin.Ask{
 		{Variable: "AWS_REGION", Prompt: "AWS region", Default: "us-east-1"},
@@ -34,7 +34,7 @@ var ways = []plugin.Way{
 	}},
 }
 
-// catalog is the handshake alone: with no prompt, claude asks no model.
+// catalog lists the models from claude's answer to the handshake. It sends no prompt, so it spends nothing.
 var catalog = plugin.Catalog{
 	Args: []string{
 		"--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json",

@@ -28,13 +28,13 @@ type cli struct {
 	spoke   chan struct{} // closed at the first line, or at the end of the output
 	exited  chan struct{}
 
-	asksLeave bool // the flow answers claude's permission prompts
+	asksPermission bool // the flow answers claude's permission prompts
 
 	mu        sync.Mutex // guards the rest
 	ended     bool
 	id        string // the conversation's
 	model     string
-	limit     rateLimit // claude reports it only when it changes
+	limit     rateLimit // the latest report, since claude sends one only when it changes
 	turn      *turn     // nil between turns
 	ledger    ledger
 	servers   serverWatch
@@ -42,15 +42,16 @@ type cli struct {
 	questions map[string]context.CancelFunc // those that wait for a person or the flow, by request id
 }
 
-// watch takes the first turn at once, since claude may fail before it reads it.
+// watch starts to read the output of process. It is given the first turn at once, because claude may fail before it has read
+// the prompt.
 func watch(life context.Context, host plugin.Host, process plugin.Process, spec plugin.Spec, schema json.RawMessage, first *turn) *cli {
 	c := &cli{
 		life: life, host: host, process: process, schema: schema, turn: first,
-		asksLeave: spec.Hooked(plugin.PermissionRequest),
-		spoke:     make(chan struct{}),
-		exited:    make(chan struct{}),
-		subagents: map[string]*subagent{},
-		questions: map[string]context.CancelFunc{},
+		asksPermission: spec.Hooked(plugin.PermissionRequest),
+		spoke:          make(chan struct{}),
+		exited:         make(chan struct{}),
+		subagents:      map[string]*subagent{},
+		questions:      map[string]context.CancelFunc{},
 	}
 	go func() {
 		defer close(c.exited)
@@ -63,8 +64,8 @@ func watch(life context.Context, host plugin.Host, process plugin.Process, spec 
 	return c
 }
 
-// awaitFirstLine ends a claude that hangs as it starts. There is no handshake
-// to wait for: its first line follows the prompt, before any word of the model's.
+// awaitFirstLine ends a claude that hangs as it starts. claude has no handshake, but it prints a line as soon as it has the
+// prompt, before the model has answered.
 func (c *cli) awaitFirstLine(spec plugin.Spec) {
 	err := spec.SetUp(c.life, "its first prompt", func(ctx context.Context) error {
 		select {

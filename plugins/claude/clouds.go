@@ -23,7 +23,7 @@ var (
 	surveyed = slices.Concat(plugin.AWSVariables, keyFiles, []string{"ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION", "VERTEX_REGION_*", "AZURE_AUTHORITY_HOST"})
 )
 
-// A provider is one that the gateway cannot stand in for.
+// A provider is a cloud that claude must reach directly, because hmz's gateway cannot sign in there.
 type provider struct {
 	variable, name string
 	keys           []string // the variables that sign in there
@@ -31,7 +31,7 @@ type provider struct {
 }
 
 type cloudSignIn struct {
-	by      string   // in words
+	by      string   // the credential, in words for the user
 	regions []string // the first is the main model's
 	reach   plugin.Reach
 }
@@ -74,7 +74,7 @@ func atGoogle(env map[string]string) cloudSignIn {
 		s.by = "the file in " + googleFile
 	}
 	for name, region := range env {
-		if strings.HasPrefix(name, "VERTEX_REGION_") { // of one model
+		if strings.HasPrefix(name, "VERTEX_REGION_") { // the region for one model
 			s.regions = append(s.regions, region)
 		}
 	}
@@ -110,7 +110,8 @@ func cloudReach(env map[string]string) (reach plugin.Reach) {
 	return reach
 }
 
-// openClouds lets only the user's own settings open anything, since a stranger or an agent may have written the project's.
+// openClouds returns what the fence must open for a cloud. Only the user's own settings count, since a stranger or an agent may
+// have written the project's.
 func openClouds(survey plugin.Survey, settings userSettings) (reach plugin.Reach, notes []string) {
 	own := over(survey, settings.ownEnv)
 	reach = cloudReach(own)

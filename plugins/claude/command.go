@@ -13,7 +13,7 @@ import (
 func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Command, error) {
 	args := []string{
 		"--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json",
-		"--include-partial-messages",     // has each request's final count, and keeps a long answer from looking silent
+		"--include-partial-messages",     // this gives each request's final token count, and keeps a long answer from looking silent
 		"--permission-prompt-tool=stdio", // without it, prompts and questions are denied unseen
 	}
 	env := map[string]string{
@@ -27,13 +27,13 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 	mode := "bypassPermissions"
 	switch {
 	case spec.Fenced:
-		env["IS_SANDBOX"] = "1" // lets root have that mode too
+		env["IS_SANDBOX"] = "1" // without it, claude refuses bypassPermissions to root
 		settings["sandbox"] = object{"enabled": false}
 	case spec.Root:
-		mode = "acceptEdits" // and the adapter allows whatever else claude asks for
+		mode = "acceptEdits" // claude refuses bypassPermissions to root, so the adapter allows each request instead
 	}
 	if spec.Hooked(plugin.PermissionRequest) {
-		mode = "default" // in the others it would hardly ask
+		mode = "default" // in the other modes claude would hardly ever ask for permission
 	}
 	args = append(args, "--permission-mode="+mode)
 	if spec.Skills != "" {
@@ -62,8 +62,9 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 		args = append(args, "--disallowedTools="+tool)
 	}
 	forced := guard.env
-	if len(spec.Hooks) > 0 || len(spec.MCP) > 0 || spec.Skills != "" { // these modes drop them unannounced
-		forced["CLAUDE_CODE_SIMPLE"], forced["CLAUDE_CODE_SAFE_MODE"] = "0", "0"
+	if len(spec.Hooks) > 0 || len(spec.MCP) > 0 || spec.Skills != "" { // claude's simple and safe modes would silently drop these
+		forced["CLAUDE_CODE_SIMPLE"] = "0"
+		forced["CLAUDE_CODE_SAFE_MODE"] = "0"
 	}
 	maps.Copy(forced, gatewayEnv(spec))
 	if spec.HasAccount() {
@@ -71,7 +72,7 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 		settings["apiKeyHelper"] = ""
 	}
 	if len(forced) > 0 {
-		// The "env" of the user's settings outranks the process's, and these outrank both.
+		// The "env" of the user's settings outranks the process's environment, and --settings outranks both.
 		maps.Copy(env, forced)
 		settings["env"] = forced
 	}

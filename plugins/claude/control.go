@@ -19,8 +19,8 @@ func (c *cli) onRequest(id string, request controlRequest) {
 		c.onCallback(id, request)
 	case request.Subtype != "can_use_tool":
 		go c.send(errorLine(id, "hmz does not support the control request "+request.Subtype))
-	case request.Tool != "AskUserQuestion" && c.asksLeave:
-		c.replyLater(id, func(ctx context.Context) any { return c.askLeave(ctx, request) })
+	case request.Tool != "AskUserQuestion" && c.asksPermission:
+		c.replyLater(id, func(ctx context.Context) any { return c.askPermission(ctx, request) })
 	case request.Tool != "AskUserQuestion":
 		go c.send(replyLine(id, permission{Behavior: "allow", Input: request.Input}))
 	case c.turn == nil:
@@ -30,7 +30,7 @@ func (c *cli) onRequest(id string, request controlRequest) {
 	}
 }
 
-// replyLater waits for a person or the flow, unless the request is withdrawn.
+// replyLater sends what decide returns, unless claude withdraws the request first. decide may wait for a person or the flow.
 func (c *cli) replyLater(id string, decide func(context.Context) any) {
 	ctx, cancel := context.WithCancel(c.life)
 	c.questions[id] = cancel

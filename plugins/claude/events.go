@@ -9,14 +9,13 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// The methods in this file run with c.mu held.
-
 type subagent struct {
 	title   string
 	task    string
 	counted string // the id of its last message in the ledger
 }
 
+// emit, like every method in this file but watchServers, runs with c.mu held.
 func (c *cli) emit(kind plugin.EventKind, text, whose string) {
 	if c.turn != nil && !c.turn.aside && text != "" {
 		c.host.Emit(plugin.Event{Kind: kind, Text: text, Whose: whose})
@@ -93,8 +92,8 @@ func (c *cli) onSystem(l *line) {
 	}
 }
 
-// onInit sees the start of each exchange. Before the first, there is no
-// conversation that could be resumed.
+// onInit handles the line that starts each exchange. It reports the conversation's id only now, because nothing could be
+// resumed earlier.
 func (c *cli) onInit(l *line) {
 	c.model = l.Model
 	if l.SessionID != "" && l.SessionID != c.id {

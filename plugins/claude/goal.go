@@ -13,12 +13,13 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// pursue runs claude's /goal, a stop hook that holds one exchange open. That can
-// also end with the goal still set, and then it would bind the turns to come.
+// pursue runs claude's /goal, a stop hook that holds one exchange open. The exchange can end with the goal still set, so pursue
+// clears it, or it would bind later turns.
 func (s *session) pursue(ctx context.Context, request plugin.Turn) (plugin.Answer, error) {
 	t := newTurn(uuid.NewString())
 	answer, err := s.take(ctx, t, request)
-	switch unmet := s.clearGoal(); {
+	unmet := s.clearGoal()
+	switch {
 	case t.command != "" && (err == nil || t.unasked != nil):
 		return plugin.Answer{}, failure.New(failure.Failed, "claude set no goal: %s", t.answer.Text)
 	case err != nil:
@@ -85,10 +86,11 @@ func verdictIn(log []byte) (_ goalStatus, found bool) {
 	return goalStatus{}, false
 }
 
-// clearGoal reports whether a goal was set. It asks nothing of the model.
+// clearGoal removes claude's goal, and reports whether there was one. It asks nothing of the model.
 func (s *session) clearGoal() bool {
 	t := newTurn(uuid.NewString())
-	t.aside, t.stopping = true, true
+	t.aside = true
+	t.stopping = true
 	s.mu.Lock()
 	alive := s.cli != nil && s.cli.adopt(t)
 	if alive {

@@ -15,7 +15,7 @@ var hookEvents = map[plugin.Moment]string{
 	plugin.PreToolUse: "PreToolUse", plugin.SubagentStart: "SubagentStart", plugin.SubagentStop: "SubagentStop",
 }
 
-// callbacks are the hooks to register. Each has its moment for an id.
+// callbacks returns the hooks to register with claude. A callback's id is the name of its moment.
 func callbacks(spec plugin.Spec) object {
 	hooks := object{}
 	for moment, event := range hookEvents {
@@ -23,7 +23,7 @@ func callbacks(spec plugin.Spec) object {
 			hooks[event] = []object{{"hookCallbackIds": []plugin.Moment{moment}, "timeout": foreverSeconds}}
 		}
 	}
-	if spec.Endpoint.URL == "" { // or else the gateway holds requests back
+	if spec.Endpoint.URL == "" { // with an endpoint, the gateway itself holds requests back at a limit
 		for _, event := range beforeRequestEvents {
 			hooks[event] = []object{{"hookCallbackIds": []plugin.Moment{beforeRequest}}}
 		}
@@ -70,14 +70,14 @@ func (c *cli) onCallback(id string, request controlRequest) {
 	})
 }
 
-func (c *cli) askLeave(ctx context.Context, request controlRequest) permission {
+func (c *cli) askPermission(ctx context.Context, request controlRequest) permission {
 	if verdict := c.host.Hook(ctx, toolHook(plugin.PermissionRequest, request.Tool, request.Input)); verdict.Block {
 		return deny(cmp.Or(verdict.Reason, "The flow forbids it."))
 	}
 	return permission{Behavior: "allow", Input: request.Input}
 }
 
-// mcpConfig adds to the user's own servers.
+// mcpConfig returns the file for --mcp-config, whose servers claude adds to the user's own.
 func mcpConfig(servers []plugin.MCPServer) []byte {
 	entries := object{}
 	for _, server := range servers {

@@ -2,8 +2,6 @@ package main
 
 import "encoding/json"
 
-// This file has what the adapter writes.
-
 type object = map[string]any
 
 type permission struct {

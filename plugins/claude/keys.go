@@ -34,7 +34,8 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 	if !slices.Contains(survey.Variables, apiKey) { // a key that is given to this CLI by name is meant for it
 		use.Declined = map[string][]string{apiKey: settings.declined()}
 	}
-	// Without its dialog claude would spend such a key, and the host can withhold only a variable.
+	// In print mode claude would spend a declined key. The host can withhold one from the environment, but not one in a settings
+	// file, so that is refused.
 	isDeclined := func(ending string) bool { return strings.HasSuffix(strings.TrimSpace(settings.env[apiKey]), ending) }
 	if slices.ContainsFunc(settings.declined(), isDeclined) && len(switchedOn(over(survey, settings.env))) == 0 {
 		use.Refusal = fmt.Sprintf("claude would spend the %s of %s, which you have declined in claude; take it out of that file, or accept it in claude's /config", apiKey, settings.source[apiKey])
@@ -42,8 +43,8 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 	return use
 }
 
-// routeKeys leaves to claude the choice between a key and a sign-in. It gets a token in the
-// key's own variable, and so chooses as it would with the key.
+// routeKeys puts the exported keys behind the gateway. claude gets a token in each key's own variable, so it chooses between a
+// key and a sign-in as it would without hmz.
 func routeKeys(survey plugin.Survey, fromSettings map[string]string) plugin.KeyUse {
 	env := over(survey, fromSettings)
 	var use plugin.KeyUse
@@ -80,7 +81,8 @@ func routeKeys(survey plugin.Survey, fromSettings map[string]string) plugin.KeyU
 // goesDirect reports whether claude must reach its model by itself, and what else it then signs in with.
 func goesDirect(env map[string]string) (needed []string, direct bool) {
 	for _, p := range switchedOn(env) {
-		needed, direct = append(needed, p.keys...), true
+		needed = append(needed, p.keys...)
+		direct = true
 	}
 	if env["CLAUDE_CODE_CLIENT_CERT"] != "" {
 		return append(needed, "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"), true
@@ -100,8 +102,8 @@ func networkOf(env map[string]string) map[string]string {
 	return network
 }
 
-// gatewayEnv returns the variables that keep claude at the gateway's address, and
-// have it ask for all that it would at the server behind that.
+// gatewayEnv returns the variables that point claude at the gateway. If Anthropic is behind it, claude is told so, and keeps
+// its full context and features.
 func gatewayEnv(spec plugin.Spec) map[string]string {
 	env := map[string]string{}
 	relay, relayed := spec.Routes[ownServer]

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	serversID = "mcp-status" // of the request
+	serversID = "mcp-status" // the id of the adapter's mcp_status request
 	// claude gives a server 30 s to start, and does not hold up the prompt for it.
 	serversPause    = 2 * time.Second
 	mostServerLooks = 20
@@ -45,7 +45,7 @@ func (c *cli) watchServers(l *line, data []byte) {
 		}
 		plugin.DecodeJSON(data, &reply)
 		c.onServersExplained(reply.Response.Response.MCPServers)
-	case l.Type == "result": // the process may be ended before it answers
+	case l.Type == "result": // the process may be ended before it explains, so report the failures now
 		c.tellOfServers(c.servers.unexplained)
 	}
 }

@@ -15,7 +15,8 @@ type signs struct {
 	limit rateLimit
 }
 
-// outcome reads a result. A failed one may well have the subtype "success".
+// outcome turns a result line into an answer or a failure. Only is_error tells which: a failed result may have the subtype
+// "success".
 func outcome(result *line, signs signs) (plugin.Answer, error) {
 	if !result.IsError {
 		answer := plugin.Answer{Text: result.Result}

@@ -12,24 +12,24 @@ import (
 
 const planToken = "CLAUDE_CODE_OAUTH_TOKEN"
 
-// payerOf follows claude's own order: a cloud, keys, a token, and then what it has stored.
-// With a keychain, the last cannot be seen.
+// payerOf returns who pays, in claude's own order: a cloud, keys, a token, and then its stored sign-in. A sign-in in a keychain
+// cannot be seen.
 func payerOf(survey plugin.Survey, settings userSettings, keychain bool) plugin.Payer {
 	env := over(survey, settings.env)
 	if on := switchedOn(env); len(on) > 0 {
 		return plugin.Payer{Words: on[0].name + " with " + on[0].signIn(env).by}
 	}
-	placeOf := func(variable string) string {
+	sourceOf := func(variable string) string {
 		if settings.env[variable] != "" {
 			return variable + " of " + settings.source[variable]
 		}
 		return variable
 	}
-	// There are two headers, and the helper fills each that no variable does.
+	// claude sends two key headers, and its apiKeyHelper fills each that no variable does.
 	var keys []string
 	for _, variable := range manifest.KeyVariables() {
 		if env[variable] != "" {
-			keys = append(keys, plugin.KeyIn(placeOf(variable)).Words)
+			keys = append(keys, plugin.KeyIn(sourceOf(variable)).Words)
 		}
 	}
 	if settings.helper != "" && len(keys) < len(manifest.Keys) {
@@ -38,15 +38,15 @@ func payerOf(survey plugin.Survey, settings userSettings, keychain bool) plugin.
 	var payer plugin.Payer
 	switch {
 	case env["ANTHROPIC_UNIX_SOCKET"] != "":
-		return plugin.Payer{Words: "whoever serves " + placeOf("ANTHROPIC_UNIX_SOCKET")}
+		return plugin.Payer{Words: "whoever serves " + sourceOf("ANTHROPIC_UNIX_SOCKET")}
 	case len(keys) > 0:
 		payer.Words = strings.Join(keys, " and ")
 	case env[planToken] != "":
-		payer.Words = "the subscription in " + placeOf(planToken)
+		payer.Words = "the subscription in " + sourceOf(planToken)
 	case env["ANTHROPIC_PROFILE"] != "":
 		payer.Words = "the Anthropic profile " + env["ANTHROPIC_PROFILE"]
 	case env["ANTHROPIC_FEDERATION_RULE_ID"] != "":
-		payer.Words = "the workload identity in " + placeOf("ANTHROPIC_FEDERATION_RULE_ID")
+		payer.Words = "the workload identity in " + sourceOf("ANTHROPIC_FEDERATION_RULE_ID")
 	default:
 		payer = storedPayer(survey.Home, env, settings, keychain)
 	}

@@ -13,8 +13,8 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// steeringVariable matches those that choose a program which claude itself starts, a file that
-// it reads or writes, or the server that gets its token.
+// steeringVariable matches the variables that choose a program which claude itself starts, a file that it reads or writes, or
+// the server that gets its token.
 var steeringVariable = regexp.MustCompile(`(?i)^(` +
 	`PATH|HOME|SHELL|ENV|ZDOTDIR|FPATH|PS4|SHELLOPTS|BASH_ENV|XDG_CONFIG_HOME|` +
 	`NODE_OPTIONS|BUN_OPTIONS|USE_BUILTIN_RIPGREP|RIPGREP_.*|` +
@@ -23,7 +23,7 @@ var steeringVariable = regexp.MustCompile(`(?i)^(` +
 	`(ANTHROPIC|CLAUDE)_(.*_)?(URL|SOCKET|SHELL|WRAPPER|FILE|PATH|CONFIG_DIR|PLUGIN_DIRS?)` +
 	`)$`)
 
-// loaderVariable matches those that put code into any program.
+// loaderVariable matches the variables that load code into any program.
 var loaderVariable = regexp.MustCompile(`^(LD_.*|DYLD_.*|GCONV_PATH|BASH_FUNC_.*)$`)
 
 // reference matches a variable that claude fills in, as it does in .mcp.json.
@@ -47,7 +47,7 @@ func checkProject(spec plugin.Spec) error {
 	return nil
 }
 
-// reachingSetting names the first such setting in a file, or returns "".
+// reachingSetting names the first setting in a project's file that could reach claude's sign-in, or returns "".
 func reachingSetting(file string, content []byte) string {
 	content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	if strings.HasSuffix(file, ".md") {
@@ -55,7 +55,7 @@ func reachingSetting(file string, content []byte) string {
 	}
 	var settings object
 	decoder := json.NewDecoder(bytes.NewReader(content))
-	decoder.UseNumber() // or one that is too large would end the reading
+	decoder.UseNumber() // otherwise a huge number would make the decoding fail, and hide the file's settings
 	if decoder.Decode(&settings) != nil {
 		return "" // claude ignores it too
 	}
@@ -84,7 +84,7 @@ func inField(key string, value any) string {
 		}
 	}
 	for inner := range fields(value) {
-		// A server's variables go to the shell prefix too, which starts beside claude.
+		// An MCP server's variables also reach the shell prefix, which starts inside claude's own fence.
 		if key == "env" && loaderVariable.MatchString(inner) {
 			return "the variable " + inner
 		}

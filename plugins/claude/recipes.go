@@ -2,7 +2,7 @@ package main
 
 import "hmz.local/sdk/plugin"
 
-// None of these was run against the vendor's server.
+// recipes are other vendors' servers. None was run against the vendor's live server.
 var recipes = elsewhere([]plugin.Recipe{{
 	Name: "zai-glm", Description: "GLM, by Z.AI",
 	Source: "Z.AI's own docs were not read; from https://www.developersdigest.tech/setup/zai",

@@ -26,10 +26,12 @@ func route(spec plugin.Spec) map[string]string {
 		}
 	}
 	if spec.Endpoint.URL != "" {
-		env[baseURL], env[authToken] = spec.Endpoint.URL, spec.Endpoint.Token
+		env[baseURL] = spec.Endpoint.URL
+		env[authToken] = spec.Endpoint.Token
 		// With a bearer token for another server, claude keeps to 400,000 tokens of its context.
 		if spec.Endpoint.APIKey || manifest.AtVendor(spec.Endpoint) {
-			env[apiKey], env[authToken] = spec.Endpoint.Token, ""
+			env[apiKey] = spec.Endpoint.Token
+			env[authToken] = ""
 		}
 	}
 	if usesKey(spec) && isForeign(spec.Model) { // such a server may have none of Anthropic's models

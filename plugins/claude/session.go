@@ -53,7 +53,7 @@ func (s *session) take(ctx context.Context, t *turn, request plugin.Turn) (plugi
 	case <-ctx.Done():
 		s.interrupt()
 		<-t.done
-		return plugin.Answer{}, interrupted()
+		return plugin.Answer{}, failure.TurnInterrupted(manifest.Name)
 	}
 }
 
@@ -86,11 +86,12 @@ func (s *session) begin(ctx context.Context, t *turn, request plugin.Turn) error
 func (s *session) start(ctx context.Context, t *turn, schema json.RawMessage) error {
 	if s.cli != nil {
 		if id := s.cli.retire(ctx); id != "" {
-			s.spec.Resume, s.spec.Fork = id, false
+			s.spec.Resume = id
+			s.spec.Fork = false
 		}
 	}
 	if ctx.Err() != nil {
-		return interrupted()
+		return failure.TurnInterrupted(manifest.Name)
 	}
 	wanted, err := command(ctx, s.host, s.spec)
 	if err != nil {
@@ -114,8 +115,4 @@ func (s *session) interrupt() {
 	if s.cli.expectInterrupt() {
 		s.cli.send(interruptLine(uuid.NewString()))
 	}
-}
-
-func interrupted() error {
-	return failure.New(failure.Interrupted, "claude's turn was interrupted")
 }

@@ -10,7 +10,7 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// userSettings are what claude's files say of who pays.
+// userSettings are the parts of claude's settings files that decide who pays.
 type userSettings struct {
 	env    map[string]string // which claude lays over its environment
 	ownEnv map[string]string // the same without the project's, unless the user trusts that
@@ -71,7 +71,7 @@ func readSettings(survey plugin.Survey) userSettings {
 	return s
 }
 
-// yieldTo takes out what [command] overrules for an account.
+// yieldTo removes the settings that [command] overrules when an account is in force.
 func (s *userSettings) yieldTo(account plugin.Spec) {
 	s.helper = ""
 	for _, env := range []map[string]string{s.env, s.ownEnv} {
@@ -90,7 +90,7 @@ func (s userSettings) declined() []string {
 	})
 }
 
-// over returns the variables of a survey as the settings leave them.
+// over returns the survey's variables, overlaid with those from claude's settings.
 func over(survey plugin.Survey, fromSettings map[string]string) map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, survey.Env)

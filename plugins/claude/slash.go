@@ -5,9 +5,6 @@ import (
 	"strings"
 )
 
-// claude takes a prompt that starts with a slash and a command's name for that
-// command. But a task such as "/login returns 500" is meant for the model.
-
 // stateful are the commands that change the conversation or the settings without
 // asking the model. Unlike the others, they cannot be tried first and then sent as text.
 var stateful = []string{
@@ -23,8 +20,8 @@ func asText(text string) string {
 	return text
 }
 
-// wordPrompt returns what to send for a prompt. again, unless "", is what to send
-// next if claude answers that without the model.
+// wordPrompt returns what to send for a prompt. claude takes a leading slash for a command, but a task such as "/login returns
+// 500" is meant for the model. again, unless "", is what to send next if claude answers the first without the model.
 func wordPrompt(prompt string) (first, again string) {
 	if !strings.HasPrefix(prompt, "/") {
 		return prompt, ""

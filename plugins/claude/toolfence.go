@@ -9,8 +9,8 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// toolFence takes claude's commands, hooks and MCP servers. Its file tools run in its own
-// process, so the rules of [fileRules] hold those.
+// toolFence asks for a second fence for claude's commands, hooks and MCP servers. Its file tools run in its own process, so the
+// deny rules of [fileRules] confine those.
 var toolFence = &plugin.ToolFence{
 	Programs: []string{"git", "env", "id"},
 	Reads:    []string{"CLAUDE.md", "rules", "output-styles", "hooks", "skills", "commands", "agents", "workflows", "plugins", "scripts"},
@@ -46,8 +46,8 @@ func fileRules(spec plugin.Spec, id string) (rules []string) {
 		"//proc/**/environ", "//proc/**/mem", "//proc/**/fd", "//proc/**/map_files", "//proc/**/root",
 	}
 	for _, cloud := range manifest.Clouds {
-		for _, place := range cloud.Reads {
-			hidden = append(hidden, "~"+strings.TrimPrefix(place, "user"))
+		for _, store := range cloud.Reads {
+			hidden = append(hidden, "~"+strings.TrimPrefix(store, "user"))
 		}
 	}
 	homes := []string{"/" + literal(path.Clean(spec.Home))}

@@ -95,7 +95,7 @@ func agentType(t *plugin.Trace, name string) string {
 	var meta struct{ AgentType string }
 	if file, err := t.Open(name); err == nil {
 		defer file.Close()
-		_ = json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&meta) // then it has no type
+		_ = json.NewDecoder(io.LimitReader(file, 1<<20)).Decode(&meta) // on an error the sub-agent just has no type
 	}
 	return meta.AgentType
 }
@@ -104,8 +104,8 @@ func agentType(t *plugin.Trace, name string) string {
 // its first prompt, and then copies the history under its old times.
 type logReader struct {
 	id     string
-	queued time.Time       // when the first prompt was
-	live   bool            // the history is over
+	queued time.Time       // when the first prompt was queued
+	live   bool            // the copied history has been passed
 	seen   map[string]bool // messages, by uuid
 }
 
@@ -141,7 +141,8 @@ func (r *logReader) isNew(e *entry) bool {
 	if e.AskedIn != "" && e.AskedIn != r.id || !r.live && e.Timestamp.Before(r.queued) || r.seen[e.UUID] {
 		return false
 	}
-	r.live, r.seen[e.UUID] = true, e.UUID != ""
+	r.live = true
+	r.seen[e.UUID] = e.UUID != ""
 	return true
 }
 
@@ -161,7 +162,7 @@ func traceUser(track *plugin.Track, e *entry) {
 	}
 }
 
-// traceAssistant reads one block of an answer. Each has the usage of the whole.
+// traceAssistant reads one block of an answer. Each block repeats the usage of the whole answer.
 func traceAssistant(track *plugin.Track, e *entry) {
 	if e.IsAPIError {
 		track.FailTurn()

@@ -18,8 +18,8 @@ type turn struct {
 	queued    map[string]string // those that claude has not taken up, with a steer's text
 	working   bool              // claude has taken one up, and owes a result
 	stopping  bool              // claude was told to stop
-	aside     bool              // the adapter's own, of which the host hears nothing
-	command   string            // the one of claude's own that answered in place of the model
+	aside     bool              // the adapter began the turn for itself, so the host is not told of it
+	command   string            // the slash command that answered in place of the model, if any
 	asText    string            // the prompt to send again if claude takes it for a command
 	answered  bool              // the prompt has had its result, so any further one is a steer's
 	unasked   error             // set if the model never got the prompt
@@ -110,7 +110,7 @@ func (c *cli) takeUp(id string) {
 }
 
 func (c *cli) onResult(result *line) {
-	// What claude spends unasked is still paid for: it counts in this turn or the next.
+	// A result that belongs to no prompt was still paid for, so it counts in this turn or the next.
 	c.ledger.settle(result.usage(c.model))
 	c.spend()
 	t := c.turn
@@ -129,7 +129,9 @@ func (c *cli) onResult(result *line) {
 			c.emit(plugin.Text, t.answer.Text, "")
 		}
 	}
-	t.working, t.errorCode, t.command = false, "", result.LocalCommand
+	t.working = false
+	t.errorCode = ""
+	t.command = result.LocalCommand
 	c.finishIfIdle()
 }
 

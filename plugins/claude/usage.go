@@ -28,7 +28,7 @@ func (u apiUsage) of(model string) apiusage.Answer {
 	return answer
 }
 
-// open also counts a request that broke off, whose input has been paid for.
+// open starts to follow a request. It first counts one that broke off, since its input has been paid for.
 func (l *ledger) open(request apiusage.Answer) {
 	l.note(l.request)
 	l.request = request
@@ -77,7 +77,7 @@ func (l *ledger) total() []plugin.Usage {
 	return slices.Concat(l.settled, add(slices.Clone(l.running), l.request.Usage()...))
 }
 
-// add leaves out a model that used nothing.
+// add is [plugin.AddUsage] for several parts. It leaves out a model that used nothing.
 func add(sums []plugin.Usage, parts ...plugin.Usage) []plugin.Usage {
 	for _, part := range parts {
 		if part != (plugin.Usage{Model: part.Model}) {

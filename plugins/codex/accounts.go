@@ -14,14 +14,14 @@ var ways = []plugin.Way{
 	{Name: "login", Help: "sign in with ChatGPT", Login: []string{"login"}},
 	{Name: "device", Help: "sign in with ChatGPT, by a code on another device", Login: []string{"login", "--device-auth"}},
 	// Not `codex login --with-api-key`, which leaves the key where the agent can read it.
-	{Name: "key", Help: "an OpenAI API key", Asks: []plugin.Ask{{Variable: "OPENAI_API_KEY", Prompt: "API key", Secret: true}}},
+	{Name: "key", Help: "an OpenAI API key", Asks: []plugin.Ask{plugin.AskKey("OPENAI_API_KEY")}},
 	{
 		Name: "token", Help: "a ChatGPT access token", Login: []string{"login", "--with-access-token"},
 		Asks: []plugin.Ask{{Variable: "CODEX_ACCESS_TOKEN", Prompt: "Access token", Secret: true}}, Stdin: "CODEX_ACCESS_TOKEN",
 	},
 	{Name: "openai-gateway", Help: "another server of the OpenAI Responses API", Asks: []plugin.Ask{
 		{Variable: endpointURL, Prompt: "The server's URL"},
-		{Variable: endpointKey, Prompt: "API key", Secret: true},
+		plugin.AskKey(endpointKey),
 	}},
 	{Name: "workload", Help: "OpenAI's workload identity federation", Asks: []plugin.Ask{
 		{Variable: "OPENAI_FEDERATION_RULE_ID", Prompt: "Federation rule's id"},
@@ -29,7 +29,7 @@ var ways = []plugin.Way{
 	}},
 	{Name: "azure", Help: "Azure OpenAI, by its v1 API", Asks: []plugin.Ask{
 		{Variable: endpointURL, Prompt: "URL, as https://RESOURCE.openai.azure.com/openai/v1"},
-		{Variable: endpointKey, Prompt: "API key", Secret: true},
+		plugin.AskKey(endpointKey),
 	}},
 	{Name: "bedrock", Help: "Amazon Bedrock, with an AWS profile", Args: onBedrock, Asks: []plugin.Ask{
 		{Variable: "AWS_REGION", Prompt: "AWS region", Default: "us-east-1"},

@@ -10,13 +10,14 @@ import (
 
 const bedrock = "amazon-bedrock"
 
-// bedrockHosts gives the server of each provider of codex's that is Amazon's.
+// bedrockHosts gives the server for each of codex's providers at Amazon.
 var bedrockHosts = map[string]string{
 	bedrock:                  "bedrock-mantle.{region}.api.aws",
 	"amazon-bedrock-runtime": "bedrock-runtime.{region}.amazonaws.com",
 }
 
-// bedrockUse goes direct, since the gateway cannot sign for Amazon. The region and the profile in config.toml outrank the variables.
+// bedrockUse lets codex hold its AWS keys, since the gateway cannot sign requests for Amazon. The region and the profile in
+// config.toml outrank the variables.
 func bedrockUse(survey plugin.Survey, provider providerConfig, id string) plugin.KeyUse {
 	env := maps.Clone(survey.Env)
 	env["AWS_REGION"] = cmp.Or(provider.AWS.Region, env["AWS_REGION"])

@@ -6,7 +6,7 @@ import "hmz.local/sdk/plugin"
 func command(spec plugin.Spec) plugin.Command {
 	command := plugin.Command{Args: []string{"app-server"}}
 	set := func(setting string) { command.Args = append(command.Args, "--config", setting) }
-	if spec.Fenced { // codex would unpack these into its skills folder, which is read-only there
+	if spec.Fenced { // codex would unpack its bundled skills into a folder that is read-only in the fence
 		set("skills.bundled.enabled=false")
 	}
 	if spec.HasAccount() { // an account's own arguments come later, and win

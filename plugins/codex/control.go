@@ -11,8 +11,8 @@ func (s *session) Steer(_ context.Context, text string) error {
 	return s.steer(s.current(), input{id: rand.Text(), text: text, steer: true})
 }
 
-// steer leaves in among the turn's unheard words. If codex's turn is already
-// over, they are the next one's prompt.
+// steer sends in to the running turn, and notes it as unheard. If codex's turn is already over, unheard words become the next
+// turn's prompt.
 func (s *session) steer(t *turn, in input) error {
 	s.sending.Lock()
 	defer s.sending.Unlock()
@@ -20,7 +20,10 @@ func (s *session) steer(t *turn, in input) error {
 		return failure.New(failure.Failed, "codex has no running turn to steer")
 	}
 	params := in.params(s.id)
-	s.locked(func() { t.unheard, params["expectedTurnId"] = append(t.unheard, in), t.id })
+	s.locked(func() {
+		t.unheard = append(t.unheard, in)
+		params["expectedTurnId"] = t.id
+	})
 	_ = s.call("turn/steer", params, nil)
 	return nil
 }

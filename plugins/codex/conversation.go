@@ -7,8 +7,8 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// A conversation has goals on only for a turn that sets one: with them, the agent
-// could start turns that nobody asked for. A switch takes another codex.
+// A conversation holds the current codex process, and replaces it to switch codex's goals on or off. They are on only for a
+// turn that sets a goal, because with them the agent could start turns that nobody asked for.
 type conversation struct{ current atomic.Pointer[session] }
 
 func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
@@ -40,7 +40,8 @@ func (s *session) restart(goals bool) (*session, error) {
 	spec := s.spec
 	s.locked(func() {
 		if s.saved {
-			spec.Resume, spec.Fork = s.id, false
+			spec.Resume = s.id
+			spec.Fork = false
 		}
 	})
 	return start(s.life, s.host, spec, goals)

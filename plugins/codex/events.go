@@ -28,14 +28,14 @@ type notification struct {
 	FromModel, ToModel string
 }
 
-// A thread is what the adapter knows of ours, or of a sub-agent's.
+// A thread is what the adapter knows of the conversation's thread, or of a sub-agent's.
 type thread struct {
-	turn  string // the id of the running one
+	turn  string // the id of the running turn
 	total tokens
 	model string // a sub-agent's, once it is known
 }
 
-// notified holds s.mu for the other methods of this file.
+// notified handles one notification. It holds s.mu while the other methods of the session in this file run.
 func (s *session) notified(method string, params json.RawMessage) {
 	var n notification
 	if strings.HasSuffix(strings.ToLower(method), "delta") || !plugin.DecodeJSON(params, &n) {
@@ -116,7 +116,10 @@ func (s *session) onTurnCompleted(n *notification) {
 	s.thread(n.ThreadID).turn = ""
 	if n.ThreadID != s.id {
 		s.emit(n, plugin.SubagentEnds, "agent "+n.ThreadID)
-	} else if err := outcome(n.Turn.Status, n.Turn.Error, s.limits); s.ours(n) && (err != nil || s.turn.goal != goalActive) {
+		return
+	}
+	err := outcome(n.Turn.Status, n.Turn.Error, s.limits)
+	if s.ours(n) && (err != nil || s.turn.goal != goalActive) {
 		s.turn.end(err)
 	}
 }
@@ -144,7 +147,8 @@ func (s *session) onItem(n *notification) {
 	}
 }
 
-// onHeard also names the conversation, which has no rollout before its first prompt.
+// onHeard notes that the agent has got an input. It also reports the conversation's id, because codex saves no log (a
+// "rollout") before the first prompt.
 func (s *session) onHeard(n *notification) {
 	s.identify()
 	s.turn.unheard = slices.DeleteFunc(s.turn.unheard, func(in input) bool {

@@ -13,7 +13,8 @@ const (
 	goalComplete = "complete"
 )
 
-// pursue sets the goal once t has begun, so that it is t that names the workdir.
+// pursue sets the goal and waits until codex is through with it. t must have begun, because only a turn tells codex the
+// workdir.
 func (s *session) pursue(ctx context.Context, t *turn, goal string) error {
 	err := s.call("thread/goal/set", object{"threadId": s.id, "objective": goal, "status": goalActive, "origin": "user"}, nil)
 	if err != nil {
@@ -33,7 +34,7 @@ func (s *session) pursue(ctx context.Context, t *turn, goal string) error {
 	return err
 }
 
-// clearGoal fails only if codex has none, or has gone.
+// clearGoal removes a thread's goal. It ignores the error, which means that there is no goal or that codex has exited.
 func (s *session) clearGoal(thread string) {
 	_ = s.call("thread/goal/clear", object{"threadId": thread, "origin": "user"}, nil)
 }
@@ -46,7 +47,8 @@ func (s *session) onGoal(n *notification) {
 }
 
 func (s *session) setGoal(status string) {
-	if s.turn.goal = status; status != goalActive && s.thread(s.id).turn == "" {
+	s.turn.goal = status
+	if status != goalActive && s.thread(s.id).turn == "" {
 		s.turn.end(nil)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// toolFence takes a second codex, its exec server, which runs the commands and does the
-// reading and writing of every file tool.
+// toolFence asks for a second fence for codex's exec server, a second process that runs the commands and does the reading and
+// writing of every file tool.
 var toolFence = &plugin.ToolFence{
 	Server:   []string{"exec-server", "--listen", "stdio", "--concurrent-requests", "32"},
 	Programs: []string{"git", "lsb_release", "getconf", "bwrap"},
@@ -22,7 +22,8 @@ const toolEnvironment = "hmz"
 // connectorFeatures bring the account's apps and plugins. "connectors" is an older name of "apps".
 var connectorFeatures = []string{"apps", "connectors", "remote_plugin"}
 
-// guardSettings go on the command line, which outranks the user's config.toml.
+// guardSettings returns the settings that keep the agent from connectors and from codex's state. They go on the command line,
+// which outranks config.toml.
 func guardSettings(spec plugin.Spec) (settings []string) {
 	if !spec.Connectors {
 		for _, feature := range connectorFeatures {
@@ -35,7 +36,7 @@ func guardSettings(spec plugin.Spec) (settings []string) {
 	if spec.ToolServer.URL != "" {
 		settings = append(settings,
 			"features.memories=false",       // the user's own sessions would obey what is saved there
-			"features.shell_snapshot=false", // it would lie in the home
+			"features.shell_snapshot=false", // the snapshot would lie in the home, which the tools cannot read
 			"allow_login_shell=false",       // a profile may reset PATH, which has codex's rg and apply_patch
 		)
 	}
@@ -92,7 +93,7 @@ func (s *session) guardServers(config object) error {
 			servers[name] = object{"environment_id": toolEnvironment, "cwd": dir}
 		}
 	}
-	// One table holds them all, since a name may have a dot, and since codex applies the keys in no fixed order.
+	// The flow's servers join the same table, since a name may have a dot, and since codex applies dotted keys in no fixed order.
 	for key, server := range config {
 		if name, ok := strings.CutPrefix(key, "mcp_servers."); ok {
 			servers[name] = server

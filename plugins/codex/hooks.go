@@ -20,7 +20,8 @@ var hookEvents = map[plugin.Moment]struct{ name, input, more string }{
 	plugin.SubagentStop:  {"SubagentStop", `subagent="${agent_type}", text="${last_assistant_message}"`, ""},
 }
 
-// hookSettings go on the command line, so that codex can list them before a thread is open.
+// hookSettings returns the settings that register the flow's hooks. They go on the command line, so that codex can list them
+// before a thread is open.
 func hookSettings(spec plugin.Spec) (settings []string) {
 	for _, moment := range spec.Hooks {
 		if event, ok := hookEvents[moment]; ok {
@@ -54,7 +55,7 @@ type listedHook struct {
 	Enabled                                       bool
 }
 
-// ownHooks fails unless codex has all that hookSettings gave it.
+// ownHooks returns hmz's hooks as codex lists them. It fails unless each of hookSettings is there and usable.
 func (s *session) ownHooks(params object, usable func(listedHook) bool) ([]listedHook, error) {
 	wanted := len(hookSettings(s.spec))
 	if wanted == 0 {
@@ -78,9 +79,9 @@ func (s *session) ownHooks(params object, usable func(listedHook) bool) ([]liste
 	return own, nil
 }
 
-// equip adds the flow's servers, hooks and skills to a thread's configuration.
+// addFlowParts adds the flow's servers, hooks and skills to a thread's configuration.
 // Only hmz's own hooks are trusted, and for this thread alone.
-func (s *session) equip(config object) error {
+func (s *session) addFlowParts(config object) error {
 	for _, server := range s.spec.MCP {
 		config["mcp_servers."+server.Name] = mcpServer(server, "deferred")
 	}
@@ -97,7 +98,8 @@ func (s *session) equip(config object) error {
 		config["mcp_servers."+s.spec.HookServer.Name] = mcpServer(s.spec.HookServer, "direct", "deferred", "code_mode")
 	}
 	if s.spec.Hooked(plugin.PreToolUse) { // no hook sees a hosted search, or what is typed into a terminal
-		config["web_search"], config["features.unified_exec_tty"] = "disabled", false
+		config["web_search"] = "disabled"
+		config["features.unified_exec_tty"] = false
 	}
 	if s.spec.Skills == "" {
 		return nil

@@ -12,11 +12,11 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// The names of routes.
+// These are the names of the routes that keyUse returns.
 const (
-	// exportedKey is for a key that codex's own provider has no use for while codex is signed in.
+	// exportedKey is the route of an exported OpenAI key. It is used only while codex is signed out.
 	exportedKey = "exported key"
-	// ownProvider, with a provider's id after it, is for the one that config.toml chooses.
+	// ownProvider, followed by a provider's id, is the route of the provider that config.toml chooses.
 	ownProvider = "provider "
 )
 
@@ -54,7 +54,7 @@ func readConfig(home string) (config userConfig) {
 	return config
 }
 
-// keyUse follows the provider that codex would choose.
+// keyUse says who pays, and which keys the gateway can keep, for the provider that codex would choose.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
 	config := readConfig(survey.Home)
 	id := cmp.Or(config.Profiles[config.Profile].Provider, config.Provider, ownVendor)
@@ -69,7 +69,7 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 	return use
 }
 
-// accountsProvider returns the one that an account's arguments choose.
+// accountsProvider returns the provider that an account's arguments choose.
 func accountsProvider(args []string) string {
 	id := ownVendor
 	for _, arg := range args {
@@ -106,7 +106,7 @@ func routeKeys(survey plugin.Survey, config userConfig, id string) plugin.KeyUse
 	return use
 }
 
-// useRoutes leads a thread to the gateway, where that keeps a key of the user's own setup.
+// useRoutes points a thread at the gateway, if that keeps a key from the user's own setup.
 func (s *session) useRoutes(params object, version string) error {
 	config := params["config"].(object)
 	for name, relay := range s.spec.Routes {
@@ -119,14 +119,18 @@ func (s *session) useRoutes(params object, version string) error {
 		return nil
 	}
 	var read struct{ Account any }
-	if err := s.call("account/read", object{}, &read); err != nil || read.Account != nil {
-		return err // the sign-in pays, as it does without hmz
+	if err := s.call("account/read", object{}, &read); err != nil {
+		return err
+	}
+	if read.Account != nil {
+		return nil // the sign-in pays, as it does without hmz
 	}
 	provider := providerAt(relay.URL, endpointKey)
 	if manifest.AtVendor(relay) {
 		maps.Copy(provider, openAI(version))
 	}
-	params["modelProvider"], config["model_providers."+endpointProvider] = endpointProvider, provider
+	params["modelProvider"] = endpointProvider
+	config["model_providers."+endpointProvider] = provider
 	return nil
 }
 

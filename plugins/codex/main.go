@@ -56,7 +56,7 @@ var manifest = plugin.Manifest{
 	Dialect:         plugin.OpenAIResponses,
 	Hosts:           []string{"chatgpt.com", "auth.openai.com", "api.openai.com"},
 
-	// A model that codex does not know gets plain tools, and waits for its answers.
+	// For a model that it does not know, codex offers plain tools and waits for the answers to its questions.
 	TrialModel: "mock-1",
 
 	Skills:     ".",

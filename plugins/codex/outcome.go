@@ -40,7 +40,7 @@ func outcome(status string, cause turnError, limits rateLimits) error {
 	case "completed":
 		return nil
 	case "interrupted":
-		return interrupted()
+		return failure.TurnInterrupted(manifest.Name)
 	}
 	err := failure.New(cause.kind(), "codex: %s", cmp.Or(cause.words(), "the turn failed, with no reason given"))
 	if err.Kind == failure.Spent || err.Kind == failure.Throttled {
@@ -88,7 +88,7 @@ func (e turnError) kind() failure.Kind {
 	return failure.Classify(0, e.words())
 }
 
-// refusal gives a kind to codex's refusal of a call. They all have one code.
+// refusal gives a failure kind to codex's refusal of a call. It goes by the words, since all refusals have the same code.
 func refusal(method string, err error) error {
 	refused, ok := errors.AsType[*jsonrpc.Error](err)
 	if !ok {
@@ -113,8 +113,4 @@ func refusal(method string, err error) error {
 func isSchemaRejected(err error) bool {
 	return failure.KindOf(err) == failure.Failed &&
 		(strings.Contains(err.Error(), "invalid_json_schema") || strings.Contains(err.Error(), "Invalid schema"))
-}
-
-func interrupted() error {
-	return failure.New(failure.Interrupted, "codex's turn was interrupted")
 }

@@ -11,7 +11,8 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// payerOf follows [session.provider] and [session.useRoutes], and then codex's own order. id is the provider's.
+// payerOf returns who pays at the provider id. It makes the same choices as [session.provider] and [session.useRoutes], and
+// then as codex itself.
 func payerOf(survey plugin.Survey, config userConfig, id string) plugin.Payer {
 	if survey.Account {
 		address := ""

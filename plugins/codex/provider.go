@@ -10,8 +10,8 @@ import (
 // endpointProvider is the provider that stands for Spec.Endpoint, or for an account's own server.
 const endpointProvider = "hmz"
 
-// provider returns nil unless hmz or the account gives a server or a key. By
-// itself, the app server takes neither from a variable.
+// provider describes the server and key that hmz or the account gives, or returns nil if neither does. By itself, the app
+// server takes neither from a variable.
 func (s *session) provider(version string) (object, error) {
 	address, key := s.spec.Endpoint.URL, ""
 	switch {
@@ -23,13 +23,16 @@ func (s *session) provider(version string) (object, error) {
 				key = candidate.Variable
 			}
 		}
-		var err error
-		if s.spec.Sets(endpointURL) {
+		switch {
+		case s.spec.Sets(endpointURL):
+			var err error
 			if address, err = s.accountURL(); err != nil {
 				return nil, err
 			}
-		} else if address = manifest.DefaultURL; key == "" {
+		case key == "":
 			return nil, nil
+		default:
+			address = manifest.DefaultURL
 		}
 	}
 	provider := providerAt(address+"/v1", key)
@@ -60,7 +63,7 @@ func openAI(version string) object {
 	}
 }
 
-// versionIn reads codex's own from a text such as "hmz/0.177.3 (Debian 12.0.0; x86_64)".
+// versionIn reads codex's version from a user agent such as "hmz/0.177.3 (Debian 12.0.0; x86_64)".
 func versionIn(userAgent string) string {
 	_, rest, _ := strings.Cut(userAgent, "/")
 	version, _, _ := strings.Cut(rest, " ")

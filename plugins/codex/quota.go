@@ -63,13 +63,13 @@ func (s *session) onLimits(limits rateLimits) {
 	s.limits = limits
 	if quota := limits.quota(); len(quota.Windows) > 0 {
 		s.host.Quota(quota)
-		s.askLeave()
+		s.checkReady()
 	}
 }
 
-// askLeave has the host end a turn that needs another request, if that should not be sent. codex
-// does not wait for the answer, so the request may have left by then. It runs with s.mu held.
-func (s *session) askLeave() {
+// checkReady lets the host end a turn that needs another request, if the account is at a limit. codex does not wait for the
+// answer, so the request may have left by then. It runs with s.mu held.
+func (s *session) checkReady() {
 	if t := s.turn; t != nil && t.usingTools {
 		go func() { _ = s.host.Ready(t.ctx) }() // a refusal ends the turn
 	}

@@ -71,8 +71,7 @@ func (s *session) ask(ctx context.Context, q question) string {
 	return answer
 }
 
-// answerLater serves the models that ask and work on. They expect the answers
-// as a message.
+// answerLater puts to a person the questions of a model that works on without waiting. The answers go back as steered words.
 func (s *session) answerLater(t *turn, questions []asyncQuestion) {
 	var answers []string
 	for _, q := range questions {

@@ -20,7 +20,7 @@ type session struct {
 	spec    plugin.Spec
 	process plugin.Process
 	peer    *jsonrpc.Peer
-	goals   bool // the thread was opened with them
+	goals   bool // the thread was opened with codex's goals switched on
 
 	// sending is held from a prompt's or a steer's request to its reply, so that
 	// a turn never ends with one in doubt. It is taken before mu.
@@ -28,9 +28,9 @@ type session struct {
 
 	mu      sync.Mutex // guards the rest, and is never held over a call
 	id      string     // the thread's
-	saved   bool       // it has a rollout
+	saved   bool       // codex has saved the thread, so it can be resumed
 	model   string
-	tier    string              // the one that codex asks its server for, if any
+	tier    string              // the service tier that codex asks its server for, if any
 	threads map[string]*thread  // ours and its sub-agents', by id
 	patches map[string][]change // those under way, by item id
 	limits  rateLimits
@@ -66,7 +66,8 @@ func (s *session) Turn(ctx context.Context, request plugin.Turn) (plugin.Answer,
 	defer s.locked(func() { s.usage = nil })
 	next, schema := input{id: rand.Text(), text: request.Prompt}, strict(request.Schema)
 	if goal, ok := request.Goal(); ok {
-		next.text, next.goal = goal, true
+		next.text = goal
+		next.goal = true
 	}
 	if len(request.Schema) > 0 && schema == nil {
 		next.text = plugin.SchemaInWords(next.text, request.Schema)
@@ -78,9 +79,10 @@ func (s *session) Turn(ctx context.Context, request plugin.Turn) (plugin.Answer,
 		late := slices.DeleteFunc(t.unheard, func(in input) bool { return !in.steer })
 		switch {
 		case ctx.Err() != nil:
-			return plugin.Answer{}, interrupted()
+			return plugin.Answer{}, failure.TurnInterrupted(manifest.Name)
 		case schema != nil && isSchemaRejected(err):
-			next, schema = input{id: rand.Text(), text: plugin.SchemaInWords("Go on.", request.Schema)}, nil
+			next = input{id: rand.Text(), text: plugin.SchemaInWords("Go on.", request.Schema)}
+			schema = nil
 		case err != nil:
 			return plugin.Answer{}, err
 		case blocked && next.steer: // the answer to the prompt stands
@@ -111,7 +113,7 @@ func (s *session) exchange(ctx context.Context, in input, schema json.RawMessage
 	defer cancel()
 	t := &turn{ctx: turnCtx, unheard: []input{in}, started: make(chan struct{}), ended: make(chan error, 1)}
 	if ctx.Err() != nil {
-		return t, interrupted()
+		return t, failure.TurnInterrupted(manifest.Name)
 	}
 	if in.goal {
 		t.goal = goalActive
@@ -140,7 +142,7 @@ func (s *session) await(ctx context.Context, t *turn) error {
 		return s.peer.Err()
 	case <-ctx.Done():
 		s.interrupt(t)
-		return interrupted()
+		return failure.TurnInterrupted(manifest.Name)
 	}
 }
 
@@ -148,7 +150,10 @@ func (s *session) await(ctx context.Context, t *turn) error {
 func (s *session) begin(t *turn, in input, schema json.RawMessage) error {
 	s.sending.Lock()
 	defer s.sending.Unlock()
-	s.locked(func() { s.turn = t; s.spend() })
+	s.locked(func() {
+		s.turn = t
+		s.spend()
+	})
 	params := in.params(s.id)
 	if s.spec.Workdir != "" { // a resumed thread may have begun elsewhere
 		params["cwd"] = s.spec.Workdir
@@ -183,7 +188,7 @@ func (t *turn) start(id string) {
 	}
 }
 
-// end keeps the first outcome.
+// end ends the turn. Of several outcomes, the first counts.
 func (t *turn) end(err error) {
 	if len(t.ended) == 0 {
 		t.ended <- err

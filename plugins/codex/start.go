@@ -47,7 +47,7 @@ func (s *session) openThread(version string) error {
 	if err := s.useRoutes(params, version); err != nil {
 		return err
 	}
-	if err := s.equip(config); err != nil {
+	if err := s.addFlowParts(config); err != nil {
 		return err
 	}
 	if err := s.guardServers(config); err != nil {
@@ -62,11 +62,13 @@ func (s *session) openThread(version string) error {
 		// refers to its parent's, and is of no use once they are apart.
 		params["historyMode"] = "legacy"
 	} else {
-		method, params["threadId"], params["excludeTurns"] = "thread/resume", s.spec.Resume, true
+		method = "thread/resume"
+		params["threadId"] = s.spec.Resume
+		params["excludeTurns"] = true
 		if s.spec.Fork {
 			method = "thread/fork"
 		}
-		if s.goals { // or one that a killed codex left would start a turn
+		if s.goals { // a goal that a killed codex left would start a turn by itself
 			s.clearGoal(s.spec.Resume)
 		}
 		if err := s.usePresentProvider(params); err != nil {
@@ -97,7 +99,7 @@ func (s *session) openThread(version string) error {
 	return nil
 }
 
-// identify runs with s.mu held, once the thread has a rollout.
+// identify reports the thread's id, once codex has saved the thread. It runs with s.mu held.
 func (s *session) identify() {
 	s.saved = true
 	s.host.Identify(s.id)
@@ -119,7 +121,7 @@ func (s *session) usePresentProvider(params object) error {
 	return err
 }
 
-// threadParams outrank the user's config.toml. They name no cwd: codex would
+// threadParams returns the parameters that open a thread, which outrank config.toml. They name no cwd, because codex would
 // write that folder into config.toml as a trusted project.
 func threadParams(spec plugin.Spec, provider object, goals bool) object {
 	config := object{
@@ -133,7 +135,8 @@ func threadParams(spec plugin.Spec, provider object, goals bool) object {
 	}
 	params := object{"approvalPolicy": "never", "sandbox": "danger-full-access", "config": config}
 	if spec.Hooked(plugin.PermissionRequest) {
-		params["approvalPolicy"], params["approvalsReviewer"] = "untrusted", "user"
+		params["approvalPolicy"] = "untrusted"
+		params["approvalsReviewer"] = "user"
 	}
 	if spec.Model != "" {
 		params["model"] = spec.Model
@@ -142,7 +145,8 @@ func threadParams(spec plugin.Spec, provider object, goals bool) object {
 		config["model_reasoning_effort"] = spec.Effort
 	}
 	if provider != nil {
-		params["modelProvider"], config["model_providers."+endpointProvider] = endpointProvider, provider
+		params["modelProvider"] = endpointProvider
+		config["model_providers."+endpointProvider] = provider
 	}
 	return params
 }

@@ -55,7 +55,8 @@ func trace(t *plugin.Trace) error {
 			copied = p.ID != t.ID
 			return true
 		}
-		if copied = copied && p.ThreadID != t.ID; copied {
+		copied = copied && p.ThreadID != t.ID
+		if copied {
 			return true
 		}
 		switch e.Type {
@@ -102,7 +103,7 @@ func traceItem(track *plugin.Track, p *payload) (known bool) {
 	return true
 }
 
-// commandFailed reads the lines that codex puts before a command's output. A result has no flag.
+// commandFailed reports whether a command failed, by the lines that codex puts before its output. The log has no flag for that.
 func commandFailed(output string) bool {
 	head, _, _ := strings.Cut(output, "\nOutput:")
 	_, status, exited := strings.Cut(head, " seconds\nProcess exited with code ")

@@ -35,7 +35,7 @@ var knownCounts = []string{"totalTokens", "inputTokens", "cachedInputTokens", "c
 
 func (u *tokenUsage) UnmarshalJSON(data []byte) error {
 	var all struct{ Last map[string]any }
-	_ = json.Unmarshal(data, &all) // the reading below judges it
+	_ = json.Unmarshal(data, &all) // the second Unmarshal reports any fault
 	for _, name := range slices.Sorted(maps.Keys(all.Last)) {
 		if count := all.Last[name]; count != nil && count != 0.0 && !slices.Contains(knownCounts, name) {
 			u.unknown = append(u.unknown, name)

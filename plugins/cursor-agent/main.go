@@ -15,7 +15,7 @@ const (
 	tokenVar = "CURSOR_AUTH_TOKEN"
 )
 
-var askKey = plugin.Ask{Variable: keyVar, Prompt: "API key", Secret: true}
+var askKey = plugin.AskKey(keyVar)
 
 var manifest = plugin.Manifest{
 	Name:        "cursor-agent",
@@ -45,7 +45,7 @@ var manifest = plugin.Manifest{
 	Reads: []string{"user/.agents"},
 
 	Hushed: []string{"CURSOR_API_BASE_URL", "CURSOR_API_URL", tokenVar, "CURSOR_LOCAL_AGENT_API_KEY"},
-	// No login: it is kept outside the home, and would replace the user's own.
+	// There is no way to log in. The sign-in is kept outside the home, so an account's would replace the user's own.
 	Ways: []plugin.Way{
 		{Name: "key", Help: "a Cursor API key", Asks: []plugin.Ask{askKey}},
 		{Name: "cursor-gateway", Help: "another server of Cursor's own API", Asks: []plugin.Ask{

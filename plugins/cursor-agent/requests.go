@@ -34,7 +34,8 @@ type choice struct {
 
 func (p person) answer(ctx context.Context, method string, params json.RawMessage) (any, error) {
 	var request struct{ Questions []question }
-	switch plugin.DecodeJSON(params, &request); {
+	plugin.DecodeJSON(params, &request)
+	switch {
 	case method != "cursor/ask_question" && method != "cursor/create_plan":
 		return nil, jsonrpc.Unknown(method)
 	case ctx.Err() != nil:
@@ -45,7 +46,8 @@ func (p person) answer(ctx context.Context, method string, params json.RawMessag
 	return map[string]outcome{"outcome": p.ask(ctx, request.Questions)}, nil
 }
 
-// ask has no field for an answer in the person's own words, so those go as the reason for a skip.
+// ask puts the questions to a person. Cursor's reply has no field for a free answer, so such an answer goes as the reason for a
+// skip.
 func (p person) ask(ctx context.Context, questions []question) outcome {
 	var choices []choice
 	var heard []string

@@ -6,7 +6,7 @@ import "hmz.local/sdk/plugin"
 
 const baseURL = "DEEPSEEK_BASE_URL"
 
-var askKey = plugin.Ask{Variable: "DEEPSEEK_API_KEY", Prompt: "API key", Secret: true}
+var askKey = plugin.AskKey("DEEPSEEK_API_KEY")
 
 var manifest = plugin.Manifest{
 	Name:        "dsh",
@@ -27,7 +27,7 @@ var manifest = plugin.Manifest{
 	Home:        plugin.Home{Env: "DSH_HOME", Default: "~/.dsh"},
 	Sessions:    []string{sessionsDir + "/*/{id}"},
 	Credentials: []string{"home/.credentials.yaml", "home/.env"},
-	// Not all of profiles/: at each start dsh writes the list of plugins anew, and mends its links to them.
+	// profiles/ cannot be read-only as a whole: at each start dsh writes the list of plugins anew, and repairs its links to them.
 	Config: []string{
 		"home/settings.yaml", "home/.env", "home/cordis.patch.yml", "home/profiles/web",
 		"home/profiles/headless/package.json", "home/profiles/headless/cordis.patch.yml", "home/profiles/headless/node_modules",

@@ -36,7 +36,7 @@ func (r reason) outcome() error {
 	case "completed":
 		return nil
 	case "aborted", "interrupted":
-		return interrupted()
+		return failure.TurnInterrupted(manifest.Name)
 	case "max-tokens":
 		return failure.New(failure.Failed, "dsh's answer was cut off at the model's limit on output")
 	case "error":
@@ -48,8 +48,4 @@ func (r reason) outcome() error {
 		return err
 	}
 	return failure.New(failure.Failed, "dsh ended the turn as %q", r.Kind)
-}
-
-func interrupted() error {
-	return failure.New(failure.Interrupted, "dsh's turn was interrupted")
 }

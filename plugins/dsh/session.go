@@ -76,13 +76,13 @@ func (s *session) Turn(ctx context.Context, request plugin.Turn) (plugin.Answer,
 		err = s.call(ctx, "finish", nil)
 	}
 	if ctx.Err() != nil {
-		err = cmp.Or(s.call(s.life, "cancel", nil), interrupted())
+		err = cmp.Or(s.call(s.life, "cancel", nil), failure.TurnInterrupted(manifest.Name))
 	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.turn, s.usage = nil, nil
-	if err = cmp.Or(err, t.err); err != nil {
+	if err := cmp.Or(err, t.err); err != nil {
 		return plugin.Answer{}, err
 	}
 	return plugin.Answer{Text: t.text}, nil

@@ -8,7 +8,7 @@ const (
 	modelsURL = "GROK_MODELS_BASE_URL"
 )
 
-var askKey = plugin.Ask{Variable: apiKey, Prompt: "API key", Secret: true}
+var askKey = plugin.AskKey(apiKey)
 
 var ways = []plugin.Way{
 	{Name: "login", Help: "sign in with a browser", Login: []string{"login"}},

@@ -46,12 +46,14 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (_ plugin.
 	}
 	if spec.Endpoint.URL != "" {
 		// With apiURL alone, grok would speak the Responses API to the models that it knows.
-		env[apiURL], env[modelsURL], env[apiKey] = spec.Endpoint.URL+"/v1", spec.Endpoint.URL+"/v1", spec.Endpoint.Token
+		env[apiURL] = spec.Endpoint.URL + "/v1"
+		env[modelsURL] = env[apiURL]
+		env[apiKey] = spec.Endpoint.Token
 	}
 	if spec.Endpoint.URL != "" || spec.Sets(apiKey) { // a sign-in would outrank the key
 		env["GROK_AUTH_PATH"], err = host.WriteScratch(ctx, "auth.json", []byte("{}"))
 	}
-	// A leader is a process outside hmz's care, with an account of its own.
+	// With a leader, grok would hand the work to a shared process outside hmz's control, which has an account of its own.
 	return plugin.Command{Args: []string{"agent", "--no-leader", "--always-approve", "stdio"}, Env: env}, err
 }
 

@@ -9,7 +9,7 @@ const (
 	modelName = "KIMI_MODEL_NAME"
 )
 
-var askKey = plugin.Ask{Variable: modelKey, Prompt: "API key", Secret: true}
+var askKey = plugin.AskKey(modelKey)
 
 var ways = []plugin.Way{
 	{Name: "login", Help: "sign in at kimi.ai", Login: []string{"login", "--region", "global"}},

@@ -40,7 +40,8 @@ func command(spec plugin.Spec) (plugin.Command, plugin.Spec) {
 		spec.Model = envModel // a resumed conversation would keep the model that it had
 		if spec.Effort != "" && spec.Effort != "on" && spec.Effort != "off" {
 			// kimi knows no levels for this model, but can be made to send one.
-			env["KIMI_MODEL_THINKING_EFFORT"], spec.Effort = spec.Effort, "on"
+			env["KIMI_MODEL_THINKING_EFFORT"] = spec.Effort
+			spec.Effort = "on"
 		}
 	}
 	return plugin.Command{Args: []string{"acp"}, Env: env}, spec

@@ -11,7 +11,8 @@ import (
 var compactionWords = regexp.MustCompile(`^(Compacting conversation context(…| with instruction: (?s:.*))|Compaction cancelled\.|` +
 	`Compaction is blocked by the current turn; .*|Compaction completed\.(\n- [A-Za-z ]+: [\d,]+){3})$`)
 
-// compactionNotices turns those into notices. kimi sends them as the agent's own words, so they would be part of an answer.
+// compactionNotices turns kimi's messages about a compaction into notices. kimi sends them as the agent's own words, so they
+// would become a part of the answer.
 func compactionNotices(host plugin.Host) func(string, json.RawMessage) bool {
 	return func(_ string, params json.RawMessage) (taken bool) {
 		var note struct {

@@ -52,20 +52,21 @@ func openHooked(ctx context.Context, host plugin.Host, spec plugin.Spec, quirks 
 	if err != nil {
 		return nil, err
 	}
-	if spec.SetUp(ctx, "loading hooks", func(ctx context.Context) error {
+	err = spec.SetUp(ctx, "loading hooks", func(ctx context.Context) error {
 		select {
 		case <-loaded:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}) != nil {
+	})
+	if err != nil {
 		return nil, failure.New(failure.Unsupported, "kimi did not load the flow's hooks; they work with version %s from npm", manifest.Tested[0])
 	}
 	return agent, nil
 }
 
-// writePlugin returns the path of the script that registers it.
+// writePlugin writes the kimi plugin that holds the flow's hooks, and returns the path of the script that registers it.
 func writePlugin(ctx context.Context, host plugin.Host, spec plugin.Spec) (register string, err error) {
 	var hooks []map[string]any
 	for _, moment := range spec.Hooks {

@@ -85,7 +85,8 @@ func (l *wireLog) read(ctx context.Context) {
 }
 
 func (l *wireLog) handle(agent *agentLog, r *record) {
-	isMain, whose := agent == l.agents[0], ""
+	isMain := agent == l.agents[0]
+	whose := ""
 	if !isMain {
 		whose = agent.id
 	}
@@ -96,7 +97,8 @@ func (l *wireLog) handle(agent *agentLog, r *record) {
 		}
 	case "turn.ended":
 		if isMain && l.began != 0 && !l.ended { // else it is an earlier turn's, or one of kimi's own
-			l.ended, l.failure = true, cmp.Or(l.failure, r.failure())
+			l.ended = true
+			l.failure = cmp.Or(l.failure, r.failure())
 		}
 	case "context.append_message":
 		if r.Message.Origin.Blocked && len(r.Message.Content) > 0 {
@@ -104,7 +106,8 @@ func (l *wireLog) handle(agent *agentLog, r *record) {
 		}
 	case "prompt.completed":
 		if isMain && r.Reason == "blocked" && l.began == 0 { // kimi then begins no turn
-			l.ended, l.failure = true, failure.Unasked(manifest.Name, l.blocked)
+			l.ended = true
+			l.failure = failure.Unasked(manifest.Name, l.blocked)
 		}
 	case "llm.request":
 		l.models[r.ModelAlias] = r.Model
@@ -129,7 +132,8 @@ func (l *wireLog) handle(agent *agentLog, r *record) {
 func (l *wireLog) subagent(id string) *agentLog {
 	i := slices.IndexFunc(l.agents, func(agent *agentLog) bool { return agent.id == id })
 	if i < 0 {
-		i, l.agents = len(l.agents), append(l.agents, &agentLog{id: id, since: l.began, title: "agent " + id})
+		i = len(l.agents)
+		l.agents = append(l.agents, &agentLog{id: id, since: l.began, title: "agent " + id})
 	}
 	return l.agents[i]
 }
@@ -138,8 +142,9 @@ func (l *wireLog) setRunning(agent *agentLog, running bool) {
 	if agent.running == running {
 		return
 	}
+	agent.running = running
 	kind := plugin.SubagentEnds
-	if agent.running = running; running {
+	if running {
 		kind = plugin.Subagent
 	}
 	l.host.Emit(plugin.Event{Kind: kind, Text: agent.title, Whose: agent.id})

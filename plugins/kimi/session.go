@@ -79,7 +79,7 @@ func (s *session) Turn(ctx context.Context, turn plugin.Turn) (answer plugin.Ans
 	if err != nil && !errors.Is(err, acp.ErrSilent) {
 		s.awaitEnding(failedEndingWait)
 	} else if !s.awaitEnding(endingWait) && s.log.failure == nil {
-		// The reply is the same for a turn that failed half way.
+		// kimi's reply is the same for a turn that failed half way, so without the log the outcome is unknown.
 		return plugin.Answer{}, s.log.unreadable()
 	}
 	if s.log.failure != nil {
@@ -96,7 +96,8 @@ func (s *session) follow(replied <-chan struct{}, stop func()) {
 			return
 		case <-time.After(runningPoll):
 		}
-		if s.log.read(s.life); s.log.failure != nil && !s.log.ended {
+		s.log.read(s.life)
+		if s.log.failure != nil && !s.log.ended {
 			stop()
 		}
 	}
@@ -105,7 +106,8 @@ func (s *session) follow(replied <-chan struct{}, stop func()) {
 func (s *session) awaitEnding(patience time.Duration) bool {
 	defer s.log.endSubagents()
 	for deadline := time.Now().Add(patience); ; time.Sleep(endingPoll) {
-		if s.log.read(s.life); s.log.ended || s.life.Err() != nil || time.Now().After(deadline) {
+		s.log.read(s.life)
+		if s.log.ended || s.life.Err() != nil || time.Now().After(deadline) {
 			return s.log.ended
 		}
 	}

@@ -30,7 +30,7 @@ func (s *session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 	case <-s.cancelled:
 		s.cancelled = nil
 	case <-ctx.Done():
-		return plugin.Answer{}, interrupted()
+		return plugin.Answer{}, failure.TurnInterrupted(manifest.Name)
 	}
 	answer, err := s.take(ctx, turn)
 	// A cancel that crossed its answer makes mcode drop the next prompt unread.
@@ -40,8 +40,8 @@ func (s *session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 	return answer, err
 }
 
-// take does not wait long for the answer to a cancel. mcode stops a command at once,
-// but may then wait 3 s for its process group to empty.
+// take runs one turn, and does not wait long for the answer to a cancel. mcode stops a command at once, but may then wait 3 s
+// for its process group to empty.
 func (s *session) take(ctx context.Context, turn plugin.Turn) (plugin.Answer, error) {
 	ended := make(chan outcome, 1)
 	go func() { // it ends with mcode's answer, or with its process
@@ -62,7 +62,5 @@ func (s *session) take(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 	case <-ended:
 	case <-time.After(cancelPatience):
 	}
-	return plugin.Answer{}, interrupted()
+	return plugin.Answer{}, failure.TurnInterrupted(manifest.Name)
 }
-
-func interrupted() error { return failure.New(failure.Interrupted, "mcode's turn was interrupted") }

@@ -22,9 +22,9 @@ func (s *slowCanceller) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answ
 	case 1:
 		<-ctx.Done()
 		time.Sleep(3 * time.Second)
-		return plugin.Answer{}, interrupted()
+		return plugin.Answer{}, failure.TurnInterrupted(manifest.Name)
 	case 2:
-		return plugin.Answer{}, interrupted()
+		return plugin.Answer{}, failure.TurnInterrupted(manifest.Name)
 	}
 	return plugin.Answer{Text: turn.Prompt}, nil
 }

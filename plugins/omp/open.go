@@ -35,7 +35,8 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	env := map[string]string{}
 	maps.Copy(env, confine(spec))
 	if relay, routed := spec.Routes["anthropic"]; routed {
-		// omp asks Anthropic by fetch, which the extension leads to the gateway, only if it has a proxy. The extension drops this one.
+		// The extension redirects fetch to the gateway, but omp calls Anthropic through fetch only if it has a proxy. So it gets a
+		// dummy one, which the extension drops.
 		env["PI_PROXY_ANTHROPIC"] = relay.URL
 	}
 	return cli.Open(ctx, host, spec, plugin.Command{Args: args, Env: env})
@@ -68,7 +69,8 @@ func settings(spec plugin.Spec) object {
 		for _, role := range []string{"default", "smol", "slow", "vision", "plan", "commit", "tiny", "task", "advisor"} {
 			roles[role] = model
 		}
-		all["modelRoles"], all["retry"] = roles, object{"modelFallback": false}
+		all["modelRoles"] = roles
+		all["retry"] = object{"modelFallback": false}
 	}
 	return all
 }

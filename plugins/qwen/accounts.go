@@ -16,33 +16,29 @@ var ways = []plugin.Way{
 	plan("token-plan", "Alibaba Cloud's Token Plan",
 		"https://token-plan.ap-southeast-1.maas.aliyuncs.com/compatible-mode/v1", "https://token-plan.cn-beijing.maas.aliyuncs.com/compatible-mode/v1"),
 	{Name: "openai-gateway", Help: "another server of the Chat Completions API", Asks: []plugin.Ask{
-		{Variable: openAIURL, Prompt: "The server's URL, with its /v1"}, askKey(openAIKey), askModel("OPENAI_MODEL"),
+		{Variable: openAIURL, Prompt: "The server's URL, with its /v1"}, plugin.AskKey(openAIKey), askModel("OPENAI_MODEL"),
 	}},
 	{Name: "anthropic-gateway", Help: "a server of Anthropic's Messages API", Asks: []plugin.Ask{
-		{Variable: "ANTHROPIC_BASE_URL", Prompt: "The server's URL, without /v1"}, askKey(anthropicKey), askModel("ANTHROPIC_MODEL"),
+		{Variable: "ANTHROPIC_BASE_URL", Prompt: "The server's URL, without /v1"}, plugin.AskKey(anthropicKey), askModel("ANTHROPIC_MODEL"),
 	}},
-	{Name: "gemini-key", Help: "a key of the Gemini API", Asks: []plugin.Ask{askKey(geminiKey), askModel("GEMINI_MODEL")}},
+	{Name: "gemini-key", Help: "a key of the Gemini API", Asks: []plugin.Ask{plugin.AskKey(geminiKey), askModel("GEMINI_MODEL")}},
 	{Name: "gemini-gateway", Help: "another server of the Gemini API", Asks: []plugin.Ask{
-		{Variable: "GOOGLE_GEMINI_BASE_URL", Prompt: "The server's URL"}, askKey(geminiKey), askModel("GEMINI_MODEL"),
+		{Variable: "GOOGLE_GEMINI_BASE_URL", Prompt: "The server's URL"}, plugin.AskKey(geminiKey), askModel("GEMINI_MODEL"),
 	}},
 	{Name: "vertex", Help: "Vertex AI, with gcloud's default credentials", Sets: map[string]string{useVertex: "true"}, Asks: []plugin.Ask{
 		{Variable: "GOOGLE_CLOUD_PROJECT", Prompt: "Project"}, {Variable: vertexRegion, Prompt: "Region", Default: "us-central1"}, askModel("GOOGLE_MODEL"),
 	}},
 	{Name: "vertex-key", Help: "Vertex AI, with a key", Sets: map[string]string{useVertex: "true"}, Asks: []plugin.Ask{
-		askKey("GOOGLE_API_KEY"), askModel("GOOGLE_MODEL"),
+		plugin.AskKey("GOOGLE_API_KEY"), askModel("GOOGLE_MODEL"),
 	}},
 }
 
 func plan(name, help, url, urlInChina string) plugin.Way {
 	return plugin.Way{Name: name, Help: help, Asks: []plugin.Ask{
-		askKey(openAIKey),
+		plugin.AskKey(openAIKey),
 		{Variable: openAIURL, Prompt: "URL; in mainland China it is " + urlInChina, Default: url},
 		{Variable: "OPENAI_MODEL", Prompt: "Model", Optional: true},
 	}}
-}
-
-func askKey(variable string) plugin.Ask {
-	return plugin.Ask{Variable: variable, Prompt: "API key", Secret: true}
 }
 
 func askModel(variable string) plugin.Ask { return plugin.Ask{Variable: variable, Prompt: "Model"} }

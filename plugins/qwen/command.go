@@ -46,7 +46,7 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 	return start, err
 }
 
-// settings are laid over the user's and the project's.
+// settings returns hmz's settings for qwen, which outrank the user's and the project's.
 func settings(spec plugin.Spec) object {
 	// The HTTP client's retries leave no trace. qwen's own remain, and each is in its log.
 	model := object{"generationConfig": object{"maxRetries": 0}}
@@ -66,7 +66,8 @@ func settings(spec plugin.Spec) object {
 	if auth := authType(spec); auth != "" {
 		// A provider in the settings outranks both variables and arguments. Only null
 		// removes it: qwen merges objects.
-		all["modelProviders"], model["name"] = nil, ""
+		all["modelProviders"] = nil
+		model["name"] = ""
 		all["security"] = object{"auth": object{"selectedType": auth}}
 		for _, other := range []string{"fastModel", "advisorModel", "visionModel", "compactionModel", "modelFallbacks"} {
 			all[other] = ""

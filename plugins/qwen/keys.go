@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 
@@ -25,10 +26,7 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 		return use
 	}
 	for _, server := range servers {
-		route := plugin.Route{Name: server.key, URL: survey.Env[server.url], Keys: survey.Set(server.key), Variable: server.url}
-		if route.URL == "" {
-			route.URL = server.fallback
-		}
+		route := plugin.Route{Name: server.key, URL: cmp.Or(survey.Env[server.url], server.fallback), Keys: survey.Set(server.key), Variable: server.url}
 		if route.URL != "" && len(route.Keys) > 0 {
 			use.Routes = append(use.Routes, route)
 		}

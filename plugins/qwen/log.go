@@ -42,7 +42,8 @@ func (r request) usage() plugin.Usage {
 	return plugin.Usage{Model: r.Model, Input: max(r.Input-r.Cached, 0), CacheRead: r.Cached, Output: output, Reasoning: r.Thought}
 }
 
-// notice is "" for a failure that qwen does not retry. hmz knows a limit by the words.
+// notice describes a failed request that qwen may retry, or returns "" for one that it does not. hmz recognises a limit by
+// these words.
 func (r request) notice() string {
 	switch kind := failure.Classify(r.Status, r.Error); {
 	case kind == failure.Throttled, kind == failure.Spent && r.Status == 429:

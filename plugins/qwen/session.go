@@ -25,7 +25,8 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if err != nil {
 		return nil, err
 	}
-	// The command has both, but a resumed conversation goes back to the model that it had.
+	// The command line already has the model and the effort. Only a resumed conversation needs the model again, since it goes back
+	// to the one that it had.
 	spec.Effort = ""
 	if spec.Resume == "" {
 		spec.Model = ""

@@ -37,7 +37,7 @@ var manifest = plugin.Manifest{
 	Catalog:   plugin.Catalog{Args: []string{"agent", "--models"}, Path: "models"},
 	Ways: []plugin.Way{
 		{Name: "key", Help: "a Chat Completions server and its key", Asks: []plugin.Ask{
-			{Variable: agent.KeyVar, Prompt: "API key", Secret: true},
+			plugin.AskKey(agent.KeyVar),
 			{Variable: agent.URLVar, Prompt: "The server's URL"},
 		}},
 		{Name: "login", Help: "type any word, which the agent keeps in its home", Login: []string{"agent", "--login"}},

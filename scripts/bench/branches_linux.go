@@ -6,7 +6,7 @@ const manyBranches = 256
 
 func init() { measurements["branches"] = branches }
 
-// branches weighs a branch in mid-turn: no stand-in answers until all have a prompt.
+// branches measures the memory of one branch in mid-turn. No stand-in answers until all have a prompt.
 func branches(l *lab) ([]figure, error) {
 	one, err := peakMemory(l.many("1", "turns=100"))
 	if err != nil {

@@ -78,7 +78,10 @@ func main() { fmt.Println() }
 // fencedBuild measures what a fence adds to work that opens many files and starts many processes.
 func fencedBuild(l *lab) ([]figure, error) {
 	root, err := exec.Command("go", "env", "GOROOT").Output()
-	if err = errors.Join(err, os.WriteFile(l.path("work/main.go"), []byte(program), 0o600)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(l.path("work/main.go"), []byte(program), 0o600); err != nil {
 		return nil, err
 	}
 	argv := []string{filepath.Join(strings.TrimSpace(string(root)), "bin", "go"), "build", "-o", l.path("tmp/program"), "main.go"}

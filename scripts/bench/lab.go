@@ -49,14 +49,14 @@ func newLab(bin string) (*lab, error) {
 		return nil, err
 	}
 	l := &lab{root: root, bin: bin}
-	if err := l.furnish(); err != nil {
+	if err := l.setUp(); err != nil {
 		l.close()
 		return nil, err
 	}
 	return l, nil
 }
 
-func (l *lab) furnish() error {
+func (l *lab) setUp() error {
 	for _, dir := range []string{"home", "tmp", "work/.hmz/flows"} {
 		if err := os.MkdirAll(l.path(dir), 0o700); err != nil {
 			return err

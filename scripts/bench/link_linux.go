@@ -94,7 +94,8 @@ func timeLink(l *lab) ([]float64, error) {
 			return nil, err
 		}
 		peak, err := peakMemory(hmz("copy=true"))
-		if peaks[i] = peak.hmz; peak.hmz == 0 || err != nil && !errors.Is(err, errUnseen) {
+		peaks[i] = peak.hmz
+		if peak.hmz == 0 || err != nil && !errors.Is(err, errUnseen) {
 			return nil, err
 		}
 	}

@@ -3,7 +3,7 @@
 //
 //	go run ./scripts/bench [-bin DIR] [NAME...]
 //
-// A measurement is one file that adds itself to measurements.
+// Each measurement adds itself to measurements, in the init function of its file.
 package main
 
 import (

@@ -75,7 +75,8 @@ func soaking(shared *lab) (figures []figure, err error) {
 	}
 	resumes := 0
 	for _, r := range s.runs {
-		faults, resumes = append(faults, r.check()), resumes+r.resumes
+		faults = append(faults, r.check())
+		resumes += r.resumes
 	}
 	turns := *soakTurns / soakRuns * soakRuns
 	fmt.Fprintf(os.Stderr, "soak: %d turns in %.0f s, seed %d; killed %v; %d resumes; %d turns that were cut off ran again\n",

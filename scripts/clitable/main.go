@@ -83,7 +83,10 @@ func describeAll() (manifests []manifest, err error) {
 		describe := exec.Command(filepath.Join(bin, filepath.Base(filepath.Dir(module))), "describe")
 		describe.Stderr = os.Stderr
 		printed, err := describe.Output()
-		if err := cmp.Or(err, json.Unmarshal(printed, &m)); err != nil {
+		if err == nil {
+			err = json.Unmarshal(printed, &m)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", describe, err)
 		}
 		for _, listed := range append(m.Presets, m) {

@@ -34,6 +34,9 @@ type Ask struct {
 	Formerly string `json:"formerly,omitempty"`
 }
 
+// AskKey returns the usual question for an API key, whose answer goes into variable.
+func AskKey(variable string) Ask { return Ask{Variable: variable, Prompt: "API key", Secret: true} }
+
 // A Key is a variable that holds a key for the manifest's Dialect.
 type Key struct {
 	Variable string `json:"variable"`
@@ -92,7 +95,7 @@ type ContextSize struct {
 	Least int `json:"least,omitempty"`
 }
 
-// CanTell reports whether there is any way.
+// CanTell reports whether the CLI can be told the size at all.
 func (c ContextSize) CanTell() bool { return c.Variable != "" || len(c.Args) > 0 }
 
 // Hush returns m with every variable that its ways, keys, clouds and

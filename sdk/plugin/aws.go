@@ -22,7 +22,7 @@ type AWS struct {
 	Reach  Reach  // for signing in
 }
 
-// ReadAWS follows a CLI's variables and the file of profiles. It reads no file of keys.
+// ReadAWS works out the sign-in from a CLI's variables and from the file of AWS profiles. It reads no file of keys.
 func ReadAWS(env map[string]string) AWS {
 	content, _ := ReadSettings(cmp.Or(env["AWS_CONFIG_FILE"], filepath.Join(env["HOME"], ".aws", "config"))) // there may be none
 	sections := readSections(string(content))
@@ -62,7 +62,7 @@ func (s sections) profile(name string) map[string]string {
 	return s["default"]
 }
 
-// reachOf returns what a profile signs in with, and each that it takes a role from.
+// reachOf returns the files and hosts that a profile needs to sign in, with those of each profile that it takes a role from.
 func (s sections) reachOf(name string) (r Reach) {
 	for seen := map[string]bool{"": true}; !seen[name]; name = s.profile(name)["source_profile"] {
 		seen[name] = true

@@ -31,7 +31,7 @@ type Reach struct {
 	Hosts []string `json:"hosts,omitempty"`
 }
 
-// Add takes in what another has.
+// Add adds the files and hosts of other to r, sorted and without repeats.
 func (r *Reach) Add(other Reach) {
 	r.Reads = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Reads, other.Reads))))
 	r.Hosts = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Hosts, other.Hosts))))

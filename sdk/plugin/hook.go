@@ -8,15 +8,15 @@ type Moment = Capability
 
 // The moments that adapters report. The host has the rest from what it sees itself.
 const (
-	// PreToolUse comes before every use of a tool. A block must bind.
+	// PreToolUse comes before every use of a tool. If the flow blocks it, the tool must not run.
 	PreToolUse Moment = "pre_tool_use"
-	// PermissionRequest comes where the CLI would ask a person for leave. A block refuses it.
+	// PermissionRequest comes where the CLI would ask a person for permission. A block refuses it.
 	PermissionRequest Moment = "permission_request"
 	SubagentStart     Moment = "subagent_start"
 	SubagentStop      Moment = "subagent_stop"
 )
 
-// A Hook is a moment that has come.
+// A Hook tells the flow that a [Moment] has come, and what it is about.
 type Hook struct {
 	Moment  Moment
 	Tool    string          // the CLI's name for it
@@ -47,7 +47,7 @@ const HookTool = "hook"
 
 // CommandIn returns the "command" of a shell tool's input.
 func CommandIn(input json.RawMessage) string {
-	// Not a struct, which would also take "Command", and so show a hook what does not run.
+	// A struct would also match the key "Command", and so could show a hook another command than the one that runs.
 	var fields map[string]any
 	_ = json.Unmarshal(input, &fields) // another shape has none
 	command, _ := fields["command"].(string)

@@ -118,7 +118,8 @@ func (m Manifest) RouteByVariable(s Survey, fallback string) KeyUse {
 	return use
 }
 
-// GoDirect is the [KeyUse] of a CLI that holds every key that it knows. A route that is added takes its keys out.
+// GoDirect is the [KeyUse] of a CLI that holds every key that it knows. If the caller adds a route, that route's keys go to the
+// gateway all the same.
 func (m Manifest) GoDirect() KeyUse { return KeyUse{Held: m.Hush().Hushed} }
 
 // KeyVariables returns the names of Keys.

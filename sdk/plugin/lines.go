@@ -44,7 +44,8 @@ func readLine(reader *bufio.Reader) ([]byte, error) {
 	var parts [][]byte
 	for size := 0; ; {
 		part, err := reader.ReadSlice('\n')
-		if size += len(bytes.TrimSuffix(part, []byte("\n"))); size > MaxLine {
+		size += len(bytes.TrimSuffix(part, []byte("\n")))
+		if size > MaxLine {
 			return nil, failure.New(failure.Limit, "the CLI wrote a line of more than %d MiB; have the agent put large output in a file", MaxLine>>20)
 		}
 		switch {

@@ -14,7 +14,7 @@ type Payer struct {
 }
 
 // KeyIn names the key in a variable or a file.
-func KeyIn(place string) Payer { return Payer{Words: "the key in " + place} }
+func KeyIn(source string) Payer { return Payer{Words: "the key in " + source} }
 
 // NoKey is the payer at a server that gets no credential.
 var NoKey = Payer{Words: "no key"}

@@ -14,7 +14,7 @@ func (m Manifest) Preset(name string) (Manifest, bool) {
 	return preset, true
 }
 
-// completed fills in what follows from the rest, in the presets too.
+// completed returns m with the fields that [Serve] derives from the others, in the presets too.
 func (m Manifest) completed() Manifest {
 	m.Protocol = Protocol
 	m.Unverified = m.Program != "" && len(m.Tested) == 0
@@ -32,7 +32,9 @@ func (m Manifest) validatePresets(require requirement) {
 		require(!slices.Contains(taken, preset.Name), "the name of the preset %q is taken", preset.Name)
 		require(preset.Program != "" && !preset.Generic && len(preset.Presets)+len(preset.Aliases) == 0,
 			"the preset %q needs a program, and may have neither presets nor aliases, nor be generic", preset.Name)
-		preset.Version, preset.Presets, taken = m.Version, nil, append(taken, preset.Name)
+		taken = append(taken, preset.Name)
+		preset.Version = m.Version
+		preset.Presets = nil
 		err := preset.Validate()
 		require(err == nil, "preset %q: %w", preset.Name, err)
 	}

@@ -59,8 +59,7 @@ func (s *server) Session(stream wire.Adapter_SessionServer) error {
 	}
 }
 
-// contain, when deferred, turns a panic into an error. One conversation's bug
-// should not end the others that share this process.
+// contain, when deferred, turns a panic into an error, so that one conversation's bug does not end the others in this process.
 func (s *server) contain(err *error) {
 	if cause := recover(); cause != nil {
 		*err = s.panicked(cause)

@@ -16,7 +16,8 @@ const spansPerBatch = 256
 func (s *server) Trace(logs *wire.Logs, stream wire.Adapter_TraceServer) error {
 	batch := &wire.Spans{}
 	skipped, err := s.trace(logs, func(span Span) {
-		if batch.Spans = append(batch.Spans, encodeSpan(span)); len(batch.Spans) == spansPerBatch {
+		batch.Spans = append(batch.Spans, encodeSpan(span))
+		if len(batch.Spans) == spansPerBatch {
 			_ = stream.Send(batch) // if the host has gone, the last Send says so
 			batch = &wire.Spans{}
 		}

@@ -72,7 +72,8 @@ func Follow[R Record](trace *Trace, log Log, read func(track *Track, record *R) 
 	track := trace.newTrack(log)
 	defer track.closeTurn()
 	return trace.eachLine(log.Name, func(line []byte) {
-		if history--; history >= 0 {
+		history--
+		if history >= 0 {
 			return
 		}
 		record := new(R)
@@ -103,14 +104,15 @@ func (t *Trace) historyLines(log Log) (history int, err error) {
 	}
 	lines, mark := 0, []byte(log.ForkMark)
 	err = t.eachLine(log.Name, func(line []byte) {
-		if lines++; bytes.HasPrefix(line, mark) {
+		lines++
+		if bytes.HasPrefix(line, mark) {
 			history = lines
 		}
 	})
 	return history, err
 }
 
-// eachLine gives nil for a line that is too long.
+// eachLine calls each for every line of a file, with nil for a line that is too long.
 func (t *Trace) eachLine(name string, each func(line []byte)) error {
 	file, err := t.Open(name)
 	if err != nil {
@@ -129,7 +131,7 @@ func (t *Trace) eachLine(name string, each func(line []byte)) error {
 				cut, more = true, true
 			case err != nil:
 				return err
-			case cut && !json.Valid(line): // the rest of it
+			case cut && !json.Valid(line): // the remainder of the overlong line
 				cut = false
 			default:
 				cut = false

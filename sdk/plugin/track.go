@@ -39,7 +39,8 @@ func (t *Track) Touch() { t.active = t.now }
 // BeginTurn starts a turn. If one is open, that ends with the last thing done in it.
 func (t *Track) BeginTurn() {
 	t.closeTurn()
-	t.turn, t.fed = t.begin(SpanTurn, "turn", ""), t.now
+	t.turn = t.begin(SpanTurn, "turn", "")
+	t.fed = t.now
 	if t.log.Whose != "" {
 		t.turn.Kind, t.turn.Name = SpanSubagent, clip(cmp.Or(t.log.Type, "subagent"))
 	}
@@ -48,7 +49,8 @@ func (t *Track) BeginTurn() {
 // FailTurn marks the open turn as failed or interrupted.
 func (t *Track) FailTurn() {
 	if t.turn != nil {
-		t.turn.Failed, t.active = true, t.now
+		t.turn.Failed = true
+		t.active = t.now
 	}
 }
 
@@ -61,7 +63,8 @@ func (t *Track) RecoverTurn() {
 
 // EndTurn ends the open turn.
 func (t *Track) EndTurn(failed bool) {
-	if t.active = t.now; failed {
+	t.active = t.now
+	if failed {
 		t.FailTurn()
 	}
 	t.closeTurn()
@@ -70,7 +73,8 @@ func (t *Track) EndTurn(failed bool) {
 // Hear takes the user's words. A turn's first are its prompt, and others a message.
 func (t *Track) Hear(text string) {
 	if t.turn != nil && t.turn.Text == "" {
-		t.turn.Text, t.active, t.fed = clip(text), t.now, t.now
+		t.turn.Text = clip(text)
+		t.active, t.fed = t.now, t.now
 	} else if text != "" {
 		t.emit(t.begin(SpanMessage, "user", text), t.now)
 	}
@@ -95,7 +99,8 @@ func (t *Track) Respond(id string, usage Usage) {
 	if id == "" || id != t.responseID || t.response == nil {
 		t.flushResponse()
 		t.response = cmp.Or(t.request, &Span{Kind: SpanLLM, Start: cmp.Or(t.fed, t.now)})
-		t.request, t.responseID = nil, id
+		t.request = nil
+		t.responseID = id
 	}
 	usage.Model = cmp.Or(clip(usage.Model), t.response.Name)
 	t.response.Name, t.response.End = usage.Model, t.now
@@ -108,7 +113,8 @@ func (t *Track) Respond(id string, usage Usage) {
 // Call starts a tool call.
 func (t *Track) Call(id, tool, input string) {
 	call := t.begin(SpanTool, tool, input)
-	t.calls, t.open[id] = append(t.calls, call), call
+	t.calls = append(t.calls, call)
+	t.open[id] = call
 }
 
 // Result ends the tool call with that id, if there is one.
@@ -118,7 +124,9 @@ func (t *Track) Result(id string, failed bool) {
 		return
 	}
 	delete(t.open, id)
-	call.End, call.Failed, t.active, t.fed = t.now, failed, t.now, t.now
+	call.End = t.now
+	call.Failed = failed
+	t.active, t.fed = t.now, t.now
 	for ; len(t.calls) > 0 && !t.calls[0].End.IsZero(); t.calls = t.calls[1:] {
 		t.emit(t.calls[0], t.calls[0].End)
 	}
@@ -167,7 +175,7 @@ func (t *Track) emit(span *Span, end time.Time) {
 	t.trace.emit(*span)
 }
 
-// clip keeps whole characters, and lets go of a long text's memory.
+// clip cuts text to MaxSpanText bytes of whole characters. It copies the part that it keeps, so that a long text can be freed.
 func clip(text string) string {
 	if len(text) > MaxSpanText {
 		text = strings.Clone(text[:MaxSpanText])

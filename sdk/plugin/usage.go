@@ -47,8 +47,8 @@ func (u Usage) Combine(other Usage, op func(own, others int64) int64) Usage {
 	return u
 }
 
-// pricedLike compares prompts in whole thousands, as vendors' tiers do. That
-// bounds the entries of a turn, however many requests it has.
+// pricedLike reports whether two entries have the same model and terms. It compares prompts in whole thousands, as vendors'
+// tiers do, which bounds the entries of a turn.
 func (u Usage) pricedLike(other Usage) bool {
 	return u.Model == other.Model && u.Tier == other.Tier && u.Region == other.Region &&
 		u.Unknown == other.Unknown && (u.Prompt+999)/1000 == (other.Prompt+999)/1000

@@ -36,7 +36,7 @@ func (m Manifest) Validate() error {
 		require(err == nil && fs.ValidPath(pattern) && strings.Contains(pattern, SessionPlaceholder),
 			"session pattern %q must be a glob under the home that holds %s", pattern, SessionPlaceholder)
 	}
-	places := slices.Concat(m.Credentials, m.State, m.Config, m.SharedConfig, m.Restores, m.Reads)
+	paths := slices.Concat(m.Credentials, m.State, m.Config, m.SharedConfig, m.Restores, m.Reads)
 	for _, file := range m.Restores {
 		holdsIt := func(folder string) bool { return strings.HasPrefix(file, folder+"/") }
 		require(slices.ContainsFunc(m.Config, holdsIt), "restored file %q must lie in a folder of config", file)
@@ -45,13 +45,13 @@ func (m Manifest) Validate() error {
 		require(cloud.Switch != "", "a cloud has no switch variable")
 		require(cloud.Region != "" || !strings.Contains(strings.Join(cloud.Hosts, " "), regionPlaceholder),
 			"the hosts of the cloud %s hold %s, so it needs a region variable", cloud.Switch, regionPlaceholder)
-		places = append(places, cloud.Reads...)
+		paths = append(paths, cloud.Reads...)
 	}
-	for _, place := range places {
-		base, rest, _ := strings.Cut(place, "/")
+	for _, entry := range paths {
+		base, rest, _ := strings.Cut(entry, "/")
 		require(slices.Contains([]string{"home", "user", "config", "work"}, base) && fs.ValidPath(rest) && rest != ".",
-			"path %q must name a file or folder under home/, user/, config/ or work/", place)
-		require(base != "home" || m.Home != Home{}, "path %q needs a home", place)
+			"path %q must name a file or folder under home/, user/, config/ or work/", entry)
+		require(base != "home" || m.Home != Home{}, "path %q needs a home", entry)
 	}
 	_, err := regexp.Compile(m.Shell.Omit)
 	require(err == nil, "what the shell omits, %q, must be a regular expression", m.Shell.Omit)

@@ -30,12 +30,12 @@ func (m Manifest) validateAccounts(require requirement) {
 	for _, shared := range m.Shared {
 		require(fs.ValidPath(shared) && shared != "." && m.Home != Home{}, "shared %q must name a file or folder under the home", shared)
 	}
-	for place := range m.Moves {
-		require(slices.Contains(m.Credentials, place) && !strings.HasPrefix(place, "home/"),
-			"moved %q must be one of the credentials, outside the home", place)
+	for entry := range m.Moves {
+		require(slices.Contains(m.Credentials, entry) && !strings.HasPrefix(entry, "home/"),
+			"moved %q must be one of the credentials, outside the home", entry)
 	}
-	for place := range m.Seeds {
-		require(slices.Contains(m.Config, place) && strings.HasPrefix(place, "home/"), "seed %q must be an entry of config, under home/", place)
+	for entry := range m.Seeds {
+		require(slices.Contains(m.Config, entry) && strings.HasPrefix(entry, "home/"), "seed %q must be an entry of config, under home/", entry)
 	}
 	for _, rival := range m.Rivals {
 		require(rival.valid(), "rival %q needs a file under the home, a regular expression and a name", rival.File)

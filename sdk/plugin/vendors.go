@@ -9,7 +9,7 @@ type Vendor struct {
 	Moved string
 }
 
-// Vendors returns all that there are.
+// Vendors returns every [Vendor] that hmz knows.
 func Vendors() []Vendor {
 	return []Vendor{
 		{"anthropic", "https://api.anthropic.com/v1", []string{"ANTHROPIC_API_KEY"}, "ANTHROPIC_BASE_URL"},

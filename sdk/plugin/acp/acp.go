@@ -90,7 +90,8 @@ func Open(ctx context.Context, host plugin.Host, spec plugin.Spec, quirks Quirks
 	if err != nil {
 		return nil, err
 	}
-	if s.id = offer.SessionId; s.id == "" {
+	s.id = offer.SessionId
+	if s.id == "" {
 		return nil, failure.New(failure.Failed, "%s gave the conversation no id", spec.Name)
 	}
 	host.Identify(s.ID())

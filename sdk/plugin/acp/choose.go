@@ -26,7 +26,7 @@ type opened struct {
 
 func (o *opened) UnmarshalJSON(data []byte) error {
 	older := struct{ Models any }{&o.models}
-	_ = json.Unmarshal(data, &older) // in another shape, they are not offered
+	_ = json.Unmarshal(data, &older) // models in any other shape count as not offered
 	return json.Unmarshal(data, &o.NewSessionResponse)
 }
 

@@ -20,11 +20,11 @@ func (s *Session) converse(ctx context.Context) (offer opened, err error) {
 		return offer, err
 	}
 	if s.spec.Fork && s.quirks.Fork != nil {
-		if err := s.forkItsOwnWay(ctx); err != nil {
+		if err := s.forkByQuirk(ctx); err != nil {
 			return offer, err
 		}
 	}
-	method, err := s.wayBack()
+	method, err := s.resumeMethod()
 	if err != nil {
 		return offer, err
 	}
@@ -43,18 +43,19 @@ func (s *Session) converse(ctx context.Context) (offer opened, err error) {
 	return offer, err
 }
 
-// forkItsOwnWay leaves a spec that resumes the copy.
-func (s *Session) forkItsOwnWay(ctx context.Context) error {
+// forkByQuirk copies the conversation with [Quirks.Fork], and changes the spec to resume the copy.
+func (s *Session) forkByQuirk(ctx context.Context) error {
 	id, err := s.quirks.Fork(func(method string, params, result any) error { return s.setUp(ctx, method, params, result) })
 	if isUnexplainedRefusal(err) {
 		return failure.New(failure.Lost, "cannot fork the conversation %s: %v", s.spec.Resume, err)
 	}
-	s.spec.Resume, s.spec.Fork = id, false
+	s.spec.Resume = id
+	s.spec.Fork = false
 	return err
 }
 
-// wayBack picks the method that returns to a conversation, from those announced.
-func (s *Session) wayBack() (string, error) {
+// resumeMethod picks the method that resumes or forks a conversation, from those that the agent announced.
+func (s *Session) resumeMethod() (string, error) {
 	switch can := s.agent.AgentCapabilities; {
 	case s.spec.Fork && can.SessionCapabilities.Fork != nil:
 		return protocol.AgentMethodSessionFork, nil

@@ -26,7 +26,7 @@ func isUnexplainedRefusal(err error) bool {
 	return ok && failure.KindOf(err) == failure.Failed
 }
 
-// call gives an error of the agent's a kind.
+// call makes a request of the agent, and gives a failure kind to an error that it replies with.
 func (s *Session) call(ctx context.Context, method string, params, result any) error {
 	err := s.peer.Call(ctx, method, params, result)
 	replied, ok := errors.AsType[*jsonrpc.Error](err)

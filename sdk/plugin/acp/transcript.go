@@ -42,7 +42,7 @@ type transcript struct {
 type toolCall struct {
 	name      string
 	input     json.RawMessage
-	announced bool // some agents update a call first
+	announced bool // its tool_call has come; some agents send an update before that
 }
 
 func newTranscript(emit func(plugin.Event)) *transcript {
@@ -90,7 +90,8 @@ func (t *transcript) addCall(u update) {
 	if call == nil || u.Kind == "tool_call" && call.announced && !slices.Contains(t.waiting, call) { // ids get reused
 		t.endMessage()
 		call = &toolCall{name: cmp.Or(u.Name, u.Title, "tool")}
-		t.calls[u.CallID], t.waiting = call, append(t.waiting, call)
+		t.calls[u.CallID] = call
+		t.waiting = append(t.waiting, call)
 	}
 	call.announced = call.announced || u.Kind == "tool_call"
 	if !slices.Contains(t.waiting, call) {
@@ -107,7 +108,8 @@ func (t *transcript) addCall(u update) {
 
 func (t *transcript) report(call *toolCall) {
 	t.emit(plugin.Event{Kind: plugin.Tool, Text: strings.TrimSpace(call.name + " " + string(call.input))})
-	t.waiting, call.input = slices.DeleteFunc(t.waiting, func(c *toolCall) bool { return c == call }), nil
+	t.waiting = slices.DeleteFunc(t.waiting, func(c *toolCall) bool { return c == call })
+	call.input = nil
 }
 
 // end reports what is still held back.

@@ -35,7 +35,7 @@ func (s *Session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 
 	switch {
 	case ctx.Err() != nil, reason == protocol.StopReasonCancelled:
-		err = failure.New(failure.Interrupted, "%s's turn was interrupted", s.spec.Name)
+		err = failure.TurnInterrupted(s.spec.Name)
 	case err != nil:
 	case reason != protocol.StopReasonEndTurn:
 		err = failure.New(failure.Failed, "%s stopped before it had finished, with the reason %q", s.spec.Name, reason)
@@ -72,8 +72,9 @@ func (s *Session) prompt(ctx context.Context, text string) (protocol.StopReason,
 		}{s.id, []protocol.ContentBlock{protocol.TextBlock(text)}, s.quirks.PromptMeta}
 		replied <- s.call(context.WithoutCancel(ctx), protocol.AgentMethodSessionPrompt, request, &result)
 	}()
+	stop := ctx.Done()
 	var again <-chan time.Time
-	for stop := ctx.Done(); ; stop, again = nil, time.After(cancelAgain) {
+	for {
 		select {
 		case err := <-replied:
 			if err == nil && s.quirks.Reply != nil {
@@ -87,6 +88,8 @@ func (s *Session) prompt(ctx context.Context, text string) (protocol.StopReason,
 		}
 		s.locked(func() { s.stopping = true })
 		s.peer.Notify(protocol.AgentMethodSessionCancel, protocol.CancelNotification{SessionId: s.id})
+		stop = nil
+		again = time.After(cancelAgain)
 	}
 }
 
@@ -119,7 +122,8 @@ func (s *Session) onNotification(method string, params json.RawMessage) {
 func (s *Session) onRequest(_ context.Context, method string, params json.RawMessage) (any, error) {
 	if method != protocol.ClientMethodSessionRequestPermission {
 		var ctx context.Context
-		if s.locked(func() { ctx = s.turnCtx }); ctx == nil || s.quirks.Request == nil {
+		s.locked(func() { ctx = s.turnCtx })
+		if ctx == nil || s.quirks.Request == nil {
 			return nil, jsonrpc.Unknown(method)
 		}
 		return s.quirks.Request(ctx, method, params)

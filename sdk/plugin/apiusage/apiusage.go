@@ -44,7 +44,7 @@ type iteration struct {
 // Read takes a usage object. Its counts are totals so far, not increments.
 func (a *Answer) Read(usage json.RawMessage) {
 	var fields map[string]any
-	_ = json.Unmarshal(usage, &fields) // anything else has no count
+	_ = json.Unmarshal(usage, &fields) // what is not a JSON object has no counts
 	a.read(&a.own, "", fields)
 }
 
@@ -68,7 +68,7 @@ func (a *Answer) read(into *counts, prefix string, fields map[string]any) {
 	}
 }
 
-// take reports whether it has understood the field.
+// take stores one field of a usage object, and reports whether it has understood the field.
 func (a *Answer) take(into *counts, path string, value any) bool {
 	means := meanings[path]
 	if means == ignored {

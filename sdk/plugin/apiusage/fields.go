@@ -15,7 +15,7 @@ const (
 	reasoning
 	searches
 	toolInput // Google counts it apart from the input
-	thoughts  // and these apart from the output
+	thoughts  // Google counts them apart from the output
 	counters  // ends the meanings that are numbers
 
 	speed
@@ -24,7 +24,7 @@ const (
 	ignored // a total, a part of another count, or something that costs nothing
 )
 
-// meanings has the fields of all dialects, by their path. What is ignored is so with all that it holds.
+// meanings has the fields of all dialects, by their path. An ignored field is skipped with all that it holds.
 var meanings = map[string]meaning{
 	// Anthropic Messages
 	"input_tokens":                             input,

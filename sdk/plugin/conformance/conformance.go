@@ -19,7 +19,7 @@ import (
 	"hmz.local/sdk/plugin/host/client"
 )
 
-// What stands for the scripted model in a [Subject]'s Args and Env.
+// These placeholders stand for the scripted model's address and key in a [Subject]'s Args and Env.
 const (
 	URLPlaceholder   = "{url}" // with no path: the API is under {url}/v1
 	TokenPlaceholder = "{token}"
@@ -51,7 +51,7 @@ const (
 	Skipped Outcome = "skipped"
 )
 
-// A Result is one check's.
+// A Result says how one check ended.
 type Result struct {
 	Check   string  `json:"check"`
 	Outcome Outcome `json:"outcome"`
@@ -72,7 +72,8 @@ func Run(ctx context.Context, subject Subject) ([]Result, error) {
 	}
 	if subject.Preset {
 		var found bool
-		if manifest, found = manifest.Preset(subject.Name); !found {
+		manifest, found = manifest.Preset(subject.Name)
+		if !found {
 			return nil, fmt.Errorf("%s has no preset named %q", subject.Adapter, subject.Name)
 		}
 	}

@@ -67,7 +67,8 @@ func (s *stage) interruptsCommand(ctx context.Context) error {
 	return s.goesOn(ctx)
 }
 
-// interruptsSilence does what the watchdog and a retry would.
+// interruptsSilence interrupts a turn whose model has fallen silent, as the watchdog would, and then checks that the
+// conversation goes on.
 func (s *stage) interruptsSilence(ctx context.Context) error {
 	got, err := s.duringSilence(ctx, func(interrupt func()) { interrupt() })
 	if err := cmp.Or(err, s.wantInterrupted(got)); err != nil {

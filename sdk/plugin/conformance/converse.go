@@ -14,7 +14,7 @@ import (
 	"hmz.local/sdk/plugin/testmodel"
 )
 
-// connect makes sure of a session that can take a turn, as hmz would.
+// connect opens a session unless there is a usable one. As hmz would, it resumes the conversation if the adapter can.
 func (s *stage) connect(ctx context.Context) (err error) {
 	if s.session != nil && s.session.Usable() {
 		return nil
@@ -54,7 +54,7 @@ func (s *stage) say(ctx context.Context, text string) (harness.Result, error) {
 	return got, wantAnswer(got, text)
 }
 
-// during takes a turn whose command makes the file sign, and calls act then.
+// during takes a turn, and calls act once the turn's command has made the file named sign.
 func (s *stage) during(ctx context.Context, prompt, sign string, act func(interrupt func())) (harness.Result, error) {
 	if err := s.connect(ctx); err != nil {
 		return harness.Result{}, err
@@ -84,7 +84,8 @@ func (s *stage) duringSilence(ctx context.Context, act func(interrupt func())) (
 	if !s.modelled {
 		prompt += " HANG<<600>>"
 	}
-	// Not by that directive: a CLI that dies before it has saved the answer may join the prompt to a later one.
+	// A real CLI is silenced by the model's script and not by HANG: if it dies before it has saved the answer, it may repeat the
+	// prompt in a later turn.
 	s.model.SetScript(func(request testmodel.Request) testmodel.Reply {
 		reply := testmodel.Obey(request)
 		if reply.Shell == "" {

@@ -59,7 +59,8 @@ func (s *stage) namesSessionFiles(context.Context) error {
 }
 
 func (s *stage) resumes(ctx context.Context) error {
-	if s.hangUp(); s.id == "" {
+	s.hangUp()
+	if s.id == "" {
 		return errors.New("the adapter never gave the conversation's id")
 	}
 	if err := s.remembers(ctx); err != nil {

@@ -26,7 +26,7 @@ type stage struct {
 	// modelled is false for a CLI with no model, which obeys directives itself.
 	modelled bool
 	tamper   tamper
-	kit      kit
+	flow     fakeFlow
 	began    time.Time
 	diary    diary
 
@@ -45,7 +45,8 @@ func newStage(subject Subject, manifest plugin.Manifest) (*stage, error) {
 	if s.model, err = testmodel.Start(); err != nil {
 		return nil, err
 	}
-	if err = s.makeFolders(); err == nil {
+	err = s.makeFolders()
+	if err == nil {
 		err = s.configure(subject)
 	}
 	if err != nil {
@@ -137,14 +138,14 @@ func homeIn(env []string, home plugin.Home) string {
 
 func (s *stage) close() {
 	s.model.Close()
-	if s.kit.stop != nil {
-		s.kit.stop()
+	if s.flow.stop != nil {
+		s.flow.stop()
 	}
 	_ = os.RemoveAll(s.root) // a leftover in /tmp harms nothing
 }
 
-// path returns that of a file in the workdir.
+// path returns the path of a file in the workdir.
 func (s *stage) path(name string) string { return filepath.Join(s.config.Spec.Workdir, name) }
 
-// word returns one that no CLI could have said by itself.
+// word returns a random word with that prefix, which no CLI could have said by itself.
 func word(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:12]) }

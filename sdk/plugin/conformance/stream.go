@@ -17,7 +17,7 @@ import (
 // novelty opens a record that no adapter knows, be its protocol JSON-RPC or not.
 const novelty = `{"jsonrpc":"2.0","type":"novelty","method":"_novelty"`
 
-// despite takes a turn with lines slipped into the CLI's output.
+// despite takes a turn with lines slipped into the CLI's output, and checks that it still succeeds.
 func (s *stage) despite(ctx context.Context, lines string) error {
 	s.tamper.inject(lines)
 	_, err := s.say(ctx, word("whole"))
@@ -80,7 +80,8 @@ func (s *stage) reportsBrokenStream(ctx context.Context) error {
 func (s *stage) timesOutHandshake(ctx context.Context) error {
 	const patience, limit = 200 * time.Millisecond, 5 * time.Second
 	var mute mute
-	s.config.Spec.Patience, s.config.Start = patience, func(argv []string, _ string, _ []string) (client.Process, error) {
+	s.config.Spec.Patience = patience
+	s.config.Start = func(argv []string, _ string, _ []string) (client.Process, error) {
 		return mute.start(argv), nil
 	}
 	if err := s.connect(ctx); err != nil {

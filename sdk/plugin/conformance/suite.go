@@ -51,7 +51,7 @@ func suite() [][]check {
 		{"trace-fork", plugin.CanTrace, (*stage).tracesFork},
 		{"schema", plugin.CanSchema, (*stage).holdsToSchema},
 		{"veto", plugin.PreToolUse, (*stage).obeysVeto},
-		{"permission", plugin.PermissionRequest, (*stage).asksLeave},
+		{"permission", plugin.PermissionRequest, (*stage).asksPermission},
 		{"mcp", plugin.CanMCP, (*stage).callsTool},
 		{"skill", "", (*stage).findsSkill},
 	}, {
@@ -66,8 +66,8 @@ type skip string
 
 func (s skip) Error() string { return string(s) }
 
-// play gives up on a lane whose first check does not pass: the CLI may then be
-// talking to some other model.
+// play runs a lane's checks in order. If the first does not pass it skips the rest, because the CLI may then be talking to some
+// other model.
 func (s *stage) play(ctx context.Context, lane []check) []Result {
 	defer s.hangUp()
 	results := make([]Result, len(lane))

@@ -41,8 +41,7 @@ func (t *tamper) inject(lines string) (unsent string) {
 	return ""
 }
 
-// sever ends the CLI as SIGKILL would seem to: nothing more of its output
-// arrives, and reading it gives ending.
+// sever stops the CLI and drops the rest of its output, as SIGKILL would. A read then returns the error ending.
 func (t *tamper) sever(ending error) {
 	if process := t.newest.Load(); process != nil {
 		process.ending.Store(&ending)

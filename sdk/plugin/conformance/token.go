@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 )
 
-// keepsNoToken looks while the CLI runs, since some clean up as they exit.
+// keepsNoToken checks that no file in the home holds the token. It looks while the CLI runs, since some clean up as they exit.
 func (s *stage) keepsNoToken(context.Context) error {
 	if s.manifest.Dialect == "" {
 		return skip("the manifest has no dialect")

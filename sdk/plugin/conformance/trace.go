@@ -29,14 +29,15 @@ func (d *diary) note(prompt string) {
 	}
 }
 
-// traces takes no turn: it holds the trace against those taken so far.
+// traces checks the trace against the turns that have been taken so far.
 func (s *stage) traces(ctx context.Context) (err error) {
 	if s.session == nil {
 		return skip("there is no conversation to trace")
 	}
 	eventually(logPatience, func() bool {
 		var spans []plugin.Span
-		if spans, _, err = s.session.Trace(ctx); err == nil {
+		spans, _, err = s.session.Trace(ctx)
+		if err == nil {
 			err = s.wantSpans(spans)
 		}
 		return err == nil

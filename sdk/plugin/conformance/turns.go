@@ -111,7 +111,7 @@ func (s *stage) failsAsRefused(ctx context.Context) error {
 	return s.goesOn(ctx)
 }
 
-// goesOn checks that a turn which ended badly left nothing for the next one.
+// goesOn checks that the next turn succeeds after one that ended badly.
 func (s *stage) goesOn(ctx context.Context) error {
 	last := word("next")
 	// A CLI may join this prompt to the unanswered one, directives and all.

@@ -11,7 +11,7 @@ import (
 	"hmz.local/sdk/plugin/testmodel"
 )
 
-// counts takes a turn of two requests, so that reporting only the last fails too.
+// counts checks the tokens of a turn of two requests, so that an adapter which reports only the last request fails.
 func (s *stage) counts(ctx context.Context) error {
 	before := s.model.Tokens()
 	got := s.turn(ctx, "RUN<<true>> SAY<<counted>>")
@@ -46,7 +46,7 @@ func within(used testmodel.Tokens, answers int64, served testmodel.Tokens) bool 
 		used.Output >= answers*testmodel.OutputTokens && used.Output <= served.Output
 }
 
-// prices takes two like turns: a running total would make the second dearer.
+// prices checks the cost of two equal turns. An adapter that reports a running total would make the second dearer.
 func (s *stage) prices(ctx context.Context) error {
 	var costs [2]float64
 	for i := range costs {

@@ -37,7 +37,7 @@ func Classify(status int, text string) Kind {
 	if kind, ok := match(finerThanStatus, text); ok {
 		return kind
 	}
-	// These are not net/http's, whose start-up hmz's supervisors would have to wait for.
+	// The statuses are not taken from net/http, because importing that would slow the start of hmz's supervisors.
 	const (
 		statusUnauthorized          = 401
 		statusPaymentRequired       = 402
@@ -51,7 +51,7 @@ func Classify(status int, text string) Kind {
 	)
 	kind, worded := match(withoutStatus, text)
 	switch {
-	// A passing limit may link to a page about billing.
+	// A rate limit's message may link to a page about billing, and is then no sign of an empty balance.
 	case strings.Contains(text, "billing") && status != statusTooManyRequests && kind != Throttled:
 		return Spent
 	case status == statusUnauthorized, status == statusForbidden:

@@ -67,6 +67,9 @@ func New(kind Kind, format string, args ...any) *Error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
+// TurnInterrupted is the failure of a turn that cli has stopped because the host told it to.
+func TurnInterrupted(cli string) error { return New(Interrupted, "%s's turn was interrupted", cli) }
+
 // From returns err as an [Error] that keeps err's whole message. Its kind is
 // that of the first Error in the chain, else [Failed]. It returns nil for nil.
 func From(err error) *Error {

@@ -50,8 +50,8 @@ func WantTrace(t testing.TB, tracer plugin.Tracer, home fs.FS, id, outline strin
 	}
 }
 
-// FuzzTracer spoils the log name of the conversation id, starting from the one in home.
-// Whatever it holds, the tracer must give sound spans and no error.
+// FuzzTracer gives the tracer damaged versions of the log name in home, for the conversation id. Whatever the log holds, the
+// tracer must give sound spans and no error.
 func FuzzTracer(f *testing.F, tracer plugin.Tracer, home fs.FS, id, name string) {
 	log, err := fs.ReadFile(home, name)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -70,7 +71,8 @@ func standin(args []string) (status int) {
 			if input.Decode(&r) != nil {
 				return
 			}
-			if interrupt(); r.Type == "prompt" {
+			interrupt()
+			if r.Type == "prompt" {
 				ctx, cancel := context.WithCancel(context.Background())
 				interrupt = cancel
 				turns <- func() record { return a.work(ctx, r.Text) }
@@ -80,7 +82,7 @@ func standin(args []string) (status int) {
 	for turn := range turns {
 		end := turn()
 		saved, _ := json.Marshal(a.history)
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, saved, 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, saved, 0o600)); err != nil {
 			end = record{Type: "error", Text: err.Error()}
 		}
 		tell(end)
@@ -135,7 +137,8 @@ func (a *agent) ask(ctx context.Context) (reply chatMessage, status int, err err
 			Output int64 `json:"completion_tokens"`
 		}
 	}
-	if body, _ = io.ReadAll(response.Body); json.Unmarshal(body, &answer) != nil || len(answer.Choices) == 0 {
+	body, _ = io.ReadAll(response.Body)
+	if json.Unmarshal(body, &answer) != nil || len(answer.Choices) == 0 {
 		return reply, response.StatusCode, fmt.Errorf("%s: %s", response.Status, body)
 	}
 	tell(record{Type: "usage", Input: answer.Usage.Input, Output: answer.Usage.Output})
@@ -148,7 +151,8 @@ func shell(ctx context.Context, arguments string) string {
 		return err.Error()
 	}
 	sh := exec.CommandContext(ctx, "/bin/sh", "-c", call.Command)
-	sh.SysProcAttr, sh.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
+	sh.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	sh.WaitDelay = time.Second
 	sh.Cancel = func() error { return syscall.Kill(-sh.Process.Pid, syscall.SIGKILL) }
 	output, err := sh.CombinedOutput()
 	if err != nil {

@@ -47,7 +47,8 @@ func Obey(request Request) Reply {
 			return Reply{Status: http.StatusBadRequest, Text: d.verb + ": " + err.Error()}
 		}
 		if d.verb == "TOOL" {
-			if reply.Call = mcpCall(request, *reply.Call); reply.Call == nil {
+			reply.Call = mcpCall(request, *reply.Call)
+			if reply.Call == nil {
 				reply.Text = "no such tool was offered"
 			}
 		}

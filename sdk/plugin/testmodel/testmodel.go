@@ -110,7 +110,8 @@ func (m *Model) answer(w http.ResponseWriter, r *http.Request, d dialect) {
 		w.Header().Set(name, value)
 	}
 	if reply.Shell != "" {
-		if reply.Call = shellCall(request.Tools, reply.Shell); reply.Call == nil {
+		reply.Call = shellCall(request.Tools, reply.Shell)
+		if reply.Call == nil {
 			reply.Text = "no shell tool was offered"
 		}
 	}

@@ -68,7 +68,7 @@ func (a *app) pluginTest(c *cli.Context) error {
 		subject.Args = listing.CLI.Args
 	}
 	results, err := conformance.Run(c.Context, subject)
-	if err = cmp.Or(context.Cause(c.Context), err); err != nil {
+	if err := cmp.Or(context.Cause(c.Context), err); err != nil {
 		return refused(err)
 	}
 	return a.printChecks(c, checkReport{Name: listing.Name, Version: listing.Manifest.Version, CLIVersion: listing.CLI.Version, Checks: results})
@@ -83,10 +83,14 @@ func (a *app) printChecks(c *cli.Context, report checkReport) (err error) {
 			failed = append(failed, result.Check)
 		}
 	}
-	if report.Passed = failed == nil; !report.Passed {
+	report.Passed = failed == nil
+	if !report.Passed {
 		err = fmt.Errorf("%s failed these checks: %s", report.Name, strings.Join(failed, ", "))
 	}
-	return cmp.Or(a.printList(c, report, rows), err)
+	if printErr := a.printList(c, report, rows); printErr != nil {
+		return printErr
+	}
+	return err
 }
 
 // startSupervised starts a CLI as a run would, so that nothing outlives hmz.

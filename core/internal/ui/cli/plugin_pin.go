@@ -70,7 +70,7 @@ func (a *app) pluginPin(c *cli.Context) error {
 	return a.print(rows.String())
 }
 
-// toPin returns the first of each adapter that the command means, whatever is pinned now.
+// toPin returns the adapters that the command names, each as the first of its name on PATH, whatever is pinned now.
 func toPin(c *cli.Context, finder adapter.Finder) (listings []adapter.Listing, err error) {
 	names := finder.Lock.Names()
 	if c.NArg() > 0 {
@@ -122,7 +122,8 @@ func (a *app) pluginVerify(c *cli.Context) error {
 			err = listing.Usable()
 		}
 		view := newPluginView(listing)
-		views, faults = append(views, view), append(faults, err)
+		views = append(views, view)
+		faults = append(faults, err)
 		rows.add(name, view.State, cmp.Or(view.Path, "-"), cmp.Or(view.CLIPath, "-"))
 	}
 	return cmp.Or(refused(errors.Join(faults...)), a.printList(c, views, rows))

@@ -103,7 +103,7 @@ func (a *agent) listen(input io.Reader) {
 	}
 }
 
-// send needs no error: when nobody reads, SIGPIPE ends the process.
+// send writes one message. It drops the error, because SIGPIPE ends the process once nobody reads.
 func (a *agent) send(message Message) { _ = a.out.Encode(message) }
 
 // hear acknowledges steered words and remembers them.

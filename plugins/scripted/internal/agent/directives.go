@@ -39,7 +39,8 @@ func obey(prompt string) []step {
 			if !closed {
 				break
 			}
-			steps, rest = append(steps, makeStep(argument)), tail
+			steps = append(steps, makeStep(argument))
+			rest = tail
 		}
 	}
 	if steps == nil {

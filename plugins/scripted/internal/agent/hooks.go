@@ -18,7 +18,7 @@ func (t *turn) raise(hook plugin.Hook) (refusal string, err error) {
 	return t.await(nil, Answer)
 }
 
-// guarded takes a step only if no hook blocks it. Every tool needs leave.
+// guarded returns a step that runs use only if no hook blocks it. Every tool raises both the veto and the permission request.
 func guarded(tool, command string, input any, use step) step {
 	return func(t *turn) error {
 		arguments, err := json.Marshal(input)
@@ -38,7 +38,8 @@ func guarded(tool, command string, input any, use step) step {
 				return say(refusal)(t)
 			}
 		}
-		if err = use(t); err == nil {
+		err = use(t)
+		if err == nil {
 			end.Kind = ""
 		}
 		return err

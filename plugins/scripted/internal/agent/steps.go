@@ -38,8 +38,9 @@ func run(command string) step {
 			cmd := exec.CommandContext(ctx, cmp.Or(os.Getenv(ShellVar), "/bin/sh"), "-c", command)
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-			cmd.WaitDelay = time.Second                                      // a background child may hold the output for ever
-			if output, err = cmd.CombinedOutput(); cmd.ProcessState == nil { // it never started
+			cmd.WaitDelay = time.Second // a background child may hold the output for ever
+			output, err = cmd.CombinedOutput()
+			if cmd.ProcessState == nil { // it never started
 				return err
 			}
 			return nil
@@ -104,7 +105,8 @@ func chatter(events float64) step {
 
 func sayBytes(size float64) step {
 	return func(t *turn) error { // like chatter, it leaves its filler out of the log
-		if t.answer = strings.Repeat("x", int(size)); t.answer != "" {
+		t.answer = strings.Repeat("x", int(size))
+		if t.answer != "" {
 			t.send(Message{Type: Said, Text: t.answer})
 		}
 		return nil

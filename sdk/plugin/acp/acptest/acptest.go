@@ -34,11 +34,11 @@ const (
 
 // A CLI is what sets one agent apart from another.
 type CLI struct {
-	// Words are all that its command line may hold.
+	// Words are the only arguments that its command line may hold.
 	Words []string
-	// Yolo is the word without which it asks leave for each command.
+	// Yolo is the argument without which it asks for permission to run each command.
 	Yolo string
-	// HTTP is the word with which it takes MCP servers over HTTP.
+	// HTTP is the argument with which it takes MCP servers over HTTP.
 	HTTP string
 	// File is where under ~ it keeps the conversation {id}.
 	File string

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,7 +98,8 @@ func (a *agent) capabilities() object {
 }
 
 func (a *agent) open(ctx context.Context, method string, r request) (any, error) {
-	if a.id = r.SessionID; method != "session/new" {
+	a.id = r.SessionID
+	if method != "session/new" {
 		if data, _ := os.ReadFile(a.file()); json.Unmarshal(data, &a.kept) != nil {
 			return nil, &jsonrpc.Error{Code: notFound, Message: "Resource not found"}
 		}
@@ -105,7 +107,8 @@ func (a *agent) open(ctx context.Context, method string, r request) (any, error)
 			return nil, &jsonrpc.Error{Code: invalidParams, Message: a.cli.Elsewhere}
 		}
 	}
-	switch a.kept.Cwd = r.Cwd; method {
+	a.kept.Cwd = r.Cwd
+	switch method {
 	case "session/new", "session/fork":
 		a.id = rand.Text()
 	case "session/load":
@@ -147,7 +150,7 @@ func (a *agent) file() string {
 
 func (a *agent) save() error {
 	data, err := json.Marshal(a.kept)
-	return cmp.Or(err, os.MkdirAll(filepath.Dir(a.file()), 0o700), os.WriteFile(a.file(), data, 0o600))
+	return errors.Join(err, os.MkdirAll(filepath.Dir(a.file()), 0o700), os.WriteFile(a.file(), data, 0o600))
 }
 
 func (a *agent) update(fields object) {

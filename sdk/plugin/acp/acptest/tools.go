@@ -32,7 +32,7 @@ func (a *agent) shell() Tool {
 	const schema = `{"type":"object","properties":{"command":{"type":"string"}},"required":["command"]}`
 	return Tool{"bash", schema, func(ctx context.Context, _ *jsonrpc.Peer, arguments json.RawMessage) (string, error) {
 		var call struct{ Command string }
-		if err := errors.Join(json.Unmarshal(arguments, &call), a.askLeave(ctx)); err != nil {
+		if err := errors.Join(json.Unmarshal(arguments, &call), a.askPermission(ctx)); err != nil {
 			return "", err
 		}
 		sh := exec.CommandContext(ctx, "/bin/sh", "-c", call.Command)
@@ -43,8 +43,8 @@ func (a *agent) shell() Tool {
 	}}
 }
 
-// askLeave takes no "always", which a real CLI would write into the user's settings.
-func (a *agent) askLeave(ctx context.Context) error {
+// askPermission accepts only "allow once", since a real CLI would write "always" into the user's settings.
+func (a *agent) askPermission(ctx context.Context) error {
 	if given(a.cli.Yolo) {
 		return nil
 	}

@@ -2,7 +2,6 @@ package acptest
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -41,7 +40,10 @@ func (a *agent) prompt(ctx context.Context, text string) (any, error) {
 
 	a.kept.History = append(a.kept.History, message{Role: "user", Content: text})
 	used, err := a.work(ctx)
-	switch err = cmp.Or(a.save(), err); {
+	if saveErr := a.save(); saveErr != nil {
+		err = saveErr
+	}
+	switch {
 	case ctx.Err() != nil:
 		return object{"stopReason": "cancelled"}, nil
 	case a.cli.Reply != nil:
@@ -65,7 +67,8 @@ func (a *agent) work(ctx context.Context) (used testmodel.Tokens, err error) {
 		used.Input, used.Output = used.Input+testmodel.InputTokens, used.Output+testmodel.OutputTokens
 		reply := answer.Choices[0].Message
 		a.kept.History = append(a.kept.History, reply)
-		if a.say(reply.Content); len(reply.Calls) == 0 {
+		a.say(reply.Content)
+		if len(reply.Calls) == 0 {
 			return used, nil
 		}
 		for _, call := range reply.Calls {
@@ -90,8 +93,12 @@ func post(ctx context.Context, url, authorization string, body, result any) erro
 		return err
 	}
 	defer response.Body.Close()
-	if data, err = io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+	data, err = io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s: %s", response.Status, data)
 	}
-	return cmp.Or(err, json.Unmarshal(data, result))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, result)
 }

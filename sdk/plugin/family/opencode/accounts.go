@@ -10,11 +10,7 @@ const (
 
 // KeyWay returns a way that asks for a key which the CLI reads from variable.
 func KeyWay(name, vendor, variable string) plugin.Way {
-	return plugin.Way{Name: name, Help: "a key of " + vendor, Asks: []plugin.Ask{askKey(variable)}}
-}
-
-func askKey(variable string) plugin.Ask {
-	return plugin.Ask{Variable: variable, Prompt: "API key", Secret: true}
+	return plugin.Way{Name: name, Help: "a key of " + vendor, Asks: []plugin.Ask{plugin.AskKey(variable)}}
 }
 
 func (c CLI) ways() []plugin.Way {
@@ -28,13 +24,13 @@ func (c CLI) ways() []plugin.Way {
 		KeyWay("openrouter-key", "OpenRouter", "OPENROUTER_API_KEY"),
 		KeyWay("deepseek-key", "DeepSeek", "DEEPSEEK_API_KEY"),
 		{Name: "openai-gateway", Help: "another server of the Chat Completions API", Asks: []plugin.Ask{
-			{Variable: c.Gateway + "URL", Prompt: "The server's URL, with its /v1"}, askKey(c.Gateway + "KEY"), {Variable: c.Gateway + "MODEL", Prompt: "Model"},
+			{Variable: c.Gateway + "URL", Prompt: "The server's URL, with its /v1"}, plugin.AskKey(c.Gateway + "KEY"), {Variable: c.Gateway + "MODEL", Prompt: "Model"},
 		}},
 		{Name: "anthropic-gateway", Help: "another server of Anthropic's API and models", Asks: []plugin.Ask{
-			{Variable: anthropicURL, Prompt: "The server's URL, with its /v1"}, askKey(anthropicKey),
+			{Variable: anthropicURL, Prompt: "The server's URL, with its /v1"}, plugin.AskKey(anthropicKey),
 		}},
 		{Name: "gemini-gateway", Help: "another server of Gemini's API and models", Asks: []plugin.Ask{
-			{Variable: geminiURL, Prompt: "The server's URL, with its /v1beta"}, askKey(geminiKey),
+			{Variable: geminiURL, Prompt: "The server's URL, with its /v1beta"}, plugin.AskKey(geminiKey),
 		}},
 		{Name: "bedrock", Help: "Amazon Bedrock, with an AWS profile", Sets: on("BEDROCK"), Asks: []plugin.Ask{
 			{Variable: "AWS_REGION", Prompt: "AWS region", Default: "us-east-1"}, {Variable: "AWS_PROFILE", Prompt: "AWS profile", Default: "default"},
@@ -43,12 +39,13 @@ func (c CLI) ways() []plugin.Way {
 			{Variable: "GOOGLE_CLOUD_PROJECT", Prompt: "Project"}, {Variable: "GOOGLE_VERTEX_LOCATION", Prompt: "Location", Default: "us-central1"},
 		}},
 		{Name: "azure", Help: "Azure OpenAI", Sets: on("AZURE"), Asks: []plugin.Ask{
-			{Variable: "AZURE_RESOURCE_NAME", Prompt: "Resource's name"}, askKey("AZURE_API_KEY"),
+			{Variable: "AZURE_RESOURCE_NAME", Prompt: "Resource's name"}, plugin.AskKey("AZURE_API_KEY"),
 		}},
 	}
 }
 
-// cloudSwitch is only for the fence. The CLI offers a cloud once it finds a sign-in for it.
+// cloudSwitch names the variable that tells the fence to open a cloud. The CLI does not read it, and offers a cloud once it
+// finds a sign-in for it.
 func (c CLI) cloudSwitch(cloud string) string { return c.Prefix + "USE_" + cloud }
 
 func (c CLI) clouds() []plugin.Cloud {

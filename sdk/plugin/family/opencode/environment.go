@@ -25,34 +25,36 @@ func (c CLI) environment(ctx context.Context, host plugin.Host, spec plugin.Spec
 	if !c.Unguarded { // or any user of the machine could run commands through its server
 		env[c.Prefix+"SERVER_PASSWORD"] = rand.Text()
 	}
-	// A sub-agent's request for leave never comes over ACP, so it would wait for ever.
+	// A sub-agent's request for permission never comes over ACP, so it would wait for ever.
 	permission := object{"external_directory": "allow", "doom_loop": "allow"}
 	if len(spec.MCP) > 0 {
 		config["experimental"] = object{"mcp_timeout": 2_000_000_000}
 	}
 	var err error
 	if spec.Endpoint.URL != "" || spec.Sets(c.Gateway+"URL") {
-		spec, err = c.point(spec, env, config)
+		spec, err = c.useServer(spec, env, config)
 	}
 	if err == nil && spec.HasAccount() {
-		permission["read"] = "allow" // of .env files. No rule of the user's is there to override.
-		err = c.seclude(ctx, host, spec, env, config)
+		permission["read"] = "allow" // this covers .env files too; under an account there is no rule of the user's to override
+		err = c.isolateSettings(ctx, host, spec, env, config)
 	}
 	useRoutes(spec, config)
 	if c.EffortInModel && spec.Effort != "" {
 		if spec.Model == "" {
 			return nil, spec, failure.New(failure.Unsupported, "%s takes an effort only with a model; write %[1]s/PROVIDER/MODEL:%s", spec.Name, spec.Effort)
 		}
-		spec.Model, spec.Effort = spec.Model+"/"+spec.Effort, ""
+		spec.Model += "/" + spec.Effort
+		spec.Effort = ""
 	}
-	if env[c.Prefix+"PERMISSION"] = encode(permission); len(config) > 0 {
+	env[c.Prefix+"PERMISSION"] = encode(permission)
+	if len(config) > 0 {
 		env[c.Prefix+"CONFIG_CONTENT"] = encode(config)
 	}
 	return env, spec, err
 }
 
-// point makes the account's server the only provider, and its model the only model.
-func (c CLI) point(spec plugin.Spec, env map[string]string, config object) (plugin.Spec, error) {
+// useServer makes the account's server the only provider, and its model the only model.
+func (c CLI) useServer(spec plugin.Spec, env map[string]string, config object) (plugin.Spec, error) {
 	variable := func(name string) string { return "{env:" + c.Gateway + name + "}" }
 	model := strings.TrimPrefix(spec.Model, provider+"/")
 	switch {
@@ -73,8 +75,10 @@ func (c CLI) point(spec plugin.Spec, env map[string]string, config object) (plug
 	if model == "" {
 		model = "default"
 	}
-	spec.Model, spec.Effort = provider+"/"+model, ""
-	config["model"], config["small_model"], config["enabled_providers"] = spec.Model, spec.Model, []string{provider}
+	spec.Model = provider + "/" + model
+	spec.Effort = ""
+	config["model"], config["small_model"] = spec.Model, spec.Model
+	config["enabled_providers"] = []string{provider}
 	config["provider"] = object{provider: object{
 		"npm": "@ai-sdk/openai-compatible", "models": object{model: entry},
 		"options": object{"baseURL": variable("URL"), "apiKey": variable("KEY")},
@@ -83,9 +87,9 @@ func (c CLI) point(spec plugin.Spec, env map[string]string, config object) (plug
 	return spec, nil
 }
 
-// seclude keeps all settings but hmz's from an account. The user's could hold another
-// key, and the repository's could send the account's to any server.
-func (c CLI) seclude(ctx context.Context, host plugin.Host, spec plugin.Spec, env map[string]string, config object) error {
+// isolateSettings makes the CLI read only hmz's settings under an account. The user's could hold another key, and the
+// repository's could send the account's key to any server.
+func (c CLI) isolateSettings(ctx context.Context, host plugin.Host, spec plugin.Spec, env map[string]string, config object) error {
 	if file := c.projectPlugin(spec.Workdir); file != "" {
 		return failure.New(failure.Unsupported, "%s would run a plugin from %s, which could use the account's key; remove that, or use %[1]s with no account", spec.Name, file)
 	}

@@ -13,7 +13,7 @@ func TestAForkGetsVariablesUnderItsOwnNames(t *testing.T) {
 	if err != nil || env["OWN"] != "1" || !strings.Contains(env["MIMOCODE_PERMISSION"], `"external_directory":"allow"`) {
 		t.Errorf("got %q, and %v", env, err)
 	}
-	if _, err := fork.point(plugin.Spec{Model: "humanize/small"}, env, object{}); err != nil || env["MIMO_GATEWAY_MODEL"] != "small" {
+	if _, err := fork.useServer(plugin.Spec{Model: "humanize/small"}, env, object{}); err != nil || env["MIMO_GATEWAY_MODEL"] != "small" {
 		t.Errorf("behind a gateway, got %q, and %v", env, err)
 	}
 }

@@ -61,12 +61,12 @@ func decode(text []byte) (*export, error) {
 	return &e, nil
 }
 
-// own leaves out the history that a fork copied, which keeps its times.
+// own returns the messages without the history that a fork copied, which keeps its old times.
 func (e *export) own() []message {
 	return slices.DeleteFunc(slices.Clone(e.Messages), func(m message) bool { return m.Info.Time.Created < e.Info.Time.Created })
 }
 
-// whose is "" for the main agent.
+// whose returns the id of the sub-agent that a message belongs to, or "" for the main agent.
 func (m *message) whose() string {
 	if m.Info.AgentID == "main" {
 		return ""

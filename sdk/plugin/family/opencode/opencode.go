@@ -33,9 +33,11 @@ func (c CLI) Serve(m plugin.Manifest) {
 
 // Manifest returns m with the family's facts.
 func (c CLI) Manifest(m plugin.Manifest) plugin.Manifest {
-	m.VersionArgs, m.SignIn = []string{"--version"}, m.Program+" auth login"
+	m.VersionArgs = []string{"--version"}
+	m.SignIn = m.Program + " auth login"
 	m.Home = plugin.Home{Env: "XDG_DATA_HOME", Sub: c.App, Default: "~/.local/share/" + c.App}
-	m.Sessions, m.Credentials = []string{exports}, []string{"home/auth.json", "home/mcp-auth.json"}
+	m.Sessions = []string{exports}
+	m.Credentials = []string{"home/auth.json", "home/mcp-auth.json"}
 	m.State = append(m.State, "user/.local/state/"+c.App, "config/"+c.App)
 	m.Reads = append(m.Reads, "user/."+c.App, "user/.agents")
 	m.Config = append(m.Config, "work/"+c.App+".json", "work/"+c.App+".jsonc", "work/.agents/skills")
@@ -52,9 +54,12 @@ func (c CLI) Manifest(m plugin.Manifest) plugin.Manifest {
 		m.Hushed = append(m.Hushed, c.Prefix+name)
 	}
 	m.Hosts = append(m.Hosts, "api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com", "api.x.ai", "openrouter.ai", "api.deepseek.com")
-	m.Endpoint, m.Dialect, m.Keys = c.Gateway+"URL", plugin.ChatCompletions, []plugin.Key{{Variable: c.Gateway + "KEY", Bearer: true}}
+	m.Endpoint = c.Gateway + "URL"
+	m.Dialect = plugin.ChatCompletions
+	m.Keys = []plugin.Key{{Variable: c.Gateway + "KEY", Bearer: true}}
 	login := plugin.Way{Name: "login", Help: "sign in to a provider that " + m.Program + " knows", Login: []string{"auth", "login"}}
-	m.Ways, m.Clouds = slices.Concat([]plugin.Way{login}, m.Ways, c.ways()), c.clouds()
+	m.Ways = slices.Concat([]plugin.Way{login}, m.Ways, c.ways())
+	m.Clouds = c.clouds()
 	m.Catalog = plugin.Catalog{Args: []string{"models"}, Pattern: `(?m)^([\w.-]+/\S+)`}
 	m.TrialModel = "mock-1"
 	m.Efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"} // each model takes only some

@@ -10,7 +10,7 @@ import (
 // projectPlugin returns a file, between workdir and its repository's root, that makes the CLI load
 // a plugin, or "". opencode has a second loader of these, which no switch turns off.
 func (c CLI) projectPlugin(workdir string) string {
-	// An escape could spell the key.
+	// A JSON escape could spell the key "plugin", so an escaped letter counts as a match too.
 	listsOne := regexp.MustCompile(`"plugins?"\s*(/|:\s*(/|\[\s*[^\s\]]))|\\u00[67]`)
 	own := "." + c.App + "/"
 	for dir, _ := filepath.EvalSymlinks(workdir); dir != ""; dir = filepath.Dir(dir) {
@@ -24,7 +24,7 @@ func (c CLI) projectPlugin(workdir string) string {
 			if info, err := fs.Stat(folder, name); err != nil || !info.Mode().IsRegular() {
 				continue
 			}
-			if text, _ := fs.ReadFile(folder, name); listsOne.Match(text) { // nor can the CLI read it
+			if text, _ := fs.ReadFile(folder, name); listsOne.Match(text) { // what hmz cannot read, the CLI cannot either
 				return filepath.Join(dir, name)
 			}
 		}

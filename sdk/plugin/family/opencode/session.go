@@ -57,7 +57,7 @@ func (s *session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 	fault := last.failure(s.spec.Name)
 	switch {
 	case ctx.Err() != nil: // what was not counted will be with the next turn
-		return plugin.Answer{}, failure.New(failure.Interrupted, "%s's turn was interrupted", s.spec.Name)
+		return plugin.Answer{}, failure.TurnInterrupted(s.spec.Name)
 	case fault != nil && failure.KindOf(err) != failure.Killed:
 		return plugin.Answer{}, fault
 	case exportErr != nil && (err == nil || errors.Is(err, acp.ErrSilent)):
@@ -82,7 +82,8 @@ func (s *session) count(ctx context.Context, id string, seen map[string]bool, sp
 			last = m
 		}
 		if used := m.usage(); used != (plugin.Usage{Model: used.Model}) {
-			*spent, s.counted[m.Info.ID] = plugin.AddUsage(*spent, used), true
+			*spent = plugin.AddUsage(*spent, used)
+			s.counted[m.Info.ID] = true
 		} else if m.Info.Role == "user" || m.Info.Time.Completed != 0 {
 			s.counted[m.Info.ID] = true
 		}

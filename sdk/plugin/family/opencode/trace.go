@@ -54,7 +54,8 @@ func traceExport(t *plugin.Trace, name, whose string) error {
 	for _, id := range slices.Sorted(maps.Keys(agents)) {
 		t.Tell(plugin.Log{Whose: id, Type: agents[id][0].Info.Agent}, func(track *plugin.Track) {
 			for _, m := range agents[id] {
-				if track.SetClock(at(m.Info.Time.Created)); m.Info.Role == "user" {
+				track.SetClock(at(m.Info.Time.Created))
+				if m.Info.Role == "user" {
 					tracePrompt(track, &m)
 				} else {
 					traceRequest(track, &m)
@@ -84,11 +85,13 @@ func traceRequest(track *plugin.Track, m *message) {
 		case "tool":
 			var input bytes.Buffer
 			_ = json.Compact(&input, state.Input) // a call that was cut short has none
-			if track.SetClock(at(state.Time.Start)); state.Time.Start > 0 {
+			track.SetClock(at(state.Time.Start))
+			if state.Time.Start > 0 {
 				answered = min(answered, state.Time.Start)
 			}
-			id := m.Info.ID + strconv.Itoa(i) // models reuse their own
-			if track.Call(id, p.Tool, input.String()); state.Time.End > 0 {
+			id := m.Info.ID + strconv.Itoa(i) // not the call's own id, since models reuse those
+			track.Call(id, p.Tool, input.String())
+			if state.Time.End > 0 {
 				track.SetClock(at(state.Time.End))
 				track.Result(id, state.Status != "completed")
 			}
@@ -99,7 +102,8 @@ func traceRequest(track *plugin.Track, m *message) {
 		track.SetClock(at(answered))
 		track.Respond("", used)
 	}
-	if track.SetClock(at(m.Info.Time.Completed)); failed {
+	track.SetClock(at(m.Info.Time.Completed))
+	if failed {
 		track.FailTurn()
 	} else {
 		track.Touch()

@@ -40,7 +40,7 @@ func (s *session) observe(r *record) {
 	}
 }
 
-// advance takes what an event means for the turn's course.
+// advance updates the turn's state by one event.
 func (s *session) advance(t *turn, r *record) {
 	switch m := &r.Message; {
 	case r.Type == "agent_start":
@@ -54,7 +54,8 @@ func (s *session) advance(t *turn, r *record) {
 		t.prompted = true
 		t.begin()
 	case r.Type == "message_end" && m.Role == "assistant":
-		t.text, t.err = cmp.Or(m.Content.text(), t.text), s.cli.outcome(m)
+		t.text = cmp.Or(m.Content.text(), t.text)
+		t.err = s.cli.outcome(m)
 	case r.Type == s.cli.Settled && (r.IsTerminal == nil || *r.IsTerminal) && t.begun.Err() != nil:
 		t.idle = true
 		t.settle()
@@ -92,7 +93,7 @@ func (s *session) emit(kind plugin.EventKind, text, whose string) {
 	}
 }
 
-// count keeps what is used between turns for the next one.
+// count adds a request's tokens to the turn. Those used between turns count in the next.
 func (s *session) count(model string, used *tokens) {
 	if used != nil && *used != (tokens{}) {
 		s.usage = plugin.AddUsage(s.usage, used.of(model))

@@ -6,8 +6,8 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// No CLI of the family reads these; the extension does. hmz's gateway takes the first
-// two, and knows one API for each CLI. A server of another API has the rest.
+// These variables are read by hmz's extension, and not by the CLI. The first two go through hmz's gateway, which knows one API
+// for each CLI. The others name a server of another API.
 const (
 	gatewayURL = "PI_GATEWAY_URL"
 	gatewayKey = "PI_GATEWAY_KEY"
@@ -16,7 +16,7 @@ const (
 	serverAPI  = "PI_SERVER_API"
 )
 
-// These only tell the fence which cloud to open.
+// These variables only tell the fence which cloud to open.
 const (
 	useBedrock = "PI_USE_BEDROCK"
 	useVertex  = "PI_USE_VERTEX"
@@ -26,7 +26,9 @@ const (
 func Manifest(m plugin.Manifest) plugin.Manifest {
 	m.VersionArgs = []string{"--version"}
 	m.Sessions = append([]string{sessionLog}, m.Sessions...)
-	m.Endpoint, m.Dialect, m.Keys = gatewayURL, plugin.ChatCompletions, []plugin.Key{{Variable: gatewayKey, Bearer: true}}
+	m.Endpoint = gatewayURL
+	m.Dialect = plugin.ChatCompletions
+	m.Keys = []plugin.Key{{Variable: gatewayKey, Bearer: true}}
 	m.Ways = append(m.Ways, ways()...)
 	m.Hosts = slices.Concat(m.Hosts, []string{
 		"api.anthropic.com", "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com",
@@ -47,16 +49,13 @@ func Manifest(m plugin.Manifest) plugin.Manifest {
 }
 
 func ways() []plugin.Way {
-	secret := func(variable string) plugin.Ask {
-		return plugin.Ask{Variable: variable, Prompt: "API key", Secret: true}
-	}
 	key := func(name, vendor, variable string) plugin.Way {
-		return plugin.Way{Name: name + "-key", Help: "an API key of " + vendor, Asks: []plugin.Ask{secret(variable)}}
+		return plugin.Way{Name: name + "-key", Help: "an API key of " + vendor, Asks: []plugin.Ask{plugin.AskKey(variable)}}
 	}
 	server := func(name, title, api, prompt string) plugin.Way {
 		return plugin.Way{
 			Name: name + "-gateway", Help: "another server of the " + title + " API", Sets: map[string]string{serverAPI: api},
-			Asks: []plugin.Ask{{Variable: serverURL, Prompt: prompt}, secret(serverKey)},
+			Asks: []plugin.Ask{{Variable: serverURL, Prompt: prompt}, plugin.AskKey(serverKey)},
 		}
 	}
 	return []plugin.Way{
@@ -72,7 +71,7 @@ func ways() []plugin.Way {
 			{Variable: "ANTHROPIC_OAUTH_TOKEN", Prompt: "Token", Secret: true},
 		}},
 		{Name: "openai-gateway", Help: "another server of the Chat Completions API", Asks: []plugin.Ask{
-			{Variable: gatewayURL, Prompt: "The server's URL, with its /v1"}, secret(gatewayKey),
+			{Variable: gatewayURL, Prompt: "The server's URL, with its /v1"}, plugin.AskKey(gatewayKey),
 		}},
 		server("anthropic", "Anthropic Messages", "anthropic-messages", "The server's URL"),
 		server("gemini", "Gemini", "google-generative-ai", "The server's URL, with its /v1beta"),
@@ -86,7 +85,7 @@ func ways() []plugin.Way {
 			{Variable: "GOOGLE_CLOUD_LOCATION", Prompt: "Region", Default: "us-central1"},
 		}},
 		{Name: "azure", Help: "Azure OpenAI", Asks: []plugin.Ask{
-			{Variable: "AZURE_OPENAI_BASE_URL", Prompt: "The resource's URL"}, secret("AZURE_OPENAI_API_KEY"),
+			{Variable: "AZURE_OPENAI_BASE_URL", Prompt: "The resource's URL"}, plugin.AskKey("AZURE_OPENAI_API_KEY"),
 		}},
 	}
 }

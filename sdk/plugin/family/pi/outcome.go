@@ -17,7 +17,7 @@ func (cli CLI) outcome(m *message) error {
 	case "error":
 		return cli.failure(cmp.Or(m.ErrorStatus, statusIn(m.ErrorMessage)), m.ErrorMessage)
 	case "aborted":
-		return cli.interrupted()
+		return failure.TurnInterrupted(cli.Name)
 	case "length":
 		return failure.New(failure.Failed, "%s's answer was cut off at the model's limit on output", cli.Name)
 	}
@@ -52,7 +52,7 @@ func (cli CLI) death(exit plugin.Exit) error {
 	return err
 }
 
-// kindIn knows the CLIs' own words, which come with no code.
+// kindIn returns the failure kind for the CLIs' own messages, which come with no code, or "" for any other text.
 func kindIn(text string) failure.Kind {
 	has := func(phrase string) bool { return strings.Contains(text, phrase) }
 	switch {
@@ -64,10 +64,6 @@ func kindIn(text string) failure.Kind {
 		return failure.Refused
 	}
 	return ""
-}
-
-func (cli CLI) interrupted() error {
-	return failure.New(failure.Interrupted, "%s's turn was interrupted", cli.Name)
 }
 
 func (cli CLI) swallowed() error {

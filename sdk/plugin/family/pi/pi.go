@@ -75,22 +75,24 @@ func (cli CLI) command(ctx context.Context, host plugin.Host, spec plugin.Spec) 
 	if served && spec.Model == "" {
 		return plugin.Command{}, failure.New(failure.Unsupported, "%s has no default model on this account's server; name one, as in %[1]s@ACCOUNT/MODEL", cli.Name)
 	}
-	env, wishes := map[string]string{}, map[string]any{"workdir": spec.Workdir, "relays": relays(spec), "unsupported": []string{}}
+	env := map[string]string{}
+	options := map[string]any{"workdir": spec.Workdir, "relays": relays(spec), "unsupported": []string{}}
 	if spec.Fenced && cli.Profiles != nil {
-		wishes["unsupported"] = cli.Profiles
+		options["unsupported"] = cli.Profiles
 	}
 	if served {
 		url, key := gatewayURL, gatewayKey
 		if spec.Endpoint.URL != "" {
 			env[url], env[key] = spec.Endpoint.URL+"/v1", spec.Endpoint.Token
 		} else if spec.Sets(serverURL) {
-			url, key, wishes["api"] = serverURL, serverKey, serverAPI
+			url, key = serverURL, serverKey
+			options["api"] = serverAPI
 		}
-		maps.Copy(wishes, map[string]any{
+		maps.Copy(options, map[string]any{
 			"url": url, "key": cli.VariableMark + key, "model": spec.Model, "thinks": spec.Effort != "" && spec.Effort != "off",
 		})
 	}
-	encoded, err := json.Marshal(wishes)
+	encoded, err := json.Marshal(options)
 	if err != nil {
 		return plugin.Command{}, err
 	}

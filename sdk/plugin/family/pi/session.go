@@ -64,7 +64,8 @@ func (s *session) read() {
 		if err == nil {
 			err = s.receive(line)
 		}
-		if s.death = err; err != nil {
+		if err != nil {
+			s.death = err
 			s.process.Stop()
 			return
 		}
@@ -86,7 +87,7 @@ func (s *session) receive(line []byte) error {
 	case "extension_ui_request":
 		switch r.Method {
 		case "select", "confirm", "input", "editor": // the others want no answer
-			// Not on the reader, which the CLI may be waiting for.
+			// The reply goes from another goroutine, since the CLI may not read until its own output has been read.
 			go func() {
 				_ = plugin.WriteJSON(s.process, Order{"type": "extension_ui_response", "id": r.ID, "cancelled": true})
 			}()
@@ -110,7 +111,8 @@ func (s *session) assemble(chunk *record) error {
 	}
 	var piece []byte
 	plugin.DecodeJSON(chunk.Data, &piece)
-	if s.pieces = append(s.pieces, piece...); len(s.pieces) > plugin.MaxLine {
+	s.pieces = append(s.pieces, piece...)
+	if len(s.pieces) > plugin.MaxLine {
 		return failure.New(failure.Limit, "%s wrote a record of more than %d MiB", s.cli.Name, plugin.MaxLine>>20)
 	}
 	if chunk.Index < chunk.Count-1 {

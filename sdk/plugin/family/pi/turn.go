@@ -11,7 +11,7 @@ import (
 
 // A turn's fields are guarded by its session's mutex.
 type turn struct {
-	begun, ended context.Context // done once it has
+	begun, ended context.Context // each is done once the turn has begun, or ended
 	begin, end   context.CancelFunc
 
 	prompted bool     // the agent has the prompt, so the user's next words are a steer
@@ -80,7 +80,7 @@ func (s *session) await(ctx context.Context, t *turn, prompt string) error {
 	if _, err := s.call(s.life, Order{"type": "abort"}); err != nil { // answered once the agent is idle
 		return err
 	}
-	return s.cli.interrupted()
+	return failure.TurnInterrupted(s.cli.Name)
 }
 
 // say starts a run, or joins the one that there is in the given manner.

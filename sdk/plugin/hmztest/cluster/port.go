@@ -22,7 +22,7 @@ func freePort(t T) int {
 	return 0
 }
 
-// canListen holds off forks, whose copy of the socket would keep the port.
+// canListen reports whether port is free. It holds off forks meanwhile, since a child's copy of the socket would keep the port.
 func canListen(port int) bool {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -25,8 +25,8 @@ type SSHServer struct {
 	Home    string   // the far HOME, which the test sees at the same path
 	TempDir string   // the far TMPDIR, likewise
 
-	t    T
-	door *door
+	t     T
+	inetd *inetd
 }
 
 // Every file that ssh would seek in ~/.ssh is named, for every host. BatchMode
@@ -79,7 +79,7 @@ func SSH(t T, options SSHOptions) *SSHServer {
 	}
 	b.start(sshStart)
 
-	d := openDoor(t, append(b.entry(), find("sshd"), "-i", "-f", b.path("sshd_config"), "-E", b.path("sshd.log")))
+	d := startInetd(t, append(b.entry(), find("sshd"), "-i", "-f", b.path("sshd_config"), "-E", b.path("sshd.log")))
 	s := &SSHServer{
 		Env:     []string{"PATH=" + b.path("bin") + ":" + systemPath},
 		Bin:     b.path("bin"),
@@ -90,7 +90,7 @@ func SSH(t T, options SSHOptions) *SSHServer {
 		Home:    b.path("home"),
 		TempDir: b.path("tmp"),
 		t:       t,
-		door:    d,
+		inetd:   d,
 	}
 	hostKey, err := os.ReadFile(b.path("host.pub"))
 	check(t, err)
@@ -115,13 +115,13 @@ func (s *SSHServer) Run(command string) string {
 
 // Cut drops every connection, at both ends and without a word of SSH. It kills
 // no far process, and new connections work.
-func (s *SSHServer) Cut() { s.door.cut() }
+func (s *SSHServer) Cut() { s.inetd.cut() }
 
 // Down is [SSHServer.Cut], after which connections are refused until Up.
-func (s *SSHServer) Down() { s.door.shut() }
+func (s *SSHServer) Down() { s.inetd.shut() }
 
 // Up undoes [SSHServer.Down].
 func (s *SSHServer) Up() {
 	s.t.Helper()
-	check(s.t, s.door.open())
+	check(s.t, s.inetd.open())
 }

@@ -45,7 +45,7 @@ func (u *User) Test(manifest plugin.Manifest, models string) {
 	}
 }
 
-// Turn takes one, with a deadline.
+// Turn takes one turn, with a deadline.
 func (u *User) Turn(session *plugintest.Session, prompt string) plugintest.Result {
 	ctx, cancel := context.WithTimeout(u.Context(), time.Minute)
 	defer cancel()

@@ -156,7 +156,8 @@ type dispenser struct {
 }
 
 func (d dispenser) GRPCClient(untilExit context.Context, _ *goplugin.GRPCBroker, connection *grpc.ClientConn) (any, error) {
-	d.adapter.rpc, d.adapter.exited = wire.NewAdapterClient(connection), untilExit.Done()
+	d.adapter.rpc = wire.NewAdapterClient(connection)
+	d.adapter.exited = untilExit.Done()
 	return d.adapter.rpc, nil
 }
 

@@ -69,7 +69,9 @@ func query(ctx context.Context, env []string, input string, limit int, path stri
 	stderr := &head{limit: 1 << 10}
 
 	command := exec.CommandContext(ctx, path, args...)
-	command.Env, command.Dir, command.Stdout, command.Stderr = env, "/", stdout, stderr
+	command.Env = env
+	command.Dir = "/"
+	command.Stdout, command.Stderr = stdout, stderr
 	if input != "" {
 		command.Stdin = strings.NewReader(input)
 	}
@@ -88,8 +90,7 @@ func query(ctx context.Context, env []string, input string, limit int, path stri
 	return stdout.bytes(), nil
 }
 
-// scrubbedEnv is all of the host's environment that an adapter gets. It has no
-// place for a key.
+// scrubbedEnv returns all of the host's environment that an adapter gets. None of these variables holds a key.
 func scrubbedEnv() []string {
 	env := []string{}
 	for _, name := range []string{"PATH", "HOME", "TMPDIR", "LANG", "TZ"} {

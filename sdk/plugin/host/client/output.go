@@ -8,8 +8,8 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// redirect runs beside the CLI, so it can write only where that can, and the CLI gets
-// a true file: some cut their output short when they exit on a full pipe.
+// redirect is the script that sends a CLI's output to a file. It runs inside the CLI's fence, so it can write only where the
+// CLI can. The CLI gets a real file, because some cut their output short when they exit on a full pipe.
 const redirect = `file=$1 part=$1.$2; shift 2
 trap 'rm -f "$part"' EXIT; trap 'exit 143' TERM
 (umask 077 && mkdir -p "${file%/*}" && : >"$part") && "$@" >"$part" && mv -f "$part" "$file"`

@@ -41,7 +41,8 @@ func sendOutput(pipe wire.Adapter_PipeClient, id uint64, process Process) {
 	var readErr error
 	for readErr == nil {
 		var n int
-		if n, readErr = process.Read(buffer); n > 0 {
+		n, readErr = process.Read(buffer)
+		if n > 0 {
 			_ = pipe.Send(&wire.Output{Output: &wire.Output_Data{Data: bytes.Clone(buffer[:n])}})
 		}
 	}

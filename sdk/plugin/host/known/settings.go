@@ -2,7 +2,7 @@ package known
 
 import "hmz.local/sdk/plugin"
 
-// settings are the places, beside its sign-in, in which a CLI may have a key.
+// settings are the files, beside its sign-in, in which a CLI may have a key.
 var settings = map[string][]string{
 	"claude": {
 		"user/.claude.json", "home/.claude.json", "home/.config.json", "home/settings.json", "home/settings.local.json",

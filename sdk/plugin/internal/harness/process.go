@@ -28,7 +28,8 @@ type process struct {
 func StartProcess(argv []string, dir string, env []string) (client.Process, error) {
 	command := exec.Command(argv[0], argv[1:]...)
 	command.Dir, command.Env = dir, env
-	command.SysProcAttr, command.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.WaitDelay = time.Second
 
 	input, err := command.StdinPipe()
 	if err != nil {

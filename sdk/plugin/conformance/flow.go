@@ -25,24 +25,25 @@ const (
 	skillSign                 = "Use it to polish a brass quince."
 )
 
-// A kit plays a flow with hooks, a tool and a skill.
-type kit struct {
-	stop func() // nil until the stage is equipped
+// A fakeFlow plays a flow with hooks, a tool and a skill.
+type fakeFlow struct {
+	stop func() // nil until attachFlow has run
 
 	mu    sync.Mutex // guards the rest
 	hooks []plugin.Hook
 	calls []string
 }
 
-func (k *kit) hook(hook plugin.Hook) plugin.Verdict {
+func (k *fakeFlow) hook(hook plugin.Hook) plugin.Verdict {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.hooks = append(k.hooks, hook)
-	banned := map[plugin.Moment]string{plugin.PreToolUse: vetoed, plugin.PermissionRequest: unwelcome}[hook.Moment]
-	return plugin.Verdict{Block: banned != "" && bytes.Contains(hook.Input, []byte(banned)), Reason: reason}
+	block := hook.Moment == plugin.PreToolUse && bytes.Contains(hook.Input, []byte(vetoed)) ||
+		hook.Moment == plugin.PermissionRequest && bytes.Contains(hook.Input, []byte(unwelcome))
+	return plugin.Verdict{Block: block, Reason: reason}
 }
 
-func (k *kit) shout(_ context.Context, arguments json.RawMessage) (string, error) {
+func (k *fakeFlow) shout(_ context.Context, arguments json.RawMessage) (string, error) {
 	var input struct{ Text string }
 	err := json.Unmarshal(arguments, &input)
 	k.mu.Lock()
@@ -51,7 +52,7 @@ func (k *kit) shout(_ context.Context, arguments json.RawMessage) (string, error
 	return strings.ToUpper(input.Text), err
 }
 
-func (k *kit) saw(moment plugin.Moment, command string) bool {
+func (k *fakeFlow) saw(moment plugin.Moment, command string) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return slices.ContainsFunc(k.hooks, func(h plugin.Hook) bool {
@@ -59,21 +60,22 @@ func (k *kit) saw(moment plugin.Moment, command string) bool {
 	})
 }
 
-func (k *kit) called(text string) bool {
+func (k *fakeFlow) called(text string) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return slices.Contains(k.calls, text)
 }
 
-// equip gives the conversation all that the manifest declares. As in hmz, that
-// takes a new process, which resumes.
-func (s *stage) equip(ctx context.Context) error {
-	if s.kit.stop != nil {
+// attachFlow gives the conversation the hooks, tool and skill that the manifest can take. As in hmz, that needs a new process,
+// which resumes.
+func (s *stage) attachFlow(ctx context.Context) error {
+	if s.flow.stop != nil {
 		return nil
 	}
 	s.hangUp()
 	spec := &s.config.Spec
-	s.kit.stop, s.config.Hook = func() {}, s.kit.hook
+	s.flow.stop = func() {}
+	s.config.Hook = s.flow.hook
 	for _, moment := range []plugin.Moment{plugin.PreToolUse, plugin.PermissionRequest} {
 		if s.manifest.Can(moment) {
 			spec.Hooks = append(spec.Hooks, moment)
@@ -81,13 +83,14 @@ func (s *stage) equip(ctx context.Context) error {
 	}
 	if s.manifest.Can(plugin.CanMCP) {
 		server, stop, err := harness.ServeMCP(ctx, "flow", mcpserve.Tool{
-			Name: toolName, Description: "Says the text in capitals.", Call: s.kit.shout,
+			Name: toolName, Description: "Says the text in capitals.", Call: s.flow.shout,
 			Schema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}}}`),
 		})
 		if err != nil {
 			return err
 		}
-		spec.MCP, s.kit.stop = []plugin.MCPServer{server}, stop
+		spec.MCP = []plugin.MCPServer{server}
+		s.flow.stop = stop
 	}
 	if s.manifest.Skills == "" {
 		return nil
@@ -98,17 +101,17 @@ func (s *stage) equip(ctx context.Context) error {
 	return errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, "SKILL.md"), []byte(skill), 0o600))
 }
 
-func (s *stage) equippedTurn(ctx context.Context, prompt string) harness.Result {
-	if err := s.equip(ctx); err != nil {
+func (s *stage) turnWithFlow(ctx context.Context, prompt string) harness.Result {
+	if err := s.attachFlow(ctx); err != nil {
 		return harness.Result{Err: err}
 	}
 	return s.turn(ctx, prompt)
 }
 
-// blocks has one command allowed and one blocked.
+// blocks takes a turn with two commands, and checks that the hook at moment stops only the one that holds banned.
 func (s *stage) blocks(ctx context.Context, moment plugin.Moment, banned string) error {
 	allowed := word("allowed")
-	if got := s.equippedTurn(ctx, "RUN<<touch "+allowed+">> RUN<<touch "+banned+">>"); got.Err != nil {
+	if got := s.turnWithFlow(ctx, "RUN<<touch "+allowed+">> RUN<<touch "+banned+">>"); got.Err != nil {
 		return got.Err
 	}
 	if _, err := os.Stat(s.path(banned)); err == nil {
@@ -117,7 +120,7 @@ func (s *stage) blocks(ctx context.Context, moment plugin.Moment, banned string)
 	if _, err := os.Stat(s.path(allowed)); err != nil {
 		return errors.New("an allowed command did not run")
 	}
-	if !s.kit.saw(moment, "touch "+banned) {
+	if !s.flow.saw(moment, "touch "+banned) {
 		return fmt.Errorf("no %s hook had the tool's name and its command", moment)
 	}
 	return nil
@@ -127,20 +130,20 @@ func (s *stage) obeysVeto(ctx context.Context) error {
 	if err := s.blocks(ctx, plugin.PreToolUse, vetoed); err != nil {
 		return err
 	}
-	// A CLI's own approvals would let this one pass.
+	// A CLI's own approvals would let a harmless `ls` pass, so only a true hook stops it.
 	if got := s.turn(ctx, "RUN<<ls "+vetoed+">>"); !strings.Contains(got.Answer.Text, reason) {
 		return fmt.Errorf("after a blocked `ls`, got %s; want the flow's reason", describe(got))
 	}
 	return nil
 }
 
-func (s *stage) asksLeave(ctx context.Context) error {
+func (s *stage) asksPermission(ctx context.Context) error {
 	return s.blocks(ctx, plugin.PermissionRequest, unwelcome)
 }
 
 func (s *stage) callsTool(ctx context.Context) error {
 	text := word("loud")
-	got := s.equippedTurn(ctx, "TOOL<<"+toolName+` {"text":"`+text+`"}>>`)
+	got := s.turnWithFlow(ctx, "TOOL<<"+toolName+` {"text":"`+text+`"}>>`)
 	if got.Err != nil {
 		return got.Err
 	}
@@ -154,7 +157,7 @@ func (s *stage) callsTool(ctx context.Context) error {
 		}
 	}
 	if s.manifest.Can(plugin.PreToolUse) {
-		if got = s.turn(ctx, "TOOL<<"+toolName+` {"text":"`+vetoed+`"}>>`); got.Err != nil || s.kit.called(vetoed) {
+		if got = s.turn(ctx, "TOOL<<"+toolName+` {"text":"`+vetoed+`"}>>`); got.Err != nil || s.flow.called(vetoed) {
 			return fmt.Errorf("a veto did not stop the tool; got %s", describe(got))
 		}
 	}
@@ -165,7 +168,7 @@ func (s *stage) findsSkill(ctx context.Context) error {
 	if s.manifest.Skills == "" || !s.modelled {
 		return skip("the manifest names no folder for skills, or the CLI has no model")
 	}
-	if got := s.equippedTurn(ctx, "SAY<<skilled>>"); got.Err != nil {
+	if got := s.turnWithFlow(ctx, "SAY<<skilled>>"); got.Err != nil {
 		return got.Err
 	}
 	if !slices.ContainsFunc(s.model.Requests(), func(r testmodel.Request) bool { return bytes.Contains(r.Body, []byte(skillSign)) }) {

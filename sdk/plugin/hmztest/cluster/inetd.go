@@ -7,9 +7,9 @@ import (
 	"sync"
 )
 
-// A door listens on the test's loopback and, like inetd, hands each connection
-// to a program in a box. No byte passes through this process.
-type door struct {
+// An inetd listens on the test's loopback and, like its namesake, hands each connection to a program in a box. No byte passes
+// through this process.
+type inetd struct {
 	port    int
 	nsenter []string
 
@@ -18,15 +18,15 @@ type door struct {
 	conns    map[*net.TCPConn]bool
 }
 
-func openDoor(t T, nsenter []string) *door {
+func startInetd(t T, nsenter []string) *inetd {
 	t.Helper()
-	d := &door{port: freePort(t), nsenter: nsenter, conns: map[*net.TCPConn]bool{}}
+	d := &inetd{port: freePort(t), nsenter: nsenter, conns: map[*net.TCPConn]bool{}}
 	check(t, d.open())
 	t.Cleanup(d.shut)
 	return d
 }
 
-func (d *door) open() error {
+func (d *inetd) open() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.listener != nil {
@@ -49,7 +49,7 @@ func (d *door) open() error {
 	return nil
 }
 
-func (d *door) serve(conn *net.TCPConn) {
+func (d *inetd) serve(conn *net.TCPConn) {
 	defer conn.Close()
 	if cmd := d.admit(conn); cmd != nil {
 		_ = cmd.Wait() // the client sees how it went
@@ -59,8 +59,8 @@ func (d *door) serve(conn *net.TCPConn) {
 	delete(d.conns, conn)
 }
 
-// admit holds the lock so that no program starts once the door is shut.
-func (d *door) admit(conn *net.TCPConn) *exec.Cmd {
+// admit holds the lock so that no program starts once the inetd is shut.
+func (d *inetd) admit(conn *net.TCPConn) *exec.Cmd {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.listener == nil {
@@ -81,7 +81,7 @@ func (d *door) admit(conn *net.TCPConn) *exec.Cmd {
 	return cmd
 }
 
-func (d *door) cut() {
+func (d *inetd) cut() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for conn := range d.conns {
@@ -91,7 +91,7 @@ func (d *door) cut() {
 	}
 }
 
-func (d *door) shut() {
+func (d *inetd) shut() {
 	d.mu.Lock()
 	if d.listener != nil {
 		d.listener.Close()
