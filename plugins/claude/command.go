@@ -4,6 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
 
 	"hmz.local/sdk/plugin"
 )
@@ -89,4 +93,97 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 		args = append(args, "--settings="+file)
 	}
 	return plugin.Command{Args: args, Env: env, Shared: guard.shared}, nil
+}
+
+// A guard is what claude must be started with, so that its agent reaches neither the
+// account's connectors nor claude's own sign-in and state.
+type guard struct {
+	args     []string
+	env      map[string]string // which must outrank the "env" of the user's settings
+	settings object
+	shared   []string // as in plugin.Command
+}
+
+func guardFor(spec plugin.Spec) guard {
+	g := guard{env: map[string]string{}, settings: object{}}
+	var denied []string
+	if spec.Connectors {
+		g.env["MCP_CONNECTION_NONBLOCKING"] = "0" // or the first prompt would go without their tools
+	} else {
+		g.env["ENABLE_CLAUDEAI_MCP_SERVERS"] = "false"
+		g.settings["disableClaudeAiConnectors"] = true
+		denied = append(denied, "RemoteTrigger") // it starts work in the cloud, which has the connectors
+	}
+	if spec.OnlyGivenServers() {
+		allowed := []object{}
+		for _, server := range spec.MCP {
+			allowed = append(allowed, object{"serverName": server.Name})
+		}
+		g.settings["allowedMcpServers"] = allowed
+	}
+	if spec.Fenced {
+		id := spec.Resume
+		if id == "" || spec.Fork {
+			id = uuid.NewString()
+			g.args = append(g.args, "--session-id="+id)
+		}
+		denied = append(denied, fileRules(spec, id)...)
+		denied = append(denied, "EnterPlanMode") // its plan would lie among the user's own
+		g.shared = resultsOf(spec, id)
+		g.env["CLAUDE_CODE_DISABLE_AUTO_MEMORY"] = "1" // the user's own sessions would obey what is saved there
+		g.env["CLAUDE_CODE_DISABLE_IN_PROCESS_SHELL_READS"] = "1"
+	}
+	if spec.ShellPrefix != "" {
+		g.env[manifest.Shell.Prefix] = spec.ShellPrefix
+	}
+	if len(denied) > 0 {
+		g.settings["permissions"] = object{"deny": denied}
+	}
+	return g
+}
+
+const configDir = "ANTHROPIC_CONFIG_DIR"
+
+// tiers are the models that claude picks by itself, for sub-agents and side requests.
+var tiers = []string{
+	"ANTHROPIC_DEFAULT_FABLE_MODEL", "ANTHROPIC_DEFAULT_OPUS_MODEL", "ANTHROPIC_DEFAULT_SONNET_MODEL", "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+}
+
+// route returns the variables that hold claude to an account or an endpoint.
+// They empty whatever else would choose a provider, or send another key along.
+func route(spec plugin.Spec) map[string]string {
+	env := map[string]string{}
+	for _, name := range manifest.Hush().Hushed {
+		isClaudes := strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE_")
+		outranksEndpoint := spec.Endpoint.URL != "" && (name == apiKey || strings.HasPrefix(name, "CLAUDE_CODE_USE_"))
+		if isClaudes && name != configDir && !spec.Sets(name) || outranksEndpoint {
+			env[name] = ""
+		}
+	}
+	if spec.Endpoint.URL != "" {
+		env[baseURL] = spec.Endpoint.URL
+		env[authToken] = spec.Endpoint.Token
+		// With a bearer token for another server, claude keeps to 400,000 tokens of its context.
+		if spec.Endpoint.APIKey || manifest.AtVendor(spec.Endpoint) {
+			env[apiKey] = spec.Endpoint.Token
+			env[authToken] = ""
+		}
+	}
+	if usesKey(spec) && isForeign(spec.Model) { // such a server may have none of Anthropic's models
+		for _, tier := range tiers {
+			if !spec.Sets(tier) {
+				env[tier] = spec.Model
+			}
+		}
+	}
+	return env
+}
+
+func usesKey(spec plugin.Spec) bool {
+	return spec.Endpoint.URL != "" || spec.Sets(apiKey) || spec.Sets(authToken)
+}
+
+func isForeign(model string) bool {
+	return model != "" && !slices.ContainsFunc([]string{"claude", "fable", "opus", "sonnet", "haiku", "default", "best"},
+		func(word string) bool { return strings.Contains(model, word) })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -157,4 +158,72 @@ func (s *session) onHeard(n *notification) {
 		}
 		return in.id == n.Item.ClientID
 	})
+}
+
+// An item is one step of a turn. Its type says which fields are set.
+type item struct {
+	ID        string
+	Type      string
+	ClientID  string
+	Text      string
+	Questions []asyncQuestion
+	Summary   []string
+	Content   []string
+	Command   string
+	Changes   []change
+	Server    string
+	Tool      string
+	Arguments json.RawMessage
+	Prompt    string
+	Query     string
+	Action    struct{ Type string } // of a search
+	Path      string
+}
+
+const patchTool = "apply_patch"
+
+type change struct {
+	Path string `json:"path"`
+	Diff string `json:"diff"`
+}
+
+// call returns a tool's name and arguments, or "" for an item of another kind.
+func (i item) call() string {
+	switch i.Type {
+	case "commandExecution":
+		return "shell " + i.Command
+	case "fileChange":
+		text := []string{patchTool}
+		for _, change := range i.Changes {
+			text = append(text, change.Path)
+		}
+		return strings.Join(text, " ")
+	case "mcpToolCall":
+		return i.Server + "." + i.Tool + " " + string(i.Arguments)
+	case "collabAgentToolCall":
+		return i.Tool + " " + i.Prompt
+	case "webSearch":
+		return "web_search " + i.Query
+	case "imageView":
+		return "view_image " + i.Path
+	}
+	return ""
+}
+
+const serverStatusMethod = "mcpServer/startupStatus/updated"
+
+// onServerStatus tells of an MCP server that did not start. codex says so as a thread opens, which is before any turn.
+func (s *session) onServerStatus(params json.RawMessage) {
+	var server struct{ Name, Status, Error string }
+	if plugin.DecodeJSON(params, &server) && server.Status == "failed" {
+		const advice = "Check it in codex's config.toml. If it starts in codex alone, it needs something that the role's fence withholds."
+		s.host.Emit(plugin.ServerNotice(server.Name, serverCause(server.Error), advice))
+	}
+}
+
+// serverCause takes codex's preamble, its Rust types and its repeats out of an error.
+func serverCause(words string) string {
+	noise := regexp.MustCompile("^MCP client for `[^`]*` failed to start: |MCP startup failed: |Send message error Transport \\[\\S*\\] error: ")
+	cause, _, _ := strings.Cut(noise.ReplaceAllString(words, ""), ", when send ")
+	return cause
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -210,4 +212,142 @@ func (s *session) locked(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	do()
+}
+
+func (s *session) Steer(_ context.Context, text string) error {
+	return s.steer(s.current(), input{id: rand.Text(), text: text, steer: true})
+}
+
+// steer sends in to the running turn, and notes it as unheard. If codex's turn is already over, unheard words become the next
+// turn's prompt.
+func (s *session) steer(t *turn, in input) error {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	if t == nil || t != s.current() || t.ctx.Err() != nil {
+		return failure.New(failure.Failed, "codex has no running turn to steer")
+	}
+	params := in.params(s.id)
+	s.locked(func() {
+		t.unheard = append(t.unheard, in)
+		params["expectedTurnId"] = t.id
+	})
+	_ = s.call("turn/steer", params, nil)
+	return nil
+}
+
+// interrupt stops the agent, its sub-agents, and the commands of them all, which
+// codex would leave running. A call fails only if there is nothing left to stop.
+func (s *session) interrupt(t *turn) {
+	if s.goals {
+		s.clearGoal(s.id)
+	}
+	params := object{"threadId": s.id}
+	s.locked(func() { params["turnId"] = t.id })
+	_ = s.call("turn/interrupt", params, nil)
+	select {
+	case <-t.ended:
+	case <-s.peer.Done():
+	}
+	s.stopThreads()
+}
+
+func (s *session) stopThreads() {
+	turns := map[string]string{}
+	s.locked(func() {
+		for id, th := range s.threads {
+			turns[id] = th.turn
+		}
+	})
+	for thread, turn := range turns {
+		if turn != "" {
+			_ = s.call("turn/interrupt", object{"threadId": thread, "turnId": turn}, nil)
+		}
+		_ = s.call("thread/backgroundTerminals/clean", object{"threadId": thread}, nil)
+	}
+}
+
+// While a goal is active, codex follows each of its turns with another.
+const (
+	goalActive   = "active"
+	goalComplete = "complete"
+)
+
+// pursue sets the goal and waits until codex is through with it. t must have begun, because only a turn tells codex the
+// workdir.
+func (s *session) pursue(ctx context.Context, t *turn, goal string) error {
+	err := s.call("thread/goal/set", object{"threadId": s.id, "objective": goal, "status": goalActive, "origin": "user"}, nil)
+	if err != nil {
+		s.locked(func() { s.setGoal("") })
+		s.interrupt(t)
+		return err
+	}
+	err = s.await(ctx, t)
+	var status string
+	s.locked(func() { status = t.goal })
+	s.clearGoal(s.id)
+	if err != nil {
+		s.stopThreads()
+	} else if status != goalComplete {
+		err = failure.New(failure.Failed, "codex stopped with the goal %s; give the goal again to go on", status)
+	}
+	return err
+}
+
+// clearGoal removes a thread's goal. It ignores the error, which means that there is no goal or that codex has exited.
+func (s *session) clearGoal(thread string) {
+	_ = s.call("thread/goal/clear", object{"threadId": thread, "origin": "user"}, nil)
+}
+
+// onGoal and setGoal run with s.mu held.
+func (s *session) onGoal(n *notification) {
+	if s.turn != nil && s.turn.id != "" && s.turn.goal != "" && n.ThreadID == s.id {
+		s.setGoal(cmp.Or(n.Goal.Status, "cleared"))
+	}
+}
+
+func (s *session) setGoal(status string) {
+	s.turn.goal = status
+	if status != goalActive && s.thread(s.id).turn == "" {
+		s.turn.end(nil)
+	}
+}
+
+// A conversation holds the current codex process, and replaces it to switch codex's goals on or off. They are on only for a
+// turn that sets a goal, because with them the agent could start turns that nobody asked for.
+type conversation struct{ current atomic.Pointer[session] }
+
+func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Session, error) {
+	s, err := start(ctx, host, spec, false)
+	c := &conversation{}
+	c.current.Store(s)
+	return c, err
+}
+
+func (c *conversation) Turn(ctx context.Context, request plugin.Turn) (_ plugin.Answer, err error) {
+	s := c.current.Load()
+	if _, goal := request.Goal(); goal != s.goals {
+		if s, err = s.restart(goal); err != nil {
+			return plugin.Answer{}, err
+		}
+		c.current.Store(s)
+	}
+	return s.Turn(ctx, request)
+}
+
+func (c *conversation) Steer(ctx context.Context, text string) error {
+	return c.current.Load().Steer(ctx, text)
+}
+
+// restart ends this codex first, since a thread can have only one writer.
+func (s *session) restart(goals bool) (*session, error) {
+	s.process.Stop()
+	<-s.peer.Done()
+	spec := s.spec
+	s.locked(func() {
+		if s.saved {
+			spec.Resume = s.id
+			spec.Fork = false
+		}
+	})
+	return start(s.life, s.host, spec, goals)
 }

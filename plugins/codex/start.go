@@ -3,9 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
+	"maps"
 	"strings"
 
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/jsonrpc"
 )
 
@@ -157,4 +159,107 @@ func (s *session) call(method string, params object, result any) error {
 	return s.spec.SetUp(s.life, method, func(ctx context.Context) error {
 		return refusal(method, s.peer.Call(ctx, method, params, result))
 	})
+}
+
+// command says how to start codex.
+func command(spec plugin.Spec) plugin.Command {
+	command := plugin.Command{Args: []string{"app-server"}}
+	set := func(setting string) { command.Args = append(command.Args, "--config", setting) }
+	if spec.Fenced { // codex would unpack its bundled skills into a folder that is read-only in the fence
+		set("skills.bundled.enabled=false")
+	}
+	if spec.HasAccount() { // an account's own arguments come later, and win
+		set("model_provider=openai")
+		set(`openai_base_url=""`)
+		set("features.shell_snapshot=false") // it would write every variable, and so the key, into the home
+	}
+	for _, setting := range guardSettings(spec) {
+		set(setting)
+	}
+	if hooks := hookSettings(spec); hooks != nil {
+		for _, setting := range append(hooks, "features.hooks=true") {
+			set(setting)
+		}
+	}
+	if token := gatewayToken(spec); token != "" {
+		command.Env = map[string]string{endpointKey: token}
+	}
+	return command
+}
+
+// endpointProvider is the provider that stands for Spec.Endpoint, or for an account's own server.
+const endpointProvider = "hmz"
+
+// provider describes the server and key that hmz or the account gives, or returns nil if neither does. By itself, the app
+// server takes neither from a variable.
+func (s *session) provider(version string) (object, error) {
+	address, key := s.spec.Endpoint.URL, ""
+	switch {
+	case s.spec.Endpoint.Token != "":
+		key = endpointKey
+	case address == "":
+		for _, candidate := range manifest.Keys {
+			if key == "" && s.spec.Sets(candidate.Variable) {
+				key = candidate.Variable
+			}
+		}
+		switch {
+		case s.spec.Sets(endpointURL):
+			var err error
+			if address, err = s.accountURL(); err != nil {
+				return nil, err
+			}
+		case key == "":
+			return nil, nil
+		default:
+			address = manifest.DefaultURL
+		}
+	}
+	provider := providerAt(address+"/v1", key)
+	if address == manifest.DefaultURL || manifest.AtVendor(s.spec.Endpoint) {
+		maps.Copy(provider, openAI(version))
+	}
+	return provider, nil
+}
+
+// providerAt describes a server. key is a variable's name, or "".
+func providerAt(address, key string) object {
+	provider := object{
+		"name": endpointProvider, "base_url": address, "wire_api": "responses",
+		"request_max_retries": 0, // these are silent; those of the stream, which codex reports, remain
+	}
+	if key != "" {
+		provider["env_key"] = key
+	}
+	return provider
+}
+
+// openAI returns what sets codex's built-in provider apart from any other.
+func openAI(version string) object {
+	return object{
+		"name":             "OpenAI", // by this codex knows that the server can search the web, and compact a conversation
+		"http_headers":     object{"version": version},
+		"env_http_headers": object{"OpenAI-Organization": "OPENAI_ORGANIZATION", "OpenAI-Project": "OPENAI_PROJECT"},
+	}
+}
+
+// versionIn reads codex's version from a user agent such as "hmz/0.177.3 (Debian 12.0.0; x86_64)".
+func versionIn(userAgent string) string {
+	_, rest, _ := strings.Cut(userAgent, "/")
+	version, _, _ := strings.Cut(rest, " ")
+	return version
+}
+
+// accountURL has codex read the address, since an adapter gets no variable's value.
+func (s *session) accountURL() (string, error) {
+	var ran struct{ Stdout string }
+	err := s.call("command/exec", object{
+		"command": []string{"printenv", endpointURL}, "sandboxPolicy": object{"type": "dangerFullAccess"},
+	}, &ran)
+	address := strings.TrimSuffix(strings.TrimRight(ran.Stdout, "/\n"), "/v1")
+	if err == nil && address == "" {
+		err = failure.New(failure.Unsupported,
+			"codex's shell_environment_policy hides %s, so the account's server is unknown; let it through, or use hmz's gateway", endpointURL)
+	}
+	return address, err
 }

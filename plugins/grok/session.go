@@ -1,7 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
 
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/acp"
@@ -64,4 +69,97 @@ func (s *session) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, er
 		s.endSubagent(id)
 	}
 	return answer, err
+}
+
+// A notification is the same on the wire and in updates.jsonl. Each kind fills some fields.
+type notification struct {
+	SessionID string
+	Meta      struct {
+		EventID          string
+		AgentTimestampMS int64
+	} `json:"_meta"`
+	Update struct {
+		Kind string `json:"sessionUpdate"`
+
+		Content                   struct{ Text string } // a tool's is a list, and is skipped
+		ToolCallID, Title, Status string
+		RawInput                  json.RawMessage
+
+		Usage      usage  // response_completed, turn_completed
+		StopReason string `json:"stop_reason"`
+
+		Type, Reason string // retry_state
+		Attempt      int
+
+		Child              string `json:"child_session_id"` // subagent_spawned, subagent_finished
+		SubagentType       string `json:"subagent_type"`
+		Description, Model string
+	}
+}
+
+type usage struct {
+	// Of one response. Its input is without the cache.
+	Input      int64 `json:"input_tokens"`
+	Output     int64 `json:"output_tokens"`
+	CacheRead  int64 `json:"cache_read_input_tokens"`
+	CacheWrite int64 `json:"cache_creation_input_tokens"`
+	Reasoning  int64 `json:"reasoning_tokens"`
+
+	// Of a whole turn, with its sub-agents. Its input is with the cache.
+	ModelUsage map[string]struct{ InputTokens, OutputTokens, CachedReadTokens, CacheCreationTokens, ReasoningTokens int64 }
+}
+
+func (u usage) byModel() (all []plugin.Usage) {
+	for _, model := range slices.Sorted(maps.Keys(u.ModelUsage)) {
+		m := u.ModelUsage[model]
+		all = append(all, plugin.Usage{
+			Model: model, Input: max(m.InputTokens-m.CachedReadTokens-m.CacheCreationTokens, 0), Output: m.OutputTokens,
+			CacheRead: m.CachedReadTokens, CacheWrite: m.CacheCreationTokens, Reasoning: m.ReasoningTokens,
+		})
+	}
+	return all
+}
+
+type subagent struct{ title, model string }
+
+// intercept takes grok's extensions, and leaves the protocol's own to the driver.
+func (s *session) intercept(method string, params json.RawMessage) (taken bool) {
+	var note notification
+	if method != "_x.ai/session_notification" || !plugin.DecodeJSON(params, &note) {
+		return false
+	}
+	whose := note.SessionID
+	if whose == s.agent.ID() {
+		whose = ""
+	}
+	switch u := &note.Update; u.Kind {
+	case "response_completed": // so that a budget sees tokens as they go
+		s.usage = plugin.AddUsage(s.usage, plugin.Usage{
+			Model: cmp.Or(s.subagents[whose].model, s.agent.Model()), Input: u.Usage.Input, Output: u.Usage.Output,
+			CacheRead: u.Usage.CacheRead, CacheWrite: u.Usage.CacheWrite, Reasoning: u.Usage.Reasoning,
+		})
+		s.host.Spend(s.usage...)
+	case "turn_completed": // has the names that the server gave
+		if whose == "" && len(u.Usage.ModelUsage) > 0 {
+			s.usage = u.Usage.byModel()
+			s.host.Spend(s.usage...)
+		}
+	case "retry_state":
+		if u.Type == "retrying" {
+			s.host.Emit(plugin.Event{Kind: plugin.Notice, Text: fmt.Sprintf("%s; grok's retry %d follows", u.Reason, u.Attempt), Whose: whose})
+		}
+	case "subagent_spawned":
+		s.subagents[u.Child] = subagent{title: u.SubagentType + " " + u.Description, model: u.Model}
+		s.host.Emit(plugin.Event{Kind: plugin.Subagent, Text: s.subagents[u.Child].title, Whose: u.Child})
+	case "subagent_finished":
+		s.endSubagent(u.Child)
+	}
+	return true
+}
+
+func (s *session) endSubagent(id string) {
+	if child, running := s.subagents[id]; running {
+		delete(s.subagents, id)
+		s.host.Emit(plugin.Event{Kind: plugin.SubagentEnds, Text: child.title, Whose: id})
+	}
 }

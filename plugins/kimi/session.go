@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"path"
+	"regexp"
 	"time"
 
 	"hmz.local/sdk/plugin"
@@ -110,5 +112,69 @@ func (s *session) awaitEnding(patience time.Duration) bool {
 		if s.log.ended || s.life.Err() != nil || time.Now().After(deadline) {
 			return s.log.ended
 		}
+	}
+}
+
+const (
+	// envModel is kimi's alias for the model that KIMI_MODEL_* describe.
+	envModel = "__kimi_env_model__"
+	// endpointModel is asked of an endpoint when no model is named.
+	endpointModel = "kimi-for-coding"
+
+	providerType = "KIMI_MODEL_PROVIDER_TYPE"
+)
+
+func usesEnvModel(spec plugin.Spec) bool { return spec.Endpoint.URL != "" || spec.Sets(modelKey) }
+
+// command says how to start kimi, and returns the spec with what is left to
+// choose over the protocol.
+func command(spec plugin.Spec) (plugin.Command, plugin.Spec) {
+	env := map[string]string{
+		"KIMI_CODE_NO_AUTO_UPDATE": "1",
+		"KIMI_DISABLE_CRON":        "1", // a scheduled task would start a turn of its own
+	}
+	if len(spec.MCP) > 0 { // ACP has no limit for one server, and the default is a minute
+		env["KIMI_MCP_TOOL_TIMEOUT_MS"] = "2000000000"
+	}
+	if spec.Endpoint.URL != "" {
+		env[modelURL], env[modelKey] = spec.Endpoint.URL+"/v1", spec.Endpoint.Token
+		if !spec.Sets(providerType) {
+			env[providerType] = "kimi"
+		}
+	}
+	if usesEnvModel(spec) {
+		if spec.Model != "" || !spec.Sets(modelName) {
+			env[modelName] = cmp.Or(spec.Model, endpointModel)
+		}
+		spec.Model = envModel // a resumed conversation would keep the model that it had
+		if spec.Effort != "" && spec.Effort != "on" && spec.Effort != "off" {
+			// kimi knows no levels for this model, but can be made to send one.
+			env["KIMI_MODEL_THINKING_EFFORT"] = spec.Effort
+			spec.Effort = "on"
+		}
+	}
+	return plugin.Command{Args: []string{"acp"}, Env: env}, spec
+}
+
+// compactionWords match a whole fragment with which kimi tells of a compaction.
+var compactionWords = regexp.MustCompile(`^(Compacting conversation context(…| with instruction: (?s:.*))|Compaction cancelled\.|` +
+	`Compaction is blocked by the current turn; .*|Compaction completed\.(\n- [A-Za-z ]+: [\d,]+){3})$`)
+
+// compactionNotices turns kimi's messages about a compaction into notices. kimi sends them as the agent's own words, so they
+// would become a part of the answer.
+func compactionNotices(host plugin.Host) func(string, json.RawMessage) bool {
+	return func(_ string, params json.RawMessage) (taken bool) {
+		var note struct {
+			Update struct {
+				SessionUpdate string
+				Content       struct{ Text string }
+			}
+		}
+		plugin.DecodeJSON(params, &note)
+		if note.Update.SessionUpdate != "agent_message_chunk" || !compactionWords.MatchString(note.Update.Content.Text) {
+			return false
+		}
+		host.Emit(plugin.Event{Kind: plugin.Notice, Text: note.Update.Content.Text})
+		return true
 	}
 }

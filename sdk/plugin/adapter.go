@@ -18,8 +18,12 @@ package plugin
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
+	"syscall"
+
+	"hmz.local/sdk/plugin/failure"
 )
 
 // An OpenFunc begins one conversation. It may start the CLI, or leave that to
@@ -145,4 +149,33 @@ type Process interface {
 type Question struct {
 	Text    string
 	Options []string
+}
+
+// An Exit is how a process ended.
+type Exit struct {
+	Status int    // 128 plus the signal's number, if a signal ended it
+	Stderr string // the end of its standard error
+}
+
+// Failure describes a CLI that ended before its turn did.
+func (e Exit) Failure(program string) *failure.Error {
+	const cannotRun, notFound, signalBase, lastSignal = 126, 127, 128, 64
+	kind := failure.Classify(0, e.Stderr)
+	how := fmt.Sprintf("exited with status %d", e.Status)
+	switch signal := e.Status - signalBase; {
+	case e.Status == cannotRun, e.Status == notFound:
+		kind = failure.Missing
+	case signal > 0 && signal <= lastSignal:
+		kind, how = failure.Killed, fmt.Sprintf("died of signal %d (%s)", signal, syscall.Signal(signal))
+	}
+	if said := strings.TrimSpace(e.Stderr); said != "" {
+		return failure.New(kind, "%s %s: %s", program, how, said)
+	}
+	return failure.New(kind, "%s %s before it answered", program, how)
+}
+
+// SchemaInWords returns a prompt that asks for an answer that fits schema, for
+// when a CLI cannot hold the answer to it.
+func SchemaInWords(prompt string, schema json.RawMessage) string {
+	return fmt.Sprintf("%s\n\nYour last message must be one JSON value and nothing else. It must fit this JSON Schema:\n%s", prompt, schema)
 }

@@ -163,3 +163,68 @@ func answerSurvey(use func(Survey) KeyUse, in io.Reader, out io.Writer) error {
 	}
 	return json.NewEncoder(out).Encode(use(survey))
 }
+
+// A Payer is the sign-in or the key that a CLI would spend.
+type Payer struct {
+	// Words name it to the user, as in "the key in SOME_API_KEY". They hold no secret.
+	Words string `json:"words,omitempty"`
+	// SignedOut says that the CLI has none. It must be certain: a sign-in in a keychain cannot be seen.
+	SignedOut bool `json:"signed_out,omitempty"`
+}
+
+// KeyIn names the key in a variable or a file.
+func KeyIn(source string) Payer { return Payer{Words: "the key in " + source} }
+
+// NoKey is the payer at a server that gets no credential.
+var NoKey = Payer{Words: "no key"}
+
+// At adds the server that gets p, unless that is the manifest's own or the address is no URL.
+func (p Payer) At(m Manifest, address string) Payer {
+	host := HostIn(address)
+	if !p.SignedOut && host != "" && !m.AtVendor(Endpoint{Host: host}) {
+		p.Words += " at " + host
+	}
+	return p
+}
+
+// Shown returns a file's path as the user would write it.
+func (s Survey) Shown(file string) string {
+	if rest, err := filepath.Rel(s.Env["HOME"], file); err == nil && filepath.IsLocal(rest) {
+		return "~/" + rest
+	}
+	return file
+}
+
+// Surveys reports whether a variable is among Surveyed.
+func (m Manifest) Surveys(variable string) bool {
+	for _, name := range m.Surveyed {
+		start, open := strings.CutSuffix(name, "*")
+		if name == variable || open && strings.HasPrefix(variable, start) {
+			return true
+		}
+	}
+	return false
+}
+
+// A Vendor is a provider that many CLIs know, and whose API the gateway can meter.
+type Vendor struct {
+	Name string   // as those CLIs call it
+	URL  string   // with the API's version
+	Keys []string // the variables from which they take its key
+	// Moved is the variable with which some of them take another URL for it.
+	Moved string
+}
+
+// Vendors returns every [Vendor] that hmz knows.
+func Vendors() []Vendor {
+	return []Vendor{
+		{"anthropic", "https://api.anthropic.com/v1", []string{"ANTHROPIC_API_KEY"}, "ANTHROPIC_BASE_URL"},
+		{"openai", "https://api.openai.com/v1", []string{"OPENAI_API_KEY"}, "OPENAI_BASE_URL"},
+		{"google", "https://generativelanguage.googleapis.com/v1beta", []string{"GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"}, "GOOGLE_GEMINI_BASE_URL"},
+		{"xai", "https://api.x.ai/v1", []string{"XAI_API_KEY"}, "XAI_BASE_URL"},
+		{"openrouter", "https://openrouter.ai/api/v1", []string{"OPENROUTER_API_KEY"}, "OPENROUTER_BASE_URL"},
+		{"deepseek", "https://api.deepseek.com", []string{"DEEPSEEK_API_KEY"}, "DEEPSEEK_BASE_URL"},
+		{"groq", "https://api.groq.com/openai/v1", []string{"GROQ_API_KEY"}, "GROQ_BASE_URL"},
+		{"mistral", "https://api.mistral.ai/v1", []string{"MISTRAL_API_KEY"}, "MISTRAL_BASE_URL"},
+	}
+}

@@ -1,5 +1,7 @@
 package plugin
 
+import "slices"
+
 // Protocol is the version of the adapter contract that this SDK speaks. It
 // rises only for a change that an older peer could not ignore.
 const Protocol = 1
@@ -193,3 +195,74 @@ const (
 	OpenAIResponses   Dialect = "openai-responses"
 	ChatCompletions   Dialect = "chat-completions"
 )
+
+// A Capability is something that not every CLI can do. A role names those it
+// relies on in needs=, and a run checks them before it starts.
+type Capability string
+
+// The capabilities. A host ignores any that it does not know.
+const (
+	CanResume    Capability = "resume"    // go on with a conversation in a new process
+	CanFork      Capability = "fork"      // branch a conversation
+	CanSteer     Capability = "steer"     // take words during a turn
+	CanInterrupt Capability = "interrupt" // end a turn and keep the process
+	CanContinue  Capability = "continue"  // keep the prompt and the work of a turn that was cut short
+	CanSchema    Capability = "schema"    // hold an answer to a JSON schema by itself
+	CanAsk       Capability = "ask"       // put the agent's questions to a person
+	CanCount     Capability = "usage"     // report a turn's tokens
+	CanPrice     Capability = "cost"      // report a turn's cost
+	CanGauge     Capability = "quota"     // report a subscription's [Quota]
+	CanPursue    Capability = "goal"      // work on a [Turn.Goal] until it judges it met
+	CanDisallow  Capability = "disallow"  // withhold [Spec.DisallowedTools] from the model
+	CanMCP       Capability = "mcp"       // offer the tools of [Spec.MCP]
+	CanTrace     Capability = "trace"     // turn the CLI's logs into spans; [Serve] adds it for [WithTracer]
+)
+
+// Capabilities lists every capability that this SDK knows.
+var Capabilities = []Capability{
+	CanResume, CanFork, CanSteer, CanInterrupt, CanContinue, CanSchema, CanAsk, CanCount, CanPrice, CanGauge, CanPursue, CanDisallow, CanMCP, CanTrace,
+	PreToolUse, PermissionRequest, SubagentStart, SubagentStop,
+}
+
+// Can reports whether the adapter declares capability.
+func (m Manifest) Can(capability Capability) bool {
+	return slices.Contains(m.Capabilities, capability)
+}
+
+// Preset returns the manifest under which the adapter drives one of its Presets.
+// Its Name, Version and Protocol are the adapter's.
+func (m Manifest) Preset(name string) (Manifest, bool) {
+	i := slices.IndexFunc(m.Presets, func(preset Manifest) bool { return preset.Name == name })
+	if i < 0 {
+		return Manifest{}, false
+	}
+	preset := m.Presets[i]
+	preset.Name, preset.Version, preset.Protocol = m.Name, m.Version, m.Protocol
+	return preset, true
+}
+
+// completed returns m with the fields that [Serve] derives from the others, in the presets too.
+func (m Manifest) completed() Manifest {
+	m.Protocol = Protocol
+	m.Unverified = m.Program != "" && len(m.Tested) == 0
+	m.Presets = slices.Clone(m.Presets)
+	for i, preset := range m.Presets {
+		preset.Version, preset.RoutesKeys = m.Version, m.RoutesKeys
+		m.Presets[i] = preset.completed()
+	}
+	return m.Hush()
+}
+
+func (m Manifest) validatePresets(require requirement) {
+	taken := []string{m.Name}
+	for _, preset := range m.Presets {
+		require(!slices.Contains(taken, preset.Name), "the name of the preset %q is taken", preset.Name)
+		require(preset.Program != "" && !preset.Generic && len(preset.Presets)+len(preset.Aliases) == 0,
+			"the preset %q needs a program, and may have neither presets nor aliases, nor be generic", preset.Name)
+		taken = append(taken, preset.Name)
+		preset.Version = m.Version
+		preset.Presets = nil
+		err := preset.Validate()
+		require(err == nil, "preset %q: %w", preset.Name, err)
+	}
+}

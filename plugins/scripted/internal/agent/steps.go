@@ -3,14 +3,18 @@ package agent
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -124,4 +128,115 @@ func exit(status float64) step {
 		os.Exit(int(status))
 		return nil
 	}
+}
+
+// directive returns what makes the step of that name, or nil.
+func directive(name string) func(argument string) step {
+	return map[string]func(string) step{
+		"SAY":      say,
+		"RUN":      run,
+		"ASK":      ask,
+		"TOOL":     useTool,
+		"DELEGATE": delegate,
+		"MODEL":    consult,
+		"FAIL":     fail,
+		"HANG":     numeric(sleep),
+		"EVENTS":   numeric(chatter),
+		"BIG":      numeric(sayBytes),
+		"EXIT":     numeric(exit),
+		"HISTORY":  func(string) step { return sayHistory },
+	}[name]
+}
+
+// obey returns a step for each NAME<<argument>> in the prompt, or else an echo.
+func obey(prompt string) []step {
+	var steps []step
+	for rest := prompt; ; {
+		before, after, opened := strings.Cut(rest, "<<")
+		if !opened {
+			break
+		}
+		rest = after
+		name := before[len(strings.TrimRight(before, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")):]
+		if makeStep := directive(name); makeStep != nil {
+			argument, tail, closed := strings.Cut(after, ">>")
+			if !closed {
+				break
+			}
+			steps = append(steps, makeStep(argument))
+			rest = tail
+		}
+	}
+	if steps == nil {
+		return []step{say(prompt)}
+	}
+	return steps
+}
+
+// unescape turns square brackets into the angle brackets of an inner directive,
+// which would have ended the outer one.
+func unescape(text string) string { return strings.NewReplacer("[[", "<<", "]]", ">>").Replace(text) }
+
+func numeric(makeStep func(float64) step) func(string) step {
+	const most = 1 << 30
+	return func(argument string) step {
+		if n, err := strconv.ParseFloat(strings.TrimSpace(argument), 64); err == nil && n >= 0 && n <= most {
+			return makeStep(n)
+		}
+		return func(*turn) error { return fmt.Errorf("<<%s>> is not a number from 0 to %d", argument, most) }
+	}
+}
+
+// raise waits for the verdict on a moment, if anybody listens for it.
+func (t *turn) raise(hook plugin.Hook) (refusal string, err error) {
+	if !slices.Contains(t.hooks, string(hook.Moment)) {
+		return "", nil
+	}
+	t.send(Message{Type: Raised, Hook: &hook})
+	return t.await(nil, Answer)
+}
+
+// guarded returns a step that runs use only if no hook blocks it. Every tool raises both the veto and the permission request.
+func guarded(tool, command string, input any, use step) step {
+	return func(t *turn) error {
+		arguments, err := json.Marshal(input)
+		if err != nil {
+			return err
+		}
+		t.calls++
+		end := Message{Type: Returned, Call: t.calls, Kind: string(failure.Failed)}
+		t.log.note(Message{Type: Called, Call: t.calls, Tool: tool, Text: cmp.Or(command, string(arguments))})
+		defer func() { t.log.note(end) }()
+		for _, moment := range []plugin.Moment{plugin.PreToolUse, plugin.PermissionRequest} {
+			refusal, err := t.raise(plugin.Hook{Moment: moment, Tool: tool, Input: arguments, Command: command})
+			if err != nil {
+				return err
+			}
+			if refusal != "" {
+				return say(refusal)(t)
+			}
+		}
+		err = use(t)
+		if err == nil {
+			end.Kind = ""
+		}
+		return err
+	}
+}
+
+// delegate has a sub-agent obey the directives in task.
+func delegate(task string) step {
+	const name = "helper"
+	return guarded("delegate", "", object{"task": task}, func(t *turn) error {
+		if _, err := t.raise(plugin.Hook{Moment: plugin.SubagentStart, Subagent: name, Text: task}); err != nil {
+			return err
+		}
+		for _, next := range obey(unescape(task)) {
+			if err := next(t); err != nil {
+				return err
+			}
+		}
+		_, err := t.raise(plugin.Hook{Moment: plugin.SubagentStop, Subagent: name, Text: t.answer})
+		return err
+	})
 }

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"time"
+
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/wire"
 )
@@ -64,4 +66,14 @@ func decodeUsage(u *wire.Usage) plugin.Usage {
 		CacheWriteHour: u.GetCacheWriteHour(), Searches: u.GetSearches(),
 		Tier: u.GetTier(), Region: u.GetRegion(), Prompt: u.GetPrompt(), Unknown: u.GetUnknown(),
 	}
+}
+
+func decodeQuota(encoded *wire.Quota) plugin.Quota {
+	quota := plugin.Quota{Paid: encoded.GetPaid()}
+	for _, w := range encoded.GetWindows() {
+		quota.Windows = append(quota.Windows, plugin.Window{
+			Length: time.Duration(w.GetSeconds()) * time.Second, Family: w.GetFamily(), Used: w.GetUsed(), ResetAt: wire.Time(w.GetResetAt()),
+		})
+	}
+	return quota
 }

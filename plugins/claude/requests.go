@@ -6,7 +6,93 @@ import (
 	"encoding/json"
 
 	"hmz.local/sdk/plugin"
+	"hmz.local/sdk/plugin/failure"
 )
+
+const nobodyThere = "Nobody is there to answer. Decide for yourself, and go on."
+
+// onRequest replies to every request, since claude waits for ever. It does so
+// from a goroutine: the reader must not wait for a person, or for a full pipe.
+// It runs with c.mu held, as do withdraw and onResponse.
+func (c *cli) onRequest(id string, request controlRequest) {
+	switch {
+	case request.Subtype == "hook_callback":
+		c.onCallback(id, request)
+	case request.Subtype != "can_use_tool":
+		go c.send(errorLine(id, "hmz does not support the control request "+request.Subtype))
+	case request.Tool != "AskUserQuestion" && c.asksPermission:
+		c.replyLater(id, func(ctx context.Context) any { return c.askPermission(ctx, request) })
+	case request.Tool != "AskUserQuestion":
+		go c.send(replyLine(id, permission{Behavior: "allow", Input: request.Input}))
+	case c.turn == nil:
+		go c.send(replyLine(id, deny(nobodyThere)))
+	default:
+		c.replyLater(id, func(ctx context.Context) any { return ask(ctx, c.host, request.Input) })
+	}
+}
+
+// replyLater sends what decide returns, unless claude withdraws the request first. decide may wait for a person or the flow.
+func (c *cli) replyLater(id string, decide func(context.Context) any) {
+	ctx, cancel := context.WithCancel(c.life)
+	c.questions[id] = cancel
+	go func() {
+		defer cancel()
+		if reply := decide(ctx); ctx.Err() == nil {
+			c.send(replyLine(id, reply))
+		}
+	}()
+}
+
+// withdraw stops waiting for the answer to a question.
+func (c *cli) withdraw(id string) {
+	if cancel := c.questions[id]; cancel != nil {
+		cancel()
+		delete(c.questions, id)
+	}
+}
+
+// onResponse stops a process that refused its schema or its hooks, before it spends more.
+func (c *cli) onResponse(response controlResponse) {
+	if response.RequestID == initializeID && response.Subtype == "error" {
+		c.abandon(failure.New(failure.Unsupported, "claude refused the schema or the hooks: %s", response.Error))
+	}
+}
+
+// ask puts the questions of an AskUserQuestion call to a person, one by one.
+// claude wants its input back, with the answers added.
+func ask(ctx context.Context, host plugin.Host, input json.RawMessage) permission {
+	var call struct {
+		Questions []struct {
+			Question string
+			Options  []struct{ Label string }
+		}
+	}
+	var fields map[string]any
+	if json.Unmarshal(input, &call) != nil || json.Unmarshal(input, &fields) != nil {
+		return deny("The questions could not be read.")
+	}
+	answers := map[string]string{}
+	for _, asked := range call.Questions {
+		question := plugin.Question{Text: asked.Question}
+		for _, option := range asked.Options {
+			question.Options = append(question.Options, option.Label)
+		}
+		answer, err := host.Ask(ctx, question)
+		if err != nil {
+			break
+		}
+		if answer != "" {
+			answers[asked.Question] = answer
+		}
+	}
+	if len(answers) == 0 {
+		return deny(nobodyThere)
+	}
+	fields["answers"] = answers
+	return permission{Behavior: "allow", Input: fields}
+}
+
+func deny(why string) permission { return permission{Behavior: "deny", Message: why} }
 
 // foreverSeconds is about the longest that a JavaScript timer can wait.
 const foreverSeconds = 23 * 24 * 60 * 60

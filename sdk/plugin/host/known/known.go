@@ -2,7 +2,11 @@
 // adapters are not installed. An adapter needs none of it.
 package known
 
-import "hmz.local/sdk/plugin"
+import (
+	"slices"
+
+	"hmz.local/sdk/plugin"
+)
 
 // SignIns returns each CLI's name, home and credentials, for a fence to hide.
 func SignIns() []plugin.Manifest {
@@ -28,4 +32,63 @@ func SignIns() []plugin.Manifest {
 		{Name: "goose", Credentials: []string{"config/goose/secrets.yaml"}},
 		{Name: "glm", Credentials: []string{"config/glm-acp-agent/credentials.json"}},
 	}
+}
+
+// settings are the files, beside its sign-in, in which a CLI may have a key.
+var settings = map[string][]string{
+	"claude": {
+		"user/.claude.json", "home/.claude.json", "home/.config.json", "home/settings.json", "home/settings.local.json",
+		"home/backups", "home/shell-snapshots", "home/session-env",
+	},
+	"codex":        {"home/config.toml", "home/.env", "home/shell_snapshots"},
+	"kimi":         {"home/config.toml", "home/mcp.json"},
+	"dsh":          {"home/settings.yaml", "home/cordis.patch.yml"},
+	"opencode":     {"config/opencode/opencode.json", "config/opencode/config.json", "user/.opencode/opencode.json"},
+	"mimo":         {"config/mimocode/mimocode.json", "config/mimocode/config.json", "user/.mimocode/mimocode.json"},
+	"grok":         {"home/config.toml", "home/managed_config.toml", "home/requirements.toml"},
+	"pi":           {"home/models.json", "home/settings.json", "home/mcp.json"},
+	"omp":          {"home/config.yml", "home/models.yml", "home/models.yaml", "home/models.json", "home/mcp.json", "home/.mcp.json"},
+	"agy":          {"user/.gemini/config/mcp_config.json", "user/.gemini/antigravity-cli/settings.json"},
+	"gemini":       {"home/settings.json"},
+	"qwen":         {"home/settings.json", "home/.env"},
+	"cursor-agent": {"user/.cursor/mcp.json"},
+	"mcode":        {"home/config.yaml", "home/mcp.json"},
+	"copilot":      {"home/settings.json", "home/mcp-config.json"},
+	"cline":        {"home/data/settings/global-settings.json", "home/data/settings/cline_mcp_settings.json"},
+	"goose":        {"config/goose/config.yaml"},
+}
+
+// Settings returns each CLI's name and home, and as Config the places that a fence hides from the agents of the others.
+func Settings() []plugin.Manifest {
+	all := SignIns()
+	for i := range all {
+		all[i].Config = settings[all[i].Name]
+	}
+	return all
+}
+
+// aliases are variables that CLIs take for one another.
+var aliases = [][2]string{
+	{"CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_OAUTH_TOKEN"},
+	{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
+	{"MOONSHOT_API_KEY", "KIMI_API_KEY"},
+	{"OPENAI_BASE_URL", "OPENAI_API_BASE"},
+	{"XAI_API_KEY", "GROK_CODE_XAI_API_KEY"},
+}
+
+// WithAliases returns the names, sorted, with every variable that a CLI may take for one of them.
+func WithAliases(names []string) []string {
+	all := slices.Clone(names)
+	for _, pair := range aliases {
+		if slices.Contains(names, pair[0]) || slices.Contains(names, pair[1]) {
+			all = append(all, pair[:]...)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// FastFactors says how many times as much a model's fast tier costs, where that is not twice.
+func FastFactors() map[string]float64 {
+	return map[string]float64{"claude-opus-4-6": 6, "claude-opus-4-7": 6, "gpt-5.5": 2.5}
 }
