@@ -73,6 +73,34 @@ func configArgs(ctx context.Context, host plugin.Host, spec plugin.Spec) ([]stri
 	return []string{"--config", file}, err
 }
 
+// warnOfWrittenKeys tells the user of each key that is written out in config.yaml. mcode reads that
+// file in the fence in which its tools run, so hmz cannot hide it from the agent.
+func warnOfWrittenKeys(host plugin.Host, home string) {
+	config, _ := readConfig(home) // mcode says what it makes of a broken file
+	if names := withWrittenKeys(config); len(names) > 0 {
+		host.Emit(plugin.Event{Kind: plugin.Notice, Text: fmt.Sprintf(
+			"mcode's agent can read the key of %s in %s; write \"${NAME}\" there and export NAME, so that hmz can keep the key in its gateway",
+			strings.Join(names, " and "), filepath.Join(home, "config.yaml"))})
+	}
+}
+
+// withWrittenKeys names the providers that have a key itself, and not a reference to a variable.
+func withWrittenKeys(config object) (names []string) {
+	isWritten := func(key any) bool {
+		if entry, ok := key.(object); ok {
+			key = entry["key"]
+		}
+		return reference.ReplaceAllString(text(key), "") != ""
+	}
+	for _, p := range providersOf(config) {
+		rotated, _ := p.options["apiKeys"].([]any)
+		if isWritten(p.options["apiKey"]) || slices.ContainsFunc(rotated, isWritten) {
+			names = append(names, p.name)
+		}
+	}
+	return names
+}
+
 // useOnly leaves one server in a configuration, so that no other can outrank an account's.
 func useOnly(config object, server, key string) {
 	config[vendorSection] = object{"baseURL": server, "apiKey": key}

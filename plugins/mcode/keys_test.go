@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"hmz.local/sdk/plugin"
@@ -32,6 +33,33 @@ func TestKeyUse(t *testing.T) {
 		}
 		if got := fmt.Sprint(routes, " held ", use.Held, " unused ", use.Unused); got != test.want {
 			t.Errorf("%s:\n got %s\nwant %s", test.config, got, test.want)
+		}
+	}
+}
+
+// notices is a host that only listens.
+type notices struct {
+	plugin.Host
+	said string
+}
+
+func (n *notices) Emit(event plugin.Event) { n.said += event.Text }
+
+func TestWrittenKeysAreNamed(t *testing.T) {
+	for config, want := range map[string]string{
+		``:                                  "",
+		`minimax_api: {apiKey: "${MINE}"}`:  "",
+		`minimax_api: {apiKey: sk-made-up}`: "the key of minimax_api in",
+		`custom_provider: {a: {options: {apiKeys: [{key: "${MINE}"}]}}, b: {options: {apiKeys: [{key: sk-made-up}]}}}`: "the key of custom_provider:b in",
+	} {
+		home := t.TempDir()
+		if err := os.WriteFile(filepath.Join(home, "config.yaml"), []byte(config), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var host notices
+		warnOfWrittenKeys(&host, home)
+		if (host.said == "") != (want == "") || !strings.Contains(host.said, want) || strings.Contains(host.said, "sk-made-up") {
+			t.Errorf("%s: got %q, want %q", config, host.said, want)
 		}
 	}
 }
