@@ -94,7 +94,7 @@ type Application struct {
 	Manifest                plugin.Manifest
 	Way                     plugin.Way
 	Recipe                  plugin.Recipe
-	Answers                 []string // to the way's questions
+	Answers                 []string // one for each of Way.Asks
 }
 
 // Applications returns a blank form for each of a CLI's ways to sign in, and for each of its recipes.
@@ -159,7 +159,7 @@ func (a *Application) Command() (args []string, stdin string, err error) {
 		case answer == "":
 		case a.Free():
 			stdin += ask.Variable + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(answer) + "\"\n"
-		case ask.Secret && skipped != "": // stdin has no way to leave a line out
+		case ask.Secret && skipped != "": // secrets are read line by line, so an earlier one cannot be skipped
 			return nil, "", fmt.Errorf("give %q too, or add the account with `hmz account add` at a terminal", skipped)
 		case ask.Secret:
 			stdin += answer + "\n"

@@ -70,8 +70,8 @@ func Remembered(workspace, flow string) (Setup, bool) {
 type Draft struct {
 	Setup
 	Declared *interp.Flow
-	Preset   settings.FlowDefaults // the project's
-	known    bool                  // it was remembered, and still fits
+	Preset   settings.FlowDefaults // the project's defaults for the flow
+	known    bool                  // a setup was remembered, and it still fits the flow
 }
 
 // NewDraft starts from how the flow was last set up. If only that record cannot be read, it returns both a draft and the error.
@@ -83,7 +83,7 @@ func NewDraft(workspace, name string, user *settings.Settings) (*Draft, error) {
 	}
 	last, known, err := user.Remembered(workspace, flowverse.Shown(name))
 	d := &Draft{Setup: Setup{Flow: name, Params: map[string]string{}}, Declared: f, Preset: defaults.For(name, f.Ref, f.Name), known: known}
-	// Only what the flow still declares is taken over.
+	// Remembered choices are kept only for the roles and params that the flow still declares.
 	for _, role := range f.Roles {
 		if agent, ok := AgentOf(role, last.Agents); ok {
 			d.Agents = append(d.Agents, agent)
@@ -186,7 +186,7 @@ func (d *Draft) LacksBudget() bool {
 	var limits budget.Limits
 	for key, value := range d.values() {
 		if limit, ok := strings.CutPrefix(key, spec.BudgetPrefix); ok {
-			_ = limits.Set(limit, value) // checked when it was read or typed
+			_ = limits.Set(limit, value) // the value was checked when it was read or typed
 		}
 	}
 	return d.Declared.Endless && !limits.Any()

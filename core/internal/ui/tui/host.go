@@ -34,7 +34,7 @@ type host interface {
 	remembered(flow string) (setup.Setup, bool)
 	// preset reports whether a flow can start on the project's defaults alone.
 	preset(flow string) bool
-	// prefer makes a flow the one that the workspace opens on.
+	// prefer records a flow as the last one used, which hmz offers when it next opens here.
 	prefer(flow string) error
 	needsTask(flow string) (bool, error)
 	flows() []choice
@@ -86,7 +86,7 @@ func (s system) preset(flow string) bool {
 	defaults, err := settings.LoadDefaults(s.workspace)
 	found, missing := flowverse.Find(s.workspace, flow)
 	if err != nil || missing != nil {
-		return true // the run will say what is wrong
+		return true // let the run start, so that it reports the error
 	}
 	given := defaults.For(flow, found.Ref, found.Name)
 	return (len(found.Roles) == 0 || len(given.Agents) > 0) && len(found.Trusted) == 0 && !found.Endless

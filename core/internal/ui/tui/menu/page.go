@@ -49,9 +49,9 @@ type row struct {
 	label string
 	cells []cell
 	help  func() string
-	gap   bool   // it cannot be selected, and its label is a heading
+	gap   bool   // the row cannot be selected, and its label is a heading
 	also  string // more text for the filter to search
-	verb  string // what enter does
+	verb  string // the word for enter in the hints
 	do    step
 	field *field
 	keys  []action
@@ -242,7 +242,7 @@ func (p *page) scroll(height int) {
 type field struct {
 	value  string
 	hidden bool
-	check  func(string) error // may be nil; it runs at each key, so it must be quick
+	check  func(string) error // may be nil; it runs after every key, so it must be quick
 	set    func(string)
 }
 

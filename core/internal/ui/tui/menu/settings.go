@@ -254,7 +254,7 @@ func (m *Menu) fallbackForm(list *page, r *setup.Roster) *page {
 			}))
 	}
 	return formPage("Add", func() string { return fmt.Sprint(f.Place, f.To, f.Policy, tries, timeout) }, fields, func() tea.Cmd {
-		// Both were checked as they were typed, and are 0 if empty.
+		// The two fields were checked as they were typed, and an empty one gives 0.
 		f.Tries, _ = strconv.Atoi(tries)
 		f.Timeout, _ = budget.ParseDuration(timeout)
 		m.fault = setup.CheckFallback(f)

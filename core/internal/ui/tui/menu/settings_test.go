@@ -28,6 +28,15 @@ func TestGeneralWaitsForSave(t *testing.T) {
 	open(t, menu.Settings(w.workspace, "acounts")).sees("no page", "accounts")
 }
 
+func TestEditingAFieldKeepsItsLinesAndTabs(t *testing.T) {
+	w := newFixture(t)
+	w.settings(`notify: "one\n\ttwo"`)
+	open(t, menu.Settings(w.workspace, "general")).choose("Notify").keys("!", "ctrl+j", "ctrl+s").sees("Saved.")
+	if user, err := settings.Load(); err != nil || user.Notify != "one\n\ttwo!" {
+		t.Fatal(err, w.read("settings.yaml"))
+	}
+}
+
 func TestAKeyIsAddedTestedAndRemoved(t *testing.T) {
 	w := newFixture(t)
 	u := open(t, menu.Settings(w.workspace, "accounts")).addKey("paid").sees("Added fake@paid", "fake@paid key ready")

@@ -15,9 +15,9 @@ import (
 
 // A View says which of a run's events are shown.
 type View struct {
-	Role    string // "" is every agent, and the flow
-	Session string // the CLI's id; "" is all of the role's
-	Details bool   // tool calls, thinking and whole prompts
+	Role    string // only this role's events; "" shows every agent's and the flow's
+	Session string // only the session with this id; "" shows all of the role's
+	Details bool   // also show tool calls, thinking and whole prompts
 	// Chat leaves out the flow's questions, since each reply is the next prompt.
 	Chat bool
 }
@@ -46,7 +46,7 @@ func (v View) shows(e *event.Event, steps map[int]bool) bool {
 	return true
 }
 
-// maxText is how much of one event is held.
+// maxText is how many bytes of one event's text are kept in memory.
 const maxText = 64 << 10
 
 // clip keeps only the start and the end of a long text.

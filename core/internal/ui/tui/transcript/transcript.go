@@ -195,7 +195,7 @@ func (t *Transcript) Scroll(by int) {
 	t.scrolled = t.high < t.end || t.below(1) > 0
 }
 
-// Follow goes to the newest row, and stays with it.
+// Follow scrolls to the newest row, and keeps the screen there as events arrive.
 func (t *Transcript) Follow() {
 	t.scrolled = false
 	if t.high < t.end { // drop the old entries, so that Want reads the end
@@ -205,7 +205,7 @@ func (t *Transcript) Follow() {
 }
 
 const (
-	// readAtOnce is small because each event may be large.
+	// readAtOnce is how many events one read asks for. It is small because each may be large.
 	readAtOnce = 100
 	// maxReads limits one search for older events, so that it soon stops if the user turns to another tab.
 	maxReads = 100
@@ -249,7 +249,7 @@ func (p Page) read(run live.Run, view View) (_ Page, err error) {
 		var records []live.Record
 		records, err = run.Before(offset, readAtOnce)
 		if len(records) == 0 || err != nil {
-			offset = p.low // asking again would find no more
+			offset = p.low // treat the range as read, since another read would find no more
 			break
 		}
 		for _, record := range slices.Backward(records) {
