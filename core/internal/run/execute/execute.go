@@ -18,6 +18,7 @@ import (
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/flow/permit"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/stream"
@@ -199,9 +200,12 @@ func createStorage(ctx context.Context, p *plan.Plan, events *stream.Stream, ser
 	return s, epic.StorageError(err)
 }
 
-// runFlow runs the plan's flow. Afterwards it tells of each param that a resume changed to no effect.
+// runFlow runs the plan's flow, and lets through to queue only the steps that the flow has declared
+// and the user has allowed. Afterwards it tells of each param that a resume changed to no effect.
 func runFlow(ctx context.Context, p *plan.Plan, queue effect.Queue, note func(string)) (json.RawMessage, error) {
+	permitted := permit.NewQueue(queue, &p.Flow.Flow, p.Allowed)
 	input := p.Input(ctx, note)
+	input.Find = input.Find.Then(permitted.Declare)
 	unread := slices.Clone(p.Replay.Changed)
 	if p.Earlier != nil {
 		input.Recall = func(use effect.ParamRead) json.RawMessage {
@@ -212,7 +216,7 @@ func runFlow(ctx context.Context, p *plan.Plan, queue effect.Queue, note func(st
 			return old
 		}
 	}
-	value, err := p.Flow.Run(ctx, input, queue)
+	value, err := p.Flow.Run(ctx, input, permitted)
 	if ctx.Err() == nil {
 		for _, name := range unread {
 			note(fmt.Sprintf("the flow has not read param %s again, so its new value has had no effect yet", name))
