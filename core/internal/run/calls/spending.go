@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
@@ -44,7 +44,7 @@ func (b *Booking) record(usage event.Usage) {
 }
 
 // Close adds the finished turn to the epic's total and to its calls.
-func (b *Booking) Close(reply agent.Reply, err error) {
+func (b *Booking) Close(reply session.Reply, err error) {
 	b.tracker.total.add(b.id, reply, err)
 	for c := b.call; c != nil; c = c.parent {
 		c.tally.add(b.id, reply, err)
@@ -54,7 +54,7 @@ func (b *Booking) Close(reply agent.Reply, err error) {
 
 // CloseWithoutOutcome is Close for spending that counts as neither an answer nor a failure of the flow's.
 func (b *Booking) CloseWithoutOutcome(usage event.Usage) {
-	b.Close(agent.Reply{Usage: usage}, failure.New(failure.Stopped, "the turn is over"))
+	b.Close(session.Reply{Usage: usage}, failure.New(failure.Stopped, "the turn is over"))
 }
 
 // Late books what the CLI spends between this turn and the next.
@@ -99,7 +99,7 @@ func (t *tally) update(booking int64, usage event.Usage) {
 	t.running[booking] = usage
 }
 
-func (t *tally) add(booking int64, reply agent.Reply, err error) {
+func (t *tally) add(booking int64, reply session.Reply, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.running, booking)
@@ -113,7 +113,7 @@ func (t *tally) add(booking int64, reply agent.Reply, err error) {
 			t.answered = true
 		}
 	case failure.Budget, failure.Stopped:
-		if agent.EndedWaiting(err) {
+		if session.EndedWaiting(err) {
 			t.lastFailure = errors.New("no account's limit lifted in time")
 		}
 	default:

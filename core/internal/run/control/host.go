@@ -12,8 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/archive"
+	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/agent/quota"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow/effect"
@@ -33,7 +35,7 @@ type Parts struct {
 	Stream    *stream.Stream
 	Calls     *calls.Tracker
 	Envs      *envs.Table
-	Crew      *agent.Crew
+	Pool      *session.Pool
 	Steering  *Steering
 	Questions *Questions
 	Activity  *Activity
@@ -104,7 +106,7 @@ func (h *Host) Mask(text string) string { return h.run.Stream.Mask(text) }
 func (h *Host) Stop(by string, force bool) {
 	h.run.Stream.Abort(failure.New(failure.Stopped, "%s stopped the run", by))
 	if force {
-		h.run.Crew.Halt()
+		h.run.Pool.Halt()
 	}
 }
 
@@ -178,16 +180,16 @@ func (h *Host) Aside(ctx context.Context, to, question string) (string, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(h.open, func() { cancel(errors.New("the run ended before the side question was answered")) })()
 
-	session, prompt, err := openAside(ctx, h.run, fmt.Sprint("aside", h.asides.Add(1)), to)
+	aside, prompt, err := openAside(ctx, h.run, fmt.Sprint("aside", h.asides.Add(1)), to)
 	if err != nil {
 		return "", err
 	}
-	defer session.Close()
+	defer aside.Close()
 	meter := budget.NewMeter(h.run.Calls.Root.Meter, "turn", budget.Limits{})
 	defer meter.Stop()
 	booking := h.run.Calls.Book(h.run.Calls.Root)
-	reply, err := session.Turn(ctx, agent.Request{
-		Prompt: prompt + "\n\n" + question, Meter: meter, Spending: booking.Update, Late: booking.Late, Identified: func(agent.Conversation) {},
+	reply, err := aside.Turn(ctx, session.Request{
+		Prompt: prompt + "\n\n" + question, Meter: meter, Spending: booking.Update, Late: booking.Late, Identified: func(archive.Conversation) {},
 	})
 	booking.CloseWithoutOutcome(reply.Usage)
 	return reply.Text, err
@@ -195,14 +197,14 @@ func (h *Host) Aside(ctx context.Context, to, question string) (string, error) {
 
 // openAside returns a read-only fork of the newest session that to may mean. If there is
 // nothing to fork, it returns a new session, and a prompt that sums up the role's work.
-func openAside(ctx context.Context, run Parts, id, to string) (_ *agent.Session, prompt string, err error) {
+func openAside(ctx context.Context, run Parts, id, to string) (_ *session.Session, prompt string, err error) {
 	role, newest, err := run.Steering.newest(to)
 	if err != nil {
 		return nil, "", err
 	}
 	var env *environment.Environment
-	var parent agent.Conversation
-	var placement agent.Placement
+	var parent archive.Conversation
+	var placement launch.Placement
 	if newest != nil {
 		env = newest.env
 		parent = newest.session.Forkable()
@@ -221,8 +223,8 @@ func openAside(ctx context.Context, run Parts, id, to string) (_ *agent.Session,
 	if parent.ID == "" {
 		prompt += summary(run.Stream.Dir(), role)
 	}
-	session, err := run.Crew.NewAside(id, run.Plan.Agents.Of(role), env, placement, parent)
-	return session, prompt, err
+	aside, err := run.Pool.NewAside(id, run.Plan.Agents.Of(role), env, placement, parent)
+	return aside, prompt, err
 }
 
 // summary lists a role's latest steps in an epic. It leaves out other roles', which the flow may keep from this one.

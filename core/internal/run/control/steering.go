@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/journal"
@@ -43,7 +43,7 @@ type Steering struct {
 type openSession struct {
 	id, role string
 	key      string // role/N, by which a person names it
-	session  *agent.Session
+	session  *session.Session
 	env      *environment.Environment
 	turn     *turn // nil between turns
 }
@@ -119,12 +119,12 @@ func (s *Steering) Steer(ctx context.Context, step, text string) error {
 	t := s.targets[step]
 	if t == nil {
 		s.mu.Unlock()
-		return agent.ErrTurnOver
+		return session.ErrTurnOver
 	}
 	send := t.enqueue(text)
 	s.mu.Unlock()
 	err := send(ctx)
-	if errors.Is(err, agent.ErrTurnOver) { // the flow must get the turn's result before it learns that
+	if errors.Is(err, session.ErrTurnOver) { // the flow must get the turn's result before it learns that
 		select {
 		case <-t.settled:
 		case <-ctx.Done():
@@ -135,14 +135,14 @@ func (s *Steering) Steer(ctx context.Context, step, text string) error {
 
 // BeginTurn opens a turn to words, and returns its prompt with the waiting messages added.
 // Call end when the turn returns. Unless it has heard its prompt, those messages wait again.
-func (s *Steering) BeginTurn(ctx context.Context, e *effect.Turn, session *agent.Session, env *environment.Environment) (prompt string, end func(heard bool)) {
+func (s *Steering) BeginTurn(ctx context.Context, e *effect.Turn, conversation *session.Session, env *environment.Environment) (prompt string, end func(heard bool)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	open := s.find(e.Session.ID)
 	if open == nil {
 		role := e.Session.Role
 		s.opened[role]++
-		open = &openSession{id: e.Session.ID, role: role, key: fmt.Sprint(role, "/", s.opened[role]), session: session, env: env}
+		open = &openSession{id: e.Session.ID, role: role, key: fmt.Sprint(role, "/", s.opened[role]), session: conversation, env: env}
 		s.sessions = append(s.sessions, open)
 	}
 	prompt = e.Prompt
@@ -155,7 +155,7 @@ func (s *Steering) BeginTurn(ctx context.Context, e *effect.Turn, session *agent
 		}
 	}
 	open.turn = s.turns[open.id]
-	endTurn := open.turn.begin(ctx, session)
+	endTurn := open.turn.begin(ctx, conversation)
 	return prompt, func(heard bool) {
 		s.mu.Lock()
 		open.turn = nil

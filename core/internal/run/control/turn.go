@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/record/stream"
 )
 
-// A steerer can put words into its running turn. An [agent.Session] is one.
+// A steerer can put words into its running turn. An [session.Session] is one.
 type steerer interface {
 	Steer(ctx context.Context, text string, over <-chan struct{}) error
 }
@@ -36,15 +36,15 @@ func newTurn() *turn {
 }
 
 // begin opens the turn to words. A turn that was cut off gets its old steers first, as it gets its prompt again.
-func (t *turn) begin(ctx context.Context, session steerer) (end func()) {
+func (t *turn) begin(ctx context.Context, to steerer) (end func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	t.session = session
+	t.session = to
 	t.since = time.Now()
 	t.ctx = ctx
 	t.sending.Go(func() {
 		defer close(t.begun)
 		for _, text := range t.replayed {
-			_ = session.Steer(ctx, text, t.ended) // the flow has had this steer's outcome already
+			_ = to.Steer(ctx, text, t.ended) // the flow has had this steer's outcome already
 		}
 	})
 	return func() {
@@ -66,7 +66,7 @@ func (t *turn) enqueue(text string) (send func(context.Context) error) {
 			select {
 			case <-ready:
 			case <-t.settled:
-				return agent.ErrTurnOver
+				return session.ErrTurnOver
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}

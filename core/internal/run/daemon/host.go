@@ -27,15 +27,15 @@ const hostVerb, daemonVerb = "host", "daemon"
 
 func invocation(verb string) []string { return []string{"hmz", "internal", verb} }
 
-// As for supervisors, doing this in init lets any program that starts runs, a
-// test included, be their host with no line in its main.
+// init turns the process into a run's host or the daemon, if it was started as one. So any
+// program that imports this package, a test included, can be both with no line in its main.
 func init() {
 	var serve func() error
 	switch args := os.Args[min(1, len(os.Args)):]; {
 	case slices.Equal(args, invocation(hostVerb)[1:]):
 		serve = host
 	case slices.Equal(args, invocation(daemonVerb)[1:]):
-		serve = watchOver
+		serve = serveDaemon
 	default:
 		return
 	}
@@ -46,13 +46,13 @@ func init() {
 	os.Exit(0)
 }
 
-// An order is what a host is told.
+// An order is what the starter of a run sends to the process that hosts it.
 type order struct {
 	Request plan.Request
-	Result  string
+	Result  string // the file for the closing object, or ""
 }
 
-// A report is what it says back. One of its fields is set, and only Events is not the last.
+// A report is what the host sends back, with one field set. The last has Dir or Refusal.
 type report struct {
 	Events       []event.Event
 	Dir, Refusal string
@@ -68,7 +68,7 @@ func inherited(fd int, kind os.FileMode) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "inherited"), nil
 }
 
-// host carries out one run.
+// host is the whole of the process that carries out one detached run.
 func host() error {
 	orders, err := inherited(3, unix.S_IFIFO)
 	if err != nil {
@@ -86,8 +86,8 @@ func host() error {
 	defer stop()
 	ctx, abandon := context.WithCancelCause(signalled)
 	defer abandon(nil)
-	starter, left := context.WithCancel(context.Background())
-	stay := context.AfterFunc(starter, func() { abandon(failure.New(failure.Stopped, "its starter left before it began")) })
+	starter, left := context.WithCancel(context.Background()) // ends when the starter closes its pipe
+	outliveStarter := context.AfterFunc(starter, func() { abandon(failure.New(failure.Stopped, "its starter left before it began")) })
 	go func() {
 		_, _ = io.Copy(io.Discard, orders)
 		left()
@@ -100,7 +100,7 @@ func host() error {
 	out := gob.NewEncoder(reports)
 	carry(ctx, o.Request, func(r report) {
 		if r.Dir != "" {
-			stay()
+			outliveStarter()
 			crash.Watch()
 			name = filepath.Base(r.Dir)
 			logTo(filepath.Join(r.Dir, "host.log"))
@@ -122,7 +122,8 @@ func carry(ctx context.Context, request plan.Request, tell func(report)) {
 			tell(r)
 		}
 	}
-	request.Detached, request.Human = true, nil
+	request.Detached = true
+	request.Human = nil
 	request.Began = func(dir string) { send(report{Dir: dir}) }
 	request.Sink = event.SinkFunc(func(batch []event.Event) error {
 		if len(batch) > 0 && batch[0].Kind != event.Ended {
@@ -133,11 +134,14 @@ func carry(ctx context.Context, request plan.Request, tell func(report)) {
 	prepared, err := plan.Prepare(ctx, request)
 	if err != nil {
 		send(report{Refusal: err.Error()})
-	} else if ending := execute.Run(ctx, prepared).Ending; ending.How == event.HowRefused {
+		return
+	}
+	if ending := execute.Run(ctx, prepared).Ending; ending.How == event.HowRefused {
 		send(report{Refusal: ending.Reason})
 	}
 }
 
+// logTo sends this process's standard output and error to a file.
 func logTo(path string) {
 	log, err := openLog(path)
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/plan"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // Held reports whether [Start] keeps runs in this process, as HUMANIZE_DAEMON=off asks.
@@ -44,18 +46,18 @@ func Detach(ctx context.Context, request plan.Request, result string) (epic.Summ
 	if sink == nil {
 		sink = event.SinkFunc(func([]event.Event) error { return nil })
 	}
-	request.Sink, request.Human = nil, nil
+	request.Sink, request.Human = nil, nil // neither can be sent to another process
 	dir, err := launch(ctx, order{request, result}, sink)
 	if err != nil {
 		return epic.Summary{}, err
 	}
-	if err := summon(context.WithoutCancel(ctx)); err != nil {
+	if err := ensureDaemon(context.WithoutCancel(ctx)); err != nil {
 		_ = sink.Write([]event.Event{{At: time.Now(), Kind: event.Note, Text: "the run goes on without the daemon: " + err.Error()}})
 	}
 	return epic.Open(dir)
 }
 
-// launch starts a host, and returns the folder of its epic. The order goes
+// launch starts the process that hosts a run, and returns the folder of its epic. The order goes
 // through a pipe, since it may hold secrets.
 func launch(ctx context.Context, o order, sink event.Sink) (dir string, err error) {
 	ordersOut, orders, err := os.Pipe()
@@ -79,11 +81,12 @@ func launch(ctx context.Context, o order, sink event.Sink) (dir string, err erro
 	err = gob.NewEncoder(orders).Encode(o)
 	for in := gob.NewDecoder(reports); err == nil; {
 		var got report
-		switch err = in.Decode(&got); {
+		err = in.Decode(&got)
+		switch {
 		case err != nil:
 		case got.Dir == "" && got.Refusal == "":
 			_ = sink.Write(got.Events) // losing the progress is no reason to lose the run
-		case !keep():
+		case !keep(): // ctx has ended, and the run has been told to stop
 			return "", context.Cause(ctx)
 		case got.Refusal != "":
 			return "", errors.New(got.Refusal)
@@ -91,7 +94,8 @@ func launch(ctx context.Context, o order, sink event.Sink) (dir string, err erro
 			return got.Dir, nil
 		}
 	}
-	if stop(); ctx.Err() != nil {
+	stop()
+	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
 	machine, _ := paths.Machine() // spawn has checked it
@@ -127,4 +131,54 @@ func spawn(verb string, env []string, files ...*os.File) (*os.Process, error) {
 
 func openLog(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// held has the runs that this process carries out itself. A key is a channel that closes
+// at the run's end, and its value stops the run.
+var held sync.Map
+
+// hold is [Start] in this process.
+func hold(ctx context.Context, request plan.Request) (epic.Summary, error) {
+	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	keep := context.AfterFunc(ctx, func() { stop(context.Cause(ctx)) })
+	over := make(chan struct{})
+	settled := make(chan report, 1)
+	held.Store(over, stop)
+	request.Variables.Adopt = nil // this process may have other runs
+	go func() {
+		defer close(over)
+		defer held.Delete(over)
+		defer stop(nil)
+		carry(running, request, func(r report) {
+			if r.Events == nil {
+				settled <- r
+			} else if request.Sink != nil {
+				_ = request.Sink.Write(r.Events) // losing the progress is no reason to lose the run
+			}
+		})
+	}()
+	switch got := <-settled; {
+	case !keep():
+		return epic.Summary{}, context.Cause(ctx)
+	case got.Refusal != "":
+		return epic.Summary{}, errors.New(got.Refusal)
+	default:
+		return epic.Open(got.Dir)
+	}
+}
+
+// StopHeld stops the runs that this process holds, and waits for their ends or
+// for ctx's. Call it before exiting. They can be resumed.
+func StopHeld(ctx context.Context) error {
+	for _, stop := range held.Range {
+		stop.(context.CancelCauseFunc)(failure.New(failure.Stopped, "the hmz that held it has left"))
+	}
+	for over := range held.Range {
+		select {
+		case <-over.(chan struct{}):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
 }

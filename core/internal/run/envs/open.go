@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/config/scope"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
@@ -34,7 +34,7 @@ import (
 type remoteRole struct {
 	decl.EnvRole
 	choice     plan.Choice
-	placements map[string]agent.Placement // where each agent role's CLI runs when it works here
+	placements map[string]launch.Placement // where each agent role's CLI runs when it works here
 }
 
 // Open brings up the machines of all the plan's environments at once, and checks them.
@@ -118,7 +118,7 @@ func (t *Table) addLease(role *remoteRole, instance string) *remote.Machine {
 // openRemote takes the first of a role's choices that will do, and returns it with its folder resolved.
 func (t *Table) openRemote(ctx context.Context, declared decl.EnvRole, choices []plan.Choice) (spec.Env, error) {
 	for ; ; choices = choices[1:] {
-		role := &remoteRole{EnvRole: declared, choice: choices[0], placements: map[string]agent.Placement{}}
+		role := &remoteRole{EnvRole: declared, choice: choices[0], placements: map[string]launch.Placement{}}
 		err := t.tryRemote(ctx, role)
 		switch {
 		case err == nil:

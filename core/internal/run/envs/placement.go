@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/agent/remoteshell"
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/env/environment"
@@ -46,7 +46,7 @@ func (t *Table) placeAgents(ctx context.Context, role *remoteRole, lease *remote
 				err = lineup.CheckPlace(ctx, near, env)
 			}
 			if err == nil {
-				role.placements[lineup.Role] = agent.Placement{Near: near, Harness: strings.Replace(name, "native", onTarget, 1)}
+				role.placements[lineup.Role] = launch.Placement{Near: near, Harness: strings.Replace(name, "native", onTarget, 1)}
 				faults = nil
 				break
 			}
@@ -85,8 +85,8 @@ func (t *Table) harness(ctx context.Context, entry string) (machine.Machine, err
 }
 
 // Placement says where the CLI of a new session runs, if an agent role works in the named environment under a grant.
-func (t *Table) Placement(role string, name effect.Env, g grant.Grant) agent.Placement {
-	var placement agent.Placement
+func (t *Table) Placement(role string, name effect.Env, g grant.Grant) launch.Placement {
+	var placement launch.Placement
 	if e := t.entry(name); e.role != nil {
 		placement = e.role.placements[role]
 		placement.Harness = cmp.Or(placement.Harness, onTarget)

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/env/diff"
 	"hmz.local/core/internal/env/environment"
@@ -29,23 +29,23 @@ type diffs struct {
 func folderKey(env *environment.Environment) any { return [2]any{env.Machine, env.Dir} }
 
 // watch notes the state of the files before a turn. Call save after the turn.
-func (d *diffs) watch(ctx context.Context, session string, env *environment.Environment) (save func(agent.Reply)) {
+func (d *diffs) watch(ctx context.Context, sessionID string, env *environment.Environment) (save func(session.Reply)) {
 	var tracker *diff.Tracker
 	var mark string
 	if _, failed := d.givenUp.Load(folderKey(env)); d.wanted && !failed && env.Grant.Local == grant.All {
-		d.try(ctx, session, env, func(ctx context.Context) (err error) {
-			if tracker, err = d.tracker(ctx, session, env); tracker != nil && err == nil {
+		d.try(ctx, sessionID, env, func(ctx context.Context) (err error) {
+			if tracker, err = d.tracker(ctx, sessionID, env); tracker != nil && err == nil {
 				mark, err = tracker.Mark(ctx)
 			}
 			return err
 		})
 	}
-	return func(reply agent.Reply) {
+	return func(reply session.Reply) {
 		if mark == "" || len(reply.Closing) == 0 {
 			return
 		}
 		// A turn that was stopped gets its diff too.
-		d.try(context.WithoutCancel(ctx), session, env, func(ctx context.Context) error {
+		d.try(context.WithoutCancel(ctx), sessionID, env, func(ctx context.Context) error {
 			patch, err := tracker.Since(ctx, mark)
 			if err != nil || patch == "" {
 				return err
@@ -55,26 +55,26 @@ func (d *diffs) watch(ctx context.Context, session string, env *environment.Envi
 	}
 }
 
-func (d *diffs) tracker(ctx context.Context, session string, env *environment.Environment) (*diff.Tracker, error) {
-	if kept, ok := d.trackers.Load(session); ok {
+func (d *diffs) tracker(ctx context.Context, sessionID string, env *environment.Environment) (*diff.Tracker, error) {
+	if kept, ok := d.trackers.Load(sessionID); ok {
 		return kept.(*diff.Tracker), nil
 	}
 	tracker, err := diff.NewTracker(ctx, env)
 	if tracker != nil && err == nil {
-		d.trackers.Store(session, tracker)
+		d.trackers.Store(sessionID, tracker)
 	}
 	return tracker, err
 }
 
 // try runs look within diffPatience. If it fails for a lasting reason, the folder gets no more diffs.
-func (d *diffs) try(ctx context.Context, session string, env *environment.Environment, look func(context.Context) error) {
+func (d *diffs) try(ctx context.Context, sessionID string, env *environment.Environment, look func(context.Context) error) {
 	brief, cancel := context.WithTimeoutCause(ctx, diffPatience, fmt.Errorf("git took over %s; have it ignore the large files", diffPatience))
 	defer cancel()
 	err := look(brief)
 	if err == nil {
 		return
 	}
-	d.forget(session)
+	d.forget(sessionID)
 	if ctx.Err() != nil || failure.KindOf(err) == failure.Dropped {
 		return
 	}
@@ -84,8 +84,8 @@ func (d *diffs) try(ctx context.Context, session string, env *environment.Enviro
 	}
 }
 
-func (d *diffs) forget(session string) {
-	if tracker, ok := d.trackers.LoadAndDelete(session); ok {
+func (d *diffs) forget(sessionID string) {
+	if tracker, ok := d.trackers.LoadAndDelete(sessionID); ok {
 		_ = tracker.(*diff.Tracker).Close() // what it leaves goes with the run
 	}
 }

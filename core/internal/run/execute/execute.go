@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/flow/effect"
@@ -73,7 +73,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 		Questions: control.NewQuestions(events, p.Request), Steering: control.NewSteering(p.Agents, events, store.journal),
 	}
 	prices := &pricing{Prices: p.Prices, note: events.Note}
-	parts.Crew = agent.NewCrew(agentsView{events, parts.Questions}, adapters, store.epic.Dir(), p.Earlier.Dirs(), prices, store.sealer)
+	parts.Pool = session.NewPool(agentsView{events, parts.Questions}, adapters, store.epic.Dir(), p.Earlier.Dirs(), prices, store.sealer)
 	effects := newExecutor(parts, store.journal, prices)
 	carried := meter.Elapsed() // by the runs that this one resumes
 	tellPlan(p, events, table.Site, store.socketNote)
@@ -93,7 +93,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	// End the processes, and settle how the run has ended.
 	host.Close()
 	meter.Stop()
-	parts.Crew.Close()
+	parts.Pool.Close()
 	var closing sync.WaitGroup
 	closing.Go(adapters.Close) // while the record is synced
 	stopKeepingTime()

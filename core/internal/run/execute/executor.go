@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/launch"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/machine"
@@ -27,8 +28,8 @@ type executor struct {
 func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *executor {
 	diffs := &diffs{wanted: run.Plan.Settings.Diffs, stream: run.Stream}
 	sessions := &sessions{
-		agents: run.Plan.Agents, crew: run.Crew, envs: run.Envs, journal: log,
-		open: map[string]openSession{}, transcripts: map[string]agent.Transcript{}, answered: map[string]bool{},
+		agents: run.Plan.Agents, pool: run.Pool, envs: run.Envs, journal: log,
+		open: map[string]openSession{}, transcripts: map[string]session.Transcript{}, answered: map[string]bool{},
 		closed: func(id string) {
 			run.Steering.Closed(id)
 			diffs.forget(id)
@@ -198,7 +199,7 @@ func (x *executor) ask(ctx context.Context, call *calls.Call, e *effect.Ask) err
 }
 
 // headroomOf says how much quota each of a role's accounts has left. It leaves out those of which nothing is known.
-func headroomOf(lineup agent.Lineup) (all []effect.Headroom) {
+func headroomOf(lineup launch.Lineup) (all []effect.Headroom) {
 	now := time.Now()
 	for _, account := range lineup.Chain.Seats {
 		if left, known := account.Headroom(now); known {

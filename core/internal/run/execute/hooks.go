@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/flow/effect"
 )
 
@@ -54,7 +54,7 @@ func (r *hookRouter) waitingOn(step string) (sessions []string) {
 }
 
 // callback returns what a session calls to put a hook to the flow, during the turn that ends with turnCtx.
-func (r *hookRouter) callback(turnCtx context.Context, session string) agent.Callback {
+func (r *hookRouter) callback(turnCtx context.Context, session string) session.Callback {
 	return func(ctx context.Context, moment string, fields map[string]any) (bool, *string, error) {
 		hook := effect.Hook{Ticket: rand.Text(), Moment: moment, Fields: map[string]json.RawMessage{}}
 		for name, value := range fields {

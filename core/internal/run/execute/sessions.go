@@ -5,7 +5,8 @@ import (
 	"maps"
 	"sync"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/archive"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/journal"
@@ -18,31 +19,31 @@ import (
 // sessions holds a flow's conversations, by the IDs that the flow gives them. It is safe for concurrent use.
 type sessions struct {
 	agents  plan.Agents
-	crew    *agent.Crew
+	pool    *session.Pool
 	envs    *envs.Table
 	journal *journal.Journal
 	closed  func(id string) // called as a session closes
 
 	mu          sync.Mutex
 	open        map[string]openSession
-	transcripts map[string]agent.Transcript
+	transcripts map[string]session.Transcript
 	answered    map[string]bool // the sessions that have a replayed answer, and so a history to lose
 }
 
 type openSession struct {
-	*agent.Session
+	*session.Session
 	call string          // it closes when this call returns
 	on   machine.Machine // or when this machine is given back
 }
 
-// conversationKey is where the journal keeps a session's [agent.Conversation].
+// conversationKey is where the journal keeps a session's [archive.Conversation].
 func conversationKey(session string) string { return "session:" + session }
 
 // get returns a session, and opens it for its first turn in this run. It may have had turns in an earlier run.
-func (all *sessions) get(s effect.Session, env *environment.Environment, call string) (*agent.Session, error) {
+func (all *sessions) get(s effect.Session, env *environment.Environment, call string) (*session.Session, error) {
 	all.mu.Lock()
 	open, isOpen := all.open[s.ID]
-	past := agent.Past{Answered: all.answered[s.ID]}
+	past := session.Past{Answered: all.answered[s.ID]}
 	all.mu.Unlock()
 	if isOpen {
 		return open.Session, nil
@@ -55,18 +56,18 @@ func (all *sessions) get(s effect.Session, env *environment.Environment, call st
 	if placement.Near != nil {
 		all.envs.Site.Tell(machine.Notice{Gap: true, Text: fmt.Sprintf("role %s is anchored: its CLI runs on %s, and its commands on %s", s.Role, placement.Harness, placement.Target)})
 	}
-	session, err := all.crew.NewSession(s.ID, all.agents.Of(s.Role), env, placement, past)
+	opened, err := all.pool.NewSession(s.ID, all.agents.Of(s.Role), env, placement, past)
 	if err != nil {
 		return nil, err
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.open[s.ID] = openSession{session, call, env.Machine}
-	return session, nil
+	all.open[s.ID] = openSession{opened, call, env.Machine}
+	return opened, nil
 }
 
 // find returns those of the sessions that are open.
-func (all *sessions) find(ids []string) (found []*agent.Session) {
+func (all *sessions) find(ids []string) (found []*session.Session) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, id := range ids {
@@ -92,8 +93,8 @@ func (all *sessions) closeWhere(chosen func(openSession) bool) {
 	all.mu.Lock()
 	open := maps.Clone(all.open)
 	all.mu.Unlock()
-	for id, session := range open {
-		if chosen(session) {
+	for id, s := range open {
+		if chosen(s) {
 			all.close(id)
 		}
 	}
@@ -107,14 +108,14 @@ func (all *sessions) recall(e *effect.Turn) {
 	first := !all.answered[e.Session.ID]
 	all.answered[e.Session.ID] = true
 	all.mu.Unlock()
-	var left agent.Conversation
+	var left archive.Conversation
 	if first && all.journal.Kept(conversationKey(e.Session.ID), &left) {
-		all.crew.Salvage(all.agents.Of(e.Session.Role), left)
+		all.pool.Recover(all.agents.Of(e.Session.Role), left)
 	}
 }
 
 // transcript returns a session's turns so far. A fork starts with its parent's.
-func (all *sessions) transcript(s effect.Session) agent.Transcript {
+func (all *sessions) transcript(s effect.Session) session.Transcript {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if own, begun := all.transcripts[s.ID]; begun {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/machine"
@@ -68,7 +68,7 @@ func whoPays(p *plan.Plan) string {
 
 // payerOf also names the payer on other machines, if the run has any and that payer
 // differs. Which of the two pays is known only once a session begins.
-func payerOf(a agent.Agent, remote bool) string {
+func payerOf(a launch.Agent, remote bool) string {
 	here := a.Account.Payer(a.Adapter).Words
 	there := "that machine's own sign-in"
 	if a.Abroad.Name != "" {

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/archive"
+	"hmz.local/core/internal/agent/launch"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/agent/toolserver"
 	"hmz.local/core/internal/config/price"
 	"hmz.local/core/internal/flow/effect"
@@ -50,7 +52,7 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 	if err != nil {
 		return err
 	}
-	session, err := t.sessions.get(e.Session, env, step.Call)
+	conversation, err := t.sessions.get(e.Session, env, step.Call)
 	if err != nil {
 		return err
 	}
@@ -59,28 +61,28 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 	}
 	meter, stopMeter := t.calls.TurnMeter(step.ID, call, e.Budget)
 	defer func() { stopMeter(ctx.Err() != nil) }()
-	kit := agent.Kit{Moments: e.Kit.Moments}
-	if kit.Skills, err = t.plan.Sources.Skills(ctx, e.Kit.Skills); err != nil {
+	extensions := launch.Extensions{Moments: e.Kit.Moments}
+	if extensions.Skills, err = t.plan.Sources.Skills(ctx, e.Kit.Skills); err != nil {
 		return err
 	}
 	for _, tool := range e.Kit.Tools {
-		kit.Tools = append(kit.Tools, toolserver.Tool(tool))
+		extensions.Tools = append(extensions.Tools, toolserver.Tool(tool))
 	}
 	hooked, endHooks := context.WithCancel(ctx)
 	defer endHooks()
 
 	saveDiff := t.diffs.watch(ctx, e.Session.ID, env)
-	prompt, endSteering := t.steering.BeginTurn(ctx, e, session, env)
+	prompt, endSteering := t.steering.BeginTurn(ctx, e, conversation, env)
 	booking := t.calls.Book(call)
-	reply, err := session.Turn(ctx, agent.Request{
-		Prompt: prompt, Schema: e.Schema, Kit: kit, Transcript: t.sessions.transcript(e.Session),
+	reply, err := conversation.Turn(ctx, session.Request{
+		Prompt: prompt, Schema: e.Schema, Extensions: extensions, Transcript: t.sessions.transcript(e.Session),
 		Callback: t.hooks.callback(hooked, e.Session.ID), Callers: t.sessions.find(t.hooks.waitingOn(step.ID)),
 		Meter: meter, Call: t.calls.Record(call), Spending: booking.Update, Late: booking.Late,
 		Numbered: func(number int) {
 			booking.Step = number
 			t.stream.LogStep(epic.Step{ID: step.ID, Event: number})
 		},
-		Identified: func(c agent.Conversation) { _ = t.journal.Keep(step.ID, conversationKey(e.Session.ID), c) },
+		Identified: func(c archive.Conversation) { _ = t.journal.Keep(step.ID, conversationKey(e.Session.ID), c) },
 	})
 	endSteering(len(reply.Closing) > 0 && ctx.Err() == nil)
 

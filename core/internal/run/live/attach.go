@@ -16,8 +16,8 @@ import (
 	"hmz.local/core/internal/run/live/socket"
 )
 
-// patience is how long a front end waits for a run's first word before it makes
-// do with the disk. The run's process may be suspended.
+// patience is how long a front end waits for a run's first reply before it reads
+// only the epic. The run's process may be suspended.
 const patience = time.Second
 
 // ErrOver is in the error of directing a run that has ended.
@@ -26,12 +26,12 @@ var ErrOver = errors.New("the run is over")
 // ErrUnreachable is in the error of directing a run that goes on, but does not answer.
 var ErrUnreachable = errors.New("cannot reach")
 
+// An attachment is a front end's [Run]. It opens a connection for each request.
 type attachment struct {
 	summary epic.Summary
-	token   string
-	// open ends with Close, and every connection with it.
-	open  context.Context //nolint:containedctx // it is the attachment's lifetime
-	close context.CancelFunc
+	token   string          // tells the run which connections are this front end's
+	open    context.Context // ends with Close, and every connection with it
+	close   context.CancelFunc
 }
 
 // Attach joins an epic, live or over, as a front end of some kind, such as
@@ -43,7 +43,7 @@ func Attach(ctx context.Context, summary epic.Summary, kind string) (Run, error)
 	}
 	a := &attachment{summary: summary, token: rand.Text()}
 	a.open, a.close = context.WithCancel(context.WithoutCancel(ctx))
-	// A run that cannot be reached can still be read, and directing it says why not.
+	// A run that cannot be reached can still be read. The fault is told only if the front end tries to direct it.
 	if conn, _, err := a.send(a.open, request{Op: opJoin, Text: userName() + "@" + kind}); err == nil {
 		_ = conn.SetReadDeadline(time.Now().Add(patience))
 		_ = json.NewDecoder(conn).Decode(new(reply))
@@ -76,13 +76,16 @@ func (a *attachment) send(ctx context.Context, asked request) (conn net.Conn, ha
 		return nil, nil, err
 	}
 	cut := func() { _ = conn.Close() }
-	onEnd, onClose := context.AfterFunc(ctx, cut), context.AfterFunc(a.open, cut)
+	onEnd := context.AfterFunc(ctx, cut)
+	onClose := context.AfterFunc(a.open, cut)
 	hangUp = func() {
 		onEnd()
 		onClose()
 		cut()
 	}
-	asked.Protocol, asked.Ticket, asked.Client = protocol, a.summary.Began.Ticket, a.token
+	asked.Protocol = protocol
+	asked.Ticket = a.summary.Began.Ticket
+	asked.Client = a.token
 	if err := json.NewEncoder(conn).Encode(asked); err != nil {
 		hangUp()
 		return nil, nil, err
@@ -123,6 +126,10 @@ func (a *attachment) tell(ctx context.Context, asked request) error {
 }
 
 func (a *attachment) Summary() epic.Summary { return a.summary }
+
+func (a *attachment) Before(offset int64, limit int) ([]Record, error) {
+	return Before(a.summary.Dir, offset, limit)
+}
 
 func (a *attachment) Say(ctx context.Context, to, text string) error {
 	return a.tell(ctx, request{Op: opSay, To: to, Text: text})

@@ -10,7 +10,7 @@ import (
 	"hmz.local/core/internal/record/event"
 )
 
-// poll is how often a run is looked at that cannot wake its readers.
+// poll is how often a follower looks at the epic of a run that has no socket to wake it.
 const poll = 200 * time.Millisecond
 
 func (a *attachment) Follow(ctx context.Context, offset int64, each func(Update) error) error {
@@ -32,17 +32,18 @@ func (a *attachment) Follow(ctx context.Context, offset int64, each func(Update)
 	return f.finish(ctx, a.summary.Dir)
 }
 
+// A follower hands a run's events and statuses to one caller of Follow.
 type follower struct {
 	tail
 	each func(Update) error
-	told bool // of some status
+	told bool // each has had a status
 }
 
 // listen follows a run for as long as it answers.
 func (f *follower) listen(ctx context.Context, a *attachment) error {
 	conn, hangUp, err := a.send(ctx, request{Op: opWatch})
 	if err != nil {
-		return nil //nolint:nilerr // the disk has the rest
+		return nil //nolint:nilerr // finish reads the epic instead
 	}
 	defer hangUp()
 	replies := make(chan reply)
@@ -60,15 +61,16 @@ func (f *follower) listen(ctx context.Context, a *attachment) error {
 			}
 		}
 	}()
-	for silent, open := time.After(patience), true; open && err == nil; silent = nil {
-		var got reply
+	silent := time.After(patience) // only the first reply has a time limit
+	for ; err == nil; silent = nil {
 		select {
-		case got, open = <-replies:
-		case <-silent:
-			got.Status = recorded(a.summary)
-		}
-		if open {
+		case got, open := <-replies:
+			if !open {
+				return nil
+			}
 			err = f.deliver(ctx, got.Status)
+		case <-silent:
+			err = f.deliver(ctx, recorded(a.summary))
 		}
 	}
 	return err
@@ -101,7 +103,7 @@ func (f *follower) finish(ctx context.Context, dir string) error {
 	}
 }
 
-// deliver hands over all that is new, and status with the first of it.
+// deliver hands over all the new events in batches. status, unless nil, goes with the first batch.
 func (f *follower) deliver(ctx context.Context, status *Status) (err error) {
 	f.told = f.told || status != nil
 	for more := true; more && err == nil; status = nil {
@@ -109,17 +111,19 @@ func (f *follower) deliver(ctx context.Context, status *Status) (err error) {
 			return context.Cause(ctx)
 		}
 		var records []Record
-		if records, more, err = f.next(); err == nil && (len(records) > 0 || status != nil) {
+		records, more, err = f.next()
+		if err == nil && (len(records) > 0 || status != nil) {
 			err = f.each(Update{records, status})
 		}
 	}
 	return err
 }
 
-// recorded is the status as far as the disk tells.
+// recorded returns the status as far as the epics of a run, and of those that it resumes, tell it.
 func recorded(s epic.Summary) *Status {
 	status := &Status{State: s.State, Budget: s.Began.Budget, At: time.Now()}
-	for err := error(nil); err == nil; {
+	var err error
+	for err == nil {
 		if last, _ := Before(s.Dir, End, 1); len(last) > 0 && last[0].Kind == event.Ended && last[0].Usage != nil {
 			status.Usage.Add(*last[0].Usage)
 		}

@@ -15,7 +15,7 @@ import (
 
 // A Run is one epic as a front end has it, live or over. It is safe for concurrent use.
 type Run interface {
-	// Summary is as of attaching.
+	// Summary describes the epic as it was when the front end attached.
 	Summary() epic.Summary
 	// Before returns at most limit events that end at or before offset, oldest first.
 	// [End] stands for the present end. Its cost does not depend on the run's length.
@@ -66,7 +66,7 @@ type Status struct {
 	Budget  budget.Limits `json:"budget"`
 	Usage   event.Usage   `json:"usage"`   // of this run and those that it resumes
 	Seconds float64       `json:"seconds"` // counted against the budget, as of At
-	Ticking bool          `json:"ticking"` // and still counting
+	Ticking bool          `json:"ticking"` // Seconds is still growing
 	At      time.Time     `json:"at"`
 
 	Sessions  []Session  `json:"sessions"`
@@ -113,7 +113,7 @@ type Question struct {
 	Options []string `json:"options"`
 }
 
-// A Rest is an account of the run that has met a limit.
+// A Rest says that one of the run's accounts has met a limit, and is not used until it lifts.
 type Rest struct {
 	Account string    `json:"account"` // cli@name
 	Until   time.Time `json:"until"`

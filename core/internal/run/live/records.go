@@ -16,10 +16,6 @@ import (
 // window is how much of a file is read at a time.
 const window = 64 << 10
 
-func (a *attachment) Before(offset int64, limit int) ([]Record, error) {
-	return Before(a.summary.Dir, offset, limit)
-}
-
 // Before is [Run.Before] for the epic in dir. It passes over damaged lines.
 func Before(dir string, offset int64, limit int) (records []Record, err error) {
 	file, err := openEvents(dir)
@@ -28,7 +24,7 @@ func Before(dir string, offset int64, limit int) (records []Record, err error) {
 	}
 	defer file.Close()
 	start, err := lineEnd(file, offset)
-	var held []byte // from start to the end of a line
+	var held []byte // the bytes from start on that are read and not yet decoded; they end with a line
 	for err == nil && len(records) < limit && start+int64(len(held)) > 0 {
 		cut := bytes.LastIndexByte(held[:max(0, len(held)-1)], '\n') + 1
 		if cut == 0 && start > 0 {
@@ -64,7 +60,7 @@ func After(dir string, offset int64, limit int) (records []Record, err error) {
 	return records[:min(len(records), limit)], err
 }
 
-// openEvents takes an epic that kept no events for one with none.
+// openEvents returns an empty file for an epic that has no file of events.
 func openEvents(dir string) (*os.File, error) {
 	file, err := os.Open(epic.EventsPath(dir))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -112,9 +108,10 @@ func (t *tail) next() (records []Record, more bool, err error) {
 	t.lines.Reset(io.NewSectionReader(t.file, t.offset, 1<<62))
 	for limit := t.offset + maxBatch; t.offset < limit; {
 		line, err := t.lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) { // a line without its end is read again
+		if errors.Is(err, io.EOF) { // an unfinished line is read again next time
 			return records, false, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, false, err
 		}
 		next := t.offset + int64(len(line))

@@ -15,7 +15,7 @@ const maxText = 16 << 20
 // Closing the connection calls it off.
 type request struct {
 	Protocol int    `json:"protocol"`
-	Ticket   string `json:"ticket"` // from the epic, which even a fence that lets sockets through hides
+	Ticket   string `json:"ticket"` // read from the epic, which every fence hides, so an agent that reaches the socket cannot use it
 	Op       string `json:"op"`
 	Client   string `json:"client"` // a token, the same on all of one front end's connections
 	To       string `json:"to,omitempty"`
@@ -23,6 +23,7 @@ type request struct {
 	On       bool   `json:"on,omitempty"`
 }
 
+// The values of a request's Op. The last six are the methods of [Run] with those names.
 const (
 	opJoin   = "join"  // the front end is listed for as long as this connection lasts
 	opWatch  = "watch" // a reply whenever there may be new events
@@ -34,6 +35,7 @@ const (
 	opAside  = "aside"
 )
 
+// A reply answers a request. A watch gets many.
 type reply struct {
 	Error  string  `json:"error,omitempty"`
 	Text   string  `json:"text,omitempty"`

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/agent/failover"
+	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
@@ -25,15 +25,15 @@ import (
 )
 
 // Agents are the filled agent roles, in the flow's order. Each has an agent and its fallbacks.
-type Agents []agent.Lineup
+type Agents []launch.Lineup
 
 // Of returns the agents of a role, which must be filled.
-func (all Agents) Of(role string) agent.Lineup {
-	return all[slices.IndexFunc(all, func(a agent.Lineup) bool { return a.Role == role })]
+func (all Agents) Of(role string) launch.Lineup {
+	return all[slices.IndexFunc(all, func(a launch.Lineup) bool { return a.Role == role })]
 }
 
 // each returns every agent that a turn could go to, fallbacks included.
-func (all Agents) each() (agents []*agent.Agent) {
+func (all Agents) each() (agents []*launch.Agent) {
 	for i := range all {
 		agents = append(agents, &all[i].Agent)
 		for j := range all[i].Fallbacks {
@@ -180,20 +180,20 @@ type resolver struct {
 }
 
 // lineup resolves a role's agent and its fallbacks, which must fit the role as well.
-func (r *resolver) lineup(ctx context.Context, role decl.Role, chosen spec.Agent) (agent.Lineup, error) {
+func (r *resolver) lineup(ctx context.Context, role decl.Role, chosen spec.Agent) (launch.Lineup, error) {
 	if err := r.vars.resolveRole(role.Name, r.user); err != nil {
-		return agent.Lineup{}, err
+		return launch.Lineup{}, err
 	}
 	first, err := r.agent(ctx, role, chosen)
 	if err != nil {
-		return agent.Lineup{}, err
+		return launch.Lineup{}, err
 	}
 	flagged, named := r.fallbacks[role.Name]
 	if !named {
 		flagged = r.fallbacks[""]
 	}
 	chosen.CLI = first.Adapter.Name
-	lineup := agent.Lineup{Agent: first, Chain: failover.ChainFor(chosen, r.user.Fallbacks, flagged)}
+	lineup := launch.Lineup{Agent: first, Chain: failover.ChainFor(chosen, r.user.Fallbacks, flagged)}
 	var faults []error
 	for i := range lineup.Chain.Places {
 		link := &lineup.Chain.Places[i]
@@ -214,41 +214,41 @@ func (r *resolver) lineup(ctx context.Context, role decl.Role, chosen spec.Agent
 	return lineup, errors.Join(faults...)
 }
 
-func (r *resolver) agent(ctx context.Context, role decl.Role, chosen spec.Agent) (_ agent.Agent, err error) {
+func (r *resolver) agent(ctx context.Context, role decl.Role, chosen spec.Agent) (_ launch.Agent, err error) {
 	listing, seen := r.listings[chosen.CLI]
 	if !seen {
 		if listing, err = r.finder.Show(ctx, chosen.CLI); err != nil {
-			return agent.Agent{}, err
+			return launch.Agent{}, err
 		}
 		r.listings[chosen.CLI] = listing
 	}
 	if listing.Err != nil {
-		return agent.Agent{}, listing.Usable()
+		return launch.Agent{}, listing.Usable()
 	}
 	around, err := r.vars.around(role.Name, listing)
 	if err != nil {
-		return agent.Agent{}, err
+		return launch.Agent{}, err
 	}
-	launch, err := account.ResolveIn(listing, chosen.Account, r.user, around)
+	resolved, err := account.ResolveIn(listing, chosen.Account, r.user, around)
 	if err != nil {
-		return agent.Agent{}, fmt.Errorf("role %s: %w", role.Name, err)
+		return launch.Agent{}, fmt.Errorf("role %s: %w", role.Name, err)
 	}
-	if launch.Program != "" && launch.Program != listing.CLI.Path {
-		r.finder.UseProgram(ctx, &listing, launch.Program)
+	if resolved.Program != "" && resolved.Program != listing.CLI.Path {
+		r.finder.UseProgram(ctx, &listing, resolved.Program)
 	}
 	// Another machine may have the CLI that this one lacks.
 	if err := listing.Usable(); err != nil && (!r.remote || failure.KindOf(err) != failure.Missing) {
-		return agent.Agent{}, err
+		return launch.Agent{}, err
 	}
-	a := agent.Agent{
-		Role: role.Name, Model: cmp.Or(chosen.Model, launch.DefaultModel), Effort: chosen.Effort, Adapter: listing,
+	a := launch.Agent{
+		Role: role.Name, Model: cmp.Or(chosen.Model, resolved.DefaultModel), Effort: chosen.Effort, Adapter: listing,
 		Servers: r.vars.servers[role.Name], Consent: r.user.Scopes.Consent(role.Name),
 	}
 	on := account.Occasion{
 		Model: a.Model, Around: around, Trusted: a.Consent.TrustProject,
 		Workdir: r.workspace, Shared: slices.Collect(maps.Keys(r.vars.Scopes.Environment)),
 	}
-	if a.Account, err = launch.KeepKeys(ctx, listing, on); err == nil {
+	if a.Account, err = resolved.KeepKeys(ctx, listing, on); err == nil {
 		r.noteKeys(a)
 		a.Abroad, err = r.remoteLaunch(ctx, a, chosen.Account, on)
 	}
@@ -263,7 +263,7 @@ func (r *resolver) agent(ctx context.Context, role decl.Role, chosen spec.Agent)
 }
 
 // noteKeys tells the user of the keys that the gateway cannot keep for an agent.
-func (r *resolver) noteKeys(a agent.Agent) {
+func (r *resolver) noteKeys(a launch.Agent) {
 	notes := slices.Clip(a.Account.Notes)
 	if len(a.Account.Held) > 0 && !a.Account.AsksDirect() {
 		notes = append(notes, fmt.Sprintf("%s holds %s itself, outside hmz's gateway, so its agent can read that", a.Adapter.Name, strings.Join(a.Account.Held, ", ")))
@@ -277,24 +277,24 @@ func (r *resolver) noteKeys(a agent.Agent) {
 
 // remoteLaunch returns how an agent's CLI starts on another machine, where it inherits no variable.
 // A key that it would take from the shell stays on this machine, behind the gateway.
-func (r *resolver) remoteLaunch(ctx context.Context, a agent.Agent, accountName string, on account.Occasion) (launch account.Launch, err error) {
+func (r *resolver) remoteLaunch(ctx context.Context, a launch.Agent, accountName string, on account.Occasion) (there account.Launch, err error) {
 	on.Around.Known = environment.Without(on.Around.Known, a.Account.Declined)
 	// The CLI's settings stay here, but the server that they name must still be the one that gets the key.
 	if server := a.Account.ServerVariable(a.Adapter.Manifest); server != "" && a.Account.Name == "" {
 		on.Around.Known = append(slices.Clone(on.Around.Known), server)
 	}
 	if r.remote {
-		launch, err = r.remoteAccount(a.Adapter, accountName, on.Around)
+		there, err = r.remoteAccount(a.Adapter, accountName, on.Around)
 	}
-	if err == nil && launch.Name != "" {
-		launch, err = launch.KeepKeys(ctx, a.Adapter, on)
+	if err == nil && there.Name != "" {
+		there, err = there.KeepKeys(ctx, a.Adapter, on)
 	}
 	for _, name := range a.Account.Declined {
 		if slices.Contains(on.Shared, name) { // another machine gives a shared variable to every process, so blank it
-			launch.Vars = append(launch.Vars, name+"=")
+			there.Vars = append(there.Vars, name+"=")
 		}
 	}
-	return launch, err
+	return there, err
 }
 
 func (r *resolver) remoteAccount(listing adapter.Listing, name string, around account.Surroundings) (account.Launch, error) {

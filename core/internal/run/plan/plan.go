@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/secret"
@@ -188,7 +188,7 @@ func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 	for _, a := range p.Agents {
 		filled := interp.AgentInfo{CLI: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Aliases: a.Adapter.Manifest.Aliases, Lacking: map[string]string{}}
 		for _, capability := range a.Adapter.Manifest.Capabilities {
-			if i := slices.IndexFunc(a.Fallbacks, func(f agent.Agent) bool { return !f.Adapter.Manifest.Can(capability) }); i >= 0 {
+			if i := slices.IndexFunc(a.Fallbacks, func(f launch.Agent) bool { return !f.Adapter.Manifest.Can(capability) }); i >= 0 {
 				filled.Lacking[string(capability)] = a.Fallbacks[i].Adapter.Name
 			} else {
 				filled.Capabilities = append(filled.Capabilities, string(capability))

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/launch"
+	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/price"
 	"hmz.local/sdk/plugin"
@@ -33,7 +34,7 @@ func newPrices(ctx context.Context, own map[string]price.Rates, limits budget.Li
 func (p *Prices) Table() *price.Table { return p.table.Load() }
 
 // CheckBudget refuses limits that the spending of a role's agent, or of a fallback, would never count against.
-func (p *Prices) CheckBudget(ctx context.Context, lineup agent.Lineup, limits budget.Limits) error {
+func (p *Prices) CheckBudget(ctx context.Context, lineup launch.Lineup, limits budget.Limits) error {
 	if limits.CapsCost() {
 		p.refreshed.Do(func() { p.table.Store(price.Load(ctx, p.own, true)) })
 	}
@@ -50,7 +51,7 @@ func (p *Prices) CheckBudget(ctx context.Context, lineup agent.Lineup, limits bu
 }
 
 // uncounted says which of limits cannot be counted for an agent, and what to do. It returns "" if all can.
-func (p *Prices) uncounted(a agent.Agent, limits budget.Limits) string {
+func (p *Prices) uncounted(a launch.Agent, limits budget.Limits) string {
 	counts := a.Gated() || a.Relayed() || a.Adapter.Manifest.Can(plugin.CanCount)
 	switch {
 	case limits.Gauged() && !a.Adapter.Manifest.Can(plugin.CanGauge):
@@ -66,9 +67,9 @@ func (p *Prices) uncounted(a agent.Agent, limits budget.Limits) string {
 	case !counts:
 		return "cost and no tokens, so a cost budget cannot be kept; limit duration instead"
 	case a.Model == "":
-		return fmt.Sprintf("cost and no model is named, so a cost budget cannot be kept; write %s/MODEL, and if need be %s", a.Adapter.Name, agent.HowToPrice)
+		return fmt.Sprintf("cost and no model is named, so a cost budget cannot be kept; write %s/MODEL, and if need be %s", a.Adapter.Name, session.HowToPrice)
 	case !p.Table().Knows(a.Model):
-		return fmt.Sprintf("cost and %s has no price, so a cost budget cannot be kept; %s", a.Model, agent.HowToPrice)
+		return fmt.Sprintf("cost and %s has no price, so a cost budget cannot be kept; %s", a.Model, session.HowToPrice)
 	}
 	return ""
 }

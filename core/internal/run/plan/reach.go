@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"hmz.local/core/internal/agent"
+	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/config/scope"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
@@ -95,7 +95,7 @@ func reachesOfRole(p *Plan, role string) (all []Reach) {
 }
 
 // of returns the variables of an agent's CLI, each with where it comes from.
-func (v Vars) of(a agent.Agent) scope.Set {
+func (v Vars) of(a launch.Agent) scope.Set {
 	set := scope.Set{}
 	wider := v.Scopes.Environment.Over(v.Scopes.Known())
 	for name, value := range settings.Environ(a.Account.Vars) {

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"hmz.local/core/internal/agent"
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/agent/toolserver"
 	"hmz.local/core/internal/config/scope"
 	"hmz.local/core/internal/config/secret"
@@ -167,7 +167,7 @@ func holdsAny(value string, secrets []string) bool {
 }
 
 // signsInWith reports whether an agent's CLI needs a variable that holds a secret.
-func (v Vars) signsInWith(a agent.Agent, name, value string) bool {
+func (v Vars) signsInWith(a launch.Agent, name, value string) bool {
 	if a.Gated() {
 		return holdsAny(value, a.Account.Secrets) && !holdsAny(value, []string{a.Account.Upstream.Key}) && v.Scopes.Known()[name].Value != value
 	}
@@ -175,7 +175,7 @@ func (v Vars) signsInWith(a agent.Agent, name, value string) bool {
 }
 
 // passCloudKeys gives a CLI that is set to use a cloud the shell's keys for that cloud.
-func passCloudKeys(a *agent.Agent, shell scope.Set) {
+func passCloudKeys(a *launch.Agent, shell scope.Set) {
 	given := settings.Environ(a.Account.Vars)
 	for _, name := range a.Adapter.Manifest.CloudKeys(func(name string) string { return given[name] }) {
 		if _, has := given[name]; !has && shell[name].Value != "" {
@@ -186,7 +186,7 @@ func passCloudKeys(a *agent.Agent, shell scope.Set) {
 
 // withheldNotes list the shell's secrets that no process gets, and tell of each one
 // that a CLI's own settings refer to.
-func withheldNotes(scopes *scope.Scopes, agents []*agent.Agent, agentsOnly []string, workspace string) (notes []string) {
+func withheldNotes(scopes *scope.Scopes, agents []*launch.Agent, agentsOnly []string, workspace string) (notes []string) {
 	passed := scopes.Verifier.Over(scopes.Environment)
 	for _, a := range agents {
 		given := settings.Environ(a.Account.Vars)

@@ -15,7 +15,7 @@ import (
 // maxPath is the longest address that both Linux and macOS take.
 const maxPath = 103
 
-// A Listener turns other users away.
+// A Listener accepts connections only from the user who made it.
 type Listener struct {
 	inner *net.UnixListener
 	path  string
@@ -33,7 +33,7 @@ func Listen(path string) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	inner.SetUnlinkOnClose(false) // the address may lead elsewhere by then
+	inner.SetUnlinkOnClose(false) // a shortcut may name another folder by then
 	l := &Listener{inner, path, os.Geteuid()}
 	if err := os.Chmod(path, 0o600); err != nil {
 		l.Close()
@@ -49,7 +49,8 @@ func (l *Listener) Serve(handle func(net.Conn)) {
 		conn, err := l.inner.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil { // out of descriptors, which may pass
+		}
+		if err != nil { // the process is out of descriptors, which may pass
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
@@ -94,6 +95,7 @@ func dial(ctx context.Context, path string, want int) (net.Conn, int, error) {
 	return conn, pid, nil
 }
 
+// addressOf returns a name for path that fits in a socket address, good until release.
 func addressOf(path string) (address string, release func(), err error) {
 	if len(path) <= maxPath {
 		return path, func() {}, nil

@@ -22,7 +22,8 @@ func shortcut(dir string) (short string, release func(), err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	short, release = filepath.Join(private, "m"), func() { _ = os.RemoveAll(private) }
+	short = filepath.Join(private, "m")
+	release = func() { _ = os.RemoveAll(private) }
 	if err := os.Symlink(dir, short); err != nil {
 		release()
 		return "", nil, err
