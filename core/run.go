@@ -80,13 +80,11 @@ type Outcome struct {
 func Run(ctx context.Context, request Request) (Outcome, error) {
 	inner := plan.Request{
 		Workspace: cmp.Or(request.Workspace, "."), Flow: request.Flow, Task: request.Task,
-		Agents: request.Agents, Envs: request.Envs, Params: request.Params, Human: request.Human,
+		Agents: request.Agents, Envs: request.Envs, Params: request.Params, Human: request.Human, Resume: (*plan.Resume)(request.Resume),
 		Fallbacks: request.Fallbacks, Allow: request.Allow, NoFence: request.NoFence,
 		Variables: plan.Variables{Files: request.EnvFiles, Environment: request.Vars, Agent: request.AgentEnv, Verifier: request.VerifierEnv},
 	}
-	if r := request.Resume; r != nil {
-		inner.Resume = &plan.Resume{Epic: r.Epic, Redo: r.Redo, AcceptChanges: r.AcceptChanges}
-	} else if request.Flow == "" {
+	if request.Resume == nil && request.Flow == "" {
 		return Outcome{}, errors.New("the request names no flow; set Flow, or Resume")
 	}
 	var epic string
@@ -94,7 +92,7 @@ func Run(ctx context.Context, request Request) (Outcome, error) {
 		inner.Sink = event.SinkFunc(func(batch []event.Event) error {
 			for _, e := range batch {
 				if e.Ending != nil && e.Ending.How == event.HowRefused {
-					break
+					break // Run returns a refusal as its error
 				}
 				if err := request.OnEvent(newEvent(epic, e)); err != nil {
 					return err

@@ -96,7 +96,9 @@ func host() error {
 	var name string
 	var unsaved error
 	o.Request.Variables.Adopt = os.Setenv
-	o.Request.Ended = func(ended event.Event) { unsaved = save(o.Result, name, ended) }
+	if o.Result != "" {
+		o.Request.Ended = func(ended event.Event) { unsaved = stream.SaveClosing(o.Result, name, ended) }
+	}
 	out := gob.NewEncoder(reports)
 	carry(ctx, o.Request, func(r report) {
 		if r.Dir != "" {
@@ -107,7 +109,10 @@ func host() error {
 		}
 		_ = out.Encode(r) // a starter that has left is dealt with above
 	})
-	return unsaved
+	if unsaved != nil {
+		return fmt.Errorf("cannot write --result %s: %w", o.Result, unsaved)
+	}
+	return nil
 }
 
 // carry takes a run to its end, and reports until it has begun or is refused.
@@ -150,14 +155,4 @@ func logTo(path string) {
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "hmz: cannot write %s: %v\n", path, err)
 	}
-}
-
-func save(path, epic string, ended event.Event) error {
-	if path == "" {
-		return nil
-	}
-	if err := stream.SaveClosing(path, epic, ended); err != nil {
-		return fmt.Errorf("cannot write --result %s: %w", path, err)
-	}
-	return nil
 }

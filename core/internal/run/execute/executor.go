@@ -6,6 +6,7 @@ import (
 
 	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/agent/session"
+	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/machine"
@@ -35,7 +36,8 @@ func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *exec
 			diffs.forget(id)
 		},
 	}
-	landing := &lander{plan: run.Plan, stream: run.Stream, envs: run.Envs, maySign: run.Plan.Flow.AllowsSigning(run.Plan.Allowed)}
+	maySign := run.Plan.Flow.AllowsSigning(run.Plan.Allowed)
+	landing := &lander{plan: run.Plan, stream: run.Stream, envs: run.Envs, maySign: maySign, recalled: map[effect.Env]grant.Grant{}}
 	return &executor{
 		Parts: run, sessions: sessions,
 		files: &files{plan: run.Plan, stream: run.Stream, envs: run.Envs, journal: log, landing: landing},
@@ -100,10 +102,8 @@ func (*executor) Unrecorded(err error) error { return epic.StorageError(err) }
 func (x *executor) logStep(step effect.Step) (logEnd func(error)) {
 	start := epic.Step{ID: step.ID, Op: step.Effect.Op(), Where: step.Where, Via: step.Via}
 	switch e := step.Effect.(type) {
-	case *effect.Print, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Halt: // these take no time
-		return func(error) {}
-	case *effect.Enter: // a call starts in the log when its record begins, and ends with its Leave
-		return func(error) {}
+	case *effect.Print, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Halt, *effect.Enter:
+		return func(error) {} // these take no time, and a call is logged when its record begins
 	case *effect.Leave:
 		end := epic.Step{ID: step.Call, Via: step.Via, Ended: true}
 		if e.How != event.HowDone {

@@ -63,7 +63,13 @@ func (f *files) attempt(ctx context.Context, step effect.Step, name effect.Env) 
 	if err != nil {
 		return err
 	}
-	err = f.perform(ctx, step, env)
+	var source *environment.Environment
+	if from, hasSource := effect.SourceOf(step.Effect); hasSource {
+		source, err = f.envs.Get(ctx, from.Source, from.SourceGrant)
+	}
+	if err == nil {
+		err = f.perform(ctx, step, env, source)
+	}
 	switch step.Effect.(type) {
 	case *effect.Read, *effect.Fingerprint, *effect.Snapshots, *effect.Diff, *effect.Changes, *effect.Ignored, *effect.Tip:
 		return err // these change no file
@@ -72,7 +78,8 @@ func (f *files) attempt(ctx context.Context, step effect.Step, name effect.Env) 
 	return cmp.Or(err, backUpErr)
 }
 
-func (f *files) perform(ctx context.Context, step effect.Step, env *environment.Environment) (err error) {
+// perform carries out a step in env. source is nil unless the step takes files from a second environment.
+func (f *files) perform(ctx context.Context, step effect.Step, env, source *environment.Environment) (err error) {
 	var text string
 	switch e := step.Effect.(type) {
 	case *effect.Exec:
@@ -100,15 +107,11 @@ func (f *files) perform(ctx context.Context, step effect.Step, env *environment.
 		f.plan.Masker.LearnPatch(text)
 		e.Result = effect.Bytes(text)
 	case *effect.Apply:
-		source, err := f.envs.Get(ctx, e.Source, e.SourceGrant)
-		if err != nil {
-			return err
-		}
 		applied, err := landing.Apply(ctx, env, source, e.Mark, newMemo(f.journal, step))
 		e.Result = effect.ApplyResult{Files: bytesOf(applied.Files), Conflicts: bytesOf(applied.Conflicts)}
 		return err
 	case effect.Landing:
-		err = f.landing.perform(ctx, step, env, newMemo(f.journal, step))
+		err = f.landing.perform(ctx, step, env, source, newMemo(f.journal, step))
 	}
 	return err
 }

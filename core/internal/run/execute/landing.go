@@ -37,9 +37,6 @@ type lander struct {
 func (l *lander) recall(step effect.Step, e *effect.Branch) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.recalled == nil {
-		l.recalled = map[effect.Env]grant.Grant{}
-	}
 	l.recalled[e.Env] = step.Grant
 	l.signed = l.signed || e.Result.Signs
 }
@@ -67,7 +64,7 @@ func (l *lander) holdRecalled(ctx context.Context) error {
 	return nil
 }
 
-func (l *lander) perform(ctx context.Context, step effect.Step, env *environment.Environment, memo memo) (err error) {
+func (l *lander) perform(ctx context.Context, step effect.Step, env, source *environment.Environment, memo memo) (err error) {
 	switch e := step.Effect.(type) {
 	case *effect.Branch:
 		return l.branch(ctx, env, e)
@@ -80,7 +77,7 @@ func (l *lander) perform(ctx context.Context, step effect.Step, env *environment
 	case *effect.CommitAll:
 		e.Result, err = workcopy.CommitAll(ctx, env, l.plan.Masker.Keys(e.Message))
 	case *effect.Commit:
-		return l.commit(ctx, env, e)
+		return l.commit(ctx, env, source, e)
 	case *effect.Land:
 		return l.land(ctx, env, e, memo)
 	case *effect.Keep:
@@ -101,18 +98,10 @@ func (l *lander) perform(ctx context.Context, step effect.Step, env *environment
 	case *effect.Patch:
 		e.Result, err = env.Patch(e.Path, e.Edits.Apply)
 	case *effect.Ignored:
-		original, err := l.envs.Get(ctx, e.Source, e.SourceGrant)
-		if err != nil {
-			return err
-		}
-		ignored, err := unsaved.ListIgnored(ctx, env, original)
+		ignored, err := unsaved.ListIgnored(ctx, env, source)
 		e.Result = effect.IgnoredResult{New: bytesOf(ignored.New), Modified: bytesOf(ignored.Modified), Dependencies: bytesOf(ignored.Dependencies)}
 		return err
 	case *effect.Borrow:
-		source, err := l.envs.Get(ctx, e.Source, e.SourceGrant)
-		if err != nil {
-			return err
-		}
 		return workcopy.Borrow(ctx, env, source, e.Paths)
 	}
 	return err
@@ -145,11 +134,7 @@ func (l *lander) branch(ctx context.Context, env *environment.Environment, e *ef
 	return nil
 }
 
-func (l *lander) commit(ctx context.Context, env *environment.Environment, e *effect.Commit) error {
-	worktree, err := l.envs.Get(ctx, e.Source, e.SourceGrant)
-	if err != nil {
-		return err
-	}
+func (l *lander) commit(ctx context.Context, env, worktree *environment.Environment, e *effect.Commit) error {
 	draft := landing.Draft{Base: e.Base, Message: l.plan.Masker.Keys(e.Message), Trailer: epicTrailer + l.plan.Lineage, Hooks: e.Hooks, Timeout: e.Timeout}
 	for _, name := range e.Ignored {
 		draft.Ignored = append(draft.Ignored, string(name))

@@ -120,13 +120,12 @@ func (p *Plan) Trees() []string {
 
 // Environment returns a folder on a machine, with the run's variables and no fence.
 func (p *Plan) Environment(on machine.Machine, dir string) *environment.Environment {
-	files := p.Private
 	return &environment.Environment{
 		Machine: on, Dir: dir, Root: dir, Store: p.Store,
 		Vars: p.Vars.commands.Environ(), CheckVars: p.Vars.Scopes.Verifier.Environ(),
 		UserVariables: slices.Collect(maps.Keys(p.Vars.Scopes.Known())), Masker: p.Masker,
 		Hidden: func() []string {
-			hidden, _ := files.Paths()
+			hidden, _ := p.Private.Paths()
 			return hidden
 		},
 	}

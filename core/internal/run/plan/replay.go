@@ -42,8 +42,16 @@ type Replay struct {
 func rehearse(ctx context.Context, p *Plan) error {
 	earlier, history := p.Earlier, p.Earlier.History
 	finished := history.Succeeded()
-	if err := rewind(history, p.Request.Resume.Redo); err != nil {
-		return err
+	if redo := p.Request.Resume.Redo; redo != 0 {
+		if redo == LastCommand {
+			redo = history.LastCommand()
+		}
+		if redo == 0 {
+			return errors.New("the run finished no command to redo; give --redo=N, from `hmz epic show --effects`")
+		}
+		if err := history.Redo(redo); err != nil {
+			return err
+		}
 	}
 	play := func(queue effect.Queue, recall effect.Recall) error {
 		input := p.Input(ctx, p.note)
@@ -82,20 +90,6 @@ func rehearse(ctx context.Context, p *Plan) error {
 		p.note("the flow ends as it did before; mend it or its params, or add --redo to repeat its last command")
 	}
 	return nil
-}
-
-// rewind drops from history the effects that [Resume.Redo] asks to do again.
-func rewind(history *journal.History, redo int) error {
-	if redo == 0 {
-		return nil
-	}
-	if redo == LastCommand {
-		redo = history.LastCommand()
-	}
-	if redo == 0 {
-		return errors.New("the run finished no command to redo; give --redo=N, from `hmz epic show --effects`")
-	}
-	return history.Redo(redo)
 }
 
 // repairCopies points the earlier run's worktrees and clones at their original, if that has moved.
