@@ -52,11 +52,7 @@ func (h *history) changes(ctx context.Context) (c *Changes, err error) {
 	runs, undone := h.runs()
 	last := runs[len(runs)-1]
 	c = &Changes{Undone: undone, Files: []File{}, Caveats: h.caveats}
-	if !last.open {
-		c.after = last.After.root()
-	} else if _, err := os.Stat(string(h.site.Workspace)); err != nil {
-		return nil, fmt.Errorf("%s has no end, and its workspace is gone; run this where that folder is now", last.epic)
-	} else if _, c.after, err = h.take(ctx, h.site, "", last.Before.root()); err != nil {
+	if c.after, err = h.endOf(ctx, last); err != nil {
 		return nil, err
 	}
 	c.before = last.Before.root()
@@ -86,11 +82,32 @@ func (h *history) changes(ctx context.Context) (c *Changes, err error) {
 		f.Ignored = (was == nil || before.at(name).hidden()) && (now == nil || after.at(name).hidden())
 		c.Files = append(c.Files, f)
 	})
+	for _, name := range changedFolders(runs...) {
+		if !slices.ContainsFunc(c.Files, func(f File) bool { return f.Path == name }) { // a resume may have deleted it
+			c.Files = append(c.Files, File{Path: name, Status: "modified", Ignored: before.at(path.Clean(name)).hidden(), Omitted: true})
+		}
+	}
 	slices.SortStableFunc(c.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	if h.fault != nil {
 		return nil, h.fault
 	}
 	return c, nil
+}
+
+// endOf returns the tree of a run's end. For a live run it scans the workspace, and notes the changed folders in run.
+func (h *history) endOf(ctx context.Context, run *span) (*node, error) {
+	if !run.open {
+		return run.After.root(), nil
+	}
+	if _, err := os.Stat(string(h.site.Workspace)); err != nil {
+		return nil, fmt.Errorf("%s has no end, and its workspace is gone; run this where that folder is now", run.epic)
+	}
+	_, now, err := h.take(ctx, h.site, "", run.Before.root())
+	if err != nil {
+		return nil, err
+	}
+	run.ChangedFolders = h.changedOmittedFolders(ctx, h.site, run, now)
+	return now, nil
 }
 
 func (h *history) checkedOut(root *node) (branch, commit string) {

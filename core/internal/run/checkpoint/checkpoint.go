@@ -76,7 +76,7 @@ func End(ctx context.Context, workspace, dir string) (lost []string, err error) 
 			lost = append(lost, run.Site.named(name, was))
 		}
 	})
-	return lost, nil
+	return append(lost, changedFolders(run)...), nil
 }
 
 // end does nothing for an epic that has an end, or no start.
@@ -88,11 +88,13 @@ func (s *store) end(ctx context.Context, workspace, name string, late bool) erro
 	} else if err != nil {
 		return err
 	}
-	taken, _, err := s.take(ctx, spans[0].Site.movedTo(workspace), "", spans[0].Before.root())
+	where := spans[0].Site.movedTo(workspace)
+	taken, root, err := s.take(ctx, where, "", spans[0].Before.root())
 	if err != nil {
 		return err
 	}
-	return s.write(name, entry{Event: ended, After: taken, Late: late})
+	changed := s.changedOmittedFolders(ctx, where, spans[0], root)
+	return s.write(name, entry{Event: ended, After: taken, Late: late, ChangedFolders: changed})
 }
 
 func (f *forest) omissions(where site, root *node) (omitted []string) {

@@ -157,6 +157,38 @@ func TestWhatIsTooLargeIsNamedAndLeftAlone(t *testing.T) {
 	s.expect("cat build/deep/tracked data/small; cat large dev.db | wc -c | tr -d ' '; ls build/many | wc -l | tr -d ' '", "1\nsmall\n4000000\n1100")
 }
 
+func TestAChangeInAnOmittedFolderIsNamed(t *testing.T) {
+	t.Parallel()
+	const modified = "modified build/ ignored omitted"
+	for name, test := range map[string]struct{ run, change string }{
+		"only read":        {"cat build/*/deep/f; ln build/z/deep/f ../link", ""},
+		"written in place": {"echo 2 >build/z/deep/f; touch -t 200101010000 build/z/deep/f", modified},
+		"a file deleted":   {"rm build/z/deep/f", modified},
+		"a file added":     {"touch build/new", modified},
+		"all but emptied":  {"rm -r build/many", modified},
+		"made anew":        {"rm -r build; mkdir build", modified},
+		"deleted":          {"rm -r build", "deleted build/ ignored omitted"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// The pause lets the file system's clock tick before the run starts.
+			s := newStage(t, project+"mkdir -p build/many build/z/deep; echo 1 >build/z/deep/f; cd build/many; touch $(seq 1001); sleep 0.05")
+			var changes, named []string
+			if test.change != "" {
+				changes, named = []string{test.change}, []string{"build/"}
+			}
+			w, _ := s.begin("")
+			s.sh(test.run)
+			s.expectChanges(changes...) // while it is live
+			s.finish(w)
+			s.expectChanges(changes...)
+			if left := s.undo().Left; !slices.Equal(s.lost, named) || !slices.Equal(left, named) {
+				t.Errorf("the run names %q and the undo %q, want %q", s.lost, left, named)
+			}
+		})
+	}
+}
+
 func TestACrowdedWorkspaceKeepsWhatGitTracks(t *testing.T) {
 	whole, each := wholeTree, crowdedFolder
 	defer func() { wholeTree, crowdedFolder = whole, each }()

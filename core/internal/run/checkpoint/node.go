@@ -56,9 +56,10 @@ func newFolder(name string, perm uint32, children []*node) *node {
 	return &node{name: name, kind: folder, perm: perm, children: children}
 }
 
-func (n *node) is(k kind) bool { return n != nil && n.kind == k }
-func (n *node) omitted() bool  { return n.is(omittedFile) || n.is(omittedFolder) }
-func (n *node) saved() bool    { return n.blob.pack != 0 }
+func (n *node) is(k kind) bool    { return n != nil && n.kind == k }
+func (n *node) omitted() bool     { return n.is(omittedFile) || n.is(omittedFolder) }
+func (n *node) isAnyFolder() bool { return n.is(folder) || n.is(omittedFolder) }
+func (n *node) saved() bool       { return n.blob.pack != 0 }
 
 // find returns the node of that name among a folder's children.
 func find(children []*node, name string) *node {

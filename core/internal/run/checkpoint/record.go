@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/fsutil/atomicfile"
 )
 
@@ -32,6 +33,8 @@ type entry struct {
 	Secrets []fingerprint `json:"secrets,omitempty"`
 	// Late marks an end that was taken some time after the run was killed.
 	Late bool `json:"late,omitempty"`
+	// ChangedFolders, in an end, are the folders that the start left out and the run changed, as paths of the trees.
+	ChangedFolders []effect.Bytes `json:"changed_folders,omitempty"`
 	// Temporary is the name under which an undo or a redo writes each file.
 	Temporary string `json:"temporary,omitempty"`
 }
@@ -59,7 +62,10 @@ func readRecord(dir, epic string) (spans []*span, err error) {
 			spans = append(spans, &span{e, epic, true})
 		case len(spans) == 0:
 		case e.Event == ended && e.After != nil:
-			spans[0].After, spans[0].Late, spans[0].open = e.After, e.Late, false
+			spans[0].After = e.After
+			spans[0].Late = e.Late
+			spans[0].ChangedFolders = e.ChangedFolders
+			spans[0].open = false
 		case (e.Event == undoing || e.Event == redoing) && e.Before != nil && e.After != nil:
 			spans = append(spans, &span{e, epic, true})
 		case e.Event == finished && len(spans) > 1:
@@ -90,4 +96,14 @@ func (s *store) write(epic string, e entry) error {
 		err = atomicfile.Sync(s.folder)
 	}
 	return errors.Join(err, record.Close())
+}
+
+// changedFolders returns the omitted folders that some runs changed, as a person would name them, sorted.
+func changedFolders(runs ...*span) (names []string) {
+	for _, run := range runs {
+		for _, name := range run.ChangedFolders {
+			names = append(names, run.Site.shown(string(name))+"/")
+		}
+	}
+	return sortedSet(names)
 }

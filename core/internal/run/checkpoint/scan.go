@@ -308,10 +308,7 @@ func (s *scanner) entries(v visit, formers []*node) ([]*node, error) {
 	fd := int(dir.Fd())
 	for _, name := range names {
 		var stat unix.Stat_t
-		err := unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-		for errors.Is(err, unix.EINTR) {
-			err = unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-		}
+		err := statAt(fd, name, &stat)
 		switch {
 		case errors.Is(err, unix.ENOENT), name == s.skipName, strings.Contains(name, sweep.AsideMark):
 		case err != nil:
@@ -363,3 +360,13 @@ func (s *scanner) entry(in place, name string, stat *unix.Stat_t, former *node) 
 }
 
 func permOf(stat *unix.Stat_t) uint32 { return uint32(stat.Mode & 0o7777) } //nolint:unconvert // it has 16 bits on macOS
+
+// statAt is lstat(2) of an entry in the open folder fd.
+func statAt(fd int, name string, stat *unix.Stat_t) error {
+	for {
+		err := unix.Fstatat(fd, name, stat, unix.AT_SYMLINK_NOFOLLOW)
+		if !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}

@@ -108,7 +108,7 @@ func readSmall(name string) string {
 
 // named is shown, with a slash behind a folder.
 func (s site) named(name string, n *node) string {
-	if n.is(folder) || n.is(omittedFolder) {
+	if n.isAnyFolder() {
 		return s.shown(name) + "/"
 	}
 	return s.shown(name)

@@ -157,6 +157,7 @@ func (h *history) plan(ctx context.Context) (p plan, err error) {
 		steps = append(steps, [2]*node{last.After.root(), last.Before.root()})
 	default:
 		p.Caveats = h.caveats
+		p.Left = changedFolders(runs...)
 		for _, run := range slices.Backward(runs) {
 			steps = append(steps, [2]*node{run.After.root(), run.Before.root()})
 		}
@@ -185,7 +186,7 @@ func (h *history) plan(ctx context.Context) (p plan, err error) {
 	if p.After, err = h.save(ctx, p.to); err != nil {
 		return p, err
 	}
-	p.Redone, p.Left, p.Replayed = p.Event == redoing, sortedSet(m.left), sortedSet(m.replayed)
+	p.Redone, p.Left, p.Replayed = p.Event == redoing, sortedSet(append(p.Left, m.left...)), sortedSet(m.replayed)
 	h.compare("", p.from, p.to, func(name string, _, _ *node) {
 		if inGit(name) {
 			p.Git = true

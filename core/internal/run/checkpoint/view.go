@@ -111,7 +111,7 @@ func (f *forest) viewer(where site, root *node) *viewer {
 // at takes a path from the workspace.
 func (w *viewer) at(name string) view {
 	n := w.forest.at(w.work, name)
-	return w.in(path.Dir(name)).down(path.Base(name), n.is(folder) || n.is(omittedFolder))
+	return w.in(path.Dir(name)).down(path.Base(name), n.isAnyFolder())
 }
 
 func (w *viewer) in(dir string) view {
