@@ -13,7 +13,7 @@ import (
 	"hmz.local/core/internal/machine/copies"
 )
 
-// A copyCache holds what has been read of a copy's side folder. All the
+// A copyCache holds the record of a copy, once that has been read from the copy's side folder. All the
 // environments in one copy share it.
 type copyCache struct {
 	mu      sync.Mutex
@@ -22,7 +22,7 @@ type copyCache struct {
 	carried copies.Names
 }
 
-// sideFolder returns the side folder of the copy that e lies in, or "".
+// sideFolder returns the folder with the record and the layers of the copy that e lies in, or "" outside a copy.
 func (e *Environment) sideFolder() string {
 	if e.copy == nil {
 		return ""
@@ -72,7 +72,8 @@ func (e *Environment) Shown() string {
 	return record.Shown(e.Dir)
 }
 
-// fitCopy has a copy that was made for a fence do without one, as after a resume with --no-fence.
+// fitCopy turns a copy that relies on a fence's mounts into a plain folder if e has no fence, as after a resume
+// with --no-fence.
 func (e *Environment) fitCopy(ctx context.Context) error {
 	record, _, err := e.CopyRecord()
 	if record == nil || !record.Mounted || e.Site != nil {
@@ -87,7 +88,8 @@ func (e *Environment) fitCopy(ctx context.Context) error {
 	return nil
 }
 
-// relocate points a fenced or unfenced command's variables at a copy that is not mounted.
+// relocate rewrites the original's paths in a command's variables to the copy's, unless the copy is mounted at the
+// original's path.
 func (e *Environment) relocate(command *machine.Command) error {
 	record, _, err := e.CopyRecord()
 	if record != nil && !record.Mounted {
@@ -96,7 +98,8 @@ func (e *Environment) relocate(command *machine.Command) error {
 	return err
 }
 
-// detachFor fits a copy for a trusted command, which sees it only at its own path and without layers.
+// detachFor prepares a copy for a trusted command. That runs outside the fence, so it sees no layer, and sees the
+// copy only at its real path.
 func (e *Environment) detachFor(ctx context.Context, command *machine.Command) error {
 	record, _, err := e.CopyRecord()
 	if record == nil {

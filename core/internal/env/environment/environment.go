@@ -16,38 +16,39 @@ import (
 	"hmz.local/core/internal/machine/fence/layout"
 )
 
-// An Environment is a working directory on a machine.
+// An Environment is a working directory on a machine. It is not changed once it is in use: its methods return altered copies.
 type Environment struct {
-	Machine   machine.Machine
-	Dir       string   // absolute
-	Vars      []string // what every command inherits
-	CheckVars []string // what a flow's exec and verify get besides
-	// On another machine, [Environment.Reach] makes Vars of its own, less Hushed, and Named.
-	Named, Hushed []string
-	Withheld      []string // the names of that machine's secrets, which Reach leaves out too
-	Store         string   // the machine's folder for clones, scratch folders and worktrees
-	Derived       bool     // it is, or lies in, one of those
-	Root          string   // the role's folder, or the one of those, that Dir lies in
+	Machine machine.Machine
+	Dir     string // absolute
+	Root    string // the folder that Dir lies in: the role's own, or the top of a clone, worktree or scratch folder
+	Store   string // the machine's folder for clones, worktrees and scratch folders
+	Derived bool   // Dir lies in a clone, a worktree or a scratch folder
+	TempDir string // the temporary folder that its fences show; "" is the run's
 
-	Site  Site // nil is unfenced
+	Vars      []string // NAME=value entries that every command inherits
+	CheckVars []string // further entries for a flow's exec() and verify()
+	// On another machine, [Environment.Reach] builds Vars from that machine's own variables. It drops the names
+	// in Hushed, adds the entries in Named, and notes in Withheld the secrets that it has left out.
+	Named, Hushed, Withheld []string
+
+	Site  Site // nil runs commands without a fence
 	Grant grant.Grant
 	// Hidden, unless nil, returns the paths that no fence shows and no copy takes along.
 	Hidden func() []string
-
-	// UserVariables names all that hmz was given, and Masker hides the secrets among
-	// them. They serve to explain a failure.
+	// UserVariables are the names of all the variables that hmz was started with, and Masker
+	// hides the secrets among their values. Both serve only to explain a command's failure.
 	UserVariables []string
 	Masker        secret.Masker
 
-	TempDir string     // of its fences, if not the run's
-	copy    *copyCache // nil in a role's own folder
+	copy *copyCache // nil in a role's own folder
 }
 
-// At returns an environment like e in another folder. own says that the folder
-// is in a clone, a scratch folder or a worktree of its own.
+// At returns an environment like e in another folder. own says that dir is the top of a clone, a worktree or a
+// scratch folder.
 func (e *Environment) At(dir string, own bool) *Environment {
 	derived := *e
-	derived.Dir, derived.Derived = dir, e.Derived || own
+	derived.Dir = dir
+	derived.Derived = e.Derived || own
 	if own {
 		derived.Root = dir
 		derived.copy = &copyCache{}
@@ -60,13 +61,27 @@ func (e *Environment) In(root, dir string) *Environment {
 	return e.At(root, true).At(dir, false)
 }
 
-// Reach returns e fit for use. If its machine is another, that waits for the link.
+// Outside returns an environment like e in a folder of the user's, which is no copy that hmz made.
+func (e *Environment) Outside(dir string) *Environment {
+	outside := *e
+	outside.Dir, outside.Root = dir, dir
+	outside.Derived = false
+	return &outside
+}
+
+// WithVars returns e with more NAME=value entries for its commands.
+func (e *Environment) WithVars(vars ...string) *Environment {
+	more := *e
+	more.Vars = slices.Concat(e.Vars, vars)
+	return &more
+}
+
+// Reach returns e ready to run commands. For another machine it waits for the link, and fills in Store and Vars.
 func (e *Environment) Reach(ctx context.Context) (*Environment, error) {
-	far, isFar := e.Machine.(machine.Remote)
-	if !isFar {
+	if e.Machine.IsLocal() {
 		return e, e.fitCopy(ctx)
 	}
-	facts, err := far.Facts(ctx)
+	facts, err := e.Machine.Facts(ctx)
 	reached := *e
 	inherited := scope.InheritFrom(Without(facts.Env, e.Hushed), nil)
 	reached.Store = facts.Store
@@ -88,7 +103,7 @@ func Without(vars, names []string) []string {
 	})
 }
 
-// A Site is what a run adds to each of its fences.
+// A Site supplies what only the run knows about its fences, and takes the notices that they give.
 type Site interface {
 	// Complete fills in what the run knows, and refuses a fence that could not serve.
 	Complete(request layout.Request) (layout.Request, error)
@@ -103,7 +118,7 @@ func (e *Environment) Under(g grant.Grant) *Environment {
 	return &held
 }
 
-// Request asks for the fence of a command in e.
+// Request describes the fence for a command in e.
 func (e *Environment) Request() layout.Request {
 	return layout.Request{
 		Grant: e.Grant, Workdir: e.Dir, Trees: []string{cmp.Or(e.Root, e.Dir)},
@@ -122,12 +137,13 @@ func (e *Environment) Confine(command *machine.Command, request layout.Request) 
 		return nil
 	}
 	request, err := e.Site.Complete(request)
-	command.Layout, command.Tell = &request, e.Site.Tell
+	command.Layout = &request
+	command.Tell = e.Site.Tell
 	command.Blocked = func(host string) { e.Site.Tell(blockedNotice(request, host)) }
 	return err
 }
 
-// Private returns what e.Hidden does.
+// Private returns the paths that no fence shows and no copy takes along.
 func (e *Environment) Private() []string {
 	if e.Hidden == nil {
 		return nil
@@ -135,7 +151,7 @@ func (e *Environment) Private() []string {
 	return e.Hidden()
 }
 
-// PrivateIn returns the private paths under dir, from there.
+// PrivateIn returns the private paths that lie under dir, relative to dir.
 func (e *Environment) PrivateIn(dir string) (names []string) {
 	for _, hidden := range e.Private() {
 		if name, inside := strings.CutPrefix(hidden, strings.TrimSuffix(dir, "/")+"/"); inside {
@@ -145,6 +161,7 @@ func (e *Environment) PrivateIn(dir string) (names []string) {
 	return names
 }
 
+// Cannot wraps err as "cannot VERB DIR: ...". It returns nil for nil.
 func (e *Environment) Cannot(verb string, err error) error {
 	if err == nil {
 		return nil
@@ -152,8 +169,8 @@ func (e *Environment) Cannot(verb string, err error) error {
 	return fmt.Errorf("cannot %s %s: %w", verb, e.Dir, err)
 }
 
-// A Memo carries an operation's plan over a crash, so that the operation, run
-// again, finishes what it began rather than start from half-changed files.
+// A Memo keeps an operation's plan in the journal. When the operation runs again after a crash, it finishes that
+// plan, and does not start afresh from half-changed files.
 type Memo interface {
 	// Recall reads what an earlier try kept, and reports whether there was any.
 	Recall(plan any) bool

@@ -31,6 +31,12 @@ func Script(text string) []string {
 	return []string{"/bin/sh", "-c", `command -v bash >/dev/null && exec bash -c "$1"; eval "set --; $1"`, "sh", text}
 }
 
+// ShellArgv returns the arguments that run a script of hmz's own, which stops at its first failure.
+// Paths go in as args, and never into the script's text.
+func ShellArgv(script string, args ...string) []string {
+	return append([]string{"/bin/sh", "-ec", script, "sh"}, args...)
+}
+
 // An Output is how a command ended.
 type Output struct {
 	Status         int
@@ -90,13 +96,13 @@ func (e *Environment) execOnce(ctx context.Context, command Command) (_ Output, 
 	return output, err
 }
 
-// Shell runs a script outside any fence, so it must follow no link of an agent's.
+// Shell runs a script of hmz's own outside any fence. So the script must follow no link that an agent could have
+// made.
 func (e *Environment) Shell(ctx context.Context, script string, args ...string) error {
-	argv := append([]string{"/bin/sh", "-ec", script, "sh"}, args...)
-	return e.RunTool(ctx, machine.Command{Argv: argv, Dir: "/", Env: e.Vars}, nil, io.Discard)
+	return e.RunTool(ctx, machine.Command{Argv: ShellArgv(script, args...), Dir: "/", Env: e.Vars}, nil, io.Discard)
 }
 
-// An exitError is a tool's own complaint.
+// An exitError is a tool's exit with a status other than 0. Its text is what the tool wrote to stderr.
 type exitError struct {
 	status int
 	said   string
@@ -104,7 +110,7 @@ type exitError struct {
 
 func (e *exitError) Error() string { return e.said }
 
-// ExitStatus returns 0 unless err is a tool's exit with another status.
+// ExitStatus returns the status of the tool whose failure err is. For nil and for any other error it returns 0.
 func ExitStatus(err error) int {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.status
@@ -112,6 +118,8 @@ func ExitStatus(err error) int {
 	return 0
 }
 
+// RunTool runs a program that hmz itself needs, and adds no fence. A status other than 0 is an error, which
+// [ExitStatus] reads. stdin may be nil.
 func (e *Environment) RunTool(ctx context.Context, command machine.Command, stdin io.Reader, stdout io.Writer) error {
 	if stdin == nil {
 		stdin = strings.NewReader("")
@@ -132,6 +140,21 @@ func (e *Environment) RunTool(ctx context.Context, command machine.Command, stdi
 // Go module cache.
 const PurgeFunction = `purge() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" || true; rm -rf "$@"; }; }` + "\n"
 
+// Purge deletes folders, also read-only ones.
 func (e *Environment) Purge(ctx context.Context, dirs ...string) error {
 	return e.Shell(ctx, PurgeFunction+`purge "$@"`, dirs...)
+}
+
+// Pipe runs two functions at once, with the output of the first as the input of the second. It returns the errors of both.
+func Pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
+	reader, writer := io.Pipe()
+	produced := make(chan error)
+	go func() {
+		err := produce(writer)
+		writer.Close()
+		produced <- err
+	}()
+	err := consume(reader)
+	reader.Close()
+	return errors.Join(err, <-produced)
 }

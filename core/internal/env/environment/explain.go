@@ -71,13 +71,14 @@ func (w *Watch) Explain(ctx context.Context, output, flag string) string {
 		return report.String()
 	}
 	report.Findings, report.Grant, report.Extra = findings, request.Grant, request.Extra
-	if far, isFar := w.on.(machine.Remote); isFar {
-		facts, _ := far.Facts(ctx) // it has just answered
+	if !w.on.IsLocal() {
+		facts, _ := w.on.Facts(ctx) // the machine has just answered, so it is linked
 		report.Machine = facts.Name
 	}
 	return w.masker.Text(report.String())
 }
 
+// withheld returns the hosts and the user's variables that the process did not get.
 func (w *Watch) withheld() explain.Withheld {
 	given := map[string]bool{"PWD": true}
 	for _, variable := range w.command.Env {
@@ -90,7 +91,8 @@ func (w *Watch) withheld() explain.Withheld {
 	return explain.Withheld{Hosts: slices.Clone(w.blocked), Variables: variables, Command: w.command.Argv}
 }
 
-// blockedNotice tells of a host:port that the proxy has refused, whether or not the process then fails.
+// blockedNotice is what the user is told when the proxy refuses a host:port, whether or not the process then
+// fails.
 func blockedNotice(request layout.Request, address string) machine.Notice {
 	finding := explain.BlockedHost(address)
 	report := explain.Report{Findings: []explain.Finding{finding}, Grant: request.Grant, Extra: request.Extra}

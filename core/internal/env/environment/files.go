@@ -8,6 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"archive/tar"
+	"crypto/sha256"
+	"io"
+	"slices"
+
 	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
 	"hmz.local/sdk/plugin/failure"
@@ -47,6 +52,7 @@ func (e *Environment) withFencedFile(verb, path string, use func(dir machine.Fil
 	})
 }
 
+// withFile calls use with e's folder and the file's name in it, and words any error as "cannot VERB PATH".
 func (e *Environment) withFile(verb, path string, use func(dir machine.Dir, name string) error) error {
 	name := filepath.Clean(path)
 	if relative, err := filepath.Rel(e.Dir, name); err == nil {
@@ -91,13 +97,15 @@ func (e *Environment) Exists(dir string) bool {
 	return err == nil
 }
 
+// Has reports whether a folder on e's machine has an entry of that name. It is an error if the folder is missing.
 func (e *Environment) Has(folder, name string) (bool, error) {
 	dir, err := e.Machine.OpenDir(folder)
 	if err != nil {
 		return false, err
 	}
 	defer dir.Close()
-	if _, err = dir.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+	_, err = dir.Lstat(name)
+	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
 	return err == nil, err
@@ -113,13 +121,15 @@ func (e *Environment) MakeFolder(ctx context.Context, dir string) (string, error
 	return e.enter(ctx, `mkdir -p "$1"; cd "$1"`, dir)
 }
 
-// enter returns the folder that a script ends in.
+// enter runs a script with dir as its argument, and returns the folder that it ends in, with links resolved.
 func (e *Environment) enter(ctx context.Context, script, dir string) (string, error) {
 	var resolved strings.Builder
-	err := e.RunTool(ctx, machine.Command{Argv: []string{"/bin/sh", "-ec", script + "; pwd -P", "sh", dir}, Dir: "/", Env: e.Vars}, nil, &resolved)
+	err := e.RunTool(ctx, machine.Command{Argv: ShellArgv(script+"; pwd -P", dir), Dir: "/", Env: e.Vars}, nil, &resolved)
 	return strings.TrimSuffix(resolved.String(), "\n"), err
 }
 
+// CopyTo copies the chosen files from e's folder to target's, which may be on another machine. It returns the
+// names that matched nothing.
 func (e *Environment) CopyTo(ctx context.Context, target *Environment, choice bundle.Choice) (unmatched []string, err error) {
 	from, err := e.Machine.OpenDir(e.Dir)
 	if err != nil {
@@ -150,7 +160,7 @@ func (e *Environment) Patch(path string, edit func(content string) (string, bool
 	return patched, err
 }
 
-// Sync puts some files of a folder on the disk.
+// Sync flushes some files of a folder to the disk.
 func (e *Environment) Sync(folder string, names ...string) error {
 	dir, err := e.Machine.OpenDir(folder)
 	if err != nil {
@@ -160,7 +170,7 @@ func (e *Environment) Sync(folder string, names ...string) error {
 	return dir.Sync(names)
 }
 
-// SyncTree puts all that lies at or under name on the disk.
+// SyncTree flushes to the disk all that lies at or under name in a folder.
 func SyncTree(on machine.Machine, folder, name string) error {
 	dir, err := on.OpenDir(folder)
 	if err != nil {
@@ -176,4 +186,83 @@ func SyncTree(on machine.Machine, folder, name string) error {
 		names = append(names, e.Name)
 	}
 	return dir.Sync(names)
+}
+
+// ReadRegular returns a whole file. It refuses one that is no regular file, or is larger than a flow may read.
+func ReadRegular(dir fs.FS, name string) (string, error) {
+	file, err := dir.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return "", errors.Join(err, errors.New("it is not a regular file"))
+	}
+	content, err := io.ReadAll(io.LimitReader(file, maxRead+1))
+	if len(content) > maxRead {
+		return "", failure.New(failure.Limit, "it is larger than %d MiB; take a part of it with exec()", maxRead>>20)
+	}
+	return string(content), err
+}
+
+// IsFile reports whether name is a file or a link, with only real folders above it.
+func IsFile(dir fs.ReadLinkFS, name string) bool {
+	for parent := path.Dir(name); parent != "."; parent = path.Dir(parent) {
+		info, err := dir.Lstat(parent)
+		if err != nil || !info.IsDir() {
+			return false
+		}
+	}
+	info, err := dir.Lstat(name)
+	return err == nil && (info.Mode().IsRegular() || info.Mode()&fs.ModeSymlink != 0)
+}
+
+// FilesAmong returns those of some paths that are files or links, with only real folders above
+// them. It asks once for each depth, since every question to another machine is a round trip.
+func FilesAmong(dir machine.Dir, names []string) (map[string]bundle.Entry, error) {
+	wanted, below := map[string]bool{}, map[string][]string{}
+	known := map[string]bool{".": true, "/": true}
+	for _, name := range names {
+		wanted[name] = true
+		for ; !known[name]; name = path.Dir(name) {
+			known[name] = true
+			below[path.Dir(name)] = append(below[path.Dir(name)], name)
+		}
+	}
+	found := map[string]bundle.Entry{}
+	for level := below["."]; len(level) > 0; {
+		entries, err := dir.List(bundle.Choice{Names: level, Exact: true, AnyLink: true})
+		if err != nil {
+			return nil, err
+		}
+		level = nil
+		for _, e := range entries {
+			if e.Type == tar.TypeDir {
+				level = append(level, below[e.Name]...)
+				delete(below, e.Name) // the next list has it again, as a parent
+			} else if wanted[e.Name] {
+				found[e.Name] = e
+			}
+		}
+	}
+	return found, nil
+}
+
+// DigestOf returns the SHA-256 of a file, or "" if the file cannot be read.
+func DigestOf(dir fs.FS, name string) string {
+	file, err := dir.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return ""
+	}
+	return string(sum.Sum(nil))
+}
+
+// IsUnusualMode reports whether permissions are other than those that git gives under a common umask.
+func IsUnusualMode(mode int64) bool {
+	return !slices.Contains([]int64{0o644, 0o664, 0o755, 0o775}, mode)
 }

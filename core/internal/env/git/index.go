@@ -22,11 +22,13 @@ func newEntry(mode, id string) Entry {
 	return Entry{mode, id}
 }
 
+// Exists reports whether there is anything at the path.
 func (e Entry) Exists() bool { return e != Entry{} }
 
+// IsRegular reports whether it is a file, and no link or submodule.
 func (e Entry) IsRegular() bool { return strings.HasPrefix(e.Mode, "100") }
 
-// AsFile is nothing for a submodule, whose files no tree of this repository holds.
+// AsFile returns the zero Entry for a submodule, whose files no tree of this repository holds, and otherwise e.
 func (e Entry) AsFile() Entry {
 	if e.Mode == NestedMode {
 		return Entry{}
@@ -37,11 +39,12 @@ func (e Entry) AsFile() Entry {
 // An IndexEntry is an entry with the marks that an index gives it.
 type IndexEntry struct {
 	Entry
-	Skipped  bool // as outside a sparse checkout
-	Assumed  bool // to be unchanged
+	Skipped  bool // by --skip-worktree, as outside a sparse checkout
+	Assumed  bool // by --assume-unchanged
 	Unmerged bool
 }
 
+// IndexEntries returns the entries of g's index, by path.
 func (g Runner) IndexEntries(ctx context.Context) (map[string]IndexEntry, error) {
 	lines, err := g.List(ctx, "ls-files", "-z", "--stage", "-v")
 	entries := make(map[string]IndexEntry, len(lines))
@@ -62,7 +65,7 @@ func (g Runner) IndexEntries(ctx context.Context) (map[string]IndexEntry, error)
 	return entries, err
 }
 
-// SetEntries writes entries to g's index, and removes the paths whose entry is nothing.
+// SetEntries writes entries to g's index. A zero Entry removes its path.
 func (g Runner) SetEntries(ctx context.Context, entries map[string]Entry) error {
 	var removed, added []string
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
@@ -128,6 +131,7 @@ type Marks struct {
 	Assumed []string // by --assume-unchanged
 }
 
+// ReadMarks returns the marks of g's index.
 func (g Runner) ReadMarks(ctx context.Context) (m Marks, err error) {
 	lines, err := g.List(ctx, "ls-files", "-z", "-v")
 	for _, line := range lines {
@@ -142,7 +146,7 @@ func (g Runner) ReadMarks(ctx context.Context) (m Marks, err error) {
 	return m, err
 }
 
-// SetMarks gives the marks to those of their paths that g's index has.
+// SetMarks sets the marks in g's index, on those of their paths that it has.
 func (g Runner) SetMarks(ctx context.Context, m Marks) error {
 	if len(m.Skipped)+len(m.Assumed) == 0 {
 		return nil
@@ -179,19 +183,20 @@ func (g Runner) watchAll(ctx context.Context) error {
 			watched[name] = entries[name].Entry
 		}
 	}
-	// A new entry also lacks the old one's size and time, which git has not kept trustworthy.
+	// Writing an entry again also drops its cached size and time, which git has not kept up to date.
 	return g.SetEntries(ctx, watched)
 }
 
+// addAll adds all the files to g's index, and returns its tree.
 func (g Runner) addAll(ctx context.Context) (tree string, err error) {
-	if err := g.Run(ctx, "add", "--all", "--sparse", "--", NotSpared); err != nil {
+	if err := g.Run(ctx, "add", "--all", "--sparse", "--", OutsideHmzDir); err != nil {
 		return "", err
 	}
 	return g.Line(ctx, "write-tree")
 }
 
-// WithIndex calls work with a copy of the index. The copy keeps the time, by
-// which git tells which of its entries it can trust.
+// WithIndex calls work with a Runner that has a temporary copy of the index. The copy keeps the modification time,
+// by which git tells which of its entries it can trust.
 func (r *Repo) WithIndex(ctx context.Context, work func(Runner) error) error {
 	g := r.Runner
 	g.Index = r.ScratchIndex(os.Getpid())

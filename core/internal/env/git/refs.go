@@ -14,7 +14,7 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// SharedRefs are the refs that outlast a worktree, as rev-list takes them.
+// SharedRefs are the arguments for git rev-list that select the refs which outlast any one worktree.
 var SharedRefs = []string{"--exclude=refs/worktree/*", "--exclude=refs/bisect/*", "--exclude=refs/rewritten/*", "--glob=refs/*"}
 
 // The prefixes of the refs of branches, and of the snapshots that flows take.
@@ -32,7 +32,7 @@ func (r *Repo) LookUp(ctx context.Context, name string) (string, error) {
 	return id, err
 }
 
-// ResolveCommit resolves a flow's ref, which may be a snapshot's bare name.
+// ResolveCommit returns the commit for a ref that a flow gave, which may be a snapshot's bare name.
 func (r *Repo) ResolveCommit(ctx context.Context, ref string) (string, error) {
 	for _, name := range []string{ref, SnapshotRefs + ref} {
 		if id, err := r.LookUp(ctx, name+"^{commit}"); id != "" || err != nil {
@@ -57,6 +57,7 @@ func (r *Repo) Base(ctx context.Context) (string, error) {
 	return r.Line(ctx, "mktree")
 }
 
+// CommitTree makes a commit under hmz's own name, and moves no ref. A parent that is "" is left out.
 func (r *Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
 	args := []string{"commit-tree", tree}
 	for _, parent := range parents {
@@ -76,6 +77,7 @@ func (r *Repo) Head(ctx context.Context) (string, error) {
 	return ref, err
 }
 
+// IsOn reports whether r has ref checked out.
 func (r *Repo) IsOn(ctx context.Context, ref string) (bool, error) {
 	if ref == "HEAD" {
 		return true, nil
@@ -84,6 +86,7 @@ func (r *Repo) IsOn(ctx context.Context, ref string) (bool, error) {
 	return own == ref, err
 }
 
+// Tip returns the commit of the branch that a run began on. It is an error if that branch has gone.
 func (r *Repo) Tip(ctx context.Context, ref string) (string, error) {
 	tip, err := r.LookUp(ctx, ref)
 	if err == nil && tip == "" {
@@ -123,9 +126,7 @@ func (r *Repo) CheckoutOf(ctx context.Context, ref string) (*Repo, error) {
 
 // Sibling returns another worktree of r's repository.
 func (r *Repo) Sibling(ctx context.Context, dir string) (*Repo, error) {
-	outside := *r.Env
-	outside.Dir, outside.Root, outside.Derived = dir, dir, false
-	other, err := Open(ctx, &outside)
+	other, err := Open(ctx, r.Env.Outside(dir))
 	if err == nil && (other.CommonDir != r.CommonDir || other.Prefix != "") {
 		err = errors.New("it is no worktree of this repository; run git worktree prune")
 	}
@@ -211,8 +212,9 @@ func (r *Repo) UnlockOwnRef(ctx context.Context, ref string) error {
 	return r.Shell(ctx, `rm -f "$1"`, path.Join(r.GitDir, ref+".lock"))
 }
 
-// SyncObjects puts on the disk the loose objects that some commits or trees have, and that
-// the commit or tree known lacks. known may be "".
+// SyncObjects flushes to the disk the loose objects that the commits or trees in tops have, and that the commit or
+// tree known lacks. known may be "". By default git syncs no object, ref or index, but what the journal calls done
+// must outlast a power cut.
 func (r *Repo) SyncObjects(ctx context.Context, known string, tops ...string) error {
 	if known != "" {
 		tops = append(slices.Clip(tops), "^"+known)
@@ -228,9 +230,10 @@ func (r *Repo) SyncObjects(ctx context.Context, known string, tops ...string) er
 	return r.Env.Sync(r.CommonDir, names...)
 }
 
+// LooseObject returns the path of an unpacked object in a git folder.
 func LooseObject(id string) string { return path.Join("objects", id[:2], id[2:]) }
 
-// SyncState puts the index, HEAD and a ref on the disk. ref may be "".
+// SyncState flushes the index, HEAD and a ref to the disk. ref may be "".
 func (r *Repo) SyncState(ref string) error {
 	if err := r.Env.Sync(r.GitDir, "index", "HEAD"); err != nil {
 		return err
@@ -238,7 +241,7 @@ func (r *Repo) SyncState(ref string) error {
 	return r.Env.Sync(r.CommonDir, ref)
 }
 
-// MoveRef is git update-ref, with the result on the disk.
+// MoveRef runs git update-ref, and flushes the result to the disk.
 func (r *Repo) MoveRef(ctx context.Context, reason, ref string, newAndOld ...string) error {
 	if err := r.Run(ctx, append([]string{"-c", "core.fsync=reference", "update-ref", "-m", reason, ref}, newAndOld...)...); err != nil {
 		return err

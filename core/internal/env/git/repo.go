@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"hmz.local/core/internal/env/environment"
-	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -23,55 +22,21 @@ import (
 const (
 	// BaseRef holds the tree that a clone or worktree began with.
 	BaseRef = "refs/worktree/hmz/base"
-	// Spared is the top-level folder that no snapshot, rewind, diff or apply touches.
-	Spared = ".hmz"
-	// NotSpared is a glob, since git add fails on the plain name of an ignored folder.
-	NotSpared = ":(exclude,glob).hm[z]/**"
+	// HmzDir is the top-level folder that no snapshot, rewind, diff or apply touches.
+	HmzDir = ".hmz"
+	// OutsideHmzDir is a pathspec for all but that folder. It is a glob, since git add fails on the plain name of an ignored folder.
+	OutsideHmzDir = ":(exclude,glob).hm[z]/**"
 )
 
-// A noRepositoryError says why git cannot serve an environment.
-type noRepositoryError struct{ error }
-
-func (e noRepositoryError) Unwrap() error { return e.error }
-
-func IsNoRepository(err error) bool {
-	_, plain := errors.AsType[noRepositoryError](err)
-	return plain
-}
-
-// repoLocks holds a *semaphore.Weighted for each repository that this process has
-// used. git refuses to wait for its own locks, so branches take turns here.
-var repoLocks sync.Map
-
-// The shares of a repository: any number may read it at once.
-const (
-	Reading = 1
-	Writing = math.MaxInt32
-)
-
-func (r *Repo) Lock(ctx context.Context, share int64) (release func(), err error) {
-	entry, _ := repoLocks.LoadOrStore(r.CommonDir, semaphore.NewWeighted(Writing))
-	turn := entry.(*semaphore.Weighted)
-	if turn.Acquire(ctx, share) != nil {
-		return nil, context.Cause(ctx)
-	}
-	return func() { turn.Release(share) }, nil
-}
-
-// MayBeRepository saves a start of git where this machine can have no repository.
-func MayBeRepository(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil || dir != filepath.Dir(dir) && MayBeRepository(filepath.Dir(dir))
-}
-
-// A Repo is the git worktree that an environment lies in. Its commands
-// run at the top.
+// A Repo is the git worktree that an environment lies in. Its commands run at the worktree's top.
 type Repo struct {
 	Runner
 	GitDir, CommonDir string
 	Prefix            string // from the top to the environment: "" or "a/b/"
 }
 
+// Open finds the repository that e lies in. [IsNoRepository] tells the error for a folder that is in none, or that
+// its repository ignores.
 func Open(ctx context.Context, e *environment.Environment) (*Repo, error) {
 	found, err := In(e).Line(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix")
 	lines := strings.SplitN(found, "\n", 4)
@@ -80,7 +45,7 @@ func Open(ctx context.Context, e *environment.Environment) (*Repo, error) {
 		return nil, noRepositoryError{failure.New(failure.Missing, "git is not on PATH; install it")}
 	case environment.ExitStatus(err) != 0 && strings.Contains(err.Error(), "not a git repository"):
 		advice := "run `git init` there"
-		if _, isFar := e.Machine.(machine.Remote); isFar {
+		if !e.Machine.IsLocal() {
 			advice = "a container sees only its workdir, so name the top of a repository that is no linked worktree, or " + advice
 		}
 		return nil, noRepositoryError{errors.New("it is not in a git repository; " + advice)}
@@ -96,21 +61,60 @@ func Open(ctx context.Context, e *environment.Environment) (*Repo, error) {
 	return r, nil
 }
 
-// OpenOrPlain is what a copy of e takes: its repository, or with no git folder, e itself.
-func OpenOrPlain(ctx context.Context, e *environment.Environment) (*Repo, error) {
-	r, err := Open(ctx, e)
+// A noRepositoryError says why git cannot serve an environment.
+type noRepositoryError struct{ error }
+
+func (e noRepositoryError) Unwrap() error { return e.error }
+
+// IsNoRepository reports whether err says that a folder must be treated as plain files.
+func IsNoRepository(err error) bool {
+	_, plain := errors.AsType[noRepositoryError](err)
+	return plain
+}
+
+// repoLocks holds a *semaphore.Weighted for each repository that this process has used. git fails at once when it
+// meets one of its own locks, so the parallel steps of a flow wait here.
+var repoLocks sync.Map
+
+// The ways to [Repo.Lock] a repository. Any number may read it at once, and one may write it.
+const (
+	Reading = 1
+	Writing = math.MaxInt32
+)
+
+// Lock waits until no other goroutine uses the repository in a way that conflicts. share is Reading or Writing.
+func (r *Repo) Lock(ctx context.Context, share int64) (release func(), err error) {
+	entry, _ := repoLocks.LoadOrStore(r.CommonDir, semaphore.NewWeighted(Writing))
+	turn := entry.(*semaphore.Weighted)
+	if turn.Acquire(ctx, share) != nil {
+		return nil, context.Cause(ctx)
+	}
+	return func() { turn.Release(share) }, nil
+}
+
+// MayBeRepository reports whether a folder of this machine, or one above it, has a .git. That is much quicker than
+// asking git.
+func MayBeRepository(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil || dir != filepath.Dir(dir) && MayBeRepository(filepath.Dir(dir))
+}
+
+// OpenOrPlain calls open, which is [Open] or [OpenInert]. Outside a repository it returns [Plain] of e.
+func OpenOrPlain(ctx context.Context, e *environment.Environment, open func(context.Context, *environment.Environment) (*Repo, error)) (*Repo, error) {
+	r, err := open(ctx, e)
 	if IsNoRepository(err) {
-		return &Repo{Runner: In(e)}, nil
+		return Plain(e), nil
 	}
 	return r, err
 }
 
-// OpenInert returns e's repository, for git commands that only look. Unlike those
-// of a run, they start no filter and fetch no missing object.
+// Plain returns a Repo with no GitDir, which stands for e's folder as plain files.
+func Plain(e *environment.Environment) *Repo { return &Repo{Runner: In(e)} }
+
+// OpenInert is [Open] for commands that only inspect. Those start no filter, and fetch no missing object.
 func OpenInert(ctx context.Context, e *environment.Environment) (*Repo, error) {
-	inert := *e
-	inert.Vars = append(slices.Clip(e.Vars), "GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1")
-	r, err := Open(ctx, &inert)
+	inert := e.WithVars("GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1")
+	r, err := Open(ctx, inert)
 	if err != nil {
 		return nil, err
 	}
@@ -118,23 +122,14 @@ func OpenInert(ctx context.Context, e *environment.Environment) (*Repo, error) {
 	if err != nil && environment.ExitStatus(err) != 1 {
 		return nil, err
 	}
-	for i, key := range keys { // as variables, since -c would split a name at its "="
+	for i, key := range keys { // each is emptied by a variable, since -c would split a name at its "="
 		inert.Vars = append(inert.Vars, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", i))
 	}
 	inert.Vars = append(inert.Vars, fmt.Sprint("GIT_CONFIG_COUNT=", len(keys)))
 	return r, nil
 }
 
-// OpenInertOrPlain is [Environment.tree] with a git that only looks.
-func OpenInertOrPlain(ctx context.Context, e *environment.Environment) (*Repo, error) {
-	r, err := OpenInert(ctx, e)
-	if IsNoRepository(err) {
-		return &Repo{Runner: In(e)}, nil
-	}
-	return r, err
-}
-
-// With calls work with the environment's repository to itself.
+// With opens e's repository, locks it for writing, and calls work. It words any error as "cannot VERB DIR".
 func With(ctx context.Context, e *environment.Environment, verb string, work func(*Repo) error) error {
 	r, err := Open(ctx, e)
 	if err != nil {
@@ -148,11 +143,13 @@ func With(ctx context.Context, e *environment.Environment, verb string, work fun
 	return e.Cannot(verb, r.BlameFullDisk(work(r)))
 }
 
+// Relative turns a path from the repository's top into one from the environment.
 func (r *Repo) Relative(name string) string {
 	relative, _ := filepath.Rel("/"+r.Prefix, "/"+name) // it cannot fail for two absolute paths
 	return relative
 }
 
+// QuoteNames quotes the first ten names for a message, and counts the others.
 func QuoteNames(names []string) string {
 	const shown = 10
 	text := strings.Trim(fmt.Sprintf("%q", names[:min(len(names), shown)]), "[]")
@@ -185,9 +182,9 @@ func (r *Repo) LocationSettings(ctx context.Context) (git copies.Git, err error)
 	return git, err
 }
 
-// Shows reports whether git would show path to an agent that works in e, hidden or
-// not: it is tracked, or it is a file that `git add` would stumble over. Listing
-// runs nothing of the repository's, so e need not be fenced.
+// Shows reports whether git would tell an agent in e of a path, even if the fence hides it. That is so if the path
+// is tracked, or is an untracked file that `git add` would fail on. Listing files runs nothing of the
+// repository's, so e need not be fenced.
 func Shows(ctx context.Context, e *environment.Environment, name string, isFolder bool) bool {
 	args := []string{"--literal-pathspecs", "ls-files", "-z", "--cached"}
 	if !isFolder {
@@ -197,8 +194,8 @@ func Shows(ctx context.Context, e *environment.Environment, name string, isFolde
 	return len(listed) > 0
 }
 
-// BlameFullDisk turns a failure that a full disk caused into one that ends the run.
-// git often leaves the cause out, so this tries a write of its own.
+// BlameFullDisk returns a storage failure, which ends the run, if a full disk caused err. Otherwise it returns
+// err. git often leaves that cause out of its message, so this also tries a write.
 func (r *Repo) BlameFullDisk(err error) error {
 	if err == nil || failure.KindOf(err) != failure.Failed {
 		return err
@@ -209,6 +206,7 @@ func (r *Repo) BlameFullDisk(err error) error {
 	return err
 }
 
+// IsDiskFull reports whether a small write to the git folder fails for lack of space.
 func (r *Repo) IsDiskFull() bool {
 	dir, err := r.Env.Machine.OpenDir(r.GitDir)
 	if err != nil {
@@ -221,6 +219,7 @@ func (r *Repo) IsDiskFull() bool {
 	return err != nil && SaysFullDisk(err.Error())
 }
 
+// SaysFullDisk reports whether an error's text has the system's words for a full disk.
 func SaysFullDisk(text string) bool {
 	text = strings.ToLower(text)
 	return strings.Contains(text, "no space left on device") || strings.Contains(text, "quota exceeded")

@@ -13,9 +13,8 @@ import (
 	"hmz.local/core/internal/machine/fence/layout"
 )
 
-// Quiet switches off what a repository's settings could make git run, or
-// refuse, beside the work asked of it. Filters and merge drivers stay on: without
-// them the files of LFS or git-crypt would come out wrong.
+// Quiet starts git with all switched off that a repository's settings could make it run or refuse beside the work
+// asked of it. Filters and merge drivers stay on: without them the files of LFS or git-crypt would come out wrong.
 var Quiet = []string{
 	"git", "--no-pager",
 	"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.safecrlf=false",
@@ -32,7 +31,25 @@ var StrayVariables = []string{
 	"GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
 }
 
+// AuthorEmail is on the commits that hmz makes for itself, such as snapshots.
 const AuthorEmail = "humanize@localhost"
+
+// A Runner runs hmz's own git commands in one folder.
+type Runner struct {
+	Env      *environment.Environment
+	Dir      string
+	Index    string     // the path of the index to use; "" is the repository's own
+	Input    io.Reader  // may be nil
+	Needs    layout.Git // what its fence must let it write
+	Unfenced bool
+	AsUser   bool // it commits under the user's name, not hmz's
+}
+
+// In returns a Runner in e's folder.
+func In(e *environment.Environment) Runner { return Runner{Env: e, Dir: e.Dir} }
+
+// Outside returns a Runner that is in no repository, and so needs no fence.
+func Outside(e *environment.Environment) Runner { return Runner{Env: e, Dir: "/", Unfenced: true} }
 
 // WithInput returns g with items, each followed by end, as its input.
 func (g Runner) WithInput(items []string, end string) Runner {
@@ -42,6 +59,19 @@ func (g Runner) WithInput(items []string, end string) Runner {
 	return g
 }
 
+// ForWorktree returns g with a fence that lets it make or remove the worktree at root.
+func (g Runner) ForWorktree(root string) Runner {
+	g.Needs.Worktree = root
+	return g
+}
+
+// WritingFiles returns g with a fence that lets it write the checkout's files.
+func (g Runner) WritingFiles() Runner {
+	g.Needs.Files = true
+	return g
+}
+
+// Variables returns the NAME=value entries that g's commands get.
 func (g Runner) Variables() []string {
 	vars := environment.Without(g.Env.Vars, StrayVariables)
 	vars = append(vars, "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0")
@@ -49,7 +79,7 @@ func (g Runner) Variables() []string {
 		vars = append(vars, "GIT_AUTHOR_NAME=humanize", "GIT_AUTHOR_EMAIL="+AuthorEmail, "GIT_COMMITTER_NAME=humanize", "GIT_COMMITTER_EMAIL="+AuthorEmail)
 	}
 	if g.Env.Derived {
-		// A home that is a repository must not pass for a scratch folder's.
+		// The user's home may be a repository. git must not find it from a scratch folder in the store.
 		vars = append(vars, "GIT_CEILING_DIRECTORIES="+g.Env.Store)
 	}
 	if g.Index != "" {
@@ -58,6 +88,7 @@ func (g Runner) Variables() []string {
 	return vars
 }
 
+// Stream runs git, and writes its output to stdout.
 func (g Runner) Stream(ctx context.Context, stdout io.Writer, args ...string) error {
 	if args[0] == "diff-tree" {
 		args = slices.Insert(slices.Clone(args), 1, "--no-ext-diff", "--no-textconv")
@@ -66,7 +97,8 @@ func (g Runner) Stream(ctx context.Context, stdout io.Writer, args ...string) er
 	return g.RunCommand(ctx, command, stdout)
 }
 
-// RunCommand fences a command that obeys what is in the repository, as agents left it.
+// RunCommand runs any command in git's fence. Whatever starts git needs that, since git obeys settings that agents
+// can write.
 func (g Runner) RunCommand(ctx context.Context, command machine.Command, stdout io.Writer) error {
 	if !g.Unfenced {
 		request := g.Env.Request()
@@ -78,75 +110,47 @@ func (g Runner) RunCommand(ctx context.Context, command machine.Command, stdout 
 	return g.Env.RunTool(ctx, command, g.Input, stdout)
 }
 
+// Run runs git, and discards its output.
 func (g Runner) Run(ctx context.Context, args ...string) error {
 	return g.Stream(ctx, io.Discard, args...)
 }
 
-// Line returns the output less its last newline.
+// Line runs git, and returns its output less the last newline.
 func (g Runner) Line(ctx context.Context, args ...string) (string, error) {
 	var output strings.Builder
 	err := g.Stream(ctx, &output, args...)
 	return strings.TrimSuffix(output.String(), "\n"), err
 }
 
-// List returns the items of an output made with -z.
+// List runs git with arguments that include -z, and returns the items of its output.
 func (g Runner) List(ctx context.Context, args ...string) ([]string, error) {
 	var output strings.Builder
 	err := g.Stream(ctx, &output, args...)
 	return strings.FieldsFunc(output.String(), func(r rune) bool { return r == 0 }), err
 }
 
-// Shell runs a script of hmz's own, in git's fence. Paths go in as its arguments,
-// never into its text.
+// Shell runs a script of hmz's own in git's fence.
 func (g Runner) Shell(ctx context.Context, script string, args ...string) error {
-	argv := append([]string{"/bin/sh", "-ec", script, "sh"}, args...)
-	return g.RunCommand(ctx, machine.Command{Argv: argv, Dir: g.Dir, Env: g.Env.Vars}, io.Discard)
+	return g.RunCommand(ctx, machine.Command{Argv: environment.ShellArgv(script, args...), Dir: g.Dir, Env: g.Env.Vars}, io.Discard)
 }
 
-// Script is shell for a script that starts git itself, which it does as the function quiet_git.
+// Script is [Runner.Shell] for a script that starts git, which it does through the shell function quiet_git.
 func (g Runner) Script(ctx context.Context, script string, args ...string) error {
 	return g.ScriptTo(ctx, io.Discard, script, args...)
 }
 
+// ScriptTo is [Runner.Script] with the output written to stdout.
 func (g Runner) ScriptTo(ctx context.Context, stdout io.Writer, script string, args ...string) error {
 	definition := `quiet_git() { ` + strings.Join(Quiet, " ") + ` "$@"; }` + "\n"
-	argv := append([]string{"/bin/sh", "-ec", definition + script, "sh"}, args...)
-	return g.RunCommand(ctx, machine.Command{Argv: argv, Dir: g.Dir, Env: g.Variables()}, stdout)
+	return g.RunCommand(ctx, machine.Command{Argv: environment.ShellArgv(definition+script, args...), Dir: g.Dir, Env: g.Variables()}, stdout)
 }
 
-// A Runner runs hmz's own git commands in one folder.
-type Runner struct {
-	Env      *environment.Environment
-	Dir      string
-	Index    string     // "" is the repository's own
-	Input    io.Reader  // may be nil
-	Needs    layout.Git // of its fence
-	Unfenced bool
-	AsUser   bool // it commits under the user's name, not hmz's
-}
-
-func In(e *environment.Environment) Runner { return Runner{Env: e, Dir: e.Dir} }
-
-// Outside returns a git that is in no repository, and so needs no fence.
-func Outside(e *environment.Environment) Runner { return Runner{Env: e, Dir: "/", Unfenced: true} }
-
-// ForWorktree returns g with leave to make or remove the worktree at root.
-func (g Runner) ForWorktree(root string) Runner {
-	g.Needs.Worktree = root
-	return g
-}
-
-// RunAsCommand runs a tool in the fence of a flow's commands. Unlike hmz's own git, those see all of a copy.
+// RunAsCommand runs a tool in the fence of a flow's commands. That fence shows a copy's layered folders too, which
+// git's fence does not.
 func RunAsCommand(ctx context.Context, e *environment.Environment, argv []string, stdin io.Reader, stdout io.Writer) error {
 	command := machine.Command{Argv: argv, Dir: e.Dir, Env: environment.Without(e.Vars, StrayVariables)}
 	if err := e.Confine(&command, e.Request()); err != nil {
 		return err
 	}
 	return e.RunTool(ctx, command, stdin, stdout)
-}
-
-// WritingFiles returns g with a fence that lets it write the checkout's files.
-func (g Runner) WritingFiles() Runner {
-	g.Needs.Files = true
-	return g
 }

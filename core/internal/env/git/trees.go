@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"maps"
+
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
@@ -16,12 +18,24 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// NestedMode is what git gives a submodule, or any repository inside another.
+// NestedMode is the mode that git gives a submodule, or any repository inside another.
 const NestedMode = "160000"
 
-// FilesTree returns the tree of the files as they are, less what git ignores. What
-// the tree since has counts even if it is ignored now, or a new line in
-// .gitignore would pass for a deletion. since may be "".
+// A Change is one path that differs between two trees.
+type Change struct {
+	Path, OldMode, OldID string
+	NewMode, NewID       string
+	Status               string // A, D, M or T
+}
+
+// Before returns what the first tree has at the path.
+func (c Change) Before() Entry { return newEntry(c.OldMode, c.OldID) }
+
+// After returns what the second tree has at the path.
+func (c Change) After() Entry { return newEntry(c.NewMode, c.NewID) }
+
+// FilesTree returns a tree of the files as they are on disk, less what git ignores. A file that the tree since has
+// is included even if it is ignored now, or a new line in .gitignore would look like a deletion. since may be "".
 func (r *Repo) FilesTree(ctx context.Context, since string) (tree string, err error) {
 	err = r.WithIndex(ctx, func(g Runner) error {
 		if since != "" {
@@ -33,23 +47,14 @@ func (r *Repo) FilesTree(ctx context.Context, since string) (tree string, err er
 			for _, gone := range parseChanges(missing) {
 				entries = append(entries, gone.OldMode+" "+gone.OldID+"\t"+gone.Path)
 			}
-			if len(entries) > 0 {
-				if err := g.WithInput(entries, "\x00").Run(ctx, "update-index", "-z", "--index-info"); err != nil {
-					return err
-				}
+			if err := g.UpdateIndex(ctx, entries, "--index-info"); err != nil {
+				return err
 			}
 		}
 		tree, err = r.AddAllButCarried(ctx, g)
 		return err
 	})
 	return tree, err
-}
-
-// A Change is one path that differs between two trees.
-type Change struct {
-	Path, OldMode, OldID string
-	NewMode, NewID       string
-	Status               string // A, D, M or T
 }
 
 // parseChanges reads git's raw diff format: ":mode mode id id status", then a path.
@@ -62,16 +67,13 @@ func parseChanges(items []string) (changes []Change) {
 	return changes
 }
 
+// Changes returns the paths that differ between two trees, outside HmzDir.
 func (r *Repo) Changes(ctx context.Context, before, after string) ([]Change, error) {
-	items, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", before, after, "--", NotSpared)
+	items, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", before, after, "--", OutsideHmzDir)
 	return parseChanges(items), err
 }
 
-func (c Change) Before() Entry { return newEntry(c.OldMode, c.OldID) }
-
-func (c Change) After() Entry { return newEntry(c.NewMode, c.NewID) }
-
-// AllChanges is changes with those in the spared folder too.
+// AllChanges is [Repo.Changes] with HmzDir too.
 func (r *Repo) AllChanges(ctx context.Context, before, after string) ([]Change, error) {
 	items, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", before, after, "--")
 	return parseChanges(items), err
@@ -89,7 +91,8 @@ func (r *Repo) Amended(ctx context.Context, tree string, entries map[string]Entr
 	return result, err
 }
 
-// Span returns what a diff compares: since or the base, and the files as they are.
+// Span returns the two sides of a diff: the commit since, or for "" the base tree, and the tree of the files as
+// they are.
 func (r *Repo) Span(ctx context.Context, since string) (before, after string, err error) {
 	if since == "" {
 		before, err = r.Base(ctx)
@@ -103,8 +106,9 @@ func (r *Repo) Span(ctx context.Context, since string) (before, after string, er
 	return before, after, r.BlameNested(ctx, err)
 }
 
-// AddAllButCarried is [git.addAll] less the ignored files that came along with a copy. They
-// are the user's, such as .env, whatever an agent has done to .gitignore or to the index.
+// AddAllButCarried adds the files to g's index and returns its tree. In a copy it leaves out the ignored files
+// that were copied from the original, such as .env. Those stay the user's, whatever an agent has done to
+// .gitignore or to the index.
 func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err error) {
 	if err := g.watchAll(ctx); err != nil {
 		return "", err
@@ -116,7 +120,7 @@ func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err
 	if len(carried) == 0 || record.Root != r.Dir {
 		return g.addAll(ctx)
 	}
-	names, err := g.List(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", NotSpared)
+	names, err := g.List(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", OutsideHmzDir)
 	if err != nil {
 		return "", err
 	}
@@ -127,14 +131,14 @@ func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err
 	if r.Env.Site != nil {
 		r.Env.Site.Tell(machine.Notice{Text: fmt.Sprintf("%q is one of your ignored files, so no change or commit of a copy takes it; add it yourself if it is to be tracked", carried.Covering(held[0]))})
 	}
-	if err := g.WithInput(held, "\x00").Run(ctx, "update-index", "-z", "--force-remove", "--stdin"); err != nil {
+	if err := g.UpdateIndex(ctx, held, "--force-remove", "--stdin"); err != nil {
 		return "", err
 	}
-	// git add would read each of those files, and put it among the repository's objects.
-	if err := g.Run(ctx, "add", "--update", "--sparse", "--", NotSpared); err != nil {
+	// git add --all would read each held file and store it as an object, so the others are added in two steps.
+	if err := g.Run(ctx, "add", "--update", "--sparse", "--", OutsideHmzDir); err != nil {
 		return "", err
 	}
-	untracked, err := g.List(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--", NotSpared)
+	untracked, err := g.List(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--", OutsideHmzDir)
 	if err != nil {
 		return "", err
 	}
@@ -143,13 +147,14 @@ func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err
 	for i, name := range untracked {
 		untracked[i] = strings.TrimSuffix(name, "/") // as git lists a nested repository
 	}
-	if err := g.WithInput(untracked, "\x00").Run(ctx, "update-index", "-z", "--add", "--replace", "--stdin"); err != nil {
+	if err := g.UpdateIndex(ctx, untracked, "--add", "--replace", "--stdin"); err != nil {
 		return "", err
 	}
 	return g.Line(ctx, "write-tree")
 }
 
-// heldBack returns the names that came along. A file that is new in such a folder is the agent's work.
+// heldBack returns those of some paths that were copied from the original as ignored files. A file that is new in
+// a copied folder is the agent's work, and is not among them.
 func (r *Repo) heldBack(record *copies.Record, carried copies.Names, names []string) (held []string) {
 	var original machine.Dir
 	for _, name := range names {
@@ -159,7 +164,7 @@ func (r *Repo) heldBack(record *copies.Record, carried copies.Names, names []str
 			continue
 		}
 		if original == nil && folder != name {
-			// Where the original cannot be asked, all that lies in the folder stays behind.
+			// If the original cannot be opened, everything in the folder is held back.
 			if dir, err := r.Env.Machine.OpenDir(record.Original); err == nil {
 				original = dir
 				defer dir.Close()
@@ -179,7 +184,8 @@ func isNewIn(original machine.Dir, folder, name string) bool {
 	return noFolder == nil && noFile != nil
 }
 
-// BlameNested replaces git's complaint about a repository that has no commit with the cause.
+// BlameNested improves the error of a failed git add. git fails obscurely on a nested repository that has no
+// commit, so if there is one, this names it.
 func (r *Repo) BlameNested(ctx context.Context, err error) error {
 	if environment.ExitStatus(err) == 0 {
 		return err
@@ -202,7 +208,7 @@ func (r *Repo) CheckNewRepositories(ctx context.Context) error {
 	return err
 }
 
-// FilesAmong is [filesAmong] in g's folder.
+// FilesAmong is [environment.FilesAmong] in g's folder.
 func (g Runner) FilesAmong(names []string) (map[string]bundle.Entry, error) {
 	dir, err := g.Env.Machine.OpenDir(g.Dir)
 	if err != nil {
@@ -212,7 +218,8 @@ func (g Runner) FilesAmong(names []string) (map[string]bundle.Entry, error) {
 	return environment.FilesAmong(dir, names)
 }
 
-// UnusualModes returns the permissions, such as 0600, of those files that git would write with others.
+// UnusualModes returns the permissions, such as 0600, that some of the named files have and that a checkout by git
+// would not restore.
 func (g Runner) UnusualModes(names []string) (map[string]fs.FileMode, error) {
 	files, err := g.FilesAmong(names)
 	modes := map[string]fs.FileMode{}
@@ -240,4 +247,84 @@ func (r *Repo) HashFiles(ctx context.Context, names []string, options ...string)
 // quoteForGit puts any path on one line, for a command of git's that has no -z.
 func quoteForGit(name string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(name) + `"`
+}
+
+// Paths returns the path of each change.
+func Paths(changes []Change) (names []string) {
+	for _, c := range changes {
+		names = append(names, c.Path)
+	}
+	return names
+}
+
+// MergeTrees merges into target what has changed from base to source. The files
+// that conflict have markers in the tree that it returns.
+func (r *Repo) MergeTrees(ctx context.Context, base, target, source string) (tree string, conflicts []string, err error) {
+	// Before git 2.40, merge-tree finds the base only through commits.
+	parent, err := r.CommitTree(ctx, base, "base")
+	if err != nil {
+		return "", nil, err
+	}
+	args := []string{"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"}
+	for _, side := range [][2]string{{target, "target"}, {source, "source"}} {
+		commit, err := r.CommitTree(ctx, side[0], side[1], parent)
+		if err != nil {
+			return "", nil, err
+		}
+		args = append(args, commit+"^{/"+side[1]+"}") // the same commit, spelt so that the markers name the side
+	}
+	result, err := r.List(ctx, args...)
+	switch {
+	case environment.ExitStatus(err) == 129:
+		return "", nil, failure.New(failure.Unsupported, "merging needs git 2.38 or later")
+	case len(result) == 0 || err != nil && environment.ExitStatus(err) != 1:
+		return "", nil, fmt.Errorf("git could not merge: %w", err)
+	}
+	return result[0], result[1:], nil
+}
+
+// Sides are the three versions of one path in a merge.
+type Sides struct{ Base, Ours, Theirs Entry }
+
+// MergeEntries merges each path on its own, so it follows no rename. A path that
+// conflicts is not among those merged. It overwrites the index of scratch.
+func (r *Repo) MergeEntries(ctx context.Context, scratch Runner, paths map[string]Sides) (merged map[string]Entry, conflicts []string, err error) {
+	merged = map[string]Entry{}
+	bases, ours, theirs := map[string]Entry{}, map[string]Entry{}, map[string]Entry{}
+	for name, s := range paths {
+		switch {
+		case s.Ours == s.Base, s.Ours == s.Theirs:
+			merged[name] = s.Theirs
+		case s.Theirs == s.Base:
+			merged[name] = s.Ours
+		case s.Base.IsRegular() && s.Ours.IsRegular() && s.Theirs.IsRegular():
+			bases[name], ours[name], theirs[name] = s.Base, s.Ours, s.Theirs
+		default:
+			conflicts = append(conflicts, name)
+		}
+	}
+	if len(ours) == 0 {
+		return merged, conflicts, nil
+	}
+	var trees []string
+	for _, entries := range []map[string]Entry{bases, ours, theirs} {
+		tree, err := scratch.TreeWith(ctx, "", entries)
+		if err != nil {
+			return nil, nil, err
+		}
+		trees = append(trees, tree)
+	}
+	tree, clashes, err := r.MergeTrees(ctx, trees[0], trees[1], trees[2])
+	if err != nil {
+		return nil, nil, err
+	}
+	changes, err := r.AllChanges(ctx, trees[1], tree)
+	maps.Copy(merged, ours)
+	for _, c := range changes {
+		merged[c.Path] = c.After()
+	}
+	for _, name := range clashes {
+		delete(merged, name)
+	}
+	return merged, append(conflicts, clashes...), err
 }

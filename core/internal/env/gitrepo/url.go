@@ -17,7 +17,7 @@ const protocols = "https:http:ssh:git:file"
 // A URL names a repository. It prints without its credentials.
 type URL struct{ full, shown string }
 
-// It never repeats the text: in a URL that cannot be read, a password cannot be found.
+// errURL does not repeat the text: if a URL cannot be parsed, a password in it cannot be found and masked.
 var errURL = errors.New("the repository is not a git URL; write https://, http://, ssh://, git:// or file://, " +
 	"or user@host:path, with no ? or #, and percent-encode any password")
 
@@ -31,8 +31,8 @@ func Parse(text string) (URL, error) {
 	case strings.HasPrefix(text, "/"):
 		return URL{text, text}, nil
 	case !strings.Contains(text, "://"):
-		place, file, _ := strings.Cut(text, ":")
-		user, host, _ := strings.Cut(place, "@")
+		login, file, _ := strings.Cut(text, ":")
+		user, host, _ := strings.Cut(login, "@")
 		if !paths.IsName(user) || !paths.IsName(host) || file == "" || strings.ContainsAny(file[:1], "-:") {
 			return URL{}, errURL
 		}
@@ -48,8 +48,9 @@ func Parse(text string) (URL, error) {
 		return URL{text, text}, nil
 	}
 	authority, _, _ := strings.Cut(rest, "/")
-	at, user := strings.LastIndexByte(authority, '@'), ""
-	if name, _, _ := strings.Cut(authority[:at], ":"); scheme == "ssh" { // elsewhere the name may be a token
+	at := strings.LastIndexByte(authority, '@')
+	user := ""
+	if name, _, _ := strings.Cut(authority[:at], ":"); scheme == "ssh" { // with other schemes the user's name may be a token
 		user = name + "@"
 	}
 	return URL{text, scheme + "://" + user + rest[at+1:]}, nil
@@ -65,9 +66,9 @@ func (u URL) String() string { return u.shown }
 
 // Names returns the last two parts of the path, less ".git".
 func (u URL) Names() (owner, repo string) {
-	place := path.Clean(strings.ReplaceAll(u.shown, ":", "/"))
-	place = strings.TrimSuffix(strings.TrimSuffix(place, ".git"), "/")
-	return path.Base(path.Dir(place)), path.Base(place)
+	name := path.Clean(strings.ReplaceAll(u.shown, ":", "/"))
+	name = strings.TrimSuffix(strings.TrimSuffix(name, ".git"), "/")
+	return path.Base(path.Dir(name)), path.Base(name)
 }
 
 // scrub takes the credentials out of what git said.

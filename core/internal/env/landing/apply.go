@@ -10,27 +10,33 @@ import (
 	"slices"
 	"strings"
 
+	"io"
+	"path"
+	"regexp"
+	"strconv"
+
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/env/transfer"
 	"hmz.local/core/internal/env/workcopy"
+	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/sdk/plugin/failure"
 )
 
-// Applied names paths from the target's working directory.
+// Applied lists what an apply changed. Its paths are relative to the target's folder.
 type Applied struct {
 	Files, Conflicts []string
 }
 
 // A merge is the target's files before and after, as trees.
 type merge struct {
-	Source    string   `json:"source"` // the source's files, which it was made from
+	Source    string   `json:"source"` // the tree of the source's files that the merge was made from
 	Before    string   `json:"before"`
 	After     string   `json:"after"`
 	Conflicts [][]byte `json:"conflicts"` // bytes, since a path need not be UTF-8
 }
 
-// An application is the plan of an apply.
+// An application is the part of an apply that is kept in the journal, so that a resume can finish it.
 type application struct {
 	merge
 	Process  int           `json:"process,omitempty"` // of the hmz that worked on it last
@@ -45,7 +51,7 @@ func Apply(ctx context.Context, e *environment.Environment, source *environment.
 		base, theirs string
 		modes        map[string]fs.FileMode
 	)
-	// One repository at a time, or two branches could wait for each other.
+	// Lock one repository at a time, or two parallel steps could each wait for the other.
 	if err := git.With(ctx, source, "take the changes of", func(r *git.Repo) (err error) {
 		from = r
 		if base, err = r.Base(ctx); err != nil {
@@ -93,8 +99,9 @@ func Apply(ctx context.Context, e *environment.Environment, source *environment.
 	return applied, err
 }
 
-// noteApplied cannot fail an apply whose files are already in place. Without the
-// note, a later apply of the same source may find a conflict, and then changes nothing.
+// noteApplied records in the source which of its files were last applied. It reports no error, since the files are
+// in place by now. Without the record, a later apply of the same source may find a conflict, and then changes
+// nothing.
 func noteApplied(ctx context.Context, r *git.Repo, ref, files string) {
 	if r.UnlockOwnRef(ctx, ref) == nil {
 		_ = r.Run(ctx, "update-ref", ref, files)
@@ -103,7 +110,7 @@ func noteApplied(ctx context.Context, r *git.Repo, ref, files string) {
 
 // modesOfNew returns the unusual permissions of the files that are new since base, such as a key's.
 func modesOfNew(ctx context.Context, r *git.Repo, base, files string) (map[string]fs.FileMode, error) {
-	names, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", "--name-only", "--diff-filter=A", base, files, "--", git.NotSpared)
+	names, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", "--name-only", "--diff-filter=A", base, files, "--", git.OutsideHmzDir)
 	if err != nil {
 		return nil, err
 	}
@@ -149,13 +156,13 @@ func describeApply(ctx context.Context, r *git.Repo, plan merge) (applied Applie
 	return applied, err
 }
 
-// appliedRef names, in a source, the files that were last applied to r.
+// appliedRef returns the ref at which a source keeps the files that were last applied to r.
 func appliedRef(r *git.Repo) string {
 	return fmt.Sprintf("refs/worktree/hmz/applied/%.8x", sha256.Sum256([]byte(r.Dir)))
 }
 
-// planApply counts from the last apply only if counting from the start conflicts:
-// the target may have been rewound since.
+// planApply merges the source's changes since its base. Only if that conflicts does it try the changes since the
+// last apply, for the target may have been rewound since that apply.
 func planApply(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs string) (merge, error) {
 	if err := checkNested(ctx, r, from, base, theirs); err != nil {
 		return merge{}, err
@@ -170,6 +177,8 @@ func planApply(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs st
 	return plan, nil
 }
 
+// planMerge fetches the source's objects, and merges its changes from base to theirs with r's files. It writes no
+// file.
 func planMerge(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs string) (plan merge, err error) {
 	plan.Source = theirs
 	if from.Env.Machine == r.Env.Machine && from.GitDir == r.GitDir {
@@ -181,30 +190,31 @@ func planMerge(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs st
 	if err := fetchLFS(ctx, r, from, base, theirs); err != nil {
 		return plan, err
 	}
-	if theirs, err = withSparedOf(ctx, r, theirs, base); err != nil {
+	if theirs, err = withHmzDirOf(ctx, r, theirs, base); err != nil {
 		return plan, err
 	}
 	if plan.Before, err = r.FilesTree(ctx, base); err != nil {
 		return plan, err
 	}
 	after, conflicts, err := r.MergeTrees(ctx, base, plan.Before, theirs)
-	plan.After, plan.Conflicts = after, transfer.ToBytes(conflicts)
+	plan.After = after
+	plan.Conflicts = transfer.ToBytes(conflicts)
 	return plan, err
 }
 
-// withSparedOf returns tree with the spared folder as it is in the tree other.
-func withSparedOf(ctx context.Context, r *git.Repo, tree, other string) (string, error) {
+// withHmzDirOf returns tree with .hmz as it is in the tree other.
+func withHmzDirOf(ctx context.Context, r *git.Repo, tree, other string) (string, error) {
 	entries, err := r.List(ctx, "ls-tree", "-z", tree)
 	if err != nil {
 		return "", err
 	}
-	kept, err := r.List(ctx, "ls-tree", "-z", other, "--", git.Spared)
+	kept, err := r.List(ctx, "ls-tree", "-z", other, "--", git.HmzDir)
 	if err != nil {
 		return "", err
 	}
 	entries = slices.DeleteFunc(entries, func(entry string) bool {
 		_, name, _ := strings.Cut(entry, "\t")
-		return name == git.Spared
+		return name == git.HmzDir
 	})
 	return r.WithInput(append(entries, kept...), "\x00").Line(ctx, "mktree", "-z", "--missing")
 }
@@ -230,7 +240,7 @@ func Pick(ctx context.Context, e *environment.Environment, commit string) (confl
 		for _, name := range slices.Compact(clashes) {
 			conflicts = append(conflicts, r.Relative(name))
 		}
-		if err := checkSpared(ctx, r, before, after); err != nil {
+		if err := checkHmzDir(ctx, r, before, after); err != nil {
 			return err
 		}
 		if err := r.WritingFiles().Script(ctx, `rm -f "$1/index.lock"; quiet_git read-tree --reset -u --no-sparse-checkout "$2"`, r.GitDir, after); err != nil {
@@ -239,4 +249,111 @@ func Pick(ctx context.Context, e *environment.Environment, commit string) (confl
 		return unstage(ctx, r, "HEAD")
 	})
 	return conflicts, err
+}
+
+// fetch copies the objects of some trees that r lacks. They pass through hmz, so
+// the two repositories need not be on one machine.
+func fetch(ctx context.Context, r *git.Repo, from *git.Repo, trees ...string) error {
+	if from.Env.Machine == r.Env.Machine && from.CommonDir == r.CommonDir {
+		return nil
+	}
+	wanted, err := from.Line(ctx, append([]string{"rev-list", "--objects", "--no-object-names"}, trees...)...)
+	if err != nil {
+		return err
+	}
+	answers, err := r.WithInput(strings.Fields(wanted), "\n").Line(ctx, "cat-file", "--buffer", "--batch-check=%(objectname)")
+	var missing []string
+	for answer := range strings.SplitSeq(answers, "\n") {
+		if id, ok := strings.CutSuffix(answer, " missing"); ok {
+			missing = append(missing, id)
+		}
+	}
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return environment.Pipe(func(pack io.Writer) error {
+		return from.WithInput(missing, "\n").Stream(ctx, pack, "pack-objects", "-q", "--window=0", "--stdout")
+	}, func(pack io.Reader) error {
+		unpack := r.Runner
+		unpack.Input = pack
+		return unpack.Run(ctx, "unpack-objects", "-q")
+	})
+}
+
+// largestPointer is the size that Git LFS keeps its pointer files under.
+const largestPointer = 1024
+
+// fetchLFS copies the Git LFS objects that the changes from base to tree point at.
+// They lie beside git's own objects, so no pack carries them.
+func fetchLFS(ctx context.Context, r *git.Repo, from *git.Repo, base, tree string) error {
+	if from.Env.Machine == r.Env.Machine && from.CommonDir == r.CommonDir {
+		return nil
+	}
+	source := lfsObjects(ctx, from)
+	if !from.Env.Exists(source) {
+		return nil
+	}
+	oids, err := lfsPointers(ctx, from, base, tree)
+	if err != nil {
+		return err
+	}
+	target := lfsObjects(ctx, r)
+	var missing []string
+	for _, oid := range oids {
+		name := path.Join(oid[:2], oid[2:4], oid)
+		if has, _ := r.Env.Has(target, name); !has { // the folder itself may be missing
+			missing = append(missing, name)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	if err := r.Shell(ctx, `mkdir -p "$1"`, target); err != nil {
+		return err
+	}
+	// An object that the source lacks too is no error: git-lfs will download it.
+	if _, err := from.Env.At(source, false).CopyTo(ctx, r.Env.At(target, false), bundle.Choice{Names: missing}); err != nil {
+		return fmt.Errorf("copying its LFS objects: %w", err)
+	}
+	return nil
+}
+
+func lfsObjects(ctx context.Context, r *git.Repo) string {
+	storage, _ := r.Line(ctx, "config", "--get", "lfs.storage") // it fails if that is not set
+	if storage == "" {
+		storage = "lfs"
+	}
+	if !path.IsAbs(storage) {
+		storage = path.Join(r.CommonDir, storage)
+	}
+	return path.Join(storage, "objects")
+}
+
+// lfsPointers returns the ids of the objects that the changed files point at.
+func lfsPointers(ctx context.Context, r *git.Repo, base, tree string) (oids []string, err error) {
+	changes, err := r.Changes(ctx, base, tree)
+	if err != nil {
+		return nil, err
+	}
+	var blobs, small []string
+	for _, c := range changes {
+		if c.After().IsRegular() {
+			blobs = append(blobs, c.NewID)
+		}
+	}
+	sizes, err := r.WithInput(blobs, "\n").Line(ctx, "cat-file", "--batch-check=%(objectname) %(objectsize)")
+	if err != nil {
+		return nil, err
+	}
+	for line := range strings.SplitSeq(sizes, "\n") {
+		id, text, _ := strings.Cut(line, " ")
+		if size, err := strconv.Atoi(text); err == nil && size < largestPointer {
+			small = append(small, id)
+		}
+	}
+	contents, err := r.WithInput(small, "\n").Line(ctx, "cat-file", "--batch")
+	for _, match := range regexp.MustCompile(`(?m)^oid sha256:([0-9a-f]{64})$`).FindAllStringSubmatch(contents, -1) {
+		oids = append(oids, match[1])
+	}
+	return oids, err
 }

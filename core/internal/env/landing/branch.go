@@ -22,64 +22,11 @@ type Branch struct {
 	Subjects []string // of the latest commits, newest first
 	Dirty    bool     // the checkout has uncommitted changes
 	Hooked   bool     // the repository has a pre-commit hook
-	Hooks    string   // their folder, from the environment
+	Hooks    string   // the folder of hooks, relative to the environment
 	Ignored  []string // the files that git ignores, from the top; a whole folder ends in a slash
 }
 
-// Tip returns the commit that a branch is at now, and whether e has that branch checked out.
-func Tip(ctx context.Context, e *environment.Environment, ref string) (tip string, checkedOut bool, err error) {
-	err = git.With(ctx, e, "land commits in", func(r *git.Repo) error {
-		tip, err = r.Tip(ctx, ref)
-		if err != nil {
-			return err
-		}
-		checkedOut, err = r.IsOn(ctx, ref)
-		return err
-	})
-	return tip, checkedOut, err
-}
-
-// Head returns the name of the branch that e has checked out, or "" if HEAD is detached.
-func Head(ctx context.Context, e *environment.Environment) (name string, err error) {
-	err = git.With(ctx, e, "find the branch of", func(r *git.Repo) error {
-		name, err = r.Head(ctx)
-		return err
-	})
-	return strings.TrimPrefix(name, git.BranchRefs), err
-}
-
-// Keep points the branch called name at a commit, so that work which did not land is not lost.
-func Keep(ctx context.Context, e *environment.Environment, name, commit string) error {
-	return git.With(ctx, e, "make a branch in", func(r *git.Repo) error {
-		ref := git.BranchRefs + name
-		existing, err := r.LookUp(ctx, ref)
-		if err != nil || existing == commit {
-			return err
-		}
-		if err := r.UnlockRef(ctx, ref, commit); err != nil {
-			return err
-		}
-		return r.Run(ctx, "update-ref", "-m", "hmz: keep", "--", ref, commit, "") // it must be new
-	})
-}
-
-// Drop deletes a branch that Keep made, unless the user has moved it or checked it out.
-func Drop(ctx context.Context, e *environment.Environment, name, commit string) error {
-	return git.With(ctx, e, "delete a branch of", func(r *git.Repo) error {
-		ref := git.BranchRefs + name
-		existing, err := r.LookUp(ctx, ref)
-		if err != nil || existing != commit {
-			return err
-		}
-		checkout, err := r.CheckoutOf(ctx, ref)
-		if err != nil || checkout != nil {
-			return err
-		}
-		return r.Run(context.WithoutCancel(ctx), "update-ref", "-d", ref, commit)
-	})
-}
-
-// Begin notes the branch that e is on. It refuses a repository where nothing could land.
+// Begin describes the branch that e is on. It refuses a repository in which no commit could land.
 func Begin(ctx context.Context, e *environment.Environment) (branch Branch, err error) {
 	err = git.With(ctx, e, "land commits in", func(r *git.Repo) error {
 		for _, check := range []func(context.Context, *git.Repo) error{checkAtRest, checkVersion, checkIdentity, checkFilters} {
@@ -122,6 +69,59 @@ func Begin(ctx context.Context, e *environment.Environment) (branch Branch, err 
 	return branch, err
 }
 
+// Tip returns the commit that a branch is at now, and whether e has that branch checked out.
+func Tip(ctx context.Context, e *environment.Environment, ref string) (tip string, checkedOut bool, err error) {
+	err = git.With(ctx, e, "land commits in", func(r *git.Repo) error {
+		tip, err = r.Tip(ctx, ref)
+		if err != nil {
+			return err
+		}
+		checkedOut, err = r.IsOn(ctx, ref)
+		return err
+	})
+	return tip, checkedOut, err
+}
+
+// Head returns the name of the branch that e has checked out, or "" if HEAD is detached.
+func Head(ctx context.Context, e *environment.Environment) (name string, err error) {
+	err = git.With(ctx, e, "find the branch of", func(r *git.Repo) error {
+		name, err = r.Head(ctx)
+		return err
+	})
+	return strings.TrimPrefix(name, git.BranchRefs), err
+}
+
+// Keep points the branch called name at a commit, so that work which did not land is not lost.
+func Keep(ctx context.Context, e *environment.Environment, name, commit string) error {
+	return git.With(ctx, e, "make a branch in", func(r *git.Repo) error {
+		ref := git.BranchRefs + name
+		existing, err := r.LookUp(ctx, ref)
+		if err != nil || existing == commit {
+			return err
+		}
+		if err := r.UnlockRef(ctx, ref, commit); err != nil {
+			return err
+		}
+		return r.Run(ctx, "update-ref", "-m", "hmz: keep", "--", ref, commit, "") // the empty old value refuses an existing branch
+	})
+}
+
+// Drop deletes a branch that Keep made, unless the user has moved it or checked it out.
+func Drop(ctx context.Context, e *environment.Environment, name, commit string) error {
+	return git.With(ctx, e, "delete a branch of", func(r *git.Repo) error {
+		ref := git.BranchRefs + name
+		existing, err := r.LookUp(ctx, ref)
+		if err != nil || existing != commit {
+			return err
+		}
+		checkout, err := r.CheckoutOf(ctx, ref)
+		if err != nil || checkout != nil {
+			return err
+		}
+		return r.Run(context.WithoutCancel(ctx), "update-ref", "-d", ref, commit)
+	})
+}
+
 // BranchesUnder returns the repository's branches whose names begin with folder and a slash.
 func BranchesUnder(ctx context.Context, e *environment.Environment, folder string) ([]string, error) {
 	r, err := git.OpenInert(ctx, e)
@@ -132,7 +132,7 @@ func BranchesUnder(ctx context.Context, e *environment.Environment, folder strin
 	return strings.Fields(names), err
 }
 
-// landingLock, in a git folder, is held by the run that lands commits from there.
+// landingLock is the file in a git folder that a run locks while it lands commits from there.
 const landingLock = "hmz-landing"
 
 // Holds keep other runs from landing commits from the checkouts that one run uses.
@@ -189,7 +189,7 @@ func (h *Holds) Release() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, held := range h.held {
-		_ = held.dir.RemoveAll(landingLock) // a file that is left holds nobody up
+		_ = held.dir.RemoveAll(landingLock) // a lock file that stays blocks nobody
 		held.lock.Close()
 		held.dir.Close()
 	}

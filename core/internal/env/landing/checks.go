@@ -72,7 +72,7 @@ func checkFilters(ctx context.Context, r *git.Repo) error {
 			continue
 		}
 		name := strings.TrimPrefix(filter, "filter.")
-		// This fails on a name that no attribute could have.
+		// ls-files fails on a name that no attribute could have, and then no file uses the filter.
 		users, _ := r.List(ctx, "ls-files", "-z", "--", ":(attr:filter="+name+")")
 		if len(users) == 0 {
 			continue
@@ -114,8 +114,8 @@ func checkProgram(ctx context.Context, r *git.Repo, command string) error {
 	return err
 }
 
-// checkNested refuses a source with work inside a nested repository. No tree of
-// the outer one holds that work, so it would be left behind without a word.
+// checkNested refuses a source with work inside a nested repository. No tree of the outer repository holds that
+// work, so it would be silently left behind.
 func checkNested(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs string) error {
 	entries, err := from.List(ctx, "ls-tree", "-r", "-z", "--full-tree", theirs)
 	if err != nil {

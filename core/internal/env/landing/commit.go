@@ -28,15 +28,15 @@ type Draft struct {
 // Committed is the answer to a [Draft]. With no commit and no refusal, nothing has changed.
 type Committed struct {
 	Commit  string
-	Refusal string // words for whoever did the work
-	Hook    string // the one that refused, if any
+	Refusal string // why there is no commit, worded for the agent that did the work
+	Hook    string // the hook that refused, if any
 }
 
 // A committer makes one commit.
 type committer struct {
 	Draft
 	original, copy *git.Repo
-	looseHooks     string // the original's folder of hooks, from its top, if the base lacks it
+	looseHooks     string // the original's folder of hooks, relative to its top, if that folder is not committed
 }
 
 // Commit makes a commit, on no branch, of the files in a worktree of e. Afterwards that
@@ -104,7 +104,8 @@ func (c *committer) run(ctx context.Context) (made Committed, err error) {
 		return made, nil
 	}
 	g := c.original.Runner
-	g.AsUser, g.Input = true, strings.NewReader(message+"\n")
+	g.AsUser = true
+	g.Input = strings.NewReader(message+"\n")
 	made.Commit, err = g.Line(ctx, "commit-tree", tree, "-p", c.Base)
 	return made, err
 }
@@ -126,8 +127,8 @@ func (c *committer) work(ctx context.Context) (string, error) {
 	if err := checkNested(ctx, c.original, c.copy, c.Base, tree); err != nil {
 		return "", err
 	}
-	// files() passes over the spared folder, but a change there must not be dropped in silence.
-	names, err := c.copy.List(ctx, "ls-files", "-z", "--others", "--modified", "--exclude-standard", "--", git.Spared)
+	// FilesTree passes over .hmz. Add any change there, so that it is refused and not silently dropped.
+	names, err := c.copy.List(ctx, "ls-files", "-z", "--others", "--modified", "--exclude-standard", "--", git.HmzDir)
 	if err != nil {
 		return "", err
 	}
@@ -149,8 +150,8 @@ func (c *committer) work(ctx context.Context) (string, error) {
 	return c.withhold(ctx, tree)
 }
 
-// withhold takes out of tree what is no part of the work: files that the original
-// ignores, and what the copy had beside its commit before the work began.
+// withhold takes out of tree what is no part of the agent's work: the files that the original ignores, and the
+// uncommitted files that the copy began with.
 func (c *committer) withhold(ctx context.Context, tree string) (string, error) {
 	changes, err := c.copy.AllChanges(ctx, c.Base, tree)
 	if err != nil {
@@ -180,17 +181,11 @@ func (c *committer) withhold(ctx context.Context, tree string) (string, error) {
 		return "", err
 	}
 	maps.Copy(undone, ignored)
-	if len(undone) > 0 {
-		err = c.copy.WithIndex(ctx, func(g git.Runner) error {
-			tree, err = g.TreeWith(ctx, tree, undone)
-			return err
-		})
-		if err != nil {
-			return "", err
-		}
+	if tree, err = c.copy.Amended(ctx, tree, undone); err != nil {
+		return "", err
 	}
 	if c.Hooks {
-		return tree, checkSpared(ctx, c.copy, c.Base, tree)
+		return tree, checkHmzDir(ctx, c.copy, c.Base, tree)
 	}
 	return tree, nil
 }
@@ -254,8 +249,8 @@ func (c *committer) withTrailer(ctx context.Context) (string, error) {
 	return c.copy.WithInput([]string{message}, "\n").Line(ctx, "interpret-trailers", "--no-divider", "--if-exists=replace", "--if-missing=add", "--trailer", c.Trailer)
 }
 
-// stage sets HEAD and the index of a copy that no process is using. A lock there is
-// what a killed git left.
+// stage sets HEAD and the index of a copy that no process is using. So any lock there was left by a killed git,
+// and it removes those.
 func stage(ctx context.Context, r *git.Repo, head, tree string) error {
 	return r.Script(ctx, `
 		rm -f "$1/index.lock" "$1/HEAD.lock" "$1/ORIG_HEAD.lock" "$1/MERGE_HEAD"
@@ -263,7 +258,8 @@ func stage(ctx context.Context, r *git.Repo, head, tree string) error {
 		quiet_git read-tree --reset "$3"`, r.GitDir, head, tree)
 }
 
-// unstage leaves new files marked as added, so that git diff shows all of the work.
+// unstage resets HEAD and the index to head. It leaves new files marked as added, so that git diff shows all of
+// the work.
 func unstage(ctx context.Context, r *git.Repo, head string) error {
 	return r.Run(ctx, "reset", "--quiet", "--mixed", "--intent-to-add", head, "--")
 }

@@ -33,7 +33,7 @@ git hook run --ignore-missing prepare-commit-msg -- "$file" message || exit 101
 git hook run --ignore-missing commit-msg -- "$file" || exit 102
 git stripspace <"$file"`
 
-// hooksFolder returns where git looks for hooks. It misses a folder that is named with ~.
+// hooksFolder returns where git looks for hooks. It does not expand a ~ in core.hooksPath.
 func hooksFolder(ctx context.Context, r *git.Repo) (string, error) {
 	settings, err := r.LocationSettings(ctx)
 	if err != nil {
@@ -63,8 +63,8 @@ func (c *committer) findHooks(ctx context.Context) error {
 	return err
 }
 
-// supplyHooks brings that folder into a copy that has no hook there, or git would pass over
-// them without a word. The copy may be a bare one, or the worker may have run git clean.
+// supplyHooks copies the uncommitted folder of hooks into a copy that lacks a hook, which git would silently skip.
+// The copy may have been made without ignored files, or an agent may have run git clean.
 func (c *committer) supplyHooks(ctx context.Context) (supplied bool, err error) {
 	if c.looseHooks == "" {
 		return false, nil
@@ -82,7 +82,7 @@ func (c *committer) supplyHooks(ctx context.Context) (supplied bool, err error) 
 	return false, nil
 }
 
-// withdrawHooks removes what supplyHooks brought, which would pass for the worker's.
+// withdrawHooks removes what supplyHooks copied, which would look like the agent's work.
 func (c *committer) withdrawHooks() {
 	dir, err := c.copy.Env.Machine.OpenDir(c.copy.Dir)
 	if err == nil {
@@ -95,7 +95,7 @@ func (c *committer) withdrawHooks() {
 func (c *committer) runHooks(ctx context.Context, script string, args ...string) (environment.Output, error) {
 	env := *c.copy.Env
 	env.Vars = environment.Without(env.Vars, git.StrayVariables)
-	output, err := env.Exec(ctx, environment.Command{Argv: append([]string{"/bin/sh", "-ec", script, "sh"}, args...), Timeout: c.Timeout})
+	output, err := env.Exec(ctx, environment.Command{Argv: environment.ShellArgv(script, args...), Timeout: c.Timeout})
 	if err != nil {
 		return output, fmt.Errorf("the project's git hooks: %w", err)
 	}

@@ -14,11 +14,20 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// A landingPlan is what outlives a crash.
+// A Request asks for a commit to be put at the tip of a branch.
+type Request struct {
+	Ref, Commit string
+	// Spare are files, from the environment, where a conflict with the user's
+	// uncommitted changes leaves their version in place, rather than stop the landing.
+	Spare []string
+	Sign  bool // the user allows signing, outside the fence
+}
+
+// A landingPlan is the part of a landing that is kept in the journal, so that a resume can finish it.
 type landingPlan struct {
 	Commit   string        `json:"commit"`
 	Parent   string        `json:"parent"`
-	Checkout []byte        `json:"checkout,omitempty"` // where Transfer is, unless that is the environment's own
+	Checkout []byte        `json:"checkout,omitempty"` // the worktree that Transfer writes, unless that is the environment's own
 	Transfer transfer.Plan `json:"transfer,omitzero"`
 }
 
@@ -55,7 +64,7 @@ func Land(ctx context.Context, e *environment.Environment, landing Request, memo
 		return transfer.ErrChanged
 	})
 	if failure.KindOf(err) == failure.Conflict {
-		return "", errors.Unwrap(err) // which says all that the user needs
+		return "", errors.Unwrap(err) // a conflict needs no "cannot land" before it
 	}
 	return l.landed, err
 }
@@ -67,7 +76,7 @@ func (l *lander) makePlan(ctx context.Context) (err error) {
 	if l.plan.Parent, err = l.r.ResolveCommit(ctx, l.plan.Commit+"^"); err != nil {
 		return err
 	}
-	if err := checkSpared(ctx, l.r, l.plan.Parent, l.plan.Commit); err != nil {
+	if err := checkHmzDir(ctx, l.r, l.plan.Parent, l.plan.Commit); err != nil {
 		return err
 	}
 	if l.Sign {
@@ -95,7 +104,7 @@ func (l *lander) unlock(ctx context.Context) error {
 	if err := t.Repo.UnlockRef(ctx, l.Ref, l.plan.Commit); err != nil {
 		return err
 	}
-	return t.Repo.Shell(ctx, transfer.UnlockScript, t.Repo.GitDir, t.Plan.Token)
+	return t.Unlock(ctx)
 }
 
 // begun returns the transfer that is under way, or nil.
@@ -111,9 +120,8 @@ func (l *lander) begun(ctx context.Context) (t *transfer.Transfer, err error) {
 	return t, err
 }
 
-// advance looks at how things stand, and takes the next step. The user may switch
-// branch or commit at any moment, so the landing has ended only when a look finds
-// nothing left to do.
+// advance reads the state of the branch and its checkout, and takes the next step. The user may switch branch or
+// commit at any moment, so the landing has ended only when there is no step left to take.
 func (l *lander) advance(ctx context.Context) (ended bool, err error) {
 	tip, err := l.r.Tip(ctx, l.Ref)
 	if err != nil {
@@ -140,7 +148,8 @@ func (l *lander) advance(ctx context.Context) (ended bool, err error) {
 		if err := t.TakeBack(ctx, transfer.Pass{Index: true}); err != nil {
 			return false, transfer.Unfinished(err)
 		}
-		l.plan.Transfer, t = transfer.Plan{}, nil
+		l.plan.Transfer = transfer.Plan{}
+		t = nil
 	}
 	switch {
 	case overtaken:
@@ -189,7 +198,8 @@ func (l *lander) hasMoved(ctx context.Context) bool {
 // The branch is there already if the user switched to it just as it moved.
 func (l *lander) update(ctx context.Context, checkout *git.Repo, onBranch bool) error {
 	if l.plan.Transfer.Token == "" {
-		l.plan.Transfer, l.plan.Checkout = transfer.NewPlan(l.plan.Parent, l.plan.Commit), nil
+		l.plan.Transfer = transfer.NewPlan(l.plan.Parent, l.plan.Commit)
+		l.plan.Checkout = nil
 		if checkout != l.r {
 			l.plan.Checkout = []byte(checkout.Dir)
 		}
@@ -216,18 +226,9 @@ func (l *lander) spares(name string) bool {
 	return slices.ContainsFunc(l.Spare, func(spared string) bool { return path.Join(l.r.Prefix, spared) == name })
 }
 
-// A Request is a commit to put at the tip of a branch.
-type Request struct {
-	Ref, Commit string
-	// Spare are files, from the environment, where a conflict with the user's
-	// uncommitted changes leaves their version in place, rather than stop the landing.
-	Spare []string
-	Sign  bool // the user allows signing, outside the fence
-}
-
-// checkSpared refuses a change to the folder that hmz never writes.
-func checkSpared(ctx context.Context, r *git.Repo, before, after string) error {
-	names, err := r.List(ctx, "diff-tree", "-r", "-z", "--name-only", before, after, "--", git.Spared)
+// checkHmzDir refuses a change to .hmz, which hmz never writes.
+func checkHmzDir(ctx context.Context, r *git.Repo, before, after string) error {
+	names, err := r.List(ctx, "diff-tree", "-r", "-z", "--name-only", before, after, "--", git.HmzDir)
 	if len(names) > 0 {
 		return failure.New(failure.Denied, "it changes .hmz/, which hmz never merges: %s", git.QuoteNames(names))
 	}

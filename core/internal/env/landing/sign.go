@@ -20,9 +20,42 @@ const signPatience = 2 * time.Minute
 type Signing struct {
 	Always bool // commit.gpgSign
 	HasKey bool // user.signingKey
-	// programs are options that name the programs which sign, from the user's and the
-	// system's settings alone. Where nothing guards them, an agent can write a repository's.
+	// programs are git options that name the signing programs. They come only from the user's and the
+	// system's settings, since an agent may have written the repository's.
 	programs []string
+}
+
+// ReadSigning reads git's settings on signing. It starts no program but git.
+func ReadSigning(ctx context.Context, e *environment.Environment) (Signing, error) {
+	g := git.In(e)
+	g.Unfenced = true // the signature is made outside the fence, so it obeys the settings as they are there
+	items, err := g.List(ctx, "config", "-z", "--show-scope", "--get-regexp", `^(gpg\..*|user\.signingkey|commit\.gpgsign)$`)
+	if err != nil && environment.ExitStatus(err) != 1 {
+		return Signing{}, err
+	}
+	var signing Signing
+	programs := map[string]string{"gpg.openpgp.program": "gpg", "gpg.x509.program": "gpgsm", "gpg.ssh.program": "ssh-keygen", "gpg.ssh.defaultkeycommand": "false"}
+	for pair := range slices.Chunk(items, 2) {
+		scope := pair[0]
+		key, value, hasValue := strings.Cut(pair[len(pair)-1], "\n")
+		if key == "gpg.program" {
+			key = "gpg.openpgp.program"
+		}
+		_, isProgram := programs[key]
+		switch {
+		case scope == "command": // these are git.Quiet's own
+		case key == "commit.gpgsign":
+			signing.Always = !hasValue || !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value))
+		case key == "user.signingkey":
+			signing.HasKey = value != ""
+		case isProgram && (scope == "global" || scope == "system"):
+			programs[key] = value
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(programs)) {
+		signing.programs = append(signing.programs, "-c", key+"="+programs[key])
+	}
+	return signing, nil
 }
 
 // Wanted reports whether the user has set signing up.
@@ -54,46 +87,12 @@ func sign(ctx context.Context, r *git.Repo, message string, args ...string) (str
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, signPatience, failure.New(failure.Timeout, "no signature came within %s", signPatience))
 	defer cancel()
-	offline := *r.Env
-	offline.Vars = append(slices.Clip(offline.Vars), "GIT_ALLOW_PROTOCOL=") // a partial clone must not fetch
-	g := git.Outside(&offline)
-	g.AsUser, g.Input = true, strings.NewReader(message)
+	g := git.Outside(r.Env.WithVars("GIT_ALLOW_PROTOCOL=")) // a partial clone must not fetch
+	g.AsUser = true
+	g.Input = strings.NewReader(message)
 	commit, err := g.Line(ctx, slices.Concat(signing.programs, []string{"--git-dir=" + r.GitDir, "commit-tree", "-S"}, args)...)
 	if err != nil {
 		return "", fmt.Errorf("git could not sign: %w; unlock the key in its agent, or start a run without --allow sign", err)
 	}
 	return commit, nil
-}
-
-// ReadSigning reads the settings. That starts no other program.
-func ReadSigning(ctx context.Context, e *environment.Environment) (Signing, error) {
-	g := git.In(e)
-	g.Unfenced = true // the signature is made outside the fence, so it obeys the settings as they are there
-	items, err := g.List(ctx, "config", "-z", "--show-scope", "--get-regexp", `^(gpg\..*|user\.signingkey|commit\.gpgsign)$`)
-	if err != nil && environment.ExitStatus(err) != 1 {
-		return Signing{}, err
-	}
-	var signing Signing
-	programs := map[string]string{"gpg.openpgp.program": "gpg", "gpg.x509.program": "gpgsm", "gpg.ssh.program": "ssh-keygen", "gpg.ssh.defaultkeycommand": "false"}
-	for pair := range slices.Chunk(items, 2) {
-		scope := pair[0]
-		key, value, hasValue := strings.Cut(pair[len(pair)-1], "\n")
-		if key == "gpg.program" {
-			key = "gpg.openpgp.program"
-		}
-		_, isProgram := programs[key]
-		switch {
-		case scope == "command": // quietGit's own
-		case key == "commit.gpgsign":
-			signing.Always = !hasValue || !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value))
-		case key == "user.signingkey":
-			signing.HasKey = value != ""
-		case isProgram && (scope == "global" || scope == "system"):
-			programs[key] = value
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(programs)) {
-		signing.programs = append(signing.programs, "-c", key+"="+programs[key])
-	}
-	return signing, nil
 }

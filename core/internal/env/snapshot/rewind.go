@@ -16,12 +16,12 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// A rewindPlan is what outlives a crash. A rewind that was cut off begins again from the
-// files as they are then, so that it also sets aside what the user has done in between.
+// A rewindPlan is the part of a rewind that is kept in the journal. A rewind that was cut off begins again from
+// the files as they are then, so that it also saves what the user has done in between.
 type rewindPlan struct {
 	Target string `json:"files"` // the commit
-	// Before are the files that the first try found. No try deletes any other, since
-	// the rules by which git ignored those may have been rewound already.
+	// Before is the tree of the files that the first try found. A later try deletes no other file:
+	// it may be one that git ignored under rules which the first try has already rewound.
 	Before string `json:"before"`
 	Token  string `json:"token,omitempty"` // of the latest transfer
 }
@@ -38,8 +38,8 @@ type rewinder struct {
 	tip         string // of that branch, before the rewind
 }
 
-// Rewind restores a snapshot, or checks out any other commit. It moves no branch but the
-// snapshot's. It first sets aside all that it replaces, and tells how to get that back.
+// Rewind restores a snapshot, or checks out any other commit. It moves no branch but the snapshot's. It first
+// saves all that it replaces, and calls tell with how to get that back.
 func Rewind(ctx context.Context, e *environment.Environment, ref string, memo environment.Memo, tell func(string)) error {
 	return git.With(ctx, e, "rewind", func(r *git.Repo) error {
 		w := &rewinder{r: r, tell: tell}
@@ -59,7 +59,7 @@ func Rewind(ctx context.Context, e *environment.Environment, ref string, memo en
 		if err := r.AwaitLocks(ctx, "index.lock", "HEAD.lock", r.RefLock(cmp.Or(w.branch, "HEAD"))); err != nil {
 			return err
 		}
-		ctx := context.WithoutCancel(ctx) // half a rewind is of no use to anyone
+		ctx := context.WithoutCancel(ctx) // from here on, an interrupt would leave half a rewind
 		if err := w.setAside(ctx, changes); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func Rewind(ctx context.Context, e *environment.Environment, ref string, memo en
 	})
 }
 
-// begin reads both states, and journals the plan.
+// begin reads the target state and the current one, and records the plan in the journal.
 func (w *rewinder) begin(ctx context.Context, ref string, memo environment.Memo) (err error) {
 	if !memo.Recall(&w.plan) {
 		w.plan.Target, err = w.r.ResolveCommit(ctx, ref)
@@ -93,7 +93,8 @@ func (w *rewinder) begin(ctx context.Context, ref string, memo environment.Memo)
 	if err := w.r.SyncObjects(ctx, w.headTree(), w.now.files); err != nil {
 		return err
 	}
-	w.plan.Before, w.plan.Token = cmp.Or(w.plan.Before, w.now.files), environment.RandomHex(6)
+	w.plan.Before = cmp.Or(w.plan.Before, w.now.files)
+	w.plan.Token = environment.RandomHex(6)
 	return memo.Keep(w.plan)
 }
 
@@ -109,10 +110,11 @@ func (w *rewinder) newTransfer(from, to string) *transfer.Transfer {
 	return &transfer.Transfer{Repo: w.r, Plan: plan, Modes: w.target.modes, Tell: w.tell, Save: func() error { return nil }}
 }
 
-// chooseBranch leaves HEAD detached, unless the snapshot's branch is this worktree's to take
-// or the current branch is at the target already.
+// chooseBranch picks the branch that HEAD ends on. That is the snapshot's branch, if this worktree may check it
+// out, or else the current branch, if it is at the target already. Otherwise HEAD ends detached.
 func (w *rewinder) chooseBranch(ctx context.Context) (err error) {
-	wanted, sameCheckout := w.target.branch, w.target.checkout == w.now.checkout
+	wanted := w.target.branch
+	sameCheckout := w.target.checkout == w.now.checkout
 	switch {
 	case wanted != "" && (wanted == w.now.branch || sameCheckout && !w.isTaken(ctx, wanted)):
 		w.branch = wanted
@@ -149,8 +151,8 @@ const ignoredLaterScript = `
 	quiet_git read-tree "$2"
 	quiet_git ls-files -z --cached --ignored --exclude-standard`
 
-// spareIgnored takes out of the current state the files that are not to be deleted: .env must
-// not go because its line in .gitignore went missing for a while.
+// spareIgnored keeps the rewind from deleting files that the target ignores, by taking them out of the current
+// state. For example, .env must not be deleted because its line in .gitignore was missing for a while.
 func (w *rewinder) spareIgnored(ctx context.Context) error {
 	changes, err := w.r.Changes(ctx, w.now.files, w.target.files)
 	if err != nil {
@@ -181,13 +183,14 @@ func (w *rewinder) spareIgnored(ctx context.Context) error {
 	return err
 }
 
+// ignoredLater returns the current files that the target's .gitignore files would ignore.
 func (w *rewinder) ignoredLater(ctx context.Context) (map[string]bool, error) {
 	names, err := w.r.List(ctx, "ls-tree", "-r", "-z", "--name-only", w.target.files)
 	if err != nil {
 		return nil, err
 	}
 	rules := slices.DeleteFunc(names, func(name string) bool { return path.Base(name) != ".gitignore" })
-	folder := path.Join(w.r.GitDir, "index.hmz-"+w.plan.Token+".rules") // a name that a transfer tidies away
+	folder := path.Join(w.r.GitDir, "index.hmz-"+w.plan.Token+".rules") // Transfer.Clean removes such names
 	var listed strings.Builder
 	if err := w.r.WithInput(rules, "\x00").ScriptTo(ctx, &listed, ignoredLaterScript, folder, w.now.files, w.target.files, w.r.GitDir); err != nil {
 		return nil, err
@@ -199,16 +202,12 @@ func (w *rewinder) ignoredLater(ctx context.Context) (map[string]bool, error) {
 	return ignored, nil
 }
 
-// rewindFiles writes no file that a sparse checkout leaves out.
+// rewindFiles brings the files to the target, but writes none that a sparse checkout leaves out.
 func (w *rewinder) rewindFiles(ctx context.Context, changes []git.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	var names []string
-	for _, c := range changes {
-		names = append(names, c.Path)
-	}
-	present, err := w.r.FilesAmong(names)
+	present, err := w.r.FilesAmong(git.Paths(changes))
 	if err != nil {
 		return err
 	}
@@ -225,7 +224,8 @@ func (w *rewinder) rewindFiles(ctx context.Context, changes []git.Change) error 
 	return w.newTransfer(from, w.target.files).Finish(ctx, transfer.Pass{})
 }
 
-// tellOfNested names the repositories inside that are not as the target has them. Their files and commits are their own.
+// tellOfNested names the nested repositories that differ from the target. A rewind does not touch their files or
+// commits.
 func (w *rewinder) tellOfNested(changes []git.Change) {
 	var names []string
 	for _, c := range changes {
@@ -238,7 +238,8 @@ func (w *rewinder) tellOfNested(changes []git.Change) {
 	}
 }
 
-// quitScript abandons what git was in the middle of. A stash that it had made goes to the list of stashes.
+// quitScript abandons any merge, cherry-pick, am or rebase that is under way. git moves an automatic stash of
+// those to the list of stashes.
 const quitScript = `
 	quiet_git merge --quit
 	quiet_git cherry-pick --quit
@@ -261,7 +262,7 @@ func (w *rewinder) rewindIndex(ctx context.Context) error {
 	return w.r.Script(ctx, quitScript, w.r.GitDir)
 }
 
-// rewindHead moves the branch only from the commit that was set aside.
+// rewindHead moves HEAD and its branch to the target. It fails if the branch has moved since its tip was saved.
 func (w *rewinder) rewindHead(ctx context.Context) (err error) {
 	const reason = "hmz rewind"
 	switch {
@@ -291,7 +292,7 @@ func (w *rewinder) rewindHead(ctx context.Context) (err error) {
 
 func shortBranch(ref string) string { return strings.TrimPrefix(ref, "refs/heads/") }
 
-// setAside keeps all that the rewind is about to replace, and clears the way for its files.
+// setAside saves all that the rewind is about to replace, and removes the untracked files that are in its way.
 func (w *rewinder) setAside(ctx context.Context, changes []git.Change) error {
 	dir, err := w.r.Env.Machine.OpenDir(w.r.Dir)
 	if err != nil {
@@ -317,9 +318,8 @@ func (w *rewinder) setAside(ctx context.Context, changes []git.Change) error {
 	return nil
 }
 
-// obstacles returns what lies where the target has a file, and is not in the current state:
-// an ignored file, or one of a nested repository. Only a snapshot may take its place, since
-// such a file was part of the work when that was taken.
+// obstacles returns the ignored files, and those of nested repositories, that lie where the target has a file.
+// Only a rewind to a snapshot may replace them, since the path was part of the work when the snapshot was taken.
 func (w *rewinder) obstacles(ctx context.Context, dir machine.Dir, changes []git.Change) ([]string, error) {
 	var added []string
 	deleted := map[string]bool{}
@@ -380,7 +380,7 @@ func (w *rewinder) keepSnapshot(ctx context.Context, changesFiles bool) error {
 	return nil
 }
 
-// droppedCommits returns those beside HEAD's that nothing may name after the rewind.
+// droppedCommits returns the commits, other than HEAD, that may be on no ref after the rewind.
 func (w *rewinder) droppedCommits(ctx context.Context) ([]string, error) {
 	names := []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD"}
 	if w.tip != "" && w.tip != w.target.head {

@@ -2,11 +2,12 @@ package transfer
 
 // The statuses with which switchScript declines, having changed nothing.
 const (
-	statusChanged = 75 // a file or the index is not as it was surveyed, or the index is locked
-	StatusMoved   = 76 // HEAD is not
+	statusChanged = 75 // a file or the index has changed since the survey, or the index is locked
+	StatusMoved   = 76 // HEAD has moved since the survey
 )
 
-// sumFunction describes the files in a list, so that an edit to any of them shows.
+// sumFunction defines a shell function that prints checksums of the files in a list, so that an edit to any of
+// them shows.
 const sumFunction = `
 sum_files() {
 	xargs -0 sh -c '[ $# = 0 ] || find "$@" -prune \( -type f -exec cksum {} + -o -type l -exec readlink {} \; \)' sh <"$1" 2>/dev/null || true
@@ -67,8 +68,8 @@ mv -f "$@" "$folder/"' "$stage/new"
 trap 'exit 0' HUP INT TERM
 cp -p "$index" "$own" && (export GIT_INDEX_FILE="$own"; quiet_git -c core.fsync=index update-index -q --unmerged --refresh) && mv -f "$own" "$index" || true`
 
-// UnlockScript takes the git folder and the token, and removes the lock on the index if it is hmz's.
-const UnlockScript = `
+// unlockScript takes the git folder and the token, and removes the lock on the index if it is hmz's.
+const unlockScript = `
 [ "$(head -c 64 "$1/index.lock" 2>/dev/null | tr -d '\000')" != "$2" ] || rm -f "$1/index.lock"`
 
 // tidyScript takes the staging folder, the git folder and the token.

@@ -36,10 +36,7 @@ func (t *Transfer) survey(ctx context.Context, dir machine.Dir, how Pass, writte
 	if err := s.listChanges(ctx); err != nil {
 		return nil, err
 	}
-	var paths []string
-	for _, c := range s.changes {
-		paths = append(paths, c.Path)
-	}
+	paths := git.Paths(s.changes)
 	if err := t.writeList(dir, "paths", paths); err != nil {
 		return nil, err
 	}
@@ -54,6 +51,8 @@ func (t *Transfer) survey(ctx context.Context, dir machine.Dir, how Pass, writte
 	return s, err
 }
 
+// listChanges sets the changes that the pass is to make. A pass that goes back changes only what the transfer
+// wrote.
 func (s *survey) listChanges(ctx context.Context) (err error) {
 	if !s.how.back {
 		s.changes, err = s.Repo.Changes(ctx, s.Plan.From, s.Plan.To)
@@ -106,7 +105,7 @@ func (s *survey) mergeFiles(ctx context.Context) (map[string]git.Entry, error) {
 	return files, s.refuse(conflicts, paths)
 }
 
-// refuse returns an error for the conflicts that the pass does not yield to.
+// refuse returns an error that names the conflicts, unless the pass may leave the user's version of each.
 func (s *survey) refuse(conflicts []string, paths map[string]git.Sides) error {
 	var names []string
 	for _, name := range slices.Sorted(slices.Values(conflicts)) {
@@ -234,7 +233,8 @@ func (s *survey) setModesAndSync(files map[string]git.Entry, deletions []string)
 		var known bool
 		heir.Mode, known = s.keptMode(heir.Of, s.disk[heir.Of], file)
 		if mode, isGiven := s.Modes[name]; isGiven && file.IsRegular() && !s.how.back {
-			heir.Mode, known = mode, true
+			heir.Mode = mode
+			known = true
 		}
 		if known {
 			heirs = append(heirs, heir)
@@ -261,8 +261,8 @@ func (s *survey) checkOut(ctx context.Context, tree, folder string, files map[st
 	return s.scratch.WithInput(slices.Sorted(maps.Keys(files)), "\x00").Run(ctx, "checkout-index", "--force", prefix, "-z", "--stdin")
 }
 
-// keptMode returns the permissions that a replaced file keeps, such as 0600. Of those,
-// git knows only whether a file can be run.
+// keptMode returns the permissions that the new version of a file takes over from the old, such as 0600. git
+// itself knows only whether a file can be run.
 func (s *survey) keptMode(name string, old, file git.Entry) (mode fs.FileMode, keeps bool) {
 	if !old.IsRegular() || !file.IsRegular() {
 		return 0, false
@@ -319,7 +319,7 @@ func (s *survey) keepLossy(ctx context.Context, replaced []string) error {
 	return s.KeepReplaced(ctx, lossy)
 }
 
-// checkRoom refuses new files that would take the place of files that are not to be deleted.
+// checkRoom refuses to add a file where there is one that is not to be deleted.
 func checkRoom(r *git.Repo, dir fs.ReadLinkFS, added []string, deleted map[string]bool) error {
 	for _, name := range added {
 		if found := InTheWay(dir, name, deleted); found != "" {
@@ -329,12 +329,13 @@ func checkRoom(r *git.Repo, dir fs.ReadLinkFS, added []string, deleted map[strin
 	return nil
 }
 
+// NoRoomError is the refusal to write the new file name over found, which git does not track.
 func NoRoomError(r *git.Repo, name, found string) error {
 	return failure.New(failure.Conflict, "the new %q would replace %q, which git ignores or does not track there; nothing was changed, so move that away first",
 		r.Relative(name), r.Relative(found))
 }
 
-// InTheWay returns a file at, above or below name that is not to be deleted.
+// InTheWay returns a file at, above or below name that is not to be deleted, or "".
 func InTheWay(dir fs.ReadLinkFS, name string, deleted map[string]bool) string {
 	for end := range len(name) + 1 {
 		if end < len(name) && name[end] != '/' {

@@ -33,12 +33,30 @@ type Transfer struct {
 	Save func() error // puts the plan in the journal
 	// Modes are the permissions for some of the files, in place of those that they have or git gives them.
 	Modes map[string]fs.FileMode
-	Tell  func(string) // nil tells the environment's site
+	Tell  func(string) // gets notices for the user; nil sends them to the environment's Site
 }
 
-// A Pass says what one run of a transfer does beside writing files.
+// A Plan is the part of a transfer that is kept in the journal, so that a resume can finish it.
+type Plan struct {
+	Token string `json:"token"` // names the staging folder, and marks hmz's lock on the index
+	From  string `json:"from"`
+	To    string `json:"to"`
+	// Passes counts the passes that have begun. Back says that the latest one goes from To back to From.
+	Passes int  `json:"passes,omitempty"`
+	Back   bool `json:"back,omitempty"`
+	// Written are the paths that the passes before the latest took to To.
+	Written [][]byte `json:"written,omitempty"`
+	Done    bool     `json:"done,omitempty"`
+}
+
+// NewPlan returns the plan for a new transfer between two trees.
+func NewPlan(from, to string) Plan {
+	return Plan{Token: environment.RandomHex(6), From: from, To: to}
+}
+
+// A Pass says what each pass of a transfer does beside writing files.
 type Pass struct {
-	back  bool
+	back  bool // it goes from To back to From
 	Index bool // it brings the index along, under git's lock
 	// Head, unless it is "", is HEAD's commit and ref, on two lines, as they must be once the lock is taken.
 	Head string
@@ -59,7 +77,7 @@ func (t *Transfer) folder() string { return ".hmz-tmp-" + t.Plan.Token }
 // stage is the staging folder of the latest pass, from the top of the checkout.
 func (t *Transfer) stage() string { return path.Join(t.folder(), strconv.Itoa(t.Plan.Passes)) }
 
-// Finish finishes the transfer. If it fails, it first takes back what has been written.
+// Finish carries the transfer through to its end. If it fails, it first takes back what has been written.
 func (t *Transfer) Finish(ctx context.Context, how Pass) error {
 	if !t.Plan.Done {
 		if err := t.retry(ctx, how); err != nil {
@@ -72,8 +90,8 @@ func (t *Transfer) Finish(ctx context.Context, how Pass) error {
 	return t.Clean(ctx)
 }
 
-// markDone notes what was written before the staging folder goes. It must still be
-// taken back if the user switched branch just as it was being written.
+// markDone records the written paths in the plan before the staging folder is removed. They must still be taken
+// back if it turns out that the user switched branch meanwhile.
 func (t *Transfer) markDone() error {
 	dir, err := t.Repo.Env.Machine.OpenDir(t.Repo.Dir)
 	if err != nil {
@@ -102,7 +120,8 @@ func (t *Transfer) Abandon(ctx context.Context, how Pass, cause error) error {
 	return cause
 }
 
-// Unfinished ends the run, so that the step stays open for a resume to finish.
+// Unfinished wraps cause in a failure that ends the run. The step then stays open in the journal, and a resume
+// finishes it.
 func Unfinished(cause error) error {
 	return failure.New(failure.Storage, "%v; only some of the files may have been written, and --resume writes the rest", cause)
 }
@@ -124,7 +143,8 @@ func (t *Transfer) TakeBack(ctx context.Context, how Pass) error {
 		}
 	}
 	// Any path that is still counted as written is the user's from now on.
-	t.Plan.Done, t.Plan.Written = false, nil
+	t.Plan.Done = false
+	t.Plan.Written = nil
 	t.Plan.Passes++
 	if err := t.Clean(ctx); err != nil {
 		return err
@@ -132,12 +152,17 @@ func (t *Transfer) TakeBack(ctx context.Context, how Pass) error {
 	return t.Save()
 }
 
+// Unlock removes the lock on the index if this transfer left it when it was killed.
+func (t *Transfer) Unlock(ctx context.Context) error {
+	return t.Repo.Shell(ctx, unlockScript, t.Repo.GitDir, t.Plan.Token)
+}
+
 // Clean removes the staging folder and hmz's copies of the index.
 func (t *Transfer) Clean(ctx context.Context) error {
 	return t.Repo.WritingFiles().Script(context.WithoutCancel(ctx), tidyScript, t.folder(), t.Repo.GitDir, t.Plan.Token)
 }
 
-// retry makes passes until one finds the checkout at rest.
+// retry makes passes until one finds that the checkout did not change while it was being prepared.
 func (t *Transfer) retry(ctx context.Context, how Pass) error {
 	for range MostPasses {
 		err := t.makePass(ctx, how)
@@ -169,7 +194,8 @@ func (t *Transfer) written(dir machine.Dir) map[string]bool {
 	return written
 }
 
-// writeList puts paths where the scripts find them. Each starts with ./, so none is taken for an option.
+// writeList writes a list of paths in the staging folder, for the scripts. Each starts with ./, so none is taken
+// for an option.
 func (t *Transfer) writeList(dir machine.Dir, list string, paths []string) error {
 	var content bytes.Buffer
 	for _, name := range paths {
@@ -188,11 +214,13 @@ func (t *Transfer) readList(dir machine.Dir, list string) (paths []string) {
 	return paths
 }
 
-// begin notes a new pass in the journal, and then makes its folder in place of the last one's.
+// begin records a new pass in the journal, and replaces the last pass's staging folder. It returns the paths that
+// earlier passes wrote.
 func (t *Transfer) begin(dir machine.Dir, back bool) (written map[string]bool, err error) {
 	written = t.written(dir)
 	t.Plan.Written = ToBytes(slices.Sorted(maps.Keys(written)))
-	t.Plan.Back, t.Plan.Done = back, false
+	t.Plan.Back = back
+	t.Plan.Done = false
 	t.Plan.Passes++
 	if err := t.Save(); err != nil {
 		return nil, err
@@ -203,7 +231,7 @@ func (t *Transfer) begin(dir machine.Dir, back bool) (written map[string]bool, e
 	return written, dir.WriteFile(path.Join(t.folder(), ".gitignore"), []byte("*\n"))
 }
 
-// makePass makes one pass.
+// makePass looks at the checkout, stages the new files and index, and switches them into place.
 func (t *Transfer) makePass(ctx context.Context, how Pass) error {
 	dir, err := t.Repo.Env.Machine.OpenDir(t.Repo.Dir)
 	if err != nil {
@@ -250,23 +278,6 @@ func (t *Transfer) makePass(ctx context.Context, how Pass) error {
 	return t.Repo.SyncState(how.Ref)
 }
 
-// A Plan is what outlives a crash.
-type Plan struct {
-	Token string `json:"token"` // names the staging folder, and marks hmz's lock on the index
-	From  string `json:"from"`
-	To    string `json:"to"`
-	// Passes counts those that have begun, and Back says that the latest goes towards From.
-	Passes int  `json:"passes,omitempty"`
-	Back   bool `json:"back,omitempty"`
-	// Written are the paths that the passes before the latest took to To.
-	Written [][]byte `json:"written,omitempty"`
-	Done    bool     `json:"done,omitempty"`
-}
-
-func NewPlan(from, to string) Plan {
-	return Plan{Token: environment.RandomHex(6), From: from, To: to}
-}
-
 // ToBytes prepares paths for JSON, whose strings must be UTF-8.
 func ToBytes(paths []string) (encoded [][]byte) {
 	for _, name := range paths {
@@ -293,7 +304,8 @@ func (t *Transfer) KeepReplaced(ctx context.Context, names []string) error {
 	for _, name := range names {
 		listed = append(listed, "./"+name)
 	}
-	r, folder := t.Repo, path.Join(ReplacedFolder, environment.NewStamp())
+	r := t.Repo
+	folder := path.Join(ReplacedFolder, environment.NewStamp())
 	if err := r.WithInput(listed, "\x00").Shell(ctx, keepScript, path.Join(r.CommonDir, folder)); err != nil {
 		return err
 	}

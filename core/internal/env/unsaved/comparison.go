@@ -14,8 +14,8 @@ import (
 	"hmz.local/core/internal/machine/copies"
 )
 
-// What an install or a build makes again is nobody's work. Names such as vendor, build
-// and dist are not among these, since people keep their own files there too.
+// These mark what an install or a build can make again, which is not worth saving. Names such as
+// vendor, build and dist are not among them, since people keep their own files there too.
 var (
 	remadeNames = slices.Concat(cacheNames, []string{
 		"node_modules", "bower_components", ".venv", "__pypackages__", "*.egg-info", ".pixi", ".dart_tool",
@@ -27,10 +27,10 @@ var (
 // A comparison finds the files of a copy that the folder which it was made from lacks.
 type comparison struct {
 	copy, origin machine.Dir // origin may be nil
-	made         int64       // when the copy was, in nanoseconds; 0 if that is not known
+	made         int64       // when the copy was made, in Unix nanoseconds; 0 if that is not known
 
 	changed []string // what git's status lists, deletions too
-	others  []string // what that does not look at
+	others  []string // the files that git's status passes over, such as ignored ones
 }
 
 func compare(r, origin *git.Repo) (c *comparison, err error) {
@@ -39,7 +39,8 @@ func compare(r, origin *git.Repo) (c *comparison, err error) {
 		c.made = copies.MadeAt(side)
 		side.Close()
 	}
-	if c.copy, err = r.Env.Machine.OpenDir(r.Dir); err != nil || origin == nil {
+	c.copy, err = r.Env.Machine.OpenDir(r.Dir)
+	if err != nil || origin == nil {
 		return c, err
 	}
 	if c.origin, err = origin.Env.Machine.OpenDir(origin.Dir); err != nil {
@@ -75,6 +76,7 @@ func (c *comparison) addFolder(name string) error {
 	return err
 }
 
+// repositoriesAmong returns those of some paths of the copy that have a .git.
 func (c *comparison) repositoriesAmong(names []string) (folders []string, err error) {
 	var signs []string
 	for _, name := range names {
@@ -141,8 +143,8 @@ func (c *comparison) differences(ctx context.Context) (files, deleted []string, 
 	return files, deleted, nil
 }
 
-// isSaved reports whether the origin's file makes the copy's needless. That is also so if
-// the copy's has not been written since it was taken along, whatever the user has done to theirs.
+// isSaved reports whether the copy's file can go without loss. That is so if the origin has the same file. It is
+// also so if nothing has written the copy's file since it was copied, whatever the user has done to the origin's.
 func (c *comparison) isSaved(our, their bundle.Entry) bool {
 	switch {
 	case our.Type != their.Type:

@@ -32,11 +32,35 @@ const (
 // Ignored is what a copy has that no commit or apply carries. Paths are from the environment.
 type Ignored struct {
 	New          []string // the files that the original lacks, less dependencies and caches
-	Modified     []string // the others, if they have been written in the copy
+	Modified     []string // the files that the original has too, and that were written in the copy
 	Dependencies []string // such as node_modules and .venv
 }
 
-// recentScript lists the files that are newer than a copy, from its top, which is $1. $2 is a clone's mark.
+// ListIgnored classifies the files that git ignores in the copy e.
+func ListIgnored(ctx context.Context, e *environment.Environment, original *environment.Environment) (Ignored, error) {
+	names, err := ignoredFiles(ctx, e)
+	if err != nil || len(names) == 0 {
+		return Ignored{}, err
+	}
+	ignored := sortIgnored(names)
+	if len(ignored.New) == 0 {
+		return ignored, nil
+	}
+	known, err := ignoredFiles(ctx, original)
+	if err != nil {
+		return Ignored{}, err
+	}
+	carried := map[string]bool{}
+	ignored.New = slices.DeleteFunc(ignored.New, func(name string) bool {
+		_, carried[name] = slices.BinarySearch(known, name)
+		return carried[name]
+	})
+	ignored.Modified, err = writtenSinceCopied(ctx, e, original, carried)
+	return ignored, err
+}
+
+// recentScript lists the files that were written after a copy was made. $1 is the copy's top, and $2 the file that
+// dates a clone. A worktree is dated by its .git.
 const recentScript = `
 	cd "$1"
 	[ -e "$2" ] && made=$2 || made=.git
@@ -49,7 +73,7 @@ func writtenSinceCopied(ctx context.Context, e *environment.Environment, origina
 		return nil, err
 	}
 	var recent strings.Builder
-	if err := git.RunAsCommand(ctx, e, []string{"/bin/sh", "-ec", recentScript, "sh", top, workcopy.OriginFile}, nil, &recent); err != nil {
+	if err := git.RunAsCommand(ctx, e, environment.ShellArgv(recentScript, top, workcopy.OriginFile), nil, &recent); err != nil {
 		return nil, e.Cannot("list the ignored files of", err)
 	}
 	for name := range strings.SplitSeq(recent.String(), "\x00") {
@@ -62,7 +86,7 @@ func writtenSinceCopied(ctx context.Context, e *environment.Environment, origina
 	return written, nil
 }
 
-// modTime is zero for a file that cannot be seen.
+// modTime returns when a file was last written, or the zero time if it cannot be seen.
 func modTime(e *environment.Environment, name string) time.Time {
 	name = path.Join(e.Dir, name)
 	dir, err := e.Machine.OpenDir(path.Dir(name))
@@ -77,7 +101,8 @@ func modTime(e *environment.Environment, name string) time.Time {
 	return info.ModTime()
 }
 
-// sortIgnored counts every file as new that is no dependency and no cache.
+// sortIgnored divides ignored files into dependencies, caches, which it drops, and the rest, which it counts as
+// new.
 func sortIgnored(names []string) (ignored Ignored) {
 	markers := map[string]string{}
 	for _, name := range names {
@@ -113,7 +138,7 @@ func matchesAny(patterns []string, name string) bool {
 	})
 }
 
-// ignoredFiles returns them in order.
+// ignoredFiles returns all the files that git ignores in e's repository, sorted.
 func ignoredFiles(ctx context.Context, e *environment.Environment) ([]string, error) {
 	var output strings.Builder
 	argv := slices.Concat(git.Quiet, []string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", ":/"})
@@ -123,27 +148,4 @@ func ignoredFiles(ctx context.Context, e *environment.Environment) ([]string, er
 	names := strings.FieldsFunc(output.String(), func(r rune) bool { return r == 0 })
 	slices.Sort(names)
 	return names, nil
-}
-
-// ListIgnored sorts the files of a copy that git ignores.
-func ListIgnored(ctx context.Context, e *environment.Environment, original *environment.Environment) (Ignored, error) {
-	names, err := ignoredFiles(ctx, e)
-	if err != nil || len(names) == 0 {
-		return Ignored{}, err
-	}
-	ignored := sortIgnored(names)
-	if len(ignored.New) == 0 {
-		return ignored, nil
-	}
-	known, err := ignoredFiles(ctx, original)
-	if err != nil {
-		return Ignored{}, err
-	}
-	carried := map[string]bool{}
-	ignored.New = slices.DeleteFunc(ignored.New, func(name string) bool {
-		_, carried[name] = slices.BinarySearch(known, name)
-		return carried[name]
-	})
-	ignored.Modified, err = writtenSinceCopied(ctx, e, original, carried)
-	return ignored, err
 }

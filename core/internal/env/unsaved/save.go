@@ -17,8 +17,41 @@ import (
 	"hmz.local/core/internal/machine"
 )
 
-// salvageRefs name, in a copy that is about to go, the commits for its bundle.
-const salvageRefs = "refs/worktree/hmz/salvage/"
+// Folder is the folder of hmz's home that holds what was saved of removed copies, in a folder for each run.
+const Folder = "salvage"
+
+// bundleRefs is the prefix of the refs that name the commits for a bundle, in a copy that is about to be removed.
+const bundleRefs = "refs/worktree/hmz/salvage/"
+
+// Save saves what would be lost with the copy at e.Dir. It does so in a new folder inside into, on this machine,
+// and makes none if nothing would be lost. origin is what the copy was made from, or nil.
+func Save(ctx context.Context, e *environment.Environment, origin *environment.Environment, into string) (err error) {
+	// Without an origin, or with a .git that an agent has broken, the copy is saved as plain files.
+	r := git.Plain(e)
+	var theirs *git.Repo
+	if origin != nil {
+		if own, err := git.OpenInert(ctx, e); err == nil && own.Dir == e.Dir {
+			r = own
+		}
+		if theirs, err = git.OpenOrPlain(ctx, origin, git.OpenInert); err != nil {
+			return err
+		}
+	}
+	left, err := findRemainder(ctx, r, theirs, nil)
+	if err != nil || left.describe() == "" {
+		return err
+	}
+	folder := filepath.Join(into, path.Base(e.Dir)+"-"+environment.RandomHex(2))
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	if err := left.save(ctx, r, folder); err != nil {
+		return errors.Join(err, os.RemoveAll(folder))
+	}
+	// The copy is deleted next, so this must be on the disk first, with the folders above it.
+	home := filepath.Dir(filepath.Dir(into))
+	return environment.SyncTree(machine.Local{}, home, strings.TrimPrefix(folder, home+"/"))
+}
 
 // save fills a folder with the remainder of the copy r, and a note on how to use it.
 func (left remainder) save(ctx context.Context, r *git.Repo, folder string) error {
@@ -61,7 +94,7 @@ func (left remainder) saveFiles(ctx context.Context, from *environment.Environme
 	return err
 }
 
-// save writes a git bundle, which needs a ref for each commit.
+// save writes the history to a git bundle. A bundle needs a ref for each commit, so this makes those first.
 func (h history) save(ctx context.Context, name string) error {
 	tips := h.tips
 	if h.staged != "" {
@@ -73,8 +106,8 @@ func (h history) save(ctx context.Context, name string) error {
 	}
 	var refs, updates []string
 	for _, id := range tips {
-		refs = append(refs, salvageRefs+id)
-		updates = append(updates, "update "+salvageRefs+id+" "+id)
+		refs = append(refs, bundleRefs+id)
+		updates = append(updates, "update "+bundleRefs+id+" "+id)
 	}
 	if err := h.r.WithInput(updates, "\n").Run(ctx, "update-ref", "--stdin"); err != nil {
 		return err
@@ -108,38 +141,4 @@ func commitIndex(ctx context.Context, r *git.Repo) (string, error) {
 		return "", err
 	}
 	return r.CommitTree(ctx, tree, snapshot.IndexSubject, head)
-}
-
-// Folder is the folder of hmz's home that holds what was saved of removed copies, in a folder for each run.
-const Folder = "salvage"
-
-// Save saves what would be lost with the copy at e.Dir, in a new folder of this machine
-// inside the folder into. origin is what the copy was made from, or nil. It makes no folder
-// for a copy that has nothing of its own.
-func Save(ctx context.Context, e *environment.Environment, origin *environment.Environment, into string) (err error) {
-	// Without an origin, or with a .git that an agent has broken, a repository is files like any other.
-	r := &git.Repo{Runner: git.In(e)}
-	var theirs *git.Repo
-	if origin != nil {
-		if own, err := git.OpenInert(ctx, e); err == nil && own.Dir == e.Dir {
-			r = own
-		}
-		if theirs, err = git.OpenInertOrPlain(ctx, origin); err != nil {
-			return err
-		}
-	}
-	left, err := findRemainder(ctx, r, theirs, nil)
-	if err != nil || left.describe() == "" {
-		return err
-	}
-	folder := filepath.Join(into, path.Base(e.Dir)+"-"+environment.RandomHex(2))
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
-	}
-	if err := left.save(ctx, r, folder); err != nil {
-		return errors.Join(err, os.RemoveAll(folder))
-	}
-	// The copy is deleted next, so this must be on the disk first, with the folders above it.
-	home := filepath.Dir(filepath.Dir(into))
-	return environment.SyncTree(machine.Local{}, home, strings.TrimPrefix(folder, home+"/"))
 }

@@ -16,8 +16,8 @@ import (
 	"hmz.local/core/internal/env/workcopy"
 )
 
-// A remainder is what a clone, a worktree or a scratch folder has, and the folder that it was
-// made from has not. Its paths are from the top of the copy.
+// A remainder is what a clone, a worktree or a scratch folder has, and the folder that it was made from lacks. Its
+// paths are from the top of the copy.
 type remainder struct {
 	files     []string
 	deleted   []string
@@ -29,8 +29,34 @@ type history struct {
 	r      *git.Repo
 	name   string   // of a nested repository, or "."
 	tips   []string // commits that exist nowhere else
-	known  []string // commits that do
+	known  []string // commits that exist elsewhere too, and that a bundle can leave out
 	staged string   // a path of which the index has a version that no file has, or ""
+}
+
+// InCopy says what work would be lost with the clone or worktree at e.Dir, or returns "". nested are the
+// repositories inside it, relative to it.
+func InCopy(ctx context.Context, e *environment.Environment, nested []string) (string, error) {
+	r, err := git.OpenInert(ctx, e)
+	if git.IsNoRepository(err) || err == nil && r.Dir != e.Dir {
+		return "it has no repository that could tell its work from copied files", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	if locked, _ := e.Has(r.GitDir, "locked"); locked {
+		return "it is locked by `git worktree lock`", nil
+	}
+	left, err := findRemainder(ctx, r, originOf(ctx, r), nested)
+	return left.describe(), err
+}
+
+// InScratch is [InCopy] for a scratch folder.
+func InScratch(ctx context.Context, e *environment.Environment) (string, error) {
+	left, err := findRemainder(ctx, git.Plain(e), nil, nil)
+	if len(left.files) == 0 {
+		return "", err
+	}
+	return fmt.Sprintf("it may have the only copy of %q", left.files[0]), err
 }
 
 func (left remainder) describe() string {
@@ -40,7 +66,8 @@ func (left remainder) describe() string {
 	if len(left.histories) == 0 {
 		return ""
 	}
-	h, what := left.histories[0], "it has commits that exist nowhere else"
+	h := left.histories[0]
+	what := "it has commits that exist nowhere else"
 	if len(h.tips) == 0 {
 		what = fmt.Sprintf("the change to %q is only in its index", h.staged)
 	}
@@ -50,7 +77,29 @@ func (left remainder) describe() string {
 	return what
 }
 
-// inspectAll gives c the files of r and of the repositories inside it, and returns their histories.
+// findRemainder compares the copy r with origin, which may be nil. Either may be a plain folder,
+// with no git folder. nested names repositories inside r, beside those that git lists.
+func findRemainder(ctx context.Context, r *git.Repo, origin *git.Repo, nested []string) (left remainder, err error) {
+	c, err := compare(r, origin)
+	if err != nil {
+		return left, err
+	}
+	defer c.close()
+	if r.GitDir == "" {
+		err = c.addFolder(".")
+		c.others = slices.DeleteFunc(c.others, func(name string) bool { return name == ".git" }) // a worktree's pointer
+	} else {
+		left.histories, err = inspectAll(ctx, r, c, origin, nested)
+	}
+	if err != nil {
+		return left, err
+	}
+	left.files, left.deleted, err = c.differences(ctx)
+	return left, err
+}
+
+// inspectAll adds to c the files of r and of the repositories inside it. It returns the histories that have
+// something of their own.
 func inspectAll(ctx context.Context, r *git.Repo, c *comparison, origin *git.Repo, nested []string) (histories []history, err error) {
 	seen := map[string]bool{}
 	for queue := append([]string{"."}, nested...); len(queue) > 0; queue = queue[1:] {
@@ -59,9 +108,11 @@ func inspectAll(ctx context.Context, r *git.Repo, c *comparison, origin *git.Rep
 			continue
 		}
 		seen[name] = true
-		h, theirs := history{r: r, name: name}, origin
+		h := history{r: r, name: name}
+		theirs := origin
 		if name != "." {
-			h.r, theirs = nestedIn(ctx, r, name), nestedIn(ctx, origin, name)
+			h.r = nestedIn(ctx, r, name)
+			theirs = nestedIn(ctx, origin, name)
 		}
 		if h.r == nil { // a submodule that is not checked out, or a repository that git cannot read
 			if err := c.addFolder(name); err != nil {
@@ -84,7 +135,7 @@ func inspectAll(ctx context.Context, r *git.Repo, c *comparison, origin *git.Rep
 	return histories, nil
 }
 
-// inspect fills in h, gives c the files that no commit has, and returns the repositories inside.
+// inspect fills in h, adds to c the files that no commit has, and returns the repositories inside h's.
 func (h *history) inspect(ctx context.Context, c *comparison, origin *git.Repo) (nested []string, err error) {
 	changes, err := h.r.List(ctx, "status", "-z", "--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=all")
 	if err != nil {
@@ -132,7 +183,8 @@ func (h *history) inspect(ctx context.Context, c *comparison, origin *git.Repo) 
 	return slices.Sorted(slices.Values(slices.Concat(nested, hidden, ignored))), h.findCommits(ctx, origin)
 }
 
-// addIgnored gives c the ignored files and those that hmz has replaced. It returns the ignored repositories.
+// addIgnored adds to c the ignored files, and the files that hmz saved when it replaced them. It returns the
+// ignored repositories.
 func (h *history) addIgnored(ctx context.Context, c *comparison) (nested []string, err error) {
 	args := []string{"ls-files", "-z", "--others"}
 	for _, pattern := range remadeNames {
@@ -161,7 +213,8 @@ func (h *history) addIgnored(ctx context.Context, c *comparison) (nested []strin
 	return nested, c.addFolder(path.Join(h.name, ".git", transfer.ReplacedFolder))
 }
 
-// firstNotStaged returns the first of some paths that r, which may be nil, has not staged as index has.
+// firstNotStaged returns the first of some paths whose entry in r's index differs from that in index, or "". r may
+// be nil.
 func firstNotStaged(ctx context.Context, r *git.Repo, names []string, index map[string]git.IndexEntry) (_ string, err error) {
 	var own map[string]git.IndexEntry
 	if r != nil && len(names) > 0 {
@@ -175,11 +228,12 @@ func firstNotStaged(ctx context.Context, r *git.Repo, names []string, index map[
 	return "", err
 }
 
-// findCommits sorts the commits that the refs and reflogs name by whether they outlast the copy.
+// findCommits divides the commits that the copy's refs and reflogs name into h.tips, which would be lost with it,
+// and h.known.
 func (h *history) findCommits(ctx context.Context, origin *git.Repo) error {
 	ownRefs, ownLog := []string{"--exclude=refs/remotes/*", "--all", "--reflog"}, everyStash
 	heldRefs := append([]string{"--reflog", "HEAD"}, git.SharedRefs...)
-	if h.r.GitDir != h.r.CommonDir { // its repository outlasts it, wherever that lies
+	if h.r.GitDir != h.r.CommonDir { // a worktree: its repository stays when it goes
 		origin = h.r
 		ownRefs, ownLog = []string{"HEAD", "--glob=refs/worktree/*", "--glob=refs/bisect/*"}, "HEAD"
 		heldRefs = append([]string{"main-worktree/HEAD"}, git.SharedRefs...)
@@ -207,8 +261,19 @@ func (h *history) findCommits(ctx context.Context, origin *git.Repo) error {
 	return err
 }
 
-// everyStash is a glob, which may match nothing.
+// everyStash selects refs/stash. It is a glob so that git accepts it when there is no stash.
 const everyStash = "--glob=refs/stas[h]"
+
+// listTips returns the commits that refs name, and those in the reflog of logged.
+func listTips(ctx context.Context, r *git.Repo, logged string, refs ...string) ([]string, error) {
+	const tipsScript = `
+		logged=$1; shift
+		quiet_git rev-list --ignore-missing --walk-reflogs "$logged" --
+		quiet_git rev-list --ignore-missing --no-walk "$@" --`
+	var listed strings.Builder
+	err := r.ScriptTo(ctx, &listed, tipsScript, append([]string{logged}, refs...)...)
+	return slices.Compact(slices.Sorted(strings.FieldsSeq(listed.String()))), err
+}
 
 // reaches returns those of some commits that are among held, or in their history. r need not have them.
 func reaches(ctx context.Context, r *git.Repo, held, commits []string) (map[string]bool, error) {
@@ -243,7 +308,7 @@ func reaches(ctx context.Context, r *git.Repo, held, commits []string) (map[stri
 	return reached, err
 }
 
-// excluding spells commits as rev-list takes those whose history it is to leave out.
+// excluding returns the arguments that make git rev-list leave out these commits and their history.
 func excluding(commits []string) (args []string) {
 	for _, id := range commits {
 		args = append(args, "^"+id)
@@ -251,64 +316,17 @@ func excluding(commits []string) (args []string) {
 	return args
 }
 
-// InCopy says what work would be lost with the clone or worktree at e.Dir, or
-// returns "". nested are the repositories inside it, from there.
-func InCopy(ctx context.Context, e *environment.Environment, nested []string) (string, error) {
-	r, err := git.OpenInert(ctx, e)
-	if git.IsNoRepository(err) || err == nil && r.Dir != e.Dir {
-		return "it has no repository that could tell its work from copied files", nil
-	} else if err != nil {
-		return "", err
-	}
-	if locked, _ := e.Has(r.GitDir, "locked"); locked {
-		return "it is locked by `git worktree lock`", nil
-	}
-	left, err := findRemainder(ctx, r, originOf(ctx, r), nested)
-	return left.describe(), err
-}
-
-// InScratch is [Environment.Unsaved] for a scratch folder.
-func InScratch(ctx context.Context, e *environment.Environment) (string, error) {
-	left, err := findRemainder(ctx, (&git.Repo{Runner: git.In(e)}), nil, nil)
-	if len(left.files) == 0 {
-		return "", err
-	}
-	return fmt.Sprintf("it may have the only copy of %q", left.files[0]), err
-}
-
-// findRemainder compares the copy r with origin, which may be nil. Either may be a plain folder,
-// with no git folder. nested names repositories inside r, beside those that git lists.
-func findRemainder(ctx context.Context, r *git.Repo, origin *git.Repo, nested []string) (left remainder, err error) {
-	c, err := compare(r, origin)
-	if err != nil {
-		return left, err
-	}
-	defer c.close()
-	if r.GitDir == "" {
-		err = c.addFolder(".")
-		c.others = slices.DeleteFunc(c.others, func(name string) bool { return name == ".git" }) // a worktree's pointer
-	} else {
-		left.histories, err = inspectAll(ctx, r, c, origin, nested)
-	}
-	if err != nil {
-		return left, err
-	}
-	left.files, left.deleted, err = c.differences(ctx)
-	return left, err
-}
-
 // originOf returns the repository that r was made from, or nil if that is gone or unknown.
 func originOf(ctx context.Context, r *git.Repo) *git.Repo {
 	dir := path.Dir(r.CommonDir)
 	if r.GitDir == r.CommonDir {
-		// An agent can write that file, but not the name of the folder above its clone.
-		if dir, _ = r.Env.Read(workcopy.OriginFile); path.Base(path.Dir(path.Dir(r.Dir))) != environment.FamilyName(dir) {
+		// An agent can write the origin file, so check it against the name of the clone's folder in the store, which it cannot.
+		dir, _ = r.Env.Read(workcopy.OriginFile)
+		if path.Base(path.Dir(path.Dir(r.Dir))) != environment.FamilyName(dir) {
 			return nil
 		}
 	}
-	outside := *r.Env
-	outside.Dir, outside.Root, outside.Derived = dir, dir, false
-	origin, _ := git.OpenInert(ctx, &outside)
+	origin, _ := git.OpenInert(ctx, r.Env.Outside(dir))
 	if origin == nil || origin.Dir == r.Dir {
 		return nil
 	}
@@ -325,15 +343,4 @@ func nestedIn(ctx context.Context, r *git.Repo, name string) *git.Repo {
 		return nil
 	}
 	return inner
-}
-
-// listTips returns the commits that refs name, and those in the reflog of logged.
-func listTips(ctx context.Context, r *git.Repo, logged string, refs ...string) ([]string, error) {
-	const tipsScript = `
-		logged=$1; shift
-		quiet_git rev-list --ignore-missing --walk-reflogs "$logged" --
-		quiet_git rev-list --ignore-missing --no-walk "$@" --`
-	var listed strings.Builder
-	err := r.ScriptTo(ctx, &listed, tipsScript, append([]string{logged}, refs...)...)
-	return slices.Compact(slices.Sorted(strings.FieldsSeq(listed.String()))), err
 }

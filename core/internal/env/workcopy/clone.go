@@ -24,8 +24,9 @@ const copyTree = `copy() {
 }
 `
 
-// gatherGit defines two shell functions for the top of a copy. gather gives it a .git of its own, from
-// a git folder and the one that this shares with others. forget_work drops what one checkout was doing.
+// gatherGit defines two shell functions, to be run at the top of a copy. gather gives the copy a .git folder of
+// its own, made from a worktree's git folder and the common one. forget_work drops the state of one checkout, such
+// as its index and any merge.
 const gatherGit = `
 forget_work() {
 	(cd .git && rm -rf index logs/HEAD ./*_HEAD MERGE_* BISECT_* sequencer rebase-* refs/bisect refs/worktree config.worktree info/sparse-checkout)
@@ -45,10 +46,10 @@ gather() {
 }
 `
 
-// Clone copies e into the held folder at root, unless that is there. In a
-// repository it copies the whole worktree, and returns e's place in the copy.
+// Clone copies e to root, unless a copy is there already. In a repository it copies the whole worktree, and the
+// result lies in the same subfolder as e does.
 func Clone(ctx context.Context, e *environment.Environment, root string) (*environment.Environment, error) {
-	r, err := git.OpenOrPlain(ctx, e)
+	r, err := git.OpenOrPlain(ctx, e, git.Open)
 	if err != nil {
 		return nil, e.Cannot("clone", err)
 	}
@@ -66,9 +67,9 @@ func Clone(ctx context.Context, e *environment.Environment, root string) (*envir
 // shownTop returns the top of the repository as agents see it.
 func shownTop(r *git.Repo) string { return r.Env.At(r.Dir, false).Shown() }
 
-// adopt has e, which is a whole copy already, stand for the folder original.
+// adopt records that the finished copy e stands for the folder original.
 func adopt(ctx context.Context, e *environment.Environment, original string) error {
-	r, err := git.OpenOrPlain(ctx, e)
+	r, err := git.OpenOrPlain(ctx, e, git.Open)
 	if err != nil {
 		return err
 	}
@@ -77,90 +78,13 @@ func adopt(ctx context.Context, e *environment.Environment, original string) err
 		return err
 	}
 	order := newOrder(r, found, e.Dir)
-	order.Source, order.Filled = original, true
+	order.Source = original
+	order.Filled = true
 	_, err = e.Machine.Furnish(ctx, order)
 	return err
 }
 
-func copyTo(ctx context.Context, r *git.Repo, root, part string) error {
-	e := r.Env
-	release, err := r.Lock(ctx, git.Reading)
-	if err != nil {
-		return err
-	}
-	defer release()
-	found, err := takeInventory(ctx, r, "")
-	if err != nil {
-		return err
-	}
-	if err := e.Shell(ctx, environment.PurgeFunction+`purge "$1".part.*; mkdir "$2"`, root, part); err != nil {
-		return err
-	}
-	order := newOrder(r, found, root)
-	order.Into, order.Whole = part, true
-	order.Private = append(order.Private, ".git/worktrees")
-	// The submodules of a linked worktree keep their git folders outside it.
-	var outside []submodule
-	for _, sub := range found.submodules {
-		if !fence.Within(sub.source.CommonDir, r.Dir) {
-			outside = append(outside, sub)
-			order.Git.Repositories = append(order.Git.Repositories, sub.name)
-		}
-	}
-	if _, err := e.Machine.Furnish(ctx, order); err != nil || r.GitDir == "" {
-		return err
-	}
-	// cp fails on a file that vanishes under it, as an agent's index.lock may.
-	for range 3 {
-		err = e.Shell(ctx, copyTree+gatherGit+`cd "$3"; gather "$1" "$2"`, r.GitDir, r.CommonDir, part)
-		if environment.ExitStatus(err) == 0 {
-			break
-		}
-		_ = e.Purge(ctx, path.Join(part, ".git")) // the next try fails on what stays
-	}
-	if err != nil {
-		return err
-	}
-	_, err = embed(ctx, r, outside, part, false)
-	return err
-}
-
-// detach drops the settings that tie a new copy to its original, and marks
-// where the copy began.
-func detach(ctx context.Context, e *environment.Environment) error {
-	// From outside, since inside git would stumble over those very settings.
-	if err := git.Outside(e).Script(ctx, dropWorktreeSettings, e.Dir); err != nil {
-		return err
-	}
-	// A copied file keeps its size and time, which spares git the reading of it.
-	quick := *e
-	quick.Vars = append(slices.Clip(e.Vars), `GIT_CONFIG_PARAMETERS='core.checkStat=minimal' 'core.trustCtime=false'`)
-	return markBase(ctx, &quick)
-}
-
-// dropWorktreeSettings has the git folder in $1 take that folder for its files. git exits with 5 for a key that is not set.
-const dropWorktreeSettings = `
-	for file in "$1/.git/config" "$1/.git/config.worktree"; do
-		[ -f "$file" ] || continue
-		for key in core.worktree core.bare; do
-			quiet_git -C / config --file "$file" --unset-all "$key" || [ $? = 5 ]
-		done
-	done
-`
-
-func markBase(ctx context.Context, e *environment.Environment) error {
-	r, err := git.Open(ctx, e)
-	if err != nil {
-		return err
-	}
-	tree, err := r.FilesTree(ctx, "")
-	if err != nil {
-		return err
-	}
-	return r.Run(ctx, "update-ref", git.BaseRef, tree)
-}
-
-// cloneTo makes the copy under another name, so that half of one is never used.
+// cloneTo makes a copy under another name and then renames it, so that half of one is never used.
 func cloneTo(ctx context.Context, r *git.Repo, root string) error {
 	e := r.Env
 	if strings.HasPrefix(root, strings.TrimSuffix(r.Dir, "/")+"/") {
@@ -182,17 +106,98 @@ func cloneTo(ctx context.Context, r *git.Repo, root string) error {
 	return err
 }
 
-// Instance copies source to a folder of e's machine, as a clone with that id. Files at the
-// paths in keep stay behind. It returns the place of source's workdir in the copy, and the copy's root.
+// copyTo copies r's files and git folder to part, which will be renamed to root.
+func copyTo(ctx context.Context, r *git.Repo, root, part string) error {
+	e := r.Env
+	release, err := r.Lock(ctx, git.Reading)
+	if err != nil {
+		return err
+	}
+	defer release()
+	found, err := takeInventory(ctx, r, "")
+	if err != nil {
+		return err
+	}
+	if err := e.Shell(ctx, environment.PurgeFunction+`purge "$1".part.*; mkdir "$2"`, root, part); err != nil {
+		return err
+	}
+	order := newOrder(r, found, root)
+	order.Into = part
+	order.Whole = true
+	order.Private = append(order.Private, ".git/worktrees")
+	// The submodules of a linked worktree keep their git folders outside it.
+	var outside []submodule
+	for _, sub := range found.submodules {
+		if !fence.Within(sub.source.CommonDir, r.Dir) {
+			outside = append(outside, sub)
+			order.Git.Repositories = append(order.Git.Repositories, sub.name)
+		}
+	}
+	if _, err := e.Machine.Furnish(ctx, order); err != nil || r.GitDir == "" {
+		return err
+	}
+	// cp fails on a file that vanishes under it, as an agent's index.lock may.
+	for range 3 {
+		err = e.Shell(ctx, copyTree+gatherGit+`cd "$3"; gather "$1" "$2"`, r.GitDir, r.CommonDir, part)
+		if environment.ExitStatus(err) == 0 {
+			break
+		}
+		_ = e.Purge(ctx, path.Join(part, ".git")) // if this fails, so does the next try
+	}
+	if err != nil {
+		return err
+	}
+	_, err = embed(ctx, r, outside, part, false)
+	return err
+}
+
+// detach drops the settings that tie a new copy to its original, and marks
+// where the copy began.
+func detach(ctx context.Context, e *environment.Environment) error {
+	// git runs outside the copy, since inside it would obey the settings that are to go.
+	if err := git.Outside(e).Script(ctx, dropWorktreeSettings, e.Dir); err != nil {
+		return err
+	}
+	// A copied file keeps its size and mtime. With these settings git trusts those, and does not read each file.
+	return markBase(ctx, e.WithVars(`GIT_CONFIG_PARAMETERS='core.checkStat=minimal' 'core.trustCtime=false'`))
+}
+
+// dropWorktreeSettings unsets the settings that would send the repository in $1 to another folder's files. git
+// exits with 5 for a key that is not set.
+const dropWorktreeSettings = `
+	for file in "$1/.git/config" "$1/.git/config.worktree"; do
+		[ -f "$file" ] || continue
+		for key in core.worktree core.bare; do
+			quiet_git -C / config --file "$file" --unset-all "$key" || [ $? = 5 ]
+		done
+	done
+`
+
+// markBase records the files of a new copy as the tree that its changes are counted from.
+func markBase(ctx context.Context, e *environment.Environment) error {
+	r, err := git.Open(ctx, e)
+	if err != nil {
+		return err
+	}
+	tree, err := r.FilesTree(ctx, "")
+	if err != nil {
+		return err
+	}
+	return r.Run(ctx, "update-ref", git.BaseRef, tree)
+}
+
+// Instance copies source to e's machine, as a clone with that id. Files at the paths in keep stay behind. It
+// returns the environment for source's folder in the copy, and the copy's root.
 func Instance(ctx context.Context, e *environment.Environment, source *environment.Environment, id string, keep []string) (_ *environment.Environment, root string, err error) {
 	sparing := *source
 	sparing.Hidden = func() []string { return slices.Concat(source.Private(), keep) }
-	r, err := git.OpenOrPlain(ctx, &sparing)
+	r, err := git.OpenOrPlain(ctx, &sparing, git.Open)
 	if err != nil {
 		return nil, "", source.Cannot("copy", err)
 	}
 	root = InstancePath(e, id)
-	if err = e.Shell(ctx, environment.PurgeFunction+`umask 077; purge "$1" "$2"; mkdir -p "$1"`, root, copies.SideOf(e.Store, root)); err == nil {
+	err = e.Shell(ctx, environment.PurgeFunction+`umask 077; purge "$1" "$2"; mkdir -p "$1"`, root, copies.SideOf(e.Store, root))
+	if err == nil {
 		err = sendTo(ctx, r, e.At(root, true), id)
 	}
 	if err == nil && r.GitDir != "" {
@@ -204,12 +209,14 @@ func Instance(ctx context.Context, e *environment.Environment, source *environme
 	return e.In(root, path.Join(root, r.Prefix)), root, source.Cannot("copy", err)
 }
 
+// sendTo copies r, with its git folder, to target's folder on another machine.
 func sendTo(ctx context.Context, r *git.Repo, target *environment.Environment, id string) error {
-	e, from := r.Env, r.Dir
+	e := r.Env
+	from := r.Dir
 	if fence.Within(e.Store, from) {
 		return fmt.Errorf("it holds hmz's home, and so your keys; work in a folder below %s", from)
 	}
-	if r.GitDir != "" && r.CommonDir != path.Join(r.Dir, ".git") { // a clone gathers a git folder that lies elsewhere
+	if r.GitDir != "" && r.CommonDir != path.Join(r.Dir, ".git") { // the git folder lies elsewhere, so send a clone, which has its own
 		from = e.StorePath(environment.Clones, id+"-outbound")
 		defer func() { _ = Empty(context.WithoutCancel(ctx), e, from) }() // the next try empties it first
 		if err := e.Shell(ctx, environment.PurgeFunction+`umask 077; mkdir -p "${1%/*}"; purge "$1"`, from); err != nil {

@@ -25,22 +25,8 @@ type inventory struct {
 	git        copies.Git
 }
 
-// addUnversioned adds what git ignores in r, which lies at under, and its untracked folders.
-// git does not look into a folder that is ignored whole.
-func (s *inventory) addUnversioned(ctx context.Context, r *git.Repo, under string) error {
-	entries, err := r.List(ctx, "status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal", "--no-renames", "--ignore-submodules=all")
-	for _, entry := range entries {
-		switch state, name, _ := strings.Cut(entry, " "); {
-		case state == "!!" && !strings.Contains(name, sweep.AsideMark):
-			s.ignored = append(s.ignored, path.Join(under, name))
-		case state == "??" && strings.HasSuffix(name, "/"):
-			s.untracked = append(s.untracked, path.Join(under, name))
-		}
-	}
-	return err
-}
-
-// takeInventory takes stock of r. It lists the submodules of a commit, or if that is "" those that are checked out now.
+// takeInventory lists what a copy of r needs. Its submodules are those of a commit, or for "" those that are
+// checked out now.
 func takeInventory(ctx context.Context, r *git.Repo, commit string) (s inventory, err error) {
 	if r.GitDir == "" {
 		return inventory{untracked: usualInstalls}, nil
@@ -66,7 +52,7 @@ func takeInventory(ctx context.Context, r *git.Repo, commit string) (s inventory
 	return s, nil
 }
 
-// newOrder returns the order for a copy of r at root.
+// newOrder returns what the machine must be told to fill a copy of r at root.
 func newOrder(r *git.Repo, s inventory, root string) copies.Order {
 	e := r.Env
 	return copies.Order{
@@ -75,11 +61,54 @@ func newOrder(r *git.Repo, s inventory, root string) copies.Order {
 	}
 }
 
+// addUnversioned adds r's ignored paths and untracked folders. under is r's path in the outermost repository. git
+// does not look into a folder that is ignored whole.
+func (s *inventory) addUnversioned(ctx context.Context, r *git.Repo, under string) error {
+	entries, err := r.List(ctx, "status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal", "--no-renames", "--ignore-submodules=all")
+	for _, entry := range entries {
+		switch state, name, _ := strings.Cut(entry, " "); {
+		case state == "!!" && !strings.Contains(name, sweep.AsideMark):
+			s.ignored = append(s.ignored, path.Join(under, name))
+		case state == "??" && strings.HasSuffix(name, "/"):
+			s.untracked = append(s.untracked, path.Join(under, name))
+		}
+	}
+	return err
+}
+
 // A submodule is one that the source of a copy has checked out.
 type submodule struct {
 	name   string // from the top of the outermost repository
 	commit string // that its parent records
 	source *git.Repo
+}
+
+// listSubmodules returns the submodules of a commit, or for "" of HEAD. Each comes before those inside it.
+func listSubmodules(ctx context.Context, r *git.Repo, commit string) (found []submodule, err error) {
+	tree := commit
+	if commit == "" {
+		tree = "HEAD"
+	}
+	entries, err := r.List(ctx, "ls-tree", "-r", "-d", "-z", tree)
+	if commit == "" && environment.ExitStatus(err) != 0 {
+		return nil, nil // it has no commit yet
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		facts, name, _ := strings.Cut(entry, "\t")
+		recorded, isSubmodule := strings.CutPrefix(facts, git.NestedMode+" commit ")
+		if !isSubmodule {
+			continue
+		}
+		inner, err := submoduleAt(ctx, r, name, recorded, commit != "")
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, inner...)
+	}
+	return found, nil
 }
 
 // submoduleAt returns a submodule with those in it, and none if it is not checked out.
@@ -137,32 +166,4 @@ func embed(ctx context.Context, r *git.Repo, submodules []submodule, root string
 		names = append(names, sub.name)
 	}
 	return names, nil
-}
-
-// listSubmodules returns those of a commit, or if that is "" of HEAD, each before its own.
-func listSubmodules(ctx context.Context, r *git.Repo, commit string) (found []submodule, err error) {
-	tree := commit
-	if commit == "" {
-		tree = "HEAD"
-	}
-	entries, err := r.List(ctx, "ls-tree", "-r", "-d", "-z", tree)
-	if commit == "" && environment.ExitStatus(err) != 0 {
-		return nil, nil // it has no commit yet
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		facts, name, _ := strings.Cut(entry, "\t")
-		recorded, isSubmodule := strings.CutPrefix(facts, git.NestedMode+" commit ")
-		if !isSubmodule {
-			continue
-		}
-		inner, err := submoduleAt(ctx, r, name, recorded, commit != "")
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, inner...)
-	}
-	return found, nil
 }

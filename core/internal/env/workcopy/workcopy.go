@@ -11,6 +11,8 @@ import (
 	"path"
 	"slices"
 
+	"strings"
+
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/machine"
@@ -18,7 +20,8 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// Hold keeps other runs from the folder at root until the result is closed.
+// Hold locks the clone or scratch folder at root against other runs, until the result is closed. Clone, Scratch,
+// Empty, SetAside and Destroy need that lock.
 func Hold(ctx context.Context, e *environment.Environment, root string) (io.Closer, error) {
 	if err := e.Shell(ctx, `umask 077; mkdir -p "$1"`, path.Dir(root)); err != nil {
 		return nil, err
@@ -35,8 +38,8 @@ func Hold(ctx context.Context, e *environment.Environment, root string) (io.Clos
 	return lock, err
 }
 
-// Empty deletes the held folder at root, with what a killed run left beside it.
-// It is renamed first, so that half of one is never taken for a whole.
+// Empty deletes the folder at root, and what a killed run left beside it. It renames the folder first, so that a
+// half-deleted one is never taken for a whole.
 func Empty(ctx context.Context, e *environment.Environment, root string) error {
 	return e.Shell(ctx, environment.PurgeFunction+`
 		purge "$1".part.*
@@ -44,13 +47,13 @@ func Empty(ctx context.Context, e *environment.Environment, root string) error {
 		purge "$2" "$3"`, root, fmt.Sprintf("%s.part.gone.%d", root, os.Getpid()), copies.SideOf(e.Store, root))
 }
 
-// SetAside moves the held folder at root out of the way, and says where to.
+// SetAside renames the folder at root, and returns its new path.
 func SetAside(ctx context.Context, e *environment.Environment, root, label string) (string, error) {
 	aside := root + ".before-" + label
 	return aside, e.Shell(ctx, `mv "$1" "$2"`, root, aside)
 }
 
-// Destroy deletes the held folder at root, and its lock file.
+// Destroy deletes the folder at root, and its lock file.
 func Destroy(ctx context.Context, e *environment.Environment, root string) error {
 	err := Empty(ctx, e, root)
 	if err == nil {
@@ -62,15 +65,16 @@ func Destroy(ctx context.Context, e *environment.Environment, root string) error
 	return nil
 }
 
-// Scratch makes the held folder at root, unless it is there.
+// Scratch makes a scratch folder at root, unless it is there.
 func Scratch(ctx context.Context, e *environment.Environment, root string) (*environment.Environment, error) {
 	return e.At(root, true), e.Cannot("make a scratch folder for", e.Shell(ctx, `mkdir -p "$1"`, root))
 }
 
+// ErrNoCopy refuses an operation that would be unsafe in the user's own folder.
 var ErrNoCopy = errors.New("it is no clone() or worktree()")
 
-// Baseline sets what a copy's changes are counted from: the files as they are now, or
-// else to, which is an earlier result.
+// Baseline sets the tree that a copy's changes are counted from, and returns it. That is the files as they are
+// now, or else to, which an earlier call returned.
 func Baseline(ctx context.Context, e *environment.Environment, to string) (tree string, err error) {
 	err = git.With(ctx, e, "set the baseline of", func(r *git.Repo) error {
 		if !e.Derived {
@@ -114,21 +118,18 @@ func Restore(ctx context.Context, e *environment.Environment, paths []string) er
 		for _, name := range paths {
 			wanted[path.Join(r.Prefix, name)] = true
 		}
-		var names []string
-		for _, c := range slices.DeleteFunc(changes, func(c git.Change) bool { return !wanted[c.Path] }) {
-			names = append(names, c.Path)
-		}
-		return restorePaths(ctx, r, now, base, names)
+		changes = slices.DeleteFunc(changes, func(c git.Change) bool { return !wanted[c.Path] })
+		return restorePaths(ctx, r, now, base, git.Paths(changes))
 	})
 }
 
-// restorePaths takes paths from how they are in the tree before to how they are in
-// after, whatever is on disk, and touches no other file. So it can be repeated.
+// restorePaths takes paths from how they are in the tree before to how they are in the tree after, whatever is on
+// disk. It touches no other file, so it can be repeated.
 func restorePaths(ctx context.Context, r *git.Repo, before, after string, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	// A path covers all below it, and git fails on a/b once a file a has replaced it.
+	// Drop each path that lies under another. git restores it with that one, and would fail on a/b once a file a is back.
 	named := map[string]bool{}
 	for _, name := range paths {
 		named[name] = true
@@ -183,4 +184,70 @@ func CommitAll(ctx context.Context, e *environment.Environment, message string) 
 		return r.WritingFiles().Script(ctx, commitAllScript, r.GitDir, commit)
 	})
 	return committed, err
+}
+
+// packScript writes an archive of those of some paths that exist.
+const packScript = `
+	for name; do
+		shift
+		if [ -e "$name" ] || [ -L "$name" ]; then set -- "$@" "$name"; fi
+	done
+	exec tar -cf - -T /dev/null "$@"`
+
+// unpackScript replaces some paths with the archive on its input. It ignores a failure of rm, since a folder that
+// is a mount point can only be emptied.
+const unpackScript = `rm -rf "$@" 2>/dev/null; tar -xof -`
+
+// Borrow replaces some files and folders of a copy with those of source, ignored or not.
+// One that source lacks is removed.
+func Borrow(ctx context.Context, e *environment.Environment, source *environment.Environment, paths []string) error {
+	if !e.Derived {
+		return e.Cannot("bring files into", ErrNoCopy)
+	}
+	const atOnce = 200 // well within any limit on a command's length
+	for chunk := range slices.Chunk(paths, atOnce) {
+		var names []string
+		for _, name := range chunk {
+			inside := strings.HasPrefix(path.Join(e.Dir, name), e.Root+"/")
+			if path.IsAbs(name) || !inside {
+				return e.Cannot("bring files into", errors.New(git.QuoteNames([]string{name})+" is not a relative path inside it"))
+			}
+			names = append(names, strings.TrimPrefix(path.Join(e.Dir, name), e.Root+"/"))
+		}
+		if err := receive(ctx, e, source, names); err != nil {
+			return e.Cannot("bring files into", err)
+		}
+	}
+	return nil
+}
+
+// receive copies paths from source to e through tar. The paths are from the top of both copies.
+func receive(ctx context.Context, e, source *environment.Environment, names []string) error {
+	for i, name := range names {
+		names[i] = "./" + name
+	}
+	from, to := source.At(source.Root, false), e.At(e.Root, false)
+	return environment.Pipe(
+		func(archive io.Writer) error { return pack(ctx, from, names, to.Shown(), archive) },
+		func(archive io.Reader) error {
+			return git.RunAsCommand(ctx, to, append([]string{"/bin/sh", "-c", unpackScript, "sh"}, names...), archive, io.Discard)
+		})
+}
+
+// pack writes an archive of some paths, for a copy whose commands see it at the folder to. It rewrites
+// the mentions of e's folder, or a virtualenv would import e's code in the other copy.
+func pack(ctx context.Context, e *environment.Environment, names []string, to string, out io.Writer) error {
+	write := func(archive io.Writer) error {
+		return git.RunAsCommand(ctx, e, append([]string{"/bin/sh", "-c", packScript, "sh"}, names...), nil, archive)
+	}
+	if e.Shown() == to {
+		return write(out)
+	}
+	return environment.Pipe(write, func(archive io.Reader) error {
+		if err := copies.RelocateArchive(out, archive, e.Shown(), to); err != nil {
+			return err
+		}
+		_, err := io.Copy(io.Discard, archive) // tar pads its output
+		return err
+	})
 }

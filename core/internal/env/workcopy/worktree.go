@@ -17,7 +17,73 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// makeWorktree checks a commit out at root, and furnishes it. It returns root, after links.
+// A WorktreeSpec describes a git worktree to make. Its HEAD will be detached.
+type WorktreeSpec struct {
+	Ref  string
+	Dir  string   // absolute, or from the environment; "" is a new folder in the store
+	Copy []string // paths to copy from the environment, if it has them and Ref does not
+	Bare bool     // copy no ignored file but those in Copy
+	// SparesRefs keeps agents from changing the branches, the tags and the stash that it shares.
+	SparesRefs bool
+}
+
+// Worktree makes a worktree of e's repository. It returns the environment for e's folder in it, and its root.
+func Worktree(ctx context.Context, e *environment.Environment, wanted WorktreeSpec, memo environment.Memo) (derived *environment.Environment, root string, err error) {
+	err = git.With(ctx, e, "make a worktree of", func(r *git.Repo) error {
+		commit, err := r.ResolveCommit(ctx, wanted.Ref)
+		if err != nil {
+			return err
+		}
+		var begun []byte
+		if memo.Recall(&begun) && len(begun) > 0 {
+			root = string(begun)
+			err = removeWorktree(ctx, r, root)
+		} else {
+			root, err = chooseRoot(ctx, e, wanted)
+			if err == nil {
+				err = memo.Keep([]byte(root))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		made, err := makeWorktree(ctx, r, wanted, root, commit)
+		if err == nil {
+			root = made
+			derived = e.In(root, path.Join(root, r.Prefix))
+		}
+		if err != nil && removeWorktree(context.WithoutCancel(ctx), r, root) == nil {
+			_ = memo.Keep(nil) // nothing is left for a resume to remove; the first error is the one to report
+		}
+		return err
+	})
+	return derived, root, err
+}
+
+// chooseRoot returns where a new worktree is to lie. It refuses a folder that exists.
+func chooseRoot(ctx context.Context, e *environment.Environment, wanted WorktreeSpec) (string, error) {
+	if wanted.Dir == "" {
+		name := environment.Slug(wanted.Ref, 40)
+		if wanted.Ref == "HEAD" {
+			name = "head"
+		}
+		return path.Join(e.StoreFolder(environment.Worktrees), name+"-"+environment.RandomHex(4)), e.Shell(ctx, `umask 077; mkdir -p "$1"`, e.StoreFolder(environment.Worktrees))
+	}
+	if strings.HasPrefix(wanted.Dir, "~") {
+		return "", fmt.Errorf("dir = %q: ~ is not expanded; give the whole path", wanted.Dir)
+	}
+	root := path.Clean(wanted.Dir)
+	if !path.IsAbs(root) {
+		root = path.Join(e.Dir, root)
+	}
+	err := e.Shell(ctx, `[ ! -e "$1" ] && [ ! -L "$1" ]`, root)
+	if environment.ExitStatus(err) != 0 {
+		err = fmt.Errorf("%s is already there; choose another dir, or leave it out", root)
+	}
+	return root, err
+}
+
+// makeWorktree checks a commit out at root, and copies the ignored files in. It returns root with links resolved.
 func makeWorktree(ctx context.Context, r *git.Repo, wanted WorktreeSpec, root, commit string) (string, error) {
 	e := r.Env
 	names, err := wantedNames(r, wanted.Copy)
@@ -39,8 +105,10 @@ func makeWorktree(ctx context.Context, r *git.Repo, wanted WorktreeSpec, root, c
 		return "", err
 	}
 	order := newOrder(r, found, root)
-	order.Bare, order.Wanted = wanted.Bare, names
-	order.Git.CommonDir, order.Git.SparesRefs = r.CommonDir, wanted.SparesRefs
+	order.Bare = wanted.Bare
+	order.Wanted = names
+	order.Git.CommonDir = r.CommonDir
+	order.Git.SparesRefs = wanted.SparesRefs
 	order.Git.Repositories, err = embed(ctx, r, found.submodules, root, true)
 	if err != nil {
 		return "", err
@@ -66,7 +134,7 @@ const addWorktreeScript = `
 	quiet_git worktree add --quiet --detach --force --force -- "$1" "$2"
 	quiet_git -C "$1" update-ref "$3" "$2^{tree}"`
 
-// wantedNames checks what copy= lists, and returns it as from the top of the repository.
+// wantedNames checks the paths of a flow's copy=, and returns them as from the top of the repository.
 func wantedNames(r *git.Repo, listed []string) (names []string, err error) {
 	for _, name := range listed {
 		if !filepath.IsLocal(name) {
@@ -89,7 +157,7 @@ func RemoveWorktree(ctx context.Context, e *environment.Environment, root string
 }
 
 func removeWorktree(ctx context.Context, r *git.Repo, root string) error {
-	// git itself refuses one that is half made, or half removed.
+	// Delete the folder first, since git refuses a worktree that is half made or half removed.
 	if err := r.Env.Purge(ctx, root, copies.SideOf(r.Env.Store, root)); err != nil {
 		return err
 	}
@@ -97,68 +165,6 @@ func removeWorktree(ctx context.Context, r *git.Repo, root string) error {
 		return err
 	}
 	return nil // git had no record of it
-}
-
-// A WorktreeSpec is a detached git worktree to make.
-type WorktreeSpec struct {
-	Ref  string
-	Dir  string   // absolute, or from the environment; "" is a new folder in the store
-	Copy []string // what to take along from the environment, if it has it and Ref does not
-	Bare bool     // it takes no other ignored file
-	// SparesRefs keeps agents from changing the branches, the tags and the stash that it shares.
-	SparesRefs bool
-}
-
-// Worktree returns e's place in a new worktree, and that worktree's root.
-func Worktree(ctx context.Context, e *environment.Environment, wanted WorktreeSpec, memo environment.Memo) (derived *environment.Environment, root string, err error) {
-	err = git.With(ctx, e, "make a worktree of", func(r *git.Repo) error {
-		commit, err := r.ResolveCommit(ctx, wanted.Ref)
-		if err != nil {
-			return err
-		}
-		var begun []byte
-		if memo.Recall(&begun) && len(begun) > 0 {
-			root = string(begun)
-			err = removeWorktree(ctx, r, root)
-		} else if root, err = chooseRoot(ctx, e, wanted); err == nil {
-			err = memo.Keep([]byte(root))
-		}
-		if err != nil {
-			return err
-		}
-		made, err := makeWorktree(ctx, r, wanted, root, commit)
-		if err == nil {
-			root = made
-			derived = e.In(root, path.Join(root, r.Prefix))
-		}
-		if err != nil && removeWorktree(context.WithoutCancel(ctx), r, root) == nil {
-			_ = memo.Keep(nil) // the place is free again; the first error is the one to tell
-		}
-		return err
-	})
-	return derived, root, err
-}
-
-func chooseRoot(ctx context.Context, e *environment.Environment, wanted WorktreeSpec) (string, error) {
-	if wanted.Dir == "" {
-		name := environment.Slug(wanted.Ref, 40)
-		if wanted.Ref == "HEAD" {
-			name = "head"
-		}
-		return path.Join(e.StoreFolder(environment.Worktrees), name+"-"+environment.RandomHex(4)), e.Shell(ctx, `umask 077; mkdir -p "$1"`, e.StoreFolder(environment.Worktrees))
-	}
-	if strings.HasPrefix(wanted.Dir, "~") {
-		return "", fmt.Errorf("dir = %q: ~ is not expanded; give the whole path", wanted.Dir)
-	}
-	root := path.Clean(wanted.Dir)
-	if !path.IsAbs(root) {
-		root = path.Join(e.Dir, root)
-	}
-	err := e.Shell(ctx, `[ ! -e "$1" ] && [ ! -L "$1" ]`, root)
-	if environment.ExitStatus(err) != 0 {
-		err = fmt.Errorf("%s is already there; choose another dir, or leave it out", root)
-	}
-	return root, err
 }
 
 // RepairWorktrees links those of the worktrees at roots that belong to e's repository
