@@ -105,7 +105,7 @@ func (c *committer) run(ctx context.Context) (made Committed, err error) {
 	}
 	g := c.original.Runner
 	g.AsUser = true
-	g.Input = strings.NewReader(message+"\n")
+	g.Input = strings.NewReader(message + "\n")
 	made.Commit, err = g.Line(ctx, "commit-tree", tree, "-p", c.Base)
 	return made, err
 }

@@ -37,8 +37,8 @@ type File struct {
 	before, after *node
 }
 
-// ChangesOf returns those of the run that an epic is part of. Its workspace is where that folder is now.
-// It leaves out what the user did between the run and a resume. Of a live run, it gives the changes so far.
+// ChangesOf returns the changes of the run that an epic is part of, or of a live run those so far. It leaves out
+// what the user did between the run and a resume. workspace is where the run's folder is now.
 func ChangesOf(ctx context.Context, workspace string, of epic.Summary) (*Changes, error) {
 	h, err := open(ctx, workspace, of)
 	if err != nil {
@@ -56,7 +56,7 @@ func (h *history) changes(ctx context.Context) (c *Changes, err error) {
 		return nil, err
 	}
 	c.before = last.Before.root()
-	m := &merger{forest: h.forest, ctx: ctx, site: h.site, forcing: true}
+	m := &merger{trees: h.trees, ctx: ctx, location: h.location, forcing: true}
 	for _, run := range slices.Backward(runs[:len(runs)-1]) {
 		if run.open {
 			continue // its processes have outlived the start of its resume
@@ -67,18 +67,19 @@ func (h *history) changes(ctx context.Context) (c *Changes, err error) {
 	}
 	c.Branch, c.Base = h.checkedOut(runs[0].Before.root())
 	c.EndBranch, c.EndCommit = h.checkedOut(c.after)
-	before, after := h.viewer(h.site, c.before), h.viewer(h.site, c.after)
+	before, after := h.viewer(h.location, c.before), h.viewer(h.location, c.after)
 	h.compare(workName, h.at(c.before, workName), h.at(c.after, workName), func(name string, was, now *node) {
 		if inGit(name) || (was == nil || was.is(pipe)) && (now == nil || now.is(pipe)) {
 			return
 		}
-		f := File{Path: h.site.named(name, now), Status: "modified", Omitted: was.omitted() || now.omitted(), before: was, after: now}
+		f := File{Path: h.location.named(name, now), Status: "modified", Omitted: was.omitted() || now.omitted(), before: was, after: now}
 		if was == nil {
 			f.Status = "added"
 		} else if now == nil {
-			f.Path, f.Status = h.site.named(name, was), "deleted"
+			f.Path = h.location.named(name, was)
+			f.Status = "deleted"
 		}
-		name = h.site.shown(name)
+		name = h.location.shown(name)
 		f.Ignored = (was == nil || before.at(name).hidden()) && (now == nil || after.at(name).hidden())
 		c.Files = append(c.Files, f)
 	})
@@ -99,38 +100,39 @@ func (h *history) endOf(ctx context.Context, run *span) (*node, error) {
 	if !run.open {
 		return run.After.root(), nil
 	}
-	if _, err := os.Stat(string(h.site.Workspace)); err != nil {
+	if _, err := os.Stat(string(h.location.Workspace)); err != nil {
 		return nil, fmt.Errorf("%s has no end, and its workspace is gone; run this where that folder is now", run.epic)
 	}
-	_, now, err := h.take(ctx, h.site, "", run.Before.root())
+	_, now, err := h.take(ctx, h.location, "", run.Before.root())
 	if err != nil {
 		return nil, err
 	}
-	run.ChangedFolders = h.changedOmittedFolders(ctx, h.site, run, now)
+	run.ChangedFolders = h.changedOmittedFolders(ctx, h.location, run, now)
 	return now, nil
 }
 
 func (h *history) checkedOut(root *node) (branch, commit string) {
-	found := h.refsOf(h.at(root, h.site.repository()), string(h.site.Worktree))
+	found := h.refsOf(h.at(root, h.location.repository()), string(h.location.Worktree))
 	if found.branch() == "refs/heads/.invalid" { // the refs are in a reftable
 		return "", ""
 	}
 	return strings.TrimPrefix(found.branch(), "refs/heads/"), found.head()
 }
 
-// inGit reports whether a path of a site's tree is in a git folder.
+// inGit reports whether a path of a location's tree is in a git folder.
 func inGit(name string) bool {
 	steps := strings.Split(name, "/")
 	return steps[0] == gitName || slices.Contains(steps, ".git")
 }
 
-// compare visits each path at which two trees differ, but for folders.
-func (f *forest) compare(name string, a, b *node, visit func(name string, a, b *node)) {
+// compare calls visit for each path at which two trees differ, and passes nil for a side that is a folder. It
+// skips a folder that either tree omits and both have.
+func (f *trees) compare(name string, a, b *node, visit func(name string, a, b *node)) {
 	if f.same(a, b) {
 		return
 	}
-	if a.is(folder) && b.is(omittedFolder) || a.is(omittedFolder) && b.is(folder) || a.is(omittedFolder) && b.is(omittedFolder) {
-		return // nothing is known of one side
+	if a.isAnyFolder() && b.isAnyFolder() && (a.omitted() || b.omitted()) {
+		return // the content of one side is unknown
 	}
 	leaf := func(n *node) *node {
 		if n.is(folder) {

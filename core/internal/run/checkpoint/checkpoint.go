@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"os"
+
 	"hmz.local/core/internal/record/epic"
 )
 
@@ -25,7 +27,7 @@ type Start struct {
 	Undone bool
 }
 
-// Begin keeps the workspace as the epic in dir finds it. earlier names the epic that it resumes, or is "".
+// Begin takes the checkpoint of the start of the epic in dir. earlier names the epic that it resumes, or is "".
 // The secrets are not stored, but a diff will mask them.
 func Begin(ctx context.Context, workspace, dir, earlier string, secrets []string) (start Start, err error) {
 	s, err := openStore(ctx, workspace)
@@ -33,13 +35,14 @@ func Begin(ctx context.Context, workspace, dir, earlier string, secrets []string
 		return start, err
 	}
 	defer s.close()
-	where := findSite(workspace)
+	where := findLocation(workspace)
 	killed := slices.DeleteFunc(slices.Clone(s.latest.Open), epic.IsHeld)
 	if spans, err := readRecord(s.dir, earlier); err == nil {
-		where, start.Undone = spans[0].Site.movedTo(workspace), spans[len(spans)-1].Event == undoing
+		where = spans[0].Location.movedTo(workspace)
+		start.Undone = spans[len(spans)-1].Event == undoing
 		killed = append(killed, earlier)
 	}
-	for _, other := range killed { // or this run's changes would be booked to those
+	for _, other := range killed { // end them now, or this run's changes would count as theirs
 		if err := s.end(ctx, workspace, filepath.Base(other), true); err != nil {
 			return start, err
 		}
@@ -50,11 +53,11 @@ func Begin(ctx context.Context, workspace, dir, earlier string, secrets []string
 		return start, err
 	}
 	start.Omitted = s.omissions(where, root)
-	return start, s.write(filepath.Base(dir), entry{Event: started, Site: where, Before: taken, Secrets: fingerprints(secrets)})
+	return start, s.write(filepath.Base(dir), entry{Event: started, Location: where, Before: taken, Secrets: fingerprints(secrets)})
 }
 
-// End keeps the workspace as the epic in dir leaves it. It returns the paths that
-// were too large to keep, and have been deleted or changed.
+// End takes the checkpoint of the end of the epic in dir. It returns the paths that were too large to keep, and
+// have been deleted or changed.
 func End(ctx context.Context, workspace, dir string) (lost []string, err error) {
 	s, err := openStore(ctx, workspace)
 	if err != nil {
@@ -73,13 +76,14 @@ func End(ctx context.Context, workspace, dir string) (lost []string, err error) 
 	run := spans[0]
 	s.compare(workName, s.at(run.Before.root(), workName), s.at(run.After.root(), workName), func(name string, was, _ *node) {
 		if was.omitted() && !inGit(name) {
-			lost = append(lost, run.Site.named(name, was))
+			lost = append(lost, run.Location.named(name, was))
 		}
 	})
 	return append(lost, changedFolders(run)...), nil
 }
 
-// end does nothing for an epic that has an end, or no start.
+// end takes the checkpoint of an epic's end, unless it has one or has no start. late says that the run was killed
+// some time ago.
 func (s *store) end(ctx context.Context, workspace, name string, late bool) error {
 	s.latest.Open = slices.DeleteFunc(s.latest.Open, func(dir string) bool { return filepath.Base(dir) == name })
 	spans, err := readRecord(s.dir, name)
@@ -88,7 +92,7 @@ func (s *store) end(ctx context.Context, workspace, name string, late bool) erro
 	} else if err != nil {
 		return err
 	}
-	where := spans[0].Site.movedTo(workspace)
+	where := spans[0].Location.movedTo(workspace)
 	taken, root, err := s.take(ctx, where, "", spans[0].Before.root())
 	if err != nil {
 		return err
@@ -97,7 +101,8 @@ func (s *store) end(ctx context.Context, workspace, name string, late bool) erro
 	return s.write(name, entry{Event: ended, After: taken, Late: late, ChangedFolders: changed})
 }
 
-func (f *forest) omissions(where site, root *node) (omitted []string) {
+// omissions returns the paths that a tree leaves out, as a person would name them.
+func (f *trees) omissions(where location, root *node) (omitted []string) {
 	var visit func(prefix string, n *node)
 	visit = func(prefix string, n *node) {
 		for _, child := range f.list(n) {
@@ -110,4 +115,34 @@ func (f *forest) omissions(where site, root *node) (omitted []string) {
 	}
 	visit("", root)
 	return omitted
+}
+
+var endArgs = []string{"hmz", "internal", "checkpoint"}
+
+// EndCommand returns the arguments and variables that make this program call [End] and exit. A run gives them to a
+// process that outlives it. So the end of a killed run is taken at once, and the user's later edits do not count
+// as the run's.
+func EndCommand(workspace, dir string) (args, env []string) {
+	store, _ := Dir() // Begin has found it
+	env = []string{"HUMANIZE_HOME=" + filepath.Dir(store)}
+	for _, name := range []string{"HOME", "PATH", "TMPDIR", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"} {
+		if value, set := os.LookupEnv(name); set {
+			env = append(env, name+"="+value)
+		}
+	}
+	return append(slices.Clone(endArgs), workspace, dir), env
+}
+
+// init carries out an [EndCommand]. It cannot be in main, since a program that embeds the host has a main of its
+// own.
+func init() {
+	if len(os.Args) != len(endArgs)+2 || !slices.Equal(os.Args[1:len(endArgs)], endArgs[1:]) {
+		return
+	}
+	workspace, dir := os.Args[len(endArgs)], os.Args[len(endArgs)+1]
+	// If the workspace is gone, it may have moved, and its files have not been deleted.
+	if _, err := os.Stat(workspace); err == nil {
+		_, _ = End(context.Background(), workspace, dir) // on a failure, the next hmz that reads this record takes it
+	}
+	os.Exit(0)
 }

@@ -20,14 +20,14 @@ var ErrNone = errors.New("has no checkpoint")
 // A history is the checkpoints of a run and its resumes. It holds the workspace's store until it is closed.
 type history struct {
 	*store
-	site    site
-	epics   []epic.Summary // oldest first
-	spans   []*span        // likewise
-	caveats []string
+	location location
+	epics    []epic.Summary // oldest first
+	spans    []*span        // likewise
+	caveats  []string
 }
 
-// open reads the history of the run that an epic is part of. Its workspace is where that folder is now.
-// If the run was killed, this takes the checkpoint of its end.
+// open reads the history of the run that an epic is part of. If the run was killed, it takes the checkpoint of its
+// end. workspace is where the run's folder is now.
 func open(ctx context.Context, workspace string, of epic.Summary) (_ *history, err error) {
 	if of.Imported {
 		return nil, fmt.Errorf("%s %w, since it was imported; use it where it ran", of.Name, ErrNone)
@@ -59,7 +59,7 @@ func open(ctx context.Context, workspace string, of epic.Summary) (_ *history, e
 		h.close()
 		return nil, err
 	}
-	h.site = h.spans[0].Site.movedTo(workspace)
+	h.location = h.spans[0].Location.movedTo(workspace)
 	if others := outsideEnvs(of.Began); len(others) > 0 {
 		h.caveats = append(h.caveats, "a checkpoint has only the workspace, so what the run did in these environments is left out: "+Few(others))
 	}
@@ -87,15 +87,16 @@ func (h *history) add(ctx context.Context, workspace string, e epic.Summary) err
 	return nil
 }
 
+// outsideEnvs returns the environments of a run that lie outside its workspace.
 func outsideEnvs(began epic.Began) []string {
 	return slices.DeleteFunc(slices.Clone(began.Envs), func(text string) bool {
-		role, place, _ := strings.Cut(text, "=")
-		env, err := spec.ParseEnv(role, place)
+		role, where, _ := strings.Cut(text, "=")
+		env, err := spec.ParseEnv(role, where)
 		return err == nil && env.Backend == spec.Local && fence.Within(env.Workdir, began.Workspace)
 	})
 }
 
-// lineage returns the run that an epic is part of, oldest first.
+// lineage returns the epics of the run that an epic is part of: the first, and each resume, oldest first.
 func lineage(of epic.Summary) ([]epic.Summary, error) {
 	epics := []epic.Summary{of}
 	has := func(dir string) bool {
@@ -136,7 +137,8 @@ func (h *history) runs() (runs []*span, undone bool) {
 		case s.Event != started:
 			undone = s.Event == undoing
 		case undone:
-			runs, undone = []*span{s}, false
+			runs = []*span{s}
+			undone = false
 		default:
 			runs = append(runs, s)
 		}

@@ -9,19 +9,19 @@ import (
 // mergeable is the size up to which two edits of a file are merged by lines.
 const mergeable = 64 << 20
 
-// A trio is one path in three trees. A merge makes in ours the change that leads from base to
+// versions are one path in three trees. A merge makes in ours the change that leads from base to
 // theirs. For an undo, base is the run's end, ours the present and theirs the run's start.
-type trio struct {
+type versions struct {
 	path               string
 	base, ours, theirs *node
 }
 
-// A merger merges the trees of a site. It changes nothing on disk.
+// A merger merges the trees of a location. It changes nothing on disk.
 type merger struct {
-	*forest
-	ctx     context.Context
-	site    site
-	scanned *node // the tree that is on disk
+	*trees
+	ctx      context.Context
+	location location
+	scanned  *node // the tree that is on disk
 	// resuming says that ours is an undo that was cut off, in which a file may be missing or empty.
 	resuming bool
 	// forcing takes theirs at a conflict, and leaves git's folders alone. It is for a diff.
@@ -29,7 +29,7 @@ type merger struct {
 
 	present   *viewer  // of ours
 	files     *scratch // for merging files; nil until it is needed
-	conflicts []string // as they are shown
+	conflicts []string // the paths and refs that conflict, as the user sees them
 	left      []string // what stays as it is, though base and theirs differ
 	replayed  []string // the branches whose later commits were made again
 	err       error
@@ -37,8 +37,8 @@ type merger struct {
 
 // run returns the merged tree, which is of no use if there are conflicts.
 func (m *merger) run(base, ours, theirs *node) (*node, error) {
-	m.present = m.viewer(m.site, ours)
-	merged := m.merge(trio{"", base, ours, theirs})
+	m.present = m.viewer(m.location, ours)
+	merged := m.merge(versions{"", base, ours, theirs})
 	if m.files != nil {
 		m.files.close()
 		m.files = nil
@@ -49,6 +49,7 @@ func (m *merger) run(base, ours, theirs *node) (*node, error) {
 	return merged, m.err
 }
 
+// failed keeps the first error in m.err, and reports whether err is one.
 func (m *merger) failed(err error) bool {
 	if m.err == nil {
 		m.err = err
@@ -56,11 +57,11 @@ func (m *merger) failed(err error) bool {
 	return err != nil
 }
 
-func (m *merger) down(t trio, name string) trio {
-	return trio{path.Join(t.path, name), m.at(t.base, name), m.at(t.ours, name), m.at(t.theirs, name)}
+func (m *merger) down(t versions, name string) versions {
+	return versions{path.Join(t.path, name), m.at(t.base, name), m.at(t.ours, name), m.at(t.theirs, name)}
 }
 
-func (m *merger) merge(t trio) *node {
+func (m *merger) merge(t versions) *node {
 	isGit := t.path == gitName || path.Base(t.path) == ".git"
 	switch {
 	case isGit && m.forcing, m.same(t.base, t.theirs):
@@ -73,8 +74,9 @@ func (m *merger) merge(t trio) *node {
 	return m.plain(t, m.merge)
 }
 
-// leave keeps ours where a checkpoint lacks what a merge would need.
-func (m *merger) leave(t trio) *node {
+// leave handles a path that a checkpoint omits, and that so cannot be merged. It keeps ours, and notes the path in
+// m.left.
+func (m *merger) leave(t versions) *node {
 	if t.ours == nil && t.theirs == nil {
 		return nil
 	}
@@ -85,12 +87,12 @@ func (m *merger) leave(t trio) *node {
 	if shown == nil {
 		shown = t.theirs
 	}
-	m.left = append(m.left, m.site.named(t.path, shown))
+	m.left = append(m.left, m.location.named(t.path, shown))
 	return t.ours
 }
 
-// plain merges a file, or a folder's children by the given function.
-func (m *merger) plain(t trio, child func(trio) *node) *node {
+// plain merges a path as an ordinary file or folder. It calls child for each entry of a folder.
+func (m *merger) plain(t versions, child func(versions) *node) *node {
 	if m.resuming && (t.ours == nil && !t.theirs.is(folder) || t.ours.is(file) && t.ours.blob.size == 0) {
 		return t.theirs
 	}
@@ -101,11 +103,12 @@ func (m *merger) plain(t trio, child func(trio) *node) *node {
 			return m.conflict(t)
 		}
 		return m.folder(t, child)
-	case t.ours.is(folder) && t.base.is(folder): // and it is to go
+	case t.ours.is(folder) && t.base.is(folder): // theirs has no folder here, so it is to be removed
 		rest := m.folder(t, child)
 		if len(rest.children) == 0 {
 			return t.theirs
-		} else if t.theirs != nil {
+		}
+		if t.theirs != nil {
 			return m.conflict(t)
 		}
 		return rest
@@ -119,7 +122,7 @@ func (m *merger) plain(t trio, child func(trio) *node) *node {
 	return m.conflict(t)
 }
 
-func (m *merger) folder(t trio, child func(trio) *node) *node {
+func (m *merger) folder(t versions, child func(versions) *node) *node {
 	var children []*node
 	for _, name := range m.names(t.base, t.ours, t.theirs) {
 		children = append(children, child(m.down(t, name)))
@@ -132,7 +135,7 @@ func (m *merger) folder(t trio, child func(trio) *node) *node {
 }
 
 // rebuilt returns the folder of t with these children.
-func (m *merger) rebuilt(t trio, children []*node) *node {
+func (m *merger) rebuilt(t versions, children []*node) *node {
 	from := t.ours
 	if t.theirs.is(folder) && (!t.ours.is(folder) || m.resuming || t.base.is(folder) && t.base.perm == t.ours.perm) {
 		from = t.theirs
@@ -140,7 +143,7 @@ func (m *merger) rebuilt(t trio, children []*node) *node {
 	return newFolder(from.name, from.perm, children)
 }
 
-func (m *merger) file(t trio) *node {
+func (m *merger) file(t versions) *node {
 	merged := *t.ours
 	switch {
 	case t.base.blob.sum == t.ours.blob.sum:
@@ -164,7 +167,8 @@ func (m *merger) file(t trio) *node {
 func (m *merger) lines(base, ours, theirs []byte) (merged []byte, clean bool) {
 	var err error
 	if m.files == nil {
-		if m.files, err = m.newScratch(m.ctx, false); m.failed(err) {
+		m.files, err = m.newScratch(m.ctx, false)
+		if m.failed(err) {
 			return nil, false
 		}
 	}
@@ -173,24 +177,24 @@ func (m *merger) lines(base, ours, theirs []byte) (merged []byte, clean bool) {
 	return merged, clean
 }
 
-func (m *merger) conflict(t trio) *node {
+func (m *merger) conflict(t versions) *node {
 	switch {
 	case m.forcing:
 		return t.theirs
 	case m.isByproduct(t):
 		return m.leave(t)
 	}
-	m.conflicts = append(m.conflicts, m.site.shown(t.path))
+	m.conflicts = append(m.conflicts, m.location.shown(t.path))
 	return t.ours
 }
 
-// isByproduct reports whether a path is likely a cache or a build's output, which both the run
-// and the user have written. It is ignored, and lies in an ignored folder or has no text to go back to.
-func (m *merger) isByproduct(t trio) bool {
+// isByproduct reports whether a conflicting path is likely a cache or a build's output, which should not stop an
+// undo. That is an ignored path that lies in an ignored folder, or was no small text file at the run's start.
+func (m *merger) isByproduct(t versions) bool {
 	if inGit(t.path) {
 		return false
 	}
-	seen := m.present.at(m.site.shown(t.path))
+	seen := m.present.at(m.location.shown(t.path))
 	if !seen.hidden() {
 		return false
 	}

@@ -33,13 +33,13 @@ type node struct {
 
 	// Until the node is saved, its content is in data, or on disk at source.
 	data   []byte
-	source *place
-	former *node // the same path in the last checkpoint, whose blob may still serve
+	source *diskPath
+	former *node // the same path in the last checkpoint, whose blob is used again if the content is the same
 
 	children []*node // of a folder, by name; read from blob when first needed
 }
 
-// A stamp tells that a file has not changed, without reading it.
+// A stamp is the part of a file's metadata by which a scan tells that it has not changed, without reading it.
 type stamp struct {
 	size, mtime int64
 	ctime       int64 // 0 if the file was so new that it could change again within the clock's tick
@@ -107,14 +107,17 @@ func decodeEntries(data []byte) ([]*node, error) {
 			return nil, errEntries
 		}
 		n, fields := &nodes[len(children)], data[end:]
-		n.name, n.kind, n.perm = string(data[2:end]), kind(fields[0]), binary.LittleEndian.Uint32(fields[1:])
+		n.name = string(data[2:end])
+		n.kind = kind(fields[0])
+		n.perm = binary.LittleEndian.Uint32(fields[1:])
 		n.stamp = stamp{number(fields[5:]), number(fields[13:]), number(fields[21:]), uint64(number(fields[29:]))}
 		n.blob = decodeBlob(fields[37:])
 		sorted := len(children) == 0 || children[len(children)-1].name < n.name
 		if !validName(n.name) || !sorted || n.kind < file || n.kind > omittedFolder {
 			return nil, errEntries
 		}
-		children, data = append(children, n), fields[entrySize:]
+		children = append(children, n)
+		data = fields[entrySize:]
 	}
 	return children, nil
 }

@@ -20,7 +20,7 @@ const searchPatience = 2 * time.Second
 // changedOmittedFolders returns the folders that the checkpoint of a run's start left out, that are
 // still folders in the tree now, and in which something has changed since. A checkpoint knows nothing
 // of their content, so this goes by the ctimes on disk, which no program can set back.
-func (s *store) changedOmittedFolders(ctx context.Context, where site, run *span, now *node) (changed []effect.Bytes) {
+func (s *store) changedOmittedFolders(ctx context.Context, where location, run *span, now *node) (changed []effect.Bytes) {
 	// While a run has no end, its record was last written at its start, and by the clock that ctimes come from.
 	record, err := os.Stat(recordPath(s.dir, run.epic))
 	if err != nil {
@@ -46,7 +46,7 @@ func (s *store) changedOmittedFolders(ctx context.Context, where site, run *span
 			return nil
 		})
 	})
-	_ = searches.Wait() // none fails
+	_ = searches.Wait() // no search returns an error
 	slices.Sort(changed)
 	return changed
 }

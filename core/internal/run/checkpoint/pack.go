@@ -68,7 +68,7 @@ func (b *blob) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// stream needs no nonce, since each key serves one blob.
+// stream returns the blob's cipher. It needs no nonce, since each key encrypts only one blob.
 func (b blob) stream() cipher.Stream {
 	block, _ := aes.NewCipher(b.key[:]) // the key's length is right
 	return cipher.NewCTR(block, make([]byte, aes.BlockSize))
@@ -104,7 +104,7 @@ type packWriter struct {
 	size   int64
 }
 
-// add stores content whose sum is known, and overwrites data.
+// add stores content whose sum is known. It encrypts data in place.
 func (p *packWriter) add(data []byte, sum [sha256.Size]byte) (blob, error) {
 	b := blob{sum: sum, size: int64(len(data))}
 	_, _ = rand.Read(b.key[:]) // it never fails
@@ -114,7 +114,8 @@ func (p *packWriter) add(data []byte, sum [sha256.Size]byte) (blob, error) {
 	if err := p.create(); err != nil {
 		return blob{}, err
 	}
-	b.pack, b.offset = p.id, p.size
+	b.pack = p.id
+	b.offset = p.size
 	p.size += b.size
 	_, err := p.buffer.Write(data)
 	return b, err
@@ -134,7 +135,7 @@ func (p *packWriter) create() (err error) {
 	return nil
 }
 
-// finish puts the pack on the disk. After a fault, its own or the one given, it removes the pack.
+// finish syncs and closes the pack. If that fails, or fault is not nil, it removes the pack and returns the error.
 func (p *packWriter) finish(fault error) error {
 	if p.file == nil {
 		return fault
@@ -149,7 +150,7 @@ func (p *packWriter) finish(fault error) error {
 		fault = err
 	}
 	if fault != nil {
-		_ = os.Remove(p.file.Name()) // or hmz gc will
+		_ = os.Remove(p.file.Name()) // if this fails, hmz gc removes it
 	}
 	return fault
 }
@@ -163,7 +164,8 @@ func packAlone(ctx context.Context, dir string, content io.Reader) (b blob, err 
 	_, _ = rand.Read(b.key[:]) // it never fails
 	sum := sha256.New()
 	b.size, err = io.Copy(cipher.StreamWriter{S: b.stream(), W: p.buffer}, io.TeeReader(interruptible{ctx, content}, sum))
-	b.pack, b.sum = p.id, [sha256.Size]byte(sum.Sum(nil))
+	b.pack = p.id
+	b.sum = [sha256.Size]byte(sum.Sum(nil))
 	return b, p.finish(err)
 }
 

@@ -9,6 +9,12 @@ import (
 	"path"
 	"strings"
 
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/record/epic"
 )
 
@@ -26,7 +32,8 @@ func DiffOf(ctx context.Context, workspace string, of epic.Summary, stat bool) (
 		return d, err
 	}
 	defer h.close()
-	if d.Changes, err = h.changes(ctx); err != nil || len(d.Files) == 0 {
+	d.Changes, err = h.changes(ctx)
+	if err != nil || len(d.Files) == 0 {
 		return d, err
 	}
 	var patch strings.Builder
@@ -45,7 +52,7 @@ func DiffOf(ctx context.Context, workspace string, of epic.Summary, stat bool) (
 // patch writes the changes as git diff does, or with stat as git diff --stat does. It
 // applies the attributes that git has built in, such as eol, and runs no filter. It masks nothing.
 func (h *history) patch(ctx context.Context, w io.Writer, c *Changes, stat bool) error {
-	git := h.at(c.before, h.site.repository())
+	git := h.at(c.before, h.location.repository())
 	g, err := h.newScratch(ctx, h.usesSHA256(git))
 	if err != nil {
 		return err
@@ -53,7 +60,7 @@ func (h *history) patch(ctx context.Context, w io.Writer, c *Changes, stat bool)
 	defer g.close()
 	// An encoding that a file does not have would stop git.
 	attributes := h.smallText(h.at(git, "info/attributes")) + "\n* -filter -working-tree-encoding\n"
-	if err := g.put(h.forest, "info/attributes", newFile("attributes", 0, []byte(attributes))); err != nil {
+	if err := g.put(h.trees, "info/attributes", newFile("attributes", 0, []byte(attributes))); err != nil {
 		return err
 	}
 	before, err := h.writeTree(g, "before", c.before, c.Files)
@@ -72,18 +79,21 @@ func (h *history) patch(ctx context.Context, w io.Writer, c *Changes, stat bool)
 	return g.stream(w, "before", "", "diff", "--no-ext-diff", "--no-textconv", "--find-renames", format, before, after)
 }
 
-// writeTree checks the changed files of one side out into a folder, with the attributes above them, and has git make a tree of them.
+// writeTree has git make a tree of the changed files of one side, "before" or "after". It first writes them to a
+// folder of that name, with the .gitattributes files above them.
 func (h *history) writeTree(g *scratch, side string, root *node, files []File) (string, error) {
 	if err := os.Mkdir(g.path(side), 0o700); err != nil {
 		return "", err
 	}
-	work, prefix := h.at(root, workName), string(h.site.Prefix)
+	work := h.at(root, workName)
+	prefix := string(h.location.Prefix)
 	var names strings.Builder
 	var err error
 	written := map[string]bool{}
 	put := func(name string, n *node) {
 		if !written[name] && err == nil {
-			written[name], err = true, g.put(h.forest, path.Join(side, name), n)
+			written[name] = true
+			err = g.put(h.trees, path.Join(side, name), n)
 		}
 	}
 	for _, f := range files {
@@ -106,12 +116,12 @@ func (h *history) writeTree(g *scratch, side string, root *node, files []File) (
 	for dir := prefix; dir != "" && dir != "."; {
 		dir = path.Dir(dir)
 		name := path.Join(dir, ".gitattributes")
-		put(name, newFile(".gitattributes", 0, []byte(readSmall(path.Join(h.site.top(), name)))))
+		put(name, newFile(".gitattributes", 0, []byte(readSmall(path.Join(h.location.top(), name)))))
 	}
 	if err := errors.Join(err, h.fault); err != nil {
 		return "", err
 	}
-	indexed, err := g.withIndex(h.forest, nil)
+	indexed, err := g.withIndex(h.trees, nil)
 	if err != nil {
 		return "", err
 	}
@@ -119,4 +129,84 @@ func (h *history) writeTree(g *scratch, side string, root *node, files []File) (
 		return "", err
 	}
 	return indexed.line("", "write-tree")
+}
+
+// A fingerprint finds one of the run's secrets in a file without storing the secret. By the time of a diff there
+// may be no other way to know it, as with one that --var gave.
+type fingerprint struct {
+	Length int    `json:"length"`
+	Clue   uint16 `json:"clue"` // a rolling hash, which rules out most offsets cheaply
+	Salt   string `json:"salt"`
+	Digest []byte `json:"digest"`
+}
+
+const clueBase = 257
+
+func fingerprints(secrets []string) (prints []fingerprint) {
+	for _, value := range secrets {
+		p := fingerprint{Length: len(value), Salt: rand.Text()}
+		for _, b := range []byte(value) {
+			p.Clue = p.Clue*clueBase + uint16(b)
+		}
+		p.Digest = p.digest([]byte(value))
+		prints = append(prints, p)
+	}
+	return prints
+}
+
+func (p fingerprint) digest(value []byte) []byte {
+	sum := sha256.Sum256(append([]byte(p.Salt), value...))
+	return sum[:]
+}
+
+// in returns the secret if text has it, and otherwise "".
+func (p fingerprint) in(text []byte) string {
+	var clue, oldest uint16 = 0, 1
+	for i, b := range text {
+		clue = clue*clueBase + uint16(b)
+		if i < p.Length {
+			oldest *= clueBase
+		} else {
+			clue -= oldest * uint16(text[i-p.Length])
+		}
+		if start := i + 1 - p.Length; start >= 0 && clue == p.Clue && bytes.Equal(p.digest(text[start:i+1]), p.Digest) {
+			return string(text[start : i+1])
+		}
+	}
+	return ""
+}
+
+// masker returns a Masker for the secrets of the run, and for those in the .env files on both sides of its
+// changes.
+func (h *history) masker(c *Changes) (secret.Masker, error) {
+	masker := secret.Masker{}.With()
+	for _, e := range h.epics {
+		known, err := journal.MaskerOf(e)
+		if err != nil {
+			return masker, err
+		}
+		masker.LearnFrom(known)
+	}
+	for _, root := range []*node{c.before, c.after} {
+		h.walk("", h.at(root, workName), func(name string, n *node) {
+			if n.is(file) && secret.IsDotenv(name) {
+				masker.LearnDotenv(h.smallText(n))
+			}
+		})
+	}
+	var prints []fingerprint
+	for _, s := range h.spans {
+		prints = append(prints, s.Secrets...)
+	}
+	for _, f := range c.Files {
+		if f.Ignored || len(prints) == 0 {
+			continue
+		}
+		for _, text := range [][]byte{h.read(f.before), h.read(f.after)} {
+			for _, p := range prints {
+				masker.Learn(p.in(text))
+			}
+		}
+	}
+	return masker, h.fault
 }

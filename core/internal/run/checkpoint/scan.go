@@ -54,31 +54,31 @@ func (a *allowance) spend(entries int, bytes int64) {
 
 func (a *allowance) spent() bool { return a != nil && (a.entries.Load() < 0 || a.bytes.Load() < 0) }
 
-// A thrift is how much of a folder is kept.
-type thrift int
+// A policy says how much of a folder is kept.
+type policy int
 
 const (
-	generous thrift = iota
-	crowded         // of what git does not track, small files and folders of a modest size
-	lean            // only what git tracks, or the run's start had
+	keepAll     policy = iota // every file that is within the limits on size
+	keepSmall                 // what git tracks, and of the rest only small files and modest folders
+	keepTracked               // only what git tracks, or the run's start had
 )
 
 // A visit is a folder that is being scanned, with all that decides what is kept of it.
 type visit struct {
-	place
+	diskPath
 	view
 	former    *node   // in the last checkpoint
 	wanted    []*node // in the trees whose paths are kept whatever their size
 	allowance *allowance
-	thrift    thrift
+	policy    policy
 	// inGit is set in a git folder, and inOwnGit at the top of the workspace's own.
 	inGit, inOwnGit bool
 }
 
-// A scanner builds the tree of a site as it is on disk. It reads no file's content:
-// a file is either as in the last checkpoint, or left for [forest.save] to read.
+// A scanner builds the tree of a location as it is on disk. It reads no file's content:
+// a file is either as in the last checkpoint, or left for [trees.save] to read.
 type scanner struct {
-	*forest
+	*trees
 	ctx      context.Context
 	skipped  []string // absolute paths
 	skipName string   // of an undo's temporary files
@@ -87,9 +87,11 @@ type scanner struct {
 	listed   atomic.Int64 // entries so far
 }
 
-// scan returns the site's tree, and what closes the folders that saving it reads from.
-func (s *scanner) scan(where site, former *node, wanted []*node) (_ *node, release func(), err error) {
-	s.began, s.workers = time.Now().UnixNano(), make(chan struct{}, max(runtime.GOMAXPROCS(0), 4))
+// scan returns the location's tree. The caller calls release once it has saved the tree, which reads from folders that
+// scan has opened.
+func (s *scanner) scan(where location, former *node, wanted []*node) (_ *node, release func(), err error) {
+	s.began = time.Now().UnixNano()
+	s.workers = make(chan struct{}, max(runtime.GOMAXPROCS(0), 4))
 	var roots []*os.Root
 	release = func() {
 		for _, root := range roots {
@@ -110,7 +112,9 @@ func (s *scanner) scan(where site, former *node, wanted []*node) (_ *node, relea
 		if fault := unix.Lstat(dir, &stat); fault != nil {
 			err = fault
 		}
-		v.place, v.former, v.wanted = at, find(formers, name), s.below(wanted, name)
+		v.diskPath = at
+		v.former = find(formers, name)
+		v.wanted = s.below(wanted, name)
 		n := &node{name: name, kind: folder, perm: permOf(&stat)}
 		if v.inGit {
 			return s.within(gitFolder, n, v, true)
@@ -119,7 +123,8 @@ func (s *scanner) scan(where site, former *node, wanted []*node) (_ *node, relea
 		if whole := s.folder(n, v); !v.allowance.spent() {
 			return whole
 		}
-		v.allowance, v.thrift = nil, crowded
+		v.allowance = nil
+		v.policy = keepSmall
 		return s.folder(n, v)
 	}
 	var git *node
@@ -135,6 +140,7 @@ func (s *scanner) scan(where site, former *node, wanted []*node) (_ *node, relea
 	return root, release, err
 }
 
+// below returns the child of that name in each of the folders, unless it is missing or omitted.
 func (s *scanner) below(folders []*node, name string) (found []*node) {
 	for _, n := range folders {
 		children, _ := s.load(n) // a checkpoint that cannot be read must not keep another from being taken
@@ -145,7 +151,8 @@ func (s *scanner) below(folders []*node, name string) (found []*node) {
 	return found
 }
 
-// within scans a folder under a limit. Past it, only what is needed is kept, if anything is.
+// within scans a folder under a limit. If the folder is over it, only what git tracks or a wanted tree has is
+// kept. If there is nothing of that kind, the folder is omitted, unless it is needed.
 func (s *scanner) within(l limit, n *node, v visit, needed bool) *node {
 	v.allowance = l.allowance()
 	if whole := s.folder(n, v); !v.allowance.spent() {
@@ -154,7 +161,8 @@ func (s *scanner) within(l limit, n *node, v visit, needed bool) *node {
 	if !needed && !s.needs(v) {
 		return omit(n, v.former)
 	}
-	v.allowance, v.thrift = nil, lean
+	v.allowance = nil
+	v.policy = keepTracked
 	return s.folder(n, v)
 }
 
@@ -168,7 +176,7 @@ func omit(n, former *node) *node {
 	return unchanged(omitted, former)
 }
 
-// unchanged returns the former node if it can stand for n.
+// unchanged returns the last checkpoint's node if it is the same as n, and otherwise n.
 func unchanged(n, former *node) *node {
 	trusted := n.stamp.ctime != 0 || n.kind == omittedFolder
 	if former.is(n.kind) && former.perm == n.perm && former.stamp == n.stamp && trusted {
@@ -183,7 +191,7 @@ func (s *scanner) folder(n *node, v visit) *node {
 		return n
 	}
 	if len(v.wanted) > 0 && n.perm&0o500 != 0o500 && os.Geteuid() != 0 && v.root.Chmod(v.name, fileMode(n.perm|0o500)) == nil {
-		// The run has shut the owner out. The folder stays open, for its files are read later, and undo sets its mode.
+		// The run has made the folder unreadable. It stays readable now, since its files are read later. An undo restores its mode.
 		n = &node{name: n.name, kind: folder, perm: n.perm | 0o500}
 	}
 	formers, err := s.load(v.former)
@@ -194,12 +202,12 @@ func (s *scanner) folder(n *node, v visit) *node {
 	if err != nil {
 		return omit(n, v.former)
 	}
-	// What git ignores and tracks here depends on these two.
+	// .git is scanned first, since it and .gitignore decide what git ignores and tracks among the other entries.
 	if i := slices.IndexFunc(children, func(n *node) bool { return n.name == ".git" }); i >= 0 && children[i].kind == folder {
 		children[i] = s.subfolder(children[i], v.down(s, children[i].name, formers), v.name == ".")
 	}
 	if !v.inGit {
-		v.view = v.enter(s.forest, find(children, ".git"), find(children, ".gitignore"))
+		v.view = v.enter(s.trees, find(children, ".git"), find(children, ".gitignore"))
 	}
 	var scanning sync.WaitGroup
 	for i, child := range children {
@@ -219,7 +227,7 @@ func (s *scanner) folder(n *node, v visit) *node {
 
 // spawn runs a job on another thread if one is free, and otherwise at once.
 func (s *scanner) spawn(group *sync.WaitGroup, job func()) {
-	const few = 2000 // entries, which one thread scans sooner than others wake
+	const few = 2000 // up to so many entries, one thread is done before others could start
 	if s.listed.Load() < few {
 		job()
 		return
@@ -236,25 +244,28 @@ func (s *scanner) spawn(group *sync.WaitGroup, job func()) {
 }
 
 func (v visit) down(s *scanner, name string, formers []*node) visit {
-	v.place, v.view = v.child(name), v.view.down(name, true)
-	v.former, v.wanted = find(formers, name), s.below(v.wanted, name)
+	v.diskPath = v.child(name)
+	v.view = v.view.down(name, true)
+	v.former = find(formers, name)
+	v.wanted = s.below(v.wanted, name)
 	return v
 }
 
 func (s *scanner) subfolder(n *node, v visit, isOwnGit bool) *node {
 	holdsObjects := v.inOwnGit && (n.name == "objects" || n.name == "lfs" || n.name == "modules")
-	v.inGit, v.inOwnGit = v.inGit || n.name == ".git", isOwnGit
+	v.inGit = v.inGit || n.name == ".git"
+	v.inOwnGit = isOwnGit
 	switch {
 	case isOwnGit || holdsObjects:
-		v.thrift = generous
+		v.policy = keepAll
 		return s.within(gitFolder, n, v, isOwnGit)
-	case v.thrift == lean && !s.needs(v):
+	case v.policy == keepTracked && !s.needs(v):
 		return omit(n, v.former)
-	case v.thrift != lean && v.newlyIgnored && !v.inGit:
-		v.thrift = generous
+	case v.policy != keepTracked && v.newlyIgnored && !v.inGit:
+		v.policy = keepAll
 		return s.within(ignoredFolder, n, v, false)
-	case v.thrift == crowded && !v.tracked():
-		v.thrift = generous
+	case v.policy == keepSmall && !v.tracked():
+		v.policy = keepAll
 		return s.within(crowdedFolder, n, v, false)
 	}
 	return s.folder(n, v)
@@ -263,13 +274,13 @@ func (s *scanner) subfolder(n *node, v visit, isOwnGit bool) *node {
 // file decides whether a file of the folder v is kept.
 func (s *scanner) file(n *node, v visit, formers []*node) *node {
 	size := n.stamp.size
-	keep := v.thrift != lean && (size <= smallFile || v.inGit)
+	keep := v.policy != keepTracked && (size <= smallFile || v.inGit)
 	if !keep && size <= hugeFile {
 		keep = len(s.below(v.wanted, n.name)) > 0
 	}
 	if !keep && size <= largeFile && !v.inGit {
 		seen := v.view.down(n.name, false)
-		keep = v.thrift == generous && (!seen.ignored || size <= ignoredFile) || seen.tracked()
+		keep = v.policy == keepAll && (!seen.ignored || size <= ignoredFile) || seen.tracked()
 	}
 	if !keep {
 		return omit(n, find(formers, n.name))
@@ -314,7 +325,7 @@ func (s *scanner) entries(v visit, formers []*node) ([]*node, error) {
 		case err != nil:
 			children = append(children, &node{name: name, kind: omittedFile})
 		default:
-			if n := s.entry(v.place, name, &stat, find(formers, name)); n != nil {
+			if n := s.entry(v.diskPath, name, &stat, find(formers, name)); n != nil {
 				children = append(children, n)
 			}
 		}
@@ -322,13 +333,14 @@ func (s *scanner) entries(v visit, formers []*node) ([]*node, error) {
 	return children, nil
 }
 
-// entry returns nil for a socket, a device, and a folder of hmz's own.
-func (s *scanner) entry(in place, name string, stat *unix.Stat_t, former *node) *node {
+// entry returns the node for one entry of a folder. It returns nil for a socket, a device, and a folder of hmz's
+// own.
+func (s *scanner) entry(in diskPath, name string, stat *unix.Stat_t, former *node) *node {
 	perm := permOf(stat)
 	seen := stamp{stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano(), stat.Ino}
 	tick := 50 * time.Millisecond
 	if stat.Ctim.Nsec == 0 {
-		tick = 2 * time.Second // this file system may count in those
+		tick = 2 * time.Second // this file system may keep times in steps of two seconds
 	}
 	if seen.ctime > s.began-int64(tick) {
 		seen.ctime = 0

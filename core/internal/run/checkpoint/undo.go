@@ -54,7 +54,8 @@ func Few(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
-// Undo takes back the run that an epic is part of, or the last undo of it. Its workspace is where that folder is now.
+// Undo takes back the run that an epic is part of. If that run has been undone, it takes back the undo. workspace
+// is where the run's folder is now.
 func Undo(ctx context.Context, workspace string, of epic.Summary) (Outcome, error) {
 	return undo(ctx, workspace, of, nil)
 }
@@ -82,11 +83,12 @@ func undo(ctx context.Context, workspace string, of epic.Summary, stepped func()
 			return Outcome{}, RefusalError{err}
 		}
 	}
-	w := &writer{forest: h.forest, ctx: ctx, temporary: p.Temporary, stepped: stepped}
+	w := &writer{trees: h.trees, ctx: ctx, temporary: p.Temporary, stepped: stepped}
 	if p.Resumed {
-		w.syncs = fewSyncs // what the first try wrote may not be synced
+		w.syncs = fewSyncs // so that everything is synced, with what the first try wrote
 	}
-	if err = w.write(h.site, p.from, p.to); err == nil {
+	err = w.write(h.location, p.from, p.to)
+	if err == nil {
 		err = h.write(p.epic, entry{Event: finished})
 	}
 	if err != nil {
@@ -95,7 +97,8 @@ func undo(ctx context.Context, workspace string, of epic.Summary, stepped func()
 	return p.Outcome, nil
 }
 
-// holdLineage keeps a run from being resumed or removed. It waits for the processes of one that was just killed.
+// holdLineage keeps a run and its resumes from being resumed or removed. It waits up to ten seconds for the
+// processes of one that was just killed.
 func holdLineage(ctx context.Context, of epic.Summary) (release func(), err error) {
 	epics, err := lineage(of)
 	var held []io.Closer
@@ -113,7 +116,8 @@ func holdLineage(ctx context.Context, of epic.Summary) (release func(), err erro
 		}
 		live := errors.Is(fault, journal.ErrHeld)
 		for !live && epic.IsHeld(e.Dir) {
-			live = pause(waiting) != nil
+			time.Sleep(5 * time.Millisecond)
+			live = waiting.Err() != nil
 		}
 		if live {
 			err = stillRunning(e)
@@ -137,18 +141,20 @@ type plan struct {
 	from, to *node
 }
 
+// plan works out an undo, checks it and saves its trees. It changes nothing in the workspace.
 func (h *history) plan(ctx context.Context) (p plan, err error) {
 	if err := h.checkQuiet(); err != nil {
 		return p, err
 	}
 	last := h.spans[len(h.spans)-1]
 	p.span = span{entry: entry{Event: undoing, Temporary: ".hmz-undo-" + rand.Text()}, epic: last.epic}
-	var steps [][2]*node // each goes from its first tree to its second
+	var steps [][2]*node // the changes to make, each from its first tree to its second
 	switch runs, undone := h.runs(); {
 	case last.open && last.Event == started:
 		return p, stillRunning(h.epics[len(h.epics)-1])
 	case last.open:
-		p.span, p.Resumed = *last, true
+		p.span = *last
+		p.Resumed = true
 		steps = append(steps, [2]*node{last.Before.root(), last.After.root()})
 	case last.Event != started:
 		if undone {
@@ -166,13 +172,13 @@ func (h *history) plan(ctx context.Context) (p plan, err error) {
 	for _, step := range steps {
 		wanted = append(wanted, step[:]...)
 	}
-	if p.Before, p.from, err = h.take(ctx, h.site, p.Temporary, wanted...); err != nil {
+	if p.Before, p.from, err = h.take(ctx, h.location, p.Temporary, wanted...); err != nil {
 		return p, err
 	}
 	if err := h.checkUnlocked(p.from, steps[0][0]); err != nil {
 		return p, err
 	}
-	m := &merger{forest: h.forest, ctx: ctx, site: h.site, scanned: p.from, resuming: p.Resumed}
+	m := &merger{trees: h.trees, ctx: ctx, location: h.location, scanned: p.from, resuming: p.Resumed}
 	p.to = p.from
 	for _, step := range steps {
 		if p.to, err = m.run(step[0], p.to, step[1]); err != nil {
@@ -186,7 +192,9 @@ func (h *history) plan(ctx context.Context) (p plan, err error) {
 	if p.After, err = h.save(ctx, p.to); err != nil {
 		return p, err
 	}
-	p.Redone, p.Left, p.Replayed = p.Event == redoing, sortedSet(append(p.Left, m.left...)), sortedSet(m.replayed)
+	p.Redone = p.Event == redoing
+	p.Left = sortedSet(append(p.Left, m.left...))
+	p.Replayed = sortedSet(m.replayed)
 	h.compare("", p.from, p.to, func(name string, _, _ *node) {
 		if inGit(name) {
 			p.Git = true
@@ -203,18 +211,19 @@ func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(sl
 func (h *history) checkQuiet() error {
 	live, err := epic.Live("")
 	for _, e := range live {
-		if here := string(h.site.Workspace); fence.Within(here, e.Began.Workspace) || fence.Within(e.Began.Workspace, here) {
+		if here := string(h.location.Workspace); fence.Within(here, e.Began.Workspace) || fence.Within(e.Began.Workspace, here) {
 			return stillRunning(e)
 		}
 	}
 	return err
 }
 
-// checkUnlocked refuses while a git of the user's is at work. A lock that the run has left is undone with the rest.
+// checkUnlocked refuses while git holds the index's lock. A lock that was there at the run's end is stale, and the
+// undo removes it.
 func (h *history) checkUnlocked(now, runsEnd *node) error {
-	lock := path.Join(h.site.repository(), string(h.site.Worktree), "index.lock")
+	lock := path.Join(h.location.repository(), string(h.location.Worktree), "index.lock")
 	if h.at(now, lock) != nil && h.at(runsEnd, lock) == nil {
-		return fmt.Errorf("git is at work here; wait for it, or remove %s if none is running", h.site.shown(lock))
+		return fmt.Errorf("git is at work here; wait for it, or remove %s if none is running", h.location.shown(lock))
 	}
 	return nil
 }

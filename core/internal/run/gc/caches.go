@@ -28,7 +28,7 @@ func (c *collector) caches(ctx context.Context) {
 		one := cached(c.machine, measure(path))
 		one.usedBy = func(l *lineage) bool { return l.mentions(filepath.Base(path)) }
 		one.inspect = func() error {
-			if c.anyRunAnswers(ctx) { // of any home, since they share this folder
+			if c.anyRunAnswers(ctx) { // a run of any home counts, since they all share this folder
 				return kept("a live run may use it")
 			}
 			return settled(one.Item)
@@ -71,7 +71,7 @@ func (c *collector) straySides() []string {
 }
 
 // cached returns a candidate that can be made again.
-func cached(root string, found survey) candidate {
+func cached(root string, found folderInfo) candidate {
 	return candidate{
 		Item:   found.item(Caches),
 		usedBy: func(*lineage) bool { return false },
@@ -79,6 +79,7 @@ func cached(root string, found survey) candidate {
 	}
 }
 
+// settled returns a [kept] for an item that was used too lately to be surely idle.
 func settled(item Item) error {
 	if time.Since(item.Changed) < inUse {
 		return kept("it was used within the last hour")
@@ -86,6 +87,7 @@ func settled(item Item) error {
 	return nil
 }
 
+// anyRunAnswers reports whether any run of this user is live on this machine, going by their sockets.
 func (c *collector) anyRunAnswers(ctx context.Context) bool {
 	return slices.ContainsFunc(c.list(c.machine, "*"), func(path string) bool {
 		if live.EpicAt(path) == "" {
@@ -99,7 +101,7 @@ func (c *collector) anyRunAnswers(ctx context.Context) bool {
 	})
 }
 
-func (c *collector) removeSkills(ctx context.Context, found survey) error {
+func (c *collector) removeSkills(ctx context.Context, found folderInfo) error {
 	ctx, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
 	unlock, err := tree.Lock(ctx, filepath.Join(filepath.Dir(found.path), "."+filepath.Base(found.path)+".lock"))

@@ -8,7 +8,15 @@ import (
 	"slices"
 	"time"
 
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/tree"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/link"
 )
 
 // A Kind is a sort of thing that runs leave.
@@ -72,8 +80,8 @@ type collector struct {
 	Options
 	roots
 	cutoff time.Time
-	census *census
-	git    auditor
+	index  *epicIndex
+	git    fencedGit
 	items  []Item
 }
 
@@ -92,10 +100,10 @@ func Collect(ctx context.Context, options Options) (_ []Item, err error) {
 		defer unlock()
 		c.emptyTrash()
 	}
-	if c.census, err = takeCensus(c.archive); err != nil {
+	if c.index, err = readEpicIndex(c.archive); err != nil {
 		return nil, err
 	}
-	workdirs := append(c.census.workdirs(), c.Workspace) // before their epics go
+	workdirs := append(c.index.workdirs(), c.Workspace) // read now, since the epics may be removed first
 	for _, kind := range Kinds() {
 		if !slices.Contains(c.Kinds, kind) {
 			continue
@@ -112,10 +120,160 @@ func Collect(ctx context.Context, options Options) (_ []Item, err error) {
 		case Caches:
 			c.caches(ctx)
 		case Salvage:
-			c.salvage(ctx)
+			c.savedWork(ctx)
 		default:
 			c.derived(ctx, kind)
 		}
 	}
 	return c.items, context.Cause(ctx)
+}
+
+// A kept is an error that gives a reason to leave something alone, and is no failure.
+type kept string
+
+func (k kept) Error() string { return string(k) }
+
+// keptIf turns the result of an inspection into a [kept], or nil. what is the work that was found. What cannot be
+// inspected is kept too.
+func keptIf(what string, err error) error {
+	switch {
+	case err != nil:
+		return kept("it could not be checked: " + err.Error())
+	case what != "":
+		return kept(what)
+	}
+	return nil
+}
+
+// A candidate is any item but an epic.
+type candidate struct {
+	Item
+	// usedBy reports whether a run has used it. Such a run keeps it for as long as it is live or can be resumed.
+	usedBy func(*lineage) bool
+	// inReach, unless nil, reports whether a live run may use it at any moment.
+	inReach func(*lineage) bool
+	// inspect, unless nil, returns a [kept] if it holds work.
+	inspect func() error
+	remove  func() error
+}
+
+// judge decides whether a candidate stays, and removes it if it need not and Remove is set.
+func (c *collector) judge(ctx context.Context, one candidate) {
+	if ctx.Err() != nil {
+		return
+	}
+	if one.Changed.After(c.cutoff) {
+		one.State = Recent
+		c.items = append(c.items, one.Item)
+		return
+	}
+	err := c.needed(one)
+	if err == nil && one.inspect != nil {
+		err = one.inspect()
+	}
+	if err == nil && c.Remove {
+		err = c.removeUnneeded(one)
+	}
+	if err == nil || ctx.Err() == nil { // after an interrupt, git's failure says nothing about the item
+		c.report(one.Item, err)
+	}
+}
+
+// removeUnneeded removes a candidate unless a run has come to need it. It first locks the runs that have used it
+// against a resume, and then reads the epics again.
+func (c *collector) removeUnneeded(one candidate) error {
+	for _, l := range c.index.lineages {
+		if one.usedBy(l) {
+			release, err := l.hold()
+			if err != nil {
+				return err
+			}
+			defer release()
+		}
+	}
+	if err := c.index.refresh(); err != nil {
+		return err
+	}
+	if err := c.needed(one); err != nil {
+		return err
+	}
+	return one.remove()
+}
+
+// needed returns a [kept] if a live or resumable run needs the candidate.
+func (c *collector) needed(one candidate) error {
+	if one.inReach != nil && link.Serving(c.machine) {
+		return kept("a run of another machine is at work here")
+	}
+	for _, l := range c.index.lineages {
+		switch live := l.live(); {
+		case live && one.usedBy(l):
+			return kept("the live run " + l.name() + " uses it")
+		case live && one.inReach != nil && one.inReach(l):
+			return kept("the live run " + l.name() + " may use it")
+		case l.resumable() && one.usedBy(l):
+			return kept("a resume of " + l.name() + " needs it")
+		}
+	}
+	return nil
+}
+
+// report adds an item to the result. err is a [kept], a failure to remove it, or nil.
+func (c *collector) report(item Item, err error) {
+	switch _, isReason := errors.AsType[kept](err); {
+	case isReason:
+		item.State, item.Reason = Kept, err.Error()
+	case err != nil:
+		item.State, item.Reason = Failed, err.Error()
+	case c.Remove:
+		item.State = Removed
+	default:
+		item.State = Removable
+	}
+	c.items = append(c.items, item)
+}
+
+// The roots are the folders that gc removes from. Each may be a symbolic link or
+// a file system of its own, but below them no link is followed.
+type roots struct{ home, archive, store, machine string }
+
+func findRoots() (roots, error) {
+	home, err := paths.Home()
+	if err != nil {
+		return roots{}, err
+	}
+	machine, err := paths.Machine()
+	return roots{
+		home: fence.Resolved(home), archive: fence.Resolved(filepath.Join(home, "epics")),
+		store: fence.Resolved(filepath.Join(home, "envs")), machine: fence.Resolved(machine),
+	}, err
+}
+
+// visible matches the names without a leading dot: not the trash, and no file that is still being written.
+const visible = "[^.]*"
+
+// list returns what lies below root, with a pattern for each step. It tells the user of faults.
+func (c *collector) list(root string, steps ...string) (found []string) {
+	if len(steps) == 0 {
+		return []string{root}
+	}
+	entries, err := readDir(root)
+	if err != nil {
+		c.Warn(err)
+	}
+	for _, entry := range entries {
+		if fits, _ := filepath.Match(steps[0], entry.Name()); fits && entry.Type()&fs.ModeSymlink == 0 {
+			found = append(found, c.list(filepath.Join(root, entry.Name()), steps[1:]...)...)
+		}
+	}
+	return found
+}
+
+// readDir is os.ReadDir, but gives no entries and no error for a path that is missing or no folder.
+func readDir(dir string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return entries, err
 }

@@ -6,8 +6,12 @@ import (
 	"os"
 	"slices"
 
+	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/snapshot"
+	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // A repository is the one that a workdir lies in. Outside any, gitDir is "".
@@ -29,7 +33,7 @@ func (c *collector) snapshots(ctx context.Context, workdirs []string) {
 	judged := map[string]bool{}
 	for _, dir := range workdirs {
 		repo := at(dir)
-		if judged[repo.gitDir] || fence.Within(repo.gitDir, c.store) { // a clone's go with it
+		if judged[repo.gitDir] || fence.Within(repo.gitDir, c.store) { // a clone's snapshots go with the clone
 			continue
 		}
 		judged[repo.gitDir] = true
@@ -58,8 +62,46 @@ func (c *collector) repositoryAt(ctx context.Context, dir string) (repo reposito
 	if err == nil {
 		repo.gitDir, repo.snapshots, err = snapshot.ListKept(ctx, env)
 	}
-	if repo.unknown = err != nil; repo.unknown && ctx.Err() == nil {
+	repo.unknown = err != nil
+	if repo.unknown && ctx.Err() == nil {
 		c.Warn(fmt.Errorf("cannot list the snapshots of %s: %w", dir, err))
 	}
 	return repo
+}
+
+// gitVariables are the only variables that git gets. They are needed to find git, and the user's list of ignored
+// files.
+var gitVariables = []string{"PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"}
+
+// A fencedGit runs git in folders that agents have written, in a fence that is read-only and offline.
+type fencedGit struct{ site *layout.Site }
+
+func (a *fencedGit) at(store, dir string, derived bool) (_ *environment.Environment, err error) {
+	if a.site == nil {
+		if a.site, err = layout.Open(); err != nil {
+			return nil, err
+		}
+	}
+	env := &environment.Environment{
+		Machine: machine.Local{Site: a.site}, Site: a, Dir: dir, Root: dir, Store: store, Derived: derived,
+		Grant: grant.Grant{Local: grant.Read, User: grant.Read, System: grant.Read, Online: grant.None},
+	}
+	for _, name := range gitVariables {
+		if value, set := os.LookupEnv(name); set {
+			env.Vars = append(env.Vars, name+"="+value)
+		}
+	}
+	return env, nil
+}
+
+// Complete implements [environment.Site].
+func (*fencedGit) Complete(request layout.Request) (layout.Request, error) { return request, nil }
+
+// Tell implements [environment.Site]. It drops notices of the fence's gaps, since this git starts no program.
+func (*fencedGit) Tell(machine.Notice) {}
+
+func (a *fencedGit) close() {
+	if a.site != nil {
+		_ = a.site.Close() // the next run removes what stays
+	}
 }

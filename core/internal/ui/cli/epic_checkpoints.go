@@ -36,7 +36,7 @@ epic brings the run back.`,
 	}
 }
 
-// withEpicHere also gives the workspace, which may have moved since the run.
+// withEpicHere is withEpic that also passes the current workspace, which may have moved since the run.
 func withEpicHere(do func(*cli.Context, string, epic.Summary) error) cli.ActionFunc {
 	return inWorkspace(func(c *cli.Context, workspace string) error {
 		return withEpic(func(c *cli.Context, summary epic.Summary) error { return do(c, workspace, summary) })(c)
@@ -50,7 +50,8 @@ func (a *app) epicDiff(c *cli.Context, workspace string, summary epic.Summary) e
 	} else if err != nil {
 		return err
 	}
-	out, escaped := bufio.NewWriter(a.Out), false
+	out := bufio.NewWriter(a.Out)
+	escaped := false
 	for line := range strings.Lines(diff.Patch) {
 		safe := progress.Escaped(line)
 		escaped = escaped || safe != line
@@ -68,19 +69,20 @@ func (a *app) epicDiff(c *cli.Context, workspace string, summary epic.Summary) e
 		}
 	}
 	notes := diff.Caveats
-	for _, note := range []struct {
-		applies bool
-		text    string
-	}{
-		{len(ignored) > 0, "also changed, but ignored by git: " + checkpoint.Few(ignored)},
-		{len(omitted) > 0, "also changed, but too large to keep: " + checkpoint.Few(omitted)},
-		{diff.Masked || escaped, "secrets are masked and control characters spelt out, so this patch will not apply as it is"},
-		{diff.Undone, "this run has been undone"},
-		{len(diff.Files) == 0, "the run changed no file"},
-	} {
-		if note.applies {
-			notes = append(notes, note.text)
-		}
+	if len(ignored) > 0 {
+		notes = append(notes, "also changed, but ignored by git: "+checkpoint.Few(ignored))
+	}
+	if len(omitted) > 0 {
+		notes = append(notes, "also changed, but too large to keep: "+checkpoint.Few(omitted))
+	}
+	if diff.Masked || escaped {
+		notes = append(notes, "secrets are masked and control characters spelt out, so this patch will not apply as it is")
+	}
+	if diff.Undone {
+		notes = append(notes, "this run has been undone")
+	}
+	if len(diff.Files) == 0 {
+		notes = append(notes, "the run changed no file")
 	}
 	for _, note := range notes {
 		a.tell("hmz epic diff: %s", progress.Line(note, cellWidth))

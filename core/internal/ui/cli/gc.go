@@ -54,7 +54,8 @@ func gcOptions(c *cli.Context) (options gc.Options, err error) {
 		return options, nil
 	}
 	for name := range strings.SplitSeq(strings.Join(c.StringSlice("only"), ","), ",") {
-		if name = strings.ToLower(strings.TrimSpace(name)); !slices.Contains(gcKindNames(), name) {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if !slices.Contains(gcKindNames(), name) {
 			return options, misused("--only has no kind %.80q; %s", name, suggest.Hint(name, gcKindNames()))
 		}
 		options.Kinds = append(options.Kinds, gc.Kind(name))
@@ -62,8 +63,8 @@ func gcOptions(c *cli.Context) (options gc.Options, err error) {
 	return options, nil
 }
 
-// parseAge is narrower than a budget's duration, in which 30 is seconds and 6m minutes:
-// whoever meant days or months would lose everything.
+// parseAge reads an age in hours, days or weeks. It refuses the 30 and 6m that a budget takes for seconds and
+// minutes, since a user who meant days or months would lose everything.
 func parseAge(text string) (time.Duration, error) {
 	if fits, _ := regexp.MatchString(`(?i)^(0|(\d+(\.\d+)?[hdw])+)$`, strings.TrimSpace(text)); !fits {
 		return 0, misused("--older-than %.80q is not an age; give hours, days or weeks, such as 12h, 30d or 8w", text)
@@ -80,7 +81,8 @@ func (a *app) gc(c *cli.Context, workspace string) error {
 	if err != nil {
 		return err
 	}
-	options.Workspace, options.Warn = workspace, func(err error) { a.tell("hmz gc: %v", err) }
+	options.Workspace = workspace
+	options.Warn = func(err error) { a.tell("hmz gc: %v", err) }
 	items, fault := gc.Collect(c.Context, options)
 	switch {
 	case items == nil:
@@ -94,10 +96,13 @@ func (a *app) gc(c *cli.Context, workspace string) error {
 			a.tell("\nNothing was removed. To see what would go by age: hmz gc --older-than 30d")
 		}
 	}
-	if failed, _ := gcTotal(items, "", gc.Failed); failed > 0 && fault == nil {
-		fault = fmt.Errorf("%d could not be removed, for the reasons listed; mend those and run this again", failed)
+	if fault != nil {
+		return fault
 	}
-	return cmp.Or(fault, err)
+	if failed, _ := gcTotal(items, "", gc.Failed); failed > 0 {
+		return fmt.Errorf("%d could not be removed, for the reasons listed; mend those and run this again", failed)
+	}
+	return err
 }
 
 // gcTotal adds up the items of a kind and a state; "" is any.
@@ -146,9 +151,11 @@ func gcReport(items []gc.Item, options gc.Options, byAge bool) string {
 }
 
 func byteSize(bytes int64) string {
-	size, text := float64(bytes), fmt.Sprintf("%d B", bytes)
+	size := float64(bytes)
+	text := fmt.Sprintf("%d B", bytes)
 	for _, unit := range []string{"KiB", "MiB", "GiB", "TiB"} {
-		if size /= 1024; size >= 1 {
+		size /= 1024
+		if size >= 1 {
 			text = fmt.Sprintf("%.1f %s", size, unit)
 		}
 	}

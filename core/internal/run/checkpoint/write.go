@@ -21,10 +21,10 @@ import (
 // fewSyncs is how many files and folders are synced one by one. For more, one sync of all is faster.
 const fewSyncs = 256
 
-// A writer turns what is on disk from one tree into another. Each file is replaced in one
-// rename, so a kill leaves it old or new, and nothing is written through a link of either kind.
+// A writer turns what is on disk from one tree into another. Each file is replaced in one rename, so a kill leaves
+// it old or new, and nothing is written through a symbolic or hard link.
 type writer struct {
-	*forest
+	*trees
 	ctx       context.Context
 	temporary string // the name under which each file is written
 	syncs     int
@@ -32,14 +32,14 @@ type writer struct {
 	stepped func() error
 }
 
-func (w *writer) write(where site, from, to *node) error {
+func (w *writer) write(where location, from, to *node) error {
 	for _, name := range w.names(from, to) {
 		was, wanted := w.at(from, name), w.at(to, name)
 		if wanted == nil || w.same(was, wanted) {
 			continue
 		}
 		dir := where.onDisk(name)
-		if was == nil { // its parent tells whether a link is in the way
+		if was == nil { // make it through its parent, which openRoot checks for links
 			parent, err := openRoot(filepath.Dir(dir))
 			if err == nil {
 				err = errors.Join(parent.root.Mkdir(filepath.Base(dir), 0o700), parent.root.Close())
@@ -63,7 +63,8 @@ func (w *writer) write(where site, from, to *node) error {
 	return w.fault
 }
 
-func (w *writer) node(at place, from, to *node) error {
+// node changes one path from how it is in from to how it is in to. It leaves a path alone that either tree omits.
+func (w *writer) node(at diskPath, from, to *node) error {
 	if w.ctx.Err() != nil {
 		return context.Cause(w.ctx)
 	}
@@ -80,7 +81,8 @@ func (w *writer) node(at place, from, to *node) error {
 	switch {
 	case to == nil:
 	case to.is(pipe):
-		if err = unix.Mkfifo(at.String(), 0o600); err == nil {
+		err = unix.Mkfifo(at.String(), 0o600)
+		if err == nil {
 			err = at.root.Chmod(at.name, fileMode(to.perm))
 		}
 	case !to.is(folder):
@@ -88,8 +90,9 @@ func (w *writer) node(at place, from, to *node) error {
 	case from != nil:
 		err = w.folder(at, from, to)
 	default:
-		_ = at.root.Remove(at.name) // a socket, which no tree has
-		if err = at.root.Mkdir(at.name, 0o700); err == nil {
+		_ = at.root.Remove(at.name) // a socket may be there, since no tree records those
+		err = at.root.Mkdir(at.name, 0o700)
+		if err == nil {
 			err = w.folder(at, newFolder(to.name, 0, nil), to)
 		}
 	}
@@ -99,14 +102,14 @@ func (w *writer) node(at place, from, to *node) error {
 	return err
 }
 
-func (w *writer) folder(at place, from, to *node) error {
+func (w *writer) folder(at diskPath, from, to *node) error {
 	if from.perm&0o700 != 0o700 {
 		if err := at.root.Chmod(at.name, fileMode(from.perm|0o700)); err != nil {
 			return err
 		}
 	}
-	_ = at.root.Remove(at.child(w.temporary).name) // of a write that was cut off
-	// What goes comes first, since to some file systems "a" and "A" are one name.
+	_ = at.root.Remove(at.child(w.temporary).name) // an undo that was cut off may have left it
+	// Remove before adding, since to some file systems "a" and "A" are one name.
 	var going, staying []string
 	for _, name := range w.names(from, to) {
 		if w.at(to, name) == nil {
@@ -137,14 +140,16 @@ func (w *writer) folder(at place, from, to *node) error {
 }
 
 func (w *writer) sync(file *os.File) error {
-	if w.syncs++; w.syncs > fewSyncs {
+	w.syncs++
+	if w.syncs > fewSyncs {
 		return nil
 	}
 	return atomicfile.Sync(file)
 }
 
-// remove deletes only what the tree has, so all that goes is in a checkpoint.
-func (w *writer) remove(at place, n *node) error {
+// remove deletes only what the tree n has, so all that it deletes is in a checkpoint. A folder with anything else
+// in it stays.
+func (w *writer) remove(at diskPath, n *node) error {
 	var err error
 	if n.is(folder) {
 		err = w.folder(at, n, nil)
@@ -163,13 +168,13 @@ func (w *writer) remove(at place, n *node) error {
 	return nil
 }
 
-func (w *writer) replace(at place, from, to *node) error {
+func (w *writer) replace(at diskPath, from, to *node) error {
 	temporary := path.Join(path.Dir(at.name), w.temporary)
 	var err error
 	if to.is(link) {
 		err = at.root.Symlink(string(w.read(to)), temporary)
 	} else {
-		err = w.create(place{root: at.root, name: temporary}, at, from, to)
+		err = w.create(diskPath{root: at.root, name: temporary}, at, from, to)
 	}
 	if err == nil {
 		err = checkUnchanged(at, from)
@@ -183,7 +188,7 @@ func (w *writer) replace(at place, from, to *node) error {
 	return err
 }
 
-func (w *writer) create(temporary, at place, from, to *node) error {
+func (w *writer) create(temporary, at diskPath, from, to *node) error {
 	out, err := temporary.root.OpenFile(temporary.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -201,7 +206,8 @@ func (w *writer) create(temporary, at place, from, to *node) error {
 	if err := out.Chmod(fileMode(to.perm)); err != nil {
 		return err
 	}
-	// Git reads a file again if it is as new as the index. With a later index, it could miss an edit of that second.
+	// The index keeps its old time. Git distrusts its entries for files that are as new as the index,
+	// so with a later time it could miss an edit that was made in that same second.
 	if to.name == "index" && strings.Contains(at.String(), ".git/") && to.stamp.mtime != 0 {
 		if err := at.root.Chtimes(temporary.name, time.Time{}, time.Unix(0, to.stamp.mtime)); err != nil {
 			return err
@@ -210,8 +216,9 @@ func (w *writer) create(temporary, at place, from, to *node) error {
 	return w.sync(out)
 }
 
-// checkUnchanged refuses to go over a file that was saved since the scan, which no checkpoint has.
-func checkUnchanged(at place, n *node) error {
+// checkUnchanged refuses to replace a file that has been written since the scan, for no checkpoint has that
+// version.
+func checkUnchanged(at diskPath, n *node) error {
 	info, err := at.root.Lstat(at.name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -226,8 +233,9 @@ func checkUnchanged(at place, n *node) error {
 	return nil
 }
 
-// verify reads all that a write would need, so that a damaged pack is found before anything is changed.
-func (f *forest) verify(from, to *node) {
+// verify reads all the content that a write would need, so that a damaged pack is found before anything is
+// changed.
+func (f *trees) verify(from, to *node) {
 	switch {
 	case f.same(from, to):
 	case to.is(folder):

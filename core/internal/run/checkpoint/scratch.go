@@ -13,15 +13,18 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"hmz.local/core/internal/machine/fence"
 )
 
-// gitPatience bounds a git that reads what an agent has left, such as a pipe in an object's place.
+// gitPatience bounds each git command. It could hang on what an agent has left, such as a pipe in place of an
+// object.
 const gitPatience = 5 * time.Minute
 
 const scratchPrefix = ".scratch-"
 
-// A scratch is a repository of hmz's own, and the only kind that this package runs git in.
-// No setting, hook or filter of the user's or an agent's is in reach of it.
+// A scratch is a temporary repository of hmz's own, the only kind that this package runs git in. Git there sees no
+// setting, hook or filter of the user's or an agent's.
 type scratch struct {
 	ctx   context.Context
 	dir   string
@@ -29,8 +32,8 @@ type scratch struct {
 	index string   // the path of its index, if it is not the usual one
 }
 
-// newScratch makes one in the store, where no agent can reach it. The caller closes it.
-func (f *forest) newScratch(ctx context.Context, sha256 bool) (*scratch, error) {
+// newScratch makes a scratch repository in the store, where no agent can reach it. The caller closes it.
+func (f *trees) newScratch(ctx context.Context, sha256 bool) (*scratch, error) {
 	dir, err := os.MkdirTemp(f.dir, scratchPrefix)
 	if err != nil {
 		return nil, err
@@ -54,7 +57,7 @@ func (f *forest) newScratch(ctx context.Context, sha256 bool) (*scratch, error) 
 	return g, nil
 }
 
-func (g *scratch) close()                  { _ = os.RemoveAll(g.dir) } // or hmz gc will
+func (g *scratch) close()                  { _ = os.RemoveAll(g.dir) } // if this fails, hmz gc removes it
 func (g *scratch) path(name string) string { return filepath.Join(g.dir, name) }
 
 // with returns the same repository with more variables.
@@ -91,14 +94,14 @@ func (g *scratch) output(input string, args ...string) (string, error) {
 	return out.String(), err
 }
 
-// line is output for a command that prints one.
+// line runs git, and returns its output less the space around it.
 func (g *scratch) line(input string, args ...string) (string, error) {
 	out, err := g.output(input, args...)
 	return strings.TrimSpace(out), err
 }
 
 // put writes a file or a link of a tree into the scratch.
-func (g *scratch) put(f *forest, name string, n *node) error {
+func (g *scratch) put(f *trees, name string, n *node) error {
 	if err := os.MkdirAll(filepath.Dir(g.path(name)), 0o700); err != nil {
 		return err
 	}
@@ -118,7 +121,7 @@ func (g *scratch) put(f *forest, name string, n *node) error {
 }
 
 // withIndex returns the scratch with a copy of the index of a git folder, or with an empty one.
-func (g *scratch) withIndex(f *forest, git *node) (*scratch, error) {
+func (g *scratch) withIndex(f *trees, git *node) (*scratch, error) {
 	dir, err := os.MkdirTemp(g.dir, "index")
 	if err != nil {
 		return nil, err
@@ -138,13 +141,13 @@ func (g *scratch) withIndex(f *forest, git *node) (*scratch, error) {
 }
 
 // usesSHA256 reports whether a git folder names its objects by SHA-256.
-func (f *forest) usesSHA256(git *node) bool {
+func (f *trees) usesSHA256(git *node) bool {
 	config := f.text(f.at(git, "config"))
 	return strings.Contains(config, "sha256") && regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`).MatchString(config)
 }
 
 // trackedPaths returns the paths in a git folder's index, sorted. An index that git cannot read has none.
-func (f *forest) trackedPaths(git *node, worktree string) []string {
+func (f *trees) trackedPaths(git *node, worktree string) []string {
 	own := f.at(git, worktree)
 	if !f.at(own, "index").is(file) {
 		return nil
@@ -181,4 +184,94 @@ func (g *scratch) mergeText(base, ours, theirs []byte) ([]byte, bool, error) {
 		return nil, false, nil
 	}
 	return []byte(merged), err == nil, err
+}
+
+// objects runs git on the objects of a repository that is being merged. It reads those on
+// disk and those that only the checkpoints have, and writes new ones into a scratch.
+type objects struct {
+	*trees
+	ctx     context.Context
+	git     versions
+	onDisk  string // the git folder
+	scanned *node  // that folder as it is on disk; git.ours has more if it is the result of an earlier merge
+
+	scratch *scratch // nil until it is needed
+	err     error
+}
+
+// open returns the scratch repository, which it makes when first asked. On a failure it returns nil, and sets
+// o.err.
+func (o *objects) open() *scratch {
+	if o.scratch == nil && o.err == nil {
+		o.err = o.prepare()
+	}
+	if o.err != nil {
+		return nil
+	}
+	return o.scratch
+}
+
+func (o *objects) prepare() error {
+	g, err := o.newScratch(o.ctx, o.usesSHA256(o.git.theirs))
+	if err != nil {
+		return err
+	}
+	stores := []string{quotedPath(g.path("kept/objects"))}
+	if live := filepath.Join(o.onDisk, "objects"); fence.Resolved(live) == live {
+		stores = append(stores, quotedPath(live))
+	}
+	o.scratch = g.with("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strings.Join(stores, ":"))
+	err = os.MkdirAll(g.path("kept/objects"), 0o700)
+	written := map[string]bool{}
+	for _, git := range []*node{o.git.theirs, o.git.base, o.git.ours} {
+		o.walk("objects", o.at(git, "objects"), func(name string, n *node) {
+			if !n.is(file) || !objectName().MatchString(name) || o.same(n, o.at(o.scanned, name)) {
+				return
+			}
+			parts := []string{name}
+			if strings.HasPrefix(name, "objects/pack/") {
+				pack := strings.TrimSuffix(name, filepath.Ext(name))
+				parts = []string{pack + ".pack", pack + ".idx"} // one is of no use without the other
+			}
+			for _, part := range parts {
+				if kept := o.at(git, part); kept.is(file) && !written[part] && err == nil {
+					written[part] = true
+					err = g.put(o.trees, "kept/"+part, kept)
+				}
+			}
+		})
+	}
+	if shallow := o.at(o.git.theirs, "shallow"); shallow.is(file) && err == nil {
+		err = g.put(o.trees, "shallow", shallow)
+	}
+	return err
+}
+
+// made returns the objects that git has written, by their paths in a git folder.
+func (o *objects) made() map[string][]byte {
+	if o.scratch == nil {
+		return nil
+	}
+	made := map[string][]byte{}
+	folders, _ := os.ReadDir(o.scratch.path("objects"))
+	for _, sub := range folders {
+		files, _ := os.ReadDir(o.scratch.path("objects/" + sub.Name()))
+		for _, object := range files {
+			if name := "objects/" + sub.Name() + "/" + object.Name(); objectName().MatchString(name) && o.err == nil {
+				made[name], o.err = os.ReadFile(o.scratch.path(name))
+			}
+		}
+	}
+	return made
+}
+
+func (o *objects) close() {
+	if o.scratch != nil {
+		o.scratch.close()
+	}
+}
+
+// quotedPath lets a path with a colon stand in one of git's lists.
+func quotedPath(name string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name) + `"`
 }

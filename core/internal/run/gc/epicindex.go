@@ -14,29 +14,30 @@ import (
 	"hmz.local/core/internal/record/epic"
 )
 
-// A census knows the epics of a home.
-type census struct {
+// An epicIndex holds the epics of a home, grouped in lineages.
+type epicIndex struct {
 	archive  string
 	records  map[string]*record // by folder
 	dropped  map[string]bool    // the folders of those that have gone, or in a preview would
 	lineages []*lineage         // oldest first
 }
 
+// A record is what gc knows of one epic.
 type record struct {
 	epic.Summary
-	live, journaled bool            // it is live after its ending too, until its last process has gone
+	live, journaled bool            // a run stays live after its ending, until its last process has gone
 	unread          error           // why it has no summary
 	workdirs        []string        // of this machine
 	mentions        map[string]bool // nil until asked for
 }
 
-func takeCensus(archive string) (*census, error) {
-	c := &census{archive: archive, records: map[string]*record{}, dropped: map[string]bool{}}
+func readEpicIndex(archive string) (*epicIndex, error) {
+	c := &epicIndex{archive: archive, records: map[string]*record{}, dropped: map[string]bool{}}
 	return c, c.refresh()
 }
 
 // refresh reads the epics that are new or may have changed.
-func (c *census) refresh() error {
+func (c *epicIndex) refresh() error {
 	dirs, err := c.folders()
 	if err != nil {
 		return fmt.Errorf("cannot tell which runs are live: %w", err)
@@ -54,8 +55,9 @@ func (c *census) refresh() error {
 	return nil
 }
 
-// folders follows links, as a run does: one that is overlooked would lose what it needs.
-func (c *census) folders() (dirs []string, err error) {
+// folders returns the folder of every epic. It follows links, as a run does, since an epic that is overlooked
+// would lose what it needs.
+func (c *epicIndex) folders() (dirs []string, err error) {
 	keys, err := readDir(c.archive)
 	for _, key := range keys {
 		if strings.HasPrefix(key.Name(), ".") {
@@ -75,7 +77,9 @@ func (c *census) folders() (dirs []string, err error) {
 func readRecord(dir string) *record {
 	r := &record{live: epic.IsHeld(dir)}
 	r.Summary, r.unread = epic.Open(dir)
-	r.Dir, r.Name, r.journaled = dir, filepath.Base(dir), journal.Exists(dir)
+	r.Dir = dir
+	r.Name = filepath.Base(dir)
+	r.journaled = journal.Exists(dir)
 	r.live = r.live || epic.IsHeld(dir) // it may have begun in between
 	if !r.Imported && r.unread == nil { // the paths of an imported one are a stranger's
 		r.workdirs = localWorkdirs(r.Began)
@@ -86,19 +90,20 @@ func readRecord(dir string) *record {
 func localWorkdirs(began epic.Began) []string {
 	dirs := []string{began.Workspace}
 	for _, text := range began.Envs {
-		role, place, _ := strings.Cut(text, "=")
-		if env, err := spec.ParseEnv(role, place); err == nil && env.Backend == "local" && filepath.IsAbs(env.Workdir) {
+		role, where, _ := strings.Cut(text, "=")
+		if env, err := spec.ParseEnv(role, where); err == nil && env.Backend == "local" && filepath.IsAbs(env.Workdir) {
 			dirs = append(dirs, fence.Resolved(env.Workdir))
 		}
 	}
 	return dirs
 }
 
-func (c *census) link() {
+// link groups the records in lineages.
+func (c *epicIndex) link() {
 	c.lineages = nil
 	of := map[string]*lineage{}
 	for _, dir := range slices.Sorted(maps.Keys(c.records)) {
-		var chain []string // from dir back to the first that has a lineage; a clock may have been set back
+		var chain []string // from dir back to an epic that has a lineage; names are out of order if a clock was set back
 		for at := dir; c.records[at] != nil && of[at] == nil && !slices.Contains(chain, at); at = c.records[at].earlier() {
 			chain = append(chain, at)
 		}
@@ -108,18 +113,19 @@ func (c *census) link() {
 				l = &lineage{}
 				c.lineages = append(c.lineages, l)
 			}
-			of[at], l.epics = l, append(l.epics, c.records[at])
+			of[at] = l
+			l.epics = append(l.epics, c.records[at])
 		}
 	}
 }
 
-// drop takes an epic out of account, from the next link on.
-func (c *census) drop(r *record) {
+// drop forgets an epic that has been removed. It leaves its lineage at the next call of link.
+func (c *epicIndex) drop(r *record) {
 	c.dropped[r.Dir] = true
 	delete(c.records, r.Dir)
 }
 
-func (c *census) workdirs() (dirs []string) {
+func (c *epicIndex) workdirs() (dirs []string) {
 	for _, l := range c.lineages {
 		dirs = append(dirs, l.workdirs()...)
 	}

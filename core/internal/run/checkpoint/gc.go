@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -12,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"hmz.local/core/internal/fsutil/filelock"
@@ -22,17 +20,17 @@ import (
 type Record struct {
 	Epic, Path string
 	Changed    time.Time
-	// Bytes counts each pack for the newest epic that needs it.
+	// Bytes is the size of the record and its packs. A shared pack counts only for the newest epic that needs it.
 	Bytes int64
 }
 
-// Records returns those of every workspace, oldest first.
+// Records returns the records of every workspace, oldest first.
 func Records() ([]Record, error) {
 	records, _, err := survey()
 	return records, err
 }
 
-// survey also returns the paths of the packs that the records need.
+// survey returns all the records, and the paths of the packs that they need.
 func survey() (records []Record, needed map[string]bool, err error) {
 	dir, err := Dir()
 	if err != nil {
@@ -95,7 +93,7 @@ func Sweep(ctx context.Context) error {
 		return err
 	}
 	defer folder.Close()
-	if err := lock(ctx, folder, syscall.LOCK_EX); err != nil {
+	if err := lock(ctx, folder, filelock.Exclusive); err != nil {
 		return err
 	}
 	records, needed, err := survey()
@@ -134,10 +132,11 @@ func OnlyCopy(ctx context.Context, epic string) (string, error) {
 		return "", err
 	}
 	defer folder.Close()
-	if err := filelock.Take(folder, syscall.LOCK_SH); err != nil { // for the scratch
+	if err := filelock.Take(folder, filelock.Shared); err != nil { // or Sweep could remove the scratch repository
 		return "", err
 	}
-	f, run := &forest{dir: dir}, spans[0]
+	f := &trees{dir: dir}
+	run := spans[0]
 	objects, names := f.destroyed(run)
 	if len(objects) == 0 {
 		return "", f.fault
@@ -147,19 +146,24 @@ func OnlyCopy(ctx context.Context, epic string) (string, error) {
 		return "", err
 	}
 	defer g.close()
-	live := quotedPath(filepath.Join(run.Site.onDisk(run.Site.repository()), "objects"))
+	live := quotedPath(filepath.Join(run.Location.onDisk(run.Location.repository()), "objects"))
 	found, err := g.with("GIT_ALTERNATE_OBJECT_DIRECTORIES="+live).line(strings.Join(objects, "\n")+"\n", "cat-file", "--batch-check")
 	for i, line := range strings.Split(found, "\n") {
 		if strings.HasSuffix(line, " missing") {
 			return names[i] + ", which the run deleted", nil
 		}
 	}
-	return "", cmp.Or(err, f.fault)
+	if err != nil {
+		return "", err
+	}
+	return "", f.fault
 }
 
-// destroyed returns what a run has deleted, and the workspace still lacks: git's name for each, and a person's.
-func (f *forest) destroyed(run *span) (objects, names []string) {
-	before, where := run.Before.root(), run.Site
+// destroyed returns the files and refs that a run deleted and the workspace still lacks. For each it gives git's
+// object id, and a name to show.
+func (f *trees) destroyed(run *span) (objects, names []string) {
+	before := run.Before.root()
+	where := run.Location
 	var after *node
 	if run.After != nil {
 		after = run.After.root()
