@@ -2,20 +2,21 @@ package adapter
 
 import (
 	"cmp"
-	"context"
-	"fmt"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
+	"golang.org/x/mod/semver"
+
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/version"
-	"hmz.local/core/internal/machine/fence/layout"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
-	"hmz.local/sdk/plugin/host/client"
 )
 
 // A CLI is an adapter's program, as it was found.
@@ -23,82 +24,12 @@ type CLI struct {
 	Path    string // "" if it is not installed
 	Version string // "" if it does not say
 	Err     error  // why it is missing or broken, a [*MisfitError] or an [*OldError]
-	Hides   string // a note, if it is an added CLI with the name of an adapter
+	Hides   string // a note for the user, if this is an added CLI with the name of an adapter
 
-	Allowed version.Range // by the project's pin
+	Allowed version.Range // the versions that the project's pin allows
 
 	Added *settings.AddedCLI // nil unless the user added it
 	Args  []string           // the rest of a preset's or an added CLI's command
-}
-
-var versionPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\d+\.\d+(\.\d+)?(-[0-9A-Za-z.-]+)?`)
-})
-
-// VersionIn finds the version in what a CLI has printed, or returns "".
-func VersionIn(printed []byte) string { return string(versionPattern().Find(printed)) }
-
-// findCLI takes the first program whose version the project allows.
-func (f Finder) findCLI(ctx context.Context, l *Listing) {
-	manifest := l.Manifest
-	if l.Err != nil || manifest.Program == "" {
-		return
-	}
-	allowed := f.Lock.Pins[l.Name].CLI
-	defer func() { l.CLI.Allowed, l.CLI.Args = allowed, manifest.Args }()
-	dirs := programDirs()
-	if manifest.Program == filepath.Base(l.Path) {
-		dirs = []string{filepath.Dir(l.Path)} // it is its own CLI, and no other build may stand in
-	}
-	var others []string
-	for path := range executables(dirs, manifest.Program) {
-		switch l.CLI = f.inspect(ctx, path, manifest); {
-		case allowed.Holds(l.CLI.Version):
-			return
-		case l.CLI.Err != nil:
-			others = append(others, l.CLI.Err.Error())
-		default:
-			others = append(others, path+" is version "+cmp.Or(l.CLI.Version, "unknown"))
-		}
-	}
-	l.CLI = CLI{Err: failure.New(failure.Missing, "%s is not installed, or not on PATH%s", manifest.Program, installHint(manifest))}
-	if len(allowed) > 0 {
-		l.CLI.Err = f.misfit(l.Name, fmt.Sprintf("the CLI %s at version %s", manifest.Program, allowed), others...)
-	}
-}
-
-// UseProgram has a listing run another build of its CLI, which the project's pin must allow too.
-func (f Finder) UseProgram(ctx context.Context, l *Listing, path string) {
-	added, args := l.CLI.Added, l.CLI.Args
-	l.CLI = f.inspect(ctx, path, l.Manifest)
-	l.CLI.Added, l.CLI.Args, l.CLI.Allowed = added, args, f.Lock.Pins[l.Name].CLI
-	if allowed := f.Lock.Pins[l.Name].CLI; l.CLI.Err == nil && !allowed.Holds(l.CLI.Version) {
-		l.CLI.Err = f.misfit(l.Name, fmt.Sprintf("the CLI %s at version %s", l.Manifest.Program, allowed), path+" is version "+cmp.Or(l.CLI.Version, "unknown"))
-	}
-}
-
-func (f Finder) inspect(ctx context.Context, path string, manifest plugin.Manifest) CLI {
-	found := CLI{Path: path}
-	if len(manifest.VersionArgs) == 0 {
-		return found
-	}
-	// A CLI may have updated itself past its package, so a pin or a refusal rests on its own word.
-	if f.glance && len(f.Lock.Pins[manifest.Name].CLI) == 0 {
-		if found.Version = packagedVersion(path); found.Version != "" && checkAge(found, manifest) == nil {
-			return found
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	question := strings.Join(manifest.VersionArgs, " ")
-	printed, err := cached(question, path, f.maxAge(), func() ([]byte, error) {
-		return client.Query(ctx, os.Environ(), path, manifest.VersionArgs...)
-	})
-	found.Version = VersionIn(printed)
-	if found.Err = checkAge(found, manifest); err != nil {
-		found.Err = fmt.Errorf("%s is installed but broken: `%s %s` %w%s", manifest.Program, path, question, err, installHint(manifest))
-	}
-	return found
 }
 
 func findAdded(name string, added settings.AddedCLI) CLI {
@@ -106,7 +37,8 @@ func findAdded(name string, added settings.AddedCLI) CLI {
 	dirs, program := programDirs(), added.Command[0]
 	if rest, inHome := strings.CutPrefix(program, "~/"); inHome {
 		home, _ := os.UserHomeDir() // without one, the program is just not found
-		dirs, program = []string{home + "/"}, rest
+		dirs = []string{home + "/"}
+		program = rest
 	} else if filepath.IsAbs(program) {
 		dirs = []string{"/"}
 	}
@@ -117,13 +49,73 @@ func findAdded(name string, added settings.AddedCLI) CLI {
 	return found
 }
 
-// TextCommand returns the arguments of an added CLI that takes a prompt and prints an
-// answer, or nil for any other CLI. Such a CLI remembers nothing from turn to turn.
-func (l Listing) TextCommand() *plugin.TextCommand {
-	if l.CLI.Added == nil {
+func installHint(manifest plugin.Manifest) string {
+	if manifest.Install == "" {
+		return ""
+	}
+	return "; install it with: " + manifest.Install
+}
+
+var versionPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\d+\.\d+(\.\d+)?(-[0-9A-Za-z.-]+)?`)
+})
+
+// VersionIn finds the version in what a CLI has printed, or returns "".
+func VersionIn(printed []byte) string { return string(versionPattern().Find(printed)) }
+
+// packagedVersion returns the version of the npm package that installed the
+// program at path, or "". Starting such a program only to ask can take seconds.
+func packagedVersion(path string) string {
+	program, _ := filepath.EvalSymlinks(path) // on failure the loop finds no package
+	for dir := filepath.Dir(program); strings.Contains(dir, "/node_modules/"); dir = filepath.Dir(dir) {
+		var described struct {
+			Version string
+			Bin     map[string]string
+		}
+		content, _ := os.ReadFile(filepath.Join(dir, "package.json"))
+		if json.Unmarshal(content, &described) == nil && described.Bin[filepath.Base(path)] != "" {
+			return VersionIn([]byte(described.Version))
+		}
+	}
+	return ""
+}
+
+// An OldError says that a CLI is older than its adapter can drive. Its kind is [failure.Missing].
+type OldError struct{ error }
+
+func (e *OldError) Unwrap() error { return e.error }
+
+// checkAge refuses a CLI that is older than the manifest allows. One that names no version passes.
+func checkAge(found CLI, manifest plugin.Manifest) error {
+	if found.Version == "" || manifest.Least == "" || !older(found.Version, manifest.Least) {
 		return nil
 	}
-	return l.CLI.Added.Text
+	advice := "update it"
+	if manifest.Install != "" {
+		advice += " with: " + manifest.Install
+	}
+	return &OldError{failure.New(failure.Missing, "%s is too old: %s is version %s, and hmz needs %s or later; %s",
+		manifest.Program, found.Path, found.Version, manifest.Least, advice)}
+}
+
+// older compares versions, and also dates such as 2026.01.09-4f2a, which are not
+// SemVer. What follows a hyphen counts only if both have such a part.
+func older(version, least string) bool {
+	have, haveTail := numbers(version)
+	want, wantTail := numbers(least)
+	tails := 0
+	if haveTail != "" && wantTail != "" {
+		tails = semver.Compare("v0.0.0-"+haveTail, "v0.0.0-"+wantTail)
+	}
+	return cmp.Or(slices.Compare(have[:], want[:]), tails) < 0
+}
+
+func numbers(version string) (parts [3]int, tail string) {
+	head, tail, _ := strings.Cut(version, "-")
+	for i, part := range strings.SplitN(head, ".", len(parts)) {
+		parts[i], _ = strconv.Atoi(part)
+	}
+	return parts, tail
 }
 
 // narrowToText reduces a generic adapter's manifest to what a CLI that only prints an
@@ -138,13 +130,3 @@ func narrowToText(manifest plugin.Manifest, command plugin.TextCommand) plugin.M
 	}
 	return manifest
 }
-
-func installHint(manifest plugin.Manifest) string {
-	if manifest.Install == "" {
-		return ""
-	}
-	return "; install it with: " + manifest.Install
-}
-
-// Home returns the folder where the CLI keeps its state, or "" if it has none.
-func (l Listing) Home(workdir string) string { return layout.Home(l.Manifest.Home, workdir) }

@@ -2,9 +2,14 @@ package adapter
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/fsutil/filelock"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/host/client"
@@ -22,7 +27,7 @@ type Pool struct {
 type slot struct {
 	lock    chan struct{}
 	running *client.Adapter
-	fault   error // of a start by Warm, until Get has told of it
+	fault   error // why a start by Warm failed, until Get has returned that
 }
 
 func (p *Pool) slot(listing Listing) *slot {
@@ -56,7 +61,9 @@ func (p *Pool) Get(ctx context.Context, listing Listing) (_ *client.Adapter, err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if err, s.fault = s.fault, nil; err == nil && (s.running == nil || s.running.Exited()) {
+	err = s.fault
+	s.fault = nil
+	if err == nil && (s.running == nil || s.running.Exited()) {
 		err = s.launch(ctx, listing)
 	}
 	return s.running, err
@@ -116,4 +123,37 @@ func (p *Pool) Connect(ctx context.Context, listing Listing) (Opener, error) {
 		return nil, err
 	}
 	return func(spec plugin.Spec, host client.Host) (Session, error) { return running.Open(spec, host) }, nil
+}
+
+// socketPrefix begins the name of the folder that [client.Launch] makes for a moment.
+const socketPrefix = "adapter-"
+
+// launch starts an adapter under a shared lock on the machine's folder. So whoever
+// can have that lock alone knows that any socket folder there is a killed hmz's.
+func launch(ctx context.Context, program string) (*client.Adapter, error) {
+	temporary, err := paths.Machine()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(temporary)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	_ = filelock.Take(dir, filelock.Shared) // where there are no locks, nothing is swept either
+	defer sweepSockets(dir)
+	return client.Launch(ctx, program, temporary)
+}
+
+// sweepSockets removes the socket folders that killed runs have left.
+func sweepSockets(dir *os.File) {
+	if filelock.Try(dir, filelock.Exclusive) != nil {
+		return // another launch is under way, and will sweep when it ends
+	}
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		if strings.HasPrefix(name, socketPrefix) {
+			_ = os.RemoveAll(filepath.Join(dir.Name(), name)) // the next launch tries again
+		}
+	}
 }

@@ -1,13 +1,23 @@
 package adapter
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
 	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"hmz.local/core/internal/config/paths"
 	"hmz.local/sdk/plugin"
 )
 
@@ -23,7 +33,7 @@ func searchDirs() []string {
 	return dirs
 }
 
-// programDirs adds the places where installers put a CLI, which the PATH of a
+// programDirs adds to searchDirs the folders where installers put a CLI, which the PATH of a
 // cron job or a service often lacks.
 func programDirs() []string {
 	dirs := searchDirs()
@@ -52,7 +62,7 @@ func installedNames() (names []string) {
 	return names
 }
 
-// filesIn spares the sorting and the entries of os.ReadDir, which /usr/bin makes costly.
+// filesIn lists a folder. It avoids os.ReadDir, whose sorting is costly for a folder such as /usr/bin.
 func filesIn(dir string) []string {
 	folder, err := os.Open(dir)
 	if err != nil {
@@ -72,12 +82,11 @@ func executables(dirs []string, name string) iter.Seq[string] {
 			if !isExecutable(path) {
 				continue
 			}
-			if file, _ := filepath.EvalSymlinks(path); !seen[file] {
-				seen[file] = true
-				if !yield(path) {
-					return
-				}
+			file, _ := filepath.EvalSymlinks(path)
+			if !seen[file] && !yield(path) {
+				return
 			}
+			seen[file] = true
 		}
 	}
 }
@@ -85,4 +94,49 @@ func executables(dirs []string, name string) iter.Seq[string] {
 func isExecutable(path string) bool {
 	_, err := exec.LookPath(path)
 	return err == nil
+}
+
+// cacheAge bounds how stale an answer can be when the program is a wrapper,
+// whose own file does not change with what it starts.
+const cacheAge = time.Hour
+
+// cached returns what ask last said about the program at path, unless the file
+// has changed since or the answer is older than maxAge. The cache only saves
+// time, so its own faults are ignored.
+func cached(question, path string, maxAge time.Duration, ask func() ([]byte, error)) ([]byte, error) {
+	var stat unix.Stat_t
+	machineDir, err := paths.Machine()
+	if err != nil || unix.Stat(path, &stat) != nil {
+		return ask()
+	}
+	key := sha256.Sum256([]byte(question + "\x00" + path))
+	entry := filepath.Join(machineDir, "adapters", hex.EncodeToString(key[:8]))
+	// No program can set its own ctime back, as it could its mtime.
+	stamp := fmt.Appendf(nil, "%d %d %d %d\n", stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano())
+
+	if info, err := os.Stat(entry); err == nil && time.Since(info.ModTime()) < maxAge {
+		content, _ := os.ReadFile(entry)
+		if answer, ok := bytes.CutPrefix(content, stamp); ok {
+			return answer, nil
+		}
+	}
+	answer, err := ask()
+	if err == nil && os.MkdirAll(filepath.Dir(entry), 0o700) == nil {
+		_ = renameio.WriteFile(entry, append(stamp, answer...), 0o600, renameio.WithTempDir(filepath.Dir(entry)))
+	}
+	return answer, err
+}
+
+func checksum(path string) (string, error) {
+	sum, err := cached("sha256", path, cacheAge, func() ([]byte, error) {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		hash := sha256.New()
+		_, err = io.Copy(hash, file)
+		return fmt.Appendf(nil, "%x", hash.Sum(nil)), err
+	})
+	return string(sum), err
 }

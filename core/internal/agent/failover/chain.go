@@ -13,16 +13,16 @@ import (
 	"hmz.local/core/internal/config/spec"
 )
 
-// A Chain is the places that may take a role's turns, the first first.
+// A Chain is the places that may take a role's turns, in the order of preference.
 type Chain struct {
 	Places []spec.Agent
-	Seats  []quota.Seat        // by place, for the caller to fill in
-	rules  []settings.Fallback // by place
+	Seats  []quota.Seat        // one for each place, for the caller to fill in
+	rules  []settings.Fallback // one for each place
 }
 
-// ChainFor returns first with its fallbacks: those flagged, else those of the
-// settings. Other accounts of its CLI come before other CLIs, since they keep
-// the conversation. Name every CLI as its adapter does, not by an alias.
+// ChainFor returns first with its fallbacks: those from --fallback if there are any, else
+// those of the settings. Other accounts of its CLI come before other CLIs, since they
+// keep the conversation. Name every CLI as its adapter does, not by an alias.
 func ChainFor(first spec.Agent, rules []settings.Fallback, flagged []spec.Agent) Chain {
 	if len(flagged) == 0 {
 		flagged = ruleFor(first, rules).To
@@ -32,7 +32,9 @@ func ChainFor(first spec.Agent, rules []settings.Fallback, flagged []spec.Agent)
 		place.Role = first.Role
 		list := &others
 		if place.CLI == first.CLI {
-			list, place.Model, place.Effort = &own, cmp.Or(place.Model, first.Model), cmp.Or(place.Effort, first.Effort)
+			list = &own
+			place.Model = cmp.Or(place.Model, first.Model)
+			place.Effort = cmp.Or(place.Effort, first.Effort)
 		}
 		if !slices.ContainsFunc(*list, func(known spec.Agent) bool { return nameOf(known) == nameOf(place) }) {
 			*list = append(*list, place)

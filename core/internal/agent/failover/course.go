@@ -3,6 +3,8 @@ package failover
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
+	"strings"
 	"time"
 
 	"hmz.local/core/internal/agent/quota"
@@ -12,7 +14,7 @@ import (
 const (
 	// A limit that names no reset is tried again after pauses that double between these two.
 	firstPause, longestPause = 10 * time.Second, 15 * time.Minute
-	// blindPatience is how long that goes on where no time budget would end it.
+	// blindPatience is how long those pauses go on if no time budget would end them.
 	blindPatience = 6 * time.Hour
 	// maxResets is how often in a row a named reset is believed although the limit stayed.
 	maxResets = 24
@@ -46,17 +48,17 @@ type Course struct {
 // A trial is how one place has fared.
 type trial struct {
 	retries int
-	since   time.Time // its first failure
+	since   time.Time // when it first failed
 	last    *failure.Error
-	out     bool
+	out     bool // it gets no more tries in this turn
 
-	// These are of its limits since the model last answered.
-	resets, pauses int
-	blindSince     time.Time
-	until          time.Time // the end of a rest that this turn began, should the shared record be lost
+	// These count the limits that it has met since the model last answered.
+	resets, pauses int       // with a named reset, and without
+	blindSince     time.Time // when the first pause began
+	until          time.Time // when its rest ends, in case the shared record of that is lost
 }
 
-// Begin starts a turn on the place that took the session's last.
+// Begin starts a turn at the place with that index, which took the session's last turn.
 func (c Chain) Begin(at int, terms Terms) *Course {
 	return &Course{Chain: c, terms: terms, at: at, tried: make([]trial, len(c.Places))}
 }
@@ -64,7 +66,8 @@ func (c Chain) Begin(at int, terms Terms) *Course {
 // Advanced notes that the model has answered at the present place, so that its next limit is a new one.
 func (c *Course) Advanced() {
 	t := &c.tried[c.at]
-	t.resets, t.pauses, t.blindSince = 0, 0, time.Time{}
+	t.resets, t.pauses = 0, 0
+	t.blindSince = time.Time{}
 }
 
 // Next returns the first move for a nil failed, and otherwise what follows that
@@ -75,19 +78,22 @@ func (c *Course) Next(now time.Time, failed error) (Move, error) {
 		return c.choose(now, nil)
 	}
 	c.terms.Fresh = false
-	fault, t, rule := failure.From(failed), &c.tried[c.at], c.rules[c.at]
+	fault := failure.From(failed)
+	t, rule := &c.tried[c.at], c.rules[c.at]
 	least, movable := treatment(fault.Kind)
 	if !movable {
 		return Move{}, failed
 	}
-	t.since, t.last = cmp.Or(t.since, now), fault
+	t.since = cmp.Or(t.since, now)
+	t.last = fault
 	inTime := rule.Timeout == 0 || now.Sub(t.since) < rule.Timeout
 	if quota.IsLimit(fault.Kind) {
 		c.rest(now, fault, inTime)
 		return c.choose(now, failed)
 	}
 	tries := max(least, rule.Tries)
-	if t.out = least < 0 || t.retries >= tries || !inTime; t.out {
+	t.out = least < 0 || t.retries >= tries || !inTime
+	if t.out {
 		return c.choose(now, failed)
 	}
 	t.retries++
@@ -151,7 +157,8 @@ func (c *Course) choose(now time.Time, failed error) (Move, error) {
 	}
 	why := c.whyNot(now, failed)
 	if roomier, found := c.roomier(best.Place, now); found {
-		best.Place, why = roomier, cmp.Or(why, nameOf(c.Places[c.at])+" has little quota left")
+		best.Place = roomier
+		why = cmp.Or(why, nameOf(c.Places[c.at])+" has little quota left")
 	}
 	switch name := nameOf(c.Places[best.Place]); {
 	case best.Wait > 0:
@@ -177,8 +184,8 @@ func (c *Course) wait(i int, now time.Time) time.Duration {
 	return wait
 }
 
-// roomier finds a better account for a new session than one that it would soon have to leave.
-// It must be the same model, and not on a key, which would be billed while the plan has room.
+// roomier finds another account for a new session, if the chosen one has little quota left. That account
+// must have the same model, and must not use a key, which would be billed while the plan still has room.
 func (c *Course) roomier(chosen int, now time.Time) (int, bool) {
 	hasRoom := func(i int) bool {
 		left, _ := c.Seats[i].Headroom(now)
@@ -206,4 +213,75 @@ func (c *Course) order() []int {
 		}
 	}
 	return append(same, others...)
+}
+
+// report gives a place's latest failure, in one line.
+func (c *Course) report(i int) string {
+	last := c.tried[i].last
+	return fmt.Sprintf("%s: %s (%.300s)", nameOf(c.Places[i]), last.Kind, strings.Join(strings.Fields(last.Message), " "))
+}
+
+// whyNot says what keeps the turn from its present place, or returns "".
+func (c *Course) whyNot(now time.Time, failed error) string {
+	name := nameOf(c.Places[c.at])
+	if failed != nil {
+		return c.report(c.at)
+	}
+	if limit := c.Seats[c.at].Limit(now, c.terms.Reserve); limit != nil {
+		return name + " is resting, as " + limit.Message
+	}
+	if c.tried[c.at].until.After(now) {
+		return name + " is resting"
+	}
+	return ""
+}
+
+// verdict returns the failure of the present place, with that of each other one.
+func (c *Course) verdict(failed error) error {
+	var others []string
+	for i, t := range c.tried {
+		if i != c.at && t.last != nil {
+			others = append(others, c.report(i))
+		}
+	}
+	if len(others) == 0 {
+		return failed
+	}
+	return fmt.Errorf("%s: %w; before that, %s", nameOf(c.Places[c.at]), failed, strings.Join(others, "; "))
+}
+
+// waitNotice says how long the turn waits for a place, and whether its budget ends sooner.
+func (c *Course) waitNotice(name string, now time.Time, wait time.Duration) string {
+	until := now.Add(wait)
+	notice := fmt.Sprintf("waiting %s, until %s, for the limit of %s to lift", wait.Round(time.Second), quota.When(until), name)
+	if deadline := c.terms.Deadline; !deadline.IsZero() && until.After(deadline) {
+		notice += ", but the time budget ends before that"
+	}
+	return notice
+}
+
+const maxBackoff = time.Minute
+
+// backoff returns the wait before the nth retry, from 1.
+func backoff(policy string, n int) time.Duration {
+	const longest = 16 // by this retry, every policy but linear has reached maxBackoff
+	seconds := 1 << (min(n, longest) - 1)
+	switch policy {
+	case "none":
+		seconds = 0
+	case "constant":
+		seconds = 1
+	case "linear":
+		seconds = n
+	case "fibonacci":
+		seconds = 1
+		for before, i := 0, 1; i < min(n, longest); i++ {
+			before, seconds = seconds, before+seconds
+		}
+	}
+	wait := min(time.Duration(seconds)*time.Second, maxBackoff)
+	if policy == "" || policy == "exponential-jitter" {
+		return wait/2 + rand.N(wait/2)
+	}
+	return wait
 }

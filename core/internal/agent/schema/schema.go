@@ -87,12 +87,60 @@ func (s *Schema) Validate(value json.RawMessage) error {
 	return nil
 }
 
-// reason shortens the library's error, keeping both ends: the place comes
-// first, and what was wanted last.
+// reason shortens the library's error, keeping both ends: the start says
+// where the fault is, and the end says what was wanted.
 func reason(err error) string {
 	text := strings.TrimPrefix(err.Error(), "validating root: ")
 	if len(text) <= maxReason {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxReason/2]+" … "+text[len(text)-maxReason/2:], "")
+}
+
+// Extract returns the first value in text that fits the schema, byte for byte.
+// It tries the whole text, then each fenced block, then the span from the first
+// "{" to the last "}". The error says what did not fit, in words that can be
+// put to the agent.
+func (s *Schema) Extract(text string) (json.RawMessage, error) {
+	var misfit, malformed error
+	for _, candidate := range candidates(text) {
+		value := json.RawMessage(strings.TrimSpace(candidate))
+		err := s.Validate(value)
+		switch {
+		case err == nil:
+			return value, nil
+		case misfit == nil && json.Valid(value):
+			misfit = err
+		case malformed == nil && len(value) > 0 && value[0] == '{':
+			malformed = err
+		}
+	}
+	switch {
+	case misfit != nil:
+		return nil, fmt.Errorf("the answer does not fit the schema: %w", misfit)
+	case malformed != nil:
+		return nil, fmt.Errorf("the answer is %w", malformed)
+	}
+	return nil, errors.New("the answer holds no JSON")
+}
+
+// candidates returns the parts of text that may be the value, in the order that Extract tries them.
+func candidates(text string) []string {
+	all := []string{text}
+	// No line of JSON starts with three backticks, even if one of its strings holds a fenced block.
+	offset, start := 0, -1
+	for line := range strings.Lines(text) {
+		isFence := strings.HasPrefix(strings.TrimSpace(line), "```")
+		if isFence && start < 0 {
+			start = offset + len(line)
+		} else if isFence {
+			all = append(all, text[start:offset])
+			start = -1
+		}
+		offset += len(line)
+	}
+	if first, last := strings.Index(text, "{"), strings.LastIndex(text, "}"); 0 <= first && first < last {
+		all = append(all, text[first:last+1])
+	}
+	return all
 }

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/env/gitrepo"
 )
 
 // A Shelf finds the skills of one flow. It reads each once, and is safe for concurrent use.
@@ -16,9 +20,9 @@ type Shelf struct {
 	Installed map[string][]string
 
 	mu      sync.Mutex
-	names   map[string][]string // by ref
+	names   map[string][]string // the skills that each ref stands for
 	skills  map[string]*Skill   // by name
-	origins map[string]string   // the repository of each that was fetched
+	origins map[string]string   // the repository of each skill that was fetched
 }
 
 // Get returns the skills that refs name, each once.
@@ -26,14 +30,15 @@ func (s *Shelf) Get(ctx context.Context, refs []string) (found []*Skill, err err
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.names == nil {
-		s.names, s.skills, s.origins = map[string][]string{}, map[string]*Skill{}, map[string]string{}
+		s.names = map[string][]string{}
+		s.skills = map[string]*Skill{}
+		s.origins = map[string]string{}
 	}
 	var faults []error
 	for _, text := range refs {
 		if s.names[text] == nil {
-			if s.names[text], err = s.load(ctx, text); err != nil {
-				faults = append(faults, err)
-			}
+			s.names[text], err = s.load(ctx, text)
+			faults = append(faults, err)
 		}
 		for _, name := range s.names[text] {
 			if !slices.Contains(found, s.skills[name]) {
@@ -44,7 +49,7 @@ func (s *Shelf) Get(ctx context.Context, refs []string) (found []*Skill, err err
 	return found, errors.Join(faults...)
 }
 
-// Check is Get for what needs no network. Of a URL it checks only the form.
+// Check reads the skills that need no network. For a URL, it checks only that it is well formed.
 func (s *Shelf) Check(refs []string) error {
 	_, err := s.Get(context.Background(), slices.DeleteFunc(slices.Clone(refs), IsURL))
 	return err
@@ -94,7 +99,8 @@ func (s *Shelf) readOwn(name string) error {
 
 func (s *Shelf) fetch(ctx context.Context, r ref) (names []string, err error) {
 	err = r.repo.Latest(ctx, func(dir string) error {
-		if names = []string{r.name}; r.name == "" {
+		names = []string{r.name}
+		if r.name == "" {
 			names = Names(dir)
 		}
 		if len(names) == 0 {
@@ -125,7 +131,50 @@ func (s *Shelf) take(dir, name, origin string) error {
 	}
 	read, err := Read(dir, name)
 	if err == nil {
-		s.skills[name], s.origins[name] = read, origin
+		s.skills[name] = read
+		s.origins[name] = origin
 	}
 	return err
+}
+
+// A ref is a skill as a role names it.
+type ref struct {
+	repo *gitrepo.URL // nil for a skill of the flow's own
+	name string       // "" for all the skills of the repository
+}
+
+func parseRef(text string) (ref, error) {
+	if paths.IsName(text) {
+		return ref{name: text}, nil
+	}
+	if !strings.Contains(text, ":") {
+		return ref{}, fmt.Errorf("%.80q cannot name a skill; give the name of a folder in %s/, or a git URL", text, Folder)
+	}
+	address, name, _ := strings.Cut(strings.TrimPrefix(text, "git+"), "#")
+	repo, err := gitrepo.Parse(address)
+	if err != nil {
+		return ref{}, fmt.Errorf("a skill's URL: %w", err)
+	}
+	if name != "" && !paths.IsName(name) {
+		return ref{}, fmt.Errorf("%s#%.80s names no skill; after the # give one folder of its %s/", repo, name, Folder)
+	}
+	return ref{&repo, name}, nil
+}
+
+func (r ref) String() string {
+	if r.repo == nil {
+		return r.name
+	}
+	return strings.TrimSuffix(r.repo.String()+"#"+r.name, "#")
+}
+
+// Shown returns a role's skill without any credentials.
+func Shown(text string) string {
+	if r, err := parseRef(text); err == nil {
+		return r.String()
+	}
+	if strings.Contains(text, ":") {
+		return "(not a git URL)"
+	}
+	return text
 }

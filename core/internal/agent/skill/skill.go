@@ -31,11 +31,8 @@ const (
 // A Skill is a folder as it was when it was read, so no later edit changes a run.
 type Skill struct {
 	Name, Description string
-	Files             []File
+	Files             []tree.File
 }
-
-// A File is a regular file of a skill.
-type File = tree.File
 
 // Names lists the skills under root's skills folder.
 func Names(root string) (names []string) {
@@ -58,7 +55,7 @@ func Read(root, name string) (*Skill, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("skill %s: %w", name, err)
 	}
-	entry := slices.IndexFunc(s.Files, func(f File) bool { return f.Path == entryFile })
+	entry := slices.IndexFunc(s.Files, func(f tree.File) bool { return f.Path == entryFile })
 	if entry < 0 {
 		hint := cmp.Or(suggest.Hint(name, Names(root)), "write it")
 		return nil, fmt.Errorf("there is no %s; %s", filepath.Join(Folder, name, entryFile), hint)
@@ -68,7 +65,8 @@ func Read(root, name string) (*Skill, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Files[entry].Data, s.Description = text, describe(string(text))
+	s.Files[entry].Data = text
+	s.Description = describe(string(text))
 	return s, nil
 }
 
@@ -81,7 +79,7 @@ func describe(text string) string {
 	}
 	var front struct{ Description string }
 	if yaml.Unmarshal([]byte(matter), &front) != nil {
-		// People write a colon in the sentence, and the CLIs let them.
+		// A colon in the description is not valid YAML, but the CLIs accept it.
 		_, line, _ := strings.Cut(matter, "\ndescription:")
 		front.Description, _, _ = strings.Cut(line, "\n")
 	}

@@ -18,11 +18,12 @@ const keptStderr = 2 << 10
 type pair struct {
 	machine.Process // the CLI
 	tools           machine.Process
-	stderr          io.Writer       // the CLI's
+	stderr          io.Writer       // the CLI's standard error
 	said            machine.Excerpt // the server's standard error
 	done            chan struct{}
 }
 
+// join waits for either process, and then ends the other.
 func (p *pair) join() {
 	defer close(p.done)
 	select {

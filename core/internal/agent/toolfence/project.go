@@ -55,7 +55,7 @@ func ProjectSettings(ctx context.Context, env *environment.Environment, patterns
 	return files, nil
 }
 
-// hasNone spares a process where the workdir is a repository's top, and no pattern can match there.
+// hasNone reports whether the workdir is a repository's top where no pattern can match, which saves starting a process.
 func hasNone(env *environment.Environment, patterns []string) bool {
 	dir, err := env.Machine.OpenDir(env.Dir)
 	if err != nil {

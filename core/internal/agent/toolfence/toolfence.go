@@ -3,22 +3,25 @@
 // The CLI must read and rewrite its sign-in, so its own fence cannot hide that. A second
 // fence stands beside it, with the same grant, scratch folder and private layers, but
 // without the CLI's home. The agent's commands run there: see package shim. So do the file
-// tools of a CLI that can serve them from another process. docs/sign-ins.md has the whole.
+// tools of a CLI that can serve them from another process. See docs/sign-ins.md.
 package toolfence
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"path"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/coder/websocket"
 
 	"hmz.local/core/internal/agent/toolfence/shim"
 	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/fence/layout"
@@ -30,10 +33,10 @@ var proxyVariables = []string{"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_p
 
 // A Config says whose tools are to be fenced.
 type Config struct {
-	On       machine.Machine // the CLI's
-	Manifest plugin.Manifest // which has a ToolFence
+	On       machine.Machine // the CLI's machine
+	Manifest plugin.Manifest // must have a ToolFence
 	Files    string          // from PrivateDir; both fences can read it
-	Home     string          // the CLI's, which may be an account's
+	Home     string          // the CLI's home, which may be an account's
 	// UserVars are the variables that say where the user's own home for the CLI is.
 	UserVars map[string]string
 }
@@ -42,7 +45,7 @@ type Config struct {
 type Fence struct {
 	Config
 	self    string // hmz on that machine
-	folder  string // both fences can write it
+	folder  string // holds the shims' socket; both fences can write it
 	running atomic.Pointer[pair]
 }
 
@@ -117,11 +120,10 @@ func (f *Fence) writeShims(launch Launch) error {
 	if !launch.CLI.Layout.Online() {
 		setup.Pinned = proxyVariables
 	}
-	text, _ := json.Marshal(setup) // strings
+	text, _ := json.Marshal(setup) // strings always encode
 	files := []bundle.File{{Name: path.Base(f.setupFile()), Data: text, Mode: 0o600}}
 	for _, program := range append([]string{shim.Script}, tools.Programs...) {
-		words := []string{"exec", shellescape.Quote(f.self), "internal", shim.CallVerb, shellescape.Quote(f.setupFile()), shellescape.Quote(program), `"$@"`}
-		script := "#!/bin/sh\n" + strings.Join(words, " ") + "\n"
+		script := "#!/bin/sh\nexec " + shellescape.QuoteCommand([]string{f.self, "internal", shim.CallVerb, f.setupFile(), program}) + " \"$@\"\n"
 		files = append(files, bundle.File{Name: path.Join(path.Base(f.bin()), program), Data: []byte(script), Mode: 0o700})
 	}
 	return machine.WriteFiles(f.On, f.Files, files)
@@ -155,7 +157,7 @@ func (f *Fence) cliCommand(command machine.Command) machine.Command {
 	return command
 }
 
-// homes returns the CLI's, and those that it has when the user starts it.
+// homes returns the CLI's home, and those that it has when the user starts it.
 func (f *Fence) homes(workdir string) []string {
 	homes := []string{f.Home}
 	for _, home := range []plugin.Home{f.Manifest.Home, {Default: f.Manifest.Home.Default}} {
@@ -167,12 +169,12 @@ func (f *Fence) homes(workdir string) []string {
 	return homes
 }
 
-// toolsCommand is laid out as the CLI is, less all that the CLI alone needs.
+// toolsCommand returns the command of the tools' server. Its fence is the CLI's, less all that only the CLI needs.
 func (f *Fence) toolsCommand(launch Launch) machine.Command {
 	command, tools := launch.CLI, f.Manifest.ToolFence
 	request := *command.Layout
 	own := request.CLI
-	// With the CLI's name it has the CLI's scratch folder.
+	// Giving the CLI's name gives this fence the CLI's scratch folder.
 	request.CLI = &layout.CLI{Places: layout.Places{Name: own.Name}, Program: own.Program, State: []string{f.folder}, Hosts: launch.ToolHosts}
 	homes := f.homes(request.Workdir)
 	request.Private = slices.Concat(request.Private, homes)
@@ -188,13 +190,47 @@ func (f *Fence) toolsCommand(launch Launch) machine.Command {
 	command.Layout = &request
 
 	command.Argv = []string{f.self, "internal", shim.ServeVerb, f.setupFile()}
-	command.Env = slices.DeleteFunc(slices.Clone(command.Env), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(launch.Withheld, name)
-	})
+	command.Env = environment.Without(command.Env, launch.Withheld)
 	if len(tools.Server) > 0 {
 		command.Argv = slices.Concat(command.Argv, launch.Program, tools.Server)
 		command.Env = append(command.Env, f.Manifest.Home.Env+"="+f.folder)
 	}
 	return command
+}
+
+// ServeHTTP joins a WebSocket to the CLI's own server of tools, one message to a line.
+// That server takes one client, so it and its CLI end with the connection.
+func (f *Fence) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p := f.running.Swap(nil)
+	if p == nil {
+		http.Error(w, "no server of tools is waiting", http.StatusConflict)
+		return
+	}
+	defer p.endSoon(r.Context())
+	conn, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return // Accept has sent the error
+	}
+	defer conn.CloseNow() //nolint:errcheck // the client may have closed it
+	conn.SetReadLimit(plugin.MaxLine)
+	go sendLines(r.Context(), conn, p.tools)
+	for {
+		_, message, err := conn.Read(r.Context())
+		if err != nil {
+			return
+		}
+		if _, err := p.tools.Write(append(bytes.TrimSpace(message), '\n')); err != nil {
+			return
+		}
+	}
+}
+
+// sendLines sends each line of the server's output as a message, until either ends.
+func sendLines(ctx context.Context, conn *websocket.Conn, server machine.Process) {
+	defer conn.CloseNow() //nolint:errcheck // the client may have closed it
+	for line, err := range plugin.Lines(server) {
+		if err != nil || conn.Write(ctx, websocket.MessageText, line) != nil {
+			return
+		}
+	}
 }

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
-
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/machine/fence/fdlink"
@@ -43,8 +42,9 @@ func serve(setup Setup, argv []string) (int, error) {
 		return 0, setup.accept(listener)
 	}
 	go func() { _ = setup.accept(listener) }() // the shims report a server that has gone
-	cmd := exec.Command(argv[0], argv[1:]...)  //nolint:gosec // the host's own words
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, os.Stdin, os.Stdout, os.Stderr
+	cmd := exec.Command(argv[0], argv[1:]...)  //nolint:gosec // hmz chose the command
+	cmd.Dir = dir
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, err
 	}
@@ -55,7 +55,7 @@ func listen(folder string) (int, error) {
 	if err := os.Chdir(folder); err != nil {
 		return 0, err
 	}
-	_ = os.RemoveAll(socketName) // an earlier server's; if it stays, binding fails
+	_ = os.RemoveAll(socketName) // an earlier server's socket would make binding fail
 	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return 0, err
@@ -118,7 +118,7 @@ func (s Setup) run(c call, streams []*os.File, link *os.File) (r result, err err
 		argv = append(shellIn(env), "-c", argv[len(argv)-1])
 	}
 	if len(c.Mention) > 0 {
-		copied, err := standIn(c.Preamble)
+		copied, err := tempFile(c.Preamble)
 		if err != nil {
 			return r, err
 		}
@@ -127,15 +127,16 @@ func (s Setup) run(c call, streams []*os.File, link *os.File) (r result, err err
 	}
 	returned := ""
 	if c.Returns {
-		returned, err = standIn(nil)
+		returned, err = tempFile(nil)
 		if err != nil {
 			return r, err
 		}
 		defer os.Remove(returned)
 		env = append(env, s.Returns+"="+returned)
 	}
-	cmd := exec.Command(argv[0], argv[1:]...) //nolint:gosec // to run them is its job
-	cmd.Dir, cmd.Env = string(c.Dir), env
+	cmd := exec.Command(argv[0], argv[1:]...) //nolint:gosec // running the agent's commands is this server's job
+	cmd.Dir = string(c.Dir)
+	cmd.Env = env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = streams[0], streams[1], streams[2]
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: c.Detached}
 	if err := cmd.Start(); err != nil {
@@ -172,8 +173,8 @@ func found(program string) bool {
 	return err == nil
 }
 
-// standIn writes a temporary file, which the caller removes.
-func standIn(content []byte) (string, error) {
+// tempFile writes a temporary file, which the caller removes.
+func tempFile(content []byte) (string, error) {
 	file, err := os.CreateTemp("", ".hmz-tool-")
 	if err != nil {
 		return "", err
@@ -201,7 +202,7 @@ func await(cmd *exec.Cmd, link *os.File) int {
 	exited := make(chan struct{})
 	defer close(exited)
 	go func() {
-		_, _ = link.Read(make([]byte, 1)) // the shim sends no more, so this is its end
+		_, _ = link.Read(make([]byte, 1)) // the shim sends nothing more, so this returns when it ends
 		select {
 		case <-exited:
 		default:

@@ -48,9 +48,9 @@ func printSettings(patterns []string) error {
 }
 
 // projectFolders returns workdir, and those above it up to its repository's top.
-// What lies in the user's home itself is no project's.
+// The user's home itself is never a project's folder.
 func projectFolders(workdir string) []string {
-	home, _ := filepath.EvalSymlinks(os.Getenv("HOME")) // "" is no folder
+	home, _ := filepath.EvalSymlinks(os.Getenv("HOME")) // "" matches no folder
 	var dirs []string
 	for dir := workdir; dir != home && dir != os.Getenv("HOME") && dir != "/"; dir = filepath.Dir(dir) {
 		dirs = append(dirs, dir)
@@ -61,7 +61,7 @@ func projectFolders(workdir string) []string {
 	return dirs[:min(1, len(dirs))]
 }
 
-// addFile passes over what is no file, such as a link that leads nowhere.
+// addFile skips anything but a regular file, such as a link that leads nowhere.
 func addFile(files map[string][]byte, path string) error {
 	info, _ := os.Stat(path)
 	if info == nil || !info.Mode().IsRegular() {

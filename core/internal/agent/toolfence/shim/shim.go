@@ -53,15 +53,15 @@ type Setup struct {
 	Preamble, Returns string
 }
 
-// A call asks the server to run one command. Its texts are bytes, since JSON would mend
+// A call asks the server to run one command. Its texts are bytes, since JSON would alter
 // a string that is not UTF-8.
 type call struct {
 	Argv, Env [][]byte
 	Dir       []byte
-	Detached  bool // it has a session of its own, and so must the command
+	Detached  bool // the shim has a process session of its own, and so must the command
 	// Mention is how the script names its preamble, and Preamble is that file's content.
 	Mention, Preamble []byte
-	Returns           bool // the variable of that name needs a stand-in
+	Returns           bool // the command needs a temporary file in the variable that Setup.Returns names
 }
 
 // A result answers a call.
@@ -70,14 +70,14 @@ type result struct {
 	Returned []byte
 }
 
-// As with the supervisor, any program that embeds the host is its own shim.
+// The shim and the server run from init, so that any program that embeds hmz can act as both.
 func init() {
-	if len(os.Args) < 4 || os.Args[1] != "internal" {
+	if len(os.Args) < 4 || os.Args[1] != "internal" || os.Args[2] != CallVerb && os.Args[2] != ServeVerb {
 		return
 	}
-	run := map[string]func(Setup, []string) (int, error){CallVerb: forward, ServeVerb: serve}[os.Args[2]]
-	if run == nil {
-		return
+	run := forward
+	if os.Args[2] == ServeVerb {
+		run = serve
 	}
 	status := 0
 	setup, err := readSetup(os.Args[3])
@@ -118,7 +118,8 @@ func forward(setup Setup, argv []string) (int, error) {
 	}
 	returns := os.Getenv(setup.Returns)
 	c.Returns = setup.inHome(returns)
-	c.Argv, c.Env = toBytes(argv), toBytes(setup.passed(os.Environ()))
+	c.Argv = toBytes(argv)
+	c.Env = toBytes(setup.passed(os.Environ()))
 
 	link, err := dial(setup.Folder)
 	if err != nil {
@@ -185,7 +186,7 @@ func appendTo(path string, content []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// dial enters the folder, since a socket's whole path may be too long for its address.
+// dial connects to the server. It first enters the folder, since a socket's whole path may be too long for its address.
 func dial(folder string) (*os.File, error) {
 	if err := os.Chdir(folder); err != nil {
 		return nil, err
