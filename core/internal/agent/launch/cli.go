@@ -78,9 +78,6 @@ func (c *CLI) Close() {
 // Stale reports whether a link that the CLI depends on has been lost, so that a new launch is needed.
 func (c *CLI) Stale() bool { return c.on.Drops() != c.drops || c.shell.Stale() }
 
-// HasLogin reports whether the sign-in in an account's home is lent to the CLI's machine.
-func (c *CLI) HasLogin(home string) bool { return c.hasLogin && c.order.Agent.Account.Home == home }
-
 // Start runs the manifest's program, and no other, for the adapter.
 func (c *CLI) Start(ctx context.Context, asked plugin.Command) (client.Process, error) {
 	agent, env := c.agent, c.order.Env

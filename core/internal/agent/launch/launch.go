@@ -53,7 +53,8 @@ const (
 
 // An Order says which CLI to set up, and where.
 type Order struct {
-	Session    string // the session's id, which is the same in a resumed run
+	Session    string   // the session's id, which is the same in a resumed run
+	Callers    []string // the ids of the sessions whose turns wait for this one's
 	Agent      Agent
 	Env        *environment.Environment
 	Placement  Placement
@@ -77,8 +78,6 @@ type Owner interface {
 	Watching(watch *environment.Watch)
 	// ServerFailed says that one of the user's MCP servers did not start.
 	ServerFailed(name string, notice plugin.Event)
-	// CallerHasLogin reports whether the sign-in in that home is lent to a turn that waits for this one.
-	CallerHasLogin(home string) bool
 
 	// Route returns a way to a model's server that the session's turns pay for.
 	Route(upstream gateway.Upstream) gateway.Route
@@ -95,6 +94,7 @@ type Launcher struct {
 
 	mirrors remoteshell.Mirrors
 	sent    sync.Map // names the programs that the user knows were sent to another machine
+	lentTo  sync.Map // by an account's home, the id of the session whose machine has its sign-in
 
 	mu      sync.Mutex
 	gateway *gateway.Gateway // nil until a CLI needs it

@@ -34,6 +34,7 @@ const rotationPoll = 500 * time.Millisecond
 // A remoteSetup fits a CLI to a machine other than this one.
 type remoteSetup struct {
 	*CLI
+	launcher *Launcher
 	facts    machine.Facts
 	manifest plugin.Manifest
 }
@@ -50,9 +51,9 @@ func (r remoteSetup) inheritVariables() {
 	r.agent.Account.Vars = slices.Concat(inherited, r.agent.Account.Vars)
 }
 
-// findProgram seeks the CLI on the machine, and failing that sends this machine's copy. It returns
-// the program's path after links. sent names the programs whose sending the user has been told of.
-func (r remoteSetup) findProgram(ctx context.Context, sent *sync.Map) (resolved string, err error) {
+// findProgram seeks the CLI on the machine, and failing that sends this machine's copy.
+// It returns the program's path after links.
+func (r remoteSetup) findProgram(ctx context.Context) (resolved string, err error) {
 	cli := &r.agent.Adapter.CLI
 	vars := settings.Environ(r.agent.Account.Vars)
 	name := r.agent.programName(vars)
@@ -74,7 +75,7 @@ func (r remoteSetup) findProgram(ctx context.Context, sent *sync.Map) (resolved 
 	if err != nil {
 		return "", err
 	}
-	if _, told := sent.LoadOrStore(name, true); !told {
+	if _, told := r.launcher.sent.LoadOrStore(name, true); !told {
 		r.owner.Note(fmt.Sprintf("%s %s, which gets this machine's copy", name, why))
 	}
 	defer r.owner.PauseWatchdog()()
@@ -168,6 +169,7 @@ func (r remoteSetup) lend(ctx context.Context, signIn login.Paths, folder string
 	if err != nil {
 		return err
 	}
+	r.launcher.lentTo.Store(r.order.Agent.Account.Home, r.order.Session)
 	drops := r.on.Drops()
 	loan, err := signIn.Lend(r.on, folder)
 	stop := make(chan struct{})
@@ -188,7 +190,10 @@ func (r remoteSetup) lend(ctx context.Context, signIn login.Paths, folder string
 	r.onClose(func() { close(stop) })
 	r.onClose(polling.Wait)
 	r.onCloseIfLinked(func() { _ = machine.RemoveAll(r.on, folder) }) // failing that, it goes with the link
-	r.onClose(func() { lock.Close() })
+	r.onClose(func() {
+		r.launcher.lentTo.Delete(r.order.Agent.Account.Home)
+		lock.Close()
+	})
 	return err
 }
 
@@ -206,7 +211,7 @@ func (r remoteSetup) lockLogin(ctx context.Context) (*os.File, error) {
 	if filelock.Try(lock, filelock.Exclusive) == nil {
 		return lock, nil
 	}
-	if r.owner.CallerHasLogin(acct.Home) {
+	if holder, known := r.launcher.lentTo.Load(acct.Home); known && slices.Contains(r.order.Callers, holder.(string)) {
 		lock.Close()
 		return nil, failure.New(failure.Unsupported, "the login %s is lent to the turn whose hook or tool asks for this one; give this role another account, or run it here", acct.Name)
 	}

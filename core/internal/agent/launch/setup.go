@@ -53,9 +53,9 @@ func (s *setup) locate(ctx context.Context) error {
 	}
 	s.drops = s.on.Drops() // Facts may have made a new link
 	s.spec.Root = facts.Root
-	remote := remoteSetup{CLI: s.CLI, facts: facts, manifest: s.manifest}
+	remote := remoteSetup{CLI: s.CLI, launcher: s.launcher, facts: facts, manifest: s.manifest}
 	remote.inheritVariables()
-	if s.spec.Program, err = remote.findProgram(ctx, &s.launcher.sent); err != nil {
+	if s.spec.Program, err = remote.findProgram(ctx); err != nil {
 		return err
 	}
 	folder, err := remote.findHome(ctx)

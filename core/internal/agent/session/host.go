@@ -71,10 +71,6 @@ func (h *host) Cut(why error) {
 	}
 }
 
-func (h *host) CallerHasLogin(home string) bool {
-	return slices.ContainsFunc(h.session.turn.Load().Callers, func(caller *Session) bool { return caller.launched().HasLogin(home) })
-}
-
 // ServerFailed passes on only the first notice about a server, however often the CLI is started.
 func (h *host) ServerFailed(name string, notice plugin.Event) {
 	if _, told := h.session.failedServers.LoadOrStore(name, true); !told {

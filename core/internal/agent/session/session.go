@@ -258,6 +258,9 @@ func (s *Session) connect(ctx context.Context) error {
 	}
 	owner := &host{session: s, at: at, pricer: pricer{s.shared.prices, at.Agent}}
 	order := launch.Order{Session: s.id, Agent: at.Agent, Env: s.env, Placement: s.placement, Extensions: s.extensions, From: from, Fork: fork}
+	for _, caller := range s.turn.Load().Callers {
+		order.Callers = append(order.Callers, caller.id)
+	}
 	cli, spec, err := s.shared.launcher.Prepare(ctx, order, owner)
 	s.remoteHome = cmp.Or(cli.RemoteHome, s.remoteHome)
 	if err != nil {
