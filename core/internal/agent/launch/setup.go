@@ -79,7 +79,7 @@ func (s *setup) describe(ctx context.Context) (err error) {
 		Model: s.agent.Model, Effort: s.agent.Effort, Resume: order.From.ID, Fork: order.Fork,
 		Fenced: env.Site != nil, ReadOnly: env.Site != nil && env.Grant.Local != grant.All, Anchored: order.Placement.Near != nil,
 		Account: s.agent.Provider() != "", Variables: s.agent.Account.Variables, DisallowedTools: s.agent.Account.DisallowedTools,
-		Connectors: s.agent.Consent.Connectors,
+		Connectors: s.agent.Consent.Connectors, Text: s.agent.Adapter.TextCommand(),
 	}
 	if s.spec.Anchored {
 		s.spec.Workdir, err = remoteshell.Workdir(ctx, s.on, env)
