@@ -270,7 +270,8 @@ func (f Finder) choose(name string) (path, sum string, err error) {
 func (f Finder) Installed(ctx context.Context) (places []layout.Places, silent []string) {
 	f.Afresh = false
 	names := f.names()
-	found, faults := make([][]layout.Places, len(names)), make([]error, len(names))
+	found := make([][]layout.Places, len(names))
+	faults := make([]error, len(names))
 	var all sync.WaitGroup
 	for i, name := range names {
 		all.Go(func() { found[i], faults[i] = f.places(ctx, name) })

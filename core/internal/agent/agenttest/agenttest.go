@@ -89,13 +89,13 @@ func Agent(role, cli, home string) launch.Agent {
 func Lineup(first launch.Agent, fallbacks ...launch.Agent) launch.Lineup {
 	lineup := launch.Lineup{Agent: first, Fallbacks: fallbacks}
 	var places []spec.Agent
-	var seats []quota.Seat
+	var consumers []quota.Consumer
 	for _, a := range lineup.All() {
 		places = append(places, spec.Agent{Role: a.Role, CLI: a.Adapter.Name})
-		seats = append(seats, quota.Seat{Payer: quota.Payer{CLI: a.Adapter.Name}})
+		consumers = append(consumers, quota.Consumer{Payer: quota.Payer{CLI: a.Adapter.Name}})
 	}
 	lineup.Chain = failover.ChainFor(places[0], nil, places[1:])
-	lineup.Chain.Seats = seats
+	lineup.Chain.Seats = consumers
 	return lineup
 }
 

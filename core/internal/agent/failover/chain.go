@@ -16,7 +16,7 @@ import (
 // A Chain is the places that may take a role's turns, in the order of preference.
 type Chain struct {
 	Places []spec.Agent
-	Seats  []quota.Seat        // one for each place, for the caller to fill in
+	Seats  []quota.Consumer    // one for each place, for the caller to fill in
 	rules  []settings.Fallback // one for each place
 }
 

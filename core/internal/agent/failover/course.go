@@ -103,7 +103,7 @@ func (c *Course) Next(now time.Time, failed error) (Move, error) {
 
 // rest leaves the present place alone until its limit lifts, or else for a pause.
 func (c *Course) rest(now time.Time, limit *failure.Error, inTime bool) {
-	t, seat := &c.tried[c.at], c.Seats[c.at]
+	t, consumer := &c.tried[c.at], c.Seats[c.at]
 	reset := cmp.Or(quota.Believed(limit.ResetAt, now), quota.ResetIn(limit.Message, now))
 	if !reset.IsZero() && t.resets < maxResets {
 		t.resets++
@@ -114,11 +114,11 @@ func (c *Course) rest(now time.Time, limit *failure.Error, inTime bool) {
 		t.until = now.Add(max(min(firstPause<<min(t.pauses, 16), longestPause), reset.Sub(now)))
 		t.pauses++
 	}
-	seat.Rest(quota.RestAfter(limit, seat.Model, t.until))
+	consumer.Rest(quota.RestAfter(limit, consumer.Model, t.until))
 }
 
 // Spares returns the other places that have not failed this turn for good.
-func (c *Course) Spares() (spares []quota.Seat) {
+func (c *Course) Spares() (spares []quota.Consumer) {
 	for i, t := range c.tried {
 		if i != c.at && !t.out {
 			spares = append(spares, c.Seats[i])
@@ -194,8 +194,8 @@ func (c *Course) roomier(chosen int, now time.Time) (int, bool) {
 	if !c.terms.Fresh || len(c.Places) == 1 || hasRoom(chosen) {
 		return 0, false
 	}
-	for i, seat := range c.Seats {
-		if seat.CLI == c.Seats[chosen].CLI && seat.Model == c.Seats[chosen].Model && !seat.Metered && hasRoom(i) && c.wait(i, now) == 0 {
+	for i, consumer := range c.Seats {
+		if consumer.CLI == c.Seats[chosen].CLI && consumer.Model == c.Seats[chosen].Model && !consumer.Metered && hasRoom(i) && c.wait(i, now) == 0 {
 			return i, true
 		}
 	}

@@ -39,7 +39,7 @@ func chainOf(t *testing.T, fallbacks string, flags ...string) Chain {
 	}
 	chain := ChainFor(spec.Agent{Role: "r", CLI: "a", Account: "one", Model: "m", Effort: "high"}, rules, flagged["r"])
 	for _, place := range chain.Places {
-		chain.Seats = append(chain.Seats, quota.Seat{Payer: quota.Payer{CLI: place.CLI, Account: place.Account}, Model: place.Model})
+		chain.Seats = append(chain.Seats, quota.Consumer{Payer: quota.Payer{CLI: place.CLI, Account: place.Account}, Model: place.Model})
 	}
 	return chain
 }

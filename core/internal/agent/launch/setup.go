@@ -159,11 +159,12 @@ func (s *setup) addSkills(context.Context) error {
 		return nil
 	}
 	const root = "skills"
-	list := "\n\nYou have these skills. Read a skill's file before work that it applies to.\n"
+	var list strings.Builder
+	list.WriteString("\n\nYou have these skills. Read a skill's file before work that it applies to.\n")
 	var files []bundle.File
 	for _, sk := range s.order.Extensions.Skills {
 		dir := path.Join(root, s.manifest.Skills, sk.Name)
-		list += fmt.Sprintf("- %s (%s): %s\n", sk.Name, path.Join(s.scratch, dir, "SKILL.md"), sk.Description)
+		fmt.Fprintf(&list, "- %s (%s): %s\n", sk.Name, path.Join(s.scratch, dir, "SKILL.md"), sk.Description)
 		for _, file := range sk.Files {
 			files = append(files, bundle.File{Name: path.Join(dir, file.Path), Data: file.Data, Mode: 0o600 | file.Mode&0o100})
 		}
@@ -172,7 +173,7 @@ func (s *setup) addSkills(context.Context) error {
 		return fmt.Errorf("cannot mount the skills: %w", err)
 	}
 	if s.manifest.Skills == "" {
-		s.SkillList = list
+		s.SkillList = list.String()
 	} else {
 		s.spec.Skills = path.Join(s.scratch, root)
 	}

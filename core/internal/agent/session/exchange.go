@@ -205,7 +205,7 @@ func (x *exchange) settle(answered bool) error {
 
 // checkQuotaKnown fails if a budget depends on a report of quota that did not come with the answer.
 func (x *exchange) checkQuotaKnown(at *place) error {
-	payer := at.seat.Payer
+	payer := at.consumer.Payer
 	lacksWeek := x.t.Meter.CapsQuota() && !x.s.shared.gauge.Knows(payer)
 	if lacksWeek || x.t.Meter.Reserve() > 0 && len(payer.Reading(time.Now()).Windows) == 0 {
 		return failure.New(failure.Unsupported, "role %s was answered with no report of a subscription's quota, so a quota or reserve budget cannot be kept; sign %s in to a subscription, or limit cost or duration instead", at.Role, payer)

@@ -47,9 +47,9 @@ func (a *activity) add(events []plugin.Event) {
 type guard struct {
 	meter *budget.Meter
 
-	mu      sync.Mutex   // guards the fields below
-	cancel  func(error)  // ends the running try
-	spares  []quota.Seat // of the other places where the turn could go on
+	mu      sync.Mutex       // guards the fields below
+	cancel  func(error)      // ends the running try
+	spares  []quota.Consumer // of the other places where the turn could go on
 	seen    activity
 	dropped int   // how many requests in a row the server dropped
 	refusal error // the server's latest answer, if that was a limit or a rejection
@@ -61,9 +61,9 @@ func (g *guard) locked(do func()) {
 	do()
 }
 
-func (g *guard) setSpares(spares []quota.Seat) { g.locked(func() { g.spares = spares }) }
-func (g *guard) cut(why error)                 { g.locked(func() { g.cancel(why) }) }
-func (g *guard) saw(events []plugin.Event)     { g.locked(func() { g.seen.add(events) }) }
+func (g *guard) setSpares(spares []quota.Consumer) { g.locked(func() { g.spares = spares }) }
+func (g *guard) cut(why error)                     { g.locked(func() { g.cancel(why) }) }
+func (g *guard) saw(events []plugin.Event)         { g.locked(func() { g.seen.add(events) }) }
 
 func (g *guard) activity() (seen activity) {
 	g.locked(func() { seen = g.seen })
@@ -93,13 +93,13 @@ func (g *guard) forgetRefusals() {
 
 // spareIsFree reports whether another place could take the turn now. It runs with mu held.
 func (g *guard) spareIsFree() bool {
-	return slices.ContainsFunc(g.spares, func(seat quota.Seat) bool { return seat.Limit(time.Now(), g.meter.Reserve()) == nil })
+	return slices.ContainsFunc(g.spares, func(consumer quota.Consumer) bool { return consumer.Limit(time.Now(), g.meter.Reserve()) == nil })
 }
 
 // knownLimit returns the limit that a request must not be sent into, or nil.
 // A short wait is left to the CLI if there is nowhere else to go.
-func (g *guard) knownLimit(seat quota.Seat) error {
-	limit := seat.Limit(time.Now(), g.meter.Reserve())
+func (g *guard) knownLimit(consumer quota.Consumer) error {
+	limit := consumer.Limit(time.Now(), g.meter.Reserve())
 	if limit == nil {
 		return nil
 	}
@@ -113,8 +113,8 @@ func (g *guard) knownLimit(seat quota.Seat) error {
 
 // admit ends the try if its next request would meet a known limit. Otherwise it notes
 // the request, which either is at the gateway or is one that the CLI has asked about.
-func (g *guard) admit(seat quota.Seat, atGateway bool) error {
-	if why := g.knownLimit(seat); why != nil {
+func (g *guard) admit(consumer quota.Consumer, atGateway bool) error {
+	if why := g.knownLimit(consumer); why != nil {
 		g.cut(why)
 		return why
 	}
@@ -147,7 +147,7 @@ func (g *guard) refused(why *failure.Error, gated bool) {
 }
 
 // retrying reads a notice from a CLI that goes direct. Such notices are all that hmz learns of its retries.
-func (g *guard) retrying(seat quota.Seat, notice string) {
+func (g *guard) retrying(consumer quota.Consumer, notice string) {
 	kind := failure.Classify(0, notice)
 	if !quota.IsLimit(kind) {
 		return
@@ -159,13 +159,13 @@ func (g *guard) retrying(seat quota.Seat, notice string) {
 		return
 	}
 	g.seen.waiting = true
-	go g.watchWait(seat)
+	go g.watchWait(consumer)
 }
 
 // watchWait ends a CLI's wait for its next retry, if the account is found to be spent meanwhile.
-func (g *guard) watchWait(seat quota.Seat) {
+func (g *guard) watchWait(consumer quota.Consumer) {
 	for waiting := true; waiting; time.Sleep(quotaPoll) {
-		why := g.knownLimit(seat)
+		why := g.knownLimit(consumer)
 		g.locked(func() {
 			waiting = g.seen.waiting
 			if waiting && why != nil {

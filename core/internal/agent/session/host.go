@@ -44,8 +44,8 @@ type host struct {
 	pricer      pricer
 }
 
-// errNoTurn refuses what a CLI asks for between turns.
-func errNoTurn() error { return failure.New(failure.Denied, "the session has no turn running") }
+// noTurnError refuses what a CLI asks for between turns.
+func noTurnError() error { return failure.New(failure.Denied, "the session has no turn running") }
 
 func (h *host) Notice(text string)                { h.session.notice(text) }
 func (h *host) Note(text string)                  { h.session.note("%s", text) }
@@ -107,7 +107,7 @@ func (h *host) Emit(reported []plugin.Event) {
 		if r.Kind == plugin.Notice && t != nil {
 			h.notifyFlow(r.Text)
 			if !h.at.Gated() {
-				defer t.guard.retrying(h.at.seat, r.Text) // it may end the try, so the notice is shown first
+				defer t.guard.retrying(h.at.consumer, r.Text) // it may end the try, so the notice is shown first
 			}
 		}
 	}
@@ -148,27 +148,27 @@ func (h *host) Spend(reported []plugin.Usage) {
 
 // Quota shares what the CLI has learnt of its subscription, and counts it against the turn's budgets.
 func (h *host) Quota(report plugin.Quota) {
-	s, seat := h.session, h.at.seat
+	s, consumer := h.session, h.at.consumer
 	reading := quota.NewReading(report, time.Now())
-	share := s.shared.gauge.Add(seat.Payer, reading)
+	share := s.shared.gauge.Add(consumer.Payer, reading)
 	paidBefore := s.paysExtra.Swap(report.Paid)
 	t := s.lastTurn.Load()
 	t.guard.saw(nil) // a request was answered, so the CLI is not waiting to retry
 	t.Meter.AddQuota(share)
 	// A reserve, and the refusal of paid extra usage, both depend on this record.
-	err := seat.Record(reading)
-	if err != nil && (t.Meter.Reserve() > 0 || report.Paid && !seat.ExtraUsage) {
-		s.run.Abort(failure.New(failure.Storage, "cannot keep the quota of %s: %v", seat.Payer, err))
+	err := consumer.Record(reading)
+	if err != nil && (t.Meter.Reserve() > 0 || report.Paid && !consumer.ExtraUsage) {
+		s.run.Abort(failure.New(failure.Storage, "cannot keep the quota of %s: %v", consumer.Payer, err))
 	}
-	if report.Paid && !paidBefore && seat.ExtraUsage {
-		h.Notice("the plan of " + seat.String() + " is used up, so its requests are now paid extra usage")
+	if report.Paid && !paidBefore && consumer.ExtraUsage {
+		h.Notice("the plan of " + consumer.String() + " is used up, so its requests are now paid extra usage")
 	}
 }
 
 // Ready ends the try if the CLI's next request should not be sent.
 func (h *host) Ready(context.Context) error {
 	if t := h.session.turn.Load(); t != nil {
-		return t.guard.admit(h.at.seat, false)
+		return t.guard.admit(h.at.consumer, false)
 	}
 	return nil
 }
@@ -181,7 +181,7 @@ func (h *host) Route(upstream gateway.Upstream) gateway.Route {
 func (h *host) admit() error {
 	t := h.session.turn.Load()
 	if t == nil {
-		return errNoTurn()
+		return noTurnError()
 	}
 	if err := t.Meter.Halted(); err != nil {
 		return err
@@ -190,9 +190,10 @@ func (h *host) admit() error {
 		t.guard.cut(err)
 		return err
 	}
-	return t.guard.admit(h.at.seat, true)
+	return t.guard.admit(h.at.consumer, true)
 }
 
+// counted takes the gateway's count of a request, which may have outlasted its turn.
 func (h *host) counted(more plugin.Usage) {
 	h.pricer.tellUnpriced(more)
 	t := h.session.lastTurn.Load()
@@ -208,7 +209,7 @@ func (h *host) uncounted(string) {
 func (h *host) refused(why *failure.Error) {
 	// A relayed CLI may go on with another model, so its payer rests only once a try has failed.
 	if quota.IsLimit(why.Kind) && time.Until(why.ResetAt) > 0 && h.at.Gated() {
-		h.at.seat.Rest(quota.RestAfter(why, h.at.seat.Model, why.ResetAt))
+		h.at.consumer.Rest(quota.RestAfter(why, h.at.consumer.Model, why.ResetAt))
 	}
 	if why.Kind == failure.Dropped { // the CLI would show only the status
 		h.Notice(why.Message)
@@ -284,7 +285,7 @@ func (h *host) callFlow(ctx context.Context, moment string, fields map[string]an
 	}
 	t := h.session.turn.Load()
 	if t == nil {
-		return false, nil, errNoTurn()
+		return false, nil, noTurnError()
 	}
 	defer t.watchdog.Load().pause()()
 	defer t.Meter.Delegate()()

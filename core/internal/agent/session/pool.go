@@ -92,7 +92,7 @@ func (p *Pool) NewSession(id string, lineup launch.Lineup, env *environment.Envi
 		if !on.IsLocal() {
 			agent.Account = agent.Abroad
 		}
-		s.places = append(s.places, &place{Agent: agent, index: i, seat: lineup.Chain.Seats[i], home: p.shared.launcher.LocalHome(agent, on, env.Dir)})
+		s.places = append(s.places, &place{Agent: agent, index: i, consumer: lineup.Chain.Seats[i], home: p.shared.launcher.LocalHome(agent, on, env.Dir)})
 	}
 	first := s.places[past.firstAmong(lineup.All())]
 	if past.Parent.ID != "" && !first.can(plugin.CanFork) {

@@ -32,9 +32,9 @@ var ErrTurnOver error = failure.New(failure.Failed, "the turn ended before it co
 // A place is one agent of a session's lineup. It does not change once the session is in use.
 type place struct {
 	launch.Agent
-	index int // in the failover chain
-	seat  quota.Seat
-	home  string // the folder of this machine that has its CLI's conversations
+	index    int            // in the failover chain
+	consumer quota.Consumer // the payer and the model, by which limits are recorded
+	home     string         // the folder of this machine that has its CLI's conversations
 }
 
 func (p *place) can(capability plugin.Capability) bool { return p.Adapter.Manifest.Can(capability) }
