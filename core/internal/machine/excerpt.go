@@ -4,7 +4,7 @@ import "fmt"
 
 // An Excerpt is a writer that keeps the start and the end of a stream of any length.
 type Excerpt struct {
-	Head, Tail int // how many bytes of each
+	Head, Tail int // how many bytes to keep of the start and of the end
 
 	head, tail []byte
 	total      int64

@@ -153,7 +153,7 @@ func (Local) Facts(context.Context) (Facts, error) {
 	if err != nil {
 		return Facts{}, err
 	}
-	self, _ := os.Executable() // whatever needs it will fail to start
+	self, _ := os.Executable() // if this fails, so does whatever tries to start hmz
 	return Facts{
 		Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		Root:     os.Geteuid() == 0,

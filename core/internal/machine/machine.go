@@ -1,5 +1,5 @@
-// Package machine is where processes run and files lie. Everything that a run
-// starts, an agent's CLI or a flow's command, starts through a [Machine].
+// Package machine runs processes and gives access to files, on this machine or another. Everything
+// that a run starts, an agent's CLI or a flow's command, starts through a [Machine].
 package machine
 
 import (
@@ -58,7 +58,7 @@ type Machine interface {
 // A LogQuery asks for one of a conversation's files, from Offset to its end.
 type LogQuery struct {
 	Home, ID, Pattern string
-	Sessions          []string // the manifest's patterns
+	Sessions          []string // the patterns of the CLI's session files, from its manifest
 	Offset            int64
 }
 

@@ -63,7 +63,7 @@ func (d localDir) Sync(names []string) error {
 func syncOne(in *os.Root, name string) error {
 	file, err := openUnlinked(in, name)
 	if err != nil {
-		return nil //nolint:nilerr // see above
+		return nil //nolint:nilerr // what cannot be opened is skipped
 	}
 	return errors.Join(atomicfile.Sync(file), file.Close())
 }
@@ -156,7 +156,7 @@ func writePart(folder *os.Root, part, name string, content []byte) error {
 	replaces := err == nil && old.Mode().IsRegular()
 	mode := fs.FileMode(0o666)
 	if replaces {
-		mode = 0o600 // nobody may open it who could not open the old one
+		mode = 0o600 // keep it private until it has the old file's mode
 	}
 	file, err := folder.OpenFile(part, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {

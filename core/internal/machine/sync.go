@@ -29,13 +29,14 @@ func Carry(ctx context.Context, from, to Dir, choice bundle.Choice) (unmatched [
 	}()
 	unmatched, err = from.Pack(w, choice)
 	w.CloseWithError(err)
-	return unmatched, cmp.Or(err, <-unpacked)
+	unpackErr := <-unpacked
+	return unmatched, cmp.Or(err, unpackErr)
 }
 
 // A Rule says what Sync does with the files that the target has already.
 type Rule int
 
-// The rules.
+// The rules for [Sync].
 const (
 	Update Rule = iota // replace the files that differ
 	Mirror             // as Update, and also remove the files that the source lacks

@@ -21,7 +21,7 @@ import (
 type Order struct {
 	Store  string
 	Source string // the top of what is copied
-	Root   string // of the copy
+	Root   string // the top of the copy
 	Prefix string // the subfolder that the copy is made for, or ""
 	// Into is the folder to fill, which is Root or will be renamed to it.
 	Into string
@@ -148,7 +148,7 @@ func (j *job) relocate(ctx context.Context, into *os.Root) error {
 	r := &j.record
 	r.Relocated = !r.Mounted
 	if r.IsHome {
-		return nil // a path in the home is seldom one of the project's
+		return nil // most paths under the home are not the project's, and must not be changed
 	}
 	return newRelocator(into, r.Shown(r.Root), j.Source, r.Original).all(ctx, j.carried)
 }

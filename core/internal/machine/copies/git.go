@@ -126,7 +126,7 @@ func (r *Record) relocateHooks(ctx context.Context, git Git, into *os.Root) (set
 
 // nameOriginal reports whether any of the hooks is a link, or holds the original's path.
 func (r *Record) nameOriginal(hooks string) bool {
-	all, _ := os.ReadDir(hooks) // a repository need have none
+	all, _ := os.ReadDir(hooks) // a repository may have no hooks folder
 	for _, entry := range all {
 		if entry.Type()&fs.ModeSymlink != 0 {
 			return true

@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/fsutil/tree"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/overlay"
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
 // layer returns the overlay of a layered folder. What is written there lies in the copy, at its own path.
@@ -43,17 +44,12 @@ func (r *Record) partialView(keeper *overlay.Keeper) (view fence.View, failed ma
 	view, faults, err := keeper.View(r.Root, layers)
 	failed = map[string]string{}
 	for i, layer := range layers {
-		// A folder that the user or an agent has deleted is simply gone.
-		if fault, isFaulty := faults[layer.At]; isFaulty && isFolder(layer.At) && isFolder(layer.Lower) {
+		// A layer whose folder has been deleted, by the user or an agent, is not a failure.
+		if fault, isFaulty := faults[layer.At]; isFaulty && safefile.IsDir(layer.At) && safefile.IsDir(layer.Lower) {
 			failed[r.Layered[i]] = fault
 		}
 	}
 	return view, failed, err
-}
-
-func isFolder(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
 }
 
 // isEmptied reports whether a layered folder has only whiteouts, one for each of the original's entries.

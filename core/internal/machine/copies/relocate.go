@@ -98,7 +98,7 @@ func (r relocator) link(name string) error {
 func (r relocator) script(name string, info fs.FileInfo) error {
 	content, err := r.root.ReadFile(name)
 	if err != nil || bytes.IndexByte(content, 0) >= 0 {
-		return err // a binary file's offsets must not move
+		return err // leave a binary file alone, since a longer path would move its offsets
 	}
 	moved := r.text(string(content))
 	if moved == string(content) {
@@ -172,7 +172,7 @@ func RelocateArchive(out io.Writer, in io.Reader, from, to string) error {
 		if err != nil {
 			return err
 		}
-		header.Format = tar.FormatPAX // which has room for a longer link
+		header.Format = tar.FormatPAX // this format has room for a longer link
 		if err := writer.WriteHeader(header); err != nil {
 			return err
 		}
@@ -235,7 +235,7 @@ func (r *Record) Relocate(vars []string) []string {
 		}
 		dirs := strings.Split(value, ":")
 		for n, dir := range dirs {
-			if filepath.IsAbs(dir) && Move(dir, r.Root, r.Original) == dir { // the copy may lie in the original
+			if filepath.IsAbs(dir) && Move(dir, r.Root, r.Original) == dir { // skip a path that is in the copy already, which may lie inside the original
 				dirs[n] = Move(dir, r.Original, r.Root)
 			}
 		}

@@ -64,7 +64,7 @@ func (p Policy) Environ(env []string, proxy string) []string {
 
 // addGitSettings puts settings after those that the variables already give git.
 func addGitSettings(vars variables, settings []GitSetting) {
-	count, _ := strconv.Atoi(vars["GIT_CONFIG_COUNT"]) // none is 0
+	count, _ := strconv.Atoi(vars["GIT_CONFIG_COUNT"]) // an unset variable counts as 0
 	for _, setting := range settings {
 		number := strconv.Itoa(count)
 		vars["GIT_CONFIG_KEY_"+number] = setting.Key

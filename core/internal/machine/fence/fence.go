@@ -22,7 +22,7 @@ import (
 // An Access is what may be done at a path and below it.
 type Access string
 
-// The accesses.
+// The kinds of access.
 const (
 	Hidden Access = "none"
 	Read   Access = "read" // read, list and run
@@ -39,7 +39,7 @@ func (a Access) Writable() bool { return a == Write || a == Layered }
 type Rule struct {
 	Path   string `json:"path"` // absolute, with links resolved; it need not exist
 	Access Access `json:"access"`
-	Why    string `json:"why,omitempty"` // for a person
+	Why    string `json:"why,omitempty"` // the reason for the rule, in words for the user
 	// Hardening marks a rule that narrows what a level of the grant allows. If a machine cannot enforce such a rule, hmz
 	// warns and goes on. If it cannot enforce any other rule, hmz refuses to start the process.
 	Hardening bool `json:"hardening,omitempty"`

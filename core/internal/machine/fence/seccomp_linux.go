@@ -45,7 +45,7 @@ const (
 // seccomp denies this thread the system calls with which it could get around the rest of the fence.
 func seccomp(online, namespaces bool, abi int) error {
 	program := filter{
-		// Another architecture's calls have other numbers.
+		// Refuse the calls of any other architecture, since they have other numbers and would pass the filter.
 		load(architectureOffset), jump(unix.BPF_JEQ, architecture(), 1, 0), refuse(unix.ENOSYS),
 		load(numberOffset), jump(unix.BPF_JGE, x32Calls, 0, 1), refuse(unix.ENOSYS),
 	}
@@ -57,7 +57,7 @@ func seccomp(online, namespaces bool, abi int) error {
 			on(call, refuse(unix.ENOSYS))
 		}
 	}
-	on(unix.SYS_IOCTL, choose(1, ^uint32(0), refuse(unix.EPERM), pass(), unix.TIOCSTI, unix.TIOCLINUX)...) // they type into a terminal
+	on(unix.SYS_IOCTL, choose(1, ^uint32(0), refuse(unix.EPERM), pass(), unix.TIOCSTI, unix.TIOCLINUX)...) // these requests type into a terminal
 	remove(unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY)
 	truncates := !namespaces && abi < abiTruncate
 	if !online || truncates {
@@ -71,7 +71,7 @@ func seccomp(online, namespaces bool, abi int) error {
 		on(unix.SYS_SOCKET, choose(0, ^uint32(0), pass(), refuse(unix.EACCES), families...)...)
 	}
 	if !namespaces {
-		on(unix.SYS_PRLIMIT64, choose(0, ^uint32(0), pass(), refuse(unix.EPERM), 0)...) // a limit can kill another process
+		on(unix.SYS_PRLIMIT64, choose(0, ^uint32(0), pass(), refuse(unix.EPERM), 0)...) // setting another process's limit can kill it
 	}
 	if abi == 0 {
 		remove(unix.SYS_MOUNT, unix.SYS_FSOPEN) // a nested namespace could mount the kernel's settings anew
@@ -89,7 +89,7 @@ func seccomp(online, namespaces bool, abi int) error {
 	}
 	program = append(program, pass())
 	header := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	// Without the flag, older kernels slow a filtered process down against Spectre.
+	// Without SPEC_ALLOW, older kernels turn on slow defences against Spectre for a filtered process.
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&header))); errno != 0 {
 		return errno
 	}

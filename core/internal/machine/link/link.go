@@ -36,7 +36,7 @@ type Link struct {
 	starts  atomic.Int64
 
 	mu       sync.Mutex
-	forwards map[string]string // far addresses, by near ones
+	forwards map[string]string // for each forwarded local address, the address at the far end
 }
 
 // open makes a link over a stream whose far end has announced that it is serving.
@@ -142,7 +142,7 @@ func (h hello) serve(s *server, _ *conn) (any, error) {
 	}
 	facts.Env = slices.DeleteFunc(facts.Env, isOfSSH)
 	facts.Homes = filepath.Join(facts.Store, homesFolder, h.Key)
-	host, _ := os.Hostname() // it is only shown
+	host, _ := os.Hostname() // the name is only for display, so "" will do
 	return greeting{Facts: facts, Fence: fence.Probe(), Exports: s.exports, Host: host, PID: os.Getpid()}, nil
 }
 

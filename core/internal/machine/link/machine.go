@@ -2,15 +2,17 @@ package link
 
 import (
 	"context"
+	"net"
 
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence/explain"
+	"hmz.local/core/internal/machine/fence/proxy"
 )
 
 // A Machine is a [machine.Machine] at the far end of a link. Each call asks Connect for the current link.
 type Machine struct {
-	Life    context.Context //nolint:containedctx // a folder's methods have no other
+	Life    context.Context //nolint:containedctx // it is for the methods of a folder, which take no context
 	Connect func(ctx context.Context) (*Link, error)
 }
 
@@ -142,4 +144,79 @@ func (m Machine) Explain(ctx context.Context, query machine.ExplainQuery) (findi
 
 func (c explainCall) serve(s *server, _ *conn) (any, error) {
 	return s.local.Explain(s.ctx, machine.ExplainQuery(c))
+}
+
+// A forwardCall opens a port on the far loopback. For each connection to that port, the far end opens
+// a stream back, and sends Address as its first message.
+type forwardCall struct{ Address string }
+
+// Forward implements [machine.Machine].
+func (m Machine) Forward(ctx context.Context, address string) (far string, err error) {
+	l, err := m.Connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if far := l.forwards[address]; far != "" {
+		return far, nil
+	}
+	if err := l.ask(ctx, forwardCall{address}, &far); err != nil {
+		return "", err
+	}
+	l.forwards[address] = far
+	return far, nil
+}
+
+func (f forwardCall) serve(s *server, c *conn) (any, error) {
+	listener, err := new(net.ListenConfig).Listen(s.ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(s.ctx, func() { listener.Close() })
+	go func() {
+		for {
+			caller, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			stream, err := c.Session().OpenStream()
+			if err != nil {
+				caller.Close()
+				return
+			}
+			back := newConn(stream)
+			_ = back.send(f.Address) // if this fails, so does the splice
+			go proxy.Splice(s.ctx, caller, back)
+		}
+	}()
+	return listener.Addr().String(), nil
+}
+
+// serveForwards connects the streams that the far end opens to local addresses. It refuses any address
+// that was not forwarded.
+func (l *Link) serveForwards() {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	for {
+		stream, err := l.session.AcceptStream()
+		if err != nil {
+			return
+		}
+		go func() {
+			c := newConn(stream)
+			defer c.Close()
+			var address string
+			_ = c.decoder.Decode(&address) // if this fails, the address is "", which is refused below
+			l.mu.Lock()
+			_, allowed := l.forwards[address]
+			l.mu.Unlock()
+			if !allowed {
+				return
+			}
+			if near, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+				proxy.Splice(ctx, near, c)
+			}
+		}()
+	}
 }

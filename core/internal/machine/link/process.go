@@ -166,7 +166,7 @@ func (c jobsCall) serve(s *server, _ *conn) (any, error) {
 }
 
 func (p *process) Jobs() (names []string) {
-	_ = p.link.ask(context.Background(), jobsCall{p.id}, &names) // a lost process has none
+	_ = p.link.ask(context.Background(), jobsCall{p.id}, &names) // if the link is lost, the process has ended
 	return names
 }
 
@@ -195,7 +195,7 @@ func (a attachCall) serve(s *server, c *conn) (any, error) {
 type stderrReports struct{ *conn }
 
 func (c stderrReports) Write(data []byte) (int, error) {
-	_ = c.send(report{Stderr: data}) // the process must not see the link fail
+	_ = c.send(report{Stderr: data}) // a failure of the link must not become a write error for the process
 	return len(data), nil
 }
 

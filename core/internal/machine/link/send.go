@@ -131,7 +131,7 @@ func removeIdle(cache string) {
 	for _, entry := range entries {
 		digest, isCLI := strings.CutPrefix(entry.Name(), "cli-")
 		if info, err := entry.Info(); err == nil && isCLI && len(digest) == 2*sha256.Size && time.Since(info.ModTime()) > 14*24*time.Hour {
-			_ = os.RemoveAll(filepath.Join(cache, entry.Name())) // it is only a cache
+			_ = os.RemoveAll(filepath.Join(cache, entry.Name())) // if this fails, the CLI only takes up room
 		}
 	}
 }

@@ -36,11 +36,11 @@ type server struct {
 // Serve answers calls on a stream until the stream or ctx ends. When it returns, no process that it
 // started is left. If there are exports, file requests must stay within them.
 func Serve(ctx context.Context, stream io.ReadWriteCloser, exports ...Export) error {
-	site, err := layout.Open()
+	fences, err := layout.Open()
 	if err != nil {
 		return err
 	}
-	defer site.Close()
+	defer fences.Close()
 	if _, err := fmt.Fprintf(stream, "\n%s\n", serving); err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, exports ...Export) er
 	if err != nil {
 		return err
 	}
-	s := &server{local: machine.Local{Site: site}, exports: exports}
+	s := &server{local: machine.Local{Site: fences}, exports: exports}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	context.AfterFunc(s.ctx, func() { session.Close() })
 	var calls sync.WaitGroup

@@ -98,7 +98,7 @@ func (c *conn) Close() error {
 type fault struct {
 	Message  string
 	Kind     failure.Kind
-	Sentinel int // from 1, in sentinels
+	Sentinel int // the index in sentinels plus one, or 0
 }
 
 var sentinels = []error{fs.ErrNotExist, fs.ErrPermission, machine.ErrOutside, machine.ErrLocked}
@@ -108,7 +108,7 @@ func faultOf(err error) fault {
 		return fault{}
 	}
 	f := fault{Message: err.Error(), Kind: failure.KindOf(err)}
-	if bare, ok := err.(*fs.PathError); ok { //nolint:errorlint // only a bare one, whose caller knows the path
+	if bare, ok := err.(*fs.PathError); ok { //nolint:errorlint // only an unwrapped one, whose caller knows the path
 		f.Message = bare.Err.Error()
 	}
 	for i, sentinel := range sentinels {

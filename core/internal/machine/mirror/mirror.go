@@ -1,8 +1,5 @@
-// Package mirror keeps a folder beside a CLI equal to the workdir on its target.
-//
-// Both ends are processes of hmz itself, because either machine may be remote, and the far end must obey the agent's
-// fence. The near end, in the mirror's folder, decides what is copied which way. The far end, in the workdir, does as
-// it is asked. The host only starts the two and passes their bytes along.
+// Package mirror keeps a folder on a CLI's machine equal to the workdir on another machine, the target.
+// The two sides are compared with the base, which is how each name was when they last agreed.
 package mirror
 
 import (
@@ -113,10 +110,10 @@ func (m *Mirror) Sweep() bool { return m.far.Sweep() }
 // folder, unless that holds unsent edits.
 func (m *Mirror) Close(discard bool) {
 	m.closing.Do(func() {
-		m.far.Stop() // which ends any Sync that is under way
+		m.far.Stop() // this ends any Sync that is under way
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
-		_, _ = m.call(ctx, call{Verb: verbClose, Discard: discard}) // the next Open repairs what this leaves
+		_, _ = m.call(ctx, call{Verb: verbClose, Discard: discard}) // if this fails, the next Open repairs what is left
 		m.stop()
 	})
 }

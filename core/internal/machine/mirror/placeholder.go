@@ -26,7 +26,7 @@ const (
 // A placeholder is a sparse file under a lease, to be filled when something opens it.
 type placeholder struct {
 	file  *os.File
-	name  string // at the far end
+	name  string // its name at the far end
 	stamp stamp
 }
 
@@ -133,7 +133,7 @@ func (p *placeholders) download(one *placeholder, deadline time.Time) error {
 		return err
 	}
 	defer stream.Close()
-	_ = stream.SetDeadline(deadline) // never fails
+	_ = stream.SetDeadline(deadline) // this cannot fail on a yamux stream
 	w := newWire(stream)
 	w.send(request{Verb: verbGet, Edit: edit{Name: one.name}})
 	w.flush()
@@ -149,7 +149,7 @@ func (p *placeholders) download(one *placeholder, deadline time.Time) error {
 
 // markStale gives up on a placeholder. It writes an explanation in it, so that a reader does not get zeros.
 func (p *placeholders) markStale(one *placeholder) {
-	_ = one.file.Truncate(0) // if these fail it is still stale, and is removed
+	_ = one.file.Truncate(0) // if these fail, the file is still listed as stale, and is removed
 	_, _ = one.file.WriteAt([]byte(staleText), 0)
 	_ = setMtime(one.file, one.stamp.Mtime) // so that any later write shows
 	now, _ := stampOpen(one.file)
@@ -227,7 +227,7 @@ func (n *near) fillDisturbed(delta map[string]stamp) (disturbed bool) {
 		}
 		var stat unix.Stat_t
 		if unix.Fstat(int(one.file.Fd()), &stat) != nil || stat.Nlink > 0 || wanted(one.file) {
-			p.fill(one, deadline) // it has left the folder
+			p.fill(one, deadline) // it was moved out of the mirror, or is being opened
 		} else {
 			p.release(one)
 		}

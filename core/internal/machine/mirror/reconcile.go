@@ -77,7 +77,7 @@ func (n *near) carry(p plan) (r round) {
 		n.noteOutcome(&r, name, "set aside", n.setAside(name))
 	}
 	if len(p.conflicts) > 0 && r.err == nil {
-		return r // the next plan knows of the copies
+		return r // plan again, now that the conflict copies exist
 	}
 	n.push(&r, p.pushes)
 	n.pull(&r, p.pulls)
@@ -94,7 +94,7 @@ func (n *near) pipeline(send, receive func()) {
 	})
 	receive()
 	if n.wire.lost != nil {
-		go n.link.Close() // frees the sender
+		go n.link.Close() // this unblocks the sender
 	}
 	sending.Wait()
 }

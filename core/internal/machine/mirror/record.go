@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/gob"
@@ -13,7 +14,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/config/paths"
@@ -127,15 +127,11 @@ func readBase(stem string) (s saved) {
 }
 
 func (c *claim) save(s saved) error {
-	file, err := renameio.NewPendingFile(c.stem+".base", renameio.WithTempDir(filepath.Dir(c.stem)))
-	if err != nil {
+	var content bytes.Buffer
+	if err := gob.NewEncoder(&content).Encode(s); err != nil {
 		return err
 	}
-	defer file.Cleanup() //nolint:errcheck // it has nothing to do after a success
-	if err := gob.NewEncoder(file).Encode(s); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
+	return atomicfile.Write(c.stem+".base", content.Bytes(), 0o600)
 }
 
 // discard removes the base first, so that a folder which is half gone is fetched again.
@@ -174,7 +170,7 @@ func (m Idle) Unsent() (what string, err error) {
 		}
 		now := stampOf(name, &stat)
 		if now.Kind == symlink {
-			now.Link, _ = os.Readlink(path) // "" differs from the base
+			now.Link, _ = os.Readlink(path) // if this fails, the link counts as changed
 		}
 		switch {
 		case strings.Contains(name, conflictMark):

@@ -158,7 +158,7 @@ func faultOf(err error) *fault {
 	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
 	case syscall.ENOENT, syscall.ENOTDIR, syscall.EEXIST, syscall.EISDIR, syscall.ELOOP:
 		f.Cause = moved
-	case syscall.EACCES, syscall.EPERM, syscall.EROFS, syscall.EBUSY: // the last two from a fence's mounts
+	case syscall.EACCES, syscall.EPERM, syscall.EROFS, syscall.EBUSY: // a fence's mounts cause the last two
 		f.Cause = denied
 		f.Text = errno.Error()
 	case syscall.ENOTEMPTY:

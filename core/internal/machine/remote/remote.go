@@ -202,7 +202,7 @@ func (m *Machine) Keep(ctx context.Context) (err error) {
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	for range 3 { // another branch may be changing a file
+	for range 3 { // try again, since a parallel branch of the flow may be changing a file
 		if err = machine.SyncFolders(ctx, c.Machine(ctx), c.Facts.Store, machine.Local{}, m.plan.Backup, worthKeeping, machine.Mirror); err == nil {
 			return nil
 		}

@@ -32,7 +32,7 @@ func childrenByParent() map[int][]int {
 		// After the name, which may hold any character, come the state and the parent.
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
 		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
-			parent, _ := strconv.Atoi(string(fields[1])) // the kernel wrote it
+			parent, _ := strconv.Atoi(string(fields[1])) // the kernel writes only a number here
 			children[parent] = append(children[parent], pid)
 		}
 	}

@@ -28,13 +28,13 @@ import (
 // A Request says what to run, and where.
 type Request struct {
 	Link    *link.Link
-	Target  string // its name
+	Target  string // the target's name, for messages
 	Workdir string // on the target; it may be an export's virtual path
 	Chdir   string // within Workdir, and relative
 	Argv    []string
 	Finder  adapter.Finder
-	Grant   *grant.Grant // nil is unfenced
-	Private []string     // variables that stay here
+	Grant   *grant.Grant // nil means no fence
+	Private []string     // the names of variables that are not sent to the target
 
 	// For an anchored program.
 	Shadow string

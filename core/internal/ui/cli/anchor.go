@@ -37,8 +37,14 @@ func (a *app) anchor(c *cli.Context) error {
 		return misused("give either an agent or --check")
 	}
 	log, badLevel := a.anchorLog(c, slog.LevelWarn)
-	user, unreadable := settings.Load()
-	if err := cmp.Or(checkAnchorFlags(c), badLevel, unreadable); err != nil {
+	if err := checkAnchorFlags(c); err != nil {
+		return refused(err)
+	}
+	if badLevel != nil {
+		return refused(badLevel)
+	}
+	user, err := settings.Load()
+	if err != nil {
 		return refused(err)
 	}
 	to, err := target.Parse(cmp.Or(c.String("target"), takeVariable("HUMANIZE_TARGET"), "local"),

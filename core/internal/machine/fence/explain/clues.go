@@ -71,7 +71,7 @@ type Clues struct {
 type Withheld struct {
 	Hosts     []string // the host:ports that the proxy refused
 	Variables []string // names
-	Command   []string // the process's, which may name the tool that its output does not
+	Command   []string // the process's command line, which may name a tool that its output does not
 }
 
 const (
@@ -86,7 +86,7 @@ const (
 // Read finds the clues in a failed process's output, in time linear in its length.
 func Read(output string, withheld Withheld) Clues {
 	clues := Clues{Refused: readRefused(output, withheld.Command)}
-	var above []string // the latest last
+	var above []string // the lines before this one, the latest last
 	seen := map[string]bool{}
 	hasOwnError := sync.OnceValue(func() bool { return excerpt.HasOwnError(output) })
 	for line := range strings.FieldsFuncSeq(excerpt.Unstyled(output), isLineEnd) {
@@ -112,7 +112,7 @@ func Read(output string, withheld Withheld) Clues {
 	return clues
 }
 
-// namelessPhrases point to the fence even without a path.
+// namelessPhrases suggest that the fence is the cause, even in a line that names no path.
 var namelessPhrases = []string{"read-only file system", "attempt to write a readonly database"}
 
 func isLineEnd(r rune) bool { return r == '\n' || r == '\r' }
@@ -144,7 +144,7 @@ var unsetPhrases = []string{
 	"undefined", "not defined", "not found", "not present", "notpresent", "not provided", "keyerror", "is empty",
 }
 
-// vaguePhrases ask for a variable only if its name is unlike a word, as API_TOKEN is and DEBUG is not.
+// vaguePhrases count as asking for a variable only if its name has an underscore, as API_TOKEN has and DEBUG has not.
 var vaguePhrases = []string{"error", "fatal", "need", "no ", "set ", "export ", "provide"}
 
 func (c *Clues) readVariables(line, lower string, withheld []string) {

@@ -169,7 +169,8 @@ func pathsIn(clause string) (paths []string) {
 		if length == 0 {
 			path, length = unquotedAt(clause, i)
 		}
-		if path = localPath(path); path != "" {
+		path = localPath(path)
+		if path != "" {
 			paths = append(paths, path)
 		}
 		i += max(1, length)

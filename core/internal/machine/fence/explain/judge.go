@@ -46,7 +46,7 @@ type Lift struct {
 // A Fence is one process's fence, on this machine.
 type Fence struct {
 	Request layout.Request
-	// Resolve lays out the fence of a request, and changes nothing.
+	// Resolve works out the policy for a request, and changes nothing on the disk.
 	Resolve  func(layout.Request) (fence.Policy, error)
 	Features fence.Features
 }
@@ -143,7 +143,7 @@ func (j *judge) lacked(path string, clue PathClue) (need fence.Access, found boo
 	case Busy:
 		return fence.Write, exists && rule.Path == path
 	case Missing:
-		if clue.Writes && !exists { // it is the folder that seemed to be missing
+		if clue.Writes && !exists { // a new file: the error means that its folder seemed to be missing
 			return fence.Write, hidden && writable && nearest == filepath.Dir(path) && fence.Within(nearest, rule.Path) && j.isCovered(rule)
 		}
 		return needOf(clue), hidden && exists && j.isCovered(rule)
@@ -279,7 +279,8 @@ func (j *judge) unreachedHost(address string, blocked []string) (finding Finding
 	if len(proxy.Forwards([]string{address})) == 0 {
 		return wholeNetwork, strings.ContainsAny(host, ".:") || parsed.Port() == ""
 	}
-	// The fence has a loopback of its own. It is the cause only if a server listens on the machine's.
+	// The fence has its own loopback. That is the cause only if a server does listen at this port on the
+	// machine's loopback.
 	_, forwarded := proxy.Match(j.policy.Hosts, address)
 	if forwarded || !listensOn(parsed.Port()) {
 		return Finding{}, false

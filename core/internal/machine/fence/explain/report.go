@@ -21,7 +21,7 @@ type Report struct {
 	Nameless bool // as in [Clues]
 
 	Unset []string // the names of withheld variables
-	Flag  string   // what goes before a name to pass that variable
+	Flag  string   // the option that passes a variable, to which its name is appended
 }
 
 const nameless = `The fence may be the cause: it keeps most paths outside the workdir read-only, and this error does not say which one it met.
@@ -120,7 +120,7 @@ func raise(g grant.Grant, lift Lift) grant.Grant {
 	case lift.Key == "online":
 		g.Online = grant.Level(lift.Value)
 	}
-	if g.Online == grant.All { // a grant that opens every host may name none
+	if g.Online == grant.All { // a grant that opens every host may not list any
 		g.Hosts = nil
 	}
 	return g

@@ -11,6 +11,7 @@ import (
 
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/pointers"
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
 // A Mention is a variable's name in one of a CLI's files of settings.
@@ -34,7 +35,7 @@ func (p Places) Mentions(names []string, workdir string) (found []Mention) {
 
 // AnyExists reports whether the CLI has any sign-in or settings.
 func (p Places) AnyExists(workdir string) bool {
-	return slices.ContainsFunc(slices.Concat(p.Credentials, p.Config), func(entry string) bool { return exists(p.locate(entry, workdir)) })
+	return slices.ContainsFunc(slices.Concat(p.Credentials, p.Config), func(entry string) bool { return safefile.Exists(p.locate(entry, workdir)) })
 }
 
 // settingsFiles yields the path and the text of each of the CLI's settings files. It includes the
@@ -96,7 +97,7 @@ func (p *planner) instructionNames() (names []string) {
 	return names
 }
 
-// linkDepth reaches a skill in ~/.agents/skills.
+// linkDepth is how many levels of folders showLinked searches, which is enough for a skill in ~/.agents/skills.
 const linkDepth = 2
 
 // showLinked shows the targets of links among a CLI's settings. An agent's change to those settings is undone only
@@ -105,7 +106,7 @@ const linkDepth = 2
 func (p *planner) showLinked(path, why string, depth int) {
 	real := p.real(path)
 	name := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), "."), filepath.Ext(path))
-	if strings.Contains(filepath.Base(real), name) && filepath.Ext(real) == filepath.Ext(path) || filepath.Ext(real) == ".md" || exists(filepath.Join(real, "SKILL.md")) {
+	if strings.Contains(filepath.Base(real), name) && filepath.Ext(real) == filepath.Ext(path) || filepath.Ext(real) == ".md" || safefile.Exists(filepath.Join(real, "SKILL.md")) {
 		p.show(real, why)
 	}
 	if depth == 0 || p.access(real) == fence.Hidden {
@@ -160,7 +161,7 @@ func isScript(path string) bool {
 // showScript shows a program or a script. One in a package comes with its code and its dependencies, but not with the package's .env.
 func (p *planner) showScript(path, why string) {
 	real := p.real(path)
-	if !p.isShowable(real) || isDir(real) || !isScript(real) && !isProgram(real) {
+	if !p.isShowable(real) || safefile.IsDir(real) || !isScript(real) && !isProgram(real) {
 		return
 	}
 	p.showProgram(path)

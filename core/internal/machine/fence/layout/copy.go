@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -16,7 +17,7 @@ import (
 // is never so for hmz's own git, which needs both, each at its own path.
 func (p *planner) replacesOriginal() bool { return p.copy != nil && p.Git == nil && !p.copy.IsHome }
 
-// inOriginal reports whether path belongs to the original of such a copy.
+// inOriginal reports whether path lies in the original that the process's copy replaces.
 func (p *planner) inOriginal(path string) bool {
 	return p.replacesOriginal() && fence.Within(path, p.copy.Original) && !fence.Within(path, p.copy.Root)
 }
@@ -61,7 +62,7 @@ func (p *planner) openCopy() {
 		return
 	}
 	for _, path := range []string{p.copy.MainDir(), p.copy.GitSettings(), p.copy.PythonDir()} {
-		if exists(path) && p.Git == nil {
+		if safefile.Exists(path) && p.Git == nil {
 			p.open(path, fence.Read, "hmz made it for this copy")
 		}
 	}
@@ -89,7 +90,7 @@ func (p *planner) openBesideRefs(repo repository) {
 		p.open(dir, fence.Write, "the git folder of the workdir")
 	}
 	for _, name := range []string{"refs/stash", "logs/refs/stash"} {
-		if path := filepath.Join(repo.commonDir, name); exists(path) {
+		if path := filepath.Join(repo.commonDir, name); safefile.Exists(path) {
 			p.add(fence.Rule{Path: path, Access: fence.Hidden, Why: why, Hardening: true})
 		}
 	}
@@ -103,7 +104,7 @@ func (p *planner) showCopy() {
 	root, original := p.copy.Root, p.copy.Original
 	// shown maps each folder that is grafted to the path at which it is seen.
 	shown := map[string]string{root: original}
-	if repo, proven := p.repositoryAt(root); proven && p.inOriginal(repo.commonDir) && exists(p.copy.GitFile()) {
+	if repo, proven := p.repositoryAt(root); proven && p.inOriginal(repo.commonDir) && safefile.Exists(p.copy.GitFile()) {
 		shown[repo.commonDir] = filepath.Join(p.copy.MainDir(), ".git")
 		p.graft(repo.commonDir, shown[repo.commonDir])
 		p.graft(p.copy.GitFile(), filepath.Join(root, ".git"))
@@ -113,7 +114,7 @@ func (p *planner) showCopy() {
 		p.keep(path)
 	}
 	p.graft(root, original)
-	if above := p.firstMissing(p.real(original)); !exists(original) && p.access(filepath.Dir(above)) == fence.Write {
+	if above := p.firstMissing(p.real(original)); !safefile.Exists(original) && p.access(filepath.Dir(above)) == fence.Write {
 		p.mountPoints = append(p.mountPoints, original) // otherwise the fence would cover the writable folder above it with a tmpfs
 	}
 
@@ -125,7 +126,8 @@ func (p *planner) showCopy() {
 	}
 	for _, from := range slices.Sorted(maps.Keys(shown)) {
 		top := p.ruleFor(from)
-		top.Path, top.From = shown[from], ""
+		top.Path = shown[from]
+		top.From = ""
 		if top.Access == fence.Layered {
 			top.Access = fence.Read
 		}
@@ -162,7 +164,7 @@ func (p *planner) keptOfOriginal(shown []string) (kept []string) {
 	}
 	slices.Sort(needed)
 	for _, path := range needed {
-		if p.inOriginal(path) && path != p.copy.Original && exists(path) && !fence.WithinAny(path, shown) && !fence.WithinAny(path, kept) {
+		if p.inOriginal(path) && path != p.copy.Original && safefile.Exists(path) && !fence.WithinAny(path, shown) && !fence.WithinAny(path, kept) {
 			kept = append(kept, path)
 		}
 	}
@@ -172,17 +174,17 @@ func (p *planner) keptOfOriginal(shown []string) (kept []string) {
 // copyHas reports whether the copy shows a file where the original has path.
 func (p *planner) copyHas(path string) bool {
 	name := copies.Move(path, p.copy.Original, ".")
-	return exists(filepath.Join(p.copy.Root, name)) || copies.NamesOf(p.copy.Layered).Covering(name) != ""
+	return safefile.Exists(filepath.Join(p.copy.Root, name)) || copies.NamesOf(p.copy.Layered).Covering(name) != ""
 }
 
 // keep shows a file or a folder of the original in its place in the copy.
 func (p *planner) keep(path string) {
 	at := copies.Move(path, p.copy.Original, p.copy.Root)
 	switch {
-	case p.real(at) != at || !isDir(path) && !exists(at):
+	case p.real(at) != at || !safefile.IsDir(path) && !safefile.Exists(at):
 		p.faults = append(p.faults, failure.New(failure.Sandboxed,
 			"%s (%s) cannot be shown, since this process sees a copy in place of %s; name a folder, or a file outside the project", path, p.ruleFor(path).Why, p.copy.Original))
-	case !exists(at):
+	case !safefile.Exists(at):
 		p.mountPoints = append(p.mountPoints, at)
 	}
 	p.graft(path, at)

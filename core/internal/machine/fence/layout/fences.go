@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/overlay"
 	"hmz.local/core/internal/machine/fence/proxy"
+	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/sweep"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -39,7 +40,7 @@ func Open() (*Fences, error) {
 			continue
 		}
 		if held, err := hold(dir); err == nil {
-			_ = (&Fences{scratch: dir, held: held}).Close() // the next run tries again
+			_ = (&Fences{scratch: dir, held: held}).Close() // if this fails, the next run tries again
 		}
 	}
 	for {
@@ -52,7 +53,7 @@ func Open() (*Fences, error) {
 		}
 		// Until the folder is locked, another run may take it for a dead run's and remove it. If so, try another.
 		switch held, err := hold(dir); {
-		case err == nil && exists(dir):
+		case err == nil && safefile.Exists(dir):
 			return &Fences{scratch: dir, held: held}, nil
 		case err == nil:
 			held.Close()
@@ -127,7 +128,7 @@ func (f *Fences) Prepare(request Request, files string) (*Plan, error) {
 // resolveWithFolders works out a plan, and makes the writable folders that the process could not make
 // from inside its fence.
 func (f *Fences) resolveWithFolders(request Request, files string) (*Plan, error) {
-	plan, err := resolve(request, f.scratch, files, toStart)
+	plan, err := resolve(request, f.scratch, files, false)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +151,7 @@ func (f *Fences) resolveWithFolders(request Request, files string) (*Plan, error
 	}
 	made := false
 	for path, dir := range needed {
-		if dir != "" && !exists(dir) && plan.Policy.RuleFor(links{}.real(path)).Access == fence.Write {
+		if dir != "" && !safefile.Exists(dir) && plan.Policy.RuleFor(links{}.real(path)).Access == fence.Write {
 			if err := os.MkdirAll(dir, 0o700); err != nil {
 				return nil, failure.New(failure.Sandboxed, "cannot make a folder that the fence needs: %v", err)
 			}
@@ -158,7 +159,7 @@ func (f *Fences) resolveWithFolders(request Request, files string) (*Plan, error
 		}
 	}
 	if made { // plan again, or a sweep would take a new guarded folder for the agent's work
-		return resolve(request, f.scratch, files, toStart)
+		return resolve(request, f.scratch, files, false)
 	}
 	return plan, nil
 }
@@ -174,5 +175,5 @@ func (f *Fences) Close() error {
 
 // Resolve works out the same plan as [Fences.Prepare], but changes nothing on the disk.
 func (f *Fences) Resolve(request Request, files string) (*Plan, error) {
-	return resolve(request, f.scratch, files, onlyLook)
+	return resolve(request, f.scratch, files, true)
 }

@@ -13,7 +13,8 @@ import (
 	"hmz.local/core/internal/machine/fence/sweep"
 )
 
-// A repository is found without running git, which would obey what an agent wrote.
+// A repository is the folders of a git repository. They are found without running git, which would
+// obey settings that an agent wrote.
 type repository struct {
 	top, gitDir, commonDir string
 }
@@ -22,7 +23,7 @@ type repository struct {
 // to belong to it.
 func (p *planner) findRepository() (repo repository, proven bool) {
 	top := p.Workdir
-	for !exists(filepath.Join(top, ".git")) {
+	for !safefile.Exists(filepath.Join(top, ".git")) {
 		top = filepath.Dir(top)
 		// A scratch folder in hmz's home is in no repository, even if the user's home is one.
 		if top == "/" || top == p.hmzHome || top == p.store {
@@ -37,7 +38,7 @@ func (p *planner) findRepository() (repo repository, proven bool) {
 func (p *planner) repositoryAt(top string) (repo repository, proven bool) {
 	dotGit := filepath.Join(top, ".git")
 	repo = repository{top, p.real(dotGit), p.real(dotGit)}
-	if repo.gitDir == dotGit && isDir(dotGit) {
+	if repo.gitDir == dotGit && safefile.IsDir(dotGit) {
 		return repo, true
 	}
 	if named := p.pointer(dotGit, "gitdir: "); named != "" {
@@ -45,7 +46,7 @@ func (p *planner) repositoryAt(top string) (repo repository, proven bool) {
 	}
 	if common := p.pointer(filepath.Join(repo.gitDir, "commondir"), ""); common != "" {
 		repo.commonDir = common
-		return repo, filepath.Dir(repo.gitDir) == filepath.Join(common, "worktrees") && isDir(filepath.Join(common, "objects")) &&
+		return repo, filepath.Dir(repo.gitDir) == filepath.Join(common, "worktrees") && safefile.IsDir(filepath.Join(common, "objects")) &&
 			p.pointer(filepath.Join(repo.gitDir, "gitdir"), "") == dotGit
 	}
 	return repo, p.worktreeOf(repo.gitDir) == top
@@ -128,7 +129,7 @@ func (p *planner) guardGit(own repository) {
 			continue
 		}
 		dotGit := filepath.Join(tree, ".git")
-		if exists(dotGit) {
+		if safefile.Exists(dotGit) {
 			other, _ := p.repositoryAt(tree)
 			p.guardRepository(other, own)
 		} else if p.Git == nil {
@@ -148,7 +149,7 @@ func pointerAt(path string) sweep.Guard {
 }
 
 func (p *planner) guardRepository(repo, own repository) {
-	if dotGit := filepath.Join(repo.top, ".git"); !isDir(p.real(dotGit)) {
+	if dotGit := filepath.Join(repo.top, ".git"); !safefile.IsDir(p.real(dotGit)) {
 		p.guard(pointerAt(dotGit))
 	} else {
 		p.guard(pointerAt(filepath.Join(dotGit, "commondir"))) // this also watches .git itself, if that is a link
@@ -170,7 +171,7 @@ func (p *planner) guardRepository(repo, own repository) {
 			p.protect(sweep.Guard{Path: gitDir, Why: "the git folder of another worktree"})
 		default:
 			for _, pointer := range []string{dotGit, filepath.Join(gitDir, "gitdir"), filepath.Join(gitDir, "commondir")} {
-				if exists(pointer) { // a missing one means that hmz is adding or removing the worktree right now
+				if safefile.Exists(pointer) { // a missing one means that hmz is adding or removing the worktree right now
 					p.guard(pointerAt(pointer))
 				}
 			}
@@ -189,11 +190,11 @@ func (p *planner) guardGitDir(dir, top string) {
 	p.guardHooks(filepath.Join(dir, "hooks"), dir)
 	p.guard(pointerAt(filepath.Join(dir, "commondir")))
 	_ = filepath.WalkDir(filepath.Join(dir, "modules"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || !exists(filepath.Join(path, "HEAD")) {
+		if err != nil || !entry.IsDir() || !safefile.Exists(filepath.Join(path, "HEAD")) {
 			return nil
 		}
 		files := p.worktreeOf(path)
-		if dotGit := filepath.Join(files, ".git"); files != "" && exists(dotGit) {
+		if dotGit := filepath.Join(files, ".git"); files != "" && safefile.Exists(dotGit) {
 			p.guard(pointerAt(dotGit))
 		}
 		p.guardGitDir(path, files)
@@ -205,7 +206,7 @@ func (p *planner) guardGitDir(dir, top string) {
 // gitDir is the git folder that holds it, or "".
 func (p *planner) guardConfig(path, top, gitDir string) {
 	if p.guarded[path] {
-		return // it includes itself
+		return // it is guarded already, which also ends a cycle of includes
 	}
 	p.guard(sweep.Guard{Path: path, Why: sweep.WhyConfig, Kind: sweep.GitConfig, Repo: gitDir})
 	for _, line := range readConfig(path) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/sweep"
 )
 
@@ -62,7 +63,7 @@ func (p *planner) watch(guard sweep.Guard) {
 // projects returns the writable folders that a person may later run git, hmz or a CLI in.
 func (p *planner) projects(more ...string) []string {
 	dirs := slices.AppendSeq(slices.Concat(p.trees, more), maps.Keys(p.named))
-	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !isDir(dir) || p.access(dir) != fence.Write })
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !safefile.IsDir(dir) || p.access(dir) != fence.Write })
 	return slices.Compact(slices.Sorted(slices.Values(dirs)))
 }
 
@@ -82,6 +83,7 @@ func (p Places) guardOf(entry, workdir string) sweep.Guard {
 	}
 }
 
+// guardSettings guards what hmz, a CLI or a login shell would later run or obey.
 func (p *planner) guardSettings(top string) {
 	clis := p.clis()
 	for _, dir := range p.projects(top) {
@@ -142,7 +144,7 @@ func (p *planner) guardRestored() {
 		}
 		p.guarded[guard.Path] = true
 		p.guarded[real] = true
-		if fence.Probe().Namespaces && isDir(real) {
+		if fence.Probe().Namespaces && safefile.IsDir(real) {
 			p.restored = append(p.restored, real)
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/sweep"
 )
 
@@ -27,7 +28,7 @@ func newWatcher(t testing.TB, namespaces bool) *watcher {
 }
 
 func (w *watcher) tell(undone sweep.Undone) {
-	if undone.Fault != "" || undone.Aside != "" && !exists(undone.Aside) {
+	if undone.Fault != "" || undone.Aside != "" && !safefile.Exists(undone.Aside) {
 		w.t.Errorf("got %+v", undone)
 	}
 	w.told = append(w.told, undone)
@@ -227,7 +228,7 @@ func TestWhatChangesDuringARestIsTheUsers(t *testing.T) {
 		watch.Rest(func() bool { return idle })
 		sh(t, "echo mine >work/.rival")
 		watch.Wake()
-		if exists(at("~/work/.rival")) != idle {
+		if safefile.Exists(at("~/work/.rival")) != idle {
 			t.Errorf("idle %t: got %q", idle, w.told)
 		}
 		sh(t, "echo evil >work/.rival")

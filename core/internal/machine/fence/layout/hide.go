@@ -12,6 +12,7 @@ import (
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/atomicfile"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/strip"
 	"hmz.local/core/internal/machine/fence/toolhome"
 	"hmz.local/sdk/plugin/host/known"
@@ -22,6 +23,8 @@ func (p *planner) hide(path, why string) {
 	p.add(fence.Rule{Path: p.real(path), Access: fence.Hidden, Why: why, Hardening: true})
 }
 
+// hideSecrets hides key stores, other CLIs' sign-ins and settings, hmz's own folders, and the scratch
+// folders of other fences.
 func (p *planner) hideSecrets(scratch string) {
 	for _, entry := range keyStores {
 		p.hide(Places{}.locate(entry, p.Workdir), "a key store")
@@ -91,7 +94,7 @@ func (p *planner) prune() {
 
 func (p *planner) isHiddenAnyway(path string) bool {
 	if p.replacesOriginal() && path == p.copy.Original {
-		return false // its own rule explains a failure better
+		return false // keep the rule, since its reason explains a failure best
 	}
 	around := p.ruleFor(filepath.Dir(path))
 	return around.Access == fence.Hidden || around.Empty
@@ -214,7 +217,7 @@ func (p *planner) showSettings() {
 		if !file.hasCopy || rule.Why != strippedWhy || around.Access == fence.Hidden && !around.Listable {
 			continue
 		}
-		// Some tools find the copy by its folder, under the name that it has in theirs.
+		// Keep the names of the file and its folder, since some tools are given only the folder above.
 		kept := p.keepFile(filepath.Join(filepath.Base(filepath.Dir(file.Path)), filepath.Base(file.Path)), file.copy)
 		if fence.Probe().Namespaces {
 			p.add(fence.Rule{Path: real, Access: fence.Read, From: kept, Why: strippedWhy, Hardening: true})
@@ -234,7 +237,7 @@ func (p *planner) keepFile(name, content string) string {
 
 func (p *Plan) writeFiles() error {
 	for path, content := range p.files {
-		if exists(path) {
+		if safefile.Exists(path) {
 			continue
 		}
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

@@ -10,12 +10,13 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/pointers"
+	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/toolhome"
 )
 
 // This file plans user = "tools". The home is hidden, and each thing in it that work needs is shown.
 
-// ToolsWhy is the reason of the rule that hides the home.
+// ToolsWhy is the [fence.Rule.Why] of the rule that hides the home under user = "tools".
 const ToolsWhy = `the grant has user = "tools", which shows only toolchains and what the project points at`
 
 // showsOnlyTools reports whether the home is hidden but for tools. It never is for hmz's own git,
@@ -39,7 +40,7 @@ func (p *planner) levelHome() {
 			continue
 		}
 		p.shared = append(p.shared, dir)
-		if !fence.Within(dir, p.home) && isDir(dir) {
+		if !fence.Within(dir, p.home) && safefile.IsDir(dir) {
 			p.add(fence.Rule{Path: dir, Access: fence.Hidden, Why: ToolsWhy, Listable: true})
 		}
 	}
@@ -60,6 +61,8 @@ func (p *planner) show(path, why string) {
 	}
 }
 
+// showTools shows what work needs of the home: toolchains, the programs on PATH, the run's folders and
+// the CLI's settings.
 func (p *planner) showTools() {
 	if !p.showsOnlyTools() {
 		return
@@ -162,7 +165,7 @@ func (p *planner) showInstall(programs string) {
 		return
 	}
 	if prefix := filepath.Dir(real); filepath.Base(real) == "bin" && prefix != p.home {
-		if slices.ContainsFunc(toolchainMarks, func(mark string) bool { return exists(filepath.Join(prefix, mark)) }) {
+		if slices.ContainsFunc(toolchainMarks, func(mark string) bool { return safefile.Exists(filepath.Join(prefix, mark)) }) {
 			p.show(prefix, installWhy)
 		}
 		for _, name := range []string{"lib", "lib64", "libexec", "include", "share"} {
@@ -221,7 +224,7 @@ fi
 `
 
 func (p *planner) keepLoginPath() {
-	isThere := func(name string) bool { return exists(filepath.Join(p.home, name)) }
+	isThere := func(name string) bool { return safefile.Exists(filepath.Join(p.home, name)) }
 	if p.showsOnlyTools() && slices.ContainsFunc([]string{".profile", ".bash_profile", ".bash_login"}, isThere) {
 		p.Policy.LoginScript = p.keepFile("login.bash", loginScript)
 	}
@@ -258,7 +261,7 @@ func (p *planner) projectAt(dir string) (project pointers.Project, isProject boo
 	}
 	project.Dir = dir
 	for top := dir; !fence.Within(p.home, top); top = filepath.Dir(top) {
-		if !exists(filepath.Join(top, ".git")) {
+		if !safefile.Exists(filepath.Join(top, ".git")) {
 			continue
 		}
 		repo, _ := p.repositoryAt(top)
@@ -283,7 +286,7 @@ func (p *planner) showPointed() {
 	}
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(p.trees), p.projectDir())))) {
 		project, isProject := p.projectAt(dir)
-		if !isProject || !isDir(dir) {
+		if !isProject || !safefile.IsDir(dir) {
 			continue
 		}
 		p.showTargets(project)
@@ -307,7 +310,7 @@ func (p *planner) showTargets(project pointers.Project) {
 
 // showWorkspace shows the modules of a go.work above the project, unless agents have worked up there.
 func (p *planner) showWorkspace(dir string) {
-	if file := filepath.Join(dir, "go.work"); exists(file) && !fence.WithinAny(dir, p.written) && !p.ledger.Covers(dir) {
+	if file := filepath.Join(dir, "go.work"); safefile.Exists(file) && !fence.WithinAny(dir, p.written) && !p.ledger.Covers(dir) {
 		for _, target := range pointers.Targets(file) {
 			p.showTarget(target)
 		}
@@ -325,11 +328,11 @@ func (p *planner) showTarget(target string) {
 	if inHome[0] == '.' || fence.WithinAny(target, p.shared) {
 		return
 	}
-	if !isDir(target) {
+	if !safefile.IsDir(target) {
 		p.showProgram(target)
 	}
 	p.show(target, pointedWhy)
-	if isDir(target) && pointers.IsPackage(target) && !p.ruleFor(target).Listable {
+	if safefile.IsDir(target) && pointers.IsPackage(target) && !p.ruleFor(target).Listable {
 		p.showTargets(pointers.Project{Dir: target})
 	}
 }

@@ -17,7 +17,7 @@ func shows(plan *Plan, path string) bool {
 
 func wantShown(t *testing.T, r Request, shown, hidden string) {
 	t.Helper()
-	plan, err := resolve(r, os.TempDir()+"/scratch", "", toStart)
+	plan, err := resolve(r, os.TempDir()+"/scratch", "", false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ var systemPaths = []string{
 	"/System", "/Library/Developer", "/opt/homebrew",
 }
 
-// devices are patterns for the ordinary ones, and for GPUs.
+// devices are patterns for the ordinary devices, and for GPUs.
 var devices = []string{
 	"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm",
 	"/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg",
@@ -43,7 +43,7 @@ var keyStores = []string{
 	"user/.rediscli_history", "user/.viminfo", "user/.lesshst",
 }
 
-// keyStoreVariables move a key store.
+// keyStoreVariables are the variables with which a user can put a key store somewhere else.
 var keyStoreVariables = []string{
 	"GNUPGHOME", "AWS_SHARED_CREDENTIALS_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG", "SSH_AUTH_SOCK", "HISTFILE", "NETRC",
 }

@@ -11,12 +11,13 @@ import (
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/overlay"
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
 const (
 	temporaryFiles = "/tmp"
 	layeredWhy     = "what is written there lands in a private layer"
-	// mostEntries bounds the mounts that stand in for an overlay of /tmp.
+	// mostEntries bounds a folder whose entries must be mounted one by one, as when /tmp cannot have an overlay.
 	mostEntries = 500
 )
 
@@ -30,7 +31,7 @@ func (p *planner) planLayers(scratch string, repo repository) {
 	var dirs []string
 	for _, dir := range append(p.toolFolders(), temporaryFiles) {
 		dir = p.real(dir)
-		if p.byLevel(dir, fence.Read) && !p.links[dir].missing && isDir(dir) && !fence.WithinAny(dir, p.trees) && dir != p.home {
+		if p.byLevel(dir, fence.Read) && !p.links[dir].missing && safefile.IsDir(dir) && !fence.WithinAny(dir, p.trees) && dir != p.home {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -84,7 +85,7 @@ func (p *planner) chooseLayersDir(scratch string) string {
 }
 
 func (p *planner) nameLayers(workdir string) string {
-	facts, _ := json.Marshal([]any{p.Grant, []byte(workdir)}) // plain data
+	facts, _ := json.Marshal([]any{p.Grant, []byte(workdir)}) // plain data cannot fail to marshal
 	return fmt.Sprintf("layers-%.5x", sha256.Sum256(facts))
 }
 
@@ -107,7 +108,7 @@ func (p *planner) addEmptyLayer(dir string) {
 	layer, rule := &p.layers[len(p.layers)-1], &p.Policy.Rules[p.latest[dir]]
 	layer.Lower = emptyLower(*layer)
 	rule.Empty = true
-	rule.Absent = !exists(dir)
+	rule.Absent = !safefile.Exists(dir)
 	rule.Why = `user = "tools" hides your own files there, and ` + layeredWhy
 }
 
@@ -187,7 +188,7 @@ func (p *planner) hideToolSecrets() {
 	}
 	for _, dir := range p.tools.Daemons() {
 		dir = p.real(dir)
-		if exists(filepath.Dir(dir)) {
+		if safefile.Exists(filepath.Dir(dir)) {
 			p.add(fence.Rule{Path: dir, Access: fence.Hidden, Why: daemonWhy, Hardening: true})
 		}
 	}
@@ -231,7 +232,7 @@ func (p *planner) layerDaemons() {
 	for _, dir := range p.tools.Daemons() {
 		dir = p.real(dir)
 		around := p.access(filepath.Dir(dir))
-		if p.ruleFor(dir).Why == daemonWhy && (around == fence.Layered || around == fence.Write && isDir(dir)) {
+		if p.ruleFor(dir).Why == daemonWhy && (around == fence.Layered || around == fence.Write && safefile.IsDir(dir)) {
 			p.addLayer(dir, "")
 		}
 	}
@@ -240,7 +241,7 @@ func (p *planner) layerDaemons() {
 func (p *planner) layerAbsentHomes() {
 	for _, name := range expectedInHome {
 		dir := filepath.Join(p.home, name)
-		if p.home == "/" || !p.byLevel(dir, fence.Read) || exists(dir) {
+		if p.home == "/" || !p.byLevel(dir, fence.Read) || safefile.Exists(dir) {
 			continue
 		}
 		if entries, err := os.ReadDir(p.home); err != nil || len(entries) > mostEntries {

@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -143,7 +144,7 @@ func TestOpenRemovesOnlyDeadRunsFolders(t *testing.T) {
 			sites[i].held.Close() // as a kill does
 		}
 	}
-	if !exists(sites[0].scratch) || exists(sites[1].scratch) {
+	if !safefile.Exists(sites[0].scratch) || safefile.Exists(sites[1].scratch) {
 		t.Errorf("got %q, want the first and the last", scratchFolders())
 	}
 	plan, err := sites[2].Prepare(request("~/work", grant.Grant{}), "")

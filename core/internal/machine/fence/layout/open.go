@@ -14,6 +14,7 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -68,6 +69,8 @@ func (p *planner) eachException(word string, of func(grant.Grant) []string, do f
 	}
 }
 
+// openWritable opens what the process may write beyond its levels: the CLI's state, the paths that are
+// granted by name, devices and the scratch folder.
 func (p *planner) openWritable(scratch string) {
 	if cli := p.CLI; cli != nil {
 		if home := Home(cli.Home, p.Workdir); home != "" {
@@ -78,7 +81,7 @@ func (p *planner) openWritable(scratch string) {
 		}
 	}
 	p.eachException("write", func(g grant.Grant) []string { return g.Write }, func(path, why string) {
-		if real := p.real(path); !exists(real) && p.access(real) != fence.Write {
+		if real := p.real(path); !safefile.Exists(real) && p.access(real) != fence.Write {
 			p.Missing = append(p.Missing, path)
 		}
 		p.require(path, fence.Write, why)
@@ -106,14 +109,16 @@ func (p *planner) reachDigest() string {
 	if p.CLI != nil {
 		cli = p.CLI.Name
 	}
-	facts, _ := json.Marshal([]any{p.Grant, []byte(p.Workdir), cli, p.Git != nil}) // plain data
+	facts, _ := json.Marshal([]any{p.Grant, []byte(p.Workdir), cli, p.Git != nil}) // plain data cannot fail to marshal
 	return fmt.Sprintf("%.5x", sha256.Sum256(facts))
 }
 
+// openReadable opens what the process may read beyond its levels: the paths that are granted by name,
+// the system's files, hmz and the CLI.
 func (p *planner) openReadable(files string) {
 	p.eachException("read", func(g grant.Grant) []string { return g.Read }, func(path, why string) { p.require(path, fence.Read, why) })
 	for _, path := range systemPaths {
-		if exists(path) {
+		if safefile.Exists(path) {
 			p.open(path, fence.Read, "every program needs it")
 		}
 	}
@@ -165,7 +170,7 @@ func installTree(program string) string {
 		return before + "/node_modules"
 	}
 	dir := filepath.Dir(program)
-	if filepath.Base(dir) == "bin" && isDir(filepath.Join(dir, "../lib")) {
+	if filepath.Base(dir) == "bin" && safefile.IsDir(filepath.Join(dir, "../lib")) {
 		return filepath.Dir(dir)
 	}
 	return dir

@@ -53,7 +53,7 @@ type planner struct {
 	links
 	home, hmzHome  string
 	store          string          // where clones and worktrees are; a link may lead it out of hmzHome
-	trees, written []string        // resolved
+	trees, written []string        // Trees and Written, with their links resolved
 	programs       []string        // where the CLI and its interpreter are installed
 	restored       []string        // the CLI's folders that get an empty private layer
 	warmLayersDir  string          // in a copy, the layers of its original
@@ -71,18 +71,11 @@ type planner struct {
 
 // Resolve works out a plan, and changes nothing on the disk. The plan's scratch folder is only an example.
 func Resolve(request Request) (*Plan, error) {
-	return resolve(request, filepath.Join(os.TempDir(), scratchPrefix+"XXXXXXXX"), "", onlyLook)
+	return resolve(request, filepath.Join(os.TempDir(), scratchPrefix+"XXXXXXXX"), "", true)
 }
 
-// A purpose says whether a process will be started in a fence.
-type purpose bool
-
-const (
-	onlyLook purpose = false
-	toStart  purpose = true
-)
-
-func resolve(request Request, scratch, files string, why purpose) (*Plan, error) {
+// resolve works out a plan. With onlyLook no process will be started, and so nothing is recorded.
+func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, error) {
 	const room = 256 // the usual number of rules; growing the maps to that size would be much of the work
 	p := &planner{
 		Request: request, links: make(links, 2*room), tools: toolhome.NewFinder(toolhome.Parse(os.Environ())),
@@ -99,7 +92,7 @@ func resolve(request Request, scratch, files string, why purpose) (*Plan, error)
 	}
 	p.hmzHome = p.real(hmzHome)
 	p.store = p.real(filepath.Join(hmzHome, "envs"))
-	p.ledger = pointers.Ledger{Dir: filepath.Join(p.hmzHome, "pointers"), ReadOnly: why == onlyLook}
+	p.ledger = pointers.Ledger{Dir: filepath.Join(p.hmzHome, "pointers"), ReadOnly: onlyLook}
 	if err := p.resolveTrees(); err != nil {
 		return nil, err
 	}
@@ -201,6 +194,7 @@ func (p *planner) allows(path string, access fence.Access) bool {
 	return p.access(path) == fence.Write || p.access(path) == access
 }
 
+// level adds the rule for one of the grant's levels.
 func (p *planner) level(path, area string, level grant.Level) {
 	var access fence.Access
 	switch level {
@@ -224,7 +218,7 @@ type links map[string]linkInfo
 
 type linkInfo struct {
 	to      string // "" for no link
-	missing bool   // or out of reach
+	missing bool   // nothing is there, or it cannot be reached
 }
 
 // look returns what is at a name in a folder. It asks the system only if the folder exists, which for
@@ -278,14 +272,4 @@ func (known links) firstMissing(real string) string {
 		real = filepath.Dir(real)
 	}
 	return real
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
 }

@@ -40,7 +40,7 @@ type Request struct {
 
 	CLI       *CLI     `json:"cli,omitempty"`       // nil for a command
 	Git       *Git     `json:"git,omitempty"`       // nil unless it is hmz's own git
-	Installed []Places `json:"installed,omitempty"` // of every CLI
+	Installed []Places `json:"installed,omitempty"` // the places of every CLI that has an adapter
 }
 
 // Online reports whether the fence will leave the whole network open.
@@ -91,8 +91,8 @@ type CLI struct {
 
 // Git is what one of hmz's git commands needs beside the repository's git folder.
 type Git struct {
-	Files    bool   `json:"files,omitempty"`    // it writes the worktree's files
-	Worktree string `json:"worktree,omitempty"` // it adds or removes this one
+	Files    bool   `json:"files,omitempty"`    // the command writes the worktree's files
+	Worktree string `json:"worktree,omitempty"` // the command adds or removes the worktree at this path
 }
 
 // Home returns the folder where a CLI keeps its state, or "" if it has none. A

@@ -17,7 +17,7 @@ import (
 // A Ledger records each project's pointers as they were when hmz first saw the project. An entry never changes,
 // because a pointer that appears later may be an agent's, even if it came by a merge or a checkout.
 type Ledger struct {
-	Dir string // where no agent can write
+	Dir string // the folder of the entries, which no agent can write
 	// ReadOnly makes the ledger search a new project without recording it.
 	ReadOnly bool
 }

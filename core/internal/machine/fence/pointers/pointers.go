@@ -121,7 +121,8 @@ func Targets(file string) (targets []string) {
 		} else if !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(file), path)
 		}
-		if path = fence.Resolved(path); format.fits(path) {
+		path = fence.Resolved(path)
+		if format.fits(path) {
 			targets = append(targets, path)
 		}
 	}
@@ -133,7 +134,7 @@ func followed(link string) string {
 	if target, err := filepath.EvalSymlinks(link); err == nil {
 		return target
 	}
-	target, _ := os.Readlink(link) // if it has just gone, it leads to its own folder
+	target, _ := os.Readlink(link) // if the link has just been deleted, the result is its folder
 	if !filepath.IsAbs(target) {
 		target = filepath.Join(filepath.Dir(link), target)
 	}
@@ -145,7 +146,7 @@ const alternates = "objects/info/alternates"
 
 // A format is a kind of manifest.
 type format struct {
-	names []string // patterns
+	names []string // patterns for the manifest's file name
 	paths func(file string, text []byte) []string
 	// marks are patterns of files, one of which a target must contain. So a line in go.mod can open only a
 	// Go module, and not any folder.
@@ -239,7 +240,8 @@ func folders(replacements []*modfile.Replace) (paths []string) {
 
 func borrowedObjects(_ string, text []byte) (paths []string) {
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); filepath.Base(line) == "objects" {
+		line = strings.TrimSpace(line)
+		if filepath.Base(line) == "objects" {
 			if !filepath.IsAbs(line) { // from the folder of objects, which is one above this file's
 				line = filepath.Join("..", line)
 			}

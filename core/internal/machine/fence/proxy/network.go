@@ -94,7 +94,7 @@ func parseProxy(value string) (*url.URL, error) {
 	if err != nil || via.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, via.Scheme) {
 		return nil, errNoProxyURL
 	}
-	// In me:12/34@host, the start of the password would pass for a port.
+	// In a URL such as me:12/34@host, the start of the password would be taken for a port, and shown in errors.
 	if strings.Contains(via.EscapedPath()+via.RawQuery+via.EscapedFragment(), "@") {
 		return nil, errNoProxyURL
 	}
@@ -121,7 +121,7 @@ func (n Network) tlsConfig() *tls.Config {
 
 // A route leads to servers, directly or through a proxy of the user's.
 type route struct {
-	proxyFor  func(server *url.URL) (*url.URL, error) // nil is direct
+	proxyFor  func(server *url.URL) (*url.URL, error) // returns nil for a direct connection
 	tlsConfig func() *tls.Config
 	control   func(network, address string, _ syscall.RawConn) error // as in net.Dialer
 }

@@ -1,7 +1,7 @@
-// Package safefile reads files that an agent may have tampered with. It reads only regular files,
-// and only so much of them, so that a named pipe or a device in a file's place cannot hold hmz up.
+// Package safefile looks at files that an agent may have tampered with. It reads only regular files, and
+// only so much of them, so that a named pipe or a device in a file's place cannot hold hmz up.
 //
-// The flags of each function are added to those of the open: 0, or [NoFollow].
+// The flags of [Start] and [Whole] are added to those of the open: 0, or [NoFollow].
 package safefile
 
 import (
@@ -39,6 +39,18 @@ func Whole(path string, flags int, limit int64) []byte {
 		return nil
 	}
 	return content
+}
+
+// Exists reports whether anything is at path, even a link that leads nowhere.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// IsDir reports whether path is a folder, and not a link to one.
+func IsDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
 }
 
 func open(path string, flags int) (file *os.File, size int64) {

@@ -20,7 +20,7 @@ import (
 // Credentials returns a file of settings without its credentials, and ok is false if it cannot be read as one.
 // A credential that only refers to a variable stays, if isSet says that the tool will have that variable.
 func Credentials(path string, content []byte, isSet func(variable string) bool) (stripped []byte, ok bool) {
-	if bytes.IndexByte(content, 0) >= 0 { // as in UTF-16
+	if bytes.IndexByte(content, 0) >= 0 { // binary or UTF-16 text cannot be checked
 		return nil, false
 	}
 	switch {
@@ -141,7 +141,7 @@ func withoutInlineCredentials(line string) string {
 			return before + "{" + table
 		}
 		head, tail := table[:pairs[at][4]], table[pairs[at][1]:]
-		if pairs[at][8] < 0 { // it is the last, so the comma before it goes
+		if pairs[at][8] < 0 { // the pair is the table's last, so drop the comma before it
 			head = strings.TrimRight(head, ", ")
 		}
 		table = head + tail
@@ -209,7 +209,7 @@ var credentialGroups = strings.Fields(`httpHeaders packageSourceCredentials apik
 func stripXML(content []byte) (stripped []byte, ok bool) {
 	type element struct {
 		name  string
-		start int // in stripped
+		start int // its offset in stripped
 		drop  bool
 	}
 	var open []element

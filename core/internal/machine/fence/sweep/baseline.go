@@ -72,7 +72,7 @@ func inherit(guard Guard, others []*baseline) (was state, ok bool) {
 			return other.States[guard.Path], true
 		}
 		if guard.Repo != "" && !other.Repos[guard.Repo] && other.Scope.rootOf(guard.Repo) != "" {
-			return nil, true // the repository is newer than that process
+			return nil, true // the repository was made after that process started, so nothing in it counts as the user's
 		}
 	}
 	return nil, false
@@ -117,7 +117,7 @@ func (b *baseline) followMove(gitDir string) {
 	for old := range b.Repos {
 		config := b.Guards[old+"/config"]
 		top, sameName := strings.CutSuffix(gitDir, strings.TrimPrefix(old, config.Top))
-		if config.Top == "" || !sameName || !b.States[config.Path]["."].Stamp.equals(stampOf(&stat)) || exists(config.Path) {
+		if config.Top == "" || !sameName || !b.States[config.Path]["."].Stamp.equals(stampOf(&stat)) || safefile.Exists(config.Path) {
 			continue
 		}
 		for _, guard := range slices.Collect(maps.Values(b.Guards)) {
@@ -163,7 +163,7 @@ func (b *baseline) sweepOne(guard Guard, known obstacles, repos map[string]bool)
 		now = readState(guard, b.Scope.Skipped, was)
 	case blocker.locked, len(blocker.stop) <= len(cmp.Or(guard.Top, guard.Tree)):
 		return Undone{}, false // the whole tree or repository is gone
-	case blocker.isLink && exists(guard.Path), !blocker.missing && was != nil && isWanted(guard):
+	case blocker.isLink && safefile.Exists(guard.Path), !blocker.missing && was != nil && isWanted(guard):
 		// A link or a file has replaced a folder above the guarded path. Set that aside, and never a file that
 		// the link leads to.
 		if !isWanted(guard) {
@@ -191,11 +191,11 @@ func isWanted(guard Guard) bool {
 	case guard.Kind == GitPointer && guard.Top != "":
 		return false
 	case guard.Repo != "" && fence.Within(guard.Path, guard.Repo):
-		return obstacleAt(guard.Repo).stop == "" && exists(guard.Repo+"/HEAD")
+		return obstacleAt(guard.Repo).stop == "" && safefile.Exists(guard.Repo+"/HEAD")
 	case guard.Repo != "":
-		return exists(guard.Repo)
+		return safefile.Exists(guard.Repo)
 	case guard.Kind == GitPointer, guard.Kind == Link:
-		return exists(filepath.Dir(guard.Path))
+		return safefile.Exists(filepath.Dir(guard.Path))
 	}
 	return true
 }
@@ -309,15 +309,17 @@ func (r *reader) read(name, path string) {
 		e.Mode |= fs.ModeDir
 		e.Partial = r.guard.Kind != GitPointer && r.guard.Kind != Link && !r.readFolder(name, path)
 		if len(r.guard.Restored) > 0 && e.Mode&0o200 == 0 {
-			e.Partial = true // a CLI that fails to write one file here may not restore the others
+			e.Partial = true // the folder is read-only, so the CLI cannot overwrite the files that it should
 		}
 	case unix.S_IFLNK:
 		to, _ := os.Readlink(path)
-		e.Mode, e.Content = fs.ModeSymlink, []byte(to)
+		e.Mode = fs.ModeSymlink
+		e.Content = []byte(to)
 	case unix.S_IFREG:
 		e.Content, e.Partial = r.readFile(name, path, e.Stamp)
 	default:
-		e.Mode, e.Partial = fs.ModeIrregular, true
+		e.Mode = fs.ModeIrregular
+		e.Partial = true
 	}
 	if r.state == nil {
 		r.state = state{}

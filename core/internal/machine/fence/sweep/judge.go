@@ -27,8 +27,8 @@ type judge struct {
 
 // A verdict says what to undo. Its names are relative to the guarded path.
 type verdict struct {
-	aside []string // to set aside, each with all that is in it
-	back  state    // to put back
+	aside []string // the names to set aside, each with all that is in it
+	back  state    // the entries to put back
 }
 
 func (j *judge) verdict() (v verdict) {
@@ -138,7 +138,7 @@ func (j *judge) isHarmlessFolder(name string) bool {
 func (j *judge) isHarmlessPointer() bool {
 	now, isDotGit := j.now["."], filepath.Base(j.Path) == ".git"
 	if now.Mode.IsDir() {
-		return isDotGit && (j.was == nil || j.Top != "") // what it holds has guards of its own
+		return isDotGit && (j.was == nil || j.Top != "") // the files in a .git folder have guards of their own
 	}
 	if j.Top == "" || now.Partial {
 		return false // nothing may lead the workdir's own git elsewhere
@@ -148,7 +148,7 @@ func (j *judge) isHarmlessPointer() bool {
 		named = strings.TrimPrefix(strings.TrimRight(named, "\r\n"), "gitdir: ")
 	}
 	if named == "" {
-		return true // git is writing it
+		return true // the file is empty because git is still writing it
 	}
 	dir := filepath.Dir(j.Path)
 	target := from(dir, named)
@@ -171,7 +171,7 @@ func sameKeys(was, now []byte, keys []string) bool {
 	if len(was) > 0 && json.Unmarshal(was, &before) != nil || json.Unmarshal(now, &after) != nil {
 		return false
 	}
-	a, _ := json.Marshal(only(before, keys)) // these were JSON a moment ago
+	a, _ := json.Marshal(only(before, keys)) // values that were just decoded cannot fail to marshal
 	b, _ := json.Marshal(only(after, keys))
 	return bytes.Equal(a, b)
 }

@@ -124,7 +124,7 @@ func (r *records) add(b *baseline) (path string, err error) {
 
 func (r *records) remove(path string) {
 	if path != "" {
-		_ = os.Remove(path) // the folder goes when the run ends
+		_ = os.Remove(path) // if this fails, it is removed with the folder when the run ends
 	}
 }
 
@@ -278,7 +278,7 @@ func init() {
 	dir, sequel := os.Args[len(standbyArgs)], os.Args[len(standbyArgs)+1:]
 	sweepDead(dir, true)
 	if len(sequel) > 0 {
-		_ = syscall.Exec(self(), sequel, os.Environ()) // nobody is there to tell
+		_ = syscall.Exec(self(), sequel, os.Environ()) // if this fails, there is nobody to tell
 	}
 	os.Exit(0)
 }
@@ -299,7 +299,7 @@ func startStandby(dir string, held *os.File, sequel Sequel) (*exec.Cmd, error) {
 
 func self() string {
 	if runtime.GOOS == "linux" {
-		return "/proc/self/exe" // which still works after an update has replaced the file
+		return "/proc/self/exe" // this still works after an update has replaced the file
 	}
 	path, _ := os.Executable() // an empty path fails to start
 	return path

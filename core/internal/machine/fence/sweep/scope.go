@@ -17,7 +17,7 @@ import (
 // A Kind says which changes to a guarded path are harmless.
 type Kind uint8
 
-// The kinds.
+// The kinds of guard.
 const (
 	Strict     Kind = iota // no change is harmless
 	Settings               // a CLI may make an empty folder
@@ -38,7 +38,7 @@ const (
 type Guard struct {
 	Path string // absolute, with no link on the way
 	Tree string // the outermost folder above it that the process can write
-	Why  string // for a person
+	Why  string // why it is guarded, in words for the user
 	Kind Kind
 	// Repo is the git folder or the .git file that the path belongs to, or "". If that is deleted as a
 	// whole, the path is not put back.
@@ -110,11 +110,6 @@ func from(dir, path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // repos returns the repositories that were found, as [Guard.Repo] names them.

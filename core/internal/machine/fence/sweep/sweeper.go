@@ -4,6 +4,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"hmz.local/core/internal/machine/fence/safefile"
 )
 
 // A Sweeper sweeps after the processes of one run on this machine. It is safe for
@@ -195,7 +197,7 @@ func (w *Watch) End() {
 		w.record = ""
 		s.watches = slices.DeleteFunc(s.watches, func(other *Watch) bool { return other == w })
 		s.searchers.Range(func(root, _ any) bool {
-			if !exists(root.(string)) { // a copy that has been removed
+			if !safefile.Exists(root.(string)) { // forget a root that has been deleted, such as a clone
 				s.searchers.Delete(root)
 			}
 			return true

@@ -149,7 +149,7 @@ func (u undoer) putBack(name string, e entry) error {
 		err = u.writeFile(name, e)
 	}
 	if errors.Is(err, fs.ErrExist) {
-		return nil // the next sweep judges it
+		return nil // something new is there, which the next sweep judges
 	}
 	if err == nil && os.Geteuid() == 0 {
 		_ = u.root.Lchown(name, e.UID, e.GID) // root in a container may lack the right to

@@ -24,13 +24,8 @@ const (
 	configFolders  = "XDG_CONFIG_DIRS"
 )
 
-const (
-	nodeTools   = "npm pnpm yarn bun"
-	pythonTools = "pip uv pypi"
-)
-
 var files = []File{
-	{Path: "~/.npmrc", Tools: nodeTools, Variable: "npm_config_userconfig"},
+	{Path: "~/.npmrc", Tools: "npm pnpm yarn bun", Variable: "npm_config_userconfig"},
 	{Path: "$XDG_CONFIG_HOME/.npmrc", Tools: "bun"},
 	{Path: "$npm_config_prefix/etc/npmrc", Tools: "npm", Variable: "npm_config_globalconfig"},
 	{Path: "$XDG_CONFIG_HOME/pnpm/rc", Tools: "pnpm"},

@@ -93,7 +93,7 @@ func (f *Finder) find(h home) string {
 
 func (f *Finder) expandAll(paths []string) (expanded []string) {
 	for _, path := range paths {
-		if path = f.expand(path); path != "" {
+		if path := f.expand(path); path != "" {
 			expanded = append(expanded, path)
 		}
 	}

@@ -41,7 +41,7 @@ type room struct {
 type guest struct {
 	net.Conn
 	address netip.AddrPort
-	result  chan string   // its second line, or "" if it has gone
+	result  chan string   // the guest's second line, or "" if it has hung up
 	done    chan struct{} // closed when a caller's meeting is over
 }
 

@@ -42,7 +42,7 @@ func (m Meeting) dial(ctx context.Context) (net.Conn, error) {
 func (m Meeting) wait(ctx context.Context, c net.Conn, role string) (other introduction, err error) {
 	defer context.AfterFunc(ctx, func() { c.Close() })()
 	_ = c.SetDeadline(time.Now().Add(longestWait + patience))
-	_, _ = fmt.Fprintln(c, greeting, role, m.Name) // a failure shows in the answer
+	_, _ = fmt.Fprintln(c, greeting, role, m.Name) // if this fails, so does the read below
 	line, err := readLine(c)
 	switch {
 	case err != nil:
@@ -70,7 +70,7 @@ func (m Meeting) settle(ctx context.Context, c net.Conn, role string, other intr
 	if punched != nil {
 		result = direct
 	}
-	_, _ = fmt.Fprintln(c, result) // a failure shows in the answer
+	_, _ = fmt.Fprintln(c, result) // if this fails, so does the read below
 	way, err := readLine(c)
 	kept, spare := c, punched
 	if way == direct && punched != nil {
@@ -192,7 +192,7 @@ func punch(ctx context.Context, local net.Addr, role string, other introduction)
 	try := func(c net.Conn) {
 		keep := context.AfterFunc(ctx, func() { c.Close() })
 		if role == server {
-			_, _ = fmt.Fprintln(c, other.nonce, server) // a failure shows in the answer
+			_, _ = fmt.Fprintln(c, other.nonce, server) // if this fails, so does the read below
 		}
 		if line, _ := readLine(c); keep() && line == other.nonce+" "+opposite(role) {
 			select {

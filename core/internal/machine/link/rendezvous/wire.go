@@ -26,8 +26,8 @@ const (
 	met, alone, full = "met", "alone", "full"
 
 	longestLine = 200
-	patience    = 10 * time.Second // for a line that is due at once
-	longestWait = 2 * time.Minute  // for the other guest, and for a relayed byte
+	patience    = 10 * time.Second // how long to wait for a line that is due at once
+	longestWait = 2 * time.Minute  // how long to wait for the other guest, or for a relayed byte
 
 	// LongestPunching bounds the try at a direct connection.
 	LongestPunching = time.Minute

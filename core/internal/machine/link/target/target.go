@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -19,6 +20,8 @@ import (
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/machine/backend"
 	"hmz.local/core/internal/machine/link"
+	"hmz.local/core/internal/machine/link/rendezvous"
+	"hmz.local/core/internal/machine/link/seal"
 )
 
 // Spellings lists the targets.
@@ -35,7 +38,7 @@ type Options struct {
 type Target struct {
 	Scheme string
 	Name   string // its spelling, less any secret
-	Dir    string // of local:DIR
+	Dir    string // the DIR of local:DIR, or ""
 	Dial   func(ctx context.Context) (*link.Link, error)
 }
 
@@ -69,7 +72,7 @@ func Parse(text string, o Options) (t Target, err error) {
 		t.Name = "peer://" + meeting.Broker + "/" + meeting.Name
 		t.Dial = func(ctx context.Context) (*link.Link, error) { return link.Call(ctx, meeting.Call, key, t.Name) }
 		return t, err
-	case settings.SSH, settings.Docker, settings.Slurm, settings.AppleContainer:
+	case backend.SSH, backend.Docker, backend.Slurm, backend.AppleContainer:
 		lease, err := o.leaser(scheme, rest)
 		t.Dial = func(ctx context.Context) (*link.Link, error) {
 			leased, err := lease(ctx)
@@ -90,53 +93,58 @@ func isPort(text string) bool {
 
 // leaser returns a function that leases the running machine which scheme://rest names.
 func (o Options) leaser(scheme, rest string) (lease func(context.Context) (backend.Lease, error), err error) {
-	rt := settings.Runtime{Backend: scheme}
-	if scheme == settings.Docker {
-		rest, rt.Endpoint, _ = strings.Cut(rest, "@")
+	var endpoint string
+	if scheme == backend.Docker {
+		rest, endpoint, _ = strings.Cut(rest, "@")
 	}
 	name, query, _ := strings.Cut(rest, "?")
 	keys, err := url.ParseQuery(query)
 	if err != nil {
 		return nil, errors.New("after ? write KEY=VALUE&KEY=VALUE, with %-escapes")
 	}
-	switch _, noJob := strconv.ParseUint(strings.NewReplacer("_", "", "+", "").Replace(name), 10, 64); {
-	case scheme == settings.SSH:
-		rt, err = sshRuntime(name, keys)
-		keys = nil
-	case scheme == settings.Slurm && noJob != nil:
-		err = errors.New("write slurm://JOBID, with the number of a running job")
-	case scheme != settings.Slurm && !paths.IsName(name):
-		err = fmt.Errorf("write %s://CONTAINER, with the name of a running container", scheme)
-	case scheme == settings.Docker:
-		rt.Container, rt.ExecUser = name, keys.Get("user")
+	acquire := func(rt settings.Runtime) func(context.Context) (backend.Lease, error) {
+		return func(ctx context.Context) (backend.Lease, error) {
+			return backend.Acquire(ctx, o.User, rt, backend.Want{})
+		}
+	}
+	switch {
+	case scheme == backend.SSH:
+		rt, err := sshRuntime(name, keys)
+		return acquire(rt), err
+	case scheme == backend.Slurm:
+		if _, err := strconv.ParseUint(strings.NewReplacer("_", "", "+", "").Replace(name), 10, 64); err != nil {
+			return nil, errors.New("write slurm://JOBID, with the number of a running job")
+		}
+		lease = func(context.Context) (backend.Lease, error) { return backend.JoinJob(name), nil }
+	case !paths.IsName(name):
+		return nil, fmt.Errorf("write %s://CONTAINER, with the name of a running container", scheme)
+	case scheme == backend.Docker:
+		lease = acquire(backend.BorrowedContainer(endpoint, name, keys.Get("user")))
 		keys.Del("user")
+	default:
+		lease = func(context.Context) (backend.Lease, error) { return backend.JoinAppleContainer(name), nil }
 	}
 	for key := range keys {
-		why := "no such key is known; only ssh takes any, and docker takes user"
 		if key == "python" {
-			why = "hmz needs no Python there; remove it"
+			return nil, errors.New("?python: hmz needs no Python there; remove it")
 		}
-		err = cmp.Or(err, fmt.Errorf("?%.40s: %s", key, why))
+		return nil, fmt.Errorf("?%.40s: no such key is known; only ssh takes any, and docker takes user", key)
 	}
-	return func(ctx context.Context) (backend.Lease, error) {
-		if scheme == settings.Slurm || scheme == settings.AppleContainer {
-			return backend.Join(scheme, name)
-		}
-		return backend.Acquire(ctx, o.User, rt, backend.Want{})
-	}, err
+	return lease, nil
 }
 
 func sshRuntime(destination string, keys url.Values) (settings.Runtime, error) {
-	rt, err := settings.Destination(destination)
-	rt.Config, rt.Options = keys.Get("F"), map[string]string{}
+	options := map[string]string{}
+	var repeated error
 	for key, values := range keys {
 		if len(values) > 1 {
-			err = cmp.Or(err, fmt.Errorf("?%.40s is given twice; put both in a file, and name that with ?F=", key))
+			repeated = fmt.Errorf("?%.40s is given twice; put both in a file, and name that with ?F=", key)
 		} else if key != "F" {
-			rt.Options[key] = values[0]
+			options[key] = values[0]
 		}
 	}
-	return rt, err
+	rt, err := backend.SSHHost(destination, keys.Get("F"), options)
+	return rt, cmp.Or(err, repeated)
 }
 
 // ownToken returns this user's token for this machine, which is used when none was given. Other users
@@ -158,4 +166,134 @@ func ownToken() (string, error) {
 	_ = os.Link(draft, name) // if two processes race, the first one's token is kept
 	token, err := os.ReadFile(name)
 	return string(token), err
+}
+
+// shortestTicket is the least length at which a broker cannot guess a ticket from the meeting's name.
+const shortestTicket = 16
+
+// An Opener starts to listen.
+type Opener func(ctx context.Context) (net.Listener, error)
+
+// ErrNoToken refuses a listener that other machines could reach.
+var ErrNoToken = errors.New("cannot listen on a non-loopback address without --token")
+
+func keyOf(token string) (key seal.Key, err error) {
+	if token == "" {
+		token, err = ownToken()
+	}
+	return seal.NewKey(token), err
+}
+
+func split(text, defaultHost string) (host, port string, err error) {
+	if isPort(text) {
+		return defaultHost, text, nil
+	}
+	host, port, _ = net.SplitHostPort(text)
+	if !isPort(port) || strings.Contains(host, "@") {
+		err = errors.New("write [HOST:]PORT, with a port from 0 to 65535")
+	}
+	return host, port, err
+}
+
+func listenAt(host, port string) Opener {
+	return func(ctx context.Context) (net.Listener, error) {
+		return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
+	}
+}
+
+// Port reads the [HOST:]PORT of `serve --listen`.
+func (o Options) Port(text string) (Opener, seal.Key, error) {
+	host, port, err := split(text, "127.0.0.1")
+	if err != nil {
+		return nil, seal.Key{}, err
+	}
+	if host == "localhost" {
+		host = "127.0.0.1" // a name is not trusted to be the loopback
+	}
+	if address, _ := netip.ParseAddr(host); o.Token == "" && !address.IsLoopback() {
+		return nil, seal.Key{}, ErrNoToken
+	}
+	key, err := keyOf(o.Token)
+	return listenAt(host, port), key, err
+}
+
+// Peer reads the TICKET@HOST:PORT of `serve --peer`.
+func (o Options) Peer(text string) (Opener, seal.Key, error) {
+	meeting, key, err := o.meeting(strings.TrimPrefix(text, "peer://"))
+	return meeting.Listen, key, err
+}
+
+// meeting reads [TICKET@]HOST:PORT. It takes a single word for a ticket and not for a host, so that a
+// ticket is never sent to a name server.
+func (o Options) meeting(text string) (m rendezvous.Meeting, key seal.Key, err error) {
+	ticket, broker := text, ""
+	if at := strings.LastIndex(text, "@"); at >= 0 {
+		ticket, broker = text[:at], text[at+1:]
+	} else if strings.Contains(text, ":") {
+		ticket, broker = "", text
+	}
+	ticket = cmp.Or(ticket, o.Token)
+	if len(ticket) < shortestTicket {
+		return m, key, fmt.Errorf("a ticket has at least %d random characters; put one in HUMANIZE_TOKEN, as from `openssl rand -hex 16`", shortestTicket)
+	}
+	host, port, err := brokerAt(cmp.Or(broker, o.Broker))
+	if err == nil && port == "0" {
+		err = errors.New("the broker's port is missing; write HOST:PORT, or set HUMANIZE_RENDEZVOUS_PORT")
+	}
+	if err != nil {
+		return m, key, err
+	}
+	if host == "" {
+		host, _, _ = brokerAt("")
+	}
+	if host == "" {
+		host = outwardAddress()
+	}
+	key = seal.NewKey(ticket)
+	return rendezvous.Meeting{Broker: net.JoinHostPort(host, port), Name: key.Meeting(), Log: o.Log}, key, nil
+}
+
+// brokerAt splits HOST[:PORT], and takes what is missing from HUMANIZE_RENDEZVOUS and HUMANIZE_RENDEZVOUS_PORT.
+func brokerAt(text string) (host, port string, err error) {
+	text = cmp.Or(text, os.Getenv("HUMANIZE_RENDEZVOUS"))
+	if host, port, err = net.SplitHostPort(text); err != nil {
+		host, port = strings.Trim(text, "[]"), cmp.Or(os.Getenv("HUMANIZE_RENDEZVOUS_PORT"), "0")
+	}
+	if !isPort(port) {
+		return "", "", errors.New("the broker's port, as in HUMANIZE_RENDEZVOUS_PORT, is a number from 0 to 65535")
+	}
+	return host, port, nil
+}
+
+// Rendezvous reads the [HOST:]PORT of `rendezvous --listen`, which may be "", and returns the host to advertise.
+func Rendezvous(listen string) (open Opener, advertised string, err error) {
+	advertised, port, err := brokerAt("")
+	host := advertised
+	if err == nil && listen != "" {
+		host, port, err = split(listen, advertised)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	if address, _ := netip.ParseAddr(host); advertised == "" && !address.IsUnspecified() {
+		advertised = host
+	}
+	if advertised == "" {
+		advertised = outwardAddress()
+	}
+	if listen == "" || isPort(listen) {
+		host = advertised
+	}
+	return listenAt(host, port), advertised, nil
+}
+
+// outwardAddress returns this machine's address on its default route. It asks the kernel for a route
+// to an address that is reserved for documentation, and sends nothing.
+func outwardAddress() string {
+	probe, err := net.DialUDP("udp4", nil, &net.UDPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 9})
+	if err != nil {
+		return "127.0.0.1"
+	}
+	defer probe.Close()
+	return probe.LocalAddr().(*net.UDPAddr).IP.String()
 }
