@@ -166,23 +166,23 @@ func Anchored(ctx context.Context, r Request) (status int, err error) {
 	if config.Files, err = config.Near.PrivateDir(ctx); err != nil {
 		return 0, err
 	}
-	tie, err := remoteshell.Tie(ctx, config)
+	shell, err := remoteshell.Start(ctx, config)
 	if failure.KindOf(err) == failure.Denied {
 		return 0, UnfitError{err}
 	} else if err != nil {
 		return 0, err
 	}
-	defer tie.Close()
+	defer shell.Close()
 	command := machine.Command{Argv: append([]string{program}, r.Argv[1:]...), Dir: l.env.Dir, Env: os.Environ(), Files: config.Files}
 	if err := l.confine(&command, program); err != nil {
 		return 0, err
 	}
-	tie.Wrap(&command, nil)
+	shell.Wrap(&command, nil)
 	command.Dir = filepath.Join(command.Dir, r.Chdir)
 	command.Stderr = r.Err
 	status, err = machine.Attach(ctx, config.Near, command, r.In, r.Out)
 	if lost := context.Cause(ctx); failure.KindOf(lost) == failure.Dropped {
-		return 0, fmt.Errorf("%w; edits that had not crossed stay in %s, and cross the next time", lost, tie.Mirror())
+		return 0, fmt.Errorf("%w; edits that had not crossed stay in %s, and cross the next time", lost, shell.Mirror())
 	}
-	return status, errors.Join(err, tie.Settle(context.WithoutCancel(ctx)))
+	return status, errors.Join(err, shell.Settle(context.WithoutCancel(ctx)))
 }
