@@ -71,10 +71,3 @@ type Recall = effect.Recall
 //
 //go:fix inline
 const TypePrivate = decl.TypePrivate
-
-// Load has moved.
-//
-//go:fix inline
-func Load(name, path string, text []byte) (*interp.Module, error) {
-	return interp.Load(name, path, text)
-}

@@ -136,8 +136,7 @@ type Write struct {
 // Op implements [Effect].
 func (*Write) Op() string { return "write" }
 
-// Fingerprint hashes an environment's files, except those that git ignores, so that a loop can tell whether a round changed
-// anything.
+// Fingerprint hashes an environment's files that git does not ignore, so that a loop can tell if a round changed any.
 type Fingerprint struct {
 	Env Env `json:"env"`
 

@@ -10,7 +10,7 @@ type World = Executor
 //go:fix inline
 type Usage = UsageQuery
 
-// Kit is the old name of [Extras].
+// Kit is the old name of [Extensions].
 //
 //go:fix inline
-type Kit = Extras
+type Kit = Extensions

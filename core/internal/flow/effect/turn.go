@@ -23,8 +23,8 @@ type Turn struct {
 	Schema  json.RawMessage `json:"schema,omitempty"`
 	Budget  budget.Limits   `json:"budget,omitzero"`
 	// Last closes the session after this turn, however the turn ends.
-	Last bool   `json:"last,omitempty"`
-	Kit  Extras `json:"-"`
+	Last bool       `json:"last,omitempty"`
+	Kit  Extensions `json:"-"`
 
 	Result TurnResult `json:"-"`
 }
@@ -58,15 +58,15 @@ type Steer struct {
 // Op implements [Effect].
 func (*Steer) Op() string { return "steer" }
 
-// Extras are what a flow gives an agent besides its prompts. They are not in the journal, so a resumed flow may change them.
-type Extras struct {
+// Extensions are what a flow gives an agent besides its prompts. They are not in the journal, so a resumed flow may change them.
+type Extensions struct {
 	Moments []string // the moments during a turn at which the flow has a hook
 	Tools   []Tool
 	Skills  Skills
 }
 
 // Listens reports whether the CLI may call the flow during a turn.
-func (k Extras) Listens() bool { return len(k.Moments)+len(k.Tools) > 0 }
+func (k Extensions) Listens() bool { return len(k.Moments)+len(k.Tools) > 0 }
 
 // A Tool is a function of the flow that an agent may call.
 type Tool struct {

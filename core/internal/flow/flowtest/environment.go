@@ -3,7 +3,6 @@ package flowtest
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -77,8 +76,7 @@ func (env *environment) dict() *starlark.Dict {
 	return stringDict(below)
 }
 
-// forVerify returns the fresh folder in which verify() runs. It has the artifacts, and over them the files that were given as
-// text.
+// forVerify returns the fresh folder in which verify() runs: the artifacts, overlaid with the files given as text.
 func (env *environment) forVerify(e *effect.Verify) *environment {
 	files := map[string]string{}
 	for name, content := range env.files {
@@ -200,34 +198,6 @@ func (env *environment) borrow(source contents, paths []string) {
 }
 
 type environments map[effect.Env]*environment
-
-// environments makes the workspace and the declared environments, and puts their folders in input.Workdirs.
-func (given *runArgs) environments(f *interp.Flow, input *interp.Input) (environments, error) {
-	initial := map[string]entries{string(effect.Workspace): given.files}
-	for _, role := range f.Envs {
-		if !role.Optional {
-			initial[role.Name] = nil
-		}
-	}
-	for _, env := range given.envs {
-		var files entries
-		if err := files.Unpack(env.value); err != nil {
-			return nil, fmt.Errorf("envs: %s: %w", env.name, err)
-		}
-		initial[env.name] = files
-	}
-	faults := []error{given.envs.only("environment", f.EnvNames())}
-	all := environments{}
-	input.Workdirs = map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(initial)) {
-		env := &environment{tree: newTree("/"+name, nil)}
-		faults = append(faults, env.write(initial[name]))
-		env.base = maps.Clone(env.files)
-		all[effect.Env(name)] = env
-		input.Workdirs[name] = env.root
-	}
-	return all, errors.Join(faults...)
-}
 
 func (all environments) find(name effect.Env) (*environment, error) {
 	if env := all[name]; !env.removed {

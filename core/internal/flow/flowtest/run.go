@@ -236,9 +236,37 @@ func rehearse(ctx context.Context, f *interp.Flow, input *interp.Input, before, 
 	return history, err
 }
 
-// unobserved is a [journal.Observer] that does nothing. A simulator keeps its state across resumes, so it has nothing to rebuild.
+// unobserved is a [journal.Observer] that does nothing, since a simulator keeps its state across resumes.
 type unobserved struct{}
 
 func (unobserved) Recalled(effect.Step)       {}
 func (unobserved) Settled(effect.Step)        {}
 func (unobserved) Unrecorded(err error) error { return err }
+
+// environments makes the workspace and the declared environments, and puts their folders in input.Workdirs.
+func (given *runArgs) environments(f *interp.Flow, input *interp.Input) (environments, error) {
+	initial := map[string]entries{string(effect.Workspace): given.files}
+	for _, role := range f.Envs {
+		if !role.Optional {
+			initial[role.Name] = nil
+		}
+	}
+	for _, env := range given.envs {
+		var files entries
+		if err := files.Unpack(env.value); err != nil {
+			return nil, fmt.Errorf("envs: %s: %w", env.name, err)
+		}
+		initial[env.name] = files
+	}
+	faults := []error{given.envs.only("environment", f.EnvNames())}
+	all := environments{}
+	input.Workdirs = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(initial)) {
+		env := &environment{tree: newTree("/"+name, nil)}
+		faults = append(faults, env.write(initial[name]))
+		env.base = maps.Clone(env.files)
+		all[effect.Env(name)] = env
+		input.Workdirs[name] = env.root
+	}
+	return all, errors.Join(faults...)
+}

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/fsutil/textfile"
+	"hmz.local/core/internal/fsutil/tree"
 )
 
 const (
@@ -185,4 +187,65 @@ func read(files fs.FS, name, label string) (text []byte, err error) {
 	}
 	defer file.Close()
 	return textfile.ReadFrom(file, label, interp.MaxSource)
+}
+
+// contents returns the module's files as a folder would hold them. For a module that is a single file, those are the file as
+// flow.star, its tests, and all that the two load.
+func (s source) contents() ([]tree.File, error) {
+	if strings.HasSuffix(s.file, ".py") {
+		return nil, fmt.Errorf("%s %w", s.file, ErrPython)
+	}
+	if path.Base(s.file) == entryFile {
+		files, err := tree.Read(filepath.Dir(s.path()), maxModule)
+		return slices.DeleteFunc(files, func(f tree.File) bool { return f.Path == recordFile }), err
+	}
+	entry, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	files := []tree.File{{Path: entryFile, Data: entry.Text}}
+	pending := loads(entryFile, entry.Text)
+	tests := moduleName(s.file) + testFile
+	if _, err := fs.Lstat(s.verse.files, tests); err == nil {
+		pending = append(pending, tests)
+	}
+	for ; len(pending) > 0; pending = pending[1:] {
+		name := pending[0]
+		if slices.ContainsFunc(files, func(f tree.File) bool { return f.Path == name }) {
+			continue
+		}
+		text, err := s.readBeside(name)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, tree.File{Path: name, Data: text})
+		pending = append(pending, loads(name, text)...)
+	}
+	return files, nil
+}
+
+func (s source) entries(shadowed bool) []Entry {
+	base := Entry{Name: s.id(), Verse: s.verse.name, Path: s.path(), Shadowed: shadowed}
+	if shadowed {
+		base.Name = "@" + s.verse.name + "/" + s.id()
+	}
+	module, err := s.load()
+	if err != nil {
+		base.Err = err
+		return []Entry{base}
+	}
+	unnamed, _ := module.Flow("") // nil if every flow needs its name
+	var entries []Entry
+	for _, f := range module.Flows {
+		if f.Hidden {
+			continue
+		}
+		entry := base
+		entry.Flow = f
+		if f != unnamed {
+			entry.Name += ":" + f.Name
+		}
+		entries = append(entries, entry)
+	}
+	return entries
 }

@@ -162,7 +162,7 @@ func TestDocumentedFlowsLoad(t *testing.T) {
 			t.Errorf("%s has no example", page)
 		}
 		for _, example := range examples {
-			if module, err := interp.Load("example", page, example[1]); err != nil {
+			if module, err := (interp.Source{Path: page, Text: example[1]}).Load("example"); err != nil {
 				t.Error(err)
 			} else if warnings := module.Warnings(); len(warnings) > 0 {
 				t.Error(warnings)

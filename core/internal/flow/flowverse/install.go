@@ -73,22 +73,6 @@ func verseHolding(all []verse, ref, absent string, ids func(verse) ([]string, er
 	return verse{}, "", err
 }
 
-func (v verse) offered() ([]string, error) {
-	index, err := v.index()
-	ids := slices.Collect(maps.Keys(index.Releases))
-	for _, s := range index.Skipped {
-		ids = append(ids, s.ID)
-	}
-	return ids, err
-}
-
-// state returns what v offers, and what is installed from it.
-func (v verse) state() (release.Index, map[string]release.Release, error) {
-	index, errIndex := v.index()
-	installed, errRecords := v.records()
-	return index, installed, errors.Join(errIndex, errRecords)
-}
-
 // Install installs [@verse/][owner/]name[@version] and what it needs. It
 // returns no change if that release is there already.
 func Install(ctx context.Context, ref string, consent Consent) (changes []Change, err error) {
@@ -192,8 +176,7 @@ type updater struct {
 	held, failed map[string]error // by ID
 }
 
-// run updates the flow called only, or for "" every flow. It starts over after any change, since one flow's update can make room
-// for another's.
+// run updates the flow called only, or for "" all. It starts over after a change, since one update can allow another.
 func (u *updater) run(ctx context.Context, only string) error {
 	index, installed, err := u.verse.state()
 	tried := map[string]bool{} // each release is tried once, or two updates could undo each other for ever

@@ -48,32 +48,6 @@ func List(workspace string) ([]Entry, error) {
 	return entries, nil
 }
 
-func (s source) entries(shadowed bool) []Entry {
-	base := Entry{Name: s.id(), Verse: s.verse.name, Path: s.path(), Shadowed: shadowed}
-	if shadowed {
-		base.Name = "@" + s.verse.name + "/" + s.id()
-	}
-	module, err := s.load()
-	if err != nil {
-		base.Err = err
-		return []Entry{base}
-	}
-	unnamed, _ := module.Flow("") // nil if every flow needs its name
-	var entries []Entry
-	for _, f := range module.Flows {
-		if f.Hidden {
-			continue
-		}
-		entry := base
-		entry.Flow = f
-		if f != unnamed {
-			entry.Name += ":" + f.Name
-		}
-		entries = append(entries, entry)
-	}
-	return entries
-}
-
 // An EntryView is a flow as `hmz flow list --json` gives it.
 type EntryView struct {
 	Name        string `json:"name"`

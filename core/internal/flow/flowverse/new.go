@@ -5,12 +5,10 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"go.starlark.net/syntax"
@@ -110,41 +108,6 @@ func Fork(workspace, ref, name string) (string, error) {
 		return "", err
 	}
 	return filepath.Join(dir, entryFile), os.Rename(staged, dir) // Rename fails if someone has made the folder meanwhile
-}
-
-// contents returns the module's files as a folder would hold them. For a module that is a single file, those are the file as
-// flow.star, its tests, and all that the two load.
-func (s source) contents() ([]tree.File, error) {
-	if strings.HasSuffix(s.file, ".py") {
-		return nil, fmt.Errorf("%s %w", s.file, ErrPython)
-	}
-	if path.Base(s.file) == entryFile {
-		files, err := tree.Read(filepath.Dir(s.path()), maxModule)
-		return slices.DeleteFunc(files, func(f tree.File) bool { return f.Path == recordFile }), err
-	}
-	entry, err := s.open()
-	if err != nil {
-		return nil, err
-	}
-	files := []tree.File{{Path: entryFile, Data: entry.Text}}
-	pending := loads(entryFile, entry.Text)
-	tests := moduleName(s.file) + testFile
-	if _, err := fs.Lstat(s.verse.files, tests); err == nil {
-		pending = append(pending, tests)
-	}
-	for ; len(pending) > 0; pending = pending[1:] {
-		name := pending[0]
-		if slices.ContainsFunc(files, func(f tree.File) bool { return f.Path == name }) {
-			continue
-		}
-		text, err := s.readBeside(name)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, tree.File{Path: name, Data: text})
-		pending = append(pending, loads(name, text)...)
-	}
-	return files, nil
 }
 
 // loads returns the files that a file loads. A file that does not parse loads none, so that a broken flow can be forked and fixed.

@@ -72,12 +72,6 @@ type Pins struct {
 	Added func()
 }
 
-func (p *Pins) added() {
-	if p.Added != nil {
-		p.Added()
-	}
-}
-
 func (p *Pins) locate(ctx context.Context, location string) (source, error) {
 	r, err := parseGitRef(location)
 	if err != nil {
@@ -209,4 +203,10 @@ func (t Texts) load(module string) (*interp.Module, error) {
 	file := module + extension
 	read := func(file string) ([]byte, error) { return []byte(t[file]), nil }
 	return interp.Source{Path: filepath.Join(officialDir, file), Text: []byte(t[file]), Read: read}.Load(module)
+}
+
+func (p *Pins) added() {
+	if p.Added != nil {
+		p.Added()
+	}
 }

@@ -37,10 +37,7 @@ type Change struct {
 // more. If it returns an error, nothing is replaced.
 type Consent func(wider []Change) error
 
-func (v verse) ref(id string) string { return "@" + v.name + "/" + id }
-
-// install installs the releases, in order. Every release is fetched and checked before the first is swapped in, so a refusal
-// changes nothing.
+// install fetches and checks every release before it swaps any in, so a refusal changes nothing.
 func (v verse) install(ctx context.Context, plan []release.Release, consent Consent) ([]Change, error) {
 	installed, err := v.records()
 	if err != nil {
@@ -76,13 +73,6 @@ func (v verse) install(ctx context.Context, plan []release.Release, consent Cons
 		}
 	}
 	return changes, nil
-}
-
-// dropOwner removes an owner's folder if it is empty.
-func (v verse) dropOwner(owner string) {
-	if owner != "" {
-		_ = os.Remove(filepath.Join(v.dir, owner))
-	}
 }
 
 // stage fills dir with a release, its skills and its record.
@@ -209,8 +199,7 @@ func CheckSkills(flows []*interp.Flow) error {
 	return errors.Join(faults...)
 }
 
-// addSkills copies into a staged release the skills that its roles name by URL. It returns their names by URL, for the release's
-// record.
+// addSkills copies into a staged release the skills that its roles name by URL, and returns their names by URL.
 func addSkills(ctx context.Context, dir string, module *interp.Module) (map[string][]string, error) {
 	shelf := &skill.Shelf{Dir: dir}
 	byURL := map[string][]string{}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -257,4 +258,29 @@ func installedAt(file string) (verse, record, bool) {
 		r, ok = v.record(parts[2] + "/" + parts[3])
 	}
 	return v, r, ok
+}
+
+func (v verse) offered() ([]string, error) {
+	index, err := v.index()
+	ids := slices.Collect(maps.Keys(index.Releases))
+	for _, s := range index.Skipped {
+		ids = append(ids, s.ID)
+	}
+	return ids, err
+}
+
+// state returns what v offers, and what is installed from it.
+func (v verse) state() (release.Index, map[string]release.Release, error) {
+	index, errIndex := v.index()
+	installed, errRecords := v.records()
+	return index, installed, errors.Join(errIndex, errRecords)
+}
+
+func (v verse) ref(id string) string { return "@" + v.name + "/" + id }
+
+// dropOwner removes an owner's folder if it is empty.
+func (v verse) dropOwner(owner string) {
+	if owner != "" {
+		_ = os.Remove(filepath.Join(v.dir, owner))
+	}
 }

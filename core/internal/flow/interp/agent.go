@@ -11,7 +11,6 @@ import (
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/agent/schema"
-	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow/decl"
@@ -123,38 +122,6 @@ func compileSchema(c invocation, shape starlark.Value) (json.RawMessage, *schema
 	return raw, compiled, nil
 }
 
-// turnBudget unpacks the budget of one turn. It is hard unless it says otherwise, because a graceful limit only refuses the next
-// turn, and there is none.
-type turnBudget budget.Limits
-
-func (b *turnBudget) Unpack(v starlark.Value) error {
-	b.Hard = bool(v.Truth())
-	return (*limitsArg)(b).Unpack(v)
-}
-
-// limitsArg unpacks a dict with the keys and values that -b takes.
-type limitsArg budget.Limits
-
-func (b *limitsArg) Unpack(v starlark.Value) error {
-	var entries dictOf[starlark.Value]
-	if err := entries.Unpack(v); err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		text := Str(entry.value)
-		switch entry.value.(type) {
-		case starlark.NoneType:
-			continue
-		case starlark.Bool:
-			text = strings.ToLower(text)
-		}
-		if err := (*budget.Limits)(b).Set(entry.name, budget.Decimal(text)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func newUsage(usage event.Usage) *object {
 	return newObject("usage", starlark.StringDict{
 		"input_tokens":       starlark.MakeInt64(usage.Input),
@@ -216,17 +183,17 @@ func (a actor) lacking(capability plugin.Capability) string {
 	return a.CLI
 }
 
-func (a actor) extras() effect.Extras {
-	extras := effect.Extras{Skills: a.skills}
+func (a actor) extensions() effect.Extensions {
+	extensions := effect.Extensions{Skills: a.skills}
 	for _, name := range slices.Sorted(maps.Keys(a.hooks.on)) {
 		if moments[name].inside {
-			extras.Moments = append(extras.Moments, name)
+			extensions.Moments = append(extensions.Moments, name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.hooks.tools)) {
-		extras.Tools = append(extras.Tools, a.hooks.tools[name].Tool)
+		extensions.Tools = append(extensions.Tools, a.hooks.tools[name].Tool)
 	}
-	return extras
+	return extensions
 }
 
 // offer is tool(fn, name=, description=, schema=), which lets the agent call a function of the flow.

@@ -69,8 +69,7 @@ func (m *Module) mentions(names ...string) bool {
 	return slices.ContainsFunc(m.attributes(), func(dot *syntax.DotExpr) bool { return slices.Contains(names, dot.Name.Name) })
 }
 
-// attributesReadOnce returns each x.name in the flow's function that is outside all loops and inner functions, and so is evaluated
-// at most once.
+// attributesReadOnce returns each x.name in the flow's function that is outside all loops and inner functions.
 func (f *Flow) attributesReadOnce() (dots []*syntax.DotExpr) {
 	var visit func(syntax.Node) bool
 	visit = func(node syntax.Node) bool {
@@ -169,7 +168,7 @@ func captures(file *syntax.File) []string {
 	return warnings
 }
 
-// A loop is what one for, while or comprehension sets and makes.
+// A loop holds what [captures] has found in one for, while or comprehension.
 type loop struct {
 	variables []*syntax.Ident     // the variables that the loop sets, each identified by its first binding
 	functions []*resolve.Function // the functions that it makes and that may be called after their round
@@ -229,7 +228,7 @@ func firstBinding(name *syntax.Ident) *syntax.Ident {
 	return name
 }
 
-// callsAtOnce reports whether a call is done with its functions when it returns.
+// callsAtOnce reports whether a call is of a built-in that never keeps the functions it is given for later.
 func callsAtOnce(call *syntax.CallExpr) bool {
 	name, ok := call.Fn.(*syntax.Ident)
 	return ok && slices.Contains([]string{"attempt", "each", "parallel", "race", "sorted", "min", "max"}, name.Name)

@@ -66,8 +66,7 @@ func (c invocation) request(e effect.Effect, pairs ...any) error {
 	return perform(c, e)
 }
 
-// unpackKeywords is like unpack, but allows only so many positional arguments. The rest must be named, so their order is not part
-// of the API.
+// unpackKeywords is like unpack, but only the first few arguments may be positional. The rest must be named.
 func (c invocation) unpackKeywords(positional int, pairs ...any) error {
 	if len(c.args) > positional {
 		return c.errorf("got %d arguments without a name, want at most %d", len(c.args), positional)

@@ -207,18 +207,3 @@ func (f *frame) passEnvs(given dictOf[starlark.Value], caller *frame) error {
 	}
 	return errors.Join(append(faults, undeclared("environment", given, f.flow.EnvNames()))...)
 }
-
-// lend returns the environment in a role of a called flow. The role may ask for no more than the caller declared, because only
-// that was checked before the run.
-func (env environment) lend(role decl.EnvRole) (envArg, error) {
-	has := env.role
-	role.Grant = has.Grant.Lend(role.Grant)
-	err := permit.CheckGrant(role.Name, role.Grant, has.Name, has.Grant)
-	switch {
-	case has.Pool && !role.Pool:
-		err = fmt.Errorf("%s needs a folder, and %s is a pool; pass its instance()", role.Name, has.Name)
-	case err == nil && (role.Needs.CPUs > has.Needs.CPUs || role.Needs.Memory > has.Needs.Memory || role.Needs.GPUs > has.Needs.GPUs):
-		err = fmt.Errorf("%s needs %s; declare as much for %s in this flow", role.Name, role.Needs, has.Name)
-	}
-	return envArg{environment{name: env.name, workdir: env.workdir, role: role}.object()}, err
-}

@@ -107,8 +107,7 @@ func namedParams(fn *starlark.Function) int {
 	return named
 }
 
-// describe sets the flow's doc and description. The flow that is named like its file prefers the file's docstring, and any other
-// its function's.
+// describe sets Doc and Description. The flow named like its file prefers the file's docstring; others, their function's.
 func (f *Flow) describe(module *Module) {
 	if f.Name == module.Name {
 		f.Doc = dedent(cmp.Or(module.docstring(), f.function.Doc()))

@@ -1,14 +1,15 @@
 package interp
 
 import (
-	"errors"
 	"fmt"
+	"strings"
 
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/permit"
 )
 
 // An environment is the flow's side of a working directory.
@@ -62,24 +63,6 @@ func (env environment) object() *object {
 		"branch":      builtin("branch", env.branch),
 	}}
 }
-
-// envArg unpacks an environment.
-type envArg struct{ *object }
-
-func (a *envArg) Unpack(v starlark.Value) error {
-	env, ok := handleOf[environment](v)
-	if !ok {
-		return fmt.Errorf("got %s, want an environment such as ctx.workspace", v.Type())
-	}
-	if env.role.Pool {
-		return errors.New("got a pool, want an environment such as its instance()")
-	}
-	a.object = v.(*object)
-	return nil
-}
-
-func (a envArg) env() environment { return a.handle.(environment) }
-func (a envArg) name() effect.Env { return a.env().name }
 
 func (env environment) read(c invocation) (starlark.Value, error) {
 	read := &effect.Read{Env: env.name}
@@ -205,10 +188,6 @@ func (env environment) apply(c invocation) (starlark.Value, error) {
 
 func (env environment) in() effect.In { return effect.In{Env: env.name} }
 
-func (a envArg) from() effect.From {
-	return effect.From{Source: a.name(), SourceGrant: a.env().role.Grant}
-}
-
 func (env environment) changes(c invocation) (starlark.Value, error) {
 	changes := &effect.Changes{In: env.in()}
 	err := c.request(changes, "since??", &changes.Since)
@@ -296,4 +275,138 @@ func (env environment) commitAll(c invocation) (starlark.Value, error) {
 	commit := &effect.CommitAll{In: env.in()}
 	err := c.request(commit, "message", &commit.Message)
 	return starlark.Bool(commit.Result), err
+}
+
+// lend returns the environment in a role of a called flow. The role may ask for no more than the caller declared, because only
+// that was checked before the run.
+func (env environment) lend(role decl.EnvRole) (envArg, error) {
+	has := env.role
+	role.Grant = has.Grant.Lend(role.Grant)
+	err := permit.CheckGrant(role.Name, role.Grant, has.Name, has.Grant)
+	switch {
+	case has.Pool && !role.Pool:
+		err = fmt.Errorf("%s needs a folder, and %s is a pool; pass its instance()", role.Name, has.Name)
+	case err == nil && (role.Needs.CPUs > has.Needs.CPUs || role.Needs.Memory > has.Needs.Memory || role.Needs.GPUs > has.Needs.GPUs):
+		err = fmt.Errorf("%s needs %s; declare as much for %s in this flow", role.Name, role.Needs, has.Name)
+	}
+	return envArg{environment{name: env.name, workdir: env.workdir, role: role}.object()}, err
+}
+
+func (env environment) exec(c invocation) (starlark.Value, error) { return env.run(c, nil) }
+
+// verify is like exec, but runs the command in a fresh folder that has only the artifacts= and files=.
+func (env environment) verify(c invocation) (starlark.Value, error) {
+	verify := &effect.Verify{Flow: branchOf(c.thread).frame.flow.Path}
+	return env.run(c, verify, "artifacts??", (*artifacts)(&verify.Artifacts), "files??", (*overlay)(verify))
+}
+
+// run serves exec() and, if verify is not nil, verify(). more has the pairs for verify's own arguments.
+func (env environment) run(c invocation, verify *effect.Verify, more ...any) (starlark.Value, error) {
+	var (
+		command starlark.Value
+		timeout duration
+		vars    dictOf[starlark.String]
+		check   bool
+	)
+	if err := c.unpackKeywords(1, append([]any{"command", &command, "timeout??", &timeout, "vars??", &vars, "check?", &check}, more...)...); err != nil {
+		return nil, err
+	}
+	exec := &effect.Exec{Env: env.name, Timeout: timeout.Duration, Verify: verify}
+	if script, ok := starlark.AsString(command); ok {
+		exec.Script = script
+	} else if err := (*stringsArg)(&exec.Argv).Unpack(command); err != nil {
+		return nil, c.errorf("%w, or a script as one string", err)
+	}
+	if strings.TrimSpace(exec.Script) == "" && len(exec.Argv) == 0 {
+		return nil, c.errorf("the command is empty")
+	}
+	if len(vars) > 0 {
+		exec.Vars = map[string]string{}
+	}
+	for _, v := range vars {
+		if v.name == "" || strings.ContainsAny(v.name, "=\x00") {
+			return nil, c.errorf("vars: %q cannot name a variable", v.name)
+		}
+		exec.Vars[v.name] = string(v.value)
+	}
+	return execute(c, exec, check)
+}
+
+func (env environment) branch(c invocation) (starlark.Value, error) {
+	request := &effect.Branch{In: env.in()}
+	if err := c.request(request); err != nil {
+		return nil, err
+	}
+	b := gitBranch{request.Result, env}
+	return newObject("branch", starlark.StringDict{
+		"name":     starlark.String(strings.TrimPrefix(string(b.Ref), "refs/heads/")),
+		"start":    starlark.String(b.Start),
+		"epic":     starlark.String(b.Epic),
+		"subjects": StringList(b.Subjects),
+		"dirty":    starlark.Bool(b.Dirty),
+		"hooked":   starlark.Bool(b.Hooked),
+		"hooks":    starlark.String(b.Hooks),
+		"tip":      env.method("tip", b.tip),
+		"commit":   env.method("commit", b.commit),
+		"land":     env.method("land", b.land),
+		"keep":     env.method("keep", b.keepOrDrop(false)),
+		"drop":     env.method("drop", b.keepOrDrop(true)),
+	}), nil
+}
+
+// A gitBranch is the flow's side of the branch that its commits land on.
+type gitBranch struct {
+	effect.BranchResult
+	env environment
+}
+
+func (b gitBranch) tip(c invocation) (starlark.Value, error) {
+	var name string
+	if err := c.unpack("name??", &name); err != nil {
+		return nil, err
+	}
+	tip := &effect.Tip{In: b.env.in(), Ref: b.Ref}
+	if name != "" {
+		tip.Ref = effect.Bytes("refs/heads/" + name)
+	}
+	err := perform(c, tip)
+	return newObject("tip", starlark.StringDict{
+		"commit":      starlark.String(tip.Result.Commit),
+		"checked_out": starlark.Bool(tip.Result.CheckedOut),
+	}), err
+}
+
+func (b gitBranch) commit(c invocation) (starlark.Value, error) {
+	var worktree envArg
+	var timeout duration
+	commit := &effect.Commit{In: b.env.in(), Hooks: true, Ignored: b.Ignored}
+	err := c.unpackKeywords(3, "worktree", &worktree, "base", &commit.Base, "message", &commit.Message, "hooks?", &commit.Hooks, "timeout??", &timeout)
+	if err != nil {
+		return nil, err
+	}
+	commit.From = worktree.from()
+	commit.Timeout = timeout.Duration
+	err = perform(c, commit)
+	return newObject("committed", starlark.StringDict{
+		"commit":  stringOrNone(commit.Result.Commit),
+		"refusal": starlark.String(commit.Result.Refusal),
+		"hook":    stringOrNone(commit.Result.Hook),
+	}), err
+}
+
+func (b gitBranch) land(c invocation) (starlark.Value, error) {
+	land := &effect.Land{In: b.env.in(), Ref: b.Ref}
+	if err := c.unpackKeywords(1, "commit", &land.Commit, "spare??", (*stringsArg)(&land.Spare)); err != nil {
+		return nil, err
+	}
+	err := perform(c, land)
+	return stringOrNone(land.Result.Commit), err
+}
+
+// keepOrDrop returns the built-in keep(name, commit), or else drop(name, commit).
+func (b gitBranch) keepOrDrop(drop bool) func(invocation) (starlark.Value, error) {
+	return func(c invocation) (starlark.Value, error) {
+		keep := &effect.Keep{In: b.env.in(), Drop: drop}
+		return starlark.None, c.request(keep, "name", &keep.Name, "commit", &keep.Commit)
+	}
 }

@@ -3,7 +3,6 @@ package interp
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -12,29 +11,7 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-func (env environment) exec(c invocation) (starlark.Value, error) { return env.run(c, nil) }
-
-// verify is like exec, but runs the command in a fresh folder that has only the artifacts= and files=.
-func (env environment) verify(c invocation) (starlark.Value, error) {
-	verify := &effect.Verify{Flow: branchOf(c.thread).frame.flow.Path}
-	return env.run(c, verify, "artifacts??", (*artifacts)(&verify.Artifacts), "files??", (*overlay)(verify))
-}
-
-type artifacts []string
-
-func (a *artifacts) Unpack(v starlark.Value) error {
-	if err := (*stringsArg)(a).Unpack(v); err != nil {
-		return err
-	}
-	for _, name := range *a {
-		if err := bundle.CheckName(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// An overlay unpacks a list of paths, or a dict of paths and their contents.
+// An overlay unpacks verify's files=, which is a list of paths or a dict of paths and their contents.
 type overlay effect.Verify
 
 func (o *overlay) Unpack(v starlark.Value) error {
@@ -55,37 +32,6 @@ func (o *overlay) Unpack(v starlark.Value) error {
 		o.Texts[text.name] = string(text.value)
 	}
 	return nil
-}
-
-func (env environment) run(c invocation, verify *effect.Verify, more ...any) (starlark.Value, error) {
-	var (
-		command starlark.Value
-		timeout duration
-		vars    dictOf[starlark.String]
-		check   bool
-	)
-	if err := c.unpackKeywords(1, append([]any{"command", &command, "timeout??", &timeout, "vars??", &vars, "check?", &check}, more...)...); err != nil {
-		return nil, err
-	}
-	exec := &effect.Exec{Env: env.name, Timeout: timeout.Duration, Verify: verify}
-	if script, ok := starlark.AsString(command); ok {
-		exec.Script = script
-	} else if err := (*stringsArg)(&exec.Argv).Unpack(command); err != nil {
-		return nil, c.errorf("%w, or a script as one string", err)
-	}
-	if strings.TrimSpace(exec.Script) == "" && len(exec.Argv) == 0 {
-		return nil, c.errorf("the command is empty")
-	}
-	if len(vars) > 0 {
-		exec.Vars = map[string]string{}
-	}
-	for _, v := range vars {
-		if v.name == "" || strings.ContainsAny(v.name, "=\x00") {
-			return nil, c.errorf("vars: %q cannot name a variable", v.name)
-		}
-		exec.Vars[v.name] = string(v.value)
-	}
-	return execute(c, exec, check)
 }
 
 func execute(c invocation, exec *effect.Exec, check bool) (starlark.Value, error) {
@@ -137,4 +83,18 @@ func timeoutError(c invocation, exec *effect.Exec, fault *Error) *Error {
 	}
 	fault.Value = toJSONOrString(c.thread, newOutput(exec.Result))
 	return fault
+}
+
+type artifacts []string
+
+func (a *artifacts) Unpack(v starlark.Value) error {
+	if err := (*stringsArg)(a).Unpack(v); err != nil {
+		return err
+	}
+	for _, name := range *a {
+		if err := bundle.CheckName(name); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -18,7 +18,7 @@ import (
 
 func mustLoad(t *testing.T, source string) *Module {
 	t.Helper()
-	module, err := Load("demo", "demo.star", []byte(source))
+	module, err := (Source{Path: "demo.star", Text: []byte(source)}).Load("demo")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -103,7 +103,7 @@ func TestLoadIsBounded(t *testing.T) {
 		"memory": "while True: 'x' * (8 << 20)",
 		"range":  "list(range(1 << 40))",
 	} {
-		if _, err := Load("demo", "demo.star", []byte(source)); failure.KindOf(err) != failure.Limit {
+		if _, err := (Source{Path: "demo.star", Text: []byte(source)}).Load("demo"); failure.KindOf(err) != failure.Limit {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -97,8 +97,7 @@ type tool struct {
 	schema *schema.Schema
 }
 
-// schemaOf derives a tool's JSON schema from its function. A parameter has the type of its default, and one without a default is a
-// required string.
+// schemaOf derives a tool's JSON schema. A parameter has the type of its default; one without is a required string.
 func schemaOf(fn *starlark.Function) map[string]any {
 	types := map[string]string{"string": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
 	properties := map[string]any{}

@@ -15,7 +15,7 @@ import (
 const (
 	maxPrompt       = 16 << 20
 	maxSteps        = 100_000_000 // Starlark steps between two effects
-	maxDepth        = 10_000      // of Starlark calls
+	maxDepth        = 10_000      // nested Starlark calls
 	maxDeclareSteps = 1_000_000
 	maxDeclareBytes = 512 << 20
 )
@@ -23,13 +23,13 @@ const (
 const guardKey = "guard"
 
 // A guard stops threads that compute without end. It counts steps rather than
-// time, so that a flow stops at the same place on every machine.
+// time, so that a flow stops at the same point on every machine.
 type guard struct {
-	steps  uint64        // allowed between two effects, over all its threads
+	steps  uint64        // how many steps all its threads together may take between two effects
 	stride uint64        // steps between two checks
 	more   func() *Error // a further check, whose error must be fatal
 	memory *memoryWatch
-	taken  uint64 // since the last effect
+	taken  uint64 // steps taken since the last effect
 	breach *Error // why it stopped the threads
 }
 
@@ -65,8 +65,7 @@ func (g *guard) check(thread *starlark.Thread) {
 	}
 }
 
-// newDeclaringThread returns a thread for a file's top level. It checks allocations every few steps, since one step can double a
-// string.
+// newDeclaringThread returns a thread for a file's top level. It also bounds memory, since each step can double a string.
 func newDeclaringThread() *starlark.Thread {
 	start := readMetric(heapAllocated)
 	return newThread(maxDeclareSteps, 8, func() *Error {

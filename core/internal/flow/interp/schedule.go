@@ -1,8 +1,10 @@
 package interp
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -11,6 +13,7 @@ import (
 
 	"go.starlark.net/starlark"
 
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -23,7 +26,7 @@ type scheduler struct {
 	ctx     context.Context //nolint:containedctx // built-ins have no other way to get it
 	queue   effect.Queue
 	find    Finder
-	params  map[string]any // the run's own
+	params  map[string]any // the params of the run's own flow
 	recall  effect.Recall
 	running *branch
 	first   *starlark.Thread // the root branch's thread, whose guard all branches share
@@ -36,11 +39,11 @@ type scheduler struct {
 type branch struct {
 	*scheduler
 	path  string
-	via   string // as in [effect.Step]
-	frame *frame // the call that it is in
+	via   string // see [effect.Step.Via]
+	frame *frame // the call of a flow that it is in
 
 	steps, sessions, spawned int    // how many of each it has made, from which the next one's ID follows
-	lastFailure              string // the ID of its latest piece of work, if that failed
+	lastFailure              string // the ID of its latest step that did work, if that step failed
 
 	readings map[string]reading // its latest reading of each param, in a resumed run
 
@@ -51,7 +54,7 @@ type branch struct {
 	awaited   effect.Step // the step that it waits for, if any
 	outcome   error       // how that step ended
 	children  map[int]*branch
-	ended     *branch // the child that woke it
+	ended     *branch // the child whose end last woke it
 	cancelled *Error
 
 	parent *branch
@@ -233,4 +236,164 @@ func (b *branch) spawn(how string, index int, j job) {
 func (b *branch) join() *branch {
 	b.yield(struct{}{})
 	return b.ended
+}
+
+const maxBranches = 4096
+
+// A job is one call, to be made in a branch.
+type job struct {
+	fn   starlark.Callable
+	args starlark.Tuple
+}
+
+// each(items, fn, limit=) calls fn on every item at once, and returns how each went.
+func each(c invocation) (starlark.Value, error) {
+	var (
+		items starlark.Iterable
+		fn    starlark.Callable
+		limit branchLimit
+	)
+	if err := c.unpackKeywords(2, "items", &items, "fn", &fn, "limit??", &limit); err != nil {
+		return nil, err
+	}
+	if limit == 0 && starlark.Len(items) > maxBranches {
+		return nil, tooManyBranches()
+	}
+	var jobs []job
+	for item := range starlark.Elements(items) {
+		jobs = append(jobs, job{fn, starlark.Tuple{item}})
+	}
+	results := make([]starlark.Value, len(jobs))
+	err := gather(c, jobs, limit, func(i int, ended *branch) (_ bool, err error) {
+		results[i], err = newAttempt(c.thread, ended.value, ended.fault)
+		return false, err
+	})
+	return starlark.NewList(results), err
+}
+
+// parallel(fns, limit=) returns the functions' values in order, or raises the first error.
+func parallel(c invocation) (starlark.Value, error) {
+	var jobs jobList
+	var limit branchLimit
+	if err := c.unpackKeywords(1, "fns", &jobs, "limit??", &limit); err != nil {
+		return nil, err
+	}
+	values := make([]starlark.Value, len(jobs))
+	err := gather(c, jobs, limit, func(i int, ended *branch) (bool, error) {
+		values[i] = ended.value
+		return false, ended.fault.orNil()
+	})
+	return starlark.NewList(values), err
+}
+
+// race(fns) ends as the first of the functions does, and interrupts the others.
+func race(c invocation) (value starlark.Value, err error) {
+	var jobs jobList
+	if err := c.unpack("fns", &jobs); err != nil {
+		return nil, err
+	}
+	if len(jobs) == 0 {
+		return nil, c.errorf("no functions, so none can win")
+	}
+	err = gather(c, jobs, 0, func(_ int, ended *branch) (bool, error) {
+		value = ended.value
+		return true, ended.fault.orNil()
+	})
+	return value, err
+}
+
+// gather runs jobs in branches, and passes each branch to settle as it ends. Once settle has had enough or
+// returns an error, the other branches are cancelled. gather returns only when all of them have ended.
+func gather(c invocation, jobs []job, limit branchLimit, settle func(i int, ended *branch) (enough bool, err error)) error {
+	b := branchOf(c.thread)
+	if b == nil {
+		return c.errorf("%w", errDeclaring)
+	}
+	first, begun := b.spawned, 0
+	b.spawned += len(jobs)
+	b.children = map[int]*branch{}
+	b.lastFailure = ""
+	enough := false
+	err := b.stopCause()
+	for !enough && err == nil && (begun < len(jobs) || len(b.children) > 0) {
+		switch {
+		case begun == len(jobs) || limit > 0 && len(b.children) == int(limit):
+			ended := b.join()
+			err = b.stopCause()
+			// After a breach of a limit, the child's error is better than b's own: it says where that happened.
+			if ended.fault != nil && ended.fault.fatal && (err == nil || guardOf(c.thread).breach != nil) {
+				err = ended.fault
+			} else if err == nil {
+				enough, err = settle(ended.index-first-1, ended)
+			}
+		case b.live == maxBranches:
+			err = tooManyBranches()
+		default:
+			begun++
+			b.spawn(c.name, first+begun, jobs[begun-1])
+		}
+	}
+	b.cancelChildren(cancellation(err))
+	for len(b.children) > 0 {
+		b.join()
+	}
+	return err
+}
+
+func tooManyBranches() error {
+	return overLimit("more than %d branches at once; give each() or parallel() a limit=", maxBranches)
+}
+
+// cancellation returns what gather's remaining branches end with: err if it is fatal, else an interruption.
+func cancellation(err error) *Error {
+	if err != nil {
+		if fault := errorOf(err); fault.fatal {
+			return fault
+		}
+	}
+	return &Error{Failure: failure.New(failure.Interrupted, "the flow no longer waits for this"), fatal: true, needless: true}
+}
+
+// jobList unpacks a list of functions that take no arguments.
+type jobList []job
+
+func (l *jobList) Unpack(v starlark.Value) error {
+	items, ok := v.(starlark.Iterable)
+	if !ok {
+		return fmt.Errorf("got %s, want a list of functions", v.Type())
+	}
+	for item := range starlark.Elements(items) {
+		fn, ok := item.(starlark.Callable)
+		if !ok {
+			return fmt.Errorf("got %s in the list, want only functions; write lambda: f(x), not f(x)", item.Type())
+		}
+		*l = append(*l, job{fn: fn})
+	}
+	return nil
+}
+
+// A branchLimit is how many branches may run at once; 0 is all.
+type branchLimit int
+
+func (l *branchLimit) Unpack(v starlark.Value) error {
+	if err := starlark.AsInt(v, (*int)(l)); err != nil || *l < 1 {
+		return fmt.Errorf("got %s, want a whole number from 1, or None", v)
+	}
+	return nil
+}
+
+// paramsPassedOn names the params that b has just read and gives to callee unchanged, as in params = {"check": ctx.params.check}.
+// A resume that changes such a param changes it in callee too.
+func (b *branch) paramsPassedOn(callee *frame, given dictOf[starlark.Value]) (names []string) {
+	for _, entry := range given {
+		read := b.readings[entry.name]
+		own, theirs := b.frame.flow.Param(entry.name), callee.flow.Param(entry.name)
+		if own == nil || theirs == nil || own.Type != theirs.Type || read.at != b.progress() {
+			continue
+		}
+		if bytes.Equal(read.value, decl.EncodeParam(callee.params[entry.name])) {
+			names = append(names, entry.name)
+		}
+	}
+	return names
 }

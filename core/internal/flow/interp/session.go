@@ -23,7 +23,7 @@ type session struct {
 	actor  actor
 	value  *object
 	turns  int  // how many turns have begun
-	busy   bool // some branch waits for its turn
+	busy   bool // a turn is running
 	closed bool
 
 	parent      *session
@@ -127,8 +127,7 @@ func (s *session) runTurn(c invocation, turn *effect.Turn) (starlark.Value, erro
 	return newObject("answer", starlark.StringDict{"text": starlark.String(result.Text), "value": value, "usage": newUsage(result.Usage)}), err
 }
 
-// converse sends the prompt, and then another each time that the stop hook blocks. It returns the last answer, with the usage of
-// all.
+// converse sends the prompt, and another each time the stop hook blocks. It returns the last answer and the total usage.
 func (s *session) converse(c invocation, turn *effect.Turn) (whole effect.TurnResult, err error) {
 	if turn.Prompt, err = s.submit(c, turn.Prompt); err != nil {
 		return whole, err
@@ -210,7 +209,7 @@ func remainder(limits budget.Limits, used effect.TurnResult) budget.Limits {
 // exchange gives the CLI one prompt. If the CLI may call hooks or tools, a second branch
 // listens for those calls, so that each is recorded and replayed like any other effect.
 func (s *session) exchange(c invocation, turn *effect.Turn) error {
-	turn.Kit = s.actor.extras()
+	turn.Kit = s.actor.extensions()
 	work := func(c invocation) error {
 		c.grant = s.actor.grant
 		return perform(c, turn)

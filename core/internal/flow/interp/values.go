@@ -14,6 +14,7 @@ import (
 	"go.starlark.net/starlarkstruct"
 
 	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/flow/effect"
 )
 
 // An object is a Starlark value with read-only attributes. Each belongs to one run.
@@ -177,8 +178,7 @@ func jsonModule() *starlarkstruct.Module {
 	return &starlarkstruct.Module{Name: "json", Members: members}
 }
 
-// decodeJSON lets Go's parser see the text first: it bounds the nesting, while
-// Starlark's recurses until the process dies.
+// decodeJSON validates the text with Go's parser first. That bounds the nesting, while Starlark's would overflow the stack.
 func decodeJSON(c invocation) (starlark.Value, error) {
 	var text string
 	var fallback starlark.Value
@@ -216,8 +216,7 @@ func toJSON(thread *starlark.Thread, v starlark.Value) (json.RawMessage, error) 
 	return raw, nil
 }
 
-// toJSONOrString encodes a flow's result. A value that has no JSON form is encoded as its str(), since that is no reason to fail
-// finished work.
+// toJSONOrString encodes a value as JSON, or else its str(), so that an odd result cannot fail finished work.
 func toJSONOrString(thread *starlark.Thread, v starlark.Value) json.RawMessage {
 	raw, err := toJSON(thread, v)
 	if err != nil {
@@ -233,4 +232,58 @@ func fromGo(thread *starlark.Thread, v any) (starlark.Value, error) {
 		return nil, err
 	}
 	return FromJSON(thread, raw)
+}
+
+// envArg unpacks an environment.
+type envArg struct{ *object }
+
+func (a *envArg) Unpack(v starlark.Value) error {
+	env, ok := handleOf[environment](v)
+	if !ok {
+		return fmt.Errorf("got %s, want an environment such as ctx.workspace", v.Type())
+	}
+	if env.role.Pool {
+		return errors.New("got a pool, want an environment such as its instance()")
+	}
+	a.object = v.(*object)
+	return nil
+}
+
+func (a envArg) env() environment { return a.handle.(environment) }
+
+func (a envArg) name() effect.Env { return a.env().name }
+
+func (a envArg) from() effect.From {
+	return effect.From{Source: a.name(), SourceGrant: a.env().role.Grant}
+}
+
+// turnBudget unpacks one turn's budget. It is hard by default, since a graceful limit only ever refuses a later turn.
+type turnBudget budget.Limits
+
+func (b *turnBudget) Unpack(v starlark.Value) error {
+	b.Hard = bool(v.Truth())
+	return (*limitsArg)(b).Unpack(v)
+}
+
+// limitsArg unpacks a dict with the keys and values that -b takes.
+type limitsArg budget.Limits
+
+func (b *limitsArg) Unpack(v starlark.Value) error {
+	var entries dictOf[starlark.Value]
+	if err := entries.Unpack(v); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		text := Str(entry.value)
+		switch entry.value.(type) {
+		case starlark.NoneType:
+			continue
+		case starlark.Bool:
+			text = strings.ToLower(text)
+		}
+		if err := (*budget.Limits)(b).Set(entry.name, budget.Decimal(text)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

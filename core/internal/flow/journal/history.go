@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/flow/effect"
@@ -213,4 +214,98 @@ func LearnSecrets(masker secret.Masker, summary epic.Summary) {
 	if !summary.Imported {
 		masker.LearnProject(summary.Began.Workspace)
 	}
+}
+
+// Follow makes the history fit a workspace that has moved. It rewrites the folders of derived environments, and the output of any
+// command that printed just one path. A step then fits its record if only the workspace's path differs.
+func (h *History) Follow(m *Move) {
+	h.move = m
+	for i, r := range h.steps {
+		var result any
+		if folder, ok := r.derived(); ok {
+			folder.Workdir = effect.Bytes(m.Path(string(folder.Workdir)))
+			folder.Root = effect.Bytes(m.Path(string(folder.Root)))
+			result = folder
+		} else if output, ok := r.printedPath(); ok {
+			output.Stdout = effect.Bytes(m.Path(strings.TrimSuffix(string(output.Stdout), "\n")) + "\n")
+			result = output
+		} else {
+			continue
+		}
+		h.steps[i].Result, _ = json.Marshal(result) // results are plain data
+	}
+}
+
+// Recall tells the resumed flow which readings of params get an old value. Call it after [History.Rehearse].
+func (h *History) Recall() effect.Recall { return h.oldValues().recall }
+
+func (h *History) oldValues() oldValues {
+	var stored []oldValue
+	h.Kept(oldValuesKey, &stored)
+	values := oldValues{}
+	for _, old := range stored {
+		for _, at := range old.At {
+			values[useKey{old.Param, at}] = string(old.Value)
+		}
+	}
+	return values
+}
+
+// keepOldValues stores the old values that a rehearsal has used, in place of those stored before.
+func (h *History) keepOldValues(r *rehearsal) {
+	h.keeps = slices.DeleteFunc(h.keeps, func(r record) bool { return r.Key == oldValuesKey })
+	var stored []oldValue
+	seen := map[useKey]bool{}
+	for _, u := range r.uses {
+		if u.old == "" || seen[keyOf(u.ParamRead)] {
+			continue
+		}
+		seen[keyOf(u.ParamRead)] = true
+		i := slices.IndexFunc(stored, func(old oldValue) bool { return old.Param == u.Param && string(old.Value) == u.old })
+		if i < 0 {
+			i = len(stored)
+			stored = append(stored, oldValue{Param: u.Param, Value: json.RawMessage(u.old)})
+		}
+		stored[i].At = append(stored[i].At, u.At)
+	}
+	if len(stored) > 0 {
+		encoded, _ := json.Marshal(stored) // each value is JSON already
+		h.keeps = append(h.keeps, record{Kind: kindKeep, Key: oldValuesKey, Value: encoded})
+	}
+}
+
+// Rehearse runs the flow against the history without performing any effect, and cuts the history down to the steps that the
+// resumed run should replay. It returns a [*ChangedError] if the flow has changed, and a [*ParamError] if a param's new value
+// could have no effect.
+func (h *History) Rehearse(resume Resume) (Outlook, error) {
+	resume.move = h.move
+	stored := h.oldValues()
+	r := resume.rehearse(h.steps, stored.recall, resume.AcceptChanges)
+	if r.changed != nil && len(resume.ChangedParams) > 0 {
+		r = resume.rehearse(h.steps, func(u effect.ParamRead) json.RawMessage {
+			if value := stored.recall(u); value != nil {
+				return value
+			}
+			return resume.ChangedParams[u.Param]
+		}, false)
+	}
+	if r.changed != nil {
+		return Outlook{}, r.changed
+	}
+	failed := r.fails()
+	r = resume.takeOver(resume.retry(r))
+	obstacle := resume.obstacle(r)
+	if failed && (obstacle != nil || r.fails()) {
+		if earlier := resume.goBack(r); earlier != nil {
+			r = earlier
+			obstacle = nil
+		}
+	}
+	if obstacle != nil {
+		return Outlook{}, obstacle
+	}
+	h.keepOnly(r.fitted)
+	h.keepOldValues(r)
+	r.ChangedParams = resume.changedAfter(r)
+	return r.Outlook, nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"reflect"
+	"strings"
 
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/flow/effect"
@@ -194,4 +195,13 @@ func (r record) unsealed(sealer *secret.Sealer) (record, error) {
 	err = json.Unmarshal(line, &opened)
 	opened.guessable = opened.Digest != r.Digest
 	return opened, err
+}
+
+// printedPath returns the result of a command that printed one line, with an absolute path.
+func (r record) printedPath() (output effect.ExecResult, ok bool) {
+	if !r.is(new(effect.Exec)) || json.Unmarshal(r.Result, &output) != nil {
+		return output, false
+	}
+	text := string(output.Stdout)
+	return output, strings.HasPrefix(text, "/") && strings.Index(text, "\n") == len(text)-1
 }

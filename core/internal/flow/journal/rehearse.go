@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,42 +36,6 @@ type Outlook struct {
 }
 
 func (o Outlook) fails() bool { return !o.Live && o.Err != nil }
-
-// Rehearse runs the flow against the history without performing any effect, and cuts the history down to the steps that the
-// resumed run should replay. It returns a [*ChangedError] if the flow has changed, and a [*ParamError] if a param's new value
-// could have no effect.
-func (h *History) Rehearse(resume Resume) (Outlook, error) {
-	resume.move = h.move
-	stored := h.oldValues()
-	r := resume.rehearse(h.steps, stored.recall, resume.AcceptChanges)
-	if r.changed != nil && len(resume.ChangedParams) > 0 {
-		r = resume.rehearse(h.steps, func(u effect.ParamRead) json.RawMessage {
-			if value := stored.recall(u); value != nil {
-				return value
-			}
-			return resume.ChangedParams[u.Param]
-		}, false)
-	}
-	if r.changed != nil {
-		return Outlook{}, r.changed
-	}
-	failed := r.fails()
-	r = resume.takeOver(resume.retry(r))
-	obstacle := resume.obstacle(r)
-	if failed && (obstacle != nil || r.fails()) {
-		if earlier := resume.goBack(r); earlier != nil {
-			r = earlier
-			obstacle = nil
-		}
-	}
-	if obstacle != nil {
-		return Outlook{}, obstacle
-	}
-	h.keepOnly(r.fitted)
-	h.keepOldValues(r)
-	r.ChangedParams = resume.changedAfter(r)
-	return r.Outlook, nil
-}
 
 // A stepError is how a flow ended, with the ID of the step whose failure led to that, or "".
 type stepError interface {
@@ -222,4 +188,166 @@ func describe(op, about string) string {
 		return op
 	}
 	return fmt.Sprintf("%s %q", op, about)
+}
+
+// A resume may give a param another value. The steps so far were asked for with the
+// old one, so the journal keeps that value for each use of the param that led to them.
+// Every other use gets the new value.
+
+const oldValuesKey = "params"
+
+// oldValues holds the JSON of the old value for each such use.
+type oldValues map[useKey]string
+
+type useKey struct{ param, at string }
+
+func keyOf(u effect.ParamRead) useKey { return useKey{u.Param, u.At} }
+
+// An oldValue is the stored form of one old value of a param, with the uses that get it.
+type oldValue struct {
+	Param string          `json:"param"`
+	Value json.RawMessage `json:"value"`
+	At    []string        `json:"at"`
+}
+
+func (v oldValues) recall(u effect.ParamRead) json.RawMessage {
+	if value, ok := v[keyOf(u)]; ok {
+		return json.RawMessage(value)
+	}
+	return nil
+}
+
+// A use is a reading of a param in a rehearsal.
+type use struct {
+	effect.ParamRead
+	after int    // how many steps had been replayed
+	old   string // the JSON that it got, or "" for the present value
+}
+
+// oldValuesWhere returns the old values of the uses that keep accepts.
+func (r *rehearsal) oldValuesWhere(keep func(use) bool) oldValues {
+	values := oldValues{}
+	for _, u := range r.uses {
+		if u.old != "" && keep(u) {
+			values[keyOf(u.ParamRead)] = u.old
+		}
+	}
+	return values
+}
+
+// A ParamError says why a param cannot take its new value.
+type ParamError struct{ Param, Reason string }
+
+func (e *ParamError) Error() string {
+	return fmt.Sprintf("param %s cannot change in this run: %s", e.Param, e.Reason)
+}
+
+// takeOver gives the params' present values to as many uses as it can while all of r's steps still fit. It tries the uses after
+// the last replayed step, then those that lead to a live step, then all uses of each changed param.
+func (p Resume) takeOver(r *rehearsal) *rehearsal {
+	if len(r.oldValuesWhere(func(use) bool { return true })) == 0 {
+		return r
+	}
+	without := func(drop func(use) bool) {
+		values := r.oldValuesWhere(func(u use) bool { return !drop(u) })
+		if next := p.rehearse(r.fitted, values.recall, false); next.changed == nil {
+			r = next
+		}
+	}
+	without(func(u use) bool { return u.after == len(r.fitted) })
+	without(func(u use) bool { return u.after == len(r.fitted) || r.leadsToLiveStep(u) })
+	for _, name := range slices.Sorted(maps.Keys(p.ChangedParams)) {
+		without(func(u use) bool { return u.Param == name })
+	}
+	return r
+}
+
+// leadsToLiveStep reports whether the step that a branch asked for right after u is one that the journal has no result of.
+func (r *rehearsal) leadsToLiveStep(u use) bool {
+	after, live := r.liveSteps[u.Next]
+	return live && after == u.after
+}
+
+// obstacle returns the reason why a changed param would have no effect after the replay, or nil.
+func (p Resume) obstacle(r *rehearsal) *ParamError {
+	seen := map[string]bool{}
+	for _, u := range slices.Backward(r.uses) {
+		isLatest := !seen[u.Param]
+		seen[u.Param] = true
+		switch {
+		case u.old == "" || p.ChangedParams[u.Param] == nil:
+		case u.Fixed:
+			return &ParamError{u.Param, "the work so far depends on it, and the flow declares it fixed"}
+		case isLatest && !r.Live:
+			return &ParamError{u.Param, fmt.Sprintf("the flow read it at %s, and ends before it reads it again", u.Where)}
+		case isLatest && u.IsLast():
+			return &ParamError{u.Param, fmt.Sprintf("the flow read it at %s, and does not read it again", u.Where)}
+		}
+	}
+	return nil
+}
+
+// goBack gives the new values to earlier and earlier uses, and forgets the steps that no longer fit, until the new values make a
+// difference and the flow does not just fail again. It returns nil if an answer would be forgotten.
+func (p Resume) goBack(r *rehearsal) *rehearsal {
+	for _, from := range slices.Backward(r.uses) {
+		if from.old == "" || p.ChangedParams[from.Param] == nil {
+			continue
+		}
+		values := r.oldValuesWhere(func(u use) bool { return u.after < from.after || p.ChangedParams[u.Param] == nil })
+		next := p.takeOver(p.rehearse(r.fitted, values.recall, true))
+		if answers(next.fitted) < answers(r.fitted) {
+			return nil
+		}
+		if !next.fails() && p.obstacle(next) == nil {
+			return next
+		}
+	}
+	return nil
+}
+
+// changedAfter names the params that have an old value during the replay, and a new one after it.
+func (p Resume) changedAfter(r *rehearsal) (names []string) {
+	for _, u := range r.uses {
+		if u.old != "" && p.ChangedParams[u.Param] != nil && !slices.Contains(names, u.Param) {
+			names = append(names, u.Param)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// A Move says that the workspace was at From, and is now at To.
+type Move struct {
+	From, To string
+
+	either *regexp.Regexp // matches one of the two paths in JSON
+}
+
+// NewMove takes two absolute paths.
+func NewMove(from, to string) *Move {
+	either := regexp.MustCompile(`(` + regexp.QuoteMeta(inJSON(from)) + `|` + regexp.QuoteMeta(inJSON(to)) + `)([^\w-]|$)`)
+	either.Longest()
+	return &Move{From: from, To: to, either: either}
+}
+
+func inJSON(text string) string {
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return string(quoted[1 : len(quoted)-1])
+}
+
+// Path returns where a path is now. One outside the workspace is where it was.
+func (m *Move) Path(path string) string {
+	if rest, inside := strings.CutPrefix(path, m.From); inside && (rest == "" || rest[0] == '/') {
+		return m.To + rest
+	}
+	return path
+}
+
+// digest returns the digest that e would have had before the move.
+func (m *Move) digest(e effect.Effect) string {
+	request := m.either.ReplaceAllStringFunc(string(requestOf(e)), func(match string) string {
+		return inJSON(m.From) + m.either.FindStringSubmatch(match)[2]
+	})
+	return digestOf([]byte(request), e.Op())
 }

@@ -30,7 +30,7 @@ type stage struct {
 
 func newStage(t *testing.T, source string) *stage {
 	t.Helper()
-	module, err := interp.Load("demo", "demo.star", []byte(source))
+	module, err := interp.Source{Path: "demo.star", Text: []byte(source)}.Load("demo")
 	if err != nil {
 		t.Fatalf("%v\n%s", err, source)
 	}

@@ -25,8 +25,7 @@ type Skipped struct {
 	Err         error
 }
 
-// Read reads the index that is checked out at dir. A missing index is empty. A flow with no owner is skipped if reserved is true
-// for its name.
+// Read reads the index at dir. A missing one is empty. A flow that has no owner and a reserved name is skipped.
 func Read(dir string, reserved func(name string) bool) (Index, error) {
 	index := Index{Releases: map[string][]Release{}}
 	root, err := os.OpenRoot(dir)
@@ -134,4 +133,34 @@ func (x Index) Updates(r Release) []Release {
 	})
 	slices.SortStableFunc(newer, func(a, b Release) int { return b.Compare(a) })
 	return newer
+}
+
+// Resolve returns what must be installed for target, each release after its
+// dependencies. An installed dependency stays if it can, and no installed
+// flow's range is broken.
+func (x Index) Resolve(installed map[string]Release, target Release) ([]Release, error) {
+	s := solver{index: x, installed: installed, chosen: map[string]Release{}, open: map[string]bool{}}
+	s.reach(target)
+	err := s.try(target, nil)
+	if s.tries > mostTries {
+		return nil, fmt.Errorf("%w (the search for other versions gave up; install its dependencies first)", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var plan []Release
+	var visit func(id string)
+	visit = func(id string) {
+		if r, pending := s.chosen[id]; pending {
+			delete(s.chosen, id)
+			for _, need := range r.Needs() {
+				visit(need)
+			}
+			if !Same(r, installed[id]) {
+				plan = append(plan, r)
+			}
+		}
+	}
+	visit(target.ID())
+	return plan, nil
 }

@@ -11,36 +11,6 @@ import (
 // mostTries bounds the search, which an index could make exponential.
 const mostTries = 100_000
 
-// Resolve returns what must be installed for target, each release after its
-// dependencies. An installed dependency stays if it can, and no installed
-// flow's range is broken.
-func (x Index) Resolve(installed map[string]Release, target Release) ([]Release, error) {
-	s := solver{index: x, installed: installed, chosen: map[string]Release{}, open: map[string]bool{}}
-	s.reach(target)
-	err := s.try(target, nil)
-	if s.tries > mostTries {
-		return nil, fmt.Errorf("%w (the search for other versions gave up; install its dependencies first)", err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var plan []Release
-	var visit func(id string)
-	visit = func(id string) {
-		if r, pending := s.chosen[id]; pending {
-			delete(s.chosen, id)
-			for _, need := range r.Needs() {
-				visit(need)
-			}
-			if !Same(r, installed[id]) {
-				plan = append(plan, r)
-			}
-		}
-	}
-	visit(target.ID())
-	return plan, nil
-}
-
 // Same reports whether installing one over the other would change nothing.
 func Same(a, b Release) bool {
 	return a.Version == b.Version && a.Commit == b.Commit && a.Subdir == b.Subdir && maps.Equal(a.Dependencies, b.Dependencies)
@@ -127,8 +97,7 @@ func (s *solver) next(pending []string) (first error) {
 		strings.Join(asks, " and "), s.index.versions(id))
 }
 
-// conflict returns the reason why r cannot be installed with the releases chosen so far, or with installed ones that no choice
-// could replace.
+// conflict says why r cannot go with the releases chosen so far, or with installed ones that no choice could replace.
 func (s *solver) conflict(r Release) error {
 	if cycle := s.path(r, r.ID(), map[string]bool{}); cycle != nil {
 		return fmt.Errorf("%s needs %s, which is a cycle; its authors must break it", r.ID(), strings.Join(cycle, " needs "))

@@ -1,7 +1,7 @@
-"""Sets up the place where work is done, and checks the work there.
+"""Sets up the folder where work is done, and checks the work there.
 
 A flow declares its own param check, and adds CHECK_PARAMS. Each function reads
-ctx.params afresh, since a resume may have mended them.
+ctx.params afresh, since a resume may have changed them.
 """
 
 load("_failures.star", "UNRUNNABLE", "tail")
@@ -98,9 +98,9 @@ def run_check(ctx, env, vars = {}):
     return dict(failed, report = "The check `%s` %s.\n\n%s" % (check, failed["ending"], failed["output"]))
 
 def check_round(ctx, env, failed_before):
-    """Is run_check() for a loop, given the last round's result.
+    """Like run_check(), for a loop, given the last round's result.
 
-    A worker who was told that the check cannot start has one round to mend that. Then the run ends.
+    A worker who was told that the check cannot start has one round to fix that. Then the run ends.
     """
     could_not_start = failed_before and failed_before["status"] in UNRUNNABLE
     while True:
@@ -154,7 +154,7 @@ def uncommitted_cause(ctx, copy, obstacle):
     return UNCOMMITTED % (missing[0], missing[0]) if missing else ""
 
 def preflight_in_copy(ctx, make_copy, vars = {}):
-    """Is preflight() for a flow that works in copies, each of which needs set_up() too.
+    """Like preflight(), for a flow that works in copies, each of which needs set_up() too.
 
     make_copy() returns a new copy that is not set up. It is removed afterwards, so
     nothing that the check writes is taken for an agent's work.

@@ -1,12 +1,12 @@
 """What the shipped flows make of a failed turn or command."""
 
-# Trying again cannot mend these.
+# Kinds of failure that trying again cannot fix.
 HOPELESS = ["refused", "missing", "unlisted", "retired", "sandboxed", "unsupported", "script"]
 
-# Waiting may mend these.
+# Kinds of failure that may pass after a wait.
 BUSY = ["throttled", "spent", "dropped", "contended"]
 
-# Only a new session mends these.
+# Kinds of failure after which the agent needs a new session.
 DEAD = ["overflow", "lost"]
 
 # A shell's statuses for a command that it cannot find or start.
@@ -24,7 +24,7 @@ def tail(output):
     return output["excerpt"] if type(output) == "dict" else output.excerpt
 
 def patiently(speaker, prompt, **options):
-    """Takes a turn of an agent or a session, and waits out up to three busy spells."""
+    """Takes a turn of an agent or a session, and retries it up to three times, after a wait, while the provider is busy."""
     for failures in range(1, 5):
         turn = attempt(speaker.turn, prompt, **options)
         if turn.ok:
@@ -34,14 +34,14 @@ def patiently(speaker, prompt, **options):
         sleep(backoff(30, failures))
 
 def hopefully(fn, *args):
-    """Is attempt(), but a failure that all other work would meet too ends the run, for --resume."""
+    """Like attempt(), but a failure that all other work would meet too ends the run, so that the user can resume it."""
     tried = attempt(fn, *args)
     if not tried.ok and tried.error.kind in HOPELESS + BUSY:
         fail(tried.error)
     return tried
 
 def each_hopefully(items, fn, limit = None):
-    """Is each(), with hopefully() for attempt()."""
+    """Like each(), but every item goes through hopefully() instead of attempt()."""
 
     def task(item):
         return lambda: hopefully(fn, item)

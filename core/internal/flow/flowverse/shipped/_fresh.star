@@ -103,7 +103,7 @@ def filling(copy, fn, discard = True):
 def check_with_build(ctx, fresh, work, vars, built):
     """Runs a check that has passed once more, with the ignored files that the worker built. Returns how it fails, or ""."""
 
-    # What the setup or the check has built anew cannot have been stale.
+    # A file that the setup or the check has just rebuilt is up to date, so the worker's version need not be tested.
     rebuilt = set(ignored_work(ctx, fresh, [], modified = True)) if built else []
     stale = [path for path in built if path not in rebuilt]
     if not stale:
@@ -127,10 +127,10 @@ def check_in(ctx, fresh, work, vars, taken):
     if not edited:
         return "", []
 
-    # A formatter's edits last, and they are what passed. A log or a date changes at every run, and is no part of the work.
+    # Run the check again. Edits that then stay the same, like a formatter's, join the work. Files that change again, like logs, do not.
     fresh.baseline()
     if run_check(ctx, fresh, vars):
-        return "", []  # it passed the work, but not its own edits
+        return "", []  # the check passed the work but fails on its own edits, so those are dropped
     restless = fresh.changes()
     lasting = [path for path in edited if path not in restless]
     if not lasting:

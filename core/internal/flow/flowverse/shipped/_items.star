@@ -42,7 +42,7 @@ def open_branch(ctx):
     if opened.value.dirty:
         print("Your uncommitted changes stay as they are; the agents work from the last commit.")
     return {
-        "branch": opened.value,  # the one that is checked out
+        "branch": opened.value,  # the git branch that is checked out
         "jobs": [],
         "installed": None,  # the last item that changed a manifest: its tree, its commit, and whether the tree is disposable
     }
@@ -91,21 +91,21 @@ def new_job(target, prefix, title, task, prompt, review = None, amend = None, sp
         "spare": spare,
         "optional": optional,
         "tree": None,  # the worker's worktree
-        "base": None,  # the commit that it was made from
+        "base": None,  # the commit that the worktree was made from
         "given": [],  # the ignored files that the setup made there
         "brought": [],  # the ignored files that the worker wrote in an earlier worktree
-        "conflicts": [],  # the paths that got markers there
+        "conflicts": [],  # the paths that got conflict markers in the worktree
         "account": None,  # the worker's answer, unless its last turn failed
-        "message": title,  # until the worker writes one
+        "message": title,  # the commit message; the title, until the worker writes one
         "amended": [],  # the paths that amend changed for the last commit
-        "hook": None,  # the one that refused the last commit
-        "commit": None,  # the last one made of the tree; None if there was no change
+        "hook": None,  # the git hook that refused the last commit
+        "commit": None,  # the last commit made of the worktree; None if there was no change
         "accepted": None,  # the last commit that was fit to land
         "reviewed": False,
-        "declined": False,  # it is optional, and the worker changed nothing
+        "declined": False,  # the item is optional, and the worker changed nothing
         "kept": None,  # the commit of the work on an item that failed
-        "mended": None,  # the user's last commit on the branch of that work, once it has been taken
-        "row": None,  # how its last try ended
+        "user_tip": None,  # the user's last commit on the branch that keeps that work, once it has been taken in
+        "row": None,  # the item's row of the closing table, which says how its last try ended
     }
     target["jobs"].append(job)
     return job
@@ -114,11 +114,11 @@ def built(ctx, job):
     """Returns the ignored files that the worker has written."""
     return sorted(set(ignored_work(ctx, job["tree"], job["given"], modified = True) + job["brought"]))
 
-def take_mends(ctx, job):
-    """Takes what the user has committed on a failed item's branch for the work so far."""
+def take_fixes(ctx, job):
+    """If the user has committed on the branch that keeps a failed item's work, makes those commits the work so far."""
     name = job["row"]["branch"] if job["row"] and job["kept"] else None
-    tip = attempt(job["branch"].tip, name) if name else None  # the user may have deleted it
-    if not tip or not tip.ok or tip.value.commit in (job["kept"], job["mended"]):
+    tip = attempt(job["branch"].tip, name) if name else None  # the user may have deleted the branch
+    if not tip or not tip.ok or tip.value.commit in (job["kept"], job["user_tip"]):
         return
     print("%s: going on from your commits on %s" % (job["title"], name))
     base = job["kept"] + "^"
@@ -129,14 +129,14 @@ def take_mends(ctx, job):
 
     job["kept"] = using(ctx.workspace.worktree(ref = tip.value.commit, copy = [], ignored = False), squash)
     job["accepted"] = job["kept"] if job["accepted"] else None
-    job["mended"] = tip.value.commit
+    job["user_tip"] = tip.value.commit
 
 def open_tree(ctx, job):
     """Gives the job a new worktree of the branch as it is now, with the work so far."""
-    take_mends(ctx, job)
+    take_fixes(ctx, job)
     old, work = job["tree"], job["accepted"] or job["kept"]
     if old and not work and job["row"]:
-        return  # no commit can hold the work, so it goes on where it is
+        return  # the work could not be committed, so the worker goes on in the old worktree
 
     base = job["branch"].tip().commit
     tree = worktree(ctx, base)
@@ -148,7 +148,7 @@ def open_tree(ctx, job):
         given = prepare(ctx, tree)
         conflicts = tree.pick(work) if work else []
         if old:
-            # In the new worktree, their dates no longer tell that the worker modified them.
+            # Remember the ignored files that the worker modified, since their dates will not show that in the new worktree.
             written = built(ctx, job)
             tree.borrow(old, written)
             new = set(ignored_work(ctx, tree, [])) if written else []
@@ -168,7 +168,7 @@ def marked(job):
     """Returns a complaint about the paths that still hold conflict markers, or ""."""
     left = []
     for path in job["conflicts"]:
-        file = attempt(job["tree"].read, path)  # to delete it may be the resolution
+        file = attempt(job["tree"].read, path)  # the worker may have resolved the conflict by deleting the file
         if file.ok and any([line.startswith(("<<<<<<< ", ">>>>>>> ")) for line in file.value.split("\n")]):
             left.append(path)
     return "Conflict markers are left in: " + ", ".join(left) if left else ""
@@ -335,7 +335,7 @@ def close_job(ctx, job, landed):
         return
     ended["branch"] = kept.value if kept else None
     if earlier and earlier != ended["branch"]:
-        attempt(job["branch"].drop, earlier, earlier_commit)  # one that stays does no harm
+        attempt(job["branch"].drop, earlier, earlier_commit)  # if the earlier try's branch cannot be deleted, it does no harm
 
     paths = tree.changes() if ended["commit"] or ended["branch"] else []
     installed = tree.ignored(ctx.workspace).dependencies if any([is_manifest(path) for path in paths]) else []

@@ -12,7 +12,7 @@ PARAMS = {
 } | CHECK_PARAMS
 
 def await_check(ctx, failed):
-    """Has a spent budget count as success only if there is no check, since one that passes ends the loop."""
+    """Marks the work as unfinished if there is a check. A check that passes ends the loop, so a spent budget means that it never did."""
     check = ctx.params.check
     unfinished(check and "`%s` %s" % (check, "still " + failed["ending"] if failed else "has not passed yet"))
 

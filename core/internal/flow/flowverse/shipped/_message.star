@@ -2,7 +2,7 @@
 
 OPENING, CLOSING = "<commit-message>", "</commit-message>"
 
-# It has no closing tag, so that an answer which quotes it holds no message.
+# This request has no closing tag, so that an answer which quotes it is not taken for a commit message.
 ASK = "End your answer with a commit message for all of this work, inside a pair of %s tags." % OPENING
 
 def is_wanted(ctx):

@@ -70,7 +70,7 @@ def work(ctx, entry, prompt):
 
     entry["answer"] = None
     if ctx.envs.pool:
-        using(ctx.envs.pool.instance(clone), turn, discard = False)  # the machine goes back at once, for a try that waits
+        using(ctx.envs.pool.instance(clone), turn, discard = False)  # frees the machine right after the turn, for another try
     else:
         turn(clone)
 
@@ -92,7 +92,7 @@ def objection(ctx, entry):
     entry["checked_on"] = ctx.workspace.fingerprint() if ctx.params.check else None
     lost = "\n" + IGNORED % name_some(entry["ignored"]) if entry["ignored"] else ""
     if not clone.changes():
-        ctx.workspace.apply(clone)  # which writes nothing, but fails with the cause if the work lies inside a submodule
+        ctx.workspace.apply(clone)  # writes nothing, but fails with a clear cause if the work lies inside a submodule
         return "it changed nothing" + lost
     if ctx.envs.pool:
         failure = check_afresh(ctx, clone, new_copy)  # what the worker installed or built has gone with its machine
@@ -107,7 +107,7 @@ def try_task(ctx, entry, prompt):
     work(ctx, entry, prompt + (AGAIN % trouble if trouble else ""))
     trouble = objection(ctx, entry)
     if trouble and entry["ignored"]:
-        # The worker cannot have known of this, since in its own copy all is well.
+        # The check may fail only because ignored files are missing, which the worker could not see in its own copy. It gets another turn.
         work(ctx, entry, prompt + AGAIN % trouble)
         trouble = objection(ctx, entry)
     if trouble:

@@ -12,7 +12,7 @@ load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "ne
 load("_quoting.star", "unquote")
 load("_unrunnable.star", "complaint_of")
 
-# Each has a worktree until the merges begin.
+# The number of items is capped because each has a worktree until the merges begin.
 MOST_ITEMS = 1000
 
 def item_in(ctx, line):

@@ -34,14 +34,14 @@ def tick_in_commit(ctx, tree, item):
         return []
     before = tree.changes()
     tree.patch(plan_path(ctx), edits)
-    return [path for path in tree.changes() if path not in before]  # the plan may be a link
+    return [path for path in tree.changes() if path not in before]  # the plan may be a link, and then its target is what changed
 
 def tick_in_checkout(ctx, job, item):
     """Ticks what the item's commit could not, such as a plan that is not committed."""
-    for _ in range(3):  # the user may be editing it
+    for _ in range(3):  # tries again if the user is editing the plan at the same time
         edits = ticks_for(ctx, ctx.workspace, item)
         if not edits or job["amended"] and not is_checked_out(job["branch"]):
-            return  # with another branch checked out, the file is that branch's
+            return  # nothing to tick, or another branch is checked out and the plan there is not ours to edit
         ticked = attempt(ctx.workspace.patch, plan_path(ctx), edits)
         if not ticked.ok and ticked.error.kind == "denied":
             print("%s is done, so tick it yourself: %s" % (item["title"], ticked.error.message))

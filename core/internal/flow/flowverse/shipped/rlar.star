@@ -72,7 +72,7 @@ def main(ctx):
         failed = verdict["check"]
         failing = "; `%s` still %s" % (ctx.params.check, failed["ending"]) if failed else ""
 
-        # A check's output holds timings, so its status is what can repeat.
+        # A check's output has timings that differ at every run, so only its status is compared between rounds.
         state = (failed["status"] if failed else verdict["notes"], ctx.workspace.fingerprint())
         repeats = repeats + 1 if state == seen else 0
         seen = state
