@@ -96,7 +96,10 @@ func fillAgents(ctx context.Context, p *Plan, in *inputs) error {
 }
 
 func fillRoles(ctx context.Context, p *Plan, in *inputs, roles []decl.Role, fallbacks map[string][]spec.Agent) error {
-	r := resolver{workspace: p.Request.Workspace, user: p.Settings, vars: p.Vars, finder: &in.finder, listings: in.listings, fallbacks: fallbacks, remote: p.Remote}
+	r := resolver{
+		workspace: p.Request.Workspace, user: p.Settings, vars: p.Vars, finder: &in.finder, listings: in.listings,
+		fallbacks: fallbacks, remote: p.Remote, fenced: !p.Request.NoFence,
+	}
 	var faults []error
 	for _, role := range roles {
 		chosen, ok := Choose(role, in.agents, in.preset.Agents)
@@ -175,6 +178,7 @@ type resolver struct {
 	listings  map[string]adapter.Listing
 	fallbacks map[string][]spec.Agent // from --fallback, by role
 	remote    bool                    // a CLI may have to start on another machine
+	fenced    bool
 
 	notes []string // for the user, each once
 }
@@ -262,11 +266,20 @@ func (r *resolver) agent(ctx context.Context, role decl.Role, chosen spec.Agent)
 	return a, errors.Join(faults...)
 }
 
-// noteKeys tells the user of the keys that the gateway cannot keep for an agent.
+// noteKeys tells the user of the keys that the gateway cannot keep for an agent, and whether the agent can read them.
 func (r *resolver) noteKeys(a launch.Agent) {
 	notes := slices.Clip(a.Account.Notes)
 	if len(a.Account.Held) > 0 && !a.Account.AsksDirect() {
-		notes = append(notes, fmt.Sprintf("%s holds %s itself, outside hmz's gateway, so its agent can read that", a.Adapter.Name, strings.Join(a.Account.Held, ", ")))
+		consequence := "so its agent can read that"
+		// A tool fence withholds a CLI's keys, except those that the flow's commands get as well.
+		manifest, scopes := a.Adapter.Manifest, r.vars.Scopes
+		commandsGet := func(name string) bool {
+			return scopes.Environment[name].Value != "" || scopes.Inherited.Passed[name].Value != "" && !slices.Contains(manifest.Hushed, name)
+		}
+		if r.fenced && manifest.ToolFence != nil && !slices.ContainsFunc(a.Account.Held, commandsGet) {
+			consequence = "but its agent's commands do not get that"
+		}
+		notes = append(notes, fmt.Sprintf("%s holds %s itself, outside hmz's gateway, %s", a.Adapter.Name, strings.Join(a.Account.Held, ", "), consequence))
 	}
 	for _, note := range notes {
 		if !slices.Contains(r.notes, note) {

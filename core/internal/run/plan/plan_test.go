@@ -8,7 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"hmz.local/core/internal/agent/launch"
+	"hmz.local/core/internal/config/scope"
 	"hmz.local/core/internal/record/epic"
+	"hmz.local/sdk/plugin"
 )
 
 const team = `
@@ -120,5 +123,30 @@ func TestCommandsDoNotGetWhatACLISignsInWith(t *testing.T) {
 	}
 	if masked := p.Masker.Text(key); strings.Contains(masked, key) {
 		t.Errorf("the masker leaves %s", masked)
+	}
+}
+
+func TestTheNoteOnAHeldKeySaysWhoCanReadIt(t *testing.T) {
+	const readable, withheld = "so its agent can read that", "its agent's commands do not get that"
+	key := scope.Set{"CLOUD_KEY": {Value: "made-up"}}
+	for name, test := range map[string]struct {
+		toolFence *plugin.ToolFence
+		fenced    bool
+		scopes    *scope.Scopes
+		want      string
+	}{
+		"a tool fence":      {new(plugin.ToolFence), true, new(scope.Scopes), withheld},
+		"one fence":         {nil, true, new(scope.Scopes), readable},
+		"--no-fence":        {new(plugin.ToolFence), false, new(scope.Scopes), readable},
+		"passed with --var": {new(plugin.ToolFence), true, &scope.Scopes{Environment: key}, readable},
+	} {
+		var a launch.Agent
+		a.Account.Held = []string{"CLOUD_KEY"}
+		a.Adapter.Manifest.ToolFence = test.toolFence
+		r := resolver{fenced: test.fenced, vars: Vars{Scopes: test.scopes}}
+		r.noteKeys(a)
+		if len(r.notes) != 1 || !strings.HasSuffix(r.notes[0], test.want) {
+			t.Errorf("%s: got %q, want %q", name, r.notes, test.want)
+		}
 	}
 }
