@@ -80,7 +80,7 @@ func adopt(ctx context.Context, e *environment.Environment, original string) err
 	order := newOrder(r, found, e.Dir)
 	order.Source = original
 	order.Filled = true
-	_, err = e.Machine.Furnish(ctx, order)
+	_, err = e.Machine.FillCopy(ctx, order)
 	return err
 }
 
@@ -133,7 +133,7 @@ func copyTo(ctx context.Context, r *git.Repo, root, part string) error {
 			order.Git.Repositories = append(order.Git.Repositories, sub.name)
 		}
 	}
-	if _, err := e.Machine.Furnish(ctx, order); err != nil || r.GitDir == "" {
+	if _, err := e.Machine.FillCopy(ctx, order); err != nil || r.GitDir == "" {
 		return err
 	}
 	// cp fails on a file that vanishes under it, as an agent's index.lock may.

@@ -113,14 +113,14 @@ func makeWorktree(ctx context.Context, r *git.Repo, wanted WorktreeSpec, root, c
 	if err != nil {
 		return "", err
 	}
-	furnished, err := e.Machine.Furnish(ctx, order)
+	filled, err := e.Machine.FillCopy(ctx, order)
 	if err != nil {
 		return "", err
 	}
 	if r.Prefix != "" {
 		_, err = e.At(root, true).Subdir(r.Prefix) // the commit may lack that folder
 	}
-	if err == nil && furnished.TookUntracked {
+	if err == nil && filled.TookUntracked {
 		err = markBase(ctx, e.At(root, true))
 	}
 	return root, err

@@ -74,7 +74,7 @@ func (c *collector) repositoryAt(ctx context.Context, dir string) (repo reposito
 var gitVariables = []string{"PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"}
 
 // A fencedGit runs git in folders that agents have written, in a fence that is read-only and offline.
-type fencedGit struct{ site *layout.Site }
+type fencedGit struct{ site *layout.Fences }
 
 func (a *fencedGit) at(store, dir string, derived bool) (_ *environment.Environment, err error) {
 	if a.site == nil {
