@@ -141,7 +141,7 @@ func (t *Table) tryRemote(ctx context.Context, role *remoteRole) error {
 	env.Hushed = t.plan.Vars.Hushed
 	err := inspect(ctx, lease, env, role)
 	if err == nil {
-		err = t.placeAgents(ctx, role, lease, env)
+		err = t.placeAgents(ctx, role, env)
 	}
 	if err != nil || role.Pool { // a pool's machine was only a trial, and each instance gets its own
 		err = errors.Join(err, lease.Release(ctx))
@@ -253,13 +253,13 @@ const (
 )
 
 // placeAgents chooses, before any agent starts, where each agent role's CLI runs when it works in env.
-func (t *Table) placeAgents(ctx context.Context, role *remoteRole, lease *remote.Machine, env *environment.Environment) error {
+func (t *Table) placeAgents(ctx context.Context, role *remoteRole, env *environment.Environment) error {
 	runtime := role.choice.Runtime
 	for _, lineup := range t.plan.Agents {
 		affinity := runtime.Affinity
 		if len(affinity) == 0 {
 			affinity = []string{onTarget, onHost}
-			if lineup.PrefersAnchor(ctx, lease) {
+			if lineup.PrefersAnchor(ctx, env.Machine) {
 				slices.Reverse(affinity)
 			}
 		}

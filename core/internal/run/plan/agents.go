@@ -210,8 +210,8 @@ func (r *resolver) lineup(ctx context.Context, role decl.Role, chosen spec.Agent
 			link.CLI = a.Adapter.Name
 			lineup.Fallbacks = append(lineup.Fallbacks, a)
 		}
-		payer := quota.Payer{CLI: a.Adapter.Name, Account: link.Account, Key: a.Account.Mark()}
-		lineup.Chain.Seats = append(lineup.Chain.Seats, quota.Seat{
+		payer := quota.Payer{CLI: a.Adapter.Name, Account: link.Account, Key: a.Account.KeyID()}
+		lineup.Chain.Seats = append(lineup.Chain.Seats, quota.Consumer{
 			Payer: payer, Model: a.Model, ExtraUsage: a.Consent.ExtraUsage, Metered: a.Gated(), SignIn: a.SignInFile(r.workspace),
 		})
 	}
@@ -248,7 +248,7 @@ func (r *resolver) agent(ctx context.Context, role decl.Role, chosen spec.Agent)
 		Role: role.Name, Model: cmp.Or(chosen.Model, resolved.DefaultModel), Effort: chosen.Effort, Adapter: listing,
 		Servers: r.vars.servers[role.Name], Consent: r.user.Scopes.Consent(role.Name),
 	}
-	on := account.Occasion{
+	on := account.Conditions{
 		Model: a.Model, Around: around, Trusted: a.Consent.TrustProject,
 		Workdir: r.workspace, Shared: slices.Collect(maps.Keys(r.vars.Scopes.Environment)),
 	}
@@ -290,7 +290,7 @@ func (r *resolver) noteKeys(a launch.Agent) {
 
 // remoteLaunch returns how an agent's CLI starts on another machine, where it inherits no variable.
 // A key that it would take from the shell stays on this machine, behind the gateway.
-func (r *resolver) remoteLaunch(ctx context.Context, a launch.Agent, accountName string, on account.Occasion) (there account.Launch, err error) {
+func (r *resolver) remoteLaunch(ctx context.Context, a launch.Agent, accountName string, on account.Conditions) (there account.Launch, err error) {
 	on.Around.Known = environment.Without(on.Around.Known, a.Account.Declined)
 	// The CLI's settings stay here, but the server that they name must still be the one that gets the key.
 	if server := a.Account.ServerVariable(a.Adapter.Manifest); server != "" && a.Account.Name == "" {

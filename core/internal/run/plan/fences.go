@@ -67,7 +67,7 @@ func checkFence(p *Plan, request layout.Request) (gaps []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	gaps, err = fence.Probe().Hold(resolved.Policy)
+	gaps, err = fence.Probe().Gaps(resolved.Policy)
 	for _, path := range resolved.Missing {
 		gaps = append(gaps, path+" is granted for writing, but does not exist and cannot be made from inside the fence; make it first")
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/scope"
@@ -202,11 +204,11 @@ func (e *Earlier) commandLine() string {
 	task := string(e.Task)
 	switch {
 	case len(task) > longestTask || strings.Contains(task, "\n"):
-		return paths.ShellWords(words...) + " TASK    # `hmz epic show " + e.Name + "` has the task"
+		return shellescape.QuoteCommand(words) + " TASK    # `hmz epic show " + e.Name + "` has the task"
 	case task != "":
 		words = append(words, "--", task)
 	}
-	return paths.ShellWords(words...)
+	return shellescape.QuoteCommand(words)
 }
 
 // A Query says which run to resume.
