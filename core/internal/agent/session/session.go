@@ -119,7 +119,6 @@ func (s *Session) note(format string, args ...any) {
 // Turn gives the agent a prompt and waits for its answer. When ctx ends, the
 // CLI is interrupted and Turn returns ctx's cause.
 func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
-	request = request.forwarded()
 	s.shared.idle.beginTurn(s)
 	defer func() { s.shared.idle.endTurn(s, s.parkable()) }()
 	if err := checkGoal(s.at.Load(), request.Prompt); err != nil {

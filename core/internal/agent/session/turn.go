@@ -37,8 +37,7 @@ type Request struct {
 	Late       func(event.Usage)
 	Transcript Transcript // of the session's earlier turns
 	Extensions launch.Extensions
-	Kit        launch.Extensions // the old name of Extensions; it goes with forward.go
-	Callback   Callback          // needed if Extensions has moments or tools
+	Callback   Callback // needed if Extensions has moments or tools
 	// Callers are the sessions whose own turns cannot end before this one.
 	Callers []*Session
 }
