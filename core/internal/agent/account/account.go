@@ -204,7 +204,7 @@ func (a *Account) SetKey(m plugin.Manifest, variable, key string) {
 	}
 }
 
-// Adopt makes an existing folder the account's home. "" gives it its own again.
+// Adopt makes an existing folder the account's home. With "", the home is again the one that hmz makes.
 func (a *Account) Adopt(m plugin.Manifest, dir string) (err error) {
 	if dir == "" {
 		a.Home = ""
@@ -271,7 +271,7 @@ func (a Account) Validate(m plugin.Manifest) error {
 func (a *Account) SetServer(m plugin.Manifest, address string) {
 	former := a.Env[m.Endpoint]
 	address = strings.TrimRight(secret.Clean(address), "/")
-	if m.Dialect == plugin.AnthropicMessages { // its clients add /v1 themselves
+	if m.Dialect == plugin.AnthropicMessages { // clients of Anthropic's API add /v1 themselves
 		address = strings.TrimSuffix(secret.Clean(address), "/v1")
 	}
 	a.Set(m.Endpoint, address)

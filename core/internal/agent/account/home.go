@@ -106,7 +106,7 @@ func (l *Launch) prepareHome(a Account, m plugin.Manifest, users string) error {
 // would then set aside as an agent's work. Errors are ignored, since that is all they cost.
 func seed(m plugin.Manifest, dir string) {
 	if m.SeedDefault {
-		_ = os.MkdirAll(dir, 0o700) // the CLI may never have started
+		_ = os.MkdirAll(dir, 0o700) // the folder is missing if the CLI has never run
 	}
 	home, err := os.OpenRoot(dir)
 	if err != nil {

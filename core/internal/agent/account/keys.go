@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"hmz.local/core/internal/agent/gateway"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/machine/fence/proxy"
 	"hmz.local/sdk/plugin"
 )
 
@@ -155,14 +157,14 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Conditio
 }
 
 // networkOf returns the proxies and authorities that the CLI would use. Its own settings override known.
-func networkOf(m plugin.Manifest, own, known map[string]string) gateway.Network {
+func networkOf(m plugin.Manifest, own, known map[string]string) proxy.Network {
 	getenv := func(name string) string {
 		if value, set := own[strings.ToUpper(name)]; set {
 			return fillIn(value, known)
 		}
 		return known[name]
 	}
-	network := gateway.NetworkOf(getenv, m.Authority)
+	network := proxy.NetworkOf(getenv, m.Authority)
 	network.Unchecked = getenv("NODE_TLS_REJECT_UNAUTHORIZED") == "0"
 	return network
 }
@@ -252,11 +254,91 @@ func (l *Launch) learn(listing adapter.Listing, use plugin.KeyUse) {
 	}
 }
 
-// Own returns how a run would start the CLI with no account named. It writes nothing.
+// Own returns the launch that a run would use if the user named no account. It writes nothing.
 func Own(ctx context.Context, listing adapter.Listing, user *settings.Settings, on Conditions) (Launch, error) {
 	l, err := Account{CLI: listing.Name, Name: Local}.plan(listing, user, on.Around)
 	if err != nil {
 		return Launch{}, err
 	}
 	return l.KeepKeys(ctx, listing, on)
+}
+
+// A Relay is a server that the CLI chose by its own settings, and whose keys the gateway keeps.
+type Relay struct {
+	plugin.Route // with its URL filled in
+	network      proxy.Network
+	values       map[string]string // the keys and headers, by variable
+}
+
+func newRelay(route plugin.Route, known map[string]string, network proxy.Network) Relay {
+	route.URL = secret.Clean(fillIn(route.URL, known))
+	r := Relay{Route: route, network: network, values: map[string]string{}}
+	for _, name := range slices.AppendSeq(slices.Concat(route.Keys, []string{route.HeaderLines}), maps.Values(route.Headers)) {
+		if value := secret.Clean(known[name]); value != "" {
+			r.values[name] = value
+		}
+	}
+	return r
+}
+
+// Host returns the server's host, or "" if its URL is not http or https.
+func (r Relay) Host() string {
+	parsed, err := url.Parse(r.URL)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return ""
+	}
+	return parsed.Host
+}
+
+func (r Relay) variables() []string { return slices.Sorted(maps.Keys(r.values)) }
+
+func (r Relay) secrets() (keys []string) {
+	for _, swap := range r.Lend(map[string]string{}).Swaps {
+		keys = append(keys, strings.TrimPrefix(swap.Key, "Bearer "))
+	}
+	return keys
+}
+
+// Lend sets each of the relay's variables in env, with a token instead of the key, and
+// returns the server that swaps the keys back in. A token that env already has is reused.
+func (r Relay) Lend(env map[string]string) gateway.Upstream {
+	server := gateway.Upstream{URL: r.URL, Network: r.network, Services: r.Services}
+	lend := func(variable, header string) {
+		if r.values[variable] != "" {
+			env[variable] = cmp.Or(env[variable], gateway.NewToken())
+			server.Swaps = append(server.Swaps, gateway.Swap{Token: env[variable], Key: r.values[variable], Header: header})
+		}
+	}
+	for _, variable := range r.Keys {
+		lend(variable, "")
+	}
+	for header, variable := range r.Headers {
+		lend(variable, header)
+	}
+	var lines []string
+	for line := range strings.Lines(r.values[r.HeaderLines]) {
+		header, value, _ := strings.Cut(line, ":")
+		header, value = strings.TrimSpace(header), strings.TrimSpace(value)
+		if value != "" && (gateway.NamesCredential(header) || secret.LooksLikeKey(value)) {
+			swap := gateway.Swap{Token: gateway.NewToken(), Key: value, Header: header}
+			server.Swaps = append(server.Swaps, swap)
+			line = header + ": " + swap.Token
+		}
+		lines = append(lines, strings.TrimSpace(line))
+	}
+	if lines != nil {
+		env[r.HeaderLines] = strings.Join(lines, "\n")
+	}
+	return server
+}
+
+// ServerVariable returns the NAME=value that would send the [Shell] account to the server
+// to which this launch relays the CLI's key. It returns "" if there is no such relay.
+func (l Launch) ServerVariable(m plugin.Manifest) string {
+	for _, relay := range l.Relays {
+		if slices.ContainsFunc(m.KeyVariables(), func(name string) bool { return relay.values[name] != "" }) {
+			return m.Endpoint + "=" + relay.URL
+		}
+	}
+	return ""
 }

@@ -63,7 +63,7 @@ func catalogPath(cli, name string) (string, error) {
 
 func forgetModels(cli, name string) {
 	if path, err := catalogPath(cli, name); err == nil {
-		_ = os.Remove(path) // most often there is none
+		_ = os.Remove(path) // usually there is no cached catalogue
 	}
 }
 

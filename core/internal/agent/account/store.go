@@ -229,7 +229,7 @@ func Known() (secrets, variables []string, err error) {
 	}
 	for cli, names := range Names(user) {
 		for _, name := range names {
-			a, _ := Find(cli, name, user) // one that cannot be read has no variables
+			a, _ := Find(cli, name, user) // an account that cannot be read has no variables
 			for variable, value := range a.Env {
 				variables = append(variables, variable+"="+strings.TrimSpace(value))
 			}

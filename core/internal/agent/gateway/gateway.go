@@ -47,7 +47,7 @@ type Gateway struct {
 	server http.Server
 
 	mu         sync.Mutex // guards leases and transports
-	transports map[Network]*http.Transport
+	transports map[proxy.Network]*http.Transport
 	// leases are keyed by the token's digest, so that the time of a lookup reveals nothing about a token.
 	leases map[[sha256.Size]byte]*lease
 }
@@ -73,7 +73,7 @@ func Start() (*Gateway, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the gateway: %w", err)
 	}
-	g := &Gateway{addr: listener.Addr().String(), leases: map[[sha256.Size]byte]*lease{}, transports: map[Network]*http.Transport{}}
+	g := &Gateway{addr: listener.Addr().String(), leases: map[[sha256.Size]byte]*lease{}, transports: map[proxy.Network]*http.Transport{}}
 	g.server.Handler = http.HandlerFunc(g.serve)
 	g.server.ReadHeaderTimeout = headerTimeout
 	g.server.ErrorLog = log.New(io.Discard, "", 0)
@@ -175,16 +175,8 @@ func (g *Gateway) enter(r *http.Request) (_ *lease, path string) {
 	return nil, ""
 }
 
-// A Network holds the proxies and certificate authorities that the CLI itself would use.
-type Network = proxy.Network
-
-// NetworkOf is [proxy.NetworkOf].
-func NetworkOf(getenv func(string) string, authority string) Network {
-	return proxy.NetworkOf(getenv, authority)
-}
-
 // transport returns the one transport for a network, so that sessions share connections.
-func (g *Gateway) transport(n Network) *http.Transport {
+func (g *Gateway) transport(n proxy.Network) *http.Transport {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.transports[n] == nil {

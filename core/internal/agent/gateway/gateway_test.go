@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"hmz.local/core/internal/machine/fence/proxy"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -161,14 +162,14 @@ func TestResetTimes(t *testing.T) {
 
 func TestTheUsersProxyIsUsed(t *testing.T) {
 	seen := make(chan string, 1)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	corporate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		seen <- r.Method + " " + r.Host + r.Header.Get("Authorization")
 		w.WriteHeader(http.StatusForbidden)
 	}))
-	defer proxy.Close()
-	shell := map[string]string{"HTTPS_PROXY": proxy.URL, "NO_PROXY": "other.invalid"}
+	defer corporate.Close()
+	shell := map[string]string{"HTTPS_PROXY": corporate.URL, "NO_PROXY": "other.invalid"}
 	s := newStage(t, plugin.ChatCompletions, unreached(t), func(r *Route) {
-		r.URL, r.Network = "https://model.invalid", NetworkOf(func(name string) string { return shell[name] }, "")
+		r.URL, r.Network = "https://model.invalid", proxy.NetworkOf(func(name string) string { return shell[name] }, "")
 	})
 	if got := s.ask("{}"); len(seen) == 0 || <-seen != "CONNECT model.invalid:443" {
 		t.Errorf("the proxy was not asked for a tunnel: %+v", got)

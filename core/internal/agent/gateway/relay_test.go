@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"hmz.local/core/internal/machine/fence/proxy"
 )
 
 const token = "hmz-made-up-token"
@@ -83,7 +85,7 @@ func TestAProxyGivesTheKeyOnlyToItsOwnServer(t *testing.T) {
 	if err := os.WriteFile(users, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	through := func(network Network) *http.Transport {
+	through := func(network proxy.Network) *http.Transport {
 		proxy, _, err := started(t).Intercept(Route{Upstream: Upstream{URL: server.URL, Network: network, Swaps: []Swap{{Token: token, Key: key}}}})
 		if err != nil {
 			t.Fatal(err)
@@ -94,7 +96,7 @@ func TestAProxyGivesTheKeyOnlyToItsOwnServer(t *testing.T) {
 		address, _ := url.Parse(proxy.Proxy)
 		return &http.Transport{Proxy: http.ProxyURL(address), TLSClientConfig: &tls.Config{RootCAs: trusted}}
 	}
-	via := through(Network{Authorities: [3]string{users}})
+	via := through(proxy.Network{Authorities: [3]string{users}})
 	for address, want := range map[string]string{
 		server.URL + "/v1/messages": "200 /v1/messages true false",
 		server.URL + "/v1/files":    "200 /v1/files false false",
@@ -104,7 +106,7 @@ func TestAProxyGivesTheKeyOnlyToItsOwnServer(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", address, got, want)
 		}
 	}
-	if got := post(t, through(Network{}), server.URL+"/v1/messages"); !strings.Contains(got, "NODE_EXTRA_CA_CERTS") {
+	if got := post(t, through(proxy.Network{}), server.URL+"/v1/messages"); !strings.Contains(got, "NODE_EXTRA_CA_CERTS") {
 		t.Errorf("a server that nobody vouches for gave %q", got)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"sync"
 	"time"
 
@@ -62,7 +61,7 @@ func (m *Meter) Spent() Spent {
 	return Spent{m.cost, m.output, m.elapsedLocked(), m.quota}
 }
 
-// CarryOver sets this meter alone to an earlier reading, and has watch called
+// CarryOver resumes m, but not the meters above it, from an earlier reading. watch is called
 // after each later [Meter.Add].
 func (m *Meter) CarryOver(earlier Spent, watch func()) {
 	m.change(func() {
@@ -71,20 +70,9 @@ func (m *Meter) CarryOver(earlier Spent, watch func()) {
 	})
 }
 
-// withAncestors yields m and each meter above it. For a nil m it yields nothing.
-func (m *Meter) withAncestors() iter.Seq[*Meter] {
-	return func(yield func(*Meter) bool) {
-		for at := m; at != nil; at = at.parent {
-			if !yield(at) {
-				return
-			}
-		}
-	}
-}
-
 // Add counts more spending.
 func (m *Meter) Add(cost float64, outputTokens int64) {
-	for m := range m.withAncestors() {
+	for m := m; m != nil; m = m.parent {
 		m.add(cost, outputTokens)
 		if m.watch != nil {
 			m.watch()
@@ -108,7 +96,7 @@ func (m *Meter) add(cost float64, outputTokens int64) {
 // Check returns an error if this meter or one above it allows no more turns.
 // Of several, it returns the outermost meter's.
 func (m *Meter) Check() (err error) {
-	for m := range m.withAncestors() {
+	for m := m; m != nil; m = m.parent {
 		m.mu.Lock()
 		err = cmp.Or(m.spentLocked(), err)
 		m.mu.Unlock()
@@ -116,7 +104,7 @@ func (m *Meter) Check() (err error) {
 	return err
 }
 
-// DenyGrace has every limit, here or above, count as hard for the turn that m meters.
+// DenyGrace makes every limit of m and the meters above it cut off m's turn, as a hard one does.
 func (m *Meter) DenyGrace() { m.noGrace = true }
 
 // cutBy returns a context that ends when the limits of above, which may be m, must cut m's turn off.
@@ -129,7 +117,7 @@ func (m *Meter) cutBy(above *Meter) context.Context {
 
 // Halted returns an error if a hard limit has been reached, here or above.
 func (m *Meter) Halted() (err error) {
-	for above := range m.withAncestors() {
+	for above := m; above != nil; above = above.parent {
 		err = cmp.Or(context.Cause(m.cutBy(above)), err)
 	}
 	return err
@@ -138,7 +126,7 @@ func (m *Meter) Halted() (err error) {
 // CapsCost reports whether this meter or one above it limits the cost, and
 // whether one of those is hard.
 func (m *Meter) CapsCost() (caps, hard bool) {
-	for m := range m.withAncestors() {
+	for m := m; m != nil; m = m.parent {
 		if m.limits.CapsCost() {
 			caps = true
 			hard = hard || m.limits.Hard
@@ -183,7 +171,7 @@ func (m *Meter) GuardTime(ctx context.Context) (_ context.Context, release func(
 func (m *Meter) guard(ctx context.Context, pick func(*Meter) context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var detach []func() bool
-	for m := range m.withAncestors() {
+	for m := m; m != nil; m = m.parent {
 		m.add(0, 0) // check the time now, in case the alarm is due but has not fired
 		if signal := pick(m); signal.Err() != nil {
 			cancel(context.Cause(signal))
@@ -221,7 +209,7 @@ func (m *Meter) AddQuota(share float64) {
 	if share <= 0 {
 		return
 	}
-	for m := range m.withAncestors() {
+	for m := m; m != nil; m = m.parent {
 		m.change(func() { m.quota += share })
 	}
 	m.Add(0, 0) // check the limits and call the watchers
@@ -229,7 +217,7 @@ func (m *Meter) AddQuota(share float64) {
 
 // CapsQuota reports whether this meter or one above it limits the share of the weekly window.
 func (m *Meter) CapsQuota() (caps bool) {
-	for m := range m.withAncestors() {
+	for m := m; m != nil; m = m.parent {
 		caps = caps || m.limits.Quota != nil
 	}
 	return caps
@@ -237,7 +225,7 @@ func (m *Meter) CapsQuota() (caps bool) {
 
 // Reserve returns the largest share that this meter or one above it leaves unused.
 func (m *Meter) Reserve() (share float64) {
-	for m := range m.withAncestors() {
+	for m := m; m != nil; m = m.parent {
 		if m.limits.Reserve != nil {
 			share = max(share, *m.limits.Reserve)
 		}
@@ -262,7 +250,7 @@ func (m *Meter) Delegate() (resume func()) { return m.parent.Pause() }
 // count adds 1 to a counter of m and of each meter above it, until undo is called.
 func (m *Meter) count(counter func(*Meter) *int) (undo func()) {
 	add := func(n int) {
-		for m := range m.withAncestors() {
+		for m := m; m != nil; m = m.parent {
 			m.change(func() { *counter(m) += n })
 		}
 	}
@@ -293,7 +281,7 @@ func (m *Meter) change(edit func()) {
 
 // Deadline returns when the first time limit, here or above, runs out if no clock is paused. It is zero if there is none.
 func (m *Meter) Deadline() (first time.Time) {
-	for m := range m.withAncestors() {
+	for m := m; m != nil; m = m.parent {
 		if m.limits.Duration == nil {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"slices"
 	"strings"
+	"time"
 
 	"hmz.local/core/internal/config/suggest"
 )
@@ -153,4 +154,143 @@ func unreadable(text, what, examples string) error {
 		return fmt.Errorf("%.80q is negative; write %s, such as %s", text, what, examples)
 	}
 	return fmt.Errorf("%.80q is not %s; write it like %s", text, what, examples)
+}
+
+const day = 24 * time.Hour
+
+// ParseDuration reads seconds (90), units of w, d, h, m and s, each at most
+// once (1h30m), ISO 8601 (PT1H30M) or HH:MM:SS. A number may have decimals.
+func ParseDuration(text string) (time.Duration, error) {
+	total := nanoseconds(fold(text))
+	if total == nil {
+		return 0, unreadable(text, "a duration", "90 (seconds), 1h30m (w d h m s, each once), 01:30:00 or PT1H30M")
+	}
+	isStandard := strings.HasPrefix(fold(text), "p") || strings.Contains(text, ":") // nobody marks thousands in these forms, so a point is a decimal one
+	if err := CheckNumber(text); err != nil && !isStandard {
+		return 0, err
+	}
+	whole := new(big.Int).Quo(total.Num(), total.Denom())
+	if !whole.IsInt64() {
+		return 0, fmt.Errorf("%.80q is too long; the most is 292 years", text)
+	}
+	return time.Duration(whole.Int64()), nil
+}
+
+// nanoseconds reads a duration exactly. Like the functions below, it returns nil if text is not one.
+func nanoseconds(text string) *big.Rat {
+	if seconds := decimal(text); seconds != nil {
+		return scale(seconds, time.Second)
+	}
+	switch {
+	case text == "":
+		return nil
+	case strings.HasPrefix(text, "p"):
+		return isoDuration(text[1:])
+	case strings.Contains(text, ":"):
+		return clockDuration(text)
+	}
+	return sumUnits(text, "wdhms", 7*day, day, time.Hour, time.Minute, time.Second)
+}
+
+// isoDuration reads what follows the P. A year is 365 days and a month 30.
+func isoDuration(text string) *big.Rat {
+	date, clock, hasClock := strings.Cut(text, "t")
+	days := sumUnits(date, "ymwd", 365*day, 30*day, 7*day, day)
+	rest := sumUnits(clock, "hms", time.Hour, time.Minute, time.Second)
+	if text == "" || hasClock && clock == "" || days == nil || rest == nil {
+		return nil
+	}
+	return days.Add(days, rest)
+}
+
+func clockDuration(text string) *big.Rat {
+	parts := strings.SplitN(text, ":", 4)
+	if len(parts) != 3 {
+		return nil
+	}
+	total := new(big.Rat)
+	for i, unit := range []time.Duration{time.Hour, time.Minute, time.Second} {
+		count := decimal(parts[i])
+		if count == nil || i > 0 && count.Cmp(big.NewRat(60, 1)) >= 0 {
+			return nil
+		}
+		total.Add(total, scale(count, unit))
+	}
+	return total
+}
+
+// sumUnits adds up text such as 1h30m. letters names the units, each of which may be used once.
+func sumUnits(text, letters string, units ...time.Duration) *big.Rat {
+	total := new(big.Rat)
+	seen := ""
+	for text != "" {
+		end := strings.IndexAny(text, letters)
+		if end < 0 {
+			return nil
+		}
+		count, letter := decimal(text[:end]), text[end:end+1]
+		if count == nil || strings.Contains(seen, letter) {
+			return nil
+		}
+		total.Add(total, scale(count, units[strings.Index(letters, letter)]))
+		text = text[end+1:]
+		seen += letter
+	}
+	return total
+}
+
+func scale(count *big.Rat, unit time.Duration) *big.Rat {
+	return count.Mul(count, big.NewRat(int64(unit), 1))
+}
+
+// Much of the world writes a hundred thousand as 100.000. So a number that a person
+// typed is refused if its point could just as well mark the thousands.
+
+// CheckNumber refuses text with a number whose point may mark thousands, with or without a unit.
+func CheckNumber(text string) error {
+	start, end, found := ambiguous(text)
+	if !found {
+		return nil
+	}
+	number := text[start:end]
+	fraction := strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
+	if fraction == number {
+		fraction += "0"
+	}
+	respelt := func(number string) string { return strings.TrimSpace(text[:start] + number + text[end:]) }
+	return fmt.Errorf("%.80q is ambiguous, since the point may mark thousands or decimals; write %.80s or %.80s",
+		text, respelt(strings.Replace(number, ".", "", 1)), respelt(fraction))
+}
+
+// Decimal adds a 0 to each number that [CheckNumber] would refuse, so that its point is
+// plainly a decimal one. It is for numbers that a program wrote, or that a run has already read.
+func Decimal(text string) string {
+	for {
+		_, end, found := ambiguous(text)
+		if !found {
+			return text
+		}
+		text = text[:end] + "0" + text[end:]
+	}
+}
+
+// ambiguous finds the first number that has one to three digits, a point and three
+// more digits. One with a leading 0 or an exponent has no thousands.
+func ambiguous(text string) (start, end int, found bool) {
+	const parts = "0123456789._"
+	for end < len(text) {
+		gap := strings.IndexAny(text[end:], parts)
+		if gap < 0 {
+			break
+		}
+		start = end + gap
+		rest := strings.TrimLeft(text[start:], parts)
+		end = len(text) - len(rest)
+		whole, decimals, _ := strings.Cut(text[start:end], ".")
+		grouped := len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0' && len(decimals) == 3 && !strings.ContainsAny(whole+decimals, "._")
+		if grouped && !strings.HasPrefix(strings.ToLower(rest), "e") {
+			return start, end, true
+		}
+	}
+	return 0, 0, false
 }

@@ -56,8 +56,8 @@ func Project(workspace string) string {
 	return filepath.Join(workspace, folder)
 }
 
-// pinned reports whether HUMANIZE_HOME keeps a .humanize where it is: the
-// variable names that folder, or it is set and the folder is the user's own.
+// pinned reports whether a .humanize folder must not be renamed, because HUMANIZE_HOME
+// names it, or because HUMANIZE_HOME is set and the folder is ~/.humanize.
 func pinned(former string) bool {
 	home := os.Getenv(homeVariable)
 	if home == "" {

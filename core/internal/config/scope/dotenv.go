@@ -8,11 +8,11 @@ import (
 	"hmz.local/sdk/plugin"
 )
 
-// A Line is one variable of a .env file.
+// A Line is one NAME=VALUE entry of a .env file.
 type Line struct {
 	Number      int
 	Name, Value string
-	Literal     bool // it was in single quotes
+	Literal     bool // the value was in single quotes, so ${VAR} in it is not expanded
 }
 
 // ParseDotenv reads NAME=VALUE lines. No error shows a value. A library is not used

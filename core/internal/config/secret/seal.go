@@ -93,7 +93,7 @@ func (s *Sealer) Unseal(masked, seal []byte) ([]byte, error) {
 	}
 	plain, err := key.Open(nil, nil, seal, masked)
 	if err != nil {
-		path, _ := sealKeyPath() // the key has been read from there
+		path, _ := sealKeyPath() // it cannot fail, since the key was just read from that path
 		return nil, fmt.Errorf("its secrets do not open with the key in %s, so that key was replaced or the record was edited", path)
 	}
 	var inside contents

@@ -139,7 +139,7 @@ func (d *document) addParam(flow *FlowDefaults, name, value *yaml.Node) (err err
 
 func (d *document) addLimit(flow *FlowDefaults, name, value *yaml.Node) error {
 	if isNull(value) && slices.Contains(budget.Keys(), name.Value) {
-		return nil // no limit, as in epic.jsonl
+		return nil // null means no limit, as it does in epic.jsonl
 	}
 	text, err := d.text(value)
 	if err != nil {

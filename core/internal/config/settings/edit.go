@@ -54,25 +54,28 @@ func rewrite(path string, change func(root *yaml.Node) error) error {
 	if err := change(doc.root); err != nil {
 		return err
 	}
-	text, err := doc.encode()
-	if err == nil {
-		err = checkLoads(path, text)
-	}
+	text, err := encodeLoadable(doc)
 	if err != nil {
 		return fmt.Errorf("the settings were not changed, since the result could not be read: %w", err)
 	}
 	return atomicfile.Write(path, text, 0o600)
 }
 
-func checkLoads(path string, text []byte) error {
+// encodeLoadable returns the text of the edited settings, or an error if Load would refuse it.
+func encodeLoadable(doc *document) ([]byte, error) {
+	text, err := doc.encode()
+	if err != nil {
+		return nil, err
+	}
 	if len(text) > sizeLimit {
-		return failure.New(failure.Limit, "%s would be over the limit of %d MiB", path, sizeLimit>>20)
+		return nil, failure.New(failure.Limit, "%s would be over the limit of %d MiB", doc.path, sizeLimit>>20)
 	}
-	doc, err := parseDocument(path, text, sizeLimit)
-	if err == nil {
-		_, err = newSettings(doc)
+	reread, err := parseDocument(doc.path, text, sizeLimit)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	_, err = newSettings(reread)
+	return text, err
 }
 
 // section returns the mapping or list under key, and adds an empty one if there is none.

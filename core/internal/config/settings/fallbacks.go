@@ -18,9 +18,9 @@ import (
 type Fallback struct {
 	Place   spec.Agent // the agent that it is for, under the key spec
 	To      []spec.Agent
-	Tries   int           // beyond the first
+	Tries   int           // how many tries may follow the first
 	Policy  string        // one of [Policies], or ""
-	Timeout time.Duration // for a turn's retries on Place; 0 is none
+	Timeout time.Duration // how long a turn may go on retrying this agent; 0 is no limit
 }
 
 // Policies returns the ways in which the wait between retries can grow.

@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"bytes"
 	"encoding/hex"
 	"fmt"
 	"maps"
@@ -32,9 +31,9 @@ type Lock struct {
 
 // A Pin is the one build of an adapter that a project runs on.
 type Pin struct {
-	Version string
-	SHA256  map[string]string // by platform, such as linux-amd64
-	CLI     version.Range
+	Version string            `yaml:"version"`
+	SHA256  map[string]string `yaml:"sha256"` // by platform, such as linux-amd64
+	CLI     version.Range     `yaml:"cli"`
 }
 
 // LoadLock reads the workspace's lock file, which may be missing.
@@ -68,26 +67,17 @@ func (d *document) pin(name, body *yaml.Node) (Pin, error) {
 		return Pin{}, d.errorf(name, "%.80q cannot name an adapter; write it in lower case, as `hmz plugin list` does", name.Value)
 	}
 	pin := Pin{SHA256: map[string]string{}}
-	err := d.each(body, func(key, value *yaml.Node) (err error) {
-		switch key.Value {
-		case "version":
-			pin.Version, err = d.word(value)
-		case "cli":
-			if pin.CLI, err = version.ParseRange(value.Value); err != nil {
-				err = d.errorf(value, "%w", err)
-			}
-		case "sha256":
-			err = d.each(value, func(platform, sum *yaml.Node) error {
-				if raw, err := hex.DecodeString(sum.Value); err != nil || len(raw) != 32 {
-					return d.errorf(sum, "a SHA-256 is 64 hexadecimal digits; restore the line, or remove %s and pin it again", name.Value)
-				}
-				pin.SHA256[strings.ToLower(platform.Value)] = strings.ToLower(sum.Value)
-				return nil
-			})
-		default:
-			err = d.misspelt(key, "version", "sha256", "cli")
+	err := d.eachField(body, fieldsOf(&pin), func(f field, value *yaml.Node) error {
+		if f.key != "sha256" {
+			return d.decodeField(name.Value, f, value)
 		}
-		return err
+		return d.each(value, func(platform, sum *yaml.Node) error {
+			if raw, err := hex.DecodeString(sum.Value); err != nil || len(raw) != 32 {
+				return d.errorf(sum, "a SHA-256 is 64 hexadecimal digits; restore the line, or remove %s and pin it again", name.Value)
+			}
+			pin.SHA256[strings.ToLower(platform.Value)] = strings.ToLower(sum.Value)
+			return nil
+		})
 	})
 	if err == nil && (pin.Version == "" || len(pin.SHA256) == 0) {
 		err = d.errorf(name, "%s needs a version and a sha256; restore them, or remove it and pin it again", name.Value)
@@ -100,23 +90,12 @@ func (l Lock) Names() []string { return slices.Sorted(maps.Keys(l.Pins)) }
 
 // Save replaces the file.
 func (l Lock) Save() error {
-	type written struct {
-		Version string            `yaml:"version"`
-		SHA256  map[string]string `yaml:"sha256"`
-		CLI     string            `yaml:"cli"`
-	}
-	adapters := map[string]written{}
-	for name, pin := range l.Pins {
-		adapters[name] = written{pin.Version, pin.SHA256, pin.CLI.String()}
-	}
-	out := bytes.NewBuffer(fmt.Appendf(nil, "# %s\nversion: %s\n", lockHeading, lockVersion))
-	encoder := yaml.NewEncoder(out)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(map[string]any{"adapters": adapters}); err != nil {
+	text, err := appendYAML(fmt.Appendf(nil, "# %s\nversion: %s\n", lockHeading, lockVersion), map[string]any{"adapters": l.Pins})
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(l.Path), 0o777); err != nil {
 		return err
 	}
-	return atomicfile.Write(l.Path, out.Bytes(), 0o644)
+	return atomicfile.Write(l.Path, text, 0o644)
 }

@@ -81,3 +81,12 @@ func (r Range) String() string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// MarshalText writes the range as String does.
+func (r Range) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads the range as [ParseRange] does.
+func (r *Range) UnmarshalText(text []byte) (err error) {
+	*r, err = ParseRange(string(text))
+	return err
+}

@@ -57,7 +57,7 @@ func appleShell(container string) func(line string) *exec.Cmd {
 
 func (apple) list(ctx context.Context) (all []allocation, err error) {
 	var containers []struct {
-		Status        json.RawMessage // a word, or an object that holds it
+		Status        json.RawMessage // a string such as "stopped", or an object that holds one
 		Configuration struct {
 			ID     string
 			Labels map[string]string

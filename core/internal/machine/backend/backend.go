@@ -31,7 +31,7 @@ type Want struct {
 	// Beside holds the [Facts.Holding] of the machines that stay until this one is
 	// released. Waiting for their room would never end, so it is an error.
 	Beside []string
-	// Tell is given a line for the user whenever the reason for waiting changes.
+	// Tell, unless nil, is given a line for the user whenever the reason for waiting changes.
 	Tell func(text string)
 	// Waiting, unless nil, is called when a wait begins, and over is called when it ends.
 	Waiting func(reason string) (over func())

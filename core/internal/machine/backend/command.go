@@ -132,6 +132,6 @@ func option(name, value string) []string {
 
 // localPath expands a leading ~.
 func localPath(path string) string {
-	path, _ = paths.Expand(path) // the program will say that it finds no such file
+	path, _ = paths.Expand(path) // if the home is unknown, the program that gets the path reports it as missing
 	return path
 }

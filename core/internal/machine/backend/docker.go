@@ -123,7 +123,7 @@ func (d docker) prepare(ctx context.Context, req *request) error {
 	if req.CPUs > info.NCPU || req.Memory > info.MemTotal {
 		return failure.New(failure.Limit, "the daemon has %d CPUs and %s of memory; ask for less, or use another runtime", info.NCPU, bytesize.Format(info.MemTotal))
 	}
-	req.options.cpus = min(req.options.cpus, float64(info.NCPU)) // docker refuses a higher limit
+	req.options.cpus = min(req.options.cpus, float64(info.NCPU)) // docker refuses a limit above the daemon's count of CPUs
 	if slices.Contains(info.SecurityOptions, "name=rootless") {
 		req.user = "0:0" // in rootless Docker, a container's root is the user
 	}

@@ -28,7 +28,7 @@ type engine interface {
 	prepare(ctx context.Context, req *request) error
 	// create starts the machine, under the runtime's lock. Once it returns, list must show the machine.
 	create(ctx context.Context, req *request) error
-	// open waits until the machine runs.
+	// open waits until the machine runs. It need set the lease's release only if remove will not do.
 	open(ctx context.Context, req *request) (*lease, error)
 	// remove deletes a machine and waits until it has gone. An unknown name is not an error.
 	remove(ctx context.Context, name string) error
@@ -88,13 +88,10 @@ func acquireFrom(ctx context.Context, e engine, req *request) (Lease, error) {
 		opened, err = e.open(ctx, req)
 	}
 	remove := func(ctx context.Context) error {
-		switch {
-		case opened != nil && opened.release != nil:
-			return opened.release(ctx)
-		case req.submitted:
-			return e.remove(ctx, req.name)
+		if !req.submitted {
+			return nil
 		}
-		return nil
+		return e.remove(ctx, req.name)
 	}
 	if err != nil {
 		if left := claimed.end(context.WithoutCancel(ctx), remove); left != nil {
@@ -102,10 +99,12 @@ func acquireFrom(ctx context.Context, e engine, req *request) (Lease, error) {
 		}
 		return nil, err
 	}
-	held := *opened
-	held.facts.Holding = req.name
-	held.release = func(ctx context.Context) error { return claimed.end(ctx, remove) }
-	return &held, nil
+	if opened.release != nil {
+		remove = opened.release
+	}
+	opened.release = func(ctx context.Context) error { return claimed.end(ctx, remove) }
+	opened.facts.Holding = req.name
+	return opened, nil
 }
 
 // allocate creates the machine if the runtime has room. It holds the runtime's
@@ -129,7 +128,7 @@ func allocate(ctx context.Context, e engine, req *request) (created bool, err er
 		if !req.Queue {
 			return false, failure.New(failure.Limit, "%s; wait for another run to end, or give the runtime more", lack)
 		}
-		staying := slices.DeleteFunc(held, func(h allocation) bool { return !slices.Contains(req.Beside, h.name) })
+		staying := slices.DeleteFunc(held, func(a allocation) bool { return !slices.Contains(req.Beside, a.name) })
 		if lack := req.lack(staying); lack != "" {
 			return false, failure.New(failure.Limit, "%s, by this run's own environments; give the runtime more, or declare the role with pool = True", lack)
 		}
@@ -150,20 +149,20 @@ func allocate(ctx context.Context, e engine, req *request) (created bool, err er
 func sweep(ctx context.Context, e engine, all []allocation) []allocation {
 	var group errgroup.Group
 	group.SetLimit(8)
-	for i, h := range all {
+	for i, a := range all {
 		group.Go(func() error {
-			all[i].ended = removeOrphan(ctx, e, h) || h.ended
+			all[i].ended = removeOrphan(ctx, e, a) || a.ended
 			return nil
 		})
 	}
-	_ = group.Wait() // none fails
-	return slices.DeleteFunc(all, func(h allocation) bool { return h.ended })
+	_ = group.Wait() // the functions return no error
+	return slices.DeleteFunc(all, func(a allocation) bool { return a.ended })
 }
 
 // ended reports whether the engine is sure that the named machine no longer runs.
 func ended(ctx context.Context, e engine, name string) bool {
 	all, err := e.list(ctx)
-	return err == nil && !slices.ContainsFunc(all, func(h allocation) bool { return h.name == name && !h.ended })
+	return err == nil && !slices.ContainsFunc(all, func(a allocation) bool { return a.name == name && !a.ended })
 }
 
 // An allocation is a container, a service or a job with hmz's labels, whichever run started it.
@@ -173,17 +172,78 @@ type allocation struct {
 	ended  bool
 }
 
-// looksOurs reports whether this user started h on a host of this name. The form of
-// h's name counts too, because an image committed from a container inherits its labels.
-func (h allocation) looksOurs() bool {
+// looksOurs reports whether this user started the allocation on a host of this name. The form of
+// its name counts too, because an image committed from a container inherits its labels.
+func (a allocation) looksOurs() bool {
 	host, _ := os.Hostname()
-	suffix := h.name[strings.LastIndex(h.name, "-")+1:]
-	return h.labels[labelUser] == strconv.Itoa(os.Getuid()) && h.labels[labelHost] == host &&
+	suffix := a.name[strings.LastIndex(a.name, "-")+1:]
+	return a.labels[labelUser] == strconv.Itoa(os.Getuid()) && a.labels[labelHost] == host &&
 		len(suffix) == 8 && strings.Trim(suffix, "0123456789abcdef") == ""
 }
 
-// makerLooksDead reports whether no process here has the id of the hmz that started h.
-func (h allocation) makerLooksDead() bool {
-	pid, err := strconv.Atoi(h.labels[labelPID])
+// makerLooksDead reports whether no process here has the id of the hmz that started the allocation.
+func (a allocation) makerLooksDead() bool {
+	pid, err := strconv.Atoi(a.labels[labelPID])
 	return err == nil && pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+}
+
+// A claim is a file in hmz's home, named after a machine that a run started. The run
+// keeps it locked, so an unlocked claim means that the run has died. A host name and a
+// process id cannot show that: hosts may share a name, and containers have their own ids.
+type claim struct {
+	file *os.File
+}
+
+// openClaim opens and locks a claim. It fails with [os.ErrNotExist] if there is none, unless flags has os.O_CREATE.
+func openClaim(name string, flags int) (*claim, error) {
+	home, err := paths.Home()
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(home, "leases")
+	if flags&os.O_CREATE != 0 {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	file, err := os.OpenFile(filepath.Join(dir, filepath.Base(name)), os.O_RDWR|flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := filelock.Try(file, filelock.Exclusive); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &claim{file}, nil
+}
+
+func newClaim(name string) (*claim, error) {
+	c, err := openClaim(name, os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return nil, fmt.Errorf("cannot note %s as this run's: %w; set HUMANIZE_HOME to a folder where you can write and lock files", name, err)
+	}
+	return c, nil
+}
+
+// end calls remove and releases the claim. If remove fails, the file stays, so that the next run tries again.
+func (c *claim) end(ctx context.Context, remove func(context.Context) error) error {
+	defer c.file.Close()
+	err := remove(ctx)
+	if err == nil {
+		_ = os.Remove(c.file.Name()) // a leftover file is harmless, since its machine is gone
+	}
+	return err
+}
+
+// removeOrphan removes an allocation if the hmz that made it has certainly ended, and reports whether it did.
+func removeOrphan(ctx context.Context, e engine, a allocation) bool {
+	if !a.looksOurs() {
+		return false
+	}
+	remove := func(ctx context.Context) error { return e.remove(ctx, a.name) }
+	c, err := openClaim(a.name, 0)
+	if err == nil {
+		return c.end(ctx, remove) == nil
+	}
+	// A machine without a claim may belong to another host, so it is removed only once it has stopped.
+	return errors.Is(err, os.ErrNotExist) && a.ended && a.makerLooksDead() && remove(ctx) == nil
 }

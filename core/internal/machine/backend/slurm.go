@@ -153,7 +153,7 @@ func nodeAddress(ctx context.Context, job string) (string, error) {
 		return "", err
 	}
 	addresses, err := ask(ctx, slurmCommand("sinfo", "--noheader", "--all", "--Node", "--nodes="+node, "--format=%o"))
-	address, _, _ := strings.Cut(addresses, "\n") // there is a line for each of its partitions
+	address, _, _ := strings.Cut(addresses, "\n") // sinfo prints one line for each partition that the node is in
 	return cmp.Or(address, node), err
 }
 

@@ -183,7 +183,7 @@ func (h sshHost) typed() string {
 	return strings.Join(append(words, h.destination()), " ")
 }
 
-// Shell quotes the line in the one way that sh, fish and csh all read alike.
+// Shell returns a command that runs line on the host. It quotes line in the one way that sh, fish and csh all read alike.
 func (h sshHost) Shell(line string) *exec.Cmd {
 	cmd := h.run("exec sh -c '" + login + "' '" + line + "'")
 	if strings.ContainsAny(line, "'\\!\n") {

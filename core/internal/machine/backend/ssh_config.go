@@ -13,7 +13,7 @@ import (
 
 const (
 	configLimit  = 16 << 20
-	includeDepth = 16 // as in ssh
+	includeDepth = 16 // the same limit as ssh's own
 )
 
 // ImportHosts saves each Host of an ssh config that is not a runtime yet, and returns

@@ -166,7 +166,7 @@ func (s swarm) prepare(ctx context.Context, req *request) (err error) {
 // serviceArgs limits the task only to what was asked for. The runtime's own
 // limits are for the whole swarm, and may be more than any one node has.
 func (s swarm) serviceArgs(req *request) []string {
-	mount := strings.ReplaceAll(req.Workdir, "{{", `{{"{{"}}`) // Swarm reads a mount as a template
+	mount := strings.ReplaceAll(req.Workdir, "{{", `{{"{{"}}`) // Swarm reads a mount as a Go template, so {{ must be escaped
 	args := slices.Concat([]string{"service", "create", "--quiet", "--no-resolve-image", "--restart-condition=none", "--stop-grace-period=1s"},
 		req.containerArgs(mount), option("workdir", req.Workdir),
 		option("limit-cpu", amount(req.CPUs)), option("limit-memory", amount(req.Memory)),
