@@ -20,10 +20,10 @@ type writer struct {
 	source strings.Builder
 	count  int
 	races  bool
-	mends  bool // the flow halts here and there, and uses a param in all that it asks
+	halts  bool // the flow halts here and there, and uses a param in all that it asks
 }
 
-const mendableParams = "PARAMS = {'word': param.string('')}\n"
+const changeableParams = "PARAMS = {'word': param.string('')}\n"
 
 func (w *writer) function(depth int) string {
 	w.count++
@@ -44,7 +44,7 @@ func (w *writer) function(depth int) string {
 			kind = w.IntN(9)
 		}
 		word, declared, passed := `""`, "", ""
-		if w.mends {
+		if w.halts {
 			word, declared, passed = `"<%s>" % ctx.params.word`, ", params = PARAMS", ", params = {'word': ctx.params.word}"
 		}
 		var value string
@@ -69,7 +69,7 @@ func (w *writer) function(depth int) string {
 			value = fmt.Sprintf(`call(%q, %s%s)`, callee, at, passed)
 		}
 		body = append(body, "  got.append("+value+")\n")
-		if w.mends && w.IntN(6) == 0 {
+		if w.halts && w.IntN(6) == 0 {
 			body = append(body, "  halt('stop')\n")
 		}
 	}
@@ -82,7 +82,7 @@ func TestAnyCutIsResumedExactly(t *testing.T) {
 	for seed := range uint64(60) {
 		w := &writer{Rand: rand.New(rand.NewPCG(seed, 1))}
 		source := fmt.Sprintf("flow(lambda ctx: %s(ctx, ''), agents = {'a': agent()})", w.function(2))
-		s := newStage(t, w.source.String()+source)
+		s := newHarness(t, w.source.String()+source)
 		uncut := s.play(nil, seed)
 		if uncut.err != nil {
 			t.Fatalf("seed %d: %v", seed, uncut.err)

@@ -42,11 +42,11 @@ func TestWhatEndedARunIsDoneAgain(t *testing.T) {
 		`parallel([lambda: turn("SPENT"), lambda: turn("may finish")])`:      {"SPENT"},
 	} {
 		for seed := range uint64(6) {
-			s := newStage(t, demo(body))
+			s := newHarness(t, demo(body))
 			if first := s.play(nil, seed); first.err == nil {
 				t.Fatalf("%s did not fail", body)
 			}
-			s.mended = true
+			s.fixed = true
 			history, outlook, err := s.fit(s.dir, false)
 			if err != nil {
 				t.Fatalf("%s: %v", body, err)
@@ -60,7 +60,7 @@ func TestWhatEndedARunIsDoneAgain(t *testing.T) {
 }
 
 func TestAChangedFlow(t *testing.T) {
-	before := newStage(t, demo(`turn("one")`, `sh("make", timeout = 1)`, `turn("two")`))
+	before := newHarness(t, demo(`turn("one")`, `sh("make", timeout = 1)`, `turn("two")`))
 	before.play(nil, 0)
 	for _, row := range []struct {
 		lines   []string
@@ -72,7 +72,7 @@ func TestAChangedFlow(t *testing.T) {
 		{[]string{`turn("one")`}, `demo.star:4:5: effect 2 was exec "make", but the flow now returns before that`, nil},
 		{[]string{`turn("one")`, `each(["x"], sh)`}, `but the flow now asks for exec "x"`, []string{"x"}},
 	} {
-		s := newStage(t, demo(row.lines...))
+		s := newHarness(t, demo(row.lines...))
 		if _, _, err := s.fit(before.dir, false); !strings.HasSuffix(fmt.Sprint(err), row.refusal) {
 			t.Errorf("got %v, want %s", err, row.refusal)
 		}
@@ -84,7 +84,7 @@ func TestAChangedFlow(t *testing.T) {
 }
 
 func TestDamageNamesItsLine(t *testing.T) {
-	s := newStage(t, demo(`[turn(word) for word in ["one", "two", "three"]]`))
+	s := newHarness(t, demo(`[turn(word) for word in ["one", "two", "three"]]`))
 	whole := string(s.play(nil, 0).file)
 	lines := strings.SplitAfter(whole, "\n")
 	for text, want := range map[string]string{

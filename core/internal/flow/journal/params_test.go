@@ -15,7 +15,7 @@ import (
 	"hmz.local/core/internal/flow/interp"
 )
 
-const mendable = `
+const withParams = `
 def main(ctx):
   turn, sh = ctx.agents.a.turn, ctx.workspace.exec
   %s
@@ -28,9 +28,9 @@ PARAMS = {"check": param.string("false"), "rounds": param.int(2), "file": param.
 flow(main, agents = {"a": agent()}, params = PARAMS)
 flow(sub, name = "sub", agents = {"a": agent()}, params = PARAMS)`
 
-func TestAMendedParam(t *testing.T) {
+func TestAChangedParam(t *testing.T) {
 	const rounds = "for i in range(ctx.params.rounds): turn(str(i)); sh(ctx.params.check)"
-	for _, row := range []struct{ body, mend, want string }{
+	for _, row := range []struct{ body, change, want string }{
 		// The new value counts from the start, if the steps so far allow that.
 		{rounds + "\nturn('SPENT')", "file=b", "did [SPENT]"},
 		{rounds + "\nfail('red')", "rounds=3", "did [2 false]"},
@@ -49,11 +49,11 @@ func TestAMendedParam(t *testing.T) {
 		{"check = ctx.params.check\nfor i in range(9): sh(check); turn('fix'); halt('red')", "check=true", "demo.star:4:21, and does not read it again"},
 		{"turn(ctx.params.file)\nhalt('red')\nturn(ctx.params.file)", "file=b", "the flow declares it fixed"},
 	} {
-		s := newStage(t, fmt.Sprintf(mendable, strings.ReplaceAll(row.body, "\n", "\n  ")))
+		s := newHarness(t, fmt.Sprintf(withParams, strings.ReplaceAll(row.body, "\n", "\n  ")))
 		if first := s.play(nil, 0); first.err == nil {
 			t.Fatalf("%s did not fail", row.body)
 		}
-		name, value, _ := strings.Cut(row.mend, "=")
+		name, value, _ := strings.Cut(row.change, "=")
 		s.params = map[string]string{name: value}
 		history, _, err := s.fit(s.dir, false)
 		got := fmt.Sprint(err)
@@ -61,19 +61,19 @@ func TestAMendedParam(t *testing.T) {
 			got = fmt.Sprint("did ", asked(s.play(history, 0)))
 		}
 		if !strings.HasSuffix(got, row.want) {
-			t.Errorf("%s\nwith %s: got %s, want %s", row.body, row.mend, got, row.want)
+			t.Errorf("%s\nwith %s: got %s, want %s", row.body, row.change, got, row.want)
 		}
 	}
 }
 
 // Each command and prompt of these flows ends in the param's value. A run is cut
 // anywhere or halts, and is resumed with another value, again and again.
-func TestHaltsAndMendsLoseNoStep(t *testing.T) {
+func TestHaltsAndChangedParamsLoseNoStep(t *testing.T) {
 	halts, cuts := 0, 0
 	for seed := range uint64(60) {
-		w := &writer{Rand: rand.New(rand.NewPCG(seed, 3)), mends: true}
+		w := &writer{Rand: rand.New(rand.NewPCG(seed, 3)), halts: true}
 		source := fmt.Sprintf("flow(lambda ctx: %s(ctx, ''), agents = {'a': agent()}, params = PARAMS)", w.function(2))
-		s := newStage(t, mendableParams+w.source.String()+source)
+		s := newHarness(t, changeableParams+w.source.String()+source)
 		var history *History
 		answered := map[string]bool{}
 		for round := 0; ; round++ {
@@ -104,7 +104,7 @@ func TestHaltsAndMendsLoseNoStep(t *testing.T) {
 			} else {
 				halts++
 			}
-			history = mendAtRandom(t, s, w.Rand, answered)
+			history = changeAtRandom(t, s, w.Rand, answered)
 		}
 	}
 	if halts < 50 || cuts < 30 {
@@ -129,8 +129,8 @@ func cutShort(t *testing.T, dir string, file []byte, replayed *History, random *
 	return true
 }
 
-// mendAtRandom notes the turns that are answered, and fits the run to one of three words.
-func mendAtRandom(t *testing.T, s *stage, random *rand.Rand, answered map[string]bool) *History {
+// changeAtRandom notes the turns that are answered, and fits the run to one of three words.
+func changeAtRandom(t *testing.T, s *harness, random *rand.Rand, answered map[string]bool) *History {
 	t.Helper()
 	recorded, err := Read(s.dir)
 	if err != nil {

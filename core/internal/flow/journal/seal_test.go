@@ -20,7 +20,7 @@ func TestAReplayGivesTrueTextAndTheFileHoldsNoSecret(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		tail := fmt.Sprint("zq", 100000+random.IntN(900000))
 		key := []string{"", `pa"ss\`, "<é>\n", "workspace-"}[random.IntN(4)] + tail
-		s := newStage(t, demo(
+		s := newHarness(t, demo(
 			fmt.Sprintf(`said = turn("%*s" + %q).text`, random.IntN(90), "", key),
 			`return [r.value.stdout.count(said) if r.ok else r.error.message for r in each([said, "x" + said], sh) + [attempt(turn, said + "FAIL")]]`,
 		))

@@ -17,27 +17,27 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// A stage plays one flow, through a real journal, on a made-up world.
-type stage struct {
+// A harness plays one flow, through a real journal, on a made-up host.
+type harness struct {
 	t      *testing.T
 	module *interp.Module
 	dir    string
 	masker secret.Masker
-	mended bool // a turn that says FAIL succeeds, and so does the command "false"
+	fixed  bool // a turn that says FAIL succeeds, and so does the command "false"
 	// params are as typed now, and before as they were for the run that is resumed.
 	params, before map[string]string
 }
 
-func newStage(t *testing.T, source string) *stage {
+func newHarness(t *testing.T, source string) *harness {
 	t.Helper()
 	module, err := interp.Source{Path: "demo.star", Text: []byte(source)}.Load("demo")
 	if err != nil {
 		t.Fatalf("%v\n%s", err, source)
 	}
-	return &stage{t: t, module: module, dir: t.TempDir()}
+	return &harness{t: t, module: module, dir: t.TempDir()}
 }
 
-func (s *stage) run(queue effect.Queue, recall effect.Recall) (json.RawMessage, error) {
+func (s *harness) run(queue effect.Queue, recall effect.Recall) (json.RawMessage, error) {
 	f, _ := s.module.Flow("demo")
 	params, err := f.Bind(s.params)
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *stage) run(queue effect.Queue, recall effect.Recall) (json.RawMessage, 
 	}, checked)
 }
 
-func (s *stage) fit(dir string, acceptChanges bool) (*History, Outlook, error) {
+func (s *harness) fit(dir string, acceptChanges bool) (*History, Outlook, error) {
 	history, err := Read(dir)
 	if err != nil {
 		return nil, Outlook{}, err
@@ -80,7 +80,7 @@ type played struct {
 
 type hearing struct{ id, outcome string }
 
-func (s *stage) play(earlier *History, seed uint64) played {
+func (s *harness) play(earlier *History, seed uint64) played {
 	s.t.Helper()
 	j, err := Create(s.dir, "request", earlier, secret.NewSealer(s.masker))
 	if err != nil {
@@ -88,8 +88,8 @@ func (s *stage) play(earlier *History, seed uint64) played {
 	}
 	defer j.file.Close()
 	j.flush = func() error { return nil } // thousands of real syncs would prove nothing more
-	world := &shuffler{Rand: rand.New(rand.NewPCG(seed, 2)), mended: s.mended, causes: map[string]error{}}
-	ear := &listener{Queue: j.Queue(world, world), steps: map[string]effect.Step{}}
+	host := &shuffler{Rand: rand.New(rand.NewPCG(seed, 2)), fixed: s.fixed, causes: map[string]error{}}
+	ear := &listener{Queue: j.Queue(host, host), steps: map[string]effect.Step{}}
 	var recall effect.Recall
 	if earlier != nil {
 		recall = earlier.Recall()
@@ -97,7 +97,7 @@ func (s *stage) play(earlier *History, seed uint64) played {
 	s.before = s.params
 	value, err := s.run(ear, recall)
 	file, _ := os.ReadFile(filepath.Join(s.dir, FileName))
-	return played{string(value), err, file, world.started, ear.heard}
+	return played{string(value), err, file, host.started, ear.heard}
 }
 
 type listener struct {
@@ -125,7 +125,7 @@ func (l *listener) Next() (string, error) {
 // finish all the same.
 type shuffler struct {
 	*rand.Rand
-	mended           bool
+	fixed            bool
 	started, running []effect.Step
 	causes           map[string]error
 }
@@ -143,14 +143,14 @@ func (s *shuffler) Next() (string, error) {
 	}
 	switch e := step.Effect.(type) {
 	case *effect.Exec:
-		if e.Result.Stdout = effect.Bytes(e.Script + "\xff"); e.Script == "false" && !s.mended {
+		if e.Result.Stdout = effect.Bytes(e.Script + "\xff"); e.Script == "false" && !s.fixed {
 			e.Result.Status = 1
 		}
 	case *effect.Halt:
 		return step.ID, failure.New(failure.Failed, "%s", e.Message)
 	case *effect.Turn:
 		switch e.Result.Text = e.Prompt; {
-		case s.mended:
+		case s.fixed:
 		case strings.HasSuffix(e.Prompt, "FAIL"):
 			return step.ID, failure.New(failure.Refused, "no \xff")
 		case e.Prompt == "SPENT":
