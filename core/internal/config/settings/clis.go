@@ -14,48 +14,33 @@ import (
 // An AddedCLI is an agent that the user added under `clis`.
 type AddedCLI struct {
 	// Command is the program, followed by its arguments unless Text has them.
-	Command []string
+	Command []string `yaml:"command"`
 	// Text is set for a CLI that takes a prompt and prints an answer. It is nil for one that speaks ACP.
-	Text  *plugin.TextCommand
-	Hosts []string // where its model and sign-in are
-	State []string // the files and folders that it keeps
-	Env   Variables
+	Text  *plugin.TextCommand `yaml:"protocol"`
+	Hosts []string            `yaml:"hosts"` // where its model and sign-in are
+	State []string            `yaml:"state"` // the files and folders that it keeps
+	Env   Variables           `yaml:"env"`
 }
 
 var placeholders = []string{plugin.PromptPlaceholder, plugin.ModelPlaceholder, plugin.EffortPlaceholder}
 
-func (d *document) addedCLIs(node *yaml.Node) (map[string]AddedCLI, error) {
-	added := map[string]AddedCLI{}
-	err := d.each(node, func(name, body *yaml.Node) (err error) {
-		if !plugin.ValidName(name.Value) {
-			return d.errorf(name, "%.80q cannot name a CLI; use lower-case letters, digits, - and _", name.Value)
-		}
-		added[name.Value], err = d.addedCLI(name, body)
-		return err
-	})
-	return added, err
-}
-
 // addedCLI reads one entry, which is either a mapping or just a command.
 func (d *document) addedCLI(name, body *yaml.Node) (cli AddedCLI, err error) {
+	if !plugin.ValidName(name.Value) {
+		return cli, d.errorf(name, "%.80q cannot name a CLI; use lower-case letters, digits, - and _", name.Value)
+	}
 	command := body
 	isText := false
 	if body.Kind == yaml.MappingNode {
 		command = &yaml.Node{Kind: yaml.SequenceNode}
-		err = d.each(body, func(key, value *yaml.Node) (err error) {
-			switch key.Value {
-			case "command":
+		err = d.eachField(body, fieldsOf(&cli), func(f field, value *yaml.Node) (err error) {
+			switch f.key {
+			case "command": // it is read below, once the protocol is known
 				command = value
 			case "protocol":
 				isText, err = d.isTextProtocol(value)
-			case "hosts":
-				cli.Hosts, err = d.words(value)
-			case "state":
-				cli.State, err = d.words(value)
-			case "env":
-				cli.Env, err = d.variables("clis."+name.Value+".env", value)
 			default:
-				err = d.misspelt(key, "command", "protocol", "hosts", "state", "env")
+				err = d.decodeField("clis."+name.Value, f, value)
 			}
 			return err
 		})
@@ -95,7 +80,7 @@ func (d *document) isTextProtocol(node *yaml.Node) (bool, error) {
 
 // command reads a list of words, or a line that needs no shell to split it.
 func (d *document) command(node *yaml.Node) ([]string, error) {
-	if node.Kind != yaml.ScalarNode || isNull(node) {
+	if !isWord(node) {
 		return d.words(node)
 	}
 	if strings.ContainsAny(node.Value, `"'\$|;&<>`) {

@@ -101,8 +101,6 @@ type Runtime struct {
 
 	// BackendOptions are shared by the copies of a Runtime, and must not be changed.
 	BackendOptions BackendOptions
-
-	TargetKeys
 }
 
 // String returns the runtime as -e names it.

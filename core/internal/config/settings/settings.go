@@ -89,7 +89,7 @@ func newSettings(doc *document) (*Settings, error) {
 	}
 	// All the faults of the first faulty section are reported.
 	var faults [7]error
-	s.CLIs, faults[0] = doc.addedCLIs(s.value("clis"))
+	s.CLIs, faults[0] = decodeMap(doc, s.value("clis"), doc.addedCLI)
 	s.Accounts, faults[1] = doc.accounts(s.value("accounts"))
 	s.Prices, faults[2] = doc.prices(s.value("prices"))
 	s.Fence, faults[3] = doc.fence(s.value("fence"))

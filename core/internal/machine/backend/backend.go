@@ -69,7 +69,6 @@ type options interface {
 // Acquire gets a machine from a runtime, after removing what dead runs left there. If it
 // fails or is cancelled, it leaves nothing behind. user resolves the runtimes that rt names.
 func Acquire(ctx context.Context, user *settings.Settings, rt settings.Runtime, want Want) (Lease, error) {
-	rt = withTargetKeys(rt)
 	own, ok := rt.BackendOptions.(options)
 	if !ok {
 		return nil, fmt.Errorf("%s: %w", rt, failure.New(failure.Unsupported, "there is no backend %.80q", rt.Backend))
