@@ -17,7 +17,7 @@ import (
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow/decl"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/sdk/plugin"
 )
 
@@ -60,7 +60,7 @@ func Unfit(l adapter.Listing, role decl.Role) error {
 	if err := l.Usable(); err != nil {
 		return err
 	}
-	if reasons := run.Misfits(role, spec.Agent{}, l); len(reasons) > 0 {
+	if reasons := plan.Misfits(role, spec.Agent{}, l); len(reasons) > 0 {
 		reason, _, _ := strings.Cut(reasons[0], ";") // the advice after the semicolon is for the command line
 		return errors.New(reason)
 	}
@@ -103,7 +103,7 @@ func Applications(l adapter.Listing) (all []Application) {
 		all = append(all, Application{CLI: l.Name, Manifest: l.Manifest, Way: way})
 	}
 	for _, recipe := range l.Manifest.Recipes {
-		way, _, _ := new(account.Account).Cook(l.Manifest, recipe.Name) // cannot fail, since the recipe comes from this manifest
+		way, _, _ := new(account.Account).UseRecipe(l.Manifest, recipe.Name) // cannot fail, since the recipe comes from this manifest
 		all = append(all, Application{CLI: l.Name, Manifest: l.Manifest, Way: way, Recipe: recipe})
 	}
 	return all

@@ -17,7 +17,7 @@ import (
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 )
 
 // A Setup is a flow and what the user chose for it. The run takes the rest
@@ -32,8 +32,8 @@ type Setup struct {
 }
 
 // Request returns the request that runs the setup on a task.
-func (s Setup) Request(workspace, task string) run.Request {
-	request := run.Request{Workspace: workspace, Flow: s.Flow, Task: task, Allow: slices.Clone(s.Allow)}
+func (s Setup) Request(workspace, task string) plan.Request {
+	request := plan.Request{Workspace: workspace, Flow: s.Flow, Task: task, Allow: slices.Clone(s.Allow)}
 	for _, agent := range s.Agents {
 		request.Agents = append(request.Agents, agent.String())
 	}
@@ -104,7 +104,7 @@ func NewDraft(workspace, name string, user *settings.Settings) (*Draft, error) {
 
 // AgentOf returns the first agent that the sources give a role. It ignores a CLI that the flow itself requires.
 func AgentOf(role decl.Role, sources ...[]spec.Agent) (spec.Agent, bool) {
-	agent, ok := run.Choose(decl.Role{Name: role.Name, Optional: role.Optional}, sources...)
+	agent, ok := plan.Choose(decl.Role{Name: role.Name, Optional: role.Optional}, sources...)
 	agent.Role = role.Name
 	return agent, ok
 }

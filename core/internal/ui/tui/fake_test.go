@@ -9,8 +9,8 @@ import (
 
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
-	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/core/internal/ui/setup"
 )
@@ -49,7 +49,7 @@ func (f *fake) add(events ...event.Event) []live.Record {
 	return f.records[from:]
 }
 
-func (f *fake) start(_ context.Context, r run.Request) (epic.Summary, error) {
+func (f *fake) start(_ context.Context, r plan.Request) (epic.Summary, error) {
 	if r.Resume != nil {
 		return f.Summary(), f.call("%s", strings.Join(append([]string{"resume", r.Resume.Epic}, r.Params...), " "))
 	}

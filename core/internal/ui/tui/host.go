@@ -14,9 +14,9 @@ import (
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/record/epic"
-	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/run/daemon"
 	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/core/internal/self/update"
 	"hmz.local/core/internal/ui/setup"
@@ -27,7 +27,7 @@ import (
 // A host is all that the interface needs from the rest of hmz. Any method may
 // be slow, so none is called on the main loop.
 type host interface {
-	start(ctx context.Context, request run.Request) (epic.Summary, error)
+	start(ctx context.Context, request plan.Request) (epic.Summary, error)
 	attach(ctx context.Context, name string) (live.Run, error)
 	// running returns the name of the workspace's newest live run, or "".
 	running() (string, error)
@@ -54,7 +54,7 @@ type system struct {
 	probing   *sync.RWMutex // read-locked while CLIs are asked for their versions
 }
 
-func (system) start(ctx context.Context, request run.Request) (epic.Summary, error) {
+func (system) start(ctx context.Context, request plan.Request) (epic.Summary, error) {
 	return daemon.Start(ctx, request)
 }
 

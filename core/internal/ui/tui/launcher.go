@@ -8,8 +8,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/ui/setup"
 )
 
@@ -36,7 +36,7 @@ type planned struct {
 	draft
 	flow      string
 	needsTask bool
-	request   *run.Request // nil if the flow must be set up first
+	request   *plan.Request // nil if the flow must be set up first
 }
 
 // refused says why a run did not start.
@@ -83,8 +83,8 @@ func (l *launcher) begin(flow string, d draft) tea.Cmd {
 
 // defaultRequest returns the request for a flow that the user has not set up,
 // or nil if the flow cannot run without a setup. It runs off the main loop.
-func (l *launcher) defaultRequest(flow, task string) (*run.Request, error) {
-	request := &run.Request{Workspace: l.workspace, Flow: flow, Task: task}
+func (l *launcher) defaultRequest(flow, task string) (*plan.Request, error) {
+	request := &plan.Request{Workspace: l.workspace, Flow: flow, Task: task}
 	if l.host.preset(flow) {
 		return request, nil
 	}
@@ -133,10 +133,10 @@ func (l *launcher) startChosen(d draft) tea.Cmd {
 
 // resume continues the named epic, or for "" the newest.
 func (l *launcher) resume(name string, params []string) tea.Cmd {
-	return l.start(run.Request{Workspace: l.workspace, Params: params, Resume: &run.Resume{Epic: name}}, "")
+	return l.start(plan.Request{Workspace: l.workspace, Params: params, Resume: &plan.Resume{Epic: name}}, "")
 }
 
-func (l *launcher) start(request run.Request, typed string) tea.Cmd {
+func (l *launcher) start(request plan.Request, typed string) tea.Cmd {
 	l.busy = "starting"
 	return func() tea.Msg {
 		summary, err := l.host.start(l.ctx, request)

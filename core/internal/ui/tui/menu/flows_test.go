@@ -7,7 +7,7 @@ import (
 
 	"hmz.local/core/internal/env/gitrepo/gittest"
 	"hmz.local/core/internal/flow/flowverse"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/ui/setup"
 	"hmz.local/core/internal/ui/tui/menu"
 )
@@ -47,7 +47,7 @@ func TestAFlowIsSetUpAndRemembered(t *testing.T) {
 	u.choose("quick", "mode", "c").at("api_key").paste(madeUp).misses(madeUp).keys("enter").misses(madeUp)
 	u.choose("actor", "Account", "paid", "Model", "small", "Effort", "high", "Done").sees("fake@paid/small:high").keys("ctrl+s")
 
-	want := run.Request{
+	want := plan.Request{
 		Workspace: w.workspace, Flow: "forge", Task: "go", Agents: []string{"actor=fake@paid/small:high"}, Envs: []string{"lab=docker@box"},
 		Params: []string{"api_key=" + madeUp, "budget.duration=90m", "goal=速く", "mode=c", "quick=true", "rounds=10"},
 	}
