@@ -217,7 +217,8 @@ func (x *exchange) checkQuotaKnown(at *place) error {
 func (x *exchange) converse(ctx context.Context, prompt plugin.Turn) (plugin.Answer, error) {
 	s := x.s
 	goal := isGoal(prompt.Prompt) // nothing may come before a goal's words, or replace them
-	if s.past().needsTranscript && !goal {
+	forgets := s.at.Load().Adapter.TextCommand() != nil
+	if (s.past().needsTranscript || forgets) && !goal {
 		prompt.Prompt = x.t.Transcript.before(prompt.Prompt)
 	}
 	first := prompt
