@@ -155,7 +155,7 @@ var inShared = map[string][]string{
 		"huggingface/hub", "huggingface/datasets",
 	},
 	"$XDG_DATA_HOME": {
-		"uv", "pipx", "pypoetry", "virtualenv", "virtualenvs", "hatch", "pdm", "mamba", "fnm", "gem", "coursier", "rtx", "aquaproj-aqua", "swiftly", "fonts",
+		"uv", "pipx", "pypoetry", "virtualenv", "virtualenvs", "hatch", "pdm", "mamba", "fnm", "gem", "coursier", "rtx", "aquaproj-aqua", "swiftly", "fonts", "hmz/sdk",
 	},
 	"$XDG_STATE_HOME":  {"pnpm", "fnm_multishells", "nix/profiles"},
 	"$XDG_CONFIG_HOME": {"go/telemetry", "nvm", "composer/vendor"},
