@@ -46,6 +46,9 @@ func TestRealCLIsMcodeOpensAReleasedAccount(t *testing.T) {
 				}
 			}
 			paysWith(oldKey)
+			if found := u.Wait(u.Exec("grep", "-rl", oldKey, filepath.Join(u.Home, folder, "home"))); found.Code != 1 {
+				t.Errorf("the agent can read the old key in: %s%s", found.Stdout, found.Stderr)
+			}
 
 			update := u.Command("account", "update", "mcode@old", "--key")
 			update.Stdin = strings.NewReader(newKey)

@@ -61,7 +61,8 @@ var manifest = plugin.Manifest{
 }
 
 func keyWay(name, help string, sets map[string]string) plugin.Way {
-	// An account with the former variable has the key in its config.yaml too, where mcode finds it.
+	// An account of the first release has its key in the former variable, and in its config.yaml. hmz moves that key to the
+	// gateway.
 	key := plugin.Ask{Variable: keyVariable, Formerly: "MCODE_PROVIDER_API_KEY", Prompt: "API key", Secret: true}
 	return plugin.Way{Name: name, Help: help, Asks: []plugin.Ask{key}, Sets: sets}
 }

@@ -197,6 +197,7 @@ func (a *Account) SetKey(m plugin.Manifest, variable, key string) {
 		if ask.Variable != variable || a.Env[ask.Formerly] == "" {
 			continue
 		}
+		a.eraseFormerKey(m, ask)
 		delete(a.Env, ask.Formerly)
 		for name, value := range way.Sets {
 			a.Env[name] = cmp.Or(a.Env[name], value)

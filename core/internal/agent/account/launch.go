@@ -76,6 +76,9 @@ func Resolve(listing adapter.Listing, name string, user *settings.Settings, envi
 // ResolveIn is [Resolve] for a run, whose variables have scopes.
 func ResolveIn(listing adapter.Listing, name string, user *settings.Settings, around Surroundings) (Launch, error) {
 	a, err := Find(listing.Name, name, user)
+	if err == nil {
+		a, err = a.upgradeKey(listing.Manifest)
+	}
 	if err != nil {
 		return Launch{}, err
 	}
