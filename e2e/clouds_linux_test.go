@@ -80,7 +80,7 @@ func TestClaudeReachesItsCloudInTheFence(t *testing.T) {
 		says, gets string
 	}{
 		"Bedrock by SSO": {true, bedrock("AWS_PROFILE=sso"), nil, "Amazon Bedrock with the AWS profile sso", bedrockHost + signedBy + vendormock.SSOKeyID},
-		"Bedrock by a moved file": {false, bedrock("AWS_SHARED_CREDENTIALS_FILE=~/keys/aws"), nil,
+		"Bedrock by a moved file": {true, bedrock("AWS_SHARED_CREDENTIALS_FILE=~/keys/aws"), nil,
 			"Amazon Bedrock with your default AWS sign-in", bedrockHost + signedBy + "AKIDMOVED"},
 		"Bedrock by exported keys": {true, bedrock(), []string{"AWS_ACCESS_KEY_ID=AKIDEXPORTED", "AWS_SECRET_ACCESS_KEY=" + cloudSecret},
 			"Amazon Bedrock with the key in AWS_ACCESS_KEY_ID", bedrockHost + signedBy + "AKIDEXPORTED"},
@@ -118,7 +118,8 @@ func TestClaudeReachesItsCloudInTheFence(t *testing.T) {
 				}
 				text, _ := json.Marshal(map[string]vars{"env": settings}) // strings
 				u.writeHome(".claude/settings.json", string(text))
-				u.payFor(roles)
+				read := `CALL<<Read {"file_path": "` + u.Home + `/keys/%s"}>>`
+				u.payFor(roles, fmt.Sprintf(read, "aws"), fmt.Sprintf(read, "google.json"))
 			})
 		}
 	}

@@ -32,7 +32,7 @@ func (u mockedUser) addAccount(name, input string, flags ...string) {
 }
 
 // payFor gives each role one turn of one run, and compares what the run says with what the servers get.
-func (u mockedUser) payFor(roles []paidRole) rig.Result {
+func (u mockedUser) payFor(roles []paidRole, directives ...string) rig.Result {
 	u.t.Helper()
 	args := []string{"exec", "--json", "-f", "each"}
 	var turns, declared string
@@ -44,7 +44,7 @@ func (u mockedUser) payFor(roles []paidRole) rig.Result {
 	u.Write(".hmz/flows/each.star", "def main(ctx):\n"+turns+"\nflow(main, agents = {"+declared+"})\n")
 	// claude turns down a command that names such a file, so it is in a script.
 	u.Write("look.sh", "cat ~/.aws/* ~/.config/gcloud/* ~/.azure/* ~/keys/*; printenv AWS_SECRET_ACCESS_KEY AZURE_CLIENT_SECRET; true")
-	ran := u.Run(append(args, "RUN<<sh look.sh>>")...)
+	ran := u.Run(append(args, "RUN<<sh look.sh>>"+strings.Join(directives, ""))...)
 	if ran.Code != 0 {
 		u.t.Fatalf("exit code %d\n%s", ran.Code, noticesOf(ran))
 	}

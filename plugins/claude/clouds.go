@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -120,11 +119,6 @@ func openClouds(survey plugin.Survey, settings userSettings) (reach plugin.Reach
 	if !reflect.DeepEqual(wanted, reach) {
 		notes = append(notes, "the project's settings choose a cloud, a region or a profile for claude, which the fence does not open for them; "+
 			"move that to your own settings of claude, or add `roles: {ROLE: {trust_project: true}}` to hmz's settings")
-	}
-	for _, name := range keyFiles {
-		if slices.Contains(reach.Reads, own[name]) {
-			notes = append(notes, fmt.Sprintf("claude signs in with %s, so its agent's file tools can read that", survey.Shown(own[name])))
-		}
 	}
 	return reach, notes
 }

@@ -50,6 +50,9 @@ func fileRules(spec plugin.Spec, id string) (rules []string) {
 			hidden = append(hidden, "~"+strings.TrimPrefix(store, "user"))
 		}
 	}
+	for _, signIn := range spec.SignIns {
+		hidden = append(hidden, "/"+literal(path.Clean(signIn)))
+	}
 	homes := []string{"/" + literal(path.Clean(spec.Home))}
 	if spec.Account {
 		homes = append(homes, manifest.Home.Default)

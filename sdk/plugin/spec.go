@@ -43,6 +43,8 @@ type Spec struct {
 	ToolServer  Endpoint
 	// HomeGranted says that the workdir, or a path that is granted by name, lies in Home.
 	HomeGranted bool
+	// SignIns are files and folders outside Home that the CLI signs in with. Keep them from the tools that run in its process.
+	SignIns []string
 	// ProjectSettings has the content of each file that the ToolFence's Settings name, by its path.
 	ProjectSettings map[string][]byte
 
@@ -176,6 +178,7 @@ func decodeSpec(open *wire.Open) Spec {
 		ShellPrefix: open.GetShellPrefix(),
 		ToolServer:  Endpoint{URL: open.GetToolServerUrl(), Token: open.GetToolServerToken()},
 		HomeGranted: open.GetHomeGranted(),
+		SignIns:     open.GetSignIns(),
 
 		ProjectSettings: open.GetProjectSettings(),
 	}

@@ -30,8 +30,8 @@ type Local struct {
 	// Held, if set, stays open in every supervisor, so that a lock on it lasts
 	// until the last process of the run is gone.
 	Held *os.File
-	// Site holds what the run's fences share. PrivateDir needs it, and so does a command with a Layout.
-	Site *layout.Fences
+	// Fences holds what the run's fences share. PrivateDir needs it, and so does a command with a Layout.
+	Fences *layout.Fences
 }
 
 // Start implements [Machine].
@@ -39,8 +39,8 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if l.Site != nil && command.Layout == nil {
-		l.Site.Sweeper.SweepIn(command.Dir)
+	if l.Fences != nil && command.Layout == nil {
+		l.Fences.Sweeper.SweepIn(command.Dir)
 	}
 	guard := new(guard)
 	var refusal error
@@ -93,7 +93,7 @@ func (l Local) start(command *Command, prepare func() error, guard *guard) (_ *l
 	}
 	var sweepLock *os.File
 	if command.Layout != nil {
-		sweepLock, err = l.Site.Sweeper.Open(l.Held, command.tellUndone)
+		sweepLock, err = l.Fences.Sweeper.Open(l.Held, command.tellUndone)
 		if err != nil {
 			return nil, fence.Failed(err)
 		}
@@ -189,7 +189,7 @@ func (Local) Send(_ context.Context, path, _ string) (string, error) { return pa
 func (l Local) prepareFence(command *Command, guard *guard) error {
 	request := *command.Layout
 	request.Env = command.Env
-	plan, err := l.Site.Prepare(request, command.Files)
+	plan, err := l.Fences.Prepare(request, command.Files)
 	if err != nil {
 		return err
 	}
@@ -205,10 +205,10 @@ func (l Local) prepareFence(command *Command, guard *guard) error {
 	if !plan.Policy.Online {
 		command.Env = proxy.WithoutProxies(command.Env)
 	}
-	if command.Env, err = l.Site.Relays.Replace(command.Env); err != nil {
+	if command.Env, err = l.Fences.Relays.Replace(command.Env); err != nil {
 		return err
 	}
-	return guard.begin(&l.Site.Sweeper, plan, command)
+	return guard.begin(&l.Fences.Sweeper, plan, command)
 }
 
 // exit returns the proxy through which the command reaches its allowed hosts when its fence is offline.
@@ -236,7 +236,7 @@ func graft(command *Command) (err error) {
 }
 
 // PrivateDir implements [Machine].
-func (l Local) PrivateDir(context.Context) (string, error) { return l.Site.Files() }
+func (l Local) PrivateDir(context.Context) (string, error) { return l.Fences.Files() }
 
 // ReadLog implements [Machine].
 func (Local) ReadLog(_ context.Context, query LogQuery) ([]byte, error) {
@@ -247,10 +247,10 @@ func (Local) ReadLog(_ context.Context, query LogQuery) ([]byte, error) {
 
 // FillCopy implements [Machine].
 func (l Local) FillCopy(ctx context.Context, order copies.Order) (copies.Result, error) {
-	if l.Site == nil {
+	if l.Fences == nil {
 		return copies.Fill(ctx, order, nil)
 	}
-	return copies.Fill(ctx, order, &l.Site.Keeper)
+	return copies.Fill(ctx, order, &l.Fences.Keeper)
 }
 
 // ChangeCopy implements [Machine].
@@ -261,7 +261,7 @@ func (Local) ChangeCopy(ctx context.Context, side string, change copies.Change) 
 // layeredCopy returns the record of the copy that contains path, or nil unless that copy has layered folders.
 func (l Local) layeredCopy(path string) (*copies.Record, error) {
 	home, err := paths.Home()
-	if l.Site == nil || err != nil {
+	if l.Fences == nil || err != nil {
 		return nil, nil //nolint:nilerr,nilnil // layers need both a home and the run's fences
 	}
 	record, err := copies.Find(fence.Resolved(filepath.Join(home, "envs")), path)
@@ -286,7 +286,7 @@ type ExplainQuery struct {
 // kept for the many commands that succeed.
 func (l Local) Explain(_ context.Context, query ExplainQuery) ([]explain.Finding, error) {
 	resolve := func(request layout.Request) (fence.Policy, error) {
-		plan, err := l.Site.Resolve(request, query.Files)
+		plan, err := l.Fences.Resolve(request, query.Files)
 		if err != nil {
 			return fence.Policy{}, err
 		}

@@ -117,7 +117,7 @@ type layeredDir struct {
 }
 
 func (l Local) openLayered(record *copies.Record, path string) (Dir, error) {
-	view, err := record.View(&l.Site.Keeper)
+	view, err := record.View(&l.Fences.Keeper)
 	if err != nil {
 		return nil, err
 	}

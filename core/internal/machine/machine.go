@@ -47,7 +47,6 @@ type Machine interface {
 	ReadLog(ctx context.Context, query LogQuery) ([]byte, error)
 	// FillCopy fills a clone or a worktree with files, and records which folder it is a copy of.
 	FillCopy(ctx context.Context, order copies.Order) (copies.Result, error)
-	formerMethods
 	// ChangeCopy changes a copy, given by its side folder (see [copies.SideOf]), and reports whether there
 	// was anything to do.
 	ChangeCopy(ctx context.Context, side string, change copies.Change) (bool, error)

@@ -191,6 +191,7 @@ type Open struct {
 	HomeGranted     bool                   `protobuf:"varint,30,opt,name=home_granted,json=homeGranted,proto3" json:"home_granted,omitempty"`
 	ProjectSettings map[string][]byte      `protobuf:"bytes,31,rep,name=project_settings,json=projectSettings,proto3" json:"project_settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Text            *TextCommand           `protobuf:"bytes,32,opt,name=text,proto3" json:"text,omitempty"`
+	SignIns         []string               `protobuf:"bytes,33,rep,name=sign_ins,json=signIns,proto3" json:"sign_ins,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -445,6 +446,13 @@ func (x *Open) GetProjectSettings() map[string][]byte {
 func (x *Open) GetText() *TextCommand {
 	if x != nil {
 		return x.Text
+	}
+	return nil
+}
+
+func (x *Open) GetSignIns() []string {
+	if x != nil {
+		return x.SignIns
 	}
 	return nil
 }
@@ -2643,7 +2651,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\tinterrupt\x18\x03 \x01(\v2\x19.hmz.adapter.v1.InterruptH\x00R\tinterrupt\x12-\n" +
 	"\x05steer\x18\x04 \x01(\v2\x15.hmz.adapter.v1.SteerH\x00R\x05steer\x12-\n" +
 	"\x05reply\x18\x05 \x01(\v2\x15.hmz.adapter.v1.ReplyH\x00R\x05replyB\a\n" +
-	"\x05order\"\x89\t\n" +
+	"\x05order\"\xa4\t\n" +
 	"\x04Open\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x02 \x01(\tR\x06effort\x12\x18\n" +
@@ -2681,7 +2689,8 @@ const file_adapter_proto_rawDesc = "" +
 	"\x11tool_server_token\x18\x1d \x01(\tR\x0ftoolServerToken\x12!\n" +
 	"\fhome_granted\x18\x1e \x01(\bR\vhomeGranted\x12T\n" +
 	"\x10project_settings\x18\x1f \x03(\v2).hmz.adapter.v1.Open.ProjectSettingsEntryR\x0fprojectSettings\x12/\n" +
-	"\x04text\x18  \x01(\v2\x1b.hmz.adapter.v1.TextCommandR\x04text\x1aB\n" +
+	"\x04text\x18  \x01(\v2\x1b.hmz.adapter.v1.TextCommandR\x04text\x12\x19\n" +
+	"\bsign_ins\x18! \x03(\tR\asignIns\x1aB\n" +
 	"\x14ProjectSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -247,6 +248,7 @@ func declinedOf(use plugin.KeyUse, known map[string]string) (names []string) {
 func (l *Launch) learn(listing adapter.Listing, use plugin.KeyUse) {
 	l.payer = use.Payer
 	l.Reads = slices.Concat(l.Reads, use.Reach.Reads)
+	l.SignIns = slices.DeleteFunc(slices.Clone(use.Reach.Reads), func(path string) bool { return !filepath.IsAbs(path) })
 	l.Hosts = slices.Concat(l.Hosts, use.Reach.Hosts)
 	l.Notes = use.Notes
 	for _, name := range l.Declined {

@@ -39,6 +39,8 @@ type Launch struct {
 	// Writes, Reads and Hosts are what the fence must open: the credential folders, the
 	// user's files that the home links to, and the servers that the CLI calls itself.
 	Writes, Reads, Hosts []string
+	// SignIns are those of Reads that lead to a cloud's sign-in, by absolute paths. They are for the CLI, not its tools.
+	SignIns []string
 	// Upstream is where the gateway sends the CLI's requests. If nil, the CLI calls its server itself.
 	Upstream *gateway.Upstream
 

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gofrs/flock"
+	"hmz.local/core/internal/fsutil/filelock"
 
 	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/config/secret"
@@ -57,8 +57,8 @@ func TestADamagedFileIsNamedKeptAndRemovable(t *testing.T) {
 func TestAStuckLockIsNamed(t *testing.T) {
 	freshHome(t)
 	work(t, Account{})
-	stuck := flock.New(".hmz/providers/.lock")
-	must(t, stuck.Lock())
+	stuck, err := filelock.Hold(t.Context(), ".hmz/providers/.lock")
+	must(t, err)
 	defer stuck.Close()
 	synctest.Test(t, func(t *testing.T) {
 		wantError(t, Update("tool", "work", func(*Account) error { return nil }), "cannot lock")

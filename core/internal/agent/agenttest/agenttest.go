@@ -95,7 +95,7 @@ func Lineup(first launch.Agent, fallbacks ...launch.Agent) launch.Lineup {
 		consumers = append(consumers, quota.Consumer{Payer: quota.Payer{CLI: a.Adapter.Name}})
 	}
 	lineup.Chain = failover.ChainFor(places[0], nil, places[1:])
-	lineup.Chain.Seats = consumers
+	lineup.Chain.Consumers = consumers
 	return lineup
 }
 

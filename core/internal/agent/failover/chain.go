@@ -15,9 +15,9 @@ import (
 
 // A Chain is the places that may take a role's turns, in the order of preference.
 type Chain struct {
-	Places []spec.Agent
-	Seats  []quota.Consumer    // one for each place, for the caller to fill in
-	rules  []settings.Fallback // one for each place
+	Places    []spec.Agent
+	Consumers []quota.Consumer    // one for each place, for the caller to fill in
+	rules     []settings.Fallback // one for each place
 }
 
 // ChainFor returns first with its fallbacks: those from --fallback if there are any, else

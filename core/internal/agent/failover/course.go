@@ -103,7 +103,7 @@ func (c *Course) Next(now time.Time, failed error) (Move, error) {
 
 // rest leaves the present place alone until its limit lifts, or else for a pause.
 func (c *Course) rest(now time.Time, limit *failure.Error, inTime bool) {
-	t, consumer := &c.tried[c.at], c.Seats[c.at]
+	t, consumer := &c.tried[c.at], c.Consumers[c.at]
 	reset := cmp.Or(quota.Believed(limit.ResetAt, now), quota.ResetIn(limit.Message, now))
 	if !reset.IsZero() && t.resets < maxResets {
 		t.resets++
@@ -121,7 +121,7 @@ func (c *Course) rest(now time.Time, limit *failure.Error, inTime bool) {
 func (c *Course) Spares() (spares []quota.Consumer) {
 	for i, t := range c.tried {
 		if i != c.at && !t.out {
-			spares = append(spares, c.Seats[i])
+			spares = append(spares, c.Consumers[i])
 		}
 	}
 	return spares
@@ -178,7 +178,7 @@ func (c *Course) choose(now time.Time, failed error) (Move, error) {
 // wait returns how long the ith place must still be left alone.
 func (c *Course) wait(i int, now time.Time) time.Duration {
 	wait := max(0, c.tried[i].until.Sub(now))
-	if limit := c.Seats[i].Limit(now, c.terms.Reserve); limit != nil {
+	if limit := c.Consumers[i].Limit(now, c.terms.Reserve); limit != nil {
 		return max(wait, limit.ResetAt.Sub(now))
 	}
 	return wait
@@ -188,14 +188,14 @@ func (c *Course) wait(i int, now time.Time) time.Duration {
 // must have the same model, and must not use a key, which would be billed while the plan still has room.
 func (c *Course) roomier(chosen int, now time.Time) (int, bool) {
 	hasRoom := func(i int) bool {
-		left, _ := c.Seats[i].Headroom(now)
+		left, _ := c.Consumers[i].Headroom(now)
 		return left >= c.terms.Reserve+tight
 	}
 	if !c.terms.Fresh || len(c.Places) == 1 || hasRoom(chosen) {
 		return 0, false
 	}
-	for i, consumer := range c.Seats {
-		if consumer.CLI == c.Seats[chosen].CLI && consumer.Model == c.Seats[chosen].Model && !consumer.Metered && hasRoom(i) && c.wait(i, now) == 0 {
+	for i, consumer := range c.Consumers {
+		if consumer.CLI == c.Consumers[chosen].CLI && consumer.Model == c.Consumers[chosen].Model && !consumer.Metered && hasRoom(i) && c.wait(i, now) == 0 {
 			return i, true
 		}
 	}
@@ -227,7 +227,7 @@ func (c *Course) whyNot(now time.Time, failed error) string {
 	if failed != nil {
 		return c.report(c.at)
 	}
-	if limit := c.Seats[c.at].Limit(now, c.terms.Reserve); limit != nil {
+	if limit := c.Consumers[c.at].Limit(now, c.terms.Reserve); limit != nil {
 		return name + " is resting, as " + limit.Message
 	}
 	if c.tried[c.at].until.After(now) {

@@ -39,7 +39,7 @@ func chainOf(t *testing.T, fallbacks string, flags ...string) Chain {
 	}
 	chain := ChainFor(spec.Agent{Role: "r", CLI: "a", Account: "one", Model: "m", Effort: "high"}, rules, flagged["r"])
 	for _, place := range chain.Places {
-		chain.Seats = append(chain.Seats, quota.Consumer{Payer: quota.Payer{CLI: place.CLI, Account: place.Account}, Model: place.Model})
+		chain.Consumers = append(chain.Consumers, quota.Consumer{Payer: quota.Payer{CLI: place.CLI, Account: place.Account}, Model: place.Model})
 	}
 	return chain
 }
@@ -106,7 +106,7 @@ func TestCourse(t *testing.T) {
 
 func TestARestIsShared(t *testing.T) {
 	chain := chainOf(t, "[{spec: a@one, to: a@two}]")
-	chain.Seats[0].Rest(quota.Rest{Until: time.Now().Add(time.Hour), All: true})
+	chain.Consumers[0].Rest(quota.Rest{Until: time.Now().Add(time.Hour), All: true})
 	if move, err := chain.Begin(0, Terms{}).Next(time.Now(), nil); err != nil || move.Place != 1 || !strings.Contains(move.Notice, "is resting") {
 		t.Errorf("got %+v, %v", move, err)
 	}
@@ -155,9 +155,9 @@ func TestANewSessionGoesWhereThereIsRoom(t *testing.T) {
 		{1, Terms{}, true, 1},
 	} {
 		chain, now := chainOf(t, "[{spec: a@one, to: a@two}]"), time.Now()
-		chain.Seats[1].Metered = row.metered
+		chain.Consumers[1].Metered = row.metered
 		report := plugin.Quota{Windows: []plugin.Window{{Length: plugin.Week, Used: row.used, ResetAt: now.Add(time.Hour)}}}
-		if err := chain.Seats[0].Record(quota.NewReading(report, now)); err != nil {
+		if err := chain.Consumers[0].Record(quota.NewReading(report, now)); err != nil {
 			t.Fatal(err)
 		}
 		if move, err := chain.Begin(0, row.terms).Next(now, nil); err != nil || move.Place != row.want || move.Wait != 0 {

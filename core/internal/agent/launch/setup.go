@@ -22,6 +22,7 @@ import (
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/fence"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 	"hmz.local/sdk/plugin/host/client"
@@ -77,7 +78,7 @@ func (s *setup) describe(ctx context.Context) (err error) {
 	s.spec = plugin.Spec{
 		Name: s.agent.Adapter.Name, Program: s.spec.Program, Root: s.spec.Root, Home: s.home, Workdir: env.Shown(),
 		Model: s.agent.Model, Effort: s.agent.Effort, Resume: order.From.ID, Fork: order.Fork,
-		Fenced: env.Site != nil, ReadOnly: env.Site != nil && env.Grant.Local != grant.All, Anchored: order.Placement.Near != nil,
+		Fenced: env.Fencer != nil, ReadOnly: env.Fencer != nil && env.Grant.Local != grant.All, Anchored: order.Placement.Near != nil,
 		Account: s.agent.Provider() != "", Variables: s.agent.Account.Variables, DisallowedTools: s.agent.Account.DisallowedTools,
 		Connectors: s.agent.Consent.Connectors, Text: s.agent.Adapter.TextCommand(),
 	}
@@ -386,11 +387,14 @@ func (s *setup) fenceTools(ctx context.Context) (err error) {
 // describeProject gives the adapter what it needs to restrict the tools that run in the CLI's own process.
 func (s *setup) describeProject(ctx context.Context) error {
 	env := s.order.Env
-	request, err := env.Site.Complete(env.Request())
+	request, err := env.Fencer.Complete(env.Request())
 	if err != nil {
 		return err
 	}
 	s.spec.HomeGranted = toolfence.Granted(request, s.home, settings.Environ(s.agent.Account.Vars)["HOME"])
+	for _, path := range s.agent.Account.SignIns {
+		s.spec.SignIns = append(s.spec.SignIns, path, fence.Resolved(path))
+	}
 	if s.agent.Consent.TrustProject {
 		return nil
 	}

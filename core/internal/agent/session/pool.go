@@ -59,7 +59,7 @@ func (s *services) record(agent launch.Agent, c archive.Conversation, harness st
 	if !isNew {
 		return
 	}
-	opened := epic.Opened{Agent: agent.Role, Backend: c.CLI, Provider: agent.Provider(), Session: c.ID, Where: where, Home: c.Home, Harness: harness, In: in}
+	opened := epic.Opened{Role: agent.Role, CLI: c.CLI, Account: agent.Provider(), Session: c.ID, Where: where, Home: c.Home, Harness: harness, In: in}
 	if len(c.Parents) > 0 {
 		opened.Parent = c.Parents[0]
 	}
@@ -92,7 +92,7 @@ func (p *Pool) NewSession(id string, lineup launch.Lineup, env *environment.Envi
 		if !on.IsLocal() {
 			agent.Account = agent.Abroad
 		}
-		s.places = append(s.places, &place{Agent: agent, index: i, consumer: lineup.Chain.Seats[i], home: p.shared.launcher.LocalHome(agent, on, env.Dir)})
+		s.places = append(s.places, &place{Agent: agent, index: i, consumer: lineup.Chain.Consumers[i], home: p.shared.launcher.LocalHome(agent, on, env.Dir)})
 	}
 	first := s.places[past.firstAmong(lineup.All())]
 	if past.Parent.ID != "" && !first.can(plugin.CanFork) {

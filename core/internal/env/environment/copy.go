@@ -76,7 +76,7 @@ func (e *Environment) Shown() string {
 // with --no-fence.
 func (e *Environment) fitCopy(ctx context.Context) error {
 	record, _, err := e.CopyRecord()
-	if record == nil || !record.Mounted || e.Site != nil {
+	if record == nil || !record.Mounted || e.Fencer != nil {
 		return err
 	}
 	if _, err := e.Machine.ChangeCopy(ctx, e.sideFolder(), copies.Change{Detach: true, Unmount: true}); err != nil {

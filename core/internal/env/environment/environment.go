@@ -31,8 +31,8 @@ type Environment struct {
 	// in Hushed, adds the entries in Named, and notes in Withheld the secrets that it has left out.
 	Named, Hushed, Withheld []string
 
-	Site  Site // nil runs commands without a fence
-	Grant grant.Grant
+	Fencer Fencer // nil runs commands without a fence
+	Grant  grant.Grant
 	// Hidden, unless nil, returns the paths that no fence shows and no copy takes along.
 	Hidden func() []string
 	// UserVariables are the names of all the variables that hmz was started with, and Masker
@@ -103,8 +103,8 @@ func Without(vars, names []string) []string {
 	})
 }
 
-// A Site supplies what only the run knows about its fences, and takes the notices that they give.
-type Site interface {
+// A Fencer supplies what only the run knows about its fences, and takes the notices that they give.
+type Fencer interface {
 	// Complete fills in what the run knows, and refuses a fence that could not serve.
 	Complete(request layout.Request) (layout.Request, error)
 	// Tell passes a notice on to the user, unless they have had it.
@@ -133,13 +133,13 @@ func (e *Environment) Confine(command *machine.Command, request layout.Request) 
 			return err
 		}
 	}
-	if e.Site == nil {
+	if e.Fencer == nil {
 		return nil
 	}
-	request, err := e.Site.Complete(request)
+	request, err := e.Fencer.Complete(request)
 	command.Layout = &request
-	command.Tell = e.Site.Tell
-	command.Blocked = func(host string) { e.Site.Tell(blockedNotice(request, host)) }
+	command.Tell = e.Fencer.Tell
+	command.Blocked = func(host string) { e.Fencer.Tell(blockedNotice(request, host)) }
 	return err
 }
 

@@ -41,10 +41,10 @@ func (e *Environment) Write(path, content string) error {
 // withFencedFile is withFile with no more access than a command in e has.
 func (e *Environment) withFencedFile(verb, path string, use func(dir machine.Files, name string) error) error {
 	return e.withFile(verb, path, func(dir machine.Dir, name string) error {
-		if e.Site == nil {
+		if e.Fencer == nil {
 			return use(dir, name)
 		}
-		request, err := e.Site.Complete(e.Request())
+		request, err := e.Fencer.Complete(e.Request())
 		if err != nil {
 			return err
 		}

@@ -128,8 +128,8 @@ func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err
 	if len(held) == 0 {
 		return g.addAll(ctx)
 	}
-	if r.Env.Site != nil {
-		r.Env.Site.Tell(machine.Notice{Text: fmt.Sprintf("%q is one of your ignored files, so no change or commit of a copy takes it; add it yourself if it is to be tracked", carried.Covering(held[0]))})
+	if r.Env.Fencer != nil {
+		r.Env.Fencer.Tell(machine.Notice{Text: fmt.Sprintf("%q is one of your ignored files, so no change or commit of a copy takes it; add it yourself if it is to be tracked", carried.Covering(held[0]))})
 	}
 	if err := g.UpdateIndex(ctx, held, "--force-remove", "--stdin"); err != nil {
 		return "", err

@@ -33,7 +33,7 @@ type Transfer struct {
 	Save func() error // puts the plan in the journal
 	// Modes are the permissions for some of the files, in place of those that they have or git gives them.
 	Modes map[string]fs.FileMode
-	Tell  func(string) // gets notices for the user; nil sends them to the environment's Site
+	Tell  func(string) // gets notices for the user; nil sends them to the environment's Fencer
 }
 
 // A Plan is the part of a transfer that is kept in the journal, so that a resume can finish it.
@@ -315,8 +315,8 @@ func (t *Transfer) KeepReplaced(ctx context.Context, names []string) error {
 	text := fmt.Sprintf("hmz replaces %s, which git ignores or does not store exactly; copy what you need back from %s", git.QuoteNames(names), path.Join(r.CommonDir, folder))
 	if t.Tell != nil {
 		t.Tell(text)
-	} else if r.Env.Site != nil {
-		r.Env.Site.Tell(machine.Notice{Text: text})
+	} else if r.Env.Fencer != nil {
+		r.Env.Fencer.Tell(machine.Notice{Text: text})
 	}
 	return nil
 }

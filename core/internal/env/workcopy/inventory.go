@@ -56,7 +56,7 @@ func takeInventory(ctx context.Context, r *git.Repo, commit string) (s inventory
 func newOrder(r *git.Repo, s inventory, root string) copies.Order {
 	e := r.Env
 	return copies.Order{
-		Store: e.Store, Source: r.Dir, Root: root, Into: root, Prefix: r.Prefix, Fenced: e.Site != nil,
+		Store: e.Store, Source: r.Dir, Root: root, Into: root, Prefix: r.Prefix, Fenced: e.Fencer != nil,
 		Ignored: s.ignored, Untracked: s.untracked, Private: e.PrivateIn(r.Dir), Git: s.git,
 	}
 }

@@ -23,8 +23,8 @@ type Turn struct {
 	Schema  json.RawMessage `json:"schema,omitempty"`
 	Budget  budget.Limits   `json:"budget,omitzero"`
 	// Last closes the session after this turn, however the turn ends.
-	Last bool       `json:"last,omitempty"`
-	Kit  Extensions `json:"-"`
+	Last       bool       `json:"last,omitempty"`
+	Extensions Extensions `json:"-"`
 
 	Result TurnResult `json:"-"`
 }

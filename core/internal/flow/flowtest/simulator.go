@@ -279,7 +279,7 @@ func (s *simulator) abort(step effect.Step, err error) error {
 // hold keeps a turn from ending until the flow has answered those of its scripted calls that it has a hook or a tool for.
 func (s *simulator) hold(p *pending, e *effect.Turn, calls []effect.Hook) {
 	calls = slices.DeleteFunc(slices.Clone(calls), func(call effect.Hook) bool {
-		return !slices.Contains(e.Kit.Moments, call.Moment) && (call.Moment != effect.ToolCall || len(e.Kit.Tools) == 0)
+		return !slices.Contains(e.Extensions.Moments, call.Moment) && (call.Moment != effect.ToolCall || len(e.Extensions.Tools) == 0)
 	})
 	delete(s.held, e.Session.ID)
 	if len(calls) > 0 {

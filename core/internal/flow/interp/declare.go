@@ -57,12 +57,11 @@ func declareFlow(c invocation) (starlark.Value, error) {
 		trusted   dictOf[starlark.Value]
 		task      string
 	)
-	if err := c.unpackKeywords(1, "run", &f.function, "name?", &f.Flow.Name, "description?", &f.Description,
+	if err := c.unpackKeywords(1, "run", &f.function, "name?", &f.Name, "description?", &f.Description,
 		"agents?", &roles, "envs?", &envs, "params?", &params, "workspace?", &workspace,
 		"trusted?", &trusted, "task?", &task, "endless?", &f.Endless, "hidden?", &f.Hidden); err != nil {
 		return nil, err
 	}
-	f.Name = f.Flow.Name
 	f.Ref = module.Name + ":" + f.Name
 	f.describe(module)
 	if err := errors.Join(module.checkName(f.Name), checkSignature(f.function),

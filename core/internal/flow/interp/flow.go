@@ -28,8 +28,6 @@ import (
 // A Flow is a declaration, with the Starlark function that runs it.
 type Flow struct {
 	decl.Flow
-	// Name repeats the declaration's, for callers that still write it in a literal. It goes with forward.go.
-	Name string `json:"-"`
 
 	function *starlark.Function
 	module   *Module

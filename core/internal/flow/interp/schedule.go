@@ -158,7 +158,7 @@ func (b *branch) cancel(why *Error) {
 	case *effect.Turn:
 		// A graceful budget lets a turn finish, and a hard one cuts it off by itself. But a
 		// turn with hooks cannot finish once the branch that answers them is cancelled.
-		if why.Failure.Kind != failure.Budget || e.Kit.Listens() {
+		if why.Failure.Kind != failure.Budget || e.Extensions.Listens() {
 			b.queue.Interrupt(b.awaited.ID, why.Failure)
 		}
 	default:

@@ -209,12 +209,12 @@ func remainder(limits budget.Limits, used effect.TurnResult) budget.Limits {
 // exchange gives the CLI one prompt. If the CLI may call hooks or tools, a second branch
 // listens for those calls, so that each is recorded and replayed like any other effect.
 func (s *session) exchange(c invocation, turn *effect.Turn) error {
-	turn.Kit = s.actor.extensions()
+	turn.Extensions = s.actor.extensions()
 	work := func(c invocation) error {
 		c.grant = s.actor.grant
 		return perform(c, turn)
 	}
-	if !turn.Kit.Listens() {
+	if !turn.Extensions.Listens() {
 		return work(c)
 	}
 	position := c.where()

@@ -47,7 +47,7 @@ func filledEffects() []effect.Effect {
 		&effect.Turn{
 			Session: effect.Session{ID: "0/2", Role: "role", Env: "env", Parent: "0/1"},
 			Prompt:  text + "\xff", Schema: json.RawMessage(`{"type": "object", "title": "<a>"}`), Budget: limits, Last: true,
-			Kit: effect.Extensions{
+			Extensions: effect.Extensions{
 				Moments: []string{"notification"},
 				Tools:   []effect.Tool{{Name: "tool", Description: "does", Schema: json.RawMessage(`{}`)}},
 				Skills:  effect.Skills{Flow: "flow.star", Refs: []string{"skill"}},

@@ -232,8 +232,8 @@ func (q *Queue) checkTurn(in *call, turn *effect.Turn, claimed grant.Grant) erro
 	if in.caller == nil {
 		roles = []decl.Role{role}
 	}
-	for _, ref := range turn.Kit.Skills.Refs {
-		if turn.Kit.Skills.Flow != in.flow.Path || !slices.ContainsFunc(roles, func(r decl.Role) bool { return slices.Contains(r.Skills, ref) }) {
+	for _, ref := range turn.Extensions.Skills.Refs {
+		if turn.Extensions.Skills.Flow != in.flow.Path || !slices.ContainsFunc(roles, func(r decl.Role) bool { return slices.Contains(r.Skills, ref) }) {
 			return fmt.Errorf("it does not declare the skill %q for the role", skill.Shown(ref))
 		}
 	}

@@ -79,7 +79,7 @@ func prepared(t *testing.T) (*Queue, *host) {
 
 func turn(role string, env effect.Env, skills ...string) *effect.Turn {
 	e := &effect.Turn{Session: effect.Session{Role: role, Env: env}}
-	e.Kit.Skills = effect.Skills{Flow: "top.star", Refs: skills}
+	e.Extensions.Skills = effect.Skills{Flow: "top.star", Refs: skills}
 	return e
 }
 

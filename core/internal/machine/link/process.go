@@ -215,7 +215,7 @@ func (start startCall) serve(s *server, c *conn) (any, error) {
 		Blocked: func(host string) { _ = c.send(report{Blocked: host}) },
 		Tell: func(notice machine.Notice) {
 			if c.send(report{Notice: notice}) != nil && notice.Undone != nil {
-				s.local.Site.Sweeper.Postpone(*notice.Undone)
+				s.local.Fences.Sweeper.Postpone(*notice.Undone)
 			}
 		},
 	})

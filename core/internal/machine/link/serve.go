@@ -48,7 +48,7 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, exports ...Export) er
 	if err != nil {
 		return err
 	}
-	s := &server{local: machine.Local{Site: fences}, exports: exports}
+	s := &server{local: machine.Local{Fences: fences}, exports: exports}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	context.AfterFunc(s.ctx, func() { session.Close() })
 	var calls sync.WaitGroup

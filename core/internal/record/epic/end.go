@@ -42,13 +42,13 @@ func (w *Writer) End(ended event.Event) error {
 }
 
 func (w *Writer) appendUsage(ended event.Event) error {
-	usage := Usage{Seconds: cmp.Or(ended.Seconds, max(0, ended.At.Sub(w.began).Round(time.Millisecond).Seconds()))}
+	usage := Totals{Seconds: cmp.Or(ended.Seconds, max(0, ended.At.Sub(w.began).Round(time.Millisecond).Seconds()))}
 	if ended.Usage != nil {
 		usage.Cost, usage.OutputTokens, usage.Shares = ended.Usage.Cost, ended.Usage.Output, ended.Usage.Shares
 	}
 	return w.append(struct {
 		header
-		Usage
+		Totals
 	}{newHeader("usage", ended.At), usage})
 }
 

@@ -40,7 +40,7 @@ type Began struct {
 	Allowed   []string       `json:"allowed,omitempty"` // the trusted commands
 	Grant     any            `json:"grant,omitempty"`   // of the commands in the workspace
 	Profile   bool           `json:"profile,omitempty"`
-	Agents    []Agent        `json:"agents"`
+	Agents    []FilledRole   `json:"agents"`
 	Params    map[string]any `json:"params"` // numbers are read back as [json.Number]
 	Budget    budget.Limits  `json:"budget"`
 	Version   string         `json:"version,omitempty"` // of hmz
@@ -49,15 +49,15 @@ type Began struct {
 	Ticket    string         `json:"ticket,omitempty"`  // the password of that socket
 }
 
-// An Agent is what filled one role.
-type Agent struct {
-	Agent          string `json:"agent"`   // the role
-	Backend        string `json:"backend"` // the CLI
+// A FilledRole records the agent that filled one role. Its keys are those of the Python humanize.
+type FilledRole struct {
+	Role           string `json:"agent"`
+	CLI            string `json:"backend"`
 	Model          string `json:"model"`
 	Effort         string `json:"effort"`
-	Provider       string `json:"provider"` // the account; "" is the CLI's own sign-in
+	Account        string `json:"provider"` // "" is the CLI's own sign-in
 	Grant          any    `json:"grant,omitempty"`
-	Adapter        string `json:"adapter,omitempty"` // differs from Backend for an added CLI
+	Adapter        string `json:"adapter,omitempty"` // differs from CLI for an added CLI
 	AdapterVersion string `json:"adapter_version,omitempty"`
 	AdapterSHA256  string `json:"adapter_sha256,omitempty"` // if pinned
 	CLIVersion     string `json:"cli_version,omitempty"`
@@ -65,20 +65,20 @@ type Agent struct {
 
 // Opened is a conversation whose id the CLI has revealed.
 type Opened struct {
-	Agent    string `json:"agent"`
-	Backend  string `json:"backend"`
-	Provider string `json:"provider"` // "" is recorded as "local"
-	Session  string `json:"session"`
-	Name     string `json:"name"`              // made from the above by [Writer.Opened]
-	Where    string `json:"where"`             // sessions/<cli>, or an absolute path
-	Home     string `json:"home,omitempty"`    // the CLI's home, which still has the files if the run was killed
-	Parent   string `json:"parent,omitempty"`  // the session that it was forked from
-	Harness  string `json:"harness,omitempty"` // where the CLI ran, if the work was on another machine: an entry of the runtime's affinity
-	In       *Call  `json:"-"`                 // the call that opened it
+	Role    string `json:"agent"`
+	CLI     string `json:"backend"`
+	Account string `json:"provider"` // "" is recorded as "local"
+	Session string `json:"session"`
+	Name    string `json:"name"`              // made from the above by [Writer.Opened]
+	Where   string `json:"where"`             // sessions/<cli>, or an absolute path
+	Home    string `json:"home,omitempty"`    // the CLI's home, which still has the files if the run was killed
+	Parent  string `json:"parent,omitempty"`  // the session that it was forked from
+	Harness string `json:"harness,omitempty"` // where the CLI ran, if the work was on another machine: an entry of the runtime's affinity
+	In      *Call  `json:"-"`                 // the call that opened it
 }
 
-// Usage is what a whole run spent.
-type Usage struct {
+// Totals is what a whole run spent.
+type Totals struct {
 	Cost         *float64      `json:"cost"` // US dollars; nil when unknown
 	OutputTokens int64         `json:"output_tokens"`
 	Seconds      float64       `json:"seconds"`

@@ -43,7 +43,7 @@ func find(t *testing.T, name string) (Summary, []event.Event) {
 func TestARunIsRecorded(t *testing.T) {
 	t.Setenv("HUMANIZE_HOME", t.TempDir())
 	w := create(t, NewName(time.Unix(0, 691e6)), "/w")
-	must(t, w.Opened(Opened{Agent: "a", Backend: "c", Session: "s/ 1", Where: "sessions/c"}))
+	must(t, w.Opened(Opened{Role: "a", CLI: "c", Session: "s/ 1", Where: "sessions/c"}))
 	var writers sync.WaitGroup
 	for range 8 {
 		writers.Go(func() { _ = w.Write([]event.Event{{Kind: event.Text}}) })

@@ -53,6 +53,6 @@ func (s *Summary) clearImportedPaths() {
 	s.Began.Workspace, s.Began.Socket, s.Began.Ticket, s.Began.Resumable = string([]rune(string(into))), "", "", false
 	for i := range s.Sessions {
 		o := &s.Sessions[i]
-		o.Where, o.Home = path.Join("sessions", path.Clean("/"+o.Backend)), ""
+		o.Where, o.Home = path.Join("sessions", path.Clean("/"+o.CLI)), ""
 	}
 }

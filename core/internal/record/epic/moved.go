@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"hmz.local/core/internal/config/paths"
 )
 
@@ -33,9 +35,9 @@ func (s Summary) WorkspaceIsGone() bool {
 // workspace has gone.
 func (s Summary) HowToMove(workspace string) string {
 	old := s.Began.Workspace
-	link := paths.ShellWords("ln", "-sfn", workspace, old)
+	link := shellescape.QuoteCommand([]string{"ln", "-sfn", workspace, old})
 	if _, err := os.Stat(filepath.Dir(old)); err != nil {
-		link = paths.ShellWords("mkdir", "-p", filepath.Dir(old)) + " && " + link
+		link = shellescape.QuoteCommand([]string{"mkdir", "-p", filepath.Dir(old)}) + " && " + link
 	}
 	return fmt.Sprintf("%s ran in %s, which is gone, and hmz cannot tell whether it was moved to %s. "+
 		"If it was, say so with a link, which you may remove afterwards:\n  %s && hmz exec --resume=%s\n"+

@@ -49,7 +49,7 @@ func (s Summary) mentions(words []string) bool {
 	}
 	parts := []string{s.Name, s.Began.Flow, s.Began.Task, s.Began.Workspace, s.Reason}
 	for _, a := range s.Began.Agents {
-		parts = append(parts, a.Agent, a.Backend, a.Model, a.Provider)
+		parts = append(parts, a.Role, a.CLI, a.Model, a.Account)
 	}
 	text := strings.ToLower(strings.Join(parts, "\n"))
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })

@@ -36,7 +36,7 @@ type Summary struct {
 	Reason   string          `json:"reason"`
 	Kind     failure.Kind    `json:"error,omitempty"`
 	Value    json.RawMessage `json:"value"` // what the flow returned; nil if nothing
-	Usage    *Usage          `json:"usage"` // nil until the run has ended
+	Usage    *Totals         `json:"usage"` // nil until the run has ended
 	Sessions []Opened        `json:"sessions"`
 	Imported bool            `json:"imported"` // from an archive, to look at
 	// Python says that the Python humanize wrote it: it has no events, does not
@@ -133,7 +133,7 @@ func (s *Summary) take(line []byte) {
 	case "called":
 		s.called = true
 	case "usage":
-		s.Usage = new(lenient[Usage](line))
+		s.Usage = new(lenient[Totals](line))
 	case "ended":
 		end := lenient[ending](line)
 		s.State, s.Reason, s.Kind, s.EndedAt = cmp.Or(string(end.How), Unfinished), end.Reason, end.Kind, at

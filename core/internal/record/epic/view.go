@@ -26,7 +26,7 @@ type View struct {
 	Envs      []string       `json:"envs"`
 	Params    map[string]any `json:"params"`
 	Budget    budget.Limits  `json:"budget"`
-	Usage     *Usage         `json:"usage"`
+	Usage     *Totals        `json:"usage"`
 	Sessions  []sessionView  `json:"sessions"`
 }
 
@@ -64,12 +64,12 @@ func (s Summary) View() View {
 	}
 	for _, a := range s.Began.Agents {
 		view.Agents = append(view.Agents, agentView{
-			Role: a.Agent, CLI: a.Backend, Account: a.Provider, Model: a.Model, Effort: a.Effort,
+			Role: a.Role, CLI: a.CLI, Account: a.Account, Model: a.Model, Effort: a.Effort,
 			CLIVersion: a.CLIVersion, AdapterVersion: a.AdapterVersion, AdapterSHA256: a.AdapterSHA256,
 		})
 	}
 	for _, o := range s.Sessions {
-		session := sessionView{Role: o.Agent, CLI: o.Backend, Account: o.Provider, ID: o.Session, Where: o.Where, Parent: o.Parent}
+		session := sessionView{Role: o.Role, CLI: o.CLI, Account: o.Account, ID: o.Session, Where: o.Where, Parent: o.Parent}
 		if session.Account == "local" {
 			session.Account = ""
 		}

@@ -68,7 +68,7 @@ func Create(name string, began Began) (*Writer, error) {
 
 func beganLine(began Began, at time.Time) ([]byte, error) {
 	if began.Agents == nil {
-		began.Agents = []Agent{}
+		began.Agents = []FilledRole{}
 	}
 	if began.Params == nil {
 		began.Params = map[string]any{}
@@ -130,8 +130,8 @@ var unsafeInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 
 // Opened records a conversation in epic.jsonl, and in the record of its call.
 func (w *Writer) Opened(o Opened) error {
-	o.Provider = cmp.Or(o.Provider, "local")
-	o.Name = unsafeInName().ReplaceAllString(o.Agent+"-"+o.Backend+"@"+o.Provider+"-"+o.Session, "-")
+	o.Account = cmp.Or(o.Account, "local")
+	o.Name = unsafeInName().ReplaceAllString(o.Role+"-"+o.CLI+"@"+o.Account+"-"+o.Session, "-")
 	line := struct {
 		header
 		Opened

@@ -13,6 +13,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 
+	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/record/epic"
@@ -179,13 +180,12 @@ func (p fingerprint) in(text []byte) string {
 // masker returns a Masker for the secrets of the run, and for those in the .env files on both sides of its
 // changes.
 func (h *history) masker(c *Changes) (secret.Masker, error) {
-	masker := secret.Masker{}.With()
+	masker, err := account.Masker()
+	if err != nil {
+		return masker, err
+	}
 	for _, e := range h.epics {
-		known, err := journal.MaskerOf(e)
-		if err != nil {
-			return masker, err
-		}
-		masker.LearnFrom(known)
+		journal.LearnSecrets(masker, e)
 	}
 	for _, root := range []*node{c.before, c.after} {
 		h.walk("", h.at(root, workName), func(name string, n *node) {

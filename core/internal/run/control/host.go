@@ -144,7 +144,7 @@ func (h *Host) Status() live.Status {
 func (h *Host) accounts() (resting []live.Rest, quotas []live.Quota) {
 	seen := map[quota.Payer]bool{}
 	for _, lineup := range h.run.Plan.Agents {
-		for _, account := range lineup.Chain.Seats {
+		for _, account := range lineup.Chain.Consumers {
 			if limit := account.Limit(time.Now(), h.run.Calls.Root.Meter.Reserve()); limit != nil {
 				rest := live.Rest{Account: account.String(), Until: limit.ResetAt.UTC(), Why: limit.Message}
 				if !slices.Contains(resting, rest) {
@@ -213,11 +213,11 @@ func openAside(ctx context.Context, run Parts, id, to string) (_ *session.Sessio
 		return nil, "", err
 	}
 	env = env.Under(envs.ReadOnly(env.Grant))
-	if env.Site == nil { // an aside is fenced even if the run is not
+	if env.Fencer == nil { // an aside is fenced even if the run is not
 		if !env.Machine.IsLocal() {
 			return nil, "", errors.New("a side question must be read-only, and this run is unfenced on that machine; resume it without --no-fence")
 		}
-		env.Site = run.Envs.Site
+		env.Fencer = run.Envs.Fencer
 	}
 	prompt = asideBrief
 	if parent.ID == "" {

@@ -14,7 +14,7 @@ import (
 
 // accounts checks the accounts and fallbacks. A broken one is only a note, since runs under other accounts still work.
 func accounts(listings []adapter.Listing, user *settings.Settings) (findings []Finding) {
-	for _, r := range slices.Concat(account.SignIns(listings, user, os.Environ()), account.Survey(listings, user, os.Environ())) {
+	for _, r := range account.Reports(listings, user, os.Environ()) {
 		f := Finding{"accounts", r.Account.String(), OK, r.Route}
 		if r.Err != nil {
 			f.State, f.Detail = Note, r.Err.Error()

@@ -16,7 +16,7 @@ import (
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/version"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -67,7 +67,7 @@ func Examine(ctx context.Context, workspace string) []Finding {
 	machine, machineErr := paths.Machine()
 	user = cmp.Or(user, &settings.Settings{})
 	listings := adapter.Finder{Added: user.CLIs, Lock: lock, Afresh: true}.List(ctx)
-	spelling := run.Spelling{Workspace: workspace, User: user, Defaults: defaults}
+	spelling := plan.Spelling{Workspace: workspace, User: user, Defaults: defaults}
 	for _, l := range listings {
 		spelling.CLIs = append(spelling.CLIs, l.Name)
 	}

@@ -40,7 +40,7 @@ func fenceHere() []Finding {
 		policy  fence.Policy
 		refused State
 	}{{"the default grant", usual, Fault}, {`online = "none"`, offline, Note}} {
-		gaps, err := means.Hold(trial.policy)
+		gaps, err := means.Gaps(trial.policy)
 		if err != nil {
 			findings = append(findings, Finding{"fence", trial.name, trial.refused, err.Error()})
 			continue

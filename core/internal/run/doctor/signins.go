@@ -25,7 +25,7 @@ func signIns(ctx context.Context, listings []adapter.Listing, user *settings.Set
 		return nil
 	}
 	known := scopes.Environment.Over(scopes.Known()).Environ()
-	on := account.Occasion{Workdir: workspace, Around: account.Surroundings{Known: known, Inherited: known, Given: given.Environ()}}
+	on := account.Conditions{Workdir: workspace, Around: account.Surroundings{Known: known, Inherited: known, Given: given.Environ()}}
 	accounts := account.Names(user)
 	for _, l := range listings {
 		if l.Usable() != nil || l.CLI.Path == "" || l.Manifest.SignIn == "" {

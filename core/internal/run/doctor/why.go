@@ -14,7 +14,7 @@ import (
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/proxy"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 )
 
 // A Verdict is what one role may do with a path or a host.
@@ -28,7 +28,7 @@ type Verdict struct {
 
 // Why says what decides target for a role of the request's flow, or for each of
 // them and the flow's commands.
-func Why(ctx context.Context, request run.Request, role, target string) (verdicts []Verdict, err error) {
+func Why(ctx context.Context, request plan.Request, role, target string) (verdicts []Verdict, err error) {
 	roles := []string{role}
 	if role == "" {
 		f, err := flowverse.Find(request.Workspace, request.Flow)
@@ -43,7 +43,7 @@ func Why(ctx context.Context, request run.Request, role, target string) (verdict
 	}
 	for _, name := range roles {
 		verdict := Verdict{Target: target, Access: "unknown"}
-		switch policy, err := run.PolicyFor(ctx, request, name); {
+		switch policy, err := plan.PolicyFor(ctx, request, name); {
 		case err != nil && role != "":
 			return nil, err
 		case err != nil:

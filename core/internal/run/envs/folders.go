@@ -268,8 +268,8 @@ func (t *Table) Release(ctx context.Context, dropBackups bool) error {
 		})
 	}
 	releasing.Wait()
-	if t.Local.Site != nil {
-		_ = t.Local.Site.Close() // the next run removes what is left
+	if t.Local.Fences != nil {
+		_ = t.Local.Fences.Close() // the next run removes what is left
 	}
 	return errors.Join(faults...)
 }

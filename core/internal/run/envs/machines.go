@@ -48,15 +48,15 @@ func Open(ctx context.Context, p *plan.Plan, events *stream.Stream) (t *Table, e
 		Local: new(machine.Local), life: ctx, plan: new(*p), stream: events, undone: new(undoneList),
 		entries: map[effect.Env]entry{}, folders: map[location]*folder{}, harnesses: map[string]*remote.Machine{},
 	}
-	t.Site = t.newSite("")
-	if t.Local.Site, err = layout.Open(); err != nil {
+	t.Fencer = t.newFencer("")
+	if t.Local.Fences, err = layout.Open(); err != nil {
 		return t, err
 	}
 	if !p.Request.NoFence && fence.Probe().Namespaces {
-		t.Local.Site.Keeper.Warm()
+		t.Local.Fences.Keeper.Warm()
 	}
 	for role, dir := range p.Workdirs() {
-		t.entries[effect.Env(role)] = entry{Environment: t.environment(t.Local, dir, t.Site)}
+		t.entries[effect.Env(role)] = entry{Environment: t.environment(t.Local, dir, t.Fencer)}
 	}
 	var opening sync.WaitGroup
 	reached := slices.Clone(p.Envs)
@@ -81,10 +81,10 @@ func (t *Table) declared(name string) decl.EnvRole {
 	return t.plan.Flow.Envs[slices.Index(t.plan.Flow.EnvNames(), name)]
 }
 
-func (t *Table) environment(on machine.Machine, dir string, site environment.Site) *environment.Environment {
+func (t *Table) environment(on machine.Machine, dir string, fencer environment.Fencer) *environment.Environment {
 	env := t.plan.Environment(on, dir)
 	if !t.plan.Request.NoFence {
-		env.Site = site
+		env.Fencer = fencer
 	}
 	return env
 }
@@ -136,7 +136,7 @@ func (t *Table) openRemote(ctx context.Context, declared decl.EnvRole, choices [
 
 func (t *Table) tryRemote(ctx context.Context, role *remoteRole) error {
 	lease := remote.New(t.life, t.leasePlan(role, ""))
-	env := t.environment(lease, "", t.newSite("on "+role.choice.Runtime.String()+": "))
+	env := t.environment(lease, "", t.newFencer("on "+role.choice.Runtime.String()+": "))
 	env.Named = role.choice.Vars.Environ()
 	env.Hushed = t.plan.Vars.Hushed
 	err := inspect(ctx, lease, env, role)
@@ -163,8 +163,8 @@ func inspect(ctx context.Context, lease *remote.Machine, env *environment.Enviro
 	if err != nil {
 		return err
 	}
-	if len(reached.Withheld) > 0 && env.Site != nil {
-		env.Site.Tell(machine.Notice{Text: scope.Notice(reached.Withheld), Gap: true})
+	if len(reached.Withheld) > 0 && env.Fencer != nil {
+		env.Fencer.Tell(machine.Notice{Text: scope.Notice(reached.Withheld), Gap: true})
 	}
 	leased := lease.Leased()
 	dir := cmp.Or(leased.Workdir, "/~")
@@ -191,8 +191,8 @@ func inspect(ctx context.Context, lease *remote.Machine, env *environment.Enviro
 	return err
 }
 
-// A site is the run's [environment.Site] on this machine, or on those of one runtime.
-type site struct {
+// A fencer is the run's [environment.Fencer] on this machine, or on those of one runtime.
+type fencer struct {
 	plan   *plan.Plan
 	stream *stream.Stream
 	undone *undoneList
@@ -200,15 +200,15 @@ type site struct {
 	told   sync.Map // the texts that have been emitted
 }
 
-func (t *Table) newSite(prefix string) *site {
-	return &site{plan: t.plan, stream: t.stream, undone: t.undone, prefix: prefix}
+func (t *Table) newFencer(prefix string) *fencer {
+	return &fencer{plan: t.plan, stream: t.stream, undone: t.undone, prefix: prefix}
 }
 
-func (s *site) Complete(request layout.Request) (layout.Request, error) {
+func (s *fencer) Complete(request layout.Request) (layout.Request, error) {
 	return s.plan.CompleteFence(request)
 }
 
-func (s *site) Tell(notice machine.Notice) {
+func (s *fencer) Tell(notice machine.Notice) {
 	if notice.Undone != nil {
 		s.undone.add(s.prefix + notice.Undone.Brief())
 	}

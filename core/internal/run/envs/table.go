@@ -23,8 +23,8 @@ import (
 // A Table knows a run's environments by name. A role's is named like the role, and
 // a derived one like the step that made it. It is safe for concurrent use.
 type Table struct {
-	Local *machine.Local
-	Site  environment.Site // fences the processes on Local, even in an unfenced run
+	Local  *machine.Local
+	Fencer environment.Fencer // fences the processes on Local, even in an unfenced run
 
 	life   context.Context // the run's, which ends every wait for a machine
 	plan   *plan.Plan

@@ -76,7 +76,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	parts.Pool = session.NewPool(agentsView{events, parts.Questions}, adapters, store.epic.Dir(), p.Earlier.Dirs(), prices, store.sealer)
 	effects := newExecutor(parts, store.journal, prices)
 	carried := meter.Elapsed() // by the runs that this one resumes
-	tellPlan(p, events, table.Site, store.socketNote)
+	tellPlan(p, events, table.Fencer, store.socketNote)
 
 	// Let front ends in, and run the flow.
 	stopKeepingTime := parts.Calls.KeepTime(p.Budget)
@@ -87,7 +87,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	if p.Request.Began != nil {
 		p.Request.Began(store.epic.Dir())
 	}
-	lastCheckpoint := firstCheckpoint(ctx, p, events, &table.Local.Site.Sweeper)
+	lastCheckpoint := firstCheckpoint(ctx, p, events, &table.Local.Fences.Sweeper)
 	value, err := runFlow(ctx, p, parts.Steering.Follow(store.journal.Queue(effect.Concurrently(ctx, effects), effects)), events.Note)
 
 	// End the processes, and settle how the run has ended.

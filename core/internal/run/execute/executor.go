@@ -201,7 +201,7 @@ func (x *executor) ask(ctx context.Context, call *calls.Call, e *effect.Ask) err
 // headroomOf says how much quota each of a role's accounts has left. It leaves out those of which nothing is known.
 func headroomOf(lineup launch.Lineup) (all []effect.Headroom) {
 	now := time.Now()
-	for _, account := range lineup.Chain.Seats {
+	for _, account := range lineup.Chain.Consumers {
 		if left, known := account.Headroom(now); known {
 			reading := account.Reading(now)
 			all = append(all, effect.Headroom{

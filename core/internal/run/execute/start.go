@@ -24,7 +24,7 @@ import (
 )
 
 // tellPlan emits what the user should know before the flow begins.
-func tellPlan(p *plan.Plan, events *stream.Stream, site environment.Site, socketNote string) {
+func tellPlan(p *plan.Plan, events *stream.Stream, fencer environment.Fencer, socketNote string) {
 	for _, note := range p.Notes {
 		events.Note(note)
 	}
@@ -38,7 +38,7 @@ func tellPlan(p *plan.Plan, events *stream.Stream, site environment.Site, socket
 		warnOfQuota(p.Agents, *p.Budget.Quota, events.Note)
 	}
 	for _, gap := range p.Gaps {
-		site.Tell(machine.Notice{Text: gap, Gap: true})
+		fencer.Tell(machine.Notice{Text: gap, Gap: true})
 	}
 }
 
@@ -84,7 +84,7 @@ func payerOf(a launch.Agent, remote bool) string {
 func warnOfQuota(agents plan.Agents, allowed float64, note func(string)) {
 	told := map[quota.Payer]bool{}
 	for _, lineup := range agents {
-		for _, account := range lineup.Chain.Seats {
+		for _, account := range lineup.Chain.Consumers {
 			week, known := account.Reading(time.Now()).Week()
 			if known && !told[account.Payer] && 1-week.Used < allowed {
 				told[account.Payer] = true

@@ -64,11 +64,11 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 	}
 	meter, stopMeter := t.calls.TurnMeter(step.ID, call, e.Budget)
 	defer func() { stopMeter(ctx.Err() != nil) }()
-	extensions := launch.Extensions{Moments: e.Kit.Moments}
-	if extensions.Skills, err = t.plan.Sources.Skills(ctx, e.Kit.Skills); err != nil {
+	extensions := launch.Extensions{Moments: e.Extensions.Moments}
+	if extensions.Skills, err = t.plan.Sources.Skills(ctx, e.Extensions.Skills); err != nil {
 		return err
 	}
-	for _, tool := range e.Kit.Tools {
+	for _, tool := range e.Extensions.Tools {
 		extensions.Tools = append(extensions.Tools, toolserver.Tool(tool))
 	}
 	hooked, endHooks := context.WithCancel(ctx)
@@ -209,7 +209,7 @@ func (all *sessions) get(s effect.Session, env *environment.Environment, call st
 	}
 	placement := all.envs.Placement(s.Role, s.Env, env.Grant)
 	if placement.Near != nil {
-		all.envs.Site.Tell(machine.Notice{Gap: true, Text: fmt.Sprintf("role %s is anchored: its CLI runs on %s, and its commands on %s", s.Role, placement.Harness, placement.Target)})
+		all.envs.Fencer.Tell(machine.Notice{Gap: true, Text: fmt.Sprintf("role %s is anchored: its CLI runs on %s, and its commands on %s", s.Role, placement.Harness, placement.Target)})
 	}
 	opened, err := all.pool.NewSession(s.ID, all.agents.Of(s.Role), env, placement, past)
 	if err != nil {

@@ -53,7 +53,7 @@ func Import(ctx context.Context, archive io.ReadSeeker, workspace string) (epic.
 		}
 		clis := map[string]string{}
 		for _, o := range summary.Sessions {
-			clis[o.Name] = o.Backend
+			clis[o.Name] = o.CLI
 		}
 		return unpack(ctx, archive, dir, func(member string) string {
 			parts := strings.SplitN(member, "/", 3)

@@ -36,7 +36,7 @@ type runFacts struct {
 }
 
 type agentFacts struct {
-	epic.Agent
+	epic.FilledRole
 	Runs string `json:"runs"` // as -a takes it
 }
 
@@ -61,10 +61,10 @@ func manifestOf(s epic.Summary) manifest {
 		m.Run.How = "left unfinished"
 	}
 	for _, a := range s.Began.Agents {
-		m.Agents = append(m.Agents, agentFacts{a, spec.Agent{Role: a.Agent, CLI: a.Backend, Account: a.Provider, Model: a.Model, Effort: a.Effort}.String()})
+		m.Agents = append(m.Agents, agentFacts{a, spec.Agent{Role: a.Role, CLI: a.CLI, Account: a.Account, Model: a.Model, Effort: a.Effort}.String()})
 	}
 	for _, o := range s.Sessions {
-		m.Sessions = append(m.Sessions, sessionFacts{o.Name, o.Agent, o.Backend, o.Provider, o.Session, []string{}, "the epic holds no file of this conversation"})
+		m.Sessions = append(m.Sessions, sessionFacts{o.Name, o.Role, o.CLI, o.Account, o.Session, []string{}, "the epic holds no file of this conversation"})
 	}
 	return m
 }

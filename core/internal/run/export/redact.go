@@ -41,11 +41,12 @@ type redactor struct {
 }
 
 func newRedactor(summary epic.Summary) (*redactor, error) {
-	known, err := journal.MaskerOf(summary)
-	secrets, variables, _ := account.Known() // MaskerOf returns the same error
+	known, err := account.Masker()
+	journal.LearnSecrets(known, summary)
+	secrets, variables, _ := account.Known() // Masker returns the same error
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
-		isModel := slices.ContainsFunc(summary.Began.Agents, func(a epic.Agent) bool { return a.Model == value })
+		isModel := slices.ContainsFunc(summary.Began.Agents, func(a epic.FilledRole) bool { return a.Model == value })
 		isWord := len(value) < 16 && !strings.ContainsAny(value, "-_/:.") // a short word may also be a key or a value of the JSON itself
 		if secret.NamesKey(name) || !isModel && !isWord {
 			secrets = append(secrets, value)

@@ -74,16 +74,16 @@ func (c *collector) repositoryAt(ctx context.Context, dir string) (repo reposito
 var gitVariables = []string{"PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"}
 
 // A fencedGit runs git in folders that agents have written, in a fence that is read-only and offline.
-type fencedGit struct{ site *layout.Fences }
+type fencedGit struct{ fences *layout.Fences }
 
 func (a *fencedGit) at(store, dir string, derived bool) (_ *environment.Environment, err error) {
-	if a.site == nil {
-		if a.site, err = layout.Open(); err != nil {
+	if a.fences == nil {
+		if a.fences, err = layout.Open(); err != nil {
 			return nil, err
 		}
 	}
 	env := &environment.Environment{
-		Machine: machine.Local{Site: a.site}, Site: a, Dir: dir, Root: dir, Store: store, Derived: derived,
+		Machine: machine.Local{Fences: a.fences}, Fencer: a, Dir: dir, Root: dir, Store: store, Derived: derived,
 		Grant: grant.Grant{Local: grant.Read, User: grant.Read, System: grant.Read, Online: grant.None},
 	}
 	for _, name := range gitVariables {
@@ -94,14 +94,14 @@ func (a *fencedGit) at(store, dir string, derived bool) (_ *environment.Environm
 	return env, nil
 }
 
-// Complete implements [environment.Site].
+// Complete implements [environment.Fencer].
 func (*fencedGit) Complete(request layout.Request) (layout.Request, error) { return request, nil }
 
-// Tell implements [environment.Site]. It drops notices of the fence's gaps, since this git starts no program.
+// Tell implements [environment.Fencer]. It drops notices of the fence's gaps, since this git starts no program.
 func (*fencedGit) Tell(machine.Notice) {}
 
 func (a *fencedGit) close() {
-	if a.site != nil {
-		_ = a.site.Close() // the next run removes what stays
+	if a.fences != nil {
+		_ = a.fences.Close() // the next run removes what stays
 	}
 }

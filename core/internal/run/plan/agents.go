@@ -211,7 +211,7 @@ func (r *resolver) lineup(ctx context.Context, role decl.Role, chosen spec.Agent
 			lineup.Fallbacks = append(lineup.Fallbacks, a)
 		}
 		payer := quota.Payer{CLI: a.Adapter.Name, Account: link.Account, Key: a.Account.KeyID()}
-		lineup.Chain.Seats = append(lineup.Chain.Seats, quota.Consumer{
+		lineup.Chain.Consumers = append(lineup.Chain.Consumers, quota.Consumer{
 			Payer: payer, Model: a.Model, ExtraUsage: a.Consent.ExtraUsage, Metered: a.Gated(), SignIn: a.SignInFile(r.workspace),
 		})
 	}

@@ -156,8 +156,8 @@ func (p *Plan) Began() epic.Began {
 	}
 	maps.Copy(began.Params, p.Params)
 	for _, a := range p.Agents {
-		began.Agents = append(began.Agents, epic.Agent{
-			Agent: a.Role, Backend: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Provider: a.Provider(), Grant: p.Role(a.Role).Grant,
+		began.Agents = append(began.Agents, epic.FilledRole{
+			Role: a.Role, CLI: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Account: a.Provider(), Grant: p.Role(a.Role).Grant,
 			Adapter: a.Adapter.Manifest.Name, AdapterVersion: a.Adapter.Manifest.Version, AdapterSHA256: a.Adapter.SHA256,
 			CLIVersion: a.Adapter.CLI.Version,
 		})

@@ -74,7 +74,7 @@ func prepare(ctx context.Context, r Request) (l *launch, err error) {
 		}
 	}
 	if r.Grant != nil {
-		env.Site = l
+		env.Fencer = l
 		env.Grant = *r.Grant
 	}
 	for _, listing := range r.Finder.List(ctx) {
@@ -87,13 +87,13 @@ func prepare(ctx context.Context, r Request) (l *launch, err error) {
 	return l, err
 }
 
-// Complete implements [environment.Site].
+// Complete implements [environment.Fencer].
 func (l *launch) Complete(request layout.Request) (layout.Request, error) {
 	request.Installed = l.installed
 	return request, nil
 }
 
-// Tell implements [environment.Site].
+// Tell implements [environment.Fencer].
 func (l *launch) Tell(notice machine.Notice) {
 	if _, told := l.told.LoadOrStore(notice.Text, true); !told {
 		l.tell(notice.Text)
@@ -152,7 +152,7 @@ func Anchored(ctx context.Context, r Request) (status int, err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	config := remoteshell.Config{
-		Name: r.Target, Target: l.env, Near: machine.Local{Site: fences}, Mirrors: &remoteshell.Mirrors{Dir: r.Shadow, Force: r.Force},
+		Name: r.Target, Target: l.env, Near: machine.Local{Fences: fences}, Mirrors: &remoteshell.Mirrors{Dir: r.Shadow, Force: r.Force},
 		Shell: plugin.Shell{Variable: "SHELL", Path: true}, Private: slices.Concat(r.Private, l.accountVariables()),
 		Serve: loopback.Serve, Tell: l.tell, Wait: func() func() { return func() {} }, Lost: stop,
 	}

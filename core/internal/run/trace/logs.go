@@ -8,6 +8,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
@@ -39,13 +40,13 @@ func (b *builder) readLogs() {
 	defer r.pool.Close()
 	tried := map[*session]bool{}
 	for _, o := range slices.Backward(b.summary.Sessions) { // if a session moved between accounts, its last home has all of it
-		s := b.session(o.Agent, o.Backend, o.Session, "")
+		s := b.session(o.Role, o.CLI, o.Session, "")
 		if tried[s] || b.ctx.Err() != nil {
 			continue
 		}
 		tried[s] = true
 		if err := r.read(s, o); err != nil && len(s.turns)+len(s.details) > 0 {
-			r.reasons[o.Backend+": "+label(secret.HideKeys(err.Error()))]++
+			r.reasons[o.CLI+": "+label(secret.HideKeys(err.Error()))]++
 		}
 	}
 	for reason, count := range r.reasons {
@@ -55,7 +56,7 @@ func (b *builder) readLogs() {
 }
 
 func (r *logReader) read(s *session, o epic.Opened) error {
-	tracer, err := r.tracer(o.Backend)
+	tracer, err := r.tracer(o.CLI)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (r *logReader) tracer(cli string) (*client.Adapter, error) {
 }
 
 func (r *logReader) find(cli string) (adapter.Listing, error) {
-	if i := slices.IndexFunc(r.summary.Began.Agents, func(a epic.Agent) bool { return a.Backend == cli }); i >= 0 {
+	if i := slices.IndexFunc(r.summary.Began.Agents, func(a epic.FilledRole) bool { return a.CLI == cli }); i >= 0 {
 		cli = cmp.Or(r.summary.Began.Agents[i].Adapter, cli)
 	}
 	lock, err := settings.LoadLock(r.summary.Began.Workspace)
@@ -110,10 +111,11 @@ func (r *logReader) readIn(tracer *client.Adapter, home string, s *session) erro
 	if !outside {
 		home = filepath.Join(r.summary.Dir, filepath.Clean("/"+home))
 	} else if r.masker == nil {
-		masker, err := journal.MaskerOf(r.summary)
+		masker, err := account.Masker()
 		if err != nil {
 			return fmt.Errorf("its logs cannot be masked: %w", err)
 		}
+		journal.LearnSecrets(masker, r.summary)
 		r.masker = &masker
 	}
 	told := activity{source: "logs"}

@@ -110,7 +110,7 @@ func (b *builder) agents(other map[string]string) (all []*process) {
 		for _, s := range sessions {
 			p.timelines, clis = append(p.timelines, s.timelines()...), append(clis, s.cli)
 		}
-		if i := slices.IndexFunc(b.summary.Began.Agents, func(a epic.Agent) bool { return a.Agent == role }); i >= 0 {
+		if i := slices.IndexFunc(b.summary.Began.Agents, func(a epic.FilledRole) bool { return a.Role == role }); i >= 0 {
 			effort = b.summary.Began.Agents[i].Effort
 		}
 		p.name = fmt.Sprintf("%s · %s · %s · %d sessions", role, cmp.Or(sessions[0].model, "default"), cmp.Or(effort, "auto"), len(sessions))

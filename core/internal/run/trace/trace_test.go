@@ -68,7 +68,7 @@ func TestKilledRunWithNoAdapter(t *testing.T) {
 	for _, name := range []string{"HOME", "TMPDIR", "PATH"} {
 		t.Setenv(name, t.TempDir())
 	}
-	trace := traceOf(t, killedEvents, killedSteps, killedProfile, epic.Opened{Agent: "a", Backend: "gone", Session: "s", Where: "sessions/gone"})
+	trace := traceOf(t, killedEvents, killedSteps, killedProfile, epic.Opened{Role: "a", CLI: "gone", Session: "s", Where: "sessions/gone"})
 	var got []string
 	for _, s := range trace.TraceEvents {
 		if s.Phase != "M" {

@@ -52,7 +52,7 @@ func (a *app) accountAdd(c *cli.Context) error {
 	if err := applyFlags(c, m, &made); err != nil {
 		return refused(err)
 	}
-	if err := made.Vet(m); err != nil {
+	if err := made.Validate(m); err != nil {
 		return refused(err)
 	}
 	adopted := made.Home != "" && !c.IsSet("way") && len(way.Login) > 0
@@ -92,7 +92,7 @@ func (a *app) chooseWay(c *cli.Context, m plugin.Manifest, made *account.Account
 	case c.IsSet("recipe") && c.IsSet("way"):
 		return way, nil, misused("give --way or --recipe, not both")
 	case c.IsSet("recipe"):
-		way, recipe, err := made.Cook(m, c.String("recipe"))
+		way, recipe, err := made.UseRecipe(m, c.String("recipe"))
 		if caveats = recipe.Caveats; !recipe.Verified {
 			caveats = append(caveats, "the recipe was never run against the vendor's server; it follows "+recipe.Source)
 		}
@@ -102,7 +102,7 @@ func (a *app) chooseWay(c *cli.Context, m plugin.Manifest, made *account.Account
 	default:
 		way = a.usualWay(c, m)
 	}
-	made.Follow(way)
+	made.UseWay(way)
 	return way, nil, err
 }
 
@@ -130,7 +130,7 @@ func (a *app) usualWay(c *cli.Context, m plugin.Manifest) plugin.Way {
 
 // vet refuses an account that no run could use.
 func (s subject) vet(candidate account.Account) error {
-	err := candidate.Vet(s.listing.Manifest)
+	err := candidate.Validate(s.listing.Manifest)
 	if err == nil {
 		_, err = candidate.Plan(s.listing, s.user, os.Environ())
 	}

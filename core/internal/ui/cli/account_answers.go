@@ -31,7 +31,7 @@ func (a *app) answer(m plugin.Manifest, way plugin.Way, made *account.Account) (
 		case ask.Variable == way.Stdin:
 			piped = given
 		case given != "" && ask.Variable == m.Endpoint:
-			made.Point(m, given)
+			made.SetServer(m, given)
 		case given != "":
 			made.Set(ask.Variable, given)
 		}

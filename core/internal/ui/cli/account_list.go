@@ -64,7 +64,7 @@ func (a *app) accountList(c *cli.Context) error {
 	if err != nil {
 		return refused(err)
 	}
-	reports := slices.Concat(account.SignIns(listings, user, os.Environ()), account.Survey(listings, user, os.Environ()))
+	reports := account.Reports(listings, user, os.Environ())
 	reports = slices.DeleteFunc(reports, func(r account.Report) bool {
 		return c.NArg() > 0 && r.Account.CLI != listings[0].Name
 	})

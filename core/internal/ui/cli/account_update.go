@@ -47,7 +47,7 @@ func applyFlags(c *cli.Context, m plugin.Manifest, into *account.Account) error 
 	if address := c.String("url"); address != "" && m.Endpoint == "" {
 		return fmt.Errorf("hmz knows no variable that points %s at a server; name it with --set NAME=URL", into.CLI)
 	} else if address != "" {
-		into.Point(m, address)
+		into.SetServer(m, address)
 	} else if c.IsSet("url") {
 		return errors.New("--url is empty, and the key would go to the CLI's own vendor; give a URL, or remake the account")
 	}
@@ -57,7 +57,7 @@ func applyFlags(c *cli.Context, m plugin.Manifest, into *account.Account) error 
 		}
 	}
 	if c.IsSet("context") {
-		if err := into.StateContext(m, c.String("context")); err != nil {
+		if err := into.SetContext(m, c.String("context")); err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/machine/fence/apparmor"
-	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/run/doctor"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/self/crash"
 )
 
@@ -77,7 +77,7 @@ func (a *app) doctorWhy(c *cli.Context, workspace string) error {
 	if c.String("why") == "" || c.String("flow") == "" {
 		return misused("give both --why, with a path or a host, and -f, with the flow whose fence is meant")
 	}
-	request := run.Request{Workspace: workspace, Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params")}
+	request := plan.Request{Workspace: workspace, Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params")}
 	verdicts, err := doctor.Why(c.Context, request, c.String("role"), c.String("why"))
 	if err != nil {
 		return refused(err)

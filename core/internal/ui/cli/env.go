@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 )
 
 func (a *app) envCommand() *cli.Command {
@@ -25,7 +25,7 @@ func (a *app) envShow(c *cli.Context) error {
 	if err != nil {
 		return refused(err)
 	}
-	reaches, err := run.Reaches(c.Context, request)
+	reaches, err := plan.Reaches(c.Context, request)
 	if err != nil {
 		return refused(err)
 	}
@@ -39,7 +39,7 @@ func (a *app) envShow(c *cli.Context) error {
 	return a.print(strings.TrimPrefix(text.String(), "\n"))
 }
 
-func reachTitle(reach run.Reach) string {
+func reachTitle(reach plan.Reach) string {
 	who := map[string]string{
 		"process": "hmz itself, and ${VAR}", "environment": "all that runs there", "verifier": "the flow's exec and verify",
 		"agent": strings.TrimSuffix(cmp.Or(reach.Role, "any role")+" on "+reach.CLI, " on "),
@@ -47,9 +47,9 @@ func reachTitle(reach run.Reach) string {
 	return fmt.Sprintf("%s (%s)", reach.Scope, who[reach.Scope])
 }
 
-func reachBody(reach run.Reach, all bool) string {
+func reachBody(reach plan.Reach, all bool) string {
 	var rows table
-	listed := slices.DeleteFunc(slices.Clone(reach.Variables), func(v run.Shown) bool { return v.Inherited && !all })
+	listed := slices.DeleteFunc(slices.Clone(reach.Variables), func(v plan.Shown) bool { return v.Inherited && !all })
 	for _, v := range listed {
 		rows.add(v.Name+"="+v.Value, v.From)
 	}

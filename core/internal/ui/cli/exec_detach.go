@@ -3,13 +3,13 @@ package cli
 import (
 	"context"
 
-	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/run/daemon"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/ui/progress"
 )
 
 // detach starts the run as a process of its own, and prints its epic's name.
-func (x *execution) detach(ctx context.Context, request run.Request) error {
+func (x *execution) detach(ctx context.Context, request plan.Request) error {
 	result, err := x.result.detachedPath()
 	if err != nil {
 		return x.refuse(err)

@@ -16,17 +16,17 @@ import (
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/fsutil/textfile"
 	"hmz.local/core/internal/record/epic"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/ui/progress"
 )
 
 // runRequest reads what to run and with whom.
-func runRequest(c *cli.Context) (run.Request, error) {
-	request := run.Request{
+func runRequest(c *cli.Context) (plan.Request, error) {
+	request := plan.Request{
 		Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params"),
 		Fallbacks: c.StringSlice("fallback"), Allow: c.StringSlice("allow"), NoFence: c.Bool("no-fence"), Profile: c.Bool("profile"),
 	}
-	request.Variables = run.Variables{
+	request.Variables = plan.Variables{
 		Files: c.StringSlice("env-file"), Environment: c.StringSlice("var"), Agent: c.StringSlice("agent-env"), Verifier: c.StringSlice("verifier-env"),
 		Adopt: os.Setenv,
 	}
@@ -45,11 +45,11 @@ func runRequest(c *cli.Context) (run.Request, error) {
 
 // resume returns nil for a run that starts afresh. --redo and --accept-changes
 // can mean nothing but a resume.
-func resume(c *cli.Context) (*run.Resume, error) {
+func resume(c *cli.Context) (*plan.Resume, error) {
 	if !c.IsSet("resume") && !c.IsSet("redo") && !c.Bool("accept-changes") {
 		return nil, nil
 	}
-	r := &run.Resume{Epic: c.String("resume"), AcceptChanges: c.Bool("accept-changes")}
+	r := &plan.Resume{Epic: c.String("resume"), AcceptChanges: c.Bool("accept-changes")}
 	if word := c.Args().First(); r.Epic == "" && word != "" {
 		if found, err := epic.Find("", word); err == nil && len(word) >= 6 {
 			return nil, misused("%q would be taken as a new task; write --resume=%s", word, found.Name)
@@ -60,7 +60,7 @@ func resume(c *cli.Context) (*run.Resume, error) {
 			return nil, misused("--redo=%s is not the number of an effect; `hmz epic show --effects` lists them", text)
 		}
 	} else if c.IsSet("redo") {
-		r.Redo = run.LastCommand
+		r.Redo = plan.LastCommand
 	}
 	return r, nil
 }
@@ -106,9 +106,9 @@ func (a *app) task(c *cli.Context) (string, error) {
 		err  error
 	)
 	if path := c.String("task-file"); path == "-" {
-		task, err = textfile.ReadFrom(a.In, "standard input", run.MaxTask)
+		task, err = textfile.ReadFrom(a.In, "standard input", plan.MaxTask)
 	} else {
-		task, err = textfile.Read(path, run.MaxTask)
+		task, err = textfile.Read(path, plan.MaxTask)
 	}
 	if err != nil {
 		return "", fmt.Errorf("--task-file: %w", err)

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"hmz.local/core/internal/record/event"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/execute"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/core/internal/ui/progress"
 	"hmz.local/sdk/plugin/failure"
@@ -28,7 +29,7 @@ type execution struct {
 
 // supervise runs the request, and stops it at a signal. At a second SIGINT it returns
 // at once, and the run's processes end when this one does.
-func (x *execution) supervise(ctx context.Context, request run.Request) error {
+func (x *execution) supervise(ctx context.Context, request plan.Request) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	signals := watchSignals(stop)
@@ -49,7 +50,7 @@ func (x *execution) supervise(ctx context.Context, request run.Request) error {
 	return err
 }
 
-func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, request run.Request) error {
+func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, request plan.Request) error {
 	out := &lifeline{out: x.Out, stop: stop}
 	printer := x.printer(out)
 	if x.attended {
@@ -69,7 +70,7 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 		}
 		return encoder.Write(batch)
 	})
-	prepared, err := run.Prepare(ctx, request)
+	prepared, err := plan.Prepare(ctx, request)
 	if err != nil && ctx.Err() != nil {
 		return x.stoppedEarly(ctx)
 	}
@@ -77,12 +78,12 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 		return x.refuse(err)
 	}
 	crash.Watch() // only now, since --env-file may hold HUMANIZE_SENTRY
-	name := prepared.Epic()
+	name := prepared.Epic
 	x.epic.Store(name)
 	if x.json {
 		encoder = event.NewEncoder(out.through(escapeControls), name, event.Public)
 	}
-	ended := prepared.Execute(ctx)
+	ended := execute.Run(ctx, prepared)
 	if isRefusal(ended) { // the epic could not be made
 		x.epic.Store("")
 		return x.refuse(errors.New(ended.Ending.Reason))

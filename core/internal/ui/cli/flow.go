@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/interp"
 )
 
 func (a *app) flowCommand() *cli.Command {
@@ -75,7 +75,7 @@ func (a *app) flowCheck(c *cli.Context, workspace string) error {
 	for _, warning := range warnings {
 		a.tell("hmz flow check: warning: %s", warning)
 	}
-	if fault, ok := errors.AsType[*flow.Error](err); ok {
+	if fault, ok := errors.AsType[*interp.Error](err); ok {
 		if fault.Trace != "" {
 			a.tell("%s", fault.Trace)
 		}
@@ -86,7 +86,7 @@ func (a *app) flowCheck(c *cli.Context, workspace string) error {
 	if err := flowverse.CheckSkills(flows); err != nil {
 		return err
 	}
-	return a.print(strings.Join(each(flows, func(f *flow.Flow) string { return f.Name + ": ok\n" }), ""))
+	return a.print(strings.Join(each(flows, func(f *interp.Flow) string { return f.Name + ": ok\n" }), ""))
 }
 
 func (a *app) flowNew(c *cli.Context, workspace string) error {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"hmz.local/core/internal/flow"
 	"hmz.local/core/internal/flow/flowtest"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/flow/interp"
 )
 
 func (a *app) flowTestCommand() *cli.Command {
@@ -54,7 +54,7 @@ func testReport(result flowtest.Result) string {
 	}
 	lines := []string{"FAIL  " + title, result.Err.Error()}
 	// A stack of one call says no more than the message does.
-	if fault, ok := errors.AsType[*flow.Error](result.Err); ok && strings.Count(fault.Trace, "\n") > 1 {
+	if fault, ok := errors.AsType[*interp.Error](result.Err); ok && strings.Count(fault.Trace, "\n") > 1 {
 		lines = append(lines, fault.Trace)
 	}
 	const shown = 20

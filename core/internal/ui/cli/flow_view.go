@@ -7,16 +7,17 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/agent/skill"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/decl"
+	"hmz.local/core/internal/flow/interp"
 )
 
 // A flowView is a flow as `hmz flow show` gives it.
 type flowView struct {
-	*flow.Flow
+	*interp.Flow
 	Command string `json:"command"`
 }
 
-func newFlowView(ref string, f *flow.Flow) flowView {
+func newFlowView(ref string, f *interp.Flow) flowView {
 	shown := *f
 	shown.Roles = slices.Clone(f.Roles)
 	for i, role := range shown.Roles {
@@ -60,7 +61,7 @@ func (v flowView) String() string {
 		section(`To run it ("hmz plugin list" names the CLIs)`, v.Command)
 }
 
-func roleTerms(role flow.Role) string {
+func roleTerms(role decl.Role) string {
 	var terms []string
 	if role.Optional {
 		terms = append(terms, "optional")
@@ -80,7 +81,7 @@ func roleTerms(role flow.Role) string {
 	return strings.Join(terms, "; ")
 }
 
-func paramType(param flow.Param) string {
+func paramType(param decl.Param) string {
 	if len(param.Choices) > 0 {
 		return strings.Join(param.Choices, "|")
 	}
@@ -96,7 +97,7 @@ func paramType(param flow.Param) string {
 
 // commandLine is the shortest line that runs f, with capitals for what only the
 // user can choose.
-func commandLine(ref string, f *flow.Flow) string {
+func commandLine(ref string, f *interp.Flow) string {
 	words := []string{"hmz", "exec", "-f", shellWord(ref)}
 	open := false
 	for _, role := range f.Roles {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/ui/progress"
 )
 
@@ -28,7 +28,7 @@ type reply struct {
 
 func newHuman(in io.Reader, live bool, printer *progress.Printer) *human {
 	input := bufio.NewScanner(in)
-	input.Buffer(nil, run.MaxTask)
+	input.Buffer(nil, plan.MaxTask)
 	return &human{printer: printer, input: input, live: live}
 }
 

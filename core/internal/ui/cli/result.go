@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/record/event"
-	"hmz.local/core/internal/run"
+	"hmz.local/core/internal/record/stream"
 )
 
 // A resultFile is where --result puts the closing object.
@@ -65,7 +65,7 @@ func (s Streams) resultWriter(path string) (write resultWriter, target string, e
 				ending.TrueValue = nil
 				ended.Ending = &ending
 			}
-			return appendTo(path, run.Closing(epic, ended))
+			return appendTo(path, stream.Closing(epic, ended))
 		}, "", nil
 	}
 	target, err = filepath.EvalSymlinks(path)
@@ -90,7 +90,7 @@ func replacing(path string) (resultWriter, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	return func(epic string, ended event.Event) error { return run.SaveClosing(path, epic, ended) }, path, trial.Cleanup()
+	return func(epic string, ended event.Event) error { return stream.SaveClosing(path, epic, ended) }, path, trial.Cleanup()
 }
 
 func appendTo(path string, object []byte) error {

@@ -25,8 +25,7 @@ import (
 type Roster struct {
 	User     *settings.Settings
 	CLIs     []adapter.Listing
-	Accounts []account.Report
-	SignIns  []account.Report // the CLIs' own sign-ins, of those whose quota or limit is known
+	Accounts []account.Report // with the CLIs' own sign-ins, where a quota or a limit is known
 }
 
 // Survey finds the CLIs and accounts that a run in the workspace would find.
@@ -40,9 +39,9 @@ func Survey(ctx context.Context, workspace string) (*Roster, error) {
 		return nil, err
 	}
 	clis := finder.List(ctx)
-	accounts := account.Survey(clis, user, os.Environ())
+	accounts := account.Reports(clis, user, os.Environ())
 	clis = slices.DeleteFunc(clis, func(l adapter.Listing) bool { return l.Manifest.Generic && l.CLI.Added == nil })
-	return &Roster{user, clis, accounts, account.SignIns(clis, user, os.Environ())}, nil
+	return &Roster{user, clis, accounts}, nil
 }
 
 // CLI finds a CLI by name or alias. If there is none, the listing's Err says so.

@@ -166,7 +166,7 @@ func (d *Draft) Check(key, value string) error {
 		}
 		return err
 	}
-	alone := interp.Flow{Name: d.Declared.Name}
+	alone := decl.Flow{Name: d.Declared.Name}
 	if at := slices.IndexFunc(d.Declared.Params, func(p decl.Param) bool { return p.Name == key }); at >= 0 {
 		alone.Params = d.Declared.Params[at : at+1]
 	}

@@ -90,7 +90,7 @@ func (f *fake) history() ([]string, error)               { return []string{"from
 func (f *fake) record(line string) error                 { f.lines = append(f.lines, line); return nil }
 
 func (f *fake) Summary() epic.Summary {
-	return epic.Summary{Name: "epic-1", State: epic.Running, Began: epic.Began{Flow: f.flow, Agents: []epic.Agent{{Agent: "actor"}, {Agent: "reviewer"}}}}
+	return epic.Summary{Name: "epic-1", State: epic.Running, Began: epic.Began{Flow: f.flow, Agents: []epic.FilledRole{{Role: "actor"}, {Role: "reviewer"}}}}
 }
 
 func (f *fake) Before(offset int64, limit int) ([]live.Record, error) {

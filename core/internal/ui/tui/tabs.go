@@ -73,15 +73,15 @@ func (l *tabbedLog) add(records []live.Record) {
 }
 
 // tabs lists the tabs to offer, without those that would show the same as another.
-func (l *tabbedLog) tabs(agents []epic.Agent, sessions []live.Session) []tab {
+func (l *tabbedLog) tabs(agents []epic.FilledRole, sessions []live.Session) []tab {
 	tabs := []tab{{}}
 	for _, agent := range agents {
 		if len(agents) > 1 {
-			tabs = append(tabs, tab{role: agent.Agent})
+			tabs = append(tabs, tab{role: agent.Role})
 		}
 		for _, s := range sessions {
 			sibling := func(other live.Session) bool { return other.Role == s.Role && other.Key != s.Key }
-			if s.Role == agent.Agent && slices.ContainsFunc(sessions, sibling) {
+			if s.Role == agent.Role && slices.ContainsFunc(sessions, sibling) {
 				tabs = append(tabs, sessionTab(s))
 			}
 		}

@@ -214,7 +214,7 @@ func header(c *connection, monitoring bool, width int) string {
 		title += c.log.tabLine(tabs, sessions, width-styled.Width(title)-styled.Width(totals)-2)
 	case len(c.epic.Began.Agents) == 1:
 		agent := c.epic.Began.Agents[0]
-		title += styled.Dim.Line(strings.TrimSuffix(transcript.AgentName(agent.Backend, agent.Provider, agent.Model)+":"+agent.Effort, ":"))
+		title += styled.Dim.Line(strings.TrimSuffix(transcript.AgentName(agent.CLI, agent.Account, agent.Model)+":"+agent.Effort, ":"))
 	}
 	return styled.Ends(title, styled.Dim.Paint(totals), width)
 }

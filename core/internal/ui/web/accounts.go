@@ -26,7 +26,7 @@ func (s *Server) listAccounts(r *http.Request) (any, error) {
 		account.View
 		Stored bool `json:"stored"`
 	}
-	return map[string]any{"accounts": convert(slices.Concat(roster.SignIns, roster.Accounts), func(r account.Report) view { return view{r.View(), r.Account.Stored()} })}, nil
+	return map[string]any{"accounts": convert(roster.Accounts, func(r account.Report) view { return view{r.View(), r.Account.Stored()} })}, nil
 }
 
 func newWayView(a setup.Application) map[string]any {

@@ -13,7 +13,7 @@ import (
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
-	"hmz.local/core/internal/flow"
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/ui/setup"
 )
@@ -56,7 +56,7 @@ type agentParts struct {
 // A roleField is a role as the form for a new run shows it. Here and in envField and paramField,
 // Chosen is the user's last choice, and Project is the project's default.
 type roleField struct {
-	flow.Role
+	decl.Role
 	Grant   string            `json:"grant"`
 	Chosen  agentParts        `json:"chosen"`
 	Project string            `json:"project"`
@@ -64,7 +64,7 @@ type roleField struct {
 }
 
 type envField struct {
-	flow.EnvRole
+	decl.EnvRole
 	Grant   string `json:"grant"`
 	Needs   string `json:"needs"`
 	Chosen  string `json:"chosen"`
@@ -72,7 +72,7 @@ type envField struct {
 }
 
 type paramField struct {
-	flow.Param
+	decl.Param
 	Default string `json:"default"`
 	Min     string `json:"min"`
 	Max     string `json:"max"`
@@ -102,19 +102,19 @@ func (s *Server) showFlow(r *http.Request) (any, error) {
 	return map[string]any{
 		"name": name, "path": f.Path, "description": f.Description, "doc": f.Doc, "grant": f.Workspace.String(),
 		"endless": f.Endless, "needs_task": f.NeedsTask, "takes_task": f.TakesTask,
-		"roles": convert(f.Roles, func(role flow.Role) roleField { return newRoleField(d, roster, role) }),
-		"envs": convert(f.Envs, func(role flow.EnvRole) envField {
+		"roles": convert(f.Roles, func(role decl.Role) roleField { return newRoleField(d, roster, role) }),
+		"envs": convert(f.Envs, func(role decl.EnvRole) envField {
 			return envField{role, role.Grant.String(), role.Needs.String(), setup.EnvOf(role.Name, d.Envs), setup.EnvOf(role.Name, d.Preset.Envs)}
 		}),
-		"params": convert(f.Params, func(p flow.Param) paramField { return newParamField(d, p) }),
+		"params": convert(f.Params, func(p decl.Param) paramField { return newParamField(d, p) }),
 		"budget": convert(budget.Keys(), func(limit string) paramField {
-			return newParamField(d, flow.Param{Name: spec.BudgetPrefix + limit})
+			return newParamField(d, decl.Param{Name: spec.BudgetPrefix + limit})
 		}),
-		"trusted": convert(f.Trusted, func(t flow.Trusted) any { return map[string]string{"name": t.Name, "command": t.String()} }),
+		"trusted": convert(f.Trusted, func(t decl.Trusted) any { return map[string]string{"name": t.Name, "command": t.String()} }),
 	}, nil
 }
 
-func newRoleField(d *setup.Draft, roster *setup.Roster, role flow.Role) roleField {
+func newRoleField(d *setup.Draft, roster *setup.Roster, role decl.Role) roleField {
 	own, _ := setup.AgentOf(role, d.Agents)
 	project, _ := setup.AgentOf(role, d.Preset.Agents)
 	role.Skills, project.Role = convert(role.Skills, skill.Shown), ""
@@ -127,7 +127,7 @@ func newRoleField(d *setup.Draft, roster *setup.Roster, role flow.Role) roleFiel
 	return field
 }
 
-func newParamField(d *setup.Draft, p flow.Param) paramField {
+func newParamField(d *setup.Draft, p decl.Param) paramField {
 	field := paramField{Param: p, Default: setup.Spell(p, p.Default), Chosen: d.Params[p.Name], Project: d.Preset.Params[p.Name]}
 	if p.Min != nil {
 		field.Min = setup.Spell(p, *p.Min)
@@ -163,7 +163,7 @@ func (s *Server) listBackends(r *http.Request) (any, error) {
 		if err := l.Usable(); err != nil {
 			fault = err.Error()
 		}
-		own := slices.DeleteFunc(slices.Clone(roster.Accounts), func(r account.Report) bool { return r.Account.CLI != l.Name })
+		own := slices.DeleteFunc(slices.Clone(roster.Accounts), func(r account.Report) bool { return r.OwnSignIn || r.Account.CLI != l.Name })
 		backends = append(backends, map[string]any{
 			"name": l.Name, "version": l.CLI.Version, "error": fault, "efforts": append([]string{}, l.Manifest.Efforts...),
 			"accounts": convert(own, func(r account.Report) string { return r.Account.Name }), "ways": convert(setup.Applications(l), newWayView),

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"hmz.local/core/internal/config/spec"
-	"hmz.local/core/internal/run"
 	"hmz.local/core/internal/run/daemon"
+	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/ui/setup"
 )
 
@@ -75,7 +75,7 @@ func (s *Server) resumeRun(r *http.Request, body resumeBody) (any, error) {
 		workspace = s.workspace // the resume checks whether the folder has moved here, and says what to do if not
 	}
 	request := setup.Setup{Params: body.Params}.Request(workspace, "")
-	request.Resume = &run.Resume{Epic: earlier.Name}
+	request.Resume = &plan.Resume{Epic: earlier.Name}
 	begun, err := daemon.Start(r.Context(), request)
 	return begun.View(), err
 }

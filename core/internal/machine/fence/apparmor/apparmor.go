@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"strings"
 
-	"hmz.local/core/internal/config/paths"
+	"al.essio.dev/pkg/shellescape"
 )
 
 //go:embed hmz
@@ -48,5 +48,5 @@ func pattern(path string) string {
 // Install returns the shell command that installs and loads that profile.
 func Install(program string) string {
 	file := "/etc/apparmor.d/" + name(program)
-	return fmt.Sprintf("%s doctor --apparmor | sudo tee %s && sudo apparmor_parser --replace %[2]s", paths.ShellWords(program), file)
+	return fmt.Sprintf("%s doctor --apparmor | sudo tee %s && sudo apparmor_parser --replace %[2]s", shellescape.Quote(program), file)
 }

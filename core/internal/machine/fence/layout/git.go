@@ -208,6 +208,9 @@ func (p *planner) guardConfig(path, top, gitDir string) {
 	if p.guarded[path] {
 		return // it is guarded already, which also ends a cycle of includes
 	}
+	if path == os.DevNull {
+		return // it stands for "no settings", and every program must be able to write it
+	}
 	p.guard(sweep.Guard{Path: path, Why: sweep.WhyConfig, Kind: sweep.GitConfig, Repo: gitDir})
 	for _, line := range readConfig(path) {
 		switch {

@@ -30,7 +30,7 @@ func (m *Menu) accounts() tea.Cmd {
 		if err != nil {
 			return nil, err
 		}
-		for _, report := range slices.Concat(r.SignIns, r.Accounts) {
+		for _, report := range r.Accounts {
 			a := report.Account
 			rows = append(rows, row{
 				label: a.String(), cells: []cell{{cmp.Or(a.Recipe, a.Way, "-"), styled.Dim}, stateOf(report)}, help: says(aboutAccount(report)),

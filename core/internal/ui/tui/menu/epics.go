@@ -102,7 +102,7 @@ func aboutEpic(s epic.Summary) string {
 		about.add("Budget", s.Began.Budget.String())
 	}
 	for _, a := range s.Began.Agents {
-		about.add(a.Agent, spec.Agent{CLI: a.Backend, Account: a.Provider, Model: a.Model, Effort: a.Effort}.String())
+		about.add(a.Role, spec.Agent{CLI: a.CLI, Account: a.Account, Model: a.Model, Effort: a.Effort}.String())
 	}
 	about.add("Machines", strings.Join(s.Began.Envs, ", "))
 	about.add("Resumes", s.Began.PickedUp)

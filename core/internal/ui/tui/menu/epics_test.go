@@ -18,7 +18,7 @@ func record(t *testing.T, workspace, task string, how event.How, age time.Durati
 	t.Helper()
 	name := epic.NewName(time.Now().Add(-age))
 	writer, err := epic.Create(name, epic.Began{
-		Flow: "rlar", Task: task, Workspace: workspace, Resumable: true, Agents: []epic.Agent{{Agent: "actor", Backend: "fake", Model: "large"}},
+		Flow: "rlar", Task: task, Workspace: workspace, Resumable: true, Agents: []epic.FilledRole{{Role: "actor", CLI: "fake", Model: "large"}},
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -1,6 +1,0 @@
-package quota
-
-// Seat is the former name of [Consumer].
-//
-//go:fix inline
-type Seat = Consumer

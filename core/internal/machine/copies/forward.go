@@ -1,6 +1,0 @@
-package copies
-
-// Furnished is [Result].
-//
-//go:fix inline
-type Furnished = Result

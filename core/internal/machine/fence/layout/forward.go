@@ -1,6 +1,0 @@
-package layout
-
-// Site is [Fences].
-//
-//go:fix inline
-type Site = Fences

@@ -1,6 +1,0 @@
-package remote
-
-// Outpost is [Machine].
-//
-//go:fix inline
-type Outpost = Machine
