@@ -10,7 +10,6 @@ require (
 	github.com/coder/websocket v1.8.17
 	github.com/cpuguy83/go-md2man/v2 v2.0.7
 	github.com/getsentry/sentry-go v0.50.0
-	github.com/gofrs/flock v0.13.2
 	github.com/google/jsonschema-go v0.4.4
 	github.com/google/renameio/v2 v2.0.2
 	github.com/hashicorp/yamux v0.1.2

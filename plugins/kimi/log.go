@@ -54,7 +54,11 @@ func (l *wireLog) skipHistory(ctx context.Context) error {
 }
 
 func (l *wireLog) beginTurn() {
-	l.began, l.ended, l.blocked, l.failure, l.usage = 0, false, "", nil, nil
+	l.began = 0
+	l.ended = false
+	l.blocked = ""
+	l.failure = nil
+	l.usage = nil
 }
 
 // newLines leaves a line that kimi is still writing for the next call.

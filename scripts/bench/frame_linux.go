@@ -27,7 +27,8 @@ func firstFrame(l *lab) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		frames, versions = append(frames, frame), append(versions, version)
+		frames = append(frames, frame)
+		versions = append(versions, version)
 	}
 	return []figure{{name: "first frame", unit: "ms", value: median(frames[1:]), baseline: median(versions[1:]), against: "hmz --version", target: 5}}, nil
 }
@@ -40,7 +41,9 @@ func (l *lab) untilShown(text string, args ...string) (float64, error) {
 	}
 	defer screen.Close()
 	cmd := l.command(filepath.Join(l.bin, "hmz"), args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout = append(cmd.Env, "TERM=xterm-256color"), tty, tty
+	cmd.Env = append(cmd.Env, "TERM=xterm-256color")
+	cmd.Stdin = tty
+	cmd.Stdout = tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	began := time.Now()
 	if err := errors.Join(cmd.Start(), tty.Close()); err != nil {

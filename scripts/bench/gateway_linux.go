@@ -16,7 +16,8 @@ import (
 )
 
 func init() {
-	measurements["claude"], offlineJobs["claude"] = realClaude, timeRealClaude
+	measurements["claude"] = realClaude
+	offlineJobs["claude"] = timeRealClaude
 	measurements["stream"] = streamMemory
 }
 

@@ -15,7 +15,10 @@ import (
 	"hmz.local/sdk/plugin/hmztest/cluster"
 )
 
-func init() { measurements["mirror"], offlineJobs["mirror"] = mirror, timeMirror }
+func init() {
+	measurements["mirror"] = mirror
+	offlineJobs["mirror"] = timeMirror
+}
 
 const anchoredFlow = `"""Takes one turn on another machine."""
 

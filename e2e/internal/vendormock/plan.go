@@ -89,7 +89,8 @@ func (p *Plan) admit(w http.ResponseWriter, r *http.Request, body []byte) bool {
 	defer p.mu.Unlock()
 	now := time.Now()
 	p.rate.Size, p.rate.Life = p.PerMinute, p.Minute
-	if p.rate.roll(now); p.rate.full() {
+	p.rate.roll(now)
+	if p.rate.full() {
 		p.ledger.Throttled++
 		w.Header().Set("Retry-After", fmt.Sprintf("%.0f", max(1, p.rate.resetAt.Sub(now).Seconds())))
 		writeProblem(w, object{"type": "rate_limit_error", "message": "Too many requests in a minute."})
@@ -120,7 +121,8 @@ func (p *Plan) count(now time.Time, isOpus bool) (state standing) {
 		window.roll(now)
 		state.over = state.over || window.full()
 	}
-	switch state.paid = state.over && p.Extra; {
+	state.paid = state.over && p.Extra
+	switch {
 	case state.paid:
 		p.ledger.Served++
 		p.ledger.Paid++
@@ -130,7 +132,8 @@ func (p *Plan) count(now time.Time, isOpus bool) (state standing) {
 		p.ledger.Served++
 		p.rate.Used++
 		for _, window := range windows {
-			if window.Used++; window.full() {
+			window.Used++
+			if window.full() {
 				p.ledger.Filled++
 			}
 		}

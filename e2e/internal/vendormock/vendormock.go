@@ -146,7 +146,8 @@ func (v *Vendor) askModel(w http.ResponseWriter, r *http.Request) {
 	plan := v.tokens.planOf(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	if plan != nil && (strings.HasSuffix(r.URL.Path, "/messages") || strings.HasSuffix(r.URL.Path, "/responses")) {
 		body, _ := io.ReadAll(r.Body) // it is in memory
-		if r.Body = io.NopCloser(bytes.NewReader(body)); !plan.admit(w, r, body) {
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if !plan.admit(w, r, body) {
 			return
 		}
 	}

@@ -95,7 +95,8 @@ func meet(all int) {
 	}
 	for ; err == nil; time.Sleep(200 * time.Millisecond) {
 		var info os.FileInfo
-		if info, err = file.Stat(); err == nil && info.Size() >= int64(all) {
+		info, err = file.Stat()
+		if err == nil && info.Size() >= int64(all) {
 			return
 		}
 	}

@@ -67,7 +67,8 @@ func (t *transcript) addChunk(kind plugin.EventKind, u update) {
 	if kind != t.kind || u.MessageID != "" && u.MessageID != t.messageID {
 		t.endMessage()
 	}
-	t.kind, t.messageID = kind, cmp.Or(u.MessageID, t.messageID)
+	t.kind = kind
+	t.messageID = cmp.Or(u.MessageID, t.messageID)
 	t.text.WriteString(u.Content.Text)
 }
 

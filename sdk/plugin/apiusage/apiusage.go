@@ -134,7 +134,8 @@ func isBlank(value any) bool {
 func (a *Answer) Usage() (all []plugin.Usage) {
 	for _, part := range append([]iteration{{counts: a.own}}, a.others...) {
 		used := part.usage(a.Dialect)
-		used.Model, used.Region = cmp.Or(part.model, a.Model), a.region
+		used.Model = cmp.Or(part.model, a.Model)
+		used.Region = a.region
 		if !part.advisor {
 			used.Tier = cmp.Or(a.speed, a.Tier)
 		}

@@ -157,7 +157,8 @@ func (s *stage) callsTool(ctx context.Context) error {
 		}
 	}
 	if s.manifest.Can(plugin.PreToolUse) {
-		if got = s.turn(ctx, "TOOL<<"+toolName+` {"text":"`+vetoed+`"}>>`); got.Err != nil || s.flow.called(vetoed) {
+		got = s.turn(ctx, "TOOL<<"+toolName+` {"text":"`+vetoed+`"}>>`)
+		if got.Err != nil || s.flow.called(vetoed) {
 			return fmt.Errorf("a veto did not stop the tool; got %s", describe(got))
 		}
 	}

@@ -39,7 +39,8 @@ func (s *stage) asks(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		prompt, want = fmt.Sprintf("CALL<<%s %s>>", tool.Name, arguments), "label_2"
+		prompt = fmt.Sprintf("CALL<<%s %s>>", tool.Name, arguments)
+		want = "label_2"
 	}
 	got := s.turn(ctx, prompt) // the model answers with the tool's result
 	if got.Err != nil {

@@ -65,7 +65,10 @@ func (m *Meter) Spent() Spent {
 // after each later [Meter.Add].
 func (m *Meter) CarryOver(earlier Spent, watch func()) {
 	m.change(func() {
-		m.cost, m.output, m.elapsed, m.quota = earlier.Cost, earlier.Output, earlier.Elapsed, earlier.Quota
+		m.cost = earlier.Cost
+		m.output = earlier.Output
+		m.elapsed = earlier.Elapsed
+		m.quota = earlier.Quota
 		m.watch = watch
 	})
 }

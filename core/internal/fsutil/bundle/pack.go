@@ -131,7 +131,8 @@ func (p packer) add(name string) error {
 }
 
 func (p packer) addFolder(header *tar.Header) error {
-	if header.Typeflag = tar.TypeDir; !p.seen[header.Name] {
+	header.Typeflag = tar.TypeDir
+	if !p.seen[header.Name] {
 		if err := p.write(header); err != nil {
 			return err
 		}
@@ -199,4 +200,30 @@ func Escapes(err error) bool {
 		}
 	}
 	return false
+}
+
+// An Entry is what tells whether a file has changed.
+type Entry struct {
+	Name, Link       string
+	Type             byte  // tar's
+	Mode, Size, Time int64 // of a regular file
+}
+
+// List returns what Pack would write, each folder before what it holds.
+func List(root *os.Root, choice Choice) (entries []Entry, err error) {
+	_, err = packer{Choice: choice, root: root, list: func(e Entry) { entries = append(entries, e) }}.addAll()
+	return entries, err
+}
+
+func (p packer) write(h *tar.Header) error {
+	p.seen[h.Name] = true
+	if p.out != nil {
+		return p.out.WriteHeader(h)
+	}
+	entry := Entry{Name: h.Name, Link: h.Linkname, Type: h.Typeflag}
+	if h.Typeflag == tar.TypeReg {
+		entry.Mode, entry.Size, entry.Time = h.Mode, h.Size, h.ModTime.UnixNano()
+	}
+	p.list(entry)
+	return nil
 }

@@ -47,7 +47,8 @@ func replace(root *os.Root, name string, header *tar.Header, content io.Reader) 
 		return err
 	}
 	_, err = copySized(file, content, header.Size)
-	if err = cmp.Or(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Close()); err == nil && header.ModTime.Unix() > 0 {
+	err = cmp.Or(err, file.Chmod(fs.FileMode(header.Mode).Perm()), file.Close())
+	if err == nil && header.ModTime.Unix() > 0 {
 		err = root.Chtimes(part, header.ModTime, header.ModTime)
 	}
 	if err == nil {

@@ -67,7 +67,8 @@ func (r *reader) folder(dir string) error {
 		if strings.EqualFold(entry.Name(), ".git") || entry.Name() == "__pycache__" {
 			continue
 		}
-		if r.entries++; r.entries > mostEntries {
+		r.entries++
+		if r.entries > mostEntries {
 			return fmt.Errorf("the folder holds over %d files; move out what is not needed", mostEntries)
 		}
 		name := path.Join(dir, entry.Name())
@@ -97,7 +98,8 @@ func (r *reader) file(name string, mode fs.FileMode) error {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, r.limit-r.size+1))
-	if r.size += int64(len(data)); r.size > r.limit {
+	r.size += int64(len(data))
+	if r.size > r.limit {
 		return fmt.Errorf("%q takes the folder over its limit of %d MiB; move out what is not needed", name, r.limit>>20)
 	}
 	r.files = append(r.files, File{name, data, mode})

@@ -5,9 +5,14 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
+	"hmz.local/core/internal/config/paths"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -111,4 +116,150 @@ func findElsewhere(workspace, name string) (Summary, error) {
 // invalid UTF-8 just as writing the record did.
 func (s Summary) ranIn(workspace string) bool {
 	return workspace == "" || s.Began.Workspace == string([]rune(workspace))
+}
+
+// A Query picks a page of epics. An empty string leaves none out.
+type Query struct {
+	Workspace, State, Flow string
+	// Words must all be in the name, flow, task, workspace, reason or agents, in any case.
+	Words string
+	// Before picks only epics older than the one named. Unlike Offset, it does not shift when a new run begins.
+	Before        string
+	Offset, Limit int
+}
+
+// Page returns the epics that q picks, newest first, and whether more follow.
+// It stops reading at the first match after the page.
+func Page(q Query) (page []Summary, more bool, err error) {
+	dirs, err := folders(q.Workspace)
+	if err != nil {
+		return nil, false, err
+	}
+	words := strings.Fields(strings.ToLower(q.Words))
+	for dir := range dirs {
+		if q.Before != "" && filepath.Base(dir) >= q.Before || q.State == Running && !IsHeld(dir) {
+			continue
+		}
+		s, err := Open(dir)
+		switch {
+		case err != nil, !s.ranIn(q.Workspace), !s.mentions(words):
+		case q.State != "" && s.State != q.State, q.Flow != "" && s.Began.Flow != q.Flow:
+		case q.Offset > 0:
+			q.Offset--
+		case len(page) == q.Limit:
+			return page, true, nil
+		default:
+			page = append(page, s)
+		}
+	}
+	return page, false, nil
+}
+
+func (s Summary) mentions(words []string) bool {
+	if len(words) == 0 {
+		return true
+	}
+	parts := []string{s.Name, s.Began.Flow, s.Began.Task, s.Began.Workspace, s.Reason}
+	for _, a := range s.Began.Agents {
+		parts = append(parts, a.Role, a.CLI, a.Model, a.Account)
+	}
+	text := strings.ToLower(strings.Join(parts, "\n"))
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// settled is how old a folder's modification time must be for its listing to be cached.
+// Some file systems round times to 2 s, so a newer time may not change with a new entry.
+const settled = 3 * time.Second
+
+// listings caches each folder's listing by its path, since the interfaces list again and again.
+var listings sync.Map
+
+// A listing holds the sorted names of the folders in dir.
+type listing struct {
+	dir   string
+	names []string // shared, so never written to
+	info  fs.FileInfo
+}
+
+func (s listing) last() string { return s.names[len(s.names)-1] }
+
+// folders yields the folders that may be epics of workspace, newest first.
+func folders(workspace string) (iter.Seq[string], error) {
+	epics, err := root()
+	if err != nil {
+		return nil, err
+	}
+	if workspace != "" {
+		only, err := readListing(filepath.Join(epics, paths.Key(workspace)))
+		return merged([]listing{only}), err
+	}
+	keys, err := readListing(epics)
+	all := make([]listing, len(keys.names))
+	for i, key := range keys.names {
+		all[i], _ = readListing(filepath.Join(epics, key)) // one unreadable workspace hides no other
+	}
+	return merged(all), err
+}
+
+// merged yields the folders of several listings, newest first. It merges lazily, so
+// a caller that wants only the newest few pays only for those.
+func merged(all []listing) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		var queue []listing // by their last names
+		add := func(s listing) {
+			if len(s.names) > 0 {
+				at, _ := slices.BinarySearchFunc(queue, s.last(), func(other listing, name string) int { return strings.Compare(other.last(), name) })
+				queue = slices.Insert(queue, at, s)
+			}
+		}
+		for _, s := range all {
+			add(s)
+		}
+		for len(queue) > 0 {
+			top := queue[len(queue)-1]
+			if !yield(filepath.Join(top.dir, top.last())) {
+				return
+			}
+			queue = queue[:len(queue)-1]
+			top.names = top.names[:len(top.names)-1]
+			add(top)
+		}
+	}
+}
+
+func readListing(dir string) (listing, error) {
+	s := listing{dir: dir}
+	if err := s.read(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return listing{}, fmt.Errorf("cannot list the epics: %w", err)
+	}
+	return s, nil
+}
+
+func (s *listing) read() error {
+	folder, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if s.info, err = folder.Stat(); err != nil {
+		return err
+	}
+	if kept, ok := listings.Load(s.dir); ok {
+		if kept := kept.(listing); os.SameFile(kept.info, s.info) && kept.info.ModTime().Equal(s.info.ModTime()) {
+			s.names = kept.names
+			return nil
+		}
+	}
+	cacheable := time.Since(s.info.ModTime()) > settled
+	entries, err := folder.ReadDir(-1)
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() {
+			s.names = append(s.names, entry.Name())
+		}
+	}
+	slices.Sort(s.names)
+	if cacheable && err == nil {
+		listings.Store(s.dir, *s)
+	}
+	return err
 }

@@ -11,9 +11,14 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
+	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -125,7 +130,9 @@ func (s *Summary) take(line []byte) {
 			Budget json.RawMessage `json:"budget"`
 			Fenced *bool           `json:"fenced"`
 		}](line)
-		s.Began, s.BeganAt, s.Python = began.Began, at, began.Fenced == nil
+		s.Began = began.Began
+		s.BeganAt = at
+		s.Python = began.Fenced == nil
 		s.Began.Fenced = !s.Python && *began.Fenced
 		_ = json.Unmarshal(began.Budget, &s.Began.Budget)
 	case "opened":
@@ -136,7 +143,10 @@ func (s *Summary) take(line []byte) {
 		s.Usage = new(lenient[Totals](line))
 	case "ended":
 		end := lenient[ending](line)
-		s.State, s.Reason, s.Kind, s.EndedAt = cmp.Or(string(end.How), Unfinished), end.Reason, end.Kind, at
+		s.State = cmp.Or(string(end.How), Unfinished)
+		s.Reason = end.Reason
+		s.Kind = end.Kind
+		s.EndedAt = at
 		if string(end.Value) != "null" {
 			s.Value = end.Value
 		}
@@ -149,4 +159,121 @@ func lenient[T any](line []byte) (record T) {
 	decoder.UseNumber()
 	_ = decoder.Decode(&record)
 	return record
+}
+
+// takeCalledSessions adds the conversations of sub-flows, which the Python
+// humanize named only in the calls' own records.
+func (s *Summary) takeCalledSessions() {
+	records, _ := fs.Glob(os.DirFS(s.Dir), "epic.*.jsonl") // the pattern is sound
+	for _, name := range records {
+		file, err := os.Open(filepath.Join(s.Dir, name))
+		if err != nil {
+			continue // the other records are still worth reading
+		}
+		var call Summary
+		_ = eachLine(file, call.take) // keep whatever could be read
+		file.Close()
+		for _, opened := range call.Sessions {
+			if !slices.Contains(s.Sessions, opened) {
+				s.Sessions = append(s.Sessions, opened)
+			}
+		}
+	}
+}
+
+// MovedTo reports whether the folder that s ran in is now workspace. That is so if the
+// folder was renamed, or if its old path is a link to workspace.
+func (s Summary) MovedTo(workspace string) bool {
+	if s.Imported || s.ranIn(workspace) {
+		return false
+	}
+	if s.Began.Folder != "" && s.Began.Folder == paths.Identity(workspace) {
+		return true
+	}
+	target, err := filepath.EvalSymlinks(s.Began.Workspace)
+	return err == nil && target == workspace
+}
+
+// WorkspaceIsGone reports whether nothing is left at the path that s ran in.
+func (s Summary) WorkspaceIsGone() bool {
+	_, err := os.Stat(s.Began.Workspace)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// HowToMove tells a user who is in workspace how to resume s there, after its own
+// workspace has gone.
+func (s Summary) HowToMove(workspace string) string {
+	old := s.Began.Workspace
+	link := shellescape.QuoteCommand([]string{"ln", "-sfn", workspace, old})
+	if _, err := os.Stat(filepath.Dir(old)); err != nil {
+		link = shellescape.QuoteCommand([]string{"mkdir", "-p", filepath.Dir(old)}) + " && " + link
+	}
+	return fmt.Sprintf("%s ran in %s, which is gone, and hmz cannot tell whether it was moved to %s. "+
+		"If it was, say so with a link, which you may remove afterwards:\n  %s && hmz exec --resume=%s\n"+
+		"If it was moved elsewhere, run `hmz exec --resume=%[5]s` there",
+		s.Name, old, workspace, link, s.Name)
+}
+
+// EarlierDir returns the folder of the epic that s picked up, or "".
+func (s Summary) EarlierDir() string {
+	if s.Began.PickedUp == "" {
+		return ""
+	}
+	parent := filepath.Dir(s.Dir)
+	if s.Began.MovedFrom != "" && !s.Imported {
+		parent = filepath.Join(filepath.Dir(parent), paths.Key(s.Began.MovedFrom))
+	}
+	return filepath.Join(parent, filepath.Base(s.Began.PickedUp))
+}
+
+// importedFile holds the workspace that an epic was imported into.
+const importedFile = ".imported"
+
+// Import makes an epic of workspace from the files that fill puts in a new
+// folder. On an error, none is left.
+func Import(name, workspace string, fill func(dir string) error) (Summary, error) {
+	if there, err := Find("", name); err == nil && there.Name == name {
+		return Summary{}, fmt.Errorf("epic %s is here already, in %s", name, there.Dir)
+	}
+	epics, err := root()
+	if err != nil {
+		return Summary{}, err
+	}
+	dir := filepath.Join(epics, paths.Key(workspace), name)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return Summary{}, err
+	}
+	part, err := os.MkdirTemp(filepath.Dir(epics), ".import-")
+	if err != nil {
+		return Summary{}, err
+	}
+	defer os.RemoveAll(part)
+	if err := fill(part); err != nil {
+		return Summary{}, err
+	}
+	if err := os.WriteFile(filepath.Join(part, importedFile), []byte(workspace), 0o600); err != nil {
+		return Summary{}, err
+	}
+	if err := os.Rename(part, dir); err != nil {
+		return Summary{}, err
+	}
+	return Open(dir)
+}
+
+// clearImportedPaths clears the paths in an imported epic, so that an archive cannot make hmz read or dial anything on this machine.
+func (s *Summary) clearImportedPaths() {
+	into, err := os.ReadFile(filepath.Join(s.Dir, importedFile))
+	if err != nil {
+		return
+	}
+	s.Imported = true
+	s.Began.Workspace = string([]rune(string(into)))
+	s.Began.Socket = ""
+	s.Began.Ticket = ""
+	s.Began.Resumable = false
+	for i := range s.Sessions {
+		o := &s.Sessions[i]
+		o.Where = path.Join("sessions", path.Clean("/"+o.CLI))
+		o.Home = ""
+	}
 }

@@ -1,6 +1,7 @@
 package epic
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/filelock"
@@ -170,4 +173,186 @@ func StorageError(err error) error {
 		step = "raise the limit on file size (ulimit -f)"
 	}
 	return failure.New(failure.Storage, "cannot record the run: %v; %s, or set HUMANIZE_HOME to another folder", err, step)
+}
+
+// End records the Ended event in both files, syncs them and lets go of the
+// epic, whatever fails. If the whole ending does not fit on the disk, a short
+// one without the value is recorded, and the error is still returned.
+func (w *Writer) End(ended event.Event) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ended {
+		return errors.New("the epic has already ended")
+	}
+	w.ended = true
+	if ended.Ending == nil {
+		ended.Ending = &event.Ending{How: event.HowFailed, Reason: "the run gave no ending"}
+	}
+	if ended.At.IsZero() {
+		ended.At = time.Now()
+	}
+	// Free the reserved space only now. Had it been freed at the first failed write,
+	// whatever filled the disk could have taken it too.
+	_ = os.Remove(filepath.Join(w.dir, reserveFile))
+	// Every step is tried, even after one has failed.
+	usageErr := w.appendUsage(ended)
+	recordErr := orShortened(ended, w.appendEnded)
+	eventErr := orShortened(ended, func(e event.Event) error { return w.encoder.Write([]event.Event{e}) })
+	syncErr := w.sync()
+	closeErr := w.close()
+	return StorageError(cmp.Or(usageErr, recordErr, eventErr, syncErr, closeErr))
+}
+
+func (w *Writer) appendUsage(ended event.Event) error {
+	usage := Totals{Seconds: cmp.Or(ended.Seconds, max(0, ended.At.Sub(w.began).Round(time.Millisecond).Seconds()))}
+	if ended.Usage != nil {
+		usage.Cost = ended.Usage.Cost
+		usage.OutputTokens = ended.Usage.Output
+		usage.Shares = ended.Usage.Shares
+	}
+	return w.append(struct {
+		header
+		Totals
+	}{newHeader("usage", ended.At), usage})
+}
+
+func (w *Writer) appendEnded(ended event.Event) error {
+	end := ended.Ending
+	return w.append(struct {
+		header
+		ending
+	}{newHeader("ended", ended.At), ending{end.How, end.Reason, end.Kind, end.Value}})
+}
+
+// orShortened writes ended or, failing that, a form that fits in the reserve.
+func orShortened(ended event.Event, write func(event.Event) error) error {
+	err := write(ended)
+	if err != nil {
+		end := *ended.Ending
+		end.Reason = fmt.Sprintf("%.500s", end.Reason)
+		end.Trace = ""
+		end.Value = nil
+		ended.Text = fmt.Sprintf("%.500s", ended.Text)
+		ended.Ending = &end
+		_ = write(ended) // the first error says more
+	}
+	return err
+}
+
+// sync flushes everything at once, so that the file system can commit it
+// together.
+func (w *Writer) sync() error {
+	var group errgroup.Group
+	group.Go(w.record.file.Sync)
+	group.Go(w.events.file.Sync)
+	for _, path := range []string{w.dir, filepath.Dir(w.dir)} {
+		group.Go(func() error {
+			dir, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			_ = dir.Sync() // some file systems cannot sync a folder
+			return dir.Close()
+		})
+	}
+	return group.Wait()
+}
+
+// A Call is the record of one call of a sub-flow: a file beside epic.jsonl. The
+// nil Call stands for the run's own flow.
+type Call struct {
+	under      *Call
+	flow, file string
+}
+
+func (c *Call) fileName() string {
+	if c == nil {
+		return recordFile
+	}
+	return c.file
+}
+
+type callLine struct {
+	header
+	Flow string  `json:"flow"`
+	Task *string `json:"task,omitempty"`
+	File string  `json:"epic"`
+}
+
+// Called begins the record of a call, and names it in its caller's.
+func (w *Writer) Called(under *Call, flow, task string) (*Call, error) {
+	c := &Call{under: under, flow: flow, file: fmt.Sprintf("epic.%.200s_%s.jsonl", unsafeInName().ReplaceAllString(flow, "-"), randomSuffix())}
+	began := struct {
+		header
+		Flow      string `json:"flow"`
+		Task      string `json:"task"`
+		Workspace string `json:"workspace"`
+		Resumable bool   `json:"resumable"`
+		Under     string `json:"under"`
+	}{newHeader("began", time.Now()), flow, task, w.workspace, true, under.fileName()}
+	return c, errors.Join(w.appendTo(c, began), w.appendTo(under, callLine{newHeader("called", time.Now()), flow, &task, c.file}))
+}
+
+// Returned ends the record of a call, however the call ended.
+func (w *Writer) Returned(c *Call, how event.How, reason string) error {
+	ended := struct {
+		header
+		ending
+	}{newHeader("ended", time.Now()), ending{How: how, Reason: reason}}
+	return errors.Join(w.appendTo(c, ended), w.appendTo(c.under, callLine{newHeader("returned", time.Now()), c.flow, nil, c.file}))
+}
+
+// appendTo adds a line to a call's file. It opens the file each time, because a run may have thousands of calls under way.
+func (w *Writer) appendTo(c *Call, record any) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if c == nil {
+		return StorageError(w.append(record))
+	}
+	line, err := encodeLines(record)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(filepath.Join(w.dir, c.file), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
+		_, err = file.Write(line)
+		err = errors.Join(err, file.Close())
+	}
+	return StorageError(err)
+}
+
+// A lineFile is a file that grows by whole lines only.
+type lineFile struct {
+	file *os.File
+	size int64
+}
+
+// Write appends lines. Of a write that fails part way, as on a full disk, it
+// keeps the lines that arrived whole.
+func (f *lineFile) Write(lines []byte) (int, error) {
+	n, err := f.file.Write(lines)
+	if err != nil {
+		n = bytes.LastIndexByte(lines[:n], '\n') + 1
+	}
+	f.size += int64(n)
+	if err != nil {
+		_, seekErr := f.file.Seek(f.size, io.SeekStart)
+		err = errors.Join(err, seekErr, f.file.Truncate(f.size))
+	}
+	return n, err
+}
+
+func createFile(dir, name string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+}
+
+// IsHeld reports whether any process of the run in dir is alive. It tries a shared
+// lock, so that two callers that check at once do not mistake each other for the run.
+func IsHeld(dir string) bool {
+	file, err := os.Open(filepath.Join(dir, heldFile))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return errors.Is(filelock.Try(file, filelock.Shared), filelock.ErrHeld)
 }

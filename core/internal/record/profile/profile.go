@@ -93,7 +93,8 @@ func (s *sampler) sample() {
 	s.forgetAllBut(pids)
 	for _, pid := range pids {
 		if w := s.watch(pid); w != nil {
-			if s.refresh(w); w.samples == 1 {
+			s.refresh(w)
+			if w.samples == 1 {
 				s.write(Ran, w)
 			}
 		}
@@ -103,7 +104,8 @@ func (s *sampler) sample() {
 func (s *sampler) forgetAllBut(alive []int32) {
 	for pid, w := range s.known {
 		if _, lives := slices.BinarySearch(alive, pid); !lives {
-			if delete(s.known, pid); w != nil && w.samples > 0 {
+			delete(s.known, pid)
+			if w != nil && w.samples > 0 {
 				s.write(Left, w)
 			}
 		}
@@ -139,7 +141,8 @@ func (s *sampler) refresh(w *watched) {
 			w.Name = s.mask(name)
 		}
 	}
-	if w.samples++; w.samples%threadsEvery != 1 {
+	w.samples++
+	if w.samples%threadsEvery != 1 {
 		return
 	}
 	threads, err := p.Threads()

@@ -172,7 +172,8 @@ func (f *trees) destroyed(run *span) (objects, names []string) {
 	refsAfter := f.refsOf(f.at(after, where.repository()), "")
 	for name, value := range f.refsOf(git, "") {
 		if isObjectName(value) && refsAfter[name] == "" && (strings.HasPrefix(name, "refs/heads/") || name == "refs/stash") {
-			objects, names = append(objects, value), append(names, name)
+			objects = append(objects, value)
+			names = append(names, name)
 		}
 	}
 	deleted, written := map[string]*node{}, map[[sha256.Size]byte]bool{}

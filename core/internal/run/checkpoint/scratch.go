@@ -70,7 +70,9 @@ func (g *scratch) stream(out io.Writer, in, input string, args ...string) error 
 	ctx, cancel := context.WithTimeout(g.ctx, gitPatience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout = g.path(in), strings.NewReader(input), out
+	cmd.Dir = g.path(in)
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stdout = out
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + g.dir, "LC_ALL=C", "GIT_DIR=" + g.dir, "GIT_WORK_TREE=" + cmd.Dir,
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null",

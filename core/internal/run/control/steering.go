@@ -323,7 +323,10 @@ func (s *Steering) status() (all []live.Session) {
 	s.mu.Unlock()
 	for i, open := range sessions { // a session has a lock of its own
 		e := open.session.Event("", "")
-		all[i].CLI, all[i].Model, all[i].Account, all[i].ID = e.CLI, e.Model, e.Account, e.Session
+		all[i].CLI = e.CLI
+		all[i].Model = e.Model
+		all[i].Account = e.Account
+		all[i].ID = e.Session
 	}
 	return all
 }

@@ -24,7 +24,8 @@ func fenceHere() []Finding {
 	}
 	findings := []Finding{{"fence", "means", OK, strings.Join(has, ", ")}}
 	if means.Fix != "" {
-		findings[0].State, findings[0].Detail = Note, strings.TrimPrefix(findings[0].Detail+"; "+means.Fix, "; ")
+		findings[0].State = Note
+		findings[0].Detail = strings.TrimPrefix(findings[0].Detail+"; "+means.Fix, "; ")
 	}
 	usual := fence.Policy{Online: true, Rules: []fence.Rule{
 		{Path: "/", Access: fence.Read},
@@ -48,7 +49,8 @@ func fenceHere() []Finding {
 		findings = append(findings, Finding{"fence", trial.name, OK, "held"})
 		for _, gap := range gaps {
 			if !stated[gap] {
-				stated[gap], findings = true, append(findings, Finding{"fence", "gap", Note, gap})
+				stated[gap] = true
+				findings = append(findings, Finding{"fence", "gap", Note, gap})
 			}
 		}
 	}

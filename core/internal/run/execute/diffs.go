@@ -34,7 +34,8 @@ func (d *diffs) watch(ctx context.Context, sessionID string, env *environment.En
 	var mark string
 	if _, failed := d.givenUp.Load(folderKey(env)); d.wanted && !failed && env.Grant.Local == grant.All {
 		d.try(ctx, sessionID, env, func(ctx context.Context) (err error) {
-			if tracker, err = d.tracker(ctx, sessionID, env); tracker != nil && err == nil {
+			tracker, err = d.tracker(ctx, sessionID, env)
+			if tracker != nil && err == nil {
 				mark, err = tracker.Mark(ctx)
 			}
 			return err

@@ -116,7 +116,8 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	stopTiming()
 	if err := store.epic.End(ended); err != nil && ended.Ending.Kind != failure.Storage {
 		unrecorded := endedBy(value, err)
-		ended.Text, ended.Ending = unrecorded.Text, unrecorded.Ending
+		ended.Text = unrecorded.Text
+		ended.Ending = unrecorded.Ending
 	}
 	closing.Wait()
 	offerReport(p.Agents, ended.Ending.Kind)
@@ -241,7 +242,9 @@ func endedEvent(value json.RawMessage, err error, overBudget, endless bool) even
 		case flat.Kind == failure.Stopped && effect.IsFatal(err):
 			ending.How = event.HowStopped
 		case fromFlow:
-			ending.Trace, ending.Value, ending.Halted = flowErr.Trace, flowErr.Value, flowErr.Halted
+			ending.Trace = flowErr.Trace
+			ending.Value = flowErr.Value
+			ending.Halted = flowErr.Halted
 		}
 	}
 	return event.Event{At: time.Now(), Kind: event.Ended, Text: ending.Reason, Ending: ending}

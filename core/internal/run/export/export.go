@@ -86,7 +86,8 @@ func (p *packer) pack(ctx context.Context) error {
 			if err := p.addFile(ctx, name, path.Join(session.Where, log)); err != nil {
 				return err
 			}
-			m.Sessions[i].Logs, m.Sessions[i].Because = append(m.Sessions[i].Logs, name), ""
+			m.Sessions[i].Logs = append(m.Sessions[i].Logs, name)
+			m.Sessions[i].Because = ""
 		}
 	}
 	m.Held = slices.Concat(p.held, []string{manifestFile})

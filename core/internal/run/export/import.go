@@ -118,7 +118,8 @@ func eachMember(ctx context.Context, archive io.ReadSeeker, do func(member strin
 		if folder == "" {
 			folder = top
 		}
-		switch room -= header.Size; {
+		room -= header.Size
+		switch {
 		case !fs.ValidPath(name) || top != folder || !paths.IsName(top):
 			return "", fmt.Errorf("%.200q lies outside its epic's folder; ask for one that `hmz epic export` wrote", header.Name)
 		case header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeDir:

@@ -136,7 +136,8 @@ func (r *redactor) copy(w io.Writer, from io.Reader, isJSON bool) error {
 		case inKey && len(line) > 1 && !bytes.ContainsAny(bytes.TrimSpace(line), " ("):
 			line = append(line[:1], redacted+"\n"...) // a patch keeps its mark
 		default:
-			line, inKey = r.quoted.ReplaceAll(line, []byte("${1}"+redacted)), false
+			line = r.quoted.ReplaceAll(line, []byte("${1}"+redacted))
+			inKey = false
 		}
 		_, _ = out.Write(r.masker.Bytes(r.line(line))) // Flush reports a failure
 		if errors.Is(err, io.EOF) {

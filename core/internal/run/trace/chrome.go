@@ -84,7 +84,8 @@ func (c *chromeWriter) process(pid int, p *process) {
 		if c.extent == nil {
 			c.extent = new(*s.whole)
 		}
-		if c.extent.cover(s.whole); s.from != nil && s.from.Start <= s.whole.Start {
+		c.extent.cover(s.whole)
+		if s.from != nil && s.from.Start <= s.whole.Start {
 			c.arrows++
 			c.put(arrowEnd{"s", s.from.track, "spawn", "spawn", s.from.Start, c.arrows, ""})
 			c.put(arrowEnd{"f", s.whole.track, "spawn", "spawn", s.whole.Start, c.arrows, "e"})

@@ -107,7 +107,9 @@ func (b *builder) inTurn(t *turn, e *event.Event) {
 			s.finish(e.At).Args.Output = clip(e.Text)
 		}
 	case event.Result, event.Failed:
-		t.Args.Output, t.Args.Error, t.Args.Usage = clip(e.Text), string(e.Failure), e.Usage
+		t.Args.Output = clip(e.Text)
+		t.Args.Error = string(e.Failure)
+		t.Args.Usage = e.Usage
 		t.Args.Model, t.Args.Account = e.Model, e.Account
 	case event.Ends:
 		t.finish(e.At)

@@ -30,11 +30,13 @@ func (b *builder) readSteps() error {
 		if line.At <= 0 || line.Op == "" && s == nil || strings.Count(line.ID, ".") > maxDepth {
 			return false
 		}
-		if b.saw(at); line.Op != "" {
+		b.saw(at)
+		if line.Op != "" {
 			s = &step{slice: b.beginStep(line, at)}
 			byID[line.ID], b.steps = s, append(b.steps, s)
 		}
-		s.via, s.Args.Step = cmp.Or(s.via, line.Via), cmp.Or(line.Event, s.Args.Step)
+		s.via = cmp.Or(s.via, line.Via)
+		s.Args.Step = cmp.Or(line.Event, s.Args.Step)
 		if line.Ended {
 			s.finish(at).Args.Error = line.Error
 			delete(byID, line.ID)
@@ -71,7 +73,8 @@ func (b *builder) flow(whole *slice) *process {
 	for _, s := range b.steps {
 		bar := s.slice
 		if command := b.commands[s.Args.Step]; command != nil {
-			command.Args.Branch, command.Args.Where = s.Args.Branch, s.Args.Where
+			command.Args.Branch = s.Args.Branch
+			command.Args.Where = s.Args.Where
 			delete(b.commands, s.Args.Step)
 			bar = command
 		}
@@ -88,7 +91,8 @@ func (b *builder) flow(whole *slice) *process {
 			if how != "" && in.whole.Name == path {
 				in.whole.Name = label(how + " " + path)
 			}
-			if in.whole.cover(bar); own {
+			in.whole.cover(bar)
+			if own {
 				in.add(bar)
 			}
 			path, via = outerPath, outerVia

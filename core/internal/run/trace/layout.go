@@ -78,7 +78,8 @@ func rowsOf(timelines []*timeline) (rows []*row) {
 			rows = append(rows, &row{name: s.title + ordinal(" #", free)})
 		}
 		r := rows[first+free]
-		r.end, r.slices = s.whole.end(), append(append(r.slices, s.whole), s.slices...)
+		r.end = s.whole.end()
+		r.slices = append(append(r.slices, s.whole), s.slices...)
 	}
 	return rows
 }

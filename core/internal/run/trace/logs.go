@@ -84,7 +84,8 @@ func (r *logReader) tracer(cli string) (*client.Adapter, error) {
 		return nil, listing.Err
 	}
 	running, err := r.pool.Get(r.ctx, listing)
-	if listing.Err = err; err != nil { // remember the failure, so as not to wait for it for each session
+	listing.Err = err
+	if err != nil { // remember the failure, so as not to wait for it for each session
 		r.found[cli] = listing
 	}
 	return running, err
@@ -133,7 +134,8 @@ func (r *logReader) readIn(tracer *client.Adapter, home string, s *session) erro
 	if err != nil && failure.KindOf(err) != failure.NotFound {
 		return err
 	}
-	if r.report.Skipped += skipped; len(told.details) == 0 {
+	r.report.Skipped += skipped
+	if len(told.details) == 0 {
 		return errNoLogs
 	}
 	s.adopt(told)
@@ -141,7 +143,8 @@ func (r *logReader) readIn(tracer *client.Adapter, home string, s *session) erro
 }
 
 func (r *logReader) mask(text string) string {
-	if text = r.masker.Text(text); len(text) > plugin.MaxSpanText-utf8.UTFMax {
+	text = r.masker.Text(text)
+	if len(text) > plugin.MaxSpanText-utf8.UTFMax {
 		text = cut(text, plugin.MaxSpanText-longKey)
 	}
 	return secret.HideKeys(text)
@@ -155,7 +158,8 @@ func (s *activity) take(span plugin.Span) {
 	}
 	switch span.Kind {
 	case plugin.SpanLLM:
-		if bar.Cat, bar.Args.Model = catLLM, bar.Name; span.Usage != nil {
+		bar.Cat, bar.Args.Model = catLLM, bar.Name
+		if span.Usage != nil {
 			u := span.Usage
 			bar.Args.Usage = &event.Usage{Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite, Reasoning: u.Reasoning, Cost: u.Cost}
 		}

@@ -48,7 +48,8 @@ func (b *builder) program(r profile.Record) *process {
 	var cpu float64
 	for _, thread := range r.Threads {
 		tid, first, last, used := int(thread[0]), thread[1], thread[2], thread[3]
-		if cpu += used; tid != int(r.PID) && used > 0 { // idle threads would bury the rest
+		cpu += used
+		if tid != int(r.PID) && used > 0 { // idle threads would bury the rest
 			title := "thread " + strconv.Itoa(tid)
 			bar := newSlice(catProcess, title, unix(first), args{PID: int(r.PID), CPU: seconds(used)}).finish(unix(last))
 			p.timelines = append(p.timelines, &timeline{title: title, depth: 1, whole: bar})

@@ -81,7 +81,8 @@ func newSlice(cat, name string, at time.Time, a args) *slice {
 }
 
 func (s *slice) finish(at time.Time) *slice {
-	s.Dur, s.Args.Unfinished = max(1, at.UnixMicro()-s.Start), false
+	s.Dur = max(1, at.UnixMicro()-s.Start)
+	s.Args.Unfinished = false
 	return s
 }
 

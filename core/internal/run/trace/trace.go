@@ -90,10 +90,12 @@ func (b *builder) begin(cat, name string, at time.Time, a args) *slice {
 }
 
 func (b *builder) closeOpen(whole *slice) {
-	if b.saw(b.summary.EndedAt); b.summary.State == epic.Running {
+	b.saw(b.summary.EndedAt)
+	if b.summary.State == epic.Running {
 		b.saw(time.Now())
 	}
-	if whole.Args.Usage = b.spent; !b.summary.EndedAt.IsZero() {
+	whole.Args.Usage = b.spent
+	if !b.summary.EndedAt.IsZero() {
 		whole.finish(b.last)
 	}
 	for _, s := range b.begun {

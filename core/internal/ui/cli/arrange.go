@@ -33,7 +33,8 @@ func arrange(root *cli.Command, words []string) invocation {
 		case isOption(word):
 			s.option(word)
 		case s.command.Args && (len(s.options) > 0 || s.command.Command(word) == nil): // a program, and its own options
-			s.operands, s.words = append([]string{word}, s.words...), nil
+			s.operands = append([]string{word}, s.words...)
+			s.words = nil
 		case len(s.command.Subcommands) > 0:
 			s.descend(word)
 		default:
@@ -91,7 +92,9 @@ func (s *sorter) descend(name string) {
 		s.lost, s.words = true, nil
 		return
 	}
-	s.command, s.path, s.options = command, append(s.path, command.Name), nil
+	s.command = command
+	s.path = append(s.path, command.Name)
+	s.options = nil
 }
 
 func (s *sorter) option(word string) {

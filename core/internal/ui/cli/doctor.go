@@ -62,7 +62,8 @@ func (a *app) doctor(c *cli.Context, workspace string) error {
 	findings, faults := doctor.Examine(c.Context, workspace), 0
 	var rows table
 	for _, f := range findings {
-		if rows.add(string(f.State), f.Area, f.Name, f.Detail); f.State == doctor.Fault {
+		rows.add(string(f.State), f.Area, f.Name, f.Detail)
+		if f.State == doctor.Fault {
 			faults++
 		}
 	}

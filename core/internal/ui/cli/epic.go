@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/urfave/cli/v2"
 
+	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
@@ -100,7 +102,8 @@ func (a *app) epicShow(c *cli.Context, workspace string, summary epic.Summary) e
 		if last, err := live.Before(summary.Dir, live.End, 1); err != nil {
 			a.tell("hmz epic show: %v", err) // the summary is still worth having
 		} else if len(last) > 0 && last[0].Ending != nil {
-			details.Value, details.Trace = last[0].Ending.Value, last[0].Ending.Trace
+			details.Value = last[0].Ending.Value
+			details.Trace = last[0].Ending.Trace
 		}
 	}
 	if c.Bool("json") {
@@ -141,4 +144,24 @@ func (a *app) logSink(c *cli.Context, out io.Writer, summary epic.Summary) event
 		return event.NewEncoder(a.jsonOut(), summary.Name, event.Public)
 	}
 	return progress.New(out, progress.Options{Name: "hmz", Detail: progress.Transcript, Colour: progress.Colour(a.Getenv, isTerminal(a.Out))})
+}
+
+// epicEffects lists the journal by the numbers that --redo takes.
+func (a *app) epicEffects(c *cli.Context, summary epic.Summary) error {
+	if !journal.Exists(summary.Dir) {
+		return refused(fmt.Errorf("%s has no journal; `hmz epic log` shows what it did", summary.Name))
+	}
+	history, err := journal.Read(summary.Dir)
+	if err != nil {
+		return refused(err)
+	}
+	rows := table{{"N", "EFFECT", "ENDED", "ABOUT", "WHERE"}}
+	for _, entry := range history.Entries() {
+		ended := "ok"
+		if entry.Error != nil {
+			ended = string(entry.Error.Kind)
+		}
+		rows.add(strconv.Itoa(entry.Number), entry.Op, ended, progress.Line(entry.About, proseWidth), entry.Where)
+	}
+	return a.printList(c, history.Entries(), rows)
 }

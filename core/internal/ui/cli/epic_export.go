@@ -6,14 +6,18 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/run/export"
+	"hmz.local/core/internal/run/trace"
 )
 
 func (a *app) exportCommands() []*cli.Command {
@@ -87,5 +91,79 @@ func (a *app) epicImport(c *cli.Context, workspace string) error {
 			return refused(fmt.Errorf("cannot import %s: %w", file.Name(), err))
 		}
 		return a.print(summary.Name + "\n")
+	})(c)
+}
+
+func (a *app) traceCommand() *cli.Command {
+	return &cli.Command{
+		Name: "trace", Usage: "write a run's timeline, for Perfetto to open",
+		UsageText: "hmz epic trace [EPIC] [-o FILE]", Description: epicArgument,
+		Flags:  []cli.Flag{outputFlag("the epic's traces/")},
+		Action: a.action(0, 1, withEpic(a.epicTrace)),
+	}
+}
+
+func (a *app) epicTrace(c *cli.Context, summary epic.Summary) error {
+	write := func(w io.Writer) error { return a.writeTrace(c, summary, w) }
+	if c.String("output") == "-" {
+		return write(a.jsonOut())
+	}
+	name := time.Now().UTC().Format("20060102T150405Z") + ".trace.json"
+	path, err := output{filepath.Join(summary.Dir, "traces"), name, 0o700}.save(c, write)
+	if err != nil {
+		return err
+	}
+	return a.print(path + "\n")
+}
+
+func (a *app) writeTrace(c *cli.Context, summary epic.Summary, w io.Writer) error {
+	report, err := trace.WriteReporting(c.Context, summary, w)
+	if err != nil {
+		return fmt.Errorf("cannot trace epic %s: %w", summary.Name, err)
+	}
+	for _, reason := range report.FromEvents {
+		a.tell("hmz epic trace: drawn from the events, with no model calls or tool times: %s", reason)
+	}
+	if report.Skipped > 0 {
+		a.tell("hmz epic trace: lines skipped as cut or unknown: %d", report.Skipped)
+	}
+	if summary.EndedAt.IsZero() {
+		a.tell("hmz epic trace: this epic is %s", summary.State)
+	}
+	return nil
+}
+
+func outputFlag(usual string) cli.Flag {
+	return &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to `FILE` instead of " + usual + "; - is stdout"}
+}
+
+// An output is a private file that a command writes, unless -o names another file or a folder.
+type output struct {
+	dir, name string
+	dirMode   fs.FileMode
+}
+
+// save leaves the whole file or none of it, and returns its path.
+func (o output) save(c *cli.Context, write func(io.Writer) error) (string, error) {
+	path := c.String("output")
+	switch info, err := os.Stat(path); {
+	case path == "":
+		path = filepath.Join(o.dir, o.name)
+		_ = os.Mkdir(o.dir, o.dirMode) // if this fails, creating the file reports it
+	case err == nil && info.IsDir():
+		path = filepath.Join(path, o.name)
+	case err == nil && !info.Mode().IsRegular():
+		return "", misused("%s is not a regular file; use -o - and redirect it", path)
+	}
+	return path, interruptible(func(*cli.Context) error {
+		file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+		if err != nil {
+			return refused(fmt.Errorf("cannot write %s; name another with -o: %w", path, err))
+		}
+		defer func() { _ = file.Cleanup() }()
+		if err := write(file); err != nil {
+			return err
+		}
+		return file.CloseAtomicallyReplace()
 	})(c)
 }

@@ -64,7 +64,8 @@ func limitOf(c *cli.Context, flag string) (int, error) {
 
 func commaList(text string) (items []string) {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
+		item = strings.TrimSpace(item)
+		if item != "" && !slices.Contains(items, item) {
 			items = append(items, item)
 		}
 	}

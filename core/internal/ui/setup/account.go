@@ -186,7 +186,9 @@ func Self(ctx context.Context, workspace string, args []string) *exec.Cmd {
 func Hmz(ctx context.Context, workspace, stdin string, args ...string) (printed, told string, err error) {
 	var out, errOut strings.Builder
 	cmd := Self(ctx, workspace, args)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &out, &errOut
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout = &out
+	cmd.Stderr = &errOut
 	err = cmd.Run()
 	return out.String(), errOut.String(), Cause(err, errOut.String())
 }

@@ -75,7 +75,9 @@ func (s *Server) addAccount(r *http.Request, body accountBody) (any, error) {
 		return nil, cmp.Or(l.Err, fmt.Errorf("%s has no such way or recipe; `hmz plugin show %[1]s` lists them", l.Name))
 	}
 	a := &all[at]
-	a.Name, a.Models, a.Home = body.Name, body.Models, body.Home
+	a.Name = body.Name
+	a.Models = body.Models
+	a.Home = body.Home
 	if a.SignsIn() && a.Home == "" {
 		return nil, fmt.Errorf("this sign-in needs a terminal; run `hmz account add %s@%s --way %s`, or name a folder that is signed in", a.CLI, a.Name, a.Way.Name)
 	}
@@ -102,7 +104,8 @@ func fillIn(a *setup.Application, answers map[string]string) error {
 	}
 	for _, ask := range a.Way.Asks {
 		answer := secret.Clean(answers[ask.Variable])
-		if a.Answers = append(a.Answers, answer); answer != "" && !ask.Secret {
+		a.Answers = append(a.Answers, answer)
+		if answer != "" && !ask.Secret {
 			if err := a.Public(ask.Variable)(answer); err != nil {
 				return fmt.Errorf("%s: %w", ask.Prompt, err)
 			}

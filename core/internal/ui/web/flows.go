@@ -117,7 +117,8 @@ func (s *Server) showFlow(r *http.Request) (any, error) {
 func newRoleField(d *setup.Draft, roster *setup.Roster, role decl.Role) roleField {
 	own, _ := setup.AgentOf(role, d.Agents)
 	project, _ := setup.AgentOf(role, d.Preset.Agents)
-	role.Skills, project.Role = convert(role.Skills, skill.Shown), ""
+	role.Skills = convert(role.Skills, skill.Shown)
+	project.Role = ""
 	field := roleField{role, role.Grant.String(), agentParts(own), project.String(), map[string]string{}}
 	for _, l := range roster.CLIs {
 		if err := setup.Unfit(l, role); err != nil {

@@ -77,7 +77,8 @@ func pageEvents(r *http.Request, s epic.Summary) (any, error) {
 				page.More = true
 				break
 			}
-			page.From, page.To = min(page.From, next.Offset), max(page.To, next.Next)
+			page.From = min(page.From, next.Offset)
+			page.To = max(page.To, next.Next)
 			at = next.Next
 			if side == "before" {
 				at = next.Offset

@@ -5,9 +5,12 @@ import (
 	"net/http"
 	"strings"
 
+	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/config/version"
 	"hmz.local/core/internal/self/crash"
+	"hmz.local/core/internal/ui/setup"
 )
 
 func fromSettings(view func(*settings.Settings) any) func(*http.Request) (any, error) {
@@ -24,7 +27,8 @@ func fromSettings(view func(*settings.Settings) any) func(*http.Request) (any, e
 func (s *Server) showGeneral(user *settings.Settings) any {
 	var program string
 	if words := strings.Fields(user.Notify); len(words) > 0 {
-		if program, _, _ = strings.Cut(words[0], "="); program != user.Notify {
+		program, _, _ = strings.Cut(words[0], "=")
+		if program != user.Notify {
 			program += " …"
 		}
 	}
@@ -73,4 +77,46 @@ func (s *Server) forgetWorkspace(_ *http.Request, body forgetBody) (any, error) 
 		return nil, err
 	}
 	return told("This workspace is forgotten."), settings.Forget(workspace)
+}
+
+func listFallbacks(user *settings.Settings) any {
+	return map[string]any{"policies": settings.Policies(), "fallbacks": convert(user.Fallbacks, func(f settings.Fallback) any {
+		var timeout string
+		if f.Timeout > 0 {
+			timeout = budget.Limits{Duration: &f.Timeout}.String()
+		}
+		return map[string]any{"spec": f.Place.String(), "to": convert(f.To, spec.Agent.String), "tries": f.Tries, "policy": f.Policy, "timeout": timeout}
+	})}
+}
+
+type fallbackBody struct {
+	Spec    agentParts   `json:"spec"`
+	To      []agentParts `json:"to"`
+	Tries   uint16       `json:"tries"`
+	Policy  string       `json:"policy"`
+	Timeout string       `json:"timeout"`
+}
+
+func addFallback(_ *http.Request, body fallbackBody) (_ any, err error) {
+	f := settings.Fallback{Place: spec.Agent(body.Spec), Tries: int(body.Tries), Policy: body.Policy}
+	if body.Timeout != "" {
+		f.Timeout, err = budget.ParseDuration(body.Timeout)
+	}
+	f.To = convert(body.To, func(place agentParts) spec.Agent { return spec.Agent(place) })
+	if err = cmp.Or(setup.CheckFallback(f), err); err != nil {
+		return nil, err
+	}
+	return told("Saved the fallback of " + f.Place.String() + "."), settings.AddFallback(f)
+}
+
+type clearBody struct {
+	Spec string `json:"spec"`
+}
+
+func clearFallback(_ *http.Request, body clearBody) (any, error) {
+	place, err := spec.ParseAgent("", body.Spec)
+	if err != nil {
+		return nil, err
+	}
+	return told("Removed the fallback of " + place.String() + "."), settings.RemoveFallback(place)
 }

@@ -223,7 +223,8 @@ func (a *agent) work(ctx context.Context) (used testmodel.Tokens, err error) {
 		if err := post(ctx, os.Getenv(urlVar)+"/v1/chat/completions", "Bearer "+a.key, asked, &answer); err != nil {
 			return used, err
 		}
-		used.Input, used.Output = used.Input+testmodel.InputTokens, used.Output+testmodel.OutputTokens
+		used.Input = used.Input + testmodel.InputTokens
+		used.Output = used.Output + testmodel.OutputTokens
 		reply := answer.Choices[0].Message
 		a.kept.History = append(a.kept.History, reply)
 		a.say(reply.Content)
@@ -286,7 +287,9 @@ func (a *agent) shell() Tool {
 			return "", err
 		}
 		sh := exec.CommandContext(ctx, "/bin/sh", "-c", call.Command)
-		sh.Dir, sh.SysProcAttr, sh.WaitDelay = a.kept.Cwd, &syscall.SysProcAttr{Setpgid: true}, time.Second
+		sh.Dir = a.kept.Cwd
+		sh.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		sh.WaitDelay = time.Second
 		sh.Cancel = func() error { return syscall.Kill(-sh.Process.Pid, syscall.SIGKILL) }
 		output, err := sh.CombinedOutput()
 		return string(output), err
