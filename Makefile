@@ -7,8 +7,10 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 MODULES := $(patsubst %/go.mod,%,$(wildcard */go.mod */*/go.mod))
 PACKAGES := $(MODULES:%=./%/...)
-# The packages where goroutines meet. The race detector compiles all again.
-CONCURRENT := $(addprefix ./core/internal/,agent agent/adapter agent/quota config/budget flow flow/effect machine machine/link record/epic run/daemon run/live)
+# The packages that start goroutines. The race detector compiles all again.
+CONCURRENT = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^[[:space:]]+go |\.Go\(' ./core ./plugins ./sdk)))
+# End-to-end tests in which many things happen at once.
+RACE_SAMPLE := TestOfAnswersAtOnce|TestSayingSteers|TestASideQuestion|TestALimitRests|TestAHooksCount
 TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 
@@ -81,6 +83,8 @@ test-install:
 
 race:
 	CGO_ENABLED=1 go test -race -vet=off $(RACE_FLAGS) $(CONCURRENT)
+	ADAPTERS=scripted scripts/build.sh .cache/race -race
+	HMZ_TEST_BIN=$(CURDIR)/.cache/race go test -count=1 -vet=off ./e2e -run '$(RACE_SAMPLE)' $(RACE_FLAGS)
 
 lint: lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-code
 

@@ -22,7 +22,8 @@ host=./core/cmd/hmz
 [ -z "${ONLY_ADAPTERS-}" ] || host=
 
 # One invocation links them side by side, but names each after its folder.
-CGO_ENABLED=0 go build -o "$bin/.build/" "$@" $host $folders
+case " $* " in *" -race "*) cgo=1 ;; *) cgo=0 ;; esac # the race detector needs cgo
+CGO_ENABLED=$cgo go build -o "$bin/.build/" "$@" $host $folders
 [ -z "$host" ] || ln -f "$bin/.build/hmz" "$bin/hmz"
 for folder in $folders; do
 	name=$(basename "$folder")

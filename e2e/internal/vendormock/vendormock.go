@@ -13,7 +13,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -39,7 +38,6 @@ type Vendor struct {
 
 	mu       sync.Mutex // guards the rest
 	routes   map[string]http.HandlerFunc
-	header   http.Header
 	requests []Request
 }
 
@@ -55,7 +53,7 @@ type object = map[string]any
 // Start serves until the test ends.
 func Start(t testing.TB) *Vendor {
 	t.Helper()
-	v := &Vendor{t: t, routes: map[string]http.HandlerFunc{}, header: http.Header{}}
+	v := &Vendor{t: t, routes: map[string]http.HandlerFunc{}}
 	v.routeAnthropic()
 	v.routeOpenAI()
 	v.proxy = startProxy(t, http.HandlerFunc(v.serve))
@@ -76,13 +74,6 @@ func (v *Vendor) Handle(hostAndPath string, handler http.HandlerFunc) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.routes[hostAndPath] = handler
-}
-
-// SetHeader adds a header to every later answer of the model's.
-func (v *Vendor) SetHeader(name, value string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.header.Set(name, value)
 }
 
 // Requests returns all so far, oldest first.
@@ -141,7 +132,6 @@ func readBody(r *http.Request) ([]byte, error) {
 // askModel passes a request to the scripted model.
 func (v *Vendor) askModel(w http.ResponseWriter, r *http.Request) {
 	v.mu.Lock()
-	maps.Copy(w.Header(), v.header.Clone())
 	v.mu.Unlock()
 	plan := v.tokens.planOf(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	if plan != nil && (strings.HasSuffix(r.URL.Path, "/messages") || strings.HasSuffix(r.URL.Path, "/responses")) {
