@@ -131,8 +131,6 @@ func readBody(r *http.Request) ([]byte, error) {
 
 // askModel passes a request to the scripted model.
 func (v *Vendor) askModel(w http.ResponseWriter, r *http.Request) {
-	v.mu.Lock()
-	v.mu.Unlock()
 	plan := v.tokens.planOf(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	if plan != nil && (strings.HasSuffix(r.URL.Path, "/messages") || strings.HasSuffix(r.URL.Path, "/responses")) {
 		body, _ := io.ReadAll(r.Body) // it is in memory
