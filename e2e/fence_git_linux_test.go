@@ -54,6 +54,14 @@ flow(main, agents = {"agent": agent()})
 	})
 }
 
+func TestGitWithNoGlobalSettingsWorksInTheFence(t *testing.T) {
+	t.Parallel()
+	d := newDeck(t)
+	d.Setenv("GIT_CONFIG_GLOBAL", "/dev/null")
+	d.flow("quiet", `ctx.workspace.exec("git init -q && git status >/dev/null", check = True)`)
+	d.hmz(0, "done", "exec", "-f", "quiet", "-a", "scripted")
+}
+
 func TestFenceInALinkedWorktree(t *testing.T) {
 	inEachMode(t, func(t *testing.T, mode fenceMode) {
 		y := newYard(t, mode)

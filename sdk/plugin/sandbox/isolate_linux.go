@@ -23,8 +23,8 @@ const (
 	refusalFD = 3 // where the entering stage says why it cannot go on
 )
 
-// isolate returns the status of tests, which it calls in a new namespace with
-// nil, or else in this process with the reason why there is none.
+// isolate calls tests in a new network namespace, and returns their exit status. If it cannot
+// make a namespace, it calls tests in this process, and passes the reason as refusal.
 func isolate(tests func(refusal error) int) int {
 	switch os.Getenv(stageVar) {
 	case inside:

@@ -32,7 +32,7 @@ const (
 	scriptShim = "hmz-script" // takes the script as its last argument
 )
 
-// shims are the shims on one machine.
+// shims are the stand-in programs on one machine. A CLI runs one in place of a shell or a tool, and it sends the command to the [Server].
 type shims struct {
 	folder  string
 	address string // leads from that machine to the server; "" if there are no shims

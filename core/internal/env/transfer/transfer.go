@@ -295,7 +295,7 @@ const keepScript = `
 	xargs -0 sh -ec 'for name; do mkdir -p "$0/${name%/*}"; cp -Rp -P "$name" "$0/${name%/*}/"; done' "$1"`
 
 // KeepReplaced copies files and folders, as they are, to a private folder. They stay out of git's
-// objects, which a push could take along. It runs in git's fence, so it lays open no hidden file.
+// objects, which a push could take along. The copying is fenced as hmz's own git is, so it cannot copy a file that the fence hides.
 func (t *Transfer) KeepReplaced(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return nil
