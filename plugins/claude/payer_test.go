@@ -95,8 +95,8 @@ func TestOnlyATrustedProjectOpensACloud(t *testing.T) {
 			t.Errorf("a trusted project opens %q, without %s", opened, want)
 		}
 	}
-	if len(use.Notes) != 1 || !strings.Contains(use.Notes[0], "/keys/id") {
-		t.Errorf("the notes are %q, want one on the file that the agent can read", use.Notes)
+	if rules := fileRules(plugin.Spec{Home: "/u/.claude", SignIns: []string{"/keys/id"}}, "0123456789"); !slices.Contains(rules, "Read(//keys/id)") {
+		t.Errorf("the file tools can read the moved sign-in: %q", rules)
 	}
 	survey.Account = true
 	if use := keyUse(survey); len(use.Reach.Reads) > 0 {

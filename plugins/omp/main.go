@@ -80,7 +80,7 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	env := map[string]string{}
 	maps.Copy(env, confine(spec))
 	if relay, routed := spec.Routes["anthropic"]; routed {
-		// The extension redirects fetch to the gateway, but omp calls Anthropic through fetch only if it has a proxy. So it gets a
+		// hmz's extension for omp redirects fetch to the gateway, but omp calls Anthropic through fetch only if it has a proxy. So it gets a
 		// dummy one, which the extension drops.
 		env["PI_PROXY_ANTHROPIC"] = relay.URL
 	}

@@ -145,7 +145,7 @@ func (s *Server) sidecarJob(ctx context.Context, c call) (job, error) {
 	if err != nil {
 		return job{}, err
 	}
-	// One name in common is enough, since others may be writing to the folder.
+	// One file name in common shows that both see the same folder. The lists need not be equal, since other processes may be writing there.
 	there, here := namesIn(env.Machine, env.Dir), namesIn(s.Target.Machine, root)
 	if len(here) > 0 && !slices.ContainsFunc(here, func(name string) bool { return slices.Contains(there, name) }) {
 		return job{}, fmt.Errorf("the sidecar %s has other files in %s than %s has; give both the same folder", sidecar.Name, env.Dir, root)

@@ -61,8 +61,8 @@ func (d *document) eachField(node *yaml.Node, fields []field, visit func(f field
 	})
 }
 
-// decode reads a mapping into the struct that into points to. Errors call the
-// mapping path, such as "roles.actor".
+// decode reads a mapping into the struct that into points to. path is the mapping's
+// name in errors, such as "roles.actor".
 func (d *document) decode(path string, node *yaml.Node, into any) error {
 	return d.eachField(node, fieldsOf(into), func(f field, value *yaml.Node) error {
 		return d.decodeField(path, f, value)

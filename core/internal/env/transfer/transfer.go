@@ -103,7 +103,7 @@ func (t *Transfer) markDone() error {
 	return t.Save()
 }
 
-// Abandon takes the transfer back, and returns the error to report for cause.
+// Abandon undoes the transfer after it has failed with the error cause, unless the ref has moved already. It returns the error to report.
 func (t *Transfer) Abandon(ctx context.Context, how Pass, cause error) error {
 	ctx = context.WithoutCancel(ctx)
 	cause = t.Repo.BlameFullDisk(cause)

@@ -22,7 +22,7 @@ const (
 	SubagentEnds Kind = "subagent-ends" // name, space, job
 	Asks         Kind = "asks"          // a question for a person
 	Took         Kind = "took"          // steered words that reached the agent
-	Notice       Kind = "notice"        // a wait, a retry or a cut-off
+	Notice       Kind = "notice"        // hmz waits, tries again, or cuts the turn off
 	Result       Kind = "result"        // the answer
 	Failed       Kind = "failed"        // why there is none
 	Ends         Kind = "ends"          // empty
