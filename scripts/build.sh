@@ -23,7 +23,8 @@ host=./core/cmd/hmz
 
 # One invocation links them side by side, but names each after its folder.
 case " $* " in *" -race "*) cgo=1 ;; *) cgo=0 ;; esac # the race detector needs cgo
-CGO_ENABLED=$cgo go build -o "$bin/.build/" "$@" $host $folders
+# The tag leaves out a Markdown parser that hmz does not use, and that would delay every start.
+CGO_ENABLED=$cgo go build -tags urfave_cli_no_docs -o "$bin/.build/" "$@" $host $folders
 [ -z "$host" ] || ln -f "$bin/.build/hmz" "$bin/hmz"
 for folder in $folders; do
 	name=$(basename "$folder")

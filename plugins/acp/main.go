@@ -35,10 +35,13 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	// ACP cannot tell the output of an agent's own command from an answer, so no prompt may run one.
 	quirks := acp.Quirks{TrimmedCommands: true}
 	switch spec.Name {
+	case gemini.Name, glm.Name, goose.Name:
 	case copilot.Name:
 		return openCopilot(ctx, host, spec)
 	case cline.Name: // or it may hand the conversation to its hub, a daemon outside the fence
 		quirks.Command.Env = map[string]string{"CLINE_SESSION_BACKEND_MODE": "local", "CLINE_NO_AUTO_UPDATE": "1"}
+	default:
+		quirks.IfSilent = "hmz spoke ACP to it, so if it only prints an answer, give it `protocol: text` in the settings"
 	}
 	return acp.Open(ctx, host, spec, quirks)
 }

@@ -17,6 +17,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +33,8 @@ import (
 type Quirks struct {
 	// Command makes the CLI speak ACP.
 	Command plugin.Command
+	// IfSilent, unless empty, is advice for the user if the CLI does not answer the protocol's first request.
+	IfSilent string
 	// Mode, unless empty, is the session mode that turns the CLI's approvals off.
 	// Whatever it still asks is allowed.
 	Mode string
@@ -115,6 +118,9 @@ func (s *Session) Model() string { return s.model }
 func (s *Session) initialize(ctx context.Context) error {
 	request := protocol.InitializeRequest{ProtocolVersion: protocol.ProtocolVersionNumber}
 	if err := s.setUp(ctx, protocol.AgentMethodInitialize, request, &s.agent); err != nil {
+		if s.quirks.IfSilent != "" && ctx.Err() == nil {
+			return fmt.Errorf("%w; %s", err, s.quirks.IfSilent)
+		}
 		return err
 	}
 	if s.agent.ProtocolVersion != request.ProtocolVersion {

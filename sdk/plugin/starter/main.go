@@ -1,7 +1,7 @@
 // Command hmz-plugin-starter is an adapter for hmz.
 //
 // As `hmz plugin new` writes it, it drives the stand-in of standin.go, so that
-// it runs and passes at once. To make it yours, give your CLI's facts here,
+// its tests pass at once. To make it yours, give your CLI's facts here,
 // speak its protocol in session.go, and delete standin.go.
 package main
 

@@ -151,6 +151,9 @@ func (d *document) checkArgGroup(node *yaml.Node, group plugin.ArgGroup) error {
 			// Inside a longer argument, such as the script of `sh -c`, a prompt could be run as code.
 			return d.errorf(node, "{prompt} must be a whole argument, and not a part of %.80q", word)
 		}
+		if strings.HasPrefix(word, "~/") {
+			return d.errorf(node, "no shell reads this command, so the ~ in %.80q would stay as it is; write the whole path", word)
+		}
 		name := strings.Trim(word, "{}")
 		if word == "{"+name+"}" && plugin.ValidName(strings.ToLower(name)) && !slices.Contains(placeholders, word) {
 			return d.errorf(node, "unknown placeholder %.80q; %s", word, suggest.Hint(word, placeholders))

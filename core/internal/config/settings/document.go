@@ -301,6 +301,9 @@ func (d *document) misspelt(key *yaml.Node, known ...string) error {
 
 // member returns the node that a chain of keys leads to, or a zero node if there is none.
 func (d *document) member(keys ...string) (*yaml.Node, error) {
+	if d == nil { // as in the zero Settings
+		return &yaml.Node{}, nil
+	}
 	node := d.root
 	for _, key := range keys {
 		pairs, err := d.entries(node)
