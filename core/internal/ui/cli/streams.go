@@ -11,8 +11,8 @@ import (
 	"text/tabwriter"
 	"unicode"
 
-	"github.com/urfave/cli/v2"
 	"al.essio.dev/pkg/shellescape"
+	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"hmz.local/core/internal/ui/progress"
