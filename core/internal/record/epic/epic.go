@@ -43,10 +43,20 @@ type Began struct {
 	Agents    []FilledRole   `json:"agents"`
 	Params    map[string]any `json:"params"` // numbers are read back as [json.Number]
 	Budget    budget.Limits  `json:"budget"`
-	Version   string         `json:"version,omitempty"` // of hmz
-	Envs      []string       `json:"envs"`              // each as -e takes it
-	Socket    string         `json:"socket,omitempty"`  // where the run answers while it lasts
-	Ticket    string         `json:"ticket,omitempty"`  // the password of that socket
+	Version   string         `json:"version,omitempty"`   // of hmz
+	Envs      []string       `json:"envs"`                // each as -e takes it
+	Socket    string         `json:"socket,omitempty"`    // where the run answers while it lasts
+	Branch    *Branch        `json:"branch,omitempty"`    // nil if the run worked in the workspace itself
+	Continues string         `json:"continues,omitempty"` // the epic whose work this one goes on with
+	Ticket    string         `json:"ticket,omitempty"`    // the password of that socket
+}
+
+// A Branch is the git branch of a run that works in a copy of its workspace.
+type Branch struct {
+	Name    string `json:"name"`    // without refs/heads/; it lies in the workspace's repository
+	Base    string `json:"base"`    // the branch that the user had checked out; "" if HEAD was detached
+	Start   string `json:"start"`   // the commit that Name began at
+	Workdir string `json:"workdir"` // the copy
 }
 
 // A FilledRole records the agent that filled one role. Its keys are those of the Python humanize.

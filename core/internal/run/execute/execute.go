@@ -87,6 +87,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	if p.Request.Began != nil {
 		p.Request.Began(store.epic.Dir())
 	}
+	awaitStart(ctx, parts, meter)
 	lastCheckpoint := firstCheckpoint(ctx, p, events, &table.Local.Fences.Sweeper)
 	value, err := runFlow(ctx, p, parts.Steering.Follow(store.journal.Queue(effect.Concurrently(ctx, effects), effects)), events.Note)
 

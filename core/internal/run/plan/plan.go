@@ -49,6 +49,8 @@ type Request struct {
 	Sink      event.Sink // may be nil
 	Notify    string     // as --notify; "" takes the command from the settings
 
+	At string // as --at; "" starts at once
+
 	// Detached has questions wait for a front end, although there is no Human.
 	Detached bool
 	// Away begins the run as if a front end had said that the user is away.
@@ -87,6 +89,7 @@ type Plan struct {
 	Budget      budget.Limits
 	Allowed     []string // the trusted commands that the user has allowed
 
+	Start   Start
 	Earlier *resume.Earlier // nil unless the run resumes one
 	Replay  Replay
 	Notes   []string // to tell the user once the run has begun

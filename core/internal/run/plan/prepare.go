@@ -37,6 +37,9 @@ func Prepare(ctx context.Context, request Request) (*Plan, error) {
 		return nil, err
 	}
 	err = complete(ctx, p, in)
+	if err == nil {
+		err = planStart(p)
+	}
 	misspelt := nearMisses(p, in)
 	if err != nil {
 		for _, warning := range misspelt { // one of them may be the cause

@@ -38,7 +38,7 @@ func (a *app) epicCommand() *cli.Command {
 			Flags:  []cli.Flag{toggle("effects", "list the finished effects instead, by the numbers that --redo takes"), jsonFlag()},
 			Action: a.action(0, 1, withEpicHere(a.epicShow)),
 		},
-		a.traceCommand(),
+		a.continueCommand(), a.openCommand(), a.prCommand(), a.traceCommand(),
 		{
 			Name: "log", Usage: "print what happened in a run, step by step",
 			UsageText: "hmz epic log [-f] [--tail N] [EPIC] [--json]", Description: epicArgument + " With -f, a live one comes first.",

@@ -28,7 +28,7 @@ func (a *app) execCommand() *cli.Command {
 			"         [--json] [--result FILE] [--human wait|away] [--task-file FILE | [--] TASK]\n" +
 			"         [--fallback PLACES]... [--allow NAME]... [--no-fence] [--env-file FILE]...\n" +
 			"         [--var | --agent-env | --verifier-env NAME=value]... [--detach] [--notify CMD]\n" +
-			"         [--profile]\n" +
+			"         [--at WHEN] [--profile]\n" +
 			"hmz exec --resume[=EPIC] [--redo[=N]] [--accept-changes] [OPTIONS]",
 		Description: `Answers go to stdout and progress to stderr. Options may come in any order, and
 win over .hmz/defaults.yaml. "hmz plugin list" names the CLIs.
@@ -67,6 +67,7 @@ func execFlags() []cli.Flag {
 		toggle("accept-changes", "on resuming a flow that has changed, go on live from the first difference"),
 		toggle("detach", "leave the run going, and print its epic's name; its questions wait for hmz epic answer"),
 		&cli.StringFlag{Name: "notify", Usage: "run `CMD` when the run ends, asks or meets a limit, with the event as JSON on stdin"},
+		&cli.StringFlag{Name: "at", Usage: "wait, and start at `WHEN`: a time such as 23:00, or reset for when the quota returns"},
 		toggle("profile", "sample the run's processes, for hmz epic trace"),
 		toggle("json", "print events as JSON, one a line"),
 	}
@@ -107,7 +108,7 @@ func (a *app) exec(c *cli.Context) error {
 func runRequest(c *cli.Context) (plan.Request, error) {
 	request := plan.Request{
 		Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params"),
-		Fallbacks: c.StringSlice("fallback"), Allow: c.StringSlice("allow"), NoFence: c.Bool("no-fence"), Profile: c.Bool("profile"),
+		Fallbacks: c.StringSlice("fallback"), Allow: c.StringSlice("allow"), NoFence: c.Bool("no-fence"), Profile: c.Bool("profile"), At: c.String("at"),
 	}
 	request.Variables = plan.Variables{
 		Files: c.StringSlice("env-file"), Environment: c.StringSlice("var"), Agent: c.StringSlice("agent-env"), Verifier: c.StringSlice("verifier-env"),
