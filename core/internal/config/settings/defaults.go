@@ -19,9 +19,11 @@ const defaultsLimit = 1 << 20
 // Defaults is a project's .hmz/defaults.yaml. The zero value has none.
 type Defaults struct {
 	// Path is where the file is, or would be.
-	Path  string
-	flows map[string]FlowDefaults
-	doc   *document
+	Path string
+	// Branch has every run work on a branch of its own, as --branch does.
+	Branch bool
+	flows  map[string]FlowDefaults
+	doc    *document
 }
 
 // FlowDefaults is what a flow runs with when the command line does not say.
@@ -57,17 +59,24 @@ func LoadDefaults(workspace string) (Defaults, error) {
 
 func (d *document) defaults() (Defaults, error) {
 	var flows map[string]FlowDefaults
+	var branch bool
 	err := d.each(d.root, func(key, value *yaml.Node) (err error) {
-		if key.Value != "flows" {
-			return d.strayKey(key, value)
+		switch key.Value {
+		case "flows":
+			flows, err = decodeMap(d, value, func(_, body *yaml.Node) (FlowDefaults, error) { return d.flowDefaults(body) })
+		case "branch":
+			if value.Decode(&branch) != nil {
+				err = d.errorf(key, "branch must be true or false; to name a run's branch, use --branch=NAME")
+			}
+		default:
+			err = d.strayKey(key, value)
 		}
-		flows, err = decodeMap(d, value, func(_, body *yaml.Node) (FlowDefaults, error) { return d.flowDefaults(body) })
 		return err
 	})
 	if err != nil {
 		return Defaults{}, d.blameStray(err)
 	}
-	return Defaults{Path: d.path, flows: flows, doc: d}, nil
+	return Defaults{Path: d.path, Branch: branch, flows: flows, doc: d}, nil
 }
 
 // strayKey returns the error for an unknown top-level key, which is often a flow's name that belongs under `flows`.
@@ -76,7 +85,7 @@ func (d *document) strayKey(key, value *yaml.Node) error {
 	if len(pairs) > 0 && slices.Contains(choiceKeys, pairs[0].key.Value) && suggest.Nearest(key.Value, []string{"flows"}) == "" {
 		return d.errorf(key, "unknown key %.80q; a flow's defaults go under \"flows:\"", key.Value)
 	}
-	return d.unknownKey(key, "flows")
+	return d.unknownKey(key, "flows", "branch")
 }
 
 func (d *document) flowDefaults(node *yaml.Node) (FlowDefaults, error) {
@@ -94,6 +103,8 @@ func (d *document) flowDefaults(node *yaml.Node) (FlowDefaults, error) {
 			return d.each(value, func(name, value *yaml.Node) error { return d.addParam(&flow, name, value) })
 		case "budget":
 			return d.each(value, func(name, value *yaml.Node) error { return d.addLimit(&flow, name, value) })
+		case "branch":
+			return d.errorf(key, `branch holds for every flow; put it at the top, beside "flows:"`)
 		}
 		return d.unknownKey(key, "agents", "envs", "params", "budget")
 	})

@@ -50,6 +50,8 @@ func init() {
 type order struct {
 	Request plan.Request
 	Result  string // the file for the closing object, or ""
+	// HasBranch says that the request's Branch is not nil, since gob drops a pointer to "".
+	HasBranch bool
 }
 
 // A report is what the host sends back, with one field set. The last has Dir or Refusal.
@@ -81,6 +83,9 @@ func host() error {
 	var o order
 	if err := gob.NewDecoder(orders).Decode(&o); err != nil {
 		return err
+	}
+	if o.HasBranch && o.Request.Branch == nil {
+		o.Request.Branch = new("")
 	}
 	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()

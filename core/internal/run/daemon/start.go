@@ -47,7 +47,7 @@ func Detach(ctx context.Context, request plan.Request, result string) (epic.Summ
 		sink = event.SinkFunc(func([]event.Event) error { return nil })
 	}
 	request.Sink, request.Human = nil, nil // neither can be sent to another process
-	dir, err := launch(ctx, order{request, result}, sink)
+	dir, err := launch(ctx, order{Request: request, Result: result, HasBranch: request.Branch != nil}, sink)
 	if err != nil {
 		return epic.Summary{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/config/version"
 	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/forge"
 	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
@@ -50,6 +51,11 @@ type Request struct {
 	Notify    string     // as --notify; "" takes the command from the settings
 
 	At string // as --at; "" starts at once
+
+	// Branch is as --branch, where "" is a name of hmz's choosing. Nil leaves it to the project's defaults.
+	Branch      *string
+	NoBranch    bool // as --no-branch
+	PullRequest bool // as --pr, which implies a branch
 
 	// Detached has questions wait for a front end, although there is no Human.
 	Detached bool
@@ -88,6 +94,9 @@ type Plan struct {
 	ParamsTyped map[string]string // the text of Params and Budget, as typed or preset
 	Budget      budget.Limits
 	Allowed     []string // the trusted commands that the user has allowed
+
+	Forge  *forge.Forge // nil unless the run opens a pull request, or its flow uses the forge
+	Branch *epic.Branch // nil if the run works in the workspace itself
 
 	Start   Start
 	Earlier *resume.Earlier // nil unless the run resumes one

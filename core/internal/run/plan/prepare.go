@@ -158,6 +158,7 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 	envs, envsErr := spec.ParseEnvs(p.Request.Envs)
 	envs = append(envs, in.preset.Envs...)
 	p.Remote = slices.ContainsFunc(envs, func(e spec.Env) bool { return e.Backend != spec.Local })
+	faults = append(faults, planForge(ctx, p))
 	faults = append(faults, fillAgents(ctx, p, in))
 	for _, list := range p.Request.Allow {
 		for name := range strings.SplitSeq(list, ",") {
