@@ -143,6 +143,9 @@ type Manifest struct {
 	// ToolFence, unless nil, keeps the agent's tools from the CLI's sign-in and state.
 	ToolFence *ToolFence `json:"tool_fence,omitempty"`
 
+	// Interactive, unless nil, lets a person open a conversation in the CLI's own interface.
+	Interactive *Interactive `json:"interactive,omitempty"`
+
 	// HookServer asks for [Spec.HookServer], for a CLI whose hooks cannot reach its standard output.
 	HookServer bool `json:"hook_server,omitempty"`
 

@@ -60,6 +60,7 @@ func (m Manifest) Validate() error {
 		require(err == nil && report.NumSubexp() == 1, "the shell's report %q must be a regular expression with one group", m.Shell.Report)
 	}
 	m.validateToolFence(require)
+	m.validateInteractive(require)
 	m.validateAccounts(require)
 	m.validatePresets(require)
 	return errors.Join(faults...)
