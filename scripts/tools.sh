@@ -25,6 +25,8 @@ pins() {
 	conda pre-commit     "pre-commit=4.7.0 pytest=9.1.1 python=3.13 pip setuptools"
 	conda uv             uv=0.12.21                          uvx
 	conda git-lfs        git-lfs=3.7.1
+	conda gitea          gitea=1.25.5
+	conda actionlint     actionlint=1.7.12
 	npm   pnpm           pnpm@12.31.0
 	npm   husky          husky@9.1.7
 	npm   playwright-core playwright-core@1.66.1
