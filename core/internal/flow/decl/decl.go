@@ -38,7 +38,7 @@ type Flow struct {
 	Envs           []EnvRole   `json:"envs"`
 	Workspace      grant.Grant `json:"workspace"` // what the flow's commands in the workspace may touch
 	WorkspaceNeeds Needs       `json:"workspace_needs,omitzero"`
-	Trusted        []Trusted   `json:"trusted,omitempty"`
+	Trusted        []Trusted   `json:"trusted,omitempty"` // all that the user must allow, the forge included
 }
 
 // WorkspaceRole returns the workspace's declaration in the form that other environments have.
@@ -66,11 +66,21 @@ func namesOf[T any](items []T, name func(T) string) (names []string) {
 
 // TrustedCommand returns the trusted command of that name.
 func (f *Flow) TrustedCommand(name string) (Trusted, error) {
-	names := namesOf(f.Trusted, func(t Trusted) string { return t.Name })
+	commands := slices.DeleteFunc(slices.Clone(f.Trusted), func(t Trusted) bool { return t.Forge })
+	names := namesOf(commands, func(t Trusted) string { return t.Name })
 	if i := slices.Index(names, name); i >= 0 {
-		return f.Trusted[i], nil
+		return commands[i], nil
 	}
 	return Trusted{}, fmt.Errorf("flow %s has no trusted command %q; %s", f.Name, name, Hint(name, names))
+}
+
+// ForgeName is the word that the user gives to --allow so that a flow may use the forge. If a flow
+// has a trusted command of that name, the word allows that command, and the flow cannot use the forge.
+const ForgeName = "forge"
+
+// UsesForge reports whether the flow is declared with forge = True.
+func (f *Flow) UsesForge() bool {
+	return slices.ContainsFunc(f.Trusted, func(t Trusted) bool { return t.Forge })
 }
 
 // signing is the word that the user gives to --allow so that the commits which a run lands are signed.
@@ -88,13 +98,22 @@ func (f *Flow) AllowsSigning(allowed []string) bool {
 func (f *Flow) CheckAllowed(allowed []string, fix string) error {
 	var faults []error
 	for _, name := range allowed {
-		if _, err := f.TrustedCommand(name); name != signing {
+		_, err := f.TrustedCommand(name)
+		switch {
+		case err == nil, name == signing, name == ForgeName && f.UsesForge():
+		case name == ForgeName:
+			faults = append(faults, fmt.Errorf("flow %s does not use the forge; leave out %s", f.Name, fmt.Sprintf(fix, name)))
+		default:
 			faults = append(faults, err)
 		}
 	}
 	for _, t := range f.Trusted {
+		does := fmt.Sprintf("runs %s outside the fence", t)
+		if t.Forge {
+			does = t.String()
+		}
 		if !slices.Contains(allowed, t.Name) {
-			faults = append(faults, fmt.Errorf("flow %s runs %s outside the fence; if you trust it to, add %s", f.Name, t, fmt.Sprintf(fix, t.Name)))
+			faults = append(faults, fmt.Errorf("flow %s %s; if you trust it to, add %s", f.Name, does, fmt.Sprintf(fix, t.Name)))
 		}
 	}
 	return errors.Join(faults...)
@@ -182,14 +201,19 @@ func (s Sidecar) String() string {
 	return text
 }
 
-// A Trusted is a fixed command that runs outside the fence, if the user allows it.
+// A Trusted is a fixed command that runs outside the fence, if the user allows it. The use of the
+// forge is listed as one too, so that whatever shows or asks about those commands covers it as well.
 type Trusted struct {
-	Name string   `json:"name"`
-	Argv []string `json:"argv"`
+	Name  string   `json:"name"`
+	Argv  []string `json:"argv"`
+	Forge bool     `json:"forge,omitempty"` // it stands for ctx.forge, and has no Argv
 }
 
 // String gives the command with every word quoted, so that the user sees exactly what would run.
 func (t Trusted) String() string {
+	if t.Forge {
+		return "reads issues, comments, pushes its own branches and opens pull requests, with your forge token"
+	}
 	return strings.ReplaceAll(fmt.Sprintf("%q", t.Argv), `" "`, `", "`)
 }
 

@@ -41,6 +41,8 @@ func Subject(e Effect) string {
 		return e.Message
 	case *Ask:
 		return e.Text
+	case Forge:
+		return e.subject()
 	}
 	return ""
 }

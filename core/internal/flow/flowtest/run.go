@@ -25,6 +25,7 @@ import (
 type runArgs struct {
 	ref, task, fails                              string
 	params, budget, agents, commands, files, envs entries
+	forge                                         entries
 	human                                         starlark.Value
 	resumes                                       resumes
 	allow                                         *starlark.List
@@ -41,7 +42,8 @@ func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starla
 	var given runArgs
 	if err := starlark.UnpackArgs(self.Name(), nil, kwargs, "flow?", &given.ref, "task?", &given.task, "params?", &given.params,
 		"budget?", &given.budget, "agents?", &given.agents, "commands?", &given.commands, "human?", &given.human,
-		"files?", &given.files, "envs?", &given.envs, "allow??", &given.allow, "fails??", &given.fails, "resumes??", &given.resumes); err != nil {
+		"files?", &given.files, "envs?", &given.envs, "allow??", &given.allow, "fails??", &given.fails, "resumes??", &given.resumes,
+		"forge??", &given.forge); err != nil {
 		return nil, err
 	}
 	f, err := s.find(given.ref)
@@ -112,7 +114,10 @@ func (given *runArgs) simulator(thread *starlark.Thread, f *interp.Flow, input *
 	for _, command := range given.commands {
 		s.commands = append(s.commands, commandScript{command.name, &script{source: command.value}})
 	}
-	s.envs, err = given.environments(f, input)
+	if s.envs, err = given.environments(f, input); err != nil {
+		return nil, err
+	}
+	s.forge, err = newForge(s, given.forge)
 	return s, err
 }
 

@@ -28,6 +28,7 @@ type simulator struct {
 	commands  []commandScript
 	human     script
 	envs      environments
+	forge     *forge
 	spendings map[string]*spending // by call
 	held      map[string]*heldTurn // by session
 
@@ -75,6 +76,9 @@ func (s *simulator) schedule(p *pending) (err error) {
 		spent.cut(p, s.now)
 	case *effect.Exec:
 		err = s.exec(p, e)
+		spent.cut(p, s.now)
+	case effect.Forge:
+		err = s.forge.schedule(p, e)
 		spent.cut(p, s.now)
 	default:
 		p.finish = func() error { return s.envs.do(e) }
@@ -333,6 +337,7 @@ func (s *simulator) result(value []byte, fault *interp.Error) (_ starlark.Value,
 		"questions": starlark.NewList(s.questions), "steers": starlark.NewList(s.steers), "calls": starlark.NewList(s.verdicts),
 		"files": workspace.dict(), "envs": s.envs.others(), "failures": interp.StringList(s.failures),
 		"commits": interp.StringList(workspace.repo.log()), "branches": workspace.repo.branches(),
+		"comments": starlark.NewList(s.forge.comments), "published": starlark.NewList(s.forge.published), "pulls": s.forge.allPulls(),
 	}
 	if fault != nil {
 		value = fault.Value

@@ -108,6 +108,7 @@ func (m *Module) Warnings() []string {
 		used[dot.Name.Name] = true
 	}
 	known := map[string][]string{"ctx": contextAttrs(), "ctx.workspace": environment{}.object().AttrNames(), "ctx.human": newHuman().AttrNames()}
+	known["ctx.forge"] = ForgeMethods()
 	for _, f := range m.Flows {
 		declare := func(what, path string, names []string) {
 			known[path] = append(known[path], names...)
@@ -133,6 +134,9 @@ func (m *Module) Warnings() []string {
 		}
 		if dot.Dot.Filename() != m.file.Path && slices.Contains([]string{"ctx.agents", "ctx.params", "ctx.envs"}, path) {
 			continue // a loaded file may also serve flows that declare more
+		}
+		if path == "ctx.forge" && dot.Dot.Filename() == m.file.Path && len(m.Flows) > 0 && !slices.ContainsFunc(m.Flows, (*Flow).UsesForge) {
+			warnings = append(warnings, fmt.Sprintf("%s: ctx.forge needs forge = True in flow()", dot.Name.NamePos))
 		}
 		if names, ok := known[path]; ok && !slices.Contains(names, dot.Name.Name) {
 			hint := cmp.Or(suggest.Hint(dot.Name.Name, names), "the flow declares none")

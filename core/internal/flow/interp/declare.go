@@ -55,17 +55,18 @@ func declareFlow(c invocation) (starlark.Value, error) {
 		envs      dictOf[*declared[decl.EnvRole]]
 		workspace = &declared[decl.EnvRole]{decl.EnvRole{Grant: grant.Default()}}
 		trusted   dictOf[starlark.Value]
+		forge     bool
 		task      string
 	)
 	if err := c.unpackKeywords(1, "run", &f.function, "name?", &f.Name, "description?", &f.Description,
 		"agents?", &roles, "envs?", &envs, "params?", &params, "workspace?", &workspace,
-		"trusted?", &trusted, "task?", &task, "endless?", &f.Endless, "hidden?", &f.Hidden); err != nil {
+		"trusted?", &trusted, "forge?", &forge, "task?", &task, "endless?", &f.Endless, "hidden?", &f.Hidden); err != nil {
 		return nil, err
 	}
 	f.Ref = module.Name + ":" + f.Name
 	f.describe(module)
 	if err := errors.Join(module.checkName(f.Name), checkSignature(f.function),
-		f.setRoles(roles), f.setEnvs(workspace.spec, envs), f.setParams(params), f.setTrusted(trusted), f.setTask(task, module), f.CheckSidecars()); err != nil {
+		f.setRoles(roles), f.setEnvs(workspace.spec, envs), f.setParams(params), f.setTrusted(trusted, forge), f.setTask(task, module), f.CheckSidecars()); err != nil {
 		return nil, c.errorf("%w", err)
 	}
 	module.Flows = append(module.Flows, f)
@@ -185,7 +186,7 @@ func declareAgent(c invocation) (starlark.Value, error) {
 	return &declared[decl.Role]{role}, nil
 }
 
-func (f *Flow) setTrusted(commands dictOf[starlark.Value]) error {
+func (f *Flow) setTrusted(commands dictOf[starlark.Value], forge bool) error {
 	var faults []error
 	for _, entry := range commands {
 		var argv stringsArg
@@ -195,7 +196,13 @@ func (f *Flow) setTrusted(commands dictOf[starlark.Value]) error {
 		if !decl.IsName(entry.name) {
 			faults = append(faults, fmt.Errorf("trusted: %q cannot name a command; use letters, digits and _, then also . and -", entry.name))
 		}
+		if forge && entry.name == decl.ForgeName {
+			faults = append(faults, errors.New("trusted: with forge = True, --allow forge means the forge; give the command another name"))
+		}
 		f.Trusted = append(f.Trusted, decl.Trusted{Name: entry.name, Argv: argv})
+	}
+	if forge {
+		f.Trusted = append(f.Trusted, decl.Trusted{Name: decl.ForgeName, Argv: []string{}, Forge: true})
 	}
 	return errors.Join(faults...)
 }

@@ -153,7 +153,7 @@ func (f *frame) run(thread *starlark.Thread) (starlark.Value, error) {
 }
 
 func contextAttrs() []string {
-	return []string{"agents", "budget", "envs", "human", "params", "task", "trusted", "usage", "workspace"}
+	return []string{"agents", "budget", "envs", "forge", "human", "params", "task", "trusted", "usage", "workspace"}
 }
 
 // newContext builds the ctx that the flow's function gets.
@@ -186,6 +186,7 @@ func (f *frame) newContext(thread *starlark.Thread) (*object, error) {
 		"usage":     builtin("usage", usage),
 		"trusted":   builtin("trusted", f.trusted),
 		"human":     newHuman(),
+		"forge":     newForge(&f.flow.Flow),
 	}), nil
 }
 

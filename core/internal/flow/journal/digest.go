@@ -102,7 +102,23 @@ func requestOf(e effect.Effect) json.RawMessage {
 		return object("flow", e.Flow, "task", e.Task)
 	case *effect.Leave:
 		return object("how", e.How)
-	case *effect.Halt, *effect.Now, *effect.UsageQuery:
+	case *effect.ForgeIssues:
+		return object("label?", e.Label, "strangers?", e.Strangers)
+	case *effect.ForgeIssue:
+		return object("number", e.Number, "strangers?", e.Strangers)
+	case *effect.ForgeComment:
+		return object("number", e.Number, "text", e.Text, "key?", e.Key)
+	case *effect.ForgeFetch:
+		return object("branch?", e.Branch)
+	case *effect.ForgePublish:
+		return object("commit", e.Commit, "branch", e.Branch, "title?", e.Title, "body?", e.Body, "base?", e.Base, "draft?", e.Draft)
+	case *effect.ForgeFindPull:
+		return object("branch", e.Branch)
+	case *effect.ForgePull:
+		return object("number", e.Number, "strangers?", e.Strangers)
+	case *effect.ForgeLog:
+		return object("id", e.Check.ID, "name", e.Check.Name)
+	case *effect.Halt, *effect.Now, *effect.UsageQuery, *effect.ForgeRepository:
 		return object()
 	}
 	panic(fmt.Sprintf("journal: requestOf does not know %T", e))

@@ -50,6 +50,7 @@ func Read(dir string) (*History, error) {
 
 func (h *History) read(lines *bufio.Reader) error {
 	var sum chain
+	answers := answersByStep{}
 	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
 		torn := errors.Is(err, io.EOF)
@@ -74,7 +75,7 @@ func (h *History) read(lines *bufio.Reader) error {
 			h.head = r
 			h.Request = r.Request
 		case r.Kind == kindStep:
-			h.steps = append(h.steps, r)
+			h.steps = append(h.steps, answers.restore(r))
 		case r.Kind == kindKeep:
 			h.keeps = append(h.keeps, r)
 		}

@@ -32,6 +32,7 @@ type Journal struct {
 	file io.WriteCloser
 	sum  chain
 	kept map[string]json.RawMessage
+	seen latestAnswers
 	err  error
 }
 
@@ -63,7 +64,7 @@ func Create(dir string, request any, earlier *History, sealer *secret.Sealer) (*
 // begin returns a journal that has no file yet, and the lines that it starts with.
 func begin(request any, earlier *History, sealer *secret.Sealer) (*Journal, []byte, error) {
 	earlier = cmp.Or(earlier, &History{})
-	j := &Journal{past: earlier.steps, sealer: sealer, kept: map[string]json.RawMessage{}}
+	j := &Journal{past: earlier.steps, sealer: sealer, kept: map[string]json.RawMessage{}, seen: latestAnswers{}}
 	latest := map[string]record{}
 	for _, r := range earlier.keeps {
 		latest[r.Key] = r
@@ -77,7 +78,7 @@ func begin(request any, earlier *History, sealer *secret.Sealer) (*Journal, []by
 	keeps := slices.SortedFunc(maps.Values(latest), func(a, b record) int { return cmp.Compare(a.Key, b.Key) })
 	var lines []byte
 	for _, r := range slices.Concat([]record{head}, keeps, j.past) {
-		lines, err = j.sum.appendLine(lines, r, sealer)
+		lines, err = j.sum.appendLine(lines, j.seen.shorten(r, sealer), sealer)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -110,7 +111,7 @@ func (j *Journal) write(r record) error {
 	}
 	var line []byte
 	if j.err == nil {
-		line, j.err = j.sum.appendLine(nil, r, j.sealer)
+		line, j.err = j.sum.appendLine(nil, j.seen.shorten(r, j.sealer), j.sealer)
 	}
 	if j.err == nil {
 		_, j.err = j.file.Write(line)

@@ -44,6 +44,7 @@ type record struct {
 	Where  string          `json:"where,omitempty"`
 	Digest string          `json:"digest,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`
+	Same   string          `json:"same,omitempty"` // only in the file: the step whose result this one repeats
 	Error  *failure.Error  `json:"error,omitempty"`
 	Ends   string          `json:"ends,omitempty"` // the call that Error is fatal to
 	Cut    bool            `json:"cut,omitempty"`  // the flow interrupted the step
@@ -193,6 +194,10 @@ func (r record) unsealed(sealer *secret.Sealer) (record, error) {
 	}
 	var opened record
 	err = json.Unmarshal(line, &opened)
+	if opened.Same != "" {
+		opened.Result = r.Result
+		opened.Same = ""
+	}
 	opened.guessable = opened.Digest != r.Digest
 	return opened, err
 }

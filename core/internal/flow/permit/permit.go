@@ -29,12 +29,15 @@ func CheckGrant(asker string, wanted grant.Grant, holder string, held grant.Gran
 	return nil
 }
 
-// CheckCallee refuses a called flow that has a trusted command which its caller does not
+// CheckCallee refuses a called flow that has a trusted command, or the forge, which its caller does not
 // declare alike. The user sees and allows only the commands of the run's own flow.
 func CheckCallee(caller, callee *decl.Flow) error {
 	var faults []error
+	if callee.UsesForge() && !caller.UsesForge() {
+		faults = append(faults, errors.New("it uses the forge; declare forge = True in this flow too"))
+	}
 	for _, t := range callee.Trusted {
-		if own, _ := caller.TrustedCommand(t.Name); !slices.Equal(own.Argv, t.Argv) {
+		if own, _ := caller.TrustedCommand(t.Name); !t.Forge && !slices.Equal(own.Argv, t.Argv) {
 			faults = append(faults, fmt.Errorf("it runs a command outside the fence; declare trusted = {%q: %s} in this flow too", t.Name, t))
 		}
 	}
@@ -167,6 +170,8 @@ func (q *Queue) checkEffect(in *call, step effect.Step) error {
 	case *effect.Quota:
 		_, err := q.role(e.Role)
 		return err
+	case effect.Forge:
+		return q.checkForge(in)
 	case *effect.Turn:
 		return q.checkTurn(in, e, step.Grant)
 	case *effect.Enter:
