@@ -11,13 +11,18 @@ import (
 	"hmz.local/core/internal/flow/flowverse"
 )
 
-// TestStage runs testdata/stage. Every test passes, but for one with a line that
-// ends in "### regexp": it must fail so, on that line.
-func TestStage(t *testing.T) {
+func TestStage(t *testing.T) { runFolder(t, "./stage", 2) }
+
+func TestForge(t *testing.T) { runFolder(t, "./forge", 1) }
+
+// runFolder runs the test files of a flow in testdata. Every test passes, but for one
+// with a line that ends in "### regexp": it must fail so, on that line.
+func runFolder(t *testing.T, ref string, wantFiles int) {
+	t.Helper()
 	t.Setenv("HOME", t.TempDir())
 	workspace, _ := filepath.Abs("testdata")
-	files, err := flowverse.Tests(workspace, "./stage")
-	if err != nil || len(files) != 2 {
+	files, err := flowverse.Tests(workspace, ref)
+	if err != nil || len(files) != wantFiles {
 		t.Fatal(files, err)
 	}
 	for _, file := range files {

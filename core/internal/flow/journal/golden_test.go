@@ -115,6 +115,43 @@ func filledEffects() []effect.Effect {
 	return effects
 }
 
+// forgeEffects is like filledEffects. These came later, so they follow all other lines of the golden files.
+func forgeEffects() []effect.Effect {
+	var (
+		person  = effect.Person{Name: "name", Trusted: true}
+		comment = effect.Comment{ID: "id", URL: "url", At: 1, Author: person, Body: "body", Own: true, Verdict: "approved", Path: "path", Line: 2}
+		check   = effect.Check{ID: "id", Name: "name", State: "failed", Summary: "summary", URL: "url"}
+		issue   = effect.Issue{
+			Number: 1, URL: "url", Open: true, Title: "title", Body: "body", Author: person, EditedAt: 2, Withheld: true,
+			Labels: []effect.Label{{Name: "label", By: person, At: 3}}, Comments: []effect.Comment{comment},
+		}
+		pull = effect.Pull{
+			Number: 2, URL: "url", State: "open", Branch: "branch", Base: "base", Head: "head", Title: "title", Body: "body", Draft: true,
+			Checks: []effect.Check{check}, Reviews: []effect.Comment{comment},
+		}
+	)
+	return []effect.Effect{
+		&effect.ForgeRepository{Result: effect.Repository{Name: "owner/name", URL: "url", DefaultBranch: "main", User: "user"}},
+		&effect.ForgeIssues{Label: "label", Strangers: true, Result: []effect.Issue{issue}},
+		&effect.ForgeIssue{Number: 1, Strangers: true, Result: issue},
+		&effect.ForgeComment{Number: 1, Text: "text", Key: "key", Result: comment},
+		&effect.ForgeFetch{Branch: "branch", Result: "commit"},
+		&effect.ForgePublish{Commit: "commit", Branch: "branch", Title: "title", Body: "body", Base: "base", Draft: true, Result: pull},
+		&effect.ForgeFindPull{Branch: "branch", Result: &pull},
+		&effect.ForgePull{Number: 2, Strangers: true, Result: pull},
+		&effect.ForgeLog{Check: check, Result: "log"},
+	}
+}
+
+// goldenForgeEffects adds the empty forms, and an answer that repeats an earlier one.
+func goldenForgeEffects() []effect.Effect {
+	effects := forgeEffects()
+	for _, e := range forgeEffects() {
+		effects = append(effects, reflect.New(reflect.TypeOf(e).Elem()).Interface().(effect.Effect))
+	}
+	return append(effects, forgeEffects()[1])
+}
+
 // goldenEffects adds the empty forms of each kind, which pin the keys that are left out.
 func goldenEffects() []effect.Effect {
 	effects := filledEffects()
@@ -144,7 +181,7 @@ func TestGoldenCoversEveryKindOfEffect(t *testing.T) {
 		}
 	}
 	var covered []string
-	for _, e := range filledEffects() {
+	for _, e := range slices.Concat(filledEffects(), forgeEffects()) {
 		covered = append(covered, reflect.TypeOf(e).Elem().Name())
 	}
 	slices.Sort(kinds)
@@ -170,14 +207,14 @@ func TestGoldenCoversEveryField(t *testing.T) {
 			check(path+"[0]", v.Index(0))
 		}
 	}
-	for _, e := range filledEffects() {
+	for _, e := range slices.Concat(filledEffects(), forgeEffects()) {
 		check(fmt.Sprintf("%T", e), reflect.ValueOf(e))
 	}
 }
 
 func TestGoldenDigests(t *testing.T) {
 	var got []byte
-	for _, e := range goldenEffects() {
+	for _, e := range slices.Concat(goldenEffects(), goldenForgeEffects()) {
 		got = fmt.Appendf(got, "%s %s %s\n", digest(e), e.Op(), requestOf(e))
 	}
 	compareGolden(t, "digests.txt", got)
@@ -224,6 +261,9 @@ func TestGoldenLines(t *testing.T) {
 	for _, id := range []string{"failed", "timed out", "ends call", "cut", "fatal"} {
 		do(id, &effect.Exec{Script: string(bytes.Repeat([]byte("é"), 81)), Result: effect.ExecResult{Status: effect.StatusCut, Stdout: "so far"}})
 	}
+	for i, e := range goldenForgeEffects() {
+		do(fmt.Sprint("0.1#", i+1), e)
+	}
 	got, err := os.ReadFile(filepath.Join(dir, FileName))
 	if err != nil {
 		t.Fatal(err)
@@ -249,6 +289,21 @@ func TestGoldenJournalReplays(t *testing.T) {
 		queue.Start(effect.Step{ID: fmt.Sprint("0#", i+1), Effect: asked[i]})
 		if _, err := queue.Next(); err != nil || !reflect.DeepEqual(asked[i], want) {
 			t.Fatalf("got %+v, %v\nwant %+v", asked[i], err, want)
+		}
+	}
+}
+
+func TestGoldenForgeStepsReplay(t *testing.T) {
+	history, err := Read("testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
+	wanted := goldenForgeEffects()
+	steps := history.steps[len(history.steps)-len(wanted):]
+	for i, asked := range goldenForgeEffects() {
+		reflect.ValueOf(resultOf(asked)).Elem().SetZero()
+		if err := steps[i].deliver(asked); err != nil || !reflect.DeepEqual(asked, wanted[i]) {
+			t.Errorf("got %+v, %v\nwant %+v", asked, err, wanted[i])
 		}
 	}
 }

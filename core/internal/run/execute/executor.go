@@ -24,6 +24,7 @@ type executor struct {
 	sessions *sessions
 	turns    *turns
 	files    *files
+	forge    *forger
 }
 
 func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *executor {
@@ -41,6 +42,7 @@ func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *exec
 	return &executor{
 		Parts: run, sessions: sessions,
 		files: &files{plan: run.Plan, stream: run.Stream, envs: run.Envs, journal: log, landing: landing},
+		forge: &forger{plan: run.Plan, stream: run.Stream, envs: run.Envs, writing: make(chan struct{}, 1)},
 		turns: &turns{
 			plan: run.Plan, stream: run.Stream, envs: run.Envs, calls: run.Calls, steering: run.Steering,
 			journal: log, sessions: sessions, prices: prices, diffs: diffs,
@@ -173,6 +175,8 @@ func (x *executor) dispatchInTime(ctx context.Context, step effect.Step, call *c
 		return x.Envs.Remove(ctx, e.Env, e.Discard, func(leaving machine.Machine) {
 			x.sessions.closeWhere(func(s openSession) bool { return s.on == leaving })
 		})
+	case effect.Forge:
+		return x.forge.do(ctx, step, e)
 	case *effect.Ask:
 		return x.ask(ctx, call, e)
 	case *effect.Sleep:

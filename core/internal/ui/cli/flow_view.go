@@ -14,6 +14,7 @@ import (
 // A flowView is a flow as `hmz flow show` gives it.
 type flowView struct {
 	*interp.Flow
+	Forge   bool   `json:"forge,omitempty"`
 	Command string `json:"command"`
 }
 
@@ -23,7 +24,7 @@ func newFlowView(ref string, f *interp.Flow) flowView {
 	for i, role := range shown.Roles {
 		shown.Roles[i].Skills = each(role.Skills, skill.Shown)
 	}
-	return flowView{Flow: &shown, Command: commandLine(ref, f)}
+	return flowView{Flow: &shown, Forge: f.UsesForge(), Command: commandLine(ref, f)}
 }
 
 func (v flowView) String() string {
