@@ -97,7 +97,7 @@ func (e *ForgePublish) subject() string { return e.Branch }
 // CheckNew returns an error if e cannot open a pull request, but only update one.
 func (e *ForgePublish) CheckNew() error {
 	if strings.TrimSpace(e.Title) == "" {
-		return failure.New(failure.Script, "%s has no open pull request, and a new one needs a title; give publish() a title=", e.Branch)
+		return failure.New(failure.Script, "%s has no pull request, and a new one needs a title; give publish() a title=", e.Branch)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,5 +72,28 @@ func TestTheDocumentedTestsPassOnTheStarter(t *testing.T) {
 		if result.Err != nil {
 			t.Error(result.Err)
 		}
+	}
+}
+
+func TestTheDocumentedForgeFlowPassesItsTest(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	workspace := t.TempDir()
+	for name, page := range map[string]string{"fix.star": "forge-flows.md", "fix_test.star": "testing-flows.md"} {
+		text, err := os.ReadFile("../../../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		example := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(text)[1]
+		if err := os.WriteFile(filepath.Join(workspace, name), example, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	files, err := flowverse.Tests(workspace, "./fix.star")
+	if err != nil {
+		t.Fatal(err)
+	}
+	results := slices.Collect(Run(t.Context(), workspace, files[0], ""))
+	if len(results) != 1 || results[0].Err != nil {
+		t.Errorf("got %+v", results)
 	}
 }

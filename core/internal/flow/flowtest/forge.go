@@ -236,11 +236,18 @@ func (f *forge) follows(id string, head push) bool {
 
 func (f *forge) publish(step effect.Step, e *effect.ForgePublish) error {
 	head := f.head(e.Branch)
+	pull := f.pullFrom(e.Branch)
+	if pull != nil && pull.state(f.now()) != "open" {
+		e.Result = f.summary(pull)
+		if e.Result.State == "merged" && e.Commit == head.commit {
+			return nil
+		}
+		return failure.New(failure.Denied, "the pull request from %s is %s; publish under another branch name", e.Branch, e.Result.State)
+	}
 	if !f.follows(e.Commit, head) {
 		return failure.New(failure.Conflict, "the server's %s has commits that %s lacks; the work is on the local branch", e.Branch, e.Commit)
 	}
-	pull := f.pullFrom(e.Branch)
-	if pull == nil || pull.state(f.now()) != "open" {
+	if pull == nil {
 		if err := e.CheckNew(); err != nil {
 			return err
 		}
@@ -343,7 +350,9 @@ func (f *forge) detail(p *scriptedPull) effect.Pull {
 	return pull
 }
 
-func checkID(branch string, p push, run checkRun) string { return branch + " " + p.commit + " " + run.name }
+func checkID(branch string, p push, run checkRun) string {
+	return branch + " " + p.commit + " " + run.name
+}
 
 func (f *forge) log(check effect.Check) string {
 	branch, _, _ := strings.Cut(check.ID, " ")

@@ -59,6 +59,7 @@ def test_a_failed_publish_is_resumed():
 def test_bad_publishes():
     assert.eq(forging(flow = ":tending", params = {"branch": "main"}, fails = "denied").branches, {})
     forging(flow = ":tending", params = {"title": " "}, fails = "needs a title")
+    forging(flow = ":tending", forge = {"reviews": [{"state": "closed"}]}, fails = "denied: the pull request from hmz/a is closed")
 
 def test_earlier_pulls():
     result = forging(flow = ":finding", forge = {"pulls": [{"branch": "hmz/old", "state": "closed", "files": {"a": "old"}}]})
