@@ -1,23 +1,160 @@
-// Package pullrequest turns a finished run into a pull request.
+// Package pullrequest turns a finished run into a pull request. docs/pull-requests.md describes it for users.
 package pullrequest
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
 
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/env/forge"
+	"hmz.local/core/internal/env/forge/safegit"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // Check refuses, before a run spends anything, a workspace from which no pull request could be opened.
 func Check(ctx context.Context, workspace string, user *settings.Settings, environ []string) (*forge.Forge, error) {
-	return nil, errors.ErrUnsupported
+	server, err := forge.Open(ctx, workspace, user, environ)
+	if err != nil {
+		return nil, err
+	}
+	about, err := server.About(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Git reaches the server in a way of its own, which may be ssh.
+	commit := ""
+	if about.DefaultBranch != "" {
+		commit, err = server.Fetch(ctx, about.DefaultBranch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if commit == "" {
+		return nil, failure.New(failure.NotFound, "%s has no default branch yet; push one first", about.Name)
+	}
+	return server, nil
 }
 
 // Publish pushes the branch of a run, and opens or updates its pull request. ended is the run's last
 // event, which the epic may not have yet.
 func Publish(ctx context.Context, server *forge.Forge, run epic.Summary, ended event.Event) (forge.Pull, error) {
-	return forge.Pull{}, errors.ErrUnsupported
+	result, err := Propose(ctx, server, withEnd(run, ended), Options{})
+	return result.Pull, err
+}
+
+// Options are the choices of `hmz epic pr`.
+type Options struct {
+	Base   string // "" is the branch that the run began from if the server has it, else the default one
+	Branch string // the name on the server; "" is the local one
+	Draft  bool
+}
+
+// A Result is a pull request, with what the user should know of it.
+type Result struct {
+	forge.Pull
+	Notes []string
+	// LocalBranch has the work. It is set with an error too, if the work has been found.
+	LocalBranch string
+}
+
+// A RefusalError says why a run can have no pull request. Nothing has been sent.
+type RefusalError struct{ error }
+
+func (e RefusalError) Unwrap() error { return e.error }
+
+func refuse(format string, args ...any) error { return RefusalError{fmt.Errorf(format, args...)} }
+
+// Propose opens or updates the pull request of a run, with all its resumes and continuations.
+// The server's Dir is the run's workspace.
+func Propose(ctx context.Context, server *forge.Forge, run epic.Summary, options Options) (Result, error) {
+	runs, err := chainOf(run)
+	if err != nil {
+		return Result{}, err
+	}
+	secrets, err := runs.secrets()
+	if err != nil {
+		return Result{}, err
+	}
+	secrets.Learn(server.Token)
+	repo, err := server.Git(ctx, server.Dir)
+	if err != nil {
+		return Result{}, err
+	}
+	defer repo.Close()
+	work, err := findWork(ctx, repo, server.Dir, runs, secrets)
+	if err != nil {
+		return Result{}, err
+	}
+	text := report{runs: runs, secrets: secrets}
+	if text.commits, err = repo.Subjects(ctx, work.start, work.commit); err != nil {
+		return Result{}, err
+	}
+	result, err := send(forge.WithSecrets(ctx, secrets), server, repo, work, text, options)
+	result.LocalBranch = work.branch
+	return result, err
+}
+
+func send(ctx context.Context, server *forge.Forge, repo *safegit.Repo, w work, text report, options Options) (r Result, err error) {
+	finished := text.runs.isFinished()
+	proposal := forge.Proposal{Branch: cmp.Or(options.Branch, w.branch), Title: text.title(), Draft: options.Draft || !finished}
+	base, baseCommit, err := chooseBase(ctx, server, repo, options.Base, w.base)
+	if err != nil {
+		return r, err
+	}
+	proposal.Base = base
+	if r.Pull, err = server.PublishParts(ctx, server.Dir, w.commit, proposal, text.parts()); err != nil {
+		return r, err
+	}
+
+	r.Notes = w.notes
+	note := func(format string, args ...any) { r.Notes = append(r.Notes, fmt.Sprintf(format, args...)) }
+	switch {
+	case r.State == "merged":
+		note("it is merged already")
+		return r, nil
+	case !finished && r.Draft:
+		note("it is a draft, because the run %s", text.runs.ending())
+	case proposal.Draft && !r.Draft:
+		note("it was open already, so hmz has not made it a draft")
+	case !proposal.Draft && r.Draft:
+		note("it is still a draft; mark it as ready on its page")
+	}
+	if r.Base != base && options.Base != "" {
+		note("it still goes into %s; change that on its page", r.Base)
+	}
+	if own, _ := repo.Subjects(ctx, baseCommit, w.start); r.Base == base && len(own) > 0 {
+		note("it also has %s from before the run, which %s on the server lacks", count(len(own), "commit"), base)
+	}
+	return r, nil
+}
+
+// chooseBase returns the branch of the server to merge into, and its commit.
+func chooseBase(ctx context.Context, server *forge.Forge, repo *safegit.Repo, asked, began string) (name, commit string, err error) {
+	about, err := server.About(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	names := []string{began, about.DefaultBranch}
+	if asked != "" {
+		names = []string{asked}
+	}
+	for _, name = range names {
+		if name == "" {
+			continue
+		}
+		if commit, err = repo.Fetch(ctx, name); commit != "" || err != nil {
+			return name, commit, err
+		}
+	}
+	return name, "", nil // the forge says that it is missing
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -1,0 +1,147 @@
+package pullrequest
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/agent/account"
+	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/sdk/plugin/failure"
+)
+
+// A chain is a run with its resumes and continuations, oldest first. All their work goes into one pull request.
+type chain []epic.Summary
+
+// withEnd returns the summary of a run as it will be once its last event is recorded.
+func withEnd(run epic.Summary, ended event.Event) epic.Summary {
+	if ended.Ending == nil {
+		return run
+	}
+	run.State = string(ended.Ending.How)
+	run.Reason = ended.Ending.Reason
+	run.Kind = ended.Ending.Kind
+	run.Value = ended.Ending.Value
+	run.EndedAt = ended.At
+	run.Usage = &epic.Totals{Seconds: ended.Seconds}
+	if ended.Usage != nil {
+		run.Usage.Cost = ended.Usage.Cost
+		run.Usage.Shares = ended.Usage.Shares
+	}
+	return run
+}
+
+// earlierName returns the name of the epic that a run resumes or continues, or "".
+func earlierName(run epic.Summary) string {
+	for _, name := range []string{run.Began.PickedUp, run.Began.Continues} {
+		if name != "" {
+			return filepath.Base(name)
+		}
+	}
+	return ""
+}
+
+func branchName(run epic.Summary) string {
+	if run.Began.Branch == nil {
+		return ""
+	}
+	return run.Began.Branch.Name
+}
+
+// Refusal says why a run can have no pull request, as far as its epics tell. Otherwise it returns nil.
+func Refusal(run epic.Summary) error {
+	_, err := chainOf(run)
+	return err
+}
+
+// chainOf returns the chain that a run is part of. It refuses one that is live.
+func chainOf(run epic.Summary) (chain, error) {
+	if run.Imported {
+		return nil, refuse("%s was imported, so its work is not here; open the pull request where it ran", run.Name)
+	}
+	all, err := epic.All("") // the workspace may have moved between two of the runs
+	if err != nil {
+		return nil, err
+	}
+	runs := chain{run}
+	var later []epic.Summary
+	for other := range all {
+		if wanted := earlierName(runs[0]); other.Name < run.Name && (wanted == "" || other.Name < wanted) {
+			break
+		}
+		switch {
+		case other.Imported:
+		case other.Name > run.Name:
+			later = append(later, other)
+		case other.Name == earlierName(runs[0]):
+			runs = slices.Insert(runs, 0, other)
+		}
+	}
+	for _, other := range slices.Backward(later) {
+		if runs.has(earlierName(other)) && branchName(other) == branchName(run) {
+			runs = append(runs, other)
+		}
+	}
+	for _, r := range runs {
+		if r.State == epic.Running {
+			return nil, refuse("%s is still running; wait for its end, or stop it with `hmz epic stop %[1]s`", r.Name)
+		}
+	}
+	return runs, nil
+}
+
+func (c chain) has(name string) bool {
+	return slices.ContainsFunc(c, func(run epic.Summary) bool { return run.Name == name })
+}
+
+func (c chain) last() epic.Summary { return c[len(c)-1] }
+
+// isWhole reports whether none of the chain's epics has been removed.
+func (c chain) isWhole() bool { return earlierName(c[0]) == "" }
+
+// byTask splits the chain into the first run and each continuation, each with its resumes.
+func (c chain) byTask() (tasks []chain) {
+	for _, run := range c {
+		if run.Began.PickedUp == "" || len(tasks) == 0 {
+			tasks = append(tasks, nil)
+		}
+		tasks[len(tasks)-1] = append(tasks[len(tasks)-1], run)
+	}
+	return tasks
+}
+
+func (c chain) isFinished() bool { return c.last().State == string(event.HowDone) }
+
+// ending says how the last run ended, in words that follow "the run".
+func (c chain) ending() string {
+	switch last := c.last(); {
+	case c.isFinished():
+		return "finished"
+	case last.State == string(event.HowFailed):
+		return "failed"
+	case last.Kind == failure.Budget:
+		return "used up its budget"
+	case last.State == string(event.HowStopped):
+		return "was stopped"
+	}
+	return "was killed"
+}
+
+// secrets returns all that the user has stored, and all that the runs met.
+func (c chain) secrets() (secret.Masker, error) {
+	known, err := account.Masker()
+	if err != nil {
+		return known, fmt.Errorf("cannot learn which secrets to keep back: %w", err)
+	}
+	for _, run := range c {
+		journal.LearnSecrets(known, run)
+	}
+	return known, nil
+}
+
+// shortName returns the hex digits that end the name of the chain's first epic.
+func (c chain) shortName() string { return c[0].Name[strings.LastIndexByte(c[0].Name, '-')+1:] }
