@@ -35,7 +35,7 @@ install:
 	@ADAPTERS='$(ADAPTERS)' STAMP='$(STAMP)' scripts/dist/install.sh "$(DESTDIR)$(PREFIX)"
 
 uninstall:
-	cd "$(DESTDIR)$(PREFIX)" && rm -rf bin/hmz $(patsubst plugins/%,bin/hmz-plugin-%,$(wildcard plugins/*)) \
+	cd "$(DESTDIR)$(PREFIX)" && rm -rf bin/hmz bin/hmz-forge $(patsubst plugins/%,bin/hmz-plugin-%,$(wildcard plugins/*)) \
 		share/doc/hmz share/hmz/apparmor share/man/man1/hmz.1 share/man/man1/hmz-*.1 \
 		share/bash-completion/completions/hmz share/zsh/site-functions/_hmz share/fish/vendor_completions.d/hmz.fish
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds hmz and the adapters under plugins/, static, for any user to run.
+# Builds hmz, hmz-forge and the adapters under plugins/, static, for any user to run.
 #
 # usage: [ADAPTERS="NAME..."] [ONLY_ADAPTERS=1] scripts/build.sh DIR [GO BUILD FLAG...]
 set -eu
@@ -18,14 +18,17 @@ for name in ${ADAPTERS:-$(ls plugins)}; do
 	folders="$folders ./plugins/$name"
 done
 
-host=./core/cmd/hmz
+host="./core/cmd/hmz ./core/cmd/hmz-forge"
+case " $* " in *" -race "*) host=./core/cmd/hmz ;; esac # hmz-forge does one thing at a time, and is slow to compile
 [ -z "${ONLY_ADAPTERS-}" ] || host=
 
 # One invocation links them side by side, but names each after its folder.
 case " $* " in *" -race "*) cgo=1 ;; *) cgo=0 ;; esac # the race detector needs cgo
 # The tag leaves out a Markdown parser that hmz does not use, and that would delay every start.
 CGO_ENABLED=$cgo go build -tags urfave_cli_no_docs -o "$bin/.build/" "$@" $host $folders
-[ -z "$host" ] || ln -f "$bin/.build/hmz" "$bin/hmz"
+for folder in $host; do
+	ln -f "$bin/.build/${folder##*/}" "$bin/${folder##*/}"
+done
 for folder in $folders; do
 	name=$(basename "$folder")
 	ln -f "$bin/.build/$name" "$bin/hmz-plugin-$name"

@@ -97,6 +97,8 @@ func (d *document) decodeField(parent string, f field, node *yaml.Node) (err err
 		if err := into.UnmarshalText([]byte(node.Value)); err != nil {
 			return d.errorf(node, "%w", err)
 		}
+	case **Value:
+		*into, err = d.token(path, node)
 	case *Variables:
 		*into, err = d.variablesAs(f.as, path, node)
 	case *map[string]MCPServer:

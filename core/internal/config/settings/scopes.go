@@ -18,6 +18,8 @@ type Scopes struct {
 	Env, Verifier Variables
 	Agent         Role // for every role
 	Roles         map[string]Role
+	// ForgeTokens names the variables that the key forges takes tokens from. They are secrets, whatever they look like.
+	ForgeTokens []string
 }
 
 // A Role is what the user gives to the agents that fill it.

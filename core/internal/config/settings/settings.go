@@ -28,7 +28,7 @@ const (
 	sizeLimit = 4 << 20
 )
 
-var topKeys = []string{"checkpoints", "details", "diffs", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes", "enable_sentry", "sentry_dsn"}
+var topKeys = []string{"checkpoints", "details", "diffs", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes", "forges", "enable_sentry", "sentry_dsn"}
 
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {
@@ -54,6 +54,8 @@ type Settings struct {
 	Scopes Scopes
 	// Runtimes are the saved machines, in the file's order.
 	Runtimes []Runtime
+	// Forges are the servers of repositories, by HOST or HOST:PORT.
+	Forges map[string]Forge
 
 	doc *document
 }
@@ -88,7 +90,7 @@ func newSettings(doc *document) (*Settings, error) {
 		}
 	}
 	// All the faults of the first faulty section are reported.
-	var faults [7]error
+	var faults [8]error
 	s.CLIs, faults[0] = decodeMap(doc, s.value("clis"), doc.addedCLI)
 	s.Accounts, faults[1] = doc.accounts(s.value("accounts"))
 	s.Prices, faults[2] = doc.prices(s.value("prices"))
@@ -96,6 +98,8 @@ func newSettings(doc *document) (*Settings, error) {
 	s.Fallbacks, faults[4] = doc.fallbacks(s.value("fallbacks"))
 	s.Runtimes, faults[5] = doc.runtimes(s.value("runtimes"))
 	s.Scopes, faults[6] = s.scopes()
+	s.Forges, faults[7] = doc.forges(s.value("forges"))
+	s.Scopes.ForgeTokens = tokenVariables(s.Forges)
 	if err := cmp.Or(faults[:]...); err != nil {
 		return nil, doc.blameStray(err)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // A Client asks one repository's server. Its methods fetch every page of a list, and wait out a
-// rate limit. An error has a failure.Kind, names the cause and the next step, and holds no token.
+// rate limit for up to 15 minutes. An error has a failure.Kind, names the cause and the next step, and holds no token.
 type Client interface {
 	// About describes the repository, and the user whom the token belongs to.
 	About(ctx context.Context) (About, error)
@@ -59,7 +59,8 @@ type Issue struct {
 	Author   Person    `json:"author"`
 	Labels   []Label   `json:"labels"`
 	Comments []Comment `json:"comments"`
-	// EditedAt is when the title or the body last changed, as far as the server tells; else zero.
+	// EditedAt is when the title or the body last changed, or zero if neither has. Where the server does
+	// not tell, it is the last time that anything about the issue changed, so it is never too early.
 	EditedAt time.Time `json:"edited_at,omitzero"`
 }
 

@@ -1,11 +1,25 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/machine/fence/proxy"
 )
+
+// The kinds of server. Forgejo counts as Gitea, whose API it has.
+const (
+	GitHub = "github"
+	Gitea  = "gitea"
+	GitLab = "gitlab"
+)
+
+// ErrNoForge marks the errors of a folder that has no remote on a server that hmz knows.
+var ErrNoForge = errors.New("cannot tell which forge to use")
 
 // A Forge is the server of one local repository.
 type Forge struct {
@@ -13,7 +27,8 @@ type Forge struct {
 	Kind   string // github, gitea or gitlab
 	Dir    string // a folder of the local repository
 	Remote string // the remote's name, such as origin
-	// GitURL is where git pushes and fetches. It has no password in it.
+	// GitURL is where git pushes and fetches. It has no password in it. It is the remote's own address
+	// if that is for ssh, and otherwise lies on the server that the token is meant for.
 	GitURL string
 	// Token is for the server alone. Give it to the run's masker.
 	Token string
@@ -24,5 +39,30 @@ type Forge struct {
 // Open finds the server and the token for the repository that dir lies in, without asking the server.
 // environ is the user's own variables.
 func Open(ctx context.Context, dir string, user *settings.Settings, environ []string) (*Forge, error) {
-	return nil, errors.ErrUnsupported
+	user = cmp.Or(user, &settings.Settings{})
+	tools := newUserTools(dir, environ)
+	name, address, err := findRemote(ctx, tools, dir)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoForge, err)
+	}
+	at, err := locate(address, user.Forges)
+	if err != nil {
+		return nil, fmt.Errorf("the remote %.80q: %w", name, err)
+	}
+	token, from, err := findToken(ctx, tools, at, user.Forges)
+	if err != nil {
+		return nil, err
+	}
+	path, err := findProgram(tools)
+	if err != nil {
+		return nil, err
+	}
+	server := Server{
+		Kind: at.kind(), URL: at.web.String(), Repository: at.repository, Token: token, TokenFrom: from,
+		Network: proxy.NetworkOf(tools.getenv, "GIT_SSL_CAINFO"),
+	}
+	return &Forge{
+		Client: newProgram(path, server, tools), Kind: server.Kind, Dir: dir, Remote: name, GitURL: at.gitURL,
+		Token: token, TokenVariables: slices.Concat(usualVariables(), user.Scopes.ForgeTokens),
+	}, nil
 }
