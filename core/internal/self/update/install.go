@@ -40,22 +40,31 @@ type stage struct {
 	Installation
 	folder string
 
-	hmz               change
+	hmz, forge        change
 	adapters, manuals []change
 	Result
 }
 
-// Install replaces hmz, and the adapters beside it, with those of a release.
+// Install replaces hmz, and the programs beside it, with those of a release.
 // After an error, the installed files are as they were.
 func (i Installation) Install(ctx context.Context, release Release) (Result, error) {
 	result, err := i.install(ctx, release, usualLimits)
+	return result, i.adviseOn(err)
+}
+
+func (i Installation) adviseOn(err error) error {
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		err = fmt.Errorf("%w; run `hmz update` as a user who can write %s", err, i.dir())
 	}
-	return result, err
+	return err
 }
 
 func (i Installation) install(ctx context.Context, release Release, most limits) (Result, error) {
+	return i.withStage(ctx, release, most, func(s *stage) error { return s.replaceAll(ctx, release) })
+}
+
+// withStage locks hmz's folder, unpacks a release there, and has finish put files into place.
+func (i Installation) withStage(ctx context.Context, release Release, most limits, finish func(*stage) error) (Result, error) {
 	if err := i.Updatable(); err != nil {
 		return Result{}, err
 	}
@@ -78,20 +87,31 @@ func (i Installation) install(ctx context.Context, release Release, most limits)
 	if err := s.fill(ctx, release, most); err != nil {
 		return Result{}, err
 	}
-	if err := s.check(ctx, release); err != nil {
-		return Result{}, err
-	}
-	// Replace hmz itself last. If this process is killed before then, the old hmz still offers the update.
-	if err := swap(append(slices.Clone(s.adapters), s.hmz)); err != nil {
+	if err := finish(s); err != nil {
 		return Result{}, err
 	}
 	_ = dir.Sync() // after a power cut, each file is whole either way
-	s.replaceManuals()
-	s.noteOtherPlatforms()
 	return s.Result, nil
 }
 
-// fill stages those files of the archive that are installed already.
+func (s *stage) replaceAll(ctx context.Context, release Release) error {
+	if err := s.check(ctx, release); err != nil {
+		return err
+	}
+	forge, err := s.checkForge(ctx, release)
+	if err != nil {
+		return err
+	}
+	// Replace hmz itself last. If this process is killed before then, the old hmz still offers the update.
+	if err := swap(slices.Concat(s.adapters, forge, []change{s.hmz})); err != nil {
+		return err
+	}
+	s.replaceManuals()
+	s.noteOtherPlatforms()
+	return nil
+}
+
+// fill stages hmz-forge, and those files of the archive that are installed already.
 func (s *stage) fill(ctx context.Context, release Release, most limits) error {
 	packed, err := os.Create(filepath.Join(s.folder, "archive"))
 	if err != nil {
@@ -117,6 +137,8 @@ func (s *stage) take(name string, content io.Reader) error {
 	switch {
 	case name == "bin/hmz":
 		next.target = s.Path
+	case name == "bin/"+forgeProgram:
+		return s.takeForge(next, content)
 	case folder == "bin/" && strings.HasPrefix(file, plugin.BinaryPrefix):
 		list = &s.adapters
 	case strings.HasPrefix(folder, "share/") && filepath.Base(s.dir()) == "bin":
@@ -158,6 +180,9 @@ func swap(changes []change) error {
 		return err
 	}
 	err := swap(changes[1:])
+	if err != nil && errors.Is(unkept, fs.ErrNotExist) && os.Remove(first.target) == nil {
+		return err // the file was a new one
+	}
 	if err != nil && (unkept != nil || os.Rename(kept, first.target) != nil) {
 		err = fmt.Errorf("%w; %s is the new one already", err, first.target)
 	}
