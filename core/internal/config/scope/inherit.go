@@ -30,6 +30,16 @@ func Inherit(shell Set, keep []string) Inheritance {
 	return in
 }
 
+// withhold takes back variables that are known to be secrets, although they may not look like it.
+func (in Inheritance) withhold(names []string) {
+	for _, name := range names {
+		if value := in.Passed[name].Value; value != "" {
+			in.Withheld[name] = value
+			delete(in.Passed, name)
+		}
+	}
+}
+
 // InheritFrom is [Inherit] for NAME=value entries, as another machine reports them.
 func InheritFrom(environ, keep []string) Inheritance {
 	return Inherit(NewProcess(environ).Shell, keep)

@@ -78,7 +78,7 @@ func Examine(ctx context.Context, workspace string) []Finding {
 		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr).withWarnings(spelling.OfDefaults()),
 		found("files", "plugins.lock", fmt.Sprintf("%d adapters pinned", len(lock.Pins)), lockErr),
 		git(ctx),
-	}, adapters(listings), signIns(ctx, listings, user, workspace), accounts(listings, user), fenceHere())
+	}, adapters(listings), signIns(ctx, listings, user, workspace), accounts(listings, user), forgeOf(ctx, workspace, user), fenceHere())
 }
 
 // reportsFault returns a mistake in the settings for error reports. No run is refused for one, so only the doctor shows it.
