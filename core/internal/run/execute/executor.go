@@ -42,7 +42,7 @@ func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *exec
 	return &executor{
 		Parts: run, sessions: sessions,
 		files: &files{plan: run.Plan, stream: run.Stream, envs: run.Envs, journal: log, landing: landing},
-		forge: &forger{plan: run.Plan, stream: run.Stream, envs: run.Envs, writing: make(chan struct{}, 1)},
+		forge: &forger{plan: run.Plan, stream: run.Stream, envs: run.Envs},
 		turns: &turns{
 			plan: run.Plan, stream: run.Stream, envs: run.Envs, calls: run.Calls, steering: run.Steering,
 			journal: log, sessions: sessions, prices: prices, diffs: diffs,

@@ -25,12 +25,10 @@ type forger struct {
 	plan   *plan.Plan
 	stream *stream.Stream
 	envs   *envs.Table
-	// writing is held by the step that comments or publishes. Each looks before it
-	// writes, so two branches of a flow could otherwise both find nothing, and both write.
-	writing chan struct{}
 }
 
 func (f *forger) do(ctx context.Context, step effect.Step, e effect.Forge) error {
+	ctx = forge.WithSecrets(ctx, f.plan.Masker)
 	err := f.perform(ctx, step, f.plan.Forge, answers{secret.Masker{}.With(f.plan.Forge.Token)})
 	effect.WithholdStrangers(e)
 	return f.plan.Masker.Error(err)
@@ -79,23 +77,9 @@ func (f *forger) perform(ctx context.Context, step effect.Step, server *forge.Fo
 	return err
 }
 
-func (f *forger) lock(ctx context.Context) (unlock func(), err error) {
-	select {
-	case f.writing <- struct{}{}:
-		return func() { <-f.writing }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
 // comment posts under the flow's key, or else under one that the step has in every resume. That
 // one includes the text, since after a --redo or an edit the step may be a different comment.
 func (f *forger) comment(ctx context.Context, step string, e *effect.ForgeComment) (forge.Comment, error) {
-	unlock, err := f.lock(ctx)
-	if err != nil {
-		return forge.Comment{}, err
-	}
-	defer unlock()
 	mask := f.plan.Masker.Text
 	key := cmp.Or(e.Key, fmt.Sprintf("%s %s %s", f.plan.Lineage, step, e.Text))
 	sum := sha256.Sum256([]byte(mask(key))) // a weak secret could be guessed from its hash
@@ -144,7 +128,7 @@ func (f *forger) publish(ctx context.Context, e *effect.ForgePublish) (forge.Pul
 	}
 	pull, err := f.propose(ctx, e)
 	if err != nil {
-		return pull, fmt.Errorf("%w; the work is on the local branch %s", err, kept)
+		return pull, fmt.Errorf("cannot publish the local branch %s: %w", kept, err)
 	}
 	f.tell("published %s at %s", e.Branch, pull.URL)
 	return pull, nil
@@ -152,22 +136,17 @@ func (f *forger) publish(ctx context.Context, e *effect.ForgePublish) (forge.Pul
 
 // propose pushes the commit, and opens or updates the pull request.
 func (f *forger) propose(ctx context.Context, e *effect.ForgePublish) (forge.Pull, error) {
-	unlock, err := f.lock(ctx)
-	if err != nil {
-		return forge.Pull{}, err
-	}
-	defer unlock()
 	server, mask := f.plan.Forge, f.plan.Masker.Text
 	proposal := forge.Proposal{Branch: e.Branch, Base: e.Base, Title: mask(e.Title), Body: mask(e.Body), Draft: e.Draft}
-	open, err := server.FindPull(ctx, e.Branch)
-	if err != nil {
-		return forge.Pull{}, err
+	if untitled := e.CheckNew(); untitled != nil {
+		existing, err := server.FindPull(ctx, e.Branch)
+		if existing == nil {
+			return forge.Pull{}, cmp.Or(err, untitled)
+		}
+		proposal.Title = existing.Title
 	}
-	if open != nil && open.State == "open" {
-		proposal.Title = cmp.Or(proposal.Title, open.Title)
-		proposal.Body = cmp.Or(proposal.Body, open.Body)
-	} else if err := e.CheckNew(); err != nil {
-		return forge.Pull{}, err
+	if e.Body == "" {
+		return server.PublishParts(ctx, server.Dir, e.Commit, proposal, nil)
 	}
 	return server.Publish(ctx, server.Dir, e.Commit, proposal)
 }
