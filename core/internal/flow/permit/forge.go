@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/env/forge/safegit"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -29,20 +30,7 @@ func CheckPublished(branch, own string) error {
 	if !strings.HasPrefix(branch, BranchPrefix) {
 		return failure.New(failure.Denied, "a flow cannot publish the branch %q; use a name that begins with %s, or the run's own --branch", branch, BranchPrefix)
 	}
-	if !isBranchName(branch) {
-		return failure.New(failure.Denied, "%q cannot name a branch; leave out spaces, \"..\" and the characters ~^:?*[\\", branch)
-	}
-	return nil
-}
-
-// isBranchName follows git-check-ref-format(1), for a name with a slash.
-func isBranchName(name string) bool {
-	isBadRune := func(r rune) bool { return r <= ' ' || r == '\x7f' || strings.ContainsRune(`~^:?*[\`, r) }
-	isBadPart := func(part string) bool { return part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") }
-	if strings.ContainsFunc(name, isBadRune) || slices.ContainsFunc(strings.Split(name, "/"), isBadPart) {
-		return false
-	}
-	return !strings.Contains(name, "..") && !strings.Contains(name, "@{") && !strings.HasSuffix(name, ".")
+	return safegit.CheckBranch(branch)
 }
 
 // checkForge holds a step on the forge to its flow's declaration. The run's own flow

@@ -72,8 +72,8 @@ func TestBranchNamesAgreeWithGit(t *testing.T) {
 			name += pieces[min(random.IntN(len(pieces)), random.IntN(len(pieces)))]
 		}
 		want := exec.CommandContext(t.Context(), "git", "check-ref-format", "refs/heads/"+name).Run() == nil
-		if isBranchName(name) != want {
-			t.Errorf("%q: git says %t", name, want)
+		if err := CheckPublished(name, ""); (err == nil) != want {
+			t.Errorf("%q: got %v, but git says %t", name, err, want)
 		}
 	}
 }
