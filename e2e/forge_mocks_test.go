@@ -90,9 +90,8 @@ func TestGitHubPulls(t *testing.T) {
 	branch := forgeArgs{"text": "hmz/a"}
 	a.same("<nil>", askForge[*forgeThing](a, "find_pull", branch))
 	for i, repository := range []int{forgemock.RepositoryID, 8, 8} { // the others are from a fork of the same owner
-		pull := mockObject{"number": i + 1, "state": "open", "head": mockObject{"ref": "hmz/a", "label": "acme:hmz/a", "repo": mockObject{"id": repository}}}
-		pull["state"], pull["merged_at"] = "closed", mockDay(1)
-		hub.AddPull(pull)
+		head := mockObject{"ref": "hmz/a", "label": "acme:hmz/a", "repo": mockObject{"id": repository}}
+		hub.AddPull(mockObject{"number": i + 1, "state": "closed", "merged_at": mockDay(1), "head": head})
 	}
 	found := a.one("find_pull", branch)
 	a.same("1 merged", found.Number, found.State)

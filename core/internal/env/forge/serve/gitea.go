@@ -6,7 +6,6 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -79,43 +78,6 @@ func (g *giteaClient) About(ctx context.Context) (forge.About, error) {
 		return forge.About{}, err
 	}
 	return about, nil
-}
-
-// person returns the author of some text. Text that was imported from another server is filed under
-// whoever imported it, and names its real author, who is not a user here.
-func (g *giteaClient) person(ctx context.Context, user *gitea.User, importedAuthor string) (forge.Person, error) {
-	if user == nil || importedAuthor != "" {
-		return forge.Person{Name: importedAuthor}, nil
-	}
-	return g.people.named(ctx, user.UserName)
-}
-
-func isWriteMode(mode gitea.AccessMode) bool {
-	return mode == gitea.AccessModeWrite || mode == gitea.AccessModeAdmin || mode == gitea.AccessModeOwner
-}
-
-func (g *giteaClient) mayWrite(ctx context.Context, user string) (bool, error) {
-	level, _, err := g.api(ctx).CollaboratorPermission(g.owner, g.name, user)
-	if statusOf(err) != http.StatusForbidden {
-		return level != nil && isWriteMode(level.Permission), err
-	}
-	// Only an administrator of the repository may ask about another user.
-	teams, _, err := g.api(ctx).GetRepoTeams(g.owner, g.name)
-	if statusOf(err) == http.StatusMethodNotAllowed {
-		// The owner is a person, and then exactly those who may write can be assigned. In an organisation, readers can too.
-		writers, _, err := g.api(ctx).GetAssignees(g.owner, g.name)
-		return slices.ContainsFunc(writers, func(writer *gitea.User) bool { return writer.UserName == user }), err
-	}
-	for _, team := range teams {
-		isAdmin := team.Permission == gitea.AccessModeAdmin || team.Permission == gitea.AccessModeOwner
-		if !isAdmin && !isWriteMode(gitea.AccessMode(team.UnitsMap["repo.code"])) {
-			continue
-		}
-		if _, _, err := g.api(ctx).GetTeamMember(team.ID, user); !isWithheld(err) {
-			return err == nil, err
-		}
-	}
-	return false, err
 }
 
 func (g *giteaClient) Comments(ctx context.Context, number int) (comments []forge.Comment, _ error) {

@@ -84,7 +84,7 @@ func (g *githubClient) Issues(ctx context.Context, label string) (issues []forge
 }
 
 func (g *githubClient) Issue(ctx context.Context, number int) (forge.Issue, error) {
-	found, answer, err := g.api.Issues.Get(ctx, g.owner, g.name, number)
+	found, _, err := g.api.Issues.Get(ctx, g.owner, g.name, number)
 	if err != nil {
 		return forge.Issue{}, err
 	}
@@ -92,7 +92,7 @@ func (g *githubClient) Issue(ctx context.Context, number int) (forge.Issue, erro
 		return forge.Issue{}, notAnIssue(number)
 	}
 	if found.GetNumber() != number {
-		return forge.Issue{}, failure.New(failure.NotFound, "#%d has moved to %.200q; work on it in that repository", number, answer.Request.URL.Path)
+		return forge.Issue{}, failure.New(failure.NotFound, "#%d has moved to %.200q; work on it in that repository", number, found.GetHTMLURL())
 	}
 	issue, err := g.issue(ctx, found)
 	if err != nil {
