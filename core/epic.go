@@ -28,12 +28,15 @@ type Epic struct {
 	Name, Dir  string
 	Flow, Task string
 	PickedUp   string // the epic that it resumed, if any
-	State      State
-	Began      time.Time
-	Ended      time.Time // zero if it has not
-	Reason     string
-	Failure    failure.Kind
-	Value      json.RawMessage
+	Continues  string // the epic that it continued, if any
+	// Branch is the run's own, and PullRequest the address of the one that it opened. Either may be "".
+	Branch, PullRequest string
+	State               State
+	Began               time.Time
+	Ended               time.Time // zero if it has not
+	Reason              string
+	Failure             failure.Kind
+	Value               json.RawMessage
 }
 
 // Epics lists the runs of a workspace, newest first. "" is the working directory.
@@ -51,6 +54,7 @@ func Epics(workspace string) ([]Epic, error) {
 		epics = append(epics, Epic{
 			Name: s.Name, Dir: s.Dir, Flow: s.Began.Flow, Task: s.Began.Task, PickedUp: s.Began.PickedUp,
 			State: State(s.State), Began: s.BeganAt, Ended: s.EndedAt, Reason: s.Reason, Failure: s.Kind, Value: s.Value,
+			Continues: s.Began.Continues, Branch: cmp.Or(s.Began.Branch, new(epic.Branch)).Name, PullRequest: s.PullRequest,
 		})
 	}
 	return epics, nil

@@ -39,6 +39,14 @@ type Request struct {
 	// Resume, unless nil, goes on from an earlier run. The flow, task, agents,
 	// environments and params that are left empty are then as they were in that run.
 	Resume *Resume
+	// Continue, unless nil, runs the flow of an earlier run again on Task, as `hmz epic continue` does.
+	Continue *Continue
+
+	// Branch, unless nil, is as --branch: a name, or "" for one of hmz's choosing.
+	Branch *string
+	// These are as --no-branch, --pr and --no-pr.
+	NoBranch, PullRequest, NoPullRequest bool
+
 	// Human answers the flow's and the agents' questions. With nil, nobody is there.
 	Human Human
 	// OnEvent, unless nil, gets each event in order, one at a time, and the run
@@ -51,6 +59,11 @@ type Resume struct {
 	Epic          string // "" is the newest of the workspace, and of the request's flow
 	Redo          int    // as --redo=N, or LastCommand; 0 repeats nothing
 	AcceptChanges bool   // as --accept-changes
+}
+
+// A Continue says which run to ask for more.
+type Continue struct {
+	Epic string // "" is the newest of the workspace
 }
 
 // LastCommand is the Resume.Redo that stands for --redo with no number.
@@ -67,11 +80,13 @@ type Outcome struct {
 	Epic  string // its name
 	State State  // Done, Failed or Stopped
 	// Success is true if the flow returned, or is endless and spent its budget with nothing unfinished.
+	// It is false if a pull request could not be opened, and Reason then says why.
 	Success bool
 	Reason  string          // "" when done
 	Failure failure.Kind    // "" when done
 	Value   json.RawMessage // what the flow returned, or gave to fail(); secrets in it are not masked
 	Usage   Usage           // of this epic alone
+	Branch  string          // the run's own, or ""
 }
 
 // Run runs a flow to its end, by when none of its processes is left. Ending ctx
@@ -81,10 +96,11 @@ func Run(ctx context.Context, request Request) (Outcome, error) {
 	inner := plan.Request{
 		Workspace: cmp.Or(request.Workspace, "."), Flow: request.Flow, Task: request.Task,
 		Agents: request.Agents, Envs: request.Envs, Params: request.Params, Human: request.Human, Resume: (*plan.Resume)(request.Resume),
-		Fallbacks: request.Fallbacks, Allow: request.Allow, NoFence: request.NoFence,
+		Fallbacks: request.Fallbacks, Allow: request.Allow, NoFence: request.NoFence, Continue: (*plan.Continue)(request.Continue),
+		Branch: request.Branch, NoBranch: request.NoBranch, PullRequest: request.PullRequest, NoPullRequest: request.NoPullRequest,
 		Variables: plan.Variables{Files: request.EnvFiles, Environment: request.Vars, Agent: request.AgentEnv, Verifier: request.VerifierEnv},
 	}
-	if request.Resume == nil && request.Flow == "" {
+	if request.Resume == nil && request.Continue == nil && request.Flow == "" {
 		return Outcome{}, errors.New("the request names no flow; set Flow, or Resume")
 	}
 	var epic string
@@ -111,8 +127,12 @@ func Run(ctx context.Context, request Request) (Outcome, error) {
 	if end.How == event.HowRefused {
 		return Outcome{}, errors.New(end.Reason)
 	}
-	return Outcome{
+	outcome := Outcome{
 		Epic: epic, State: State(end.How), Success: end.Success,
 		Reason: end.Reason, Failure: end.Kind, Value: end.Returned(), Usage: newUsage(ended.Usage),
-	}, nil
+	}
+	if prepared.Branch != nil {
+		outcome.Branch = prepared.Branch.Name
+	}
+	return outcome, nil
 }

@@ -228,6 +228,9 @@ func (x *exchange) converse(ctx context.Context, prompt plugin.Turn) (plugin.Ans
 	got, err := x.send(ctx, first)
 	if failure.KindOf(err) == failure.Lost && !s.past().Answered && s.ID() != "" {
 		// The CLI died before it had saved anything, so starting afresh loses nothing.
+		if s.past().Inherited {
+			s.notice("the last conversation of this role is lost, so it starts afresh: " + err.Error())
+		}
 		s.disconnect()
 		s.locked(func() { s.history.Own = archive.Conversation{} })
 		got, err = x.send(ctx, prompt)

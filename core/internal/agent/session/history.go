@@ -17,6 +17,8 @@ type Past struct {
 	Own      archive.Conversation // the session's own; zero until its CLI has named it
 	Answered bool                 // a turn of Own ended well, so there is a history to lose
 	Parent   archive.Conversation // the one to fork; zero unless the session is a fork
+	// Inherited says that Own began in a run that this one continues. If it is lost, the session starts afresh and says so.
+	Inherited bool
 }
 
 // cli names the CLI that has the conversation, or is "".
@@ -42,6 +44,7 @@ func (p Past) usableAt(at *place) (usable Past) {
 	}
 	if p.Own.CLI == at.Adapter.Name && at.can(plugin.CanResume) {
 		usable.Own = p.Own
+		usable.Inherited = p.Inherited
 		usable.Answered = p.Answered && p.Own.ID != ""
 	} else if p.Own.ID != "" {
 		return Past{} // the parent lacks the turns since the fork

@@ -105,23 +105,40 @@ func (r *Repo) CheckoutOf(ctx context.Context, ref string) (*Repo, error) {
 	if isOwn {
 		return r, nil
 	}
-	if err := r.checkNoRebase(ref); err != nil {
+	dir, err := r.CheckedOutIn(ctx, ref)
+	if dir == "" {
 		return nil, err
+	}
+	return r.Sibling(ctx, dir)
+}
+
+// CheckedOutIn returns the folder of a worktree that has ref checked out, or "". It refuses a branch that is being rebased.
+func (r *Repo) CheckedOutIn(ctx context.Context, ref string) (dir string, err error) {
+	if err := r.checkNoRebase(ref); err != nil {
+		return "", err
 	}
 	lines, err := r.List(ctx, "worktree", "list", "--porcelain", "-z")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	var dir string
 	for _, line := range lines {
 		if rest, found := strings.CutPrefix(line, "worktree "); found {
 			dir = rest
 		}
 		if line == "branch "+ref && r.Env.Exists(dir) {
-			return r.Sibling(ctx, dir)
+			return dir, nil
 		}
 	}
-	return nil, nil //nolint:nilnil // a branch need not be checked out
+	return "", nil
+}
+
+// Contains reports whether commit is tip, or lies in its history.
+func (r *Repo) Contains(ctx context.Context, tip, commit string) (bool, error) {
+	err := r.Run(ctx, "merge-base", "--is-ancestor", commit, tip)
+	if environment.ExitStatus(err) == 1 {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Sibling returns another worktree of r's repository.

@@ -153,6 +153,15 @@ func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err
 	return g.Line(ctx, "write-tree")
 }
 
+// CarriedAmong returns those of some paths that a copy took along as the user's ignored files.
+func (r *Repo) CarriedAmong(names []string) ([]string, error) {
+	record, carried, err := r.Env.CopyRecord()
+	if len(carried) == 0 || record.Root != r.Dir {
+		return nil, err
+	}
+	return r.heldBack(record, carried, names), err
+}
+
 // heldBack returns those of some paths that were copied from the original as ignored files. A file that is new in
 // a copied folder is the agent's work, and is not among them.
 func (r *Repo) heldBack(record *copies.Record, carried copies.Names, names []string) (held []string) {

@@ -29,7 +29,7 @@ type Branch struct {
 // Begin describes the branch that e is on. It refuses a repository in which no commit could land.
 func Begin(ctx context.Context, e *environment.Environment) (branch Branch, err error) {
 	err = git.With(ctx, e, "land commits in", func(r *git.Repo) error {
-		for _, check := range []func(context.Context, *git.Repo) error{checkAtRest, checkVersion, checkIdentity, checkFilters} {
+		for _, check := range []func(context.Context, *git.Repo) error{checkAtRest, CheckCommitter, checkFilters} {
 			if err := check(ctx, r); err != nil {
 				return err
 			}
@@ -93,17 +93,20 @@ func Head(ctx context.Context, e *environment.Environment) (name string, err err
 
 // Keep points the branch called name at a commit, so that work which did not land is not lost.
 func Keep(ctx context.Context, e *environment.Environment, name, commit string) error {
-	return git.With(ctx, e, "make a branch in", func(r *git.Repo) error {
-		ref := git.BranchRefs + name
-		existing, err := r.LookUp(ctx, ref)
-		if err != nil || existing == commit {
-			return err
-		}
-		if err := r.UnlockRef(ctx, ref, commit); err != nil {
-			return err
-		}
-		return r.Run(ctx, "update-ref", "-m", "hmz: keep", "--", ref, commit, "") // the empty old value refuses an existing branch
-	})
+	return git.With(ctx, e, "make a branch in", func(r *git.Repo) error { return KeepIn(ctx, r, name, commit) })
+}
+
+// KeepIn is [Keep] in a repository that the caller has locked.
+func KeepIn(ctx context.Context, r *git.Repo, name, commit string) error {
+	ref := git.BranchRefs + name
+	existing, err := r.LookUp(ctx, ref)
+	if err != nil || existing == commit {
+		return err
+	}
+	if err := r.UnlockRef(ctx, ref, commit); err != nil {
+		return err
+	}
+	return r.Run(ctx, "update-ref", "-m", "hmz: keep", "--", ref, commit, "") // the empty old value refuses an existing branch
 }
 
 // Drop deletes a branch that Keep made, unless the user has moved it or checked it out.

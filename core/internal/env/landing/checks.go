@@ -32,6 +32,14 @@ func checkAtRest(_ context.Context, r *git.Repo) error {
 	return nil
 }
 
+// CheckCommitter refuses a repository in which hmz could not commit under the user's name.
+func CheckCommitter(ctx context.Context, r *git.Repo) error {
+	if err := checkVersion(ctx, r); err != nil {
+		return err
+	}
+	return checkIdentity(ctx, r)
+}
+
 func checkVersion(ctx context.Context, r *git.Repo) error {
 	said, err := r.Line(ctx, "version")
 	if err != nil {

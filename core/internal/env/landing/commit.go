@@ -14,6 +14,9 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
+// EpicTrailer ends each commit's message, with the first epic of a chain of resumes.
+const EpicTrailer = "Hmz-Epic: "
+
 // A Draft asks for a commit of the work in a worktree.
 type Draft struct {
 	Base    string // its parent

@@ -169,11 +169,7 @@ func (l *lander) contains(ctx context.Context, tip string) (bool, error) {
 	if tip == l.plan.Commit || tip == l.plan.Parent {
 		return tip == l.plan.Commit, nil
 	}
-	err := l.r.Run(ctx, "merge-base", "--is-ancestor", l.plan.Commit, tip)
-	if environment.ExitStatus(err) == 1 {
-		return false, nil
-	}
-	return err == nil, err
+	return l.r.Contains(ctx, tip, l.plan.Commit)
 }
 
 // moveRef lands the commit on a branch that is not checked out.

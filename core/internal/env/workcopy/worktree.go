@@ -60,6 +60,21 @@ func Worktree(ctx context.Context, e *environment.Environment, wanted WorktreeSp
 	return derived, root, err
 }
 
+// Remake makes a worktree at wanted.Dir, which lies in the store, of the commit wanted.Ref. It
+// first removes what a killed run may have left there.
+func Remake(ctx context.Context, e *environment.Environment, wanted WorktreeSpec) error {
+	return git.With(ctx, e, "make a worktree of", func(r *git.Repo) error {
+		if err := removeWorktree(ctx, r, wanted.Dir); err != nil {
+			return err
+		}
+		_, err := makeWorktree(ctx, r, wanted, wanted.Dir, wanted.Ref)
+		if err != nil {
+			_ = removeWorktree(context.WithoutCancel(ctx), r, wanted.Dir) // the first error is the one to report
+		}
+		return err
+	})
+}
+
 // chooseRoot returns where a new worktree is to lie. It refuses a folder that exists.
 func chooseRoot(ctx context.Context, e *environment.Environment, wanted WorktreeSpec) (string, error) {
 	if wanted.Dir == "" {

@@ -35,7 +35,7 @@ type Began struct {
 	Resumable bool           `json:"resumable"`
 	PickedUp  string         `json:"picked_up,omitempty"`  // the epic that this one resumes
 	Folder    string         `json:"folder,omitempty"`     // the workspace's [paths.Identity]
-	MovedFrom string         `json:"moved_from,omitempty"` // the workspace of PickedUp, if that was another
+	MovedFrom string         `json:"moved_from,omitempty"` // the workspace of PickedUp or else of Continues, if that was another
 	Fenced    bool           `json:"fenced"`
 	Allowed   []string       `json:"allowed,omitempty"` // the trusted commands
 	Grant     any            `json:"grant,omitempty"`   // of the commands in the workspace
@@ -49,6 +49,8 @@ type Began struct {
 	Branch    *Branch        `json:"branch,omitempty"`    // nil if the run worked in the workspace itself
 	Continues string         `json:"continues,omitempty"` // the epic whose work this one goes on with
 	Ticket    string         `json:"ticket,omitempty"`    // the password of that socket
+	// PullRequest says that the run is to open one at its end.
+	PullRequest bool `json:"pull_request,omitempty"`
 }
 
 // A Branch is the git branch of a run that works in a copy of its workspace.
@@ -56,7 +58,8 @@ type Branch struct {
 	Name    string `json:"name"`    // without refs/heads/; it lies in the workspace's repository
 	Base    string `json:"base"`    // the branch that the user had checked out; "" if HEAD was detached
 	Start   string `json:"start"`   // the commit that Name began at
-	Workdir string `json:"workdir"` // the copy
+	Workdir string `json:"workdir"` // the workspace's folder in the copy
+	Root    string `json:"root"`    // the top of the copy
 }
 
 // A FilledRole records the agent that filled one role. Its keys are those of the Python humanize.

@@ -44,6 +44,9 @@ type Summary struct {
 	Usage    *Totals         `json:"usage"` // nil until the run has ended
 	Sessions []Opened        `json:"sessions"`
 	Imported bool            `json:"imported"` // from an archive, to look at
+	// BranchMoves are those of Began.Branch, in order. PullRequest is the address of the one that the run opened.
+	BranchMoves []BranchMove `json:"branch_moves,omitempty"`
+	PullRequest string       `json:"pull_request,omitempty"`
 	// Python says that the Python humanize wrote it: it has no events, does not
 	// say whether it was fenced, and cannot be resumed.
 	Python bool `json:"-"`
@@ -137,6 +140,10 @@ func (s *Summary) take(line []byte) {
 		_ = json.Unmarshal(began.Budget, &s.Began.Budget)
 	case "opened":
 		s.Sessions = append(s.Sessions, lenient[Opened](line))
+	case "branch":
+		s.BranchMoves = append(s.BranchMoves, lenient[BranchMove](line))
+	case "pull_request":
+		s.PullRequest = lenient[pullRequest](line).URL
 	case "called":
 		s.called = true
 	case "usage":
@@ -219,11 +226,20 @@ func (s Summary) EarlierDir() string {
 	if s.Began.PickedUp == "" {
 		return ""
 	}
+	return s.PreviousDir()
+}
+
+// PreviousDir returns the folder of the epic that s picked up, or else of the one that it continues, or "".
+func (s Summary) PreviousDir() string {
+	name := cmp.Or(s.Began.PickedUp, s.Began.Continues)
+	if name == "" {
+		return ""
+	}
 	parent := filepath.Dir(s.Dir)
 	if s.Began.MovedFrom != "" && !s.Imported {
 		parent = filepath.Join(filepath.Dir(parent), paths.Key(s.Began.MovedFrom))
 	}
-	return filepath.Join(parent, filepath.Base(s.Began.PickedUp))
+	return filepath.Join(parent, filepath.Base(name))
 }
 
 // importedFile holds the workspace that an epic was imported into.
@@ -271,6 +287,9 @@ func (s *Summary) clearImportedPaths() {
 	s.Began.Socket = ""
 	s.Began.Ticket = ""
 	s.Began.Resumable = false
+	if branch := s.Began.Branch; branch != nil {
+		branch.Root, branch.Workdir = "", ""
+	}
 	for i := range s.Sessions {
 		o := &s.Sessions[i]
 		o.Where = path.Join("sessions", path.Clean("/"+o.CLI))

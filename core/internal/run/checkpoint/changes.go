@@ -67,6 +67,7 @@ func (h *history) changes(ctx context.Context) (c *Changes, err error) {
 	}
 	c.Branch, c.Base = h.checkedOut(runs[0].Before.root())
 	c.EndBranch, c.EndCommit = h.checkedOut(c.after)
+	h.describeBranch(ctx, c)
 	before, after := h.viewer(h.location, c.before), h.viewer(h.location, c.after)
 	h.compare(workName, h.at(c.before, workName), h.at(c.after, workName), func(name string, was, now *node) {
 		if inGit(name) || (was == nil || was.is(pipe)) && (now == nil || now.is(pipe)) {

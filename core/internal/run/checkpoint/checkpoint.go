@@ -4,7 +4,8 @@
 // A checkpoint is a tree of [node]s: the workspace with its .git, as plain files. Content
 // lies in packs that checkpoints share, and an epic's record names its trees. To undo a
 // run is to merge three trees, the run's end, the present and the run's start, and then to
-// write the difference to the disk. Nothing here runs git in the user's repository.
+// write the difference to the disk. Only for a run on a branch does anything here run git in
+// the user's repository.
 package checkpoint
 
 import (
@@ -29,16 +30,28 @@ type Start struct {
 
 // Begin takes the checkpoint of the start of the epic in dir. earlier names the epic that it resumes, or is "".
 // The secrets are not stored, but a diff will mask them.
-func Begin(ctx context.Context, workspace, dir, earlier string, secrets []string) (start Start, err error) {
+func Begin(ctx context.Context, workspace, dir, earlier string, secrets []string) (Start, error) {
+	return begin(ctx, workspace, findLocation(workspace), dir, earlier, secrets)
+}
+
+// BeginInCopy is [Begin] for a run on a branch, which works in workdir in the place of its workspace.
+func BeginInCopy(ctx context.Context, workspace, workdir, dir, earlier string, secrets []string) (Start, error) {
+	where := findLocation(workdir)
+	where.IsCopy = true
+	return begin(ctx, workspace, where, dir, earlier, secrets)
+}
+
+func begin(ctx context.Context, workspace string, where location, dir, earlier string, secrets []string) (start Start, err error) {
 	s, err := openStore(ctx, workspace)
 	if err != nil {
 		return start, err
 	}
 	defer s.close()
-	where := findLocation(workspace)
 	killed := slices.DeleteFunc(slices.Clone(s.latest.Open), epic.IsHeld)
 	if spans, err := readRecord(s.dir, earlier); err == nil {
-		where = spans[0].Location.movedTo(workspace)
+		if !where.IsCopy { // a copy may have been made anew
+			where = spans[0].Location.movedTo(workspace)
+		}
 		start.Undone = spans[len(spans)-1].Event == undoing
 		killed = append(killed, earlier)
 	}

@@ -124,6 +124,9 @@ func OnlyCopy(ctx context.Context, epic string) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
+	if spans[0].Location.IsCopy {
+		return "", nil // the workspace and the branch have all that a copy began with
+	}
 	if last := spans[len(spans)-1]; last.open && last.Event != started {
 		return "what an undo that was cut off has yet to write", nil
 	}

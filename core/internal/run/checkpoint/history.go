@@ -20,10 +20,11 @@ var ErrNone = errors.New("has no checkpoint")
 // A history is the checkpoints of a run and its resumes. It holds the workspace's store until it is closed.
 type history struct {
 	*store
-	location location
-	epics    []epic.Summary // oldest first
-	spans    []*span        // likewise
-	caveats  []string
+	workspace string // where the user's is now
+	location  location
+	epics     []epic.Summary // oldest first
+	spans     []*span        // likewise
+	caveats   []string
 }
 
 // open reads the history of the run that an epic is part of. If the run was killed, it takes the checkpoint of its
@@ -32,7 +33,7 @@ func open(ctx context.Context, workspace string, of epic.Summary) (_ *history, e
 	if of.Imported {
 		return nil, fmt.Errorf("%s %w, since it was imported; use it where it ran", of.Name, ErrNone)
 	}
-	h := &history{caveats: []string{}}
+	h := &history{workspace: workspace, caveats: []string{}}
 	if h.epics, err = lineage(of); err != nil {
 		return nil, err
 	}

@@ -31,6 +31,8 @@ type location struct {
 	Worktree effect.Bytes `json:"worktree,omitempty"`
 	// Prefix is the workspace's path in its repository.
 	Prefix effect.Bytes `json:"prefix,omitempty"`
+	// IsCopy says that Workspace lies in the copy of a run on a branch.
+	IsCopy bool `json:"is_copy,omitempty"`
 }
 
 func findLocation(workspace string) location {
@@ -120,7 +122,7 @@ func (s location) named(name string, n *node) string {
 
 // movedTo returns the location of a workspace that may have been renamed since.
 func (s location) movedTo(workspace string) location {
-	if string(s.Workspace) == workspace {
+	if string(s.Workspace) == workspace || s.IsCopy {
 		return s
 	}
 	s.Workspace = effect.Bytes(workspace)

@@ -117,7 +117,7 @@ func (s *store) take(ctx context.Context, where location, skipName string, wante
 	if s.latest.Snapshot != nil {
 		former = s.latest.Snapshot.root()
 	}
-	scanning := &scanner{trees: &trees{dir: s.dir}, ctx: ctx, skipped: append([]string{string(where.GitDir)}, s.skipped...), skipName: skipName}
+	scanning := &scanner{trees: &trees{dir: s.dir}, ctx: ctx, skipped: slices.Concat([]string{string(where.GitDir)}, where.unkeptInGit(), s.skipped), skipName: skipName}
 	root, release, err := scanning.scan(where, former, wanted)
 	defer release()
 	if err != nil {

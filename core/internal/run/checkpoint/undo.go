@@ -25,6 +25,8 @@ type Outcome struct {
 	// Files is how many files of the workspace it wrote or removed, and Git whether it changed a git folder.
 	Files int
 	Git   bool
+	// Branch is the branch that it moved, for a run on a branch of its own.
+	Branch string
 	// Replayed are the branches whose later commits were made again.
 	Replayed []string
 	// Left are the paths and refs that the run changed, and that stay as they are.
@@ -66,6 +68,13 @@ func undo(ctx context.Context, workspace string, of epic.Summary, stepped func()
 		return Outcome{}, RefusalError{err}
 	}
 	defer release()
+	if of.Began.Branch != nil && !of.Imported {
+		done, err := undoBranch(ctx, workspace, of)
+		if err != nil {
+			return Outcome{}, RefusalError{err}
+		}
+		return done, nil
+	}
 	h, err := open(ctx, workspace, of)
 	if err != nil {
 		return Outcome{}, RefusalError{err}

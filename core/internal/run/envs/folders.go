@@ -271,6 +271,9 @@ func (t *Table) Release(ctx context.Context, dropBackups bool) error {
 	if t.Local.Fences != nil {
 		_ = t.Local.Fences.Close() // the next run removes what is left
 	}
+	if t.branchLock != nil {
+		t.branchLock.Close()
+	}
 	return errors.Join(faults...)
 }
 

@@ -58,6 +58,9 @@ func Open(ctx context.Context, p *plan.Plan, events *stream.Stream) (t *Table, e
 	for role, dir := range p.Workdirs() {
 		t.entries[effect.Env(role)] = entry{Environment: t.environment(t.Local, dir, t.Fencer)}
 	}
+	if err := t.holdBranch(ctx); err != nil {
+		return t, err
+	}
 	var opening sync.WaitGroup
 	reached := slices.Clone(p.Envs)
 	waiting, giveUp := context.WithCancelCause(ctx)

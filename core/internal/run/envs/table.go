@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/env/branchcopy"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/workcopy"
 	"hmz.local/core/internal/flow/effect"
@@ -31,9 +32,12 @@ type Table struct {
 	stream *stream.Stream
 	undone *undoneList
 
+	branchLock io.Closer // keeps other runs out of the copy of the run's branch; nil if it has none
+
 	mu        sync.Mutex
 	leases    []*remote.Machine          // every other machine, to be given back
 	harnesses map[string]*remote.Machine // those that only run CLIs, by their entry in an affinity
+	branch    *branchcopy.Copy           // nil until it is open
 	entries   map[effect.Env]entry
 	folders   map[location]*folder // until they are removed
 }

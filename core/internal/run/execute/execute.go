@@ -73,10 +73,12 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 		Questions: control.NewQuestions(events, p.Request), Steering: control.NewSteering(p.Agents, events, store.journal),
 	}
 	prices := &pricing{Prices: p.Prices, note: events.Note}
-	parts.Pool = session.NewPool(agentsView{events, parts.Questions}, adapters, store.epic.Dir(), p.Earlier.Dirs(), prices, store.sealer)
+	parts.Pool = session.NewPool(agentsView{events, parts.Questions}, adapters, store.epic.Dir(), p.Previous().Dirs(), prices, store.sealer)
 	effects := newExecutor(parts, store.journal, prices)
 	carried := meter.Elapsed() // by the runs that this one resumes
 	tellPlan(p, events, table.Fencer, store.socketNote)
+	branch := &runBranch{plan: p, stream: events, record: store.epic}
+	branch.announce()
 
 	// Let front ends in, and run the flow.
 	stopKeepingTime := parts.Calls.KeepTime(p.Budget)
@@ -88,6 +90,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 		p.Request.Began(store.epic.Dir())
 	}
 	awaitStart(ctx, parts, meter)
+	branch.open(ctx, table)
 	lastCheckpoint := firstCheckpoint(ctx, p, events, &table.Local.Fences.Sweeper)
 	value, err := runFlow(ctx, p, parts.Steering.Follow(store.journal.Queue(effect.Concurrently(ctx, effects), effects)), events.Note)
 
@@ -106,6 +109,10 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 		err = allFailed // or the budget stop would pass for success
 	}
 	ended := endedBy(value, err)
+	if unclosed := branch.close(ctx, ended.Ending.Success); unclosed != nil && ended.Ending.Success {
+		ended = endedBy(value, unclosed)
+		ended.Ending.Halted = true // a resume replays the flow, and tries again
+	}
 	ended.Usage = parts.Calls.Total()
 	ended.Seconds = (meter.Elapsed() - carried).Seconds()
 
@@ -114,6 +121,8 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	table.Close(ctx, ended.Ending.How == event.HowDone)
 	lastCheckpoint()
 	parts.Calls.Abandon(ended.Ending.How, ended.Ending.Reason)
+	branch.deliver(ctx, ended)
+	ended.Text = ended.Ending.Reason
 	stopTiming()
 	if err := store.epic.End(ended); err != nil && ended.Ending.Kind != failure.Storage {
 		unrecorded := endedBy(value, err)
@@ -184,13 +193,15 @@ func createStorage(ctx context.Context, p *plan.Plan, events *stream.Stream, ser
 		s.socketNote = fmt.Sprintf("this run can be read but not directed, since it has no socket: %v; set TMPDIR to a local folder", err)
 	}
 	var history *journal.History
-	if p.Earlier != nil {
-		taken, held, err := p.Earlier.TakeOver(ctx)
+	if p.Previous() != nil {
+		taken, held, err := p.Previous().TakeOver(ctx)
 		if err != nil {
 			return s, err
 		}
 		defer held.Close()
-		history = taken
+		if p.Earlier != nil {
+			history = taken
+		}
 	}
 	if s.epic, err = epic.Create(p.Epic, began); err != nil {
 		return s, err

@@ -7,6 +7,7 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/env/diff"
 	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/env/landing"
 	"hmz.local/core/internal/env/unsaved"
 	"hmz.local/core/internal/env/workcopy"
@@ -16,9 +17,6 @@ import (
 	"hmz.local/core/internal/run/plan"
 	"hmz.local/sdk/plugin/failure"
 )
-
-// epicTrailer ends each commit's message, with the first epic of a chain of resumes.
-const epicTrailer = "Hmz-Epic: "
 
 // A lander carries out each [effect.Landing], and keeps other runs from the checkouts that this run lands commits on.
 type lander struct {
@@ -69,10 +67,13 @@ func (l *lander) perform(ctx context.Context, step effect.Step, env, source *env
 	case *effect.Branch:
 		return l.branch(ctx, env, e)
 	case *effect.Tip:
-		e.Result.Commit, e.Result.CheckedOut, err = landing.Tip(ctx, env, string(e.Ref))
+		e.Result.Commit, e.Result.CheckedOut, err = landing.Tip(ctx, env, l.refIn(env, e.Ref))
 	case *effect.Head:
 		var name string
 		name, err = landing.Head(ctx, env)
+		if own := l.envs.BranchAt(env); own != nil && name == "" {
+			name = own.Branch.Name
+		}
 		e.Result = effect.Bytes(name)
 	case *effect.CommitAll:
 		e.Result, err = workcopy.CommitAll(ctx, env, l.plan.Masker.Keys(e.Message))
@@ -107,6 +108,15 @@ func (l *lander) perform(ctx context.Context, step effect.Step, env, source *env
 	return err
 }
 
+// refIn returns the ref that git knows a flow's branch by in env. In the copy of the run's own
+// branch that is HEAD, which is detached.
+func (l *lander) refIn(env *environment.Environment, ref effect.Bytes) string {
+	if own := l.envs.BranchAt(env); own != nil && string(ref) == git.BranchRefs+own.Branch.Name {
+		return "HEAD"
+	}
+	return string(ref)
+}
+
 func (l *lander) branch(ctx context.Context, env *environment.Environment, e *effect.Branch) error {
 	if err := l.holds.Take(ctx, env); err != nil {
 		return err
@@ -114,6 +124,12 @@ func (l *lander) branch(ctx context.Context, env *environment.Environment, e *ef
 	branch, err := landing.Begin(ctx, env)
 	if err != nil {
 		return err
+	}
+	if own := l.envs.BranchAt(env); own != nil {
+		if branch.Ref != "HEAD" {
+			return failure.New(failure.Conflict, "the run's copy has been switched to %s, where it must not land commits; run git switch --detach in %s", branch.Ref, env.Dir)
+		}
+		branch.Ref = git.BranchRefs + own.Branch.Name
 	}
 	e.Result = effect.BranchResult{
 		Ref: effect.Bytes(branch.Ref), Start: branch.Start, Epic: l.plan.Lineage, Hooks: effect.Bytes(branch.Hooks),
@@ -135,7 +151,7 @@ func (l *lander) branch(ctx context.Context, env *environment.Environment, e *ef
 }
 
 func (l *lander) commit(ctx context.Context, env, worktree *environment.Environment, e *effect.Commit) error {
-	draft := landing.Draft{Base: e.Base, Message: l.plan.Masker.Keys(e.Message), Trailer: epicTrailer + l.plan.Lineage, Hooks: e.Hooks, Timeout: e.Timeout}
+	draft := landing.Draft{Base: e.Base, Message: l.plan.Masker.Keys(e.Message), Trailer: landing.EpicTrailer + l.plan.Lineage, Hooks: e.Hooks, Timeout: e.Timeout}
 	for _, name := range e.Ignored {
 		draft.Ignored = append(draft.Ignored, string(name))
 	}
@@ -148,7 +164,7 @@ func (l *lander) commit(ctx context.Context, env, worktree *environment.Environm
 }
 
 func (l *lander) land(ctx context.Context, env *environment.Environment, e *effect.Land, memo memo) (err error) {
-	request := landing.Request{Ref: string(e.Ref), Commit: e.Commit, Spare: e.Spare}
+	request := landing.Request{Ref: l.refIn(env, e.Ref), Commit: e.Commit, Spare: e.Spare}
 	if l.maySign {
 		signing, err := landing.ReadSigning(ctx, env)
 		if err != nil {
@@ -157,6 +173,9 @@ func (l *lander) land(ctx context.Context, env *environment.Environment, e *effe
 		request.Sign = signing.Wanted()
 	}
 	e.Result.Commit, err = landing.Land(ctx, env, request, memo)
+	if own := l.envs.BranchAt(env); own != nil && err == nil {
+		_ = own.Follow(context.WithoutCancel(ctx)) // the commit has landed, and the run's end tries again
+	}
 	return err
 }
 

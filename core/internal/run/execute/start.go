@@ -97,7 +97,7 @@ func warnOfQuota(agents plan.Agents, allowed float64, note func(string)) {
 // firstCheckpoint keeps the workspace as it is at the run's start, and returns what keeps it
 // at the end. If the first fails it stops the run, before that can write what nobody could undo.
 func firstCheckpoint(ctx context.Context, p *plan.Plan, events *stream.Stream, sweeper *sweep.Sweeper) (last func()) {
-	if !p.Settings.Checkpoints {
+	if !p.Settings.Checkpoints || p.Branch != nil && ctx.Err() != nil { // the copy may not have been made
 		return func() {}
 	}
 	workspace := p.Request.Workspace
@@ -106,14 +106,20 @@ func firstCheckpoint(ctx context.Context, p *plan.Plan, events *stream.Stream, s
 		earlier = p.Earlier.Name
 	}
 	slow := time.AfterFunc(2*time.Second, func() { events.Note("taking a checkpoint of the workspace; later runs copy only what has changed") })
-	start, err := checkpoint.Begin(ctx, workspace, events.Dir(), earlier, p.Masker.Values())
+	var start checkpoint.Start
+	var err error
+	if p.Branch != nil {
+		start, err = checkpoint.BeginInCopy(ctx, workspace, p.Branch.Workdir, events.Dir(), earlier, p.Masker.Values())
+	} else {
+		start, err = checkpoint.Begin(ctx, workspace, events.Dir(), earlier, p.Masker.Values())
+	}
 	slow.Stop()
 	if err != nil {
 		events.Abort(failure.New(failure.Storage, "cannot take a checkpoint of the workspace: %v; make room for it, set HUMANIZE_HOME to "+
 			"another folder, or put `checkpoints: false` in the settings to run with no undo", err))
 		return func() {}
 	}
-	if len(start.Omitted) > 0 {
+	if len(start.Omitted) > 0 && p.Branch == nil {
 		events.Note("too large or unreadable, so not in the checkpoint and beyond undo: " + checkpoint.Few(start.Omitted))
 	}
 	if start.Undone {
@@ -122,7 +128,7 @@ func firstCheckpoint(ctx context.Context, p *plan.Plan, events *stream.Stream, s
 	sweeper.AfterKill.Args, sweeper.AfterKill.Env = checkpoint.EndCommand(workspace, events.Dir())
 	return func() {
 		lost, err := checkpoint.End(context.WithoutCancel(ctx), workspace, events.Dir())
-		if len(lost) > 0 {
+		if len(lost) > 0 && p.Branch == nil {
 			events.Note("deleted or changed by this run, and too large for undo to bring back: " + checkpoint.Few(lost))
 		}
 		if err != nil {

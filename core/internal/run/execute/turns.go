@@ -12,6 +12,7 @@ import (
 	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/agent/session"
 	"hmz.local/core/internal/agent/toolserver"
+	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/price"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow/effect"
@@ -31,17 +32,18 @@ import (
 // turns carries out a flow's turns. It ignores failures to keep something in the
 // journal, since the record of the turn's step meets them too.
 type turns struct {
-	plan     *plan.Plan
-	stream   *stream.Stream
-	journal  *journal.Journal
-	envs     *envs.Table
-	calls    *calls.Tracker
-	steering *control.Steering
-	sessions *sessions
-	prices   *pricing
-	diffs    *diffs
-	hooks    hookRouter
-	unshown  sync.Map // the closing []event.Event of each turn that is not yet journaled, by step
+	plan       *plan.Plan
+	stream     *stream.Stream
+	journal    *journal.Journal
+	envs       *envs.Table
+	calls      *calls.Tracker
+	steering   *control.Steering
+	sessions   *sessions
+	prices     *pricing
+	diffs      *diffs
+	hooks      hookRouter
+	inheriting sync.Mutex // lets one session at a time ask for a conversation of the continued run
+	unshown    sync.Map   // the closing []event.Event of each turn that is not yet journaled, by step
 }
 
 func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e *effect.Turn) error {
@@ -55,6 +57,7 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 	if err != nil {
 		return err
 	}
+	t.inherit(step, e.Session)
 	conversation, err := t.sessions.get(e.Session, env, step.Call)
 	if err != nil {
 		return err
@@ -111,6 +114,25 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 		t.unshown.Store(step.ID, reply.Closing)
 	}
 	return err
+}
+
+// inherit gives the conversation that a role had in the continued run to its first session that
+// can write. The journal keeps which session that is, so that a resume gives it to no other.
+func (t *turns) inherit(step effect.Step, s effect.Session) {
+	last, has := t.plan.Conversations[s.Role]
+	if !has || s.Parent != "" || step.Grant.Local != grant.All {
+		return
+	}
+	t.inheriting.Lock()
+	defer t.inheriting.Unlock()
+	key := "heir:" + s.Role
+	heir := s.ID
+	if !t.journal.Kept(key, &heir) {
+		_ = t.journal.Keep(step.ID, key, heir)
+	}
+	if heir == s.ID && !t.journal.Kept(conversationKey(s.ID), new(archive.Conversation)) {
+		_ = t.journal.Keep(step.ID, conversationKey(s.ID), last)
+	}
 }
 
 // showResult emits the events that close a turn. They wait until the journal has
@@ -211,6 +233,7 @@ func (all *sessions) get(s effect.Session, env *environment.Environment, call st
 	if placement.Near != nil {
 		all.envs.Fencer.Tell(machine.Notice{Gap: true, Text: fmt.Sprintf("role %s is anchored: its CLI runs on %s, and its commands on %s", s.Role, placement.Harness, placement.Target)})
 	}
+	past.Inherited = past.Own.ID != "" && past.Own.ID == all.envs.Plan().Conversations[s.Role].ID
 	opened, err := all.pool.NewSession(s.ID, all.agents.Of(s.Role), env, placement, past)
 	if err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ func (c *collector) derived(ctx context.Context, kind Kind) {
 			usedBy:  func(l *lineage) bool { return !isPart && (l.mentions(tail(root)) || l.worksIn(root)) },
 			inReach: func(l *lineage) bool { return l.mayHaveMade(found) },
 			remove: func() error {
-				if err := c.removeDerived(kind, found, whole); err != nil {
+				if err := c.removeDerived(found, whole); err != nil {
 					return err
 				}
 				return c.removeSide(root)
@@ -106,10 +106,7 @@ func (c *collector) removeSide(root string) error {
 
 // removeDerived removes a copy under the lock that a run takes on it. It takes that lock only now, and not for the
 // inspection, since a run that finds it held fails.
-func (c *collector) removeDerived(kind Kind, found folderInfo, whole string) error {
-	if kind == Worktrees { // only the run that made one uses it
-		return found.discardUnchanged(c.store)
-	}
+func (c *collector) removeDerived(found folderInfo, whole string) error {
 	dir, err := machine.Local{}.OpenDir(filepath.Dir(whole))
 	if err != nil {
 		return err
@@ -134,7 +131,7 @@ func (c *collector) savedWork(ctx context.Context) {
 		c.judge(ctx, candidate{
 			Item:    found.item(Salvage),
 			usedBy:  func(*lineage) bool { return false },
-			inReach: func(l *lineage) bool { return l.epics[0].Name == filepath.Base(dir) },
+			inReach: func(l *lineage) bool { return slices.Contains(l.names(), filepath.Base(dir)) },
 			inspect: func() error {
 				if slices.Equal(c.Kinds, []Kind{Salvage}) {
 					return nil

@@ -89,6 +89,9 @@ func readRecord(dir string) *record {
 
 func localWorkdirs(began epic.Began) []string {
 	dirs := []string{began.Workspace}
+	if began.Branch != nil {
+		dirs = append(dirs, fence.Resolved(began.Branch.Workdir))
+	}
 	for _, text := range began.Envs {
 		role, where, _ := strings.Cut(text, "=")
 		if env, err := spec.ParseEnv(role, where); err == nil && env.Backend == "local" && filepath.IsAbs(env.Workdir) {
@@ -136,5 +139,5 @@ func (r *record) earlier() string {
 	if r.Imported {
 		return ""
 	}
-	return r.EarlierDir()
+	return r.PreviousDir()
 }

@@ -21,7 +21,7 @@ import (
 	"hmz.local/core/internal/record/event"
 )
 
-// A lineage is a run and its resumes, oldest first. They stay or go together, since each reads the conversations
+// A lineage is a run with those that resume or continue it, oldest first. They stay or go together, since each reads the conversations
 // of those before it.
 type lineage struct{ epics []*record }
 

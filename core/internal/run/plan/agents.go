@@ -130,8 +130,8 @@ func readFallbacks(p *Plan) (map[string][]spec.Agent, error) {
 		}
 	}
 	fallbacks := map[string][]spec.Agent{}
-	if p.Earlier != nil {
-		kept, err := failover.ParseFlags(p.Earlier.Fallbacks)
+	if p.Previous() != nil {
+		kept, err := failover.ParseFlags(p.Previous().Fallbacks)
 		if err != nil {
 			return nil, err
 		}

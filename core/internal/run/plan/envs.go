@@ -94,7 +94,7 @@ func fillRemoteEnv(p *Plan, role decl.EnvRole, chosen spec.Env) error {
 		return err
 	}
 	fallbacks, err := p.Settings.FallbacksOf(first)
-	if p.Earlier != nil {
+	if p.Previous() != nil {
 		fallbacks = nil // the work so far is on the first runtime
 	}
 	if start, _, _ := strings.Cut(strings.TrimPrefix(chosen.Workdir, "/"), "/"); start == "." || start == ".." {

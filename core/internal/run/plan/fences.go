@@ -31,8 +31,8 @@ func checkFences(ctx context.Context, p *Plan, in *inputs) error {
 		p.Notes = slices.Insert(p.Notes, 0, "this run is unfenced (--no-fence): its agents and commands can do all that you can")
 		return nil
 	}
-	if p.Earlier != nil && !p.Earlier.Began.Fenced {
-		p.note(p.Earlier.Name + " was unfenced, and this run is fenced; add --no-fence to go on without one")
+	if p.Previous() != nil && !p.Previous().Began.Fenced {
+		p.note(p.Previous().Name + " was unfenced, and this run is fenced; add --no-fence to go on without one")
 	}
 	if p.Request.Detached && fence.Probe().Namespaces {
 		// The user may write a flow while this run lasts. If the project's folder appeared only

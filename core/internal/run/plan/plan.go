@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"hmz.local/core/internal/agent/archive"
 	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/paths"
@@ -46,6 +47,7 @@ type Request struct {
 	NoFence   bool
 	Profile   bool       // samples this process's descendants into the epic
 	Resume    *Resume    // nil starts afresh
+	Continue  *Continue  // likewise
 	Human     Human      // nil means that nobody is there to ask
 	Sink      event.Sink // may be nil
 	Notify    string     // as --notify; "" takes the command from the settings
@@ -53,9 +55,10 @@ type Request struct {
 	At string // as --at; "" starts at once
 
 	// Branch is as --branch, where "" is a name of hmz's choosing. Nil leaves it to the project's defaults.
-	Branch      *string
-	NoBranch    bool // as --no-branch
-	PullRequest bool // as --pr, which implies a branch
+	Branch        *string
+	NoBranch      bool // as --no-branch
+	PullRequest   bool // as --pr, which implies a branch
+	NoPullRequest bool // as --no-pr
 
 	// Detached has questions wait for a front end, although there is no Human.
 	Detached bool
@@ -97,6 +100,13 @@ type Plan struct {
 
 	Forge  *forge.Forge // nil unless the run opens a pull request, or its flow uses the forge
 	Branch *epic.Branch // nil if the run works in the workspace itself
+	// BranchTip is where earlier runs left Branch, or "". Warnings say what its copy will lack.
+	BranchTip string
+	Warnings  []string
+
+	Continued *resume.Earlier // nil unless the run continues one
+	// Conversations are those of the continued run, by the role whose first session goes on in each.
+	Conversations map[string]archive.Conversation
 
 	Start   Start
 	Earlier *resume.Earlier // nil unless the run resumes one
@@ -116,7 +126,7 @@ type Plan struct {
 
 func (p *Plan) note(text string) { p.Notes = append(p.Notes, text) }
 
-// Workdirs returns the folder of each filled environment role, and of the workspace.
+// Workdirs returns the folder of each filled environment role, and of the workspace. That is the user's own, also in a run on a branch.
 func (p *Plan) Workdirs() map[string]string {
 	dirs := map[string]string{string(effect.Workspace): p.Request.Workspace}
 	for _, e := range p.Envs {
@@ -159,12 +169,17 @@ func (p *Plan) Began() epic.Began {
 		Flow: p.Request.Flow, Ref: p.Flow.Ref, Task: p.Request.Task, Workspace: p.Request.Workspace, Folder: paths.Identity(p.Request.Workspace),
 		Fenced: !p.Request.NoFence, Allowed: p.Allowed, Profile: p.Request.Profile,
 		Resumable: true, Grant: p.Flow.Workspace, Envs: spelt(p.Envs), Params: map[string]any{}, Budget: p.Budget, Version: version.String(),
+		Branch: p.Branch, PullRequest: p.Request.PullRequest,
 	}
 	if p.Earlier != nil {
 		began.PickedUp = p.Earlier.Name
-		if p.Earlier.Move != nil {
-			began.MovedFrom = p.Earlier.Move.From
-		}
+		began.Continues = p.Earlier.Began.Continues
+	}
+	if p.Continued != nil {
+		began.Continues = p.Continued.Name
+	}
+	if previous := p.Previous(); previous != nil && previous.Move != nil {
+		began.MovedFrom = previous.Move.From
 	}
 	maps.Copy(began.Params, p.Params)
 	for _, a := range p.Agents {
@@ -188,6 +203,9 @@ func (p *Plan) Origin() resume.Origin {
 // Input describes the run for its flow. note gets the remarks about each flow that this one calls.
 func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 	input := interp.Input{Task: p.Request.Task, Params: p.Params, Budget: p.Budget, Workdirs: p.Workdirs(), Agents: map[string]interp.AgentInfo{}}
+	if p.Branch != nil {
+		input.Workdirs[string(effect.Workspace)] = p.Branch.Workdir
+	}
 	area := p.workArea(ctx, note)
 	input.Find = func(caller *interp.Flow, ref string) (*interp.Flow, error) {
 		found, err := p.Sources.callee(ctx, p.Request.Workspace, caller, ref)

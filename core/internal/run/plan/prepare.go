@@ -59,6 +59,8 @@ type inputs struct {
 	preset   settings.FlowDefaults // from the defaults or the resumed run, with the typed params laid over it
 	finder   adapter.Finder
 	listings map[string]adapter.Listing // the adapters that have been looked up, by the name that was given
+
+	branchByDefault bool // only the project's defaults ask for a branch
 }
 
 // load reads the request, the settings, the run to resume and the flow. It returns
@@ -113,7 +115,11 @@ func loadFlow(ctx context.Context, p *Plan, in *inputs) (err error) {
 	typedRef := request.Flow // a URL may hold credentials, which only the fetch gets
 	request.Flow = flowverse.Shown(typedRef)
 	p.Lineage = p.Epic
-	if request.Resume != nil {
+	if request.Continue != nil {
+		if err := loadContinued(ctx, p, in); err != nil {
+			return err
+		}
+	} else if request.Resume != nil {
 		query := resume.Query{Workspace: request.Workspace, Epic: request.Resume.Epic, Flow: request.Flow}
 		if p.Earlier, err = resume.Load(ctx, query, request.Task, in.params); err != nil {
 			return err
@@ -130,8 +136,8 @@ func loadFlow(ctx context.Context, p *Plan, in *inputs) (err error) {
 	}
 	project := in.defaults.For(request.Flow, p.Flow.Ref, p.Flow.Name)
 	in.preset = project
-	if p.Earlier != nil {
-		if in.preset, err = p.Earlier.Choices(&p.Flow.Flow); err != nil {
+	if p.Previous() != nil {
+		if in.preset, err = p.Previous().Choices(&p.Flow.Flow); err != nil {
 			return err
 		}
 	}
@@ -139,7 +145,7 @@ func loadFlow(ctx context.Context, p *Plan, in *inputs) (err error) {
 	p.ParamsTyped = maps.Clone(in.preset.Params)
 	for name, value := range p.ParamsTyped {
 		// A resumed run's param that differs from the project's default was typed for that run.
-		if in.params[name] != "" || p.Earlier != nil && project.Params[name] != value {
+		if in.params[name] != "" || p.Previous() != nil && project.Params[name] != value {
 			p.paramPaths = append(p.paramPaths, pathsIn(value)...)
 		}
 	}
@@ -149,6 +155,9 @@ func loadFlow(ctx context.Context, p *Plan, in *inputs) (err error) {
 
 // complete fills in the rest of a plan. Its error may repeat a secret of the request or of the journal.
 func complete(ctx context.Context, p *Plan, in *inputs) error {
+	if err := chooseBranch(p, in); err != nil {
+		return err
+	}
 	// The steps of this first group all run, so that one refusal lists all their faults.
 	faults := []error{checkTask(p.Flow, p.Request.Task)}
 	if err := budget.CheckNumber(os.Getenv("HUMANIZE_WATCHDOG")); err != nil {
@@ -175,7 +184,7 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 		envsErr = fillEnvs(ctx, p, envs)
 	}
 	learnSecrets(p)
-	if err := errors.Join(append(faults, envsErr)...); err != nil {
+	if err := errors.Join(append(faults, envsErr, planBranch(ctx, p, in))...); err != nil {
 		return err
 	}
 
@@ -185,11 +194,14 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 	if err := errors.Join(checkFences(ctx, p, in), checkHooks(ctx, p), checkSkills(ctx, p)); err != nil {
 		return err
 	}
-	if p.Earlier == nil {
+	if p.Previous() == nil {
 		return nil
 	}
-	if err := rehearse(ctx, p); err != nil {
-		return err
+	planConversations(p)
+	if p.Earlier != nil {
+		if err := rehearse(ctx, p); err != nil {
+			return err
+		}
 	}
 	return repairCopies(ctx, p)
 }
@@ -246,7 +258,7 @@ func keepPrivate(ctx context.Context, p *Plan, typed map[string]string) error {
 		}
 		dir = fence.Resolved(filepath.Clean(dir))
 		p.Params[param.Name] = dir
-		if _, byUser := typed[param.Name]; !byUser && p.Earlier == nil && !fence.Within(dir, p.Request.Workspace) {
+		if _, byUser := typed[param.Name]; !byUser && p.Previous() == nil && !fence.Within(dir, p.Request.Workspace) {
 			faults = append(faults, fmt.Errorf("param %s: the project's defaults cannot name %s, which is outside it; if you trust them, add -p %[1]s=%[2]s", param.Name, dir))
 		} else if err := p.Private.AddFolder(dir, area); err != nil {
 			faults = append(faults, fmt.Errorf("param %s: %w", param.Name, err))

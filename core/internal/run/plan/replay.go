@@ -94,13 +94,17 @@ func rehearse(ctx context.Context, p *Plan) error {
 
 // repairCopies points the earlier run's worktrees and clones at their original, if that has moved.
 func repairCopies(ctx context.Context, p *Plan) error {
-	move := p.Earlier.Move
+	move := p.Previous().Move
 	if move == nil {
 		return nil
 	}
 	var worktrees []string
 	var faults []error
-	for _, made := range p.Earlier.History.Copies() {
+	all := p.Previous().History.Copies()
+	if p.Branch != nil {
+		all = append(all, journal.Copy{Kind: effect.Worktree, Root: p.Branch.Root})
+	}
+	for _, made := range all {
 		faults = append(faults, copies.Follow(ctx, p.Store, made.Root, move.From, move.To))
 		if made.Kind == effect.Worktree {
 			worktrees = append(worktrees, made.Root)

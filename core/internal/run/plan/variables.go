@@ -79,12 +79,12 @@ func resolveVars(p *Plan, process *scope.Process) (err error) {
 			faults = append(faults, checkRoles(p.Flow, spec.Agent{Role: t.Role}))
 		}
 	}
-	if p.Earlier != nil {
+	if p.Previous() != nil {
 		if len(v.Files) == 0 {
-			v.Files, err = given.readFiles(process, p.Earlier.EnvFiles, p.Request.Workspace)
+			v.Files, err = given.readFiles(process, p.Previous().EnvFiles, p.Request.Workspace)
 			faults = append(faults, err)
 		}
-		kept := slices.DeleteFunc(p.Earlier.Variables, func(t scope.Typed) bool { return lacksRole(p.Flow, t.Role) })
+		kept := slices.DeleteFunc(p.Previous().Variables, func(t scope.Typed) bool { return lacksRole(p.Flow, t.Role) })
 		v.typed, err = scope.Recall(kept, v.typed)
 		faults = append(faults, err)
 	}
@@ -223,8 +223,8 @@ func learnSecrets(p *Plan) {
 			}
 		}
 	}
-	if p.Earlier != nil {
-		p.Masker.LearnFrom(p.Earlier.Secrets)
+	if p.Previous() != nil {
+		p.Masker.LearnFrom(p.Previous().Secrets)
 	}
 	for _, dir := range p.Trees() {
 		p.Masker.LearnProject(dir)

@@ -43,13 +43,15 @@ type Origin struct {
 	Withheld []string `json:"withheld,omitempty"`
 }
 
-// An Earlier is the run that is being resumed.
+// An Earlier is the run that is being resumed or continued.
 type Earlier struct {
 	epic.Summary
 	Origin
 	History *journal.History // nil after TakeOver
 	Secrets secret.Masker    // those that its journal holds
 	Move    *journal.Move    // nil unless its workspace has moved
+
+	query Query
 }
 
 // Load reads the run that q names. task and params are those of the new request,
@@ -60,14 +62,14 @@ func Load(ctx context.Context, q Query, task string, params map[string]string) (
 		return nil, err
 	}
 	if summary.Python {
-		return nil, fmt.Errorf("%s is a run of the Python humanize, which hmz cannot resume; finish it there, or start it anew (docs/differences.md)", summary.Name)
+		return nil, fmt.Errorf("%s is a run of the Python humanize, which hmz cannot %s; finish it there, or start it anew (docs/differences.md)", summary.Name, q.verb())
 	}
-	held, summary, err := lock(ctx, summary)
+	held, summary, err := q.lock(ctx, summary)
 	if err != nil {
 		return nil, err
 	}
 	defer held.Close()
-	e := &Earlier{Summary: summary}
+	e := &Earlier{Summary: summary, query: q}
 	if e.History, err = journal.Read(e.Dir); err != nil {
 		return nil, err
 	}
@@ -112,7 +114,7 @@ func (e *Earlier) moveTo(workspace string) {
 // TakeOver locks the run again, and hands its history to the new run's journal. It keeps no
 // reference, since a history can be large. Close held once the new epic says what it has picked up.
 func (e *Earlier) TakeOver(ctx context.Context) (history *journal.History, held io.Closer, err error) {
-	held, _, err = lock(ctx, e.Summary)
+	held, _, err = e.query.lock(ctx, e.Summary)
 	history, e.History = e.History, nil
 	return history, held, err
 }
@@ -142,21 +144,13 @@ func (e *Earlier) Choices(f *decl.Flow) (settings.FlowDefaults, error) {
 	return choices, err
 }
 
-// Dirs returns the epic folders of the run and of those that it resumed, newest first. Nil has none.
+// Dirs returns the epic folders of the run and of those that it resumed or continued, newest first. Nil has none.
 func (e *Earlier) Dirs() (dirs []string) {
 	if e == nil {
 		return nil
 	}
-	for s := e.Summary; !slices.Contains(dirs, s.Dir); {
+	for _, s := range e.Chain() {
 		dirs = append(dirs, s.Dir)
-		if s.EarlierDir() == "" {
-			break
-		}
-		next, err := epic.Open(s.EarlierDir())
-		if err != nil {
-			break // hmz gc or the user has removed it
-		}
-		s = next
 	}
 	return dirs
 }
@@ -216,15 +210,24 @@ type Query struct {
 	Workspace string
 	Epic      string // "" is the workspace's newest run of Flow
 	Flow      string // "" is any flow
+	Continues bool   // the run is to be continued, and not resumed
+}
+
+// verb names what is to be done with the run, for messages. With a "d" it is the participle.
+func (q Query) verb() string {
+	if q.Continues {
+		return "continue"
+	}
+	return "resume"
 }
 
 func (q Query) find() (epic.Summary, error) {
 	if q.Epic != "" {
 		found, err := epic.Find(q.Workspace, q.Epic)
 		if err == nil && found.Imported {
-			err = fmt.Errorf("%s was imported, to look at; resume it where it ran", found.Name)
+			err = fmt.Errorf("%s was imported, to look at; %s it where it ran", found.Name, q.verb())
 		} else if err == nil && !journal.Exists(found.Dir) {
-			err = fmt.Errorf("%s has no journal, so it cannot be resumed; start the run anew", found.Name)
+			err = fmt.Errorf("%s has no journal, so it cannot be %sd; start the run anew", found.Name, q.verb())
 		}
 		return found, err
 	}
@@ -273,26 +276,26 @@ func (q Query) findMoved() (epic.Summary, error) {
 			advice = "\n" + s.HowToMove(q.Workspace)
 		}
 	}
-	return epic.Summary{}, errors.New("nothing to resume: no such run is recorded here; `hmz epic list` shows them" + advice)
+	return epic.Summary{}, errors.New("nothing to " + q.verb() + ": no such run is recorded here; `hmz epic list` shows them" + advice)
 }
 
 // lock holds a run against every other resume, and returns its summary as it is now.
-func lock(ctx context.Context, s epic.Summary) (io.Closer, epic.Summary, error) {
+func (q Query) lock(ctx context.Context, s epic.Summary) (io.Closer, epic.Summary, error) {
 	held, err := journal.Hold(s.Dir)
 	switch {
 	case !journal.Exists(s.Dir): // hmz gc had the lock first
 		if err == nil {
 			held.Close()
 		}
-		return nil, s, fmt.Errorf("%s has just been removed, so it cannot be resumed; start the run anew", s.Name)
+		return nil, s, fmt.Errorf("%s has just been removed, so it cannot be %sd; start the run anew", s.Name, q.verb())
 	case errors.Is(err, journal.ErrHeld):
-		return nil, s, stillRunning(s)
+		return nil, s, q.stillRunning(s)
 	case err != nil:
 		return nil, s, err
 	}
-	s, err = awaitEnd(ctx, s)
+	s, err = q.awaitEnd(ctx, s)
 	if err == nil {
-		err = checkLatest(s)
+		err = q.checkLatest(s)
 	}
 	if err != nil {
 		held.Close()
@@ -301,18 +304,21 @@ func lock(ctx context.Context, s epic.Summary) (io.Closer, epic.Summary, error) 
 	return held, s, nil
 }
 
-func stillRunning(s epic.Summary) error {
+func (q Query) stillRunning(s epic.Summary) error {
+	if q.Continues {
+		return fmt.Errorf("%s is still running, so it cannot be continued yet; wait for its end, or stop it with `hmz epic stop %[1]s`", s.Name)
+	}
 	return fmt.Errorf("%s is still running, so it cannot be picked up; stop it, or name another with --resume=EPIC", s.Name)
 }
 
 // awaitEnd waits for the last processes of a run that was just killed.
-func awaitEnd(ctx context.Context, s epic.Summary) (_ epic.Summary, err error) {
+func (q Query) awaitEnd(ctx context.Context, s epic.Summary) (_ epic.Summary, err error) {
 	const patience, poll = 10 * time.Second, 10 * time.Millisecond
 	deadline := time.Now().Add(patience)
 	for s.State == epic.Running && err == nil {
 		time.Sleep(poll)
 		if time.Now().After(deadline) {
-			return s, stillRunning(s)
+			return s, q.stillRunning(s)
 		}
 		if ctx.Err() != nil {
 			return s, context.Cause(ctx)
@@ -323,7 +329,7 @@ func awaitEnd(ctx context.Context, s epic.Summary) (_ epic.Summary, err error) {
 }
 
 // checkLatest refuses a run whose conversations and clones a later run has taken over.
-func checkLatest(s epic.Summary) error {
+func (q Query) checkLatest(s epic.Summary) error {
 	all, err := epic.All("") // the later run may be in a workspace that has moved
 	if err != nil {
 		return err
@@ -333,7 +339,10 @@ func checkLatest(s epic.Summary) error {
 			break
 		}
 		if other.Began.PickedUp == s.Name && journal.Exists(other.Dir) {
-			return fmt.Errorf("%s was picked up by %s; resume that one", s.Name, other.Name)
+			return fmt.Errorf("%s was picked up by %s; %s that one", s.Name, other.Name, q.verb())
+		}
+		if other.Began.Continues == s.Name && journal.Exists(other.Dir) {
+			return fmt.Errorf("%s was continued by %s; %s that one", s.Name, other.Name, q.verb())
 		}
 	}
 	return nil

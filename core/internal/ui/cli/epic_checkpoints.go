@@ -104,8 +104,11 @@ func (a *app) epicUndo(c *cli.Context, workspace string, summary epic.Summary) e
 	if done.Git {
 		what += ", and the state of git"
 	}
+	if done.Branch != "" {
+		what = "its commits on the branch " + progress.Line(done.Branch, cellWidth)
+	}
 	switch {
-	case done.Files == 0 && !done.Git && !done.Resumed:
+	case done.Files == 0 && !done.Git && done.Branch == "" && !done.Resumed:
 		a.tell("Nothing of %s is left to undo.", summary.Name)
 	case done.Redone:
 		a.tell("Brought %s back: %s. To undo it again: hmz epic undo %[1]s", summary.Name, what)

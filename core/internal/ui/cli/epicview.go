@@ -64,6 +64,10 @@ func epicTable(epics []epic.Summary, withWorkspace bool) string {
 	if withWorkspace {
 		rows[0] = append(rows[0], "WORKSPACE")
 	}
+	withBranch := slices.ContainsFunc(epics, func(s epic.Summary) bool { return s.Began.Branch != nil })
+	if withBranch {
+		rows[0] = append(rows[0], "BRANCH")
+	}
 	for _, v := range each(epics, newEpicView) {
 		row := []string{
 			v.Name, v.State, v.Flow, cmp.Or(v.took(), "-"), cmp.Or(v.output(), "-"), cmp.Or(v.cost(), "-"),
@@ -71,6 +75,9 @@ func epicTable(epics []epic.Summary, withWorkspace bool) string {
 		}
 		if withWorkspace {
 			row = append(row, v.Workspace)
+		}
+		if withBranch {
+			row = append(row, cmp.Or(v.Branch, &epic.Branch{Name: "-"}).Name)
 		}
 		rows.add(row...)
 	}
@@ -84,8 +91,16 @@ func (d epicDetails) String() string {
 	facts.field("Reason", d.Reason)
 	facts.field("Flow", d.Flow)
 	facts.field("Resumes", d.PickedUp)
+	facts.field("Continues", d.Continues)
 	facts.field("Workspace", d.Workspace)
 	changed := addChanges(&facts, d.Changes)
+	if d.Branch != nil {
+		if d.Changes == nil {
+			facts.field("Branch", d.Branch.Name)
+		}
+		facts.field("Copy", d.Branch.Workdir)
+	}
+	facts.field("Pull request", d.PullRequest)
 	if !d.Fenced && !d.python {
 		facts.field("Fence", "none")
 	}

@@ -28,7 +28,7 @@ func (a *app) execCommand() *cli.Command {
 			"         [--json] [--result FILE] [--human wait|away] [--task-file FILE | [--] TASK]\n" +
 			"         [--fallback PLACES]... [--allow NAME]... [--no-fence] [--env-file FILE]...\n" +
 			"         [--var | --agent-env | --verifier-env NAME=value]... [--detach] [--notify CMD]\n" +
-			"         [--at WHEN] [--profile]\n" +
+			"         [--branch[=NAME] | --no-branch] [--pr] [--at WHEN] [--profile]\n" +
 			"hmz exec --resume[=EPIC] [--redo[=N]] [--accept-changes] [OPTIONS]",
 		Description: `Answers go to stdout and progress to stderr. Options may come in any order, and
 win over .hmz/defaults.yaml. "hmz plugin list" names the CLIs.
@@ -36,12 +36,13 @@ win over .hmz/defaults.yaml. "hmz plugin list" names the CLIs.
   hmz exec -f rlar -a CLI -p check="make test" "fix the failing test"
   hmz exec -f rlar -a actor=CLI/MODEL:high,reviewer=CLI --task-file plan.md
   hmz exec -f ralph_loop -a CLI -b duration=8h --result end.json "speed it up"
+  hmz exec -f rlar -a CLI --pr "handle an empty file"
   hmz exec --resume -b duration=12h
 
 Exit codes: 0 done, 1 failed, 2 refused before the start, 3 stopped by the budget,
 128+N stopped by signal N.`,
 		Flags:  execFlags(),
-		Action: a.exec,
+		Action: func(c *cli.Context) error { return a.run(c, a.execRequest) },
 	}
 }
 
@@ -62,6 +63,10 @@ func execFlags() []cli.Flag {
 		repeated("verifier-env", "ve", "give `NAME=value` to the flow's exec and verify alone"),
 		repeated("allow", "", "let the flow run its trusted command `NAME` outside the fence; sign lets git sign the commits that land"),
 		toggle("no-fence", "run agents and commands with all your own rights"),
+		optional("branch", "work in a copy, on a new branch called `NAME`, and leave your checkout alone"),
+		toggle("no-branch", "work in this directory itself, whatever the defaults say"),
+		toggle("pr", "work on a branch, and at the end push it and open a pull request"),
+		toggle("no-pr", "on going on with a run that had --pr, push nothing"),
 		optional("resume", "go on with the newest run here, or with `EPIC`; other options change what it had"),
 		optional("redo", "on resuming, repeat the last command and what followed, or all from effect `N`"),
 		toggle("accept-changes", "on resuming a flow that has changed, go on live from the first difference"),
@@ -73,7 +78,8 @@ func execFlags() []cli.Flag {
 	}
 }
 
-func (a *app) exec(c *cli.Context) error {
+// run carries out the request that read finds on the command line.
+func (a *app) run(c *cli.Context, read func(*cli.Context) (plan.Request, error)) error {
 	x := &execution{Streams: a.Streams, json: c.Bool("json")}
 	var unwritable error
 	x.result, unwritable = a.openResult(c.String("result"))
@@ -83,17 +89,12 @@ func (a *app) exec(c *cli.Context) error {
 	case unwritable != nil:
 		return x.refuse(unwritable)
 	}
-	request, err := runRequest(c)
-	if err != nil {
-		return x.refuse(err)
-	}
-	if request.Flow == "" && request.Resume == nil {
-		return x.refuse(misused(`name a flow with -f; "hmz flow list" shows them`))
-	}
+	var err error
 	if x.attended, err = a.attended(c); err != nil {
 		return x.refuse(err)
 	}
-	if request.Task, err = a.task(c); err != nil {
+	request, err := read(c)
+	if err != nil {
 		return x.refuse(err)
 	}
 	request.Notify = c.String("notify")
@@ -104,11 +105,31 @@ func (a *app) exec(c *cli.Context) error {
 	return x.supervise(c.Context, request)
 }
 
+// execRequest reads the request of `hmz exec`, with its task.
+func (a *app) execRequest(c *cli.Context) (plan.Request, error) {
+	request, err := runRequest(c)
+	if err != nil {
+		return request, err
+	}
+	if request.Flow == "" && request.Resume == nil {
+		return request, misused(`name a flow with -f; "hmz flow list" shows them`)
+	}
+	if request.Branch != nil && *request.Branch == "" && c.NArg() > 1 {
+		return request, misused("unexpected argument %q; write --branch=NAME, and put the whole task in quotes", progress.Line(c.Args().Get(1), proseWidth))
+	}
+	request.Task, err = a.task(c, c.Args().Slice())
+	return request, err
+}
+
 // runRequest reads what to run and with whom.
 func runRequest(c *cli.Context) (plan.Request, error) {
 	request := plan.Request{
 		Flow: c.String("flow"), Agents: c.StringSlice("agents"), Envs: c.StringSlice("envs"), Params: c.StringSlice("params"),
 		Fallbacks: c.StringSlice("fallback"), Allow: c.StringSlice("allow"), NoFence: c.Bool("no-fence"), Profile: c.Bool("profile"), At: c.String("at"),
+		NoBranch: c.Bool("no-branch"), PullRequest: c.Bool("pr"), NoPullRequest: c.Bool("no-pr"),
+	}
+	if c.IsSet("branch") {
+		request.Branch = new(c.String("branch"))
 	}
 	request.Variables = plan.Variables{
 		Files: c.StringSlice("env-file"), Environment: c.StringSlice("var"), Agent: c.StringSlice("agent-env"), Verifier: c.StringSlice("verifier-env"),
@@ -177,13 +198,14 @@ func (a *app) attended(c *cli.Context) (bool, error) {
 	return true, nil
 }
 
-func (a *app) task(c *cli.Context) (string, error) {
+// task returns the task, which is the one word among words, or else what --task-file has.
+func (a *app) task(c *cli.Context, words []string) (string, error) {
 	switch {
-	case c.NArg() > 1:
-		return "", misused("unexpected argument %q; put the whole task in quotes", progress.Line(c.Args().Get(1), proseWidth))
+	case len(words) > 1:
+		return "", misused("unexpected argument %q; put the whole task in quotes", progress.Line(words[1], proseWidth))
 	case !c.IsSet("task-file"):
-		return c.Args().First(), nil
-	case c.NArg() > 0:
+		return strings.Join(words, ""), nil
+	case len(words) > 0:
 		return "", misused("give the task or --task-file, not both")
 	}
 	var (
