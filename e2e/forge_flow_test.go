@@ -115,6 +115,30 @@ func TestForgeFlow(t *testing.T) {
 	})
 }
 
+const ownBranchFlow = `
+def main(ctx):
+    commit = ctx.workspace.exec("touch work; git add work; git commit -qm Work; git rev-parse HEAD").stdout
+    other = attempt(ctx.forge.publish, commit, "theirs", title = "Work")
+    untitled = attempt(ctx.forge.publish, commit, "mine")
+    print(other.error.kind, untitled.error.kind, ctx.forge.publish(commit, "mine", title = "Work").state)
+
+flow(main, forge = True)
+`
+
+func TestForgeFlowPublishesTheRunsOwnBranch(t *testing.T) {
+	t.Parallel()
+	g, p := startGitea(t), rig.New(t)
+	p.Write("f.star", ownBranchFlow)
+	g.host(p)
+	result := p.Run("exec", "-f", "./f.star", "--allow", "forge", "--branch=mine")
+	if result.Code != 0 || !strings.Contains(result.Stdout+result.Stderr, "denied script open") {
+		t.Fatalf("got %+v", result)
+	}
+	if pushed := g.git(p, "ls-remote", "origin", "mine"); !strings.HasPrefix(pushed, g.git(p, "rev-parse", "mine")) {
+		t.Errorf("the server has %s, which is not the run's branch", pushed)
+	}
+}
+
 // TestForgeTokenReachesNoFence needs no server, since each run is refused before it asks one.
 func TestForgeTokenReachesNoFence(t *testing.T) {
 	t.Parallel()
