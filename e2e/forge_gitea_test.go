@@ -11,7 +11,12 @@ import (
 )
 
 func giteaAsker(t *testing.T, g *gitea, as giteaUser) forgeAsker {
-	return forgeAsker{t, "gitea", g.URL, g.Repo, as.Token}
+	// The token has only the scopes that the manual asks for.
+	scopes := []string{"write:repository", "write:issue", "read:user", "read:organization"}
+	var token struct{ Sha1 string }
+	g.call(as, "DELETE", "/users/"+as.Name+"/tokens/test", nil)
+	g.api(as, "POST", "/users/"+as.Name+"/tokens", forgeArgs{"name": "test", "scopes": scopes}, &token)
+	return forgeAsker{t, "gitea", g.URL, g.Repo, token.Sha1}
 }
 
 // shortenGiteaPages has Gitea give two items a page, whatever is asked for.
