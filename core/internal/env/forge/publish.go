@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 	"strings"
 
@@ -30,10 +31,11 @@ func (f *Forge) Git(ctx context.Context, dir string) (*safegit.Repo, error) {
 		return nil, err
 	}
 	remote := safegit.Remote{URL: f.GitURL, User: "x-access-token", Token: f.Token}
-	if f.Kind == "gitlab" {
+	if f.Kind == GitLab {
 		remote.User = "oauth2"
 	}
-	return safegit.Open(ctx, safegit.Options{Dir: dir, Workspace: f.Dir, Scratch: scratch, Remote: remote})
+	path := newUserTools(f.Dir, os.Environ()).folders
+	return safegit.Open(ctx, safegit.Options{Dir: dir, Scratch: scratch, Path: path, Program: findIn(path, "git"), Remote: remote})
 }
 
 // Publish pushes a commit of the repository that dir lies in to the proposal's branch, and opens or

@@ -33,10 +33,12 @@ const (
 
 // Options say what [Open] opens.
 type Options struct {
-	Dir       string // a folder of the repository
-	Workspace string // another folder that agents can write, or ""
-	Scratch   string // a folder that no agent can reach
-	Remote    Remote
+	Dir     string // a folder of the repository
+	Scratch string // a folder that no agent can reach
+	// Path is git's PATH, and must have no folder that an agent can write. Program is the git in it, or "".
+	Path    []string
+	Program string
+	Remote  Remote
 }
 
 // A Repo is a local repository with one remote. It is not safe for concurrent use.
@@ -59,9 +61,9 @@ type Repo struct {
 // Open opens the repository that a folder lies in. The caller closes it.
 func Open(ctx context.Context, options Options) (_ *Repo, err error) {
 	r := &Repo{dir: options.Dir, remote: options.Remote, masker: secret.Masker{}.With(options.Remote.Token)}
-	path := trustedPath(options.Dir, options.Workspace)
-	r.environ = trustedEnviron(path)
-	if r.program = lookPath("git", path); r.program == "" {
+	r.environ = trustedEnviron(options.Path)
+	r.program = options.Program
+	if r.program == "" {
 		return nil, failure.New(failure.Missing, "git is not on PATH; install it")
 	}
 	found, err := r.ask(ctx, "rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir")
@@ -157,7 +159,7 @@ func (r *Repo) git(ctx context.Context, args ...string) (string, error) {
 }
 
 // ask reads refs or settings of the real repository, and is the only thing that runs git there. Such a command
-// starts no program, except to fetch a missing object, so every protocol is forbidden. It gets no token.
+// starts no program, except to fetch a missing object, so every protocol is forbidden.
 func (r *Repo) ask(ctx context.Context, args ...string) (string, error) {
 	quiet := []string{"--no-pager", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"}
 	environ := []string{"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0"}

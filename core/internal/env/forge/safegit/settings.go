@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -74,47 +73,4 @@ func trustedEnviron(path []string) []string {
 	})
 	return append(environ, "PATH="+strings.Join(path, ":"), "LC_ALL=C",
 		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never")
-}
-
-// trustedPath returns PATH less the folders that lie in the checkouts of dirs, such as an active virtualenv's.
-// An agent could put a git or an ssh there.
-func trustedPath(dirs ...string) []string {
-	var checkouts []string
-	for _, dir := range dirs {
-		if dir != "" {
-			checkouts = append(checkouts, checkoutOf(resolved(dir))+"/")
-		}
-	}
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(folder string) bool {
-		return !filepath.IsAbs(folder) || slices.ContainsFunc(checkouts, func(top string) bool {
-			return strings.HasPrefix(folder+"/", top) || strings.HasPrefix(resolved(folder)+"/", top)
-		})
-	})
-}
-
-// checkoutOf returns the top of the checkout that dir lies in, or dir if that is the user's home or there is none.
-func checkoutOf(dir string) string {
-	home := resolved(os.Getenv("HOME"))
-	for top := dir; top != home && top != filepath.Dir(top); top = filepath.Dir(top) {
-		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
-			return top
-		}
-	}
-	return dir
-}
-
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
-}
-
-func lookPath(program string, path []string) string {
-	for _, folder := range path {
-		if found, err := exec.LookPath(filepath.Join(folder, program)); err == nil {
-			return found
-		}
-	}
-	return ""
 }
