@@ -30,7 +30,7 @@ type proposed struct {
 	Head, Base  struct{ Ref string }
 }
 
-// newProposing hosts some files. The test fails if the token ends up in any file of the project or the home.
+// newProposing hosts some files. The token is the canary, so the test fails if it shows in a file, an output or an argument.
 func newProposing(t *testing.T, files map[string]string) proposing {
 	t.Parallel()
 	p := proposing{g: startGitea(t), Project: rig.New(t), t: t}
@@ -39,35 +39,32 @@ func newProposing(t *testing.T, files map[string]string) proposing {
 		p.Write(name, text)
 	}
 	p.g.host(p.Project)
-	t.Cleanup(func() {
-		found := filesHolding(p.g.Writer.Token, p.Dir, p.Home, p.Getenv("TMPDIR"))
-		if len(found) > 0 {
-			t.Errorf("the token is in %q", found)
-		}
-	})
+	p.Setenv("GITEA_TOKEN", rig.Canary)
+	p.intercept(nil)
 	return p
 }
 
-func filesHolding(text string, folders ...string) (found []string) {
-	for _, folder := range folders {
-		_ = filepath.WalkDir(folder, func(path string, entry os.DirEntry, err error) error {
-			if err != nil || !entry.Type().IsRegular() {
-				return nil
-			}
-			if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(text)) {
-				found = append(found, path)
-			}
-			return nil
-		})
-	}
-	return found
+// intercept is setInterceptor behind a step that swaps the canary for the writer's token.
+func (p proposing) intercept(then giteaInterceptor) {
+	p.g.setInterceptor(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if user, password, _ := r.BasicAuth(); password == rig.Canary {
+			r.SetBasicAuth(user, p.g.Writer.Token)
+		} else if header := r.Header.Get("Authorization"); header != "" {
+			r.Header.Set("Authorization", strings.Replace(header, rig.Canary, p.g.Writer.Token, 1))
+		}
+		if then == nil {
+			next.ServeHTTP(w, r)
+			return
+		}
+		then(w, r, next)
+	})
 }
 
 // hmz wants an exit code, and some text in the output.
 func (p proposing) hmz(code int, text string, args ...string) rig.Result {
 	p.t.Helper()
 	r := p.Run(args...)
-	if output := r.Stdout + r.Stderr; r.Code != code || !strings.Contains(output, text) || strings.Contains(output, p.g.Writer.Token) {
+	if r.Code != code || !strings.Contains(r.Stdout+r.Stderr, text) {
 		p.t.Fatalf("hmz %q: want %d and %q, got %+v", args, code, text, r)
 	}
 	return r
@@ -114,7 +111,6 @@ func TestAPullRequestTellsOfTheWholeWork(t *testing.T) {
 `)
 	p.git("add", "actor.yaml")
 	p.git("commit", "-qm", "Not pushed yet")
-	p.Setenv("SERVICE_KEY", rig.Canary)
 	p.hmz(0, p.g.Repo+"/pulls/2", "exec", "--pr", "-f", "rlar", "-a", "actor=scripted/actor.yaml", "-a", "reviewer=scripted/reviewer.yaml",
 		"-p", "check=test -f greeting", "--task-file", p.taskFile("Greet the user\n\nThe key is "+rig.Canary))
 	pull := p.only("Greet the user", "The key is ****", "I wrote it.", "test -f greeting `` passed", "**approved**", "It greets.", "cost $1.25.",
@@ -196,7 +192,7 @@ func TestAPullRequestThatCannotBeOpenedLeavesTheWork(t *testing.T) {
 		}
 	}
 	answerGit := func(status int) {
-		p.g.setInterceptor(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		p.intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if r.URL.Query().Get("service") == "git-receive-pack" {
 				w.Header().Set("Location", "/elsewhere"+r.URL.RequestURI())
 				w.WriteHeader(status)
@@ -212,7 +208,7 @@ func TestAPullRequestThatCannotBeOpenedLeavesTheWork(t *testing.T) {
 		answerGit(status)
 		stays(cause)
 	}
-	p.g.setInterceptor(nil)
+	p.intercept(nil)
 
 	p.g.api(p.g.Writer, "POST", p.g.repo("/branch_protections"), map[string]any{"rule_name": "hmz/*"}, nil)
 	stays("protected branch")
@@ -242,7 +238,7 @@ func TestAPullRequestTakesLFSFilesAndNoSecret(t *testing.T) {
 		t.Errorf("something was pushed: %s", refs)
 	}
 
-	p.turn(0, "RUN<<echo large content >large.bin>>", "--pr")
+	p.turn(0, "RUN<<echo large content >large.bin; env >variables>>", "--pr")
 	if _, content := p.g.call(p.g.Writer, "GET", p.g.repo("/media/large.bin?ref="+p.only().Head.Ref), nil); string(content) != "large content\n" {
 		t.Errorf("the server has %q", content)
 	}
@@ -256,7 +252,7 @@ func TestAKillGivesNoSecondPullRequest(t *testing.T) {
 	arrived := make(chan struct{}, 2)
 	var mu sync.Mutex
 	var held func() // sends the request that is held back
-	p.g.setInterceptor(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	p.intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		isPush, isOpen := strings.HasSuffix(r.URL.Path, "/git-receive-pack"), r.Method == "POST" && strings.HasSuffix(r.URL.Path, "/pulls")
 		if isPush && pushes.Add(1) == 1 || isOpen && opens.Add(1) == 1 {
 			body, _ := io.ReadAll(r.Body)
