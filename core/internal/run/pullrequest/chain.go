@@ -1,8 +1,8 @@
 package pullrequest
 
 import (
+	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -37,12 +37,7 @@ func withEnd(run epic.Summary, ended event.Event) epic.Summary {
 
 // earlierName returns the name of the epic that a run resumes or continues, or "".
 func earlierName(run epic.Summary) string {
-	for _, name := range []string{run.Began.PickedUp, run.Began.Continues} {
-		if name != "" {
-			return filepath.Base(name)
-		}
-	}
-	return ""
+	return cmp.Or(run.Began.PickedUp, run.Began.Continues)
 }
 
 func branchName(run epic.Summary) string {
@@ -67,18 +62,15 @@ func chainOf(run epic.Summary) (chain, error) {
 	if err != nil {
 		return nil, err
 	}
-	runs := chain{run}
+	runs := chain(run.Chain())
+	slices.Reverse(runs)
 	var later []epic.Summary
 	for other := range all {
-		if wanted := earlierName(runs[0]); other.Name < run.Name && (wanted == "" || other.Name < wanted) {
+		if other.Name <= run.Name {
 			break
 		}
-		switch {
-		case other.Imported:
-		case other.Name > run.Name:
+		if !other.Imported {
 			later = append(later, other)
-		case other.Name == earlierName(runs[0]):
-			runs = slices.Insert(runs, 0, other)
 		}
 	}
 	for _, other := range slices.Backward(later) {
