@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"context"
-	"fmt"
 
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/record/epic"
@@ -12,8 +11,7 @@ import (
 type Work struct {
 	*Changes
 	// Patch has binary files too, and is not masked. Never show or store it.
-	Patch   string
-	Secrets secret.Masker // those that the run knew of
+	Patch string
 }
 
 // WorkOf returns the work of the run that an epic is part of. Files that git ignores are left out.
@@ -26,13 +24,23 @@ func WorkOf(ctx context.Context, workspace string, of epic.Summary) (w Work, err
 	if w.Changes, err = h.changes(ctx); err != nil {
 		return w, err
 	}
-	if w.Patch, err = h.binaryPatch(ctx, w.Changes); err != nil {
-		return w, err
+	w.Patch, err = h.binaryPatch(ctx, w.Changes)
+	return w, err
+}
+
+// SecretsOf returns the secrets that a run knew of. Those that are stored nowhere, as from --var, it finds only in
+// the files that the run changed.
+func SecretsOf(ctx context.Context, workspace string, of epic.Summary) (secret.Masker, error) {
+	h, err := open(ctx, workspace, of)
+	if err != nil {
+		return secret.Masker{}, err
 	}
-	if w.Secrets, err = h.masker(w.Changes); err != nil {
-		return w, fmt.Errorf("cannot learn the run's secrets: %w", err)
+	defer h.close()
+	changes, err := h.changes(ctx)
+	if err != nil {
+		return secret.Masker{}, err
 	}
-	return w, nil
+	return h.masker(changes)
 }
 
 // binaryPatch is [history.patch] for git to read: it has all content, and no renames.

@@ -2,15 +2,20 @@ package pullrequest
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/fsutil/atomicfile"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/checkpoint"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -124,7 +129,7 @@ func (c chain) ending() string {
 }
 
 // secrets returns all that the user has stored, and all that the runs met.
-func (c chain) secrets() (secret.Masker, error) {
+func (c chain) secrets(ctx context.Context, workspace string) (secret.Masker, error) {
 	known, err := account.Masker()
 	if err != nil {
 		return known, fmt.Errorf("cannot learn which secrets to keep back: %w", err)
@@ -132,8 +137,29 @@ func (c chain) secrets() (secret.Masker, error) {
 	for _, run := range c {
 		journal.LearnSecrets(known, run)
 	}
+	for _, task := range c.byTask() {
+		found, _ := checkpoint.SecretsOf(ctx, workspace, task.last()) // a run may have no checkpoints
+		known.LearnFrom(found)
+	}
 	return known, nil
 }
 
 // shortName returns the hex digits that end the name of the chain's first epic.
 func (c chain) shortName() string { return c[0].Name[strings.LastIndexByte(c[0].Name, '-')+1:] }
+
+// pushedAsFile, in an epic, has the name that `hmz epic pr --branch` gave the branch on the server.
+const pushedAsFile = "pushed-as"
+
+// pushedAs returns the name that the user last chose for the branch on the server, or "".
+func (c chain) pushedAs() string {
+	for _, run := range slices.Backward(c) {
+		if name, err := os.ReadFile(filepath.Join(run.Dir, pushedAsFile)); err == nil {
+			return string(name)
+		}
+	}
+	return ""
+}
+
+func (c chain) setPushedAs(name string) error {
+	return atomicfile.Write(filepath.Join(c.last().Dir, pushedAsFile), []byte(name), 0o600)
+}

@@ -48,7 +48,7 @@ func Publish(ctx context.Context, server *forge.Forge, run epic.Summary, ended e
 // Options are the choices of `hmz epic pr`.
 type Options struct {
 	Base   string // "" is the branch that the run began from if the server has it, else the default one
-	Branch string // the name on the server; "" is the local one
+	Branch string // the name on the server; "" is the last one that was chosen, else the local one
 	Draft  bool
 }
 
@@ -74,7 +74,7 @@ func Propose(ctx context.Context, server *forge.Forge, run epic.Summary, options
 	if err != nil {
 		return Result{}, err
 	}
-	secrets, err := runs.secrets()
+	secrets, err := runs.secrets(ctx, server.Dir)
 	if err != nil {
 		return Result{}, err
 	}
@@ -88,7 +88,7 @@ func Propose(ctx context.Context, server *forge.Forge, run epic.Summary, options
 	if err != nil {
 		return Result{}, err
 	}
-	text := report{runs: runs, secrets: secrets}
+	text := report{runs: runs, secrets: secrets, moved: work.moved}
 	if text.commits, err = repo.Subjects(ctx, work.start, work.commit); err != nil {
 		return Result{}, err
 	}
@@ -99,7 +99,7 @@ func Propose(ctx context.Context, server *forge.Forge, run epic.Summary, options
 
 func send(ctx context.Context, server *forge.Forge, repo *safegit.Repo, w work, text report, options Options) (r Result, err error) {
 	finished := text.runs.isFinished()
-	proposal := forge.Proposal{Branch: cmp.Or(options.Branch, w.branch), Title: text.title(), Draft: options.Draft || !finished}
+	proposal := forge.Proposal{Branch: cmp.Or(options.Branch, text.runs.pushedAs(), w.branch), Title: text.title(), Draft: options.Draft || !finished}
 	base, baseCommit, err := chooseBase(ctx, server, repo, options.Base, w.base)
 	if err != nil {
 		return r, err
@@ -111,6 +111,11 @@ func send(ctx context.Context, server *forge.Forge, repo *safegit.Repo, w work, 
 
 	r.Notes = w.notes
 	note := func(format string, args ...any) { r.Notes = append(r.Notes, fmt.Sprintf(format, args...)) }
+	if options.Branch != "" {
+		if err := text.runs.setPushedAs(options.Branch); err != nil {
+			note("give --branch again next time, since hmz cannot remember it: %v", err)
+		}
+	}
 	switch {
 	case r.State == "merged":
 		note("it is merged already")

@@ -25,6 +25,7 @@ type report struct {
 	runs    chain
 	secrets secret.Masker
 	commits []string // their subjects
+	moved   bool     // the branch is not where the last run left it
 }
 
 // subject returns the start of the first task, as one short line.
@@ -86,6 +87,9 @@ func (r report) summary(outcomes []outcome) string {
 		if reason, _, _ := strings.Cut(r.runs.last().Reason, "\n"); reason != "" {
 			paragraphs = append(paragraphs, r.quote(reason, longestLine*2))
 		}
+	}
+	if r.moved {
+		paragraphs = append(paragraphs, "**The branch has changed since the run, so the checks and the review are of other commits.**")
 	}
 	lead := "In the agent's words:"
 	for _, o := range outcomes {

@@ -17,10 +17,11 @@ type work struct {
 	base   string // the branch that the user had checked out, or ""
 	start  string // the commit that the first run began at
 	commit string
+	moved  bool // the branch is not where the last run left it
 	notes  []string
 }
 
-// findWork finds the branch of the runs. If they had none it makes one, and teaches secrets those that they knew.
+// findWork finds the branch of the runs. If they had none it makes one.
 func findWork(ctx context.Context, repo *safegit.Repo, workspace string, runs chain, secrets secret.Masker) (work, error) {
 	last := runs.last()
 	branch := last.Began.Branch
@@ -38,7 +39,7 @@ func findWork(ctx context.Context, repo *safegit.Repo, workspace string, runs ch
 	case commit == branch.Start:
 		return work{}, refuse("%s changed nothing, so there is nothing to propose", last.Name)
 	}
-	return work{branch: branch.Name, base: branch.Base, start: branch.Start, commit: commit}, nil
+	return work{branch: branch.Name, base: branch.Base, start: branch.Start, commit: commit, moved: commit != last.BranchTip()}, nil
 }
 
 // byHand is the next step for work that hmz cannot make a branch of.
@@ -69,7 +70,6 @@ func workFromCheckpoints(ctx context.Context, repo *safegit.Repo, workspace stri
 				return w, refuse("%s changed %q, which was too large for a checkpoint; %s", name, f.Path, byHand)
 			}
 		}
-		secrets.LearnFrom(done.Secrets)
 		patches = append(patches, done.Patch)
 		w.notes = append(w.notes, done.Caveats...)
 		end = done.EndCommit
