@@ -6,8 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -104,6 +102,7 @@ func TestAPullRequestTellsOfTheWholeWork(t *testing.T) {
 	p.g.api(p.g.Writer, "POST", p.g.repo("/issues"), map[string]any{"title": "Unrelated"}, nil)
 	p.Write("actor.yaml", `
 - when: Greet
+  run: env >variables
   write: {greeting: hello, .gitea/PULL_REQUEST_TEMPLATE.md: The agent's template}
   say: "I wrote it. Fixes #1, @`+p.g.Stranger.Name+`"
   cost: 1
@@ -111,8 +110,9 @@ func TestAPullRequestTellsOfTheWholeWork(t *testing.T) {
 `)
 	p.git("add", "actor.yaml")
 	p.git("commit", "-qm", "Not pushed yet")
+	p.Setenv("SERVICE_KEY", "a-key-of-the-users-0123")
 	p.hmz(0, p.g.Repo+"/pulls/2", "exec", "--pr", "-f", "rlar", "-a", "actor=scripted/actor.yaml", "-a", "reviewer=scripted/reviewer.yaml",
-		"-p", "check=test -f greeting", "--task-file", p.taskFile("Greet the user\n\nThe key is "+rig.Canary))
+		"-p", "check=test -f greeting", "Greet the user\n\nThe key is "+p.Getenv("SERVICE_KEY"))
 	pull := p.only("Greet the user", "The key is ****", "I wrote it.", "test -f greeting `` passed", "**approved**", "It greets.", "cost $1.25.",
 		"## Description\n\n<!-- hmz:begin summary", "tested?\n\n<!-- hmz:begin checks", "- [ ] I have read it")
 	if pull.Title != "Greet the user" || pull.Base.Ref != "main" || strings.Contains(pull.Body, "agent's template") {
@@ -145,13 +145,6 @@ func TestAPullRequestTellsOfTheWholeWork(t *testing.T) {
 		t.Errorf("the agent's text mentions somebody:\n%s", pull.Body)
 	}
 	p.hmz(0, "merged already", "epic", "pr")
-}
-
-// taskFile keeps a task out of the arguments.
-func (p proposing) taskFile(task string) string {
-	path := filepath.Join(sandbox.TempDir(p.t), "task")
-	must(p.t, os.WriteFile(path, []byte(task), 0o600))
-	return path
 }
 
 func TestAPullRequestFromARunWithoutABranch(t *testing.T) {
@@ -214,10 +207,11 @@ func TestAPullRequestThatCannotBeOpenedLeavesTheWork(t *testing.T) {
 	stays("protected branch")
 	p.hmz(0, "/pulls/1", "epic", "pr", "--branch", "open")
 
+	// The run keeps to that name from now on.
 	theirs := p.git("commit-tree", "-p", "hmz/work", "-m", "Theirs", "main^{tree}")
 	p.git("push", "-q", "origin", theirs+":refs/heads/open")
 	p.git("branch", "-f", "hmz/work", p.git("commit-tree", "-p", "hmz/work", "-m", "More", "hmz/work^{tree}"))
-	p.hmz(1, "somebody has pushed to open", "epic", "pr", "--branch", "open")
+	stays("somebody has pushed to open")
 	if now := p.git("ls-remote", "origin", "refs/heads/open"); !strings.HasPrefix(now, theirs) {
 		t.Errorf("the branch is at %s", now)
 	}
@@ -231,14 +225,13 @@ func TestAPullRequestTakesLFSFilesAndNoSecret(t *testing.T) {
 	p := newProposing(t, map[string]string{".gitattributes": "*.bin filter=lfs -text\n"})
 	sandbox.Program(t, "git-lfs")
 	p.git("lfs", "install", "--local")
-	p.Setenv("SERVICE_KEY", "a-key-of-the-users-0123")
-	p.turn(0, "RUN<<echo a-key-of-the-users-012$((1+2)) >large.bin>>", "--branch")
+	p.turn(0, "RUN<<echo $SERVICE_KEY >large.bin>>", "--branch", "--agent-env", "SERVICE_KEY=only-this-run-has-it-0123")
 	p.hmz(1, `"large.bin" holds a secret`, "epic", "pr")
 	if refs := p.git("ls-remote", "--heads", "origin"); strings.Contains(refs, "hmz/") {
 		t.Errorf("something was pushed: %s", refs)
 	}
 
-	p.turn(0, "RUN<<echo large content >large.bin; env >variables>>", "--pr")
+	p.turn(0, "RUN<<echo large content >large.bin>>", "--pr")
 	if _, content := p.g.call(p.g.Writer, "GET", p.g.repo("/media/large.bin?ref="+p.only().Head.Ref), nil); string(content) != "large content\n" {
 		t.Errorf("the server has %q", content)
 	}
