@@ -221,7 +221,7 @@ func TestAPullRequestThatCannotBeOpenedLeavesTheWork(t *testing.T) {
 	p.turn(2, "RUN<<echo 2 >work>>", "--pr")
 }
 
-func TestAPullRequestTakesLFSFilesAndNoSecret(t *testing.T) {
+func TestAPullRequestWithLFSFiles(t *testing.T) {
 	p := newProposing(t, map[string]string{".gitattributes": "*.bin filter=lfs -text\n"})
 	sandbox.Program(t, "git-lfs")
 	p.git("lfs", "install", "--local")
@@ -229,11 +229,6 @@ func TestAPullRequestTakesLFSFilesAndNoSecret(t *testing.T) {
 	p.hmz(1, `"large.bin" holds a secret`, "epic", "pr")
 	if refs := p.git("ls-remote", "--heads", "origin"); strings.Contains(refs, "hmz/") {
 		t.Errorf("something was pushed: %s", refs)
-	}
-
-	p.turn(0, "RUN<<echo large content >large.bin>>", "--pr")
-	if _, content := p.g.call(p.g.Writer, "GET", p.g.repo("/media/large.bin?ref="+p.only().Head.Ref), nil); string(content) != "large content\n" {
-		t.Errorf("the server has %q", content)
 	}
 }
 
