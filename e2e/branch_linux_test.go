@@ -1,15 +1,20 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
+	"hmz.local/e2e/internal/rig"
 	"hmz.local/sdk/plugin/testmodel"
 )
 
@@ -137,6 +142,59 @@ func TestBranchOutlastsGC(t *testing.T) {
 	s.prints("git worktree list | grep -c .", "1\n")
 	s.sh(`cd sub; hmz epic continue 'RUN<<cp one two>>'`)
 	s.prints("git diff --name-only main $(git branch --list 'hmz/add-a-file-*')", "sub/one\nsub/two\n")
+}
+
+func TestBranchOfAStoppedRunResumesInAMovedWorkspace(t *testing.T) {
+	t.Parallel()
+	s := newBranchSample(t, map[string]string{"stop.star": `
+def main(ctx):
+    ctx.workspace.write("early", "1")
+    ctx.human.ask("Go on?")
+    return ctx.workspace.exec("git status --porcelain; touch late").stdout
+
+flow(main)
+`})
+	cmd := s.Command("exec", "-f", "./stop.star", "--branch=b", "--human=wait")
+	replies, err := cmd.StdinPipe()
+	must(t, err)
+	defer replies.Close()
+	said, err := cmd.StderrPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	for lines := bufio.NewScanner(said); lines.Scan(); {
+		if strings.Contains(lines.Text(), "Go on?") {
+			must(t, cmd.Process.Signal(syscall.SIGTERM))
+		}
+	}
+	_ = cmd.Wait() // it was stopped
+	s.prints("git diff --name-only main b", "early\n")
+
+	s.prints(`here=$PWD; mv "$here" ~/moved; trap 'mv ~/moved "$here"' EXIT; cd ~/moved
+		hmz exec --resume --json | grep -o '"value":"[^"]*"'; git diff --name-only main b; hmz epic diff --stat | wc -l`, `"value":"?? early\n"`+"\nearly\nlate\n3\n")
+}
+
+func TestBranchBecomesOnePullRequest(t *testing.T) {
+	t.Parallel()
+	g := startGitea(t)
+	s := sample{rig.New(t), t}
+	s.Write("work.star", oneTurn)
+	g.host(s.Project)
+	var down atomic.Bool
+	g.setInterceptor(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if down.Load() && strings.HasSuffix(r.URL.Path, "git-receive-pack") {
+			http.Error(w, "no", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	down.Store(true)
+	s.exec(1, []string{"the work stays on the branch b, and `hmz epic pr \\S+` tries again"}, "-f", "./work.star", "-a", "scripted", "--pr", "--branch=b", "RUN<<touch one>>")
+	down.Store(false)
+	s.sh(`hmz epic log -f $(hmz epic continue --detach 'RUN<<touch two>>') | grep 'the pull request is http.*/pulls/1$'`)
+	s.epic(0, `Pull request +http.*/pulls/1\n`, "show")
+	s.epic(0, `hmz epic pr`, "continue", "--no-pr", "RUN<<touch three>>")
+	g.git(s.Project, "fetch", "--quiet")
+	s.prints("git diff --name-only main origin/b", "one\ntwo\n")
 }
 
 func TestBranchRunsTheShippedFlows(t *testing.T) {
