@@ -61,9 +61,9 @@ func TestBranchTakesTheWorkAndNothingOfTheUsers(t *testing.T) {
 	t.Parallel()
 	s := newBranchSample(t, map[string]string{})
 	before := s.checkout()
-	s.exec(0, []string{`lacks your uncommitted changes to "edited.txt" "staged.txt" "untracked.txt"`, `git merge fix/one`},
+	s.exec(0, []string{`lacks your uncommitted changes to "edited.txt" "staged.txt" "untracked.txt"`, `git merge fix/one`, `no commit can take .*"nested/"`},
 		"-f", "./work.star", "-a", "scripted", "--branch=fix/one",
-		"Copy it\nRUN<<cat .env edited.txt >seen; git add -f .env; git commit -qm Leak; : >.gitignore; git branch -D other; git stash drop; true>>")
+		"Copy it\nRUN<<cat .env edited.txt >seen; git add -f .env; git commit -qm Leak; : >.gitignore; git branch -D other; git stash drop; git init -q nested; touch nested/file>>")
 	s.prints("git log --format='%s by %an' --name-only main..fix/one; git show fix/one:seen", "Copy it by Ada\n\n.gitignore\nseen\nmine\nold\n")
 	s.epic(0, `(?s)Branch +fix/one\n.*added +seen`, "show")
 	s.epic(0, `BRANCH\n.* fix/one\n`, "list")
@@ -126,6 +126,7 @@ func TestBranchOfAFailedRunGoesOnAfterTheUsersCommits(t *testing.T) {
 	// What the user commits during a run is merged, and a conflict overwrites neither side.
 	s.epic(0, ``, "continue", "Two\nRUN<<touch two; $AS_USER '"+fmt.Sprintf(onBranch, "touch during", "During")+"'>>")
 	s.prints("git ls-tree --name-only b two during", "during\ntwo\n")
+	s.epic(0, `\A two +\|.*\n 1 file changed`, "diff", "--stat")
 	s.epic(1, `have changed "shared".* on the branch b-\w{8}`, "continue", "Three\nRUN<<echo 3 >shared; $AS_USER '"+fmt.Sprintf(onBranch, "echo 4 >shared", "Clash")+"'>>")
 	s.prints("git show b:shared $(git branch --list 'b-*'):shared", "4\n3\n")
 	s.sh(fmt.Sprintf(onBranch, "git merge -q $(git branch --list 'b-*') || echo 7 >shared", "Settle"))

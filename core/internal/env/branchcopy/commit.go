@@ -68,7 +68,7 @@ func withheld(r *git.Repo, names []string) (map[string]bool, error) {
 }
 
 // commitWork returns a commit that has the copy's files and descends from the state's Synced, and
-// puts HEAD there. If the copy's own commits are unfit, it takes their work and leaves them out.
+// detaches HEAD there. If the copy's own commits are unfit, it takes their work and leaves them out.
 func (c *Copy) commitWork(ctx context.Context, r *git.Repo, message string) (work string, err error) {
 	h, err := c.readHistory(ctx, r)
 	if err != nil {
@@ -94,14 +94,11 @@ func (c *Copy) commitWork(ctx context.Context, r *git.Repo, message string) (wor
 	}
 	work = parents[0]
 	if tree != unchanged || len(parents) > 1 {
-		if work, err = commitAsUser(ctx, r, tree, message, parents...); err != nil {
+		if work, err = landing.CommitAsUser(ctx, r, c.Signs, tree, message, parents...); err != nil {
 			return "", err
 		}
 	}
-	if work == h.head {
-		return work, nil
-	}
-	if h.fit {
+	if h.fit && work != h.head {
 		c.state.OwnHead = h.head
 	}
 	if err := r.SyncObjects(ctx, c.state.Synced, work); err != nil {
@@ -113,9 +110,9 @@ func (c *Copy) commitWork(ctx context.Context, r *git.Repo, message string) (wor
 // workTree returns the tree of the copy's files. What is withheld stays as it is in the commit since.
 // So does each submodule, whose new commit may exist nowhere but in the copy.
 func workTree(ctx context.Context, r *git.Repo, since string) (string, error) {
-	tree, err := r.FilesTree(ctx, "")
+	tree, err := r.OwnFilesTree(ctx)
 	if err != nil {
-		return "", r.BlameNested(ctx, err)
+		return "", err
 	}
 	changes, err := r.AllChanges(ctx, since, tree)
 	if err != nil {
@@ -132,12 +129,6 @@ func workTree(ctx context.Context, r *git.Repo, since string) (string, error) {
 		}
 	}
 	return r.Amended(ctx, tree, undone)
-}
-
-func commitAsUser(ctx context.Context, r *git.Repo, tree, message string, parents ...string) (string, error) {
-	asUser := *r
-	asUser.AsUser = true
-	return asUser.CommitTree(ctx, tree, message, parents...)
 }
 
 // merge returns a commit that is tip or descends from it, and that has what work has added since
@@ -171,5 +162,5 @@ func (c *Copy) merge(ctx context.Context, r *git.Repo, tip, work string) (string
 		return "", failure.New(failure.Conflict, "both the run and new commits on %s have changed %s; merge the run's work into that branch yourself",
 			c.Branch.Name, git.QuoteNames(slices.Compact(conflicts)))
 	}
-	return commitAsUser(ctx, r, tree, "Merge the run's work into "+c.Branch.Name+"\n\n"+landing.EpicTrailer+c.Lineage, parents...)
+	return landing.CommitAsUser(ctx, r, c.Signs, tree, "Merge the run's work into "+c.Branch.Name+"\n\n"+landing.EpicTrailer+c.Lineage, parents...)
 }

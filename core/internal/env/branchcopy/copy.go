@@ -30,6 +30,7 @@ type Copy struct {
 	Branch   epic.Branch
 	Original *environment.Environment // the user's workspace
 	Lineage  string                   // the run that works in it
+	Signs    bool                     // the user allows its commits to be signed, outside the fence
 	// Moved records where the branch was found, and each move that hmz makes.
 	Moved func(epic.BranchMove) error
 

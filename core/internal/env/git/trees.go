@@ -57,6 +57,19 @@ func (r *Repo) FilesTree(ctx context.Context, since string) (tree string, err er
 	return tree, err
 }
 
+// OwnFilesTree is [Repo.FilesTree] less the repositories that have been made inside r, which git may be unable to add.
+func (r *Repo) OwnFilesTree(ctx context.Context) (tree string, err error) {
+	nested, err := r.newRepositories(ctx)
+	if err != nil {
+		return "", err
+	}
+	err = r.WithIndex(ctx, func(g Runner) error {
+		tree, err = r.AddAllButCarried(ctx, g, nested...)
+		return err
+	})
+	return tree, err
+}
+
 // parseChanges reads git's raw diff format: ":mode mode id id status", then a path.
 func parseChanges(items []string) (changes []Change) {
 	for pair := range slices.Chunk(items, 2) {
@@ -108,28 +121,17 @@ func (r *Repo) Span(ctx context.Context, since string) (before, after string, er
 
 // AddAllButCarried adds the files to g's index and returns its tree. In a copy it leaves out the ignored files
 // that were copied from the original, such as .env. Those stay the user's, whatever an agent has done to
-// .gitignore or to the index.
-func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err error) {
+// .gitignore or to the index. It also leaves out the untracked paths in others.
+func (r *Repo) AddAllButCarried(ctx context.Context, g Runner, others ...string) (tree string, err error) {
 	if err := g.watchAll(ctx); err != nil {
 		return "", err
 	}
-	record, carried, err := r.Env.CopyRecord()
+	held, err := r.carriedIn(ctx, g)
 	if err != nil {
 		return "", err
 	}
-	if len(carried) == 0 || record.Root != r.Dir {
+	if len(held)+len(others) == 0 {
 		return g.addAll(ctx)
-	}
-	names, err := g.List(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", OutsideHmzDir)
-	if err != nil {
-		return "", err
-	}
-	held := r.heldBack(record, carried, names)
-	if len(held) == 0 {
-		return g.addAll(ctx)
-	}
-	if r.Env.Fencer != nil {
-		r.Env.Fencer.Tell(machine.Notice{Text: fmt.Sprintf("%q is one of your ignored files, so no change or commit of a copy takes it; add it yourself if it is to be tracked", carried.Covering(held[0]))})
 	}
 	if err := g.UpdateIndex(ctx, held, "--force-remove", "--stdin"); err != nil {
 		return "", err
@@ -142,7 +144,7 @@ func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err
 	if err != nil {
 		return "", err
 	}
-	isHeld := copies.NamesOf(held)
+	isHeld := copies.NamesOf(slices.Concat(held, others))
 	untracked = slices.DeleteFunc(untracked, func(name string) bool { return isHeld[path.Clean(name)] })
 	for i, name := range untracked {
 		untracked[i] = strings.TrimSuffix(name, "/") // as git lists a nested repository
@@ -151,6 +153,23 @@ func (r *Repo) AddAllButCarried(ctx context.Context, g Runner) (tree string, err
 		return "", err
 	}
 	return g.Line(ctx, "write-tree")
+}
+
+// carriedIn returns the user's ignored files that git would add to g's index, or has there. It tells the user of them.
+func (r *Repo) carriedIn(ctx context.Context, g Runner) ([]string, error) {
+	record, carried, err := r.Env.CopyRecord()
+	if err != nil || len(carried) == 0 || record.Root != r.Dir {
+		return nil, err
+	}
+	names, err := g.List(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", OutsideHmzDir)
+	if err != nil {
+		return nil, err
+	}
+	held := r.heldBack(record, carried, names)
+	if len(held) > 0 && r.Env.Fencer != nil {
+		r.Env.Fencer.Tell(machine.Notice{Text: fmt.Sprintf("%q is one of your ignored files, so no change or commit of a copy takes it; add it yourself if it is to be tracked", carried.Covering(held[0]))})
+	}
+	return held, nil
 }
 
 // CarriedAmong returns those of some paths that a copy took along as the user's ignored files.
@@ -207,14 +226,18 @@ func (r *Repo) BlameNested(ctx context.Context, err error) error {
 
 // CheckNewRepositories refuses a folder that `git init` or `git clone` has made a repository.
 func (r *Repo) CheckNewRepositories(ctx context.Context) error {
-	untracked, err := r.List(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-	for _, name := range untracked {
-		if strings.HasSuffix(name, "/") {
-			return failure.New(failure.Conflict, "%q is a nested repository, whose files git cannot add to this one; remove %q, or have git ignore the folder",
-				r.Relative(name), r.Relative(name+".git"))
-		}
+	nested, err := r.newRepositories(ctx)
+	if len(nested) > 0 {
+		return failure.New(failure.Conflict, "%q is a nested repository, whose files git cannot add to this one; remove %q, or have git ignore the folder",
+			r.Relative(nested[0]), r.Relative(nested[0]+".git"))
 	}
 	return err
+}
+
+// newRepositories returns the untracked repositories inside r. Each ends in a slash.
+func (r *Repo) newRepositories(ctx context.Context) ([]string, error) {
+	untracked, err := r.List(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	return slices.DeleteFunc(untracked, func(name string) bool { return !strings.HasSuffix(name, "/") }), err
 }
 
 // FilesAmong is [environment.FilesAmong] in g's folder.

@@ -69,6 +69,27 @@ func TrySigning(ctx context.Context, e *environment.Environment) error {
 	})
 }
 
+// CommitAsUser makes a commit under the user's name, and moves no ref. With maySign it signs it, if the user has set that up.
+func CommitAsUser(ctx context.Context, r *git.Repo, maySign bool, tree, message string, parents ...string) (string, error) {
+	var signing Signing
+	if maySign {
+		var err error
+		if signing, err = ReadSigning(ctx, r.Env); err != nil {
+			return "", err
+		}
+	}
+	if !signing.Wanted() {
+		asUser := *r
+		asUser.AsUser = true
+		return asUser.CommitTree(ctx, tree, message, parents...)
+	}
+	args := []string{tree}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	return sign(ctx, r, message+"\n", args...)
+}
+
 // signed returns a signed commit with the same tree, parent and message.
 func signed(ctx context.Context, r *git.Repo, commit string) (string, error) {
 	raw, err := r.Line(ctx, "cat-file", "commit", commit)

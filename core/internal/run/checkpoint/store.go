@@ -41,7 +41,9 @@ type store struct {
 // latest is a cache of what the store knows of a workspace. Losing it only makes the next checkpoint slower.
 type latest struct {
 	Snapshot *savedTree `json:"snapshot"` // the last checkpoint; a file whose stamp is as in that is not read again
-	Open     []string   `json:"open"`     // the folders of the epics that have a start and no end
+	// InCopy is the last checkpoint of a run on a branch. It is apart, so that it does not displace the workspace's own.
+	InCopy *savedTree `json:"in_copy,omitempty"`
+	Open   []string   `json:"open"` // the folders of the epics that have a start and no end
 }
 
 func openStore(ctx context.Context, workspace string) (_ *store, err error) {
@@ -78,6 +80,9 @@ func openStore(ctx context.Context, workspace string) (_ *store, err error) {
 	if json.Unmarshal(text, &s.latest) != nil || !s.hasPacksOf(s.latest.Snapshot) {
 		s.latest.Snapshot = nil
 	}
+	if !s.hasPacksOf(s.latest.InCopy) {
+		s.latest.InCopy = nil
+	}
 	return s, nil
 }
 
@@ -113,9 +118,13 @@ func (s *store) remember() {
 // take takes a checkpoint, and returns it with its tree. It leaves out the files called skipName. It keeps the
 // paths that the wanted trees have even if they are over the usual limits.
 func (s *store) take(ctx context.Context, where location, skipName string, wanted ...*node) (*savedTree, *node, error) {
+	last := &s.latest.Snapshot
+	if where.IsCopy {
+		last = &s.latest.InCopy
+	}
 	var former *node
-	if s.latest.Snapshot != nil {
-		former = s.latest.Snapshot.root()
+	if *last != nil {
+		former = (*last).root()
 	}
 	scanning := &scanner{trees: &trees{dir: s.dir}, ctx: ctx, skipped: slices.Concat([]string{string(where.GitDir)}, where.unkeptInGit(), s.skipped), skipName: skipName}
 	root, release, err := scanning.scan(where, former, wanted)
@@ -125,13 +134,13 @@ func (s *store) take(ctx context.Context, where location, skipName string, wante
 	}
 	taken, err := scanning.save(ctx, root)
 	if scanning.fault != nil && former != nil { // the last checkpoint is damaged, so take this one from scratch
-		s.latest.Snapshot = nil
+		*last = nil
 		return s.take(ctx, where, skipName, wanted...)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	s.latest.Snapshot = taken
+	*last = taken
 	s.remember()
 	return taken, root, nil
 }

@@ -36,6 +36,7 @@ func (t *Table) enterBranch() {
 // OpenBranch readies the copy of the plan's branch. message and moved are as [branchcopy.Copy] takes them.
 func (t *Table) OpenBranch(ctx context.Context, message string, moved func(epic.BranchMove) error) (*branchcopy.Copy, error) {
 	opened := &branchcopy.Copy{Branch: *t.plan.Branch, Original: t.checkout(), Lineage: t.plan.Lineage, Moved: moved}
+	opened.Signs = t.plan.Flow.AllowsSigning(t.plan.Allowed)
 	if err := opened.Open(ctx, t.plan.BranchTip, message); err != nil {
 		return nil, err
 	}

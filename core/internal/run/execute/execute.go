@@ -91,7 +91,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	}
 	awaitStart(ctx, parts, meter)
 	branch.open(ctx, table)
-	lastCheckpoint := firstCheckpoint(ctx, p, events, &table.Local.Fences.Sweeper)
+	lastCheckpoint := sync.OnceFunc(firstCheckpoint(ctx, p, events, &table.Local.Fences.Sweeper))
 	value, err := runFlow(ctx, p, parts.Steering.Follow(store.journal.Queue(effect.Concurrently(ctx, effects), effects)), events.Note)
 
 	// End the processes, and settle how the run has ended.
@@ -109,6 +109,9 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 		err = allFailed // or the budget stop would pass for success
 	}
 	ended := endedBy(value, err)
+	if p.Branch != nil {
+		lastCheckpoint() // before the copy takes in what the user has committed meanwhile
+	}
 	if unclosed := branch.close(ctx, ended.Ending.Success); unclosed != nil && ended.Ending.Success {
 		ended = endedBy(value, unclosed)
 		ended.Ending.Halted = true // a resume replays the flow, and tries again
