@@ -23,15 +23,19 @@ def tail(output):
     """
     return output["excerpt"] if type(output) == "dict" else output.excerpt
 
-def patiently(speaker, prompt, **options):
-    """Takes a turn of an agent or a session, and retries it up to three times, after a wait, while the provider is busy."""
+def retrying(first_wait, fn, *args, **options):
+    """Calls fn, and retries it up to three times, after a wait, while a server is busy or down."""
     for failures in range(1, 5):
-        turn = attempt(speaker.turn, prompt, **options)
-        if turn.ok:
-            return turn.value
-        if turn.error.kind not in BUSY or failures == 4:
-            fail(turn.error)
-        sleep(backoff(30, failures))
+        tried = attempt(fn, *args, **options)
+        if tried.ok:
+            return tried.value
+        if tried.error.kind not in BUSY or failures == 4:
+            fail(tried.error)
+        sleep(backoff(first_wait, failures))
+
+def patiently(speaker, prompt, **options):
+    """Takes a turn of an agent or a session, and retries it while the provider is busy."""
+    return retrying(30, speaker.turn, prompt, **options)
 
 def hopefully(fn, *args):
     """Like attempt(), but a failure that all other work would meet too ends the run, so that the user can resume it."""

@@ -32,7 +32,7 @@ HOOK_CANNOT_RUN = """the project's pre-commit hook cannot be run, so no item cou
 %s
 Mend that and run hmz exec --resume. Add -p setup=COMMAND to install what it needs, or -p preflight=false if that is the task."""
 
-def open_branch(ctx):
+def open_branch(ctx, start = "the last commit"):
     """Returns what a run's jobs share. It ends the run, before any turn is paid for, if nothing could land on the branch."""
     while True:
         opened = attempt(ctx.workspace.branch)
@@ -40,12 +40,16 @@ def open_branch(ctx):
             break
         halt(opened.error)
     if opened.value.dirty:
-        print("Your uncommitted changes stay as they are; the agents work from the last commit.")
+        print("Your uncommitted changes stay as they are; the agents work from %s." % start)
     return {
         "branch": opened.value,  # the git branch that is checked out
+        "onto": None,  # the commit that work starts from, if that is not the branch's last
         "jobs": [],
         "installed": None,  # the last item that changed a manifest: its tree, its commit, and whether the tree is disposable
     }
+
+def base_of(target):
+    return target["onto"] or target["branch"].tip().commit
 
 def worktree(ctx, commit):
     return ctx.workspace.worktree(ref = commit, copy = ctx.params.copy, ignored = ctx.params.ignored, refs = "read")
@@ -63,7 +67,7 @@ def preflight(ctx, target, title):
     branch = target["branch"]
 
     def new_copy():
-        return worktree(ctx, branch.tip().commit)
+        return worktree(ctx, base_of(target))
 
     note = preflight_in_copy(ctx, new_copy, {"ITEM": title})
     while branch.hooked and ctx.params.preflight:
@@ -138,7 +142,7 @@ def open_tree(ctx, job):
     if old and not work and job["row"]:
         return  # the work could not be committed, so the worker goes on in the old worktree
 
-    base = job["branch"].tip().commit
+    base = base_of(job["target"])
     tree = worktree(ctx, base)
     installed = job["target"]["installed"]
 
@@ -264,8 +268,11 @@ def work(ctx, job, prompt):
     if not worked.ok:
         fail(worked.error)
 
-def do(ctx, job):
-    """Makes a commit on top of the branch that is fit to land. Work that is there already gets a turn only if it needs one."""
+def do(ctx, job, work = work):
+    """Makes a commit on top of the branch that is fit to land. Work that is there already gets a turn only if it needs one.
+
+    work(ctx, job, prompt) has agents go on until there is no objection.
+    """
     open_tree(ctx, job)
     if job["conflicts"] and (job["accepted"] or marked(job)):
         print("%s: resolving conflicts in %s" % (job["title"], ", ".join(job["conflicts"])))
@@ -384,7 +391,7 @@ def conclude(rows):
     cells = [("RESULT", "WHERE", "ITEM")]
     for r in rows:
         note = " (%s)" % headline(r["note"]) if r["note"].strip() else ""
-        cells.append((r["result"], r["branch"] or (r["commit"] or "-")[:7], r["item"] + note))
+        cells.append((r["result"], r["branch"] or r.get("pull") or (r.get("commit") or "-")[:7], r["item"] + note))
     widths = [max([len(line[i]) for line in cells]) + 2 for i in range(2)]
     print("\n".join([a + " " * (widths[0] - len(a)) + b + " " * (widths[1] - len(b)) + c for a, b, c in cells]))
 

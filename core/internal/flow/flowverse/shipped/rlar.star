@@ -10,6 +10,16 @@ load("_check.star", "CHECK_PARAMS", "check_round", "preflight")
 load("_failures.star", "BUSY", "DEAD", "HOPELESS", "backoff")
 load("_review.star", "REVIEW", "VERDICT")
 
+ROLES = {"actor": agent(), "reviewer": agent(local = "read")}
+
+PARAMS = {
+    "rounds": param.int(10, min = 0, help = "the most rounds to play; 0 is no cap"),
+    "check": param.string("", help = "a command that must pass before each review"),
+    "pause": param.duration(0, help = "the wait between rounds"),
+    "backoff": param.duration("30s", help = "the extra wait after a rate limit or outage; it doubles"),
+    "patience": param.int(3, min = 1, help = "how many failed or unchanged rounds in a row end the run"),
+} | CHECK_PARAMS
+
 def play(ctx, actor, prompt, unreviewed, failed_before):
     """Plays one round and returns its verdict, with how the check failed, if it did.
 
@@ -28,16 +38,19 @@ def play(ctx, actor, prompt, unreviewed, failed_before):
         unreviewed.append(account)
 
     verdict = ctx.agents.reviewer.turn(REVIEW % (ctx.task, unreviewed[0]), schema = VERDICT).value
-    unreviewed.clear()
-    return dict(verdict, check = None)
+    return dict(verdict, check = None, account = unreviewed.pop())
 
 def first_prompt(ctx, notes):
     return (ctx.task + "\n\n" + notes).strip()
 
-def main(ctx):
+def until_approved(ctx, errors):
+    """Plays rounds, and returns the verdict that approves, with the actor's last account.
+
+    It keeps in the list errors those of the latest rounds that have failed in a row.
+    """
     notes = preflight(ctx, ctx.workspace).strip()
     actor, prompt = ctx.agents.actor.session(), first_prompt(ctx, notes)
-    round, failures, repeats, wait = 0, 0, 0, 0
+    round, repeats, wait = 0, 0, 0
     failed, failing = None, ""
     unreviewed, seen = [], None
 
@@ -49,7 +62,8 @@ def main(ctx):
 
         played = attempt(play, ctx, actor, prompt, unreviewed, failed)
         if not played.ok:
-            failures += 1
+            errors.append(played.error)
+            failures = len(errors)
             if played.error.kind in HOPELESS:
                 fail(played.error)
             if failures == ctx.params.patience or failures == ctx.params.rounds:
@@ -61,11 +75,12 @@ def main(ctx):
                 actor.close()
                 actor, prompt = ctx.agents.actor.session(), first_prompt(ctx, notes)
             continue
-        verdict, failures = played.value, 0
+        verdict = played.value
+        errors.clear()
 
         if verdict["done"]:
             print(verdict["notes"])
-            return verdict["notes"]
+            return verdict
         if verdict["notes"].strip():
             prompt, notes = verdict["notes"], verdict["notes"]
 
@@ -81,14 +96,7 @@ def main(ctx):
 
     fail("not done after %d round(s)%s" % (round, failing), value = prompt)
 
-flow(
-    main,
-    agents = {"actor": agent(), "reviewer": agent(local = "read")},
-    params = {
-        "rounds": param.int(10, min = 0, help = "the most rounds to play; 0 is no cap"),
-        "check": param.string("", help = "a command that must pass before each review"),
-        "pause": param.duration(0, help = "the wait between rounds"),
-        "backoff": param.duration("30s", help = "the extra wait after a rate limit or outage; it doubles"),
-        "patience": param.int(3, min = 1, help = "how many failed or unchanged rounds in a row end the run"),
-    } | CHECK_PARAMS,
-)
+def main(ctx):
+    return until_approved(ctx, [])["notes"]
+
+flow(main, agents = ROLES, params = PARAMS)
