@@ -165,6 +165,12 @@ func TestAPullRequestFromARunWithoutABranch(t *testing.T) {
 		t.Errorf("%+v has\n%s", pull, changed)
 	}
 
+	p.hmz(0, "", "epic", "continue", "RUN<<echo more | tee -a binary>>")
+	p.hmz(0, "still a draft", "epic", "pr")
+	if commits := p.git("rev-list", "--count", "main.."+pull.Head.Ref); commits != "2" || strings.Contains(p.only("more").Body, "The run failed") {
+		t.Errorf("after the continuation there are %s commits, and %+v", commits, p.only())
+	}
+
 	p.g.api(p.g.Writer, "PATCH", p.g.repo("/pulls/1"), map[string]any{"state": "closed"}, nil)
 	p.hmz(1, "has been closed", "epic", "pr")
 	p.only()

@@ -8,6 +8,7 @@ import (
 
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/env/forge/safegit"
+	"hmz.local/core/internal/env/landing"
 	"hmz.local/core/internal/run/checkpoint"
 )
 
@@ -82,7 +83,7 @@ func workFromCheckpoints(ctx context.Context, repo *safegit.Repo, workspace stri
 	}
 	tree, err := repo.Apply(ctx, w.start, patches)
 	if err != nil {
-		return w, refuse("the work of %s cannot be committed apart from the checkout, as when it builds on changes that you had not committed (%w); %s", name, err, byHand)
+		return w, refuse("the work of %s cannot be committed apart from the checkout: %w; %s", name, err, byHand)
 	}
 	if before, _ := repo.Tree(ctx, w.start); before == tree {
 		return w, refuse("%s changed no file that git keeps, so there is nothing to propose", name)
@@ -104,7 +105,7 @@ func (w work) keep(ctx context.Context, repo *safegit.Repo, runs chain, tree, en
 		found, _ := repo.Tree(ctx, commit)
 		return found == tree
 	}
-	trailer := "Hmz-Epic: " + runs[0].Name
+	trailer := landing.EpicTrailer + runs[0].Name
 	parent := w.start
 	if tip != "" {
 		message, _ := repo.Message(ctx, tip)

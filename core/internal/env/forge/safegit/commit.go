@@ -18,7 +18,7 @@ func (r *Repo) Apply(ctx context.Context, commit string, patches []string) (tree
 		command := r.inScratch("apply", "--cached", "--whitespace=nowarn", "--allow-empty")
 		command.input = patch
 		if _, err := r.output(ctx, command); err != nil {
-			return "", err
+			return "", fmt.Errorf("it does not fit the last commit, as when it builds on changes that you had not committed (%w)", err)
 		}
 	}
 	command := r.inScratch("check-attr", "--cached", "-z", "--stdin", "filter", "working-tree-encoding")
