@@ -134,6 +134,16 @@ func TestBranchOfAFailedRunGoesOnAfterTheUsersCommits(t *testing.T) {
 	s.prints("git log -1 --format=%s b; git show b:shared", "Settle\n7\n")
 }
 
+func TestBranchThatIsCheckedOutStaysWhereItIs(t *testing.T) {
+	t.Parallel()
+	s := newBranchSample(t, map[string]string{})
+	s.playUser()
+	s.exec(1, []string{`is checked out in .* on the branch b-\w{8}`}, "-f", "./work.star", "-a", "scripted", "--branch=b", "One\nRUN<<touch one; $AS_USER 'git switch -q b'>>")
+	s.prints("git log --format=%s; git status --porcelain; git switch -q main", "Begin\n M edited.txt\nA  staged.txt\n?? untracked.txt\n")
+	s.exec(0, nil, "--resume")
+	s.prints("git log --format=%s --name-only main..b", "One\n\none\n")
+}
+
 func TestBranchOutlastsGC(t *testing.T) {
 	t.Parallel()
 	s := newBranchSample(t, map[string]string{"sub/file": ""})

@@ -77,10 +77,15 @@ func planNewBranch(ctx context.Context, p *Plan, repository branchcopy.Repositor
 		return err
 	}
 	lacking, err := repository.Uncommitted(ctx)
-	if len(lacking) > 0 {
-		p.Warnings = append(p.Warnings, "the run begins at your last commit, so it lacks your uncommitted changes to "+git.QuoteNames(lacking))
+	if len(lacking) == 0 {
+		return err
 	}
-	return err
+	warning := "the run begins at your last commit, so it lacks your uncommitted changes to " + git.QuoteNames(lacking)
+	if p.Continued != nil {
+		warning += "; those may be the work of " + p.Continued.Name
+	}
+	p.Warnings = append(p.Warnings, warning)
+	return nil
 }
 
 func takeOverBranch(ctx context.Context, p *Plan, repository branchcopy.Repository) error {
