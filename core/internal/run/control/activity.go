@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/record/stream"
 	"hmz.local/core/internal/run/live"
@@ -18,8 +19,9 @@ import (
 type Activity struct {
 	stream *stream.Stream
 
-	mu    sync.Mutex
-	steps map[string]func() live.Branch // by ID; a step is put into words only once somebody looks
+	mu       sync.Mutex
+	steps    map[string]func() live.Branch // by ID; a step is put into words only once somebody looks
+	startsAt time.Time                     // zero unless the flow has yet to start
 }
 
 // NewActivity returns an empty list, which masks with events and tells it of each change.
@@ -33,31 +35,53 @@ func (a *Activity) Track(step effect.Step, call string) (done func()) {
 		return func() {}
 	}
 	since := time.Now()
-	defer a.stream.Changed()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.steps[step.ID] = sync.OnceValue(func() live.Branch {
+	return a.list(step.ID, func() live.Branch {
 		branch, _, _ := strings.Cut(step.ID, "#")
 		about := fmt.Sprintf("%.200s", a.stream.Mask(Describe(step.Effect)))
 		return live.Branch{ID: branch, Call: call, Op: step.Effect.Op(), About: about, Since: since}
 	})
+}
+
+// AwaitStart lists the wait for the flow's start until done is called.
+func (a *Activity) AwaitStart(at time.Time) (done func()) {
+	a.setStart(at)
+	wait := live.Branch{ID: "0", Op: "wait", About: "until " + quota.When(at), Since: time.Now()}
+	unlist := a.list("start", func() live.Branch { return wait })
+	return func() {
+		a.setStart(time.Time{})
+		unlist()
+	}
+}
+
+func (a *Activity) setStart(at time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.startsAt = at.UTC()
+}
+
+func (a *Activity) list(id string, describe func() live.Branch) (done func()) {
+	defer a.stream.Changed()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.steps[id] = sync.OnceValue(describe)
 	return func() {
 		defer a.stream.Changed()
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		delete(a.steps, step.ID)
+		delete(a.steps, id)
 	}
 }
 
-func (a *Activity) status() (branches []live.Branch) {
+func (a *Activity) status() (branches []live.Branch, startsAt time.Time) {
 	a.mu.Lock()
+	startsAt = a.startsAt
 	steps := slices.Collect(maps.Values(a.steps))
 	a.mu.Unlock()
 	for _, describe := range steps {
 		branches = append(branches, describe())
 	}
 	slices.SortFunc(branches, func(a, b live.Branch) int { return cmp.Or(len(a.ID)-len(b.ID), cmp.Compare(a.ID, b.ID)) })
-	return branches
+	return branches, startsAt
 }
 
 // Describe puts an effect into words, for the status and the step log.

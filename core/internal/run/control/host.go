@@ -128,12 +128,13 @@ func (h *Host) Status() live.Status {
 	root := h.run.Calls.Root
 	spent := root.Meter.Spent()
 	status := live.Status{
-		State: epic.Running, At: time.Now(), Sessions: h.run.Steering.status(), Branches: h.run.Activity.status(),
+		State: epic.Running, At: time.Now(), Sessions: h.run.Steering.status(),
 		Budget: h.run.Plan.Budget, Usage: root.UsageNow(), Seconds: spent.Elapsed.Seconds(), Ticking: root.Meter.Ticking(), QuotaUsed: spent.Quota,
 	}
 	if h.stopping.Err() != nil {
 		status.State = live.Stopping
 	}
+	status.Branches, status.StartsAt = h.run.Activity.status()
 	status.Resting, status.Quotas = h.accounts()
 	status.Questions, status.Away = h.run.Questions.status()
 	return status

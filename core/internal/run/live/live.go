@@ -62,6 +62,8 @@ type Update struct {
 // A Status is what a run is doing now. Of one that is over, it has the State and the totals.
 type Status struct {
 	State string `json:"state"` // as [epic.Summary], or [Stopping]
+	// StartsAt is when the flow will start, while the run waits for that.
+	StartsAt time.Time `json:"starts_at,omitzero"`
 
 	Budget  budget.Limits `json:"budget"`
 	Usage   event.Usage   `json:"usage"`   // of this run and those that it resumes

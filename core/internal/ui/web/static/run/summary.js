@@ -29,6 +29,7 @@ export function summary(feed) {
       run.resumable && Object.keys(run.params).length > 0 && h("button", { onclick: mend }, "Change params"),
       h("button", { onclick: saveExport, title: "Save the run as an archive, with secrets redacted" }, "Export"));
     update(notices, outcome(feed), feed.trouble && h("p", { class: "notice warn", role: "alert" }, feed.trouble),
+      feed.status?.starts_at && h("p", { class: "notice" }, `It waits until ${when(feed.status.starts_at)}, at no cost to its budget.`),
       ...(feed.status?.resting ?? []).map((rest) => h("p", { class: "notice warn" }, `${rest.account} rests until ${when(rest.until)}, as ${rest.why}.`)),
       ...(feed.status?.quotas ?? []).map((quota) => h("p", { class: "muted" }, `${quota.account}: ${headroom(quota)}`)));
     update(figures, ...spending(feed));

@@ -22,7 +22,7 @@
 
 /**
  * @typedef {{state: string, budget: Budget, usage: {input: number, output: number, cache_read?: number, cache_write?: number, cost: number | null},
- *   seconds: number, ticking: boolean, at: string, away: boolean, claim: string, questions: Question[] | null,
+ *   seconds: number, ticking: boolean, at: string, starts_at?: string, away: boolean, claim: string, questions: Question[] | null,
  *   sessions: {key: string, role: string, since?: string, waiting: string[] | null}[] | null, resting: {account: string, until: string, why: string}[] | null,
  *   quota_used: number, quotas: (import("../types.js").Reading & {account: string})[] | null}} Status
  */
