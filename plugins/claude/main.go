@@ -103,7 +103,8 @@ var manifest = plugin.Manifest{
 		Report: `pwd -P >\| ('[^']+'|\S+)$`,                                 // where the next command starts
 	},
 
-	ToolFence: toolFence,
+	ToolFence:   toolFence,
+	Interactive: interactive,
 
 	Skills:  ".claude/skills",
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultracode"},

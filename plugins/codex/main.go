@@ -63,6 +63,8 @@ var manifest = plugin.Manifest{
 	HookServer: true,
 	ToolFence:  toolFence,
 
+	Interactive: interactive,
+
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultra"},
 	Capabilities: []plugin.Capability{
 		plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt,

@@ -251,6 +251,9 @@ func (l Launch) Server() string {
 	return l.server.URL
 }
 
+// KeyVariable names the account's own variable that has the key for [Launch.Server], or is "".
+func (l Launch) KeyVariable() string { return l.keyVariable }
+
 // Fingerprints returns the fingerprints of the account's keys, by variable. It is never nil.
 func (l Launch) Fingerprints() map[string]string {
 	fingerprints := map[string]string{}
