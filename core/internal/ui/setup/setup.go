@@ -27,13 +27,18 @@ type Setup struct {
 	Agents []spec.Agent
 	Envs   []spec.Env
 	Params map[string]string // includes the budget's limits
-	// Allow names the trusted commands that the user let through, for one run.
+	// Allow names the trusted commands, and the forge, that the user let through, for one run.
 	Allow []string
+
+	// These two are not remembered.
+	Destination Destination
+	Branch      string // "" is a name of hmz's choosing
 }
 
 // Request returns the request that runs the setup on a task.
 func (s Setup) Request(workspace, task string) plan.Request {
 	request := plan.Request{Workspace: workspace, Flow: s.Flow, Task: task, Allow: slices.Clone(s.Allow)}
+	s.direct(&request)
 	for _, agent := range s.Agents {
 		request.Agents = append(request.Agents, agent.String())
 	}
@@ -71,7 +76,10 @@ type Draft struct {
 	Setup
 	Declared *interp.Flow
 	Preset   settings.FlowDefaults // the project's defaults for the flow
-	known    bool                  // a setup was remembered, and it still fits the flow
+	// PresetDestination is where the project's defaults have the work go.
+	PresetDestination Destination
+
+	known bool // a setup was remembered, and it still fits the flow
 }
 
 // NewDraft starts from how the flow was last set up. If only that record cannot be read, it returns both a draft and the error.
@@ -83,6 +91,10 @@ func NewDraft(workspace, name string, user *settings.Settings) (*Draft, error) {
 	}
 	last, known, err := user.Remembered(workspace, flowverse.Shown(name))
 	d := &Draft{Setup: Setup{Flow: name, Params: map[string]string{}}, Declared: f, Preset: defaults.For(name, f.Ref, f.Name), known: known}
+	d.PresetDestination = InWorkspace
+	if defaults.Branch {
+		d.PresetDestination = OnBranch
+	}
 	// Remembered choices are kept only for the roles and params that the flow still declares.
 	for _, role := range f.Roles {
 		if agent, ok := AgentOf(role, last.Agents); ok {

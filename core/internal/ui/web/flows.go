@@ -110,7 +110,10 @@ func (s *Server) showFlow(r *http.Request) (any, error) {
 		"budget": convert(budget.Keys(), func(limit string) paramField {
 			return newParamField(d, decl.Param{Name: spec.BudgetPrefix + limit})
 		}),
-		"trusted": convert(f.Trusted, func(t decl.Trusted) any { return map[string]string{"name": t.Name, "command": t.String()} }),
+		"trusted": convert(f.Trusted, func(t decl.Trusted) any {
+			return map[string]any{"name": t.Name, "command": t.String(), "forge": t.Forge}
+		}),
+		"destination": d.PresetDestination,
 	}, nil
 }
 

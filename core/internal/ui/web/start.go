@@ -20,6 +20,9 @@ type startBody struct {
 	Envs      map[string]string     `json:"envs"`   // by role
 	Params    map[string]string     `json:"params"` // the budget's too
 	Allow     []string              `json:"allow"`
+
+	Destination setup.Destination `json:"destination"`
+	Branch      string            `json:"branch"`
 }
 
 // startRun checks only that each choice is read as it was meant. The run checks the rest.
@@ -30,7 +33,10 @@ func (s *Server) startRun(r *http.Request, body startBody) (any, error) {
 	} else if body.Flow == "" {
 		return nil, fail(http.StatusBadRequest, "name the flow to run")
 	}
-	chosen := setup.Setup{Flow: body.Flow, Params: body.Params, Allow: body.Allow}
+	chosen := setup.Setup{Flow: body.Flow, Params: body.Params, Allow: body.Allow, Destination: body.Destination, Branch: body.Branch}
+	if err := chosen.CheckDestination(); err != nil {
+		return nil, err
+	}
 	for _, role := range slices.Sorted(maps.Keys(body.Agents)) {
 		agent := spec.Agent(body.Agents[role])
 		agent.Role = role

@@ -104,8 +104,12 @@ func aboutEpic(s epic.Summary) string {
 	for _, a := range s.Began.Agents {
 		about.add(a.Role, spec.Agent{CLI: a.CLI, Account: a.Account, Model: a.Model, Effort: a.Effort}.String())
 	}
+	if branch := s.Began.Branch; branch != nil {
+		about.add("Branch", branch.Name)
+	}
 	about.add("Machines", strings.Join(s.Began.Envs, ", "))
 	about.add("Resumes", s.Began.PickedUp)
+	about.add("Continues", s.Began.Continues)
 	about.add("Folder", s.Began.Workspace)
 	return paragraphs(about.String(), clip(s.Began.Task, 4*paneLimit))
 }

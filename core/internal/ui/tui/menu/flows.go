@@ -72,7 +72,11 @@ func (m *Menu) flowRow(e flowverse.Entry) row {
 func describe(f *interp.Flow) string {
 	var about facts
 	for _, command := range f.Trusted {
-		about.add("Unfenced", command.Name+": "+command.String())
+		if command.Forge {
+			about.add("Forge", command.String())
+		} else {
+			about.add("Unfenced", command.Name+": "+command.String())
+		}
 	}
 	about.add("Source", f.Path)
 	for _, role := range f.Roles {

@@ -104,6 +104,36 @@ func TestATrustedCommandIsAskedAboutEachTime(t *testing.T) {
 	}
 }
 
+func TestTheForgeIsAskedAboutEachTime(t *testing.T) {
+	w := newFixture(t)
+	w.project("flows/triage.star", body+"flow(main, forge = True)\n")
+	u := open(t, menu.Flows(w.workspace, "triage")).keys("ctrl+s").sees("Allow forge", "in your name").misses("outside the fence")
+	if allowed := u.choose("Yes").chosen().Allow; !reflect.DeepEqual(allowed, []string{"forge"}) {
+		t.Fatalf("allowed %v", allowed)
+	}
+	if _, ok := setup.Remembered(w.workspace, "triage"); ok {
+		t.Fatal("it would start again without asking")
+	}
+}
+
+func TestTheWorkGoesWhereTheUserOrTheProjectSays(t *testing.T) {
+	w := newFixture(t)
+	w.project("flows/plain.star", body+"flow(main)\n")
+	w.project("defaults.yaml", "branch: true\n")
+	for choice, want := range map[string]plan.Request{
+		"": {}, "workspace": {NoBranch: true}, "branch": {Branch: new("")}, "pull request": {Branch: new(""), PullRequest: true},
+	} {
+		u := open(t, menu.Flows(w.workspace, "plain")).at("goes to").sees("branch (project)")
+		if choice != "" {
+			u.choose("goes to", choice).misses("(project)")
+		}
+		want.Flow = "plain"
+		if got := u.keys("ctrl+s").chosen().Request("", ""); !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v", choice, got)
+		}
+	}
+}
+
 func TestAnOfferedFlowIsInstalled(t *testing.T) {
 	w := newFixture(t)
 	repo, index := gittest.New(t), gittest.New(t)

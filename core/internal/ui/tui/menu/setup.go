@@ -43,7 +43,7 @@ func (m *Menu) setUp(name string) tea.Cmd {
 }
 
 func (f form) newPage() *page {
-	state := func() string { return fmt.Sprint(f.Agents, f.Envs, f.Params) }
+	state := func() string { return fmt.Sprint(f.Agents, f.Envs, f.Params, f.Destination) }
 	before := state()
 	missing, _ := f.Lack()
 	return &page{
@@ -58,7 +58,23 @@ func (f form) rows() []row {
 		section("Agents", f.Declared.Roles, f.roleRow),
 		section("Machines", f.Declared.Envs, f.envRow),
 		section("Params", f.Declared.Params, f.paramRow),
-		f.budgetRows())
+		f.budgetRows(),
+		[]row{heading("Work"), f.destinationRow()})
+}
+
+func (f form) destinationRow() row {
+	own, project := string(f.Destination), ""
+	if f.PresetDestination != setup.InWorkspace {
+		project = string(f.PresetDestination)
+	}
+	set := func(text string) { f.Destination = setup.Destination(text) }
+	return row{
+		label: "goes to", cells: shown(own, project, string(setup.InWorkspace), false), keys: resets(own, func() { set("") }),
+		help: says("On a branch of its own, the run works in a copy and leaves your checkout alone. For a pull request, hmz also pushes that branch."),
+		verb: "change", do: func() tea.Cmd {
+			return f.open(f.picker("The work goes to", "", setup.Destinations, cmp.Or(own, string(f.PresetDestination)), set))
+		},
+	}
 }
 
 // section returns a heading and a row for each item, or nothing if there are no items.
@@ -152,12 +168,15 @@ func (f form) use() tea.Cmd {
 	return f.allow(nil)
 }
 
-// allow asks about each trusted command in turn. Once all are allowed, it remembers the setup and ends the menu with it.
+// allow asks about each trusted command, and the forge, in turn. Once all are allowed, it remembers the setup and ends the menu with it.
 func (f form) allow(allowed []string) tea.Cmd {
 	if len(allowed) < len(f.Declared.Trusted) {
 		command := f.Declared.Trusted[len(allowed)]
-		return f.take(f.confirm("Allow "+command.Name, "The flow runs this command outside the fence, with all your own rights. Allow it for one run?",
-			command.String(), "Yes, allow it", func() tea.Cmd { return f.allow(append(allowed, command.Name)) }))
+		question := "The flow runs this command outside the fence, with all your own rights. Allow it for one run?"
+		if command.Forge {
+			question = "The flow acts in your name on this repository's forge. No agent gets your token. Allow it for one run?"
+		}
+		return f.take(f.confirm("Allow "+command.Name, question, command.String(), "Yes, allow it", func() tea.Cmd { return f.allow(append(allowed, command.Name)) }))
 	}
 	chosen := f.Setup
 	chosen.Allow = allowed

@@ -33,6 +33,21 @@ const limits = {
   "budget.graceful": ["Graceful", "Let the last turn finish", { type: "bool", default: "true" }],
 };
 
+/** Where the run's work goes. @param {string} preset the project's choice */
+function destinationFields(preset) {
+  const choices = [option("workspace", "The workspace itself"), option("branch", "A branch of its own"), option("pull request", "A branch and a pull request")];
+  const destination = select(choices, preset, { name: "destination" });
+  const name = input({ name: "branch", class: "mono", placeholder: "hmz chooses" });
+  const nameField = field("Branch", name);
+  const show = () => (nameField.hidden = destination.value === "workspace");
+  destination.onchange = show;
+  show();
+  return {
+    element: h("div", { class: "fields pair" }, field("Goes to", destination), nameField),
+    value: () => ({ destination: destination.value, branch: nameField.hidden ? "" : name.value.trim() }),
+  };
+}
+
 /** @param {Flow} flow @param {Backend[]} backends @param {Runtime[]} runtimes */
 export function setupFields(flow, backends, runtimes) {
   const roles = flow.roles.map((role) => {
@@ -47,6 +62,8 @@ export function setupFields(flow, backends, runtimes) {
   const params = flow.params.map((param) => ({ param, box: control(param, "none") }));
   const budget = flow.budget.map((param) => ({ param, box: control({ ...param, ...limits[param.name]?.[2] }, "no limit") }));
   const trusted = flow.trusted.map((command) => ({ ...command, box: h("input", { type: "checkbox", required: true }) }));
+  const [commands, forge] = [trusted.filter((one) => !one.forge), trusted.find((one) => one.forge)];
+  const work = destinationFields(flow.destination);
 
   const sections = [
     roles.length > 0 && section("Agents", backends.every(({ error }) => error) && "No coding-agent CLI is ready; hmz doctor says what each lacks.",
@@ -57,8 +74,11 @@ export function setupFields(flow, backends, runtimes) {
       h("div", { class: "fields pair" }, params.map(({ param, box }) => field(param.name, box, param.help || formOf(param))))),
     section("Budget", flow.endless && "This flow runs until its budget is spent, so it needs one.",
       h("div", { class: "fields" }, budget.map(({ param, box }) => field(limits[param.name]?.[0] ?? param.name, box, limits[param.name]?.[1])))),
-    trusted.length > 0 && section("Trusted commands", "The flow runs these outside the fence, with all your own rights. Allow each for this one run.",
-      trusted.map(({ name, command, box }) => check(box, name, h("code", {}, command)))),
+    section("Work", "On a branch of its own, the run works in a copy and leaves your checkout alone.", work.element),
+    forge && section("Forge", "The flow acts in your name on this repository's forge. No agent gets your token.",
+      check(forge.box, "Allow the forge for this one run", `It ${forge.command}.`)),
+    commands.length > 0 && section("Trusted commands", "The flow runs these outside the fence, with all your own rights. Allow each for this one run.",
+      commands.map(({ name, command, box }) => check(box, name, h("code", {}, command)))),
   ];
   const value = () => ({
     flow: flow.name,
@@ -66,6 +86,7 @@ export function setupFields(flow, backends, runtimes) {
     envs: filled(envs.map(({ env, box }) => [env.name, box])),
     params: filled([...params, ...budget].map(({ param, box }) => [param.name, box])),
     allow: trusted.filter(({ box }) => box.checked).map(({ name }) => name),
+    ...work.value(),
   });
   return { sections, value };
 }

@@ -25,7 +25,8 @@
  * @property {EnvRole[]} envs
  * @property {Param[]} params
  * @property {Param[]} budget
- * @property {{name: string, command: string}[]} trusted
+ * @property {{name: string, command: string, forge: boolean}[]} trusted
+ * @property {string} destination where the project has the work go
  */
 
 /** @typedef {{cli: string, name: string, way: string, recipe: string, route: string, url: string, fingerprints: Record<string, string>, adopted: boolean, stored: boolean, resting_until?: string, quota?: Reading, error: string}} Account */

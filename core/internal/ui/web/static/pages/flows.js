@@ -37,6 +37,7 @@ function row({ name, verse, description, shadowed, error }) {
 /** @param {HTMLElement} root @param {Flow} flow */
 function show(root, flow) {
   const more = flow.doc.trim().replace(flow.description, "").trim();
+  const [commands, forge] = [flow.trusted.filter((one) => !one.forge), flow.trusted.find((one) => one.forge)];
   /** @param {(string | false | undefined)[]} terms */
   const small = (...terms) => h("small", {}, terms.filter(Boolean).join(" · "));
   root.classList.add("narrow");
@@ -46,7 +47,8 @@ function show(root, flow) {
       h("dt", {}, "Source"), h("dd", {}, h("code", {}, flow.path)),
       h("dt", {}, "Its commands"), h("dd", {}, h("code", {}, flow.grant)),
       h("dt", {}, "Task"), h("dd", {}, flow.needs_task ? "Needed" : flow.takes_task ? "Optional" : "None"))),
-    flow.trusted.length > 0 && section("Trusted commands", "They run outside the fence, if you allow them.", flow.trusted.map(({ name, command }) => h("pre", {}, `${name}: ${command}`))),
+    forge && section("Forge", `If you allow it, the flow ${forge.command}.`),
+    commands.length > 0 && section("Trusted commands", "They run outside the fence, if you allow them.", commands.map(({ name, command }) => h("pre", {}, `${name}: ${command}`))),
     flow.roles.length > 0 && table([["Role", "name"], ["May reach"]], flow.roles.map((role) => [
       [role.name, small(role.optional && "optional", role.cli && `only ${role.cli}`, role.needs && `needs ${role.needs.join(", ")}`, role.skills?.join(", "))], h("code", {}, role.grant)])),
     flow.envs.length > 0 && table([["Environment", "name"], ["May reach"]], flow.envs.map((env) => [[env.name, small(env.optional && "optional", env.needs)], h("code", {}, env.grant)])),

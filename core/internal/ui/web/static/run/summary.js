@@ -20,7 +20,7 @@ export function summary(feed) {
     update(title,
       h("h1", { class: "clip", title: run.task.slice(0, 1000) }, firstLine(run.task) || run.flow),
       h("p", { class: "muted small" }, stateBadge(state), run.imported && badge("imported"), !run.fenced && badge("unfenced", "warn"),
-        h("span", {}, dotted(run.flow, folderOf(run.workspace), when(run.began_at))),
+        h("span", {}, dotted(run.flow, folderOf(run.workspace), run.branch && `on ${run.branch.name}`, when(run.began_at))),
         run.picked_up && h("a", { href: `#/${runPath(run.picked_up)}` }, "resumes an earlier run")));
     update(actions,
       state === "running" && h("button", { class: "danger", onclick: stop }, "Stop"),
