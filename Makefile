@@ -24,7 +24,7 @@ stamp = $(if $2,-X hmz.local/core/internal/$1=$2)
 STAMP = $(strip $(call stamp,config/version.value,$(RELEASE)) $(call stamp,self/update.defaultFeed,$(RELEASES)) $(call stamp,self/crash.dsn,$(SENTRY_DSN)))
 
 .PHONY: build install uninstall dist dist-adapters test test-clis test-install test-projects race generate demo bench tools servers
-.PHONY: lint lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-code
+.PHONY: lint lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-action lint-code
 
 build:
 	scripts/build.sh bin $(if $(STAMP),-ldflags '$(STAMP)')
@@ -86,7 +86,7 @@ race:
 	ADAPTERS=scripted scripts/build.sh .cache/race -race
 	HMZ_TEST_BIN=$(CURDIR)/.cache/race go test -count=1 -vet=off ./e2e -run '$(RACE_SAMPLE)' $(RACE_FLAGS)
 
-lint: lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-code
+lint: lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-action lint-code
 
 lint-format:
 	@files=$$(gofmt -l $(MODULES)) && test -z "$$files" || { echo "run gofmt -w on:" $$files; exit 1; }
@@ -117,6 +117,12 @@ lint-python:
 	@scripts/tools.sh ruff mypy
 	$(TOOLS)/ruff check --no-cache $$(git ls-files '*.py')
 	$(TOOLS)/mypy --strict --cache-dir /dev/null core/internal/machine/copies/sitecustomize.py
+
+# The example is checked beside action.yml, so that its inputs are checked too.
+lint-action:
+	@scripts/tools.sh actionlint
+	@repo=$$(mktemp -d) && trap 'rm -rf "$$repo"' EXIT && mkdir -p "$$repo/.git" "$$repo/.github/workflows" && cp action.yml "$$repo" && \
+		sed 's|OWNER/hmz@COMMIT|./|' examples/github/hmz.yml >"$$repo/.github/workflows/hmz.yml" && cd "$$repo" && $(TOOLS)/actionlint
 
 # The linter's cache holds absolute paths, so each checkout needs its own.
 lint-code:
