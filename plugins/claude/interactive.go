@@ -5,7 +5,7 @@ import "hmz.local/sdk/plugin"
 var interactive = &plugin.Interactive{
 	Args:  []string{"--resume={id}", "--permission-mode=default"},
 	Model: []string{"--model={model}"},
-	Note:  []string{"--append-system-prompt={note}"},
+	Note:  []string{"--append-system-prompt={note}", "--system-prompt-snapshot=off"}, // or it would reuse the prompt that it began with
 	// An account shares the user's settings, whose key would outrank its sign-in.
 	SignIn: plugin.Addition{Args: []string{
 		`--settings={"apiKeyHelper":"","env":{"` + apiKey + `":"","` + authToken + `":"","` + baseURL + `":""}}`,

@@ -20,6 +20,8 @@ var manifest = plugin.Manifest{
 	SelfContained: true,
 
 	// The family adds its own, and Serve what the ways use.
+	Interactive: &plugin.Interactive{Args: []string{"--session={id}"}, Model: []string{"--model={model}"}},
+
 	Hushed: []string{"GEMINI_API_KEY", "GITHUB_TOKEN", "GOOGLE_API_KEY", "OPENCODE_WELLKNOWN"},
 	Hosts:  []string{"opencode.ai", "chatgpt.com", "auth.openai.com", "api.githubcopilot.com", "api.mistral.ai"},
 	Ways: []plugin.Way{

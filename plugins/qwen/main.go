@@ -59,6 +59,12 @@ var manifest = plugin.Manifest{
 		Reads: []string{"user/.config/gcloud"}, // Google's library ignores XDG_CONFIG_HOME
 	}},
 
+	Interactive: &plugin.Interactive{
+		Args:  []string{"--resume={id}", "--approval-mode=default", "--chat-recording"},
+		Model: []string{"--model={model}"},
+		Note:  []string{"--append-system-prompt={note}"},
+	},
+
 	Efforts:      []string{"none", "low", "medium", "high", "xhigh", "max"},
 	Capabilities: []plugin.Capability{plugin.CanResume, plugin.CanInterrupt, plugin.CanCount, plugin.CanMCP},
 }
