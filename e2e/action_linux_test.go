@@ -104,7 +104,7 @@ func TestTheActionSumsUpEveryRun(t *testing.T) {
 	if run.Code != 0 || run.Stderr != "" || !stops || lines[len(lines)-1] != "::"+token+"::" || !strings.Contains(run.Stdout, task) {
 		t.Errorf("want the task echoed while commands are off, got %+v", run)
 	}
-	if summary := job.report("done"); !strings.Contains(summary, "![picture](x)") || !strings.Contains(summary, "output_tokens") {
+	if summary := job.report("done"); !strings.Contains(summary, "![picture](x)") || !strings.Contains(summary, "1h, 9k output tokens") {
 		t.Errorf("the summary lacks the task or the budget:\n%s", summary)
 	}
 	if _, err := os.Stat(filepath.Join(d.Dir, "ran")); err == nil {

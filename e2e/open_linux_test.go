@@ -31,7 +31,7 @@ func TestOpenSaysWhyItCannot(t *testing.T) {
 	elsewhere.hmz(0, "", "epic", "import", d.hmz(0, "", "epic", "export"))
 	elsewhere.hmz(2, "was imported", "epic", "open", "reader")
 
-	d.hmz(0, "", "exec", "--resume")
+	d.hmz(0, "", "exec", "--resume", "--redo=2")
 	d.hmz(2, "has gone on from "+name, "epic", "open", name, "reader")
 	d.hmz(2, "adapter of scripted does not say how", "epic", "open", "reader")
 }
@@ -53,14 +53,15 @@ func newOpening(t *testing.T, cli string, flags ...string) *opening {
 	model.SetScript(func(r testmodel.Request) testmodel.Reply {
 		switch {
 		case r.Said(testmodel.User, "and what else") && r.Said(testmodel.Assistant, "the first answer"):
-			o.followUp.Store(&r)
+			o.followUp.CompareAndSwap(nil, &r)
 			return testmodel.Reply{Text: "the second answer"}
 		case r.Said(testmodel.User, "begin the work"):
 			return testmodel.Reply{Text: "the first answer"}
 		}
 		return testmodel.Reply{Text: "aside"}
 	})
-	o.Setenv("DISABLE_TELEMETRY", "1")
+	o.Setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+	o.writeHome(".codex/config.toml", "check_for_update_on_startup = false\n")
 	shellPasses(t, o.Project, "git add .; git commit -qm start")
 	piping(t, o.Project, rig.Canary, 0, "account", "add", cli+"@work", "--url", model.URL, "--models", "mock-1")
 	o.hmz(0, "the first answer", append([]string{"exec", "-f", "once", "-a", cli + "@work", "begin the work"}, flags...)...)
@@ -112,12 +113,23 @@ func (o *opening) converse(firstScreens map[string][]string, leave string) *test
 	return request
 }
 
+// wantMove checks that the model was told where the copy of a run on a branch lies.
+func (o *opening) wantMove(request *testmodel.Request) {
+	branch := decode[object](o.t, o.hmz(0, "", "epic", "show", "--json"))["branch"].(object)
+	if want := `The work is now in \"` + branch["workdir"].(string); !strings.Contains(string(request.Body), want) {
+		o.t.Errorf("the model was not told %s", want)
+	}
+}
+
 func TestOpenOnClaude(t *testing.T) {
-	o := newOpening(t, "claude")
-	o.converse(map[string][]string{}, "/exit")
+	o := newOpening(t, "claude", "--branch")
+	o.wantMove(o.converse(map[string][]string{"Choose the text style": {"Enter"}, "Security notes": {"Enter"}, "Trust this folder": {"Down", "Enter"}}, "/exit"))
 }
 
 func TestOpenOnCodex(t *testing.T) {
 	o := newOpening(t, "codex")
-	o.converse(map[string][]string{}, "/quit")
+	request := o.converse(map[string][]string{"Trust this folder": {"Enter"}}, "/quit")
+	if body := string(request.Body); strings.LastIndex(body, "workspace-write") <= strings.LastIndex(body, "danger-full-access") {
+		t.Errorf("codex has kept the run's full access: %s", body)
+	}
 }
