@@ -8,60 +8,46 @@ import (
 
 	"hmz.local/core/internal/agent/archive"
 	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/run/resume"
 )
 
 // A conversation is the one in which a role took its last turn.
 type conversation struct {
 	archive.Conversation
-	opened epic.Opened
-	model  string
+	opened         epic.Opened
+	account, model string // of that turn
 }
 
-// find returns a role's last conversation in a run. dirs are the folders of that run and of those before it.
-func find(run epic.Summary, dirs []string, typed string) (conversation, error) {
-	byRole, err := lastConversations(dirs)
+// find returns a role's last conversation. chain is the run, and those before it.
+func find(chain []epic.Summary, typed string) (conversation, error) {
+	byRole := resume.LastConversations(chain)
+	role, err := choose(chain[0], slices.Sorted(maps.Keys(byRole)), typed)
 	if err != nil {
 		return conversation{}, err
 	}
-	role, err := choose(run, slices.Sorted(maps.Keys(byRole)), typed)
-	if err != nil {
-		return conversation{}, err
-	}
-	last := byRole[role]
+	last := conversation{Conversation: byRole[role]}
 	if strings.HasPrefix(last.ID, "-") {
 		return conversation{}, fmt.Errorf("the id of the conversation, %.80q, would be read as an option; go on with `hmz epic continue`", last.ID)
 	}
-	return last, checkLatest(run, last.ID)
+	for _, run := range slices.Backward(chain) {
+		last.learnFrom(run)
+	}
+	return last, checkLatest(chain[0])
 }
 
-// lastConversations goes by the events, since an epic also lists the conversations of side questions.
-func lastConversations(dirs []string) (map[string]conversation, error) {
-	byRole := map[string]conversation{}
-	byID := map[string]epic.Opened{}
-	for _, dir := range slices.Backward(dirs) {
-		run, err := epic.Open(dir)
-		if err != nil {
-			return nil, err
-		}
-		for _, opened := range run.Sessions {
-			byID[opened.Session] = opened
-		}
-		for e, err := range run.Events() {
-			if err != nil {
-				break // a run that was killed may end in a torn line
-			}
-			if opened, known := byID[e.Session]; known && e.Agent != "" {
-				byRole[e.Agent] = conversation{archive.Conversation{CLI: opened.CLI, ID: opened.Session, Home: opened.Home}, opened, e.Model}
-			}
+// learnFrom takes what a run says of the conversation, which a fallback may have had.
+func (c *conversation) learnFrom(run epic.Summary) {
+	for _, opened := range run.Sessions {
+		if opened.Session == c.ID {
+			c.opened = opened
 		}
 	}
-	for role, c := range byRole {
-		for id := c.opened.Parent; id != "" && !slices.Contains(c.Parents, id); id = byID[id].Parent {
-			c.Parents = append(c.Parents, id)
+	for e, err := range run.Events() {
+		if err == nil && e.Session == c.ID { // a kill may have torn the last line
+			c.account = e.Account
+			c.model = e.Model
 		}
-		byRole[role] = c
 	}
-	return byRole, nil
 }
 
 // choose returns the one of roles that typed names or begins.
@@ -80,9 +66,9 @@ func choose(run epic.Summary, roles []string, typed string) (string, error) {
 	return "", fmt.Errorf("%s has conversations of several roles; name one of: %s", run.Name, strings.Join(fitting, ", "))
 }
 
-// checkLatest refuses a conversation that a later run has gone on with, or still may. The
-// old copy in the CLI's home would otherwise take the place of the newer one.
-func checkLatest(run epic.Summary, id string) error {
+// checkLatest refuses a run that a later one has gone on from. Its old copy of a
+// conversation, once in the CLI's home, would take the place of the newer one.
+func checkLatest(run epic.Summary) error {
 	all, err := epic.All("")
 	if err != nil {
 		return err
@@ -91,9 +77,8 @@ func checkLatest(run epic.Summary, id string) error {
 		if later.Name <= run.Name {
 			break
 		}
-		hasIt := slices.ContainsFunc(later.Sessions, func(opened epic.Opened) bool { return opened.Session == id })
 		follows := later.Began.PickedUp == run.Name || later.Began.Continues == run.Name
-		if !later.Imported && (hasIt || follows) {
+		if !later.Imported && follows {
 			return fmt.Errorf("%s has gone on from %s; open that one", later.Name, run.Name)
 		}
 	}

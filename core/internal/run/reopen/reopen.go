@@ -46,7 +46,7 @@ func Prepare(ctx context.Context, workspace string, run epic.Summary, role strin
 		}
 	}()
 	v := &Visit{Closer: held, earlier: (&resume.Earlier{Summary: run}).Dirs()}
-	last, err := find(run, v.earlier, role)
+	last, err := find(run.Chain(), role)
 	if err != nil {
 		return nil, err
 	}
@@ -114,12 +114,8 @@ func (v *Visit) resolve(ctx context.Context, workspace string, last conversation
 		return fmt.Errorf("the adapter of %s does not say how to open its interface, either because it has none or because the adapter is older than this hmz; "+
 			"update the adapter, or go on with `hmz epic continue`", listing.Name)
 	}
-	name := last.opened.Account
-	if name == account.Local {
-		name = ""
-	}
 	environ := os.Environ()
-	resolved, err := account.Resolve(listing, name, user, environ)
+	resolved, err := account.Resolve(listing, last.account, user, environ)
 	if err != nil {
 		return fmt.Errorf("role %s: %w", last.opened.Role, err)
 	}

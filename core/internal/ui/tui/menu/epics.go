@@ -107,6 +107,7 @@ func aboutEpic(s epic.Summary) string {
 	if branch := s.Began.Branch; branch != nil {
 		about.add("Branch", branch.Name)
 	}
+	about.add("Pull request", s.PullRequest)
 	about.add("Machines", strings.Join(s.Began.Envs, ", "))
 	about.add("Resumes", s.Began.PickedUp)
 	about.add("Continues", s.Began.Continues)

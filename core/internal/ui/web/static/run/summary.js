@@ -21,7 +21,8 @@ export function summary(feed) {
       h("h1", { class: "clip", title: run.task.slice(0, 1000) }, firstLine(run.task) || run.flow),
       h("p", { class: "muted small" }, stateBadge(state), run.imported && badge("imported"), !run.fenced && badge("unfenced", "warn"),
         h("span", {}, dotted(run.flow, folderOf(run.workspace), run.branch && `on ${run.branch.name}`, when(run.began_at))),
-        run.picked_up && h("a", { href: `#/${runPath(run.picked_up)}` }, "resumes an earlier run")));
+        run.picked_up && h("a", { href: `#/${runPath(run.picked_up)}` }, "resumes an earlier run"),
+        run.continues && !run.picked_up && h("a", { href: `#/${runPath(run.continues)}` }, "continues an earlier run")));
     update(actions,
       state === "running" && h("button", { class: "danger", onclick: stop }, "Stop"),
       state === "stopping" && h("button", { class: "danger", onclick: force }, "Force stop"),

@@ -7,7 +7,7 @@
  * @typedef {{name: string, state: string, reason: string, flow: string, task: string, workspace: string, dir: string,
  *   began_at: string, ended_at: string | null, picked_up: string, fenced: boolean, imported: boolean, agents: Agent[], envs: string[],
  *   params: Record<string, unknown>, budget: Budget, usage: {cost: number | null, output_tokens: number, seconds: number} | null,
- *   branch?: {name: string, base: string} | null, value?: unknown, resumable?: boolean}} Run
+ *   branch?: {name: string, workdir: string}, pull_request?: string, continues?: string, value?: unknown, resumable?: boolean}} Run
  */
 
 /**
