@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -61,15 +62,15 @@ func newOpening(t *testing.T, cli string, flags ...string) *opening {
 		return testmodel.Reply{Text: "aside"}
 	})
 	o.Setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-	o.writeHome(".codex/config.toml", "check_for_update_on_startup = false\n")
+	o.writeHome(".codex/config.toml", fmt.Sprintf("check_for_update_on_startup = false\n[projects.%q]\ntrust_level = \"trusted\"\n", o.Dir))
 	shellPasses(t, o.Project, "git add .; git commit -qm start")
 	piping(t, o.Project, rig.Canary, 0, "account", "add", cli+"@work", "--url", model.URL, "--models", "mock-1")
 	o.hmz(0, "the first answer", append([]string{"exec", "-f", "once", "-a", cli + "@work", "begin the work"}, flags...)...)
 	return o
 }
 
-// converse opens the conversation, passes the screens that the CLI shows first, says more and leaves.
-func (o *opening) converse(firstScreens map[string][]string, leave string) *testmodel.Request {
+// converse opens the conversation, says more and leaves.
+func (o *opening) converse(leave string) *testmodel.Request {
 	const sums = "cd ~/.hmz/epics; find . -type f | sort | xargs sha256sum"
 	before := o.Wait(o.Exec("sh", "-c", sums)).Stdout
 	o.hmz(2, "needs a terminal", "epic", "open")
@@ -82,26 +83,18 @@ func (o *opening) converse(firstScreens map[string][]string, leave string) *test
 		}
 		w.tmux("kill-server")
 	})
-	waitUntil(o.t, "the CLI shows the conversation", func() bool {
-		screen := w.screen()
-		for words, keys := range firstScreens {
-			if strings.Contains(screen, words) {
-				w.press(keys...)
-				delete(firstScreens, words)
-			}
-		}
-		return strings.Contains(screen, "the first answer")
-	})
+	w.expect("the first answer")
 	o.hmz(2, "open in another terminal", "epic", "open")
-	for _, line := range []string{"and what else", leave} {
-		w.press("-l", line)
+	// A CLI takes an Enter that comes fast after typed keys for part of a paste, so the words are really pasted.
+	say := func(line, answer string) {
+		w.tmux("set-buffer", line)
+		w.tmux("paste-buffer", "-p")
 		w.expect(line)
 		w.press("Enter")
-		if line != leave {
-			w.expect("the second answer")
-		}
+		w.expect(answer)
 	}
-	w.expect("hmz left with 0")
+	say("and what else", "the second answer")
+	say(leave, "hmz left with 0")
 
 	if after := o.Wait(o.Exec("sh", "-c", sums)).Stdout; after != before || before == "" {
 		o.t.Errorf("the epic was\n%s\nand is\n%s", before, after)
@@ -123,12 +116,14 @@ func (o *opening) wantMove(request *testmodel.Request) {
 
 func TestOpenOnClaude(t *testing.T) {
 	o := newOpening(t, "claude", "--branch")
-	o.wantMove(o.converse(map[string][]string{"Choose the text style": {"Enter"}, "Security notes": {"Enter"}, "Trust this folder": {"Down", "Enter"}}, "/exit"))
+	o.writeHome(".hmz/providers/claude/work/home/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true, "projects": {%q: {"hasTrustDialogAccepted": true}}}`, o.Dir))
+	o.wantMove(o.converse("/exit"))
 }
 
 func TestOpenOnCodex(t *testing.T) {
-	o := newOpening(t, "codex")
-	request := o.converse(map[string][]string{"Trust this folder": {"Enter"}}, "/quit")
+	o := newOpening(t, "codex", "--branch")
+	request := o.converse("/quit")
+	o.wantMove(request)
 	if body := string(request.Body); strings.LastIndex(body, "workspace-write") <= strings.LastIndex(body, "danger-full-access") {
 		t.Errorf("codex has kept the run's full access: %s", body)
 	}

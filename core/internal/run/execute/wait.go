@@ -2,7 +2,6 @@ package execute
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"hmz.local/core/internal/config/budget"
@@ -19,10 +18,7 @@ func awaitStart(ctx context.Context, parts control.Parts, meter *budget.Meter) {
 	defer meter.Pause()()
 	defer parts.Activity.AwaitStart(start.At)()
 	left := max(0, time.Until(start.At))
-	parts.Stream.Emit(event.Event{
-		At: time.Now(), Kind: event.Notice, Seconds: left.Seconds(),
-		Text: fmt.Sprintf("waiting %s, until %s", left.Round(time.Second), start),
-	})
+	parts.Stream.Emit(event.Event{At: time.Now(), Kind: event.Notice, Text: "waiting until " + start.String(), Seconds: left.Seconds()})
 	if sleepUntil(ctx, start.At, time.Now) {
 		parts.Stream.Emit(event.Event{At: time.Now(), Kind: event.Notice, Text: "the wait is over"})
 	}
