@@ -107,9 +107,9 @@ func (o *opening) converse(leave string) *testmodel.Request {
 }
 
 // wantMove checks that the model was told where the copy of a run on a branch lies.
-func (o *opening) wantMove(request *testmodel.Request) {
+func (o *opening) wantMove(request *testmodel.Request, lead string) {
 	branch := decode[object](o.t, o.hmz(0, "", "epic", "show", "--json"))["branch"].(object)
-	if want := `The work is now in \"` + branch["workdir"].(string); !strings.Contains(string(request.Body), want) {
+	if want := lead + branch["workdir"].(string); !strings.Contains(string(request.Body), want) {
 		o.t.Errorf("the model was not told %s", want)
 	}
 }
@@ -117,13 +117,13 @@ func (o *opening) wantMove(request *testmodel.Request) {
 func TestOpenOnClaude(t *testing.T) {
 	o := newOpening(t, "claude", "--branch")
 	o.writeHome(".hmz/providers/claude/work/home/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true, "projects": {%q: {"hasTrustDialogAccepted": true}}}`, o.Dir))
-	o.wantMove(o.converse("/exit"))
+	o.wantMove(o.converse("/exit"), `The work is now in \"`)
 }
 
 func TestOpenOnCodex(t *testing.T) {
 	o := newOpening(t, "codex", "--branch")
 	request := o.converse("/quit")
-	o.wantMove(request)
+	o.wantMove(request, "<cwd>")
 	if body := string(request.Body); strings.LastIndex(body, "workspace-write") <= strings.LastIndex(body, "danger-full-access") {
 		t.Errorf("codex has kept the run's full access: %s", body)
 	}

@@ -4,12 +4,12 @@ import "hmz.local/sdk/plugin"
 
 const providerSetting = "--config=model_providers." + endpointProvider
 
+// It has no Note: a resumed thread ignores new instructions, but codex tells the model of its new folder by itself.
 var interactive = &plugin.Interactive{
 	// A run's thread has no sandbox and asks for no approval, since hmz's fence held it.
 	// Its shared server would have neither these settings nor the account's variables.
 	Args:   []string{"resume", "{id}", "--no-daemon", "--cd={dir}", "--sandbox=workspace-write", "--ask-for-approval=on-request"},
 	Model:  []string{"--model={model}"},
-	Note:   []string{"--config=developer_instructions={note}"},
 	SignIn: plugin.Addition{Args: []string{"--config=model_provider=" + ownVendor, `--config=openai_base_url=""`}},
 	Server: &plugin.Addition{Args: []string{
 		"--config=model_provider=" + endpointProvider,
