@@ -58,7 +58,7 @@ func TestGitWithNoGlobalSettingsWorksInTheFence(t *testing.T) {
 	t.Parallel()
 	d := newDeck(t)
 	d.Setenv("GIT_CONFIG_GLOBAL", "/dev/null")
-	d.flow("quiet", `ctx.workspace.exec("git init -q && git status >/dev/null", check = True)`)
+	d.flow("quiet", `ctx.workspace.exec("git status >/dev/null", check = True)`)
 	d.hmz(0, "done", "exec", "-f", "quiet", "-a", "scripted")
 }
 
