@@ -142,8 +142,8 @@ func (s *stage) wantSpans(spans []plugin.Span) error {
 		}
 		texts[span.Kind] = append(texts[span.Kind], span.Text)
 		if u := span.Usage; u != nil {
-			used.Input = used.Input + u.Input + u.CacheRead + u.CacheWrite
-			used.Output = used.Output + u.Output
+			used.Input += u.Input + u.CacheRead + u.CacheWrite
+			used.Output += u.Output
 		}
 	}
 	if got := texts[plugin.SpanTool]; !slices.EqualFunc(got, s.diary.commands, strings.Contains) {

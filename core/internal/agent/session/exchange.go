@@ -87,8 +87,8 @@ func (x *exchange) follow(ctx context.Context, move failover.Move) error {
 	}
 	if move.Place != s.at.Load().index {
 		s.disconnect()
-		x.t.guard.endTry()
-		_ = x.settle(false) // books the requests that outlasted their try, which has been judged already
+		_, _ = x.t.guard.endTry() // the try has been judged already
+		_ = x.settle(false)       // books the requests that outlasted their try, which has been judged already
 		s.keepConversation()
 		s.moveTo(s.places[move.Place], s.past().Past)
 	}

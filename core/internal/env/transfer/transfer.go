@@ -286,7 +286,7 @@ func ToBytes(paths []string) (encoded [][]byte) {
 	return encoded
 }
 
-// ReplacedFolder, in a git folder, holds the files that hmz has replaced and that git cannot give back.
+// ReplacedFolder lies in a git folder, and holds the files that hmz has replaced and that git cannot give back.
 const ReplacedFolder = "hmz-replaced"
 
 // keepScript copies the paths on its input into the folder $1.

@@ -15,7 +15,7 @@ import (
 	"hmz.local/core/internal/machine/fence"
 )
 
-// OriginFile, in a clone, names the folder that it was made from.
+// OriginFile lies in a clone, and names the folder that it was made from.
 const OriginFile = ".git/hmz-origin"
 
 // copyTree defines a shell function that shares blocks where cp and the disk can.

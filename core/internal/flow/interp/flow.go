@@ -105,7 +105,7 @@ func (f *Flow) runOn(ctx context.Context, thread *starlark.Thread, input Input, 
 		fault.cause = stop.cause
 		fault.fatal = true
 	case fault.Failure.Kind == failure.Script || fault.Failure.Kind == failure.Limit && fault.fatal:
-		fault.locate()
+		fault = fault.locate()
 	}
 	return nil, top.withUnfinished(fault)
 }

@@ -51,7 +51,7 @@ func measure(root string) folderInfo {
 			s.err = cmp.Or(s.err, err)
 			return nil //nolint:nilerr // the rest still counts
 		}
-		s.bytes = s.bytes + stat.Blocks*512
+		s.bytes += stat.Blocks * 512
 		s.touched = max(s.touched, stat.Ctim.Nano())
 		// A file that an archive dated in the future is as old as its ctime.
 		if written := time.Unix(0, min(stat.Mtim.Nano(), stat.Ctim.Nano())); written.After(s.changed) {

@@ -80,13 +80,13 @@ func (f fixture) begin(resumes string, scratches ...string) *epic.Writer {
 	w, err := epic.Create(epic.NewName(time.Now()), epic.Began{Workspace: f.workspace, PickedUp: resumes})
 	f.check(err)
 	f.Cleanup(func() { w.Held().Close() })
-	lines := "{}\n"
+	lines := []byte("{}\n")
 	for _, root := range scratches {
 		line, err := json.Marshal(map[string]any{"op": effect.Scratch, "result": effect.DeriveResult{Root: effect.Bytes(root)}})
 		f.check(err)
-		lines += string(line) + "\n"
+		lines = append(append(lines, line...), '\n')
 	}
-	f.check(os.WriteFile(filepath.Join(w.Dir(), journal.FileName), []byte(lines), 0o600))
+	f.check(os.WriteFile(filepath.Join(w.Dir(), journal.FileName), lines, 0o600))
 	return w
 }
 

@@ -28,9 +28,9 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
-// newRequest returns a request for a flow with that source. The home is fresh, and PATH has
+// newRequest returns a request for the flow team. The home is fresh, and PATH has
 // the adapters one and two, which are scripts that only describe themselves.
-func newRequest(t *testing.T, source string) Request {
+func newRequest(t *testing.T) Request {
 	bin, workspace := t.TempDir(), t.TempDir()
 	for name, value := range map[string]string{
 		"PATH": bin + ":/usr/bin:/bin", "HOME": t.TempDir(), "HUMANIZE_HOME": t.TempDir(), "TMPDIR": t.TempDir(), "HUMANIZE_PRICES": "off",
@@ -41,7 +41,7 @@ func newRequest(t *testing.T, source string) Request {
 		const script = "#!/bin/sh\n" + `echo '{"name":%q,"version":"1.0.0","protocol":1,"efforts":["low"],"hushed":["%[1]s_KEY"]}'`
 		write(t, filepath.Join(bin, "hmz-plugin-"+name), fmt.Sprintf(script, name))
 	}
-	write(t, filepath.Join(workspace, "f.star"), source)
+	write(t, filepath.Join(workspace, "f.star"), team)
 	return Request{Workspace: workspace, Flow: "./f.star", Task: "work", Agents: []string{"one"}, NoFence: true}
 }
 
@@ -55,7 +55,7 @@ func prepare(t *testing.T, request Request) *Plan {
 }
 
 func TestRolesAreFilled(t *testing.T) {
-	request := newRequest(t, team)
+	request := newRequest(t)
 	for _, test := range []struct{ agents, fallbacks, want string }{
 		{"one", "", "coder=one critic=one"},
 		{"one critic=two", "", "coder=one critic=two"},
@@ -74,7 +74,7 @@ func TestRolesAreFilled(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	valid := newRequest(t, team)
+	valid := newRequest(t)
 	for want, spoil := range map[string]func(*Request){
 		"role coder has no agent":    func(r *Request) { r.Agents = nil },
 		`has no role "codr"`:         func(r *Request) { r.Agents = []string{"one", "codr=two"} },
@@ -100,7 +100,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestARefusalListsEveryFault(t *testing.T) {
-	request := newRequest(t, team)
+	request := newRequest(t)
 	request.Task, request.Agents, request.Params = "", []string{"coder=one"}, []string{"rounds=2"}
 	_, err := Prepare(t.Context(), request)
 	for _, want := range []string{"needs a task", "role critic has no agent", "rounds"} {
@@ -111,7 +111,7 @@ func TestARefusalListsEveryFault(t *testing.T) {
 }
 
 func TestCommandsDoNotGetWhatACLISignsInWith(t *testing.T) {
-	request := newRequest(t, team)
+	request := newRequest(t)
 	const key = "made-up-0123456789"
 	t.Setenv("one_KEY", key)
 	p := prepare(t, request)

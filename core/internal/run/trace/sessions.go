@@ -123,7 +123,7 @@ func (b *builder) agents(other map[string]string) (all []*process) {
 		p.labels = listed(clis)
 		all = append(all, p)
 		backends = append(backends, clis...)
-		count = count + len(sessions)
+		count += len(sessions)
 	}
 	other["agents"], other["backends"], other["sessions"] = listed(roles), listed(backends), strconv.Itoa(count)
 	return byStart(all)

@@ -223,8 +223,8 @@ func (a *agent) work(ctx context.Context) (used testmodel.Tokens, err error) {
 		if err := post(ctx, os.Getenv(urlVar)+"/v1/chat/completions", "Bearer "+a.key, asked, &answer); err != nil {
 			return used, err
 		}
-		used.Input = used.Input + testmodel.InputTokens
-		used.Output = used.Output + testmodel.OutputTokens
+		used.Input += testmodel.InputTokens
+		used.Output += testmodel.OutputTokens
 		reply := answer.Choices[0].Message
 		a.kept.History = append(a.kept.History, reply)
 		a.say(reply.Content)

@@ -37,7 +37,7 @@ func Markdown(text string, width int) (rows []styled.Row) {
 		}
 	}()
 	source := document(text + "\n")
-	p := parser.New(parser.WithParseDelimiterFunc(parseEmphasis), parser.WithExtensions(extension.TableParser, extension.StrikethroughParser))
+	p := parser.New(parser.WithParseDelimiterFunc(parseEmphasis), parser.WithExtensions(extension.NewTableParser(), extension.StrikethroughParser))
 	return source.blocks(p.Parse(source), width, true)
 }
 
