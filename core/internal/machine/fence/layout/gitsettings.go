@@ -231,13 +231,24 @@ var pathSettings = []string{
 	"blame.ignorerevsfile", "mailmap.file", "diff.orderfile",
 }
 
-// showUsed shows what one of the user's git settings has git read or run.
+// showUsed shows what one of the user's git settings has git read or run, and hides where it has git keep credentials.
 func (g *gitRewriter) showUsed(line gitconfig.Line) {
 	isPath := func(word string) bool { return filepath.IsAbs(word) || strings.HasPrefix(word, "~/") }
 	switch {
 	case slices.Contains(pathSettings, line.Name) && isPath(line.Value):
 		g.show(absolute(line.Value, "/"), gitShownWhy)
-	case line.Name != "credential.helper":
+	case line.Name == "credential.helper":
+		words := line.CommandWords()
+		for i, word := range words {
+			option, path, isJoined := strings.Cut(word, "=")
+			if !isJoined && i+1 < len(words) {
+				path = words[i+1]
+			}
+			if path = strings.Trim(path, `"'`); (option == "--file" || option == "--socket") && isPath(path) {
+				g.hide(absolute(path, "/"), "a key store, by git's credential.helper")
+			}
+		}
+	default:
 		for _, word := range line.CommandWords() {
 			if isPath(word) && (isProgram(absolute(word, "/")) || isScript(word)) {
 				g.show(absolute(word, "/"), gitShownWhy)

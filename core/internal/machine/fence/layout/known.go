@@ -20,9 +20,14 @@ var devices = []string{
 
 var keyStores = []string{
 	"user/.ssh", "user/.gnupg", "user/.password-store", "user/.local/share/keyrings", "user/Library/Keychains",
-	"user/.aws", "user/.azure", "user/.config/gcloud", "config/gcloud", "user/.oci", "user/.kube", "user/.docker/config.json",
-	"user/.git-credentials", "config/git/credentials", "config/gh/hosts.yml", "config/glab-cli", "config/hub", "config/containers/auth.json",
+	"user/.aws", "user/.azure", "user/.config/gcloud", "config/gcloud", "user/.oci", "user/.kube", "user/.docker/config.json", "config/containers/auth.json",
 	"user/.vault-token", "user/.terraform.d/credentials.tfrc.json", "user/.terraformrc", "user/.pgpass", "user/.my.cnf", "config/rclone", "config/sops", "config/op",
+
+	// git's credentials, and the sign-ins of forges' tools
+	"user/.git-credentials", "config/git/credentials", "user/.git-credential-cache", "user/.gcm",
+	"config/gh/hosts.yml", "config/hub", "config/glab-cli", "user/.config/glab-cli", "config/tea", "user/.tea",
+	"user/Library/Application Support/glab-cli", "user/Library/Application Support/tea",
+	"user/Library/Application Support/forgejo-cli.forgejo-cli", "user/Library/Application Support/Cyborus.forgejo-cli",
 
 	// Package managers' tokens. toolhome has those that lie among a tool's settings.
 	"user/.pypirc", "user/.cargo/credentials", "user/.cargo/credentials.toml", "user/.gem/credentials", "user/.cache/huggingface/token",
@@ -46,6 +51,7 @@ var keyStores = []string{
 // keyStoreVariables are the variables with which a user can put a key store somewhere else.
 var keyStoreVariables = []string{
 	"GNUPGHOME", "AWS_SHARED_CREDENTIALS_FILE", "AZURE_CONFIG_DIR", "CLOUDSDK_CONFIG", "SSH_AUTH_SOCK", "HISTFILE", "NETRC",
+	"GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GCM_PLAINTEXT_STORE_PATH",
 }
 
 // startupFiles run at the user's next login. They matter where the home is writable.

@@ -127,6 +127,7 @@ var daemonFolders = []string{"$GRADLE_USER_HOME/daemon", javaHome + "/.m2/mvnd",
 // credentials are the key stores and histories inside folders that a variable may have moved.
 var credentials = []string{
 	"$XDG_DATA_HOME/keyrings", "$XDG_DATA_HOME/kwalletd", "$XDG_DATA_HOME/python_keyring", "$XDG_DATA_HOME/gem/credentials", "$GEM_HOME/credentials",
+	"$XDG_DATA_HOME/forgejo-cli", "$XDG_CACHE_HOME/git/credential",
 	"$XDG_CACHE_HOME/huggingface/token", "$XDG_CACHE_HOME/huggingface/stored_tokens", "$HF_HOME/token", "$HF_HOME/stored_tokens",
 	"$PUB_CACHE/credentials.json", javaHome + "/.android/adbkey", "~/.stack/upload", "~/.dotnet/corefx/cryptography", "~/.julia/logs/repl_history.jl",
 	"$XDG_DATA_HOME/fish/fish_history", "$XDG_DATA_HOME/atuin", "$XDG_DATA_HOME/mcfly", "$XDG_DATA_HOME/powershell/PSReadLine", "$XDG_DATA_HOME/xonsh",
