@@ -107,6 +107,7 @@ func useInstalled(p *claudeProject, root, prefix string, zshFinds bool) {
 	}
 	checks := map[string]string{
 		"command -v hmz-plugin-claude":       prefix + "/bin/hmz-plugin-claude",
+		"hmz-forge --version":                "hmz-forge 1.2.3",
 		"hmz --version":                      "hmz 1.2.3",
 		"man --warnings hmz-exec":            "--task-file FILE",
 		`fish -c 'complete -C "hmz flowve"'`: "flowverse",

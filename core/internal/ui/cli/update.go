@@ -45,6 +45,13 @@ func (a *app) update(c *cli.Context) error {
 		if version.Newer(release.Version, here.Version) {
 			a.tell("hmz update: %s is a pre-release, and is passed over", release.Version)
 		}
+		added, err := here.Complete(ctx, release)
+		if err != nil {
+			return fmt.Errorf("cannot add the missing hmz-forge: %w", err)
+		}
+		if added {
+			a.tell("hmz update: added hmz-forge, which was missing")
+		}
 		return a.print(fmt.Sprintf("hmz %s is up to date\n", here.Version))
 	}
 	a.tell("hmz update: fetching %s", release.Version)
