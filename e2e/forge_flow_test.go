@@ -150,6 +150,7 @@ func TestForgeTokenReachesNoFence(t *testing.T) {
 		"role":     {args: "--agent-env worker:A=x${GITEA_TOKEN}", want: "puts the forge's token in A"},
 		"verifier": {args: "--verifier-env B=${GITEA_TOKEN}", want: "puts the forge's token in B"},
 		"settings": {settings: "env: {C: \"${GITEA_TOKEN}\"}\n", want: "puts the forge's token in C"},
+		"account":  {args: "-a worker=scripted@own", settings: "accounts: {scripted: {own: {env: {D: " + token + "}}}}\n", want: "scripted@own puts the forge's token in D"},
 		"task":     {args: token, want: "the task or a param holds the forge's token"},
 		"dotenv":   {setup: "echo export GITEA_TOKEN=$GITEA_TOKEN > .envrc", want: "file of the project holds the forge's token"},
 		"header":   {setup: "git config http.extraHeader '" + header + "'", want: ".git/config holds the forge's token"},

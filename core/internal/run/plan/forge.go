@@ -36,6 +36,25 @@ func planForge(ctx context.Context, p *Plan) (err error) {
 	return nil
 }
 
+// checkForgeToken refuses an account or a runtime that has the token among its variables, as a
+// stored secret or a literal value. Those variables are known only once the roles are filled.
+func checkForgeToken(p *Plan) error {
+	if p.Forge == nil {
+		return nil
+	}
+	var sets []scope.Set
+	for _, a := range p.Agents.each() {
+		own := p.Vars.of(*a).Only(func(name string) bool { return slices.Contains(a.Account.Variables, name) })
+		sets = append(sets, own)
+	}
+	for _, choices := range p.Runtimes {
+		for _, choice := range choices {
+			sets = append(sets, choice.Vars)
+		}
+	}
+	return newForgeToken(p.Forge.Token).checkSets(sets)
+}
+
 // A forgeToken finds the places where the run's token would reach an agent or a command.
 type forgeToken struct {
 	value  string

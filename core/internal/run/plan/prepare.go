@@ -183,6 +183,7 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 	if envsErr == nil {
 		envsErr = fillEnvs(ctx, p, envs)
 	}
+	faults = append(faults, checkForgeToken(p))
 	learnSecrets(p)
 	if err := errors.Join(append(faults, envsErr, planBranch(ctx, p, in))...); err != nil {
 		return err
