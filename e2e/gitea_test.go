@@ -226,6 +226,7 @@ ROOT_URL = http://127.0.0.1:%[2]d/
 PUBLIC_URL_DETECTION = auto
 OFFLINE_MODE = true
 DISABLE_SSH = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL

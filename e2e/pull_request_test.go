@@ -236,6 +236,11 @@ func TestAPullRequestWithLFSFiles(t *testing.T) {
 	if refs := p.git("ls-remote", "--heads", "origin"); strings.Contains(refs, "hmz/") {
 		t.Errorf("something was pushed: %s", refs)
 	}
+
+	p.turn(0, "RUN<<echo large content >large.bin>>", "--pr")
+	if _, content := p.g.call(p.g.Writer, "GET", p.g.repo("/media/large.bin?ref="+p.only().Head.Ref), nil); string(content) != "large content\n" {
+		t.Errorf("the server has %q", content)
+	}
 }
 
 // Each request reaches Gitea only after hmz has been killed, and the next hmz has begun.

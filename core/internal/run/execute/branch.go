@@ -10,6 +10,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"hmz.local/core/internal/env/branchcopy"
+	"hmz.local/core/internal/env/forge"
 	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/env/landing"
 	"hmz.local/core/internal/record/epic"
@@ -146,7 +147,7 @@ func (b *runBranch) propose(ctx context.Context, ended event.Event) error {
 	if err != nil {
 		return err
 	}
-	pull, err := pullrequest.Publish(ctx, b.plan.Forge, run, ended)
+	pull, err := pullrequest.Publish(forge.WithSecrets(ctx, b.plan.Masker), b.plan.Forge, run, ended)
 	if err != nil {
 		return err
 	}
