@@ -152,6 +152,9 @@ func (b *runBranch) propose(ctx context.Context, ended event.Event) error {
 		return err
 	}
 	b.tell("the pull request is %s", pull.URL)
+	for _, note := range pull.Notes {
+		b.tell("%s", note)
+	}
 	_ = b.record.Proposed(pull.URL) // the end of the record meets the same fault
 	return nil
 }

@@ -40,9 +40,8 @@ func Check(ctx context.Context, workspace string, user *settings.Settings, envir
 
 // Publish pushes the branch of a run, and opens or updates its pull request. ended is the run's last
 // event, which the epic may not have yet.
-func Publish(ctx context.Context, server *forge.Forge, run epic.Summary, ended event.Event) (forge.Pull, error) {
-	result, err := Propose(ctx, server, withEnd(run, ended), Options{})
-	return result.Pull, err
+func Publish(ctx context.Context, server *forge.Forge, run epic.Summary, ended event.Event) (Result, error) {
+	return Propose(ctx, server, withEnd(run, ended), Options{})
 }
 
 // Options are the choices of `hmz epic pr`.
