@@ -61,7 +61,7 @@ func execFlags() []cli.Flag {
 		repeated("var", "", "give `NAME=value` to agents and commands; a bare NAME passes hmz's own on"),
 		repeated("agent-env", "ae", "give `[role:]NAME=value` to agents alone"),
 		repeated("verifier-env", "ve", "give `NAME=value` to the flow's exec and verify alone"),
-		repeated("allow", "", "let the flow run its trusted command `NAME` outside the fence; sign lets git sign the commits that land"),
+		repeated("allow", "", "let the flow run its trusted command `NAME` outside the fence; sign lets git sign the commits that land, and forge lets the flow use issues and pull requests"),
 		toggle("no-fence", "run agents and commands with all your own rights"),
 		optional("branch", "work in a copy, on a new branch called `NAME`, and leave your checkout alone"),
 		toggle("no-branch", "work in this directory itself, whatever the defaults say"),
