@@ -296,7 +296,7 @@ func (b *issueBoard) checkPulls() {
 		if pull.Head.Ref != fmt.Sprint("hmz/issue-", i+1) || pull.Title != "Write "+name {
 			b.t.Errorf("issue %d has the pull request %+v", i+1, pull)
 		}
-		for _, part := range []string{fmt.Sprintf("Closes #%d.", i+1), "I wrote the file.", "test -e README.md", "text\napproved", "cost $"} {
+		for _, part := range []string{fmt.Sprintf("Closes #%d.", i+1), "I wrote the file.", "test -e README.md", "text\napproved", "## Cost"} {
 			if strings.Count(pull.Body, part) != 1 {
 				b.t.Errorf("%s: the text does not have %q once:\n%s", pull.Head.Ref, part, pull.Body)
 			}
