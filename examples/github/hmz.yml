@@ -24,6 +24,10 @@ jobs:
         with:
           persist-credentials: false # or git's settings would hold the token
           fetch-depth: 0
+      - name: Name the author of the run's commits
+        run: |
+          git config --global user.name "github-actions[bot]"
+          git config --global user.email "41898282+github-actions[bot]@users.noreply.github.com"
       - run: npm install --global @anthropic-ai/claude-code
       - uses: OWNER/hmz@COMMIT # the repository that has hmz's source
         with:
