@@ -128,7 +128,7 @@ func TestList(t *testing.T) {
 			t.Errorf("%+v finds %+v, %v", entry, f, err)
 		}
 	}
-	want := strings.Fields("both broken! many:a many:b old! pipe! rlar mine @user/rlar best_of chat continue_loop fan_out flame_chase goal plan ralph_loop @official/rlar stateful_ralph")
+	want := strings.Fields("both broken! many:a many:b old! pipe! rlar mine @user/rlar best_of chat continue_loop fan_out flame_chase goal issues plan ralph_loop @official/rlar stateful_ralph")
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
