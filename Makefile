@@ -55,8 +55,10 @@ PARALLEL ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 # Tests of a real CLI skip until `make tools` has installed it. Go's cache of
 # results is off: many tests read or run files outside their own module. Vetting is lint's job.
+# BESIDE_RACE=1 leaves out the packages that `make race` tests.
+TESTED = $(if $(BESIDE_RACE),$(filter-out $(CONCURRENT:./%/=hmz.local/%),$(shell go list $(PACKAGES))),$(PACKAGES))
 test:
-	go test -count=1 -vet=off -timeout 27m -parallel $(PARALLEL) $(PACKAGES)
+	@go test -count=1 -vet=off -timeout 27m -parallel $(PARALLEL) $(TESTED)
 
 CLI_TESTS := TestCLIs|RealCLIs|Claude|Codex|Kimi|Dsh|Opencode
 
@@ -82,9 +84,9 @@ test-install:
 		CI=true HMZ_TEST_BIN="$$dist" go test -count=1 -timeout 19m ./e2e -v -run TestInstall -dist "$$dist"
 
 race:
-	CGO_ENABLED=1 go test -race -vet=off $(RACE_FLAGS) $(CONCURRENT)
+	@CGO_ENABLED=1 go test -race -count=1 -vet=off -p 1 $(CONCURRENT)
 	ADAPTERS=scripted scripts/build.sh .cache/race -race
-	HMZ_TEST_BIN=$(CURDIR)/.cache/race go test -count=1 -vet=off ./e2e -run '$(RACE_SAMPLE)' $(RACE_FLAGS)
+	HMZ_TEST_BIN=$(CURDIR)/.cache/race go test -count=1 -vet=off ./e2e -run '$(RACE_SAMPLE)'
 
 lint: lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-action lint-code
 
