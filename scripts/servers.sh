@@ -38,6 +38,7 @@ rest() {
 	need sbatch    slurm-client
 	need gpg       gnupg
 	need tmux      tmux
+	need jq        jq # the GitHub Action
 	need chromium  chromium
 	need zsh       zsh
 	need fish      fish
