@@ -136,7 +136,7 @@ func (h *host) Identify(id string) {
 			t.Identified(c)
 		}
 	}
-	s.shared.record(h.at.Agent, c, s.placement.Harness, call)
+	s.shared.record(h.at.Agent, c, s.placement.Harness, s.env.Dir, call)
 }
 
 func (h *host) Spend(reported []plugin.Usage) {

@@ -54,12 +54,12 @@ type services struct {
 }
 
 // record has the epic keep a conversation, and lists it there once.
-func (s *services) record(agent launch.Agent, c archive.Conversation, harness string, in *epic.Call) {
+func (s *services) record(agent launch.Agent, c archive.Conversation, harness, workdir string, in *epic.Call) {
 	where, isNew := s.archive.Track(agent.Adapter.Manifest, c)
 	if !isNew {
 		return
 	}
-	opened := epic.Opened{Role: agent.Role, CLI: c.CLI, Account: agent.Provider(), Session: c.ID, Where: where, Home: c.Home, Harness: harness, In: in}
+	opened := epic.Opened{Role: agent.Role, CLI: c.CLI, Account: agent.Provider(), Session: c.ID, Where: where, Home: c.Home, Harness: harness, Workdir: workdir, In: in}
 	if len(c.Parents) > 0 {
 		opened.Parent = c.Parents[0]
 	}
@@ -136,7 +136,7 @@ func (p *Pool) Recover(lineup launch.Lineup, left archive.Conversation) {
 		return
 	}
 	if err := p.shared.archive.Restore(manifest, left, left.Home); err == nil {
-		p.shared.record(agent, left, "", nil)
+		p.shared.record(agent, left, "", "", nil)
 	}
 }
 

@@ -87,6 +87,7 @@ type Opened struct {
 	Home    string `json:"home,omitempty"`    // the CLI's home, which still has the files if the run was killed
 	Parent  string `json:"parent,omitempty"`  // the session that it was forked from
 	Harness string `json:"harness,omitempty"` // where the CLI ran, if the work was on another machine: an entry of the runtime's affinity
+	Workdir string `json:"workdir,omitempty"` // the folder that it worked in
 	In      *Call  `json:"-"`                 // the call that opened it
 }
 

@@ -75,13 +75,15 @@ func hold(run epic.Summary) (io.Closer, error) {
 
 // folderOf returns the folder to work in. If the conversation knows it by another path, note says so to the model.
 func folderOf(run epic.Summary, workspace string, opened epic.Opened) (dir, note string, err error) {
-	const elsewhere = "This conversation began with the project at %q. The work is now in %q. Read and change files only there, never under the earlier path."
+	const elsewhere = "This conversation may have seen its files at %q. The work is now in %q. Read and change files only there, never under the earlier path."
 	switch branch := run.Began.Branch; {
 	case opened.Harness != "":
 		return "", "", fmt.Errorf("role %s worked on another machine, where hmz cannot open an interface; use `hmz epic continue`", opened.Role)
+	case opened.Workdir != run.Began.Workspace && exists(opened.Workdir):
+		dir = opened.Workdir
 	case branch != nil:
 		dir = branch.Workdir
-		if _, err := os.Stat(dir); err != nil {
+		if !exists(dir) {
 			return "", "", fmt.Errorf("the copy that %s worked in is gone, and its work is on the branch %s; go on with `hmz epic continue %[1]s TEXT`", run.Name, branch.Name)
 		}
 	default:
@@ -91,6 +93,11 @@ func folderOf(run epic.Summary, workspace string, opened epic.Opened) (dir, note
 		note = fmt.Sprintf(elsewhere, run.Began.Workspace, dir)
 	}
 	return dir, note, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // resolve finds the CLI and the account that the conversation had.
