@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -49,9 +50,7 @@ type forgeArgs = map[string]any
 
 func (a forgeAsker) request(method string, args forgeArgs) forgeArgs {
 	request := forgeArgs{"version": 1, "method": method, "server": forgeArgs{"kind": a.kind, "url": a.url, "repository": a.repo, "token": a.token, "token_from": "A_TOKEN"}}
-	for name, value := range args {
-		request[name] = value
-	}
+	maps.Copy(request, args)
 	return request
 }
 

@@ -110,7 +110,7 @@ func TestGitHubPulls(t *testing.T) {
 	}
 	hub.Put("commits/"+found.Head+"/check-runs", []mockObject{
 		run(1, "build", "completed", "failure", "github-actions"), run(2, "build", "completed", "success", "github-actions"),
-		run(3, "docs", "completed", "cancelled", "github-actions"), run(4, "docs", "queued", "", "github-actions"), //nolint:misspell // GitHub's word
+		run(3, "docs", "completed", "cancelled", "github-actions"), run(4, "docs", "queued", "", "github-actions"),
 		run(5, "lint", "completed", "timed_out", "linter"), run(6, "mac", "completed", "skipped", "github-actions"),
 	})
 	hub.Put("commits/"+found.Head+"/statuses", []mockObject{

@@ -252,7 +252,7 @@ func TestAKillGivesNoSecondPullRequest(t *testing.T) {
 	var mu sync.Mutex
 	var held func() // sends the request that is held back
 	p.intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		isPush, isOpen := strings.HasSuffix(r.URL.Path, "/git-receive-pack"), r.Method == "POST" && strings.HasSuffix(r.URL.Path, "/pulls")
+		isPush, isOpen := strings.HasSuffix(r.URL.Path, "/git-receive-pack"), r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pulls")
 		if isPush && pushes.Add(1) == 1 || isOpen && opens.Add(1) == 1 {
 			body, _ := io.ReadAll(r.Body)
 			late := r.Clone(t.Context())

@@ -67,13 +67,14 @@ func TestBranchNamesAgreeWithGit(t *testing.T) {
 	pieces := strings.Split("a|b|c|d|é|-|/|.|.lock|@|{| |~|^|:|?|*|[|\\|\t|\x7f", "|")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		name := BranchPrefix
+		var name strings.Builder
+		name.WriteString(BranchPrefix)
 		for range random.IntN(5) {
-			name += pieces[min(random.IntN(len(pieces)), random.IntN(len(pieces)))]
+			name.WriteString(pieces[min(random.IntN(len(pieces)), random.IntN(len(pieces)))])
 		}
-		want := exec.CommandContext(t.Context(), "git", "check-ref-format", "refs/heads/"+name).Run() == nil
-		if err := CheckPublished(name, ""); (err == nil) != want {
-			t.Errorf("%q: got %v, but git says %t", name, err, want)
+		want := exec.CommandContext(t.Context(), "git", "check-ref-format", "refs/heads/"+name.String()).Run() == nil
+		if err := CheckPublished(name.String(), ""); (err == nil) != want {
+			t.Errorf("%q: got %v, but git says %t", name.String(), err, want)
 		}
 	}
 }

@@ -31,7 +31,7 @@ func (g *githubClient) checks(ctx context.Context, commit string) (checks []forg
 		replaces := func(other *github.CheckRun) bool {
 			return other.GetName() == run.GetName() && other.GetID() > run.GetID()
 		}
-		if run.GetConclusion() == "cancelled" && slices.ContainsFunc(runs, replaces) { //nolint:misspell // GitHub's word
+		if run.GetConclusion() == "cancelled" && slices.ContainsFunc(runs, replaces) {
 			continue
 		}
 		checks = append(checks, forge.Check{

@@ -37,7 +37,7 @@ func Markdown(text string, width int) (rows []styled.Row) {
 		}
 	}()
 	source := document(text + "\n")
-	p := parser.New(parser.WithParseDelimiterFunc(parseEmphasis), parser.WithExtensions(extension.NewTableParser(), extension.StrikethroughParser))
+	p := parser.New(parser.WithParseDelimiterFunc(parseEmphasis), parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser()))
 	return source.blocks(p.Parse(source), width, true)
 }
 
