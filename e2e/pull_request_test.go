@@ -121,6 +121,15 @@ func TestAPullRequestTellsOfTheWholeWork(t *testing.T) {
 
 	edited := "A note of mine.\r\n\r\n" + strings.Replace(pull.Body, "[ ]", "[x]", 1)
 	p.g.api(p.g.Writer, "PATCH", p.g.repo("/pulls/2"), map[string]any{"title": "My title", "body": edited}, nil)
+	// The run keeps to its remote, whatever is checked out now.
+	origin := p.git("remote", "get-url", "origin")
+	other := p.g.URL + "/somebody/else.git"
+	p.git("remote", "add", "other", other)
+	p.git("switch", "-qc", "elsewhere")
+	p.git("config", "branch.elsewhere.remote", "other")
+	p.git("remote", "set-url", "origin", other)
+	p.hmz(2, "when the run began", "epic", "pr")
+	p.git("remote", "set-url", "origin", origin)
 	p.hmz(0, "", "epic", "continue", "Good, but also take leave")
 	var printed struct {
 		Number     int

@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/machine/fence/proxy"
+	"hmz.local/core/internal/record/epic"
 )
 
 // The kinds of server. Forgejo counts as Gitea, whose API it has.
@@ -39,9 +40,15 @@ type Forge struct {
 // Open finds the server and the token for the repository that dir lies in, without asking the server.
 // environ is the user's own variables.
 func Open(ctx context.Context, dir string, user *settings.Settings, environ []string) (*Forge, error) {
+	return OpenRemote(ctx, dir, nil, user, environ)
+}
+
+// OpenRemote is [Open] for the remote that a run has recorded, whatever is checked out now. It refuses
+// one that has come to name another repository. If remote is nil, it chooses as Open does.
+func OpenRemote(ctx context.Context, dir string, remote *epic.Remote, user *settings.Settings, environ []string) (*Forge, error) {
 	user = cmp.Or(user, &settings.Settings{})
 	tools := newUserTools(dir, environ)
-	name, address, err := findRemote(ctx, tools, dir)
+	name, address, err := findRemote(ctx, tools, dir, remote)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoForge, err)
 	}

@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"hmz.local/core/internal/record/epic"
 )
 
 // A remoteAddress is a git remote's URL, taken apart. It holds no password.
@@ -23,8 +27,32 @@ var defaultPorts = map[string]string{"https": "443", "http": "80", "ssh": "22", 
 var errAddress = errors.New("its address is not that of a repository on a server, such as https://HOST/OWNER/NAME or git@HOST:OWNER/NAME; " +
 	"mend it with `git remote set-url`")
 
-// findRemote returns the remote that the checked-out branch follows, else origin.
-func findRemote(ctx context.Context, tools userTools, dir string) (name string, address remoteAddress, err error) {
+// repository names the repository in the same way for ssh and for https.
+func (a remoteAddress) repository() string {
+	if a.path == "" {
+		return ""
+	}
+	return withoutPort(a.host) + "/" + a.path
+}
+
+// errNoRemotes is for a repository that has no remote at all.
+var errNoRemotes = errors.New("the repository has no remote; add one with `git remote add origin URL`")
+
+// CurrentRemote returns the remote that [Open] would use now, for a run to record. It is nil if dir has none.
+func CurrentRemote(ctx context.Context, dir string, environ []string) *epic.Remote {
+	if _, err := os.Lstat(filepath.Join(projectOf(dir), ".git")); err != nil {
+		return nil
+	}
+	name, address, _ := findRemote(ctx, newUserTools(dir, environ), dir, nil) // a fault matters only once the forge is opened
+	if name == "" {
+		return nil
+	}
+	return &epic.Remote{Name: name, Repository: address.repository()}
+}
+
+// findRemote returns the recorded remote. Without one it returns the remote that the checked-out branch
+// follows, else origin. The name is set with an error too, once it has been chosen.
+func findRemote(ctx context.Context, tools userTools, dir string, recorded *epic.Remote) (name string, address remoteAddress, err error) {
 	ask := func(args ...string) (string, error) {
 		return tools.output(ctx, "git", append([]string{"-C", projectOf(dir)}, args...)...)
 	}
@@ -32,22 +60,37 @@ func findRemote(ctx context.Context, tools userTools, dir string) (name string, 
 	if err != nil {
 		return "", address, fmt.Errorf("%w; run this in a clone of the repository", err)
 	}
-	remotes := strings.Split(listed, "\n")
-	// A detached HEAD has no branch, and a branch need have no upstream.
-	branch, _ := ask("symbolic-ref", "--quiet", "HEAD")
-	name, _ = ask("config", "--get", "branch."+strings.TrimPrefix(branch, "refs/heads/")+".remote")
-	if name == "" || !slices.Contains(remotes, name) {
-		name = "origin"
+	if listed == "" && recorded == nil {
+		return "", address, errNoRemotes
 	}
-	if !slices.Contains(remotes, name) {
-		return "", address, errors.New("the branch has no upstream, and there is no remote named origin; add one with `git remote add origin URL`")
+	remotes := strings.Split(listed, "\n")
+	if recorded != nil {
+		name = recorded.Name
+	} else {
+		// A detached HEAD has no branch, and a branch need have no upstream.
+		branch, _ := ask("symbolic-ref", "--quiet", "HEAD")
+		name, _ = ask("config", "--get", "branch."+strings.TrimPrefix(branch, "refs/heads/")+".remote")
+		if !slices.Contains(remotes, name) {
+			name = "origin"
+		}
+	}
+	switch {
+	case slices.Contains(remotes, name):
+	case recorded != nil:
+		return name, address, fmt.Errorf("the run keeps to the remote %.80q, which the repository lacks; add it with `git remote add`", name)
+	default:
+		return name, address, errors.New("the branch has no upstream, and there is no remote named origin; add one with `git remote add origin URL`")
 	}
 	text, err := ask("remote", "get-url", "--", name) // this applies url.<base>.insteadOf
 	if err == nil {
 		address, err = parseRemote(text)
 	}
 	if err != nil {
-		return "", address, fmt.Errorf("the remote %.80q: %w", name, err)
+		return name, address, fmt.Errorf("the remote %.80q: %w", name, err)
+	}
+	if recorded != nil && recorded.Repository != "" && !strings.EqualFold(recorded.Repository, address.repository()) {
+		return name, address, fmt.Errorf("the remote %.80q was %.200q when the run began, and is %.200q now; "+
+			"put it back with `git remote set-url`, or push the work yourself", name, recorded.Repository, address.repository())
 	}
 	return name, address, nil
 }

@@ -51,6 +51,15 @@ type Began struct {
 	Ticket    string         `json:"ticket,omitempty"`    // the password of that socket
 	// PullRequest says that the run is to open one at its end.
 	PullRequest bool `json:"pull_request,omitempty"`
+	// Remote is where the run's work may be pushed. It is nil if the workspace had no remote.
+	Remote *Remote `json:"remote,omitempty"`
+}
+
+// A Remote is a git remote as the first of a chain of runs found it.
+type Remote struct {
+	Name string `json:"name"`
+	// Repository is HOST/PATH, which ssh and https have in common. It is "" if the remote was missing, or on no server.
+	Repository string `json:"repository,omitempty"`
 }
 
 // A Branch is the git branch of a run that works in a copy of its workspace.

@@ -14,17 +14,24 @@ import (
 	"hmz.local/core/internal/run/pullrequest"
 )
 
-// planForge opens the forge, if the run needs it, and keeps its token from every process of the run.
+// planForge settles the run's remote. If the run needs the forge, it opens that and keeps its token from every process of the run.
 // It must come before the roles are filled, which hands out the variables.
 func planForge(ctx context.Context, p *Plan) (err error) {
-	open := forge.Open
+	scopes := p.Vars.Scopes
+	environ := scopes.Known().Environ()
+	if previous := p.Previous(); previous != nil {
+		p.GitRemote = previous.Began.Remote
+	}
+	if p.GitRemote == nil {
+		p.GitRemote = forge.CurrentRemote(ctx, p.Request.Workspace, environ)
+	}
+	open := forge.OpenRemote
 	if p.Request.PullRequest {
 		open = pullrequest.Check
 	} else if !p.Flow.UsesForge() {
 		return nil
 	}
-	scopes := p.Vars.Scopes
-	if p.Forge, err = open(ctx, p.Request.Workspace, p.Settings, scopes.Known().Environ()); err != nil {
+	if p.Forge, err = open(ctx, p.Request.Workspace, p.GitRemote, p.Settings, environ); err != nil {
 		return err
 	}
 	scopes.Secrets = append(scopes.Secrets, p.Forge.Token) // the masker begins with these

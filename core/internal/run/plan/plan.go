@@ -100,6 +100,8 @@ type Plan struct {
 
 	Forge  *forge.Forge // nil unless the run opens a pull request, or its flow uses the forge
 	Branch *epic.Branch // nil if the run works in the workspace itself
+	// GitRemote is where the run's work may be pushed, now or later. It is nil if the workspace has no remote.
+	GitRemote *epic.Remote
 	// BranchTip is where earlier runs left Branch, or "". Warnings say what its copy will lack.
 	BranchTip string
 	Warnings  []string
@@ -169,7 +171,7 @@ func (p *Plan) Began() epic.Began {
 		Flow: p.Request.Flow, Ref: p.Flow.Ref, Task: p.Request.Task, Workspace: p.Request.Workspace, Folder: paths.Identity(p.Request.Workspace),
 		Fenced: !p.Request.NoFence, Allowed: p.Allowed, Profile: p.Request.Profile,
 		Resumable: true, Grant: p.Flow.Workspace, Envs: spelt(p.Envs), Params: map[string]any{}, Budget: p.Budget, Version: version.String(),
-		Branch: p.Branch, PullRequest: p.Request.PullRequest,
+		Branch: p.Branch, PullRequest: p.Request.PullRequest, Remote: p.GitRemote,
 	}
 	if p.Earlier != nil {
 		began.PickedUp = p.Earlier.Name

@@ -15,8 +15,8 @@ import (
 )
 
 // Check refuses, before a run spends anything, a workspace from which no pull request could be opened.
-func Check(ctx context.Context, workspace string, user *settings.Settings, environ []string) (*forge.Forge, error) {
-	server, err := forge.Open(ctx, workspace, user, environ)
+func Check(ctx context.Context, workspace string, remote *epic.Remote, user *settings.Settings, environ []string) (*forge.Forge, error) {
+	server, err := forge.OpenRemote(ctx, workspace, remote, user, environ)
 	if err != nil {
 		return nil, err
 	}

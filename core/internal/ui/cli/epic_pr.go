@@ -59,7 +59,7 @@ func (a *app) epicPullRequest(c *cli.Context, workspace string, summary epic.Sum
 	if err != nil {
 		return refused(err)
 	}
-	server, err := forge.Open(c.Context, workspace, user, os.Environ())
+	server, err := forge.OpenRemote(c.Context, workspace, summary.Began.Remote, user, os.Environ())
 	if err != nil {
 		return refused(err)
 	}
