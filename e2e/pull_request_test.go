@@ -190,6 +190,20 @@ func TestAPullRequestFromARunWithoutABranch(t *testing.T) {
 	}
 }
 
+func TestAPullRequestKeepsTheUsersAmend(t *testing.T) {
+	p := newProposing(t, nil)
+	p.turn(0, "RUN<<echo 1 >work; echo 2 >unwanted>>")
+	p.hmz(1, "has no branch absent", "epic", "pr", "--base", "absent")
+	branch := p.git("branch", "--list", "--format=%(refname:short)", "hmz/run-*")
+	p.git("add", "work")
+	amended := p.git("commit-tree", "-p", "main", "-m", p.git("log", "-1", "--format=%B", branch), p.git("write-tree"))
+	p.git("branch", "-f", branch, amended)
+	p.hmz(0, amended, "epic", "pr", "--json")
+	p.only("The branch has changed since the run")
+	p.hmz(0, "", "epic", "continue", "RUN<<echo 3 >more>>")
+	p.hmz(2, "has changes of yours", "epic", "pr")
+}
+
 func TestAPullRequestThatCannotBeOpenedLeavesTheWork(t *testing.T) {
 	p := newProposing(t, nil)
 	p.turn(0, "RUN<<echo 1 >work>>", "--branch=hmz/work")

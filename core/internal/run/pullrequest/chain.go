@@ -163,3 +163,17 @@ func (c chain) pushedAs() string {
 func (c chain) setPushedAs(name string) error {
 	return atomicfile.Write(filepath.Join(c.last().Dir, pushedAsFile), []byte(name), 0o600)
 }
+
+// keptTreeFile, in the first epic of runs that had no branch, has the tree of the commit that hmz last made
+// of their work. A tree tells whether the user has changed the files, also after an amend or a rebase.
+const keptTreeFile = "kept-tree"
+
+// keptTree returns "" if hmz has made no commit of the work.
+func (c chain) keptTree() string {
+	tree, _ := os.ReadFile(filepath.Join(c[0].Dir, keptTreeFile))
+	return string(tree)
+}
+
+func (c chain) setKeptTree(tree string) error {
+	return atomicfile.Write(filepath.Join(c[0].Dir, keptTreeFile), []byte(tree), 0o600)
+}

@@ -1,10 +1,10 @@
 package pullrequest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/env/forge/safegit"
@@ -89,40 +89,45 @@ func workFromCheckpoints(ctx context.Context, repo *safegit.Repo, workspace stri
 		return w, refuse("%s changed no file that git keeps, so there is nothing to propose", name)
 	}
 	message := report{runs: runs, secrets: secrets}.subject()
-	w.commit, err = w.keep(ctx, repo, runs, tree, end, message)
+	w.commit, w.moved, err = w.keep(ctx, repo, runs, tree, end, message)
 	w.notes = append(w.notes, fmt.Sprintf("the run had no branch, so its work is now on %s too; your checkout is as it was", w.branch))
 	return w, err
 }
 
 // keep returns a commit with that tree, and puts the work's branch there. It uses the run's own commits, up to
-// end, if they have exactly the run's changes. It only ever moves the branch forward.
-func (w work) keep(ctx context.Context, repo *safegit.Repo, runs chain, tree, end, subject string) (commit string, err error) {
+// end, if they have exactly the run's changes. It only ever moves the branch forward. If the user has changed
+// what hmz put on the branch, it returns the branch's commit as it is, and says that it has moved.
+func (w work) keep(ctx context.Context, repo *safegit.Repo, runs chain, tree, end, subject string) (commit string, moved bool, err error) {
 	tip, checkedOut, err := repo.Branch(ctx, w.branch)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	hasTree := func(commit string) bool {
-		found, _ := repo.Tree(ctx, commit)
-		return found == tree
+	has := func(commit, tree string) bool {
+		found, err := repo.Tree(ctx, commit)
+		return err == nil && found == tree
 	}
-	trailer := landing.EpicTrailer + runs[0].Name
-	parent := w.start
-	if tip != "" {
-		message, _ := repo.Message(ctx, tip)
-		switch {
-		case hasTree(tip):
-			return tip, nil
-		case checkedOut || !strings.Contains(message, trailer) && !repo.Contains(ctx, end, tip):
-			return "", refuse("the local branch %s has commits of yours or is checked out, so hmz leaves it alone; push it yourself, or rename it", w.branch)
-		}
-		parent = tip
+	switch kept := runs.keptTree(); {
+	case tip == "":
+	case has(tip, tree):
+		return tip, false, runs.setKeptTree(tree)
+	case kept == tree:
+		return tip, true, nil
+	case !has(tip, kept):
+		return "", false, refuse("the local branch %s has changes of yours, which the newest work of the run would undo; "+
+			"commit that work there yourself (`hmz epic diff` shows it), and push the branch", w.branch)
+	case checkedOut:
+		return "", false, refuse("the local branch %s is checked out, so hmz cannot add to it; switch to another branch", w.branch)
 	}
+	parent := cmp.Or(tip, w.start)
 	commit = end
-	if !hasTree(end) || !repo.Contains(ctx, end, parent) {
-		commit, err = repo.Commit(ctx, tree, parent, subject+"\n\n"+trailer, runs.last().BeganAt)
+	if !has(end, tree) || !repo.Contains(ctx, end, parent) {
+		commit, err = repo.Commit(ctx, tree, parent, subject+"\n\n"+landing.EpicTrailer+runs[0].Name, runs.last().BeganAt)
+	}
+	if err == nil {
+		err = repo.SetBranch(ctx, w.branch, commit)
 	}
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	return commit, repo.SetBranch(ctx, w.branch, commit)
+	return commit, false, runs.setKeptTree(tree)
 }

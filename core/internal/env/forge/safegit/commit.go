@@ -42,11 +42,6 @@ func (r *Repo) Tree(ctx context.Context, commit string) (string, error) {
 	return r.git(ctx, "rev-parse", "--verify", "--end-of-options", commit+"^{tree}")
 }
 
-// Message returns the message of a commit.
-func (r *Repo) Message(ctx context.Context, commit string) (string, error) {
-	return r.git(ctx, "log", "-1", "--format=%B", "--end-of-options", commit, "--")
-}
-
 // Commit makes an unsigned commit under the user's name. The same arguments give the same commit.
 func (r *Repo) Commit(ctx context.Context, tree, parent, message string, at time.Time) (string, error) {
 	name, _ := r.ask(ctx, "config", "--get", "user.name") // each fails if it is not set
