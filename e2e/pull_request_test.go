@@ -235,6 +235,7 @@ func TestAPullRequestThatCannotBeOpenedLeavesTheWork(t *testing.T) {
 	p.g.api(p.g.Writer, "POST", p.g.repo("/branch_protections"), map[string]any{"rule_name": "hmz/*"}, nil)
 	stays("protected branch")
 	p.hmz(0, "/pulls/1", "epic", "pr", "--branch", "open")
+	p.hmz(1, "default branch", "epic", "pr", "--branch", "main")
 
 	// The run keeps to that name from now on.
 	theirs := p.git("commit-tree", "-p", "hmz/work", "-m", "Theirs", "main^{tree}")
@@ -309,7 +310,7 @@ func TestAKillGivesNoSecondPullRequest(t *testing.T) {
 		}
 	})
 	for range 2 {
-		run := p.Command("epic", "pr")
+		run := p.Command("epic", "pr", "--branch", "named")
 		must(t, run.Start())
 		ended := make(chan error, 1)
 		go func() { ended <- run.Wait() }()

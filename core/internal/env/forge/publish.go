@@ -45,12 +45,13 @@ func (f *Forge) Git(ctx context.Context, dir string) (*safegit.Repo, error) {
 //
 // It refuses commits that hold a secret, and masks the text. Give it a run's secrets with [WithSecrets].
 func (f *Forge) Publish(ctx context.Context, dir, commit string, proposal Proposal) (Pull, error) {
-	return f.PublishParts(ctx, dir, commit, proposal, []pulltext.Part{{Name: "summary", Text: proposal.Body}})
+	return f.PublishParts(ctx, dir, commit, proposal, []pulltext.Part{{Name: "summary", Text: proposal.Body}}, nil)
 }
 
 // PublishParts is [Forge.Publish] with a text in several parts, in place of the proposal's Body.
-func (f *Forge) PublishParts(ctx context.Context, dir, commit string, proposal Proposal, parts []pulltext.Part) (Pull, error) {
-	p := &publication{server: f, secrets: f.knownSecrets(ctx), commit: commit, proposal: proposal}
+// pushed, unless nil, is called once the server has taken the branch, and before a pull request is opened or updated.
+func (f *Forge) PublishParts(ctx context.Context, dir, commit string, proposal Proposal, parts []pulltext.Part, pushed func() error) (Pull, error) {
+	p := &publication{server: f, secrets: f.knownSecrets(ctx), commit: commit, proposal: proposal, pushed: pushed}
 	p.proposal.Title = pulltext.Title(maskText(p.secrets, proposal.Title))
 	for _, part := range parts {
 		part.Text = maskText(p.secrets, part.Text)
@@ -70,6 +71,7 @@ type publication struct {
 	commit   string
 	proposal Proposal
 	parts    []pulltext.Part
+	pushed   func() error // may be nil
 
 	repo   *safegit.Repo
 	record *writeRecord
@@ -110,6 +112,11 @@ func (p *publication) run(ctx context.Context, dir string) (Pull, error) {
 	}
 	if err := p.push(ctx); err != nil {
 		return Pull{}, err
+	}
+	if p.pushed != nil {
+		if err := p.pushed(); err != nil {
+			return Pull{}, err
+		}
 	}
 	if existing != nil {
 		return p.update(ctx)

@@ -146,7 +146,7 @@ func (f *forger) propose(ctx context.Context, e *effect.ForgePublish) (forge.Pul
 		proposal.Title = existing.Title
 	}
 	if e.Body == "" {
-		return server.PublishParts(ctx, server.Dir, e.Commit, proposal, nil)
+		return server.PublishParts(ctx, server.Dir, e.Commit, proposal, nil, nil)
 	}
 	return server.Publish(ctx, server.Dir, e.Commit, proposal)
 }

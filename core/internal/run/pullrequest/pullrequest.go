@@ -104,17 +104,17 @@ func send(ctx context.Context, server *forge.Forge, repo *safegit.Repo, w work, 
 		return r, err
 	}
 	proposal.Base = base
-	if r.Pull, err = server.PublishParts(ctx, server.Dir, w.commit, proposal, text.parts()); err != nil {
+	// The name is remembered once the server has taken it, and before any pull request can have it.
+	var remember func() error
+	if options.Branch != "" {
+		remember = func() error { return text.runs.setPushedAs(options.Branch) }
+	}
+	if r.Pull, err = server.PublishParts(ctx, server.Dir, w.commit, proposal, text.parts(), remember); err != nil {
 		return r, err
 	}
 
 	r.Notes = w.notes
 	note := func(format string, args ...any) { r.Notes = append(r.Notes, fmt.Sprintf(format, args...)) }
-	if options.Branch != "" {
-		if err := text.runs.setPushedAs(options.Branch); err != nil {
-			note("give --branch again next time, since hmz cannot remember it: %v", err)
-		}
-	}
 	switch {
 	case r.State == "merged":
 		note("it is merged already")
