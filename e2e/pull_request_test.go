@@ -202,6 +202,14 @@ func TestAPullRequestKeepsTheUsersAmend(t *testing.T) {
 	p.only("The branch has changed since the run")
 	p.hmz(0, "", "epic", "continue", "RUN<<echo 3 >more>>")
 	p.hmz(2, "has changes of yours", "epic", "pr")
+
+	// A continuation on a branch tells only of its own work.
+	p.hmz(0, "a pull request of its own", "epic", "continue", "--pr", "RUN<<echo 4 >apart>>")
+	var second proposed
+	p.g.api(p.g.Writer, "GET", p.g.repo("/pulls/2"), nil, &second)
+	if strings.Contains(second.Title+second.Body, "unwanted") || !strings.Contains(second.Body, "in 1 run of") {
+		t.Errorf("%+v", second)
+	}
 }
 
 func TestAPullRequestThatCannotBeOpenedLeavesTheWork(t *testing.T) {

@@ -76,6 +76,9 @@ func planNewBranch(ctx context.Context, p *Plan, repository branchcopy.Repositor
 	if p.Branch, err = repository.Plan(ctx, name, p.Epic); err != nil {
 		return err
 	}
+	if p.Continued != nil && p.Request.PullRequest {
+		p.Warnings = append(p.Warnings, p.Continued.Name+" worked in your checkout, so this run gets a pull request of its own")
+	}
 	lacking, err := repository.Uncommitted(ctx)
 	if len(lacking) == 0 {
 		return err

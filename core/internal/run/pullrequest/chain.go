@@ -20,6 +20,7 @@ import (
 )
 
 // A chain is a run with its resumes and continuations, oldest first. All their work goes into one pull request.
+// They are all on one branch, or all in the workspace itself.
 type chain []epic.Summary
 
 // withEnd returns the summary of a run as it will be once its last event is recorded.
@@ -68,6 +69,9 @@ func chainOf(run epic.Summary) (chain, error) {
 		return nil, err
 	}
 	runs := chain(run.Chain())
+	if i := slices.IndexFunc(runs, func(r epic.Summary) bool { return branchName(r) != branchName(run) }); i >= 0 {
+		runs = runs[:i]
+	}
 	slices.Reverse(runs)
 	var later []epic.Summary
 	for other := range all {
@@ -98,7 +102,10 @@ func (c chain) has(name string) bool {
 func (c chain) last() epic.Summary { return c[len(c)-1] }
 
 // isWhole reports whether none of the chain's epics has been removed.
-func (c chain) isWhole() bool { return earlierName(c[0]) == "" }
+func (c chain) isWhole() bool { return earlierName(c[0]) == "" || c.isCut() }
+
+// isCut reports whether the chain continues a run that worked somewhere else, and so is no part of it.
+func (c chain) isCut() bool { return len(c[0].Chain()) > 1 }
 
 // byTask splits the chain into the first run and each continuation, each with its resumes.
 func (c chain) byTask() (tasks []chain) {
@@ -134,10 +141,12 @@ func (c chain) secrets(ctx context.Context, workspace string) (secret.Masker, er
 	if err != nil {
 		return known, fmt.Errorf("cannot learn which secrets to keep back: %w", err)
 	}
-	for _, run := range c {
+	all := chain(c.last().Chain()) // an agent may remember a secret from before a cut
+	slices.Reverse(all)
+	for _, run := range all {
 		journal.LearnSecrets(known, run)
 	}
-	for _, task := range c.byTask() {
+	for _, task := range all.byTask() {
 		found, _ := checkpoint.SecretsOf(ctx, workspace, task.last()) // a run may have no checkpoints
 		known.LearnFrom(found)
 	}

@@ -115,6 +115,9 @@ func send(ctx context.Context, server *forge.Forge, repo *safegit.Repo, w work, 
 
 	r.Notes = w.notes
 	note := func(format string, args ...any) { r.Notes = append(r.Notes, fmt.Sprintf(format, args...)) }
+	if text.runs.isCut() {
+		note("it leaves out %s, which worked somewhere else; `hmz epic pr %[1]s` is for that run's own pull request", earlierName(text.runs[0]))
+	}
 	switch {
 	case r.State == "merged":
 		note("it is merged already")
