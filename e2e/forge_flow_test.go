@@ -153,7 +153,12 @@ func TestForgeTokenReachesNoFence(t *testing.T) {
 		"account":  {args: "-a worker=scripted@own", settings: "accounts: {scripted: {own: {env: {D: " + token + "}}}}\n", want: "scripted@own puts the forge's token in D"},
 		"task":     {args: token, want: "the task or a param holds the forge's token"},
 		"dotenv":   {setup: "echo export GITEA_TOKEN=$GITEA_TOKEN > .envrc", want: "file of the project holds the forge's token"},
-		"header":   {setup: "git config http.extraHeader '" + header + "'", want: ".git/config holds the forge's token"},
+		"header":   {setup: "git config http.extraHeader '" + header + "'", want: `.git/config" holds the forge's token`},
+		"include": {
+			setup: "git config -f ~/credentials http.extraHeader '" + header + "'; " +
+				`git config "includeIf.gitdir:$PWD/.git.path" ~/credentials`,
+			want: `/credentials" holds the forge's token`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

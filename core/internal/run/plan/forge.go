@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/config/scope"
 	"hmz.local/core/internal/config/secret"
@@ -128,13 +130,19 @@ func (t forgeToken) checkFiles(ctx context.Context, p *Plan) error {
 	}
 	workspace := p.local(p.Request.Workspace)
 	workspace.Vars = p.Vars.Scopes.Inherited.Passed.Environ()
-	settings, err := git.In(workspace).Line(ctx, "config", "--local", "--list")
+	dirs, err := git.In(workspace).Line(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir", "--git-dir")
 	if err != nil {
 		return fmt.Errorf("cannot make sure that git's settings lack the forge's token: %w", err)
 	}
-	if t.isIn(settings) {
-		faults = append(faults, errors.New("the repository's .git/config holds the forge's token, and agents can read it; take it out of the remote's URL "+
-			"or of http.extraHeader, which actions/checkout sets unless it has persist-credentials: false"))
+	common, own, _ := strings.Cut(dirs, "\n")
+	settings := gitSettings{}
+	settings.read(filepath.Join(common, "config"))
+	settings.read(filepath.Join(own, "config.worktree"))
+	for _, path := range slices.Sorted(maps.Keys(settings)) {
+		if t.isIn(settings[path]) {
+			faults = append(faults, fmt.Errorf("git's settings file %q holds the forge's token, and agents can read it; take it out of the remote's URL "+
+				"or of http.extraHeader, which actions/checkout sets unless it has persist-credentials: false", path))
+		}
 	}
 	return errors.Join(faults...)
 }
