@@ -293,7 +293,11 @@ func (b *issueBoard) checkPulls() {
 		replies int
 	}{{"0", 0}, {"mended", 1}, {"reviewed", 1}, {"done", 0}, {"done", 0}} {
 		pull, name := pulls[i], fmt.Sprint(i+1, ".txt")
-		if pull.Head.Ref != fmt.Sprint("hmz/issue-", i+1) || pull.Title != "Write "+name {
+		title := "Write " + name
+		if name == "4.txt" { // a stranger wrote that issue
+			title = "Resolve issue 4"
+		}
+		if pull.Head.Ref != fmt.Sprint("hmz/issue-", i+1) || pull.Title != title {
 			b.t.Errorf("issue %d has the pull request %+v", i+1, pull)
 		}
 		for _, part := range []string{fmt.Sprintf("Closes #%d.", i+1), "I wrote the file.", "test -e README.md", "text\napproved", "## Cost"} {

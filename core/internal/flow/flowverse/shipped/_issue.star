@@ -4,7 +4,7 @@ What has been done is read from the forge at each visit, so a second run repeats
 """
 
 load("_failures.star", "BUSY", "HOPELESS", "retrying")
-load("_issue_texts.star", "account_of", "follow_up_comment", "follow_up_task", "gave_up_comment", "has_given_up", "has_reply", "issue_task", "pull_body")
+load("_issue_texts.star", "account_of", "follow_up_comment", "follow_up_task", "gave_up_comment", "has_given_up", "has_reply", "issue_task", "pull_body", "subject_of")
 load("_issue_work.star", "make_commit", "new_change")
 load("_items.star", "finish", "headline", "row")
 load("_untrusted.star", "one_line", "visible")
@@ -136,12 +136,11 @@ def open_pull(ctx, project, ticket, brief):
     def deliver(job):
         if not job["commit"] and not pushed:
             unchanged(job)
-        title = one_line(issue.title) or "Resolve issue %d" % issue.number
         body = pull_body(issue, job, ctx.params.check if job["commit"] else "")
-        ticket["pull"] = ask(ctx, ctx.forge.publish, job["commit"] or pushed, ticket["branch"], title = title, body = body)
+        ticket["pull"] = ask(ctx, ctx.forge.publish, job["commit"] or pushed, ticket["branch"], title = subject_of(issue), body = body)
 
     print("#%d: working on it" % issue.number)
-    failure = carry_out(ctx, ticket, brief["orders"], stamp, lambda: new_change(ctx, project, issue.number, issue.title, task), onto, deliver)
+    failure = carry_out(ctx, ticket, brief["orders"], stamp, lambda: new_change(ctx, project, issue.number, subject_of(issue), task), onto, deliver)
     return failure or outcome("waiting", "for CI")
 
 def log_of(ctx, check):
