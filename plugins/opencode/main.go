@@ -19,9 +19,9 @@ var manifest = plugin.Manifest{
 	Tested:        []string{"1.19.5"},
 	SelfContained: true,
 
-	// The family adds its own, and Serve what the ways use.
-	Interactive: &plugin.Interactive{Args: []string{"--session={id}"}, Model: []string{"--model={model}"}},
+	// It has no Interactive: its interface runs commands without asking, and no flag changes that.
 
+	// The family adds its own, and Serve what the ways use.
 	Hushed: []string{"GEMINI_API_KEY", "GITHUB_TOKEN", "GOOGLE_API_KEY", "OPENCODE_WELLKNOWN"},
 	Hosts:  []string{"opencode.ai", "chatgpt.com", "auth.openai.com", "api.githubcopilot.com", "api.mistral.ai"},
 	Ways: []plugin.Way{

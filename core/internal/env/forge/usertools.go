@@ -17,6 +17,11 @@ import (
 	"hmz.local/core/internal/machine/fence"
 )
 
+// TokenVariables names every variable in which the user may have a token for a forge.
+func TokenVariables(user *settings.Settings) []string {
+	return slices.Concat(usualVariables(), user.Scopes.ForgeTokens)
+}
+
 // userTools starts the user's own programs, outside any fence, to learn how the user is set up.
 type userTools struct {
 	shell map[string]string

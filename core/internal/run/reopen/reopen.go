@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/adapter"
@@ -17,6 +18,7 @@ import (
 	"hmz.local/core/internal/agent/launch"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/env/forge"
 	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
@@ -118,11 +120,11 @@ func (v *Visit) resolve(ctx context.Context, workspace string, last conversation
 		return listing.Usable()
 	}
 	if listing.Manifest.Interactive == nil {
-		return fmt.Errorf("the adapter of %s does not say how to open its interface, either because it has none or because the adapter is older than this hmz; "+
+		return fmt.Errorf("the adapter of %s does not say how to open its interface, because it has none that asks for permission, or because the adapter is older than this hmz; "+
 			"update the adapter, or go on with `hmz epic continue`", listing.Name)
 	}
-	environ := os.Environ()
-	resolved, err := account.Resolve(listing, last.account, user, environ)
+	around := surroundings(user, os.Environ())
+	resolved, err := account.ResolveIn(listing, last.account, user, around)
 	if err != nil {
 		return fmt.Errorf("role %s: %w", last.opened.Role, err)
 	}
@@ -133,10 +135,19 @@ func (v *Visit) resolve(ctx context.Context, workspace string, last conversation
 		return err
 	}
 	v.Agent = launch.Agent{Role: last.opened.Role, Model: last.model, Adapter: listing, Account: resolved}
-	around := account.Surroundings{Known: environ, Inherited: environ}
 	surveyed, err := resolved.KeepKeys(ctx, listing, account.Conditions{Model: last.model, Workdir: v.Dir, Around: around})
 	v.Payer = surveyed.Payer(listing).Words
 	return err
+}
+
+// surroundings keeps the forges' tokens from the CLI, since the conversation may hold a stranger's text.
+func surroundings(user *settings.Settings, environ []string) account.Surroundings {
+	tokens := forge.TokenVariables(user)
+	inherited := slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(tokens, name)
+	})
+	return account.Surroundings{Known: environ, Inherited: inherited}
 }
 
 // Restore puts the conversation into the CLI's home. It stays there, with whatever the person adds.

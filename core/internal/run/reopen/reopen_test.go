@@ -2,8 +2,10 @@ package reopen
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
+	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/record/epic"
 )
 
@@ -15,5 +17,15 @@ func TestAConversationOpensInTheFolderThatItHad(t *testing.T) {
 		if err != nil || dir != want || (note == "") != (want == workspace) {
 			t.Errorf("%q opens in %q with the note %q (%v), want %q", had, dir, note, err, want)
 		}
+	}
+}
+
+func TestTheCLIInheritsNoForgesToken(t *testing.T) {
+	user := &settings.Settings{}
+	user.Scopes.ForgeTokens = []string{"WORK_FORGE"}
+	environ := []string{"GH_TOKEN=a", "EDITOR=vi", "GITLAB_TOKEN=b", "WORK_FORGE=c"}
+	around := surroundings(user, environ)
+	if !slices.Equal(around.Inherited, []string{"EDITOR=vi"}) || !slices.Contains(around.Known, "WORK_FORGE=c") {
+		t.Errorf("got %+v", around)
 	}
 }
