@@ -189,6 +189,8 @@ func (p *planner) guardGitDir(dir, top string) {
 	p.guardConfig(filepath.Join(dir, "config.worktree"), top, dir)
 	p.guardHooks(filepath.Join(dir, "hooks"), dir)
 	p.guard(pointerAt(filepath.Join(dir, "commondir")))
+	// A push outside the fence would send the objects of any repository that this file names.
+	p.guard(sweep.Guard{Path: filepath.Join(dir, "objects/info/alternates"), Why: "it tells git whose objects to borrow", Repo: dir})
 	_ = filepath.WalkDir(filepath.Join(dir, "modules"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() || !safefile.Exists(filepath.Join(path, "HEAD")) {
 			return nil

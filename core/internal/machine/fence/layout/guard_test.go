@@ -255,3 +255,21 @@ func BenchmarkWatch(b *testing.B) {
 		}
 	})
 }
+
+func TestSweepOfBorrowedObjects(t *testing.T) {
+	const (
+		own        = "git init -q; git commit -qm1 --allow-empty; "
+		alternates = ".git/objects/info/alternates"
+		borrow     = "echo $HOME/other/.git/objects >" + alternates
+	)
+	for _, namespaces := range []bool{true, false} {
+		sweepCase{"a new lender", own, borrow, "test ! -e " + alternates + "; git fsck", 1}.run(t, namespaces, grant.Grant{})
+	}
+	for _, test := range []sweepCase{
+		{"another lender", own + borrow, "echo /elsewhere >>" + alternates, "! grep elsewhere " + alternates + " && grep other " + alternates, 1},
+		{"a link on the way", own, "mkdir i; echo /elsewhere >i/alternates; rm -r .git/objects/info; ln -s ../../i .git/objects/info", "test ! -e " + alternates, 1},
+		{"ordinary work", own + borrow, "git commit -qm2 --allow-empty; git gc -q; git clone -q --shared . twin", "git -C twin fsck", 0},
+	} {
+		test.run(t, false, grant.Grant{})
+	}
+}
