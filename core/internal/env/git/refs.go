@@ -114,22 +114,35 @@ func (r *Repo) CheckoutOf(ctx context.Context, ref string) (*Repo, error) {
 
 // CheckedOutIn returns the folder of a worktree that has ref checked out, or "". It refuses a branch that is being rebased.
 func (r *Repo) CheckedOutIn(ctx context.Context, ref string) (dir string, err error) {
+	dirs, err := r.WorktreesOn(ctx, ref)
+	for _, dir := range dirs {
+		if r.Env.Exists(dir) {
+			return dir, nil
+		}
+	}
+	return "", err
+}
+
+// WorktreesOn returns the folders of all worktrees that have ref checked out, even those that are
+// gone or that the fence hides. It refuses a branch that is being rebased, as a conflict.
+func (r *Repo) WorktreesOn(ctx context.Context, ref string) (dirs []string, err error) {
 	if err := r.checkNoRebase(ref); err != nil {
-		return "", err
+		return nil, err
 	}
 	lines, err := r.List(ctx, "worktree", "list", "--porcelain", "-z")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
+	dir := ""
 	for _, line := range lines {
 		if rest, found := strings.CutPrefix(line, "worktree "); found {
 			dir = rest
 		}
-		if line == "branch "+ref && r.Env.Exists(dir) {
-			return dir, nil
+		if line == "branch "+ref {
+			dirs = append(dirs, dir)
 		}
 	}
-	return "", nil
+	return dirs, nil
 }
 
 // Contains reports whether commit is tip, or lies in its history.

@@ -3,7 +3,6 @@ package landing
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
@@ -11,7 +10,7 @@ import (
 )
 
 // Advance makes sure that a local branch has a commit, given by its full hash, and returns that branch. It makes
-// the named branch, or moves it forward. If that one has other work or is checked out, it uses NAME-HASH instead.
+// the named branch, or moves it forward. If that one has other work, is checked out or is being rebased, it uses NAME-HASH instead.
 func Advance(ctx context.Context, e *environment.Environment, name, commit string) (kept string, err error) {
 	err = git.With(ctx, e, "keep a commit on a branch of", func(r *git.Repo) error {
 		found, err := r.LookUp(ctx, commit+"^{commit}")
@@ -55,8 +54,11 @@ func advance(ctx context.Context, r *git.Repo, ref, commit string) (done bool, e
 	return true, r.MoveRef(ctx, "hmz: publish", ref, commit, tip)
 }
 
-// isFree reports whether no worktree has ref checked out. It asks git alone, since the fence may hide a worktree's folder.
+// isFree reports whether no worktree has ref checked out or is rebasing it.
 func isFree(ctx context.Context, r *git.Repo, ref string) (bool, error) {
-	lines, err := r.List(ctx, "worktree", "list", "--porcelain", "-z")
-	return err == nil && !slices.Contains(lines, "branch "+ref), err
+	dirs, err := r.WorktreesOn(ctx, ref)
+	if failure.KindOf(err) == failure.Conflict {
+		return false, nil
+	}
+	return err == nil && len(dirs) == 0, err
 }

@@ -11,7 +11,8 @@ import (
 
 func TestAdvanceLosesNoCommit(t *testing.T) {
 	e := envtest.Repo(t, `touch a; commit; git tag one; touch b; commit; git tag two; git checkout -q --detach one; touch c; commit; git tag fork
-		git branch hmz/behind one; git branch hmz/ahead two; git branch hmz/other fork; git checkout -q -b hmz/in-use one`)
+		git branch hmz/behind one; git branch hmz/ahead two; git branch hmz/other fork; git checkout -q -b hmz/in-use one
+		git worktree add -q -b hmz/rebasing side one; GIT_SEQUENCE_EDITOR='echo break >' git -C side rebase -q -i HEAD`)
 	id := func(name string) string { return strings.TrimSpace(envtest.Run(t, e, "git rev-parse "+name)) }
 	for _, test := range []struct {
 		branch, commit, endsAt string
@@ -23,6 +24,7 @@ func TestAdvanceLosesNoCommit(t *testing.T) {
 		{"hmz/ahead", "one", "two", false},
 		{"hmz/other", "two", "fork", true},
 		{"hmz/in-use", "two", "one", true},
+		{"hmz/rebasing", "two", "one", true},
 	} {
 		commit, want := id(test.commit), test.branch
 		if test.aside {
