@@ -12,6 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/env/forge/safegit"
 	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/env/landing"
 	"hmz.local/core/internal/record/epic"
@@ -67,9 +68,7 @@ func (r Repository) Plan(ctx context.Context, name, id string) (*epic.Branch, er
 // checkName refuses a name that git would not take for a new branch, or would take for something else.
 func (r Repository) checkName(ctx context.Context, name string) error {
 	const longest = 200 // a file's name has room for a suffix and ".lock" too
-	misleads := name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || strings.HasPrefix(name, "refs/")
-	unfit := len(name) > longest || !utf8.ValidString(name) || strings.ContainsRune(name, 0)
-	if misleads || unfit || r.repo.Run(ctx, "check-ref-format", git.BranchRefs+name) != nil {
+	if len(name) > longest || !utf8.ValidString(name) || safegit.CheckBranch(name) != nil {
 		return fmt.Errorf("%.80q cannot name a branch; use letters, digits, - and /, as in --branch=fix/login", name)
 	}
 	first, _, _ := strings.Cut(name, "/")
