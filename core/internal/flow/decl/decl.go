@@ -212,7 +212,7 @@ type Trusted struct {
 // String gives the command with every word quoted, so that the user sees exactly what would run.
 func (t Trusted) String() string {
 	if t.Forge {
-		return "reads issues, comments, pushes its own branches and opens pull requests, with your forge token"
+		return "reads and comments on issues, pushes its own branches and opens pull requests, with your forge token"
 	}
 	return strings.ReplaceAll(fmt.Sprintf("%q", t.Argv), `" "`, `", "`)
 }

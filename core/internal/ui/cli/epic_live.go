@@ -105,7 +105,8 @@ func (a *app) epicStop(c *cli.Context, run live.Run, _ string) error {
 		return nil
 	})
 	if err == nil {
-		a.tell("hmz epic stop: %s is %s; go on with: hmz exec --resume=%[1]s", run.Summary().Name, state)
+		name := run.Summary().Name
+		a.tell("hmz epic stop: %s is %s; go on with: %s", name, state, resumeCommand(name, run.Summary().Began.Allowed))
 	}
 	return err
 }

@@ -198,7 +198,7 @@ func waitingFor(status *live.Status) string {
 	}
 	for _, b := range status.Branches {
 		if b.Op != "ask" || len(status.Questions) == 0 {
-			rows.add(b.Op, progress.Line(b.About, proseWidth), "for "+progress.Elapsed(status.At.Sub(b.Since)))
+			rows.add(b.Op, progress.Line(b.About, proseWidth), "for "+progress.Elapsed(status.At.Sub(b.Since))+" so far")
 		}
 	}
 	for _, rest := range status.Resting {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,9 +93,18 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 	x.tell("hmz exec: see it with: hmz epic show %s", name)
 	verdict := ended.Ending.Kind == failure.Failed && !ended.Ending.Halted // the flow itself failed, and a resume would only repeat that
 	if !ended.Ending.Success && !verdict && ended.Ending.How != event.HowDone {
-		x.tell("hmz exec: go on with: hmz exec --resume=%s", name)
+		x.tell("hmz exec: go on with: %s", resumeCommand(name, prepared.Allowed))
 	}
 	return &outcome{ending: *ended.Ending, undelivered: errors.Join(out.err, x.save(ended))}
+}
+
+// resumeCommand returns the command that resumes an epic. What was allowed must be allowed again.
+func resumeCommand(name string, allowed []string) string {
+	command := "hmz exec --resume=" + name
+	if len(allowed) > 0 {
+		command += " --allow " + shellWord(strings.Join(allowed, ","))
+	}
+	return command
 }
 
 // stoppedEarly ends a run that was stopped before it began.
