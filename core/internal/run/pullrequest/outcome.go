@@ -10,9 +10,9 @@ import (
 
 // An outcome is what the events of one task say of its work. Times are counted in events, from 1.
 type outcome struct {
-	account    string // the last answer of an agent that is no reviewer
-	workedAt   int    // when such an agent last began a turn
-	review     string // a reviewer's last answer
+	accounts   []string // the first and the last answer of the agents that are no reviewers
+	workedAt   int      // when such an agent last began a turn
+	review     string   // a reviewer's last answer
 	reviewedAt int
 	check      string    // the param check, or ""
 	commands   []command // the check if there is one, else all
@@ -53,7 +53,8 @@ func outcomeOf(task chain) (o outcome) {
 				o.review = e.Text
 				o.reviewedAt = now
 			default:
-				o.account = e.Text
+				// The first answer tells of the work, and the last often only of a small repair.
+				o.accounts = slices.Compact(append(o.accounts[:min(len(o.accounts), 1)], e.Text))
 			}
 		}
 	}

@@ -93,8 +93,8 @@ func (r report) summary(outcomes []outcome) string {
 	}
 	lead := "In the agent's words:"
 	for _, o := range outcomes {
-		if o.account != "" {
-			paragraphs = append(paragraphs, lead, r.quote(o.account, longestPart/len(outcomes)))
+		for _, account := range o.accounts {
+			paragraphs = append(paragraphs, lead, r.quote(account, longestPart/len(outcomes)/len(o.accounts)))
 			lead = "And then:"
 		}
 	}
