@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/machine/fence/proxy"
@@ -70,6 +69,6 @@ func OpenRemote(ctx context.Context, dir string, remote *epic.Remote, user *sett
 	}
 	return &Forge{
 		Client: newProgram(path, server, tools), Kind: server.Kind, Dir: dir, Remote: name, GitURL: at.gitURL,
-		Token: token, TokenVariables: slices.Concat(usualVariables(), user.Scopes.ForgeTokens),
+		Token: token, TokenVariables: TokenVariables(user),
 	}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"hmz.local/core/internal/machine/fence"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -33,7 +34,7 @@ type program struct {
 func findProgram(tools userTools) (string, error) {
 	folders := tools.folders
 	if self, err := os.Executable(); err == nil {
-		folders = slices.Concat([]string{filepath.Dir(realPath(self))}, folders)
+		folders = slices.Concat([]string{filepath.Dir(fence.Resolved(self))}, folders)
 	}
 	if path := findIn(folders, ProgramName); path != "" {
 		return path, nil

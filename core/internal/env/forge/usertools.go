@@ -33,9 +33,9 @@ func newUserTools(dir string, environ []string) userTools {
 	tools := userTools{shell: settings.Environ(environ)}
 	project := projectOf(dir)
 	// A home that is kept in git has the user's own programs in it.
-	isHome := project == realPath(tools.shell["HOME"])
+	isHome := project == fence.Resolved(tools.shell["HOME"])
 	for _, folder := range filepath.SplitList(tools.shell["PATH"]) {
-		if filepath.IsAbs(folder) && (isHome || !fence.Within(realPath(folder), project)) {
+		if filepath.IsAbs(folder) && (isHome || !fence.Within(fence.Resolved(folder), project)) {
 			tools.folders = append(tools.folders, folder)
 		}
 	}
@@ -45,20 +45,13 @@ func newUserTools(dir string, environ []string) userTools {
 // projectOf returns the top of the checkout that dir lies in, or else dir.
 func projectOf(dir string) string {
 	dir, _ = filepath.Abs(dir) // it fails only where the working directory has gone
-	dir = realPath(dir)
+	dir = fence.Resolved(dir)
 	for top := dir; top != filepath.Dir(top); top = filepath.Dir(top) {
 		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
 			return top
 		}
 	}
 	return dir
-}
-
-func realPath(path string) string {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
-	}
-	return path
 }
 
 func (t userTools) getenv(name string) string { return t.shell[name] }
