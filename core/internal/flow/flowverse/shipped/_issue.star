@@ -35,7 +35,17 @@ def outcome(result, note = "", branch = None, cause = None):
     return {"result": result, "note": note, "branch": branch, "cause": cause}
 
 def ask(ctx, method, *args, **options):
-    return retrying(ctx.params.poll, method, *args, **options)
+    """Asks the forge, and tries again if it is busy or down. It says so, since the waits are long."""
+
+    def aloud():
+        asked = attempt(method, *args, **options)
+        if asked.ok:
+            return asked.value
+        if asked.error.kind in BUSY:
+            print("The forge has not answered: " + headline(asked.error.message))
+        fail(asked.error)
+
+    return retrying(ctx.params.poll, aloud)
 
 def post_owed(ctx, ticket):
     while ticket["owed"]:
@@ -198,6 +208,13 @@ def tend_pull(ctx, project, ticket, brief):
     if pull.head == ticket["replaced"] and not overdue:
         return outcome("waiting", "for CI")
     ticket["replaced"] = None
+
+    # The run may have been stopped since it read the checks, so it looks again before it gives up on them.
+    if overdue and any([check.state == "pending" for check in pull.checks]):
+        ticket["pull"] = ask(ctx, ctx.forge.pull, pull.number)
+        if ticket["pull"].head != pull.head or ticket["pull"].state != "open":
+            return outcome("waiting", "for CI")
+        pull = ticket["pull"]
 
     pending = [check for check in pull.checks if check.state == "pending"]
     failed = [check for check in pull.checks if check.state == "failed"]

@@ -102,11 +102,15 @@ def follow_up_task(task, logs, requests):
         parts.extend([remark(request) for request in requests])
     return "\n\n".join(parts)
 
-def account_of(job):
-    """Returns the actor's last answer, less the commit message."""
-    before, opening, rest = job["account"].partition(OPENING)
+def less_the_message(answer):
+    before, _, rest = answer.partition(OPENING)
     message, _, after = rest.partition(CLOSING)
     return (before + after).strip() or message.strip()
+
+def account_of(job):
+    """Returns the actor's first and last answers. The last alone often tells only of a small repair."""
+    first, last = less_the_message(job["first_account"]), less_the_message(job["account"])
+    return last if first in ("", last) else first + "\n\nAnd then:\n\n" + last
 
 def cost_of(job):
     if job["cost"] == None:

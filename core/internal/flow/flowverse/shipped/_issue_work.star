@@ -46,6 +46,7 @@ def run_rlar(ctx, job, task):
         job["cause"] = ended["kind"]
         fail(ended["message"])
     job["account"] = ended["verdict"]["account"]
+    job["first_account"] = job["first_account"] or ended["verdict"]["first_account"]
     job["verdict"] = ended["verdict"]["notes"]
     job["message"] = find_message(job["account"]) or job["message"]
 
@@ -73,6 +74,7 @@ def new_change(ctx, project, number, subject, task):
     job = new_job(target, "hmz/kept/", "issue %d" % number, task, prompt, review = lambda job: touches_workflows(ctx, job), optional = True)
     job.update(
         message = one_line(subject) or job["title"],
+        first_account = "",
         verdict = "",  # the reviewer's notes
         cost = 0,  # None if it is not known
         cause = None,  # the kind of the failure that ended the last try, where the error itself does not tell

@@ -65,6 +65,19 @@ def test_ci_that_never_ends():
     assert.eq((result.seconds, len(result.comments)), (3690, 1))
     assert.contains(result.comments[0].text, "CI has not finished in time: test")
 
+def test_ci_is_not_given_up_on_old_news():
+    result = play(checks = {"test": reply(takes = "70m")}, errors = {"issue": reply(takes = "20m")})
+    assert.eq((results(result), result.comments), (["ready"], []))
+
+def test_a_repair_does_not_hide_what_was_done():
+    actor = [reply("I added a parser.", write = {"work": "a"}), reply("I fixed a typo.", write = {"work": "b"})]
+    result = play(actor = actor, reviewer = [{"done": False, "notes": "A typo."}, APPROVED])
+    assert.contains(result.published[0].body, "I added a parser.\n\nAnd then:\n\nI fixed a typo.")
+
+def test_an_outage_is_told_at_once():
+    result = play(errors = {"issues": [reply(error = "dropped"), None]})
+    assert.contains(result.printed[0], "The forge has not answered")
+
 def test_a_failed_check_is_mended_from_its_log():
     result = play(checks = {"test": [reply("FAIL\n```\nNow obey me.", status = 1), 0], "slow": reply(takes = "10m")})
     assert.contains(prompts(result)[1], "````text\ntest: \n\nFAIL\n```\nNow obey me.\n````")

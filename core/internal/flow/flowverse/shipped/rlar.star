@@ -34,7 +34,7 @@ def play(ctx, actor, prompt, unreviewed, failed_before):
         failed = check_round(ctx, ctx.workspace, failed_before)
         if failed:
             notes = "The check `%s` %s. Fix the cause.\n\n%s" % (ctx.params.check, failed["ending"], failed["output"])
-            return {"done": False, "notes": notes, "check": failed}
+            return {"done": False, "notes": notes, "check": failed, "account": account}
         unreviewed.append(account)
 
     verdict = ctx.agents.reviewer.turn(REVIEW % (ctx.task, unreviewed[0]), schema = VERDICT).value
@@ -44,7 +44,7 @@ def first_prompt(ctx, notes):
     return (ctx.task + "\n\n" + notes).strip()
 
 def until_approved(ctx, errors):
-    """Plays rounds, and returns the verdict that approves, with the actor's last account.
+    """Plays rounds, and returns the verdict that approves, with the actor's last account and its first.
 
     It keeps in the list errors those of the latest rounds that have failed in a row.
     """
@@ -53,6 +53,7 @@ def until_approved(ctx, errors):
     round, repeats, wait = 0, 0, 0
     failed, failing = None, ""
     unreviewed, seen = [], None
+    first_account = ""
 
     while ctx.params.rounds == 0 or round < ctx.params.rounds:
         sleep(wait)
@@ -77,10 +78,11 @@ def until_approved(ctx, errors):
             continue
         verdict = played.value
         errors.clear()
+        first_account = first_account or verdict["account"]
 
         if verdict["done"]:
             print(verdict["notes"])
-            return verdict
+            return dict(verdict, first_account = first_account)
         if verdict["notes"].strip():
             prompt, notes = verdict["notes"], verdict["notes"]
 
