@@ -10,7 +10,7 @@ PACKAGES := $(MODULES:%=./%/...)
 # The packages that start goroutines. The race detector compiles all again.
 CONCURRENT = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^[[:space:]]+go |\.Go\b' ./core ./plugins ./sdk)))
 # End-to-end tests in which many things happen at once.
-RACE_SAMPLE := TestOfAnswersAtOnce|TestSayingSteers|TestASideQuestion|TestALimitRests|TestAHooksCount
+RACE_SAMPLE := TestOfAnswersAtOnce|TestSayingSteers|TestASideQuestionIs|TestALimitRests|TestAHooksCount
 TOOLS := $(CURDIR)/.tools/bin
 WIRE := sdk/plugin/wire
 

@@ -53,6 +53,9 @@ func TestReleasedHomesOpenAndResume(t *testing.T) {
 				text, _ := json.Marshal(old)
 				old = decode[any](t, strings.ReplaceAll(string(text), `"user":"read"`, `"user":"tools"`))
 			}
+			if args == "flowverse list" { // a later release ships more flows
+				delete(old.([]any)[0].([]any)[2].(object), "flows")
+			}
 			if lost := lostFrom(old, s.printed(args)); lost != "" {
 				t.Errorf("hmz %s --json: %s", args, lost)
 			}
