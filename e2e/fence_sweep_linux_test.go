@@ -154,6 +154,7 @@ const waitingFlow = `
 def main(ctx):
     session = ctx.agents.agent.session()
     session.turn(ctx.task)
+    ctx.workspace.write("waiting", "")
     while attempt(lambda: ctx.workspace.read("go")).error:
         sleep(0.05)
     session.turn("RUN<<touch second; until [ -e again ]; do sleep 0.02; done>>")
@@ -167,7 +168,7 @@ func TestTheUserMakesSettingsDuringARun(t *testing.T) {
 		t.Run("between turns", func(t *testing.T) {
 			y := newYard(t, mode)
 			hmz, output := y.start(waitingFlow, "-a", "scripted", "hello")
-			y.waitFor("../.hmz/sweeps/*/*/*.idle")
+			y.waitFor("waiting") // by then the git commands that take the turn's diff have ended too
 			y.shell("echo mine >" + file + "; git config alias.mine '!true'; touch go again")
 			if err := hmz.Wait(); err != nil || y.Read(file) != "mine\n" || strings.Contains(output.String(), "aside") {
 				t.Errorf("%v; want the file left alone:\n%s", err, output)
