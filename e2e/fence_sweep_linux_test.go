@@ -169,6 +169,7 @@ func TestTheUserMakesSettingsDuringARun(t *testing.T) {
 			y := newYard(t, mode)
 			hmz, output := y.start(waitingFlow, "-a", "scripted", "hello")
 			y.waitFor("waiting") // by then the git commands that take the turn's diff have ended too
+			y.waitFor("../.hmz/sweeps/*/*/*.idle")
 			y.shell("echo mine >" + file + "; git config alias.mine '!true'; touch go again")
 			if err := hmz.Wait(); err != nil || y.Read(file) != "mine\n" || strings.Contains(output.String(), "aside") {
 				t.Errorf("%v; want the file left alone:\n%s", err, output)
