@@ -101,24 +101,13 @@ func (g *giteaClient) Pull(ctx context.Context, number int) (forge.Pull, error) 
 	if err != nil {
 		return forge.Pull{}, err
 	}
-	pull := giteaPull(found)
-	pull.Checks, err = g.checks(ctx, pull.Head)
-	if err != nil {
-		return forge.Pull{}, err
-	}
-	conversation, err := g.Comments(ctx, number)
-	if err != nil {
-		return forge.Pull{}, err
-	}
-	reviews, err := g.reviews(ctx, found.Index)
-	pull.Reviews = sortComments(append(reviews, conversation...))
-	return pull, err
+	return withChecksAndReviews(ctx, g, giteaPull(found))
 }
 
-func (g *giteaClient) reviews(ctx context.Context, number int64) (all []forge.Comment, _ error) {
+func (g *giteaClient) reviews(ctx context.Context, number int) (all []forge.Comment, _ error) {
 	verdicts := map[gitea.ReviewStateType]string{gitea.ReviewStateApproved: approved, gitea.ReviewStateRequestChanges: changesRequested}
 	for review, err := range giteaPages(func(page gitea.ListOptions) ([]*gitea.PullReview, *gitea.Response, error) {
-		return g.api(ctx).ListPullReviews(g.owner, g.name, number, gitea.ListPullReviewsOptions{ListOptions: page})
+		return g.api(ctx).ListPullReviews(g.owner, g.name, int64(number), gitea.ListPullReviewsOptions{ListOptions: page})
 	}) {
 		if err != nil {
 			return nil, err
@@ -137,7 +126,7 @@ func (g *giteaClient) reviews(ctx context.Context, number int64) (all []forge.Co
 		if text.Body != "" || text.Verdict != "" {
 			all = append(all, text)
 		}
-		lines, err := g.lineComments(ctx, number, review)
+		lines, err := g.lineComments(ctx, int64(number), review)
 		if err != nil {
 			return nil, err
 		}

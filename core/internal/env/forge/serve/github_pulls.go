@@ -64,18 +64,7 @@ func (g *githubClient) Pull(ctx context.Context, number int) (forge.Pull, error)
 	if err != nil {
 		return forge.Pull{}, err
 	}
-	pull := githubPull(found)
-	pull.Checks, err = g.checks(ctx, pull.Head)
-	if err != nil {
-		return forge.Pull{}, err
-	}
-	conversation, err := g.Comments(ctx, number)
-	if err != nil {
-		return forge.Pull{}, err
-	}
-	reviews, err := g.reviews(ctx, number)
-	pull.Reviews = sortComments(append(reviews, conversation...))
-	return pull, err
+	return withChecksAndReviews(ctx, g, githubPull(found))
 }
 
 // reviews returns the texts of the reviews that have been submitted, and their comments on lines.

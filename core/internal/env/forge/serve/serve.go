@@ -117,6 +117,28 @@ func sortIssues(issues []forge.Issue) []forge.Issue {
 	return slices.CompactFunc(issues, func(a, b forge.Issue) bool { return a.Number == b.Number })
 }
 
+// A pullReader fetches the parts of a pull request that each take requests of their own.
+type pullReader interface {
+	checks(ctx context.Context, commit string) ([]forge.Check, error)
+	Comments(ctx context.Context, number int) ([]forge.Comment, error)
+	reviews(ctx context.Context, number int) ([]forge.Comment, error)
+}
+
+// withChecksAndReviews adds to a pull request the checks of its head, its reviews and its conversation.
+func withChecksAndReviews(ctx context.Context, server pullReader, pull forge.Pull) (_ forge.Pull, err error) {
+	pull.Checks, err = server.checks(ctx, pull.Head)
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	conversation, err := server.Comments(ctx, pull.Number)
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	reviews, err := server.reviews(ctx, pull.Number)
+	pull.Reviews = sortComments(append(reviews, conversation...))
+	return pull, err
+}
+
 func sortComments(comments []forge.Comment) []forge.Comment {
 	slices.SortStableFunc(comments, func(a, b forge.Comment) int { return a.At.Compare(b.At) })
 	return comments
