@@ -49,6 +49,14 @@ func (n accountName) check() error {
 	return account.CheckName(n.Name)
 }
 
+// rosterFor checks an account's name, and then finds this machine's CLIs and accounts.
+func (s *Server) rosterFor(r *http.Request, name accountName) (*setup.Roster, error) {
+	if err := name.check(); err != nil {
+		return nil, err
+	}
+	return setup.Survey(r.Context(), s.workspace)
+}
+
 type accountBody struct {
 	accountName
 	Way     string            `json:"way"`
@@ -59,10 +67,7 @@ type accountBody struct {
 }
 
 func (s *Server) addAccount(r *http.Request, body accountBody) (any, error) {
-	if err := body.check(); err != nil {
-		return nil, err
-	}
-	roster, err := setup.Survey(r.Context(), s.workspace)
+	roster, err := s.rosterFor(r, body.accountName)
 	if err != nil {
 		return nil, err
 	}
@@ -149,10 +154,7 @@ type copyBody struct {
 }
 
 func (s *Server) copyAccount(r *http.Request, body copyBody) (any, error) {
-	if err := body.check(); err != nil {
-		return nil, err
-	}
-	roster, err := setup.Survey(r.Context(), s.workspace)
+	roster, err := s.rosterFor(r, body.accountName)
 	if err != nil {
 		return nil, err
 	}
