@@ -1,0 +1,7 @@
+module hmz.local/runners/js
+
+go 1.26.0
+
+require hmz.local/sdk/plugin v0.0.0
+
+replace hmz.local/sdk/plugin => ../../sdk/plugin

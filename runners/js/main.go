@@ -1,0 +1,4 @@
+// Command hmz-runner-js is a runner.
+package main
+
+func main() {}

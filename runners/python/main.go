@@ -1,0 +1,4 @@
+// Command hmz-runner-python is a runner.
+package main
+
+func main() {}
