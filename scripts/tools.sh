@@ -13,6 +13,7 @@ pins() {
 	conda buf            buf=1.66.0
 	conda ruff           ruff=0.16.9
 	conda mypy           mypy=2.3.0
+	conda python         "python=3.12 pydantic=2.14.1"
 	conda node           nodejs=24                           npm npx
 	npm   tsc            typescript@7.1.2
 	npm   claude         @anthropic-ai/claude-code@2.1.358
