@@ -19,7 +19,24 @@ type Step struct {
 	// Grant fences the processes of a turn, or of an effect on an environment. It is
 	// not in the journal, so a resumed run may be given more room.
 	Grant grant.Grant
+	Mode  Mode
+	// Closing marks a step with which a flow tidies up after a stop or a spent budget. Neither of them ends or refuses it.
+	Closing bool
 }
+
+// A Mode says what a resume makes of a finished step. Journals store it.
+type Mode string
+
+// The modes of a step.
+const (
+	// Ordered steps are replayed in the order in which they ended.
+	Ordered Mode = ""
+	// Keyed steps are replayed in that order too. But their IDs follow from what they ask, so a
+	// result is still good if the resumed flow comes to the step later, or by another way.
+	Keyed Mode = "keyed"
+	// Once steps are never replayed, and no other run has a step with the same ID.
+	Once Mode = "once"
+)
 
 // An Executor carries out effects. It must be safe for concurrent use.
 type Executor interface {

@@ -101,6 +101,9 @@ func (f *Flow) attributesReadOnce() (dots []*syntax.DotExpr) {
 // Warnings lists likely mistakes that a run would meet late or never. It goes by
 // names alone, so it sees ctx.params.x but not an alias of ctx.params.
 func (m *Module) Warnings() []string {
+	if m.foreign != nil {
+		return m.foreign.warnings
+	}
 	var warnings []string
 	dots := m.attributes()
 	used := map[string]bool{}

@@ -101,7 +101,7 @@ func newCall(c invocation, caller *frame, find Finder) (*frame, error) {
 		agents dictOf[starlark.Value]
 		envs   dictOf[starlark.Value]
 		params dictOf[starlark.Value]
-		callee = &frame{depth: caller.depth + 1, workspace: caller.workspace}
+		callee = &frame{depth: caller.depth + 1, caller: caller, workspace: caller.workspace}
 	)
 	if err := c.unpackKeywords(2, "ref", &ref, "task?", &callee.task, "agents??", &agents, "envs??", &envs, "params??", &params,
 		"workspace??", &callee.workspace, "budget??", (*limitsArg)(&callee.budget)); err != nil {

@@ -22,12 +22,16 @@ import (
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/sdk/plugin/failure"
 )
 
-// A Flow is a declaration, with the Starlark function that runs it.
+// A Flow is a declaration, with the Starlark function or the runner that runs it.
 type Flow struct {
 	decl.Flow
+
+	Runner     *runner.Runner // nil for a flow in Starlark
+	KeepsState bool           // the flow starts again from the top in a resume, with the state that it saved
 
 	function *starlark.Function
 	module   *Module
@@ -43,6 +47,10 @@ type Input struct {
 	Workdirs map[string]string
 	Find     Finder        // finds the flows that call() names
 	Recall   effect.Recall // nil unless the run is resumed
+
+	Start runner.Starter // starts the runner of a flow in another language
+	// Declared, unless nil, is shown each flow that a runner declares in order to call it.
+	Declared func(*decl.Flow)
 }
 
 // An AgentInfo is what a flow may know about the agent that fills a role.
@@ -57,6 +65,7 @@ type AgentInfo struct {
 type frame struct {
 	id      string // the ID of the step that entered it; "" for the run's own flow
 	depth   int
+	caller  *frame // nil for the run's own flow
 	flow    *Flow
 	task    string
 	params  map[string]any
@@ -264,6 +273,9 @@ func (f *frame) follows(name string) bool { return f.depth == 0 || slices.Contai
 func (f *frame) isLastRead(param, where string) bool {
 	if f.depth > 0 {
 		return false // the caller may call this flow again
+	}
+	if f.flow.Runner != nil {
+		return true // a runner gets all the params at its start
 	}
 	once := f.flow.attributesReadOnce()
 	last := ""

@@ -26,6 +26,8 @@ type Module struct {
 
 	file  *syntax.File
 	files []*syntax.File // file, and all that it loads
+
+	foreign *foreignFile // set in place of file and files if a runner has described the module
 }
 
 const moduleKey = "module"
@@ -120,6 +122,9 @@ func dedent(doc string) string {
 
 // Files returns the paths of the flow's own file and of all that it loads.
 func (f *Flow) Files() (paths []string) {
+	if f.module.foreign != nil {
+		return slices.Clone(f.module.foreign.paths)
+	}
 	for _, file := range f.module.files {
 		paths = append(paths, file.Path)
 	}
