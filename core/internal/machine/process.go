@@ -78,6 +78,19 @@ func (p *localProcess) CPUTime() time.Duration {
 	return used
 }
 
+// OwnCPUTime is what the command itself has used, without the processes that it has started.
+func (p *localProcess) OwnCPUTime() time.Duration {
+	children := childrenOf(&process.Process{Pid: int32(p.pid)})
+	if len(children) == 0 {
+		return 0
+	}
+	times, err := slices.MinFunc(children, byAge).Times() // the others are orphans that the supervisor has adopted
+	if err != nil {
+		return 0
+	}
+	return time.Duration((times.User + times.System) * float64(time.Second))
+}
+
 // census returns the live processes of the tree, and the CPU time that they have used.
 func (p *localProcess) census() (pids []int32, used time.Duration) {
 	var seconds float64

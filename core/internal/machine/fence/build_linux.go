@@ -225,13 +225,14 @@ func (o order) mount(policy Policy) error {
 	if err != nil {
 		return fmt.Errorf("finding the working directory: %w", err)
 	}
-	if err := mount(policy, o.Views); err != nil {
+	dir = policy.Moved(cmp.Or(o.Dir, dir))
+	if err := mount(policy, o.Views, dir); err != nil {
 		return err
 	}
 	if err := coverSockets(o.Sockets); err != nil {
 		return err
 	}
-	return os.Chdir(policy.Moved(cmp.Or(o.Dir, dir))) // the old working directory is under the new mounts
+	return os.Chdir(dir) // the old working directory is under the new mounts
 }
 
 func (o order) setVariables(proxy string) error {

@@ -34,7 +34,7 @@ func (m readyMount) excused(err error) bool {
 // mount makes the file system look as policy says, which must come from
 // [Policy.withDevices]. What no rule covers is left for Landlock to hide, so that
 // links such as /bin still lead somewhere.
-func mount(policy Policy, views []View) error {
+func mount(policy Policy, views []View, workdir string) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("making mounts private: %w", err)
 	}
@@ -69,6 +69,9 @@ func mount(policy Policy, views []View) error {
 	}
 	for _, link := range policy.Links {
 		link.restore()
+	}
+	if policy.RuleFor(workdir).Access == Hidden {
+		_ = os.MkdirAll(workdir, 0o755) // it may lie in a covered folder; if this fails, so does the change to it
 	}
 	for _, m := range mounts {
 		if m.cover() {

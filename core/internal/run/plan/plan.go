@@ -121,6 +121,9 @@ type Plan struct {
 	Sources *Sources
 	Private *private.Files
 
+	// Environments gives [Plan.StartRunner] the run's environment for a role. Package envs sets it in its own copy of the plan.
+	Environments func(role effect.Env) *environment.Environment
+
 	chosen, fallbacks []spec.Agent    // as the user gave them, for the journal
 	installed         []layout.Places // the files of every CLI here, which fences protect
 	paramPaths        []string        // the paths in the params that the user typed
@@ -208,6 +211,7 @@ func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 	if p.Branch != nil {
 		input.Workdirs[string(effect.Workspace)] = p.Branch.Workdir
 	}
+	input.Start = p.StartRunner
 	area := p.workArea(ctx, note)
 	input.Find = func(caller *interp.Flow, ref string) (*interp.Flow, error) {
 		found, err := p.Sources.callee(ctx, p.Request.Workspace, caller, ref)

@@ -255,7 +255,7 @@ func (p *planner) layerAbsentHomes() {
 // readyTools makes the folder and the files that planTools named.
 func (p *Plan) readyTools() error {
 	if p.Policy.ToolHomes == "" {
-		return nil
+		return p.writeFiles()
 	}
 	if err := os.MkdirAll(p.Policy.ToolHomes, 0o700); err != nil {
 		return err

@@ -106,6 +106,10 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	p.levelHome()
 	p.hideToolSecrets()
 	p.hideSecrets(scratch)
+	if p.isSealed() {
+		p.planSealed(scratch)
+		return &p.Plan, errors.Join(p.faults...)
+	}
 	p.hideOriginal()
 	p.level(p.Workdir, "local", p.Grant.Local)
 	p.named[p.Workdir] = true
@@ -120,6 +124,7 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	p.recordProjects()
 	p.showTools()
 	p.openReadable(files)
+	p.openRunner()
 	p.showCertificates()
 	p.showPointed()
 	p.guardRestored()

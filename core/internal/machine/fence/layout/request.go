@@ -40,6 +40,7 @@ type Request struct {
 
 	CLI       *CLI     `json:"cli,omitempty"`       // nil for a command
 	Git       *Git     `json:"git,omitempty"`       // nil unless it is hmz's own git
+	Runner    *Runner  `json:"runner,omitempty"`    // nil unless it is a flow's own process
 	Installed []Places `json:"installed,omitempty"` // the places of every CLI that has an adapter
 }
 
