@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
+	"hmz.local/core/internal/agent/adapter/program"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/version"
 	"hmz.local/sdk/plugin"
@@ -23,7 +24,7 @@ import (
 type CLI struct {
 	Path    string // "" if it is not installed
 	Version string // "" if it does not say
-	Err     error  // why it is missing or broken, a [*MisfitError] or an [*OldError]
+	Err     error  // why it is missing or broken, a [*program.MisfitError] or an [*OldError]
 	Hides   string // a note for the user, if this is an added CLI with the name of an adapter
 
 	Allowed version.Range // the versions that the project's pin allows
@@ -32,17 +33,27 @@ type CLI struct {
 	Args  []string           // the rest of a preset's or an added CLI's command
 }
 
+// programDirs adds to program.Dirs the folders where installers put a CLI, which the PATH of a
+// cron job or a service often lacks.
+func programDirs() []string {
+	dirs := program.Dirs()
+	if home, err := os.UserHomeDir(); err == nil {
+		dirs = append(dirs, filepath.Join(home, ".local", "bin"))
+	}
+	return append(dirs, "/usr/local/bin", "/opt/homebrew/bin", "/usr/bin", "/bin")
+}
+
 func findAdded(name string, added settings.AddedCLI) CLI {
 	found := CLI{Args: added.Command[1:], Added: &added}
-	dirs, program := programDirs(), added.Command[0]
-	if rest, inHome := strings.CutPrefix(program, "~/"); inHome {
+	dirs, file := programDirs(), added.Command[0]
+	if rest, inHome := strings.CutPrefix(file, "~/"); inHome {
 		home, _ := os.UserHomeDir() // without one, the program is just not found
 		dirs = []string{home + "/"}
-		program = rest
-	} else if filepath.IsAbs(program) {
+		file = rest
+	} else if filepath.IsAbs(file) {
 		dirs = []string{"/"}
 	}
-	for found.Path = range executables(dirs, program) {
+	for found.Path = range program.Executables(dirs, file) {
 		return found
 	}
 	found.Err = failure.New(failure.Missing, "%s is not installed, or not on PATH; install it, or mend clis.%s in the settings", added.Command[0], name)

@@ -11,12 +11,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"hmz.local/core/internal/agent/adapter/program"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/machine/fence/layout"
@@ -48,7 +48,7 @@ func (f Finder) maxAge() time.Duration {
 	if f.Afresh {
 		return 0
 	}
-	return cacheAge
+	return program.CacheAge
 }
 
 // NewFinder reads the workspace's lock file.
@@ -128,14 +128,9 @@ func (f Finder) surveyFor(ctx context.Context, wanted func(Listing) bool) []List
 	return withPresets(f.survey(ctx, surveyPatience))
 }
 
-// names are those of the adapters that are installed or pinned.
-func (f Finder) names() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(installedNames(), f.Lock.Names()...))))
-}
-
 // survey describes one adapter of each name, all at once.
 func (f Finder) survey(ctx context.Context, timeout time.Duration) []Listing {
-	names := f.names()
+	names := f.pins().Names()
 	listings := make([]Listing, len(names))
 	var all sync.WaitGroup
 	for i, name := range names {
@@ -148,21 +143,21 @@ func (f Finder) survey(ctx context.Context, timeout time.Duration) []Listing {
 // describe returns a listing with neither Path nor Err if there is no such adapter.
 func (f Finder) describe(ctx context.Context, name string, timeout time.Duration) Listing {
 	l := Listing{Name: name}
-	l.Path, l.SHA256, l.Err = f.choose(name)
+	l.Path, l.SHA256, l.Err = f.pins().Choose(name)
 	if l.Path == "" {
 		return l
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	printed, err := cached("describe", l.Path, f.maxAge(), func() ([]byte, error) { return client.Describe(ctx, l.Path) })
+	printed, err := program.Cached("describe", l.Path, f.maxAge(), func() ([]byte, error) { return client.Describe(ctx, l.Path) })
 	if err == nil {
 		l.Manifest, err = client.ParseManifest(printed)
 	}
 	if err == nil && l.Manifest.Name != name {
 		err = fmt.Errorf("its manifest is named %q; rename the file to %s%s", l.Manifest.Name, plugin.BinaryPrefix, l.Manifest.Name)
 	}
-	if pin, pinned := f.Lock.Pins[name]; err == nil && pinned && l.Manifest.Version != pin.Version {
-		return Listing{Name: name, Err: f.misfit(name, "version "+pin.Version+" of the adapter", l.Path+" is version "+l.Manifest.Version)}
+	if misfit := f.pins().CheckVersion(name, l.Path, l.Manifest.Version); err == nil && misfit != nil {
+		return Listing{Name: name, Err: misfit}
 	}
 	l.Err = err
 	return l
@@ -179,7 +174,7 @@ func serves(added settings.AddedCLI) func(Listing) bool {
 func (f Finder) serve(name string, adapters []Listing) Listing {
 	i := slices.IndexFunc(adapters, serves(f.Added[name]))
 	if _, pinned := f.Lock.Pins[name]; pinned && (i < 0 || adapters[i].Name != name) {
-		return Listing{Name: name, Err: &MisfitError{fmt.Sprintf("%s pins the adapter %s, but your settings add a CLI of that name; rename clis.%[2]s", f.Lock.Path, name)}}
+		return Listing{Name: name, Err: &program.MisfitError{Message: fmt.Sprintf("%s pins the adapter %s, but your settings add a CLI of that name; rename clis.%[2]s", f.Lock.Path, name)}}
 	}
 	if i < 0 {
 		faults := []error{fmt.Errorf("no adapter serves the added CLI %s; `make build` in hmz's source builds one", name)}
@@ -196,7 +191,7 @@ func (f Finder) serve(name string, adapters []Listing) Listing {
 	if text := l.TextCommand(); text != nil {
 		l.Manifest = narrowToText(l.Manifest, *text)
 	}
-	if slices.Contains(installedNames(), name) || slices.ContainsFunc(adapters, func(other Listing) bool { return other.Name == name }) {
+	if slices.Contains(program.Names(plugin.BinaryPrefix), name) || slices.ContainsFunc(adapters, func(other Listing) bool { return other.Name == name }) {
 		l.CLI.Hides = fmt.Sprintf("clis.%s in the settings hides the adapter for %[1]s; remove or rename it to use that", name)
 	}
 	return l
@@ -224,52 +219,15 @@ func withPresets(adapters []Listing) []Listing {
 	return all
 }
 
-// platform is the key of this machine's checksums in a lock file.
-const platform = runtime.GOOS + "-" + runtime.GOARCH
-
-// A MisfitError says that nothing installed is what a project pins.
-type MisfitError struct{ message string }
-
-func (e *MisfitError) Error() string { return e.message }
-
-func (f Finder) misfit(name, wanted string, found ...string) error {
-	instead := cmp.Or(strings.Join(found, ", and "), "none is on PATH or beside hmz")
-	return &MisfitError{fmt.Sprintf("%s pins %s, but %s; install that, or run `hmz plugin pin %s` to take what is here", f.Lock.Path, wanted, instead, name)}
-}
-
-// choose returns the first adapter of that name that the project allows, and
-// its checksum if it is pinned. It executes none.
-func (f Finder) choose(name string) (path, sum string, err error) {
-	pin, pinned := f.Lock.Pins[name]
-	wanted := pin.SHA256[platform]
-	var others []string
-	for path := range executables(searchDirs(), plugin.BinaryPrefix+name) {
-		if !pinned {
-			return path, "", nil
-		}
-		switch sum, err := checksum(path); {
-		case err != nil:
-			others = append(others, err.Error())
-		case sum == wanted:
-			return path, sum, nil
-		default:
-			others = append(others, fmt.Sprintf("%s has SHA-256 %.16s", path, sum))
-		}
-	}
-	if !pinned {
-		return "", "", nil
-	}
-	build := fmt.Sprintf("SHA-256 %.16s", wanted)
-	if wanted == "" {
-		build = "no checksum for " + platform
-	}
-	return "", "", f.misfit(name, fmt.Sprintf("the adapter %s %s with %s", name, pin.Version, build), others...)
+// pins returns the project's pins of adapters.
+func (f Finder) pins() program.Pins {
+	return program.Pins{Noun: "adapter", Prefix: plugin.BinaryPrefix, File: f.Lock.Path, ByName: f.Lock.Pins}
 }
 
 // Installed says where every adapter's CLI keeps its sign-in and settings. silent names the adapters that gave no manifest.
 func (f Finder) Installed(ctx context.Context) (places []layout.Places, silent []string) {
 	f.Afresh = false
-	names := f.names()
+	names := f.pins().Names()
 	found := make([][]layout.Places, len(names))
 	faults := make([]error, len(names))
 	var all sync.WaitGroup
@@ -287,11 +245,11 @@ func (f Finder) Installed(ctx context.Context) (places []layout.Places, silent [
 
 // places is Installed for one adapter. It has a cache apart from the manifest's, since every fenced run asks it of all adapters.
 func (f Finder) places(ctx context.Context, name string) (places []layout.Places, err error) {
-	path, _, _ := f.choose(name) // an adapter that does not fit its pin is never run
+	path, _, _ := f.pins().Choose(name) // an adapter that does not fit its pin is never run
 	if path == "" {
 		return nil, nil
 	}
-	encoded, err := cached("places", path, cacheAge, func() ([]byte, error) {
+	encoded, err := program.Cached("places", path, program.CacheAge, func() ([]byte, error) {
 		l := f.describeBriefly(ctx, name)
 		if l.Err != nil {
 			return nil, l.Err
@@ -315,7 +273,7 @@ func (f Finder) describeBriefly(ctx context.Context, name string) Listing {
 	const moment = 500 * time.Millisecond
 	l := f.describe(ctx, name, 0)
 	if l.Err != nil && l.Path != "" {
-		_, _ = cached("was asked", l.Path, time.Minute, func() ([]byte, error) {
+		_, _ = program.Cached("was asked", l.Path, time.Minute, func() ([]byte, error) {
 			l = f.describe(ctx, name, moment)
 			return nil, ctx.Err()
 		})
@@ -336,7 +294,7 @@ func (f Finder) findCLI(ctx context.Context, l *Listing) {
 		dirs = []string{filepath.Dir(l.Path)} // the adapter is its own CLI, and no other build may stand in
 	}
 	var others []string
-	for path := range executables(dirs, manifest.Program) {
+	for path := range program.Executables(dirs, manifest.Program) {
 		l.CLI = f.inspect(ctx, path, manifest)
 		switch {
 		case allowed.Holds(l.CLI.Version):
@@ -349,7 +307,7 @@ func (f Finder) findCLI(ctx context.Context, l *Listing) {
 	}
 	l.CLI = CLI{Err: failure.New(failure.Missing, "%s is not installed, or not on PATH%s", manifest.Program, installHint(manifest))}
 	if len(allowed) > 0 {
-		l.CLI.Err = f.misfit(l.Name, fmt.Sprintf("the CLI %s at version %s", manifest.Program, allowed), others...)
+		l.CLI.Err = f.pins().Misfit(l.Name, fmt.Sprintf("the CLI %s at version %s", manifest.Program, allowed), others...)
 	}
 }
 
@@ -359,7 +317,7 @@ func (f Finder) UseProgram(ctx context.Context, l *Listing, path string) {
 	allowed := f.Lock.Pins[l.Name].CLI
 	l.CLI = CLI{Path: path, Version: found.Version, Err: found.Err, Allowed: allowed, Added: l.CLI.Added, Args: l.CLI.Args}
 	if l.CLI.Err == nil && !allowed.Holds(l.CLI.Version) {
-		l.CLI.Err = f.misfit(l.Name, fmt.Sprintf("the CLI %s at version %s", l.Manifest.Program, allowed), path+" is version "+cmp.Or(l.CLI.Version, "unknown"))
+		l.CLI.Err = f.pins().Misfit(l.Name, fmt.Sprintf("the CLI %s at version %s", l.Manifest.Program, allowed), path+" is version "+cmp.Or(l.CLI.Version, "unknown"))
 	}
 }
 
@@ -379,7 +337,7 @@ func (f Finder) inspect(ctx context.Context, path string, manifest plugin.Manife
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	question := strings.Join(manifest.VersionArgs, " ")
-	printed, err := cached(question, path, f.maxAge(), func() ([]byte, error) {
+	printed, err := program.Cached(question, path, f.maxAge(), func() ([]byte, error) {
 		return client.Query(ctx, os.Environ(), path, manifest.VersionArgs...)
 	})
 	found.Version = VersionIn(printed)

@@ -3,13 +3,13 @@ package adapter
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
+	"hmz.local/core/internal/agent/adapter/program"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/version"
 	"hmz.local/core/internal/machine/fence/layout"
@@ -23,7 +23,7 @@ type Listing struct {
 	Path     string
 	Manifest plugin.Manifest
 	SHA256   string // "" unless the project pins it
-	Err      error  // why the adapter is broken, or a [*MisfitError]
+	Err      error  // why the adapter is broken, or a [*program.MisfitError]
 	CLI      CLI
 	Preset   bool // Manifest is that of one of the adapter's presets
 
@@ -128,28 +128,11 @@ func (l Listing) presets() (presets []Listing) {
 // Pin returns old, updated to the adapter and the CLI as they are now. It keeps other platforms'
 // checksums if the adapter's version is the same, and the CLI's range if the CLI is still in it.
 func (l Listing) Pin(old settings.Pin) (settings.Pin, error) {
-	sum, err := checksum(l.Path)
-	pin := settings.Pin{Version: l.Manifest.Version, SHA256: map[string]string{}, CLI: old.CLI}
-	if old.Version == pin.Version {
-		maps.Copy(pin.SHA256, old.SHA256)
-	}
-	pin.SHA256[platform] = sum
+	pin, err := program.Renew(old, l.Path, l.Manifest.Version)
 	if old.Version == "" || !old.CLI.Holds(l.CLI.Version) {
 		pin.CLI, _ = version.ParseRange(l.CLI.Version) // a CLI that names no version is left free
 	}
 	return pin, err
-}
-
-// unchanged checks a pinned adapter's checksum again, since it may be started days after it was found.
-func (l Listing) unchanged(program string) error {
-	if l.SHA256 == "" {
-		return nil
-	}
-	sum, err := checksum(program)
-	if err == nil && sum != l.SHA256 {
-		err = fmt.Errorf("%s has changed since the run began, and is no longer the build that the project pins; restore it, or pin it again", l.Path)
-	}
-	return err
 }
 
 // hold keeps the adapter's file open for as long as the listing is in use, so

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"hmz.local/core/internal/agent/adapter/program"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/filelock"
 	"hmz.local/sdk/plugin"
@@ -88,12 +89,12 @@ func (p *Pool) Close() {
 
 func (s *slot) launch(ctx context.Context, listing Listing) (err error) {
 	s.close()
-	program := listing.program()
+	path := listing.program()
 	defer runtime.KeepAlive(listing.held)
-	if err := listing.unchanged(program); err != nil {
+	if err := program.Unchanged(path, listing.Path, listing.SHA256); err != nil {
 		return failure.New(failure.Adapter, "%v", err)
 	}
-	s.running, err = launch(ctx, program)
+	s.running, err = launch(ctx, path)
 	return err
 }
 

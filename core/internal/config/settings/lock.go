@@ -27,9 +27,11 @@ const (
 type Lock struct {
 	Path string         // where the file is, or would be
 	Pins map[string]Pin // by adapter
+
+	Runners map[string]Pin
 }
 
-// A Pin is the one build of an adapter that a project runs on.
+// A Pin is the one build of an adapter or a runner that a project runs on.
 type Pin struct {
 	Version string            `yaml:"version"`
 	SHA256  map[string]string `yaml:"sha256"` // by platform, such as linux-amd64
@@ -38,7 +40,7 @@ type Pin struct {
 
 // LoadLock reads the workspace's lock file, which may be missing.
 func LoadLock(workspace string) (Lock, error) {
-	lock := Lock{Path: filepath.Join(paths.Project(workspace), "plugins.lock"), Pins: map[string]Pin{}}
+	lock := Lock{Path: filepath.Join(paths.Project(workspace), "plugins.lock"), Pins: map[string]Pin{}, Runners: map[string]Pin{}}
 	d, err := readDocument(lock.Path, lockLimit)
 	if err != nil {
 		return Lock{}, err
@@ -53,8 +55,11 @@ func LoadLock(workspace string) (Lock, error) {
 		case "adapters":
 			lock.Pins, err = decodeMap(d, value, d.pin)
 			return err
+		case "runners":
+			lock.Runners, err = decodeMap(d, value, d.pin)
+			return err
 		}
-		return d.misspelt(key, "version", "adapters")
+		return d.misspelt(key, "version", "adapters", "runners")
 	})
 	if err != nil {
 		return Lock{}, d.blameStray(err)
@@ -64,7 +69,7 @@ func LoadLock(workspace string) (Lock, error) {
 
 func (d *document) pin(name, body *yaml.Node) (Pin, error) {
 	if !plugin.ValidName(name.Value) {
-		return Pin{}, d.errorf(name, "%.80q cannot name an adapter; write it in lower case, as `hmz plugin list` does", name.Value)
+		return Pin{}, d.errorf(name, "%.80q cannot name an adapter or a runner; write it in lower case, as `hmz plugin list` does", name.Value)
 	}
 	pin := Pin{SHA256: map[string]string{}}
 	err := d.eachField(body, fieldsOf(&pin), func(f field, value *yaml.Node) error {
@@ -90,7 +95,11 @@ func (l Lock) Names() []string { return slices.Sorted(maps.Keys(l.Pins)) }
 
 // Save replaces the file.
 func (l Lock) Save() error {
-	text, err := appendYAML(fmt.Appendf(nil, "# %s\nversion: %s\n", lockHeading, lockVersion), map[string]any{"adapters": l.Pins})
+	sections := map[string]any{"adapters": l.Pins}
+	if len(l.Runners) > 0 {
+		sections["runners"] = l.Runners
+	}
+	text, err := appendYAML(fmt.Appendf(nil, "# %s\nversion: %s\n", lockHeading, lockVersion), sections)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/agent/adapter/program"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin"
@@ -70,7 +71,7 @@ func newPluginView(l adapter.Listing) pluginView {
 	case l.CLI.Err != nil:
 		view.State = pluginCLIBroken
 	}
-	if _, misfit := errors.AsType[*adapter.MisfitError](cmp.Or(l.Err, l.CLI.Err)); misfit {
+	if _, misfit := errors.AsType[*program.MisfitError](cmp.Or(l.Err, l.CLI.Err)); misfit {
 		view.State, view.Pinned = pluginMisfit, true
 	}
 	return view

@@ -35,11 +35,16 @@ func (e *ProtocolError) Error() string {
 
 // Describe returns what the adapter at path prints for `describe`.
 func Describe(ctx context.Context, path string) ([]byte, error) {
-	printed, err := Query(ctx, scrubbedEnv(), path, "describe")
+	printed, err := Ask(ctx, path, "describe")
 	if err != nil {
 		return nil, fmt.Errorf("`describe` %w", err)
 	}
 	return printed, nil
+}
+
+// Ask is [Query] with only those of the user's variables that an adapter gets.
+func Ask(ctx context.Context, path string, args ...string) ([]byte, error) {
+	return Query(ctx, scrubbedEnv(), path, args...)
 }
 
 // ParseManifest reads and checks what [Describe] returned.
