@@ -1,10 +1,12 @@
 // Package flowverse finds and installs flows. A flowverse is a source of
 // them: the project's .hmz/flows (local), the user's ~/.hmz/flows (user), the
 // flows inside the binary (official), and what was installed from each index
-// that the user added, searched in that order.
+// that the user added, searched in that order. After them come the folders that
+// runners name, such as .claude/workflows.
 package flowverse
 
 import (
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -18,6 +20,7 @@ import (
 
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/fsutil/textfile"
 	"hmz.local/core/internal/fsutil/tree"
 )
@@ -26,13 +29,9 @@ const (
 	extension   = ".star"
 	entryFile   = "flow" + extension // of a module that is a folder
 	testSuffix  = "_test"
-	pythonEntry = "__init__.py"
 	official    = "official"
 	officialDir = "@" + official
 )
-
-// ErrPython is in the error for a flow that is written in Python.
-var ErrPython = errors.New("is a Python flow, and flows are now Starlark; docs/porting.md says how to port it")
 
 //go:embed shipped/*.star
 var shipped embed.FS
@@ -44,9 +43,22 @@ type verse struct {
 	files fs.FS
 	// installed says that the folder holds installed releases, each under [owner/]name with its record.
 	installed bool
+
+	runners *runner.Set     // finds the flows that are not in Starlark
+	only    *runner.Listing // if the folder is one that a runner names, and so holds that runner's flows alone
 }
 
-func folder(name, dir string) verse { return verse{name: name, dir: dir, files: os.DirFS(dir)} }
+func folder(runners *runner.Set, name, dir string) verse {
+	return verse{name: name, dir: dir, files: os.DirFS(dir), runners: runners}
+}
+
+// localVerse returns the project's own flows.
+func localVerse(runners *runner.Set) verse {
+	return folder(runners, "local", projectFlows(runners.Workspace))
+}
+
+// runnersOf returns the runners of a workspace, none of which has been sought yet.
+func runnersOf(workspace string) *runner.Set { return &runner.Set{Workspace: workspace} }
 
 func officialVerse() verse {
 	files, _ := fs.Sub(shipped, "shipped") // fails only for an invalid name
@@ -55,32 +67,37 @@ func officialVerse() verse {
 
 func projectFlows(workspace string) string { return filepath.Join(paths.Project(workspace), "flows") }
 
-// verses returns the flowverses in the order that they are searched.
-func verses(workspace string) ([]verse, error) {
+// verses returns the flowverses in the order that they are searched. It looks for no runner.
+func verses(runners *runner.Set) ([]verse, error) {
 	user, err := paths.UserFlows()
 	if err != nil {
 		return nil, err
 	}
-	added, err := stored()
-	return append([]verse{folder("local", projectFlows(workspace)), folder("user", user), officialVerse()}, added...), err
+	added, err := stored(runners)
+	return append([]verse{localVerse(runners), folder(runners, "user", user), officialVerse()}, added...), err
 }
 
-// lookup finds a module's file. A folder wins over a file, and Starlark over Python, which is found only so that load can say how
-// to port it. A file that cannot be read counts as found, because skipping it would run another flow of the same name.
+// lookup finds a module's file. Starlark wins over other languages, and within a language a folder wins over a file.
 func (v verse) lookup(module string) (source, bool) {
 	if v.installed {
 		return v.lookupInstalled(module)
 	}
-	candidates := []string{module + extension, module + ".py"}
-	if info, err := fs.Stat(v.files, module); err == nil && info.IsDir() {
-		candidates = []string{module + "/" + entryFile, module + extension, module + "/" + pythonEntry, module + ".py"}
+	info, err := fs.Stat(v.files, module)
+	isFolder := err == nil && info.IsDir()
+	switch {
+	case v.only != nil:
+	case isFolder && v.has(module+"/"+entryFile):
+		return source{verse: v, module: module, file: module + "/" + entryFile}, true
+	case v.has(module + extension):
+		return source{verse: v, module: module, file: module + extension}, true
 	}
-	for _, file := range candidates {
-		if _, err := fs.Lstat(v.files, file); err == nil || errors.Is(err, fs.ErrPermission) {
-			return source{v, module, file}, true
-		}
-	}
-	return source{}, false
+	return v.lookupForeign(module, isFolder)
+}
+
+// has reports whether a file is there. One that cannot be read counts, because skipping it would run another flow of the same name.
+func (v verse) has(file string) bool {
+	_, err := fs.Lstat(v.files, file)
+	return err == nil || errors.Is(err, fs.ErrPermission)
 }
 
 // sources lists the verse's modules by name.
@@ -106,15 +123,32 @@ func (v verse) names() (names []string, err error) {
 	}
 	entries, err := fs.ReadDir(v.files, ".")
 	for _, entry := range entries {
-		if name := moduleName(entry.Name()); !skipped(name) && !strings.HasSuffix(entry.Name(), testFile) {
-			names = append(names, name)
+		if skipped(entry.Name()) || strings.HasSuffix(entry.Name(), testFile) {
+			continue
+		}
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		} else {
+			names = append(names, moduleName(v.runners, entry.Name()))
 		}
 	}
 	return names, err
 }
 
-func moduleName(file string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(file, extension), ".py")
+// moduleName returns a file's name without its extension, if that is the extension of a flow.
+func moduleName(runners *runner.Set, file string) string {
+	if path.Ext(file) == extension || runners.For(file) != nil {
+		return strings.TrimSuffix(file, path.Ext(file))
+	}
+	return file
+}
+
+// isEntry reports whether a file has a name that makes its folder a module.
+func isEntry(runners *runner.Set, file string) bool {
+	if l := runners.For(file); l != nil {
+		return filepath.Base(file) == l.Entry
+	}
+	return filepath.Base(file) == entryFile
 }
 
 // skipped reports whether a name is no module's: one that starts with _ is a file for others to load, and one with . is hidden.
@@ -125,6 +159,7 @@ type source struct {
 	verse  verse
 	module string
 	file   string // within the verse
+	flow   string // the flow that the search picked, if it went by a declared name
 }
 
 func (s source) path() string { return filepath.Join(s.verse.dir, s.file) }
@@ -137,10 +172,10 @@ func (s source) id() string {
 	return s.module
 }
 
-// load compiles the module and runs its top level.
-func (s source) load() (*interp.Module, error) {
-	if strings.HasSuffix(s.file, ".py") {
-		return nil, fmt.Errorf("%s %w", s.path(), ErrPython)
+// load compiles the module and runs its top level, or has its runner do that.
+func (s source) load(ctx context.Context) (*interp.Module, error) {
+	if s.runner() != nil {
+		return s.loadForeign(ctx)
 	}
 	text, err := s.open()
 	if err != nil {
@@ -191,13 +226,13 @@ func read(files fs.FS, name, label string) (text []byte, err error) {
 
 // contents returns the module's files as a folder would hold them. For a module that is a single file, those are the file as
 // flow.star, its tests, and all that the two load.
-func (s source) contents() ([]tree.File, error) {
-	if strings.HasSuffix(s.file, ".py") {
-		return nil, fmt.Errorf("%s %w", s.file, ErrPython)
-	}
-	if path.Base(s.file) == entryFile {
+func (s source) contents(ctx context.Context) ([]tree.File, error) {
+	if isEntry(s.verse.runners, s.file) || s.verse.installed {
 		files, err := tree.Read(filepath.Dir(s.path()), maxModule)
 		return slices.DeleteFunc(files, func(f tree.File) bool { return f.Path == recordFile }), err
+	}
+	if s.runner() != nil {
+		return s.foreignContents(ctx)
 	}
 	entry, err := s.open()
 	if err != nil {
@@ -205,7 +240,7 @@ func (s source) contents() ([]tree.File, error) {
 	}
 	files := []tree.File{{Path: entryFile, Data: entry.Text}}
 	pending := loads(entryFile, entry.Text)
-	tests := moduleName(s.file) + testFile
+	tests := strings.TrimSuffix(s.file, extension) + testFile
 	if _, err := fs.Lstat(s.verse.files, tests); err == nil {
 		pending = append(pending, tests)
 	}
@@ -222,30 +257,4 @@ func (s source) contents() ([]tree.File, error) {
 		pending = append(pending, loads(name, text)...)
 	}
 	return files, nil
-}
-
-func (s source) entries(shadowed bool) []Entry {
-	base := Entry{Name: s.id(), Verse: s.verse.name, Path: s.path(), Shadowed: shadowed}
-	if shadowed {
-		base.Name = "@" + s.verse.name + "/" + s.id()
-	}
-	module, err := s.load()
-	if err != nil {
-		base.Err = err
-		return []Entry{base}
-	}
-	unnamed, _ := module.Flow("") // nil if every flow needs its name
-	var entries []Entry
-	for _, f := range module.Flows {
-		if f.Hidden {
-			continue
-		}
-		entry := base
-		entry.Flow = f
-		if f != unnamed {
-			entry.Name += ":" + f.Name
-		}
-		entries = append(entries, entry)
-	}
-	return entries
 }

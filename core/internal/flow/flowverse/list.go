@@ -5,47 +5,90 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"hmz.local/core/internal/env/gitrepo"
 	"hmz.local/core/internal/flow/flowverse/release"
 	"hmz.local/core/internal/flow/interp"
 )
 
+// Starlark is the language of the flows that need no runner.
+const Starlark = "Starlark"
+
 // An Entry is a flow, or a module that could not be loaded.
 type Entry struct {
 	Name  string // the ref to type
-	Verse string // local, user, official or an added one
+	Verse string // local, user, official, an added one, or a folder that a runner names
 	Path  string
 	Flow  *interp.Flow // nil if Err is set
 	Err   error
+
+	Language string
 	// Shadowed says that an earlier flowverse has a module of the same name.
 	Shadowed bool
 }
 
 // List returns every flow that is not hidden, in the order of the search. What
 // is broken gets an entry with its error, and hides nothing else.
-func List(workspace string) ([]Entry, error) {
-	all, err := verses(workspace)
+func List(workspace string) ([]Entry, error) { return ListWithin(context.Background(), workspace) }
+
+// ListWithin is [List], but once ctx has ended it waits for no runner. The flows that are not yet read then get an error.
+func ListWithin(ctx context.Context, workspace string) ([]Entry, error) {
+	runners := runnersOf(workspace)
+	all, err := verses(runners)
 	if err != nil {
 		return nil, err
 	}
-	var entries []Entry
+	var parts []func() []Entry
 	taken := map[string]bool{}
-	for i, v := range all {
-		if i > 0 && v.dir == all[i-1].dir {
-			continue // the workspace is the home folder, so local and user are the same
+	listed := map[string]bool{} // if the workspace is the home folder, a folder comes twice
+	for _, v := range append(all, runnerVerses(runners)...) {
+		if listed[v.dir] {
+			continue
 		}
+		listed[v.dir] = true
 		sources, err := v.sources()
 		if err != nil {
-			entries = append(entries, Entry{Name: "@" + v.name, Verse: v.name, Path: v.dir, Err: err})
+			parts = append(parts, func() []Entry { return []Entry{{Name: "@" + v.name, Verse: v.name, Path: v.dir, Err: err}} })
 		}
 		for _, s := range sources {
-			entries = append(entries, s.entries(taken[s.id()])...)
+			shadowed := taken[s.id()]
+			parts = append(parts, func() []Entry { return s.entries(ctx, shadowed) })
 			taken[s.id()] = true
 		}
 	}
-	return entries, nil
+	return slices.Concat(inParallel(parts, func(part func() []Entry) []Entry { return part() })...), nil
+}
+
+func (s source) entries(ctx context.Context, shadowed bool) []Entry {
+	base := Entry{Name: s.id(), Verse: s.verse.name, Path: s.path(), Language: Starlark, Shadowed: shadowed}
+	switch {
+	case shadowed && s.verse.only != nil:
+		base.Name = s.path()
+	case shadowed:
+		base.Name = "@" + s.verse.name + "/" + s.id()
+	}
+	if l := s.runner(); l != nil {
+		base.Language = l.Language
+	}
+	module, err := s.load(ctx)
+	if err != nil {
+		base.Err = err
+		return []Entry{base}
+	}
+	unnamed, _ := module.Flow("") // nil if every flow needs its name
+	var entries []Entry
+	for _, f := range module.Flows {
+		if f.Hidden {
+			continue
+		}
+		entry := base
+		entry.Flow = f
+		if f != unnamed {
+			entry.Name += ":" + f.Name
+		}
+		entries = append(entries, entry)
+	}
+	return entries
 }
 
 // An EntryView is a flow as `hmz flow list --json` gives it.
@@ -53,6 +96,7 @@ type EntryView struct {
 	Name        string `json:"name"`
 	Verse       string `json:"verse"`
 	Path        string `json:"path"`
+	Language    string `json:"language"`
 	Description string `json:"description"`
 	Shadowed    bool   `json:"shadowed"`
 	Error       string `json:"error"`
@@ -60,7 +104,7 @@ type EntryView struct {
 
 // View returns the entry as plain data.
 func (e Entry) View() EntryView {
-	entry := EntryView{Name: e.Name, Verse: e.Verse, Path: e.Path, Shadowed: e.Shadowed}
+	entry := EntryView{Name: e.Name, Verse: e.Verse, Path: e.Path, Language: e.Language, Shadowed: e.Shadowed}
 	if e.Err != nil {
 		entry.Error = e.Err.Error()
 	}
@@ -83,7 +127,7 @@ type Summary struct {
 
 // Verses describes the flowverses, in the order of the search.
 func Verses(ctx context.Context, workspace string) ([]Summary, error) {
-	all, err := verses(workspace)
+	all, err := verses(runnersOf(workspace))
 	if err != nil {
 		return nil, err
 	}
@@ -127,14 +171,12 @@ type Offer struct {
 	Description string `json:"description"`
 	License     string `json:"license"`
 	Installed   bool   `json:"installed"`
-	// Python says that the flow is written in Python, which is known only once the release has been fetched.
-	Python bool   `json:"python"`
-	Error  string `json:"error"` // why the manifest was skipped, if it was
+	Error       string `json:"error"` // why the manifest was skipped, if it was
 }
 
 // Offers lists a flowverse's index, the skipped manifests last. It uses no network.
 func Offers(name string) ([]Offer, error) {
-	all, err := stored()
+	all, err := stored(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -151,13 +193,6 @@ func Offers(name string) ([]Offer, error) {
 		held, _ := v.record(id)
 		for _, r := range index.Releases[id] {
 			offer := Offer{Release: r, Flow: id, Description: r.Description, License: r.License, Installed: held.Version == r.Version}
-			var found source
-			if offer.Installed {
-				found, _ = v.lookup(id)
-			} else if dir, there, _ := r.URL.Pinned(r.Commit); there {
-				found, _ = locateIn(dir, r.Subdir, r.Name)
-			}
-			offer.Python = strings.HasSuffix(found.file, ".py")
 			offers = append(offers, offer)
 		}
 	}

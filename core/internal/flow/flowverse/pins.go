@@ -1,18 +1,22 @@
 package flowverse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
 	"hmz.local/core/internal/env/gitrepo"
 	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/fsutil/tree"
 )
 
@@ -70,6 +74,8 @@ type Pins struct {
 	Shipped map[string]Texts  // by module
 	// Added is called, if it is set, when Commits or Shipped has grown.
 	Added func()
+
+	runners *runner.Set // made by the first search
 }
 
 func (p *Pins) locate(ctx context.Context, location string) (source, error) {
@@ -93,11 +99,15 @@ func (p *Pins) locate(ctx context.Context, location string) (source, error) {
 		p.Commits[key] = filepath.Base(dir)
 		p.added()
 	}
-	name := path.Base(moduleName(strings.TrimSuffix(path.Clean(r.subdir), "/"+entryFile)))
-	if name == "." || path.Clean(r.subdir) == entryFile {
+	module := path.Clean(r.subdir)
+	if isEntry(p.runners, module) {
+		module = path.Dir(module)
+	}
+	name := path.Base(moduleName(p.runners, module))
+	if name == "." {
 		_, name = r.url.Names()
 	}
-	found, err := locateIn(dir, r.subdir, name)
+	found, err := locateIn(p.runners, dir, r.subdir, name)
 	if err != nil {
 		return source{}, fmt.Errorf("%s at %.12s: %w", r.url, filepath.Base(dir), err)
 	}
@@ -105,14 +115,8 @@ func (p *Pins) locate(ctx context.Context, location string) (source, error) {
 }
 
 // locateIn finds the module called name at subdir of a checkout. It follows no link that leads out of the checkout.
-func locateIn(checkout, subdir, name string) (source, error) {
-	for _, file := range []string{
-		path.Join(subdir, entryFile), path.Join(subdir, name+extension), subdir + extension, subdir,
-		path.Join(subdir, pythonEntry), path.Join(subdir, name+".py"), subdir + ".py",
-	} {
-		if moduleName(file) == file {
-			continue
-		}
+func locateIn(runners *runner.Set, checkout, subdir, name string) (source, error) {
+	for file := range filesAt(runners, subdir, name) {
 		dir, err := tree.Within(checkout, path.Dir(file))
 		if err == nil {
 			_, err = os.Lstat(filepath.Join(dir, path.Base(file)))
@@ -126,27 +130,54 @@ func locateIn(checkout, subdir, name string) (source, error) {
 		if err != nil {
 			return source{}, err
 		}
-		return source{folder("", dir), name, path.Base(file)}, nil
+		return source{verse: folder(runners, "", dir), module: name, file: path.Base(file)}, nil
 	}
 	return source{}, fmt.Errorf("there is no %s; name the flow's folder as the subdir", path.Join(subdir, entryFile))
 }
 
+// filesAt yields the files that may hold the module called name at subdir, in the order of the search.
+func filesAt(runners *runner.Set, subdir, name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		inLanguage := func(entry, extension string) (more bool) {
+			files := []string{path.Join(subdir, name+extension), subdir + extension}
+			if entry != "" {
+				files = slices.Insert(files, 0, path.Join(subdir, entry))
+			}
+			if path.Ext(subdir) == extension {
+				files = append(files, subdir)
+			}
+			return !slices.ContainsFunc(files, func(file string) bool { return !yield(file) })
+		}
+		if !inLanguage(entryFile, extension) {
+			return
+		}
+		for l := range runners.All() {
+			if !inLanguage(l.Entry, l.Extension) {
+				return
+			}
+		}
+	}
+}
+
 // open loads ref's module, and returns the name after the colon, if any. caller may be nil.
 func (p *Pins) open(ctx context.Context, workspace string, caller *interp.Flow, ref string) (module *interp.Module, name string, err error) {
+	if p.runners == nil { // a run takes no description from the cache
+		p.runners = &runner.Set{Workspace: workspace, Afresh: true}
+	}
 	var found source
 	location, name := split(ref)
 	switch {
 	case IsGit(location):
 		found, err = p.locate(ctx, location)
 	case caller == nil:
-		found, err = locate(workspace, location)
+		found, err = locate(ctx, p.runners, location)
 	case location == "" && name != "":
 		return caller.Module(), name, nil
 	default:
-		found, err = locateFrom(workspace, caller.Path, location)
+		found, err = locateFrom(ctx, p.runners, caller.Path, location)
 	}
-	module, err = p.load(location, found, err)
-	return module, name, err
+	module, err = p.load(ctx, location, found, err)
+	return module, cmp.Or(name, found.flow), err
 }
 
 // Find is like [Find], or with a caller like [FindFrom], but it uses and adds to the pins.
@@ -166,12 +197,12 @@ func IsShipped(path string) bool { return strings.HasPrefix(path, officialDir+"/
 
 // load loads the module that a search for location has found; missing is the search's error, if any. A shipped module is loaded as
 // it was when the run first asked for it, even if this release of hmz no longer has it.
-func (p *Pins) load(location string, found source, missing error) (*interp.Module, error) {
+func (p *Pins) load(ctx context.Context, location string, found source, missing error) (*interp.Module, error) {
 	name := strings.TrimPrefix(location, officialDir+"/")
 	texts := p.Shipped[name]
 	switch {
 	case missing == nil && found.verse.dir != officialDir:
-		return found.load()
+		return found.load(ctx)
 	case texts != nil:
 		return texts.load(name)
 	case missing != nil:

@@ -18,6 +18,7 @@ import (
 	"hmz.local/core/internal/flow/flowverse/release"
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/fsutil/tree"
+	contract "hmz.local/sdk/plugin/runner"
 )
 
 // stale is the age at which a staging folder is taken to have been left by a process that died.
@@ -82,18 +83,18 @@ func (v verse) stage(ctx context.Context, r release.Release, dir string) (Change
 	if err != nil {
 		return change, err
 	}
-	found, err := locateIn(checkout, r.Subdir, r.Name)
+	found, err := locateIn(v.runners, checkout, r.Subdir, r.Name)
 	if err != nil {
 		return change, err
 	}
-	files, err := found.contents()
+	files, err := found.contents(ctx)
 	if err != nil {
 		return change, err
 	}
 	if err := tree.Write(dir, files); err != nil {
 		return change, err
 	}
-	module, err := source{folder("", dir), r.Name, entryFile}.load()
+	module, err := source{verse: folder(v.runners, "", dir), module: r.Name, file: found.fileInFolder(r.Name)}.load(ctx)
 	if err != nil { // the staging folder will be gone when the user reads this, so its path is left out
 		return change, errors.New(strings.ReplaceAll(err.Error(), dir+"/", ""))
 	}
@@ -101,7 +102,7 @@ func (v verse) stage(ctx context.Context, r release.Release, dir string) (Change
 	if old, ok := v.record(r.ID()); ok {
 		var before []Ask // stays empty if the installed release no longer loads
 		if found, ok := v.lookup(r.ID()); ok {
-			if module, err := found.load(); err == nil {
+			if module, err := found.load(ctx); err == nil {
 				before = asks(module)
 			}
 		}
@@ -124,7 +125,7 @@ func (v verse) stage(ctx context.Context, r release.Release, dir string) (Change
 // An Ask is one permission that a flow asks for.
 type Ask struct {
 	Flow string `json:"flow"` // its name in the module
-	Kind string `json:"kind"` // role, commands, environment, trusted or skill
+	Kind string `json:"kind"` // role, commands, environment, trusted, skill or code
 	Name string `json:"name"`
 	Text string `json:"text"`
 	// Wider says that the previous release did not ask for as much. Was is what that release asked for.
@@ -145,6 +146,9 @@ func asks(module *interp.Module) (all []Ask) {
 			for _, ref := range role.Skills {
 				all = append(all, Ask{Flow: f.Name, Kind: "skill", Name: role.Name, Text: skill.Shown(ref)})
 			}
+		}
+		if f.Runner != nil && f.Runner.Resume == contract.Restart {
+			all = append(all, Ask{Flow: f.Name, Kind: "code", Name: f.Runner.Language, Text: "uses files and starts programs by itself, in a fence"})
 		}
 		granted("commands", "workspace", f.Workspace)
 		for _, env := range f.Envs {
@@ -173,13 +177,23 @@ func markWider(now, before []Ask) {
 	}
 }
 
-// Shelf returns where the flow at path gets its skills.
-func Shelf(path string) *skill.Shelf {
-	if filepath.Base(path) != entryFile {
+// Shelf returns where the flow at path, which p has found, gets its skills. It is safe for concurrent use.
+func (p *Pins) Shelf(path string) *skill.Shelf { return shelfOf(path, isEntry(p.runners, path)) }
+
+// HasFolder reports whether a flow's file is the entry of a folder that belongs to the flow.
+func HasFolder(f *interp.Flow) bool {
+	if f.Runner != nil {
+		return filepath.Base(f.Path) == f.Runner.Entry
+	}
+	return filepath.Base(f.Path) == entryFile
+}
+
+func shelfOf(path string, hasFolder bool) *skill.Shelf {
+	if !hasFolder {
 		return &skill.Shelf{}
 	}
 	shelf := &skill.Shelf{Dir: filepath.Dir(path)}
-	if v, r, ok := installedAt(path); ok && shelf.Dir == filepath.Join(v.dir, r.ID()) {
+	if v, r, ok := installedAt(nil, path); ok && shelf.Dir == filepath.Join(v.dir, r.ID()) {
 		shelf.Installed = r.Skills
 	}
 	return shelf
@@ -189,7 +203,7 @@ func Shelf(path string) *skill.Shelf {
 func CheckSkills(flows []*interp.Flow) error {
 	var faults []error
 	for _, f := range flows {
-		shelf := Shelf(f.Path)
+		shelf := shelfOf(f.Path, HasFolder(f))
 		for _, role := range f.Roles {
 			if err := shelf.Check(role.Skills); err != nil {
 				faults = append(faults, fmt.Errorf("%s: role %s: %w", f.Path, role.Name, err))

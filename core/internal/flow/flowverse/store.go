@@ -18,6 +18,7 @@ import (
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/env/gitrepo"
 	"hmz.local/core/internal/flow/flowverse/release"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/fsutil/tree"
 )
 
@@ -34,7 +35,7 @@ func changeStore(ctx context.Context, change func(all []verse) error) error {
 		return err
 	}
 	defer unlock()
-	all, err := stored()
+	all, err := stored(new(runner.Set)) // what is installed serves every project, so no project's pins hold
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func Add(ctx context.Context, workspace, address, name string) (string, error) {
 		return "", err
 	}
 	return name, changeStore(ctx, func([]verse) error {
-		index := installedVerse(store, name).indexDir()
+		index := installedVerse(nil, store, name).indexDir()
 		if _, err := os.Lstat(index); err == nil {
 			return fmt.Errorf("there is a flowverse %s already; `hmz flowverse fetch %[1]s` renews it, or give another name after the URL", name)
 		}
@@ -158,14 +159,14 @@ func storeDir() (string, error) {
 	return filepath.Join(home, "flowverses"), err
 }
 
-func installedVerse(store, name string) verse {
-	v := folder(name, filepath.Join(store, name, "installed"))
+func installedVerse(runners *runner.Set, store, name string) verse {
+	v := folder(runners, name, filepath.Join(store, name, "installed"))
 	v.installed = true
 	return v
 }
 
 // stored returns the flowverses that have an index or installed flows: official first, then the others by name.
-func stored() ([]verse, error) {
+func stored(runners *runner.Set) ([]verse, error) {
 	store, err := storeDir()
 	if err != nil {
 		return nil, err
@@ -179,9 +180,9 @@ func stored() ([]verse, error) {
 		switch name := entry.Name(); {
 		case entry.Type().IsRegular():
 		case name == official:
-			all = slices.Insert(all, 0, installedVerse(store, name))
+			all = slices.Insert(all, 0, installedVerse(runners, store, name))
 		case paths.IsName(name) && !builtIn(name):
-			all = append(all, installedVerse(store, name))
+			all = append(all, installedVerse(runners, store, name))
 		}
 	}
 	return all, nil
@@ -235,24 +236,25 @@ func (v verse) lookupInstalled(id string) (source, bool) {
 	if _, ok := v.record(id); !ok {
 		return source{}, false
 	}
-	file := id + "/" + entryFile
-	if _, err := fs.Lstat(v.files, file); err != nil {
-		if _, err := fs.Lstat(v.files, id+"/"+pythonEntry); err == nil {
-			file = id + "/" + pythonEntry
+	found := source{verse: v, module: path.Base(id), file: id + "/" + entryFile}
+	for file := range filesAt(v.runners, id, found.module) {
+		if path.Dir(file) == id && v.has(file) {
+			found.file = file
+			break
 		}
 	}
-	return source{v, path.Base(id), file}, true
+	return found, true
 }
 
 // installedAt returns the flowverse and the record of the installed flow that holds file.
-func installedAt(file string) (verse, record, bool) {
+func installedAt(runners *runner.Set, file string) (verse, record, bool) {
 	store, err := storeDir()
 	rest, inside := strings.CutPrefix(file, store+"/")
 	parts := strings.Split(rest, "/")
 	if err != nil || !inside || len(parts) < 4 || parts[1] != "installed" {
 		return verse{}, record{}, false
 	}
-	v := installedVerse(store, parts[0])
+	v := installedVerse(runners, store, parts[0])
 	r, ok := v.record(parts[2])
 	if !ok {
 		r, ok = v.record(parts[2] + "/" + parts[3])

@@ -1,6 +1,8 @@
 package flowverse
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io/fs"
 	"path"
@@ -19,8 +21,9 @@ type TestFile struct{ file source }
 // Tests returns the test files of the flow that ref names, or for "" those of
 // the project. A ref may also be the path of one test file.
 func Tests(workspace, ref string) ([]TestFile, error) {
+	runners := runnersOf(workspace)
 	if ref == "" {
-		local := folder("local", projectFlows(workspace))
+		local := localVerse(runners)
 		files := local.tests("*"+testFile, "*/*"+testFile)
 		if len(files) == 0 {
 			return nil, fmt.Errorf("%s holds no *%s; `hmz flow new NAME` writes a flow with its tests", local.dir, testFile)
@@ -28,7 +31,7 @@ func Tests(workspace, ref string) ([]TestFile, error) {
 		return files, nil
 	}
 	location, _ := split(ref)
-	found, err := locate(workspace, location)
+	found, err := locate(context.Background(), runners, location)
 	if err != nil {
 		return nil, err
 	}
@@ -39,12 +42,13 @@ func Tests(workspace, ref string) ([]TestFile, error) {
 	own := found.module + testFile
 	beside := found.verse
 	if dir != officialDir {
-		beside = folder("", dir)
+		beside = folder(runners, "", dir)
 	}
-	if _, err := fs.Lstat(beside.files, own); err == nil && path.Base(found.file) != entryFile {
-		return []TestFile{{source{beside, moduleName(own), own}}}, nil
+	hasFolder := isEntry(runners, found.file)
+	if _, err := fs.Lstat(beside.files, own); err == nil && !hasFolder {
+		return []TestFile{{source{verse: beside, module: moduleName(nil, own), file: own}}}, nil
 	}
-	if files := beside.tests("*" + testFile); path.Base(found.file) == entryFile && len(files) > 0 {
+	if files := beside.tests("*" + testFile); hasFolder && len(files) > 0 {
 		return files, nil
 	}
 	return nil, fmt.Errorf("%s has no tests; write them in %s", found.module, filepath.Join(dir, own))
@@ -55,7 +59,7 @@ func (v verse) tests(patterns ...string) (files []TestFile) {
 		names, _ := fs.Glob(v.files, pattern) // fails only for a bad pattern
 		for _, name := range names {
 			if base := path.Base(name); base[0] != '.' { // a hidden file is an editor's temporary one
-				files = append(files, TestFile{source{v, moduleName(base), name}})
+				files = append(files, TestFile{source{verse: v, module: moduleName(nil, base), file: name}})
 			}
 		}
 	}
@@ -69,26 +73,33 @@ func (t TestFile) Open() (interp.Source, error) { return t.file.open() }
 // this module would get by calling it.
 func (t TestFile) Find(workspace, ref string) (*interp.Flow, error) {
 	location, name := split(ref)
+	ctx := context.Background()
 	subject := t.subject()
 	if location != "" {
 		var err error
-		if subject, err = locateFrom(workspace, subject.path(), location); err != nil {
+		if subject, err = locateFrom(ctx, runnersOf(workspace), subject.path(), location); err != nil {
 			return nil, err
 		}
 	}
-	module, err := subject.load()
+	module, err := subject.load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return module.Flow(name)
+	return module.Flow(cmp.Or(name, subject.flow))
 }
 
 func (t TestFile) subject() source {
 	v := t.file.verse
 	dir := path.Dir(t.file.file)
-	if _, err := fs.Lstat(v.files, path.Join(dir, entryFile)); err == nil {
-		return source{v, filepath.Base(filepath.Dir(t.file.path())), path.Join(dir, entryFile)}
-	}
 	module := strings.TrimSuffix(t.file.module, testSuffix)
-	return source{v, module, path.Join(dir, module+extension)}
+	for file := range filesAt(v.runners, dir, module) {
+		if path.Dir(file) != dir || !v.has(file) {
+			continue
+		}
+		if isEntry(v.runners, file) {
+			module = filepath.Base(filepath.Dir(t.file.path()))
+		}
+		return source{verse: v, module: module, file: file}
+	}
+	return source{verse: v, module: module, file: path.Join(dir, module+extension)}
 }

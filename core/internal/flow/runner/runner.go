@@ -3,8 +3,10 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"io"
 
+	"hmz.local/core/internal/agent/adapter/program"
 	contract "hmz.local/sdk/plugin/runner"
 )
 
@@ -14,6 +16,21 @@ type Runner struct {
 
 	Path   string
 	SHA256 string
+
+	pinned string // the checksum that the project pins, if any
+	files  stamps // of the one flow that this value was made for
+}
+
+// Unchanged is called before each start. It returns an error if the program is no longer the build
+// that the project pins, or if a file of the flow is no longer as it was when hmz read the flow.
+func (r *Runner) Unchanged() error {
+	if err := program.Unchanged(r.Path, r.Path, r.pinned); err != nil {
+		return err
+	}
+	if path := r.files.withoutFolders().changed(); path != "" {
+		return fmt.Errorf("%s has changed since the run read its flow, and a run obeys no such edit; if the edit is yours, resume the run to use it", path)
+	}
+	return nil
 }
 
 // A Process is a runner that has been started with its run command. Reads and writes are its standard output and input.

@@ -45,7 +45,7 @@ func (s *Sources) Skills(ctx context.Context, wanted effect.Skills) ([]*skill.Sk
 	}
 	shelf, known := s.shelves.Load(wanted.Flow)
 	if !known {
-		shelf, _ = s.shelves.LoadOrStore(wanted.Flow, flowverse.Shelf(wanted.Flow))
+		shelf, _ = s.shelves.LoadOrStore(wanted.Flow, s.pins.Shelf(wanted.Flow))
 	}
 	skills, err := shelf.(*skill.Shelf).Get(ctx, wanted.Refs)
 	switch {

@@ -45,10 +45,8 @@ func (a *app) flowList(c *cli.Context, workspace string) error {
 	}
 	entries := each(found, flowverse.Entry.View)
 	rows := table{{"FLOW", "FROM", "DESCRIPTION"}}
-	for i, entry := range entries {
+	for _, entry := range entries {
 		switch {
-		case errors.Is(found[i].Err, flowverse.ErrPython):
-			entry.Description = "Python; see: hmz flow check " + shellWord(entry.Name)
 		case entry.Error != "":
 			entry.Description = "broken; see: hmz flow check " + shellWord(entry.Name)
 		case entry.Shadowed:

@@ -78,8 +78,6 @@ func (a *app) flowverseOffers(c *cli.Context) error {
 		switch {
 		case offer.Error != "":
 			state = "skipped"
-		case offer.Python:
-			state = "Python"
 		case offer.Installed:
 			state = "installed"
 		}

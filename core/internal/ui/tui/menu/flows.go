@@ -132,7 +132,7 @@ func (m *Menu) offerRows(ctx context.Context, list *page) (rows []row) {
 			seen[offer.Flow] = seen[offer.Flow] || offer.Installed
 		}
 		for _, offer := range offers {
-			if !seen[offer.Flow] && offer.Error == "" && !offer.Python {
+			if !seen[offer.Flow] && offer.Error == "" {
 				seen[offer.Flow] = true
 				rows = append(rows, m.offerRow(list, "@"+verse.Name+"/"+offer.Flow, offer))
 			}
