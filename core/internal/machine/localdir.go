@@ -213,6 +213,7 @@ func contentMark(dir Dir, name string, info fs.FileInfo) string {
 // Files reads and writes whole files in one folder.
 type Files interface {
 	fs.FS
+	Searcher
 	// WriteFile replaces a file whole, or not at all, and makes its parents. The file
 	// keeps its mode, and is on the disk when this returns.
 	WriteFile(name string, content []byte) error

@@ -35,6 +35,10 @@ func Subject(e Effect) string {
 		return e.Command()
 	case *Read:
 		return e.Path
+	case *Glob:
+		return e.Pattern
+	case *Exists:
+		return e.Path
 	case *Write:
 		return e.Path
 	case *Halt:
@@ -55,6 +59,10 @@ func EnvOf(e Effect) (env Env, ok bool) {
 	case *Read:
 		return e.Env, true
 	case *Write:
+		return e.Env, true
+	case *Glob:
+		return e.Env, true
+	case *Exists:
 		return e.Env, true
 	case *Fingerprint:
 		return e.Env, true

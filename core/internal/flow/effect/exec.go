@@ -47,6 +47,8 @@ type ExecResult struct {
 	Status int   `json:"status"`
 	Stdout Bytes `json:"stdout"`
 	Stderr Bytes `json:"stderr"`
+	// Seconds is how long the command took. It is nil in a journal from before that was recorded.
+	Seconds *float64 `json:"seconds,omitempty"`
 
 	// These are set only for a command that failed. They are recorded rather than
 	// worked out again, because they go into prompts, which a replay must repeat.

@@ -239,6 +239,10 @@ func (all environments) do(request effect.Effect) error {
 		return env.read(e)
 	case *effect.Write:
 		return env.write(entries{{e.Path, starlark.String(e.Content)}})
+	case *effect.Glob:
+		return env.glob(e)
+	case *effect.Exists:
+		return env.exists(e)
 	case *effect.Fingerprint:
 		e.Result = fmt.Sprintf("%x", sha256.Sum256([]byte(env.dict().String())))
 	case *effect.Derive:

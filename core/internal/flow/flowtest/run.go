@@ -81,7 +81,7 @@ func (s *suite) find(ref string) (_ *interp.Flow, err error) {
 
 // input checks the arguments that stand for a user's command line, and returns them as the flow's input.
 func (given *runArgs) input(thread *starlark.Thread, f *interp.Flow) (interp.Input, error) {
-	input := interp.Input{Task: given.task, Agents: map[string]interp.AgentInfo{}}
+	input := interp.Input{Name: "test", Task: given.task, Agents: map[string]interp.AgentInfo{}}
 	if f.NeedsTask {
 		input.Task = cmp.Or(given.task, "the task")
 	}

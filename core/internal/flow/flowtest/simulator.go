@@ -156,6 +156,7 @@ func (s *simulator) exec(p *pending, e *effect.Exec) error {
 	}
 	p.finish = func() error {
 		e.Result = effect.NewExecResult(r.status, r.text, r.stderr, "")
+		e.Result.Seconds = new(r.takes.Seconds())
 		return r.act(env)
 	}
 	if p.limit(s.now, e.Timeout) { // on a timeout, the reply's text is the output so far

@@ -233,3 +233,11 @@ func unfinished(c invocation) (starlark.Value, error) {
 	b.frame.unfinished = reason
 	return starlark.None, nil
 }
+
+// runName returns ctx.run.
+func runName(thread *starlark.Thread) string {
+	if b := branchOf(thread); b != nil {
+		return b.runName
+	}
+	return ""
+}

@@ -39,6 +39,8 @@ func (env environment) object() *object {
 		"verify":      builtin("verify", env.verify),
 		"read":        builtin("read", env.read),
 		"write":       builtin("write", env.write),
+		"glob":        builtin("glob", env.glob),
+		"exists":      builtin("exists", env.exists),
 		"fingerprint": builtin("fingerprint", env.fingerprint),
 		"subdir":      builtin("subdir", env.subdir),
 		"worktree":    builtin("worktree", env.worktree),

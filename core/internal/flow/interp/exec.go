@@ -49,13 +49,16 @@ func execute(c invocation, exec *effect.Exec, check bool) (starlark.Value, error
 }
 
 func newOutput(result effect.ExecResult) starlark.Value {
-	return newObject("output", starlark.StringDict{
+	output := newObject("output", starlark.StringDict{
 		"status":  starlark.MakeInt(result.Status),
 		"stdout":  starlark.String(result.Stdout),
 		"stderr":  starlark.String(result.Stderr),
 		"excerpt": starlark.String(result.Excerpt()),
 		"fence":   starlark.String(result.Fence),
 	})
+	// A flow may put the whole output into a prompt, and that text must stay what earlier runs recorded.
+	output.unlisted = starlark.StringDict{"seconds": floatOrNone(result.Seconds)}
+	return output
 }
 
 // commandError names a failed command, and quotes the line that tells why.

@@ -39,6 +39,7 @@ type Flow struct {
 
 // Input is what one run of a flow starts from.
 type Input struct {
+	Name   string // the run's name, which a resume keeps
 	Task   string
 	Params map[string]any       // from [Flow.Bind]
 	Agents map[string]AgentInfo // by role; an optional role may be absent
@@ -100,6 +101,7 @@ func (f *Flow) runOn(ctx context.Context, thread *starlark.Thread, input Input, 
 		return nil
 	}
 	s := &scheduler{ctx: ctx, queue: queue, find: input.Find, params: input.Params, recall: input.Recall, first: thread, waiting: map[string]*branch{}}
+	s.runName = input.Name
 	root := &branch{scheduler: s, path: "0", frame: top}
 	root.begin(thread, top.run)
 	s.run()
@@ -162,7 +164,7 @@ func (f *frame) run(thread *starlark.Thread) (starlark.Value, error) {
 }
 
 func contextAttrs() []string {
-	return []string{"agents", "budget", "envs", "forge", "human", "params", "task", "trusted", "usage", "workspace"}
+	return []string{"agents", "budget", "envs", "forge", "human", "params", "run", "task", "trusted", "usage", "workspace"}
 }
 
 // newContext builds the ctx that the flow's function gets.
@@ -188,6 +190,7 @@ func (f *frame) newContext(thread *starlark.Thread) (*object, error) {
 	return newObject("ctx", starlark.StringDict{
 		"task":      starlark.String(f.task),
 		"params":    params,
+		"run":       starlark.String(runName(thread)),
 		"agents":    newObject("ctx.agents", agents),
 		"envs":      newObject("ctx.envs", envs),
 		"workspace": f.workspace.object,

@@ -184,7 +184,7 @@ flow(main, agents = {"a": agent(), "idle": agent()}, params = {"rounds": param.i
 		"demo.star:1:1: demo never uses its role idle",
 		"demo.star:1:1: demo never uses its param rounds",
 		`demo.star:2:22: ctx.params has no .ronuds; did you mean "rounds"?`,
-		"demo.star:3:23: ctx.workspace has no .run; use one of: apply, baseline, borrow, branch, changes, clone, commit_all, diff, exec, fingerprint, head, ignored, instance, patch, pick, read, remove, restore, rewind, scratch, snapshot, snapshots, subdir, verify, workdir, worktree, write",
+		"demo.star:3:23: ctx.workspace has no .run; use one of: apply, baseline, borrow, branch, changes, clone, commit_all, diff, exec, exists, fingerprint, glob, head, ignored, instance, patch, pick, read, remove, restore, rewind, scratch, snapshot, snapshots, subdir, verify, workdir, worktree, write",
 		`demo.star:3:31: ctx has no .tsak; did you mean "task"?`,
 	}
 	if !slices.Equal(got, want) {

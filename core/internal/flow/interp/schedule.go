@@ -28,6 +28,7 @@ type scheduler struct {
 	find    Finder
 	params  map[string]any // the params of the run's own flow
 	recall  effect.Recall
+	runName string
 	running *branch
 	first   *starlark.Thread // the root branch's thread, whose guard all branches share
 	ready   []*branch

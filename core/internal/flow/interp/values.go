@@ -23,6 +23,8 @@ type object struct {
 	attrs    starlark.StringDict
 	printing bool // String is running, so a second call means a cycle
 	handle   any  // the Go value behind it, for built-ins that take it as an argument
+	// unlisted has attributes that can be read by name, but that str(), dir() and json.encode leave out.
+	unlisted starlark.StringDict
 	// read, unless nil, gives an attribute's value in place of attrs.
 	read func(name string) (starlark.Value, error)
 }
@@ -48,6 +50,8 @@ func (o *object) AttrNames() []string   { return o.attrs.Keys() }
 func (o *object) Attr(name string) (starlark.Value, error) {
 	value, ok := o.attrs[name]
 	switch {
+	case o.unlisted.Has(name):
+		return o.unlisted[name], nil
 	case len(o.attrs) == 0:
 		return nil, starlark.NoSuchAttrError(fmt.Sprintf("%s has no .%s; the flow declares none", o.kind, name))
 	case !ok: // Starlark adds the nearest name to this error

@@ -43,6 +43,10 @@ func requestOf(e effect.Effect) json.RawMessage {
 		return object("env", e.Env, "script?", e.Script, "argv?", e.Argv, "vars?", e.Vars, "trusted?", e.Trusted, "verify?", verify)
 	case *effect.Read:
 		return object("env", e.Env, "path", e.Path)
+	case *effect.Glob:
+		return object("env", e.Env, "pattern", e.Pattern)
+	case *effect.Exists:
+		return object("env", e.Env, "path", e.Path)
 	case *effect.Write:
 		return object("env", e.Env, "path", e.Path, "content", e.Content)
 	case *effect.Patch:

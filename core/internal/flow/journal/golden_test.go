@@ -181,7 +181,7 @@ func TestGoldenCoversEveryKindOfEffect(t *testing.T) {
 		}
 	}
 	var covered []string
-	for _, e := range slices.Concat(filledEffects(), forgeEffects()) {
+	for _, e := range slices.Concat(filledEffects(), forgeEffects(), searchEffects()) {
 		covered = append(covered, reflect.TypeOf(e).Elem().Name())
 	}
 	slices.Sort(kinds)
@@ -199,6 +199,7 @@ func TestGoldenCoversEveryField(t *testing.T) {
 			for field, value := range v.Fields() {
 				check(path+"."+field.Name, value)
 			}
+		case path == "*effect.Exec.Result.Seconds": // the golden lines stand for journals that lack it
 		case v.IsZero():
 			t.Errorf("%s is not set in filledEffects; set it, and add it to requestOf if a replay must compare it", path)
 		case v.Kind() == reflect.Pointer:

@@ -38,6 +38,7 @@ var register = sync.OnceFunc(func() {
 		"statCall": statCall{}, "readDirCall": readDirCall{}, "readLinkCall": readLinkCall{}, "readCall": readCall{},
 		"writeCall": writeCall{}, "mkdirCall": mkdirCall{}, "removeCall": removeCall{}, "lockCall": lockCall{}, "sumCall": sumCall{},
 		"listCall": listCall{}, "packCall": packCall{}, "unpackCall": unpackCall{}, "inheritCall": inheritCall{}, "syncCall": syncCall{},
+		"globCall": globCall{}, "existsCall": existsCall{},
 	} {
 		gob.RegisterName(wirePrefix+name, c)
 	}

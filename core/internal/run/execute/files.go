@@ -71,7 +71,7 @@ func (f *files) attempt(ctx context.Context, step effect.Step, name effect.Env) 
 		err = f.perform(ctx, step, env, source)
 	}
 	switch step.Effect.(type) {
-	case *effect.Read, *effect.Fingerprint, *effect.Snapshots, *effect.Diff, *effect.Changes, *effect.Ignored, *effect.Tip:
+	case *effect.Read, *effect.Glob, *effect.Exists, *effect.Fingerprint, *effect.Snapshots, *effect.Diff, *effect.Changes, *effect.Ignored, *effect.Tip:
 		return err // these change no file
 	}
 	backUpErr := f.envs.BackUp(ctx, name) // also after a failure, which may have left work
@@ -91,6 +91,12 @@ func (f *files) perform(ctx context.Context, step effect.Step, env, source *envi
 	case *effect.Write:
 		f.learnFile(e.Path, e.Content)
 		err = env.Write(e.Path, e.Content)
+	case *effect.Glob:
+		var paths []string
+		paths, err = env.Glob(ctx, e.Pattern)
+		e.Result = bytesOf(paths)
+	case *effect.Exists:
+		e.Result, err = env.PathExists(e.Path)
 	case *effect.Fingerprint:
 		e.Result, err = diff.Fingerprint(ctx, env)
 	case *effect.Snapshot:
@@ -153,6 +159,7 @@ func (f *files) exec(ctx context.Context, id string, env *environment.Environmen
 	}
 	f.learnCommand(env, e.Command(), output.Stdout)
 	result := effect.NewExecResult(output.Status, output.Stdout, output.Stderr, output.Fence)
+	result.Seconds = new(float64(time.Since(began).Milliseconds()) / 1000)
 	if effect.HasResult(e, err) {
 		e.Result = result
 	}

@@ -208,6 +208,7 @@ func (p *Plan) Origin() resume.Origin {
 // Input describes the run for its flow. note gets the remarks about each flow that this one calls.
 func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 	input := interp.Input{Task: p.Request.Task, Params: p.Params, Budget: p.Budget, Workdirs: p.Workdirs(), Agents: map[string]interp.AgentInfo{}}
+	input.Name = p.Lineage
 	if p.Branch != nil {
 		input.Workdirs[string(effect.Workspace)] = p.Branch.Workdir
 	}
