@@ -39,6 +39,7 @@ type Message struct {
 	Path     string `json:"path,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Where    string `json:"where,omitempty"` // the file and line of a request
+	Key      string `json:"key,omitempty"`   // tells a request from equal ones, which a resume may make in another order
 	Object   int64  `json:"object,omitempty"`
 	Function int64  `json:"function,omitempty"`
 

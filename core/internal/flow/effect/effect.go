@@ -98,10 +98,11 @@ func SourceOf(e Effect) (from From, ok bool) {
 }
 
 // HasResult reports whether an effect that ended with err has filled in its
-// Result. A command that timed out has its output so far.
+// Result. A command that timed out has its output so far, and a flow that failed has what came with its error.
 func HasResult(e Effect, err error) bool {
 	_, isExec := e.(*Exec)
-	return err == nil || isExec && failure.KindOf(err) == failure.Timeout
+	_, isOutcome := e.(*Outcome)
+	return err == nil || isOutcome || isExec && failure.KindOf(err) == failure.Timeout
 }
 
 // Bytes is text that comes back from JSON unchanged even if it is not UTF-8.

@@ -60,7 +60,7 @@ type Queue interface {
 }
 
 // Concurrently returns a queue that gives each step a goroutine. When ctx ends,
-// so do the steps.
+// so do the steps, but for those that are Closing.
 func Concurrently(ctx context.Context, executor Executor) Queue {
 	return &concurrent{ctx: ctx, executor: executor, running: map[string]context.CancelCauseFunc{}, ended: make(chan ending)}
 }
@@ -78,9 +78,29 @@ type ending struct {
 }
 
 func (q *concurrent) Start(step Step) {
-	ctx, cancel := context.WithCancelCause(q.ctx)
+	life := q.ctx
+	if _, waits := step.Effect.(*Wait); waits || step.Closing {
+		life = context.WithoutCancel(life)
+	}
+	ctx, cancel := context.WithCancelCause(life)
 	q.running[step.ID] = cancel
-	go func() { q.ended <- ending{step.ID, q.executor.Do(ctx, step)} }()
+	go func() { q.ended <- ending{step.ID, q.do(ctx, step)} }()
+}
+
+func (q *concurrent) do(ctx context.Context, step Step) error {
+	switch e := step.Effect.(type) {
+	case *Wait:
+		select {
+		case <-e.Ready:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	case *Outcome:
+		<-e.Ready
+		return e.Err
+	}
+	return q.executor.Do(ctx, step)
 }
 
 func (q *concurrent) Interrupt(id string, cause error) { q.running[id](cause) }

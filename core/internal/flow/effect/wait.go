@@ -31,6 +31,8 @@ func (*Outcome) Op() string { return "outcome" }
 type OutcomeResult struct {
 	Value json.RawMessage `json:"value,omitempty"`
 	Trace string          `json:"trace,omitempty"`
+	// Unfinished is the reason that the flow last gave to unfinished().
+	Unfinished string `json:"unfinished,omitempty"`
 }
 
 // Deadline waits until the time of the step's call, or of one around it, is up. It then fails with the

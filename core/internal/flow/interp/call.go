@@ -38,8 +38,14 @@ func callFlow(c invocation) (starlark.Value, error) {
 	if b == nil {
 		return nil, c.errorf("%w", errDeclaring)
 	}
+	return callFound(c, b.find)
+}
+
+// callFound calls the flow that find gives for the ref.
+func callFound(c invocation, find Finder) (starlark.Value, error) {
+	b := branchOf(c.thread)
 	caller := b.frame
-	callee, err := newCall(c, caller, b.find)
+	callee, err := newCall(c, caller, find)
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,7 @@ type Flow struct {
 	KeepsState bool           // the flow starts again from the top in a resume, with the state that it saved
 
 	function *starlark.Function
+	own      *foreignFunction // the function of a flow that a runner has declared in order to call it
 	module   *Module
 }
 
@@ -102,6 +103,8 @@ func (f *Flow) runOn(ctx context.Context, thread *starlark.Thread, input Input, 
 	}
 	s := &scheduler{ctx: ctx, queue: queue, find: input.Find, params: input.Params, recall: input.Recall, first: thread, waiting: map[string]*branch{}}
 	s.runName = input.Name
+	s.start = input.Start
+	s.declared = input.Declared
 	root := &branch{scheduler: s, path: "0", frame: top}
 	root.begin(thread, top.run)
 	s.run()
@@ -148,13 +151,25 @@ func (f *Flow) newFrame(input Input) (*frame, error) {
 	return top, nil
 }
 
-// run calls the flow's function, and then ends the sessions that it left open.
+// run runs the frame's flow on the thread's branch.
 func (f *frame) run(thread *starlark.Thread) (starlark.Value, error) {
+	if f.flow.Runner != nil {
+		return f.runAfar(thread)
+	}
+	if b := branchOf(thread); b.mode == effect.Keyed { // the IDs of Starlark's steps do not follow from what they ask
+		b.mode = effect.Ordered
+		defer func() { b.mode = effect.Keyed }()
+	}
+	return f.play(thread, f.flow.function)
+}
+
+// play calls the flow's function, and then ends the sessions that it left open.
+func (f *frame) play(thread *starlark.Thread, function starlark.Callable) (starlark.Value, error) {
 	argument, err := f.newContext(thread)
 	if err != nil {
 		return nil, err
 	}
-	value, err := starlark.Call(thread, f.flow.function, starlark.Tuple{argument}, nil)
+	value, err := starlark.Call(thread, function, starlark.Tuple{argument}, nil)
 	c := invocation{thread: thread, name: "session"}
 	for i := 0; i < len(f.sessions) && (err == nil || catchable(c, err)); i++ { // a session_end hook may open more sessions
 		errEnd := f.sessions[i].end(c, false)

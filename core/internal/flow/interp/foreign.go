@@ -64,10 +64,10 @@ func (m *Module) declareForeign(r *runner.Runner, path string, d contract.Flow) 
 		faults []error
 	)
 	for _, role := range d.Agents {
-		faults = append(faults, addDeclared(&roles, thread, "role", role.Name, predeclared()["agent"], role.Args))
+		faults = append(faults, addDeclared(&roles, thread, "role", role.Name, builtin("agent", declareAgent), role.Args))
 	}
 	for _, role := range d.Envs {
-		faults = append(faults, addDeclared(&envs, thread, "environment", role.Name, predeclared()["env"], role.Args))
+		faults = append(faults, addDeclared(&envs, thread, "environment", role.Name, builtin("env", declareEnv), role.Args))
 	}
 	types := paramModule().Members
 	for _, p := range d.Params {
@@ -77,7 +77,7 @@ func (m *Module) declareForeign(r *runner.Runner, path string, d contract.Flow) 
 		}
 		faults = append(faults, addDeclared(&params, thread, "param", p.Name, types[p.Type], p.Args))
 	}
-	workspace, err := callDeclaring[decl.EnvRole](thread, predeclared()["env"], d.Workspace)
+	workspace, err := callDeclaring[decl.EnvRole](thread, builtin("env", declareEnv), d.Workspace)
 	if err != nil {
 		return nil, errors.Join(append(faults, fmt.Errorf("workspace: %w", err))...)
 	}

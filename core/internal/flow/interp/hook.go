@@ -2,6 +2,7 @@ package interp
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"sync"
@@ -93,12 +94,41 @@ var toolName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 
 type tool struct {
 	effect.Tool
-	fn     *starlark.Function
+	fn     toolFunction
 	schema *schema.Schema
 }
 
+// A toolFunction unpacks a function in Starlark, or one of a runner's.
+type toolFunction struct {
+	starlark.Callable
+	source *starlark.Function // nil for a runner's, which has neither a docstring nor parameters to read
+}
+
+func (f *toolFunction) Unpack(v starlark.Value) error {
+	switch v := v.(type) {
+	case *starlark.Function:
+		*f = toolFunction{v, v}
+	case *foreignFunction:
+		*f = toolFunction{Callable: v}
+	default:
+		return fmt.Errorf("got %s, want function", v.Type())
+	}
+	return nil
+}
+
+func (f toolFunction) Doc() string {
+	if f.source == nil {
+		return ""
+	}
+	return f.source.Doc()
+}
+
 // schemaOf derives a tool's JSON schema. A parameter has the type of its default; one without is a required string.
-func schemaOf(fn *starlark.Function) map[string]any {
+func schemaOf(function toolFunction) map[string]any {
+	fn := function.source
+	if fn == nil {
+		return map[string]any{"type": "object", "properties": map[string]any{}}
+	}
 	types := map[string]string{"string": "string", "int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
 	properties := map[string]any{}
 	required := []string{}
@@ -127,7 +157,7 @@ func (t tool) use(c invocation, input starlark.Value) (effect.Verdict, error) {
 	if err := t.schema.Validate(toJSONOrString(c.thread, arguments)); err != nil {
 		return effect.Verdict{Block: true, Text: new("the arguments do not fit the schema: " + err.Error())}, nil //nolint:nilerr // the agent gets the error, and the flow goes on
 	}
-	value, err := starlark.Call(c.thread, t.fn, nil, arguments.Items())
+	value, err := starlark.Call(c.thread, t.fn.Callable, nil, arguments.Items())
 	text, isText := starlark.AsString(value)
 	switch {
 	case err != nil && !catchable(c, err):

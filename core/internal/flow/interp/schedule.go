@@ -2,6 +2,7 @@ package interp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -34,6 +36,9 @@ type scheduler struct {
 	ready   []*branch
 	waiting map[string]*branch // by the ID of a step
 	live    int
+
+	start    runner.Starter
+	declared func(*decl.Flow)
 }
 
 // A branch is one concurrent line of a flow: a coroutine with its own Starlark thread, in which built-ins find it.
@@ -62,6 +67,24 @@ type branch struct {
 	index  int // among the parent's children
 	value  starlark.Value
 	fault  *Error
+
+	afar
+}
+
+// afar is what a branch needs if it works for a runner, or waits for one.
+type afar struct {
+	errand
+	parked bool   // it waits to be woken
+	finish func() // called at its end, in place of waking a parent
+}
+
+// An errand is what a branch that works for a runner hands down to its children.
+type errand struct {
+	serves  *relay
+	mode    effect.Mode
+	where   string // the position of the runner's request
+	tidies  bool   // its call has been stopped, or has spent its budget
+	stopped *Error // it began after a stop, with which all that is not tidying up fails
 }
 
 // branchOf returns the branch that runs on thread, or nil at the top level of a file.
@@ -77,6 +100,9 @@ func (b *branch) begin(thread *starlark.Thread, body func(*starlark.Thread) (sta
 	b.advance, _ = iter.Pull(func(yield func(struct{}) bool) { // stop is not needed, since every branch runs to its end
 		b.yield = yield
 		b.value, b.fault = b.interpret(body)
+		if b.finish != nil {
+			b.finish()
+		}
 	})
 	b.ready = append(b.ready, b)
 }
@@ -129,7 +155,7 @@ func (b *branch) run() *branch {
 // stopCause returns why b may start nothing more, or nil.
 func (b *branch) stopCause() error {
 	switch {
-	case b.ctx.Err() != nil:
+	case b.ctx.Err() != nil && b.stopped == nil:
 		return stopped(b.ctx)
 	case b.cancelled != nil:
 		return new(*b.cancelled)
@@ -166,12 +192,47 @@ func (b *branch) cancel(why *Error) {
 		b.queue.Interrupt(b.awaited.ID, why.Failure)
 	}
 	b.cancelChildren(why)
+	b.wake()
 }
 
-func (b *branch) cancelChildren(why *Error) {
+func (b *branch) cancelChildren(why *Error) { b.cancelSome(why, func(*branch) bool { return true }) }
+
+func (b *branch) cancelSome(why *Error, chosen func(*branch) bool) {
 	for _, index := range slices.Sorted(maps.Keys(b.children)) {
-		b.children[index].cancel(why)
+		if child := b.children[index]; chosen(child) {
+			child.cancel(why)
+		}
 	}
+}
+
+// park lets other branches run until one of them wakes b.
+func (b *branch) park() {
+	b.parked = true
+	b.yield(struct{}{})
+}
+
+func (b *branch) wake() {
+	if b.parked {
+		b.parked = false
+		b.ready = append(b.ready, b)
+	}
+}
+
+// detach returns a new branch in b's call, whose end does not wake b.
+func (b *branch) detach(path string) *branch {
+	return &branch{scheduler: b.scheduler, path: path, via: b.via, frame: b.frame, afar: afar{errand: b.errand}}
+}
+
+// A lane is the path of a branch that has ended, and the counts from which another can go on under it.
+type lane struct {
+	path                     string
+	steps, sessions, spawned int
+}
+
+func (b *branch) lane() lane { return lane{b.path, b.steps, b.sessions, b.spawned} }
+
+func (b *branch) takeOver(l lane) {
+	b.path, b.steps, b.sessions, b.spawned = l.path, l.steps, l.sessions, l.spawned
 }
 
 // lastStep returns the ID of the step that b made last.
@@ -184,9 +245,13 @@ func (b *branch) progress() string { return b.lastStep() + "+" + strconv.Itoa(b.
 
 // await gives the queue a step, and lets other branches run until it has ended.
 func (b *branch) await(c invocation, e effect.Effect) *Error {
+	closing := b.tidies && tidies(e)
+	if b.stopped != nil && !closing {
+		return new(*b.stopped)
+	}
 	b.steps++
 	id := b.lastStep()
-	b.awaited = effect.Step{ID: id, Call: b.frame.id, Where: c.where(), Via: b.via, Effect: e, Grant: c.grant}
+	b.awaited = effect.Step{ID: id, Call: b.frame.id, Where: cmp.Or(c.where(), b.where), Via: b.via, Effect: e, Grant: c.grant, Mode: b.mode, Closing: closing}
 	b.waiting[id] = b
 	guardOf(c.thread).taken = 0
 	b.queue.Start(b.awaited)
@@ -224,7 +289,9 @@ func perform(c invocation, e effect.Effect) error {
 }
 
 func (b *branch) spawn(how string, index int, j job) {
-	child := &branch{scheduler: b.scheduler, path: b.path + "." + strconv.Itoa(index), frame: b.frame, parent: b, index: index}
+	child := b.detach(b.path + "." + strconv.Itoa(index))
+	child.parent = b
+	child.index = index
 	child.via = strings.TrimPrefix(b.via+"/"+how, "/")
 	b.children[index] = child
 	b.live++

@@ -104,6 +104,10 @@ func requestOf(e effect.Effect) json.RawMessage {
 		return object("for", 0)
 	case *effect.Enter:
 		return object("flow", e.Flow, "task", e.Task)
+	case *effect.Outcome:
+		return object("flow", e.Flow)
+	case *effect.Wait, *effect.Deadline:
+		return object()
 	case *effect.Leave:
 		return object("how", e.How)
 	case *effect.ForgeIssues:

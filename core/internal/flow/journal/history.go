@@ -23,11 +23,13 @@ type History struct {
 	// Request is what was given to [Create].
 	Request json.RawMessage
 
-	path  string
-	head  record
-	steps []record
-	keeps []record
-	move  *Move // nil unless the workspace has moved
+	path   string
+	head   record
+	steps  []record
+	keeps  []record
+	spares []record
+	spent  []record // the steps of a flow that restarts, once a rehearsal has set them aside
+	move   *Move    // nil unless the workspace has moved
 }
 
 // Exists reports whether the epic in dir has a journal.
@@ -76,6 +78,8 @@ func (h *History) read(lines *bufio.Reader) error {
 			h.Request = r.Request
 		case r.Kind == kindStep:
 			h.steps = append(h.steps, answers.restore(r))
+		case r.Kind == kindSpare:
+			h.spares = append(h.spares, answers.restore(r))
 		case r.Kind == kindKeep:
 			h.keeps = append(h.keeps, r)
 		}
@@ -105,10 +109,10 @@ func (h *History) Entries() []Entry {
 	return entries
 }
 
-// Succeeded counts the steps that succeeded, except halts, which do no work.
+// Succeeded counts the steps that succeeded, and that a resume can use. It leaves out halts, which do no work.
 func (h *History) Succeeded() (count int) {
-	for _, r := range h.steps {
-		if r.Error == nil && !r.is(new(effect.Halt)) {
+	for _, r := range slices.Concat(h.steps, sparesAmong(h.spares, h.steps)) {
+		if r.Error == nil && r.Mode != effect.Once && !r.is(new(effect.Halt)) {
 			count++
 		}
 	}
@@ -120,8 +124,9 @@ type Copy struct{ Kind, Root string }
 
 // Copies lists the copies that the run has made and not removed, oldest first.
 func (h *History) Copies() (copies []Copy) {
-	removed := removedBy(h.steps)
-	for _, r := range h.steps {
+	all := slices.Concat(h.spent, h.spares, h.steps)
+	removed := removedBy(all)
+	for _, r := range all {
 		folder, ok := r.derived()
 		made := Copy{r.Op, string(folder.Root)}
 		if ok && made.Root != "" && !removed[r.ID] && !slices.Contains(copies, made) {
@@ -160,6 +165,7 @@ func (h *History) Redo(number int) error {
 	if made := slices.IndexFunc(h.steps[:number-1], func(r record) bool { return removed[r.ID] }); made >= 0 {
 		return fmt.Errorf("effect %d cannot be redone alone: the folder that effect %d made has been removed since; use --redo=%[2]d", number, made+1)
 	}
+	h.spares = nil
 	h.keepOnly(h.steps[:number-1])
 	return nil
 }
@@ -168,9 +174,9 @@ func (h *History) Redo(number int) error {
 func (h *History) keepOnly(steps []record) {
 	undone := map[string]bool{}
 	for _, r := range h.steps {
-		undone[r.ID] = r.Error == nil
+		undone[r.ID] = r.Error == nil && r.Mode != effect.Once
 	}
-	for _, r := range steps {
+	for _, r := range slices.Concat(steps, h.spares) {
 		delete(undone, r.ID)
 	}
 	h.steps = steps
@@ -192,7 +198,7 @@ func (h *History) Kept(key string, into any) bool {
 func (h *History) Unseal() (secret.Masker, error) {
 	sealer := secret.NewSealer(secret.Masker{}.With())
 	head := []record{h.head}
-	for _, records := range [][]record{head, h.keeps, h.steps} {
+	for _, records := range [][]record{head, h.keeps, h.spares, h.steps} {
 		for i, r := range records {
 			opened, err := r.unsealed(sealer)
 			if err != nil {
@@ -221,7 +227,12 @@ func LearnSecrets(masker secret.Masker, summary epic.Summary) {
 // command that printed just one path. A step then fits its record if only the workspace's path differs.
 func (h *History) Follow(m *Move) {
 	h.move = m
-	for i, r := range h.steps {
+	m.follow(h.steps)
+	m.follow(h.spares)
+}
+
+func (m *Move) follow(steps []record) {
+	for i, r := range steps {
 		var result any
 		if folder, ok := r.derived(); ok {
 			folder.Workdir = effect.Bytes(m.Path(string(folder.Workdir)))
@@ -233,7 +244,7 @@ func (h *History) Follow(m *Move) {
 		} else {
 			continue
 		}
-		h.steps[i].Result, _ = json.Marshal(result) // results are plain data
+		steps[i].Result, _ = json.Marshal(result) // results are plain data
 	}
 }
 
@@ -280,6 +291,7 @@ func (h *History) keepOldValues(r *rehearsal) {
 // could have no effect.
 func (h *History) Rehearse(resume Resume) (Outlook, error) {
 	resume.move = h.move
+	h.setAsideUnreplayed()
 	stored := h.oldValues()
 	r := resume.rehearse(h.steps, stored.recall, resume.AcceptChanges)
 	if r.changed != nil && len(resume.ChangedParams) > 0 {
@@ -294,7 +306,7 @@ func (h *History) Rehearse(resume Resume) (Outlook, error) {
 		return Outlook{}, r.changed
 	}
 	failed := r.fails()
-	r = resume.takeOver(resume.retry(r))
+	r = resume.takeOver(resume.retry(resume.retryKeyed(r)))
 	obstacle := resume.obstacle(r)
 	if failed && (obstacle != nil || r.fails()) {
 		if earlier := resume.goBack(r); earlier != nil {
@@ -305,6 +317,7 @@ func (h *History) Rehearse(resume Resume) (Outlook, error) {
 	if obstacle != nil {
 		return Outlook{}, obstacle
 	}
+	h.spares = sparesAmong(slices.Concat(h.spares, h.steps), r.fitted)
 	h.keepOnly(r.fitted)
 	h.keepOldValues(r)
 	r.ChangedParams = resume.changedAfter(r)

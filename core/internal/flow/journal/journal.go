@@ -25,6 +25,7 @@ import (
 // write has failed, every later one does.
 type Journal struct {
 	past   []record // the steps to replay
+	spares []record
 	flush  func() error
 	sealer *secret.Sealer
 
@@ -64,7 +65,7 @@ func Create(dir string, request any, earlier *History, sealer *secret.Sealer) (*
 // begin returns a journal that has no file yet, and the lines that it starts with.
 func begin(request any, earlier *History, sealer *secret.Sealer) (*Journal, []byte, error) {
 	earlier = cmp.Or(earlier, &History{})
-	j := &Journal{past: earlier.steps, sealer: sealer, kept: map[string]json.RawMessage{}, seen: latestAnswers{}}
+	j := &Journal{past: earlier.steps, spares: earlier.spares, sealer: sealer, kept: map[string]json.RawMessage{}, seen: latestAnswers{}}
 	latest := map[string]record{}
 	for _, r := range earlier.keeps {
 		latest[r.Key] = r
@@ -77,7 +78,7 @@ func begin(request any, earlier *History, sealer *secret.Sealer) (*Journal, []by
 	head := record{Kind: kindHead, Version: version, Request: encoded}
 	keeps := slices.SortedFunc(maps.Values(latest), func(a, b record) int { return cmp.Compare(a.Key, b.Key) })
 	var lines []byte
-	for _, r := range slices.Concat([]record{head}, keeps, j.past) {
+	for _, r := range slices.Concat([]record{head}, keeps, j.spares, j.past) {
 		lines, err = j.sum.appendLine(lines, j.seen.shorten(r, sealer), sealer)
 		if err != nil {
 			return nil, nil, err

@@ -32,6 +32,7 @@ type pending struct {
 	order       int
 	digest      string
 	interrupted error
+	running     bool // the live queue has it
 }
 
 func (b *waitingSteps) Start(step effect.Step) {
@@ -50,30 +51,46 @@ func (b *waitingSteps) inOrder() []*pending {
 func (j *Journal) Queue(live effect.Queue, observer Observer) effect.Queue {
 	past := j.past
 	j.past = nil
-	return &queue{waitingSteps: waitingSteps{pending: map[string]*pending{}}, journal: j, past: past, live: live, observer: observer, isLive: len(past) == 0}
+	spares := map[string]record{}
+	for _, r := range j.spares {
+		spares[r.ID] = r
+	}
+	j.spares = nil
+	return &queue{waitingSteps: waitingSteps{pending: map[string]*pending{}}, journal: j, past: past, spares: spares, live: live, observer: observer, isLive: len(past) == 0}
 }
 
 type queue struct {
 	waitingSteps
 	journal  *Journal
 	past     []record
+	spares   map[string]record // by ID
 	live     effect.Queue
 	observer Observer
 
 	isLive       bool
 	neverStarted []*pending // steps that were interrupted during the replay, and so need not start
+	spared       []*pending // steps that a spare answers
 }
 
 func (q *queue) Start(step effect.Step) {
 	q.waitingSteps.Start(step)
 	if q.isLive {
-		q.live.Start(step)
+		q.startLive(q.pending[step.ID])
 	}
+}
+
+func (q *queue) startLive(p *pending) {
+	if spare, kept := q.spares[p.ID]; kept && spare.Digest == p.digest {
+		q.spared = append(q.spared, p)
+		return
+	}
+	p.running = true
+	q.live.Start(p.Step)
 }
 
 func (q *queue) Interrupt(id string, cause error) {
 	q.waitingSteps.Interrupt(id, cause)
-	if q.isLive {
+	if q.pending[id].running {
 		q.live.Interrupt(id, cause)
 	}
 }
@@ -96,6 +113,11 @@ func (q *queue) Next() (string, error) {
 		p := q.neverStarted[0]
 		q.neverStarted = q.neverStarted[1:]
 		return p.ID, q.settle(p, p.interrupted)
+	}
+	if len(q.spared) > 0 {
+		p := q.spared[0]
+		q.spared = q.spared[1:]
+		return p.ID, q.useSpare(p)
 	}
 	id, err := q.live.Next()
 	return id, q.settle(q.pending[id], err)
@@ -122,6 +144,22 @@ func (q *queue) replay() (string, error) {
 	return p.ID, err
 }
 
+// useSpare hands the flow an earlier run's result, and records it in its new place. The spare is on the disk, so no sync is needed.
+func (q *queue) useSpare(p *pending) error {
+	r := q.spares[p.ID]
+	delete(q.spares, p.ID)
+	delete(q.pending, p.ID)
+	r.Kind = kindStep
+	if err := q.journal.write(r); err != nil {
+		return effect.Fatal(q.observer.Unrecorded(err))
+	}
+	err := r.deliver(p.Effect)
+	if err == nil {
+		q.observer.Recalled(p.Step)
+	}
+	return err
+}
+
 // goLive ends the replay, and really starts the steps that the earlier run did not finish.
 func (q *queue) goLive() {
 	q.isLive = true
@@ -129,7 +167,7 @@ func (q *queue) goLive() {
 		if p.interrupted != nil {
 			q.neverStarted = append(q.neverStarted, p)
 		} else {
-			q.live.Start(p.Step)
+			q.startLive(p)
 		}
 	}
 }
@@ -139,7 +177,7 @@ func (q *queue) goLive() {
 func (q *queue) settle(p *pending, outcome error) error {
 	delete(q.pending, p.ID)
 	defer q.observer.Settled(p.Step)
-	if effect.IsFatal(outcome) {
+	if effect.IsFatal(outcome) || p.Mode == effect.Once && !leavesMark(p.Effect) {
 		return outcome
 	}
 	r, err := p.record(outcome, q.journal.sealer)
@@ -154,7 +192,7 @@ func (q *queue) settle(p *pending, outcome error) error {
 }
 
 func (p *pending) record(outcome error, sealer *secret.Sealer) (r record, err error) {
-	r = record{Kind: kindStep, ID: p.ID, Op: p.Effect.Op(), About: about(p.Effect, sealer.Text), Where: p.Where, Digest: p.digest, Error: failure.From(outcome)}
+	r = record{Kind: kindStep, ID: p.ID, Op: p.Effect.Op(), About: about(p.Effect, sealer.Text), Where: p.Where, Digest: p.digest, Error: failure.From(outcome), Mode: p.Mode}
 	r.guessable = sealer.Holds(requestOf(p.Effect))
 	if r.Error != nil {
 		r.Error.Message = string([]rune(r.Error.Message)) // replaces what is not UTF-8 now, as JSON will for a replay

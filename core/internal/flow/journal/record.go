@@ -29,6 +29,8 @@ const (
 	kindHead = "journal"
 	kindStep = "step"
 	kindKeep = "keep"
+	// A spare is a keyed step that a resume has not replayed in its order. It is used if the flow asks for it later.
+	kindSpare = "spare"
 )
 
 // A record is one line of the journal. Its Kind says which of the fields are set.
@@ -48,6 +50,7 @@ type record struct {
 	Error  *failure.Error  `json:"error,omitempty"`
 	Ends   string          `json:"ends,omitempty"` // the call that Error is fatal to
 	Cut    bool            `json:"cut,omitempty"`  // the flow interrupted the step
+	Mode   effect.Mode     `json:"mode,omitempty"`
 
 	Key   string          `json:"key,omitempty"`
 	Value json.RawMessage `json:"value,omitempty"`
@@ -111,6 +114,8 @@ func about(e effect.Effect, mask func(string) string) string {
 	text := effect.Subject(e)
 	switch e := e.(type) {
 	case *effect.Enter:
+		text = e.Flow
+	case *effect.Outcome:
 		text = e.Flow
 	case *effect.Remove:
 		return string(e.Env) // uncut, because removedBy reads it

@@ -66,10 +66,11 @@ func (p Resume) retry(r *rehearsal) *rehearsal {
 	return next
 }
 
-// answers counts the successful turns and questions, which are the steps that cost money or a person's time.
+// answers counts the successful turns and questions, which are the steps that cost money or a person's time. It leaves out the keyed
+// ones, which are kept as spares and so are never lost.
 func answers(steps []record) (count int) {
 	for _, r := range steps {
-		if r.Error == nil && (r.is(new(effect.Turn)) || r.is(new(effect.Ask))) {
+		if r.Error == nil && r.Mode != effect.Keyed && (r.is(new(effect.Turn)) || r.is(new(effect.Ask))) {
 			count++
 		}
 	}

@@ -167,6 +167,8 @@ func (q *Queue) checkEffect(in *call, step effect.Step) error {
 	switch e := step.Effect.(type) {
 	case *effect.Steer, *effect.Close, *effect.Listen, *effect.Ask, *effect.Sleep, *effect.Halt, *effect.Now, *effect.UsageQuery:
 		return nil
+	case *effect.Wait, *effect.Outcome, *effect.Deadline:
+		return nil
 	case *effect.Quota:
 		_, err := q.role(e.Role)
 		return err

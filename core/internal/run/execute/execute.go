@@ -222,6 +222,7 @@ func runFlow(ctx context.Context, p *plan.Plan, queue effect.Queue, note func(st
 	permitted := permit.NewQueue(queue, &p.Flow.Flow, p.Allowed)
 	input := p.Input(ctx, note)
 	input.Find = input.Find.Then(permitted.Declare)
+	input.Declared = permitted.Declare
 	unread := slices.Clone(p.Replay.Changed)
 	if p.Earlier != nil {
 		input.Recall = func(use effect.ParamRead) json.RawMessage {

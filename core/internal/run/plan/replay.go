@@ -41,6 +41,9 @@ type Replay struct {
 // replayed, and refuses a changed flow before anything has started.
 func rehearse(ctx context.Context, p *Plan) error {
 	earlier, history := p.Earlier, p.Earlier.History
+	if p.Flow.Restarts() {
+		return restart(p)
+	}
 	finished := history.Succeeded()
 	if redo := p.Request.Resume.Redo; redo != 0 {
 		if redo == LastCommand {
@@ -79,7 +82,7 @@ func rehearse(ctx context.Context, p *Plan) error {
 		return fmt.Errorf("nothing to resume: %s is done; --redo=N repeats it from an effect of `hmz epic show --effects`", earlier.Name)
 	}
 	p.Replay = Replay{Rewound: history.Succeeded() < finished, Changed: outlook.ChangedParams, Recall: history.Recall()}
-	p.note(fmt.Sprintf("going on from %s, after %d finished effects", earlier.Name, len(history.Entries())))
+	p.note(fmt.Sprintf("going on from %s, after %d finished effects", earlier.Name, history.Reused()))
 	if move := earlier.Move; move != nil {
 		p.note(fmt.Sprintf("the workspace has moved from %s to %s", move.From, move.To))
 	}
@@ -88,6 +91,25 @@ func rehearse(ctx context.Context, p *Plan) error {
 	}
 	if !outlook.Live && outlook.Err != nil {
 		p.note("the flow ends as it did before; mend it or its params, or add --redo to repeat its last command")
+	}
+	return nil
+}
+
+// restart readies the resume of a flow that starts again from the top. Nothing is replayed, so even a finished run can go on.
+func restart(p *Plan) error {
+	language := p.Flow.Runner.Language
+	switch {
+	case !p.Flow.KeepsState:
+		return fmt.Errorf("%s cannot be resumed: a flow in %s starts again from the top, and %s keeps no state to go on from; start a new run",
+			p.Earlier.Name, language, p.Flow.Name)
+	case p.Request.Resume.Redo != 0:
+		return fmt.Errorf("a flow in %s starts again from the top and replays no effect, so there is none to redo; leave out --redo", language)
+	}
+	p.Earlier.History.Restart()
+	p.Replay = Replay{Recall: func(effect.ParamRead) json.RawMessage { return nil }}
+	p.note(fmt.Sprintf("going on from %s: the flow starts again from the top, with the state that it saved", p.Earlier.Name))
+	if move := p.Earlier.Move; move != nil {
+		p.note(fmt.Sprintf("the workspace has moved from %s to %s", move.From, move.To))
 	}
 	return nil
 }

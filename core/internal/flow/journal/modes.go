@@ -1,0 +1,79 @@
+package journal
+
+import (
+	"slices"
+
+	"hmz.local/core/internal/flow/effect"
+)
+
+// leavesMark reports whether a step that will never be replayed is worth a record. One that only waits or looks is not.
+func leavesMark(e effect.Effect) bool {
+	switch e.(type) {
+	case *effect.Wait, *effect.Deadline, *effect.Sleep, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Listen:
+		return false
+	}
+	return true
+}
+
+// setAsideUnreplayed takes the steps of flows that restart out of the history. What they kept stays.
+func (h *History) setAsideUnreplayed() {
+	h.steps = slices.DeleteFunc(h.steps, func(r record) bool {
+		if _, derives := r.derived(); r.Mode == effect.Once && (derives || r.is(new(effect.Remove))) {
+			h.spent = append(h.spent, r)
+		}
+		return r.Mode == effect.Once
+	})
+}
+
+// sparesAmong returns as spares those of the records that are still good, and are not among the steps to replay.
+func sparesAmong(records, replayed []record) (spares []record) {
+	if !slices.ContainsFunc(records, record.canSpare) {
+		return nil
+	}
+	taken := map[string]bool{}
+	for _, r := range replayed {
+		taken[r.ID] = true
+	}
+	for _, r := range slices.Backward(records) { // of two with one ID, the later one counts
+		if r.canSpare() && !taken[r.ID] {
+			taken[r.ID] = true
+			r.Kind = kindSpare
+			spares = append(spares, r)
+		}
+	}
+	slices.Reverse(spares)
+	return spares
+}
+
+// canSpare reports whether a step's result can be used out of its order. A call must really begin and end,
+// and a reading of the clock or of the usage would be stale.
+func (r record) canSpare() bool {
+	bound := []effect.Effect{new(effect.Halt), new(effect.Enter), new(effect.Leave), new(effect.Listen), new(effect.Close), new(effect.Now), new(effect.UsageQuery), new(effect.Quota)}
+	return r.Mode == effect.Keyed && r.Error == nil && !slices.ContainsFunc(bound, r.is)
+}
+
+// retryKeyed drops the keyed turns that failed, and every failed keyed step if the flow fails, so that the resume does them again.
+// It drops none if the flow ends well, or if an answer that cannot be a spare would be lost.
+func (p Resume) retryKeyed(r *rehearsal) *rehearsal {
+	isRetried := func(step record) bool {
+		return step.Mode == effect.Keyed && step.Error != nil && !step.Cut && (r.fails() || step.is(new(effect.Turn)))
+	}
+	if !r.Live && r.Err == nil || !slices.ContainsFunc(r.fitted, isRetried) {
+		return r
+	}
+	next := p.rehearse(slices.DeleteFunc(slices.Clone(r.fitted), isRetried), r.recall, true)
+	if answers(next.fitted) < answers(r.fitted) {
+		return r
+	}
+	return next
+}
+
+// Restart takes the place of [History.Rehearse] for a flow that starts again from the top. No step is replayed, and all that was kept stays.
+func (h *History) Restart() {
+	h.setAsideUnreplayed()
+	h.steps = nil
+	h.spares = nil
+}
+
+// Reused counts the steps that a resume does not do again. Call it after [History.Rehearse].
+func (h *History) Reused() int { return len(h.steps) + len(h.spares) }
