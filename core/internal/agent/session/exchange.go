@@ -170,6 +170,7 @@ func (x *exchange) try(ctx context.Context, prompt plugin.Turn) (plugin.Answer, 
 	got, err := x.converse(tryCtx, prompt)
 	seen, refusal := t.guard.endTry()
 	x.advanced = seen.worked || t.ledger.thisTry().usage.Output > 0
+	t.heard = t.heard || x.advanced
 	unmetered := x.settle(err == nil)
 	if unmetered == nil && err == nil {
 		unmetered = x.checkQuotaKnown(at)

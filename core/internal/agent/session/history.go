@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ type Past struct {
 	Parent   archive.Conversation // the one to fork; zero unless the session is a fork
 	// Inherited says that Own began in a run that this one continues. If it is lost, the session starts afresh and says so.
 	Inherited bool
+	// Moved says that the session stands in for Parent, so a transcript will do if its CLI cannot fork.
+	Moved bool
 }
 
 // cli names the CLI that has the conversation, or is "".
@@ -84,6 +87,25 @@ func (t Transcript) With(prompt, answer string) Transcript {
 		t.turns = slices.Delete(t.turns, 1, 2)
 	}
 	return t
+}
+
+// storedTranscript is a [Transcript] as a journal keeps it.
+type storedTranscript struct {
+	Turns   []string `json:"turns"`
+	Omitted int      `json:"omitted,omitempty"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (t Transcript) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedTranscript{t.turns, t.omitted})
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (t *Transcript) UnmarshalJSON(data []byte) error {
+	var stored storedTranscript
+	err := json.Unmarshal(data, &stored)
+	*t = Transcript{stored.Turns, stored.Omitted}
+	return err
 }
 
 func quoted(text string) string {

@@ -95,7 +95,7 @@ func (p *Pool) NewSession(id string, lineup launch.Lineup, env *environment.Envi
 		s.places = append(s.places, &place{Agent: agent, index: i, consumer: lineup.Chain.Consumers[i], home: p.shared.launcher.LocalHome(agent, on, env.Dir)})
 	}
 	first := s.places[past.firstAmong(lineup.All())]
-	if past.Parent.ID != "" && !first.can(plugin.CanFork) {
+	if past.Parent.ID != "" && !past.Moved && !first.can(plugin.CanFork) {
 		return nil, failure.New(failure.Unsupported, "%s cannot fork a conversation; start a new session, or give role %s another CLI", first.Adapter.Name, lineup.Role)
 	}
 	s.moveTo(first, past)

@@ -146,7 +146,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	s.run.Emit(s.Event(event.Begins, request.Prompt))
 
 	s.cli.BeginTurn()
-	reply, err := answer(ctx, s, t)
+	reply, err := answerAfterCuts(ctx, s, t)
 	err = s.explain(ctx, err)
 	t.notices.wait()
 	keepCLI := s.cli.EndTurn()

@@ -63,6 +63,8 @@ type turn struct {
 	guard    guard
 	notices  queue                    // of calls to the flow's notification hook
 	watchdog atomic.Pointer[watchdog] // of the latest try
+	cutter   cutter
+	heard    bool // the model has begun on the prompt
 }
 
 func newTurn(request Request, step int) *turn {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -196,8 +197,10 @@ func (m *Meter) Raised(err error) bool {
 	return ok && spent.meter == m
 }
 
+const spentWords = "'s budget is spent"
+
 func (m *Meter) exceeded(limit Limits) error {
-	return exceededError{failure.New(failure.Budget, "the %s's budget is spent (%s)", m.owner, limit), m}
+	return exceededError{failure.New(failure.Budget, "the %s%s (%s)", m.owner, spentWords, limit), m}
 }
 
 type exceededError struct {
@@ -318,3 +321,23 @@ func (m *Meter) Ticking() bool {
 
 // OnSwitch has tell called whenever the clock starts or stops. tell must not use the meter, whose lock is held.
 func (m *Meter) OnSwitch(tell func()) { m.change(func() { m.switched = tell }) }
+
+// SpentIn reads the message of a spent budget, which is all that a journal keeps of it. limit is the key of -b
+// that has run out, or "" for any other message. own says that the budget was a turn's.
+func SpentIn(message string) (limit string, own bool) {
+	before, rest, found := strings.Cut(message, spentWords+" (")
+	shown, _, _ := strings.Cut(rest, ")")
+	switch {
+	case !found:
+		return "", false
+	case strings.HasPrefix(shown, "$"):
+		limit = "cost"
+	case strings.Contains(shown, "output tokens"):
+		limit = "output_tokens"
+	case strings.Contains(shown, "quota"):
+		limit = "quota"
+	default:
+		limit = "duration"
+	}
+	return limit, strings.HasSuffix(before, "the turn")
+}

@@ -25,6 +25,7 @@ const (
 	TypeChoice   = "choice"
 	TypeList     = "list"
 	TypeDuration = "duration"
+	TypeJSON     = "json"    // any JSON value; a text that is not JSON is taken as a string
 	TypePrivate  = "private" // a folder of the user's that verify(files=) may use and agents cannot read
 )
 
@@ -52,7 +53,7 @@ func (f *Flow) Param(name string) *Param {
 
 // Bind reads params as a user typed them, fills in the defaults and reports all
 // faults at once. Each value is an int64, a float64 (a duration is in seconds),
-// a bool, a string, a []string, or nil where the default is None.
+// a bool, a string, a []string, a json.RawMessage, or nil where the default is None.
 func (f *Flow) Bind(params map[string]string) (map[string]any, error) {
 	bound := make(map[string]any, len(f.Params))
 	var faults []error
@@ -145,12 +146,23 @@ func (p *Param) parse(text string) (any, error) {
 		return d.Seconds(), err
 	case TypeList:
 		return ParseList(word)
+	case TypeJSON:
+		return parseJSON(text), nil
 	case TypeChoice:
 		if i := IndexFold(p.Choices, word); i >= 0 {
 			return p.Choices[i], nil
 		}
 	}
 	return text, nil
+}
+
+// parseJSON returns text as compact JSON, or as a JSON string if it is not valid.
+func parseJSON(text string) json.RawMessage {
+	var compact bytes.Buffer
+	if json.Compact(&compact, []byte(text)) != nil {
+		return EncodeParam(text)
+	}
+	return compact.Bytes()
 }
 
 // Check returns an error if a value of the param's type is outside its bounds or its choices.

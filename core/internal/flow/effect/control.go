@@ -57,6 +57,32 @@ type UsageResult struct {
 	Seconds float64     `json:"seconds"`
 }
 
+// LiveUsage reads what has been spent so far, running turns included.
+type LiveUsage struct {
+	// Sessions are those whose turns count. Without any, the turns of the step's call do.
+	Sessions []string `json:"sessions,omitempty"`
+
+	Result LiveUsageResult `json:"-"`
+}
+
+// Op implements [Effect].
+func (*LiveUsage) Op() string { return "live_usage" }
+
+// LiveUsageResult is a usage, and the time that it took.
+type LiveUsageResult struct {
+	Usage       event.Usage `json:"usage"`
+	Seconds     float64     `json:"seconds"`      // that have passed in the step's call
+	TurnSeconds float64     `json:"turn_seconds"` // the sum of the turns that this epic has run
+}
+
+// Away reads whether a question would find nobody there.
+type Away struct {
+	Result bool `json:"-"`
+}
+
+// Op implements [Effect].
+func (*Away) Op() string { return "away" }
+
 // Ask puts one question to a person. It fails as failure.Timeout when nobody
 // answers in time.
 type Ask struct {

@@ -68,6 +68,8 @@ func EnvOf(e Effect) (env Env, ok bool) {
 		return e.Env, true
 	case *Derive:
 		return e.Env, true
+	case *RemoveNamed:
+		return e.Env, true
 	case *Snapshot:
 		return e.Env, true
 	case *Snapshots:

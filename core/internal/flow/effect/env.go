@@ -53,6 +53,16 @@ type Remove struct {
 // Op implements [Effect].
 func (*Remove) Op() string { return "remove" }
 
+// RemoveNamed deletes the clone or the scratch folder of Env that has an ID, if there is one. It saves the work that exists only there.
+type RemoveNamed struct {
+	Env  Env    `json:"env"`
+	Kind string `json:"kind"` // [Clone] or [Scratch]
+	ID   string `json:"id"`
+}
+
+// Op implements [Effect].
+func (*RemoveNamed) Op() string { return "remove_named" }
+
 // Snapshot saves HEAD, the index and the files under a git ref. Its Result is that ref.
 type Snapshot struct {
 	Env  Env    `json:"env"`
@@ -119,6 +129,8 @@ type ApplyResult struct {
 type Read struct {
 	Env  Env    `json:"env"`
 	Path string `json:"path"`
+	// Anywhere lets Path lie outside the root, wherever a command of the environment could read.
+	Anywhere bool `json:"anywhere,omitempty"`
 
 	Result Bytes `json:"-"`
 }
@@ -131,6 +143,8 @@ type Write struct {
 	Env     Env    `json:"env"`
 	Path    string `json:"path"`
 	Content string `json:"content"`
+	// Anywhere lets Path lie outside the root, wherever a command of the environment could write.
+	Anywhere bool `json:"anywhere,omitempty"`
 }
 
 // Op implements [Effect].

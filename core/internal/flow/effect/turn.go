@@ -14,6 +14,16 @@ type Session struct {
 	Role   string `json:"role"` // as the run's own flow names it, even in a called flow
 	Env    Env    `json:"env"`
 	Parent string `json:"parent,omitempty"` // the session that it is a fork of
+	// Moved says that the session stands in for Parent. If its CLI cannot fork, it goes on from a transcript.
+	Moved bool `json:"moved,omitempty"`
+	Wish  Wish `json:"wish,omitzero"`
+}
+
+// A Wish is the model and the effort that a flow would like a session to have. Either may be "". It is not
+// in the journal, since a resume may change a role's agent too.
+type Wish struct {
+	Model  string `json:"model,omitempty"`
+	Effort string `json:"effort,omitempty"`
 }
 
 // Turn gives an agent one prompt and waits for its answer.
@@ -53,6 +63,7 @@ func (*Close) Op() string { return "close" }
 type Steer struct {
 	Session string `json:"session"`
 	Text    string `json:"text"`
+	Cut     bool   `json:"cut,omitempty"` // the agent is interrupted first, and the turn goes on with Text
 }
 
 // Op implements [Effect].

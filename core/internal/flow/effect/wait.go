@@ -35,8 +35,9 @@ type OutcomeResult struct {
 	Unfinished string `json:"unfinished,omitempty"`
 }
 
-// Deadline waits until the time of the step's call, or of one around it, is up. It then fails with the
-// error of that budget. Like [Listen] it is no work, so it is neither shown nor logged.
+// Deadline waits until the time of the step's call, or of one around it, is up, or until their budget has been refusing
+// steps for 30 seconds. Once no turn runs in the call, it fails with the error of that budget.
+// Like [Listen] it is no work, so it is neither shown nor logged.
 type Deadline struct{}
 
 // Op implements [Effect].

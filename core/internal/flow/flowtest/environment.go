@@ -243,6 +243,10 @@ func (all environments) do(request effect.Effect) error {
 		return env.glob(e)
 	case *effect.Exists:
 		return env.exists(e)
+	case *effect.RemoveNamed:
+		for _, other := range all {
+			other.removed = other.removed || other.root == path.Join(env.root+"."+e.Kind, e.ID)
+		}
 	case *effect.Fingerprint:
 		e.Result = fmt.Sprintf("%x", sha256.Sum256([]byte(env.dict().String())))
 	case *effect.Derive:

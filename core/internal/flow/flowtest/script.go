@@ -96,6 +96,15 @@ type script struct {
 	finite bool
 }
 
+// isOver reports whether the script has nothing more to say.
+func (s *script) isOver() bool {
+	if _, isText := s.source.(starlark.String); isText {
+		return false
+	}
+	list, isList := s.source.(starlark.Indexable)
+	return s.source == nil || s.source == starlark.None || isList && (list.Len() == 0 || s.finite && s.used >= list.Len())
+}
+
 // next returns the next reply, or nil if the script is nil or has nothing more to say.
 func (s *script) next(thread *starlark.Thread, request starlark.Value) (_ *reply, err error) {
 	if s == nil {

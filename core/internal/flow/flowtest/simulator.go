@@ -2,6 +2,7 @@ package flowtest
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -36,6 +37,7 @@ type simulator struct {
 	pending []*pending
 	steps   int
 	fault   error
+	taken   []takenTurn
 
 	sessions                                  map[string]int // numbered from 1, by their first turns
 	turns, execs, questions, steers, verdicts []starlark.Value
@@ -70,7 +72,13 @@ func (s *simulator) schedule(p *pending) (err error) {
 		s.record(&s.steers, starlark.StringDict{"text": starlark.String(e.Text), "session": starlark.MakeInt(s.sessions[e.Session])})
 	case *effect.Listen:
 		s.listen(p, e)
-	case *effect.Leave, *effect.Close, *effect.Quota:
+	case *effect.LiveUsage:
+		e.Result = s.liveUsage(e, spent)
+	case *effect.Away:
+		e.Result = s.human.isOver()
+	case *effect.LoadState: // a test's run is never resumed, and a flow loads its state before it sets any
+		e.Result.Values = map[string]json.RawMessage{}
+	case *effect.Leave, *effect.Close, *effect.Quota, *effect.SetState, *effect.KeepSession, *effect.FindSession:
 	case *effect.Sleep:
 		p.due += e.For
 		spent.cut(p, s.now)
@@ -112,6 +120,7 @@ func (s *simulator) turn(p *pending, e *effect.Turn, outer *spending) error {
 	p.finish = func() error {
 		e.Result = effect.TurnResult{Text: r.text, Usage: event.Usage{Output: r.tokens, Cost: &r.cost}}
 		spent.add(e.Result.Usage)
+		s.taken = append(s.taken, takenTurn{e.Session.ID, outer, e.Result.Usage, r.takes})
 		if err := spent.check(s.now, hasGrace(e)); err != nil {
 			return err
 		}
@@ -130,6 +139,26 @@ func (s *simulator) turn(p *pending, e *effect.Turn, outer *spending) error {
 	spent.cut(p, s.now)
 	s.hold(p, e, r.calls)
 	return nil
+}
+
+// A takenTurn is what one finished turn has spent.
+type takenTurn struct {
+	session string
+	call    *spending
+	usage   event.Usage
+	took    time.Duration
+}
+
+func (s *simulator) liveUsage(e *effect.LiveUsage, call *spending) effect.LiveUsageResult {
+	result := effect.LiveUsageResult{Seconds: (s.now - call.began).Seconds()}
+	for _, turn := range s.taken {
+		inCall := slices.Contains(slices.Collect(turn.call.chain), call)
+		if slices.Contains(e.Sessions, turn.session) || len(e.Sessions) == 0 && inCall {
+			result.Usage.Add(turn.usage)
+			result.TurnSeconds += turn.took.Seconds()
+		}
+	}
+	return result
 }
 
 func (s *simulator) exec(p *pending, e *effect.Exec) error {

@@ -24,22 +24,24 @@ import (
 // An actor is an agent as one call of a flow sees it.
 type actor struct {
 	AgentInfo
-	role   string // the agent's role in the run's own flow
-	grant  grant.Grant
-	skills effect.Skills
-	hooks  *hooks // shared with the agents that derive() makes from this one
+	role    string // the agent's role in the run's own flow
+	grant   grant.Grant
+	skills  effect.Skills
+	hooks   *hooks // shared with the agents that derive() makes from this one
+	foreign bool   // a runner has the agent, and sees more of it than Starlark does
 }
 
 // as returns the agent in a role of f: with that role's grant and skills, and with no hooks.
 func (a actor) as(f *Flow, role decl.Role) actor {
 	a.grant = role.Grant
+	a.foreign = f.Runner != nil
 	a.skills = effect.Skills{Flow: f.Path, Refs: role.Skills}
 	a.hooks = &hooks{on: map[string]starlark.Callable{}, tools: map[string]tool{}}
 	return a
 }
 
 func newAgent(name string, a actor, workspace envArg) *object {
-	return &object{kind: "agent", handle: a, attrs: starlark.StringDict{
+	made := &object{kind: "agent", handle: a, attrs: starlark.StringDict{
 		"role":   starlark.String(name),
 		"cli":    starlark.String(a.CLI),
 		"model":  starlark.String(a.Model),
@@ -49,10 +51,21 @@ func newAgent(name string, a actor, workspace envArg) *object {
 		"quota":  builtin("quota", a.quota),
 		"session": builtin("session", func(c invocation) (starlark.Value, error) {
 			env := workspace
-			if err := c.unpackKeywords(0, "env??", &env); err != nil {
+			var wish effect.Wish
+			var kept string
+			pairs := []any{"env??", &env, "model??", &wish.Model, "effort??", &wish.Effort}
+			if a.foreign {
+				pairs = append(pairs, "kept??", &kept)
+			}
+			if err := c.unpackKeywords(0, pairs...); err != nil {
 				return nil, err
 			}
-			return newSession(c, a, env).object(), nil
+			s := newSession(c, a, env)
+			s.Wish = wish
+			if kept != "" {
+				return s.object(), s.goOnFrom(c, kept)
+			}
+			return s.object(), nil
 		}),
 		"derive": builtin("derive", func(c invocation) (starlark.Value, error) {
 			derived := a
@@ -73,14 +86,22 @@ func newAgent(name string, a actor, workspace envArg) *object {
 		}),
 		"turn": builtin("turn", func(c invocation) (starlark.Value, error) {
 			env := workspace
-			turn, err := unpackTurn(c, "env??", &env)
+			var wish effect.Wish
+			turn, err := unpackTurn(c, "env??", &env, "model??", &wish.Model, "effort??", &wish.Effort)
 			if err != nil {
 				return nil, err
 			}
 			turn.Last = true
-			return newSession(c, a, env).runTurn(c, turn)
+			s := newSession(c, a, env)
+			s.Wish = wish
+			return s.runTurn(c, turn)
 		}),
 	}}
+	if a.foreign {
+		made.attrs["account"] = starlark.String(a.Account)
+		made.attrs["capabilities"] = StringList(a.Capabilities)
+	}
+	return made
 }
 
 // unpackTurn reads the arguments (prompt, schema=, budget=), and any further pairs that the caller gives.

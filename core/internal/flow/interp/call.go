@@ -52,6 +52,7 @@ func callFound(c invocation, find Finder) (starlark.Value, error) {
 	if err := b.stopCause(); err != nil {
 		return nil, err
 	}
+	callee.claimState(caller)
 	if fault := b.await(c, &effect.Enter{Flow: callee.flow.Ref, Task: callee.task, Budget: callee.budget}); fault != nil {
 		return nil, fault
 	}
@@ -121,7 +122,7 @@ func newCall(c invocation, caller *frame, find Finder) (*frame, error) {
 		return nil, c.errorf("%s", err.Error()) // not wrapped: for the caller, a flow that does not load is a plain script error
 	}
 	callee.flow = f
-	callee.params, err = f.Bind(f.Decimal(paramTexts(c.thread, params)))
+	callee.params, err = f.Bind(f.Decimal(paramTexts(c.thread, &f.Flow, params)))
 	callee.passedOn = branchOf(c.thread).paramsPassedOn(callee, params)
 	faults := []error{err, callee.passAgents(agents, caller), callee.passEnvs(envs, caller), permit.CheckCallee(&caller.flow.Flow, &f.Flow)}
 	if f.NeedsTask && strings.TrimSpace(callee.task) == "" {
@@ -138,10 +139,12 @@ func newCall(c invocation, caller *frame, find Finder) (*frame, error) {
 }
 
 // paramTexts writes params as a user would type them, so that [decl.Flow.Bind] can read both.
-func paramTexts(thread *starlark.Thread, params dictOf[starlark.Value]) map[string]string {
+func paramTexts(thread *starlark.Thread, callee *decl.Flow, params dictOf[starlark.Value]) map[string]string {
 	texts := map[string]string{}
 	for _, p := range params {
-		if text, ok := starlark.AsString(p.value); ok {
+		declared := callee.Param(p.name)
+		wantsJSON := declared != nil && declared.Type == decl.TypeJSON // so that the string "1" does not become a number
+		if text, ok := starlark.AsString(p.value); ok && !wantsJSON {
 			texts[p.name] = text
 		} else if p.value != starlark.None {
 			texts[p.name] = string(toJSONOrString(thread, p.value))
@@ -200,12 +203,12 @@ func (f *frame) passEnvs(given dictOf[starlark.Value], caller *frame) error {
 		}
 	}
 	var err error
-	f.workspace, err = f.workspace.env().lend(f.flow.WorkspaceRole())
+	f.workspace, err = f.workspace.env().lend(f.flow, f.flow.WorkspaceRole())
 	faults := []error{err}
 	f.envs = map[string]envArg{}
 	for _, role := range f.flow.Envs {
 		if env, filled := offered[role.Name]; filled {
-			f.envs[role.Name], err = env.env().lend(role)
+			f.envs[role.Name], err = env.env().lend(f.flow, role)
 			faults = append(faults, err)
 		} else if !role.Optional {
 			faults = append(faults, fmt.Errorf("role %s has no environment; add envs = {%[1]q: ENVIRONMENT}", role.Name))

@@ -297,7 +297,7 @@ func (l *sidecarList) Unpack(v starlark.Value) error {
 
 func paramModule() *starlarkstruct.Module {
 	members := starlark.StringDict{}
-	for _, kind := range []string{decl.TypeInt, decl.TypeFloat, decl.TypeBool, decl.TypeString, decl.TypeChoice, decl.TypeList, decl.TypeDuration, decl.TypePrivate} {
+	for _, kind := range []string{decl.TypeInt, decl.TypeFloat, decl.TypeBool, decl.TypeString, decl.TypeChoice, decl.TypeList, decl.TypeDuration, decl.TypeJSON, decl.TypePrivate} {
 		members[kind] = builtin("param."+kind, func(c invocation) (starlark.Value, error) { return declareParam(c, kind) })
 	}
 	return &starlarkstruct.Module{Name: "param", Members: members}
@@ -391,6 +391,8 @@ func convert(p *decl.Param, v starlark.Value) (any, error) {
 	case decl.TypeList:
 		items, err := unpackAs[stringsArg](v)
 		return []string(items), err
+	case decl.TypeJSON:
+		return toJSON(new(starlark.Thread), v)
 	}
 	return unpackAs[string](v)
 }
@@ -401,7 +403,7 @@ func decode(p *decl.Param, thread *starlark.Thread, encoded json.RawMessage) (st
 	if err != nil {
 		return nil, err
 	}
-	if n, ok := starlark.AsFloat(value); ok && p.Type != decl.TypeInt {
+	if n, ok := starlark.AsFloat(value); ok && p.Type != decl.TypeInt && p.Type != decl.TypeJSON {
 		return starlark.Float(n), nil // JSON does not tell 5.0 from 5
 	}
 	return value, nil

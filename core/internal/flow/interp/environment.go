@@ -1,11 +1,13 @@
 package interp
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"go.starlark.net/starlark"
 
+	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
@@ -18,6 +20,20 @@ type environment struct {
 	workdir   string
 	role      decl.EnvRole // the running flow's declaration of it, or of the environment that it was derived from
 	removable bool
+	derived   bool
+	foreign   bool // a runner has the environment, and sees more of it than Starlark does
+	host      Host
+}
+
+// A Host says where an environment is, in the words of -e. The zero Host is this machine.
+type Host struct{ Backend, Provider string }
+
+// place names the environment alike in a resumed run, where the step that derives it has another ID.
+func (env environment) place() string {
+	if env.derived {
+		return env.workdir
+	}
+	return string(env.name)
 }
 
 // method returns a built-in whose effects are fenced by the environment's grant.
@@ -33,7 +49,7 @@ func (env environment) object() *object {
 	if env.role.Pool {
 		return &object{kind: "pool", handle: env, attrs: starlark.StringDict{"instance": builtin("instance", env.instance)}}
 	}
-	return &object{kind: "environment", handle: env, attrs: starlark.StringDict{
+	made := &object{kind: "environment", handle: env, attrs: starlark.StringDict{
 		"workdir":     starlark.String(env.workdir),
 		"exec":        builtin("exec", env.exec),
 		"verify":      builtin("verify", env.verify),
@@ -64,17 +80,33 @@ func (env environment) object() *object {
 		"head":        builtin("head", env.head),
 		"branch":      builtin("branch", env.branch),
 	}}
+	if env.foreign {
+		made.attrs["role"] = starlark.String(env.role.Name)
+		made.attrs["backend"] = starlark.String(cmp.Or(env.host.Backend, spec.Local))
+		made.attrs["provider"] = starlark.String(env.host.Provider)
+		made.attrs["remove_clone"] = builtin("remove_clone", env.removeNamed(effect.Clone))
+		made.attrs["remove_scratch"] = builtin("remove_scratch", env.removeNamed(effect.Scratch))
+	}
+	return made
+}
+
+// withAnywhere adds anywhere= to the arguments of a runner's read() or write().
+func (env environment) withAnywhere(anywhere *bool, pairs ...any) []any {
+	if env.foreign {
+		return append(pairs, "anywhere?", anywhere)
+	}
+	return pairs
 }
 
 func (env environment) read(c invocation) (starlark.Value, error) {
 	read := &effect.Read{Env: env.name}
-	err := c.request(read, "path", &read.Path)
+	err := c.request(read, env.withAnywhere(&read.Anywhere, "path", &read.Path)...)
 	return starlark.String(read.Result), err
 }
 
 func (env environment) write(c invocation) (starlark.Value, error) {
 	write := &effect.Write{Env: env.name}
-	return starlark.None, c.request(write, "path", &write.Path, "content", &write.Content)
+	return starlark.None, c.request(write, env.withAnywhere(&write.Anywhere, "path", &write.Path, "content", &write.Content)...)
 }
 
 func (env environment) fingerprint(c invocation) (starlark.Value, error) {
@@ -131,8 +163,11 @@ func (env environment) derive(c invocation, request *effect.Derive) (starlark.Va
 	if err := perform(c, request); err != nil {
 		return nil, err
 	}
-	made := request.Result
-	return environment{name: made.Env, workdir: string(made.Workdir), role: env.role, removable: request.Kind != effect.Subdir}.object(), nil
+	env.name = request.Result.Env
+	env.workdir = string(request.Result.Workdir)
+	env.removable = request.Kind != effect.Subdir
+	env.derived = true
+	return env.object(), nil
 }
 
 func (env environment) remove(c invocation) (starlark.Value, error) {
@@ -144,6 +179,20 @@ func (env environment) remove(c invocation) (starlark.Value, error) {
 		return nil, c.errorf("only what clone(), scratch(), instance() or worktree() returned can be removed")
 	}
 	return starlark.None, perform(c, request)
+}
+
+// removeNamed returns the built-in remove_clone(id) or remove_scratch(id).
+func (env environment) removeNamed(kind string) func(invocation) (starlark.Value, error) {
+	return func(c invocation) (starlark.Value, error) {
+		request := &effect.RemoveNamed{Env: env.name, Kind: kind}
+		if err := c.unpack("id", &request.ID); err != nil {
+			return nil, err
+		}
+		if request.ID == "" {
+			return nil, c.errorf("the id is empty; use remove() on a %s that has none", kind)
+		}
+		return starlark.None, perform(c, request)
+	}
 }
 
 func (env environment) snapshot(c invocation) (starlark.Value, error) {
@@ -279,9 +328,9 @@ func (env environment) commitAll(c invocation) (starlark.Value, error) {
 	return starlark.Bool(commit.Result), err
 }
 
-// lend returns the environment in a role of a called flow. The role may ask for no more than the caller declared, because only
+// lend returns the environment in a role of the called flow to. The role may ask for no more than the caller declared, because only
 // that was checked before the run.
-func (env environment) lend(role decl.EnvRole) (envArg, error) {
+func (env environment) lend(to *Flow, role decl.EnvRole) (envArg, error) {
 	has := env.role
 	role.Grant = has.Grant.Lend(role.Grant)
 	err := permit.CheckGrant(role.Name, role.Grant, has.Name, has.Grant)
@@ -291,7 +340,10 @@ func (env environment) lend(role decl.EnvRole) (envArg, error) {
 	case err == nil && (role.Needs.CPUs > has.Needs.CPUs || role.Needs.Memory > has.Needs.Memory || role.Needs.GPUs > has.Needs.GPUs):
 		err = fmt.Errorf("%s needs %s; declare as much for %s in this flow", role.Name, role.Needs, has.Name)
 	}
-	return envArg{environment{name: env.name, workdir: env.workdir, role: role}.object()}, err
+	env.role = role
+	env.removable = false
+	env.foreign = to.Runner != nil
+	return envArg{env.object()}, err
 }
 
 func (env environment) exec(c invocation) (starlark.Value, error) { return env.run(c, nil) }

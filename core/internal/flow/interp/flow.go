@@ -47,8 +47,9 @@ type Input struct {
 	Budget budget.Limits
 	// Workdirs has each environment's folder by role, and the workspace's under "workspace". An optional role may be absent.
 	Workdirs map[string]string
-	Find     Finder        // finds the flows that call() names
-	Recall   effect.Recall // nil unless the run is resumed
+	Hosts    map[string]Host // by role; an environment that has none is on this machine
+	Find     Finder          // finds the flows that call() names
+	Recall   effect.Recall   // nil unless the run is resumed
 
 	Start runner.Starter // starts the runner of a flow in another language
 	// Declared, unless nil, is shown each flow that a runner declares in order to call it.
@@ -58,6 +59,7 @@ type Input struct {
 // An AgentInfo is what a flow may know about the agent that fills a role.
 type AgentInfo struct {
 	CLI, Model, Effort string
+	Account            string // "" is the CLI's own sign-in
 	Aliases            []string
 	Capabilities       []string          // those that the CLI and all its fallbacks have
 	Lacking            map[string]string // for each other capability of the CLI, a fallback that lacks it
@@ -77,6 +79,8 @@ type frame struct {
 	unfinished string // the reason that the flow last gave to unfinished()
 
 	passedOn []string // the params that are the run's own, handed down unchanged
+
+	state stateOwner
 
 	agents    map[string]actor
 	envs      map[string]envArg
@@ -138,7 +142,7 @@ func (f *Flow) newFrame(input Input) (*frame, error) {
 		}
 	}
 	envOf := func(role decl.EnvRole) envArg {
-		return envArg{environment{name: effect.Env(role.Name), workdir: input.Workdirs[role.Name], role: role}.object()}
+		return envArg{environment{name: effect.Env(role.Name), workdir: input.Workdirs[role.Name], role: role, host: input.Hosts[role.Name], foreign: f.Runner != nil}.object()}
 	}
 	top.workspace = envOf(f.WorkspaceRole())
 	for _, role := range f.Envs {
@@ -202,7 +206,7 @@ func (f *frame) newContext(thread *starlark.Thread) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newObject("ctx", starlark.StringDict{
+	ctx := newObject("ctx", starlark.StringDict{
 		"task":      starlark.String(f.task),
 		"params":    params,
 		"run":       starlark.String(runName(thread)),
@@ -214,7 +218,11 @@ func (f *frame) newContext(thread *starlark.Thread) (*object, error) {
 		"trusted":   builtin("trusted", f.trusted),
 		"human":     newHuman(),
 		"forge":     newForge(&f.flow.Flow),
-	}), nil
+	})
+	if f.flow.Runner != nil {
+		ctx.attrs["state"] = f.stateObject()
+	}
+	return ctx, nil
 }
 
 func (f *frame) paramsObject(thread *starlark.Thread) (*object, error) {
@@ -231,15 +239,6 @@ func (f *frame) paramsObject(thread *starlark.Thread) (*object, error) {
 		params.read = reader.read
 	}
 	return params, nil
-}
-
-// usage() returns what this call of the flow has spent.
-func usage(c invocation) (starlark.Value, error) {
-	spent := &effect.UsageQuery{}
-	err := c.request(spent)
-	result := newUsage(spent.Result.Usage)
-	result.attrs["seconds"] = starlark.Float(spent.Result.Seconds)
-	return result, err
 }
 
 func newBudget(limits budget.Limits) *object {

@@ -18,7 +18,14 @@ import (
 )
 
 func newHuman() *object {
-	return newObject("human", starlark.StringDict{"ask": builtin("ask", ask), "confirm": builtin("confirm", confirm)})
+	return newObject("human", starlark.StringDict{"ask": builtin("ask", ask), "confirm": builtin("confirm", confirm), "away": builtin("away", isAway)})
+}
+
+// isAway is away(), which reports whether a question would find nobody there.
+func isAway(c invocation) (starlark.Value, error) {
+	away := &effect.Away{}
+	err := c.request(away)
+	return starlark.Bool(away.Result), err
 }
 
 // A question is put to a person until they give a usable reply, or leave.

@@ -28,12 +28,19 @@ type session struct {
 
 	parent      *session
 	parentTurns int // the parent's turns at the time of the fork
+
+	formerIDs []string // those that it had before it moved
+	answered  bool     // a turn under its present ID has ended well
+	frozen    bool     // its conversation must stay as it is, so its next turn moves it
 }
 
 func newSession(c invocation, a actor, env envArg) *session {
-	b := branchOf(c.thread)
+	return &session{Session: effect.Session{ID: branchOf(c.thread).newSessionID(), Role: a.role, Env: env.name()}, env: env, actor: a}
+}
+
+func (b *branch) newSessionID() string {
 	b.sessions++
-	return &session{Session: effect.Session{ID: b.path + "/" + strconv.Itoa(b.sessions), Role: a.role, Env: env.name()}, env: env, actor: a}
+	return b.path + "/" + strconv.Itoa(b.sessions)
 }
 
 func (s *session) object() *object {
@@ -45,12 +52,17 @@ func (s *session) object() *object {
 		"fork":  builtin("fork", s.fork),
 		"steer": builtin("steer", s.steer),
 		"close": builtin("close", s.close),
+		"usage": builtin("usage", s.usage),
 	})
+	if s.actor.foreign {
+		s.value.attrs["keep"] = builtin("keep", s.keep)
+	}
 	return s.value
 }
 
 func (s *session) turn(c invocation) (starlark.Value, error) {
-	turn, err := unpackTurn(c)
+	env := s.env
+	turn, err := unpackTurn(c, "env??", &env)
 	switch {
 	case err != nil:
 		return nil, err
@@ -62,6 +74,12 @@ func (s *session) turn(c invocation) (starlark.Value, error) {
 		// A CLI copies the history as it is at the fork's first turn.
 		return nil, c.errorf("the session that this is a fork of has gone on since; give a fork its first turn before that")
 	}
+	s.busy = true // also while the move waits
+	err = s.moveTo(c, env)
+	s.busy = false
+	if err != nil {
+		return nil, err
+	}
 	return s.runTurn(c, turn)
 }
 
@@ -71,22 +89,25 @@ func (s *session) fork(c invocation) (starlark.Value, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case s.turns == 0:
+	case s.turns == 0 && !s.Moved:
 		return nil, c.errorf("the session has had no turn, so there is nothing to fork; use session()")
 	case s.busy:
 		return nil, c.errorf("the session is in a turn; fork it before or after")
 	}
 	fork := newSession(c, s.actor, env)
-	fork.Parent = s.ID
-	fork.parent = s
-	fork.parentTurns = s.turns
+	fork.Parent = s.holder()
+	fork.Wish = s.Wish
+	if !s.freezeForFork(c) {
+		fork.parent = s
+		fork.parentTurns = s.turns
+	}
 	return fork.object(), nil
 }
 
-// steer(text) sends a message into the session's running turn, so it must be called from another branch.
+// steer(text, interrupt=) sends a message into the session's running turn, so it must be called from another branch.
 func (s *session) steer(c invocation) (starlark.Value, error) {
 	steer := &effect.Steer{Session: s.ID}
-	if err := c.unpack("text", &steer.Text); err != nil {
+	if err := c.unpackKeywords(1, "text", &steer.Text, "interrupt?", &steer.Cut); err != nil {
 		return nil, err
 	}
 	if err := checkPrompt(c, steer.Text); err != nil {
@@ -146,6 +167,7 @@ func (s *session) converse(c invocation, turn *effect.Turn) (whole effect.TurnRe
 			}
 			return whole, err
 		}
+		s.answered = true
 		whole.Text = turn.Result.Text
 		whole.Value = turn.Result.Value
 		whole.Usage.Add(turn.Result.Usage)

@@ -126,6 +126,20 @@ func requestOf(e effect.Effect) json.RawMessage {
 		return object("number", e.Number, "strangers?", e.Strangers)
 	case *effect.ForgeLog:
 		return object("id", e.Check.ID, "name", e.Check.Name)
+	case *effect.RemoveNamed:
+		return object("env", e.Env, "kind", e.Kind, "id", e.ID)
+	case *effect.LiveUsage:
+		return object("sessions?", e.Sessions)
+	case *effect.LoadState:
+		return object("owner", e.Owner)
+	case *effect.SetState:
+		return object("owner", e.Owner, "key", e.Key, "value?", e.Value)
+	case *effect.KeepSession:
+		return object("session", e.Session, "role", e.Role)
+	case *effect.FindSession:
+		return object("session", e.Session, "role", e.Role)
+	case *effect.Away:
+		return object()
 	case *effect.Halt, *effect.Now, *effect.UsageQuery, *effect.ForgeRepository:
 		return object()
 	}

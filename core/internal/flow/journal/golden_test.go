@@ -45,7 +45,7 @@ func filledEffects() []effect.Effect {
 	)
 	effects := []effect.Effect{
 		&effect.Turn{
-			Session: effect.Session{ID: "0/2", Role: "role", Env: "env", Parent: "0/1"},
+			Session: effect.Session{ID: "0/2", Role: "role", Env: "env", Parent: "0/1", Moved: true, Wish: effect.Wish{Model: "model", Effort: "low"}},
 			Prompt:  text + "\xff", Schema: json.RawMessage(`{"type": "object", "title": "<a>"}`), Budget: limits, Last: true,
 			Extensions: effect.Extensions{
 				Moments: []string{"notification"},
@@ -55,7 +55,7 @@ func filledEffects() []effect.Effect {
 			Result: effect.TurnResult{Text: text, Value: json.RawMessage(`{"a":1}`), Usage: usage, Seconds: 1.5, Quota: 0.25},
 		},
 		&effect.Close{Session: "0/1"},
-		&effect.Steer{Session: "0/1", Text: text},
+		&effect.Steer{Session: "0/1", Text: text, Cut: true},
 		&effect.Listen{
 			Session: "0/1", Verdict: effect.Verdict{Ticket: "old", Block: true, Text: new("no")},
 			Result: effect.Hook{Ticket: "new", Moment: "tool", Fields: map[string]json.RawMessage{"input": json.RawMessage(`[1]`)}},
@@ -69,8 +69,8 @@ func filledEffects() []effect.Effect {
 			Verify: &effect.Verify{Artifacts: []string{"out"}, Files: []string{"tests"}, Texts: map[string]string{"a": "b"}, Flow: "flow.star"},
 			Result: effect.ExecResult{Status: 3, Stdout: binary, Stderr: "err", Picked: "picked", Headline: "headline", Fence: "fence"},
 		},
-		&effect.Read{Env: "env", Path: "path", Result: binary},
-		&effect.Write{Env: "env", Path: "path", Content: text},
+		&effect.Read{Env: "env", Path: "path", Anywhere: true, Result: binary},
+		&effect.Write{Env: "env", Path: "path", Content: text, Anywhere: true},
 		&effect.Fingerprint{Env: "env", Result: "sum"},
 		&effect.Patch{In: in, Path: "path", Edits: effect.Edits{{At: 1, Old: "<old>", New: binary}, {At: 9, Old: "a", New: "b"}}, Result: true},
 		&effect.Ask{Text: text, Options: []string{"yes", "no"}, Timeout: time.Second, Result: effect.AskResult{Text: "yes", Away: true}},
@@ -143,6 +143,20 @@ func forgeEffects() []effect.Effect {
 	}
 }
 
+// runnerEffects is like filledEffects, for the effects that came with flows in other languages.
+func runnerEffects() []effect.Effect {
+	usage := filledEffects()[0].(*effect.Turn).Result.Usage
+	return []effect.Effect{
+		&effect.RemoveNamed{Env: "env", Kind: effect.Clone, ID: "id"},
+		&effect.LiveUsage{Sessions: []string{"0/1"}, Result: effect.LiveUsageResult{Usage: usage, Seconds: 2.5, TurnSeconds: 1.5}},
+		&effect.Away{Result: true},
+		&effect.LoadState{Owner: "owner", Result: effect.State{Resumed: true, Values: map[string]json.RawMessage{"key": json.RawMessage(`1`)}}},
+		&effect.SetState{Owner: "owner", Key: "key", Value: json.RawMessage(`1`)},
+		&effect.KeepSession{Session: "0/1", Role: "role"},
+		&effect.FindSession{Session: "0/1", Role: "role"},
+	}
+}
+
 // goldenForgeEffects adds the empty forms, and an answer that repeats an earlier one.
 func goldenForgeEffects() []effect.Effect {
 	effects := forgeEffects()
@@ -181,7 +195,7 @@ func TestGoldenCoversEveryKindOfEffect(t *testing.T) {
 		}
 	}
 	var covered []string
-	for _, e := range slices.Concat(filledEffects(), forgeEffects(), searchEffects()) {
+	for _, e := range slices.Concat(filledEffects(), forgeEffects(), searchEffects(), runnerEffects()) {
 		covered = append(covered, reflect.TypeOf(e).Elem().Name())
 	}
 	slices.Sort(kinds)
@@ -208,14 +222,14 @@ func TestGoldenCoversEveryField(t *testing.T) {
 			check(path+"[0]", v.Index(0))
 		}
 	}
-	for _, e := range slices.Concat(filledEffects(), forgeEffects()) {
+	for _, e := range slices.Concat(filledEffects(), forgeEffects(), runnerEffects()) {
 		check(fmt.Sprintf("%T", e), reflect.ValueOf(e))
 	}
 }
 
 func TestGoldenDigests(t *testing.T) {
 	var got []byte
-	for _, e := range slices.Concat(goldenEffects(), goldenForgeEffects()) {
+	for _, e := range slices.Concat(goldenEffects(), goldenForgeEffects(), runnerEffects()) {
 		got = fmt.Appendf(got, "%s %s %s\n", digest(e), e.Op(), requestOf(e))
 	}
 	compareGolden(t, "digests.txt", got)

@@ -169,6 +169,8 @@ func (q *Queue) checkEffect(in *call, step effect.Step) error {
 		return nil
 	case *effect.Wait, *effect.Outcome, *effect.Deadline:
 		return nil
+	case *effect.LiveUsage, *effect.Away, *effect.LoadState, *effect.SetState, *effect.KeepSession, *effect.FindSession:
+		return nil
 	case *effect.Quota:
 		_, err := q.role(e.Role)
 		return err

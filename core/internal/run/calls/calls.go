@@ -4,6 +4,7 @@ package calls
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -34,6 +35,9 @@ type Call struct {
 	parent *Call
 	depth  int
 	tally  tally // includes what earlier runs spent in this call
+
+	refused context.Context //nolint:containedctx // ends once this call's budget, or one around it, has refused a step
+	refuse  context.CancelCauseFunc
 
 	saving   sync.Mutex // keeps the journal's readings in order
 	recorded sync.Once
@@ -69,16 +73,19 @@ func (c *Call) UsageNow() event.Usage {
 // that has the budget. It returns nil for any other error.
 func (c *Call) EndOnBudget(err error) error {
 	for ; c != nil; c = c.parent {
-		switch {
-		case !c.Meter.Raised(err):
-		case c.parent == nil:
-			return effect.Fatal(err)
-		default:
-			return effect.EndCall(c.id, err)
+		if !c.Meter.Raised(err) {
+			continue
 		}
+		c.refuse(err)
+		if c.parent == nil {
+			return effect.Fatal(err)
+		}
+		return effect.EndCall(c.id, err)
 	}
 	return nil
 }
+
+var errReturned error = failure.New(failure.Interrupted, "the call has returned")
 
 // savedSpending is what the journal keeps of a call, under its spentKey.
 type savedSpending struct {
@@ -100,13 +107,14 @@ type Tracker struct {
 	total    tally        // of this epic alone
 	bookings atomic.Int64 // the last ID that was given
 
-	mu   sync.Mutex
-	open map[string]*Call // by id
+	mu       sync.Mutex
+	open     map[string]*Call  // by id
+	sessions map[string]*tally // by the ID that the flow gives each
 }
 
 // NewTracker returns a tracker whose Root has the run's meter.
 func NewTracker(meter *budget.Meter, events *stream.Stream, log *journal.Journal) *Tracker {
-	t := &Tracker{stream: events, journal: log, open: map[string]*Call{}}
+	t := &Tracker{stream: events, journal: log, open: map[string]*Call{}, sessions: map[string]*tally{}}
 	t.Root = t.add(&Call{Meter: meter})
 	return t
 }
@@ -120,6 +128,11 @@ func (t *Tracker) Enter(step effect.Step, e *effect.Enter) *Call {
 
 // add has a call go on from what an earlier run spent in it.
 func (t *Tracker) add(c *Call) *Call {
+	around := context.Background()
+	if c.parent != nil {
+		around = c.parent.refused
+	}
+	c.refused, c.refuse = context.WithCancelCause(around)
 	var earlier savedSpending
 	t.journal.Kept(spentKey(c.id), &earlier)
 	c.tally.usage = earlier.Usage
@@ -141,6 +154,7 @@ func (t *Tracker) Get(id string) *Call {
 // Close stops a call's clock and forgets it. It records nothing.
 func (t *Tracker) Close(c *Call) {
 	c.Meter.Stop()
+	c.refuse(errReturned) // or the caller would hold on to it
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.open, c.id)
@@ -235,19 +249,75 @@ type Booking struct {
 	tracker *Tracker
 	call    *Call
 	id      int64
+	tallies []*tally // of the turn's calls, and of its session if that is asked after
 }
 
 // Book begins the booking of a turn in c.
 func (t *Tracker) Book(c *Call) *Booking {
-	return &Booking{tracker: t, call: c, id: t.bookings.Add(1)}
+	b := &Booking{tracker: t, call: c, id: t.bookings.Add(1)}
+	for ; c != nil; c = c.parent {
+		b.tallies = append(b.tallies, &c.tally)
+	}
+	return b
+}
+
+// BookTurn is Book for a flow's own turn, which counts as running until the booking is closed.
+func (t *Tracker) BookTurn(c *Call, e *effect.Turn) *Booking {
+	b := t.Book(c)
+	if !e.Last { // or nobody can ask after the session
+		b.tallies = append(b.tallies, t.sessionTally(e.Session.ID))
+	}
+	for _, tally := range b.tallies {
+		tally.begin(b.id)
+	}
+	return b
+}
+
+// Recall counts a replayed turn for its session. What its calls have spent comes from the journal.
+func (t *Tracker) Recall(e *effect.Turn) {
+	if !e.Last {
+		t.sessionTally(e.Session.ID).add(0, session.Reply{Text: e.Result.Text, Usage: e.Result.Usage}, nil)
+	}
+}
+
+func (t *Tracker) sessionTally(id string) *tally {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.sessions[id] == nil {
+		t.sessions[id] = new(tally)
+	}
+	return t.sessions[id]
+}
+
+// LiveUsage returns what some sessions have spent so far, or with none what c has.
+func (t *Tracker) LiveUsage(c *Call, sessions []string) effect.LiveUsageResult {
+	result := effect.LiveUsageResult{Seconds: c.Meter.Elapsed().Seconds()}
+	var tallies []*tally
+	for _, id := range sessions {
+		tallies = append(tallies, t.sessionTally(id))
+	}
+	if len(sessions) == 0 {
+		tallies = append(tallies, &c.tally)
+	}
+	known := true
+	for _, tally := range tallies {
+		usage, unpriced := tally.all()
+		result.Usage.Add(usage)
+		result.TurnSeconds += tally.duration().Seconds()
+		known = known && !unpriced
+	}
+	if !known {
+		result.Usage.Cost = nil
+	}
+	return result
 }
 
 // Update takes all that the turn has spent so far. The journal gets it when the
 // turn's meter hears of it, which comes next.
 func (b *Booking) Update(usage event.Usage) {
 	b.record(usage)
-	for c := b.call; c != nil; c = c.parent {
-		c.tally.update(b.id, usage)
+	for _, tally := range b.tallies {
+		tally.update(b.id, usage)
 	}
 }
 
@@ -260,8 +330,10 @@ func (b *Booking) record(usage event.Usage) {
 // Close adds the finished turn to the epic's total and to its calls.
 func (b *Booking) Close(reply session.Reply, err error) {
 	b.tracker.total.add(b.id, reply, err)
+	for _, tally := range b.tallies {
+		tally.add(b.id, reply, err)
+	}
 	for c := b.call; c != nil; c = c.parent {
-		c.tally.add(b.id, reply, err)
 		b.tracker.save(c)
 	}
 }
@@ -302,6 +374,34 @@ type tally struct {
 	unpriced    bool                  // some answer's cost is unknown, even if it came with no usage
 	answered    bool
 	lastFailure error
+	began       map[int64]time.Time // of the flow's turns that are not over
+	took        time.Duration       // the sum of those that are
+}
+
+func (t *tally) begin(booking int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.began == nil {
+		t.began = map[int64]time.Time{}
+	}
+	t.began[booking] = time.Now()
+}
+
+func (t *tally) isBusy() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.began) > 0
+}
+
+// duration sums the time of the turns, running ones included.
+func (t *tally) duration() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	sum := t.took
+	for _, began := range t.began {
+		sum += time.Since(began)
+	}
+	return sum
 }
 
 func (t *tally) update(booking int64, usage event.Usage) {
@@ -317,6 +417,10 @@ func (t *tally) add(booking int64, reply session.Reply, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.running, booking)
+	if began, timed := t.began[booking]; timed {
+		t.took += time.Since(began)
+		delete(t.began, booking)
+	}
 	t.usage.Add(reply.Usage)
 	switch failure.KindOf(err) {
 	case "":

@@ -175,6 +175,13 @@ func (qs *Questions) Answer(by, id, text string) error {
 	return nil
 }
 
+// Away reports whether a question would find nobody there.
+func (qs *Questions) Away() bool {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	return qs.away
+}
+
 // SetAway says whether questions, the open one too, find nobody there.
 func (qs *Questions) SetAway(away bool) error {
 	qs.mu.Lock()

@@ -114,14 +114,18 @@ func (q *followedQueue) Next() (string, error) {
 }
 
 // Steer carries out a flow's steer step.
-func (s *Steering) Steer(ctx context.Context, step, text string) error {
+func (s *Steering) Steer(ctx context.Context, step string, e *effect.Steer) error {
 	s.mu.Lock()
 	t := s.targets[step]
 	if t == nil {
 		s.mu.Unlock()
 		return session.ErrTurnOver
 	}
-	send := t.enqueue(text)
+	speak := steerer.Steer
+	if e.Cut {
+		speak = steerer.Cut
+	}
+	send := t.enqueueAs(speak, e.Text)
 	s.mu.Unlock()
 	err := send(ctx)
 	if errors.Is(err, session.ErrTurnOver) { // the flow must get the turn's result before it learns that
@@ -334,6 +338,7 @@ func (s *Steering) status() (all []live.Session) {
 // A steerer can put words into its running turn. An [session.Session] is one.
 type steerer interface {
 	Steer(ctx context.Context, text string, over <-chan struct{}) error
+	Cut(ctx context.Context, text string, over <-chan struct{}) error
 }
 
 // A turn is the one way by which words reach a running turn, a flow's steer and
@@ -380,6 +385,11 @@ func (t *turn) begin(ctx context.Context, to steerer) (end func()) {
 
 // enqueue gives text the next position in the line. The caller must call send, without the mutex.
 func (t *turn) enqueue(text string) (send func(context.Context) error) {
+	return t.enqueueAs(steerer.Steer, text)
+}
+
+// enqueueAs is enqueue, with the method of the session that gets the words.
+func (t *turn) enqueueAs(speak func(steerer, context.Context, string, <-chan struct{}) error, text string) (send func(context.Context) error) {
 	before, done := t.last, make(chan struct{})
 	t.last = done
 	return func(ctx context.Context) error {
@@ -393,6 +403,6 @@ func (t *turn) enqueue(text string) (send func(context.Context) error) {
 				return context.Cause(ctx)
 			}
 		}
-		return t.session.Steer(ctx, text, t.ended)
+		return speak(t.session, ctx, text, t.ended)
 	}
 }

@@ -13,6 +13,10 @@ import (
 // A listener is a session that takes all words until its turn is over.
 type listener struct{ heard []string }
 
+func (l *listener) Cut(ctx context.Context, text string, over <-chan struct{}) error {
+	return l.Steer(ctx, text, over)
+}
+
 func (l *listener) Steer(_ context.Context, text string, over <-chan struct{}) error {
 	select {
 	case <-over:

@@ -86,6 +86,7 @@ func (t *Table) add(step effect.Step, e *effect.Derive) {
 	defer t.mu.Unlock()
 	if root != "" {
 		derived.folder.source = source
+		derived.folder.lasting = e.ID != "" && t.plan.Flow.KeepsState
 	}
 	t.entries[e.Result.Env] = derived
 }
@@ -113,18 +114,11 @@ func (t *Table) lockFolder(parent entry, root string, step effect.Step, kind str
 
 // temporary makes a clone or a scratch folder. One that has an ID is reused as it is found.
 func (t *Table) temporary(ctx context.Context, step effect.Step, parent entry, e *effect.Derive) (derived *environment.Environment, root string, err error) {
-	store, fill := environment.Clones, workcopy.Clone
+	fill := workcopy.Clone
 	if e.Kind == effect.Scratch {
-		store, fill = environment.Scratches, workcopy.Scratch
+		fill = workcopy.Scratch
 	}
-	root = parent.StorePath(store, cmp.Or(e.ID, t.plan.Lineage+"-"+step.ID))
-	// That path depends on the parent's. If the parent has moved since the folder was made, the folder keeps its old path.
-	for _, made := range t.foldersWhere(func(f *folder) bool { return f.kind == e.Kind && f.parent.Machine == parent.Machine }) {
-		if made.parent.Dir == parent.Dir && path.Base(made.root) == path.Base(root) {
-			root = made.root
-			break
-		}
-	}
+	root = t.rootOf(parent, e.Kind, cmp.Or(e.ID, t.plan.Lineage+"-"+step.ID))
 	f := t.lockFolder(parent, root, step, e.Kind)
 	defer f.mu.Unlock()
 	if err := f.hold(ctx); err != nil {
@@ -138,6 +132,42 @@ func (t *Table) temporary(ctx context.Context, step effect.Step, parent entry, e
 	}
 	derived, err = fill(ctx, parent.Environment, root)
 	return derived, root, err
+}
+
+// rootOf returns where the clone or the scratch folder with that ID lies.
+func (t *Table) rootOf(parent entry, kind, id string) string {
+	store := environment.Clones
+	if kind == effect.Scratch {
+		store = environment.Scratches
+	}
+	root := parent.StorePath(store, id)
+	// That path depends on the parent's. If the parent has moved since the folder was made, the folder keeps its old path.
+	for _, made := range t.foldersWhere(func(f *folder) bool { return f.kind == kind && f.parent.Machine == parent.Machine }) {
+		if made.parent.Dir == parent.Dir && path.Base(made.root) == path.Base(root) {
+			return made.root
+		}
+	}
+	return root
+}
+
+// RemoveNamed is [Table.Remove] for the clone or the scratch folder that has an ID. An earlier run may have made it, or none.
+func (t *Table) RemoveNamed(ctx context.Context, step effect.Step, e *effect.RemoveNamed) (err error) {
+	parent := t.entry(e.Env)
+	if parent.Environment, err = t.Get(ctx, e.Env, step.Grant); err != nil {
+		return err
+	}
+	f := t.lockFolder(parent, t.rootOf(parent, e.Kind, e.ID), step, e.Kind)
+	if err = f.hold(ctx); err != nil {
+		t.forget(f) // another run has it
+	}
+	f.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	t.mu.Lock()
+	f.source = t.entries[e.Env]
+	t.mu.Unlock()
+	return t.remove(ctx, f, false)
 }
 
 // clear makes room at root. What --redo finds there is set aside. Otherwise it is
@@ -231,10 +261,10 @@ func (t *Table) Returned(ctx context.Context, call string) { t.tidy(ctx, t.unnee
 // the clones and scratch folders for a resume.
 func (t *Table) Close(ctx context.Context, done bool) {
 	if done {
-		t.tidy(ctx, t.foldersWhere(isTemporary))
+		t.tidy(ctx, t.foldersWhere(func(f *folder) bool { return isTemporary(f) && !f.lasting }))
 	}
 	kept := t.foldersWhere(isTemporary)
-	if len(kept) > 0 && !done {
+	if len(kept) > 0 && (!done || t.plan.Flow.KeepsState) {
 		where := path.Dir(kept[0].root)
 		if lease := kept[0].parent.lease; lease != nil && lease.Contained() {
 			where = path.Join(t.plan.Store, "mirrors")
@@ -283,7 +313,7 @@ func isTemporary(f *folder) bool { return f.kind != effect.Worktree }
 // unneededAfter notes that a call has returned well, and returns the temporary folders that no other call needs.
 func (t *Table) unneededAfter(call string) []*folder {
 	return t.foldersWhere(func(f *folder) bool {
-		if !isTemporary(f) || !f.calls[call] {
+		if !isTemporary(f) || f.lasting || !f.calls[call] {
 			return false
 		}
 		delete(f.calls, call)

@@ -42,7 +42,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	server := new(live.Server)
 	events := stream.New(stream.Config{Masker: p.Masker, Sink: p.Request.Sink, Abort: abort, Stopping: stopping.Done(), Changed: server.Wake})
 	endedBy := func(value json.RawMessage, err error) event.Event {
-		return events.MaskEvent(endedEvent(value, err, meter.Raised(err), p.Flow.Endless))
+		return events.MaskEvent(endedEvent(value, err, meter.Raised(err), endsOnBudget(p.Flow)))
 	}
 
 	// Open what can still refuse the run.
@@ -105,7 +105,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	if cause := context.Cause(ctx); err == nil && failure.KindOf(cause) == failure.Storage {
 		err = cause // the flow has returned, but its record is not whole
 	}
-	if allFailed := parts.Calls.AllFailed(); allFailed != nil && p.Flow.Endless && meter.Raised(err) {
+	if allFailed := parts.Calls.AllFailed(); allFailed != nil && endsOnBudget(p.Flow) && meter.Raised(err) {
 		err = allFailed // or the budget stop would pass for success
 	}
 	ended := endedBy(value, err)
@@ -241,6 +241,10 @@ func runFlow(ctx context.Context, p *plan.Plan, queue effect.Queue, note func(st
 	}
 	return value, err
 }
+
+// endsOnBudget reports whether a spent budget is a good end for f. A flow that restarts has the error as an
+// exception of its own language, and lets it through when it has nothing left to do.
+func endsOnBudget(f *interp.Flow) bool { return f.Endless || f.Restarts() }
 
 // endedEvent says how a run ended. overBudget is whether err is the run's own budget being spent.
 func endedEvent(value json.RawMessage, err error, overBudget, endless bool) event.Event {

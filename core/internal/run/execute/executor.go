@@ -25,6 +25,7 @@ type executor struct {
 	turns    *turns
 	files    *files
 	forge    *forger
+	states   *states
 }
 
 func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *executor {
@@ -40,12 +41,12 @@ func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *exec
 	maySign := run.Plan.Flow.AllowsSigning(run.Plan.Allowed)
 	landing := &lander{plan: run.Plan, stream: run.Stream, envs: run.Envs, maySign: maySign, recalled: map[effect.Env]grant.Grant{}}
 	return &executor{
-		Parts: run, sessions: sessions,
+		Parts: run, sessions: sessions, states: newStates(log, run.Plan.Earlier != nil),
 		files: &files{plan: run.Plan, stream: run.Stream, envs: run.Envs, journal: log, landing: landing},
 		forge: &forger{plan: run.Plan, stream: run.Stream, envs: run.Envs},
 		turns: &turns{
 			plan: run.Plan, stream: run.Stream, envs: run.Envs, calls: run.Calls, steering: run.Steering,
-			journal: log, sessions: sessions, prices: prices, diffs: diffs,
+			journal: log, sessions: sessions, prices: prices, diffs: diffs, wishes: &wishes{plan: run.Plan, note: run.Stream.Note},
 		},
 	}
 }
@@ -56,6 +57,9 @@ func (x *executor) Do(ctx context.Context, step effect.Step) error {
 	x.Calls.Record(call)
 	if listen, ok := step.Effect.(*effect.Listen); ok { // waiting for a hook is no work, and ends with its turn
 		return x.turns.hooks.listen(ctx, step.ID, listen)
+	}
+	if _, ok := step.Effect.(*effect.Deadline); ok { // nor is this
+		return call.AwaitDeadline(ctx)
 	}
 	if err := x.files.landing.holdRecalled(ctx); err != nil {
 		return effect.Fatal(err)
@@ -85,6 +89,7 @@ func (x *executor) Recalled(step effect.Step) {
 	switch e := step.Effect.(type) {
 	case *effect.Turn:
 		x.sessions.recall(e)
+		x.Calls.Recall(e)
 	case *effect.Branch:
 		x.files.landing.recall(step, e)
 	case *effect.Enter:
@@ -104,7 +109,8 @@ func (*executor) Unrecorded(err error) error { return epic.StorageError(err) }
 func (x *executor) logStep(step effect.Step) (logEnd func(error)) {
 	start := epic.Step{ID: step.ID, Op: step.Effect.Op(), Where: step.Where, Via: step.Via}
 	switch e := step.Effect.(type) {
-	case *effect.Print, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Halt, *effect.Enter:
+	case *effect.Print, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Halt, *effect.Enter,
+		*effect.LiveUsage, *effect.Away, *effect.LoadState, *effect.SetState, *effect.KeepSession, *effect.FindSession:
 		return func(error) {} // these take no time, and a call is logged when its record begins
 	case *effect.Leave:
 		end := epic.Step{ID: step.Call, Via: step.Via, Ended: true}
@@ -131,7 +137,7 @@ func (x *executor) dispatch(ctx context.Context, step effect.Step, call *calls.C
 	case *effect.Turn:
 		return x.turns.take(ctx, step, call, e)
 	case *effect.Steer:
-		return x.Steering.Steer(ctx, step.ID, e.Text)
+		return x.Steering.Steer(ctx, step.ID, e)
 	case *effect.Close:
 		x.sessions.close(e.Session)
 	case *effect.Print:
@@ -151,6 +157,18 @@ func (x *executor) dispatch(ctx context.Context, step effect.Step, call *calls.C
 		e.Result = headroomOf(x.Plan.Agents.Of(e.Role))
 	case *effect.UsageQuery:
 		e.Result = effect.UsageResult{Usage: call.Usage(), Seconds: call.Meter.Elapsed().Seconds()}
+	case *effect.LiveUsage:
+		e.Result = x.Calls.LiveUsage(call, e.Sessions)
+	case *effect.Away:
+		e.Result = x.Questions.Away()
+	case *effect.LoadState:
+		return x.states.load(e)
+	case *effect.SetState:
+		return x.states.set(e)
+	case *effect.KeepSession:
+		return x.sessions.keep(e)
+	case *effect.FindSession:
+		return x.sessions.findKept(e)
 	default:
 		return x.dispatchInTime(ctx, step, call)
 	}
@@ -159,8 +177,11 @@ func (x *executor) dispatch(ctx context.Context, step effect.Step, call *calls.C
 
 // dispatchInTime handles the effects that a call's deadline refuses or cuts short.
 func (x *executor) dispatchInTime(ctx context.Context, step effect.Step, call *calls.Call) error {
-	ctx, release := call.Meter.GuardTime(ctx)
-	defer release()
+	if !step.Closing { // whoever runs the flow limits the time for those
+		var release func()
+		ctx, release = call.Meter.GuardTime(ctx)
+		defer release()
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -59,6 +59,9 @@ func (f *files) attempt(ctx context.Context, step effect.Step, name effect.Env) 
 	if e, derives := step.Effect.(*effect.Derive); derives {
 		return f.envs.Derive(ctx, step, e, newMemo(f.journal, step))
 	}
+	if e, removes := step.Effect.(*effect.RemoveNamed); removes {
+		return f.envs.RemoveNamed(ctx, step, e)
+	}
 	env, err := f.envs.Get(ctx, name, step.Grant)
 	if err != nil {
 		return err
@@ -85,12 +88,20 @@ func (f *files) perform(ctx context.Context, step effect.Step, env, source *envi
 	case *effect.Exec:
 		err = f.exec(ctx, step.ID, env, e)
 	case *effect.Read:
-		text, err = env.Read(e.Path)
+		if e.Anywhere && !env.Holds(e.Path) {
+			text, err = env.ReadOutside(ctx, e.Path)
+		} else {
+			text, err = env.Read(e.Path)
+		}
 		f.learnFile(e.Path, text)
 		e.Result = effect.Bytes(text)
 	case *effect.Write:
 		f.learnFile(e.Path, e.Content)
-		err = env.Write(e.Path, e.Content)
+		if e.Anywhere && !env.Holds(e.Path) {
+			err = env.WriteOutside(ctx, e.Path, e.Content)
+		} else {
+			err = env.Write(e.Path, e.Content)
+		}
 	case *effect.Glob:
 		var paths []string
 		paths, err = env.Glob(ctx, e.Pattern)

@@ -41,14 +41,17 @@ type turns struct {
 	sessions   *sessions
 	prices     *pricing
 	diffs      *diffs
+	wishes     *wishes
 	hooks      hookRouter
 	inheriting sync.Mutex // lets one session at a time ask for a conversation of the continued run
 	unshown    sync.Map   // the closing []event.Event of each turn that is not yet journaled, by step
 }
 
 func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e *effect.Turn) error {
-	for _, limits := range append(call.Limits(), e.Budget) {
-		if err := t.prices.CheckBudget(ctx, t.plan.Agents.Of(e.Session.Role), limits); err != nil {
+	budgets := append(call.Limits(), e.Budget)
+	lineup := t.wishes.lineup(ctx, e.Session, budgets)
+	for _, limits := range budgets {
+		if err := t.prices.CheckBudget(ctx, lineup, limits); err != nil {
 			return failure.New(failure.Unsupported, "%v", err)
 		}
 	}
@@ -58,7 +61,7 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 		return err
 	}
 	t.inherit(step, e.Session)
-	conversation, err := t.sessions.get(e.Session, env, step.Call)
+	conversation, err := t.sessions.get(e.Session, lineup, env, step.Call)
 	if err != nil {
 		return err
 	}
@@ -79,7 +82,7 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 
 	saveDiff := t.diffs.watch(ctx, e.Session.ID, env)
 	prompt, endSteering := t.steering.BeginTurn(ctx, e, conversation, env)
-	booking := t.calls.Book(call)
+	booking := t.calls.BookTurn(call, e)
 	reply, err := conversation.Turn(ctx, session.Request{
 		Prompt: prompt, Schema: e.Schema, Extensions: extensions, Transcript: t.sessions.transcript(e.Session),
 		Callback: t.hooks.callback(hooked, e.Session.ID), Callers: t.sessions.find(t.hooks.waitingOn(step.ID)),
@@ -217,16 +220,16 @@ type openSession struct {
 func conversationKey(session string) string { return "session:" + session }
 
 // get returns a session, and opens it for its first turn in this run. It may have had turns in an earlier run.
-func (all *sessions) get(s effect.Session, env *environment.Environment, call string) (*session.Session, error) {
+func (all *sessions) get(s effect.Session, lineup launch.Lineup, env *environment.Environment, call string) (*session.Session, error) {
 	all.mu.Lock()
 	open, isOpen := all.open[s.ID]
-	past := session.Past{Answered: all.answered[s.ID]}
+	past := session.Past{Answered: all.answered[s.ID], Moved: s.Moved}
 	all.mu.Unlock()
 	if isOpen {
 		return open.Session, nil
 	}
 	all.journal.Kept(conversationKey(s.ID), &past.Own)
-	if s.Parent != "" && !all.journal.Kept(conversationKey(s.Parent), &past.Parent) {
+	if s.Parent != "" && !all.journal.Kept(conversationKey(s.Parent), &past.Parent) && !s.Moved {
 		return nil, failure.New(failure.Lost, "there is no conversation to fork: no turn of the session reached its CLI")
 	}
 	placement := all.envs.Placement(s.Role, s.Env, env.Grant)
@@ -234,7 +237,7 @@ func (all *sessions) get(s effect.Session, env *environment.Environment, call st
 		all.envs.Fencer.Tell(machine.Notice{Gap: true, Text: fmt.Sprintf("role %s is anchored: its CLI runs on %s, and its commands on %s", s.Role, placement.Harness, placement.Target)})
 	}
 	past.Inherited = past.Own.ID != "" && past.Own.ID == all.envs.Plan().Conversations[s.Role].ID
-	opened, err := all.pool.NewSession(s.ID, all.agents.Of(s.Role), env, placement, past)
+	opened, err := all.pool.NewSession(s.ID, lineup, env, placement, past)
 	if err != nil {
 		return nil, err
 	}

@@ -213,6 +213,10 @@ func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 		input.Workdirs[string(effect.Workspace)] = p.Branch.Workdir
 	}
 	input.Start = p.StartRunner
+	input.Hosts = map[string]interp.Host{}
+	for _, e := range p.Envs {
+		input.Hosts[e.Role] = interp.Host{Backend: e.Backend, Provider: e.Provider}
+	}
 	area := p.workArea(ctx, note)
 	input.Find = func(caller *interp.Flow, ref string) (*interp.Flow, error) {
 		found, err := p.Sources.callee(ctx, p.Request.Workspace, caller, ref)
@@ -222,7 +226,7 @@ func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 		return found, err
 	}
 	for _, a := range p.Agents {
-		filled := interp.AgentInfo{CLI: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Aliases: a.Adapter.Manifest.Aliases, Lacking: map[string]string{}}
+		filled := interp.AgentInfo{CLI: a.Adapter.Name, Model: a.Model, Effort: a.Effort, Account: a.Provider(), Aliases: a.Adapter.Manifest.Aliases, Lacking: map[string]string{}}
 		for _, capability := range a.Adapter.Manifest.Capabilities {
 			if i := slices.IndexFunc(a.Fallbacks, func(f launch.Agent) bool { return !f.Adapter.Manifest.Can(capability) }); i >= 0 {
 				filled.Lacking[string(capability)] = a.Fallbacks[i].Adapter.Name
