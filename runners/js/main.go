@@ -1,4 +1,36 @@
-// Command hmz-runner-js is a runner.
+// Command hmz-runner-js runs Claude Code's workflow scripts as flows. docs/workflows.md describes them.
 package main
 
-func main() {}
+import (
+	"runtime/debug"
+
+	"hmz.local/sdk/plugin/runner"
+)
+
+const (
+	workflowFolder = ".claude/workflows"
+	agentFolder    = ".claude/agents"
+)
+
+func main() {
+	debug.SetMaxStack(256 << 20) // so that a script which nests without end fails soon
+	runner.Main(runner.Program{
+		Manifest: runner.Manifest{
+			Name:      "js",
+			Language:  "JavaScript",
+			Version:   "0.1.0",
+			Resume:    runner.Replay,
+			Extension: ".js",
+			Folders:   []string{workflowFolder, "~/" + workflowFolder},
+			Reads:     []string{agentFolder, "~/" + agentFolder, workflowFolder, "~/" + workflowFolder},
+		},
+		Describe: describe,
+		Run:      func(conn *runner.Conn) error { return serve(conn, defaultLimits) },
+	})
+}
+
+func serve(conn *runner.Conn, limits limits) error {
+	guard := newGuard(limits)
+	defer guard.close()
+	return runner.LockStep(conn, func(call *runner.Call) runner.Running { return newRun(call, guard) })
+}
