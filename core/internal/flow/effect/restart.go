@@ -51,7 +51,7 @@ func (*FindSession) Op() string { return "find_session" }
 // Tidies reports whether a flow that must end may still ask for e, to clean up and to save its state.
 func Tidies(e Effect) bool {
 	switch e := e.(type) {
-	case *LoadState, *SetState, *KeepSession, *FindSession, *UsageQuery, *LiveUsage, *Now, *Away, *Print, *Close, *Leave, *Remove:
+	case *LoadState, *SetState, *KeepSession, *FindSession, *UsageQuery, *LiveUsage, *Now, *Away, *Print, *Close, *Leave, *Remove, *Wait:
 		return true
 	case *Derive:
 		return e.Kind != Instance // which may wait for a machine, and cost money

@@ -245,7 +245,7 @@ func (b *branch) progress() string { return b.lastStep() + "+" + strconv.Itoa(b.
 
 // await gives the queue a step, and lets other branches run until it has ended.
 func (b *branch) await(c invocation, e effect.Effect) *Error {
-	closing := b.tidies && tidies(e)
+	closing := b.tidies && effect.Tidies(e)
 	if b.stopped != nil && !closing {
 		return new(*b.stopped)
 	}

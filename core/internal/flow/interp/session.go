@@ -54,6 +54,7 @@ func (s *session) object() *object {
 		"close": builtin("close", s.close),
 		"usage": builtin("usage", s.usage),
 	})
+	s.value.handle = s
 	if s.actor.foreign {
 		s.value.attrs["keep"] = builtin("keep", s.keep)
 	}

@@ -15,7 +15,7 @@ import (
 
 	"go.starlark.net/starlark"
 
-	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/config/budget"
 	"hmz.local/sdk/plugin/failure"
 	contract "hmz.local/sdk/plugin/runner"
 )
@@ -336,7 +336,7 @@ func (w *wire) encodeError(fault *Error) *contract.Error {
 		e.Value, _ = w.encode(value, nil, "") // it is plain data
 	}
 	if fault.Failure.Kind == failure.Budget {
-		e.Limit, e.Own = spentIn(fault)
+		e.Limit, e.Own = budget.SpentIn(fault.Error())
 	}
 	return e
 }
@@ -354,14 +354,4 @@ func (w *wire) decodeError(e *contract.Error) *Error {
 		fault.needless = false
 	}
 	return fault
-}
-
-func spentIn(fault *Error) (string, bool) { return "", !fault.fatal }
-
-func tidies(e effect.Effect) bool {
-	switch e.(type) {
-	case *effect.Turn, *effect.Steer, *effect.Ask, *effect.Sleep, *effect.Enter, *effect.Listen, *effect.Halt, *effect.Deadline, effect.Forge:
-		return false
-	}
-	return true
 }

@@ -9,7 +9,8 @@ import (
 // leavesMark reports whether a step that will never be replayed is worth a record. One that only waits or looks is not.
 func leavesMark(e effect.Effect) bool {
 	switch e.(type) {
-	case *effect.Wait, *effect.Deadline, *effect.Sleep, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Listen:
+	case *effect.Wait, *effect.Deadline, *effect.Sleep, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Listen,
+		*effect.LiveUsage, *effect.Away, *effect.LoadState, *effect.FindSession:
 		return false
 	}
 	return true
