@@ -36,6 +36,7 @@ install:
 
 uninstall:
 	cd "$(DESTDIR)$(PREFIX)" && rm -rf bin/hmz bin/hmz-forge $(patsubst plugins/%,bin/hmz-plugin-%,$(wildcard plugins/*)) \
+		$(patsubst runners/%,bin/hmz-runner-%,$(wildcard runners/*)) \
 		share/doc/hmz share/hmz/apparmor share/man/man1/hmz.1 share/man/man1/hmz-*.1 \
 		share/bash-completion/completions/hmz share/zsh/site-functions/_hmz share/fish/vendor_completions.d/hmz.fish
 

@@ -30,6 +30,7 @@ func TestImportRules(t *testing.T) {
 		{"core/internal/run", "plugins/a", "only the SDK"},
 		{"plugins/a", "core", "only the SDK"},
 		{"plugins/a", "plugins/b", "only the SDK"},
+		{"runners/a", "runners/b", "only the SDK"},
 		{"sdk/plugin", "core/internal/record/event", "only the SDK"},
 		{"core/internal/record/event", "core/internal/run", "above record"},
 		{"core/internal/machine/ssh", "core/internal/agent", "above machine"},
@@ -78,7 +79,7 @@ func importFaults(t *testing.T, files fs.FS) (faults []string) {
 
 func moduleOf(dir string) string {
 	first, rest, _ := strings.Cut(dir, "/")
-	if first == "plugins" {
+	if first == "plugins" || first == "runners" {
 		name, _, _ := strings.Cut(rest, "/")
 		return first + "/" + name
 	}

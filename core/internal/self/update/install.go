@@ -21,6 +21,7 @@ import (
 	"hmz.local/core/internal/fsutil/filelock"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/host/client"
+	"hmz.local/sdk/plugin/runner"
 )
 
 // stageFolder lies beside hmz, since a rename is atomic only within a file system.
@@ -29,6 +30,7 @@ const stageFolder = ".hmz-update"
 // A Result says what an update did besides replacing hmz.
 type Result struct {
 	Adapters []string // the names of those that were replaced
+	Runners  []string // likewise
 	Notes    []string // for a person
 }
 
@@ -40,8 +42,8 @@ type stage struct {
 	Installation
 	folder string
 
-	hmz, forge        change
-	adapters, manuals []change
+	hmz                      change
+	parts, adapters, manuals []change
 	Result
 }
 
@@ -98,12 +100,12 @@ func (s *stage) replaceAll(ctx context.Context, release Release) error {
 	if err := s.check(ctx, release); err != nil {
 		return err
 	}
-	forge, err := s.checkForge(ctx, release)
+	parts, err := s.checkParts(ctx, release)
 	if err != nil {
 		return err
 	}
 	// Replace hmz itself last. If this process is killed before then, the old hmz still offers the update.
-	if err := swap(slices.Concat(s.adapters, forge, []change{s.hmz})); err != nil {
+	if err := swap(slices.Concat(s.adapters, parts, []change{s.hmz})); err != nil {
 		return err
 	}
 	s.replaceManuals()
@@ -111,7 +113,7 @@ func (s *stage) replaceAll(ctx context.Context, release Release) error {
 	return nil
 }
 
-// fill stages hmz-forge, and those files of the archive that are installed already.
+// fill stages hmz-forge, the runners, and those files of the archive that are installed already.
 func (s *stage) fill(ctx context.Context, release Release, most limits) error {
 	packed, err := os.Create(filepath.Join(s.folder, "archive"))
 	if err != nil {
@@ -137,8 +139,8 @@ func (s *stage) take(name string, content io.Reader) error {
 	switch {
 	case name == "bin/hmz":
 		next.target = s.Path
-	case name == "bin/"+forgeProgram:
-		return s.takeForge(next, content)
+	case name == "bin/"+forgeProgram, folder == "bin/" && strings.HasPrefix(file, runner.Prefix):
+		return s.takePart(next, content)
 	case folder == "bin/" && strings.HasPrefix(file, plugin.BinaryPrefix):
 		list = &s.adapters
 	case strings.HasPrefix(folder, "share/") && filepath.Base(s.dir()) == "bin":
@@ -232,19 +234,30 @@ func (s *stage) check(ctx context.Context, release Release) error {
 	var wanted []change
 	for _, adapter := range s.adapters {
 		name := strings.TrimPrefix(filepath.Base(adapter.target), plugin.BinaryPrefix)
-		offered, err := adapterVersion(ctx, adapter.staged)
+		replaces, err := s.replaces(ctx, adapter, "adapter "+name, "describe")
 		if err != nil {
-			return fmt.Errorf("the new adapter %s does not work here: %w", name, err)
+			return err
 		}
-		if have, _ := adapterVersion(ctx, adapter.target); version.Newer(have, offered) { // a broken one is replaced
-			s.note("the adapter %s stays at %s, since the release has only %s", name, have, offered)
-			continue
+		if replaces {
+			wanted = append(wanted, adapter)
+			s.Adapters = append(s.Adapters, name)
 		}
-		wanted = append(wanted, adapter)
-		s.Adapters = append(s.Adapters, name)
 	}
 	s.adapters = wanted
 	return context.Cause(ctx)
+}
+
+// replaces starts a staged adapter or runner, and reports whether it is at least as new as the installed one.
+func (s *stage) replaces(ctx context.Context, next change, label, command string) (bool, error) {
+	offered, err := manifestVersion(ctx, next.staged, command)
+	if err != nil {
+		return false, fmt.Errorf("the new %s does not work here: %w", label, err)
+	}
+	if have, _ := manifestVersion(ctx, next.target, command); version.Newer(have, offered) { // a broken one is replaced
+		s.note("the %s stays at %s, since the release has only %s", label, have, offered)
+		return false, nil
+	}
+	return true, nil
 }
 
 func hmzVersion(ctx context.Context, path string) (string, error) {
@@ -254,14 +267,15 @@ func hmzVersion(ctx context.Context, path string) (string, error) {
 	return strings.TrimPrefix(strings.TrimSpace(string(printed)), "hmz "), err
 }
 
-// adapterVersion reads no more of the manifest, whose protocol may be newer than this hmz.
-func adapterVersion(ctx context.Context, path string) (string, error) {
+// manifestVersion reads no more of the manifest that command prints, whose protocol may be newer than this hmz.
+func manifestVersion(ctx context.Context, path, command string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	var manifest struct{ Version string }
-	printed, err := client.Describe(ctx, path)
-	if err == nil {
-		err = json.Unmarshal(printed, &manifest)
+	printed, err := client.Ask(ctx, path, command)
+	if err != nil {
+		return "", fmt.Errorf("`%s` %w", command, err)
 	}
+	err = json.Unmarshal(printed, &manifest)
 	return manifest.Version, err
 }

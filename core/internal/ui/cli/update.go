@@ -14,7 +14,7 @@ import (
 
 func (a *app) updateCommand() *cli.Command {
 	return &cli.Command{
-		Name: "update", Usage: "replace hmz and its adapters with the newest release", UsageText: "hmz update",
+		Name: "update", Usage: "replace hmz, its runners and its adapters with the newest release", UsageText: "hmz update",
 		Description: `Asks the feed that HUMANIZE_RELEASES names, or else the build's own. Nothing is
 replaced until the archive matches its checksum and its programs have started.
 Live runs go on. An hmz from a package manager or from source is left alone.`,
@@ -47,10 +47,10 @@ func (a *app) update(c *cli.Context) error {
 		}
 		added, err := here.Complete(ctx, release)
 		if err != nil {
-			return fmt.Errorf("cannot add the missing hmz-forge: %w", err)
+			return fmt.Errorf("cannot add the missing parts of hmz: %w", err)
 		}
-		if added {
-			a.tell("hmz update: added hmz-forge, which was missing")
+		for _, name := range added {
+			a.tell("hmz update: added %s, which was missing", name)
 		}
 		return a.print(fmt.Sprintf("hmz %s is up to date\n", here.Version))
 	}
@@ -64,6 +64,9 @@ func (a *app) update(c *cli.Context) error {
 	}
 	if len(result.Adapters) > 0 {
 		a.tell("hmz update: replaced the adapters %s; where a project pins one, run `hmz plugin pin`", strings.Join(result.Adapters, ", "))
+	}
+	if len(result.Runners) > 0 {
+		a.tell("hmz update: installed the runners %s; where a project pins one, run `hmz plugin pin`", strings.Join(result.Runners, ", "))
 	}
 	if live, _ := epic.Live(""); len(live) > 0 { // an error loses only this remark
 		a.tell("hmz update: live runs (%d) go on with the version that they began with", len(live))

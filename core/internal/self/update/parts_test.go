@@ -32,16 +32,31 @@ func TestAnUpdateBringsHmzForge(t *testing.T) {
 	}
 }
 
-func TestAnInstallThatLacksHmzForgeIsCompleted(t *testing.T) {
+func TestRunnersComeWithAnUpdate(t *testing.T) {
+	here := installed(t, files{"bin/hmz-runner-old": adapterOf("0.1.0"), "bin/hmz-runner-newer": adapterOf("3.0.0")})
+	offered := files{"bin/hmz": hmzOf("1.1.0"), "bin/hmz-runner-old": adapterOf("0.2.0"), "bin/hmz-runner-added": adapterOf("0.2.0")}
+	want := here.files(t)
+	maps.Copy(want, offered)
+	offered["bin/hmz-runner-newer"] = adapterOf("0.2.0")
+	release, err := Feed(publish(t, "1.1.0", offered.packed(t)).url).Latest(t.Context())
+	must(t, err)
+	result, err := here.Install(t.Context(), release)
+	if got := here.files(t); err != nil || len(result.Runners) != 2 || !maps.Equal(got, want) {
+		t.Errorf("got %+v, %v and %q", result, err, got)
+	}
+}
+
+func TestAnInstallThatLacksAPartIsCompleted(t *testing.T) {
 	here := installed(t, nil)
 	want := here.files(t)
 	want["bin/hmz-forge"] = forgeOf("1.0.0")
-	archive := files{"bin/hmz": "unused", "bin/hmz-forge": forgeOf("1.0.0"), "bin/hmz-plugin-a": "unused"}.packed(t)
+	want["bin/hmz-runner-js"] = adapterOf("0.1.0")
+	archive := files{"bin/hmz": "unused", "bin/hmz-runner-js": adapterOf("0.1.0"), "bin/hmz-forge": forgeOf("1.0.0"), "bin/hmz-plugin-a": "unused"}.packed(t)
 	release, err := Feed(publish(t, "1.0.0", archive).url).Latest(t.Context())
 	must(t, err)
-	for _, wantAdded := range []bool{true, false} {
+	for _, wantAdded := range []int{2, 0} {
 		added, err := here.Complete(t.Context(), release)
-		if got := here.files(t); err != nil || added != wantAdded || !maps.Equal(got, want) {
+		if got := here.files(t); err != nil || len(added) != wantAdded || !maps.Equal(got, want) {
 			t.Errorf("got %v, %v and %q", added, err, got)
 		}
 	}
