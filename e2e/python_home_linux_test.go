@@ -61,8 +61,7 @@ func TestAPythonHomeOpensAndLosesNothing(t *testing.T) {
 	archive := d.prints("epic export a1b2c3", 0)
 	d.prints("account list", 0, "claude@home +login", "claude@work +key", "codex@relay +openai-gateway", "scripted@bare +env")
 	d.prints("runtime list", 0, `gpu.*gpu\.example`, "lab", "here", "farm", "mac", "hpc")
-	d.prints("flow list", 0, "mine +user +Python", "tidy +official +Python", "example/sweep +team +Python")
-	d.prints("exec -f tidy -a scripted go", 2, "is a Python flow")
+	d.prints("flow list", 0, "mine +user", "tidy +official", "example/sweep +team")
 	for _, how := range []string{"--resume", "--resume=a1b2c3", "-f tidy --resume"} {
 		d.prints("exec "+how, 2, "is a run of the Python humanize, which hmz cannot resume")
 	}

@@ -81,14 +81,14 @@ func Extra(t testing.TB, name string) string {
 
 // Env returns a whole environment: a fresh HOME and TMPDIR, and a PATH of the
 // system's folders, led by the real CLIs' if the test is isolated.
-// It turns the price feed off.
+// It turns the price feed and the official flowverse off.
 func Env(t testing.TB) []string {
 	t.Helper()
 	path := systemPath
 	if errNotIsolated == nil && toolsBin != "" {
 		path = toolsBin + ":" + path
 	}
-	return []string{"PATH=" + path, "HOME=" + TempDir(t), "TMPDIR=" + TempDir(t), "HUMANIZE_PRICES=off"}
+	return []string{"PATH=" + path, "HOME=" + TempDir(t), "TMPDIR=" + TempDir(t), "HUMANIZE_PRICES=off", "HUMANIZE_FLOWVERSE=off"}
 }
 
 // TempDir returns a folder that lasts as long as the test. Unlike t.TempDir's,

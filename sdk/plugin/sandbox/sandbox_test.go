@@ -37,11 +37,11 @@ func TestEnvHoldsNothingOfTheCaller(t *testing.T) {
 	for _, entry := range Env(t) {
 		name, value, _ := strings.Cut(entry, "=")
 		names = append(names, name)
-		if files, err := os.ReadDir(value); name != "PATH" && entry != "HUMANIZE_PRICES=off" && (err != nil || len(files) > 0) {
+		if files, err := os.ReadDir(value); name != "PATH" && value != "off" && (err != nil || len(files) > 0) {
 			t.Errorf("%s is not an empty folder: %v, %v", entry, files, err)
 		}
 	}
-	if want := []string{"PATH", "HOME", "TMPDIR", "HUMANIZE_PRICES"}; !slices.Equal(names, want) {
+	if want := []string{"PATH", "HOME", "TMPDIR", "HUMANIZE_PRICES", "HUMANIZE_FLOWVERSE"}; !slices.Equal(names, want) {
 		t.Errorf("variables are %v, want %v", names, want)
 	}
 }

@@ -166,6 +166,9 @@ func notFound(verses []verse, prefix, module string) error {
 	switch {
 	case strings.Contains(module, "/") && prefix == "":
 		return fmt.Errorf("there is no flow %q; for a path, write ./%[1]s", module)
+	case prefix == officialDir+"/":
+		slices.Sort(known)
+		return fmt.Errorf("there is no flow %q here; `hmz flow install %s` looks in the official index; %s", prefix+module, prefix+module, suggest.Hint(module, slices.Compact(known)))
 	case len(known) == 0:
 		return fmt.Errorf("there is no flow %q; %s holds none", prefix+module, verses[0].dir)
 	}

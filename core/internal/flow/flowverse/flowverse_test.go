@@ -21,6 +21,7 @@ func project(t *testing.T, files map[string]string) string {
 	workspace, home := t.TempDir(), t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("HUMANIZE_HOME", "")
+	t.Setenv("PATH", "/usr/bin:/bin")
 	for name, text := range files {
 		path := filepath.Join(workspace, name)
 		if rest, ok := strings.CutPrefix(name, "~/"); ok {
@@ -98,8 +99,8 @@ func TestFindRefuses(t *testing.T) {
 		"many":                 "many:a, many:b",
 		"many:z":               `has no flow "z"`,
 		"broken":               "broken.star:1:",
-		"old":                  "docs/porting.md",
-		"~/.hmz/flows/mine.py": "docs/porting.md",
+		"old":                  "hmz-runner-python is neither on PATH nor beside hmz",
+		"~/.hmz/flows/mine.py": "hmz-runner-python is neither on PATH nor beside hmz",
 		"pipe":                 "not a regular file",
 		"empty.star":           "declares no flow",
 		"big.star":             "1 MiB",
@@ -135,7 +136,7 @@ func TestList(t *testing.T) {
 }
 
 func TestNew(t *testing.T) {
-	workspace := project(t, map[string]string{".hmz/flows/fix.py": "", ".hmz/flows/early_test.star": "mine", ".hmz/flows/taken/flow.star": says("taken")})
+	workspace := project(t, map[string]string{".hmz/flows/python.py": "", ".hmz/flows/early_test.star": "mine", ".hmz/flows/taken/flow.star": says("taken")})
 	if path, err := New(workspace, "fix"); err != nil || path != filepath.Join(workspace, ".hmz/flows/fix.star") {
 		t.Fatalf("got %s, %v", path, err)
 	}
@@ -144,7 +145,7 @@ func TestNew(t *testing.T) {
 	} else if text, _ := os.ReadFile(filepath.Join(workspace, ".hmz/flows/early_test.star")); string(text) != "mine" {
 		t.Errorf("the tests that were there became %q", text)
 	}
-	for _, name := range []string{"fix", "fix.star", "taken", "", "../x", "_x", "a b", "x.py", "x_test"} {
+	for _, name := range []string{"fix", "fix.star", "taken", "python", "", "../x", "_x", "a b", "x.py", "x_test"} {
 		if path, err := New(workspace, name); err == nil {
 			t.Errorf("%q wrote %s", name, path)
 		}

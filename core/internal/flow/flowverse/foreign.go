@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"runtime"
@@ -155,14 +156,12 @@ func (s source) foreignContents(ctx context.Context) ([]tree.File, error) {
 		return files, nil
 	}
 	_, description, _ := s.verse.runners.Describe(ctx, s.runner(), s.path())
-	dir := filepath.Dir(s.path())
 	for _, used := range description.Files {
-		name, beside := strings.CutPrefix(used, dir+"/")
-		hidden := strings.Contains("/"+name, "/.") // such as a virtual environment
-		if !beside || hidden || used == s.path() || slices.ContainsFunc(files, func(f tree.File) bool { return f.Path == name }) {
+		name, beside := runner.Beside(s.path(), used)
+		if !beside || used == s.path() || slices.ContainsFunc(files, func(f tree.File) bool { return f.Path == name }) {
 			continue
 		}
-		if info, err := fs.Stat(folder(nil, "", dir).files, name); err != nil || info.IsDir() {
+		if info, err := os.Stat(used); err != nil || info.IsDir() {
 			continue
 		}
 		text, err := s.readBeside(name)

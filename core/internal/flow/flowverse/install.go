@@ -64,7 +64,7 @@ func verseHolding(all []verse, ref, absent string, ids func(verse) ([]string, er
 	case len(refs) > 1:
 		err = fmt.Errorf("%s is in several flowverses; write one of: %s", id, strings.Join(refs, ", "))
 	case shipped:
-		err = fmt.Errorf("%s is part of hmz; `hmz flow fork %[1]s` makes a copy to change", id)
+		err = errShipped(id)
 	case len(known) == 0:
 		err = fmt.Errorf("%s %s; `hmz flowverse list` shows the flowverses, and `hmz flowverse add URL` adds one", id, absent)
 	default:
@@ -75,12 +75,17 @@ func verseHolding(all []verse, ref, absent string, ids func(verse) ([]string, er
 
 // Install installs [@verse/][owner/]name[@version] and what it needs. It
 // returns no change if that release is there already.
+// It fetches the official index if the flow may be there, and no index at hand has it.
 func Install(ctx context.Context, ref string, consent Consent) (changes []Change, err error) {
 	var number string
 	if at := strings.LastIndexByte(ref, '@'); at > 0 {
 		ref, number = ref[:at], strings.TrimPrefix(ref[at+1:], "v")
 	}
 	err = changeStore(ctx, func(all []verse) error {
+		all, err := withOfficial(ctx, all, ref, number)
+		if err != nil {
+			return err
+		}
 		v, id, err := verseHolding(all, ref, "is in no index", verse.offered)
 		if err != nil {
 			return err

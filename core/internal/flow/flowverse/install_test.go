@@ -115,7 +115,7 @@ func TestARefusedInstallChangesNothing(t *testing.T) {
 		{"", "leads out", map[string]string{entryFile: says("new"), "notes": "-> ../notes"}},
 		{"", "leads out", entry("-> " + installedDir("team") + "/x/flow.star")},
 		{"sub", "leads out", map[string]string{"sub": "-> " + installedDir("team") + "/x"}},
-		{"sub", "docs/porting.md", map[string]string{"sub/__init__.py": ""}},
+		{"sub", "hmz-runner-python", map[string]string{"sub/__init__.py": ""}},
 	} {
 		p.publish("x", fmt.Sprintf("2.%d.0", i), "dependencies: {acme/lib: '*'}\nsubdir: "+test.subdir, test.files)
 		if _, _, err := Update(t.Context(), "x", agree); !strings.Contains(fmt.Sprint(err), test.want) {
@@ -124,9 +124,6 @@ func TestARefusedInstallChangesNothing(t *testing.T) {
 		if left, _ := os.ReadDir(installedDir("team")); len(left) != 1 || described(t.TempDir(), "x") != "old" {
 			t.Errorf("%s left %v", test.want, left)
 		}
-	}
-	if offers, err := Offers("team"); err != nil || !offers[1].Python || offers[2].Python {
-		t.Errorf("got %+v, %v", offers, err)
 	}
 	p.publish("x/y", "1.0.0", "", entry(says("y")))
 	if _, err := Install(t.Context(), "x/y", agree); !strings.Contains(fmt.Sprint(err), "share a folder") {
@@ -148,7 +145,7 @@ func TestInstallsAtOnce(t *testing.T) {
 		})
 	}
 	installs.Wait()
-	r, _ := installedVerse(filepath.Dir(filepath.Dir(installedDir("team"))), "team").record("x")
+	r, _ := installedVerse(nil, filepath.Dir(filepath.Dir(installedDir("team"))), "team").record("x")
 	if left, _ := os.ReadDir(installedDir("team")); len(left) != 1 || described(workspace, "x")+".0.0" != r.Version {
 		t.Errorf("left %v, recorded as %s", left, r.Version)
 	}

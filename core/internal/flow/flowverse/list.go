@@ -11,9 +11,6 @@ import (
 	"hmz.local/core/internal/flow/interp"
 )
 
-// Starlark is the language of the flows that need no runner.
-const Starlark = "Starlark"
-
 // An Entry is a flow, or a module that could not be loaded.
 type Entry struct {
 	Name  string // the ref to type
@@ -60,7 +57,7 @@ func ListWithin(ctx context.Context, workspace string) ([]Entry, error) {
 }
 
 func (s source) entries(ctx context.Context, shadowed bool) []Entry {
-	base := Entry{Name: s.id(), Verse: s.verse.name, Path: s.path(), Language: Starlark, Shadowed: shadowed}
+	base := Entry{Name: s.id(), Verse: s.verse.name, Path: s.path(), Language: starlark, Shadowed: shadowed}
 	switch {
 	case shadowed && s.verse.only != nil:
 		base.Name = s.path()

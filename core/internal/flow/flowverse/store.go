@@ -52,6 +52,8 @@ func named(all []verse, name string) (verse, error) {
 		names = append(names, v.name)
 	}
 	switch {
+	case name == official:
+		return verse{}, errors.New("the official index has not been fetched; run `hmz flowverse fetch official`")
 	case builtIn(name):
 		return verse{}, fmt.Errorf("%s has no index; `hmz flow list` shows its flows, which need no installing", name)
 	case len(names) == 0:
@@ -85,18 +87,30 @@ func Add(ctx context.Context, workspace, address, name string) (string, error) {
 		if _, err := os.Lstat(index); err == nil {
 			return fmt.Errorf("there is a flowverse %s already; `hmz flowverse fetch %[1]s` renews it, or give another name after the URL", name)
 		}
-		err := url.Clone(ctx, index)
-		if err != nil {
-			_ = os.Remove(filepath.Dir(index)) // only if it is empty
-		}
-		return err
+		return cloneIndex(ctx, url, index)
 	})
+}
+
+// cloneIndex puts a new clone at dir, in place of any that is there.
+func cloneIndex(ctx context.Context, url gitrepo.URL, dir string) error {
+	err := url.Clone(ctx, dir)
+	if err != nil {
+		_ = os.Remove(filepath.Dir(dir)) // only if it is empty
+	}
+	return err
 }
 
 // Fetch renews the index of one flowverse, or for "" of each that has one, and
 // returns the names of those renewed. It changes nothing that is installed.
 func Fetch(ctx context.Context, name string) (fetched []string, err error) {
 	err = changeStore(ctx, func(all []verse) error {
+		if name == official {
+			err := fetchOfficial(ctx)
+			if err == nil {
+				fetched = []string{official}
+			}
+			return err
+		}
 		if name != "" {
 			v, err := named(all, name)
 			if err != nil {
@@ -106,15 +120,10 @@ func Fetch(ctx context.Context, name string) (fetched []string, err error) {
 		}
 		var faults []error
 		for _, v := range all {
-			if _, err := os.Lstat(v.indexDir()); err != nil && name == "" {
+			if _, err := os.Lstat(v.indexDir()); err != nil && name == "" || v.name == official && officialIsOff() {
 				continue
 			}
-			url, err := gitrepo.Origin(ctx, v.indexDir())
-			if err != nil {
-				faults = append(faults, fmt.Errorf("%s has nowhere to fetch from: %w; add it again with `hmz flowverse add URL %[1]s`", v.name, err))
-				continue
-			}
-			err = url.Refresh(ctx, v.indexDir())
+			err := v.fetch(ctx)
 			if err == nil {
 				fetched = append(fetched, v.name)
 			}
@@ -123,6 +132,17 @@ func Fetch(ctx context.Context, name string) (fetched []string, err error) {
 		return errors.Join(faults...)
 	})
 	return fetched, err
+}
+
+func (v verse) fetch(ctx context.Context) error {
+	if v.name == official {
+		return fetchOfficial(ctx)
+	}
+	url, err := gitrepo.Origin(ctx, v.indexDir())
+	if err != nil {
+		return fmt.Errorf("%s has nowhere to fetch from: %w; add it again with `hmz flowverse add URL %[1]s`", v.name, err)
+	}
+	return url.Refresh(ctx, v.indexDir())
 }
 
 // Remove deletes a flowverse, and returns the flows that were installed from it.

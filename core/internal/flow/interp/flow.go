@@ -30,8 +30,8 @@ import (
 type Flow struct {
 	decl.Flow
 
-	Runner     *runner.Runner // nil for a flow in Starlark
-	KeepsState bool           // the flow starts again from the top in a resume, with the state that it saved
+	Runner     *runner.Runner `json:"-"` // nil for a flow in Starlark
+	KeepsState bool           `json:"-"` // the flow starts again from the top in a resume, with the state that it saved
 
 	function *starlark.Function
 	own      *foreignFunction // the function of a flow that a runner has declared in order to call it

@@ -36,10 +36,18 @@ func (s *Set) Describe(ctx context.Context, l *Listing, path string) (*Runner, c
 	entry := program.EntryFor(r.question(workspace, path), r.Path)
 	var d described
 	if !s.Afresh && d.recall(entry) {
-		r.files = d.Stamps
+		r.sources = d.Stamps.sources(path)
 		return &r, d.Description, nil
 	}
 
+	if ctx.Err() != nil {
+		return nil, contract.Description{}, context.Cause(ctx)
+	}
+	renewed := s.renew(l.Name)
+	if err := renewed.Usable(); err != nil {
+		return nil, contract.Description{}, err
+	}
+	r = renewed.Runner
 	began := time.Now()
 	before := stampOf(path)
 	description, err := r.describe(ctx, workspace, path)
@@ -53,7 +61,7 @@ func (s *Set) Describe(ctx context.Context, l *Listing, path string) (*Runner, c
 		encoded, _ := json.Marshal(d) // it was decoded from JSON
 		entry.Write(encoded)
 	}
-	r.files = d.Stamps
+	r.sources = d.Stamps.sources(path)
 	return &r, description, nil
 }
 

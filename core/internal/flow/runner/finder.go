@@ -21,6 +21,9 @@ import (
 // patience is how long a runner may take over its manifest, perhaps on a busy machine.
 const patience = 20 * time.Second
 
+// ErrMissing is in the error for a flow whose runner is not installed.
+var ErrMissing = errors.New("is neither on PATH nor beside hmz")
+
 // ours returns enough about the runners that come with hmz to recognise their flows when the runner is missing or broken.
 func ours() []contract.Manifest {
 	return []contract.Manifest{
@@ -51,13 +54,16 @@ func (l Listing) Exists() bool { return l.Path != "" || l.Err != nil }
 func (l Listing) Usable() error {
 	switch {
 	case !l.Exists():
-		return fmt.Errorf("%s%s is neither on PATH nor beside hmz; it comes with hmz, so install it from the same archive or package, or run `make install` in hmz's source",
-			contract.Prefix, l.Name)
+		return fmt.Errorf("%s%s %w; it comes with hmz, so install it from the same archive or package, or run `make install` in hmz's source",
+			contract.Prefix, l.Name, ErrMissing)
 	case l.Path != "" && l.Err != nil:
 		return fmt.Errorf("runner %s (%s) is broken: %w", l.Name, l.Path, l.Err)
 	}
 	return l.Err
 }
+
+// Pinned reports whether the project pins this runner, and this is that build.
+func (l Listing) Pinned() bool { return l.pinned != "" }
 
 // Pin returns old, updated to the runner as it is now.
 func (l Listing) Pin(old settings.Pin) (settings.Pin, error) {

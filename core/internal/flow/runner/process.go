@@ -43,6 +43,9 @@ func Start(ctx context.Context, on machine.Machine, r *Runner, command machine.C
 }
 
 func start(ctx context.Context, on machine.Machine, r *Runner, command machine.Command) (_ *process, err error) {
+	if err := r.Unchanged(); err != nil {
+		return nil, failure.New(failure.Denied, "%v", err)
+	}
 	p := &process{name: r.Language, stderr: machine.Excerpt{Tail: lastWords}}
 	p.close = sync.OnceValue(p.end)
 	command.Stderr = &p.stderr

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"hmz.local/core/internal/agent/adapter/program"
 	contract "hmz.local/sdk/plugin/runner"
@@ -17,17 +19,20 @@ type Runner struct {
 	Path   string
 	SHA256 string
 
-	pinned string // the checksum that the project pins, if any
-	files  stamps // of the one flow that this value was made for
+	pinned  string // the checksum that the project pins, if any
+	sources stamps // of the one flow that this value was made for
 }
 
+// Sources returns the paths of the source files of the flow that r was described for.
+func (r *Runner) Sources() []string { return slices.Sorted(maps.Keys(r.sources)) }
+
 // Unchanged is called before each start. It returns an error if the program is no longer the build
-// that the project pins, or if a file of the flow is no longer as it was when hmz read the flow.
+// that the project pins, or if a source file of the flow is no longer as it was when hmz read the flow.
 func (r *Runner) Unchanged() error {
 	if err := program.Unchanged(r.Path, r.Path, r.pinned); err != nil {
 		return err
 	}
-	if path := r.files.withoutFolders().changed(); path != "" {
+	if path := r.sources.changed(); path != "" {
 		return fmt.Errorf("%s has changed since the run read its flow, and a run obeys no such edit; if the edit is yours, resume the run to use it", path)
 	}
 	return nil

@@ -26,6 +26,7 @@ type Set struct {
 	finder  *Finder
 	lockErr error
 	found   map[string]*Listing
+	renewed map[string]Listing
 
 	survey sync.Once
 	others []string // the names of the runners that do not come with hmz
@@ -80,6 +81,7 @@ func (s *Set) show(name string) *Listing {
 	if s.finder == nil {
 		s.finder = new(Finder)
 		s.found = map[string]*Listing{}
+		s.renewed = map[string]Listing{}
 		if s.Workspace != "" {
 			s.finder.Lock, s.lockErr = settings.LoadLock(s.Workspace)
 		}
@@ -94,4 +96,15 @@ func (s *Set) show(name string) *Listing {
 	}
 	s.found[name] = &l
 	return &l
+}
+
+// renew returns a runner that s has found, with a manifest that is not from the cache. What
+// a runner must read may depend on the user's variables, so it is asked before its first start.
+func (s *Set) renew(name string) Listing {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, done := s.renewed[name]; !done {
+		s.renewed[name] = Finder{Lock: s.finder.Lock, Afresh: true}.Show(context.Background(), name)
+	}
+	return s.renewed[name]
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -65,14 +67,22 @@ func (s stamps) changed() string {
 	return ""
 }
 
-// withoutFolders leaves out the folders, in which agents add and remove other files as they work.
-func (s stamps) withoutFolders() stamps {
-	files := maps.Clone(s)
-	maps.DeleteFunc(files, func(path, _ string) bool {
-		info, err := os.Stat(path)
-		return err == nil && info.IsDir()
+// sources returns the stamps of the flow at path, and of the other files of its language in or below its folder.
+// Data that the flow reads is left out, since the flow or its agents may rightly change that.
+func (s stamps) sources(path string) stamps {
+	own := maps.Clone(s)
+	maps.DeleteFunc(own, func(file, _ string) bool {
+		_, beside := Beside(path, file)
+		return file != path && (!beside || filepath.Ext(file) != filepath.Ext(path))
 	})
-	return files
+	return own
+}
+
+// Beside returns the name of a file within the folder of the flow at path. A file
+// in a hidden folder, such as a virtual environment, does not count as beside the flow.
+func Beside(path, file string) (name string, ok bool) {
+	name, err := filepath.Rel(filepath.Dir(path), file)
+	return name, err == nil && !strings.Contains("/"+name, "/.")
 }
 
 func (s stamps) writtenSince(then time.Time) bool {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/core/internal/machine/fence"
@@ -75,14 +76,18 @@ func (f *Files) AddFolder(dir string, area WorkArea) error {
 }
 
 // AddFlow hides a flow that verifies: its folder, or its source files if it has no folder of its own.
+// A flow that a runner runs is made read-only, since a runner reads its files later than hmz does.
 func (f *Files) AddFlow(added *interp.Flow, area WorkArea) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if added.Runner != nil {
+		f.protect(added, area)
+	}
 	if _, known := f.folders[added.Path]; known || !added.MayVerify() {
 		return
 	}
 	dir := fence.Resolved(filepath.Dir(added.Path))
-	if filepath.Base(added.Path) == "flow.star" && filepath.IsAbs(added.Path) && !area.liesIn(dir) {
+	if flowverse.HasFolder(added) && filepath.IsAbs(added.Path) && !area.liesIn(dir) {
 		f.folders[added.Path] = freeze(dir)
 		f.hide(dir, true, added.LaysOwnFiles(), area)
 		return
@@ -94,6 +99,19 @@ func (f *Files) AddFlow(added *interp.Flow, area WorkArea) {
 	for _, file := range added.Files() {
 		if filepath.IsAbs(file) {
 			f.hide(fence.Resolved(file), false, added.LaysOwnFiles(), area)
+		}
+	}
+}
+
+func (f *Files) protect(added *interp.Flow, area WorkArea) {
+	paths := added.Runner.Sources()
+	if dir := fence.Resolved(filepath.Dir(added.Path)); flowverse.HasFolder(added) && !area.liesIn(dir) {
+		paths = []string{dir}
+	}
+	for _, path := range paths {
+		path = fence.Resolved(path)
+		if _, err := os.Stat(path); err == nil && !slices.Contains(f.readOnly, path) {
+			f.readOnly = append(f.readOnly, path)
 		}
 	}
 }

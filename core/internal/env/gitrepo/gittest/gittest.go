@@ -16,6 +16,7 @@ func Isolate(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("TMPDIR", t.TempDir())
 	t.Setenv("HUMANIZE_HOME", "")
+	t.Setenv("HUMANIZE_FLOWVERSE", "off")
 	t.Setenv("XDG_CONFIG_HOME", "")
 }
 
