@@ -53,6 +53,15 @@ type Began struct {
 	PullRequest bool `json:"pull_request,omitempty"`
 	// Remote is where the run's work may be pushed. It is nil if the workspace had no remote.
 	Remote *Remote `json:"remote,omitempty"`
+	// Runner is nil for a flow in Starlark.
+	Runner *Runner `json:"runner,omitempty"`
+}
+
+// A Runner records the program that ran a flow in another language than Starlark.
+type Runner struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
 }
 
 // A Remote is a git remote as the first of a chain of runs found it.

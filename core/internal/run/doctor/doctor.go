@@ -76,9 +76,16 @@ func Examine(ctx context.Context, workspace string) []Finding {
 		found("files", "machine folder", machine, machineErr),
 		found("files", "settings.yaml", "sound", cmp.Or(settingsErr, reportsFault(user))).withWarnings(spelling.OfSettings()),
 		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr).withWarnings(spelling.OfDefaults()),
-		found("files", "plugins.lock", fmt.Sprintf("%d adapters pinned", len(lock.Pins)), lockErr),
+		found("files", "plugins.lock", pinned(lock), lockErr),
 		git(ctx),
-	}, adapters(listings), signIns(ctx, listings, user, workspace), accounts(listings, user), forgeOf(ctx, workspace, user), fenceHere())
+	}, adapters(listings), runners(ctx, lock), signIns(ctx, listings, user, workspace), accounts(listings, user), forgeOf(ctx, workspace, user), fenceHere())
+}
+
+func pinned(lock settings.Lock) string {
+	if len(lock.Runners) == 0 {
+		return fmt.Sprintf("%d adapters pinned", len(lock.Pins))
+	}
+	return fmt.Sprintf("%d adapters and %d runners pinned", len(lock.Pins), len(lock.Runners))
 }
 
 // reportsFault returns a mistake in the settings for error reports. No run is refused for one, so only the doctor shows it.

@@ -176,6 +176,9 @@ func (p *Plan) Began() epic.Began {
 		Resumable: true, Grant: p.Flow.Workspace, Envs: spelt(p.Envs), Params: map[string]any{}, Budget: p.Budget, Version: version.String(),
 		Branch: p.Branch, PullRequest: p.Request.PullRequest, Remote: p.GitRemote,
 	}
+	if r := p.Flow.Runner; r != nil {
+		began.Runner = &epic.Runner{Name: r.Name, Version: r.Version, SHA256: r.SHA256}
+	}
 	if p.Earlier != nil {
 		began.PickedUp = p.Earlier.Name
 		began.Continues = p.Earlier.Began.Continues

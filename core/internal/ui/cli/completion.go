@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"context"
 	"embed"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -170,7 +172,10 @@ func offerValues(command *cli.Command, placeholder, typed string) (offered offer
 	case "FILE", "DIR", "FOLDER":
 		offered.files = true
 	case "FLOW":
-		flows, _ := flowverse.List(workspace)
+		// A flow that its runner has not read by then is offered by its name alone.
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		flows, _ := flowverse.ListWithin(ctx, workspace)
 		for _, flow := range flows {
 			if strings.HasPrefix(flow.Name, typed) {
 				offered.add(flow.Name, flow.View().Description)

@@ -90,6 +90,9 @@ func (d epicDetails) String() string {
 	facts.field("State", d.State)
 	facts.field("Reason", d.Reason)
 	facts.field("Flow", d.Flow)
+	if d.Runner != nil {
+		facts.field("Runner", d.Runner.Name+" "+d.Runner.Version)
+	}
 	facts.field("Resumes", d.PickedUp)
 	facts.field("Continues", d.Continues)
 	facts.field("Workspace", d.Workspace)

@@ -10,6 +10,7 @@ import (
 	"hmz.local/core/internal/flow/flowtest"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/flow/runner"
 )
 
 func (a *app) flowCommand() *cli.Command {
@@ -45,8 +46,10 @@ func (a *app) flowList(c *cli.Context, workspace string) error {
 	}
 	entries := each(found, flowverse.Entry.View)
 	rows := table{{"FLOW", "FROM", "DESCRIPTION"}}
-	for _, entry := range entries {
+	for i, entry := range entries {
 		switch {
+		case errors.Is(found[i].Err, runner.ErrMissing):
+			entry.Description = "no runner for " + entry.Language + "; see: hmz flow check " + shellWord(entry.Name)
 		case entry.Error != "":
 			entry.Description = "broken; see: hmz flow check " + shellWord(entry.Name)
 		case entry.Shadowed:

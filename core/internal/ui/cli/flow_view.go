@@ -8,6 +8,7 @@ import (
 
 	"hmz.local/core/internal/agent/skill"
 	"hmz.local/core/internal/flow/decl"
+	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
 )
 
@@ -16,6 +17,9 @@ type flowView struct {
 	*interp.Flow
 	Forge   bool   `json:"forge,omitempty"`
 	Command string `json:"command"`
+
+	Language string `json:"language"`
+	Resume   string `json:"resume"`
 }
 
 func newFlowView(ref string, f *interp.Flow) flowView {
@@ -24,13 +28,15 @@ func newFlowView(ref string, f *interp.Flow) flowView {
 	for i, role := range shown.Roles {
 		shown.Roles[i].Skills = each(role.Skills, skill.Shown)
 	}
-	return flowView{Flow: &shown, Forge: f.UsesForge(), Command: commandLine(ref, f)}
+	return flowView{Flow: &shown, Forge: f.UsesForge(), Command: commandLine(ref, f), Language: flowverse.LanguageOf(f), Resume: flowverse.ResumeOf(f).Name}
 }
 
 func (v flowView) String() string {
 	var facts, roles, envs, trusted, params table
 	facts.field("Flow", v.Ref)
 	facts.field("File", v.Path)
+	facts.field("Language", v.Language)
+	facts.field("Resume", flowverse.ResumeOf(v.Flow).Words)
 	facts.field("Its commands", v.Workspace.String())
 	facts.field("Workspace needs", v.WorkspaceNeeds.String())
 	if v.Endless {

@@ -97,7 +97,7 @@ func (a *app) flowverseAdd(c *cli.Context, workspace string) error {
 func (a *app) flowverseFetch(c *cli.Context) error {
 	names, err := flowverse.Fetch(c.Context, strings.TrimPrefix(c.Args().First(), "@"))
 	if len(names) == 0 && err == nil {
-		a.tell("There is no index to fetch; `hmz flowverse add URL` adds one.")
+		a.tell("There is no index to fetch; `hmz flowverse add URL` adds one, and `hmz flowverse fetch official` gets the official one.")
 	}
 	for _, name := range names {
 		err = errors.Join(err, a.tellIndex("fetched", name))

@@ -13,18 +13,20 @@ import (
 	"hmz.local/core/internal/agent/adapter/program"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/sdk/plugin"
 )
 
 func (a *app) pluginCommand() *cli.Command {
 	return a.group("plugin", "see, pin, test and write the adapters that drive CLIs",
 		&cli.Command{
-			Name: "list", Usage: "list the adapters, and whether their CLIs are installed",
-			UsageText: "hmz plugin list [--json]", Flags: []cli.Flag{jsonFlag()},
-			Action: a.action(0, 0, a.pluginList),
+			Name: "list", Usage: "list the adapters, whether their CLIs are installed, and the runners",
+			UsageText: "hmz plugin list [--runners] [--json]",
+			Flags:     []cli.Flag{&cli.BoolFlag{Name: "runners", Usage: "list only the runners; without it, --json lists only the adapters"}, jsonFlag()},
+			Action:    a.action(0, 0, a.pluginList),
 		},
 		&cli.Command{
-			Name: "show", Usage: "say what an adapter and its CLI can do",
+			Name: "show", Usage: "say what an adapter and its CLI, or a runner, can do",
 			UsageText: "hmz plugin show NAME [--json]", Flags: []cli.Flag{jsonFlag()},
 			Action: a.action(1, 1, a.pluginShow),
 		},
@@ -103,14 +105,28 @@ func (a *app) pluginList(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.Bool("runners") {
+		runners := listRunners(c.Context, finder.Lock)
+		return a.printList(c, runners, runnerTable(runners))
+	}
 	views := each(finder.List(c.Context), newPluginView)
 	if c.Bool("json") {
 		return a.printJSON(views)
 	}
 	if len(views) == 0 {
 		a.tell(`No adapters. Put a program %s<name> on PATH or beside hmz, as "make build" does.`, plugin.BinaryPrefix)
-		return nil
 	}
+	var tables []table
+	if len(views) > 0 {
+		tables = append(tables, adapterTable(views))
+	}
+	if runners := listRunners(c.Context, finder.Lock); len(runners) > 0 {
+		tables = append(tables, runnerTable(runners))
+	}
+	return a.print(strings.Join(each(tables, func(t table) string { return t.String() }), "\n"))
+}
+
+func adapterTable(views []pluginView) table {
 	rows := table{{"NAME", "VERSION", "CLI", "STATE", "TESTED", "NOTE"}}
 	for _, view := range views {
 		manifest := cmp.Or(view.Manifest, &plugin.Manifest{})
@@ -120,7 +136,7 @@ func (a *app) pluginList(c *cli.Context) error {
 		}
 		rows.add(view.Name, cmp.Or(manifest.Version, "-"), cmp.Or(view.CLIVersion, "-"), view.State, cmp.Or(view.tested(), "-"), note)
 	}
-	return a.print(rows.String())
+	return rows
 }
 
 // tested gives the versions of the CLI that were run for real.
@@ -131,12 +147,28 @@ func (v pluginView) tested() string {
 	return strings.Join(cmp.Or(v.Manifest, &plugin.Manifest{}).Tested, ", ")
 }
 
+// findPlugin returns a view of the adapter of that name, or else of the runner.
+func (a *app) findPlugin(c *cli.Context, name string) (fmt.Stringer, error) {
+	finder, err := newFinder()
+	if err != nil {
+		return nil, err
+	}
+	finder.Afresh = true
+	listing, err := finder.Show(c.Context, name)
+	if err == nil {
+		return newPluginView(listing), nil
+	}
+	if found := (runner.Finder{Lock: finder.Lock, Afresh: true}).Show(c.Context, name); found.Exists() {
+		return newRunnerView(found), nil
+	}
+	return nil, refused(err)
+}
+
 func (a *app) pluginShow(c *cli.Context) error {
-	listing, err := a.findAdapter(c, c.Args().First())
+	view, err := a.findPlugin(c, c.Args().First())
 	if err != nil {
 		return err
 	}
-	view := newPluginView(listing)
 	if c.Bool("json") {
 		return a.printJSON(view)
 	}

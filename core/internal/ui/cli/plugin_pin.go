@@ -4,19 +4,21 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/config/version"
+	"hmz.local/core/internal/flow/runner"
 )
 
 func (a *app) pinCommand() *cli.Command {
 	return &cli.Command{
-		Name: "pin", Usage: "hold this project to the adapters and CLIs that are installed now",
+		Name: "pin", Usage: "hold this project to the adapters, CLIs and runners that are installed now",
 		UsageText:   "hmz plugin pin [NAME] [--cli RANGE]",
-		Description: "Writes .hmz/plugins.lock. With no NAME it renews the pins that are there or,\nif there are none, pins every adapter that is ready.",
+		Description: "Writes .hmz/plugins.lock. With no NAME it renews the pins that are there or,\nif there are none, pins every adapter and runner that is ready.",
 		Flags:       []cli.Flag{&cli.StringFlag{Name: "cli", Usage: "allow a `RANGE` of the CLI's versions, such as \">=2.1, <3\""}},
 		Action:      a.action(0, 1, a.pluginPin),
 	}
@@ -38,9 +40,16 @@ func (a *app) pluginPin(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	listings, err := toPin(c, finder)
+	runners, err := runnersToPin(c, finder.Lock)
 	if err != nil {
 		return refused(err)
+	}
+	listings, err := toPin(c, finder, len(runners) > 0)
+	if err != nil {
+		return refused(err)
+	}
+	if c.IsSet("cli") && len(listings) == 0 {
+		return misused("%s is a runner, which has no CLI; leave out --cli", c.Args().First())
 	}
 	rows := table{{"PINNED", "VERSION", "CLI"}}
 	for _, listing := range listings {
@@ -63,6 +72,14 @@ func (a *app) pluginPin(c *cli.Context) error {
 		finder.Lock.Pins[name] = pin
 		rows.add(name, pin.Version, pin.CLI.String())
 	}
+	for _, listing := range runners {
+		pin, err := listing.Pin(finder.Lock.Runners[listing.Name])
+		if err != nil {
+			return refused(err)
+		}
+		finder.Lock.Runners[listing.Name] = pin
+		rows.add(listing.Name+" (runner)", pin.Version, "-")
+	}
 	if err := finder.Lock.Save(); err != nil {
 		return err
 	}
@@ -71,12 +88,13 @@ func (a *app) pluginPin(c *cli.Context) error {
 }
 
 // toPin returns the adapters that the command names, each as the first of its name on PATH, whatever is pinned now.
-func toPin(c *cli.Context, finder adapter.Finder) (listings []adapter.Listing, err error) {
+// withRunner says that the command names a runner, and so need name no adapter.
+func toPin(c *cli.Context, finder adapter.Finder, withRunner bool) (listings []adapter.Listing, err error) {
 	names := finder.Lock.Names()
 	if c.NArg() > 0 {
 		names = c.Args().Slice()
 	}
-	if len(names) == 0 {
+	if len(names)+len(finder.Lock.Runners) == 0 {
 		listings = slices.DeleteFunc(adapter.Finder{Afresh: true}.List(c.Context), func(l adapter.Listing) bool { return l.Preset || cmp.Or(l.Err, l.CLI.Err) != nil })
 		if len(listings) == 0 {
 			err = errors.New("no adapter is ready to be pinned; `hmz plugin list` says why")
@@ -89,6 +107,9 @@ func toPin(c *cli.Context, finder adapter.Finder) (listings []adapter.Listing, e
 			unpinned.Added = finder.Added
 		}
 		listing, err := unpinned.Show(c.Context, name)
+		if err != nil && withRunner && c.NArg() > 0 {
+			continue
+		}
 		if listing.Preset {
 			err = fmt.Errorf("%s is a preset, whose CLI cannot be pinned; pin its adapter with `hmz plugin pin %s`", name, listing.Manifest.Name)
 		}
@@ -109,11 +130,11 @@ func (a *app) pluginVerify(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(finder.Lock.Pins) == 0 {
+	if len(finder.Lock.Pins)+len(finder.Lock.Runners) == 0 {
 		return refused(fmt.Errorf("nothing is pinned in %s; run `hmz plugin pin`", finder.Lock.Path))
 	}
 	finder.Afresh = true
-	var views []pluginView
+	var views []any
 	var faults []error
 	rows := table{{"NAME", "STATE", "ADAPTER", "CLI"}}
 	for _, name := range finder.Lock.Names() {
@@ -125,6 +146,13 @@ func (a *app) pluginVerify(c *cli.Context) error {
 		views = append(views, view)
 		faults = append(faults, err)
 		rows.add(name, view.State, cmp.Or(view.Path, "-"), cmp.Or(view.CLIPath, "-"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(finder.Lock.Runners)) {
+		listing := runner.Finder{Lock: finder.Lock, Afresh: true}.Show(c.Context, name)
+		view := newRunnerView(listing)
+		views = append(views, view)
+		faults = append(faults, listing.Usable())
+		rows.add(name+" (runner)", view.State, cmp.Or(view.Path, "-"), "-")
 	}
 	return cmp.Or(refused(errors.Join(faults...)), a.printList(c, views, rows))
 }

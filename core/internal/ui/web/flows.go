@@ -36,7 +36,7 @@ func (s *Server) listFlows(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := flowverse.List(workspace)
+	entries, err := flowverse.ListWithin(r.Context(), workspace)
 	var last string
 	if user, err := settings.Load(); err == nil { // the route for one flow reports faulty settings
 		last, _ = user.LastFlow(workspace)
@@ -101,6 +101,7 @@ func (s *Server) showFlow(r *http.Request) (any, error) {
 	f := d.Declared
 	return map[string]any{
 		"name": name, "path": f.Path, "description": f.Description, "doc": f.Doc, "grant": f.Workspace.String(),
+		"language": flowverse.LanguageOf(f), "resume": flowverse.ResumeOf(f).Words,
 		"endless": f.Endless, "needs_task": f.NeedsTask, "takes_task": f.TakesTask,
 		"roles": convert(f.Roles, func(role decl.Role) roleField { return newRoleField(d, roster, role) }),
 		"envs": convert(f.Envs, func(role decl.EnvRole) envField {

@@ -25,7 +25,7 @@ func Flows(workspace, name string) *Menu {
 	}
 	list.reload = func() tea.Cmd {
 		return m.load(list, "Reading the flows", func(ctx context.Context) (step, error) {
-			entries, err := flowverse.List(workspace)
+			entries, err := flowverse.ListWithin(ctx, workspace)
 			var found []row
 			for _, entry := range entries {
 				found = append(found, m.flowRow(entry))
@@ -79,6 +79,10 @@ func describe(f *interp.Flow) string {
 		}
 	}
 	about.add("Source", f.Path)
+	if f.Runner != nil {
+		about.add("Language", f.Runner.Language)
+		about.add("Resume", flowverse.ResumeOf(f).Words)
+	}
 	for _, role := range f.Roles {
 		about.add("Role "+role.Name, role.Grant.String())
 		for _, ref := range role.Skills {
@@ -151,7 +155,7 @@ func (m *Menu) offerRow(list *page, ref string, offer flowverse.Offer) row {
 	about.add("Needs", strings.Join(offer.Needs(), ", "))
 	return row{
 		label: ref, cells: []cell{{offer.Version, styled.Dim}, {offer.Description, styled.Plain}},
-		help: says(paragraphs(offer.Description, about.String(), "Installing fetches it, runs nothing, and shows what it asks for.")),
+		help: says(paragraphs(offer.Description, about.String(), "Installing fetches it, starts no agent, and shows what it asks for.")),
 		verb: "install", do: func() tea.Cmd { return m.install(list, ref, "") },
 	}
 }

@@ -17,6 +17,8 @@
  * @property {string} path
  * @property {string} description
  * @property {string} doc
+ * @property {string} language
+ * @property {string} resume how it is resumed, in words
  * @property {string} grant of its own commands
  * @property {boolean} endless
  * @property {boolean} needs_task

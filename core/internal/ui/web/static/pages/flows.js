@@ -45,6 +45,8 @@ function show(root, flow) {
     heading([flow.name, " ", flow.endless && badge("endless", "info")], flow.description, h("a", { class: "button", href: "#/flows" }, "All flows"), startLink(flow.name, "primary")),
     h("section", { class: "card stack" }, more && h("p", { class: "prose" }, more), h("dl", { class: "facts" },
       h("dt", {}, "Source"), h("dd", {}, h("code", {}, flow.path)),
+      h("dt", {}, "Language"), h("dd", {}, flow.language),
+      h("dt", {}, "Resume"), h("dd", {}, flow.resume),
       h("dt", {}, "Its commands"), h("dd", {}, h("code", {}, flow.grant)),
       h("dt", {}, "Task"), h("dd", {}, flow.needs_task ? "Needed" : flow.takes_task ? "Optional" : "None"))),
     forge && section("Forge", `If you allow it, the flow ${forge.command}.`),
