@@ -115,7 +115,7 @@ func TestPythonFlowEndings(t *testing.T) {
 		code             int
 		want             string
 	}{
-		"spent budget": {body: spend, want: "output_tokens"},
+		"spent budget": {body: spend, want: "budget is spent (150 output tokens)"},
 		"exception":    {body: "raise KeyError('boom')", code: 1, want: "line 8, in small"},
 		"crash":        {body: "import os\nos._exit(7)", code: 1, want: "hmz-runner-python ended before its flow did"},
 		"internals":    {body: "from hmz.runtime.flowing import engine", code: 2, want: "small.py:8: hmz.runtime.flowing is internal"},

@@ -1,19 +1,132 @@
 """Write a flow for hmz in Python. docs/python.md is the manual."""
 
 from ._agent import Agent
-from ._blocks import Block, Chart, Code, Diff, FACE_GUIDE, Face, Image, Json, Markdown, Table
+from ._blocks import FACE_GUIDE, Block, Chart, Code, Diff, Face, Image, Json, Markdown, Table
 from ._budget import Budget, Graceful, Usage
-from ._clis import AntigravityAgent, ClaudeCodeAgent, CodexAgent, CursorAgent, DeepSeekHarnessAgent, GrokBuildAgent, HARNESS_AGENTS, KimiCodeAgent, LiteLLMAgent, MiMoCodeAgent, MiniMaxCodeAgent, OhMyPiAgent, OpenCodeAgent, PiAgent, QwenCodeAgent, ZCodeAgent
+from ._clis import (
+    HARNESS_AGENTS,
+    AntigravityAgent,
+    ClaudeCodeAgent,
+    CodexAgent,
+    CursorAgent,
+    DeepSeekHarnessAgent,
+    GrokBuildAgent,
+    KimiCodeAgent,
+    LiteLLMAgent,
+    MiMoCodeAgent,
+    MiniMaxCodeAgent,
+    OhMyPiAgent,
+    OpenCodeAgent,
+    PiAgent,
+    QwenCodeAgent,
+    ZCodeAgent,
+)
 from ._context import FlowContext
 from ._env import Env, EnvBackendKind, LocalEnv, SequenceNotStr
-from ._errors import BudgetExceeded, CapabilityMissing, CapabilityNotGranted, CostExceeded, DurationExceeded, EnvCommandTimeout, EnvConnectionError, EnvError, EnvFileNotFound, EnvPermissionDenied, EnvUnavailable, FlowCancelled, FlowDefinitionError, FlowDepthExceeded, FlowException, FlowLoadConflict, FlowNotFound, FlowRefError, FlowRuntimeError, HarnessContended, HarnessDropped, HarnessError, HarnessKilled, HarnessMismatch, HarnessMissing, HarnessNotInstalled, HarnessRefused, HarnessSandboxed, HarnessThrottled, HarnessUnrecoverable, MissingRole, ModelUnavailable, OutputSchemaError, OutputTokensExceeded, OutworlderAway, ParamsError, PermissionTooNarrow, RequirementError, ResourceUnmet, RewindError, ScratchError, SessionError, StateNotSerializable, TempCloneBusy, UnsupportedOperation, WorktreeError
+from ._errors import (
+    BudgetExceeded,
+    CapabilityMissing,
+    CapabilityNotGranted,
+    CostExceeded,
+    DurationExceeded,
+    EnvCommandTimeout,
+    EnvConnectionError,
+    EnvError,
+    EnvFileNotFound,
+    EnvPermissionDenied,
+    EnvUnavailable,
+    FlowCancelled,
+    FlowDefinitionError,
+    FlowDepthExceeded,
+    FlowException,
+    FlowLoadConflict,
+    FlowNotFound,
+    FlowRefError,
+    FlowRuntimeError,
+    HarnessContended,
+    HarnessDropped,
+    HarnessError,
+    HarnessKilled,
+    HarnessMismatch,
+    HarnessMissing,
+    HarnessNotInstalled,
+    HarnessRefused,
+    HarnessSandboxed,
+    HarnessThrottled,
+    HarnessUnrecoverable,
+    MissingRole,
+    ModelUnavailable,
+    OutputSchemaError,
+    OutputTokensExceeded,
+    OutworlderAway,
+    ParamsError,
+    PermissionTooNarrow,
+    RequirementError,
+    ResourceUnmet,
+    RewindError,
+    ScratchError,
+    SessionError,
+    StateNotSerializable,
+    TempCloneBusy,
+    UnsupportedOperation,
+    WorktreeError,
+)
 from ._flow import Flow, flow
 from ._harness import HarnessKind
-from ._hooks import AskUserHookParams, AskUserHookResult, HOOK_TYPES, HookFn, HookKind, HookParams, HookResult, NotificationHookParams, NotificationHookResult, OutworlderRunHookParams, OutworlderRunHookResult, PermissionRequestHookParams, PermissionRequestHookResult, PreToolUseHookParams, PreToolUseHookResult, SessionEndHookParams, SessionEndHookResult, SessionStartHookParams, SessionStartHookResult, StopHookParams, StopHookResult, SubagentStartHookParams, SubagentStartHookResult, SubagentStopHookParams, SubagentStopHookResult, UserPromptSubmitHookParams, UserPromptSubmitHookResult
+from ._hooks import (
+    HOOK_TYPES,
+    AskUserHookParams,
+    AskUserHookResult,
+    HookFn,
+    HookKind,
+    HookParams,
+    HookResult,
+    NotificationHookParams,
+    NotificationHookResult,
+    OutworlderRunHookParams,
+    OutworlderRunHookResult,
+    PermissionRequestHookParams,
+    PermissionRequestHookResult,
+    PreToolUseHookParams,
+    PreToolUseHookResult,
+    SessionEndHookParams,
+    SessionEndHookResult,
+    SessionStartHookParams,
+    SessionStartHookResult,
+    StopHookParams,
+    StopHookResult,
+    SubagentStartHookParams,
+    SubagentStartHookResult,
+    SubagentStopHookParams,
+    SubagentStopHookResult,
+    UserPromptSubmitHookParams,
+    UserPromptSubmitHookResult,
+)
 from ._load import load
-from ._mixins import AskUserHookAgentMixin, BashEnvMixin, CPUEnvMixin, FakeToolAgentMixin, FilesEnvMixin, GPUEnvMixin, GitEnvMixin, GitWorktreeEnvMixin, GoalCommandAgentMixin, ImageEnvMixin, LoopCommandAgentMixin, MemoryEnvMixin, PermissionRequestHookAgentMixin, Rewindable, ScratchDirEnvMixin, ShellEnvMixin, SteeringAgentMixin, SubagentStartHookAgentMixin, SubagentStopHookAgentMixin, TemporaryClonedDirEnvMixin
+from ._mixins import (
+    AskUserHookAgentMixin,
+    BashEnvMixin,
+    CPUEnvMixin,
+    FakeToolAgentMixin,
+    FilesEnvMixin,
+    GitEnvMixin,
+    GitWorktreeEnvMixin,
+    GoalCommandAgentMixin,
+    GPUEnvMixin,
+    ImageEnvMixin,
+    LoopCommandAgentMixin,
+    MemoryEnvMixin,
+    PermissionRequestHookAgentMixin,
+    Rewindable,
+    ScratchDirEnvMixin,
+    ShellEnvMixin,
+    SteeringAgentMixin,
+    SubagentStartHookAgentMixin,
+    SubagentStopHookAgentMixin,
+    TemporaryClonedDirEnvMixin,
+)
 from ._params import FlowParams
-from ._permission import Access, PRESETS, Permission, PermissionKind, Rule, allow, deny, read_only
+from ._permission import PRESETS, Access, Permission, PermissionKind, Rule, allow, deny, read_only
 from ._person import Outworlder
 from ._roles import AgentCollection, EnvCollection
 from ._session import Session
@@ -21,6 +134,10 @@ from ._state import FlowState
 from ._tools import FakeCli, FakeCommand, FakeTool
 
 __all__ = [
+    "FACE_GUIDE",
+    "HARNESS_AGENTS",
+    "HOOK_TYPES",
+    "PRESETS",
     "Access",
     "Agent",
     "AgentCollection",
@@ -53,7 +170,6 @@ __all__ = [
     "EnvFileNotFound",
     "EnvPermissionDenied",
     "EnvUnavailable",
-    "FACE_GUIDE",
     "Face",
     "FakeCli",
     "FakeCommand",
@@ -78,8 +194,6 @@ __all__ = [
     "GoalCommandAgentMixin",
     "Graceful",
     "GrokBuildAgent",
-    "HARNESS_AGENTS",
-    "HOOK_TYPES",
     "HarnessContended",
     "HarnessDropped",
     "HarnessError",
@@ -119,7 +233,6 @@ __all__ = [
     "OutworlderAway",
     "OutworlderRunHookParams",
     "OutworlderRunHookResult",
-    "PRESETS",
     "ParamsError",
     "Permission",
     "PermissionKind",

@@ -41,7 +41,9 @@ def warnings_of(flow: PythonFlow) -> list[str]:
         for role in flow.agent_roles
         if is_narrowed(role.type._permission)
     ]
-    return warnings + [f"role {role.name}: hmz does not check _gpu_memory" for role in flow.env_roles if getattr(role.type, "_gpu_memory", 0)]
+    return warnings + [
+        f"role {role.name}: hmz does not check _gpu_memory" for role in flow.env_roles if getattr(role.type, "_gpu_memory", 0)
+    ]
 
 
 def _reads_task(flow: PythonFlow) -> bool:

@@ -43,16 +43,12 @@ class Scope:
             if self.task is not None:
                 self.task.cancel()
 
-    def call(
-        self, on: Remote | None, name: str, /, *args: object, kinds: Kinds = OTHER, **kwargs: object
-    ) -> Any:
+    def call(self, on: Remote | None, name: str, /, *args: object, kinds: Kinds = OTHER, **kwargs: object) -> Any:
         """Call a method of hmz's object, or a global function, and block until it has ended."""
         _, result = self._acting()._send(on, name, args, kwargs)
         return _outcome(result.result(), kinds)
 
-    async def ask(
-        self, on: Remote | None, name: str, /, *args: object, kinds: Kinds = OTHER, **kwargs: object
-    ) -> Any:
+    async def ask(self, on: Remote | None, name: str, /, *args: object, kinds: Kinds = OTHER, **kwargs: object) -> Any:
         """Do as `call` does, without blocking. If the task is cancelled, the request is interrupted."""
         scope = self._acting()
         was_stopped = scope.stopped is not None
@@ -86,9 +82,7 @@ class Scope:
             raise FlowCancelled("the flow that this belongs to has ended")
         return self
 
-    def _send(
-        self, on: Remote | None, name: str, args: tuple[object, ...], kwargs: Mapping[str, object]
-    ) -> tuple[int, Future[Message]]:
+    def _send(self, on: Remote | None, name: str, args: tuple[object, ...], kwargs: Mapping[str, object]) -> tuple[int, Future[Message]]:
         self.link.output.drain()  # What was printed before the request is shown before it.
         return self.link.wire.request(
             {

@@ -5,12 +5,12 @@ from typing import Any
 
 from . import _tools as tools
 from ._context import FlowContext, enter
+from ._env import LocalEnv
 from ._flow import PythonFlow
 from ._link import current
 from ._params import FlowParams
 from ._person import Outworlder
 from ._roles import env_name
-from ._env import LocalEnv
 from ._values import Remote
 
 

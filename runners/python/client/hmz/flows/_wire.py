@@ -32,9 +32,7 @@ class Wire:
         """Write one message."""
         line = json.dumps(message, separators=(",", ":"), allow_nan=False).encode() + b"\n"
         if len(line) > _MAX_MESSAGE:
-            raise FlowRuntimeError(
-                f"{len(line)} bytes are too many to pass to hmz at once; the limit is 64 MiB"
-            )
+            raise FlowRuntimeError(f"{len(line)} bytes are too many to pass to hmz at once; the limit is 64 MiB")
         with self._writing:
             self._outgoing.write(line)
             self._outgoing.flush()
