@@ -9,6 +9,8 @@ import "encoding/json"
 // end it. It is never journaled, so in a resumed run it ends only once the replay is over.
 type Wait struct {
 	Ready <-chan struct{} `json:"-"`
+	// Thinking, unless nil, reports whether the process has no request open. A virtual clock should then wait for it.
+	Thinking func() bool `json:"-"`
 }
 
 // Op implements [Effect].

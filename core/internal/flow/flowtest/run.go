@@ -55,6 +55,7 @@ func (s *suite) run(thread *starlark.Thread, self *starlark.Builtin, args starla
 	if err = errors.Join(err, errSim); err != nil {
 		return nil, fmt.Errorf("run: %w", err)
 	}
+	input.Start = s.startRunner
 	input.Find = func(caller *interp.Flow, ref string) (*interp.Flow, error) {
 		return flowverse.FindFrom(s.workspace, caller, ref)
 	}
@@ -173,6 +174,7 @@ func (r *resumes) Unpack(v starlark.Value) error {
 func (given *runArgs) run(ctx context.Context, f *interp.Flow, input interp.Input, queue effect.Queue) (json.RawMessage, error) {
 	checked := permit.NewQueue(queue, &f.Flow, given.allowed())
 	input.Find = input.Find.Then(checked.Declare)
+	input.Declared = checked.Declare
 	return f.Run(ctx, input, checked)
 }
 
@@ -230,6 +232,10 @@ func rehearse(ctx context.Context, f *interp.Flow, input *interp.Input, before, 
 	history, err := memory.History()
 	if err != nil {
 		return nil, err
+	}
+	if f.Restarts() {
+		history.Restart()
+		return history, f.CheckResumable()
 	}
 	play := func(queue effect.Queue, recall effect.Recall) error {
 		input.Recall = recall

@@ -55,7 +55,18 @@ const startTime = 1_893_456_000
 // schedule decides when p ends, and what it does then.
 func (s *simulator) schedule(p *pending) (err error) {
 	spent := s.spendings[p.step.Call]
+	if p.step.Closing {
+		spent = &spending{usage: spent.usage, began: spent.began} // no limit cuts it
+	}
 	switch e := p.step.Effect.(type) {
+	case *effect.Wait:
+		p.due = never
+	case *effect.Outcome:
+		p.due = never
+		p.finish = func() error { return e.Err }
+	case *effect.Deadline:
+		p.due = never
+		spent.cut(p, s.now)
 	case *effect.Turn:
 		return s.turn(p, e, spent)
 	case *effect.Ask:
@@ -237,6 +248,8 @@ type pending struct {
 	step   effect.Step
 	due    time.Duration
 	finish func() error // does the step's work, when it is due
+
+	interrupted bool
 }
 
 func (p *pending) fail(at time.Duration, err error) {
@@ -269,7 +282,8 @@ func (s *simulator) Start(step effect.Step) {
 // Interrupt implements [effect.Queue].
 func (s *simulator) Interrupt(id string, cause error) {
 	for _, p := range s.pending {
-		if p.step.ID == id {
+		if _, outlasts := p.step.Effect.(*effect.Outcome); p.step.ID == id && !outlasts {
+			p.interrupted = true
 			p.fail(s.now, cause)
 		}
 	}
@@ -278,9 +292,9 @@ func (s *simulator) Interrupt(id string, cause error) {
 // Next implements [effect.Queue]. Of the steps that are due first, it takes the
 // one that started first.
 func (s *simulator) Next() (string, error) {
-	p := slices.MinFunc(s.pending, func(a, b *pending) int { return cmp.Compare(a.due, b.due) })
+	p := s.first()
 	s.pending = slices.DeleteFunc(s.pending, func(other *pending) bool { return other == p })
-	s.now = p.due
+	s.now = max(s.now, p.due)
 	return p.step.ID, p.finish()
 }
 

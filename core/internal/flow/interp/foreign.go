@@ -122,3 +122,11 @@ func runnerError(e *contract.Error) *Error {
 	}
 	return &Error{Failure: failure.New(kind, "%s", cmp.Or(e.Message, "the flow failed, and gave no reason")), Trace: e.Trace, Value: e.Value}
 }
+
+// CheckResumable returns the reason why no run of the flow can be resumed, or nil.
+func (f *Flow) CheckResumable() error {
+	if f.Restarts() && !f.KeepsState {
+		return fmt.Errorf("a flow in %s starts again from the top, and %s keeps no state to go on from", f.Runner.Language, f.Name)
+	}
+	return nil
+}

@@ -68,7 +68,7 @@ func (r *relay) listen(thread *starlark.Thread) (starlark.Value, error) {
 	b := branchOf(thread)
 	defer context.AfterFunc(b.ctx, r.ring)()
 	for {
-		fault := b.await(invocation{thread: thread}, &effect.Wait{Ready: r.rung})
+		fault := b.await(invocation{thread: thread}, &effect.Wait{Ready: r.rung, Thinking: func() bool { return r.working == 0 }})
 		select {
 		case <-r.closed:
 			return starlark.None, nil

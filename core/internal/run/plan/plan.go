@@ -173,7 +173,7 @@ func (p *Plan) Began() epic.Began {
 	began := epic.Began{
 		Flow: p.Request.Flow, Ref: p.Flow.Ref, Task: p.Request.Task, Workspace: p.Request.Workspace, Folder: paths.Identity(p.Request.Workspace),
 		Fenced: !p.Request.NoFence, Allowed: p.Allowed, Profile: p.Request.Profile,
-		Resumable: true, Grant: p.Flow.Workspace, Envs: spelt(p.Envs), Params: map[string]any{}, Budget: p.Budget, Version: version.String(),
+		Resumable: p.Flow.CheckResumable() == nil, Grant: p.Flow.Workspace, Envs: spelt(p.Envs), Params: map[string]any{}, Budget: p.Budget, Version: version.String(),
 		Branch: p.Branch, PullRequest: p.Request.PullRequest, Remote: p.GitRemote,
 	}
 	if r := p.Flow.Runner; r != nil {

@@ -97,13 +97,11 @@ func rehearse(ctx context.Context, p *Plan) error {
 
 // restart readies the resume of a flow that starts again from the top. Nothing is replayed, so even a finished run can go on.
 func restart(p *Plan) error {
-	language := p.Flow.Runner.Language
-	switch {
-	case !p.Flow.KeepsState:
-		return fmt.Errorf("%s cannot be resumed: a flow in %s starts again from the top, and %s keeps no state to go on from; start a new run",
-			p.Earlier.Name, language, p.Flow.Name)
-	case p.Request.Resume.Redo != 0:
-		return fmt.Errorf("a flow in %s starts again from the top and replays no effect, so there is none to redo; leave out --redo", language)
+	if err := p.Flow.CheckResumable(); err != nil {
+		return fmt.Errorf("%s cannot be resumed: %w; start a new run", p.Earlier.Name, err)
+	}
+	if p.Request.Resume.Redo != 0 {
+		return fmt.Errorf("a flow in %s starts again from the top and replays no effect, so there is none to redo; leave out --redo", p.Flow.Runner.Language)
 	}
 	p.Earlier.History.Restart()
 	p.Replay = Replay{Recall: func(effect.ParamRead) json.RawMessage { return nil }}
