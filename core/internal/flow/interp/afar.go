@@ -36,7 +36,13 @@ func (f *frame) runAfar(thread *starlark.Thread) (starlark.Value, error) {
 		return nil, err
 	}
 	defer r.close()
-	return f.play(thread, r.entry(contract.Message{Type: contract.Run, Path: f.flow.Path, Name: f.flow.Name}))
+	value, err := f.play(thread, r.entry(contract.Message{Type: contract.Run, Path: f.flow.Path, Name: f.flow.Name}))
+	if err != nil && f.depth == 0 && r.retriable {
+		fault := errorOf(err)
+		fault.Halted = fault.Halted || !fault.fatal && fault.Failure.Kind == failure.Failed // so the user is told that a resume tries again
+		return nil, fault
+	}
+	return value, err
 }
 
 // runOnce runs a flow that cannot be replayed, in a branch whose steps are this run's alone. For a caller that is replayed,

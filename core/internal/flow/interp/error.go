@@ -23,7 +23,7 @@ type Error struct {
 	Value json.RawMessage
 	// Origin is the ID of the step whose failure led to this, if one did.
 	Origin string
-	// Halted marks an error that halt() raised.
+	// Halted marks an error that halt() raised, or that of a runner's flow whose failed steps a resume will try again.
 	Halted bool
 	// Unfinished marks a spent budget that ended a flow which had said, with unfinished(), that its work was not done.
 	Unfinished bool

@@ -36,6 +36,8 @@ type relay struct {
 	requests  map[int64]*branch // the open ones
 	working   int               // the branches that serve a request or a release
 
+	retriable bool // in lock step, a step has failed
+
 	untold  [][]byte // in lock step, the lines that wait for Idle
 	telling bool
 	refused int    // requests that came too late, since the flow last waited

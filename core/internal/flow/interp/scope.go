@@ -253,6 +253,7 @@ func (s *scope) answer(request contract.Message, name string, value starlark.Val
 	}
 	if fault != nil {
 		fault.where = cmp.Or(fault.where, position(request.Where))
+		r.retriable = r.retriable || r.lockStep && fault.Origin != ""
 		result.Value = nil
 		result.Error = r.values.encodeError(fault)
 		switch {

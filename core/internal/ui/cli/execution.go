@@ -92,7 +92,7 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 	}
 	x.tell("hmz exec: see it with: hmz epic show %s", name)
 	verdict := ended.Ending.Kind == failure.Failed && !ended.Ending.Halted // the flow itself failed, and a resume would only repeat that
-	if !ended.Ending.Success && !verdict && ended.Ending.How != event.HowDone {
+	if !ended.Ending.Success && !verdict && ended.Ending.How != event.HowDone && prepared.Flow.CheckResumable() == nil {
 		x.tell("hmz exec: go on with: %s", resumeCommand(name, prepared.Allowed))
 	}
 	return &outcome{ending: *ended.Ending, undelivered: errors.Join(out.err, x.save(ended))}
