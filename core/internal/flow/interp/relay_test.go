@@ -183,7 +183,9 @@ func TestResumeRepeatsNoFinishedTurn(t *testing.T) {
 						if m.Error != nil {
 							finish(m)
 						} else {
-							p.turn("check "+string(at(m.Value, "text")), finish)
+							p.ask(p.ctx("agents", "a"), "derive", kw{"local": "read"}, func(reader contract.Message) {
+								p.ask(reader.Value, "turn", kw{"prompt": "check " + string(at(m.Value, "text"))}, finish)
+							})
 						}
 					})
 				}

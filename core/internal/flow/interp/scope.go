@@ -236,7 +236,11 @@ func (s *scope) serve(m contract.Message) {
 			ended.fault = new(*ended.cancelled)
 			ended.fault.needless = true
 		}
-		s.answer(m, ended.path, ended.value, ended.fault)
+		name := ended.path
+		if _, isAgent := handleOf[actor](ended.value); isAgent { // agents that are derived alike are alike, whichever came first
+			name = s.prefix + hex.EncodeToString(key[:])
+		}
+		s.answer(m, name, ended.value, ended.fault)
 	})
 	child.where = position(m.Where)
 	r.requests[m.ID] = child

@@ -49,8 +49,10 @@ func sparesAmong(records, replayed []record) (spares []record) {
 // canSpare reports whether a step's result can be used out of its order. A call must really begin and end,
 // and a reading of the clock or of the usage would be stale.
 func (r record) canSpare() bool {
-	bound := []effect.Effect{new(effect.Halt), new(effect.Enter), new(effect.Leave), new(effect.Listen), new(effect.Close), new(effect.Now), new(effect.UsageQuery), new(effect.Quota),
-		new(effect.LiveUsage), new(effect.Away)}
+	bound := []effect.Effect{
+		new(effect.Halt), new(effect.Enter), new(effect.Leave), new(effect.Listen), new(effect.Close),
+		new(effect.Now), new(effect.UsageQuery), new(effect.Quota), new(effect.LiveUsage), new(effect.Away),
+	}
 	return r.Mode == effect.Keyed && r.Error == nil && !slices.ContainsFunc(bound, r.is)
 }
 
