@@ -37,6 +37,9 @@ func Check(ctx context.Context, workspace, ref string) (flows []*interp.Flow, wa
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := module.Mistakes(); err != nil {
+		return nil, module.Warnings(), err
+	}
 	if name == "" {
 		return module.Flows, module.Warnings(), nil
 	}

@@ -2,6 +2,7 @@ package interp
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,8 @@ import (
 
 	"hmz.local/core/internal/config/suggest"
 	"hmz.local/core/internal/flow/decl"
+	"hmz.local/core/internal/flow/starlib"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // attributes returns every x.name in the file and those that it loads, in order.
@@ -150,6 +153,19 @@ func (m *Module) Warnings() []string {
 		warnings = append(warnings, captures(file)...)
 	}
 	return warnings
+}
+
+// Mistakes returns an [*Error] that lists what is sure to fail once its line runs, such as a bad format, or nil. These do not keep
+// a flow from running, since a run may never reach the line.
+func (m *Module) Mistakes() error {
+	var mistakes []error
+	for _, file := range m.files {
+		mistakes = append(mistakes, starlib.Check(file, predeclared())...)
+	}
+	if len(mistakes) == 0 {
+		return nil
+	}
+	return raise(failure.Script, "%v", errors.Join(mistakes...))
 }
 
 // captures warns of each function that is made in a loop and reads a variable

@@ -3,6 +3,7 @@ package interp
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 
@@ -10,12 +11,13 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/starlib"
 	"hmz.local/sdk/plugin/failure"
 )
 
 // predeclared returns the names that a flow has beyond Starlark's own.
 var predeclared = sync.OnceValue(func() starlark.StringDict {
-	return starlark.StringDict{
+	names := starlark.StringDict{
 		"flow":       builtin("flow", declareFlow),
 		"agent":      builtin("agent", declareAgent),
 		"env":        builtin("env", declareEnv),
@@ -35,6 +37,8 @@ var predeclared = sync.OnceValue(func() starlark.StringDict {
 		"json":       jsonModule(),
 		"range":      starlark.NewBuiltin("range", boundedRange),
 	}
+	maps.Copy(names, starlib.Names(spend))
+	return names
 })
 
 // An invocation is one call of a built-in function.

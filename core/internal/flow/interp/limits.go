@@ -50,7 +50,12 @@ func (g *guard) newThread() *starlark.Thread {
 
 func (g *guard) check(thread *starlark.Thread) {
 	thread.SetMaxExecutionSteps(thread.Steps + g.stride)
-	g.taken += g.stride
+	g.count(thread, g.stride)
+}
+
+// count adds steps to those taken, and cancels the thread if it is over a limit.
+func (g *guard) count(thread *starlark.Thread, steps uint64) {
+	g.taken += steps
 	switch {
 	case g.breach != nil:
 	case g.taken > g.steps:
@@ -63,6 +68,17 @@ func (g *guard) check(thread *starlark.Thread) {
 	if g.breach != nil {
 		thread.Cancel(g.breach.Error())
 	}
+}
+
+// spend counts the work of a function of the library as steps, since Starlark counts the whole call as one.
+func spend(thread *starlark.Thread, steps uint64) error {
+	g := guardOf(thread)
+	g.breach = cmp.Or(g.breach, g.memory.breach())
+	g.count(thread, steps)
+	if g.breach != nil {
+		return g.breach.Failure // faultOn reports the breach itself
+	}
+	return nil
 }
 
 // newDeclaringThread returns a thread for a file's top level. It also bounds memory, since each step can double a string.

@@ -16,6 +16,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"hmz.local/core/internal/config/suggest"
+	"hmz.local/core/internal/flow/starlib"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -188,10 +189,9 @@ func (c *compiler) compile(name, label string, text []byte) (*unit, error) {
 	if len(text) > MaxSource {
 		return nil, raise(failure.Limit, "%s is larger than a flow may be (1 MiB); move a part into a file that it loads", label)
 	}
-	options := syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
-	file, program, err := starlark.SourceProgramOptions(&options, label, text, c.builtins.Has)
+	file, program, err := compileText(label, text, c.builtins)
 	if err != nil {
-		return nil, compileError(err)
+		return nil, compileError(err, text)
 	}
 	u := &unit{file: file, program: program, loads: map[string]*unit{}}
 	c.units[name] = u
@@ -237,13 +237,29 @@ func (c *compiler) follow(from, written string) (*unit, error) {
 	return c.compile(name, filepath.Join(filepath.Dir(c.source.Path), name), text)
 }
 
+// compileText returns a file's tree as it was written, and its program, whose strings have the library's formats and methods.
+func compileText(label string, text []byte, builtins starlark.StringDict) (*syntax.File, *starlark.Program, error) {
+	options := syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
+	file, err := options.Parse(label, text, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	restore := starlib.Extend(file)
+	defer restore()
+	program, err := starlark.FileProgram(file, builtins.Has)
+	return file, program, err
+}
+
 // compileError lists a file's syntax or name errors, each with its position.
-func compileError(err error) *Error {
+func compileError(err error, text []byte) *Error {
+	if fault, ok := errors.AsType[syntax.Error](err); ok {
+		err = starlib.ExplainSyntax(fault, text)
+	}
 	if list, ok := errors.AsType[resolve.ErrorList](err); ok {
 		const most = 10
 		var faults []error
 		for _, fault := range list[:min(len(list), most)] {
-			faults = append(faults, fault)
+			faults = append(faults, starlib.ExplainName(fault))
 		}
 		err = errors.Join(faults...)
 	}

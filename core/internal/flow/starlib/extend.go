@@ -1,0 +1,151 @@
+package starlib
+
+import (
+	"errors"
+	"slices"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+)
+
+// No source can spell these names, so no flow can shadow them.
+const (
+	operandName = "%operand"
+	methodsName = "%methods"
+)
+
+// Extend changes a parsed file so that its strings have this package's % and methods. Starlark has no hook for
+// either. Call restore once the file is compiled, to have the tree as it was written again.
+//
+// x.format becomes methods(x).format, and x % y becomes x ^ operand(y). No built-in type knows ^ with such an
+// operand, so Starlark leaves the operation to the operand. That also serves %=, and keeps the order of evaluation.
+func Extend(file *syntax.File) (restore func()) {
+	var undo []func()
+	wrap := func(slot *syntax.Expr, wrapper string, at syntax.Position) {
+		written := *slot
+		*slot = &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: wrapper}, Lparen: at, Args: []syntax.Expr{written}, Rparen: at}
+		undo = append(undo, func() { *slot = written })
+	}
+	replace := func(slot *syntax.Token, with syntax.Token) {
+		written := *slot
+		*slot = with
+		undo = append(undo, func() { *slot = written })
+	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch n := node.(type) {
+		case *syntax.BinaryExpr:
+			if n.Op == syntax.PERCENT {
+				replace(&n.Op, syntax.CIRCUMFLEX)
+				wrap(&n.Y, operandName, n.OpPos)
+			}
+		case *syntax.AssignStmt:
+			if n.Op == syntax.PERCENT_EQ {
+				replace(&n.Op, syntax.CIRCUMFLEX_EQ)
+				wrap(&n.RHS, operandName, n.OpPos)
+			}
+		case *syntax.DotExpr:
+			if slices.Contains(stringMethods(), n.Name.Name) {
+				wrap(&n.X, methodsName, n.Dot)
+			}
+		}
+		return true
+	})
+	return func() {
+		for _, step := range undo {
+			step()
+		}
+	}
+}
+
+// An operand is the right side of a %. A flow never gets hold of one.
+type operand struct{ starlark.Value }
+
+func wrapOperand(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+	return operand{args[0]}, nil
+}
+
+// Binary computes left % o. Whatever Starlark's own % can do is left to it, so that such text never changes.
+func (o operand) Binary(_ syntax.Token, left starlark.Value, _ starlark.Side) (starlark.Value, error) {
+	result, err := starlark.Binary(syntax.PERCENT, left, o.Value)
+	format, isString := left.(starlark.String)
+	if err == nil || !isString {
+		return result, err
+	}
+	var f formatter
+	return f.result(f.percent(string(format), o.Value), err)
+}
+
+// A receiver is a string whose method is about to be looked up. A flow never gets hold of one.
+type receiver struct {
+	starlark.Value
+	text starlark.String
+}
+
+func wrapReceiver(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+	if text, isString := args[0].(starlark.String); isString {
+		return receiver{text, text}, nil
+	}
+	return args[0], nil
+}
+
+func stringMethods() []string { return []string{"center", "format", "ljust", "rjust", "zfill"} }
+
+func (receiver) AttrNames() []string { return stringMethods() }
+
+func (r receiver) Attr(name string) (starlark.Value, error) {
+	method := r.pad
+	switch name {
+	case "format":
+		method = r.format
+	case "zfill":
+		method = r.zfill
+	}
+	return starlark.NewBuiltin(name, method).BindReceiver(r.text), nil
+}
+
+// format is like [operand.Binary]: it asks Starlark's own method first.
+func (r receiver) format(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	method, _ := r.text.Attr("format")
+	native, ok := method.(*starlark.Builtin)
+	if !ok {
+		return nil, errors.New("format: strings have no such method")
+	}
+	result, err := native.CallInternal(thread, args, kwargs)
+	if err == nil {
+		return result, nil
+	}
+	var f formatter
+	return f.result(f.braces(string(r.text), &arguments{positional: args, named: kwargs}), err)
+}
+
+// pad is ljust, rjust and center(width, fill = " ").
+func (r receiver) pad(_ *starlark.Thread, self *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	var size width
+	fill := character(" ")
+	if err := starlark.UnpackArgs(self.Name(), args, kwargs, "width", &size, "fill?", &fill); err != nil {
+		return nil, err
+	}
+	s := spec{fill: string(fill), width: int(size)}
+	missing := s.missing(string(r.text))
+	before := 0
+	switch self.Name() {
+	case "rjust":
+		before = missing
+	case "center":
+		before = missing/2 + missing&s.width&1 // as in Python, an odd width puts the odd one on the left
+	}
+	return starlark.String(s.surround(string(r.text), before, missing-before)), nil
+}
+
+// zfill(width) puts zeros after the sign, if there is one.
+func (r receiver) zfill(_ *starlark.Thread, self *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
+	var size width
+	if err := starlark.UnpackArgs(self.Name(), args, kwargs, "width", &size); err != nil {
+		return nil, err
+	}
+	sign, rest := "", string(r.text)
+	if rest != "" && (rest[0] == '+' || rest[0] == '-') {
+		sign, rest = rest[:1], rest[1:]
+	}
+	return starlark.String(spec{fill: "0", align: '=', width: int(size)}.pad(sign, rest, 0)), nil
+}
