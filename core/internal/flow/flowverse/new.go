@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/flow/decl"
+	"hmz.local/core/internal/flow/stubs"
 )
 
 //go:embed starter.star
@@ -17,7 +18,7 @@ var starter string
 //go:embed starter_test.star
 var starterTests string
 
-// New writes a starter flow and its tests into the project's flows, and returns
+// New writes a starter flow, its tests and the stubs for editors into the project's flows, and returns
 // the flow's path. It never replaces a file.
 func New(workspace, name string) (path string, err error) {
 	name = strings.TrimSuffix(name, extension)
@@ -39,7 +40,19 @@ func New(workspace, name string) (path string, err error) {
 	if err := create(filepath.Join(local.dir, name+testFile), starterTests, name); err != nil && !errors.Is(err, os.ErrExist) {
 		return "", errors.Join(err, os.Remove(path))
 	}
+	if _, err := os.Lstat(filepath.Join(local.dir, stubs.FileName)); err != nil {
+		_, _ = stubs.Write(local.dir) // the flow works without them
+	}
 	return path, nil
+}
+
+// WriteStubs puts the stubs for editors among the project's flows, and returns their path.
+func WriteStubs(workspace string) (string, error) {
+	dir := localVerse(runnersOf(workspace)).dir
+	if err := os.MkdirAll(dir, 0o777); err != nil { //nolint:gosec // project files, under the umask
+		return "", err
+	}
+	return stubs.Write(dir)
 }
 
 func (v verse) checkNewName(name string) error {

@@ -5,15 +5,15 @@ Test it:   hmz flow test NAME
 Run it:    hmz exec -f NAME -a CLI -p check="make test" "the task"
 """
 
-# A flow is Starlark, which reads like Python. docs/flows.md has the whole API.
+# A flow is Starlark, which reads like Python. `hmz flow api` prints all that it can call.
 
-def main(ctx):
+def main(ctx):  # type: (Context) -> object
     # A session is one conversation: the agent remembers its earlier turns.
     worker = ctx.agents.worker.session()
     prompt = ctx.task
 
-    for round in range(1, ctx.params.rounds + 1):
-        print("round %d" % round)
+    for number in range(1, ctx.params.rounds + 1):
+        print("round %d" % number)
 
         # A failed turn ends the flow. To go on instead: attempt(worker.turn, prompt).
         answer = worker.turn(prompt)

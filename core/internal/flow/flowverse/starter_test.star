@@ -1,6 +1,6 @@
 """Tests of NAME, against a scripted agent. To run them: hmz flow test NAME"""
 
-# Each test_ function is a test. docs/testing-flows.md has the whole API.
+# Each test_ function is a test. `hmz flow api run` says what a test can script and check.
 
 def test_a_failed_check_goes_back_to_the_agent():
     result = run(

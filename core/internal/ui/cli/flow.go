@@ -36,6 +36,8 @@ func (a *app) flowCommand() *cli.Command {
 			UsageText: "hmz flow new NAME",
 			Action:    a.action(1, 1, inWorkspace(a.flowNew)),
 		},
+		a.flowAPICommand(),
+		a.flowStubsCommand(),
 	}, a.flowInstallCommands()...)...)
 }
 
@@ -102,6 +104,7 @@ func (a *app) flowNew(c *cli.Context, workspace string) error {
 		return err
 	}
 	a.tell("Edit it, then: hmz flow check %[1]s && hmz flow test %[1]s", shellWord(name))
+	a.tell("To see what a flow can call: hmz flow api")
 	return nil
 }
 

@@ -149,7 +149,7 @@ def uncommitted_cause(ctx, copy, obstacle):
     if not changes.ok or not hasattr(ctx.params, "copy"):
         return ""
     words = set("".join([" " if c in "/'\"`;:&|<>()=," else c for c in obstacle.elems()]).split())
-    named = [path for path, how in changes.value.items() if how == "added" and path.rpartition("/")[2] in words]
+    named = [file for file, how in changes.value.items() if how == "added" and path.basename(file) in words]
     missing = [path for path in named[:10] if not attempt(copy.read, path).ok]
     return UNCOMMITTED % (missing[0], missing[0]) if missing else ""
 

@@ -48,9 +48,9 @@ Mend the work, and build those again."""
 def name_some(paths):
     return ", ".join(paths[:10]) + (" and %d more" % (len(paths) - 10) if len(paths) > 10 else "")
 
-def is_manifest(path):
-    name = path.rpartition("/")[2]
-    return name in MANIFESTS or "requirements" in path and name.endswith((".txt", ".in"))
+def is_manifest(file):
+    name = path.basename(file)
+    return name in MANIFESTS or "requirements" in file and name.endswith((".txt", ".in"))
 
 def changes_manifests(copy, since = None):
     return any([is_manifest(path) for path in copy.changes(since = since)])

@@ -115,8 +115,8 @@ def account_of(job):
 def cost_of(job):
     if job["cost"] == None:
         return "The cost is not known."
-    cents = int(job["cost"] * 100 + 0.5)
-    return "The agents' turns cost $%d.%s." % (cents // 100, str(100 + cents % 100)[1:])
+    cents = int(job["cost"] * 100 + 0.5)  # half a cent rounds up
+    return "The agents' turns cost $%.2f." % (cents / 100)
 
 def pull_body(issue, job, check):
     checks = "This passed on the commit, in a fresh copy:\n\n" + quoted(check) if check else "The run had no check."

@@ -393,7 +393,7 @@ def conclude(rows):
         note = " (%s)" % headline(r["note"]) if r["note"].strip() else ""
         cells.append((r["result"], r["branch"] or r.get("pull") or (r.get("commit") or "-")[:7], r["item"] + note))
     widths = [max([len(line[i]) for line in cells]) + 2 for i in range(2)]
-    print("\n".join([a + " " * (widths[0] - len(a)) + b + " " * (widths[1] - len(b)) + c for a, b, c in cells]))
+    print("\n".join([a.ljust(widths[0]) + b.ljust(widths[1]) + c for a, b, c in cells]))
 
     failed = [r for r in rows if r["result"] == "failed"]
     if not failed:

@@ -27,8 +27,4 @@ def find_message(answer):
 
 def fill(template, **values):
     """Replaces each {name} of the template, but none that a value brings along."""
-    parts = template.split("{")
-    for i in range(1, len(parts)):
-        name, brace, rest = parts[i].partition("}")
-        parts[i] = values[name] + rest if brace and name in values else "{" + parts[i]
-    return "".join(parts)
+    return re.sub(r"\{(\w+)\}", lambda m: values.get(m[1], m[0]), template)

@@ -80,7 +80,7 @@ def last_lines(text):
 def cannot_start(line):
     """Reports whether line is a tool's word that it had nothing to run."""
     program, _, complaint = line.partition(": ")
-    program = program.rpartition("/")[2]
+    program = path.basename(program)
     if program.lower().startswith(("python", "pypy")) and complaint.startswith(PYTHON_CANNOT_START):
         return True
 
@@ -100,7 +100,7 @@ def missing_script(line):
     """Returns the file name of the script that line says is not there, or ""."""
     for before, after in MISSING_SCRIPT:
         if before in line:
-            return line.partition(before)[2].partition(after)[0].rpartition("/")[2]
+            return path.basename(line.partition(before)[2].partition(after)[0])
     return ""
 
 def why_unrunnable(command, output):
@@ -137,7 +137,7 @@ def complaint_of(command, output):
             return "\n".join(lines[max(i - 1, 0):i + 1]) if "] Error 12" in line else line
 
     # A file that the check needs but does not name is the worker's to write. A program on PATH is not.
-    named = [word.strip("\"';()").rpartition("/")[2] for word in command.split()]
+    named = [path.basename(word.strip("\"';()")) for word in command.split()]
     sourced = [name for before, name in zip(named, named[1:]) if before in ("source", ".")]
     for line in errors:
         if missing_script(line) and missing_script(line) in named:
