@@ -93,12 +93,12 @@ func TestListingsKeepTheirKeys(t *testing.T) {
 	p.Run("exec", "-f", "once", "-a", "scripted", "hello")
 	for command, keys := range map[string]string{
 		"epic":   "name state reason flow ref task workspace dir began_at ended_at fenced agents params budget usage sessions",
-		"flow":   "name verse path description shadowed error",
+		"flow":   "name verse path language description shadowed error",
 		"plugin": "name path state error cli_path cli_version manifest",
 	} {
 		wantKeys(t, decode[[]object](t, p.Run(command, "list", "--json").Stdout)[0], keys)
 	}
 	wantKeys(t, newestEpic(t, p), "name state value trace changes")
 	wantKeys(t, decode[object](t, p.Run("flow", "show", "once", "--json").Stdout),
-		"name ref description doc path endless hidden needs_task takes_task roles params workspace command")
+		"name ref description doc path endless hidden needs_task takes_task roles params workspace command language resume")
 }

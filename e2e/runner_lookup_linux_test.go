@@ -165,12 +165,12 @@ func TestTheOfficialIndexIsFetchedWhenAskedFor(t *testing.T) {
 func TestRunnerFlowsCannotBeEditedIntoARun(t *testing.T) {
 	t.Parallel()
 	d := adoptDeck(t, rig.New(t))
-	const script = "export const meta = {name: 'x', description: 'x'}\nawait agent('RUN<<echo oops | tee -a x.js; true>>')\nreturn 'first'\n"
+	const script = "export const meta = {name: 'x', description: 'x'}\nawait agent('RUN<<echo oops | tee -a x.js; true>>')\n"
 	d.Write("x.js", script)
 	d.Write("twice.star", "flow(lambda ctx: [call('./x.js', 'go') for _ in range(2)], agents = {'agent': agent()})")
-	d.prints("exec -f ./x.js -a scripted go", 0, "first")
+	d.prints("exec -f ./x.js -a scripted go", 0, "Read-only|denied")
 	d.prints("epic list --json", 0, `"name": ?"js",\s*"version": ?"[^"]+",\s*"sha256": ?"[0-9a-f]{64}"`)
-	d.prints("exec -f ./twice.star -a scripted go", 0, "first")
+	d.prints("exec -f ./twice.star -a scripted go", 0, "Read-only|denied")
 	if got := d.Read("x.js"); got != script {
 		t.Errorf("an agent made the flow %q", got)
 	}

@@ -88,7 +88,7 @@ func locate(ctx context.Context, runners *runner.Set, location string, near ...v
 		if found, ok, err := firstIn(ctx, last, location); ok || err != nil {
 			return found, err
 		}
-		return source{}, notFound(append(all, last...), "", location)
+		return source{}, withFaultsOf(runners, notFound(append(all, last...), "", location))
 	}
 	verseName, module, _ := strings.Cut(qualified, "/")
 	var names []string

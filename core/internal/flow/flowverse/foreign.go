@@ -46,6 +46,16 @@ func foldersOf(runners *runner.Set, l *runner.Listing) (all []verse) {
 	return all
 }
 
+// withFaultsOf adds to the error of a search the faults of the runners, since one of those may have hidden the flow.
+func withFaultsOf(runners *runner.Set, err error) error {
+	for l := range runners.All() {
+		if l.Err != nil && !errors.Is(err, l.Err) {
+			err = errors.Join(err, l.Usable())
+		}
+	}
+	return err
+}
+
 // lookupForeign finds a module that is not in Starlark. It seeks no runner unless a file or a folder has the module's name.
 func (v verse) lookupForeign(module string, isFolder bool) (source, bool) {
 	if v.runners == nil || !isFolder && !v.hasStem(module) {

@@ -38,9 +38,10 @@ type Listing struct {
 	Err    error // why it is broken, or a [*program.MisfitError]
 }
 
-// unfound returns what is known of a runner before it is sought.
+// unfound returns what is known of a runner before it is sought. For another author's runner that is a guess,
+// so that a flow whose runner is broken is mostly refused rather than passed over.
 func unfound(name string) Listing {
-	l := Listing{Runner: Runner{Manifest: contract.Manifest{Name: name}}}
+	l := Listing{Runner: Runner{Manifest: contract.Manifest{Name: name, Language: name, Extension: "." + name}}}
 	if i := slices.IndexFunc(ours(), func(m contract.Manifest) bool { return m.Name == name }); i >= 0 {
 		l.Manifest = ours()[i]
 	}

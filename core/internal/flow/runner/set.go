@@ -49,7 +49,7 @@ func (s *Set) All() iter.Seq[*Listing] {
 			})
 		})
 		for _, name := range s.others {
-			if l := s.show(name); l.Extension != "" && !yield(l) {
+			if !yield(s.show(name)) {
 				return
 			}
 		}
