@@ -167,12 +167,12 @@ func TestRunnerFlowsCannotBeEditedIntoARun(t *testing.T) {
 	d := adoptDeck(t, rig.New(t))
 	const script = "export const meta = {name: 'x', description: 'x'}\nawait agent('RUN<<echo oops | tee -a x.js; true>>')\n"
 	d.Write("x.js", script)
-	d.Write("twice.star", "flow(lambda ctx: [call('./x.js', 'go') for _ in range(2)], agents = {'agent': agent()})")
+	d.Write("twice.star", "flow(lambda ctx: [call('./x.js', 'go') for _ in range(2)], agents = {'worker': agent()})")
 	d.prints("exec -f ./x.js -a scripted go", 0, "Read-only|denied")
 	d.prints("epic list --json", 0, `"name": ?"js",\s*"version": ?"[^"]+",\s*"sha256": ?"[0-9a-f]{64}"`)
-	d.prints("exec -f ./twice.star -a scripted go", 0, "Read-only|denied")
+	d.prints("exec -f ./twice.star -a scripted", 0, "Read-only|denied")
 	if got := d.Read("x.js"); got != script {
 		t.Errorf("an agent made the flow %q", got)
 	}
-	d.prints("exec -f ./twice.star --no-fence -a scripted go", 1, "x.js has changed since the run read its flow")
+	d.prints("exec -f ./twice.star --no-fence -a scripted", 1, "x.js has changed since the run read its flow")
 }
