@@ -107,6 +107,7 @@ func (given *runArgs) input(thread *starlark.Thread, f *interp.Flow) (interp.Inp
 func (given *runArgs) simulator(thread *starlark.Thread, f *interp.Flow, input *interp.Input) (_ *simulator, err error) {
 	s := &simulator{
 		thread: thread, agents: map[string]*script{}, human: script{source: given.human, finite: true}, sessions: map[string]int{}, held: map[string]*heldTurn{},
+		states:    states{},
 		spendings: map[string]*spending{"": newSpending(nil, "run", input.Budget, 0, effect.Fatal)},
 	}
 	for _, agent := range given.agents {

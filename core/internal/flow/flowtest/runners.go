@@ -3,6 +3,8 @@ package flowtest
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -78,4 +80,28 @@ func (s *simulator) awaitRunners(due time.Duration) *pending {
 		return waiting[chosen]
 	}
 	return nil
+}
+
+// states holds what each call of a flow has saved, by its owner. It lasts across resumes.
+type states map[string]map[string]json.RawMessage
+
+// load returns a call's state. A call loads it once, so one that is known already has been resumed.
+func (all states) load(owner string) effect.State {
+	_, resumed := all[owner]
+	return effect.State{Resumed: resumed, Values: maps.Clone(all.of(owner))}
+}
+
+func (all states) set(e *effect.SetState) {
+	if e.Value == nil {
+		delete(all.of(e.Owner), e.Key)
+	} else {
+		all.of(e.Owner)[e.Key] = e.Value
+	}
+}
+
+func (all states) of(owner string) map[string]json.RawMessage {
+	if all[owner] == nil {
+		all[owner] = map[string]json.RawMessage{}
+	}
+	return all[owner]
 }

@@ -2,7 +2,6 @@ package flowtest
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -32,6 +31,7 @@ type simulator struct {
 	forge     *forge
 	spendings map[string]*spending // by call
 	held      map[string]*heldTurn // by session
+	states    states
 
 	now     time.Duration
 	pending []*pending
@@ -87,9 +87,11 @@ func (s *simulator) schedule(p *pending) (err error) {
 		e.Result = s.liveUsage(e, spent)
 	case *effect.Away:
 		e.Result = s.human.isOver()
-	case *effect.LoadState: // a test's run is never resumed, and a flow loads its state before it sets any
-		e.Result.Values = map[string]json.RawMessage{}
-	case *effect.Leave, *effect.Close, *effect.Quota, *effect.SetState, *effect.KeepSession, *effect.FindSession:
+	case *effect.LoadState:
+		e.Result = s.states.load(e.Owner)
+	case *effect.SetState:
+		s.states.set(e)
+	case *effect.Leave, *effect.Close, *effect.Quota, *effect.KeepSession, *effect.FindSession:
 	case *effect.Sleep:
 		p.due += e.For
 		spent.cut(p, s.now)

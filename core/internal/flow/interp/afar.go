@@ -37,9 +37,9 @@ func (f *frame) runAfar(thread *starlark.Thread) (starlark.Value, error) {
 	}
 	defer r.close()
 	value, err := f.play(thread, r.entry(contract.Message{Type: contract.Run, Path: f.flow.Path, Name: f.flow.Name}))
-	if err != nil && f.depth == 0 && r.retriable {
+	if err != nil && r.retriable {
 		fault := errorOf(err)
-		fault.Halted = fault.Halted || !fault.fatal && fault.Failure.Kind == failure.Failed // so the user is told that a resume tries again
+		fault.retriable = !fault.fatal
 		return nil, fault
 	}
 	return value, err

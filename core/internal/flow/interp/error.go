@@ -28,11 +28,12 @@ type Error struct {
 	// Unfinished marks a spent budget that ended a flow which had said, with unfinished(), that its work was not done.
 	Unfinished bool
 
-	fatal    bool   // attempt() does not catch it
-	call     string // if set, the ID of the only call of a flow that it is fatal to
-	needless bool   // it is fatal only inside a cancelled branch
-	cause    error  // the host's own error, if a step failed or the run was stopped
-	where    string // the innermost position, until locate moves it into the message
+	fatal     bool   // attempt() does not catch it
+	call      string // if set, the ID of the only call of a flow that it is fatal to
+	needless  bool   // it is fatal only inside a cancelled branch
+	retriable bool   // a resume tries the failed steps of the runner that raised it again
+	cause     error  // the host's own error, if a step failed or the run was stopped
+	where     string // the innermost position, until locate moves it into the message
 }
 
 func (e *Error) Error() string { return e.Failure.Message }

@@ -124,6 +124,8 @@ func (f *Flow) runOn(ctx context.Context, thread *starlark.Thread, input Input, 
 		fault.fatal = true
 	case fault.Failure.Kind == failure.Script || fault.Failure.Kind == failure.Limit && fault.fatal:
 		fault = fault.locate()
+	case fault.retriable && fault.Failure.Kind == failure.Failed:
+		fault.Halted = true // it is no verdict that a resume would only repeat
 	}
 	return nil, top.withUnfinished(fault)
 }

@@ -234,7 +234,10 @@ func (r *relay) request(m contract.Message) {
 // release forgets an object, and closes it if it is a session.
 func (r *relay) release(id int64) {
 	held, known := r.values.drop(id)
-	if s, isSession := handleOf[*session](held.object); known && isSession {
+	if !known {
+		return
+	}
+	if s, isSession := handleOf[*session](held.object); isSession {
 		call := r.calls[held.frame]
 		call.unwanted = append(call.unwanted, s)
 		call.closeUnwanted()

@@ -73,6 +73,10 @@ func TestRunnerUsesTheAPI(t *testing.T) {
 			id := p.ask(nil, "sleep", kw{"duration": 3600}, func(m contract.Message) { p.give([]any{m.Error.Kind, m.Error.Fatal}) })
 			p.send(contract.Message{Type: contract.Cancel, ID: id})
 		}, `["interrupted",false]`},
+		"a release of nothing": {func(p place) {
+			p.send(contract.Message{Type: contract.Release, Object: 999})
+			p.give("on")
+		}, `"on"`},
 		"a return with a request open": {func(p place) {
 			p.ask(nil, "sleep", kw{"duration": 3600}, ignore)
 			p.give("early")

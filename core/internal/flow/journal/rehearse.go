@@ -168,8 +168,9 @@ func (r *rehearsal) take() (record, *pending) {
 
 func (r *rehearsal) describe(recorded record, asked *pending) *ChangedError {
 	was := fmt.Sprintf("effect %d was %s", r.next, describe(recorded.Op, recorded.About))
-	if asked == nil && len(r.pending) > 0 {
-		asked = r.inOrder()[0]
+	waiting := slices.DeleteFunc(r.inOrder(), func(p *pending) bool { return p.Mode == effect.Once })
+	if asked == nil && len(waiting) > 0 {
+		asked = waiting[0]
 	}
 	switch {
 	case asked == nil && r.Err != nil:
