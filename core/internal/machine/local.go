@@ -119,6 +119,9 @@ func (l Local) start(command *Command, prepare func() error, guard *guard) (_ *l
 	go func() {
 		_ = cmd.Wait() // the wait status, below, has the outcome
 		p.status = supervisor.Status(cmd.ProcessState.Sys().(syscall.WaitStatus))
+		if command.Annex != nil {
+			command.Annex.end()
+		}
 		release()
 		guard.end()
 		closeAll(p.input, p.lifeline)
@@ -189,6 +192,9 @@ func (Local) Send(_ context.Context, path, _ string) (string, error) { return pa
 func (l Local) prepareFence(command *Command, guard *guard) error {
 	request := *command.Layout
 	request.Env = command.Env
+	if request.Git == nil { // or the plan would take what a runner has planted for the user's
+		l.Fences.Sweeper.SweepLastingIn(request.Workdir)
+	}
 	plan, err := l.Fences.Prepare(request, command.Files)
 	if err != nil {
 		return err
@@ -196,6 +202,9 @@ func (l Local) prepareFence(command *Command, guard *guard) error {
 	gaps, err := fence.Probe().Gaps(plan.Policy)
 	for _, gap := range gaps {
 		command.Tell(Notice{Text: gap, Gap: true})
+	}
+	if command.Annex != nil {
+		command.Annex.fences, command.Annex.tell, command.Annex.entered = l.Fences, command.tellUndone, map[string]annexed{}
 	}
 	command.Fence = &plan.Policy
 	command.views = append(command.views, plan.Views...) // before any return, so that Start closes them

@@ -48,12 +48,21 @@ func startFenced(cmd *exec.Cmd, command *Command, prepare func() error) (release
 	if err != nil {
 		return nil, err
 	}
+	closeAnnex := func() {}
+	if command.Fence.Annex != "" {
+		annex := builder.Annex()
+		closeAnnex = annex.Close
+		if command.Annex != nil {
+			command.Annex.add = annex.Add
+		}
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	for _, inside := range listeners {
 		serving.Go(func() { serveListener(ctx, inside, *command) })
 	}
 	return func() {
+		closeAnnex()
 		cancel()
 		serving.Wait()
 	}, nil

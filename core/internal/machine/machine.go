@@ -87,6 +87,8 @@ type Command struct {
 	Blocked func(host string)
 	// Tell receives the fence's notices. It must be set if Layout is.
 	Tell func(Notice)
+	// Annex, unless nil, can add to the fence of a runner on this machine while it runs.
+	Annex *Annex
 
 	views []fence.View // mounts for the fence to attach; closed once the fence is up
 }

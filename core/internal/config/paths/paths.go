@@ -12,8 +12,10 @@ import (
 	"syscall"
 )
 
+// HomeVariable is the variable that moves hmz's home.
+const HomeVariable = "HUMANIZE_HOME"
+
 const (
-	homeVariable = "HUMANIZE_HOME"
 	folder       = ".hmz"
 	formerFolder = ".humanize"
 )
@@ -21,7 +23,7 @@ const (
 // Home returns the absolute path of hmz's home: $HUMANIZE_HOME, or else ~/.hmz. It first
 // renames an old ~/.humanize to ~/.hmz. It does not create the folder.
 func Home() (string, error) {
-	if home := os.Getenv(homeVariable); home != "" {
+	if home := os.Getenv(HomeVariable); home != "" {
 		return filepath.Abs(home)
 	}
 	return userFolder()
@@ -41,7 +43,7 @@ func userFolder() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot find your home folder: %w; set HOME", err)
 	}
-	if os.Getenv(homeVariable) == "" {
+	if os.Getenv(HomeVariable) == "" {
 		moveFormer(user)
 	}
 	return filepath.Abs(filepath.Join(user, folder))
@@ -59,7 +61,7 @@ func Project(workspace string) string {
 // pinned reports whether a .humanize folder must not be renamed, because HUMANIZE_HOME
 // names it, or because HUMANIZE_HOME is set and the folder is ~/.humanize.
 func pinned(former string) bool {
-	home := os.Getenv(homeVariable)
+	home := os.Getenv(HomeVariable)
 	if home == "" {
 		return false
 	}

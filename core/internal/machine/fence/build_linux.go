@@ -92,9 +92,14 @@ func (b *Builder) Build(policy Policy, launch Launch) (listeners []Listener, err
 		b.Abandon()
 		return nil, Failed(err)
 	}
-	b.link.Close()
+	if policy.Annex == "" {
+		b.link.Close()
+	}
 	return listeners, nil
 }
+
+// Annex returns the annex of a fence that has been built, and whose policy has one. The caller closes it.
+func (b *Builder) Annex() *Annex { return &Annex{link: b.link} }
 
 func (b *Builder) order(policy Policy, launch Launch) (_ []Listener, err error) {
 	if policy.Online != b.online {
@@ -168,10 +173,16 @@ func (r report) send(link *os.File) error {
 // Enter reads from the descriptor link the order that [Builder.Build] sends, builds that fence, and gives this process
 // the command's variables. It confines only the calling thread, which must be locked, and whatever that thread starts.
 // It also sends any error to Build.
-func Enter(link int) error {
+func Enter(link int) (err error) {
 	file := os.NewFile(uintptr(link), "fence")
-	defer file.Close()
 	var given order
+	defer func() {
+		if err == nil && given.Policy.Annex != "" && given.Features.Namespaces {
+			go serveAnnex(file)
+		} else {
+			file.Close()
+		}
+	}()
 	mounts, err := fdlink.Receive(file, &given)
 	if err != nil {
 		return err

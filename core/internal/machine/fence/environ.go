@@ -2,6 +2,7 @@ package fence
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,7 +52,8 @@ func (p Policy) Environ(env []string, proxy string) []string {
 		}
 		vars["NODE_USE_ENV_PROXY"] = "1"
 	}
-	if os.Geteuid() == 0 { // as root, tar fails if it cannot give files to their owners
+	maps.Copy(vars, p.Variables) // only now, since tools' homes are found from the user's own HOME
+	if os.Geteuid() == 0 {       // as root, tar fails if it cannot give files to their owners
 		vars["TAR_OPTIONS"] = strings.TrimSpace("--no-same-owner " + vars["TAR_OPTIONS"])
 	}
 	fenced := make([]string, 0, len(vars))

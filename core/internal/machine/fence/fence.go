@@ -83,6 +83,10 @@ type Policy struct {
 	// ToolHomes is a writable folder for the homes of tools that cannot be written in place. They are
 	// filled from the user's own. If it is "", they start empty in Scratch.
 	ToolHomes string `json:"tool_homes,omitempty"`
+	// Variables replace the command's own.
+	Variables map[string]string `json:"variables,omitempty"`
+	// Annex, unless "", is a [Layered] folder in which more can be shown while the process runs.
+	Annex string `json:"annex,omitempty"`
 }
 
 // A Link is a symbolic link.

@@ -51,7 +51,11 @@ func mount(policy Policy, views []View, workdir string) error {
 	if err := makeRoom(policy); err != nil {
 		return err
 	}
+	if policy.RuleFor("/").Access == Hidden {
+		policy.Rules = append([]Rule{{Path: "/dev", Access: Hidden}}, policy.Rules...) // it is hidden already, but needs an empty folder to hold the devices
+	}
 	mounts, err := prepareMounts(policy)
+	defer closeMounts(mounts)
 	if err != nil {
 		return err
 	}
@@ -62,6 +66,14 @@ func mount(policy Policy, views []View, workdir string) error {
 	if err := restrict(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, attributesOf(Rule{Path: "/", Access: policy.RuleFor("/").Access})); err != nil {
 		return fmt.Errorf("making / read-only: %w", err)
 	}
+	if err := attachAll(policy, mounts, workdir); err != nil {
+		return err
+	}
+	return mountProc()
+}
+
+// attachAll attaches the mounts, makes the policy's links and any hidden workdirs in the covers, and then seals those.
+func attachAll(policy Policy, mounts []readyMount, workdirs ...string) error {
 	for _, m := range mounts {
 		if err := m.attach(policy); err != nil && !m.excused(err) {
 			return fmt.Errorf("mounting %s: %w", m.Path, err)
@@ -70,8 +82,10 @@ func mount(policy Policy, views []View, workdir string) error {
 	for _, link := range policy.Links {
 		link.restore()
 	}
-	if policy.RuleFor(workdir).Access == Hidden {
-		_ = os.MkdirAll(workdir, 0o755) // it may lie in a covered folder; if this fails, so does the change to it
+	for _, dir := range workdirs {
+		if policy.RuleFor(dir).Access == Hidden {
+			_ = os.MkdirAll(dir, 0o755) // if this fails, so does the change to that folder
+		}
 	}
 	for _, m := range mounts {
 		if m.cover() {
@@ -79,17 +93,19 @@ func mount(policy Policy, views []View, workdir string) error {
 				return fmt.Errorf("sealing %s: %w", m.Path, err)
 			}
 		}
+	}
+	return nil
+}
+
+func closeMounts(mounts []readyMount) {
+	for _, m := range mounts {
 		unix.Close(m.fd)
 	}
-	return mountProc()
 }
 
 // prepareMounts makes a detached mount for each rule. It runs before anything is covered or made
 // read-only, so that each copy has the path as the user has it.
 func prepareMounts(policy Policy) (mounts []readyMount, err error) {
-	if policy.RuleFor("/").Access == Hidden {
-		policy.Rules = append([]Rule{{Path: "/dev", Access: Hidden}}, policy.Rules...) // it is hidden already, but needs an empty folder to hold the devices
-	}
 	for _, rule := range policy.Rules {
 		if rule.Path == "/" {
 			continue

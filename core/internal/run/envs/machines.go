@@ -48,7 +48,7 @@ func Open(ctx context.Context, p *plan.Plan, events *stream.Stream) (t *Table, e
 		Local: new(machine.Local), life: ctx, plan: new(*p), stream: events, undone: new(undoneList),
 		entries: map[effect.Env]entry{}, folders: map[location]*folder{}, harnesses: map[string]*remote.Machine{},
 	}
-	t.plan.Environments = t.forRunner
+	t.plan.Environments = t
 	t.Fencer = t.newFencer("")
 	if t.Local.Fences, err = layout.Open(); err != nil {
 		return t, err

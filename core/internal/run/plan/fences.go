@@ -131,6 +131,10 @@ func (p *Plan) CompleteFence(request layout.Request) (layout.Request, error) {
 	request.Trees = slices.Concat(request.Trees, p.Trees())
 	request.Named = namedPaths(p, request.CLI)
 	_, request.Fixed = p.Private.Paths()
+	request.FlowHome = cmp.Or(request.FlowHome, p.flowHome())
+	if request.FlowHome != "" {
+		request.Fixed = append(request.Fixed, p.Vars.Files...) // a resume reads them again
+	}
 	grants := []grant.Grant{p.Settings.Fence, p.Flow.Workspace} // a called flow's grants are no wider than these
 	for _, role := range p.Flow.Roles {
 		grants = append(grants, role.Grant)

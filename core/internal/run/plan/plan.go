@@ -22,6 +22,7 @@ import (
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/fence/layout"
 	"hmz.local/core/internal/record/epic"
@@ -121,8 +122,10 @@ type Plan struct {
 	Sources *Sources
 	Private *private.Files
 
-	// Environments gives [Plan.StartRunner] the run's environment for a role. Package envs sets it in its own copy of the plan.
-	Environments func(role effect.Env) *environment.Environment
+	foreign *foreignFlows
+
+	// Environments are for [Plan.StartRunner]. Package envs sets them in its own copy of the plan.
+	Environments Environments
 
 	chosen, fallbacks []spec.Agent    // as the user gave them, for the journal
 	installed         []layout.Places // the files of every CLI here, which fences protect
@@ -220,11 +223,15 @@ func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 	for _, e := range p.Envs {
 		input.Hosts[e.Role] = interp.Host{Backend: e.Backend, Provider: e.Provider}
 	}
+	if p.Request.NoFence {
+		ctx = runner.AllowUnfenced(ctx)
+	}
 	area := p.workArea(ctx, note)
 	input.Find = func(caller *interp.Flow, ref string) (*interp.Flow, error) {
 		found, err := p.Sources.callee(ctx, p.Request.Workspace, caller, ref)
 		if err == nil {
 			p.Private.AddFlow(found, area)
+			p.foreign.called.Store(found.Path, found)
 		}
 		return found, err
 	}

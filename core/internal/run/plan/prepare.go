@@ -22,6 +22,7 @@ import (
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/run/private"
@@ -74,11 +75,14 @@ func load(ctx context.Context, request Request) (p *Plan, in *inputs, err error)
 	if request.Workspace, err = paths.Workspace(request.Workspace); err != nil {
 		return nil, nil, err
 	}
-	p = &Plan{Request: request, Epic: epic.NewName(time.Now()), Runtimes: map[string][]Choice{}, Sources: new(Sources), Private: private.New()}
+	p = &Plan{Request: request, Epic: epic.NewName(time.Now()), Runtimes: map[string][]Choice{}, Sources: new(Sources), Private: private.New(), foreign: new(foreignFlows)}
 	in = &inputs{agents: agents, params: params, listings: map[string]adapter.Listing{}}
 	process := scope.NewProcess(os.Environ())
 	if p.Vars.Files, err = request.Variables.readFiles(process, request.Variables.Files, request.Workspace); err != nil {
 		return nil, nil, err
+	}
+	if request.NoFence {
+		ctx = runner.AllowUnfenced(ctx)
 	}
 	if err := loadSettings(p, in); err != nil {
 		return nil, nil, err

@@ -149,7 +149,7 @@ func (p *planner) graft(from, at string) {
 // keptOfOriginal returns the paths in the original that the process still needs, outside the folders
 // in shown. Those are what it may write by name, and its CLI if the copy lacks that.
 func (p *planner) keptOfOriginal(shown []string) (kept []string) {
-	var needed []string
+	needed := p.runnerNeedsOfOriginal()
 	for _, rule := range p.Policy.Rules {
 		if rule.Access == fence.Write {
 			needed = append(needed, rule.Path)
@@ -186,6 +186,9 @@ func (p *planner) keep(path string) {
 			"%s (%s) cannot be shown, since this process sees a copy in place of %s; name a folder, or a file outside the project", path, p.ruleFor(path).Why, p.copy.Original))
 	case !safefile.Exists(at):
 		p.mountPoints = append(p.mountPoints, at)
+	}
+	if access := p.access(path); access == fence.Read && p.access(at) == fence.Write { // the copy's own path leads there too
+		p.add(fence.Rule{Path: at, Access: access, Why: p.ruleFor(path).Why})
 	}
 	p.graft(path, at)
 }

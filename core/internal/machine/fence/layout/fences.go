@@ -113,6 +113,9 @@ func (f *Fences) Prepare(request Request, files string) (*Plan, error) {
 	if err := plan.readyTools(); err != nil {
 		return nil, fence.Failed(err)
 	}
+	if err := plan.readyFlowHome(); err != nil {
+		return nil, fence.Failed(err)
+	}
 	if err := f.mountLayers(plan); err != nil {
 		return nil, fence.Failed(err)
 	}
@@ -149,7 +152,7 @@ func (f *Fences) resolveWithFolders(request Request, files string) (*Plan, error
 			}
 		}
 	}
-	made := false
+	made := plan.makeFlowsFolder(request)
 	for path, dir := range needed {
 		if dir != "" && !safefile.Exists(dir) && plan.Policy.RuleFor(links{}.real(path)).Access == fence.Write {
 			if err := os.MkdirAll(dir, 0o700); err != nil {

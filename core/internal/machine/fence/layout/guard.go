@@ -86,10 +86,9 @@ func (p Places) guardOf(entry, workdir string) sweep.Guard {
 // guardSettings guards what hmz, a CLI or a login shell would later run or obey.
 func (p *planner) guardSettings(top string) {
 	clis := p.clis()
-	for _, dir := range p.projects(top) {
-		for _, name := range hmzFolders {
-			p.guard(sweep.Guard{Path: filepath.Join(dir, name), Why: "hmz's flows and defaults"})
-		}
+	projects := p.projects(top)
+	for _, dir := range projects {
+		p.guardProject(dir)
 		for _, cli := range clis {
 			for _, entry := range cli.guarded() {
 				if dir != p.Workdir && strings.HasPrefix(entry, "work/") {
@@ -103,6 +102,8 @@ func (p *planner) guardSettings(top string) {
 			p.guard(cli.guardOf(entry, p.Workdir))
 		}
 	}
+	p.guardForeignFlows(projects)
+	p.guardFlowFiles()
 	for _, name := range hmzFolders {
 		p.guard(sweep.Guard{Path: filepath.Join(p.home, name), Why: "hmz's home"})
 	}
@@ -190,6 +191,7 @@ func (g *guarding) Lapsed() (paths []string) {
 
 // planSweep works out the sweep's scope from the rules, so it must run after every step that adds one.
 func (p *planner) planSweep(own repository) {
+	p.search.Lasting = p.Runner != nil
 	p.search.Skipped = map[string]bool{}
 	for i, rule := range p.Policy.Rules {
 		switch {
@@ -248,7 +250,7 @@ func (p *planner) belongsAtTop(guard sweep.Guard, name string) bool {
 		return guard.Repo == "" // a folder of hooks that core.hooksPath names, which a worktree shares
 	}
 	isEntry := func(cli Places) bool { return slices.Contains(cli.Config, "work/"+name) }
-	return guard.Kind != sweep.Link && (slices.Contains(hmzFolders, name) || slices.ContainsFunc(p.clis(), isEntry))
+	return guard.Kind != sweep.Link && (isObeyed(name) || slices.ContainsFunc(p.clis(), isEntry))
 }
 
 // outermost returns the top of the writable folders above path.

@@ -66,6 +66,13 @@ var startupFiles = []string{
 // to the first when it starts.
 var hmzFolders = []string{".hmz", ".humanize"}
 
+// obeyedInProject is all that hmz reads in its folder of a project. The folder of flows comes first.
+var obeyedInProject = []string{"flows", "defaults.yaml", "plugins.lock", ".env"}
+
+// foreignFlowFolders are where runners find flows, and the agents that those name, in a project or a home. They are
+// listed here so that a fence need not look for runners.
+var foreignFlowFolders = []string{".claude/workflows", ".claude/agents"}
+
 // signIns returns where well-known CLIs keep their sign-ins, which must be hidden even if their
 // adapters are not installed.
 func signIns() (places []Places) {

@@ -85,7 +85,11 @@ func (p *planner) chooseLayersDir(scratch string) string {
 }
 
 func (p *planner) nameLayers(workdir string) string {
-	facts, _ := json.Marshal([]any{p.Grant, []byte(workdir)}) // plain data cannot fail to marshal
+	sharing := []any{p.Grant, []byte(workdir)}
+	if p.Runner != nil { // it must not import what an agent has put among its tools
+		sharing = append(sharing, p.Runner.Flow)
+	}
+	facts, _ := json.Marshal(sharing) // plain data cannot fail to marshal
 	return fmt.Sprintf("layers-%.5x", sha256.Sum256(facts))
 }
 

@@ -30,6 +30,7 @@ type Plan struct {
 	// Views come from [Fences.Prepare], and go to the fence's builder.
 	Views []fence.View
 
+	store       string         // where clones and worktrees are; a link may lead it out of hmz's home
 	copy        *copies.Record // nil unless the workdir lies in a clone or a worktree
 	mountPoints []string       // folders that must be made before the copy can be mounted
 
@@ -38,6 +39,9 @@ type Plan struct {
 	unlayered map[string]fence.Rule // by a layered folder, the rule that it had before
 
 	files map[string]string // by path, the content of each that stands in for the user's settings
+
+	flowFolders []string          // those of a flow's own home, which must be made
+	homeLinks   map[string]string // by path, where the links in that home lead
 
 	guarding
 }
@@ -52,7 +56,6 @@ type planner struct {
 	Request
 	links
 	home, hmzHome  string
-	store          string          // where clones and worktrees are; a link may lead it out of hmzHome
 	trees, written []string        // Trees and Written, with their links resolved
 	programs       []string        // where the CLI and its interpreter are installed
 	restored       []string        // the CLI's folders that get an empty private layer
@@ -121,10 +124,11 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	}
 	p.openShared()
 	p.openWritable(scratch)
+	p.openFlowHome()
+	p.openForRun()
 	p.recordProjects()
 	p.showTools()
 	p.openReadable(files)
-	p.openRunner()
 	p.showCertificates()
 	p.showPointed()
 	p.guardRestored()
@@ -133,6 +137,7 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	p.openCopy()
 	p.planLayers(scratch, repo)
 	p.planTools(scratch)
+	p.planAnnex(scratch)
 
 	p.Policy.Online = p.Online()
 	if !p.Policy.Online {
@@ -140,6 +145,7 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	}
 	p.restoreLinks()
 	p.prune()
+	p.planHomeLinks()
 	p.planSweep(repo)
 	p.showCopy()
 	return &p.Plan, errors.Join(p.faults...)
@@ -201,7 +207,10 @@ func (p *planner) allows(path string, access fence.Access) bool {
 
 // level adds the rule for one of the grant's levels.
 func (p *planner) level(path, area string, level grant.Level) {
-	var access fence.Access
+	p.add(fence.Rule{Path: path, Access: accessAt(level), Why: fmt.Sprintf("the grant has %s = %q", area, level)})
+}
+
+func accessAt(level grant.Level) (access fence.Access) {
 	switch level {
 	case grant.None:
 		access = fence.Hidden
@@ -210,7 +219,7 @@ func (p *planner) level(path, area string, level grant.Level) {
 	case grant.All:
 		access = fence.Write
 	}
-	p.add(fence.Rule{Path: path, Access: access, Why: fmt.Sprintf("the grant has %s = %q", area, level)})
+	return access
 }
 
 // maxLinks is how many links the kernel follows in one path.

@@ -31,6 +31,9 @@ type Request struct {
 	// Private are paths to hide, and Fixed those to keep read-only, wherever they lie.
 	Private []string `json:"private,omitempty"`
 	Fixed   []string `json:"fixed,omitempty"`
+	// FlowHome, unless "", names the home of a flow that keeps data in files. Its runner and its commands can use that
+	// home, and hmz's folder in a project is writable, but for what hmz obeys in it.
+	FlowHome string `json:"flow_home,omitempty"`
 	// Named are the paths that the user gave for the run, which user = "tools" shows.
 	Named []string `json:"named,omitempty"`
 	// Env is the process's variables. A tool's setting that refers to one of them is not treated as a credential.

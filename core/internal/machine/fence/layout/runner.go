@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,7 +9,9 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/safefile"
+	"hmz.local/core/internal/machine/fence/sweep"
 	"hmz.local/core/internal/machine/fence/toolhome"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // A Runner is what the process of a flow in another language needs, whatever its grant.
@@ -16,6 +19,8 @@ type Runner struct {
 	Program string   `json:"program"`
 	Flow    string   `json:"flow"`            // the flow's file
 	Reads   []string `json:"reads,omitempty"` // as in the runner's manifest
+	// Folders are the flow's other environments, each with its level.
+	Folders map[string]grant.Level `json:"folders,omitempty"`
 	// Sealed leaves the process nothing to write but its scratch folder, and hides the workdir.
 	Sealed bool `json:"sealed,omitempty"`
 }
@@ -64,9 +69,6 @@ func (p *planner) showProjectTools() {
 
 // openRunner opens a runner's program, the flow's own files and what the runner's manifest names.
 func (p *planner) openRunner() {
-	if p.Runner == nil {
-		return
-	}
 	p.open(p.real(p.Runner.Program), fence.Read, "it runs the flow")
 	for _, path := range p.flowFiles(p.Runner.Flow) {
 		p.open(path, fence.Read, "the flow's own files")
@@ -89,9 +91,99 @@ func (p *planner) flowFiles(flow string) []string {
 	files := []string{flow}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries[:min(len(entries), mostEntries)] {
-		if path := filepath.Join(dir, entry.Name()); entry.Type().IsRegular() && filepath.Ext(path) == filepath.Ext(flow) && safefile.Exists(path) {
+		if path := filepath.Join(dir, entry.Name()); entry.Type().IsRegular() && filepath.Ext(path) == filepath.Ext(flow) {
 			files = append(files, path)
 		}
 	}
 	return files
+}
+
+// openForRun opens what a runner that is not sealed has besides its grant.
+func (p *planner) openForRun() {
+	if p.Runner == nil {
+		return
+	}
+	for _, dir := range slices.Sorted(maps.Keys(p.Runner.Folders)) {
+		if access := accessAt(p.Runner.Folders[dir]); access != fence.Hidden {
+			p.open(dir, access, "it is one of the flow's environments")
+		}
+	}
+	p.openRunner()
+}
+
+// guardFlowFiles keeps a runner from changing its own flow.
+func (p *planner) guardFlowFiles() {
+	if p.Runner == nil {
+		return
+	}
+	for _, path := range p.flowFiles(p.Runner.Flow) {
+		p.protect(sweep.Guard{Path: path, Why: "the flow's own files"})
+	}
+}
+
+// runnerNeedsOfOriginal returns what a runner must still see of the original that its copy replaces. The flow is
+// the one that the run has read, which the copy may lack or have in another version.
+func (p *planner) runnerNeedsOfOriginal() (needed []string) {
+	if p.Runner == nil {
+		return nil
+	}
+	flow := p.real(p.Runner.Flow)
+	for _, path := range p.flowFiles(flow) {
+		switch {
+		case !p.inOriginal(path):
+		case safefile.IsDir(path) || p.copyHas(path):
+			needed = append(needed, path)
+		case path == flow:
+			p.faults = append(p.faults, failure.New(failure.Sandboxed, "the run's copy of the project lacks %s; commit that file, or move it to .hmz/flows", flow))
+		}
+	}
+	for _, entry := range append(slices.Clone(p.Runner.Reads), filepath.Dir(p.real(p.Runner.Program))) {
+		if path := absolute(entry, p.copy.Original); p.inOriginal(path) && p.real(path) == path && safefile.IsDir(path) && !p.copyHas(path) {
+			needed = append(needed, path)
+		}
+	}
+	return needed
+}
+
+// planAnnex covers the folder of all copies with an empty one, in which the run's own can be mounted as they are made.
+func (p *planner) planAnnex(scratch string) {
+	if p.Runner == nil || !fence.Probe().Namespaces {
+		return
+	}
+	empty := filepath.Join(p.real(scratch), "annex-"+randomName())
+	p.mountPoints = append(p.mountPoints, empty, p.store)
+	p.Policy.Annex = p.store
+	p.add(fence.Rule{Path: p.store, Access: fence.Layered, From: empty, Why: "the run's copies appear there as they are made"})
+}
+
+// PrepareAnnex works out what a runner's fence gains with the copy at root: one view, and those rules of the request's own
+// fence that lie in it. The caller closes the view. The plan is nil after an error, and for a folder that is not in hmz's store.
+func (f *Fences) PrepareAnnex(root string, request Request) (*Plan, error) {
+	plan, err := resolve(request, f.scratch, "", false)
+	if err != nil || !fence.Within(root, plan.store) {
+		return nil, err
+	}
+	top := plan.Policy.RuleFor(root)
+	rules := []fence.Rule{{Path: root, Access: top.Access}}
+	for _, rule := range plan.Policy.Rules {
+		if fence.Within(rule.Path, root) && rule.From == "" {
+			rules = append(rules, rule)
+		}
+	}
+	if rules[0].Access == fence.Hidden || rules[0].Access == fence.Layered {
+		rules[0].Access = fence.Read // the workdir is a folder of the copy, and the rest is readable to its commands too
+	}
+	plan.Policy = fence.Policy{Rules: rules}
+	plan.search.Lasting = true
+	var view fence.View
+	if plan.copy != nil {
+		view, err = plan.copy.View(&f.Keeper)
+	} else {
+		view, _, err = f.Keeper.View(root, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	plan.Views = []fence.View{view}
+	return plan, nil
 }

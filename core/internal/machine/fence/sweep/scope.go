@@ -68,6 +68,8 @@ type Scope struct {
 	// Shown are further folders that a new .git file may point into. The fence shows the process's own
 	// files at these paths.
 	Shown []string
+	// Lasting marks a process that has no turns to be swept after, and runs for as long as its flow.
+	Lasting bool
 }
 
 // rootOf returns the root whose search reaches path, or "".

@@ -83,12 +83,17 @@ func (s *Sweeper) find(scope *Scope) (all searchResult) {
 
 // SweepIn sweeps for every running process that guards files in or above dir. It is called before an
 // unfenced command runs there.
-func (s *Sweeper) SweepIn(dir string) {
+func (s *Sweeper) SweepIn(dir string) { s.sweepIn(dir, false) }
+
+// SweepLastingIn is [Sweeper.SweepIn] for the lasting processes alone. It is called before an agent or a command starts there.
+func (s *Sweeper) SweepLastingIn(dir string) { s.sweepIn(dir, true) }
+
+func (s *Sweeper) sweepIn(dir string, onlyLasting bool) {
 	s.mu.Lock()
 	watches := slices.Clone(s.watches)
 	s.mu.Unlock()
 	for _, w := range watches {
-		if dir != "/" && overlap([]string{dir}, w.scope.folders()) {
+		if dir != "/" && (w.scope.Lasting || !onlyLasting) && overlap([]string{dir}, w.scope.folders()) {
 			w.Sweep()
 		}
 	}
