@@ -19,7 +19,7 @@ import (
 func TestDocsExamples(t *testing.T) {
 	t.Parallel()
 	tries := map[string]func(*testing.T, *rig.Project, string){
-		"python": tryStarlark, "yaml": tryYAML, "json": tryJSON, "dotenv": tryDotenv, "markdown": trySkill,
+		"python": tryStarlark, "yaml": tryYAML, "json": tryJSON, "dotenv": tryDotenv, "markdown": trySkill, "js": tryWorkflow,
 	}
 	tmp := sandbox.TempDir(t) // shared, so that each adapter describes itself once
 	for _, page := range manual.Pages(t) {

@@ -16,39 +16,54 @@ type worktrees struct {
 	left      []string // a line for each
 }
 
-type environment struct {
+// A worktree is one that a job works in.
+type worktree struct {
 	ID     int64
 	Fields struct{ Workdir string }
+
+	start string // its first commit
 }
 
-// isolate takes a job's turn in a new worktree, on a branch of its own. The worktree stays unless it is known to be untouched.
+func (t *worktree) branch() string { return "worktree-" + filepath.Base(t.Fields.Workdir) }
+
+// isolate takes a job's turn in a new worktree. The worktree stays unless it is known to be untouched.
 func (w *worktrees) isolate(j *job, turn func(*job, int64, func(*answer, *runner.Error)), done func(*answer, *runner.Error)) {
-	request(w.call, runner.Method{Object: w.workspace, Name: "worktree", Key: j.key(), Where: j.where}, func(tree *environment, fault *runner.Error) {
+	w.create(j, func(tree *worktree, fault *runner.Error) {
 		if fault != nil {
 			done(nil, scriptError("isolation: 'worktree' failed: "+fault.Message))
 			return
 		}
-		workdir := tree.Fields.Workdir
-		branch := "worktree-" + filepath.Base(workdir)
-		w.left = append(w.left, leftLine(j, workdir))
-		w.display.line(j.name() + " works in " + workdir)
-		// Without the branch the work is just as safe, so a failure to make it is no reason to stop.
-		w.git(j, tree.ID, []string{"switch", "--quiet", "--create", branch}, func() {
-			turn(j, tree.ID, func(got *answer, fault *runner.Error) {
-				if fault != nil { // a resume tries the turn again, in this worktree
-					done(nil, fault)
-					return
-				}
-				w.tidy(j, tree, branch, func() { done(got, nil) })
-			})
+		turn(j, tree.ID, func(got *answer, fault *runner.Error) {
+			if fault != nil { // a resume tries the turn again, in this worktree
+				done(nil, fault)
+				return
+			}
+			w.tidy(j, tree, func() { done(got, nil) })
+		})
+	})
+}
+
+// create makes a worktree on a branch of its own, since scripts have later agents merge it by that.
+func (w *worktrees) create(j *job, done func(*worktree, *runner.Error)) {
+	request(w.call, runner.Method{Object: w.workspace, Name: "worktree", Key: j.key(), Where: j.where}, func(tree *worktree, fault *runner.Error) {
+		if fault != nil {
+			done(nil, fault)
+			return
+		}
+		w.left = append(w.left, leftLine(j, tree))
+		w.display.line(j.name() + " works in " + tree.Fields.Workdir)
+		request(w.call, runner.Method{Object: tree.ID, Name: "head", Where: j.where}, func(commit *string, _ *runner.Error) {
+			tree.start = *commit
+			// Without the branch the work is just as safe, so a failure to make it is no reason to stop.
+			w.git(j, tree.ID, []string{"switch", "--quiet", "--create", tree.branch()}, func() { done(tree, nil) })
 		})
 	})
 }
 
 // tidy removes a worktree that has no changes. hmz first saves whatever else only that folder has, such as an ignored file.
-func (w *worktrees) tidy(j *job, tree *environment, branch string, done func()) {
+func (w *worktrees) tidy(j *job, tree *worktree, done func()) {
 	request(w.call, runner.Method{Object: tree.ID, Name: "changes", Where: j.where}, func(changes *map[string]string, fault *runner.Error) {
-		if fault != nil || len(*changes) > 0 {
+		if fault != nil || len(*changes) > 0 || tree.start == "" {
 			done()
 			return
 		}
@@ -57,9 +72,9 @@ func (w *worktrees) tidy(j *job, tree *environment, branch string, done func()) 
 				done()
 				return
 			}
-			w.left = slices.DeleteFunc(w.left, func(line string) bool { return line == leftLine(j, tree.Fields.Workdir) })
-			// git refuses to delete a branch that has commits of its own.
-			w.git(j, w.workspace, []string{"branch", "--quiet", "--delete", branch}, done)
+			w.left = slices.DeleteFunc(w.left, func(line string) bool { return line == leftLine(j, tree) })
+			// This deletes the branch only if it has not moved.
+			w.git(j, w.workspace, []string{"update-ref", "-d", "refs/heads/" + tree.branch(), tree.start}, done)
 		})
 	})
 }
@@ -69,8 +84,8 @@ func (w *worktrees) git(j *job, env int64, args []string, then func()) {
 	w.call.Request(runner.Method{Object: env, Name: "exec", Args: []any{command}, Where: j.where}, func(json.RawMessage, *runner.Error) { then() })
 }
 
-func leftLine(j *job, workdir string) string {
-	return "The work of " + j.name() + " is in the worktree " + workdir
+func leftLine(j *job, tree *worktree) string {
+	return "The work of " + j.name() + " is in the worktree " + tree.Fields.Workdir
 }
 
 func (w *worktrees) report() {
