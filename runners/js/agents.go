@@ -73,6 +73,7 @@ func (a *agents) agent(call goja.FunctionCall) goja.Value {
 	} else if err := j.read(a.engine, a.types, call.Argument(0), call.Argument(1)); err != nil {
 		a.fail(j, scriptError(err.Error()))
 	} else {
+		j.role, j.model = a.roles.choose(j.model)
 		a.queue = append(a.queue, j)
 		a.admit()
 	}

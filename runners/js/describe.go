@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"hmz.local/sdk/plugin/runner"
@@ -13,14 +14,21 @@ const workerRole = "worker"
 // modelRoles are the optional roles. Each takes the agents that ask for a model of its name.
 var modelRoles = []string{"haiku", "sonnet", "opus"}
 
+// flowName matches what hmz takes as the name of a flow.
+var flowName = regexp.MustCompile(`^\w[\w.-]*$`)
+
 // describe declares a script's flow, without running any of it.
 func describe(path string) runner.Description {
 	s, err := loadScript(path)
 	if err != nil {
 		return runner.Description{Error: scriptError(err.Error())}
 	}
+	name := s.meta.name
+	if !flowName.MatchString(name) {
+		name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	}
 	flow := runner.Flow{
-		Name:        strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)),
+		Name:        name,
 		Description: strings.Join(strings.Fields(s.meta.description), " "),
 		Doc:         s.meta.doc(),
 		Task:        "optional",

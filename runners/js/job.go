@@ -22,7 +22,7 @@ const answerNote = "(A script reads your last message as data. Give only what wa
 type job struct {
 	prompt, instructions string
 	schema               json.RawMessage
-	model, effort        string
+	role, model, effort  string
 	readOnly, isolated   bool
 
 	label, phase, where string
@@ -99,7 +99,7 @@ func (j *job) text() string {
 	return text
 }
 
-// key tells a resume which job a worktree belongs to.
+// key tells a resume which job a worktree belongs to. It has all that would make the turn another one.
 func (j *job) key() string {
-	return fmt.Sprintf("%x", sha256.Sum256(runner.Encode([]any{j.prompt, j.label})))
+	return fmt.Sprintf("%x", sha256.Sum256(runner.Encode([]any{j.text(), j.schema, j.role, j.model, j.effort, j.readOnly, j.label})))
 }

@@ -17,7 +17,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-const header = "export const meta = {name: 'sample', description: 'A sample.'}\n"
+const header = "export const meta = {name: 'sample', description: 'A sample.'};\n"
 
 func TestConformance(t *testing.T) {
 	program, err := os.Executable()

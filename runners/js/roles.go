@@ -28,13 +28,12 @@ func (r *roles) choose(model string) (role, wish string) {
 
 // turn takes the job's turn in an environment, or in the workspace if env is 0.
 func (r *roles) turn(j *job, env int64, done func(*answer, *runner.Error)) {
-	role, wish := r.choose(j.model)
-	turn := runner.Method{Object: r.filled[role].ID, Name: "turn", Key: j.label, Args: []any{j.text()}, Kwargs: map[string]any{}, Where: j.where}
+	turn := runner.Method{Object: r.filled[j.role].ID, Name: "turn", Key: j.label, Args: []any{j.text()}, Kwargs: map[string]any{}, Where: j.where}
 	if j.schema != nil {
 		turn.Kwargs["schema"] = untagged(j.schema)
 	}
-	if wish != "" {
-		turn.Kwargs["model"] = wish
+	if j.model != "" {
+		turn.Kwargs["model"] = j.model
 	}
 	if j.effort != "" {
 		turn.Kwargs["effort"] = j.effort

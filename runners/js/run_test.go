@@ -169,7 +169,7 @@ func TestTheTaskIsArgs(t *testing.T) {
 
 func TestAScriptThatRunsAwayIsStopped(t *testing.T) {
 	for body, want := range map[string]string{
-		"for (;;) try { for (;;); } catch {}":                        "sample.js:2: the script has computed",
+		"for (;;) try { for (;;) log.name } catch {}":                "sample.js:2: the script has computed",
 		"await agent('a'); for (;;) await 0":                         "the script has computed",
 		"for (;;) log('again')":                                      "the script has computed",
 		"await parallel([() => { throw {toJSON() { for (;;); }} }])": "the script has computed",

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"hmz.local/sdk/plugin/runner"
 )
@@ -52,10 +53,10 @@ func (w *worktrees) create(j *job, done func(*worktree, *runner.Error)) {
 		}
 		w.left = append(w.left, leftLine(j, tree))
 		w.display.line(j.name() + " works in " + tree.Fields.Workdir)
-		request(w.call, runner.Method{Object: tree.ID, Name: "head", Where: j.where}, func(commit *string, _ *runner.Error) {
-			tree.start = *commit
+		w.git(j, tree.ID, []string{"rev-parse", "--verify", "--quiet", "HEAD"}, func(commit string) {
+			tree.start = commit
 			// Without the branch the work is just as safe, so a failure to make it is no reason to stop.
-			w.git(j, tree.ID, []string{"switch", "--quiet", "--create", tree.branch()}, func() { done(tree, nil) })
+			w.git(j, tree.ID, []string{"switch", "--quiet", "--create", tree.branch()}, func(string) { done(tree, nil) })
 		})
 	})
 }
@@ -74,14 +75,16 @@ func (w *worktrees) tidy(j *job, tree *worktree, done func()) {
 			}
 			w.left = slices.DeleteFunc(w.left, func(line string) bool { return line == leftLine(j, tree) })
 			// This deletes the branch only if it has not moved.
-			w.git(j, w.workspace, []string{"update-ref", "-d", "refs/heads/" + tree.branch(), tree.start}, done)
+			w.git(j, w.workspace, []string{"update-ref", "-d", "refs/heads/" + tree.branch(), tree.start}, func(string) { done() })
 		})
 	})
 }
 
-func (w *worktrees) git(j *job, env int64, args []string, then func()) {
+// git runs a command, and passes on its output, which is empty if it could not run.
+func (w *worktrees) git(j *job, env int64, args []string, then func(stdout string)) {
 	command := append([]string{"git", "-c", "core.hooksPath=/dev/null"}, args...)
-	w.call.Request(runner.Method{Object: env, Name: "exec", Args: []any{command}, Where: j.where}, func(json.RawMessage, *runner.Error) { then() })
+	exec := runner.Method{Object: env, Name: "exec", Args: []any{command}, Where: j.where}
+	request(w.call, exec, func(output *struct{ Stdout string }, _ *runner.Error) { then(strings.TrimSpace(output.Stdout)) })
 }
 
 func leftLine(j *job, tree *worktree) string {
