@@ -3,6 +3,7 @@ package starlib
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -34,7 +35,7 @@ func Extend(file *syntax.File) (restore func()) {
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.BinaryExpr:
-			if n.Op == syntax.PERCENT {
+			if n.Op == syntax.PERCENT && !needsNoHelp(n.X, hasPercentSpec) {
 				replace(&n.Op, syntax.CIRCUMFLEX)
 				wrap(&n.Y, operandName, n.OpPos)
 			}
@@ -44,7 +45,7 @@ func Extend(file *syntax.File) (restore func()) {
 				wrap(&n.RHS, operandName, n.OpPos)
 			}
 		case *syntax.DotExpr:
-			if slices.Contains(stringMethods(), n.Name.Name) {
+			if slices.Contains(stringMethods(), n.Name.Name) && (n.Name.Name != "format" || !needsNoHelp(n.X, hasBraceSpec)) {
 				wrap(&n.X, methodsName, n.Dot)
 			}
 		}
@@ -56,6 +57,26 @@ func Extend(file *syntax.File) (restore func()) {
 		}
 	}
 }
+
+// needsNoHelp reports whether the source shows that e is a number, or a format that Starlark can fill in by itself. Those
+// are left as they are, since the detour takes time.
+func needsNoHelp(e syntax.Expr, hasSpec func(format string) bool) bool {
+	switch e := unwrapped(e).(type) {
+	case *syntax.Literal:
+		text, _ := e.Value.(string)
+		return !hasSpec(text)
+	case *syntax.BinaryExpr:
+		return slices.Contains([]syntax.Token{syntax.MINUS, syntax.SLASH, syntax.SLASHSLASH, syntax.GTGT}, e.Op)
+	}
+	return false
+}
+
+// hasPercentSpec reports whether a format may have a flag, a width or a precision.
+func hasPercentSpec(format string) bool {
+	return slices.ContainsFunc(strings.Split(format, "%")[1:], func(rest string) bool { return strings.IndexAny(rest, "(-+ #.*0123456789") == 0 })
+}
+
+func hasBraceSpec(format string) bool { return strings.Contains(format, ":") }
 
 // An operand is the right side of a %. A flow never gets hold of one.
 type operand struct{ starlark.Value }
