@@ -86,7 +86,8 @@ func TestRunnerFlowsAreFoundByNameAndByPath(t *testing.T) {
 		d.Write(name, text)
 	}
 	d.writeHome("scripts/declared.sh", "about=home")
-	d.prints("exec -f chat -a scripted hello", 0)
+	d.Write(".claude/workflows/chat.js", "export const meta = {name: 'chat', description: 'x'}")
+	d.prints("exec -f chat -a scripted hello", 0, "use -f ./.claude/workflows/chat.js")
 	if _, err := os.Stat(filepath.Join(bin, "asked")); err == nil {
 		t.Error("a run of a Starlark flow started a runner")
 	}

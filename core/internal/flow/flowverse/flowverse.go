@@ -2,7 +2,7 @@
 // them: the project's .hmz/flows (local), the user's ~/.hmz/flows (user), the
 // flows inside the binary (official), and what was installed from each index
 // that the user added, searched in that order. After them come the folders that
-// runners name, such as .claude/workflows.
+// runners name.
 package flowverse
 
 import (

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/fsutil/tree"
@@ -44,6 +45,25 @@ func foldersOf(runners *runner.Set, l *runner.Listing) (all []verse) {
 		all = append(all, v)
 	}
 	return all
+}
+
+// Shadows returns a warning if ref found f, but is also the name of a file in one of the project's
+// folders that the bundled runners name. It starts no runner, so it does not know of declared names.
+func Shadows(workspace, ref string, f *interp.Flow) (warnings []string) {
+	name, _ := split(ref)
+	if !decl.IsName(name) {
+		return nil
+	}
+	for _, m := range contract.Bundled() {
+		for _, dir := range m.Folders {
+			file := filepath.Join(dir, name+m.Extension)
+			whole := filepath.Join(workspace, file)
+			if _, err := os.Lstat(whole); err == nil && whole != f.Path {
+				warnings = append(warnings, fmt.Sprintf("%s means %s; to run the project's other flow of that name, use -f ./%s", name, f.Path, file))
+			}
+		}
+	}
+	return warnings
 }
 
 // withFaultsOf adds to the error of a search the faults of the runners, since one of those may have hidden the flow.

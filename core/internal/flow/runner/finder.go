@@ -24,14 +24,6 @@ const patience = 20 * time.Second
 // ErrMissing is in the error for a flow whose runner is not installed.
 var ErrMissing = errors.New("is neither on PATH nor beside hmz")
 
-// ours returns enough about the runners that come with hmz to recognise their flows when the runner is missing or broken.
-func ours() []contract.Manifest {
-	return []contract.Manifest{
-		{Name: "python", Language: "Python", Extension: ".py", Entry: "__init__.py"},
-		{Name: "js", Language: "JavaScript", Extension: ".js", Folders: []string{".claude/workflows", "~/.claude/workflows"}},
-	}
-}
-
 // A Listing is a runner as it was found.
 type Listing struct {
 	Runner       // its Path is "" if none is installed, or none fits the pin
@@ -42,8 +34,8 @@ type Listing struct {
 // so that a flow whose runner is broken is mostly refused rather than passed over.
 func unfound(name string) Listing {
 	l := Listing{Runner: Runner{Manifest: contract.Manifest{Name: name, Language: name, Extension: "." + name}}}
-	if i := slices.IndexFunc(ours(), func(m contract.Manifest) bool { return m.Name == name }); i >= 0 {
-		l.Manifest = ours()[i]
+	if i := slices.IndexFunc(contract.Bundled(), func(m contract.Manifest) bool { return m.Name == name }); i >= 0 {
+		l.Manifest = contract.Bundled()[i]
 	}
 	return l
 }

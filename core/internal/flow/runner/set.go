@@ -38,14 +38,14 @@ func (s *Set) All() iter.Seq[*Listing] {
 		if s == nil {
 			return
 		}
-		for _, m := range ours() {
+		for _, m := range contract.Bundled() {
 			if !yield(s.show(m.Name)) {
 				return
 			}
 		}
 		s.survey.Do(func() {
 			s.others = slices.DeleteFunc(s.finder.pins().Names(), func(name string) bool {
-				return slices.ContainsFunc(ours(), func(m contract.Manifest) bool { return m.Name == name })
+				return slices.ContainsFunc(contract.Bundled(), func(m contract.Manifest) bool { return m.Name == name })
 			})
 		})
 		for _, name := range s.others {
@@ -62,7 +62,7 @@ func (s *Set) For(file string) *Listing {
 	if s == nil || extension == "" || extension == starlarkExtension {
 		return nil
 	}
-	for _, m := range ours() {
+	for _, m := range contract.Bundled() {
 		if m.Extension == extension {
 			return s.show(m.Name)
 		}

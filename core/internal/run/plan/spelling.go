@@ -97,5 +97,6 @@ func nearMisses(p *Plan, in *inputs) []string {
 	for _, cli := range p.installed {
 		spelling.CLIs = append(spelling.CLIs, cli.Name)
 	}
-	return append(spelling.OfSettings(), spelling.OfDefaults(p.Request.Flow, p.Flow.Ref, p.Flow.Name)...)
+	shadows := flowverse.Shadows(p.Request.Workspace, p.Request.Flow, p.Flow)
+	return slices.Concat(shadows, spelling.OfSettings(), spelling.OfDefaults(p.Request.Flow, p.Flow.Ref, p.Flow.Name))
 }

@@ -17,7 +17,13 @@ import (
 const forgeProgram = "hmz-forge"
 
 // parts are the programs that belong to hmz, so unlike an adapter each is added where it is missing.
-func parts() []string { return []string{forgeProgram, runner.Prefix + "js", runner.Prefix + "python"} }
+func parts() []string {
+	names := []string{forgeProgram}
+	for _, m := range runner.Bundled() {
+		names = append(names, runner.Prefix+m.Name)
+	}
+	return names
+}
 
 // Complete adds the missing parts of hmz from the release that is installed already. An older hmz
 // leaves out those that it does not know when it updates itself. Complete returns the names of those that it added.
