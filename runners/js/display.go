@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"strings"
 
 	"hmz.local/sdk/plugin/runner"
@@ -25,6 +27,20 @@ func (d *display) announce(phase, label string) {
 		label = "[" + phase + "] " + label
 	}
 	d.line(strings.TrimSpace(label))
+}
+
+// result shows what the script has returned, since that is what a workflow is run for.
+func (d *display) result(value json.RawMessage) {
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		var indented bytes.Buffer
+		_ = json.Indent(&indented, value, "", "  ") // no value gives no text
+		text = indented.String()
+	}
+	if text != "" {
+		d.flush()
+		d.line("Result: " + text)
+	}
 }
 
 func (d *display) line(text string) {

@@ -66,7 +66,9 @@ func (r *run) advance(next func()) {
 		switch {
 		case r.ended:
 		case r.result.State() == goja.PromiseStateFulfilled:
-			r.end(untagged(r.engine.toJSON(r.result.Result())), nil)
+			value := r.engine.toJSON(r.result.Result())
+			r.display.result(value)
+			r.end(untagged(value), nil)
 		case r.result.State() == goja.PromiseStateRejected:
 			r.end(nil, r.engine.faultOf(r.result.Result()))
 		}

@@ -231,7 +231,7 @@ func TestAWorkflowRunsAnother(t *testing.T) {
 	s := newStage(t, `phase('Outer'); return [await workflow('inner', {n: 1}), await workflow({scriptPath: '.claude/workflows/file.js'}), budget.spent()]`)
 	write(t, ".claude/workflows/file.js", "export const meta = {name: 'inner', description: 'd'}\nconsole.log('got', args)\nreturn agent('a', {label: 'l'})")
 	got := s.start().finish()
-	want := []string{"[Outer]", `got {"n":1}`, "[Outer] l", "got undefined", "[Outer] l"}
+	want := []string{"[Outer]", `got {"n":1}`, "[Outer] l", "got undefined", "[Outer] l", "Result: [\n  \"a\",\n  \"a\",\n  200\n]"}
 	if string(got.Value) != `["a","a",200]` || !slices.Equal(s.Printed, want) {
 		t.Errorf("got %s after %q", runner.Encode(got), s.Printed)
 	}
