@@ -1,7 +1,6 @@
 """The running flow's use of the wire: its requests to hmz, and hmz's calls of its functions."""
 
 import asyncio
-import contextlib
 import contextvars
 import inspect
 import itertools
@@ -73,6 +72,15 @@ class Scope:
         """Offer hmz a hook or a tool of this flow. It gets the arguments of each call, decoded."""
         return self.link.offer(handler, self)
 
+    def release(self, remote: Remote) -> None:
+        """Tell hmz that an object of this flow is no longer used. The garbage collector may call this at any point."""
+        if self.open:
+            self.link.loop.call_soon_threadsafe(self._release, remote)
+
+    def _release(self, remote: Remote) -> None:
+        if self.open:
+            self.link.wire.send({"type": "release", "object": remote.id})
+
     def _acting(self) -> "Scope":
         """Return the scope in which this flow's objects are used: the running hook's, or else its own."""
         scope = _current.get(self)
@@ -118,15 +126,6 @@ class Link:
     def withdraw(self, function: Function) -> None:
         """Forget a function that hmz will not call again."""
         del self._functions[function.id]
-
-    def release(self, remote: Remote) -> None:
-        """Tell hmz that an object is no longer used. The garbage collector may call this at any point."""
-        with contextlib.suppress(RuntimeError):  # The loop is closed.
-            self.loop.call_soon_threadsafe(self._release, remote)
-
-    def _release(self, remote: Remote) -> None:
-        if not self.returned:
-            self.wire.send({"type": "release", "object": remote.id})
 
     def receive(self, message: Message) -> None:
         """Act on a message of hmz's, in the loop's thread."""

@@ -23,7 +23,7 @@ class Session:
         self._hook_error: Exception | None = None
         if remote is not None:
             agent._ctx._sessions[remote.id] = self
-            weakref.finalize(self, agent._ctx._scope.link.release, remote).atexit = False
+            weakref.finalize(self, agent._ctx._scope.release, remote)
 
     @property
     def usage(self) -> Usage:
