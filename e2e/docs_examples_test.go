@@ -63,6 +63,9 @@ func shellPasses(t *testing.T, p *rig.Project, script string) {
 func tryStarlark(t *testing.T, p *rig.Project, text string) {
 	const file = ".hmz/flows/example.star"
 	switch {
+	case strings.Contains(text, "from hmz.flows import"):
+		tryPythonFlow(t, p, text)
+		return
 	case strings.Contains(text, "def test_"):
 		passes(t, p, "flow", "new", "example")
 		p.Write(".hmz/flows/example_test.star", text)

@@ -2,11 +2,9 @@ package e2e
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -36,14 +34,13 @@ func projectWithPythonFlows(t *testing.T) *rig.Project {
 	return p
 }
 
-func printedLines(ran rig.Result) (lines []string) {
-	for line := range strings.Lines(ran.Stdout) {
-		var event struct{ Kind, Text string }
-		if json.Unmarshal([]byte(line), &event) == nil && event.Kind == "printed" {
-			lines = append(lines, event.Text)
-		}
-	}
-	return lines
+// tryPythonFlow takes an example of the manual to its end, in a project where all goes well.
+func tryPythonFlow(t *testing.T, p *rig.Project, text string) {
+	withPython(t, p)
+	p.Write("example.py", text)
+	p.Write("Makefile", "test:\n\t@true\n")
+	p.Write("agent.yaml", "- when: Score\n  value: {score: 9, why: Good.}\n- value: {done: true, notes: Good.}\n")
+	passes(t, p, "exec", "-f", "./example.py", "-a", "scripted/agent.yaml", "-b", "output_tokens=1000", "the task")
 }
 
 func TestPythonFlowTakesTurns(t *testing.T) {
@@ -54,11 +51,9 @@ func TestPythonFlowTakesTurns(t *testing.T) {
 	if got := fmt.Sprint(endingOf(t, ran).Value); ran.Code != 0 || got != "map[score:4]" {
 		t.Fatalf("exit code %d and the value %s\n%s\n%s", ran.Code, got, ran.Stdout, ran.Stderr)
 	}
-	want := []string{
-		`{"type": "return", "id": 1}`, "from a child", "no end \ufffd", "from a thread 0", "the last line", "the session has ended", "the session has ended",
-	}
-	if got := printedLines(ran); !slices.Equal(got, want) {
-		t.Errorf("the flow printed %q, want %q", got, want)
+	const printed = `{"type": "return", "id": 1}` + "\nfrom a child\nno end \ufffd\nfrom a thread 0\n"
+	if !strings.Contains(ran.Stderr, printed) || !strings.Contains(ran.Stderr, "the last line\nthe session has ended\n") {
+		t.Errorf("lines that the flow printed are missing or out of order:\n%s", ran.Stderr)
 	}
 	for _, name := range []string{"written", "vetoed"} {
 		if _, err := os.Stat(filepath.Join(p.Dir, name)); err == nil {

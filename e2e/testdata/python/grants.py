@@ -3,7 +3,7 @@
 import random
 
 from hmz.flows import *
-from hmz.flows._grant import grant_of
+from hmz.flows._grant import check_workdir, grant_of
 
 PATHS = ["/", "~", ".", "/srv", "/srv/a", "~/a", "~/a/b", "./a", "./a/b", "./c"]
 LEVELS = {"none": Access.NONE, "tools": Access.READ, "read": Access.READ, "all": Access.WRITE}
@@ -11,7 +11,12 @@ LEVELS = {"none": Access.NONE, "tools": Access.READ, "read": Access.READ, "all":
 
 def granted(grant, path):
     level = LEVELS[grant[{"/": "system", "~": "user", ".": "local"}[path[0]]]]
-    named = [access for key, access in (("read", Access.READ), ("write", Access.WRITE)) for other in grant[key] if f"{path}/".startswith(f"{other}/")]
+    named = [
+        access
+        for key, access in (("read", Access.READ), ("write", Access.WRITE))
+        for other in grant[key]
+        if f"{path}/".startswith(f"{other}/")
+    ]
     return max([level, *named])
 
 
@@ -29,4 +34,11 @@ async def grants(task, *, agents, envs, params, ctx):
         accepted += 1
         assert all(granted(grant, path) <= permission.access(path) for path in PATHS), (permission, grant)
         assert grant["user"] == "tools" or any(rule.path in ("/", "~", ".") for rule in rules), (permission, grant)
+    for rules in [read_only("/srv")], [read_only("/srv/app/a")], [allow("/srv"), read_only(".")]:
+        try:
+            check_workdir(Permission(granular=rules), "/srv/app")
+        except HarnessSandboxed:
+            continue
+        raise AssertionError(f"{rules} was let through")
+    check_workdir(Permission(granular=[read_only("/srv"), allow(".")]), "/srv/app")
     return accepted > 100

@@ -71,7 +71,7 @@ async def turns(task, *, agents, envs, params, ctx):
     assert params == Params(rounds=7, pace=Pace.FAST, pause=90, names=("x", "y"), inner=Inner(depth=4)), params
 
     print('{"type": "return", "id": 1}')
-    subprocess.run("cat; echo from a child; printf 'no end \\377' >&2; echo", shell=True)
+    subprocess.run("cat; echo from a child; printf 'no end \\377' >&2; echo", shell=True, check=True)  # noqa: ASYNC221
     await asyncio.to_thread(lambda: print("from a thread", ctx.usage.output_tokens, file=sys.stderr))
 
     session = await worker.spawn()

@@ -26,6 +26,7 @@ class Mode(FlowParams):
 
 later = load(":inner")
 strays = []
+waiting = asyncio.Event()
 
 
 @flow(agents=Agents, envs=Envs, params=Mode, hidden=True)
@@ -38,6 +39,7 @@ async def inner(task, *, agents, envs, params, ctx):
         return agents["worker"]
     if params.mode == "wait":
         try:
+            waiting.set()
             await asyncio.Event().wait()
         finally:
             await envs["workspace"].write("tidied", b"")
@@ -97,9 +99,14 @@ async def nested(task, *, agents, envs, params, ctx):
     with raises(OutputTokensExceeded) as caught:
         await inner("go", agents=agents, envs={}, params=Mode(mode="spend"), budget=Budget(output_tokens=150))
     assert not caught[0].own and ctx.usage.output_tokens == 300, ctx.usage
-    with raises(DurationExceeded):
-        await inner("", agents=agents, envs={}, params=Mode(mode="wait"), budget=Budget(duration=0.5))
+    call = asyncio.create_task(inner("", agents=agents, envs={}, params=Mode(mode="wait")))
+    await waiting.wait()
+    call.cancel()
+    with raises(asyncio.CancelledError):
+        await call
     assert os.path.exists("tidied")
+    with raises(DurationExceeded):
+        await inner("", agents=agents, envs={}, params=Mode(mode="wait"), budget=Budget(duration=0.05))
     outlived = await inner("", agents=agents, envs={}, params=Mode(mode="stray"))
     assert strays[0].cancelled()
     with raises(FlowCancelled):

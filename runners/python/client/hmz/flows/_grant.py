@@ -43,11 +43,18 @@ def is_narrowed(permission: Permission) -> bool:
 
 
 def check_workdir(permission: Permission, workdir: str | bytes) -> None:
-    """Refuse a rule that turns out to take something away from the workdir, which the fence cannot do."""
-    for rule in _deciding(permission.granular):
+    """Refuse a rule whose path turns out to overlap the workdir, in a way that the fence cannot enforce."""
+    here = PurePosixPath(os.fsdecode(workdir))
+    rules = _deciding(permission.granular)
+    for i, rule in enumerate(rules):
         path = PurePosixPath(os.path.expanduser(rule.path))
-        if rule.path not in _AREAS and rule.access < permission.access(".") and path.is_relative_to(os.fsdecode(workdir)):
-            raise HarnessSandboxed(_unenforceable(rule, "its workdir"))
+        if rule.path in _AREAS or not (path.is_relative_to(here) or here.is_relative_to(path)):
+            continue
+        if here.is_relative_to(path) and any(later.path == "." for later in rules[i + 1 :]):
+            if rule.access > permission.access("."):
+                raise HarnessSandboxed(_unenforceable(Rule(".", permission.access(".")), repr(rule.path)))
+        elif rule.access < permission.access("."):
+            raise HarnessSandboxed(_unenforceable(rule, f"its workdir {here}"))
 
 
 def _deciding(rules: tuple[Rule, ...]) -> list[Rule]:

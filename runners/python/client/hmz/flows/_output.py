@@ -33,11 +33,10 @@ class Output:
         self._stderr = os.dup(2)
         self._lock = threading.Lock()
         self._unended = b""
-        self._pipe, writer = os.pipe()
+        self._pipe, writer = os.pipe()  # The writer stays open, so that the pipe never ends.
         os.set_blocking(self._pipe, False)
         os.dup2(writer, 1)
         os.dup2(writer, 2)
-        os.close(writer)
         faulthandler.enable(self._stderr)  # A crash would take the pipe's content with it.
         for stream in sys.stdout, sys.stderr:
             if isinstance(stream, io.TextIOWrapper):
