@@ -233,6 +233,15 @@ func TestResumeRepeatsNoFinishedTurn(t *testing.T) {
 	}
 }
 
+// If this ID changes, the runs that were recorded before no longer resume.
+func TestKeyedStepIDIsPinned(t *testing.T) {
+	b := newBench(t, contract.Replay, func(p place) {
+		p.ask(p.ctx("agents", "a"), "turn", kw{"prompt": "é", "env": p.ctx("workspace"), "schema": kw{"required": []any{}, "maxItems": 2}, "budget": kw{"cost": 1}}, p.pass)
+	})
+	b.run(t.Context(), t)
+	wantText(t, b.steps[0].ID, "0.1-9eae7ad0b1105d06-1#1")
+}
+
 func TestCallOfFlowThatRestarts(t *testing.T) {
 	b := newBench(t, contract.Restart, func(p place) {
 		p.turn("one", func(contract.Message) { p.turn("two", p.pass) })

@@ -157,6 +157,11 @@ func runnerEffects() []effect.Effect {
 	}
 }
 
+// waitingEffects are those with which the scheduler waits for a runner. They hold channels, so not every field is set.
+func waitingEffects() []effect.Effect {
+	return []effect.Effect{&effect.Wait{}, &effect.Deadline{}, &effect.Outcome{Flow: "module:flow"}}
+}
+
 // goldenForgeEffects adds the empty forms, and an answer that repeats an earlier one.
 func goldenForgeEffects() []effect.Effect {
 	effects := forgeEffects()
@@ -195,7 +200,7 @@ func TestGoldenCoversEveryKindOfEffect(t *testing.T) {
 		}
 	}
 	var covered []string
-	for _, e := range slices.Concat(filledEffects(), forgeEffects(), searchEffects(), runnerEffects()) {
+	for _, e := range slices.Concat(filledEffects(), forgeEffects(), searchEffects(), runnerEffects(), waitingEffects()) {
 		covered = append(covered, reflect.TypeOf(e).Elem().Name())
 	}
 	slices.Sort(kinds)
@@ -229,7 +234,7 @@ func TestGoldenCoversEveryField(t *testing.T) {
 
 func TestGoldenDigests(t *testing.T) {
 	var got []byte
-	for _, e := range slices.Concat(goldenEffects(), goldenForgeEffects(), runnerEffects()) {
+	for _, e := range slices.Concat(goldenEffects(), goldenForgeEffects(), runnerEffects(), waitingEffects()) {
 		got = fmt.Appendf(got, "%s %s %s\n", digest(e), e.Op(), requestOf(e))
 	}
 	compareGolden(t, "digests.txt", got)
