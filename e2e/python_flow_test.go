@@ -67,7 +67,9 @@ func TestPythonFlowUsesEnvironmentsAndSubFlows(t *testing.T) {
 	p := projectWithPythonFlows(t)
 	p.Write(".hmz/flows/clash/__init__.py", smallPythonFlow("Permission()", "pass"))
 	p.Write(".hmz/flows/clash/_nested_errors.py", "")
-	p.Write(".hmz/flows/neighbour.py", strings.Replace(smallPythonFlow("Permission()", "return {task}"), "=Agents", "=AgentCollection", 1))
+	returnsASet := strings.Replace(smallPythonFlow("Permission()", "return {task}"), "=Agents", "=AgentCollection", 1)
+	must(t, os.WriteFile(filepath.Join(p.Home, ".hmz", "flows", "neighbour.py"), []byte(returnsASet), 0o600))
+	must(t, os.WriteFile(filepath.Join(p.Home, "hidden.py"), []byte(returnsASet), 0o600))
 	if got := fmt.Sprint(execute(t, p, 0, "-f", "nested", "-a", "scripted", "-b", "duration=10m").Value); got != "400" {
 		t.Errorf("the flow and its sub-flows spent %s tokens, want 400", got)
 	}

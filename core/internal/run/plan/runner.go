@@ -10,6 +10,7 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/machine"
@@ -55,6 +56,11 @@ func (p *Plan) StartRunner(ctx context.Context, r *runner.Runner, path string) (
 	home := nameHome(r, path)
 	p.foreign.home.Store(&home)
 	needs := r.Needs(path)
+	callable, err := flowverse.UserFolders() // such a runner imports the flows that it calls into its own process
+	if err != nil {
+		return nil, err
+	}
+	needs.Reads = slices.Concat(needs.Reads, callable)
 	workspace := p.reachOf(&needs)
 	env, err := p.Environments.Workspace(ctx, workspace)
 	if err != nil {

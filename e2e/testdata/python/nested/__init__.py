@@ -117,6 +117,7 @@ async def nested(task, *, agents, envs, params, ctx):
     with raises(FlowLoadConflict):
         load("clash")
     assert await load("neighbour")("a", agents={}, envs={}, params={}) == {"a"}
+    assert await load("~/hidden.py")("a", agents={}, envs={}, params={}) == ["a"]
     loop = await asyncio.to_thread(load, "ralph_loop")
     role = next(iter(loop.expected_agents.__annotations__))
     await loop("go", agents={role: worker}, envs=envs, params=loop.expected_params(), budget=Budget(output_tokens=1))

@@ -1,4 +1,4 @@
-"""A flow in another language, such as a shipped one, as Python calls it."""
+"""A flow that runs outside this process, such as a shipped one, as Python calls it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired, TypedDict

@@ -1,6 +1,7 @@
 """load(), which finds another flow."""
 
 import functools
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,7 +28,8 @@ def _find(ref: str, path: str) -> Flow:
     if ref.startswith(":") and path:
         return flow_in(path, ref[1:])
     found = running()._scope.call(None, "find", ref, kinds=_FIND)
-    if found["runner"] == "python":
+    # A Python flow that this fence hides runs as those of other languages do, in a fence of its own.
+    if found["runner"] == "python" and os.access(found["path"], os.R_OK):
         return flow_in(found["path"], found["name"])
     return ForeignFlow(ref, found["declaration"])
 
