@@ -120,7 +120,7 @@ lint-python:
 	@scripts/tools.sh ruff mypy python
 	$(TOOLS)/ruff check --no-cache $$(git ls-files '*.py')
 	$(TOOLS)/mypy --strict --cache-dir /dev/null core/internal/machine/copies/sitecustomize.py
-	$(TOOLS)/mypy --strict --cache-dir .cache/mypy --python-version 3.12 --python-executable $(TOOLS)/python runners/python/boot.py runners/python/client/hmz
+	$(TOOLS)/mypy --strict --native-parser --cache-dir .cache/mypy --python-version 3.12 --python-executable $(TOOLS)/python runners/python/boot.py runners/python/client/hmz
 
 # The example is checked beside action.yml, so that its inputs are checked too.
 lint-action:

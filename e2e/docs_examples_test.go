@@ -66,6 +66,9 @@ func tryStarlark(t *testing.T, p *rig.Project, text string) {
 	case strings.Contains(text, "from hmz.flows import"):
 		tryPythonFlow(t, p, text)
 		return
+	case strings.Contains(text, "from hmz.sdk import"):
+		runPythonProgram(t, p, text)
+		return
 	case strings.Contains(text, "def test_"):
 		passes(t, p, "flow", "new", "example")
 		p.Write(".hmz/flows/example_test.star", text)

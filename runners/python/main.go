@@ -41,6 +41,9 @@ func command(args []string) error {
 		return err
 	case name == "describe" && len(args) == 2, name == "run" && len(args) == 1:
 		python, err := choosePython()
+		if err != nil && name == "describe" {
+			return json.NewEncoder(os.Stdout).Encode(runner.Description{Error: &runner.Error{Kind: "missing", Message: err.Error()}})
+		}
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from enum import Enum
 from pathlib import Path
 from typing import Any, Self
 
@@ -162,6 +163,8 @@ def _items(option: str, values: Any) -> list[str]:
 
 def _written(key: str, value: object) -> str:
     """Write a value so that the command line reads it back."""
+    if isinstance(value, Enum):
+        value = value.value
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, os.PathLike):

@@ -1,7 +1,7 @@
 """Write a flow for hmz in Python. docs/python.md is the manual."""
 
 from ._agent import Agent
-from ._blocks import FACE_GUIDE, Block, Chart, Code, Diff, Face, Image, Json, Markdown, Table
+from ._blocks import Block, Chart, Code, Diff, Image, Json, Markdown, Table
 from ._budget import Budget, Graceful, Usage
 from ._clis import (
     HARNESS_AGENTS,
@@ -128,6 +128,7 @@ from ._mixins import (
 from ._params import FlowParams
 from ._permission import PRESETS, Access, Permission, PermissionKind, Rule, allow, deny, read_only
 from ._person import Outworlder
+from ._person_face import FACE_GUIDE, Face
 from ._roles import AgentCollection, EnvCollection
 from ._session import Session
 from ._state import FlowState

@@ -9,9 +9,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ._person_face import FACE_GUIDE as FACE_GUIDE
-from ._person_face import Face as Face
-
 MAX_IMAGE = 4 << 20
 MAX_CONTEXT = 16 << 20
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 if TYPE_CHECKING:
-    from ._blocks import Block, Face
+    from ._blocks import Block
     from ._context import FlowContext
+    from ._person_face import Face
     from ._session import Session
 
 type HookFn[P, R] = Callable[[P], Awaitable[R]]

@@ -39,7 +39,9 @@ def parse(program: FakeCli, argv: Sequence[str]) -> tuple[FakeCommand, tuple[Bas
     choices = parser.add_subparsers(dest=_COMMAND, metavar="COMMAND", required=True)
     parsers = {}
     for command in program.commands:
-        parsers[command.name] = choices.add_parser(command.name, help=_literal(command.about), description=command.about, allow_abbrev=False)
+        parsers[command.name] = choices.add_parser(
+            command.name, help=_literal(command.about), description=command.about, allow_abbrev=False
+        )
         _add_flags(parsers[command.name], command.schema())
 
     given = vars(parser.parse_args(list(argv)))
@@ -48,7 +50,9 @@ def parse(program: FakeCli, argv: Sequence[str]) -> tuple[FakeCommand, tuple[Bas
     try:
         return command, command._arguments(given)
     except ValidationError as misfit:
-        parsers[name].error("; ".join(f"{_flag(str(fault['loc'][0])) if fault['loc'] else name}: {fault['msg']}" for fault in misfit.errors()))
+        parsers[name].error(
+            "; ".join(f"{_flag(str(fault['loc'][0])) if fault['loc'] else name}: {fault['msg']}" for fault in misfit.errors())
+        )
 
 
 def _add_flags(parser: argparse.ArgumentParser, schema: Mapping[str, Any]) -> None:

@@ -52,7 +52,7 @@ def decode(value: Any) -> Any:
     tag = value.get(_TAG)
     if tag == "bytes":
         return base64.b64decode(value.get("base64", ""))
-    entries = value if tag is None else value.get("fields", {})
+    entries = value if tag is None else value.get("fields") or {}
     entries = {key: decode(item) for key, item in entries.items()}
     return Remote(value["id"], entries) if tag == "object" else entries
 
