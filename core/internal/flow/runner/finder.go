@@ -121,6 +121,16 @@ func (f Finder) manifest(ctx context.Context, name, path string) (manifest contr
 	if err != nil {
 		return manifest, fmt.Errorf("`manifest` %w", err)
 	}
+	manifest, err = parseManifest(printed, name)
+	if err != nil || !f.Afresh || len(manifest.Variables) == 0 {
+		return manifest, err
+	}
+	// What the runner must read may depend on the variables that it has just named.
+	first := Runner{Manifest: manifest}
+	printed, err = client.Query(ctx, first.sealedVariables(), path, "manifest")
+	if err != nil {
+		return manifest, fmt.Errorf("`manifest` %w", err)
+	}
 	return parseManifest(printed, name)
 }
 
