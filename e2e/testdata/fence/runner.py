@@ -1,4 +1,5 @@
 #!/usr/bin/env python3
+# ruff: noqa: EXE001, PLW1510, S102, SIM115
 """The least runner that restarts. A flow is Python text that may call ask() and tried()."""
 
 import json
