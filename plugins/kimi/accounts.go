@@ -31,5 +31,9 @@ var defaultURLs = map[string]string{"": "https://api.moonshot.ai/v1", "kimi": "h
 
 // keyUse routes the model that KIMI_MODEL_* describe. No setting changes its server.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
-	return manifest.RouteByVariable(survey, defaultURLs[survey.Env[providerType]])
+	use := manifest.RouteByVariable(survey, defaultURLs[survey.Env[providerType]])
+	use.Routes = append(use.Routes, survey.RouteWritten("base_url", func(key plugin.WrittenKey) bool {
+		return key.Is("providers.*.api_key") && key.Beside["type"] != "" && defaultURLs[key.Beside["type"]] != ""
+	})...)
+	return use
 }

@@ -73,34 +73,6 @@ func configArgs(ctx context.Context, host plugin.Host, spec plugin.Spec) ([]stri
 	return []string{"--config", file}, err
 }
 
-// warnOfWrittenKeys tells the user of each key that is written out in config.yaml. mcode reads that
-// file in the fence in which its tools run, so hmz cannot hide it from the agent.
-func warnOfWrittenKeys(host plugin.Host, home string) {
-	config, _ := readConfig(home) // mcode says what it makes of a broken file
-	if names := withWrittenKeys(config); len(names) > 0 {
-		host.Emit(plugin.Event{Kind: plugin.Notice, Text: fmt.Sprintf(
-			"mcode's agent can read the key of %s in %s; write \"${NAME}\" there and export NAME, so that hmz can keep the key in its gateway",
-			strings.Join(names, " and "), filepath.Join(home, "config.yaml"))})
-	}
-}
-
-// withWrittenKeys names the providers that have a key itself, and not a reference to a variable.
-func withWrittenKeys(config object) (names []string) {
-	isWritten := func(key any) bool {
-		if entry, ok := key.(object); ok {
-			key = entry["key"]
-		}
-		return reference.ReplaceAllString(text(key), "") != ""
-	}
-	for _, p := range providersOf(config) {
-		rotated, _ := p.options["apiKeys"].([]any)
-		if isWritten(p.options["apiKey"]) || slices.ContainsFunc(rotated, isWritten) {
-			names = append(names, p.name)
-		}
-	}
-	return names
-}
-
 // useOnly leaves one server in a configuration, so that no other can outrank an account's.
 func useOnly(config object, server, key string) {
 	config[vendorSection] = object{"baseURL": server, "apiKey": key}
@@ -144,7 +116,7 @@ var reference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)\}`)
 // regionServers are where minimax_api goes without a baseURL, by MAVIS_REGION.
 var regionServers = map[string]string{"en": globalURL, "cn": chinaURL}
 
-// keyUse routes the keys that config.yaml refers to, and withholds MiniMax's if nothing does.
+// keyUse routes the keys that config.yaml has or refers to, and withholds MiniMax's if nothing does.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
 	config, err := readConfig(survey.Home)
 	if err != nil { // mcode says what it makes of such a file
@@ -157,6 +129,7 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 		server := p.server(survey)
 		switch {
 		case len(keys) == 0:
+			use.Routes = append(use.Routes, p.writtenRoutes(survey)...)
 		case server == "" || p.options["apiKeys"] != nil:
 			use.Held = append(use.Held, keys...)
 		default:
@@ -164,7 +137,7 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 		}
 	}
 	// A variable cannot hold a token for one provider and the key for another.
-	use.Routes = slices.DeleteFunc(use.Routes, func(r plugin.Route) bool { return slices.Contains(use.Held, r.Keys[0]) })
+	use.Routes = slices.DeleteFunc(use.Routes, func(r plugin.Route) bool { return len(r.Keys) > 0 && slices.Contains(use.Held, r.Keys[0]) })
 	settings := survey.InHome("config.yaml", "mcp.json", "mcp/mcp.json")
 	for _, name := range survey.Set(keyVariable, "MINIMAX_CN_API_KEY", "MCODE_PROVIDER_API_KEY") {
 		isWanted := slices.Contains(survey.Named, name) || plugin.SettingsMatch(`\$\{`+name+`\b`, settings...)
@@ -175,6 +148,22 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 		}
 	}
 	return use
+}
+
+// writtenRoutes returns the route of a key that is written out for the provider, if the gateway can stand in for its server.
+func (p provider) writtenRoutes(survey plugin.Survey) []plugin.Route {
+	setting := []string{vendorSection, "apiKey"}
+	server := p.server(survey)
+	if id, isCustom := strings.CutPrefix(p.name, customSection+":"); isCustom {
+		setting = []string{customSection, id, "options", "apiKey"}
+	} else if server == "" {
+		server = regionServers[usualRegion(survey.Home)]
+	}
+	i := slices.IndexFunc(survey.Written, func(key plugin.WrittenKey) bool { return slices.Equal(key.Setting, setting) })
+	if i < 0 || server == "" || p.options["apiKeys"] != nil {
+		return nil
+	}
+	return []plugin.Route{{Name: p.name, URL: server, Written: survey.Written[i : i+1]}}
 }
 
 func referencesIn(value string) (names []string) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"hmz.local/sdk/plugin"
@@ -37,29 +36,19 @@ func TestKeyUse(t *testing.T) {
 	}
 }
 
-// notices is a host that only listens.
-type notices struct {
-	plugin.Host
-	said string
-}
-
-func (n *notices) Emit(event plugin.Event) { n.said += event.Text }
-
-func TestWrittenKeysAreNamed(t *testing.T) {
-	for config, want := range map[string]string{
-		``:                                  "",
-		`minimax_api: {apiKey: "${MINE}"}`:  "",
-		`minimax_api: {apiKey: sk-made-up}`: "the key of minimax_api in",
-		`custom_provider: {a: {options: {apiKeys: [{key: "${MINE}"}]}}, b: {options: {apiKeys: [{key: sk-made-up}]}}}`: "the key of custom_provider:b in",
-	} {
-		home := t.TempDir()
-		if err := os.WriteFile(filepath.Join(home, "config.yaml"), []byte(config), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		var host notices
-		warnOfWrittenKeys(&host, home)
-		if (host.said == "") != (want == "") || !strings.Contains(host.said, want) || strings.Contains(host.said, "sk-made-up") {
-			t.Errorf("%s: got %q, want %q", config, host.said, want)
-		}
+func TestTheRegionIsThatOfTheLastSignInOrTheTimeZone(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("TZ", "Asia/Shanghai")
+	if got := usualRegion(home); got != "cn" {
+		t.Errorf("in Shanghai, got %q", got)
+	}
+	if err := os.Mkdir(filepath.Join(home, "preferences"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(home, "preferences/mcode-region.json"), []byte(`{"version": 1, "regions": {"prod": "en"}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := usualRegion(home); got != "en" {
+		t.Errorf("after a global sign-in, got %q", got)
 	}
 }

@@ -18,9 +18,6 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	if err != nil {
 		return nil, err
 	}
-	if spec.Fenced {
-		warnOfWrittenKeys(host, spec.Home)
-	}
 	driver, err := acp.Open(ctx, host, spec, acp.Quirks{
 		Command: plugin.Command{Args: append([]string{"acp"}, args...)}, SlashCommands: true,
 		Reply: func(result json.RawMessage) { count(host, spec.Model, result) },

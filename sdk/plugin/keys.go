@@ -36,6 +36,8 @@ type Survey struct {
 	// Env has each variable that is not empty. One that is no secret has its own value if the
 	// manifest hushes or surveys it, or if it is HOME, XDG_* or *_BASE_URL. Any other has the value "${NAME}".
 	Env map[string]string `json:"env"`
+	// Written are the keys in the CLI's own settings. It is empty where no fence could show the CLI a copy without them.
+	Written []WrittenKey `json:"written,omitempty"`
 }
 
 // Set returns those of the variables that are not empty.
@@ -91,6 +93,10 @@ type Route struct {
 	HeaderLines string `json:"header_lines,omitempty"`
 	// Variable, unless "", is given the address that stands for URL.
 	Variable string `json:"variable,omitempty"`
+	// Written are those of [Survey.Written] that the CLI sends there. Without Keys, the first one's token is that of the endpoint.
+	Written []WrittenKey `json:"written,omitempty"`
+	// InFile has the host put the gateway's address in the place of URL, in the files of Written. [Spec.Routes] then lacks the route.
+	InFile bool `json:"in_file,omitempty"`
 
 	// CommandsSource is a variable that names a script, which the CLI's shell reads before each
 	// command. With it the host may leave URL as it is, and make the gateway the CLI's proxy by

@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/agent/gateway"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
+	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/proxy"
 	"hmz.local/sdk/plugin"
 )
@@ -30,6 +31,8 @@ type Conditions struct {
 	Shared []string
 	// Trusted says that the user trusts the project's settings for the CLI.
 	Trusted bool
+	// Fenced says that the CLI will run in a fence on this machine.
+	Fenced bool
 }
 
 // named returns the names of the variables that the user gave on purpose.
@@ -38,10 +41,14 @@ func (c Conditions) named() []string {
 }
 
 // KeepKeys puts behind the gateway the keys that the CLI would take from its variables,
-// and withholds those that it would not use. It leaves the CLI's home and settings alone.
+// or its own settings, and withholds those that it would not use. It changes no file.
 // It also learns who pays, and what the fence must open for that.
 func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Conditions) (Launch, error) {
+	if on.Fenced {
+		l.written = l.findWrittenKeys(listing, on.Workdir)
+	}
 	if l.Upstream != nil || l.direct && !listing.Manifest.NamesPayer {
+		l.noteWritten(listing)
 		return l, nil
 	}
 	vars := settings.Environ(l.Vars)
@@ -63,6 +70,7 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Condit
 	}
 	l.learn(listing, use)
 	l.divideKeys(listing.Manifest, on, use, known, vars)
+	l.noteWritten(listing)
 	l.Vars = nil
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		l.Vars = append(l.Vars, name+"="+vars[name])
@@ -86,6 +94,10 @@ func (l *Launch) divideKeys(m plugin.Manifest, on Conditions, use plugin.KeyUse,
 	}
 	for _, route := range use.Routes {
 		relay := newRelay(route, known, networkOf(m, use.Network, known))
+		relay.written = l.written.routedBy(route, use.Routes)
+		if len(route.Written) > 0 && len(relay.written)+len(relay.values) == 0 {
+			continue
+		}
 		if l.direct || relay.Host() == "" || slices.ContainsFunc(relay.variables(), isShared) {
 			use.Held = append(use.Held, relay.variables()...)
 			continue
@@ -147,7 +159,10 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Conditio
 			anySecret = anySecret || isSecret
 		}
 	}
-	if !anySecret && !m.NamesPayer { // this spares most runs from starting the adapter
+	if len(l.written.keys) > 0 && fence.Probe().Namespaces {
+		survey.Written = l.written.places()
+	}
+	if !anySecret && !m.NamesPayer && len(survey.Written) == 0 { // this spares most runs from starting the adapter
 		return plugin.KeyUse{}, nil
 	}
 	use, err := listing.Keys(ctx, survey)
@@ -270,6 +285,7 @@ type Relay struct {
 	plugin.Route // with its URL filled in
 	network      proxy.Network
 	values       map[string]string // the keys and headers, by variable
+	written      []string          // the keys in the CLI's settings
 }
 
 func newRelay(route plugin.Route, known map[string]string, network proxy.Network) Relay {
@@ -298,7 +314,7 @@ func (r Relay) secrets() (keys []string) {
 	for _, swap := range r.Lend(map[string]string{}).Swaps {
 		keys = append(keys, strings.TrimPrefix(swap.Key, "Bearer "))
 	}
-	return keys
+	return append(keys, r.written...)
 }
 
 // Lend sets each of the relay's variables in env, with a token instead of the key, and

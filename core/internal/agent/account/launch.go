@@ -59,6 +59,7 @@ type Launch struct {
 	keyVariable  string            // the account's own variable that held the server's key
 	context      *contextSize      // nil without an account
 	fingerprints map[string]string // of the account's keys, by variable
+	written      writtenKeys       // in the CLI's own settings
 	direct       bool              // the user wants the CLI to hold its keys, and bypass the gateway
 	byVariable   bool              // a variable names the home, so hmz adds nothing to that folder
 }

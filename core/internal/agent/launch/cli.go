@@ -43,6 +43,7 @@ type CLI struct {
 	home        string              // on the CLI's machine
 	scratch     string              // a private folder there, for the adapter's files and hmz's
 	gatewayAddr string              // leads from there to the gateway; "" if the CLI does not use that
+	substitutes map[string]string   // by one of its files of settings, a copy with tokens for the keys
 	hasLogin    bool                // an account's sign-in has been lent to that machine
 	shell       *remoteshell.Server // nil unless some commands run on another machine
 	toolFence   *toolfence.Fence    // nil unless the tools have a fence of their own
@@ -104,6 +105,7 @@ func (c *CLI) Start(ctx context.Context, asked plugin.Command) (client.Process, 
 	command := machine.Command{Argv: argv, Dir: env.Dir, Files: c.scratch, Env: vars, Stderr: &p.stderr}
 	request := env.Request()
 	request.CLI = agent.Needs(vars)
+	request.CLI.Substitutes = c.substitutes
 	if c.gatewayAddr != "" {
 		request.CLI.Hosts = append(request.CLI.Hosts, c.gatewayAddr)
 	}

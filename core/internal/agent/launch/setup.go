@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/gateway"
 	"hmz.local/core/internal/agent/remoteshell"
 	"hmz.local/core/internal/agent/toolfence"
@@ -256,8 +257,11 @@ func (s *setup) openRelays(ctx context.Context) error {
 	}
 	added := map[string]string{}
 	s.spec.Routes = map[string]plugin.Endpoint{}
+	var rewrite account.Rewrite
 	for _, relay := range s.agent.Account.Relays {
-		route := s.owner.Route(relay.Lend(added))
+		server := relay.Lend(added)
+		token := rewrite.Lend(relay, &server)
+		route := s.owner.Route(server)
 		if relay.CommandsSource != "" && s.canIntercept() {
 			if err := s.intercept(gate, route, relay.CommandsSource, added); err != nil {
 				return err
@@ -266,7 +270,11 @@ func (s *setup) openRelays(ctx context.Context) error {
 		}
 		address, release := gate.Relay(route)
 		s.onClose(release)
-		endpoint := plugin.Endpoint{URL: strings.Replace(address, gate.Addr(), s.gatewayAddr, 1), Host: relay.Host()}
+		endpoint := plugin.Endpoint{URL: strings.Replace(address, gate.Addr(), s.gatewayAddr, 1), Host: relay.Host(), Token: token}
+		if relay.InFile {
+			rewrite.Lead(relay, endpoint.URL)
+			continue
+		}
 		if len(relay.Keys) > 0 {
 			endpoint.Token = added[relay.Keys[0]]
 		}
@@ -280,6 +288,17 @@ func (s *setup) openRelays(ctx context.Context) error {
 	s.agent.Account.Vars = nil
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		s.agent.Account.Vars = append(s.agent.Account.Vars, name+"="+vars[name])
+	}
+	return s.writeSubstitutes(rewrite.Files(s.agent.Account))
+}
+
+// writeSubstitutes writes the files that the fence shows in the place of the CLI's settings.
+func (s *setup) writeSubstitutes(texts map[string]string) (err error) {
+	s.substitutes = map[string]string{}
+	for file, text := range texts {
+		if s.substitutes[file], err = s.WriteScratch(fmt.Sprint("settings-", len(s.substitutes)), []byte(text)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

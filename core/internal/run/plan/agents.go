@@ -249,7 +249,7 @@ func (r *resolver) agent(ctx context.Context, role decl.Role, chosen spec.Agent)
 		Servers: r.vars.servers[role.Name], Consent: r.user.Scopes.Consent(role.Name),
 	}
 	on := account.Conditions{
-		Model: a.Model, Around: around, Trusted: a.Consent.TrustProject,
+		Model: a.Model, Around: around, Trusted: a.Consent.TrustProject, Fenced: r.fenced,
 		Workdir: r.workspace, Shared: slices.Collect(maps.Keys(r.vars.Scopes.Environment)),
 	}
 	if a.Account, err = resolved.KeepKeys(ctx, listing, on); err == nil {
@@ -292,6 +292,7 @@ func (r *resolver) noteKeys(a launch.Agent) {
 // A key that it would take from the shell stays on this machine, behind the gateway.
 func (r *resolver) remoteLaunch(ctx context.Context, a launch.Agent, accountName string, on account.Conditions) (there account.Launch, err error) {
 	on.Around.Known = environment.Without(on.Around.Known, a.Account.Declined)
+	on.Fenced = false // the settings that it reads there are that machine's
 	// The CLI's settings stay here, but the server that they name must still be the one that gets the key.
 	if server := a.Account.ServerVariable(a.Adapter.Manifest); server != "" && a.Account.Name == "" {
 		on.Around.Known = append(slices.Clone(on.Around.Known), server)

@@ -3,6 +3,7 @@ package opencode
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 
 	"hmz.local/sdk/plugin"
 )
@@ -68,6 +69,10 @@ func (c CLI) clouds() []plugin.Cloud {
 // keyUse routes the keys of the vendors that the CLI knows, unless the user's settings name a server.
 func (c CLI) keyUse(m plugin.Manifest, survey plugin.Survey) plugin.KeyUse {
 	use := m.GoDirect()
+	use.Routes = survey.RouteWritten("baseURL", func(key plugin.WrittenKey) bool {
+		known := []string{"@ai-sdk/openai-compatible", "@ai-sdk/openai", "@ai-sdk/anthropic"} // the gateway speaks their APIs
+		return key.Is("provider.*.options.apiKey") && slices.Contains(known, key.Beside["npm"])
+	})
 	if !survey.Account && c.namesServer(survey) {
 		return use
 	}

@@ -71,7 +71,7 @@ func (p *planner) openFlowHome() {
 	if p.FlowHome == "" || p.CLI != nil || p.Git != nil {
 		return
 	}
-	top := filepath.Join(p.real(filepath.Join(p.hmzHome, "homes")), filepath.Base(p.FlowHome))
+	top := filepath.Join(p.real(filepath.Join(p.hmzHome, "flowhomes")), filepath.Base(p.FlowHome))
 	data, home := filepath.Join(top, "hmz"), filepath.Join(top, "home")
 	access := accessAt(p.Grant.Local)
 	p.flowFolders = []string{data}

@@ -133,6 +133,7 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	p.showPointed()
 	p.guardRestored()
 	p.guardSettings(repo.top)
+	p.substituteSettings()
 	p.guardGit(repo)
 	p.openCopy()
 	p.planLayers(scratch, repo)

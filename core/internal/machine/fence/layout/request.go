@@ -89,6 +89,8 @@ type CLI struct {
 	State   []string `json:"state,omitempty"`
 	Reads   []string `json:"reads,omitempty"`
 	Hosts   []string `json:"hosts,omitempty"`
+	// Substitutes gives, for a file of its settings, a copy without keys that is shown in its place. That needs namespaces.
+	Substitutes map[string]string `json:"substitutes,omitempty"`
 	// NeedsHost says that the CLI does not use the gateway, so it can reach a model only through one of Hosts.
 	NeedsHost bool `json:"-"`
 }
