@@ -35,8 +35,8 @@ func (p *planner) holdsFlowData(dir string) bool {
 // guardForeignFlows guards the folders of other programs from which hmz takes flows, whether or not those have an adapter here.
 func (p *planner) guardForeignFlows(dirs []string) {
 	for _, dir := range append(slices.Clip(dirs), p.home) {
-		for _, name := range foreignFlowFolders {
-			p.guard(sweep.Guard{Path: filepath.Join(dir, name), Why: "flows that hmz runs", Kind: sweep.Settings})
+		for _, name := range foreignFlowFolders() {
+			p.guard(sweep.Guard{Path: absolute(name, dir), Why: "flows that hmz runs", Kind: sweep.Settings})
 		}
 	}
 }
@@ -44,7 +44,7 @@ func (p *planner) guardForeignFlows(dirs []string) {
 // isObeyed reports whether hmz reads flows or settings from a path, which is relative to a project.
 func isObeyed(name string) bool {
 	first, _, _ := strings.Cut(name, "/")
-	return slices.Contains(hmzFolders, first) || slices.Contains(foreignFlowFolders, name)
+	return slices.Contains(hmzFolders, first) || slices.Contains(foreignFlowFolders(), name)
 }
 
 // makeFlowsFolder makes the workdir's folder of flows if the process could, so that a mount can keep it read-only.

@@ -1,6 +1,11 @@
 package layout
 
-import "hmz.local/sdk/plugin/host/known"
+import (
+	"slices"
+
+	"hmz.local/sdk/plugin/host/known"
+	"hmz.local/sdk/plugin/runner"
+)
 
 // systemPaths are what any program needs to start, resolve names and check certificates.
 var systemPaths = []string{
@@ -69,9 +74,14 @@ var hmzFolders = []string{".hmz", ".humanize"}
 // obeyedInProject is all that hmz reads in its folder of a project. The folder of flows comes first.
 var obeyedInProject = []string{"flows", "defaults.yaml", "plugins.lock", ".env"}
 
-// foreignFlowFolders are where runners find flows, and the agents that those name, in a project or a home. They are
-// listed here so that a fence need not look for runners.
-var foreignFlowFolders = []string{".claude/workflows", ".claude/agents"}
+// foreignFlowFolders returns where the bundled runners find flows and what those refer to. Each is relative to a
+// project, or starts with "~/". They come from a table, so that a fence need not look for runners.
+func foreignFlowFolders() (folders []string) {
+	for _, bundled := range runner.Bundled() {
+		folders = slices.Concat(folders, bundled.Folders, bundled.Reads)
+	}
+	return folders
+}
 
 // signIns returns where well-known CLIs keep their sign-ins, which must be hidden even if their
 // adapters are not installed.
