@@ -56,6 +56,10 @@ type Event struct {
 	// Step numbers the turn or command within the run, from 1, so that a
 	// reader can tell overlapping ones apart.
 	Step int
+	// Item is the name of the item of work that the event is part of, or "". See package board.
+	Item string
+	// Housekeeping marks a command that only keeps the flow's books. Views show it only among the details.
+	Housekeeping bool
 
 	Usage   *Usage       // on Result and Failed: of this turn alone
 	Failure failure.Kind // on Failed, and on a Notice of a limit

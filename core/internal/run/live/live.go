@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 )
@@ -71,12 +72,13 @@ type Status struct {
 	Ticking bool          `json:"ticking"` // Seconds is still growing
 	At      time.Time     `json:"at"`
 
-	Sessions  []Session  `json:"sessions"`
-	Branches  []Branch   `json:"branches"`
-	Questions []Question `json:"questions"`
-	Resting   []Rest     `json:"resting"`
-	Quotas    []Quota    `json:"quotas"`
-	QuotaUsed float64    `json:"quota_used"` // the share of weekly windows, as a quota budget counts it
+	Board     board.Board `json:"board"`
+	Sessions  []Session   `json:"sessions"`
+	Branches  []Branch    `json:"branches"`
+	Questions []Question  `json:"questions"`
+	Resting   []Rest      `json:"resting"`
+	Quotas    []Quota     `json:"quotas"`
+	QuotaUsed float64     `json:"quota_used"` // the share of weekly windows, as a quota budget counts it
 
 	Away    bool     `json:"away"`
 	Claim   string   `json:"claim"`   // the front end that has the questions, or ""
