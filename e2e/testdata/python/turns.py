@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import Literal, NotRequired
 
 from hmz.flows import *
@@ -113,10 +114,11 @@ async def turns(task, *, agents, envs, params, ctx):
 
     worker.on_pre_tool_use(watch)
     assert await worker.run("RUN<<touch vetoed>>", session=session) == "blocked: not that"
-    turn = await start("RUN<<true>> HANG<<600>>")
+    turn = await start("RUN<<until test -e steered; do sleep 0.02; done>>")
     with raises(SessionError):
         await worker.run("hello", session=session)
     await worker.steer("SAY<<steered>>", session=session)
+    Path("steered").touch()
     assert await turn == "steered"
     turn = await start("RUN<<true>> HANG<<600>>")
     turn.cancel()

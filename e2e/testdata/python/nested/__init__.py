@@ -45,7 +45,7 @@ async def inner(task, *, agents, envs, params, ctx):
             await envs["workspace"].write("tidied", b"")
     while params.mode == "spend":
         await agents["worker"].run(task, session=session)
-    return params, envs["workspace"].workdir, await agents["worker"].run("RUN<<pwd>>", session=session)
+    return params, envs["workspace"].workdir, await agents["worker"].run("RUN<<ls>>", session=session)
 
 
 async def environments(here, bare):
@@ -81,9 +81,10 @@ async def nested(task, *, agents, envs, params, ctx):
     await environments(here, envs["bare"])
 
     clone = await here.derive_temp_clone("copy")
+    await clone.write("cloned", b"")
     mode = Mode(mode="return")
     got, workdir, said = await later("", agents=agents, envs={"workspace": clone}, params=mode)
-    assert got is mode and workdir == clone.workdir and said.strip() == str(here.workdir), (workdir, said)
+    assert got is mode and workdir == clone.workdir and "cloned" not in said, (workdir, said)
     await here.destroy_temp_clone("copy")
 
     with raises(Mine):

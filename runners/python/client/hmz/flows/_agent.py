@@ -107,7 +107,8 @@ class Agent:
         if session._busy:
             raise SessionError(f"the session of {self.role} is in a turn already; give each task a session of its own")
         place = remote_of(env or session._env) or self._ctx._workspace
-        check_workdir(self._granted, place.fields["workdir"])
+        for folder in place, self._ctx._workspace:  # In the fence, a copy lies at the workspace's path too.
+            check_workdir(self._granted, folder.fields["workdir"])
         schema = schema_of(output_schema) if output_schema else None
         limits = limits_of(budget, turn=True)
         session._busy = True

@@ -4,6 +4,7 @@ import importlib.util
 import re
 import sys
 import threading
+import traceback
 from pathlib import Path
 from types import ModuleType
 
@@ -58,7 +59,9 @@ def _import(file: Path) -> ModuleType:
     try:
         spec.loader.exec_module(module)
     except ImportError as error:
-        raise _explain(error) from error
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(file.parent)]
+        where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else file
+        raise FlowDefinitionError(f"{where}: {_explain(error)}") from None
     finally:
         importing.pop()
     _modules[file] = module
@@ -75,16 +78,16 @@ def _check_conflicts(folder: Path) -> None:
             raise FlowLoadConflict(f"{entry} has the name of {taken}, which is loaded already; rename one of them")
 
 
-def _explain(error: ImportError) -> FlowDefinitionError:
+def _explain(error: ImportError) -> str:
     module = error.name or ""
     if module.split(".")[0] == "hmz":
         name = getattr(error, "name_from", None)
         if module == "hmz.flows":
-            return FlowDefinitionError(f"hmz.flows has no {name}; docs/python.md lists what it has, and docs/porting.md what has changed")
-        return FlowDefinitionError(internals(f"{module}.{name}" if name else module))
+            return f"hmz.flows has no {name}; docs/python.md lists what it has, and docs/porting.md what has changed"
+        return internals(f"{module}.{name}" if name else module)
     if isinstance(error, ModuleNotFoundError):
-        return FlowDefinitionError(f"the flow imports {module}, which {sys.executable} does not have; install it for that Python")
-    return FlowDefinitionError(f"ImportError: {error}")
+        return f"the flow imports {module}, which {sys.executable} does not have; install it for that Python"
+    return f"ImportError: {error}"
 
 
 def _file_of(module: object) -> Path:

@@ -15,8 +15,8 @@ FIRST_GENERATION = (
 
 def vet(path: Path) -> None:
     """Refuse a file that has a first-generation flow, or that imports a module of hmz which does not exist here."""
-    tree = ast.parse(path.read_bytes(), path)
-    for node in tree.body:
+    tree = compile(path.read_bytes(), path, "exec", ast.PyCF_ONLY_AST)  # ast.parse would show in a traceback.
+    for node in ast.iter_child_nodes(tree):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and _is_first_generation(node):
             raise FlowDefinitionError(f"{path}:{node.lineno}: {FIRST_GENERATION}")
     for line, module in _imports(tree):
