@@ -11,6 +11,7 @@ import (
 
 // No source can spell these names, so no flow can shadow them.
 const (
+	formatsName = "%formats"
 	operandName = "%operand"
 	methodsName = "%methods"
 )
@@ -18,14 +19,17 @@ const (
 // Extend changes a parsed file so that its strings have this package's % and methods. Starlark has no hook for
 // either. Call restore once the file is compiled, to have the tree as it was written again.
 //
-// x.format becomes methods(x).format, and x % y becomes x ^ operand(y). No built-in type knows ^ with such an
-// operand, so Starlark leaves the operation to the operand. That also serves %=, and keeps the order of evaluation.
+// x.format becomes methods(x).format. x % y becomes formats[x] % y, since an index costs a number far less than a call would.
+// x %= y becomes x ^= operand(y). No built-in type knows ^ with such an operand, so Starlark leaves the operation to the operand.
 func Extend(file *syntax.File) (restore func()) {
 	var undo []func()
-	wrap := func(slot *syntax.Expr, wrapper string, at syntax.Position) {
+	put := func(slot *syntax.Expr, with syntax.Expr) {
 		written := *slot
-		*slot = &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: wrapper}, Lparen: at, Args: []syntax.Expr{written}, Rparen: at}
+		*slot = with
 		undo = append(undo, func() { *slot = written })
+	}
+	wrap := func(slot *syntax.Expr, wrapper string, at syntax.Position) {
+		put(slot, &syntax.CallExpr{Fn: &syntax.Ident{NamePos: at, Name: wrapper}, Lparen: at, Args: []syntax.Expr{*slot}, Rparen: at})
 	}
 	replace := func(slot *syntax.Token, with syntax.Token) {
 		written := *slot
@@ -36,8 +40,7 @@ func Extend(file *syntax.File) (restore func()) {
 		switch n := node.(type) {
 		case *syntax.BinaryExpr:
 			if n.Op == syntax.PERCENT && !needsNoHelp(n.X, hasPercentSpec) {
-				replace(&n.Op, syntax.CIRCUMFLEX)
-				wrap(&n.Y, operandName, n.OpPos)
+				put(&n.X, &syntax.IndexExpr{X: &syntax.Ident{NamePos: n.OpPos, Name: formatsName}, Lbrack: n.OpPos, Y: n.X, Rbrack: n.OpPos})
 			}
 		case *syntax.AssignStmt:
 			if n.Op == syntax.PERCENT_EQ {
@@ -78,22 +81,43 @@ func hasPercentSpec(format string) bool {
 
 func hasBraceSpec(format string) bool { return strings.Contains(format, ":") }
 
-// An operand is the right side of a %. A flow never gets hold of one.
+// formats maps a string to its [template], and any other value to itself.
+type formats struct{ starlark.NoneType }
+
+func (formats) Get(left starlark.Value) (starlark.Value, bool, error) {
+	if _, isString := left.(starlark.String); isString {
+		return template{left}, true, nil
+	}
+	return left, true, nil
+}
+
+// A template is a string on the left side of a %. A flow never gets hold of one.
+type template struct{ starlark.Value }
+
+func (t template) Binary(_ syntax.Token, right starlark.Value, _ starlark.Side) (starlark.Value, error) {
+	return percent(t.Value, right)
+}
+
+// An operand is the right side of a %=. A flow never gets hold of one.
 type operand struct{ starlark.Value }
 
 func wrapOperand(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
 	return operand{args[0]}, nil
 }
 
-// Binary computes left % o. Whatever Starlark's own % can do is left to it, so that such text never changes.
 func (o operand) Binary(_ syntax.Token, left starlark.Value, _ starlark.Side) (starlark.Value, error) {
-	result, err := starlark.Binary(syntax.PERCENT, left, o.Value)
+	return percent(left, o.Value)
+}
+
+// percent computes left % right. Whatever Starlark's own % can do is left to it, so that such text never changes.
+func percent(left, right starlark.Value) (starlark.Value, error) {
+	result, err := starlark.Binary(syntax.PERCENT, left, right)
 	format, isString := left.(starlark.String)
 	if err == nil || !isString {
 		return result, err
 	}
 	var f formatter
-	return f.result(f.percent(string(format), o.Value), err)
+	return f.result(f.percent(string(format), right), err)
 }
 
 // A receiver is a string whose method is about to be looked up. A flow never gets hold of one.
@@ -124,7 +148,7 @@ func (r receiver) Attr(name string) (starlark.Value, error) {
 	return starlark.NewBuiltin(name, method).BindReceiver(r.text), nil
 }
 
-// format is like [operand.Binary]: it asks Starlark's own method first.
+// format is like [percent]: it asks Starlark's own method first.
 func (r receiver) format(thread *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, kwargs []starlark.Tuple) (starlark.Value, error) {
 	method, _ := r.text.Attr("format")
 	native, ok := method.(*starlark.Builtin)

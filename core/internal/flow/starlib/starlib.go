@@ -21,7 +21,7 @@ const maxText = 256 << 20
 // A Meter counts work against a thread's limit of steps. It fails once the thread has to stop.
 type Meter func(thread *starlark.Thread, steps uint64) error
 
-// Names returns the library's names, with the two that a file needs after [Extend].
+// Names returns the library's names, with the three that a file needs after [Extend].
 func Names(meter Meter) starlark.StringDict {
 	return starlark.StringDict{
 		"sum":       meter.builtin("sum", sum),
@@ -31,6 +31,7 @@ func Names(meter Meter) starlark.StringDict {
 		"path":      meter.module("path", pathFunctions(), nil),
 		"date":      meter.module("date", dateFunctions(), nil),
 		"yaml":      meter.module("yaml", yamlFunctions(), nil),
+		formatsName: formats{},
 		operandName: starlark.NewBuiltin("%", wrapOperand),
 		methodsName: starlark.NewBuiltin(".", wrapReceiver),
 	}
