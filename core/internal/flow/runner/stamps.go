@@ -38,6 +38,7 @@ func stampOf(path string) string {
 	switch kind := stat.Mode & unix.S_IFMT; {
 	case kind == unix.S_IFDIR:
 		content, err = namesIn(path)
+	case kind == unix.S_IFREG && stat.Size == 0: // a description may name a file of /proc, which has no size and perhaps no end
 	case kind == unix.S_IFREG && stat.Size <= maxHashed:
 		content, err = os.ReadFile(path)
 	default:
