@@ -20,7 +20,7 @@ const (
 )
 
 // startRunner starts every runner sealed, since a test changes nothing outside the simulator.
-func (s *suite) startRunner(ctx context.Context, r *runner.Runner, path string) (runner.Process, error) {
+func (s *suite) startRunner(ctx context.Context, r *runner.Runner, path string, _ runner.Reach) (runner.Process, error) {
 	return runner.Sealed(ctx, r, s.workspace, path, "run")
 }
 

@@ -150,7 +150,7 @@ func (b *bench) calledBy(t *testing.T, source string) *bench {
 	return b
 }
 
-func (b *bench) start(_ context.Context, r *runner.Runner, _ string) (runner.Process, error) {
+func (b *bench) start(_ context.Context, r *runner.Runner, _ string, _ runner.Reach) (runner.Process, error) {
 	b.started++
 	theirIn, in := io.Pipe()
 	out, theirOut := io.Pipe()

@@ -10,6 +10,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/sdk/plugin/failure"
 	contract "hmz.local/sdk/plugin/runner"
 )
@@ -50,7 +51,7 @@ func openRelay(b *branch) (*relay, error) {
 	if b.start == nil {
 		return nil, raise(failure.Unsupported, "flow %s is written in %s, which cannot be run here", f.Name, f.Runner.Language)
 	}
-	process, err := b.start(context.WithoutCancel(b.ctx), f.Runner, f.Path)
+	process, err := b.start(context.WithoutCancel(b.ctx), f.Runner, f.Path, b.reach())
 	if err != nil {
 		return nil, &Error{Failure: failure.New(failure.From(err).Kind, "flow %s: %v", f.Name, err), fatal: true}
 	}
@@ -63,6 +64,18 @@ func openRelay(b *branch) (*relay, error) {
 		b.detach(b.path+".inbox").begin(guardOf(b.first).newThread(), r.listen)
 	}
 	return r, nil
+}
+
+// reach returns the environments of the call that b is in.
+func (b *branch) reach() runner.Reach {
+	placeOf := func(given envArg) runner.Place {
+		return runner.Place{Env: string(given.name()), Grant: given.env().role.Grant}
+	}
+	reach := runner.Reach{Workspace: placeOf(b.frame.workspace), Prefix: b.path + "."}
+	for _, given := range b.frame.envs {
+		reach.Envs = append(reach.Envs, placeOf(given))
+	}
+	return reach
 }
 
 // listen handles the messages of a runner that runs freely, until the pipe is closed.

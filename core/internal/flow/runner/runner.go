@@ -7,8 +7,10 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/agent/adapter/program"
+	"hmz.local/core/internal/config/grant"
 	contract "hmz.local/sdk/plugin/runner"
 )
 
@@ -46,4 +48,33 @@ type Process interface {
 }
 
 // A Starter starts a runner, in a fence, for the flow in the file at path.
-type Starter func(ctx context.Context, r *Runner, path string) (Process, error)
+type Starter func(ctx context.Context, r *Runner, path string, reach Reach) (Process, error)
+
+// A Reach is the environments of the call that a runner is started for. Its process gets no others.
+type Reach struct {
+	Workspace Place
+	Envs      []Place
+	// Prefix begins the name of every environment that the call, or one inside it, derives.
+	Prefix string
+}
+
+// A Place is an environment, by the name that effects have for it, with the call's grant there.
+type Place struct {
+	Env   string
+	Grant grant.Grant
+}
+
+// Has reports whether the call has derived an environment, or has it in a role.
+func (r Reach) Has(env string) bool {
+	return strings.HasPrefix(env, r.Prefix) || slices.ContainsFunc(r.Envs, func(p Place) bool { return p.Env == env })
+}
+
+// Widest returns the most that the call may do in any of its environments.
+func (r Reach) Widest() grant.Level {
+	for _, level := range []grant.Level{grant.All, grant.Read} {
+		if r.Workspace.Grant.Local == level || slices.ContainsFunc(r.Envs, func(p Place) bool { return p.Grant.Local == level }) {
+			return level
+		}
+	}
+	return grant.None
+}

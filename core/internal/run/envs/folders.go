@@ -45,7 +45,7 @@ func (t *Table) Derive(ctx context.Context, step effect.Step, e *effect.Derive, 
 		e.Result = effect.DeriveResult{Env: effect.Env(step.ID), Workdir: effect.Bytes(derived.Dir), Root: effect.Bytes(root)}
 		t.add(step, e)
 		if root != "" {
-			t.shareCopy(t.entry(e.Result.Env).Under(step.Grant))
+			t.shareCopy(e.Result.Env, t.entry(e.Result.Env).Under(step.Grant))
 		}
 	}
 	if e.Kind == effect.Instance {

@@ -8,36 +8,40 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/machine"
 )
 
-// runners are the fences of the flows' own processes, which see each copy that the run makes on this machine.
+// runners are the fences of the flows' own processes, which see the copies of their calls on this machine.
 type runners struct {
 	mu      sync.Mutex
 	annexes []annex
 }
 
-// An annex belongs to one runner, whose flow may do no more than most in any of its environments.
+// An annex belongs to one runner.
 type annex struct {
 	*machine.Annex
-	most grant.Level
+	reach runner.Reach
 }
 
-// Workspace implements [plan.Environments].
-func (t *Table) Workspace(ctx context.Context, g grant.Grant) (*environment.Environment, error) {
-	return t.Get(ctx, effect.Workspace, g)
+// Here implements [plan.Environments].
+func (t *Table) Here(ctx context.Context, place runner.Place) (*environment.Environment, error) {
+	if !t.entry(effect.Env(place.Env)).Machine.IsLocal() {
+		return nil, nil
+	}
+	return t.Get(ctx, effect.Env(place.Env), place.Grant)
 }
 
 // Share implements [plan.Environments].
-func (t *Table) Share(with *machine.Annex, most grant.Level) {
-	added := annex{with, most}
+func (t *Table) Share(with *machine.Annex, reach runner.Reach) {
+	added := annex{with, reach}
 	t.runners.mu.Lock()
 	t.runners.annexes = append(t.runners.annexes, added)
 	t.runners.mu.Unlock()
 	t.mu.Lock()
 	var made []entry
-	for _, e := range t.entries {
-		if e.folder != nil {
+	for name, e := range t.entries {
+		if e.folder != nil && reach.Has(string(name)) {
 			made = append(made, e)
 		}
 	}
@@ -49,23 +53,26 @@ func (t *Table) Share(with *machine.Annex, most grant.Level) {
 	}
 }
 
-// shareCopy lets every runner into a clone, a worktree or a scratch folder that has just been made.
-func (t *Table) shareCopy(made *environment.Environment) {
+// shareCopy lets runners into a clone, a worktree or a scratch folder that has just been made in their calls.
+func (t *Table) shareCopy(name effect.Env, made *environment.Environment) {
 	t.runners.mu.Lock()
 	all := t.runners.annexes
 	t.runners.mu.Unlock()
 	for _, a := range all {
-		t.annex(made, a)
+		if a.reach.Has(string(name)) {
+			t.annex(made, a)
+		}
 	}
 }
 
 // annex only notes a failure, since most flows never open a copy themselves.
 func (t *Table) annex(made *environment.Environment, a annex) {
-	if !made.Machine.IsLocal() || made.Fencer == nil || made.Grant.Local == grant.None || a.most == grant.None {
+	most := a.reach.Widest()
+	if !made.Machine.IsLocal() || made.Fencer == nil || made.Grant.Local == grant.None || most == grant.None {
 		return
 	}
 	request := made.Request()
-	if a.most != grant.All {
+	if most != grant.All {
 		request.Grant = grant.Grant{Local: grant.Read, User: grant.None, System: grant.None, Online: grant.None}
 	}
 	request, err := made.Fencer.Complete(request)

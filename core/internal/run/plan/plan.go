@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"hmz.local/core/internal/agent/archive"
 	"hmz.local/core/internal/agent/launch"
@@ -122,7 +123,7 @@ type Plan struct {
 	Sources *Sources
 	Private *private.Files
 
-	foreign *foreignFlows
+	lastHome *atomic.Pointer[string] // names the home of the last runner that was started with one
 
 	// Environments are for [Plan.StartRunner]. Package envs sets them in its own copy of the plan.
 	Environments Environments
@@ -231,7 +232,6 @@ func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 		found, err := p.Sources.callee(ctx, p.Request.Workspace, caller, ref)
 		if err == nil {
 			p.Private.AddFlow(found, area)
-			p.foreign.called.Store(found.Path, found)
 		}
 		return found, err
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"hmz.local/core/internal/agent/adapter"
@@ -75,7 +76,7 @@ func load(ctx context.Context, request Request) (p *Plan, in *inputs, err error)
 	if request.Workspace, err = paths.Workspace(request.Workspace); err != nil {
 		return nil, nil, err
 	}
-	p = &Plan{Request: request, Epic: epic.NewName(time.Now()), Runtimes: map[string][]Choice{}, Sources: new(Sources), Private: private.New(), foreign: new(foreignFlows)}
+	p = &Plan{Request: request, Epic: epic.NewName(time.Now()), Runtimes: map[string][]Choice{}, Sources: new(Sources), Private: private.New(), lastHome: new(atomic.Pointer[string])}
 	in = &inputs{agents: agents, params: params, listings: map[string]adapter.Listing{}}
 	process := scope.NewProcess(os.Environ())
 	if p.Vars.Files, err = request.Variables.readFiles(process, request.Variables.Files, request.Workspace); err != nil {

@@ -5,32 +5,23 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/flowverse"
-	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/fence"
-	"hmz.local/core/internal/machine/fence/layout"
 	contract "hmz.local/sdk/plugin/runner"
 )
 
 // Environments are those of a run that is under way.
 type Environments interface {
-	// Workspace returns the workspace under a grant. In a run on a branch, that is the branch's copy.
-	Workspace(ctx context.Context, g grant.Grant) (*environment.Environment, error)
-	// Share lets a runner into the run's copies, now and as they are made, up to a level.
-	Share(with *machine.Annex, most grant.Level)
-}
-
-// foreignFlows is what a run learns, as it goes on, of its flows in other languages.
-type foreignFlows struct {
-	called sync.Map               // by its file, the flow that was last found there for a call
-	home   atomic.Pointer[string] // names the home of the last runner that was started with one
+	// Here returns an environment under its grant, or nil if it is on another machine. In a run on a branch, the workspace is the branch's copy.
+	Here(ctx context.Context, place runner.Place) (*environment.Environment, error)
+	// Share lets a runner into the copies that are in its reach, now and as they are made.
+	Share(with *machine.Annex, reach runner.Reach)
 }
 
 // flowHome names the home that the run's commands share with a runner. It is "" while the run has no flow that keeps data in files.
@@ -38,34 +29,36 @@ func (p *Plan) flowHome() string {
 	if r := p.Flow.Runner; r != nil && r.Resume == contract.Restart {
 		return nameHome(r, p.Flow.Path)
 	}
-	if name := p.foreign.home.Load(); name != nil {
+	if name := p.lastHome.Load(); name != nil {
 		return *name
 	}
 	return ""
 }
 
-// StartRunner is the run's [runner.Starter]. A runner that replays is sealed. One that restarts works in the
-// workspace, with the grant and the variables of the flow's commands, and has a home of its own.
-func (p *Plan) StartRunner(ctx context.Context, r *runner.Runner, path string) (runner.Process, error) {
+// StartRunner is the run's [runner.Starter]. One that restarts works in its call's workspace, with the grant and the variables
+// of the flow's commands, and has a home of its own. A runner that replays is sealed, and so is one whose workspace is on another machine.
+func (p *Plan) StartRunner(ctx context.Context, r *runner.Runner, path string, reach runner.Reach) (_ runner.Process, err error) {
 	if p.Request.NoFence {
 		ctx = runner.AllowUnfenced(ctx)
 	}
-	if r.Resume != contract.Restart || p.Environments == nil { // a plan that is not being carried out may change nothing
+	var env *environment.Environment
+	if r.Resume == contract.Restart && p.Environments != nil { // a plan that is not being carried out may change nothing
+		if env, err = p.Environments.Here(ctx, reach.Workspace); err != nil {
+			return nil, err
+		}
+	}
+	if env == nil {
 		return runner.Sealed(ctx, r, p.Request.Workspace, path, "run")
 	}
 	home := nameHome(r, path)
-	p.foreign.home.Store(&home)
+	p.lastHome.Store(&home)
 	needs := r.Needs(path)
 	callable, err := flowverse.UserFolders() // such a runner imports the flows that it calls into its own process
 	if err != nil {
 		return nil, err
 	}
 	needs.Reads = slices.Concat(needs.Reads, callable)
-	workspace := p.reachOf(&needs)
-	env, err := p.Environments.Workspace(ctx, workspace)
-	if err != nil {
-		return nil, err
-	}
+	needs.Folders = p.foldersOf(reach.Envs)
 	command := machine.Command{Argv: []string{fence.Resolved(r.Path), "run"}, Dir: env.Dir, Env: env.Vars, Annex: new(machine.Annex)}
 	request := env.Request()
 	request.Runner = &needs
@@ -75,42 +68,25 @@ func (p *Plan) StartRunner(ctx context.Context, r *runner.Runner, path string) (
 	}
 	process, err := runner.Start(ctx, env.Machine, r, command)
 	if err == nil {
-		p.Environments.Share(command.Annex, widestLevel(workspace, needs))
+		p.Environments.Share(command.Annex, reach)
 	}
 	return process, err
 }
 
-// reachOf returns the grant of a runner's flow in the workspace, and gives needs its environments on this machine.
-// A called flow gets its own grant, and no folder of a role, since its roles are not the run's.
-func (p *Plan) reachOf(needs *layout.Runner) grant.Grant {
-	if found, isCalled := p.foreign.called.Load(needs.Flow); isCalled && needs.Flow != p.Flow.Path {
-		if own := p.Flow.Workspace.Lend(found.(*interp.Flow).Workspace); p.Flow.Workspace.Covers(own) {
-			return own
-		}
-		return p.Flow.Workspace
-	}
-	needs.Folders = map[string]grant.Level{}
+// foldersOf returns the level of each place that is a folder of the user's on this machine.
+func (p *Plan) foldersOf(places []runner.Place) map[string]grant.Level {
 	dirs := p.Workdirs()
-	for _, role := range p.Flow.Envs {
-		if dir := dirs[role.Name]; dir != "" && p.Runtimes[role.Name] == nil && needs.Folders[dir] != grant.All {
-			needs.Folders[dir] = role.Grant.Local
+	if p.Branch != nil {
+		delete(dirs, string(effect.Workspace)) // the run works in a copy of it
+	}
+	folders := map[string]grant.Level{}
+	for _, place := range places {
+		dir := dirs[place.Env]
+		if dir != "" && p.Runtimes[place.Env] == nil && place.Grant.Local != grant.None && folders[dir] != grant.All {
+			folders[dir] = place.Grant.Local
 		}
 	}
-	return p.Flow.Workspace
-}
-
-// widestLevel returns the most that a runner may do in the workspace or in any other of its environments.
-func widestLevel(workspace grant.Grant, needs layout.Runner) grant.Level {
-	levels := []grant.Level{workspace.Local}
-	for _, level := range needs.Folders {
-		levels = append(levels, level)
-	}
-	for _, level := range []grant.Level{grant.All, grant.Read} {
-		if slices.Contains(levels, level) {
-			return level
-		}
-	}
-	return grant.None
+	return folders
 }
 
 // nameHome names the home of the flow in a file. No two flows share one, since it may hold code.
