@@ -40,6 +40,7 @@ type agents struct {
 
 	phase    string
 	count    int
+	answered int
 	free     int // how many more may start
 	queue    []*job
 	spent    int64
@@ -110,6 +111,7 @@ func (a *agents) start(j *job) {
 }
 
 func (a *agents) succeed(j *job, got *answer) {
+	a.answered++
 	a.spent += got.Usage.OutputTokens
 	if j.schema == nil {
 		j.resolve(got.Text)
@@ -142,6 +144,19 @@ func (a *agents) noteDropped(thrown goja.Value) {
 	if i := slices.IndexFunc(a.failures, func(f *failure) bool { return f.thrown != nil && f.thrown.SameAs(thrown) }); i >= 0 {
 		a.failures[i].thrown = nil
 	}
+}
+
+// abandon tells of the agents that the script has not waited for. If that is all of them, it has done nothing, which is an error.
+func (a *agents) abandon() *runner.Error {
+	open := a.count - a.answered - len(a.failures)
+	switch {
+	case open == 0:
+	case open == a.count:
+		return scriptError("the script ended before any of its agents had answered; put await before agent(), or before the function that calls it")
+	default:
+		a.display.line(fmt.Sprintf("the script has not waited for %d of its %d agents, so they are interrupted", open, a.count))
+	}
+	return nil
 }
 
 // verdict returns how the run ends, given how the script has. It is a failure if an agent came back as null.

@@ -84,6 +84,9 @@ func (r *run) end(value json.RawMessage, fault *runner.Error) {
 	r.call.CancelAll()
 	if r.agents != nil {
 		r.agents.worktrees.report()
+		if fault == nil {
+			fault = r.agents.abandon()
+		}
 		fault = r.agents.verdict(value, fault)
 	}
 	r.fault = fault

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"hmz.local/sdk/plugin/runner"
 	"hmz.local/sdk/plugin/runner/conformance"
 )
@@ -92,7 +94,7 @@ func TestValues(t *testing.T) {
 		`return pipeline([0, null, 2], x => x === 2 ? null : x, (...all) => all)`:                                               `[[0,0,0],null,null]`,
 		`return agent('fail schema').catch(e => e.message)`:                                                                     `"agent(): no luck"`,
 		`await agent('a'); return [budget.total, budget.spent(), '' + budget.remaining()]`:                                      `[null,100,"Infinity"]`,
-		`agent('never awaited'); return 1`:                                                                                      `1`,
+		`await agent('a'); agent('never awaited'); return 1`:                                                                    `1`,
 		`return new Date(0).toISOString()`:                                                                                      `"1970-01-01T00:00:00.000Z"`,
 		`return Array.fromAsync([agent('a'), 2], x => x + 1)`:                                                                   `["a1",3]`,
 		`return [(() => {}) instanceof Function, /\p{Lu}/u.test('É'), /\p{L}/u.test('1')]`:                                      `[true,true,false]`,
@@ -109,11 +111,21 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestAScriptInUTF16(t *testing.T) {
+	t.Chdir(t.TempDir())
+	saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(header)
+	write(t, "sample.js", saved)
+	if d := describe("sample.js"); d.Error != nil {
+		t.Error(d.Error)
+	}
+}
+
 func TestErrors(t *testing.T) {
 	for body, want := range map[string]string{
 		"\n\nnull.x":                        "script: sample.js:4: TypeError",
 		"throw new Error('boom')":           "failed: sample.js:2: Error: boom",
 		"throw {code: 3}":                   `failed: the script threw {"code":3}`,
+		"agent('a'); return 1":              "put await before agent()",
 		"Date.now()":                        "sample.js:2: Error: a workflow has no clock",
 		"new Date()":                        "no clock",
 		"Math.random()":                     "sample.js:2: Error: a workflow has no Math.random()",

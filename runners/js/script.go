@@ -11,6 +11,8 @@ import (
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/ast"
 	"github.com/dop251/goja/parser"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxFile = 2 << 20
@@ -52,11 +54,11 @@ func readFile(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFile+1))
 	if len(data) > maxFile {
 		return "", fmt.Errorf("%s is larger than %d MiB; keep long texts in files that the agents read", path, maxFile>>20)
 	}
-	return strings.TrimPrefix(string(data), "\ufeff"), err
+	return string(data), err
 }
 
 func compile(path, source string) (_ *script, err error) {

@@ -117,7 +117,7 @@ func (s *Schema) Extract(text string) (json.RawMessage, error) {
 	}
 	switch {
 	case misfit != nil:
-		return nil, fmt.Errorf("the answer does not fit the schema: %w", misfit)
+		return nil, misfit
 	case malformed != nil:
 		return nil, fmt.Errorf("the answer is %w", malformed)
 	}

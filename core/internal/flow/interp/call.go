@@ -130,7 +130,7 @@ func newCall(c invocation, caller *frame, find Finder) (*frame, error) {
 	}
 	callee.bounded = caller.bounded || callee.budget.Any()
 	if f.Endless && !callee.bounded {
-		faults = append(faults, errors.New("it runs until its budget is spent, so it needs budget="))
+		faults = append(faults, errors.New("it may run until its budget is spent, so it needs budget="))
 	}
 	if err := errors.Join(faults...); err != nil {
 		return nil, c.errorf("%s: %w", f.Name, err)

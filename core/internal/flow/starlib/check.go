@@ -25,7 +25,7 @@ func Check(file *syntax.File, builtins starlark.StringDict) (faults []error) {
 		case *syntax.CallExpr:
 			at, err = n.Lparen, cmp.Or(c.format(n), c.pattern(n))
 		case *syntax.DotExpr:
-			at, err = n.NamePos, c.member(n)
+			at, err = n.Dot, c.member(n)
 		}
 		if err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", at, err))

@@ -76,6 +76,12 @@ func adviceOnMessage(message, line string) string {
 		return onPower
 	case got == "**" || got == "*" && has(`[\[(,]\s*\*`):
 		return "Starlark spreads * and ** only into a call. Write a + b for lists, and a | b for dicts"
+	case strings.Contains(message, "does not associate with"):
+		return "Starlark does not chain comparisons. Write 0 < n and n < 3"
+	case message == "got ',', want ':'" && has(`\{`):
+		return "Starlark has no set literals. Write set([1, 2])"
+	case got == "identifier" && has(`\b\d+_\d`):
+		return "Starlark has no _ in numbers. Write 1000"
 	case has(`:=`):
 		return "Starlark has no :=. Assign the value on a line of its own"
 	case got == ":" && has(`^(def\s+\w+\s*\(.*)?\b\w+\s*:\s*\w`), got == "-" && has(`\)\s*->`):
@@ -132,6 +138,8 @@ func ExplainName(fault resolve.Error) resolve.Error {
 
 func adviceOnName(name string) string {
 	switch name {
+	case "true", "false", "null":
+		return "write True, False or None"
 	case "isinstance":
 		return `write type(x) == "string", or "int", "float", "bool", "list", "dict"`
 	case "assert":

@@ -1,12 +1,14 @@
 package starlib
 
 import (
+	"errors"
 	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"go.starlark.net/lib/json"
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 )
@@ -101,6 +103,26 @@ func FuzzYAMLKeepsEveryString(f *testing.F) {
 			t.Errorf("%v became %v, and then %v, %v", value, encoded, decoded, err)
 		}
 	})
+}
+
+func TestAdviceOnNumbersAndSets(t *testing.T) {
+	for source, want := range map[string]string{"x = 0 < n < 3": "0 < n and n < 3", "x = {1, 2}": "set([1, 2])", "x = 1_000": "Write 1000"} {
+		_, err := new(syntax.FileOptions).Parse("a.star", source, 0)
+		if fault, _ := errors.AsType[syntax.Error](err); !strings.Contains(ExplainSyntax(fault, []byte(source)).Msg, want) {
+			t.Errorf("%s: %v gets no advice with %q", source, err, want)
+		}
+	}
+}
+
+func TestAMissingMemberHasItsLine(t *testing.T) {
+	builtins := starlark.StringDict{"json": json.Module}
+	file, _, err := starlark.SourceProgramOptions(new(syntax.FileOptions), "a.star", "\njson.dumps(1)", builtins.Has)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := errors.Join(Check(file, builtins)...); got == nil || !strings.HasPrefix(got.Error(), "a.star:2:") {
+		t.Errorf("got %v", got)
+	}
 }
 
 func FuzzAdviceTakesAnySource(f *testing.F) {

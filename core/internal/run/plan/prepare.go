@@ -234,7 +234,7 @@ func bindParams(p *Plan, params map[string]string) (err error) {
 		}
 	}
 	if p.Flow.Endless && !p.Budget.Any() && errors.Join(faults...) == nil {
-		faults = append(faults, fmt.Errorf("flow %s runs until its budget is spent, so it needs one: add -b duration=1h or -b output_tokens=200k", p.Flow.Name))
+		faults = append(faults, fmt.Errorf("flow %s may run until its budget is spent, so it needs one: add -b duration=1h or -b output_tokens=200k", p.Flow.Name))
 	}
 	if p.Budget.Nothing() {
 		faults = append(faults, fmt.Errorf("a budget of %s allows no turn; raise it", p.Budget))

@@ -94,7 +94,7 @@ func describe(f *interp.Flow) string {
 	}
 	about.add("Commands", f.Workspace.String())
 	if f.Endless {
-		about.add("Endless", "it runs until its budget is spent")
+		about.add("Endless", "it may run until its budget is spent")
 	}
 	more := strings.TrimPrefix(strings.TrimSpace(f.Doc), f.Description)
 	return paragraphs(clip(f.Description, 240), about.String(), reflow(more))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import errno
 import inspect
 import itertools
 import os
@@ -188,6 +189,8 @@ def to_failure(error: BaseException) -> Failure:
     message = type(error).__name__
     if str(error):
         message += f": {error}"
+    if isinstance(error, OSError) and error.errno == errno.EROFS:
+        message += "; the fence lets a flow write its workspace, its own home and TMPDIR, but not what hmz or git obeys"
     return {"kind": "failed", "message": message, "trace": _trace(error)}
 
 

@@ -29,6 +29,10 @@ class FlowState:
     def __getitem__(self, key: str) -> Any:
         return json.loads(self._texts[key], object_hook=self._restore)
 
+    def get(self, key: str, default: object = None) -> Any:
+        """Return the value of that key, or else the default."""
+        return self[key] if key in self._texts else default
+
     def __setitem__(self, key: str, value: object) -> None:
         if not isinstance(key, str):
             raise StateNotSerializable(f"a key of ctx.state is a string, not {type(key).__name__}")

@@ -1,6 +1,7 @@
 """Refuses, from its source, a flow that could only fail later."""
 
 import ast
+import codecs
 import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +16,10 @@ FIRST_GENERATION = (
 
 def vet(path: Path) -> None:
     """Refuse a file that has a first-generation flow, or that imports a module of hmz which does not exist here."""
-    tree = compile(path.read_bytes(), path, "exec", ast.PyCF_ONLY_AST)  # ast.parse would show in a traceback.
+    source = path.read_bytes()
+    if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise FlowDefinitionError(f"{path} is in UTF-16, which Python cannot read; save it as UTF-8")
+    tree = compile(source, path, "exec", ast.PyCF_ONLY_AST)  # ast.parse would show in a traceback.
     for node in ast.iter_child_nodes(tree):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and _is_first_generation(node):
             raise FlowDefinitionError(f"{path}:{node.lineno}: {FIRST_GENERATION}")
