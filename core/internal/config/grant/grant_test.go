@@ -60,3 +60,16 @@ func TestNarrow(t *testing.T) {
 		}
 	}
 }
+
+func TestExplain(t *testing.T) {
+	for want, g := range map[string]Grant{
+		"Can read and change the folder that it works in. Sees only the toolchains in the rest of your home. " +
+			"Can read the rest of the machine, but not change it. Can reach any host on the network.": Default(),
+		"Cannot see the rest of the machine. Has no network":                     {Local: None, User: None, System: None, Online: None},
+		"can reach only a.test, b.test. Can also read ~/a. Can also change out.": {Online: None, Hosts: []string{"a.test", "b.test"}, Read: []string{"~/a"}, Write: []string{"out"}},
+	} {
+		if got := strings.Join(g.Explain(), " "); !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q in it", g, got, want)
+		}
+	}
+}
