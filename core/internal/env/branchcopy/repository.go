@@ -150,11 +150,9 @@ func (r Repository) IsUndone(ctx context.Context, run, last string) bool {
 	return kept != "" && kept == last
 }
 
-// Undo takes a branch back from where a run left it to where the run found it. If that was done
-// already it brings the run back, and reports so. It refuses a branch that has moved since.
-func (r Repository) Undo(ctx context.Context, name, run string, whole epic.BranchMove) (redone bool, err error) {
-	ref := git.BranchRefs + name
-	tip, err := r.repo.LookUp(ctx, ref)
+// CheckUndo gives the refusal of [Repository.Undo], or whether that would bring the run back. It changes nothing.
+func (r Repository) CheckUndo(ctx context.Context, name string, whole epic.BranchMove) (redoes bool, err error) {
+	tip, err := r.repo.LookUp(ctx, git.BranchRefs+name)
 	switch {
 	case err != nil:
 		return false, err
@@ -163,11 +161,19 @@ func (r Repository) Undo(ctx context.Context, name, run string, whole epic.Branc
 	case tip != whole.To && tip != whole.From:
 		return false, fmt.Errorf("the branch %s has moved since the run, so nothing was changed; undo the later runs first, or use git revert %.12s..%.12s on it", name, whole.From, whole.To)
 	}
-	if err := checkFree(ctx, r.repo, name); err != nil {
+	return tip == whole.From, checkFree(ctx, r.repo, name)
+}
+
+// Undo takes a branch back from where a run left it to where the run found it. If that was done
+// already it brings the run back, and reports so. It refuses a branch that has moved since.
+func (r Repository) Undo(ctx context.Context, name, run string, whole epic.BranchMove) (redone bool, err error) {
+	ref := git.BranchRefs + name
+	redoes, err := r.CheckUndo(ctx, name, whole)
+	if err != nil {
 		return false, err
 	}
-	if tip == whole.From {
-		if err := r.repo.MoveRef(ctx, "hmz: redo", ref, whole.To, tip); err != nil {
+	if redoes {
+		if err := r.repo.MoveRef(ctx, "hmz: redo", ref, whole.To, whole.From); err != nil {
 			return false, err
 		}
 		return true, r.repo.Run(ctx, "update-ref", "-d", undoneRefs+run)
@@ -175,5 +181,5 @@ func (r Repository) Undo(ctx context.Context, name, run string, whole epic.Branc
 	if err := r.repo.MoveRef(ctx, "hmz: undo", undoneRefs+run, whole.To); err != nil {
 		return false, err
 	}
-	return false, r.repo.MoveRef(ctx, "hmz: undo", ref, whole.From, tip)
+	return false, r.repo.MoveRef(ctx, "hmz: undo", ref, whole.From, whole.To)
 }

@@ -1,8 +1,11 @@
 package epic
 
 import (
+	"path/filepath"
 	"slices"
 	"time"
+
+	"hmz.local/core/internal/fsutil/atomicfile"
 )
 
 // A BranchMove is a move of a run's branch from one commit to another. A run's first has
@@ -30,6 +33,14 @@ func (w *Writer) Proposed(url string) error {
 		header
 		pullRequest
 	}{newHeader("pull_request", time.Now()), pullRequest{url}})
+}
+
+// pullRequestFile has the address of a pull request that was opened after the epic's end.
+const pullRequestFile = "pull-request"
+
+// SetPullRequest is [Writer.Proposed] for an epic that is over.
+func (s Summary) SetPullRequest(url string) error {
+	return atomicfile.Write(filepath.Join(s.Dir, pullRequestFile), []byte(url), 0o600)
 }
 
 // BranchTip returns the commit at which s left its branch, or "" if it never reached one.

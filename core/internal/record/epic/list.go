@@ -18,14 +18,19 @@ import (
 
 // All yields a workspace's epics, or every workspace's for "", newest first.
 // It reads each only when asked, and passes over one that cannot be read.
-func All(workspace string) (iter.Seq[Summary], error) {
+func All(workspace string) (iter.Seq[Summary], error) { return all(workspace, Open) }
+
+// Heads is [All] for a caller that needs only each epic's name, folder and beginning. It is as quick for a long run as for a short one.
+func Heads(workspace string) (iter.Seq[Summary], error) { return all(workspace, openHead) }
+
+func all(workspace string, open func(dir string) (Summary, error)) (iter.Seq[Summary], error) {
 	dirs, err := folders(workspace)
 	if err != nil {
 		return nil, err
 	}
 	return func(yield func(Summary) bool) {
 		for dir := range dirs {
-			if s, err := Open(dir); err == nil && s.ranIn(workspace) && !yield(s) {
+			if s, err := open(dir); err == nil && s.ranIn(workspace) && !yield(s) {
 				return
 			}
 		}
@@ -52,7 +57,12 @@ func Live(workspace string) (live []Summary, err error) {
 // Find returns the epic of workspace that name picks out: by its whole name,
 // by a prefix of it, or by the hex digits at its end. An empty name is the
 // newest. The error for no match is a [failure.NotFound].
-func Find(workspace, name string) (Summary, error) {
+func Find(workspace, name string) (Summary, error) { return find(workspace, name, Open) }
+
+// FindHead is [Find] in every workspace, for a caller that needs only what [Heads] gives.
+func FindHead(name string) (Summary, error) { return find("", name, openHead) }
+
+func find(workspace, name string, open func(dir string) (Summary, error)) (Summary, error) {
 	dirs, err := folders(workspace)
 	if err != nil {
 		return Summary{}, err
@@ -63,7 +73,7 @@ func Find(workspace, name string) (Summary, error) {
 		if !matches(filepath.Base(dir), name) {
 			continue
 		}
-		s, err := Open(dir)
+		s, err := open(dir)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
@@ -194,16 +204,16 @@ func folders(workspace string) (iter.Seq[string], error) {
 		return merged([]listing{only}), err
 	}
 	keys, err := readListing(epics)
-	all := make([]listing, len(keys.names))
+	listed := make([]listing, len(keys.names))
 	for i, key := range keys.names {
-		all[i], _ = readListing(filepath.Join(epics, key)) // one unreadable workspace hides no other
+		listed[i], _ = readListing(filepath.Join(epics, key)) // one unreadable workspace hides no other
 	}
-	return merged(all), err
+	return merged(listed), err
 }
 
 // merged yields the folders of several listings, newest first. It merges lazily, so
 // a caller that wants only the newest few pays only for those.
-func merged(all []listing) iter.Seq[string] {
+func merged(listed []listing) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		var queue []listing // by their last names
 		add := func(s listing) {
@@ -212,7 +222,7 @@ func merged(all []listing) iter.Seq[string] {
 				queue = slices.Insert(queue, at, s)
 			}
 		}
-		for _, s := range all {
+		for _, s := range listed {
 			add(s)
 		}
 		for len(queue) > 0 {

@@ -47,6 +47,8 @@ type Summary struct {
 	// BranchMoves are those of Began.Branch, in order. PullRequest is the address of the one that the run opened.
 	BranchMoves []BranchMove `json:"branch_moves,omitempty"`
 	PullRequest string       `json:"pull_request,omitempty"`
+	// Undone says that `hmz epic undo` took the run back after this epic, and has not brought it back.
+	Undone bool `json:"undone,omitempty"`
 	// Python says that the Python humanize wrote it: it has no events, does not
 	// say whether it was fenced, and cannot be resumed.
 	Python bool `json:"-"`
@@ -102,7 +104,41 @@ func Open(dir string) (Summary, error) {
 		s.takeCalledSessions()
 	}
 	s.clearImportedPaths()
+	_, err = os.Lstat(filepath.Join(dir, undoneFile))
+	s.Undone = err == nil
+	if url, err := os.ReadFile(filepath.Join(dir, pullRequestFile)); err == nil {
+		s.PullRequest = string(url)
+	}
 	return s, nil
+}
+
+// openHead reads only how the epic in dir began, so its cost does not grow with the run. The summary has no State.
+func openHead(dir string) (Summary, error) {
+	file, err := os.Open(filepath.Join(dir, recordFile))
+	if err != nil {
+		return Summary{}, err
+	}
+	defer file.Close()
+	s := Summary{Name: filepath.Base(dir), Dir: dir}
+	line, _ := bufio.NewReader(file).ReadBytes('\n') // Open meets the same fault, and names it
+	s.take(line)
+	if s.Began.Workspace == "" {
+		return Open(dir)
+	}
+	s.clearImportedPaths()
+	return s, nil
+}
+
+// undoneFile is in the last epic of a run that has been undone.
+const undoneFile = "undone"
+
+// SetUndone records whether the run that ends with s has been taken back.
+func (s Summary) SetUndone(undone bool) error {
+	path := filepath.Join(s.Dir, undoneFile)
+	if undone {
+		return os.WriteFile(path, nil, 0o600)
+	}
+	return os.RemoveAll(path)
 }
 
 func eachLine(file io.Reader, take func([]byte)) error {

@@ -33,6 +33,7 @@ type View struct {
 	Branch      *Branch `json:"branch,omitempty"`
 	PullRequest string  `json:"pull_request,omitempty"`
 	Runner      *Runner `json:"runner,omitempty"`
+	Undone      bool    `json:"undone,omitempty"`
 }
 
 type agentView struct {
@@ -62,7 +63,7 @@ func (s Summary) View() View {
 		Workspace: s.Began.Workspace, Dir: s.Dir, BeganAt: s.BeganAt, PickedUp: s.Began.PickedUp, Fenced: s.Began.Fenced,
 		Envs: append([]string{}, s.Began.Envs...), Params: map[string]any{}, Budget: s.Began.Budget, Usage: s.Usage,
 		Imported: s.Imported, Agents: []agentView{}, Sessions: []sessionView{},
-		Continues: s.Began.Continues, Branch: s.Began.Branch, PullRequest: s.PullRequest, Runner: s.Began.Runner,
+		Continues: s.Began.Continues, Branch: s.Began.Branch, PullRequest: s.PullRequest, Runner: s.Began.Runner, Undone: s.Undone,
 	}
 	maps.Copy(view.Params, s.Began.Params)
 	if !s.EndedAt.IsZero() {

@@ -61,12 +61,9 @@ func (h *history) describeBranch(ctx context.Context, c *Changes) {
 	}
 }
 
-// undoBranch is [Undo] for a run on a branch.
-func undoBranch(ctx context.Context, workspace string, of epic.Summary) (Outcome, error) {
-	epics, err := lineage(of)
-	if err != nil {
-		return Outcome{}, err
-	}
+// undoBranch is [UndoIf] for a run on a branch.
+func undoBranch(ctx context.Context, workspace string, of epic.Summary, agree func(Outcome) bool) (Outcome, error) {
+	epics := of.Resumes().Epics
 	newest := epics[len(epics)-1]
 	branch := newest.Began.Branch
 	env := userEnvironment(workspace)
@@ -91,6 +88,10 @@ func undoBranch(ctx context.Context, workspace string, of epic.Summary) (Outcome
 		return Outcome{}, err
 	}
 	done.Branch = branch.Name
+	done.Redone, err = repository.CheckUndo(ctx, branch.Name, whole)
+	if err != nil || !agree(done) {
+		return done, err
+	}
 	done.Redone, err = repository.Undo(ctx, branch.Name, epics[0].Name, whole)
 	return done, err
 }

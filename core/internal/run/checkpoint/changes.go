@@ -33,6 +33,8 @@ type File struct {
 	// Ignored says that git ignores it, and Omitted that a checkpoint lacks its content. Neither is in the patch.
 	Ignored bool `json:"ignored"`
 	Omitted bool `json:"omitted"`
+	// Lines is nil except in a [Diff].
+	*Lines
 
 	before, after *node
 }

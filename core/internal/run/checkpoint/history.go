@@ -33,10 +33,7 @@ func open(ctx context.Context, workspace string, of epic.Summary) (_ *history, e
 	if of.Imported {
 		return nil, fmt.Errorf("%s %w, since it was imported; use it where it ran", of.Name, ErrNone)
 	}
-	h := &history{workspace: workspace, caveats: []string{}}
-	if h.epics, err = lineage(of); err != nil {
-		return nil, err
-	}
+	h := &history{workspace: workspace, epics: of.Resumes().Epics, caveats: []string{}}
 	dir, err := Dir()
 	if err != nil {
 		return nil, err
@@ -95,40 +92,6 @@ func outsideEnvs(began epic.Began) []string {
 		env, err := spec.ParseEnv(role, where)
 		return err == nil && env.Backend == spec.Local && fence.Within(env.Workdir, began.Workspace)
 	})
-}
-
-// lineage returns the epics of the run that an epic is part of: the first, and each resume, oldest first.
-func lineage(of epic.Summary) ([]epic.Summary, error) {
-	epics := []epic.Summary{of}
-	has := func(dir string) bool {
-		return slices.ContainsFunc(epics, func(e epic.Summary) bool { return e.Dir == dir })
-	}
-	for dir := of.EarlierDir(); dir != "" && !has(dir); dir = epics[0].EarlierDir() {
-		earlier, err := epic.Open(dir)
-		if err != nil {
-			break // hmz gc or the user has removed it
-		}
-		epics = slices.Insert(epics, 0, earlier)
-	}
-	all, err := epic.All("") // a resume may be in a workspace that has moved
-	if err != nil {
-		return nil, err
-	}
-	var newer []epic.Summary
-	for other := range all {
-		if other.Name <= of.Name {
-			break
-		}
-		if other.Began.PickedUp != "" && !other.Imported {
-			newer = append(newer, other)
-		}
-	}
-	for _, other := range slices.Backward(newer) {
-		if has(other.EarlierDir()) && !has(other.Dir) {
-			epics = append(epics, other)
-		}
-	}
-	return epics, nil
 }
 
 // runs returns the spans of the run and its resumes that the next undo takes back, or that the last one did.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"strconv"
 	"strings"
 
 	"bytes"
@@ -22,8 +23,15 @@ import (
 // A Diff is a run's changes with their patch.
 type Diff struct {
 	*Changes
+	Lines
 	Patch  string `json:"patch"`
 	Masked bool   `json:"masked"` // a secret in Patch was overwritten
+}
+
+// Lines counts the lines that were added and removed, as git does. A binary file has none.
+type Lines struct {
+	Added   int `json:"added"`
+	Removed int `json:"removed"`
 }
 
 // DiffOf returns the changes of the run that an epic is part of. With stat, the patch is only git's summary.
@@ -38,8 +46,15 @@ func DiffOf(ctx context.Context, workspace string, of epic.Summary, stat bool) (
 		return d, err
 	}
 	var patch strings.Builder
-	if err := h.patch(ctx, &patch, d.Changes, stat); err != nil {
+	counts, err := h.patch(ctx, &patch, d.Changes, stat)
+	if err != nil {
 		return d, err
+	}
+	for i, f := range d.Files {
+		lines := counts[path.Join(string(h.location.Prefix), f.Path)]
+		d.Files[i].Lines = &lines
+		d.Added += lines.Added
+		d.Removed += lines.Removed
 	}
 	masker, err := h.masker(d.Changes)
 	if err != nil {
@@ -52,32 +67,59 @@ func DiffOf(ctx context.Context, workspace string, of epic.Summary, stat bool) (
 
 // patch writes the changes as git diff does, or with stat as git diff --stat does. It
 // applies the attributes that git has built in, such as eol, and runs no filter. It masks nothing.
-func (h *history) patch(ctx context.Context, w io.Writer, c *Changes, stat bool) error {
+// It returns the lines of each file, by its path from the top of the repository.
+func (h *history) patch(ctx context.Context, w io.Writer, c *Changes, stat bool) (map[string]Lines, error) {
 	git := h.at(c.before, h.location.repository())
 	g, err := h.newScratch(ctx, h.usesSHA256(git))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer g.close()
 	// An encoding that a file does not have would stop git.
 	attributes := h.smallText(h.at(git, "info/attributes")) + "\n* -filter -working-tree-encoding\n"
 	if err := g.put(h.trees, "info/attributes", newFile("attributes", 0, []byte(attributes))); err != nil {
-		return err
+		return nil, err
 	}
 	before, err := h.writeTree(g, "before", c.before, c.Files)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	after, err := h.writeTree(g, "after", c.after, c.Files)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	format := "--patch"
 	if stat {
 		format = "--stat"
 	}
 	// The attributes of the start decide what is binary, so that a run cannot hide its changes by setting one.
-	return g.stream(w, "before", "", "diff", "--no-ext-diff", "--no-textconv", "--find-renames", format, before, after)
+	diff := []string{"diff", "--no-ext-diff", "--no-textconv", "--find-renames"}
+	if err := g.stream(w, "before", "", append(diff, format, before, after)...); err != nil {
+		return nil, err
+	}
+	var numstat strings.Builder
+	err = g.stream(&numstat, "before", "", append(diff, "--numstat", "-z", before, after)...)
+	return readNumstat(numstat.String()), err
+}
+
+// readNumstat reads the output of git diff --numstat -z. A renamed file goes by its new path.
+func readNumstat(text string) map[string]Lines {
+	counts := map[string]Lines{}
+	for text != "" {
+		var entry string
+		entry, text, _ = strings.Cut(text, "\x00")
+		added, entry, _ := strings.Cut(entry, "\t")
+		removed, name, _ := strings.Cut(entry, "\t")
+		if name == "" { // the old and the new path follow
+			_, text, _ = strings.Cut(text, "\x00")
+			name, text, _ = strings.Cut(text, "\x00")
+		}
+		var lines Lines
+		lines.Added, _ = strconv.Atoi(added) // a binary file has dashes
+		lines.Removed, _ = strconv.Atoi(removed)
+		counts[name] = lines
+	}
+	return counts
 }
 
 // writeTree has git make a tree of the changed files of one side, "before" or "after". It first writes them to a

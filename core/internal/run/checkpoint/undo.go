@@ -25,6 +25,8 @@ type Outcome struct {
 	// Files is how many files of the workspace it wrote or removed, and Git whether it changed a git folder.
 	Files int
 	Git   bool
+	// Paths names those files.
+	Paths []string
 	// Branch is the branch that it moved, for a run on a branch of its own.
 	Branch string
 	// Replayed are the branches whose later commits were made again.
@@ -32,6 +34,42 @@ type Outcome struct {
 	// Left are the paths and refs that the run changed, and that stay as they are.
 	Left    []string
 	Caveats []string
+}
+
+// IsEmpty reports whether nothing of the run was left to undo.
+func (o Outcome) IsEmpty() bool { return o.Files == 0 && !o.Git && o.Branch == "" && !o.Resumed }
+
+// Told says in one line what the undo of the named epic did.
+func (o Outcome) Told(name string) string {
+	what := fmt.Sprintf("%d files", o.Files)
+	if o.Files == 1 {
+		what = "1 file"
+	}
+	if o.Git {
+		what += ", and the state of git"
+	}
+	if o.Branch != "" {
+		what = "its commits on the branch " + o.Branch
+	}
+	switch {
+	case o.IsEmpty():
+		return fmt.Sprintf("Nothing of %s is left to undo.", name)
+	case o.Redone:
+		return fmt.Sprintf("Brought %s back: %s.", name, what)
+	}
+	return fmt.Sprintf("Undid %s: %s.", name, what)
+}
+
+// Notes returns what else the user should know of the undo.
+func (o Outcome) Notes() []string {
+	notes := append([]string{}, o.Caveats...)
+	if len(o.Replayed) > 0 {
+		notes = append(notes, "your later commits were made again, with new hashes and no signature, on "+Few(o.Replayed))
+	}
+	if len(o.Left) > 0 {
+		notes = append(notes, "not taken back (too large to keep, or in use since): "+Few(o.Left))
+	}
+	return notes
 }
 
 // A RefusalError is why an undo changed nothing.
@@ -59,17 +97,39 @@ func Few(names []string) string {
 // Undo takes back the run that an epic is part of. If that run has been undone, it takes back the undo. workspace
 // is where the run's folder is now.
 func Undo(ctx context.Context, workspace string, of epic.Summary) (Outcome, error) {
-	return undo(ctx, workspace, of, nil)
+	return UndoIf(ctx, workspace, of, always)
 }
 
-func undo(ctx context.Context, workspace string, of epic.Summary, stepped func() error) (Outcome, error) {
+func always(Outcome) bool { return true }
+
+// UndoIf is [Undo] that first tells agree what it is about to do. If agree declines, it changes nothing, and returns
+// what it would have done.
+func UndoIf(ctx context.Context, workspace string, of epic.Summary, agree func(Outcome) bool) (Outcome, error) {
+	agreed := false
+	done, err := undo(ctx, workspace, of, func(planned Outcome) bool {
+		agreed = agree(planned)
+		return agreed
+	}, nil)
+	if err != nil || !agreed {
+		return done, err
+	}
+	for _, e := range of.Resumes().Epics {
+		err = errors.Join(err, e.SetUndone(!done.Redone))
+	}
+	if err != nil {
+		done.Caveats = append(done.Caveats, "the lists of runs will not show this: "+err.Error())
+	}
+	return done, nil
+}
+
+func undo(ctx context.Context, workspace string, of epic.Summary, agree func(Outcome) bool, stepped func() error) (Outcome, error) {
 	release, err := holdLineage(ctx, of)
 	if err != nil {
 		return Outcome{}, RefusalError{err}
 	}
 	defer release()
 	if of.Began.Branch != nil && !of.Imported {
-		done, err := undoBranch(ctx, workspace, of)
+		done, err := undoBranch(ctx, workspace, of, agree)
 		if err != nil {
 			return Outcome{}, RefusalError{err}
 		}
@@ -84,7 +144,7 @@ func undo(ctx context.Context, workspace string, of epic.Summary, stepped func()
 	if err != nil {
 		return Outcome{}, RefusalError{err}
 	}
-	if !p.Resumed && h.same(p.from, p.to) {
+	if !p.Resumed && h.same(p.from, p.to) || !agree(p.Outcome) {
 		return p.Outcome, nil
 	}
 	if !p.Resumed {
@@ -109,7 +169,6 @@ func undo(ctx context.Context, workspace string, of epic.Summary, stepped func()
 // holdLineage keeps a run and its resumes from being resumed or removed. It waits up to ten seconds for the
 // processes of one that was just killed.
 func holdLineage(ctx context.Context, of epic.Summary) (release func(), err error) {
-	epics, err := lineage(of)
 	var held []io.Closer
 	release = func() {
 		for _, lock := range held {
@@ -118,7 +177,7 @@ func holdLineage(ctx context.Context, of epic.Summary) (release func(), err erro
 	}
 	waiting, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	for _, e := range epics {
+	for _, e := range of.Resumes().Epics {
 		lock, fault := journal.Hold(e.Dir)
 		if fault == nil {
 			held = append(held, lock)
@@ -209,6 +268,7 @@ func (h *history) plan(ctx context.Context) (p plan, err error) {
 			p.Git = true
 		} else {
 			p.Files++
+			p.Paths = append(p.Paths, h.location.shown(name))
 		}
 	})
 	return p, h.fault

@@ -163,7 +163,7 @@ func TestAnUndoThatIsCutOffAnywhereIsFinished(t *testing.T) {
 			s.expectSame("brought back", s.state(), end)
 		}
 		left := steps
-		_, err := undo(context.Background(), s.dir, s.last, func() error {
+		_, err := undo(context.Background(), s.dir, s.last, always, func() error {
 			if left--; left == 0 {
 				return cut
 			}

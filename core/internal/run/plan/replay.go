@@ -28,6 +28,8 @@ type Resume struct {
 	Redo int
 	// AcceptChanges goes on live from where a changed flow first differs.
 	AcceptChanges bool
+	// OnlyIfUseful refuses a resume that would end at once as the earlier run did.
+	OnlyIfUseful bool
 }
 
 // A Replay says how a resumed run follows the earlier one. It is zero for a new run.
@@ -81,6 +83,11 @@ func rehearse(ctx context.Context, p *Plan) error {
 	case !outlook.Live && outlook.Err == nil && earlier.State == string(event.HowDone):
 		return fmt.Errorf("nothing to resume: %s is done; --redo=N repeats it from an effect of `hmz epic show --effects`", earlier.Name)
 	}
+	if p.Request.Resume.OnlyIfUseful {
+		if err := earlier.CheckUseful(outlook, p.Budget); err != nil {
+			return err
+		}
+	}
 	p.Replay = Replay{Rewound: history.Succeeded() < finished, Changed: outlook.ChangedParams, Recall: history.Recall()}
 	p.note(fmt.Sprintf("going on from %s, after %d finished effects", earlier.Name, history.Reused()))
 	if move := earlier.Move; move != nil {
@@ -102,6 +109,11 @@ func restart(p *Plan) error {
 	}
 	if p.Request.Resume.Redo != 0 {
 		return fmt.Errorf("a flow in %s starts again from the top and replays no effect, so there is none to redo; leave out --redo", p.Flow.Runner.Language)
+	}
+	if p.Request.Resume.OnlyIfUseful {
+		if err := p.Earlier.CheckUseful(journal.Outlook{Live: true}, p.Budget); err != nil {
+			return err
+		}
 	}
 	p.Earlier.History.Restart()
 	p.Replay = Replay{Recall: func(effect.ParamRead) json.RawMessage { return nil }}

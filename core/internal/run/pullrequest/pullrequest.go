@@ -59,6 +59,47 @@ type Result struct {
 	LocalBranch string
 }
 
+// A View is a pull request as `hmz epic pr --json` and `hmz web` give it.
+type View struct {
+	Number int      `json:"number"`
+	URL    string   `json:"url"`
+	State  string   `json:"state"`
+	Draft  bool     `json:"draft"`
+	Title  string   `json:"title"`
+	Branch string   `json:"branch"`
+	Base   string   `json:"base"`
+	Head   string   `json:"head"`
+	Notes  []string `json:"notes"`
+}
+
+// View returns what a front end shows of r.
+func (r Result) View() View {
+	return View{
+		Number: r.Number, URL: r.URL, State: r.State, Draft: r.Draft, Title: r.Title,
+		Branch: r.Branch, Base: r.Base, Head: r.Head, Notes: append([]string{}, r.Notes...),
+	}
+}
+
+// Open is [Propose] for a run that is over, on the forge of its remote. workspace is where the run's folder is now.
+func Open(ctx context.Context, workspace string, run epic.Summary, options Options, environ []string) (Result, error) {
+	if err := Refusal(run); err != nil {
+		return Result{}, err
+	}
+	user, err := settings.Load()
+	if err != nil {
+		return Result{}, RefusalError{err}
+	}
+	server, err := forge.OpenRemote(ctx, workspace, run.Began.Remote, user, environ)
+	if err != nil {
+		return Result{}, RefusalError{err}
+	}
+	result, err := Propose(ctx, server, run, options)
+	if err == nil {
+		_ = run.Resumes().Last().SetPullRequest(result.URL) // the pull request is open, whether or not the lists can show it
+	}
+	return result, err
+}
+
 // A RefusalError says why a run can have no pull request. Nothing has been sent.
 type RefusalError struct{ error }
 

@@ -97,32 +97,16 @@ func (a *app) epicUndo(c *cli.Context, workspace string, summary epic.Summary) e
 	} else if err != nil {
 		return errors.New(progress.Line(err.Error(), cellWidth))
 	}
-	what := fmt.Sprintf("%d files", done.Files)
-	if done.Files == 1 {
-		what = "1 file"
-	}
-	if done.Git {
-		what += ", and the state of git"
-	}
-	if done.Branch != "" {
-		what = "its commits on the branch " + progress.Line(done.Branch, cellWidth)
-	}
+	told := progress.Line(done.Told(summary.Name), cellWidth)
 	switch {
-	case done.Files == 0 && !done.Git && done.Branch == "" && !done.Resumed:
-		a.tell("Nothing of %s is left to undo.", summary.Name)
+	case done.IsEmpty():
+		a.tell("%s", told)
 	case done.Redone:
-		a.tell("Brought %s back: %s. To undo it again: hmz epic undo %[1]s", summary.Name, what)
+		a.tell("%s To undo it again: hmz epic undo %s", told, summary.Name)
 	default:
-		a.tell("Undid %s: %s. To bring it back: hmz epic undo %[1]s", summary.Name, what)
+		a.tell("%s To bring it back: hmz epic undo %s", told, summary.Name)
 	}
-	notes := done.Caveats
-	if len(done.Replayed) > 0 {
-		notes = append(notes, "your later commits were made again, with new hashes and no signature, on "+checkpoint.Few(done.Replayed))
-	}
-	if len(done.Left) > 0 {
-		notes = append(notes, "not taken back (too large to keep, or in use since): "+checkpoint.Few(done.Left))
-	}
-	for _, note := range notes {
+	for _, note := range done.Notes() {
 		a.tell("hmz epic undo: %s", progress.Line(note, cellWidth))
 	}
 	return nil

@@ -3,14 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/urfave/cli/v2"
 
-	"hmz.local/core/internal/config/settings"
-	"hmz.local/core/internal/env/forge"
 	"hmz.local/core/internal/env/forge/safegit"
 	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/run/action"
 	"hmz.local/core/internal/run/pullrequest"
 	"hmz.local/core/internal/ui/progress"
 )
@@ -33,38 +31,14 @@ opens a draft. Nothing is merged, and no commit on the server is overwritten.`,
 	}
 }
 
-// pullRequestView is what `hmz epic pr --json` prints.
-type pullRequestView struct {
-	Number int      `json:"number"`
-	URL    string   `json:"url"`
-	State  string   `json:"state"`
-	Draft  bool     `json:"draft"`
-	Title  string   `json:"title"`
-	Branch string   `json:"branch"`
-	Base   string   `json:"base"`
-	Head   string   `json:"head"`
-	Notes  []string `json:"notes"`
-}
-
 func (a *app) epicPullRequest(c *cli.Context, workspace string, summary epic.Summary) error {
 	for _, flag := range []string{"base", "branch"} {
 		if err := safegit.CheckBranch(c.String(flag)); c.IsSet(flag) && err != nil {
 			return misused("--%s: %w", flag, err)
 		}
 	}
-	if err := pullrequest.Refusal(summary); err != nil {
-		return refused(err)
-	}
-	user, err := settings.Load()
-	if err != nil {
-		return refused(err)
-	}
-	server, err := forge.OpenRemote(c.Context, workspace, summary.Began.Remote, user, os.Environ())
-	if err != nil {
-		return refused(err)
-	}
 	options := pullrequest.Options{Base: c.String("base"), Branch: c.String("branch"), Draft: c.Bool("draft")}
-	r, err := pullrequest.Propose(c.Context, server, summary, options)
+	r, err := action.PullRequest(c.Context, workspace, summary, options)
 	if _, isRefusal := errors.AsType[pullrequest.RefusalError](err); isRefusal {
 		return refused(err)
 	}
@@ -75,10 +49,7 @@ func (a *app) epicPullRequest(c *cli.Context, workspace string, summary epic.Sum
 		return err
 	}
 	if c.Bool("json") {
-		return a.printJSON(pullRequestView{
-			Number: r.Number, URL: r.URL, State: r.State, Draft: r.Draft, Title: r.Title,
-			Branch: r.Branch, Base: r.Base, Head: r.Head, Notes: append([]string{}, r.Notes...),
-		})
+		return a.printJSON(r.View())
 	}
 	for _, note := range r.Notes {
 		a.tell("hmz epic pr: %s", progress.Line(note, cellWidth))
