@@ -87,6 +87,8 @@ func (enc *Encoder) event(e *Event) {
 		out.text(`,"reason":`, end.Reason)
 		out.value(`,"value":`, end.Value)
 		out.textIfSet(`,"error":`, string(end.Kind))
+		out.textIfSet(`,"branch":`, end.Branch)
+		out.textIfSet(`,"pull_request":`, end.PullRequest)
 	}
 	if enc.format == Full {
 		out.fullKeys(e)

@@ -121,6 +121,9 @@ type Ending struct {
 	Success bool `json:"success"`
 	// Halted is true for a flow that halt() ended, so that a resume goes on.
 	Halted bool `json:"halted,omitempty"`
+	// Branch names the run's own branch, and PullRequest is the address of the one that it opened or updated. Each may be "".
+	Branch      string `json:"branch,omitempty"`
+	PullRequest string `json:"pull_request,omitempty"`
 }
 
 // Returned gives the flow's value with no mask, for the program that started the run.

@@ -110,6 +110,9 @@ func (b *runBranch) close(ctx context.Context, finished bool) error {
 // If it cannot, it takes the success out of ended.
 func (b *runBranch) deliver(ctx context.Context, ended event.Event) {
 	p := b.plan
+	if b.copy != nil {
+		ended.Ending.Branch = b.stream.Mask(p.Branch.Name)
+	}
 	if b.tip == "" {
 		return
 	}
@@ -151,6 +154,7 @@ func (b *runBranch) propose(ctx context.Context, ended event.Event) error {
 	if err != nil {
 		return err
 	}
+	ended.Ending.PullRequest = b.stream.Mask(pull.URL)
 	b.tell("the pull request is %s", pull.URL)
 	for _, note := range pull.Notes {
 		b.tell("%s", note)

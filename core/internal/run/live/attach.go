@@ -278,9 +278,10 @@ func recorded(s epic.Summary) *Status {
 		if last, _ := Before(s.Dir, End, 1); len(last) > 0 && last[0].Kind == event.Ended && last[0].Usage != nil {
 			status.Usage.Add(*last[0].Usage)
 		}
-		if s.Usage != nil {
-			status.Seconds += s.Usage.Seconds
+		if s.Usage == nil { // it was killed, or does not answer
+			status.Usage.Add(s.BookedUsage())
 		}
+		status.Seconds += s.Spent().Seconds
 		if s.Began.PickedUp == "" || s.Began.PickedUp >= s.Name {
 			break
 		}
