@@ -26,6 +26,15 @@ func Patch(ctx context.Context, e *environment.Environment, since string) (strin
 	return patch.String(), err
 }
 
+// Origin returns a mark for [Tracker.Since] that stands for a copy's files as it was made, or "" if e is no copy of a repository.
+func Origin(ctx context.Context, e *environment.Environment) (mark string, err error) {
+	r, err := git.Open(ctx, e)
+	if err != nil {
+		return "", err
+	}
+	return r.LookUp(ctx, git.BaseRef+"^{tree}")
+}
+
 // A Change is one path that [Patch] would show.
 type Change struct {
 	Path   string // from the environment

@@ -22,6 +22,10 @@ type Step struct {
 	Mode  Mode
 	// Closing marks a step with which a flow tidies up after a stop or a spent budget. Neither of them ends or refuses it.
 	Closing bool
+	// Item names the item of work that the step is part of, or is "". Like Housekeeping, it is not in the journal.
+	Item string
+	// Housekeeping marks a step that only keeps the flow's books.
+	Housekeeping bool
 }
 
 // A Mode says what a resume makes of a finished step. Journals store it.

@@ -19,6 +19,7 @@ import (
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/flow/permit"
+	"hmz.local/core/internal/record/board"
 )
 
 // runArgs holds the arguments of run().
@@ -110,6 +111,7 @@ func (given *runArgs) simulator(thread *starlark.Thread, f *interp.Flow, input *
 		states:    states{},
 		spendings: map[string]*spending{"": newSpending(nil, "run", input.Budget, 0, effect.Fatal)},
 	}
+	s.board = board.NewTracker(board.Config{Now: s.clock})
 	for _, agent := range given.agents {
 		s.agents[agent.name] = &script{source: agent.value}
 	}
@@ -172,7 +174,8 @@ func (r *resumes) Unpack(v starlark.Value) error {
 }
 
 // run runs the flow once. Like a real run, it holds the flow to its declaration.
-func (given *runArgs) run(ctx context.Context, f *interp.Flow, input interp.Input, queue effect.Queue) (json.RawMessage, error) {
+func (given *runArgs) run(ctx context.Context, f *interp.Flow, input interp.Input, queue effect.Queue, items *board.Tracker) (json.RawMessage, error) {
+	input.Board = items
 	checked := permit.NewQueue(queue, &f.Flow, given.allowed())
 	input.Find = input.Find.Then(checked.Declare)
 	input.Declared = checked.Declare
@@ -190,7 +193,7 @@ func (given *runArgs) allowed() (names []string) {
 // lasts. It goes through a real journal, so that a test sees what a user would.
 func (given *runArgs) play(ctx context.Context, f *interp.Flow, input interp.Input, sim *simulator) (json.RawMessage, error) {
 	if len(given.resumes) == 0 {
-		return given.run(ctx, f, input, sim)
+		return given.run(ctx, f, input, sim, sim.board)
 	}
 	typed, _ := given.params.texts(sim.thread) // the input method has already checked them
 	var history *journal.History
@@ -199,7 +202,7 @@ func (given *runArgs) play(ctx context.Context, f *interp.Flow, input interp.Inp
 		if err != nil {
 			return nil, sim.refuse(err)
 		}
-		value, err := given.run(ctx, f, input, memory.Queue(sim, unobserved{}))
+		value, err := given.run(ctx, f, input, memory.Queue(sim, unobserved{}), sim.board)
 		if i == len(given.resumes) || sim.fault != nil {
 			return value, err
 		}
@@ -208,6 +211,7 @@ func (given *runArgs) play(ctx context.Context, f *interp.Flow, input interp.Inp
 			return nil, sim.refuse(fmt.Errorf("the flow returned %s, so there is nothing for resume %d to go on with", shorten(string(value)), i+1))
 		}
 		sim.failures = append(sim.failures, errorText(fault))
+		sim.board.Resume()
 
 		changes, err := given.resumes[i].texts(sim.thread)
 		if err != nil {

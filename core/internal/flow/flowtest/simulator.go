@@ -16,6 +16,7 @@ import (
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/interp"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -32,6 +33,7 @@ type simulator struct {
 	spendings map[string]*spending // by call
 	held      map[string]*heldTurn // by session
 	states    states
+	board     *board.Tracker
 
 	now     time.Duration
 	pending []*pending
@@ -76,7 +78,7 @@ func (s *simulator) schedule(p *pending) (err error) {
 	case *effect.Halt:
 		return failure.New(failure.Failed, "%s", e.Message)
 	case *effect.Now:
-		e.Result = time.Unix(startTime, 0).Add(s.now)
+		e.Result = s.clock()
 	case *effect.UsageQuery:
 		e.Result = effect.UsageResult{Usage: spent.usage, Seconds: (s.now - spent.began).Seconds()}
 	case *effect.Steer:
@@ -122,6 +124,7 @@ func (s *simulator) turn(p *pending, e *effect.Turn, outer *spending) error {
 	}
 	r, err := s.answer(p, s.agents[e.Session.Role], s.record(&s.turns, starlark.StringDict{
 		"role": starlark.String(e.Session.Role), "session": starlark.MakeInt(s.sessions[e.Session.ID]), "prompt": starlark.String(e.Prompt),
+		"item":    starlark.String(p.step.Item),
 		"workdir": starlark.String(env.workdir()), "files": env.dict(),
 	}))
 	if err != nil {
@@ -130,9 +133,11 @@ func (s *simulator) turn(p *pending, e *effect.Turn, outer *spending) error {
 	if r == nil {
 		return s.abort(p.step, fmt.Errorf("%s has no reply; add agents = {%[1]q: …} to run()", e.Session.Role))
 	}
+	spending := s.board.BeginTurn(p.step.Item)
 	p.finish = func() error {
 		e.Result = effect.TurnResult{Text: r.text, Usage: event.Usage{Output: r.tokens, Cost: &r.cost}}
 		spent.add(e.Result.Usage)
+		spending.Update(e.Result.Usage)
 		s.taken = append(s.taken, takenTurn{e.Session.ID, outer, e.Result.Usage, r.takes})
 		if err := spent.check(s.now, hasGrace(e)); err != nil {
 			return err
@@ -189,6 +194,7 @@ func (s *simulator) exec(p *pending, e *effect.Exec) error {
 	}
 	r, err := s.answer(p, found, s.record(&s.execs, starlark.StringDict{
 		"command": starlark.String(command), "vars": stringDict(e.Vars), "workdir": starlark.String(env.workdir()), "files": env.dict(),
+		"item": starlark.String(p.step.Item), "housekeeping": starlark.Bool(p.step.Housekeeping),
 	}))
 	if err != nil {
 		return err
@@ -271,6 +277,7 @@ func (p *pending) limit(now, timeout time.Duration) bool {
 // Start implements [effect.Queue].
 func (s *simulator) Start(step effect.Step) {
 	p := &pending{step: step, due: s.now, finish: func() error { return nil }}
+	s.board.Touch(step.Item)
 	err := s.count(step)
 	if err == nil {
 		err = s.schedule(p)
@@ -384,6 +391,7 @@ func (s *simulator) result(value []byte, fault *interp.Error) (_ starlark.Value,
 		"files": workspace.dict(), "envs": s.envs.others(), "failures": interp.StringList(s.failures),
 		"commits": interp.StringList(workspace.repo.log()), "branches": workspace.repo.branches(),
 		"comments": starlark.NewList(s.forge.comments), "published": starlark.NewList(s.forge.published), "pulls": s.forge.allPulls(),
+		"board": s.boardDict(),
 	}
 	if fault != nil {
 		value = fault.Value
@@ -392,6 +400,26 @@ func (s *simulator) result(value []byte, fault *interp.Error) (_ starlark.Value,
 	fields["value"], err = interp.FromJSON(s.thread, value)
 	return starlarkstruct.FromStringDict(starlark.String("result"), fields), err
 }
+
+// boardDict returns the items of work by name, in the board's order.
+func (s *simulator) boardDict() *starlark.Dict {
+	s.board.Finish()
+	items := new(starlark.Dict)
+	for _, item := range s.board.Board(0).Items {
+		fields := starlark.StringDict{
+			"title": starlark.String(item.Title), "parent": starlark.String(item.Parent), "phase": starlark.Bool(item.Phase),
+			"state": starlark.String(item.State), "status": starlark.String(item.Status), "winner": starlark.Bool(item.Winner),
+			"seconds": starlark.Float(item.Seconds), "turns": starlark.MakeInt(item.Turns), "cost": starlark.Float(0),
+		}
+		if item.Cost != nil {
+			fields["cost"] = starlark.Float(*item.Cost)
+		}
+		_ = items.SetKey(starlark.String(item.Name), starlarkstruct.FromStringDict(starlark.String("item"), fields)) // a string can be hashed
+	}
+	return items
+}
+
+func (s *simulator) clock() time.Time { return time.Unix(startTime, 0).Add(s.now) }
 
 // A spending is a budget on the virtual clock, and what has been spent of it. The run, each call and each turn have one.
 type spending struct {

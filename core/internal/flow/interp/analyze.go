@@ -254,5 +254,5 @@ func firstBinding(name *syntax.Ident) *syntax.Ident {
 // callsAtOnce reports whether a call is of a built-in that never keeps the functions it is given for later.
 func callsAtOnce(call *syntax.CallExpr) bool {
 	name, ok := call.Fn.(*syntax.Ident)
-	return ok && slices.Contains([]string{"attempt", "each", "parallel", "race", "sorted", "min", "max"}, name.Name)
+	return ok && slices.Contains([]string{"attempt", "each", "parallel", "race", "work", "housekeeping", "sorted", "min", "max"}, name.Name)
 }

@@ -18,24 +18,29 @@ import (
 // predeclared returns the names that a flow has beyond Starlark's own.
 var predeclared = sync.OnceValue(func() starlark.StringDict {
 	names := starlark.StringDict{
-		"flow":       builtin("flow", declareFlow),
-		"agent":      builtin("agent", declareAgent),
-		"env":        builtin("env", declareEnv),
-		"sidecar":    builtin("sidecar", declareSidecar),
-		"param":      paramModule(),
-		"attempt":    builtin("attempt", attempt),
-		"each":       builtin("each", each),
-		"parallel":   builtin("parallel", parallel),
-		"race":       builtin("race", race),
-		"call":       builtin("call", callFlow),
-		"now":        builtin("now", now),
-		"fail":       builtin("fail", fail),
-		"halt":       builtin("halt", halt),
-		"unfinished": builtin("unfinished", unfinished),
-		"sleep":      builtin("sleep", sleep),
-		"print":      builtin("print", printLine),
-		"json":       jsonModule(),
-		"range":      starlark.NewBuiltin("range", boundedRange),
+		"flow":         builtin("flow", declareFlow),
+		"agent":        builtin("agent", declareAgent),
+		"env":          builtin("env", declareEnv),
+		"sidecar":      builtin("sidecar", declareSidecar),
+		"param":        paramModule(),
+		"attempt":      builtin("attempt", attempt),
+		"each":         builtin("each", each),
+		"parallel":     builtin("parallel", parallel),
+		"work":         builtin("work", work),
+		"phase":        builtin("phase", phase),
+		"status":       builtin("status", status),
+		"winner":       builtin("winner", winner),
+		"housekeeping": builtin("housekeeping", housekeeping),
+		"race":         builtin("race", race),
+		"call":         builtin("call", callFlow),
+		"now":          builtin("now", now),
+		"fail":         builtin("fail", fail),
+		"halt":         builtin("halt", halt),
+		"unfinished":   builtin("unfinished", unfinished),
+		"sleep":        builtin("sleep", sleep),
+		"print":        builtin("print", printLine),
+		"json":         jsonModule(),
+		"range":        starlark.NewBuiltin("range", boundedRange),
 	}
 	maps.Copy(names, starlib.Names(spend))
 	return names
@@ -49,6 +54,8 @@ type invocation struct {
 	kwargs   []starlark.Tuple
 	grant    grant.Grant // fences the effects that the built-in performs
 	position string      // the file and line to report if the thread has no Starlark code on its stack
+
+	housekeeping bool // the built-in's command only keeps the flow's books
 }
 
 func builtin(name string, fn func(invocation) (starlark.Value, error)) *starlark.Builtin {

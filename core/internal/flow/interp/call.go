@@ -60,7 +60,11 @@ func callFound(c invocation, find Finder) (starlark.Value, error) {
 	b.frame = callee
 	defer func() { b.frame = caller }()
 
+	outer := b.task
+	b.task = outer.part()
 	value, fault := b.interpret(callee.run)
+	b.task.end(fault)
+	b.task = outer
 	if fault = leave(c, b, fault); fault != nil {
 		return nil, fault
 	}

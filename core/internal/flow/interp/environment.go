@@ -362,7 +362,8 @@ func (env environment) run(c invocation, verify *effect.Verify, more ...any) (st
 		vars    dictOf[starlark.String]
 		check   bool
 	)
-	if err := c.unpackKeywords(1, append([]any{"command", &command, "timeout??", &timeout, "vars??", &vars, "check?", &check}, more...)...); err != nil {
+	pairs := []any{"command", &command, "timeout??", &timeout, "vars??", &vars, "check?", &check, "housekeeping?", &c.housekeeping}
+	if err := c.unpackKeywords(1, append(pairs, more...)...); err != nil {
 		return nil, err
 	}
 	exec := &effect.Exec{Env: env.name, Timeout: timeout.Duration, Verify: verify}

@@ -23,6 +23,7 @@ import (
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/runner"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -50,6 +51,7 @@ type Input struct {
 	Hosts    map[string]Host // by role; an environment that has none is on this machine
 	Find     Finder          // finds the flows that call() names
 	Recall   effect.Recall   // nil unless the run is resumed
+	Board    *board.Tracker  // gets the work that the flow names; may be nil
 
 	Start runner.Starter // starts the runner of a flow in another language
 	// Declared, unless nil, is shown each flow that a runner declares in order to call it.
@@ -109,11 +111,12 @@ func (f *Flow) runOn(ctx context.Context, thread *starlark.Thread, input Input, 
 	s.runName = input.Name
 	s.start = input.Start
 	s.declared = input.Declared
-	root := &branch{scheduler: s, path: "0", frame: top}
+	root := &branch{scheduler: s, path: "0", frame: top, task: newTask(input.Board)}
 	root.begin(thread, top.run)
 	s.run()
 
 	fault := root.fault
+	root.task.end(fault)
 	switch {
 	case fault == nil:
 		return toJSONOrString(thread, root.value), nil

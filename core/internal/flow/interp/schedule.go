@@ -47,6 +47,9 @@ type branch struct {
 	path  string
 	via   string // see [effect.Step.Via]
 	frame *frame // the call of a flow that it is in
+	task  *task  // the work that it is part of
+
+	housekeeping bool // its commands only keep the flow's books
 
 	steps, sessions, spawned int    // how many of each it has made, from which the next one's ID follows
 	lastFailure              string // the ID of its latest step that did work, if that step failed
@@ -220,7 +223,7 @@ func (b *branch) wake() {
 
 // detach returns a new branch in b's call, whose end does not wake b.
 func (b *branch) detach(path string) *branch {
-	return &branch{scheduler: b.scheduler, path: path, via: b.via, frame: b.frame, afar: afar{errand: b.errand}}
+	return &branch{scheduler: b.scheduler, path: path, via: b.via, frame: b.frame, task: b.task, housekeeping: b.housekeeping, afar: afar{errand: b.errand}}
 }
 
 // A lane is the path of a branch that has ended, and the counts from which another can go on under it.
@@ -252,6 +255,8 @@ func (b *branch) await(c invocation, e effect.Effect) *Error {
 	b.steps++
 	id := b.lastStep()
 	b.awaited = effect.Step{ID: id, Call: b.frame.id, Where: cmp.Or(c.where(), b.where), Via: b.via, Effect: e, Grant: c.grant, Mode: b.mode, Closing: closing}
+	b.awaited.Item = b.task.at().ItemName()
+	b.awaited.Housekeeping = b.housekeeping || c.housekeeping
 	b.waiting[id] = b
 	guardOf(c.thread).taken = 0
 	b.queue.Start(b.awaited)
@@ -272,7 +277,7 @@ func perform(c invocation, e effect.Effect) error {
 	switch e.(type) {
 	case *effect.Print:
 		guardOf(c.thread).taken = 0
-		fault = stepError("", b.queue.Tell(effect.Step{Call: b.frame.id, Effect: e}))
+		fault = stepError("", b.queue.Tell(effect.Step{Call: b.frame.id, Effect: e, Item: b.task.at().ItemName()}))
 	case *effect.Sleep, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Close, *effect.Listen, *effect.LiveUsage, *effect.Away: // these do no work, so they leave lastFailure alone
 		fault = b.await(c, e)
 	default:
@@ -295,8 +300,12 @@ func (b *branch) spawn(how string, index int, j job) {
 	child.via = strings.TrimPrefix(b.via+"/"+how, "/")
 	b.children[index] = child
 	b.live++
+	own := j.task
+	if own == nil {
+		own = b.task.part()
+	}
 	child.begin(guardOf(b.first).newThread(), func(thread *starlark.Thread) (starlark.Value, error) {
-		return starlark.Call(thread, j.fn, j.args, nil)
+		return child.within(own, func() (starlark.Value, error) { return starlark.Call(thread, j.fn, j.args, nil) })
 	})
 }
 
@@ -312,16 +321,18 @@ const maxBranches = 4096
 type job struct {
 	fn   starlark.Callable
 	args starlark.Tuple
+	task *task // nil if the branch has no name
 }
 
-// each(items, fn, limit=) calls fn on every item at once, and returns how each went.
+// each(items, fn, limit=, name=) calls fn on every item at once, and returns how each went.
 func each(c invocation) (starlark.Value, error) {
 	var (
 		items starlark.Iterable
 		fn    starlark.Callable
 		limit branchLimit
+		name  starlark.Value
 	)
-	if err := c.unpackKeywords(2, "items", &items, "fn", &fn, "limit??", &limit); err != nil {
+	if err := c.unpackKeywords(2, "items", &items, "fn", &fn, "limit??", &limit, "name??", &name); err != nil {
 		return nil, err
 	}
 	if limit == 0 && starlark.Len(items) > maxBranches {
@@ -329,7 +340,10 @@ func each(c invocation) (starlark.Value, error) {
 	}
 	var jobs []job
 	for item := range starlark.Elements(items) {
-		jobs = append(jobs, job{fn, starlark.Tuple{item}})
+		jobs = append(jobs, job{fn: fn, args: starlark.Tuple{item}})
+	}
+	if err := nameJobs(c, jobs, name); err != nil {
+		return nil, err
 	}
 	results := make([]starlark.Value, len(jobs))
 	err := gather(c, jobs, limit, func(i int, ended *branch) (_ bool, err error) {
@@ -404,6 +418,11 @@ func gather(c invocation, jobs []job, limit branchLimit, settle func(i int, ende
 	b.cancelChildren(cancellation(err))
 	for len(b.children) > 0 {
 		b.join()
+	}
+	for _, j := range jobs {
+		if j.task != nil && !j.task.begun {
+			j.task.end(cancellation(nil))
+		}
 	}
 	return err
 }

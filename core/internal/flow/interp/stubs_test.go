@@ -109,7 +109,7 @@ func (s *stubTest) compare(c invocation) (starlark.Value, error) {
 			s.Errorf("the stubs lack %s", name)
 		case slices.Contains([]string{"flow", "agent", "env", "sidecar"}, name):
 			s.compareKeywords(declaring, entry, value)
-		case name != "attempt": // it passes its keywords on
+		case !slices.Contains([]string{"attempt", "work", "housekeeping"}, name): // these pass their keywords on
 			s.compareKeywords(c.thread, entry, value)
 		}
 	}

@@ -177,13 +177,14 @@ class Quota:
 class Environment:
     """A folder: ctx.workspace, ctx.envs.ROLE, or a copy of one. Paths stay inside it, and obey the fence."""
     workdir: str
-    def exec(self, command: str | _Strings, *, timeout: _Duration | None = None, vars: dict[str, str] | None = None, check: bool = False) -> Output:
+    def exec(self, command: str | _Strings, *, timeout: _Duration | None = None, vars: dict[str, str] | None = None, check: bool = False,
+             housekeeping: bool = False) -> Output:
         """Runs a shell script (a string) or a program (a list). A status other than 0 is an error only with check.
 
         Pass an agent's or a user's text in a list or in vars, never inside a script.
         """
     def verify(self, command: str | _Strings, *, timeout: _Duration | None = None, vars: dict[str, str] | None = None, check: bool = False,
-               artifacts: _Strings = ..., files: _Strings | dict[str, str] = ...) -> Output:
+               artifacts: _Strings = ..., files: _Strings | dict[str, str] = ..., housekeeping: bool = False) -> Output:
         """Is exec in a fresh folder that has only the artifacts from here, and files that agents cannot read."""
     def read(self, path: str) -> str:
         """Returns a whole file."""
@@ -396,14 +397,32 @@ def halt(message: str | Error, *, value: Any = None) -> None:
 def unfinished(reason: str | None) -> None:
     """Says why the work would not be done if the budget ended the flow now. None takes that back."""
 
-def each(items: Iterable[Any], fn: Callable[[Any], Any], *, limit: int | None = None) -> list[Attempt]:
-    """Attempts fn(item) for all items at once, or limit at a time."""
+def each(items: Iterable[Any], fn: Callable[[Any], Any], *, limit: int | None = None, name: Callable[[Any], Any] | bool | None = None) -> list[Attempt]:
+    """Attempts fn(item) for all items at once, or limit at a time.
+
+    Each is an item on the run's board, named by itself or by name(item). With name = False, none is.
+    """
 
 def parallel(fns: Sequence[Callable[[], Any]], *, limit: int | None = None) -> list[Any]:
     """Calls the functions at once, and returns their values. If one fails, the others are interrupted."""
 
 def race(fns: Sequence[Callable[[], Any]]) -> Any:
     """Returns the value of the first function to end, and interrupts the others."""
+
+def work(name: Any, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Calls fn as a named item on the run's board, and returns its value."""
+
+def phase(title: Any) -> None:
+    """Begins a stage of the current item, or of the run, and ends the one before. None only ends it."""
+
+def status(text: Any, *, state: str | None = None, of: Any = None) -> None:
+    """Says what the current item is doing. state is how it ends: "done", "failed" or "stopped". of names one of its items instead."""
+
+def winner(name: Any) -> None:
+    """Marks one of the items that each() or work() has named here as the chosen one."""
+
+def housekeeping(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Calls fn, and returns its value. Views show the commands that it runs only among the details."""
 
 def call(ref: str, task: str = "", *, agents: dict[str, Agent] = ..., envs: dict[str, Environment] = ..., params: _Dict = ...,
          workspace: Environment = ..., budget: _Dict = ...) -> Any:

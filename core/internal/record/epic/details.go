@@ -31,6 +31,7 @@ type Step struct {
 	About string  `json:"about,omitempty"`
 	Where string  `json:"where,omitempty"`
 	Via   string  `json:"via,omitempty"`  // what made each branch on the way to it, as "each/race"
+	Item  string  `json:"item,omitempty"` // the item of work that it is part of
 	Event int     `json:"step,omitempty"` // its number in events.jsonl
 	Ended bool    `json:"ended,omitempty"`
 	Error string  `json:"error,omitempty"`

@@ -90,6 +90,10 @@ func (enc *Encoder) event(e *Event) {
 		out.textIfSet(`,"branch":`, end.Branch)
 		out.textIfSet(`,"pull_request":`, end.PullRequest)
 	}
+	out.textIfSet(`,"item":`, e.Item)
+	if e.Housekeeping {
+		out.raw(`,"housekeeping":true`)
+	}
 	if enc.format == Full {
 		out.fullKeys(e)
 	}

@@ -67,6 +67,9 @@ type record struct {
 	Question string   `json:"question"`
 	Options  []string `json:"options"`
 	By       string   `json:"by"`
+
+	Item         string `json:"item"`
+	Housekeeping bool   `json:"housekeeping"`
 }
 
 // Decode reads one line of the [Full] format.
@@ -78,7 +81,7 @@ func Decode(line []byte) (Event, error) {
 	e := Event{
 		Kind: r.Kind, Text: r.Text, Agent: r.Agent, CLI: r.CLI, Model: r.Model, Account: r.Account, Session: r.Session, Whose: r.Whose,
 		Step: r.Step, Failure: r.Failure, Seconds: r.Seconds, Status: r.Status, Ending: r.Ending,
-		Question: r.Question, Options: r.Options, By: r.By,
+		Question: r.Question, Options: r.Options, By: r.By, Item: r.Item, Housekeeping: r.Housekeeping,
 	}
 	sinceEpoch, err := time.ParseDuration(r.At.String() + "s") // exact, unlike a float
 	if err != nil {

@@ -161,8 +161,11 @@ func (s *Stream) Returned(call *epic.Call, how event.How, reason string) error {
 
 // Diff records what the turn with that step number changed.
 func (s *Stream) Diff(step int, patch string) error {
-	return s.record.Diff(step, []byte(s.config.Masker.Patch(patch)))
+	return s.record.Diff(step, []byte(s.MaskPatch(patch)))
 }
+
+// MaskPatch hides the run's secrets in a patch, and those of the .env files in it.
+func (s *Stream) MaskPatch(patch string) string { return s.config.Masker.Patch(patch) }
 
 // Book records spending. It ignores a failure to write, since the next event meets that too.
 func (s *Stream) Book(booking epic.Booking) { _ = s.record.Book(booking) }

@@ -38,7 +38,7 @@ func (a *Activity) Track(step effect.Step, call string) (done func()) {
 	return a.list(step.ID, func() live.Branch {
 		branch, _, _ := strings.Cut(step.ID, "#")
 		about := fmt.Sprintf("%.200s", a.stream.Mask(Describe(step.Effect)))
-		return live.Branch{ID: branch, Call: call, Op: step.Effect.Op(), About: about, Since: since}
+		return live.Branch{ID: branch, Item: step.Item, Housekeeping: step.Housekeeping, Call: call, Op: step.Effect.Op(), About: about, Since: since}
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/stream"
@@ -39,6 +40,7 @@ type Parts struct {
 	Steering  *Steering
 	Questions *Questions
 	Activity  *Activity
+	Board     *board.Tracker
 }
 
 // A Host is a run as front ends see it: its [live.Host].
@@ -92,7 +94,7 @@ func (h *Host) Close() {
 	h.mu.Unlock()
 	h.requests.Wait()
 	for _, unheard := range h.run.Steering.waiting {
-		h.run.Stream.Note(fmt.Sprintf("role %s took no turn that could hear: %.200s", unheard.Role, h.Mask(unheard.Text)))
+		h.run.Stream.Note(fmt.Sprintf("%s took no turn that could hear: %.200s", unheard.addressee(), h.Mask(unheard.Text)))
 	}
 }
 
@@ -135,6 +137,7 @@ func (h *Host) Status() live.Status {
 		status.State = live.Stopping
 	}
 	status.Branches, status.StartsAt = h.run.Activity.status()
+	status.Board = h.run.Board.Board(live.MaxItems)
 	status.Resting, status.Quotas = h.accounts()
 	status.Questions, status.Away = h.run.Questions.status()
 	return status

@@ -212,7 +212,7 @@ func (qs *Questions) status() (open []live.Question, away bool) {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
 	if q := qs.open; q != nil {
-		open = []live.Question{{ID: q.shown.Question, Role: q.shown.Agent, Text: q.shown.Text, Options: q.shown.Options}}
+		open = []live.Question{{ID: q.shown.Question, Role: q.shown.Agent, Item: q.shown.Item, Text: q.shown.Text, Options: q.shown.Options}}
 	}
 	return open, qs.away
 }

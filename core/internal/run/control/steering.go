@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/stream"
 	"hmz.local/core/internal/run/live"
@@ -30,6 +32,7 @@ type Steering struct {
 	agents  plan.Agents
 	stream  *stream.Stream
 	journal *journal.Journal
+	board   *board.Tracker
 
 	mu       sync.Mutex
 	turns    map[string]*turn // those that the flow waits for, by session
@@ -43,26 +46,46 @@ type Steering struct {
 type openSession struct {
 	id, role string
 	key      string // role/N, by which a person names it
+	item     string // that its latest turn is part of
 	session  *session.Session
 	env      *environment.Environment
 	turn     *turn // nil between turns
 }
 
+// label returns the session's key, and its item if it has one.
+func (s *openSession) label() string {
+	if s.item == "" {
+		return s.key
+	}
+	return fmt.Sprintf("%s (%s)", s.key, s.item)
+}
+
 // A message is something that a person said and no agent has heard yet.
 type message struct {
-	Role     string `json:"role"`
+	Role     string `json:"role"`           // "" is any
+	Item     string `json:"item,omitempty"` // only a turn within this item may hear it
 	Text     string `json:"text"`
 	session  string // "" is whichever of the role's sessions takes the next turn
 	inPrompt bool   // a running turn has it in its prompt
 }
 
 func (m *message) waitsFor(s *openSession) bool {
-	return !m.inPrompt && m.Role == s.role && (m.session == "" || m.session == s.id)
+	if m.inPrompt || m.Item != "" && !board.Within(s.item, m.Item) {
+		return false
+	}
+	return (m.Role == "" || m.Role == s.role) && (m.session == "" || m.session == s.id)
+}
+
+func (m *message) addressee() string {
+	if m.Item != "" {
+		return fmt.Sprintf("item %q", m.Item)
+	}
+	return "role " + m.Role
 }
 
 // NewSteering takes over the messages that a resumed run left unheard.
-func NewSteering(agents plan.Agents, events *stream.Stream, log *journal.Journal) *Steering {
-	s := &Steering{agents: agents, stream: events, journal: log, turns: map[string]*turn{}, targets: map[string]*turn{}, opened: map[string]int{}}
+func NewSteering(agents plan.Agents, events *stream.Stream, log *journal.Journal, items *board.Tracker) *Steering {
+	s := &Steering{agents: agents, stream: events, journal: log, board: items, turns: map[string]*turn{}, targets: map[string]*turn{}, opened: map[string]int{}}
 	log.Kept(messagesKey, &s.waiting)
 	return s
 }
@@ -139,7 +162,7 @@ func (s *Steering) Steer(ctx context.Context, step string, e *effect.Steer) erro
 
 // BeginTurn opens a turn to words, and returns its prompt with the waiting messages added.
 // Call end when the turn returns. Unless it has heard its prompt, those messages wait again.
-func (s *Steering) BeginTurn(ctx context.Context, e *effect.Turn, conversation *session.Session, env *environment.Environment) (prompt string, end func(heard bool)) {
+func (s *Steering) BeginTurn(ctx context.Context, item string, e *effect.Turn, conversation *session.Session, env *environment.Environment) (prompt string, end func(heard bool)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	open := s.find(e.Session.ID)
@@ -149,6 +172,7 @@ func (s *Steering) BeginTurn(ctx context.Context, e *effect.Turn, conversation *
 		open = &openSession{id: e.Session.ID, role: role, key: fmt.Sprint(role, "/", s.opened[role]), session: conversation, env: env}
 		s.sessions = append(s.sessions, open)
 	}
+	open.item = item
 	prompt = e.Prompt
 	var added []*message
 	for _, m := range s.waiting {
@@ -198,16 +222,21 @@ func (s *Steering) find(id string) *openSession {
 
 // say keeps a person's words until an agent has heard them. If a turn that they are for is running, it steers them in.
 func (s *Steering) say(by, to, text string) error {
-	role, addressee, err := s.address(to)
+	item, err := s.itemMeant(to)
 	if err != nil {
 		return err
 	}
-	m := &message{Role: role, Text: text}
+	role, addressee, err := s.address(to, item)
+	if err != nil {
+		return err
+	}
+	m := &message{Role: role, Item: item, Text: text}
 	said := event.Event{At: time.Now(), Kind: event.Said, Text: text, Agent: role}
 	if addressee != nil {
 		said = addressee.session.Event(event.Said, text)
 	}
 	said.By = by
+	said.Item = s.itemOf(addressee, item)
 	s.stream.Emit(said) // before the agent can act on it
 
 	s.mu.Lock()
@@ -229,6 +258,49 @@ func (s *Steering) say(by, to, text string) error {
 	return nil
 }
 
+// itemOf returns the item that a session works on, or for nil the one given.
+func (s *Steering) itemOf(open *openSession, otherwise string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if open == nil {
+		return otherwise
+	}
+	return open.item
+}
+
+// itemMeant returns the name of the item that to means, or "" if it means none. A role or a session comes before an item of the same name.
+func (s *Steering) itemMeant(to string) (string, error) {
+	s.mu.Lock()
+	_, _, err := s.matching(to, "")
+	s.mu.Unlock()
+	if err == nil || to == "" {
+		return "", nil
+	}
+	names := s.board.Find(to)
+	open := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return s.board.StateOf(name).Over() })
+	switch {
+	case len(names) == 0:
+		return "", nil
+	case len(open) == 0:
+		return "", fmt.Errorf("the item %q has ended, so no agent works on it; name one that is running or queued", names[0])
+	case len(open) > 1:
+		return "", fmt.Errorf("that could be more than one item; name one of: %s", quoteSome(open))
+	}
+	return open[0], nil
+}
+
+func quoteSome(names []string) string {
+	const most = 10
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, strconv.Quote(name))
+	}
+	if len(names) > most {
+		quoted = append(quoted, "…")
+	}
+	return strings.Join(quoted, ", ")
+}
+
 func (s *Steering) forget(heard ...*message) {
 	defer s.stream.Changed()
 	s.mu.Lock()
@@ -243,8 +315,8 @@ func (s *Steering) setWaiting(waiting []*message) {
 }
 
 // matching returns the roles and the open sessions that to may mean. If any of those
-// sessions is in a turn, it leaves out the idle ones. s.mu is held.
-func (s *Steering) matching(to string) (roles []string, sessions []*openSession, err error) {
+// sessions is in a turn, it leaves out the idle ones. item is the item that to means, if any. s.mu is held.
+func (s *Steering) matching(to, item string) (roles []string, sessions []*openSession, err error) {
 	var known []string
 	for _, a := range s.agents {
 		known = append(known, a.Role)
@@ -253,9 +325,13 @@ func (s *Steering) matching(to string) (roles []string, sessions []*openSession,
 		}
 	}
 	var working []*openSession
+	var items []string
 	for _, open := range s.sessions {
 		known = append(known, open.key)
-		if to == "" || to == open.role || to == open.key {
+		if open.item != "" && open.turn != nil && !slices.Contains(items, open.item) {
+			items = append(items, open.item)
+		}
+		if to == "" || to == open.role || to == open.key || item != "" && board.Within(open.item, item) {
 			sessions = append(sessions, open)
 			if open.turn != nil {
 				working = append(working, open)
@@ -265,7 +341,9 @@ func (s *Steering) matching(to string) (roles []string, sessions []*openSession,
 	switch {
 	case len(known) == 0:
 		err = errors.New("this run has no agents to speak to")
-	case len(sessions)+len(roles) == 0:
+	case len(sessions)+len(roles) == 0 && item == "" && len(items) > 0:
+		err = fmt.Errorf("this run has no agent or item %.80q; name one of: %s, %s", to, strings.Join(known, ", "), quoteSome(items))
+	case len(sessions)+len(roles) == 0 && item == "":
 		err = fmt.Errorf("this run has no agent %.80q; name one of: %s", to, strings.Join(known, ", "))
 	case len(working) > 0:
 		sessions = working
@@ -273,20 +351,22 @@ func (s *Steering) matching(to string) (roles []string, sessions []*openSession,
 	return roles, sessions, err
 }
 
-// address settles whom to means: one session, or with nil the next turn of the role.
-func (s *Steering) address(to string) (role string, _ *openSession, err error) {
+// address settles whom to means: one session, or with nil the next turn of the role. For an item, the role is "" unless a session is working.
+func (s *Steering) address(to, item string) (role string, _ *openSession, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	names, sessions, err := s.matching(to)
+	names, sessions, err := s.matching(to, item)
 	switch working := len(sessions) > 0 && sessions[0].turn != nil; {
 	case err != nil:
 		return "", nil, err
+	case item != "" && !working:
+		return "", nil, nil
 	case len(sessions) == 1 && (working || len(names) == 0):
 		return sessions[0].role, sessions[0], nil
 	case working:
 		names = nil
 		for _, open := range sessions {
-			names = append(names, open.key)
+			names = append(names, open.label())
 		}
 	case len(names) == 1:
 		return names[0], nil, nil
@@ -296,12 +376,18 @@ func (s *Steering) address(to string) (role string, _ *openSession, err error) {
 
 // newest returns the newest session that to may mean. If there is none, it returns the first such role.
 func (s *Steering) newest(to string) (role string, _ *openSession, err error) {
+	item, err := s.itemMeant(to)
+	if err != nil {
+		return "", nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	roles, sessions, err := s.matching(to)
+	roles, sessions, err := s.matching(to, item)
 	switch {
 	case err != nil:
 		return "", nil, err
+	case len(sessions) == 0 && item != "":
+		return "", nil, fmt.Errorf("no agent works on the item %q just now; name a role instead", item)
 	case len(sessions) == 0:
 		return roles[0], nil, nil
 	}
@@ -313,7 +399,7 @@ func (s *Steering) status() (all []live.Session) {
 	s.mu.Lock()
 	sessions := slices.Clone(s.sessions)
 	for _, open := range sessions {
-		now := live.Session{Key: open.key, Role: open.role}
+		now := live.Session{Key: open.key, Item: open.item, Role: open.role}
 		if open.turn != nil {
 			now.Since = open.turn.since
 		}

@@ -11,6 +11,8 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/env/diff"
 	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/stream"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -22,6 +24,7 @@ const diffPatience = 10 * time.Second
 type diffs struct {
 	wanted   bool // by the settings
 	stream   *stream.Stream
+	board    *board.Tracker
 	trackers sync.Map // a *diff.Tracker by session
 	givenUp  sync.Map // the folderKey of each folder in which a diff has failed
 }
@@ -29,10 +32,12 @@ type diffs struct {
 func folderKey(env *environment.Environment) any { return [2]any{env.Machine, env.Dir} }
 
 // watch notes the state of the files before a turn. Call save after the turn.
-func (d *diffs) watch(ctx context.Context, sessionID string, env *environment.Environment) (save func(session.Reply)) {
+func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *environment.Environment) (save func(session.Reply)) {
+	sessionID := s.ID
+	folder := folderName(s.Env, env)
 	var tracker *diff.Tracker
 	var mark string
-	if _, failed := d.givenUp.Load(folderKey(env)); d.wanted && !failed && env.Grant.Local == grant.All {
+	if d.canLook(env) {
 		d.try(ctx, sessionID, env, func(ctx context.Context) (err error) {
 			tracker, err = d.tracker(ctx, sessionID, env)
 			if tracker != nil && err == nil {
@@ -51,8 +56,56 @@ func (d *diffs) watch(ctx context.Context, sessionID string, env *environment.En
 			if err != nil || patch == "" {
 				return err
 			}
-			return d.stream.Diff(reply.Closing[0].Step, patch)
+			if err := d.stream.Diff(reply.Closing[0].Step, patch); err != nil {
+				return err
+			}
+			d.board.AddPatch(item, folder, patch)
+			if env.Derived && d.board.Use(item, folder) {
+				d.recordNet(ctx, tracker, folder, env)
+			}
+			return nil
 		})
+	}
+}
+
+func (d *diffs) canLook(env *environment.Environment) bool {
+	_, failed := d.givenUp.Load(folderKey(env))
+	return d.wanted && !failed && env.Grant.Local == grant.All
+}
+
+// folderName names a folder on the board, alike in a resume.
+func folderName(name effect.Env, env *environment.Environment) string {
+	if env.Machine.IsLocal() {
+		return env.Dir
+	}
+	return string(name) + ":" + env.Dir // two machines may have the same path
+}
+
+// measureCopy follows a step of the flow's own that may have edited an item's copy.
+func (d *diffs) measureCopy(ctx context.Context, item string, name effect.Env, env *environment.Environment) {
+	folder := folderName(name, env)
+	if !env.Derived || !d.canLook(env) || !d.board.Use(item, folder) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, diffPatience)
+	defer cancel()
+	tracker, err := diff.NewTracker(ctx, env)
+	if tracker == nil || err != nil {
+		return
+	}
+	defer tracker.Close()
+	d.recordNet(ctx, tracker, folder, env)
+}
+
+// recordNet gives the board all that has changed in a copy since it was made. If that cannot
+// be told, as in a scratch folder, the board keeps the sum of the turns.
+func (d *diffs) recordNet(ctx context.Context, tracker *diff.Tracker, folder string, env *environment.Environment) {
+	base, err := diff.Origin(ctx, env)
+	if base == "" || err != nil {
+		return
+	}
+	if patch, err := tracker.Since(ctx, base); err == nil {
+		_ = d.board.SetPatch(folder, d.stream.MaskPatch(patch)) // on a full disk, the events stop the run
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/flow/permit"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/stream"
@@ -68,13 +69,16 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	stopTiming := events.StartTiming(p.Request.Profile)
 	table.Local.Held = store.epic.Held()
 	p.Sources.KeepIn(store.journal)
+	items := openBoard(p, events)
 	parts := control.Parts{
-		Plan: p, Stream: events, Envs: table, Calls: calls.NewTracker(meter, events, store.journal), Activity: control.NewActivity(events),
-		Questions: control.NewQuestions(events, p.Request), Steering: control.NewSteering(p.Agents, events, store.journal),
+		Board: items,
+		Plan:  p, Stream: events, Envs: table, Calls: calls.NewTracker(meter, events, store.journal), Activity: control.NewActivity(events),
+		Questions: control.NewQuestions(events, p.Request), Steering: control.NewSteering(p.Agents, events, store.journal, items),
 	}
 	prices := &pricing{Prices: p.Prices, note: events.Note}
-	parts.Pool = session.NewPool(agentsView{events, parts.Questions}, adapters, store.epic.Dir(), p.Previous().Dirs(), prices, store.sealer)
-	effects := newExecutor(parts, store.journal, prices)
+	agents := newAgentsView(parts)
+	parts.Pool = session.NewPool(agents, adapters, store.epic.Dir(), p.Previous().Dirs(), prices, store.sealer)
+	effects := newExecutor(parts, agents, store.journal, prices)
 	carried := meter.Elapsed() // by the runs that this one resumes
 	tellPlan(p, events, table.Fencer, store.socketNote)
 	branch := &runBranch{plan: p, stream: events, record: store.epic}
@@ -92,7 +96,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	awaitStart(ctx, parts, meter)
 	branch.open(ctx, table)
 	lastCheckpoint := sync.OnceFunc(firstCheckpoint(ctx, p, events, &table.Local.Fences.Sweeper))
-	value, err := runFlow(ctx, p, parts.Steering.Follow(store.journal.Queue(effect.Concurrently(ctx, effects), effects)), events.Note)
+	value, err := runFlow(ctx, p, items, parts.Steering.Follow(store.journal.Queue(effect.Concurrently(ctx, effects), effects)), events.Note)
 
 	// End the processes, and settle how the run has ended.
 	host.Close()
@@ -100,6 +104,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	parts.Pool.Close()
 	var closing sync.WaitGroup
 	closing.Go(adapters.Close) // while the record is synced
+	items.Finish()
 	stopKeepingTime()
 	_ = store.journal.Close() // every step has been synced already
 	if cause := context.Cause(ctx); err == nil && failure.KindOf(cause) == failure.Storage {
@@ -141,12 +146,6 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	server.Close()
 	events.ShowLast(ended)
 	return ended
-}
-
-// agentsView is the run as its agents see it.
-type agentsView struct {
-	*stream.Stream
-	*control.Questions
 }
 
 // abortable returns a context whose cause, whoever ends it, has a failure kind and is
@@ -218,10 +217,11 @@ func createStorage(ctx context.Context, p *plan.Plan, events *stream.Stream, ser
 
 // runFlow runs the plan's flow, and lets through to queue only the steps that the flow has declared
 // and the user has allowed. Afterwards it tells of each param that a resume changed to no effect.
-func runFlow(ctx context.Context, p *plan.Plan, queue effect.Queue, note func(string)) (json.RawMessage, error) {
+func runFlow(ctx context.Context, p *plan.Plan, items *board.Tracker, queue effect.Queue, note func(string)) (json.RawMessage, error) {
 	permitted := permit.NewQueue(queue, &p.Flow.Flow, p.Allowed)
 	input := p.Input(ctx, note)
 	input.Find = input.Find.Then(permitted.Declare)
+	input.Board = items
 	input.Declared = permitted.Declare
 	unread := slices.Clone(p.Replay.Changed)
 	if p.Earlier != nil {
@@ -234,6 +234,9 @@ func runFlow(ctx context.Context, p *plan.Plan, queue effect.Queue, note func(st
 		}
 	}
 	value, err := p.Flow.Run(ctx, input, permitted)
+	if err == nil {
+		items.DropUnused()
+	}
 	if ctx.Err() == nil {
 		for _, name := range unread {
 			note(fmt.Sprintf("the flow has not read param %s again, so its new value has had no effect yet", name))

@@ -28,8 +28,8 @@ type executor struct {
 	states   *states
 }
 
-func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *executor {
-	diffs := &diffs{wanted: run.Plan.Settings.Diffs, stream: run.Stream}
+func newExecutor(run control.Parts, agents *agentsView, log *journal.Journal, prices *pricing) *executor {
+	diffs := &diffs{wanted: run.Plan.Settings.Diffs, stream: run.Stream, board: run.Board}
 	sessions := &sessions{
 		agents: run.Plan.Agents, pool: run.Pool, envs: run.Envs, journal: log,
 		open: map[string]openSession{}, transcripts: map[string]session.Transcript{}, answered: map[string]bool{},
@@ -42,10 +42,10 @@ func newExecutor(run control.Parts, log *journal.Journal, prices *pricing) *exec
 	landing := &lander{plan: run.Plan, stream: run.Stream, envs: run.Envs, maySign: maySign, recalled: map[effect.Env]grant.Grant{}}
 	return &executor{
 		Parts: run, sessions: sessions, states: newStates(log, run.Plan.Earlier != nil),
-		files: &files{plan: run.Plan, stream: run.Stream, envs: run.Envs, journal: log, landing: landing},
+		files: &files{plan: run.Plan, stream: run.Stream, envs: run.Envs, journal: log, landing: landing, diffs: diffs},
 		forge: &forger{plan: run.Plan, stream: run.Stream, envs: run.Envs},
 		turns: &turns{
-			plan: run.Plan, stream: run.Stream, envs: run.Envs, calls: run.Calls, steering: run.Steering,
+			plan: run.Plan, stream: run.Stream, envs: run.Envs, calls: run.Calls, steering: run.Steering, board: run.Board, agents: agents,
 			journal: log, sessions: sessions, prices: prices, diffs: diffs, wishes: &wishes{plan: run.Plan, note: run.Stream.Note},
 		},
 	}
@@ -64,6 +64,7 @@ func (x *executor) Do(ctx context.Context, step effect.Step) error {
 	if err := x.files.landing.holdRecalled(ctx); err != nil {
 		return effect.Fatal(err)
 	}
+	x.Board.Touch(step.Item)
 	defer x.Activity.Track(step, call.Flow)()
 	defer call.Meter.Work()()
 	logEnd := x.logStep(step)
@@ -107,7 +108,7 @@ func (*executor) Unrecorded(err error) error { return epic.StorageError(err) }
 
 // logStep writes the start of a step to the step log, and returns what writes its end.
 func (x *executor) logStep(step effect.Step) (logEnd func(error)) {
-	start := epic.Step{ID: step.ID, Op: step.Effect.Op(), Where: step.Where, Via: step.Via}
+	start := epic.Step{ID: step.ID, Op: step.Effect.Op(), Where: step.Where, Via: step.Via, Item: step.Item}
 	switch e := step.Effect.(type) {
 	case *effect.Print, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Halt, *effect.Enter,
 		*effect.LiveUsage, *effect.Away, *effect.LoadState, *effect.SetState, *effect.KeepSession, *effect.FindSession:
@@ -141,7 +142,7 @@ func (x *executor) dispatch(ctx context.Context, step effect.Step, call *calls.C
 	case *effect.Close:
 		x.sessions.close(e.Session)
 	case *effect.Print:
-		x.Stream.Emit(event.Event{At: time.Now(), Kind: event.Printed, Text: e.Text})
+		x.Stream.Emit(event.Event{At: time.Now(), Kind: event.Printed, Text: e.Text, Item: step.Item})
 	case *effect.Leave:
 		x.sessions.closeWhere(func(s openSession) bool { return s.call == step.Call })
 		if e.How == event.HowDone {
@@ -199,7 +200,7 @@ func (x *executor) dispatchInTime(ctx context.Context, step effect.Step, call *c
 	case effect.Forge:
 		return x.forge.do(ctx, step, e)
 	case *effect.Ask:
-		return x.ask(ctx, call, e)
+		return x.ask(ctx, step.Item, call, e)
 	case *effect.Sleep:
 		select {
 		case <-time.After(e.For):
@@ -211,14 +212,15 @@ func (x *executor) dispatchInTime(ctx context.Context, step effect.Step, call *c
 	return failure.New(failure.Unsupported, "no world carries out %s", step.Effect.Op())
 }
 
-func (x *executor) ask(ctx context.Context, call *calls.Call, e *effect.Ask) error {
+func (x *executor) ask(ctx context.Context, item string, call *calls.Call, e *effect.Ask) error {
 	if e.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, e.Timeout, failure.New(failure.Timeout, "nobody answered within %s", e.Timeout))
 		defer cancel()
 	}
 	defer call.Meter.Pause()()
-	answer, away, err := x.Questions.Put(ctx, event.Event{At: time.Now(), Kind: event.Asks, Text: e.Text}, e.Options)
+	defer x.Board.Wait(item)()
+	answer, away, err := x.Questions.Put(ctx, event.Event{At: time.Now(), Kind: event.Asks, Text: e.Text, Item: item}, e.Options)
 	e.Result = effect.AskResult{Text: answer, Away: away}
 	return err
 }

@@ -41,6 +41,7 @@ type files struct {
 	journal *journal.Journal
 	envs    *envs.Table
 	landing *lander
+	diffs   *diffs
 }
 
 // do carries out a step in the named environment. A step that a lost link cuts off runs again, as it would after a crash.
@@ -77,8 +78,22 @@ func (f *files) attempt(ctx context.Context, step effect.Step, name effect.Env) 
 	case *effect.Read, *effect.Glob, *effect.Exists, *effect.Fingerprint, *effect.Snapshots, *effect.Diff, *effect.Changes, *effect.Ignored, *effect.Tip:
 		return err // these change no file
 	}
+	if ctx.Err() == nil && mayEdit(step) {
+		f.diffs.measureCopy(ctx, step.Item, name, env)
+	}
 	backUpErr := f.envs.BackUp(ctx, name) // also after a failure, which may have left work
 	return cmp.Or(err, backUpErr)
+}
+
+// mayEdit reports whether a step may change what an item's diff should show.
+func mayEdit(step effect.Step) bool {
+	switch e := step.Effect.(type) {
+	case *effect.Exec:
+		return e.Verify == nil && !step.Housekeeping
+	case *effect.Write, *effect.Patch, *effect.Rewind, *effect.Restore, *effect.Apply, *effect.Pick:
+		return !step.Housekeeping
+	}
+	return false
 }
 
 // perform carries out a step in env. source is nil unless the step takes files from a second environment.
@@ -86,7 +101,7 @@ func (f *files) perform(ctx context.Context, step effect.Step, env, source *envi
 	var text string
 	switch e := step.Effect.(type) {
 	case *effect.Exec:
-		err = f.exec(ctx, step.ID, env, e)
+		err = f.exec(ctx, step, env, e)
 	case *effect.Read:
 		if e.Anywhere && !env.Holds(e.Path) {
 			text, err = env.ReadOutside(ctx, e.Path)
@@ -141,7 +156,7 @@ func bytesOf(texts []string) []effect.Bytes {
 	return all
 }
 
-func (f *files) exec(ctx context.Context, id string, env *environment.Environment, e *effect.Exec) (err error) {
+func (f *files) exec(ctx context.Context, step effect.Step, env *environment.Environment, e *effect.Exec) (err error) {
 	command := environment.Command{Argv: e.Argv, Vars: e.Vars, Timeout: e.Timeout, Trusted: e.Trusted != ""}
 	shown := showArgv(e.Argv)
 	if len(e.Argv) == 0 {
@@ -156,12 +171,12 @@ func (f *files) exec(ctx context.Context, id string, env *environment.Environmen
 	}
 	began := time.Now()
 	number := f.stream.NextStep()
-	f.stream.LogStep(epic.Step{ID: id, Event: number})
-	f.stream.Emit(event.Event{At: began, Kind: event.Runs, Text: shown, Step: number})
+	f.stream.LogStep(epic.Step{ID: step.ID, Event: number})
+	f.stream.Emit(event.Event{At: began, Kind: event.Runs, Text: shown, Step: number, Item: step.Item, Housekeeping: step.Housekeeping})
 
 	var output environment.Output
 	if e.Verify != nil {
-		output, err = f.verify(ctx, id, env, command, e.Verify)
+		output, err = f.verify(ctx, step.ID, env, command, e.Verify)
 	} else {
 		output, err = env.Exec(ctx, command)
 	}
@@ -177,11 +192,11 @@ func (f *files) exec(ctx context.Context, id string, env *environment.Environmen
 
 	now := time.Now()
 	events := []event.Event{{
-		At: now, Kind: event.Ran, Text: f.shownPart(result), Step: number,
+		At: now, Kind: event.Ran, Text: f.shownPart(result), Step: number, Item: step.Item, Housekeeping: step.Housekeeping,
 		Status: result.Status, Failure: failure.KindOf(err), Seconds: now.Sub(began).Seconds(),
 	}}
 	if output.Fence != "" {
-		events = append(events, event.Event{At: now, Kind: event.Notice, Text: output.Fence, Step: number})
+		events = append(events, event.Event{At: now, Kind: event.Notice, Text: output.Fence, Step: number, Item: step.Item})
 	}
 	f.stream.Emit(events...)
 	return err

@@ -18,6 +18,7 @@ import (
 	"hmz.local/core/internal/flow/effect"
 	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/stream"
@@ -38,6 +39,8 @@ type turns struct {
 	envs       *envs.Table
 	calls      *calls.Tracker
 	steering   *control.Steering
+	board      *board.Tracker
+	agents     *agentsView
 	sessions   *sessions
 	prices     *pricing
 	diffs      *diffs
@@ -80,20 +83,33 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 	hooked, endHooks := context.WithCancel(ctx)
 	defer endHooks()
 
-	saveDiff := t.diffs.watch(ctx, e.Session.ID, env)
-	prompt, endSteering := t.steering.BeginTurn(ctx, e, conversation, env)
+	saveDiff := t.diffs.watch(ctx, step.Item, e.Session, env)
+	prompt, endSteering := t.steering.BeginTurn(ctx, step.Item, e, conversation, env)
 	booking := t.calls.BookTurn(call, e)
+	var spending *board.Spending // nil until the turn has begun
 	reply, err := conversation.Turn(ctx, session.Request{
 		Prompt: prompt, Schema: e.Schema, Extensions: extensions, Transcript: t.sessions.transcript(e.Session),
 		Callback: t.hooks.callback(hooked, e.Session.ID), Callers: t.sessions.find(t.hooks.waitingOn(step.ID)),
-		Meter: meter, Call: t.calls.Record(call), Spending: booking.Update, Late: booking.Late,
+		Meter: meter, Call: t.calls.Record(call),
+		Spending: func(usage event.Usage) {
+			spending.Update(usage)
+			booking.Update(usage)
+		},
+		Late: func(usage event.Usage) {
+			spending.Late(usage)
+			booking.Late(usage)
+		},
 		Numbered: func(number int) {
 			booking.Step = number
+			spending = t.board.BeginTurn(step.Item)
+			t.agents.beginTurn(number, step.Item)
 			t.stream.LogStep(epic.Step{ID: step.ID, Event: number})
 		},
 		Identified: func(c archive.Conversation) { _ = t.journal.Keep(step.ID, conversationKey(e.Session.ID), c) },
 	})
 	endSteering(len(reply.Closing) > 0 && ctx.Err() == nil)
+	t.agents.endTurn(booking.Step, reply.Closing)
+	spending.Update(reply.Usage)
 
 	if env.Machine.IsLocal() {
 		t.plan.Masker.LearnProject(env.Dir) // the turn may have written a .env file that no diff shows

@@ -12,6 +12,7 @@ import (
 	"os/user"
 	"time"
 
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live/socket"
@@ -273,6 +274,7 @@ func (f *follower) deliver(ctx context.Context, status *Status) (err error) {
 // recorded returns the status as far as the epics of a run, and of those that it resumes, tell it.
 func recorded(s epic.Summary) *Status {
 	status := &Status{State: s.State, Budget: s.Began.Budget, At: time.Now()}
+	status.Board, _ = board.Read(s.Dir, MaxItems) // a damaged board leaves the rest of the status good
 	var err error
 	for err == nil {
 		if last, _ := Before(s.Dir, End, 1); len(last) > 0 && last[0].Kind == event.Ended && last[0].Usage != nil {

@@ -27,7 +27,7 @@ type Run interface {
 	Follow(ctx context.Context, offset int64, each func(Update) error) error
 
 	// Say speaks to a working agent, or keeps the words for its next turn. to is
-	// "" for the only one, a role, or a [Session.Key].
+	// "" for the only one, a role, a [Session.Key], or an item on the board.
 	Say(ctx context.Context, to, text string) error
 	// Answer answers an open question; "" is the oldest. Only the first answer counts.
 	Answer(ctx context.Context, question, text string) error
@@ -85,12 +85,16 @@ type Status struct {
 	Clients []string `json:"clients"` // each as name@kind, with #2 and so on after a clash
 }
 
+// MaxItems is the most items that a [Status] has on its board. [board.Read] can give them all.
+const MaxItems = 200
+
 // Stopping is the state of a run that has been told to stop.
 const Stopping = "stopping"
 
 // A Session is an open conversation.
 type Session struct {
-	Key     string    `json:"key"` // role/N
+	Key     string    `json:"key"`            // role/N
+	Item    string    `json:"item,omitempty"` // the item of work that its latest turn is part of
 	Role    string    `json:"role"`
 	CLI     string    `json:"cli"`
 	Model   string    `json:"model"`
@@ -102,17 +106,20 @@ type Session struct {
 
 // A Branch is an effect that the flow waits for.
 type Branch struct {
-	ID    string    `json:"id"`   // the branch's path, such as 0.2
-	Call  string    `json:"call"` // the called flow that it is in, or ""
-	Op    string    `json:"op"`
-	About string    `json:"about"`
-	Since time.Time `json:"since"`
+	ID           string    `json:"id"` // the branch's path, such as 0.2
+	Item         string    `json:"item,omitempty"`
+	Housekeeping bool      `json:"housekeeping,omitempty"`
+	Call         string    `json:"call"` // the called flow that it is in, or ""
+	Op           string    `json:"op"`
+	About        string    `json:"about"`
+	Since        time.Time `json:"since"`
 }
 
 // A Question waits for a person.
 type Question struct {
 	ID      string   `json:"id"`
 	Role    string   `json:"role"` // "" is the flow's own
+	Item    string   `json:"item,omitempty"`
 	Text    string   `json:"text"`
 	Options []string `json:"options"`
 }
