@@ -150,7 +150,7 @@ func (s *simulator) turn(p *pending, e *effect.Turn, outer *spending) error {
 			e.Result.Value, err = shape.Extract(r.text)
 		}
 		if err != nil {
-			return failure.New(failure.Schema, "%v", err)
+			return failure.New(failure.Schema, "the answer does not fit the schema: %v", err)
 		}
 		return nil
 	}
