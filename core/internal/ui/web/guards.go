@@ -77,8 +77,15 @@ func (s *Server) signedIn(r *http.Request) bool {
 	if r.Header.Get("Accept") == "text/event-stream" && s.isKey(r.URL.Query().Get("key")) { // an EventSource can set no header
 		return true
 	}
+	for protocol := range strings.SplitSeq(r.Header.Get("Sec-WebSocket-Protocol"), ",") { // the only header that a page can give a WebSocket
+		if key, isKey := strings.CutPrefix(strings.TrimSpace(protocol), "key."); isKey && isUpgrade(r) {
+			return s.isKey(key)
+		}
+	}
 	return s.isKey(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 }
+
+func isUpgrade(r *http.Request) bool { return strings.EqualFold(r.Header.Get("Upgrade"), "websocket") }
 
 func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
 	if !s.signedIn(r) {
@@ -86,8 +93,9 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
 	}
 	// A page on another port of the loopback counts as the same site.
 	site, writes := r.Header.Get("Sec-Fetch-Site"), r.Method != http.MethodGet && r.Method != http.MethodHead
-	if site != "" && site != "same-origin" && site != "none" || writes && r.Header.Get("Origin") != "http://"+r.Host {
-		return fail(http.StatusForbidden, "only hmz's own pages may ask this; a POST needs the header Origin: http://%s", r.Host)
+	needsOrigin := writes || isUpgrade(r) // any site may read from a WebSocket that it has opened
+	if site != "" && site != "same-origin" && site != "none" || needsOrigin && r.Header.Get("Origin") != "http://"+r.Host {
+		return fail(http.StatusForbidden, "only hmz's own pages may ask this; a POST or a WebSocket needs the header Origin: http://%s", r.Host)
 	}
 	if _, pattern := s.api.Handler(r); pattern == "" || path.Clean(r.URL.Path) != r.URL.Path {
 		return fail(http.StatusNotFound, "there is no route %.10s %.100s; see docs/web-api.md", r.Method, r.URL.Path)

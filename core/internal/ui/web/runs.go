@@ -1,68 +1,103 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
-	"io/fs"
 	"math"
 	"mime"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
-	"hmz.local/core/internal/run/checkpoint"
+	"hmz.local/core/internal/run/action"
+	"hmz.local/core/internal/run/overview"
+	"hmz.local/core/internal/run/resume"
 	"hmz.local/sdk/plugin/failure"
 )
 
-type runPage struct {
-	Runs []epic.View `json:"runs"`
-	More bool        `json:"more"`
+type runPage[Run any] struct {
+	Runs []Run `json:"runs"`
+	More bool  `json:"more"`
 }
 
-func listRuns(r *http.Request) (any, error) {
+// runQuery reads the query of a list, whose status is one of states.
+func runQuery(r *http.Request, states []string) (epic.Query, error) {
 	asked := r.URL.Query()
 	offset, badOffset := wholeNumber("offset", asked.Get("offset"), 0, 0, math.MaxInt)
 	limit, badLimit := wholeNumber("limit", asked.Get("limit"), 50, 1, 200)
-	if err := cmp.Or(badOffset, badLimit); err != nil {
-		return nil, err
-	}
-	state := asked.Get("status")
-	if !slices.Contains([]string{"", epic.Running, epic.Unfinished, "done", "failed", "stopped"}, state) {
-		return nil, fail(http.StatusBadRequest, "no run has the status %.40q; use running, done, failed, stopped or unfinished", state)
-	}
-	runs, more, err := epic.Page(epic.Query{
-		Workspace: asked.Get("workspace"), State: state, Flow: asked.Get("flow"), Words: asked.Get("q"), Before: asked.Get("before"),
+	q := epic.Query{
+		Workspace: asked.Get("workspace"), State: asked.Get("status"), Flow: asked.Get("flow"), Words: asked.Get("q"), Before: asked.Get("before"),
 		Offset: offset, Limit: limit,
-	})
-	return runPage{convert(runs, epic.Summary.View), more}, err
+	}
+	if q.State != "" && !slices.Contains(states, q.State) {
+		last := len(states) - 1
+		return q, fail(http.StatusBadRequest, "no run has the status %.40q; use %s or %s", q.State, strings.Join(states[:last], ", "), states[last])
+	}
+	return q, cmp.Or(badOffset, badLimit)
 }
 
-func listLive(*http.Request) (any, error) {
-	runs, err := epic.Live("")
-	return runPage{Runs: convert(runs, epic.Summary.View)}, err
+func listRuns(r *http.Request) (any, error) {
+	q, err := runQuery(r, []string{epic.Running, "done", "failed", "stopped", epic.Unfinished})
+	if err != nil {
+		return nil, err
+	}
+	runs, more, err := epic.Page(q)
+	return runPage[epic.View]{convert(runs, epic.Summary.View), more}, err
+}
+
+// listChains lists an epic and its resumes as one run. The first page also has the runs that need a person.
+func listChains(r *http.Request) (any, error) {
+	q, err := runQuery(r, overview.Standings())
+	if err != nil {
+		return nil, err
+	}
+	page := struct {
+		Attention []overview.Run `json:"attention"`
+		runPage[overview.Run]
+	}{Attention: []overview.Run{}}
+	if q.Offset == 0 && q.Before == "" {
+		if page.Attention, err = overview.Attention(r.Context(), q, time.Now()); err != nil {
+			return nil, err
+		}
+	}
+	page.Runs, page.More, err = overview.Page(r.Context(), q)
+	return page, err
+}
+
+func listLive(r *http.Request) (any, error) {
+	runs, err := overview.Live(r.Context())
+	return runPage[overview.Run]{Runs: runs}, err
 }
 
 func findRun(name string) (epic.Summary, error) {
+	return findWith(name, func(name string) (epic.Summary, error) { return epic.Find("", name) })
+}
+
+// findHead is findRun for a route whose cost must not grow with the run. See [epic.Heads].
+func findHead(name string) (epic.Summary, error) { return findWith(name, epic.FindHead) }
+
+func findWith(name string, find func(string) (epic.Summary, error)) (epic.Summary, error) {
 	if name == "" {
 		return epic.Summary{}, fail(http.StatusBadRequest, `name the run in "run"; /api/runs lists them`)
 	}
-	summary, err := epic.Find("", name)
+	summary, err := find(name)
 	if failure.KindOf(err) == failure.NotFound {
 		err = &statusError{err, http.StatusNotFound}
 	}
 	return summary, err
 }
 
-func ofRun(do func(*http.Request, epic.Summary) (any, error)) func(*http.Request) (any, error) {
+// ofRun makes a route of the run that its path names.
+func ofRun(find func(string) (epic.Summary, error), do func(*http.Request, epic.Summary) (any, error)) func(*http.Request) (any, error) {
 	return func(r *http.Request) (any, error) {
-		summary, err := findRun(r.PathValue("name"))
+		summary, err := find(r.PathValue("name"))
 		if err != nil {
 			return nil, err
 		}
@@ -70,76 +105,42 @@ func ofRun(do func(*http.Request, epic.Summary) (any, error)) func(*http.Request
 	}
 }
 
-func showRun(_ *http.Request, s epic.Summary) (any, error) {
-	return struct {
-		epic.View
-		Value     json.RawMessage `json:"value"`
-		Resumable bool            `json:"resumable"`
-	}{s.View(), s.Value, s.State != epic.Running && s.State != "done" && !s.Imported && journal.Exists(s.Dir)}, nil
+// A runDetails is an epic as its own page shows it.
+type runDetails struct {
+	overview.Run
+	Value     json.RawMessage    `json:"value"`
+	Table     *valueTable        `json:"table"`
+	Resumable bool               `json:"resumable"`
+	Actions   action.Offers      `json:"actions"`
+	Raise     []resume.Shortfall `json:"raise"`
 }
 
-// showChanges gives what `hmz epic diff` prints, beside the changes of `hmz epic show --json`.
-func showChanges(r *http.Request, s epic.Summary) (any, error) {
-	diff, err := checkpoint.DiffOf(r.Context(), s.Began.Workspace, s, false)
-	if errors.Is(err, checkpoint.ErrNone) {
-		return nil, fail(http.StatusNotFound, "%v", err)
+type valueTable struct {
+	Columns []string   `json:"columns"`
+	Rows    [][]string `json:"rows"`
+}
+
+func showRun(r *http.Request, s epic.Summary) (any, error) {
+	run := s.Resumes()
+	details := runDetails{
+		Run: overview.In(r.Context(), run, s), Value: s.Value, Actions: action.OffersFor(run, s), Raise: []resume.Shortfall{},
+		Resumable: s.State != epic.Running && s.State != "done" && !s.Imported && journal.Exists(s.Dir),
 	}
-	return diff, err
+	if columns, rows, ok := board.Table(s.Value); ok {
+		details.Table = &valueTable{columns, rows}
+	}
+	if details.Actions.Resume == "" {
+		details.Raise = resume.Shortfalls(s, details.Total)
+	}
+	return details, nil
 }
 
-type diffSize struct {
-	Step    int `json:"step"`
-	Files   int `json:"files"`
-	Added   int `json:"added"`
-	Removed int `json:"removed"`
-}
-
-func listDiffs(r *http.Request, s epic.Summary) (any, error) {
-	from, err := wholeNumber("from", r.URL.Query().Get("from"), 1, 1, math.MaxInt)
+func showBoard(r *http.Request, head epic.Summary) (any, error) {
+	limit, err := wholeNumber("limit", r.URL.Query().Get("limit"), 200, 1, 10_000)
 	if err != nil {
 		return nil, err
 	}
-	sizes := []diffSize{}
-	for _, step := range s.Diffs() {
-		if step < from {
-			continue
-		}
-		patch, err := s.Diff(step)
-		if err != nil {
-			return nil, err
-		}
-		sizes = append(sizes, sizeOf(step, patch))
-	}
-	return sizes, nil
-}
-
-func sizeOf(step int, patch []byte) diffSize {
-	size, inHunk := diffSize{Step: step}, false
-	for line := range bytes.Lines(patch) {
-		switch {
-		case bytes.HasPrefix(line, []byte("diff --git ")):
-			size.Files, inHunk = size.Files+1, false
-		case line[0] == '@':
-			inHunk = true
-		case inHunk && line[0] == '+':
-			size.Added++
-		case inHunk && line[0] == '-':
-			size.Removed++
-		}
-	}
-	return size
-}
-
-func showDiff(r *http.Request, s epic.Summary) (any, error) {
-	step, err := wholeNumber("the step", r.PathValue("step"), 0, 1, math.MaxInt)
-	if err != nil {
-		return nil, err
-	}
-	patch, err := s.Diff(step)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fail(http.StatusNotFound, "step %d has no diff; /api/runs/%s/diffs lists those that have", step, s.Name)
-	}
-	return map[string]string{"patch": string(patch)}, err
+	return board.Read(head.Dir, limit)
 }
 
 func download(suffix, kind string, write func(context.Context, epic.Summary, io.Writer) error) func(http.ResponseWriter, *http.Request) error {

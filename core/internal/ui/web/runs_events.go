@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"math"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
@@ -18,6 +20,7 @@ const (
 	textLimit    = 32 << 10 // of one event in a page or the stream
 	outlineLimit = 200
 	scanLimit    = 10_000 // events that one request looks at
+	batchSize    = 500
 )
 
 // A record is a line of events.jsonl, and where it lies.
@@ -38,15 +41,37 @@ func newRecord(run string, r live.Record, limit int) record {
 	return record{r.Offset, r.Next, whole - len(r.Text), line.Bytes()}
 }
 
-// An eventPage has all that was asked for between two offsets.
-type eventPage struct {
-	Records []record `json:"records"`
-	From    int64    `json:"from"`
-	To      int64    `json:"to"`
-	More    bool     `json:"more"` // in the direction of reading
+// A stretch is the part of events.jsonl that a page covers. The page has all that was asked for between its two offsets.
+type stretch struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+	More bool  `json:"more"` // in the direction of reading
 }
 
-func pageEvents(r *http.Request, s epic.Summary) (any, error) {
+type eventPage struct {
+	Records []record `json:"records"`
+	stretch
+}
+
+func pageEvents(r *http.Request, head epic.Summary) (any, error) {
+	wanted, keep := func(event.Kind) bool { return true }, textLimit
+	if r.URL.Query().Has("outline") {
+		wanted, keep = outlines, outlineLimit
+	}
+	found, read, err := readStretch(r, head, wanted)
+	return eventPage{convert(found, func(next live.Record) record { return newRecord(head.Name, next, keep) }), read}, err
+}
+
+// filterOf returns whether an event is one of those that a query's agent, item and housekeeping ask for.
+func filterOf(asked url.Values) func(event.Event) bool {
+	agent, item, tidy := asked.Get("agent"), asked.Get("item"), asked.Get("housekeeping") == "0"
+	return func(e event.Event) bool {
+		return (agent == "" || e.Agent == agent) && (item == "" || board.Within(e.Item, item)) && (!tidy || !e.Housekeeping)
+	}
+}
+
+// readStretch returns the events of the wanted kinds that a request's query picks, oldest first.
+func readStretch(r *http.Request, head epic.Summary, wanted func(event.Kind) bool) (found []live.Record, _ stretch, _ error) {
 	asked := r.URL.Query()
 	read, side, unset := live.Before, "before", live.End
 	if asked.Has("after") {
@@ -55,25 +80,22 @@ func pageEvents(r *http.Request, s epic.Summary) (any, error) {
 	offset, badOffset := wholeNumber(side, asked.Get(side), unset, 0, math.MaxInt)
 	limit, badLimit := wholeNumber("limit", asked.Get("limit"), 200, 1, 1000)
 	if err := cmp.Or(badOffset, badLimit); err != nil {
-		return nil, err
+		return nil, stretch{}, err
 	}
-	agent, outline, keep := asked.Get("agent"), asked.Has("outline"), textLimit
-	if outline {
-		keep = outlineLimit
-	}
-	page, at := eventPage{Records: []record{}, From: math.MaxInt64, More: true}, int64(offset)
-	for seen := 0; page.More && seen < scanLimit && len(page.Records) < limit; {
-		want := max(limit, 500)
-		batch, err := read(s.Dir, at, want)
+	picks := filterOf(asked)
+	page, at := stretch{From: math.MaxInt64, More: true}, int64(offset)
+	for seen := 0; page.More && seen < scanLimit && len(found) < limit; {
+		want := max(limit, batchSize)
+		batch, err := read(head.Dir, at, want)
 		if err != nil {
-			return nil, err
+			return nil, stretch{}, err
 		} else if side == "before" {
 			slices.Reverse(batch)
 		}
 		seen += len(batch)
 		page.More = len(batch) == want
 		for _, next := range batch {
-			if len(page.Records) == limit {
+			if len(found) == limit {
 				page.More = true
 				break
 			}
@@ -83,16 +105,16 @@ func pageEvents(r *http.Request, s epic.Summary) (any, error) {
 			if side == "before" {
 				at = next.Offset
 			}
-			if (agent == "" || next.Agent == agent) && (!outline || outlines(next.Kind)) {
-				page.Records = append(page.Records, newRecord(s.Name, next, keep))
+			if wanted(next.Kind) && picks(next.Event) {
+				found = append(found, next)
 			}
 		}
 	}
 	if page.To == 0 {
 		page.From, page.To = max(0, at), max(0, at)
 	}
-	slices.SortFunc(page.Records, func(a, b record) int { return cmp.Compare(a.Offset, b.Offset) })
-	return page, nil
+	slices.SortFunc(found, func(a, b live.Record) int { return cmp.Compare(a.Offset, b.Offset) })
+	return found, page, nil
 }
 
 // outlines reports whether a kind opens or closes a step, or the run.

@@ -8,7 +8,6 @@ import (
 
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/run/daemon"
-	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/ui/setup"
 )
 
@@ -61,29 +60,6 @@ func (s *Server) startRun(r *http.Request, body startBody) (any, error) {
 	}
 	_ = chosen.Remember(workspace) // the run has begun, so a failure to save the choices is not worth an error
 	return map[string]string{"name": summary.Name}, nil
-}
-
-type resumeBody struct {
-	address
-	Params map[string]string `json:"params"` // those that change, the budget's too
-}
-
-func (s *Server) resumeRun(r *http.Request, body resumeBody) (any, error) {
-	earlier, err := findRun(body.Run)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkParams(body.Params); err != nil {
-		return nil, err
-	}
-	workspace := earlier.Began.Workspace
-	if earlier.WorkspaceIsGone() || earlier.MovedTo(s.workspace) {
-		workspace = s.workspace // the resume checks whether the folder has moved here, and says what to do if not
-	}
-	request := setup.Setup{Params: body.Params}.Request(workspace, "")
-	request.Resume = &plan.Resume{Epic: earlier.Name}
-	begun, err := daemon.Start(r.Context(), request)
-	return begun.View(), err
 }
 
 func checkParams(params map[string]string) error {

@@ -24,50 +24,54 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	summary, err := findRun(asked.Get("run"))
-	if err != nil {
-		return err
-	}
-	run, err := live.Attach(r.Context(), summary, "web")
+	run, err := attachTo(r.Context(), asked.Get("run"))
 	if err != nil {
 		return err
 	}
 	defer run.Close()
-	client := rand.Text()
-	s.streams.Store(client, run)
-	defer s.streams.Delete(client)
-
 	w.Header().Set("Content-Type", "text/event-stream")
 	out := &eventStream{w: w}
 	defer out.keepAlive(r.Context())()
-	_ = out.send(message([]byte("retry: 1000\n"), "hello", map[string]string{"client": client})) // if this fails, so will the next send
-	err = run.Follow(r.Context(), int64(offset), func(u live.Update) error {
-		var text []byte
-		for _, next := range u.Records {
-			text = message(fmt.Appendf(text, "id: %d\n", next.Next), "record", newRecord(summary.Name, next, textLimit))
-		}
-		if u.Status != nil {
-			text = message(text, "standing", u.Status)
-		}
-		return out.send(text)
-	})
+	_ = out.send([]byte("retry: 1000\n")) // if this fails, so will the next send
+	err = s.follow(r.Context(), run, int64(offset), out.sendMessages)
 	if r.Context().Err() == nil {
-		last := map[string]string{}
-		if err != nil {
-			last["error"] = err.Error()
-		}
-		_ = out.send(message(nil, "gone", last)) // nobody is left to tell
+		_ = out.sendMessages(farewell(err)) // nobody is left to tell
 	}
 	return nil
 }
 
-// message appends one event. Its JSON has no line break.
-func message(text []byte, kind string, value any) []byte {
-	data, err := json.Marshal(value)
+func attachTo(ctx context.Context, name string) (live.Run, error) {
+	head, err := findHead(name)
 	if err != nil {
-		return append(text, '\n')
+		return nil, err
 	}
-	return fmt.Appendf(text, "event: %s\ndata: %s\n\n", kind, data)
+	return live.Attach(ctx, head, "web")
+}
+
+// A streamMessage is one event of a stream.
+type streamMessage struct {
+	kind string
+	id   int64 // 0 for none
+	data any
+}
+
+// follow sends a greeting, and then a run's events from an offset on and its status, until the run or ctx ends.
+func (s *Server) follow(ctx context.Context, run live.Run, offset int64, send func([]streamMessage) error) error {
+	client := rand.Text()
+	s.streams.Store(client, run)
+	defer s.streams.Delete(client)
+	if err := send([]streamMessage{{kind: "hello", data: map[string]string{"client": client}}}); err != nil {
+		return err
+	}
+	return run.Follow(ctx, offset, func(u live.Update) error {
+		messages := convert(u.Records, func(next live.Record) streamMessage {
+			return streamMessage{"record", next.Next, newRecord(run.Summary().Name, next, textLimit)}
+		})
+		if u.Status != nil {
+			messages = append(messages, streamMessage{kind: "standing", data: u.Status})
+		}
+		return send(messages)
+	})
 }
 
 type eventStream struct {
@@ -82,6 +86,21 @@ func (s *eventStream) send(text []byte) error {
 		return err
 	}
 	return http.NewResponseController(s.w).Flush()
+}
+
+func (s *eventStream) sendMessages(messages []streamMessage) error {
+	var text []byte
+	for _, m := range messages {
+		data, err := json.Marshal(m.data) // which has no line break
+		if err != nil {
+			return err
+		}
+		if m.id != 0 {
+			text = fmt.Appendf(text, "id: %d\n", m.id)
+		}
+		text = fmt.Appendf(text, "event: %s\ndata: %s\n\n", m.kind, data)
+	}
+	return s.send(text)
 }
 
 func (s *eventStream) keepAlive(ctx context.Context) (stop func()) {
