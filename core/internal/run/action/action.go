@@ -22,7 +22,7 @@ import (
 // Resume starts a resume of an epic with the params that change, the budget's too. It refuses one that would end
 // at once, and says what to raise.
 func Resume(ctx context.Context, workspace string, of epic.Summary, params map[string]string) (epic.Summary, error) {
-	return daemon.Start(ctx, plan.Request{Workspace: workspace, Params: typed(params), Resume: &plan.Resume{Epic: of.Name, OnlyIfUseful: true}})
+	return daemon.Start(ctx, plan.Request{Workspace: workspace, Params: typed(params), Resume: &plan.Resume{Epic: of.Name}, UsefulOnly: true})
 }
 
 // Continue starts the flow of a run again on a new task, where the run's last epic left off.

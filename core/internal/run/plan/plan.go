@@ -62,6 +62,9 @@ type Request struct {
 	PullRequest   bool // as --pr, which implies a branch
 	NoPullRequest bool // as --no-pr
 
+	// UsefulOnly refuses a resume that would end at once as the earlier run did.
+	UsefulOnly bool
+
 	// Detached has questions wait for a front end, although there is no Human.
 	Detached bool
 	// Away begins the run as if a front end had said that the user is away.

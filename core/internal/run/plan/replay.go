@@ -28,8 +28,6 @@ type Resume struct {
 	Redo int
 	// AcceptChanges goes on live from where a changed flow first differs.
 	AcceptChanges bool
-	// OnlyIfUseful refuses a resume that would end at once as the earlier run did.
-	OnlyIfUseful bool
 }
 
 // A Replay says how a resumed run follows the earlier one. It is zero for a new run.
@@ -83,7 +81,7 @@ func rehearse(ctx context.Context, p *Plan) error {
 	case !outlook.Live && outlook.Err == nil && earlier.State == string(event.HowDone):
 		return fmt.Errorf("nothing to resume: %s is done; --redo=N repeats it from an effect of `hmz epic show --effects`", earlier.Name)
 	}
-	if p.Request.Resume.OnlyIfUseful {
+	if p.Request.UsefulOnly {
 		if err := earlier.CheckUseful(outlook, p.Budget); err != nil {
 			return err
 		}
@@ -110,7 +108,7 @@ func restart(p *Plan) error {
 	if p.Request.Resume.Redo != 0 {
 		return fmt.Errorf("a flow in %s starts again from the top and replays no effect, so there is none to redo; leave out --redo", p.Flow.Runner.Language)
 	}
-	if p.Request.Resume.OnlyIfUseful {
+	if p.Request.UsefulOnly {
 		if err := p.Earlier.CheckUseful(journal.Outlook{Live: true}, p.Budget); err != nil {
 			return err
 		}
