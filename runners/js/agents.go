@@ -34,11 +34,11 @@ type failure struct {
 type agents struct {
 	engine    *engine
 	display   *display
+	board     *board
 	roles     *roles
 	types     *agentTypes
 	worktrees *worktrees
 
-	phase    string
 	count    int
 	answered int
 	free     int // how many more may start
@@ -50,31 +50,28 @@ type agents struct {
 func newAgents(e *engine, call *runner.Call, context flowContext, display *display) *agents {
 	return &agents{
 		engine: e, display: display, free: context.Params.Concurrency,
+		board:     &board{call: call},
 		roles:     &roles{call: call, filled: context.Agents},
 		types:     &agentTypes{script: call.Path},
 		worktrees: &worktrees{call: call, display: display, workspace: context.Workspace.ID},
 	}
 }
 
-// enter is phase(title).
-func (a *agents) enter(title string) {
-	a.phase = title
-	a.display.announce(title, "")
-}
-
 // agent is agent(prompt, options).
 func (a *agents) agent(call goja.FunctionCall) goja.Value {
 	promise, resolve, reject := a.engine.NewPromise()
-	j := &job{where: a.engine.where(), phase: a.phase}
+	j := &job{where: a.engine.where(), phase: a.board.phase}
 	j.resolve = func(value any) { must(0, resolve(value)) }
 	j.reject = func(thrown any) { must(0, reject(thrown)) }
 	a.count++
+	j.number = int64(a.count)
 	if a.count > maxAgents {
 		a.fail(j, &runner.Error{Kind: "limit", Message: fmt.Sprintf("a run may call %d agents at most", maxAgents)})
 	} else if err := j.read(a.engine, a.types, call.Argument(0), call.Argument(1)); err != nil {
 		a.fail(j, scriptError(err.Error()))
 	} else {
 		j.role, j.model = a.roles.choose(j.model)
+		a.board.add(j)
 		a.queue = append(a.queue, j)
 		a.admit()
 	}
@@ -91,10 +88,9 @@ func (a *agents) admit() {
 }
 
 func (a *agents) start(j *job) {
-	if j.label != "" {
-		a.display.announce(j.phase, j.label)
-	}
+	a.board.begin(j)
 	done := func(got *answer, fault *runner.Error) {
+		a.board.end(j, fault)
 		a.free++
 		a.admit()
 		if fault != nil {

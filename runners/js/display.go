@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"strings"
 
 	"hmz.local/sdk/plugin/runner"
@@ -19,28 +17,6 @@ type display struct {
 	call    *runner.Call
 	printed int
 	held    strings.Builder
-}
-
-// announce says that a phase has begun or, with a label, an agent in it.
-func (d *display) announce(phase, label string) {
-	if phase != "" {
-		label = "[" + phase + "] " + label
-	}
-	d.line(strings.TrimSpace(label))
-}
-
-// result shows what the script has returned, since that is what a workflow is run for.
-func (d *display) result(value json.RawMessage) {
-	var text string
-	if json.Unmarshal(value, &text) != nil {
-		var indented bytes.Buffer
-		_ = json.Indent(&indented, value, "", "  ") // no value gives no text
-		text = indented.String()
-	}
-	if text != "" {
-		d.flush()
-		d.line("Result: " + text)
-	}
 }
 
 func (d *display) line(text string) {

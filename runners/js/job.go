@@ -25,6 +25,7 @@ type job struct {
 	role, model, effort  string
 	readOnly, isolated   bool
 
+	number              int64 // of its item on the board
 	label, phase, where string
 	resolve, reject     func(any)
 }

@@ -28,7 +28,7 @@ func (r *roles) choose(model string) (role, wish string) {
 
 // turn takes the job's turn in an environment, or in the workspace if env is 0.
 func (r *roles) turn(j *job, env int64, done func(*answer, *runner.Error)) {
-	turn := runner.Method{Object: r.filled[j.role].ID, Name: "turn", Key: j.label, Args: []any{j.text()}, Kwargs: map[string]any{}, Where: j.where}
+	turn := runner.Method{Object: r.filled[j.role].ID, Name: "turn", Key: j.label, Args: []any{j.text()}, Kwargs: map[string]any{}, Where: j.where, Work: j.number}
 	if j.schema != nil {
 		turn.Kwargs["schema"] = untagged(j.schema)
 	}

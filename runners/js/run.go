@@ -67,7 +67,6 @@ func (r *run) advance(next func()) {
 		case r.ended:
 		case r.result.State() == goja.PromiseStateFulfilled:
 			value := r.engine.toJSON(r.result.Result())
-			r.display.result(value)
 			r.end(untagged(value), nil)
 		case r.result.State() == goja.PromiseStateRejected:
 			r.end(nil, r.engine.faultOf(r.result.Result()))
@@ -118,7 +117,7 @@ func (r *run) start() {
 	e.install(librarySource, map[string]any{"collate": collators{}.compare})
 	launch := e.install(globalsSource, map[string]any{
 		"agent":        r.agents.agent,
-		"phase":        r.agents.enter,
+		"phase":        r.agents.board.enter,
 		"log":          r.display.line,
 		"dropped":      r.dropped,
 		"load":         r.load,

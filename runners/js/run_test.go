@@ -239,11 +239,27 @@ func TestTimersKeepTheirOrder(t *testing.T) {
 	}
 }
 
+func TestPhasesAndAgentsGoOnTheBoard(t *testing.T) {
+	s := newStage(t, `phase('Find'); await agent('a', {label: 'first'}); await agent('fail refused', {phase: 'Fix'})`)
+	s.start().finish()
+	var got []string
+	for _, m := range s.Board {
+		got = append(got, m.Name+string(runner.Encode(m.Args)))
+	}
+	want := []string{
+		`phase["Find"]`, `add_work[1,"first","Find"]`, `begin_work[1]`, `end_work[1]`,
+		`add_work[2,"agent 2","Fix"]`, `begin_work[2]`, `end_work[2,"failed","no luck"]`,
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAWorkflowRunsAnother(t *testing.T) {
 	s := newStage(t, `phase('Outer'); return [await workflow('inner', {n: 1}), await workflow({scriptPath: '.claude/workflows/file.js'}), budget.spent()]`)
 	write(t, ".claude/workflows/file.js", "export const meta = {name: 'inner', description: 'd'}\nconsole.log('got', args)\nreturn agent('a', {label: 'l'})")
 	got := s.start().finish()
-	want := []string{"[Outer]", `got {"n":1}`, "[Outer] l", "got undefined", "[Outer] l", "Result: [\n  \"a\",\n  \"a\",\n  200\n]"}
+	want := []string{`got {"n":1}`, "got undefined"}
 	if string(got.Value) != `["a","a",200]` || !slices.Equal(s.Printed, want) {
 		t.Errorf("got %s after %q", runner.Encode(got), s.Printed)
 	}

@@ -46,7 +46,7 @@ func (w *worktrees) isolate(j *job, turn func(*job, int64, func(*answer, *runner
 
 // create makes a worktree on a branch of its own, since scripts have later agents merge it by that.
 func (w *worktrees) create(j *job, done func(*worktree, *runner.Error)) {
-	request(w.call, runner.Method{Object: w.workspace, Name: "worktree", Key: j.key(), Where: j.where}, func(tree *worktree, fault *runner.Error) {
+	request(w.call, runner.Method{Object: w.workspace, Name: "worktree", Key: j.key(), Where: j.where, Work: j.number}, func(tree *worktree, fault *runner.Error) {
 		if fault != nil {
 			done(nil, fault)
 			return
@@ -63,12 +63,12 @@ func (w *worktrees) create(j *job, done func(*worktree, *runner.Error)) {
 
 // tidy removes a worktree that has no changes. hmz first saves whatever else only that folder has, such as an ignored file.
 func (w *worktrees) tidy(j *job, tree *worktree, done func()) {
-	request(w.call, runner.Method{Object: tree.ID, Name: "changes", Where: j.where}, func(changes *map[string]string, fault *runner.Error) {
+	request(w.call, runner.Method{Object: tree.ID, Name: "changes", Where: j.where, Work: j.number}, func(changes *map[string]string, fault *runner.Error) {
 		if fault != nil || len(*changes) > 0 || tree.start == "" {
 			done()
 			return
 		}
-		w.call.Request(runner.Method{Object: tree.ID, Name: "remove", Where: j.where}, func(_ json.RawMessage, fault *runner.Error) {
+		w.call.Request(runner.Method{Object: tree.ID, Name: "remove", Where: j.where, Work: j.number}, func(_ json.RawMessage, fault *runner.Error) {
 			if fault != nil {
 				done()
 				return
@@ -83,7 +83,7 @@ func (w *worktrees) tidy(j *job, tree *worktree, done func()) {
 // git runs a command, and passes on its output, which is empty if it could not run.
 func (w *worktrees) git(j *job, env int64, args []string, then func(stdout string)) {
 	command := append([]string{"git", "-c", "core.hooksPath=/dev/null"}, args...)
-	exec := runner.Method{Object: env, Name: "exec", Args: []any{command}, Where: j.where}
+	exec := runner.Method{Object: env, Name: "exec", Args: []any{command}, Kwargs: map[string]any{"housekeeping": true}, Where: j.where, Work: j.number}
 	request(w.call, exec, func(output *struct{ Stdout string }, _ *runner.Error) { then(strings.TrimSpace(output.Stdout)) })
 }
 

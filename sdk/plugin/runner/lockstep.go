@@ -95,13 +95,14 @@ type Method struct {
 	Kwargs map[string]any
 	Where  string
 	Key    string // see [Message]
+	Work   int64  // likewise
 }
 
 // Request calls a method of hmz's, and returns the request's ID. If then is not nil, it gets the result, in a later step.
 func (c *Call) Request(method Method, then func(json.RawMessage, *Error)) int64 {
 	s := c.stepper
 	s.requests++
-	m := Message{Type: Request, ID: s.requests, In: c.id, Object: method.Object, Name: method.Name, Key: method.Key, Where: method.Where}
+	m := Message{Type: Request, ID: s.requests, In: c.id, Object: method.Object, Name: method.Name, Key: method.Key, Where: method.Where, Work: method.Work}
 	for _, arg := range method.Args {
 		m.Args = append(m.Args, Encode(arg))
 	}

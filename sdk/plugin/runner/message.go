@@ -40,6 +40,7 @@ type Message struct {
 	Name     string `json:"name,omitempty"`
 	Where    string `json:"where,omitempty"` // the file and line of a request
 	Key      string `json:"key,omitempty"`   // tells a request from equal ones, which a resume may make in another order
+	Work     int64  `json:"work,omitempty"`  // the item on the run's board that a request is part of, by the number given to add_work
 	Object   int64  `json:"object,omitempty"`
 	Function int64  `json:"function,omitempty"`
 

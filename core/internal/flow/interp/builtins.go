@@ -27,6 +27,7 @@ var predeclared = sync.OnceValue(func() starlark.StringDict {
 		"each":         builtin("each", each),
 		"parallel":     builtin("parallel", parallel),
 		"work":         builtin("work", work),
+		"queued":       builtin("queued", queued),
 		"phase":        builtin("phase", phase),
 		"status":       builtin("status", status),
 		"winner":       builtin("winner", winner),

@@ -34,6 +34,8 @@ type scope struct {
 	lanes    []lane               // otherwise, ended children whose paths are free for the next ones
 	closers  map[*branch]struct{} // the children that close a released session
 
+	works works
+
 	why      *Error // why it was stopped
 	stopBy   time.Time
 	ended    bool
@@ -55,7 +57,7 @@ func (r *relay) enter(thread *starlark.Thread, m contract.Message, args starlark
 	}
 	b.spawned++
 	b.children = map[int]*branch{}
-	s := &scope{relay: r, branch: b, frame: b.frame, prefix: b.path + "." + strconv.Itoa(b.spawned) + "-", closers: map[*branch]struct{}{}}
+	s := &scope{relay: r, branch: b, frame: b.frame, prefix: b.path + "." + strconv.Itoa(b.spawned) + "-", closers: map[*branch]struct{}{}, works: works{}}
 	if err := r.values.encodeArguments(&m, s, args, kwargs); err != nil {
 		return nil, err
 	}
@@ -71,6 +73,7 @@ func (r *relay) enter(thread *starlark.Thread, m contract.Message, args starlark
 	}
 	r.tell(m)
 	s.wait()
+	s.works.stop()
 	return s.outcome()
 }
 
@@ -211,6 +214,10 @@ func (s *scope) serve(m contract.Message) {
 	if err := s.branch.stopCause(); err != nil && !r.lockStep {
 		s.stop(errorOf(err)) // now, so that the request counts as tidying up
 	}
+	if fn := s.boardFunction(m); fn != nil {
+		s.serveOnBoard(m, fn)
+		return
+	}
 	request, err := r.values.decodeRequest(m, s.frame)
 	if r.fault != nil {
 		return
@@ -243,6 +250,7 @@ func (s *scope) serve(m contract.Message) {
 		s.answer(m, name, ended.value, ended.fault)
 	})
 	child.where = position(m.Where)
+	child.task = s.taskOf(m)
 	r.requests[m.ID] = child
 }
 

@@ -266,34 +266,38 @@ func (w *wire) decodeRequest(m contract.Message, f *frame) (r request, err error
 	} else if r.receiver, err = w.object(m.Object, f); err == nil {
 		r.fn, err = r.receiver.Attr(m.Name)
 	}
-	if err != nil {
-		return r, err
+	if err == nil {
+		r.args, r.kwargs, err = w.decodeArguments(m, f)
 	}
+	return r, err
+}
+
+func (w *wire) decodeArguments(m contract.Message, f *frame) (args starlark.Tuple, kwargs []starlark.Tuple, err error) {
 	for _, raw := range m.Args {
 		arg, err := w.decode(raw, f)
 		if err != nil {
-			return r, err
+			return args, nil, err
 		}
-		r.args = append(r.args, arg)
+		args = append(args, arg)
 	}
 	for _, key := range slices.Sorted(maps.Keys(m.Kwargs)) {
 		arg, err := w.decode(m.Kwargs[key], f)
 		if err != nil {
-			return r, err
+			return args, kwargs, err
 		}
-		r.kwargs = append(r.kwargs, starlark.Tuple{starlark.String(key), arg})
+		kwargs = append(kwargs, starlark.Tuple{starlark.String(key), arg})
 	}
-	return r, nil
+	return args, kwargs, nil
 }
 
 // keyOf returns a hash of what a request asks. Journals store it in the IDs of steps, so it must not change. Like a step's digest,
-// it leaves out budgets and timeouts.
+// it leaves out budgets, timeouts and what only views read.
 func (w *wire) keyOf(m contract.Message, r request) [8]byte {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q%q%q", m.Name, m.Key, w.objects[w.numbers[r.receiver]].name)
 	w.describe(sum, r.args)
 	for _, pair := range r.kwargs {
-		if name := Str(pair[0]); name != "budget" && name != "timeout" && pair[1] != starlark.None {
+		if name := Str(pair[0]); name != "budget" && name != "timeout" && name != "housekeeping" && pair[1] != starlark.None {
 			w.describe(sum, pair)
 		}
 	}

@@ -23,12 +23,12 @@ type task struct {
 	item     *board.Entry // the innermost named item; nil if there is none
 	named    bool         // base is its own item, which ends with it
 	begun    bool
-	phase    *board.Entry            // the one that it is in, or nil
-	children map[string]*board.Entry // the items of item, by the names that the flow has given
+	phase    *board.Entry       // the one that it is in, or nil
+	children map[string]*handle // the items of item, by the names that the flow has given
 }
 
 func newTask(tracker *board.Tracker) *task {
-	return &task{board: cmp.Or(tracker, board.NewTracker(board.Config{})), children: map[string]*board.Entry{}}
+	return &task{board: cmp.Or(tracker, board.NewTracker(board.Config{})), children: map[string]*handle{}}
 }
 
 // at returns the entry that the task's steps count for.
@@ -40,10 +40,19 @@ func (t *task) part() *task {
 }
 
 // add puts a queued item under the task's current phase. key is what winner() and status() find it by.
-func (t *task) add(title, key string) *task {
-	entry := t.board.Add(t.at(), title)
-	t.children[key] = entry
-	return &task{board: t.board, base: entry, item: entry, named: true, children: map[string]*board.Entry{}}
+func (t *task) add(title, key string) *handle {
+	item := &handle{board: t.board, entry: t.board.Add(t.at(), title), children: map[string]*handle{}}
+	t.children[key] = item
+	return item
+}
+
+// addNamed is add for a name of any type. Given a handle, it adds nothing.
+func (t *task) addNamed(name starlark.Value) *handle {
+	if item, isHandle := name.(*handle); isHandle {
+		return item
+	}
+	title := cmp.Or(titleOf(name), "item")
+	return t.add(title, title)
 }
 
 func (t *task) begin() {
@@ -87,6 +96,25 @@ func (t *task) end(fault *Error) {
 	}
 }
 
+// A handle is an item as a Starlark value. The flow can work in it any number of times, from any branch.
+type handle struct {
+	board    *board.Tracker
+	entry    *board.Entry
+	children map[string]*handle
+}
+
+// visit returns a task for one stretch of work in the item.
+func (h *handle) visit() *task {
+	return &task{board: h.board, base: h.entry, item: h.entry, named: true, children: h.children}
+}
+
+// String leaves out the name, which depends on the secrets that are known, and so could change a prompt in a replay.
+func (h *handle) String() string        { return "<item>" }
+func (h *handle) Type() string          { return "item" }
+func (h *handle) Freeze()               {}
+func (h *handle) Truth() starlark.Bool  { return true }
+func (h *handle) Hash() (uint32, error) { return starlark.String(h.entry.ItemName()).Hash() }
+
 // within calls fn as part of another task, and then ends that.
 func (b *branch) within(t *task, fn func() (starlark.Value, error)) (starlark.Value, error) {
 	outer := b.task
@@ -115,25 +143,29 @@ func nameJobs(c invocation, jobs []job, naming starlark.Value) error {
 	case !hasNamer && naming != nil && naming != starlark.True:
 		return c.errorf("name: got %s, want a function that returns an item's name, or False", naming.Type())
 	}
-	titles := make([]string, len(jobs))
+	names := make([]starlark.Value, len(jobs))
 	for i, j := range jobs {
-		item := j.args[0]
+		names[i] = j.args[0]
 		if hasNamer {
 			var err error
-			if item, err = starlark.Call(c.thread, namer, j.args, nil); err != nil {
+			if names[i], err = starlark.Call(c.thread, namer, j.args, nil); err != nil {
 				return err
 			}
 		}
-		titles[i] = cmp.Or(titleOf(item), "item "+strconv.Itoa(i+1))
 	}
 	seen := map[string]int{}
-	for i, title := range titles {
+	for i, name := range names {
+		if item, isHandle := name.(*handle); isHandle {
+			jobs[i].task = item.visit()
+			continue
+		}
+		title := cmp.Or(titleOf(name), "item "+strconv.Itoa(i+1))
 		key := title
 		seen[title]++
 		if seen[title] > 1 {
 			key = fmt.Sprintf("%s (%d)", title, seen[title])
 		}
-		jobs[i].task = b.task.add(title, key)
+		jobs[i].task = b.task.add(title, key).visit()
 	}
 	return nil
 }
@@ -204,6 +236,18 @@ func (t *titleArg) Unpack(v starlark.Value) error {
 	return nil
 }
 
+// A stateArg unpacks how an item ends.
+type stateArg board.State
+
+func (s *stateArg) Unpack(v starlark.Value) error {
+	text, _ := starlark.AsString(v)
+	if !slices.Contains([]board.State{board.Done, board.Failed, board.Stopped, board.Queued}, board.State(text)) {
+		return fmt.Errorf(`got %.40s, want "done", "failed", "stopped" or "queued"`, v.String())
+	}
+	*s = stateArg(text)
+	return nil
+}
+
 // runningBranch returns the branch of a built-in that only the flow's function may call.
 func (c invocation) runningBranch() (*branch, error) {
 	b := branchOf(c.thread)
@@ -234,8 +278,20 @@ func work(c invocation) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	title := cmp.Or(titleOf(c.args[0]), "item")
-	return b.within(b.task.add(title, title), call)
+	return b.within(b.task.addNamed(c.args[0]).visit(), call)
+}
+
+// queued(name) puts an item on the board, and returns its handle.
+func queued(c invocation) (starlark.Value, error) {
+	var name starlark.Value
+	if err := c.unpack("name", &name); err != nil {
+		return nil, err
+	}
+	b, err := c.runningBranch()
+	if err != nil {
+		return nil, err
+	}
+	return b.task.addNamed(name), nil
 }
 
 // housekeeping(fn, *args, **kwargs) calls fn, and marks the commands that it runs.
@@ -279,22 +335,19 @@ func phase(c invocation) (starlark.Value, error) {
 func status(c invocation) (starlark.Value, error) {
 	var (
 		text  starlark.Value
-		state string
-		of    titleArg
+		state stateArg
+		of    starlark.Value
 	)
 	if err := c.unpackKeywords(1, "text", &text, "state??", &state, "of??", &of); err != nil {
 		return nil, err
-	}
-	if !slices.Contains([]board.State{"", board.Done, board.Failed, board.Stopped}, board.State(state)) {
-		return nil, c.errorf(`state: got %.40q, want "done", "failed" or "stopped"`, state)
 	}
 	b, err := c.runningBranch()
 	if err != nil {
 		return nil, err
 	}
 	entry := cmp.Or(b.task.item, b.task.at())
-	if of != "" {
-		if entry, err = b.task.child(c, string(of)); err != nil {
+	if of != nil {
+		if entry, err = b.task.child(c, of); err != nil {
 			return nil, err
 		}
 	}
@@ -312,7 +365,7 @@ func status(c invocation) (starlark.Value, error) {
 
 // winner(name) marks one of the current item's items as chosen.
 func winner(c invocation) (starlark.Value, error) {
-	var name titleArg
+	var name starlark.Value
 	if err := c.unpack("name", &name); err != nil {
 		return nil, err
 	}
@@ -320,7 +373,7 @@ func winner(c invocation) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	entry, err := b.task.child(c, string(name))
+	entry, err := b.task.child(c, name)
 	if err != nil {
 		return nil, err
 	}
@@ -328,13 +381,17 @@ func winner(c invocation) (starlark.Value, error) {
 	return starlark.None, nil
 }
 
-// child returns the latest item that was given a name within the task's item.
-func (t *task) child(c invocation, name string) (*board.Entry, error) {
-	if entry := t.children[name]; entry != nil {
-		return entry, nil
+// child returns a handle's item, or the latest one that was given a name within the task's item.
+func (t *task) child(c invocation, given starlark.Value) (*board.Entry, error) {
+	if item, isHandle := given.(*handle); isHandle {
+		return item.entry, nil
+	}
+	name := titleOf(given)
+	if item := t.children[name]; item != nil {
+		return item.entry, nil
 	}
 	const most = 20
 	names := slices.Sorted(maps.Keys(t.children))
 	hint := cmp.Or(suggest.Hint(name, names[:min(len(names), most)]), "name it with each() or work() first")
-	return nil, c.errorf("no item here is named %q; %s", name, hint)
+	return nil, c.errorf("no item here is named %.80q; %s", name, hint)
 }

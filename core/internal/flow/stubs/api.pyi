@@ -410,13 +410,16 @@ def race(fns: Sequence[Callable[[], Any]]) -> Any:
     """Returns the value of the first function to end, and interrupts the others."""
 
 def work(name: Any, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Calls fn as a named item on the run's board, and returns its value."""
+    """Calls fn as a named item on the run's board, and returns its value. name may be what queued() has returned."""
+
+def queued(name: Any) -> Any:
+    """Puts an item on the board, and returns a handle that work(), each(), status(of=) and winner() take in place of a name."""
 
 def phase(title: Any) -> None:
     """Begins a stage of the current item, or of the run, and ends the one before. None only ends it."""
 
 def status(text: Any, *, state: str | None = None, of: Any = None) -> None:
-    """Says what the current item is doing. state is how it ends: "done", "failed" or "stopped". of names one of its items instead."""
+    """Says what the current item is doing. state is how it ends: "done", "failed", "stopped" or "queued". of names one of its items instead."""
 
 def winner(name: Any) -> None:
     """Marks one of the items that each() or work() has named here as the chosen one."""

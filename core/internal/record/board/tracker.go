@@ -1,11 +1,12 @@
 package board
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
+
+	"hmz.local/core/internal/record/event"
 )
 
 // A board lists no more items than these, and none that is nested more deeply. The work of any other counts as its parent's.
@@ -19,8 +20,9 @@ const Separator = " / "
 
 // A Config ties a tracker to its run. Each field may be nil.
 type Config struct {
-	Mask    func(string) string // hides the run's secrets
-	Changed func()              // is told of each change; must not block
+	Mask    func(string) string  // hides the run's secrets
+	Changed func()               // is told of each change; must not block
+	Emit    func(...event.Event) // gets the beginnings and ends of items
 	Now     func() time.Time
 }
 
@@ -38,6 +40,10 @@ type Tracker struct {
 	shown   *Board // what Board last returned, until something changes
 	limit   int    // that it was asked for with
 	file    *writer
+
+	replaying bool // the run is a resume, and has not yet carried out a step
+	untold    []event.Event
+	counted   time.Time // when an event last got the count
 }
 
 // An Entry is a flow's hold on an item. The nil Entry stands for the run itself.
@@ -51,6 +57,7 @@ type Entry struct {
 	claimed  bool  // this run has named it
 	earlier  *Item // how an earlier run ended it, until this run does something in it
 	verdict  State // how the flow wants it to end, or ""
+	told     bool  // an event has told of its latest beginning
 	holds    int   // how many branches are in it
 	waits    int
 }
@@ -98,8 +105,18 @@ func (t *Tracker) change() (done func()) {
 	return func() {
 		t.shown = nil
 		t.file.wake()
-		t.mu.Unlock()
+		t.unlock()
 		t.config.Changed()
+	}
+}
+
+// unlock releases t.mu, and then emits the events that were queued under it.
+func (t *Tracker) unlock() {
+	untold := t.untold
+	t.untold = nil
+	t.mu.Unlock()
+	if len(untold) > 0 {
+		t.config.Emit(untold...)
 	}
 }
 
@@ -181,7 +198,7 @@ func (t *Tracker) insert(parent *Entry, item saved) *Entry {
 	return e
 }
 
-// Begin starts an entry's clock. Several branches may be in one phase, and each calls Begin and End.
+// Begin starts an entry's clock. An entry may be begun many times, and by several branches at once, each of which calls End.
 func (t *Tracker) Begin(e *Entry) {
 	defer t.change()()
 	e.holds++
@@ -193,6 +210,9 @@ func (t *Tracker) Begin(e *Entry) {
 	e.verdict = ""
 	e.Began = t.config.Now()
 	e.Ended = time.Time{}
+	if t.isLive(e) {
+		t.tellBegin(e)
+	}
 }
 
 // End stops an entry's clock. why is shown for one that has failed, unless the flow has had its own word on that.
@@ -207,12 +227,19 @@ func (t *Tracker) End(e *Entry, state State, why string) {
 		state = e.verdict
 		why = e.Status
 	}
+	if t.isLive(e) {
+		t.tellBegin(e)
+	}
 	e.end(state, t.config.Now())
 	e.Status = why
 	if e.earlier != nil { // it was only replayed
 		e.Began = e.earlier.Began
 		e.Ended = e.earlier.Ended
 		e.Seconds = e.earlier.Seconds
+	}
+	if e.told {
+		e.told = false
+		t.tell(event.ItemEnds, e)
 	}
 }
 
@@ -221,6 +248,9 @@ func (i *Item) end(state State, now time.Time) {
 	if i.State.active() {
 		i.Ended = now
 		i.Seconds += max(0, now.Sub(i.Began).Seconds())
+	}
+	if state == Queued {
+		i.Ended = time.Time{}
 	}
 	i.State = state
 }
@@ -236,8 +266,12 @@ func (t *Tracker) SetStatus(e *Entry, text string, state State) {
 	defer t.change()()
 	e.Status = text
 	e.verdict = state
-	if e.State.Over() {
-		e.State = cmp.Or(state, e.State)
+	if state == "" || state == e.State || e.State.active() {
+		return
+	}
+	e.State = state
+	if t.isLive(e) && !e.Began.IsZero() {
+		t.tell(event.ItemEnds, e)
 	}
 }
 
@@ -250,9 +284,11 @@ func (t *Tracker) SetWinner(e *Entry) {
 // Touch says that a step of the named item is really carried out, and not replayed.
 func (t *Tracker) Touch(name string) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	for e := range t.named[name].lineage {
+	defer t.unlock()
+	t.replaying = false
+	for _, e := range slices.Backward(slices.Collect(t.named[name].lineage)) {
 		e.earlier = nil
+		t.tellBegin(e)
 	}
 }
 
@@ -352,10 +388,11 @@ func (t *Tracker) DropUnused() {
 	}
 }
 
-// Resume readies the board for a run that goes on from the one that it has followed.
+// Resume readies the board for a run that goes on from an earlier one, whose items it has.
 func (t *Tracker) Resume() {
 	defer t.change()()
 	t.over = false
+	t.replaying = true
 	clear(t.repeats)
 	for _, e := range t.named {
 		e.claimed = false

@@ -139,6 +139,10 @@ func (b *jsonBuffer) fullKeys(e *Event) {
 		}
 		b.raw("]")
 	}
+	if e.Work != nil {
+		work, _ := json.Marshal(e.Work) // its cost is finite
+		b.value(`,"work":`, work)
+	}
 	if e.Seconds != 0 {
 		b.float(`,"seconds":`, e.Seconds)
 	}

@@ -39,6 +39,21 @@ const (
 	Ended    Kind = "ended"    // always the last event; see [Ending]
 )
 
+// Kinds that tell of an item of work, or of a phase. A resume has none for what it only replays.
+const (
+	ItemBegins Kind = "item-begins" // empty
+	ItemEnds   Kind = "item-ends"   // the flow's last word on it, or why it failed
+)
+
+// Work is what the board has on an item as it begins or ends.
+type Work struct {
+	State   string   `json:"state"`
+	Phase   bool     `json:"phase,omitempty"`
+	Cost    *float64 `json:"cost,omitempty"`    // in US dollars; nil if unknown
+	Changes string   `json:"changes,omitempty"` // such as "3 files +10 -2"
+	Count   string   `json:"count,omitempty"`   // of the whole board, such as "7 of 20, about 4m left"; may be ""
+}
+
 // An Event is one thing that happened in a run.
 type Event struct {
 	At   time.Time
@@ -63,9 +78,10 @@ type Event struct {
 
 	Usage   *Usage       // on Result and Failed: of this turn alone
 	Failure failure.Kind // on Failed, and on a Notice of a limit
-	Seconds float64      // on Ends and Ran: how long it took; on a Notice of a wait: how long it is to last
+	Seconds float64      // on Ends, Ran and ItemEnds: how long it took; on a Notice of a wait: how long it is to last
 	Status  int          // on Ran: the exit status
 	Ending  *Ending      // on Ended
+	Work    *Work        // on ItemBegins and ItemEnds
 
 	Question string   // on Asks and Answered: the question's id; "" if the run did not wait for an answer
 	Options  []string // on Asks

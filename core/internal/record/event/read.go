@@ -70,6 +70,7 @@ type record struct {
 
 	Item         string `json:"item"`
 	Housekeeping bool   `json:"housekeeping"`
+	Work         *Work  `json:"work"`
 }
 
 // Decode reads one line of the [Full] format.
@@ -81,7 +82,7 @@ func Decode(line []byte) (Event, error) {
 	e := Event{
 		Kind: r.Kind, Text: r.Text, Agent: r.Agent, CLI: r.CLI, Model: r.Model, Account: r.Account, Session: r.Session, Whose: r.Whose,
 		Step: r.Step, Failure: r.Failure, Seconds: r.Seconds, Status: r.Status, Ending: r.Ending,
-		Question: r.Question, Options: r.Options, By: r.By, Item: r.Item, Housekeeping: r.Housekeeping,
+		Question: r.Question, Options: r.Options, By: r.By, Item: r.Item, Housekeeping: r.Housekeeping, Work: r.Work,
 	}
 	sinceEpoch, err := time.ParseDuration(r.At.String() + "s") // exact, unlike a float
 	if err != nil {

@@ -14,11 +14,12 @@ import (
 
 // openBoard returns the run's board, which is kept in its epic. A resumed run's begins as the earlier one ended.
 func openBoard(p *plan.Plan, events *stream.Stream) *board.Tracker {
-	items := board.NewTracker(board.Config{Mask: events.Mask, Changed: events.Changed})
+	items := board.NewTracker(board.Config{Mask: events.Mask, Changed: events.Changed, Emit: events.Emit})
 	if p.Earlier != nil {
 		if err := items.CarryOver(p.Earlier.Dir, events.Dir()); err != nil {
 			events.Note("the board will lack what the earlier run spent and changed: " + err.Error())
 		}
+		items.Resume()
 	}
 	items.RecordIn(events.Dir())
 	return items

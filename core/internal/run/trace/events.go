@@ -46,13 +46,13 @@ func (b *builder) readEvents() error {
 func (b *builder) inRun(e *event.Event) {
 	switch e.Kind {
 	case event.Begins:
-		a := args{Agent: new(e.Agent), Step: e.Step, Prompt: clip(e.Text)}
+		a := args{Agent: new(e.Agent), Step: e.Step, Item: clip(e.Item), Prompt: clip(e.Text)}
 		t := &turn{slice: b.begin(catTurn, cmp.Or(label(e.Text), "turn"), e.At, a), first: *e}
 		t.first.Text = ""
 		b.turns[e.Step] = t
 		b.inTurn(t, e)
 	case event.Runs:
-		b.commands[e.Step] = b.begin(catCommand, e.Text, e.At, args{Agent: new(""), Step: e.Step, Input: clip(e.Text)})
+		b.commands[e.Step] = b.begin(catCommand, e.Text, e.At, args{Agent: new(""), Step: e.Step, Item: clip(e.Item), Input: clip(e.Text)})
 	case event.Ran:
 		if s := b.commands[e.Step]; s != nil {
 			s.finish(e.At)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 )
 
@@ -48,7 +49,7 @@ func (b *builder) readSteps() error {
 }
 
 func (b *builder) beginStep(line epic.Step, at time.Time) *slice {
-	cat, a := catStep, args{Where: clip(line.Where), Text: clip(line.About)}
+	cat, a := catStep, args{Where: clip(line.Where), Text: clip(line.About), Item: clip(line.Item)}
 	a.Branch, _, _ = strings.Cut(line.ID, "#")
 	switch line.Op {
 	case epic.OpRoom:
@@ -70,6 +71,7 @@ func (b *builder) flow(whole *slice) *process {
 	main := &timeline{title: "main", whole: whole}
 	p := &process{name: "flow · " + whole.Name, labels: catFlow, timelines: []*timeline{main}}
 	branches := map[string]*timeline{rootBranch: main}
+	items := itemTimelines{}
 	for _, s := range b.steps {
 		bar := s.slice
 		if command := b.commands[s.Args.Step]; command != nil {
@@ -77,6 +79,10 @@ func (b *builder) flow(whole *slice) *process {
 			command.Args.Where = s.Args.Where
 			delete(b.commands, s.Args.Step)
 			bar = command
+		}
+		if bar.Args.Item != "" {
+			p.timelines = append(p.timelines, items.add(bar)...)
+			continue
 		}
 		path, via := bar.Args.Branch, s.via
 		for own := true; path != ""; own = false {
@@ -98,6 +104,7 @@ func (b *builder) flow(whole *slice) *process {
 			path, via = outerPath, outerVia
 		}
 	}
+	items.nameRows()
 	for _, number := range slices.Sorted(maps.Keys(b.commands)) { // of an epic without steps.jsonl
 		main.add(b.commands[number])
 	}
@@ -105,6 +112,37 @@ func (b *builder) flow(whole *slice) *process {
 		main.add(mark)
 	}
 	return p
+}
+
+// itemTimelines has a timeline for each item of work, by its name. A step that is part of an item lies there, whichever branch made it.
+type itemTimelines map[string]*timeline
+
+// add puts a step on its item's timeline, and stretches those of the items around it. It returns the timelines that are new.
+func (all itemTimelines) add(bar *slice) (added []*timeline) {
+	titles := strings.SplitN(bar.Args.Item, board.Separator, maxDepth)
+	for depth := range titles {
+		name := strings.Join(titles[:depth+1], board.Separator)
+		if all[name] == nil {
+			whole := newSlice(catBranch, name, time.UnixMicro(bar.Start), args{Item: name})
+			all[name] = &timeline{title: "item" + ordinal(" ", depth), depth: depth + 1, whole: whole}
+			added = append(added, all[name])
+		}
+		all[name].whole.cover(bar)
+	}
+	all[bar.Args.Item].add(bar)
+	return added
+}
+
+// nameRows gives each item a row under its own name, after its parent's, unless there are so many that they had better share rows.
+func (all itemTimelines) nameRows() {
+	const most = 100
+	if len(all) > most {
+		return
+	}
+	for _, item := range all {
+		item.title = item.whole.Name
+		item.depth = 1
+	}
 }
 
 func cutLast(text, separator string) (before, last string) {

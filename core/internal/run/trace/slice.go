@@ -55,6 +55,7 @@ type args struct {
 	Agent   *string `json:"agent,omitempty"` // "" on a command
 	Step    int     `json:"step,omitempty"`
 	Branch  string  `json:"branch,omitempty"`
+	Item    string  `json:"item,omitempty"`
 	Where   string  `json:"where,omitempty"`
 	Source  string  `json:"source,omitempty"`
 	Account string  `json:"account,omitempty"`

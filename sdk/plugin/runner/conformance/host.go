@@ -66,6 +66,8 @@ type Host struct {
 	Answer func(request runner.Message) (value any, ok bool)
 	// Printed has the flow's prints so far.
 	Printed []string
+	// Board has the requests that have written on the run's board so far.
+	Board []runner.Message
 
 	t        testing.TB
 	conn     *runner.Conn
@@ -172,6 +174,9 @@ func (h *Host) answer(request runner.Message) (value any, ok bool) {
 	switch request.Name {
 	case "print":
 		h.Printed = append(h.Printed, Text(request))
+		return nil, true
+	case "add_work", "begin_work", "end_work", "phase", "status", "winner":
+		h.Board = append(h.Board, request)
 		return nil, true
 	case "close", "on":
 		return nil, true

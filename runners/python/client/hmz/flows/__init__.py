@@ -133,6 +133,7 @@ from ._roles import AgentCollection, EnvCollection
 from ._session import Session
 from ._state import FlowState
 from ._tools import FakeCli, FakeCommand, FakeTool
+from ._work import phase, status, winner, work
 
 __all__ = [
     "FACE_GUIDE",
@@ -283,5 +284,9 @@ __all__ = [
     "deny",
     "flow",
     "load",
+    "phase",
     "read_only",
+    "status",
+    "winner",
+    "work",
 ]

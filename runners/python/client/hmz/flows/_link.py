@@ -7,8 +7,9 @@ import inspect
 import itertools
 import os
 import traceback
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any
 
 from ._errors import OTHER, Failure, FlowCancelled, FlowException, Kinds, from_failure
@@ -23,6 +24,7 @@ _ASYNCIO = os.path.dirname(asyncio.__file__) + os.sep
 _STRAY_SECONDS = 5  # How long the tasks that a flow leaves behind have to end.
 
 _current: contextvars.ContextVar["Scope"] = contextvars.ContextVar("scope")
+_works: contextvars.ContextVar[tuple[tuple["Scope", int], ...]] = contextvars.ContextVar("works", default=())
 
 
 class Scope:
@@ -69,6 +71,15 @@ class Scope:
             raise asyncio.CancelledError
         return _outcome(message, kinds)
 
+    @contextmanager
+    def working_on(self, number: int) -> Iterator[None]:
+        """Make this task's requests, and those of the tasks that it starts, part of an item on the board."""
+        token = _works.set((*_works.get(), (self, number)))
+        try:
+            yield
+        finally:
+            _works.reset(token)
+
     def function(self, handler: Handler) -> Function:
         """Offer hmz a hook or a tool of this flow. It gets the arguments of each call, decoded."""
         return self.link.offer(handler, self)
@@ -96,6 +107,7 @@ class Scope:
         return self.link.wire.request(
             {
                 "in": self.number,
+                "work": next((number for scope, number in reversed(_works.get()) if scope is self), 0),
                 "object": on.id if on else 0,
                 "name": name,
                 "where": _where(),
