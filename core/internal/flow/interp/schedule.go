@@ -277,7 +277,7 @@ func perform(c invocation, e effect.Effect) error {
 	switch e.(type) {
 	case *effect.Print:
 		guardOf(c.thread).taken = 0
-		fault = stepError("", b.queue.Tell(effect.Step{Call: b.frame.id, Effect: e, Item: b.task.at().ItemName()}))
+		fault = stepError("", b.queue.Tell(effect.Step{Call: b.frame.id, Effect: e, Item: b.task.at().ItemName(), Housekeeping: b.housekeeping}))
 	case *effect.Sleep, *effect.Now, *effect.UsageQuery, *effect.Quota, *effect.Close, *effect.Listen, *effect.LiveUsage, *effect.Away: // these do no work, so they leave lastFailure alone
 		fault = b.await(c, e)
 	default:

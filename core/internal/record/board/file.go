@@ -34,6 +34,7 @@ type saved struct {
 	Order   int               `json:"order"`
 	Spent   cost              `json:"spent,omitzero"`
 	Folders map[string]change `json:"folders,omitempty"`
+	Owns    []string          `json:"owns,omitempty"` // the folders in which all work has been its own
 }
 
 func (s saved) public() Item {
@@ -141,27 +142,16 @@ func (t *Tracker) CarryOver(earlierDir, epicDir string) error {
 	return os.CopyFS(filepath.Join(epicDir, patchesFolder), os.DirFS(patches))
 }
 
-// inherit notes the folders in which an earlier run's entry has worked. Its parent has been inherited already.
+// inherit notes the folders in which an earlier run's entry has worked, and those that it had to itself.
 func (t *Tracker) inherit(e *Entry) {
 	for folder := range e.Folders {
-		owner, used := t.owners[folder]
-		if !used || owner != nil && owner == e.parent && !owner.sharesWithChild(folder, e) {
-			t.owners[folder] = e
-			continue
+		if _, used := t.owners[folder]; !used {
+			t.owners[folder] = nil
 		}
-		for owner != nil && !owner.contains(e) {
-			owner = owner.parent
-		}
-		t.owners[folder] = owner
 	}
-}
-
-// sharesWithChild reports whether a child other than one has worked in a folder.
-func (e *Entry) sharesWithChild(folder string, one *Entry) bool {
-	return slices.ContainsFunc(e.children, func(child *Entry) bool {
-		_, used := child.Folders[folder]
-		return used && child != one
-	})
+	for _, folder := range e.Owns {
+		t.owners[folder] = e
+	}
 }
 
 // A writer keeps the file up to date. It ignores failures to write, since on a full disk the events stop the run. Its methods may be called on nil.
@@ -220,11 +210,16 @@ func (t *Tracker) save(w *writer, last bool) (active bool) {
 	if len(all) == 0 && w.file == nil {
 		return false
 	}
+	owns := map[*Entry][]string{}
+	for folder, owner := range t.owners {
+		owns[owner] = append(owns[owner], folder)
+	}
 	var items bytes.Buffer
 	encoder := json.NewEncoder(&items)
 	for _, e := range byUrgency(all) {
 		item := e.view()
 		item.Item = item.public()
+		item.Owns = owns[e]
 		_ = encoder.Encode(item) // it has only texts and finite numbers
 		active = active || e.State.active()
 	}

@@ -142,7 +142,7 @@ func (x *executor) dispatch(ctx context.Context, step effect.Step, call *calls.C
 	case *effect.Close:
 		x.sessions.close(e.Session)
 	case *effect.Print:
-		x.Stream.Emit(event.Event{At: time.Now(), Kind: event.Printed, Text: e.Text, Item: step.Item})
+		x.Stream.Emit(event.Event{At: time.Now(), Kind: event.Printed, Text: e.Text, Item: step.Item, Housekeeping: step.Housekeeping})
 	case *effect.Leave:
 		x.sessions.closeWhere(func(s openSession) bool { return s.call == step.Call })
 		if e.How == event.HowDone {
