@@ -80,7 +80,7 @@ flow(main, params = {"check": param.string("false"), "items": param.list(["a", "
 	halted := execute(t, d.Project, 1, "-f", "checks")
 	b := browse(d)
 	b.visit("#/runs/" + halted.Epic)
-	b.click("button", "Change params")
+	b.click("button", "Resume with…")
 	b.set("dialog [name=check]", "true")
 	b.click("dialog button", "Resume with these")
 	b.sees(".outcome", `true passes for ["a", "b"]`)
@@ -119,7 +119,7 @@ func TestWebRunFromStartToResume(t *testing.T) {
 	b.click(".question button", "blue")
 	b.reload()
 	b.sees(".question", "Go on from 80?")
-	b.press(".question input", "red\r")
+	b.press(".composer textarea", "red\r")
 	b.sees(".question", "Go on from 120?")
 	b.sees("[data-kind=printed]", "line 120")
 	b.want(`[...document.querySelectorAll("[data-kind=printed] .body")].map(e => e.textContent.slice(5))`, numbersTo(120))
@@ -139,8 +139,11 @@ func TestWebRunFromStartToResume(t *testing.T) {
 	b.sees(".patch h2", "All changes")
 	b.sees(".diff .added", "<script>window.owned = 1</script>")
 	b.click(".tabs button", "Timeline")
-	b.click(".timeline .steps button", "worker turn")
+	b.click(".timeline .steps button", "worker: Tour")
 	b.sees(".picked", "$0.25")
+	b.click("button", "Model calls and tools")
+	b.click(".timeline .steps button", "tool")
+	b.sees(".picked", "until [ -e")
 	b.press(".chart", "+")
 	b.until(`new Set(document.querySelector(".range").textContent.split(" of ")).size == 2`)
 	b.want("window.owned", "undefined")
@@ -155,29 +158,10 @@ func TestWebRunFromStartToResume(t *testing.T) {
 		t.Errorf("the export is %s, and starts with %.8q", name, content)
 	}
 
-	b.visit("#/runs?status=stopped")
+	b.visit("#/runs?status=done")
 	b.until(`document.querySelectorAll("a.run-row").length == 1`)
 	b.press("[type=search]", "nothing like it")
-	b.sees(".empty", "No run fits")
-}
-
-func TestWebHiddenTabsLeaveConnectionsFree(t *testing.T) {
-	t.Parallel()
-	d := newDeck(t)
-	d.flow("twice", `print("one")`, `ctx.human.ask("First?")`, `print("two")`, `ctx.human.ask("Second?")`)
-	b, epic := browse(d), d.detach("twice")
-	b.visit("#/runs/" + epic)
-	b.sees(".question", "First?")
-	hide := func(hidden bool) {
-		b.eval(fmt.Sprintf(`(Object.defineProperty(document, "hidden", {value: %t, configurable: true}), document.dispatchEvent(new Event("visibilitychange")))`, hidden))
-	}
-	b.eval(`Promise.all([1, 2, 3, 4, 5].map(() => new Promise(async open => (await import("/api.js")).events("held/stream", {run: "` + epic + `"}).onopen = open)))`)
-	hide(true)
-	b.want(`import("/api.js").then(api => api.get("runs/`+epic+`")).then(run => run.name)`, epic) // with the connection that the page gave up
-	d.hmz(0, "", "epic", "answer", "yes")
-	hide(false)
-	b.sees(".question", "Second?")
-	b.want(`[...document.querySelectorAll("[data-kind=printed] .body")].map(e => e.textContent)`, "one,two")
+	b.sees(".hits", "No transcript has these words")
 
 	b.visit("#/usage?days=14")
 	b.until(`document.querySelector("[aria-label=Period]")?.value == 14`)
@@ -212,13 +196,15 @@ func TestWebScrollsALongTranscript(t *testing.T) {
 	b.want(fuzzParsers, "")
 }
 
-// fuzzParsers gives the page's parsers random runs of their own marks, and returns a text that became markup.
-const fuzzParsers = `Promise.all([import("/run/markdown.js"), import("/run/changes.js")]).then(([{markdown}, {parsePatch}]) => {
+// fuzzParsers gives the page's parsers random runs of their own marks, and returns a text that became markup or was changed.
+const fuzzParsers = `Promise.all(["markdown", "changes", "syntax"].map(name => import("/run/" + name + ".js"))).then(([{markdown}, {parsePatch}, {Colourer}]) => {
 	const marks = ["\n", "\n", " ", "  ", "a", "*", "**", "_", "~~", "\x60", "\x60\x60\x60", "[", "![", "](", ")", "javascript:x", "http://h/", "\\", "|", "---",
-		"> ", "- ", "1. ", "# ", "<img src=x>", "\"", "diff --git ", "@@ -1 +1 @@", "+"];
+		"> ", "- ", "1. ", "# ", "<img src=x>", "\"", "diff --git ", "@@ -1 +1 @@", "+", "/*", "*/", "//", "'", "'''", "if", "1"];
 	for (let round = 0, seed = 1; round < 5000; round++) {
 		const text = Array.from({length: 24}, () => marks[(seed = seed * 48271 % 2147483647) % marks.length]).join("");
 		parsePatch(text);
+		const colourer = new Colourer(["a.go", "a.py", "a.sh", "a.html", "a.sql"][round % 5]);
+		if (text.split("\n").some(line => colourer.line(line).map(part => part.textContent ?? part).join("") != line)) return text;
 		if (markdown(text).querySelector(":not(p, h3, hr, pre, code, blockquote, ul, ol, li, table, thead, tbody, tr, th, td, strong, em, del, a[href^=http])")) return text;
 	}
 	return "";

@@ -34,9 +34,9 @@ async function call(path, options) {
   return (await request(path, options)).json();
 }
 
-/** @param {string} path @param {Record<string, string>} query */
-export function events(path, query) {
-  return new EventSource(`/api/${path}?${new URLSearchParams({ ...query, key: key() })}`);
+/** Opens the socket that follows runs. Unlike a stream, it takes none of a browser's six connections to a server. */
+export function socket() {
+  return new WebSocket(`ws://${location.host}/api/held/socket`, ["hmz", `key.${key()}`]);
 }
 
 /** Saves a route's answer as a file. A plain link could not send the key. @param {string} path */

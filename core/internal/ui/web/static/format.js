@@ -51,3 +51,17 @@ export function percent(share) {
 export function headroom({ windows, seen_at: seen }) {
   return [...windows.map((window) => `${window.name} ${percent(1 - window.used)} left`), `seen ${ago(seen)}`].join(", ");
 }
+
+/** @param {string | null} iso such as P1DT2H30M */
+export function secondsIn(iso) {
+  /** @type {Record<string, number>} */
+  const units = { D: 86400, H: 3600, M: 60, S: 1 };
+  return iso === null ? null : [...iso.matchAll(/([\d.]+)([DHMS])/g)].reduce((total, [, n, unit]) => total + Number(n) * units[unit], 0);
+}
+
+/** An estimate, as the terminal words it. @param {number} seconds */
+export function roughly(seconds) {
+  const minutes = Math.round(seconds / 60);
+  if (seconds <= 59) return `${Math.max(1, Math.ceil(seconds))}s`;
+  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+}

@@ -1,29 +1,49 @@
-// The runs of all workspaces, newest first. The filters live in the address.
+// The runs of all workspaces: first those that need the user, then all, newest first. The filters live in the address.
 
 import { get } from "../api.js";
 import { badge, empty, failure, fill, h, heading, sheet } from "../dom.js";
-import { ago, cost, count, duration, when } from "../format.js";
-import { dotted, firstLine, folderOf, runPath, stateBadge, update } from "../run/parts.js";
+import { ago, count, duration, plural, when } from "../format.js";
+import { costOf, dotted, firstLine, folderOf, runPath, stateBadge, toneOf, update } from "../run/parts.js";
+import { hits } from "../run/search.js";
 
 await sheet("/pages/runs.css");
 
 /** @typedef {import("../run/types.js").Run} Run */
 
-const STATES = ["running", "done", "failed", "stopped", "unfinished"];
+const STATES = ["live", "waiting", "running", "done", "failed", "stopped", "killed", "undone"];
 const REFRESH = 4000;
 
-/** @param {Run} run */
+/** What a run waits for, or why it ended before its time. @param {Run} run */
+function why({ waiting, standing, reason }) {
+  if (waiting?.on === "question") return `Asks: ${firstLine(waiting.text)}`;
+  if (waiting) return dotted(waiting.until && `Waits until ${when(waiting.until)}`, firstLine(waiting.text));
+  return standing === "killed" ? "It was killed before it could record an end." : firstLine(reason);
+}
+
+/** One row stands for a whole chain of resumes. @param {Run} run */
 function row(run) {
-  const ended = run.state === "running" ? Date.now() : Date.parse(run.ended_at ?? "");
-  const { usage } = run;
+  const { total, chain } = run;
+  const about = dotted(run.flow, folderOf(run.workspace), [...new Set(run.agents.map((agent) => agent.cli))].join(", "), chain.length > 1 && `resumed ${chain.length === 2 ? "once" : plural(chain.length - 1, "time")}`);
   return h("a", { class: "run-row", href: `#/${runPath(run.name)}` },
-    h("span", {}, stateBadge(run.state)),
+    h("span", {}, stateBadge(run.standing)),
     h("span", { class: "what" }, h("b", { class: "clip" }, firstLine(run.task) || run.flow, " ", run.imported && badge("imported")),
-      h("small", { class: "clip", title: run.workspace }, dotted(run.flow, folderOf(run.workspace), [...new Set(run.agents.map((agent) => agent.cli))].join(", "), firstLine(run.reason)))),
-    h("span", { class: "number roomy" }, ended ? duration(Math.max(0, ended - Date.parse(run.began_at)) / 1000) : "–"),
-    h("span", { class: "number roomy" }, usage ? count(usage.output_tokens) : "–"),
-    h("span", { class: "number roomy" }, typeof usage?.cost === "number" ? cost(usage.cost) : "–"),
+      h("small", { class: "clip", title: run.workspace }, about), why(run) && h("small", { class: `clip why ${run.needs && toneOf(run.standing)}` }, why(run))),
+    h("span", { class: "number roomy" }, total.seconds ? duration(total.seconds) : "–"),
+    h("span", { class: "number roomy" }, count(total.output_tokens)),
+    h("span", { class: "number" }, costOf(total)),
     h("time", { class: "number muted", title: when(run.began_at) }, ago(run.began_at)));
+}
+
+/** Live runs have a route of their own, which takes no filter. @param {Record<string, string>} asked @param {AbortSignal} signal @returns {Promise<{attention?: Run[], runs: Run[], more: boolean}>} */
+async function read(asked, signal) {
+  if (asked.status !== "live") return get("chains", asked, signal);
+  /** @type {{runs: Run[]}} */
+  const { runs } = await get("held", {}, signal);
+  const words = asked.q.toLowerCase().split(" ");
+  const fits = (/** @type {Run} */ run) => [run.flow, ""].includes(asked.flow) && [run.workspace, ""].includes(asked.workspace)
+    && words.every((word) => `${run.name} ${run.flow} ${run.task} ${run.workspace}`.toLowerCase().includes(word));
+  const fitting = runs.filter(fits);
+  return { attention: fitting.filter((run) => run.needs), runs: fitting, more: false };
 }
 
 /** @type {import("../app.js").Page["render"]} */
@@ -47,6 +67,7 @@ export async function render(root, { query }, signal) {
     loading.abort();
     clearTimeout(timer);
     timer = setTimeout(load, delay);
+    if ("q" in change || "workspace" in change) searchTranscripts();
   };
   /** @param {"status" | "flow" | "workspace"} name @param {string} all */
   const filter = (name, all) => {
@@ -57,8 +78,16 @@ export async function render(root, { query }, signal) {
   };
   const [status, flow, workspace] = [filter("status", "Any status"), filter("flow", "Any flow"), filter("workspace", "Any workspace")];
   STATES.forEach(status.offer);
-  const search = h("input", { type: "search", class: "grow", value: asked.q, placeholder: "Search tasks, flows, agents…", "aria-label": "Search", oninput: (event) => ask({ q: event.target.value }, 150) });
+  const search = h("input", { type: "search", class: "grow", value: asked.q, placeholder: "Search runs and their transcripts…", "aria-label": "Search", oninput: (event) => ask({ q: event.target.value }, 150) });
   const [rows, instead] = [h("div"), h("div")];
+  const urgentRows = h("div", { class: "card flush" });
+  const attention = h("section", { class: "run-group attention", hidden: true }, h("h2", {}, "Needs you"), urgentRows);
+  const found = hits("search", signal);
+  const transcripts = h("section", { class: "run-group" }, h("h2", {}, "In transcripts"), found.node);
+  const searchTranscripts = () => {
+    transcripts.hidden = !asked.q.trim();
+    found.search({ q: asked.q, workspace: asked.workspace });
+  };
   const table = h("div", { class: "card flush", hidden: true },
     h("div", { class: "run-row columns roomy", "aria-hidden": "true" }, ["Status", "Run", "Took", "Output", "Cost", "Began"].map((title, i) => h("span", { class: i > 1 && "number" }, title))), rows);
   const newer = h("button", { onclick: () => ask({ before: trail.pop() ?? "" }) }, "← Newer");
@@ -69,13 +98,18 @@ export async function render(root, { query }, signal) {
     const began = Date.now();
     const mine = AbortSignal.any([signal, (loading = new AbortController()).signal]);
     try {
-      const page = await get("runs", asked, mine);
+      const page = await read(asked, mine);
       runs = page.runs;
       for (const run of runs) flow.offer(run.flow), workspace.offer(run.workspace);
-      update(rows, ...runs.map(row));
-      [table.hidden, instead.hidden, newer.disabled, older.disabled, pager.hidden] = [!runs.length, runs.length > 0, !asked.before, !page.more, !asked.before && !page.more];
+      const urgent = page.attention ?? [];
+      const others = runs.filter((run) => !urgent.some(({ name }) => name === run.name));
+      update(urgentRows, ...urgent.map(row));
+      update(rows, ...others.map(row));
+      attention.hidden = urgent.length === 0;
+      [table.hidden, instead.hidden, newer.disabled, older.disabled, pager.hidden] = [!others.length, runs.length > 0, !asked.before, !page.more, !asked.before && !page.more];
       const filters = names.filter((name) => asked[name]).join();
-      update(instead, filters && !(filters === "status" && asked.status === "running") ? empty("No run fits", "Try fewer words, or another filter.")
+      update(instead, asked.q ? h("p", { class: "muted" }, "No run has these words in its task, flow or agents.")
+        : filters && !(filters === "status" && asked.status === "live") ? empty("No run fits", "Try another filter.")
         : empty(filters ? "Nothing is running" : "No runs yet", h("a", { href: "#/start" }, "Start a run")));
     } catch (error) {
       if (mine.aborted) return;
@@ -88,12 +122,13 @@ export async function render(root, { query }, signal) {
 
   root.addEventListener("keydown", (event) => {
     const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const stops = [search, ...rows.querySelectorAll("a")];
+    const stops = [search, ...[...root.querySelectorAll("a")].filter((link) => link.matches(".run-row, .hit") && link.checkVisibility())];
     const at = stops.findIndex((stop) => stop === event.target);
     if (!move || at < 0) return;
     event.preventDefault();
     stops[at + move]?.focus();
   });
-  root.append(heading("Runs", "Of every workspace, newest first."), h("div", { class: "row run-filters" }, search, status.node, flow.node, workspace.node), instead, table, pager);
+  root.append(heading("Runs", "Of every workspace, newest first."), h("div", { class: "row run-filters" }, search, status.node, flow.node, workspace.node), attention, instead, table, pager, transcripts);
+  searchTranscripts();
   await load();
 }

@@ -62,7 +62,7 @@ export class Chart {
   }
 
   get #gutter() {
-    return this.node.clientWidth < 600 ? 84 : 170;
+    return this.node.clientWidth < 600 ? 110 : 190;
   }
 
   /** Microseconds to a pixel. */
@@ -83,11 +83,11 @@ export class Chart {
     return slice && slice.ts <= time + slack ? { row, slice } : undefined;
   }
 
-  /** A view of the whole stays one as the run grows. @param {Slice[]} events */
-  load(events) {
+  /** A view of the whole stays one as the run grows. @param {Chart["lanes"]} lanes */
+  load(lanes) {
     const whole = this.span >= this.lanes.end - this.lanes.start;
     const was = this.picked?.slice;
-    this.lanes = lanesOf(events);
+    this.lanes = lanes;
     this.#sizer.style.height = `${AXIS + this.lanes.rows.length * ROW + 8}px`;
     this.picked = was && this.find((slice) => slice.ts === was.ts && slice.name === was.name && slice.cat === was.cat);
     this.view(this.from, whole ? Infinity : this.span);
@@ -174,7 +174,7 @@ export class Chart {
         const picked = slice === this.picked?.slice;
         if (right < covered + 1 && !picked) continue;
         covered = right;
-        const colour = slice.args.error || slice.args.status ? "var(--bad)" : slice.cat === "wait" ? "var(--warn)" : this.colour(slice.args.agent || owner);
+        const colour = slice.args.error || slice.args.status ? "var(--bad)" : slice.cat === "wait" ? "var(--warn)" : this.colour(slice.cat === "command" ? "" : slice.args.agent || owner);
         ink(colour, slice.cat === "turn" ? 0.38 : 0.2), pen.beginPath(), pen.roundRect(left, y + 2, right - left, ROW - 5, 3), pen.fill();
         ink(colour), pen.fillRect(left, y + 2, 2, ROW - 5);
         ink("var(--text)");

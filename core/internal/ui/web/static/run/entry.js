@@ -2,8 +2,8 @@
 
 import { h } from "../dom.js";
 import { cost, count, duration, plural } from "../format.js";
-import { markdown } from "./markdown.js";
 import { dotted, firstLine, once, placeOf, plusMinus, toneOf } from "./parts.js";
+import { valueView } from "./value.js";
 
 /** @typedef {import("./feed.js").Feed} Feed */
 /** @typedef {import("./types.js").RunEvent} RunEvent */
@@ -19,7 +19,9 @@ export function entry({ offset, cut, event: e }, feed, go) {
     (body.querySelector("details") ?? body).append(h("button", { class: "quiet", onclick }, `Show all (${count(cut)} more bytes)`));
   }
   return h("article", { class: e.whose ? "entry delegated" : "entry", "data-kind": e.kind, "data-offset": offset, style: { "--agent": e.agent ? feed.colour(e.agent) : "var(--line-strong)" } },
-    e.agent && h("header", {}, h("b", {}, e.agent), h("span", { class: "clip" }, dotted(placeOf(e), e.step ? `step ${e.step}` : ""))),
+    (e.agent || e.item) && h("header", {},
+      e.item && h("button", { class: "link clip", title: "Follow this item alone", onclick: () => go("transcript", { item: e.item }) }, e.item),
+      e.agent && [h("b", {}, e.agent), h("span", { class: "clip" }, placeOf(e))]),
     h("time", {}, clock.format(e.at * 1000)), body);
 }
 
@@ -36,13 +38,6 @@ function isShort(text) {
   return text.length < 600 && text.split("\n", 9).length < 9;
 }
 
-/** @param {unknown} value */
-function answer(value) {
-  if (typeof value !== "string") return h("pre", { class: "output" }, JSON.stringify(value, null, 2).slice(0, 32768));
-  // JSON is shown as it came, since parsing would round its long numbers.
-  return /^\s*(\{\s*"[^]*\}|\[\s*[{"][^]*\])\s*$/.test(value) ? h("pre", { class: "output" }, value) : markdown(value.slice(0, 32768));
-}
-
 /** @param {RunEvent} e @param {Feed} feed @param {Go} go @returns {import("../dom.js").Child} */
 function content(e, feed, go) {
   const text = e.text.trimEnd();
@@ -53,7 +48,7 @@ function content(e, feed, go) {
       return isShort(text) ? h("p", { class: "prompt" }, text) : folded("Prompt", text);
     case "text":
     case "result":
-      return answer(text);
+      return valueView(text);
     case "reasoning":
       return folded("Thinking", text);
     case "tool":
@@ -82,11 +77,11 @@ function content(e, feed, go) {
       const step = feed.steps.get(e.step ?? 0);
       return h("p", { class: "row muted small" },
         dotted(`Worked for ${duration(e.seconds ?? 0)}`, step?.output ? `${count(step.output)} output tokens` : "", typeof step?.cost === "number" && cost(step.cost)),
-        step?.diff && h("button", { class: "chip", onclick: () => go("changes", e.step) }, `${plural(step.diff.files, "file")} changed`, plusMinus(step.diff)));
+        step?.diff && h("button", { class: "chip", onclick: () => go("changes", { step: e.step }) }, `${plural(step.diff.files, "file")} changed`, plusMinus(step.diff)));
     }
     case "ended":
       return h("div", { class: `notice ${e.success ? "good" : toneOf(e.how ?? "")}` }, h("small", {}, dotted(e.how, e.reason)),
-        e.how === "failed" && e.trace && h("pre", {}, e.trace), e.value !== null && answer(e.value));
+        e.how === "failed" && e.trace && folded("Where in the flow", e.trace, ""), valueView(e.value, feed.run.table));
     default:
       return h("p", { class: "muted" }, text);
   }

@@ -1,15 +1,34 @@
 // What the list and the parts of a run's page share.
 
 import { badge, h, messageOf, toast } from "../dom.js";
+import { cost } from "../format.js";
 
-/** @param {string} state @returns {"" | "good" | "bad" | "warn" | "info"} */
+/** @type {Record<string, "good" | "bad" | "warn" | "info">} */
+const TONES = { done: "good", failed: "bad", killed: "bad", running: "info", waiting: "warn", stopping: "warn", stopped: "warn" };
+
+/** @param {string} state of a run or an item @returns {"" | "good" | "bad" | "warn" | "info"} */
 export function toneOf(state) {
-  return state === "done" ? "good" : state === "failed" ? "bad" : state === "running" ? "info" : state === "unfinished" ? "" : "warn";
+  return TONES[state] ?? "";
 }
 
 /** @param {string} state */
 export function stateBadge(state) {
-  return badge(state, toneOf(state));
+  return state === "unfinished" ? badge("killed", "bad") : badge(state, toneOf(state));
+}
+
+/** @param {{winner?: boolean}} item */
+export function winnerBadge({ winner }) {
+  return winner && badge("★ winner", "good");
+}
+
+/** @param {{cost: number | null, partial?: boolean}} total */
+export function costOf(total) {
+  return total.cost === null ? "–" : (total.partial ? "≥ " : "") + cost(total.cost);
+}
+
+/** @param {number[]} numbers */
+export function sum(numbers) {
+  return numbers.reduce((total, n) => total + n, 0);
 }
 
 /** @param {string} name @param {(string | number)[]} more */

@@ -2,8 +2,7 @@
 
 import { h } from "../dom.js";
 import { cost, count, duration, plural } from "../format.js";
-import { dotted, firstLine, placeOf, update } from "./parts.js";
-import { sum } from "./summary.js";
+import { dotted, firstLine, placeOf, sum, update } from "./parts.js";
 
 const LISTED = 200;
 
@@ -11,10 +10,12 @@ const LISTED = 200;
 export function rail(feed, transcript, go) {
   const agents = h("div", { class: "agents", role: "group", "aria-label": "Show one agent" });
   const list = h("div", { class: "steps" });
+  const node = h("aside", { class: "rail" }, h("h2", {}, "Agents"), agents, h("h2", {}, "Steps"), list);
   /** @param {string} role */
-  const only = (role) => transcript.jump(undefined, transcript.agent === role ? "" : role).then(draw);
+  const only = (role) => transcript.jump(undefined, transcript.agent === role ? "" : role);
   const draw = () => {
-    const steps = feed.ordered();
+    if (!node.checkVisibility()) return;
+    const steps = feed.ordered().filter((step) => feed.shows(step));
     const whole = sum(steps.map((step) => feed.secondsOf(step))) || 1;
     const roles = new Set([...feed.run.agents.map((agent) => agent.role), ...steps.map((step) => step.agent)]);
     update(agents, ...[...roles].sort((a, b) => Number(!a) - Number(!b)).map((role) => {
@@ -29,10 +30,10 @@ export function rail(feed, transcript, go) {
     }));
     const shown = steps.filter((step) => !transcript.agent || step.agent === transcript.agent);
     update(list, shown.length > LISTED && h("p", { class: "muted small" }, `The last ${LISTED} of ${shown.length}; the timeline has all.`),
-      ...shown.slice(-LISTED).map((step) => h("button", { class: "quiet", style: { "--tone": step.failed ? "var(--bad)" : feed.colour(step.agent) }, "data-step": step.step, onclick: () => go("transcript", step.step) },
-        h("i", { class: step.seconds === undefined && feed.live ? "dot working" : "dot" }), h("span", { class: "clip grow" }, step.agent ? "" : "$ ", firstLine(step.text)),
+      ...shown.slice(-LISTED).map((step) => h("button", { class: "quiet", style: { "--tone": step.failed ? "var(--bad)" : feed.colour(step.agent) }, "data-step": step.step, onclick: () => go("transcript", { step: step.step }) },
+        h("i", { class: step.seconds === undefined && feed.live ? "dot working" : "dot" }), h("span", { class: "clip grow" }, step.item && step.item !== feed.item && h("b", {}, step.item, " "), step.agent ? "" : "$ ", firstLine(step.text)),
         h("small", {}, dotted(step.failed && "failed", step.seconds === undefined && !feed.live ? "cut off" : duration(feed.secondsOf(step)))))));
   };
   feed.watchers.push(draw);
-  return { draw, node: h("aside", { class: "rail" }, h("h2", {}, "Agents"), agents, h("h2", {}, "Steps"), list) };
+  return node;
 }

@@ -22,6 +22,10 @@ export class Transcript {
   /** @type {Map<Line, {node: HTMLElement, stamp: string}>} */
   #drawn = new Map();
   #pinned = true;
+  /** The feed's filter when the window was filled. */
+  #filter = "";
+  /** The offset of the event that a search led to. */
+  #marked = -1;
   /** Counts the moves of the window, so that a late page is dropped. */
   #visit = 0;
   #loading = false;
@@ -37,6 +41,7 @@ export class Transcript {
     this.feed = feed;
     this.go = go;
     [this.#lines, this.#from, this.#to] = [latest.records, latest.from, latest.to];
+    this.#filter = JSON.stringify(feed.filter);
     feed.onLine = (line) => this.#hear(line);
     feed.watchers.push(() => this.paint());
     this.#scroller.addEventListener("keydown", (event) => {
@@ -49,23 +54,48 @@ export class Transcript {
     new ResizeObserver(() => this.paint()).observe(this.#scroller);
   }
 
+  /** @param {import("./types.js").Place} place */
+  async show({ step, offset }) {
+    const { feed } = this;
+    const listed = feed.listSteps();
+    if (offset !== undefined) return this.#mark(offset);
+    if (step) await listed;
+    const found = feed.steps.get(step ?? 0);
+    if (found) return this.jump(found.offset, found.agent === this.agent ? found.agent : "");
+    return this.#filter === JSON.stringify(feed.filter) ? this.paint() : this.jump(undefined, "");
+  }
+
+  /** Goes to one event, and unfolds it. @param {number} offset */
+  async #mark(offset) {
+    this.#marked = offset;
+    await this.jump(offset, "");
+    if (this.#list.querySelector(".marked") === null && !this.feed.housekeeping) {
+      this.feed.housekeeping = true;
+      await this.jump(offset, "");
+    }
+    this.#list.querySelector(".marked details")?.setAttribute("open", "");
+  }
+
   /** Moves the window to an offset, or else to the end. @param {number} [offset] */
   async jump(offset, agent = this.agent) {
     const visit = ++this.#visit;
+    const { filter } = this.feed;
     /** @type {Lines | void} */
-    const page = await this.feed.read("events", { after: offset, agent, limit: PAGE }).catch(report);
+    const page = await this.feed.read("events", { after: offset, agent, limit: PAGE, ...filter }).catch(report);
     if (!page || visit !== this.#visit) return;
     this.#visit++;
+    this.#filter = JSON.stringify(filter);
     [this.agent, this.#lines, this.#from, this.#to, this.#pinned] = [agent, page.records, page.from, page.to, offset === undefined];
     this.#scrolled = this.#scroller.scrollTop = 0;
     this.paint();
+    this.feed.changed();
   }
 
   /** A line is taken only if it adjoins the window. Any other is fetched when it is scrolled to. @param {Line} line */
   #hear(line) {
     if (this.#to < this.feed.at || line.offset < this.#to || (!this.#pinned && this.#lines.length >= WINDOW)) return;
     this.#to = line.next;
-    if (!this.agent || line.event.agent === this.agent) this.#lines.push(line);
+    if (this.feed.shows(line.event) && (!this.agent || line.event.agent === this.agent)) this.#lines.push(line);
     this.#trim("from");
   }
 
@@ -98,7 +128,7 @@ export class Transcript {
     const [visit, edge] = [this.#visit, later ? this.#to : this.#from];
     this.#loading = true;
     /** @type {Lines | void} */
-    const page = await this.feed.read("events", { [later ? "after" : "before"]: edge, agent: this.agent, limit: PAGE }).catch(report);
+    const page = await this.feed.read("events", { [later ? "after" : "before"]: edge, agent: this.agent, limit: PAGE, ...JSON.parse(this.#filter) }).catch(report);
     this.#loading = false;
     if (!page) return;
     if (visit === this.#visit && edge === (later ? this.#to : this.#from)) {
@@ -129,16 +159,17 @@ export class Transcript {
     let speaker = "";
     for (const line of this.#lines) {
       const e = line.event;
-      const stamp = e.kind === "ends" ? JSON.stringify(this.feed.steps.get(e.step ?? 0) ?? "") : "";
+      const stamp = e.kind === "ends" ? JSON.stringify(this.feed.steps.get(e.step ?? 0) ?? "") : e.kind === "ended" ? this.feed.run.state : "";
       const kept = old.get(line);
       const node = kept?.stamp === stamp ? kept.node : entry(line, this.feed, this.go);
       this.#drawn.set(line, { node, stamp });
       // An answer repeats the last message, and an open question is on the desk.
       node.hidden = e.kind === "result" ? e.text.trim() === (lastSaid.get(e.step) ?? "") : e.kind === "asks" && Boolean(this.feed.status?.questions?.some(({ id }) => id === e.question));
+      if (node.classList.toggle("marked", line.offset === this.#marked)) node.hidden = false;
       if (e.kind === "text" && !e.whose) lastSaid.set(e.step, e.text.trim());
       if (node.hidden) continue;
-      node.classList.toggle("opens", speaker !== `${e.agent} ${e.step}`);
-      speaker = `${e.agent} ${e.step}`;
+      node.classList.toggle("opens", speaker !== `${e.item} ${e.agent} ${e.step}`);
+      speaker = `${e.item} ${e.agent} ${e.step}`;
     }
     for (const [line, { node }] of old) if (this.#drawn.get(line)?.node !== node) node.remove();
     let next = this.#list.firstChild;
