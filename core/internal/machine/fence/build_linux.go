@@ -276,7 +276,7 @@ func (o order) confine(policy Policy) error {
 		return fmt.Errorf("dropping capabilities: %w", err)
 	}
 	if o.Features.Seccomp {
-		if err := seccomp(policy.Online, o.Features.Namespaces, abi); err != nil {
+		if err := seccomp(policy, o.Features.Namespaces, abi); err != nil {
 			return fmt.Errorf("applying seccomp: %w", err)
 		}
 	}

@@ -87,6 +87,8 @@ type Policy struct {
 	Variables map[string]string `json:"variables,omitempty"`
 	// Annex, unless "", is a [Layered] folder in which more can be shown while the process runs.
 	Annex string `json:"annex,omitempty"`
+	// NoRuns gives the fence the mark [NoRuns].
+	NoRuns bool `json:"no_runs,omitempty"`
 }
 
 // A Link is a symbolic link.

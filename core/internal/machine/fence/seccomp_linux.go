@@ -43,7 +43,9 @@ const (
 )
 
 // seccomp denies this thread the system calls with which it could get around the rest of the fence.
-func seccomp(online, namespaces bool, abi int) error {
+// The filter also carries the fence's marks.
+func seccomp(policy Policy, namespaces bool, abi int) error {
+	online := policy.Online
 	program := filter{
 		// Refuse the calls of any other architecture, since they have other numbers and would pass the filter.
 		load(architectureOffset), jump(unix.BPF_JEQ, architecture(), 1, 0), refuse(unix.ENOSYS),
@@ -58,6 +60,7 @@ func seccomp(online, namespaces bool, abi int) error {
 		}
 	}
 	on(unix.SYS_IOCTL, choose(1, ^uint32(0), refuse(unix.EPERM), pass(), unix.TIOCSTI, unix.TIOCLINUX)...) // these requests type into a terminal
+	on(unix.SYS_PRCTL, choose(0, ^uint32(0), refuse(markedErrno), pass(), markOptions(policy)...)...)
 	remove(unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY)
 	truncates := !namespaces && abi < abiTruncate
 	if !online || truncates {

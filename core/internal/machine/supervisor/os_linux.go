@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"syscall"
@@ -29,10 +28,7 @@ func childrenByParent() map[int][]int {
 		if err != nil {
 			continue
 		}
-		// After the name, which may hold any character, come the state and the parent.
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
-			parent, _ := strconv.Atoi(string(fields[1])) // the kernel writes only a number here
+		if parent := parentOf(pid); parent != 0 {
 			children[parent] = append(children[parent], pid)
 		}
 	}

@@ -77,8 +77,12 @@ func (p *planner) openCopy() {
 
 // sparesRefs reports whether the process is an agent in a worktree that may not move the user's refs.
 // A command may move them, since hooks such as lint-staged keep a backup in the stash.
+// In a delegated run it may not, since an agent wrote the flow.
 func (p *planner) sparesRefs(repo repository) bool {
-	return p.copy != nil && p.copy.SparesRefs && p.CLI != nil && repo.top == p.copy.Root && repo.gitDir != repo.commonDir
+	if p.copy == nil || repo.top != p.copy.Root || repo.gitDir == repo.commonDir {
+		return false
+	}
+	return p.copy.SparesRefs && p.CLI != nil || p.Delegated && p.Git == nil
 }
 
 // openBesideRefs lets git stage and commit in a worktree, but move no branch. It hides the stash, or

@@ -140,6 +140,7 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	p.planTools(scratch)
 	p.planAnnex(scratch)
 
+	p.Policy.NoRuns = p.Delegated || p.isSealed()
 	p.Policy.Online = p.Online()
 	if !p.Policy.Online {
 		p.Policy.Hosts = slices.Concat(p.Grant.Hosts, p.Extra.Hosts, cmp.Or(p.CLI, &CLI{}).Hosts)

@@ -36,6 +36,8 @@ type Request struct {
 	FlowHome string `json:"flow_home,omitempty"`
 	// Named are the paths that the user gave for the run, which user = "tools" shows.
 	Named []string `json:"named,omitempty"`
+	// Delegated says that another agent started the run. No process of it may start a run, and only hmz's own git may move a ref of the user's.
+	Delegated bool `json:"delegated,omitempty"`
 	// Env is the process's variables. A tool's setting that refers to one of them is not treated as a credential.
 	Env []string `json:"-"`
 	// Scratch, unless "", is the process's scratch folder. The caller then owns it, and removes it.

@@ -65,6 +65,9 @@ func Args(policy fence.Policy, ports []int) []string {
 	for _, dir := range pinnedParents(policy) {
 		fmt.Fprintf(&profile, "(deny file-write-unlink (literal %s))\n", parameter(dir))
 	}
+	for _, mark := range policy.Marks() {
+		fmt.Fprintf(&profile, "(deny file-read-metadata (literal %q))\n", mark.Folder())
+	}
 	profile.WriteString(devices)
 	if policy.Online {
 		profile.WriteString(online)
