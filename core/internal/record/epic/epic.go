@@ -51,6 +51,8 @@ type Began struct {
 	Ticket    string         `json:"ticket,omitempty"`    // the password of that socket
 	// PullRequest says that the run is to open one at its end.
 	PullRequest bool `json:"pull_request,omitempty"`
+	// Delegated says that another agent started the run, or the one that it goes on from, through `hmz mcp`.
+	Delegated bool `json:"delegated,omitempty"`
 	// Remote is where the run's work may be pushed. It is nil if the workspace had no remote.
 	Remote *Remote `json:"remote,omitempty"`
 	// Runner is nil for a flow in Starlark.

@@ -63,6 +63,9 @@ func (l *lander) holdRecalled(ctx context.Context) error {
 }
 
 func (l *lander) perform(ctx context.Context, step effect.Step, env, source *environment.Environment, memo memo) (err error) {
+	if err := l.plan.CheckLanding(step.Effect); err != nil {
+		return err
+	}
 	switch e := step.Effect.(type) {
 	case *effect.Branch:
 		return l.branch(ctx, env, e)

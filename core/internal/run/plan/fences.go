@@ -128,6 +128,7 @@ func fenceRequests(p *Plan) map[string]layout.Request {
 func (p *Plan) CompleteFence(request layout.Request) (layout.Request, error) {
 	request.Extra = p.Settings.Fence
 	request.Installed = p.installed
+	request.Delegated = p.Request.Delegated
 	request.Trees = slices.Concat(request.Trees, p.Trees())
 	request.Named = namedPaths(p, request.CLI)
 	_, request.Fixed = p.Private.Paths()
@@ -166,9 +167,14 @@ func checkHosts(user *settings.Settings, request layout.Request) error {
 }
 
 // namedPaths returns the paths that the user has named for this run, for the fence of a CLI
-// or, with nil, of a command. A path that only the project's defaults name does not count.
+// or, with nil, of a command. A path that only the project's defaults name does not count,
+// nor does one in the params or the models of a delegated run.
 func namedPaths(p *Plan, cli *layout.CLI) []string {
-	named := slices.Concat(p.paramPaths, pathsOf(p.Vars.Scopes.Environment))
+	byUser := !p.Request.Delegated
+	named := pathsOf(p.Vars.Scopes.Environment)
+	if byUser {
+		named = slices.Concat(p.paramPaths, named)
+	}
 	if cli == nil {
 		return append(named, pathsOf(p.Vars.Scopes.Verifier)...)
 	}
@@ -177,7 +183,7 @@ func namedPaths(p *Plan, cli *layout.CLI) []string {
 			continue
 		}
 		named = append(named, pathsOf(p.Vars.roles[a.Role])...)
-		if strings.Contains(a.Model, "/") && strings.Contains(a.Model, ".") { // a file, such as a scripted agent's script
+		if byUser && strings.Contains(a.Model, "/") && strings.Contains(a.Model, ".") { // a file, such as a scripted agent's script
 			named = append(named, a.Model)
 		}
 		for _, server := range a.Servers {

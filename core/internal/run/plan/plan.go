@@ -65,6 +65,12 @@ type Request struct {
 	// UsefulOnly refuses a resume that would end at once as the earlier run did.
 	UsefulOnly bool
 
+	// Values are more params, by name. Unlike those of Params, they are not split at commas.
+	Values map[string]string
+	// Delegated says that another agent asks for the run, which must then keep to the rules in delegated.go.
+	// A run that resumes or continues a delegated one is delegated too.
+	Delegated bool
+
 	// Detached has questions wait for a front end, although there is no Human.
 	Detached bool
 	// Away begins the run as if a front end had said that the user is away.
@@ -181,7 +187,7 @@ func (p *Plan) Began() epic.Began {
 		Flow: p.Request.Flow, Ref: p.Flow.Ref, Task: p.Request.Task, Workspace: p.Request.Workspace, Folder: paths.Identity(p.Request.Workspace),
 		Fenced: !p.Request.NoFence, Allowed: p.Allowed, Profile: p.Request.Profile,
 		Resumable: p.Flow.CheckResumable() == nil, Grant: p.Flow.Workspace, Envs: spelt(p.Envs), Params: map[string]any{}, Budget: p.Budget, Version: version.String(),
-		Branch: p.Branch, PullRequest: p.Request.PullRequest, Remote: p.GitRemote,
+		Branch: p.Branch, PullRequest: p.Request.PullRequest, Remote: p.GitRemote, Delegated: p.Request.Delegated,
 	}
 	if r := p.Flow.Runner; r != nil {
 		began.Runner = &epic.Runner{Name: r.Name, Version: r.Version, SHA256: r.SHA256}
@@ -232,7 +238,7 @@ func (p *Plan) Input(ctx context.Context, note func(string)) interp.Input {
 	}
 	area := p.workArea(ctx, note)
 	input.Find = func(caller *interp.Flow, ref string) (*interp.Flow, error) {
-		found, err := p.Sources.callee(ctx, p.Request.Workspace, caller, ref)
+		found, err := p.findFlow(ref, func() (*interp.Flow, error) { return p.Sources.callee(ctx, p.Request.Workspace, caller, ref) })
 		if err == nil {
 			p.Private.AddFlow(found, area)
 		}

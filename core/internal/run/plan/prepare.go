@@ -34,6 +34,9 @@ import (
 // Prepare checks a request, and starts no agent and no epic. Its error lists
 // every reason for refusing that it could find.
 func Prepare(ctx context.Context, request Request) (*Plan, error) {
+	if fence.NoRuns.IsSet() {
+		return nil, errNested
+	}
 	p, in, err := load(ctx, request)
 	if err != nil {
 		return nil, err
@@ -73,6 +76,7 @@ func load(ctx context.Context, request Request) (p *Plan, in *inputs, err error)
 	if err := errors.Join(agentsErr, paramsErr); err != nil {
 		return nil, nil, err
 	}
+	maps.Copy(params, request.Values)
 	if request.Workspace, err = paths.Workspace(request.Workspace); err != nil {
 		return nil, nil, err
 	}
@@ -134,9 +138,14 @@ func loadFlow(ctx context.Context, p *Plan, in *inputs) (err error) {
 		p.Lineage = p.Earlier.Lineage
 		p.Sources.recall(p.Earlier.History)
 	}
+	if err := delegate(p); err != nil {
+		return err
+	}
+	ref := cmp.Or(typedRef, request.Flow)
+	find := func() (*interp.Flow, error) { return p.Sources.pins.Find(ctx, request.Workspace, nil, ref) }
 	if request.Flow == "" { // only Reaches asks this way
 		p.Flow = new(interp.Flow)
-	} else if p.Flow, err = p.Sources.pins.Find(ctx, request.Workspace, nil, cmp.Or(typedRef, request.Flow)); err != nil {
+	} else if p.Flow, err = p.findFlow(ref, find); err != nil {
 		return err
 	}
 	project := in.defaults.For(request.Flow, p.Flow.Ref, p.Flow.Name)
@@ -160,6 +169,9 @@ func loadFlow(ctx context.Context, p *Plan, in *inputs) (err error) {
 
 // complete fills in the rest of a plan. Its error may repeat a secret of the request or of the journal.
 func complete(ctx context.Context, p *Plan, in *inputs) error {
+	if err := checkDelegated(p, in); err != nil {
+		return err
+	}
 	if err := chooseBranch(p, in); err != nil {
 		return err
 	}
@@ -169,6 +181,7 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 		faults = append(faults, fmt.Errorf("HUMANIZE_WATCHDOG: %w", err))
 	}
 	faults = append(faults, bindParams(p, in.preset.Params))
+	faults = append(faults, checkDelegatedParams(p))
 	envs, envsErr := spec.ParseEnvs(p.Request.Envs)
 	envs = append(envs, in.preset.Envs...)
 	p.Remote = slices.ContainsFunc(envs, func(e spec.Env) bool { return e.Backend != spec.Local })

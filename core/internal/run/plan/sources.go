@@ -24,6 +24,8 @@ type Sources struct {
 	pins    flowverse.Pins
 	callees sync.Map // a *interp.Flow by its caller's path and its ref
 	shelves sync.Map // a *skill.Shelf by its flow's path
+
+	localOnly bool // no skill may be fetched
 }
 
 func (s *Sources) callee(ctx context.Context, workspace string, caller *interp.Flow, ref string) (*interp.Flow, error) {
@@ -46,6 +48,11 @@ func (s *Sources) Skills(ctx context.Context, wanted effect.Skills) ([]*skill.Sk
 	shelf, known := s.shelves.Load(wanted.Flow)
 	if !known {
 		shelf, _ = s.shelves.LoadOrStore(wanted.Flow, s.pins.Shelf(wanted.Flow))
+	}
+	if s.localOnly {
+		if err := checkSkillsAtHand(shelf.(*skill.Shelf), wanted.Refs); err != nil {
+			return nil, denied(err)
+		}
 	}
 	skills, err := shelf.(*skill.Shelf).Get(ctx, wanted.Refs)
 	switch {
