@@ -105,6 +105,10 @@ var manifest = plugin.Manifest{
 
 	ToolFence:   toolFence,
 	Interactive: interactive,
+	Client: &plugin.Client{
+		Skills: "home/skills", EnvFlag: "--env",
+		Get: []string{"mcp", "get"}, Add: []string{"mcp", "add", "--scope", "user"},
+	},
 
 	Skills:  ".claude/skills",
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultracode"},

@@ -64,6 +64,10 @@ var manifest = plugin.Manifest{
 	ToolFence:  toolFence,
 
 	Interactive: interactive,
+	Client: &plugin.Client{
+		Skills: "user/.agents/skills", EnvFlag: "--env",
+		Get: []string{"mcp", "get"}, Add: []string{"mcp", "add"},
+	},
 
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultra"},
 	Capabilities: []plugin.Capability{

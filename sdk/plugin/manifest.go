@@ -146,6 +146,9 @@ type Manifest struct {
 	// Interactive, unless nil, lets a person open a conversation in the CLI's own interface.
 	Interactive *Interactive `json:"interactive,omitempty"`
 
+	// Client, unless nil, lets `hmz mcp install` set the CLI up to write and start flows.
+	Client *Client `json:"client,omitempty"`
+
 	// HookServer asks for [Spec.HookServer], for a CLI whose hooks cannot reach its standard output.
 	HookServer bool `json:"hook_server,omitempty"`
 

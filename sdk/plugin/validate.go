@@ -61,6 +61,7 @@ func (m Manifest) Validate() error {
 	}
 	m.validateToolFence(require)
 	m.validateInteractive(require)
+	m.validateClient(require)
 	m.validateAccounts(require)
 	m.validatePresets(require)
 	return errors.Join(faults...)

@@ -41,8 +41,14 @@ const verbatim = "* -filter -text -ident -working-tree-encoding\n"
 // strays are the variables that would send git to another repository, as when hmz runs in a hook.
 var strays = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE", "GIT_SHALLOW_FILE"}
 
+// ForbiddenVariable forbids every fetch if it is set. Its value is the reason to give.
+const ForbiddenVariable = "HUMANIZE_NO_FETCH"
+
 // git runs a command in the clone at dir, or in none for "".
 func (u URL) git(ctx context.Context, dir string, args ...string) (string, error) {
+	if why := os.Getenv(ForbiddenVariable); why != "" {
+		return "", fmt.Errorf("%w %s: %s", ErrFetch, u, why)
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(quiet, args)...)
