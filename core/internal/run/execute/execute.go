@@ -96,6 +96,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	awaitStart(ctx, parts, meter)
 	branch.open(ctx, table)
 	lastCheckpoint := sync.OnceFunc(firstCheckpoint(ctx, p, events, &table.Local.Fences.Sweeper))
+	tellIfDestroyed := watchRepository(p, events.Note)
 	value, err := runFlow(ctx, p, items, parts.Steering.Follow(store.journal.Queue(effect.Concurrently(ctx, effects), effects)), events.Note)
 
 	// End the processes, and settle how the run has ended.
@@ -130,6 +131,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	lastCheckpoint()
 	parts.Calls.Abandon(ended.Ending.How, ended.Ending.Reason)
 	branch.deliver(ctx, ended)
+	tellIfDestroyed(ended.Ending)
 	ended.Text = ended.Ending.Reason
 	stopTiming()
 	if err := store.epic.End(ended); err != nil && ended.Ending.Kind != failure.Storage {
