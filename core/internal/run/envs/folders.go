@@ -89,6 +89,7 @@ func (t *Table) add(step effect.Step, e *effect.Derive) {
 	defer t.mu.Unlock()
 	if root != "" {
 		derived.folder.source = source
+		derived.folder.named = e.ID != ""
 		derived.folder.lasting = e.ID != "" && t.plan.Flow.KeepsState
 	}
 	t.entries[e.Result.Env] = derived

@@ -50,6 +50,9 @@ func Open(ctx context.Context, p *plan.Plan, events *stream.Stream) (t *Table, e
 	}
 	t.plan.Environments = t
 	t.Fencer = t.newFencer("")
+	if p.Flow.Restarts() {
+		t.Fencer = sharingFencer{t.Fencer, t}
+	}
 	if t.Local.Fences, err = layout.Open(); err != nil {
 		return t, err
 	}

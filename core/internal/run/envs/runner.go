@@ -3,13 +3,18 @@ package envs
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"sync"
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/flow/effect"
+	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/runner"
 	"hmz.local/core/internal/machine"
+	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
 )
 
 // runners are the fences of the flows' own processes, which see the copies of their calls on this machine.
@@ -82,4 +87,29 @@ func (t *Table) annex(made *environment.Environment, a annex) {
 	if err != nil {
 		t.stream.Note(fmt.Sprintf("the flow's own code cannot open %s, though its agents and commands can: %v", made.Root, err))
 	}
+}
+
+// A sharingFencer fences this machine's processes in the run of a flow that restarts. Such a flow is a program, which
+// passes the paths of its own files and of its scratch folders from one environment to another.
+type sharingFencer struct {
+	environment.Fencer
+	table *Table
+}
+
+func (s sharingFencer) Complete(request layout.Request) (layout.Request, error) {
+	p := s.table.plan
+	if fence.Within(fence.Resolved(request.Workdir), fence.Resolved(filepath.Join(p.Store, environment.Trials))) {
+		return s.Fencer.Complete(request) // a check sees none of the run's folders
+	}
+	if flowverse.HasFolder(p.Flow) {
+		request.FlowFolder = filepath.Dir(p.Flow.Path)
+	}
+	request.Scratches = nil
+	for _, f := range s.table.foldersWhere(func(f *folder) bool { return f.kind == effect.Scratch && f.named && f.parent.lease == nil }) {
+		if f.parent.Exists(f.root) {
+			request.Scratches = append(request.Scratches, f.root)
+		}
+	}
+	slices.Sort(request.Scratches)
+	return s.Fencer.Complete(request)
 }

@@ -70,9 +70,10 @@ type folder struct {
 	root, kind string
 	parent     entry // what it was made in
 
-	// The table's mutex guards these three.
+	// The table's mutex guards these four.
 	source  entry           // what it is a copy of
 	calls   map[string]bool // the calls that have asked for it and not yet returned well
+	named   bool            // it has been made, under an ID of the flow's choice
 	lasting bool            // it outlasts its calls and the run, since a resume of a flow with state may ask for it again
 
 	mu      sync.Mutex // held while it is made or removed; guards the rest

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/sweep"
@@ -84,6 +85,42 @@ func (p *planner) openFlowHome() {
 	}
 	for _, dir := range p.flowFolders {
 		p.add(fence.Rule{Path: dir, Access: access, Why: "the flow's own home"})
+	}
+}
+
+// usableScratches returns the flow's scratch folders, unless the process is not to have them. A runner gets its own as they are made.
+func (p *planner) usableScratches() []string {
+	if p.Git != nil || p.Runner != nil || p.Grant.Local == grant.None {
+		return nil
+	}
+	return p.Scratches
+}
+
+// openFlowFolders opens the flow's scratch folders, and to a command the flow's own folder. What is private stays hidden.
+func (p *planner) openFlowFolders() {
+	for _, dir := range p.usableScratches() {
+		p.openAroundPrivate(dir, accessAt(p.Grant.Local), "it is one of the flow's scratch folders")
+	}
+	if p.FlowFolder == "" || p.CLI != nil || p.Git != nil || p.Runner != nil {
+		return
+	}
+	dir := p.real(p.FlowFolder)
+	holdsMore := slices.ContainsFunc(slices.Concat([]string{p.home, p.hmzHome}, p.trees), func(other string) bool { return fence.Within(other, dir) })
+	if !holdsMore && !fence.WithinAny(dir, p.trees) && !p.inOriginal(dir) { // in a project, the grant decides
+		p.openAroundPrivate(dir, fence.Read, "the flow's own files")
+	}
+}
+
+func (p *planner) openAroundPrivate(dir string, access fence.Access, why string) {
+	real := p.real(dir)
+	if slices.ContainsFunc(p.Private, func(path string) bool { return fence.Within(real, p.real(path)) }) {
+		return
+	}
+	p.open(dir, access, why)
+	for _, path := range p.Private {
+		if fence.Within(p.real(path), real) {
+			p.hide(path, "the run keeps it private")
+		}
 	}
 }
 

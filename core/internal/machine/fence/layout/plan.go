@@ -125,6 +125,7 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	p.openShared()
 	p.openWritable(scratch)
 	p.openFlowHome()
+	p.openFlowFolders()
 	p.openForRun()
 	p.recordProjects()
 	p.showTools()
@@ -156,7 +157,7 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 // resolveTrees resolves the links in the run's folders. It refuses a workdir that a link leads out of
 // its tree, or into a protected folder.
 func (p *planner) resolveTrees() error {
-	for _, tree := range append(slices.Clone(p.Trees), p.Workdir) {
+	for _, tree := range slices.Concat(p.Trees, p.usableScratches(), []string{p.Workdir}) {
 		p.trees = append(p.trees, p.real(tree))
 	}
 	for _, dir := range p.Written {

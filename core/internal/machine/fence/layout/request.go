@@ -34,6 +34,10 @@ type Request struct {
 	// FlowHome, unless "", names the home of a flow that keeps data in files. Its runner and its commands can use that
 	// home, and hmz's folder in a project is writable, but for what hmz obeys in it.
 	FlowHome string `json:"flow_home,omitempty"`
+	// FlowFolder, unless "", is the folder of such a flow, which its commands can read. Scratches are the scratch
+	// folders that it has made, which its agents and commands can use as far as they can use Workdir.
+	FlowFolder string   `json:"flow_folder,omitempty"`
+	Scratches  []string `json:"scratches,omitempty"`
 	// Named are the paths that the user gave for the run, which user = "tools" shows.
 	Named []string `json:"named,omitempty"`
 	// Delegated says that another agent started the run. No process of it may start a run, and only hmz's own git may move a ref of the user's.
