@@ -33,11 +33,12 @@ const (
 	Mirrors     Kind = "mirrors"
 	Caches      Kind = "caches"
 	Salvage     Kind = "salvage"
+	FlowHomes   Kind = "flowhomes"
 )
 
 // Kinds returns them all, each before those that it may need.
 func Kinds() []Kind {
-	return []Kind{Epics, Checkpoints, Worktrees, Clones, Scratch, Snapshots, Mirrors, Caches, Salvage}
+	return []Kind{Epics, Checkpoints, Worktrees, Clones, Scratch, Snapshots, Mirrors, Caches, Salvage, FlowHomes}
 }
 
 // A State is what became of an item.
@@ -121,6 +122,8 @@ func Collect(ctx context.Context, options Options) (_ []Item, err error) {
 			c.caches(ctx)
 		case Salvage:
 			c.savedWork(ctx)
+		case FlowHomes:
+			c.flowHomes(ctx)
 		default:
 			c.derived(ctx, kind)
 		}
