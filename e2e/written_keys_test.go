@@ -20,6 +20,14 @@ func TestRealCLIsKeepAWrittenKeyInTheGateway(t *testing.T) {
 			"\"\n[models.m]\nprovider = \"mine\"\nmodel = \"mock-1\"\nmax_context_size = 200000\n", own, ""},
 		"opencode": {"opencode/mine/plain", ".config/opencode/opencode.json", `{"$schema": "https://opencode.ai/config.json", "provider": {"mine": {"npm": "@ai-sdk/openai-compatible", ` +
 			`"options": {"baseURL": "https://` + own + `/v1", "apiKey": "` + key + `"}, "models": {"plain": {}}}}}`, own, ""},
+		"dsh": {"dsh", ".dsh/.credentials.yaml", "DEEPSEEK_API_KEY: " + key + "\n", "api.deepseek.com", ""},
+		"pi": {"pi/mine/plain", ".pi/agent/models.json", `{"providers": {"mine": {"baseUrl": "https://` + own + `/v1", "api": "openai-completions", "apiKey": "` + key +
+			`", "models": [{"id": "plain"}]}}}`, own, ""},
+		"qwen": {"qwen", ".qwen/settings.json", `{"$version": 4, "env": {"MY_API_KEY": "` + key + `"}, "security": {"auth": {"selectedType": "openai"}}, "model": {"name": "plain"}, ` +
+			`"modelProviders": {"openai": [{"id": "plain", "envKey": "MY_API_KEY", "baseUrl": "https://` + own + `/v1"}]}}`, own, ""},
+		"qwen's auth": {"qwen", ".qwen/settings.json", `{"$version": 4, "model": {"name": "plain"}, ` +
+			`"security": {"auth": {"selectedType": "openai", "apiKey": "` + key + `", "baseUrl": "https://` + own + `/v1"}}}`, own, ""},
+		"qwen's .env": {"qwen", ".qwen/.env", "OPENAI_API_KEY=" + key + "\nOPENAI_BASE_URL=https://" + own + "/v1\nOPENAI_MODEL=plain\n", own, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			program, _, _ := strings.Cut(c.spec, "/")
@@ -28,6 +36,7 @@ func TestRealCLIsKeepAWrittenKeyInTheGateway(t *testing.T) {
 			u := newMockedUser(t, program)
 			u.vendor.Handle(c.server+"/v1/", u.vendor.Model.ServeHTTP)
 			u.Setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
+			u.Setenv("DEEPSEEK_BASE_URL", "https://"+c.server+"/v1")
 			u.Setenv("TZ", c.zone)
 			u.writeHome(c.file, c.text)
 			u.writeHome(c.file+".bak", c.text)

@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	"path/filepath"
 
 	"hmz.local/sdk/plugin"
 )
@@ -33,7 +34,7 @@ var manifest = plugin.Manifest{
 	Credentials: []string{"home/.credentials.yaml", "home/.env"},
 	// profiles/ cannot be read-only as a whole: at each start dsh writes the list of plugins anew, and repairs its links to them.
 	Config: []string{
-		"home/settings.yaml", "home/.env", "home/cordis.patch.yml", "home/profiles/web",
+		"home/settings.yaml", "home/.credentials.yaml", "home/.env", "home/cordis.patch.yml", "home/profiles/web",
 		"home/profiles/headless/package.json", "home/profiles/headless/cordis.patch.yml", "home/profiles/headless/node_modules",
 		"home/AGENTS.md", "home/skills", "home/.agent-presets",
 		"work/.dsh/skills", "work/.agents/skills",
@@ -83,9 +84,27 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 		return manifest.GoDirect()
 	}
 	use := manifest.RouteByVariable(survey, manifest.DefaultURL)
+	if stored := storedKey(survey); stored != nil {
+		address := cmp.Or(survey.Env[baseURL], manifest.DefaultURL)
+		use.Routes = []plugin.Route{{Name: manifest.Name, URL: address, Variable: baseURL, Written: stored}}
+	}
 	if len(use.Routes) > 0 {
 		address := cmp.Or(survey.Env[searchURL], manifest.DefaultURL+"/anthropic/v1")
-		use.Routes = append(use.Routes, plugin.Route{Name: "search", URL: address, Keys: use.Routes[0].Keys, Variable: searchURL})
+		search := plugin.Route{Name: "search", URL: address, Keys: use.Routes[0].Keys, Written: use.Routes[0].Written, Variable: searchURL}
+		use.Routes = append(use.Routes, search)
 	}
 	return use
+}
+
+// storedKey returns the key in .credentials.yaml, if that is the one that dsh will use.
+func storedKey(survey plugin.Survey) []plugin.WrittenKey {
+	if survey.Account || len(survey.Set(askKey.Variable)) > 0 || plugin.SettingsMatch(`apiKeyEnv`, survey.InHome("settings.yaml", "cordis.patch.yml")...) {
+		return nil
+	}
+	for _, key := range survey.Written {
+		if filepath.Base(key.File) == ".credentials.yaml" && key.Is(askKey.Variable) {
+			return []plugin.WrittenKey{key}
+		}
+	}
+	return nil
 }

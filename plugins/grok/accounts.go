@@ -42,11 +42,13 @@ func rivals() (all []plugin.Rival) {
 	return all
 }
 
-// keyUse routes an exported key. A sign-in still outranks it, and goes to a server of its own.
+// keyUse routes a model's own key in the settings, or else an exported key. A sign-in still outranks that, and goes to a server of its own.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
 	hasRival := manifest.CheckRivals(survey.Home) != nil || manifest.CheckRivals("/etc/grok") != nil
 	if hasRival || len(survey.Set("GROK_CONFIG", "GROK_CONFIG_PATH", "GROK_MODELS_LIST_URL")) > 0 {
-		return manifest.GoDirect()
+		use := manifest.GoDirect()
+		use.Routes = survey.RouteWritten("base_url", func(key plugin.WrittenKey) bool { return key.Is("model.*.api_key") })
+		return use
 	}
 	use := manifest.RouteByVariable(survey, manifest.DefaultURL+"/v1")
 	if address := survey.Env[modelsURL]; address != "" && len(use.Routes) > 0 {

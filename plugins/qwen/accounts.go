@@ -74,6 +74,7 @@ var servers = []struct{ key, url, fallback string }{
 // keyUse routes the keys whose servers no setting names.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
 	use := manifest.GoDirect()
+	use.Routes = routeWritten(survey)
 	files := append(survey.InHome("settings.json", ".env"), systemFolder()+"/settings.json", systemFolder()+"/system-defaults.json")
 	for _, name := range []string{".qwen/settings.json", ".qwen/.env", ".env"} {
 		files = append(files, filepath.Join(survey.Workdir, name))

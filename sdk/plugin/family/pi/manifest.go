@@ -104,6 +104,9 @@ func KeyUse(m plugin.Manifest) func(plugin.Survey) plugin.KeyUse {
 			}
 		}
 		lists := survey.InHome("models.json", "models.yml", "models.yaml")
+		if !plugin.SettingsMatch(modelsOwnServer, lists...) {
+			use.Routes = append(use.Routes, survey.RouteWritten("baseUrl", isRoutable)...)
+		}
 		for _, vendor := range plugin.Vendors() {
 			keys := survey.Set(vendor.Keys...)
 			if len(keys) == 0 || survey.Env[vendor.Moved] != "" {
@@ -115,6 +118,15 @@ func KeyUse(m plugin.Manifest) func(plugin.Survey) plugin.KeyUse {
 		}
 		return use
 	}
+}
+
+// modelsOwnServer matches a list of models, in JSON or in YAML, in which one may have a server other than its provider's.
+// That server would get the token in the place of the provider's key.
+const modelsOwnServer = `models"?\s*:\s*\[(?:[^\[\]]|\[[^\[\]]*\])*baseUrl|(?m)^(?: {5,}|\s*- .*)baseUrl`
+
+// isRoutable reports whether a written key is a provider's, whose API the gateway speaks.
+func isRoutable(key plugin.WrittenKey) bool {
+	return key.Is("providers.*.apiKey") && slices.Contains([]string{"openai-completions", "openai-responses", "anthropic-messages"}, key.Beside["api"])
 }
 
 // relays gives, for a vendor's URL, the one at which the gateway stands in for it.

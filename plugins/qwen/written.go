@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"hmz.local/sdk/plugin"
+)
+
+// routeWritten returns the routes of the keys in the user's settings.json and .env. It leaves out a key if something
+// else could outrank it or its server, since the token would then go astray.
+func routeWritten(survey plugin.Survey) (routes []plugin.Route) {
+	const serverOrKey = `baseUrl|apiKey|envKey|OPENAI_(API_KEY|BASE_URL|API_BASE)`
+	others := []string{systemFolder() + "/settings.json", systemFolder() + "/system-defaults.json"}
+	for _, name := range []string{".qwen/settings.json", ".qwen/.env", ".env"} {
+		others = append(others, filepath.Join(survey.Workdir, name))
+	}
+	if len(survey.Written) == 0 || survey.Account || len(survey.Set(openAIKey, openAIURL)) > 0 || plugin.SettingsMatch(serverOrKey, others...) {
+		return nil
+	}
+	settings, dotenv := filepath.Join(survey.Home, "settings.json"), filepath.Join(survey.Home, ".env")
+	if !plugin.SettingsMatch(serverOrKey, settings) {
+		routes = survey.RouteWritten(openAIURL, func(key plugin.WrittenKey) bool { return key.Is(openAIKey) })
+	}
+	if !plugin.SettingsMatch(serverOrKey, dotenv) {
+		if !plugin.SettingsMatch(`envKey|OPENAI_`, settings) {
+			routes = append(routes, survey.RouteWritten("baseUrl", func(key plugin.WrittenKey) bool {
+				return key.Is("security.auth.apiKey") && key.Beside["selectedType"] == "openai"
+			})...)
+		}
+		routes = append(routes, routeProviders(survey, settings)...)
+	}
+	// qwen sends its cache marks only to an address that it knows for Alibaba's, and turns cost much more without them.
+	return slices.DeleteFunc(routes, func(r plugin.Route) bool { return strings.Contains(r.URL, ".aliyuncs.com") })
+}
+
+// routeProviders returns the routes of the keys under env in a file of settings, which its modelProviders name.
+func routeProviders(survey plugin.Survey, file string) (routes []plugin.Route) {
+	for _, key := range survey.Written {
+		if key.File != file || !key.Is("env.*") || len(survey.Set(key.Setting[1])) > 0 {
+			continue
+		}
+		if server := onlyServer(file, key.Setting[1]); server != "" {
+			routes = append(routes, plugin.Route{Name: "env." + key.Setting[1], URL: server, InFile: true, Written: []plugin.WrittenKey{key}})
+		}
+	}
+	return routes
+}
+
+// onlyServer returns the server of the models whose key is in a variable. It returns "" if they have several, if
+// the gateway does not speak their API, or if that server also takes another key.
+func onlyServer(file, variable string) (server string) {
+	var settings struct {
+		ModelProviders map[string][]struct {
+			EnvKey  string `json:"envKey"`
+			BaseURL string `json:"baseUrl"`
+		} `json:"modelProviders"`
+	}
+	text, err := os.ReadFile(file)
+	if err != nil || json.Unmarshal(text, &settings) != nil {
+		return ""
+	}
+	var ofOthers []string
+	for api, models := range settings.ModelProviders {
+		for _, model := range models {
+			switch {
+			case model.EnvKey != variable:
+				ofOthers = append(ofOthers, model.BaseURL)
+			case api != "openai" && api != "anthropic", model.BaseURL == "", server != "" && server != model.BaseURL:
+				return ""
+			default:
+				server = model.BaseURL
+			}
+		}
+	}
+	if slices.Contains(ofOthers, server) {
+		return ""
+	}
+	return server
+}
