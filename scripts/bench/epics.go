@@ -33,7 +33,7 @@ func listingEpics(l *lab) ([]figure, error) {
 			return nil, err
 		}
 		server := at(l.command(hmz, "web", "--no-open"))
-		page, err := firstPage(server)
+		page, err := serverPage(server, "/api/runs", `"more":true`)
 		if server.Process != nil {
 			defer func() { _, _ = server.Process.Kill(), server.Wait() }()
 		}
@@ -68,8 +68,8 @@ func copyEpic(home string, total int) error {
 	return errors.Join(err, os.Chtimes(folder, time.Time{}, time.Now().Add(-time.Minute))) // as when the newest began a minute ago
 }
 
-// firstPage starts a server, signs in, and returns a job that gets its first page.
-func firstPage(server *exec.Cmd) (func() error, error) {
+// serverPage starts a server, signs in, and returns a job that gets a page, which must hold want.
+func serverPage(server *exec.Cmd, path, want string) (func() error, error) {
 	printed, err := server.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -96,5 +96,5 @@ func firstPage(server *exec.Cmd) (func() error, error) {
 		return err
 	}
 	origin, _, _ := strings.Cut(address, "/?")
-	return func() error { return get(origin+"/api/runs", `"more":true`) }, get(strings.TrimSpace(address), "<html")
+	return func() error { return get(origin+path, want) }, get(strings.TrimSpace(address), "<html")
 }

@@ -16,6 +16,8 @@ func TestStage(t *testing.T) { runFolder(t, "./stage", 2) }
 
 func TestForge(t *testing.T) { runFolder(t, "./forge", 1) }
 
+func TestBoard(t *testing.T) { runFolder(t, "./board", 1) }
+
 // runFolder runs the test files of a flow in testdata. Every test passes, but for one
 // with a line that ends in "### regexp": it must fail so, on that line.
 func runFolder(t *testing.T, ref string, wantFiles int) {
