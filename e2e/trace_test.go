@@ -191,7 +191,7 @@ flow(main, agents = {"actor": agent()})
 	traceOf(t, p) // while it is live
 	p.Run("epic", "log", "-f")
 	trace := traceOf(t, p)
-	trace.wantNames(t, "branch", "each 0.1", "each 0.2", "parallel 0.3", "parallel 0.4", "race 0.3.1", "race 0.3.2")
+	trace.wantNames(t, "branch", "a", "b", "parallel 0.3", "parallel 0.4", "race 0.3.1", "race 0.3.2")
 	trace.wantNames(t, "wait", "sleep 1m0s", "sleep 50ms")
 	trace.wantNames(t, "turn", "SAY<<a>>", "SAY<<b>>")
 	if calls := trace.of("call"); len(calls) != 1 || calls[0].Args.Branch != "0.3" || calls[0].Args.Unfinished || calls[0].Dur < 50_000 {
