@@ -82,6 +82,9 @@ func decodeMap[T any](d *document, node *yaml.Node, read func(name, body *yaml.N
 // decodeField reads the value of one key of the mapping that errors call parent.
 func (d *document) decodeField(parent string, f field, node *yaml.Node) (err error) {
 	path := parent + "." + f.key
+	if need := needOf(f, node); need != "" {
+		return d.errorf(node, "%s: %s", path, need)
+	}
 	switch into := f.target.(type) {
 	case *string:
 		*into, err = d.word(node)
@@ -109,6 +112,26 @@ func (d *document) decodeField(parent string, f field, node *yaml.Node) (err err
 		}
 	}
 	return err
+}
+
+// needOf says what a field needs, if node has the wrong shape for it. It does not repeat the value, which may be a secret.
+func needOf(f field, node *yaml.Node) string {
+	holdsMore := slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !isWord(resolve(child)) })
+	switch f.target.(type) {
+	case *string:
+		if !isWord(node) {
+			return "a single value is needed here"
+		}
+	case *[]string:
+		if node.Kind == yaml.MappingNode || holdsMore {
+			return "a single value is needed here, or a list of them, as [a, b]"
+		}
+	case *map[string]string, *Variables:
+		if node.Kind != yaml.MappingNode && !isNull(node) {
+			return "`key: value` lines are needed here, or a mapping, as {NAME: value}"
+		}
+	}
+	return ""
 }
 
 // list reads a list of words. A "command" may also be one line, and "ids" may be separated by commas or spaces.

@@ -51,10 +51,11 @@ func rewrite(path string, change func(root *yaml.Node) error) error {
 	if len(doc.root.Content) == 0 {
 		doc.root.Style = 0 // otherwise a file that held {} would stay on one line as it grows
 	}
+	comments := doc.comments()
 	if err := change(doc.root); err != nil {
 		return err
 	}
-	text, err := encodeLoadable(doc)
+	text, err := encodeLoadable(doc, comments)
 	if err != nil {
 		return fmt.Errorf("the settings were not changed, since the result could not be read: %w", err)
 	}
@@ -62,19 +63,26 @@ func rewrite(path string, change func(root *yaml.Node) error) error {
 }
 
 // encodeLoadable returns the text of the edited settings, or an error if Load would refuse it.
-func encodeLoadable(doc *document) ([]byte, error) {
+func encodeLoadable(doc *document, comments []comment) ([]byte, error) {
 	text, err := doc.encode()
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > sizeLimit {
-		return nil, failure.New(failure.Limit, "%s would be over the limit of %d MiB", doc.path, sizeLimit>>20)
-	}
-	reread, err := parseDocument(doc.path, text, sizeLimit)
+	written, err := parseDocument(doc.path, text, max(sizeLimit, int64(len(text))))
 	if err != nil {
 		return nil, err
 	}
-	_, err = newSettings(reread)
+	text = restoreComments(doc, written, comments)
+	if len(text) > sizeLimit {
+		return nil, failure.New(failure.Limit, "%s would be over the limit of %d MiB", doc.path, sizeLimit>>20)
+	}
+	if string(text) != written.source {
+		written, err = parseDocument(doc.path, text, sizeLimit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, err = newSettings(written)
 	return text, err
 }
 

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -90,34 +91,109 @@ func (d *document) agents(node *yaml.Node) (agents []spec.Agent, err error) {
 	return agents, err
 }
 
+// Check refuses a fallback that hands a turn to the agent that has just failed, or twice to the same.
+// Load lets these pass, since a run skips such a place.
+func (f Fallback) Check() error {
+	var seen []spec.Agent
+	for _, next := range f.To {
+		place := f.placeOf(next)
+		if place == f.placeOf(f.Place) {
+			return fmt.Errorf("%s cannot be its own fallback; choose another account, model or CLI, or give it retries", f.Place)
+		}
+		if slices.Contains(seen, place) {
+			return fmt.Errorf("%s takes over twice; keep one", next)
+		}
+		seen = append(seen, place)
+	}
+	return nil
+}
+
+// placeOf returns where an agent of the fallback leads. As in a run, the effort does not
+// count, and an agent of the same CLI keeps the model unless it names another.
+func (f Fallback) placeOf(agent spec.Agent) spec.Agent {
+	place := spec.Agent{CLI: agent.CLI, Account: cmp.Or(agent.Account, DefaultProvider), Model: agent.Model}
+	if agent.CLI == f.Place.CLI {
+		place.Model = cmp.Or(agent.Model, f.Place.Model)
+	}
+	return place
+}
+
+// CheckNoFallbackTo returns an error if a fallback hands turns to an account. clis are the names of its CLI.
+func (s *Settings) CheckNoFallbackTo(clis []string, account string) error {
+	for _, f := range s.Fallbacks {
+		for _, next := range f.To {
+			if next.Account == account && slices.Contains(clis, next.CLI) {
+				return fmt.Errorf("%s falls back to %s; change or remove that fallback in the settings first", f.Place, next)
+			}
+		}
+	}
+	return nil
+}
+
+// write sets the keys of a fallback's mapping in which f differs from old, so that the others keep their spelling.
+func (f Fallback) write(item *yaml.Node, old Fallback) {
+	set := func(key string, changed, isSet bool, value *yaml.Node) {
+		if changed && isSet {
+			put(item, key, value)
+		} else if changed {
+			drop(item, key)
+		}
+	}
+	to := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+	for _, agent := range f.To {
+		to.Content = append(to.Content, scalar(agent.String()))
+	}
+	set("spec", f.Place != old.Place, true, scalar(f.Place.String()))
+	set("to", !slices.Equal(f.To, old.To), len(f.To) > 0, to)
+	set("tries", f.Tries != old.Tries, f.Tries > 0, plainScalar(strconv.Itoa(f.Tries)))
+	set("policy", f.Policy != old.Policy, f.Policy != "", scalar(f.Policy))
+	set("timeout", f.Timeout != old.Timeout, f.Timeout > 0, scalar(strconv.FormatFloat(f.Timeout.Seconds(), 'f', -1, 64)+"s"))
+}
+
 // AddFallback saves a fallback for an agent that has none.
 func AddFallback(f Fallback) error {
+	if err := f.Check(); err != nil {
+		return err
+	}
 	item := &yaml.Node{Kind: yaml.MappingNode}
-	put(item, "spec", scalar(f.Place.String()))
-	for _, agent := range f.To {
-		appendToList(item, "to", scalar(agent.String()))
-	}
-	if f.Tries > 0 {
-		put(item, "tries", plainScalar(strconv.Itoa(f.Tries)))
-	}
-	if f.Policy != "" {
-		put(item, "policy", scalar(f.Policy))
-	}
-	if f.Timeout > 0 {
-		put(item, "timeout", scalar(strconv.FormatFloat(f.Timeout.Seconds(), 'f', -1, 64)+"s"))
-	}
-	return editFallbacks(f.Place, func(list *yaml.Node, at int) error {
+	f.write(item, Fallback{})
+	return editFallbacks(f.Place, func(_ *Settings, list *yaml.Node, at int) error {
 		if at >= 0 {
-			return fmt.Errorf("%s has a fallback already; remove that one first", f.Place)
+			return errHasFallback(f.Place)
 		}
 		list.Content = append(list.Content, item)
 		return nil
 	})
 }
 
+func errHasFallback(agent spec.Agent) error {
+	return fmt.Errorf("%s has a fallback already; edit that one", agent)
+}
+
+// ReplaceFallback changes the fallback of an agent to f, in its place in the file.
+func ReplaceFallback(agent spec.Agent, f Fallback) error {
+	if err := f.Check(); err != nil {
+		return err
+	}
+	return editFallbacks(agent, func(s *Settings, list *yaml.Node, at int) error {
+		if at < 0 || at >= len(list.Content) {
+			return fmt.Errorf("%s has no fallback of its own in %s", agent, fileName)
+		}
+		if f.Place != agent && slices.ContainsFunc(s.Fallbacks, func(other Fallback) bool { return other.Place == f.Place }) {
+			return errHasFallback(f.Place)
+		}
+		item := list.Content[at]
+		if resolve(item).Anchor != "" || indexOf(item, "<<") >= 0 {
+			return fmt.Errorf("the fallback of %s shares its keys by a YAML anchor; edit it in %s", agent, s.doc.path)
+		}
+		f.write(item, s.Fallbacks[at])
+		return nil
+	})
+}
+
 // RemoveFallback deletes the fallback of an agent.
 func RemoveFallback(agent spec.Agent) error {
-	return editFallbacks(agent, func(list *yaml.Node, at int) error {
+	return editFallbacks(agent, func(_ *Settings, list *yaml.Node, at int) error {
 		if at < 0 || at >= len(list.Content) {
 			return fmt.Errorf("%s has no fallback of its own in %s", agent, fileName)
 		}
@@ -127,14 +203,14 @@ func RemoveFallback(agent spec.Agent) error {
 }
 
 // editFallbacks lets change edit the list of fallbacks. at is the index of the agent's own, or -1.
-func editFallbacks(agent spec.Agent, change func(list *yaml.Node, at int) error) error {
+func editFallbacks(agent spec.Agent, change func(s *Settings, list *yaml.Node, at int) error) error {
 	return update(func(root *yaml.Node) error {
 		s, err := Load() // update holds the lock, so this reads what root holds
 		if err != nil {
 			return err
 		}
 		at := slices.IndexFunc(s.Fallbacks, func(f Fallback) bool { return f.Place == agent })
-		err = change(section(root, "fallbacks", yaml.SequenceNode), at)
+		err = change(s, section(root, "fallbacks", yaml.SequenceNode), at)
 		dropEmpty(root, "fallbacks")
 		return err
 	})

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -301,21 +300,12 @@ func AddRuntime(backend, name string, pairs []string) error {
 			return err
 		}
 	}
-	added, err := new(document).runtime(b, scalar(name), body)
-	if err != nil { // the words came from no file, so the line numbers mean nothing
-		return errors.New(strings.NewReplacer(":0: ", "", ":1: ", "").Replace(err.Error()))
-	}
 	return editRuntimes(backend, func(s *Settings, named *yaml.Node) error {
-		if _, err := s.Runtime(backend, name); err == nil {
-			return fmt.Errorf("%s exists; edit it in %s, or remove it first", added, s.doc.path)
-		}
-		if _, err := s.FallbacksOf(added); err != nil {
+		if err := s.vetRuntime(b, name, body); err != nil {
 			return err
 		}
-		if dependent, ok := added.BackendOptions.(DependentOptions); ok {
-			if err := dependent.CheckUses(s); err != nil {
-				return err
-			}
+		if saved, err := s.Runtime(backend, name); err == nil {
+			return fmt.Errorf("%s exists; edit that one, or choose another name", saved)
 		}
 		named.Content = append(named.Content, scalar(name), body)
 		return nil

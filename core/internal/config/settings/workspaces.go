@@ -75,7 +75,7 @@ func Remember(workspace, flow string, chosen FlowDefaults) error {
 	body := &yaml.Node{Kind: yaml.MappingNode}
 	masker := secret.FromEnviron(os.Environ(), nil)
 	keep := func(group, key, value string) {
-		if !secret.Holds(strings.ToUpper(key), value) && masker.Text(value) == value {
+		if !secret.ParamHolds(key, value) && masker.Text(value) == value {
 			put(section(body, group, yaml.MappingNode), key, scalar(value))
 		}
 	}

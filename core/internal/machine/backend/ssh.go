@@ -122,6 +122,11 @@ func (h sshHost) CheckKey(key string) error {
 	return nil
 }
 
+// CheckNew refuses host:port, which ssh would take whole for a host's name. An IPv6 address has several colons.
+func (h sshHost) CheckNew() error {
+	return settings.Require(strings.Count(h.Host, ":") != 1, "host: write the name or address alone, and the number under port")
+}
+
 func checkSSHOptions(options map[string]string) error {
 	ownKeys := map[string]string{"hostname": "host", "user": "user", "port": "port", "identityfile": "identity_file", "proxyjump": "proxy_jump"}
 	for _, name := range slices.Sorted(maps.Keys(options)) {

@@ -39,6 +39,12 @@ func (a *app) runtimeCommand() *cli.Command {
 			Action:      a.action(1, math.MaxInt, a.runtimeAdd),
 		},
 		&cli.Command{
+			Name: "update", Usage: "change the keys that are named, and leave the rest",
+			UsageText:   "hmz runtime update BACKEND@NAME KEY=VALUE...",
+			Description: "KEY= removes a key, and KEY.NAME= one name of a mapping.",
+			Action:      a.action(2, math.MaxInt, a.runtimeUpdate),
+		},
+		&cli.Command{
 			Name: "import", Usage: "save the hosts of your ssh config, or only those named",
 			UsageText: "hmz runtime import [HOST...] [--config FILE]",
 			Flags:     []cli.Flag{&cli.StringFlag{Name: "config", Usage: "read `FILE` and not ~/.ssh/config"}},
@@ -106,6 +112,18 @@ func (a *app) runtimeAdd(c *cli.Context) error {
 		return refused(err)
 	}
 	a.tell("Saved %s@%s. Try it with `hmz runtime check %[1]s@%[2]s`.", kind, name)
+	return nil
+}
+
+func (a *app) runtimeUpdate(c *cli.Context) error {
+	kind, name, pairs := runtimeArgs(c)
+	if name == "" || len(pairs) == 0 {
+		return misused("name the runtime, and say what to change")
+	}
+	if err := settings.EditRuntime(kind, name, pairs); err != nil {
+		return refused(err)
+	}
+	a.tell("Updated %s@%s.", kind, name)
 	return nil
 }
 
