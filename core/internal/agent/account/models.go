@@ -125,7 +125,7 @@ func (l Launch) askModels(ctx context.Context, listing adapter.Listing) ([]strin
 	defer cancel()
 	m := listing.Manifest
 	if l.catalogSource(m) != fromCLI {
-		return serverModels(ctx, m.Dialect, *l.server)
+		return l.askServer(ctx, listing)
 	}
 	program, err := l.program(listing)
 	if err != nil {

@@ -30,6 +30,8 @@ type Report struct {
 	// Resting is when the limit that the account has met will lift, or the zero time.
 	Resting time.Time
 	Quota   quota.Reading
+	// Refused is when its server turned its key down, or the zero time if the key has worked since.
+	Refused time.Time
 }
 
 // Examine says how the account would start, and what it lacks.
@@ -46,6 +48,9 @@ func (a Account) Examine(listing adapter.Listing, user *settings.Settings, envir
 	r.readLimits(a.Name, inRun.KeyID())
 	if a.isBuiltIn(Shell) && !r.hasLimits() { // a run that names no account uses the shell's key too
 		r.readLimits(Local, inRun.KeyID())
+	}
+	for _, key := range []string{r.Launch.KeyID(), inRun.KeyID()} { // a test records the first, and a run the second
+		r.Refused = cmp.Or(r.Refused, quota.Payer{CLI: a.CLI, Account: a.Name, Key: key}.Refused())
 	}
 	r.Err = a.lacks(listing, user, r.Launch)
 	r.Route = "direct"
@@ -138,6 +143,7 @@ type View struct {
 	Models          []string          `json:"models"`
 	DisallowedTools []string          `json:"disallowed_tools"`
 	RestingUntil    time.Time         `json:"resting_until,omitzero"`
+	RefusedAt       time.Time         `json:"refused_at,omitzero"`
 	Quota           quota.Reading     `json:"quota,omitzero"`
 	Error           string            `json:"error"`
 }
@@ -154,7 +160,7 @@ func (r Report) View() View {
 		Variables: append([]string{}, slices.Sorted(maps.Keys(a.Env))...), Fingerprints: r.Launch.Fingerprints(),
 		Home: cmp.Or(r.Launch.Home, a.Home), Adopted: a.Home != "", Program: a.Program,
 		Models:          append([]string{}, slices.Concat(a.Models, a.AddedModels)...),
-		DisallowedTools: append([]string{}, a.DisallowedTools...), RestingUntil: r.Resting, Quota: r.Quota, Error: fault,
+		DisallowedTools: append([]string{}, a.DisallowedTools...), RestingUntil: r.Resting, RefusedAt: r.Refused, Quota: r.Quota, Error: fault,
 	}
 }
 

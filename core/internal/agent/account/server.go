@@ -19,6 +19,7 @@ import (
 
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/agent/gateway"
+	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/sdk/plugin"
 )
@@ -238,7 +239,7 @@ func (l Launch) Try(ctx context.Context, listing adapter.Listing) (string, error
 	}
 	ctx, cancel := context.WithTimeout(ctx, catalogTimeout)
 	defer cancel()
-	names, err := serverModels(ctx, listing.Manifest.Dialect, *l.server)
+	names, err := l.askServer(ctx, listing)
 	switch {
 	case errors.Is(err, errNoList):
 		return l.server.URL + " answers but lists no models, so the key was not tried", nil
@@ -248,6 +249,18 @@ func (l Launch) Try(ctx context.Context, listing adapter.Listing) (string, error
 		return "", err
 	}
 	return fmt.Sprintf("%s lists %d models", l.server.URL, len(names)), nil
+}
+
+// askServer asks the account's server for its models, and records whether the server refused the key.
+func (l Launch) askServer(ctx context.Context, listing adapter.Listing) ([]string, error) {
+	names, err := serverModels(ctx, listing.Manifest.Dialect, *l.server)
+	payer := quota.Payer{CLI: listing.Name, Account: l.Name, Key: l.KeyID()}
+	if errors.Is(err, errRefused) {
+		payer.Refuse(time.Now())
+	} else if err == nil {
+		payer.Accept()
+	}
+	return names, err
 }
 
 // A context's size, in tokens, is plausible only between these.

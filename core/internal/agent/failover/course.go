@@ -70,6 +70,13 @@ func (c *Course) Advanced() {
 	t.blindSince = time.Time{}
 }
 
+// Served notes that the present place has finished the turn, so its key is good.
+func (c *Course) Served() {
+	if consumer := c.Consumers[c.at]; consumer.Metered {
+		consumer.Accept()
+	}
+}
+
 // Next returns the first move for a nil failed, and otherwise what follows that
 // failure of the last move. If nothing does, it returns the failure of each place. After
 // a move's wait, call it with nil again: another run may have met a limit meanwhile.
@@ -86,6 +93,9 @@ func (c *Course) Next(now time.Time, failed error) (Move, error) {
 	}
 	t.since = cmp.Or(t.since, now)
 	t.last = fault
+	if fault.Kind == failure.Refused && c.Consumers[c.at].Metered {
+		c.Consumers[c.at].Refuse(now)
+	}
 	inTime := rule.Timeout == 0 || now.Sub(t.since) < rule.Timeout
 	if quota.IsLimit(fault.Kind) {
 		c.rest(now, fault, inTime)

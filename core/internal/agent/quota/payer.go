@@ -20,10 +20,11 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// The folders of the two records.
+// The folders of the records.
 const (
 	restsDir    = "resting"
 	readingsDir = "quota"
+	refusalsDir = "refused"
 )
 
 // A Payer is an account with the key that it has now. Limits are recorded by payer.
@@ -93,7 +94,7 @@ func update[T any](payer Payer, folder string, change func(T) T) error {
 
 // Forget drops all that is known of an account's limits, as when it signs in anew.
 func Forget(cli, account string) {
-	for _, folder := range []string{restsDir, readingsDir} {
+	for _, folder := range []string{restsDir, readingsDir, refusalsDir} {
 		if path, err := (Payer{CLI: cli, Account: account}).file(folder); err == nil {
 			_ = os.Remove(path) // a missing file is usual
 		}

@@ -56,6 +56,7 @@ func runExchange(ctx context.Context, s *Session, t *turn, prompt wording) (plug
 		t.guard.setSpares(course.Spares())
 		got, err := x.tryOrRenew(ctx, prompt(s.at.Load()))
 		if err == nil {
+			course.Served()
 			return got, nil
 		}
 		// If hmz ended the try, its own reason is better than what the CLI made of it.

@@ -161,6 +161,11 @@ func (a *app) accountRemove(c *cli.Context) error {
 		program = s.listing.Name
 	}
 	_, inSettings := cmp.Or(s.user, &settings.Settings{}).Accounts[program][name]
+	if s.user != nil && !inSettings {
+		if err := s.user.CheckNoFallbackTo(append([]string{program}, s.listing.Manifest.Aliases...), name); err != nil {
+			return refused(err)
+		}
+	}
 	adopted, err := account.Remove(program, name)
 	if inSettings {
 		defer a.tell("The account stays until you take accounts.%s.%s out of the settings.", program, name)
@@ -238,6 +243,9 @@ func (a *app) accountList(c *cli.Context) error {
 			note = strings.TrimSpace(note + " in " + v.Home)
 		}
 		note = progress.Dotted(note, progress.Headroom(v.Quota, time.Now()))
+		if !v.RefusedAt.IsZero() {
+			note = progress.Dotted(note, "its key was refused")
+		}
 		rows.add(v.CLI+"@"+v.Name, cmp.Or(v.Recipe, v.Way, "-"), cmp.Or(v.Route, "-"), cmp.Or(keysOf(v.Fingerprints), "-"), cmp.Or(v.Error, note+restNote(v.RestingUntil)))
 	}
 	return a.printList(c, views, rows)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -67,25 +68,61 @@ func (a *app) accountAdd(c *cli.Context) error {
 	if err := s.vet(made); err != nil {
 		return err
 	}
-	if err := account.Add(made, c.Bool("replace")); err != nil {
-		return err
+	if len(way.Login) > 0 && !adopted {
+		return a.addAndSignIn(c, s, made, way, piped)
+	}
+	return interruptible(func(c *cli.Context) error { return a.addOrUndo(c, s, made, caveats) })(c)
+}
+
+// store adds an account, and makes its home ready.
+func (s subject) store(made account.Account, replace bool) (account.Launch, error) {
+	if err := account.Add(made, replace); err != nil {
+		return account.Launch{}, err
 	}
 	_, launch, err := s.open()
 	if err == nil && made.Private {
-		err = launch.Unshare(m, s.listing.Home("."))
+		err = launch.Unshare(s.listing.Manifest, s.listing.Home("."))
 	}
-	if err == nil && len(way.Login) > 0 && !adopted {
-		err = a.signIn(c, s, launch, way, piped)
-	}
+	return launch, err
+}
+
+func (a *app) addAndSignIn(c *cli.Context, s subject, made account.Account, way plugin.Way, piped string) error {
+	launch, err := s.store(made, c.Bool("replace"))
 	if err != nil {
 		return err
 	}
-	a.tell("Added %s (%s). Use it as -a %[1]s.", made, launchSummary(launch))
+	if err := a.signIn(c, s, launch, way, piped); err != nil {
+		return err
+	}
+	a.tellAdded(made, launch)
+	a.learnModels(c, s, made, launch)
+	return nil
+}
+
+// addOrUndo adds an account that needs no sign-in. Asking for its models can be slow,
+// and a user who gives up then expects no new account, so a signal removes it again.
+func (a *app) addOrUndo(c *cli.Context, s subject, made account.Account, caveats []string) error {
+	isNew := account.CheckFree(made.CLI, made.Name, false) == nil
+	launch, err := s.store(made, c.Bool("replace"))
+	if err != nil {
+		return err
+	}
+	a.learnModels(c, s, made, launch)
+	if c.Context.Err() != nil && isNew {
+		if _, err := account.Remove(made.CLI, made.Name); err != nil {
+			return err
+		}
+		return fmt.Errorf("%s was not added: %w", made, context.Cause(c.Context))
+	}
+	a.tellAdded(made, launch)
 	for _, caveat := range caveats {
 		a.tell("note: %s", caveat)
 	}
-	a.learnModels(c, s, made, launch)
 	return nil
+}
+
+func (a *app) tellAdded(made account.Account, launch account.Launch) {
+	a.tell("Added %s (%s). Use it as -a %[1]s.", made, launchSummary(launch))
 }
 
 // chooseWay starts the account from its recipe or its way.
@@ -153,7 +190,8 @@ func (a *app) signIn(c *cli.Context, s subject, launch account.Launch, way plugi
 
 // learnModels fetches the account's list of models. The account works without it, so a failure is only a note.
 func (a *app) learnModels(c *cli.Context, s subject, of account.Account, launch account.Launch) {
-	if _, err := of.Catalog(c.Context, s.listing, launch, true); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	_, err := of.Catalog(c.Context, s.listing, launch, true)
+	if err != nil && c.Context.Err() == nil && !errors.Is(err, errors.ErrUnsupported) {
 		a.tell("note: its models are not known: %s", err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/adapter"
+	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow/decl"
@@ -169,6 +170,42 @@ func (a *Application) Command() (args []string, stdin string, err error) {
 		}
 	}
 	return args, stdin, nil
+}
+
+// An Amendment is the form that changes an account. It becomes a call of `hmz account update`.
+// An empty Key and a nil field leave that part as it is.
+type Amendment struct {
+	Key         string
+	URL, Models *string
+}
+
+// Command returns hmz's arguments, and its standard input, which carries the key.
+func (a Amendment) Command(l adapter.Listing, name string) (args []string, stdin string, err error) {
+	if l.Err != nil {
+		return nil, "", l.Err
+	}
+	form := Application{Manifest: l.Manifest}
+	var options []string
+	if a.URL != nil {
+		if err := form.Public(l.Manifest.Endpoint)(*a.URL); err != nil {
+			return nil, "", fmt.Errorf("url: %w", err)
+		}
+		options = append(options, "--url="+*a.URL)
+	}
+	if a.Models != nil {
+		if err := form.Public("MODELS")(*a.Models); err != nil {
+			return nil, "", fmt.Errorf("models: %w", err)
+		}
+		options = append(options, "--models="+*a.Models)
+	}
+	if key := secret.Clean(a.Key); key != "" {
+		options = append(options, "--key")
+		stdin = key + "\n"
+	}
+	if len(options) == 0 {
+		return nil, "", errors.New("nothing was changed; give a new key, URL or list of models")
+	}
+	return append([]string{"account", "update", l.Name + "@" + name}, options...), stdin, nil
 }
 
 // Self returns a command that runs this same binary, for work that only package cli can do.

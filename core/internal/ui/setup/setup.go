@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow/decl"
@@ -265,7 +266,7 @@ func CheckAlone(key, value string) error {
 	return nil
 }
 
-// CheckFallback refuses a fallback that would do nothing, or could not be read back from the settings.
+// CheckFallback refuses a fallback that would do nothing, would lead back to itself, or could not be read back from the settings.
 func CheckFallback(f settings.Fallback) error {
 	if f.Place.CLI == "" || len(f.To)+f.Tries == 0 {
 		return errors.New("a fallback needs the place that it is for, and retries or a place that takes over")
@@ -275,7 +276,12 @@ func CheckFallback(f settings.Fallback) error {
 			return err
 		}
 	}
-	return nil
+	return f.Check()
+}
+
+// IsSecretParam reports whether a form must hide a param's value, by its name or by what it holds.
+func IsSecretParam(name, value string) bool {
+	return secret.NamesSecretParam(name) || secret.LooksLikeKey(value)
 }
 
 // CheckAgent refuses an agent that the -a flag could not express.
