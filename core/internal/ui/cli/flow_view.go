@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/agent/skill"
+	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
@@ -32,28 +33,33 @@ func newFlowView(ref string, f *interp.Flow) flowView {
 }
 
 func (v flowView) String() string {
-	var facts, roles, envs, trusted, params table
+	var facts, commands, roles, envs, trusted, params table
+	var forge string
 	facts.field("Flow", v.Ref)
 	facts.field("File", v.Path)
 	facts.field("Language", v.Language)
 	facts.field("Resume", flowverse.ResumeOf(v.Flow).Words)
-	facts.field("Its commands", v.Workspace.String())
 	facts.field("Workspace needs", v.WorkspaceNeeds.String())
 	if v.Endless {
 		facts.field("Endless", "it needs a budget, and to spend that is its normal end")
 	}
+	addGrant(&commands, "workspace", v.Workspace, "")
 	for _, role := range v.Roles {
-		roles.add(role.Name, role.Grant.String(), roleTerms(role))
+		addGrant(&roles, role.Name, role.Grant, roleTerms(role))
 	}
 	for _, role := range v.Envs {
 		terms := role.Needs.String()
 		if role.Optional {
 			terms = strings.TrimSuffix("optional; "+terms, "; ")
 		}
-		envs.add(role.Name, role.Grant.String(), terms)
+		addGrant(&envs, role.Name, role.Grant, terms)
 	}
 	for _, command := range v.Trusted {
-		trusted.add(command.Name, command.String())
+		if command.Forge {
+			forge = "The flow " + command.String() + ". No agent gets the token."
+		} else {
+			trusted.add(command.Name, command.String())
+		}
 	}
 	for _, param := range v.Params {
 		value := "required"
@@ -63,9 +69,18 @@ func (v flowView) String() string {
 		params.add(param.Name, paramType(param), value, param.Help)
 	}
 	return facts.String() + section("About", cmp.Or(v.Doc, v.Description)) + section("Roles", roles.String()) +
-		section("Environments", envs.String()) + section("Outside the fence, with --allow", trusted.String()) +
+		section("Its own commands", commands.String()) + section("Environments", envs.String()) +
+		section("Commands outside the fence, with --allow", trusted.String()) + section("Forge, with --allow forge", forge) +
 		section("Params", params.String()) +
 		section(`To run it ("hmz plugin list" names the CLIs)`, v.Command)
+}
+
+// addGrant lists a grant as the flow declares it, and below that in plain words.
+func addGrant(to *table, name string, g grant.Grant, terms string) {
+	to.add(name, g.String(), terms)
+	for _, sentence := range g.Explain() {
+		to.add("", sentence)
+	}
 }
 
 func roleTerms(role decl.Role) string {
