@@ -31,7 +31,7 @@ flow(
 // set gives the first visible match of selector a value, as a person's choice would.
 func (b *browser) set(selector, value string) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(`(e => e && (e.value = %q, e.dispatchEvent(new Event("change")), true))(%s)`, value, showing(selector, "")))
+	b.until(fmt.Sprintf(`(e => e && (e.value = %q, e.dispatchEvent(new Event("change", {bubbles: true})), true))(%s)`, value, showing(selector, "")))
 }
 
 func TestWebPagesSetUpAndStartARun(t *testing.T) {
@@ -75,7 +75,7 @@ func TestWebPagesSetUpAndStartARun(t *testing.T) {
 	b.click("button", "Add a fallback")
 	b.set("[name=cli]", "scripted")
 	b.set("[name=account]", "paid")
-	b.set("fieldset:last-of-type [name=cli]", "scripted")
+	b.set("[data-scope] [name=cli]", "scripted")
 	b.looksRight("fallback-add")
 	b.press("[name=tries]", "2\r")
 	b.sees("td", "scripted@paid")

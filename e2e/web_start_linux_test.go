@@ -20,6 +20,9 @@ func TestWebStartsARunOnABranch(t *testing.T) {
 	b.sees("[role=alert]", "remote") // so the run was allowed, and has looked for the forge
 
 	b.set("[name=flow]", "once")
+	b.sees("legend", "worker")
+	b.holds("[name=destination]", "pull request")
+	b.click("button", "Reset")
 	b.until(`document.querySelector("[name=destination]").value === "branch"`)
 	b.press("[name=task]", "RUN<<echo made > work.txt>>")
 	b.press("[name=branch]", "tidy/up\r")

@@ -22,11 +22,34 @@ func (s *Server) listAccounts(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	type view struct {
-		account.View
-		Stored bool `json:"stored"`
+	views := []accountView{}
+	for _, report := range roster.Accounts {
+		// An account that is still being added may yet be cancelled.
+		if _, pending := s.adding.Load(accountName{report.Account.CLI, report.Account.Name}); !pending {
+			views = append(views, newAccountView(report, roster.CLI(report.Account.CLI).Manifest))
+		}
 	}
-	return map[string]any{"accounts": convert(roster.Accounts, func(r account.Report) view { return view{r.View(), r.Account.Stored()} })}, nil
+	return map[string]any{"accounts": views}, nil
+}
+
+// An accountView is an account, with what the form that edits it needs.
+type accountView struct {
+	account.View
+	Stored    bool     `json:"stored"`
+	TakesKey  bool     `json:"takes_key"`
+	TakesURL  bool     `json:"takes_url"`
+	OwnModels []string `json:"own_models"`
+}
+
+func newAccountView(report account.Report, m plugin.Manifest) accountView {
+	a := report.Account
+	_, keyless := a.KeyVariable(m)
+	view := accountView{
+		View: report.View(), Stored: a.Stored(), TakesKey: keyless == nil,
+		TakesURL: a.Env[m.Endpoint] != "", OwnModels: append([]string{}, a.Models...),
+	}
+	view.Error = inPageWords(view.Error)
+	return view
 }
 
 func newWayView(a setup.Application) map[string]any {
@@ -84,12 +107,54 @@ func (s *Server) addAccount(r *http.Request, body accountBody) (any, error) {
 	a.Models = body.Models
 	a.Home = body.Home
 	if a.SignsIn() && a.Home == "" {
-		return nil, fmt.Errorf("this sign-in needs a terminal; run `hmz account add %s@%s --way %s`, or name a folder that is signed in", a.CLI, a.Name, a.Way.Name)
+		return nil, fmt.Errorf("this sign-in needs a terminal; run `hmz account add %s@%s` in one, or name a folder that is signed in", a.CLI, a.Name)
 	}
 	if err := fillIn(a, body.Answers); err != nil {
 		return nil, err
 	}
 	args, stdin, err := a.Command()
+	if err != nil {
+		return nil, err
+	}
+	if err := checkFree(a.CLI, a.Name); err != nil {
+		return nil, err
+	}
+	name := accountName{a.CLI, a.Name}
+	if _, pending := s.adding.LoadOrStore(name, true); pending {
+		return nil, fmt.Errorf("%s@%s is being added already; try again in a moment", a.CLI, a.Name)
+	}
+	defer s.adding.Delete(name)
+	_, said, err := setup.Hmz(r.Context(), s.workspace, stdin, args...)
+	said = strings.Replace(said, " Use it as -a "+a.CLI+"@"+a.Name+".", "", 1)
+	return told(secret.HideKeys(knownSecrets().Text(inPageWords(said)))), err
+}
+
+// checkFree refuses a name that is taken, with the advice that suits a page.
+func checkFree(cli, name string) error {
+	if err := account.CheckFree(cli, name, true); err != nil {
+		return err
+	}
+	if account.CheckFree(cli, name, false) != nil {
+		return fmt.Errorf("%s@%s exists; edit that one, or choose another name", cli, name)
+	}
+	return nil
+}
+
+// An updateBody names what changes in an account. The rest stays.
+type updateBody struct {
+	accountName
+	Key    string  `json:"key"`
+	URL    *string `json:"url"`
+	Models *string `json:"models"`
+}
+
+func (s *Server) updateAccount(r *http.Request, body updateBody) (any, error) {
+	roster, err := s.rosterFor(r, body.accountName)
+	if err != nil {
+		return nil, err
+	}
+	change := setup.Amendment{Key: body.Key, URL: body.URL, Models: body.Models}
+	args, stdin, err := change.Command(roster.CLI(body.CLI), body.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +235,7 @@ func (s *Server) copyAccount(r *http.Request, body copyBody) (any, error) {
 	if err := account.CheckName(made.Name); err != nil {
 		return nil, err
 	}
-	if err := account.CheckFree(made.CLI, made.Name, false); err != nil {
+	if err := checkFree(made.CLI, made.Name); err != nil {
 		return nil, err
 	}
 	if _, err := made.Plan(l, roster.User, os.Environ()); err != nil {

@@ -10,7 +10,6 @@ import (
 	"hmz.local/core/internal/agent/skill"
 	"hmz.local/core/internal/config/budget"
 	"hmz.local/core/internal/config/paths"
-	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow/decl"
@@ -58,6 +57,7 @@ type agentParts struct {
 type roleField struct {
 	decl.Role
 	Grant   string            `json:"grant"`
+	May     []string          `json:"may"` // the grant in plain words
 	Chosen  agentParts        `json:"chosen"`
 	Project string            `json:"project"`
 	Unfit   map[string]string `json:"unfit"` // why not, by CLI
@@ -65,10 +65,11 @@ type roleField struct {
 
 type envField struct {
 	decl.EnvRole
-	Grant   string `json:"grant"`
-	Needs   string `json:"needs"`
-	Chosen  string `json:"chosen"`
-	Project string `json:"project"`
+	Grant   string   `json:"grant"`
+	May     []string `json:"may"`
+	Needs   string   `json:"needs"`
+	Chosen  string   `json:"chosen"`
+	Project string   `json:"project"`
 }
 
 type paramField struct {
@@ -100,12 +101,12 @@ func (s *Server) showFlow(r *http.Request) (any, error) {
 	d.Suggest(workspace, roster)
 	f := d.Declared
 	return map[string]any{
-		"name": name, "path": f.Path, "description": f.Description, "doc": f.Doc, "grant": f.Workspace.String(),
+		"name": name, "path": f.Path, "description": f.Description, "doc": f.Doc, "grant": f.Workspace.String(), "may": f.Workspace.Explain(),
 		"language": flowverse.LanguageOf(f), "resume": flowverse.ResumeOf(f).Words,
 		"endless": f.Endless, "needs_task": f.NeedsTask, "takes_task": f.TakesTask,
 		"roles": convert(f.Roles, func(role decl.Role) roleField { return newRoleField(d, roster, role) }),
 		"envs": convert(f.Envs, func(role decl.EnvRole) envField {
-			return envField{role, role.Grant.String(), role.Needs.String(), setup.EnvOf(role.Name, d.Envs), setup.EnvOf(role.Name, d.Preset.Envs)}
+			return envField{role, role.Grant.String(), role.Grant.Explain(), role.Needs.String(), setup.EnvOf(role.Name, d.Envs), setup.EnvOf(role.Name, d.Preset.Envs)}
 		}),
 		"params": convert(f.Params, func(p decl.Param) paramField { return newParamField(d, p) }),
 		"budget": convert(budget.Keys(), func(limit string) paramField {
@@ -123,7 +124,7 @@ func newRoleField(d *setup.Draft, roster *setup.Roster, role decl.Role) roleFiel
 	project, _ := setup.AgentOf(role, d.Preset.Agents)
 	role.Skills = convert(role.Skills, skill.Shown)
 	project.Role = ""
-	field := roleField{role, role.Grant.String(), agentParts(own), project.String(), map[string]string{}}
+	field := roleField{role, role.Grant.String(), role.Grant.Explain(), agentParts(own), project.String(), map[string]string{}}
 	for _, l := range roster.CLIs {
 		if err := setup.Unfit(l, role); err != nil {
 			field.Unfit[l.Name] = err.Error()
@@ -140,17 +141,21 @@ func newParamField(d *setup.Draft, p decl.Param) paramField {
 	if p.Max != nil {
 		field.Max = setup.Spell(p, *p.Max)
 	}
-	if field.Secret = secret.NamesKey(p.Name) || secret.LooksLikeKey(field.Chosen+" "+field.Project+" "+field.Default); field.Secret {
+	field.Secret = setup.IsSecretParam(p.Name, field.Chosen+" "+field.Project+" "+field.Default)
+	if field.Secret {
 		field.Chosen, field.Project, field.Default = "", stars(field.Project), stars(field.Default)
 	}
 	return field
 }
 
+// hidden stands for a secret in an answer.
+const hidden = "****"
+
 func stars(text string) string {
 	if text == "" {
 		return ""
 	}
-	return "****"
+	return hidden
 }
 
 func (s *Server) listBackends(r *http.Request) (any, error) {

@@ -57,7 +57,7 @@ func writeError(w http.ResponseWriter, err error) {
 	} else {
 		text = knownSecrets().Text(text)
 	}
-	_ = writeJSON(w, status, map[string]string{"error": secret.HideKeys(text)}) // text always encodes
+	_ = writeJSON(w, status, map[string]string{"error": secret.HideKeys(inPageWords(text))}) // text always encodes
 }
 
 // decode reads a body whose size the guards have checked.

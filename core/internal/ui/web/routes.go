@@ -49,6 +49,7 @@ func (s *Server) addRoutes() {
 
 	s.get("accounts", masked(s.listAccounts))
 	post(s, "accounts", s.addAccount)
+	post(s, "accounts/update", s.updateAccount)
 	post(s, "accounts/remove", s.accountCommand("remove"))
 	post(s, "accounts/test", s.accountCommand("test"))
 	post(s, "accounts/models", s.accountModels)
@@ -57,6 +58,7 @@ func (s *Server) addRoutes() {
 	s.get("runtimes", fromSettings(listRuntimes))
 	s.get("runtimes/hosts", listHosts)
 	post(s, "runtimes", addRuntime)
+	post(s, "runtimes/update", updateRuntime)
 	post(s, "runtimes/remove", removeRuntime)
 	post(s, "runtimes/check", s.checkRuntime)
 	post(s, "runtimes/import", s.importHosts)

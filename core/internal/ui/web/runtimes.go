@@ -3,10 +3,12 @@ package web
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/settings"
@@ -15,9 +17,21 @@ import (
 )
 
 func listRuntimes(user *settings.Settings) any {
+	type view struct {
+		settings.RuntimeView
+		Keys      map[string]string   `json:"keys"`
+		Variables map[string][]string `json:"variables"` // their names, by key
+	}
 	return map[string]any{
-		"runtimes": convert(user.Runtimes, settings.Runtime.View),
-		"backends": convert(settings.Backends(), func(name string) any { return map[string]any{"name": name, "keys": setup.RuntimeKeys(name)} }),
+		"runtimes": convert(user.Runtimes, func(r settings.Runtime) view {
+			keys, variables := user.RuntimeTexts(r)
+			return view{r.View(), keys, variables}
+		}),
+		"backends": convert(settings.Backends(), func(name string) any {
+			keys := setup.RuntimeKeys(name)
+			variables := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !settings.HoldsVariables(key) })
+			return map[string]any{"name": name, "keys": keys, "variables": variables}
+		}),
 	}
 }
 
@@ -43,9 +57,21 @@ type runtimeBody struct {
 	Keys map[string]string `json:"keys"`
 }
 
+func (b runtimeBody) pairs() []string {
+	return convert(slices.Sorted(maps.Keys(b.Keys)), func(key string) string { return key + "=" + b.Keys[key] })
+}
+
 func addRuntime(_ *http.Request, body runtimeBody) (any, error) {
-	pairs := convert(slices.Sorted(maps.Keys(body.Keys)), func(key string) string { return key + "=" + body.Keys[key] })
-	return told("Saved " + body.String() + "."), settings.AddRuntime(body.Backend, body.Name, pairs)
+	return told("Saved " + body.String() + "."), settings.AddRuntime(body.Backend, body.Name, body.pairs())
+}
+
+func updateRuntime(_ *http.Request, body runtimeBody) (any, error) {
+	for key, text := range body.Keys {
+		if strings.Contains(text, hidden) {
+			return nil, fmt.Errorf("%.80s: %s stands for a secret that is not shown; type it again in that place", key, hidden)
+		}
+	}
+	return told("Saved " + body.String() + "."), settings.EditRuntime(body.Backend, body.Name, body.pairs())
 }
 
 func removeRuntime(_ *http.Request, body runtimeName) (any, error) {

@@ -38,6 +38,7 @@ type Server struct {
 	notice    func() string
 	ledger    usage.Ledger
 	streams   sync.Map // the [live.Run] of each open stream, by its client id
+	adding    sync.Map // the accountName of each account that is being added
 }
 
 // Listen takes a port of the loopback, or for 0 any free one. The server ends with ctx.

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -85,7 +86,10 @@ func listFallbacks(user *settings.Settings) any {
 		if f.Timeout > 0 {
 			timeout = budget.Limits{Duration: &f.Timeout}.String()
 		}
-		return map[string]any{"spec": f.Place.String(), "to": convert(f.To, spec.Agent.String), "tries": f.Tries, "policy": f.Policy, "timeout": timeout}
+		return map[string]any{
+			"spec": f.Place.String(), "to": convert(f.To, spec.Agent.String), "tries": f.Tries, "policy": f.Policy, "timeout": timeout,
+			"agents": convert(append([]spec.Agent{f.Place}, f.To...), func(agent spec.Agent) agentParts { return agentParts(agent) }),
+		}
 	})}
 }
 
@@ -95,18 +99,32 @@ type fallbackBody struct {
 	Tries   uint16       `json:"tries"`
 	Policy  string       `json:"policy"`
 	Timeout string       `json:"timeout"`
+	// Replaces is the spec of the fallback to change, or "" for a new one.
+	Replaces string `json:"replaces"`
 }
 
-func addFallback(_ *http.Request, body fallbackBody) (_ any, err error) {
+func addFallback(_ *http.Request, body fallbackBody) (any, error) {
 	f := settings.Fallback{Place: spec.Agent(body.Spec), Tries: int(body.Tries), Policy: body.Policy}
+	f.To = convert(body.To, func(place agentParts) spec.Agent { return spec.Agent(place) })
+	err := setup.CheckFallback(f)
+	if err != nil {
+		return nil, err
+	}
 	if body.Timeout != "" {
 		f.Timeout, err = budget.ParseDuration(body.Timeout)
 	}
-	f.To = convert(body.To, func(place agentParts) spec.Agent { return spec.Agent(place) })
-	if err = cmp.Or(setup.CheckFallback(f), err); err != nil {
+	if err != nil {
+		return nil, fmt.Errorf("timeout: %w", err)
+	}
+	saved := told("Saved the fallback of " + f.Place.String() + ".")
+	if body.Replaces == "" {
+		return saved, settings.AddFallback(f)
+	}
+	old, err := spec.ParseAgent("", body.Replaces)
+	if err != nil {
 		return nil, err
 	}
-	return told("Saved the fallback of " + f.Place.String() + "."), settings.AddFallback(f)
+	return saved, settings.ReplaceFallback(old, f)
 }
 
 type clearBody struct {

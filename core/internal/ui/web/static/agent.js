@@ -16,6 +16,12 @@ export function agentFields(backends, { chosen, none, unfit = {}, anyModel = "de
     const fault = unfit[name] || error;
     return h("option", { value: name, title: fault, disabled: Boolean(fault) }, fault ? `${name} (${error ? "not ready" : "does not fit"})` : name);
   });
+  // A saved choice stays on show although its CLI is not ready, so that saving the form does not drop it.
+  if (chosen?.cli) {
+    const at = clis.findIndex(({ value }) => value === chosen.cli);
+    const own = at >= 0 ? clis[at] : clis[clis.push(option(chosen.cli)) - 1];
+    if (own) own.disabled = false;
+  }
   const cli = select([option("", none ?? "Choose…"), ...clis], chosen?.cli ?? "", { name: "cli", required: !none, onchange: () => follow() });
   const account = h("select", { name: "account" });
   const model = suggesting({ name: "model", placeholder: anyModel, onfocus: suggestModels });
@@ -29,8 +35,8 @@ export function agentFields(backends, { chosen, none, unfit = {}, anyModel = "de
     fill(account, option("", "own sign-in"), [...accounts].map((name) => option(name)));
     [account.value, model.box.value, effort.box.value] = [kept?.account ?? "", kept?.model ?? "", kept?.effort ?? ""];
     effort.suggest(backend?.efforts.filter((name) => name !== "*") ?? []);
-    account.disabled = model.box.disabled = !backend;
-    effort.box.disabled = !backend?.efforts.length;
+    account.disabled = model.box.disabled = !cli.value;
+    effort.box.disabled = !backend?.efforts.length && !effort.box.value;
   }
 
   // Only on focus, since the answer may take a CLI's start or a server's reply.

@@ -1,6 +1,7 @@
 // Fields, forms, tables and dialogs for the pages that set things up.
 
 import { failure, fill, h, messageOf, sheet, toast } from "./dom.js";
+import { Draft } from "./draft.js";
 
 /** @import {Attributes, Child} from "./dom.js" */
 
@@ -74,6 +75,15 @@ export function action(label, classes, work) {
   return button;
 }
 
+/** Marks the control that a refusal names, as "port: …" or "param rounds: …". @param {HTMLFormElement} form @param {string} message */
+function pointAt(form, message) {
+  const names = [...message.matchAll(/(?:^|param |environment |runtimes\.\S+\.)([\w.-]+):/gm)].map((match) => match[1]);
+  const control = [...form.querySelectorAll("input, select")].find((one) => names.includes(one.getAttribute("name") ?? ""));
+  if (!(control instanceof HTMLElement)) return;
+  control.ariaInvalid = "true";
+  control.focus();
+}
+
 /** A form that keeps what was typed when it is refused. @param {string} verb @param {Child[]} fields @param {() => unknown} submit @param {Child} [beside] */
 export function form(verb, fields, submit, beside) {
   const button = h("button", { class: "primary" }, verb);
@@ -82,9 +92,11 @@ export function form(verb, fields, submit, beside) {
   element.onsubmit = (event) => {
     event.preventDefault();
     fill(fault);
+    for (const control of element.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
     busy(button, submit).catch((error) => {
       fill(fault, failure(error));
       button.scrollIntoView({ block: "nearest" });
+      pointAt(element, messageOf(error));
     });
   };
   element.onkeydown = (event) => {
@@ -93,13 +105,64 @@ export function form(verb, fields, submit, beside) {
   return element;
 }
 
-/** A form in a dialog, which closes once submit succeeds, or when the page is left. @param {string} title @param {string} verb @param {Child[]} fields @param {() => Promise<unknown>} submit */
+/**
+ * A form in a dialog, which closes once submit succeeds, or when the page is left. What was typed is there
+ * again when it is next opened, unless it was sent or cancelled. Closing it aborts the signal that submit gets.
+ * @param {string} title @param {string} verb @param {Child[]} fields @param {(closed: AbortSignal) => Promise<unknown>} submit
+ */
 export function formDialog(title, verb, fields, submit) {
+  const draft = new Draft(`${location.hash.split("?")[0]} ${title}`);
+  const closing = new AbortController();
+  function finish() {
+    draft.forget();
+    dialog.close();
+  }
+  function onclose() {
+    closing.abort();
+    dialog.remove();
+  }
+  const element = form(verb, fields, () => submit(closing.signal).then(finish), h("button", { type: "button", onclick: finish }, "Cancel"));
   /** @type {HTMLDialogElement} */
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", {}, title),
-    form(verb, fields, () => submit().then(() => dialog.close()), h("button", { type: "button", onclick: () => dialog.close() }, "Cancel")));
+  const dialog = h("dialog", { "aria-label": title, onclose }, h("h2", {}, title), element);
   document.querySelector(".page")?.append(dialog);
+  draft.watch(element);
   dialog.showModal();
+  return draft;
+}
+
+/**
+ * A list of rows that always ends in an unused one. make gets the row's index, and returns its element with whatever else.
+ * @template {{element: HTMLElement}} Row @param {(index: number) => Row} make @param {number} [given] how many rows are in use at first
+ */
+export function growing(make, given = 0) {
+  /** @type {Row[]} */
+  const rows = [];
+  const element = h("div", { class: "stack tight" });
+  function add() {
+    const row = make(rows.length);
+    row.element.dataset["scope"] = String(rows.length);
+    for (const type of ["input", "change"]) row.element.addEventListener(type, () => row === rows.at(-1) && add());
+    rows.push(row);
+    element.append(row.element);
+  }
+  while (rows.length <= given) add();
+  return { element, rows };
+}
+
+/** Rows of a variable's name and value. No value is stored in the browser. @param {"text" | "password"} type of the values' inputs */
+export function variableRows(type) {
+  const { element, rows } = growing(() => {
+    const name = input({ name: "variable", class: "mono", placeholder: "NAME", "aria-label": "Variable", pattern: "[A-Za-z_]\\w*", title: "Letters, digits and _", "data-secret": true });
+    const value = input({ name: "value", type, class: "mono", placeholder: "value", "aria-label": "Value", "data-secret": true });
+    const require = () => (name.required = value.required = Boolean(name.value || value.value));
+    return { name, value, element: h("div", { class: "variable", oninput: require, onchange: require }, name, value) };
+  });
+  return { element, value: () => filled(rows.map(({ name, value }) => [name.value, value])) };
+}
+
+/** @param {Child} title @param {Child[]} content */
+export function group(title, ...content) {
+  return h("fieldset", {}, h("legend", {}, title), ...content);
 }
 
 /** Each input's value by its key, without the empty ones. @param {[string, {value: string}][]} inputs */

@@ -2,7 +2,8 @@
 
 import { agentFields } from "./agent.js";
 import { h } from "./dom.js";
-import { check, field, filled, input, option, section, select, suggesting } from "./forms.js";
+import { check, field, filled, group, input, option, section, select, suggesting } from "./forms.js";
+import { grantList } from "./grant.js";
 
 /** @import {Backend, Flow, Param, Runtime} from "./types.js" */
 
@@ -12,6 +13,11 @@ const forms = { int: "A whole number", float: "A number", list: "A list, as a,b"
 /** What a param's value looks like. @param {Param} param */
 export function formOf({ type, min, max }) {
   return [forms[type], min && `from ${min}`, max && `up to ${max}`].filter(Boolean).join(", ");
+}
+
+/** @param {Param} param */
+function helpOf(param) {
+  return [param.help || formOf(param), param.secret && "It looks like a secret, so it is not remembered."].filter(Boolean).join(" · ");
 }
 
 /** An empty control leaves the param to the project, or to the flow. @param {Param} param @param {string} nothing */
@@ -61,17 +67,23 @@ export function setupFields(flow, backends, runtimes) {
   });
   const params = flow.params.map((param) => ({ param, box: control(param, "none") }));
   const budget = flow.budget.map((param) => ({ param, box: control({ ...param, ...limits[param.name]?.[2] }, "no limit") }));
-  const trusted = flow.trusted.map((command) => ({ ...command, box: h("input", { type: "checkbox", required: true }) }));
+  const trusted = flow.trusted.map((command) => ({ ...command, box: h("input", { type: "checkbox", required: true, "data-unkept": true }) }));
   const [commands, forge] = [trusted.filter((one) => !one.forge), trusted.find((one) => one.forge)];
   const work = destinationFields(flow.destination);
 
+  // The budget and the work's destination have no scope, so they stay when the flow is changed.
+  /** @param {string} scope @param {HTMLElement} element */
+  function scoped(scope, element) {
+    element.dataset["scope"] = `${flow.name} ${scope}`;
+    return element;
+  }
   const sections = [
     roles.length > 0 && section("Agents", backends.every(({ error }) => error) && "No coding-agent CLI is ready; hmz doctor says what each lacks.",
-      roles.map(({ role, element }) => h("fieldset", {}, h("legend", {}, h("b", {}, role.name), h("span", { class: "muted small" }, role.grant)), element))),
+      roles.map(({ role, element }) => scoped(`role ${role.name}`, group(h("b", {}, role.name), element, grantList(role))))),
     envs.length > 0 && section("Environments", "A saved runtime, or local/PATH, docker/PATH, ssh@NAME/PATH or ssh@[user@host:port]/PATH.",
-      h("div", { class: "fields pair" }, envs.map(({ env, parts }) => field(env.name, parts, [env.needs, env.grant].filter(Boolean).join(" · "))))),
+      envs.map(({ env, parts }) => scoped("env", h("div", {}, field(env.name, parts, env.needs && `Needs ${env.needs}`), grantList(env))))),
     params.length > 0 && section("Params", "",
-      h("div", { class: "fields pair" }, params.map(({ param, box }) => field(param.name, box, param.help || formOf(param))))),
+      scoped("param", h("div", { class: "fields pair" }, params.map(({ param, box }) => field(param.name, box, helpOf(param)))))),
     section("Budget", flow.endless && "This flow runs until its budget is spent, so it needs one.",
       h("div", { class: "fields" }, budget.map(({ param, box }) => field(limits[param.name]?.[0] ?? param.name, box, limits[param.name]?.[1])))),
     section("Work", "On a branch of its own, the run works in a copy and leaves your checkout alone.", work.element),

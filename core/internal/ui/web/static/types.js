@@ -7,8 +7,8 @@
 
 /** @typedef {{name: string, verse: string, path: string, description: string, shadowed: boolean, error: string}} FlowEntry */
 /** @typedef {{workspace: string, last: string, flows: FlowEntry[]}} FlowList */
-/** @typedef {{name: string, cli?: string, optional: boolean, needs?: string[], skills?: string[], grant: string, chosen: Agent, project: string, unfit: Record<string, string>}} Role */
-/** @typedef {{name: string, optional: boolean, grant: string, needs: string, chosen: string, project: string}} EnvRole */
+/** @typedef {{name: string, cli?: string, optional: boolean, needs?: string[], skills?: string[], grant: string, may: string[], chosen: Agent, project: string, unfit: Record<string, string>}} Role */
+/** @typedef {{name: string, optional: boolean, grant: string, may: string[], needs: string, chosen: string, project: string}} EnvRole */
 /** @typedef {{name: string, type: string, help?: string, default: string, required: boolean, choices?: string[], min: string, max: string, secret: boolean, chosen: string, project: string}} Param */
 
 /**
@@ -20,6 +20,7 @@
  * @property {string} language
  * @property {string} resume how it is resumed, in words
  * @property {string} grant of its own commands
+ * @property {string[]} may that grant in plain words
  * @property {boolean} endless
  * @property {boolean} needs_task
  * @property {boolean} takes_task
@@ -31,10 +32,10 @@
  * @property {string} destination where the project has the work go
  */
 
-/** @typedef {{cli: string, name: string, way: string, recipe: string, route: string, url: string, fingerprints: Record<string, string>, adopted: boolean, stored: boolean, resting_until?: string, quota?: Reading, error: string}} Account */
+/** @typedef {{cli: string, name: string, way: string, recipe: string, route: string, url: string, fingerprints: Record<string, string>, adopted: boolean, stored: boolean, takes_key: boolean, takes_url: boolean, own_models: string[], refused_at?: string, resting_until?: string, quota?: Reading, error: string}} Account */
 /** @typedef {{windows: {name: string, used: number}[], seen_at: string}} Reading */
-/** @typedef {{spec: string, to: string[], tries: number, policy: string, timeout: string}} Fallback */
-/** @typedef {{backend: string, name: string, where: string, workdir: string, image: string, fallback: string[]}} Runtime */
+/** @typedef {{spec: string, to: string[], agents: Agent[], tries: number, policy: string, timeout: string}} Fallback */
+/** @typedef {{backend: string, name: string, where: string, workdir: string, image: string, fallback: string[], keys: Record<string, string>, variables: Record<string, string[]>}} Runtime */
 
 /** @typedef {{turns: number, input: number, output: number, cached: number, cost: number | null, unpriced: number}} Figures */
 /** @typedef {Figures & {name: string}} Row */

@@ -3,6 +3,7 @@
 import { get } from "../api.js";
 import { badge, empty, fill, h, heading } from "../dom.js";
 import { input, section, table } from "../forms.js";
+import { grantList } from "../grant.js";
 import { formOf } from "../setup.js";
 
 /** @import {Flow, FlowEntry, FlowList} from "../types.js" */
@@ -47,13 +48,13 @@ function show(root, flow) {
       h("dt", {}, "Source"), h("dd", {}, h("code", {}, flow.path)),
       h("dt", {}, "Language"), h("dd", {}, flow.language),
       h("dt", {}, "Resume"), h("dd", {}, flow.resume),
-      h("dt", {}, "Its commands"), h("dd", {}, h("code", {}, flow.grant)),
+      h("dt", {}, "Each command"), h("dd", {}, grantList(flow)),
       h("dt", {}, "Task"), h("dd", {}, flow.needs_task ? "Needed" : flow.takes_task ? "Optional" : "None"))),
-    forge && section("Forge", `If you allow it, the flow ${forge.command}.`),
+    forge && section("Forge", `If you allow it, the flow ${forge.command}. No agent gets the token.`),
     commands.length > 0 && section("Trusted commands", "They run outside the fence, if you allow them.", commands.map(({ name, command }) => h("pre", {}, `${name}: ${command}`))),
-    flow.roles.length > 0 && table([["Role", "name"], ["May reach"]], flow.roles.map((role) => [
-      [role.name, small(role.optional && "optional", role.cli && `only ${role.cli}`, role.needs && `needs ${role.needs.join(", ")}`, role.skills?.join(", "))], h("code", {}, role.grant)])),
-    flow.envs.length > 0 && table([["Environment", "name"], ["May reach"]], flow.envs.map((env) => [[env.name, small(env.optional && "optional", env.needs)], h("code", {}, env.grant)])),
+    flow.roles.length > 0 && table([["Role", "name holder"], ["What it may touch"]], flow.roles.map((role) => [
+      [role.name, small(role.optional && "optional", role.cli && `only ${role.cli}`, role.needs && `needs ${role.needs.join(", ")}`, role.skills?.join(", "))], grantList(role)])),
+    flow.envs.length > 0 && table([["Environment", "name holder"], ["What it may touch"]], flow.envs.map((env) => [[env.name, small(env.optional && "optional", env.needs)], grantList(env)])),
     flow.params.length > 0 && table([["Param", "name whole"], ["Default", "name"], ["Meaning"]], flow.params.map((param) => [
       param.name, param.required ? badge("required", "warn") : h("code", {}, param.default || "–"), [param.help, small(param.choices?.join(", ") ?? formOf(param))]])));
 }

@@ -7,7 +7,7 @@ import { fallbacks } from "../settings/fallbacks.js";
 import { general } from "../settings/general.js";
 import { runtimes } from "../settings/runtimes.js";
 
-/** @typedef {(path: string, body: object) => Promise<void>} Change posts, says what came of it and draws the tab again */
+/** @typedef {(path: string, body: object, cancelled?: AbortSignal) => Promise<void>} Change posts, says what came of it and draws the tab again */
 /** @typedef {(change: Change, signal: AbortSignal) => Promise<import("../dom.js").Child[]>} Tab */
 
 /** @type {import("../app.js").Page["render"]} */
@@ -21,8 +21,13 @@ export async function render(root, { path: [name = "general"] }, signal) {
   }
 
   /** @type {Change} */
-  async function change(path, sent) {
-    toast((await post(path, sent)).told);
+  async function change(path, sent, cancelled) {
+    try {
+      toast((await post(path, sent, cancelled)).told);
+    } catch (error) {
+      void draw(); // a test that fails changes a state, and a change may have been made just before it was cancelled
+      throw error;
+    }
     await draw();
     // What had the focus is gone, and a dialog may still be closing.
     setTimeout(() => document.activeElement === document.body && body.focus());

@@ -2,66 +2,108 @@
 
 import { get, post } from "../api.js";
 import { failure, fill, h, heading } from "../dom.js";
-import { field, form, input, option } from "../forms.js";
+import { Draft } from "../draft.js";
+import { action, field, form, input, option } from "../forms.js";
 import { setupFields } from "../setup.js";
 
 /** @import {Flow, FlowList} from "../types.js" */
 
-const draftKey = "hmz.task";
-
 /** @type {import("../app.js").Page["render"]} */
 export async function render(root, { query }, signal) {
-  const workspace = input({ name: "workspace", class: "mono", value: query.get("workspace"), required: true, onchange: () => load(true) });
+  const draft = new Draft("start");
+  // These two decide what the rest of the form is, so the page keeps them itself. A link to a flow starts in the server's workspace.
+  const folder = query.get("workspace") ?? (query.has("flow") ? "" : draft.get("workspace"));
+  const workspace = input({ name: "workspace", class: "mono", value: folder, required: true, "data-unkept": true, onchange: move });
+  workspace.oninput = keepPlace;
   workspace.onkeydown = (event) => {
-    if (event.key === "Enter") event.preventDefault(), task.focus(); // the form is about to change
+    if (event.key !== "Enter") return;
+    event.preventDefault(); // the form is about to change, so Enter only leaves the field
+    picker.focus();
   };
-  const picker = h("select", { name: "flow", required: true, onchange: () => load(false) });
-  const task = h("textarea", { name: "task", rows: 4, placeholder: "What should the agents do?", oninput: () => sessionStorage.setItem(draftKey, task.value) });
-  const [about, taskField, rest] = [h("span"), field("Task", task), h("div", { class: "stack" })];
-  task.value = sessionStorage.getItem(draftKey) ?? "";
-  /** @type {(() => object) | undefined} */
+  const picker = h("select", { name: "flow", required: true, "data-unkept": true, onchange: () => (loaded = load()) });
+  const task = h("textarea", { name: "task", rows: 4, placeholder: "What should the agents do?" });
+  const [about, taskField, fault, rest] = [h("span"), field("Task", task), h("div", { class: "unless-empty" }), h("div", { class: "stack" })];
+  /** Reads the choices, if the fields on show are those of the chosen flow and workspace. @type {(() => object) | undefined} */
   let chosen;
-  let wanted = query.get("flow");
   let loading = new AbortController();
 
-  /** @param {AbortSignal} signal */
-  async function listFlows(signal) {
-    const list = /** @type {FlowList} */ (await get("flows", { workspace: workspace.value.trim() }, signal));
-    const names = list.flows.filter((flow) => !flow.error).map((flow) => flow.name);
-    const name = wanted || [picker.value, list.last, "chat"].find((name) => names.includes(name)) || names[0] || "";
-    fill(picker, [...new Set([...names, name])].map((name) => option(name)));
-    [picker.value, workspace.value, wanted] = [name, list.workspace, null];
+  /** The limits and choices on show stay, even those that came from the old workspace's last run. */
+  function move() {
+    draft.keep(rest, (control) => control.value !== "" && control.name !== "destination");
+    loaded = load();
   }
 
-  /** @param {boolean} moved whether the workspace is another */
-  async function load(moved) {
+  /** Offers the workspace's flows. A flow that was chosen stays chosen, even if it is not among them. @param {AbortSignal} signal */
+  async function listFlows(signal) {
+    const typed = workspace.value;
+    const list = /** @type {FlowList} */ (await get("flows", { workspace: typed.trim() }, signal));
+    const names = list.flows.filter((flow) => !flow.error).map((flow) => flow.name);
+    const name = picker.value || [list.last, "chat"].find((name) => names.includes(name)) || names[0] || "";
+    fill(picker, [...new Set([...names, name])].map((name) => option(name)));
+    picker.value = name;
+    if (workspace.value === typed) workspace.value = list.workspace;
+    return list.workspace;
+  }
+
+  /** If this fails, the old fields stay on show with what they hold. */
+  async function load() {
     loading.abort();
-    const current = AbortSignal.any([signal, (loading = new AbortController()).signal]);
+    loading = new AbortController();
+    const current = AbortSignal.any([signal, loading.signal]);
     chosen = undefined;
+    keepPlace();
     try {
-      if (moved) await listFlows(current);
-      const where = { workspace: workspace.value };
+      const where = { workspace: await listFlows(current) };
       const [flow, { backends }, { runtimes }] = /** @type {[Flow, any, any]} */ (
         await Promise.all([get("flow", { ...where, name: picker.value }, current), get("backends", where, current), get("runtimes", {}, current)]));
       const { sections, value } = setupFields(flow, backends, runtimes);
-      [about.textContent, taskField.hidden, task.required, chosen] = [flow.description, !flow.takes_task, flow.needs_task, value];
-      fill(rest, sections);
+      about.textContent = flow.description;
+      taskField.hidden = !flow.takes_task;
+      task.required = flow.needs_task;
+      chosen = () => ({ ...value(), ...where });
+      fill(fault);
+      draft.redraw(rest, () => fill(rest, sections));
+      keepPlace();
     } catch (error) {
-      if (!current.aborted) fill(rest, failure(error, () => load(true)));
+      if (!current.aborted) fill(fault, failure(error, () => (loaded = load())));
     }
   }
 
+  /** Has a reload, and the way back from another page, lead to this flow and workspace. */
+  function keepPlace() {
+    if (signal.aborted) return;
+    const place = { flow: picker.value, workspace: workspace.value };
+    draft.set("flow", place.flow);
+    draft.set("workspace", place.workspace);
+    history.replaceState(null, "", `#/start?${new URLSearchParams(place)}`);
+  }
+
   async function start() {
-    if (!chosen) throw new Error("The flow has not been read yet.");
-    const { name } = await post("held/start", { ...chosen(), workspace: workspace.value, task: taskField.hidden ? "" : task.value });
-    sessionStorage.removeItem(draftKey);
+    await loaded;
+    if (!chosen) await (loaded = load());
+    if (!chosen) throw new Error(`The run was not started: ${fault.firstChild?.firstChild?.textContent ?? "the flow is still being read"}`);
+    if (!element.reportValidity()) return;
+    const { name } = await post("held/start", { ...chosen(), task: taskField.hidden ? "" : task.value });
+    draft.forget();
     if (!signal.aborted) location.hash = `#/runs/${encodeURIComponent(name)}`;
   }
 
-  await load(true);
-  const first = h("section", { class: "card stack" }, h("div", { class: "fields pair" }, field("Flow", picker, about), field("Workspace", workspace, "The folder that the agents work in")), taskField);
+  function clear() {
+    draft.forget();
+    task.value = "";
+    element.querySelector("footer [role=alert]")?.remove();
+    return (loaded = load());
+  }
+
+  const wanted = query.get("flow") ?? draft.get("flow");
+  if (wanted) picker.append(option(wanted));
+  let loaded = load();
+  await loaded;
+  const first = h("section", { class: "card stack" },
+    h("div", { class: "fields pair" }, field("Flow", picker, about), field("Workspace", workspace, "The folder that the agents work in")), fault, taskField);
+  const element = form("Start run", [first, rest], start, [action("Reset", "quiet apart", clear), h("span", { class: "muted small roomy" }, "Ctrl+Enter")]);
+  draft.watch(element);
   root.classList.add("narrow");
-  fill(root, heading("Start a run", "It goes on when you close this page."),
-    form("Start run", [first, rest], start, h("span", { class: "muted small roomy" }, "Ctrl+Enter")));
+  fill(root, heading("Start a run", "It goes on when you close this page."), element);
   if (matchMedia("(pointer: fine)").matches) task.focus();
 }

@@ -12,7 +12,7 @@ function reports(now, change) {
     box.checked = now.enabled === true;
     toast(messageOf(error), "bad");
   });
-  return section("Error reports", now.status, check(box, "Report hmz's own faults", "To see a report, run hmz doctor --report."),
+  return section("Error reports", now.status, check(box, "Report hmz's own faults"),
     h("p", { class: "small" }, now.sent), h("p", { class: "small" }, now.withheld));
 }
 
@@ -26,7 +26,7 @@ export async function general(change, signal) {
   });
 
   function setNotify() {
-    const command = input({ name: "notify", class: "mono", required: true });
+    const command = input({ name: "notify", class: "mono", required: true, "data-secret": true });
     formDialog("Notify", "Save", [field("Command", command, "It gets the event as JSON on stdin.")], () => change("settings", { notify: command.value }));
   }
 
