@@ -44,10 +44,26 @@ def hopefully(fn, *args):
         fail(tried.error)
     return tried
 
-def each_hopefully(items, fn, limit = None):
-    """Like each(), but every item goes through hopefully() instead of attempt()."""
+def headline(note):
+    """Returns the first line of a note, and the next too if the first leads up to it."""
+    lines = [line.strip() for line in note.split("\n") if line.strip()] or [""]
+    return " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
 
-    def task(item):
-        return lambda: hopefully(fn, item)
+def each_hopefully(jobs, fn, ready, limit = None):
+    """Like each(), but every job goes through hopefully() instead of attempt().
 
-    return parallel([task(item) for item in items], limit = limit)
+    A job is a dict, whose "item" is its place on the board. ready is the status of one that ends well.
+    """
+
+    def settle(job):
+        tried = hopefully(fn, job)
+        if tried.ok:
+            status(ready, state = "done")
+        else:
+            status(headline(tried.error.message), state = "failed")
+        return tried
+
+    def task(job):
+        return lambda: work(job["item"], settle, job)
+
+    return parallel([task(job) for job in jobs], limit = limit)

@@ -3,10 +3,11 @@
 What has been done is read from the forge at each visit, so a second run repeats nothing.
 """
 
-load("_failures.star", "BUSY", "HOPELESS", "retrying")
+load("_failures.star", "BUSY", "HOPELESS", "headline", "retrying")
+load("_fresh.star", "name_some")
 load("_issue_texts.star", "account_of", "follow_up_comment", "follow_up_task", "gave_up_comment", "has_given_up", "has_reply", "issue_task", "pull_body", "subject_of")
 load("_issue_work.star", "make_commit", "new_change")
-load("_items.star", "finish", "headline", "row")
+load("_items.star", "finish", "row")
 load("_untrusted.star", "one_line", "visible")
 
 EDITED = "someone outside the project wrote this issue, and may have edited it after it got the label; read it and put the label on again, or file it in your own words"
@@ -14,10 +15,15 @@ EDITED = "someone outside the project wrote this issue, and may have edited it a
 # The cause of work that is given up because its issue no longer asks for it.
 WITHDRAWN = "withdrawn"
 
-def new_ticket(number):
-    """Returns what a run remembers of an issue."""
+# An item's state on the board, by the result of its last visit.
+STATES = {"waiting": "queued", "ready": "done", "merged": "done", "closed": "stopped", "skipped": "stopped", "failed": "failed"}
+
+def new_ticket(issue):
+    """Returns what a run remembers of an issue, and puts it on the board."""
+    number = issue.number
     return {
         "number": number,
+        "item": queued("#%d %s" % (number, one_line(issue.title))),
         "branch": "hmz/issue-%d" % number,
         "title": "",
         "pull": None,  # the pull request, as it was last seen
@@ -105,6 +111,7 @@ def carry_out(ctx, ticket, orders, stamp, new_job, onto, deliver):
         if withdrawn:
             job["cause"] = WITHDRAWN
             fail(withdrawn)
+        status("publishing")
         deliver(job)
         return row(job["title"], "done")
 
@@ -224,9 +231,10 @@ def tend_pull(ctx, project, ticket, brief):
     if pending:
         stamp = stamp_of(brief["orders"], pull.head, "pending")
         failure = None if failed else earlier_failure(ticket, brief, stamp)
+        names = [one_line(check.name) for check in pending]
         if failure or not overdue:
-            return failure or outcome("waiting", "for CI")
-        return give_up(ctx, ticket, stamp, "CI has not finished in time: " + ", ".join([one_line(check.name) for check in pending]))
+            return failure or outcome("waiting", "for CI: " + name_some(names))
+        return give_up(ctx, ticket, stamp, "CI has not finished in time: " + ", ".join(names))
     if not pull.checks and waited < ctx.params.ci_start:
         return outcome("waiting", "for CI")
     ticket.update(mends = 0, retry = False)
@@ -269,11 +277,13 @@ def visit(ctx, project, ticket):
     visited = attempt(advance, ctx, project, ticket)
     after = visited.value if visited.ok else outcome("failed", visited.error.message, before["branch"], visited.error.kind)
     ticket["outcome"] = after
+    words = [after["result"], headline(after["note"]), ticket["pull"].url if ticket["pull"] else ""]
+    if after["branch"]:
+        words.append("the work is on the local branch " + after["branch"])
+    summary = "; ".join([word for word in words if word])
+    status(summary.removeprefix("failed; ").replace("waiting; for", "waiting for", 1), state = STATES[after["result"]])
     if after != before:
-        words = [after["result"], headline(after["note"]) if after["note"].strip() else "", ticket["pull"].url if ticket["pull"] else ""]
-        if after["branch"]:
-            words.append("the work is on the local branch " + after["branch"])
-        print("#%d: %s" % (ticket["number"], "; ".join([word for word in words if word])))
+        housekeeping(print, "#%d: %s" % (ticket["number"], summary))
 
 def row_of(ticket):
     ended = ticket["outcome"]

@@ -50,7 +50,7 @@ def run_rlar(ctx, job, task):
     job["verdict"] = ended["verdict"]["notes"]
     job["message"] = find_message(job["account"]) or job["message"]
 
-def work(ctx, job, prompt):
+def take_turns(ctx, job, prompt):
     trouble = ""
     for _ in range(MOST_TRIES):
         run_rlar(ctx, job, prompt + (REFUSED % trouble if trouble else ""))
@@ -95,6 +95,6 @@ def make_commit(ctx, job, onto):
         return
     job["target"]["onto"] = onto
     job.update(declined = False, reviewed = False, commit = None)
-    do(ctx, job, work)
+    do(ctx, job, take_turns)
     if job["declined"]:
         job.update(commit = None, accepted = None)

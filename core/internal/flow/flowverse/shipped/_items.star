@@ -4,7 +4,7 @@ Work that does not land is kept, and a resume goes on with it. docs/landing.md h
 """
 
 load("_check.star", "CHECK_PARAMS", "preflight_in_copy", "run_command", "set_up")
-load("_failures.star", "UNRUNNABLE", "patiently")
+load("_failures.star", "UNRUNNABLE", "headline", "patiently")
 load("_fresh.star", "IGNORED", "advice", "borrow_dependencies", "changes_manifests", "check_afresh", "filling", "ignored_work", "is_manifest", "name_some", "prepare", "using")
 load("_message.star", "ASK", "fill", "find_message", "is_wanted", "request")
 
@@ -71,7 +71,7 @@ def preflight(ctx, target, title):
 
     note = preflight_in_copy(ctx, new_copy, {"ITEM": title})
     while branch.hooked and ctx.params.preflight:
-        obstacle = using(new_copy(), lambda copy: try_hook(ctx, copy))
+        obstacle = housekeeping(using, new_copy(), lambda copy: try_hook(ctx, copy))
         if not obstacle:
             break
         halt(HOOK_CANNOT_RUN % obstacle)
@@ -88,6 +88,7 @@ def new_job(target, prefix, title, task, prompt, review = None, amend = None, sp
         "branch": target["branch"],
         "prefix": prefix,
         "title": title,
+        "item": None,  # its place on the board, if it has one of its own
         "task": task,
         "prompt": prompt,
         "review": review,
@@ -240,17 +241,21 @@ def objection(ctx, job):
             job["declined"] = True
             return ""
 
+    status("checking" if ctx.params.check else "committing")
     failure = check(ctx, job)
-    if failure:
+    if failure or not job["review"] or job["reviewed"]:
         return failure
-    return job["review"](job) if job["review"] and not job["reviewed"] else ""
+    status("reviewing")
+    return job["review"](job)
 
-def work(ctx, job, prompt):
+def take_turns(ctx, job, prompt):
     """Has the worker go on until there is no objection."""
     session = ctx.agents.worker.session(env = job["tree"])
 
     def rounds(prompt):
-        for _ in range(ctx.params.rounds):
+        for done in range(ctx.params.rounds):
+            doing = "mending the merge" if job["accepted"] else "working"
+            status(doing + (", round %d of %d" % (done + 1, ctx.params.rounds) if done else ""))
             job["account"] = None
             answer = patiently(session, prompt).text
             job["account"] = answer
@@ -268,11 +273,12 @@ def work(ctx, job, prompt):
     if not worked.ok:
         fail(worked.error)
 
-def do(ctx, job, work = work):
+def do(ctx, job, take_turns = take_turns):
     """Makes a commit on top of the branch that is fit to land. Work that is there already gets a turn only if it needs one.
 
-    work(ctx, job, prompt) has agents go on until there is no objection.
+    take_turns(ctx, job, prompt) has agents go on until there is no objection.
     """
+    status("merging" if job["accepted"] else "setting up")
     open_tree(ctx, job)
     if job["conflicts"] and (job["accepted"] or marked(job)):
         print("%s: resolving conflicts in %s" % (job["title"], ", ".join(job["conflicts"])))
@@ -285,9 +291,9 @@ def do(ctx, job, work = work):
         trouble = None
 
     if trouble and job["accepted"]:
-        work(ctx, job, MERGE % (job["task"], trouble))
+        take_turns(ctx, job, MERGE % (job["task"], trouble))
     elif trouble != "":
-        work(ctx, job, job["prompt"] + request(ctx, job["branch"]) + (AGAIN % trouble if trouble else ""))
+        take_turns(ctx, job, job["prompt"] + request(ctx, job["branch"]) + (AGAIN % trouble if trouble else ""))
     job["accepted"], job["reviewed"] = job["commit"], True
 
 def land(ctx, job):
@@ -381,10 +387,16 @@ def is_open(job):
 def row(item, result, note = "", commit = None):
     return {"item": item, "result": result, "commit": commit, "branch": None, "note": note}
 
-def headline(note):
-    """Returns the first line of a note, and the next too if the first leads up to it."""
-    lines = [line.strip() for line in note.split("\n") if line.strip()]
-    return " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
+def report(job):
+    """Puts the item's row on the board."""
+    ended = job["row"]
+    words = [
+        "landed as " + ended["commit"][:7] if ended["commit"] else "",
+        "kept on " + ended["branch"] if ended["branch"] else "",
+        headline(ended["note"]),
+    ]
+    state = "stopped" if ended["result"] == "skipped" else ended["result"]
+    status("; ".join([word for word in words if word]), state = state, of = job["item"])
 
 def conclude(rows):
     """Prints the closing table, and returns the rows. If an item has failed it ends the run, and returns None to a resume."""
@@ -393,7 +405,9 @@ def conclude(rows):
         note = " (%s)" % headline(r["note"]) if r["note"].strip() else ""
         cells.append((r["result"], r["branch"] or r.get("pull") or (r.get("commit") or "-")[:7], r["item"] + note))
     widths = [max([len(line[i]) for line in cells]) + 2 for i in range(2)]
-    print("\n".join([a.ljust(widths[0]) + b.ljust(widths[1]) + c for a, b, c in cells]))
+
+    # A terminal draws the rows with the board's figures, so this table is for a pipe.
+    housekeeping(print, "\n".join([a.ljust(widths[0]) + b.ljust(widths[1]) + c for a, b, c in cells]))
 
     failed = [r for r in rows if r["result"] == "failed"]
     if not failed:

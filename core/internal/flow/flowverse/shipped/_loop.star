@@ -1,7 +1,8 @@
 """The body of the endless loops."""
 
 load("_check.star", "CHECK_PARAMS", "check_round", "preflight")
-load("_failures.star", "BUSY", "DEAD", "HOPELESS", "backoff")
+load("_failures.star", "BUSY", "DEAD", "HOPELESS", "backoff", "headline")
+load("_round.star", "end_round")
 
 PARAMS = {
     "rounds": param.int(0, min = 0, help = "the most turns to take; 0 is no cap"),
@@ -35,6 +36,8 @@ def loop(ctx, agents, remember = False, then = None):
         agent = agents[round % len(agents)]
         round += 1
         print("round %d" % round + (": " + agent.role if len(agents) > 1 else ""))
+        phase("round %d" % round)
+        status(agent.role + " is working")
 
         await_check(ctx, failed)
         turn = attempt((session or agent).turn, prompt + feedback)
@@ -42,9 +45,10 @@ def loop(ctx, agents, remember = False, then = None):
             fail(turn.error)
         if not turn.ok or not turn.value.text.strip():
             failures += 1
+            why = "the answer was empty" if turn.ok else turn.error.message
             if failures == ctx.params.patience or failures == ctx.params.rounds:
-                why = "the answer was empty" if turn.ok else turn.error.message
                 fail("gave up after %d failed turn(s) in a row: %s" % (failures, why))
+            end_round(headline(why), "failed")
             if not turn.ok and turn.error.kind in BUSY:
                 wait += backoff(ctx.params.backoff, failures)
             if not turn.ok and turn.error.kind in DEAD and session:
@@ -53,8 +57,10 @@ def loop(ctx, agents, remember = False, then = None):
             continue
         answer, prompt, failures = turn.value.text, then or ctx.task, 0
 
+        status("checking")
         failed = check_round(ctx, ctx.workspace, failed)
         if ctx.params.check and not failed:
+            end_round("the check passes")
             return answer
         await_check(ctx, failed)
         feedback = "\n\n" + failed["report"] if failed else ""
@@ -65,6 +71,8 @@ def loop(ctx, agents, remember = False, then = None):
         seen[agent.role] = state
         if repeats == ctx.params.patience:
             fail("stuck: the answer and the files have not changed for %d round(s)%s" % (repeats, failing), value = answer)
+        if round != ctx.params.rounds or not failed:  # a last round that leaves the check failing ends with the run
+            end_round("the check " + failed["ending"] if failed else None)
 
     if ctx.params.check:
         fail("not done after %d round(s)%s" % (round, failing), value = answer)

@@ -107,6 +107,8 @@ def endings(roles):
     assert.true(result.turns[1].prompt.endswith("...FAIL"))
 
     assert.eq(play(roles, ["a", "b"], [1], check = "x", rounds = 2, fails = "not done after 2").value, "b")
+    rounds = play(roles, ["a", "b"], [1], check = "x", rounds = 2, fails = "not done after 2").board
+    assert.eq([(name, phase.state) for name, phase in rounds.items()], [("round 1", "done"), ("round 2", "failed")])
     assert.eq(len(play(roles, [editing("same")], fails = "budget:").turns), 40)
     assert.eq(play(roles, ["a", "b", "c", "d", "e", "f"], rounds = 6).value, "f")
 

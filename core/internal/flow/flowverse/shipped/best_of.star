@@ -37,11 +37,11 @@ def on_machine(ctx, clone):
     """Returns a clone that nothing else needs, or with a pool an instance in its place."""
     return using(clone, ctx.envs.pool.instance) if ctx.envs.pool else clone
 
-def new_entry(ctx, branch):
+def new_entry(ctx, branch, item):
     """Returns the state of a try. The user's work is committed in its clone, or a worker's git stash would pass for deleting it."""
     clone = ctx.workspace.clone()
     note = COMMITTED if clone.commit_all(UNCOMMITTED) else ""
-    return {"clone": clone, "branch": branch, "note": note, "given": None, "answer": None, "ignored": []}
+    return {"item": item, "clone": clone, "branch": branch, "note": note, "given": None, "answer": None, "ignored": []}
 
 def switched(ctx, branch):
     """Returns a complaint if the checkout has left the branch that the tries were made for, or ""."""
@@ -56,7 +56,7 @@ def require_branch(ctx, entry):
     if complaint:
         fail(complaint)
 
-def work(ctx, entry, prompt):
+def take_turn(ctx, entry, prompt):
     """Has the worker take a turn at a try."""
     clone = entry["clone"]
 
@@ -68,6 +68,7 @@ def work(ctx, entry, prompt):
         if place != clone:
             clone.apply(place)
 
+    status("working")
     entry["answer"] = None
     if ctx.envs.pool:
         using(ctx.envs.pool.instance(clone), turn, discard = False)  # frees the machine right after the turn, for another try
@@ -88,6 +89,7 @@ def objection(ctx, entry):
         filling(fresh, bring_try)
         return on_machine(ctx, fresh)
 
+    status("checking")
     require_branch(ctx, entry)
     entry["checked_on"] = ctx.workspace.fingerprint() if ctx.params.check else None
     lost = "\n" + IGNORED % name_some(entry["ignored"]) if entry["ignored"] else ""
@@ -104,11 +106,11 @@ def try_task(ctx, entry, prompt):
     trouble = objection(ctx, entry) if entry["answer"] != None else None
     if trouble == "":
         return
-    work(ctx, entry, prompt + (AGAIN % trouble if trouble else ""))
+    take_turn(ctx, entry, prompt + (AGAIN % trouble if trouble else ""))
     trouble = objection(ctx, entry)
     if trouble and entry["ignored"]:
         # The check may fail only because ignored files are missing, which the worker could not see in its own copy. It gets another turn.
-        work(ctx, entry, prompt + AGAIN % trouble)
+        take_turn(ctx, entry, prompt + AGAIN % trouble)
         trouble = objection(ctx, entry)
     if trouble:
         fail(trouble)
@@ -116,7 +118,7 @@ def try_task(ctx, entry, prompt):
 def fit_tries(ctx, entries, prompt):
     """Returns the tries that are fit to apply, by number. With none it ends the run, and a resume tries them again."""
     while True:
-        results = each_hopefully(entries, lambda entry: try_task(ctx, entry, prompt + entry["note"]))
+        results = each_hopefully(entries, lambda entry: try_task(ctx, entry, prompt + entry["note"]), "fit to apply")
         complaint = switched(ctx, entries[0]["branch"])
         if complaint:
             halt(complaint)
@@ -134,6 +136,7 @@ def fit_tries(ctx, entries, prompt):
 def judge(ctx, tries):
     if len(tries) == 1:
         return {"winner": tries.keys()[0], "why": "it is the only one left"}
+    phase("judging")
     prompt = JUDGE % ctx.task
     for number, entry in tries.items():
         patch = entry["clone"].diff()
@@ -149,15 +152,15 @@ def judge(ctx, tries):
         "properties": {"winner": {"type": "integer", "enum": tries.keys()}, "why": {"type": "string"}},
     }).value
 
-def apply(ctx, winner):
+def apply(ctx, best):
     """Merges the winner into the user's files. If those have changed since its check, it is checked again first."""
     for _ in range(3):
-        require_branch(ctx, winner)
-        if not ctx.params.check or ctx.workspace.fingerprint() == winner["checked_on"]:
-            return ctx.workspace.apply(winner["clone"])
-        trouble = objection(ctx, winner)
+        require_branch(ctx, best)
+        if not ctx.params.check or ctx.workspace.fingerprint() == best["checked_on"]:
+            return ctx.workspace.apply(best["clone"])
+        trouble = objection(ctx, best)
         if trouble:
-            winner["checked_on"] = None
+            best["checked_on"] = None
             fail("with what you have changed meanwhile, the winner is not fit to apply; nothing was changed. " + trouble)
     fail("your files kept changing while the winner was checked with them; nothing was changed")
 
@@ -173,22 +176,29 @@ def main(ctx):
     insist(ctx.workspace.changes)  # where git cannot tell what has changed, no try could be applied
     prompt = ctx.task + preflight_in_copy(ctx, lambda: on_machine(ctx, ctx.workspace.clone()))
     branch = ctx.workspace.head()
-    entries = [new_entry(ctx, branch) for _ in range(ctx.params.n)]
+    items = [queued("try %d" % (i + 1)) for i in range(ctx.params.n)]
+    entries = [new_entry(ctx, branch, item) for item in items]
     tries = fit_tries(ctx, entries, prompt)
 
     verdict = judge(ctx, tries)
     number = int(verdict["winner"])
-    winner = tries[number]
-    print("try %d, in %s, wins: %s" % (number, winner["clone"].workdir, verdict["why"]))
+    best = tries[number]
+    print("try %d, in %s, wins: %s" % (number, best["clone"].workdir, verdict["why"]))
+    for entry in tries.values():
+        status("not picked", of = entry["item"])
+    status("picked, but not applied yet", of = best["item"])
+    winner(best["item"])
 
-    applied = insist(apply, ctx, winner)
-    if winner["ignored"]:
-        print("git ignores these files, so the work on them was not applied: " + name_some(winner["ignored"]))
+    phase("applying")
+    applied = insist(apply, ctx, best)
+    status("applied", of = best["item"])
+    if best["ignored"]:
+        print("git ignores these files, so the work on them was not applied: " + name_some(best["ignored"]))
     for note in advice(applied.files):
         print("try %d is applied; %s" % (number, note))
     for entry in entries:
         entry["clone"].remove()
-    return {"winner": number, "why": verdict["why"], "answer": winner["answer"], "files": applied.files}
+    return {"winner": number, "why": verdict["why"], "answer": best["answer"], "files": applied.files}
 
 flow(
     main,

@@ -16,6 +16,9 @@ def test_the_judge_picks_among_those_that_pass():
     assert.eq((result.seconds, result.envs), (60, {}))
     assert.contains(result.turns[-1].prompt, "+fair")
     assert.lacks(result.turns[-1].prompt, "+bad")
+    tries = [item for item in result.board.values() if not item.phase]
+    assert.eq([item.state for item in tries], ["failed", "done", "failed", "failed", "done"])
+    assert.eq([(item.title, item.status) for item in tries if item.winner], [("try 5", "applied")])
 
 def test_one_left_needs_no_judge():
     assert.eq(run(agents = {"worker": ["nothing", wrote("only"), "nothing"]}).value["winner"], 2)

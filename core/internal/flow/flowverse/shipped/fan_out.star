@@ -8,7 +8,7 @@ uncommitted changes are left alone.
 """
 
 load("_failures.star", "each_hopefully", "hopefully", "tail")
-load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight")
+load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight", "report")
 load("_quoting.star", "unquote")
 load("_unrunnable.star", "complaint_of")
 
@@ -17,7 +17,7 @@ MOST_ITEMS = 1000
 
 def item_in(ctx, line):
     """Returns the line less the spaces around it, unless those are part of a file's name."""
-    if line != line.strip() and ctx.workspace.exec(["test", "-e", "./" + line]).status == 0:
+    if line != line.strip() and ctx.workspace.exec(["test", "-e", "./" + line], housekeeping = True).status == 0:
         return line
     return unquote(line.strip())
 
@@ -49,7 +49,14 @@ def list_items(ctx):
 def job_for(ctx, branch, item, note):
     task = ctx.task.replace("{item}", item) if "{item}" in ctx.task else "%s\n\nThe item: %s" % (ctx.task, item)
     prompt = task + "\n\nOther agents have the other items, so keep to this one. Do not commit." + note
-    return new_job(branch, "hmz/fan_out/", item, task, prompt)
+    job = new_job(branch, "hmz/fan_out/", item, task, prompt)
+    job["item"] = queued(item)
+    return job
+
+def merge(ctx, job):
+    status("merging")
+    finish(ctx, job, hopefully(land, ctx, job))
+    report(job)
 
 def main(ctx):
     branch = open_branch(ctx)
@@ -64,8 +71,13 @@ def main(ctx):
 
     while True:
         open_jobs = [job for job in jobs if is_open(job)]
-        for job, done in zip(open_jobs, each_hopefully(open_jobs, lambda job: do(ctx, job), limit = ctx.params.limit)):
-            finish(ctx, job, hopefully(land, ctx, job) if done.ok else done)
+        results = each_hopefully(open_jobs, lambda job: do(ctx, job), "not merged yet", limit = ctx.params.limit)
+        for job, done in zip(open_jobs, results):
+            if done.ok:
+                work(job["item"], merge, ctx, job)
+            else:
+                finish(ctx, job, done)
+                report(job)
         rows = conclude([job["row"] for job in jobs])
         if rows != None:
             return rows

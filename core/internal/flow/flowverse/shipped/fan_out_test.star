@@ -1,4 +1,4 @@
-load("_table.star", "results")
+load("_table.star", "results", "states")
 
 def fix(turn):
     item = turn.prompt.split()[1]
@@ -37,11 +37,14 @@ def test_a_failed_item_stays_on_a_branch():
     assert.true(result.value[1]["branch"].startswith("hmz/fan_out/b-"))
     assert.eq((result.files.keys(), result.branches.values()), (["a", "c"], [{"b": "fixed"}]))
     assert.contains(result.printed[-1], "b (not done after 3 round(s): The check `check` fails with status 1.)")
+    assert.eq(states(result), {"a": ("done", "landed"), "b": ("failed", "kept"), "c": ("done", "landed")})
+    assert.eq([command.item for command in result.commands if not command.item or command.item != command.vars["ITEM"]], [""])
 
 def test_half_the_work_of_a_failed_turn_never_lands():
     worker = [reply(error = "killed", write = {"a": "half"}), reply(write = {"a": "whole"})]
     result = fan_out(worker, list = "a", resumes = [{}])
     assert.eq((result.turns[1].files, result.files, result.branches), ({"a": "half"}, {"a": "whole"}, {}))
+    assert.eq((states(result), result.board["a"].turns), ({"a": ("done", "landed")}, 2))
 
 def test_the_worker_resolves_a_conflict():
     worker = [reply(write = {"log": "a"}), reply(write = {"log": "b"}), "I looked.", reply(write = {"log": "a b"})]
@@ -57,6 +60,7 @@ def test_markers_are_never_committed():
 def test_what_passes_alone_may_fail_merged():
     result = fan_out([fix, fix, "I cannot."], "1 of 2", list = "a\nb", check = lambda check: int(len(check.files) > 1))
     assert.eq(result.files, {"a": "fixed"})
+    assert.eq(states(result), {"a": ("done", "landed"), "b": ("failed", "kept")})
 
 def test_an_ignored_file_cannot_pass_the_check():
     writes = reply(write = {"a": "fixed", "build/gen": "x"})

@@ -43,7 +43,8 @@ def open_project(ctx):
 
 def enqueue(board, issues):
     for issue in issues:
-        board["tickets"].setdefault(issue.number, new_ticket(issue.number))
+        if issue.number not in board["tickets"]:
+            board["tickets"][issue.number] = new_ticket(issue)
         if issue.number not in board["busy"]:
             board["due"].setdefault(issue.number, 0)
 
@@ -72,7 +73,7 @@ def take(ctx, project, board, number):
     ticket = board["tickets"][number]
     board["due"].pop(number)
     board["busy"].add(number)
-    visit(ctx, project, ticket)
+    work(ticket["item"], visit, ctx, project, ticket)
     time = now()
     board["busy"].remove(number)
     if ticket["outcome"]["result"] == "waiting":

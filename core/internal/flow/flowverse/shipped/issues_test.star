@@ -44,6 +44,7 @@ def test_an_issue_becomes_a_pull_request():
     assert.lacks(pull.body, "commit-message")
     assert.eq(result.seconds, 360)
     assert.contains(result.printed[-1], "ready   https://forge.invalid/owner/project/pulls/101  #1 Fix the parser")
+    assert.eq([(name, item.state) for name, item in result.board.items() if not item.phase], [("#1 Fix the parser", "done")])
 
 def test_no_issue_costs_nothing():
     result = play([issue(labels = ["bug"])])

@@ -9,7 +9,7 @@ uncommitted changes are left alone. The task, if there is one, is advice for eve
 load("_checklist.star", "tick_edits")
 load("_failures.star", "hopefully", "patiently")
 load("_fresh.star", "ignored_work", "name_some")
-load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight", "row", "tidy")
+load("_items.star", "PARAMS", "conclude", "do", "finish", "is_open", "land", "new_job", "open_branch", "preflight", "report", "row", "tidy")
 load("_plan_file.star", "left_open", "named_rows", "read_plan", "report_nothing_to_do", "task_of", "work_prompt")
 load("_review.star", "REVIEW", "VERDICT")
 
@@ -60,7 +60,7 @@ def review(ctx, job):
     return "" if verdict["done"] else verdict["notes"].strip() or "The reviewer says that the item is not done."
 
 def job_for(ctx, target, plan, item, note):
-    return new_job(
+    job = new_job(
         target,
         "hmz/plan/",
         item["title"],
@@ -71,10 +71,19 @@ def job_for(ctx, target, plan, item, note):
         spare = [plan_path(ctx)],
         optional = item["optional"],
     )
+    job["item"] = queued(item["title"])
+    return job
 
 def do_and_land(ctx, job):
     do(ctx, job)
     return land(ctx, job)
+
+def try_item(ctx, item, job):
+    housekeeping(print, "%s:%d: %s" % (ctx.params.file, item["line"], item["title"]))
+    finish(ctx, job, hopefully(do_and_land, ctx, job))
+    if job["row"]["result"] == "done":
+        tick_in_checkout(ctx, job, item)
+    report(job)
 
 def go_through(ctx, items, jobs, resumed):
     """Tries each item that is not done, and returns a row for every item."""
@@ -83,11 +92,9 @@ def go_through(ctx, items, jobs, resumed):
         if is_open(job) and resumed and is_checked_out(job["branch"]) and ticks_for(ctx, ctx.workspace, item) == []:
             kept = job["row"]["branch"] if job["row"] else None
             job["row"] = dict(row(item["title"], "skipped", "it has been ticked or removed meanwhile"), branch = kept)
+            report(job)
         if is_open(job) and not stopped:
-            print("%s:%d: %s" % (ctx.params.file, item["line"], item["title"]))
-            finish(ctx, job, hopefully(do_and_land, ctx, job))
-            if job["row"]["result"] == "done":
-                tick_in_checkout(ctx, job, item)
+            work(job["item"], try_item, ctx, item, job)
             stopped = is_open(job) and ctx.params.on_failure == "stop"
         rows.append(job["row"] or row(item["title"], "not started"))
     return rows

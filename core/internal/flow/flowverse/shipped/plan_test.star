@@ -31,6 +31,7 @@ def test_a_review_and_a_commit_for_each():
 def test_stop_or_skip():
     for on_failure, last, ticks in [("stop", "not started", [2, 12]), ("skip", "done", [2, 12, 32])]:
         result = plan(reviewer = [GOOD, BAD, GOOD], rounds = 1, on_failure = on_failure, fails = "1 of 3 item(s) failed")
+        assert.eq([item.state for item in result.board.values()], ["done", "failed", "done" if last == "done" else "stopped"])
         assert.eq(results(result), [("One", "done"), ("Two", "failed"), ("Three", last)])
         assert.true(result.value[1]["branch"].startswith("hmz/plan/two-"))
         assert.eq(result.branches.keys(), [result.value[1]["branch"]])

@@ -7,8 +7,9 @@ feedback and the same files, round after round.
 """
 
 load("_check.star", "CHECK_PARAMS", "check_round", "preflight")
-load("_failures.star", "BUSY", "DEAD", "HOPELESS", "backoff")
+load("_failures.star", "BUSY", "DEAD", "HOPELESS", "backoff", "headline")
 load("_review.star", "REVIEW", "VERDICT")
+load("_round.star", "end_round")
 
 ROLES = {"actor": agent(), "reviewer": agent(local = "read")}
 
@@ -27,16 +28,19 @@ def play(ctx, actor, prompt, unreviewed, failed_before):
     review only the review is paid for again.
     """
     if not unreviewed:
+        status("working")
         account = actor.turn(prompt).text
         if not account.strip():
             fail("the actor's answer was empty")
 
+        status("checking")
         failed = check_round(ctx, ctx.workspace, failed_before)
         if failed:
             notes = "The check `%s` %s. Fix the cause.\n\n%s" % (ctx.params.check, failed["ending"], failed["output"])
             return {"done": False, "notes": notes, "check": failed, "account": account}
         unreviewed.append(account)
 
+    status("reviewing")
     verdict = ctx.agents.reviewer.turn(REVIEW % (ctx.task, unreviewed[0]), schema = VERDICT).value
     return dict(verdict, check = None, account = unreviewed.pop())
 
@@ -60,6 +64,7 @@ def until_approved(ctx, errors):
         wait = ctx.params.pause
         round += 1
         print("round %d" % round)
+        phase("round %d" % round)
 
         played = attempt(play, ctx, actor, prompt, unreviewed, failed)
         if not played.ok:
@@ -70,6 +75,7 @@ def until_approved(ctx, errors):
             if failures == ctx.params.patience or failures == ctx.params.rounds:
                 fail("gave up after %d failed round(s) in a row: %s" % (failures, played.error.message))
             print("round %d failed: %s" % (round, played.error.message))
+            end_round(headline(played.error.message), "failed")
             if played.error.kind in BUSY:
                 wait += backoff(ctx.params.backoff, failures)
             if played.error.kind in DEAD and not unreviewed:
@@ -82,6 +88,7 @@ def until_approved(ctx, errors):
 
         if verdict["done"]:
             print(verdict["notes"])
+            end_round("approved")
             return dict(verdict, first_account = first_account)
         if verdict["notes"].strip():
             prompt, notes = verdict["notes"], verdict["notes"]
@@ -95,6 +102,8 @@ def until_approved(ctx, errors):
         seen = state
         if repeats == ctx.params.patience:
             fail("stuck: the feedback and the files have not changed for %d round(s)%s" % (repeats, failing), value = prompt)
+        if round != ctx.params.rounds:  # the last round ends with the run
+            end_round("the check " + failed["ending"] if failed else "not approved: " + headline(verdict["notes"]))
 
     fail("not done after %d round(s)%s" % (round, failing), value = prompt)
 
