@@ -48,6 +48,9 @@ func Table(value json.RawMessage) (columns []string, rows [][]string, ok bool) {
 	return []string{"name", "value"}, rows, true
 }
 
+// places moves the columns that name a row to the front, and a note to the back, since a flow's keys come sorted.
+var places = map[string]int{"item": -2, "name": -2, "title": -2, "result": -1, "state": -1, "status": -1, "note": 1, "notes": 1}
+
 // tableOf makes a row of each object. Unless names is nil, it is the first column.
 func tableOf(names []string, objects []json.RawMessage) (columns []string, rows [][]string, ok bool) {
 	var keys []string
@@ -74,11 +77,16 @@ func tableOf(names []string, objects []json.RawMessage) (columns []string, rows 
 	if names != nil {
 		columns = []string{""}
 	}
-	for _, key := range keys {
+	ordered := slices.SortedStableFunc(slices.Values(keys), func(a, b string) int { return places[a] - places[b] })
+	for _, key := range ordered {
 		columns = append(columns, shorten(key, maxTitle))
 	}
 	for i := range rows {
-		rows[i] = rows[i][:len(keys)]
+		cells := rows[i]
+		rows[i] = nil
+		for _, key := range ordered {
+			rows[i] = append(rows[i], cells[slices.Index(keys, key)])
+		}
 		if names != nil {
 			rows[i] = slices.Insert(rows[i], 0, shorten(names[i], maxCell))
 		}

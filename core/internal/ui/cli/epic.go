@@ -1,19 +1,18 @@
 package cli
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/run/overview"
 	"hmz.local/core/internal/ui/progress"
 )
 
@@ -41,10 +40,12 @@ func (a *app) epicCommand() *cli.Command {
 		a.continueCommand(), a.openCommand(), a.prCommand(), a.traceCommand(),
 		{
 			Name: "log", Usage: "print what happened in a run, step by step",
-			UsageText: "hmz epic log [-f] [--tail N] [EPIC] [--json]", Description: epicArgument + " With -f, a live one comes first.",
+			UsageText: "hmz epic log [-f] [--tail N] [--item NAME] [--details] [EPIC] [--json]", Description: epicArgument + " With -f, a live one comes first.",
 			Flags: []cli.Flag{
 				&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on printing until the run ends", DisableDefaultText: true},
 				&cli.StringFlag{Name: "tail", Usage: "begin with the last `N` events"},
+				&cli.StringFlag{Name: "item", Usage: "print only the item of work or the phase with this `NAME`"},
+				detailsFlag(),
 				toggle("json", "print the events as hmz exec --json does"),
 			},
 			Action: a.action(0, 1, func(c *cli.Context) error {
@@ -81,9 +82,9 @@ func (a *app) epicList(c *cli.Context, workspace string) error {
 	}
 	switch {
 	case c.Bool("json"):
-		return a.printJSON(each(epics, newEpicView))
+		return a.printJSON(epicViews(c.Context, epics))
 	case len(epics) > 0:
-		return a.print(epicTable(epics, c.Bool("all")))
+		return a.print(epicTable(epicViews(c.Context, epics), c.Bool("all")))
 	case c.Bool("all"):
 		a.tell(`No epics yet. "hmz exec" starts a run; "hmz flow list" shows the flows.`)
 	default:
@@ -96,7 +97,21 @@ func (a *app) epicShow(c *cli.Context, workspace string, summary epic.Summary) e
 	if c.Bool("effects") {
 		return a.epicEffects(c, summary)
 	}
-	details := epicDetails{epicView: newEpicView(summary), Live: statusOf(c.Context, summary), Shares: append([]event.Share{}, summary.Shares()...), python: summary.Python}
+	status := statusOf(c.Context, summary)
+	whole := overview.Of(c.Context, summary)
+	details := epicDetails{
+		epicView: newEpicView(summary, status), Live: status, Shares: append([]event.Share{}, summary.Shares()...),
+		Total: whole.Total, Chain: whole.Chain, ContinuedBy: whole.ContinuedBy, python: summary.Python,
+	}
+	details.PullRequest = whole.PullRequest
+	limit := progress.BoardItems
+	if c.Bool("json") {
+		limit = 0
+	}
+	var err error
+	if details.Board, err = board.Read(summary.Dir, limit); err != nil {
+		a.tell("hmz epic show: %v", err) // the summary is still worth having
+	}
 	details.Changes = a.changesOf(c.Context, workspace, summary)
 	if !summary.EndedAt.IsZero() {
 		if last, err := live.Before(summary.Dir, live.End, 1); err != nil {
@@ -110,40 +125,6 @@ func (a *app) epicShow(c *cli.Context, workspace string, summary epic.Summary) e
 		return a.printJSON(details)
 	}
 	return a.print(details.String())
-}
-
-func (a *app) epicLog(c *cli.Context, summary epic.Summary) error {
-	if summary.Python {
-		a.tell("hmz epic log: the Python humanize wrote this epic, and kept no events; `hmz epic trace %s` has its conversations", summary.Name)
-	}
-	if c.IsSet("tail") {
-		_, err := printTail(c, summary, a.logSink(c, a.Out, summary))
-		return err
-	}
-	out := bufio.NewWriter(a.Out)
-	sink := a.logSink(c, out, summary)
-	for e, err := range summary.Events() {
-		if err == nil {
-			err = sink.Write([]event.Event{e})
-		}
-		if err != nil {
-			return errors.Join(fmt.Errorf("epic %s: %w", summary.Name, err), out.Flush())
-		}
-	}
-	if err := out.Flush(); err != nil {
-		return err
-	}
-	if summary.EndedAt.IsZero() {
-		a.tell("hmz epic log: this epic is %s", summary.State)
-	}
-	return nil
-}
-
-func (a *app) logSink(c *cli.Context, out io.Writer, summary epic.Summary) event.Sink {
-	if c.Bool("json") {
-		return event.NewEncoder(a.jsonOut(), summary.Name, event.Public)
-	}
-	return progress.New(out, progress.Options{Name: "hmz", Detail: progress.Transcript, Colour: progress.Colour(a.Getenv, isTerminal(a.Out))})
 }
 
 // epicEffects lists the journal by the numbers that --redo takes.

@@ -9,7 +9,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"hmz.local/core/internal/record/epic"
-	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
 )
 
@@ -23,7 +22,7 @@ func (a *app) liveCommands() []*cli.Command {
 		Name: "say", Usage: "speak to an agent of a live run, now or with its next prompt",
 		UsageText: "hmz epic say [--to ROLE] [--aside] [EPIC] TEXT", Description: liveArgument,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "to", Usage: "the agent's `ROLE`, or a session as ROLE/N; by default the one that is working"},
+			&cli.StringFlag{Name: "to", Usage: "the agent's `ROLE`, a session as ROLE/N, or the name of an item of work; by default the one that is working"},
 			toggle("aside", "ask a read-only copy of the agent, unseen by the flow, and print its answer"),
 		},
 		Action: a.action(1, 2, withLive(1, a.epicSay)),
@@ -73,7 +72,7 @@ func findLive(workspace, name string) (epic.Summary, error) {
 	case err != nil || len(running) == 0:
 		return epic.Summary{}, cmp.Or(err, errNoneLive)
 	case len(running) > 1:
-		return epic.Summary{}, fmt.Errorf("%d runs are live here; name one:\n%s", len(running), strings.TrimSpace(epicTable(running, false)))
+		return epic.Summary{}, fmt.Errorf("%d runs are live here; name one:\n%s", len(running), strings.TrimSpace(epicTable(each(running, recordedView), false)))
 	}
 	return running[0], nil
 }
@@ -109,57 +108,4 @@ func (a *app) epicStop(c *cli.Context, run live.Run, _ string) error {
 		a.tell("hmz epic stop: %s is %s; go on with: %s", name, state, resumeCommand(name, run.Summary().Began.Allowed))
 	}
 	return err
-}
-
-// epicFollow prints a run from its start to its end. With no run live, that is the newest.
-func (a *app) epicFollow(c *cli.Context, workspace string) error {
-	summary, err := findLive(workspace, c.Args().First())
-	if errors.Is(err, errNoneLive) {
-		summary, err = epic.Find(workspace, "")
-	}
-	if err != nil {
-		return refused(err)
-	}
-	run, err := live.Attach(c.Context, summary, "cli")
-	if err != nil {
-		return err
-	}
-	defer run.Close()
-	sink, state, hinted := a.logSink(c, a.Out, summary), "", ""
-	offset, err := printTail(c, summary, sink)
-	if err != nil {
-		return err
-	}
-	err = run.Follow(c.Context, offset, func(u live.Update) error {
-		if err := sink.Write(eventsOf(u.Records)); err != nil || u.Status == nil {
-			return err
-		}
-		if open := u.Status.Questions; len(open) > 0 && open[0].ID != hinted {
-			hinted = open[0].ID
-			a.tell("hmz epic log: answer with: hmz epic answer --question %s %s TEXT", hinted, summary.Name)
-		}
-		state = u.Status.State
-		return nil
-	})
-	if err == nil && state == epic.Unfinished {
-		a.tell("hmz epic log: this epic is %s", state)
-	}
-	return err
-}
-
-// printTail prints what --tail asks for, if anything, and returns where that ends.
-func printTail(c *cli.Context, summary epic.Summary, sink event.Sink) (offset int64, err error) {
-	limit, err := limitOf(c, "tail")
-	if err != nil || !c.IsSet("tail") {
-		return 0, err
-	}
-	records, err := live.Before(summary.Dir, live.End, limit)
-	if err != nil || len(records) == 0 {
-		return 0, err
-	}
-	return records[len(records)-1].Next, sink.Write(eventsOf(records))
-}
-
-func eventsOf(records []live.Record) []event.Event {
-	return each(records, func(r live.Record) event.Event { return r.Event })
 }

@@ -8,18 +8,28 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"hmz.local/core/internal/agent/quota"
 	"hmz.local/core/internal/config/spec"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/checkpoint"
 	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/run/overview"
 	"hmz.local/core/internal/ui/progress"
 )
 
 // An epicView puts an epic into words.
-type epicView struct{ epic.View }
+type epicView struct {
+	epic.View
+	// Waiting is nil unless the run is live and cannot go on. Its state is "running" even so.
+	Waiting *overview.Wait `json:"waiting"`
+	Undone  bool           `json:"undone"`
+
+	spent epic.Total // by this epic alone
+}
 
 // epicDetails adds what only the last event, or the live run, can tell.
 type epicDetails struct {
@@ -31,11 +41,42 @@ type epicDetails struct {
 	Shares []event.Share `json:"shares"`
 	// Changes is nil for an epic that has no checkpoint.
 	Changes *checkpoint.Changes `json:"changes"`
+	Board   board.Board         `json:"board"`
+
+	// Total and Chain cover the epics that this one resumes, and those that resume it.
+	Total       epic.Total      `json:"total"`
+	Chain       []overview.Link `json:"chain"`
+	ContinuedBy string          `json:"continued_by"`
 
 	python bool // its record does not say whether it was fenced, and it has no events
 }
 
-func newEpicView(s epic.Summary) epicView { return epicView{s.View()} }
+// newEpicView describes an epic. status is nil unless the run is live.
+func newEpicView(s epic.Summary, status *live.Status) epicView {
+	v := epicView{View: s.View(), Undone: s.Undone, spent: s.Spent()}
+	if status != nil {
+		v.Waiting = overview.WaitOf(*status)
+	}
+	return v
+}
+
+func recordedView(s epic.Summary) epicView { return newEpicView(s, nil) }
+
+// epicViews asks each live run whether it waits.
+func epicViews(ctx context.Context, epics []epic.Summary) []epicView {
+	return each(epics, func(s epic.Summary) epicView { return newEpicView(s, statusOf(ctx, s)) })
+}
+
+// standing is the epic's state in a listing.
+func (v epicView) standing() string {
+	switch {
+	case v.Waiting != nil:
+		return overview.Waiting
+	case v.Undone:
+		return overview.Undone
+	}
+	return v.State
+}
 
 // took, output and cost give "" for what is not known.
 func (v epicView) took() string {
@@ -46,31 +87,35 @@ func (v epicView) took() string {
 }
 
 func (v epicView) output() string {
-	if v.Usage == nil {
+	if v.Usage == nil && v.spent.OutputTokens == 0 {
 		return ""
 	}
-	return progress.Count(v.Usage.OutputTokens)
+	return progress.Count(v.spent.OutputTokens)
 }
 
-func (v epicView) cost() string {
-	if v.Usage == nil || v.Usage.Cost == nil {
+// costText marks a lower bound with a plus.
+func costText(total epic.Total) string {
+	switch {
+	case total.Cost == nil:
 		return ""
+	case total.Partial:
+		return progress.Money(*total.Cost) + "+"
 	}
-	return progress.Money(*v.Usage.Cost)
+	return progress.Money(*total.Cost)
 }
 
-func epicTable(epics []epic.Summary, withWorkspace bool) string {
+func epicTable(epics []epicView, withWorkspace bool) string {
 	rows := table{{"EPIC", "STATE", "FLOW", "TOOK", "OUTPUT", "COST", "TASK"}}
 	if withWorkspace {
 		rows[0] = append(rows[0], "WORKSPACE")
 	}
-	withBranch := slices.ContainsFunc(epics, func(s epic.Summary) bool { return s.Began.Branch != nil })
+	withBranch := slices.ContainsFunc(epics, func(v epicView) bool { return v.Branch != nil })
 	if withBranch {
 		rows[0] = append(rows[0], "BRANCH")
 	}
-	for _, v := range each(epics, newEpicView) {
+	for _, v := range epics {
 		row := []string{
-			v.Name, v.State, v.Flow, cmp.Or(v.took(), "-"), cmp.Or(v.output(), "-"), cmp.Or(v.cost(), "-"),
+			v.Name, v.standing(), v.Flow, cmp.Or(v.took(), "-"), cmp.Or(v.output(), "-"), cmp.Or(costText(v.spent), "-"),
 			cmp.Or(progress.Line(v.Task, proseWidth), "-"),
 		}
 		if withWorkspace {
@@ -87,16 +132,26 @@ func epicTable(epics []epic.Summary, withWorkspace bool) string {
 func (d epicDetails) String() string {
 	var facts, agents, params, sessions table
 	facts.field("Epic", d.Name)
-	facts.field("State", d.State)
+	if d.Waiting != nil {
+		facts.field("State", overview.Waiting)
+	} else {
+		facts.field("State", d.State)
+	}
 	facts.field("Reason", d.Reason)
+	facts.field("Items", d.Board.Count.String())
 	facts.field("Flow", d.Flow)
 	if d.Runner != nil {
 		facts.field("Runner", d.Runner.Name+" "+d.Runner.Version)
 	}
 	facts.field("Resumes", d.PickedUp)
+	facts.field("Resumed by", d.resumedBy())
 	facts.field("Continues", d.Continues)
+	facts.field("Continued by", d.ContinuedBy)
 	facts.field("Workspace", d.Workspace)
 	changed := addChanges(&facts, d.Changes)
+	if d.Undone && (d.Changes == nil || !d.Changes.Undone) {
+		facts.field("Undone", "yes")
+	}
 	if d.Branch != nil {
 		if d.Changes == nil {
 			facts.field("Branch", d.Branch.Name)
@@ -110,7 +165,11 @@ func (d epicDetails) String() string {
 	facts.field("Began", d.BeganAt.Local().Format("2006-01-02 15:04:05 MST"))
 	facts.field("Took", d.took())
 	facts.field("Output tokens", d.output())
-	facts.field("Cost", d.cost())
+	facts.field("Cost", costText(d.spent))
+	if len(d.Chain) > 1 {
+		whole := fmt.Sprintf("%d epics", len(d.Chain))
+		facts.field("Whole run", progress.Dotted(whole, progress.Seconds(d.Total.Seconds), "output "+progress.Count(d.Total.OutputTokens), costText(d.Total)))
+	}
 	facts.field("Budget", d.Budget.String())
 	if d.Live != nil && d.Budget.Quota != nil {
 		facts.field("Quota used", quota.Percent(d.Live.QuotaUsed))
@@ -122,19 +181,39 @@ func (d epicDetails) String() string {
 	for _, name := range slices.Sorted(maps.Keys(d.Params)) {
 		params.add(name, jsonText(d.Params[name]))
 	}
-	for _, s := range d.Sessions {
+	const mostSessions = 10
+	for _, s := range d.Sessions[:min(len(d.Sessions), mostSessions)] {
 		sessions.add(s.Role, spec.Agent{CLI: s.CLI, Account: s.Account}.String(), s.ID, s.Where)
+	}
+	moreSessions := ""
+	if len(d.Sessions) > mostSessions {
+		moreSessions = fmt.Sprintf("and %d more; --json has them all", len(d.Sessions)-mostSessions)
+	}
+	items, value := progress.Joined(d.Value, d.Board, time.Now()), ""
+	if items == "" {
+		items = progress.Board(d.Board, time.Now())
+		value = progress.Value(d.Value)
 	}
 	more := "Every step: hmz epic log "
 	if d.python {
 		more = "Its conversations: hmz epic trace "
 	}
-	return facts.String() + section("Waiting for", waitingFor(d.Live)) + section("Task", d.Task) + section("Agents", agents.String()) +
+	return facts.String() + section("Waiting for", waitingFor(d.Live)) + section("Task", d.Task) +
+		section("Board", items) + section("Agents", agents.String()) +
 		section("Environments", strings.Join(d.Envs, "\n")) +
-		section("Params", params.String()) + section("Sessions", sessions.String()) + section("Spent", shareTable(d.Shares)) +
+		section("Params", params.String()) + section("Sessions", sessions.String()+moreSessions) + section("Spent", shareTable(d.Shares)) +
 		section("Changed files", changed) +
-		section("Value", valueText(d.Value)) + section("Trace", d.Trace) +
+		section("Value", value) + section("Trace", d.Trace) +
 		"\n" + more + d.Name + "\n"
+}
+
+// resumedBy names the next epic of the chain, or gives "".
+func (d epicDetails) resumedBy() string {
+	next := 1 + slices.IndexFunc(d.Chain, func(link overview.Link) bool { return link.Name == d.Name })
+	if next == 0 || next == len(d.Chain) {
+		return ""
+	}
+	return d.Chain[next].Name
 }
 
 func shareTable(shares []event.Share) string {
@@ -148,15 +227,6 @@ func shareTable(shares []event.Share) string {
 		rows.add(account, progress.Line(s.Model, proseWidth), "input "+progress.Count(s.Tokens()-s.Output), "output "+progress.Count(s.Output), cost)
 	}
 	return rows.String()
-}
-
-// valueText gives a string as it is, nothing for null, and other values as JSON.
-func valueText(value json.RawMessage) string {
-	var text string
-	if json.Unmarshal(value, &text) != nil {
-		return string(value)
-	}
-	return text
 }
 
 // jsonText spells a value that came from JSON, or is bound for it.
@@ -194,14 +264,14 @@ func waitingFor(status *live.Status) string {
 	}
 	var rows table
 	for _, q := range status.Questions {
-		rows.add("an answer", fmt.Sprintf("%s (%s; use hmz epic answer)", q.Text, q.ID))
+		rows.add("an answer", fmt.Sprintf("%s (%s; use hmz epic answer)", progress.Dotted(q.Item, q.Text), q.ID))
 		for i, option := range q.Options {
 			rows.add("", fmt.Sprintf("%d. %s", i+1, option))
 		}
 	}
 	for _, b := range status.Branches {
 		if b.Op != "ask" || len(status.Questions) == 0 {
-			rows.add(b.Op, progress.Line(b.About, proseWidth), "for "+progress.Elapsed(status.At.Sub(b.Since))+" so far")
+			rows.add(b.Op, progress.Dotted(b.Item, progress.Line(b.About, proseWidth)), "for "+progress.Elapsed(status.At.Sub(b.Since))+" so far")
 		}
 	}
 	for _, rest := range status.Resting {

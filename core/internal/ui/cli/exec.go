@@ -28,7 +28,7 @@ func (a *app) execCommand() *cli.Command {
 			"         [--json] [--result FILE] [--human wait|away] [--task-file FILE | [--] TASK]\n" +
 			"         [--fallback PLACES]... [--allow NAME]... [--no-fence] [--env-file FILE]...\n" +
 			"         [--var | --agent-env | --verifier-env NAME=value]... [--detach] [--notify CMD]\n" +
-			"         [--branch[=NAME] | --no-branch] [--pr] [--at WHEN] [--profile]\n" +
+			"         [--branch[=NAME] | --no-branch] [--pr] [--at WHEN] [--profile] [--details]\n" +
 			"hmz exec --resume[=EPIC] [--redo[=N]] [--accept-changes] [OPTIONS]",
 		Description: `Answers go to stdout and progress to stderr. Options may come in any order, and
 win over .hmz/defaults.yaml. "hmz plugin list" names the CLIs.
@@ -74,13 +74,14 @@ func execFlags() []cli.Flag {
 		&cli.StringFlag{Name: "notify", Usage: "run `CMD` when the run ends, asks or meets a limit, with the event as JSON on stdin"},
 		&cli.StringFlag{Name: "at", Usage: "wait, and start at `WHEN`: a time such as 23:00, or reset for when the quota returns"},
 		toggle("profile", "sample the run's processes, for hmz epic trace"),
+		detailsFlag(),
 		toggle("json", "print events as JSON, one a line"),
 	}
 }
 
 // run carries out the request that read finds on the command line.
 func (a *app) run(c *cli.Context, read func(*cli.Context) (plan.Request, error)) error {
-	x := &execution{Streams: a.Streams, json: c.Bool("json")}
+	x := &execution{Streams: a.Streams, json: c.Bool("json"), details: c.Bool("details")}
 	var unwritable error
 	x.result, unwritable = a.openResult(c.String("result"))
 	switch {

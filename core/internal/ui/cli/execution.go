@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/daemon"
 	"hmz.local/core/internal/run/execute"
@@ -22,10 +23,12 @@ import (
 type execution struct {
 	Streams
 	json     bool
+	details  bool
 	attended bool
 	result   resultFile
 
 	epic  atomic.Value // its name, once there is one
+	dir   atomic.Value // the epic's folder, once the run has begun
 	saved sync.Once    // --result is written once, even if a second signal races with the run's end
 }
 
@@ -58,6 +61,7 @@ func (x *execution) execute(ctx context.Context, stop context.CancelCauseFunc, r
 	if x.attended {
 		request.Human = newHuman(x.In, isTerminal(x.In), printer)
 	}
+	request.Began = func(dir string) { x.dir.Store(dir) }
 	var encoder *event.Encoder
 	request.Sink = event.SinkFunc(func(batch []event.Event) error {
 		if len(batch) == 1 && isRefusal(batch[0]) {
@@ -118,7 +122,11 @@ func isRefusal(e event.Event) bool { return e.Ending != nil && e.Ending.How == e
 
 func (x *execution) printer(out *lifeline) *progress.Printer {
 	terminal := isTerminal(x.Err)
-	options := progress.Options{Name: "hmz exec", Colour: progress.Colour(x.Getenv, terminal), Prompted: x.attended}
+	options := progress.Options{Name: "hmz exec", Colour: progress.Colour(x.Getenv, terminal), Prompted: x.attended, Details: x.details}
+	options.Board = func() board.Board {
+		dir, _ := x.dir.Load().(string)
+		return wholeBoard(dir)
+	}
 	if !x.json {
 		options.Detail = progress.Steps
 		options.Clock = terminal && options.Colour

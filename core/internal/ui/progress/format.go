@@ -120,6 +120,21 @@ func Line(text string, limit int) string {
 	return string(line[:min(len(line), limit-1)]) + "…"
 }
 
+// script returns the first count lines of a command, each cut to the width of a line. It ends in "…" if there are more.
+func script(text string, count int) string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		if len(lines) == count {
+			return strings.Join(lines, "\n") + " …"
+		}
+		lines = append(lines, Line(line, lineWidth))
+	}
+	return strings.Join(lines, "\n")
+}
+
 // lastLines returns up to count lines from the end of text, and whether there
 // were more.
 func lastLines(text string, count int) (lines []string, cut bool) {

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"maps"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/excerpt"
 )
@@ -33,7 +35,9 @@ const (
 type Options struct {
 	Name   string // starts hmz's own notes, as in "hmz exec: …"
 	Detail Detail
-	Colour bool
+	// Details also shows the flow's housekeeping, and its stack after any failure.
+	Details bool
+	Colour  bool
 	// Clock keeps a line at the bottom that counts the time of the running
 	// step. It needs a terminal.
 	Clock bool
@@ -43,6 +47,10 @@ type Options struct {
 	// Results, if set, gets the agents' answers and the flow's prints, byte for
 	// byte. The printer ignores errors in writing to it.
 	Results io.Writer
+	// Board, if set, returns the run's whole board as it is now.
+	Board func() board.Board
+	// OneItem says that the events are those of one item, so the closing board and the run's value are left out.
+	OneItem bool
 }
 
 // A Printer is an [event.Sink] that writes lines. It is safe for concurrent use.
@@ -57,6 +65,10 @@ type Printer struct {
 	running   []step       // oldest first
 	prompting bool
 	clock     *time.Timer // set while the clock is on the screen
+
+	items      items
+	label      string // the name of the item whose event is being shown, or ""
+	afterBlock bool   // the last line is the empty one that ends a block
 }
 
 // A step is a turn or a command that has not ended.
@@ -81,8 +93,10 @@ func (p *Printer) Write(batch []event.Event) error {
 		if p.began.IsZero() {
 			p.began = batch[i].At
 		}
+		p.label = p.labelOf(&batch[i])
 		p.render(&batch[i])
 	}
+	p.label = ""
 	return p.flush()
 }
 
@@ -111,13 +125,28 @@ func (p *Printer) Prompt(question string, options []string) (done func(lineEnded
 // line queues text, cleaned, after a mark. Later lines are indented under it,
 // so that none can pass for a line of hmz's own.
 func (p *Printer) line(markTint tint, mark string, textTint tint, text string) {
-	text = strings.ReplaceAll(strings.TrimRight(Clean(text), "\n"), "\n", "\n  ")
-	p.write(p.paint(markTint, mark), " ", p.paint(textTint, text), "\n")
+	tag := p.tag()
+	p.write(tag, p.paint(markTint, mark), " ")
+	indent := ""
+	for line := range strings.SplitSeq(strings.TrimRight(Clean(text), "\n"), "\n") {
+		p.write(indent, p.paint(textTint, line), "\n")
+		indent = tag + "  "
+	}
+}
+
+// tag returns what starts each line of an item, in a colour that the item keeps.
+func (p *Printer) tag() string {
+	if p.label == "" {
+		return ""
+	}
+	tints := []tint{cyan, magenta, blue}
+	return p.paint(tints[crc32.ChecksumIEEE([]byte(p.label))%uint32(len(tints))], "["+p.label+"]") + " "
 }
 
 // write queues text that is safe as it is.
 func (p *Printer) write(parts ...string) {
 	p.flushResults()
+	p.afterBlock = false
 	for _, part := range parts {
 		p.lines.WriteString(part)
 	}
@@ -160,13 +189,15 @@ func (p *Printer) paint(t tint, text string) string {
 type tint string
 
 const (
-	plain  tint = ""
-	bold   tint = "1"
-	dim    tint = "2"
-	red    tint = "31"
-	green  tint = "32"
-	yellow tint = "33"
-	cyan   tint = "36"
+	plain   tint = ""
+	bold    tint = "1"
+	dim     tint = "2"
+	red     tint = "31"
+	green   tint = "32"
+	yellow  tint = "33"
+	blue    tint = "34"
+	magenta tint = "35"
+	cyan    tint = "36"
 )
 
 const (
@@ -186,7 +217,7 @@ func (p *Printer) drawClock() {
 	if others := len(p.running) - 1; others > 0 {
 		text += fmt.Sprintf(" and %d more", others)
 	}
-	p.write(wrapOff, p.paint(dim, text), wrapOn)
+	p.write(wrapOff, p.paint(dim, Dotted(text, Line(p.items.count, labelWidth))), wrapOn)
 	p.clock = time.AfterFunc(time.Second-elapsed%time.Second, func() { _ = p.Write(nil) })
 }
 
@@ -203,6 +234,7 @@ const (
 	lineWidth   = 160
 	labelWidth  = 60
 	outputLines = 10
+	scriptLines = 6
 	// failureLines is for the output of a command that failed.
 	failureLines = 15
 )
@@ -211,21 +243,43 @@ func (p *Printer) render(e *event.Event) {
 	switch {
 	case e.Kind == event.Note:
 		p.note(yellow, e.Text)
-	case e.Kind == event.Printed && p.options.Results != nil:
-		p.result(e.Text)
 	case e.Kind == event.Printed:
-		p.write(Clean(e.Text), "\n")
+		p.print(e)
 	case e.Kind == event.Ended:
 		p.ended(e)
-	case p.options.Detail >= Steps:
+	case p.options.Detail >= Steps && !p.hides(e):
 		p.renderStep(e)
+	}
+}
+
+func (p *Printer) hides(e *event.Event) bool {
+	return e.Housekeeping && !p.options.Details && p.options.Detail >= Steps
+}
+
+// print shows what the flow prints. Where a program may read it, it gets no item's name.
+func (p *Printer) print(e *event.Event) {
+	p.items.printed = e.Text
+	switch {
+	case p.options.Results != nil:
+		p.result(e.Text)
+	case p.hides(e):
+	case p.label == "" || p.options.Detail == Notes:
+		p.write(Clean(e.Text), "\n")
+	default:
+		text := Clean(e.Text)
+		if name, rest, named := strings.Cut(text, ": "); named && strings.HasPrefix(p.label+" ", name+" ") {
+			text = rest
+		}
+		for line := range strings.SplitSeq(text, "\n") {
+			p.write(p.tag(), line, "\n")
+		}
 	}
 }
 
 func (p *Printer) renderStep(e *event.Event) {
 	switch e.Kind {
 	case event.Begins:
-		p.start(e, e.Agent)
+		p.start(e, cmp.Or(p.label, e.Agent))
 		p.line(cyan, "●", bold, Dotted(e.Agent+" is working", account(e)))
 		p.transcribe("›", e.Text)
 	case event.Text:
@@ -251,8 +305,8 @@ func (p *Printer) renderStep(e *event.Event) {
 		p.finish(e)
 		p.line(dim, "✻", dim, Dotted("Worked for "+Seconds(e.Seconds), e.Agent))
 	case event.Runs:
-		p.start(e, e.Text)
-		p.line(cyan, "$", bold, Line(e.Text, lineWidth))
+		p.start(e, cmp.Or(p.label, script(e.Text, 1)))
+		p.line(cyan, "$", bold, script(e.Text, scriptLines))
 	case event.Ran:
 		p.finish(e)
 		p.ran(e)
@@ -266,6 +320,8 @@ func (p *Printer) renderStep(e *event.Event) {
 		}
 	case event.Said:
 		p.line(dim, ">", dim, e.By+" to "+e.Agent+": "+e.Text)
+	case event.ItemBegins, event.ItemEnds:
+		p.work(e)
 	default: // a later release of hmz may record other kinds
 	}
 }
@@ -302,17 +358,18 @@ func (p *Printer) said(e *event.Event) {
 	if i := p.indexOf(e); i >= 0 && e.Whose == "" {
 		p.running[i].said = e.Text
 	}
-	p.line(plain, bullet(e), plain, e.Text)
+	p.line(plain, bullet(e), plain, Outline(e.Text))
 }
 
 // answer shows a turn's answer, unless it would repeat the turn's last message on the same stream.
 func (p *Printer) answer(e *event.Event) {
+	p.items.answered = e.Text
 	switch i := p.indexOf(e); {
 	case e.Text == "":
 	case p.options.Results != nil:
 		p.result(e.Text)
 	case i < 0 || strings.TrimSpace(p.running[i].said) != strings.TrimSpace(e.Text):
-		p.line(plain, "●", plain, e.Text)
+		p.line(plain, "●", plain, Outline(e.Text))
 	}
 }
 
@@ -388,7 +445,10 @@ func (p *Printer) ended(e *event.Event) {
 	if ending == nil {
 		return
 	}
-	if ending.How == event.HowFailed && ending.Trace != "" {
+	if p.options.Detail >= Steps && !p.options.OneItem {
+		p.outcome(e)
+	}
+	if p.showsTrace(ending) {
 		p.write(strings.TrimRight(Clean(ending.Trace), "\n"), "\n")
 	}
 	colour := red
@@ -400,7 +460,7 @@ func (p *Printer) ended(e *event.Event) {
 		text += " -- " + ending.Reason
 	}
 	p.note(colour, text)
-	total := Elapsed(e.At.Sub(p.began))
+	total := Seconds(cmp.Or(e.Seconds, e.At.Sub(p.began).Seconds()))
 	if spent(e.Usage) {
 		total = Dotted(total, spending(e.Usage))
 	}
