@@ -39,6 +39,11 @@ def main(ctx):
     ctx.workspace.exec("exit 3")
     ctx.trusted("ok")
     call("inner", agents = {"worker": ctx.agents.worker})
+    phase("named")
+    work("item", ctx.agents.worker.turn, "RUN<<echo more >file>>")
+    work("books", ctx.workspace.exec, "true", housekeeping = True)
+    status("chosen", state = "done", of = "item")
+    winner("item")
     return {"a": [1]}
 
 flow(
@@ -83,7 +88,7 @@ func TestGoldenJSON(t *testing.T) {
 	for _, route := range []string{"runs", "held", "usage", "flows", "accounts", "settings", "backends"} {
 		web.add(route, get(route), typeOf)
 	}
-	for _, route := range []string{"", "/events", "/events/0", "/changes", "/diffs", "/diffs/1"} {
+	for _, route := range []string{"", "/board", "/events", "/events/0", "/changes", "/diffs", "/diffs/1"} {
 		web.add("runs/NAME"+route, get(run+route), typeOf)
 	}
 	for _, route := range []string{"runtimes", "fallbacks", "flow?name=golden"} {

@@ -26,14 +26,8 @@ func Patch(ctx context.Context, e *environment.Environment, since string) (strin
 	return patch.String(), err
 }
 
-// Origin returns a mark for [Tracker.Since] that stands for a copy's files as it was made, or "" if e is no copy of a repository.
-func Origin(ctx context.Context, e *environment.Environment) (mark string, err error) {
-	r, err := git.Open(ctx, e)
-	if err != nil {
-		return "", err
-	}
-	return r.LookUp(ctx, git.BaseRef+"^{tree}")
-}
+// Origin is a mark for [Tracker.Since] that stands for the files of a clone or a worktree as it was made.
+const Origin = git.BaseRef
 
 // A Change is one path that [Patch] would show.
 type Change struct {

@@ -61,7 +61,7 @@ func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *e
 			}
 			d.board.AddPatch(item, folder, patch)
 			if env.Derived && d.board.Use(item, folder) {
-				d.recordNet(ctx, tracker, folder, env)
+				d.recordNet(ctx, tracker, folder)
 			}
 			return nil
 		})
@@ -94,17 +94,13 @@ func (d *diffs) measureCopy(ctx context.Context, item string, name effect.Env, e
 		return
 	}
 	defer tracker.Close()
-	d.recordNet(ctx, tracker, folder, env)
+	d.recordNet(ctx, tracker, folder)
 }
 
 // recordNet gives the board all that has changed in a copy since it was made. If that cannot
 // be told, as in a scratch folder, the board keeps the sum of the turns.
-func (d *diffs) recordNet(ctx context.Context, tracker *diff.Tracker, folder string, env *environment.Environment) {
-	base, err := diff.Origin(ctx, env)
-	if base == "" || err != nil {
-		return
-	}
-	if patch, err := tracker.Since(ctx, base); err == nil {
+func (d *diffs) recordNet(ctx context.Context, tracker *diff.Tracker, folder string) {
+	if patch, err := tracker.Since(ctx, diff.Origin); err == nil {
 		_ = d.board.SetPatch(folder, d.stream.MaskPatch(patch)) // on a full disk, the events stop the run
 	}
 }
