@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"hmz.local/e2e/internal/rig"
+	"hmz.local/sdk/plugin/testmodel"
 )
 
 type boardItem struct {
@@ -181,4 +182,17 @@ async def named(task, *, agents, envs, params, ctx):
 		boardItem{Name: "fix", State: "done", Turns: 2, Cost: 2},
 		boardItem{Name: "fix / a", State: "done", Status: "merged", Winner: true, Turns: 1, Cost: 1},
 		boardItem{Name: "fix / b", State: "failed", Status: "ValueError: no luck", Turns: 1, Cost: 1})
+}
+
+func TestAnItemWaitsOutALimit(t *testing.T) {
+	t.Parallel()
+	v := newVendor(t, "scripted@one")
+	v.flow(`
+    work("patient", a.turn, "MODEL<<hello>>")`)
+	v.model.SetScript(func(testmodel.Request) testmodel.Reply { return limited(600) })
+	d := adoptDeck(t, v.Project)
+	epic := d.hmz(0, "", "exec", "--detach", "-f", "it", "-a", "scripted@one")
+	waitUntil(t, "the item waits", func() bool { return savedItems(t, d.Project)["patient"].State == "waiting" })
+	d.hmz(0, "", "epic", "stop", epic)
+	waitUntil(t, "the item has stopped", func() bool { return savedItems(t, d.Project)["patient"].State == "stopped" })
 }

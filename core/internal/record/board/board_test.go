@@ -244,6 +244,26 @@ func TestACopyCountsNetUntilItIsShared(t *testing.T) {
 	}
 }
 
+func TestWorkThatIsPickedIntoASecondCopyCountsOnce(t *testing.T) {
+	items, _ := newStage()
+	dir, _ := recordByHand(t, items)
+	items.Add(items.Phase(nil, "all"), "a")
+	for _, c := range []struct{ folder, net, want string }{
+		{"/first", patchOf("x", 1), patchOf("x", 1)},
+		{"/second", patchOf("x", 2), patchOf("x", 2)},
+		{"/second", "", patchOf("x", 1)},
+	} {
+		items.Use("all / a", c.folder)
+		if err := items.SetPatch(c.folder, c.net); err != nil {
+			t.Fatal(err)
+		}
+		patch, _ := Patch(dir, "all / a")
+		if all := items.Board(0).Items[0]; string(patch) != c.want || all.Files != 1 || all.Added != measure(c.want).Added {
+			t.Errorf("got %s and the patch %q, want %q", all.Changes(), patch, c.want)
+		}
+	}
+}
+
 func TestAnOldEpicHasAnEmptyBoardAndADamagedOneAnError(t *testing.T) {
 	dir := t.TempDir()
 	if b := read(t, dir, 0); b.Items == nil || len(b.Items) > 0 {

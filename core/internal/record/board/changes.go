@@ -1,6 +1,7 @@
 package board
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"io/fs"
@@ -9,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"hmz.local/core/internal/fsutil/atomicfile"
 )
 
 // patchesFolder has a folder for each item that has worked in copies of its own, with a patch for each copy.
@@ -23,6 +22,17 @@ type change struct {
 	Removed int `json:"removed"`
 	// Seen stands for the files of the turns that are summed up here, so that none is counted twice.
 	Seen []string `json:"seen,omitempty"`
+
+	Rank   int  `json:"rank,omitempty"`   // higher for the copy that the item has changed later
+	Hidden bool `json:"hidden,omitempty"` // a later copy has taken its place
+}
+
+// counted returns what the change adds to its item's sums.
+func (c change) counted() change {
+	if c.Hidden {
+		return change{}
+	}
+	return c
 }
 
 // maxSeen bounds the size of an item's record. Past it, a file that two turns change may be counted twice.
@@ -72,8 +82,9 @@ func (e *Entry) setChange(folder string, c change) {
 	if e.Folders == nil {
 		e.Folders = map[string]change{}
 	}
-	before := e.Folders[folder]
+	before := e.Folders[folder].counted()
 	e.Folders[folder] = c
+	c = c.counted()
 	e.Files += c.Files - before.Files
 	e.Added += c.Added - before.Added
 	e.Removed += c.Removed - before.Removed
@@ -116,21 +127,80 @@ func (t *Tracker) SetPatch(folder, patch string) error {
 	net := measure(patch)
 	net.Seen = net.Seen[:min(len(net.Seen), maxSeen)]
 	folder = keyOf(folder)
-	done := t.change()
+	defer t.change()()
 	owner := t.owners[folder]
+	if owner == nil {
+		return nil
+	}
+	item := owner.itemOrSelf()
+	copies := t.copiesOf(item)
+	if len(copies) > 0 {
+		net.Rank = item.Folders[copies[0]].Rank + 1
+	}
 	for e := range owner.lineage {
 		e.setChange(folder, net)
 	}
-	file := t.file
-	done()
-	if file == nil || owner == nil {
+	flipped := t.hideSuperseded(item)
+	return t.file.savePatch(item.Name, folder, patch, flipped)
+}
+
+// copiesOf returns the folders that an item has had to itself, the one that it changed last first.
+func (t *Tracker) copiesOf(item *Entry) (folders []string) {
+	for folder := range item.Folders {
+		if t.owners[folder].itemOrSelf() == item {
+			folders = append(folders, folder)
+		}
+	}
+	slices.SortFunc(folders, func(a, b string) int {
+		return cmp.Or(item.Folders[b].Rank-item.Folders[a].Rank, cmp.Compare(a, b))
+	})
+	return folders
+}
+
+// hideSuperseded leaves out each of an item's copies that has a changed file in common with a later one. That is the
+// same work again, as when it is picked into a fresh copy to be merged. It returns whether each copy that it has hidden or shown is hidden.
+func (t *Tracker) hideSuperseded(item *Entry) (flipped map[string]bool) {
+	flipped = map[string]bool{}
+	shown := map[string]bool{}
+	for _, folder := range t.copiesOf(item) {
+		c := item.Folders[folder]
+		hidden := slices.ContainsFunc(c.Seen, func(file string) bool { return shown[file] })
+		for _, file := range c.Seen {
+			shown[file] = shown[file] || !hidden
+		}
+		if hidden == c.Hidden {
+			continue
+		}
+		c.Hidden = hidden
+		flipped[folder] = hidden
+		for e := range t.owners[folder].lineage {
+			e.setChange(folder, c)
+		}
+	}
+	return flipped
+}
+
+// savePatch keeps the patch of one of an item's copies. The patches of hidden copies get another suffix, so that [Patch] passes over them.
+func (w *writer) savePatch(item, folder, patch string, flipped map[string]bool) error {
+	if w == nil {
 		return nil
 	}
-	dir := filepath.Join(file.dir, patchesFolder, keyOf(owner.itemOrSelf().Name))
+	dir := filepath.Join(w.dir, patchesFolder, keyOf(item))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(dir, folder+".patch"), []byte(patch), 0o600)
+	for other, hidden := range flipped {
+		from, to := other+".hidden", other+".patch"
+		if hidden {
+			from, to = to, from
+		}
+		_ = os.Rename(filepath.Join(dir, from), filepath.Join(dir, to)) // a copy whose net diff could not be taken has no file
+	}
+	draft := filepath.Join(dir, ".draft")
+	if err := os.WriteFile(draft, []byte(patch), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, filepath.Join(dir, folder+".patch"))
 }
 
 func (e *Entry) itemOrSelf() *Entry {
