@@ -70,6 +70,15 @@ func copyEpic(home string, total int) error {
 
 // serverPage starts a server, signs in, and returns a job that gets a page, which must hold want.
 func serverPage(server *exec.Cmd, path, want string) (func() error, error) {
+	get, err := signIn(server)
+	return func() error {
+		_, err := get(path, want)
+		return err
+	}, err
+}
+
+// signIn starts a server, signs in, and returns a way to get a path whose answer must have some text.
+func signIn(server *exec.Cmd) (func(path, want string) (string, error), error) {
 	printed, err := server.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -83,18 +92,19 @@ func serverPage(server *exec.Cmd, path, want string) (func() error, error) {
 	}
 	jar, _ := cookiejar.New(nil) // it never fails
 	client := &http.Client{Jar: jar, Transport: new(http.Transport)}
-	get := func(url, want string) error {
-		response, err := client.Get(url)
+	origin, key, _ := strings.Cut(strings.TrimSpace(address), "/?")
+	get := func(path, want string) (string, error) {
+		response, err := client.Get(origin + path)
 		if err != nil {
-			return err
+			return "", err
 		}
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		if err == nil && !bytes.Contains(body, []byte(want)) {
 			err = fmt.Errorf("the server answered %.200q", body)
 		}
-		return err
+		return string(body), err
 	}
-	origin, _, _ := strings.Cut(address, "/?")
-	return func() error { return get(origin+path, want) }, get(strings.TrimSpace(address), "<html")
+	_, err = get("/?"+key, "<html")
+	return get, err
 }

@@ -57,12 +57,12 @@ func Live(workspace string) (live []Summary, err error) {
 // Find returns the epic of workspace that name picks out: by its whole name,
 // by a prefix of it, or by the hex digits at its end. An empty name is the
 // newest. The error for no match is a [failure.NotFound].
-func Find(workspace, name string) (Summary, error) { return find(workspace, name, Open) }
+func Find(workspace, name string) (Summary, error) { return findBy(workspace, name, Open) }
 
 // FindHead is [Find] in every workspace, for a caller that needs only what [Heads] gives.
-func FindHead(name string) (Summary, error) { return find("", name, openHead) }
+func FindHead(name string) (Summary, error) { return findBy("", name, openHead) }
 
-func find(workspace, name string, open func(dir string) (Summary, error)) (Summary, error) {
+func findBy(workspace, name string, open func(dir string) (Summary, error)) (Summary, error) {
 	dirs, err := folders(workspace)
 	if err != nil {
 		return Summary{}, err

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/run/trace"
 )
@@ -26,7 +27,10 @@ import (
 const Suffix = ".epic.tar.gz"
 
 // records are the patterns of the files that go into an archive as they are named, in order.
-var records = []string{"epic.jsonl", "epic.*.jsonl", journal.FileName, epic.ProfileFile, "events.jsonl", epic.StepsFile, epic.SpendFile, "diffs/*.patch", "traces/*.trace.json"}
+var records = []string{
+	"epic.jsonl", "epic.*.jsonl", journal.FileName, epic.ProfileFile, "events.jsonl", epic.StepsFile, epic.SpendFile,
+	board.FileName, "items/*/*.patch", "diffs/*.patch", "traces/*.trace.json",
+}
 
 const ownTrace = "traces/export.trace.json"
 
