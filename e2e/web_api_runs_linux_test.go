@@ -49,7 +49,11 @@ func fetched[T any](p portal, route, body string) T {
 func (p portal) awaitRun(what string, fits func(webRun) bool) (run webRun) {
 	p.t.Helper()
 	waitUntil(p.t, "the newest run "+what, func() bool {
+		was := run.Standing
 		run = fetched[webChains](p, "chains", "").Runs[0]
+		if run.Standing != was {
+			p.t.Logf("awaiting a run that %s: %+v", what, run)
+		}
 		return fits(run)
 	})
 	return run
@@ -63,7 +67,7 @@ func (p portal) awaitStanding(standing string) webRun {
 func TestWebShowsAKilledRunAndItsResumesAsOne(t *testing.T) {
 	t.Parallel()
 	d := newDeck(t)
-	d.writeHome(".hmz/settings.yaml", "prices: {paid.yaml: {input: 0, output: 10000}}")
+	d.writeHome(".hmz/settings.yaml", "prices: {paid.yaml: {input: 0, output: 10000}, scripted: {input: 0, output: 10000}}")
 	d.Write("paid.yaml", "- {when: first, say: A Marmalade jar, tokens: 150}\n- {when: second, say: more marmalade, tokens: 60}\n")
 	d.flow("paid", `ctx.agents.worker.turn("first")`, `ctx.human.ask("Go on?")`, `ctx.agents.worker.turn("second")`, `ctx.agents.worker.turn("second")`)
 	first := d.hmz(0, "", "exec", "--detach", "-f", "paid", "-a", "scripted/paid.yaml", "-b", "cost=2")
