@@ -54,6 +54,17 @@ func TestAccountWithAWrongKeyIsMended(t *testing.T) {
 		t.Errorf("a turn tried the refused key %d times", len(refusals)-before)
 	}
 
+	// A key that only a turn has tried is shown as refused too.
+	piping(t, p, "another-wrong-key", 0, "account", "update", "scripted@paid", "--key")
+	isRefused := func() bool {
+		return strings.Contains(piping(t, p, "", 0, "account", "list").Stdout, "its key was refused")
+	}
+	untried := isRefused()
+	piping(t, p, "", 1, turn...)
+	if untried || !isRefused() {
+		t.Errorf("the key is shown as refused: %t before its turn, and %t after", untried, isRefused())
+	}
+
 	piping(t, p, "\ufeff"+rig.Canary+"\r\n\r\n", 0, "account", "update", "scripted@paid", "--key")
 	tested := decode[object](t, piping(t, p, "", 0, "account", "test", "scripted@paid", "--json").Stdout)
 	wantKeys(t, tested, "cli detail name ok route")

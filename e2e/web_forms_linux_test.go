@@ -123,7 +123,7 @@ func editAccountsAndFallbacks(b *browser, settings func() string) {
 	addAccount(b, "paid", "a-wrong-key", url)
 	b.sees("td", "key refused")
 	b.act("scripted@paid", "Test")
-	b.sees(".toast", "give another with Edit")
+	b.sees(".toast", "edit the account to give it another")
 	b.looksRight("accounts-refused")
 	b.act("scripted@paid", "Edit")
 	b.set("[name=key]", rig.Canary)

@@ -25,7 +25,7 @@ var pageAdvice = [][2]string{
 	{"add --no-branch", "choose the workspace itself under Work"},
 	{"--branch=NAME", "choose another name under Work"},
 	{"--resume=", "resume that run from its page"},
-	{"--key`", "give another with Edit, in the settings' Accounts"},
+	{"--key`", "edit the account to give it another"},
 	{"--models", "name them under the account's Models"},
 	{"--url", "fill in the URL"},
 	{"leave out --home", ""},

@@ -146,5 +146,5 @@ func told(text string) any { return map[string]string{"told": strings.TrimSpace(
 // command runs hmz itself, for what only package cli knows how to do.
 func (s *Server) command(r *http.Request, stdin string, args ...string) (any, error) {
 	printed, said, err := setup.Hmz(r.Context(), s.workspace, stdin, args...)
-	return told(secret.HideKeys(knownSecrets().Text(printed + said))), err
+	return told(secret.HideKeys(knownSecrets().Text(inPageWords(printed + said)))), err
 }

@@ -41,6 +41,11 @@ function show(root, flow) {
   const [commands, forge] = [flow.trusted.filter((one) => !one.forge), flow.trusted.find((one) => one.forge)];
   /** @param {(string | false | undefined)[]} terms */
   const small = (...terms) => h("small", {}, terms.filter(Boolean).join(" · "));
+  /** Only the first holder of a grant spells it out, so that one that differs stands out. @param {{name: string, grant: string, may: string[]}} holder */
+  function grantOf(holder) {
+    const first = [...flow.roles, ...flow.envs].find(({ grant }) => grant === holder.grant);
+    return first && first !== holder ? h("span", { class: "muted" }, `The same as ${first.name}`) : grantList(holder);
+  }
   root.classList.add("narrow");
   fill(root,
     heading([flow.name, " ", flow.endless && badge("endless", "info")], flow.description, h("a", { class: "button", href: "#/flows" }, "All flows"), startLink(flow.name, "primary")),
@@ -53,8 +58,8 @@ function show(root, flow) {
     forge && section("Forge", `If you allow it, the flow ${forge.command}. No agent gets the token.`),
     commands.length > 0 && section("Trusted commands", "They run outside the fence, if you allow them.", commands.map(({ name, command }) => h("pre", {}, `${name}: ${command}`))),
     flow.roles.length > 0 && table([["Role", "name holder"], ["What it may touch"]], flow.roles.map((role) => [
-      [role.name, small(role.optional && "optional", role.cli && `only ${role.cli}`, role.needs && `needs ${role.needs.join(", ")}`, role.skills?.join(", "))], grantList(role)])),
-    flow.envs.length > 0 && table([["Environment", "name holder"], ["What it may touch"]], flow.envs.map((env) => [[env.name, small(env.optional && "optional", env.needs)], grantList(env)])),
+      [role.name, small(role.optional && "optional", role.cli && `only ${role.cli}`, role.needs && `needs ${role.needs.join(", ")}`, role.skills?.join(", "))], grantOf(role)])),
+    flow.envs.length > 0 && table([["Environment", "name holder"], ["What it may touch"]], flow.envs.map((env) => [[env.name, small(env.optional && "optional", env.needs)], grantOf(env)])),
     flow.params.length > 0 && table([["Param", "name whole"], ["Default", "name"], ["Meaning"]], flow.params.map((param) => [
       param.name, param.required ? badge("required", "warn") : h("code", {}, param.default || "–"), [param.help, small(param.choices?.join(", ") ?? formOf(param))]])));
 }

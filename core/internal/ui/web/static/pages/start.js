@@ -81,7 +81,10 @@ export async function render(root, { query }, signal) {
   async function start() {
     await loaded;
     if (!chosen) await (loaded = load());
-    if (!chosen) throw new Error(`The run was not started: ${fault.firstChild?.firstChild?.textContent ?? "the flow is still being read"}`);
+    if (!chosen) {
+      fault.scrollIntoView({ block: "center" });
+      throw new Error("The run was not started, since the flow could not be read.");
+    }
     if (!element.reportValidity()) return;
     const { name } = await post("held/start", { ...chosen(), task: taskField.hidden ? "" : task.value });
     draft.forget();

@@ -39,9 +39,9 @@ function row(runtime, kinds, change, signal) {
 
 /** An example for each key whose form is not plain from its name. @type {Record<string, string>} */
 const examples = {
-  host: "lab.example.com", alias: "a Host of ~/.ssh/config", port: "22", identity_file: "~/.ssh/id_ed25519", options: "{Compression: yes}",
-  workdir: "~/work", fallback: "[ssh:other]", affinity: "[self, local]", endpoint: "ssh://user@host", memory: "16G", gpu_memory: "24G",
-  gpus: "0,1", max_wait: "10m", constraints: "[node.role==worker]", nodes: "{node1: user@host}",
+  host: "example.com", alias: "lab", port: "22", identity_file: "~/.ssh/lab", options: "{Name: value}",
+  workdir: "~/work", fallback: "[ssh:other]", affinity: "[self, local]", endpoint: "ssh://me@lab", memory: "16G", gpu_memory: "24G",
+  gpus: "0,1", max_wait: "10m", constraints: "[a==b]", nodes: "{n1: me@lab}",
 };
 
 /** The fields of a runtime's variables. A saved value is not shown, and stays unless it is replaced or removed. @param {string} key @param {string[]} names */
