@@ -115,7 +115,7 @@ runtimes: {ssh: {box: {host: 127.0.0.1, env: {PLAIN: canary-of-a-runtime}, workd
 		return fmt.Sprintf(`{"cli":"scripted","name":%q,"way":"key","answers":{"HMZ_SCRIPTED_KEY":%q,"HMZ_SCRIPTED_URL":%q}}`, name, key, url)
 	}
 	p.call("accounts", add("paid", rig.Canary, url), 200, "Added scripted@paid")
-	p.call("accounts", add("paid", rig.Canary, url), 409, "--replace")
+	p.call("accounts", add("paid", rig.Canary, url), 409, "edit that one")
 	p.call("accounts", add(rig.Canary, "", url), 409, "looks like a key")
 	p.call("accounts", add("swapped", url, rig.Canary), 409, "looks like a key")
 	p.call("accounts", `{"cli":"scripted","name":"free","way":"env","answers":{"PLAIN":"canary-of-a-variable"}}`, 200, "Added")
@@ -141,7 +141,7 @@ func TestWebRefusesBadInput(t *testing.T) {
 	p.call("held/start", `{}`, 400, "name the flow")
 	p.call("held/start", `{"flow":"ask","workspace":"relative"}`, 400, "whole path")
 	p.call("held/start", `{"flow":"ask","workspace":"~/nowhere"}`, 404, "no folder")
-	p.call("held/start", `{"flow":"pusher"}`, 409, "--allow push")
+	p.call("held/start", `{"flow":"pusher"}`, 409, "tick its box")
 	p.call("held/start", `{"flow":"ask","agents":{"worker":{"cli":"scripted","model":"a,other=b"}}}`, 409, "read as something else")
 	p.call("held/start", `{"flow":"ask","params":{"a":"b,budget.cost=9"}}`, 409, "another param")
 	p.call("flow?name=git%2Bfile:///nowhere", "", 400, "hmz flow install")

@@ -225,4 +225,12 @@ func keepTheStartForm(b *browser, d deck) {
 	d.wantValue(b.eval("location.hash.slice(7)"), "age")
 	b.click("header a", "Start")
 	b.holds("[name=sort_key]", "age") // hmz remembers it, since it is no secret
+
+	// What hmz remembered stays too, in a workspace that has the flow and has never run it.
+	other := filepath.Join(b.t.TempDir(), ".hmz/flows")
+	must(b.t, os.MkdirAll(other, 0o755))
+	must(b.t, os.WriteFile(filepath.Join(other, "sort.star"), []byte(strings.Replace(sortFlow, "the rows", "other rows", 1)), 0o644))
+	b.set("[name=workspace]", filepath.Join(other, "../.."))
+	b.sees("small", "Sorts other rows")
+	kept()
 }
