@@ -114,7 +114,7 @@ var manifest = plugin.Manifest{
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultracode"},
 	Capabilities: []plugin.Capability{
 		plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt,
-		plugin.CanSchema, plugin.CanAsk, plugin.CanCount, plugin.CanPrice, plugin.CanPursue, plugin.CanDisallow,
+		plugin.CanSchema, plugin.CanAsk, plugin.CanCount, plugin.CanPrice, plugin.CanPursue, plugin.CanCompact, plugin.CanDisallow,
 		plugin.CanGauge, plugin.CanContinue, plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
 	},
 }

@@ -27,6 +27,7 @@ func TestRealClaude(t *testing.T) {
 		"interrupt":                  interrupt,
 		"unasked steers":             unaskedSteers,
 		"hooks":                      hooksBind,
+		"compaction":                 compaction,
 		"goal":                       goal,
 		"schema":                     schema,
 		"model and effort":           modelAndEffort,

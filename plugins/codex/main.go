@@ -72,7 +72,7 @@ var manifest = plugin.Manifest{
 	Efforts: []string{"low", "medium", "high", "xhigh", "max", "ultra"},
 	Capabilities: []plugin.Capability{
 		plugin.CanResume, plugin.CanFork, plugin.CanSteer, plugin.CanInterrupt,
-		plugin.CanSchema, plugin.CanAsk, plugin.CanCount, plugin.CanPursue,
+		plugin.CanSchema, plugin.CanAsk, plugin.CanCount, plugin.CanPursue, plugin.CanCompact,
 		plugin.CanGauge, plugin.CanContinue, plugin.CanMCP, plugin.PreToolUse, plugin.PermissionRequest, plugin.SubagentStart, plugin.SubagentStop,
 	},
 }

@@ -24,7 +24,7 @@ func TestRealCodex(t *testing.T) {
 	adapter := plugintest.Build(t, ".")
 	for name, scene := range map[string]func(*stage){
 		"a fork put back": forkPutBack, "failures": failures, "schemas": schemas,
-		"questions": questions, "sub-agent": subagent, "goal": goal,
+		"questions": questions, "sub-agent": subagent, "goal": goal, "compaction": compaction,
 		"accounts": accounts, "a role": roleKeepsToEndpoint, "models": listsModels, "hooks": hooksBind,
 		"blocked by a hook": blockedByHook, "a sub-agent's model": subagentsModel,
 	} {

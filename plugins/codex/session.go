@@ -58,6 +58,7 @@ type turn struct {
 type input struct {
 	id, text    string
 	steer, goal bool
+	compact     bool // it has no words, and asks for a compaction
 }
 
 func (in input) params(thread string) object {
@@ -67,6 +68,7 @@ func (in input) params(thread string) object {
 func (s *session) Turn(ctx context.Context, request plugin.Turn) (plugin.Answer, error) {
 	defer s.locked(func() { s.usage = nil })
 	next, schema := input{id: rand.Text(), text: request.Prompt}, strict(request.Schema)
+	next.compact = request.Compaction()
 	if goal, ok := request.Goal(); ok {
 		next.text = goal
 		next.goal = true
@@ -156,6 +158,9 @@ func (s *session) begin(t *turn, in input, schema json.RawMessage) error {
 		s.turn = t
 		s.spend()
 	})
+	if in.compact {
+		return s.compact(t)
+	}
 	params := in.params(s.id)
 	if s.spec.Workdir != "" { // a resumed thread may have begun elsewhere
 		params["cwd"] = s.spec.Workdir
@@ -173,6 +178,18 @@ func (s *session) begin(t *turn, in input, schema json.RawMessage) error {
 			t.start(reply.Turn.ID)
 		}
 	})
+	return s.awaitStart(t)
+}
+
+// compact begins a compaction. codex runs it as a turn, whose id comes only in a notification.
+func (s *session) compact(t *turn) error {
+	if err := s.call("thread/compact/start", object{"threadId": s.id}, nil); err != nil {
+		return err
+	}
+	return s.awaitStart(t)
+}
+
+func (s *session) awaitStart(t *turn) error {
 	select {
 	case <-t.started:
 		return nil

@@ -78,6 +78,13 @@ func (t Turn) Goal() (goal string, ok bool) {
 	return strings.TrimSpace(goal), ok
 }
 
+// CompactPrompt is the prompt that has a CLI with [CanCompact] compact its conversation.
+const CompactPrompt = "/compact"
+
+// Compaction reports whether the prompt is [CompactPrompt]. An adapter with [CanCompact] then has the
+// CLI replace the conversation so far with a summary, and emits a [Notice] when that is done.
+func (t Turn) Compaction() bool { return strings.TrimSpace(t.Prompt) == CompactPrompt }
+
 // An Answer is how a turn ended well.
 type Answer struct {
 	Text string

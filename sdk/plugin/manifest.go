@@ -219,6 +219,7 @@ const (
 	CanPrice     Capability = "cost"      // report a turn's cost
 	CanGauge     Capability = "quota"     // report a subscription's [Quota]
 	CanPursue    Capability = "goal"      // work on a [Turn.Goal] until it judges it met
+	CanCompact   Capability = "compact"   // shorten its conversation for a [Turn.Compaction]
 	CanDisallow  Capability = "disallow"  // withhold [Spec.DisallowedTools] from the model
 	CanMCP       Capability = "mcp"       // offer the tools of [Spec.MCP]
 	CanTrace     Capability = "trace"     // turn the CLI's logs into spans; [Serve] adds it for [WithTracer]
@@ -226,7 +227,7 @@ const (
 
 // Capabilities lists every capability that this SDK knows.
 var Capabilities = []Capability{
-	CanResume, CanFork, CanSteer, CanInterrupt, CanContinue, CanSchema, CanAsk, CanCount, CanPrice, CanGauge, CanPursue, CanDisallow, CanMCP, CanTrace,
+	CanResume, CanFork, CanSteer, CanInterrupt, CanContinue, CanSchema, CanAsk, CanCount, CanPrice, CanGauge, CanPursue, CanCompact, CanDisallow, CanMCP, CanTrace,
 	PreToolUse, PermissionRequest, SubagentStart, SubagentStop,
 }
 
