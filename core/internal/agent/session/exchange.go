@@ -218,13 +218,13 @@ func (x *exchange) checkQuotaKnown(at *place) error {
 // converse sends the prompt, led by the transcript if the CLI lacks the earlier turns.
 func (x *exchange) converse(ctx context.Context, prompt plugin.Turn) (plugin.Answer, error) {
 	s := x.s
-	goal := isGoal(prompt.Prompt) // nothing may come before a goal's words, or replace them
+	command := isGoal(prompt.Prompt) || isCompaction(s.at.Load(), prompt.Prompt) // nothing may come before its words, or replace them
 	forgets := s.at.Load().Adapter.TextCommand() != nil
-	if (s.past().needsTranscript || forgets) && !goal {
+	if (s.past().needsTranscript || forgets) && !command {
 		prompt.Prompt = x.t.Transcript.before(prompt.Prompt)
 	}
 	first := prompt
-	if !goal && x.heardIn != "" && x.heardIn == s.ID() {
+	if !command && x.heardIn != "" && x.heardIn == s.ID() {
 		first.Prompt = goOn
 	}
 	got, err := x.send(ctx, first)
@@ -243,7 +243,7 @@ func (x *exchange) converse(ctx context.Context, prompt plugin.Turn) (plugin.Ans
 	before := s.past()
 	s.locked(func() {
 		s.history.Answered = true
-		s.history.needsTranscript = before.needsTranscript && goal
+		s.history.needsTranscript = before.needsTranscript && command
 	})
 	if before.needsTranscript && before.Own.ID != "" {
 		x.t.Identified(before.Own) // host.Identify held this back

@@ -52,13 +52,14 @@ type Session struct {
 	forget    func()               // takes the session out of its pool
 	inUse     func(id string) bool // reports whether a session of the pool is in that conversation
 
-	remoteHome    *launch.RemoteHome                // of the latest launch on another machine
-	at            atomic.Pointer[place]             // changes only while no CLI is connected
-	turn          atomic.Pointer[turn]              // nil between turns
-	lastTurn      atomic.Pointer[turn]              // pays for a request that outlasts it
-	watch         atomic.Pointer[environment.Watch] // of the latest CLI process
-	paysExtra     atomic.Bool                       // the vendor bills the requests on top of the plan
-	failedServers sync.Map                          // names the MCP servers that the user has been told of
+	remoteHome      *launch.RemoteHome                // of the latest launch on another machine
+	at              atomic.Pointer[place]             // changes only while no CLI is connected
+	turn            atomic.Pointer[turn]              // nil between turns
+	lastTurn        atomic.Pointer[turn]              // pays for a request that outlasts it
+	watch           atomic.Pointer[environment.Watch] // of the latest CLI process
+	paysExtra       atomic.Bool                       // the vendor bills the requests on top of the plan
+	wantsCompaction atomic.Bool                       // before the next turn's prompt
+	failedServers   sync.Map                          // names the MCP servers that the user has been told of
 
 	// mu guards the fields below. Whoever runs the turn may read all but history without it.
 	mu         sync.Mutex
@@ -146,6 +147,7 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	s.run.Emit(s.Event(event.Begins, request.Prompt))
 
 	s.cli.BeginTurn()
+	compactIfWanted(ctx, s, t)
 	reply, err := answerAfterCuts(ctx, s, t)
 	err = s.explain(ctx, err)
 	t.notices.wait()

@@ -27,6 +27,7 @@ import (
 	"hmz.local/core/internal/run/envs"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/run/plan"
+	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -122,6 +123,9 @@ func (h *Host) Say(by, to, text string) error {
 		return err
 	}
 	defer end()
+	if (plugin.Turn{Prompt: text}).Compaction() {
+		return h.run.Steering.compact(to)
+	}
 	return h.run.Steering.say(by, to, text)
 }
 

@@ -60,29 +60,9 @@ func (a *app) epicDiff(c *cli.Context, workspace string, summary epic.Summary) e
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	var ignored, omitted []string
-	for _, f := range diff.Files {
-		if f.Omitted {
-			omitted = append(omitted, f.Path+" ("+f.Status+")")
-		} else if f.Ignored {
-			ignored = append(ignored, f.Path+" ("+f.Status+")")
-		}
-	}
-	notes := diff.Caveats
-	if len(ignored) > 0 {
-		notes = append(notes, "also changed, but ignored by git: "+checkpoint.Few(ignored))
-	}
-	if len(omitted) > 0 {
-		notes = append(notes, "also changed, but too large to keep: "+checkpoint.Few(omitted))
-	}
+	notes := diff.Notes()
 	if diff.Masked || escaped {
 		notes = append(notes, "secrets are masked and control characters spelt out, so this patch will not apply as it is")
-	}
-	if diff.Undone {
-		notes = append(notes, "this run has been undone")
-	}
-	if len(diff.Files) == 0 {
-		notes = append(notes, "the run changed no file")
 	}
 	for _, note := range notes {
 		a.tell("hmz epic diff: %s", progress.Line(note, cellWidth))

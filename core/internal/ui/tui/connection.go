@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/ui/progress"
+	"hmz.local/core/internal/ui/tui/itemlist"
 	"hmz.local/core/internal/ui/tui/transcript"
 )
 
@@ -38,6 +39,7 @@ type connection struct {
 	claimed bool // only this terminal may answer questions
 
 	log       tabbedLog
+	items     itemlist.List
 	questions questionPanel
 	asides    asides
 }
@@ -89,7 +91,7 @@ func (c *connection) question() *live.Question {
 	if !c.live() {
 		return nil
 	}
-	return c.questions.pick(c.status.Questions, c.log.tab.role)
+	return c.questions.pick(c.status.Questions, c.log.tab)
 }
 
 // betweenTurns reports whether the run is a chat that waits for the next message.
@@ -111,7 +113,26 @@ func (c *connection) addressee() addressee {
 	return addressee{run: c.live()}
 }
 
-func (c *connection) tabs() []tab { return c.log.tabs(c.epic.Began.Agents, c.status.Sessions) }
+func (c *connection) tabs() []tab {
+	return c.log.tabs(c.epic.Began.Agents, c.status.Sessions, c.status.Board.Items)
+}
+
+func (c *connection) hasBoard() bool { return c != nil && len(c.status.Board.Items) > 0 }
+
+// chosenItem returns the name of the item under the board's cursor, or "".
+func (c *connection) chosenItem() string { return c.items.Chosen(&c.status.Board) }
+
+// target names the agent in view for the run. The run reads a role's name as the role, so an item of that name goes by its session.
+func (c *connection) target() (string, error) {
+	t := c.log.tab
+	if !slices.ContainsFunc(c.epic.Began.Agents, func(a epic.FilledRole) bool { return a.Role == t.item }) {
+		return t.target(), nil
+	}
+	if i := slices.IndexFunc(c.status.Sessions, func(s live.Session) bool { return t.includes(s) && !s.Since.IsZero() }); i >= 0 {
+		return c.status.Sessions[i].Key, nil
+	}
+	return "", fmt.Errorf("no agent works on the item %q just now", t.item)
+}
 
 // clock returns the time to draw with. It stands still while the run waits, so
 // that nothing changes on an idle screen.
@@ -253,7 +274,7 @@ func (c *connection) fillLog(width, height int, done func(error) tea.Cmd) tea.Cm
 
 // asker returns the heading of a question, such as "reviewer asks".
 func (c *connection) asker(q *live.Question) string {
-	title := progress.Line(cmp.Or(q.Role, c.epic.Began.Flow), 24) + " asks"
+	title := progress.Dotted(itemlist.Shorten(q.Item, maxLabel), progress.Line(cmp.Or(q.Role, c.epic.Began.Flow), 24)) + " asks"
 	if more := len(c.status.Questions) - 1; more > 0 {
 		title += fmt.Sprintf(" (%d more wait)", more)
 	}
@@ -268,10 +289,13 @@ func (c *connection) request(call func(live.Run) error, done func(error) tea.Cmd
 
 // steer says text to the agent in view.
 func (c *connection) steer(text string, done func(error) tea.Cmd) tea.Cmd {
-	to := c.log.tab.target()
+	to, err := c.target()
+	if err != nil {
+		return done(err)
+	}
 	c.log.Follow()
 	return c.request(func(run live.Run) error { return run.Say(c.ctx, to, text) }, func(err error) tea.Cmd {
-		if err != nil && c.live() && len(c.tabs()) > 1 {
+		if err != nil && c.live() && len(c.tabs()) > 1 && c.log.tab.item == "" {
 			err = fmt.Errorf("%w. Words go to the agent in view, and shift+tab turns to the next", err)
 		}
 		return done(err)

@@ -9,10 +9,12 @@ import (
 
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/checkpoint"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/core/internal/ui/setup"
+	"hmz.local/core/internal/ui/tui/mention"
 )
 
 // A fake is both the host and its one run. An empty update breaks the connection.
@@ -62,6 +64,26 @@ func (f *fake) attach(context.Context, string) (live.Run, error) {
 		return nil, errRefused
 	}
 	return f, nil
+}
+
+func (f *fake) continueRun(_ context.Context, name, task string) (epic.Summary, error) {
+	return f.Summary(), f.call("continue %s %s", name, task)
+}
+
+func (f *fake) changes(_ context.Context, name, item string) (changes, error) {
+	return changes{of: name + item, patch: "diff --git a/x b/x\n@@ -1 +1 @@\n+" + f.flow, notes: []string{f.flow}}, f.call("diff %s %s", name, item)
+}
+
+func (f *fake) planUndo(_ context.Context, name string) (undoPlan, error) {
+	return undoPlan{checkpoint.Outcome{Files: 1, Paths: []string{f.flow}}, name}, nil
+}
+
+func (f *fake) undo(_ context.Context, plan undoPlan) (checkpoint.Outcome, error) {
+	return plan.Outcome, f.call("undo %s", plan.name)
+}
+
+func (f *fake) files(context.Context) *mention.Index {
+	return mention.NewIndex([]string{"src/main.go", "my notes/to do.md"})
 }
 
 func (f *fake) running() (string, error) {

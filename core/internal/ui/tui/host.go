@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +14,10 @@ import (
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/flow/flowverse"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/run/action"
+	"hmz.local/core/internal/run/checkpoint"
 	"hmz.local/core/internal/run/daemon"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/run/plan"
@@ -21,6 +25,7 @@ import (
 	"hmz.local/core/internal/self/update"
 	"hmz.local/core/internal/ui/setup"
 	"hmz.local/core/internal/ui/tui/history"
+	"hmz.local/core/internal/ui/tui/mention"
 	"hmz.local/sdk/plugin"
 )
 
@@ -29,6 +34,12 @@ import (
 type host interface {
 	start(ctx context.Context, request plan.Request) (epic.Summary, error)
 	attach(ctx context.Context, name string) (live.Run, error)
+	// These act on the named epic, or for "" on the workspace's newest.
+	continueRun(ctx context.Context, name, task string) (epic.Summary, error)
+	changes(ctx context.Context, name, item string) (changes, error)
+	planUndo(ctx context.Context, name string) (undoPlan, error)
+	undo(ctx context.Context, plan undoPlan) (checkpoint.Outcome, error)
+	files(ctx context.Context) *mention.Index
 	// running returns the name of the workspace's newest live run, or "".
 	running() (string, error)
 	remembered(flow string) (setup.Setup, bool)
@@ -51,7 +62,7 @@ type host interface {
 // system is the real host; tests use a fake.
 type system struct {
 	workspace string
-	probing   *sync.RWMutex // read-locked while CLIs are asked for their versions
+	working   *sync.RWMutex // read-locked during work that hmz must not exit in the middle of
 }
 
 func (system) start(ctx context.Context, request plan.Request) (epic.Summary, error) {
@@ -59,16 +70,78 @@ func (system) start(ctx context.Context, request plan.Request) (epic.Summary, er
 }
 
 func (s system) attach(ctx context.Context, name string) (live.Run, error) {
-	summary, err := epic.Find(s.workspace, name)
-	if err == nil {
-		return live.Attach(ctx, summary, "tui")
-	}
-	summary, errAnywhere := epic.Find("", name)
-	if errAnywhere != nil {
-		return nil, errors.Join(err, errAnywhere)
+	summary, _, err := s.find(name)
+	if err != nil {
+		return nil, err
 	}
 	return live.Attach(ctx, summary, "tui")
 }
+
+// find returns an epic of this workspace, or else a named one of another, and the workspace that it is of.
+func (s system) find(name string) (summary epic.Summary, workspace string, err error) {
+	summary, err = epic.Find(s.workspace, name)
+	if err == nil || name == "" {
+		return summary, s.workspace, err
+	}
+	summary, errAnywhere := epic.Find("", name)
+	if errAnywhere != nil {
+		return summary, "", errors.Join(err, errAnywhere)
+	}
+	return summary, summary.Began.Workspace, nil
+}
+
+func (s system) continueRun(ctx context.Context, name, task string) (epic.Summary, error) {
+	summary, workspace, err := s.find(name)
+	if err != nil {
+		return summary, err
+	}
+	return action.Continue(ctx, workspace, summary, task, nil)
+}
+
+// changes returns those of an item if it has had a copy to itself, and otherwise those of the whole run.
+func (s system) changes(ctx context.Context, name, item string) (changes, error) {
+	summary, workspace, err := s.find(name)
+	if err != nil {
+		return changes{}, err
+	}
+	if item != "" {
+		patch, err := board.Patch(summary.Dir, item)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return changes{of: item, patch: string(patch)}, err
+		}
+	}
+	diff, err := checkpoint.DiffOf(ctx, workspace, summary, false)
+	if err != nil {
+		return changes{}, err
+	}
+	found := changesOfRun(summary.Name, diff)
+	if item != "" {
+		found.notes = append(found.notes, "this is the whole run, since "+item+" has no changes of its own on record")
+	}
+	return found, nil
+}
+
+func (s system) planUndo(ctx context.Context, name string) (undoPlan, error) {
+	summary, workspace, err := s.find(name)
+	if err != nil {
+		return undoPlan{}, err
+	}
+	outcome, err := action.PreviewUndo(ctx, workspace, summary)
+	return undoPlan{outcome, summary.Name}, err
+}
+
+// undo goes on to its end even if the user leaves meanwhile.
+func (s system) undo(ctx context.Context, plan undoPlan) (checkpoint.Outcome, error) {
+	s.working.RLock()
+	defer s.working.RUnlock()
+	summary, workspace, err := s.find(plan.name)
+	if err != nil {
+		return checkpoint.Outcome{}, err
+	}
+	return action.UndoAsPreviewed(context.WithoutCancel(ctx), workspace, summary, plan.Redone)
+}
+
+func (s system) files(ctx context.Context) *mention.Index { return mention.List(ctx, s.workspace) }
 
 func (s system) running() (name string, err error) {
 	runs, err := epic.Live(s.workspace)
@@ -142,8 +215,8 @@ type foundCLI struct {
 }
 
 func (s system) clis(ctx context.Context) (found []foundCLI, err error) {
-	s.probing.RLock()
-	defer s.probing.RUnlock()
+	s.working.RLock()
+	defer s.working.RUnlock()
 	user, err := settings.Load()
 	if err != nil {
 		return nil, err

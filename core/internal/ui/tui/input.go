@@ -2,15 +2,11 @@ package tui
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
 	tea "charm.land/bubbletea/v2"
 
-	"hmz.local/core/internal/config/suggest"
-	"hmz.local/core/internal/run/live"
-	"hmz.local/core/internal/ui/tui/menu"
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
@@ -23,6 +19,7 @@ func (m *model) input(msg tea.Msg) tea.Cmd {
 	case tea.KeyPressMsg:
 		return m.key(msg)
 	case tea.PasteMsg:
+		m.hold()
 		m.prompt.Insert(msg.Content)
 		return m.prompt.edited()
 	case tea.MouseWheelMsg:
@@ -60,8 +57,20 @@ func (m *model) key(key tea.KeyPressMsg) tea.Cmd {
 	name := key.Keystroke()
 	m.selection = selection{}
 	m.flash.keyPressed(name)
+	m.hold()
 	if m.panel.leaving {
 		return m.leavingKey(name)
+	}
+	if asking := m.panel.asking; asking != nil {
+		m.panel.asking = nil
+		if name == "y" && m.prompt.Empty() {
+			return asking.yes()
+		}
+		return m.panel.tell("Nothing was changed.")
+	}
+	if m.page == jobPage && m.job.running() && (name == "esc" || name == "ctrl+c" && m.prompt.Empty()) {
+		m.job.interrupt()
+		return nil
 	}
 	if cmd, used := m.prompt.completionKey(name, m.submit); used {
 		return cmd
@@ -89,6 +98,9 @@ func (m *model) key(key tea.KeyPressMsg) tea.Cmd {
 		if m.conn != nil {
 			m.panel.dismiss()
 			m.conn.log.turn(m.conn.tabs(), direction(name, "tab", "shift+tab"))
+			if m.page == boardPage {
+				m.page = logPage
+			}
 		}
 	case "pgup", "pgdown":
 		m.scroll(max(m.frame().bodyHeight-2, 1) * direction(name, "pgup", "pgdown"))
@@ -109,16 +121,45 @@ func (m *model) key(key tea.KeyPressMsg) tea.Cmd {
 	return nil
 }
 
+// hold keeps the page and the board's cursor from moving by themselves, so that words go where the user began to type them.
+func (m *model) hold() {
+	m.offerBoard = false
+	if m.page == boardPage {
+		m.conn.items.Hold()
+	}
+}
+
+// showBoard turns to the board. Behind it lies the whole run's transcript, so that it shows every item's questions.
+func (m *model) showBoard() {
+	m.page = boardPage
+	m.panel.dismiss()
+	if m.conn.log.tab != (tab{}) {
+		m.conn.log.show(tab{})
+	}
+}
+
+// followChosen turns from the board to the transcript of the item under its cursor.
+func (m *model) followChosen() {
+	m.conn.log.show(tab{item: m.conn.chosenItem()})
+	m.page = logPage
+}
+
 // pageKey handles the keys that act on the page while the editor is empty, and reports whether name was one.
 func (m *model) pageKey(name string) bool {
 	monitoring := m.page == monitorPage
 	by := direction(name, "up", "down")
 	switch q := m.conn.question(); {
-	case name == "left" && m.page == logPage && m.conn != nil:
+	case m.conn.hasBoard() && (name == "left" && m.page == logPage || name == "right" && monitoring):
+		m.showBoard()
+	case name == "left" && m.page.showsRun() && m.conn != nil:
 		m.page = monitorPage
 		m.panel.dismiss()
-	case name == "right" && monitoring:
+	case name == "right" && (monitoring || m.page == boardPage):
 		m.page = logPage
+	case name == "space" && m.page == boardPage:
+		m.conn.items.ToggleDone()
+	case name == "enter" && m.page == boardPage && (q == nil || m.conn.questions.option == 0):
+		m.followChosen()
 	case name == "ctrl+t" && monitoring:
 		m.monitor.Flat = !m.monitor.Flat
 	case name == "space" && monitoring:
@@ -128,10 +169,10 @@ func (m *model) pageKey(name string) bool {
 			m.conn.log.show(sessionTab(s))
 			m.page = logPage
 		}
-	case by != 0 && (monitoring || m.page == helpPage):
-		m.scroll(by)
-	case by != 0 && m.page == logPage && q != nil && len(q.Options) > 0:
+	case by != 0 && m.page.showsRun() && q != nil && len(q.Options) > 0:
 		m.conn.questions.move(q, by)
+	case by != 0 && m.page != logPage && m.page != asidePage && m.page != jobPage:
+		m.scroll(by)
 	case name == "end" && m.conn != nil:
 		m.conn.log.Follow()
 	default:
@@ -170,12 +211,14 @@ func (m *model) interrupt() tea.Cmd {
 
 func (m *model) escape() {
 	switch {
+	case m.page.showsRun() && m.panel.notice.Text != "":
+		m.panel.dismiss()
 	case m.page != logPage:
 		m.page = logPage
-	case m.panel.notice.Text != "":
-		m.panel.dismiss()
 	case m.panel.release != "":
 		m.panel.release = ""
+	case m.conn.hasBoard() && m.conn.log.tab.item != "" && !m.conn.log.Scrolled():
+		m.showBoard()
 	case m.conn != nil:
 		m.conn.log.Follow()
 	}
@@ -185,7 +228,13 @@ func (m *model) scroll(by int) {
 	switch {
 	case m.page == helpPage:
 		m.helpOffset += by
+	case m.page == diffPage:
+		m.diff.scroll(by)
+	case m.page == jobPage:
+		m.job.scroll(by)
 	case m.conn == nil:
+	case m.page == boardPage:
+		m.conn.items.Move(&m.conn.status.Board, by)
 	case m.page == asidePage:
 		m.conn.asides.offset -= by
 	case m.page == monitorPage:
@@ -195,16 +244,17 @@ func (m *model) scroll(by int) {
 	}
 }
 
-// submit acts on the editor's text. After a leading space, / and $ are plain text.
+// submit acts on the editor's text. After a leading space, /, ! and $ are plain text.
 func (m *model) submit() tea.Cmd {
 	typed := m.prompt.Text()
 	text := strings.TrimSpace(typed)
 	word, rest := firstWord(typed)
 	isCommand := strings.HasPrefix(word, "/") && strings.Count(word, "/") == 1 // with more slashes it is a path
-	if m.launcher.busy != "" && !isCommand {
+	isShell := strings.HasPrefix(word, "!")
+	if m.launcher.busy != "" && !isCommand && !isShell {
 		return nil // the text stays in the editor, to be sent once the run has started
 	}
-	if !isCommand && text != "" && !strings.HasPrefix(word, "$") && m.page != asidePage {
+	if !isCommand && !isShell && text != "" && !strings.HasPrefix(word, "$") && m.page != asidePage {
 		if warning := m.prompt.readdress(m.conn.addressee()); warning != "" {
 			return m.panel.tell(warning)
 		}
@@ -212,26 +262,37 @@ func (m *model) submit() tea.Cmd {
 	m.prompt.Set("")
 	m.prompt.dismissed = false
 	m.panel.dismiss()
-	if m.page == helpPage || m.page == monitorPage && !isCommand {
+	if m.page == helpPage || !isCommand && (m.page == monitorPage || m.page == diffPage || m.page == jobPage) {
 		m.page = logPage
 	}
 	refuse := func(err error) tea.Cmd { return m.refuse(err, typed) }
+	unsent := func(err error) tea.Cmd {
+		if err == nil {
+			return nil
+		}
+		return refuse(fmt.Errorf("not sent: %w", err))
+	}
 	var cmd tea.Cmd
 	switch {
 	case isCommand:
-		cmd = m.command(word, rest, refuse)
+		cmd = m.command(word, line{typed, rest, refuse})
+	case isShell:
+		cmd = m.runInShell(line{typed, strings.TrimSpace(text[1:]), refuse})
 	case text == "":
 		return m.submitNothing()
 	case len(word) > 1 && word[0] == '$':
 		cmd = m.launcher.begin(word[1:], draft{rest, typed})
 	case m.page == asidePage:
-		cmd = m.btw(text)
+		cmd = m.btw(line{typed, text, refuse})
 	case !m.conn.live():
 		cmd = m.launcher.begin("", draft{text, typed})
 	case m.conn.question() != nil:
-		cmd = m.conn.answer(text, refuse)
+		cmd = m.conn.answer(text, unsent)
 	default:
-		cmd = m.conn.steer(text, refuse)
+		if m.page == boardPage {
+			m.followChosen()
+		}
+		cmd = m.conn.steer(text, unsent)
 	}
 	return tea.Batch(cmd, m.record(typed))
 }
@@ -247,7 +308,7 @@ func firstWord(text string) (word, rest string) {
 // option, it needs a second press, so that a stray enter answers or starts nothing.
 func (m *model) submitNothing() tea.Cmd {
 	switch q := m.conn.question(); {
-	case m.page != logPage, m.conn.betweenTurns():
+	case !m.page.showsRun(), m.conn.betweenTurns():
 	case q != nil && len(q.Options) == 0:
 		return m.flash.confirm("enter again to answer with nothing", func() tea.Cmd { return m.conn.answer("", m.panel.fail) })
 	case q != nil:
@@ -271,149 +332,5 @@ func (m *model) record(line string) tea.Cmd {
 			return m.panel.fail(fmt.Errorf("the line is not in the history: %w", err))
 		}
 		return nil
-	})
-}
-
-// A command is a line that starts with a slash.
-type command struct {
-	name, argument, about string
-	needsRun              bool
-	do                    func(m *model, argument string) tea.Cmd
-}
-
-const onOff = "[on|off]"
-
-func commands() []command {
-	return []command{
-		{"/flow", "[flow]", "pick a flow, and set up its agents and budget", false, func(m *model, name string) tea.Cmd { return m.open(menu.Flows(m.workspace, name)) }},
-		{"/epics", "", "past and live runs", false, func(m *model, _ string) tea.Cmd { return m.open(menu.Epics(m.workspace)) }},
-		{"/resume", "[epic] [param=value]", "go on with a run that did not finish", false, (*model).resume},
-		{"/settings", "[page]", "settings and accounts", false, func(m *model, page string) tea.Cmd { return m.open(menu.Settings(m.workspace, page)) }},
-		{"/btw", "[question]", "ask on the side, unseen by the flow", true, (*model).btw},
-		{"/afk", onOff, "let questions find nobody there", true, (*model).afk},
-		{"/claim", onOff, "keep the questions for this terminal", true, (*model).claim},
-		{"/stop", "", "stop the run, for everyone", true, func(m *model, _ string) tea.Cmd { return m.stop() }},
-		{"/clear", "", "empty the view; in a chat, begin a new one", false, (*model).clear},
-		{"/details", onOff, "show tool calls, diffs and thinking", false, func(m *model, word string) tea.Cmd { return m.setDetails(switched(word, m.details)) }},
-		{"/help", "", "commands and keys", false, (*model).showHelp},
-		{"/exit", "", "leave; a run can go on without you", false, func(m *model, _ string) tea.Cmd { return m.exit() }},
-	}
-}
-
-// command checks a command and carries it out. A mistake in the line goes to refuse.
-func (m *model) command(name, argument string, refuse func(error) tea.Cmd) tea.Cmd {
-	var names []string
-	for _, c := range commands() {
-		names = append(names, c.name)
-		switch {
-		case c.name != name:
-		case c.argument == "" && argument != "", c.argument == onOff && !slices.Contains([]string{"", "on", "off"}, argument):
-			return refuse(fmt.Errorf("usage: %s %s", name, c.argument))
-		case c.needsRun && !m.conn.live():
-			return m.panel.tell(name + " needs a live run, and there is none here.")
-		default:
-			return c.do(m, argument)
-		}
-	}
-	return refuse(fmt.Errorf("there is no command %.40s; %s", name, suggest.Hint(name[:min(len(name), 40)], names)))
-}
-
-// switched reads "on" or "off". With neither, it returns the opposite of now.
-func switched(word string, now bool) bool { return word == "on" || word == "" && !now }
-
-func (m *model) afk(word string) tea.Cmd {
-	away := switched(word, m.conn.status.Away)
-	return m.conn.request(func(run live.Run) error { return run.SetAway(m.ctx, away) }, m.panel.fail)
-}
-
-func (m *model) claim(word string) tea.Cmd {
-	return m.conn.setClaim(switched(word, m.conn.claimed), m.panel.fail)
-}
-
-func (m *model) showHelp(string) tea.Cmd {
-	m.page = helpPage
-	m.helpOffset = 0
-	return nil
-}
-
-// resume reads an epic's name, and then params as -p takes them. Either may be left out.
-func (m *model) resume(argument string) tea.Cmd {
-	if m.launcher.busy != "" {
-		return nil
-	}
-	name, rest, _ := strings.Cut(argument, " ")
-	if strings.Contains(name, "=") || name == "-p" {
-		name, rest = "", argument
-	}
-	var params []string
-	if rest := strings.TrimSpace(rest); rest != "" {
-		params = []string{strings.TrimPrefix(rest, "-p ")}
-	}
-	if name == "" && m.conn != nil && m.conn.over && m.conn.status.State != "done" {
-		name = m.conn.epic.Name
-	}
-	return m.launcher.resume(name, params)
-}
-
-// btw opens the page of side questions, and puts a question to the agent in view if one is given.
-func (m *model) btw(question string) tea.Cmd {
-	conn := m.conn
-	m.page = asidePage
-	conn.asides.offset = 0
-	if question == "" {
-		return nil
-	}
-	a := conn.asides.add(question)
-	run := conn.run
-	to := conn.log.tab.target()
-	return background(func() (string, error) { return run.Aside(m.ctx, to, question) }, func(answer string, err error) tea.Cmd {
-		a.finish(answer, err)
-		if m.conn == conn && m.page != asidePage {
-			return m.panel.tell("Your side question has its answer; /btw shows it.")
-		}
-		return nil
-	})
-}
-
-func (m *model) stop() tea.Cmd { return m.conn.stopNow(m.panel.fail) }
-
-// clear empties the transcript of a live flow. Otherwise it goes back to the
-// first screen, and stops a chat in mid-turn that nobody else is in.
-func (m *model) clear(string) tea.Cmd {
-	conn := m.conn
-	if conn.live() && !conn.chat() {
-		conn.log.clear()
-		return nil
-	}
-	var stopped tea.Cmd
-	if conn.live() && !conn.betweenTurns() && conn.alone() {
-		conn.over = true
-		stopped = conn.queueStop(m.panel.fail)
-	}
-	if conn.chat() {
-		m.launcher.switchTo(chatFlow)
-	}
-	return tea.Batch(stopped, m.reset())
-}
-
-func (m *model) exit() tea.Cmd {
-	if m.conn.goesOn() && !m.conn.betweenTurns() {
-		m.panel.leaving = true
-		return nil
-	}
-	if m.conn.endsOnLeaving() {
-		m.leave() // Run drains the queue, so the chat gets its last message
-	}
-	return tea.Quit
-}
-
-func (m *model) stopAndQuit() tea.Cmd {
-	conn := m.conn
-	return conn.queueStop(func(err error) tea.Cmd {
-		if err != nil && conn.live() {
-			return m.panel.fail(err)
-		}
-		conn.over = true
-		return tea.Quit
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/run/plan"
 	"hmz.local/core/internal/ui/setup"
@@ -131,15 +132,24 @@ func (l *launcher) startChosen(d draft) tea.Cmd {
 	return l.start(request, d.typed)
 }
 
-// resume continues the named epic, or for "" the newest.
-func (l *launcher) resume(name string, params []string) tea.Cmd {
-	return l.start(plan.Request{Workspace: l.workspace, Params: params, Resume: &plan.Resume{Epic: name}}, "")
+// resume resumes the named epic, or for "" the newest.
+func (l *launcher) resume(name string, params []string, typed string) tea.Cmd {
+	return l.start(plan.Request{Workspace: l.workspace, Params: params, Resume: &plan.Resume{Epic: name}}, typed)
+}
+
+// continueRun runs the flow of the named epic, or for "" the newest, again on a new task.
+func (l *launcher) continueRun(name string, d draft) tea.Cmd {
+	return l.launch(func() (epic.Summary, error) { return l.host.continueRun(l.ctx, name, d.task) }, d.typed)
 }
 
 func (l *launcher) start(request plan.Request, typed string) tea.Cmd {
+	return l.launch(func() (epic.Summary, error) { return l.host.start(l.ctx, request) }, typed)
+}
+
+func (l *launcher) launch(start func() (epic.Summary, error), typed string) tea.Cmd {
 	l.busy = "starting"
 	return func() tea.Msg {
-		summary, err := l.host.start(l.ctx, request)
+		summary, err := start()
 		if err != nil {
 			return refused{typed, err}
 		}

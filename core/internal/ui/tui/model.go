@@ -8,7 +8,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/self/crash"
+	"hmz.local/core/internal/ui/tui/mention"
 	"hmz.local/core/internal/ui/tui/menu"
 	"hmz.local/core/internal/ui/tui/monitor"
 )
@@ -18,10 +20,16 @@ type page int
 
 const (
 	logPage page = iota
+	boardPage
 	monitorPage
 	asidePage
 	helpPage
+	diffPage
+	jobPage
 )
+
+// showsRun reports whether the run's questions are shown under the page.
+func (p page) showsRun() bool { return p == logPage || p == boardPage }
 
 // The model is the root of the interface. This file routes messages to its
 // parts, input.go routes keys and lines, and view.go lays the parts out.
@@ -35,6 +43,7 @@ type model struct {
 	blurred       bool // the terminal's window lacks the focus
 	ticking       bool // a redraw of the clocks is scheduled
 	page          page
+	offerBoard    bool // the board opens by itself once it has items, since the user has pressed no key in this run
 	helpOffset    int  // how many rows the help is scrolled down
 	details       bool // transcripts show tool calls and reasoning
 	savedDetails  bool // the value of details in the settings, when they were last read
@@ -44,6 +53,8 @@ type model struct {
 	menu      *menu.Menu  // covers everything while it is open
 	welcome   welcome
 	monitor   monitor.Monitor
+	diff      pager
+	job       *job // nil until the user has run a command
 	selection selection
 	panel     panel
 	prompt    prompt
@@ -51,9 +62,11 @@ type model struct {
 }
 
 func newModel(ctx context.Context, workspace string, h host) *model {
+	listFiles := func() *mention.Index { return h.files(ctx) }
 	return &model{
 		ctx: ctx, workspace: workspace, host: h, width: 80, height: 24,
-		launcher: launcher{ctx: ctx, workspace: workspace, host: h}, prompt: prompt{listFlows: h.flows},
+		launcher: launcher{ctx: ctx, workspace: workspace, host: h},
+		prompt:   prompt{listFlows: h.flows, files: fileChoices{list: listFiles}},
 	}
 }
 
@@ -68,6 +81,9 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	cmd := m.route(msg)
 	if m.prompt.Empty() {
 		m.prompt.meantFor = m.conn.addressee()
+	}
+	if m.page == boardPage && !m.conn.hasBoard() {
+		m.page = logPage
 	}
 	if !m.conn.live() {
 		m.panel.leaving = false
@@ -93,7 +109,7 @@ func (m *model) route(msg tea.Msg) tea.Cmd {
 		if msg.from != m.conn {
 			return nil
 		}
-		return tea.Batch(m.conn.apply(msg.update, m.blurred), msg.next)
+		return tea.Batch(m.onUpdated(msg.update), msg.next)
 	case disconnected:
 		if msg.from != m.conn {
 			return nil
@@ -121,7 +137,7 @@ func (m *model) route(msg tea.Msg) tea.Cmd {
 		return m.launcher.attach(msg.Epic.Name)
 	case menu.Resume:
 		m.menu = nil
-		return m.launcher.resume(msg.Epic.Name, nil)
+		return m.launcher.resume(msg.Epic.Name, nil, "")
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
 		m.selection = selection{}
@@ -134,6 +150,21 @@ func (m *model) route(msg tea.Msg) tea.Cmd {
 		return m.menu.Update(msg)
 	}
 	return m.input(msg)
+}
+
+// onUpdated turns to the board when a run first has several items, and back to the transcript for the run's ending.
+func (m *model) onUpdated(update live.Update) tea.Cmd {
+	wasLive := m.conn.live()
+	alert := m.conn.apply(update, m.blurred)
+	switch {
+	case m.conn.live() && m.offerBoard && m.page == logPage && m.conn.status.Board.Count.Total > 1:
+		m.offerBoard = false
+		m.page = boardPage
+	case wasLive && !m.conn.live() && m.page == boardPage:
+		m.conn.log.show(tab{})
+		m.page = logPage
+	}
+	return alert
 }
 
 func (m *model) onPlanned(p planned) tea.Cmd {
@@ -157,6 +188,7 @@ func (m *model) onAttached(a attached) tea.Cmd {
 	left := m.leave()
 	m.conn = connect(m.ctx, &m.queue, a, m.details)
 	m.page = logPage
+	m.offerBoard = true
 	return tea.Batch(left, m.conn.follow())
 }
 
@@ -181,8 +213,12 @@ func (m *model) reset() tea.Cmd {
 
 // refuse shows err, if it is not nil, and puts the line that caused it back in the editor.
 func (m *model) refuse(err error, typed string) tea.Cmd {
-	if err != nil {
-		m.prompt.restore(typed)
+	if err == nil {
+		return nil
+	}
+	restored := m.prompt.restore(typed)
+	if !restored && typed != "" {
+		err = fmt.Errorf("%w\nThe line is in the history; ↑ brings it back", err)
 	}
 	return m.panel.fail(err)
 }
@@ -204,7 +240,7 @@ func (m *model) setDetails(on bool) tea.Cmd {
 
 // scheduleTick redraws the screen shortly, but only while it shows a spinner or a running clock.
 func (m *model) scheduleTick() tea.Cmd {
-	if m.ticking || m.menu != nil || m.launcher.busy == "" && !m.conn.animated() {
+	if m.ticking || m.menu != nil || m.launcher.busy == "" && !m.conn.animated() && !m.job.running() {
 		return nil
 	}
 	m.ticking = true

@@ -90,7 +90,7 @@ func pairs(title string, width int, list ...[2]string) []styled.Row {
 }
 
 func help(width int) []styled.Row {
-	list := [][2]string{{"$flow task", "start a flow"}}
+	list := [][2]string{{"$flow task", "start a flow"}, {"!command", "run it in your shell; no agent sees it"}, {"@file", "complete a file's name, anywhere in a line"}}
 	for _, c := range commands() {
 		list = append(list, [2]string{c.name + " " + c.argument, c.about})
 	}
@@ -98,8 +98,8 @@ func help(width int) []styled.Row {
 		{"enter", "start the flow, answer its question, or steer it"},
 		{"shift+enter ctrl+j", "new line"},
 		{"↑ ↓", "history, completions, options"},
-		{"shift+tab tab", "next or previous agent; tab also completes"},
-		{"← →", "to the monitor and back, when nothing is typed"},
+		{"shift+tab tab", "next or previous agent or item; tab also completes"},
+		{"← →", "to the board, the monitor and back, when nothing is typed"},
 		{"pgup pgdn wheel", "scroll; esc returns to the end"},
 		{"ctrl+o", "details on or off"},
 		{"ctrl+c", "clear the text; twice, stop the run or quit"},

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,7 +11,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/ui/tui/itemlist"
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
@@ -19,9 +22,10 @@ const maxUndelivered = 5
 // A panel is the area above the editor, for whatever needs the user's attention.
 type panel struct {
 	notice   styled.Span
-	release  string // announces a newer hmz, until enter or esc is pressed
-	leaving  bool   // /exit is asking what to do with the run
-	noDaemon bool   // runs started here end with this process
+	release  string        // announces a newer hmz, until enter or esc is pressed
+	asking   *confirmation // takes the next key
+	leaving  bool          // /exit is asking what to do with the run
+	noDaemon bool          // runs started here end with this process
 }
 
 // tell shows a notice. Like fail, it returns a nil command so that a handler can end with it.
@@ -45,6 +49,9 @@ func (p *panel) dismiss() { p.notice = styled.Span{} }
 func (p *panel) lines(input *prompt, conn *connection, width, room int) (lines []string) {
 	if p.leaving {
 		return p.leavingLines(room)
+	}
+	if p.asking != nil {
+		return p.asking.lines(width, room)
 	}
 	room-- // for the blank line at the top
 	if choices := input.choiceLines(width, max(room, 1)); len(choices) > 0 {
@@ -84,6 +91,23 @@ func (p *panel) leavingLines(room int) []string {
 	return lines[max(len(lines)-room, 0):]
 }
 
+// A confirmation says what a command is about to do, and waits for a y.
+type confirmation struct {
+	title  string
+	facts  []string
+	answer string // what y does
+	yes    func() tea.Cmd
+}
+
+func (c *confirmation) lines(width, room int) []string {
+	facts := styled.Hang("  ", "  ", styled.Plain.Rows(strings.Join(c.facts, "\n"), width-2))
+	lines := slices.Concat([]string{""}, styled.Texts((styled.Bold|styled.Yellow).Rows(c.title, width)), styled.Texts(facts))
+	if keep := max(room-2, 2); len(lines) > keep {
+		lines = append(lines[:keep-1], "  …")
+	}
+	return append(lines, "  "+accent.Paint("y")+"    "+c.answer, "  "+accent.Paint("esc")+"  change nothing")
+}
+
 // undelivered draws the newest lines that were said to a tab's agents and that their CLIs have not taken yet.
 func undelivered(sessions []live.Session, t tab, width, room int) (lines []string) {
 	count := 0
@@ -94,7 +118,7 @@ func undelivered(sessions []live.Session, t tab, width, room int) (lines []strin
 		for _, words := range slices.Backward(s.Waiting) {
 			count++
 			if count <= room {
-				lines = append(lines, styled.Ends(styled.Dim.Paint("› ")+styled.Plain.Line(words), styled.Dim.Line("waits for "+s.Key), width))
+				lines = append(lines, styled.Ends(styled.Dim.Paint("› ")+styled.Plain.Line(words), styled.Dim.Line("waits for "+itemlist.Shorten(cmp.Or(s.Item, s.Key), maxLabel)), width))
 			}
 		}
 	}
@@ -111,12 +135,13 @@ type questionPanel struct {
 	option   int    // the option under the cursor, counted from 1; 0 is none
 }
 
-// pick returns the first open question that role asks, else the first of all, else nil.
-func (p *questionPanel) pick(open []live.Question, role string) (first *live.Question) {
+// pick returns the first open question of a tab's role or item, else the first of all, else nil.
+// An item's tab has only that item's questions, so that words for the item do not answer another's.
+func (p *questionPanel) pick(open []live.Question, t tab) (first *live.Question) {
 	for i, q := range open {
 		switch {
-		case q.ID == p.answered:
-		case role != "" && q.Role == role:
+		case q.ID == p.answered, t.item != "" && !board.Within(q.Item, t.item):
+		case t.role != "" && q.Role == t.role:
 			return &open[i]
 		case first == nil:
 			first = &open[i]

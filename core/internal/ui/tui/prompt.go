@@ -8,6 +8,8 @@ import (
 
 	"hmz.local/core/internal/ui/tui/editor"
 	"hmz.local/core/internal/ui/tui/history"
+	"hmz.local/core/internal/ui/tui/itemlist"
+	"hmz.local/core/internal/ui/tui/mention"
 	"hmz.local/core/internal/ui/tui/menu"
 	"hmz.local/core/internal/ui/tui/styled"
 )
@@ -22,8 +24,9 @@ type prompt struct {
 
 	listFlows func() []choice // slow, so it is called off the main loop
 	flows     []choice        // nil until they are first needed
-	cursor    int             // the selected completion
-	dismissed bool            // the completions are hidden until the text changes
+	files     fileChoices
+	cursor    int  // the selected completion
+	dismissed bool // the completions are hidden until the text changes
 }
 
 // A choice is one completion, with its description.
@@ -53,11 +56,14 @@ func (p *prompt) readdress(now addressee) (warning string) {
 	return ""
 }
 
-// restore puts a line back in the editor, unless the user has begun another.
-func (p *prompt) restore(line string) {
-	if p.Empty() {
-		p.Set(line)
+// restore puts a line back in the editor, unless the user has begun another. It reports whether it did.
+func (p *prompt) restore(line string) bool {
+	if !p.Empty() {
+		return false
 	}
+	p.Set(line)
+	p.dismissed = true // otherwise the line's completions would hide why it came back
+	return true
 }
 
 // climb moves the cursor up or down a row, and past the first or last row it steps through the history.
@@ -72,10 +78,14 @@ func (p *prompt) climb(by, width int) {
 }
 
 // edited must be called after the user changes the text. It resets the
-// completions, and lists the flows the first time that one could be completed.
+// completions, and lists the files or the flows once one could be completed.
 func (p *prompt) edited() tea.Cmd {
 	p.cursor = 0
 	p.dismissed = false
+	return tea.Batch(p.files.refresh(p.Behind()), p.loadFlows())
+}
+
+func (p *prompt) loadFlows() tea.Cmd {
 	text := p.Short()
 	if p.flows != nil || !strings.HasPrefix(text, "$") && !strings.HasPrefix(text, "/flow") {
 		return nil
@@ -90,8 +100,14 @@ func (p *prompt) edited() tea.Cmd {
 
 // choices returns the completions of the text, an exact match first.
 func (p *prompt) choices() (found []choice) {
+	if p.dismissed {
+		return nil
+	}
+	if query, _, found := p.mention(); found {
+		return p.files.matching(query)
+	}
 	text := p.Short()
-	if text == "" || p.dismissed {
+	if text == "" {
 		return nil
 	}
 	offer := func(line, about string) {
@@ -119,12 +135,19 @@ func (p *prompt) choices() (found []choice) {
 	return found
 }
 
+// mention returns the mention of a file that the cursor is at the end of. A shell would not understand one.
+func (p *prompt) mention() (query, typed string, found bool) {
+	query, typed, found = mention.Query(p.Behind())
+	return query, typed, found && !p.StartsWith("!")
+}
+
 // completionKey handles a key while completions are shown, and reports whether it had a use for it.
 func (p *prompt) completionKey(name string, submit func() tea.Cmd) (cmd tea.Cmd, used bool) {
 	choices := p.choices()
 	if len(choices) == 0 {
 		return nil, false
 	}
+	_, typed, isMention := p.mention()
 	switch line := choices[min(p.cursor, len(choices)-1)].word; {
 	case name == "up":
 		p.cursor = (p.cursor + len(choices) - 1) % len(choices)
@@ -132,6 +155,14 @@ func (p *prompt) completionKey(name string, submit func() tea.Cmd) (cmd tea.Cmd,
 		p.cursor = (p.cursor + 1) % len(choices)
 	case name == "esc":
 		p.dismissed = true
+	case isMention && name == "enter" && line == typed:
+		return submit(), true
+	case isMention && (name == "tab" || name == "enter"):
+		if !strings.HasSuffix(line, "/") {
+			line += " "
+		}
+		p.Replace(typed, line)
+		return p.edited(), true
 	case name == "enter" && (line[0] == '/' || line == p.Short()):
 		// Arguments are optional, so "/flow " is sent as it is unless the user has moved to a choice.
 		if p.cursor > 0 || !strings.HasSuffix(p.Short(), " ") {
@@ -159,9 +190,55 @@ func (p *prompt) choiceLines(width, room int) (lines []string) {
 	top := max(cursor-room+1, 0)
 	for i := top; i < min(top+room, len(choices)); i++ {
 		pointer, style := pointerAt(i == cursor)
+		if choices[i].about == "" {
+			lines = append(lines, pointer+style.Paint(itemlist.Shorten(choices[i].word, width-2)))
+			continue
+		}
 		lines = append(lines, pointer+styled.Pad(style.Line(choices[i].word), column)+"  "+styled.Dim.Line(choices[i].about))
 	}
 	return lines
+}
+
+// maxFileChoices is how many matching files the user can move through.
+const maxFileChoices = 50
+
+// fileChoices completes the mentions of files.
+type fileChoices struct {
+	list    func() *mention.Index // slow, so it is called off the main loop
+	index   *mention.Index        // nil until the first listing is done
+	listing bool
+	typing  bool // the cursor was in a mention after the last edit
+
+	// Every frame asks for the matches, so those of the last query are kept.
+	query   string
+	matches []choice // nil if they are out of date
+}
+
+// refresh lists the files again as a mention begins, since agents change them. The old list serves meanwhile.
+func (f *fileChoices) refresh(behindCursor string) tea.Cmd {
+	was := f.typing
+	_, _, f.typing = mention.Query(behindCursor)
+	if !f.typing || was || f.listing {
+		return nil
+	}
+	f.listing = true
+	return background(func() (*mention.Index, error) { return f.list(), nil }, func(index *mention.Index, _ error) tea.Cmd {
+		f.index = index
+		f.listing = false
+		f.matches = nil
+		return nil
+	})
+}
+
+func (f *fileChoices) matching(query string) []choice {
+	if f.index != nil && (f.matches == nil || f.query != query) {
+		f.query = query
+		f.matches = []choice{}
+		for _, name := range f.index.Match(query, maxFileChoices) {
+			f.matches = append(f.matches, choice{word: mention.Word(name)})
+		}
+	}
+	return f.matches
 }
 
 // pointerAt returns the margin and the style of a line in a list.

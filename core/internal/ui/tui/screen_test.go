@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"encoding/json"
 	"regexp"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/config/budget"
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/ui/tui/styled"
@@ -30,7 +32,7 @@ func tour(t *testing.T, text string, look func(s *stage)) {
 			event.Begins, event.Text, event.Reasoning, event.Tool, event.Subagent, event.SubagentEnds, event.Asks, event.Took, event.Notice,
 			event.Result, event.Failed, event.Ends, event.Note, event.Printed, event.Runs, event.Ran, event.Answered,
 		} {
-			s.emit(event.Event{Kind: kind, Text: string(kind) + " " + text, Agent: text, CLI: text, Model: text, Account: text})
+			s.emit(event.Event{Kind: kind, Text: string(kind) + " " + text, Item: text, Agent: text, CLI: text, Model: text, Account: text})
 			look(s)
 		}
 		status := live.Status{
@@ -40,13 +42,25 @@ func tour(t *testing.T, text string, look func(s *stage)) {
 			Branches: []live.Branch{{ID: "0.1.2", Call: text, Op: text, About: text}},
 			Resting:  []live.Rest{{Account: text}}, Clients: []string{text}, Claim: text,
 		}
+		status.Board = board.Board{Count: board.Count{Total: 3, Done: 1, Failed: 1, Running: 1, SecondsLeft: new(90.0)}, Items: []board.Item{
+			{Name: text, Title: text, State: board.Running, Status: text, Cost: new(1.5), Files: 1, Added: 1000},
+			{Name: text + " / p", Title: text, Parent: text, Phase: true},
+			{Name: text + " / c", Title: text, Parent: text, State: board.Failed, Status: text},
+		}}
 		s.report(status)
 		look(s)
+		for _, key := range []string{"left", "down", "enter", "tab"} {
+			s.press(key)
+			look(s)
+		}
+		s.enter("/diff")
+		look(s)
+		s.press("esc")
 		status.Questions = []live.Question{{ID: "q", Role: text, Text: text, Options: append(strings.Fields(text), text)}}
 		s.report(status)
 		for _, step := range []func(){
 			func() { s.press("up") },
-			func() { s.press("left"); s.write(" ") },
+			func() { s.press("left", "left"); s.write(" ") },
 			func() { s.press("enter") },
 			func() { s.send(tea.PasteMsg{Content: text}) },
 			func() { s.press("ctrl+c"); s.write("/") },
@@ -56,6 +70,11 @@ func tour(t *testing.T, text string, look func(s *stage)) {
 			func() {
 				s.emit(event.Event{Kind: event.Ended, Ending: &event.Ending{How: event.HowFailed, Reason: text, Trace: text, Value: []byte(`"\u001b[2Ja"`)}})
 			},
+			func() {
+				table, _ := json.Marshal([]map[string]string{{text: text, "b": text}})
+				s.emit(event.Event{Kind: event.Ended, Ending: &event.Ending{How: event.HowDone, Value: table}})
+			},
+			func() { s.enter("/undo") },
 		} {
 			step()
 			look(s)

@@ -5,23 +5,36 @@ import (
 	"slices"
 	"strings"
 
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/ui/progress"
+	"hmz.local/core/internal/ui/tui/itemlist"
 	"hmz.local/core/internal/ui/tui/styled"
 	"hmz.local/core/internal/ui/tui/transcript"
 )
 
-// A tab selects one session's events, one role's, or with no field set the whole run's.
-type tab struct{ role, key, id string }
+// maxLabel is the most cells that an item's name takes in the line of tabs.
+const maxLabel = 24
 
-func sessionTab(s live.Session) tab { return tab{s.Role, s.Key, s.ID} }
+// A tab selects one item's events, one session's, one role's, or with no field set the whole run's.
+type tab struct{ role, key, id, item string }
+
+func sessionTab(s live.Session) tab { return tab{role: s.Role, key: s.Key, id: s.ID} }
 
 // target names the tab's agent as [live.Run.Say] takes it.
-func (t tab) target() string { return cmp.Or(t.key, t.role) }
+func (t tab) target() string { return cmp.Or(t.item, t.key, t.role) }
+
+func (t tab) label() string {
+	if t.item == "" {
+		return progress.Line(cmp.Or(t.target(), "all"), 400)
+	}
+	return itemlist.Shorten(t.item, maxLabel)
+}
 
 func (t tab) includes(s live.Session) bool {
-	return (t.role == "" || t.role == s.Role) && (t.key == "" || t.key == s.Key)
+	return (t.role == "" || t.role == s.Role) && (t.key == "" || t.key == s.Key) && (t.item == "" || board.Within(s.Item, t.item))
 }
 
 // A tabbedLog shows the transcript of one of a run's tabs at a time.
@@ -37,10 +50,10 @@ type tabbedLog struct {
 func (l *tabbedLog) show(t tab) {
 	l.tab = t
 	// Until a session has an id, its key stands in and matches no event.
-	view := transcript.View{Role: t.role, Session: cmp.Or(t.id, t.key), Details: l.details, Chat: l.chat}
+	view := transcript.View{Role: t.role, Session: cmp.Or(t.id, t.key), Item: t.item, Details: l.details, Chat: l.chat}
 	l.Transcript = transcript.New(view, l.floor, l.end)
 	delete(l.unread, t.role)
-	if t.role == "" {
+	if t == (tab{}) {
 		clear(l.unread)
 	}
 }
@@ -73,8 +86,18 @@ func (l *tabbedLog) add(records []live.Record) {
 }
 
 // tabs lists the tabs to offer, without those that would show the same as another.
-func (l *tabbedLog) tabs(agents []epic.FilledRole, sessions []live.Session) []tab {
+// The items that are at work have tabs, which stand in for those of their sessions.
+func (l *tabbedLog) tabs(agents []epic.FilledRole, sessions []live.Session, items []board.Item) []tab {
 	tabs := []tab{{}}
+	for _, item := range items {
+		if !item.Phase && (item.State == board.Running || item.State == board.Waiting || item.Name == l.tab.item) {
+			tabs = append(tabs, tab{item: item.Name})
+		}
+	}
+	inItem := func(s live.Session) bool {
+		return slices.ContainsFunc(items, func(item board.Item) bool { return !item.Phase && board.Within(s.Item, item.Name) })
+	}
+	sessions = slices.DeleteFunc(slices.Clone(sessions), inItem)
 	for _, agent := range agents {
 		if len(agents) > 1 {
 			tabs = append(tabs, tab{role: agent.Role})
@@ -108,12 +131,12 @@ func (l *tabbedLog) tabLine(tabs []tab, sessions []live.Session, width int) stri
 		if t == l.tab {
 			style = styled.Bold | styled.Underline
 		}
-		label := style.Line(cmp.Or(t.target(), "all"))
+		label := style.Paint(t.label())
 		working := func(s live.Session) bool { return !s.Since.IsZero() && t.includes(s) }
-		if t.role != "" && slices.ContainsFunc(sessions, working) {
+		if t != (tab{}) && slices.ContainsFunc(sessions, working) {
 			label += styled.Green.Paint("●")
 		}
-		if t.key == "" && l.unread[t.role] {
+		if t.key == "" && t.item == "" && l.unread[t.role] {
 			label += styled.Yellow.Paint("+")
 		}
 		labels = append(labels, label)

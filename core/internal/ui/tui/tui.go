@@ -27,7 +27,7 @@ import (
 func Run(ctx context.Context, workspace string, in, out *os.File) (farewell string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	outside := system{workspace, new(sync.RWMutex)}
-	defer outside.probing.Lock() // waits until cancel has ended the CLIs that were asked for their versions
+	defer outside.working.Lock() // waits for an undo, and until cancel has ended the CLIs that were asked for their versions
 	defer cancel()
 	m := newModel(ctx, workspace, outside)
 	m.panel.noDaemon = daemon.Held()

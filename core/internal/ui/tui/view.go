@@ -10,9 +10,11 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/core/internal/ui/progress"
+	"hmz.local/core/internal/ui/tui/itemlist"
 	"hmz.local/core/internal/ui/tui/monitor"
 	"hmz.local/core/internal/ui/tui/styled"
 	"hmz.local/core/internal/ui/tui/transcript"
@@ -47,13 +49,13 @@ func (m *model) View() tea.View {
 		body = styled.Texts(m.body(f.bodyHeight))
 	}
 	body = append(body, make([]string, f.bodyHeight)...)[:f.bodyHeight]
-	lines := slices.Concat([]string{header(m.conn, m.page == monitorPage, m.width)}, body, f.foot)
+	lines := slices.Concat([]string{header(m.conn, m.page, m.width)}, body, f.foot)
 	lines = lines[max(len(lines)-m.height, 0):] // a tiny window loses the top, and keeps the editor
 	for i, line := range lines {
 		lines[i] = styled.Fit(line, m.width)
 	}
 	view.Content = strings.Join(lines, "\n")
-	if y := len(lines) - len(f.foot) + f.cursor.Y; !m.panel.leaving && y >= 0 {
+	if y := len(lines) - len(f.foot) + f.cursor.Y; !m.panel.leaving && m.panel.asking == nil && y >= 0 {
 		view.Cursor = &tea.Cursor{Position: tea.Position{X: min(f.cursor.X, m.width-1), Y: y}, Shape: defaultCursor}
 	}
 	return view
@@ -66,12 +68,12 @@ func (m *model) frame() frame {
 		text = []string{styled.Dim.Line(placeholder)}
 	}
 	conn := m.conn
-	if m.page != logPage {
-		conn = nil // the run's question is shown only under its transcript
+	if !m.page.showsRun() {
+		conn = nil
 	}
 	foot := m.panel.lines(&m.prompt, conn, m.width, max((m.height-len(text)-4)*2/3, 1))
 	label := ""
-	if conn != nil && conn.log.Scrolled() {
+	if conn != nil && m.page == logPage && conn.log.Scrolled() {
 		label = " ↓ newer below · esc "
 	}
 	foot = append(foot, rule(style, label, m.width))
@@ -92,6 +94,8 @@ func rule(style styled.Style, label string, width int) string {
 func (m *model) promptLook() (mark string, style styled.Style, placeholder string) {
 	c := m.conn
 	switch q := c.question(); {
+	case m.prompt.StartsWith("!"):
+		return "›", styled.Magenta, ""
 	case m.page == asidePage:
 		return "›", styled.Cyan, "Ask on the side"
 	case c.betweenTurns(), !c.live() && m.launcher.flowName() == chatFlow:
@@ -104,6 +108,8 @@ func (m *model) promptLook() (mark string, style styled.Style, placeholder strin
 		return "?", styled.Yellow, "Pick with a number or ↑↓, or answer in your own words"
 	case q != nil:
 		return "?", styled.Yellow, "Type your answer"
+	case m.page == boardPage && c.chosenItem() != "":
+		return "›", styled.Dim, "Steer " + c.chosenItem()
 	case c.log.tab.target() != "":
 		return "›", styled.Dim, "Steer " + c.log.tab.target()
 	}
@@ -116,19 +122,30 @@ func (m *model) body(height int) (rows []styled.Row) {
 		rows = help(m.width)
 		m.helpOffset = max(min(m.helpOffset, len(rows)-height), 0)
 		rows = rows[m.helpOffset:]
+	case m.page == diffPage:
+		rows = m.diff.rows(m.width, height)
+	case m.page == jobPage:
+		rows = m.job.rows(m.width, height)
 	case m.conn == nil:
 		rows = m.welcome.rows(m.launcher.flowName(), m.width, m.height-4) // sized without the panel, so that it holds still when one opens
 	case m.page == asidePage:
 		rows = m.conn.asides.rows(m.width, height)
 	case m.page == monitorPage:
-		for _, line := range m.monitor.Lines(&m.conn.status, m.conn.clock(), m.width, height) {
-			rows = append(rows, styled.Row{Text: line})
-		}
+		rows = asRows(m.monitor.Lines(&m.conn.status, m.conn.clock(), m.width, height))
+	case m.page == boardPage:
+		rows = asRows(m.conn.items.Lines(&m.conn.status.Board, m.conn.clock(), m.conn.spinner(), m.width, height))
 	default:
 		m.conn.log.Resize(m.width, height)
 		rows = m.conn.log.Rows()
 	}
 	return rows[:min(len(rows), height)]
+}
+
+func asRows(lines []string) (rows []styled.Row) {
+	for _, line := range lines {
+		rows = append(rows, styled.Row{Text: line})
+	}
+	return rows
 }
 
 // statusLine draws the last line. It drops hints from the left until the rest fit.
@@ -148,6 +165,9 @@ func (m *model) modes() (modes []string) {
 	if m.page == asidePage {
 		modes = append(modes, styled.Cyan.Paint("btw"))
 	}
+	if m.job.running() && m.page != jobPage {
+		modes = append(modes, styled.Magenta.Paint("! runs"))
+	}
 	if m.conn.live() && m.conn.status.Away {
 		modes = append(modes, styled.Yellow.Paint("afk"))
 	}
@@ -162,20 +182,30 @@ func (m *model) modes() (modes []string) {
 
 func (m *model) hints() (hints []string) {
 	switch c := m.conn; {
-	case m.panel.leaving:
+	case m.panel.leaving, m.panel.asking != nil:
 		return nil
 	case len(m.prompt.choices()) > 0:
 		return []string{fmt.Sprintf("↑↓ %d of %d", m.prompt.cursor+1, len(m.prompt.choices())), "tab complete", "esc close"}
+	case m.prompt.StartsWith("!"):
+		return []string{"your shell, with no fence", "enter run"}
 	case !m.prompt.Empty():
 		return []string{"ctrl+c clear", "ctrl+j newline", "enter send"}
 	case m.page == monitorPage:
 		return []string{"ctrl+t tree/list", "space expand", "enter open", "→ back"}
+	case m.page == boardPage && c.items.OpenOnly:
+		return []string{"← monitor", "→ transcript", "space show done", "↑↓ enter follow"}
+	case m.page == boardPage:
+		return []string{"← monitor", "→ transcript", "space hide done", "↑↓ enter follow"}
+	case m.page == jobPage && m.job.running():
+		return []string{"pgup/pgdn scroll", "esc interrupt"}
 	case m.page != logPage:
 		return []string{"pgup/pgdn scroll", "esc back"}
 	case c == nil:
-		return []string{"$ flows", "/ commands", "/help"}
+		return []string{"! shell", "@ files", "$ flows", "/ commands", "/help"}
 	case c.stopping():
 		return []string{"ctrl+c force"}
+	case c.hasBoard():
+		return []string{"ctrl+o details", "/diff", "/help", "← board"}
 	case len(c.tabs()) > 1:
 		hints = []string{"shift+tab agents"}
 	}
@@ -184,13 +214,18 @@ func (m *model) hints() (hints []string) {
 
 const spinEvery = 125 * time.Millisecond
 
-func spinner() string {
+func spinner() string { return spinnerAt(time.Now()) }
+
+// spinner stands still with the run's clock.
+func (c *connection) spinner() string { return spinnerAt(c.clock()) }
+
+func spinnerAt(now time.Time) string {
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	return string(frames[time.Now().UnixMilli()/spinEvery.Milliseconds()%int64(len(frames))])
+	return string(frames[max(now.UnixMilli(), 0)/spinEvery.Milliseconds()%int64(len(frames))])
 }
 
 // header draws the top line: the flow, its tabs or its only agent, and the totals.
-func header(c *connection, monitoring bool, width int) string {
+func header(c *connection, shown page, width int) string {
 	const badge = styled.Bold | styled.Reverse
 	if c == nil {
 		return badge.Paint(" hmz ") + " " + styled.Dim.Paint("runs flows over coding-agent CLIs")
@@ -203,8 +238,13 @@ func header(c *connection, monitoring bool, width int) string {
 	if cost := c.status.Usage.Cost; cost != nil && *cost > 0 {
 		totals = progress.Dotted(progress.Money(*cost), totals)
 	}
+	if count := c.status.Board.Count; count.Total > 1 && shown != boardPage && width >= 70 {
+		totals = progress.Dotted(count.Progress(), totals)
+	}
 	switch tabs := c.tabs(); {
-	case monitoring:
+	case shown == boardPage:
+		title += styled.Bold.Paint("board") + " " + styled.Dim.Line(c.epic.Began.Task)
+	case shown == monitorPage:
 		title += styled.Bold.Paint("monitor") + " " + styled.Dim.Line(c.epic.Name)
 	case len(tabs) > 1:
 		var sessions []live.Session
@@ -238,8 +278,23 @@ func activity(l *launcher, c *connection) string {
 		return styled.Yellow.Line("a question waits for " + c.status.Claim)
 	case c.question() != nil:
 		return styled.Yellow.Paint("a question waits for you")
+	case c.log.tab.item != "":
+		return followed(c)
 	}
 	return accent.Paint(spinner()) + " " + styled.Plain.Line(working(&c.status, c.clock()))
+}
+
+// followed says how the item in view stands, and that a question waits elsewhere if one does.
+func followed(c *connection) string {
+	asked := ""
+	if len(c.status.Questions) > 0 {
+		asked = styled.Yellow.Paint("a question waits on the board")
+	}
+	items := c.status.Board.Items
+	if i := slices.IndexFunc(items, func(item board.Item) bool { return item.Name == c.log.tab.item }); i >= 0 {
+		return progress.Dotted(asked, itemlist.Line(items[i], c.clock(), c.spinner()))
+	}
+	return asked
 }
 
 func endStyle(state string) styled.Style {
@@ -271,6 +326,8 @@ func working(status *live.Status, now time.Time) string {
 	}
 	who := strings.Join(roles, ", ")
 	switch {
+	case status.Board.Count.Running > 0:
+		return progress.Dotted(fmt.Sprint(status.Board.Count.Running, " running"), status.Board.Count.Left(), resting(status))
 	case count > len(roles):
 		who = fmt.Sprint(count, " sessions")
 	case count == 0 && len(status.Branches) > 0:
@@ -280,11 +337,14 @@ func working(status *live.Status, now time.Time) string {
 	case count == 0:
 		return "running"
 	}
-	resting := ""
-	if len(status.Resting) > 0 {
-		resting = status.Resting[0].Account + " rests"
+	return progress.Dotted(who, progress.Elapsed(now.Sub(since)), resting(status))
+}
+
+func resting(status *live.Status) string {
+	if len(status.Resting) == 0 {
+		return ""
 	}
-	return progress.Dotted(who, progress.Elapsed(now.Sub(since)), resting)
+	return status.Resting[0].Account + " rests"
 }
 
 func withTilde(path string) string {

@@ -66,6 +66,30 @@ func (e *Editor) Short() string {
 	return e.Text()
 }
 
+// Behind returns the text just before the cursor: at most 400 characters, and no folded paste.
+func (e *Editor) Behind() string {
+	from := e.cursor
+	for from > max(e.cursor-400, 0) && !e.cells[from-1].folded {
+		from--
+	}
+	return join(e.cells[from:e.cursor])
+}
+
+// Replace puts text in place of old, which must be the end of [Editor.Behind].
+func (e *Editor) Replace(old, text string) {
+	from := e.cursor
+	for left := len(old); left > 0 && from > 0; left -= len(e.cells[from].text) {
+		from--
+	}
+	e.cut(from, e.cursor)
+	e.Insert(text)
+}
+
+// StartsWith reports whether the first character is that one.
+func (e *Editor) StartsWith(first string) bool {
+	return len(e.cells) > 0 && strings.HasPrefix(e.cells[0].text, first)
+}
+
 // Set replaces the text, and puts the cursor at its end.
 func (e *Editor) Set(text string) {
 	e.cut(0, len(e.cells))

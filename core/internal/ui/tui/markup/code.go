@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"hmz.local/core/internal/ui/progress"
 	"hmz.local/core/internal/ui/tui/styled"
 )
 
@@ -143,6 +144,33 @@ func patch(text string) (lines []styled.Span) {
 		lines = append(lines, styled.Span{Text: line, Style: diffStyle(line)})
 	}
 	return lines
+}
+
+// Patch returns the lines of git's patch in colour, with one heading for each file in place of git's headers.
+func Patch(text string) (lines []styled.Span) {
+	inHeader := false
+	for _, line := range split(text) {
+		line = strings.TrimSuffix(progress.Escaped(line), "\r")
+		names, beginsFile := strings.CutPrefix(line, "diff --git ")
+		inHeader = beginsFile || inHeader && !strings.HasPrefix(line, "@@")
+		switch word, _, _ := strings.Cut(line, " "); {
+		case beginsFile:
+			lines = append(lines, styled.Span{}, styled.Span{Text: fileName(names), Style: styled.Bold | styled.Underline})
+		case !inHeader:
+			lines = append(lines, styled.Span{Text: line, Style: diffStyle(line[:min(len(line), 2)])})
+		case word != "index" && word != "---" && word != "+++":
+			lines = append(lines, styled.Span{Text: line, Style: styled.Dim})
+		}
+	}
+	return lines
+}
+
+// fileName makes one name of "a/NAME b/NAME". It leaves any other pair as it is.
+func fileName(pair string) string {
+	if name := strings.TrimPrefix(pair[:len(pair)/2], "a/"); pair == "a/"+name+" b/"+name {
+		return name
+	}
+	return pair
 }
 
 // compare makes a rough diff. The lines that the texts share at their start and

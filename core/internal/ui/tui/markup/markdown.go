@@ -193,65 +193,18 @@ func unescape(raw string) string {
 	return string(text.NewDecoder().Decode([]byte(raw)))
 }
 
-// table narrows the widest columns until the table fits, and wraps their cells.
-func (d document) table(node *extast.Table, width int) (rows []styled.Row) {
+func (d document) table(node *extast.Table, width int) []styled.Row {
 	lines := []ast.Node{node.FirstChild()} // the header, and then the rows of the body
 	if body := node.FirstChild().NextSibling(); body != nil {
 		lines = slices.AppendSeq(lines, body.Children())
 	}
-	records := make([][][]styled.Span, len(lines))
-	widths := slices.Repeat([]int{2}, lines[0].ChildCount())
+	records := make([]record, len(lines))
 	style := styled.Bold
 	for i, line := range lines {
-		for column, cell := range slices.Collect(line.Children()) {
-			spans := d.inline(cell, style)
-			records[i] = append(records[i], spans)
-			widths[column] = max(widths[column], styled.Width(styled.Wrap(width, spans...)[0].Text))
+		for cell := range line.Children() {
+			records[i] = append(records[i], d.inline(cell, style))
 		}
 		style = styled.Plain
 	}
-	total := -columnGap
-	for _, w := range widths {
-		total += w + columnGap
-	}
-	for ; total > width; total-- {
-		widest := slices.Max(widths)
-		if widest <= 4 {
-			return stacked(records, width)
-		}
-		widths[slices.Index(widths, widest)]--
-	}
-	for i, record := range records {
-		rows = append(rows, tableRow(record, widths)...)
-		if i == 0 {
-			rows = append(rows, styled.Row{Text: styled.Dim.Paint(strings.Repeat("─", max(total, 0)))})
-		}
-	}
-	return rows
-}
-
-func tableRow(record [][]styled.Span, widths []int) (rows []styled.Row) {
-	left := 0
-	for column, spans := range record {
-		for y, row := range styled.Wrap(widths[column], spans...) {
-			if y == len(rows) {
-				rows = append(rows, styled.Row{})
-			}
-			rows[y].Text = styled.Pad(rows[y].Text, left) + row.Text
-		}
-		left += widths[column] + columnGap
-	}
-	return rows
-}
-
-// stacked draws each record as a paragraph, for a table with too many columns to fit.
-func stacked(records [][][]styled.Span, width int) (rows []styled.Row) {
-	for _, record := range records {
-		var spans []styled.Span
-		for _, cell := range record {
-			spans = append(append(spans, cell...), styled.Span{Text: " | ", Style: styled.Dim})
-		}
-		rows = append(rows, styled.Wrap(width, spans...)...)
-	}
-	return rows
+	return grid(records, width, 4, stacked)
 }

@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/agent/skill"
+	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/flow/interp"
@@ -68,6 +69,8 @@ func (m *Menu) flowRow(e flowverse.Entry) row {
 	}
 }
 
+func explain(g grant.Grant) string { return strings.Join(g.Explain(), " ") }
+
 // describe lists what a flow may do before its long description, which could otherwise push that list out of sight.
 func describe(f *interp.Flow) string {
 	var about facts
@@ -84,15 +87,15 @@ func describe(f *interp.Flow) string {
 		about.add("Resume", flowverse.ResumeOf(f).Words)
 	}
 	for _, role := range f.Roles {
-		about.add("Role "+role.Name, role.Grant.String())
+		about.add("Role "+role.Name, explain(role.Grant))
 		for _, ref := range role.Skills {
 			about.add("Skill", skill.Shown(ref))
 		}
 	}
 	for _, role := range f.Envs {
-		about.add("Env "+role.Name, role.Grant.String())
+		about.add("Env "+role.Name, explain(role.Grant))
 	}
-	about.add("Commands", f.Workspace.String())
+	about.add("Commands", explain(f.Workspace))
 	if f.Endless {
 		about.add("Endless", "it may run until its budget is spent")
 	}

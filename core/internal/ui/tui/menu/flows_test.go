@@ -39,7 +39,7 @@ func TestAFlowIsSetUpAndRemembered(t *testing.T) {
 	w.settings("# mine\nruntimes:\n  docker:\n    box: {workdir: /srv}\n")
 	open(t, menu.Settings(w.workspace, "accounts")).addKey("paid")
 
-	u := open(t, menu.Flows(w.workspace, "")).sees("chat").keys("打造").misses("chat").sees("Role critic local=read", "forge.star").keys("enter")
+	u := open(t, menu.Flows(w.workspace, "")).sees("chat").keys("打造").misses("chat").sees("Role critic Can read the folder that it works in, but not", "forge.star").keys("enter")
 	u.keys("ctrl+s").sees("environment lab has no machine").keys("enter", "ssh@nowhere").sees("no ssh runtime").keys("esc").choose("docker@box")
 	u.keys("ctrl+s").sees("param goal needs a value").keys("速く", "enter")
 	u.keys("ctrl+s").sees("so it needs one").keys("soon").sees("error:").keys("ctrl+u", "0").sees("allows no turn").keys("ctrl+u", "90m", "enter")

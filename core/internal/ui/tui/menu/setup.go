@@ -111,7 +111,7 @@ func (f form) roleRow(role decl.Role) row {
 	own, _ := setup.AgentOf(role, f.Agents)
 	project, _ := setup.AgentOf(role, f.Preset.Agents)
 	var about facts
-	about.add("Grant", role.Grant.String())
+	about.add("Access", explain(role.Grant))
 	about.add("Only", role.CLI)
 	about.add("Needs", strings.Join(role.Needs, ", "))
 	otherwise := role.CLI
@@ -128,7 +128,7 @@ func (f form) roleRow(role decl.Role) row {
 func (f form) envRow(role decl.EnvRole) row {
 	own := setup.EnvOf(role.Name, f.Envs)
 	var about facts
-	about.add("Grant", role.Grant.String())
+	about.add("Access", explain(role.Grant))
 	about.add("Needs", role.Needs.String())
 	return row{
 		label: role.Name, cells: shown(own, setup.EnvOf(role.Name, f.Preset.Envs), "none (optional)", !role.Optional), help: about.String,

@@ -115,7 +115,7 @@ func (p *sheet) sessions(s *live.Status, now time.Time) {
 			more = append(more, "› "+progress.Line(words, 300))
 		}
 		agent := transcript.AgentName(session.CLI, session.Account, session.Model)
-		p.item(styled.Pad(styled.Magenta.Line(session.Key), keys)+"  "+styled.Plain.Line(agent), state, more...)
+		p.item(styled.Pad(styled.Magenta.Line(session.Key), keys)+"  "+progress.Dotted(styled.Cyan.Line(session.Item), styled.Plain.Line(agent)), state, more...)
 	}
 }
 
@@ -156,6 +156,9 @@ func (p *sheet) branches(s *live.Status, now time.Time) {
 		about := styled.Plain.Line(branch.About)
 		if branch.Call != "" {
 			about = styled.Dim.Line("in "+branch.Call) + " " + about
+		}
+		if branch.Item != "" {
+			about = styled.Cyan.Line(branch.Item) + " " + about
 		}
 		left := indent + styled.Dim.Line(branch.ID) + " " + styled.Blue.Line(branch.Op) + " " + about
 		p.item(left, styled.Dim.Paint(progress.Elapsed(now.Sub(branch.Since))), progress.Line(branch.About, 1000))

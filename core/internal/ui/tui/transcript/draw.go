@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/excerpt"
 	"hmz.local/core/internal/ui/progress"
@@ -17,7 +18,8 @@ import (
 type View struct {
 	Role    string // only this role's events; "" shows every agent's and the flow's
 	Session string // only the session with this id; "" shows all of the role's
-	Details bool   // also show tool calls, thinking and whole prompts
+	Item    string // only the events of this item of work, and of those inside it; "" shows all
+	Details bool   // also show tool calls, thinking, housekeeping and whole prompts
 	// Chat leaves out the flow's questions, since each reply is the next prompt.
 	Chat bool
 }
@@ -27,8 +29,8 @@ type View struct {
 func (v View) shows(e *event.Event, steps map[int]bool) bool {
 	switch {
 	case e.Kind == event.Ended:
-		return true
-	case v.Role != "" && e.Agent != v.Role:
+		return v.Item == ""
+	case v.Role != "" && e.Agent != v.Role, v.Item != "" && !board.Within(e.Item, v.Item), e.Housekeeping && !v.Details:
 		return false
 	case v.Session != "" && e.Session == v.Session:
 		steps[e.Step] = true
@@ -78,9 +80,14 @@ func (t *Transcript) drawn(i int) []styled.Row {
 	e.rows = t.draw(i)
 	e.width = t.width
 	sameTurn := i > 0 && e.Kind != event.Begins && t.entries[i-1].Agent == e.Agent && t.entries[i-1].Step == e.Step
-	if len(e.rows) > 0 && !t.view.Chat && e.Agent != "" && !sameTurn {
-		e.rows = append([]styled.Row{{}, speaker(&e.Event)}, e.rows...)
-	} else if len(e.rows) > 0 && !t.tight(i) {
+	item := t.itemLabel(&e.Event)
+	switch {
+	case len(e.rows) == 0:
+	case !t.view.Chat && e.Agent != "" && !sameTurn:
+		e.rows = append([]styled.Row{{}, speaker(&e.Event, item)}, e.rows...)
+	case item != "" && (i == 0 || t.entries[i-1].Item != e.Item):
+		e.rows = append([]styled.Row{{}, {Text: item}}, e.rows...)
+	case !t.tight(i):
 		e.rows = append([]styled.Row{{}}, e.rows...)
 	}
 	return e.rows
@@ -89,7 +96,7 @@ func (t *Transcript) drawn(i int) []styled.Row {
 // tight reports whether an entry belongs with the one before, with no blank row between.
 func (t *Transcript) tight(i int) bool {
 	switch kind := t.entries[i].Kind; {
-	case i == 0:
+	case i == 0, t.entries[i-1].Item != t.entries[i].Item:
 		return false
 	case kind == event.Tool, kind == event.Printed, kind == event.Note:
 		return t.entries[i-1].Kind == kind
@@ -102,13 +109,24 @@ func (t *Transcript) tight(i int) bool {
 	}
 }
 
-// speaker draws the heading of a turn. Its step number tells a role's overlapping turns apart.
-func speaker(e *event.Event) styled.Row {
+// itemLabel draws the name of an event's item, less the part that the whole view is of.
+func (t *Transcript) itemLabel(e *event.Event) string {
+	name := e.Item
+	if t.view.Item != "" {
+		name = strings.TrimPrefix(strings.TrimPrefix(name, t.view.Item), board.Separator)
+	}
+	return (styled.Bold | styled.Cyan).Line(name)
+}
+
+// speaker draws the heading of a turn. Its item, or else its step number, tells a role's overlapping turns apart.
+func speaker(e *event.Event, item string) styled.Row {
 	step := ""
-	if e.Step > 0 {
+	if item != "" {
+		item += " "
+	} else if e.Step > 0 && e.Item == "" {
 		step = fmt.Sprint("step ", e.Step)
 	}
-	return styled.Row{Text: (styled.Bold | styled.Magenta).Line(e.Agent) + " " + styled.Dim.Line(progress.Dotted(AgentName(e.CLI, e.Account, e.Model), step))}
+	return styled.Row{Text: item + (styled.Bold | styled.Magenta).Line(e.Agent) + " " + styled.Dim.Line(progress.Dotted(AgentName(e.CLI, e.Account, e.Model), step))}
 }
 
 // AgentName writes an agent as -a takes it.
@@ -170,7 +188,7 @@ func (t *Transcript) draw(i int) []styled.Row {
 	case event.Ran:
 		return styled.Mark(" ", t.ran(e, width))
 	case event.Ended:
-		return ended(e, width, t.view.Chat)
+		return ended(e, width, t.view)
 	}
 	return nil // a later release of hmz may record other kinds
 }
@@ -225,7 +243,7 @@ func spending(u *event.Usage) string {
 	return progress.Dotted(tokens, cost)
 }
 
-func ended(e *event.Event, width int, chat bool) []styled.Row {
+func ended(e *event.Event, width int, view View) []styled.Row {
 	ending := e.Ending
 	if ending == nil {
 		return nil
@@ -245,12 +263,16 @@ func ended(e *event.Event, width int, chat bool) []styled.Row {
 		head = append(head, styled.Span{Text: " · " + spent, Style: styled.Dim})
 	}
 	rows := styled.Wrap(width, head...)
-	if ending.How == event.HowFailed && ending.Trace != "" {
+	// A flow that fails with a value has reported on its work, as when some of its items failed. It has no fault to trace.
+	hasValue := len(ending.Value) > 0 && string(ending.Value) != "null"
+	if ending.How == event.HowFailed && ending.Trace != "" && (view.Details || !hasValue) {
 		rows = append(rows, markup.Gutter(styled.Dim.Rows(clip(strings.TrimRight(ending.Trace, "\n")), width-2))...)
 	}
 	var text string
-	switch {
-	case chat, len(ending.Value) == 0: // a chat returns its last answer, which is just above
+	switch columns, cells, isTable := board.Table(ending.Value); {
+	case view.Chat, !hasValue: // a chat returns its last answer, which is just above
+	case isTable:
+		rows = append(append(rows, styled.Row{}), markup.Table(columns, cells, width)...)
 	case json.Unmarshal(ending.Value, &text) == nil:
 		rows = append(rows, markup.Markdown(clip(text), width)...)
 	default:
