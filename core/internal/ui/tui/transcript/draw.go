@@ -40,6 +40,10 @@ func (v View) shows(e *event.Event, steps map[int]bool) bool {
 	switch e.Kind {
 	case event.Tool, event.Reasoning, event.SubagentEnds:
 		return v.Details
+	case event.ItemBegins:
+		return false
+	case event.ItemEnds:
+		return e.Work != nil && !e.Work.Phase
 	case event.Text:
 		return v.Details || e.Whose == ""
 	case event.Asks, event.Answered:
@@ -85,7 +89,7 @@ func (t *Transcript) drawn(i int) []styled.Row {
 	case len(e.rows) == 0:
 	case !t.view.Chat && e.Agent != "" && !sameTurn:
 		e.rows = append([]styled.Row{{}, speaker(&e.Event, item)}, e.rows...)
-	case item != "" && (i == 0 || t.entries[i-1].Item != e.Item):
+	case item != "" && e.Kind != event.ItemEnds && (i == 0 || t.entries[i-1].Item != e.Item):
 		e.rows = append([]styled.Row{{}, {Text: item}}, e.rows...)
 	case !t.tight(i):
 		e.rows = append([]styled.Row{{}}, e.rows...)
@@ -187,6 +191,8 @@ func (t *Transcript) draw(i int) []styled.Row {
 		return styled.Mark(styled.Bold.Paint("$"), t.shorten(styled.Bold.Rows(text, width), promptRows))
 	case event.Ran:
 		return styled.Mark(" ", t.ran(e, width))
+	case event.ItemEnds:
+		return itemEnded(e, width)
 	case event.Ended:
 		return ended(e, width, t.view)
 	}
@@ -241,6 +247,25 @@ func spending(u *event.Usage) string {
 		cost = progress.Money(*u.Cost)
 	}
 	return progress.Dotted(tokens, cost)
+}
+
+// itemEnded says how an item of work ended, and what it took.
+func itemEnded(e *event.Event, width int) []styled.Row {
+	mark, style := "■", styled.Dim
+	switch board.State(e.Work.State) {
+	case board.Done:
+		mark, style = "✓", styled.Green
+	case board.Failed:
+		mark, style = "✗", styled.Red
+	}
+	cost := ""
+	if e.Work.Cost != nil && *e.Work.Cost > 0 {
+		cost = progress.Money(*e.Work.Cost)
+	}
+	return styled.Mark(style.Paint(mark), styled.Wrap(width,
+		styled.Span{Text: e.Item + " ", Style: styled.Bold},
+		styled.Span{Text: strings.TrimSuffix(e.Work.State+": "+e.Text, ": "), Style: style},
+		styled.Span{Text: " · " + progress.Dotted(progress.Seconds(e.Seconds), cost, e.Work.Changes), Style: styled.Dim}))
 }
 
 func ended(e *event.Event, width int, view View) []styled.Row {
