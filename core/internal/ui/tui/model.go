@@ -155,12 +155,13 @@ func (m *model) route(msg tea.Msg) tea.Cmd {
 // onUpdated turns to the board when a run first has several items, and back to the transcript for the run's ending.
 func (m *model) onUpdated(update live.Update) tea.Cmd {
 	wasLive := m.conn.live()
+	followsItem := m.page == logPage && m.conn.log.tab.item != "" && !m.conn.log.Scrolled()
 	alert := m.conn.apply(update, m.blurred)
 	switch {
 	case m.conn.live() && m.offerBoard && m.page == logPage && m.conn.status.Board.Count.Total > 1:
 		m.offerBoard = false
 		m.page = boardPage
-	case wasLive && !m.conn.live() && m.page == boardPage:
+	case wasLive && !m.conn.live() && (m.page == boardPage || followsItem):
 		m.conn.log.show(tab{})
 		m.page = logPage
 	}

@@ -45,6 +45,8 @@ func stateOf(r account.Report) cell {
 	switch {
 	case r.Err != nil:
 		return cell{r.Err.Error(), styled.Red}
+	case !r.Refused.IsZero():
+		return cell{"key refused", styled.Red}
 	case !r.Resting.IsZero():
 		return cell{"limited until " + quota.When(r.Resting), styled.Yellow}
 	}

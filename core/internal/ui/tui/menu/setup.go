@@ -10,7 +10,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/agent/account"
-	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/flowverse"
@@ -202,7 +201,7 @@ func (f form) valueRow(label, key, otherwise, help string, required bool, choice
 	switch len(choices) {
 	case 0:
 		r.field = &field{value: cmp.Or(own, project), set: set, check: func(text string) error { return f.Check(key, text) }}
-		if name := strings.ToUpper(key); secret.NamesKey(name) || secret.Holds(name, own) {
+		if setup.IsSecretParam(key, own) {
 			r.help = says(paragraphs(help, "This looks like a secret, so it is not remembered."))
 			return hide(r)
 		}

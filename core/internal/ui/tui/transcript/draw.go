@@ -258,13 +258,17 @@ func itemEnded(e *event.Event, width int) []styled.Row {
 	case board.Failed:
 		mark, style = "✗", styled.Red
 	}
+	words := strings.TrimSuffix(e.Work.State+": "+e.Text, ": ")
+	if board.State(e.Work.State) == board.Queued { // the flow will come back to it
+		mark, words = "·", cmp.Or(e.Text, words)
+	}
 	cost := ""
 	if e.Work.Cost != nil && *e.Work.Cost > 0 {
 		cost = progress.Money(*e.Work.Cost)
 	}
 	return styled.Mark(style.Paint(mark), styled.Wrap(width,
 		styled.Span{Text: e.Item + " ", Style: styled.Bold},
-		styled.Span{Text: strings.TrimSuffix(e.Work.State+": "+e.Text, ": "), Style: style},
+		styled.Span{Text: words, Style: style},
 		styled.Span{Text: " · " + progress.Dotted(progress.Seconds(e.Seconds), cost, e.Work.Changes), Style: styled.Dim}))
 }
 
