@@ -58,7 +58,7 @@ func TestAnItemIsChosenOnTheBoardAndSteered(t *testing.T) {
 	w.expect("cannot ask scripted to compact", "› /compact")
 	w.press("C-c")
 	w.enter("SAY<<slow heard>>")
-	w.expect("item    said", "slow    slow heard", "broken  nothing")
+	w.expect("ITEM    SAID", "slow    slow heard", "broken  nothing")
 	w.lacks("three.star")
 	w.press("C-q")
 	w.expect("hmz left with 0")

@@ -75,7 +75,7 @@ func TestAnItemIsFollowedAlone(t *testing.T) {
 		s.press("ctrl+o")
 		value := []byte(`[{"item":"a.go","state":"failed"}]`)
 		s.emit(event.Event{Kind: event.Ended, Ending: &event.Ending{How: event.HowFailed, Reason: "1 failed", Trace: "Traceback", Value: value}})
-		s.shows("item  state", "a.go  failed", "!Traceback")
+		s.shows("ITEM  STATE", "a.go  failed", "!Traceback")
 	})
 }
 

@@ -153,7 +153,7 @@ func (m *model) statusLine() string {
 	if m.flash.text != "" {
 		return styled.Yellow.Paint(m.flash.text)
 	}
-	left := progress.Dotted(append(m.modes(), activity(&m.launcher, m.conn))...)
+	left := progress.Dotted(append(m.modes(), activity(&m.launcher, m.conn, m.page))...)
 	hints := m.hints()
 	for len(hints) > 0 && min(styled.Width(left), m.width*2/3)+2+styled.Width(progress.Dotted(hints...)) > m.width {
 		hints = hints[1:]
@@ -193,9 +193,9 @@ func (m *model) hints() (hints []string) {
 	case m.page == monitorPage:
 		return []string{"ctrl+t tree/list", "space expand", "enter open", "→ back"}
 	case m.page == boardPage && c.items.OpenOnly:
-		return []string{"← monitor", "→ transcript", "space show done", "↑↓ enter follow"}
+		return []string{"← monitor", "→ transcript", "space show done", "enter follow"}
 	case m.page == boardPage:
-		return []string{"← monitor", "→ transcript", "space hide done", "↑↓ enter follow"}
+		return []string{"← monitor", "→ transcript", "space hide done", "enter follow"}
 	case m.page == jobPage && m.job.running():
 		return []string{"pgup/pgdn scroll", "esc interrupt"}
 	case m.page != logPage:
@@ -204,10 +204,11 @@ func (m *model) hints() (hints []string) {
 		return []string{"! shell", "@ files", "$ flows", "/ commands", "/help"}
 	case c.stopping():
 		return []string{"ctrl+c force"}
-	case c.hasBoard():
-		return []string{"ctrl+o details", "/diff", "/help", "← board"}
 	case len(c.tabs()) > 1:
 		hints = []string{"shift+tab agents"}
+	}
+	if m.conn.hasBoard() {
+		return slices.Concat([]string{"ctrl+o details"}, hints, []string{"/help", "← board"})
 	}
 	return slices.Concat([]string{"ctrl+o details"}, hints, []string{"← monitor", "/help"})
 }
@@ -260,7 +261,7 @@ func header(c *connection, shown page, width int) string {
 }
 
 // activity says, for the status line, what hmz or the run is doing.
-func activity(l *launcher, c *connection) string {
+func activity(l *launcher, c *connection, shown page) string {
 	switch {
 	case l.busy != "":
 		return accent.Paint(spinner()) + " " + l.busy
@@ -280,8 +281,19 @@ func activity(l *launcher, c *connection) string {
 		return styled.Yellow.Paint("a question waits for you")
 	case c.log.tab.item != "":
 		return followed(c)
+	case c.status.Board.Count.Running > 0:
+		return accent.Paint(spinner()) + " " + styled.Plain.Line(itemsAtWork(&c.status, shown))
 	}
 	return accent.Paint(spinner()) + " " + styled.Plain.Line(working(&c.status, c.clock()))
+}
+
+// itemsAtWork counts the running items, and gives the time left unless the page does.
+func itemsAtWork(status *live.Status, shown page) string {
+	left := ""
+	if shown != boardPage {
+		left = status.Board.Count.Left()
+	}
+	return progress.Dotted(fmt.Sprint(status.Board.Count.Running, " running"), left, resting(status))
 }
 
 // followed says how the item in view stands, and that a question waits elsewhere if one does.
@@ -326,8 +338,6 @@ func working(status *live.Status, now time.Time) string {
 	}
 	who := strings.Join(roles, ", ")
 	switch {
-	case status.Board.Count.Running > 0:
-		return progress.Dotted(fmt.Sprint(status.Board.Count.Running, " running"), status.Board.Count.Left(), resting(status))
 	case count > len(roles):
 		who = fmt.Sprint(count, " sessions")
 	case count == 0 && len(status.Branches) > 0:

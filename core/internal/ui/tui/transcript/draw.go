@@ -298,14 +298,14 @@ func ended(e *event.Event, width int, view View) []styled.Row {
 		rows = append(rows, markup.Gutter(styled.Dim.Rows(clip(strings.TrimRight(ending.Trace, "\n")), width-2))...)
 	}
 	var text string
-	switch columns, cells, isTable := board.Table(ending.Value); {
+	switch table := progress.Cells(ending.Value); {
 	case view.Chat, !hasValue: // a chat returns its last answer, which is just above
-	case isTable:
-		rows = append(append(rows, styled.Row{}), markup.Table(columns, cells, width)...)
+	case table != nil:
+		rows = append(append(rows, styled.Row{}), markup.Table(table[0], table[1:], width)...)
 	case json.Unmarshal(ending.Value, &text) == nil:
 		rows = append(rows, markup.Markdown(clip(text), width)...)
 	default:
-		rows = append(rows, styled.Plain.Rows(clip(string(ending.Value)), width)...)
+		rows = append(rows, styled.Plain.Rows(clip(strings.TrimRight(progress.Value(ending.Value), "\n")), width)...)
 	}
 	return styled.Mark(style.Paint(mark), rows)
 }
