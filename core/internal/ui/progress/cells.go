@@ -1,15 +1,6 @@
 package progress
 
-import (
-	"encoding/json"
-	"slices"
-)
+import "encoding/json"
 
-// Cells returns the rows of the table that [Value] would draw, the titles first, or nil if it would draw text.
-func Cells(value json.RawMessage) [][]string {
-	rows := gridOf(value)
-	if slices.ContainsFunc(rows, hasPoorCell) {
-		return nil
-	}
-	return rows
-}
+// Cells returns a value's rows, the titles first, or nil if it is no table. A long cell may have been cut short.
+func Cells(value json.RawMessage) [][]string { return gridOf(value) }

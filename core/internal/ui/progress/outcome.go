@@ -73,8 +73,8 @@ func Value(value json.RawMessage) string {
 	case json.Unmarshal(value, &list) == nil && len(list) == 0:
 	default:
 		text = Outline(string(value))
-		if rows := Cells(value); rows != nil {
-			return grid(rows).String()
+		if rows := gridOf(value); rows != nil && !slices.ContainsFunc(rows, hasPoorCell) {
+			return rows.String()
 		}
 	}
 	if strings.TrimSpace(text) == "" {

@@ -112,6 +112,8 @@ func (m *model) promptLook() (mark string, style styled.Style, placeholder strin
 		return "›", styled.Dim, "Steer " + c.chosenItem()
 	case c.log.tab.target() != "":
 		return "›", styled.Dim, "Steer " + c.log.tab.target()
+	case c.status.Board.Count.Running > 1:
+		return "›", styled.Dim, "To steer an item, choose it on the board"
 	}
 	return "›", styled.Dim, "Steer the agent that is working"
 }

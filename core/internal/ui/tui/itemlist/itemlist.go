@@ -229,7 +229,7 @@ func measure(rows []row, now time.Time, width int) layout {
 		}
 		text -= column
 	}
-	c.name = min(c.name, max(text*3/5, min(text, leastText)))
+	c.name = min(c.name, max(text/2, min(text, leastText)))
 	c.state = text - c.name
 	return c
 }

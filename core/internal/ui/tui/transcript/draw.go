@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"hmz.local/core/internal/record/board"
@@ -12,6 +13,7 @@ import (
 	"hmz.local/core/internal/ui/progress"
 	"hmz.local/core/internal/ui/tui/markup"
 	"hmz.local/core/internal/ui/tui/styled"
+	"hmz.local/sdk/plugin/failure"
 )
 
 // A View says which of a run's events are shown.
@@ -158,7 +160,11 @@ func (t *Transcript) draw(i int) []styled.Row {
 	switch e.Kind {
 	case event.Begins, event.Said, event.Answered:
 		if e.Kind == event.Begins && !t.view.Chat { // a prompt that the flow wrote is dimmer and shorter than one that a person typed
-			return styled.Mark(styled.Dim.Paint("›"), t.shorten(styled.Dim.Rows(text, width), promptRows))
+			limit := promptRows
+			if e.Item != "" && t.view.Item == "" { // the items' prompts are mostly alike
+				limit = 1
+			}
+			return styled.Mark(styled.Dim.Paint("›"), t.shorten(styled.Dim.Rows(text, width), limit))
 		}
 		return styled.Mark(styled.Bold.Paint("›"), t.shorten(styled.Bold.Rows(text, width), 3*promptRows))
 	case event.Took:
@@ -194,7 +200,7 @@ func (t *Transcript) draw(i int) []styled.Row {
 	case event.ItemEnds:
 		return itemEnded(e, width)
 	case event.Ended:
-		return ended(e, width, t.view)
+		return ended(e, width, t.view, t.view.Details || !t.failedInItsWork(i))
 	}
 	return nil // a later release of hmz may record other kinds
 }
@@ -272,7 +278,24 @@ func itemEnded(e *event.Event, width int) []styled.Row {
 		styled.Span{Text: " · " + progress.Dotted(progress.Seconds(e.Seconds), cost, e.Work.Changes), Style: styled.Dim}))
 }
 
-func ended(e *event.Event, width int, view View) []styled.Row {
+// failedInItsWork reports whether the ending at entry i is the fault of the work, and not of the flow's
+// code: the flow gave a value to fail(), or it passed on the failure of an item.
+func (t *Transcript) failedInItsWork(i int) bool {
+	const compared = 60 // an item's status is cut short
+	ending := t.entries[i].Ending
+	if ending == nil || ending.Kind == failure.Script {
+		return false
+	}
+	return hasValue(ending) || slices.ContainsFunc(t.entries[max(i-lookBack, 0):i], func(e *entry) bool {
+		return e.Kind == event.ItemEnds && progress.Line(e.Text, compared) == progress.Line(ending.Reason, compared)
+	})
+}
+
+func hasValue(ending *event.Ending) bool {
+	return len(ending.Value) > 0 && string(ending.Value) != "null"
+}
+
+func ended(e *event.Event, width int, view View, traced bool) []styled.Row {
 	ending := e.Ending
 	if ending == nil {
 		return nil
@@ -292,15 +315,13 @@ func ended(e *event.Event, width int, view View) []styled.Row {
 		head = append(head, styled.Span{Text: " · " + spent, Style: styled.Dim})
 	}
 	rows := styled.Wrap(width, head...)
-	// A flow that fails with a value has reported on its work, as when some of its items failed. It has no fault to trace.
-	hasValue := len(ending.Value) > 0 && string(ending.Value) != "null"
-	if ending.How == event.HowFailed && ending.Trace != "" && (view.Details || !hasValue) {
+	if ending.How == event.HowFailed && ending.Trace != "" && traced {
 		rows = append(rows, markup.Gutter(styled.Dim.Rows(clip(strings.TrimRight(ending.Trace, "\n")), width-2))...)
 	}
 	var text string
 	switch table := progress.Cells(ending.Value); {
-	case view.Chat, !hasValue: // a chat returns its last answer, which is just above
-	case table != nil:
+	case view.Chat, !hasValue(ending): // a chat returns its last answer, which is just above
+	case table != nil && !view.Details: // the details have every cell in full
 		rows = append(append(rows, styled.Row{}), markup.Table(table[0], table[1:], width)...)
 	case json.Unmarshal(ending.Value, &text) == nil:
 		rows = append(rows, markup.Markdown(clip(text), width)...)
