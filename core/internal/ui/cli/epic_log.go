@@ -100,9 +100,13 @@ func (l *epicLogger) tail(c *cli.Context) (end int64, err error) {
 	if err != nil || !c.IsSet("tail") {
 		return 0, err
 	}
+	size := min(limit, batch)
+	if l.item != "" { // most events are those of other items
+		size = batch
+	}
 	var kept []live.Record
 	for before := int64(live.End); len(kept) < limit; {
-		records, err := live.Before(l.summary.Dir, before, min(limit, batch))
+		records, err := live.Before(l.summary.Dir, before, size)
 		if err != nil {
 			return 0, err
 		}

@@ -53,11 +53,21 @@ type epicDetails struct {
 
 // newEpicView describes an epic. status is nil unless the run is live.
 func newEpicView(s epic.Summary, status *live.Status) epicView {
-	v := epicView{View: s.View(), Undone: s.Undone, spent: s.Spent()}
+	v := epicView{View: s.View(), Undone: s.Undone, spent: spentBy(s)}
 	if status != nil {
 		v.Waiting = overview.WaitOf(*status)
 	}
 	return v
+}
+
+// spentBy is [epic.Summary.Spent] without the time, which for an epic with no end takes a reading of all its events.
+func spentBy(s epic.Summary) epic.Total {
+	if s.Usage != nil {
+		return s.Spent()
+	}
+	booked := epic.TotalOf(s.BookedUsage(), 0)
+	booked.Partial = booked.Partial || s.State != epic.Running
+	return booked
 }
 
 func recordedView(s epic.Summary) epicView { return newEpicView(s, nil) }

@@ -136,16 +136,22 @@ func (p *Printer) showsTrace(ending *event.Ending) bool {
 
 // outcome shows the closing board and the run's value.
 func (p *Printer) outcome(e *event.Event) {
+	const largestValue = 1 << 20
 	whole := p.board()
-	if table := Joined(e.Ending.Value, whole, e.At); table != "" {
+	ending := *e.Ending
+	if len(ending.Value) > largestValue {
+		defer p.block("The value is over 1 MiB; `hmz epic show` has it.")
+		ending.Value = nil
+	}
+	if table := Joined(ending.Value, whole, e.At); table != "" {
 		p.block(table + whole.Count.Progress())
 		return
 	}
 	if whole.Count.Total > 0 {
 		p.block(Board(shortened(withoutPhases(whole)), e.At) + whole.Count.Progress())
 	}
-	if p.isNews(e.Ending) {
-		p.block(Value(e.Ending.Value))
+	if p.isNews(&ending) {
+		p.block(Value(ending.Value))
 	}
 }
 
