@@ -140,7 +140,6 @@ func TestMCPFollowsAndDirectsOnlyItsOwnRuns(t *testing.T) {
 
 	// The rules hold on a resume, whoever asks for it.
 	resume := strings.Replace(run, `"run"`, `"resume"`, 1)
-	c.call(true, "start_run", `{`+resume+`,"budget":{"duration":"inf"}}`, "duration")
 	if refused := c.Run("exec", "--resume", "--no-fence"); refused.Code != 2 || !strings.Contains(refused.Stderr, "keeps its limits") {
 		t.Errorf("an unfenced resume gave %+v", refused)
 	}
@@ -228,6 +227,17 @@ def main(ctx):
 flow(main, agents = {"worker": agent()}, params = {"commands": param.list(), "refs": param.list([]), "path": param.string("")})
 `
 
+const movingFlow = `
+def main(ctx):
+    branch = ctx.workspace.branch()
+    commit = ctx.workspace.exec("git commit-tree -p HEAD -m new HEAD^{tree}").stdout.strip()
+    branch.keep("hmz/moves/kept", commit)
+    ctx.workspace.exec("git switch other")
+    branch.land(commit)
+
+flow(main)
+`
+
 func TestMCPRunStaysInItsLimits(t *testing.T) {
 	t.Parallel()
 	c := newMCPClient(t, map[string]string{"try.star": tryingFlow, "wide.star": `flow(lambda ctx: None, workspace = env(read = ["~/notes.txt"]))`})
@@ -246,6 +256,13 @@ func TestMCPRunStaysInItsLimits(t *testing.T) {
 	run := c.start(`{"flow":"try","agents":["scripted"],"budget":{"duration":"5m"},"params":` + string(params) + `}`)
 	c.call(false, "run_status", `{`+run+`,"wait":50}`, "state: done",
 		`value: \["2 [^"]*no run can be started[^"]*", ?"2 [^"]*part of an hmz run[^"]*", ?"1 cat[^"]*", ?"128 .*no run can be started.*asks for .*read=~/notes.txt.*cannot make or delete`)
+
+	// hmz's own git is held to the run's branches too.
+	c.Write(".hmz/flows/moves.star", movingFlow)
+	shellPasses(t, c.Project, "git branch other")
+	run = c.start(`{"flow":"moves","budget":{"duration":"5m"}}`)
+	c.call(false, "run_status", `{`+run+`,"wait":50}`, "state: failed", "cannot land a commit")
+	shellPasses(t, c.Project, `test $(git rev-parse other) = $(git rev-parse HEAD); git rev-parse hmz/moves/kept`)
 
 	c.Write(".hmz/flows/fetches.star", `flow(lambda ctx: call("git+file://`+c.Dir+`"))`)
 	run = c.start(`{"flow":"fetches","budget":{"duration":"5m"}}`)

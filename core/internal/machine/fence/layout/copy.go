@@ -79,10 +79,28 @@ func (p *planner) openCopy() {
 // A command may move them, since hooks such as lint-staged keep a backup in the stash.
 // In a delegated run it may not, since an agent wrote the flow.
 func (p *planner) sparesRefs(repo repository) bool {
-	if p.copy == nil || repo.top != p.copy.Root || repo.gitDir == repo.commonDir {
-		return false
+	return p.inWorktree(repo) && (p.copy.SparesRefs && p.CLI != nil || p.Delegated && p.Git == nil)
+}
+
+// inWorktree reports whether the process works in a worktree that hmz has made.
+func (p *planner) inWorktree(repo repository) bool {
+	return p.copy != nil && repo.top == p.copy.Root && repo.gitDir != repo.commonDir
+}
+
+// spareUsersBranches lets hmz's own git move only the branches under hmz/. A flow could otherwise
+// switch a worktree to any branch, and then have hmz rewind that branch or land a commit on it.
+func (p *planner) spareUsersBranches(repo repository) {
+	refs := filepath.Join(repo.commonDir, "refs")
+	own := filepath.Join(refs, "heads", "hmz")
+	if os.MkdirAll(own, 0o755) != nil { // git removes the folder when it packs refs
+		return // the refs are not kept in files
 	}
-	return p.copy.SparesRefs && p.CLI != nil || p.Delegated && p.Git == nil
+	for _, name := range []string{"heads", "tags", "remotes"} {
+		if dir := filepath.Join(refs, name); safefile.Exists(dir) {
+			p.add(fence.Rule{Path: dir, Access: fence.Read, Why: "a run that another agent started may not change your branches or tags", Hardening: true})
+		}
+	}
+	p.open(own, fence.Write, "hmz keeps its branches there")
 }
 
 // openBesideRefs lets git stage and commit in a worktree, but move no branch. It hides the stash, or

@@ -100,6 +100,9 @@ func (p *planner) openRepository(repo repository) {
 		p.open(repo.commonDir, access, "the git folder of the workdir")
 		p.open(repo.gitDir, access, "the git folder of the workdir")
 	}
+	if p.Delegated && p.Git != nil && p.inWorktree(repo) {
+		p.spareUsersBranches(repo)
+	}
 }
 
 // readStart returns the start of a regular file, or nil.
