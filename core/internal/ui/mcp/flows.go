@@ -19,7 +19,7 @@ import (
 	"hmz.local/core/internal/run/plan"
 )
 
-// longestCall is how long any tool may take. Codex gives up on a call after 60 s.
+// longestCall is how long any tool may take. Some CLIs give up on a call after 60 s.
 const longestCall = 50 * time.Second
 
 // flowTools are the tools that read and test flows.
