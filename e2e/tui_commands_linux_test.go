@@ -20,7 +20,7 @@ def main(ctx):
         return ctx.agents.actor.turn("HANG<<600>>" if item == "slow" else "SAY<<quick is done>>").text
 
     items = ["quick", "broken", "slow"]
-    results = each(items, lambda item: attempt(work, item, do, item), name = False)
+    results = each(items, do)
     fail("1 of 3 failed", value = [{"item": item, "said": r.value if r.ok else "nothing"} for item, r in zip(items, results)])
 
 flow(main, agents = {"actor": agent()})

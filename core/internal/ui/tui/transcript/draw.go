@@ -198,6 +198,9 @@ func (t *Transcript) draw(i int) []styled.Row {
 	case event.Ran:
 		return styled.Mark(" ", t.ran(e, width))
 	case event.ItemEnds:
+		if t.repeatsEnd(i) {
+			return nil
+		}
 		return itemEnded(e, width)
 	case event.Ended:
 		return ended(e, width, t.view, t.view.Details || !t.failedInItsWork(i))
@@ -253,6 +256,17 @@ func spending(u *event.Usage) string {
 		cost = progress.Money(*u.Cost)
 	}
 	return progress.Dotted(tokens, cost)
+}
+
+// repeatsEnd reports whether the item of entry i last ended in the same way, as one does that the flow polls.
+func (t *Transcript) repeatsEnd(i int) bool {
+	now := t.entries[i]
+	for _, e := range slices.Backward(t.entries[max(i-lookBack, 0):i]) {
+		if e.Item == now.Item {
+			return e.Kind == event.ItemEnds && e.Text == now.Text && e.Work.State == now.Work.State
+		}
+	}
+	return false
 }
 
 // itemEnded says how an item of work ended, and what it took.
