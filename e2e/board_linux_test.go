@@ -74,6 +74,7 @@ func TestBoardHasTrueSumsAfterAKill(t *testing.T) {
 		`    for prompt in ["long", "short"] + (["ask", "fresh"] if name != "quick" else []):`,
 		`        ctx.agents.worker.turn(prompt, env = copy)`,
 		`    copy.exec("true", housekeeping = True)`,
+		`    if name == "quick": ctx.workspace.clone().exec("echo left > by-a-check")`,
 		`each(["quick", "slow `+secret+`"], fix, limit = 1)`,
 		`winner("quick")`)
 	shellPasses(t, d.Project, "git init -q; git add .; git commit -qm start")

@@ -108,6 +108,19 @@ func (t *Tracker) Use(name, folder string) (owned bool) {
 	return owner != nil
 }
 
+// HasChangedElsewhere reports whether the named item has changes, but none in a folder. Such a folder
+// only serves to check or to merge that work, and what commands leave there is no part of it.
+func (t *Tracker) HasChangedElsewhere(name, folder string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	item := t.named[name].itemOrSelf()
+	if item == nil {
+		return false
+	}
+	_, counts := item.Folders[keyOf(folder)]
+	return !counts && item.Files > 0
+}
+
 // AddPatch adds what one turn has changed in a folder to the named item, and to those around it.
 func (t *Tracker) AddPatch(name, folder, patch string) {
 	if name == "" {

@@ -84,7 +84,7 @@ func folderName(name effect.Env, env *environment.Environment) string {
 // measureCopy follows a step of the flow's own that may have edited an item's copy.
 func (d *diffs) measureCopy(ctx context.Context, item string, name effect.Env, env *environment.Environment) {
 	folder := folderName(name, env)
-	if !env.Derived || !d.canLook(env) || !d.board.Use(item, folder) {
+	if !env.Derived || !d.canLook(env) || !d.board.Use(item, folder) || d.board.HasChangedElsewhere(item, folder) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, diffPatience)
