@@ -75,7 +75,7 @@ export async function render(root, { path: [name, asked = "", step], query }, si
   const tabs = h("nav", { class: "tabs", "aria-label": "Views of the run" },
     TABS.map((tab) => h("button", { "data-tab": tab, onclick: () => go(tab) }, tab[0].toUpperCase() + tab.slice(1))));
   feed.onUnseen = () => {
-    tabs.classList.toggle("asks", Boolean(feed.question));
+    tabs.classList.toggle("asks", Boolean(feed.question) && current !== "board" && current !== "transcript");
     document.title = `${feed.question ? "Question · " : ""}${firstLine(feed.run.task).slice(0, 60) || feed.run.flow} · hmz`;
   };
   // A run that has only just begun has no items yet.

@@ -4,6 +4,7 @@ import { get } from "../api.js";
 import { badge, empty, failure, fill, h, heading, sheet } from "../dom.js";
 import { ago, count, duration, plural, when } from "../format.js";
 import { costOf, dotted, firstLine, folderOf, runPath, stateBadge, toneOf, update } from "../run/parts.js";
+import { inPageWords } from "../run/reason.js";
 import { hits } from "../run/search.js";
 
 await sheet("/pages/runs.css");
@@ -17,7 +18,11 @@ const REFRESH = 4000;
 function why({ waiting, standing, reason }) {
   if (waiting?.on === "question") return `Asks: ${firstLine(waiting.text)}`;
   if (waiting) return dotted(waiting.until && `Waits until ${when(waiting.until)}`, firstLine(waiting.text));
-  return standing === "killed" ? "It was killed before it could record an end." : firstLine(reason);
+  return standing === "killed" ? "It was killed before it could record an end." : firstLine(inPageWords(reason));
+}
+
+function titles() {
+  return h("div", { class: "run-row columns roomy", "aria-hidden": "true" }, ["Status", "Run", "Took", "Output", "Cost", "Began"].map((title, i) => h("span", { class: i > 1 && "number" }, title)));
 }
 
 /** One row stands for a whole chain of resumes. @param {Run} run */
@@ -80,16 +85,15 @@ export async function render(root, { query }, signal) {
   STATES.forEach(status.offer);
   const search = h("input", { type: "search", class: "grow", value: asked.q, placeholder: "Search runs and their transcripts…", "aria-label": "Search", oninput: (event) => ask({ q: event.target.value }, 150) });
   const [rows, instead] = [h("div"), h("div")];
-  const urgentRows = h("div", { class: "card flush" });
-  const attention = h("section", { class: "run-group attention", hidden: true }, h("h2", {}, "Needs you"), urgentRows);
+  const urgentRows = h("div");
+  const attention = h("section", { class: "run-group attention", hidden: true }, h("h2", {}, "Needs you"), h("div", { class: "card flush" }, titles(), urgentRows));
   const found = hits("search", signal);
   const transcripts = h("section", { class: "run-group" }, h("h2", {}, "In transcripts"), found.node);
   const searchTranscripts = () => {
     transcripts.hidden = !asked.q.trim();
     found.search({ q: asked.q, workspace: asked.workspace });
   };
-  const table = h("div", { class: "card flush", hidden: true },
-    h("div", { class: "run-row columns roomy", "aria-hidden": "true" }, ["Status", "Run", "Took", "Output", "Cost", "Began"].map((title, i) => h("span", { class: i > 1 && "number" }, title))), rows);
+  const table = h("div", { class: "card flush", hidden: true }, titles(), rows);
   const newer = h("button", { onclick: () => ask({ before: trail.pop() ?? "" }) }, "← Newer");
   const older = h("button", { onclick: () => runs.at(-1)?.name !== asked.before && (trail.push(asked.before), ask({ before: runs.at(-1)?.name }), scrollTo(0, 0)) }, "Older →");
   const pager = h("nav", { class: "row end", "aria-label": "More runs", hidden: true }, newer, older);

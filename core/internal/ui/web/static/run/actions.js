@@ -2,7 +2,6 @@
 
 import { post, save } from "../api.js";
 import { confirm, h, messageOf, toast } from "../dom.js";
-import { keep } from "../drafts.js";
 import { plural, secondsIn } from "../format.js";
 import { check, field, formDialog, input } from "../forms.js";
 import { once, runPath, update } from "./parts.js";
@@ -46,31 +45,20 @@ async function begin(feed, path, body) {
   location.hash = `#/${runPath(name)}`;
 }
 
-/** The boxes of one dialog. What is typed in them is kept until it has been sent. */
+/** The boxes of one dialog. */
 class Boxes {
-  /** @type {{name: string, box: HTMLInputElement | HTMLTextAreaElement, was: string, forget(): void}[]} */
+  /** @type {{box: HTMLInputElement, was: string}[]} */
   #all = [];
 
-  /** @param {Feed} feed @param {string} dialog */
-  constructor(feed, dialog) {
-    this.prefix = `${feed.run.name} ${dialog}`;
-  }
-
-  /** @template {HTMLInputElement | HTMLTextAreaElement} B @param {B} box */
+  /** @param {HTMLInputElement} box */
   add(box) {
-    const was = box.value; // an input drops line breaks, so compare with what it took
-    const { forget } = box.type === "password" ? { forget() {} } : keep(box, `${this.prefix} ${box.name}`);
-    this.#all.push({ name: box.name, box, was, forget });
+    this.#all.push({ box, was: box.value }); // an input drops line breaks, so compare with what it took
     return box;
   }
 
   /** The values that were edited, by name. */
   changed() {
-    return Object.fromEntries(this.#all.filter(({ box, was }) => box.value !== was).map(({ name, box }) => [name, box.value]));
-  }
-
-  forget() {
-    for (const { forget } of this.#all) forget();
+    return Object.fromEntries(this.#all.filter(({ box, was }) => box.value !== was).map(({ box }) => [box.name, box.value]));
   }
 }
 
@@ -108,30 +96,22 @@ function settingFields({ run }, boxes, raise) {
 
 /** @param {Feed} feed */
 function resumeDialog(feed) {
-  const boxes = new Boxes(feed, "resume");
+  const boxes = new Boxes();
   const about = h("p", { class: "muted" }, "What has been done stands. The budget is for the whole run, so what was spent counts against it.");
-  formDialog("Resume the run", "Resume with these", [about, ...settingFields(feed, boxes, feed.run.raise)], async () => {
-    await begin(feed, "held/resume", { params: boxes.changed() });
-    boxes.forget();
-  });
+  formDialog("Resume the run", "Resume with these", [about, ...settingFields(feed, boxes, feed.run.raise)], () => begin(feed, "held/resume", { params: boxes.changed() }));
 }
 
 /** @param {Feed} feed */
 function continueDialog(feed) {
-  const boxes = new Boxes(feed, "continue");
+  const boxes = new Boxes();
   const task = h("textarea", { name: "task", rows: 4, required: true, autofocus: true });
-  const draft = keep(task, `${feed.run.name} task`);
   const about = h("p", { class: "muted" }, "A new run of the same flow goes on from this one's work, with a budget of its own.");
-  formDialog("Continue with a further task", "Start", [about, field("Task", task), ...settingFields(feed, boxes, null)], async () => {
-    await begin(feed, "held/continue", { task: task.value, params: boxes.changed() });
-    draft.forget();
-    boxes.forget();
-  });
+  formDialog("Continue with a further task", "Start", [about, field("Task", task), ...settingFields(feed, boxes, null)], () => begin(feed, "held/continue", { task: task.value, params: boxes.changed() }));
 }
 
 /** @param {Feed} feed */
 function pullRequestDialog(feed) {
-  const boxes = new Boxes(feed, "pull request");
+  const boxes = new Boxes();
   const draft = h("input", { type: "checkbox", name: "draft" });
   const fields = [
     h("p", { class: "muted" }, "This pushes the run's work to the repository's forge, in your name."),
@@ -141,7 +121,6 @@ function pullRequestDialog(feed) {
   ];
   formDialog("Open a pull request", "Push and open", fields, async () => {
     const { told, notes } = await post("held/pr", { run: feed.run.name, draft: draft.checked, ...boxes.changed() });
-    boxes.forget();
     toast([told, ...(notes ?? [])].join("\n"));
     await feed.refresh();
   });

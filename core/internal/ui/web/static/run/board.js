@@ -18,7 +18,7 @@ export function hasBoard({ items, run }) {
 function timeOf(item, feed) {
   const open = feed.live && item.began && (item.state === "running" || item.state === "waiting");
   const seconds = item.seconds + (open ? Math.max(0, Date.now() - Date.parse(item.began ?? "")) / 1000 : 0);
-  return seconds ? duration(open ? Math.ceil(seconds) : seconds) : "–";
+  return seconds ? duration(open ? Math.ceil(seconds) : seconds).replace(/\.0s$/, "s") : "–";
 }
 
 /** @param {Item} item @param {number} depth @param {Feed} feed @param {Go} go */
@@ -27,7 +27,7 @@ function row(item, depth, feed, go) {
   return h("div", { class: item.phase ? "item phase" : "item", role: "row", "data-item": name, "data-state": item.state },
     h("span", { role: "cell" }, stateBadge(item.state)),
     h("span", { class: "what", role: "cell", style: { "--depth": depth } },
-      h("button", { class: "link clip", title: `Follow ${name} alone`, onclick: () => go("transcript", { item: name }) }, item.title), winnerBadge(item),
+      h("span", { class: "name" }, h("button", { class: "link clip", title: `Follow ${name} alone`, onclick: () => go("transcript", { item: name }) }, item.title), winnerBadge(item)),
       h("small", { class: "clip", title: status.slice(0, 1000) }, firstLine(status))),
     h("span", { class: "number", role: "cell" }, timeOf(item, feed)),
     h("span", { class: "number", role: "cell" }, costOf(item)),
@@ -46,6 +46,13 @@ function rows(feed, go) {
   });
 }
 
+/** Changes only the cells that differ, so that a ticking time does not take a row from under a click. @param {Element | undefined} old @param {Element} row */
+function reuse(old, row) {
+  if (!old?.cloneNode().isEqualNode(row.cloneNode())) return row;
+  update(old, ...row.children);
+  return old;
+}
+
 /** @param {Feed} feed @param {Go} go @returns {import("./types.js").Panel} */
 export function board(feed, go) {
   const [list, beneath, result] = [h("div", { role: "rowgroup" }), h("div"), h("section", { class: "result" })];
@@ -58,7 +65,7 @@ export function board(feed, go) {
     if (node.hidden) return;
     const { run, items } = feed;
     table.hidden = items.length === 0;
-    update(list, ...rows(feed, go));
+    update(list, ...rows(feed, go).filter((row) => row !== false).map((row, i) => reuse(list.children[i], row)));
     update(beneath, Boolean(feed.board.more) && h("p", { class: "muted small more" }, `${plural(feed.board.more ?? 0, "more item")} left out.`),
       !hasBoard(feed) && empty("No items", feed.live ? "The flow has named no work so far." : "The flow named no work.", h("button", { onclick: () => go("transcript") }, "Show the transcript")));
     if (drawn !== run) fill(result, h("h2", {}, "Result"), valueView(run.value, run.table));

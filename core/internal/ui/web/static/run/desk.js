@@ -1,7 +1,7 @@
 // Under a live run's board and its transcript: its question, and one box that answers it or steers an agent.
 
 import { failure, fill, h, messageOf } from "../dom.js";
-import { keep } from "../drafts.js";
+import { Draft } from "../draft.js";
 import { markdown } from "./markdown.js";
 import { firstLine, once, update } from "./parts.js";
 
@@ -31,8 +31,8 @@ export function desk(feed) {
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
     if (event.key === "Enter" && !event.shiftKey && !event.isComposing) send(event);
   };
-  const words = h("textarea", { rows: 1, "aria-label": "Your words", onkeydown });
-  const draft = keep(words, `${feed.run.name} words`);
+  const words = h("textarea", { name: "words", rows: 1, "aria-label": "Your words", onkeydown });
+  const draft = new Draft(`${feed.run.name} words`);
   /** The question on the page, which is the only one that may be answered. */
   let shown = "";
 
@@ -52,8 +52,8 @@ export function desk(feed) {
     const text = words.value;
     if (!text.trim()) return words.focus();
     if (!(await deliver(text))) return;
-    if (words.value.startsWith(text)) words.value = words.value.slice(text.length);
-    draft.save();
+    if (words.value.startsWith(text)) words.value = words.value.slice(text.length).trimStart();
+    draft.keep(form, () => true);
   });
   const recipient = () => to.value || feed.item;
   const answer = (/** @type {string} */ text) => arrives(feed.order("held/answer", { question: shown, text }));
@@ -68,9 +68,11 @@ export function desk(feed) {
     return answered;
   });
   const submit = h("button", { class: "primary" });
+  /** @type {HTMLElement} */
   const form = h("form", { class: "composer", onsubmit: send }, words,
     h("div", { class: "row" }, to, away, h("span", { class: "grow" }),
       h("button", { type: "button", title: "A side question, which the flow never sees", onclick: aside }, "Ask aside"), submit));
+  draft.watch(form);
 
   const draw = () => {
     const { status, question: open } = feed;
@@ -84,7 +86,7 @@ export function desk(feed) {
     update(waiting, ...(status?.sessions ?? []).flatMap(({ key, item, waiting }) => (waiting ?? []).map((text) => h("p", { class: "muted small clip" }, `Waiting for ${item || key}: ${firstLine(text)}`))));
     // Whoever was chosen stays chosen, so that words never go to another.
     const chosen = to.value;
-    const unnamed = open ? "The question" : feed.item || "Working agent";
+    const unnamed = open ? "Question" : feed.item || "Working agent";
     update(to, ...[...new Set(["", ...recipients(feed), chosen])].map((name) => h("option", { value: name }, name || unnamed)));
     if (to.value !== chosen) to.value = chosen;
     const answers = open && !chosen;

@@ -2,7 +2,8 @@
 
 import { h } from "../dom.js";
 import { cost, count, duration, plural } from "../format.js";
-import { dotted, firstLine, once, placeOf, plusMinus, toneOf } from "./parts.js";
+import { dotted, firstLine, once, placeOf, plusMinus, stateBadge, toneOf } from "./parts.js";
+import { inPageWords } from "./reason.js";
 import { valueView } from "./value.js";
 
 /** @typedef {import("./feed.js").Feed} Feed */
@@ -45,7 +46,8 @@ function content(e, feed, go) {
   const rest = text.slice(name.length + 1);
   switch (e.kind) {
     case "begins":
-      return isShort(text) ? h("p", { class: "prompt" }, text) : folded("Prompt", text);
+      // Items that run side by side have much the same prompt.
+      return isShort(text) && !(e.item && text.includes("\n")) ? h("p", { class: "prompt" }, text) : folded("Prompt", text);
     case "text":
     case "result":
       return valueView(text);
@@ -65,7 +67,9 @@ function content(e, feed, go) {
       return h("p", { class: "notice warn" }, h("small", {}, "Question"), text);
     case "notice":
     case "note":
-      return h("p", { class: "warn toned small" }, text);
+      return h("p", { class: "warn toned small" }, inPageWords(text));
+    case "item-ends":
+      return h("p", { class: "row muted small" }, stateBadge(e.work?.state ?? ""), dotted(firstLine(text), duration(e.seconds ?? 0), typeof e.work?.cost === "number" && cost(e.work.cost)));
     case "failed":
       return h("p", { class: "notice bad" }, h("small", {}, e.failure || "failed"), text);
     case "runs":
@@ -80,7 +84,7 @@ function content(e, feed, go) {
         step?.diff && h("button", { class: "chip", onclick: () => go("changes", { step: e.step }) }, `${plural(step.diff.files, "file")} changed`, plusMinus(step.diff)));
     }
     case "ended":
-      return h("div", { class: `notice ${e.success ? "good" : toneOf(e.how ?? "")}` }, h("small", {}, dotted(e.how, e.reason)),
+      return h("div", { class: `notice ${e.success ? "good" : toneOf(e.how ?? "")}` }, h("small", {}, dotted(e.how, inPageWords(e.reason ?? ""))),
         e.how === "failed" && e.trace && folded("Where in the flow", e.trace, ""), valueView(e.value, feed.run.table));
     default:
       return h("p", { class: "muted" }, text);

@@ -4,6 +4,7 @@ import { badge, h } from "../dom.js";
 import { cost, count, duration, headroom, percent, plural, roughly, secondsIn, when } from "../format.js";
 import { actions } from "./actions.js";
 import { dotted, firstLine, folderOf, plusMinus, runPath, stateBadge, toneOf, update } from "./parts.js";
+import { inPageWords } from "./reason.js";
 
 /** @typedef {import("./feed.js").Feed} Feed */
 /** @typedef {{files: unknown[], added: number, removed: number}} Size */
@@ -28,7 +29,7 @@ export function summary(feed) {
       status?.starts_at && h("p", { class: "notice" }, `It waits until ${when(status.starts_at)}, at no cost to its budget.`),
       ...(status?.resting ?? []).map((rest) => h("p", { class: "notice warn" }, `${rest.account} rests until ${when(rest.until)}, as ${rest.why}.`)),
       ...(status?.quotas ?? []).map((quota) => h("p", { class: "muted" }, `${quota.account}: ${headroom(quota)}`)));
-    update(figures, progress(feed), ...spending(feed), changed(size()));
+    update(figures, progress(feed), ...spending(feed), changed(size(), feed.live));
   };
   feed.watchers.push(draw);
   draw();
@@ -58,9 +59,9 @@ function netSize(feed) {
   };
 }
 
-/** @param {Size | undefined} size */
-function changed(size) {
-  return size && h("div", {}, h("span", {}, "Changes"), h("p", {}, h("b", {}, plural(size.files.length, "file")), " ", size.files.length > 0 && plusMinus(size)));
+/** Until its items are merged, a live run may have changed nothing. @param {Size | undefined} size @param {boolean} live */
+function changed(size, live) {
+  return size && (size.files.length > 0 || !live) && h("div", {}, h("span", {}, "Changes"), h("p", {}, h("b", {}, plural(size.files.length, "file")), " ", size.files.length > 0 && plusMinus(size)));
 }
 
 /** @param {Feed} feed */
@@ -68,8 +69,10 @@ function outcome({ run, live }) {
   const killed = run.imported ? "It had recorded no end when it was exported." : "It was killed before it could record an end.";
   // A list or a dict is drawn on the board.
   const value = typeof run.value === "object" ? "" : String(run.value ?? "");
-  const text = run.state === "unfinished" ? killed : run.reason || value;
-  return !live && text && h("p", { class: `notice outcome ${toneOf(run.state === "unfinished" ? "killed" : run.state)}` }, h("span", { class: "clip", title: text.slice(0, 1000) }, firstLine(text)));
+  const text = run.state === "unfinished" ? killed : inPageWords(run.reason) || value;
+  const tone = toneOf(run.state === "unfinished" ? "killed" : run.state);
+  // A reason may go on to say what to do, so all of it is shown.
+  return !live && text && h("p", { class: `notice outcome ${tone}` }, run.reason ? h("span", { class: "reason" }, text) : h("span", { class: "clip", title: text.slice(0, 1000) }, firstLine(text)));
 }
 
 /** @param {Feed} feed */
@@ -101,6 +104,6 @@ function spending({ status, run, live }) {
 /** @param {string} name @param {number | null | undefined} spent @param {number | null} limit @param {(n: number) => string} spell */
 function figure(name, spent, limit, spell) {
   const share = Math.min(100, Math.round((100 * (spent ?? 0)) / (limit || 1)));
-  return h("div", {}, h("span", {}, name), h("p", {}, h("b", {}, typeof spent === "number" ? spell(spent) : "unknown"), limit !== null && ` of ${spell(limit)}`),
+  return h("div", { class: name === "Output tokens" && limit === null && "roomy" }, h("span", {}, name), h("p", {}, h("b", {}, typeof spent === "number" ? spell(spent) : "unknown"), limit !== null && ` of ${spell(limit)}`),
     limit !== null && h("div", { class: `share ${share >= 100 ? "bad" : share >= 80 ? "warn" : "info"}`, role: "meter", "aria-label": `${name} against the budget`, "aria-valuenow": share, style: { "--share": `${share}%` } }));
 }

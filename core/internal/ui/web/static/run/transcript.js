@@ -6,6 +6,7 @@ import { report } from "./parts.js";
 
 /** @typedef {import("./types.js").Line} Line */
 /** @typedef {import("./types.js").Lines} Lines */
+/** The last words of each step, by its number, and of each item, by its name. @typedef {Map<number | string | undefined, string>} LastSaid */
 
 const PAGE = 200;
 const WINDOW = 3 * PAGE;
@@ -151,10 +152,26 @@ export class Transcript {
     this.#reach();
   }
 
+  /** Reports whether the page shows all that an event says already. @param {import("./types.js").RunEvent} e @param {LastSaid} lastSaid */
+  #repeats(e, lastSaid) {
+    switch (e.kind) {
+      case "result":
+        return e.text.trim() === (lastSaid.get(e.step) ?? "");
+      case "asks": // an open question is on the desk
+        return Boolean(e.question) && e.question === this.feed.question?.id;
+      case "item-begins": // its first step shows that
+        return true;
+      case "item-ends": // an item that polls ends many times
+        return `${e.work?.state} ${e.text}` === lastSaid.get(e.item);
+      default:
+        return false;
+    }
+  }
+
   #draw() {
     const old = this.#drawn;
     this.#drawn = new Map();
-    /** @type {Map<number | undefined, string>} */
+    /** @type {LastSaid} */
     const lastSaid = new Map();
     let speaker = "";
     for (const line of this.#lines) {
@@ -163,10 +180,10 @@ export class Transcript {
       const kept = old.get(line);
       const node = kept?.stamp === stamp ? kept.node : entry(line, this.feed, this.go);
       this.#drawn.set(line, { node, stamp });
-      // An answer repeats the last message, and an open question is on the desk.
-      node.hidden = e.kind === "result" ? e.text.trim() === (lastSaid.get(e.step) ?? "") : e.kind === "asks" && Boolean(this.feed.status?.questions?.some(({ id }) => id === e.question));
+      node.hidden = this.#repeats(e, lastSaid);
       if (node.classList.toggle("marked", line.offset === this.#marked)) node.hidden = false;
       if (e.kind === "text" && !e.whose) lastSaid.set(e.step, e.text.trim());
+      if (e.kind === "item-ends") lastSaid.set(e.item, `${e.work?.state} ${e.text}`);
       if (node.hidden) continue;
       node.classList.toggle("opens", speaker !== `${e.item} ${e.agent} ${e.step}`);
       speaker = `${e.item} ${e.agent} ${e.step}`;

@@ -43,7 +43,8 @@
 /**
  * @typedef {{at: number, kind: string, text: string, agent: string, cli: string, model: string, whose: string, cost: number | null,
  *   spent: {output?: number}, account?: string, step?: number, failure?: string, status?: number, seconds?: number, by?: string, question?: string,
- *   how?: string, reason?: string, value?: unknown, trace?: string, success?: boolean, item?: string, housekeeping?: boolean}} RunEvent
+ *   how?: string, reason?: string, value?: unknown, trace?: string, success?: boolean, item?: string, housekeeping?: boolean,
+ *   work?: {state: string, cost?: number}}} RunEvent
  */
 
 /** @typedef {{offset: number, next: number, cut?: number, event: RunEvent}} Line */
