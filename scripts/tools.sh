@@ -28,6 +28,7 @@ pins() {
 	conda git-lfs        git-lfs=3.7.1
 	conda gitea          gitea=1.25.5
 	conda actionlint     actionlint=1.7.12
+	conda ntfy           ntfy=2.21.0
 	npm   pnpm           pnpm@12.31.0
 	npm   husky          husky@9.1.7
 	npm   playwright-core playwright-core@1.66.1
