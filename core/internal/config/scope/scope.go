@@ -155,6 +155,7 @@ type Scopes struct {
 func New(process *Process, user settings.Scopes, typed []Typed) (*Scopes, error) {
 	s := &Scopes{Process: process, typed: typed, user: user, Inherited: Inherit(process.Shell, nil)}
 	s.Inherited.withhold(user.ForgeTokens)
+	s.Inherited.withhold(user.PhoneSecrets)
 	var envErr, verifierErr error
 	s.Environment, envErr = s.Resolve(user.Env, layerOf(typed, VarFlag, ""))
 	s.Verifier, verifierErr = s.Resolve(user.Verifier, layerOf(typed, VerifierFlag, ""))

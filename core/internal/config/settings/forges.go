@@ -27,9 +27,14 @@ const tokenName = "TOKEN"
 
 // ResolveToken looks up the token that the settings give. It is an error if that comes to nothing.
 func (f Forge) ResolveToken(shell map[string]string) (string, error) {
-	values, _, err := Variables{tokenName: *f.Token}.ResolveIn(shell)
+	return f.Token.ResolveKey("token", shell)
+}
+
+// ResolveKey looks up a value that is always a key, which errors call what. It is an error if that comes to nothing.
+func (v Value) ResolveKey(what string, shell map[string]string) (string, error) {
+	values, _, err := Variables{tokenName: v}.ResolveIn(shell)
 	if err == nil && values[tokenName] == "" {
-		err = fmt.Errorf("%s: the token is empty; set the variable or the secret that it names", f.Token.where)
+		err = fmt.Errorf("%s: the %s is empty; set the variable or the secret that it names", v.where, what)
 	}
 	return values[tokenName], err
 }
@@ -96,15 +101,21 @@ func (d *document) token(path string, node *yaml.Node) (*Value, error) {
 // tokenVariables returns the sorted names of the variables that the forges' tokens refer to.
 func tokenVariables(forges map[string]Forge) (names []string) {
 	for _, forge := range forges {
-		if forge.Token == nil {
-			continue
-		}
-		for _, p := range forge.Token.pieces {
-			if p.variable != "" {
-				names = append(names, p.variable)
-			}
-		}
+		names = append(names, forge.Token.variables()...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// variables returns the names of the variables that v refers to. v may be nil.
+func (v *Value) variables() (names []string) {
+	if v == nil {
+		return nil
+	}
+	for _, p := range v.pieces {
+		if p.variable != "" {
+			names = append(names, p.variable)
+		}
+	}
+	return names
 }

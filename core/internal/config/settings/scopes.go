@@ -20,6 +20,8 @@ type Scopes struct {
 	Roles         map[string]Role
 	// ForgeTokens names the variables that the key forges takes tokens from. They are secrets, whatever they look like.
 	ForgeTokens []string
+	// PhoneSecrets names those that the key phone takes its topic and token from, likewise.
+	PhoneSecrets []string
 }
 
 // A Role is what the user gives to the agents that fill it.

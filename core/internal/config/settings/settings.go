@@ -28,7 +28,7 @@ const (
 	sizeLimit = 4 << 20
 )
 
-var topKeys = []string{"checkpoints", "details", "diffs", "notify", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes", "forges", "enable_sentry", "sentry_dsn"}
+var topKeys = []string{"checkpoints", "details", "diffs", "notify", "phone", "clis", "accounts", "prices", "fence", "fallbacks", "env", "agent", "roles", "verifier", "runtimes", "forges", "enable_sentry", "sentry_dsn"}
 
 // Settings is settings.yaml as it was when loaded.
 type Settings struct {
@@ -56,6 +56,8 @@ type Settings struct {
 	Runtimes []Runtime
 	// Forges are the servers of repositories, by HOST or HOST:PORT.
 	Forges map[string]Forge
+	// Phone is nil unless the user has set one up.
+	Phone *Phone
 
 	doc *document
 }
@@ -90,7 +92,7 @@ func newSettings(doc *document) (*Settings, error) {
 		}
 	}
 	// All the faults of the first faulty section are reported.
-	var faults [8]error
+	var faults [9]error
 	s.CLIs, faults[0] = decodeMap(doc, s.value("clis"), doc.addedCLI)
 	s.Accounts, faults[1] = doc.accounts(s.value("accounts"))
 	s.Prices, faults[2] = doc.prices(s.value("prices"))
@@ -99,7 +101,9 @@ func newSettings(doc *document) (*Settings, error) {
 	s.Runtimes, faults[5] = doc.runtimes(s.value("runtimes"))
 	s.Scopes, faults[6] = s.scopes()
 	s.Forges, faults[7] = doc.forges(s.value("forges"))
+	s.Phone, faults[8] = doc.phone(s.value("phone"))
 	s.Scopes.ForgeTokens = tokenVariables(s.Forges)
+	s.Scopes.PhoneSecrets = s.Phone.variables()
 	if err := cmp.Or(faults[:]...); err != nil {
 		return nil, doc.blameStray(err)
 	}

@@ -58,12 +58,18 @@ type Host struct {
 	asides   atomic.Int64 // how many there have been
 }
 
-// NewHost returns the host of a run that stops when ctx ends. From now on, alerts go to the user's notify command.
+// NewHost returns the host of a run that stops when ctx ends. From now on, alerts go to the user's notify command and phone.
 func NewHost(ctx context.Context, run Parts) *Host {
 	h := &Host{Questions: run.Questions, run: run, stopping: ctx}
 	h.open, h.shut = context.WithCancel(ctx)
 	h.notifier = newNotifier(run.Plan, h.noteIfOpen)
-	run.Stream.Observe(h.notifier.tell)
+	h.phone = newPhone(run)
+	run.Stream.Observe(func(events []event.Event) {
+		h.notifier.tell(events)
+		if h.phone != nil {
+			h.phone.Observe(events)
+		}
+	})
 	run.Calls.Root.Meter.OnSwitch(run.Stream.Changed)
 	context.AfterFunc(ctx, run.Stream.Changed)
 	return h

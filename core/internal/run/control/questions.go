@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/stream"
 	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/run/phone"
 	"hmz.local/core/internal/run/plan"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -22,9 +23,12 @@ import (
 const maxUnanswered = 100
 
 // Questions puts the flow's and the agents' questions, one at a time, to the request's
-// Human and to every front end. The first answer wins.
+// Human, to the phone and to every front end. The first answer wins.
 type Questions struct {
-	stream *stream.Stream
+	stream    *stream.Stream
+	phone     *phone.Phone // nil if there is none; NewHost sets it before the flow runs
+	phoneOnly bool         // without the phone, nobody would be there
+
 	asking chan struct{} // a lock, held while a question is open, that guards the three below
 
 	asked      int
@@ -44,14 +48,19 @@ type question struct {
 	options []string    // not masked
 	wake    func()      // has the asker look at the state again
 
-	answer, by string
-	away       bool // it was closed because nobody is there
+	answer, by  string
+	away        bool // it was closed because nobody is there
+	unreachable bool // and that is because the phone is out of reach
 }
 
 // NewQuestions returns the questions of a run with that request.
 func NewQuestions(events *stream.Stream, request plan.Request) *Questions {
-	gone := request.Human == nil && !request.Detached
-	return &Questions{stream: events, human: request.Human, gone: gone, away: gone || request.Away, asking: make(chan struct{}, 1)}
+	alone := request.Human == nil && !request.Detached
+	gone := alone && !request.Phone
+	return &Questions{
+		stream: events, phoneOnly: alone && request.Phone, human: request.Human,
+		gone: gone, away: gone || request.Away, asking: make(chan struct{}, 1),
+	}
 }
 
 // Ask is Put for agents, which get "" if nobody is there.
@@ -76,7 +85,13 @@ func (qs *Questions) Put(ctx context.Context, asks event.Event, options []string
 		return "", true, qs.countUnanswered()
 	}
 	defer qs.stream.Changed()
-	if err := qs.await(ctx, q); err != nil || q.away {
+	withdraw := qs.askPhone(q)
+	err = qs.await(ctx, q)
+	withdraw()
+	if q.unreachable {
+		return "", true, qs.countUnanswered()
+	}
+	if err != nil || q.away {
 		return "", err == nil, err
 	}
 	if i := slices.Index(q.shown.Options, q.answer); i >= 0 {
@@ -165,14 +180,25 @@ func (qs *Questions) Answer(by, id, text string) error {
 	case q == nil:
 		return errors.New("no question is open; to speak to an agent, use `hmz epic say`")
 	}
+	qs.settle(by, q.spell(text))
+	return nil
+}
+
+// spell returns the option that a number stands for, or else text.
+func (q *question) spell(text string) string {
 	word := strings.TrimSpace(text)
 	if n, err := strconv.Atoi(word); err == nil && 1 <= n && n <= len(q.options) && !slices.Contains(q.options, word) {
-		text = q.options[n-1]
+		return q.options[n-1]
 	}
-	q.answer, q.by = text, by
+	return text
+}
+
+// settle closes the open question with an answer. qs.mu is held.
+func (qs *Questions) settle(by, answer string) {
+	q := qs.open
+	q.answer, q.by = answer, by
 	qs.open = nil
 	q.wake()
-	return nil
 }
 
 // Away reports whether a question would find nobody there.

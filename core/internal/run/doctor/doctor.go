@@ -78,7 +78,7 @@ func Examine(ctx context.Context, workspace string) []Finding {
 		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr).withWarnings(spelling.OfDefaults()),
 		found("files", "plugins.lock", pinned(lock), lockErr),
 		git(ctx),
-	}, adapters(listings), runners(ctx, lock, workspace), signIns(ctx, listings, user, workspace), accounts(listings, user), forgeOf(ctx, workspace, user), fenceHere())
+	}, adapters(listings), runners(ctx, lock, workspace), signIns(ctx, listings, user, workspace), accounts(listings, user), forgeOf(ctx, workspace, user), phoneOf(user), fenceHere())
 }
 
 func pinned(lock settings.Lock) string {

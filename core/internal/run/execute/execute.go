@@ -133,6 +133,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	branch.deliver(ctx, ended)
 	tellIfDestroyed(ended.Ending)
 	ended.Text = ended.Ending.Reason
+	host.PhoneEnded(ended)
 	stopTiming()
 	if err := store.epic.End(ended); err != nil && ended.Ending.Kind != failure.Storage {
 		unrecorded := endedBy(value, err)

@@ -45,10 +45,14 @@ func planForge(ctx context.Context, p *Plan) (err error) {
 	return nil
 }
 
-// checkForgeToken refuses an account or a runtime that has the token among its variables, as a
+// checkTokens refuses an account or a runtime that has the forge's token or a secret of the phone among its variables, as a
 // stored secret or a literal value. Those variables are known only once the roles are filled.
-func checkForgeToken(p *Plan) error {
-	if p.Forge == nil {
+func checkTokens(p *Plan) error {
+	tokens := phoneSecrets(p)
+	if p.Forge != nil {
+		tokens = append(tokens, newForgeToken(p.Forge.Token))
+	}
+	if len(tokens) == 0 {
 		return nil
 	}
 	var sets []scope.Set
@@ -61,31 +65,40 @@ func checkForgeToken(p *Plan) error {
 			sets = append(sets, choice.Vars)
 		}
 	}
-	return newForgeToken(p.Forge.Token).checkSets(sets)
+	var all error
+	for _, token := range tokens {
+		all = errors.Join(all, token.checkSets(sets))
+	}
+	return all
 }
 
-// A forgeToken finds the places where the run's token would reach an agent or a command.
-type forgeToken struct {
+// A keptToken finds the places where the forge's token, or a secret of the phone, would reach an agent or a command.
+type keptToken struct {
+	name   string // for errors
 	value  string
 	masker secret.Masker
 }
 
-func newForgeToken(value string) forgeToken { return forgeToken{value, secret.Masker{}.With(value)} }
+func newToken(name, value string) keptToken {
+	return keptToken{name, value, secret.Masker{}.With(value)}
+}
+
+func newForgeToken(value string) keptToken { return newToken("the forge's token", value) }
 
 // isIn reports whether text has the whole token, plain or encoded as in a header.
-func (t forgeToken) isIn(text string) bool {
+func (t keptToken) isIn(text string) bool {
 	return holdsAny(text, []string{t.value}) || t.masker.Keys(text) != text
 }
 
-func (t forgeToken) checkRequest(p *Plan) error {
+func (t keptToken) checkRequest(p *Plan) error {
 	if t.isIn(p.Request.Task) || slices.ContainsFunc(slices.Collect(maps.Values(p.ParamsTyped)), t.isIn) {
-		return errors.New("the task or a param holds the forge's token, which no agent may get; take it out")
+		return fmt.Errorf("the task or a param holds %s, which no agent may get; take it out", t.name)
 	}
 	return nil
 }
 
 // checkVariables refuses the variables that the user has named for some process, and that hold the token.
-func (t forgeToken) checkVariables(p *Plan) error {
+func (t keptToken) checkVariables(p *Plan) error {
 	scopes := p.Vars.Scopes
 	sets := []scope.Set{scopes.Environment, scopes.Verifier}
 	for _, role := range p.Flow.RoleNames() {
@@ -101,12 +114,12 @@ func (t forgeToken) checkVariables(p *Plan) error {
 	return t.checkSets(sets)
 }
 
-func (t forgeToken) checkSets(sets []scope.Set) error {
+func (t keptToken) checkSets(sets []scope.Set) error {
 	faults := map[string]error{}
 	for _, set := range sets {
 		for name, variable := range set {
 			if t.isIn(variable.Value) {
-				faults[variable.From] = fmt.Errorf("%s puts the forge's token in %s, and no agent or command may get it; leave that out, or give it a token of its own", variable.From, name)
+				faults[variable.From] = fmt.Errorf("%s puts %s in %s, and no agent or command may get it; leave that out, or give it a token of its own", variable.From, t.name, name)
 			}
 		}
 	}
@@ -118,7 +131,7 @@ func (t forgeToken) checkSets(sets []scope.Set) error {
 }
 
 // checkFiles refuses a token that lies where tokens usually do in a project, since the fence shows those files.
-func (t forgeToken) checkFiles(ctx context.Context, p *Plan) error {
+func (t keptToken) checkFiles(ctx context.Context, p *Plan) error {
 	if p.Request.NoFence {
 		return nil
 	}
@@ -149,7 +162,7 @@ func (t forgeToken) checkFiles(ctx context.Context, p *Plan) error {
 
 // withhold forgets each of hmz's own variables that holds the token, so that no process inherits
 // it and no later ${VAR} finds it. Other forges' tokens are not inherited either, but may be named.
-func (t forgeToken) withhold(scopes *scope.Scopes, names []string) {
+func (t keptToken) withhold(scopes *scope.Scopes, names []string) {
 	holds := func(_ string, variable scope.Variable) bool { return t.isIn(variable.Value) }
 	maps.DeleteFunc(scopes.Shell, holds)
 	maps.DeleteFunc(scopes.Files, holds)

@@ -28,6 +28,7 @@ import (
 	"hmz.local/core/internal/machine/fence/layout"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/phone"
 	"hmz.local/core/internal/run/private"
 	"hmz.local/core/internal/run/resume"
 )
@@ -53,6 +54,7 @@ type Request struct {
 	Human     Human      // nil means that nobody is there to ask
 	Sink      event.Sink // may be nil
 	Notify    string     // as --notify; "" takes the command from the settings
+	Phone     bool       // as --human phone: questions wait for the phone although there is no Human
 
 	At string // as --at; "" starts at once
 
@@ -109,8 +111,9 @@ type Plan struct {
 	Budget      budget.Limits
 	Allowed     []string // the trusted commands that the user has allowed
 
-	Forge  *forge.Forge // nil unless the run opens a pull request, or its flow uses the forge
-	Branch *epic.Branch // nil if the run works in the workspace itself
+	Phone  *phone.Server // nil unless the settings have a phone that can be used
+	Forge  *forge.Forge  // nil unless the run opens a pull request, or its flow uses the forge
+	Branch *epic.Branch  // nil if the run works in the workspace itself
 	// GitRemote is where the run's work may be pushed, now or later. It is nil if the workspace has no remote.
 	GitRemote *epic.Remote
 	// BranchTip is where earlier runs left Branch, or "". Warnings say what its copy will lack.

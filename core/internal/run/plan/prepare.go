@@ -185,6 +185,7 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 	envs, envsErr := spec.ParseEnvs(p.Request.Envs)
 	envs = append(envs, in.preset.Envs...)
 	p.Remote = slices.ContainsFunc(envs, func(e spec.Env) bool { return e.Backend != spec.Local })
+	faults = append(faults, planPhone(p))
 	faults = append(faults, planForge(ctx, p))
 	faults = append(faults, fillAgents(ctx, p, in))
 	for _, list := range p.Request.Allow {
@@ -201,7 +202,7 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 	if envsErr == nil {
 		envsErr = fillEnvs(ctx, p, envs)
 	}
-	faults = append(faults, checkForgeToken(p))
+	faults = append(faults, checkTokens(p))
 	learnSecrets(p)
 	if err := errors.Join(append(faults, envsErr, planBranch(ctx, p, in))...); err != nil {
 		return err

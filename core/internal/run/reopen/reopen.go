@@ -142,7 +142,7 @@ func (v *Visit) resolve(ctx context.Context, workspace string, last conversation
 
 // surroundings keeps the forges' tokens from the CLI, since the conversation may hold a stranger's text.
 func surroundings(user *settings.Settings, environ []string) account.Surroundings {
-	tokens := forge.TokenVariables(user)
+	tokens := append(forge.TokenVariables(user), user.Scopes.PhoneSecrets...)
 	inherited := slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(tokens, name)

@@ -46,7 +46,7 @@ func Main(ctx context.Context, args []string, streams Streams) int {
 func (a *app) root() *cli.Command {
 	root := a.group("hmz", "run flows over coding-agent CLIs",
 		a.execCommand(), a.epicCommand(), a.flowCommand(), a.flowverseCommand(), a.accountCommand(), a.secretCommand(),
-		a.runtimeCommand(), a.pluginCommand(), a.envCommand(), a.webCommand(), a.mcpCommand(), a.doctorCommand(),
+		a.runtimeCommand(), a.pluginCommand(), a.envCommand(), a.webCommand(), a.mcpCommand(), a.phoneCommand(), a.doctorCommand(),
 		a.gcCommand(), a.updateCommand(), a.completionCommand(), a.internalCommand())
 	root.Description = `A flow is a short program that gives agents their turns and checks their work.
 Each run is recorded as an epic. To begin:

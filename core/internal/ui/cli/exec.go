@@ -55,7 +55,7 @@ func execFlags() []cli.Flag {
 		repeated("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20, quota=30%, reserve=20% or graceful=false"),
 		&cli.StringFlag{Name: "task-file", Usage: "read the task from `FILE`; - is stdin"},
 		&cli.StringFlag{Name: "result", Usage: "write the closing JSON object to `FILE`, however the run ends"},
-		&cli.StringFlag{Name: "human", Usage: "`MODE` is wait (for replies on stdin; the default at a terminal) or away"},
+		&cli.StringFlag{Name: "human", Usage: "`MODE` is wait (for replies on stdin; the default at a terminal), phone (wait for replies from there) or away"},
 		repeated("fallback", "", "`PLACES` as [role=]cli[@account][/model],..., for turns that fail or meet a limit"),
 		repeated("env-file", "", "read NAME=VALUE lines from `FILE`, for hmz itself and ${VAR}"),
 		repeated("var", "", "give `NAME=value` to agents and commands; a bare NAME passes hmz's own on"),
@@ -99,6 +99,7 @@ func (a *app) run(c *cli.Context, read func(*cli.Context) (plan.Request, error))
 		return x.refuse(err)
 	}
 	request.Notify = c.String("notify")
+	request.Phone = c.String("human") == "phone"
 	if c.Bool("detach") {
 		request.Away = c.String("human") == "away"
 		return x.detach(c.Context, request)
@@ -189,10 +190,10 @@ func (a *app) attended(c *cli.Context) (bool, error) {
 	case !c.IsSet("human"):
 		// With stderr in a file, the run would wait at a question that nobody sees.
 		return isTerminal(a.In) && isTerminal(a.Err), nil
-	case mode == "away":
+	case mode == "away", mode == "phone":
 		return false, nil
 	case mode != "wait":
-		return false, misused("--human cannot be %q; %s", mode, suggest.Hint(mode, []string{"wait", "away"}))
+		return false, misused("--human cannot be %q; %s", mode, suggest.Hint(mode, []string{"wait", "away", "phone"}))
 	case c.String("task-file") == "-" && !isTerminal(a.In) && !c.Bool("detach"):
 		return false, errors.New("--human wait and --task-file - both need stdin; put the task in a file")
 	}

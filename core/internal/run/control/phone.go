@@ -1,0 +1,68 @@
+package control
+
+import (
+	"errors"
+	"path/filepath"
+
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/phone"
+)
+
+// byPhone names the phone among the front ends.
+const byPhone = "phone@ntfy"
+
+// newPhone returns nil if the run has no phone.
+func newPhone(run Parts) *phone.Phone {
+	p := run.Plan
+	if p.Phone == nil {
+		return nil
+	}
+	about := phone.Run{Flow: run.Stream.Mask(p.Flow.Name), Project: run.Stream.Mask(filepath.Base(p.Request.Workspace)), Epic: p.Epic}
+	return phone.New(p.Phone, about, run.Stream.Note)
+}
+
+// PhoneEnded tells the user's phone of the run's end. It must come before the epic is closed, so that a failure can be noted there.
+func (h *Host) PhoneEnded(ended event.Event) {
+	if h.phone != nil {
+		h.phone.End(ended, h.run.Board.Board(1).Count.Progress())
+	}
+}
+
+// askPhone puts q to the phone too, if there is one.
+func (qs *Questions) askPhone(q *question) (withdraw func()) {
+	if qs.phone == nil {
+		return func() {}
+	}
+	return qs.phone.Ask(q.shown, phone.Asker{
+		Answer:      func(reply phone.Reply) error { return qs.answerByPhone(q, reply) },
+		Unreachable: func() { qs.giveUpOnPhone(q) },
+	})
+}
+
+func (qs *Questions) answerByPhone(q *question, reply phone.Reply) error {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	switch {
+	case qs.open != q:
+		return errors.New("the question was answered elsewhere first, or withdrawn")
+	case qs.claimed:
+		return errors.New("another front end has claimed this run's questions; answer there, or leave there and reply again")
+	case reply.Option > 0:
+		qs.settle(byPhone, q.options[reply.Option-1])
+	default:
+		qs.settle(byPhone, q.spell(reply.Text))
+	}
+	return nil
+}
+
+// giveUpOnPhone has q find nobody there, if it waits only for the phone's sake.
+func (qs *Questions) giveUpOnPhone(q *question) {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	if qs.phoneOnly && qs.open == q && !qs.claimed {
+		q.away = true
+		q.unreachable = true
+		qs.open = nil
+		q.wake()
+	}
+}
