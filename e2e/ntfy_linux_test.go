@@ -46,8 +46,9 @@ func startNtfy(t *testing.T) *ntfy {
 	free.Close()
 	n.address = free.URL
 	n.token = "tk_" + strings.Repeat("made4up", 5)[:29]
-	// The hash is bcrypt's form, and of no password.
-	config := fmt.Sprintf("listen-http: %s\nauth-file: %s/auth.db\nauth-default-access: deny-all\nvisitor-request-limit-burst: 100000\n"+
+	// The hash is bcrypt's form, and of no password. Without a cache file, a read during a write sometimes fails.
+	config := fmt.Sprintf("listen-http: %s\nauth-file: %s/auth.db\ncache-file: %[2]s/cache.db\n"+
+		"auth-default-access: deny-all\nvisitor-request-limit-burst: 100000\n"+
 		"auth-users: ['ann:$2a$10$%s:user']\nauth-access: ['ann:hmz-*:rw', '*:hmz-reply-*:wo']\nauth-tokens: ['ann:%s']\n",
 		free.Listener.Addr(), n.dir, strings.Repeat("e", 53), n.token)
 	must(t, os.WriteFile(filepath.Join(n.dir, "server.yml"), []byte(config), 0o600))
@@ -61,11 +62,16 @@ func startNtfy(t *testing.T) *ntfy {
 		_ = server.Wait() // the test's end kills it
 		close(exited)
 	}()
-	t.Cleanup(func() { <-exited })
+	t.Cleanup(func() {
+		<-exited
+		if t.Failed() {
+			t.Log("ntfy said: ", output.String())
+		}
+	})
 	waitUntil(t, "ntfy answers", func() bool {
 		select {
 		case <-exited:
-			t.Fatal("ntfy has exited: ", output.String())
+			t.Fatal("ntfy has exited")
 		default:
 		}
 		_, err := n.request(http.MethodGet, "/v1/health", "", "")
@@ -165,7 +171,7 @@ func TestNtfyCarriesQuestionsAndAnswers(t *testing.T) {
 	d.Setenv("NOTES", "see "+n.topic)
 	d.Setenv("DEPLOY_KEY", "an-unremarkable-phrase")
 	d.flow("many",
-		`print(ctx.workspace.exec(["env"]))`,
+		`print(ctx.task, ctx.workspace.exec(["env"]).stdout)`,
 		`a = ctx.human.ask("First, with an-unremarkable-phrase?\n\nprivate = call(1)", options = ["3", "1", "2", "more"])`,
 		`b = ctx.human.ask("Second?")`,
 		`c = ctx.human.ask("Third?", options = ["red", "blue"])`,
@@ -201,14 +207,11 @@ func TestNtfyCarriesQuestionsAndAnswers(t *testing.T) {
 	if strings.Contains(n.kept(), "Which?") {
 		t.Error("a question that did not wait was sent")
 	}
-	var result bytes.Buffer
 	attached := d.Command("exec", "-f", "ask", "-a", "scripted", "--human", "phone")
-	attached.Stdout = &result
 	d.start(attached)
 	n.tap(n.await("Which?"), 1)
-	if err := attached.Wait(); err != nil || !strings.Contains(result.String(), "blue") {
-		t.Errorf("the attached run gave %q, %v", &result, err)
-	}
+	must(t, attached.Wait())
+	d.hmz(0, `"value": "blue"`, "epic", "show", "--json")
 
 	for _, private := range []string{"private", "unremarkable", n.token} {
 		if strings.Contains(n.kept(), private) {
