@@ -61,6 +61,17 @@ func TestAToolsArgumentsAreCleanedAfterDecoding(t *testing.T) {
 	}
 }
 
+func TestATableDropsEmptyColumnsAndBecomesAListWhenNarrow(t *testing.T) {
+	columns := []string{"item", "branch", "note"}
+	cells := [][]string{{"src/a_long_name.go", "", "it did not build"}}
+	if got := joined(Table(columns, cells, 80)); strings.Contains(got, "branch") || !strings.Contains(got, "name.go  it did not build") {
+		t.Errorf("in a wide window: %q", got)
+	}
+	if got := joined(Table(columns, cells, 26)); !strings.Contains(got, styled.Dim.Paint("note: ")) {
+		t.Errorf("in a narrow window: %q", got)
+	}
+}
+
 func TestMarkdownFits(t *testing.T) {
 	piece := rapid.SampledFrom([]string{"\n", "\n\n", "# ", "- ", "1. ", "> ", "```", "`", "**", "|", "|---|---|\n", "[a](b)", "  ", "\t", "word ", "漢字漢字漢字", strings.Repeat("x", 70)})
 	rapid.Check(t, func(t *rapid.T) {

@@ -15,12 +15,20 @@ type record [][]styled.Span
 
 // Table draws plain cells under the names of their columns. In a window too narrow for that, each row becomes a list.
 func Table(columns []string, cells [][]string, width int) []styled.Row {
+	used := make([]bool, len(columns)) // a column with no text in it is left out
+	for _, texts := range cells {
+		for column, text := range texts {
+			used[column] = used[column] || text != "" || column == 0
+		}
+	}
 	var records []record
 	style := styled.Bold
 	for _, texts := range slices.Concat([][]string{columns}, cells[:min(len(cells), maxTableRows)]) {
 		var row record
-		for _, text := range texts {
-			row = append(row, []styled.Span{{Text: text, Style: style}})
+		for column, text := range texts {
+			if used[column] {
+				row = append(row, []styled.Span{{Text: text, Style: style}})
+			}
 		}
 		records = append(records, row)
 		style = styled.Plain
