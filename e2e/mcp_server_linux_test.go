@@ -207,7 +207,7 @@ func TestMCPRefusesAWiderRun(t *testing.T) {
 	repository := "git+file://" + c.Dir
 	c.call(true, "start_run", fmt.Sprintf(`{"flow":%q,%s}`, repository, budget), "cannot fetch")
 	c.call(true, "check_flow", fmt.Sprintf(`{"flow":%q}`, repository), "cannot fetch")
-	c.call(true, "test_flow", fmt.Sprintf(`{"flow":%q}`, repository), "fetches nothing")
+	c.call(true, "test_flow", fmt.Sprintf(`{"flow":%q}`, repository), "cannot fetch")
 	c.Write(".hmz/flows/skilled.star", `flow(lambda ctx: None, agents = {"a": agent(skills = ["file://`+c.Dir+`"])})`)
 	c.call(true, "start_run", `{"flow":"skilled","agents":["scripted"],`+budget+`}`, "fetch the skill")
 	c.Write(".hmz/defaults.yaml", "flows: {plain: {envs: {box: local/~}}}\n")
@@ -341,4 +341,33 @@ func TestMCPClaudeWritesTestsAndStartsAFlow(t *testing.T) {
 	p := newClaudeProject(t)
 	const search = `CALL<<ToolSearch {"query":"select:mcp__hmz__check_flow,mcp__hmz__test_flow,mcp__hmz__start_run"}>> `
 	followSkill(t, p.Project, p.model, "claude", search, "--allowedTools=Bash,mcp__hmz", "--print")
+}
+
+func TestMCPBudgetCutsOffATurn(t *testing.T) {
+	t.Parallel()
+	const endless = `flow(lambda ctx: ctx.agents.worker.turn("RUN<<sleep 600>>", budget = {"duration": "1h", "graceful": True}), agents = {"worker": agent()})`
+	c := newMCPClient(t, map[string]string{"endless.star": endless})
+	defer c.close()
+	run := c.start(`{"flow":"endless","agents":["scripted"],"budget":{"duration":"2s","graceful":true}}`)
+	c.call(false, "run_status", `{`+run+`,"wait":50}`, "state: stopped", "not graceful")
+}
+
+func TestMCPReadsNoFlowFromElsewhere(t *testing.T) {
+	t.Parallel()
+	c := newMCPClient(t, nil)
+	defer c.close()
+	for name, text := range map[string]string{"notes.star": "for_my_eyes\n", "notes.txt": "for_my_eyes\n"} {
+		outside := filepath.Join(c.Home, name)
+		if err := os.WriteFile(outside, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for _, tool := range []string{"check_flow", "test_flow", "start_run"} {
+			if said := c.call(true, tool, fmt.Sprintf(`{"flow":%q}`, outside)); strings.Contains(said, "for_my_eyes") {
+				t.Errorf("%s shows a file outside the workspace:\n%s", tool, said)
+			}
+		}
+	}
+	c.Write(".hmz/flows/peek.star", `flow(lambda ctx: str(attempt(call, "~/notes.txt").error))`)
+	run := c.start(`{"flow":"peek","budget":{"duration":"5m"}}`)
+	c.call(false, "run_status", `{`+run+`,"wait":50}`, "state: done", "value: .*lies outside the workspace")
 }

@@ -30,6 +30,13 @@ func FindFrom(workspace string, caller *interp.Flow, ref string) (*interp.Flow, 
 	return new(Pins).Find(context.Background(), workspace, caller, ref)
 }
 
+// PathOf returns the file of the flow that ref names, and does not load it.
+func PathOf(ctx context.Context, workspace, ref string) (string, error) {
+	location, _ := split(ref)
+	found, err := locate(ctx, runnersOf(workspace), location)
+	return found.path(), err
+}
+
 // Check loads the module that ref names. It returns its flows, or the one that
 // ref picks, and what looks wrong in the file.
 func Check(ctx context.Context, workspace, ref string) (flows []*interp.Flow, warnings []string, err error) {

@@ -74,6 +74,8 @@ type Pins struct {
 	Shipped map[string]Texts  // by module
 	// Added is called, if it is set, when Commits or Shipped has grown.
 	Added func()
+	// Admit is asked, if it is set, before the file of a flow that is not shipped is read.
+	Admit func(path string) error
 
 	runners *runner.Set // made by the first search
 }
@@ -202,6 +204,11 @@ func (p *Pins) load(ctx context.Context, location string, found source, missing 
 	texts := p.Shipped[name]
 	switch {
 	case missing == nil && found.verse.dir != officialDir:
+		if p.Admit != nil {
+			if err := p.Admit(found.path()); err != nil {
+				return nil, err
+			}
+		}
 		return found.load(ctx)
 	case texts != nil:
 		return texts.load(name)

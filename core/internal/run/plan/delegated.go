@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,6 +53,7 @@ func delegate(p *Plan) error {
 		request.Branch = new("")
 	}
 	p.Sources.localOnly = true
+	p.Sources.pins.Admit = func(path string) error { return checkPlace(request.Workspace, path) }
 	p.note("another agent started this run through `hmz mcp`, so it keeps to the default grant, its branch and its budget")
 	return nil
 }
@@ -73,32 +75,45 @@ func usersOwnFlags(r Request) (flags []string) {
 
 // findFlow returns the flow that find gives for ref, unless the run may not have it.
 func (p *Plan) findFlow(ref string, find func() (*interp.Flow, error)) (*interp.Flow, error) {
-	if !p.Request.Delegated {
-		return find()
-	}
-	return findAtHand(p.Request.Workspace, ref, find)
-}
-
-// findAtHand refuses a flow that would be fetched, which happens outside the fence and with the user's keys.
-// It also refuses one from anywhere else on this machine, since a run can read the files beside its flow.
-func findAtHand(workspace, ref string, find func() (*interp.Flow, error)) (*interp.Flow, error) {
-	if flowverse.IsGit(ref) {
-		return nil, denied(forbidden("fetch %s; ask the user to install that flow", flowverse.Shown(ref)))
-	}
-	found, err := find()
-	if err != nil || flowverse.IsShipped(found.Path) {
-		return found, err
-	}
-	folders, err := flowverse.UserFolders()
-	if err != nil {
+	if err := checkUnfetched(ref); err != nil && p.Request.Delegated {
 		return nil, err
 	}
+	return find()
+}
+
+// checkUnfetched refuses a flow that would be fetched, which happens outside the fence and with the user's keys.
+func checkUnfetched(ref string) error {
+	if flowverse.IsGit(ref) {
+		return denied(forbidden("fetch %s; ask the user to install that flow", flowverse.Shown(ref)))
+	}
+	return nil
+}
+
+// checkPlace refuses a flow from elsewhere on this machine, since a run can read the files beside its flow.
+// It must come before the file is read, because the error of one that is no flow quotes its words.
+func checkPlace(workspace, path string) error {
+	folders, err := flowverse.UserFolders()
+	if err != nil || flowverse.IsShipped(path) {
+		return err
+	}
 	for _, folder := range append(folders, workspace) {
-		if fence.Within(fence.Resolved(found.Path), fence.Resolved(folder)) {
-			return found, nil
+		if fence.Within(fence.Resolved(path), fence.Resolved(folder)) {
+			return nil
 		}
 	}
-	return nil, denied(forbidden("use %s, which lies outside the workspace and the user's own flows; copy it to .hmz/flows", found.Path))
+	return denied(forbidden("use %s, which lies outside the workspace and the user's own flows; copy it to .hmz/flows", path))
+}
+
+// CheckAtHand refuses a flow that no other agent may have hmz read. It lets a ref pass that names no flow.
+func CheckAtHand(ctx context.Context, workspace, ref string) error {
+	if err := checkUnfetched(ref); err != nil {
+		return err
+	}
+	path, err := flowverse.PathOf(ctx, workspace, ref)
+	if err != nil {
+		return nil //nolint:nilerr // whoever reads the flow meets the same fault
+	}
+	return checkPlace(workspace, path)
 }
 
 // checkSkillsAtHand refuses the skills that shelf would have to fetch.
@@ -111,9 +126,9 @@ func checkSkillsAtHand(shelf *skill.Shelf, refs []string) error {
 	return nil
 }
 
-// CheckDelegable returns the reasons, if any, for which no other agent could start the flow that ref names.
+// CheckDelegable returns the reasons, if any, for which no other agent could start a flow that has passed [CheckAtHand].
 func CheckDelegable(workspace, ref string) error {
-	found, err := findAtHand(workspace, ref, func() (*interp.Flow, error) { return flowverse.Find(workspace, ref) })
+	found, err := flowverse.Find(workspace, ref)
 	if err != nil {
 		return err
 	}
@@ -160,11 +175,12 @@ func checkGrant(holder string, wanted grant.Grant) error {
 	return forbidden("give %s %s; keep within the default, %s, and name no path in read= or write=", holder, wanted, grant.Default())
 }
 
-// checkDelegatedParams checks the params and the budget of a delegated run, once they are bound.
-func checkDelegatedParams(p *Plan) error {
+// holdDelegatedParams checks the params and the budget of a delegated run, once they are bound.
+func holdDelegatedParams(p *Plan) error {
 	if !p.Request.Delegated {
 		return nil
 	}
+	p.Budget.Hard = true // a graceful budget lets any number of turns go on for as long as their prompts say
 	var faults []error
 	if limits := p.Budget; limits.Duration == nil && limits.OutputTokens == nil && limits.Quota == nil && !limits.CapsCost() {
 		faults = append(faults, forbidden("go without a finite budget; give a duration, a cost, output_tokens or a quota"))

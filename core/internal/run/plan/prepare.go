@@ -181,7 +181,7 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 		faults = append(faults, fmt.Errorf("HUMANIZE_WATCHDOG: %w", err))
 	}
 	faults = append(faults, bindParams(p, in.preset.Params))
-	faults = append(faults, checkDelegatedParams(p))
+	faults = append(faults, holdDelegatedParams(p))
 	envs, envsErr := spec.ParseEnvs(p.Request.Envs)
 	envs = append(envs, in.preset.Envs...)
 	p.Remote = slices.ContainsFunc(envs, func(e spec.Env) bool { return e.Backend != spec.Local })

@@ -14,7 +14,6 @@ import (
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/env/gitrepo"
-	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/run/plan"
 )
@@ -80,8 +79,8 @@ func listAdapters(ctx context.Context, workspace string) ([]adapter.Listing, err
 }
 
 func (t flowTools) check(ctx context.Context, in flowInput) (string, error) {
-	if flowverse.IsGit(in.Flow) {
-		return "", plan.CheckDelegable(t.workspace, in.Flow)
+	if err := plan.CheckAtHand(ctx, t.workspace, in.Flow); err != nil {
+		return "", err
 	}
 	checked, err := t.hmzFlow(ctx, "check", "--", in.Flow)
 	if err != nil {
@@ -96,6 +95,9 @@ func (t flowTools) check(ctx context.Context, in flowInput) (string, error) {
 }
 
 func (t flowTools) test(ctx context.Context, in testInput) (string, error) {
+	if err := plan.CheckAtHand(ctx, t.workspace, in.Flow); err != nil {
+		return "", err
+	}
 	return t.hmzFlow(ctx, "test", "--only="+in.Only, "--", in.Flow)
 }
 
