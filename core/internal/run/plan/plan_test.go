@@ -110,6 +110,15 @@ func TestARefusalListsEveryFault(t *testing.T) {
 	}
 }
 
+func TestAFallbackDoesNotRepeatARefusal(t *testing.T) {
+	request := newRequest(t)
+	request.Fallbacks, request.Params = []string{"coder=one/other"}, []string{"budget.cost=1"}
+	_, err := Prepare(t.Context(), request)
+	if strings.Count(fmt.Sprint(err), "role coder: one reports no cost") != 1 {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCommandsDoNotGetWhatACLISignsInWith(t *testing.T) {
 	request := newRequest(t)
 	const key = "made-up-0123456789"

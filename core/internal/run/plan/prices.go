@@ -39,8 +39,11 @@ func (p *Prices) CheckBudget(ctx context.Context, lineup launch.Lineup, limits b
 		p.refreshed.Do(func() { p.table.Store(price.Load(ctx, p.own, true)) })
 	}
 	var faults []error
+	told := map[[2]string]bool{} // a fallback often has the same CLI and model
 	for _, a := range lineup.All() {
-		if why := p.uncounted(a, limits); why != "" {
+		why := p.uncounted(a, limits)
+		if fault := [2]string{a.Adapter.Name, why}; why != "" && !told[fault] {
+			told[fault] = true
 			faults = append(faults, fmt.Errorf("role %s: %s reports no %s", a.Role, a.Adapter.Name, why))
 		}
 	}
