@@ -135,6 +135,14 @@ type Ask struct {
 	grant *grant.Grant
 }
 
+// Explain says in plain words what the ask allows, if it is for a grant.
+func (a Ask) Explain() []string {
+	if a.grant == nil {
+		return nil
+	}
+	return a.grant.Explain()
+}
+
 // asks lists what a module's flows ask for. Hidden flows count too, since the others can call them.
 func asks(module *interp.Module) (all []Ask) {
 	for _, f := range module.Flows {

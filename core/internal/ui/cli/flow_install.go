@@ -111,7 +111,7 @@ func changeReport(change flowverse.Change) string {
 	}
 	var asks table
 	for _, ask := range change.Asks {
-		asks.add(ask.Flow, ask.Kind, ask.Name, ask.Text)
+		addAsk(&asks, ask, "")
 	}
 	return title + section("It asks for", asks.String()) + section("This is wider than in "+change.From, widerTable(change))
 }
@@ -120,10 +120,18 @@ func widerTable(change flowverse.Change) string {
 	var wider table
 	for _, ask := range change.Asks {
 		if ask.Wider {
-			wider.add(ask.Flow, ask.Kind, ask.Name, ask.Text, "(before: "+cmp.Or(ask.Was, "not asked")+")")
+			addAsk(&wider, ask, "(before: "+cmp.Or(ask.Was, "not asked")+")")
 		}
 	}
 	return wider.String()
+}
+
+// addAsk lists an ask as the flow declares it, and below that in plain words.
+func addAsk(to *table, ask flowverse.Ask, remark string) {
+	to.add(ask.Flow, ask.Kind, ask.Name, ask.Text, remark)
+	for _, sentence := range ask.Explain() {
+		to.add("", "", "", sentence)
+	}
 }
 
 func (a *app) flowUninstall(c *cli.Context) error {

@@ -194,7 +194,7 @@ func describeAsks(changes []flowverse.Change, onlyWider bool) string {
 		var asks facts
 		for _, ask := range change.Asks {
 			if ask.Wider || !onlyWider {
-				asks.add(ask.Kind+" "+ask.Name, ask.Text)
+				asks.add(ask.Kind+" "+ask.Name, cmp.Or(strings.Join(ask.Explain(), " "), ask.Text))
 			}
 		}
 		text := " asks for:\n" + cmp.Or(asks.String(), "nothing")
