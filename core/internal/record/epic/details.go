@@ -129,7 +129,12 @@ func (s Summary) Shares() []event.Share {
 	if s.Usage != nil {
 		return s.Usage.Shares
 	}
-	var shares []event.Share
+	return slices.Clone(bookedShares.of(filepath.Join(s.Dir, SpendFile), s.sumBookings))
+}
+
+var bookedShares memo[[]event.Share]
+
+func (s Summary) sumBookings() (shares []event.Share) {
 	for _, b := range s.Bookings() {
 		shares = event.AddShares(shares, b.Shares)
 	}

@@ -38,12 +38,12 @@ func addCosts(a, b *float64) *float64 {
 	return new(*a + *b)
 }
 
-// Spent returns what this epic alone has spent. For one without an end, that takes a reading of all its events.
+// Spent returns what this epic alone has spent. For one without an end, the first call reads all its events.
 func (s Summary) Spent() Total {
 	if u := s.Usage; u != nil {
 		return TotalOf(event.Usage{Cost: u.Cost, Output: u.OutputTokens, Shares: u.Shares}, u.Seconds)
 	}
-	t := TotalOf(s.BookedUsage(), s.busySeconds())
+	t := TotalOf(s.BookedUsage(), busyTimes.of(EventsPath(s.Dir), s.busySeconds))
 	t.Partial = t.Partial || s.State != Running
 	return t
 }
@@ -58,6 +58,8 @@ func (s Summary) BookedUsage() (usage event.Usage) {
 	}
 	return usage
 }
+
+var busyTimes memo[float64]
 
 // busySeconds returns the time up to the epic's last event, less the silences that followed a question or a notice of a wait.
 func (s Summary) busySeconds() float64 {
