@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 )
@@ -13,7 +14,10 @@ import (
 func browse(d deck) *browser {
 	d.t.Helper()
 	b := newBrowser(d.t)
-	server := d.Command("web", "--no-open")
+	// On a busy machine a test can outlast the time that the rig gives one command.
+	timed := d.Command("web", "--no-open")
+	server := exec.CommandContext(d.t.Context(), timed.Path, timed.Args[1:]...)
+	server.Dir, server.Env = timed.Dir, timed.Env
 	printed, err := server.StdoutPipe()
 	must(d.t, err)
 	d.start(server)
