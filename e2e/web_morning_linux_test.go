@@ -134,6 +134,11 @@ func (m morning) followsAFanOut() {
 		b.until(`document.querySelector(".composer textarea").value == ""`)
 	}
 	b.click(".tabs button", "Board")
+	for _, name := range fannedOut {
+		if name != "app/billing.py" {
+			b.sees("[data-item='"+name+"']", "landed")
+		}
+	}
 	b.sees(".progress", "20 of 20 1 failed")
 	b.until(`document.querySelectorAll(".result tbody tr").length == 20`)
 	b.sees(".run-figures", "19 files +19 −19")
