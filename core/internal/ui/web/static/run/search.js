@@ -22,6 +22,14 @@ export function hits(route, signal) {
   const [list, foot] = [h("div"), h("div", { class: "hits-foot muted" })];
   let searching = new AbortController();
   let timer = 0;
+  const seen = new Set();
+
+  /** A turn's answer repeats its last message, and one hit is enough for both. @param {import("./types.js").Hit} hit */
+  const add = (hit) => {
+    const key = JSON.stringify([hit.run, hit.step || hit.offset, hit.before, hit.match, hit.after]);
+    if (!seen.has(key)) list.append(hitView(hit, route === "search"));
+    seen.add(key);
+  };
 
   /** A page can be empty although there is more to search. @param {Record<string, string>} query @param {string} cursor @param {AbortSignal} mine */
   const page = async (query, cursor, mine) => {
@@ -30,7 +38,7 @@ export function hits(route, signal) {
     try {
       do {
         const found = await get(route, { ...query, cursor, limit: PAGE }, mine);
-        for (const hit of found.hits ?? []) list.append(hitView(hit, route === "search"));
+        for (const hit of found.hits ?? []) add(hit);
         cursor = found.cursor;
       } while (cursor && list.children.length < wanted);
     } catch (error) {
@@ -49,6 +57,7 @@ export function hits(route, signal) {
       const short = query.q.trim().length < SHORTEST;
       clearTimeout(timer);
       fill(list);
+      seen.clear();
       fill(foot, short ? "Type two letters or more." : "Searching…");
       if (!short) timer = setTimeout(() => page(query, "", mine), PAUSE);
     },

@@ -29,7 +29,7 @@
 /** @typedef {{count: {total: number, done: number, failed: number, running: number, seconds_left: number | null}, items: Item[] | null, more?: number}} Board */
 
 /**
- * @typedef {{run: string, flow: string, task: string, offset: number, at: number | string, kind: string, agent: string, item: string,
+ * @typedef {{run: string, flow: string, task: string, offset: number, at: number | string, kind: string, agent: string, item: string, step: number,
  *   before: string, match: string, after: string}} Hit
  */
 
