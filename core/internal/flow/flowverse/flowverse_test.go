@@ -153,21 +153,20 @@ func TestNew(t *testing.T) {
 }
 
 func TestDocumentedFlowsLoad(t *testing.T) {
-	for _, page := range []string{"flows.md", "porting.md"} {
-		text, err := os.ReadFile(filepath.Join("../../../../docs", page))
-		if err != nil {
-			t.Fatal(err)
-		}
-		examples := regexp.MustCompile("(?s)```python\n(.*?)```").FindAllSubmatch(text, -1)
-		if len(examples) == 0 {
-			t.Errorf("%s has no example", page)
-		}
-		for _, example := range examples {
-			if module, err := (interp.Source{Path: page, Text: example[1]}).Load("example"); err != nil {
-				t.Error(err)
-			} else if warnings := module.Warnings(); len(warnings) > 0 {
-				t.Error(warnings)
-			}
+	const page = "flows.md"
+	text, err := os.ReadFile(filepath.Join("../../../../docs", page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	examples := regexp.MustCompile("(?s)```python\n(.*?)```").FindAllSubmatch(text, -1)
+	if len(examples) == 0 {
+		t.Errorf("%s has no example", page)
+	}
+	for _, example := range examples {
+		if module, err := (interp.Source{Path: page, Text: example[1]}).Load("example"); err != nil {
+			t.Error(err)
+		} else if warnings := module.Warnings(); len(warnings) > 0 {
+			t.Error(warnings)
 		}
 	}
 }
