@@ -221,7 +221,7 @@ def main(ctx):
     ends = [ctx.workspace.exec(command) for command in ctx.params.commands]
     turn = ctx.agents.worker.turn("RUN<<env -i PATH=$PATH HOME=$TMPDIR hmz exec -f chat -a scripted hello 2>&1>>").text
     calls = [str(attempt(call, ref).error) for ref in ctx.params.refs]
-    calls.append(str(attempt(ctx.workspace.branch().drop, "other", ctx.workspace.exec("git rev-parse HEAD").stdout.strip()).error))
+    calls.append(str(attempt(ctx.workspace.branch().drop, "hmz/plan/other", ctx.workspace.exec("git rev-parse HEAD").stdout.strip()).error))
     return ["%d %s%s" % (end.status, end.stdout, end.stderr) for end in ends] + [turn] + calls
 
 flow(main, agents = {"worker": agent()}, params = {"commands": param.list(), "refs": param.list([]), "path": param.string("")})
@@ -255,7 +255,7 @@ func TestMCPRunStaysInItsLimits(t *testing.T) {
 	}})
 	run := c.start(`{"flow":"try","agents":["scripted"],"budget":{"duration":"5m"},"params":` + string(params) + `}`)
 	c.call(false, "run_status", `{`+run+`,"wait":50}`, "state: done",
-		`value: \["2 [^"]*no run can be started[^"]*", ?"2 [^"]*part of an hmz run[^"]*", ?"1 cat[^"]*", ?"128 .*no run can be started.*asks for .*read=~/notes.txt.*cannot make or delete`)
+		`value: \["2 [^"]*no run can be started[^"]*", ?"2 [^"]*part of an hmz run[^"]*", ?"1 cat[^"]*", ?"128 .*no run can be started.*asks for .*read=~/notes.txt.*cannot delete`)
 
 	// hmz's own git is held to the run's branches too.
 	c.Write(".hmz/flows/moves.star", movingFlow)

@@ -257,6 +257,17 @@ func (s Summary) HowToMove(workspace string) string {
 		s.Name, old, workspace, link, s.Name)
 }
 
+// LastActive returns when the run ended. For one that has not, or that was killed, it is when its last event was written.
+func (s Summary) LastActive() time.Time {
+	if !s.EndedAt.IsZero() {
+		return s.EndedAt
+	}
+	if info, err := os.Stat(filepath.Join(s.Dir, eventsFile)); err == nil {
+		return info.ModTime()
+	}
+	return s.BeganAt
+}
+
 // EarlierDir returns the folder of the epic that s picked up, or "".
 func (s Summary) EarlierDir() string {
 	if s.Began.PickedUp == "" {

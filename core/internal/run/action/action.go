@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"hmz.local/core/internal/env/forge/safegit"
@@ -22,7 +20,7 @@ import (
 // Resume starts a resume of an epic with the params that change, the budget's too. It refuses one that would end
 // at once, and says what to raise.
 func Resume(ctx context.Context, workspace string, of epic.Summary, params map[string]string) (epic.Summary, error) {
-	return daemon.Start(ctx, plan.Request{Workspace: workspace, Params: typed(params), Resume: &plan.Resume{Epic: of.Name}, UsefulOnly: true})
+	return daemon.Start(ctx, plan.Request{Workspace: workspace, Values: params, Resume: &plan.Resume{Epic: of.Name}, UsefulOnly: true})
 }
 
 // Continue starts the flow of a run again on a new task, where the run's last epic left off.
@@ -31,15 +29,7 @@ func Continue(ctx context.Context, workspace string, of epic.Summary, task strin
 		return epic.Summary{}, errors.New("say what more the run is to do; to finish a run that was cut off, resume it")
 	}
 	last := of.ResumeHeads().Last()
-	return daemon.Start(ctx, plan.Request{Workspace: workspace, Task: task, Params: typed(params), Continue: &plan.Continue{Epic: last.Name}})
-}
-
-// typed spells params as -p takes them.
-func typed(params map[string]string) (texts []string) {
-	for _, name := range slices.Sorted(maps.Keys(params)) {
-		texts = append(texts, name+"="+params[name])
-	}
-	return texts
+	return daemon.Start(ctx, plan.Request{Workspace: workspace, Task: task, Values: params, Continue: &plan.Continue{Epic: last.Name}})
 }
 
 // Undo takes a run back, or brings back one that has been undone.

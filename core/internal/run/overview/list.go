@@ -1,7 +1,6 @@
 package overview
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -64,10 +63,10 @@ func Attention(ctx context.Context, q epic.Query, now time.Time) ([]Run, error) 
 	}
 	seen := 0
 	for run := range all {
-		if seen++; seen > attentionMost || now.Sub(cmp.Or(run.Last().EndedAt, run.Last().BeganAt)) > attentionSpan {
+		if seen++; seen > attentionMost {
 			break
 		}
-		if needsOf(run) != "" {
+		if needsOf(run) != "" && now.Sub(run.Last().LastActive()) <= attentionSpan {
 			runs = append(runs, run)
 		}
 	}

@@ -204,9 +204,12 @@ func (p *Plan) CheckLanding(step effect.Effect) error {
 			return denied(forbidden("land commits on %.200q, which is not its branch", ref))
 		}
 	case *effect.Keep:
+		if e.Drop { // it may hold the only copy of another run's work
+			return denied(forbidden("delete the branch %.200q", e.Name))
+		}
 		// The branches that hmz names for whole runs lie directly under hmz/.
 		if rest, isHmzs := strings.CutPrefix(e.Name, "hmz/"); !isHmzs || !strings.Contains(rest, "/") {
-			return denied(forbidden("make or delete the branch %.200q; name it hmz/FLOW/NAME", e.Name))
+			return denied(forbidden("make the branch %.200q; name it hmz/FLOW/NAME", e.Name))
 		}
 	}
 	return nil
