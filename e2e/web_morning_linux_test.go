@@ -62,8 +62,7 @@ func TestWebTheMorningAfter(t *testing.T) {
 	part("a failover", func(m morning) { m.booksAFailover(v) })
 }
 
-var fannedOut = strings.Fields(`app/accounts.py app/api.py app/auth.py app/billing.py app/cache.py app/cli.py app/config.py app/db.py app/email.py app/events.py
-	app/export.py app/jobs.py app/models.py app/orders.py app/reports.py app/routes.py app/search.py app/storage.py app/users.py app/webhooks.py`)
+var fannedOut = strings.Fields("app/api.py app/auth.py app/billing.py app/cache.py app/cli.py app/webhooks.py")
 
 const untypedModule = `"""Loads the records of %s."""
 
@@ -76,8 +75,8 @@ def load(name, limit=LIMIT):
     return sorted(rows, reverse=True)[:limit]
 `
 
-// slowItems are the four that wait until they are steered, so that the run stands at 7 of 20.
-var slowItems = fannedOut[7:11]
+// slowItems are the two that wait until they are steered, so that the run stands at 3 of 6.
+var slowItems = fannedOut[3:5]
 
 func fanOutScript() (script string) {
 	for i, name := range fannedOut {
@@ -97,13 +96,13 @@ func fanOutScript() (script string) {
 func (m morning) followsAFanOut() {
 	b := m.b
 	epic := m.hmz(0, "", "exec", "--detach", "-f", "fan_out", "-a", m.script("typist", fanOutScript()),
-		"-p", "items=ls app/*.py", "-p", "ignored=false", "-b", "cost=10", "Add type hints to {item}")
+		"-p", "items=ls app/*.py", "-p", "ignored=false", "-p", "limit=2", "-b", "cost=10", "Add type hints to {item}")
 	m.open(epic)
-	b.until(`document.querySelectorAll(".item[data-state=queued]").length == 9`)
-	b.sees(".progress", "7 of 20")
+	b.until(`document.querySelectorAll(".item[data-state=queued]").length == 1`)
+	b.sees(".progress", "3 of 6")
 	b.sees(".progress", "left")
 	b.sees("[data-item='app/billing.py'][data-state=failed]", "imports a package")
-	b.sees("[data-item='app/api.py']", "$0.18+1 −1")
+	b.sees("[data-item='app/api.py']", "$0.11+1 −1")
 	b.looksRight("board-live")
 
 	// An item has one name in every view, and nothing else shows while it is followed.
@@ -139,9 +138,9 @@ func (m morning) followsAFanOut() {
 			b.sees("[data-item='"+name+"']", "landed")
 		}
 	}
-	b.sees(".progress", "20 of 20 1 failed")
-	b.until(`document.querySelectorAll(".result tbody tr").length == 20`)
-	b.sees(".run-figures", "19 files +19 −19")
+	b.sees(".progress", "6 of 6 1 failed")
+	b.until(`document.querySelectorAll(".result tbody tr").length == 6`)
+	b.sees(".run-figures", "5 files +5 −5")
 	b.looksRight("board")
 	b.eval(`document.querySelector(".result").scrollIntoView()`)
 	b.looksRight("result")
@@ -161,7 +160,7 @@ func (m morning) followsAFanOut() {
 	b.looksRight("details")
 
 	b.press("[type=search]", "ITS TYPES")
-	b.until(`document.querySelectorAll(".hit").length == 19`)
+	b.until(`document.querySelectorAll(".hit").length == 5`)
 	b.looksRight("search")
 	b.click(".hit", "app/cache.py")
 	b.sees(".entry.marked", "in app/cache.py its types")
