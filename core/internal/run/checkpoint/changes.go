@@ -23,7 +23,8 @@ type Changes struct {
 	// Caveats say where the checkpoints may not match what the run did.
 	Caveats []string `json:"caveats"`
 
-	before, after *node
+	// before and after differ by the run's changes alone. end is the workspace as the run left it.
+	before, after, end *node
 }
 
 // A File is one that a run changed.
@@ -54,23 +55,25 @@ func (h *history) changes(ctx context.Context) (c *Changes, err error) {
 	runs, undone := h.runs()
 	last := runs[len(runs)-1]
 	c = &Changes{Undone: undone, Files: []File{}, Caveats: h.caveats}
-	if c.after, err = h.endOf(ctx, last); err != nil {
+	if c.end, err = h.endOf(ctx, last); err != nil {
 		return nil, err
 	}
 	c.before = last.Before.root()
-	m := &merger{trees: h.trees, ctx: ctx, location: h.location, forcing: true}
+	c.after = c.end
+	mixed := map[string]bool{}
 	for _, run := range slices.Backward(runs[:len(runs)-1]) {
 		if run.open {
 			continue // its processes have outlived the start of its resume
 		}
-		if c.before, err = m.run(run.After.root(), c.before, run.Before.root()); err != nil {
+		if err := h.addEarlier(ctx, c, run, mixed); err != nil {
 			return nil, err
 		}
 	}
 	c.Branch, c.Base = h.checkedOut(runs[0].Before.root())
 	c.EndBranch, c.EndCommit = h.checkedOut(c.after)
 	h.describeBranch(ctx, c)
-	before, after := h.viewer(h.location, c.before), h.viewer(h.location, c.after)
+	before, after := h.viewer(h.location, c.before), h.viewer(h.location, c.end)
+	var shared []string
 	h.compare(workName, h.at(c.before, workName), h.at(c.after, workName), func(name string, was, now *node) {
 		if inGit(name) || (was == nil || was.is(pipe)) && (now == nil || now.is(pipe)) {
 			return
@@ -82,10 +85,16 @@ func (h *history) changes(ctx context.Context) (c *Changes, err error) {
 			f.Path = h.location.named(name, was)
 			f.Status = "deleted"
 		}
+		if mixed[name] && now != nil {
+			shared = append(shared, f.Path)
+		}
 		name = h.location.shown(name)
 		f.Ignored = (was == nil || before.at(name).hidden()) && (now == nil || after.at(name).hidden())
 		c.Files = append(c.Files, f)
 	})
+	if len(shared) > 0 {
+		c.Caveats = append(c.Caveats, "these files have both the run's changes and yours from before a resume, which hmz cannot separate: "+Few(shared))
+	}
 	for _, name := range changedFolders(runs...) {
 		if !slices.ContainsFunc(c.Files, func(f File) bool { return f.Path == name }) { // a resume may have deleted it
 			c.Files = append(c.Files, File{Path: name, Status: "modified", Ignored: before.at(path.Clean(name)).hidden(), Omitted: true})
@@ -96,6 +105,31 @@ func (h *history) changes(ctx context.Context) (c *Changes, err error) {
 		return nil, h.fault
 	}
 	return c, nil
+}
+
+// addEarlier extends c by the run that came before it. The user's edits between the two go on both sides of c, or
+// on neither if they build on that run's work. It notes in mixed the paths for which both ways fail.
+func (h *history) addEarlier(ctx context.Context, c *Changes, run *span, mixed map[string]bool) (err error) {
+	m := &merger{trees: h.trees, ctx: ctx, location: h.location, forcing: true}
+	edited := c.before
+	if c.before, err = m.run(run.After.root(), edited, run.Before.root()); err != nil || len(m.forced) == 0 {
+		return err
+	}
+	unedited := edited
+	for _, t := range m.forced {
+		if !h.at(c.after, t.path).omitted() {
+			unedited = h.with(unedited, t.path, t.base)
+		}
+	}
+	m.forced = nil
+	if c.after, err = m.run(edited, c.after, unedited); err != nil {
+		return err
+	}
+	for _, t := range m.forced {
+		c.after = h.with(c.after, t.path, t.ours)
+		mixed[t.path] = true
+	}
+	return nil
 }
 
 // endOf returns the tree of a run's end. For a live run it scans the workspace, and notes the changed folders in run.

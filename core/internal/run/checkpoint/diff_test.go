@@ -73,6 +73,26 @@ func TestTheUsersEditsBetweenResumesAreNotTheRuns(t *testing.T) {
 	s.expect("grep -h '[a-z]' a b later; test ! -e new", "user\nuser\nlater")
 }
 
+func TestTheUsersEditsOfTheRunsOwnLines(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, project)
+	s.run("seq 9 | tee new apart >close; edit a 1 first; edit b 1 first; echo A=1 >src/.gitignore")
+	s.sh("echo MINE | tee -a new apart >>close; edit a 1 MINE; rm b; echo hidden >>src/.gitignore")
+	s.resume("edit apart 1 second; echo second >>close; echo x >src/hidden")
+	s.sh("edit new 1 MINE")
+	s.resume("edit new 5 third")
+	s.expectChanges("modified a", "added apart", "modified b", "added close", "added new", "added src/.gitignore", "added src/hidden ignored")
+	d := s.diff()
+	for line, want := range map[string]int{"MINE": 1, "+first": 2, "+second": 2, "+third": 1} {
+		if strings.Count(d.Patch, line) != want {
+			t.Errorf("want %s %d times in\n%s", line, want, d.Patch)
+		}
+	}
+	if len(d.Caveats) != 1 || !strings.HasSuffix(d.Caveats[0], "cannot separate: close") {
+		t.Errorf("the caveats are %q", d.Caveats)
+	}
+}
+
 func TestAKilledRunEndsWhenTheNextBegins(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, project)

@@ -26,6 +26,7 @@ type merger struct {
 	resuming bool
 	// forcing takes theirs at a conflict, and leaves git's folders alone. It is for a diff.
 	forcing bool
+	forced  []versions // the conflicts at which it has done so
 
 	present   *viewer  // of ours
 	files     *scratch // for merging files; nil until it is needed
@@ -180,6 +181,7 @@ func (m *merger) lines(base, ours, theirs []byte) (merged []byte, clean bool) {
 func (m *merger) conflict(t versions) *node {
 	switch {
 	case m.forcing:
+		m.forced = append(m.forced, t)
 		return t.theirs
 	case m.isByproduct(t):
 		return m.leave(t)

@@ -229,7 +229,7 @@ func (h *history) masker(c *Changes) (secret.Masker, error) {
 	for _, e := range h.epics {
 		journal.LearnSecrets(masker, e)
 	}
-	for _, root := range []*node{c.before, c.after} {
+	for _, root := range []*node{c.before, c.after, c.end} {
 		h.walk("", h.at(root, workName), func(name string, n *node) {
 			if n.is(file) && secret.IsDotenv(name) {
 				masker.LearnDotenv(h.smallText(n))
