@@ -144,7 +144,22 @@ func TestFanOut(t *testing.T) {
 		"git status --porcelain": usersWork,
 		"cat NEWS *.src":         "a\nb\nfixed\nfixed\nTODO\n",
 		"git show $(git branch --list 'hmz/fan_out/*'):hard.src": "TODO, half done\n",
+		"test ! -e ~/.hmz/salvage || find ~/.hmz/salvage":        "",
 	})
+}
+
+func TestWorkThatAMergeDropsIsSaved(t *testing.T) {
+	t.Parallel()
+	s := newSample(t, map[string]string{"NEWS": ""})
+	worker := s.agent("worker", `
+- when: "Resolve the conflicts in: NEWS"
+  write: {NEWS: "a\n"}
+- when: Fix a
+  write: {NEWS: "a\n"}
+- write: {NEWS: "b\n"}
+`)
+	s.exec(0, []string{"nothing to change", "may exist nowhere else"}, "-f", "fan_out", "-a", worker, "-p", "items=echo a; echo b", "Fix {item}.")
+	s.expect(map[string]string{"git show $(git bundle unbundle ~/.hmz/salvage/*/*/*.bundle | cut -d' ' -f1):NEWS": "b\n"})
 }
 
 func TestBestOf(t *testing.T) {

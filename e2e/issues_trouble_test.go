@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -140,5 +141,9 @@ func TestIssuesKeepWorkThatCannotBePushed(t *testing.T) {
 	b.run(resume, nil, nil).want(t, 0, "ready")
 	if theirs, work := b.content("hmz/issue-1", "theirs.txt"), b.content("hmz/issue-1", "work.txt"); theirs != "theirs" || work != "first\nsecond" {
 		t.Errorf("the branch has %q and %q, want the person's commit and then the agent's", theirs, work)
+	}
+	home := cmp.Or(b.p.Getenv("HUMANIZE_HOME"), filepath.Join(b.p.Home, ".hmz"))
+	if saved, _ := filepath.Glob(filepath.Join(home, "salvage", "*", "*", "*")); len(saved) > 0 {
+		t.Errorf("work that was pushed or kept was saved again: %q", saved)
 	}
 }

@@ -92,6 +92,12 @@ func (r *Repo) AllChanges(ctx context.Context, before, after string) ([]Change, 
 	return parseChanges(items), err
 }
 
+// ChangesIn returns what each of some commits changed in its parent. They are given by their full IDs.
+func (r *Repo) ChangesIn(ctx context.Context, commits []string) ([]Change, error) {
+	items, err := r.WithInput(commits, "\n").List(ctx, "diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", "--stdin")
+	return parseChanges(items), err
+}
+
 // Amended returns tree with some entries replaced.
 func (r *Repo) Amended(ctx context.Context, tree string, entries map[string]Entry) (result string, err error) {
 	if len(entries) == 0 {

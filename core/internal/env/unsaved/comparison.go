@@ -31,6 +31,9 @@ type comparison struct {
 
 	changed []string // what git's status lists, deletions too
 	others  []string // the files that git's status passes over, such as ignored ones
+
+	committed func() map[string][]git.Entry // what [Commits.Safe] wrote; its first call may start git
+	owed      []string                      // commits to save, though no ref names them
 }
 
 func compare(r, origin *git.Repo) (c *comparison, err error) {
@@ -134,13 +137,21 @@ func (c *comparison) differences(ctx context.Context) (files, deleted []string, 
 		switch {
 		case ctx.Err() != nil:
 			return nil, nil, context.Cause(ctx)
-		case isHere && (!isThere || !c.isSaved(our, their)):
+		case isHere && isThere && c.isSaved(our, their):
+		case !isHere && (!isChange || !isThere && c.origin != nil):
+		case isChange && !hasOwnMode(our, their) && c.isAmong(our, c.committed()[name]):
+		case isHere:
 			files = append(files, name)
-		case !isHere && isChange && (isThere || c.origin == nil):
+		default:
 			deleted = append(deleted, name)
 		}
 	}
 	return files, deleted, nil
+}
+
+// hasOwnMode reports whether the copy's file has permissions that neither a commit nor the origin's file can give back.
+func hasOwnMode(our, their bundle.Entry) bool {
+	return our.Type == tar.TypeReg && our.Mode != their.Mode && environment.IsUnusualMode(our.Mode)
 }
 
 // isSaved reports whether the copy's file can go without loss. That is so if the origin has the same file. It is

@@ -25,7 +25,7 @@ const bundleRefs = "refs/worktree/hmz/salvage/"
 
 // Save saves what would be lost with the copy at e.Dir. It does so in a new folder inside into, on this machine,
 // and makes none if nothing would be lost. origin is what the copy was made from, or nil.
-func Save(ctx context.Context, e *environment.Environment, origin *environment.Environment, into string) (err error) {
+func Save(ctx context.Context, e *environment.Environment, origin *environment.Environment, commits Commits, into string) (err error) {
 	// Without an origin, or with a .git that an agent has broken, the copy is saved as plain files.
 	r := git.Plain(e)
 	var theirs *git.Repo
@@ -37,7 +37,7 @@ func Save(ctx context.Context, e *environment.Environment, origin *environment.E
 			return err
 		}
 	}
-	left, err := findRemainder(ctx, r, theirs, nil)
+	left, err := findRemainder(ctx, r, theirs, nil, commits)
 	if err != nil || left.describe() == "" {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
@@ -30,6 +31,7 @@ type history struct {
 	name   string   // of a nested repository, or "."
 	tips   []string // commits that exist nowhere else
 	known  []string // commits that exist elsewhere too, and that a bundle can leave out
+	owed   []string // commits that count as the copy's, though no ref names them
 	staged string   // a path of which the index has a version that no file has, or ""
 }
 
@@ -46,13 +48,13 @@ func InCopy(ctx context.Context, e *environment.Environment, nested []string) (s
 	if locked, _ := e.Has(r.GitDir, "locked"); locked {
 		return "it is locked by `git worktree lock`", nil
 	}
-	left, err := findRemainder(ctx, r, originOf(ctx, r), nested)
+	left, err := findRemainder(ctx, r, originOf(ctx, r), nested, Commits{})
 	return left.describe(), err
 }
 
 // InScratch is [InCopy] for a scratch folder.
 func InScratch(ctx context.Context, e *environment.Environment) (string, error) {
-	left, err := findRemainder(ctx, git.Plain(e), nil, nil)
+	left, err := findRemainder(ctx, git.Plain(e), nil, nil, Commits{})
 	if len(left.files) == 0 {
 		return "", err
 	}
@@ -79,12 +81,14 @@ func (left remainder) describe() string {
 
 // findRemainder compares the copy r with origin, which may be nil. Either may be a plain folder,
 // with no git folder. nested names repositories inside r, beside those that git lists.
-func findRemainder(ctx context.Context, r *git.Repo, origin *git.Repo, nested []string) (left remainder, err error) {
+func findRemainder(ctx context.Context, r *git.Repo, origin *git.Repo, nested []string, commits Commits) (left remainder, err error) {
 	c, err := compare(r, origin)
 	if err != nil {
 		return left, err
 	}
 	defer c.close()
+	c.committed = sync.OnceValue(func() map[string][]git.Entry { return versionsIn(ctx, r, commits.Safe) })
+	c.owed = c.notInFiles(ctx, r, commits.Owed)
 	if r.GitDir == "" {
 		err = c.addFolder(".")
 		c.others = slices.DeleteFunc(c.others, func(name string) bool { return name == ".git" }) // a worktree's pointer
@@ -110,7 +114,9 @@ func inspectAll(ctx context.Context, r *git.Repo, c *comparison, origin *git.Rep
 		seen[name] = true
 		h := history{r: r, name: name}
 		theirs := origin
-		if name != "." {
+		if name == "." {
+			h.owed = c.owed
+		} else {
 			h.r = nestedIn(ctx, r, name)
 			theirs = nestedIn(ctx, origin, name)
 		}
@@ -239,6 +245,7 @@ func (h *history) findCommits(ctx context.Context, origin *git.Repo) error {
 		heldRefs = append([]string{"main-worktree/HEAD"}, git.SharedRefs...)
 	}
 	own, err := listTips(ctx, h.r, ownLog, ownRefs...)
+	own = append(own, h.owed...)
 	if origin == nil || len(own) == 0 || err != nil {
 		h.tips = own
 		return err

@@ -63,6 +63,17 @@ func TestAnIgnoredFileThatTheUserHasSinceChangedOrDeleted(t *testing.T) {
 	envtest.Expect(t, e, "ls "+envtest.SaveUnsaved(t, copy, e)+"/files", "deleted.db\n")
 }
 
+func TestWhatASafeCommitHasIsNotSaved(t *testing.T) {
+	e := envtest.Repo(t, "echo out > .gitignore; touch a gone later; commit")
+	copy := envtest.Worktree(t, e)
+	commit := envtest.Run(t, copy, `echo 1 | tee a new edited private runnable > out; ln -s a link; rm gone
+		git add -A; git -c user.name=t -c user.email=t@localhost commit-tree -m work -p HEAD $(git write-tree); git reset -q
+		echo 2 > edited; chmod 600 private; chmod +x runnable; rm later`)
+	into := t.TempDir() + "/salvage/run"
+	envtest.Check(t, unsaved.Save(t.Context(), copy, e, unsaved.Commits{Safe: strings.Fields(commit)}, into))
+	envtest.Expect(t, e, "cd "+into+`/*; ls files; grep '^"' README`, "edited\nout\nprivate\nrunnable\n\"later\"\n")
+}
+
 func TestAScratchFolderIsSavedAsFiles(t *testing.T) {
 	e := envtest.Repo(t, "")
 	scratch, err := workcopy.Scratch(t.Context(), e, e.StorePath(environment.Scratches, "s"))

@@ -57,11 +57,14 @@ func (t *Table) Derive(ctx context.Context, step effect.Step, e *effect.Derive, 
 
 // Recall follows a replayed step in the table, and touches no file.
 func (t *Table) Recall(step effect.Step) {
+	t.FollowCommits(step)
 	switch e := step.Effect.(type) {
 	case *effect.Derive:
 		t.add(step, e)
 	case *effect.Remove:
-		t.forgetAll(t.entry(e.Env).folder)
+		f := t.entry(e.Env).folder
+		t.handOver(f, e.Discard)
+		t.forgetAll(f)
 	case *effect.Leave:
 		if e.How == event.HowDone {
 			t.forgetAll(t.unneededAfter(step.Call)...)
@@ -241,7 +244,7 @@ func (t *Table) copyInto(ctx context.Context, host, source *environment.Environm
 		if err != nil {
 			return nil, "", err
 		}
-		if err := unsaved.Save(ctx, host.In(root, root), source, into); err != nil {
+		if err := unsaved.Save(ctx, host.In(root, root), source, unsaved.Commits{}, into); err != nil {
 			return nil, "", err
 		}
 	}
@@ -345,8 +348,9 @@ func (t *Table) remove(ctx context.Context, f *folder, discard bool) (err error)
 	if f.removed {
 		return nil
 	}
-	if !discard {
-		if err := t.save(ctx, f); err != nil {
+	// A flow may discard a folder's own work, but not what another folder has left in its care.
+	if commits := t.handOver(f, discard); !discard || len(commits.Owed) > 0 {
+		if err := t.save(ctx, f, commits); err != nil {
 			return err
 		}
 	}
@@ -423,7 +427,7 @@ func (t *Table) savedFolder() (string, error) {
 }
 
 // save copies out the files and commits that only f has. f.mu is held.
-func (t *Table) save(ctx context.Context, f *folder) error {
+func (t *Table) save(ctx context.Context, f *folder, commits unsaved.Commits) error {
 	into, err := t.savedFolder()
 	if err != nil {
 		return err
@@ -440,7 +444,7 @@ func (t *Table) save(ctx context.Context, f *folder) error {
 		origin, err = origin.Under(f.parent.Grant).Reach(ctx)
 	}
 	if err == nil {
-		err = unsaved.Save(ctx, parent.In(f.root, f.root), origin, into)
+		err = unsaved.Save(ctx, parent.In(f.root, f.root), origin, commits, into)
 	}
 	if err != nil {
 		return fmt.Errorf("the %s %s stays, since hmz cannot save what only it has: %w; delete it yourself, or use remove(discard = True)", f.kind, f.root, err)

@@ -42,6 +42,8 @@ type Table struct {
 	branch    *branchcopy.Copy           // nil until it is open
 	entries   map[effect.Env]entry
 	folders   map[location]*folder // until they are removed
+	delivered map[string]bool      // the commits that the run has landed or published
+	kept      map[string]string    // the commits that it has kept, by branch
 }
 
 // An entry is an environment, and what it belongs to.
@@ -70,11 +72,12 @@ type folder struct {
 	root, kind string
 	parent     entry // what it was made in
 
-	// The table's mutex guards these four.
+	// The table's mutex guards these five.
 	source  entry           // what it is a copy of
 	calls   map[string]bool // the calls that have asked for it and not yet returned well
 	named   bool            // it has been made, under an ID of the flow's choice
 	lasting bool            // it outlasts its calls and the run, since a resume of a flow with state may ask for it again
+	work    work
 
 	mu      sync.Mutex // held while it is made or removed; guards the rest
 	lock    io.Closer  // keeps other runs out; nil until this run has used it

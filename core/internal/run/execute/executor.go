@@ -72,6 +72,7 @@ func (x *executor) Do(ctx context.Context, step effect.Step) error {
 	logEnd(err)
 	switch {
 	case err == nil:
+		x.Envs.FollowCommits(step)
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)

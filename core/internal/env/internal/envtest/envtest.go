@@ -135,7 +135,7 @@ func TakeSnapshot(t *testing.T, e *environment.Environment) string {
 func SaveUnsaved(t *testing.T, copied, origin *environment.Environment) string {
 	t.Helper()
 	into := filepath.Join(t.TempDir(), unsaved.Folder, "run")
-	Check(t, unsaved.Save(t.Context(), copied, origin, into))
+	Check(t, unsaved.Save(t.Context(), copied, origin, unsaved.Commits{}, into))
 	saved, _ := os.ReadDir(into)
 	if len(saved) == 0 {
 		return ""
