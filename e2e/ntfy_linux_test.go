@@ -182,6 +182,11 @@ func TestNtfyCarriesQuestionsAndAnswers(t *testing.T) {
 		t.Fatalf("the question is %+v", first)
 	}
 	n.write("more") // it has no token
+	n.write(first.code() + " 9")
+	n.await("none of the options")
+	if strings.Contains(first.Message, "your answer") {
+		t.Errorf("the question invites other words: %s", first.Message)
+	}
 	n.tap(first, 0)
 
 	// A reply that is sent while the connection is down counts afterwards, and a used token does not.
@@ -193,7 +198,12 @@ func TestNtfyCarriesQuestionsAndAnswers(t *testing.T) {
 	n.write(strings.ToUpper(second.code()) + " my own words")
 	n.down.Store(false)
 
-	third := n.await("Third?")
+	n.await("Third?")
+	d.hmz(0, "", "epic", "answer", "green")
+	third := n.await("That will not do")
+	if !strings.HasPrefix(third.Message, "Third?") {
+		t.Errorf("asked again, the question is %q", third.Message)
+	}
 	d.hmz(0, "", "epic", "answer", "blue")
 	n.await(third.code() + " was answered elsewhere")
 	n.tap(third, 0)

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"strings"
 	"time"
 
 	"hmz.local/core/internal/config/budget"
@@ -89,8 +90,18 @@ type Ask struct {
 	Text    string        `json:"text"`
 	Options []string      `json:"options,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"` // 0 is none
+	// Complaint is the start of Text that says why the last reply was not taken, if the question is asked again.
+	Complaint string `json:"-"`
 
 	Result AskResult `json:"-"`
+}
+
+// Shown returns the text for a person. The question comes first, since a list or a notification may show only the start.
+func (a *Ask) Shown() string {
+	if a.Complaint == "" {
+		return a.Text
+	}
+	return strings.TrimSpace(strings.TrimPrefix(a.Text, a.Complaint) + "\n\n" + a.Complaint)
 }
 
 // Op implements [Effect].

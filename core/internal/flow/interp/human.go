@@ -30,17 +30,25 @@ func isAway(c invocation) (starlark.Value, error) {
 
 // A question is put to a person until they give a usable reply, or leave.
 type question struct {
-	text    string
-	options []string
-	timeout duration
+	text      string
+	complaint string // the start of text that says why it is asked again
+	options   []string
+	timeout   duration
+}
+
+// again returns the question as it is put after a reply that did not fit.
+func (q question) again(misfit error) question {
+	complaint := fmt.Sprintf("That will not do: %v.\n", misfit)
+	q.text = complaint + q.text
+	q.complaint = complaint + q.complaint
+	return q
 }
 
 // put asks the question, and returns what read makes of the reply, or nil if the person is away. If read returns an error, the
 // person sees it and is asked again.
 func (q question) put(c invocation, read func(reply string) (starlark.Value, error)) (starlark.Value, error) {
-	text := q.text
-	for {
-		ask := &effect.Ask{Text: text, Options: q.options, Timeout: q.timeout.Duration}
+	for asked := q; ; {
+		ask := &effect.Ask{Text: asked.text, Complaint: asked.complaint, Options: q.options, Timeout: q.timeout.Duration}
 		if err := perform(c, ask); err != nil || ask.Result.Away {
 			return nil, err
 		}
@@ -48,7 +56,7 @@ func (q question) put(c invocation, read func(reply string) (starlark.Value, err
 		if err == nil {
 			return value, nil
 		}
-		text = fmt.Sprintf("That will not do: %v.\n%s", err, q.text)
+		asked = q.again(err)
 	}
 }
 
@@ -150,7 +158,7 @@ func askForm(c invocation, intro question, shape *starlark.Dict) (starlark.Value
 		case away:
 			return nil, raise(failure.Away, "nobody is there to answer %q, and the schema's defaults do not suffice: %v", intro.text, misfit)
 		}
-		q.text = fmt.Sprintf("That will not do: %v.\n%s", misfit, intro.text)
+		q = intro.again(misfit)
 	}
 }
 
@@ -192,6 +200,7 @@ func fill(c invocation, intro question, fields []field) (answers *starlark.Dict,
 		if !away {
 			q := f.question(intro)
 			intro.text = ""
+			intro.complaint = ""
 			value, err = q.put(c, func(reply string) (starlark.Value, error) { return f.read(c, q, reply) })
 			if err != nil {
 				return nil, false, err
@@ -215,7 +224,7 @@ func fill(c invocation, intro question, fields []field) (answers *starlark.Dict,
 const skipped = starlark.Bytes("")
 
 func (f field) question(intro question) question {
-	q := question{text: f.name, timeout: intro.timeout}
+	q := question{text: f.name, complaint: intro.complaint, timeout: intro.timeout}
 	if f.Description != "" {
 		q.text += ": " + f.Description
 	}

@@ -73,7 +73,7 @@ func filledEffects() []effect.Effect {
 		&effect.Write{Env: "env", Path: "path", Content: text, Anywhere: true},
 		&effect.Fingerprint{Env: "env", Result: "sum"},
 		&effect.Patch{In: in, Path: "path", Edits: effect.Edits{{At: 1, Old: "<old>", New: binary}, {At: 9, Old: "a", New: "b"}}, Result: true},
-		&effect.Ask{Text: text, Options: []string{"yes", "no"}, Timeout: time.Second, Result: effect.AskResult{Text: "yes", Away: true}},
+		&effect.Ask{Text: text, Complaint: text, Options: []string{"yes", "no"}, Timeout: time.Second, Result: effect.AskResult{Text: "yes", Away: true}},
 		&effect.Sleep{For: time.Second},
 		&effect.Print{Text: text},
 		&effect.Enter{Flow: "module:flow", Task: text, Budget: limits},

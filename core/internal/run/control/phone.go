@@ -2,8 +2,12 @@ package control
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
+	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/phone"
 )
@@ -34,6 +38,7 @@ func (qs *Questions) askPhone(q *question) (withdraw func()) {
 		return func() {}
 	}
 	return qs.phone.Ask(q.shown, phone.Asker{
+		OnlyOptions: q.strict,
 		Answer:      func(reply phone.Reply) error { return qs.answerByPhone(q, reply) },
 		Unreachable: func() { qs.giveUpOnPhone(q) },
 	})
@@ -49,10 +54,35 @@ func (qs *Questions) answerByPhone(q *question, reply phone.Reply) error {
 		return errors.New("another front end has claimed this run's questions; answer there, or leave there and reply again")
 	case reply.Option > 0:
 		qs.settle(byPhone, q.options[reply.Option-1])
+	case q.strict:
+		// The flow would ask again, under a new token, and the buttons that the user has would be dead.
+		option, found := q.option(reply.Text)
+		if !found {
+			return fmt.Errorf("it is none of the options; the question is still open, so tap a button, or send the token and a number from 1 to %d", len(q.options))
+		}
+		qs.settle(byPhone, option)
 	default:
 		qs.settle(byPhone, q.spell(reply.Text))
 	}
 	return nil
+}
+
+// option returns the option that a reply names.
+func (q *question) option(reply string) (_ string, found bool) {
+	reply = q.spell(strings.TrimSpace(reply))
+	for _, spellings := range [][]string{q.options, q.shown.Options} {
+		if i := decl.IndexFold(spellings, reply); i >= 0 {
+			return q.options[i], true
+		}
+	}
+	yes, err := decl.ParseBool(reply)
+	switch {
+	case err != nil || !slices.Equal(q.options, []string{"yes", "no"}):
+		return "", false
+	case yes:
+		return "yes", true
+	}
+	return "no", true
 }
 
 // giveUpOnPhone has q find nobody there, if it waits only for the phone's sake.

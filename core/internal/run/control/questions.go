@@ -46,6 +46,7 @@ type Questions struct {
 type question struct {
 	shown   event.Event // masked
 	options []string    // not masked
+	strict  bool        // only an option will do
 	wake    func()      // has the asker look at the state again
 
 	answer, by  string
@@ -63,14 +64,18 @@ func NewQuestions(events *stream.Stream, request plan.Request) *Questions {
 	}
 }
 
-// Ask is Put for agents, which get "" if nobody is there.
+// Ask is Put for agents, which take any answer, and get "" if nobody is there.
 func (qs *Questions) Ask(ctx context.Context, asks event.Event, options []string) (string, error) {
-	answer, _, err := qs.Put(ctx, asks, options)
+	answer, _, err := qs.put(ctx, asks, options, false)
 	return answer, err
 }
 
-// Put emits a question, and waits for its answer or for the news that nobody is there.
+// Put emits a flow's question, and waits for its answer or for the news that nobody is there.
 func (qs *Questions) Put(ctx context.Context, asks event.Event, options []string) (answer string, away bool, err error) {
+	return qs.put(ctx, asks, options, len(options) > 0)
+}
+
+func (qs *Questions) put(ctx context.Context, asks event.Event, options []string, strict bool) (answer string, away bool, err error) {
 	select {
 	case qs.asking <- struct{}{}:
 		defer func() { <-qs.asking }()
@@ -78,7 +83,7 @@ func (qs *Questions) Put(ctx context.Context, asks event.Event, options []string
 		return "", false, context.Cause(ctx)
 	}
 	asks.Options = options
-	q := &question{shown: qs.stream.MaskEvent(asks), options: options, wake: func() {}}
+	q := &question{shown: qs.stream.MaskEvent(asks), options: options, strict: strict, wake: func() {}}
 	opened := qs.openUnlessAway(q) // before it is shown, so that whoever sees it can answer
 	qs.stream.Emit(q.shown)
 	if !opened {
@@ -113,7 +118,7 @@ func (qs *Questions) openUnlessAway(q *question) (opened bool) {
 		return false
 	}
 	qs.asked++
-	q.shown.Question = "q" + strconv.Itoa(qs.asked)
+	q.shown.Question = questionID(qs.asked)
 	qs.open = q
 	return true
 }
@@ -175,6 +180,8 @@ func (qs *Questions) Answer(by, id, text string) error {
 	defer qs.mu.Unlock()
 	q := qs.open
 	switch {
+	case id != "" && !qs.hasAsked(id):
+		return fmt.Errorf("the run has asked no question with the id %.40q; its status shows the id of the open one", id)
 	case id != "" && (q == nil || q.shown.Question != id):
 		return fmt.Errorf("question %.40s is not open: it was answered first by somebody else, or withdrawn", id)
 	case q == nil:
@@ -183,6 +190,14 @@ func (qs *Questions) Answer(by, id, text string) error {
 	qs.settle(by, q.spell(text))
 	return nil
 }
+
+// hasAsked reports whether a question has had that ID. qs.mu is held.
+func (qs *Questions) hasAsked(id string) bool {
+	n, _ := strconv.Atoi(strings.TrimPrefix(id, "q"))
+	return 1 <= n && n <= qs.asked && id == questionID(n)
+}
+
+func questionID(n int) string { return "q" + strconv.Itoa(n) }
 
 // spell returns the option that a number stands for, or else text.
 func (q *question) spell(text string) string {

@@ -221,7 +221,7 @@ func (x *executor) ask(ctx context.Context, item string, call *calls.Call, e *ef
 	}
 	defer call.Meter.Pause()()
 	defer x.Board.Wait(item)()
-	answer, away, err := x.Questions.Put(ctx, event.Event{At: time.Now(), Kind: event.Asks, Text: e.Text, Item: item}, e.Options)
+	answer, away, err := x.Questions.Put(ctx, event.Event{At: time.Now(), Kind: event.Asks, Text: e.Shown(), Item: item}, e.Options)
 	e.Result = effect.AskResult{Text: answer, Away: away}
 	return err
 }

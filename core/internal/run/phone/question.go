@@ -32,6 +32,8 @@ type Reply struct {
 
 // An Asker is the run's side of one open question.
 type Asker struct {
+	// OnlyOptions says that Answer takes no words of the user's own.
+	OnlyOptions bool
 	// Answer gives the run a reply. Its error is shown on the phone.
 	Answer func(Reply) error
 	// Unreachable says that the question cannot be sent, or that no reply can be heard. It may be called more than once.
@@ -126,7 +128,11 @@ func (q *question) message() message {
 	how := fmt.Sprintf("To answer, send %q and your answer to this topic.", q.code)
 	if len(list) > 0 {
 		paragraphs = append(paragraphs, strings.Join(list, "\n"))
-		how = fmt.Sprintf("To answer, tap a button, or send %q and a number or your answer to this topic.", q.code)
+		typed := "a number or your answer"
+		if q.asker.OnlyOptions {
+			typed = "a number"
+		}
+		how = fmt.Sprintf("To answer, tap a button, or send %q and %s to this topic.", q.code, typed)
 	}
 	if !whole || len(list) < len(q.asks.Options) {
 		paragraphs = append(paragraphs, "Some of this question is left out. `hmz epic show` has all of it.")

@@ -154,7 +154,7 @@ class Outworlder(Agent):
             except OutputSchemaError as misfit:
                 if self.away:
                     break
-                question = f"That will not do: {misfit}.\n{prompt}"
+                question = f"{prompt}\n\nThat will not do: {misfit}."
         return _defaults(prompt, model)
 
     async def show(self, context: Sequence[Block], *, session: Session) -> None:
