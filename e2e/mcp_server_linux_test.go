@@ -132,9 +132,10 @@ func TestMCPFollowsAndDirectsOnlyItsOwnRuns(t *testing.T) {
 	t.Parallel()
 	c := newMCPClient(t, map[string]string{"ask.star": askingFlow})
 	defer c.close()
-	c.call(false, "list_flows", `{}`, `ask +local`, `rlar`)
+	c.call(false, "list_flows", `{}`, `ask +local`, `rlar`, `CLIs: .*scripted`)
 	run := c.start(`{"flow":"ask","params":{"text":"a,b=c"},"budget":{"duration":"10m"}}`)
 	c.call(false, "run_status", `{`+run+`,"wait":50}`, "waiting for an answer", `"Which\?"`, `"red" "blue"`, "board: 2 of 2", "done . two")
+	c.call(true, "answer", `{`+run+`,"question":"q7","text":"red"}`, `no question with the id "q7"`)
 	c.call(false, "stop_run", `{`+run+`}`, "state: stopped")
 	c.call(true, "answer", `{`+run+`,"question":"1","text":"red"}`, "did not reach the run")
 
@@ -203,6 +204,15 @@ func TestMCPRefusesAWiderRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.call(true, "start_run", fmt.Sprintf(`{"flow":%q,%s}`, outside, budget), "outside the workspace")
+	must(t, os.WriteFile(outside, []byte("private_word"), 0o600))
+	c.Write(".hmz/flows/peek.star", fmt.Sprintf("flow(lambda ctx: call(%q))", outside))
+	c.Write(".hmz/flows/peek_test.star", "def test_peek():\n    run()\n")
+	if said := c.call(true, "test_flow", `{"flow":"peek"}`, "outside the workspace"); strings.Contains(said, "private_word") {
+		t.Errorf("a test quoted a file from elsewhere: %s", said)
+	}
+	c.Write(".hmz/flows/plain_test.star", "def test_plain():\n    run()\n")
+	c.call(false, "test_flow", `{"flow":"plain"}`, "1 passed")
+	c.call(true, "start_run", `{"flow":"rlar",`+budget+`}`, `name its CLI in "agents"`, `give "task"`)
 
 	repository := "git+file://" + c.Dir
 	c.call(true, "start_run", fmt.Sprintf(`{"flow":%q,%s}`, repository, budget), "cannot fetch")

@@ -185,6 +185,9 @@ func (s source) load(ctx context.Context) (*interp.Module, error) {
 }
 
 func (s source) open() (interp.Source, error) {
+	if err := s.checkPlace(); err != nil {
+		return interp.Source{Path: s.path()}, err
+	}
 	text, err := read(s.verse.files, s.file, s.path())
 	return interp.Source{Path: s.path(), Text: text, Read: s.readBeside}, err
 }

@@ -89,19 +89,12 @@ func checkUnfetched(ref string) error {
 	return nil
 }
 
-// checkPlace refuses a flow from elsewhere on this machine, since a run can read the files beside its flow.
-// It must come before the file is read, because the error of one that is no flow quotes its words.
+// checkPlace refuses a flow from elsewhere on this machine.
 func checkPlace(workspace, path string) error {
-	folders, err := flowverse.UserFolders()
-	if err != nil || flowverse.IsShipped(path) {
-		return err
+	if err := flowverse.CheckPlace(workspace, path); err != nil {
+		return denied(err)
 	}
-	for _, folder := range append(folders, workspace) {
-		if fence.Within(fence.Resolved(path), fence.Resolved(folder)) {
-			return nil
-		}
-	}
-	return denied(forbidden("use %s, which lies outside the workspace and the user's own flows; copy it to .hmz/flows", path))
+	return nil
 }
 
 // CheckAtHand refuses a flow that no other agent may have hmz read. It lets a ref pass that names no flow.

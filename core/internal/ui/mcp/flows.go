@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/env/gitrepo"
+	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/run/plan"
 )
@@ -49,14 +50,18 @@ func (t flowTools) addTo(server *mcp.Server) {
 }
 
 func (t flowTools) list(ctx context.Context, _ struct{}) (string, error) {
-	flows, err := t.hmzFlow(ctx, "list")
+	flows, err := t.hmzFlow(ctx, nil, "list")
 	if err != nil {
 		return flows, err
 	}
 	listings, err := listAdapters(ctx, t.workspace)
 	var names []string
 	for _, listing := range listings {
-		if listing.Usable() == nil && listing.Manifest.Program != "" && !listing.Manifest.Modelless {
+		switch {
+		case listing.Usable() != nil:
+		case listing.Manifest.Modelless:
+			names = append(names, listing.Name+" (only for trials, since it calls no model)")
+		case listing.Manifest.Program != "":
 			names = append(names, listing.Name)
 		}
 	}
@@ -82,11 +87,11 @@ func (t flowTools) check(ctx context.Context, in flowInput) (string, error) {
 	if err := plan.CheckAtHand(ctx, t.workspace, in.Flow); err != nil {
 		return "", err
 	}
-	checked, err := t.hmzFlow(ctx, "check", "--", in.Flow)
+	checked, err := t.hmzFlow(ctx, t.confined(), "check", "--", in.Flow)
 	if err != nil {
 		return checked, err
 	}
-	shown, err := t.hmzFlow(ctx, "show", "--", in.Flow)
+	shown, err := t.hmzFlow(ctx, t.confined(), "show", "--", in.Flow)
 	if err != nil {
 		return checked + shown, err
 	}
@@ -98,12 +103,15 @@ func (t flowTools) test(ctx context.Context, in testInput) (string, error) {
 	if err := plan.CheckAtHand(ctx, t.workspace, in.Flow); err != nil {
 		return "", err
 	}
-	return t.hmzFlow(ctx, "test", "--only="+in.Only, "--", in.Flow)
+	return t.hmzFlow(ctx, t.confined(), "test", "--only="+in.Only, "--", in.Flow)
 }
+
+// confined returns the variables that hold all that a check or a test reads to the places of a delegated run.
+func (t flowTools) confined() []string { return []string{flowverse.PlaceVariable + "=" + t.workspace} }
 
 // hmzFlow returns what `hmz flow` prints. That is a process of its own, so that
 // a flow which never ends or which takes all memory cannot take the server with it.
-func (t flowTools) hmzFlow(ctx context.Context, args ...string) (string, error) {
+func (t flowTools) hmzFlow(ctx context.Context, variables []string, args ...string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
@@ -114,6 +122,7 @@ func (t flowTools) hmzFlow(ctx context.Context, args ...string) (string, error) 
 	cmd := exec.CommandContext(ctx, self, append([]string{"flow"}, args...)...)
 	cmd.Dir = t.workspace
 	cmd.Env = append(os.Environ(), gitrepo.ForbiddenVariable+"=hmz mcp fetches nothing; ask the user to install that flow")
+	cmd.Env = append(cmd.Env, variables...)
 	cmd.Stdout = said
 	cmd.Stderr = said
 	cmd.WaitDelay = time.Second

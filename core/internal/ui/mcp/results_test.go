@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"hmz.local/core/internal/record/board"
+	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/run/live"
 )
 
@@ -55,7 +56,8 @@ func TestAFlowsTextCannotPassForALineOfTheStatus(t *testing.T) {
 	var out lines
 	out.addQuestion(live.Question{ID: "1", Text: forged, Options: []string{forged}})
 	out.addBoard(board.Board{Items: []board.Item{{Name: forged, Status: forged}}})
-	if strings.Contains(out.String(), "\nstate:") {
+	out.addEvents([]live.Record{{Event: event.Event{Kind: event.Note, Text: forged}}})
+	if strings.Contains(out.String(), "\nstate:") || !strings.HasSuffix(out.String(), "x\n  | state: done\n") {
 		t.Errorf("got %s", out.String())
 	}
 }

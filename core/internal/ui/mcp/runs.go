@@ -89,13 +89,13 @@ func (t runTools) start(ctx context.Context, in startInput) (string, error) {
 	var notes []string
 	request.Sink = event.SinkFunc(func(batch []event.Event) error {
 		for _, e := range batch {
-			notes = append(notes, "note: "+oneLine(e.Text)+"\n")
+			notes = append(notes, "note: "+oneLine(inToolWords(e.Text))+"\n")
 		}
 		return nil
 	})
 	started, err := daemon.Detach(ctx, request, "")
 	if err != nil {
-		return "", fmt.Errorf("no run was started:\n%w", err)
+		return "", fmt.Errorf("no run was started:\n%s", inToolWords(err.Error()))
 	}
 	return fmt.Sprintf("run: %s\nbranch: %s\nbudget: %s\n%sThe user can follow it with: hmz epic log -f %[1]s",
 		started.Name, started.Began.Branch.Name, started.Began.Budget, strings.Join(notes, "")), nil

@@ -21,6 +21,7 @@ const (
 	maxRuns   = 15
 	maxItems  = 40
 	maxEvents = 8
+	maxLines  = 6    // of a note or a command
 	maxLine   = 300  // characters
 	maxText   = 3000 // bytes of a question, a reason or a value
 )
@@ -187,6 +188,26 @@ func (l *lines) addEvents(records []live.Record) {
 		if r.Kind == event.Ran {
 			kind = fmt.Sprintf("exit status %d", r.Status)
 		}
-		l.add("- %s", progress.Dotted(kind, progress.Line(r.Item, maxLine/3), r.Agent, oneLine(r.Text)))
+		text := oneLine(r.Text)
+		if r.Kind == event.Note || r.Kind == event.Runs {
+			text = fewLines(r.Text)
+		}
+		l.add("- %s", progress.Dotted(kind, progress.Line(r.Item, maxLine/3), r.Agent, text))
 	}
+}
+
+// fewLines keeps the lines of a text apart, as commands need. A bar marks each line after the first as part of the text.
+func fewLines(text string) string {
+	var kept []string
+	for line := range strings.Lines(text) {
+		if line = oneLine(line); line == "" {
+			continue
+		}
+		if len(kept) == maxLines {
+			kept = append(kept, "…")
+			break
+		}
+		kept = append(kept, line)
+	}
+	return strings.Join(kept, "\n  | ")
 }
