@@ -110,15 +110,17 @@ func TestSayReachesAnItem(t *testing.T) {
 	d.flow("items",
 		`phase("fix")`,
 		`prompts = {"a": "quick", "b": "wait", "c": "quick"}`,
-		`each(prompts, lambda name: ctx.agents.worker.turn(prompts[name]), limit = 1)`)
+		`each(["a", "b", "idle", "c"], lambda name: name in prompts and ctx.agents.worker.turn(prompts[name]), limit = 1)`)
 	epic := d.hmz(0, "", "exec", "--detach", "-f", "items", "-a", "scripted/agent.yaml")
 	events := filepath.Join(latestEpic(t, d.Project), "events.jsonl")
 	d.fileHas(events, `"kind":"begins","text":"wait"`)
 	d.hmz(2, `"fix / a" has ended`, "epic", "say", epic, "--to", "a", "too late")
 	d.hmz(2, `"fix / b"`, "epic", "say", epic, "--to", "z", "nobody")
 	d.hmz(0, "", "epic", "say", epic, "--to", "c", "for c")
+	d.hmz(0, "", "epic", "say", epic, "--to", "idle", "unheard")
 	d.hmz(0, "", "epic", "say", epic, "--to", "fix / b", "for b")
 	d.value(epic)
+	d.hmz(0, "took no turn that could hear: unheard", "epic", "log", epic, "--item", "idle")
 	text, _ := os.ReadFile(events)
 	var heard []string
 	for line := range strings.Lines(string(text)) {

@@ -44,6 +44,7 @@ type Tracker struct {
 	replaying bool // the run is a resume, and has not yet carried out a step
 	untold    []event.Event
 	counted   time.Time // when an event last got the count
+	onEnd     func(name string)
 }
 
 // An Entry is a flow's hold on an item. The nil Entry stands for the run itself.
@@ -114,10 +115,23 @@ func (t *Tracker) change() (done func()) {
 func (t *Tracker) unlock() {
 	untold := t.untold
 	t.untold = nil
+	onEnd := t.onEnd
 	t.mu.Unlock()
 	if len(untold) > 0 {
-		t.config.Emit(untold...)
+		t.config.Emit(slices.Clone(untold)...)
 	}
+	for _, e := range untold {
+		if onEnd != nil && e.Kind == event.ItemEnds && State(e.Work.State).Over() {
+			onEnd(e.Item)
+		}
+	}
+}
+
+// OnEnd has ended called after each event that tells of an item's end, unless the item is queued again.
+func (t *Tracker) OnEnd(ended func(name string)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.onEnd = ended
 }
 
 // Add puts a queued item under parent. Its title is text, made short, safe and unlike its siblings'.

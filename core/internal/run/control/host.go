@@ -101,6 +101,9 @@ func (h *Host) Close() {
 	h.mu.Unlock()
 	h.requests.Wait()
 	for _, unheard := range h.run.Steering.waiting {
+		if unheard.missed {
+			continue
+		}
 		h.run.Stream.Note(fmt.Sprintf("%s took no turn that could hear: %.200s", unheard.addressee(), h.Mask(unheard.Text)))
 	}
 }

@@ -67,6 +67,7 @@ type message struct {
 	Text     string `json:"text"`
 	session  string // "" is whichever of the role's sessions takes the next turn
 	inPrompt bool   // a running turn has it in its prompt
+	missed   bool   // the person has been told that its item ended without it
 }
 
 func (m *message) waitsFor(s *openSession) bool {
@@ -87,7 +88,25 @@ func (m *message) addressee() string {
 func NewSteering(agents plan.Agents, events *stream.Stream, log *journal.Journal, items *board.Tracker) *Steering {
 	s := &Steering{agents: agents, stream: events, journal: log, board: items, turns: map[string]*turn{}, targets: map[string]*turn{}, opened: map[string]int{}}
 	log.Kept(messagesKey, &s.waiting)
+	items.OnEnd(s.itemEnded)
 	return s
+}
+
+// itemEnded tells of the messages that an item has not heard. They wait on, since the flow or a resume may take the item up again.
+func (s *Steering) itemEnded(name string) {
+	var notes []event.Event
+	s.mu.Lock()
+	for _, m := range s.waiting {
+		if m.Item != "" && board.Within(m.Item, name) && !m.missed {
+			m.missed = true
+			text := fmt.Sprintf("%s has ended, and took no turn that could hear: %.200s", m.addressee(), s.stream.Mask(m.Text))
+			notes = append(notes, event.Event{At: time.Now(), Kind: event.Note, Item: m.Item, Text: text})
+		}
+	}
+	s.mu.Unlock()
+	if len(notes) > 0 {
+		s.stream.Emit(notes...)
+	}
 }
 
 // Follow returns the queue that the flow must use. Only the order in which the flow starts its steps
@@ -404,7 +423,7 @@ func (s *Steering) status() (all []live.Session) {
 			now.Since = open.turn.since
 		}
 		for _, m := range s.waiting {
-			if m.waitsFor(open) {
+			if m.waitsFor(open) && !m.missed {
 				now.Waiting = append(now.Waiting, s.stream.Mask(m.Text))
 			}
 		}
