@@ -5,7 +5,7 @@ Work that does not land is kept, and a resume goes on with it. docs/landing.md h
 
 load("_check.star", "CHECK_PARAMS", "preflight_in_copy", "run_command", "set_up")
 load("_failures.star", "UNRUNNABLE", "headline", "patiently")
-load("_fresh.star", "IGNORED", "advice", "borrow_dependencies", "changes_manifests", "check_afresh", "filling", "ignored_work", "is_manifest", "name_some", "prepare", "using")
+load("_fresh.star", "FRESH", "IGNORED", "advice", "borrow_dependencies", "changes_manifests", "check_afresh", "filling", "ignored_work", "is_manifest", "name_some", "prepare", "using")
 load("_message.star", "ASK", "fill", "find_message", "is_wanted", "request")
 
 PARAMS = {
@@ -400,6 +400,9 @@ def report(job):
 
 def conclude(rows):
     """Prints the closing table, and returns the rows. If an item has failed it ends the run, and returns None to a resume."""
+
+    # The rows are copied, since a resume gives a failed item's whole note to its worker.
+    rows = [dict(r, note = r["note"].replace("\n\n" + FRESH, "")) for r in rows]
     cells = [("RESULT", "WHERE", "ITEM")]
     for r in rows:
         note = " (%s)" % headline(r["note"]) if r["note"].strip() else ""

@@ -37,6 +37,7 @@ def test_a_failed_item_stays_on_a_branch():
     assert.true(result.value[1]["branch"].startswith("hmz/fan_out/b-"))
     assert.eq((result.files.keys(), result.branches.values()), (["a", "c"], [{"b": "fixed"}]))
     assert.contains(result.printed[-1], "b (not done after 3 round(s): The check `check` fails with status 1.)")
+    assert.eq(result.value[1]["note"], "not done after 3 round(s): The check `check` fails with status 1.")
     assert.eq(states(result), {"a": ("done", "landed"), "b": ("failed", "kept"), "c": ("done", "landed")})
     assert.eq([command.item for command in result.commands if not command.item or command.item != command.vars["ITEM"]], [""])
 
