@@ -75,9 +75,9 @@ func TestAKilledRunEndsItsReadersAndLeavesNoSocket(t *testing.T) {
 	term := openTerminal(t, d.Command("epic", "log", "-f"))
 	term.expect("hmz epic answer")
 	must(t, syscall.Kill(d.pids("host")[0], syscall.SIGKILL))
-	term.expect("this epic is unfinished")
+	term.expect("this epic is killed")
 	term.exits(0)
-	d.hmz(2, "is unfinished", "epic", "answer", epic, "red")
+	d.hmz(2, "is killed", "epic", "answer", epic, "red")
 	waitUntil(t, "the sockets are gone", func() bool { return !there(d.machine("*.sock")) })
 }
 

@@ -50,7 +50,7 @@ func (d deck) prints(line string, code int, patterns ...string) string {
 
 func TestAPythonHomeOpensAndLosesNothing(t *testing.T) {
 	d, files := pythonHome(t)
-	d.prints("epic list", 0, `\A.*\n`+pythonUnfinished+` +unfinished .*\n`+pythonDone+` +done +tidy +59s +1.2k +\$0.61 +tidy the café\n\z`)
+	d.prints("epic list", 0, `\A.*\n`+pythonUnfinished+` +killed .*\n`+pythonDone+` +done +tidy +59s +1.2k +\$0.61 +tidy the café\n\z`)
 	if shown := d.prints("epic show a1b2c3", 0, "15h, any cost", "claude@work/claude-opus-5:high", `sweeper +claude +6666`); strings.Contains(shown, "Fence") {
 		t.Errorf("the record does not say how it was fenced:\n%s", shown)
 	}

@@ -268,7 +268,7 @@ func (m morning) mendsWhatNeedsTheUser() {
 	for _, pid := range m.pids("host") {
 		must(m.t, syscall.Kill(pid, syscall.SIGKILL))
 	}
-	m.shows("unfinished", "epic", "show", killed)
+	m.shows("killed", "epic", "show", killed)
 	m.flow("theme", `print(ctx.task)`, `return ctx.human.ask("Which?", options = ["red", "blue"])`)
 	asking := m.detach("theme", "Pick the theme's colour")
 	m.asks(asking)

@@ -30,6 +30,17 @@ const (
 	Unfinished = "unfinished"
 )
 
+// Killed is what people are told of a run whose state is [Unfinished].
+const Killed = "killed"
+
+// Spoken returns a run's state in the word that people are shown. JSON has the state itself.
+func Spoken(state string) string {
+	if state == Unfinished {
+		return Killed
+	}
+	return state
+}
+
 // A Summary is what epic.jsonl says of a run.
 type Summary struct {
 	Name     string          `json:"name"`

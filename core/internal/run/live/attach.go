@@ -117,7 +117,7 @@ func (a *attachment) call(ctx context.Context, asked request) (string, error) {
 func (a *attachment) unreachable(why error) error {
 	now, err := epic.Open(a.summary.Dir)
 	if err == nil && now.State != epic.Running {
-		return fmt.Errorf("%w (%s is %s); `hmz epic log %[2]s` shows what it did", ErrOver, now.Name, now.State)
+		return fmt.Errorf("%w (%s is %s); `hmz epic log %[2]s` shows what it did", ErrOver, now.Name, epic.Spoken(now.State))
 	}
 	return fmt.Errorf("%w %s: %w; if it still runs, signal its process on the machine that started it", ErrUnreachable, a.summary.Name, why)
 }

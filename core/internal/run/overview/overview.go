@@ -19,7 +19,7 @@ import (
 // The standings that are not also an epic's state.
 const (
 	Waiting = "waiting"
-	Killed  = "killed"
+	Killed  = epic.Killed
 	Undone  = "undone"
 )
 

@@ -189,7 +189,7 @@ func offerValues(command *cli.Command, placeholder, typed string) (offered offer
 		}
 		epics, _, _ := epic.Page(query)
 		for _, summary := range epics {
-			offered.add(summary.Name, summary.Began.Flow+", "+summary.State+": "+summary.Began.Task)
+			offered.add(summary.Name, summary.Began.Flow+", "+epic.Spoken(summary.State)+": "+summary.Began.Task)
 		}
 	}
 	return offered

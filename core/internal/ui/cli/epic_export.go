@@ -128,7 +128,7 @@ func (a *app) writeTrace(c *cli.Context, summary epic.Summary, w io.Writer) erro
 		a.tell("hmz epic trace: lines skipped as cut or unknown: %d", report.Skipped)
 	}
 	if summary.EndedAt.IsZero() {
-		a.tell("hmz epic trace: this epic is %s", summary.State)
+		a.tell("hmz epic trace: this epic is %s", epic.Spoken(summary.State))
 	}
 	return nil
 }

@@ -105,7 +105,7 @@ func (a *app) epicStop(c *cli.Context, run live.Run, _ string) error {
 	})
 	if err == nil {
 		name := run.Summary().Name
-		a.tell("hmz epic stop: %s is %s; go on with: %s", name, state, resumeCommand(name, run.Summary().Began.Allowed))
+		a.tell("hmz epic stop: %s is %s; go on with: %s", name, epic.Spoken(state), resumeCommand(name, run.Summary().Began.Allowed))
 	}
 	return err
 }

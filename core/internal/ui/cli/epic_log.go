@@ -145,7 +145,7 @@ func (a *app) epicLog(c *cli.Context, summary epic.Summary) error {
 		return err
 	}
 	if summary.EndedAt.IsZero() {
-		a.tell("hmz epic log: this epic is %s", summary.State)
+		a.tell("hmz epic log: this epic is %s", epic.Spoken(summary.State))
 	}
 	return nil
 }
@@ -185,7 +185,7 @@ func (a *app) epicFollow(c *cli.Context, workspace string) error {
 		return nil
 	})
 	if err == nil && state == epic.Unfinished {
-		a.tell("hmz epic log: this epic is %s", state)
+		a.tell("hmz epic log: this epic is %s", epic.Killed)
 	}
 	return err
 }

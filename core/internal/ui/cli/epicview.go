@@ -85,15 +85,24 @@ func (v epicView) standing() string {
 	case v.Undone:
 		return overview.Undone
 	}
-	return v.State
+	return epic.Spoken(v.State)
 }
 
-// took, output and cost give "" for what is not known.
+// took, output and cost give "" for what is not known. As in a budget, the time leaves out waits for a person or a limit.
 func (v epicView) took() string {
 	if v.EndedAt == nil {
 		return ""
 	}
-	return progress.Elapsed(v.EndedAt.Sub(v.BeganAt))
+	return progress.Seconds(cmp.Or(v.spent.Seconds, v.EndedAt.Sub(v.BeganAt).Seconds()))
+}
+
+// tookInAll is took, with the time from beginning to end if the run has waited.
+func (v epicView) tookInAll() string {
+	const slack = 2 // seconds, for what a run does before and after its flow
+	if v.EndedAt == nil || v.spent.Seconds == 0 || v.EndedAt.Sub(v.BeganAt).Seconds() < v.spent.Seconds+slack {
+		return v.took()
+	}
+	return fmt.Sprintf("%s, or %s with its waits", v.took(), progress.Elapsed(v.EndedAt.Sub(v.BeganAt)))
 }
 
 func (v epicView) output() string {
@@ -145,7 +154,7 @@ func (d epicDetails) String() string {
 	if d.Waiting != nil {
 		facts.field("State", overview.Waiting)
 	} else {
-		facts.field("State", d.State)
+		facts.field("State", epic.Spoken(d.State))
 	}
 	facts.field("Reason", d.Reason)
 	facts.field("Items", d.Board.Count.String())
@@ -173,7 +182,7 @@ func (d epicDetails) String() string {
 		facts.field("Fence", "none")
 	}
 	facts.field("Began", d.BeganAt.Local().Format("2006-01-02 15:04:05 MST"))
-	facts.field("Took", d.took())
+	facts.field("Took", d.tookInAll())
 	facts.field("Output tokens", d.output())
 	facts.field("Cost", costText(d.spent))
 	if len(d.Chain) > 1 {

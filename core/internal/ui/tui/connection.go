@@ -221,7 +221,7 @@ func (c *connection) lost(cause error, h host) (cmd tea.Cmd, err error) {
 		if !c.over {
 			cmd = tea.Raw(progress.Alert(event.Event{Kind: event.Ended, Ending: &event.Ending{How: event.HowFailed, Reason: "its process has gone"}}))
 		}
-		err = errors.New("the run's process has gone, and the run is unfinished; /resume goes on from where it was")
+		err = errors.New("the run was killed, and its process has gone; /resume goes on from where it was")
 	case c.over || state != epic.Running && state != live.Stopping:
 		err = cause
 	case c.losses >= maxLosses:

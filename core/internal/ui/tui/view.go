@@ -11,6 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"hmz.local/core/internal/record/board"
+	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/run/live"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/core/internal/ui/progress"
@@ -272,7 +273,7 @@ func activity(l *launcher, c *connection, shown page) string {
 	case c.betweenTurns():
 		return styled.Dim.Line(progress.Dotted(chatFlow, withTilde(l.workspace)))
 	case c.over:
-		return progress.Dotted(endStyle(c.status.State).Line(c.status.State), styled.Dim.Line(c.epic.Name))
+		return progress.Dotted(endStyle(c.status.State).Line(epic.Spoken(c.status.State)), styled.Dim.Line(c.epic.Name))
 	case c.losses > 0:
 		return styled.Yellow.Paint("reconnecting")
 	case c.stopping():

@@ -73,7 +73,7 @@ func (m *Menu) epicRow(s epic.Summary, withWorkspace bool) row {
 		style = styled.Red
 	}
 	r := row{
-		label: s.BeganAt.Local().Format("Jan 02 15:04"), cells: []cell{{s.State, style}, {clip(s.Began.Flow, 20), styled.Plain}},
+		label: s.BeganAt.Local().Format("Jan 02 15:04"), cells: []cell{{epic.Spoken(s.State), style}, {clip(s.Began.Flow, 20), styled.Plain}},
 		also: s.Name, help: func() string { return aboutEpic(s) },
 		verb: "open", do: func() tea.Cmd { return m.end(Attach{s}) },
 	}
@@ -90,7 +90,7 @@ func (m *Menu) epicRow(s epic.Summary, withWorkspace bool) row {
 func aboutEpic(s epic.Summary) string {
 	var about facts
 	about.add("Epic", s.Name)
-	about.add("State", strings.TrimSuffix(s.State+": "+clip(s.Reason, 1000), ": "))
+	about.add("State", strings.TrimSuffix(epic.Spoken(s.State)+": "+clip(s.Reason, 1000), ": "))
 	if u := s.Usage; u != nil {
 		spent := progress.Seconds(u.Seconds) + ", " + progress.Count(u.OutputTokens) + " output tokens"
 		if u.Cost != nil {

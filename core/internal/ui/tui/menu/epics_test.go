@@ -69,7 +69,7 @@ func TestThousandsOfEpicsShowBeforeAllAreRead(t *testing.T) {
 	rest := u.screen.Update(u.screen.Init()())
 	u.sees("newest", "Reading").keys("down", "down").sees("task-1.")
 	u.run(rest)
-	u.sees("3/2001").keys("task-1999").sees("unfinished task-1999.").misses("newest")
+	u.sees("3/2001").keys("task-1999").sees("killed task-1999.").misses("newest")
 }
 
 func TestALateAnswerToAClosedMenuIsIgnored(t *testing.T) {

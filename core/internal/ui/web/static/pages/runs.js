@@ -22,7 +22,7 @@ function why({ waiting, standing, reason }) {
 }
 
 function titles() {
-  return h("div", { class: "run-row columns roomy", "aria-hidden": "true" }, ["Status", "Run", "Took", "Output", "Cost", "Began"].map((title, i) => h("span", { class: i > 1 && "number" }, title)));
+  return h("div", { class: "run-row columns roomy", "aria-hidden": "true" }, ["Status", "Run", "Took", "Output", "Cost", "Began"].map((title, i) => h("span", { class: i > 1 && "number", title: title === "Took" && "Without the waits for a person or a limit" }, title)));
 }
 
 /** One row stands for a whole chain of resumes. @param {Run} run */

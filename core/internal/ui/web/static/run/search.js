@@ -45,7 +45,8 @@ export function hits(route, signal) {
       if (!mine.aborted) fill(foot, failure(error, () => page(query, cursor, mine)));
       return;
     }
-    fill(foot, cursor ? h("button", { onclick: () => page(query, cursor, mine) }, "Find more") : list.children.length === 0 && "No transcript has these words.");
+    const none = query.item ? `Only the item “${query.item}” was searched, and it does not have these words.` : "No transcript has these words.";
+    fill(foot, cursor ? h("button", { onclick: () => page(query, cursor, mine) }, "Find more") : list.children.length === 0 && none);
   };
   return {
     node: h("div", { class: "card flush hits" }, list, foot),

@@ -95,7 +95,7 @@ function spending({ status, run, live }) {
   const known = [total.cost, now?.usage.cost].flatMap((dollars) => dollars ?? []);
   return [
     figure("Time", seconds, secondsIn(budget.duration), (n) => duration(n).replace(/ 0[ms]$/, "")),
-    figure(total.partial && total.cost !== null && !live ? "Cost, at least" : "Cost", known.length ? Math.max(...known) : null, typeof budget.cost === "number" ? budget.cost : null, cost),
+    figure(total.partial && known.length > 0 && !live ? "Cost, at least" : "Cost", known.length ? Math.max(...known) : null, typeof budget.cost === "number" ? budget.cost : null, cost),
     figure("Output tokens", Math.max(total.output_tokens, now?.usage.output ?? 0), budget.output_tokens, count),
     ...(budget.quota && status ? [figure("Weekly quota", status.quota_used, parseFloat(budget.quota) / 100, percent)] : []),
   ];
