@@ -164,6 +164,8 @@ func (m morning) followsAFanOut() {
 	b.looksRight("search")
 	b.click(".hit", "app/cache.py")
 	b.sees(".entry.marked", "in app/cache.py its types")
+	m.open(epic + "/search?item=app/api.py&q=no such words")
+	b.sees(".hits", "Only the item")
 	b.visit("#/runs?q=package that is not")
 	b.click(".hit", "Add type hints to {item} · app/billing.py")
 	b.sees(".entry.marked", "not installed")
