@@ -145,9 +145,9 @@ func (a *agents) noteDropped(thrown goja.Value) {
 // abandon tells of the agents that the script has not waited for. If that is all of them, it has done nothing, which is an error.
 func (a *agents) abandon() *runner.Error {
 	open := a.count - a.answered - len(a.failures)
-	switch {
-	case open == 0:
-	case open == a.count:
+	switch open {
+	case 0:
+	case a.count:
 		return scriptError("the script ended before any of its agents had answered; put await before agent(), or before the function that calls it")
 	default:
 		a.display.line(fmt.Sprintf("the script has not waited for %d of its %d agents, so they are interrupted", open, a.count))

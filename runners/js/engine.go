@@ -115,7 +115,7 @@ func (e *engine) faultOf(thrown goja.Value) *runner.Error {
 	message := "the script threw a value that cannot be shown"
 	kind := "failed"
 	var stack []string
-	e.Try(func() {
+	_ = e.Try(func() { // if showing the value throws too, the message above stands
 		object, ok := thrown.(*goja.Object)
 		if ok && object.ClassName() != "Error" {
 			message = "the script threw " + shorten(string(e.toJSON(object)), 2000)

@@ -88,7 +88,7 @@ func (g *guard) check() {
 	case step.breach != "" && (now-step.began > gracePeriod || heapSize() > 2*g.memory):
 		// The engine cannot interrupt a built-in, such as the match of a regular expression.
 		fmt.Fprintf(os.Stderr, "%s: %s\n", step.path, step.breach)
-		os.Exit(1)
+		os.Exit(1) //nolint:gocritic // the lock ends with the process
 	case step.breach != "":
 		return
 	case now-step.began > g.computing:

@@ -143,8 +143,7 @@ func syntaxError(path, source string, err error) error {
 	message := faults[0].Message
 	for _, syntax := range unparsed {
 		if regexp.MustCompile(syntax.pattern).MatchString(lines[number-1]) {
-			message += ": " + syntax.advice
-			break
+			return fmt.Errorf("%s:%d: %s: %s", path, number, message, syntax.advice)
 		}
 	}
 	return fmt.Errorf("%s:%d: %s", path, number, message)

@@ -49,7 +49,7 @@ func command(args []string) error {
 		}
 		return becomeClient(python, args)
 	}
-	return errors.New(usage)
+	return errors.New(usage) //nolint:staticcheck // it is printed as it is
 }
 
 // manifest runs outside any fence, so it starts no Python: one on PATH may be the workspace's own.

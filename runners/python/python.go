@@ -57,7 +57,7 @@ func refusal(nearest *unfitError) error {
 		fresh = "run `uv venv --python 3.12 " + venv + " && uv pip install --python " + venv + " pydantic && " + adopt + "`"
 	)
 	if nearest == nil {
-		return errors.New(need + ", and there is no Python on PATH; " + fresh)
+		return errors.New(need + ", and there is no Python on PATH; " + fresh) //nolint:staticcheck // it begins with a proper name
 	}
 	if !nearest.lacksPydantic {
 		return fmt.Errorf("%s, but %w; %s", need, nearest, fresh)

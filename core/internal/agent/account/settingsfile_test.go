@@ -21,12 +21,12 @@ var writtenSamples = []struct{ file, text, want string }{
 
 func TestWrittenKeysAreFound(t *testing.T) {
 	for _, sample := range writtenSamples {
-		got := ""
+		var got strings.Builder
 		for _, key := range findWritten(sample.file, []byte(strings.Replace(sample.text, "KEY", writtenValue, 1))) {
-			got += fmt.Sprint(key.Setting, key.Beside)
+			got.WriteString(fmt.Sprint(key.Setting, key.Beside))
 		}
-		if got != sample.want {
-			t.Errorf("%s:\n got %s\nwant %s", sample.text, got, sample.want)
+		if got.String() != sample.want {
+			t.Errorf("%s:\n got %s\nwant %s", sample.text, got.String(), sample.want)
 		}
 	}
 }

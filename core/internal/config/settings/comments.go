@@ -98,15 +98,15 @@ func restoreComments(edited, written *document, before []comment) []byte {
 		for at > 0 && strings.HasPrefix(lines[at-1], strings.Repeat(" ", indent)+"#") {
 			at--
 		}
-		var above string
+		var above strings.Builder
 		for len(lost) > 0 && lost[0].line < old[i].Line {
 			for line := range strings.Lines(lost[0].text) {
-				above += strings.Repeat(" ", indent) + line
+				above.WriteString(strings.Repeat(" ", indent) + line)
 			}
-			above += "\n" // so that it does not seem to describe what follows
+			above.WriteString("\n") // so that it does not seem to describe what follows
 			lost = lost[1:]
 		}
-		lines[at] = above + lines[at]
+		lines[at] = above.String() + lines[at]
 	}
 	for _, c := range lost {
 		lines = append(lines, "\n"+c.text)

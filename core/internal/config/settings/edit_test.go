@@ -47,20 +47,20 @@ func TestEditsKeepEveryCommentOnItsOwnLine(t *testing.T) {
 	note := regexp.MustCompile(`# note \d+\b`)
 	for seed := range uint64(25) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		var text string
+		var text strings.Builder
 		for i, line := range append(lines, "") {
 			if random.IntN(3) == 0 {
 				indent := line[:len(line)-len(strings.TrimLeft(line, " "))]
-				text += fmt.Sprintf("%s# note %d\n%s", indent, i, strings.Repeat("\n", random.IntN(2)))
+				text.WriteString(fmt.Sprintf("%s# note %d\n%s", indent, i, strings.Repeat("\n", random.IntN(2))))
 			}
-			text += line + "\n"
+			text.WriteString(line + "\n")
 		}
-		read := writeSettings(t, text)
+		read := writeSettings(t, text.String())
 		for _, i := range random.Perm(len(edits)) {
 			before := read()
 			err := edits[i]()
 			got := note.FindAllString(read(), -1)
-			want := note.FindAllString(text, -1)
+			want := note.FindAllString(text.String(), -1)
 			if err != nil || !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 				t.Fatalf("seed %d, edit %d: %v; from\n%s\nit made\n%s", seed, i, err, before, read())
 			}

@@ -74,8 +74,8 @@ func (p place) ask(on json.RawMessage, name string, kwargs kw, then func(contrac
 	return m.ID
 }
 
-func (p place) turn(prompt string, then func(contract.Message)) int64 {
-	return p.ask(p.ctx("agents", "a"), "turn", kw{"prompt": prompt}, then)
+func (p place) turn(prompt string, then func(contract.Message)) {
+	p.ask(p.ctx("agents", "a"), "turn", kw{"prompt": prompt}, then)
 }
 
 func (p place) function(body func(place)) contract.Tagged {

@@ -71,7 +71,8 @@ type stubTest struct {
 // keywordsInSource returns every word that a built-in or a stub might take as a keyword.
 func keywordsInSource(t *testing.T) (words []string) {
 	t.Helper()
-	text := stubs.Text
+	var text strings.Builder
+	text.WriteString(stubs.Text)
 	files, _ := filepath.Glob("*.go")
 	library, _ := filepath.Glob("../starlib/*.go")
 	for _, file := range append(files, library...) {
@@ -79,9 +80,9 @@ func keywordsInSource(t *testing.T) (words []string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		text += string(source)
+		text.WriteString(string(source))
 	}
-	for _, match := range regexp.MustCompile(`"([a-z_]+)\?{0,2}", [&(]|\b([a-z_]+): `).FindAllStringSubmatch(text, -1) {
+	for _, match := range regexp.MustCompile(`"([a-z_]+)\?{0,2}", [&(]|\b([a-z_]+): `).FindAllStringSubmatch(text.String(), -1) {
 		words = append(words, match[1]+match[2])
 	}
 	slices.Sort(words)

@@ -7,6 +7,7 @@ package starlib
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -56,9 +57,7 @@ func (m Meter) builtin(name string, fn function) *starlark.Builtin {
 
 func (m Meter) module(name string, functions map[string]function, constants starlark.StringDict) *starlarkstruct.Module {
 	members := starlark.StringDict{}
-	for member, value := range constants {
-		members[member] = value
-	}
+	maps.Copy(members, constants)
 	for member, fn := range functions {
 		members[member] = m.builtin(name+"."+member, fn)
 	}

@@ -10,7 +10,7 @@ import (
 // an error of its own. Each mark has its own option, so that an inner fence keeps the marks of an outer one.
 const (
 	firstMarkOption = 0x686d7a00 // "hmz"
-	markedErrno     = unix.EOWNERDEAD
+	errMarked       = unix.EOWNERDEAD
 )
 
 func markOptions(policy Policy) (options []uint32) {
@@ -22,7 +22,7 @@ func markOptions(policy Policy) (options []uint32) {
 
 // IsSet reports whether this process is in a fence that has the mark.
 func (m Mark) IsSet() bool {
-	return errors.Is(unix.Prctl(firstMarkOption+int(m), 0, 0, 0, 0), markedErrno)
+	return errors.Is(unix.Prctl(firstMarkOption+int(m), 0, 0, 0, 0), errMarked)
 }
 
 // CanMark reports whether this machine's fences carry their marks.

@@ -60,7 +60,7 @@ func seccomp(policy Policy, namespaces bool, abi int) error {
 		}
 	}
 	on(unix.SYS_IOCTL, choose(1, ^uint32(0), refuse(unix.EPERM), pass(), unix.TIOCSTI, unix.TIOCLINUX)...) // these requests type into a terminal
-	on(unix.SYS_PRCTL, choose(0, ^uint32(0), refuse(markedErrno), pass(), markOptions(policy)...)...)
+	on(unix.SYS_PRCTL, choose(0, ^uint32(0), refuse(errMarked), pass(), markOptions(policy)...)...)
 	remove(unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY)
 	truncates := !namespaces && abi < abiTruncate
 	if !online || truncates {

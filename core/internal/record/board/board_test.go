@@ -81,14 +81,14 @@ func TestNamesAreUniqueAndSafeAndAnyLimitGivesABoard(t *testing.T) {
 	dir, save := recordByHand(t, items)
 	entries := []*Entry{nil}
 	for range 2000 {
-		var text string
+		var text strings.Builder
 		for range random.IntN(5) {
-			text += pieces[random.IntN(len(pieces))]
+			text.WriteString(pieces[random.IntN(len(pieces))])
 		}
 		add := []func(*Entry, string) *Entry{items.Add, items.Phase}[random.IntN(2)]
-		e := add(entries[random.IntN(len(entries))], text)
+		e := add(entries[random.IntN(len(entries))], text.String())
 		items.Begin(e)
-		items.End(e, []State{Done, Failed, Stopped}[random.IntN(3)], text)
+		items.End(e, []State{Done, Failed, Stopped}[random.IntN(3)], text.String())
 		entries = append(entries, e)
 	}
 	save()

@@ -108,7 +108,7 @@ func (a *app) addOrUndo(c *cli.Context, s subject, made account.Account, caveats
 		return err
 	}
 	a.learnModels(c, s, made, launch)
-	if c.Context.Err() != nil && isNew {
+	if c.Err() != nil && isNew {
 		if _, err := account.Remove(made.CLI, made.Name); err != nil {
 			return err
 		}
@@ -191,7 +191,7 @@ func (a *app) signIn(c *cli.Context, s subject, launch account.Launch, way plugi
 // learnModels fetches the account's list of models. The account works without it, so a failure is only a note.
 func (a *app) learnModels(c *cli.Context, s subject, of account.Account, launch account.Launch) {
 	_, err := of.Catalog(c.Context, s.listing, launch, true)
-	if err != nil && c.Context.Err() == nil && !errors.Is(err, errors.ErrUnsupported) {
+	if err != nil && c.Err() == nil && !errors.Is(err, errors.ErrUnsupported) {
 		a.tell("note: its models are not known: %s", err)
 	}
 }

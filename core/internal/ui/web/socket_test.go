@@ -37,7 +37,7 @@ func TestOneSocketCarriesManyRunsBehindTheGuards(t *testing.T) {
 	}
 
 	conn, _ := dial(own, s.key)
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(-1)
 	say := func(text string) {
 		if err := conn.Write(t.Context(), websocket.MessageText, []byte(text)); err != nil {

@@ -247,16 +247,17 @@ func (c layout) line(r row, chosen bool, now time.Time, spinner string) string {
 	}
 	indent := strings.Repeat("  ", r.depth)
 	name := c.name - len(indent)
-	line := pointer + indent + mark(r.Item, spinner) + " " + styled.Pad(style.Paint(Shorten(r.Title, name)), name)
+	var line strings.Builder
+	line.WriteString(pointer + indent + mark(r.Item, spinner) + " " + styled.Pad(style.Paint(Shorten(r.Title, name)), name))
 	state := ""
 	if c.state >= 8 { // with less room, the mark alone tells the state
 		state = "  " + r.state()
 	}
-	line += styled.Pad(state, c.state)
+	line.WriteString(styled.Pad(state, c.state))
 	for i, figure := range figuresOf(r.Item, now)[:len(c.figures)] {
-		line += strings.Repeat(" ", max(c.figures[i]-styled.Width(figure), 0)) + figure
+		line.WriteString(strings.Repeat(" ", max(c.figures[i]-styled.Width(figure), 0)) + figure)
 	}
-	return line
+	return line.String()
 }
 
 // state says what an item is doing, in the flow's words if it gave any.
