@@ -1,7 +1,10 @@
 package fence
 
 import (
+	"errors"
+	"io/fs"
 	"slices"
+	"syscall"
 
 	"hmz.local/sdk/plugin/failure"
 )
@@ -104,7 +107,13 @@ func (f Features) abi(policy Policy) int {
 	return f.Landlock
 }
 
-// Failed returns the error for a fence that did not come up.
+// Failed returns the error for a fence that did not come up. A full disk is a failure of
+// storage, which no flow can catch, so that a resume finishes the step that it cut off.
 func Failed(cause error) error {
+	// Starting a process gives ENOSPC too, when no more namespaces are allowed.
+	file, isOfFile := errors.AsType[*fs.PathError](cause)
+	if isOfFile && file.Op != "fork/exec" && (errors.Is(file, syscall.ENOSPC) || errors.Is(file, syscall.EDQUOT)) {
+		return failure.New(failure.Storage, "the disk is full; free some space, then run hmz exec --resume (%v)", cause)
+	}
 	return failure.New(failure.Sandboxed, "the fence did not come up: %v; `hmz doctor` says what this machine can hold", cause)
 }
