@@ -23,7 +23,7 @@ RELEASE = $(VERSION:v%=%)
 stamp = $(if $2,-X hmz.local/core/internal/$1=$2)
 STAMP = $(strip $(call stamp,config/version.value,$(RELEASE)) $(call stamp,self/update.defaultFeed,$(RELEASES)) $(call stamp,self/crash.dsn,$(SENTRY_DSN)))
 
-.PHONY: build install uninstall dist dist-adapters test test-clis test-install test-projects race generate demo bench tools servers
+.PHONY: build install uninstall dist dist-adapters test test-clis test-install test-projects test-variants race generate demo bench tools servers
 .PHONY: lint lint-format lint-tidy lint-generated lint-protocol lint-web lint-python lint-action lint-code
 
 build:
@@ -75,6 +75,10 @@ test-projects:
 	scripts/servers.sh --projects
 	scripts/tools.sh --projects
 	CI=true go test -count=1 -timeout 60m -parallel $(PARALLEL) ./e2e -run 'TestProjects|TestTools|TestGit|TestGradle|TestPreflightKnows|TestBestOfSpreads' -projects
+
+# The end-to-end tests, with the slow variants that `make test` skips.
+test-variants:
+	CI=true go test -count=1 -timeout 60m -parallel $(PARALLEL) ./e2e -variants
 
 # Installs from the deb, the rpm, the archive and a clone of HEAD, and runs real
 # claude from each. It needs root, and changes nothing outside /tmp.

@@ -149,6 +149,7 @@ rm -rf ~/inner ~/lib
 
 func TestACopyHasItsSubmodules(t *testing.T) {
 	forEachUser(t, func(t *testing.T, mode fenceMode) {
+		skipAsSlow(t, "as_this_user", "without_namespaces")
 		y := newYard(t, mode)
 		y.shell(withSubmodules)
 		for checkout, kinds := range map[string][]string{"work": eachKindOfCopy[:4], "linked": eachKindOfCopy[:2]} {

@@ -61,6 +61,7 @@ func TestLandingKeepsToItsBranch(t *testing.T) {
 		"worktree": "git switch -qc other; git worktree add -q ~/linked main",
 	} {
 		t.Run(name, func(t *testing.T) {
+			skipAsSlow(t, "detach")
 			t.Parallel()
 			s := newSample(t, map[string]string{"PLAN.md": "- [ ] One\n- [ ] Two\n"})
 			s.playUser()

@@ -16,6 +16,7 @@ func TestRewindApplyAndRemoveLoseNothingOnAnyMachine(t *testing.T) {
 	flow := filepath.Join(rig.Checkout(), "e2e/testdata/machines/keeps.star")
 	for _, backend := range []string{"local", "ssh", "docker"} {
 		t.Run(backend, func(t *testing.T) {
+			skipAsSlow(t, "docker")
 			t.Parallel()
 			h := newHeap(t)
 			target, workdir := targetFor(t, h.Project, backend), filepath.Join(sandbox.TempDir(t), "there")

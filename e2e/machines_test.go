@@ -16,6 +16,7 @@ func TestEveryMachine(t *testing.T) {
 	suite := filepath.Join(rig.Checkout(), "e2e/testdata/machines/suite.star")
 	for _, backend := range []string{"local", "ssh", "docker", "swarm", "slurm"} {
 		t.Run(backend, func(t *testing.T) {
+			skipAsSlow(t, "swarm", "slurm")
 			t.Parallel()
 			p := newProject(t)
 			target, workdir := targetFor(t, p, backend), filepath.Join(sandbox.TempDir(t), `-it's a "folder", $x`)

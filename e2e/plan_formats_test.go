@@ -65,6 +65,7 @@ func TestPlanFormats(t *testing.T) {
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
+			skipAsSlow(t, "another_mark_and_CR", "Latin-1_elsewhere", "23_KB")
 			t.Parallel()
 			s := newSample(t, map[string]string{"docs/todo.md": c.plan})
 			worker := s.agent("worker", "- {when: \"plan.\\n\\n1.3 Gild\", say: It adds nothing.}\n- run: echo work >> work.txt")

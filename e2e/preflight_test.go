@@ -105,6 +105,7 @@ func TestPreflightInCopies(t *testing.T) {
 	}
 	for name, args := range flows {
 		t.Run(name, func(t *testing.T) {
+			skipAsSlow(t, "fan_out")
 			t.Parallel()
 			s := newSample(t, map[string]string{"PLAN.md": "- [ ] Soup\n"})
 			agents := []string{"-a", "scripted", "-a", s.agent("worker", "- when: The soup is 2 cold\n  run: cp made-by-setup soup")}

@@ -70,7 +70,7 @@ func turnAgainstStarlark(l *lab, language, file, source, starlark string, allowe
 			return run(cmd)
 		}
 	}
-	const many = 1000
+	const many = 200
 	ms, err := medians(3, turns(file, many), turns("same.star", many), turns(file, 1), turns("same.star", 1))
 	if err != nil {
 		return nil, err
