@@ -23,7 +23,7 @@ func TestWrittenKeysAreFound(t *testing.T) {
 	for _, sample := range writtenSamples {
 		var got strings.Builder
 		for _, key := range findWritten(sample.file, []byte(strings.Replace(sample.text, "KEY", writtenValue, 1))) {
-			got.WriteString(fmt.Sprint(key.Setting, key.Beside))
+			fmt.Fprint(&got, key.Setting, key.Beside)
 		}
 		if got.String() != sample.want {
 			t.Errorf("%s:\n got %s\nwant %s", sample.text, got.String(), sample.want)

@@ -51,7 +51,7 @@ func TestEditsKeepEveryCommentOnItsOwnLine(t *testing.T) {
 		for i, line := range append(lines, "") {
 			if random.IntN(3) == 0 {
 				indent := line[:len(line)-len(strings.TrimLeft(line, " "))]
-				text.WriteString(fmt.Sprintf("%s# note %d\n%s", indent, i, strings.Repeat("\n", random.IntN(2))))
+				fmt.Fprintf(&text, "%s# note %d\n%s", indent, i, strings.Repeat("\n", random.IntN(2)))
 			}
 			text.WriteString(line + "\n")
 		}
