@@ -184,6 +184,15 @@ func (a *attachment) Follow(ctx context.Context, offset int64, each func(Update)
 	return f.finish(ctx, a.summary.Dir)
 }
 
+// awaitLastEvent waits for the closing event of a run that has only just ended. That is written after the ending in its record.
+func awaitLastEvent(dir string) {
+	for deadline := time.Now().Add(patience); epic.IsHeld(dir) && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if last, err := Before(dir, -1, 1); err != nil || len(last) == 1 && last[0].Event.Kind == event.Ended {
+			return
+		}
+	}
+}
+
 // A follower hands a run's events and statuses to one caller of Follow.
 type follower struct {
 	tail
@@ -234,6 +243,9 @@ func (f *follower) finish(ctx context.Context, dir string) error {
 		now, err := epic.Open(dir)
 		if err != nil {
 			return err
+		}
+		if now.State != epic.Running {
+			awaitLastEvent(dir)
 		}
 		var first *Status
 		if !f.told {
