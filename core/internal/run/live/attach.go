@@ -187,7 +187,7 @@ func (a *attachment) Follow(ctx context.Context, offset int64, each func(Update)
 // awaitLastEvent waits for the closing event of a run that has only just ended. That is written after the ending in its record.
 func awaitLastEvent(dir string) {
 	for deadline := time.Now().Add(patience); epic.IsHeld(dir) && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if last, err := Before(dir, -1, 1); err != nil || len(last) == 1 && last[0].Event.Kind == event.Ended {
+		if last, err := Before(dir, -1, 1); err != nil || len(last) == 1 && last[0].Kind == event.Ended {
 			return
 		}
 	}
