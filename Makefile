@@ -8,7 +8,8 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 MODULES := $(patsubst %/go.mod,%,$(wildcard */go.mod */*/go.mod))
 PACKAGES := $(MODULES:%=./%/...)
 # The packages that start goroutines. The race detector compiles all again.
-CONCURRENT = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^[[:space:]]+go |\.Go\b' ./core ./plugins ./sdk)))
+# flowverse is left out: most of its tests run the shipped flows, which takes the detector minutes.
+CONCURRENT = $(filter-out ./core/internal/flow/flowverse/,$(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^[[:space:]]+go |\.Go\b' ./core ./plugins ./sdk))))
 # End-to-end tests in which many things happen at once.
 RACE_SAMPLE := TestOfAnswersAtOnce|TestSayingSteers|TestASideQuestionIs|TestALimitRests|TestAHooksCount
 TOOLS := $(CURDIR)/.tools/bin
