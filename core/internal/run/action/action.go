@@ -32,17 +32,12 @@ func Continue(ctx context.Context, workspace string, of epic.Summary, task strin
 	return daemon.Start(ctx, plan.Request{Workspace: workspace, Task: task, Values: params, Continue: &plan.Continue{Epic: last.Name}})
 }
 
-// Undo takes a run back, or brings back one that has been undone.
-func Undo(ctx context.Context, workspace string, of epic.Summary) (checkpoint.Outcome, error) {
-	return checkpoint.Undo(ctx, workspace, of)
-}
-
-// PreviewUndo returns what [Undo] would do or why it would refuse, and changes nothing.
+// PreviewUndo returns what [checkpoint.Undo] would do or why it would refuse, and changes nothing.
 func PreviewUndo(ctx context.Context, workspace string, of epic.Summary) (checkpoint.Outcome, error) {
 	return checkpoint.UndoIf(ctx, workspace, of, func(checkpoint.Outcome) bool { return false })
 }
 
-// UndoAsPreviewed is [Undo] for a user who saw a preview whose Redone was redo. It refuses to go the other way, so
+// UndoAsPreviewed is [checkpoint.Undo] for a user who saw a preview whose Redone was redo. It refuses to go the other way, so
 // that asking twice does not bring the run back.
 func UndoAsPreviewed(ctx context.Context, workspace string, of epic.Summary, redo bool) (checkpoint.Outcome, error) {
 	fits := func(planned checkpoint.Outcome) bool { return planned.Redone == redo }
