@@ -30,35 +30,12 @@ def main(ctx):
 flow(main, params = {"kind": param.string()})
 `
 
-// A checkout is a repository in the lab.
-type checkout struct {
-	*lab
-	dir string
-}
-
-// newCheckout commits files, which are keyed by their paths.
-func (l *lab) newCheckout(name string, files map[string]string) (checkout, error) {
-	c := checkout{l, l.path(name)}
-	err := os.WriteFile(l.path("copy.star"), []byte(copyFlow), 0o600)
-	for path, content := range files {
-		path = filepath.Join(c.dir, path)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
-	}
-	if err != nil {
-		return c, err
-	}
-	return c, run(c.shell(`git init -q && git add . && git -c gc.auto=0 -c user.name=bench -c user.email=bench@localhost commit -qm first && git gc -q`))
-}
-
-func (c checkout) shell(script string) *exec.Cmd {
-	cmd := c.command("sh", "-ec", script)
-	cmd.Dir = c.dir
-	return cmd
-}
-
 // inCopy runs a script in a copy of that kind, and returns what hmz then says. The
 // flow halts, since a run that ends well would go on to remove a clone.
 func (c checkout) inCopy(kind, script string) (string, error) {
+	if err := writeFile(c.path("copy.star"), copyFlow); err != nil {
+		return "", err
+	}
 	cmd := c.command(filepath.Join(c.bin, "hmz"), "exec", "-f", c.path("copy.star"), "-p", "kind="+kind, script+"; echo usable")
 	cmd.Dir = c.dir
 	err := cmd.Run()

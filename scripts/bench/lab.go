@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -34,7 +34,7 @@ flow(main, agents = {"agent": agent()}, params = {"turns": param.int(1), "branch
 `
 
 // A lab is a throwaway home and workspace, where the only claude on PATH is
-// the stand-in.
+// the stand-in. The workspace is a small git repository.
 type lab struct {
 	root string
 	bin  string // holds hmz and its adapters
@@ -50,29 +50,52 @@ func newLab(bin string) (*lab, error) {
 		return nil, err
 	}
 	l := &lab{root: root, bin: bin}
-	if err := l.setUp(); err != nil {
+	if err := l.buildPrograms(); err != nil {
 		l.close()
 		return nil, err
 	}
 	return l, nil
 }
 
-func (l *lab) setUp() error {
-	for _, dir := range []string{"home", "tmp", "work/.hmz/flows"} {
-		if err := os.MkdirAll(l.path(dir), 0o700); err != nil {
-			return err
-		}
-	}
+// buildPrograms builds the stand-in and the baselines.
+func (l *lab) buildPrograms() error {
 	build := exec.Command("go", "build", "-o", l.path("bin")+"/", "hmz.local/scripts/bench/bare", "hmz.local/scripts/bench/standin", "hmz.local/scripts/bench/pinger", "hmz.local/scripts/bench/drain", "hmz.local/scripts/bench/emptyplugin")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the baseline: %w\n%s", err, output)
 	}
-	return errors.Join(
-		os.Rename(l.path("bin/standin"), l.path("bin/claude")),
-		os.WriteFile(l.path("work/.hmz/flows/one_turn.star"), []byte(oneTurnFlow), 0o600),
-		os.WriteFile(l.path("work/.hmz/flows/many.star"), []byte(manyFlow), 0o600),
-	)
+	return os.Rename(l.path("bin/standin"), l.path("bin/claude"))
+}
+
+// reset gives the lab a new home and workspace, so that no measurement pays for what another has left.
+func (l *lab) reset() error {
+	// The kernel leaves an overlay's work folder with no rights at all.
+	if err := run(exec.Command("chmod", "-R", "u+rwX", l.root)); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(l.root)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Name() == "bin" {
+			continue
+		}
+		if err := os.RemoveAll(l.path(entry.Name())); err != nil {
+			return err
+		}
+	}
+	for _, dir := range []string{"home", "tmp"} {
+		if err := os.Mkdir(l.path(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	files := smallProject()
+	files[".hmz/flows/one_turn.star"] = oneTurnFlow
+	files[".hmz/flows/many.star"] = manyFlow
+	_, err = l.newCheckout("work", files)
+	syscall.Sync()
+	return err
 }
 
 func (l *lab) close() { os.RemoveAll(l.root) }

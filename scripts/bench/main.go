@@ -63,6 +63,9 @@ func measure(bin string, names []string) (figures []figure, err error) {
 	defer l.close()
 	for _, name := range names {
 		fmt.Fprintln(os.Stderr, "measuring", name)
+		if err := l.reset(); err != nil {
+			return figures, err
+		}
 		found, err := measurements[name](l)
 		if err != nil {
 			return figures, fmt.Errorf("%s: %w", name, err)

@@ -23,7 +23,7 @@ func oneTurn(l *lab) ([]figure, error) {
 	}
 	return []figure{
 		{name: "one turn, unfenced", unit: "ms", value: ms[0], baseline: ms[2], against: "bare driver", target: 12},
-		{name: "one turn, fenced", unit: "ms", value: ms[1], baseline: ms[2], against: "bare driver", target: 16},
+		{name: "one turn, fenced", unit: "ms", value: ms[1], baseline: ms[2], against: "bare driver", target: 14},
 	}, nil
 }
 
