@@ -26,7 +26,7 @@ func (l *lab) newCheckout(name string, files map[string]string) (checkout, error
 			return c, err
 		}
 	}
-	return c, run(c.shell(`git init -q && git add . && git -c gc.auto=0 -c user.name=bench -c user.email=bench@localhost commit -qm first && git gc -q`))
+	return c, run(c.shell(`git init -q && git add . && git -c gc.auto=0 commit -qm first && git gc -q`))
 }
 
 func (c checkout) shell(script string) *exec.Cmd {

@@ -90,6 +90,9 @@ func (l *lab) reset() error {
 			return err
 		}
 	}
+	if err := writeFile(l.path("home/.gitconfig"), "[user]\nname = bench\nemail = bench@localhost\n"); err != nil {
+		return err
+	}
 	files := smallProject()
 	files[".hmz/flows/one_turn.star"] = oneTurnFlow
 	files[".hmz/flows/many.star"] = manyFlow

@@ -1,83 +1,14 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
-
-// check holds what the flow got against what the agent did, what the epics
-// showed and what the conversation remembers.
-func (r *soakRun) check() error {
-	log, err := os.ReadFile(filepath.Join(r.dir, "turns"))
-	if err != nil {
-		return err
-	}
-	shown, err := r.results()
-	if err != nil {
-		return err
-	}
-	if err := checkTurns(r.turns, r.last.Value.Answers, strings.Split(strings.TrimSpace(string(log)), "\n"), shown, r.last.Value.History); err != nil {
-		return fmt.Errorf("%s: %w", filepath.Base(r.dir), err)
-	}
-	return nil
-}
-
-func checkTurns(turns int, answers, executions, shown []string, history string) error {
-	number := func(line string) string { return line[:min(len(line), len("100000"))] }
-	last, latest := map[string]string{}, ""
-	for _, line := range executions {
-		if number(line) < latest {
-			return fmt.Errorf("turn %s ran again after turn %s", number(line), latest)
-		}
-		latest, last[number(line)] = number(line), line
-	}
-	if len(answers) != turns {
-		return fmt.Errorf("the flow got %d answers for %d turns", len(answers), turns)
-	}
-	for n, answer := range answers {
-		name := strconv.Itoa(firstTurn + n)
-		if answer != last[name] || answer == "" {
-			return fmt.Errorf("the flow got %q for turn %s, which last ran as %q", answer, name, last[name])
-		}
-		if !strings.Contains(history, "echo "+name) {
-			return fmt.Errorf("the conversation has lost turn %s", name)
-		}
-	}
-	for _, result := range shown {
-		if result != last[number(result)] {
-			return fmt.Errorf("a turn had finished as %q, and then ran or was shown again", result)
-		}
-		delete(last, number(result))
-	}
-	return nil
-}
-
-// results returns the answers to numbered turns that the run's epics recorded.
-func (r *soakRun) results() (shown []string, err error) {
-	for _, name := range r.files("events.jsonl") {
-		text, err := os.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		for line := range strings.Lines(string(text)) {
-			var e struct{ Kind, Text string }
-			if json.Unmarshal([]byte(line), &e) == nil && e.Kind == "result" && !strings.HasPrefix(e.Text, "RUN<<") { // a kill may tear a line
-				shown = append(shown, e.Text)
-			}
-		}
-	}
-	if len(shown) == 0 {
-		err = fmt.Errorf("the epics of %s have no result", r.dir)
-	}
-	return shown, err
-}
 
 // checkFolders allows only what docs/files.md says outlasts the runs.
 func (s *soak) checkFolders() error {
@@ -113,8 +44,8 @@ func awaitQuiet() (float64, error) {
 type gauges map[int]*gauge
 
 type gauge struct {
-	executions int // of its run, when last read
-	counts     []float64
+	progress int // of its run, when last read
+	counts   []float64
 }
 
 // read counts only while turns are being taken, since a run has fewer while it starts or waits.
@@ -128,11 +59,11 @@ func (all gauges) read(family []process, runs []*soakRun) {
 		if at < 0 {
 			continue // it has just gone
 		}
-		now := runs[at].executions()
+		now := runs[at].progress()
 		if g := all[p.pid]; g == nil {
-			all[p.pid] = &gauge{executions: now}
-		} else if now > g.executions {
-			g.executions, g.counts = now, append(g.counts, p.descriptors())
+			all[p.pid] = &gauge{progress: now}
+		} else if now > g.progress {
+			g.progress, g.counts = now, append(g.counts, p.descriptors())
 		}
 	}
 }

@@ -41,3 +41,18 @@ func TestSoakFindsGrowingDescriptors(t *testing.T) {
 		t.Error("a leak passed")
 	}
 }
+
+func TestSoakFindsLostAndRepeatedLandings(t *testing.T) {
+	const a, again, b = "100000 a", "100000 z", "100001 b"
+	type list = []string
+	for want, c := range map[string]struct{ changed, shown list }{
+		"<nil>":                   {list{b, again}, list{a, again, b}},
+		"item 100001":             {list{a}, list{a, b}},
+		`last done as "100000 z"`: {list{a, b}, list{a, again, b}},
+		"4 lines":                 {list{a, again, a, b}, list{a, again, b}},
+	} {
+		if got := fmt.Sprint(checkLanded(2, c.changed, c.shown)); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -5,49 +5,33 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 )
 
-// Each execution of a turn logs its number and a random word, and answers with both.
-const soakFlow = `"""Takes numbered turns in one conversation."""
+// maxStalls is how often in a row a run may end without having made progress.
+const maxStalls = 8
 
-def main(ctx):
-    session = ctx.agents.agent.session()
+// A soakJob is the work of one run in a soak.
+type soakJob interface {
+	files() map[string]string // that it adds to the project
+	args() []string           // for hmz exec
+	steps() int               // its progress when it is done, if nothing was done twice
+	progress(*soakRun) int
+	sparesHost() bool // the run's own process is not to be killed
+	killExplains(ending) bool
+	check(*soakRun) error
+}
 
-    def turn(prompt):
-        while ctx.params.stubborn:
-            tried = attempt(session.turn, prompt)
-            if tried.ok:
-                return tried.value.text
-            if tried.error.kind not in ("killed", "adapter"):
-                fail(tried.error)
-        return session.turn(prompt).text
-
-    script = "RUN<<read word </proc/sys/kernel/random/uuid; echo %d $word | tee -a turns>>"
-    answers = [turn(script % (100000 + n)) for n in range(ctx.params.turns)]
-    return {"answers": answers, "history": turn("HISTORY<<>>")}
-
-flow(main, agents = {"agent": agent()}, params = {"turns": param.int(1), "stubborn": param.bool(False)})
-`
-
-const (
-	firstTurn = 100000 // so that every line of the log is as long as the next
-	turnLine  = len("100000 00000000-0000-0000-0000-000000000000\n")
-	// maxStalls is how often in a row a run may end without having taken a turn.
-	maxStalls = 8
-)
-
-// A soakRun is one workspace and its chain of epics.
+// A soakRun is one repository and its chain of epics.
 type soakRun struct {
-	lab   *lab
-	dir   string
-	turns int
-	// stubborn flows try a failed turn again, so one process takes all their turns. The others are resumed.
-	stubborn bool
+	checkout
+	job soakJob
 
 	resumes int
 	last    ending
@@ -56,53 +40,57 @@ type soakRun struct {
 // An ending is the last line of epic.jsonl. A run that was killed has none.
 type ending struct {
 	How, Reason, Error string
-	Value              struct {
-		Answers []string
-		History string
-	}
+	Value              json.RawMessage
 }
 
-func (s *soak) newRun(name string, turns int, stubborn bool) *soakRun {
-	return &soakRun{lab: s.lab, dir: s.path(name), turns: turns, stubborn: stubborn}
+func (l *lab) newSoakRun(name string, job soakJob) (*soakRun, error) {
+	files := smallProject()
+	maps.Copy(files, job.files())
+	c, err := l.newCheckout(name, files)
+	return &soakRun{checkout: c, job: job}, err
 }
 
 func (r *soakRun) hmz(args ...string) *exec.Cmd {
-	cmd := r.lab.command(filepath.Join(r.lab.bin, "hmz"), args...)
+	cmd := r.command(filepath.Join(r.bin, "hmz"), args...)
 	cmd.Dir = r.dir
 	return cmd
 }
 
 // files returns that file of each epic, oldest first.
 func (r *soakRun) files(name string) []string {
-	found, _ := filepath.Glob(r.lab.path("home/.hmz/epics/*-" + filepath.Base(r.dir) + "/*/" + name))
+	found, _ := filepath.Glob(r.path("home/.hmz/epics/*-" + filepath.Base(r.dir) + "/*/" + name))
 	return found
 }
 
-func (r *soakRun) executions() int {
-	info, err := os.Stat(filepath.Join(r.dir, "turns"))
-	if err != nil {
-		return 0
+func (r *soakRun) progress() int { return r.job.progress(r) }
+
+// results returns the answers to numbered turns that the run's epics recorded, oldest first.
+func (r *soakRun) results() (shown []string) {
+	for _, name := range r.files("events.jsonl") {
+		text, _ := os.ReadFile(name) // the checks notice answers that are missing
+		for line := range bytes.Lines(text) {
+			var e struct{ Kind, Text string }
+			if json.Unmarshal(line, &e) == nil && e.Kind == "result" && numbered.MatchString(e.Text) { // a kill may tear a line
+				shown = append(shown, e.Text)
+			}
+		}
 	}
-	return int(info.Size()) / turnLine
+	return shown
 }
+
+var numbered = regexp.MustCompile(`^\d{6} `)
 
 // finish starts the run, and resumes it until it is done.
 func (r *soakRun) finish(ctx context.Context) error {
-	if err := os.MkdirAll(r.dir, 0o700); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(r.dir, "soak.star"), []byte(soakFlow), 0o600); err != nil {
-		return err
-	}
 	for stalls := 0; ctx.Err() == nil; stalls++ {
-		before := r.executions()
+		before := r.progress()
 		if err := r.once(); err != nil || r.last.How == "done" {
 			return err
 		}
-		if r.last.How == "failed" && r.last.Error != "killed" && r.last.Error != "adapter" || stalls == maxStalls {
+		if r.last.How == "failed" && !r.job.killExplains(r.last) || stalls == maxStalls {
 			return fmt.Errorf("%s ended as %q, which no kill explains: %s: %s", r.dir, r.last.How, r.last.Error, r.last.Reason)
 		}
-		if r.executions() > before {
+		if r.progress() > before {
 			stalls = 0
 		}
 	}
@@ -111,7 +99,7 @@ func (r *soakRun) finish(ctx context.Context) error {
 
 // once detaches the run, waits for its last process, and notes how it ended.
 func (r *soakRun) once() error {
-	start := r.hmz("exec", "--detach", "-f", "./soak.star", "-a", "scripted", "-p", fmt.Sprintf("turns=%d,stubborn=%t", r.turns, r.stubborn))
+	start := r.hmz(append([]string{"exec", "--detach", "-a", "scripted"}, r.job.args()...)...)
 	if r.hasJournal() {
 		start = r.hmz("exec", "--detach", "--resume")
 		r.resumes++
