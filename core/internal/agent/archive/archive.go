@@ -17,12 +17,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/fsutil/atomicfile"
 	"hmz.local/core/internal/fsutil/filesync"
+	"hmz.local/core/internal/fsutil/fulldisk"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
 	"hmz.local/sdk/plugin/failure"
@@ -197,8 +197,8 @@ func copyMatches(patterns []string, from, to string, transfer func(from, to stri
 // report stops the run only for a full disk. After any other fault the files are still safe in the home.
 func (a *Archive) report(e *entry, err error) {
 	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		a.reporter.Abort(failure.New(failure.Storage, "cannot keep a conversation in %s: the disk is full; free some space", e.kept))
+	case fulldisk.Is(err):
+		a.reporter.Abort(fulldisk.Failure(fmt.Errorf("cannot keep a conversation in %s", e.kept)))
 	case err != nil:
 		a.reporter.Emit(event.Event{At: time.Now(), Kind: event.Note, Text: fmt.Sprintf("a conversation stays in %s: %v", e.home, err)})
 	}

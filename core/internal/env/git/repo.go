@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/fsutil/fulldisk"
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -200,8 +201,8 @@ func (r *Repo) BlameFullDisk(err error) error {
 	if err == nil || failure.KindOf(err) != failure.Failed {
 		return err
 	}
-	if SaysFullDisk(err.Error()) || environment.ExitStatus(err) != 0 && r.IsDiskFull() {
-		return failure.New(failure.Storage, "the disk is full; free some space, then run hmz exec --resume (%v)", err)
+	if fulldisk.IsNamedIn(err.Error()) || environment.ExitStatus(err) != 0 && r.IsDiskFull() {
+		return fulldisk.Failure(err)
 	}
 	return err
 }
@@ -216,11 +217,5 @@ func (r *Repo) IsDiskFull() bool {
 	name := fmt.Sprintf("hmz-probe.%d", os.Getpid())
 	err = dir.WriteFile(name, make([]byte, 64<<10))
 	_ = dir.RemoveAll(name) // it is not there if the write failed
-	return err != nil && SaysFullDisk(err.Error())
-}
-
-// SaysFullDisk reports whether an error's text has the system's words for a full disk.
-func SaysFullDisk(text string) bool {
-	text = strings.ToLower(text)
-	return strings.Contains(text, "no space left on device") || strings.Contains(text, "quota exceeded")
+	return err != nil && fulldisk.IsNamedIn(err.Error())
 }

@@ -3,6 +3,7 @@ package landing
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -11,8 +12,8 @@ import (
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/fsutil/bundle"
+	"hmz.local/core/internal/fsutil/fulldisk"
 	"hmz.local/core/internal/record/excerpt"
-	"hmz.local/sdk/plugin/failure"
 )
 
 // mostRewrites is how often pre-commit may change files and be run again.
@@ -99,8 +100,8 @@ func (c *committer) runHooks(ctx context.Context, script string, args ...string)
 	if err != nil {
 		return output, fmt.Errorf("the project's git hooks: %w", err)
 	}
-	if output.Status != 0 && (git.SaysFullDisk(output.Stderr) || c.copy.IsDiskFull()) {
-		return output, failure.New(failure.Storage, "the disk is full; free some space, then run hmz exec --resume")
+	if output.Status != 0 && (fulldisk.IsNamedIn(output.Stderr) || c.copy.IsDiskFull()) {
+		return output, fulldisk.Failure(errors.New("the project's git hooks have failed"))
 	}
 	return output, nil
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"syscall"
 
+	"hmz.local/core/internal/fsutil/fulldisk"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -112,8 +112,8 @@ func (f Features) abi(policy Policy) int {
 func Failed(cause error) error {
 	// Starting a process gives ENOSPC too, when no more namespaces are allowed.
 	file, isOfFile := errors.AsType[*fs.PathError](cause)
-	if isOfFile && file.Op != "fork/exec" && (errors.Is(file, syscall.ENOSPC) || errors.Is(file, syscall.EDQUOT)) {
-		return failure.New(failure.Storage, "the disk is full; free some space, then run hmz exec --resume (%v)", cause)
+	if isOfFile && file.Op != "fork/exec" && fulldisk.Is(file) {
+		return fulldisk.Failure(cause)
 	}
 	return failure.New(failure.Sandboxed, "the fence did not come up: %v; `hmz doctor` says what this machine can hold", cause)
 }

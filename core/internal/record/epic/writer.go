@@ -18,6 +18,7 @@ import (
 
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/filelock"
+	"hmz.local/core/internal/fsutil/fulldisk"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -167,7 +168,7 @@ func StorageError(err error) error {
 		return nil
 	}
 	step := "make that folder writable"
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if fulldisk.Is(err) {
 		step = "free some space there"
 	} else if errors.Is(err, syscall.EFBIG) {
 		step = "raise the limit on file size (ulimit -f)"
