@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"hmz.local/core/internal/fsutil/atomicfile"
+	"hmz.local/core/internal/fsutil/stoppable"
 )
 
 const packSuffix = ".pack"
@@ -163,21 +164,8 @@ func packAlone(ctx context.Context, dir string, content io.Reader) (b blob, err 
 	}
 	_, _ = rand.Read(b.key[:]) // it never fails
 	sum := sha256.New()
-	b.size, err = io.Copy(cipher.StreamWriter{S: b.stream(), W: p.buffer}, io.TeeReader(interruptible{ctx, content}, sum))
+	b.size, err = io.Copy(cipher.StreamWriter{S: b.stream(), W: p.buffer}, io.TeeReader(stoppable.Reader(ctx, content), sum))
 	b.pack = p.id
 	b.sum = [sha256.Size]byte(sum.Sum(nil))
 	return b, p.finish(err)
-}
-
-// interruptible is a reader that fails once its context has ended.
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r interruptible) Read(data []byte) (int, error) {
-	if r.ctx.Err() != nil {
-		return 0, context.Cause(r.ctx)
-	}
-	return r.Reader.Read(data)
 }

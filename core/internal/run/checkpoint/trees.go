@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"hmz.local/core/internal/fsutil/stoppable"
 )
 
 // trees reads and saves the trees of checkpoints. It loads their folders from the packs as they are needed. A part that cannot be
@@ -253,7 +255,7 @@ func saveContent(ctx context.Context, pack *packWriter, n *node) error {
 	// A large file's time may change while its content does not, as with git's packs. Compare before storing it again.
 	if n.former.is(file) && n.former.blob.size == n.stamp.size {
 		sum := sha256.New()
-		_, err := io.Copy(sum, interruptible{ctx, io.NewSectionReader(opened, 0, n.stamp.size)})
+		_, err := io.Copy(sum, stoppable.Reader(ctx, io.NewSectionReader(opened, 0, n.stamp.size)))
 		if err == nil && bytes.Equal(sum.Sum(nil), n.former.blob.sum[:]) {
 			n.blob = n.former.blob
 			return nil

@@ -15,9 +15,11 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/fsutil/stoppable"
 	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/run/trace"
@@ -65,7 +67,7 @@ func Write(ctx context.Context, summary epic.Summary, w io.Writer) error {
 	return errors.Join(p.out.Close(), zipped.Close())
 }
 
-func (p *packer) pack(ctx context.Context) error {
+func (p *packer) addRecords(ctx context.Context) error {
 	for _, pattern := range records {
 		names, _ := fs.Glob(p.files, pattern) // the patterns are sound
 		for _, name := range names {
@@ -77,13 +79,11 @@ func (p *packer) pack(ctx context.Context) error {
 			}
 		}
 	}
-	r, w := io.Pipe()
-	defer r.Close()
-	go func() { w.CloseWithError(trace.Write(ctx, p.summary, w)) }()
-	if err := p.add(ownTrace, r); err != nil {
-		return err
-	}
-	m := manifestOf(p.summary)
+	return nil
+}
+
+// addLogs adds the conversations' files, and lists them in m.
+func (p *packer) addLogs(ctx context.Context, m *manifest) error {
 	for i, session := range p.summary.Sessions {
 		for _, log := range p.logsOf(session) {
 			name := path.Join("sessions", path.Clean("/"+session.Name), log)
@@ -94,12 +94,35 @@ func (p *packer) pack(ctx context.Context) error {
 			m.Sessions[i].Because = ""
 		}
 	}
+	return nil
+}
+
+func (p *packer) pack(ctx context.Context) error {
+	// The trace is written only once all its sources are read, so it comes last and is drawn meanwhile.
+	ctx, cancel := context.WithCancel(ctx)
+	traced, w := io.Pipe()
+	var tracing sync.WaitGroup
+	tracing.Go(func() { w.CloseWithError(trace.Write(ctx, p.summary, w)) })
+	defer tracing.Wait()
+	defer traced.Close()
+	defer cancel()
+
+	m := manifestOf(p.summary)
+	if err := p.addRecords(ctx); err != nil {
+		return err
+	}
+	if err := p.addLogs(ctx, &m); err != nil {
+		return err
+	}
+	if err := p.add(ctx, ownTrace, traced); err != nil {
+		return err
+	}
 	m.Held = slices.Concat(p.held, []string{manifestFile})
 	text, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
 		return err
 	}
-	return p.add(manifestFile, strings.NewReader(string(text)+"\n"))
+	return p.add(ctx, manifestFile, strings.NewReader(string(text)+"\n"))
 }
 
 // logsOf returns a conversation's files under its CLI's folder. Each has its id in its path.
@@ -114,20 +137,17 @@ func (p *packer) logsOf(session epic.Opened) (logs []string) {
 }
 
 func (p *packer) addFile(ctx context.Context, member, name string) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
 	file, err := p.files.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return p.add(member, file)
+	return p.add(ctx, member, file)
 }
 
-func (p *packer) add(member string, content io.Reader) error {
+func (p *packer) add(ctx context.Context, member string, content io.Reader) error {
 	spooled := io.NewOffsetWriter(p.spool, 0)
-	if err := p.redactor.copy(spooled, content, strings.HasPrefix(path.Ext(member), ".json")); err != nil {
+	if err := p.redactor.copy(spooled, stoppable.Reader(ctx, content), strings.HasPrefix(path.Ext(member), ".json")); err != nil {
 		return fmt.Errorf("%s: %w", member, err)
 	}
 	size, _ := spooled.Seek(0, io.SeekCurrent) // which cannot fail
@@ -135,6 +155,6 @@ func (p *packer) add(member string, content io.Reader) error {
 	if err := p.out.WriteHeader(&tar.Header{Name: path.Join(p.summary.Name, member), Mode: 0o644, Size: size, ModTime: time.Now()}); err != nil {
 		return err
 	}
-	_, err := io.Copy(p.out, io.NewSectionReader(p.spool, 0, size))
+	_, err := io.Copy(p.out, stoppable.Reader(ctx, io.NewSectionReader(p.spool, 0, size)))
 	return err
 }

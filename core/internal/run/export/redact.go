@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,18 +25,11 @@ var rules = []string{
 	"the value of a JSON key, a variable or a query parameter that is named like a secret",
 }
 
-// A shape is a pattern for a secret. Its groups are kept, and the rest of a match is redacted. For speed it is tried
-// only on lines that contain one of its clues. It must not match the quotes or escapes of a JSON string, or the JSON would break.
-type shape struct {
-	clues   []string // in lower case
-	pattern *regexp.Regexp
-}
-
 type redactor struct {
 	values [][]byte      // longest first
-	masker secret.Masker // for parts of a value, and its other spellings
-	shapes []shape
-	quoted *regexp.Regexp // NAME="value", outside JSON
+	masker secret.Masker // finds the values, their parts and their other spellings
+	shapes *shapeSet
+	quoted *shapeSet // outside JSON
 }
 
 func newRedactor(summary epic.Summary) (*redactor, error) {
@@ -56,24 +48,7 @@ func newRedactor(summary epic.Summary) (*redactor, error) {
 }
 
 func redactorOf(values []string) *redactor {
-	const (
-		pemHeader = `(?:Proc-Type|DEK-Info): [\w,-]+`
-		start     = `(^|[^\w]|\\[nrt])`
-		quote     = `\\(?:\\\\)*"` // inside a JSON string, at any depth
-		name      = `(?i:token|secret|api[_-]?key|access_key|secret_key|password|credential)`
-	)
-	named := []string{"token", "secret", "key", "password", "credential"}
-	r := &redactor{quoted: regexp.MustCompile(`(` + name + `=")[^"\n]+`), shapes: []shape{
-		{[]string{"k-", "gh", "github_pat_", "glpat-", "xai-", "xox", "hf_", "gsk_", "aiza"}, regexp.MustCompile(start + `(?:[sp]k-|gh[pousr]_|github_pat_|glpat-|xai-|xox[bp]-|hf_|gsk_|AIza)[\w-]{12,}`)},
-		{[]string{"eyj"}, regexp.MustCompile(`()eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`)},
-		{[]string{"bearer "}, regexp.MustCompile(`((?i:bearer) +)[\w.~+/=-]{8,}`)},
-		{[]string{"private key-"}, regexp.MustCompile(`(BEGIN [A-Z ]*PRIVATE KEY-----)(?:` + pemHeader + `|\\+[nr]|[\w+/=\t →])+`)},
-		{[]string{"@"}, regexp.MustCompile(`(://)[^/\s@"\\]+(@)`)},
-		{[]string{"…"}, regexp.MustCompile(`(://)[^/\s@"\\:]*:[^/\s@"\\]+(…)`)}, // cut before its @
-		{append(named, `"ticket"`, `"sealed"`), regexp.MustCompile(`((?:` + name + `|"ticket|"sealed)" *: *")(?:[^"\\]|\\.)+`)},
-		{named, regexp.MustCompile(`(` + name + `(?:` + quote + ` *: *` + quote + `|=(?:` + quote + `|')?))[^\s"'\\&]+`)},
-		{[]string{"key=", "sig", "auth="}, regexp.MustCompile(`((?:[?&]|\\u0026)(?i:key|sig|signature|x-amz-signature|auth)=)[^\s"'\\&]+`)},
-	}}
+	r := &redactor{shapes: newShapeSet(newShapes()...), quoted: newShapeSet(newQuotedShape())}
 	for _, value := range values {
 		for _, spelling := range secret.Spellings(value) {
 			r.values = append(r.values, []byte(spelling))
@@ -108,38 +83,35 @@ func (r *redactor) cutOffValues(line []byte) []byte {
 }
 
 func (r *redactor) line(line []byte) []byte {
-	for _, value := range r.values {
-		if bytes.Contains(line, value) {
-			line = bytes.ReplaceAll(line, value, []byte(redacted))
+	if r.masker.Holds(line) {
+		for _, value := range r.values {
+			if bytes.Contains(line, value) {
+				line = bytes.ReplaceAll(line, value, []byte(redacted))
+			}
 		}
 	}
-	line = r.cutOffValues(line)
-	lower := bytes.ToLower(line)
-	for _, s := range r.shapes {
-		if slices.ContainsFunc(s.clues, func(clue string) bool { return bytes.Contains(lower, []byte(clue)) }) {
-			line = s.pattern.ReplaceAll(line, []byte("${1}"+redacted+"${2}"))
-		}
-	}
-	return line
+	return r.masker.Bytes(r.shapes.redact(r.cutOffValues(line)))
 }
 
 // copy redacts a stream. In a plain file, a private key and a quoted value need more than [redactor.line].
 func (r *redactor) copy(w io.Writer, from io.Reader, isJSON bool) error {
-	in, out, inKey := bufio.NewReaderSize(from, 64<<10), bufio.NewWriter(w), false
+	in, out, inKey := bufio.NewReaderSize(from, 64<<10), bufio.NewWriterSize(w, 64<<10), false
 	for {
 		line, err := in.ReadBytes('\n')
-		switch marks := bytes.Contains(line, []byte("PRIVATE KEY-----")); {
+		switch {
 		case isJSON:
-		case marks:
+		case bytes.Contains(line, []byte("PRIVATE KEY-----")):
 			inKey = !bytes.Contains(line, []byte("-----END"))
 		case inKey && (bytes.Contains(line, []byte("Proc-Type: ")) || bytes.Contains(line, []byte("DEK-Info: "))): // the body is still to come
 		case inKey && len(line) > 1 && !bytes.ContainsAny(bytes.TrimSpace(line), " ("):
 			line = append(line[:1], redacted+"\n"...) // a patch keeps its mark
 		default:
-			line = r.quoted.ReplaceAll(line, []byte("${1}"+redacted))
+			line = r.quoted.redact(line)
 			inKey = false
 		}
-		_, _ = out.Write(r.masker.Bytes(r.line(line))) // Flush reports a failure
+		if _, err := out.Write(r.line(line)); err != nil {
+			return err
+		}
 		if errors.Is(err, io.EOF) {
 			return out.Flush()
 		} else if err != nil {
