@@ -120,7 +120,7 @@ func (c *Copy) makeBranch(ctx context.Context, last string) (tip string, err err
 
 // reopen readies a copy that an earlier run has worked in.
 func (c *Copy) reopen(ctx context.Context, r *git.Repo, tip, message string) error {
-	if err := r.Shell(ctx, `rm -f "$1/index.lock" "$1/HEAD.lock" "$1/ORIG_HEAD.lock"`, r.GitDir); err != nil {
+	if err := r.RemoveLeftovers(ctx, "index.lock", "HEAD.lock", "ORIG_HEAD.lock"); err != nil {
 		return err
 	}
 	if err := c.finishCheckout(ctx, r); err != nil {
@@ -154,10 +154,10 @@ func (c *Copy) reopen(ctx context.Context, r *git.Repo, tip, message string) err
 
 // setHead detaches HEAD at a commit, and resets the index to it. It changes no file.
 func setHead(ctx context.Context, r *git.Repo, commit string) error {
-	return r.Script(ctx, `
-		rm -f "$1/index.lock" "$1/HEAD.lock" "$1/ORIG_HEAD.lock"
-		quiet_git update-ref -m hmz --no-deref HEAD "$2"
-		quiet_git reset --quiet --mixed "$2" --`, r.GitDir, commit)
+	if err := r.DetachAt(ctx, commit); err != nil {
+		return err
+	}
+	return r.Run(ctx, "reset", "--quiet", "--mixed", commit, "--")
 }
 
 // finishCheckout writes the files of the state's Target, if it has one. All the copy's work is in that commit.

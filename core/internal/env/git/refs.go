@@ -32,19 +32,6 @@ func (r *Repo) LookUp(ctx context.Context, name string) (string, error) {
 	return id, err
 }
 
-// ResolveCommit returns the commit for a ref that a flow gave, which may be a snapshot's bare name.
-func (r *Repo) ResolveCommit(ctx context.Context, ref string) (string, error) {
-	for _, name := range []string{ref, SnapshotRefs + ref} {
-		if id, err := r.LookUp(ctx, name+"^{commit}"); id != "" || err != nil {
-			return id, err
-		}
-	}
-	if ref == "HEAD" {
-		return "", failure.New(failure.NotFound, "the repository has no commit yet; make one, or use clone()")
-	}
-	return "", failure.New(failure.NotFound, "there is no commit or snapshot %.200q", ref)
-}
-
 // Base returns the tree that the environment's changes are counted from.
 func (r *Repo) Base(ctx context.Context) (string, error) {
 	name := "HEAD"
@@ -77,32 +64,45 @@ func (r *Repo) Head(ctx context.Context) (string, error) {
 	return ref, err
 }
 
-// IsOn reports whether r has ref checked out.
-func (r *Repo) IsOn(ctx context.Context, ref string) (bool, error) {
-	if ref == "HEAD" {
-		return true, nil
-	}
-	own, err := r.Head(ctx)
-	return own == ref, err
+// A Tip is where a branch is now.
+type Tip struct {
+	Commit string
+	IsOwn  bool // the worktree that was asked has the branch checked out
 }
 
-// Tip returns the commit of the branch that a run began on. It is an error if that branch has gone.
-func (r *Repo) Tip(ctx context.Context, ref string) (string, error) {
-	tip, err := r.LookUp(ctx, ref)
-	if err == nil && tip == "" {
+// Tip returns the tip of the branch that a run began on. It is an error if that branch has gone.
+func (r *Repo) Tip(ctx context.Context, ref string) (tip Tip, err error) {
+	if ref == "HEAD" {
+		tip.IsOwn = true
+		tip.Commit, err = r.LookUp(ctx, ref)
+	} else {
+		tip, err = r.branchTip(ctx, ref)
+	}
+	if err == nil && tip.Commit == "" {
 		name := strings.TrimPrefix(ref, BranchRefs)
-		return "", failure.New(failure.NotFound, "the branch %s, which the run began on, is gone; make it again with git branch %[1]s", name)
+		return tip, failure.New(failure.NotFound, "the branch %s, which the run began on, is gone; make it again with git branch %[1]s", name)
 	}
 	return tip, err
 }
 
+// branchTip returns the zero Tip if there is no such branch.
+func (r *Repo) branchTip(ctx context.Context, ref string) (Tip, error) {
+	listing, err := r.Line(ctx, "for-each-ref", "--format=%(refname) %(objectname)%(HEAD)", "--", ref)
+	for line := range strings.SplitSeq(listing, "\n") { // git also lists the refs that lie under ref
+		if rest, found := strings.CutPrefix(line, ref+" "); found {
+			return Tip{Commit: strings.TrimRight(rest, "* "), IsOwn: strings.HasSuffix(rest, "*")}, err
+		}
+	}
+	return Tip{}, err
+}
+
 // CheckoutOf returns the worktree that has ref checked out, or nil. It prefers r itself.
 func (r *Repo) CheckoutOf(ctx context.Context, ref string) (*Repo, error) {
-	isOwn, err := r.IsOn(ctx, ref)
+	own, err := r.Head(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if isOwn {
+	if own == ref || ref == "HEAD" {
 		return r, nil
 	}
 	dir, err := r.CheckedOutIn(ctx, ref)
@@ -239,7 +239,46 @@ func (r *Repo) UnlockRef(ctx context.Context, ref, commit string) error {
 // UnlockOwnRef removes the lock on a ref under refs/worktree/hmz. Only hmz writes those,
 // one git at a time, so a lock there is what a killed git left.
 func (r *Repo) UnlockOwnRef(ctx context.Context, ref string) error {
-	return r.Shell(ctx, `rm -f "$1"`, path.Join(r.GitDir, ref+".lock"))
+	return r.RemoveLeftovers(ctx, ref+".lock")
+}
+
+// RemoveLeftovers removes some files of the git folder, such as the locks of a killed git. They are seldom
+// there, so it looks first. The removal itself is fenced, since an agent may have made a link on the way.
+func (r *Repo) RemoveLeftovers(ctx context.Context, names ...string) error {
+	var found []string
+	for _, name := range names {
+		if isThere, err := r.Env.Has(r.GitDir, name); isThere || err != nil {
+			found = append(found, path.Join(r.GitDir, name))
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	return r.Shell(ctx, `rm -f "$@"`, found...)
+}
+
+// DetachAt detaches the HEAD of a copy that no process is using at a commit, given by its full ID. Any lock there
+// was left by a killed git, and it removes those.
+func (r *Repo) DetachAt(ctx context.Context, commit string) error {
+	if err := r.RemoveLeftovers(ctx, "index.lock", "HEAD.lock", "ORIG_HEAD.lock"); err != nil {
+		return err
+	}
+	dir, err := r.Env.Machine.OpenDir(r.GitDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	head, _ := environment.ReadRegular(dir, "HEAD") // whatever else is there, git deals with it
+	if head == commit+"\n" && isRegular(dir, "HEAD") {
+		return nil
+	}
+	return r.Run(ctx, "update-ref", "-m", "hmz", "--no-deref", "HEAD", commit)
+}
+
+// isRegular reports whether name is a file, and no link. git reads a HEAD that is a link as being on a branch.
+func isRegular(dir fs.ReadLinkFS, name string) bool {
+	info, err := dir.Lstat(name)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // SyncObjects flushes to the disk the loose objects that the commits or trees in tops have, and that the commit or

@@ -1,19 +1,19 @@
 package landing
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"slices"
-	"strings"
-
-	"io"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
@@ -226,14 +226,23 @@ func Pick(ctx context.Context, e *environment.Environment, commit string) (confl
 		if !e.Derived {
 			return workcopy.ErrNoCopy
 		}
-		if commit, err = r.ResolveCommit(ctx, commit); err != nil {
+		picked, err := r.ReadCommit(ctx, commit)
+		if err != nil {
+			return err
+		}
+		parent, err := r.ReadCommit(ctx, cmp.Or(picked.Parent, picked.ID+"^")) // it fails if there is none
+		if err != nil {
 			return err
 		}
 		before, err := r.Base(ctx)
 		if err != nil {
 			return err
 		}
-		after, clashes, err := r.MergeTrees(ctx, commit+"^^{tree}", before, commit+"^{tree}")
+		after := picked.Tree
+		var clashes []string
+		if before != parent.Tree {
+			after, clashes, err = r.MergeTrees(ctx, parent.Tree, before, picked.Tree)
+		}
 		if err != nil {
 			return err
 		}
@@ -243,7 +252,10 @@ func Pick(ctx context.Context, e *environment.Environment, commit string) (confl
 		if err := checkHmzDir(ctx, r, before, after); err != nil {
 			return err
 		}
-		if err := r.WritingFiles().Script(ctx, `rm -f "$1/index.lock"; quiet_git read-tree --reset -u --no-sparse-checkout "$2"`, r.GitDir, after); err != nil {
+		if err := r.RemoveLeftovers(ctx, "index.lock"); err != nil {
+			return err
+		}
+		if err := r.WritingFiles().Run(ctx, "read-tree", "--reset", "-u", "--no-sparse-checkout", after); err != nil {
 			return err
 		}
 		return unstage(ctx, r, "HEAD")

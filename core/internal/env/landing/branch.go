@@ -70,16 +70,13 @@ func Begin(ctx context.Context, e *environment.Environment) (branch Branch, err 
 }
 
 // Tip returns the commit that a branch is at now, and whether e has that branch checked out.
-func Tip(ctx context.Context, e *environment.Environment, ref string) (tip string, checkedOut bool, err error) {
+func Tip(ctx context.Context, e *environment.Environment, ref string) (commit string, checkedOut bool, err error) {
+	var tip git.Tip
 	err = git.With(ctx, e, "land commits in", func(r *git.Repo) error {
 		tip, err = r.Tip(ctx, ref)
-		if err != nil {
-			return err
-		}
-		checkedOut, err = r.IsOn(ctx, ref)
 		return err
 	})
-	return tip, checkedOut, err
+	return tip.Commit, tip.IsOwn, err
 }
 
 // Head returns the name of the branch that e has checked out, or "" if HEAD is detached.

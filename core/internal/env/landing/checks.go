@@ -125,18 +125,15 @@ func checkProgram(ctx context.Context, r *git.Repo, command string) error {
 // checkNested refuses a source with work inside a nested repository. No tree of the outer repository holds that
 // work, so it would be silently left behind.
 func checkNested(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs string) error {
-	entries, err := from.List(ctx, "ls-tree", "-r", "-z", "--full-tree", theirs)
+	all, err := from.NestedIn(ctx, theirs)
 	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		facts, name, _ := strings.Cut(entry, "\t")
-		if !strings.HasPrefix(facts, git.NestedMode) {
-			continue
-		}
+	for _, nested := range all {
+		name := nested.Path
 		began, _ := from.LookUp(ctx, base+":"+name) // "" if it is new
 		source := from.Env.At(path.Join(from.Dir, name), false)
-		if untouched(ctx, source, strings.HasSuffix(facts, " "+began)) {
+		if untouched(ctx, source, nested.Commit == began) {
 			continue
 		}
 		has, _ := diff.Fingerprint(ctx, r.Env.At(path.Join(r.Dir, name), false)) // "" if the target lacks it

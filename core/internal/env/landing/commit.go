@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,6 +41,8 @@ type committer struct {
 	Draft
 	original, copy *git.Repo
 	looseHooks     string // the original's folder of hooks, relative to its top, if that folder is not committed
+	hasHooks       bool   // git may find a hook to run in the copy
+	baseTree       string
 }
 
 // Commit makes a commit, on no branch, of the files in a worktree of e. Afterwards that
@@ -66,18 +69,16 @@ func Commit(ctx context.Context, e *environment.Environment, worktree *environme
 }
 
 func (c *committer) run(ctx context.Context) (made Committed, err error) {
-	if c.Base, err = c.copy.ResolveCommit(ctx, c.Base); err != nil {
-		return made, err
-	}
-	empty, err := c.copy.LookUp(ctx, c.Base+"^{tree}")
+	base, err := c.copy.ReadCommit(ctx, c.Base)
 	if err != nil {
 		return made, err
 	}
+	c.Base, c.baseTree = base.ID, base.Tree
 	if err := c.findHooks(ctx); err != nil {
 		return made, err
 	}
 	tree, err := c.work(ctx)
-	if err != nil || tree == empty {
+	if err != nil || tree == c.baseTree {
 		return made, err
 	}
 	message, err := c.withTrailer(ctx)
@@ -85,17 +86,7 @@ func (c *committer) run(ctx context.Context) (made Committed, err error) {
 		return made, err
 	}
 	if c.Hooks {
-		supplied, err := c.supplyHooks(ctx)
-		if err != nil {
-			return made, err
-		}
-		if supplied {
-			defer c.withdrawHooks()
-		}
-		tree, made, err = c.preCommit(ctx, tree)
-		if err == nil && made.Refusal == "" && tree != empty {
-			message, made, err = c.messageHooks(ctx, message)
-		}
+		tree, message, made, err = c.passHooks(ctx, tree, message)
 		if err != nil {
 			return made, err
 		}
@@ -103,14 +94,17 @@ func (c *committer) run(ctx context.Context) (made Committed, err error) {
 			return made, err
 		}
 	}
-	if made.Refusal != "" || tree == empty {
+	if made.Refusal != "" || tree == c.baseTree {
 		return made, nil
 	}
 	g := c.original.Runner
 	g.AsUser = true
 	g.Input = strings.NewReader(message + "\n")
-	made.Commit, err = g.Line(ctx, "commit-tree", tree, "-p", c.Base)
-	return made, err
+	if made.Commit, err = g.Line(ctx, "commit-tree", tree, "-p", c.Base); err != nil {
+		return made, err
+	}
+	c.original.NoteCommit(git.Commit{ID: made.Commit, Tree: tree, Parent: c.Base})
+	return made, nil
 }
 
 // work returns the tree of the copy's files, less what must not be committed.
@@ -120,14 +114,11 @@ func (c *committer) work(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer release()
-	if err := c.copy.CheckNewRepositories(ctx); err != nil {
-		return "", err
-	}
 	tree, err := c.copy.FilesTree(ctx, c.Base)
 	if err != nil {
-		return "", err
+		return "", c.copy.BlameNested(ctx, err)
 	}
-	if err := checkNested(ctx, c.original, c.copy, c.Base, tree); err != nil {
+	if err := c.checkRepositories(ctx, tree); err != nil {
 		return "", err
 	}
 	// FilesTree passes over .hmz. Add any change there, so that it is refused and not silently dropped.
@@ -136,6 +127,9 @@ func (c *committer) work(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if len(names) > 0 {
+		if err := c.copy.CheckNewRepositories(ctx); err != nil {
+			return "", err
+		}
 		err = c.copy.WithIndex(ctx, func(g git.Runner) error {
 			if err := g.Run(ctx, "read-tree", tree); err != nil {
 				return err
@@ -151,6 +145,18 @@ func (c *committer) work(ctx context.Context) (string, error) {
 		}
 	}
 	return c.withhold(ctx, tree)
+}
+
+// checkRepositories refuses work inside a nested repository. git add has put each of those in tree.
+func (c *committer) checkRepositories(ctx context.Context, tree string) error {
+	nested, err := c.copy.NestedIn(ctx, tree)
+	if len(nested) == 0 {
+		return err
+	}
+	if err := c.copy.CheckNewRepositories(ctx); err != nil {
+		return err
+	}
+	return checkNested(ctx, c.original, c.copy, c.Base, tree)
 }
 
 // withhold takes out of tree what is no part of the agent's work: the files that the original ignores, and the
@@ -184,13 +190,16 @@ func (c *committer) withhold(ctx context.Context, tree string) (string, error) {
 		return "", err
 	}
 	maps.Copy(undone, ignored)
-	if tree, err = c.copy.Amended(ctx, tree, undone); err != nil {
-		return "", err
-	}
 	if c.Hooks {
-		return tree, checkHmzDir(ctx, c.copy, c.Base, tree)
+		kept := slices.DeleteFunc(git.Paths(changes), func(name string) bool {
+			_, isUndone := undone[name]
+			return isUndone
+		})
+		if err := refuseHmzDir(kept); err != nil {
+			return "", err
+		}
 	}
-	return tree, nil
+	return c.copy.Amended(ctx, tree, undone)
 }
 
 // ignoredInOriginal returns an empty entry for each path that is an ignored file of the
@@ -252,13 +261,15 @@ func (c *committer) withTrailer(ctx context.Context) (string, error) {
 	return c.copy.WithInput([]string{message}, "\n").Line(ctx, "interpret-trailers", "--no-divider", "--if-exists=replace", "--if-missing=add", "--trailer", c.Trailer)
 }
 
-// stage sets HEAD and the index of a copy that no process is using. So any lock there was left by a killed git,
-// and it removes those.
+// stage sets HEAD and the index of a copy that no process is using.
 func stage(ctx context.Context, r *git.Repo, head, tree string) error {
-	return r.Script(ctx, `
-		rm -f "$1/index.lock" "$1/HEAD.lock" "$1/ORIG_HEAD.lock" "$1/MERGE_HEAD"
-		quiet_git update-ref --no-deref HEAD "$2"
-		quiet_git read-tree --reset "$3"`, r.GitDir, head, tree)
+	if err := r.RemoveLeftovers(ctx, "MERGE_HEAD"); err != nil {
+		return err
+	}
+	if err := r.DetachAt(ctx, head); err != nil {
+		return err
+	}
+	return r.Run(ctx, "read-tree", "--reset", tree)
 }
 
 // unstage resets HEAD and the index to head. It leaves new files marked as added, so that git diff shows all of

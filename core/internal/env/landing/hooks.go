@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"hmz.local/core/internal/env/environment"
@@ -22,7 +23,7 @@ const mostRewrites = 3
 // hookScript starts each script that runs hooks, and sets what git commit would.
 const hookScript = `
 export GIT_EDITOR=: GIT_INDEX_FILE="$(git rev-parse --path-format=absolute --git-path index)"
-file=$(git rev-parse --path-format=absolute --git-path COMMIT_EDITMSG)
+file=${GIT_INDEX_FILE%/*}/COMMIT_EDITMSG
 `
 
 const preCommitScript = hookScript + `git hook run --ignore-missing pre-commit`
@@ -32,7 +33,10 @@ const messageScript = hookScript + `
 printf '%s\n' "$1" >"$file"
 git hook run --ignore-missing prepare-commit-msg -- "$file" message || exit 101
 git hook run --ignore-missing commit-msg -- "$file" || exit 102
-git stripspace <"$file"`
+cat "$file"`
+
+// commitHooks are the hooks that run for a commit.
+var commitHooks = []string{"pre-commit", "prepare-commit-msg", "commit-msg"}
 
 // hooksFolder returns where git looks for hooks. It does not expand a ~ in core.hooksPath.
 func hooksFolder(ctx context.Context, r *git.Repo) (string, error) {
@@ -47,12 +51,14 @@ func hooksFolder(ctx context.Context, r *git.Repo) (string, error) {
 	return folder, nil
 }
 
-// findHooks notes a folder of hooks that lies among the original's files but is not committed, as husky's is.
+// findHooks notes whether there may be hooks. It also notes a folder of hooks that lies among the original's files but is
+// not committed, as husky's is.
 func (c *committer) findHooks(ctx context.Context) error {
 	settings, err := c.original.LocationSettings(ctx)
 	if err != nil {
 		return err
 	}
+	c.hasHooks = c.Hooks && (settings.HooksPath != "" || c.mayHaveHooks(ctx))
 	folder := path.Clean(strings.TrimPrefix(settings.HooksPath, c.original.Dir+"/"))
 	if folder == "." || !filepath.IsLocal(folder) || strings.HasPrefix(folder, ".git/") || !c.original.Env.Exists(path.Join(c.original.Dir, folder)) {
 		return nil
@@ -64,13 +70,58 @@ func (c *committer) findHooks(ctx context.Context) error {
 	return err
 }
 
+// mayHaveHooks reports false only if it is sure that git has no hook to run in the copy. That is so if the
+// usual folder has none, and no setting names another folder or a command.
+func (c *committer) mayHaveHooks(ctx context.Context) bool {
+	if len(c.copy.Env.CheckVars) > 0 {
+		return true // the hooks' git gets these variables too, and they may change its settings
+	}
+	for _, hook := range commitHooks {
+		if isThere, err := c.copy.Env.Has(c.copy.CommonDir, path.Join("hooks", hook)); isThere || err != nil {
+			return true
+		}
+	}
+	keys, err := c.copy.List(ctx, "config", "-z", "--name-only", "--get-regexp", `^(core\.hookspath|hook\..*)$`)
+	return err != nil || len(keys) > 1 // one is git.Quiet's own
+}
+
+// passHooks stages tree, and returns it and the message as the hooks leave them, or their refusal.
+func (c *committer) passHooks(ctx context.Context, tree, message string) (_, _ string, refused Committed, err error) {
+	if !c.hasHooks {
+		return tree, stripSpace(message), refused, stage(ctx, c.copy, c.Base, tree)
+	}
+	supplied, err := c.supplyHooks(ctx)
+	if err != nil {
+		return "", "", refused, err
+	}
+	if supplied {
+		defer c.withdrawHooks()
+	}
+	tree, refused, err = c.preCommit(ctx, tree)
+	if err == nil && refused.Refusal == "" && tree != c.baseTree {
+		message, refused, err = c.messageHooks(ctx, message)
+	}
+	return tree, stripSpace(message), refused, err
+}
+
+// stripSpace tidies a message as git commit does. It drops the spaces that end a line, and leaves one empty
+// line where there are several.
+func stripSpace(message string) string {
+	lines := strings.Split(strings.TrimSpace(message), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(line, " \t\r")
+	}
+	lines = slices.CompactFunc(lines, func(a, b string) bool { return a == "" && b == "" })
+	return strings.Join(lines, "\n")
+}
+
 // supplyHooks copies the uncommitted folder of hooks into a copy that lacks a hook, which git would silently skip.
 // The copy may have been made without ignored files, or an agent may have run git clean.
 func (c *committer) supplyHooks(ctx context.Context) (supplied bool, err error) {
 	if c.looseHooks == "" {
 		return false, nil
 	}
-	for _, hook := range []string{"pre-commit", "prepare-commit-msg", "commit-msg"} {
+	for _, hook := range commitHooks {
 		name := path.Join(c.looseHooks, hook)
 		wanted, _ := c.original.Env.Has(c.original.Dir, name) // a hook that cannot be seen cannot be copied
 		present, _ := c.copy.Env.Has(c.copy.Dir, name)
@@ -168,5 +219,5 @@ func (c *committer) messageHooks(ctx context.Context, message string) (string, C
 	case output.Status != 0:
 		return "", Committed{}, fmt.Errorf("git could not run the hooks: %s", strings.TrimSpace(output.Stderr))
 	}
-	return strings.TrimSpace(output.Stdout), Committed{}, nil
+	return output.Stdout, Committed{}, nil
 }

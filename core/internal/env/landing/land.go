@@ -7,6 +7,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
@@ -70,12 +71,14 @@ func Land(ctx context.Context, e *environment.Environment, landing Request, memo
 }
 
 func (l *lander) makePlan(ctx context.Context) (err error) {
-	if l.plan.Commit, err = l.r.ResolveCommit(ctx, l.Commit); err != nil {
+	commit, err := l.r.ReadCommit(ctx, l.Commit)
+	if err != nil {
 		return err
 	}
-	if l.plan.Parent, err = l.r.ResolveCommit(ctx, l.plan.Commit+"^"); err != nil {
-		return err
+	if commit.Parent == "" {
+		return failure.New(failure.NotFound, "the commit %.12s has no parent, so it follows no branch", commit.ID)
 	}
+	l.plan.Commit, l.plan.Parent = commit.ID, commit.Parent
 	if err := checkHmzDir(ctx, l.r, l.plan.Parent, l.plan.Commit); err != nil {
 		return err
 	}
@@ -123,10 +126,11 @@ func (l *lander) begun(ctx context.Context) (t *transfer.Transfer, err error) {
 // advance reads the state of the branch and its checkout, and takes the next step. The user may switch branch or
 // commit at any moment, so the landing has ended only when there is no step left to take.
 func (l *lander) advance(ctx context.Context) (ended bool, err error) {
-	tip, err := l.r.Tip(ctx, l.Ref)
+	branch, err := l.r.Tip(ctx, l.Ref)
 	if err != nil {
 		return false, err
 	}
+	tip := branch.Commit
 	onBranch, err := l.contains(ctx, tip)
 	if err != nil {
 		return false, err
@@ -135,7 +139,10 @@ func (l *lander) advance(ctx context.Context) (ended bool, err error) {
 		ctx = context.WithoutCancel(ctx)
 		l.landed = l.plan.Commit
 	}
-	checkout, err := l.r.CheckoutOf(ctx, l.Ref)
+	checkout := l.r
+	if !branch.IsOwn {
+		checkout, err = l.r.CheckoutOf(ctx, l.Ref)
+	}
 	if err != nil && !onBranch {
 		return false, err
 	}
@@ -225,8 +232,17 @@ func (l *lander) spares(name string) bool {
 // checkHmzDir refuses a change to .hmz, which hmz never writes.
 func checkHmzDir(ctx context.Context, r *git.Repo, before, after string) error {
 	names, err := r.List(ctx, "diff-tree", "-r", "-z", "--name-only", before, after, "--", git.HmzDir)
+	if err != nil {
+		return err
+	}
+	return refuseHmzDir(names)
+}
+
+// refuseHmzDir is [checkHmzDir] for the paths that have changed.
+func refuseHmzDir(changed []string) error {
+	names := slices.DeleteFunc(changed, func(name string) bool { return !strings.HasPrefix(name+"/", git.HmzDir+"/") })
 	if len(names) > 0 {
 		return failure.New(failure.Denied, "it changes .hmz/, which hmz never merges: %s", git.QuoteNames(names))
 	}
-	return err
+	return nil
 }

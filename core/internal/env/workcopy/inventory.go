@@ -89,7 +89,7 @@ func listSubmodules(ctx context.Context, r *git.Repo, commit string) (found []su
 	if commit == "" {
 		tree = "HEAD"
 	}
-	entries, err := r.List(ctx, "ls-tree", "-r", "-d", "-z", tree)
+	entries, err := r.NestedIn(ctx, tree)
 	if commit == "" && environment.ExitStatus(err) != 0 {
 		return nil, nil // it has no commit yet
 	}
@@ -97,12 +97,7 @@ func listSubmodules(ctx context.Context, r *git.Repo, commit string) (found []su
 		return nil, err
 	}
 	for _, entry := range entries {
-		facts, name, _ := strings.Cut(entry, "\t")
-		recorded, isSubmodule := strings.CutPrefix(facts, git.NestedMode+" commit ")
-		if !isSubmodule {
-			continue
-		}
-		inner, err := submoduleAt(ctx, r, name, recorded, commit != "")
+		inner, err := submoduleAt(ctx, r, entry.Path, entry.Commit, commit != "")
 		if err != nil {
 			return nil, err
 		}

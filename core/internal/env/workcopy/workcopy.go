@@ -23,7 +23,7 @@ import (
 // Hold locks the clone or scratch folder at root against other runs, until the result is closed. Clone, Scratch,
 // Empty, SetAside and Destroy need that lock.
 func Hold(ctx context.Context, e *environment.Environment, root string) (io.Closer, error) {
-	if err := e.Shell(ctx, `umask 077; mkdir -p "$1"`, path.Dir(root)); err != nil {
+	if err := makePrivate(ctx, e, path.Dir(root)); err != nil {
 		return nil, err
 	}
 	dir, err := e.Machine.OpenDir(path.Dir(root))
@@ -36,6 +36,14 @@ func Hold(ctx context.Context, e *environment.Environment, root string) (io.Clos
 		return nil, failure.New(failure.Contended, "another run is using %s; wait for it to end, or use another id", root)
 	}
 	return lock, err
+}
+
+// makePrivate makes a folder of the store that only the user can enter, unless it is there.
+func makePrivate(ctx context.Context, e *environment.Environment, dir string) error {
+	if e.Exists(dir) {
+		return nil
+	}
+	return e.Shell(ctx, `umask 077; mkdir -p "$1"`, dir)
 }
 
 // Empty deletes the folder at root, and what a killed run left beside it. It renames the folder first, so that a
@@ -80,8 +88,9 @@ func Baseline(ctx context.Context, e *environment.Environment, to string) (tree 
 		if !e.Derived {
 			return ErrNoCopy
 		}
+		var old string
 		if to == "" {
-			_, tree, err = r.Span(ctx, "")
+			old, tree, err = r.Span(ctx, "")
 		} else {
 			tree, err = r.LookUp(ctx, to+"^{tree}")
 		}
@@ -90,6 +99,9 @@ func Baseline(ctx context.Context, e *environment.Environment, to string) (tree 
 		}
 		if tree == "" {
 			return fmt.Errorf("%.200q is nothing that baseline() returned", to)
+		}
+		if tree == old {
+			return nil
 		}
 		if err := r.UnlockOwnRef(ctx, git.BaseRef); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
+	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -82,7 +83,8 @@ func chooseRoot(ctx context.Context, e *environment.Environment, wanted Worktree
 		if wanted.Ref == "HEAD" {
 			name = "head"
 		}
-		return path.Join(e.StoreFolder(environment.Worktrees), name+"-"+environment.RandomHex(4)), e.Shell(ctx, `umask 077; mkdir -p "$1"`, e.StoreFolder(environment.Worktrees))
+		folder := e.StoreFolder(environment.Worktrees)
+		return path.Join(folder, name+"-"+environment.RandomHex(4)), makePrivate(ctx, e, folder)
 	}
 	if strings.HasPrefix(wanted.Dir, "~") {
 		return "", fmt.Errorf("dir = %q: ~ is not expanded; give the whole path", wanted.Dir)
@@ -105,7 +107,7 @@ func makeWorktree(ctx context.Context, r *git.Repo, wanted WorktreeSpec, root, c
 	if err != nil {
 		return "", err
 	}
-	root, err = e.MakeFolder(ctx, root) // a fence can open only a folder that is there
+	root, err = makeFolder(ctx, e, root) // a fence can open only a folder that is there
 	if err != nil {
 		return "", err
 	}
@@ -141,6 +143,17 @@ func makeWorktree(ctx context.Context, r *git.Repo, wanted WorktreeSpec, root, c
 	return root, err
 }
 
+// makeFolder is [environment.Environment.MakeFolder], which needs no process on this machine.
+func makeFolder(ctx context.Context, e *environment.Environment, dir string) (string, error) {
+	if !e.Machine.IsLocal() {
+		return e.MakeFolder(ctx, dir)
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
 // addWorktreeScript checks out the commit $2 at $1, and keeps its tree at the ref $3.
 // It is forced, so that git forgets a worktree whose folder was deleted by hand. An LFS
 // file that cannot be had stays a pointer, as it is in the user's checkout.
@@ -166,20 +179,34 @@ func wantedNames(r *git.Repo, listed []string) (names []string, err error) {
 // RemoveWorktree deletes a worktree that was made from e, with all its work.
 func RemoveWorktree(ctx context.Context, e *environment.Environment, root string) error {
 	if !e.Exists(e.Dir) {
-		return e.Purge(ctx, root, copies.SideOf(e.Store, root)) // e was a clone, and git's record went with it
+		return purge(ctx, e, root) // e was a clone, and git's record went with it
 	}
 	return git.With(ctx, e, "remove a worktree of", func(r *git.Repo) error { return removeWorktree(ctx, r, root) })
 }
 
 func removeWorktree(ctx context.Context, r *git.Repo, root string) error {
 	// Delete the folder first, since git refuses a worktree that is half made or half removed.
-	if err := r.Env.Purge(ctx, root, copies.SideOf(r.Env.Store, root)); err != nil {
+	if err := purge(ctx, r.Env, root); err != nil {
 		return err
 	}
 	if err := r.ForWorktree(root).Run(ctx, "worktree", "remove", "--force", "--force", "--", root); environment.ExitStatus(err) == 0 {
 		return err
 	}
 	return nil // git had no record of it
+}
+
+// purge deletes a copy and its side folder. It starts a process only if a plain removal fails, as on a
+// read-only folder.
+func purge(ctx context.Context, e *environment.Environment, root string) error {
+	for _, dir := range []string{root, copies.SideOf(e.Store, root)} {
+		if machine.RemoveAll(e.Machine, dir) == nil {
+			continue
+		}
+		if err := e.Purge(ctx, dir); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // RepairWorktrees links those of the worktrees at roots that belong to e's repository

@@ -36,22 +36,29 @@ func (t *Table) FollowCommits(step effect.Step) {
 	case *effect.ForgePublish:
 		t.delivered[e.Commit] = true
 	case *effect.Keep:
-		if !e.Drop {
-			t.kept[e.Name] = e.Commit
-		} else if t.kept[e.Name] == e.Commit {
-			delete(t.kept, e.Name)
-		}
+		t.followKeep(e)
+	}
+}
+
+// followKeep notes a branch that the run has made or deleted. t.mu is held.
+func (t *Table) followKeep(e *effect.Keep) {
+	old, wasKept := t.kept[e.Name]
+	if e.Drop && old != e.Commit {
+		return
+	}
+	if wasKept {
+		t.keepers[old]--
+		delete(t.kept, e.Name)
+	}
+	if !e.Drop {
+		t.keepers[e.Commit]++
+		t.kept[e.Name] = e.Commit
 	}
 }
 
 // isOnBranch reports whether the run has landed, published or kept a commit. t.mu is held.
 func (t *Table) isOnBranch(commit string) bool {
-	for _, kept := range t.kept {
-		if kept == commit {
-			return true
-		}
-	}
-	return t.delivered[commit]
+	return t.delivered[commit] || t.keepers[commit] > 0
 }
 
 // heirOf returns another folder that a commit of f's has been picked into, or nil. t.mu is held.

@@ -47,7 +47,7 @@ func Open(ctx context.Context, p *plan.Plan, events *stream.Stream) (t *Table, e
 	t = &Table{
 		Local: new(machine.Local), life: ctx, plan: new(*p), stream: events, undone: new(undoneList),
 		entries: map[effect.Env]entry{}, folders: map[location]*folder{}, harnesses: map[string]*remote.Machine{},
-		delivered: map[string]bool{}, kept: map[string]string{},
+		delivered: map[string]bool{}, kept: map[string]string{}, keepers: map[string]int{},
 	}
 	t.plan.Environments = t
 	t.Fencer = t.newFencer("")

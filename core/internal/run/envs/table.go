@@ -44,6 +44,7 @@ type Table struct {
 	folders   map[location]*folder // until they are removed
 	delivered map[string]bool      // the commits that the run has landed or published
 	kept      map[string]string    // the commits that it has kept, by branch
+	keepers   map[string]int       // how many of those branches each commit has
 }
 
 // An entry is an environment, and what it belongs to.
