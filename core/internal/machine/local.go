@@ -41,29 +41,24 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	}
 	if l.Fences != nil && command.Layout == nil {
 		l.Fences.Sweeper.SweepIn(command.Dir)
+		for _, dir := range command.Removes {
+			l.vacate(dir)
+		}
 	}
 	guard := new(guard)
-	var refusal error
-	defer func() {
-		for _, view := range command.views {
-			syscall.Close(view.FD)
-		}
-	}()
-	started, err := l.start(&command, func() error {
-		if command.Layout != nil {
-			refusal = l.prepareFence(&command, guard)
-		}
-		if refusal == nil {
-			refusal = graft(&command)
-		}
-		return refusal
-	}, guard)
+	defer command.closeViews()
+	start := l.start
+	if suitsHelper(&command) {
+		start = l.startInHelper
+	}
+	started, err := start(&command, guard)
 	if err != nil {
 		guard.end()
 	}
+	refused, isRefused := errors.AsType[refusedError](err)
 	switch {
-	case refusal != nil:
-		return nil, refusal
+	case isRefused:
+		return nil, refused.error
 	case errors.Is(err, syscall.E2BIG):
 		return nil, failure.New(failure.Limit, "the arguments and variables of %s are too long for this system; pass the text in a file", command.Argv[0])
 	case errors.Is(err, os.ErrNotExist):
@@ -74,13 +69,14 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	return started, nil
 }
 
-// start starts the command's supervisor. If the command has a fence, start calls prepare to work out its policy.
-func (l Local) start(command *Command, prepare func() error, guard *guard) (_ *localProcess, err error) {
+// A refusedError says why a command cannot have its fence. It needs no further words.
+type refusedError struct{ error }
+
+// start starts the command under a supervisor of its own.
+func (l Local) start(command *Command, guard *guard) (_ *localProcess, err error) {
 	var input, output, lifeline pipe
-	for _, p := range []*pipe{&input, &output, &lifeline} {
-		if p.read, p.write, err = os.Pipe(); err != nil {
-			break
-		}
+	if err := openPipes(&input, &output, &lifeline); err != nil {
+		return nil, err
 	}
 	defer func() {
 		closeAll(input.read, output.write, lifeline.read)
@@ -88,9 +84,6 @@ func (l Local) start(command *Command, prepare func() error, guard *guard) (_ *l
 			closeAll(input.write, output.read, lifeline.write)
 		}
 	}()
-	if err != nil {
-		return nil, err
-	}
 	var sweepLock *os.File
 	if command.Layout != nil {
 		sweepLock, err = l.Fences.Sweeper.Open(l.Held, command.tellUndone)
@@ -110,7 +103,12 @@ func (l Local) start(command *Command, prepare func() error, guard *guard) (_ *l
 		cmd.Env = command.environ()
 		err = cmd.Start()
 	} else {
-		release, err = startFenced(cmd, command, prepare)
+		release, err = startFenced(cmd, command, func() error {
+			if err := l.prepareFence(command, guard); err != nil {
+				return refusedError{err}
+			}
+			return nil
+		})
 	}
 	if err != nil {
 		return nil, err
@@ -118,15 +116,11 @@ func (l Local) start(command *Command, prepare func() error, guard *guard) (_ *l
 	p := &localProcess{pid: cmd.Process.Pid, input: input.write, output: output.read, lifeline: lifeline.write, done: make(chan struct{}), guard: guard}
 	go func() {
 		_ = cmd.Wait() // the wait status, below, has the outcome
-		p.status = supervisor.Status(cmd.ProcessState.Sys().(syscall.WaitStatus))
 		if command.Annex != nil {
 			command.Annex.end()
 		}
 		release()
-		guard.end()
-		closeAll(p.input, p.lifeline)
-		_ = p.output.SetReadDeadline(time.Now())
-		close(p.done)
+		p.finish(supervisor.Status(cmd.ProcessState.Sys().(syscall.WaitStatus)))
 	}()
 	return p, nil
 }
@@ -136,7 +130,26 @@ func (c *Command) environ() []string {
 	return append(slices.Clip(c.Env), "PWD="+cmp.Or(c.Fence, new(fence.Policy)).Moved(c.Dir))
 }
 
+func (c *Command) closeViews() {
+	for _, view := range c.views {
+		syscall.Close(view.FD)
+	}
+}
+
 type pipe struct{ read, write *os.File }
+
+// openPipes opens all of the pipes, or none.
+func openPipes(pipes ...*pipe) (err error) {
+	for i, p := range pipes {
+		if p.read, p.write, err = os.Pipe(); err != nil {
+			for _, opened := range pipes[:i] {
+				closeAll(opened.read, opened.write)
+			}
+			return err
+		}
+	}
+	return nil
+}
 
 func closeAll(files ...*os.File) {
 	for _, file := range files {
@@ -188,8 +201,19 @@ func (Local) Forward(_ context.Context, address string) (string, error) { return
 // Send implements [Machine]. The program is here already.
 func (Local) Send(_ context.Context, path, _ string) (string, error) { return path, nil }
 
-// prepareFence turns the command's Layout into a policy, adapts its variables to that, and begins its guard.
+// prepareFence gives the command all that its fence is built from.
 func (l Local) prepareFence(command *Command, guard *guard) error {
+	if command.Layout == nil {
+		return graft(command)
+	}
+	if _, err := l.planFence(command, guard); err != nil {
+		return err
+	}
+	return graft(command)
+}
+
+// planFence turns the command's Layout into a policy, adapts its variables to that, and begins its guard.
+func (l Local) planFence(command *Command, guard *guard) (*layout.Plan, error) {
 	request := *command.Layout
 	request.Env = command.Env
 	if request.Git == nil { // or the plan would take what a runner has planted for the user's
@@ -197,7 +221,7 @@ func (l Local) prepareFence(command *Command, guard *guard) error {
 	}
 	plan, err := l.Fences.Prepare(request, command.Files)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	gaps, err := fence.Probe().Gaps(plan.Policy)
 	for _, gap := range gaps {
@@ -209,15 +233,15 @@ func (l Local) prepareFence(command *Command, guard *guard) error {
 	command.Fence = &plan.Policy
 	command.views = append(command.views, plan.Views...) // before any return, so that Start closes them
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !plan.Policy.Online {
 		command.Env = proxy.WithoutProxies(command.Env)
 	}
 	if command.Env, err = l.Fences.Relays.Replace(command.Env); err != nil {
-		return err
+		return nil, err
 	}
-	return guard.begin(&l.Fences.Sweeper, plan, command)
+	return plan, guard.begin(&l.Fences.Sweeper, plan, command)
 }
 
 // exit returns the proxy through which the command reaches its allowed hosts when its fence is offline.

@@ -51,3 +51,12 @@ func startFenced(cmd *exec.Cmd, command *Command, prepare func() error) (release
 	cmd.Env = policy.Environ(command.environ(), through)
 	return release, cmd.Start()
 }
+
+// suitsHelper is false, since only a PID namespace shows that a command has left no process behind.
+func suitsHelper(*Command) bool { return false }
+
+func (l Local) startInHelper(command *Command, guard *guard) (*localProcess, error) {
+	return l.start(command, guard)
+}
+
+func (Local) vacate(string) {}

@@ -19,13 +19,21 @@ var probe = fence.Probe
 // startFenced starts cmd, the supervisor of command, inside a fence. prepare sets command.Fence while the
 // supervisor's process is starting. The caller calls release once that process has ended.
 func startFenced(cmd *exec.Cmd, command *Command, prepare func() error) (release func(), err error) {
+	return buildFence(cmd, command, supervisor.StartFenced, prepare)
+}
+
+// A starter starts a process that waits to build a fence.
+type starter func(cmd *exec.Cmd, features fence.Features, online bool) (*fence.Builder, error)
+
+// buildFence is startFenced for a supervisor or a helper.
+func buildFence(cmd *exec.Cmd, command *Command, start starter, prepare func() error) (release func(), err error) {
 	var launch fence.Launch
 	if command.Layout != nil && command.Layout.Copy != "" && probe().Namespaces {
 		// The working directory may exist only once the fence has mounted the copy's layers.
 		cmd.Dir = "/"
 		launch.Dir = fence.Resolved(command.Dir)
 	}
-	builder, err := supervisor.StartFenced(cmd, probe(), command.online())
+	builder, err := start(cmd, probe(), command.online())
 	if err != nil {
 		return nil, err
 	}

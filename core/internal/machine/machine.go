@@ -83,6 +83,8 @@ type Command struct {
 	// Grafts show folders at other paths. A command without a fence gets one that allows everything, to
 	// hold them. Dir names the working directory as it is before the grafts.
 	Grafts []fence.Graft
+	// Removes are the folders that a command without a fence is meant to remove. Idle helpers let go of them first.
+	Removes []string
 	// Blocked, if set, is told of each host that the fence keeps the command from.
 	Blocked func(host string)
 	// Tell receives the fence's notices. It must be set if Layout is.

@@ -32,6 +32,15 @@ type localProcess struct {
 	reads                   atomic.Int64 // counts the reads of its output, to tell whether it has printed anything
 }
 
+// finish sweeps and marks the process done, once its whole tree has gone.
+func (p *localProcess) finish(status int) {
+	p.status = status
+	p.guard.end()
+	closeAll(p.input, p.lifeline)
+	_ = p.output.SetReadDeadline(time.Now())
+	close(p.done)
+}
+
 // Read stops waiting once the supervisor has gone, and takes only what the pipe
 // already holds: a process that escaped could keep it open for ever.
 func (p *localProcess) Read(buffer []byte) (int, error) {

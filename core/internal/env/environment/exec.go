@@ -142,7 +142,8 @@ const PurgeFunction = `purge() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@
 
 // Purge deletes folders, also read-only ones.
 func (e *Environment) Purge(ctx context.Context, dirs ...string) error {
-	return e.Shell(ctx, PurgeFunction+`purge "$@"`, dirs...)
+	command := machine.Command{Argv: ShellArgv(PurgeFunction+`purge "$@"`, dirs...), Dir: "/", Env: e.Vars, Removes: dirs}
+	return e.RunTool(ctx, command, nil, io.Discard)
 }
 
 // Pipe runs two functions at once, with the output of the first as the input of the second. It returns the errors of both.

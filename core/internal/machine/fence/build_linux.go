@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/machine/fence/fdlink"
+	"hmz.local/core/internal/machine/fence/toolhome"
 )
 
 // An order tells a process which fence to build around its command.
@@ -26,6 +27,8 @@ type order struct {
 	Views     []View     // their descriptors are sent with the order
 	Sockets   []string   // the unix sockets to cover
 	Listeners []Listener // as in [Launch]
+
+	proxy string // the proxy's address, once an offline fence is up
 }
 
 // A report answers an order. The listeners' descriptors are sent with it.
@@ -109,7 +112,7 @@ func (b *Builder) order(policy Policy, launch Launch) (_ []Listener, err error) 
 	for _, variable := range launch.Env {
 		given.Env = append(given.Env, []byte(variable))
 	}
-	if b.features.Namespaces && (b.features.abi(policy) < abiSockets || policy.readsInLayer()) {
+	if b.features.coversSockets(policy) {
 		if given.Sockets, err = socketsOutside(policy); err != nil {
 			return nil, err
 		}
@@ -118,6 +121,11 @@ func (b *Builder) order(policy Policy, launch Launch) (_ []Listener, err error) 
 		given.Policy.Rules = policy.mountable()
 	}
 	return given.send(b.link)
+}
+
+// coversSockets reports whether the fence must put a mount on each unix socket outside it.
+func (f Features) coversSockets(policy Policy) bool {
+	return f.Namespaces && (f.abi(policy) < abiSockets || policy.readsInLayer())
 }
 
 // mountable returns the rules without the hardening of paths that do not exist, since nothing can be
@@ -132,7 +140,7 @@ func (p Policy) mountable() (kept []Rule) {
 	return kept
 }
 
-func (o order) send(link *os.File) ([]Listener, error) {
+func (o *order) send(link *os.File) ([]Listener, error) {
 	var mounts []int
 	for _, view := range o.Views {
 		mounts = append(mounts, view.FD)
@@ -173,27 +181,54 @@ func (r report) send(link *os.File) error {
 // Enter reads from the descriptor link the order that [Builder.Build] sends, builds that fence, and gives this process
 // the command's variables. It confines only the calling thread, which must be locked, and whatever that thread starts.
 // It also sends any error to Build.
-func Enter(link int) (err error) {
-	file := os.NewFile(uintptr(link), "fence")
+func Enter(link int) error {
 	var given order
+	return given.enter(link, given.setVariables)
+}
+
+// EnterForMany is [Enter] for a process that will start many of hmz's git commands. It sets no variable. Instead it
+// returns [Policy.Environ] for this fence, to be called on the confined thread.
+func EnterForMany(link int) (environ func(env []string) []string, err error) {
+	var given order
+	if err := given.enter(link, func() error { return nil }); err != nil {
+		return nil, err
+	}
+	// Finding the homes of tools costs more than git does. They guard nothing and depend on none of git's variables,
+	// so they are found again only when another variable differs.
+	var plain, moved []string
+	return func(env []string) []string {
+		isGits := func(variable string) bool { return strings.HasPrefix(variable, "GIT_") }
+		others := slices.DeleteFunc(slices.Clone(env), isGits)
+		if moved == nil || !slices.Equal(others, plain) {
+			plain = others
+			moved = list(given.Policy.withScratch(toolhome.Parse(others)))
+		}
+		gits := slices.DeleteFunc(env, func(variable string) bool { return !isGits(variable) })
+		return list(given.Policy.withSettings(toolhome.Parse(slices.Concat(moved, gits)), given.proxy))
+	}, nil
+}
+
+// enter reads the order and builds its fence. It calls beforeConfining once the mounts are in place.
+func (o *order) enter(link int, beforeConfining func() error) (err error) {
+	file := os.NewFile(uintptr(link), "fence")
 	defer func() {
-		if err == nil && given.Policy.Annex != "" && given.Features.Namespaces {
+		if err == nil && o.Policy.Annex != "" && o.Features.Namespaces {
 			go serveAnnex(file)
 		} else {
 			file.Close()
 		}
 	}()
-	mounts, err := fdlink.Receive(file, &given)
+	mounts, err := fdlink.Receive(file, o)
 	if err != nil {
 		return err
 	}
-	if len(mounts) != len(given.Views) {
+	if len(mounts) != len(o.Views) {
 		return errors.New("too many files are open")
 	}
 	for i, fd := range mounts {
-		given.Views[i].FD = fd
+		o.Views[i].FD = fd
 	}
-	listeners, err := given.build()
+	listeners, err := o.build(beforeConfining)
 	if err != nil {
 		_ = report{Fault: err.Error()}.send(file) // Build also fails if it gets no report
 		return err
@@ -201,7 +236,7 @@ func Enter(link int) (err error) {
 	return report{Listeners: listeners}.send(file)
 }
 
-func (o order) build() (listeners []Listener, err error) {
+func (o *order) build(beforeConfining func() error) (listeners []Listener, err error) {
 	// This process's other threads stay unconfined, so nothing in the fence may trace it or open its descriptors.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err
@@ -213,9 +248,8 @@ func (o order) build() (listeners []Listener, err error) {
 	if err := o.Policy.Check(); err != nil {
 		return nil, err
 	}
-	var proxy string
 	if o.Features.Namespaces && !o.Policy.Online {
-		if listeners, proxy, err = openListeners(o.Listeners); err != nil {
+		if listeners, o.proxy, err = openListeners(o.Listeners); err != nil {
 			return nil, err
 		}
 	}
@@ -225,13 +259,13 @@ func (o order) build() (listeners []Listener, err error) {
 			return nil, err
 		}
 	}
-	if err := o.setVariables(proxy); err != nil {
+	if err := beforeConfining(); err != nil {
 		return nil, err
 	}
 	return listeners, o.confine(policy)
 }
 
-func (o order) mount(policy Policy) error {
+func (o *order) mount(policy Policy) error {
 	dir, err := unix.Getwd()
 	if err != nil {
 		return fmt.Errorf("finding the working directory: %w", err)
@@ -246,13 +280,13 @@ func (o order) mount(policy Policy) error {
 	return os.Chdir(dir) // the old working directory is under the new mounts
 }
 
-func (o order) setVariables(proxy string) error {
+func (o *order) setVariables() error {
 	os.Clearenv()
 	var env []string
 	for _, variable := range o.Env {
 		env = append(env, string(variable))
 	}
-	for _, variable := range o.Policy.Environ(env, proxy) {
+	for _, variable := range o.Policy.Environ(env, o.proxy) {
 		if name, value, _ := strings.Cut(variable, "="); name != "" {
 			if err := os.Setenv(name, value); err != nil {
 				return fmt.Errorf("setting %s: %w", name, err)
@@ -262,7 +296,7 @@ func (o order) setVariables(proxy string) error {
 	return nil
 }
 
-func (o order) confine(policy Policy) error {
+func (o *order) confine(policy Policy) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
@@ -358,11 +392,22 @@ func dropCapabilities(policy Policy) error {
 // inAnothersFiles reports whether root, without capabilities, cannot write a path that the policy
 // makes writable, or does not own every entry of the working directory.
 func inAnothersFiles(policy Policy) bool {
-	entries, err := os.ReadDir(".")
-	return err != nil || slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		var stat unix.Stat_t
-		return unix.Lstat(entry.Name(), &stat) == nil && stat.Uid != 0
-	}) || slices.ContainsFunc(policy.Rules, func(rule Rule) bool {
+	return hasAnothersEntry(".") || slices.ContainsFunc(policy.Rules, func(rule Rule) bool {
 		return rule.Access == Write && errors.Is(unix.Faccessat2(unix.AT_FDCWD, rule.Path, unix.W_OK, unix.AT_EACCESS), unix.EACCES)
+	})
+}
+
+// hasAnothersEntry reports whether a folder cannot be listed, or has an entry that root does not own.
+func hasAnothersEntry(dir string) bool {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return true
+	}
+	folder := os.NewFile(uintptr(fd), dir)
+	defer folder.Close()
+	entries, err := folder.Readdirnames(0)
+	return err != nil || slices.ContainsFunc(entries, func(name string) bool {
+		var stat unix.Stat_t
+		return unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Uid != 0
 	})
 }

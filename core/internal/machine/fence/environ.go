@@ -32,13 +32,22 @@ func (g GitFiles) standIn(vars variables) {
 // be written is pointed at a private one, which Environ fills. If proxy is a host:port, everything but the loopback is
 // reached through it.
 func (p Policy) Environ(env []string, proxy string) []string {
-	vars := toolhome.Parse(env)
+	return list(p.withSettings(p.withScratch(toolhome.Parse(env)), proxy))
+}
+
+// withScratch points temporary files and the homes of tools at folders that can be written.
+func (p Policy) withScratch(vars variables) variables {
 	if p.Scratch != "" {
 		vars["TMPDIR"], vars["TMP"], vars["TEMP"] = p.Scratch, p.Scratch, p.Scratch
 		p.Rules = p.changes()
 		p.moveToolHomes(vars)
 		p.moveTemporaryFiles(vars)
 	}
+	return vars
+}
+
+// withSettings adds the variables that follow from the policy alone.
+func (p Policy) withSettings(vars variables, proxy string) variables {
 	p.GitFiles.standIn(vars)
 	addGitSettings(vars, p.GitConfig)
 	if p.LoginScript != "" && vars["BASH_ENV"] == "" {
@@ -56,6 +65,10 @@ func (p Policy) Environ(env []string, proxy string) []string {
 	if os.Geteuid() == 0 {       // as root, tar fails if it cannot give files to their owners
 		vars["TAR_OPTIONS"] = strings.TrimSpace("--no-same-owner " + vars["TAR_OPTIONS"])
 	}
+	return vars
+}
+
+func list(vars variables) []string {
 	fenced := make([]string, 0, len(vars))
 	for name, value := range vars {
 		fenced = append(fenced, name+"="+value)

@@ -181,14 +181,25 @@ func (p Policy) all() []Rule {
 func (p Policy) changes() []Rule {
 	rules := p.all()
 	slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(a.Path, b.Path) })
-	var kept Policy
+	var kept []Rule
+	accesses := make(map[string]Access, len(rules))
+	above := func(path string) Access {
+		for len(path) > 1 {
+			path = path[:max(strings.LastIndexByte(path, '/'), 1)]
+			if access, has := accesses[path]; has {
+				return access
+			}
+		}
+		return Hidden
+	}
 	for i, rule := range rules {
 		overruled := i+1 < len(rules) && rules[i+1].Path == rule.Path
-		if !overruled && (rule.From != "" || kept.RuleFor(rule.Path).Access != rule.Access) {
-			kept.Rules = append(kept.Rules, rule)
+		if !overruled && (rule.From != "" || above(rule.Path) != rule.Access) {
+			kept = append(kept, rule)
+			accesses[rule.Path] = rule.Access
 		}
 	}
-	return kept.Rules
+	return kept
 }
 
 // inWritable returns the rules that narrow a writable folder. Only a mount can enforce them, since

@@ -23,6 +23,7 @@ type startCall struct {
 	Fence      *fence.Policy
 	Layout     *layout.Request
 	Grafts     []fence.Graft
+	Removes    []string
 }
 
 // An attachCall stays open as the standard input and output of the process that the startCall with this ID starts.
@@ -60,7 +61,10 @@ func (m Machine) Start(ctx context.Context, command machine.Command) (machine.Pr
 		return nil, err
 	}
 	p := &process{link: l, id: l.starts.Add(1), command: command, done: make(chan struct{})}
-	start := startCall{ID: p.id, Argv: command.Argv, Env: command.Env, Dir: command.Dir, Files: command.Files, Fence: command.Fence, Layout: command.Layout, Grafts: command.Grafts}
+	start := startCall{
+		ID: p.id, Argv: command.Argv, Env: command.Env, Dir: command.Dir, Files: command.Files,
+		Fence: command.Fence, Layout: command.Layout, Grafts: command.Grafts, Removes: command.Removes,
+	}
 	if p.control, err = l.begin(start); err != nil {
 		return nil, err
 	}
@@ -211,7 +215,7 @@ func (start startCall) serve(s *server, c *conn) (any, error) {
 	// Errors in sending a report are ignored: they mean that the link is lost, and nobody is left to tell.
 	process, err := s.local.Start(s.ctx, machine.Command{
 		Argv: start.Argv, Dir: start.Dir, Env: start.Env, Stderr: stderrReports{c},
-		Fence: start.Fence, Layout: start.Layout, Files: start.Files, Grafts: start.Grafts,
+		Fence: start.Fence, Layout: start.Layout, Files: start.Files, Grafts: start.Grafts, Removes: start.Removes,
 		Blocked: func(host string) { _ = c.send(report{Blocked: host}) },
 		Tell: func(notice machine.Notice) {
 			if c.send(report{Notice: notice}) != nil && notice.Undone != nil {

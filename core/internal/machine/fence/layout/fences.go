@@ -14,6 +14,7 @@ import (
 	"hmz.local/core/internal/fsutil/tree"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/overlay"
+	"hmz.local/core/internal/machine/fence/pool"
 	"hmz.local/core/internal/machine/fence/proxy"
 	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/sweep"
@@ -23,11 +24,12 @@ import (
 const scratchPrefix = "hmz-fence-"
 
 // Fences holds what the fences of one run share on this machine: a scratch folder, the overlays, the
-// sweeps and the proxy relays. It is safe for concurrent use.
+// sweeps, the proxy relays and the idle helpers. It is safe for concurrent use.
 type Fences struct {
 	Keeper  overlay.Keeper
 	Sweeper sweep.Sweeper
 	Relays  proxy.Relays
+	Helpers pool.Pool
 
 	scratch string
 	held    *os.File
@@ -170,6 +172,7 @@ func (f *Fences) resolveWithFolders(request Request, files string) (*Plan, error
 // Close removes the scratch folder.
 func (f *Fences) Close() error {
 	defer f.held.Close()
+	f.Helpers.Close()
 	f.Keeper.Close()
 	f.Sweeper.Close()
 	f.Relays.Close()

@@ -162,6 +162,7 @@ func (p *planner) guardRepository(repo, own repository) {
 	}
 	p.guardGitDir(repo.commonDir, repo.top)
 
+	p.guardOtherWorktrees(repo, own)
 	worktrees, _ := os.ReadDir(filepath.Join(repo.commonDir, "worktrees"))
 	for _, entry := range worktrees {
 		gitDir := filepath.Join(repo.commonDir, "worktrees", entry.Name())
@@ -181,6 +182,23 @@ func (p *planner) guardRepository(repo, own repository) {
 			p.guardConfig(filepath.Join(gitDir, "config.worktree"), filepath.Dir(dotGit), gitDir)
 		}
 	}
+}
+
+// guardOtherWorktrees keeps the git folders of all other worktrees read-only with one rule, for a git command of
+// hmz's that adds or removes none. Its fence then stays right while worktrees come and go.
+func (p *planner) guardOtherWorktrees(repo, own repository) {
+	dir := filepath.Join(repo.commonDir, "worktrees")
+	if p.Git == nil || p.Git.Worktree != "" || !fence.Probe().Namespaces || p.real(dir) != dir || !safefile.IsDir(dir) || p.access(dir) != fence.Write || p.named[dir] {
+		return
+	}
+	for _, gitDir := range []string{repo.gitDir, own.gitDir} {
+		if filepath.Dir(gitDir) == dir {
+			rule := p.ruleFor(gitDir)
+			rule.Path = gitDir
+			p.add(rule)
+		}
+	}
+	p.add(fence.Rule{Path: dir, Access: fence.Read, Why: "the git folders of other worktrees", Hardening: true})
 }
 
 // guardGitDir guards a git folder's settings and hooks, and those of its submodules, which even `git status` obeys.

@@ -43,7 +43,29 @@ type Plan struct {
 	flowFolders []string          // those of a flow's own home, which must be made
 	homeLinks   map[string]string // by path, where the links in that home lead
 
+	seen links // what was at each path that the planner looked at
+
 	guarding
+}
+
+// Present returns the policy without the hardening of paths that did not exist, on which nothing can be mounted.
+func (p *Plan) Present() fence.Policy {
+	present := p.Policy
+	present.Rules = nil
+	for _, rule := range p.Policy.Rules {
+		if !rule.Hardening || !p.seen[rule.Path].missing {
+			present.Rules = append(present.Rules, rule)
+		}
+	}
+	return present
+}
+
+// LayeredFolders returns the folders of the workdir's copy that the plan's views show through a layer.
+func (p *Plan) LayeredFolders() []string {
+	if p.copy == nil {
+		return nil
+	}
+	return p.copy.Layered
 }
 
 // A planner works out one plan. It adds rules in rounds, and a later rule overrides an earlier one:
@@ -86,7 +108,7 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	}
 	p.Plan = Plan{
 		Policy: fence.Policy{Rules: make([]fence.Rule, 0, room)}, unlayered: map[string]fence.Rule{}, files: map[string]string{},
-		guarding: guarding{mounted: map[string]os.FileInfo{}},
+		seen: p.links, guarding: guarding{mounted: map[string]os.FileInfo{}},
 	}
 	p.home = p.real(absolute("~", "/"))
 	hmzHome, err := paths.Home()
