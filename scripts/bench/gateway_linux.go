@@ -34,8 +34,8 @@ func (l *lab) gated(prompt string, flags ...string) *exec.Cmd {
 	return l.command(filepath.Join(l.bin, "hmz"), append(args, prompt)...)
 }
 
-// realClaude measures what all of hmz, with fence and gateway, adds to the CLI that people use.
-func realClaude(l *lab) ([]figure, error) {
+// withRealClaude runs one of the [offlineJobs], and tells it where the real CLIs are.
+func (l *lab) withRealClaude(job string) ([]float64, error) {
 	tools, err := filepath.Abs(cmp.Or(os.Getenv(toolsVar), ".tools"))
 	if err != nil {
 		return nil, err
@@ -43,7 +43,24 @@ func realClaude(l *lab) ([]figure, error) {
 	if _, err := exec.LookPath(filepath.Join(tools, "bin", "claude")); err != nil {
 		return nil, fmt.Errorf("%w; run `make tools`", err)
 	}
-	ms, err := l.offline("claude", toolsVar+"="+tools)
+	return l.offline(job, toolsVar+"="+tools)
+}
+
+// onModel has a command of such a job use real claude, and the model at url.
+func onModel(cmd *exec.Cmd, url string) *exec.Cmd {
+	bin := filepath.Join(os.Getenv(toolsVar), "bin")
+	cmd.Env = append(cmd.Env, "PATH="+bin+":/usr/bin:/bin", "IS_SANDBOX=1") // which lets root skip approvals
+	return keyed(cmd, url)
+}
+
+// bareClaude returns one call of real claude, without hmz.
+func (l *lab) bareClaude(prompt string) *exec.Cmd {
+	return l.command(filepath.Join(os.Getenv(toolsVar), "bin", "claude"), "--print", "--permission-mode=bypassPermissions", prompt)
+}
+
+// realClaude measures what all of hmz, with fence and gateway, adds to the CLI that people use.
+func realClaude(l *lab) ([]figure, error) {
+	ms, err := l.withRealClaude("claude")
 	if err != nil {
 		return nil, err
 	}
@@ -57,10 +74,8 @@ func timeRealClaude(l *lab) ([]float64, error) {
 	}
 	defer model.Close()
 	const prompt = "RUN<<echo $((6*7))>>"
-	bin := filepath.Join(os.Getenv(toolsVar), "bin")
 	turn := func(cmd *exec.Cmd) error {
-		cmd.Env = append(cmd.Env, "PATH="+bin+":/usr/bin:/bin", "IS_SANDBOX=1") // which lets root skip approvals
-		output, err := keyed(cmd, model.URL).Output()
+		output, err := onModel(cmd, model.URL).Output()
 		if err == nil && !strings.Contains(string(output), "RESULT: 42") {
 			err = fmt.Errorf("it answered %q", output)
 		}
@@ -68,9 +83,7 @@ func timeRealClaude(l *lab) ([]float64, error) {
 	}
 	return medians(21,
 		func() error { return turn(l.gated(prompt)) },
-		func() error {
-			return turn(l.command(filepath.Join(bin, "claude"), "--print", "--permission-mode=bypassPermissions", prompt))
-		},
+		func() error { return turn(l.bareClaude(prompt)) },
 	)
 }
 
