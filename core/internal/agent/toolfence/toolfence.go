@@ -9,17 +9,16 @@ package toolfence
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"path"
 	"slices"
 	"sync/atomic"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/coder/websocket"
 
 	"hmz.local/core/internal/agent/toolfence/shim"
+	"hmz.local/core/internal/agent/toolfence/shim/forward"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/fsutil/bundle"
@@ -68,7 +67,7 @@ func (f *Fence) Close() {
 }
 
 // ShellPrefix returns the program that runs its last argument, a script, in the fence.
-func (f *Fence) ShellPrefix() string { return path.Join(f.bin(), shim.Script) }
+func (f *Fence) ShellPrefix() string { return path.Join(f.bin(), forward.Script) }
 
 func (f *Fence) bin() string { return path.Join(f.Files, "tool-shims") }
 
@@ -116,15 +115,13 @@ func (f *Fence) Start(ctx context.Context, launch Launch) (machine.Process, erro
 
 func (f *Fence) writeShims(launch Launch) error {
 	tools := f.Manifest.ToolFence
-	setup := shim.Setup{Folder: f.folder, Bin: f.bin(), Home: f.Home, Withheld: launch.Withheld, Preamble: tools.Preamble, Returns: tools.Returns}
+	setup := forward.Setup{Folder: f.folder, Bin: f.bin(), Home: f.Home, Withheld: launch.Withheld, Preamble: tools.Preamble, Returns: tools.Returns}
 	if !launch.CLI.Layout.Online() {
 		setup.Pinned = proxyVariables
 	}
-	text, _ := json.Marshal(setup) // strings always encode
-	files := []bundle.File{{Name: path.Base(f.setupFile()), Data: text, Mode: 0o600}}
-	for _, program := range append([]string{shim.Script}, tools.Programs...) {
-		script := "#!/bin/sh\nexec " + shellescape.QuoteCommand([]string{f.self, "internal", shim.CallVerb, f.setupFile(), program}) + " \"$@\"\n"
-		files = append(files, bundle.File{Name: path.Join(path.Base(f.bin()), program), Data: []byte(script), Mode: 0o700})
+	files := []bundle.File{{Name: path.Base(f.setupFile()), Data: forward.Encode(&setup), Mode: 0o600}}
+	for _, program := range append([]string{forward.Script}, tools.Programs...) {
+		files = append(files, bundle.File{Name: path.Join(path.Base(f.bin()), program), Data: shim.File(f.self, f.setupFile()), Mode: 0o700})
 	}
 	return machine.WriteFiles(f.On, f.Files, files)
 }

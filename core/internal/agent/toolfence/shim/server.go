@@ -1,7 +1,6 @@
 package shim
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
 
+	"hmz.local/core/internal/agent/toolfence/shim/forward"
 	"hmz.local/core/internal/machine/fence/fdlink"
 	"hmz.local/core/internal/machine/supervisor"
 )
@@ -29,7 +29,7 @@ const (
 
 // serve answers the shims for as long as the CLI's own server, argv, runs. With none it
 // goes on until it is ended.
-func serve(setup Setup, argv []string) (int, error) {
+func serve(setup forward.Setup, argv []string) (int, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return 0, err
@@ -39,10 +39,10 @@ func serve(setup Setup, argv []string) (int, error) {
 		return 0, err
 	}
 	if len(argv) == 0 {
-		return 0, setup.accept(listener)
+		return 0, accept(setup, listener)
 	}
-	go func() { _ = setup.accept(listener) }() // the shims report a server that has gone
-	cmd := exec.Command(argv[0], argv[1:]...)  //nolint:gosec // hmz chose the command
+	go func() { _ = accept(setup, listener) }() // the shims report a server that has gone
+	cmd := exec.Command(argv[0], argv[1:]...)   //nolint:gosec // hmz chose the command
 	cmd.Dir = dir
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
@@ -55,19 +55,19 @@ func listen(folder string) (int, error) {
 	if err := os.Chdir(folder); err != nil {
 		return 0, err
 	}
-	_ = os.RemoveAll(socketName) // an earlier server's socket would make binding fail
+	_ = os.RemoveAll(forward.SocketName) // an earlier server's socket would make binding fail
 	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return 0, err
 	}
 	unix.CloseOnExec(listener)
-	if err := unix.Bind(listener, &unix.SockaddrUnix{Name: socketName}); err != nil {
+	if err := unix.Bind(listener, &unix.SockaddrUnix{Name: forward.SocketName}); err != nil {
 		return 0, err
 	}
 	return listener, unix.Listen(listener, unix.SOMAXCONN)
 }
 
-func (s Setup) accept(listener int) error {
+func accept(setup forward.Setup, listener int) error {
 	for {
 		socket, _, err := unix.Accept(listener)
 		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
@@ -77,25 +77,28 @@ func (s Setup) accept(listener int) error {
 			return err
 		}
 		unix.CloseOnExec(socket)
-		go s.answer(os.NewFile(uintptr(socket), socketName))
+		go answer(setup, os.NewFile(uintptr(socket), forward.SocketName))
 	}
 }
 
-func (s Setup) answer(link *os.File) {
+func answer(setup forward.Setup, link *os.File) {
 	defer link.Close()
 	defer unix.Shutdown(int(link.Fd()), unix.SHUT_RDWR) //nolint:errcheck // it only wakes the reader in await
-	var c call
-	fds, err := fdlink.Receive(link, &c)
+	var c forward.Call
+	fds, err := fdlink.ReceiveFDs(link)
+	if err == nil {
+		err = forward.Decode(link, &c)
+	}
 	var streams []*os.File
 	for _, fd := range fds {
 		streams = append(streams, os.NewFile(uintptr(fd), "stream"))
 	}
-	var r result
+	var r forward.Result
 	if err == nil && len(streams) == 3 && len(c.Argv) > 0 {
-		r, err = s.run(c, streams, link)
+		r, err = run(setup, c, streams, link)
 		if err != nil {
 			fmt.Fprintf(streams[2], "hmz: cannot run %s: %v\n", c.Argv[0], err)
-			r.Status = statusCannotRun
+			r.Status = forward.StatusCannotRun
 		}
 		if errors.Is(err, exec.ErrNotFound) {
 			r.Status = statusNotFound
@@ -104,38 +107,38 @@ func (s Setup) answer(link *os.File) {
 	for _, stream := range streams {
 		stream.Close()
 	}
-	_ = json.NewEncoder(link).Encode(r) // the shim may have gone
+	_, _ = link.Write(forward.Encode(&r)) // the shim may have gone
 }
 
-func (s Setup) run(c call, streams []*os.File, link *os.File) (r result, err error) {
-	argv, env := toStrings(c.Argv), toStrings(c.Env)
-	for _, name := range s.Pinned {
+func run(setup forward.Setup, c forward.Call, streams []*os.File, link *os.File) (r forward.Result, err error) {
+	argv, env := c.Argv, c.Env
+	for _, name := range setup.Pinned {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
 		}
 	}
-	if argv[0] == Script {
+	if argv[0] == forward.Script {
 		argv = append(shellIn(env), "-c", argv[len(argv)-1])
 	}
-	if len(c.Mention) > 0 {
+	if c.Mention != "" {
 		copied, err := tempFile(c.Preamble)
 		if err != nil {
 			return r, err
 		}
 		defer os.Remove(copied)
-		argv[len(argv)-1] = strings.Replace(argv[len(argv)-1], string(c.Mention), shellescape.Quote(copied), 1)
+		argv[len(argv)-1] = strings.Replace(argv[len(argv)-1], c.Mention, shellescape.Quote(copied), 1)
 	}
 	returned := ""
 	if c.Returns {
-		returned, err = tempFile(nil)
+		returned, err = tempFile("")
 		if err != nil {
 			return r, err
 		}
 		defer os.Remove(returned)
-		env = append(env, s.Returns+"="+returned)
+		env = append(env, setup.Returns+"="+returned)
 	}
 	cmd := exec.Command(argv[0], argv[1:]...) //nolint:gosec // running the agent's commands is this server's job
-	cmd.Dir = string(c.Dir)
+	cmd.Dir = c.Dir
 	cmd.Env = env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = streams[0], streams[1], streams[2]
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: c.Detached}
@@ -145,7 +148,8 @@ func (s Setup) run(c call, streams []*os.File, link *os.File) (r result, err err
 	r.Status = await(cmd, link)
 	if file, err := os.Open(returned); err == nil {
 		defer file.Close()
-		r.Returned, _ = io.ReadAll(io.LimitReader(file, mostReturned)) // a part is better than none
+		text, _ := io.ReadAll(io.LimitReader(file, mostReturned)) // a part is better than none
+		r.Returned = string(text)
 	}
 	return r, nil
 }
@@ -174,12 +178,12 @@ func found(program string) bool {
 }
 
 // tempFile writes a temporary file, which the caller removes.
-func tempFile(content []byte) (string, error) {
+func tempFile(content string) (string, error) {
 	file, err := os.CreateTemp("", ".hmz-tool-")
 	if err != nil {
 		return "", err
 	}
-	_, err = file.Write(content)
+	_, err = file.WriteString(content)
 	return file.Name(), errors.Join(err, file.Close())
 }
 

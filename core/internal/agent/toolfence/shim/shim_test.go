@@ -1,22 +1,22 @@
 package shim
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"hmz.local/core/internal/agent/toolfence/shim/forward"
 )
 
 // start runs a server, in no fence, and returns a function that makes a call of a shim.
-func start(tb testing.TB, setup Setup, serverVars ...string) func(argv ...string) *exec.Cmd {
+func start(tb testing.TB, setup forward.Setup, serverVars ...string) func(argv ...string) *exec.Cmd {
 	tb.Helper()
 	setup.Folder, setup.Bin = tb.TempDir(), "/shims"
 	file := filepath.Join(tb.TempDir(), "setup")
-	text, _ := json.Marshal(setup)
-	if err := os.WriteFile(file, text, 0o600); err != nil {
+	if err := os.WriteFile(file, forward.Encode(&setup), 0o600); err != nil {
 		tb.Fatal(err)
 	}
 	self, err := os.Executable()
@@ -30,14 +30,14 @@ func start(tb testing.TB, setup Setup, serverVars ...string) func(argv ...string
 	}
 	tb.Cleanup(func() { _ = server.Wait() }) // the context ends it
 	return func(argv ...string) *exec.Cmd {
-		call := exec.CommandContext(tb.Context(), self, append([]string{"internal", CallVerb, file}, argv...)...)
+		call := exec.CommandContext(tb.Context(), self, append([]string{forward.Word(file)}, argv...)...)
 		call.Env = []string{"PATH=/shims:/usr/bin:/bin"}
 		return call
 	}
 }
 
 func TestACommandKeepsItsStreamsAndStatus(t *testing.T) {
-	call := start(t, Setup{Withheld: []string{"KEY"}, Pinned: []string{"PROXY"}}, "PROXY=servers")
+	call := start(t, forward.Setup{Withheld: []string{"KEY"}, Pinned: []string{"PROXY"}}, "PROXY=servers")
 	cmd := call("sh", "-c", `cat; echo "$1 ${KEY-none} $PROXY $PLAIN $PATH $PWD"; echo complaint >&2; exit 3`, "sh", "\xff")
 	cmd.Dir, _ = filepath.EvalSymlinks(t.TempDir())
 	cmd.Env = append(cmd.Env, "KEY=secret", "PROXY=clis", "PLAIN=kept")
@@ -55,7 +55,7 @@ func TestACommandKeepsItsStreamsAndStatus(t *testing.T) {
 }
 
 func TestACommandEndsWithItsShim(t *testing.T) {
-	cmd := start(t, Setup{})(Script, "set -m; sleep 600 & echo started; wait")
+	cmd := start(t, forward.Setup{})(forward.Script, "set -m; sleep 600 & echo started; wait")
 	output, input, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -78,10 +78,10 @@ func TestACommandEndsWithItsShim(t *testing.T) {
 
 // BenchmarkCommand shows what a shim adds to a command.
 func BenchmarkCommand(b *testing.B) {
-	call := start(b, Setup{})
+	call := start(b, forward.Setup{})
 	for name, command := range map[string]func() *exec.Cmd{
 		"direct": func() *exec.Cmd { return exec.CommandContext(b.Context(), "bash", "--norc", "-c", ":") },
-		"shim":   func() *exec.Cmd { return call(Script, ":") },
+		"shim":   func() *exec.Cmd { return call(forward.Script, ":") },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
@@ -90,5 +90,23 @@ func BenchmarkCommand(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestAShimPassesTheSameWordsWhateverItsPaths(t *testing.T) {
+	for _, folder := range []string{"a", "with space", strings.Repeat("long", 40)} {
+		dir, err := os.MkdirTemp("/tmp", folder) //nolint:usetesting // the test's own folder is too long for a #! line
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { os.RemoveAll(dir) })
+		shim, setup := filepath.Join(dir, "git"), filepath.Join(dir, "setup")
+		if err := os.WriteFile(shim, File("/bin/echo", setup), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		output, err := exec.CommandContext(t.Context(), shim, "two  words").Output()
+		if want := forward.Word(setup) + " " + shim + " two  words\n"; string(output) != want {
+			t.Errorf("got %q and %v, want %q", output, err, want)
+		}
 	}
 }

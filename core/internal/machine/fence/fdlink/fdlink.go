@@ -34,6 +34,14 @@ func Send(link *os.File, message any, fds []int) error {
 // Receive reads what [Send] wrote. The caller closes fds, after an error too.
 // The error is [io.EOF] if the other end has gone.
 func Receive(link *os.File, message any) (fds []int, err error) {
+	if fds, err = ReceiveFDs(link); err != nil {
+		return nil, err
+	}
+	return fds, json.NewDecoder(link).Decode(message)
+}
+
+// ReceiveFDs is [Receive] for the first byte alone.
+func ReceiveFDs(link *os.File) (fds []int, err error) {
 	control := make([]byte, unix.CmsgSpace(4*mostFDs))
 	var got, controlSize int
 	for {
@@ -54,5 +62,5 @@ func Receive(link *os.File, message any) (fds []int, err error) {
 	for _, fd := range fds {
 		unix.CloseOnExec(fd) // for a system without MSG_CMSG_CLOEXEC
 	}
-	return fds, json.NewDecoder(link).Decode(message)
+	return fds, nil
 }
