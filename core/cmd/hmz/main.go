@@ -11,6 +11,7 @@ import (
 
 func main() {
 	defer crash.Watch()
+	putOffCollecting()
 	streams := cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Getenv: os.Getenv}
 	os.Exit(cli.Main(context.Background(), os.Args[1:], streams)) //nolint:gocritic // skips the watch, so that only a panic pays for it
 }
