@@ -26,7 +26,7 @@ import (
 )
 
 // checkFences refuses a grant that this machine cannot hold, before anything starts.
-func checkFences(ctx context.Context, p *Plan, in *inputs) error {
+func checkFences(p *Plan, in *inputs) error {
 	if p.Request.NoFence {
 		p.Notes = slices.Insert(p.Notes, 0, "this run is unfenced (--no-fence): its agents and commands can do all that you can")
 		return nil
@@ -39,8 +39,7 @@ func checkFences(ctx context.Context, p *Plan, in *inputs) error {
 		// then, the sweep would take it for an agent's work and remove it.
 		_ = os.Mkdir(paths.Project(p.Request.Workspace), 0o755) // failing that, the sweep stays in force
 	}
-	go fence.Probe() // it forks, so let it run while the adapters are read
-	for _, name := range findInstalled(ctx, p, in) {
+	for _, name := range findInstalled(p, in) {
 		p.Gaps = append(p.Gaps, "the adapter "+name+" gave no manifest, so the fence does not know its CLI's settings; see `hmz plugin list`")
 	}
 	requests := fenceRequests(p)
@@ -78,10 +77,17 @@ func checkFence(p *Plan, request layout.Request) (gaps []string, err error) {
 	return gaps, cmp.Or(hostsErr, err)
 }
 
+// installedCLIs are the results of [adapter.Finder.Installed].
+type installedCLIs struct {
+	places []layout.Places
+	silent []string
+}
+
 // findInstalled notes where every CLI keeps its sign-in and settings, the homes of the run's
 // accounts and of adopted accounts included. It returns the adapters that gave no manifest.
-func findInstalled(ctx context.Context, p *Plan, in *inputs) (silent []string) {
-	clis, silent := in.finder.Installed(ctx)
+func findInstalled(p *Plan, in *inputs) (silent []string) {
+	found := in.installed()
+	clis := found.places
 	p.installed = slices.Clip(clis)
 	for _, a := range p.Agents.each() {
 		if a.Account.Home != "" {
@@ -96,7 +102,7 @@ func findInstalled(ctx context.Context, p *Plan, in *inputs) (silent []string) {
 			}
 		}
 	}
-	return silent
+	return found.silent
 }
 
 // fenceRequests returns what each agent and each local environment's commands ask
@@ -247,7 +253,7 @@ func PolicyFor(ctx context.Context, request Request, role string) (fence.Policy,
 	if err := keepPrivate(ctx, p, in.params); err != nil {
 		return fence.Policy{}, err
 	}
-	findInstalled(ctx, p, in)
+	findInstalled(p, in)
 	whole, _ := p.CompleteFence(fenceRequests(p)[key]) // a fence that lets no model be reached can still be shown
 	resolved, err := layout.Resolve(whole)
 	if err != nil {

@@ -13,27 +13,30 @@ import (
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/env/forge"
 	"hmz.local/core/internal/env/git"
+	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/run/pullrequest"
 )
 
-// planForge settles the run's remote. If the run needs the forge, it opens that and keeps its token from every process of the run.
+// seekRemote begins to settle the run's remote, which takes up to four git commands.
+func seekRemote(ctx context.Context, p *Plan) (await func() *epic.Remote) {
+	if previous := p.Previous(); previous != nil && previous.Began.Remote != nil {
+		return func() *epic.Remote { return previous.Began.Remote }
+	}
+	workspace, environ := p.Request.Workspace, p.Vars.Scopes.Known().Environ()
+	return meanwhile(func() *epic.Remote { return forge.CurrentRemote(ctx, workspace, environ) })
+}
+
+// planForge opens the forge if the run needs it, and keeps its token from every process of the run.
 // It must come before the roles are filled, which hands out the variables.
-func planForge(ctx context.Context, p *Plan) (err error) {
+func planForge(ctx context.Context, p *Plan, remote func() *epic.Remote) (err error) {
 	scopes := p.Vars.Scopes
-	environ := scopes.Known().Environ()
-	if previous := p.Previous(); previous != nil {
-		p.GitRemote = previous.Began.Remote
-	}
-	if p.GitRemote == nil {
-		p.GitRemote = forge.CurrentRemote(ctx, p.Request.Workspace, environ)
-	}
 	open := forge.OpenRemote
 	if p.Request.PullRequest {
 		open = pullrequest.Check
 	} else if !p.Flow.UsesForge() {
 		return nil
 	}
-	if p.Forge, err = open(ctx, p.Request.Workspace, p.GitRemote, p.Settings, environ); err != nil {
+	if p.Forge, err = open(ctx, p.Request.Workspace, remote(), p.Settings, scopes.Known().Environ()); err != nil {
 		return err
 	}
 	scopes.Secrets = append(scopes.Secrets, p.Forge.Token) // the masker begins with these

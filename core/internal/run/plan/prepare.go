@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -64,6 +65,8 @@ type inputs struct {
 	preset   settings.FlowDefaults // from the defaults or the resumed run, with the typed params laid over it
 	finder   adapter.Finder
 	listings map[string]adapter.Listing // the adapters that have been looked up, by the name that was given
+	// installed asks the finder where the CLIs keep their files.
+	installed func() installedCLIs
 
 	branchByDefault bool // only the project's defaults ask for a branch
 }
@@ -91,6 +94,10 @@ func load(ctx context.Context, request Request) (p *Plan, in *inputs, err error)
 	}
 	if err := loadSettings(p, in); err != nil {
 		return nil, nil, err
+	}
+	in.installed = func() (found installedCLIs) {
+		found.places, found.silent = in.finder.Installed(ctx)
+		return found
 	}
 	if err := loadFlow(ctx, p, in); err != nil {
 		return nil, nil, err
@@ -186,7 +193,14 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 	envs = append(envs, in.preset.Envs...)
 	p.Remote = slices.ContainsFunc(envs, func(e spec.Env) bool { return e.Backend != spec.Local })
 	faults = append(faults, planPhone(p))
-	faults = append(faults, planForge(ctx, p))
+	remote := seekRemote(ctx, p)
+	defer func() { p.GitRemote = remote() }()
+	faults = append(faults, planForge(ctx, p, remote))
+	if !p.Request.NoFence { // these two wait for the system, and so does the filling of the roles
+		go fence.Probe()
+		in.installed = meanwhile(in.installed)
+		defer in.installed()
+	}
 	faults = append(faults, fillAgents(ctx, p, in))
 	for _, list := range p.Request.Allow {
 		for name := range strings.SplitSeq(list, ",") {
@@ -211,7 +225,7 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 	if err := keepPrivate(ctx, p, in.params); err != nil {
 		return err
 	}
-	if err := errors.Join(checkFences(ctx, p, in), checkHooks(ctx, p), checkSkills(ctx, p)); err != nil {
+	if err := errors.Join(checkFences(p, in), checkHooks(ctx, p), checkSkills(ctx, p)); err != nil {
 		return err
 	}
 	if p.Previous() == nil {
@@ -224,6 +238,13 @@ func complete(ctx context.Context, p *Plan, in *inputs) error {
 		}
 	}
 	return repairCopies(ctx, p)
+}
+
+// meanwhile begins work, and returns a function that waits for its result.
+func meanwhile[T any](work func() T) (await func() T) {
+	await = sync.OnceValue(work)
+	go await()
+	return await
 }
 
 func checkTask(f *interp.Flow, task string) error {
