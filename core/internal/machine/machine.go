@@ -91,6 +91,8 @@ type Command struct {
 	Tell func(Notice)
 	// Annex, unless nil, can add to the fence of a runner on this machine while it runs.
 	Annex *Annex
+	// Planned, if set, may be called before Start returns, once the fence's folders have been made. Not every machine calls it.
+	Planned func()
 
 	views []fence.View // mounts for the fence to attach; closed once the fence is up
 }

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/coder/websocket"
@@ -91,26 +92,43 @@ func (f *Fence) Start(ctx context.Context, launch Launch) (machine.Process, erro
 	if err := f.writeShims(launch); err != nil {
 		return nil, err
 	}
-	// The CLI goes first, since its fence makes the home that the other must hide.
-	cli, err := f.On.Start(ctx, f.cliCommand(launch.CLI))
-	if err != nil {
+	p := &pair{stderr: launch.CLI.Stderr, said: machine.Excerpt{Tail: keptStderr}, done: make(chan struct{})}
+	startTools := sync.OnceValue(func() (err error) {
+		if err := f.makeShared(launch.Shared); err != nil {
+			return err
+		}
+		command := f.toolsCommand(launch)
+		command.Stderr = &p.said
+		p.tools, err = f.On.Start(ctx, command)
+		return err
+	})
+	// The CLI's fence makes the home that the other must hide. Once it has, the two are built side by side.
+	command := f.cliCommand(launch.CLI)
+	isPlanned := false
+	command.Planned = func() {
+		isPlanned = true
+		go startTools() //nolint:errcheck // it is asked again below
+	}
+	var err error
+	if p.Process, err = f.On.Start(ctx, command); err != nil {
+		if isPlanned && startTools() == nil {
+			err = errors.Join(err, abandon(p.tools))
+		}
 		return nil, err
 	}
-	p := &pair{Process: cli, stderr: launch.CLI.Stderr, said: machine.Excerpt{Tail: keptStderr}, done: make(chan struct{})}
-	command := f.toolsCommand(launch)
-	command.Stderr = &p.said
-	err = f.makeShared(launch.Shared)
-	if err == nil {
-		p.tools, err = f.On.Start(ctx, command)
-	}
-	if err != nil {
-		cli.Stop()
-		<-cli.Done()
-		return nil, errors.Join(err, cli.Close())
+	if err := startTools(); err != nil {
+		return nil, errors.Join(err, abandon(p.Process))
 	}
 	go p.join()
 	f.running.Store(p)
 	return p, nil
+}
+
+// abandon ends one of the two processes, when the other could not start.
+func abandon(process machine.Process) error {
+	process.Stop()
+	<-process.Done()
+	return process.Close()
 }
 
 func (f *Fence) writeShims(launch Launch) error {
