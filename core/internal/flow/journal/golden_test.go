@@ -247,7 +247,7 @@ func (o outcomes) Do(_ context.Context, step effect.Step) error { return o[step.
 
 func TestGoldenLines(t *testing.T) {
 	dir := t.TempDir()
-	earlier := new(History)
+	earlier := newHistory()
 	earlier.keepOldValues(&rehearsal{uses: []use{{ParamRead: effect.ParamRead{Param: "rounds", At: "0#1+0"}, old: "3"}}})
 	j, err := Create(dir, map[string]string{"flow": "demo"}, earlier, secret.NewSealer(secret.Masker{}))
 	if err != nil {
@@ -319,7 +319,7 @@ func TestGoldenForgeStepsReplay(t *testing.T) {
 		t.Fatal(err)
 	}
 	wanted := goldenForgeEffects()
-	steps := history.steps[len(history.steps)-len(wanted):]
+	steps := slices.Collect(history.steps.all())[history.steps.len-len(wanted):]
 	for i, asked := range goldenForgeEffects() {
 		reflect.ValueOf(resultOf(asked)).Elem().SetZero()
 		if err := steps[i].deliver(asked); err != nil || !reflect.DeepEqual(asked, wanted[i]) {

@@ -24,6 +24,7 @@ type harness struct {
 	dir    string
 	masker secret.Masker
 	fixed  bool // a turn that says FAIL succeeds, and so does the command "false"
+	redo   int  // the step from which a resume goes live, or 0
 	// params are as typed now, and before as they were for the run that is resumed.
 	params, before map[string]string
 }
@@ -61,6 +62,11 @@ func (s *harness) fit(dir string, acceptChanges bool) (*History, Outlook, error)
 	if _, err := history.Unseal(); err != nil {
 		return nil, Outlook{}, err
 	}
+	if s.redo > 0 {
+		if err := history.Redo(s.redo); err != nil {
+			return nil, Outlook{}, err
+		}
+	}
 	play := func(queue effect.Queue, recall effect.Recall) error {
 		_, err := s.run(queue, recall)
 		return err
@@ -82,11 +88,14 @@ type hearing struct{ id, outcome string }
 
 func (s *harness) play(earlier *History, seed uint64) played {
 	s.t.Helper()
+	if earlier != nil {
+		s.dir = s.t.TempDir() // the replay reads the earlier run's file
+	}
 	j, err := Create(s.dir, "request", earlier, secret.NewSealer(s.masker))
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	defer j.file.Close()
+	defer j.Close()
 	j.flush = func() error { return nil } // thousands of real syncs would prove nothing more
 	host := &shuffler{Rand: rand.New(rand.NewPCG(seed, 2)), fixed: s.fixed, causes: map[string]error{}}
 	ear := &listener{Queue: j.Queue(host, host), steps: map[string]effect.Step{}}

@@ -1,12 +1,11 @@
 package journal
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,18 +17,25 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// A History is a journal as it was read.
+// A History is a journal that has been checked. Its records stay on the disk, and are read again when they are needed.
+// If that fails, [History.Rehearse] and [Create] return the fault. It is not safe for concurrent use.
 type History struct {
 	// Request is what was given to [Create].
 	Request json.RawMessage
 
-	path   string
-	head   record
-	steps  []record
-	keeps  []record
-	spares []record
-	spent  []record // the steps of a flow that restarts, once a rehearsal has set them aside
-	move   *Move    // nil unless the workspace has moved
+	reader *reader
+	head   part
+	steps  list
+	spares list
+	keeps  list
+	kept   map[string]json.RawMessage // the last of the keeps for each key
+	added  []record                   // the keeps that the resume has made
+	spent  []record                   // the steps of a flow that restarts, once a rehearsal has set them aside
+}
+
+func newHistory() *History {
+	rd := new(reader)
+	return &History{reader: rd, steps: list{reader: rd}, spares: list{reader: rd}, keeps: list{reader: rd}, kept: map[string]json.RawMessage{}}
 }
 
 // Exists reports whether the epic in dir has a journal.
@@ -41,54 +47,49 @@ func Exists(dir string) bool {
 // Read reads the journal of the epic in dir. It drops a torn last line, and
 // refuses any other damage. Its secrets are masked until [History.Unseal].
 func Read(dir string) (*History, error) {
-	h := &History{path: filepath.Join(dir, FileName)}
-	file, err := os.Open(h.path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return h, h.read(bufio.NewReaderSize(file, 64<<10))
+	return read(&source{path: filepath.Join(dir, FileName), epic: filepath.Base(dir)})
 }
 
-func (h *History) read(lines *bufio.Reader) error {
-	var sum chain
-	answers := answersByStep{}
-	for number := 1; ; number++ {
-		line, err := lines.ReadBytes('\n')
-		torn := errors.Is(err, io.EOF)
-		if err != nil && !torn {
-			return err
+func read(own *source) (*History, error) {
+	h := newHistory()
+	linked := linkedSources{dir: filepath.Dir(own.path), checked: map[string]*source{}}
+	ends := map[string]int64{} // of the latest line of each kind
+	err := own.check(func(l line) error {
+		r, err := decode(l.text)
+		if err != nil {
+			return own.damage(l, errors.New("it is not JSON"))
 		}
-		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
-		if len(line) == 0 && !torn {
-			continue
-		}
-		r, damage := sum.readLine(line)
-		switch {
-		case r.Kind == kindHead && (r.Version < oldestVersion || r.Version > version):
-			return fmt.Errorf("%s is a journal of version %d, and this hmz resumes only versions %d to %d; start the run anew", h.path, r.Version, oldestVersion, version)
-		case h.Request == nil && (damage != nil || r.Kind != kindHead):
-			return fmt.Errorf("%s:%d: the journal does not say how the run began; start the run anew", h.path, number)
-		case damage != nil && (torn || r.Kind == "" && isBlank(lines)):
+		r.at = part{source: own, kind: r.Kind, from: ends[r.Kind], to: l.end}
+		ends[r.Kind] = l.end
+		if r.Lines == nil {
+			h.add(r)
 			return nil
-		case damage != nil:
-			return fmt.Errorf("%s:%d: the journal is damaged: %w; restore the file, or delete this line and all after it to go on from there", h.path, number, damage)
-		case r.Kind == kindHead:
-			h.head = r
-			h.Request = r.Request
-		case r.Kind == kindStep:
-			h.steps = append(h.steps, answers.restore(r))
-		case r.Kind == kindSpare:
-			h.spares = append(h.spares, answers.restore(r))
-		case r.Kind == kindKeep:
-			h.keeps = append(h.keeps, r)
 		}
-	}
+		p, err := linked.part(*r.Lines)
+		if err != nil {
+			return own.damage(l, err)
+		}
+		for earlier := range h.reader.records(p) {
+			h.add(earlier)
+		}
+		return h.reader.err
+	})
+	return h, err
 }
 
-func isBlank(rest io.Reader) bool {
-	text, err := io.ReadAll(rest)
-	return err == nil && len(bytes.TrimSpace(text)) == 0
+func (h *History) add(r record) {
+	switch r.Kind {
+	case kindHead:
+		h.head = r.at
+		h.Request = r.Request
+	case kindStep:
+		h.steps.add(r)
+	case kindSpare:
+		h.spares.add(r)
+	case kindKeep:
+		h.keeps.add(r)
+		h.kept[r.Key] = r.Value
+	}
 }
 
 // An Entry is one finished step, for a person to read.
@@ -102,21 +103,16 @@ type Entry struct {
 
 // Entries lists the steps, numbered from 1.
 func (h *History) Entries() []Entry {
-	entries := make([]Entry, len(h.steps))
-	for i, r := range h.steps {
-		entries[i] = Entry{i + 1, r.Op, r.About, r.Where, r.Error}
+	entries := make([]Entry, 0, h.steps.len)
+	for r := range h.steps.all() {
+		entries = append(entries, Entry{len(entries) + 1, r.Op, r.About, r.Where, r.Error})
 	}
 	return entries
 }
 
 // Succeeded counts the steps that succeeded, and that a resume can use. It leaves out halts, which do no work.
-func (h *History) Succeeded() (count int) {
-	for _, r := range slices.Concat(h.steps, sparesAmong(h.spares, h.steps)) {
-		if r.Error == nil && r.Mode != effect.Once && !r.is(new(effect.Halt)) {
-			count++
-		}
-	}
-	return count
+func (h *History) Succeeded() int {
+	return h.steps.succeeded + sparesAmong(h.steps, h.spares).succeeded
 }
 
 // A Copy is a worktree, a clone, a scratch folder or an instance that a step made.
@@ -124,7 +120,12 @@ type Copy struct{ Kind, Root string }
 
 // Copies lists the copies that the run has made and not removed, oldest first.
 func (h *History) Copies() (copies []Copy) {
-	all := slices.Concat(h.spent, h.spares, h.steps)
+	all := slices.Clone(h.spent)
+	for r := range h.reader.records(slices.Concat(h.spares.parts, h.steps.parts)...) {
+		if r.makesOrRemoves() {
+			all = append(all, r)
+		}
+	}
 	removed := removedBy(all)
 	for _, r := range all {
 		folder, ok := r.derived()
@@ -134,6 +135,12 @@ func (h *History) Copies() (copies []Copy) {
 		}
 	}
 	return copies
+}
+
+// makesOrRemoves reports whether a step made an environment, or is one that removes one.
+func (r record) makesOrRemoves() bool {
+	_, derives := r.derived()
+	return derives || r.is(new(effect.Remove))
 }
 
 // removedBy returns the environments that steps removed. Each is named by the ID of the step that made it.
@@ -148,67 +155,102 @@ func removedBy(steps []record) map[string]bool {
 }
 
 // LastCommand returns the number of the last step that ran a command, or 0.
-func (h *History) LastCommand() int {
-	number := len(h.steps)
-	for number > 0 && (!h.steps[number-1].is(new(effect.Exec)) || h.steps[number-1].Cut) {
-		number--
+func (h *History) LastCommand() (last int) {
+	number := 0
+	for r := range h.steps.all() {
+		number++
+		if r.is(new(effect.Exec)) && !r.Cut {
+			last = number
+		}
 	}
-	return number
+	return last
 }
 
 // Redo forgets the step with that number and all after it, so that the resume does them again.
 func (h *History) Redo(number int) error {
-	if number < 1 || number > len(h.steps) {
-		return fmt.Errorf("the run finished %d effects, so there is no effect %d to redo; `hmz epic show --effects` lists them", len(h.steps), number)
+	if number < 1 || number > h.steps.len {
+		return fmt.Errorf("the run finished %d effects, so there is no effect %d to redo; `hmz epic show --effects` lists them", h.steps.len, number)
 	}
-	removed := removedBy(h.steps[number-1:])
-	if made := slices.IndexFunc(h.steps[:number-1], func(r record) bool { return removed[r.ID] }); made >= 0 {
-		return fmt.Errorf("effect %d cannot be redone alone: the folder that effect %d made has been removed since; use --redo=%[2]d", number, made+1)
+	before := list{reader: h.reader}
+	makers := map[string]int{} // the number of each step in before that made an environment
+	first := number            // of those whose environment a later step has removed
+	for r := range h.steps.all() {
+		if before.len < number-1 {
+			before.add(r)
+			if _, derives := r.derived(); derives {
+				makers[r.ID] = before.len
+			}
+		} else if made := makers[r.About]; made > 0 && r.is(new(effect.Remove)) && r.Error == nil {
+			first = min(first, made)
+		}
 	}
-	h.spares = nil
-	h.keepOnly(h.steps[:number-1])
-	return nil
+	if first < number {
+		return fmt.Errorf("effect %d cannot be redone alone: the folder that effect %d made has been removed since; use --redo=%[2]d", number, first)
+	}
+	h.spares = list{reader: h.reader}
+	h.keepOnly(before)
+	return h.reader.err
 }
 
 // keepOnly forgets all other steps. What a forgotten step had kept is forgotten too if that step had succeeded.
-func (h *History) keepOnly(steps []record) {
-	undone := map[string]bool{}
-	for _, r := range h.steps {
-		undone[r.ID] = r.Error == nil && r.Mode != effect.Once
-	}
-	for _, r := range slices.Concat(steps, h.spares) {
-		delete(undone, r.ID)
+func (h *History) keepOnly(steps list) {
+	if undone := h.undoneBy(steps); len(undone) > 0 {
+		clear(h.kept)
+		h.keeps = h.keeps.where(func(r record) bool {
+			if !undone[r.ID] {
+				h.kept[r.Key] = r.Value
+			}
+			return !undone[r.ID]
+		})
 	}
 	h.steps = steps
-	h.keeps = slices.DeleteFunc(h.keeps, func(r record) bool { return undone[r.ID] })
+}
+
+// undoneBy returns the IDs of the steps that succeeded, and are neither spares nor among steps.
+// Those must be some of the history's, in their order. Only a halt may have moved to the end.
+func (h *History) undoneBy(steps list) map[string]bool {
+	if steps.succeeded == h.steps.succeeded {
+		return nil
+	}
+	undone := map[string]bool{}
+	next, stop := iter.Pull(steps.all())
+	defer stop()
+	staying, _ := next()
+	for r := range h.steps.all() {
+		if r.at.source == staying.at.source && r.at.to == staying.at.to {
+			staying, _ = next()
+		} else if r.succeeded() {
+			undone[r.ID] = true
+		}
+	}
+	for r := range h.spares.all() {
+		delete(undone, r.ID)
+	}
+	return undone
 }
 
 // Kept is like [Journal.Kept], for values that are needed before the resumed run has a journal.
-func (h *History) Kept(key string, into any) bool {
-	for _, r := range slices.Backward(h.keeps) {
-		if r.Key == key {
-			return json.Unmarshal(r.Value, into) == nil
-		}
-	}
-	return false
-}
+func (h *History) Kept(key string, into any) bool { return json.Unmarshal(h.kept[key], into) == nil }
 
 // Unseal restores the true text of a history from [Read], which a replay needs. It returns a masker for the secrets that it found,
 // since they may have no other source by now.
 func (h *History) Unseal() (secret.Masker, error) {
-	sealer := secret.NewSealer(secret.Masker{}.With())
-	head := []record{h.head}
-	for _, records := range [][]record{head, h.keeps, h.spares, h.steps} {
-		for i, r := range records {
-			opened, err := r.unsealed(sealer)
-			if err != nil {
-				return sealer.Masker, fmt.Errorf("%s cannot be replayed: %w; put the key back from a backup or from the home that made the run, or start the run anew", h.path, err)
+	h.reader.sealer = secret.NewSealer(secret.Masker{}.With())
+	isSealed := func(p part) bool { return p.source.sealed }
+	for _, parts := range [][]part{{h.head}, h.keeps.parts, h.spares.parts, h.steps.parts} {
+		if !slices.ContainsFunc(parts, isSealed) {
+			continue
+		}
+		for r := range h.reader.records(parts...) { // reading a record teaches the sealer its secrets
+			switch r.Kind {
+			case kindHead:
+				h.Request = r.Request
+			case kindKeep:
+				h.kept[r.Key] = r.Value
 			}
-			records[i] = opened
 		}
 	}
-	h.Request = head[0].Request
-	return sealer.Masker, nil
+	return h.reader.sealer.Masker, h.reader.err
 }
 
 // LearnSecrets teaches masker the secrets that are sealed in a run's journal, and those in the .env files of
@@ -226,26 +268,28 @@ func LearnSecrets(masker secret.Masker, summary epic.Summary) {
 // Follow makes the history fit a workspace that has moved. It rewrites the folders of derived environments, and the output of any
 // command that printed just one path. A step then fits its record if only the workspace's path differs.
 func (h *History) Follow(m *Move) {
-	h.move = m
-	m.follow(h.steps)
-	m.follow(h.spares)
+	h.reader.move = m
+	every := func(record) bool { return true }
+	h.steps = h.steps.where(every) // gives each rewritten step a part of its own
+	h.spares = h.spares.where(every)
 }
 
-func (m *Move) follow(steps []record) {
-	for i, r := range steps {
-		var result any
-		if folder, ok := r.derived(); ok {
-			folder.Workdir = effect.Bytes(m.Path(string(folder.Workdir)))
-			folder.Root = effect.Bytes(m.Path(string(folder.Root)))
-			result = folder
-		} else if output, ok := r.printedPath(); ok {
-			output.Stdout = effect.Bytes(m.Path(strings.TrimSuffix(string(output.Stdout), "\n")) + "\n")
-			result = output
-		} else {
-			continue
-		}
-		steps[i].Result, _ = json.Marshal(result) // results are plain data
+func (m *Move) follow(r record) record {
+	var result any
+	if folder, ok := r.derived(); ok {
+		folder.Workdir = effect.Bytes(m.Path(string(folder.Workdir)))
+		folder.Root = effect.Bytes(m.Path(string(folder.Root)))
+		result = folder
+	} else if output, ok := r.printedPath(); ok {
+		output.Stdout = effect.Bytes(m.Path(strings.TrimSuffix(string(output.Stdout), "\n")) + "\n")
+		result = output
+	} else {
+		return r
 	}
+	moved, _ := json.Marshal(result) // results are plain data
+	r.at.edit.moved = !bytes.Equal(moved, r.Result)
+	r.Result = moved
+	return r
 }
 
 // Recall tells the resumed flow which readings of params get an old value. Call it after [History.Rehearse].
@@ -265,8 +309,7 @@ func (h *History) oldValues() oldValues {
 
 // keepOldValues stores the old values that a rehearsal has used, in place of those stored before.
 func (h *History) keepOldValues(r *rehearsal) {
-	h.keeps = slices.DeleteFunc(h.keeps, func(r record) bool { return r.Key == oldValuesKey })
-	var stored []oldValue
+	stored := []oldValue{}
 	seen := map[useKey]bool{}
 	for _, u := range r.uses {
 		if u.old == "" || seen[keyOf(u.ParamRead)] {
@@ -280,9 +323,10 @@ func (h *History) keepOldValues(r *rehearsal) {
 		}
 		stored[i].At = append(stored[i].At, u.At)
 	}
-	if len(stored) > 0 {
+	if len(stored) > 0 || len(h.oldValues()) > 0 {
 		encoded, _ := json.Marshal(stored) // each value is JSON already
-		h.keeps = append(h.keeps, record{Kind: kindKeep, Key: oldValuesKey, Value: encoded})
+		h.added = []record{{Kind: kindKeep, Key: oldValuesKey, Value: encoded}}
+		h.kept[oldValuesKey] = encoded
 	}
 }
 
@@ -290,7 +334,14 @@ func (h *History) keepOldValues(r *rehearsal) {
 // resumed run should replay. It returns a [*ChangedError] if the flow has changed, and a [*ParamError] if a param's new value
 // could have no effect.
 func (h *History) Rehearse(resume Resume) (Outlook, error) {
-	resume.move = h.move
+	outlook, err := h.rehearse(resume)
+	if h.reader.err != nil {
+		return Outlook{}, h.reader.err // the rehearsal has seen only some of the steps
+	}
+	return outlook, err
+}
+
+func (h *History) rehearse(resume Resume) (Outlook, error) {
 	h.setAsideUnreplayed()
 	stored := h.oldValues()
 	r := resume.rehearse(h.steps, stored.recall, resume.AcceptChanges)
@@ -317,7 +368,7 @@ func (h *History) Rehearse(resume Resume) (Outlook, error) {
 	if obstacle != nil {
 		return Outlook{}, obstacle
 	}
-	h.spares = sparesAmong(slices.Concat(h.spares, h.steps), r.fitted)
+	h.spares = sparesAmong(r.fitted, h.spares, h.steps)
 	h.keepOnly(r.fitted)
 	h.keepOldValues(r)
 	r.ChangedParams = resume.changedAfter(r)

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
 	"os"
@@ -91,6 +90,7 @@ func TestDamageNamesItsLine(t *testing.T) {
 		"\ufeff" + strings.ReplaceAll(whole, "\n", "\r\n\r\n"):  "3 steps",
 		strings.TrimSpace(whole):                                "3 steps",
 		whole[:len(whole)-9]:                                    "2 steps",
+		whole[:len(whole)-40] + "\x00" + whole[len(whole)-39:]:  "2 steps",
 		whole + "\x00\x00\x00\n":                                "3 steps",
 		strings.Replace(whole, `"text":"two"`, `"text":"2"`, 1): ":3: the journal is damaged",
 		lines[0] + lines[2] + lines[3]:                          ":2: the journal is damaged",
@@ -104,7 +104,7 @@ func TestDamageNamesItsLine(t *testing.T) {
 		history, err := Read(s.dir)
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = fmt.Sprint(len(history.steps), " steps")
+			got = fmt.Sprint(history.steps.len, " steps")
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s, for:\n%s", got, want, text)
@@ -119,8 +119,7 @@ func FuzzRead(f *testing.F) {
 	whole, _ := sum.appendLine(head, record{Kind: kindStep, ID: "0#1", Op: "now"}, sealer)
 	f.Add(whole)
 	f.Fuzz(func(t *testing.T, text []byte) {
-		h := &History{}
-		if err := h.read(bufio.NewReader(bytes.NewReader(text))); err == nil && (h.Request == nil || len(h.steps) > bytes.Count(text, []byte(`"sum"`))) {
+		if h, err := read(&source{data: text}); err == nil && (h.Request == nil || h.steps.len > bytes.Count(text, []byte(`"sum"`))) {
 			t.Errorf("%q was read as %+v", text, h)
 		}
 	})

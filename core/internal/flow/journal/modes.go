@@ -18,31 +18,38 @@ func leavesMark(e effect.Effect) bool {
 
 // setAsideUnreplayed takes the steps of flows that restart out of the history. What they kept stays.
 func (h *History) setAsideUnreplayed() {
-	h.steps = slices.DeleteFunc(h.steps, func(r record) bool {
-		if _, derives := r.derived(); r.Mode == effect.Once && (derives || r.is(new(effect.Remove))) {
+	if h.steps.once == 0 {
+		return
+	}
+	h.steps = h.steps.where(func(r record) bool {
+		if r.Mode == effect.Once && r.makesOrRemoves() {
 			h.spent = append(h.spent, r)
 		}
-		return r.Mode == effect.Once
+		return r.Mode != effect.Once
 	})
 }
 
-// sparesAmong returns as spares those of the records that are still good, and are not among the steps to replay.
-func sparesAmong(records, replayed []record) (spares []record) {
-	if !slices.ContainsFunc(records, record.canSpare) {
-		return nil
+// sparesAmong returns as spares those records of the lists that are still good, and are not among the steps to replay.
+func sparesAmong(replayed list, lists ...list) list {
+	spares := list{reader: replayed.reader}
+	if !slices.ContainsFunc(lists, func(l list) bool { return l.keyed > 0 }) {
+		return spares
 	}
 	taken := map[string]bool{}
-	for _, r := range replayed {
+	for r := range replayed.all() {
 		taken[r.ID] = true
 	}
-	for _, r := range slices.Backward(records) { // of two with one ID, the later one counts
+	var good []record
+	for _, r := range slices.Backward(withoutResults(lists...)) { // of two with one ID, the later one counts
 		if r.canSpare() && !taken[r.ID] {
 			taken[r.ID] = true
-			r.Kind = kindSpare
-			spares = append(spares, r)
+			good = append(good, r)
 		}
 	}
-	slices.Reverse(spares)
+	for _, r := range slices.Backward(good) {
+		r.at.edit.spare = r.at.kind != kindSpare
+		spares.add(r)
+	}
 	return spares
 }
 
@@ -62,11 +69,15 @@ func (p Resume) retryKeyed(r *rehearsal) *rehearsal {
 	isRetried := func(step record) bool {
 		return step.Mode == effect.Keyed && step.Error != nil && !step.Cut && (r.fails() || step.is(new(effect.Turn)))
 	}
-	if !r.Live && r.Err == nil || !slices.ContainsFunc(r.fitted, isRetried) {
+	if !r.Live && r.Err == nil || r.fitted.keyed == 0 {
 		return r
 	}
-	next := p.rehearse(slices.DeleteFunc(slices.Clone(r.fitted), isRetried), r.recall, true)
-	if answers(next.fitted) < answers(r.fitted) {
+	others := r.fitted.where(func(step record) bool { return !isRetried(step) })
+	if others.len == r.fitted.len {
+		return r
+	}
+	next := p.rehearse(others, r.recall, true)
+	if next.fitted.answers < r.fitted.answers {
 		return r
 	}
 	return next
@@ -75,9 +86,9 @@ func (p Resume) retryKeyed(r *rehearsal) *rehearsal {
 // Restart takes the place of [History.Rehearse] for a flow that starts again from the top. No step is replayed, and all that was kept stays.
 func (h *History) Restart() {
 	h.setAsideUnreplayed()
-	h.steps = nil
-	h.spares = nil
+	h.steps = list{reader: h.reader}
+	h.spares = list{reader: h.reader}
 }
 
 // Reused counts the steps that a resume does not do again. Call it after [History.Rehearse].
-func (h *History) Reused() int { return len(h.steps) + len(h.spares) }
+func (h *History) Reused() int { return h.steps.len + h.spares.len }

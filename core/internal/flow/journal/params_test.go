@@ -117,7 +117,7 @@ func cutShort(t *testing.T, dir string, file []byte, replayed *History, random *
 	t.Helper()
 	lines, head := slices.Collect(bytes.Lines(file)), 1
 	if replayed != nil {
-		head += len(replayed.keeps) + len(replayed.steps)
+		head += replayed.keeps.len + len(replayed.added) + replayed.steps.len
 	}
 	if len(lines) == head {
 		return false
@@ -136,8 +136,8 @@ func changeAtRandom(t *testing.T, s *harness, random *rand.Rand, answered map[st
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, step := range recorded.steps {
-		answered[step.ID] = answers([]record{step}) == 1
+	for step := range recorded.steps.all() {
+		answered[step.ID] = step.isAnswer()
 	}
 	s.params = map[string]string{"word": fmt.Sprint(random.IntN(3))}
 	history, _, err := s.fit(s.dir, false)

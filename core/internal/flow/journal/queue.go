@@ -3,6 +3,7 @@ package journal
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 	"maps"
 	"slices"
 
@@ -49,21 +50,20 @@ func (b *waitingSteps) inOrder() []*pending {
 // Queue returns a queue that first replays the steps that the journal began
 // with, and then passes steps on to live and records them.
 func (j *Journal) Queue(live effect.Queue, observer Observer) effect.Queue {
-	past := j.past
-	j.past = nil
-	spares := map[string]record{}
-	for _, r := range j.spares {
-		spares[r.ID] = r
+	q := &queue{
+		waitingSteps: waitingSteps{pending: map[string]*pending{}}, journal: j, live: live, observer: observer,
+		left: j.past.len, spares: j.spares, isLive: j.past.len == 0,
 	}
-	j.spares = nil
-	return &queue{waitingSteps: waitingSteps{pending: map[string]*pending{}}, journal: j, past: past, spares: spares, live: live, observer: observer, isLive: len(past) == 0}
+	q.past, j.endReplay = iter.Pull(j.past.all())
+	return q
 }
 
 type queue struct {
 	waitingSteps
 	journal  *Journal
-	past     []record
-	spares   map[string]record // by ID
+	past     func() (record, bool)
+	left     int               // how many steps are still to be replayed
+	spares   map[string]record // by ID, without their results
 	live     effect.Queue
 	observer Observer
 
@@ -96,14 +96,14 @@ func (q *queue) Interrupt(id string, cause error) {
 }
 
 func (q *queue) Tell(step effect.Step) error {
-	if len(q.past) > 0 {
+	if q.left > 0 {
 		return nil
 	}
 	return q.live.Tell(step)
 }
 
 func (q *queue) Next() (string, error) {
-	if len(q.past) > 0 {
+	if q.left > 0 {
 		return q.replay()
 	}
 	if !q.isLive {
@@ -124,17 +124,23 @@ func (q *queue) Next() (string, error) {
 }
 
 // replay hands the flow the next recorded step. A rehearsal has already shown that the records fit this flow, so they can only
-// stop fitting if the run was stopped. From then on, a record that fits no step makes every waiting step fail.
+// stop fitting if the run was stopped, or if they can no longer be read. From then on, every waiting step fails.
 func (q *queue) replay() (string, error) {
-	r := q.past[0]
-	q.past[0] = record{} // frees its result, which may be large
-	q.past = q.past[1:]
+	r, _ := q.past() // a record that is missing fits no step
 	p := q.pending[r.ID]
 	if p == nil || p.digest != r.Digest {
-		q.past = []record{{}}
+		q.journal.endReplay()
+		var cause error = failure.New(failure.Stopped, "the replay has left the journal's course")
+		if err := q.journal.past.reader.err; err != nil {
+			cause = failure.New(failure.Storage, "%v", err)
+		}
 		p = q.inOrder()[0]
 		delete(q.pending, p.ID)
-		return p.ID, effect.Fatal(failure.New(failure.Stopped, "the replay has left the journal's course"))
+		return p.ID, effect.Fatal(cause)
+	}
+	q.left--
+	if q.left == 0 {
+		q.journal.endReplay()
 	}
 	delete(q.pending, p.ID)
 	err := r.deliver(p.Effect)
@@ -146,14 +152,17 @@ func (q *queue) replay() (string, error) {
 
 // useSpare hands the flow an earlier run's result, and records it in its new place. The spare is on the disk, so no sync is needed.
 func (q *queue) useSpare(p *pending) error {
-	r := q.spares[p.ID]
+	r, err := q.journal.past.reader.whole(q.spares[p.ID])
 	delete(q.spares, p.ID)
 	delete(q.pending, p.ID)
+	if err != nil {
+		return effect.Fatal(failure.New(failure.Storage, "%v", err))
+	}
 	r.Kind = kindStep
 	if err := q.journal.write(r); err != nil {
 		return effect.Fatal(q.observer.Unrecorded(err))
 	}
-	err := r.deliver(p.Effect)
+	err = r.deliver(p.Effect)
 	if err == nil {
 		q.observer.Recalled(p.Step)
 	}

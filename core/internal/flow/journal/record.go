@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"reflect"
+	"slices"
 	"strings"
 
 	"hmz.local/core/internal/config/secret"
@@ -31,6 +32,8 @@ const (
 	kindKeep = "keep"
 	// A spare is a keyed step that a resume has not replayed in its order. It is used if the flow asks for it later.
 	kindSpare = "spare"
+	// An earlier line stands for a stretch of lines in the journal of an earlier epic.
+	kindEarlier = "earlier"
 )
 
 // A record is one line of the journal. Its Kind says which of the fields are set.
@@ -55,9 +58,12 @@ type record struct {
 	Key   string          `json:"key,omitempty"`
 	Value json.RawMessage `json:"value,omitempty"`
 
-	// Sealed and line are set on a record that has been read and is still masked.
+	Lines *stretch `json:"lines,omitempty"`
+
+	// Sealed is set on a record that has been read and is still masked.
 	Sealed json.RawMessage `json:"sealed,omitempty"`
-	line   []byte
+	// at is where a record was read.
+	at part
 	// guessable says that the step's request holds a secret. A weak secret
 	// could be guessed from the digest, so the digest is sealed too.
 	guessable bool
@@ -65,6 +71,17 @@ type record struct {
 
 // is reports whether the record is of a step with that kind of effect.
 func (r record) is(kind effect.Effect) bool { return r.Op == kind.Op() }
+
+// succeeded reports whether a step succeeded, and a resume can use it. A halt does no work, and so does not count.
+func (r record) succeeded() bool {
+	return r.Error == nil && r.Mode != effect.Once && !r.is(new(effect.Halt))
+}
+
+// isAnswer reports whether a step is a successful turn or question, which cost money or a person's
+// time. A keyed one does not count, since it is kept as a spare and so is never lost.
+func (r record) isAnswer() bool {
+	return r.Error == nil && r.Mode != effect.Keyed && (r.is(new(effect.Turn)) || r.is(new(effect.Ask)))
+}
 
 // derived returns the folder that a step made, if it made one.
 func (r record) derived() (folder effect.DeriveResult, ok bool) {
@@ -79,11 +96,11 @@ func (r record) derived() (folder effect.DeriveResult, ok bool) {
 // lost or moved breaks it.
 type chain uint32
 
-const sumSuffix = `,"sum":"%08x"}`
+const sumKey = `,"sum":"`
 
 func (c *chain) add(body []byte) []byte {
 	*c = chain(crc32.Update(uint32(*c), crc32.IEEETable, body))
-	return fmt.Appendf(nil, sumSuffix, uint32(*c))
+	return fmt.Appendf(nil, sumKey+`%08x"}`, uint32(*c))
 }
 
 func (c *chain) appendLine(lines []byte, r record, sealer *secret.Sealer) ([]byte, error) {
@@ -94,18 +111,55 @@ func (c *chain) appendLine(lines []byte, r record, sealer *secret.Sealer) ([]byt
 	return append(append(append(lines, body...), c.add(body)...), '\n'), nil
 }
 
-func (c *chain) readLine(line []byte) (r record, err error) {
+// follows adds a line that has been read, and reports whether its checksum is right.
+func (c *chain) follows(line []byte) bool {
+	body := line[:max(0, bytes.LastIndex(line, []byte(sumKey)))]
+	return bytes.Equal(line[len(body):], c.add(body))
+}
+
+// decode reads a line. A long result is only cut out, and shares the line's memory: most passes
+// over a journal do not look at it, and [record.deliver] checks it.
+func decode(line []byte) (r record, err error) {
+	const resultKey = `,"result":`
+	before, rest, found := bytes.Cut(line, []byte(resultKey))
+	var result []byte
+	if found && bytes.Count(before, []byte("{")) == 1 { // or else the key may belong to an inner object
+		result = rest[:valueLength(rest)]
+	}
+	if len(result) > 0 {
+		line = slices.Concat(before, rest[len(result):])
+	}
 	if err := json.Unmarshal(line, &r); err != nil {
-		return record{}, errors.New("it is not JSON")
+		return record{}, err
 	}
-	body := line[:max(0, bytes.LastIndex(line, []byte(`,"sum":"`)))]
-	if !bytes.Equal(line[len(body):], c.add(body)) {
-		return r, errors.New("its checksum does not follow from the lines so far")
-	}
-	if r.Sealed != nil {
-		r.line = line
+	if len(result) > 0 {
+		r.Result = result
 	}
 	return r, nil
+}
+
+// valueLength returns the length of the JSON value that text begins with, or 0 if no comma follows it.
+func valueLength(text []byte) int {
+	depth := 0
+	for at := 0; at < len(text); at++ {
+		switch text[at] {
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		case ',':
+			if depth == 0 {
+				return at
+			}
+		case '"':
+			for at++; at < len(text) && text[at] != '"'; at++ {
+				if text[at] == '\\' {
+					at++
+				}
+			}
+		}
+	}
+	return 0
 }
 
 // about returns the beginning of what a step asks, for a person to read. It masks before it cuts, because a secret that is cut in
@@ -188,21 +242,13 @@ func UnsealLine(line []byte, sealer *secret.Sealer) ([]byte, error) {
 	return sealer.Unseal(append(line[:at:at], '}'), seal)
 }
 
-// unsealed returns a record that was read, with its true text.
-func (r record) unsealed(sealer *secret.Sealer) (record, error) {
-	if r.Sealed == nil {
-		return r, nil
-	}
-	line, err := UnsealLine(r.line, sealer)
+// unsealed returns the record of a sealed line, with its true text.
+func (r record) unsealed(line []byte, sealer *secret.Sealer) (record, error) {
+	line, err := UnsealLine(line, sealer)
 	if err != nil {
-		return r, err
+		return r, fmt.Errorf("%w; put the key back from a backup or from the home that made the run, or start the run anew", err)
 	}
-	var opened record
-	err = json.Unmarshal(line, &opened)
-	if opened.Same != "" {
-		opened.Result = r.Result
-		opened.Same = ""
-	}
+	opened, err := decode(line)
 	opened.guessable = opened.Digest != r.Digest
 	return opened, err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -23,8 +24,6 @@ type Resume struct {
 	AcceptChanges bool
 	// Mask hides the secrets in a text.
 	Mask func(string) string
-
-	move *Move
 }
 
 // An Outlook is what a resumed run will do once it has replayed.
@@ -50,31 +49,25 @@ func (p Resume) retry(r *rehearsal) *rehearsal {
 	if !ok || r.Live {
 		return r
 	}
-	i := slices.IndexFunc(r.fitted, func(step record) bool { return step.ID == fault.FailedStep() })
-	if i < 0 {
+	var failed record
+	steps := r.fitted.where(func(step record) bool {
+		if step.ID == fault.FailedStep() {
+			failed = step
+		}
+		return step.ID != fault.FailedStep()
+	})
+	if steps.len == r.fitted.len {
 		return r
 	}
-	steps := slices.Concat(r.fitted[:i], r.fitted[i+1:])
-	if step := r.fitted[i]; step.is(new(effect.Halt)) {
-		step.Error = nil
-		steps = append(steps, step)
+	if failed.is(new(effect.Halt)) {
+		failed.at.edit.passed = true
+		steps.add(failed.edited())
 	}
 	next := p.rehearse(steps, r.recall, true)
-	if answers(next.fitted) < answers(r.fitted) {
+	if next.fitted.answers < r.fitted.answers {
 		return r
 	}
 	return next
-}
-
-// answers counts the successful turns and questions, which are the steps that cost money or a person's time. It leaves out the keyed
-// ones, which are kept as spares and so are never lost.
-func answers(steps []record) (count int) {
-	for _, r := range steps {
-		if r.Error == nil && r.Mode != effect.Keyed && (r.is(new(effect.Turn)) || r.is(new(effect.Ask))) {
-			count++
-		}
-	}
-	return count
 }
 
 // A ChangedError says where a flow first asks for something other than it did.
@@ -91,29 +84,35 @@ var errRehearsed = effect.Fatal(errors.New("the rehearsal is over"))
 type rehearsal struct {
 	waitingSteps
 	Outlook
-	steps   []record
-	next    int
+	next    func() (record, bool)
+	taken   int  // how many records next has given
 	lenient bool // records that do not fit are skipped instead of reported
 	mask    func(string) string
 	move    *Move
 	recall  effect.Recall
 
-	fitted  []record
+	fitted  list
 	changed *ChangedError
 	rest    []*pending // steps without a record, which are being failed so that the flow ends
-	uses    []use
+	uses    []use      // of each param, from the first that got an old value
 	// liveSteps maps each step that has no record to the number of steps replayed before the flow asked for it.
 	liveSteps map[string]int
 }
 
-func (p Resume) rehearse(steps []record, recall effect.Recall, lenient bool) *rehearsal {
+func (p Resume) rehearse(steps list, recall effect.Recall, lenient bool) *rehearsal {
+	next, stop := iter.Pull(steps.all())
+	defer stop()
 	r := &rehearsal{
 		waitingSteps: waitingSteps{pending: map[string]*pending{}}, liveSteps: map[string]int{},
-		steps: steps, lenient: lenient, mask: p.Mask, move: p.move, recall: recall,
+		next: next, fitted: list{reader: steps.reader}, lenient: lenient, mask: p.Mask, move: steps.reader.move, recall: recall,
 	}
+	recalled := map[string]bool{}
 	r.Err = p.Play(r, func(u effect.ParamRead) json.RawMessage {
 		value := recall(u)
-		r.uses = append(r.uses, use{ParamRead: u, after: len(r.fitted), old: string(value)})
+		recalled[u.Param] = recalled[u.Param] || len(value) > 0
+		if recalled[u.Param] {
+			r.uses = append(r.uses, use{ParamRead: u, after: r.fitted.len, old: string(value)})
+		}
 		return value
 	})
 	r.take() // records that the flow never asked for mean that it has changed
@@ -122,7 +121,7 @@ func (p Resume) rehearse(steps []record, recall effect.Recall, lenient bool) *re
 
 func (r *rehearsal) Start(step effect.Step) {
 	r.waitingSteps.Start(step)
-	r.liveSteps[step.ID] = len(r.fitted)
+	r.liveSteps[step.ID] = r.fitted.len
 }
 
 func (*rehearsal) Tell(effect.Step) error { return nil }
@@ -131,7 +130,7 @@ func (r *rehearsal) Next() (string, error) {
 	if step, p := r.take(); p != nil {
 		delete(r.pending, p.ID)
 		delete(r.liveSteps, p.ID)
-		r.fitted = append(r.fitted, step)
+		r.fitted.add(step)
 		return p.ID, step.deliver(p.Effect)
 	}
 	if len(r.rest) == 0 {
@@ -146,17 +145,20 @@ func (r *rehearsal) Next() (string, error) {
 
 // take returns the next record that the flow waits for, if there is one.
 func (r *rehearsal) take() (record, *pending) {
-	for r.next < len(r.steps) && r.changed == nil {
-		step := r.steps[r.next]
-		r.next++
+	for r.changed == nil {
+		step, ok := r.next()
+		if !ok {
+			break
+		}
+		r.taken++
 		switch p := r.pending[step.ID]; {
 		case step.Cut && (p == nil || p.interrupted == nil):
 			// The step was interrupted by something that is not being replayed, so it must run again.
 		case p != nil && p.digest == step.Digest:
 			return step, p
 		case p != nil && r.move != nil && r.move.digest(p.Effect) == step.Digest:
-			step.Digest = p.digest
-			return step, p
+			step.at.edit.digest = p.digest
+			return step.edited(), p
 		case step.is(new(effect.Halt)) && step.Error != nil:
 			// The flow has been edited, and no longer halts here.
 		case !r.lenient:
@@ -167,7 +169,7 @@ func (r *rehearsal) take() (record, *pending) {
 }
 
 func (r *rehearsal) describe(recorded record, asked *pending) *ChangedError {
-	was := fmt.Sprintf("effect %d was %s", r.next, describe(recorded.Op, recorded.About))
+	was := fmt.Sprintf("effect %d was %s", r.taken, describe(recorded.Op, recorded.About))
 	waiting := slices.DeleteFunc(r.inOrder(), func(p *pending) bool { return p.Mode == effect.Once })
 	if asked == nil && len(waiting) > 0 {
 		asked = waiting[0]
@@ -256,8 +258,8 @@ func (p Resume) takeOver(r *rehearsal) *rehearsal {
 			r = next
 		}
 	}
-	without(func(u use) bool { return u.after == len(r.fitted) })
-	without(func(u use) bool { return u.after == len(r.fitted) || r.leadsToLiveStep(u) })
+	without(func(u use) bool { return u.after == r.fitted.len })
+	without(func(u use) bool { return u.after == r.fitted.len || r.leadsToLiveStep(u) })
 	for _, name := range slices.Sorted(maps.Keys(p.ChangedParams)) {
 		without(func(u use) bool { return u.Param == name })
 	}
@@ -298,7 +300,7 @@ func (p Resume) goBack(r *rehearsal) *rehearsal {
 		}
 		values := r.oldValuesWhere(func(u use) bool { return u.after < from.after || p.ChangedParams[u.Param] == nil })
 		next := p.takeOver(p.rehearse(r.fitted, values.recall, true))
-		if answers(next.fitted) < answers(r.fitted) {
+		if next.fitted.answers < r.fitted.answers {
 			return nil
 		}
 		if !next.fails() && p.obstacle(next) == nil {

@@ -3,6 +3,8 @@ package journal
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 
 	"hmz.local/core/internal/config/secret"
@@ -10,7 +12,7 @@ import (
 
 // A flow that watches the forge gets the same long answer again and again. In the
 // file, such a step has the key "same" in place of its result. The key's value is the ID
-// of an earlier step with that result. In memory, every record has its own result.
+// of an earlier step of the same file with that result. In memory, every record has its own result.
 
 // mayRepeat reports whether the record has an answer of the forge that is long enough to be worth storing only once.
 func (r record) mayRepeat() bool {
@@ -36,17 +38,23 @@ func (latest latestAnswers) shorten(r record, sealer *secret.Sealer) record {
 	return r
 }
 
-// answersByStep holds the answers that have been read in full.
-type answersByStep map[string]json.RawMessage
+// noteAnswer notes where the next line of a source lies, if a later one may repeat its answer.
+func (s *source) noteAnswer(l line) {
+	if !bytes.Contains(l.text, []byte(`"op":"forge.`)) {
+		return
+	}
+	if r, err := decode(l.text); err == nil && r.mayRepeat() {
+		s.answers[r.ID] = append(s.answers[r.ID], part{source: s, kind: r.Kind, from: s.end, to: l.end})
+	}
+}
 
-// restore undoes [latestAnswers.shorten].
-func (answers answersByStep) restore(r record) record {
-	if r.mayRepeat() {
-		answers[r.ID] = r.Result
+// answer undoes [latestAnswers.shorten] for the line that ends at an offset. A spare and a step may have one ID.
+func (s *source) answer(step string, end int64) (json.RawMessage, error) {
+	for _, p := range slices.Backward(s.answers[step]) {
+		if p.to < end {
+			r, err := new(reader).whole(record{at: p})
+			return r.Result, err
+		}
 	}
-	if r.Same != "" {
-		r.Result = answers[r.Same]
-		r.Same = ""
-	}
-	return r
+	return nil, fmt.Errorf("a step repeats the answer of step %s, which is missing; restore the file, or start the run anew", step)
 }

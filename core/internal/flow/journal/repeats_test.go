@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,7 +43,7 @@ func TestRepeatedAnswersAreStoredOnce(t *testing.T) {
 	}
 	for _, redo := range []int{190, 170} {
 		j.Close()
-		file, _ := os.ReadFile(filepath.Join(dir, FileName))
+		file := wholeJournal(t, dir)
 		if stored := bytes.Count(file, []byte("long ")); stored != 6 || bytes.Contains(file, []byte(key)) {
 			t.Fatalf("want 6 answers in full and no secret, got %d in\n%s", stored, file)
 		}
@@ -55,7 +54,7 @@ func TestRepeatedAnswersAreStoredOnce(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for i, step := range history.steps {
+		for i, step := range slices.Collect(history.steps.all()) {
 			var e effect.ForgeIssue
 			if err := step.deliver(&e); err != nil || e.Result.Body != bodies[i] {
 				t.Fatalf("step %d: got %q, %v; want %q", i+1, e.Result.Body, err, bodies[i])
@@ -64,6 +63,7 @@ func TestRepeatedAnswersAreStoredOnce(t *testing.T) {
 		if err := history.Redo(redo); err != nil {
 			t.Fatal(err)
 		}
+		dir = t.TempDir()
 		if j, err = Create(dir, "request", history, sealer()); err != nil {
 			t.Fatal(err)
 		}

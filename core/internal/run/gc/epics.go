@@ -79,9 +79,16 @@ func (c *collector) removeEpics(l *lineage, items []Item, verdict error) {
 
 // assess returns an item for each epic of a lineage, and the reason to keep them, if there is one.
 func (c *collector) assess(ctx context.Context, l *lineage) (items []Item, verdict error) {
+	counted := map[uint64]bool{} // a file that several epics have linked counts for the first
 	for _, r := range l.epics {
 		found := measure(r.Dir)
 		item := found.item(Epics)
+		for inode, bytes := range found.linked {
+			if counted[inode] {
+				item.Bytes -= bytes
+			}
+			counted[inode] = true
+		}
 		item.Unfinished = l.resumable()
 		items = append(items, item)
 		switch {

@@ -22,18 +22,19 @@ import (
 // A folderInfo is what one walk of a folder found.
 type folderInfo struct {
 	path    string
-	bytes   int64     // on disk
-	changed time.Time // when any of it was last written
-	touched int64     // the latest ctime, which no program can set back
-	nested  []string  // the folders below path that have a .git
-	aside   string    // a path that the fence set aside, which git does not report
+	bytes   int64            // on disk
+	changed time.Time        // when any of it was last written
+	touched int64            // the latest ctime, which no program can set back
+	nested  []string         // the folders below path that have a .git
+	aside   string           // a path that the fence set aside, which git does not report
+	linked  map[uint64]int64 // by inode, the bytes of each file that has several names
 	hasGit  bool
 	err     error // the first part that could not be read
 }
 
 // measure walks a folder. It does not enter another file system.
 func measure(root string) folderInfo {
-	s := folderInfo{path: root}
+	s := folderInfo{path: root, linked: map[uint64]int64{}}
 	var top unix.Stat_t
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		var stat unix.Stat_t
@@ -51,7 +52,12 @@ func measure(root string) folderInfo {
 			s.err = cmp.Or(s.err, err)
 			return nil //nolint:nilerr // the rest still counts
 		}
-		s.bytes += stat.Blocks * 512
+		if _, counted := s.linked[stat.Ino]; !counted {
+			s.bytes += stat.Blocks * 512
+		}
+		if stat.Nlink > 1 && !entry.IsDir() {
+			s.linked[stat.Ino] = stat.Blocks * 512
+		}
 		s.touched = max(s.touched, stat.Ctim.Nano())
 		// A file that an archive dated in the future is as old as its ctime.
 		if written := time.Unix(0, min(stat.Mtim.Nano(), stat.Ctim.Nano())); written.After(s.changed) {

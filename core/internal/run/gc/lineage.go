@@ -121,6 +121,13 @@ func (l *lineage) mentions(name string) bool {
 			if r.journaled && !r.Imported {
 				readMentions(filepath.Join(r.Dir, journal.FileName), r.mentions)
 			}
+			if r == l.epics[0] && !r.Imported { // the others have linked only these, and the lineage's own
+				linked, err := journal.Linked(r.Dir)
+				r.mentions[anything] = r.mentions[anything] || err != nil
+				for _, path := range linked {
+					readMentions(path, r.mentions)
+				}
+			}
 		}
 		return r.mentions[name] || r.mentions[anything]
 	})
