@@ -20,7 +20,6 @@ import (
 	"time"
 
 	"hmz.local/core/internal/config/secret"
-	"hmz.local/core/internal/fsutil/atomicfile"
 	"hmz.local/core/internal/fsutil/filesync"
 	"hmz.local/core/internal/fsutil/fulldisk"
 	"hmz.local/core/internal/record/event"
@@ -127,7 +126,7 @@ func (a *Archive) Update(manifest plugin.Manifest, home, id string) {
 	e := a.entries[key{manifest.Name, home, id}]
 	a.mu.Unlock()
 	if e != nil {
-		a.report(e, copyMatches(e.patterns, e.home, e.kept, filesync.Filter(a.sealer.Bytes).Update))
+		a.report(e, copyMatches(e.patterns, e.home, e.kept, filesync.Keeper{Rewrite: a.mask, Older: a.olderCopies}.Update))
 	}
 }
 
@@ -138,7 +137,7 @@ func (a *Archive) Collect() (all bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, e := range slices.SortedFunc(maps.Values(a.entries), func(x, y *entry) int { return x.lastUse - y.lastUse }) {
-		err := copyMatches(e.patterns, e.home, e.kept, filesync.Rewrite(a.seal).Move)
+		err := copyMatches(e.patterns, e.home, e.kept, filesync.Keeper{Rewrite: a.seal, Older: a.olderCopies}.Move)
 		a.report(e, err)
 		all = all && err == nil
 	}
@@ -182,10 +181,18 @@ func (a *Archive) LeftInHome(manifest plugin.Manifest, c Conversation) bool {
 	})
 }
 
+// olderCopies returns where the earlier epics would have a file of this one.
+func (a *Archive) olderCopies(file string) (paths []string) {
+	for _, dir := range a.earlier {
+		paths = append(paths, filepath.Join(dir, strings.TrimPrefix(file, a.dir)))
+	}
+	return paths
+}
+
 func copyMatches(patterns []string, from, to string, transfer func(from, to string) error) error {
 	var faults []error
 	for _, pattern := range patterns {
-		names, err := fs.Glob(os.DirFS(from), pattern)
+		names, err := filesync.Glob(from, pattern)
 		faults = append(faults, err)
 		for _, name := range names {
 			faults = append(faults, transfer(filepath.Join(from, name), filepath.Join(to, name)))
@@ -202,46 +209,4 @@ func (a *Archive) report(e *entry, err error) {
 	case err != nil:
 		a.reporter.Emit(event.Event{At: time.Now(), Kind: event.Note, Text: fmt.Sprintf("a conversation stays in %s: %v", e.home, err)})
 	}
-}
-
-// sealOf returns the path of the seal for a file of an epic.
-func sealOf(epicDir, file string) string {
-	return filepath.Join(epicDir, "sealed", strings.TrimPrefix(file, epicDir))
-}
-
-// seal returns data with its secrets masked, and stores those in the seal for file.
-func (a *Archive) seal(file string, data []byte) ([]byte, error) {
-	masked, seal, err := a.sealer.Seal(data, nil)
-	if err != nil {
-		return nil, err
-	}
-	name := sealOf(a.dir, file)
-	if seal == nil {
-		_ = os.Remove(name) // the copy from another home may have had a seal
-		return masked, nil
-	}
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return nil, err
-	}
-	return masked, atomicfile.Write(name, seal, 0o600)
-}
-
-// unseal returns the true content of a file, which is masked if it lies in an earlier epic.
-func (a *Archive) unseal(file string, data []byte) ([]byte, error) {
-	for _, dir := range a.earlier {
-		if !strings.HasPrefix(file, dir+string(filepath.Separator)) {
-			continue
-		}
-		seal, err := os.ReadFile(sealOf(dir, file))
-		if errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		if err == nil {
-			data, err = a.sealer.Unseal(data, seal)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%w; put the key back, or delete %s to go on with the secrets masked", err, filepath.Join(dir, "sealed"))
-		}
-	}
-	return data, nil
 }

@@ -1,7 +1,6 @@
 package filesync
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -19,7 +18,7 @@ func TestCopyFollowsAppendsAndRewrites(t *testing.T) {
 			content = ""
 		}
 		content += rapid.StringN(0, 20, -1).Draw(t, "more")
-		if err := errors.Join(os.WriteFile(from, []byte(content), 0o644), Filter(bytes.Clone).Update(from, to)); err != nil {
+		if err := errors.Join(os.WriteFile(from, []byte(content), 0o644), plain.Update(from, to)); err != nil {
 			t.Fatal(err)
 		}
 		if got, _ := os.ReadFile(to); string(got) != content {
@@ -28,14 +27,14 @@ func TestCopyFollowsAppendsAndRewrites(t *testing.T) {
 	})
 }
 
-var verbatim Rewrite = func(_ string, data []byte) ([]byte, error) { return data, nil }
+var plain = Keeper{Rewrite: verbatim}
 
 func TestMoveTakesFilesAndFollowsNoLink(t *testing.T) {
 	from, to, outside := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "key")
 	err := errors.Join(
 		os.WriteFile(outside, []byte("secret"), 0o600), os.Symlink(outside, filepath.Join(from, "link")),
 		os.Mkdir(filepath.Join(from, "sub"), 0o755), os.WriteFile(filepath.Join(from, "sub", "log"), []byte("turn"), 0o644),
-		verbatim.Move(from, to), verbatim.Move(filepath.Join(from, "link"), filepath.Join(to, "link")),
+		plain.Move(from, to), plain.Move(filepath.Join(from, "link"), filepath.Join(to, "link")),
 	)
 	if err != nil {
 		t.Fatal(err)
@@ -64,7 +63,7 @@ func TestRestoreKeepsANewerOrLongerFile(t *testing.T) {
 		if test.there != "" {
 			err = errors.Join(err, os.WriteFile(to, []byte(test.there), 0o600), os.Chtimes(to, now, now.Add(test.age)))
 		}
-		if err := errors.Join(err, verbatim.Restore(from, to)); err != nil {
+		if err := errors.Join(err, plain.Rewrite.Restore(from, to)); err != nil {
 			t.Fatal(err)
 		}
 		if got, _ := os.ReadFile(to); string(got) != test.want {

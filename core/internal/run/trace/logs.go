@@ -13,6 +13,7 @@ import (
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/config/settings"
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/fsutil/filesync"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/sdk/plugin"
@@ -31,13 +32,15 @@ type logReader struct {
 	pool    adapter.Pool
 	found   map[string]adapter.Listing // by CLI; Err says why it cannot trace
 	masker  *secret.Masker
+	joined  map[string]string // by each folder of the epic, one that has its logs whole
+	removes []func()
 	reasons map[string]int // how many sessions fell back for each
 }
 
 // readLogs puts what the logs say in place of what the events do.
 func (b *builder) readLogs() {
-	r := &logReader{builder: b, found: map[string]adapter.Listing{}, reasons: map[string]int{}}
-	defer r.pool.Close()
+	r := &logReader{builder: b, found: map[string]adapter.Listing{}, joined: map[string]string{}, reasons: map[string]int{}}
+	defer r.close()
 	tried := map[*session]bool{}
 	for _, o := range slices.Backward(b.summary.Sessions) { // if a session moved between accounts, its last home has all of it
 		s := b.session(o.Role, o.CLI, o.Session, "")
@@ -53,6 +56,26 @@ func (b *builder) readLogs() {
 		b.report.FromEvents = append(b.report.FromEvents, fmt.Sprintf("%s (sessions: %d)", reason, count))
 	}
 	slices.Sort(b.report.FromEvents)
+}
+
+func (r *logReader) close() {
+	r.pool.Close()
+	for _, remove := range r.removes {
+		remove()
+	}
+}
+
+// join returns a folder with the logs that the epic keeps in dir, where some may be in pieces.
+func (r *logReader) join(dir string) (string, error) {
+	if r.joined[dir] == "" {
+		joined, remove, err := filesync.Joined(dir)
+		if err != nil {
+			return "", err
+		}
+		r.joined[dir] = joined
+		r.removes = append(r.removes, remove)
+	}
+	return r.joined[dir], nil
 }
 
 func (r *logReader) read(s *session, o epic.Opened) error {
@@ -110,7 +133,10 @@ func (r *logReader) find(cli string) (adapter.Listing, error) {
 func (r *logReader) readIn(tracer *client.Adapter, home string, s *session) error {
 	outside := filepath.IsAbs(home)
 	if !outside {
-		home = filepath.Join(r.summary.Dir, filepath.Clean("/"+home))
+		var err error
+		if home, err = r.join(filepath.Join(r.summary.Dir, filepath.Clean("/"+home))); err != nil {
+			return err
+		}
 	} else if r.masker == nil {
 		masker, err := account.Masker()
 		if err != nil {
