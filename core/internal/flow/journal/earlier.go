@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -120,12 +121,13 @@ func Linked(dir string) (paths []string, err error) {
 // WriteWhole writes the journal of the epic in dir for a person to read, with the earlier lines in place of
 // each line that stands for some. It checks nothing and unseals nothing, so it also shows a damaged journal.
 func WriteWhole(w io.Writer, dir string) error {
+	out := bufio.NewWriterSize(w, 64<<10)
 	write := func(l line) error {
-		_, err := w.Write(append(l.text[:len(l.text):len(l.text)], '\n'))
-		return err
+		_, _ = out.Write(l.text) // WriteByte returns a failure too
+		return out.WriteByte('\n')
 	}
 	own := &source{path: filepath.Join(dir, FileName)}
-	return own.eachLine(0, math.MaxInt64, func(l line) error {
+	err := own.eachLine(0, math.MaxInt64, func(l line) error {
 		if !l.is(kindEarlier) {
 			return write(l)
 		}
@@ -144,4 +146,8 @@ func WriteWhole(w io.Writer, dir string) error {
 		}
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
 }

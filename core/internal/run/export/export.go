@@ -13,12 +13,14 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"hmz.local/core/internal/flow/journal"
+	"hmz.local/core/internal/fsutil/filesync"
 	"hmz.local/core/internal/fsutil/stoppable"
 	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
@@ -71,10 +73,15 @@ func (p *packer) addRecords(ctx context.Context) error {
 	for _, pattern := range records {
 		names, _ := fs.Glob(p.files, pattern) // the patterns are sound
 		for _, name := range names {
-			if name == ownTrace {
-				continue
+			var err error
+			switch name {
+			case ownTrace:
+			case journal.FileName:
+				err = p.addJournal(ctx)
+			default:
+				err = p.addFile(ctx, name)
 			}
-			if err := p.addFile(ctx, name, name); err != nil {
+			if err != nil {
 				return err
 			}
 		}
@@ -82,12 +89,22 @@ func (p *packer) addRecords(ctx context.Context) error {
 	return nil
 }
 
+// addJournal adds the journal with the lines that it shares with earlier epics.
+func (p *packer) addJournal(ctx context.Context) error {
+	whole, w := io.Pipe()
+	var writing sync.WaitGroup
+	writing.Go(func() { w.CloseWithError(journal.WriteWhole(w, p.summary.Dir)) })
+	defer writing.Wait()
+	defer whole.Close()
+	return p.add(ctx, journal.FileName, whole)
+}
+
 // addLogs adds the conversations' files, and lists them in m.
 func (p *packer) addLogs(ctx context.Context, m *manifest) error {
 	for i, session := range p.summary.Sessions {
 		for _, log := range p.logsOf(session) {
 			name := path.Join("sessions", path.Clean("/"+session.Name), log)
-			if err := p.addFile(ctx, name, path.Join(session.Where, log)); err != nil {
+			if err := p.addLog(ctx, name, path.Join(session.Where, log)); err != nil {
 				return err
 			}
 			m.Sessions[i].Logs = append(m.Sessions[i].Logs, name)
@@ -128,21 +145,39 @@ func (p *packer) pack(ctx context.Context) error {
 // logsOf returns a conversation's files under its CLI's folder. Each has its id in its path.
 func (p *packer) logsOf(session epic.Opened) (logs []string) {
 	_ = fs.WalkDir(p.files, session.Where, func(name string, entry fs.DirEntry, err error) error { // the manifest says if there are none
-		if log := strings.TrimPrefix(name, session.Where+"/"); err == nil && entry.Type().IsRegular() && session.Session != "" && strings.Contains(log, session.Session) {
+		if err != nil {
+			return nil //nolint:nilerr // as above
+		}
+		log, inPieces := filesync.Whole(strings.TrimPrefix(name, session.Where+"/"))
+		inPieces = inPieces && entry.IsDir()
+		if (inPieces || entry.Type().IsRegular()) && session.Session != "" && strings.Contains(log, session.Session) {
 			logs = append(logs, log)
+		}
+		if inPieces {
+			return fs.SkipDir
 		}
 		return nil
 	})
 	return logs
 }
 
-func (p *packer) addFile(ctx context.Context, member, name string) error {
-	file, err := p.files.Open(name)
+// addLog adds a file that [packer.logsOf] has found, which may be in pieces.
+func (p *packer) addLog(ctx context.Context, member, name string) error {
+	file, err := filesync.Open(filepath.Join(p.summary.Dir, name))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	return p.add(ctx, member, file)
+}
+
+func (p *packer) addFile(ctx context.Context, name string) error {
+	file, err := p.files.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return p.add(ctx, name, file)
 }
 
 func (p *packer) add(ctx context.Context, member string, content io.Reader) error {
