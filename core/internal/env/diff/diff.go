@@ -38,11 +38,7 @@ type Change struct {
 // List returns the paths that have changed, counted as [Patch] counts.
 func List(ctx context.Context, e *environment.Environment, since string) (listed []Change, err error) {
 	err = git.With(ctx, e, "list the changes of", func(r *git.Repo) error {
-		before, after, err := r.Span(ctx, since)
-		if err != nil {
-			return err
-		}
-		changes, err := r.Changes(ctx, before, after)
+		changes, err := r.ChangesSince(ctx, since)
 		for _, c := range changes {
 			listed = append(listed, Change{r.Relative(c.Path), c.Status})
 		}

@@ -268,15 +268,15 @@ func (r *Repo) DetachAt(ctx context.Context, commit string) error {
 		return err
 	}
 	defer dir.Close()
-	head, _ := environment.ReadRegular(dir, "HEAD") // whatever else is there, git deals with it
-	if head == commit+"\n" && isRegular(dir, "HEAD") {
+	head, _ := environment.ReadRegular(dir, "HEAD")    // whatever else is there, git deals with it
+	if head == commit+"\n" && IsRegular(dir, "HEAD") { // a HEAD that is a link is on a branch
 		return nil
 	}
 	return r.Run(ctx, "update-ref", "-m", "hmz", "--no-deref", "HEAD", commit)
 }
 
-// isRegular reports whether name is a file, and no link. git reads a HEAD that is a link as being on a branch.
-func isRegular(dir fs.ReadLinkFS, name string) bool {
+// IsRegular reports whether name is a file, and no link.
+func IsRegular(dir fs.ReadLinkFS, name string) bool {
 	info, err := dir.Lstat(name)
 	return err == nil && info.Mode().IsRegular()
 }

@@ -36,7 +36,8 @@ func (c Change) After() Entry { return newEntry(c.NewMode, c.NewID) }
 
 // FilesTree returns a tree of the files as they are on disk, less what git ignores. A file that the tree since has
 // is included even if it is ignored now, or a new line in .gitignore would look like a deletion. since may be "".
-func (r *Repo) FilesTree(ctx context.Context, since string) (tree string, err error) {
+// It leaves out those paths in others that neither the index nor since has.
+func (r *Repo) FilesTree(ctx context.Context, since string, others ...string) (tree string, err error) {
 	err = r.WithIndex(ctx, func(g Runner) error {
 		if since != "" {
 			missing, err := g.List(ctx, "diff-index", "-z", "--cached", "--no-renames", "--diff-filter=D", since, "--")
@@ -51,7 +52,7 @@ func (r *Repo) FilesTree(ctx context.Context, since string) (tree string, err er
 				return err
 			}
 		}
-		tree, err = r.AddAllButCarried(ctx, g)
+		tree, err = r.AddAllButCarried(ctx, g, others...)
 		return err
 	})
 	return tree, err
@@ -111,8 +112,8 @@ func (r *Repo) Amended(ctx context.Context, tree string, entries map[string]Entr
 }
 
 // Span returns the two sides of a diff: the commit since, or for "" the base tree, and the tree of the files as
-// they are.
-func (r *Repo) Span(ctx context.Context, since string) (before, after string, err error) {
+// they are. others is as for [Repo.FilesTree].
+func (r *Repo) Span(ctx context.Context, since string, others ...string) (before, after string, err error) {
 	if since == "" {
 		before, err = r.Base(ctx)
 	} else {
@@ -121,7 +122,7 @@ func (r *Repo) Span(ctx context.Context, since string) (before, after string, er
 	if err != nil {
 		return "", "", err
 	}
-	after, err = r.FilesTree(ctx, before)
+	after, err = r.FilesTree(ctx, before, others...)
 	return before, after, r.BlameNested(ctx, err)
 }
 

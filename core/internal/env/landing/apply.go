@@ -193,7 +193,12 @@ func planMerge(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs st
 	if theirs, err = withHmzDirOf(ctx, r, theirs, base); err != nil {
 		return plan, err
 	}
-	if plan.Before, err = r.FilesTree(ctx, base); err != nil {
+	// The merge needs no large file that the source never had. The transfer refuses to write over one.
+	large, err := r.LargeUntracked(ctx)
+	if err != nil {
+		return plan, err
+	}
+	if plan.Before, err = r.FilesTree(ctx, base, large...); err != nil {
 		return plan, err
 	}
 	after, conflicts, err := r.MergeTrees(ctx, base, plan.Before, theirs)

@@ -2,6 +2,7 @@ package unsaved
 
 import (
 	"context"
+	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
@@ -52,7 +53,8 @@ func ListIgnored(ctx context.Context, e *environment.Environment, original *envi
 	}
 	carried := map[string]bool{}
 	ignored.New = slices.DeleteFunc(ignored.New, func(name string) bool {
-		_, carried[name] = slices.BinarySearch(known, name)
+		_, isKnown := slices.BinarySearch(known, name)
+		carried[name] = isKnown || isLarge(original, name)
 		return carried[name]
 	})
 	ignored.Modified, err = writtenSinceCopied(ctx, e, original, carried)
@@ -88,17 +90,27 @@ func writtenSinceCopied(ctx context.Context, e *environment.Environment, origina
 
 // modTime returns when a file was last written, or the zero time if it cannot be seen.
 func modTime(e *environment.Environment, name string) time.Time {
-	name = path.Join(e.Dir, name)
-	dir, err := e.Machine.OpenDir(path.Dir(name))
-	if err != nil {
-		return time.Time{}
-	}
-	defer dir.Close()
-	info, err := dir.Lstat(path.Base(name))
+	info, err := lstat(e, name)
 	if err != nil {
 		return time.Time{}
 	}
 	return info.ModTime()
+}
+
+// isLarge reports whether e has a file there that its clones ignore for its size, though e itself may not.
+func isLarge(e *environment.Environment, name string) bool {
+	info, err := lstat(e, name)
+	return err == nil && info.Mode().IsRegular() && info.Size() >= git.LargeFile
+}
+
+func lstat(e *environment.Environment, name string) (fs.FileInfo, error) {
+	name = path.Join(e.Dir, name)
+	dir, err := e.Machine.OpenDir(path.Dir(name))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Lstat(path.Base(name))
 }
 
 // sortIgnored divides ignored files into dependencies, caches, which it drops, and the rest, which it counts as

@@ -2,7 +2,9 @@ package workcopy
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/fsutil/bundle"
+	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
 )
@@ -93,7 +96,7 @@ func cloneTo(ctx context.Context, r *git.Repo, root string) error {
 	part := fmt.Sprintf("%s.part.%d", root, os.Getpid())
 	err := copyTo(ctx, r, root, part)
 	if err == nil && r.GitDir != "" {
-		err = detach(ctx, e.At(part, true))
+		err = detach(ctx, e.At(part, true), e)
 	}
 	if err == nil {
 		err = e.Shell(ctx, `
@@ -151,15 +154,61 @@ func copyTo(ctx context.Context, r *git.Repo, root, part string) error {
 	return err
 }
 
-// detach drops the settings that tie a new copy to its original, and marks
+// detach drops the settings that tie a new copy to its source, and marks
 // where the copy began.
-func detach(ctx context.Context, e *environment.Environment) error {
+func detach(ctx context.Context, e, source *environment.Environment) error {
 	// git runs outside the copy, since inside it would obey the settings that are to go.
 	if err := git.Outside(e).Script(ctx, dropWorktreeSettings, e.Dir); err != nil {
 		return err
 	}
+	if !source.Derived { // in a copy, a large file that is not ignored yet is an agent's work
+		if err := ignoreLarge(ctx, e); err != nil {
+			return err
+		}
+	}
 	// A copied file keeps its size and mtime. With these settings git trusts those, and does not read each file.
 	return markBase(ctx, e.WithVars(`GIT_CONFIG_PARAMETERS='core.checkStat=minimal' 'core.trustCtime=false'`))
+}
+
+// patternEscaper makes a path match only itself in a file of ignore rules.
+var patternEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, ` `, `\ `)
+
+// ignoreLarge makes git ignore the user's large untracked files in a new clone. They are there to be read, but no
+// tree takes them, and so no apply can replace or delete the user's.
+func ignoreLarge(ctx context.Context, e *environment.Environment) error {
+	const rulesFile = ".git/info/exclude"
+	r, err := git.Open(ctx, e)
+	if err != nil {
+		return err
+	}
+	names, err := r.LargeUntracked(ctx)
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.ContainsAny(name, "\r\n") }) // no rule can name it
+	if len(names) == 0 || err != nil {
+		return err
+	}
+	dir, err := e.Machine.OpenDir(e.Dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	_, err = dir.Lstat(rulesFile)
+	var rules string
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case environment.IsFile(dir, rulesFile) && git.IsRegular(dir, rulesFile):
+		if rules, err = environment.ReadRegular(dir, rulesFile); err != nil {
+			return err
+		}
+	default:
+		return nil // a link may lead to a file of the project's, so git stores the large files after all
+	}
+	for _, name := range names {
+		rules += "\n/" + patternEscaper.Replace(name)
+	}
+	if e.Fencer != nil {
+		e.Fencer.Tell(machine.Notice{Text: fmt.Sprintf("clones have %s, but git ignores such large untracked files there, so no change to them is applied; use git add on any that is to be worked on", git.QuoteNames(names))})
+	}
+	return dir.WriteFile(rulesFile, []byte(rules+"\n"))
 }
 
 // dropWorktreeSettings unsets the settings that would send the repository in $1 to another folder's files. git
@@ -201,7 +250,7 @@ func Instance(ctx context.Context, e *environment.Environment, source *environme
 		err = sendTo(ctx, r, e.At(root, true), id)
 	}
 	if err == nil && r.GitDir != "" {
-		err = detach(ctx, e.At(root, true))
+		err = detach(ctx, e.At(root, true), source)
 	}
 	if err == nil {
 		err = adopt(ctx, e.At(root, true), shownTop(r))
