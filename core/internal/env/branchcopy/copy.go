@@ -137,10 +137,7 @@ func (c *Copy) reopen(ctx context.Context, r *git.Repo, tip, message string) err
 	}
 	switch {
 	case c.state.Lineage != c.Lineage: // a new task's changes are counted from here
-		if err := r.UnlockOwnRef(ctx, git.BaseRef); err != nil {
-			return err
-		}
-		err = r.Run(ctx, "update-ref", git.BaseRef, "HEAD^{tree}")
+		err = r.SetBase(ctx, "HEAD^{tree}")
 	case c.state.OwnHead != "" && head == c.state.Synced: // a resumed agent finds its work uncommitted, as it left it
 		err = setHead(ctx, r, c.state.OwnHead)
 	}

@@ -44,6 +44,14 @@ func (r *Repo) Base(ctx context.Context) (string, error) {
 	return r.Line(ctx, "mktree")
 }
 
+// SetBase sets the tree that a copy's changes are counted from.
+func (r *Repo) SetBase(ctx context.Context, tree string) error {
+	if err := r.UnlockOwnRef(ctx, BaseRef); err != nil {
+		return err
+	}
+	return r.Run(ctx, "update-ref", BaseRef, tree)
+}
+
 // CommitTree makes a commit under hmz's own name, and moves no ref. A parent that is "" is left out.
 func (r *Repo) CommitTree(ctx context.Context, tree, message string, parents ...string) (string, error) {
 	args := []string{"commit-tree", tree}

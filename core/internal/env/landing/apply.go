@@ -1,7 +1,6 @@
 package landing
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -18,7 +17,6 @@ import (
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
 	"hmz.local/core/internal/env/transfer"
-	"hmz.local/core/internal/env/workcopy"
 	"hmz.local/core/internal/fsutil/bundle"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -222,50 +220,6 @@ func withHmzDirOf(ctx context.Context, r *git.Repo, tree, other string) (string,
 		return name == git.HmzDir
 	})
 	return r.WithInput(append(entries, kept...), "\x00").Line(ctx, "mktree", "-z", "--missing")
-}
-
-// Pick writes the changes of a commit into a new worktree, merged with the files that it
-// began with. It returns the paths that conflict, which get markers. It can be repeated.
-func Pick(ctx context.Context, e *environment.Environment, commit string) (conflicts []string, err error) {
-	err = git.With(ctx, e, "pick a commit into", func(r *git.Repo) error {
-		if !e.Derived {
-			return workcopy.ErrNoCopy
-		}
-		picked, err := r.ReadCommit(ctx, commit)
-		if err != nil {
-			return err
-		}
-		parent, err := r.ReadCommit(ctx, cmp.Or(picked.Parent, picked.ID+"^")) // it fails if there is none
-		if err != nil {
-			return err
-		}
-		before, err := r.Base(ctx)
-		if err != nil {
-			return err
-		}
-		after := picked.Tree
-		var clashes []string
-		if before != parent.Tree {
-			after, clashes, err = r.MergeTrees(ctx, parent.Tree, before, picked.Tree)
-		}
-		if err != nil {
-			return err
-		}
-		for _, name := range slices.Compact(clashes) {
-			conflicts = append(conflicts, r.Relative(name))
-		}
-		if err := checkHmzDir(ctx, r, before, after); err != nil {
-			return err
-		}
-		if err := r.RemoveLeftovers(ctx, "index.lock"); err != nil {
-			return err
-		}
-		if err := r.WritingFiles().Run(ctx, "read-tree", "--reset", "-u", "--no-sparse-checkout", after); err != nil {
-			return err
-		}
-		return unstage(ctx, r, "HEAD")
-	})
-	return conflicts, err
 }
 
 // fetch copies the objects of some trees that r lacks. They pass through hmz, so

@@ -232,7 +232,7 @@ func markBase(ctx context.Context, e *environment.Environment) error {
 	if err != nil {
 		return err
 	}
-	return r.Run(ctx, "update-ref", git.BaseRef, tree)
+	return r.SetBase(ctx, tree)
 }
 
 // Instance copies source to e's machine, as a clone with that id. Files at the paths in keep stay behind. It

@@ -103,10 +103,7 @@ func Baseline(ctx context.Context, e *environment.Environment, to string) (tree 
 		if tree == old {
 			return nil
 		}
-		if err := r.UnlockOwnRef(ctx, git.BaseRef); err != nil {
-			return err
-		}
-		return r.Run(ctx, "update-ref", git.BaseRef, tree)
+		return r.SetBase(ctx, tree)
 	})
 	return tree, err
 }

@@ -150,6 +150,8 @@ func (e *Keep) Op() string {
 type Pick struct {
 	In
 	Commit string `json:"commit"`
+	// Onto, unless it is "", is a commit to which the worktree that Commit was made of moves first.
+	Onto string `json:"onto,omitempty"`
 
 	Result []Bytes `json:"-"`
 }

@@ -299,6 +299,20 @@ func (all environments) derive(from *environment, e *effect.Derive) error {
 	return nil
 }
 
+// moveOnto makes the worktree that a commit was made of a worktree of another commit. Its ignored files stay.
+func (env *environment) moveOnto(e *effect.Pick) error {
+	own, onto := env.repo.commits[e.Commit].files, env.repo.commits[e.Onto].files
+	if len(env.changes(e.Commit)) > 0 {
+		return failure.New(failure.Conflict, "it has other changes than the commit's; pick that into a new worktree")
+	}
+	for name := range own {
+		delete(env.files, name)
+	}
+	maps.Copy(env.files, onto)
+	env.base = onto
+	return nil
+}
+
 // landing carries out an [effect.Landing] in env.
 func (all environments) landing(env *environment, request effect.Landing) error {
 	repo := env.repo
@@ -335,6 +349,11 @@ func (all environments) landing(env *environment, request effect.Landing) error 
 		change, err := repo.change(e.Commit)
 		if err != nil {
 			return err
+		}
+		if e.Onto != "" {
+			if err := env.moveOnto(e); err != nil {
+				return err
+			}
 		}
 		apply := &effect.Apply{Mark: true}
 		err = env.apply(change, apply)

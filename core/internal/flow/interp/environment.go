@@ -286,7 +286,7 @@ func (env environment) patch(c invocation) (starlark.Value, error) {
 
 func (env environment) pick(c invocation) (starlark.Value, error) {
 	pick := &effect.Pick{In: env.in()}
-	err := c.request(pick, "commit", &pick.Commit)
+	err := c.request(pick, "commit", &pick.Commit, "onto?", &pick.Onto)
 	return StringList(pick.Result), err
 }
 

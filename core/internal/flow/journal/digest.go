@@ -85,7 +85,7 @@ func requestOf(e effect.Effect) json.RawMessage {
 	case *effect.Keep:
 		return object("env", e.Env, "name", e.Name, "commit", e.Commit, "drop?", e.Drop)
 	case *effect.Pick:
-		return object("env", e.Env, "commit", e.Commit)
+		return object("env", e.Env, "commit", e.Commit, "onto?", e.Onto)
 	case *effect.Baseline:
 		return object("env", e.Env, "to?", e.To)
 	case *effect.Changes:

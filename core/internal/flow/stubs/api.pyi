@@ -227,8 +227,8 @@ class Environment:
         """Takes those paths of a copy back to its baseline."""
     def patch(self, path: str, edits: list[tuple[int, str, str]]) -> bool:
         """Makes (offset, old, new) edits to a file at once. If one does not fit, it changes nothing and returns False."""
-    def pick(self, commit: str) -> list[str]:
-        """Writes a commit's changes into a new worktree, and returns the paths that conflict."""
+    def pick(self, commit: str, onto: str = "") -> list[str]:
+        """Writes a commit's changes into a new worktree, or moves its own onto another commit. Returns the paths that conflict."""
     def ignored(self, original: Environment) -> Ignored:
         """Compares the files that git ignores in a copy with those in its original."""
     def borrow(self, source: Environment, paths: _Strings) -> None:

@@ -28,7 +28,10 @@ func (t *Table) FollowCommits(step effect.Step) {
 			f.work.made = append(f.work.made, e.Result.Commit)
 		}
 	case *effect.Pick:
-		if f := t.entries[e.Env].folder; f != nil {
+		f := t.entries[e.Env].folder
+		if f != nil && e.Onto != "" { // it had the commit's work already, and still has
+			f.work.picked = e.Commit
+		} else if f != nil {
 			f.work = work{picked: e.Commit, overwritten: slices.Concat(f.work.overwritten, f.work.owed)}
 		}
 	case *effect.Land:

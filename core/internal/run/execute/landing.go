@@ -91,7 +91,7 @@ func (l *lander) perform(ctx context.Context, step effect.Step, env, source *env
 		return landing.Keep(ctx, env, e.Name, e.Commit)
 	case *effect.Pick:
 		var conflicts []string
-		conflicts, err = landing.Pick(ctx, env, e.Commit)
+		conflicts, err = landing.Pick(ctx, env, e.Commit, e.Onto)
 		e.Result = bytesOf(conflicts)
 	case *effect.Baseline:
 		e.Result, err = workcopy.Baseline(ctx, env, e.To)

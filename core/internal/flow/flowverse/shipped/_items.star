@@ -169,6 +169,19 @@ def open_tree(ctx, job):
     if work:
         tree.restore(job["spare"] + job["amended"])
 
+def move_tree(ctx, job, base):
+    """Merges the work with the commit base in the worker's own worktree, which saves a checkout. Returns whether it could."""
+    if ctx.params.setup or job["target"]["installed"] or job["amended"]:
+        return False  # a new worktree would have other files
+    picked = attempt(job["tree"].pick, job["accepted"], onto = base)
+    if not picked.ok and picked.error.kind != "conflict":
+        fail(picked.error)
+    if picked.ok:
+        job["base"] = base
+        job["conflicts"] = [path for path in picked.value if path not in job["spare"]]
+        job["tree"].restore(job["spare"])
+    return picked.ok
+
 def marked(job):
     """Returns a complaint about the paths that still hold conflict markers, or ""."""
     left = []
@@ -273,13 +286,15 @@ def take_turns(ctx, job, prompt):
     if not worked.ok:
         fail(worked.error)
 
-def do(ctx, job, take_turns = take_turns):
+def do(ctx, job, take_turns = take_turns, moved_to = None):
     """Makes a commit on top of the branch that is fit to land. Work that is there already gets a turn only if it needs one.
 
     take_turns(ctx, job, prompt) has agents go on until there is no objection.
+    moved_to is the branch's tip, if that has moved since this was last called.
     """
     status("merging" if job["accepted"] else "setting up")
-    open_tree(ctx, job)
+    if not moved_to or not move_tree(ctx, job, moved_to):
+        open_tree(ctx, job)
     if job["conflicts"] and (job["accepted"] or marked(job)):
         print("%s: resolving conflicts in %s" % (job["title"], ", ".join(job["conflicts"])))
         trouble = "Resolve the conflicts in: " + ", ".join(job["conflicts"])
@@ -304,10 +319,11 @@ def land(ctx, job):
             return row(job["title"], "skipped", "it is optional, and the worker left it")
         if not job["commit"]:
             return row(job["title"], "done", "nothing to change")
-        landed = branch.land(job["commit"], spare = job["spare"] + job["amended"]) if branch.tip().commit == job["base"] else None
+        tip = branch.tip().commit
+        landed = branch.land(job["commit"], spare = job["spare"] + job["amended"]) if tip == job["base"] else None
         if landed:
             return row(job["title"], "done", commit = landed)
-        do(ctx, job)
+        do(ctx, job, moved_to = tip if tip != job["base"] else None)
     fail("the branch kept moving")
 
 def finish(ctx, job, landed):
