@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
 	"hmz.local/core/internal/env/environment"
+	"hmz.local/core/internal/machine"
 )
 
 // An Entry is what a tree or an index has at a path. The zero entry is nothing.
@@ -132,18 +134,39 @@ type Marks struct {
 }
 
 // ReadMarks returns the marks of g's index.
-func (g Runner) ReadMarks(ctx context.Context) (m Marks, err error) {
-	lines, err := g.List(ctx, "ls-files", "-z", "-v")
+func (g Runner) ReadMarks(ctx context.Context) (Marks, error) {
+	files, err := g.listFiles(ctx, false)
+	return files.Marks, err
+}
+
+// A listing is what git knows of a worktree's paths without reading a file.
+type listing struct {
+	Marks
+	indexed, untracked []string
+}
+
+// listFiles lists g's index, and if asked the untracked files that git does not ignore.
+func (g Runner) listFiles(ctx context.Context, withUntracked bool) (files listing, err error) {
+	args := []string{"ls-files", "-z", "-v", "--cached"}
+	if withUntracked {
+		args = append(args, "--others", "--exclude-standard")
+	}
+	lines, err := g.List(ctx, args...)
 	for _, line := range lines {
 		tag, name, _ := strings.Cut(line, " ")
+		if tag == "?" {
+			files.untracked = append(files.untracked, name)
+			continue
+		}
+		files.indexed = append(files.indexed, name)
 		if tag == "S" || tag == "s" {
-			m.Skipped = append(m.Skipped, name)
+			files.Skipped = append(files.Skipped, name)
 		}
 		if tag == "h" || tag == "s" {
-			m.Assumed = append(m.Assumed, name)
+			files.Assumed = append(files.Assumed, name)
 		}
 	}
-	return m, err
+	return files, err
 }
 
 // SetMarks sets the marks in g's index, on those of their paths that it has.
@@ -164,10 +187,9 @@ func (g Runner) SetMarks(ctx context.Context, m Marks) error {
 
 // watchAll takes the marks off a copy of the index, so that git add sees every edit. A skipped
 // file that is not on disk keeps its mark, or a sparse checkout would pass for deletions.
-func (g Runner) watchAll(ctx context.Context) error {
-	m, err := g.ReadMarks(ctx)
-	if err != nil || len(m.Skipped)+len(m.Assumed) == 0 {
-		return err
+func (g Runner) watchAll(ctx context.Context, m Marks) error {
+	if len(m.Skipped)+len(m.Assumed) == 0 {
+		return nil
 	}
 	entries, err := g.IndexEntries(ctx)
 	if err != nil {
@@ -200,7 +222,14 @@ func (g Runner) addAll(ctx context.Context) (tree string, err error) {
 func (r *Repo) WithIndex(ctx context.Context, work func(Runner) error) error {
 	g := r.Runner
 	g.Index = r.ScratchIndex(os.Getpid())
-	defer func() { _ = r.Shell(context.WithoutCancel(ctx), `rm -f "$1" "$1.lock"`, g.Index) }()
+	defer func() {
+		for _, name := range []string{g.Index, g.Index + ".lock"} {
+			_ = machine.RemoveAll(r.Env.Machine, name) // a later run removes what stays
+		}
+	}()
+	if r.linkIndex(path.Base(g.Index)) {
+		return work(g)
+	}
 	if err := r.Shell(ctx, `
 		rm -f "$2" "$2.lock"
 		for old in "$1".hmz-snapshot.*; do
@@ -210,6 +239,26 @@ func (r *Repo) WithIndex(ctx context.Context, work func(Runner) error) error {
 		return err
 	}
 	return work(g)
+}
+
+// linkIndex gives the index a second name, which is as good as a copy: git never writes into an index, but renames
+// a new one over it. It reports false on another machine, on a disk without hard links, and if there are
+// leftovers to clear away.
+func (r *Repo) linkIndex(name string) bool {
+	if !r.Env.Machine.IsLocal() {
+		return false
+	}
+	dir, err := os.OpenRoot(r.GitDir)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	leftovers, _ := fs.Glob(dir.FS(), "index.hmz-snapshot.*") // the pattern is sound
+	if len(leftovers) > 0 || dir.Link("index", name) != nil {
+		return false
+	}
+	info, err := dir.Lstat(name)
+	return err == nil && info.Mode().IsRegular() // git would write through a symbolic link
 }
 
 // ScratchIndex is where the hmz with that process id keeps its copy of the index.

@@ -17,7 +17,7 @@ var known struct {
 }
 
 // mostKnown bounds the answers that are kept. Once there are so many, they are all dropped.
-const mostKnown = 4096
+const mostKnown = 1024
 
 // A question asks one thing about an object of one repository.
 type question struct{ commonDir, topic, id string }
@@ -95,14 +95,33 @@ func (r *Repo) ResolveCommit(ctx context.Context, ref string) (string, error) {
 	return c.ID, err
 }
 
+// treeIfKnown returns the tree of name if that is the ID of a known commit, and otherwise name.
+func (r *Repo) treeIfKnown(name string) string {
+	if c, found := recall[Commit](question{r.CommonDir, "commit", name}); found {
+		return c.Tree
+	}
+	return name
+}
+
+// treeOf returns the tree that name stands for, or "".
+func (r *Repo) treeOf(ctx context.Context, name string) (string, error) {
+	q := question{r.CommonDir, "tree", name}
+	if tree, found := recall[string](q); found {
+		return tree, nil
+	}
+	tree, err := r.LookUp(ctx, name+"^{tree}")
+	if tree != "" && isFullID(name) {
+		remember(q, tree)
+	}
+	return tree, err
+}
+
 // A Nested is a submodule or a nested repository as a tree records it.
 type Nested struct{ Path, Commit string }
 
 // NestedIn returns the submodules and nested repositories of a tree or a commit. The caller must not change the result.
 func (r *Repo) NestedIn(ctx context.Context, tree string) ([]Nested, error) {
-	if c, found := recall[Commit](question{r.CommonDir, "commit", tree}); found {
-		tree = c.Tree
-	}
+	tree = r.treeIfKnown(tree)
 	q := question{r.CommonDir, "nested", tree}
 	nested, found := recall[[]Nested](q)
 	if found {

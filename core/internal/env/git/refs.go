@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func (r *Repo) Base(ctx context.Context) (string, error) {
 	if r.Env.Derived {
 		name = BaseRef
 	}
-	if tree, err := r.LookUp(ctx, name+"^{tree}"); tree != "" || err != nil {
+	if tree, err := r.treeOf(ctx, cmp.Or(r.looseID(name), name)); tree != "" || err != nil {
 		return tree, err
 	}
 	return r.Line(ctx, "mktree")
@@ -271,16 +272,28 @@ func (r *Repo) DetachAt(ctx context.Context, commit string) error {
 	if err := r.RemoveLeftovers(ctx, "index.lock", "HEAD.lock", "ORIG_HEAD.lock"); err != nil {
 		return err
 	}
-	dir, err := r.Env.Machine.OpenDir(r.GitDir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	head, _ := environment.ReadRegular(dir, "HEAD")    // whatever else is there, git deals with it
-	if head == commit+"\n" && IsRegular(dir, "HEAD") { // a HEAD that is a link is on a branch
+	if r.looseID("HEAD") == commit {
 		return nil
 	}
 	return r.Run(ctx, "update-ref", "-m", "hmz", "--no-deref", "HEAD", commit)
+}
+
+// looseID returns the ID in the file of one of the worktree's own refs. It returns "" if git must be asked, as for
+// a symbolic ref, or in a repository that keeps its refs in a table.
+func (r *Repo) looseID(ref string) string {
+	dir, err := r.Env.Machine.OpenDir(r.GitDir)
+	if err != nil {
+		return ""
+	}
+	defer dir.Close()
+	if !IsRegular(dir, ref) {
+		return ""
+	}
+	text, _ := environment.ReadRegular(dir, ref) // it is "" after a failure
+	if id := strings.TrimSuffix(text, "\n"); isFullID(id) {
+		return id
+	}
+	return ""
 }
 
 // IsRegular reports whether name is a file, and no link.

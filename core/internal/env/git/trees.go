@@ -39,18 +39,27 @@ func (c Change) After() Entry { return newEntry(c.NewMode, c.NewID) }
 // It leaves out those paths in others that neither the index nor since has.
 func (r *Repo) FilesTree(ctx context.Context, since string, others ...string) (tree string, err error) {
 	err = r.WithIndex(ctx, func(g Runner) error {
-		if since != "" {
-			missing, err := g.List(ctx, "diff-index", "-z", "--cached", "--no-renames", "--diff-filter=D", since, "--")
-			if err != nil {
-				return err
+		var indexed map[string]bool
+		tree, indexed, err = r.addFiles(ctx, g, others)
+		if since == "" || err != nil {
+			return err
+		}
+		changes, err := r.AllChanges(ctx, since, tree)
+		if err != nil {
+			return err
+		}
+		// git has taken these for untracked files, so they are added again as the tracked ones of since.
+		var entries []string
+		for _, c := range changes {
+			if c.Before().Exists() && !indexed[c.Path] {
+				entries = append(entries, c.OldMode+" "+c.OldID+"\t"+c.Path)
 			}
-			var entries []string
-			for _, gone := range parseChanges(missing) {
-				entries = append(entries, gone.OldMode+" "+gone.OldID+"\t"+gone.Path)
-			}
-			if err := g.UpdateIndex(ctx, entries, "--index-info"); err != nil {
-				return err
-			}
+		}
+		if len(entries) == 0 {
+			return nil
+		}
+		if err := g.UpdateIndex(ctx, entries, "--index-info"); err != nil {
+			return err
 		}
 		tree, err = r.AddAllButCarried(ctx, g, others...)
 		return err
@@ -71,8 +80,8 @@ func (r *Repo) OwnFilesTree(ctx context.Context) (tree string, err error) {
 	return tree, err
 }
 
-// parseChanges reads git's raw diff format: ":mode mode id id status", then a path.
-func parseChanges(items []string) (changes []Change) {
+// ParseChanges reads git's raw diff format: ":mode mode id id status", then a path.
+func ParseChanges(items []string) (changes []Change) {
 	for pair := range slices.Chunk(items, 2) {
 		if fields := strings.Fields(strings.TrimPrefix(pair[0], ":")); len(fields) == 5 && len(pair) == 2 {
 			changes = append(changes, Change{Path: pair[1], OldMode: fields[0], OldID: fields[2], NewMode: fields[1], NewID: fields[3], Status: fields[4]})
@@ -83,20 +92,37 @@ func parseChanges(items []string) (changes []Change) {
 
 // Changes returns the paths that differ between two trees, outside HmzDir.
 func (r *Repo) Changes(ctx context.Context, before, after string) ([]Change, error) {
-	items, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", before, after, "--", OutsideHmzDir)
-	return parseChanges(items), err
+	changes, err := r.AllChanges(ctx, before, after)
+	return slices.DeleteFunc(changes, func(c Change) bool { return isUnderHmzDir(c.Path) }), err
 }
+
+func isUnderHmzDir(name string) bool { return strings.HasPrefix(name, HmzDir+"/") }
+
+// mostKnownChanges is the longest list of changes that is kept in [known].
+const mostKnownChanges = 64
 
 // AllChanges is [Repo.Changes] with HmzDir too.
 func (r *Repo) AllChanges(ctx context.Context, before, after string) ([]Change, error) {
-	items, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", before, after, "--")
-	return parseChanges(items), err
+	before, after = r.treeIfKnown(before), r.treeIfKnown(after)
+	areFixed := isFullID(before) && isFullID(after)
+	q := question{r.CommonDir, "changes since " + before, after}
+	changes, found := recall[[]Change](q)
+	if found || areFixed && before == after {
+		return slices.Clone(changes), nil
+	}
+	// With these options, no setting of the repository's changes the answer.
+	items, err := r.List(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after, "--")
+	changes = ParseChanges(items)
+	if areFixed && err == nil && len(changes) <= mostKnownChanges {
+		remember(q, slices.Clone(changes))
+	}
+	return changes, err
 }
 
 // ChangesIn returns what each of some commits changed in its parent. They are given by their full IDs.
 func (r *Repo) ChangesIn(ctx context.Context, commits []string) ([]Change, error) {
 	items, err := r.WithInput(commits, "\n").List(ctx, "diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", "--stdin")
-	return parseChanges(items), err
+	return ParseChanges(items), err
 }
 
 // Amended returns tree with some entries replaced.
@@ -130,13 +156,42 @@ func (r *Repo) Span(ctx context.Context, since string, others ...string) (before
 // that were copied from the original, such as .env. Those stay the user's, whatever an agent has done to
 // .gitignore or to the index. It also leaves out the untracked paths in others.
 func (r *Repo) AddAllButCarried(ctx context.Context, g Runner, others ...string) (tree string, err error) {
-	if err := g.watchAll(ctx); err != nil {
-		return "", err
-	}
-	held, err := r.carriedIn(ctx, g)
+	tree, _, err = r.addFiles(ctx, g, others)
+	return tree, err
+}
+
+// addFiles is [Repo.AddAllButCarried], and also returns the paths that the index had before.
+func (r *Repo) addFiles(ctx context.Context, g Runner, others []string) (tree string, indexed map[string]bool, err error) {
+	record, carried, err := r.Env.CopyRecord()
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
+	hasCarried := len(carried) > 0 && record.Root == r.Dir
+	files, err := g.listFiles(ctx, hasCarried)
+	if err != nil {
+		return "", nil, err
+	}
+	if err := g.watchAll(ctx, files.Marks); err != nil {
+		return "", nil, err
+	}
+	var held []string
+	if hasCarried {
+		held = r.heldBack(record, carried, slices.DeleteFunc(slices.Concat(files.indexed, files.untracked), isUnderHmzDir))
+	}
+	if len(held) > 0 && r.Env.Fencer != nil {
+		r.Env.Fencer.Tell(machine.Notice{Text: fmt.Sprintf("%q is one of your ignored files, so no change or commit of a copy takes it; add it yourself if it is to be tracked", carried.Covering(held[0]))})
+	}
+	tree, err = g.addAllBut(ctx, held, others)
+	indexed = make(map[string]bool, len(files.indexed))
+	for _, name := range files.indexed {
+		indexed[name] = true
+	}
+	return tree, indexed, err
+}
+
+// addAllBut adds the files to g's index, and returns its tree. It takes the paths in held out of the index, and
+// adds none of those or of others.
+func (g Runner) addAllBut(ctx context.Context, held, others []string) (tree string, err error) {
 	if len(held)+len(others) == 0 {
 		return g.addAll(ctx)
 	}
@@ -160,23 +215,6 @@ func (r *Repo) AddAllButCarried(ctx context.Context, g Runner, others ...string)
 		return "", err
 	}
 	return g.Line(ctx, "write-tree")
-}
-
-// carriedIn returns the user's ignored files that git would add to g's index, or has there. It tells the user of them.
-func (r *Repo) carriedIn(ctx context.Context, g Runner) ([]string, error) {
-	record, carried, err := r.Env.CopyRecord()
-	if err != nil || len(carried) == 0 || record.Root != r.Dir {
-		return nil, err
-	}
-	names, err := g.List(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", OutsideHmzDir)
-	if err != nil {
-		return nil, err
-	}
-	held := r.heldBack(record, carried, names)
-	if len(held) > 0 && r.Env.Fencer != nil {
-		r.Env.Fencer.Tell(machine.Notice{Text: fmt.Sprintf("%q is one of your ignored files, so no change or commit of a copy takes it; add it yourself if it is to be tracked", carried.Covering(held[0]))})
-	}
-	return held, nil
 }
 
 // CarriedAmong returns those of some paths that a copy took along as the user's ignored files.

@@ -166,7 +166,11 @@ func (c *committer) withhold(ctx context.Context, tree string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	before, err := c.copy.AllChanges(ctx, c.Base, git.BaseRef)
+	began, err := c.copy.Base(ctx)
+	if err != nil {
+		return "", err
+	}
+	before, err := c.copy.AllChanges(ctx, c.Base, began)
 	if err != nil {
 		return "", err
 	}

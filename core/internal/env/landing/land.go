@@ -231,11 +231,11 @@ func (l *lander) spares(name string) bool {
 
 // checkHmzDir refuses a change to .hmz, which hmz never writes.
 func checkHmzDir(ctx context.Context, r *git.Repo, before, after string) error {
-	names, err := r.List(ctx, "diff-tree", "-r", "-z", "--name-only", before, after, "--", git.HmzDir)
+	changes, err := r.AllChanges(ctx, before, after)
 	if err != nil {
 		return err
 	}
-	return refuseHmzDir(names)
+	return refuseHmzDir(git.Paths(changes))
 }
 
 // refuseHmzDir is [checkHmzDir] for the paths that have changed.

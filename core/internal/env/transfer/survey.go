@@ -199,6 +199,9 @@ func (s *survey) stageFiles(ctx context.Context, files map[string]git.Entry) err
 		}
 	}
 	for list, paths := range lists {
+		if len(paths) == 0 {
+			continue // a missing list counts as empty, and each that is written costs a sync
+		}
 		if err := s.writeList(s.dir, list, paths); err != nil {
 			return err
 		}

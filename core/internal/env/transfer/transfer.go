@@ -159,7 +159,24 @@ func (t *Transfer) Unlock(ctx context.Context) error {
 
 // Clean removes the staging folder and hmz's copies of the index.
 func (t *Transfer) Clean(ctx context.Context) error {
+	if t.isClean() {
+		return nil
+	}
 	return t.Repo.WritingFiles().Script(context.WithoutCancel(ctx), tidyScript, t.folder(), t.Repo.GitDir, t.Plan.Token)
+}
+
+// isClean reports whether it is sure that the transfer has left nothing to remove.
+func (t *Transfer) isClean() bool {
+	if hasStage, err := t.Repo.Env.Has(t.Repo.Dir, t.folder()); hasStage || err != nil {
+		return false
+	}
+	dir, err := t.Repo.Env.Machine.OpenDir(t.Repo.GitDir)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	entries, err := fs.ReadDir(dir, ".")
+	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), "index.hmz-"+t.Plan.Token) })
 }
 
 // retry makes passes until one finds that the checkout did not change while it was being prepared.
