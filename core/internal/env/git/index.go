@@ -211,10 +211,9 @@ func (g Runner) watchAll(ctx context.Context, m Marks) error {
 
 // addAll adds all the files to g's index, and returns its tree.
 func (g Runner) addAll(ctx context.Context) (tree string, err error) {
-	if err := g.Run(ctx, "add", "--all", "--sparse", "--", OutsideHmzDir); err != nil {
-		return "", err
-	}
-	return g.Line(ctx, "write-tree")
+	var output strings.Builder
+	err = g.ScriptTo(ctx, &output, `quiet_git add --all --sparse -- "$1"; quiet_git write-tree`, OutsideHmzDir)
+	return strings.TrimSpace(output.String()), err
 }
 
 // WithIndex calls work with a Runner that has a temporary copy of the index. The copy keeps the modification time,

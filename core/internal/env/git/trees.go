@@ -334,23 +334,20 @@ func Paths(changes []Change) (names []string) {
 	return names
 }
 
+// mergeScript takes the base, the target and the source. Before git 2.40, merge-tree finds the base only through
+// commits. Each side is spelt so that the markers name it.
+const mergeScript = `
+	base=$(quiet_git commit-tree -m base "$1")
+	target=$(quiet_git commit-tree -m target -p "$base" "$2")
+	source=$(quiet_git commit-tree -m source -p "$base" "$3")
+	quiet_git merge-tree --write-tree -z --name-only --no-messages "$target^{/target}" "$source^{/source}"`
+
 // MergeTrees merges into target what has changed from base to source. The files
 // that conflict have markers in the tree that it returns.
 func (r *Repo) MergeTrees(ctx context.Context, base, target, source string) (tree string, conflicts []string, err error) {
-	// Before git 2.40, merge-tree finds the base only through commits.
-	parent, err := r.CommitTree(ctx, base, "base")
-	if err != nil {
-		return "", nil, err
-	}
-	args := []string{"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"}
-	for _, side := range [][2]string{{target, "target"}, {source, "source"}} {
-		commit, err := r.CommitTree(ctx, side[0], side[1], parent)
-		if err != nil {
-			return "", nil, err
-		}
-		args = append(args, commit+"^{/"+side[1]+"}") // the same commit, spelt so that the markers name the side
-	}
-	result, err := r.List(ctx, args...)
+	var output strings.Builder
+	err = r.ScriptTo(ctx, &output, mergeScript, base, target, source)
+	result := strings.FieldsFunc(output.String(), func(r rune) bool { return r == 0 })
 	switch {
 	case environment.ExitStatus(err) == 129:
 		return "", nil, failure.New(failure.Unsupported, "merging needs git 2.38 or later")

@@ -273,12 +273,13 @@ const everyStash = "--glob=refs/stas[h]"
 
 // listTips returns the commits that refs name, and those in the reflog of logged.
 func listTips(ctx context.Context, r *git.Repo, logged string, refs ...string) ([]string, error) {
-	inLog, err := r.Line(ctx, "rev-list", "--ignore-missing", "--walk-reflogs", logged, "--")
-	if err != nil {
-		return nil, err
-	}
-	named, err := r.Line(ctx, slices.Concat([]string{"rev-list", "--ignore-missing", "--no-walk"}, refs, []string{"--"})...)
-	return slices.Compact(slices.Sorted(strings.FieldsSeq(inLog + "\n" + named))), err
+	const tipsScript = `
+		logged=$1; shift
+		quiet_git rev-list --ignore-missing --walk-reflogs "$logged" --
+		quiet_git rev-list --ignore-missing --no-walk "$@" --`
+	var listed strings.Builder
+	err := r.ScriptTo(ctx, &listed, tipsScript, append([]string{logged}, refs...)...)
+	return slices.Compact(slices.Sorted(strings.FieldsSeq(listed.String()))), err
 }
 
 // reaches returns those of some commits that are among held, or in their history. r need not have them.

@@ -13,7 +13,6 @@ import (
 
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
-	"hmz.local/core/internal/machine"
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -179,15 +178,18 @@ func wantedNames(r *git.Repo, listed []string) (names []string, err error) {
 // RemoveWorktree deletes a worktree that was made from e, with all its work.
 func RemoveWorktree(ctx context.Context, e *environment.Environment, root string) error {
 	if !e.Exists(e.Dir) {
-		return purge(ctx, e, root) // e was a clone, and git's record went with it
+		return e.Purge(ctx, root, copies.SideOf(e.Store, root)) // e was a clone, and git's record went with it
 	}
 	return git.With(ctx, e, "remove a worktree of", func(r *git.Repo) error { return removeWorktree(ctx, r, root) })
 }
 
 func removeWorktree(ctx context.Context, r *git.Repo, root string) error {
 	// Delete the folder first, since git refuses a worktree that is half made or half removed.
-	if err := purge(ctx, r.Env, root); err != nil {
+	if err := r.Env.Purge(ctx, root, copies.SideOf(r.Env.Store, root)); err != nil {
 		return err
+	}
+	if removeRecord(r, root) {
+		return nil
 	}
 	if err := r.ForWorktree(root).Run(ctx, "worktree", "remove", "--force", "--force", "--", root); environment.ExitStatus(err) == 0 {
 		return err
@@ -195,18 +197,20 @@ func removeWorktree(ctx context.Context, r *git.Repo, root string) error {
 	return nil // git had no record of it
 }
 
-// purge deletes a copy and its side folder. It starts a process only if a plain removal fails, as on a
-// read-only folder.
-func purge(ctx context.Context, e *environment.Environment, root string) error {
-	for _, dir := range []string{root, copies.SideOf(e.Store, root)} {
-		if machine.RemoveAll(e.Machine, dir) == nil {
-			continue
-		}
-		if err := e.Purge(ctx, dir); err != nil {
-			return err
-		}
+// removeRecord deletes git's record of the worktree at root, as git worktree remove does. It reports false if
+// the record is not where git usually puts it. Then git must seek it, which takes a new fence.
+func removeRecord(r *git.Repo, root string) bool {
+	common, err := r.Env.Machine.OpenDir(r.CommonDir)
+	if err != nil {
+		return false
 	}
-	return nil
+	defer common.Close()
+	record := path.Join("worktrees", path.Base(root))
+	if !environment.IsFile(common, record+"/gitdir") { // there is no link on the way
+		return false
+	}
+	pointer, _ := environment.ReadRegular(common, record+"/gitdir") // it is "" after a failure
+	return pointer == root+"/.git\n" && common.RemoveAll(record) == nil
 }
 
 // RepairWorktrees links those of the worktrees at roots that belong to e's repository

@@ -115,9 +115,10 @@ def new_job(target, prefix, title, task, prompt, review = None, amend = None, sp
     target["jobs"].append(job)
     return job
 
-def built(ctx, job):
-    """Returns the ignored files that the worker has written."""
-    return sorted(set(ignored_work(ctx, job["tree"], job["given"], modified = True) + job["brought"]))
+def built(ctx, job, ignored = None):
+    """Returns the ignored files that the worker has written. ignored is the worktree's listing, if that is at hand."""
+    ignored = ignored or job["tree"].ignored(ctx.workspace)
+    return sorted((set(ignored.new + ignored.modified) - set(job["given"])) | set(job["brought"]))
 
 def take_fixes(ctx, job):
     """If the user has committed on the branch that keeps a failed item's work, makes those commits the work so far."""
@@ -218,14 +219,15 @@ def check(ctx, job):
 
     if not ctx.params.check:
         return commit(ctx, job)
+    ignored = job["tree"].ignored(ctx.workspace)
     return check_afresh(
         ctx,
         job["tree"],
         new_copy,
         gather = lambda: commit(ctx, job),
         vars = {"ITEM": job["title"]},
-        installs = changes_manifests(job["tree"], job["branch"].start),
-        built = built(ctx, job),
+        installs = ignored.dependencies and changes_manifests(job["tree"], job["branch"].start),
+        built = built(ctx, job, ignored),
         spare = job["spare"],
     )
 
