@@ -39,7 +39,7 @@ type Repo struct {
 // Open finds the repository that e lies in. [IsNoRepository] tells the error for a folder that is in none, or that
 // its repository ignores.
 func Open(ctx context.Context, e *environment.Environment) (*Repo, error) {
-	found, err := In(e).Line(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix")
+	found, err := In(e).location(ctx)
 	lines := strings.SplitN(found, "\n", 4)
 	switch {
 	case environment.ExitStatus(err) == 127:
@@ -119,9 +119,15 @@ func OpenInert(ctx context.Context, e *environment.Environment) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err := r.List(ctx, "config", "-z", "--name-only", "--get-regexp", `^filter\..*\.(clean|smudge|process|required)$`)
-	if err != nil && environment.ExitStatus(err) != 1 {
+	settings, err := r.settings(ctx)
+	if err != nil {
 		return nil, err
+	}
+	var keys []string
+	for _, given := range settings {
+		if strings.HasPrefix(given.key, "filter.") && slices.Contains([]string{".clean", ".smudge", ".process", ".required"}, given.key[strings.LastIndexByte(given.key, '.'):]) {
+			keys = append(keys, given.key)
+		}
 	}
 	for i, key := range keys { // each is emptied by a variable, since -c would split a name at its "="
 		inert.Vars = append(inert.Vars, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=", i))
@@ -162,22 +168,21 @@ func QuoteNames(names []string) string {
 
 // LocationSettings returns those of git's settings that depend on where the repository lies.
 func (r *Repo) LocationSettings(ctx context.Context) (git copies.Git, err error) {
-	items, err := r.List(ctx, "config", "--list", "-z", "--show-origin")
+	settings, err := r.settings(ctx)
 	var included string // the file that the last setting names, if its condition holds
-	for pair := range slices.Chunk(items, 2) {
-		file, inFile := strings.CutPrefix(pair[0], "file:")
-		if !inFile || len(pair) < 2 {
+	for _, given := range settings {
+		if given.file == "" {
 			continue
 		}
-		if included == path.Base(file) && path.IsAbs(file) {
-			git.Includes = append(git.Includes, file)
+		if included == path.Base(given.file) && path.IsAbs(given.file) {
+			git.Includes = append(git.Includes, given.file)
 		}
 		included = ""
-		switch key, value, _ := strings.Cut(pair[1], "\n"); {
-		case key == "core.hookspath":
-			git.HooksPath = value
-		case strings.HasPrefix(key, "includeif.gitdir"):
-			included = path.Base(value)
+		switch {
+		case given.key == "core.hookspath":
+			git.HooksPath = given.value
+		case strings.HasPrefix(given.key, "includeif.gitdir"):
+			included = path.Base(given.value)
 		}
 	}
 	return git, err
