@@ -138,7 +138,8 @@ func OnlyCopy(ctx context.Context, epic string) (string, error) {
 	if err := filelock.Take(folder, filelock.Shared); err != nil { // or Sweep could remove the scratch repository
 		return "", err
 	}
-	f := &trees{dir: dir}
+	f := openTrees(dir)
+	defer f.folders.close()
 	run := spans[0]
 	objects, names := f.destroyed(run)
 	if len(objects) == 0 {

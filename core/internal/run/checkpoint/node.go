@@ -36,7 +36,7 @@ type node struct {
 	source *diskPath
 	former *node // the same path in the last checkpoint, whose blob is used again if the content is the same
 
-	children []*node // of a folder, by name; read from blob when first needed
+	children []*node // of a folder, by name; nil in one that was read from a pack
 }
 
 // A stamp is the part of a file's metadata by which a scan tells that it has not changed, without reading it.

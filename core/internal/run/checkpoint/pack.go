@@ -82,6 +82,11 @@ func (b blob) copyTo(w io.Writer, dir string) error {
 		return err
 	}
 	defer pack.Close()
+	return b.copyFrom(w, pack)
+}
+
+// copyFrom is [blob.copyTo] for a pack that is open.
+func (b blob) copyFrom(w io.Writer, pack *os.File) error {
 	sum := sha256.New()
 	plain := cipher.StreamReader{S: b.stream(), R: io.NewSectionReader(pack, b.offset, b.size)}
 	if _, err := io.CopyBuffer(io.MultiWriter(w, sum), plain, make([]byte, min(max(b.size, 1), 256<<10))); err != nil {

@@ -227,7 +227,7 @@ func (s *scanner) folder(n *node, v visit) *node {
 
 // spawn runs a job on another thread if one is free, and otherwise at once.
 func (s *scanner) spawn(group *sync.WaitGroup, job func()) {
-	const few = 2000 // up to so many entries, one thread is done before others could start
+	const few = 300 // up to so many entries, one thread is done before others could start
 	if s.listed.Load() < few {
 		job()
 		return

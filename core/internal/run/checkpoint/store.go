@@ -54,7 +54,7 @@ func openStore(ctx context.Context, workspace string) (_ *store, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	s := &store{trees: &trees{dir: dir}}
+	s := &store{trees: openTrees(dir)}
 	defer func() {
 		if err != nil {
 			s.close()
@@ -103,6 +103,7 @@ func (s *store) hasPacksOf(kept *savedTree) bool {
 }
 
 func (s *store) close() {
+	s.folders.close()
 	s.latestFile.Close()
 	s.folder.Close()
 }
@@ -126,7 +127,7 @@ func (s *store) take(ctx context.Context, where location, skipName string, wante
 	if *last != nil {
 		former = (*last).root()
 	}
-	scanning := &scanner{trees: &trees{dir: s.dir}, ctx: ctx, skipped: slices.Concat([]string{string(where.GitDir)}, where.unkeptInGit(), s.skipped), skipName: skipName}
+	scanning := &scanner{trees: &trees{dir: s.dir, folders: s.folders}, ctx: ctx, skipped: slices.Concat([]string{string(where.GitDir)}, where.unkeptInGit(), s.skipped), skipName: skipName}
 	root, release, err := scanning.scan(where, former, wanted)
 	defer release()
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -21,10 +22,16 @@ import (
 // read looks empty and sets fault, which a caller must check before it acts on a result. It is safe for concurrent
 // use.
 type trees struct {
-	dir string // of the packs
+	dir     string // of the packs
+	folders *folderCache
 
-	mu    sync.Mutex // guards fault, and the children of saved nodes
+	mu    sync.Mutex // guards fault
 	fault error
+}
+
+// openTrees returns the trees of the packs in dir. The caller closes their folders.
+func openTrees(dir string) *trees {
+	return &trees{dir: dir, folders: &folderCache{dir: dir, children: map[blob][]*node{}, packs: map[packID]*os.File{}}}
 }
 
 func (f *trees) fail(err error) {
@@ -68,21 +75,10 @@ func (f *trees) load(n *node) ([]*node, error) {
 	if !n.is(folder) {
 		return nil, nil
 	}
-	f.mu.Lock()
-	children := n.children
-	f.mu.Unlock()
-	if children != nil {
-		return children, nil
+	if n.children != nil {
+		return n.children, nil
 	}
-	entries := bytes.NewBuffer(make([]byte, 0, min(n.blob.size, smallFile)))
-	if err := n.blob.copyTo(entries, f.dir); err != nil {
-		return nil, err
-	}
-	children, err := decodeEntries(entries.Bytes())
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	n.children = children
-	return children, err
+	return f.folders.load(n.blob)
 }
 
 // list returns a folder's children, and nothing for other nodes.

@@ -235,7 +235,7 @@ func TestADamagedPackRefusesTheUndo(t *testing.T) {
 	dir, _ := Dir()
 	spans, err := readRecord(dir, s.last.Name)
 	s.check(err)
-	large := (&trees{dir: dir}).at(spans[0].Before.root(), "work/y")
+	large := openTrees(dir).at(spans[0].Before.root(), "work/y")
 	s.check(os.Truncate(large.blob.pack.in(dir), 100))
 	if _, err := Undo(t.Context(), s.dir, s.last); err == nil || !strings.Contains(err.Error(), "is damaged") {
 		t.Errorf("got %v", err)
