@@ -291,6 +291,7 @@ func (t *Table) Close(ctx context.Context, done bool) {
 }
 
 // Release gives every machine back. With dropBackups it deletes what was copied from each, unless that has a worktree.
+// The removal of the fences' scratch folder goes on until [Table.Wait] returns.
 func (t *Table) Release(ctx context.Context, dropBackups bool) error {
 	var releasing sync.WaitGroup
 	faults := make([]error, len(t.leases))
@@ -306,13 +307,17 @@ func (t *Table) Release(ctx context.Context, dropBackups bool) error {
 	}
 	releasing.Wait()
 	if t.Local.Fences != nil {
-		_ = t.Local.Fences.Close() // the next run removes what is left
+		t.Local.Fences.Stop()
+		t.removing.Go(func() { _ = t.Local.Fences.RemoveScratch() }) // the next run removes what is left
 	}
 	if t.branchLock != nil {
 		t.branchLock.Close()
 	}
 	return errors.Join(faults...)
 }
+
+// Wait waits for what Release or Close has left under way.
+func (t *Table) Wait() { t.removing.Wait() }
 
 // isTemporary reports whether hmz removes f unasked. A worktree stays.
 func isTemporary(f *folder) bool { return f.kind != effect.Worktree }

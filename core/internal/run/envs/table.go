@@ -32,7 +32,8 @@ type Table struct {
 	stream *stream.Stream
 	undone *undoneList
 
-	runners runners
+	runners  runners
+	removing sync.WaitGroup // the fences' scratch folder
 
 	branchLock io.Closer // keeps other runs out of the copy of the run's branch; nil if it has none
 

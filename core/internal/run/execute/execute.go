@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"hmz.local/core/internal/flow/interp"
 	"hmz.local/core/internal/flow/journal"
 	"hmz.local/core/internal/flow/permit"
+	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/epic"
 	"hmz.local/core/internal/record/event"
@@ -56,6 +58,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	}
 	if err != nil {
 		_ = table.Release(ctx, false) // the first error is the one to tell
+		table.Wait()
 		adapters.Close()
 		server.Close()
 		ended := endedBy(nil, err)
@@ -128,6 +131,9 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	// Give the environments back, finish the record, and tell everybody.
 	effects.files.landing.holds.Release()
 	table.Close(ctx, ended.Ending.How == event.HowDone)
+	if fence.Within(fence.Resolved(os.TempDir()), p.Request.Workspace) {
+		table.Wait() // or the checkpoint would have a part of the scratch folder
+	}
 	lastCheckpoint()
 	parts.Calls.Abandon(ended.Ending.How, ended.Ending.Reason)
 	branch.deliver(ctx, ended)
@@ -141,6 +147,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 		ended.Ending = unrecorded.Ending
 	}
 	closing.Wait()
+	table.Wait()
 	offerReport(p.Agents, ended.Ending.Kind)
 	if p.Request.Ended != nil {
 		p.Request.Ended(ended)

@@ -169,13 +169,23 @@ func (f *Fences) resolveWithFolders(request Request, files string) (*Plan, error
 	return plan, nil
 }
 
-// Close removes the scratch folder.
+// Close ends the shared processes, and removes the scratch folder.
 func (f *Fences) Close() error {
-	defer f.held.Close()
+	f.Stop()
+	return f.RemoveScratch()
+}
+
+// Stop is the first half of [Fences.Close].
+func (f *Fences) Stop() {
 	f.Helpers.Close()
 	f.Keeper.Close()
 	f.Sweeper.Close()
 	f.Relays.Close()
+}
+
+// RemoveScratch is the second half of [Fences.Close].
+func (f *Fences) RemoveScratch() error {
+	defer f.held.Close()
 	return tree.Purge(f.scratch)
 }
 
