@@ -69,7 +69,7 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	return started, nil
 }
 
-// A refusedError says why a command cannot have its fence. It needs no further words.
+// A refusedError says why a command cannot have its fence, or must not run. It needs no further words.
 type refusedError struct{ error }
 
 // start starts the command under a supervisor of its own.
@@ -100,6 +100,9 @@ func (l Local) start(command *Command, guard *guard) (_ *localProcess, err error
 	cmd.WaitDelay = time.Second
 	release := func() {}
 	if command.Fence == nil && command.Layout == nil && len(command.Grafts) == 0 {
+		if err := command.planned(); err != nil {
+			return nil, err
+		}
 		cmd.Env = command.environ()
 		err = cmd.Start()
 	} else {
@@ -107,7 +110,7 @@ func (l Local) start(command *Command, guard *guard) (_ *localProcess, err error
 			if err := l.prepareFence(command, guard); err != nil {
 				return refusedError{err}
 			}
-			return nil
+			return command.planned()
 		})
 	}
 	if err != nil {
@@ -123,6 +126,16 @@ func (l Local) start(command *Command, guard *guard) (_ *localProcess, err error
 		p.finish(supervisor.Status(cmd.ProcessState.Sys().(syscall.WaitStatus)))
 	}()
 	return p, nil
+}
+
+func (c *Command) planned() error {
+	if c.Planned == nil {
+		return nil
+	}
+	if err := c.Planned(); err != nil {
+		return refusedError{err}
+	}
+	return nil
 }
 
 // environ returns the command's variables, with PWD as it is seen inside the fence.

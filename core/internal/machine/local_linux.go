@@ -41,9 +41,6 @@ func buildFence(cmd *exec.Cmd, command *Command, start starter, prepare func() e
 		builder.Abandon()
 		return nil, err
 	}
-	if command.Planned != nil {
-		command.Planned()
-	}
 	var wanted []fence.Listener
 	taken := map[netip.AddrPort]bool{}
 	for _, forward := range proxy.Forwards(command.Fence.Hosts) {

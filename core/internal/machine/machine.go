@@ -91,8 +91,9 @@ type Command struct {
 	Tell func(Notice)
 	// Annex, unless nil, can add to the fence of a runner on this machine while it runs.
 	Annex *Annex
-	// Planned, if set, may be called before Start returns, once the fence's folders have been made. Not every machine calls it.
-	Planned func()
+	// Planned, if set, is called once any fence has been worked out and its folders made. The command runs only
+	// if that returns nil. Only [Local] calls it, and not for hmz's own git commands.
+	Planned func() error
 
 	views []fence.View // mounts for the fence to attach; closed once the fence is up
 }

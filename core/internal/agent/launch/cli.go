@@ -103,6 +103,10 @@ func (c *CLI) Start(ctx context.Context, asked plugin.Command) (client.Process, 
 	}
 	p := &process{stderr: stderr{heard: c.owner.Heard, kept: machine.Excerpt{Tail: searchedStderr}}, forget: c.forget}
 	command := machine.Command{Argv: argv, Dir: env.Dir, Files: c.scratch, Env: vars, Stderr: &p.stderr}
+	command.Planned = func() error {
+		c.order.AwaitBaseline()
+		return context.Cause(ctx)
+	}
 	request := env.Request()
 	request.CLI = agent.Needs(vars)
 	request.CLI.Substitutes = c.substitutes

@@ -61,6 +61,14 @@ type Order struct {
 	Extensions Extensions
 	From       archive.Conversation // to resume or to fork; zero for a new conversation
 	Fork       bool
+	// AwaitBaseline must have returned before anything starts that could change the workspace.
+	AwaitBaseline func()
+}
+
+// changesOnlyByCLI reports whether nothing of the launch can change the workspace before [machine.Command.Planned] is called for the CLI.
+func (o Order) changesOnlyByCLI() bool {
+	isHere := o.Env.Machine.IsLocal() && o.Placement.Near == nil && len(o.Placement.Sidecars) == 0
+	return isHere && len(o.Agent.Servers) == 0 && o.Agent.Adapter.CLI.Path != ""
 }
 
 // An Owner is the session that a CLI reports to. It is called from many goroutines.
@@ -111,6 +119,9 @@ func (l *Launcher) LocalHome(agent Agent, on machine.Machine, workdir string) st
 // Prepare sets a CLI up, and returns the spec to open its adapter's session with.
 // It returns the CLI even with an error, and the caller always closes it.
 func (l *Launcher) Prepare(ctx context.Context, order Order, owner Owner) (*CLI, plugin.Spec, error) {
+	if !order.changesOnlyByCLI() {
+		order.AwaitBaseline()
+	}
 	on := order.Placement.Machine(order.Env)
 	cli := &CLI{order: order, owner: owner, on: on, drops: on.Drops(), agent: order.Agent}
 	s := setup{CLI: cli, launcher: l, manifest: order.Agent.Adapter.Manifest}

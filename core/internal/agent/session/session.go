@@ -137,6 +137,9 @@ func (s *Session) Turn(ctx context.Context, request Request) (Reply, error) {
 	ctx, release := request.Meter.GuardTurn(ctx)
 	defer release()
 
+	if s.wire != nil && request.AwaitBaseline != nil { // there is no launch to do meanwhile
+		request.AwaitBaseline()
+	}
 	began := time.Now()
 	t := newTurn(request, s.run.NextStep())
 	if request.Numbered != nil {
@@ -259,6 +262,7 @@ func (s *Session) connect(ctx context.Context) error {
 	}
 	owner := &host{session: s, at: at, pricer: pricer{s.shared.prices, at.Agent}}
 	order := launch.Order{Session: s.id, Agent: at.Agent, Env: s.env, Placement: s.placement, Extensions: s.extensions, From: from, Fork: fork}
+	order.AwaitBaseline = s.turn.Load().awaitBaseline
 	for _, caller := range s.turn.Load().Callers {
 		order.Callers = append(order.Callers, caller.id)
 	}

@@ -277,3 +277,20 @@ func TestAConversationMovesIntoTheEpicAndComesBack(t *testing.T) {
 		t.Errorf("the resumed conversation is %q", got)
 	}
 }
+
+func TestNoPromptIsSentBeforeTheBaseline(t *testing.T) {
+	var order []string
+	s := newStage(t, func(context.Context, agenttest.Turn) (plugin.Answer, error) {
+		order = append(order, "prompt")
+		return plugin.Answer{Text: "done"}, nil
+	})
+	session := s.open(Past{})
+	for range 2 { // with a launch, and without
+		if _, err := s.turn(t.Context(), session, Request{Prompt: "work", AwaitBaseline: func() { order = append(order, "baseline") }}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := strings.Join(slices.Compact(order), " "); got != "baseline prompt baseline prompt" {
+		t.Errorf("the order was: %s", got)
+	}
+}

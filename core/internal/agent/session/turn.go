@@ -27,6 +27,9 @@ type Request struct {
 	Schema json.RawMessage // optional
 	Meter  *budget.Meter   // the turn's own, under the run's
 	Call   *epic.Call      // the record of the call that the turn is in, if any
+	// AwaitBaseline, unless nil, returns once the files have been noted for the turn's diff. Until then
+	// a CLI is only prepared, and does not run.
+	AwaitBaseline func()
 	// Numbered, unless nil, is told the Step of the turn's events.
 	Numbered func(step int)
 	// Identified is told as soon as the conversation has a name, or a new one.
@@ -75,6 +78,14 @@ func newTurn(request Request, step int) *turn {
 	}
 	t.watchdog.Store(new(watchdog))
 	return t
+}
+
+// awaitBaseline does not count its wait as the CLI's silence.
+func (t *turn) awaitBaseline() {
+	if t.AwaitBaseline != nil {
+		defer t.watchdog.Load().pause()()
+		t.AwaitBaseline()
+	}
 }
 
 // A queue runs functions in the background, one at a time and in order.

@@ -76,7 +76,7 @@ func (f *Fence) setupFile() string { return path.Join(f.Files, "tool-setup") }
 
 // A Launch is one start of the CLI.
 type Launch struct {
-	// CLI is the command, with its layout. Program is the start of its Argv that names the CLI.
+	// CLI is the command, with its Layout and its Planned. Program is the start of its Argv that names the CLI.
 	CLI     machine.Command
 	Program []string
 	// Withheld are the CLI's variables that its tools do not get.
@@ -105,9 +105,10 @@ func (f *Fence) Start(ctx context.Context, launch Launch) (machine.Process, erro
 	// The CLI's fence makes the home that the other must hide. Once it has, the two are built side by side.
 	command := f.cliCommand(launch.CLI)
 	isPlanned := false
-	command.Planned = func() {
+	command.Planned = func() error {
 		isPlanned = true
 		go startTools() //nolint:errcheck // it is asked again below
+		return launch.CLI.Planned()
 	}
 	var err error
 	if p.Process, err = f.On.Start(ctx, command); err != nil {
@@ -204,6 +205,7 @@ func (f *Fence) toolsCommand(launch Launch) machine.Command {
 	}
 	command.Layout = &request
 
+	command.Planned = nil
 	command.Argv = []string{f.self, "internal", shim.ServeVerb, f.setupFile()}
 	command.Env = environment.Without(command.Env, launch.Withheld)
 	if len(tools.Server) > 0 {

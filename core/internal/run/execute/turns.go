@@ -83,14 +83,15 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 	hooked, endHooks := context.WithCancel(ctx)
 	defer endHooks()
 
-	saveDiff := t.diffs.watch(ctx, step.Item, e.Session, env)
+	baseline := sync.OnceValue(func() func(session.Reply) { return t.diffs.watch(ctx, step.Item, e.Session, env) })
+	go baseline() // while the CLI is being launched
 	prompt, endSteering := t.steering.BeginTurn(ctx, step.Item, e, conversation, env)
 	booking := t.calls.BookTurn(call, e)
 	var spending *board.Spending // nil until the turn has begun
 	reply, err := conversation.Turn(ctx, session.Request{
 		Prompt: prompt, Schema: e.Schema, Extensions: extensions, Transcript: t.sessions.transcript(e.Session),
 		Callback: t.hooks.callback(hooked, e.Session.ID), Callers: t.sessions.find(t.hooks.waitingOn(step.ID)),
-		Meter: meter, Call: t.calls.Record(call),
+		Meter: meter, Call: t.calls.Record(call), AwaitBaseline: func() { baseline() },
 		Spending: func(usage event.Usage) {
 			spending.Update(usage)
 			booking.Update(usage)
@@ -115,6 +116,7 @@ func (t *turns) take(ctx context.Context, step effect.Step, call *calls.Call, e 
 		t.plan.Masker.LearnProject(env.Dir) // the turn may have written a .env file that no diff shows
 	}
 	t.keepSecrets()
+	saveDiff := baseline()
 	saveDiff(reply)
 	backUpErr := t.envs.BackUp(ctx, e.Session.Env)
 	err = cmp.Or(err, backUpErr)
