@@ -34,7 +34,12 @@ type Machine struct {
 func (m *Machine) PrivateDir(context.Context) (string, error) { return os.MkdirTemp(m.Temp, "") }
 
 // Start implements [machine.Machine].
-func (m *Machine) Start(context.Context, machine.Command) (machine.Process, error) {
+func (m *Machine) Start(_ context.Context, command machine.Command) (machine.Process, error) {
+	if command.Planned != nil {
+		if err := command.Planned(); err != nil {
+			return nil, err
+		}
+	}
 	life, stop := context.WithCancel(context.Background())
 	p := &process{done: life.Done(), stop: stop}
 	m.mu.Lock()
