@@ -7,12 +7,15 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
+
+	"golang.org/x/sync/errgroup"
 
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/config/secret"
@@ -45,20 +48,26 @@ func DiffOf(ctx context.Context, workspace string, of epic.Summary, stat bool) (
 	if err != nil || len(d.Files) == 0 {
 		return d, err
 	}
+	var learning errgroup.Group
+	var masker secret.Masker
+	learning.Go(func() (err error) {
+		masker, err = h.masker(d.Changes)
+		return err
+	})
 	var patch strings.Builder
 	counts, err := h.patch(ctx, &patch, d.Changes, stat)
+	unlearnt := learning.Wait()
 	if err != nil {
 		return d, err
+	}
+	if unlearnt != nil {
+		return d, fmt.Errorf("cannot learn which secrets to mask: %w", unlearnt)
 	}
 	for i, f := range d.Files {
 		lines := counts[path.Join(string(h.location.Prefix), f.Path)]
 		d.Files[i].Lines = &lines
 		d.Added += lines.Added
 		d.Removed += lines.Removed
-	}
-	masker, err := h.masker(d.Changes)
-	if err != nil {
-		return d, fmt.Errorf("cannot learn which secrets to mask: %w", err)
 	}
 	d.Patch = masker.Patch(patch.String())
 	d.Masked = d.Patch != patch.String()
@@ -80,12 +89,17 @@ func (h *history) patch(ctx context.Context, w io.Writer, c *Changes, stat bool)
 	if err := g.put(h.trees, "info/attributes", newFile("attributes", 0, []byte(attributes))); err != nil {
 		return nil, err
 	}
-	before, err := h.writeTree(g, "before", c.before, c.Files)
-	if err != nil {
-		return nil, err
-	}
-	after, err := h.writeTree(g, "after", c.after, c.Files)
-	if err != nil {
+	var writing errgroup.Group
+	var before, after string
+	writing.Go(func() (err error) {
+		before, err = h.writeTree(g, "before", c.before, c.Files)
+		return err
+	})
+	writing.Go(func() (err error) {
+		after, err = h.writeTree(g, "after", c.after, c.Files)
+		return err
+	})
+	if err := writing.Wait(); err != nil {
 		return nil, err
 	}
 	format := "--patch"
@@ -94,11 +108,15 @@ func (h *history) patch(ctx context.Context, w io.Writer, c *Changes, stat bool)
 	}
 	// The attributes of the start decide what is binary, so that a run cannot hide its changes by setting one.
 	diff := []string{"diff", "--no-ext-diff", "--no-textconv", "--find-renames"}
-	if err := g.stream(w, "before", "", append(diff, format, before, after)...); err != nil {
-		return nil, err
-	}
+	var comparing errgroup.Group
 	var numstat strings.Builder
-	err = g.stream(&numstat, "before", "", append(diff, "--numstat", "-z", before, after)...)
+	comparing.Go(func() error {
+		return g.stream(w, "before", "", slices.Concat(diff, []string{format, before, after})...)
+	})
+	comparing.Go(func() error {
+		return g.stream(&numstat, "before", "", slices.Concat(diff, []string{"--numstat", "-z", before, after})...)
+	})
+	err = comparing.Wait()
 	return readNumstat(numstat.String()), err
 }
 
@@ -161,7 +179,7 @@ func (h *history) writeTree(g *scratch, side string, root *node, files []File) (
 		name := path.Join(dir, ".gitattributes")
 		put(name, newFile(".gitattributes", 0, []byte(readSmall(path.Join(h.location.top(), name)))))
 	}
-	if err := errors.Join(err, h.fault); err != nil {
+	if err := errors.Join(err, h.failure()); err != nil {
 		return "", err
 	}
 	indexed, err := g.withIndex(h.trees, nil)
@@ -250,5 +268,5 @@ func (h *history) masker(c *Changes) (secret.Masker, error) {
 			}
 		}
 	}
-	return masker, h.fault
+	return masker, h.failure()
 }

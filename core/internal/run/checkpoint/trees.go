@@ -42,6 +42,13 @@ func (f *trees) fail(err error) {
 	}
 }
 
+// failure returns fault, to a caller that is not alone.
+func (f *trees) failure() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.fault
+}
+
 func (f *trees) copyTo(w io.Writer, n *node) error {
 	if n.saved() {
 		return n.blob.copyTo(w, f.dir)
