@@ -19,6 +19,7 @@ import (
 	"hmz.local/core/internal/record/stream"
 	"hmz.local/core/internal/run/execute"
 	"hmz.local/core/internal/run/plan"
+	"hmz.local/core/internal/self/collector"
 	"hmz.local/core/internal/self/crash"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -72,6 +73,7 @@ func inherited(fd int, kind os.FileMode) (*os.File, error) {
 
 // host is the whole of the process that carries out one detached run.
 func host() error {
+	collector.PutOff()
 	orders, err := inherited(3, unix.S_IFIFO)
 	if err != nil {
 		return err

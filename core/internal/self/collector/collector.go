@@ -1,4 +1,5 @@
-package main
+// Package collector tunes the garbage collector, in a process that is hmz's own.
+package collector
 
 import (
 	"os"
@@ -6,9 +7,9 @@ import (
 	"runtime/debug"
 )
 
-// putOffCollecting lets the heap grow to 16 MB before the first collection, where Go begins at 4 MB.
+// PutOff lets the heap grow to 16 MB before the first collection, where Go begins at 4 MB.
 // A short run would otherwise collect half a dozen times. From then on the collector works as usual.
-func putOffCollecting() {
+func PutOff() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
