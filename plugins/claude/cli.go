@@ -104,13 +104,13 @@ func (c *cli) read() error {
 			c.process.Wait()
 			return fmt.Errorf("reading claude's output: %w", err)
 		}
-		l = line{}
 		// Line types share field names but not their shapes. A field of another
 		// shape is left empty, and the rest is still decoded.
 		if err := jsonv2.Unmarshal(data, &l, lenient); err == nil || isOtherShape(err) {
 			c.watchServers(&l, data)
 			c.handle(&l)
 		}
+		l = line{} // so that a long text is not held while the next line is read
 	}
 	return c.process.Wait().Failure(manifest.Program)
 }

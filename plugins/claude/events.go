@@ -41,9 +41,9 @@ func (c *cli) onAssistant(l *line) {
 	for _, block := range l.Message.Content {
 		switch block.Type {
 		case "text":
-			c.emit(plugin.Text, block.Text, l.AgentID)
+			c.emit(plugin.Text, string(block.Text), l.AgentID)
 		case "thinking":
-			c.emit(plugin.Reasoning, block.Thinking, l.AgentID)
+			c.emit(plugin.Reasoning, string(block.Thinking), l.AgentID)
 		case "tool_use", "server_tool_use":
 			c.emit(plugin.Tool, block.Name+" "+string(block.Input), l.AgentID)
 		}

@@ -98,7 +98,7 @@ type line struct {
 	// result
 	Answers        []string              `json:"user_message_uuids"`
 	Origin         origin                `json:"origin"`
-	Result         string                `json:"result"`
+	Result         plugin.LongText       `json:"result"`
 	Structured     json.RawMessage       `json:"structured_output"`
 	IsError        bool                  `json:"is_error"`
 	Errors         []string              `json:"errors"`
@@ -130,8 +130,8 @@ type message struct {
 
 type block struct {
 	Type     string          `json:"type"`
-	Text     string          `json:"text"`
-	Thinking string          `json:"thinking"`
+	Text     plugin.LongText `json:"text"`
+	Thinking plugin.LongText `json:"thinking"`
 	Name     string          `json:"name"`
 	Input    json.RawMessage `json:"input"`
 }
@@ -184,13 +184,13 @@ type signs struct {
 // "success".
 func outcome(result *line, signs signs) (plugin.Answer, error) {
 	if !result.IsError {
-		answer := plugin.Answer{Text: result.Result}
+		answer := plugin.Answer{Text: string(result.Result)}
 		if string(result.Structured) != "null" {
 			answer.Value = result.Structured
 		}
 		return answer, nil
 	}
-	words := cmp.Or(result.Result, strings.Join(result.Errors, "; "), result.TerminalReason, "the turn failed, with no reason given")
+	words := cmp.Or(string(result.Result), strings.Join(result.Errors, "; "), result.TerminalReason, "the turn failed, with no reason given")
 	err := failure.New(kindOf(result, signs, words), "claude: %s", words)
 	err.Status = result.Status
 	if err.Kind == failure.Spent && signs.limit.reached() {
@@ -209,7 +209,7 @@ func (l *line) unasked() bool {
 
 // ownWords returns an unasked result without its copy of the prompt.
 func (l *line) ownWords() string {
-	words, _, _ := strings.Cut(l.Result, "\n\nOriginal prompt: ")
+	words, _, _ := strings.Cut(string(l.Result), "\n\nOriginal prompt: ")
 	return strings.TrimSpace(words)
 }
 

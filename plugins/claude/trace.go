@@ -64,7 +64,7 @@ func (c content) text() string {
 	var texts []string
 	for _, b := range c {
 		if b.Text != "" {
-			texts = append(texts, b.Text)
+			texts = append(texts, string(b.Text))
 		}
 	}
 	return strings.Join(texts, "\n")

@@ -69,8 +69,8 @@ func (s *session) read(ctx context.Context) {
 			s.ended = err
 			return
 		}
-		var message agent.Message
-		if json.Unmarshal(line, &message) != nil {
+		message, err := decode(line)
+		if err != nil {
 			continue // CLIs print warnings between their records
 		}
 		select {
@@ -81,6 +81,16 @@ func (s *session) read(ctx context.Context) {
 		}
 	}
 	s.ended = s.process.Wait().Failure(manifest.Program)
+}
+
+func decode(line []byte) (agent.Message, error) {
+	var decoded struct {
+		agent.Message
+		Text plugin.LongText `json:"text"`
+	}
+	err := json.Unmarshal(line, &decoded)
+	decoded.Message.Text = string(decoded.Text)
+	return decoded.Message, err
 }
 
 // send drops the error of a write: the CLI has died then, and read says why.

@@ -9,6 +9,7 @@ import (
 	"iter"
 
 	"hmz.local/sdk/plugin/failure"
+	"hmz.local/sdk/plugin/heap"
 )
 
 // MaxLine is the longest line that [Lines] reads.
@@ -42,6 +43,7 @@ func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 // line for the life of the session.
 func readLine(reader *bufio.Reader) ([]byte, error) {
 	var parts [][]byte
+	var garbage heap.Garbage // the messages in which the parts have come
 	for size := 0; ; {
 		part, err := reader.ReadSlice('\n')
 		size += len(bytes.TrimSuffix(part, []byte("\n")))
@@ -51,12 +53,26 @@ func readLine(reader *bufio.Reader) ([]byte, error) {
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
 			parts = append(parts, bytes.Clone(part))
+			garbage.Add(len(part))
 		case parts == nil:
 			return part, err
 		default:
-			return bytes.Join(append(parts, part), nil), err
+			return join(append(parts, part), size+len("\n")), err
 		}
 	}
+}
+
+// join drops each part once it is copied, so that the line is never held twice.
+func join(parts [][]byte, size int) []byte {
+	line := make([]byte, 0, size)
+	var garbage heap.Garbage
+	for i := range parts {
+		line = append(line, parts[i]...)
+		copied := len(parts[i])
+		parts[i] = nil
+		garbage.Add(copied)
+	}
+	return line
 }
 
 // WriteJSON writes v to w as one line, in one call.

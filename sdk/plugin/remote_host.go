@@ -12,12 +12,8 @@ import (
 	"hmz.local/sdk/plugin/wire"
 )
 
-const (
-	// maxBatch bounds the reports that wait for the host; past it, the adapter waits.
-	maxBatch = 256
-	// maxBatchText ends a batch early, so that large events do not pile up in one message.
-	maxBatchText = 1 << 20
-)
+// maxBatch bounds the reports that wait for the host; past it, the adapter waits.
+const maxBatch = 256
 
 // A remoteHost is the [Host] at the other end of a session's stream.
 type remoteHost struct {
@@ -25,32 +21,52 @@ type remoteHost struct {
 	stream  wire.Adapter_SessionServer
 	reports chan *wire.Report
 	waiting sync.Map // call id → chan *wire.Reply
+
+	joinsPieces bool
 }
 
-func newRemoteHost(s *server, stream wire.Adapter_SessionServer) *remoteHost {
-	host := &remoteHost{server: s, stream: stream, reports: make(chan *wire.Report, maxBatch)}
+func newRemoteHost(s *server, stream wire.Adapter_SessionServer, joinsPieces bool) *remoteHost {
+	host := &remoteHost{server: s, stream: stream, reports: make(chan *wire.Report, maxBatch), joinsPieces: joinsPieces}
 	go host.sendReports()
 	return host
 }
 
 // sendReports sends whatever has gathered while the last batch was on its way,
-// so a lone event leaves at once and a flood goes in few messages.
+// so a lone event leaves at once and a flood goes in few messages. A batch ends
+// early at a long text, so that large events do not pile up in one message.
 func (h *remoteHost) sendReports() {
 	for {
 		var batch []*wire.Report
-		for text := 0; len(batch) == 0 || len(h.reports) > 0 && len(batch) < maxBatch && text < maxBatchText; {
+		for text := 0; len(batch) == 0 || len(h.reports) > 0 && len(batch) < maxBatch && text < wire.PieceSize; {
 			select {
 			case report := <-h.reports:
 				batch = append(batch, report)
-				text += len(report.GetEvent().GetText())
+				text += len(report.GetEvent().GetText()) + len(report.GetOutcome().GetText())
 			case <-h.stream.Context().Done():
 				return
 			}
 		}
-		if h.stream.Send(&wire.Reports{Reports: batch}) != nil {
+		if h.send(batch) != nil {
 			return // gRPC has ended the stream, and with it the context
 		}
 	}
+}
+
+// send sends a batch, in which only the last report can have a long text.
+func (h *remoteHost) send(batch []*wire.Report) error {
+	last := len(batch) - 1
+	long := batch[last]
+	for h.joinsPieces {
+		piece := long.TakePiece()
+		if piece == nil {
+			break
+		}
+		if err := h.stream.Send(&wire.Reports{Reports: append(batch[:last:last], &wire.Report{Report: &wire.Report_Piece{Piece: piece}})}); err != nil {
+			return err
+		}
+		batch, last = batch[last:], 0
+	}
+	return h.stream.Send(&wire.Reports{Reports: batch})
 }
 
 func (h *remoteHost) report(report *wire.Report) {

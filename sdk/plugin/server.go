@@ -40,7 +40,7 @@ func (s *server) Session(stream wire.Adapter_SessionServer) error {
 	if first.GetOpen() == nil {
 		return errors.New("a session must start with Open")
 	}
-	served := &servedSession{server: s, host: newRemoteHost(s, stream), spec: decodeSpec(first.GetOpen())}
+	served := &servedSession{server: s, host: newRemoteHost(s, stream, first.GetOpen().GetJoinsPieces()), spec: decodeSpec(first.GetOpen())}
 	interrupt := func() {}
 	for {
 		order, err := stream.Recv()

@@ -192,6 +192,7 @@ type Open struct {
 	ProjectSettings map[string][]byte      `protobuf:"bytes,31,rep,name=project_settings,json=projectSettings,proto3" json:"project_settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Text            *TextCommand           `protobuf:"bytes,32,opt,name=text,proto3" json:"text,omitempty"`
 	SignIns         []string               `protobuf:"bytes,33,rep,name=sign_ins,json=signIns,proto3" json:"sign_ins,omitempty"`
+	JoinsPieces     bool                   `protobuf:"varint,34,opt,name=joins_pieces,json=joinsPieces,proto3" json:"joins_pieces,omitempty"` // the host knows Piece
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -455,6 +456,13 @@ func (x *Open) GetSignIns() []string {
 		return x.SignIns
 	}
 	return nil
+}
+
+func (x *Open) GetJoinsPieces() bool {
+	if x != nil {
+		return x.JoinsPieces
+	}
+	return false
 }
 
 // TextCommand describes an added CLI that takes a prompt and prints an answer.
@@ -962,6 +970,7 @@ type Report struct {
 	//	*Report_Withdraw
 	//	*Report_Stop
 	//	*Report_Quota
+	//	*Report_Piece
 	Report        isReport_Report `protobuf_oneof:"report"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1085,6 +1094,15 @@ func (x *Report) GetQuota() *Quota {
 	return nil
 }
 
+func (x *Report) GetPiece() *Piece {
+	if x != nil {
+		if x, ok := x.Report.(*Report_Piece); ok {
+			return x.Piece
+		}
+	}
+	return nil
+}
+
 type isReport_Report interface {
 	isReport_Report()
 }
@@ -1125,6 +1143,10 @@ type Report_Quota struct {
 	Quota *Quota `protobuf:"bytes,9,opt,name=quota,proto3,oneof"`
 }
 
+type Report_Piece struct {
+	Piece *Piece `protobuf:"bytes,10,opt,name=piece,proto3,oneof"`
+}
+
 func (*Report_Event) isReport_Report() {}
 
 func (*Report_Identity) isReport_Report() {}
@@ -1143,6 +1165,63 @@ func (*Report_Stop) isReport_Report() {}
 
 func (*Report_Quota) isReport_Report() {}
 
+func (*Report_Piece) isReport_Report() {}
+
+// Piece is a part of the text of the next Event or Outcome, whose own text is the
+// last part. A long text that goes in pieces is not copied whole on its way.
+// Only a host that says joins_pieces may be sent one.
+type Piece struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Follows       int64                  `protobuf:"varint,2,opt,name=follows,proto3" json:"follows,omitempty"` // how many bytes of the text are still to come
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_adapter_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_adapter_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_adapter_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Piece) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Piece) GetFollows() int64 {
+	if x != nil {
+		return x.Follows
+	}
+	return 0
+}
+
 type Event struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -1154,7 +1233,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_adapter_proto_msgTypes[12]
+	mi := &file_adapter_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1245,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[12]
+	mi := &file_adapter_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1258,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{12}
+	return file_adapter_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Event) GetKind() string {
@@ -1214,7 +1293,7 @@ type Spent struct {
 
 func (x *Spent) Reset() {
 	*x = Spent{}
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1305,7 @@ func (x *Spent) String() string {
 func (*Spent) ProtoMessage() {}
 
 func (x *Spent) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[13]
+	mi := &file_adapter_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1318,7 @@ func (x *Spent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spent.ProtoReflect.Descriptor instead.
 func (*Spent) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{13}
+	return file_adapter_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Spent) GetModels() []*Usage {
@@ -1270,7 +1349,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1361,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[14]
+	mi := &file_adapter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1374,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{14}
+	return file_adapter_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Usage) GetModel() string {
@@ -1400,7 +1479,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1491,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[15]
+	mi := &file_adapter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1504,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{15}
+	return file_adapter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Quota) GetWindows() []*Window {
@@ -1454,7 +1533,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1466,7 +1545,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[16]
+	mi := &file_adapter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1479,7 +1558,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{16}
+	return file_adapter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Window) GetSeconds() int64 {
@@ -1523,7 +1602,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1614,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[17]
+	mi := &file_adapter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1627,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{17}
+	return file_adapter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Outcome) GetText() string {
@@ -1596,7 +1675,7 @@ type Steered struct {
 
 func (x *Steered) Reset() {
 	*x = Steered{}
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1608,7 +1687,7 @@ func (x *Steered) String() string {
 func (*Steered) ProtoMessage() {}
 
 func (x *Steered) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[18]
+	mi := &file_adapter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1621,7 +1700,7 @@ func (x *Steered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steered.ProtoReflect.Descriptor instead.
 func (*Steered) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{18}
+	return file_adapter_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Steered) GetId() uint64 {
@@ -1658,7 +1737,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +1749,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[19]
+	mi := &file_adapter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,7 +1762,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{19}
+	return file_adapter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1809,7 +1888,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1821,7 +1900,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[20]
+	mi := &file_adapter_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1834,7 +1913,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{20}
+	return file_adapter_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Start) GetArgs() []string {
@@ -1875,7 +1954,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1887,7 +1966,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[21]
+	mi := &file_adapter_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1900,7 +1979,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{21}
+	return file_adapter_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Ask) GetText() string {
@@ -1929,7 +2008,7 @@ type ReadLog struct {
 
 func (x *ReadLog) Reset() {
 	*x = ReadLog{}
-	mi := &file_adapter_proto_msgTypes[22]
+	mi := &file_adapter_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1941,7 +2020,7 @@ func (x *ReadLog) String() string {
 func (*ReadLog) ProtoMessage() {}
 
 func (x *ReadLog) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[22]
+	mi := &file_adapter_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1954,7 +2033,7 @@ func (x *ReadLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLog.ProtoReflect.Descriptor instead.
 func (*ReadLog) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{22}
+	return file_adapter_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadLog) GetPattern() string {
@@ -1982,7 +2061,7 @@ type WriteScratch struct {
 
 func (x *WriteScratch) Reset() {
 	*x = WriteScratch{}
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1994,7 +2073,7 @@ func (x *WriteScratch) String() string {
 func (*WriteScratch) ProtoMessage() {}
 
 func (x *WriteScratch) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[23]
+	mi := &file_adapter_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2007,7 +2086,7 @@ func (x *WriteScratch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteScratch.ProtoReflect.Descriptor instead.
 func (*WriteScratch) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{23}
+	return file_adapter_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *WriteScratch) GetName() string {
@@ -2039,7 +2118,7 @@ type Hook struct {
 
 func (x *Hook) Reset() {
 	*x = Hook{}
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2051,7 +2130,7 @@ func (x *Hook) String() string {
 func (*Hook) ProtoMessage() {}
 
 func (x *Hook) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[24]
+	mi := &file_adapter_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2064,7 +2143,7 @@ func (x *Hook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hook.ProtoReflect.Descriptor instead.
 func (*Hook) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{24}
+	return file_adapter_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Hook) GetMoment() string {
@@ -2118,7 +2197,7 @@ type Ready struct {
 
 func (x *Ready) Reset() {
 	*x = Ready{}
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2130,7 +2209,7 @@ func (x *Ready) String() string {
 func (*Ready) ProtoMessage() {}
 
 func (x *Ready) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[25]
+	mi := &file_adapter_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2143,7 +2222,7 @@ func (x *Ready) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ready.ProtoReflect.Descriptor instead.
 func (*Ready) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{25}
+	return file_adapter_proto_rawDescGZIP(), []int{26}
 }
 
 type Failure struct {
@@ -2159,7 +2238,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2250,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[26]
+	mi := &file_adapter_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2263,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{26}
+	return file_adapter_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Failure) GetKind() string {
@@ -2237,7 +2316,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_adapter_proto_msgTypes[27]
+	mi := &file_adapter_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2249,7 +2328,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[27]
+	mi := &file_adapter_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2262,7 +2341,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{27}
+	return file_adapter_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Output) GetOutput() isOutput_Output {
@@ -2331,7 +2410,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_adapter_proto_msgTypes[28]
+	mi := &file_adapter_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2343,7 +2422,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[28]
+	mi := &file_adapter_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2356,7 +2435,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{28}
+	return file_adapter_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Exit) GetStatus() int32 {
@@ -2384,7 +2463,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_adapter_proto_msgTypes[29]
+	mi := &file_adapter_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2396,7 +2475,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[29]
+	mi := &file_adapter_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2409,7 +2488,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{29}
+	return file_adapter_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Input) GetData() []byte {
@@ -2437,7 +2516,7 @@ type Logs struct {
 
 func (x *Logs) Reset() {
 	*x = Logs{}
-	mi := &file_adapter_proto_msgTypes[30]
+	mi := &file_adapter_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2449,7 +2528,7 @@ func (x *Logs) String() string {
 func (*Logs) ProtoMessage() {}
 
 func (x *Logs) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[30]
+	mi := &file_adapter_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2462,7 +2541,7 @@ func (x *Logs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Logs.ProtoReflect.Descriptor instead.
 func (*Logs) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{30}
+	return file_adapter_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Logs) GetDir() string {
@@ -2491,7 +2570,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_adapter_proto_msgTypes[31]
+	mi := &file_adapter_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2503,7 +2582,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[31]
+	mi := &file_adapter_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2516,7 +2595,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{31}
+	return file_adapter_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Spans) GetSpans() []*Span {
@@ -2556,7 +2635,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_adapter_proto_msgTypes[32]
+	mi := &file_adapter_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2568,7 +2647,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_adapter_proto_msgTypes[32]
+	mi := &file_adapter_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2581,7 +2660,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_adapter_proto_rawDescGZIP(), []int{32}
+	return file_adapter_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Span) GetKind() string {
@@ -2651,7 +2730,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\tinterrupt\x18\x03 \x01(\v2\x19.hmz.adapter.v1.InterruptH\x00R\tinterrupt\x12-\n" +
 	"\x05steer\x18\x04 \x01(\v2\x15.hmz.adapter.v1.SteerH\x00R\x05steer\x12-\n" +
 	"\x05reply\x18\x05 \x01(\v2\x15.hmz.adapter.v1.ReplyH\x00R\x05replyB\a\n" +
-	"\x05order\"\xa4\t\n" +
+	"\x05order\"\xc7\t\n" +
 	"\x04Open\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x16\n" +
 	"\x06effort\x18\x02 \x01(\tR\x06effort\x12\x18\n" +
@@ -2690,7 +2769,8 @@ const file_adapter_proto_rawDesc = "" +
 	"\fhome_granted\x18\x1e \x01(\bR\vhomeGranted\x12T\n" +
 	"\x10project_settings\x18\x1f \x03(\v2).hmz.adapter.v1.Open.ProjectSettingsEntryR\x0fprojectSettings\x12/\n" +
 	"\x04text\x18  \x01(\v2\x1b.hmz.adapter.v1.TextCommandR\x04text\x12\x19\n" +
-	"\bsign_ins\x18! \x03(\tR\asignIns\x1aB\n" +
+	"\bsign_ins\x18! \x03(\tR\asignIns\x12!\n" +
+	"\fjoins_pieces\x18\" \x01(\bR\vjoinsPieces\x1aB\n" +
 	"\x14ProjectSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +
@@ -2722,7 +2802,7 @@ const file_adapter_proto_rawDesc = "" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x14\n" +
 	"\x05block\x18\x05 \x01(\bR\x05block\";\n" +
 	"\aReports\x120\n" +
-	"\areports\x18\x01 \x03(\v2\x16.hmz.adapter.v1.ReportR\areports\"\x87\x03\n" +
+	"\areports\x18\x01 \x03(\v2\x16.hmz.adapter.v1.ReportR\areports\"\xb6\x03\n" +
 	"\x06Report\x12-\n" +
 	"\x05event\x18\x01 \x01(\v2\x15.hmz.adapter.v1.EventH\x00R\x05event\x12\x1c\n" +
 	"\bidentity\x18\x02 \x01(\tH\x00R\bidentity\x12-\n" +
@@ -2732,8 +2812,13 @@ const file_adapter_proto_rawDesc = "" +
 	"\x04call\x18\x06 \x01(\v2\x14.hmz.adapter.v1.CallH\x00R\x04call\x12\x1c\n" +
 	"\bwithdraw\x18\a \x01(\x04H\x00R\bwithdraw\x12\x14\n" +
 	"\x04stop\x18\b \x01(\x04H\x00R\x04stop\x12-\n" +
-	"\x05quota\x18\t \x01(\v2\x15.hmz.adapter.v1.QuotaH\x00R\x05quotaB\b\n" +
-	"\x06report\"E\n" +
+	"\x05quota\x18\t \x01(\v2\x15.hmz.adapter.v1.QuotaH\x00R\x05quota\x12-\n" +
+	"\x05piece\x18\n" +
+	" \x01(\v2\x15.hmz.adapter.v1.PieceH\x00R\x05pieceB\b\n" +
+	"\x06report\"5\n" +
+	"\x05Piece\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
+	"\afollows\x18\x02 \x01(\x03R\afollows\"E\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +
@@ -2859,7 +2944,7 @@ func file_adapter_proto_rawDescGZIP() []byte {
 	return file_adapter_proto_rawDescData
 }
 
-var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_adapter_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_adapter_proto_goTypes = []any{
 	(*Order)(nil),        // 0: hmz.adapter.v1.Order
 	(*Open)(nil),         // 1: hmz.adapter.v1.Open
@@ -2873,29 +2958,30 @@ var file_adapter_proto_goTypes = []any{
 	(*Reply)(nil),        // 9: hmz.adapter.v1.Reply
 	(*Reports)(nil),      // 10: hmz.adapter.v1.Reports
 	(*Report)(nil),       // 11: hmz.adapter.v1.Report
-	(*Event)(nil),        // 12: hmz.adapter.v1.Event
-	(*Spent)(nil),        // 13: hmz.adapter.v1.Spent
-	(*Usage)(nil),        // 14: hmz.adapter.v1.Usage
-	(*Quota)(nil),        // 15: hmz.adapter.v1.Quota
-	(*Window)(nil),       // 16: hmz.adapter.v1.Window
-	(*Outcome)(nil),      // 17: hmz.adapter.v1.Outcome
-	(*Steered)(nil),      // 18: hmz.adapter.v1.Steered
-	(*Call)(nil),         // 19: hmz.adapter.v1.Call
-	(*Start)(nil),        // 20: hmz.adapter.v1.Start
-	(*Ask)(nil),          // 21: hmz.adapter.v1.Ask
-	(*ReadLog)(nil),      // 22: hmz.adapter.v1.ReadLog
-	(*WriteScratch)(nil), // 23: hmz.adapter.v1.WriteScratch
-	(*Hook)(nil),         // 24: hmz.adapter.v1.Hook
-	(*Ready)(nil),        // 25: hmz.adapter.v1.Ready
-	(*Failure)(nil),      // 26: hmz.adapter.v1.Failure
-	(*Output)(nil),       // 27: hmz.adapter.v1.Output
-	(*Exit)(nil),         // 28: hmz.adapter.v1.Exit
-	(*Input)(nil),        // 29: hmz.adapter.v1.Input
-	(*Logs)(nil),         // 30: hmz.adapter.v1.Logs
-	(*Spans)(nil),        // 31: hmz.adapter.v1.Spans
-	(*Span)(nil),         // 32: hmz.adapter.v1.Span
-	nil,                  // 33: hmz.adapter.v1.Open.ProjectSettingsEntry
-	nil,                  // 34: hmz.adapter.v1.Start.EnvEntry
+	(*Piece)(nil),        // 12: hmz.adapter.v1.Piece
+	(*Event)(nil),        // 13: hmz.adapter.v1.Event
+	(*Spent)(nil),        // 14: hmz.adapter.v1.Spent
+	(*Usage)(nil),        // 15: hmz.adapter.v1.Usage
+	(*Quota)(nil),        // 16: hmz.adapter.v1.Quota
+	(*Window)(nil),       // 17: hmz.adapter.v1.Window
+	(*Outcome)(nil),      // 18: hmz.adapter.v1.Outcome
+	(*Steered)(nil),      // 19: hmz.adapter.v1.Steered
+	(*Call)(nil),         // 20: hmz.adapter.v1.Call
+	(*Start)(nil),        // 21: hmz.adapter.v1.Start
+	(*Ask)(nil),          // 22: hmz.adapter.v1.Ask
+	(*ReadLog)(nil),      // 23: hmz.adapter.v1.ReadLog
+	(*WriteScratch)(nil), // 24: hmz.adapter.v1.WriteScratch
+	(*Hook)(nil),         // 25: hmz.adapter.v1.Hook
+	(*Ready)(nil),        // 26: hmz.adapter.v1.Ready
+	(*Failure)(nil),      // 27: hmz.adapter.v1.Failure
+	(*Output)(nil),       // 28: hmz.adapter.v1.Output
+	(*Exit)(nil),         // 29: hmz.adapter.v1.Exit
+	(*Input)(nil),        // 30: hmz.adapter.v1.Input
+	(*Logs)(nil),         // 31: hmz.adapter.v1.Logs
+	(*Spans)(nil),        // 32: hmz.adapter.v1.Spans
+	(*Span)(nil),         // 33: hmz.adapter.v1.Span
+	nil,                  // 34: hmz.adapter.v1.Open.ProjectSettingsEntry
+	nil,                  // 35: hmz.adapter.v1.Start.EnvEntry
 }
 var file_adapter_proto_depIdxs = []int32{
 	1,  // 0: hmz.adapter.v1.Order.open:type_name -> hmz.adapter.v1.Open
@@ -2906,43 +2992,44 @@ var file_adapter_proto_depIdxs = []int32{
 	5,  // 5: hmz.adapter.v1.Open.mcp:type_name -> hmz.adapter.v1.McpServer
 	5,  // 6: hmz.adapter.v1.Open.hook_server:type_name -> hmz.adapter.v1.McpServer
 	4,  // 7: hmz.adapter.v1.Open.routes:type_name -> hmz.adapter.v1.Route
-	33, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
+	34, // 8: hmz.adapter.v1.Open.project_settings:type_name -> hmz.adapter.v1.Open.ProjectSettingsEntry
 	2,  // 9: hmz.adapter.v1.Open.text:type_name -> hmz.adapter.v1.TextCommand
 	3,  // 10: hmz.adapter.v1.TextCommand.args:type_name -> hmz.adapter.v1.ArgGroup
-	26, // 11: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
+	27, // 11: hmz.adapter.v1.Reply.failure:type_name -> hmz.adapter.v1.Failure
 	11, // 12: hmz.adapter.v1.Reports.reports:type_name -> hmz.adapter.v1.Report
-	12, // 13: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
-	13, // 14: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
-	17, // 15: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
-	18, // 16: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
-	19, // 17: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
-	15, // 18: hmz.adapter.v1.Report.quota:type_name -> hmz.adapter.v1.Quota
-	14, // 19: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
-	16, // 20: hmz.adapter.v1.Quota.windows:type_name -> hmz.adapter.v1.Window
-	26, // 21: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
-	26, // 22: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
-	20, // 23: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
-	21, // 24: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
-	22, // 25: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
-	23, // 26: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
-	24, // 27: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
-	25, // 28: hmz.adapter.v1.Call.ready:type_name -> hmz.adapter.v1.Ready
-	34, // 29: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
-	28, // 30: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
-	32, // 31: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
-	26, // 32: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
-	14, // 33: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
-	0,  // 34: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
-	27, // 35: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
-	30, // 36: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
-	10, // 37: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
-	29, // 38: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
-	31, // 39: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
-	37, // [37:40] is the sub-list for method output_type
-	34, // [34:37] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	13, // 13: hmz.adapter.v1.Report.event:type_name -> hmz.adapter.v1.Event
+	14, // 14: hmz.adapter.v1.Report.spent:type_name -> hmz.adapter.v1.Spent
+	18, // 15: hmz.adapter.v1.Report.outcome:type_name -> hmz.adapter.v1.Outcome
+	19, // 16: hmz.adapter.v1.Report.steered:type_name -> hmz.adapter.v1.Steered
+	20, // 17: hmz.adapter.v1.Report.call:type_name -> hmz.adapter.v1.Call
+	16, // 18: hmz.adapter.v1.Report.quota:type_name -> hmz.adapter.v1.Quota
+	12, // 19: hmz.adapter.v1.Report.piece:type_name -> hmz.adapter.v1.Piece
+	15, // 20: hmz.adapter.v1.Spent.models:type_name -> hmz.adapter.v1.Usage
+	17, // 21: hmz.adapter.v1.Quota.windows:type_name -> hmz.adapter.v1.Window
+	27, // 22: hmz.adapter.v1.Outcome.failure:type_name -> hmz.adapter.v1.Failure
+	27, // 23: hmz.adapter.v1.Steered.failure:type_name -> hmz.adapter.v1.Failure
+	21, // 24: hmz.adapter.v1.Call.start:type_name -> hmz.adapter.v1.Start
+	22, // 25: hmz.adapter.v1.Call.ask:type_name -> hmz.adapter.v1.Ask
+	23, // 26: hmz.adapter.v1.Call.read_log:type_name -> hmz.adapter.v1.ReadLog
+	24, // 27: hmz.adapter.v1.Call.write_scratch:type_name -> hmz.adapter.v1.WriteScratch
+	25, // 28: hmz.adapter.v1.Call.hook:type_name -> hmz.adapter.v1.Hook
+	26, // 29: hmz.adapter.v1.Call.ready:type_name -> hmz.adapter.v1.Ready
+	35, // 30: hmz.adapter.v1.Start.env:type_name -> hmz.adapter.v1.Start.EnvEntry
+	29, // 31: hmz.adapter.v1.Output.exit:type_name -> hmz.adapter.v1.Exit
+	33, // 32: hmz.adapter.v1.Spans.spans:type_name -> hmz.adapter.v1.Span
+	27, // 33: hmz.adapter.v1.Spans.failure:type_name -> hmz.adapter.v1.Failure
+	15, // 34: hmz.adapter.v1.Span.usage:type_name -> hmz.adapter.v1.Usage
+	0,  // 35: hmz.adapter.v1.Adapter.Session:input_type -> hmz.adapter.v1.Order
+	28, // 36: hmz.adapter.v1.Adapter.Pipe:input_type -> hmz.adapter.v1.Output
+	31, // 37: hmz.adapter.v1.Adapter.Trace:input_type -> hmz.adapter.v1.Logs
+	10, // 38: hmz.adapter.v1.Adapter.Session:output_type -> hmz.adapter.v1.Reports
+	30, // 39: hmz.adapter.v1.Adapter.Pipe:output_type -> hmz.adapter.v1.Input
+	32, // 40: hmz.adapter.v1.Adapter.Trace:output_type -> hmz.adapter.v1.Spans
+	38, // [38:41] is the sub-list for method output_type
+	35, // [35:38] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_adapter_proto_init() }
@@ -2967,9 +3054,10 @@ func file_adapter_proto_init() {
 		(*Report_Withdraw)(nil),
 		(*Report_Stop)(nil),
 		(*Report_Quota)(nil),
+		(*Report_Piece)(nil),
 	}
-	file_adapter_proto_msgTypes[14].OneofWrappers = []any{}
-	file_adapter_proto_msgTypes[19].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[15].OneofWrappers = []any{}
+	file_adapter_proto_msgTypes[20].OneofWrappers = []any{
 		(*Call_Start)(nil),
 		(*Call_Ask)(nil),
 		(*Call_ReadLog)(nil),
@@ -2977,7 +3065,7 @@ func file_adapter_proto_init() {
 		(*Call_Hook)(nil),
 		(*Call_Ready)(nil),
 	}
-	file_adapter_proto_msgTypes[27].OneofWrappers = []any{
+	file_adapter_proto_msgTypes[28].OneofWrappers = []any{
 		(*Output_Process)(nil),
 		(*Output_Data)(nil),
 		(*Output_Exit)(nil),
@@ -2988,7 +3076,7 @@ func file_adapter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_adapter_proto_rawDesc), len(file_adapter_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -43,6 +43,11 @@ func (p puppet) Turn(ctx context.Context, turn plugin.Turn) (plugin.Answer, erro
 		for i := range 5000 {
 			p.host.Emit(plugin.Event{Kind: plugin.Text, Text: fmt.Sprint(i)})
 		}
+	case "repeat":
+		for _, text := range []string{"before", rest, "after"} {
+			p.host.Emit(plugin.Event{Kind: plugin.Text, Text: text})
+		}
+		return plugin.Answer{Text: rest}, nil
 	case "limited":
 		p.host.Spend(plugin.Usage{Output: 1})
 		p.host.Spend(plugin.Usage{Output: 7, Cost: new(0.5)})

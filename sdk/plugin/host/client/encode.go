@@ -17,7 +17,7 @@ func encodeSpec(spec plugin.Spec) *wire.Open {
 		Account: spec.Account, Variables: spec.Variables, DisallowedTools: spec.DisallowedTools,
 		Skills: wire.Text(spec.Skills), ReadOnly: spec.ReadOnly, Connectors: spec.Connectors,
 		ShellPrefix: wire.Text(spec.ShellPrefix), ToolServerUrl: spec.ToolServer.URL, ToolServerToken: spec.ToolServer.Token,
-		HomeGranted: spec.HomeGranted, SignIns: spec.SignIns, ProjectSettings: spec.ProjectSettings,
+		HomeGranted: spec.HomeGranted, SignIns: spec.SignIns, ProjectSettings: spec.ProjectSettings, JoinsPieces: true,
 	}
 	for name, route := range spec.Routes {
 		open.Routes = append(open.Routes, &wire.Route{Name: name, Url: route.URL, Token: route.Token, Host: route.Host})

@@ -143,6 +143,7 @@ func (s *Session) send(order *wire.Order) {
 
 func (s *Session) receive() {
 	defer close(s.outcomes)
+	var joiner wire.Joiner
 	var events []plugin.Event
 	flush := func() {
 		if len(events) > 0 {
@@ -160,6 +161,14 @@ func (s *Session) receive() {
 			return
 		}
 		for _, report := range batch.GetReports() {
+			if piece := report.GetPiece(); piece != nil {
+				if !joiner.Add(piece) {
+					s.cancel(failure.New(failure.Adapter, "adapter %s sent a text of more than %d MiB", s.adapter.path, wire.MaxMessage>>20))
+					return
+				}
+				continue
+			}
+			joiner.Complete(report)
 			if event := report.GetEvent(); event != nil {
 				events = append(events, plugin.Event{Kind: plugin.EventKind(event.GetKind()), Text: event.GetText(), Whose: event.GetWhose()})
 				continue
