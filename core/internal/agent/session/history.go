@@ -110,7 +110,7 @@ func (t *Transcript) UnmarshalJSON(data []byte) error {
 
 func quoted(text string) string {
 	ends := machine.Excerpt{Head: maxQuoted / 2, Tail: maxQuoted / 2}
-	fmt.Fprint(&ends, text)
+	ends.Add(text)
 	return strings.ToValidUTF8(ends.String(), "")
 }
 

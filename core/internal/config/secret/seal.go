@@ -46,43 +46,51 @@ type run struct {
 // Seal returns data masked, and the seal that [Sealer.Unseal] takes. The seal is nil if nothing
 // is masked. also, unless nil, is a part of data to mask although it is not a secret.
 func (s *Sealer) Seal(data, also []byte) (masked, seal []byte, err error) {
-	var inside contents
-	spans := find(s.index(), data)
-	for _, found := range spans {
-		if !slices.Contains(inside.Secrets, *found.of) {
-			inside.Secrets = append(inside.Secrets, *found.of)
-		}
-	}
-	if at := bytes.Index(data, also); len(also) > 0 && at >= 0 {
-		spans = append(spans, span{start: at, end: at + len(also)})
-	}
+	spans := s.spans(data, also)
 	if len(spans) == 0 {
 		return data, nil, nil
 	}
-	masked = cover(data, spans)
-	inside.Runs = differences(data, masked)
+	masked = bytes.Clone(data)
+	seal, err = s.sealSpans(masked, spans)
+	return masked, seal, err
+}
+
+// SealInPlace is [Sealer.Seal] for a caller that has no more use for the true data.
+func (s *Sealer) SealInPlace(data, also []byte) (seal []byte, err error) {
+	return s.sealSpans(data, s.spans(data, also))
+}
+
+func (s *Sealer) spans(data, also []byte) []span {
+	spans := find(s.index(), data)
+	if at := bytes.Index(data, also); len(also) > 0 && at >= 0 {
+		spans = append(spans, span{start: at, end: at + len(also)})
+	}
+	return spans
+}
+
+// sealSpans masks data in place, and returns its seal.
+func (s *Sealer) sealSpans(data []byte, spans []span) ([]byte, error) {
+	if len(spans) == 0 {
+		return nil, nil
+	}
+	var inside contents
+	for _, found := range spans {
+		if found.of != nil && !slices.Contains(inside.Secrets, *found.of) {
+			inside.Secrets = append(inside.Secrets, *found.of)
+		}
+	}
+	covered := newCoverer(data, spans)
+	covered.cover()
+	inside.Runs = covered.runs
 	key, err := s.cipher(true)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var plain bytes.Buffer
 	if err := gob.NewEncoder(&plain).Encode(inside); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return masked, key.Seal(nil, nil, plain.Bytes(), masked), nil
-}
-
-func differences(data, masked []byte) (runs []run) {
-	for at := 0; at < len(data); at++ {
-		start := at
-		for at < len(data) && data[at] != masked[at] {
-			at++
-		}
-		if at > start {
-			runs = append(runs, run{start, data[start:at]})
-		}
-	}
-	return runs
+	return key.Seal(nil, nil, plain.Bytes(), data), nil
 }
 
 // Unseal returns the original data, and learns the secrets in it. It does not change masked.

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"cmp"
-	"encoding/json"
 	"iter"
 	"maps"
 	"slices"
@@ -209,7 +208,7 @@ func (p *pending) record(outcome error, sealer *secret.Sealer) (r record, err er
 		r.Cut = p.interrupted != nil
 	}
 	if result := resultOf(p.Effect); result != nil && effect.HasResult(p.Effect, outcome) {
-		r.Result, err = json.Marshal(result)
+		r.Result, r.long, err = marshalResult(result)
 	}
 	return r, err
 }

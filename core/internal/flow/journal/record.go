@@ -67,6 +67,8 @@ type record struct {
 	// guessable says that the step's request holds a secret. A weak secret
 	// could be guessed from the digest, so the digest is sealed too.
 	guessable bool
+	// long has the texts that tokens stand for in the Result of a live step.
+	long longTexts
 }
 
 // is reports whether the record is of a step with that kind of effect.
@@ -108,7 +110,11 @@ func (c *chain) appendLine(lines []byte, r record, sealer *secret.Sealer) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	return append(append(append(lines, body...), c.add(body)...), '\n'), nil
+	line := append(append(body, c.add(body)...), '\n')
+	if lines == nil {
+		return line, nil
+	}
+	return append(lines, line...), nil
 }
 
 // follows adds a line that has been read, and reports whether its checksum is right.
@@ -192,6 +198,7 @@ func (r record) deliver(e effect.Effect) error {
 		if err := json.Unmarshal(r.Result, result); err != nil {
 			return effect.Fatal(failure.New(failure.Storage, "the journal's result of %s cannot be read: %v", r.Where, err))
 		}
+		r.long.restore(result)
 	}
 	switch {
 	case r.Ends != "":
@@ -216,11 +223,12 @@ func sealedBody(r record, sealer *secret.Sealer) ([]byte, error) {
 	if r.guessable {
 		digest = []byte(r.Digest)
 	}
-	masked, seal, err := sealer.Seal(encoded, digest)
+	encoded = r.long.expand(encoded)
+	seal, err := sealer.SealInPlace(encoded, digest)
 	if err != nil {
 		return nil, err
 	}
-	body := masked[:len(masked)-1]
+	body := encoded[:len(encoded)-1]
 	if seal == nil {
 		return body, nil
 	}

@@ -41,6 +41,9 @@ func TestAFullDiskLeavesAReadableEpic(t *testing.T) {
 		return
 	}
 	w := create(t, "1-a", "/w")
+	if w.Write([]event.Event{{Kind: event.Text, Text: strings.Repeat("x", 1<<20)}}) == nil { // it takes several writes, and must leave no part
+		t.Fatal("a text larger than the disk was written")
+	}
 	err := w.Write(slices.Repeat([]event.Event{{Kind: event.Text, Text: strings.Repeat("x", 1000)}}, 1000))
 	if failure.KindOf(err) != failure.Storage || !strings.Contains(err.Error(), "free some space") {
 		t.Fatalf("the write gave %v", err)

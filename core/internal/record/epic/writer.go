@@ -325,18 +325,23 @@ func (w *Writer) appendTo(c *Call, record any) error {
 // A lineFile is a file that grows by whole lines only.
 type lineFile struct {
 	file *os.File
-	size int64
+	size int64 // of its whole lines
+	open int64 // the bytes after them, of a line that comes in several writes
 }
 
 // Write appends lines. Of a write that fails part way, as on a full disk, it
 // keeps the lines that arrived whole.
 func (f *lineFile) Write(lines []byte) (int, error) {
 	n, err := f.file.Write(lines)
-	if err != nil {
-		n = bytes.LastIndexByte(lines[:n], '\n') + 1
+	whole := bytes.LastIndexByte(lines[:n], '\n') + 1
+	if whole > 0 {
+		f.size += f.open + int64(whole)
+		f.open = 0
 	}
-	f.size += int64(n)
+	f.open += int64(n - whole)
 	if err != nil {
+		n = whole
+		f.open = 0
 		_, seekErr := f.file.Seek(f.size, io.SeekStart)
 		err = errors.Join(err, seekErr, f.file.Truncate(f.size))
 	}

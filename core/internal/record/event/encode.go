@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"hmz.local/sdk/plugin/heap"
 )
 
 // A Format is a way to write events as JSON, one object a line.
@@ -23,8 +25,12 @@ const (
 	Full
 )
 
-// keptBuffer bounds the memory that an Encoder holds between batches.
-const keptBuffer = 1 << 20
+const (
+	// keptBuffer bounds the memory that an Encoder holds between batches.
+	keptBuffer = 1 << 20
+	// longText is the most of an event's text that is encoded at once.
+	longText = 256 << 10
+)
 
 // An Encoder is a [Sink] that writes JSON lines.
 type Encoder struct {
@@ -32,6 +38,7 @@ type Encoder struct {
 	epic   string
 	format Format
 	out    jsonBuffer
+	err    error // the first failure to write the present batch
 }
 
 // NewEncoder returns an Encoder that writes the events of the named epic to w.
@@ -39,22 +46,39 @@ func NewEncoder(w io.Writer, epic string, format Format) *Encoder {
 	return &Encoder{w: w, epic: epic, format: format}
 }
 
-// Write writes the batch with at most one call to the underlying writer.
+// Write writes the batch with one call to the underlying writer. Only a long text takes more, each with whole characters.
 func (enc *Encoder) Write(batch []Event) error {
-	enc.out = enc.out[:0]
+	enc.err = nil
 	for i := range batch {
 		if enc.format == Full || batch[i].Kind.public() {
 			enc.event(&batch[i])
 		}
 	}
-	if len(enc.out) == 0 {
-		return nil
-	}
-	_, err := enc.w.Write(enc.out)
+	enc.flush()
 	if cap(enc.out) > keptBuffer {
 		enc.out = nil
 	}
-	return err
+	return enc.err
+}
+
+func (enc *Encoder) flush() {
+	if len(enc.out) > 0 && enc.err == nil {
+		_, enc.err = enc.w.Write(enc.out)
+	}
+	enc.out = enc.out[:0]
+}
+
+// mainText writes an event's text, of which it never holds a whole copy.
+func (enc *Encoder) mainText(text string) {
+	enc.out.raw(`,"text":"`)
+	for len(text) > longText {
+		var part string
+		part, text = heap.Cut(text, longText)
+		enc.out.escaped(part)
+		enc.flush()
+	}
+	enc.out.escaped(text)
+	enc.out.raw(`"`)
 }
 
 func (k Kind) public() bool {
@@ -74,7 +98,7 @@ func (enc *Encoder) event(e *Event) {
 	out.text(`,"model":`, e.Model)
 	out.text(`,"session":`, e.Session)
 	out.text(`,"kind":`, string(e.Kind))
-	out.text(`,"text":`, e.Text)
+	enc.mainText(e.Text)
 	out.text(`,"whose":`, e.Whose)
 	if e.Usage != nil && (enc.format == Full || e.Kind == Result || e.Kind == Failed || e.Kind == Ended) {
 		out.usage(e.Usage)
@@ -210,12 +234,16 @@ func (b *jsonBuffer) textIfSet(prefix, text string) {
 	}
 }
 
-// text writes a string. Invalid UTF-8 becomes U+FFFD. Beyond what JSON asks,
-// it escapes what a terminal would obey or a reader take for a line end.
 func (b *jsonBuffer) text(prefix, text string) {
-	const roomForOtherKeys = 512 // so that appending them does not copy a huge text again
-	out := slices.Grow(*b, len(text)+roomForOtherKeys)
-	out = append(append(out, prefix...), '"')
+	*b = append(append(*b, prefix...), '"')
+	b.escaped(text)
+	*b = append(*b, '"')
+}
+
+// escaped writes the inside of a string. Invalid UTF-8 becomes U+FFFD. Beyond what JSON asks,
+// it escapes what a terminal would obey or a reader take for a line end.
+func (b *jsonBuffer) escaped(text string) {
+	out := *b
 	done := 0
 	for i := 0; i < len(text); {
 		if c := text[i]; ' ' <= c && c < 0x7f && c != '"' && c != '\\' {
@@ -229,7 +257,7 @@ func (b *jsonBuffer) text(prefix, text string) {
 		}
 		i += size
 	}
-	*b = append(append(out, text[done:]...), '"')
+	*b = append(out, text[done:]...)
 }
 
 func appendEscape(out []byte, r rune) []byte {

@@ -241,7 +241,8 @@ func (f *files) shownPart(result effect.ExecResult) string {
 		return excerpt.Pick(result.Output(), excerpt.Budget{Lines: maxLines, Bytes: maxBytes})
 	}
 	end := machine.Excerpt{Tail: maxBytes}
-	fmt.Fprint(&end, string(result.Stdout), string(result.Stderr))
+	end.Add(string(result.Stdout))
+	end.Add(string(result.Stderr))
 	return end.String()
 }
 

@@ -38,7 +38,7 @@ type items struct {
 	told     map[string]string // for each item that has begun, the words that told of its last end
 	count    string            // such as "7 of 20, about 4m left"
 	failure  string            // why the last item or phase to fail did so
-	answered string            // the last answer
+	answered digest            // of the last answer, as an outline
 	printed  string            // the last print
 }
 
@@ -175,8 +175,8 @@ func (p *Printer) isNews(ending *event.Ending) bool {
 	} else if ending.How != event.HowDone {
 		return false
 	}
-	text = strings.TrimSpace(Outline(text))
-	return text != strings.TrimSpace(Outline(p.items.answered)) && text != strings.TrimSpace(Outline(p.items.printed))
+	shown := digestOf(Outline(text))
+	return shown != p.items.answered && shown != digestOf(Outline(p.items.printed))
 }
 
 // block queues clean text that stands apart. It is indented, so that no line can pass for one of hmz's own.

@@ -9,11 +9,14 @@ import (
 // maxDepth is how deeply a value may be nested, and still be easier to read as an outline.
 const maxDepth = 12
 
+// longestOutlined is more than a person would read. An outline takes many times its text in memory.
+const longestOutlined = 1 << 20
+
 // Outline rewrites a JSON object or list for a person, with a line for each field or element, and leaves nothing
-// out. It returns any other text as it is. The result has yet to be cleaned.
+// out. It returns any other text, and a very long one, as it is. The result has yet to be cleaned.
 func Outline(text string) string {
 	trimmed := strings.TrimSpace(text)
-	if !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") || !json.Valid([]byte(trimmed)) {
+	if len(text) > longestOutlined || !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") || !json.Valid([]byte(trimmed)) {
 		return text
 	}
 	decoder := json.NewDecoder(strings.NewReader(trimmed))

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"hash/maphash"
 	"io"
 	"maps"
 	"math"
@@ -19,6 +20,7 @@ import (
 	"hmz.local/core/internal/record/board"
 	"hmz.local/core/internal/record/event"
 	"hmz.local/core/internal/record/excerpt"
+	"hmz.local/sdk/plugin/heap"
 )
 
 // A Detail says how much of a run to show.
@@ -76,7 +78,7 @@ type step struct {
 	number int
 	label  string
 	since  time.Time
-	said   string // the turn's last message
+	said   digest // of the turn's last message
 }
 
 // New returns a printer that writes to out.
@@ -84,7 +86,7 @@ func New(out io.Writer, options Options) *Printer {
 	return &Printer{out: out, options: options}
 }
 
-// Write shows a batch of events. It writes to out once, unless a result must come between two lines.
+// Write shows a batch of events. It writes to out once, unless there is much text, or a result must come between two lines.
 func (p *Printer) Write(batch []event.Event) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -148,9 +150,33 @@ func (p *Printer) write(parts ...string) {
 	p.flushResults()
 	p.afterBlock = false
 	for _, part := range parts {
-		p.lines.WriteString(part)
+		queue(&p.lines, part, p.out)
 	}
 }
+
+// longText is the most of one text that is queued at once.
+const longText = 256 << 10
+
+// queue adds text to a buffer for out. A long text goes out in parts meanwhile, each with whole characters.
+// After an error the rest stays queued, so that the flush meets the error too.
+func queue(buffer *bytes.Buffer, text string, out io.Writer) {
+	var err error
+	for text != "" {
+		var part string
+		part, text = heap.Cut(text, longText)
+		buffer.WriteString(part)
+		if buffer.Len() >= longText && err == nil {
+			_, err = buffer.WriteTo(out)
+		}
+	}
+}
+
+// A digest stands for a text that is kept only to be compared, and may be very long. Space at its ends does not count.
+type digest uint64
+
+var digestSeed = maphash.MakeSeed()
+
+func digestOf(text string) digest { return digest(maphash.String(digestSeed, strings.TrimSpace(text))) }
 
 // result queues an answer or a print. Both streams often lead to one file, so
 // earlier lines go out first.
@@ -158,7 +184,7 @@ func (p *Printer) result(text string) {
 	if p.lines.Len() > 0 {
 		_, _ = p.lines.WriteTo(p.out) // after an error the text stays queued, and flush reports the error
 	}
-	p.results.WriteString(text)
+	queue(&p.results, text, p.options.Results)
 	p.results.WriteByte('\n')
 }
 
@@ -356,19 +382,19 @@ func (p *Printer) transcribe(mark, text string) {
 
 func (p *Printer) said(e *event.Event) {
 	if i := p.indexOf(e); i >= 0 && e.Whose == "" {
-		p.running[i].said = e.Text
+		p.running[i].said = digestOf(e.Text)
 	}
 	p.line(plain, bullet(e), plain, Outline(e.Text))
 }
 
 // answer shows a turn's answer, unless it would repeat the turn's last message on the same stream.
 func (p *Printer) answer(e *event.Event) {
-	p.items.answered = e.Text
+	p.items.answered = digestOf(Outline(e.Text))
 	switch i := p.indexOf(e); {
 	case e.Text == "":
 	case p.options.Results != nil:
 		p.result(e.Text)
-	case i < 0 || strings.TrimSpace(p.running[i].said) != strings.TrimSpace(e.Text):
+	case i < 0 || p.running[i].said != digestOf(e.Text):
 		p.line(plain, "●", plain, Outline(e.Text))
 	}
 }
