@@ -97,17 +97,22 @@ func EventsPath(dir string) string { return filepath.Join(dir, eventsFile) }
 func Open(dir string) (Summary, error) {
 	file, err := os.Open(filepath.Join(dir, recordFile))
 	if err != nil {
+		readings.Delete(filepath.Join(dir, recordFile))
 		return Summary{}, err
 	}
 	defer file.Close()
-	s := Summary{Name: filepath.Base(dir), Dir: dir, State: Unfinished, Sessions: []Opened{}}
 	// Probe before reading, or a run that ends in between would look unfinished.
+	unended := Unfinished
 	if IsHeld(dir) {
-		s.State = Running
+		unended = Running
 	}
-	if err := eachLine(file, s.take); err != nil {
+	s, err := readRecord(file)
+	if err != nil {
 		return Summary{}, err
 	}
+	s.Name = filepath.Base(dir)
+	s.Dir = dir
+	s.State = cmp.Or(s.State, unended)
 	if s.Began.Workspace == "" {
 		return Summary{}, fmt.Errorf("%s is damaged: it does not say how the run began", file.Name())
 	}

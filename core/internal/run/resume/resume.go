@@ -330,7 +330,7 @@ func (q Query) awaitEnd(ctx context.Context, s epic.Summary) (_ epic.Summary, er
 
 // checkLatest refuses a run whose conversations and clones a later run has taken over.
 func (q Query) checkLatest(s epic.Summary) error {
-	all, err := epic.All("") // the later run may be in a workspace that has moved
+	all, err := epic.Heads("") // the later run may be in a workspace that has moved
 	if err != nil {
 		return err
 	}
