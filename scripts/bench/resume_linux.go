@@ -12,13 +12,13 @@ import (
 	"time"
 )
 
-const longFlow = `"""Reads a small file often, takes long turns in one conversation, and halts. A resume takes one more turn."""
+const longFlow = `"""Reads the clock often, takes long turns in one conversation, and halts. A resume takes one more turn."""
 
 def main(ctx):
     session = ctx.agents.agent.session()
     heard = 0
     for _ in range(ctx.params.reads):
-        heard += len(ctx.workspace.read("byte.txt"))
+        heard += 1 if now() else 0
     for _ in range(ctx.params.turns):
         heard += len(session.turn("BIG<<1000000>>").text)
     halt("to be resumed")
@@ -51,9 +51,6 @@ func init() {
 // resumeMemory shows whether a resume's memory grows with the journal, of few large steps or of many small ones.
 func resumeMemory(l *lab) (figures []figure, err error) {
 	if err := writeFile(l.path("work/.hmz/flows/long.star"), longFlow); err != nil {
-		return nil, err
-	}
-	if err := writeFile(l.path("work/byte.txt"), "."); err != nil {
 		return nil, err
 	}
 	for _, row := range []struct {
