@@ -12,33 +12,40 @@ import (
 	"time"
 )
 
-const longFlow = `"""Reads the clock often, takes long turns in one conversation, and halts. A resume takes one more turn."""
+// remembers is a function for flows, which fails unless the agent's own log has so many long prompts.
+const remembers = `
+def remembers(ctx, session, turns):
+    session.turn("RUN<<cat ~/.hmz-scripted/sessions/* | grep -c 'S[A]Y' > turns.txt>>")
+    if int(ctx.workspace.read("turns.txt").strip()) != turns:
+        fail("the agent has forgotten some of its turns")
+`
 
+const longFlow = `"""Reads the clock often, takes long turns in one conversation, and halts. A resume takes one more turn."""
+` + remembers + `
 def main(ctx):
     session = ctx.agents.agent.session()
+    prompt = "SAY<<%s>>" % ("x" * 500000)
     heard = 0
     for _ in range(ctx.params.reads):
         heard += 1 if now() else 0
     for _ in range(ctx.params.turns):
-        heard += len(session.turn("BIG<<1000000>>").text)
+        heard += len(session.turn(prompt).text)
     halt("to be resumed")
-    if heard != ctx.params.reads + ctx.params.turns * 1000000:
+    if heard != ctx.params.reads + ctx.params.turns * 500000:
         fail("the replay has lost some of what the flow heard")
-    if session.turn("HISTORY<<>>").text.count("BIG") != ctx.params.turns:
-        fail("the agent has forgotten some of its turns")
+    remembers(ctx, session, ctx.params.turns)
 
 flow(main, agents = {"agent": agent()}, params = {"reads": param.int(0), "turns": param.int(0)})
 `
 
-const haltingFlow = `"""Adds 200 kB to one conversation, and halts, again and again."""
-
+const haltingFlow = `"""Adds 200 kB to one conversation and to the journal, and halts, again and again."""
+` + remembers + `
 def main(ctx):
     session = ctx.agents.agent.session()
     for done in range(ctx.params.halts):
-        session.turn("BIG<<200000>>")
+        session.turn("SAY<<%s>>" % ("x" * 200000))
         halt("%d done" % (done + 1))
-    if session.turn("HISTORY<<>>").text.count("BIG") != ctx.params.halts:
-        fail("the agent has forgotten some of its turns")
+    remembers(ctx, session, ctx.params.halts)
 
 flow(main, agents = {"agent": agent()}, params = {"halts": param.int(0)})
 `
@@ -57,7 +64,7 @@ func resumeMemory(l *lab) (figures []figure, err error) {
 		name, against string
 		reads, turns  int
 	}{
-		{"peak of a resume, 200 answers of 1 MB", "20 answers", 0, 20},
+		{"peak of a resume, 200 turns of 500 kB", "20 turns", 0, 20},
 		{"peak of a resume, 30,000 small steps", "3,000 steps", 3000, 0},
 	} {
 		short, err := l.resumePeak(row.reads, row.turns)
