@@ -25,7 +25,7 @@ type diffs struct {
 	wanted   bool // by the settings
 	stream   *stream.Stream
 	board    *board.Tracker
-	trackers sync.Map // a *diff.Tracker by session
+	trackers diff.Pool
 	givenUp  sync.Map // the folderKey of each folder in which a diff has failed
 }
 
@@ -33,26 +33,24 @@ func folderKey(env *environment.Environment) any { return [2]any{env.Machine, en
 
 // watch notes the state of the files before a turn. Call save after the turn.
 func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *environment.Environment) (save func(session.Reply)) {
-	sessionID := s.ID
-	folder := folderName(s.Env, env)
 	var tracker *diff.Tracker
-	var mark string
-	if d.canLook(env) {
-		d.try(ctx, sessionID, env, func(ctx context.Context) (err error) {
-			tracker, err = d.tracker(ctx, sessionID, env)
-			if tracker != nil && err == nil {
-				mark, err = tracker.Mark(ctx)
-			}
+	isMarked := d.canLook(env) && d.try(ctx, env, func(ctx context.Context) (err error) {
+		tracker, err = d.trackers.Take(ctx, env, s.ID)
+		if tracker == nil || err != nil {
 			return err
-		})
-	}
-	return func(reply session.Reply) {
-		if mark == "" || len(reply.Closing) == 0 {
-			return
 		}
+		return tracker.Mark(ctx)
+	})
+	if !isMarked || tracker == nil {
+		d.trackers.Discard(tracker)
+		return func(session.Reply) {}
+	}
+	folder := folderName(s.Env, env)
+	return func(reply session.Reply) {
+		isSound := true // the tracker has not failed
 		// A turn that was stopped gets its diff too.
-		d.try(context.WithoutCancel(ctx), sessionID, env, func(ctx context.Context) error {
-			patch, err := tracker.Since(ctx, mark)
+		isSaved := len(reply.Closing) == 0 || d.try(context.WithoutCancel(ctx), env, func(ctx context.Context) error {
+			patch, err := tracker.SinceMark(ctx)
 			if err != nil || patch == "" {
 				return err
 			}
@@ -61,10 +59,15 @@ func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *e
 			}
 			d.board.AddPatch(item, folder, patch)
 			if env.Derived && d.board.Use(item, folder) {
-				d.recordNet(ctx, tracker, folder)
+				isSound = d.recordNet(ctx, tracker, folder)
 			}
 			return nil
 		})
+		if isSaved && isSound {
+			d.trackers.Put(tracker)
+		} else {
+			d.trackers.Discard(tracker)
+		}
 	}
 }
 
@@ -89,53 +92,38 @@ func (d *diffs) measureCopy(ctx context.Context, item string, name effect.Env, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, diffPatience)
 	defer cancel()
-	tracker, err := diff.NewTracker(ctx, env)
-	if tracker == nil || err != nil {
-		return
+	tracker, err := d.trackers.Take(ctx, env, "")
+	if tracker != nil && err == nil && d.recordNet(ctx, tracker, folder) {
+		d.trackers.Put(tracker)
+	} else {
+		d.trackers.Discard(tracker)
 	}
-	defer tracker.Close()
-	d.recordNet(ctx, tracker, folder)
 }
 
-// recordNet gives the board all that has changed in a copy since it was made. If that cannot
-// be told, as in a scratch folder, the board keeps the sum of the turns.
-func (d *diffs) recordNet(ctx context.Context, tracker *diff.Tracker, folder string) {
-	if patch, err := tracker.Since(ctx, diff.Origin); err == nil {
+// recordNet gives the board all that has changed in a copy since it was made, and reports whether that
+// could be told. If not, as in a scratch folder, the board keeps the sum of the turns.
+func (d *diffs) recordNet(ctx context.Context, tracker *diff.Tracker, folder string) bool {
+	patch, err := tracker.SinceOrigin(ctx)
+	if err == nil {
 		_ = d.board.SetPatch(folder, d.stream.MaskPatch(patch)) // on a full disk, the events stop the run
 	}
+	return err == nil
 }
 
-func (d *diffs) tracker(ctx context.Context, sessionID string, env *environment.Environment) (*diff.Tracker, error) {
-	if kept, ok := d.trackers.Load(sessionID); ok {
-		return kept.(*diff.Tracker), nil
-	}
-	tracker, err := diff.NewTracker(ctx, env)
-	if tracker != nil && err == nil {
-		d.trackers.Store(sessionID, tracker)
-	}
-	return tracker, err
-}
-
-// try runs look within diffPatience. If it fails for a lasting reason, the folder gets no more diffs.
-func (d *diffs) try(ctx context.Context, sessionID string, env *environment.Environment, look func(context.Context) error) {
+// try runs look within diffPatience, and reports whether it succeeded. If it fails for a lasting reason, the folder gets no more diffs.
+func (d *diffs) try(ctx context.Context, env *environment.Environment, look func(context.Context) error) bool {
 	brief, cancel := context.WithTimeoutCause(ctx, diffPatience, fmt.Errorf("git took over %s; have it ignore the large files", diffPatience))
 	defer cancel()
 	err := look(brief)
-	if err == nil {
-		return
-	}
-	d.forget(sessionID)
-	if ctx.Err() != nil || failure.KindOf(err) == failure.Dropped {
-		return
+	if err == nil || ctx.Err() != nil || failure.KindOf(err) == failure.Dropped {
+		return err == nil
 	}
 	noGit := strings.Contains(err.Error(), "not a git repository") || strings.Contains(err.Error(), "not found")
 	if _, told := d.givenUp.LoadOrStore(folderKey(env), true); !told && !noGit {
 		d.stream.Note(fmt.Sprintf("the epic will lack the turns' diffs in %s: %v", env.Dir, err))
 	}
+	return false
 }
 
-func (d *diffs) forget(sessionID string) {
-	if tracker, ok := d.trackers.LoadAndDelete(sessionID); ok {
-		_ = tracker.(*diff.Tracker).Close() // what it leaves goes with the run
-	}
-}
+// forget follows the end of a session.
+func (d *diffs) forget(sessionID string) { d.trackers.Leave(sessionID) }

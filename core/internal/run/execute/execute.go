@@ -108,6 +108,7 @@ func Run(ctx context.Context, p *plan.Plan) event.Event {
 	parts.Pool.Close()
 	var closing sync.WaitGroup
 	closing.Go(adapters.Close) // while the record is synced
+	closing.Go(effects.files.diffs.trackers.Close)
 	items.Finish()
 	stopKeepingTime()
 	_ = store.journal.Close() // every step has been synced already
