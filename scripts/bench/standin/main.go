@@ -1,7 +1,7 @@
 // Command standin plays claude for the benchmarks. It answers at once, with as
 // many text messages as the number that is its prompt. Told "meet N", it waits
 // until N stand-ins have been told so. Told "drain N", it first has the model
-// stream N MiB.
+// stream N MiB. Told "edit N", it first adds a line to a file of src/N.
 package main
 
 import (
@@ -79,6 +79,10 @@ func answer(out *bufio.Writer, session string, r request) {
 		}
 		events = 1
 	}
+	if bytes.HasPrefix(r.Message.Content, []byte(`"edit`)) {
+		edit(events)
+		events = 1
+	}
 	text := fmt.Sprintf(textLine, session)
 	for range events {
 		_, _ = out.WriteString(text) // Flush reports it
@@ -101,4 +105,21 @@ func meet(all int) {
 		}
 	}
 	log.Fatal(err)
+}
+
+// edit adds a line to the first file of a folder in src.
+func edit(folder int) {
+	dir := fmt.Sprint("src/", folder, "/")
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		log.Fatal(err)
+	}
+	file, err := os.OpenFile(dir+entries[0].Name(), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer file.Close()
+	if _, err := fmt.Fprintln(file, "edit", time.Now().UnixNano()); err != nil {
+		log.Print(err) // the benchmark finds no patch
+	}
 }
