@@ -188,6 +188,32 @@ func (p diskPath) open() (*os.File, error) {
 	return p.root.OpenFile(p.name, flags, 0)
 }
 
+// A nearbyFolder keeps open the folder of the last path that it was given.
+type nearbyFolder struct {
+	at   diskPath
+	root *os.Root // nil if that folder could not be opened
+}
+
+// shorten returns the same path as a name in its own folder. That is valid until the next call.
+func (near *nearbyFolder) shorten(p diskPath) diskPath {
+	if at := (diskPath{root: p.root, name: filepath.Dir(p.name)}); at != near.at {
+		near.close()
+		near.at = at
+		// The final dot makes the system refuse anything but a folder. A pipe in its place would keep it waiting.
+		near.root, _ = p.root.OpenRoot(at.name + "/.") // then opening the path fails too
+	}
+	if near.root == nil {
+		return p
+	}
+	return diskPath{root: near.root, name: filepath.Base(p.name), unlock: p.unlock}
+}
+
+func (near *nearbyFolder) close() {
+	if near.root != nil {
+		near.root.Close()
+	}
+}
+
 // read returns up to size bytes, and nothing of a file that cannot be read.
 func (p diskPath) read(size int64) []byte {
 	opened, err := p.open()

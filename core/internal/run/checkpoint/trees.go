@@ -166,6 +166,8 @@ const (
 	largeBlob = 4 << 20
 	// readers is how many files are read at once, which matters on a cold disk.
 	readers = 8
+	// batchSize is how many files of a folder one reader takes at a time.
+	batchSize = 16
 )
 
 // A savedTree is all that a record needs to find a tree in the packs.
@@ -182,8 +184,9 @@ func (f *trees) save(ctx context.Context, root *node) (*savedTree, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
 	f.eachUnsaved(root, func(n *node) {
-		if n.kind == file || n.kind == link {
-			group.Go(func() error { return saveContent(ctx, pack, n) })
+		unsaved := slices.DeleteFunc(slices.Clone(n.children), func(n *node) bool { return n.saved() || n.kind != file && n.kind != link })
+		for siblings := range slices.Chunk(unsaved, batchSize) {
+			group.Go(func() error { return saveSiblings(ctx, pack, siblings) })
 		}
 	})
 	err := group.Wait()
@@ -230,7 +233,28 @@ func saveData(pack *packWriter, n *node, data []byte) (err error) {
 	return err
 }
 
-func saveContent(ctx context.Context, pack *packWriter, n *node) error {
+// buffers has the *[]byte into which files are read.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// saveSiblings saves files and links of one folder. It opens that folder once, where each file's own path would take a
+// call of the system for every step.
+func saveSiblings(ctx context.Context, pack *packWriter, siblings []*node) error {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	var near nearbyFolder
+	defer near.close()
+	for _, n := range siblings {
+		if n.source != nil {
+			n.source = new(near.shorten(*n.source))
+		}
+		if err := saveContent(ctx, pack, n, buffer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func saveContent(ctx context.Context, pack *packWriter, n *node, buffer *[]byte) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -246,7 +270,8 @@ func saveContent(ctx context.Context, pack *packWriter, n *node) error {
 	}
 	defer opened.Close()
 	if n.stamp.size < largeBlob {
-		data := make([]byte, n.stamp.size)
+		*buffer = slices.Grow((*buffer)[:0], int(n.stamp.size))
+		data := (*buffer)[:n.stamp.size]
 		// If the size has changed since it was seen, so has the stamp, and the next scan reads the file again.
 		read, err := opened.ReadAt(data, 0)
 		if err != nil && err != io.EOF {
