@@ -38,12 +38,12 @@ def main(ctx):
 flow(main, agents = {"agent": agent()}, params = {"reads": param.int(0), "turns": param.int(0)})
 `
 
-const haltingFlow = `"""Adds 200 kB to one conversation and to the journal, and halts, again and again."""
+const haltingFlow = `"""Adds 200 kB to one conversation and 20 kB to the journal, and halts, again and again."""
 ` + remembers + `
 def main(ctx):
     session = ctx.agents.agent.session()
     for done in range(ctx.params.halts):
-        session.turn("SAY<<%s>>" % ("x" * 200000))
+        session.turn("SAY<<%s>> %s" % ("x" * 20000, "y" * 180000))
         halt("%d done" % (done + 1))
     remembers(ctx, session, ctx.params.halts)
 
@@ -64,7 +64,7 @@ func resumeMemory(l *lab) (figures []figure, err error) {
 		name, against string
 		reads, turns  int
 	}{
-		{"peak of a resume, 200 turns of 500 kB", "20 turns", 0, 20},
+		{"peak of a resume, 100 turns of 500 kB", "10 turns", 0, 10},
 		{"peak of a resume, 30,000 small steps", "3,000 steps", 3000, 0},
 	} {
 		short, err := l.resumePeak(row.reads, row.turns)
