@@ -93,6 +93,10 @@ func TestALinkedFileIsChecked(t *testing.T) {
 	if link, err := os.Stat(linked[0]); err != nil || !os.SameFile(link, original) {
 		t.Fatalf("%s is not the first run's file: %v", linked[0], err)
 	}
+	stored := regexp.MustCompile(`\n\{"t":"earlier","lines":\{"epic":"\w+","kind":"step","from":0,"to":\d+,"check":"\w{8}"\},"sum":"\w{8}"\}\n`)
+	if own, _ := os.ReadFile(filepath.Join(s.dir, FileName)); !stored.Match(own) {
+		t.Errorf("the line for a stretch has changed, so recorded runs may no longer resume:\n%s", own)
+	}
 	text, _ := os.ReadFile(first)
 	other := newHarness(t, demo(`turn("other " * 9000)`)).play(nil, 0).file
 	for want, damaged := range map[string][]byte{

@@ -12,7 +12,7 @@ import (
 )
 
 // shortestPiece is the size in bytes below which a piece is copied, and not linked.
-var shortestPiece int64 = 64 << 10
+const shortestPiece = 64 << 10
 
 // A draft is a new copy of a file that is being written. It writes nothing for as long as it gets
 // the bytes of an older copy, and in the end links those of that copy's pieces that it got whole.

@@ -149,8 +149,9 @@ func (p *packer) logsOf(session epic.Opened) (logs []string) {
 			return nil //nolint:nilerr // as above
 		}
 		log, inPieces := filesync.Whole(strings.TrimPrefix(name, session.Where+"/"))
+		isFile := !inPieces && entry.Type().IsRegular()
 		inPieces = inPieces && entry.IsDir()
-		if (inPieces || entry.Type().IsRegular()) && session.Session != "" && strings.Contains(log, session.Session) {
+		if (inPieces || isFile) && session.Session != "" && strings.Contains(log, session.Session) {
 			logs = append(logs, log)
 		}
 		if inPieces {
