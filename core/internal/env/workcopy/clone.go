@@ -166,8 +166,11 @@ func detach(ctx context.Context, e, source *environment.Environment) error {
 			return err
 		}
 	}
-	// A copied file keeps its size and mtime. With these settings git trusts those, and does not read each file.
-	return markBase(ctx, e.WithVars(`GIT_CONFIG_PARAMETERS='core.checkStat=minimal' 'core.trustCtime=false'`))
+	// The index has the inodes of the source's files. Until it is refreshed, each git command reads every file.
+	if err := git.In(e).Run(ctx, "update-index", "-q", "--unmerged", "--refresh"); err != nil {
+		return err
+	}
+	return markBase(ctx, e)
 }
 
 // patternEscaper makes a path match only itself in a file of ignore rules.

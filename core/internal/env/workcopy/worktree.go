@@ -155,10 +155,10 @@ func makeFolder(ctx context.Context, e *environment.Environment, dir string) (st
 
 // addWorktreeScript checks out the commit $2 at $1, and keeps its tree at the ref $3.
 // It is forced, so that git forgets a worktree whose folder was deleted by hand. An LFS
-// file that cannot be had stays a pointer, as it is in the user's checkout.
+// file that cannot be had stays a pointer, as it is in the user's checkout. A large tree is written by several processes.
 const addWorktreeScript = `
 	export GIT_LFS_SKIP_DOWNLOAD_ERRORS=1
-	quiet_git worktree add --quiet --detach --force --force -- "$1" "$2"
+	quiet_git -c checkout.workers=4 -c checkout.thresholdForParallelism=1000 worktree add --quiet --detach --force --force -- "$1" "$2"
 	quiet_git -C "$1" update-ref "$3" "$2^{tree}"`
 
 // wantedNames checks the paths of a flow's copy=, and returns them as from the top of the repository.
