@@ -252,11 +252,11 @@ func (r *Repo) UnlockOwnRef(ctx context.Context, ref string) error {
 }
 
 // RemoveLeftovers removes some files of the git folder, such as the locks of a killed git. They are seldom
-// there, so it looks first. The removal itself is fenced, since an agent may have made a link on the way.
+// there, so on this machine it looks first. The removal itself is fenced, since an agent may have made a link on the way.
 func (r *Repo) RemoveLeftovers(ctx context.Context, names ...string) error {
 	var found []string
 	for _, name := range names {
-		if isThere, err := r.Env.Has(r.GitDir, name); isThere || err != nil {
+		if !r.Env.Machine.IsLocal() || r.mayHave(name) {
 			found = append(found, path.Join(r.GitDir, name))
 		}
 	}
@@ -264,6 +264,12 @@ func (r *Repo) RemoveLeftovers(ctx context.Context, names ...string) error {
 		return nil
 	}
 	return r.Shell(ctx, `rm -f "$@"`, found...)
+}
+
+// mayHave reports false only if the git folder surely lacks a file.
+func (r *Repo) mayHave(name string) bool {
+	isThere, err := r.Env.Has(r.GitDir, name)
+	return isThere || err != nil
 }
 
 // DetachAt detaches the HEAD of a copy that no process is using at a commit, given by its full ID. Any lock there
@@ -281,6 +287,9 @@ func (r *Repo) DetachAt(ctx context.Context, commit string) error {
 // looseID returns the ID in the file of one of the worktree's own refs. It returns "" if git must be asked, as for
 // a symbolic ref, or in a repository that keeps its refs in a table.
 func (r *Repo) looseID(ref string) string {
+	if !r.Env.Machine.IsLocal() {
+		return "" // reading a file there takes more round trips than git does
+	}
 	dir, err := r.Env.Machine.OpenDir(r.GitDir)
 	if err != nil {
 		return ""
