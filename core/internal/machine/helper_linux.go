@@ -69,7 +69,8 @@ func (l Local) startInHelper(command *Command, guard *guard) (*localProcess, err
 		return nil, refusedError{err}
 	}
 	dir := fence.Resolved(command.Dir)
-	identity, err := probe().Identify(plan.Present(), dir)
+	command.Fence = new(plan.Present())
+	identity, err := probe().Identify(*command.Fence, dir)
 	if err != nil {
 		return nil, refusedError{fence.Failed(err)}
 	}

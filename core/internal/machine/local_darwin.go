@@ -6,6 +6,9 @@ import (
 	"net"
 	"os/exec"
 	"slices"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/proxy"
@@ -60,3 +63,15 @@ func (l Local) startInHelper(command *Command, guard *guard) (*localProcess, err
 }
 
 func (Local) vacate(string) {}
+
+// cpuTimeOf returns what a process has used without its children, or 0 if it has gone.
+func cpuTimeOf(pid int32) time.Duration {
+	times, err := (&process.Process{Pid: pid}).Times()
+	if err != nil {
+		return 0
+	}
+	return time.Duration((times.User + times.System) * float64(time.Second))
+}
+
+// hasNotRun is false, since those times are too coarse to tell.
+func hasNotRun([]int32, time.Duration) bool { return false }

@@ -7,6 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/proxy"
@@ -115,4 +118,22 @@ func serveListener(ctx context.Context, inside fence.Listener, command Command) 
 			proxy.Splice(ctx, near, far)
 		})
 	}
+}
+
+// cpuTimeOf returns what a process has used without its children, or 0 if it has gone.
+func cpuTimeOf(pid int32) time.Duration {
+	const scheduler = 2 // the kind of clock, in an ID that is made as by clock_getcpuclockid
+	var used unix.Timespec
+	if unix.ClockGettime(^pid<<3|scheduler, &used) != nil {
+		return 0
+	}
+	return time.Duration(used.Nano())
+}
+
+// hasNotRun reports whether the processes have still used exactly that time. Then none has started another.
+func hasNotRun(pids []int32, used time.Duration) bool {
+	for _, pid := range pids {
+		used -= cpuTimeOf(pid)
+	}
+	return used == 0
 }

@@ -93,25 +93,18 @@ func (p *localProcess) OwnCPUTime() time.Duration {
 	if len(children) == 0 {
 		return 0
 	}
-	times, err := slices.MinFunc(children, byAge).Times() // the others are orphans that the supervisor has adopted
-	if err != nil {
-		return 0
-	}
-	return time.Duration((times.User + times.System) * float64(time.Second))
+	return cpuTimeOf(slices.MinFunc(children, byAge).Pid) // the others are orphans that the supervisor has adopted
 }
 
 // census returns the live processes of the tree, and the CPU time that they have used.
 func (p *localProcess) census() (pids []int32, used time.Duration) {
-	var seconds float64
 	for tree := []*process.Process{{Pid: int32(p.pid)}}; len(tree) > 0; tree = tree[1:] {
 		pids = append(pids, tree[0].Pid)
-		if times, err := tree[0].Times(); err == nil {
-			seconds += times.User + times.System
-		}
+		used += cpuTimeOf(tree[0].Pid)
 		tree = append(tree, childrenOf(tree[0])...)
 	}
 	slices.Sort(pids)
-	return pids, time.Duration(seconds * float64(time.Second))
+	return pids, used
 }
 
 func (p *localProcess) SetIdle(idle bool) {
@@ -130,11 +123,16 @@ func (p *localProcess) lookIdle() (stillIdle func() bool) {
 	if len(p.Jobs()) > 0 {
 		return nil
 	}
+	usedLast := used
 	return func() bool {
 		if p.reads.Load() != reads {
 			return false
 		}
+		if hasNotRun(pids, usedLast) {
+			return true
+		}
 		pidsNow, usedNow := p.census()
+		usedLast = usedNow
 		allowed := 100*time.Millisecond + time.Since(since)/100 // for its timers and its garbage collector
 		return slices.Equal(pids, pidsNow) && usedNow-used <= allowed
 	}

@@ -131,8 +131,9 @@ func (f Features) coversSockets(policy Policy) bool {
 // mountable returns the rules without the hardening of paths that do not exist, since nothing can be
 // mounted on those. That drops most of the rules, and makes the order small.
 func (p Policy) mountable() (kept []Rule) {
+	var stat unix.Stat_t
 	for _, rule := range p.Rules {
-		if !rule.Hardening || !absent(unix.Lstat(p.Source(rule.Path), new(unix.Stat_t))) {
+		if !rule.Hardening || !absent(unix.Lstat(p.Source(rule.Path), &stat)) {
 			rule.Why = ""
 			kept = append(kept, rule)
 		}
@@ -186,6 +187,9 @@ func Enter(link int) error {
 	return given.enter(link, given.setVariables)
 }
 
+// mostEnvirons bounds the sets of variables that [EnterForMany] remembers.
+const mostEnvirons = 8
+
 // EnterForMany is [Enter] for a process that will start many of hmz's git commands. It sets no variable. Instead it
 // returns [Policy.Environ] for this fence, to be called on the confined thread.
 func EnterForMany(link int) (environ func(env []string) []string, err error) {
@@ -195,16 +199,19 @@ func EnterForMany(link int) (environ func(env []string) []string, err error) {
 	}
 	// Finding the homes of tools costs more than git does. They guard nothing and depend on none of git's variables,
 	// so they are found again only when another variable differs.
-	var plain, moved []string
+	moved := map[string][]string{}
 	return func(env []string) []string {
 		isGits := func(variable string) bool { return strings.HasPrefix(variable, "GIT_") }
 		others := slices.DeleteFunc(slices.Clone(env), isGits)
-		if moved == nil || !slices.Equal(others, plain) {
-			plain = others
-			moved = list(given.Policy.withScratch(toolhome.Parse(others)))
+		key := strings.Join(others, "\x00")
+		if moved[key] == nil {
+			if len(moved) == mostEnvirons {
+				clear(moved)
+			}
+			moved[key] = list(given.Policy.withScratch(toolhome.Parse(others)))
 		}
 		gits := slices.DeleteFunc(env, func(variable string) bool { return !isGits(variable) })
-		return list(given.Policy.withSettings(toolhome.Parse(slices.Concat(moved, gits)), given.proxy))
+		return list(given.Policy.withSettings(toolhome.Parse(slices.Concat(moved[key], gits)), given.proxy))
 	}, nil
 }
 

@@ -128,6 +128,9 @@ func Within(path, dir string) bool {
 
 // Resolved follows the links in as much of an absolute path as exists.
 func Resolved(path string) string {
+	if filepath.IsAbs(path) && filepath.Clean(path) == path && hasNoLink(path) {
+		return path
+	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target
 	}

@@ -254,6 +254,15 @@ func locate(path string) (fd int, kind uint32, err error) {
 	return fd, stat.Mode & unix.S_IFMT, nil
 }
 
+// hasNoLink reports whether as much of a path as exists is sure to be free of links. It takes one system call.
+func hasNoLink(path string) bool {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err == nil {
+		unix.Close(fd)
+	}
+	return err == nil || absent(err)
+}
+
 func absent(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
 
 // clone returns a detached copy of the mounts at and below a path.

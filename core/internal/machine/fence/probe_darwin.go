@@ -12,3 +12,6 @@ func Probe() Features {
 	}
 	return Features{Seatbelt: true}
 }
+
+// hasNoLink is never sure on macOS.
+func hasNoLink(string) bool { return false }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/pointers"
 	"hmz.local/core/internal/machine/fence/safefile"
 )
@@ -75,10 +76,10 @@ func (p *planner) substituteSettings() {
 		return
 	}
 	why := "the keys in the settings of " + p.CLI.Name + " stay in hmz's gateway"
-	folders := map[string][]os.DirEntry{}
+	folders := map[string][]facts.Entry{}
 	for file, substitute := range p.CLI.Substitutes {
 		real := p.real(file)
-		for _, backup := range withBackups(file, folders) {
+		for _, backup := range p.withBackups(file, folders) {
 			// A lock, which the CLI must be able to take, is a folder or empty.
 			if info, err := os.Lstat(backup); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !p.CLI.obeys(backup, p.Workdir) {
 				p.hide(backup, why)
@@ -147,7 +148,7 @@ const linkDepth = 2
 func (p *planner) showLinked(path, why string, depth int) {
 	real := p.real(path)
 	name := strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), "."), filepath.Ext(path))
-	if strings.Contains(filepath.Base(real), name) && filepath.Ext(real) == filepath.Ext(path) || filepath.Ext(real) == ".md" || safefile.Exists(filepath.Join(real, "SKILL.md")) {
+	if strings.Contains(filepath.Base(real), name) && filepath.Ext(real) == filepath.Ext(path) || filepath.Ext(real) == ".md" || p.disk.Exists(filepath.Join(real, "SKILL.md")) {
 		p.show(real, why)
 	}
 	if depth == 0 || p.access(real) == fence.Hidden {
@@ -202,7 +203,7 @@ func isScript(path string) bool {
 // showScript shows a program or a script. One in a package comes with its code and its dependencies, but not with the package's .env.
 func (p *planner) showScript(path, why string) {
 	real := p.real(path)
-	if !p.isShowable(real) || safefile.IsDir(real) || !isScript(real) && !isProgram(real) {
+	if !p.isShowable(real) || p.disk.IsDir(real) || !isScript(real) && !isProgram(real) {
 		return
 	}
 	p.showProgram(path)

@@ -9,7 +9,7 @@ import (
 
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
-	"hmz.local/core/internal/machine/fence/safefile"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/sdk/plugin/failure"
 )
 
@@ -62,7 +62,7 @@ func (p *planner) openCopy() {
 		return
 	}
 	for _, path := range []string{p.copy.MainDir(), p.copy.GitSettings(), p.copy.PythonDir()} {
-		if safefile.Exists(path) && p.Git == nil {
+		if p.disk.Exists(path) && p.Git == nil {
 			p.open(path, fence.Read, "hmz made it for this copy")
 		}
 	}
@@ -92,11 +92,11 @@ func (p *planner) inWorktree(repo repository) bool {
 func (p *planner) spareUsersBranches(repo repository) {
 	refs := filepath.Join(repo.commonDir, "refs")
 	own := filepath.Join(refs, "heads", "hmz")
-	if os.MkdirAll(own, 0o755) != nil { // git removes the folder when it packs refs
+	if !facts.Ask(p.disk, func() bool { return os.MkdirAll(own, 0o755) == nil }) { // git removes the folder when it packs refs
 		return // the refs are not kept in files
 	}
 	for _, name := range []string{"heads", "tags", "remotes"} {
-		if dir := filepath.Join(refs, name); safefile.Exists(dir) {
+		if dir := filepath.Join(refs, name); p.disk.Exists(dir) {
 			p.add(fence.Rule{Path: dir, Access: fence.Read, Why: "a run that another agent started may not change your branches or tags", Hardening: true})
 		}
 	}
@@ -112,7 +112,7 @@ func (p *planner) openBesideRefs(repo repository) {
 		p.open(dir, fence.Write, "the git folder of the workdir")
 	}
 	for _, name := range []string{"refs/stash", "logs/refs/stash"} {
-		if path := filepath.Join(repo.commonDir, name); safefile.Exists(path) {
+		if path := filepath.Join(repo.commonDir, name); p.disk.Exists(path) {
 			p.add(fence.Rule{Path: path, Access: fence.Hidden, Why: why, Hardening: true})
 		}
 	}
@@ -126,7 +126,7 @@ func (p *planner) showCopy() {
 	root, original := p.copy.Root, p.copy.Original
 	// shown maps each folder that is grafted to the path at which it is seen.
 	shown := map[string]string{root: original}
-	if repo, proven := p.repositoryAt(root); proven && p.inOriginal(repo.commonDir) && safefile.Exists(p.copy.GitFile()) {
+	if repo, proven := p.repositoryAt(root); proven && p.inOriginal(repo.commonDir) && p.disk.Exists(p.copy.GitFile()) {
 		shown[repo.commonDir] = filepath.Join(p.copy.MainDir(), ".git")
 		p.graft(repo.commonDir, shown[repo.commonDir])
 		p.graft(p.copy.GitFile(), filepath.Join(root, ".git"))
@@ -136,7 +136,7 @@ func (p *planner) showCopy() {
 		p.keep(path)
 	}
 	p.graft(root, original)
-	if above := p.firstMissing(p.real(original)); !safefile.Exists(original) && p.access(filepath.Dir(above)) == fence.Write {
+	if above := p.firstMissing(p.real(original)); !p.disk.Exists(original) && p.access(filepath.Dir(above)) == fence.Write {
 		p.mountPoints = append(p.mountPoints, original) // otherwise the fence would cover the writable folder above it with a tmpfs
 	}
 
@@ -186,7 +186,7 @@ func (p *planner) keptOfOriginal(shown []string) (kept []string) {
 	}
 	slices.Sort(needed)
 	for _, path := range needed {
-		if p.inOriginal(path) && path != p.copy.Original && safefile.Exists(path) && !fence.WithinAny(path, shown) && !fence.WithinAny(path, kept) {
+		if p.inOriginal(path) && path != p.copy.Original && p.disk.Exists(path) && !fence.WithinAny(path, shown) && !fence.WithinAny(path, kept) {
 			kept = append(kept, path)
 		}
 	}
@@ -196,17 +196,17 @@ func (p *planner) keptOfOriginal(shown []string) (kept []string) {
 // copyHas reports whether the copy shows a file where the original has path.
 func (p *planner) copyHas(path string) bool {
 	name := copies.Move(path, p.copy.Original, ".")
-	return safefile.Exists(filepath.Join(p.copy.Root, name)) || copies.NamesOf(p.copy.Layered).Covering(name) != ""
+	return p.disk.Exists(filepath.Join(p.copy.Root, name)) || copies.NamesOf(p.copy.Layered).Covering(name) != ""
 }
 
 // keep shows a file or a folder of the original in its place in the copy.
 func (p *planner) keep(path string) {
 	at := copies.Move(path, p.copy.Original, p.copy.Root)
 	switch {
-	case p.real(at) != at || !safefile.IsDir(path) && !safefile.Exists(at):
+	case p.real(at) != at || !p.disk.IsDir(path) && !p.disk.Exists(at):
 		p.faults = append(p.faults, failure.New(failure.Sandboxed,
 			"%s (%s) cannot be shown, since this process sees a copy in place of %s; name a folder, or a file outside the project", path, p.ruleFor(path).Why, p.copy.Original))
-	case !safefile.Exists(at):
+	case !p.disk.Exists(at):
 		p.mountPoints = append(p.mountPoints, at)
 	}
 	if access := p.access(path); access == fence.Read && p.access(at) == fence.Write { // the copy's own path leads there too

@@ -33,6 +33,7 @@ type Fences struct {
 
 	scratch string
 	held    *os.File
+	recent  recentPlans
 }
 
 // Open makes the run's scratch folder, and removes those of dead runs.
@@ -133,7 +134,7 @@ func (f *Fences) Prepare(request Request, files string) (*Plan, error) {
 // resolveWithFolders works out a plan, and makes the writable folders that the process could not make
 // from inside its fence.
 func (f *Fences) resolveWithFolders(request Request, files string) (*Plan, error) {
-	plan, err := resolve(request, f.scratch, files, false)
+	plan, err := f.recent.resolve(request, f.scratch, files)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +165,7 @@ func (f *Fences) resolveWithFolders(request Request, files string) (*Plan, error
 		}
 	}
 	if made { // plan again, or a sweep would take a new guarded folder for the agent's work
-		return resolve(request, f.scratch, files, false)
+		return f.recent.resolve(request, f.scratch, files)
 	}
 	return plan, nil
 }
@@ -191,5 +192,5 @@ func (f *Fences) RemoveScratch() error {
 
 // Resolve works out the same plan as [Fences.Prepare], but changes nothing on the disk.
 func (f *Fences) Resolve(request Request, files string) (*Plan, error) {
-	return resolve(request, f.scratch, files, true)
+	return resolve(request, f.scratch, files, true, nil)
 }

@@ -8,6 +8,7 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/gitconfig"
 	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/sweep"
@@ -23,7 +24,7 @@ type repository struct {
 // to belong to it.
 func (p *planner) findRepository() (repo repository, proven bool) {
 	top := p.Workdir
-	for !safefile.Exists(filepath.Join(top, ".git")) {
+	for !p.disk.Exists(filepath.Join(top, ".git")) {
 		top = filepath.Dir(top)
 		// A scratch folder in hmz's home is in no repository, even if the user's home is one.
 		if top == "/" || top == p.hmzHome || top == p.store {
@@ -38,7 +39,7 @@ func (p *planner) findRepository() (repo repository, proven bool) {
 func (p *planner) repositoryAt(top string) (repo repository, proven bool) {
 	dotGit := filepath.Join(top, ".git")
 	repo = repository{top, p.real(dotGit), p.real(dotGit)}
-	if repo.gitDir == dotGit && safefile.IsDir(dotGit) {
+	if repo.gitDir == dotGit && p.disk.IsDir(dotGit) {
 		return repo, true
 	}
 	if named := p.pointer(dotGit, "gitdir: "); named != "" {
@@ -46,7 +47,7 @@ func (p *planner) repositoryAt(top string) (repo repository, proven bool) {
 	}
 	if common := p.pointer(filepath.Join(repo.gitDir, "commondir"), ""); common != "" {
 		repo.commonDir = common
-		return repo, filepath.Dir(repo.gitDir) == filepath.Join(common, "worktrees") && safefile.IsDir(filepath.Join(common, "objects")) &&
+		return repo, filepath.Dir(repo.gitDir) == filepath.Join(common, "worktrees") && p.disk.IsDir(filepath.Join(common, "objects")) &&
 			p.pointer(filepath.Join(repo.gitDir, "gitdir"), "") == dotGit
 	}
 	return repo, p.worktreeOf(repo.gitDir) == top
@@ -54,7 +55,7 @@ func (p *planner) repositoryAt(top string) (repo repository, proven bool) {
 
 // pointer returns the path that one of git's one-line files holds, or "".
 func (p *planner) pointer(file, prefix string) string {
-	path, ok := strings.CutPrefix(strings.TrimRight(string(readStart(file, 4096)), "\r\n"), prefix)
+	path, ok := strings.CutPrefix(strings.TrimRight(string(p.readStart(file, 4096)), "\r\n"), prefix)
 	if !ok || path == "" {
 		return ""
 	}
@@ -67,7 +68,7 @@ func (p *planner) pointer(file, prefix string) string {
 
 // worktreeOf returns the working tree that a submodule's git folder names, or "".
 func (p *planner) worktreeOf(gitDir string) (top string) {
-	for _, s := range readConfig(filepath.Join(gitDir, "config")) {
+	for _, s := range p.readConfig(filepath.Join(gitDir, "config")) {
 		if s.Name == "core.worktree" {
 			top = p.real(absolute(s.Value, gitDir))
 		}
@@ -110,8 +111,12 @@ func readStart(path string, limit int64) []byte { return safefile.Start(path, 0,
 
 const maxConfig = gitconfig.MaxSize
 
-func readConfig(path string) []gitconfig.Line {
-	return gitconfig.Split(string(readStart(path, maxConfig)))
+func (p *planner) readStart(path string, limit int64) []byte {
+	return p.disk.Read(path, func() []byte { return readStart(path, limit) })
+}
+
+func (p *planner) readConfig(path string) []gitconfig.Line {
+	return gitconfig.Split(string(p.readStart(path, maxConfig)))
 }
 
 // guardGit guards the files from which git takes programs to run: the global settings, and the
@@ -132,7 +137,7 @@ func (p *planner) guardGit(own repository) {
 			continue
 		}
 		dotGit := filepath.Join(tree, ".git")
-		if safefile.Exists(dotGit) {
+		if p.disk.Exists(dotGit) {
 			other, _ := p.repositoryAt(tree)
 			p.guardRepository(other, own)
 		} else if p.Git == nil {
@@ -152,7 +157,7 @@ func pointerAt(path string) sweep.Guard {
 }
 
 func (p *planner) guardRepository(repo, own repository) {
-	if dotGit := filepath.Join(repo.top, ".git"); !safefile.IsDir(p.real(dotGit)) {
+	if dotGit := filepath.Join(repo.top, ".git"); !p.disk.IsDir(p.real(dotGit)) {
 		p.guard(pointerAt(dotGit))
 	} else {
 		p.guard(pointerAt(filepath.Join(dotGit, "commondir"))) // this also watches .git itself, if that is a link
@@ -162,10 +167,7 @@ func (p *planner) guardRepository(repo, own repository) {
 	}
 	p.guardGitDir(repo.commonDir, repo.top)
 
-	p.guardOtherWorktrees(repo, own)
-	worktrees, _ := os.ReadDir(filepath.Join(repo.commonDir, "worktrees"))
-	for _, entry := range worktrees {
-		gitDir := filepath.Join(repo.commonDir, "worktrees", entry.Name())
+	for _, gitDir := range p.guardOtherWorktrees(repo, own) {
 		dotGit := p.pointer(filepath.Join(gitDir, "gitdir"), "")
 		switch {
 		case dotGit == "", p.Git != nil && p.Git.Worktree != "" && filepath.Dir(dotGit) == p.real(p.Git.Worktree):
@@ -175,7 +177,7 @@ func (p *planner) guardRepository(repo, own repository) {
 			p.protect(sweep.Guard{Path: gitDir, Why: "the git folder of another worktree"})
 		default:
 			for _, pointer := range []string{dotGit, filepath.Join(gitDir, "gitdir"), filepath.Join(gitDir, "commondir")} {
-				if safefile.Exists(pointer) { // a missing one means that hmz is adding or removing the worktree right now
+				if p.disk.Exists(pointer) { // a missing one means that hmz is adding or removing the worktree right now
 					p.guard(pointerAt(pointer))
 				}
 			}
@@ -184,12 +186,22 @@ func (p *planner) guardRepository(repo, own repository) {
 	}
 }
 
-// guardOtherWorktrees keeps the git folders of all other worktrees read-only with one rule, for a git command of
-// hmz's that adds or removes none. Its fence then stays right while worktrees come and go.
-func (p *planner) guardOtherWorktrees(repo, own repository) {
+// guardOtherWorktrees returns the git folders of the worktrees that need guards of their own. Usually that is all.
+// For a git command of hmz's that adds or removes none, it keeps the others read-only with one rule. That plan then
+// stays right while worktrees come and go.
+func (p *planner) guardOtherWorktrees(repo, own repository) (left []string) {
 	dir := filepath.Join(repo.commonDir, "worktrees")
-	if p.Git == nil || p.Git.Worktree != "" || !fence.Probe().Namespaces || p.real(dir) != dir || !safefile.IsDir(dir) || p.access(dir) != fence.Write || p.named[dir] {
-		return
+	if p.Git == nil || p.Git.Worktree != "" || !fence.Probe().Namespaces || p.real(dir) != dir || !p.disk.IsDir(dir) || p.access(dir) != fence.Write || p.named[dir] {
+		for _, entry := range p.disk.List(dir) {
+			left = append(left, filepath.Join(dir, entry.Name))
+		}
+		return left
+	}
+	var writable []string
+	for _, rule := range p.Policy.Rules {
+		if rule.Access == fence.Write {
+			writable = append(writable, rule.Path)
+		}
 	}
 	for _, gitDir := range []string{repo.gitDir, own.gitDir} {
 		if filepath.Dir(gitDir) == dir {
@@ -199,6 +211,16 @@ func (p *planner) guardOtherWorktrees(repo, own repository) {
 		}
 	}
 	p.add(fence.Rule{Path: dir, Access: fence.Read, Why: "the git folders of other worktrees", Hardening: true})
+	return facts.Ask(p.disk, func() (left []string) {
+		unlogged := planner{links: links{}}
+		for _, entry := range unlogged.disk.List(dir) {
+			gitDir := filepath.Join(dir, entry.Name)
+			if gitDir == repo.gitDir || gitDir == own.gitDir || fence.WithinAny(unlogged.pointer(filepath.Join(gitDir, "gitdir"), ""), writable) {
+				left = append(left, gitDir)
+			}
+		}
+		return left
+	})
 }
 
 // guardGitDir guards a git folder's settings and hooks, and those of its submodules, which even `git status` obeys.
@@ -212,17 +234,29 @@ func (p *planner) guardGitDir(dir, top string) {
 	p.guard(pointerAt(filepath.Join(dir, "commondir")))
 	// A push outside the fence would send the objects of any repository that this file names.
 	p.guard(sweep.Guard{Path: filepath.Join(dir, "objects/info/alternates"), Why: "it tells git whose objects to borrow", Repo: dir})
-	_ = filepath.WalkDir(filepath.Join(dir, "modules"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || !safefile.Exists(filepath.Join(path, "HEAD")) {
-			return nil
-		}
+	modules := filepath.Join(dir, "modules")
+	if !p.disk.Exists(modules) {
+		return
+	}
+	for _, path := range facts.Ask(p.disk, func() []string { return gitDirsIn(modules) }) {
 		files := p.worktreeOf(path)
-		if dotGit := filepath.Join(files, ".git"); files != "" && safefile.Exists(dotGit) {
+		if dotGit := filepath.Join(files, ".git"); files != "" && p.disk.Exists(dotGit) {
 			p.guard(pointerAt(dotGit))
 		}
 		p.guardGitDir(path, files)
+	}
+}
+
+// gitDirsIn returns the outermost git folders under dir.
+func gitDirsIn(dir string) (found []string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || !safefile.Exists(filepath.Join(path, "HEAD")) {
+			return nil
+		}
+		found = append(found, path)
 		return fs.SkipDir
 	})
+	return found
 }
 
 // guardConfig guards one of git's settings files, and the files that it points git at.
@@ -235,7 +269,7 @@ func (p *planner) guardConfig(path, top, gitDir string) {
 		return // it stands for "no settings", and every program must be able to write it
 	}
 	p.guard(sweep.Guard{Path: path, Why: sweep.WhyConfig, Kind: sweep.GitConfig, Repo: gitDir})
-	for _, line := range readConfig(path) {
+	for _, line := range p.readConfig(path) {
 		switch {
 		case line.IsInclude():
 			p.guardConfig(absolute(line.Value, filepath.Dir(path)), top, "")
@@ -253,7 +287,11 @@ func (p *planner) guardConfig(path, top, gitDir string) {
 func (p *planner) guardScripts(line gitconfig.Line, top string) {
 	for _, word := range line.CommandWords() {
 		script := absolute(word, top)
-		if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() {
+		isFile := func() bool {
+			info, err := os.Stat(script)
+			return err == nil && info.Mode().IsRegular()
+		}
+		if facts.Ask(p.disk, isFile) {
 			p.guard(sweep.Guard{Path: script, Why: "git runs it, by " + line.Name})
 		}
 	}
@@ -262,10 +300,9 @@ func (p *planner) guardScripts(line gitconfig.Line, top string) {
 // guardHooks guards a folder of hooks, and the scripts that hooks are links to.
 func (p *planner) guardHooks(dir, gitDir string) {
 	p.guard(sweep.Guard{Path: dir, Why: sweep.WhyHooks, Kind: sweep.GitHooks, Repo: gitDir})
-	hooks, _ := os.ReadDir(dir)
-	for _, hook := range hooks {
-		if hook.Type() == fs.ModeSymlink {
-			p.guard(sweep.Guard{Path: filepath.Join(dir, hook.Name()), Why: "one of git's hooks is a link to it"})
+	for _, hook := range p.disk.List(dir) {
+		if hook.Type == fs.ModeSymlink {
+			p.guard(sweep.Guard{Path: filepath.Join(dir, hook.Name), Why: "one of git's hooks is a link to it"})
 		}
 	}
 }

@@ -103,7 +103,7 @@ func (g *gitRewriter) rewrite(path string, depth int) (text string, changed bool
 		return "", false
 	}
 	g.show(path, gitShownWhy)
-	lines := readConfig(real)
+	lines := g.readConfig(real)
 	if rule := g.ruleFor(real); rule.Access == fence.Hidden {
 		if !rule.Hardening { // git skips a top-level file that it cannot read, but fails on such an include
 			return "", depth > 0
@@ -163,7 +163,7 @@ func (g *gitRewriter) signsWithSSH(path string, depth int) bool {
 	if depth == 0 && g.signsWithSSH(Places{}.locate("config/git/config", g.Workdir), 1) {
 		return true
 	}
-	return depth <= maxIncludes && slices.ContainsFunc(readConfig(path), func(line gitconfig.Line) bool {
+	return depth <= maxIncludes && slices.ContainsFunc(g.readConfig(path), func(line gitconfig.Line) bool {
 		if line.IsInclude() {
 			return g.signsWithSSH(absolute(line.Value, filepath.Dir(path)), depth+1)
 		}

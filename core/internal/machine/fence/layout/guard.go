@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/machine/fence"
-	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/sweep"
 )
 
@@ -49,9 +48,14 @@ func (p *planner) protect(guard sweep.Guard) (held string) {
 	if p.links[real].missing {
 		return ""
 	}
-	if info, err := os.Lstat(real); err == nil {
+	info, err := os.Lstat(real)
+	if err == nil {
 		p.mounted[real] = info
 	}
+	p.disk.Note(filepath.Dir(real), func() bool {
+		now, _ := os.Lstat(real) // no file is the same as none
+		return os.SameFile(info, now)
+	})
 	return real
 }
 
@@ -63,7 +67,7 @@ func (p *planner) watch(guard sweep.Guard) {
 // projects returns the writable folders that a person may later run git, hmz or a CLI in.
 func (p *planner) projects(more ...string) []string {
 	dirs := slices.AppendSeq(slices.Concat(p.trees, more), maps.Keys(p.named))
-	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !safefile.IsDir(dir) || p.access(dir) != fence.Write })
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !p.disk.IsDir(dir) || p.access(dir) != fence.Write })
 	return slices.Compact(slices.Sorted(slices.Values(dirs)))
 }
 
@@ -87,18 +91,22 @@ func (p Places) guardOf(entry, workdir string) sweep.Guard {
 func (p *planner) guardSettings(top string) {
 	clis := p.clis()
 	projects := p.projects(top)
+	entries := make([][]string, len(clis))
+	for i, cli := range clis {
+		entries[i] = cli.guarded(p.disk)
+	}
 	for _, dir := range projects {
 		p.guardProject(dir)
-		for _, cli := range clis {
-			for _, entry := range cli.guarded() {
+		for i, cli := range clis {
+			for _, entry := range entries[i] {
 				if dir != p.Workdir && strings.HasPrefix(entry, "work/") {
 					p.guard(sweep.Guard{Path: cli.locate(entry, dir), Why: "settings that " + cli.Name + " obeys"})
 				}
 			}
 		}
 	}
-	for _, cli := range clis {
-		for _, entry := range cli.guarded() {
+	for i, cli := range clis {
+		for _, entry := range entries[i] {
 			p.guard(cli.guardOf(entry, p.Workdir))
 		}
 	}
@@ -145,7 +153,7 @@ func (p *planner) guardRestored() {
 		}
 		p.guarded[guard.Path] = true
 		p.guarded[real] = true
-		if fence.Probe().Namespaces && safefile.IsDir(real) {
+		if fence.Probe().Namespaces && p.disk.IsDir(real) {
 			p.restored = append(p.restored, real)
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/fsutil/atomicfile"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/strip"
 	"hmz.local/core/internal/machine/fence/toolhome"
@@ -60,10 +61,14 @@ func (p *planner) hideSecrets(scratch string) {
 			p.hide(moved, "hmz's home, by a link")
 		}
 	}
-	if machine, err := paths.Machine(); err == nil {
+	machine := facts.Ask(p.disk, func() string {
+		dir, _ := paths.Machine() // one that cannot be used has no sockets
+		return dir
+	})
+	if machine != "" {
 		p.hide(machine, "hmz's folder for this machine, with its sockets")
 	}
-	for _, other := range append(scratchFolders(), scratch) {
+	for _, other := range append(slices.Clip(facts.AskOf(p.disk, os.TempDir(), scratchFolders)), scratch) {
 		p.hide(other, "the scratch folder of other fences")
 	}
 }
@@ -113,7 +118,7 @@ func (p *planner) hideOthersSettings() {
 			own[p.real(p.CLI.locate(entry, p.Workdir))] = true
 		}
 	}
-	folders := map[string][]os.DirEntry{}
+	folders := map[string][]facts.Entry{}
 	for _, cli := range clis {
 		if p.CLI != nil && (cli.Name == p.CLI.Name || cli.Name == filepath.Base(p.CLI.Program)) {
 			continue
@@ -122,7 +127,7 @@ func (p *planner) hideOthersSettings() {
 			if !mayHoldKeys(entry) {
 				continue
 			}
-			for _, path := range withBackups(cli.locate(entry, p.Workdir), folders) {
+			for _, path := range p.withBackups(cli.locate(entry, p.Workdir), folders) {
 				if target := p.real(path); !own[target] && !p.inOwnState(path) && !p.isWork(target) {
 					p.add(fence.Rule{Path: target, Access: fence.Hidden, Why: "the settings of " + cli.Name + ", which may hold keys", Hardening: true})
 				}
@@ -145,14 +150,14 @@ func (p *planner) isWork(path string) bool {
 }
 
 // withBackups returns the files beside path whose names start with its name. folders caches the listings.
-func withBackups(path string, folders map[string][]os.DirEntry) (found []string) {
+func (p *planner) withBackups(path string, folders map[string][]facts.Entry) (found []string) {
 	folder, name := filepath.Split(path)
-	if _, listed := folders[folder]; !listed {
-		folders[folder], _ = os.ReadDir(folder) // most CLIs are not installed
+	if _, listed := folders[folder]; !listed && !p.links[p.real(folder)].missing { // most CLIs are not installed
+		folders[folder] = p.disk.List(folder)
 	}
 	for _, entry := range folders[folder] {
-		if strings.HasPrefix(entry.Name(), name) {
-			found = append(found, folder+entry.Name())
+		if strings.HasPrefix(entry.Name, name) {
+			found = append(found, folder+entry.Name)
 		}
 	}
 	return found
@@ -171,7 +176,7 @@ func (p *planner) hideCredentials() {
 			p.settings = append(p.settings, settingsFile{File: file})
 		case p.links[real].missing, p.Git != nil, p.inProject(real):
 		default:
-			content := readStart(real, maxConfig)
+			content := p.readStart(real, maxConfig)
 			stripped, ok := strip.Credentials(file.Path, content, p.isSet)
 			clean := ok && len(content) < maxConfig && bytes.Equal(stripped, content)
 			if !clean {

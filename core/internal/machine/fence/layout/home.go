@@ -10,7 +10,6 @@ import (
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/pointers"
-	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/toolhome"
 )
 
@@ -40,7 +39,7 @@ func (p *planner) levelHome() {
 			continue
 		}
 		p.shared = append(p.shared, dir)
-		if !fence.Within(dir, p.home) && safefile.IsDir(dir) {
+		if !fence.Within(dir, p.home) && p.disk.IsDir(dir) {
 			p.add(fence.Rule{Path: dir, Access: fence.Hidden, Why: ToolsWhy, Listable: true})
 		}
 	}
@@ -165,7 +164,7 @@ func (p *planner) showInstall(programs string) {
 		return
 	}
 	if prefix := filepath.Dir(real); filepath.Base(real) == "bin" && prefix != p.home {
-		if slices.ContainsFunc(toolchainMarks, func(mark string) bool { return safefile.Exists(filepath.Join(prefix, mark)) }) {
+		if slices.ContainsFunc(toolchainMarks, func(mark string) bool { return p.disk.Exists(filepath.Join(prefix, mark)) }) {
 			p.show(prefix, installWhy)
 		}
 		for _, name := range []string{"lib", "lib64", "libexec", "include", "share"} {
@@ -224,7 +223,7 @@ fi
 `
 
 func (p *planner) keepLoginPath() {
-	isThere := func(name string) bool { return safefile.Exists(filepath.Join(p.home, name)) }
+	isThere := func(name string) bool { return p.disk.Exists(filepath.Join(p.home, name)) }
 	if p.showsOnlyTools() && slices.ContainsFunc([]string{".profile", ".bash_profile", ".bash_login"}, isThere) {
 		p.Policy.LoginScript = p.keepFile("login.bash", loginScript)
 	}
@@ -261,7 +260,7 @@ func (p *planner) projectAt(dir string) (project pointers.Project, isProject boo
 	}
 	project.Dir = dir
 	for top := dir; !fence.Within(p.home, top); top = filepath.Dir(top) {
-		if !safefile.Exists(filepath.Join(top, ".git")) {
+		if !p.disk.Exists(filepath.Join(top, ".git")) {
 			continue
 		}
 		repo, _ := p.repositoryAt(top)
@@ -269,7 +268,7 @@ func (p *planner) projectAt(dir string) (project pointers.Project, isProject boo
 		if filepath.Base(repo.commonDir) == ".git" {
 			project.Aliases = append(project.Aliases, filepath.Dir(repo.commonDir))
 		}
-		for _, s := range readConfig(filepath.Join(repo.commonDir, "config")) {
+		for _, s := range p.readConfig(filepath.Join(repo.commonDir, "config")) {
 			if s.Name == "remote.url" {
 				project.Aliases = append(project.Aliases, strings.TrimSuffix(strings.TrimSuffix(s.Value, ".git"), "/"))
 			}
@@ -286,7 +285,7 @@ func (p *planner) showPointed() {
 	}
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(p.trees), p.projectDir())))) {
 		project, isProject := p.projectAt(dir)
-		if !isProject || !safefile.IsDir(dir) {
+		if !isProject || !p.disk.IsDir(dir) {
 			continue
 		}
 		p.showTargets(project)
@@ -310,7 +309,7 @@ func (p *planner) showTargets(project pointers.Project) {
 
 // showWorkspace shows the modules of a go.work above the project, unless agents have worked up there.
 func (p *planner) showWorkspace(dir string) {
-	if file := filepath.Join(dir, "go.work"); safefile.Exists(file) && !fence.WithinAny(dir, p.written) && !p.ledger.Covers(dir) {
+	if file := filepath.Join(dir, "go.work"); p.disk.Exists(file) && !fence.WithinAny(dir, p.written) && !p.ledger.Covers(dir) {
 		for _, target := range pointers.Targets(file) {
 			p.showTarget(target)
 		}
@@ -328,11 +327,11 @@ func (p *planner) showTarget(target string) {
 	if inHome[0] == '.' || fence.WithinAny(target, p.shared) {
 		return
 	}
-	if !safefile.IsDir(target) {
+	if !p.disk.IsDir(target) {
 		p.showProgram(target)
 	}
 	p.show(target, pointedWhy)
-	if safefile.IsDir(target) && pointers.IsPackage(target) && !p.ruleFor(target).Listable {
+	if p.disk.IsDir(target) && pointers.IsPackage(target) && !p.ruleFor(target).Listable {
 		p.showTargets(pointers.Project{Dir: target})
 	}
 }

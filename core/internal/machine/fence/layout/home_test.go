@@ -17,7 +17,7 @@ func shows(plan *Plan, path string) bool {
 
 func wantShown(t *testing.T, r Request, shown, hidden string) {
 	t.Helper()
-	plan, err := resolve(r, os.TempDir()+"/scratch", "", false)
+	plan, err := resolve(r, os.TempDir()+"/scratch", "", false, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

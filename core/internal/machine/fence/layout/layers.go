@@ -11,7 +11,6 @@ import (
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/overlay"
-	"hmz.local/core/internal/machine/fence/safefile"
 )
 
 const (
@@ -31,7 +30,7 @@ func (p *planner) planLayers(scratch string, repo repository) {
 	var dirs []string
 	for _, dir := range append(p.toolFolders(), temporaryFiles) {
 		dir = p.real(dir)
-		if p.byLevel(dir, fence.Read) && !p.links[dir].missing && safefile.IsDir(dir) && !fence.WithinAny(dir, p.trees) && dir != p.home {
+		if p.byLevel(dir, fence.Read) && !p.links[dir].missing && p.disk.IsDir(dir) && !fence.WithinAny(dir, p.trees) && dir != p.home {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -112,7 +111,7 @@ func (p *planner) addEmptyLayer(dir string) {
 	layer, rule := &p.layers[len(p.layers)-1], &p.Policy.Rules[p.latest[dir]]
 	layer.Lower = emptyLower(*layer)
 	rule.Empty = true
-	rule.Absent = !safefile.Exists(dir)
+	rule.Absent = !p.disk.Exists(dir)
 	rule.Why = `user = "tools" hides your own files there, and ` + layeredWhy
 }
 
@@ -192,7 +191,7 @@ func (p *planner) hideToolSecrets() {
 	}
 	for _, dir := range p.tools.Daemons() {
 		dir = p.real(dir)
-		if safefile.Exists(filepath.Dir(dir)) {
+		if p.disk.Exists(filepath.Dir(dir)) {
 			p.add(fence.Rule{Path: dir, Access: fence.Hidden, Why: daemonWhy, Hardening: true})
 		}
 	}
@@ -236,7 +235,7 @@ func (p *planner) layerDaemons() {
 	for _, dir := range p.tools.Daemons() {
 		dir = p.real(dir)
 		around := p.access(filepath.Dir(dir))
-		if p.ruleFor(dir).Why == daemonWhy && (around == fence.Layered || around == fence.Write && safefile.IsDir(dir)) {
+		if p.ruleFor(dir).Why == daemonWhy && (around == fence.Layered || around == fence.Write && p.disk.IsDir(dir)) {
 			p.addLayer(dir, "")
 		}
 	}
@@ -245,7 +244,7 @@ func (p *planner) layerDaemons() {
 func (p *planner) layerAbsentHomes() {
 	for _, name := range expectedInHome {
 		dir := filepath.Join(p.home, name)
-		if p.home == "/" || !p.byLevel(dir, fence.Read) || safefile.Exists(dir) {
+		if p.home == "/" || !p.byLevel(dir, fence.Read) || p.disk.Exists(dir) {
 			continue
 		}
 		if entries, err := os.ReadDir(p.home); err != nil || len(entries) > mostEntries {

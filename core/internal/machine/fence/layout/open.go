@@ -14,6 +14,7 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/sdk/plugin/failure"
 )
@@ -81,7 +82,7 @@ func (p *planner) openWritable(scratch string) {
 		}
 	}
 	p.eachException("write", func(g grant.Grant) []string { return g.Write }, func(path, why string) {
-		if real := p.real(path); !safefile.Exists(real) && p.access(real) != fence.Write {
+		if real := p.real(path); !p.disk.Exists(real) && p.access(real) != fence.Write {
 			p.Missing = append(p.Missing, path)
 		}
 		p.require(path, fence.Write, why)
@@ -90,8 +91,7 @@ func (p *planner) openWritable(scratch string) {
 		}
 	})
 	for _, pattern := range devices {
-		found, _ := filepath.Glob(pattern)
-		for _, device := range found {
+		for _, device := range p.disk.Glob(pattern) {
 			p.open(device, fence.Write, "an ordinary device")
 		}
 	}
@@ -118,7 +118,7 @@ func (p *planner) reachDigest() string {
 func (p *planner) openReadable(files string) {
 	p.eachException("read", func(g grant.Grant) []string { return g.Read }, func(path, why string) { p.require(path, fence.Read, why) })
 	for _, path := range systemPaths {
-		if safefile.Exists(path) {
+		if p.disk.Exists(path) {
 			p.open(path, fence.Read, "every program needs it")
 		}
 	}
@@ -127,7 +127,11 @@ func (p *planner) openReadable(files string) {
 			p.open(dir, fence.Read, "it is on PATH")
 		}
 	}
-	if self, err := os.Executable(); err == nil {
+	self := facts.Ask(p.disk, func() string {
+		path, _ := os.Executable() // if this fails, so does whatever tries to start hmz
+		return path
+	})
+	if self != "" {
 		p.open(self, fence.Read, "hmz itself")
 	}
 	if p.Derived != "" && p.Grant.Local != grant.None {
@@ -207,7 +211,7 @@ func (p *planner) showCertificates() {
 			continue
 		}
 		isUsers := os.Getenv(name) == path
-		if isBundle(readStart(real, maxBundle), isUsers) {
+		if isBundle(p.readStart(real, maxBundle), isUsers) {
 			p.open(path, fence.Read, "it holds the certificates that "+name+" names")
 		}
 	}

@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/overlay"
 	"hmz.local/core/internal/machine/fence/pointers"
 	"hmz.local/core/internal/machine/fence/toolhome"
@@ -77,6 +80,7 @@ type planner struct {
 	Plan
 	Request
 	links
+	disk           *facts.Log // may be nil; see [recentPlans]
 	home, hmzHome  string
 	trees, written []string        // Trees and Written, with their links resolved
 	programs       []string        // where the CLI and its interpreter are installed
@@ -96,14 +100,14 @@ type planner struct {
 
 // Resolve works out a plan, and changes nothing on the disk. The plan's scratch folder is only an example.
 func Resolve(request Request) (*Plan, error) {
-	return resolve(request, filepath.Join(os.TempDir(), scratchPrefix+"XXXXXXXX"), "", true)
+	return resolve(request, filepath.Join(os.TempDir(), scratchPrefix+"XXXXXXXX"), "", true, nil)
 }
 
-// resolve works out a plan. With onlyLook no process will be started, and so nothing is recorded.
-func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, error) {
+// resolve works out a plan. With onlyLook no process will be started, and so nothing is recorded. disk may be nil.
+func resolve(request Request, scratch, files string, onlyLook bool, disk *facts.Log) (*Plan, error) {
 	const room = 256 // the usual number of rules; growing the maps to that size would be much of the work
 	p := &planner{
-		Request: request, links: make(links, 2*room), tools: toolhome.NewFinder(toolhome.Parse(os.Environ())),
+		Request: request, links: make(links, 2*room), disk: disk, tools: toolhome.NewLoggedFinder(toolhome.Parse(os.Environ()), disk),
 		named: map[string]bool{}, windows: map[string]bool{}, guarded: make(map[string]bool, room), latest: make(map[string]int, room),
 	}
 	p.Plan = Plan{
@@ -115,6 +119,11 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 	if err != nil {
 		return nil, err
 	}
+	disk.Note("", func() bool {
+		now, _ := paths.Home() // an error gives ""
+		return now == hmzHome
+	})
+	defer p.links.note(disk)
 	p.hmzHome = p.real(hmzHome)
 	p.store = p.real(filepath.Join(hmzHome, "envs"))
 	p.ledger = pointers.Ledger{Dir: filepath.Join(p.hmzHome, "pointers"), ReadOnly: onlyLook}
@@ -126,6 +135,11 @@ func resolve(request Request, scratch, files string, onlyLook bool) (*Plan, erro
 		if err != nil {
 			return nil, err
 		}
+		side, record := p.Copy, p.copy
+		disk.Note(side, func() bool { // a record is replaced as a whole
+			now, err := copies.Load(side)
+			return err == nil && reflect.DeepEqual(now, record)
+		})
 	}
 	p.level("/", "system", p.Grant.System)
 	p.levelHome()
@@ -258,6 +272,7 @@ type links map[string]linkInfo
 type linkInfo struct {
 	to      string // "" for no link
 	missing bool   // nothing is there, or it cannot be reached
+	behind  bool   // its path has a link in it, since there were too many to follow
 }
 
 // look returns what is at a name in a folder. It asks the system only if the folder exists, which for
@@ -270,18 +285,51 @@ func (known links) look(dir, name string) (path string, seen linkInfo) {
 	path = strings.TrimSuffix(dir, "/") + "/" + name
 	seen, ok := known[path]
 	if !ok {
-		seen.missing = known[dir].missing
+		above := known[dir]
+		seen.missing = above.missing
 		if !seen.missing {
-			to, err := os.Readlink(path)
-			seen = linkInfo{to, err != nil && !errors.Is(err, syscall.EINVAL)}
+			seen = readLink(path)
 		}
+		seen.behind = above.behind || above.to != ""
 		known[path] = seen
 	}
 	return path, seen
 }
 
+func readLink(path string) linkInfo {
+	var buffer [unix.PathMax]byte
+	for {
+		switch n, err := unix.Readlink(path, buffer[:]); {
+		case err == nil:
+			return linkInfo{to: string(buffer[:n])}
+		case !errors.Is(err, unix.EINTR):
+			return linkInfo{missing: !errors.Is(err, unix.EINVAL)}
+		}
+	}
+}
+
+// note adds all that was looked at to a log.
+func (known links) note(disk *facts.Log) {
+	if disk == nil {
+		return
+	}
+	for path, seen := range known {
+		if dir := path[:max(strings.LastIndexByte(path, '/'), 1)]; !known[dir].missing {
+			disk.Note(dir, func() bool { return readLink(path) == seen })
+		}
+	}
+}
+
 // follow resolves an absolute path that need not exist, and lists the links on the way.
 func (known links) follow(path string) (real string, passed []link) {
+	// A folder that was looked at before is resolved already, and need not be walked again.
+	if slash := strings.LastIndexByte(path, '/'); slash > 0 {
+		if dir, has := known[path[:slash]]; has && dir.to == "" && !dir.behind {
+			if next, seen := known.look(path[:slash], path[slash+1:]); seen.to == "" {
+				return next, nil
+			}
+		}
+	}
 	real = "/"
 	for rest := strings.TrimPrefix(path, "/"); rest != ""; {
 		var name string

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/config/grant"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/sdk/plugin"
 )
 
@@ -70,11 +71,15 @@ type Places struct {
 }
 
 // guarded returns the entries that no agent may change on this machine.
-func (p Places) guarded() []string {
+func (p Places) guarded(disk *facts.Log) []string {
 	if len(p.SharedConfig) == 0 {
 		return p.Config
 	}
-	if _, err := exec.LookPath(p.Command); err != nil {
+	isInstalled := func() bool {
+		_, err := exec.LookPath(p.Command)
+		return err == nil
+	}
+	if !facts.Ask(disk, isInstalled) {
 		return p.Config
 	}
 	return slices.Concat(p.Config, p.SharedConfig)

@@ -8,7 +8,6 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
-	"hmz.local/core/internal/machine/fence/safefile"
 	"hmz.local/core/internal/machine/fence/sweep"
 	"hmz.local/core/internal/machine/fence/toolhome"
 	"hmz.local/sdk/plugin/failure"
@@ -131,14 +130,14 @@ func (p *planner) runnerNeedsOfOriginal() (needed []string) {
 	for _, path := range p.flowFiles(flow) {
 		switch {
 		case !p.inOriginal(path):
-		case safefile.IsDir(path) || p.copyHas(path):
+		case p.disk.IsDir(path) || p.copyHas(path):
 			needed = append(needed, path)
 		case path == flow:
 			p.faults = append(p.faults, failure.New(failure.Sandboxed, "the run's copy of the project lacks %s; commit that file, or move it to .hmz/flows", flow))
 		}
 	}
 	for _, entry := range append(slices.Clone(p.Runner.Reads), filepath.Dir(p.real(p.Runner.Program))) {
-		if path := absolute(entry, p.copy.Original); p.inOriginal(path) && p.real(path) == path && safefile.IsDir(path) && !p.copyHas(path) {
+		if path := absolute(entry, p.copy.Original); p.inOriginal(path) && p.real(path) == path && p.disk.IsDir(path) && !p.copyHas(path) {
 			needed = append(needed, path)
 		}
 	}
@@ -159,7 +158,7 @@ func (p *planner) planAnnex(scratch string) {
 // PrepareAnnex works out what a runner's fence gains with the copy at root: one view, and those rules of the request's own
 // fence that lie in it. The caller closes the view. The plan is nil after an error, and for a folder that is not in hmz's store.
 func (f *Fences) PrepareAnnex(root string, request Request) (*Plan, error) {
-	plan, err := resolve(request, f.scratch, "", false)
+	plan, err := resolve(request, f.scratch, "", false, nil)
 	if err != nil || !fence.Within(root, plan.store) {
 		return nil, err
 	}

@@ -5,6 +5,8 @@
 package safefile
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"os"
 	"syscall"
@@ -15,26 +17,13 @@ const NoFollow = syscall.O_NOFOLLOW
 
 // Start returns the first limit bytes of a file, or nil if it cannot be opened.
 func Start(path string, flags int, limit int64) []byte {
-	file, _ := open(path, flags)
-	if file == nil {
-		return nil
-	}
-	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, limit))
+	content, _ := read(path, flags, limit, true)
 	return content
 }
 
 // Whole returns all of a file, or nil if it cannot be read or is longer than limit.
 func Whole(path string, flags int, limit int64) []byte {
-	file, size := open(path, flags)
-	if file == nil {
-		return nil
-	}
-	defer file.Close()
-	if size > limit {
-		return nil
-	}
-	content, err := io.ReadAll(io.LimitReader(file, limit+1))
+	content, err := read(path, flags, limit+1, false)
 	if err != nil || int64(len(content)) > limit { // it may have grown
 		return nil
 	}
@@ -53,15 +42,43 @@ func IsDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func open(path string, flags int) (file *os.File, size int64) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|flags, 0)
+// read returns up to limit bytes of a regular file. Unless mayCut is set, it reads none of one that has as many. It
+// does without an [os.File], which costs more than the reading of the many small files in a plan.
+func read(path string, flags int, limit int64, mayCut bool) ([]byte, error) {
+	fd, err := retry(func() (int, error) {
+		return syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC|flags, 0)
+	})
 	if err != nil {
-		return nil, 0
+		return nil, err
 	}
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		file.Close()
-		return nil, 0
+	defer syscall.Close(fd)
+	var stat syscall.Stat_t
+	if _, err := retry(func() (int, error) { return 0, syscall.Fstat(fd, &stat) }); err != nil {
+		return nil, err
 	}
-	return file, info.Size()
+	if stat.Mode&syscall.S_IFMT != syscall.S_IFREG || !mayCut && stat.Size >= limit {
+		return nil, os.ErrInvalid
+	}
+	var content bytes.Buffer
+	content.Grow(int(min(stat.Size, limit)) + bytes.MinRead)
+	_, err = content.ReadFrom(io.LimitReader(descriptor(fd), limit))
+	return content.Bytes(), err
+}
+
+type descriptor int
+
+func (fd descriptor) Read(buffer []byte) (int, error) {
+	n, err := retry(func() (int, error) { return syscall.Read(int(fd), buffer) })
+	if n == 0 && err == nil {
+		return 0, io.EOF
+	}
+	return max(n, 0), err
+}
+
+func retry(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !errors.Is(err, syscall.EINTR) {
+			return n, err
+		}
+	}
 }

@@ -10,11 +10,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/safefile"
 )
 
@@ -117,7 +117,7 @@ func (b *baseline) followMove(gitDir string) {
 	for old := range b.Repos {
 		config := b.Guards[old+"/config"]
 		top, sameName := strings.CutSuffix(gitDir, strings.TrimPrefix(old, config.Top))
-		if config.Top == "" || !sameName || !b.States[config.Path]["."].Stamp.equals(stampOf(&stat)) || safefile.Exists(config.Path) {
+		if config.Top == "" || !sameName || !b.States[config.Path]["."].Stamp.Equals(facts.StampOf(&stat)) || safefile.Exists(config.Path) {
 			continue
 		}
 		for _, guard := range slices.Collect(maps.Values(b.Guards)) {
@@ -244,32 +244,8 @@ type entry struct {
 	UID, GID int
 	Content  []byte // of a file, or where a link leads
 	Partial  bool   // it is too large, or could not be read
-	Stamp    stamp
+	Stamp    facts.Stamp
 }
-
-// A stamp changes whenever its file or folder does. No process can set a ctime.
-type stamp struct {
-	Inode       uint64
-	Size, Ctime int64
-	// Fresh says that the stamp was taken so soon after a change that another change might get the same ctime.
-	Fresh bool
-}
-
-func stampOf(stat *unix.Stat_t) stamp {
-	tick := 20 * time.Millisecond
-	if stat.Ctim.Nsec == 0 { // a file system that counts whole seconds
-		tick = 2 * time.Second
-	}
-	ctime := stat.Ctim.Nano()
-	return stamp{Inode: stat.Ino, Size: stat.Size, Ctime: ctime, Fresh: time.Since(time.Unix(0, ctime)) < tick}
-}
-
-func (s stamp) equals(other stamp) bool {
-	return s.Inode == other.Inode && s.Size == other.Size && s.Ctime == other.Ctime
-}
-
-// vouchesFor reports whether nothing can have changed between two stamps.
-func (s stamp) vouchesFor(later stamp) bool { return !s.Fresh && s.equals(later) }
 
 func (e entry) isLink() bool { return e.Mode&fs.ModeSymlink != 0 }
 
@@ -278,7 +254,7 @@ func (e entry) equals(other entry) bool {
 	case e.Mode.IsDir():
 		return other.Mode.IsDir() && e.Partial == other.Partial
 	case e.Partial || other.Partial:
-		return e.Stamp.equals(other.Stamp)
+		return e.Stamp.Equals(other.Stamp)
 	}
 	return e.Mode == other.Mode && bytes.Equal(e.Content, other.Content)
 }
@@ -303,7 +279,7 @@ func (r *reader) read(name, path string) {
 	if unix.Lstat(path, &stat) != nil {
 		return
 	}
-	e := entry{Mode: fs.FileMode(stat.Mode & 0o777), UID: int(stat.Uid), GID: int(stat.Gid), Stamp: stampOf(&stat)}
+	e := entry{Mode: fs.FileMode(stat.Mode & 0o777), UID: int(stat.Uid), GID: int(stat.Gid), Stamp: facts.StampOf(&stat)}
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		e.Mode |= fs.ModeDir
@@ -342,9 +318,9 @@ func (r *reader) readFolder(name, path string) (whole bool) {
 	return true
 }
 
-func (r *reader) readFile(name, path string, now stamp) (content []byte, partial bool) {
+func (r *reader) readFile(name, path string, now facts.Stamp) (content []byte, partial bool) {
 	before, known := r.earlier[name]
-	if known && before.Stamp.vouchesFor(now) {
+	if known && before.Stamp.VouchesFor(now) {
 		return before.Content, before.Partial
 	}
 	if now.Size > maxFile || !known && r.size+int(now.Size) > maxGuard {

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"hmz.local/core/internal/machine/fence/facts"
 )
 
 // A searchResult lists the repositories that a search has found.
@@ -20,7 +22,7 @@ type searchResult struct {
 // A folder remembers what the last search saw in it. Its stamp changes only when its own entries do,
 // so the next search needs one stat for the folder, and none for its files.
 type folder struct {
-	stamp    stamp
+	stamp    facts.Stamp
 	children []*folder
 	path     string
 	isGitDir bool
@@ -57,7 +59,7 @@ func (s *search) visit(f *folder) {
 	if unix.Lstat(f.path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		return
 	}
-	if now := stampOf(&stat); !f.stamp.vouchesFor(now) {
+	if now := facts.StampOf(&stat); !f.stamp.VouchesFor(now) {
 		f.stamp = now
 		f.list(fs.FileMode(stat.Mode & 0o777))
 	}

@@ -111,7 +111,7 @@ func (f *Finder) Files() []File {
 		file.Path = f.expand(file.Path)
 		paths := []string{file.Path}
 		if strings.Contains(file.Path, "*") {
-			paths, _ = filepath.Glob(file.Path) // it fails only on a bad pattern
+			paths = f.disk.Glob(file.Path)
 		}
 		for _, file.Path = range paths {
 			if file.Path != "" {

@@ -12,7 +12,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/safefile"
 )
 
@@ -38,11 +40,15 @@ type Finder struct {
 	vars     Vars
 	found    map[string]string // by variable
 	settings map[string]string // the text of each file that was read
+	disk     *facts.Log        // may be nil
 }
 
 // NewFinder returns a finder for a process with these variables.
-func NewFinder(vars Vars) *Finder {
-	f := &Finder{vars: vars, found: make(map[string]string, len(homes)), settings: map[string]string{}}
+func NewFinder(vars Vars) *Finder { return NewLoggedFinder(vars, nil) }
+
+// NewLoggedFinder is [NewFinder] for one that looks at the disk through a log.
+func NewLoggedFinder(vars Vars, disk *facts.Log) *Finder {
+	f := &Finder{vars: vars, disk: disk, found: make(map[string]string, len(homes)), settings: map[string]string{}}
 	f.found["XDG_CONFIG_HOME"] = cmp.Or(vars["XDG_CONFIG_HOME"], f.expand("~/.config"))
 	f.found["GOENV"] = cmp.Or(vars["GOENV"], f.expand("$XDG_CONFIG_HOME/go/env"))
 	for _, h := range homes {
@@ -122,27 +128,38 @@ func (f *Finder) expand(path string) string {
 // javaHomeWith returns the home that holds the first folder of path. Java takes its
 // home from the list of users, which in a container often differs from HOME.
 func (f *Finder) javaHomeWith(path string) string {
-	listed, known := f.found[javaHome]
-	if !known {
-		if account, err := user.LookupId(strconv.Itoa(os.Geteuid())); err == nil {
-			listed = account.HomeDir
-		}
-		f.found[javaHome] = listed
+	listed, own := listedHome(), f.vars["HOME"]
+	if listed == "" || listed == own {
+		return own
 	}
-	own := f.vars["HOME"]
 	folder, _, _ := strings.Cut(path, "/")
-	if listed != "" && listed != own && !exists(filepath.Join(own, folder)) && exists(filepath.Join(listed, folder)) {
-		return listed
+	key := javaHome + "/" + folder
+	if _, known := f.found[key]; !known {
+		f.found[key] = facts.Ask(f.disk, func() string {
+			if exists(filepath.Join(listed, folder)) && !exists(filepath.Join(own, folder)) {
+				return listed
+			}
+			return own
+		})
 	}
-	return own
+	return f.found[key]
 }
+
+// listedHome returns this user's home in the list of users, or "".
+var listedHome = sync.OnceValue(func() string {
+	account, err := user.LookupId(strconv.Itoa(os.Geteuid()))
+	if err != nil {
+		return ""
+	}
+	return account.HomeDir
+})
 
 // read returns a setting's value, or "".
 func (f *Finder) read(s setting) string {
 	file := f.expand(s.file)
 	text, known := f.settings[file]
 	if !known && file != "" {
-		text = string(safefile.Whole(file, 0, maxSettings))
+		text = string(f.disk.Read(file, func() []byte { return safefile.Whole(file, 0, maxSettings) }))
 		f.settings[file] = text
 	}
 	return valueOf(text, s.key)
