@@ -3,7 +3,7 @@
 package facts
 
 import (
-	"bytes"
+	"crypto/sha256"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -106,7 +106,8 @@ func (l *Log) Read(path string, read func() []byte) []byte {
 		return nil
 	}
 	content := read()
-	l.Note("", func() bool { return bytes.Equal(read(), content) })
+	sum := sha256.Sum256(content) // the content may hold a key
+	l.Note("", func() bool { return sha256.Sum256(read()) == sum })
 	return content
 }
 

@@ -203,7 +203,7 @@ func isScript(path string) bool {
 // showScript shows a program or a script. One in a package comes with its code and its dependencies, but not with the package's .env.
 func (p *planner) showScript(path, why string) {
 	real := p.real(path)
-	if !p.isShowable(real) || p.disk.IsDir(real) || !isScript(real) && !isProgram(real) {
+	if !p.isShowable(real) || p.disk.IsDir(real) || !isScript(real) && !p.isProgram(real) {
 		return
 	}
 	p.showProgram(path)

@@ -13,6 +13,7 @@ import (
 
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/gitconfig"
 	"hmz.local/core/internal/machine/fence/strip"
 )
@@ -185,8 +186,13 @@ exec "$git" "$@"
 `
 
 func (g *gitRewriter) wrapGit(settings string) {
-	git, err := exec.LookPath("git")
-	if err != nil {
+	git := facts.Ask(g.disk, func() string {
+		if path, err := exec.LookPath("git"); err == nil {
+			return path
+		}
+		return ""
+	})
+	if git == "" {
 		return
 	}
 	script := fmt.Sprintf(gitWrapper, shellescape.Quote(settings), shellescape.Quote(os.Getenv("HOME")), shellescape.Quote(git))
@@ -250,7 +256,7 @@ func (g *gitRewriter) showUsed(line gitconfig.Line) {
 		}
 	default:
 		for _, word := range line.CommandWords() {
-			if isPath(word) && (isProgram(absolute(word, "/")) || isScript(word)) {
+			if isPath(word) && (g.isProgram(absolute(word, "/")) || isScript(word)) {
 				g.show(absolute(word, "/"), gitShownWhy)
 			}
 		}

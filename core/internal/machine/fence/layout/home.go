@@ -9,6 +9,7 @@ import (
 
 	"hmz.local/core/internal/config/grant"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/pointers"
 	"hmz.local/core/internal/machine/fence/toolhome"
 )
@@ -91,7 +92,7 @@ func (p *planner) showInherited() {
 	for dir := filepath.Dir(p.projectDir()); fence.Within(dir, p.home); dir = filepath.Dir(dir) {
 		for _, name := range names {
 			path := filepath.Join(dir, name)
-			if p.real(path) == path || !p.ledger.Covers(dir) {
+			if p.real(path) == path || !p.hasHadAgents(dir) {
 				p.show(path, "tools look for it above a project")
 			}
 		}
@@ -100,7 +101,7 @@ func (p *planner) showInherited() {
 
 // showNamed shows a path that the user gave. A program comes with its installation, such as a virtualenv.
 func (p *planner) showNamed(path string) {
-	if dir := filepath.Dir(path); filepath.Base(dir) == "bin" && p.real(dir) == dir && isProgram(path) {
+	if dir := filepath.Dir(path); filepath.Base(dir) == "bin" && p.real(dir) == dir && p.isProgram(path) {
 		p.showInstall(dir)
 	}
 	p.show(path, "you named it for this run")
@@ -124,10 +125,9 @@ func (p *planner) showPrograms(dir string) {
 		return
 	}
 	p.showInstall(dir)
-	entries, _ := os.ReadDir(real)
-	for _, entry := range entries {
-		if entry.Type() == fs.ModeSymlink {
-			p.showProgram(filepath.Join(real, entry.Name()))
+	for _, entry := range p.disk.List(real) {
+		if entry.Type == fs.ModeSymlink {
+			p.showProgram(filepath.Join(real, entry.Name))
 		}
 	}
 }
@@ -137,7 +137,7 @@ const installWhy = "a program on PATH is installed there"
 // showProgram shows a program, and the installation that it is a part of.
 func (p *planner) showProgram(path string) {
 	real := p.real(path)
-	if !p.isShowable(real) || !isProgram(real) {
+	if !p.isShowable(real) || !p.isProgram(real) {
 		return
 	}
 	if before, _, isNodes := strings.Cut(real, "/node_modules/"); isNodes {
@@ -148,9 +148,17 @@ func (p *planner) showProgram(path string) {
 	p.show(path, installWhy)
 }
 
-func isProgram(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+func (p *planner) isProgram(path string) bool {
+	return facts.Ask(p.disk, func() bool {
+		info, err := os.Stat(path)
+		return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+	})
+}
+
+// hasHadAgents reports whether dir lies in a project that agents have worked in.
+func (p *planner) hasHadAgents(dir string) bool {
+	ledger := p.ledger
+	return facts.Ask(p.disk, func() bool { return ledger.Covers(dir) })
 }
 
 // toolchainMarks are files which show that the whole folder above a bin is a toolchain.
@@ -246,8 +254,11 @@ func (p *planner) recordProjects() {
 	}
 	for _, dir := range slices.Compact(append(p.projects(), p.projectDir())) {
 		if project, isProject := p.projectAt(dir); isProject {
-			_, err := p.ledger.Record(project)
-			p.faults = append(p.faults, err)
+			ledger := p.ledger
+			p.faults = append(p.faults, facts.Ask(p.disk, func() error {
+				_, err := ledger.Record(project)
+				return err
+			}))
 		}
 	}
 }
@@ -299,8 +310,13 @@ func (p *planner) showPointed() {
 }
 
 func (p *planner) showTargets(project pointers.Project) {
-	believed, err := p.ledger.Believed(project)
+	ledger := p.ledger
+	believed, err := ledger.Believed(project)
 	p.faults = append(p.faults, err)
+	p.disk.Note("", func() bool {
+		now, err := ledger.Believed(project)
+		return err == nil && slices.Equal(now, believed)
+	})
 	for _, pointer := range believed {
 		p.real(filepath.Join(project.Dir, pointer.From)) // so that the links on the way are restored
 		p.showTarget(pointer.To)
@@ -309,8 +325,8 @@ func (p *planner) showTargets(project pointers.Project) {
 
 // showWorkspace shows the modules of a go.work above the project, unless agents have worked up there.
 func (p *planner) showWorkspace(dir string) {
-	if file := filepath.Join(dir, "go.work"); p.disk.Exists(file) && !fence.WithinAny(dir, p.written) && !p.ledger.Covers(dir) {
-		for _, target := range pointers.Targets(file) {
+	if file := filepath.Join(dir, "go.work"); p.disk.Exists(file) && !fence.WithinAny(dir, p.written) && !p.hasHadAgents(dir) {
+		for _, target := range facts.Ask(p.disk, func() []string { return pointers.Targets(file) }) {
 			p.showTarget(target)
 		}
 	}
@@ -331,7 +347,8 @@ func (p *planner) showTarget(target string) {
 		p.showProgram(target)
 	}
 	p.show(target, pointedWhy)
-	if p.disk.IsDir(target) && pointers.IsPackage(target) && !p.ruleFor(target).Listable {
+	isPackage := func() bool { return pointers.IsPackage(target) }
+	if p.disk.IsDir(target) && facts.AskOf(p.disk, target, isPackage) && !p.ruleFor(target).Listable {
 		p.showTargets(pointers.Project{Dir: target})
 	}
 }

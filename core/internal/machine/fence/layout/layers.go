@@ -10,6 +10,7 @@ import (
 
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/overlay"
 )
 
@@ -247,7 +248,12 @@ func (p *planner) layerAbsentHomes() {
 		if p.home == "/" || !p.byLevel(dir, fence.Read) || p.disk.Exists(dir) {
 			continue
 		}
-		if entries, err := os.ReadDir(p.home); err != nil || len(entries) > mostEntries {
+		home := p.home
+		hasRoom := func() bool {
+			entries, err := os.ReadDir(home)
+			return err == nil && len(entries) <= mostEntries
+		}
+		if !facts.AskOf(p.disk, home, hasRoom) {
 			return
 		}
 		p.addLayer(dir, "")

@@ -13,9 +13,9 @@ import (
 // mostRecent bounds the plans that a run keeps.
 const mostRecent = 32
 
-// recentPlans are the plans of hmz's own git commands, which are many and mostly alike. A plan follows from its
-// request, hmz's variables and the answers in its log, so it is used again only while all three are the same. Every
-// step that runs for git must therefore look at the disk through the planner's log.
+// recentPlans are the plans of a flow's commands and of hmz's own git, which are many and mostly alike. A plan follows
+// from its request, hmz's variables and the answers in its log, so it is used again only while all three are the same.
+// Every step that runs for a command must therefore look at the disk through the planner's log.
 type recentPlans struct {
 	mu    sync.Mutex
 	plans []*recentPlan // the one that was used longest ago first
@@ -30,14 +30,13 @@ type recentPlan struct {
 
 // resolve returns a plan for a process that is about to start. Its fields may be replaced, but not modified.
 func (r *recentPlans) resolve(request Request, scratch, files string) (*Plan, error) {
-	if request.Git == nil || request.CLI != nil || request.Runner != nil || files != "" {
+	if request.CLI != nil || request.Runner != nil || files != "" {
 		return resolve(request, scratch, files, false, nil)
 	}
-	request.Git = new(*request.Git)
-	request.Env = slices.DeleteFunc(slices.Clone(request.Env), func(variable string) bool { // git's plan reads no others
-		name, value, _ := strings.Cut(variable, "=")
-		return !strings.HasPrefix(value, "/") || !namesCertificates(name)
-	})
+	if request.Git != nil {
+		request.Git = new(*request.Git)
+	}
+	request.Env = telling(request)
 	next := &recentPlan{request: request, environ: os.Environ(), log: new(facts.Log)}
 	if old := r.find(next); old != nil && old.log.Holds() {
 		r.keep(old)
@@ -47,14 +46,31 @@ func (r *recentPlans) resolve(request Request, scratch, files string) (*Plan, er
 	if err != nil {
 		return nil, err
 	}
+	plan.Policy.Rules = slices.Clip(plan.Policy.Rules) // a failed overlay adds one
 	next.plan = *plan
 	r.keep(next)
 	return plan, nil
 }
 
+// telling returns as much of a request's variables as its plan depends on: the paths of certificates, and for a
+// flow's command the names of the others.
+func telling(request Request) (env []string) {
+	for _, variable := range request.Env {
+		name, value, isSet := strings.Cut(variable, "=")
+		if strings.HasPrefix(value, "/") && namesCertificates(name) {
+			env = append(env, variable)
+		} else if isSet && request.Git == nil {
+			env = append(env, name+"=")
+		}
+	}
+	slices.Sort(env)
+	return env
+}
+
 func (p *recentPlan) isFor(other *recentPlan) bool {
-	return p == other || p.request.Workdir == other.request.Workdir && *p.request.Git == *other.request.Git &&
-		slices.Equal(p.environ, other.environ) && reflect.DeepEqual(&p.request, &other.request)
+	return p == other || p.request.Workdir == other.request.Workdir &&
+		reflect.DeepEqual(p.request.Git, other.request.Git) &&
+		reflect.DeepEqual(&p.request, &other.request) && slices.Equal(p.environ, other.environ)
 }
 
 func (r *recentPlans) find(wanted *recentPlan) *recentPlan {
