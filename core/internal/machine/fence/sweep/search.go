@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -27,19 +28,32 @@ type folder struct {
 	path     string
 	isGitDir bool
 	isTop    bool
+	watch    int  // the ID of its watch, or 0; see [listener]
+	quiet    bool // it has a watch, and has had no event since it was looked at
 }
 
 // A searcher finds the repositories under one root. It is safe for concurrent use.
 type searcher struct {
-	mu   sync.Mutex // one search at a time
-	root folder
+	mu       sync.Mutex // one search at a time
+	root     folder
+	searches int
+	looked   int64     // at how many folders the last search looked
+	listener *listener // may be nil
 }
+
+// Watches cost as much as a few searches, so a searcher listens only in a large tree, and from its third search on.
+const (
+	listenAfter = 2
+	listenAbove = 500
+)
 
 // A search is one pass, shared among the cores.
 type search struct {
-	skipped map[string]bool
-	spare   chan struct{} // one slot for each goroutine that may help
-	helpers sync.WaitGroup
+	skipped  map[string]bool
+	spare    chan struct{} // one slot for each goroutine that may help
+	helpers  sync.WaitGroup
+	listener *listener
+	looked   atomic.Int64
 
 	mu sync.Mutex // guards the result
 	searchResult
@@ -48,34 +62,72 @@ type search struct {
 func (s *searcher) find(skipped map[string]bool) searchResult {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	pass := search{skipped: skipped, spare: make(chan struct{}, runtime.GOMAXPROCS(0)-1)}
-	pass.visit(&s.root)
+	if s.listener == nil && s.searches >= listenAfter && s.looked > listenAbove {
+		s.listener = newListener(s.root.path)
+	}
+	if s.listener != nil {
+		s.listener.catchUp(&s.root)
+	}
+	pass := search{skipped: skipped, spare: make(chan struct{}, runtime.GOMAXPROCS(0)-1), listener: s.listener}
+	pass.visit(&s.root, s.listener != nil)
 	pass.helpers.Wait()
+	s.searches++
+	s.looked = pass.looked.Load()
 	return pass.searchResult
 }
 
-func (s *search) visit(f *folder) {
-	var stat unix.Stat_t
-	if unix.Lstat(f.path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		return
+// close ends the searcher's watches.
+func (s *searcher) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listener != nil {
+		s.listener.close()
 	}
-	if now := facts.StampOf(&stat); !f.stamp.VouchesFor(now) {
-		f.stamp = now
-		f.list(fs.FileMode(stat.Mode & 0o777))
+	s.listener = nil
+	s.searches = 0
+}
+
+// visit searches f and all below it. mayWatch says that every folder above it has a watch.
+func (s *search) visit(f *folder, mayWatch bool) {
+	if mayWatch && f.watch == 0 {
+		s.listener.add(f)
+	}
+	if !f.quiet && !s.look(f) {
+		return
 	}
 	if f.isGitDir || f.isTop {
 		s.add(f)
 	}
 	for _, child := range f.children {
-		if !s.skipped[child.path] && !s.handOver(child) {
-			s.visit(child)
+		if child.quiet && len(child.children) == 0 && !child.isGitDir && !child.isTop {
+			continue // most folders are like this, and it is quicker to tell than whether they are skipped
+		}
+		if !s.skipped[child.path] && !s.handOver(child, f.watch != 0) {
+			s.visit(child, f.watch != 0)
 		}
 	}
 }
 
+// look lists f again if its stamp has changed, and reports whether it is still a folder.
+func (s *search) look(f *folder) bool {
+	s.looked.Add(1)
+	var stat unix.Stat_t
+	if unix.Lstat(f.path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return false
+	}
+	listed := true
+	if now := facts.StampOf(&stat); !f.stamp.VouchesFor(now) {
+		f.stamp = now
+		listed = f.list(fs.FileMode(stat.Mode & 0o777))
+	}
+	f.stamp.Fresh = f.stamp.Fresh || !listed // try again next time
+	f.quiet = listed && f.watch != 0
+	return true
+}
+
 // handOver gives a folder to another goroutine, if it is worth one and a core is free.
-func (s *search) handOver(f *folder) bool {
-	if len(f.children) == 0 && f.stamp.Inode != 0 {
+func (s *search) handOver(f *folder, mayWatch bool) bool {
+	if f.quiet || len(f.children) == 0 && f.stamp.Inode != 0 {
 		return false
 	}
 	select {
@@ -84,7 +136,7 @@ func (s *search) handOver(f *folder) bool {
 		return false
 	}
 	s.helpers.Go(func() {
-		s.visit(f)
+		s.visit(f, mayWatch)
 		<-s.spare
 	})
 	return true
@@ -101,15 +153,13 @@ func (s *search) add(f *folder) {
 	}
 }
 
-func (f *folder) list(mode fs.FileMode) {
+// list reads the folder, and reports whether it could.
+func (f *folder) list(mode fs.FileMode) bool {
 	entries, err := readFolder(f.path)
 	if os.IsPermission(err) && mode&0o100 != 0 && os.Chmod(f.path, mode|0o400) == nil {
 		// A folder that can be entered but not listed could hide a repository, since git needs only to enter it.
 		entries, err = readFolder(f.path)
 		_ = os.Chmod(f.path, mode) // the same call has just worked
-	}
-	if err != nil {
-		f.stamp.Fresh = true // try again next time
 	}
 	earlier := make(map[string]*folder, len(f.children))
 	for _, child := range f.children {
@@ -133,6 +183,7 @@ func (f *folder) list(mode fs.FileMode) {
 	has := func(mark string) bool { return slices.Contains(marks, mark) }
 	f.isTop = has(".git")
 	f.isGitDir = has("HEAD") && (has("commondir") || has("objects") && has("refs"))
+	return err == nil
 }
 
 // markOf returns the name that git looks for if an entry has it, ignoring case as some disks do, or "".

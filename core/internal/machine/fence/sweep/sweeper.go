@@ -14,7 +14,8 @@ type Sweeper struct {
 	// AfterKill is run after the sweep that follows a kill. It must be set before the first process starts.
 	AfterKill Sequel
 
-	searchers sync.Map // by root
+	searchers sync.Map       // by root
+	closing   sync.WaitGroup // of searchers; the kernel takes some milliseconds to end their watches
 
 	mu      sync.Mutex // guards the rest and every watch, so that no two sweeps act on one file
 	watches []*Watch   // the oldest first
@@ -106,13 +107,25 @@ func (s *Sweeper) Postpone(undone Undone) {
 	}
 }
 
-// Close stops the standby process. It must be called only when every watched process has ended.
+// Close stops the standby process and the searches. It must be called only when every watched process has ended.
 func (s *Sweeper) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.records != nil {
 		s.records.close()
 	}
+	s.dropSearchers(func(string) bool { return true })
+	s.closing.Wait()
+}
+
+func (s *Sweeper) dropSearchers(chosen func(root string) bool) {
+	s.searchers.Range(func(root, stored any) bool {
+		if chosen(root.(string)) {
+			s.searchers.Delete(root)
+			s.closing.Go(stored.(*searcher).close)
+		}
+		return true
+	})
 }
 
 // begin takes a new baseline. The sweeper's mutex is held.
@@ -201,11 +214,6 @@ func (w *Watch) End() {
 		s.records.remove(w.record)
 		w.record = ""
 		s.watches = slices.DeleteFunc(s.watches, func(other *Watch) bool { return other == w })
-		s.searchers.Range(func(root, _ any) bool {
-			if !safefile.Exists(root.(string)) { // forget a root that has been deleted, such as a clone
-				s.searchers.Delete(root)
-			}
-			return true
-		})
+		s.dropSearchers(func(root string) bool { return !safefile.Exists(root) }) // such as a clone that has been deleted
 	})
 }
