@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"strings"
 	"syscall"
@@ -39,6 +40,8 @@ func init() {
 	if _, ok := invoked(helperVerb); !ok {
 		return
 	}
+	// Only its link and the lifelines end it, so that git is never killed without the time to remove its locks.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() {
 		runtime.LockOSThread() // only this thread is confined
 		os.Exit(help(os.NewFile(lifelineFD, "link")))
