@@ -219,6 +219,7 @@ func TestGoldenCoversEveryField(t *testing.T) {
 				check(path+"."+field.Name, value)
 			}
 		case path == "*effect.Exec.Result.Seconds": // the golden lines stand for journals that lack it
+		case path == "*effect.Pick.Onto": // likewise, and the last of the golden digests has it
 		case v.IsZero():
 			t.Errorf("%s is not set in filledEffects; set it, and add it to requestOf if a replay must compare it", path)
 		case v.Kind() == reflect.Pointer:
@@ -234,7 +235,8 @@ func TestGoldenCoversEveryField(t *testing.T) {
 
 func TestGoldenDigests(t *testing.T) {
 	var got []byte
-	for _, e := range slices.Concat(goldenEffects(), goldenForgeEffects(), runnerEffects(), waitingEffects()) {
+	later := []effect.Effect{&effect.Pick{Commit: "commit", Onto: "onto"}}
+	for _, e := range slices.Concat(goldenEffects(), goldenForgeEffects(), runnerEffects(), waitingEffects(), later) {
 		got = fmt.Appendf(got, "%s %s %s\n", digest(e), e.Op(), requestOf(e))
 	}
 	compareGolden(t, "digests.txt", got)
