@@ -2,6 +2,7 @@
 // many text messages as the number that is its prompt. Told "meet N", it waits
 // until N stand-ins have been told so. Told "drain N", it first has the model
 // stream N MiB. Told "edit N", it first adds a line to a file of src/N.
+// Told "say FILE", it gives that file as its message and its result.
 package main
 
 import (
@@ -23,9 +24,9 @@ const (
 	lifecycleLine = `{"type":"command_lifecycle","command_uuid":%q,"state":%q}` + "\n"
 	controlLine   = `{"type":"control_response","response":{"subtype":"success","request_id":%q,"response":{}}}` + "\n"
 	textLine      = `{"type":"assistant","message":{"id":"msg_1","model":"stand-in","role":"assistant",` +
-		`"content":[{"type":"text","text":"I have read the file, and will now run the tests."}],` +
-		`"usage":{"input_tokens":1000,"output_tokens":1}},"parent_tool_use_id":null,"session_id":%q}` + "\n"
-	resultLine = `{"type":"result","subtype":"success","is_error":false,"result":"done","session_id":%q,` +
+		`"content":[{"type":"text","text":%[2]s}],` +
+		`"usage":{"input_tokens":1000,"output_tokens":1}},"parent_tool_use_id":null,"session_id":%[1]q}` + "\n"
+	resultLine = `{"type":"result","subtype":"success","is_error":false,"result":%s,"session_id":%q,` +
 		`"stop_reason":"end_turn","terminal_reason":"completed","user_message_uuids":[%q],"total_cost_usd":0.01,` +
 		`"usage":{"input_tokens":1000,"output_tokens":100},` +
 		`"model_usage_since_last_result":{"stand-in":{"inputTokens":1000,"outputTokens":100,"costUSD":0.01}}}` + "\n"
@@ -83,12 +84,31 @@ func answer(out *bufio.Writer, session string, r request) {
 		edit(events)
 		events = 1
 	}
-	text := fmt.Sprintf(textLine, session)
+	text := fmt.Sprintf(textLine, session, `"I have read the file, and will now run the tests."`)
+	result := `"done"`
+	if name, says := bytes.CutPrefix(r.Message.Content, []byte(`"say `)); says {
+		result = quotedFile(string(bytes.TrimSuffix(name, []byte(`"`))))
+		text = fmt.Sprintf(textLine, session, result)
+		events = 1
+	}
 	for range events {
 		_, _ = out.WriteString(text) // Flush reports it
 	}
-	fmt.Fprintf(out, resultLine, session, r.UUID)
+	fmt.Fprintf(out, resultLine, result, session, r.UUID)
 	fmt.Fprintf(out, lifecycleLine, r.UUID, "completed")
+}
+
+// quotedFile returns a file as a JSON string, with no more escapes than claude would write.
+func quotedFile(name string) string {
+	content, err := os.ReadFile(name)
+	if err != nil {
+		log.Fatal(err)
+	}
+	var quoted bytes.Buffer
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(string(content)) // a string cannot fail
+	return string(bytes.TrimSpace(quoted.Bytes()))
 }
 
 // meet counts in a file of the workspace, a byte for each stand-in.
