@@ -4,7 +4,9 @@ package main
 
 import (
 	"cmp"
-	"path/filepath"
+	"maps"
+	"slices"
+	"strings"
 
 	"hmz.local/sdk/plugin"
 )
@@ -81,10 +83,13 @@ const searchURL = "DEEPSEEK_SEARCH_BASE_URL"
 func keyUse(survey plugin.Survey) plugin.KeyUse {
 	files := survey.InHome("settings.yaml", ".credentials.yaml", "cordis.patch.yml")
 	if plugin.SettingsMatch(`baseURL|_BASE_URL`, files...) { // that may be where the key goes
-		return manifest.GoDirect()
+		use := manifest.GoDirect()
+		use.Spare = spareKeys(survey)
+		return use
 	}
 	use := manifest.RouteByVariable(survey, manifest.DefaultURL)
-	if stored := storedKey(survey); stored != nil {
+	use.Spare = spareKeys(survey)
+	if stored := storedKey(survey); len(stored) > 0 {
 		address := cmp.Or(survey.Env[baseURL], manifest.DefaultURL)
 		use.Routes = []plugin.Route{{Name: manifest.Name, URL: address, Variable: baseURL, Written: stored}}
 	}
@@ -96,15 +101,22 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 	return use
 }
 
-// storedKey returns the key in .credentials.yaml, if that is the one that dsh will use.
+// spareKeys returns the stored keys that an exported one outranks, or that no setting refers to.
+func spareKeys(survey plugin.Survey) []plugin.WrittenKey {
+	return survey.WrittenWhere(func(key plugin.WrittenKey) bool {
+		name := key.Setting[len(key.Setting)-1]
+		isUsed := name == askKey.Variable || name != strings.ToUpper(name) || slices.Contains(slices.Collect(maps.Values(survey.Settings)), name)
+		return !isUsed || survey.Env[name] != ""
+	})
+}
+
+// storedKey returns the key in .credentials.yaml and in .env, if dsh will use one of those.
 func storedKey(survey plugin.Survey) []plugin.WrittenKey {
 	if survey.Account || len(survey.Set(askKey.Variable)) > 0 || plugin.SettingsMatch(`apiKeyEnv`, survey.InHome("settings.yaml", "cordis.patch.yml")...) {
 		return nil
 	}
-	for _, key := range survey.Written {
-		if filepath.Base(key.File) == ".credentials.yaml" && key.Is(askKey.Variable) {
-			return []plugin.WrittenKey{key}
-		}
+	if plugin.SettingsMatch(`_BASE_URL`, survey.InHome(".env")...) {
+		return nil
 	}
-	return nil
+	return survey.WrittenWhere(func(key plugin.WrittenKey) bool { return key.Is(askKey.Variable) || key.Is("refs."+askKey.Variable) })
 }

@@ -1,6 +1,12 @@
 package main
 
-import "hmz.local/sdk/plugin"
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"hmz.local/sdk/plugin"
+)
 
 // The variables from which kimi makes a model. It takes a key from no other.
 const (
@@ -33,7 +39,23 @@ var defaultURLs = map[string]string{"": "https://api.moonshot.ai/v1", "kimi": "h
 func keyUse(survey plugin.Survey) plugin.KeyUse {
 	use := manifest.RouteByVariable(survey, defaultURLs[survey.Env[providerType]])
 	use.Routes = append(use.Routes, survey.RouteWritten("base_url", func(key plugin.WrittenKey) bool {
-		return key.Is("providers.*.api_key") && key.Beside["type"] != "" && defaultURLs[key.Beside["type"]] != ""
+		return key.Is("providers.*.api_key") && slices.Contains([]string{"kimi", "openai", "openai_responses", "anthropic"}, key.Beside["type"])
 	})...)
+	use.Spare = spareKeys(survey)
 	return use
+}
+
+// spareKeys returns the written keys and sign-ins that are not for the provider of the turn's model.
+func spareKeys(survey plugin.Survey) []plugin.WrittenKey {
+	if name := survey.Env[modelName]; name != "" && survey.Env[modelKey] != "" && cmp.Or(survey.Model, name) == name {
+		return survey.Written
+	}
+	chosen := survey.Settings["models."+cmp.Or(survey.Model, survey.Settings["default_model"])+".provider"]
+	signsIn := survey.Settings["providers."+chosen+".oauth.key"] != "" || strings.HasPrefix(chosen, "managed:")
+	return survey.WrittenWhere(func(key plugin.WrittenKey) bool {
+		if !key.In("config.toml") {
+			return chosen != "" && !signsIn
+		}
+		return key.Setting[0] == "providers" && chosen != "" && !strings.HasPrefix(strings.Join(key.Setting, "."), "providers."+chosen+".")
+	})
 }

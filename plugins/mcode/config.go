@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func configArgs(ctx context.Context, host plugin.Host, spec plugin.Spec) ([]stri
 	}
 	for _, p := range providersOf(config) {
 		if relay, routed := spec.Routes[p.name]; routed {
-			p.options["baseURL"], p.options["apiKey"] = relay.URL, relay.Token
+			p.options["baseURL"] = relay.URL // the host puts a token in the place of each key
 		}
 	}
 	content, err := yaml.Marshal(config)
@@ -122,7 +123,7 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 	if err != nil { // mcode says what it makes of such a file
 		return manifest.GoDirect()
 	}
-	var use plugin.KeyUse
+	use := plugin.KeyUse{Spare: spareKeys(survey)}
 	for _, p := range providersOf(config) {
 		// apiKeys is a list, among which mcode rotates.
 		keys := survey.Set(referencesIn(fmt.Sprint(p.options["apiKey"], p.options["apiKeys"]))...)
@@ -130,10 +131,10 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 		switch {
 		case len(keys) == 0:
 			use.Routes = append(use.Routes, p.writtenRoutes(survey)...)
-		case server == "" || p.options["apiKeys"] != nil:
+		case server == "":
 			use.Held = append(use.Held, keys...)
 		default:
-			use.Routes = append(use.Routes, plugin.Route{Name: p.name, URL: server, Keys: keys})
+			use.Routes = append(use.Routes, plugin.Route{Name: p.name, URL: server, Keys: keys, Written: p.writtenKeys(survey)})
 		}
 	}
 	// A variable cannot hold a token for one provider and the key for another.
@@ -150,20 +151,49 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 	return use
 }
 
-// writtenRoutes returns the route of a key that is written out for the provider, if the gateway can stand in for its server.
-func (p provider) writtenRoutes(survey plugin.Survey) []plugin.Route {
-	setting := []string{vendorSection, "apiKey"}
-	server := p.server(survey)
+// spareKeys returns the written keys and sign-ins that are not for the provider of the turn's model.
+func spareKeys(survey plugin.Survey) []plugin.WrittenKey {
+	chosen, _, _ := strings.Cut(cmp.Or(survey.Model, survey.Settings["defaultModel"]), "/")
+	isMiniMax := chosen == "" || chosen == "minimax"
+	usesKey := chosen == vendorSection || isMiniMax && (survey.Settings["minimaxModelSource"] == "minimax_api_key" || survey.Env[keyVariable] != "" && survey.Account)
+	return survey.WrittenWhere(func(key plugin.WrittenKey) bool {
+		switch {
+		case key.In("codex-auth.json"):
+			return !strings.Contains(chosen, "codex")
+		case !key.In("config.yaml"):
+			return !isMiniMax || usesKey
+		case key.Setting[0] == vendorSection:
+			return !usesKey
+		case key.Setting[0] == customSection && len(key.Setting) > 1:
+			return chosen != customSection+":"+key.Setting[1]
+		}
+		return key.Setting[0] != "provider" || len(key.Setting) < 2 || key.Setting[1] != cmp.Or(chosen, "minimax") || usesKey
+	})
+}
+
+// writtenKeys returns the provider's apiKey, and those in its apiKeys.
+func (p provider) writtenKeys(survey plugin.Survey) []plugin.WrittenKey {
+	options := []string{vendorSection}
 	if id, isCustom := strings.CutPrefix(p.name, customSection+":"); isCustom {
-		setting = []string{customSection, id, "options", "apiKey"}
-	} else if server == "" {
+		options = []string{customSection, id, "options"}
+	}
+	return survey.WrittenWhere(func(key plugin.WrittenKey) bool {
+		depth := len(options)
+		return len(key.Setting) > depth && slices.Equal(key.Setting[:depth], options) && strings.HasPrefix(key.Setting[depth], "apiKey")
+	})
+}
+
+// writtenRoutes returns the route of the keys that are written out for the provider, if the gateway can stand in for its server.
+func (p provider) writtenRoutes(survey plugin.Survey) []plugin.Route {
+	server := p.server(survey)
+	if server == "" && p.name == vendorSection {
 		server = regionServers[usualRegion(survey.Home)]
 	}
-	i := slices.IndexFunc(survey.Written, func(key plugin.WrittenKey) bool { return slices.Equal(key.Setting, setting) })
-	if i < 0 || server == "" || p.options["apiKeys"] != nil {
+	keys := p.writtenKeys(survey)
+	if len(keys) == 0 || server == "" {
 		return nil
 	}
-	return []plugin.Route{{Name: p.name, URL: server, Written: survey.Written[i : i+1]}}
+	return []plugin.Route{{Name: p.name, URL: server, Written: keys}}
 }
 
 func referencesIn(value string) (names []string) {
@@ -184,6 +214,8 @@ func (p provider) server(survey plugin.Survey) string {
 		return strings.TrimSuffix(strings.TrimSuffix(base, "/messages"), "/v1")
 	case "openai-completions", "openai-responses":
 		return strings.TrimSuffix(strings.TrimSuffix(base, "/chat/completions"), "/responses")
+	case "google-generative-ai":
+		return base
 	}
 	return ""
 }

@@ -16,8 +16,8 @@ func TestKeyUse(t *testing.T) {
 		{`minimax_api: {apiKey: "${MINIMAX_API_KEY}"}`, "", "[] held [MINIMAX_API_KEY MINIMAX_API_KEY] unused []"},
 		{`minimax_api: {apiKey: "${MINE}"}`, "cn", "[minimax_api " + chinaURL + " [MINE]] held [] unused [MINIMAX_API_KEY]"},
 		{mine + "}", "", "[custom_provider:a https://a.test/x [MINE]] held [] unused [MINIMAX_API_KEY]"},
-		{mine + `, b: {api: google-generative-ai, options: {baseURL: "https://b.test", apiKey: "${MINE}"}}}`, "", "[] held [MINE] unused [MINIMAX_API_KEY]"},
-		{`custom_provider: {a: {options: {baseURL: "https://a.test", apiKeys: [{key: "${MINE}"}]}}}`, "", "[] held [MINE] unused [MINIMAX_API_KEY]"},
+		{mine + `, b: {api: bedrock-converse-stream, options: {baseURL: "https://b.test", apiKey: "${MINE}"}}}`, "", "[] held [MINE] unused [MINIMAX_API_KEY]"},
+		{`custom_provider: {a: {options: {baseURL: "https://a.test", apiKeys: [{key: "${MINE}"}]}}}`, "", "[custom_provider:a https://a.test [MINE]] held [] unused [MINIMAX_API_KEY]"},
 		{`custom_provider: {a: {api: openai-completions, options: {baseURL: "https://a.test/v1/chat/completions", apiKey: "${MINE}"}}, b: 1}`, "",
 			"[custom_provider:a https://a.test/v1 [MINE]] held [] unused [MINIMAX_API_KEY]"},
 	} {

@@ -11,6 +11,7 @@ import (
 const (
 	openAIKey    = "OPENAI_API_KEY"
 	openAIURL    = "OPENAI_BASE_URL"
+	alibabaURL   = "DASHSCOPE_PROXY_BASE_URL"
 	anthropicKey = "ANTHROPIC_API_KEY"
 	geminiKey    = "GEMINI_API_KEY"
 	useVertex    = "GOOGLE_GENAI_USE_VERTEXAI"
@@ -74,7 +75,7 @@ var servers = []struct{ key, url, fallback string }{
 // keyUse routes the keys whose servers no setting names.
 func keyUse(survey plugin.Survey) plugin.KeyUse {
 	use := manifest.GoDirect()
-	use.Routes = routeWritten(survey)
+	use.Routes, use.Spare = routeWritten(survey), spareKeys(survey)
 	files := append(survey.InHome("settings.json", ".env"), systemFolder()+"/settings.json", systemFolder()+"/system-defaults.json")
 	for _, name := range []string{".qwen/settings.json", ".qwen/.env", ".env"} {
 		files = append(files, filepath.Join(survey.Workdir, name))

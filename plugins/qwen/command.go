@@ -40,7 +40,7 @@ func command(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Co
 		start.Env[openAIURL], start.Env[openAIKey] = spec.Endpoint.URL+"/v1", spec.Endpoint.Token
 	}
 	if base := alibabasBase(spec); base != "" {
-		start.Env["DASHSCOPE_PROXY_BASE_URL"] = base
+		start.Env[alibabaURL] = base
 	}
 	if spec.Fenced {
 		start.Env["QWEN_SANDBOX"] = "false"

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -33,8 +34,44 @@ func routeWritten(survey plugin.Survey) (routes []plugin.Route) {
 		}
 		routes = append(routes, routeProviders(survey, settings)...)
 	}
-	// qwen sends its cache marks only to an address that it knows for Alibaba's, and turns cost much more without them.
-	return slices.DeleteFunc(routes, func(r plugin.Route) bool { return strings.Contains(r.URL, ".aliyuncs.com") })
+	return markAlibabas(routes, spareKeys(survey))
+}
+
+// markAlibabas tells qwen which of the gateway's addresses is Alibaba's. It sends its cache marks only there, and turns cost much
+// more without them. It can be told of one, so this drops any other route to Alibaba, and prefers one whose key is not spare.
+func markAlibabas(routes []plugin.Route, spare []plugin.WrittenKey) []plugin.Route {
+	isAlibabas := func(r plugin.Route) bool { return strings.Contains(r.URL, ".aliyuncs.com") }
+	chosen := slices.IndexFunc(routes, func(r plugin.Route) bool {
+		return isAlibabas(r) && !slices.ContainsFunc(spare, func(key plugin.WrittenKey) bool { return slices.Equal(key.Setting, r.Written[0].Setting) })
+	})
+	if chosen >= 0 {
+		routes[chosen].Variable = alibabaURL
+	}
+	return slices.DeleteFunc(routes, func(r plugin.Route) bool { return isAlibabas(r) && r.Variable == "" })
+}
+
+// spareKeys returns the written keys and sign-ins that the turn's model does not use.
+func spareKeys(survey plugin.Survey) []plugin.WrittenKey {
+	api := survey.Settings["security.auth.selectedType"]
+	var variables []string // from which the model takes its key
+	for setting, id := range survey.Settings {
+		model, isID := strings.CutSuffix(setting, ".id")
+		if isID && strings.HasPrefix(model, "modelProviders.") && id == cmp.Or(survey.Model, survey.Settings["model.name"]) {
+			variables = append(variables, survey.Settings[model+".envKey"])
+		}
+	}
+	hasVariable := len(variables) > 0 && !slices.Contains(variables, "")
+	return survey.WrittenWhere(func(key plugin.WrittenKey) bool {
+		switch {
+		case key.In("oauth_creds.json"):
+			return api != "qwen-oauth"
+		case key.In(".env"), key.Is("env.*"):
+			return hasVariable && !slices.Contains(variables, key.Setting[len(key.Setting)-1])
+		case key.Is("security.auth.apiKey"):
+			return hasVariable
+		}
+		return !slices.Contains([]string{"model", "modelProviders"}, key.Setting[0])
+	})
 }
 
 // routeProviders returns the routes of the keys under env in a file of settings, which its modelProviders name.

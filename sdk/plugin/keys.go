@@ -36,8 +36,10 @@ type Survey struct {
 	// Env has each variable that is not empty. One that is no secret has its own value if the
 	// manifest hushes or surveys it, or if it is HOME, XDG_* or *_BASE_URL. Any other has the value "${NAME}".
 	Env map[string]string `json:"env"`
-	// Written are the keys in the CLI's own settings. It is empty where no fence could show the CLI a copy without them.
+	// Written are the keys in the CLI's own settings and sign-ins, except those of MCP servers. It is empty where no fence could show the CLI a copy without them.
 	Written []WrittenKey `json:"written,omitempty"`
+	// Settings has the texts in those files that are no secrets, by names such as "model.name". It is empty if Written is.
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // Set returns those of the variables that are not empty.
@@ -61,6 +63,9 @@ type KeyUse struct {
 	Held []string `json:"held,omitempty"`
 	// Unused are the variables that it would not use, and so does not get.
 	Unused []string `json:"unused,omitempty"`
+	// Spare are those of [Survey.Written] that the turn can do without, such as another provider's. If no route has one,
+	// the CLI gets a placeholder for it. If no route has a key that is not spare, the host refuses to start the CLI.
+	Spare []WrittenKey `json:"spare,omitempty"`
 	// Network outranks the CLI's variables for its way out: HTTPS_PROXY, HTTP_PROXY,
 	// NO_PROXY, NODE_EXTRA_CA_CERTS and NODE_TLS_REJECT_UNAUTHORIZED.
 	Network map[string]string `json:"network,omitempty"`

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -17,6 +18,14 @@ type WrittenKey struct {
 // Is reports whether the key's setting is pattern, such as "providers.*.api_key".
 func (w WrittenKey) Is(pattern string) bool {
 	return slices.EqualFunc(strings.Split(pattern, "."), w.Setting, func(wanted, name string) bool { return wanted == "*" || wanted == name })
+}
+
+// In reports whether the key is in a file of this name.
+func (w WrittenKey) In(name string) bool { return filepath.Base(w.File) == name }
+
+// WrittenWhere returns the written keys that chosen accepts.
+func (s Survey) WrittenWhere(chosen func(WrittenKey) bool) []WrittenKey {
+	return slices.DeleteFunc(slices.Clone(s.Written), func(key WrittenKey) bool { return !chosen(key) })
 }
 
 // RouteWritten returns the routes of the written keys that chosen accepts, and that have their server's base beside them in the

@@ -33,6 +33,8 @@ type Conditions struct {
 	Trusted bool
 	// Fenced says that the CLI will run in a fence on this machine.
 	Fenced bool
+	// Granted are the paths that the role's grant or the user's settings open by name.
+	Granted []string
 }
 
 // named returns the names of the variables that the user gave on purpose.
@@ -45,10 +47,10 @@ func (c Conditions) named() []string {
 // It also learns who pays, and what the fence must open for that.
 func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Conditions) (Launch, error) {
 	if on.Fenced {
-		l.written = l.findWrittenKeys(listing, on.Workdir)
+		l.written = l.findWrittenKeys(listing, on)
 	}
 	if l.Upstream != nil || l.direct && !listing.Manifest.NamesPayer {
-		l.noteWritten(listing)
+		l.withholdWritten(listing, nil)
 		return l, nil
 	}
 	vars := settings.Environ(l.Vars)
@@ -70,7 +72,7 @@ func (l Launch) KeepKeys(ctx context.Context, listing adapter.Listing, on Condit
 	}
 	l.learn(listing, use)
 	l.divideKeys(listing.Manifest, on, use, known, vars)
-	l.noteWritten(listing)
+	l.withholdWritten(listing, use.Spare)
 	l.Vars = nil
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		l.Vars = append(l.Vars, name+"="+vars[name])
@@ -159,8 +161,8 @@ func (l Launch) survey(ctx context.Context, listing adapter.Listing, on Conditio
 			anySecret = anySecret || isSecret
 		}
 	}
-	if len(l.written.keys) > 0 && fence.Probe().Namespaces {
-		survey.Written = l.written.places()
+	if len(l.written.files) > 0 && fence.Probe().Namespaces {
+		survey.Written, survey.Settings = l.written.places(), l.written.plain
 	}
 	if !anySecret && !m.NamesPayer && len(survey.Written) == 0 { // this spares most runs from starting the adapter
 		return plugin.KeyUse{}, nil

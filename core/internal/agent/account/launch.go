@@ -49,6 +49,8 @@ type Launch struct {
 	Held     []string // the variables with a key that the CLI holds itself
 	Declined []string // the variables that are withheld, because the user declined their key in the CLI
 	Notes    []string // what to tell the user
+	// Exposure, unless nil, refuses to start the CLI on this machine, where its agent could read a secret in the CLI's own files.
+	Exposure error
 
 	Secrets         []string // values to mask
 	DefaultModel    string

@@ -1,137 +1,114 @@
 package account
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"hmz.local/core/internal/agent/adapter"
-	"hmz.local/core/internal/agent/gateway"
+	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/machine/fence"
 	"hmz.local/sdk/plugin"
 )
 
-// writtenKeys are the keys in a CLI's own files of settings, which lie in the fence of its agent.
+// writtenKeys are the secrets in a CLI's own settings and sign-ins, which lie in the fence of its agent.
 type writtenKeys struct {
-	keys  []writtenKey
-	texts map[string]string // of the files that have any
+	files  []settingsFile
+	handed map[string]bool   // by path, the files that the user has opened to the agent
+	plain  map[string]string // the settings that are no secrets, of all the files
+	// withheld are the secrets that the CLI does not get. [Launch.withholdWritten] sets it.
+	withheld []writtenKey
 }
 
-// findWrittenKeys reads the CLI's settings. It finds nothing for a CLI whose tools have a fence of their own, which lacks those files.
-func (l Launch) findWrittenKeys(listing adapter.Listing, workdir string) (w writtenKeys) {
-	if listing.Manifest.ToolFence != nil {
+// findWrittenKeys reads the CLI's own files. It finds nothing for a CLI whose tools have a fence of their own, which lacks those files.
+func (l Launch) findWrittenKeys(listing adapter.Listing, on Conditions) (w writtenKeys) {
+	m := listing.Manifest
+	if m.ToolFence != nil || m.Modelless {
 		return w
 	}
 	places := listing.Places()
 	if l.Home != "" {
 		places = places.In(l.Home)
+		for _, entry := range m.Credentials { // the user's own sign-in is in reach if the CLI must write the folder that has it
+			if slices.ContainsFunc(m.State, func(state string) bool { return fence.Within("/"+entry, "/"+state) }) {
+				places.Credentials = append(places.Credentials, entry)
+			}
+		}
 	}
-	w.texts = map[string]string{}
-	for file, content := range places.OwnSettings(workdir) {
-		if found := findWritten(file, content); len(found) > 0 && w.texts[file] == "" {
-			w.keys = append(w.keys, found...)
-			w.texts[file] = string(content)
+	w.handed, w.plain = map[string]bool{}, map[string]string{}
+	for _, own := range places.OwnFiles(on.Workdir) {
+		file := readSettings(own)
+		if own.Original == "" {
+			maps.Copy(w.plain, file.plain)
+		}
+		if len(file.keys) > 0 {
+			w.files = append(w.files, file)
+			w.handed[own.Path] = on.opens(own.Path) || own.Original != "" && on.opens(own.Original)
 		}
 	}
 	return w
 }
 
+// opens reports whether the user has given the agent a file on purpose, by a grant that names it or by working in
+// its folder. To open the whole home, or a folder that many programs share, does not count.
+func (c Conditions) opens(file string) bool {
+	home, _ := os.UserHomeDir() // with none, no folder is taken for it
+	shared := []string{home, filepath.Join(home, ".config"), filepath.Join(home, ".local/share")}
+	return slices.ContainsFunc(append(slices.Clip(c.Granted), c.Workdir), func(path string) bool {
+		path, _ = paths.Expand(path) // a path that has no meaning matches nothing
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(c.Workdir, path)
+		}
+		path = fence.Resolved(path)
+		isWide := slices.ContainsFunc(shared, func(folder string) bool { return fence.Within(fence.Resolved(folder), path) })
+		return !isWide && fence.Within(fence.Resolved(file), path)
+	})
+}
+
+// places returns the keys that a model's server may get, for the adapter to judge.
 func (w writtenKeys) places() (places []plugin.WrittenKey) {
-	for _, key := range w.keys {
-		places = append(places, key.WrittenKey)
+	for _, file := range w.files {
+		if file.Original != "" || file.SignIn && w.handed[file.Path] { // the CLI must be able to write that one
+			continue
+		}
+		for _, key := range file.keys {
+			if !key.ofTool && !key.loose {
+				places = append(places, key.WrittenKey)
+			}
+		}
 	}
 	return places
 }
 
-// routedBy returns the keys of a route that can leave their files. One cannot if the CLI also needs it in a
-// place that no route has, or if the file spells it or its server in a way that a replacement would miss.
+func isAmong(places []plugin.WrittenKey, key writtenKey) bool {
+	return slices.ContainsFunc(places, func(at plugin.WrittenKey) bool { return at.File == key.File && slices.Equal(at.Setting, key.Setting) })
+}
+
+// routedBy returns the keys of a route that can leave their files. One cannot if the file spells it or its server in a
+// way that a replacement would miss, or if the user has handed it over for a place that no route has.
 func (w writtenKeys) routedBy(route plugin.Route, all []plugin.Route) (keys []string) {
-	isIn := func(r plugin.Route, key writtenKey) bool {
-		return slices.ContainsFunc(r.Written, func(at plugin.WrittenKey) bool { return at.File == key.File && slices.Equal(at.Setting, key.Setting) })
-	}
-	canLeave := func(key writtenKey) bool {
-		text := w.texts[key.File]
-		return strings.Contains(text, key.value) && slices.ContainsFunc(all, func(r plugin.Route) bool {
-			return isIn(r, key) && Relay{Route: r}.Host() != "" && (!r.InFile || wholeAddress(r.URL).MatchString(text))
-		})
-	}
-	for _, key := range w.keys {
-		stays := func(other writtenKey) bool { return other.value == key.value && !canLeave(other) }
-		if isIn(route, key) && !slices.ContainsFunc(w.keys, stays) {
-			keys = append(keys, key.value)
+	var staying []string
+	for _, file := range w.files {
+		for _, key := range file.keys {
+			takes := func(r plugin.Route) bool {
+				return isAmong(r.Written, key) && Relay{Route: r}.Host() != "" && (!r.InFile || wholeAddress(r.URL).MatchString(file.Text)) &&
+					file.canBeReplaced() && len(key.value) >= leastWritten && strings.Contains(file.Text, key.value)
+			}
+			if takes(route) {
+				keys = append(keys, key.value)
+			}
+			if w.handed[file.Path] && file.Original == "" && !key.loose && !slices.ContainsFunc(all, takes) {
+				staying = append(staying, key.value)
+			}
 		}
 	}
-	return keys
+	return slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(staying, key) })
 }
 
 // wholeAddress matches an address that is no start of a longer one, and captures what follows it.
 func wholeAddress(address string) *regexp.Regexp {
 	return regexp.MustCompile(regexp.QuoteMeta(address) + `(["'\s,}]|$)`)
-}
-
-// noteWritten masks every written key, and tells the user of those that no relay keeps.
-func (l *Launch) noteWritten(listing adapter.Listing) {
-	left := map[string][]string{}
-	for _, key := range l.written.keys {
-		l.Secrets = append(slices.Clip(l.Secrets), key.value)
-		if !slices.ContainsFunc(l.Relays, func(r Relay) bool { return slices.Contains(r.written, key.value) }) {
-			left[key.File] = append(left[key.File], strings.Join(key.Setting, "."))
-		}
-	}
-	if l.direct {
-		return
-	}
-	for _, file := range slices.Sorted(maps.Keys(left)) {
-		l.Notes = append(slices.Clip(l.Notes), fmt.Sprintf("%s's agent can read the key in %s (%s), which hmz's gateway cannot keep here; "+
-			"move a model's key to an account, with `hmz account add %[1]s@NAME`", listing.Name, file, strings.Join(left[file], ", ")))
-	}
-}
-
-// A Rewrite gathers what the relays of one session replace in the CLI's files of settings. Its zero value is ready.
-type Rewrite struct {
-	tokens    map[string]string // by key
-	addresses map[string]string // by the server's own
-}
-
-// Lend adds the relay's written keys to its server, and returns the token of the first, or "".
-func (w *Rewrite) Lend(r Relay, server *gateway.Upstream) (first string) {
-	if w.tokens == nil {
-		w.tokens = map[string]string{}
-	}
-	for _, key := range r.written {
-		w.tokens[key] = cmp.Or(w.tokens[key], gateway.NewToken())
-		server.Swaps = append(server.Swaps, gateway.Swap{Token: w.tokens[key], Key: key})
-		first = cmp.Or(first, w.tokens[key])
-	}
-	return first
-}
-
-// Lead has the files name the gateway's address in the place of the relay's server.
-func (w *Rewrite) Lead(r Relay, address string) {
-	if w.addresses == nil {
-		w.addresses = map[string]string{}
-	}
-	w.addresses[r.URL] = address
-}
-
-// Files returns the text to show in the place of each of the launch's files that had a key which is now lent.
-func (w *Rewrite) Files(l Launch) map[string]string {
-	files := map[string]string{}
-	longestFirst := func(a, b string) int { return len(b) - len(a) }
-	for file, original := range l.written.texts {
-		text := original
-		for _, key := range slices.SortedFunc(maps.Keys(w.tokens), longestFirst) {
-			text = strings.ReplaceAll(text, key, w.tokens[key])
-		}
-		if text == original {
-			continue
-		}
-		for server, address := range w.addresses {
-			text = wholeAddress(server).ReplaceAllString(text, address+"${1}")
-		}
-		files[file] = text
-	}
-	return files
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/remoteshell"
 	"hmz.local/core/internal/agent/toolfence"
 	"hmz.local/core/internal/config/settings"
@@ -43,6 +44,7 @@ type CLI struct {
 	home        string              // on the CLI's machine
 	scratch     string              // a private folder there, for the adapter's files and hmz's
 	gatewayAddr string              // leads from there to the gateway; "" if the CLI does not use that
+	rewrite     account.Rewrite     // of the secrets in the CLI's own files
 	substitutes map[string]string   // by one of its files of settings, a copy with tokens for the keys
 	hasLogin    bool                // an account's sign-in has been lent to that machine
 	shell       *remoteshell.Server // nil unless some commands run on another machine
@@ -162,7 +164,9 @@ func (c *CLI) ReadLog(pattern string, offset int64) ([]byte, error) {
 }
 
 // WriteScratch writes a file that the CLI can read, and returns its path on the CLI's machine.
+// An adapter may have made the content from the user's real settings, so their secrets are concealed in it.
 func (c *CLI) WriteScratch(name string, content []byte) (string, error) {
+	content = []byte(c.rewrite.Conceal(string(content)))
 	return path.Join(c.scratch, name), machine.WriteFiles(c.on, c.scratch, []bundle.File{{Name: name, Data: content, Mode: 0o600}})
 }
 

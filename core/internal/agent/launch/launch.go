@@ -124,9 +124,15 @@ func (l *Launcher) Prepare(ctx context.Context, order Order, owner Owner) (*CLI,
 	}
 	on := order.Placement.Machine(order.Env)
 	cli := &CLI{order: order, owner: owner, on: on, drops: on.Drops(), agent: order.Agent}
+	if on.IsLocal() {
+		cli.rewrite = order.Agent.Account.Rewrite()
+	} else {
+		cli.rewrite = order.Agent.Abroad.Rewrite()
+	}
 	s := setup{CLI: cli, launcher: l, manifest: order.Agent.Adapter.Manifest}
 	for _, step := range []func(context.Context) error{
-		s.locate, s.describe, s.openRoute, s.addHooks, s.addTools, s.addSkills, s.addServers, s.openRelays, s.startShell, s.fenceTools,
+		s.locate, s.describe, s.openRoute, s.addHooks, s.addTools, s.addSkills, s.addServers, s.openRelays, s.writeSubstitutes,
+		s.startShell, s.fenceTools,
 	} {
 		if err := step(ctx); err != nil {
 			return cli, plugin.Spec{}, err

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/agent/gateway"
 	"hmz.local/core/internal/agent/remoteshell"
 	"hmz.local/core/internal/agent/toolfence"
@@ -44,6 +43,9 @@ type setup struct {
 func (s *setup) locate(ctx context.Context) error {
 	localHome := s.launcher.LocalHome(s.agent, s.on, s.order.Env.Dir)
 	if s.on.IsLocal() {
+		if err := s.agent.Account.Exposure; err != nil {
+			return err
+		}
 		s.home = localHome
 		s.spec.Root = os.Geteuid() == 0
 		s.spec.Program, _ = filepath.EvalSymlinks(s.agent.Adapter.CLI.Path) // if it is gone, starting it will say so
@@ -257,10 +259,9 @@ func (s *setup) openRelays(ctx context.Context) error {
 	}
 	added := map[string]string{}
 	s.spec.Routes = map[string]plugin.Endpoint{}
-	var rewrite account.Rewrite
 	for _, relay := range s.agent.Account.Relays {
 		server := relay.Lend(added)
-		token := rewrite.Lend(relay, &server)
+		token := s.rewrite.Lend(relay, &server)
 		route := s.owner.Route(server)
 		if relay.CommandsSource != "" && s.canIntercept() {
 			if err := s.intercept(gate, route, relay.CommandsSource, added); err != nil {
@@ -271,15 +272,15 @@ func (s *setup) openRelays(ctx context.Context) error {
 		address, release := gate.Relay(route)
 		s.onClose(release)
 		endpoint := plugin.Endpoint{URL: strings.Replace(address, gate.Addr(), s.gatewayAddr, 1), Host: relay.Host(), Token: token}
+		if relay.Variable != "" {
+			added[relay.Variable] = endpoint.URL
+		}
 		if relay.InFile {
-			rewrite.Lead(relay, endpoint.URL)
+			s.rewrite.Lead(relay, endpoint.URL)
 			continue
 		}
 		if len(relay.Keys) > 0 {
 			endpoint.Token = added[relay.Keys[0]]
-		}
-		if relay.Variable != "" {
-			added[relay.Variable] = endpoint.URL
 		}
 		s.spec.Routes[relay.Name] = endpoint
 	}
@@ -289,13 +290,13 @@ func (s *setup) openRelays(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		s.agent.Account.Vars = append(s.agent.Account.Vars, name+"="+vars[name])
 	}
-	return s.writeSubstitutes(rewrite.Files(s.agent.Account))
+	return nil
 }
 
 // writeSubstitutes writes the files that the fence shows in the place of the CLI's settings.
-func (s *setup) writeSubstitutes(texts map[string]string) (err error) {
+func (s *setup) writeSubstitutes(context.Context) (err error) {
 	s.substitutes = map[string]string{}
-	for file, text := range texts {
+	for file, text := range s.rewrite.Files() {
 		if s.substitutes[file], err = s.WriteScratch(fmt.Sprint("settings-", len(s.substitutes)), []byte(text)); err != nil {
 			return err
 		}

@@ -251,12 +251,16 @@ func (r *resolver) agent(ctx context.Context, role decl.Role, chosen spec.Agent)
 	on := account.Conditions{
 		Model: a.Model, Around: around, Trusted: a.Consent.TrustProject, Fenced: r.fenced,
 		Workdir: r.workspace, Shared: slices.Collect(maps.Keys(r.vars.Scopes.Environment)),
+		Granted: slices.Concat(role.Grant.Read, role.Grant.Write, r.user.Fence.Read, r.user.Fence.Write),
 	}
 	if a.Account, err = resolved.KeepKeys(ctx, listing, on); err == nil {
 		r.noteKeys(a)
 		a.Abroad, err = r.remoteLaunch(ctx, a, chosen.Account, on)
 	}
 	faults := []error{err}
+	if !r.remote { // otherwise only the launch knows on which machine the CLI starts
+		faults = append(faults, a.Account.Exposure)
+	}
 	for _, misfit := range Misfits(role, chosen, listing) {
 		faults = append(faults, fmt.Errorf("role %s: %s", role.Name, misfit))
 	}

@@ -69,11 +69,8 @@ func (c CLI) clouds() []plugin.Cloud {
 // keyUse routes the keys of the vendors that the CLI knows, unless the user's settings name a server.
 func (c CLI) keyUse(m plugin.Manifest, survey plugin.Survey) plugin.KeyUse {
 	use := m.GoDirect()
-	use.Routes = survey.RouteWritten("baseURL", func(key plugin.WrittenKey) bool {
-		known := []string{"@ai-sdk/openai-compatible", "@ai-sdk/openai", "@ai-sdk/anthropic"} // the gateway speaks their APIs
-		return key.Is("provider.*.options.apiKey") && slices.Contains(known, key.Beside["npm"])
-	})
-	if !survey.Account && c.namesServer(survey) {
+	use.Routes, use.Spare = c.routeWritten(survey), spareKeys(survey)
+	if !survey.Account && c.namesServer(survey, true) {
 		return use
 	}
 	for _, vendor := range plugin.Vendors() {
@@ -83,7 +80,11 @@ func (c CLI) keyUse(m plugin.Manifest, survey plugin.Survey) plugin.KeyUse {
 			route.URL = cmp.Or(survey.Env[vendor.Moved], vendor.URL)
 		}
 		// The CLI sends a ChatGPT sign-in's requests to another server, whatever its settings say.
-		if len(route.Keys) > 0 && !plugin.SettingsMatch(`"`+vendor.Name+`"\s*:`, survey.InHome("auth.json")...) {
+		isTaken := slices.ContainsFunc(use.Routes, func(r plugin.Route) bool { return r.Name == vendor.Name })
+		if len(route.Keys) > 0 && isTaken { // the written key outranks it
+			use.Unused = append(use.Unused, route.Keys...)
+			use.Held = slices.DeleteFunc(use.Held, func(name string) bool { return slices.Contains(route.Keys, name) })
+		} else if len(route.Keys) > 0 && !plugin.SettingsMatch(`"`+vendor.Name+`"\s*:`, survey.InHome("auth.json")...) {
 			use.Routes = append(use.Routes, route)
 		}
 	}
@@ -91,7 +92,8 @@ func (c CLI) keyUse(m plugin.Manifest, survey plugin.Survey) plugin.KeyUse {
 }
 
 // namesServer reports whether any settings that the CLI would read may have a provider's address.
-func (c CLI) namesServer(survey plugin.Survey) bool {
+// The user's own files count only with ofUser.
+func (c CLI) namesServer(survey plugin.Survey, ofUser bool) bool {
 	if len(survey.Set(c.Prefix+"CONFIG", c.Prefix+"CONFIG_CONTENT", c.Prefix+"CONFIG_DIR")) > 0 {
 		return true
 	}
@@ -100,9 +102,14 @@ func (c CLI) namesServer(survey plugin.Survey) bool {
 	for folder := survey.Workdir; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
 		folders = append(folders, folder, filepath.Join(folder, "."+c.App))
 	}
-	files := []string{filepath.Join(folders[0], "config.json")}
+	var files []string
+	if ofUser {
+		files = append(files, filepath.Join(folders[0], "config.json"))
+	}
 	for _, folder := range folders {
-		files = append(files, filepath.Join(folder, c.App+".json"), filepath.Join(folder, c.App+".jsonc"))
+		if ofUser || !slices.Contains(folders[:2], folder) {
+			files = append(files, filepath.Join(folder, c.App+".json"), filepath.Join(folder, c.App+".jsonc"))
+		}
 	}
 	return plugin.SettingsMatch(`"baseURL"|"api"\s*:`, files...)
 }

@@ -95,6 +95,7 @@ func ways() []plugin.Way {
 func KeyUse(m plugin.Manifest) func(plugin.Survey) plugin.KeyUse {
 	return func(survey plugin.Survey) plugin.KeyUse {
 		use := m.GoDirect()
+		use.Spare = spareKeys(survey)
 		if keys := survey.Set(serverKey); len(keys) > 0 && survey.Env[serverURL] != "" {
 			use.Routes = append(use.Routes, plugin.Route{Name: provider, URL: survey.Env[serverURL], Keys: keys, Variable: serverURL})
 		}
@@ -109,11 +110,14 @@ func KeyUse(m plugin.Manifest) func(plugin.Survey) plugin.KeyUse {
 		}
 		for _, vendor := range plugin.Vendors() {
 			keys := survey.Set(vendor.Keys...)
-			if len(keys) == 0 || survey.Env[vendor.Moved] != "" {
+			stored := survey.WrittenWhere(func(key plugin.WrittenKey) bool {
+				return key.In("auth.json") && key.Is(vendor.Name+".key") && key.Beside["type"] == "api_key"
+			})
+			if len(keys)+len(stored) == 0 || survey.Env[vendor.Moved] != "" {
 				continue
 			}
-			if !plugin.SettingsMatch(`\b`+vendor.Name+`"?\s*:|`+strings.Join(keys, "|"), lists...) {
-				use.Routes = append(use.Routes, plugin.Route{Name: vendor.Name, URL: vendor.URL, Keys: keys})
+			if !plugin.SettingsMatch(`\b`+vendor.Name+`"?\s*:|`+strings.Join(vendor.Keys, "|"), lists...) {
+				use.Routes = append(use.Routes, plugin.Route{Name: vendor.Name, URL: vendor.URL, Keys: keys, Written: stored})
 			}
 		}
 		return use
@@ -126,7 +130,28 @@ const modelsOwnServer = `models"?\s*:\s*\[(?:[^\[\]]|\[[^\[\]]*\])*baseUrl|(?m)^
 
 // isRoutable reports whether a written key is a provider's, whose API the gateway speaks.
 func isRoutable(key plugin.WrittenKey) bool {
-	return key.Is("providers.*.apiKey") && slices.Contains([]string{"openai-completions", "openai-responses", "anthropic-messages"}, key.Beside["api"])
+	spoken := []string{"openai-completions", "openai-responses", "anthropic-messages", "google-generative-ai"}
+	return key.Is("providers.*.apiKey") && slices.Contains(spoken, key.Beside["api"])
+}
+
+// spareKeys returns the written keys that are not for the provider of the turn's model.
+func spareKeys(survey plugin.Survey) []plugin.WrittenKey {
+	chosen, _, isNamed := strings.Cut(survey.Model, "/")
+	if !isNamed {
+		chosen = ""
+	}
+	if survey.Model == "" {
+		chosen = survey.Settings["defaultProvider"]
+	}
+	return survey.WrittenWhere(func(key plugin.WrittenKey) bool {
+		switch {
+		case key.In("auth.json"):
+			return chosen != "" && key.Setting[0] != chosen
+		case key.Setting[0] == "providers" && len(key.Setting) > 1:
+			return chosen != "" && key.Setting[1] != chosen
+		}
+		return !key.In(".env")
+	})
 }
 
 // relays gives, for a vendor's URL, the one at which the gateway stands in for it.

@@ -55,45 +55,17 @@ func (p Places) settingsFiles(workdir string, ofProject bool) iter.Seq2[string, 
 	}
 }
 
-// OwnSettings yields the path and the text of each of the user's files of settings or variables for the CLI.
-func (p Places) OwnSettings(workdir string) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		for _, entry := range p.Config {
-			path := p.locate(entry, workdir)
-			if isProjects(entry) || !isSettingsFormat(path) && filepath.Ext(path) != ".env" {
-				continue
-			}
-			if text := readStart(path, maxConfig); text != nil && len(text) < maxConfig && !yield(path, text) {
-				return
-			}
-		}
-	}
-}
-
-// substituteSettings shows a CLI the copies of its settings that hold no key, and hides the backups of those files.
+// substituteSettings shows a CLI the copies of its own files that hold no secret.
 func (p *planner) substituteSettings() {
 	if p.CLI == nil {
 		return
 	}
-	why := "the keys in the settings of " + p.CLI.Name + " stay in hmz's gateway"
-	folders := map[string][]facts.Entry{}
+	why := "the secrets in the files of " + p.CLI.Name + " are kept from its agent"
 	for file, substitute := range p.CLI.Substitutes {
-		real := p.real(file)
-		for _, backup := range p.withBackups(file, folders) {
-			// A lock, which the CLI must be able to take, is a folder or empty.
-			if info, err := os.Lstat(backup); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !p.CLI.obeys(backup, p.Workdir) {
-				p.hide(backup, why)
-			}
-		}
-		if p.access(real) != fence.Hidden {
+		if real := p.real(file); p.access(real) != fence.Hidden {
 			p.add(fence.Rule{Path: real, Access: fence.Read, From: p.real(substitute), Why: why, Hardening: true})
 		}
 	}
-}
-
-// obeys reports whether path is one of the CLI's settings.
-func (p Places) obeys(path, workdir string) bool {
-	return slices.ContainsFunc(p.Config, func(entry string) bool { return p.locate(entry, workdir) == path })
 }
 
 func isProjects(entry string) bool { return strings.HasPrefix(entry, "work/") }

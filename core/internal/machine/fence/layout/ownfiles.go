@@ -1,0 +1,108 @@
+package layout
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"hmz.local/core/internal/machine/fence"
+)
+
+// maxOwnFile is how much of one of a CLI's files is read.
+const maxOwnFile = 16 << 20
+
+// An OwnFile is one of the user's files of settings, variables or sign-ins for a CLI.
+type OwnFile struct {
+	Path, Text string
+	Entry      string // of the manifest, which is the file, the folder above it, or the file that it backs up
+	// SignIn says that the CLI writes the file, as when it renews a token.
+	SignIn bool
+	// Original, unless "", is the file that this is a backup of.
+	Original string
+	// NoCopy says that no copy may be made from Text. Either that is only the start of the file, or
+	// the path leads through a link that an agent could have made, perhaps to a file that the fence hides.
+	NoCopy bool
+}
+
+// OwnFiles returns the files in which the user may have left keys for the CLI, and then their backups.
+func (p Places) OwnFiles(workdir string) (files []OwnFile) {
+	seen := map[string]bool{}
+	add := func(file OwnFile) {
+		text := readStart(file.Path, maxOwnFile)
+		if len(text) == 0 || seen[fence.Resolved(file.Path)] {
+			return
+		}
+		seen[fence.Resolved(file.Path)] = true
+		isGuarded := !file.SignIn && file.Original == ""
+		file.Text = string(text)
+		file.NoCopy = len(text) == maxOwnFile || !isGuarded && p.isLinked(file, workdir)
+		files = append(files, file)
+	}
+	var named []OwnFile
+	for _, entry := range slices.Concat(p.Config, p.Credentials) {
+		if isProjects(entry) {
+			continue
+		}
+		file := OwnFile{Path: p.locate(entry, workdir), Entry: entry, SignIn: !slices.Contains(p.Config, entry)}
+		if file.SignIn || holdsSettings(file.Path) {
+			named = append(named, file)
+			add(file)
+		}
+		for _, file.Path = range filesIn(file.Path, file.SignIn) {
+			add(file)
+		}
+	}
+	folders := map[string][]os.DirEntry{}
+	for _, file := range named {
+		for _, backup := range withBackups(file.Path, folders) {
+			add(OwnFile{Path: backup, Entry: file.Entry, Original: file.Path})
+		}
+		// A backup may also have its mark before the extension, as config.old.toml has.
+		extension := filepath.Ext(file.Path)
+		if extension == "" || extension == filepath.Base(file.Path) {
+			continue
+		}
+		for _, backup := range withBackups(strings.TrimSuffix(file.Path, extension), folders) {
+			if filepath.Ext(backup) == extension {
+				add(OwnFile{Path: backup, Entry: file.Entry, Original: file.Path})
+			}
+		}
+	}
+	return files
+}
+
+// isLinked reports whether a link below the CLI's folder leads to a file.
+func (p Places) isLinked(file OwnFile, workdir string) bool {
+	top := filepath.Dir(p.locate(file.Entry, workdir))
+	if strings.HasPrefix(file.Entry, "home/") {
+		top = Home(p.Home, workdir)
+	}
+	return fence.Resolved(file.Path) != fence.Resolved(top)+strings.TrimPrefix(file.Path, top)
+}
+
+func holdsSettings(path string) bool { return isSettingsFormat(path) || filepath.Ext(path) == ".env" }
+
+// filesIn returns every file in a folder of sign-ins. Of any other folder it returns
+// the settings at its top, and the variables of each extension or skill in it.
+func filesIn(folder string, ofSignIns bool) (files []string) {
+	if ofSignIns {
+		_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error { // the function returns no error
+			if err == nil && !entry.IsDir() {
+				files = append(files, filepath.Join(folder, name))
+			}
+			return nil
+		})
+		return files
+	}
+	entries, _ := os.ReadDir(folder) // most are missing, or files
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if !holdsSettings(path) {
+			path = filepath.Join(path, ".env")
+		}
+		files = append(files, path)
+	}
+	return files
+}
