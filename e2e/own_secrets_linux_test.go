@@ -151,12 +151,42 @@ func TestASecretThatCannotBeKeptRefusesTheRun(t *testing.T) {
 	}
 }
 
+func TestRealCLIsWithAToolFenceGiveNoSecretToAServerInIt(t *testing.T) {
+	t.Parallel()
+	// The server answers the first request, and then stays.
+	const server = `read request; echo '{"jsonrpc":"2.0","id":0,"result":{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"a","version":"1"}}}'; cat >/dev/null`
+	for cli, c := range map[string]struct{ file, text, setting string }{
+		"claude": {".claude.json", `{"mcpServers": {"db": {"command": "sh", "args": ["server.sh"], "env": {"DB_TOKEN": "` + plantedToken + `"}}}}`, "mcpServers.db.env.DB_TOKEN"},
+		"codex":  {".codex/config.toml", "[mcp_servers.db]\ncommand = 'sh'\nargs = [\n  'server.sh',\n]\nstartup_timeout_sec = 3\nenv = {DB_TOKEN = '" + plantedToken + "'}\n", "mcp_servers.db.env"},
+	} {
+		t.Run(cli, func(t *testing.T) {
+			sandbox.Extra(t, cli)
+			t.Parallel()
+			u := newMockedUser(t, cli)
+			u.Setenv("ANTHROPIC_API_KEY", parityKey)
+			u.Setenv("OPENAI_API_KEY", parityKey)
+			u.Write("server.sh", server)
+			u.writeHome(c.file, c.text)
+			u.wantRefusal(u.search(cli, "unshare", "--user"), c.setting, "Without user namespaces")
+			ran := u.search(cli)
+			u.wantNothingFound(ran)
+			if !strings.Contains(noticesOf(ran), c.setting) || !strings.Contains(u.Read("seen.txt"), "DB_TOKEN=left-out-by-hmz") {
+				t.Errorf("no notice names the setting, or the server did not run:\n%s", noticesOf(ran))
+			}
+		})
+	}
+}
+
 func TestRealCLIsWithAToolFenceKeepTheirSettingsWithoutNamespaces(t *testing.T) {
 	t.Parallel()
 	for cli, files := range map[string]map[string]string{
-		"claude": {".claude.json": "{" + plantedMCP + "}", ".claude/settings.json": `{"env": {"ANTHROPIC_API_KEY": "` + plantedKey + `"}}`},
+		"claude": {
+			".claude.json": `{"mcpServers": {"db": {"type": "http", "url": "https://mcp.example.test", "headers": {"X-Token": "` + plantedToken + `"}}}, ` +
+				`"projects": {"/another": {` + plantedMCP + "}}}",
+			".claude/settings.json": `{"env": {"ANTHROPIC_API_KEY": "` + plantedKey + `"}}`,
+		},
 		"codex": {
-			".codex/config.toml": "[mcp_servers.db]\ncommand = 'false'\nenv = {DB_TOKEN = '" + plantedToken + "'}\n",
+			".codex/config.toml": "[mcp_servers.db]\nurl = 'https://mcp.example.test'\nhttp_headers = {X-Token = '" + plantedToken + "'}\n",
 			".codex/auth.json":   `{"OPENAI_API_KEY": "` + plantedKey + `"}`, ".codex/.env": "OTHER_API_KEY=" + plantedOther + "\n",
 		},
 	} {

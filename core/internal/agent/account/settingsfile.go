@@ -12,6 +12,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/layout"
 	"hmz.local/core/internal/machine/fence/strip"
 	"hmz.local/sdk/plugin"
@@ -65,6 +66,31 @@ func readSettings(own layout.OwnFile) settingsFile {
 		}
 	}
 	return f
+}
+
+// readServers finds the secrets that a file gives to the MCP servers which are programs. Those
+// run beside the agent's commands, which can read their variables and arguments under /proc.
+func readServers(own layout.OwnFile, workdir string) settingsFile {
+	f := settingsFile{OwnFile: own}
+	if strings.Contains(own.Text, "command") { // this spares most runs from parsing a large file
+		f.walkServers(f.parse(), nil, fence.Resolved(workdir))
+	}
+	return f
+}
+
+// walkServers reads the servers in a table. It skips a table that is named for another project's folder.
+func (f *settingsFile) walkServers(settings table, at []string, workdir string) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		inner, isTable := settings[name].(table)
+		setting := append(slices.Clip(at), name)
+		switch {
+		case !isTable, len(at) > deepestSetting, filepath.IsAbs(name) && !fence.Within(workdir, fence.Resolved(name)):
+		case inner["command"] != nil && slices.ContainsFunc(at, func(name string) bool { return strings.Contains(strings.ToLower(name), "mcp") }):
+			f.walk(inner, nil, setting, true)
+		default:
+			f.walkServers(inner, setting, workdir)
+		}
+	}
 }
 
 // namesTools reports whether a file or a table has the settings of MCP servers or the like.
@@ -162,13 +188,19 @@ func plainJSON(text string) string {
 	return regexp.MustCompile(quoted+`,(\s*[}\]])`).ReplaceAllString(text, "${1}${2}")
 }
 
-// parseLines reads the one-line texts of a TOML or a .env file, under their tables.
+// parseLines reads the one-line texts and the lists of a TOML or a .env file, under their tables.
 func parseLines(text string) table {
 	top := table{}
 	current := top
+	var list string // the name of a list that goes on in the next line
 	for line := range strings.Lines(text) {
 		line = strings.TrimPrefix(strings.TrimSpace(line), "export ")
-		if header, isHeader := strings.CutPrefix(line, "["); isHeader {
+		if list != "" {
+			current[list] = fmt.Sprint(current[list], " ", line)
+			if closesList(line) {
+				list = ""
+			}
+		} else if header, isHeader := strings.CutPrefix(line, "["); isHeader {
 			header, _, _ = strings.Cut(strings.TrimPrefix(header, "["), "]")
 			current = top
 			for name := range strings.SplitSeq(header, ".") {
@@ -180,8 +212,16 @@ func parseLines(text string) table {
 			}
 		} else if name, value, isSetting := strings.Cut(line, "="); isSetting && !strings.HasPrefix(line, "#") {
 			value, _, _ = strings.Cut(strings.TrimSpace(value), " #")
-			current[strings.Trim(name, `"' `)] = strings.Trim(value, `"' `)
+			name = strings.Trim(name, `"' `)
+			current[name] = strings.Trim(value, `"' `)
+			if strings.HasPrefix(value, "[") && !closesList(value) {
+				list = name
+			}
 		}
 	}
 	return top
+}
+
+func closesList(line string) bool {
+	return strings.Count(line, "]") > strings.Count(line, "[") || strings.HasSuffix(strings.TrimSpace(line), "]")
 }

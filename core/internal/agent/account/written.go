@@ -11,6 +11,7 @@ import (
 	"hmz.local/core/internal/agent/adapter"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/machine/fence"
+	"hmz.local/core/internal/machine/fence/layout"
 	"hmz.local/sdk/plugin"
 )
 
@@ -23,10 +24,11 @@ type writtenKeys struct {
 	withheld []writtenKey
 }
 
-// findWrittenKeys reads the CLI's own files. It finds nothing for a CLI whose tools have a fence of their own, which lacks those files.
+// findWrittenKeys reads the CLI's own files. If its tools have a fence of their own, which lacks those
+// files, only the secrets that it gives to programs in that fence count.
 func (l Launch) findWrittenKeys(listing adapter.Listing, on Conditions) (w writtenKeys) {
 	m := listing.Manifest
-	if m.ToolFence != nil || m.Modelless {
+	if m.Modelless {
 		return w
 	}
 	places := listing.Places()
@@ -39,8 +41,12 @@ func (l Launch) findWrittenKeys(listing adapter.Listing, on Conditions) (w writt
 		}
 	}
 	w.handed, w.plain = map[string]bool{}, map[string]string{}
-	for _, own := range places.OwnFiles(on.Workdir) {
-		file := readSettings(own)
+	list, read := places.OwnFiles, readSettings
+	if m.ToolFence != nil {
+		list, read = places.OwnSettings, func(own layout.OwnFile) settingsFile { return readServers(own, on.Workdir) }
+	}
+	for _, own := range list(on.Workdir) {
+		file := read(own)
 		if own.Original == "" {
 			maps.Copy(w.plain, file.plain)
 		}

@@ -26,6 +26,19 @@ type OwnFile struct {
 	NoCopy bool
 }
 
+// OwnSettings returns the user's files of settings for the CLI, which are some of [Places.OwnFiles].
+func (p Places) OwnSettings(workdir string) (files []OwnFile) {
+	for _, entry := range p.Config {
+		if isProjects(entry) || !isSettingsFormat(entry) {
+			continue
+		}
+		path := p.locate(entry, workdir)
+		text := readStart(path, maxOwnFile)
+		files = append(files, OwnFile{Path: path, Entry: entry, Text: string(text), NoCopy: len(text) == maxOwnFile})
+	}
+	return files
+}
+
 // OwnFiles returns the files in which the user may have left keys for the CLI, and then their backups.
 func (p Places) OwnFiles(workdir string) (files []OwnFile) {
 	seen := map[string]bool{}
