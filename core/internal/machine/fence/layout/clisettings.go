@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"hmz.local/core/internal/machine/fence"
-	"hmz.local/core/internal/machine/fence/facts"
 	"hmz.local/core/internal/machine/fence/pointers"
 	"hmz.local/core/internal/machine/fence/safefile"
 )

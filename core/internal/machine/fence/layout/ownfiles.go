@@ -67,23 +67,27 @@ func (p Places) OwnFiles(workdir string) (files []OwnFile) {
 			add(file)
 		}
 	}
-	folders := map[string][]os.DirEntry{}
 	for _, file := range named {
-		for _, backup := range withBackups(file.Path, folders) {
+		for _, backup := range backupsOf(file.Path) {
 			add(OwnFile{Path: backup, Entry: file.Entry, Original: file.Path})
-		}
-		// A backup may also have its mark before the extension, as config.old.toml has.
-		extension := filepath.Ext(file.Path)
-		if extension == "" || extension == filepath.Base(file.Path) {
-			continue
-		}
-		for _, backup := range withBackups(strings.TrimSuffix(file.Path, extension), folders) {
-			if filepath.Ext(backup) == extension {
-				add(OwnFile{Path: backup, Entry: file.Entry, Original: file.Path})
-			}
 		}
 	}
 	return files
+}
+
+// backupsOf returns the files beside path that have its name with a mark, such as config.toml.bak and config.old.toml.
+func backupsOf(path string) (backups []string) {
+	folder, name := filepath.Split(path)
+	extension := filepath.Ext(name)
+	stem := strings.TrimSuffix(name, extension)
+	entries, _ := os.ReadDir(folder) // most are missing
+	for _, entry := range entries {
+		other := entry.Name()
+		if strings.HasPrefix(other, name) || stem != "" && strings.HasPrefix(other, stem) && filepath.Ext(other) == extension {
+			backups = append(backups, folder+other)
+		}
+	}
+	return backups
 }
 
 // isLinked reports whether a link below the CLI's folder leads to a file.
