@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"hash/maphash"
@@ -89,6 +90,12 @@ func (d localDir) describe(ctx context.Context, b batch) (lines []byte) {
 		return nil
 	}
 	defer folder.Close()
+	opened, err := folder.Open(".")
+	if err != nil {
+		return nil
+	}
+	defer opened.Close()
+	fd := int(opened.Fd())
 	for _, name := range b.names {
 		info, err := folder.Lstat(name)
 		switch {
@@ -100,7 +107,7 @@ func (d localDir) describe(ctx context.Context, b batch) (lines []byte) {
 			isSure = false
 			lines = append(lines, d.describeFolder(ctx, b.folder+name)...)
 		default:
-			mark, err := contentMark(localDir{folder}, name, info)
+			mark, err := contentMark(folder, fd, name, info)
 			isSure = isSure && err == nil
 			lines = fmt.Appendf(lines, "%q %v %d %s\n", b.folder+name, info.Mode(), info.Size(), mark)
 		}
@@ -209,14 +216,35 @@ var ownOutputs = sync.OnceValue(func() (files []fs.FileInfo) {
 })
 
 // contentMark stands for a file's content. After an error it stands for what could be read.
-func contentMark(dir Dir, name string, info fs.FileInfo) (string, error) {
+func contentMark(folder *os.Root, fd int, name string, info fs.FileInfo) (string, error) {
 	switch {
 	case info.Mode()&fs.ModeSymlink != 0:
-		return dir.ReadLink(name)
+		return folder.Readlink(name)
 	case info.Mode().IsRegular() && info.Size() <= maxHashed:
-		content, err := fs.ReadFile(dir, name)
-		return fmt.Sprint(crc32.ChecksumIEEE(content)), err
+		sum, err := checksum(fd, name, info.Size())
+		return fmt.Sprint(sum), err
 	default:
 		return info.ModTime().String(), nil
 	}
+}
+
+// checksum reads a file of a known size in an open folder. It takes a third of the system calls that package os would.
+func checksum(folder int, name string, size int64) (uint32, error) {
+	fd, err := unix.Openat(folder, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(fd)
+	content := make([]byte, size)
+	for read := 0; read < len(content); {
+		n, err := unix.Read(fd, content[read:])
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if n <= 0 {
+			return crc32.ChecksumIEEE(content[:read]), err
+		}
+		read += n
+	}
+	return crc32.ChecksumIEEE(content), nil
 }
