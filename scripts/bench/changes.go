@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -59,7 +61,7 @@ flow(main, agents = {"agent": agent()}, params = {"rounds": param.int(1)})
 
 // largeRepository measures a further turn that edits one file of 100,000, and a further fingerprint after such an edit.
 func largeRepository(l *lab) ([]figure, error) {
-	const count, eachFolder, few, many = 100_000, 50, 4, 14
+	const count, eachFolder, rounds = 100_000, 50, 35
 	files := map[string]string{".hmz/flows/rounds.star": roundsFlow}
 	for i := range count {
 		// The files of a folder are alike, or git would take most of the time to store them.
@@ -69,30 +71,59 @@ func largeRepository(l *lab) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	rounds := func(kind string, n int) func() error {
-		return func() error {
-			cmd := l.command(filepath.Join(l.bin, "hmz"), "exec", "-f", "rounds", "-a", "claude", "-p", fmt.Sprint("rounds=", n), kind)
-			cmd.Dir = c.dir
-			return run(cmd)
+	ms := map[string]float64{}
+	for _, op := range []string{"turn", "fingerprint"} {
+		cmd := l.command(filepath.Join(l.bin, "hmz"), "exec", "-f", "rounds", "-a", "claude", "-p", fmt.Sprint("rounds=", rounds), op)
+		cmd.Dir = c.dir
+		if err := run(cmd); err != nil {
+			return nil, err
 		}
-	}
-	const repeats = 3
-	ms, err := medians(repeats, rounds("turn", few), rounds("turn", many), rounds("fingerprint", few), rounds("fingerprint", many))
-	if err != nil {
-		return nil, err
+		if ms[op], err = roundTime(l, op, rounds); err != nil {
+			return nil, err
+		}
 	}
 	status, err := medians(7, func() error { return run(c.shell("exec git status --porcelain")) })
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPatches(l, (repeats+1)*(few+many)); err != nil {
+	if err := checkPatches(l, rounds); err != nil {
 		return nil, err
 	}
 	const against = "git status"
 	return []figure{
-		{name: "a turn with its diff in 100,000 files", unit: "ms", value: (ms[1] - ms[0]) / (many - few), baseline: status[0], against: against, target: 1},
-		{name: "a fingerprint of 100,000 files", unit: "ms", value: (ms[3] - ms[2]) / (many - few), baseline: status[0], against: against, target: 1.5},
+		{name: "a turn with its diff in 100,000 files", unit: "ms", value: ms["turn"], baseline: status[0], against: against, target: 1},
+		{name: "a fingerprint of 100,000 files", unit: "ms", value: ms["fingerprint"], baseline: status[0], against: against, target: 1.5},
 	}, nil
+}
+
+// roundTime returns the mean milliseconds from one step of a kind to the next, in the lab's
+// only run that has such steps. It leaves out the first rounds, which learn the tree.
+func roundTime(l *lab, op string, rounds int) (float64, error) {
+	const first = 4
+	logs, err := filepath.Glob(l.path("home/.hmz/epics/*/*/steps.jsonl"))
+	if err != nil {
+		return 0, err
+	}
+	var starts []float64
+	for _, name := range logs {
+		log, err := os.ReadFile(name)
+		if err != nil {
+			return 0, err
+		}
+		for line := range bytes.Lines(log) {
+			var step struct {
+				At float64
+				Op string
+			}
+			if json.Unmarshal(line, &step) == nil && step.Op == op {
+				starts = append(starts, step.At)
+			}
+		}
+	}
+	if len(starts) != rounds {
+		return 0, fmt.Errorf("the epics have %d steps of the kind %s, and not %d", len(starts), op, rounds)
+	}
+	return (starts[rounds-1] - starts[first]) * 1000 / float64(rounds-1-first), nil
 }
 
 // checkPatches makes sure that the lab's epics have that many patches, each of one added line.
