@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"hmz.local/core/internal/machine/fence/safefile"
 )
@@ -16,6 +17,7 @@ type Sweeper struct {
 
 	searchers sync.Map       // by root
 	closing   sync.WaitGroup // of searchers; the kernel takes some milliseconds to end their watches
+	clock     atomic.Int64   // orders the calls of sweepIn and the sweeps that they make
 
 	mu      sync.Mutex // guards the rest and every watch, so that no two sweeps act on one file
 	watches []*Watch   // the oldest first
@@ -31,6 +33,9 @@ type Watch struct {
 	record   string
 	// stillIdle reports whether a resting process has still done nothing. It is nil while the process is busy.
 	stillIdle func() bool
+
+	sharing sync.Mutex // guards sweptAt, and is held during that sweep
+	sweptAt int64      // when the last sweep for a call of sweepIn began, by the sweeper's clock
 }
 
 // Watch takes a baseline of the files in scope, before a process starts. tell is called with each
@@ -90,13 +95,25 @@ func (s *Sweeper) SweepIn(dir string) { s.sweepIn(dir, false) }
 func (s *Sweeper) SweepLastingIn(dir string) { s.sweepIn(dir, true) }
 
 func (s *Sweeper) sweepIn(dir string, onlyLasting bool) {
+	asked := s.clock.Add(1)
 	s.mu.Lock()
 	watches := slices.Clone(s.watches)
 	s.mu.Unlock()
 	for _, w := range watches {
 		if dir != "/" && (w.scope.Lasting || !onlyLasting) && overlap([]string{dir}, w.scope.folders()) {
-			w.Sweep()
+			w.sweepAfter(asked)
 		}
+	}
+}
+
+// sweepAfter returns once a sweep that began after that time is done. Processes that start together thus share their
+// sweeps, where each would otherwise sweep for all the others. A sweep that began earlier may have missed a change, and does not count.
+func (w *Watch) sweepAfter(asked int64) {
+	w.sharing.Lock()
+	defer w.sharing.Unlock()
+	if w.sweptAt < asked {
+		w.sweptAt = w.sweeper.clock.Add(1)
+		w.Sweep()
 	}
 }
 
