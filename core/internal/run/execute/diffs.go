@@ -20,11 +20,15 @@ import (
 // diffPatience is the most that one look at the files may add to a turn.
 const diffPatience = 10 * time.Second
 
+// mostLooks is how many turns look at their files at once. Hundreds would slow each other until all ran out of patience.
+const mostLooks = 16
+
 // diffs records what each turn changes. A failure to do so never fails the turn.
 type diffs struct {
 	wanted   bool // by the settings
 	stream   *stream.Stream
 	board    *board.Tracker
+	looking  chan struct{} // has a value for each look under way
 	trackers diff.Pool
 	givenUp  sync.Map // the folderKey of each folder in which a diff has failed
 }
@@ -33,6 +37,7 @@ func folderKey(env *environment.Environment) any { return [2]any{env.Machine, en
 
 // watch notes the state of the files before a turn. Call save after the turn.
 func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *environment.Environment) (save func(session.Reply)) {
+	defer d.awaitRoom(ctx)()
 	var tracker *diff.Tracker
 	isMarked := d.canLook(env) && d.try(ctx, env, func(ctx context.Context) (err error) {
 		tracker, err = d.trackers.Take(ctx, env, s.ID)
@@ -47,6 +52,7 @@ func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *e
 	}
 	folder := folderName(s.Env, env)
 	return func(reply session.Reply) {
+		defer d.awaitRoom(ctx)()
 		isSound := true // the tracker has not failed
 		// A turn that was stopped gets its diff too.
 		isSaved := len(reply.Closing) == 0 || d.try(context.WithoutCancel(ctx), env, func(ctx context.Context) error {
@@ -68,6 +74,16 @@ func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *e
 		} else {
 			d.trackers.Discard(tracker)
 		}
+	}
+}
+
+// awaitRoom waits until fewer than mostLooks looks are under way. A turn that is being stopped does not wait.
+func (d *diffs) awaitRoom(ctx context.Context) (done func()) {
+	select {
+	case d.looking <- struct{}{}:
+		return func() { <-d.looking }
+	case <-ctx.Done():
+		return func() {}
 	}
 }
 

@@ -29,7 +29,7 @@ type executor struct {
 }
 
 func newExecutor(run control.Parts, agents *agentsView, log *journal.Journal, prices *pricing) *executor {
-	diffs := &diffs{wanted: run.Plan.Settings.Diffs, stream: run.Stream, board: run.Board}
+	diffs := &diffs{wanted: run.Plan.Settings.Diffs, stream: run.Stream, board: run.Board, looking: make(chan struct{}, mostLooks)}
 	sessions := &sessions{
 		agents: run.Plan.Agents, pool: run.Pool, envs: run.Envs, journal: log,
 		open: map[string]openSession{}, transcripts: map[string]session.Transcript{}, answered: map[string]bool{},
