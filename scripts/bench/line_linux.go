@@ -14,8 +14,11 @@ const longLineFlow = `"""Returns the length of a command's output, or of an answ
 def main(ctx):
     if ctx.params.command:
         ctx.agents.agent.turn("1")
-        return len(ctx.workspace.exec(["cat", ctx.task]).stdout)
-    return len(ctx.agents.agent.turn("say " + ctx.task).text)
+        text = ctx.workspace.exec(["cat", ctx.task]).stdout
+    else:
+        text = ctx.agents.agent.turn("say " + ctx.task).text
+    ctx.workspace.exec(["sleep", "1"])  # so that the peaks can be read before the processes end
+    return len(text)
 
 flow(main, agents = {"agent": agent()}, params = {"command": param.bool(False)})
 `
