@@ -10,7 +10,7 @@ import (
 )
 
 // itemScript has the agent write an item's number and a random word to the item's file, and answer with both.
-const itemScript = "RUN<<read word </proc/sys/kernel/random/uuid; echo %[1]s $word | tee item-%[1]s>>"
+const itemScript = "n=%s; read word </proc/sys/kernel/random/uuid; echo $n $word | tee item-$n"
 
 // A landing is a soak's job in which a shipped flow does each item in a copy, and lands it as a commit.
 type landing struct {
@@ -21,17 +21,23 @@ type landing struct {
 func (l landing) files() map[string]string {
 	var plan strings.Builder
 	for n := range l.items {
-		fmt.Fprintf(&plan, "- [ ] "+itemScript+"\n", fmt.Sprint(firstTurn+n))
+		fmt.Fprintf(&plan, "- [ ] Write item %d\n", firstTurn+n)
 	}
-	return map[string]string{"PLAN.md": plan.String(), "reviewer.yaml": "- value: {done: true, notes: Good.}\n"}
+	const firstOpenItem = `$(grep -F -m 1 '[ ]' PLAN.md | tr -cd 0-9)`
+	return map[string]string{
+		"PLAN.md":       plan.String(),
+		"worker.yaml":   fmt.Sprintf("- run: %q\n", fmt.Sprintf(itemScript, firstOpenItem)),
+		"reviewer.yaml": "- value: {done: true, notes: Good.}\n",
+	}
 }
 
 func (l landing) args() []string {
 	args := []string{"-f", l.flow, "-p", "check=test -s README.md"}
 	if l.flow == "plan" {
-		return append(args, "-a", "reviewer=scripted/reviewer.yaml")
+		return append(args, "-a", "worker=scripted/worker.yaml", "-a", "reviewer=scripted/reviewer.yaml")
 	}
-	return append(args, "-p", fmt.Sprintf("items=seq %d %d", firstTurn, firstTurn+l.items-1), fmt.Sprintf(itemScript, "{item}"))
+	items := fmt.Sprintf("items=seq %d %d", firstTurn, firstTurn+l.items-1)
+	return append(args, "-a", "scripted", "-p", items, "RUN<<"+fmt.Sprintf(itemScript, "{item}")+">>")
 }
 
 // steps counts each item's turn and its commit.

@@ -99,7 +99,7 @@ func (r *soakRun) finish(ctx context.Context) error {
 
 // once detaches the run, waits for its last process, and notes how it ended.
 func (r *soakRun) once() error {
-	start := r.hmz(append([]string{"exec", "--detach", "-a", "scripted"}, r.job.args()...)...)
+	start := r.hmz(append([]string{"exec", "--detach"}, r.job.args()...)...)
 	if r.hasJournal() {
 		start = r.hmz("exec", "--detach", "--resume")
 		r.resumes++

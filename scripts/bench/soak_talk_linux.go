@@ -46,7 +46,7 @@ type talk struct {
 func (talk) files() map[string]string { return map[string]string{"soak.star": soakFlow} }
 
 func (t talk) args() []string {
-	return []string{"-f", "./soak.star", "-p", fmt.Sprintf("turns=%d,stubborn=%t", t.turns, t.stubborn)}
+	return []string{"-f", "./soak.star", "-a", "scripted", "-p", fmt.Sprintf("turns=%d,stubborn=%t", t.turns, t.stubborn)}
 }
 
 func (t talk) steps() int { return t.turns }
