@@ -115,8 +115,9 @@ func TestDamageNamesItsLine(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	var sum chain
 	sealer := secret.NewSealer(secret.Masker{})
-	head, _ := sum.appendLine(nil, record{Kind: kindHead, Version: version, Request: []byte("1")}, sealer)
-	whole, _ := sum.appendLine(head, record{Kind: kindStep, ID: "0#1", Op: "now"}, sealer)
+	head, _ := sum.encode(record{Kind: kindHead, Version: version, Request: []byte("1")}, sealer)
+	step, _ := sum.encode(record{Kind: kindStep, ID: "0#1", Op: "now"}, sealer)
+	whole := bytes.Join([][]byte{head, step}, nil)
 	f.Add(whole)
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if h, err := read(&source{data: text}); err == nil && (h.Request == nil || h.steps.len > bytes.Count(text, []byte(`"sum"`))) {

@@ -180,7 +180,7 @@ func (j *Journal) write(r record) error {
 func (j *Journal) append(r record, sealer *secret.Sealer) {
 	var line []byte
 	if j.err == nil {
-		line, j.err = j.sum.appendLine(nil, j.seen.shorten(r, sealer), sealer)
+		line, j.err = j.sum.encode(j.seen.shorten(r, sealer), sealer)
 	}
 	if j.err == nil {
 		_, j.err = j.file.Write(line)

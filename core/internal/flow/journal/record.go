@@ -105,16 +105,13 @@ func (c *chain) add(body []byte) []byte {
 	return fmt.Appendf(nil, sumKey+`%08x"}`, uint32(*c))
 }
 
-func (c *chain) appendLine(lines []byte, r record, sealer *secret.Sealer) ([]byte, error) {
+// encode returns the next line.
+func (c *chain) encode(r record, sealer *secret.Sealer) ([]byte, error) {
 	body, err := sealedBody(r, sealer)
 	if err != nil {
 		return nil, err
 	}
-	line := append(append(body, c.add(body)...), '\n')
-	if lines == nil {
-		return line, nil
-	}
-	return append(lines, line...), nil
+	return append(append(body, c.add(body)...), '\n'), nil
 }
 
 // follows adds a line that has been read, and reports whether its checksum is right.
