@@ -15,6 +15,8 @@ const (
 	leastWritten = 16
 	// leastPassword is the length of the shortest password, or token of a tool.
 	leastPassword = 4
+	// leastVague is the length of the shortest secret of a tool whose name may mean something else, as in JIRA_PROJECT_KEY.
+	leastVague = 8
 	// leftOut stands in the place of a secret that the CLI does not get.
 	leftOut = "left-out-by-hmz"
 )
@@ -35,7 +37,7 @@ func (s spelling) replace(text, with string) string {
 	return regexp.MustCompile(pattern).ReplaceAllString(text, "${1}"+with+"${2}")
 }
 
-type secretPatterns struct{ scheme, indirect, pair, option, password, word, privateKey *regexp.Regexp }
+type secretPatterns struct{ scheme, indirect, pair, option, password, word, revision, privateKey *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() secretPatterns {
 	return secretPatterns{
@@ -46,6 +48,7 @@ var patterns = sync.OnceValue(func() secretPatterns {
 		option:     regexp.MustCompile(`--([\w-]+)["'\s,]+(?:- +["']?)?([^\s"',\]-][^\s"',\]]*)`),
 		password:   regexp.MustCompile(`(://[^/\s:@"']*):([^/\s@"']+)@`),
 		word:       regexp.MustCompile(`[\w-]{20,}`),
+		revision:   regexp.MustCompile(`([@#]|/(archive|blob|commit|tree)/)[0-9a-f]{40}\b`),
 		privateKey: regexp.MustCompile(`PRIVATE KEY-----([^-]{16,})-----END`),
 	}
 })
@@ -63,10 +66,17 @@ func isSecret(name, value string, ofTool bool) bool {
 		return false
 	case strings.Contains(upper, "PASSW") || strings.HasSuffix(upper, "SECRET"):
 		return true
+	case len(value) < leastVague && isVague(upper):
+		return false
 	case ofTool:
 		return len(value) >= leastWritten || strings.ContainsAny(value, "0123456789") // a plain word names a way to sign in
 	}
 	return len(value) >= leastWritten && !strings.ContainsAny(value, " \t")
+}
+
+// isVague reports whether a name in upper case is as likely that of a label or a way to sign in as that of a secret.
+func isVague(name string) bool {
+	return name == "AUTH" || strings.HasSuffix(name, "KEY") && !strings.Contains(name, "API")
 }
 
 // secretsOf returns the secrets in one setting. isVariable says that its name is the user's own choice, and so may tell nothing.
@@ -78,7 +88,8 @@ func secretsOf(name, value string, ofTool, isVariable bool) []spelling {
 	}
 	found := secretsIn(value, ofTool)
 	if ofTool && strings.Contains(value, "://") { // some servers have the token in their address
-		for _, word := range patterns().word.FindAllString(value, -1) {
+		unpinned := patterns().revision.ReplaceAllString(value, " ") // a commit looks as random as a token
+		for _, word := range patterns().word.FindAllString(unpinned, -1) {
 			if strip.IsCredential("", word) {
 				found = append(found, spelling{word, name})
 			}

@@ -31,6 +31,10 @@ var writtenSamples = []struct{ file, text, want string }{
 	{"mcp.json", `{"url": "https://a.test/mcp?apiKey=KEY&b=c"}`, "[url] map[]"},
 	{"mcp.json", `{"env": {"DB_PASSWORD": "p$w {1}!"}}`, "[env DB_PASSWORD] map[]"},
 	{".env", "DATABASE=postgres://postgres:postgres@localhost/postgres", "[DATABASE] map[]"},
+	{"mcp.json", `{"args": ["--from", "git+https://a.test/b@3f786850e387550fdab836ed7e6dc881de23001b"]}`, ""},
+	{"mcp.json", `{"url": "https://a.test/3f786850e387550fdab836ed7e6dc881de23001b/sse"}`, "[url] map[]"},
+	{"mcp.json", `{"args": ["--auth", "oauth2"], "env": {"jira_project_key": "WEB2"}}`, ""},
+	{"mcp.json", `{"env": {"a_api_key": "abc123"}}`, "[env a_api_key] map[]"},
 	{"auth.json", `{"a": {"type": "oauth", "refresh": "KEY"}}`, "[a refresh] map[type:oauth]"},
 }
 
