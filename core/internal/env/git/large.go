@@ -24,6 +24,20 @@ func (r *Repo) LargeUntracked(ctx context.Context) ([]string, error) {
 	}), err
 }
 
+// MissingFrom returns those of a few paths at which a tree has nothing.
+func (r *Repo) MissingFrom(ctx context.Context, tree string, names []string) (missing []string, err error) {
+	for _, name := range names {
+		stored, err := r.LookUp(ctx, tree+":"+name)
+		if err != nil {
+			return nil, err
+		}
+		if stored == "" {
+			missing = append(missing, name)
+		}
+	}
+	return missing, nil
+}
+
 // ChangesSince returns the changes over [Repo.Span]. In the user's own checkout it reads no large untracked file
 // that is new since then, so the change that adds one has no mode or ID.
 func (r *Repo) ChangesSince(ctx context.Context, since string) (changes []Change, err error) {
@@ -40,14 +54,11 @@ func (r *Repo) ChangesSince(ctx context.Context, since string) (changes []Change
 	if changes, err = r.Changes(ctx, before, after); err != nil {
 		return nil, err
 	}
+	if large, err = r.MissingFrom(ctx, after, large); err != nil {
+		return nil, err
+	}
 	for _, name := range large {
-		stored, err := r.LookUp(ctx, after+":"+name)
-		if err != nil {
-			return nil, err
-		}
-		if stored == "" {
-			changes = append(changes, Change{Path: name, Status: "A"})
-		}
+		changes = append(changes, Change{Path: name, Status: "A"})
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
 	return changes, nil

@@ -191,8 +191,11 @@ func planMerge(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs st
 	if theirs, err = withHmzDirOf(ctx, r, theirs, base); err != nil {
 		return plan, err
 	}
-	// The merge needs no large file that the source never had. The transfer refuses to write over one.
+	// The merge needs no large file that the source never had. It does need one that an earlier apply has brought.
 	large, err := r.LargeUntracked(ctx)
+	if err == nil {
+		large, err = r.MissingFrom(ctx, theirs, large)
+	}
 	if err != nil {
 		return plan, err
 	}

@@ -50,3 +50,14 @@ func TestALargeUntrackedFileIsNeitherStoredNorLost(t *testing.T) {
 		t.Errorf("got %v, %v", changes, err)
 	}
 }
+
+func TestALargeFileThatAnAgentMadeIsAppliedAgain(t *testing.T) {
+	e := envtest.Repo(t, "echo 0 >a; commit")
+	clone := envtest.Clone(t, e)
+	for _, step := range [][2]string{{"truncate -s 32M made", "33554432\n"}, {"echo more >>made", "33554437\n"}} {
+		envtest.Run(t, clone, step[0])
+		_, err := landing.Apply(t.Context(), e, clone, false, &envtest.Memo{})
+		envtest.Check(t, err)
+		envtest.Expect(t, e, "wc -c <made", step[1])
+	}
+}
