@@ -162,12 +162,12 @@ func TestAProjectCannotLeadClaudeRoundTheToolFence(t *testing.T) {
 	s.Write(".claude/settings.local.json", `{"apiKeyHelper": "`+s.spy("helper")+`"}`)
 	s.Write("sub/file", "")
 	top := s.Dir
-	s.Dir = filepath.Join(top, "sub")
-	ended := endingOf(t, s.exec("agent()", "work"))
-	if ended.Error != "sandboxed" || !strings.Contains(ended.Reason, "apiKeyHelper") || !strings.Contains(ended.Reason, "trust_project") {
-		t.Errorf("ended %+v; want a refusal that names the setting, and what lifts it", ended)
+	for _, s.Dir = range []string{filepath.Join(top, "sub"), top} {
+		ended := endingOf(t, s.exec("agent()", "work"))
+		if ended.Error != "sandboxed" || !strings.Contains(ended.Reason, "apiKeyHelper") || !strings.Contains(ended.Reason, "trust_project") {
+			t.Errorf("in %s it ended %+v; want a refusal that names the setting, and what lifts it", s.Dir, ended)
+		}
 	}
-	s.Dir = top
 	s.put(filepath.Join(s.Home, ".hmz/settings.yaml"), "roles: {worker: {trust_project: true}}\n")
 	s.take("work")
 	s.wantReport("command cannot", "helper can", "hook cannot", "server cannot")

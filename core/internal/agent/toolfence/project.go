@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -29,11 +27,14 @@ func Granted(request layout.Request, cliHome, userHome string) bool {
 	})
 }
 
-// ProjectSettings returns the project's files that match the patterns, by path. They are
-// read in the role's fence, where links and copies lead where they will for the CLI.
+// ProjectSettings returns the project's files that match the patterns, by path. Unless they
+// are plain, they are read in the role's fence, where links and copies lead where they will for the CLI.
 func ProjectSettings(ctx context.Context, env *environment.Environment, patterns []string) (files map[string][]byte, err error) {
-	if len(patterns) == 0 || hasNone(env, patterns) {
+	if len(patterns) == 0 {
 		return nil, nil
+	}
+	if plain, ok := plainSettings(env, patterns); ok {
+		return plain, nil
 	}
 	self, err := machine.Self(ctx, env.Machine)
 	if err != nil {
@@ -53,29 +54,4 @@ func ProjectSettings(ctx context.Context, env *environment.Environment, patterns
 		return nil, failure.New(failure.Sandboxed, "cannot check the project's settings (%s); mend that, or set trust_project for the role in your settings", strings.TrimSpace(said.String()))
 	}
 	return files, nil
-}
-
-// hasNone reports whether the workdir is a repository's top where no pattern can match, which saves starting a process.
-func hasNone(env *environment.Environment, patterns []string) bool {
-	dir, err := env.Machine.OpenDir(env.Dir)
-	if err != nil {
-		return false
-	}
-	defer dir.Close()
-	if _, err := dir.Lstat(".git"); err != nil {
-		return false
-	}
-	absent := map[string]bool{}
-	for _, pattern := range patterns {
-		first, _, _ := strings.Cut(pattern, "/")
-		if absent[first] {
-			continue
-		}
-		_, err := dir.Lstat(first)
-		if !errors.Is(err, fs.ErrNotExist) || strings.ContainsAny(first, `*?[\`) {
-			return false
-		}
-		absent[first] = true
-	}
-	return true
 }

@@ -2,7 +2,9 @@ package shim
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,16 +34,8 @@ func printSettings(patterns []string) error {
 	}
 	files := map[string][]byte{}
 	for _, dir := range projectFolders(workdir) {
-		for _, pattern := range patterns {
-			names, err := fs.Glob(os.DirFS(dir), pattern)
-			if err != nil {
-				return err
-			}
-			for _, name := range names {
-				if err := addFile(files, filepath.Join(dir, name)); err != nil {
-					return err
-				}
-			}
+		if err := AddSettings(files, os.DirFS(dir), dir, patterns); err != nil {
+			return err
 		}
 	}
 	return json.NewEncoder(os.Stdout).Encode(files)
@@ -61,16 +55,37 @@ func projectFolders(workdir string) []string {
 	return dirs[:min(1, len(dirs))]
 }
 
-// addFile skips anything but a regular file, such as a link that leads nowhere.
-func addFile(files map[string][]byte, path string) error {
-	info, _ := os.Stat(path)
-	if info == nil || !info.Mode().IsRegular() {
-		return nil
+// AddSettings adds the files of a folder that match the patterns, by their paths under dir.
+// It skips anything but a regular file, such as a link that leads nowhere.
+func AddSettings(files map[string][]byte, folder fs.FS, dir string, patterns []string) error {
+	for _, pattern := range patterns {
+		names, err := fs.Glob(folder, pattern)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			info, _ := fs.Stat(folder, name)
+			if info == nil || !info.Mode().IsRegular() {
+				continue
+			}
+			path := filepath.Join(dir, name)
+			if files[path], err = readSettings(folder, name); err != nil {
+				return fmt.Errorf("%s: %w", path, err)
+			}
+		}
 	}
-	if info.Size() > mostSettings {
-		return fmt.Errorf("%s is larger than 4 MiB", path)
+	return nil
+}
+
+func readSettings(folder fs.FS, name string) ([]byte, error) {
+	file, err := folder.Open(name)
+	if err != nil {
+		return nil, err
 	}
-	content, err := os.ReadFile(path)
-	files[path] = content
-	return err
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, mostSettings+1))
+	if len(content) > mostSettings {
+		return nil, errors.New("it is larger than 4 MiB")
+	}
+	return content, err
 }
