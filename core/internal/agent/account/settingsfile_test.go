@@ -119,6 +119,14 @@ func TestASecretIsLeftOutOrRefusesTheLaunch(t *testing.T) {
 	}
 }
 
+func TestAnAccountIsNotAdvisedWhereOneIsInUse(t *testing.T) {
+	file := settingsFile{OwnFile: layout.OwnFile{Path: "/user/.some/auth.json", SignIn: true}}
+	said := wording{cli: "some", account: "work", home: "/accounts/work", file: file}.refusal(nil, true, "why").Error()
+	if !strings.Contains(said, "sign some out") || strings.Contains(said, "account add") {
+		t.Error(said)
+	}
+}
+
 func FuzzReadSettings(f *testing.F) {
 	for _, sample := range writtenSamples {
 		f.Add(sample.file, sample.text)

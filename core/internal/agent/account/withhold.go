@@ -39,7 +39,7 @@ func (l *Launch) withholdWritten(listing adapter.Listing, spare []plugin.Written
 		keys := slices.DeleteFunc(slices.Clone(file.keys), func(key writtenKey) bool { return given[key.value] || l.relays(key) })
 		needed := slices.DeleteFunc(slices.Clone(keys), func(key writtenKey) bool { return !isForModel(file, key) })
 		l.written.withheld = append(l.written.withheld, keys...)
-		say := wording{cli: listing.Name, account: l.Name, file: file}
+		say := wording{cli: listing.Name, account: l.Name, home: l.Home, file: file}
 		switch {
 		case len(keys) == 0:
 		case !fence.Probe().Namespaces:
@@ -88,6 +88,7 @@ func (f *settingsFile) canLose(keys []writtenKey) bool {
 // A wording tells the user about the secrets in one file.
 type wording struct {
 	cli, account string
+	home         string // the account's own, or ""
 	file         settingsFile
 }
 
@@ -109,6 +110,8 @@ func (w wording) refusal(keys []writtenKey, forModel bool, why string) error {
 	switch {
 	case w.file.Original != "":
 		step = "Delete that backup, or move it to another folder."
+	case forModel && w.file.SignIn && w.home != "" && !fence.Within(w.file.Path, w.home):
+		step = fmt.Sprintf("That is your own sign-in, which an account does not hide; sign %s out. To let this CLI's agent read it, use %s.", w.cli, direct)
 	case forModel:
 		step = fmt.Sprintf("Use an API key that is stored as an account (`hmz account add %s@NAME`)", w.cli)
 		if !fence.Probe().Namespaces {
