@@ -135,6 +135,31 @@ func TestRealCLIsLeaveOutWhatTheGatewayCannotKeep(t *testing.T) {
 	}
 }
 
+func TestRealCLIsWithAnExportedKeyDoWithoutAnOldSignIn(t *testing.T) {
+	t.Parallel()
+	for cli, c := range map[string]struct {
+		file, text, server string
+		vars               map[string]string
+	}{
+		"gemini": {".gemini/oauth_creds.json", plantedSignIn, "generativelanguage.googleapis.com/", map[string]string{"GEMINI_API_KEY": parityKey, "GEMINI_MODEL": "mock-1"}},
+		"copilot": {".copilot/config.json", `{"firstLaunchAt": "2026-01-01T00:00:00.000Z", "copilotTokens": {"https://github.com:me": "gho_` + plantedMark + `0123456789abcdefghij"}}`, "llm.example.test/v1/", map[string]string{
+			"COPILOT_PROVIDER_API_KEY": parityKey, "COPILOT_PROVIDER_BASE_URL": "https://llm.example.test/v1", "COPILOT_MODEL": "mock-1", "COPILOT_OFFLINE": "true",
+		}},
+	} {
+		t.Run(cli, func(t *testing.T) {
+			sandbox.Extra(t, cli)
+			t.Parallel()
+			u := newMockedUser(t, cli)
+			u.vendor.Handle(c.server, u.vendor.Model.ServeHTTP)
+			for name, value := range c.vars {
+				u.Setenv(name, value)
+			}
+			u.writeHome(c.file, c.text)
+			u.wantNothingFound(u.search(cli))
+		})
+	}
+}
+
 func TestASecretThatCannotBeKeptRefusesTheRun(t *testing.T) {
 	t.Parallel()
 	u := newMockedUser(t, "kimi")

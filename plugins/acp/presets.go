@@ -184,6 +184,7 @@ func geminiKeys(survey plugin.Survey) plugin.KeyUse {
 	server := cmp.Or(survey.Env[address], "https://generativelanguage.googleapis.com")
 	use.Routes = []plugin.Route{{Name: gemini.Name, URL: server, Keys: keys, Variable: address}}
 	use.Unused = survey.Set("GOOGLE_API_KEY")
+	use.Spare = survey.Written // the key is used, and not a sign-in that is still there
 	return use
 }
 
@@ -195,6 +196,9 @@ func copilotKeys(survey plugin.Survey) plugin.KeyUse {
 	const address = "COPILOT_PROVIDER_BASE_URL"
 	use := copilot.GoDirect()
 	use.Unused = survey.Set(gitHubTokens...)
+	if survey.Env[address] != "" || len(use.Unused) > 0 { // each outranks a stored sign-in
+		use.Spare = survey.WrittenWhere(func(key plugin.WrittenKey) bool { return key.In("config.json") })
+	}
 	if survey.Env[address] == "" && len(use.Unused) > 0 {
 		use.Unused = use.Unused[1:]
 	}

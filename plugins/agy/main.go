@@ -88,4 +88,13 @@ func open(ctx context.Context, host plugin.Host, spec plugin.Spec) (plugin.Sessi
 	return acp.Open(ctx, host, spec, quirks)
 }
 
-func main() { plugin.Serve(manifest, open) }
+// keyUse lets agy hold its keys. With a key of the Gemini API it does without the user's own sign-in.
+func keyUse(survey plugin.Survey) plugin.KeyUse {
+	use := manifest.GoDirect()
+	if len(survey.Set(keyVar)) > 0 {
+		use.Spare = survey.Written
+	}
+	return use
+}
+
+func main() { plugin.Serve(manifest, open, plugin.WithKeys(keyUse)) }
