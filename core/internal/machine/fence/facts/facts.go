@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hmz.local/core/internal/fsutil/watch"
 	"hmz.local/core/internal/machine/fence/safefile"
 )
 
@@ -150,12 +151,7 @@ type Stamp struct {
 
 // StampOf returns the stamp of a file that has just been looked at.
 func StampOf(stat *unix.Stat_t) Stamp {
-	tick := 20 * time.Millisecond
-	if stat.Ctim.Nsec == 0 { // a file system that counts whole seconds
-		tick = 2 * time.Second
-	}
-	ctime := stat.Ctim.Nano()
-	return Stamp{Inode: stat.Ino, Size: stat.Size, Ctime: ctime, Fresh: time.Since(time.Unix(0, ctime)) < tick}
+	return Stamp{Inode: stat.Ino, Size: stat.Size, Ctime: stat.Ctim.Nano(), Fresh: !watch.IsSettled(stat, time.Now())}
 }
 
 // stampAt follows links. All that is missing has the zero stamp.
