@@ -126,6 +126,25 @@ def main(ctx):
 flow(main)
 `
 
+const plantInALayerFlow = `
+def main(ctx):
+    tree = ctx.workspace.worktree()
+    hook = "deps/inner/.git/hooks/pre-commit"
+    planted = tree.exec("git init -q deps/inner && echo true >%s && chmod +x %s && echo planted" % (hook, hook))
+    return (planted.stdout + tree.exec("cat %s || echo gone" % hook).stdout).split()[-2:] == ["planted", "gone"]
+
+flow(main)`
+
+func TestWhatIsSetAsideInALayerIsGoneForLaterCommands(t *testing.T) {
+	forEachUser(t, func(t *testing.T, mode fenceMode) {
+		y := newYard(t, mode)
+		y.shell(withIgnoredFiles)
+		if ended, notices := y.run(plantInALayerFlow); fmt.Sprint(ended.Value) != "true" {
+			t.Errorf("got %+v\n%s", ended, notices)
+		}
+	})
+}
+
 func TestIgnoredFilesThatCameAlongAreNoChanges(t *testing.T) {
 	t.Parallel()
 	y := newYard(t, fenceMode{})

@@ -241,7 +241,7 @@ func (l Local) planFence(command *Command, guard *guard) (*layout.Plan, error) {
 		command.Tell(Notice{Text: gap, Gap: true})
 	}
 	if command.Annex != nil {
-		command.Annex.fences, command.Annex.tell, command.Annex.entered = l.Fences, command.tellUndone, map[string]annexed{}
+		command.Annex.fences, command.Annex.tell, command.Annex.entered = l.Fences, l.afterUndoing(command), map[string]annexed{}
 	}
 	command.Fence = &plan.Policy
 	command.views = append(command.views, plan.Views...) // before any return, so that Start closes them
@@ -254,7 +254,7 @@ func (l Local) planFence(command *Command, guard *guard) (*layout.Plan, error) {
 	if command.Env, err = l.Fences.Relays.Replace(command.Env); err != nil {
 		return nil, err
 	}
-	return plan, guard.begin(&l.Fences.Sweeper, plan, command)
+	return plan, guard.begin(l, plan, command)
 }
 
 // exit returns the proxy through which the command reaches its allowed hosts when its fence is offline.

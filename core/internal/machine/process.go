@@ -209,18 +209,28 @@ type guard struct {
 }
 
 // begin notes how the guarded files are, before the process can run.
-func (g *guard) begin(sweeper *sweep.Sweeper, plan *layout.Plan, command *Command) (err error) {
+func (g *guard) begin(l Local, plan *layout.Plan, command *Command) (err error) {
 	scope := plan.Scope(fence.Probe())
 	g.plan = plan
 	g.tell = command.Tell
 	if len(scope.Guards)+len(scope.Roots) == 0 {
 		return nil
 	}
-	g.watch, err = sweeper.Watch(scope, command.tellUndone)
+	g.watch, err = l.Fences.Sweeper.Watch(scope, l.afterUndoing(command))
 	if err != nil {
 		return fence.Failed(err)
 	}
 	return nil
+}
+
+// afterUndoing returns what follows each thing that a sweep undoes for a command.
+func (l Local) afterUndoing(command *Command) func(sweep.Undone) {
+	return func(undone sweep.Undone) {
+		if record, _ := l.layeredCopy(undone.Path); record != nil { // without its record, no command starts in a copy
+			record.Refresh(&l.Fences.Keeper, undone.Path)
+		}
+		command.tellUndone(undone)
+	}
 }
 
 func (c *Command) tellUndone(undone sweep.Undone) {

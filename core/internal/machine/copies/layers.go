@@ -34,6 +34,13 @@ func (r *Record) View(keeper *overlay.Keeper) (fence.View, error) {
 	return view, err
 }
 
+// Refresh must follow a change on the disk to a path of the copy, or the layer over it would go on showing the old file.
+func (r *Record) Refresh(keeper *overlay.Keeper, path string) {
+	if name := NamesOf(r.Layered).Covering(Move(path, r.Root, ".")); name != "" {
+		keeper.Refresh(r.layer(name).At)
+	}
+}
+
 // partialView is like [Record.View], but leaves out the layers that cannot be mounted. failed says why
 // each of those is missing.
 func (r *Record) partialView(keeper *overlay.Keeper) (view fence.View, failed map[string]string, err error) {

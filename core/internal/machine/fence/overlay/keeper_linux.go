@@ -72,6 +72,10 @@ func (k *keeper) serve(link *os.File) {
 func (k *keeper) view(asked request) (reply, []int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if asked.Refresh {
+		k.refresh(asked.Path)
+		return reply{}, nil
+	}
 	answer := reply{Faults: map[string]string{}}
 	for _, layer := range asked.Layers {
 		if err := layer.mountOnce(k.name); err != nil {
@@ -102,7 +106,7 @@ func (k *keeper) refreshAll() {
 
 // refresh remounts a layer, which makes overlayfs forget the names that it has looked up.
 func (k *keeper) refresh(at string) {
-	system, err := unix.Fspick(unix.AT_FDCWD, at, unix.FSPICK_CLOEXEC)
+	system, err := unix.Fspick(unix.AT_FDCWD, at, unix.FSPICK_CLOEXEC|unix.FSPICK_SYMLINK_NOFOLLOW)
 	if err != nil {
 		delete(k.live, at) // the layer was deleted with its copy
 		return
@@ -188,6 +192,8 @@ func (l Layer) prepare(work string) error {
 type request struct {
 	Path   string
 	Layers []Layer
+	// Refresh asks for no view, but to refresh the layer at Path.
+	Refresh bool
 }
 
 // A reply comes with the view's descriptor, unless it has a Fault.
@@ -213,7 +219,7 @@ func (k *Keeper) View(path string, layers []Layer) (view fence.View, faults map[
 	}
 	var answer reply
 	var fds []int
-	err = fdlink.Send(k.link, request{path, layers}, nil)
+	err = fdlink.Send(k.link, request{Path: path, Layers: layers}, nil)
 	if err == nil {
 		fds, err = fdlink.Receive(k.link, &answer)
 	}
@@ -226,6 +232,15 @@ func (k *Keeper) View(path string, layers []Layer) (view fence.View, faults map[
 		return view, nil, errors.New("too many files are open")
 	}
 	return fence.View{Path: path, FD: fds[0]}, answer.Faults, nil
+}
+
+// Refresh makes the layer that is mounted at a path show what has been changed behind its back, in every view.
+func (k *Keeper) Refresh(at string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.cmd != nil && fdlink.Send(k.link, request{Path: at, Refresh: true}, nil) == nil {
+		_, _ = fdlink.Receive(k.link, new(reply)) // if the keeper has ended, the next View says so
+	}
 }
 
 func (k *Keeper) start() error {
