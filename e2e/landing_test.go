@@ -235,6 +235,14 @@ func TestBestOfLeavesAnIgnoredSecretAlone(t *testing.T) {
 	s.expect(map[string]string{"cat .gitignore a": ""})
 }
 
+func TestBestOfSaysThatALargeFileIsNotApplied(t *testing.T) {
+	t.Parallel()
+	s := newSample(t, map[string]string{"a": ""})
+	s.expect(map[string]string{"dd if=/dev/null of=big bs=1048576 seek=32 2>/dev/null": ""})
+	s.exec(0, []string{"was not applied, .* 32 MiB or more: big"}, "-f", "best_of", "-a", "scripted", "-p", "n=1", "RUN<<echo more | tee -a big a>>")
+	s.expect(map[string]string{"cat a; echo $(wc -c <big)": "more\n33554432\n"})
+}
+
 func TestLandingChecksWhatLands(t *testing.T) {
 	t.Parallel()
 	const writes = `

@@ -193,7 +193,7 @@ def main(ctx):
     applied = insist(apply, ctx, best)
     status("applied", of = best["item"])
     if best["ignored"]:
-        print("git ignores these files, so the work on them was not applied: " + name_some(best["ignored"]))
+        print("the work on these files was not applied, since git ignores them or they are untracked and of 32 MiB or more: " + name_some(best["ignored"]))
     for note in advice(applied.files):
         print("try %d is applied; %s" % (number, note))
     for entry in entries:
