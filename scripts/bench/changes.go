@@ -128,14 +128,17 @@ func roundTime(l *lab, op string, rounds int) (float64, error) {
 
 // checkPatches makes sure that the lab's epics have that many patches, each of one added line.
 func checkPatches(l *lab, wanted int) error {
-	patches, err := filepath.Glob(l.path("home/.hmz/epics/*/*/diffs/*.patch"))
-	if err != nil || len(patches) != wanted {
-		return fmt.Errorf("%d of %d turns have a patch (%v)", len(patches), wanted, err)
+	patches, _ := filepath.Glob(l.path("home/.hmz/epics/*/*/diffs/*.patch")) // the pattern is sound
+	if len(patches) != wanted {
+		return fmt.Errorf("%d of %d turns have a patch", len(patches), wanted)
 	}
 	for _, name := range patches {
 		patch, err := os.ReadFile(name)
-		if err != nil || strings.Count(string(patch), "\n+edit ") != 1 {
-			return fmt.Errorf("%s is not the patch of one edit (%v):\n%s", name, err, patch)
+		if err != nil {
+			return err
+		}
+		if strings.Count(string(patch), "\n+edit ") != 1 {
+			return fmt.Errorf("%s is not the patch of one edit:\n%s", name, patch)
 		}
 	}
 	return nil

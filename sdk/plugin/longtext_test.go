@@ -11,11 +11,11 @@ func TestLongTextIsDecodedAsAStringIs(t *testing.T) {
 	parts := strings.Fields(`a u é 😀 \" \\ \/ \b \f \n \r \t \u0000 \u00E9 \ud83d \ude00 \ufffd ` + "\xff \xe2\x82")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
-		quoted := `"`
+		data := []byte(`"`)
 		for range random.IntN(8) {
-			quoted += parts[random.IntN(len(parts))]
+			data = append(data, parts[random.IntN(len(parts))]...)
 		}
-		data := []byte(quoted + `"`)
+		data = append(data, '"')
 		var got LongText
 		var want string
 		if json.Unmarshal(data, &got) != nil || json.Unmarshal(data, &want) != nil || string(got) != want {

@@ -124,9 +124,9 @@ func (p *Pool) trim() {
 func (p *Pool) closeWhere(chosen func(*Tracker) bool) {
 	var closing []*Tracker
 	p.mu.Lock()
-	for i := len(p.idle) - 1; i >= 0; i-- {
-		if chosen(p.idle[i]) {
-			closing = append(closing, p.idle[i])
+	for i, t := range slices.Backward(p.idle) {
+		if chosen(t) {
+			closing = append(closing, t)
 			p.idle = slices.Delete(p.idle, i, i+1)
 		}
 	}

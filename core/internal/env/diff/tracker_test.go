@@ -125,13 +125,14 @@ func TestTrackerAgreesWithGit(t *testing.T) {
 			r := track(t, []string{".", ".", "pkg/app"}[seed%3], []int{large, 3, large, large}[seed%4], `
 				mkdir -p src/in doc build; for f in a src/f src/in/f doc/f build/kept; do echo $f > $f; done
 				commit; printf 'build/\n*.log\n' > .gitignore`)
-			var history string
+			var history []string
 			edit := func(count int, edits ...string) string {
-				var script string
+				var lines strings.Builder
 				for range count {
-					script += fmt.Sprintf("a='./%s' b='./%s' d='./%s' n=%d; { %s; } >/dev/null\n", pick(someFiles), pick(someFiles), pick(someFolders), random.IntN(900)+100, pick(edits))
+					fmt.Fprintf(&lines, "a='./%s' b='./%s' d='./%s' n=%d; { %s; } >/dev/null\n", pick(someFiles), pick(someFiles), pick(someFolders), random.IntN(900)+100, pick(edits))
 				}
-				history += script
+				script := lines.String()
+				history = append(history, script)
 				return envtest.Run(t, r.env, "set +e\n"+script+"set -e"+plainLook)
 			}
 			edit(0)
@@ -141,11 +142,11 @@ func TestTrackerAgreesWithGit(t *testing.T) {
 					edit(1, edits...) // between two turns
 					settle()
 				}
-				history += "# a turn\n"
+				history = append(history, "# a turn\n")
 				var want string
 				got := r.turn(func() { want = edit(random.IntN(3), append([]string{unseenEdit}, edits...)...) })
 				if got != want {
-					t.Fatalf("after\n%s\ngot\n%s\nwant\n%s", history, got, want)
+					t.Fatalf("after\n%s\ngot\n%s\nwant\n%s", strings.Join(history, ""), got, want)
 				}
 			}
 		})

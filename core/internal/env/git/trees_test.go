@@ -25,11 +25,11 @@ func TestFilesTreeAgreesWithPlainGit(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	steps := []string{"echo x >>$f", "rm -f $f", "git rm -qf --cached $f", "echo $f >>.gitignore", "git add -f $f", "git update-index --assume-unchanged $f; echo y >>$f"}
 	for range 15 {
-		var script string
+		var script strings.Builder
 		for range 2 {
-			script += fmt.Sprintf("f=%d; { %s; } 2>/dev/null || true; ", random.IntN(5), steps[random.IntN(len(steps))])
+			fmt.Fprintf(&script, "f=%d; { %s; } 2>/dev/null || true; ", random.IntN(5), steps[random.IntN(len(steps))])
 		}
-		index := envtest.Run(t, e, script+"cksum .git/index")
+		index := envtest.Run(t, e, script.String()+"cksum .git/index")
 		tree, err := r.FilesTree(t.Context(), since)
 		envtest.Check(t, err)
 		envtest.Expect(t, e, "cksum .git/index*;"+plainTree, index+tree+"\n")

@@ -46,8 +46,8 @@ func textFields(result any) (fields []reflect.Value) {
 	whole := reflect.ValueOf(result).Elem()
 	add(whole)
 	if whole.Kind() == reflect.Struct {
-		for i := range whole.NumField() {
-			add(whole.Field(i))
+		for _, field := range whole.Fields() {
+			add(field)
 		}
 	}
 	return fields

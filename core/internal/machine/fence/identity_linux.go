@@ -65,7 +65,7 @@ func WatchMounts() (MountWatch, error) {
 func (w MountWatch) Changed() bool {
 	for {
 		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(w.fd), Events: unix.POLLPRI}}, 0)
-		if err != unix.EINTR { //nolint:errorlint // the system call's own error
+		if err != unix.EINTR {
 			return err != nil || ready > 0
 		}
 	}

@@ -257,7 +257,8 @@ func (b *jsonBuffer) escaped(text string) {
 		}
 		i += size
 	}
-	*b = append(out, text[done:]...)
+	out = append(out, text[done:]...)
+	*b = out
 }
 
 func appendEscape(out []byte, r rune) []byte {

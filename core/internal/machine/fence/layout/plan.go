@@ -123,7 +123,7 @@ func resolve(request Request, scratch, files string, onlyLook bool, disk *facts.
 		now, _ := paths.Home() // an error gives ""
 		return now == hmzHome
 	})
-	defer p.links.note(disk)
+	defer p.note(disk)
 	p.hmzHome = p.real(hmzHome)
 	p.store = p.real(filepath.Join(hmzHome, "envs"))
 	p.ledger = pointers.Ledger{Dir: filepath.Join(p.hmzHome, "pointers"), ReadOnly: onlyLook}

@@ -14,7 +14,9 @@ import (
 func TestAListeningSearchMissesNothing(t *testing.T) {
 	root, outside := t.TempDir(), t.TempDir()
 	for i := range 12 {
-		os.MkdirAll(fmt.Sprintf("%s/%d/%d", root, i%3, i), 0o755)
+		if err := os.MkdirAll(fmt.Sprintf("%s/%d/%d", root, i%3, i), 0o755); err != nil {
+			t.Fatal(err)
+		}
 	}
 	kept := &searcher{root: folder{path: root}, listener: newListener(root)}
 	if kept.listener == nil {
@@ -33,7 +35,7 @@ func TestAListeningSearchMissesNothing(t *testing.T) {
 	}
 	for round := range 200 {
 		dirs = nil
-		filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
 			if entry.IsDir() {
 				dirs = append(dirs, path)
 			}
@@ -42,28 +44,28 @@ func TestAListeningSearchMissesNothing(t *testing.T) {
 		for range random.IntN(5) { // a change that cannot be made is skipped
 			switch dir := anyDir(); random.IntN(8) {
 			case 0, 1:
-				os.Mkdir(newPath(), 0o755)
+				_ = os.Mkdir(newPath(), 0o755)
 			case 2:
-				os.WriteFile(newPath(), nil, 0o644)
+				_ = os.WriteFile(newPath(), nil, 0o644)
 			case 3:
-				os.Remove(newPath())
+				_ = os.Remove(newPath())
 			case 4:
-				os.Rename(dir, newPath())
+				_ = os.Rename(dir, newPath())
 			case 5:
 				if dir != root && os.Rename(dir, newPath()) == nil {
-					os.MkdirAll(dir+"/a/.git", 0o755)
+					_ = os.MkdirAll(dir+"/a/.git", 0o755)
 				}
 			case 6:
 				if dir != root && os.Rename(dir, outside+"/away") == nil {
-					os.Mkdir(outside+"/away/.git", 0o755)
+					_ = os.Mkdir(outside+"/away/.git", 0o755)
 				}
 			case 7:
-				os.Rename(outside+"/away", newPath())
+				_ = os.Rename(outside+"/away", newPath())
 			}
 		}
 		if round == 100 { // the root itself is replaced
-			os.Rename(root, outside+"/old")
-			os.MkdirAll(root+"/a/.git", 0o755)
+			_ = os.Rename(root, outside+"/old")
+			_ = os.MkdirAll(root+"/a/.git", 0o755)
 		}
 		skipped := map[string]bool{anyDir(): round%3 == 0}
 		fresh := &searcher{root: folder{path: root}}
