@@ -28,12 +28,32 @@ type baseline struct {
 	Spared []string
 }
 
+// A peer is another running process that guards files in the same folders. Its baseline counts only if it is busy.
+type peer struct {
+	*baseline
+	// resting is its watch, if it was idle when last asked. Asking takes system calls, so it is left until the answer matters.
+	resting *Watch
+	asked   bool
+}
+
+func (p *peer) isBusy() bool {
+	if p.resting != nil && !p.asked && !p.resting.isIdle() {
+		p.resting = nil
+	}
+	p.asked = true
+	return p.resting == nil
+}
+
 // newBaseline notes how the files are now. For a file that another running process guards too, it copies that
 // process's baseline. Otherwise, what that process has planted so far would pass for the user's.
-func newBaseline(scope Scope, found searchResult, others []*baseline) *baseline {
+func newBaseline(scope Scope, found searchResult, others []*peer) *baseline {
 	b := &baseline{Scope: scope, Guards: map[string]Guard{}, Repos: found.repos(), States: map[string]state{}, Spared: slices.Clone(scope.Granted)}
 	for _, other := range others {
-		b.Spared = append(b.Spared, other.Scope.Granted...)
+		for _, path := range other.Scope.Granted {
+			if !slices.Contains(b.Spared, path) && other.isBusy() {
+				b.Spared = append(b.Spared, path)
+			}
+		}
 	}
 	known := obstacles{}
 	for queue := slices.Concat(scope.Guards, scope.guardsOf(found, nil)); len(queue) > 0; queue = queue[1:] {
@@ -62,20 +82,26 @@ func newBaseline(scope Scope, found searchResult, others []*baseline) *baseline 
 	return b
 }
 
-// inherit returns the state of a guarded path in the baseline of another running process, if one has it.
-func inherit(guard Guard, others []*baseline) (was state, ok bool) {
+// inherit returns the state of a guarded path in the baseline of another busy process, if one has it.
+func inherit(guard Guard, others []*peer) (was state, ok bool) {
 	for _, other := range others {
-		if slices.ContainsFunc(other.Spared, func(path string) bool { return fence.Within(path, guard.Path) }) {
-			continue
-		}
-		if _, has := other.Guards[guard.Path]; has {
-			return other.States[guard.Path], true
-		}
-		if guard.Repo != "" && !other.Repos[guard.Repo] && other.Scope.rootOf(guard.Repo) != "" {
-			return nil, true // the repository was made after that process started, so nothing in it counts as the user's
+		if was, ok := other.stateOf(guard); ok && other.isBusy() {
+			return was, true
 		}
 	}
 	return nil, false
+}
+
+// stateOf returns how a guarded path should be, if the baseline has a say in that.
+func (b *baseline) stateOf(guard Guard) (was state, ok bool) {
+	if slices.ContainsFunc(b.Spared, func(path string) bool { return fence.Within(path, guard.Path) }) {
+		return nil, false
+	}
+	if _, has := b.Guards[guard.Path]; has {
+		return b.States[guard.Path], true
+	}
+	// Nothing counts as the user's in a repository that was made after the process started.
+	return nil, guard.Repo != "" && !b.Repos[guard.Repo] && b.Scope.rootOf(guard.Repo) != ""
 }
 
 // sweep brings the guarded files back to the baseline, including those of the repositories that were just found.

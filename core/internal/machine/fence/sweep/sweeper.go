@@ -19,6 +19,7 @@ type Sweeper struct {
 	closing   sync.WaitGroup // of searchers; the kernel takes some milliseconds to end their watches
 	clock     atomic.Int64   // orders the calls of sweepIn and the sweeps that they make
 
+	queue   sync.Mutex // see [Watch.lock]
 	mu      sync.Mutex // guards the rest and every watch, so that no two sweeps act on one file
 	watches []*Watch   // the oldest first
 	records *records   // nil until it is opened
@@ -28,6 +29,7 @@ type Sweeper struct {
 type Watch struct {
 	sweeper  *Sweeper
 	scope    Scope
+	folders  []string // the scope's
 	tell     func(Undone)
 	baseline *baseline
 	record   string
@@ -41,10 +43,9 @@ type Watch struct {
 // Watch takes a baseline of the files in scope, before a process starts. tell is called with each
 // thing that is undone for that process. [Sweeper.Open] must be called first.
 func (s *Sweeper) Watch(scope Scope, tell func(Undone)) (*Watch, error) {
-	w := &Watch{sweeper: s, scope: scope, tell: tell}
+	w := &Watch{sweeper: s, scope: scope, folders: scope.folders(), tell: tell}
 	found := s.find(&scope)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	defer w.lock()()
 	if err := w.begin(found); err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func (s *Sweeper) sweepIn(dir string, onlyLasting bool) {
 	watches := slices.Clone(s.watches)
 	s.mu.Unlock()
 	for _, w := range watches {
-		if dir != "/" && (w.scope.Lasting || !onlyLasting) && overlap([]string{dir}, w.scope.folders()) {
+		if dir != "/" && (w.scope.Lasting || !onlyLasting) && overlap([]string{dir}, w.folders) {
 			w.sweepAfter(asked)
 		}
 	}
@@ -148,13 +149,7 @@ func (s *Sweeper) dropSearchers(chosen func(root string) bool) {
 // begin takes a new baseline. The sweeper's mutex is held.
 func (w *Watch) begin(found searchResult) error {
 	s := w.sweeper
-	folders := w.scope.folders()
-	others := s.records.ofOtherRuns(folders)
-	for _, other := range s.watches {
-		if other != w && overlap(folders, other.scope.folders()) && !other.isIdle() {
-			others = append(others, other.baseline)
-		}
-	}
+	others := w.peers()
 	next := newBaseline(w.scope, found, others)
 	record, err := s.records.add(next)
 	if err != nil {
@@ -163,10 +158,28 @@ func (w *Watch) begin(found searchResult) error {
 	s.records.remove(w.record)
 	w.baseline = next
 	w.record = record
-	if len(others) > 0 {
+	if slices.ContainsFunc(others, (*peer).isBusy) {
 		w.sweep(found) // this process must not run what the other processes have planted
 	}
 	return nil
+}
+
+// peers lists the busy ones first. One of those usually has every answer, and then no resting one is asked whether it still rests.
+func (w *Watch) peers() []*peer {
+	var busy, resting []*peer
+	for _, b := range w.sweeper.records.ofOtherRuns(w.folders) {
+		busy = append(busy, &peer{baseline: b})
+	}
+	for _, other := range w.sweeper.watches {
+		switch {
+		case other == w || !slices.Equal(w.folders, other.folders) && !overlap(w.folders, other.folders):
+		case other.stillIdle == nil:
+			busy = append(busy, &peer{baseline: other.baseline})
+		default:
+			resting = append(resting, &peer{baseline: other.baseline, resting: other})
+		}
+	}
+	return append(busy, resting...)
 }
 
 func (w *Watch) isIdle() bool {
@@ -183,11 +196,22 @@ func (w *Watch) sweep(found searchResult) {
 	}
 }
 
+// lock takes the sweeper's mutex. Agents and commands, of which there may be a thousand, line up for it one at a time.
+// hmz's own git searches no root and has a time limit, so it waits behind at most one of them.
+func (w *Watch) lock() (unlock func()) {
+	s := w.sweeper
+	if len(w.scope.Roots) > 0 {
+		s.queue.Lock()
+		defer s.queue.Unlock()
+	}
+	s.mu.Lock()
+	return s.mu.Unlock
+}
+
 // locked searches the watch's roots, and then calls do with the mutex held, unless the watch has ended.
 func (w *Watch) locked(do func(searchResult)) {
 	found := w.sweeper.find(&w.scope)
-	w.sweeper.mu.Lock()
-	defer w.sweeper.mu.Unlock()
+	defer w.lock()()
 	if w.record != "" {
 		do(found)
 	}
