@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -59,7 +60,7 @@ type helper struct {
 
 // startInHelper starts a command in a helper whose fence is the one that would be built for it now. The plan and the
 // sweep are still the command's own.
-func (l Local) startInHelper(command *Command, guard *guard) (*localProcess, error) {
+func (l Local) startInHelper(_ context.Context, command *Command, guard *guard) (*localProcess, error) {
 	sweepLock, err := l.Fences.Sweeper.Open(l.Held, command.tellUndone)
 	if err != nil {
 		return nil, fence.Failed(err)

@@ -51,7 +51,7 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 	if suitsHelper(&command) {
 		start = l.startInHelper
 	}
-	started, err := start(&command, guard)
+	started, err := start(ctx, &command, guard)
 	if err != nil {
 		guard.end()
 	}
@@ -73,7 +73,12 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 type refusedError struct{ error }
 
 // start starts the command under a supervisor of its own.
-func (l Local) start(command *Command, guard *guard) (_ *localProcess, err error) {
+func (l Local) start(ctx context.Context, command *Command, guard *guard) (_ *localProcess, err error) {
+	leave, err := awaitStart(ctx, command)
+	if err != nil {
+		return nil, refusedError{err}
+	}
+	defer leave()
 	var input, output, lifeline pipe
 	if err := openPipes(&input, &output, &lifeline); err != nil {
 		return nil, err
@@ -99,7 +104,7 @@ func (l Local) start(command *Command, guard *guard) (_ *localProcess, err error
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = input.read, output.write, command.Stderr
 	cmd.WaitDelay = time.Second
 	release := func() {}
-	if command.Fence == nil && command.Layout == nil && len(command.Grafts) == 0 {
+	if !command.isFenced() {
 		if err := command.planned(); err != nil {
 			return nil, err
 		}
@@ -110,6 +115,7 @@ func (l Local) start(command *Command, guard *guard) (_ *localProcess, err error
 			if err := l.prepareFence(command, guard); err != nil {
 				return refusedError{err}
 			}
+			leave() // Planned may wait for another start
 			return command.planned()
 		})
 	}

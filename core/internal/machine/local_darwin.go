@@ -58,8 +58,8 @@ func startFenced(cmd *exec.Cmd, command *Command, prepare func() error) (release
 // suitsHelper is false, since only a PID namespace shows that a command has left no process behind.
 func suitsHelper(*Command) bool { return false }
 
-func (l Local) startInHelper(command *Command, guard *guard) (*localProcess, error) {
-	return l.start(command, guard)
+func (l Local) startInHelper(ctx context.Context, command *Command, guard *guard) (*localProcess, error) {
+	return l.start(ctx, command, guard)
 }
 
 func (Local) vacate(string) {}

@@ -19,11 +19,6 @@ const (
 	confineVerb = "confine"
 )
 
-// forking has a value for each fenced process that is being started. To enter new namespaces Go copies the host's page
-// tables, which the kernel does for one thread at a time. Hundreds of starts that waited there would each hold a thread,
-// and hold up the host's own git.
-var forking = make(chan struct{}, 4)
-
 // StartFenced starts cmd, which comes from [Command], as a process that waits to build a fence. See [fence.Start].
 func StartFenced(cmd *exec.Cmd, features fence.Features, online bool) (*fence.Builder, error) {
 	argv := cmd.Args[len(invocation(superviseVerb)):]
@@ -33,8 +28,6 @@ func StartFenced(cmd *exec.Cmd, features fence.Features, online bool) (*fence.Bu
 		// Without a PID namespace, the supervisor is safe only if it never shares the command's confinement.
 		cmd.Args = slices.Concat(invocation(superviseVerb), []string{cmd.Path}, invocation(confineVerb)[1:], argv)
 	}
-	forking <- struct{}{}
-	defer func() { <-forking }()
 	return fence.Start(cmd, features, online)
 }
 
