@@ -37,7 +37,10 @@ func folderKey(env *environment.Environment) any { return [2]any{env.Machine, en
 
 // watch notes the state of the files before a turn. Call save after the turn.
 func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *environment.Environment) (save func(session.Reply)) {
-	defer d.awaitRoom(ctx)()
+	if !d.canLook(env) || !d.awaitRoom(ctx) {
+		return func(session.Reply) {}
+	}
+	defer d.leaveRoom()
 	var tracker *diff.Tracker
 	isMarked := d.canLook(env) && d.try(ctx, env, func(ctx context.Context) (err error) {
 		tracker, err = d.trackers.Take(ctx, env, s.ID)
@@ -52,7 +55,12 @@ func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *e
 	}
 	folder := folderName(s.Env, env)
 	return func(reply session.Reply) {
-		defer d.awaitRoom(ctx)()
+		d.awaitRoom(context.WithoutCancel(ctx)) // stopped turns that all looked at once would run out of patience too
+		defer d.leaveRoom()
+		if ctx.Err() != nil && !d.canLook(env) { // or a stop would wait out the patience of each turn in the queue
+			d.trackers.Discard(tracker)
+			return
+		}
 		isSound := true // the tracker has not failed
 		// A turn that was stopped gets its diff too.
 		isSaved := len(reply.Closing) == 0 || d.try(context.WithoutCancel(ctx), env, func(ctx context.Context) error {
@@ -77,15 +85,18 @@ func (d *diffs) watch(ctx context.Context, item string, s effect.Session, env *e
 	}
 }
 
-// awaitRoom waits until fewer than mostLooks looks are under way. A turn that is being stopped does not wait.
-func (d *diffs) awaitRoom(ctx context.Context) (done func()) {
+// awaitRoom waits until fewer than mostLooks looks are under way, and reports false if ctx ends first. The wait does not
+// count against diffPatience.
+func (d *diffs) awaitRoom(ctx context.Context) bool {
 	select {
 	case d.looking <- struct{}{}:
-		return func() { <-d.looking }
+		return true
 	case <-ctx.Done():
-		return func() {}
+		return false
 	}
 }
+
+func (d *diffs) leaveRoom() { <-d.looking }
 
 func (d *diffs) canLook(env *environment.Environment) bool {
 	_, failed := d.givenUp.Load(folderKey(env))
@@ -106,6 +117,10 @@ func (d *diffs) measureCopy(ctx context.Context, item string, name effect.Env, e
 	if !env.Derived || !d.canLook(env) || !d.board.Use(item, folder) || d.board.HasChangedElsewhere(item, folder) {
 		return
 	}
+	if !d.awaitRoom(ctx) {
+		return
+	}
+	defer d.leaveRoom()
 	ctx, cancel := context.WithTimeout(ctx, diffPatience)
 	defer cancel()
 	tracker, err := d.trackers.Take(ctx, env, "")
