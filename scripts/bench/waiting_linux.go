@@ -50,11 +50,14 @@ func waiting(l *lab, branches int) ([]figure, error) {
 		return nil, err
 	}
 	var bytes float64
-	var last string
+	var last, dropped string
 	var releaseErr error
 	begun := 0
 	for lines := bufio.NewScanner(events); lines.Scan(); {
 		last = lines.Text()
+		if strings.Contains(last, "the epic will lack") {
+			dropped = last
+		}
 		if !strings.Contains(last, `"kind":"text","text":"waiting"`) {
 			continue
 		}
@@ -69,6 +72,9 @@ func waiting(l *lab, branches int) ([]figure, error) {
 	}
 	if !strings.Contains(last, fmt.Sprintf(`"value":%d}`, branches)) {
 		return nil, fmt.Errorf("not every turn was answered: %s", last)
+	}
+	if dropped != "" {
+		return nil, fmt.Errorf("a record was dropped: %s", dropped)
 	}
 	name := fmt.Sprintf("each of %d waiting branches, with its processes", branches)
 	return []figure{{name: name, unit: "MB", value: bytes / 1e6 / float64(branches), baseline: 6, against: "allowed", target: 1}}, nil
