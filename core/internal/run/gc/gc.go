@@ -17,6 +17,7 @@ import (
 	"hmz.local/core/internal/fsutil/tree"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/link"
+	"hmz.local/core/internal/run/live"
 )
 
 // A Kind is a sort of thing that runs leave.
@@ -100,6 +101,7 @@ func Collect(ctx context.Context, options Options) (_ []Item, err error) {
 		}
 		defer unlock()
 		c.emptyTrash()
+		live.Sweep(ctx, c.machine)
 	}
 	if c.index, err = readEpicIndex(c.archive); err != nil {
 		return nil, err

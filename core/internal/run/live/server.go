@@ -58,7 +58,8 @@ func (s *Server) Listen(epic string) (path, ticket string, err error) {
 	}
 	path = filepath.Join(dir, socketPrefix+epic+socketSuffix)
 	s.ticket = rand.Text()
-	if s.listener, err = socket.Listen(path); err != nil {
+	Sweep(context.Background(), dir)
+	if s.listener, err = listenUnswept(path); err != nil {
 		return "", "", err
 	}
 	return path, s.ticket, nil
