@@ -5,60 +5,59 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"hmz.local/core/internal/machine/copies"
 )
 
 // LargeFile is the size from which an untracked file of the user's is taken for data that git should not store.
 // git would spend seconds on compressing it, and the object would stay in the repository for weeks.
 const LargeFile = 32 << 20
 
+// Files returns the paths of the index, and the files that git neither tracks nor ignores. Those
+// are sorted, and include no nested repository and nothing in HmzDir.
+func (r *Repo) Files(ctx context.Context) (indexed, untracked []string, err error) {
+	files, err := r.listFiles(ctx, true)
+	untracked = slices.DeleteFunc(files.untracked, func(name string) bool { return strings.HasSuffix(name, "/") || isUnderHmzDir(name) })
+	return files.indexed, untracked, err
+}
+
 // LargeUntracked returns the files of that size which git neither tracks nor ignores, sorted.
 func (r *Repo) LargeUntracked(ctx context.Context) ([]string, error) {
-	names, err := r.List(ctx, "ls-files", "-z", "--others", "--exclude-standard", "--", OutsideHmzDir)
+	_, names, err := r.Files(ctx)
 	if err != nil {
 		return nil, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name[len(name)-1] == '/' }) // a nested repository
 	files, err := r.FilesAmong(names)
 	return slices.DeleteFunc(names, func(name string) bool {
 		return files[name].Type != tar.TypeReg || files[name].Size < LargeFile
 	}), err
 }
 
-// MissingFrom returns those of a few paths at which a tree has nothing.
-func (r *Repo) MissingFrom(ctx context.Context, tree string, names []string) (missing []string, err error) {
-	for _, name := range names {
-		stored, err := r.LookUp(ctx, tree+":"+name)
-		if err != nil {
-			return nil, err
-		}
-		if stored == "" {
-			missing = append(missing, name)
-		}
-	}
-	return missing, nil
-}
-
-// ChangesSince returns the changes over [Repo.Span]. In the user's own checkout it reads no large untracked file
+// ChangesSince returns the changes over [Repo.Span]. In the user's own checkout it reads no untracked file
 // that is new since then, so the change that adds one has no mode or ID.
 func (r *Repo) ChangesSince(ctx context.Context, since string) (changes []Change, err error) {
-	var large []string
+	var untracked []string
 	if !r.Env.Derived {
-		if large, err = r.LargeUntracked(ctx); err != nil {
+		if _, untracked, err = r.Files(ctx); err != nil {
 			return nil, err
 		}
 	}
-	before, after, err := r.Span(ctx, since, large...)
+	before, after, err := r.Span(ctx, since, untracked...)
 	if err != nil {
 		return nil, err
 	}
-	if changes, err = r.Changes(ctx, before, after); err != nil {
+	if changes, err = r.Changes(ctx, before, after); err != nil || len(untracked) == 0 {
+		return changes, err
+	}
+	stored, err := r.List(ctx, "ls-tree", "-r", "-z", "--name-only", after)
+	if err != nil {
 		return nil, err
 	}
-	if large, err = r.MissingFrom(ctx, after, large); err != nil {
-		return nil, err
-	}
-	for _, name := range large {
-		changes = append(changes, Change{Path: name, Status: "A"})
+	isStored := copies.NamesOf(stored)
+	for _, name := range untracked {
+		if !isStored[name] {
+			changes = append(changes, Change{Path: name, Status: "A"})
+		}
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
 	return changes, nil

@@ -32,6 +32,8 @@ type merge struct {
 	Before    string   `json:"before"`
 	After     string   `json:"after"`
 	Conflicts [][]byte `json:"conflicts"` // bytes, since a path need not be UTF-8
+
+	base string // a tree that the target has, and whose objects need no sync
 }
 
 // An application is the part of an apply that is kept in the journal, so that a resume can finish it.
@@ -84,7 +86,7 @@ func Apply(ctx context.Context, e *environment.Environment, source *environment.
 		}
 		if !finished {
 			plan.Transfer = transfer.NewPlan(plan.Before, plan.After)
-			if err := r.SyncObjects(ctx, base, plan.Before, plan.After); err != nil {
+			if err := r.SyncObjects(ctx, plan.base, plan.Before, plan.After); err != nil {
 				return err
 			}
 			if err := t.Finish(ctx, transfer.Pass{}); err != nil {
@@ -182,6 +184,12 @@ func planMerge(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs st
 	if from.Env.Machine == r.Env.Machine && from.GitDir == r.GitDir {
 		return plan, errors.New("the source lies in the same worktree; apply a clone() or a worktree()")
 	}
+	s, err := narrow(ctx, r, from, base, theirs)
+	if err != nil {
+		return plan, err
+	}
+	base, theirs = s.base, s.theirs
+	plan.base = base
 	if err := fetch(ctx, r, from, base, theirs); err != nil {
 		return plan, err
 	}
@@ -191,15 +199,7 @@ func planMerge(ctx context.Context, r *git.Repo, from *git.Repo, base, theirs st
 	if theirs, err = withHmzDirOf(ctx, r, theirs, base); err != nil {
 		return plan, err
 	}
-	// The merge needs no large file that the source never had. It does need one that an earlier apply has brought.
-	large, err := r.LargeUntracked(ctx)
-	if err == nil {
-		large, err = r.MissingFrom(ctx, theirs, large)
-	}
-	if err != nil {
-		return plan, err
-	}
-	if plan.Before, err = r.FilesTree(ctx, base, large...); err != nil {
+	if plan.Before, err = r.FilesTree(ctx, base, s.others...); err != nil {
 		return plan, err
 	}
 	after, conflicts, err := r.MergeTrees(ctx, base, plan.Before, theirs)

@@ -72,6 +72,7 @@ func (left remainder) save(ctx context.Context, r *git.Repo, folder string) erro
 		name := fmt.Sprintf("commits-%d.bundle", i+1)
 		fmt.Fprintf(&note, "\n%s has the commits, stashes and staged files of the repository in %q.\n", name, h.name)
 		note.WriteString("In your own, `git bundle unbundle FILE` takes them in and lists them, and `git branch NAME ID` keeps one.\n")
+		note.WriteString(h.sparedNote())
 		if err := h.save(ctx, filepath.Join(folder, name)); err != nil {
 			return err
 		}
@@ -103,6 +104,10 @@ func (h history) save(ctx context.Context, name string) error {
 			return err
 		}
 		tips = append(slices.Clip(tips), staged)
+	}
+	tips, err := h.withoutSpared(ctx, tips)
+	if err != nil {
+		return err
 	}
 	var refs, updates []string
 	for _, id := range tips {

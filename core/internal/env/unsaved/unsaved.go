@@ -33,6 +33,8 @@ type history struct {
 	known  []string // commits that exist elsewhere too, and that a bundle can leave out
 	owed   []string // commits that count as the copy's, though no ref names them
 	staged string   // a path of which the index has a version that no file has, or ""
+
+	spared map[string]git.Entry // the user's files that a bundle leaves out of its commits
 }
 
 // InCopy says what work would be lost with the clone or worktree at e.Dir, or returns "". nested are the
@@ -186,7 +188,7 @@ func (h *history) inspect(ctx context.Context, c *comparison, origin *git.Repo) 
 	if h.staged, err = firstNotStaged(ctx, origin, staged, index); err != nil {
 		return nil, err
 	}
-	return slices.Sorted(slices.Values(slices.Concat(nested, hidden, ignored))), h.findCommits(ctx, origin)
+	return slices.Sorted(slices.Values(slices.Concat(nested, hidden, ignored))), h.findCommits(ctx, c, origin)
 }
 
 // addIgnored adds to c the ignored files, and the files that hmz saved when it replaced them. It returns the
@@ -236,7 +238,7 @@ func firstNotStaged(ctx context.Context, r *git.Repo, names []string, index map[
 
 // findCommits divides the commits that the copy's refs and reflogs name into h.tips, which would be lost with it,
 // and h.known.
-func (h *history) findCommits(ctx context.Context, origin *git.Repo) error {
+func (h *history) findCommits(ctx context.Context, c *comparison, origin *git.Repo) error {
 	ownRefs, ownLog := []string{"--exclude=refs/remotes/*", "--all", "--reflog"}, everyStash
 	heldRefs := append([]string{"--reflog", "HEAD"}, git.SharedRefs...)
 	if h.r.GitDir != h.r.CommonDir { // a worktree: its repository stays when it goes
@@ -265,7 +267,10 @@ func (h *history) findCommits(ctx context.Context, origin *git.Repo) error {
 	if origin == h.r {
 		h.known = held
 	}
-	return err
+	if err != nil || len(h.tips) == 0 || origin == h.r || h.name != "." {
+		return err
+	}
+	return h.spareUsersFiles(ctx, c, origin, held)
 }
 
 // everyStash selects refs/stash. It is a glob so that git accepts it when there is no stash.

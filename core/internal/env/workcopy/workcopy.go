@@ -158,10 +158,14 @@ func restorePaths(ctx context.Context, r *git.Repo, before, after string, paths 
 	})
 }
 
+// CommittedRef names the commit that [CommitAll] last made in a clone.
+const CommittedRef = "refs/worktree/hmz/committed"
+
 // commitAllScript moves HEAD on to the commit $2, with no change to any file, and empties the stash.
 const commitAllScript = `
 	rm -rf "$1/index.lock" "$1/HEAD.lock" "$1/ORIG_HEAD.lock" "$1/rebase-merge" "$1/rebase-apply" "$1/sequencer"
 	[ -z "$2" ] || quiet_git reset --quiet --mixed "$2" --
+	[ -z "$2" ] || quiet_git update-ref ` + CommittedRef + ` "$2" || true
 	quiet_git update-ref -d refs/stash`
 
 // CommitAll commits all that is uncommitted in a clone, and empties the clone's stash. An agent
