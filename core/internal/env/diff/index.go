@@ -11,6 +11,7 @@ import (
 
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/env/git"
+	"hmz.local/core/internal/machine/copies"
 )
 
 // An index is a [Tracker]'s copy of the repository's index. It lies in the temporary
@@ -22,6 +23,8 @@ type index struct {
 	// repository's top. Each is a mode and an ID. To write them to a large index would take most of the time.
 	edits map[string]string
 	facts *indexFacts // nil if they must be read again
+	// doubted are the paths, from the tracker's folder, that the next addAll must read whatever their times say.
+	doubted []string
 }
 
 // The steps of an index's scripts. $own is its folder, and the file tree there names the tree that was last saved.
@@ -121,9 +124,37 @@ func (x *index) sinceMark() string {
 // addAll has git look at all the files, between some other steps. Unless those save
 // the tree, neither addOnly nor sinceMark may be used before the next addAll.
 func (x *index) addAll(ctx context.Context, stdout io.Writer, before string, after ...string) error {
+	if err := x.forgetTimes(ctx); err != nil {
+		return err
+	}
 	err := x.run(ctx, stdout, slices.Concat([]string{before, addPaths}, after)...)
 	x.edits, x.facts = nil, nil
 	return err
+}
+
+// forgetTimes writes the doubted entries again, which drops the sizes and times that git has kept of them.
+func (x *index) forgetTimes(ctx context.Context) error {
+	if len(x.doubted) == 0 {
+		return nil
+	}
+	entries, err := x.entries(ctx, "own_git ls-files -z -v --stage --full-name\n")
+	if err != nil {
+		return err
+	}
+	isDoubted := copies.NamesOf(x.doubted)
+	x.doubted = nil
+	var lines []string
+	for name, entry := range entries {
+		// The name is from the repository's top. It does no harm to read another file whose path ends alike.
+		tail := name
+		for tail != "" && !isDoubted[tail] {
+			_, tail, _ = strings.Cut(tail, "/")
+		}
+		if entry, isPlain := strings.CutPrefix(entry, plainTag); isPlain && tail != "" {
+			lines = append(lines, entry+"\t"+name)
+		}
+	}
+	return x.script(ctx, io.Discard, lines, []string{applyEdits}, nil)
 }
 
 // addOnly has git look at some paths, and writes their changes to patch unless that is nil. If

@@ -23,10 +23,11 @@ const keptPatch = 4<<20 - 100
 // On this machine it first asks a [watch.Tree] what has changed. If nothing has, it starts no git. If a few
 // paths of a large tree have, git looks at only those. Otherwise, and on other machines, git looks at everything.
 type Tracker struct {
-	index index
-	files *watch.Tree // nil on another machine
-	marks int
-	loan  loan // set by a [Pool]
+	index  index
+	files  *watch.Tree // nil on another machine
+	marks  int
+	forced forced
+	loan   loan // set by a [Pool]
 
 	// rules are the files outside the tree that say what git ignores. They are nil
 	// if they have yet to be found or may have changed, and then no scan counts.
@@ -51,10 +52,11 @@ func NewTracker(ctx context.Context, e *environment.Environment) (*Tracker, erro
 }
 
 // Renew makes the tracker as good as a new one. A tracker goes on following a file that git has come to
-// ignore, and does not learn of one that was added by force, so it may have to copy the index again.
+// ignore, so it may have to copy the index again.
 func (t *Tracker) Renew() {
 	if t.rules == nil || t.original == nil || t.rules.HaveChanged() || t.original.HaveChanged() {
 		t.index.reset()
+		t.forced = forced{}
 		t.rules = nil
 	}
 }
@@ -62,7 +64,13 @@ func (t *Tracker) Renew() {
 // Mark notes the files as they are now, for [Tracker.SinceMark].
 func (t *Tracker) Mark(ctx context.Context) error {
 	t.marks++
-	changes := t.scan(ctx, watch.Quick)
+	if !t.index.exists {
+		defer t.stampIndex(time.Now())
+	}
+	changes, err := t.look(ctx, watch.Quick)
+	if err != nil {
+		return err
+	}
 	switch {
 	case changes.None() || t.addOnly(ctx, changes, nil):
 		return nil
@@ -77,7 +85,8 @@ func (t *Tracker) Mark(ctx context.Context) error {
 func (t *Tracker) markAfresh(ctx context.Context) error {
 	began := time.Now()
 	isCopied, isKnown := !t.index.exists, t.files.Size() > 0
-	_, _ = t.files.Scan(ctx, t.effort(watch.Quick)) // it gives up after a failure
+	changes, _ := t.files.Scan(ctx, t.effort(watch.Quick)) // it gives up after a failure
+	t.index.doubted = append(t.index.doubted, changes.Backdated...)
 	if isKnown {
 		_ = t.files.Reconsider(ctx) // so does this
 	}
@@ -107,16 +116,16 @@ func (t *Tracker) markAfresh(ctx context.Context) error {
 // SinceMark returns the patch from the last [Tracker.Mark] to the files as they are now. It cuts a long one short.
 // Each call needs a mark of its own.
 func (t *Tracker) SinceMark(ctx context.Context) (string, error) {
-	changes := t.scan(ctx, watch.Thorough)
-	if changes.None() {
-		return "", nil
+	changes, err := t.look(ctx, watch.Thorough)
+	if err != nil || changes.None() {
+		return "", err
 	}
 	patch := &machine.Excerpt{Head: keptPatch}
 	if t.addOnly(ctx, changes, patch) {
 		return patch.String(), nil
 	}
 	patch = &machine.Excerpt{Head: keptPatch}
-	err := t.index.addAll(ctx, patch, t.index.sinceMark(), t.saveTreeIfUsed(), printPatch)
+	err = t.index.addAll(ctx, patch, t.index.sinceMark(), t.saveTreeIfUsed(), printPatch)
 	t.confirm()
 	return patch.String(), err
 }
@@ -124,8 +133,10 @@ func (t *Tracker) SinceMark(ctx context.Context) (string, error) {
 // SinceOrigin returns the patch from the files that a clone or a worktree began with. It ends any mark.
 func (t *Tracker) SinceOrigin(ctx context.Context) (string, error) {
 	patch := &machine.Excerpt{Head: keptPatch}
-	changes := t.scan(ctx, watch.Thorough)
-	var err error
+	changes, err := t.look(ctx, watch.Thorough)
+	if err != nil {
+		return "", err
+	}
 	if changes.None() || t.addOnly(ctx, changes, nil) {
 		err = t.index.run(ctx, patch, sinceOrigin, printPatch)
 	} else {
@@ -142,7 +153,18 @@ func (t *Tracker) Close() error {
 	return machine.RemoveAll(t.index.env.Machine, t.index.env.TempDir)
 }
 
-// scan returns what may have changed since git last looked.
+// look returns what may have changed since git last looked.
+func (t *Tracker) look(ctx context.Context, effort watch.Effort) (watch.Changes, error) {
+	changes := t.scan(ctx, effort)
+	hasMore, err := t.followForced(ctx, changes)
+	if hasMore {
+		t.rules, t.original = nil, nil
+		changes = watch.Changes{All: true}
+	}
+	return changes, err
+}
+
+// scan returns what may have changed among the files that the tracker follows.
 func (t *Tracker) scan(ctx context.Context, effort watch.Effort) watch.Changes {
 	if t.rules == nil {
 		return watch.Changes{All: true}
@@ -151,6 +173,7 @@ func (t *Tracker) scan(ctx context.Context, effort watch.Effort) watch.Changes {
 	if len(changes.Missed) > 0 {
 		t.addOnly(ctx, watch.Changes{Paths: changes.Missed}, nil) // they belong to the mark
 	}
+	t.index.doubted = changes.Backdated
 	isRule := func(name string) bool { return strings.EqualFold(path.Base(name), ".gitignore") }
 	if err != nil || t.files.Size() == 0 || t.rules.HaveChanged() || slices.ContainsFunc(changes.Paths, isRule) {
 		t.rules, t.original = nil, nil
@@ -180,6 +203,7 @@ func (t *Tracker) addOnly(ctx context.Context, changes watch.Changes, patch io.W
 	if !t.index.addOnly(ctx, changes.Paths, patch) {
 		return false
 	}
+	t.index.doubted = nil
 	if changes.HasNewFolder {
 		t.confirm()
 	}

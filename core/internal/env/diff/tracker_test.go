@@ -112,6 +112,7 @@ var (
 const plainLook = `
 export GIT_INDEX_FILE=~/index
 [ -e ~/index ] || { cp -p "$(env -u GIT_INDEX_FILE git rev-parse --git-path index)" ~/index; git write-tree > ~/tree; }
+env -u GIT_INDEX_FILE git ls-files -z --stage --full-name -ci --exclude-standard | git update-index -z --index-info
 git add --all --ignore-errors -- . ':(exclude,glob).hm[z]/**' 2>/dev/null || [ $? = 1 ]
 git -c core.quotePath=false diff-index --cached --patch --find-renames "$(cat ~/tree)" -- .
 git write-tree > ~/tree`
@@ -159,7 +160,7 @@ func TestTrackerStartsGitOnlyForChanges(t *testing.T) {
 	r := track(t, ".", large, `echo 1 > a; echo deps > .gitignore; commit; cp -r bulk deps`)
 	r.warm()
 	starts := r.starts.Load()
-	if patch := r.turn(r.script(`echo 2 > deps/1; git commit -q --allow-empty -m m`)); patch != "" || r.starts.Load() != starts {
+	if patch := r.turn(r.script(`echo 2 > deps/1; git tag t`)); patch != "" || r.starts.Load() != starts {
 		t.Errorf("a turn that changed nothing started %d processes, and has the patch %q", r.starts.Load()-starts, patch)
 	}
 	wholes := r.wholes.Load()
@@ -204,5 +205,26 @@ func TestRenewedTrackerIsAsNew(t *testing.T) {
 	r.Renew()
 	if patch := r.turn(r.script(`echo 2 > late; echo 2 > forced`)); strings.Contains(patch, "late") || !strings.Contains(patch, "forced") {
 		t.Errorf("got the patch %q", patch)
+	}
+}
+
+func TestTrackerFollowsForcedAndBackdatedFiles(t *testing.T) {
+	for folder, files := range map[string]int{".": 0, "pkg": large} {
+		t.Run(folder, func(t *testing.T) {
+			r := track(t, folder, files, `echo dist > .gitignore; commit`)
+			for _, step := range [][2]string{
+				{`mkdir dist; echo 1 | tee dist/other > dist/x; git add -f dist/x; git commit -qm x`, "@@\n+1\n"},
+				{`echo 2 > dist/x`, "\n-1\n+2\n"},
+				{`rm -r dist`, "@@\n-2\n"},
+				{`mkdir dist; echo 3 > dist/x`, "@@\n+3\n"},
+				{`echo one > s; touch -d 2020-01-01 s`, "@@\n+one\n"},
+				{`echo two > s; touch -d 2020-01-01 s`, "\n-one\n+two\n"},
+				{`echo six > s; touch -d 2020-01-01 s`, "\n-two\n+six\n"},
+			} {
+				if patch := r.turn(r.script(step[0])); !strings.HasSuffix(patch, step[1]) || strings.Count(patch, "diff --git") != 1 {
+					t.Errorf("in %s, %s has the patch %q", folder, step[0], patch)
+				}
+			}
+		})
 	}
 }

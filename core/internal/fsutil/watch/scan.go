@@ -40,6 +40,7 @@ type folder struct {
 type file struct {
 	name    string
 	stamp   Stamp
+	outline uint64 // a digest of its size and the second of its mtime
 	content uint64 // a digest if the file was not settled, and otherwise 0
 }
 
@@ -304,6 +305,19 @@ func (s *scan) checkFiles(fd int, f *folder) {
 
 // update notes how a file of f is now, and reports whether it may have changed.
 func (s *scan) update(fd int, f *folder, entry *file, stat *unix.Stat_t) bool {
+	old := entry.outline
+	entry.outline = maphash.Comparable(seed, [2]int64{stat.Size, stat.Mtim.Sec})
+	hasChanged := s.restamp(fd, f, entry, stat)
+	if hasChanged && entry.outline == old && stat.Mtim.Sec < stat.Ctim.Sec {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.changes.Backdated = append(s.changes.Backdated, path.Join(f.path, entry.name))
+	}
+	return hasChanged
+}
+
+// restamp is the part of update that compares stamps, and the content of a file that is not settled.
+func (s *scan) restamp(fd int, f *folder, entry *file, stat *unix.Stat_t) bool {
 	if stat.Nlink > 1 {
 		f.stirred = true // a write through its other name has no event here
 	}

@@ -44,6 +44,9 @@ type Changes struct {
 	HasNewFolder bool
 	// Missed are the files among Paths that had changed before the last quick scan, without an event.
 	Missed []string
+	// Backdated are the files among Paths that have kept their size, and an mtime from an earlier second
+	// than the change. A tool that counts whole seconds, as git may, can take them for unchanged.
+	Backdated []string
 }
 
 // None reports whether nothing has changed.
