@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"hmz.local/core/internal/config/paths"
+	"hmz.local/core/internal/fsutil/tree"
 	"hmz.local/core/internal/machine/copies"
 	"hmz.local/core/internal/machine/fence"
 	"hmz.local/core/internal/machine/fence/explain"
@@ -67,6 +68,21 @@ func (l Local) Start(ctx context.Context, command Command) (Process, error) {
 		return nil, fmt.Errorf("cannot start %s: %w", command.Argv[0], err)
 	}
 	return started, nil
+}
+
+// Purge deletes folders, also read-only ones. Idle helpers let go of them first.
+func (l Local) Purge(ctx context.Context, dirs ...string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	var errs []error
+	for _, dir := range dirs {
+		if l.Fences != nil {
+			l.vacate(dir)
+		}
+		errs = append(errs, tree.Purge(dir))
+	}
+	return errors.Join(errs...)
 }
 
 // A refusedError says why a command cannot have its fence, or must not run. It needs no further words.

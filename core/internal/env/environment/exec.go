@@ -140,8 +140,16 @@ func (e *Environment) RunTool(ctx context.Context, command machine.Command, stdi
 // Go module cache.
 const PurgeFunction = `purge() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" || true; rm -rf "$@"; }; }` + "\n"
 
+// A purger is a machine that deletes folders without starting a process.
+type purger interface {
+	Purge(ctx context.Context, dirs ...string) error
+}
+
 // Purge deletes folders, also read-only ones.
 func (e *Environment) Purge(ctx context.Context, dirs ...string) error {
+	if local, isLocal := e.Machine.(purger); isLocal {
+		return local.Purge(ctx, dirs...)
+	}
 	command := machine.Command{Argv: ShellArgv(PurgeFunction+`purge "$@"`, dirs...), Dir: "/", Env: e.Vars, Removes: dirs}
 	return e.RunTool(ctx, command, nil, io.Discard)
 }
