@@ -50,7 +50,13 @@ func (r *Repo) SetBase(ctx context.Context, tree string) error {
 	if err := r.UnlockOwnRef(ctx, BaseRef); err != nil {
 		return err
 	}
-	return r.Run(ctx, "update-ref", BaseRef, tree)
+	if err := r.Run(ctx, "update-ref", BaseRef, tree); err != nil {
+		return err
+	}
+	if isFullID(tree) {
+		remember(question{r.CommonDir, "tree", tree}, tree)
+	}
+	return nil
 }
 
 // CommitTree makes a commit under hmz's own name, and moves no ref. A parent that is "" is left out.
