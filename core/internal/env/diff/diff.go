@@ -14,7 +14,7 @@ import (
 // environment was derived, or else since HEAD.
 func Patch(ctx context.Context, e *environment.Environment, since string) (string, error) {
 	patch := &machine.Excerpt{Head: environment.KeptOutput, Tail: environment.KeptOutput}
-	err := git.With(ctx, e, "diff", func(r *git.Repo) error {
+	err := git.WithOwn(ctx, e, "diff", func(r *git.Repo) error {
 		before, after, err := r.Span(ctx, since)
 		if err != nil {
 			return err
@@ -32,7 +32,7 @@ type Change struct {
 
 // List returns the paths that have changed, counted as [Patch] counts.
 func List(ctx context.Context, e *environment.Environment, since string) (listed []Change, err error) {
-	err = git.With(ctx, e, "list the changes of", func(r *git.Repo) error {
+	err = git.WithOwn(ctx, e, "list the changes of", func(r *git.Repo) error {
 		changes, err := r.ChangesSince(ctx, since)
 		for _, c := range changes {
 			listed = append(listed, Change{r.Relative(c.Path), c.Status})

@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
 
 	"hmz.local/core/internal/env/environment"
 	"hmz.local/core/internal/fsutil/fulldisk"
@@ -73,26 +69,6 @@ func IsNoRepository(err error) bool {
 	return plain
 }
 
-// repoLocks holds a *semaphore.Weighted for each repository that this process has used. git fails at once when it
-// meets one of its own locks, so the parallel steps of a flow wait here.
-var repoLocks sync.Map
-
-// The ways to [Repo.Lock] a repository. Any number may read it at once, and one may write it.
-const (
-	Reading = 1
-	Writing = math.MaxInt32
-)
-
-// Lock waits until no other goroutine uses the repository in a way that conflicts. share is Reading or Writing.
-func (r *Repo) Lock(ctx context.Context, share int64) (release func(), err error) {
-	entry, _ := repoLocks.LoadOrStore(r.CommonDir, semaphore.NewWeighted(Writing))
-	turn := entry.(*semaphore.Weighted)
-	if turn.Acquire(ctx, share) != nil {
-		return nil, context.Cause(ctx)
-	}
-	return func() { turn.Release(share) }, nil
-}
-
 // MayBeRepository reports whether a folder of this machine, or one above it, has a .git. That is much quicker than
 // asking git.
 func MayBeRepository(dir string) bool {
@@ -134,20 +110,6 @@ func OpenInert(ctx context.Context, e *environment.Environment) (*Repo, error) {
 	}
 	inert.Vars = append(inert.Vars, fmt.Sprint("GIT_CONFIG_COUNT=", len(keys)))
 	return r, nil
-}
-
-// With opens e's repository, locks it for writing, and calls work. It words any error as "cannot VERB DIR".
-func With(ctx context.Context, e *environment.Environment, verb string, work func(*Repo) error) error {
-	r, err := Open(ctx, e)
-	if err != nil {
-		return e.Cannot(verb, err)
-	}
-	release, err := r.Lock(ctx, Writing)
-	if err != nil {
-		return err
-	}
-	defer release()
-	return e.Cannot(verb, r.BlameFullDisk(work(r)))
 }
 
 // Relative turns a path from the repository's top into one from the environment.

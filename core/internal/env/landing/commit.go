@@ -109,7 +109,7 @@ func (c *committer) run(ctx context.Context) (made Committed, err error) {
 
 // work returns the tree of the copy's files, less what must not be committed.
 func (c *committer) work(ctx context.Context) (string, error) {
-	release, err := c.copy.Lock(ctx, git.Writing)
+	release, err := c.copy.LockOwn(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -198,7 +198,7 @@ func (c *committer) stagedWork(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	release, err := c.copy.Lock(ctx, git.Writing)
+	release, err := c.copy.LockOwn(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -26,7 +26,7 @@ type picker struct {
 // with those changes. That saves a checkout. It is a conflict if a new worktree would have had other files.
 func Pick(ctx context.Context, e *environment.Environment, commit, onto string) (conflicts []string, err error) {
 	p := new(picker)
-	err = git.With(ctx, e, "pick a commit into", func(r *git.Repo) error {
+	err = git.WithOwn(ctx, e, "pick a commit into", func(r *git.Repo) error {
 		if !e.Derived {
 			return workcopy.ErrNoCopy
 		}

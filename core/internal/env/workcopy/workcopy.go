@@ -84,7 +84,7 @@ var ErrNoCopy = errors.New("it is no clone() or worktree()")
 // Baseline sets the tree that a copy's changes are counted from, and returns it. That is the files as they are
 // now, or else to, which an earlier call returned.
 func Baseline(ctx context.Context, e *environment.Environment, to string) (tree string, err error) {
-	err = git.With(ctx, e, "set the baseline of", func(r *git.Repo) error {
+	err = git.WithOwn(ctx, e, "set the baseline of", func(r *git.Repo) error {
 		if !e.Derived {
 			return ErrNoCopy
 		}
@@ -111,7 +111,7 @@ func Baseline(ctx context.Context, e *environment.Environment, to string) (tree 
 // Restore takes some paths of a copy back to its baseline. It passes over a path that
 // has not changed, so it can be repeated.
 func Restore(ctx context.Context, e *environment.Environment, paths []string) error {
-	return git.With(ctx, e, "restore files in", func(r *git.Repo) error {
+	return git.WithOwn(ctx, e, "restore files in", func(r *git.Repo) error {
 		if !e.Derived {
 			return ErrNoCopy
 		}

@@ -177,17 +177,35 @@ func wantedNames(r *git.Repo, listed []string) (names []string, err error) {
 
 // RemoveWorktree deletes a worktree that was made from e, with all its work.
 func RemoveWorktree(ctx context.Context, e *environment.Environment, root string) error {
+	release, err := git.LockWorktree(ctx, root) // or a step could take half of its files for the work
+	if err != nil {
+		return err
+	}
+	defer release()
 	if !e.Exists(e.Dir) {
 		return e.Purge(ctx, root, copies.SideOf(e.Store, root)) // e was a clone, and git's record went with it
 	}
-	return git.With(ctx, e, "remove a worktree of", func(r *git.Repo) error { return removeWorktree(ctx, r, root) })
+	const verb = "remove a worktree of"
+	if path.Dir(root) != e.StoreFolder(environment.Worktrees) { // it may lie among the files that a landing guards
+		return git.With(ctx, e, verb, func(r *git.Repo) error { return removeWorktree(ctx, r, root) })
+	}
+	// The files go before the repository is locked, since that takes seconds in a large tree.
+	if err := e.Purge(ctx, root, copies.SideOf(e.Store, root)); err != nil {
+		return e.Cannot(verb, err)
+	}
+	return git.With(ctx, e, verb, func(r *git.Repo) error { return forgetWorktree(ctx, r, root) })
 }
 
 func removeWorktree(ctx context.Context, r *git.Repo, root string) error {
-	// Delete the folder first, since git refuses a worktree that is half made or half removed.
 	if err := r.Env.Purge(ctx, root, copies.SideOf(r.Env.Store, root)); err != nil {
 		return err
 	}
+	return forgetWorktree(ctx, r, root)
+}
+
+// forgetWorktree removes git's record of a worktree. Its folder must be gone, since git refuses one that is half
+// made or half removed.
+func forgetWorktree(ctx context.Context, r *git.Repo, root string) error {
 	if removeRecord(r, root) {
 		return nil
 	}
