@@ -221,6 +221,7 @@ func copyContent(target, source *os.File, size int64) error {
 		if unix.Fstatfs(int(target.Fd()), &disk) == nil && disk.Bavail*uint64(disk.Bsize) < uint64(size+spareRoom) {
 			return failure.New(failure.Limit, "the disk has no room for its %d MiB; free some, or make a worktree with ignored = False", size>>20)
 		}
+		reserve(target, &disk, size)
 	}
 	_, err := io.CopyN(target, source, size)
 	if errors.Is(err, io.EOF) {

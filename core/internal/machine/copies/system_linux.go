@@ -54,3 +54,10 @@ func exchange(path string, root *os.Root, name string) error {
 	defer dir.Close()
 	return unix.Renameat2(unix.AT_FDCWD, path, int(dir.Fd()), filepath.Base(name), unix.RENAME_EXCHANGE)
 }
+
+// reserve allocates a file's blocks at once on ext4, which would otherwise account for each page as it is written.
+func reserve(file *os.File, disk *unix.Statfs_t, size int64) {
+	if disk.Type == unix.EXT4_SUPER_MAGIC {
+		_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size) // the writes report a full disk
+	}
+}
