@@ -43,6 +43,16 @@ type Runner struct {
 	Needs    layout.Git // what its fence must let it write
 	Unfenced bool
 	AsUser   bool // it commits under the user's name, not hmz's
+	// Uncompressed has it store new objects as they are, which is many times quicker for a large file.
+	Uncompressed bool
+}
+
+// argv returns the start of g's git commands.
+func (g Runner) argv() []string {
+	if g.Uncompressed {
+		return slices.Concat(Quiet, []string{"-c", "core.looseCompression=0"})
+	}
+	return Quiet
 }
 
 // In returns a Runner in e's folder.
@@ -93,7 +103,7 @@ func (g Runner) Stream(ctx context.Context, stdout io.Writer, args ...string) er
 	if args[0] == "diff-tree" {
 		args = slices.Insert(slices.Clone(args), 1, "--no-ext-diff", "--no-textconv")
 	}
-	command := machine.Command{Argv: slices.Concat(Quiet, args), Dir: g.Dir, Env: g.Variables()}
+	command := machine.Command{Argv: slices.Concat(g.argv(), args), Dir: g.Dir, Env: g.Variables()}
 	return g.RunCommand(ctx, command, stdout)
 }
 
@@ -141,7 +151,7 @@ func (g Runner) Script(ctx context.Context, script string, args ...string) error
 
 // ScriptTo is [Runner.Script] with the output written to stdout.
 func (g Runner) ScriptTo(ctx context.Context, stdout io.Writer, script string, args ...string) error {
-	definition := `quiet_git() { ` + strings.Join(Quiet, " ") + ` "$@"; }` + "\n"
+	definition := `quiet_git() { ` + strings.Join(g.argv(), " ") + ` "$@"; }` + "\n"
 	return g.RunCommand(ctx, machine.Command{Argv: environment.ShellArgv(definition+script, args...), Dir: g.Dir, Env: g.Variables()}, stdout)
 }
 

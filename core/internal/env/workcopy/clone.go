@@ -231,6 +231,7 @@ func markBase(ctx context.Context, e *environment.Environment) error {
 	if err != nil {
 		return err
 	}
+	r.Uncompressed = r.GitDir == r.CommonDir // a clone's objects go with it
 	tree, err := r.FilesTree(ctx, "")
 	if err != nil {
 		return err
