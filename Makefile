@@ -41,7 +41,7 @@ uninstall:
 		share/doc/hmz share/hmz/apparmor share/man/man1/hmz.1 share/man/man1/hmz-*.1 \
 		share/bash-completion/completions/hmz share/zsh/site-functions/_hmz share/fish/vendor_completions.d/hmz.fish
 
-# docs/install.md lists what these write.
+# docs/guides/install.md lists what these write.
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 DIST := dist
 PACK = VERSION='$(RELEASE)' PLATFORMS='$(PLATFORMS)' ADAPTERS='$(ADAPTERS)' STAMP='$(STAMP)' scripts/dist/pack.sh

@@ -137,8 +137,8 @@ func tryYAML(t *testing.T, p *rig.Project, text string) {
 		wantSound(t, p, "plugins.lock")
 	default:
 		// hmz ignores a top-level key that it does not know.
-		if !regexp.MustCompile("(?m)^\\| (`[^`]+`, )*`" + key + "[`.]").MatchString(manual.Read(t, "docs/settings.md").Prose) {
-			t.Errorf("docs/settings.md has no key %s", key)
+		if !regexp.MustCompile("(?m)^\\| (`[^`]+`, )*`" + key + "[`.]").MatchString(manual.Read(t, "docs/reference/settings.md").Prose) {
+			t.Errorf("docs/reference/settings.md has no key %s", key)
 		}
 		p.Write("home/settings.yaml", text)
 		p.Setenv("HUMANIZE_HOME", filepath.Join(p.Dir, "home"))

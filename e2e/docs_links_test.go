@@ -48,17 +48,9 @@ func TestDocsLinksResolve(t *testing.T) {
 func TestDocsAreEachListedOnce(t *testing.T) {
 	t.Parallel()
 	_, contents, _ := strings.Cut(manual.Read(t, "README.md").Prose, "## Manual\n")
-	clis := manual.Read(t, "docs/clis.md").Prose
 	for _, page := range manual.Pages(t) {
-		switch path.Dir(page.Path) {
-		case "docs":
-			if times := strings.Count(contents, "("+page.Path+")"); times != 1 {
-				t.Errorf("the README's table of the manual has %s %d times, want once", page.Path, times)
-			}
-		case "docs/clis":
-			if !strings.Contains(clis, "(clis/"+path.Base(page.Path)+")") {
-				t.Errorf("docs/clis.md does not list %s", page.Path)
-			}
+		if times := strings.Count(contents, "("+page.Path+")"); times != 1 && path.Dir(page.Path) != "." {
+			t.Errorf("the README's table of the manual has %s %d times, want once", page.Path, times)
 		}
 	}
 }

@@ -45,10 +45,10 @@ func TestAtWaitsAtNoCost(t *testing.T) {
 	}
 }
 
-// recipe returns the block of docs/unattended.md that holds text.
+// recipe returns the block of docs/guides/ci-and-schedules.md that holds text.
 func recipe(t *testing.T, text string) string {
 	t.Helper()
-	for _, block := range manual.Read(t, "docs/unattended.md").Blocks {
+	for _, block := range manual.Read(t, "docs/guides/ci-and-schedules.md").Blocks {
 		if strings.Contains(block.Text, text) {
 			return block.Text
 		}

@@ -9,7 +9,7 @@ scripts/tools.sh buf
 for release in e2e/testdata/releases/*/; do
 	if ! .tools/bin/buf breaking sdk/plugin/wire --against "${release}protocol"; then
 		echo "breaking: the adapter protocol no longer fits release $(basename "$release")." >&2
-		echo "Keep what is there and add beside it; see docs/compatibility.md." >&2
+		echo "Keep what is there and add beside it; see docs/internals/compatibility.md." >&2
 		exit 1
 	fi
 done

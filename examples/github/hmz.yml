@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/hmz.yml. docs/unattended.md explains it.
+# Copy this to .github/workflows/hmz.yml. docs/guides/ci-and-schedules.md explains it.
 name: hmz
 
 on:

@@ -1,4 +1,4 @@
-// Command hmz-runner-js runs Claude Code's workflow scripts as flows. docs/workflows.md describes them.
+// Command hmz-runner-js runs Claude Code's workflow scripts as flows. docs/reference/workflows.md describes them.
 package main
 
 import (

@@ -1,5 +1,5 @@
 // Command bench measures hmz against a baseline on the same machine, and says
-// whether each target is met. docs/performance.md describes the method.
+// whether each target is met. docs/internals/performance.md describes the method.
 //
 //	go run ./scripts/bench [-bin DIR] [NAME...]
 //

@@ -1,4 +1,4 @@
-// Command clitable writes the table of docs/clis.md from the adapters' manifests.
+// Command clitable writes the table of docs/reference/clis.md from the adapters' manifests.
 // Run it in the root of the checkout.
 package main
 
@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	page    = "docs/clis.md"
+	page    = "docs/reference/clis.md"
 	opening = "<!-- `make generate` writes this table. -->\n"
 	closing = "<!-- End of the table. -->\n"
 )

@@ -1,5 +1,5 @@
-// Command manual writes docs/commands.md, or the man pages, from hmz's own
-// commands. Run it in the root of the checkout.
+// Command manual writes the parts of docs/reference that come from the code, or the man pages.
+// Run it in the root of the checkout.
 package main
 
 import (
@@ -12,10 +12,8 @@ import (
 	"hmz.local/core/internal/ui/cli"
 )
 
-const page = "docs/commands.md"
-
 func main() {
-	check := flag.Bool("check", false, "change nothing, and fail if "+page+" is out of date")
+	check := flag.Bool("check", false, "change nothing, and fail if a page is out of date")
 	man := flag.String("man", "", "write the man pages into `DIR` instead")
 	flag.Parse()
 	if err := run(*check, *man); err != nil {
@@ -24,21 +22,37 @@ func main() {
 	}
 }
 
-func run(check bool, manDir string) error {
-	root := cli.Tree()
-	switch {
-	case manDir != "":
-		var err error
-		for name, roff := range manPages(root) {
+func run(check bool, manDir string) (err error) {
+	if manDir != "" {
+		for name, roff := range manPages(cli.Tree()) {
 			err = errors.Join(err, os.WriteFile(filepath.Join(manDir, name+".1"), roff, 0o644))
 		}
 		return err
-	case !check:
-		return os.WriteFile(page, []byte(reference(root)), 0o644)
 	}
-	old, err := os.ReadFile(page)
-	if err == nil && string(old) != reference(root) {
-		return errors.New(page + " is out of date; run 'make generate'")
+	pages, _ := filepath.Glob("docs/reference/*.md") // the pattern is sound
+	if len(pages) == 0 {
+		return errors.New("docs/reference has no pages; run this in the root of the checkout")
+	}
+	for _, page := range pages {
+		err = errors.Join(err, update(page, check))
 	}
 	return err
+}
+
+// update writes a page's generated parts anew. With check, it only says whether that would change them.
+func update(page string, check bool) error {
+	old, err := os.ReadFile(page)
+	if err != nil {
+		return err
+	}
+	fresh, err := fill(string(old))
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", page, err)
+	case fresh == string(old):
+		return nil
+	case check:
+		return errors.New(page + " is out of date; run 'make generate'")
+	}
+	return os.WriteFile(page, []byte(fresh), 0o644)
 }

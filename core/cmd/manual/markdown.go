@@ -6,14 +6,18 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	commands "hmz.local/core/internal/ui/cli"
 )
 
-// reference returns every command that help shows, as one page of Markdown.
+func init() {
+	sections["commands"] = func() (string, error) { return reference(commands.Tree()), nil }
+}
+
+// reference returns every command that help shows, in Markdown.
 func reference(root *cli.Command) string {
 	var page strings.Builder
-	page.WriteString("# Commands\n\n<!-- `make generate` writes this page from the commands' own help. -->\n\n" +
-		"Every command and option, as `--help` and `man hmz` give them. [cli.md](cli.md) explains their use.\n\n" +
-		"| Command | Does |\n|---|---|\n")
+	page.WriteString("| Command | Does |\n|---|---|\n")
 	for _, command := range root.VisibleCommands() {
 		fmt.Fprintf(&page, "| [`hmz %s`](#hmz-%[1]s) | %s |\n", command.Name, sentence(command.Usage))
 	}

@@ -2,7 +2,7 @@ package runner
 
 import "encoding/json"
 
-// The types of a [Message]. A running flow uses the API of docs/flows.md from afar: it
+// The types of a [Message]. A running flow uses the API of docs/reference/flows.md from afar: it
 // asks hmz to call a function or a method by name, and gets what a Starlark flow would.
 const (
 	// Run, from hmz, starts the flow Name of the file Path. Args[0] is its ctx. The runner answers with [Return].
@@ -55,7 +55,7 @@ const MaxMessage = 64 << 20
 
 // An Error is a failure on either side.
 type Error struct {
-	Kind    string          `json:"kind"` // one of the kinds in docs/flows.md
+	Kind    string          `json:"kind"` // one of the kinds in docs/reference/flows.md
 	Message string          `json:"message"`
 	Trace   string          `json:"trace,omitempty"` // the stack in the flow's own language
 	Value   json.RawMessage `json:"value,omitempty"` // as an attempt's, such as a command's output so far

@@ -1,5 +1,5 @@
 // Package runner is the contract between hmz and a runner: a program named hmz-runner-LANGUAGE
-// that runs the flows of one language. docs/runners.md describes it for other languages than Go.
+// that runs the flows of one language. docs/internals/runners.md describes it for other languages than Go.
 //
 // A runner has three commands, each of which writes JSON to its standard output:
 //

@@ -1,6 +1,6 @@
 // Package remoteshell lets a CLI on one machine run commands on others: all of its commands if it is
 // anchored, and named programs if it has sidecars. On the CLI's machine a small program, a shim, stands
-// for each such command, and calls a [Server] in hmz, which runs it. See docs/anchored.md.
+// for each such command, and calls a [Server] in hmz, which runs it. See docs/reference/machines.md.
 //
 // To run a program anchored, [Start] a server, pass the program's fenced command through
 // [Server.Wrap], and start that on Config.Near. Call [Server.Settle] before the

@@ -3,7 +3,7 @@
 // The CLI must read and rewrite its sign-in, so its own fence cannot hide that. A second
 // fence stands beside it, with the same grant, scratch folder and private layers, but
 // without the CLI's home. The agent's commands run there: see package shim. So do the file
-// tools of a CLI that can serve them from another process. See docs/sign-ins.md.
+// tools of a CLI that can serve them from another process. See docs/reference/security.md.
 package toolfence
 
 import (

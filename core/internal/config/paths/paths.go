@@ -1,4 +1,4 @@
-// Package paths says where hmz keeps its files. docs/files.md has the layout.
+// Package paths says where hmz keeps its files. docs/reference/files.md has the layout.
 package paths
 
 import (

@@ -1,4 +1,4 @@
-// Package scope decides which variables reach which process. docs/variables.md
+// Package scope decides which variables reach which process. docs/reference/variables.md
 // has the table.
 package scope
 

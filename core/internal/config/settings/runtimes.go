@@ -87,7 +87,7 @@ func RuntimeKeys(backend string) []string {
 	return keysOf(fieldsOf(&Runtime{}, b.NewOptions()))
 }
 
-// A Runtime is runtimes.<backend>.<name>; docs/runtimes.md explains each key.
+// A Runtime is runtimes.<backend>.<name>; docs/reference/machines.md explains each key.
 type Runtime struct {
 	Backend string
 	Name    string // "" for this machine's default, and in brackets for an unsaved address

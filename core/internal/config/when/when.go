@@ -35,7 +35,7 @@ func Parse(text string, now time.Time) (time.Time, error) {
 	case !at.After(now):
 		return time.Time{}, fmt.Errorf("that has passed, as it is now %s; give a later time", now.Format("2006-01-02 15:04 MST"))
 	case at.Sub(now) > furthest:
-		return time.Time{}, errors.New("that is over 32 days ahead; check the date, or use a timer (docs/unattended.md)")
+		return time.Time{}, errors.New("that is over 32 days ahead; check the date, or use a timer (docs/guides/ci-and-schedules.md)")
 	}
 	return at, nil
 }

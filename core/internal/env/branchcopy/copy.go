@@ -1,5 +1,5 @@
 // Package branchcopy gives a run a git branch of its own, and a worktree to work in for it.
-// docs/branches.md describes that for users.
+// docs/reference/landing.md describes that for users.
 //
 // The worktree's HEAD is detached, and hmz moves the branch after it. So agents need no right
 // to write any ref of the user's, and the user can check the branch out at any time.

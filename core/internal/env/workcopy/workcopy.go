@@ -1,5 +1,5 @@
 // Package workcopy makes and removes the copies that a flow works in: clones, git worktrees,
-// scratch folders, and instances on other machines. docs/copies.md describes them for users.
+// scratch folders, and instances on other machines. docs/reference/tools.md describes them for users.
 package workcopy
 
 import (

@@ -8,7 +8,7 @@ import (
 	"hmz.local/sdk/plugin/failure"
 )
 
-// A Forge is one of the effects on the server that hosts the repository's issues and pull requests; docs/forge-flows.md describes
+// A Forge is one of the effects on the server that hosts the repository's issues and pull requests; docs/reference/forges.md describes
 // them. A flow sees the fields of their results under the JSON names. Times are in seconds since 1970, and 0 if unknown.
 type Forge interface {
 	Effect

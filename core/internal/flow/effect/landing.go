@@ -6,7 +6,7 @@ import (
 	"hmz.local/core/internal/config/grant"
 )
 
-// A Landing is one of the effects by which work gets from a copy onto a git branch; docs/landing.md describes them. Their paths
+// A Landing is one of the effects by which work gets from a copy onto a git branch; docs/reference/landing.md describes them. Their paths
 // are relative to the environment's working directory.
 type Landing interface {
 	Effect

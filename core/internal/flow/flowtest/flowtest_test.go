@@ -54,7 +54,7 @@ func runFolder(t *testing.T, ref string, wantFiles int) {
 func TestTheDocumentedTestsPassOnTheStarter(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	workspace := t.TempDir()
-	page, err := os.ReadFile("../../../../docs/testing-flows.md")
+	page, err := os.ReadFile("../../../../docs/reference/testing-flows.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-// Package fence confines a process and all that it starts to a [Policy]. docs/security.md says what
+// Package fence confines a process and all that it starts to a [Policy]. docs/reference/security.md says what
 // that protects, and what it does not.
 //
 // On Linux the host calls [Start], and the new process calls [Enter]. That builds the fence from mounts in new

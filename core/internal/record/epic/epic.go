@@ -1,4 +1,4 @@
-// Package epic writes, lists and reads the records of runs. docs/files.md
+// Package epic writes, lists and reads the records of runs. docs/reference/files.md
 // describes the folder and its formats.
 package epic
 

@@ -1,5 +1,5 @@
 // Package checkpoint keeps the state of a workspace as a run starts and ends, says
-// what the run changed, and takes it back. docs/checkpoints.md describes it for users.
+// what the run changed, and takes it back. docs/reference/resume.md describes it for users.
 //
 // A checkpoint is a tree of [node]s: the workspace with its .git, as plain files. Content
 // lies in packs that checkpoints share, and an epic's record names its trees. To undo a

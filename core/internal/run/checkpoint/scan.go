@@ -19,7 +19,7 @@ import (
 	"hmz.local/core/internal/machine/fence/sweep"
 )
 
-// The limits of docs/checkpoints.md. Tests lower those that are variables.
+// The limits of docs/reference/resume.md. Tests lower those that are variables.
 const smallFile = 1 << 20 // is kept even in a crowded workspace
 
 var (

@@ -1,5 +1,5 @@
 // Package export packs an epic, less its secrets, into an archive to share, and
-// reads such an archive back. docs/export.md describes it.
+// reads such an archive back. docs/reference/upkeep.md describes it.
 package export
 
 import (

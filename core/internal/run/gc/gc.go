@@ -1,5 +1,5 @@
 // Package gc finds what runs have left behind, and removes what is old and holds
-// no work. docs/gc.md has the rules.
+// no work. docs/reference/upkeep.md has the rules.
 package gc
 
 import (

@@ -1,4 +1,4 @@
-// Package pullrequest turns a finished run into a pull request. docs/pull-requests.md describes it for users.
+// Package pullrequest turns a finished run into a pull request. docs/reference/forges.md describes it for users.
 package pullrequest
 
 import (

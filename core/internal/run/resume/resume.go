@@ -62,7 +62,7 @@ func Load(ctx context.Context, q Query, task string, params map[string]string) (
 		return nil, err
 	}
 	if summary.Python {
-		return nil, fmt.Errorf("%s is a run of the Python humanize, which hmz cannot %s; finish it there, or start it anew (docs/differences.md)", summary.Name, q.verb())
+		return nil, fmt.Errorf("%s is a run of the Python humanize, which hmz cannot %s; finish it there, or start it anew (docs/reference/python.md)", summary.Name, q.verb())
 	}
 	held, summary, err := q.lock(ctx, summary)
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package trace draws an epic as a Chrome trace, which Perfetto opens.
-// docs/trace.md describes it.
+// docs/reference/upkeep.md describes it.
 package trace
 
 import (

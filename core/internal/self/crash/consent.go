@@ -1,6 +1,6 @@
 // Package crash reports hmz's own faults to a Sentry server, if the user has
 // agreed and there is one. A report is built from a few known facts; no message
-// or other free text is ever copied into it. docs/error-reports.md lists them.
+// or other free text is ever copied into it. docs/reference/upkeep.md lists them.
 package crash
 
 import (

@@ -1,5 +1,5 @@
 // Package update learns of new releases from a feed, and installs one in place
-// of the running program. docs/updates.md has the feed's format.
+// of the running program. docs/reference/upkeep.md has the feed's format.
 package update
 
 import (

@@ -1,5 +1,5 @@
 // Package mcp lets another agent check, start and follow flows, over MCP's standard streams. Package
-// plan holds the runs that it starts to their rules. docs/mcp-server.md is the manual.
+// plan holds the runs that it starts to their rules. docs/reference/mcp-server.md is the manual.
 package mcp
 
 import (

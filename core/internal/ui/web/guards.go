@@ -98,7 +98,7 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) error {
 		return fail(http.StatusForbidden, "only hmz's own pages may ask this; a POST or a WebSocket needs the header Origin: http://%s", r.Host)
 	}
 	if _, pattern := s.api.Handler(r); pattern == "" || path.Clean(r.URL.Path) != r.URL.Path {
-		return fail(http.StatusNotFound, "there is no route %.10s %.100s; see docs/web-api.md", r.Method, r.URL.Path)
+		return fail(http.StatusNotFound, "there is no route %.10s %.100s; see docs/reference/web-api.md", r.Method, r.URL.Path)
 	}
 	switch kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
 	case !writes:

@@ -73,9 +73,9 @@ func decode(r *http.Request, into any) error {
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fail(http.StatusBadRequest, "the field %q has the wrong type; see docs/web-api.md", wrong.Field)
+		return fail(http.StatusBadRequest, "the field %q has the wrong type; see docs/reference/web-api.md", wrong.Field)
 	} else if err != nil {
-		return fail(http.StatusBadRequest, "%.200s; see docs/web-api.md", strings.TrimPrefix(err.Error(), "json: "))
+		return fail(http.StatusBadRequest, "%.200s; see docs/reference/web-api.md", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package web serves hmz's web interface on the loopback: embedded pages, and
-// the API that they call. docs/web.md has the guards and docs/web-api.md the routes.
+// the API that they call. docs/reference/web.md has the guards and docs/reference/web-api.md the routes.
 package web
 
 import (

@@ -1,4 +1,4 @@
-"""Finds the open items of a Markdown plan, and ticks them. docs/plans.md has the rules."""
+"""Finds the open items of a Markdown plan, and ticks them. docs/reference/shipped-flows.md has the rules."""
 
 load("_markdown.star", "LEADERS", "has_stray_box", "is_prose", "read_lines")
 

@@ -1,6 +1,6 @@
 """Does an item of work in a worktree, and lands it as one commit on the branch that the run began on.
 
-Work that does not land is kept, and a resume goes on with it. docs/landing.md has the steps.
+Work that does not land is kept, and a resume goes on with it. docs/reference/landing.md has the steps.
 """
 
 load("_check.star", "CHECK_PARAMS", "preflight_in_copy", "run_command", "set_up")

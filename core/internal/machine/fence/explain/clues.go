@@ -1,5 +1,5 @@
 // Package explain tells whether the fence is why a command or a turn failed, and
-// what lifts the rule that decided it. docs/fence-errors.md is the user's side.
+// what lifts the rule that decided it. docs/guides/fence-in-the-way.md is the user's side.
 //
 // It works in three steps. [Read] takes clues from the output. [Judge] checks them against the fence and the real
 // files, on the machine where the process ran. [Report.String] words the findings for a person.

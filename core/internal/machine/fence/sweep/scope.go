@@ -1,6 +1,6 @@
 // Package sweep undoes what a fenced process did to files that would later run outside the fence, such as git's hooks,
 // wherever no mount could keep them read-only. It takes a baseline of those files before the process starts, and
-// afterwards puts them back. What it finds in their place is set aside, and never destroyed. docs/planted.md describes
+// afterwards puts them back. What it finds in their place is set aside, and never destroyed. docs/reference/security.md describes
 // this for users.
 package sweep
 

@@ -1,7 +1,7 @@
 // Package toolhome knows where toolchains keep their caches and installs.
 //
 // A fence lays a private layer over each of those folders. Where it cannot, [Move]
-// leads the tool to a private folder instead. docs/tools.md has the user's view.
+// leads the tool to a private folder instead. docs/reference/tools.md has the user's view.
 package toolhome
 
 import (

@@ -169,7 +169,7 @@ func (m *Menu) runtimeForm(list *page, backend string) *page {
 	fields := func() []row {
 		rows := []row{must(input("Name", &name, "", "A flow's environment is then "+backend+"@NAME.", nil), true)}
 		for i, key := range keys {
-			rows = append(rows, input(key, &values[i], "-", "Write a list as [a, b] and a mapping as {a: b}. docs/runtimes.md explains each key.", nil))
+			rows = append(rows, input(key, &values[i], "-", "Write a list as [a, b] and a mapping as {a: b}. docs/reference/machines.md explains each key.", nil))
 		}
 		return rows
 	}

@@ -1,4 +1,4 @@
-// What the routes of docs/web-api.md answer with.
+// What the routes of docs/reference/web-api.md answer with.
 
 /** @typedef {{cli: string, account: string, model: string, effort: string}} Agent */
 /** @typedef {{variable: string, prompt: string, secret?: boolean, default?: string, optional?: boolean}} Ask */

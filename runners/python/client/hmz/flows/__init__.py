@@ -1,4 +1,4 @@
-"""Write a flow for hmz in Python. docs/python.md is the manual."""
+"""Write a flow for hmz in Python. docs/reference/python.md is the manual."""
 
 from ._agent import Agent
 from ._blocks import Block, Chart, Code, Diff, Image, Json, Markdown, Table

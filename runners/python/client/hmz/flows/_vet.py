@@ -10,7 +10,7 @@ from ._errors import FlowDefinitionError
 
 FIRST_GENERATION = (
     "this is a first-generation flow, which hmz does not run; declare it with @flow(agents=..., envs=..., params=...) "
-    "on async def NAME(task, *, agents, envs, params, ctx), as docs/porting.md shows"
+    "on async def NAME(task, *, agents, envs, params, ctx), as docs/reference/python.md shows"
 )
 
 

@@ -1,4 +1,4 @@
-// The shapes of the runs in docs/web-api.md.
+// The shapes of the runs in docs/reference/web-api.md.
 
 /** @typedef {{duration: string | null, cost: number | "Infinity" | null, output_tokens: number | null, quota?: string, graceful: boolean}} Budget */
 /** @typedef {{role: string, cli: string, account: string, model: string, effort: string, cli_version: string}} Agent */
