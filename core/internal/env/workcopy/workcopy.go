@@ -1,5 +1,10 @@
 // Package workcopy makes and removes the copies that a flow works in: clones, git worktrees,
 // scratch folders, and instances on other machines. docs/reference/tools.md describes them for users.
+//
+// An ignored file that came along is the user's, so no diff, snapshot or landing takes it, even if the agent empties
+// .gitignore or adds it by force. A new file in an ignored folder counts as work once git no longer ignores it.
+// A trusted command runs outside the fence, where nothing is mounted. So before one runs in a copy, the copy's
+// large folders are really copied and its paths rewritten, as on a machine without namespaces.
 package workcopy
 
 import (

@@ -3,6 +3,9 @@
 //
 // On Linux the host calls [Start], and the new process calls [Enter]. That builds the fence from mounts in new
 // namespaces, Landlock and seccomp, as far as [Probe] finds them. Package layout writes the policies.
+//
+// The namespaces are user, mount, PID and IPC, and network for an offline process. The folders above a read-only path
+// cannot be renamed, so that .git cannot be swapped for a copy. Package sweep undoes what no mount can hold.
 package fence
 
 import (

@@ -3,6 +3,11 @@
 //
 // It works in three steps. [Read] takes clues from the output. [Judge] checks them against the fence and the real
 // files, on the machine where the process ran. [Report.String] words the findings for a person.
+//
+// It reads only English, and takes a relative path from the workdir, even if the program had changed its folder. It
+// skips warnings when the output has an error of another kind. It misses a write to a new file in a hidden folder if
+// the error says only that there is no such file. Without namespaces, the fence and a file's own mode both give
+// "Permission denied", so it may blame the fence for a file outside the workdir that is neither executable nor a script.
 package explain
 
 import (
