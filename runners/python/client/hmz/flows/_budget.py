@@ -15,7 +15,7 @@ class _Frozen(BaseModel):
 
 
 class Graceful(_Frozen):
-    """For each limit, whether a turn that passes it may finish."""
+    """For each limit, whether a turn that passes it may finish. For a sub-flow, one that is false makes all false."""
 
     duration: bool = True
     cost: bool = True

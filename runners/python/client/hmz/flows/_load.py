@@ -16,7 +16,10 @@ _FIND: Kinds = {"not_found": FlowNotFound, "": FlowDefinitionError}
 
 
 def load(ref: str) -> Flow:
-    """Return the flow that a ref names, in whatever language it is written."""
+    """Return the flow that a ref names, in whatever language it is written.
+
+    An endless flow of another language returns None when the budget of the call itself is spent.
+    """
     if not isinstance(ref, str) or not ref.strip(": ") or ref.endswith(":"):
         raise FlowRefError(f"{ref!r} names no flow; write NAME, NAME:FLOW, :FLOW or a path")
     if importing or not is_running():

@@ -83,7 +83,7 @@ def _explain(error: ImportError) -> str:
     if module.split(".")[0] == "hmz":
         name = getattr(error, "name_from", None)
         if module == "hmz.flows":
-            return f"hmz.flows has no {name}; docs/reference/python.md lists what it has, and docs/reference/python.md what has changed"
+            return f"hmz.flows has no {name}; docs/reference/python.md lists what it has, and what has changed"
         return internals(f"{module}.{name}" if name else module)
     if isinstance(error, ModuleNotFoundError):
         return f"the flow imports {module}, which {sys.executable} does not have; install it for that Python"

@@ -38,7 +38,10 @@ class _Function:
 
 
 class FakeTool(_Function):
-    """A tool. `call` gets an instance of `takes`, or nothing, and may be async."""
+    """A tool. `call` gets an instance of `takes`, or nothing, and may be async.
+
+    The agent reads a string as it is, None as "done", and any other value as JSON.
+    """
 
     def called(self, given: Mapping[str, Any]) -> Any:
         """Check the arguments and call the function. The result is awaitable if the function is async."""
@@ -70,7 +73,10 @@ class FakeCli:
             raise ValueError(f"the program {self.name} needs at least one command, and another name for each; it has {names}")
 
     def run(self, argv: Sequence[str]) -> Outcome:
-        """Run a command whose function is not async. `argv` is what follows the program's name."""
+        """Run a command whose function is not async. `argv` is what follows the program's name.
+
+        The status is 2 for bad arguments, and 1 for an exception.
+        """
         running = self._run(argv, may_wait=False)
         try:
             running.send(None)
