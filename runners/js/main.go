@@ -1,4 +1,8 @@
 // Command hmz-runner-js runs Claude Code's workflow scripts as flows. docs/reference/workflows.md describes them.
+//
+// A prompt without a schema gets one more line, which says that a script reads the answer. workflow() seeks a name beside
+// the calling script first. In English, a number's toLocaleString takes minimumFractionDigits and maximumFractionDigits,
+// and localeCompare takes numeric and sensitivity. Other options throw.
 package main
 
 import (
