@@ -1,18 +1,3 @@
-// Package plugin is the contract between hmz and an adapter: a separate
-// program, hmz-plugin-<name>, that speaks one coding-agent CLI's protocol.
-//
-// An adapter's main is a [Manifest] and one call:
-//
-//	func main() { plugin.Serve(manifest, open) }
-//
-// The adapter never starts its CLI. It asks the [Host] to, and gets the
-// process's streams. So the host's supervisor, watchdog and choice of machine
-// hold for every adapter, and no adapter sees a key.
-//
-// Of the other packages, failure has the kinds of error. jsonrpc, acp and those
-// under family drive protocols that several CLIs share. conformance, plugintest,
-// sandbox and testmodel are for an adapter's tests. An adapter imports nothing
-// from wire or from under host, which are hmz's side of the protocol.
 package plugin
 
 import (

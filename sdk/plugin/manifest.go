@@ -25,7 +25,7 @@ type Manifest struct {
 	// Args follow Program whenever the host starts it, before the adapter's own. They are for a preset.
 	Args []string `json:"args,omitempty"`
 	// Presets are more CLIs that the adapter drives, which differ only in their
-	// facts. An adapter or an added CLI of the same name wins over one.
+	// facts. An adapter or an added CLI of the same name wins over one. [Spec.Name] says which runs.
 	Presets []Manifest `json:"presets,omitempty"`
 	// Generic marks an adapter with no Program of its own, which serves the CLIs
 	// that a user adds under `clis` in the settings.
@@ -36,9 +36,9 @@ type Manifest struct {
 	VersionArgs []string `json:"version_args,omitempty"`
 	// Install is the command that installs Program.
 	Install string `json:"install,omitempty"`
-	// Least is the oldest version of Program that works.
+	// Least is the oldest version of Program that works. A run refuses an older one.
 	Least string `json:"least,omitempty"`
-	// SignIn is the command that signs Program in.
+	// SignIn is the command that signs Program in. A run gives it when the CLI has no sign-in.
 	SignIn string `json:"sign_in,omitempty"`
 	// SelfContained says that Program, where it is no script, needs no other file
 	// of its own. The host may then send it to a machine that lacks it.
@@ -51,9 +51,10 @@ type Manifest struct {
 	// Unverified says that none was. [Serve] fills it in.
 	Unverified bool `json:"unverified,omitempty"`
 
+	// Home is where the CLI keeps its state.
 	Home Home `json:"home,omitzero"`
 	// Sessions are glob patterns, under Home, for the files and folders of one
-	// conversation. Each holds "{id}", so that none matches a shared store.
+	// conversation. Each holds "{id}", so that none matches a shared store. The epic keeps them.
 	Sessions []string `json:"sessions,omitempty"`
 	// Credentials are the CLI's sign-in files. Each starts with "home/" (under
 	// Home), "user/" (under ~) or "config/" (under $XDG_CONFIG_HOME). Put first
@@ -66,7 +67,9 @@ type Manifest struct {
 	// State is what the CLI must write, beside Home.
 	State []string `json:"state,omitempty"`
 	// Config is what the CLI would run or obey at a later start, perhaps outside
-	// the fence: settings, hooks, plugins. It is read-only, even under Home.
+	// the fence: settings, hooks, plugins. It is read-only, even under Home. If the CLI
+	// itself writes under such a folder, name that part in State. Otherwise a new file there is
+	// set aside after the turn, and a new folder stays only while it is empty.
 	Config []string `json:"config,omitempty"`
 	// SharedConfig is like Config, for a file that is ordinary work to people who lack
 	// the CLI, such as its runtime's settings. It is read-only only where Program is on PATH.
@@ -107,6 +110,7 @@ type Manifest struct {
 	Clouds []Cloud `json:"clouds,omitempty"`
 
 	// Keys are the variables that hold a key for Dialect. The first that is set wins.
+	// With these, Endpoint and DefaultURL, an account's key stays in the gateway.
 	Keys []Key `json:"keys,omitempty"`
 	// DefaultURL is where a key goes while Endpoint is unset; the API is under DefaultURL + "/v1".
 	DefaultURL string `json:"default_url,omitempty"`
@@ -164,6 +168,7 @@ type Manifest struct {
 	// WatchdogSeconds is how long a turn may be silent; 0 means 900.
 	WatchdogSeconds float64 `json:"watchdog_seconds,omitempty"`
 	// Capabilities are what the CLI can do, and the moments that it reports.
+	// Most turn on checks in the conformance suite.
 	Capabilities []Capability `json:"capabilities,omitempty"`
 }
 
@@ -177,15 +182,15 @@ type Home struct {
 // Shell lists the ways in which a CLI finds the shell for its agent's commands.
 // The host uses each that is set. That shell must be called with -c.
 type Shell struct {
-	// Variable names one that holds the shell's path.
+	// Variable names one that holds the shell's path. The host sets it to a shim named bash.
 	Variable string `json:"variable,omitempty"`
 	// Prefix names one that holds a program, which gets each command as its last argument.
 	Prefix string `json:"prefix,omitempty"`
-	// Path says that it seeks bash on PATH.
+	// Path says that it seeks bash on PATH. The host puts the shim first there; without -c, that is the real bash.
 	Path bool `json:"path,omitempty"`
-	// Login says that it takes the user's shell from /etc/passwd.
+	// Login says that it takes the user's shell from /etc/passwd. The host shows it one in which every shell is the shim.
 	Login bool `json:"login,omitempty"`
-	// Omit is a regular expression for the part of a command that is only for the CLI's own machine.
+	// Omit is a regular expression for the part of a command that is only for the CLI's own machine. The host cuts it out.
 	Omit string `json:"omit,omitempty"`
 	// Report is a regular expression for a command, whose one group is the path of a
 	// small file that the command writes for the CLI to read. The host brings it back.

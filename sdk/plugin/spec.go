@@ -30,6 +30,7 @@ type Spec struct {
 	Root   bool // the CLI runs as uid 0
 	Fenced bool // the CLI runs inside hmz's fence
 	// Anchored says that its commands run on another machine, where no path but Workdir means the same.
+	// The adapter switches off whatever else would name this machine's files in a command.
 	Anchored bool
 	// ReadOnly says that the role may not write Workdir.
 	ReadOnly bool

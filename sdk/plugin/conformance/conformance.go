@@ -1,13 +1,3 @@
-// Package conformance is the suite that every adapter passes. It drives the
-// adapter's binary over the real wire, on its real CLI, against the scripted
-// model. The manifest's capabilities say which checks apply.
-//
-//	conformance.Test(t, conformance.Subject{
-//		Adapter: plugintest.Build(t, "."),
-//		Program: sandbox.Program(t, "some-cli"),
-//	})
-//
-// `hmz plugin test` runs the same suite, so this package does not import testing.
 package conformance
 
 import (
