@@ -2,7 +2,7 @@ package runner
 
 import "encoding/json"
 
-// The types of a [Message]. A running flow uses the API of docs/reference/flows.md from afar: it
+// The types of a [Message]. A running flow uses the API of docs/reference/flow-api.md from afar: it
 // asks hmz to call a function or a method by name, and gets what a Starlark flow would.
 const (
 	// Run, from hmz, starts the flow Name of the file Path. Args[0] is its ctx. The runner answers with [Return].
@@ -18,15 +18,17 @@ const (
 	Request = "request"
 	// Result, from hmz, ends the [Request] of that ID with a Value or an Error.
 	Result = "result"
-	// Cancel, from the runner, interrupts the [Request] of that ID.
+	// Cancel, from the runner, interrupts the [Request] of that ID, which still gets a [Result].
 	Cancel = "cancel"
 
 	// Stop, from hmz, says that the [Run] or [Invoke] of that ID must end, because of Error. A [Restart]
 	// runner then has 30 seconds, in which it may still use environments and state, but take no turn.
+	// hmz ignores what it then returns.
 	Stop = "stop"
 	// Idle, from a [Replay] runner, ends its response to each of hmz's messages. It then sends nothing until the next one.
 	Idle = "idle"
-	// Release, from the runner, says that it has no more use for Object. A session is then closed.
+	// Release, from the runner, says that it has no more use for Object. It gets no answer.
+	// A session is closed once it is not in a turn.
 	Release = "release"
 )
 
@@ -60,6 +62,7 @@ type Error struct {
 	Trace   string          `json:"trace,omitempty"` // the stack in the flow's own language
 	Value   json.RawMessage `json:"value,omitempty"` // as an attempt's, such as a command's output so far
 	// Fatal says that the run, or the call, is over: a Starlark flow could not catch this error.
+	// hmz ignores a runner's own claim of that.
 	Fatal bool `json:"fatal,omitempty"`
 	// Limit is the key of the budget that is spent, such as "cost", and Own whether that budget is the request's own.
 	Limit string `json:"limit,omitempty"`
@@ -72,7 +75,7 @@ func (e *Error) Error() string { return e.Message }
 
 // A Tagged is a value that JSON has no form for. It may stand anywhere in Args, Kwargs and Value.
 type Tagged struct {
-	Tag string `json:"$hmz"`
+	Tag string `json:"$hmz"` // "object", "function", "bytes" or "dict"
 	// ID numbers an "object" of hmz's, which has methods, or a "function" of the runner's.
 	ID   int64  `json:"id,omitempty"`
 	Type string `json:"type,omitempty"` // of an object, such as "session"; only hmz sends it

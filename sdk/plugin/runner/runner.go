@@ -1,13 +1,3 @@
-// Package runner is the contract between hmz and a runner: a program named hmz-runner-LANGUAGE
-// that runs the flows of one language. docs/internals/runners.md describes it for other languages than Go.
-//
-// A runner has three commands, each of which writes JSON to its standard output:
-//
-//	manifest          one [Manifest]
-//	describe FILE     one [Description]
-//	run               a [Message] on each line, while it reads hmz's from its standard input
-//
-// Only manifest runs outside a fence, so it must run no flow's code.
 package runner
 
 // Prefix begins the name of every runner's program.
@@ -40,10 +30,11 @@ type Manifest struct {
 	// Reads are more paths of that form, or absolute ones, that the runner must be able to read in its fence.
 	Reads []string `json:"reads,omitempty"`
 	// Variables names those of the user's variables that the runner gets, besides PATH, HOME, TMPDIR, LANG and TZ.
+	// Before hmz starts the runner, it asks for the manifest again with them set, so Reads may depend on them.
 	Variables []string `json:"variables,omitempty"`
 }
 
-// A Description is what one file declares, or why it cannot be run.
+// A Description is what one file declares, or why it cannot be run. describe runs read-only and offline, for 30 seconds at most.
 type Description struct {
 	Flows    []Flow   `json:"flows,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -53,6 +44,7 @@ type Description struct {
 }
 
 // A Flow declares one flow. Its fields mean what the arguments of Starlark's flow() do, and hmz checks them alike.
+// It cannot declare trusted commands, sidecars or the forge.
 type Flow struct {
 	Name        string  `json:"name"`
 	Description string  `json:"description,omitempty"`
