@@ -1,6 +1,11 @@
 // Package forge works with the server that hosts a repository's issues and pull
 // requests: GitHub, Gitea, Forgejo or GitLab. All of it runs outside the fence, and
 // the user's token goes to that server and nowhere else.
+//
+// A write is safe to repeat after a kill. hmz looks at the server before each write, and notes the write in its home
+// before it sends it. A git that outlives hmz keeps the branch's lock, so the next hmz waits for it. If a request for a
+// pull request or a comment got no answer, the next hmz looks for its result for ten seconds before it asks again.
+// Only a server that takes longer than that to carry out an abandoned request could get a comment twice.
 package forge
 
 import (

@@ -4,6 +4,10 @@
 // A backend is one file. It declares a struct of options that implements [options],
 // and registers it from init with [settings.RegisterBackend]. If it starts machines
 // of its own, it implements [engine] and leaves the rest to acquireFrom.
+//
+// A container, service or job is named humanize-PROVIDER-ROLE-HEX8, cut to 63 characters. The provider is the runtime's
+// name, or "local". Its labels give the user's uid, the hmz that made it, and what it holds; a job has them URL-encoded
+// in its comment. What a runtime has free is its own figure less what the labels say is held.
 package backend
 
 import (

@@ -1,5 +1,13 @@
 // Package link makes a [machine.Machine] of any stream that has hmz at its far end, and serves that far end. Each call
 // is a stream of its own, multiplexed over the link: a request, and then whatever follows it.
+//
+// The far end is `hmz internal anchor serve --stdio`, under ssh, docker exec or srun. hmz copies itself there as
+// humanize-DIGEST, and checks the digest at every connection. The streams are yamux's and the requests are gob, so
+// output and files flow as plain bytes. Both ends are built from one source, and the protocol is not a public one.
+// Of this machine's ports, the far end can reach only the gateway's.
+//
+// With Slurm's `via: tcp`, srun only starts a listener on a free port of all the node's addresses, and passes it a
+// random token on its input. hmz dials the node, and the listener ends with the link.
 package link
 
 import (

@@ -1,5 +1,58 @@
 // Package mirror keeps a folder on a CLI's machine equal to the workdir on another machine, the target.
 // The two sides are compared with the base, which is how each name was when they last agreed.
+//
+// Changes cross both ways before and after each command. The target's end runs inside the agent's fence, and no
+// name or link leads out of either folder.
+//
+// # What crosses
+//
+//   - A file crosses whole, and replaces the old one in one step. A change of mode alone sends no content. A rename
+//     is a removal and a new file. A file sent to the target gets the target's time, so builds there do not depend
+//     on the two clocks.
+//   - A folder crosses with its mode, but its owner may always enter and write the copy. A symbolic link crosses as
+//     its text, and is never followed. A .git folder is mirrored as an empty, read-only one.
+//   - Sockets, pipes, devices, owners, ACLs, extended attributes, setuid bits and hard links do not cross. A file of
+//     the target's that an edit replaces keeps its owner, ACLs and attributes as far as hmz may set them.
+//   - On a file system that ignores letter case, only one of two names that differ just in case is mirrored.
+//
+// inotify names what has changed, so the cost of a command does not grow with the tree. Every file is looked at
+// instead on macOS, when the kernel's queue overflows or its watches are used up, and at a full sync, as when the
+// mirror opens. Only a full sync finds a write through another hard link, or from another node of a network file system.
+//
+// # Large files
+//
+// On Linux a file over 1 MiB is at first a sparse placeholder of the real size, held under a lease (F_SETLEASE).
+// Opening it waits while hmz fetches the content; with O_NONBLOCK it gives EWOULDBLOCK until then. Without leases, or
+// past 4,096 placeholders, files cross at once. If a fetch fails or takes over 35 s, the file holds one line that says
+// so until the next sync. That line is never sent over the real file: an edit of it counts as a conflict.
+// Placeholders are removed when the mirror closes.
+//
+// # Conflicts and faults
+//
+//   - If a name changes on both sides, the target's version wins, and the mirror's is kept on both sides as
+//     NAME.hmz-conflict-XXXX. If one side removes what the other changes, the change stays.
+//   - A read or write that is denied gives one notice, and is not tried again until the file changes or the mirror
+//     is reopened. Any other fault is an error, and the edit is tried again at the next sync.
+//   - After a lost link or a kill the folder stays, and its edits are sent when it is next opened. Removals that had
+//     not crossed are undone. If the mirror's folder is removed or replaced, nothing is removed on the target.
+//   - A folder that has files and is not this target's mirror is refused, unless [Config.Force] merges it in. So is
+//     one that is the workdir, or holds it. A mirror inside the workdir is left out of itself.
+//
+// # Files
+//
+// S is $HUMANIZE_SHADOWS, or else ~/.cache/humanize/shadows, on the CLI's machine. ID is the first 16 hex digits of
+// the SHA-256 of the mirror's path.
+//
+//	S/ID.json               the record: shadow (the path), target, and inode (of the folder)
+//	S/ID.lock               held while the mirror is open
+//	S/ID.base               the base
+//	.hmz-part-XXXXXXXXXXXX  a file on its way, on either side; one left by a kill is removed after an hour
+//
+// # Why not FUSE
+//
+// A FUSE view needs /dev/fuse or macFUSE. To be exact it may cache nothing, so each open, read and listing is a round
+// trip. It is quicker than a mirror for one edit and a command, and far slower for a search through the tree.
+// `go run ./scripts/bench view` compares the two.
 package mirror
 
 import (

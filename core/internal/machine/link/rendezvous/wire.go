@@ -7,6 +7,10 @@
 //	broker: met ADDRESS MILLISECONDS NONCE   the other's address, and how long to try it; or "alone", or "full"
 //	guest:  direct | relay                   whether it got through
 //	broker: direct | relay                   direct if both did; after relay come the other's bytes
+//
+// Each guest dials the other from the port that the broker saw. After three failures, two hosts try that only at
+// every 16th meeting. The broker holds no secret, so anyone who can reach it can relay through it: up to 128
+// connections from one host and 2,048 in all, each until it is silent for 2 minutes.
 package rendezvous
 
 import (

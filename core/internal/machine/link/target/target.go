@@ -1,4 +1,39 @@
 // Package target reads the spellings of a machine that `hmz internal anchor` takes, and links to one.
+//
+//	local[:DIR]                                a child process, with DIR as the workspace
+//	ssh://[USER@]HOST[:PORT][?KEY=VALUE&...]   ssh, with each pair as -o, and F as -F
+//	docker://CONTAINER[?user=USER][@ENDPOINT]  docker exec; the endpoint is as in a runtime
+//	apple-container://CONTAINER                container exec
+//	slurm://JOBID                              srun --overlap, in a job that is running
+//	tcp://HOST:PORT                            a `serve --listen` that is running
+//	peer://[TICKET@][HOST:PORT]                a `serve --peer` that waits at a broker
+//
+// hmz copies itself to an ssh host, a container or a job. The last two targets need an hmz of the same build there.
+//
+// # Serving
+//
+//	export HUMANIZE_TOKEN=$(openssl rand -hex 16)
+//	hmz internal anchor serve --export /work:/srv/app --listen 0.0.0.0:7070
+//
+// The token gives a shell as the serving user. --export confines file requests but not commands, and the caller
+// chooses the fence. A caller names an export by its virtual path, and programs see the real one. All that a
+// connection started ends with it, or after a minute's silence.
+//
+// The token must be random, because a false server can test guesses against a caller's proof offline, as a broker can
+// against a meeting's name. A ticket of fewer than 16 characters is refused. Without a token a listener takes only
+// the loopback, where both ends use a random one from the file anchor.token. Through a tunnel, set a token.
+// A connection has 10 s to prove itself, and of more than 64 that have not, the oldest is dropped.
+//
+// # Meeting at a broker
+//
+//	export HUMANIZE_RENDEZVOUS=broker.example HUMANIZE_RENDEZVOUS_PORT=7000  # on all three
+//	export HUMANIZE_TOKEN=...                                                # on the two ends only
+//	hmz internal anchor rendezvous --listen 0.0.0.0:7000                     # the broker
+//	hmz internal anchor serve --export /srv/app --peer broker.example:7000   # the target
+//	hmz internal anchor --target peer:// --workspace /srv/app make test      # the caller
+//
+// A caller waits 2 minutes for the other end, which is also how a wrong ticket shows. A server waits for good, and
+// dials again if it loses the broker. A flow's run needs no broker, since it has a link to each machine.
 package target
 
 import (
