@@ -17,6 +17,9 @@ WIRE := sdk/plugin/wire
 
 # Set these on the command line. The shell's own are ignored: a SENTRY_DSN there
 # is some other program's.
+#   VERSION     what `hmz --version` prints, such as 1.2.3 or 1.2.3-rc.1; by default dev
+#   RELEASES    the URL of the releases.json that `hmz update` reads
+#   SENTRY_DSN  where error reports go, if the user consents
 VERSION :=
 RELEASES :=
 SENTRY_DSN :=
@@ -41,7 +44,18 @@ uninstall:
 		share/doc/hmz share/hmz/apparmor share/man/man1/hmz.1 share/man/man1/hmz-*.1 \
 		share/bash-completion/completions/hmz share/zsh/site-functions/_hmz share/fish/vendor_completions.d/hmz.fish
 
-# docs/guides/install.md lists what these write.
+# To make a release, run this and serve DIST as it is:
+#
+#   make dist VERSION=1.2.3 RELEASES=https://example.com/hmz/releases.json
+#
+#   hmz_VERSION_OS_ARCH.tar.gz        one folder, with bin/ and share/
+#   hmz_VERSION_linux_ARCH.deb, .rpm  the same under /usr, packed by nfpm; `hmz update` leaves them alone
+#   hmz-OS-ARCH                       hmz alone, to copy to machines of that platform
+#   releases.json                     the feed: the version, and each archive's URL and SHA-256
+#   checksums.txt                     the SHA-256 of every hmz* file
+#
+# An adapter has a version of its own, in its manifest. `make dist-adapters ADAPTERS=claude` packs
+# each alone, as hmz-plugin-NAME_VERSION_OS_ARCH.tar.gz, to unpack as hmz's own archive is.
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 DIST := dist
 PACK = VERSION='$(RELEASE)' PLATFORMS='$(PLATFORMS)' ADAPTERS='$(ADAPTERS)' STAMP='$(STAMP)' scripts/dist/pack.sh
