@@ -1,5 +1,5 @@
 // Package scope decides which variables reach which process. docs/reference/variables.md
-// has the table.
+// has the table of scopes, and the rule by which the shell's secrets are withheld.
 package scope
 
 import (
