@@ -15,7 +15,7 @@ var heavyLimits = flag.Bool("heavy", false, "have TestLimits also try the limits
 
 const mebibyte = 1 << 20
 
-// A limit is one row of docs/reference/limits.md.
+// A limit is one of those in the table of docs/reference/limits.md.
 type limit struct {
 	name   string
 	value  int

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// checkFolders allows only what docs/reference/files.md says outlasts the runs.
+// checkFolders allows only what outlasts the runs. Package paths lists those files.
 func (s *soak) checkFolders() error {
 	machine := s.path(fmt.Sprintf("tmp/humanize-%d", os.Geteuid()))
 	lasting := []string{machine, machine + "/adapters", machine + "/daemon.lock", machine + "/daemon.log"}

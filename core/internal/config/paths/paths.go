@@ -1,4 +1,36 @@
-// Package paths says where hmz keeps its files. docs/reference/files.md has the layout.
+// Package paths says where hmz keeps its files. docs/reference/files.md maps what users
+// look for. The rest follows, where H is the home and M is ${TMPDIR:-/tmp}/humanize-<uid>.
+// M is refused if it is a symbolic link, or if another user owns it or can write it.
+//
+//	H/.settings.yaml.lock                the lock of the settings' writers
+//	H/history.jsonl                      lines of at, workdir and text; safe to delete
+//	H/providers/<cli>/<name>/            provider.json; home/, the CLI's home; user/ and config/,
+//	                                     for what it would keep in ~ and ~/.config. _env is @env
+//	H/checkpoints/                       <epic>.jsonl, which names trees; <hex8>.pack, their content;
+//	                                     <hex16>.latest, a workspace's newest tree and its lock
+//	H/forges/writes/<hex32>.json         branches that hmz made, and requests that got no answer
+//	H/forges/scratch/                    repositories in which git fetches and pushes
+//	H/pointers/<hex24>.json              what a project pointed at before any agent worked in it
+//	H/sweeps/<host>/                     hooks and settings as they were before each live process
+//	H/envs/<name>-<hex12>/               what is derived from one workdir, on its machine: clones/ and
+//	                                     scratch/, each <id>-<hex12>; worktrees/<ref>-<hex8>
+//	H/envs/copies/<hex16>/               one copy's record (gob), carried paths, layers and branch.json
+//	H/envs/mirrors/                      anchored/, mirrors of remote workdirs; <key>/, a container's H/envs
+//	H/envs/instances/, homes/            on another machine: instances, and the homes of accounts' CLIs
+//	H/salvage/<epic>/<copy>-<hex4>/      README, files/ and commits-<n>.bundle
+//	H/flowverses/<name>/                 index/, a shallow clone; installed/[<owner>/]<flow>/
+//	M/run-<epic>.sock                    where a live run answers
+//	M/daemon.{sock,json,lock,log}        the daemon; the JSON has pid, started, kind and protocol
+//	M/adapters/                          cached manifests, checksums and versions; safe to delete
+//	M/models/<cli>/<name>.json           an account's models; _local is the CLI's own sign-in
+//	M/pinned/<digest>/<commit>/          checkouts of releases and git+ refs
+//	M/skills/                            clones of skill repositories
+//	M/anchor.token                       the token of a loopback listener that was given none
+//	M/prices.json, releases.json         the cached feeds
+//	M/quota/, resting/                   subscriptions' windows, and accounts that have met a limit
+//	M/.<backend>.<name>.lock             held while a runtime is counted and allocated from
+//	M/docker-ssh/<hex16>/ssh             gives docker an ssh endpoint's options
+//	$XDG_RUNTIME_DIR/humanize-ssh-<uid>  ssh's shared connections; else in $TMPDIR or /tmp
 package paths
 
 import (

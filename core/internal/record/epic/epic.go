@@ -1,5 +1,43 @@
 // Package epic writes, lists and reads the records of runs. docs/reference/files.md
-// describes the folder and its formats.
+// lists an epic's files, and the keys that scripts read.
+//
+// # The folder
+//
+// An epic is epics/<key>/<stamp>-<hex6>. The key is the workspace's resolved path with "-"
+// for every character outside A-Za-z0-9; past 255 characters it is cut and ends in a digest.
+// Two workspaces can share a key, so listings go by the path in epic.jsonl. Beside the
+// records, the folder may have:
+//
+//	.held         locked while the run is live; a run with no ending and no lock is unfinished
+//	.reserve      32 KiB that are freed for the ending, in case the disk is full
+//	.imported     the workspace that lists an imported epic
+//	undone        there while the run is undone
+//	pushed-as     the name that "hmz epic pr --branch" gave the branch on the server
+//	pull-request  the address of a pull request that was opened after the run's end
+//	kept-tree     the tree that "hmz epic pr" last committed for a run with no branch
+//	resumed/      hard links to the earlier journals that resume.jsonl has lines of
+//	sealed/       what the mask covers in sessions/, encrypted
+//
+// The journal is synced at each effect, steps.jsonl and spend.jsonl never, and the rest when
+// the run ends. On a full disk each record is cut back to its last whole line. An ending
+// that still does not fit loses its value, and keeps 500 characters of its reason.
+//
+// # The records
+//
+// Each line of epic.jsonl is ASCII JSON with "event" and "at". Its other keys are those of
+// [Began], [Opened], [BranchMove] or [Totals], or those in the manual. In a budget, a duration
+// is ISO 8601, no limit is null, and an infinite cost is "Infinity". A call's record has the
+// same events but "usage", and "under" in its first line names its caller's file.
+//
+// steps.jsonl has a [Step] a line, and none for a replayed effect. spend.jsonl has a [Booking]
+// a line, which replaces the earlier ones with its id. Packages event, board and profile
+// define events.jsonl, board.jsonl and profile.jsonl.
+//
+// When a resume adds to a conversation's file of 64 KiB or more, sessions/ has the folder
+// NAME.hmz-pieces in its place. Each piece is named for its byte offset. The last is the
+// epic's own and the others are hard links, so each epic has the whole conversation and the
+// disk has it once. A file in sealed/ is a JSON list with an entry for each chunk that holds
+// a secret: "at" and "bytes" place the chunk, and "seal" is the covered text, encrypted.
 package epic
 
 import (

@@ -1,5 +1,15 @@
 // Package export packs an epic, less its secrets, into an archive to share, and
-// reads such an archive back. docs/reference/upkeep.md describes it.
+// reads such an archive back. docs/reference/upkeep.md describes it for users.
+//
+// An archive is a gzipped tar of one folder, named as the epic. It has the epic's records,
+// diffs/, traces/ with a new export.trace.json, sessions/<name>/ for each conversation, and
+// manifest.json. The manifest describes the run and its sessions, lists the members under
+// "held", and states the rules of redaction under "redacted". An archive has neither the
+// sealing key nor the sealed bytes, nor the CLI's log of a turn that is under way.
+//
+// An import reads the whole archive before it writes. It refuses a path outside the folder,
+// a link or a device, more than 8 GiB or 200,000 files, and an epic that is here already.
+// It leaves out the journal, and any file that it does not know.
 package export
 
 import (

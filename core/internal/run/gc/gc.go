@@ -1,5 +1,26 @@
 // Package gc finds what runs have left behind, and removes what is old and holds
-// no work. docs/reference/upkeep.md has the rules.
+// no work. docs/reference/upkeep.md lists the kinds, and what keeps each.
+//
+// A folder is as old as the last change to anything in it, and a snapshot as its commit.
+// A copy holds work if it, or a repository inside it, has a file or a commit that its origin
+// lacks. Ignored files, stashes, reflogs and edits under --assume-unchanged count, and
+// dependencies and caches do not. A locked worktree stays, as does a folder with a file that
+// the fence set aside, and whatever cannot be checked.
+//
+// These rules make a removal safe:
+//
+//   - Agents wrote these repositories, so git runs in the fence, offline, and starts no hook,
+//     filter or file monitor.
+//   - The home, its epics and its envs may be links or file systems of their own. Below them
+//     nothing is removed through a link, and a folder with a mount inside it stays.
+//   - Just before each removal, gc takes the locks that a run or a resume would take, and
+//     looks at the runs again.
+//   - A folder is renamed to .gc-* and then deleted, so a kill leaves nothing half removed
+//     under its own name. The next removal finishes the job.
+//
+// Epics share files through hard links, and such a file counts for the first that has it.
+// A checkpoint's size counts what no newer one needs. Snapshots share objects, so their
+// sizes may add up to more than their removal frees.
 package gc
 
 import (

@@ -1,5 +1,35 @@
 // Package trace draws an epic as a Chrome trace, which Perfetto opens.
-// docs/reference/upkeep.md describes it.
+// docs/reference/upkeep.md describes it for users.
+//
+// Turns, commands and waits come from the epic's records. What lies within a turn comes from
+// the CLI's log, which its adapter reads, and has the times of the machine where the CLI ran.
+// Without a log, tools are instants and only turns have token counts. A log that is still in
+// the CLI's home is masked here, which misses a secret that only the run was told.
+//
+// # Format
+//
+// The file is an object with traceEvents, displayTimeUnit and otherData, whose values are
+// strings. Its processes, and the "cat" of their slices, are:
+//
+//	the flow          flow, branch, call, command, wait, step, event
+//	each role         session, turn, llm, tool, message, wait, event
+//	each OS process   process; only with --profile
+//
+// Sessions or branches that do not overlap share a row. Perfetto needs the slices of a track
+// to nest, so one that would not goes to a further lane, and "tid" is row * 100 + lane.
+// Events of the category "spawn" draw an arrow from a tool call to the sub-agent that it started.
+//
+// A slice's "args" has "at", its start in UTC, and those of these that apply:
+//
+//	session, source      <cli>:<id>; whether it was drawn from "logs" or "events"
+//	step, agent          the number in events.jsonl; the role
+//	branch, where        the branch's path; the file and line
+//	usage                input, output, cache_read, cache_write, reasoning and cost
+//	error, unfinished    it failed or was cut short; it has no recorded end
+//	pid, ppid, argv, cpu of a process, with cpu in seconds
+//	prompt, tool, input, output, text, status, model, account
+//
+// Texts are cut at 4,096 bytes, names at 96 and lists at 32 items.
 package trace
 
 import (

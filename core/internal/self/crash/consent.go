@@ -1,6 +1,15 @@
 // Package crash reports hmz's own faults to a Sentry server, if the user has
 // agreed and there is one. A report is built from a few known facts; no message
 // or other free text is ever copied into it. docs/reference/upkeep.md lists them.
+//
+// A panic is reported with its class and up to 100 frames. A run that ends as adapter, lost,
+// sandboxed or storage is reported with that word, and its adapters' names and versions.
+// Consent is read again just before each report, and unreadable settings mean no.
+//
+// A separate process, "hmz internal report", does the sending, so that it outlives a crash
+// and no run waits for the server. It tries once, for 10 s, follows no redirect and stores
+// nothing. It obeys the proxy variables, SSL_CERT_FILE and SSL_CERT_DIR. A Go program that
+// embeds hmz reports nothing.
 package crash
 
 import (

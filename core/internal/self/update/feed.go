@@ -1,5 +1,27 @@
 // Package update learns of new releases from a feed, and installs one in place
-// of the running program. docs/reference/upkeep.md has the feed's format.
+// of the running program. docs/reference/upkeep.md describes it for users.
+//
+// # The feed
+//
+//	{"version": "1.1.0", "archives": {"linux-amd64": {"url": "hmz.tar.gz", "sha256": "3f1c…"}}}
+//
+// A url is whole, or relative to the feed. It must be https, also after a redirect, unless it
+// is on the loopback, and a feed on a server may not name a local file. An archive is a gzipped
+// tar of one folder with bin/hmz in it. The limits are 1 MiB for the feed, 1 GiB for an archive
+// and 2 GiB unpacked. A download that is silent for a minute fails.
+//
+// # An update
+//
+//  1. Lock hmz's folder, and download the archive into .hmz-update there.
+//  2. Check its SHA-256 against the feed.
+//  3. Unpack the files that are installed already, and add only hmz-forge and the runners.
+//     Skip an adapter or a runner that is a link, or is newer than the release's.
+//  4. Start each new program. hmz and hmz-forge must report the promised version.
+//  5. Rename each into place, hmz last. If one rename fails, undo the others.
+//
+// A kill before step 5 changes nothing. After a kill within it, every program is whole and hmz
+// is still the old one. A package claims its install with a file share/hmz/installed-by
+// beside bin, and is then left alone.
 package update
 
 import (
