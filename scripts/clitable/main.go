@@ -108,19 +108,12 @@ func table(manifests []manifest) string {
 		if m.Unverified {
 			tested = "*unverified*"
 		}
-		rows = append(rows, row(link(m.Name, m.adapter), about, tested, strings.Join(slices.Sorted(slices.Values(m.Capabilities)), ", ")))
+		rows = append(rows, row(link(m.Name), about, tested, strings.Join(slices.Sorted(slices.Values(m.Capabilities)), ", ")))
 	}
 	return strings.Join(rows, "")
 }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
-// link leads to the adapter's own page, if it has one.
-func link(name, adapter string) string {
-	for _, target := range []string{"clis/" + adapter + ".md", adapter + ".md"} {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(page), target)); err == nil {
-			return fmt.Sprintf("[%s](%s)", name, target)
-		}
-	}
-	return name
-}
+// link leads to the CLI's section of the page. TestDocsLinksResolve fails if it has none.
+func link(name string) string { return fmt.Sprintf("[%s](#%[1]s)", name) }
