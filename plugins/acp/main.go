@@ -1,6 +1,15 @@
 // Command hmz-plugin-acp is hmz's adapter for any agent that speaks the Agent
 // Client Protocol. It serves its presets, and the CLIs that a user adds under
 // `clis` in the settings, including those that only print an answer.
+//
+// The presets cline, copilot and gemini were run for real, fenced and offline, with a made-up key.
+// copilot leaves out the server's words for a 403, so it fails the conformance suite's check of
+// refused although the kind is right. Of added CLIs only opencode was run; session/load and the
+// older session/set_model met only a stand-in.
+//
+// For a CLI that only prints an answer, the host's transcript keeps 16 KiB of each prompt and
+// answer and 96 KiB in all: the first turn and the last ones. The answer is the turn's only event,
+// and the words of a failure decide its kind.
 package main
 
 import (

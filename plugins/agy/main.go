@@ -1,5 +1,14 @@
 // Command hmz-plugin-agy is hmz's adapter for the Antigravity CLI. It holds one
 // `agy acp` for each conversation.
+//
+// The real CLI was never run; the tests use a stand-in. The adapter follows stored copies of
+// antigravity.google/docs/ide/extensions/acp and /docs/install, and the changelog of
+// google-antigravity/antigravity-cli up to 1.5.4. The paths, hosts, efforts and other variables are
+// from other people's notes.
+//
+// It is not known whether agy remembers the method gemini-api-key for the user's later sessions, or
+// reaches a sign-in in the system's keyring from the fence. A terminal sandbox that the user's
+// settings turn on stays on.
 package main
 
 import (

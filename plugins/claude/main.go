@@ -1,5 +1,32 @@
 // Command hmz-plugin-claude is hmz's adapter for Claude Code. It holds one
 // `claude --print` for each conversation, and speaks stream-json both ways.
+//
+// claude runs in bypassPermissions mode, with its own sandbox off in the fence. While a flow
+// listens for permission_request it runs in its default mode, and then asks about neither reads nor
+// what the user's rules allow. The flow's other hooks are claude's own, answered over its standard
+// streams, and they hold under disableAllHooks. Tools come by --mcp-config, and skills by
+// --add-dir.
+//
+// A fork takes the parent's history as it stands at the fork's first turn. A conversation whose
+// process was killed before claude wrote its log resumes as lost. A /goal turn fails if claude
+// stops before a verdict, as at CLAUDE_CODE_STOP_HOOK_BLOCK_CAP.
+//
+// Tokens come as each request completes. The cost and a sub-agent's output tokens come only with
+// the end of the turn, and side requests only as sums, which a user's own prices count at the
+// standard rates. claude names the window of one family of models only when that is the nearest to
+// its limit.
+//
+// For an exported key in an online role on this machine, the gateway is claude's HTTPS proxy, so
+// claude keeps Anthropic's address. Otherwise it is claude's base URL, and claude fetches neither
+// its feature flags nor an organisation's server-managed settings.
+//
+// The log marks no turn's end, so a traced turn ends with the last thing done in it. A model call
+// that leaves no answer in the log, such as a compaction's, is missing from the trace.
+//
+// The tests run the real claude against a scripted model. A shell script stands in for huge or
+// malformed lines, a silent start, unasked turns and death by a signal. Sign-ins, connectors,
+// clouds and limits are mocked. Managed settings, file-history/, tasks/ and efforts other than low
+// were never run.
 package main
 
 import "hmz.local/sdk/plugin"

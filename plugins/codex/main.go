@@ -1,5 +1,24 @@
 // Command hmz-plugin-codex is hmz's adapter for Codex. It holds one
 // `codex app-server` for each conversation, and speaks JSON-RPC with it.
+//
+// codex runs with the approval policy never and the sandbox danger-full-access. While a flow
+// listens for permission_request the policy is untrusted, and the flow answers about commands (as
+// Bash) and patches. No hook sees the JavaScript of exec, but each tool that it calls passes
+// pre_tool_use. A sub-agent's hook has no task.
+//
+// Under an account the key is the first that is set of CODEX_PROVIDER_KEY, CODEX_API_KEY and
+// OPENAI_API_KEY, and the server the first of CODEX_PROVIDER_URL, OPENAI_BASE_URL and
+// OPENAI_API_BASE. Behind the gateway codex uses no WebSockets, and takes its models' limits from
+// its bundled list. Going direct, it tells only the tier that it asked for.
+//
+// A conversation's log, its rollout, has no line for a request. So a traced model call starts at
+// the prompt or tool result before it, and one that fails has no span. The epic does not keep a
+// sub-agent's rollout, so the trace lacks its work and tokens. A web search counts as an unknown
+// line.
+//
+// The tests run the real codex against a scripted model, which also plays the usage limit and
+// strict mode's rejection. Never run: Azure, an administrator's requirements, a goal that ends
+// blocked, paused or limited, a question for a secret, and efforts other than low.
 package main
 
 import "hmz.local/sdk/plugin"

@@ -1,5 +1,12 @@
 // Command hmz-plugin-cursor-agent is hmz's adapter for the Cursor CLI. It holds
 // one `cursor-agent acp` for each conversation.
+//
+// The real CLI was never run; the tests use a stand-in. The protocol and the flags follow stored
+// copies of cursor.com/docs/cli/acp and /docs/cli/reference/parameters. The paths and
+// CURSOR_API_ENDPOINT are from other people's notes.
+//
+// It is not known whether the CLI starts with cli-config.json read-only, or whether a key outranks
+// the user's sign-in. Cursor's API is its own, so the gateway cannot stand in front of it.
 package main
 
 import (

@@ -1,5 +1,19 @@
 // Command hmz-plugin-dsh is hmz's adapter for DeepSeek Harness. It holds one dsh
 // for each conversation, and speaks JSON-RPC with a plugin that it loads there.
+//
+// dsh has no mode for many turns on standard input, hence the plugin, bridge.mjs. It uses dsh's
+// plugin API, which is not yet stable. A resumed conversation keeps the folder that it began in.
+//
+// dsh finds its key itself, under the name in llm-deepseek.apiKeyEnv or else DEEPSEEK_API_KEY. It
+// looks in the environment, .credentials.yaml, the project's .env and the home's .env, in that
+// order. llm-deepseek.baseURL outranks DEEPSEEK_BASE_URL, and dsh refuses to start if a .env file
+// sets that variable.
+//
+// The trace does not mark a failed command, since dsh does not, and it lacks a sub-agent's work,
+// whose log the epic does not keep.
+//
+// Never run: a veto in a sub-agent, other providers, web search, background jobs, compaction, a
+// lost connection, a resume in another folder, and efforts other than max.
 package main
 
 import (

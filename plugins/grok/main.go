@@ -1,5 +1,13 @@
 // Command hmz-plugin-grok is hmz's adapter for Grok Build. It holds one
 // `grok agent stdio` for each conversation.
+//
+// Under a key account grok speaks only Chat Completions, and it is not known whether all of xAI's
+// models take that. A server or a key in config.toml outranks every variable, so the adapter does
+// not start grok on such a home; it does not check /etc/grok. There is no way for a server of
+// Anthropic's API, since grok takes one only from config.toml.
+//
+// Only the gateway counts the request for a title. The log has tokens only for a whole turn, so the
+// trace has one model call for each turn and model, and a sub-agent is one tool call.
 package main
 
 import "hmz.local/sdk/plugin"

@@ -1,5 +1,17 @@
 // Command hmz-plugin-kimi is hmz's adapter for Kimi Code. It holds one `kimi acp`
 // for each conversation, and reads from kimi's log what the protocol leaves out.
+//
+// kimi takes hooks only from files in its home. So while a flow listens, NODE_OPTIONS loads a
+// script that adds a temporary plugin to what kimi reads, and no file changes. A hook blocks after
+// 570 s, because at 600 s kimi would run the tool. permission_request is not offered, since kimi's
+// requests leave out the tool's arguments.
+//
+// No variable overrides [secondary_model] in config.toml, so under a key account the adapter does
+// not start kimi on a home that has one. The gateway keeps a provider's written api_key if it has a
+// base_url and the type kimi, openai, openai_responses or anthropic. A service with the same key,
+// such as the web search, then fails.
+//
+// Never run: the last two of those types, `kimi login`, and kimi's native build.
 package main
 
 import "hmz.local/sdk/plugin"

@@ -1,5 +1,13 @@
 // Command hmz-plugin-mcode is hmz's adapter for MiniMax Code. It holds one
 // `mcode acp` for each conversation.
+//
+// mcode reports tokens at a turn's end, without its requests for a title, and none for a turn that
+// fails. It reports no retries. Conversations stay in its database, so a trace has only the events.
+// It calls its tools from a program, run_code, so the events have that call and then each call that
+// it makes.
+//
+// Only 0.9.3 was run, so the manifest names no least version. The install script was never run, and
+// the names of the MCP and plugin files are from other people's notes.
 package main
 
 import "hmz.local/sdk/plugin"

@@ -1,5 +1,11 @@
 // Command hmz-plugin-mimo is hmz's adapter for MiMo Code, a fork of opencode. It
 // follows the maker's source, and has never been run on mimo itself.
+//
+// The source is XiaomiMiMo/MiMo-Code, at several commits. The tests run the real opencode under
+// mimo's name and variables; see package hmz.local/sdk/plugin/family/opencode for the driver.
+//
+// mimo ends a failed turn as if all were well, so failures come only from the export. Sub-agents
+// share the conversation's export, and one that works on after a turn is counted with the next.
 package main
 
 import (

@@ -1,4 +1,15 @@
 // Command hmz-plugin-omp is hmz's adapter for Oh My Pi. It holds one `omp --mode rpc` for each conversation.
+//
+// The driver is package hmz.local/sdk/plugin/family/pi. A temporary file, given by --config, lies
+// over the user's settings.
+//
+// In the fence ~/.omp moves to /dev/shm, but for the home in it. So omp may miss the user's agents
+// and SYSTEM.md, and a sign-in that `omp config init-xdg` has moved. Without namespaces other
+// agents can write in that folder, and it stays until a reboot.
+//
+// omp's HTTP client retries a 429 for about 30 s before omp tells of it, and side requests are
+// missing from its stream. The gateway sees both. Only the build from npm was run, by `make
+// test-clis`.
 package main
 
 import (

@@ -1,4 +1,11 @@
 // Command hmz-plugin-opencode is hmz's adapter for opencode.
+//
+// The driver is package hmz.local/sdk/plugin/family/opencode. It runs `opencode export` after each
+// turn, and again for each sub-agent, at about 2 s each. A resume or a fork imports that file, so a
+// conversation can go on under another account.
+//
+// Outside the gateway retries are silent, and the request for a title is not counted. The
+// conformance suite is slow on opencode, so `make test-clis` runs it and CI does not.
 package main
 
 import (

@@ -1,4 +1,12 @@
 // Command hmz-plugin-pi is hmz's adapter for pi. It holds one `pi --mode rpc` for each conversation.
+//
+// The driver is package hmz.local/sdk/plugin/family/pi. For an account's own server it loads a
+// temporary extension that adds the provider hmz, so models.json never changes. A model that is not
+// in pi's catalogue takes only text, and thinks only if it is given an effort.
+//
+// pi hears a steer once the running tools have ended. It loads a project's .pi folder only if the
+// user has trusted it, and the adapter cancels an extension's dialogs. The clouds and the way
+// gemini-gateway were never run.
 package main
 
 import (

@@ -1,5 +1,12 @@
 // Command hmz-plugin-qwen is hmz's adapter for Qwen Code. It holds one `qwen --acp`
 // for each conversation, and reads from qwen's log what the protocol leaves out.
+//
+// The adapter edits none of the user's files. It gives qwen temporary system settings: those of
+// /etc/qwen-code, with hmz's laid over them. A call to a flow's tool may be silent for an hour. A
+// sub-agent's messages are only in the trace.
+//
+// Only keys for Chat Completions were run for real, and not the ways for Anthropic, Gemini or
+// Vertex.
 package main
 
 import "hmz.local/sdk/plugin"

@@ -1,6 +1,11 @@
 // Package gateway stands between a CLI and its model server. The CLI holds a
 // throwaway token; the gateway swaps it for the key, and meters the answers.
 // It knows the APIs (dialects), and nothing of any one CLI.
+//
+// Only the paths that it knows are sent the key. It answers 404 to any other, 401 to an unknown
+// token and 426 to a WebSocket. It answers 400, which no CLI retries, to a spent budget, a
+// redirect, a request of over 256 MiB, and one with "background": true. It reads gzip and deflate,
+// and masks a key that the server repeats.
 package gateway
 
 import (

@@ -1,5 +1,25 @@
 // Package price says what tokens cost, from the user's own prices and a feed
 // of list prices. An unknown cost is reported as unknown, never as zero.
+//
+// A feed is JSON with the currency USD and the unit "1M tokens"; docs/reference/prices.md has an
+// example. These rules apply:
+//
+//   - The version with the latest date is used, and in it the first valid price of each category.
+//   - The categories are input_tokens, output_tokens, cache_read_tokens and cache_write_tokens. A
+//     model without the first two has no price.
+//   - An item's conditions may have a cacheDuration of "1h", and a contextRange such as "> 200K" or
+//     "32K < input <= 128K".
+//   - An item in CNY is converted by exchangeRate.usdCny.
+//   - The cached table stays if the feed is over 64 MiB, cannot be read, or prices no model. A
+//     process tries to fetch it at most once an hour.
+//
+// A model's name is matched by its letters and digits, in any case, against ids and then display
+// names. If the whole name is not found, it is tried without these:
+//
+//   - a router's path, such as anthropic/
+//   - up to two qualifiers and a cloud, such as us.anthropic. or bedrock-
+//   - an alias, a version or a date, such as -latest, -v1, -20251001 or @2025-10-01
+//   - a revision or a context size, such as :0 or [1m]
 package price
 
 import (
