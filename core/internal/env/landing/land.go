@@ -1,5 +1,20 @@
 // Package landing brings work from a copy into the user's repository: as changes to the
 // files ([Apply]), or as a commit ([Commit]) that then goes on a branch ([Land]).
+// docs/reference/landing.md describes that for users.
+//
+// A landing can be cut off anywhere, and a resume then gives what the unbroken run would have.
+// The plan goes into the journal first. The new files are written in a folder .hmz-tmp-… at the
+// top of the checkout, so a slow filter runs before anything has changed. They and the commit are
+// synced, and each file is renamed into place. The index follows, and the branch moves last. The
+// folders, the index and the branch are synced before the journal calls the step done.
+//
+// A replaced file keeps its permissions, and its owner and extended attributes as far as hmz may
+// set them. If the user has switched branch, only the branch moves, and any files already written
+// are taken back. If another worktree has the branch, that one is updated. hmz removes no
+// index.lock but its own.
+//
+// Only pre-commit, prepare-commit-msg and commit-msg run. A post-commit or post-merge
+// hook would act on the user's checkout, from outside the fence.
 package landing
 
 import (

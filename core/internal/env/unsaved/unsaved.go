@@ -1,5 +1,19 @@
 // Package unsaved finds the files and commits that only a copy has, so that hmz gc
 // keeps that copy, or a run saves them before it removes the copy.
+//
+// [Save] keeps a copy's new, changed and ignored files, and a bundle of the commits, stashes and
+// staged files that exist nowhere else, even those that only a reflog names. If it cannot, the copy
+// stays. It leaves out:
+//
+//   - a file whose bytes are in a commit that the run has landed, published or kept on a branch;
+//   - ignored dependencies, caches and object files, which it knows by name or by a marker file;
+//   - a file that came with the copy and was not written there, if the user has a newer version;
+//   - empty folders, sockets, pipes, and a clone's git settings;
+//   - the LFS content of a bundled commit, unless that version was also an uncommitted file;
+//   - an untracked folder that the user may not list. hmz gc keeps a copy that has one.
+//
+// Work that is picked into another worktree is that worktree's from then on. If it reaches
+// no branch from there, it is saved when that one is removed, even with discard.
 package unsaved
 
 import (

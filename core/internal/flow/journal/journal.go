@@ -1,6 +1,3 @@
-// Package journal writes down how each step of a flow ended, in the order that
-// the flow heard of it, and hands that back when the run is resumed.
-// docs/reference/resume.md describes the file.
 package journal
 
 import (

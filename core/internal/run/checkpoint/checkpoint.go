@@ -6,6 +6,15 @@
 // run is to merge three trees, the run's end, the present and the run's start, and then to
 // write the difference to the disk. Only for a run on a branch does anything here run git in
 // the user's repository.
+//
+// The patch is git's, made in an empty repository of hmz's own, so no hook, filter or setting
+// of the workspace runs. An LFS file therefore shows its content, and a submodule's files are
+// compared like any others. The user's edits between a run and its resume are left out, unless
+// both changed the same or adjacent lines.
+//
+// An undo first takes a checkpoint of its own, so it can be undone. It writes each file under
+// another name and renames it, so it never writes through a link that an agent left. It leaves
+// an ignored file that both the user and the run wrote, if that is binary, new or in an ignored folder.
 package checkpoint
 
 import (

@@ -1,6 +1,7 @@
 """Runs the deciding check in a fresh copy, which holds just what would land.
 
-The worker's own copy cannot decide: it may have files that git ignores.
+The worker's own copy cannot decide: it may have files that git ignores. For the same reason, if the worker has
+written ignored files that neither the check nor the setup writes anew, the check must pass with each version of them.
 """
 
 load("_check.star", "run_check", "set_up", "setup_failure")
