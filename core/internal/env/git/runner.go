@@ -1,5 +1,10 @@
 // Package git runs hmz's own git commands in an environment. Agents can write the repository,
 // so the commands run in a fence and with its hooks switched off.
+//
+// They also run no file monitor, external diff, text conversion or signing program, and ignore variables such as GIT_DIR.
+// They do run the repository's filters and merge drivers, which LFS and the like need. Whatever the environment's grant,
+// they can write the git folder, and the files when they rewind or apply. The branches of a run take turns at one
+// repository, but an agent's own git does not wait for them.
 package git
 
 import (

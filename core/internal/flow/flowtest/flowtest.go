@@ -1,6 +1,10 @@
 // Package flowtest runs the tests that authors write beside their flows. A test
 // is a Starlark function; it runs a flow in a simulator, where agents, commands and
 // people follow scripts, files are in memory and the clock is virtual.
+//
+// Of the effects that branches wait for, the one that is due first ends first, and of equals the one that began first.
+// A reply that is cut off writes nothing, and an answer that does not fit its schema fails at once. A Python flow lives in
+// real time, so the clock moves on to the next reply once the flow has asked for nothing more for 50 ms.
 package flowtest
 
 import (

@@ -80,8 +80,8 @@ func TestTheDocumentedTestsPassOnTheStarter(t *testing.T) {
 func TestTheDocumentedForgeFlowPassesItsTest(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	workspace := t.TempDir()
-	for name, page := range map[string]string{"fix.star": "forge-flows.md", "fix_test.star": "testing-flows.md"} {
-		text, err := os.ReadFile("../../../../docs/" + page)
+	for name, page := range map[string]string{"fix.star": "forges.md", "fix_test.star": "testing-flows.md"} {
+		text, err := os.ReadFile("../../../../docs/reference/" + page)
 		if err != nil {
 			t.Fatal(err)
 		}

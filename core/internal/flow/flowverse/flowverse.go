@@ -3,6 +3,10 @@
 // flows inside the binary (official), and what was installed from each index
 // that the user added, searched in that order. After them come the folders that
 // runners name.
+//
+// An install fetches and checks every release before it puts the first in place. If it is killed, each flow is whole, old or
+// new, and repeating it finishes the work. A second install waits. Credentials in a URL are left out of output, epics and
+// .installed.json; an index's own stay in its .git/config, which only the user can read. No project's pins apply to an install.
 package flowverse
 
 import (

@@ -153,7 +153,7 @@ func TestNew(t *testing.T) {
 }
 
 func TestDocumentedFlowsLoad(t *testing.T) {
-	const page = "flows.md"
+	const page = "reference/flows.md"
 	text, err := os.ReadFile(filepath.Join("../../../../docs", page))
 	if err != nil {
 		t.Fatal(err)
@@ -163,7 +163,7 @@ func TestDocumentedFlowsLoad(t *testing.T) {
 		t.Errorf("%s has no example", page)
 	}
 	for _, example := range examples {
-		if module, err := (interp.Source{Path: page, Text: example[1]}).Load("example"); err != nil {
+		if module, err := (interp.Source{Path: filepath.Base(page), Text: example[1]}).Load("example"); err != nil {
 			t.Error(err)
 		} else if warnings := module.Warnings(); len(warnings) > 0 {
 			t.Error(warnings)

@@ -1,6 +1,6 @@
 // Package copies fills the clones and worktrees of this machine with files, and records which folder, the original,
 // each is a copy of. A fence uses that record to show a copy at its original's path. The record lies in the copy's
-// side folder, with hmz's other files for it. docs/reference/flows.md describes copies for users.
+// side folder, with hmz's other files for it. docs/reference/tools.md describes copies for users.
 package copies
 
 import (

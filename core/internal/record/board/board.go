@@ -1,5 +1,17 @@
 // Package board holds a run's items of work: the branches and phases that its flow has
 // named, each with its state, time, cost and changes. Every view of a run draws the same board.
+//
+// An item's turns, cost and changes include those of the items and phases inside it. Its cost is what its turns spent on
+// every account that was tried, and is unknown if any turn's is. Side questions count for no item.
+//
+// Its changes are the net diff of a clone or a worktree, if all the work in that copy is the item's. Of two copies that
+// change the same file, the later counts. Once it has changes, a further copy counts only if an agent edits it, so that
+// what a check leaves behind does not. In any other folder they are the sum of its turns' diffs, which also hold what
+// parallel turns changed there. Housekeeping commands do not bring the figure up to date.
+//
+// A resume begins with the earlier run's board. An item that the flow names again keeps its figures, and adds to them.
+// One that is only replayed stays as it was, and so does one that is not named again, unless it never began.
+// After a kill, open items show as stopped. Their cost is whole, and their time lacks five seconds at most.
 package board
 
 import "time"

@@ -1,6 +1,33 @@
 // Package agent is a coding-agent CLI that has a script for a model. Like a
 // real one, it speaks JSON lines on its standard streams, runs commands, and
 // keeps its conversations under a home of its own.
+//
+// docs/reference/testing-flows.md describes scripts. With none, or with the model name "scripted", the agent obeys the
+// directives in its prompt, in order. An argument ends at the first >>.
+//
+//	SAY<<text>>, RUN<<command>>, ASK<<question>>, FAIL<<kind>>, TOOL<<name {"a": 1}>>
+//	                       as the keys of a script
+//	DELEGATE<<RUN[[ls]]>>  as delegate; [[ and ]] stand for << and >>
+//	HANG<<seconds>>        as sleep
+//	EVENTS<<n>>            says "event 1" to "event n"
+//	BIG<<bytes>>           says one message of that size
+//	EXIT<<status>>         dies in the middle of the turn
+//	HISTORY<<>>            says the conversation's earlier prompts, one a line
+//	MODEL<<text>>          asks a model server, and says its answer; [[ and ]] are sent as << and >>
+//
+// Steered words are read in the same way, with or without a script, and add their steps to the end of the turn.
+// The agent listens for them during run, ask and sleep. A goal is met when the turn's steps are done.
+//
+// The steps run, write, tool and delegate raise pre_tool_use and then permission_request. The hook's tool is the
+// step's name, with the input command, path and content, or task. For an MCP tool it has that tool's name and
+// arguments. A blocked step says "blocked: REASON", and the turn goes on. The sub-agent is named helper.
+//
+// MODEL makes one Chat Completions request for the model "scripted", and never retries. The server is the account's,
+// or else $HMZ_SCRIPTED_URL. The key is the gateway's token, or else $HMZ_SCRIPTED_KEY, or else the file sign-in in
+// the home, which the way "login" writes. Status 401 fails as refused, 402 as spent, 429 as throttled and 500 as dropped.
+// The server's counts replace the turn's 100 tokens.
+//
+// Conversations are kept in sessions/ID.jsonl under $HMZ_SCRIPTED_HOME, by default ~/.hmz-scripted.
 package agent
 
 import (
