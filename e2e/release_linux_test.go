@@ -19,6 +19,9 @@ import (
 
 const releasesDir = "testdata/releases"
 
+// laterScript is a file of a release's folder. It uses what expected.json does not cover, and must succeed.
+const laterScript = "later.sh"
+
 // A promise is a release's expected.json: what later ones must make of its home.
 type promise struct {
 	Finished   string         `json:"finished"`
@@ -82,6 +85,9 @@ func TestReleasedHomesOpenAndResume(t *testing.T) {
 			if now, kept := after[path]; !kept || now != content {
 				t.Errorf("%s was changed", path)
 			}
+		}
+		if filepath.Base(release) != "1" {
+			s.run("sh", "-c", string(released(t, release, laterScript)))
 		}
 	})
 }

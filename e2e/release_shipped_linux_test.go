@@ -76,3 +76,20 @@ func TestTheFirstReleasesShippedRunsGoOn(t *testing.T) {
 		t.Errorf("the worktree and the branch hold %q", kept)
 	}
 }
+
+// Since the second release an epic keeps its flow's source, so both runs go on.
+func TestTheSecondReleasesShippedRunsGoOn(t *testing.T) {
+	t.Parallel()
+	s := newReleaseStage(t)
+	s.restore(filepath.Join(shippedRunsDir, "2"))
+	must(t, os.WriteFile(filepath.Join(s.dir, "home/worker.yaml"), []byte("- run: rm -f rotten; echo picked | tee -a basket\n"), 0o644))
+
+	s.run("hmz", "exec", "--resume", "-f", "ralph_loop")
+	if rounds := s.run("cat", "rounds.log"); rounds != strings.Repeat("round\n", 4) {
+		t.Errorf("the loop's turns wrote %q, want one finished, one cut off and two more", rounds)
+	}
+	s.run("hmz", "exec", "--resume", "-f", "plan")
+	if landed := s.run("git", "show", "main:PLAN.md"); landed != "- [x] Apples\n- [x] Beans\n- [x] Cherries\n" {
+		t.Errorf("the plan is now %q", landed)
+	}
+}

@@ -65,6 +65,7 @@ func TestWriteRelease(t *testing.T) {
 
 	s.save(release)
 	putReleased(t, release, "expected.json", indented(t, want))
+	putReleased(t, release, laterScript, released(t, s.dir, laterScript))
 	putReleased(t, release, "protocol/adapter.proto", released(t, rig.Checkout(), "sdk/plugin/wire/adapter.proto"))
 	for _, adapter := range []string{"scripted", "claude"} {
 		putReleased(t, release, "manifests/"+adapter+".json", []byte(s.run(plugin.BinaryPrefix+adapter, "describe")))

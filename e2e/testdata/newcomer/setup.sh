@@ -25,3 +25,9 @@ hmz flow install greet
 chmod 755 "$HOME/bin/hmz-plugin-pinned"
 hmz plugin pin pinned --cli '>=1.2, <2'
 commit /mnt/project
+
+# A run and its resume, which share a journal and a conversation, and have a checkpoint and a sealed secret.
+cd "$HOME/notes"
+commit .
+NOTES_TOKEN=made-up-0123456789abcdef hmz exec -f ./talk.star -a scripted made-up-0123456789abcdef >/dev/null || test $? = 1
+hmz exec --resume >/dev/null || test $? = 1
