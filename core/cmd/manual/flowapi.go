@@ -25,15 +25,20 @@ var (
 	apiOmitted = []string{"_Agents", "_Envs", "Pattern", "Match", "run", "reply"}
 	// apiNamesOnly are the modules whose members are well known from Python.
 	apiNamesOnly = []string{"_Re", "_Math"}
+	// apiInFull get their whole docstring, since flows often depend on their details. The others get its first paragraph.
+	apiInFull = []string{
+		"flow", "agent", "env", "_Param", "session", "turn", "derive", "tool", "fork", "steer", "exec", "verify", "glob", "clone",
+		"worktree", "remove", "snapshot", "rewind", "apply", "Branch", "commit", "land", "ask", "Quota", "attempt", "unfinished", "call", "load",
+	}
 
-	stubDocstring  = regexp.MustCompile(`(?s)"""(.*?)(?:\n\n|""")`)
-	stubSignature  = regexp.MustCompile(`(?s)def \w+\((.*?)\) -> (\w+)`)
+	stubDocstring  = regexp.MustCompile(`(?s)"""(.*?)"""`)
+	stubSignature  = regexp.MustCompile(`(?s)def \w+\((.*?)\) -> `)
 	stubSubscript  = regexp.MustCompile(`\b\[[^\[\]]*\]|\[\[\w*\], [^\[\]]*\]`)
 	stubBaseClass  = regexp.MustCompile(`^class \w+\((\w+)\)`)
-	markdownMarkup = strings.NewReplacer(`*`, `\*`, `\`, `\\`, `<`, `\<`)
+	markdownMarkup = strings.NewReplacer(`*`, `\*`, `\`, `\\`, `<`, `\<`, `$`, `\$`)
 )
 
-// flowAPI writes the stubs as Markdown, without their types and with only the first paragraph of each docstring.
+// flowAPI writes the stubs as Markdown, without their types.
 func flowAPI(entries []stubs.Entry) string {
 	var blocks []string
 	for _, entry := range entries {
@@ -57,11 +62,11 @@ func apiClass(class stubs.Entry) string {
 	head := class.Text
 	for _, member := range class.Members {
 		head, _, _ = strings.Cut(head, strings.TrimRight(member.Text, "\n"))
-		isBare := !strings.Contains(member.Text, "def ") && stubSummary(member.Text) == ""
+		isBare := !strings.Contains(member.Text, "def ") && stubSummary(member.Name, member.Text) == ""
 		if isBare || slices.Contains(apiNamesOnly, class.Name) {
 			fields = append(fields, "`"+member.Name+"`")
 		} else {
-			lines = append(lines, "\n- "+apiLine(member))
+			lines = append(lines, "\n- "+strings.ReplaceAll(apiLine(member), "\n\n", "\n\n  "))
 		}
 	}
 	name := class.Name
@@ -72,7 +77,7 @@ func apiClass(class stubs.Entry) string {
 		fields = append(fields, "all that "+base[1]+" has")
 	}
 	text, subject := "**"+name+"**", ""
-	if summary := stubSummary(head); summary != "" {
+	if summary := stubSummary(class.Name, head); summary != "" {
 		text, subject = text+": "+summary, " It"
 	}
 	if len(fields) > 0 {
@@ -90,7 +95,7 @@ func apiLine(entry stubs.Entry) string {
 	if found := stubSignature.FindStringSubmatch(entry.Text); found != nil {
 		line = fmt.Sprintf("`%s(%s)`", entry.Name, strings.Join(stubArguments(found[1]), ", "))
 	}
-	if summary := stubSummary(entry.Text); summary != "" {
+	if summary := stubSummary(entry.Name, entry.Text); summary != "" {
 		line += ": " + summary
 	}
 	return line
@@ -114,11 +119,18 @@ func stubArguments(signature string) (names []string) {
 	return names
 }
 
-// stubSummary returns the first paragraph of the first docstring in text, on one line.
-func stubSummary(text string) string {
+// stubSummary returns as much of the first docstring in text as the page shows, with each paragraph on one line.
+func stubSummary(name, text string) string {
 	found := stubDocstring.FindStringSubmatch(text)
 	if found == nil {
 		return ""
 	}
-	return markdownMarkup.Replace(strings.Join(strings.Fields(found[1]), " "))
+	paragraphs := strings.Split(found[1], "\n\n")
+	if !slices.Contains(apiInFull, name) {
+		paragraphs = paragraphs[:1]
+	}
+	for i, paragraph := range paragraphs {
+		paragraphs[i] = strings.Join(strings.Fields(paragraph), " ")
+	}
+	return markdownMarkup.Replace(strings.Join(paragraphs, "\n\n"))
 }
