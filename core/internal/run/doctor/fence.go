@@ -25,7 +25,7 @@ func fenceHere() []Finding {
 	findings := []Finding{{"fence", "means", OK, strings.Join(has, ", ")}}
 	if means.Fix != "" {
 		findings[0].State = Note
-		findings[0].Detail = strings.TrimPrefix(findings[0].Detail+"; "+means.Fix, "; ")
+		findings[0].Detail = strings.TrimPrefix(findings[0].Detail+"; "+means.Fix, "; ") + "; see docs/guides/fence-in-the-way.md"
 	}
 	usual := fence.Policy{Online: true, Rules: []fence.Rule{
 		{Path: "/", Access: fence.Read},

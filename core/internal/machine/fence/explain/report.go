@@ -26,7 +26,8 @@ type Report struct {
 
 const nameless = `The fence may be the cause: it keeps most paths outside the workdir read-only, and this error does not say which one it met.
 Once you know the path, put this in %s:
-  fence: {write: [PATH]}`
+  fence: {write: [PATH]}
+See docs/guides/fence-in-the-way.md.`
 
 // String words the report. It is "" if the fence is not the cause.
 func (r Report) String() string {
