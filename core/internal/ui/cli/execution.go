@@ -132,6 +132,7 @@ func (x *execution) printer(out *lifeline) *progress.Printer {
 		options.Clock = terminal && options.Colour
 		if !terminal || !isTerminal(x.Out) {
 			options.Results = out.through(progress.Clean)
+			options.OneFile = isSameFile(x.Out, x.Err)
 		}
 	}
 	return progress.New(x.Err, options)

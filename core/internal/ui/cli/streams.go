@@ -30,6 +30,19 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
+// isSameFile reports whether two streams lead to one file or pipe, as after 2>&1.
+func isSameFile(a, b io.Writer) bool {
+	stat := func(stream io.Writer) os.FileInfo {
+		file, ok := stream.(*os.File)
+		if !ok {
+			return nil
+		}
+		info, _ := file.Stat() // os.SameFile is false for nil
+		return info
+	}
+	return os.SameFile(stat(a), stat(b))
+}
+
 // tell writes a clean line for a person.
 func (s Streams) tell(format string, args ...any) {
 	_, _ = fmt.Fprintln(s.Err, progress.Clean(fmt.Sprintf(format, args...))) // a failure of stderr cannot be reported

@@ -49,6 +49,9 @@ type Options struct {
 	// Results, if set, gets the agents' answers and the flow's prints, byte for
 	// byte. The printer ignores errors in writing to it.
 	Results io.Writer
+	// OneFile says that Results leads to the printer's own output. The flow's housekeeping
+	// prints are then left out, since the lines of the items and the closing board say the same.
+	OneFile bool
 	// Board, if set, returns the run's whole board as it is now.
 	Board func() board.Board
 	// OneItem says that the events are those of one item, so the closing board and the run's value are left out.
@@ -286,9 +289,9 @@ func (p *Printer) hides(e *event.Event) bool {
 func (p *Printer) print(e *event.Event) {
 	p.items.printed = e.Text
 	switch {
+	case p.hides(e) && (p.options.Results == nil || p.options.OneFile):
 	case p.options.Results != nil:
 		p.result(e.Text)
-	case p.hides(e):
 	case p.label == "" || p.options.Detail == Notes:
 		p.write(Clean(e.Text), "\n")
 	default:
