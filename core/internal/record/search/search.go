@@ -40,6 +40,8 @@ type Query struct {
 	Item   string // "" is the whole run
 	Limit  int
 	Cursor string // of the page before, or ""
+	// Reword, if set, gives an event as the front end shows it. A hit is in both wordings, and quotes this one.
+	Reword func(event.Event) event.Event
 }
 
 // A Hit is an event whose text has the phrase.
@@ -171,6 +173,9 @@ func (f *finder) take(s epic.Summary, line []byte, offset int64) {
 	e, err := event.Decode(line)
 	if err != nil || e.Housekeeping || f.Item != "" && !board.Within(e.Item, f.Item) {
 		return
+	}
+	if f.Reword != nil {
+		e = f.Reword(e)
 	}
 	start, end, found := index(e.Text, f.phrase)
 	if !found || e.Kind == event.Text && e.Step == f.answer.Step && e.Text == f.answer.Text { // an answer repeats the last message

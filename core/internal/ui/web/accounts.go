@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/ui/setup"
 	"hmz.local/sdk/plugin"
+	"hmz.local/core/internal/ui/advice"
 )
 
 func (s *Server) listAccounts(r *http.Request) (any, error) {
@@ -48,7 +49,7 @@ func newAccountView(report account.Report, m plugin.Manifest) accountView {
 		View: report.View(), Stored: a.Stored(), TakesKey: keyless == nil,
 		TakesURL: a.Env[m.Endpoint] != "", OwnModels: append([]string{}, a.Models...),
 	}
-	view.Error = inPageWords(view.Error)
+	view.Error = advice.ForPage(view.Error)
 	return view
 }
 
@@ -125,8 +126,7 @@ func (s *Server) addAccount(r *http.Request, body accountBody) (any, error) {
 	}
 	defer s.adding.Delete(name)
 	_, said, err := setup.Hmz(r.Context(), s.workspace, stdin, args...)
-	said = strings.Replace(said, " Use it as -a "+a.CLI+"@"+a.Name+".", "", 1)
-	return told(secret.HideKeys(knownSecrets().Text(inPageWords(said)))), err
+	return told(secret.HideKeys(knownSecrets().Text(advice.ForPage(said)))), err
 }
 
 // checkFree refuses a name that is taken, with the advice that suits a page.

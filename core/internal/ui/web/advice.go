@@ -1,26 +1,53 @@
 package web
 
-import "hmz.local/core/internal/ui/advice"
+import (
+	"hmz.local/core/internal/record/board"
+	"hmz.local/core/internal/record/epic"
+	"hmz.local/core/internal/record/event"
+	"hmz.local/core/internal/run/live"
+	"hmz.local/core/internal/run/overview"
+	"hmz.local/core/internal/ui/advice"
+)
 
-// pageAdvice says what to do on a page instead of giving a flag.
-var pageAdvice = advice.Table{
-	{"add -a ", "choose its CLI under Agents"},
-	{"add -e ", "name its machine under Environments"},
-	{"add -b ", "set a limit under Budget"},
-	{"without -p ", "resume with the value that it had"},
-	{"-p ", "fill it in under Params"},
-	{"--allow ", "tick its box to allow it"},
-	{"--task-file", "write one under Task"},
-	{"add --no-branch", "choose the workspace itself under Work"},
-	{"--branch=NAME", "choose another name under Work"},
-	{"--resume=", "resume that run from its page"},
-	{"--key`", "edit the account to give it another"},
-	{"--models", "name them under the account's Models"},
-	{"--url", "fill in the URL"},
-	{"leave out --home", ""},
-	{"--home DIR", "remove the account, and add it again with another folder"},
-	{"--replace", "remove the account, and add it again"},
+// A run words its notes and its end for the command line, and its record keeps them so. The
+// functions here reword the fields that hold hmz's own words. None changes what it is given.
+
+func viewForPage(view epic.View) epic.View {
+	view.Reason = advice.ForPage(view.Reason)
+	return view
 }
 
-// inPageWords rewrites a message that was written for the command line.
-func inPageWords(message string) string { return pageAdvice.Rewrite(message) }
+func runForPage(run overview.Run) overview.Run {
+	run.View = viewForPage(run.View)
+	run.Chain = convert(run.Chain, func(link overview.Link) overview.Link {
+		link.Reason = advice.ForPage(link.Reason)
+		return link
+	})
+	return run
+}
+
+func eventForPage(e event.Event) event.Event {
+	switch e.Kind {
+	case event.Note, event.Notice, event.Failed, event.ItemEnds:
+		e.Text = advice.ForPage(e.Text)
+	}
+	if e.Ending != nil {
+		ending := *e.Ending
+		ending.Reason = advice.ForPage(ending.Reason)
+		e.Ending = &ending
+	}
+	return e
+}
+
+func boardForPage(b board.Board) board.Board {
+	b.Items = convert(b.Items, func(item board.Item) board.Item {
+		item.Status = advice.ForPage(item.Status)
+		return item
+	})
+	return b
+}
+
+func statusForPage(status live.Status) live.Status {
+	status.Board = boardForPage(status.Board)
+	return status
+}

@@ -15,6 +15,7 @@ import (
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/flowverse"
 	"hmz.local/core/internal/ui/setup"
+	"hmz.local/core/internal/ui/advice"
 )
 
 // folder returns the workspace that a request names, or for "" the server's own.
@@ -101,7 +102,7 @@ func (s *Server) showFlow(r *http.Request) (any, error) {
 	d.Suggest(workspace, roster)
 	f := d.Declared
 	return map[string]any{
-		"name": name, "path": f.Path, "description": f.Description, "doc": f.Doc, "grant": f.Workspace.String(), "may": f.Workspace.Explain(),
+		"name": name, "path": f.Path, "description": f.Description, "doc": advice.ForPage(f.Doc), "grant": f.Workspace.String(), "may": f.Workspace.Explain(),
 		"language": flowverse.LanguageOf(f), "resume": flowverse.ResumeOf(f).Words,
 		"endless": f.Endless, "needs_task": f.NeedsTask, "takes_task": f.TakesTask,
 		"roles": convert(f.Roles, func(role decl.Role) roleField { return newRoleField(d, roster, role) }),
@@ -127,7 +128,7 @@ func newRoleField(d *setup.Draft, roster *setup.Roster, role decl.Role) roleFiel
 	field := roleField{role, role.Grant.String(), role.Grant.Explain(), agentParts(own), project.String(), map[string]string{}}
 	for _, l := range roster.CLIs {
 		if err := setup.Unfit(l, role); err != nil {
-			field.Unfit[l.Name] = err.Error()
+			field.Unfit[l.Name] = advice.ForPage(err.Error())
 		}
 	}
 	return field
@@ -171,7 +172,7 @@ func (s *Server) listBackends(r *http.Request) (any, error) {
 	for _, l := range roster.CLIs {
 		var fault string
 		if err := l.Usable(); err != nil {
-			fault = err.Error()
+			fault = advice.ForPage(err.Error())
 		}
 		own := slices.DeleteFunc(slices.Clone(roster.Accounts), func(r account.Report) bool { return r.OwnSignIn || r.Account.CLI != l.Name })
 		backends = append(backends, map[string]any{

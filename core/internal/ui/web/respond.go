@@ -13,6 +13,7 @@ import (
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/config/secret"
 	"hmz.local/core/internal/ui/setup"
+	"hmz.local/core/internal/ui/advice"
 )
 
 // A statusError chooses its response's status. Any other error is a 409: hmz refused.
@@ -57,7 +58,7 @@ func writeError(w http.ResponseWriter, err error) {
 	} else {
 		text = knownSecrets().Text(text)
 	}
-	_ = writeJSON(w, status, map[string]string{"error": secret.HideKeys(inPageWords(text))}) // text always encodes
+	_ = writeJSON(w, status, map[string]string{"error": secret.HideKeys(advice.ForPage(text))}) // text always encodes
 }
 
 // decode reads a body whose size the guards have checked.
@@ -146,5 +147,5 @@ func told(text string) any { return map[string]string{"told": strings.TrimSpace(
 // command runs hmz itself, for what only package cli knows how to do.
 func (s *Server) command(r *http.Request, stdin string, args ...string) (any, error) {
 	printed, said, err := setup.Hmz(r.Context(), s.workspace, stdin, args...)
-	return told(secret.HideKeys(knownSecrets().Text(inPageWords(printed + said)))), err
+	return told(secret.HideKeys(knownSecrets().Text(advice.ForPage(printed + said)))), err
 }

@@ -49,7 +49,7 @@ func listRuns(r *http.Request) (any, error) {
 		return nil, err
 	}
 	runs, more, err := epic.Page(q)
-	return runPage[epic.View]{convert(runs, epic.Summary.View), more}, err
+	return runPage[epic.View]{convert(convert(runs, epic.Summary.View), viewForPage), more}, err
 }
 
 // listChains lists an epic and its resumes as one run. The first page also has the runs that need a person.
@@ -68,12 +68,13 @@ func listChains(r *http.Request) (any, error) {
 		}
 	}
 	page.Runs, page.More, err = overview.Page(r.Context(), q)
+	page.Attention, page.Runs = convert(page.Attention, runForPage), convert(page.Runs, runForPage)
 	return page, err
 }
 
 func listLive(r *http.Request) (any, error) {
 	runs, err := overview.Live(r.Context())
-	return runPage[overview.Run]{Runs: runs}, err
+	return runPage[overview.Run]{Runs: convert(runs, runForPage)}, err
 }
 
 func findRun(name string) (epic.Summary, error) {
@@ -123,7 +124,7 @@ type valueTable struct {
 func showRun(r *http.Request, s epic.Summary) (any, error) {
 	run := s.Resumes()
 	details := runDetails{
-		Run: overview.In(r.Context(), run, s), Value: s.Value, Actions: action.OffersFor(run, s), Raise: []resume.Shortfall{},
+		Run: runForPage(overview.In(r.Context(), run, s)), Value: s.Value, Actions: action.OffersFor(run, s), Raise: []resume.Shortfall{},
 		Resumable: s.State != epic.Running && s.State != "done" && !s.Imported && journal.Exists(s.Dir),
 	}
 	if columns, rows, ok := board.Table(s.Value); ok {
@@ -140,7 +141,8 @@ func showBoard(r *http.Request, head epic.Summary) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return board.Read(head.Dir, limit)
+	items, err := board.Read(head.Dir, limit)
+	return boardForPage(items), err
 }
 
 func download(suffix, kind string, write func(context.Context, epic.Summary, io.Writer) error) func(http.ResponseWriter, *http.Request) error {

@@ -10,6 +10,7 @@ import (
 	"hmz.local/core/internal/run/checkpoint"
 	"hmz.local/core/internal/run/overview"
 	"hmz.local/core/internal/run/pullrequest"
+	"hmz.local/core/internal/ui/advice"
 )
 
 // folderOf returns where a run's folder is now. If that is unknown, the action checks whether
@@ -46,7 +47,7 @@ func (s *Server) resumeRun(r *http.Request, body resumeBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return overview.Of(r.Context(), begun), nil
+	return runForPage(overview.Of(r.Context(), begun)), nil
 }
 
 type continueBody struct {
@@ -66,7 +67,7 @@ func (s *Server) continueRun(r *http.Request, body continueBody) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return overview.Of(r.Context(), begun), nil
+	return runForPage(overview.Of(r.Context(), begun)), nil
 }
 
 // An undoPreview is what an undo would do, or why it would be refused.
@@ -99,7 +100,7 @@ func (s *Server) previewUndo(r *http.Request, run epic.Summary) (any, error) {
 		Left: firstNames(planned.Left), Replayed: firstNames(planned.Replayed), Caveats: firstNames(planned.Caveats),
 	}
 	if err != nil {
-		preview.Refusal = knownSecrets().Text(err.Error())
+		preview.Refusal = knownSecrets().Text(advice.ForPage(err.Error()))
 	}
 	if conflict, ok := errors.AsType[*checkpoint.ConflictError](err); ok {
 		preview.Conflicts = firstNames(conflict.Conflicts)

@@ -32,6 +32,7 @@ type record struct {
 }
 
 func newRecord(run string, r live.Record, limit int) record {
+	r.Event = eventForPage(r.Event)
 	whole := len(r.Text)
 	if whole > limit {
 		r.Text = strings.ToValidUTF8(r.Text[:limit], "")

@@ -31,7 +31,9 @@ func searchIn(r *http.Request, epics iter.Seq[epic.Summary]) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	page, err := search.Find(r.Context(), epics, search.Query{Phrase: asked.Get("q"), Item: asked.Get("item"), Limit: limit, Cursor: asked.Get("cursor")})
+	page, err := search.Find(r.Context(), epics, search.Query{
+		Phrase: asked.Get("q"), Item: asked.Get("item"), Limit: limit, Cursor: asked.Get("cursor"), Reword: eventForPage,
+	})
 	if _, isBad := errors.AsType[search.BadQueryError](err); isBad {
 		err = &statusError{err, http.StatusBadRequest}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/ui/advice"
 )
 
 // The socket's limits.
@@ -125,7 +126,7 @@ func (s *runSocket) send(ctx context.Context, run string, messages []streamMessa
 func farewell(err error) []streamMessage {
 	data := map[string]string{}
 	if err != nil {
-		data["error"] = secret.HideKeys(err.Error())
+		data["error"] = secret.HideKeys(advice.ForPage(err.Error()))
 	}
 	return []streamMessage{{kind: "gone", data: data}}
 }

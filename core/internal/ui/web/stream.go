@@ -68,7 +68,7 @@ func (s *Server) follow(ctx context.Context, run live.Run, offset int64, send fu
 			return streamMessage{"record", next.Next, newRecord(run.Summary().Name, next, textLimit)}
 		})
 		if u.Status != nil {
-			messages = append(messages, streamMessage{kind: "standing", data: u.Status})
+			messages = append(messages, streamMessage{kind: "standing", data: statusForPage(*u.Status)})
 		}
 		return send(messages)
 	})

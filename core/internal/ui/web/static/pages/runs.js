@@ -4,7 +4,6 @@ import { get } from "../api.js";
 import { badge, empty, failure, fill, h, heading, sheet } from "../dom.js";
 import { ago, count, duration, plural, when } from "../format.js";
 import { costOf, dotted, firstLine, folderOf, runPath, stateBadge, toneOf, update } from "../run/parts.js";
-import { inPageWords } from "../run/reason.js";
 import { hits } from "../run/search.js";
 
 await sheet("/pages/runs.css");
@@ -18,7 +17,7 @@ const REFRESH = 4000;
 function why({ waiting, standing, reason }) {
   if (waiting?.on === "question") return `Asks: ${firstLine(waiting.text)}`;
   if (waiting) return dotted(waiting.until && `Waits until ${when(waiting.until)}`, firstLine(waiting.text));
-  return standing === "killed" ? "It was killed before it could record an end." : firstLine(inPageWords(reason));
+  return standing === "killed" ? "It was killed before it could record an end." : firstLine(reason);
 }
 
 function titles() {

@@ -3,7 +3,6 @@
 import { h } from "../dom.js";
 import { count, duration, plural, when } from "../format.js";
 import { costOf, dotted, firstLine, placeOf, runPath, stateBadge, update } from "./parts.js";
-import { inPageWords } from "./reason.js";
 
 const LISTED = 200;
 
@@ -40,10 +39,10 @@ export function details(feed, go) {
     update(node,
       run.task && h("section", { class: "card task" }, h("h2", {}, "Task"), h("p", {}, run.task)),
       card("Run", [["Epic", run.name], ["Flow", run.flow], ["Workspace", run.workspace], ["Branch", run.branch?.name], ["Copy", run.branch?.workdir], ["Pull request", run.pull_request],
-        ["Began", when(run.began_at)], ["Ended", run.ended_at && when(run.ended_at)], ["Reason", inPageWords(run.reason)],
+        ["Began", when(run.began_at)], ["Ended", run.ended_at && when(run.ended_at)], ["Reason", run.reason],
         ["Continues", run.continues], ["Environments", run.envs.join("\n")], ["Record", run.dir]]),
       run.chain.length > 1 && card("Parts", run.chain.map((part) => [h("a", { href: `#/${runPath(part.name)}` }, when(part.began_at)),
-        [stateBadge(part.state), " ", dotted(duration(part.seconds), costOf(part), firstLine(inPageWords(part.reason)))]])),
+        [stateBadge(part.state), " ", dotted(duration(part.seconds), costOf(part), firstLine(part.reason))]])),
       card("Agents", run.agents.map((agent) => [agent.role, dotted(placeOf(agent), agent.cli_version)])),
       card("Spending by account", (run.total.shares ?? []).map((share) => [costOf(share), dotted(placeOf(share), `${count(share.output)} output tokens`)])),
       card("Params", Object.entries(run.params).map(([name, value]) => [name, JSON.stringify(value)])),

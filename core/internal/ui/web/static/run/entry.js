@@ -3,7 +3,6 @@
 import { h } from "../dom.js";
 import { cost, count, duration, plural } from "../format.js";
 import { dotted, firstLine, once, placeOf, plusMinus, stateBadge, toneOf } from "./parts.js";
-import { inPageWords } from "./reason.js";
 import { valueView } from "./value.js";
 
 /** @typedef {import("./feed.js").Feed} Feed */
@@ -67,7 +66,7 @@ function content(e, feed, go) {
       return h("p", { class: "notice warn" }, h("small", {}, "Question"), text);
     case "notice":
     case "note":
-      return h("p", { class: "warn toned small" }, inPageWords(text));
+      return h("p", { class: "warn toned small" }, text);
     case "item-ends":
       return h("p", { class: "row muted small" }, stateBadge(e.work?.state ?? ""), dotted(firstLine(text), duration(e.seconds ?? 0), typeof e.work?.cost === "number" && cost(e.work.cost)));
     case "failed":
@@ -84,7 +83,7 @@ function content(e, feed, go) {
         step?.diff && h("button", { class: "chip", onclick: () => go("changes", { step: e.step }) }, `${plural(step.diff.files, "file")} changed`, plusMinus(step.diff)));
     }
     case "ended":
-      return h("div", { class: `notice ${e.success ? "good" : toneOf(e.how ?? "")}` }, h("small", {}, dotted(e.how, inPageWords(e.reason ?? ""))),
+      return h("div", { class: `notice ${e.success ? "good" : toneOf(e.how ?? "")}` }, h("small", {}, dotted(e.how, e.reason ?? "")),
         e.how === "failed" && e.trace && folded("Where in the flow", e.trace, ""), valueView(e.value, feed.run.table));
     default:
       return h("p", { class: "muted" }, text);

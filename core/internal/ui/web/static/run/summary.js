@@ -4,7 +4,6 @@ import { badge, h } from "../dom.js";
 import { cost, count, duration, headroom, percent, plural, roughly, secondsIn, when } from "../format.js";
 import { actions } from "./actions.js";
 import { dotted, firstLine, folderOf, plusMinus, runPath, stateBadge, toneOf, update } from "./parts.js";
-import { inPageWords } from "./reason.js";
 
 /** @typedef {import("./feed.js").Feed} Feed */
 /** @typedef {{files: unknown[], added: number, removed: number}} Size */
@@ -69,7 +68,7 @@ function outcome({ run, live }) {
   const killed = run.imported ? "It had recorded no end when it was exported." : "It was killed before it could record an end.";
   // A list or a dict is drawn on the board.
   const value = typeof run.value === "object" ? "" : String(run.value ?? "");
-  const text = run.state === "unfinished" ? killed : inPageWords(run.reason) || value;
+  const text = run.state === "unfinished" ? killed : run.reason || value;
   const tone = toneOf(run.state === "unfinished" ? "killed" : run.state);
   // A reason may go on to say what to do, so all of it is shown.
   return !live && text && h("p", { class: `notice outcome ${tone}` }, run.reason ? h("span", { class: "reason" }, text) : h("span", { class: "clip", title: text.slice(0, 1000) }, firstLine(text)));
