@@ -71,6 +71,8 @@ func (p *Prices) uncounted(a launch.Agent, limits budget.Limits) string {
 		return "cost and no tokens, so a cost budget cannot be kept; limit duration instead"
 	case a.Model == "":
 		return fmt.Sprintf("cost and no model is named, so a cost budget cannot be kept; write %s/MODEL, and if need be %s", a.Adapter.Name, session.HowToPrice)
+	case a.Adapter.Manifest.Modelless && !a.Gated():
+		return "" // its "model" is a script, which may give costs; a turn that has none fails the budget
 	case !p.Table().Knows(a.Model):
 		return fmt.Sprintf("cost and %s has no price, so a cost budget cannot be kept; %s", a.Model, session.HowToPrice)
 	}
