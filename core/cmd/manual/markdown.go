@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -23,10 +24,17 @@ func reference(root *cli.Command) string {
 	}
 	walk(root, root.Name, func(command *cli.Command, name string) {
 		fmt.Fprintf(&page, "\n%s %s\n\n%s.\n\n%s", strings.Repeat("#", max(2, len(strings.Fields(name)))), name, sentence(command.Usage), code(command.UsageText))
-		if command.Description != "" {
-			page.WriteString("\n" + description(command.Description))
+		text := command.Description
+		for _, common := range commonText {
+			text = common.ReplaceAllString(text, "")
 		}
-		for i, flag := range command.VisibleFlags() {
+		if text = strings.TrimLeft(text, "\n"); text != "" {
+			page.WriteString("\n" + description(text))
+		}
+		flags := slices.DeleteFunc(command.VisibleFlags(), func(flag cli.Flag) bool { return strings.HasSuffix(flag.String(), "\tprint JSON") })
+		flags, note := lessThoseOf(root.Command("exec"), command, flags)
+		page.WriteString(note)
+		for i, flag := range flags {
 			if i == 0 {
 				page.WriteString("\n| Option | Meaning |\n|---|---|\n")
 			}
@@ -35,6 +43,34 @@ func reference(root *cli.Command) string {
 		}
 	})
 	return page.String()
+}
+
+// commonText matches what many commands' help says, and the page's opening says once.
+var commonText = []*regexp.Regexp{
+	regexp.MustCompile(`EPIC is a run's name, [^.]*\. The default [^.]*\. ?`),
+	regexp.MustCompile(`EPIC is a run's name, [^.]*\. `),
+	regexp.MustCompile(`For example:\n\n`),
+}
+
+// lessThoseOf drops the flags that a command takes from exec, if it takes most of them, and returns a sentence that says so.
+func lessThoseOf(exec, command *cli.Command, flags []cli.Flag) (own []cli.Flag, note string) {
+	own = slices.Clone(flags)
+	var lacks []string
+	for _, shared := range exec.Flags {
+		if at := slices.IndexFunc(own, func(flag cli.Flag) bool { return flag.String() == shared.String() }); at >= 0 {
+			own = slices.Delete(own, at, at+1)
+		} else {
+			lacks = append(lacks, "`--"+shared.Names()[0]+"`")
+		}
+	}
+	if command == exec || len(lacks) > len(exec.Flags)/2 {
+		return flags, ""
+	}
+	note = "\nIt takes the options of [`hmz exec`](#hmz-exec)"
+	if len(lacks) > 0 {
+		note += ", except " + strings.Join(lacks, ", ")
+	}
+	return own, note + ".\n"
 }
 
 // walk visits a command, and then those below it that help shows.

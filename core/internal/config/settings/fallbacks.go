@@ -39,7 +39,7 @@ func (d *document) fallbacks(node *yaml.Node) (all []Fallback, err error) {
 		case err != nil:
 			return nil, err
 		case f.Place.CLI == "":
-			return nil, d.errorf(item, "a fallback needs spec:, the place that it is for")
+			return nil, d.errorf(item, "a fallback needs spec:, the agent that it is for, as cli[@account][/model]")
 		case slices.ContainsFunc(all, func(other Fallback) bool { return other.Place == f.Place }):
 			return nil, d.errorf(item, "%s has a fallback already; keep one", f.Place)
 		}

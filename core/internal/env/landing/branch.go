@@ -173,7 +173,7 @@ func (h *Holds) Take(ctx context.Context, e *environment.Environment) error {
 	if err != nil {
 		dir.Close()
 		if errors.Is(err, machine.ErrLocked) {
-			return failure.New(failure.Contended, "another run is landing commits in %s; wait for it to end, or stop it (hmz epic list names it)", r.Dir)
+			return failure.New(failure.Contended, "another run is adding commits in %s; wait for it to end, or stop it (hmz epic list names it)", r.Dir)
 		}
 		return e.Cannot("land commits in", err)
 	}

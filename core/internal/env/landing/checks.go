@@ -58,7 +58,7 @@ func checkIdentity(ctx context.Context, r *git.Repo) error {
 	g.AsUser = true
 	err := g.Script(ctx, `quiet_git var GIT_AUTHOR_IDENT && quiet_git var GIT_COMMITTER_IDENT`)
 	if environment.ExitStatus(err) != 0 {
-		return errors.New("git does not know who commits; set user.name and user.email with git config")
+		return errors.New("git does not know who commits; set user.name and user.email with git config, as in `git config --global user.name \"Your Name\"`")
 	}
 	return err
 }

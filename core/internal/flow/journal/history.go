@@ -169,7 +169,7 @@ func (h *History) LastCommand() (last int) {
 // Redo forgets the step with that number and all after it, so that the resume does them again.
 func (h *History) Redo(number int) error {
 	if number < 1 || number > h.steps.len {
-		return fmt.Errorf("the run finished %d effects, so there is no effect %d to redo; `hmz epic show --effects` lists them", h.steps.len, number)
+		return fmt.Errorf("the run finished %d steps, so there is no step %d to redo; `hmz epic show --effects` lists them", h.steps.len, number)
 	}
 	before := list{reader: h.reader}
 	makers := map[string]int{} // the number of each step in before that made an environment
@@ -185,7 +185,7 @@ func (h *History) Redo(number int) error {
 		}
 	}
 	if first < number {
-		return fmt.Errorf("effect %d cannot be redone alone: the folder that effect %d made has been removed since; use --redo=%[2]d", number, first)
+		return fmt.Errorf("step %d cannot be redone alone: the folder that step %d made has been removed since; use --redo=%[2]d", number, first)
 	}
 	h.spares = list{reader: h.reader}
 	h.keepOnly(before)

@@ -71,7 +71,7 @@ func Read(side fs.FS) (*Record, error) {
 	}
 	record := &Record{}
 	if err := gob.NewDecoder(bytes.NewReader(content)).Decode(record); err != nil {
-		return nil, fmt.Errorf("the record of a clone or worktree is damaged (%w); resume with --redo=N from the effect that made it", err)
+		return nil, fmt.Errorf("the record of a clone or worktree is damaged (%w); resume with --redo=N from the step that made it", err)
 	}
 	return record, nil
 }

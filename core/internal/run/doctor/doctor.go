@@ -74,7 +74,7 @@ func Examine(ctx context.Context, workspace string) []Finding {
 	return slices.Concat([]Finding{
 		home(),
 		found("files", "machine folder", machine, machineErr),
-		found("files", "settings.yaml", "sound", cmp.Or(settingsErr, reportsFault(user))).withWarnings(spelling.OfSettings()),
+		found("files", "settings.yaml", "valid", cmp.Or(settingsErr, reportsFault(user))).withWarnings(spelling.OfSettings()),
 		found("files", "defaults.yaml", fmt.Sprintf("defaults for %d flows", len(defaults.Names())), defaultsErr).withWarnings(spelling.OfDefaults()),
 		found("files", "plugins.lock", pinned(lock), lockErr),
 		git(ctx),

@@ -46,7 +46,7 @@ func fenceHere() []Finding {
 			findings = append(findings, Finding{"fence", trial.name, trial.refused, err.Error()})
 			continue
 		}
-		findings = append(findings, Finding{"fence", trial.name, OK, "held"})
+		findings = append(findings, Finding{"fence", trial.name, OK, "can be enforced"})
 		for _, gap := range gaps {
 			if !stated[gap] {
 				stated[gap] = true

@@ -139,7 +139,7 @@ func (t *Table) Get(ctx context.Context, name effect.Env, g grant.Grant) (*envir
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.removed || !e.Exists(f.root) {
-		return nil, failure.New(failure.NotFound, "the %s %s is gone; resume with --redo=N from the effect that made it", f.kind, f.root)
+		return nil, failure.New(failure.NotFound, "the %s %s is gone; resume with --redo=N from the step that made it", f.kind, f.root)
 	}
 	return env, f.hold(ctx)
 }

@@ -77,9 +77,9 @@ func rehearse(ctx context.Context, p *Plan) error {
 		branches, _ := landing.BranchesUnder(ctx, p.local(p.Request.Workspace), "hmz") // a plain folder has none
 		return earlier.Stranded(branches)
 	case err != nil:
-		return fmt.Errorf("the flow has changed since %s: %w; undo the change, or add --accept-changes to go on live from there", earlier.Name, err)
+		return fmt.Errorf("the flow has changed since %s: %w; undo the change, or add --accept-changes to do the work again from there", earlier.Name, err)
 	case !outlook.Live && outlook.Err == nil && earlier.State == string(event.HowDone):
-		return fmt.Errorf("nothing to resume: %s is done; --redo=N repeats it from an effect of `hmz epic show --effects`", earlier.Name)
+		return fmt.Errorf("nothing to resume: %s is done; --redo=N repeats it from a step of `hmz epic show --effects`", earlier.Name)
 	}
 	if p.Request.UsefulOnly {
 		if err := earlier.CheckUseful(outlook, p.Budget); err != nil {
@@ -87,7 +87,7 @@ func rehearse(ctx context.Context, p *Plan) error {
 		}
 	}
 	p.Replay = Replay{Rewound: history.Succeeded() < finished, Changed: outlook.ChangedParams, Recall: history.Recall()}
-	p.note(fmt.Sprintf("going on from %s, after %d finished effects", earlier.Name, history.Reused()))
+	p.note(fmt.Sprintf("going on from %s, after %d finished steps", earlier.Name, history.Reused()))
 	if move := earlier.Move; move != nil {
 		p.note(fmt.Sprintf("the workspace has moved from %s to %s", move.From, move.To))
 	}
@@ -106,7 +106,7 @@ func restart(p *Plan) error {
 		return fmt.Errorf("%s cannot be resumed: %w; start a new run", p.Earlier.Name, err)
 	}
 	if p.Request.Resume.Redo != 0 {
-		return fmt.Errorf("a flow in %s starts again from the top and replays no effect, so there is none to redo; leave out --redo", p.Flow.Runner.Language)
+		return fmt.Errorf("a flow in %s starts again from the top and replays no step, so there is none to redo; leave out --redo", p.Flow.Runner.Language)
 	}
 	if p.Request.UsefulOnly {
 		if err := p.Earlier.CheckUseful(journal.Outlook{Live: true}, p.Budget); err != nil {

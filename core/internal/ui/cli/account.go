@@ -22,7 +22,7 @@ import (
 )
 
 func (a *app) accountCommand() *cli.Command {
-	return a.group("account", "keep the keys and sign-ins that agents run under, as -a CLI@NAME",
+	return a.group("account", "manage the keys and sign-ins that agents run under, as -a CLI@NAME",
 		&cli.Command{
 			Name: "list", Usage: "list the accounts, and whether each goes through the gateway",
 			UsageText: "hmz account list [CLI] [--json]", Flags: []cli.Flag{jsonFlag()},
@@ -36,7 +36,7 @@ func (a *app) accountCommand() *cli.Command {
 			Action:    a.keyAction(2, a.accountLogin),
 		},
 		&cli.Command{
-			Name: "test", Usage: "say what an account lacks, and spend nothing",
+			Name: "test", Usage: "check that an account is ready, without spending anything",
 			UsageText: "hmz account test CLI[@NAME] [--json]", Flags: []cli.Flag{jsonFlag()},
 			Action: a.keyAction(2, a.accountTest),
 		},
@@ -53,7 +53,7 @@ func (a *app) accountCommand() *cli.Command {
 		},
 		a.accountUpdateCommand(),
 		&cli.Command{
-			Name: "remove", Usage: "delete an account, with its key and its home, but no adopted folder",
+			Name: "remove", Usage: "delete an account, with its key and its home, but not a folder given with --home",
 			UsageText: "hmz account remove CLI@NAME",
 			Action:    a.keyAction(2, a.accountRemove),
 		})

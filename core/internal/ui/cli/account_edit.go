@@ -22,14 +22,15 @@ func (a *app) accountAddCommand() *cli.Command {
 		Name: "add", Usage: "make an account, from a sign-in, a key, a recipe or a folder",
 		UsageText: "hmz account add CLI@NAME [--way WAY | --recipe RECIPE] [OPTIONS] [< KEY]",
 		Description: `A key is read from stdin or a hidden prompt, never from an argument.
-"hmz plugin show CLI" lists the ways, and "hmz account recipes" the recipes.
+"hmz plugin show CLI" lists the ways to sign in. A recipe points a CLI at another
+vendor or a local server, and "hmz account recipes" lists them.
 
   hmz account add CLI@work                        # the CLI's own sign-in, in a new home
   hmz account add CLI@paid < key.txt              # a key
   hmz account add CLI --recipe RECIPE < key.txt   # another vendor, as CLI@RECIPE
   hmz account add CLI@old --home ~/.CLI-work      # a folder that is signed in already`,
 		Flags: slices.Concat([]cli.Flag{
-			&cli.StringFlag{Name: "way", Usage: "sign in by `WAY`; env reads NAME=VALUE lines"},
+			&cli.StringFlag{Name: "way", Usage: "the `WAY` to sign in, such as key or login; env reads NAME=VALUE lines"},
 			&cli.StringFlag{Name: "recipe", Usage: "point the CLI at the server of `RECIPE`"},
 		}, accountFlags(), []cli.Flag{toggle("replace", "remake an account that exists, and keep its home")}),
 		Action: a.keyAction(2, a.accountAdd),
@@ -296,13 +297,13 @@ func accountFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "url", Usage: "the model server's `URL`"},
 		&cli.StringFlag{Name: "models", Usage: "its whole list of models, `A,B`; the first is the default"},
-		&cli.StringFlag{Name: "add-models", Usage: "models `A,B` to list beside the catalogue"},
-		&cli.StringFlag{Name: "context", Usage: "its models hold `TOKENS`, such as 64k (default: ask a local server)"},
+		&cli.StringFlag{Name: "add-models", Usage: "models `A,B` to offer beside the CLI's own"},
+		&cli.StringFlag{Name: "context", Usage: "its models' context window in `TOKENS`, such as 64k (default: ask a local server)"},
 		&cli.StringFlag{Name: "disallow", Usage: "the CLI's tools `A,B` that the model is not offered"},
-		repeated("set", "", "give it the variable `NAME=VALUE`, which is no key"),
-		&cli.StringFlag{Name: "home", Usage: "adopt `DIR`, a home of the CLI's that exists"},
+		repeated("set", "", "give it the variable `NAME=VALUE`; not for keys"),
+		&cli.StringFlag{Name: "home", Usage: "use `DIR`, an existing settings folder of the CLI, as its home"},
 		&cli.StringFlag{Name: "program", Usage: "start `FILE` in place of the CLI on PATH"},
-		toggle("share", "link your settings and skills into its home (the default, unless it is adopted)"),
+		toggle("share", "link your settings and skills into its home (the default, except with --home)"),
 		toggle("no-share", "keep your settings and skills out of its home"),
 		toggle("direct", "hand the key to the CLI, and bypass the gateway"),
 		toggle("no-direct", "keep the key in the gateway (the default)"),

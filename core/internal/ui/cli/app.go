@@ -49,7 +49,8 @@ func (a *app) root() *cli.Command {
 		a.runtimeCommand(), a.pluginCommand(), a.envCommand(), a.webCommand(), a.mcpCommand(), a.phoneCommand(), a.doctorCommand(),
 		a.gcCommand(), a.updateCommand(), a.completionCommand(), a.internalCommand())
 	root.Description = `A flow is a short program that gives agents their turns and checks their work.
-Each run is recorded as an epic. To begin:
+The record of a run is called an epic. In the examples, CLI stands for a coding
+agent that "hmz plugin list" names. To begin:
 
   hmz                                       # the terminal interface
   hmz plugin list                           # which CLIs hmz can drive here
@@ -63,6 +64,7 @@ Each run is recorded as an epic. To begin:
 		}
 		return a.openTUI(c)
 	})
+	addExamples(root, root.Name)
 	return root
 }
 

@@ -16,15 +16,16 @@ import (
 
 func (a *app) doctorCommand() *cli.Command {
 	return &cli.Command{
-		Name: "doctor", Usage: "check the settings, the adapters, the accounts and the fence, and say how to mend them",
+		Name: "doctor", Usage: "check the settings, the adapters, the accounts and the fence, and say how to fix them",
 		UsageText: "hmz doctor [--json]\nhmz doctor --report\nhmz doctor --apparmor\nhmz doctor --why PATH|HOST -f FLOW [--role ROLE] [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [--json]",
-		Description: `Exits 1 if it finds a fault. With --why it names the rule of the fence that decides
-a path or a host, for each role and for the flow's commands ("workspace"):
+		Description: `It exits 1 if it finds a fault. With --why, it names the rule of the fence that allows
+or blocks a path or a host, for each role and for the flow's commands ("workspace").
 
+  hmz doctor
   hmz doctor --why ~/.ssh -f rlar -a CLI`,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "why", Usage: "explain what the fence makes of `TARGET`, a path or a host"},
-			&cli.StringFlag{Name: "flow", Aliases: []string{"f"}, Usage: "the `FLOW` whose grants are meant"},
+			&cli.StringFlag{Name: "why", Usage: "explain why the fence allows or blocks `TARGET`, a path or a host"},
+			&cli.StringFlag{Name: "flow", Aliases: []string{"f"}, Usage: "the `FLOW` whose fence to explain"},
 			&cli.StringFlag{Name: "role", Usage: "only this `ROLE`"},
 			repeated("agents", "a", "`AGENTS`, as hmz exec takes them"),
 			repeated("envs", "e", "`ENVS`, as hmz exec takes them"),

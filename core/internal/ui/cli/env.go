@@ -13,7 +13,7 @@ import (
 
 func (a *app) envCommand() *cli.Command {
 	return a.group("env", "see which variables reach which process", &cli.Command{
-		Name: "show", Usage: "print what each scope would get, and from where; secrets are masked",
+		Name: "show", Usage: "print the variables that a run's agents and commands would get, and from where; secrets are masked",
 		UsageText: "hmz env show [--all] [--json] [the options of hmz exec]",
 		Flags:     append(execFlags(), toggle("all", "also list what is inherited from the shell")),
 		Action:    a.action(0, 1, a.envShow),

@@ -16,16 +16,16 @@ import (
 	"hmz.local/core/internal/ui/progress"
 )
 
-const epicArgument = `EPIC is a name, the start of one, or its closing hex digits. Without it, the
-newest epic of this directory is meant.`
+const epicArgument = `EPIC is a run's name, its start, or the hex digits at its end. The default is the
+newest run in this directory.`
 
 func (a *app) epicCommand() *cli.Command {
-	return a.group("epic", "look at runs, and direct the live ones", append([]*cli.Command{
+	return a.group("epic", "look at runs, and steer those that are running", append([]*cli.Command{
 		{
-			Name: "list", Usage: "list this directory's epics, newest first",
+			Name: "list", Usage: "list this directory's runs, newest first",
 			UsageText: "hmz epic list [--all] [--limit N] [--json]",
 			Flags: []cli.Flag{
-				toggle("all", "list the epics of every directory"),
+				toggle("all", "list the runs of every directory"),
 				&cli.StringFlag{Name: "limit", Usage: "list only the newest `N`"},
 				jsonFlag(),
 			},
@@ -34,13 +34,13 @@ func (a *app) epicCommand() *cli.Command {
 		{
 			Name: "show", Usage: "say what a run was given, what it changed, and how it ended",
 			UsageText: "hmz epic show [EPIC] [--effects] [--json]", Description: epicArgument,
-			Flags:  []cli.Flag{toggle("effects", "list the finished effects instead, by the numbers that --redo takes"), jsonFlag()},
+			Flags:  []cli.Flag{toggle("effects", "list the steps that it finished, such as turns and commands, numbered for --redo"), jsonFlag()},
 			Action: a.action(0, 1, withEpicHere(a.epicShow)),
 		},
 		a.continueCommand(), a.openCommand(), a.prCommand(), a.traceCommand(),
 		{
 			Name: "log", Usage: "print what happened in a run, step by step",
-			UsageText: "hmz epic log [-f] [--tail N] [--item NAME] [--details] [EPIC] [--json]", Description: epicArgument + " With -f, a live one comes first.",
+			UsageText: "hmz epic log [-f] [--tail N] [--item NAME] [--details] [EPIC] [--json]", Description: epicArgument + " With -f, one that is running comes first.",
 			Flags: []cli.Flag{
 				&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on printing until the run ends", DisableDefaultText: true},
 				&cli.StringFlag{Name: "tail", Usage: "begin with the last `N` events"},

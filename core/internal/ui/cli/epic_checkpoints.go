@@ -25,7 +25,7 @@ func (a *app) checkpointCommands() []*cli.Command {
 			Action: a.action(0, 1, interruptible(withEpicHere(a.epicDiff))),
 		},
 		{
-			Name: "undo", Usage: "take a run back, with its commits, and keep your later work",
+			Name: "undo", Usage: "undo a run's changes and commits, and keep your later work",
 			UsageText: "hmz epic undo [EPIC]",
 			Description: epicArgument + `
 

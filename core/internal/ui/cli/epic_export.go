@@ -23,13 +23,13 @@ import (
 func (a *app) exportCommands() []*cli.Command {
 	return []*cli.Command{
 		{
-			Name: "export", Usage: "pack a run into an archive, less its secrets",
+			Name: "export", Usage: "pack a run into an archive, without its secrets",
 			UsageText: "hmz epic export [EPIC] [-o FILE]", Description: epicArgument,
 			Flags:  []cli.Flag{outputFlag(".hmz/EPIC" + export.Suffix)},
 			Action: a.action(0, 1, withEpic(a.epicExport)),
 		},
 		{
-			Name: "import", Usage: "add an exported run to this directory's, to look at",
+			Name: "import", Usage: "load an exported run, so that you can look at it here",
 			UsageText: "hmz epic import FILE",
 			Action:    a.action(1, 1, inWorkspace(a.epicImport)),
 		},
@@ -47,7 +47,7 @@ func (a *app) epicExport(c *cli.Context, summary epic.Summary) error {
 	project := paths.Project(summary.Began.Workspace)
 	if c.String("output") == "" {
 		if err := ignoreArchives(project); err != nil {
-			return refused(fmt.Errorf("cannot have git ignore the archive; name a place for it with -o: %w", err))
+			return refused(fmt.Errorf("cannot have git ignore the archive; name another file with -o: %w", err))
 		}
 	}
 	path, err := output{project, summary.Name + export.Suffix, 0o755}.save(c, write)

@@ -12,8 +12,8 @@ import (
 	"hmz.local/core/internal/run/live"
 )
 
-const liveArgument = `EPIC is a name, the start of one, or its closing hex digits. Without it, the
-only live run of this directory is meant.`
+const liveArgument = `EPIC is a run's name, its start, or the hex digits at its end. You can leave it out
+if only one run is going in this directory.`
 
 var errNoneLive = errors.New("no run is live in this directory; `hmz epic list --all` shows every run")
 

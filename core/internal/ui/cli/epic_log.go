@@ -19,7 +19,7 @@ import (
 )
 
 func detailsFlag() cli.Flag {
-	return toggle("details", "also show the flow's housekeeping, and its stack when an item fails")
+	return toggle("details", "also show the flow's bookkeeping commands, and its stack trace when an item fails")
 }
 
 // wholeBoard returns the board of the epic in dir. It is empty if there is no epic yet, or if the

@@ -26,7 +26,7 @@ func (a *app) execCommand() *cli.Command {
 		Usage: "run a flow in this directory",
 		UsageText: "hmz exec -f FLOW [-a AGENTS]... [-e ENVS]... [-p PARAMS]... [-b BUDGET]...\n" +
 			"         [--json] [--result FILE] [--human wait|away] [--task-file FILE | [--] TASK]\n" +
-			"         [--fallback PLACES]... [--allow NAME]... [--no-fence] [--env-file FILE]...\n" +
+			"         [--fallback AGENTS]... [--allow NAME]... [--no-fence] [--env-file FILE]...\n" +
 			"         [--var | --agent-env | --verifier-env NAME=value]... [--detach] [--notify CMD]\n" +
 			"         [--branch[=NAME] | --no-branch] [--pr] [--at WHEN] [--profile] [--details]\n" +
 			"hmz exec --resume[=EPIC] [--redo[=N]] [--accept-changes] [OPTIONS]",
@@ -49,29 +49,29 @@ Exit codes: 0 done, 1 failed, 2 refused before the start, 3 stopped by the budge
 func execFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "flow", Aliases: []string{"f"}, Usage: "the `FLOW` to run: a name or a path"},
-		repeated("agents", "a", "`AGENTS` as [role=]cli[@account][/model][:effort]; one with no role fills the rest"),
-		repeated("envs", "e", "the flow's `ENVS` as role=backend[@runtime][/workdir], such as box=ssh@gpu/~/app"),
+		repeated("agents", "a", "the `AGENTS`, as [role=]cli[@account][/model][:effort]; one with no role plays all the other roles"),
+		repeated("envs", "e", "where the flow works: `ENVS` as role=backend[@runtime][/workdir], such as box=ssh@gpu/~/app"),
 		repeated("params", "p", "the flow's `PARAMS` as key=value"),
 		repeated("budget", "b", "the `BUDGET` as duration=8h, output_tokens=200k, cost=20, quota=30%, reserve=20% or graceful=false"),
 		&cli.StringFlag{Name: "task-file", Usage: "read the task from `FILE`; - is stdin"},
-		&cli.StringFlag{Name: "result", Usage: "write the closing JSON object to `FILE`, however the run ends"},
-		&cli.StringFlag{Name: "human", Usage: "`MODE` is wait (for replies on stdin; the default at a terminal), phone (wait for replies from there) or away"},
-		repeated("fallback", "", "`PLACES` as [role=]cli[@account][/model],..., for turns that fail or meet a limit"),
+		&cli.StringFlag{Name: "result", Usage: "write the outcome as JSON to `FILE`, however the run ends"},
+		&cli.StringFlag{Name: "human", Usage: "who answers questions: `MODE` is wait (you, on stdin; the default at a terminal), phone (you, from your phone) or away (nobody)"},
+		repeated("fallback", "", "the `AGENTS` that take over when a turn fails or hits a limit, as [role=]cli[@account][/model],..."),
 		repeated("env-file", "", "read NAME=VALUE lines from `FILE`, for hmz itself and ${VAR}"),
-		repeated("var", "", "give `NAME=value` to agents and commands; a bare NAME passes hmz's own on"),
+		repeated("var", "", "give `NAME=value` to agents and commands; a bare NAME passes on its value from your shell"),
 		repeated("agent-env", "ae", "give `[role:]NAME=value` to agents alone"),
 		repeated("verifier-env", "ve", "give `NAME=value` to the flow's exec and verify alone"),
-		repeated("allow", "", "let the flow run its trusted command `NAME` outside the fence; sign lets git sign the commits that land, and forge lets the flow use issues and pull requests"),
+		repeated("allow", "", "let the flow run its trusted command `NAME` outside the fence; sign lets git sign the run's commits, and forge lets the flow use issues and pull requests"),
 		toggle("no-fence", "run agents and commands with all your own rights"),
 		optional("branch", "work in a copy, on a new branch called `NAME`, and leave your checkout alone"),
 		toggle("no-branch", "work in this directory itself, whatever the defaults say"),
 		toggle("pr", "work on a branch, and at the end push it and open a pull request"),
-		toggle("no-pr", "on going on with a run that had --pr, push nothing"),
-		optional("resume", "go on with the newest run here, or with `EPIC`; other options change what it had"),
-		optional("redo", "on resuming, repeat the last command and what followed, or all from effect `N`"),
-		toggle("accept-changes", "on resuming a flow that has changed, go on live from the first difference"),
-		toggle("detach", "leave the run going, and print its epic's name; its questions wait for hmz epic answer"),
-		&cli.StringFlag{Name: "notify", Usage: "run `CMD` when the run ends, asks or meets a limit, with the event as JSON on stdin"},
+		toggle("no-pr", "when you resume or continue a run that had --pr, push nothing"),
+		optional("resume", "resume the newest run here, or `EPIC`; other options replace those that it had"),
+		optional("redo", "when resuming, run the last command and all after it again, or all from step `N` of hmz epic show --effects"),
+		toggle("accept-changes", "resume although the flow has changed, and do the work again from the first difference"),
+		toggle("detach", "run in the background, and print the run's name; its questions wait for hmz epic answer"),
+		&cli.StringFlag{Name: "notify", Usage: "run `CMD` when the run ends, asks or hits a limit, with the event as JSON on stdin"},
 		&cli.StringFlag{Name: "at", Usage: "wait, and start at `WHEN`: a time such as 23:00, or reset for when the quota returns"},
 		toggle("profile", "sample the run's processes, for hmz epic trace"),
 		detailsFlag(),
@@ -165,7 +165,7 @@ func resume(c *cli.Context) (*plan.Resume, error) {
 	if text := c.String("redo"); text != "" {
 		r.Redo, _ = strconv.Atoi(text)
 		if r.Redo < 1 {
-			return nil, misused("--redo=%s is not the number of an effect; `hmz epic show --effects` lists them", text)
+			return nil, misused("--redo=%s is not the number of a step; `hmz epic show --effects` lists them", text)
 		}
 	} else if c.IsSet("redo") {
 		r.Redo = plan.LastCommand

@@ -29,7 +29,7 @@ func (a *app) flowInstallCommands() []*cli.Command {
 			Action: a.action(0, 1, fetching(a.flowUpdate)),
 		},
 		{
-			Name: "uninstall", Usage: "remove an installed flow that no other needs",
+			Name: "uninstall", Usage: "remove an installed flow, unless another needs it",
 			UsageText: "hmz flow uninstall FLOW",
 			Action:    a.action(1, 1, fetching(a.flowUninstall)),
 		},
@@ -37,7 +37,7 @@ func (a *app) flowInstallCommands() []*cli.Command {
 }
 
 func widenFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "yes", Usage: "accept a release that asks for more than the installed one"}
+	return toggle("yes", "accept a release that asks for more than the installed one")
 }
 
 // consent shows what would become wider, and asks the person at the terminal.

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) flowverseCommand() *cli.Command {
-	return a.group("flowverse", "keep the indexes that flows are installed from",
+	return a.group("flowverse", "manage flowverses, the indexes that flows are installed from",
 		&cli.Command{
 			Name: "list", Usage: "list the flowverses, or the releases that one offers",
 			UsageText: "hmz flowverse list [NAME] [--json]", Flags: []cli.Flag{jsonFlag()},
@@ -25,7 +25,7 @@ func (a *app) flowverseCommand() *cli.Command {
 			Action:    a.action(1, 2, fetching(inWorkspace(a.flowverseAdd))),
 		},
 		&cli.Command{
-			Name: "fetch", Usage: "renew one index, or all; what is installed stays as it is",
+			Name: "fetch", Usage: "download one index again, or all; what is installed stays as it is",
 			UsageText: "hmz flowverse fetch [NAME]",
 			Action:    a.action(0, 1, fetching(a.flowverseFetch)),
 		},

@@ -21,9 +21,10 @@ func (a *app) gcCommand() *cli.Command {
 	return &cli.Command{
 		Name: "gc", Usage: "show what old runs take on disk, and remove it by age",
 		UsageText: "hmz gc [--older-than AGE] [--only KINDS] [--remove] [--json]",
-		Description: `Without --remove, nothing is removed. A live run, a worktree, clone or snapshot with
-work of its own, and what a remaining epic needs for a resume are kept, each with the
-reason. An epic that is removed cannot be resumed.
+		Description: `Without --remove, nothing is removed. hmz keeps runs that are going, copies that hold
+unsaved work, and whatever a remaining run needs for a resume, and says why. A run that
+is removed cannot be resumed. The kind "salvage" is work rescued from deleted copies,
+and "flowhomes" is the data that flows keep for themselves.
 
   hmz gc                            # what there is
   hmz gc --older-than 30d           # what would go

@@ -20,7 +20,7 @@ func (a *app) mcpCommand() *cli.Command {
 		Flags:     []cli.Flag{toggle("dry-run", "only say what would be written and run")},
 		Action:    a.action(0, math.MaxInt, interruptible(inWorkspace(a.mcpInstall))),
 	}, &cli.Command{
-		Name: "skill", Usage: "print that skill, for a CLI that hmz cannot set up", UsageText: "hmz mcp skill",
+		Name: "skill", Usage: "print the skill for writing flows, for a CLI that hmz cannot set up", UsageText: "hmz mcp skill",
 		Action: a.action(0, 0, func(*cli.Context) error { return a.print(mcp.Skill) }),
 	})
 	command.UsageText = "hmz mcp\nhmz mcp COMMAND [OPTIONS]"

@@ -22,7 +22,7 @@ func (a *app) pluginCommand() *cli.Command {
 		&cli.Command{
 			Name: "list", Usage: "list the adapters, whether their CLIs are installed, and the runners",
 			UsageText: "hmz plugin list [--runners] [--json]",
-			Flags:     []cli.Flag{&cli.BoolFlag{Name: "runners", Usage: "list only the runners; without it, --json lists only the adapters"}, jsonFlag()},
+			Flags:     []cli.Flag{toggle("runners", "list only the runners; without it, --json lists only the adapters"), jsonFlag()},
 			Action:    a.action(0, 0, a.pluginList),
 		},
 		&cli.Command{

@@ -26,7 +26,7 @@ func (a *app) runtimeCommand() *cli.Command {
 	for _, name := range settings.Backends() {
 		keys.add(name, strings.Join(settings.RuntimeKeys(name), " "))
 	}
-	return a.group("runtime", "keep the machines that -e ROLE=BACKEND@NAME runs on",
+	return a.group("runtime", "manage runtimes, the saved machines and containers that a flow can work on",
 		&cli.Command{
 			Name: "list", Usage: "list the saved runtimes",
 			UsageText: "hmz runtime list [--json]", Flags: []cli.Flag{jsonFlag()},
@@ -35,7 +35,7 @@ func (a *app) runtimeCommand() *cli.Command {
 		&cli.Command{
 			Name: "add", Usage: "save a runtime",
 			UsageText:   "hmz runtime add BACKEND NAME [KEY=VALUE...]",
-			Description: "Repeat a list's key, and write a mapping's as KEY.NAME=VALUE. The keys are:\n\n" + keys.String(),
+			Description: "For a list, repeat the key. For a mapping, write KEY.NAME=VALUE. The keys are:\n\n" + keys.String(),
 			Action:      a.action(1, math.MaxInt, a.runtimeAdd),
 		},
 		&cli.Command{
@@ -51,12 +51,12 @@ func (a *app) runtimeCommand() *cli.Command {
 			Action:    a.action(0, math.MaxInt, a.runtimeImport),
 		},
 		&cli.Command{
-			Name: "check", Usage: "get a machine from a runtime, say what it offers, and give it back",
+			Name: "check", Usage: "connect to a runtime, and say what its machine offers",
 			UsageText: "hmz runtime check BACKEND[@NAME] [--json]", Flags: []cli.Flag{jsonFlag()},
 			Action: a.action(1, 2, interruptible(a.runtimeCheck)),
 		},
 		&cli.Command{
-			Name: "remove", Usage: "delete a saved runtime that no other names",
+			Name: "remove", Usage: "delete a saved runtime, unless another refers to it",
 			UsageText: "hmz runtime remove BACKEND@NAME",
 			Action:    a.action(1, 2, a.runtimeRemove),
 		})

@@ -269,7 +269,7 @@ func CheckAlone(key, value string) error {
 // CheckFallback refuses a fallback that would do nothing, would lead back to itself, or could not be read back from the settings.
 func CheckFallback(f settings.Fallback) error {
 	if f.Place.CLI == "" || len(f.To)+f.Tries == 0 {
-		return errors.New("a fallback needs the place that it is for, and retries or a place that takes over")
+		return errors.New("a fallback needs the agent that it is for, and retries or an agent that takes over")
 	}
 	for _, agent := range append([]spec.Agent{f.Place}, f.To...) {
 		if err := CheckAgent(agent); err != nil {

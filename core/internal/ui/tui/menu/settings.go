@@ -230,7 +230,7 @@ func (m *Menu) fallbackForm(list *page, r *setup.Roster) *page {
 		}}
 	}
 	fields := func() []row {
-		rows := []row{agentRow("When", "", "The place whose turn has failed. With no model, it stands for all of them.", f.Place, func(a spec.Agent) { f.Place = a })}
+		rows := []row{agentRow("When", "", "The agent whose turn has failed. With no model, it stands for all of them.", f.Place, func(a spec.Agent) { f.Place = a })}
 		for i, next := range append(slices.Clone(f.To), spec.Agent{}) {
 			to := agentRow(fmt.Sprint("Then ", i+1), "nobody", "Who takes over.", next, func(a spec.Agent) {
 				f.To = slices.Replace(f.To, i, min(i+1, len(f.To)), a)
