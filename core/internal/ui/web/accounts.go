@@ -13,9 +13,9 @@ import (
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/config/paths"
 	"hmz.local/core/internal/config/secret"
+	"hmz.local/core/internal/ui/advice"
 	"hmz.local/core/internal/ui/setup"
 	"hmz.local/sdk/plugin"
-	"hmz.local/core/internal/ui/advice"
 )
 
 func (s *Server) listAccounts(r *http.Request) (any, error) {

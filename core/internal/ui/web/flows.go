@@ -14,8 +14,8 @@ import (
 	"hmz.local/core/internal/config/spec"
 	"hmz.local/core/internal/flow/decl"
 	"hmz.local/core/internal/flow/flowverse"
-	"hmz.local/core/internal/ui/setup"
 	"hmz.local/core/internal/ui/advice"
+	"hmz.local/core/internal/ui/setup"
 )
 
 // folder returns the workspace that a request names, or for "" the server's own.

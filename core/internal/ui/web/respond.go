@@ -12,8 +12,8 @@ import (
 
 	"hmz.local/core/internal/agent/account"
 	"hmz.local/core/internal/config/secret"
-	"hmz.local/core/internal/ui/setup"
 	"hmz.local/core/internal/ui/advice"
+	"hmz.local/core/internal/ui/setup"
 )
 
 // A statusError chooses its response's status. Any other error is a 409: hmz refused.
