@@ -51,14 +51,15 @@ func TestForPageKeepsOthersText(t *testing.T) {
 
 // beyondTheWeb lists the sources whose messages no page can cause or show.
 var beyondTheWeb = regexp.MustCompile(`_test\.|/testdata/|/ui/(advice|tui|mcp|web/server\.go)|/self/|/run/(gc|standalone|phone/setup|doctor)|` +
-	`/machine/(link|mirror|fence/apparmor)/|/flow/(flowtest|flowverse/install)`)
+	`/machine/(link|mirror|fence/apparmor)/|/flow/(flowtest|flowverse/(install|starter))|/envtest/`)
 
 // needsAFlag lists the starts of messages that answer a flag which the web never gives, or that are part of a longer one.
 var needsAFlag = []string{
 	"--no-branch cannot go with", "give --pr or --no-pr", "--fallback ", "--env-file: ", "--human phone: ", "--at ", "--context ",
 	"cannot write --result", "only hmz starts this", "give --way or --recipe", "write --set ", "--set x: x", "x sets no such variable",
 	"the run finished ", "step x cannot be redone", "a flow in x starts again", // --redo
-	"--allow x", // see TestForPage
+	"--allow x",      // see TestForPage
+	"--why=running ", // an option of systemd-inhibit
 }
 
 var (
@@ -147,7 +148,11 @@ func goStrings(t *testing.T, file string) (found []string) {
 			return key == nil || !slices.Contains([]string{"Usage", "UsageText", "Description"}, key.Name)
 		case *ast.CallExpr:
 			called, _ := node.Fun.(*ast.Ident)
-			return called == nil || called.Name != "group"
+			method, _ := node.Fun.(*ast.SelectorExpr)
+			if method != nil && method.Sel.Name == "group" {
+				return false
+			}
+			return called == nil || called.Name != "toggle"
 		case *ast.BasicLit, *ast.BinaryExpr:
 			text, whole := spell(node)
 			found = append(found, text)
