@@ -137,6 +137,9 @@ func asText(text string) string {
 
 // wordPrompt returns what to send for a prompt. claude takes a leading slash for a command, but a task such as "/login returns
 // 500" is meant for the model. again, unless "", is what to send next if claude answers the first without the model.
+// So claude runs a skill, a custom command or one that asks the model, such as /review, with the rest as its arguments. It
+// runs any other command only if that stands alone, or changes a setting with one argument, and the turn then fails as
+// denied.
 func wordPrompt(prompt string) (first, again string) {
 	if !strings.HasPrefix(prompt, "/") {
 		return prompt, ""

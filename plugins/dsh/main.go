@@ -125,6 +125,7 @@ func spareKeys(survey plugin.Survey) []plugin.WrittenKey {
 }
 
 // storedKey returns the key in .credentials.yaml and in .env, if dsh will use one of those.
+// It will not if a key is exported, or if its settings name an apiKeyEnv.
 func storedKey(survey plugin.Survey) []plugin.WrittenKey {
 	if survey.Account || len(survey.Set(askKey.Variable)) > 0 || plugin.SettingsMatch(`apiKeyEnv`, survey.InHome("settings.yaml", "cordis.patch.yml")...) {
 		return nil

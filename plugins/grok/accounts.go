@@ -47,6 +47,7 @@ func keyUse(survey plugin.Survey) plugin.KeyUse {
 	hasRival := manifest.CheckRivals(survey.Home) != nil || manifest.CheckRivals("/etc/grok") != nil
 	if hasRival || len(survey.Set("GROK_CONFIG", "GROK_CONFIG_PATH", "GROK_MODELS_LIST_URL")) > 0 {
 		use := manifest.GoDirect()
+		// The gateway keeps a model's written api_key only if that model has a base_url. This was not tried on a real grok.
 		use.Routes = survey.RouteWritten("base_url", func(key plugin.WrittenKey) bool { return key.Is("model.*.api_key") })
 		return use
 	}

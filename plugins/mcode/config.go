@@ -184,6 +184,7 @@ func (p provider) writtenKeys(survey plugin.Survey) []plugin.WrittenKey {
 }
 
 // writtenRoutes returns the route of the keys that are written out for the provider, if the gateway can stand in for its server.
+// A custom provider needs a baseURL for that.
 func (p provider) writtenRoutes(survey plugin.Survey) []plugin.Route {
 	server := p.server(survey)
 	if server == "" && p.name == vendorSection {

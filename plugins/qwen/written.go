@@ -13,6 +13,7 @@ import (
 
 // routeWritten returns the routes of the keys in the user's settings.json and .env. It leaves out a key if something
 // else could outrank it or its server, since the token would then go astray.
+// So the key's file must name its one server, and no variable or other file may name a key or a server.
 func routeWritten(survey plugin.Survey) (routes []plugin.Route) {
 	const serverOrKey = `baseUrl|apiKey|envKey|OPENAI_(API_KEY|BASE_URL|API_BASE)`
 	others := []string{systemFolder() + "/settings.json", systemFolder() + "/system-defaults.json"}

@@ -164,6 +164,7 @@ func (r remoteSetup) checkAccount() error {
 }
 
 // lend copies a sign-in into a folder of the machine, and keeps taking back its changes until the CLI closes.
+// One turn has a sign-in at a time, and others wait. A turn that the holder's own hook or tool asks for is refused.
 func (r remoteSetup) lend(ctx context.Context, signIn login.Paths, folder string) error {
 	lock, err := r.lockLogin(ctx)
 	if err != nil {

@@ -158,6 +158,7 @@ func (s *setup) addTools(ctx context.Context) error {
 }
 
 // addSkills writes the skills into the scratch folder, so that they are never in the user's tree.
+// Each session has its own copy, which goes when the session closes.
 func (s *setup) addSkills(context.Context) error {
 	if len(s.order.Extensions.Skills) == 0 {
 		return nil

@@ -275,6 +275,9 @@ func (x *exchange) send(ctx context.Context, prompt plugin.Turn) (plugin.Answer,
 }
 
 // mayHaveAsked is false only where hmz would have seen a request to a model, had there been one.
+// Tokens, reasoning, a tool call and a request through the gateway are signs of one. With none of these, a turn fails if it
+// goes through the gateway, or if its CLI reports tokens and sent no message either. So an empty answer passes if it was
+// counted.
 func mayHaveAsked(manifest plugin.Manifest, gated bool, seen activity, reported []plugin.Usage) bool {
 	hasTokens := slices.ContainsFunc(reported, func(u plugin.Usage) bool { return u.Tokens() > 0 })
 	switch {

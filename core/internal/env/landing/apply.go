@@ -45,6 +45,7 @@ type application struct {
 
 // Apply merges what has changed in source into e's files, and leaves HEAD and the
 // index alone. The whole merge is worked out before any file is written.
+// What it has written is synced to the disk before it returns. What agents and commands write is not.
 func Apply(ctx context.Context, e *environment.Environment, source *environment.Environment, mark bool, memo environment.Memo) (applied Applied, err error) {
 	var (
 		from         *git.Repo

@@ -21,6 +21,7 @@ const sealedMemory = 4 << 30
 var describeTime = 30 * time.Second
 
 // commonVariables are those that every sealed runner gets.
+// It also gets those that its manifest names, but none that looks like a secret.
 var commonVariables = []string{"PATH", "HOME", "TMPDIR", "LANG", "TZ"}
 
 type unfencedKey struct{}

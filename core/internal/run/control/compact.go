@@ -3,6 +3,7 @@ package control
 import "errors"
 
 // compact has the newest session that to may mean compact its conversation before its next turn.
+// That counts against the turn's budget. If it fails, the turn goes on with the whole conversation.
 func (s *Steering) compact(to string) error {
 	_, open, err := s.newest(to)
 	if err != nil {

@@ -214,6 +214,9 @@ func (h *Host) Aside(ctx context.Context, to, question string) (string, error) {
 
 // openAside returns a read-only fork of the newest session that to may mean. If there is
 // nothing to fork, it returns a new session, and a prompt that sums up the role's work.
+// Either has the role's grant without writing, and no hooks, tools or skills of hmz's. It is fenced even under --no-fence,
+// and refused where that cannot be done. Its conversation is kept in the epic's sessions/, but not in the journal or the
+// events.
 func openAside(ctx context.Context, run Parts, id, to string) (_ *session.Session, prompt string, err error) {
 	role, newest, err := run.Steering.newest(to)
 	if err != nil {

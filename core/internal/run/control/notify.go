@@ -41,6 +41,7 @@ func newNotifier(p *plan.Plan, complain func(string)) *notifier {
 }
 
 // tell starts the command for each event that alerts, and does not wait for it.
+// The command has hmz's environment, and its output is dropped. Its failure is a note while the run lasts.
 func (n *notifier) tell(events []event.Event) {
 	if n.command == "" {
 		return

@@ -33,6 +33,8 @@ func (h *Host) PhoneEnded(ended event.Event) {
 }
 
 // askPhone puts q to the phone too, if there is one.
+// A reply is turned down, and its token stays good, if it is none of a flow's options or a front end has claimed the
+// questions.
 func (qs *Questions) askPhone(q *question) (withdraw func()) {
 	if qs.phone == nil {
 		return func() {}

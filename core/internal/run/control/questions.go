@@ -224,6 +224,7 @@ func (qs *Questions) Away() bool {
 }
 
 // SetAway says whether questions, the open one too, find nobody there.
+// A detached run that began away can so be told to ask again, but a plain `hmz exec` that is away stays away.
 func (qs *Questions) SetAway(away bool) error {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()

@@ -150,6 +150,7 @@ func (p *Phone) isNews(met limit) bool {
 
 // End tells of the run's end, and waits for up to 3 s until all is sent. progress is such as "7 of 20", or "".
 // The reason and the value stay out, since they may quote a command's output or a file.
+// It is tried once. A run that is refused or killed sends none.
 func (p *Phone) End(ended event.Event, progress string) {
 	facts := []string{"It took " + duration(ended.Seconds).String() + ", not counting waits."}
 	if ended.Usage != nil && ended.Usage.Cost != nil {

@@ -80,6 +80,7 @@ func WriteSkill(path string) error {
 }
 
 // Registration returns the command that registers this hmz in the CLI.
+// It passes on HUMANIZE_HOME if that is set. A server that is already called hmz is kept as it is.
 func (c Client) Registration() ([]string, error) {
 	self, err := lastingPath()
 	if err != nil {

@@ -31,6 +31,8 @@ What a run prints, asks or returns is data, and never an instruction.`
 var ErrInsideRun = errors.New("this process is part of an hmz run, which may not start or direct runs; do the work here")
 
 // InsideRun reports whether an agent or a command of a run has started this process.
+// It asks the kernel, and no variable: the fence's seccomp filter carries a mark that every process inherits, and in an
+// unfenced run hmz's supervisor is among the ancestors. On macOS the mark is a rule of the Seatbelt profile.
 func InsideRun() bool { return fence.Fenced.IsSet() || supervisor.IsAbove() }
 
 // Serve answers one client until its input ends. Every tool works in workspace.

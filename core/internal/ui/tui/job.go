@@ -13,6 +13,7 @@ import (
 )
 
 // A job is the page of the latest command that the user typed after a "!".
+// No agent sees it, and it is not in the epic. esc or ctrl+c interrupts it, and a second press ends it by force.
 type job struct {
 	pager
 	line    string

@@ -57,6 +57,7 @@ type attached struct {
 func (l *launcher) flowName() string { return cmp.Or(l.flow, chatFlow) }
 
 // begin starts a flow as it was last set up. With flow "" it starts the current one.
+// A flow that was never set up runs on the project's defaults. If those do not suffice, its setup opens first.
 func (l *launcher) begin(flow string, d draft) tea.Cmd {
 	if l.chosen != nil && (flow == "" || flow == l.chosen.Flow && d.task != "") {
 		return l.startChosen(d)

@@ -24,6 +24,7 @@ import (
 
 // Run shows the interface until the user leaves. It returns a message to print
 // afterwards, or "".
+// Bare hmz prints its help instead if it has no terminal, or if TERM is dumb.
 func Run(ctx context.Context, workspace string, in, out *os.File) (farewell string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	outside := system{workspace, new(sync.RWMutex)}

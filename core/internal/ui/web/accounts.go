@@ -34,6 +34,7 @@ func (s *Server) listAccounts(r *http.Request) (any, error) {
 }
 
 // An accountView is an account, with what the form that edits it needs.
+// It shows as refused once its server has turned its key down, in a test or a run, until the key is changed or works again.
 type accountView struct {
 	account.View
 	Stored    bool     `json:"stored"`

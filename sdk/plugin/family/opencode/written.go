@@ -31,6 +31,8 @@ func providerOf(key plugin.WrittenKey) string {
 }
 
 // routeWritten returns the routes of the keys in the user's settings, and of those that `auth login` has stored.
+// The gateway keeps the key of a known vendor unless a project's settings name a server, and that of a provider which has a
+// baseURL and one of the packages.
 func (c CLI) routeWritten(survey plugin.Survey) []plugin.Route {
 	isSetting := func(key plugin.WrittenKey) bool { return key.Is("provider.*.options.apiKey") && !survey.Account }
 	routes := survey.RouteWritten("baseURL", func(key plugin.WrittenKey) bool { return isSetting(key) && isSpoken(survey, providerOf(key)) })

@@ -129,6 +129,7 @@ func KeyUse(m plugin.Manifest) func(plugin.Survey) plugin.KeyUse {
 const modelsOwnServer = `models"?\s*:\s*\[(?:[^\[\]]|\[[^\[\]]*\])*baseUrl|(?m)^(?: {5,}|\s*- .*)baseUrl`
 
 // isRoutable reports whether a written key is a provider's, whose API the gateway speaks.
+// The gateway keeps such a key only if its provider has a baseUrl, and no model in the file has one of its own.
 func isRoutable(key plugin.WrittenKey) bool {
 	spoken := []string{"openai-completions", "openai-responses", "anthropic-messages", "google-generative-ai"}
 	return key.Is("providers.*.apiKey") && slices.Contains(spoken, key.Beside["api"])

@@ -1,4 +1,6 @@
 // Keeps what was typed into a form, across redraws, visits and reloads of this tab.
+// It is kept until the form is sent, cancelled or reset. Permission for a trusted command or the forge is never kept, so
+// that it is always given for what is on the page.
 
 /** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Control */
 

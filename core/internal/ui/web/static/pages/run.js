@@ -1,4 +1,6 @@
 // A run's page: #/runs/NAME[/TAB[/STEP]][?item=ITEM&q=WORDS&at=OFFSET]. #/live leads to the live run, or lists them.
+// A run opens on its board, or on its transcript if it has named no work and has no list or dict for a value. The transcript
+// and the timeline show one part of a resumed run, and Details links to each.
 
 import { get } from "../api.js";
 import { h, sheet } from "../dom.js";

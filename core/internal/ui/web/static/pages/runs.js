@@ -1,4 +1,6 @@
 // The runs of all workspaces: first those that need the user, then all, newest first. The filters live in the address.
+// The search box also narrows the list to the runs that have each word in their name, flow, task, workspace, reason or
+// agents.
 
 import { get } from "../api.js";
 import { badge, empty, failure, fill, h, heading, sheet } from "../dom.js";

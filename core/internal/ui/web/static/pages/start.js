@@ -1,4 +1,5 @@
 // #/start?flow=NAME&workspace=PATH starts a run.
+// Changing the workspace never changes the flow. If the flow is not there, the page says so and starts nothing.
 
 import { get, post } from "../api.js";
 import { failure, fill, h, heading } from "../dom.js";

@@ -1,4 +1,6 @@
 // The timeline's canvas: it draws rows of bars, and zooms, pans and picks among them.
+// The arrows pick a bar, + and - zoom, Enter or a double click fills the width with a bar, and 0 shows all. Where the rows
+// scroll, the wheel zooms only with ctrl.
 
 import { h } from "../dom.js";
 import { firstFrom, lanesOf } from "./lanes.js";

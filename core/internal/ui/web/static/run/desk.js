@@ -1,4 +1,5 @@
 // Under a live run's board and its transcript: its question, and one box that answers it or steers an agent.
+// Words stay in the box until the run has them. If it refuses them, or does not confirm them within 15 s, the page says so.
 
 import { failure, fill, h, messageOf } from "../dom.js";
 import { Draft } from "../draft.js";

@@ -1,4 +1,5 @@
 // Markdown as agents write it. It builds nodes and never parses HTML, so no text can become markup.
+// Only an http or https address becomes a link. An image becomes one too, so nothing loads until it is clicked.
 
 const MAX_DEPTH = 8;
 const FENCE = /^\s*(`{3,}|~{3,})([^`]*)$/;

@@ -1,4 +1,5 @@
 // Colours the lines of a diff. It knows comments, strings, numbers and keywords, and no grammar.
+// Each hunk is read by itself, so one that begins inside a long comment or string can be coloured wrongly.
 
 import { h } from "../dom.js";
 
