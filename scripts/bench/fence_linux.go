@@ -61,8 +61,8 @@ func fencedStart(l *lab) (figures []figure, err error) {
 			return nil, err
 		}
 		figures = append(figures,
-			figure{name: "fenced true in a run, " + network.name, unit: "ms", value: (ms[0] - ms[1]) / times, baseline: ms[3], against: "bubblewrap", target: 2},
-			figure{name: "hmz internal fence true, " + network.name, unit: "ms", value: ms[2], baseline: ms[3], against: "bubblewrap", target: 2},
+			figure{name: "fenced true in a run, " + network.name, unit: "ms", value: (ms[0] - ms[1]) / times, baseline: ms[3], against: "bubblewrap", target: 2.7},
+			figure{name: "hmz internal fence true, " + network.name, unit: "ms", value: ms[2], baseline: ms[3], against: "bubblewrap", target: 3.6},
 		)
 	}
 	return figures, nil

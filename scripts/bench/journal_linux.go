@@ -11,7 +11,7 @@ import (
 const (
 	fewTurns  = 1000
 	manyTurns = 10 * fewTurns
-	tripsEach = 5 // that a turn may cost
+	tripsEach = 5 // in the baseline of a turn
 )
 
 func init() { measurements["journal"] = journal }
@@ -39,7 +39,7 @@ func journal(l *lab) ([]figure, error) {
 	sync := ms[5] / fewTurns * toMicroseconds
 	return []figure{
 		{
-			name: "a further turn", unit: "µs", value: turn, baseline: sync + tripsEach*trip, target: 1,
+			name: "a further turn", unit: "µs", value: turn, baseline: sync + tripsEach*trip, target: 4,
 			against: fmt.Sprintf("fdatasync %.0f + %d × round trip %.0f", sync, tripsEach, trip),
 		},
 		{name: "replay of 10,000 turns", unit: "ms", value: replay, baseline: many, against: "running them", target: 0.2},

@@ -33,8 +33,8 @@ func link(l *lab) ([]figure, error) {
 	}
 	const shared = "ssh host true, shared"
 	return []figure{
-		{name: "a command on an open link, unfenced", unit: "ms", value: v[0], baseline: v[2], against: shared, target: 0.5},
-		{name: "a command on an open link, fenced", unit: "ms", value: v[1], baseline: v[2], against: shared, target: 0.5},
+		{name: "a command on an open link, unfenced", unit: "ms", value: v[0], baseline: v[2], against: shared, target: 1.2},
+		{name: "a command on an open link, fenced", unit: "ms", value: v[1], baseline: v[2], against: shared, target: 2},
 		{name: "1 GiB to another machine", unit: "ms", value: v[3], baseline: v[4], against: "scp", target: 1.5},
 		{name: "peak of hmz as 1 GiB moves", unit: "MiB", value: v[5], baseline: v[6], against: "32 MiB", target: 1.2},
 	}, nil

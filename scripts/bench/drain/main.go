@@ -29,7 +29,7 @@ func drain(mib string) error {
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+os.Getenv("ANTHROPIC_AUTH_TOKEN"))
+	request.Header.Set("X-Api-Key", os.Getenv("ANTHROPIC_API_KEY"))
 	answer, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err
