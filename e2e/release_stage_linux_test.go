@@ -18,7 +18,7 @@ import (
 
 // A releaseStage is a folder that each command sees at /mnt, as root. Records hold
 // paths and the journal's checksums forbid rewriting them, so a release's home is
-// written and opened at the same place.
+// written and opened at the same place. They also hold the host name, so the stage has its own.
 type releaseStage struct {
 	t       *testing.T
 	project *rig.Project
@@ -43,8 +43,8 @@ func newReleaseStage(t *testing.T) *releaseStage {
 }
 
 func (s *releaseStage) command(argv ...string) *exec.Cmd {
-	const enter = `mount --bind "$1" "$2/bin" && mount --rbind "$2" /mnt && cd /mnt/project && shift 2 && exec "$@"`
-	return s.project.Exec("unshare", slices.Concat([]string{"--map-root-user", "--mount", "sh", "-c", enter, "sh", rig.Bin(), s.dir}, argv)...)
+	const enter = `hostname stage && mount --bind "$1" "$2/bin" && mount --rbind "$2" /mnt && cd /mnt/project && shift 2 && exec "$@"`
+	return s.project.Exec("unshare", slices.Concat([]string{"--map-root-user", "--mount", "--uts", "sh", "-c", enter, "sh", rig.Bin(), s.dir}, argv)...)
 }
 
 // run returns the output of a command that must succeed.
@@ -57,7 +57,7 @@ func (s *releaseStage) run(argv ...string) string {
 	return ran.Stdout
 }
 
-// releaseListing has the mode and time of each file and folder, which git does not keep.
+// releaseListing has the kind, mode and time of each file, link and folder, which git does not keep.
 const releaseListing = "files.txt"
 
 // committable renames what git would refuse to hold, or would obey.
@@ -72,7 +72,12 @@ func (s *releaseStage) save(release string) {
 			info, err := entry.Info()
 			must(s.t, err)
 			kind := "folder"
-			if !entry.IsDir() {
+			if entry.Type() == fs.ModeSymlink {
+				kind = "link"
+				target, err := os.Readlink(filepath.Join(s.dir, path))
+				must(s.t, err)
+				putReleased(s.t, release, committable(path), []byte(target))
+			} else if !entry.IsDir() {
 				kind = "file"
 				content, err := os.ReadFile(filepath.Join(s.dir, path))
 				must(s.t, err)
@@ -96,9 +101,13 @@ func (s *releaseStage) restore(release string) {
 		_, err := fmt.Sscanf(line, "%s %o %d %q", &kind, &mode, &changed, &path)
 		must(s.t, err)
 		target := filepath.Join(s.dir, path)
-		if kind == "folder" {
+		switch kind {
+		case "link":
+			must(s.t, os.Symlink(string(released(s.t, release, committable(path))), target))
+			continue
+		case "folder":
 			must(s.t, os.MkdirAll(target, mode))
-		} else {
+		default:
 			must(s.t, os.WriteFile(target, released(s.t, release, committable(path)), mode))
 		}
 		must(s.t, os.Chmod(target, mode))

@@ -118,7 +118,14 @@ func fillEveryField(v reflect.Value) {
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		fillEveryField(v.Index(0))
 	case v.Kind() == reflect.Map:
-		v.Set(reflect.ValueOf(map[string]string{"x": "x"}))
+		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		fillEveryField(key)
+		fillEveryField(value)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(key, value)
+	case v.Kind() == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fillEveryField(v.Elem())
 	case v.Kind() == reflect.Bool:
 		v.SetBool(true)
 	case v.CanInt():
