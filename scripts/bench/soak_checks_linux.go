@@ -68,12 +68,13 @@ func (all gauges) read(family []process, runs []*soakRun) {
 	}
 }
 
-// worst returns the medians, over the first and the last third of its turns, of the process that grew most.
+// worst returns the median of the first third of its turns, and the least of the last third, for the process that grew
+// most. A turn's git commands hold a dozen descriptors for a moment, so only a leak raises the least.
 func (all gauges) worst() (early, late float64, err error) {
-	const fewest, slack = 5, 2 // a turn opens a file or two for a moment
+	const fewest, slack = 5, 2
 	for _, g := range all {
 		if third := len(g.counts) / 3; third >= fewest {
-			if first, last := median(g.counts[:third]), median(g.counts[len(g.counts)-third:]); early == 0 || last-first > late-early {
+			if first, last := median(g.counts[:third]), slices.Min(g.counts[len(g.counts)-third:]); early == 0 || last-first > late-early {
 				early, late = first, last
 			}
 		}
