@@ -128,7 +128,7 @@ func privateKeysIn(text string) (found []spelling) {
 	return found
 }
 
-// isModelName reports whether a word that starts as a key does, such as "xai-grok-4-fast-reasoning", is made of short plain words.
+// isModelName reports whether a word that starts as a key does, as some models' names do, is made of short plain words.
 func isModelName(word string) bool {
 	for part := range strings.SplitSeq(word, "-") {
 		if len(part) > 12 || len(part) > 8 && strings.ContainsFunc(part, unicode.IsDigit) {

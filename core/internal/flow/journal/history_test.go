@@ -67,8 +67,8 @@ func TestAChangedFlow(t *testing.T) {
 		again   []string
 	}{
 		{[]string{`print("new")`, `turn("one")`, `sh("make", timeout = 9)`, `turn("two")`, `turn("three")`}, "<nil>", []string{"three"}},
-		{[]string{`turn("one")`, `sh("make all")`, `turn("two")`}, `demo.star:4:5: effect 2 was exec "make", but the flow now asks for exec "make all"`, []string{"make all", "two"}},
-		{[]string{`turn("one")`}, `demo.star:4:5: effect 2 was exec "make", but the flow now returns before that`, nil},
+		{[]string{`turn("one")`, `sh("make all")`, `turn("two")`}, `demo.star:4:5: step 2 was exec "make", but the flow now asks for exec "make all"`, []string{"make all", "two"}},
+		{[]string{`turn("one")`}, `demo.star:4:5: step 2 was exec "make", but the flow now returns before that`, nil},
 		{[]string{`turn("one")`, `each(["x"], sh)`}, `but the flow now asks for exec "x"`, []string{"x"}},
 	} {
 		s := newHarness(t, demo(row.lines...))

@@ -169,7 +169,7 @@ func (r *rehearsal) take() (record, *pending) {
 }
 
 func (r *rehearsal) describe(recorded record, asked *pending) *ChangedError {
-	was := fmt.Sprintf("effect %d was %s", r.taken, describe(recorded.Op, recorded.About))
+	was := fmt.Sprintf("step %d was %s", r.taken, describe(recorded.Op, recorded.About))
 	waiting := slices.DeleteFunc(r.inOrder(), func(p *pending) bool { return p.Mode == effect.Once })
 	if asked == nil && len(waiting) > 0 {
 		asked = waiting[0]

@@ -1,7 +1,7 @@
 // Package standalone runs one program against a target, outside any flow, for `hmz internal anchor`.
 //
 // The program's streams are pipes, so a CLI needs its print mode. No adapter runs, so the user gives the arguments
-// that a flow would, such as turning features.shell_snapshot off for an anchored codex. A lost link is not made again.
+// that a flow would, such as one that turns off the CLI's snapshot of its shell. A lost link is not made again.
 //
 // An anchored program's shell is redirected as its adapter's manifest says. A program without an adapter gets a shim
 // as $SHELL, and as bash on PATH. A native program gets the target's variables, and of the user's only its adapter's

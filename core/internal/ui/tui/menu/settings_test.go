@@ -78,7 +78,7 @@ func TestASignInGetsTheTerminal(t *testing.T) {
 func TestFallbacks(t *testing.T) {
 	w := newFixture(t)
 	w.settings("accounts:\n  fake:\n    spare: {env: {A: b}}\n")
-	u := open(t, menu.Settings(w.workspace, "fallback")).choose("Add a fallback").keys("ctrl+s").sees("needs the place")
+	u := open(t, menu.Settings(w.workspace, "fallback")).choose("Add a fallback").keys("ctrl+s").sees("needs the agent")
 	u.choose("When", "CLI", "fake", "Done", "Then 1", "CLI", "fake", "Account", "spare", "Done", "Policy", "linear")
 	u.at("Retries").keys("-1").sees("whole number").keys("ctrl+u", "2", "enter").at("Timeout").keys("10m", "ctrl+s").sees("fake → fake@spare")
 	user, err := settings.Load()
