@@ -503,7 +503,10 @@ class Committed:
 class Human:
     """The person at the terminal."""
     def ask(self, text: str, *, options: _Strings | None = None, schema: _Dict | None = None, timeout: _Duration | None = None) -> Any:
-        """Returns what was typed, one of the options, or a dict for a schema. If nobody is there, that is "" or the defaults.
+        """Returns what was typed, one of the options, or a dict for a schema.
+
+        If nobody is there, it returns "" even with options, so write `ask("Which?", options = ["a", "b"]) or "b"`.
+        With a schema it then returns the defaults.
 
         An option is picked by its text or number. A schema gives one question for each property, and an empty reply takes
         the default. A reply that does not fit is asked for again. timeout applies to each question, and running out is a
