@@ -72,6 +72,7 @@ func TestAnExportHoldsNoSecretAndImportsElsewhere(t *testing.T) {
 	for _, test := range []struct{ line, want string }{
 		{"epic log", "see [redacted] [redacted] DB_PASSWORD=[redacted]"},
 		{"epic trace -o -", `"cat":"tool"`},
+		{"epic diff", "each turn's patch in " + filepath.Join(epicDir(t, other, name), "diffs")},
 		{"exec --resume=" + name, "was imported"},
 		{"epic import " + archive, "is here already"},
 	} {

@@ -158,7 +158,7 @@ func TestWorkThatAMergeDropsIsSaved(t *testing.T) {
   write: {NEWS: "a\n"}
 - write: {NEWS: "b\n"}
 `)
-	s.exec(0, []string{"nothing to change", "may exist nowhere else"}, "-f", "fan_out", "-a", worker, "-p", "items=echo a; echo b", "Fix {item}.")
+	s.exec(0, []string{"nothing to change", "not applied is saved in"}, "-f", "fan_out", "-a", worker, "-p", "items=echo a; echo b", "Fix {item}.")
 	s.expect(map[string]string{"git show $(git bundle unbundle ~/.hmz/salvage/*/*/*.bundle | cut -d' ' -f1):NEWS": "b\n"})
 }
 

@@ -220,8 +220,12 @@ func (x *exchange) converse(ctx context.Context, prompt plugin.Turn) (plugin.Ans
 	s := x.s
 	command := isGoal(prompt.Prompt) || isCompaction(s.at.Load(), prompt.Prompt) // nothing may come before its words, or replace them
 	forgets := s.at.Load().Adapter.TextCommand() != nil
-	if (s.past().needsTranscript || forgets) && !command {
+	switch {
+	case command:
+	case s.past().needsTranscript:
 		prompt.Prompt = x.t.Transcript.before(prompt.Prompt)
+	case forgets:
+		prompt.Prompt = x.t.Transcript.recap(prompt.Prompt)
 	}
 	first := prompt
 	if !command && x.heardIn != "" && x.heardIn == s.ID() {

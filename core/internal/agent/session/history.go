@@ -114,13 +114,22 @@ func quoted(text string) string {
 	return strings.ToValidUTF8(ends.String(), "")
 }
 
-// before returns prompt, led by the transcript.
+// before returns prompt, led by the transcript, for an agent that takes over from another.
 func (t Transcript) before(prompt string) string {
+	return t.lead("You are taking over from another agent, in the same folder. Its conversation follows, for your information: do not do that work again. It may also have begun on the new prompt.", prompt)
+}
+
+// recap is like before, for a CLI that forgets its own turns.
+func (t Transcript) recap(prompt string) string {
+	return t.lead("Your conversation so far follows, for your information: do not do that work again.", prompt)
+}
+
+func (t Transcript) lead(preface, prompt string) string {
 	if len(t.turns) == 0 {
 		return prompt
 	}
 	var text strings.Builder
-	text.WriteString("You are taking over from another agent, in the same folder. Its conversation follows, for your information: do not do that work again. It may also have begun on the new prompt.\n\n<transcript>\n")
+	text.WriteString(preface + "\n\n<transcript>\n")
 	for i, turn := range t.turns {
 		text.WriteString(turn)
 		if i == 0 && t.omitted > 0 {

@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -92,7 +91,10 @@ func whyHost(policy fence.Policy, target string) Verdict {
 	if verdict.Rule, listed = proxy.Match(policy.Hosts, verdict.Target); listed {
 		verdict.Why = `online = "none", but the grant or the CLI names it`
 	} else {
-		verdict.Access, verdict.Why = "blocked", fmt.Sprintf(`online = "none"; add it to hosts=, which with the CLI's own are %q`, policy.Hosts)
+		verdict.Access, verdict.Why = "blocked", `online = "none"; to open it, add it to the grant's hosts or to fence.hosts in your settings`
+		if len(policy.Hosts) > 0 {
+			verdict.Why += "; open now: " + strings.Join(policy.Hosts, ", ")
+		}
 	}
 	return verdict
 }

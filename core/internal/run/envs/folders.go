@@ -280,7 +280,7 @@ func (t *Table) Close(ctx context.Context, done bool) {
 	}
 	if folder, err := t.savedFolder(); err == nil {
 		if saved, _ := os.ReadDir(folder); len(saved) > 0 {
-			t.stream.Note(fmt.Sprintf("removed copies had files or commits that may exist nowhere else; those are in %s, with a README for each copy, until `hmz gc --only salvage` removes them", folder))
+			t.stream.Note(fmt.Sprintf("work that was not applied is saved in %s, with a README for each copy, until `hmz gc --only salvage` removes it", folder))
 		}
 	}
 	t.forgetAll(kept...)

@@ -68,7 +68,7 @@ var pagePhrases = [][2]string{
 	{"; --redo=N repeats it from %s %s of `hmz epic show --effects`", "; continue it with a new task"},
 	{"or add --redo to repeat its last command", "or repeat its last command from the command line"},
 	{"resume with --redo=N from the %s that made it", "use the command line to redo the ${1} that made it"},
-	{"until `hmz gc --only salvage` removes them", "until you remove them"},
+	{"until `hmz gc --only salvage` removes it", "until you remove it"},
 	{"  hmz exec -f %l\nOr finish", "  (choose the same flow under Start a run)\nOr finish"},
 	{"with the earlier release: hmz exec --resume=%s", "by resuming it with the earlier release"},
 	{" && hmz exec --resume=%s\nIf it was moved elsewhere, run `hmz exec --resume=%s` there", "\nThen resume. If it was moved elsewhere, start hmz web there"},

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -46,6 +48,9 @@ func withEpicHere(do func(*cli.Context, string, epic.Summary) error) cli.ActionF
 func (a *app) epicDiff(c *cli.Context, workspace string, summary epic.Summary) error {
 	diff, err := checkpoint.DiffOf(c.Context, workspace, summary, c.Bool("stat"))
 	if errors.Is(err, checkpoint.ErrNone) {
+		if patches, _ := os.ReadDir(filepath.Join(summary.Dir, "diffs")); summary.Imported && len(patches) > 0 {
+			err = fmt.Errorf("%w, or read each turn's patch in %s", err, filepath.Join(summary.Dir, "diffs"))
+		}
 		return refused(err)
 	} else if err != nil {
 		return err

@@ -90,6 +90,7 @@ func (a *app) epicImport(c *cli.Context, workspace string) error {
 		if err != nil {
 			return refused(fmt.Errorf("cannot import %s: %w", file.Name(), err))
 		}
+		a.tell("Imported. `hmz epic show %s` sums the run up, and `hmz epic log %[1]s` shows what was said.", summary.Name)
 		return a.print(summary.Name + "\n")
 	})(c)
 }

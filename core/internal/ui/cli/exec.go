@@ -114,7 +114,7 @@ func (a *app) execRequest(c *cli.Context) (plan.Request, error) {
 		return request, err
 	}
 	if request.Flow == "" && request.Resume == nil {
-		return request, misused(`name a flow with -f; "hmz flow list" shows them`)
+		return request, misused(`name a flow with -f, since a project's defaults cannot choose one; "hmz flow list" shows them`)
 	}
 	if request.Branch != nil && *request.Branch == "" && c.NArg() > 1 {
 		return request, misused("unexpected argument %q; write --branch=NAME, and put the whole task in quotes", progress.Line(c.Args().Get(1), proseWidth))

@@ -68,7 +68,7 @@ func gcOptions(c *cli.Context) (options gc.Options, err error) {
 // minutes, since a user who meant days or months would lose everything.
 func parseAge(text string) (time.Duration, error) {
 	if fits, _ := regexp.MatchString(`(?i)^(0|(\d+(\.\d+)?[hdw])+)$`, strings.TrimSpace(text)); !fits {
-		return 0, misused("--older-than %.80q is not an age; give hours, days or weeks, such as 12h, 30d or 8w", text)
+		return 0, misused("--older-than %.80q is not an age; give hours, days or weeks, such as 12h, 30d or 8w, or 0 for any age", text)
 	}
 	age, err := budget.ParseDuration(text)
 	if err != nil {
