@@ -18,7 +18,7 @@ import (
 
 // A releaseStage is a folder that each command sees at /mnt, as root. Records hold
 // paths and the journal's checksums forbid rewriting them, so a release's home is
-// written and opened at the same place. They also hold the host name, so the stage has its own.
+// written and opened at the same place. They also hold the host name and the names in /tmp, so the stage has its own of both.
 type releaseStage struct {
 	t       *testing.T
 	project *rig.Project
@@ -43,7 +43,7 @@ func newReleaseStage(t *testing.T) *releaseStage {
 }
 
 func (s *releaseStage) command(argv ...string) *exec.Cmd {
-	const enter = `hostname stage && mount --bind "$1" "$2/bin" && mount --rbind "$2" /mnt && cd /mnt/project && shift 2 && exec "$@"`
+	const enter = `hostname stage && mount --bind "$1" "$2/bin" && mount --rbind "$2" /mnt && mount -t tmpfs tmpfs /tmp && cd /mnt/project && shift 2 && exec "$@"`
 	return s.project.Exec("unshare", slices.Concat([]string{"--map-root-user", "--mount", "--uts", "sh", "-c", enter, "sh", rig.Bin(), s.dir}, argv)...)
 }
 
