@@ -137,7 +137,7 @@ lint-web:
 
 lint-python:
 	@scripts/tools.sh ruff mypy python
-	$(TOOLS)/ruff check --no-cache $$(git ls-files '*.py')
+	$(TOOLS)/ruff check --no-cache $$(git ls-files '*.py' ':!e2e/testdata/shipped-runs')
 	$(TOOLS)/mypy --strict --cache-dir /dev/null core/internal/machine/copies/sitecustomize.py
 	$(TOOLS)/mypy --strict --native-parser --cache-dir .cache/mypy --python-version 3.12 --python-executable $(TOOLS)/python runners/python/boot.py runners/python/client/hmz
 

@@ -1,0 +1,1 @@
+- value: {done: true, notes: Fine.}
