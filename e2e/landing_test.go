@@ -138,7 +138,7 @@ func TestLandingRefusesASecondRun(t *testing.T) {
 	s.exec(0, nil, "--resume")
 	s.expect(map[string]string{
 		"git log --format=%s": "One\nBegin\n",
-		"grep -c 'another run is landing' ~/second; tail -n 1 ~/second": "1\n1\n",
+		"grep -c 'another run is adding' ~/second; tail -n 1 ~/second": "1\n1\n",
 	})
 }
 

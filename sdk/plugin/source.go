@@ -9,7 +9,7 @@ import (
 // leaves it out of a program that does not call Source.
 //
 //go:embed go.mod go.sum *.go acp apiusage conformance failure family/*/*.go family/*/*.mjs
-//go:embed host/client internal jsonrpc plugintest runner sandbox starter testmodel wire
+//go:embed heap host/client internal jsonrpc plugintest runner sandbox starter testmodel wire
 var source embed.FS
 
 // Source returns the SDK's files, as they were compiled. The SDK is not

@@ -10,7 +10,7 @@ import (
 )
 
 func init() {
-	sections["flow-api"] = func() (string, error) { return flowAPI(stubs.Entries()), nil }
+	sections["flow-api"] = func() string { return flowAPI(stubs.Entries()) }
 }
 
 // apiHeadings are the page's headings, by the first entry of the stubs under each.

@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	sections["commands"] = func() (string, error) { return reference(commands.Tree()), nil }
+	sections["commands"] = func() string { return reference(commands.Tree()) }
 }
 
 // reference returns every command that help shows, in Markdown.

@@ -7,7 +7,7 @@ import (
 )
 
 // sections write the parts of the manual that come from the code. Each adds itself, in the init function of its file.
-var sections = map[string]func() (string, error){}
+var sections = map[string]func() string{}
 
 // marked matches such a part of a page, and captures its name.
 var marked = regexp.MustCompile(`(?s)<!-- make generate: (\S+) -->\n.*?<!-- end -->\n`)
@@ -21,9 +21,7 @@ func fill(page string) (string, error) {
 			faults = append(faults, fmt.Errorf("no section is named %q", name))
 			return old
 		}
-		text, err := sections[name]()
-		faults = append(faults, err)
-		return fmt.Sprintf("<!-- make generate: %s -->\n\n%s\n<!-- end -->\n", name, text)
+		return fmt.Sprintf("<!-- make generate: %s -->\n\n%s\n<!-- end -->\n", name, sections[name]())
 	})
 	return filled, errors.Join(faults...)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func examplesIn(description string) (examples [][]string) {
 		for command := range strings.SplitSeq(line[1], " && ") {
 			var words []string
 			for _, word := range shellToken.FindAllString(command, -1)[1:] {
-				if strings.Contains("#<>|)", word) {
+				if slices.Contains([]string{"#", "<", ">", "|", ")"}, word) {
 					break
 				}
 				words = append(words, word)

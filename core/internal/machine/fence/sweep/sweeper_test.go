@@ -10,7 +10,9 @@ import (
 func someWatches(t *testing.T, count int) (all []*Watch, guarded string) {
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
 	s := &Sweeper{records: &records{dir: filepath.Join(t.TempDir(), "run")}}
-	os.Mkdir(s.records.dir, 0o700)
+	if err := os.Mkdir(s.records.dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	guarded = filepath.Join(dir, "hook")
 	for range count {
 		w, err := s.Watch(Scope{Roots: []string{dir}, Guards: []Guard{{Path: guarded, Tree: dir}}}, func(Undone) {})
@@ -47,7 +49,9 @@ func TestAChangeIsTheUsersOnlyIfEveryRestingProcessIsStillIdle(t *testing.T) {
 		for i, w := range all {
 			w.Rest(func() bool { return i < 2 || lastIsIdle })
 		}
-		os.WriteFile(guarded, []byte("x"), 0o600)
+		if err := os.WriteFile(guarded, []byte("x"), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		all[0].Wake()
 		all[1].Wake()
 		if exists(guarded) != lastIsIdle {
@@ -61,7 +65,9 @@ func TestStartsShareOnlyASweepThatBeganAfterTheyAsked(t *testing.T) {
 	w, s := all[0], all[0].sweeper
 	first, second := s.clock.Add(1), s.clock.Add(1)
 	w.sweepAfter(first)
-	os.WriteFile(guarded, []byte("x"), 0o600)
+	if err := os.WriteFile(guarded, []byte("x"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	w.sweepAfter(second)
 	if !exists(guarded) {
 		t.Error("two starts that asked together each had a sweep")
