@@ -20,7 +20,7 @@ func (f Features) Identify(policy Policy, dir string) (string, error) {
 			return "", err
 		}
 	}
-	rules := policy.changes()
+	rules := policy.withDevices().Rules // as the fence is built: its /dev/shm is its own, so a rule below that counts
 	policy.Rules = nil
 	facts, err := json.Marshal([]any{policy, sockets, os.Geteuid() == 0 && hasAnothersEntry(dir)})
 	if err != nil {
