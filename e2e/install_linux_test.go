@@ -86,7 +86,7 @@ func TestInstall(t *testing.T) {
 	t.Run("checksums", func(t *testing.T) { wantChecksums(t, release+".tar.gz") })
 }
 
-// useInstalled runs rlar, man and the shells as nobody, who sees root's /usr.
+// useInstalled runs rlar, the runners, man and the shells as nobody, who sees root's /usr.
 // The rpm has zsh's completion where Debian's zsh does not look.
 func useInstalled(p *claudeProject, root, prefix string, zshFinds bool) {
 	t := p.t
@@ -105,12 +105,15 @@ func useInstalled(p *claudeProject, root, prefix string, zshFinds bool) {
 	if ended := run.ended(); ended.How != "done" || ended.Value != "approved" || p.Read("uid.txt") != "65534\n" {
 		t.Errorf("ended %+v, as user %q", ended, p.Read("uid.txt"))
 	}
+	p.Write("answer.js", "export const meta = {name: 'answer', description: 'Answers.'}\nreturn 6 * 7\n")
 	checks := map[string]string{
-		"command -v hmz-plugin-claude":       prefix + "/bin/hmz-plugin-claude",
-		"hmz-forge --version":                "hmz-forge 1.2.3",
-		"hmz --version":                      "hmz 1.2.3",
-		"man --warnings hmz-exec":            "--task-file FILE",
-		`fish -c 'complete -C "hmz flowve"'`: "flowverse",
+		"hmz exec --json -f ./answer.js -a claude 2>/dev/null": `"value":42`,
+		"hmz-runner-python manifest":                           `"name":"python"`,
+		"command -v hmz-plugin-claude":                         prefix + "/bin/hmz-plugin-claude",
+		"hmz-forge --version":                                  "hmz-forge 1.2.3",
+		"hmz --version":                                        "hmz 1.2.3",
+		"man --warnings hmz-exec":                              "--task-file FILE",
+		`fish -c 'complete -C "hmz flowve"'`:                   "flowverse",
 		"bash -c '. " + prefix + "/share/bash-completion/completions/hmz; complete -p hmz'": "_hmz",
 	}
 	if zshFinds {
