@@ -147,6 +147,7 @@ func TestOnRealCLIsTheGatewayWorksBehindACompanysProxy(t *testing.T) {
 // A command's own variables must not choose where the fence's proxy connects.
 func TestAnOfflineCommandTakesOnlyHmzsOwnProxy(t *testing.T) {
 	t.Parallel()
+	needPrograms(t, "curl")
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the command's proxy was used") }))
 	defer other.Close()
 	company := httptest.NewServer(&companyProxy{})

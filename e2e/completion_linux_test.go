@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -65,18 +64,5 @@ func TestCompletion(t *testing.T) {
 				t.Error("completion ran something")
 			}
 		})
-	}
-}
-
-func needPrograms(t *testing.T, names ...string) {
-	t.Helper()
-	giveUp := t.Skipf
-	if os.Getenv("CI") == "true" {
-		giveUp = t.Fatalf
-	}
-	for _, name := range names {
-		if _, err := exec.LookPath(name); err != nil {
-			giveUp("%s is not installed: run `make servers`", name)
-		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"hmz.local/sdk/plugin/sandbox"
 )
 
 var updateGolden = flag.Bool("update", false, "have TestGoldenJSON write testdata/golden")
@@ -59,6 +61,7 @@ flow(
 // lines, and remove none.
 func TestGoldenJSON(t *testing.T) {
 	t.Parallel()
+	sandbox.Program(t, "claude") // the web suggests it for a role
 	d := newDeck(t)
 	d.writeHome(".hmz/settings.yaml", goldenSettings)
 	d.Write(".hmz/flows/golden.star", goldenFlow)

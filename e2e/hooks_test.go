@@ -101,6 +101,7 @@ for line in sys.stdin:
 
 func TestAUsersMCPServers(t *testing.T) {
 	t.Parallel()
+	needPrograms(t, "python3")
 	far := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var call struct {
 			ID     any

@@ -73,6 +73,9 @@ func TestPreflightKnowsRealTools(t *testing.T) {
 			if c.tool == "cargo" {
 				skipUnlessAllProjects(t)
 			}
+			if strings.HasPrefix(c.check, "python3") || c.check == "sh runs.sh" {
+				needPrograms(t, "python3")
+			}
 			if c.tool != "" {
 				sandbox.Program(t, c.tool)
 			}
