@@ -63,9 +63,21 @@ func (all gauges) read(family []process, runs []*soakRun) {
 		if g := all[p.pid]; g == nil {
 			all[p.pid] = &gauge{progress: now}
 		} else if now > g.progress {
-			g.progress, g.counts = now, append(g.counts, p.descriptors())
+			g.progress, g.counts = now, append(g.counts, p.descriptors()-pooledDescriptors(family, p))
 		}
 	}
+}
+
+// pooledDescriptors returns those that a run holds for its git helpers. Their pool grows and shrinks with the
+// load, and has a bound of its own.
+func pooledDescriptors(family []process, run process) (count float64) {
+	const each = 3 // its socket, its process and its mounts
+	for _, p := range family {
+		if p.parent == run.pid && strings.HasPrefix(strings.Join(p.argv, " "), "hmz internal helper") {
+			count += each
+		}
+	}
+	return count
 }
 
 // worst returns the median of the first third of its turns, and the least of the last third, for the process that grew
